@@ -1,0 +1,21 @@
+// Package policy says which keys are copies of MySQL rows. It checks the
+// policies that users write, and translates both ways: from a key to the
+// column values in it, and from a row's values to its key.
+//
+// It knows nothing of connections, column types or storage.
+package policy
+
+import "time"
+
+// Config is one entry of the `policies` list, as written in the file. A nil
+// pointer is a setting that was left out.
+type Config struct {
+	Key     string         `mapstructure:"key"`
+	DB      int            `mapstructure:"db"`
+	Table   string         `mapstructure:"table"`
+	Load    string         `mapstructure:"load"`
+	Columns []string       `mapstructure:"columns"`
+	TTL     *time.Duration `mapstructure:"ttl"`
+	Jitter  string         `mapstructure:"jitter"`
+	NullTTL *time.Duration `mapstructure:"null_ttl"`
+}

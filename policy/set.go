@@ -1,0 +1,133 @@
+package policy
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// Set is an ordered list of policies. It is safe for concurrent use.
+type Set struct {
+	policies []*Policy
+	starts   [256]bool // the first bytes of the keys that may match
+	prefixes trie
+}
+
+// Compile checks the policies and prepares them for matching. An error names
+// the field, its value and what was expected.
+func Compile(configs []Config) (*Set, error) {
+	s := &Set{}
+	for i, c := range configs {
+		p, err := compile(c)
+		if err != nil {
+			return nil, fmt.Errorf("policies[%d].%w", i, err)
+		}
+		for j, earlier := range s.policies {
+			if earlier.DB == p.DB && earlier.Name() == p.Name() {
+				return nil, fmt.Errorf("policies[%d].key: %q is already the key of policies[%d], and the first match wins", i, c.Key, j)
+			}
+		}
+		p.Index = i
+		s.add(p)
+	}
+	return s, nil
+}
+
+func (s *Set) add(p *Policy) {
+	s.policies = append(s.policies, p)
+	prefix, suffix := p.Pattern.Prefix(), p.Pattern.suffix()
+	for b := range s.starts {
+		s.starts[b] = s.starts[b] || len(prefix) == 0 || prefix[0] == byte(b)
+	}
+	node := &s.prefixes
+	for _, b := range prefix {
+		node = node.grow(b)
+	}
+	if node.suffixes == nil {
+		node.suffixes = &trie{}
+	}
+	node = node.suffixes
+	for i := len(suffix) - 1; i >= 0; i-- {
+		node = node.grow(suffix[i])
+	}
+	node.policies = append(node.policies, p)
+}
+
+// Policies returns the policies in order. The caller must not change them.
+func (s *Set) Policies() []*Policy { return s.policies }
+
+// Match returns the first policy that covers a key, or nil. It allocates
+// nothing, and tries only the policies whose first and last literals fit.
+func (s *Set) Match(db int, key []byte) *Policy {
+	if len(key) > 0 && !s.starts[key[0]] {
+		return nil
+	}
+	return s.search(db, key)
+}
+
+func (s *Set) search(db int, key []byte) (first *Policy) {
+	for head, i := &s.prefixes, 0; head != nil; i++ {
+		for tail, j := head.suffixes, len(key); tail != nil; j-- {
+			for _, p := range tail.policies {
+				if p.DB == db && (first == nil || p.Index < first.Index) && p.Covers(key) {
+					first = p
+				}
+			}
+			if j == i {
+				break
+			}
+			tail = tail.child(key[j-1])
+		}
+		if i == len(key) {
+			break
+		}
+		head = head.child(key[i])
+	}
+	return first
+}
+
+// Covers reports whether key fits the pattern, with every placeholder spelled
+// as its column's type spells it.
+func (p *Policy) Covers(key []byte) bool {
+	rest, ok := bytes.CutPrefix(key, p.Pattern.Prefix())
+	spellings := p.spellings.Load()
+	for i := 0; ok && i < len(p.Pattern.names); i++ {
+		var value []byte
+		value, rest, ok = p.Pattern.cut(i, rest)
+		ok = ok && (spellings == nil || (*spellings)[i](value))
+	}
+	return ok && (p.Pattern.wildcard || len(rest) == 0)
+}
+
+// A trie indexes policies by their first literal and, from where that ends, by
+// their last literal read backwards.
+type trie struct {
+	lowest   byte    // the byte of children[0]
+	children []*trie // with gaps, so that a step is one index
+	suffixes *trie
+	policies []*Policy
+}
+
+func (t *trie) child(b byte) *trie {
+	if i := int(b) - int(t.lowest); i >= 0 && i < len(t.children) {
+		return t.children[i]
+	}
+	return nil
+}
+
+func (t *trie) grow(b byte) *trie {
+	if len(t.children) == 0 {
+		t.lowest = b
+	}
+	if b < t.lowest {
+		t.children = append(make([]*trie, t.lowest-b), t.children...)
+		t.lowest = b
+	}
+	i := int(b - t.lowest)
+	for len(t.children) <= i {
+		t.children = append(t.children, nil)
+	}
+	if t.children[i] == nil {
+		t.children[i] = &trie{}
+	}
+	return t.children[i]
+}
