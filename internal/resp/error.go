@@ -1,0 +1,25 @@
+// Package resp reads and writes the Redis wire protocol, versions 2 and 3, and spells
+// numbers as Redis does. It works on byte slices and knows nothing of sockets or commands.
+package resp
+
+import "fmt"
+
+// Error is an error reply, starting with its code: "ERR syntax error".
+type Error string
+
+func (e Error) Error() string { return string(e) }
+
+// Errorf formats an error reply; the format starts with the code.
+func Errorf(format string, args ...any) Error { return Error(fmt.Sprintf(format, args...)) }
+
+// Errors that many commands share.
+const (
+	ErrSyntax     Error = "ERR syntax error"
+	ErrNotInteger Error = "ERR value is not an integer or out of range"
+	ErrNotFloat   Error = "ERR value is not a valid float"
+)
+
+// WrongArity is the error for a command given the wrong number of arguments.
+func WrongArity(command string) Error {
+	return Errorf("ERR wrong number of arguments for '%s' command", command)
+}

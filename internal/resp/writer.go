@@ -1,0 +1,199 @@
+package resp
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// Writer appends replies to Buf. Types that RESP2 lacks take the shape that Redis gives them there.
+type Writer struct {
+	Buf   []byte
+	RESP3 bool
+}
+
+// Aggregate is the first byte of a reply that holds other replies.
+type Aggregate byte
+
+// The aggregates of RESP3.
+const (
+	Array Aggregate = '*'
+	Map   Aggregate = '%'
+	Set   Aggregate = '~'
+	Push  Aggregate = '>'
+)
+
+// Raw appends bytes that are already encoded.
+func (w *Writer) Raw(encoded []byte) { w.Buf = append(w.Buf, encoded...) }
+
+// OK appends +OK.
+func (w *Writer) OK() { w.Buf = append(w.Buf, "+OK\r\n"...) }
+
+// Status appends a simple string.
+func (w *Writer) Status(text string) { w.line('+', text) }
+
+// Error appends an error reply. Errors that are not an Error get the code ERR.
+func (w *Writer) Error(err error) {
+	if reply, ok := errors.AsType[Error](err); ok {
+		w.line('-', string(reply))
+		return
+	}
+	w.line('-', "ERR "+err.Error())
+}
+
+// line blanks line breaks, so that quoted user text cannot end the reply early.
+func (w *Writer) line(kind byte, text string) {
+	w.Buf = append(append(w.Buf, kind), text...)
+	written := w.Buf[len(w.Buf)-len(text):]
+	for i, c := range written {
+		if c == '\r' || c == '\n' {
+			written[i] = ' '
+		}
+	}
+	w.Buf = append(w.Buf, '\r', '\n')
+}
+
+// Int appends an integer.
+func (w *Writer) Int(n int) { w.header(':', int64(n)) }
+
+// Int64 appends an integer.
+func (w *Writer) Int64(n int64) { w.header(':', n) }
+
+// Flag appends the integer 1 or 0.
+func (w *Writer) Flag(set bool) {
+	if set {
+		w.Int(1)
+	} else {
+		w.Int(0)
+	}
+}
+
+// Bool appends a boolean.
+func (w *Writer) Bool(b bool) {
+	switch {
+	case !w.RESP3:
+		w.Flag(b)
+	case b:
+		w.Buf = append(w.Buf, "#t\r\n"...)
+	default:
+		w.Buf = append(w.Buf, "#f\r\n"...)
+	}
+}
+
+// Bulk appends a bulk string.
+func (w *Writer) Bulk(value []byte) {
+	w.header('$', int64(len(value)))
+	w.Buf = append(append(w.Buf, value...), '\r', '\n')
+}
+
+// Text appends a bulk string.
+func (w *Writer) Text(value string) { w.Bulk(view.Bytes(value)) }
+
+// BulkOrNull appends value if it was found, or else a null.
+func (w *Writer) BulkOrNull(value []byte, found bool) {
+	if found {
+		w.Bulk(value)
+	} else {
+		w.Null()
+	}
+}
+
+// BulkInt appends a number as a bulk string.
+func (w *Writer) BulkInt(n int64) {
+	var scratch [20]byte
+	w.Bulk(strconv.AppendInt(scratch[:0], n, 10))
+}
+
+// Double appends a floating-point number.
+func (w *Writer) Double(f float64) {
+	if w.RESP3 {
+		w.Buf = append(AppendFloat(append(w.Buf, ','), f), '\r', '\n')
+		return
+	}
+	var scratch [40]byte
+	w.Bulk(AppendFloat(scratch[:0], f))
+}
+
+// Verbatim appends text meant to be shown as it is.
+func (w *Writer) Verbatim(text string) {
+	if !w.RESP3 {
+		w.Text(text)
+		return
+	}
+	w.header('=', int64(len(text)+len("txt:")))
+	w.Buf = append(append(append(w.Buf, "txt:"...), text...), '\r', '\n')
+}
+
+// Null appends the null that stands for a missing string.
+func (w *Writer) Null() { w.null("$-1\r\n") }
+
+// NullArray appends the null that stands for a missing array.
+func (w *Writer) NullArray() { w.null("*-1\r\n") }
+
+func (w *Writer) null(resp2 string) {
+	if w.RESP3 {
+		w.Buf = append(w.Buf, "_\r\n"...)
+	} else {
+		w.Buf = append(w.Buf, resp2...)
+	}
+}
+
+// Array starts an array of n replies.
+func (w *Writer) Array(n int) { w.header('*', int64(n)) }
+
+// Map starts a map of n pairs.
+func (w *Writer) Map(n int) { w.Begin(Map, n) }
+
+// Set starts a set of n replies.
+func (w *Writer) Set(n int) { w.Begin(Set, n) }
+
+// Push starts an out-of-band message of n replies.
+func (w *Writer) Push(n int) { w.Begin(Push, n) }
+
+// Begin starts an aggregate of n replies, or of n pairs for a map.
+func (w *Writer) Begin(kind Aggregate, n int) {
+	switch {
+	case w.RESP3:
+		w.header(byte(kind), int64(n))
+	case kind == Map:
+		w.Array(2 * n)
+	default:
+		w.Array(n)
+	}
+}
+
+// Len is the number of bytes written, and a position for Wrap and Truncate.
+func (w *Writer) Len() int { return len(w.Buf) }
+
+// Truncate takes back everything written from start on.
+func (w *Writer) Truncate(start int) { w.Buf = w.Buf[:start] }
+
+// Wrap makes an aggregate of the n replies written from start on, for when n is not known beforehand.
+func (w *Writer) Wrap(start int, kind Aggregate, n int) {
+	end := len(w.Buf)
+	w.Begin(kind, n)
+	var scratch [24]byte
+	header := scratch[:copy(scratch[:], w.Buf[end:])]
+	w.Buf = slices.Insert(w.Buf[:end], start, header...)
+}
+
+// Command appends args as an array of bulk strings, which is also how a request is sent.
+func (w *Writer) Command(args ...[]byte) {
+	w.Array(len(args))
+	for _, arg := range args {
+		w.Bulk(arg)
+	}
+}
+
+func (w *Writer) header(kind byte, n int64) {
+	switch {
+	case uint64(n) < 10:
+		w.Buf = append(w.Buf, kind, '0'+byte(n), '\r', '\n')
+	case uint64(n) < 100:
+		w.Buf = append(w.Buf, kind, '0'+byte(n)/10, '0'+byte(n)%10, '\r', '\n')
+	default:
+		w.Buf = append(strconv.AppendInt(append(w.Buf, kind), n, 10), '\r', '\n')
+	}
+}
