@@ -1,0 +1,123 @@
+package command
+
+// Access says what a command does with a key: one of RO, RW, OW and RM, and
+// what happens to the user's data in it.
+type Access uint16
+
+// The kinds of access, in the order in which COMMAND shows them.
+const (
+	RO      Access = 1 << iota // the value is looked at
+	RW                         // the value is changed
+	OW                         // the value is overwritten
+	RM                         // the key is removed
+	Reads                      // data is returned, copied or used; Redis's "access"
+	Updates                    // data is replaced
+	Inserts                    // data is only added
+	Deletes                    // data is removed
+
+	notKey     // a shard channel, which is routed as a key is
+	incomplete // the KeySpec can miss keys
+	variable   // the access depends on the arguments
+)
+
+var accessNames = []string{
+	"RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "not_key", "incomplete", "variable_flags",
+}
+
+// Names lists the access as COMMAND spells it.
+func (a Access) Names() []string { return namesOf(uint32(a), accessNames) }
+
+// Key is a key of a request.
+type Key struct {
+	Index  int // among the arguments, of which the command's name is 0
+	Access Access
+}
+
+// KeySpec places a run of keys among the arguments, in the terms of Redis's key specifications.
+type KeySpec struct {
+	access  Access
+	index   int    // where the run, or the search for keyword, starts; 0 if unknown
+	keyword string // the run follows this word
+	counted bool   // the run opens with the number of its keys
+	last    int    // the last key, counted from the first or, if negative, from the end
+	step    int
+	limit   int // only one part in limit of the remaining arguments are keys
+}
+
+type keys = []KeySpec
+
+// at is the one key at index.
+func at(index int, access Access) KeySpec { return span(index, 0, 1, access) }
+
+// from is every argument from index on.
+func from(index int, access Access) KeySpec { return span(index, -1, 1, access) }
+
+func span(index, last, step int, access Access) KeySpec {
+	return KeySpec{access: access, index: index, last: last, step: step}
+}
+
+// counted is as many keys as the argument at index says, right behind it.
+func counted(index int, access Access) KeySpec {
+	return KeySpec{access: access, index: index, counted: true, step: 1}
+}
+
+// after describes to clients the keys behind a keyword. The command needs a finder.
+func after(keyword string, index, last, limit int, access Access) KeySpec {
+	return KeySpec{access: access, keyword: keyword, index: index, last: last, step: 1, limit: limit}
+}
+
+// anywhere tells clients of keys that only the server can find. The command needs a finder.
+func anywhere(access Access) KeySpec { return KeySpec{access: access} }
+
+func (k *KeySpec) fixed() bool { return k.index > 0 && k.keyword == "" && !k.counted }
+
+// AppendKeys appends the keys of a request to dst; args[0] is the command's name.
+//
+// It finds every key that the command will use, but for those that scripts leave
+// undeclared and that SORT's patterns name. Malformed arguments, which the
+// command will refuse, give fewer keys or none, and never an index outside args.
+func (s *Spec) AppendKeys(dst []Key, args [][]byte) []Key {
+	if !s.Accepts(len(args)) {
+		return dst
+	}
+	if s.finder != findBySpecs {
+		return s.find(dst, args)
+	}
+	found := dst
+	for i := range s.Keys {
+		k := &s.Keys[i]
+		if k.access&notKey != 0 {
+			continue
+		}
+		first, last := k.index, k.index+k.last
+		if k.counted {
+			count, ok := keyCount(args[k.index], len(args)-k.index-1)
+			if !ok {
+				return dst
+			}
+			first, last = k.index+1, k.index+count
+		} else if k.last < 0 {
+			last = len(args) + k.last
+		}
+		found = appendRun(found, first, last, k.step, k.access)
+	}
+	return found
+}
+
+func appendRun(dst []Key, first, last, step int, access Access) []Key {
+	for i := first; i <= last; i += step {
+		dst = append(dst, Key{i, access})
+	}
+	return dst
+}
+
+// keyCount reads a number of keys, which must not exceed most.
+func keyCount(arg []byte, most int) (count int, ok bool) {
+	for _, c := range arg {
+		count = count*10 + int(c-'0')
+		if c < '0' || c > '9' || count > most {
+			return 0, false
+		}
+	}
+	return count, len(arg) > 0
+}
