@@ -1,0 +1,146 @@
+package testenv
+
+import (
+	"net"
+	"sync"
+)
+
+// Relay is a loopback forwarder that a test puts before a server to break the
+// network between them. It is safe for concurrent use.
+type Relay struct {
+	Addr string
+
+	workers sync.WaitGroup
+	mu      sync.Mutex
+	changed *sync.Cond
+	target  string
+	stalled bool
+	refuse  bool
+	links   map[*link]struct{}
+}
+
+type link struct {
+	client, server net.Conn
+	swallowed, cut bool
+}
+
+// StartRelay forwards to the target address until the test ends.
+func StartRelay(t T, target string) *Relay {
+	t.Helper()
+	listener, err := net.Listen("tcp", loopback(0))
+	must(t, err)
+	r := &Relay{Addr: listener.Addr().String(), target: target, links: map[*link]struct{}{}}
+	r.changed = sync.NewCond(&r.mu)
+	r.workers.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			r.workers.Go(func() { r.serve(client) })
+		}
+	})
+	t.Cleanup(func() {
+		_ = listener.Close()
+		r.Refuse()
+		r.workers.Wait()
+	})
+	return r
+}
+
+// Stall holds back all bytes, on new connections too, until Resume.
+func (r *Relay) Stall() { r.update(func() { r.stalled = true }) }
+
+// Refuse cuts every connection, and closes new ones at once until Resume.
+func (r *Relay) Refuse() {
+	r.update(func() { r.refuse = true })
+	r.Cut()
+}
+
+// Resume ends Stall and Refuse, and delivers what was held back.
+func (r *Relay) Resume() { r.update(func() { r.stalled, r.refuse = false, false }) }
+
+// Cut closes the open connections. New ones are served.
+func (r *Relay) Cut() {
+	r.update(func() {
+		for l := range r.links {
+			l.cut = true
+			l.close()
+		}
+	})
+}
+
+// Swallow makes the open connections lose every byte for good, and never pass
+// on a close, as a dead NAT entry does. New ones are served.
+func (r *Relay) Swallow() {
+	r.update(func() {
+		for l := range r.links {
+			l.swallowed = true
+		}
+	})
+}
+
+// Retarget sends new connections to another server, as a failover does.
+func (r *Relay) Retarget(target string) { r.update(func() { r.target = target }) }
+
+func (r *Relay) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+	r.changed.Broadcast()
+}
+
+func (r *Relay) serve(client net.Conn) {
+	defer client.Close()
+	var target string
+	r.update(func() { target = r.target })
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	l := &link{client: client, server: server}
+	var refused bool
+	r.update(func() { r.links[l], refused = struct{}{}, r.refuse })
+	defer r.update(func() { delete(r.links, l) })
+	if refused {
+		return
+	}
+	var directions sync.WaitGroup
+	directions.Go(func() { r.forward(l, client, server) })
+	r.forward(l, server, client)
+	directions.Wait()
+}
+
+func (r *Relay) forward(l *link, from, to net.Conn) {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		if r.passes(l) {
+			if err == nil {
+				_, err = to.Write(buffer[:n])
+			}
+			if err != nil {
+				l.close()
+			}
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// passes waits out a stall, and reports whether the link still carries bytes.
+func (r *Relay) passes(l *link) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.stalled && !l.cut && !l.swallowed {
+		r.changed.Wait()
+	}
+	return !l.cut && !l.swallowed
+}
+
+func (l *link) close() {
+	_ = l.client.Close()
+	_ = l.server.Close()
+}
