@@ -1,5 +1,7 @@
 package command
 
+import "github.com/tiercel-cache/tiercel/internal/resp"
+
 // Group is the chapter of the documentation that a command belongs to.
 type Group string
 
@@ -68,7 +70,7 @@ func (c Categories) Names() []string { return namesOf(uint32(c), categoryNames) 
 // LookupCategory finds a category by its name without the @, in any case. It returns 0 if there is none.
 func LookupCategory(name []byte) Categories {
 	for i, known := range categoryNames {
-		if spells(name, known) {
+		if resp.Is(name, known) {
 			return 1 << i
 		}
 	}

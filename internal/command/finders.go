@@ -1,5 +1,7 @@
 package command
 
+import "github.com/tiercel-cache/tiercel/internal/resp"
+
 // finder names the code that finds a command's keys when its options decide
 // their places or their access. A function value would move callers' buffers
 // to the heap.
@@ -35,7 +37,7 @@ var (
 // skip returns the index behind the option at args[i] and its values.
 func skip(args [][]byte, i int, options []option) int {
 	for _, o := range options {
-		if spells(args[i], o.word) {
+		if resp.Is(args[i], o.word) {
 			return i + 1 + o.values
 		}
 	}
@@ -45,7 +47,7 @@ func skip(args [][]byte, i int, options []option) int {
 // seek returns the index of the first option from start on that is word, or len(args).
 func seek(args [][]byte, start int, options []option, word string) int {
 	for i := start; i < len(args); i = skip(args, i, options) {
-		if spells(args[i], word) {
+		if resp.Is(args[i], word) {
 			return i
 		}
 	}
@@ -92,7 +94,7 @@ func (s *Spec) find(dst []Key, args [][]byte) []Key {
 func appendStore(dst []Key, args [][]byte, start int, options []option, orStoreDist bool) []Key {
 	destination := 0
 	for i := start; i+1 < len(args); i = skip(args, i, options) {
-		if spells(args[i], "store") || (orStoreDist && spells(args[i], "storedist")) {
+		if resp.Is(args[i], "store") || (orStoreDist && resp.Is(args[i], "storedist")) {
 			destination = i + 1
 		}
 	}

@@ -1,5 +1,7 @@
 package command
 
+import "github.com/tiercel-cache/tiercel/internal/resp"
+
 // Access says what a command does with a key: one of RO, RW, OW and RM, and
 // what happens to the user's data in it.
 type Access uint16
@@ -91,11 +93,11 @@ func (s *Spec) AppendKeys(dst []Key, args [][]byte) []Key {
 		}
 		first, last := k.index, k.index+k.last
 		if k.counted {
-			count, ok := keyCount(args[k.index], len(args)-k.index-1)
-			if !ok {
+			count, ok := resp.ParseInt(args[k.index])
+			if !ok || count < 0 || count >= int64(len(args)-k.index) {
 				return dst
 			}
-			first, last = k.index+1, k.index+count
+			first, last = k.index+1, k.index+int(count)
 		} else if k.last < 0 {
 			last = len(args) + k.last
 		}
@@ -109,15 +111,4 @@ func appendRun(dst []Key, first, last, step int, access Access) []Key {
 		dst = append(dst, Key{i, access})
 	}
 	return dst
-}
-
-// keyCount reads a number of keys, which must not exceed most.
-func keyCount(arg []byte, most int) (count int, ok bool) {
-	for _, c := range arg {
-		count = count*10 + int(c-'0')
-		if c < '0' || c > '9' || count > most {
-			return 0, false
-		}
-	}
-	return count, len(arg) > 0
 }

@@ -1,6 +1,10 @@
 package command
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
 
 const (
 	slotBits = 10
@@ -26,7 +30,7 @@ func Lookup(name []byte) *Spec {
 	for i := home(word, len(name)); ; i++ {
 		s := &slots[i%uint(len(slots))]
 		if s.word == word|s.letters && s.length == len(name) &&
-			(len(name) <= wordSize || spells(name[wordSize:], s.spec.Name[wordSize:])) {
+			(len(name) <= wordSize || resp.Is(name[wordSize:], s.spec.Name[wordSize:])) {
 			return s.spec
 		}
 		if s.spec == nil {
@@ -38,7 +42,7 @@ func Lookup(name []byte) *Spec {
 // Subcommand finds a subcommand of s by its word in any case, or returns nil.
 func (s *Spec) Subcommand(name []byte) *Spec {
 	for _, sub := range s.Subcommands {
-		if spells(name, sub.Word()) {
+		if resp.Is(name, sub.Word()) {
 			return sub
 		}
 	}
@@ -77,20 +81,4 @@ func pack(name []byte) uint64 {
 func home(word uint64, length int) uint {
 	const goldenRatio = 0x9e3779b97f4a7c15
 	return uint(((word | caseBits) + uint64(length)) * goldenRatio >> (64 - slotBits))
-}
-
-// spells reports whether arg is the lower-case word, ignoring the case of ASCII letters.
-func spells(arg []byte, word string) bool {
-	if len(arg) != len(word) {
-		return false
-	}
-	for i, c := range arg {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		if c != word[i] {
-			return false
-		}
-	}
-	return true
 }

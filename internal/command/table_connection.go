@@ -17,7 +17,7 @@ var (
 	ClientInfo = Client.declare(Spec{Name: "info", Arity: 2, Flags: NoScript | Loading | Stale, Tips: RandomOutput, Since: "6.2.0",
 		Summary: "Describe this connection"})
 	ClientKill = Client.declare(Spec{Name: "kill", Arity: -3, Flags: Admin | NoScript | Loading | Stale, Since: "2.4.0",
-		Syntax: "(ip:port|([ID client-id]|[TYPE (NORMAL|MASTER|SLAVE|REPLICA|PUBSUB)]|[USER username]|[ADDR ip:port]|[LADDR ip:port]|[SKIPME (YES|NO)]|[MAXAGE maxage])...)", Summary: "Close the connections that match"})
+		Syntax: "(ip:port|(ID client-id|TYPE (NORMAL|MASTER|REPLICA|PUBSUB)|USER username|ADDR ip:port|LADDR ip:port|SKIPME (YES|NO)|MAXAGE seconds)...)", Summary: "Close the connections that match"})
 	ClientList = Client.declare(Spec{Name: "list", Arity: -2, Flags: Admin | NoScript | Loading | Stale, Tips: RandomOutput, Since: "2.4.0",
 		Syntax: "[TYPE (NORMAL|MASTER|REPLICA|PUBSUB)] [ID client-id...]", Summary: "Describe the open connections"})
 	ClientNoEvict = Client.declare(Spec{Name: "no-evict", Arity: 3, Flags: Admin | NoScript | Loading | Stale, Since: "7.0.0",

@@ -11,11 +11,11 @@ var (
 	GeoPos = GroupGeo.declare(Spec{Name: "geopos", Arity: -2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Quick, Since: "3.2.0",
 		Syntax: "key [member]...", Summary: "Read the coordinates of places"})
 	GeoRadius = GroupGeo.declare(Spec{Name: "georadius", Arity: -6, Keys: keys{at(1, RO|Reads), after("STORE", 6, 0, 0, OW|Updates), after("STOREDIST", 6, 0, 0, OW|Updates)}, finder: findGeoStore, Flags: Write | DenyOOM, Since: "3.2.0",
-		Syntax: "key longitude latitude radius (M|KM|FT|MI) [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] [STORE key|STOREDIST key]", Summary: "List or store the places around a point"})
+		Syntax: "key longitude latitude radius (M|KM|FT|MI) [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] [STORE destination|STOREDIST destination]", Summary: "List or store the places around a point"})
 	GeoRadiusRO = GroupGeo.declare(Spec{Name: "georadius_ro", Arity: -6, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Since: "3.2.10",
 		Syntax: "key longitude latitude radius (M|KM|FT|MI) [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC]", Summary: "List the places around a point"})
 	GeoRadiusByMember = GroupGeo.declare(Spec{Name: "georadiusbymember", Arity: -5, Keys: keys{at(1, RO|Reads), after("STORE", 5, 0, 0, OW|Updates), after("STOREDIST", 5, 0, 0, OW|Updates)}, finder: findGeoStore, Flags: Write | DenyOOM, Since: "3.2.0",
-		Syntax: "key member radius (M|KM|FT|MI) [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] [STORE key|STOREDIST key]", Summary: "List or store the places around another"})
+		Syntax: "key member radius (M|KM|FT|MI) [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] [STORE destination|STOREDIST destination]", Summary: "List or store the places around another"})
 	GeoRadiusByMemberRO = GroupGeo.declare(Spec{Name: "georadiusbymember_ro", Arity: -5, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Since: "3.2.10",
 		Syntax: "key member radius (M|KM|FT|MI) [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC]", Summary: "List the places around another"})
 	GeoSearch = GroupGeo.declare(Spec{Name: "geosearch", Arity: -7, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Since: "6.2.0",

@@ -45,7 +45,7 @@ var (
 	ZRangeByScore = GroupSortedSet.declare(Spec{Name: "zrangebyscore", Arity: -4, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Since: "1.0.5",
 		Syntax: "key min max [WITHSCORES] [LIMIT offset count]", Summary: "List the members between two scores"})
 	ZRangeStore = GroupSortedSet.declare(Spec{Name: "zrangestore", Arity: -5, Keys: keys{at(1, OW|Updates), at(2, RO|Reads)}, Flags: Write | DenyOOM, Since: "6.2.0",
-		Syntax: "dst src min max [BYSCORE|BYLEX] [REV] [LIMIT offset count]", Summary: "Store members chosen by rank, score or name"})
+		Syntax: "destination source min max [BYSCORE|BYLEX] [REV] [LIMIT offset count]", Summary: "Store members chosen by rank, score or name"})
 	ZRank = GroupSortedSet.declare(Spec{Name: "zrank", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "2.0.0",
 		Syntax: "key member [WITHSCORE]", Summary: "Read a member's position from the lowest"})
 	ZRem = GroupSortedSet.declare(Spec{Name: "zrem", Arity: -3, Keys: keys{at(1, RW|Deletes)}, Flags: Write | Fast, Since: "1.2.0",
