@@ -1,0 +1,49 @@
+# Tiercel's settings, each at its default. Run it with: tiercel --config config.yaml
+# Flags beat TIERCEL_* variables, which beat this file. ${NAME} in a value reads
+# the environment. docs/configuration.md is the reference.
+
+# Where clients connect: host:port or unix:///run/tiercel.sock.
+listen: [127.0.0.1:6379]
+
+# /healthz and Prometheus /metrics: host:port, or off.
+admin: 127.0.0.1:9379
+
+# Clients must AUTH with this. Listening beyond loopback needs it, unless
+# allow_unauthenticated is true.
+#password: ${REDIS_PASSWORD}
+allow_unauthenticated: false
+
+# A read that starts this long after a MySQL commit never gets the value from
+# before it. While Tiercel cannot prove that, it reads from MySQL, so a shorter
+# bound sends load to the database sooner when the binlog stalls.
+max_lag: 2s
+
+l1:
+  # Encoded replies of hot reads. 0 turns L1 off.
+  max_memory: 64mb
+
+engine:
+  # The only values that this version supports: data lasts as long as the
+  # process, and keys leave only by expiry or deletion.
+  persistence: none
+  eviction: noeviction
+
+# The primary, with a ROW binlog. The user needs SELECT, REPLICATION SLAVE and
+# REPLICATION CLIENT.
+#mysql:
+#  url: mysql://cache:${DB_PASSWORD}@127.0.0.1:3306/shop
+
+# Keys that Tiercel loads from MySQL and drops when their row changes. The first
+# match wins, and every other key behaves as it does on Redis.
+#policies:
+#  - key: "shop:<id>"      # <id> is a column
+#    table: shop
+#    load: json            # GET shop:7 gives the row as a JSON object
+#    ttl: 30m              # default 1h
+#    jitter: 10%           # the most that is taken off a ttl, at random
+#    null_ttl: 1m          # how long a missing row is remembered
+#
+#  - key: "user:<id>"
+#    table: user
+#    load: hash            # HGETALL, HGET, HMGET; a NULL column is an absent field
+#    columns: [id, name, city]

@@ -1,0 +1,146 @@
+// Package config turns flags, TIERCEL_* variables and a YAML file into checked
+// settings.
+//
+// Whatever it cannot understand or honour stops start-up, with the field, the
+// value and what was expected. It never prints a secret and opens no
+// connection.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/policy"
+)
+
+// Config holds every setting. A field's tag is its key in the file, and gives
+// it a TIERCEL_* variable.
+type Config struct {
+	Listen               []Listener      `mapstructure:"listen"`
+	Admin                AdminAddress    `mapstructure:"admin"`
+	Password             Secret          `mapstructure:"password"`
+	AllowUnauthenticated bool            `mapstructure:"allow_unauthenticated"`
+	MaxMemory            Size            `mapstructure:"max_memory"`
+	MaxLag               time.Duration   `mapstructure:"max_lag"`
+	L1                   L1              `mapstructure:"l1"`
+	Engine               Engine          `mapstructure:"engine"`
+	Upstream             Upstream        `mapstructure:"upstream"`
+	MySQL                MySQL           `mapstructure:"mysql"`
+	Policies             []policy.Config `mapstructure:"policies"`
+}
+
+// L1 configures the reply cache.
+type L1 struct {
+	MaxMemory Size `mapstructure:"max_memory"` // 0 turns L1 off
+}
+
+// Engine configures the embedded L2.
+type Engine struct {
+	Dir         string  `mapstructure:"dir"`
+	Persistence Keyword `mapstructure:"persistence"`
+	Eviction    Keyword `mapstructure:"eviction"`
+}
+
+// Upstream names a Redis or Valkey that takes the engine's place.
+type Upstream struct {
+	URL Secret `mapstructure:"url"`
+}
+
+// MySQL names the database that policies read and follow.
+type MySQL struct {
+	URL Secret `mapstructure:"url"` // empty when there is none
+}
+
+const (
+	minL1Memory = 64 << 10
+	minMaxLag   = 10 * time.Millisecond
+)
+
+// Default returns the settings of a Tiercel that was given none.
+func Default() *Config {
+	return &Config{
+		Listen: []Listener{{Network: "tcp", Address: "127.0.0.1:6379"}},
+		Admin:  "127.0.0.1:9379",
+		MaxLag: 2 * time.Second,
+		L1:     L1{MaxMemory: 64 << 20},
+		Engine: Engine{Persistence: "none", Eviction: "noeviction"},
+	}
+}
+
+// unsupported lists the keys that this version cannot honour, and what happens
+// instead.
+var unsupported = []struct{ key, instead string }{
+	{"upstream.url", "it serves only its embedded engine"},
+	{"engine.dir", "it keeps nothing on disk"},
+	{"max_memory", "only L1 has a limit, l1.max_memory"},
+}
+
+// A fieldError is a fault in one setting.
+type fieldError struct {
+	key string
+	err error
+}
+
+func (e *fieldError) Error() string { return e.key + ": " + e.err.Error() }
+func (e *fieldError) Unwrap() error { return e.err }
+
+func fault(key, format string, args ...any) error {
+	return &fieldError{key, fmt.Errorf(format, args...)}
+}
+
+// check finds what is wrong with values that each have the right form. given
+// reports whether the user set a key at all.
+func (c *Config) check(given func(key string) bool) error {
+	for _, u := range unsupported {
+		if given(u.key) {
+			return fault(u.key, "not supported by this version of Tiercel: %s", u.instead)
+		}
+	}
+	switch {
+	case c.Engine.Persistence != "none":
+		return fault("engine.persistence", "want none, the only mode that this version supports, got %s", quote(string(c.Engine.Persistence)))
+	case c.Engine.Eviction != "noeviction":
+		return fault("engine.eviction", "want noeviction, the only policy that this version supports, got %s", quote(string(c.Engine.Eviction)))
+	case c.MaxLag < minMaxLag:
+		return fault("max_lag", "want %v or more, got %v", minMaxLag, c.MaxLag)
+	case c.L1.MaxMemory != 0 && c.L1.MaxMemory < minL1Memory:
+		return fault("l1.max_memory", "want 64kb or more, or 0 to turn L1 off, got %d bytes", c.L1.MaxMemory)
+	case c.Password == "" && given("password"):
+		return fault("password", "is empty; leave the setting out to serve without a password")
+	case c.MySQL.URL == "" && given("mysql.url"):
+		return fault("mysql.url", "is empty; want mysql://user:password@host:3306/database")
+	}
+	return errors.Join(c.checkListeners(), c.checkPolicies())
+}
+
+func (c *Config) checkListeners() error {
+	if len(c.Listen) == 0 {
+		return fault("listen", "is empty; want an address such as 127.0.0.1:6379")
+	}
+	taken := map[string]bool{string(c.Admin): true}
+	for _, l := range c.Listen {
+		if !l.local() && c.Password == "" && !c.AllowUnauthenticated {
+			return fault("listen", "%s can be reached from other machines and there is no password; "+
+				"set password (TIERCEL_PASSWORD), or allow_unauthenticated: true (TIERCEL_ALLOW_UNAUTHENTICATED) to let anyone in", l)
+		}
+		if taken[l.Address] && !strings.HasSuffix(l.Address, ":0") {
+			return fault("listen", "%s is named twice among listen and admin", l)
+		}
+		taken[l.Address] = true
+	}
+	return nil
+}
+
+func (c *Config) checkPolicies() error {
+	if _, err := policy.Compile(c.Policies); err != nil {
+		return err
+	}
+	for i, p := range c.Policies {
+		if p.Table != "" && c.MySQL.URL == "" {
+			return fault(fmt.Sprintf("policies[%d].table", i), "%q needs a database; set mysql.url (--mysql, TIERCEL_MYSQL_URL)", p.Table)
+		}
+	}
+	return nil
+}
