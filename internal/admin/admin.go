@@ -1,0 +1,75 @@
+// Package admin serves the HTTP port for probes and metrics.
+//
+// It is read-only and stays off the request path: figures are gathered only
+// when a scrape asks for them.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/metric"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	idleTimeout    = 2 * time.Minute // outlasts the usual scrape intervals
+	shutdownGrace  = time.Second
+	maxHeaderBytes = 16 << 10
+)
+
+// Server is a running admin port.
+type Server struct {
+	http *http.Server
+	addr net.Addr
+	done chan struct{}
+}
+
+// Start listens on a TCP address and serves until Close. It calls samples once
+// for each scrape, possibly from several goroutines at a time.
+func Start(addr string, samples func() []metric.Sample, log *slog.Logger) (*Server, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("admin: %w; choose another address with --admin, or --admin off", err)
+	}
+	errorLog := slog.NewLogLogger(log.Handler(), slog.LevelWarn)
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "ok\n")
+	})
+	routes.Handle("GET /metrics", metricsHandler(samples, errorLog))
+	s := &Server{addr: listener.Addr(), done: make(chan struct{}), http: &http.Server{
+		Handler:        routes,
+		ReadTimeout:    requestTimeout,
+		WriteTimeout:   requestTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog:       errorLog,
+	}}
+	go func() {
+		defer close(s.done)
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the admin port stopped", "error", err)
+		}
+	}()
+	return s, nil
+}
+
+// Addr returns the address in use, which tells the port when 0 was asked for.
+func (s *Server) Addr() net.Addr { return s.addr }
+
+// Close stops listening, and gives requests in flight a moment to finish.
+func (s *Server) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		_ = s.http.Close()
+	}
+	<-s.done
+}
