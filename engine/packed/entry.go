@@ -1,0 +1,171 @@
+package packed
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// An entry is one block:
+//
+//	byte 0      kind (4 bits) and the flags below
+//	bytes 1-3   marks (2 bits) and the access record (22 bits)
+//	bytes 4-7   key and value lengths, 16 bits each
+//	8 bytes     if wide: the lengths again, 32 bits each
+//	8 bytes     if expiring: the deadline
+//	8 bytes     if tagged: the tag
+//	key, value
+const (
+	headerSize = 8
+	kindMask   = 0x0f
+
+	flagBoxed    = 1 << 4
+	flagWide     = 1 << 5
+	flagExpiring = 1 << 6
+	flagTagged   = 1 << 7
+
+	accessShift = 10
+	// AccessBits is the size of the record that eviction keeps of each entry's use.
+	AccessBits = 22
+)
+
+// Kind is the type of an entry's value. Its 16 meanings are the caller's.
+type Kind uint8
+
+// Mark is a bit that the caller may set on an entry. It survives Resize and Reshape.
+type Mark uint8
+
+const (
+	// Stamped marks an entry from which L1 may hold a reply.
+	Stamped Mark = 1 << iota
+	// Visited flips as a snapshot passes an entry, so that a write can save one not yet passed.
+	Visited
+)
+
+// Shape is all of an entry but its key and value.
+type Shape struct {
+	Kind Kind
+	// Boxed says that the value only refers to an object kept elsewhere.
+	Boxed bool
+	// Deadline is when the entry expires, in Unix milliseconds; 0 is never.
+	Deadline int64
+	// Tag ties an entry to a generation; 0 is none.
+	Tag uint64
+}
+
+func (s Shape) flags(keyLen, valueLen int) byte {
+	flags := byte(s.Kind)
+	if s.Boxed {
+		flags |= flagBoxed
+	}
+	if keyLen|valueLen > 0xffff {
+		flags |= flagWide
+	}
+	if s.Deadline != 0 {
+		flags |= flagExpiring
+	}
+	if s.Tag != 0 {
+		flags |= flagTagged
+	}
+	return flags
+}
+
+func keyOffset(flags byte) int { return headerSize + 8*bits.OnesCount8(flags>>5) }
+
+// Entry is a key and its value in a Table. It is valid until that entry is resized, reshaped or
+// removed, whatever happens to others. The zero Entry stands for a missing key.
+type Entry struct {
+	bytes []byte
+	slot  slot
+}
+
+// Exists reports whether the entry is not the zero Entry.
+func (e Entry) Exists() bool { return e.slot != 0 }
+
+// Ref returns the entry's address, for Arena.Entry.
+func (e Entry) Ref() Ref { return e.slot.ref() }
+
+// Entry returns the entry at an address, to read it or to write to its value in place.
+func (a *Arena) Entry(r Ref) Entry { return Entry{a.Bytes(r), slot(r)} }
+
+// Kind returns the type of the value.
+func (e Entry) Kind() Kind { return Kind(e.bytes[0] & kindMask) }
+
+// Boxed reports whether the value only refers to an object kept elsewhere.
+func (e Entry) Boxed() bool { return e.bytes[0]&flagBoxed != 0 }
+
+// Mortal reports whether the entry has a deadline or a tag.
+func (e Entry) Mortal() bool { return e.bytes[0]&(flagExpiring|flagTagged) != 0 }
+
+// Deadline returns when the entry expires, in Unix milliseconds, or 0.
+func (e Entry) Deadline() int64 {
+	if e.bytes[0]&flagExpiring == 0 {
+		return 0
+	}
+	return int64(binary.LittleEndian.Uint64(e.bytes[keyOffset(e.bytes[0]&flagWide):]))
+}
+
+// Tag returns the entry's generation, or 0.
+func (e Entry) Tag() uint64 {
+	if e.bytes[0]&flagTagged == 0 {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(e.bytes[keyOffset(e.bytes[0])-8:])
+}
+
+// Shape returns all of the entry but its key and value.
+func (e Entry) Shape() Shape { return Shape{e.Kind(), e.Boxed(), e.Deadline(), e.Tag()} }
+
+// Key returns the key, in place.
+func (e Entry) Key() []byte {
+	start, keyLen, _ := e.layout()
+	return e.bytes[start : start+keyLen : start+keyLen]
+}
+
+// Value returns the value in place, where it may be written to.
+func (e Entry) Value() []byte {
+	start, keyLen, valueLen := e.layout()
+	start += keyLen
+	return e.bytes[start : start+valueLen : start+valueLen]
+}
+
+func (e Entry) layout() (keyStart, keyLen, valueLen int) {
+	header := binary.LittleEndian.Uint64(e.bytes)
+	if header&flagWide != 0 {
+		lengths := binary.LittleEndian.Uint64(e.bytes[headerSize:])
+		return keyOffset(byte(header)), int(uint32(lengths)), int(lengths >> 32)
+	}
+	return keyOffset(byte(header)), int(uint16(header >> 32)), int(header >> 48)
+}
+
+// Marked reports whether a mark is set.
+func (e Entry) Marked(m Mark) bool { return e.bytes[1]&byte(m) != 0 }
+
+// Flip sets a mark that is clear, or clears one that is set.
+func (e Entry) Flip(m Mark) { e.bytes[1] ^= byte(m) }
+
+// Access returns the record of the entry's use.
+func (e Entry) Access() uint32 { return binary.LittleEndian.Uint32(e.bytes) >> accessShift }
+
+// SetAccess keeps the low AccessBits of record. It leaves the cache line clean if nothing changes.
+func (e Entry) SetAccess(record uint32) {
+	old := binary.LittleEndian.Uint32(e.bytes)
+	if word := old&(1<<accessShift-1) | record<<accessShift; word != old {
+		binary.LittleEndian.PutUint32(e.bytes, word)
+	}
+}
+
+// format writes everything that comes before the key, except the marks and the access record.
+func (e Entry) format(flags byte, shape Shape, keyLen, valueLen int) {
+	e.bytes[0] = flags
+	binary.LittleEndian.PutUint32(e.bytes[4:], uint32(keyLen)&0xffff|uint32(valueLen)<<16)
+	rest := e.bytes[:headerSize]
+	if flags&flagWide != 0 {
+		rest = binary.LittleEndian.AppendUint64(rest, uint64(keyLen)|uint64(valueLen)<<32)
+	}
+	if flags&flagExpiring != 0 {
+		rest = binary.LittleEndian.AppendUint64(rest, uint64(shape.Deadline))
+	}
+	if flags&flagTagged != 0 {
+		binary.LittleEndian.AppendUint64(rest, shape.Tag)
+	}
+}

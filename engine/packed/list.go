@@ -1,0 +1,67 @@
+package packed
+
+import (
+	"encoding/binary"
+	"iter"
+	"math/bits"
+)
+
+// List is a run of byte strings, each after its length as a varint. It is how a small collection
+// lies in an entry's value. Positions in it are byte offsets.
+type List []byte
+
+// ElementSize is how many bytes an element takes in a List.
+func ElementSize(element []byte) int { return (bits.Len(uint(len(element)|1))+6)/7 + len(element) }
+
+// Append adds an element at the end. On a gap cut to length zero, it fills the gap in place.
+func (l List) Append(element []byte) List {
+	return append(binary.AppendUvarint(l, uint64(len(element))), element...)
+}
+
+// At returns the element at an offset, and the offset of the next.
+func (l List) At(offset int) (element []byte, next int) {
+	length := int(l[offset])
+	offset++
+	for shift := 7; length>>shift != 0; shift += 7 {
+		length += (int(l[offset]) - 1) << shift // the -1 takes back the previous byte's continuation bit
+		offset++
+	}
+	return l[offset : offset+length], offset + length
+}
+
+// Len counts the elements.
+func (l List) Len() (n int) {
+	for offset := 0; offset < len(l); n++ {
+		_, offset = l.At(offset)
+	}
+	return n
+}
+
+// All yields each element.
+func (l List) All() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for offset := 0; offset < len(l); {
+			var element []byte
+			if element, offset = l.At(offset); !yield(element) {
+				return
+			}
+		}
+	}
+}
+
+// Pair is where a name and the value after it lie in a List.
+type Pair struct{ Name, Value, End int }
+
+// FindPair looks for a name in a list of names and values in turn. It also returns how many pairs come before it,
+// which is all of them if it is not found.
+func (l List) FindPair(name []byte) (pair Pair, index int, found bool) {
+	for offset := 0; offset < len(l); index++ {
+		candidate, value := l.At(offset)
+		_, end := l.At(value)
+		if len(candidate) == len(name) && string(candidate) == string(name) {
+			return Pair{offset, value, end}, index, true
+		}
+		offset = end
+	}
+	return Pair{len(l), len(l), len(l)}, index, false
+}

@@ -1,0 +1,213 @@
+package packed
+
+import (
+	"hash/maphash"
+	"time"
+)
+
+// The seed is secret, so that nobody can choose keys that collide.
+var seed = maphash.MakeSeed()
+
+// Hash is the hash by which every Table places a key.
+func Hash(key []byte) uint64 { return maphash.Bytes(seed, key) }
+
+// Table is a hash table of entries, by extendible hashing: a hash's top bits pick a segment, and
+// its low bits a slot there. It grows and shrinks one segment at a time, so no call takes long.
+type Table struct {
+	arena     *Arena
+	directory []*segment // by the top depth bits of a hash
+	depth     uint8
+	segments  []*segment // each once
+
+	count, expiring int
+	bytes           int
+	deadlineSum     int64 // in seconds, for the average
+	sweep           int   // the segment at which AppendExpired goes on
+	touched         byte  // keeps the compiler from removing Prefetch's loads
+}
+
+// NewTable returns an empty table, which holds none of the arena's memory until its first Insert.
+func NewTable(arena *Arena) *Table { return &Table{arena: arena} }
+
+// Len is the number of entries.
+func (t *Table) Len() int { return t.count }
+
+// Bytes is the arena memory that the table and its entries take.
+func (t *Table) Bytes() int { return t.bytes }
+
+// Expiring is the number of entries with a deadline.
+func (t *Table) Expiring() int { return t.expiring }
+
+// AverageTTL is the mean time that entries with a deadline have left, to the second.
+func (t *Table) AverageTTL(now int64) time.Duration {
+	if t.expiring == 0 {
+		return 0
+	}
+	return time.Duration(max(0, t.deadlineSum/int64(t.expiring)-now/1000)) * time.Second
+}
+
+func (t *Table) segmentOf(hash uint64) *segment {
+	return t.directory[hash>>32<<(t.depth&31)>>32]
+}
+
+// Find returns the entry for a key, or the zero Entry. It does not look at deadlines.
+func (t *Table) Find(key []byte) Entry {
+	if t.count == 0 {
+		return Entry{}
+	}
+	hash := Hash(key)
+	s, want := t.segmentOf(hash), newSlot(hash, 0)
+	for i := s.home(want); s.slots[i] != 0; i = s.after(i) {
+		if found := slot(s.slots[i]); found.sameHash(want) {
+			if e := t.entry(found); string(e.Key()) == string(key) {
+				return e
+			}
+		}
+	}
+	return Entry{}
+}
+
+func (t *Table) entry(s slot) Entry { return Entry{t.arena.Bytes(s.ref()), s} }
+
+// Insert adds a key that is not in the table. The caller fills the value.
+func (t *Table) Insert(key []byte, shape Shape, valueLen int) Entry {
+	hash := Hash(key)
+	flags := shape.flags(len(key), valueLen)
+	e := t.entry(newSlot(hash, t.alloc(keyOffset(flags)+len(key)+valueLen)))
+	clear(e.bytes[:4])
+	e.format(flags, shape, len(key), valueLen)
+	copy(e.bytes[keyOffset(flags):], key)
+
+	s := t.roomFor(hash)
+	s.add(e.slot)
+	t.count++
+	if shape.Deadline != 0 {
+		t.countDeadline(shape.Deadline, 1)
+		s.expectExpiry(e.slot, shape.Deadline)
+	}
+	return e
+}
+
+// Remove deletes an entry. Its key and value stay readable until the arena's next allocation.
+func (t *Table) Remove(e Entry) {
+	hash := Hash(e.Key())
+	s := t.segmentOf(hash)
+	s.remove(newSlot(hash, e.Ref()))
+	t.discard(e)
+	t.shrink(s)
+}
+
+func (t *Table) discard(e Entry) {
+	t.count--
+	t.countDeadline(e.Deadline(), -1)
+	t.free(e.Ref())
+}
+
+// Reshape gives an entry another shape and a new value of valueLen bytes, which the caller fills.
+func (t *Table) Reshape(e Entry, shape Shape, valueLen int) Entry {
+	return t.rebuild(e, shape, 0, 0, valueLen)
+}
+
+// SetDeadline changes only when an entry expires; 0 is never.
+func (t *Table) SetDeadline(e Entry, deadline int64) Entry {
+	shape, valueLen := e.Shape(), len(e.Value())
+	shape.Deadline = deadline
+	return t.rebuild(e, shape, valueLen, 0, valueLen)
+}
+
+// Splice replaces cut bytes of the value, from at on, with a gap that the caller fills.
+func (t *Table) Splice(e Entry, at, cut, gap int) Entry {
+	if cut == gap {
+		return e
+	}
+	valueLen := len(e.Value())
+	return t.rebuild(e, e.Shape(), at, valueLen-at-cut, valueLen-cut+gap)
+}
+
+// rebuild keeps the key, and the first head and last tail bytes of the value.
+func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry {
+	oldStart, keyLen, oldValueLen := old.layout()
+	oldEnd, oldDeadline := oldStart+keyLen+oldValueLen, old.Deadline()
+	flags := shape.flags(keyLen, valueLen)
+	start := keyOffset(flags)
+	end := start + keyLen + valueLen
+
+	e := old
+	if start != oldStart || end != oldEnd && !t.arena.Suits(old.Ref(), end) {
+		size := end
+		if end > oldEnd && end > MaxSlot && head+tail > 0 {
+			size += min(end/2, 4*oldValueLen) // a value that keeps growing is copied only now and then
+		}
+		hash := Hash(old.Key())
+		e = t.entry(newSlot(hash, t.alloc(size)))
+		copy(e.bytes, old.bytes[:4])
+		copy(e.bytes[start:], old.bytes[oldStart:oldStart+keyLen+head])
+		s := t.segmentOf(hash)
+		s.slots[s.indexOf(newSlot(hash, old.Ref()))] = uint64(e.slot)
+		t.free(old.Ref())
+	}
+	if tail > 0 {
+		copy(e.bytes[end-tail:end], old.bytes[oldEnd-tail:oldEnd])
+	}
+	e.format(flags, shape, keyLen, valueLen)
+
+	if shape.Deadline != oldDeadline {
+		t.countDeadline(oldDeadline, -1)
+		t.countDeadline(shape.Deadline, 1)
+		if shape.Deadline != 0 && (oldDeadline == 0 || shape.Deadline < oldDeadline) {
+			hash := Hash(e.Key())
+			t.segmentOf(hash).expectExpiry(newSlot(hash, 0), shape.Deadline)
+		}
+	}
+	return e
+}
+
+func (t *Table) countDeadline(deadline int64, sign int) {
+	const latestSecond = 1 << 33 // keeps the sum, and the average as a Duration, from overflowing
+	if deadline != 0 {
+		t.expiring += sign
+		t.deadlineSum += int64(sign) * min(deadline/1000, latestSecond)
+	}
+}
+
+func (t *Table) alloc(size int) Ref {
+	r := t.arena.Alloc(size)
+	t.bytes += t.arena.Size(r)
+	return r
+}
+
+func (t *Table) free(r Ref) {
+	t.bytes -= t.arena.Size(r)
+	t.arena.Free(r)
+}
+
+// Clone returns a table with a copy of each entry.
+func (t *Table) Clone() *Table {
+	clone := NewTable(t.arena)
+	for e := range t.All() {
+		copy(clone.Insert(e.Key(), e.Shape(), len(e.Value())).Value(), e.Value())
+	}
+	return clone
+}
+
+// Release frees about limit entries, showing each to visit first unless that is nil, and reports
+// whether none is left. From its first call the table is good for nothing else.
+func (t *Table) Release(limit int, visit func(Entry)) (done bool) {
+	for limit > 0 && len(t.segments) > 0 {
+		s := t.segments[len(t.segments)-1]
+		t.touchEntries(s.slots)
+		for _, word := range s.slots {
+			if word == 0 {
+				continue
+			}
+			e := t.entry(slot(word))
+			if visit != nil {
+				visit(e)
+			}
+			t.discard(e)
+		}
+		limit -= s.count
+		t.closeSegment(s)
+	}
+	return len(t.segments) == 0
+}

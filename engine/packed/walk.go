@@ -1,0 +1,126 @@
+package packed
+
+import (
+	"iter"
+	"math/rand/v2"
+	"slices"
+)
+
+// All yields every entry. Nothing may be inserted or removed meanwhile.
+func (t *Table) All() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for _, s := range t.segments {
+			t.touchEntries(s.slots)
+			for _, word := range s.slots {
+				if word != 0 && !yield(t.entry(slot(word))) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Random returns any entry with equal chance, or the zero Entry if there is none.
+func (t *Table) Random() Entry {
+	for t.count > 0 {
+		s := t.segments[rand.IntN(len(t.segments))]              //nolint:gosec // not a secret
+		if word := s.slots[rand.IntN(len(s.slots))]; word != 0 { //nolint:gosec // not a secret
+			return t.entry(slot(word))
+		}
+	}
+	return Entry{}
+}
+
+// Scan appends about count entries from the cursor on, and returns the next cursor; 0 is both the
+// first and the last. An entry that is in the table from start to end comes at least once.
+//
+// The cursor is a segment's prefix and depth, and a rank within it. If that segment has since
+// split, the rank holds for its first half and the others start afresh. If it has been joined,
+// the whole starts afresh. So entries can repeat, but none is passed over.
+func (t *Table) Scan(dst []Entry, cursor uint64, count int) (_ []Entry, next uint64) {
+	const depthBits = 6
+	if t.count == 0 {
+		return dst, 0
+	}
+	prefix, rank := uint32(cursor>>(homeBits+depthBits)), int(cursor%maxSlots)
+	s := t.segmentOf(uint64(prefix) << 32)
+	if s.depth < uint8(cursor>>homeBits%(1<<depthBits)) {
+		rank = 0
+	}
+	var scratch [64]uint64
+	for want := len(dst) + min(count, t.count+1); len(dst) < want; {
+		end := min(maxSlots, rank+1+(want-len(dst))*maxSlots/max(s.count, 1))
+		dst = t.appendEntries(dst, s.appendRanks(scratch[:0], rank, end))
+		if rank = end; rank < maxSlots {
+			continue
+		}
+		if prefix = s.prefix + uint32(uint64(1)<<(32-s.depth)); prefix == 0 {
+			return dst, 0
+		}
+		s, rank = t.segmentOf(uint64(prefix)<<32), 0
+	}
+	return dst, (uint64(s.prefix)<<depthBits|uint64(s.depth))<<homeBits | uint64(rank)
+}
+
+func (t *Table) appendEntries(dst []Entry, slots []uint64) []Entry {
+	t.touchEntries(slots)
+	for _, word := range slots {
+		dst = append(dst, t.entry(slot(word)))
+	}
+	return dst
+}
+
+// AppendExpired appends entries whose deadline is before now, which the caller must then remove.
+// It looks only where one may be, and stops after about limit looks; more says that it did.
+func (t *Table) AppendExpired(dst []Entry, now int64, limit int) (_ []Entry, more bool) {
+	if t.expiring == 0 {
+		return dst, false
+	}
+	for range t.segments {
+		t.sweep %= len(t.segments)
+		if s := t.segments[t.sweep]; s.soonest < now {
+			if limit <= 0 {
+				return dst, true
+			}
+			dst = t.sweepSegment(dst, s, now, &limit)
+		}
+		t.sweep++
+	}
+	return dst, false
+}
+
+func (t *Table) sweepSegment(dst []Entry, s *segment, now int64, limit *int) []Entry {
+	const ranks = maxSlots / zones
+	var scratch [2 * ranks]uint64
+	for zone, soonest := range s.byZone {
+		if soonest >= now {
+			continue
+		}
+		slots := s.appendRanks(scratch[:0], zone*ranks, (zone+1)*ranks)
+		t.touchEntries(slots)
+		*limit -= len(slots)
+		s.byZone[zone] = never
+		for _, word := range slots {
+			switch e := t.entry(slot(word)); {
+			case e.Deadline() >= now:
+				s.byZone[zone] = min(s.byZone[zone], e.Deadline())
+			case e.Deadline() != 0:
+				dst = append(dst, e)
+			}
+		}
+	}
+	s.soonest = slices.Min(s.byZone[:])
+	return dst
+}
+
+// Soonest returns a time before which no entry expires, or 0 if none ever does.
+func (t *Table) Soonest() int64 {
+	if t.expiring == 0 {
+		return 0
+	}
+	soonest := int64(never)
+	for _, s := range t.segments {
+		soonest = min(soonest, s.soonest)
+	}
+	return soonest
+}

@@ -1,0 +1,72 @@
+package l2
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// Databases is how many numbered databases there are.
+const Databases = 16
+
+// Client is the part of a connection that the proxy and a store share.
+// Its atomic fields are written for the client itself and read by anyone.
+type Client struct {
+	ID   int64
+	Host Host
+
+	DB    atomic.Int32
+	RESP3 atomic.Bool
+	// Subscribed is set while the client has any subscription.
+	Subscribed atomic.Bool
+	// Tracking is set while the store must see each of the client's reads, which L1 would hide.
+	Tracking atomic.Bool
+
+	mailbox sync.Mutex
+	mail    []byte
+	hasMail atomic.Bool
+}
+
+// Host is the proxy, as a store sees it on behalf of one client.
+type Host interface {
+	// Wake makes the connection collect its mail and retry the call it waits for.
+	// It never blocks, and any goroutine may call it.
+	Wake()
+	// Run runs a command of a transaction or script that the store does not serve.
+	Run(call *Call, out *resp.Writer) error
+	// Admit gives a script's command the checks that a client's own would get.
+	// From call.Args it sets Spec and Needs, or Reply.
+	Admit(call *Call) error
+	// Record accounts for a finished command of a transaction or script.
+	Record(call *Call, reply []byte, fromScript bool)
+}
+
+// Deliver queues an encoded message that answers no request. Any goroutine may call it.
+func (c *Client) Deliver(message []byte) {
+	c.mailbox.Lock()
+	c.mail = append(c.mail, message...)
+	woken := c.hasMail.Swap(true)
+	c.mailbox.Unlock()
+	if !woken {
+		c.Host.Wake()
+	}
+}
+
+// Collect moves delivered messages to out. The client's goroutine calls it between replies.
+func (c *Client) Collect(out *resp.Writer) {
+	if c.hasMail.Load() {
+		c.collect(out)
+	}
+}
+
+func (c *Client) collect(out *resp.Writer) {
+	const keptBytes = 16 << 10
+	c.mailbox.Lock()
+	defer c.mailbox.Unlock()
+	out.Raw(c.mail)
+	if c.mail = c.mail[:0]; cap(c.mail) > keptBytes {
+		c.mail = nil
+	}
+	c.hasMail.Store(false)
+}

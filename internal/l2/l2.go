@@ -1,0 +1,84 @@
+// Package l2 is the contract between the proxy and whatever holds the data behind it, the embedded
+// engine or an upstream Redis. It also names what the proxy needs from the origin of cached rows,
+// so that neither a store nor the proxy knows anything of MySQL.
+package l2
+
+import (
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// Store holds the keyspace.
+type Store interface {
+	Copies
+	// Open starts a client's conversation with the store.
+	Open(*Client) Conn
+	// Serves reports whether Conn.Do can run the command.
+	Serves(*command.Spec) bool
+	// Versions tells whether a stamped reply is still the right answer.
+	Versions() *Versions
+}
+
+// Conn is one client's WATCH, blocking, pub/sub and tracking state in a store.
+// Only that client's goroutine uses it.
+type Conn interface {
+	// Do runs calls in order, appends their replies to out and returns how many it finished.
+	// The caller passes the others again later, as stop directs.
+	Do(calls []Call, out *resp.Writer) (done int, stop Stop)
+	// Probe sets Missing on each need of the calls that cannot be met now.
+	Probe(calls []Call)
+	// Stats describes the store. Host.Run may call it in the middle of Do.
+	Stats() Stats
+	// Reset returns to the state of a new connection. Host.Run may not call it.
+	Reset()
+	Close()
+}
+
+// Stop says why Conn.Do returned.
+type Stop uint8
+
+const (
+	// Proceed means that any remaining calls can run as soon as the output is sent.
+	Proceed Stop = iota
+	// Missing means that the next call has a need that must be loaded first.
+	Missing
+	// Waiting means that the next call is under way; the store wakes the client when it can finish.
+	Waiting
+)
+
+// Call is one command on its way through the tiers. Its arguments point into the connection's
+// buffer, so whoever keeps one past the call's end copies it.
+type Call struct {
+	Spec *command.Spec // nil only if Reply is set
+	Args [][]byte
+	// Reply, when set, is the encoded answer: the call only keeps its place in the order.
+	Reply []byte
+	// Queued holds the commands of an EXEC.
+	Queued []Call
+	// Needs lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
+	Needs []Need
+	// WantStamp asks the store to stamp the reply, if L1 may keep it.
+	WantStamp bool
+
+	// The store sets the rest.
+
+	Stamp      Stamp
+	Start, End int // where the reply lies in the output
+	Took       time.Duration
+}
+
+// Stats is what INFO and the metrics say of a store.
+type Stats struct {
+	Hits, Misses, Expired, Changes int64
+	// DataBytes is what the data occupies, and ReservedBytes what is held from the system for it.
+	DataBytes, ReservedBytes int64
+	Databases                []DatabaseStats // those that have keys
+}
+
+// DatabaseStats counts the keys of one database.
+type DatabaseStats struct {
+	Number, Keys, Expiring int
+	AverageTTL             time.Duration
+}
