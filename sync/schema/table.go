@@ -1,0 +1,178 @@
+package schema
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// Table is an immutable table definition.
+type Table struct {
+	Name        Name
+	View        bool
+	Versioned   bool // MariaDB's system versioning, which logs a delete as an update
+	Engine      string
+	Columns     []*Column  // in table order
+	Unique      [][]string // the columns of each unique index, the primary key first
+	ForeignKeys []ForeignKey
+}
+
+// ForeignKey is a reference from a table to its parent.
+type ForeignKey struct {
+	Columns       []string
+	Parent        Name
+	ParentColumns []string
+	OnDelete      Action
+	OnUpdate      Action
+}
+
+// Action is what a change of the parent does to the rows that refer to it.
+type Action uint8
+
+// The actions of a ForeignKey.
+const (
+	Restrict Action = iota // nothing
+	Cascade
+	SetNull // or SET DEFAULT
+)
+
+// DefinitionError reports a missing table, column or grant, and says the fix.
+// Any other error from ReadTable means that the server could not be asked.
+type DefinitionError struct {
+	Message string
+	Absent  bool // the table is known not to exist
+}
+
+func (e *DefinitionError) Error() string { return e.Message }
+
+// Problem returns a *DefinitionError.
+func Problem(format string, args ...any) error {
+	return &DefinitionError{Message: fmt.Sprintf(format, args...)}
+}
+
+// ReadTable reads the definition of a table or view.
+func ReadTable(ctx context.Context, db Querier, name Name) (*Table, error) {
+	// This comes first because it waits for DDL that is logged but not yet
+	// committed, which information_schema does not.
+	created, showErr := QueryText(ctx, db, "SHOW CREATE TABLE "+name.SQL())
+	switch ErrorNumber(showErr) {
+	case mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_WRONG_TABLE_NAME, mysql.ER_WRONG_DB_NAME, mysql.ER_TOO_LONG_IDENT:
+		return nil, &DefinitionError{fmt.Sprintf("table %s does not exist: create it, or correct its name", name), true}
+	case mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR: // SELECT cannot show a view, but can read it
+	case mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_QUERY_INTERRUPTED, mysql.ER_SERVER_SHUTDOWN, mysql.ER_LOCK_DEADLOCK, 0:
+		if showErr != nil {
+			return nil, showErr
+		}
+	default:
+		return nil, Problem("table %s cannot be read: %v", name, showErr)
+	}
+	about := func(columns, from, rest string) ([][]string, error) {
+		return QueryText(ctx, db, "SELECT "+columns+" FROM information_schema."+from+
+			" WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? "+rest, name.Database, name.Table)
+	}
+	kinds, err := about("TABLE_TYPE, ENGINE", "TABLES", "")
+	if err != nil {
+		return nil, err
+	}
+	if len(kinds) == 0 || showErr != nil && kinds[0][0] != "VIEW" {
+		return nil, Problem("table %s does not exist or may not be read: check its name, then run GRANT SELECT ON %s TO the user in mysql.url", name, name.SQL())
+	}
+	t := &Table{Name: name, View: kinds[0][0] == "VIEW", Versioned: kinds[0][0] == "SYSTEM VERSIONED", Engine: kinds[0][1]}
+
+	columns, err := about(columnFields, "COLUMNS", "ORDER BY ORDINAL_POSITION")
+	if err != nil {
+		return nil, err
+	}
+	for _, fields := range columns {
+		c := newColumn(fields)
+		if c.Kind == Text {
+			if c.charset, err = loadCharset(ctx, db, c.Charset); err != nil {
+				return nil, err
+			}
+		}
+		t.Columns = append(t.Columns, c)
+	}
+	if t.View {
+		return t, nil
+	}
+
+	parts, err := about("INDEX_NAME, COLUMN_NAME", "STATISTICS", "AND NON_UNIQUE = 0 ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX")
+	if err != nil {
+		return nil, err
+	}
+	for i, part := range parts {
+		if i == 0 || part[0] != parts[i-1][0] {
+			t.Unique = append(t.Unique, nil)
+		}
+		last := &t.Unique[len(t.Unique)-1]
+		*last = append(*last, part[1]) // "" for an expression, which matches no column
+	}
+	// With only SELECT, information_schema hides the actions of foreign keys.
+	var ok bool
+	if t.ForeignKeys, ok = parseForeignKeys(created[0][1], name.Database); !ok {
+		return nil, Problem("the foreign keys in SHOW CREATE TABLE %s cannot be read", name.SQL())
+	}
+	return t, nil
+}
+
+func parseForeignKeys(definition, database string) (keys []ForeignKey, ok bool) {
+	s := scanner{rest: definition}
+	for s.rest != "" {
+		if !s.accept("FOREIGN", "KEY") {
+			s.next()
+			continue
+		}
+		key := ForeignKey{Columns: s.list()}
+		if !s.accept("REFERENCES") {
+			return nil, false
+		}
+		key.Parent = s.name(database)
+		key.ParentColumns = s.list()
+		if s.accept("MATCH") {
+			s.next()
+		}
+		if s.accept("ON", "DELETE") {
+			key.OnDelete = s.action()
+		}
+		if s.accept("ON", "UPDATE") {
+			key.OnUpdate = s.action()
+		}
+		keys = append(keys, key)
+	}
+	return keys, !s.broken
+}
+
+func (s *scanner) action() Action {
+	switch {
+	case s.accept("CASCADE"):
+		return Cascade
+	case s.accept("SET", "NULL"), s.accept("SET", "DEFAULT"):
+		return SetNull
+	case !s.accept("RESTRICT") && !s.accept("NO", "ACTION"):
+		s.broken = true
+	}
+	return Restrict
+}
+
+// Column finds a column, ignoring case, or returns a *DefinitionError.
+func (t *Table) Column(name string) (*Column, error) {
+	var names []string
+	for _, c := range t.Columns {
+		if strings.EqualFold(c.Name, name) {
+			return c, nil
+		}
+		names = append(names, c.Name)
+	}
+	return nil, Problem("table %s has no column %q: use one of %s", t.Name, name, strings.Join(names, ", "))
+}
+
+// KeyColumn is Column, but also refuses a type that has no spelling (JSON, spatial, vector).
+func (t *Table) KeyColumn(name string) (*Column, error) {
+	c, err := t.Column(name)
+	if err == nil && (c.Kind == Opaque || c.Kind == JSON) {
+		return nil, Problem("column %s of %s has type %s, which cannot be part of a key: use a generated column of the part you need", c.Name, t.Name, c.Type)
+	}
+	return c, err
+}
