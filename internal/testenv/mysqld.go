@@ -30,13 +30,19 @@ type mysqld struct {
 // Durability and binlog settings stay stock, since they shape the commit gap.
 func storageFlags(flavor Flavor, dir string) []string {
 	flags := []string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir}
-	if os.Geteuid() == 0 {
-		flags = append(flags, "--user=root")
-	}
 	if flavor == MariaDB {
 		return append(flags, "--innodb-log-file-size=16M")
 	}
 	return append(flags, "--innodb-redo-log-capacity=16M")
+}
+
+// userFlags let a server run as root. Initialising needs none, and
+// mariadb-install-db would give files of the system's installation to that user.
+func userFlags() []string {
+	if os.Geteuid() == 0 {
+		return []string{"--user=root"}
+	}
+	return nil
 }
 
 var flavorFlags = map[Flavor][]string{
@@ -58,7 +64,7 @@ func launchMysqld(flavor Flavor, program string, flags []string) (*mysqld, error
 				os.WriteFile(filepath.Join(dir, "init.sql"), m.accounts(), 0o600))
 		},
 		Command: func(s *Server) []string {
-			return slices.Concat([]string{program}, storageFlags(flavor, s.Dir), flavorFlags[flavor], []string{
+			return slices.Concat([]string{program}, storageFlags(flavor, s.Dir), userFlags(), flavorFlags[flavor], []string{
 				"--bind-address=127.0.0.1", "--port=" + strconv.Itoa(s.Port), "--skip-name-resolve",
 				"--socket=" + filepath.Join(s.Dir, "socket"), "--pid-file=" + filepath.Join(s.Dir, "pid"),
 				"--init-file=" + filepath.Join(s.Dir, "init.sql"),
