@@ -1,0 +1,24 @@
+.PHONY: build servers test lint demo bench clean
+
+build: ## Build bin/tiercel
+	CGO_ENABLED=0 go build -trimpath -o bin/tiercel ./cmd/tiercel
+
+servers: ## Install the real servers that tests, the demo and benchmarks start
+	@tools/install-servers
+
+test: ## Run every test with the race detector; a server that should be there and is not fails
+	servers=$$(tools/install-servers) && TIERCEL_REQUIRE_SERVERS=$$servers go test -race $(TESTFLAGS) ./...
+
+lint: ## Run gofmt, go vet and golangci-lint
+	tools/lint
+
+demo: build ## Show a miss, a hit and an invalidation on a throwaway database
+	@tools/install-servers --any mariadb mysql >/dev/null
+	@go run ./examples/demo -tiercel bin/tiercel
+
+bench: build ## Compare with Redis and Valkey; CASES="get/16 memory" picks cases
+	@tools/install-servers redis valkey >/dev/null
+	@go run ./bench -tiercel bin/tiercel $(BENCHFLAGS) $(CASES)
+
+clean:
+	rm -rf bin
