@@ -6,9 +6,9 @@ var (
 		Syntax: "key field...", Summary: "Remove fields"})
 	HExists = GroupHash.declare(Spec{Name: "hexists", Arity: 3, Keys: keys{at(1, RO)}, Flags: ReadOnly | Fast, Since: "2.0.0",
 		Syntax: "key field", Summary: "Tell whether a field is present"})
-	HExpire = GroupHash.declare(Spec{Name: "hexpire", Arity: -6, Keys: keys{at(1, RW|Updates)}, Flags: Write | DenyOOM | Fast, Since: "7.4.0",
+	HExpire = GroupHash.declare(Spec{Name: "hexpire", Arity: -6, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "7.4.0",
 		Syntax: "key seconds [NX|XX|GT|LT] FIELDS numfields field...", Summary: "Give fields a lifetime in seconds"})
-	HExpireAt = GroupHash.declare(Spec{Name: "hexpireat", Arity: -6, Keys: keys{at(1, RW|Updates)}, Flags: Write | DenyOOM | Fast, Since: "7.4.0",
+	HExpireAt = GroupHash.declare(Spec{Name: "hexpireat", Arity: -6, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "7.4.0",
 		Syntax: "key unix-time-seconds [NX|XX|GT|LT] FIELDS numfields field...", Summary: "Give fields a deadline in Unix seconds"})
 	HExpireTime = GroupHash.declare(Spec{Name: "hexpiretime", Arity: -5, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "7.4.0",
 		Syntax: "key FIELDS numfields field...", Summary: "Read the deadlines of fields in Unix seconds"})
@@ -34,13 +34,13 @@ var (
 		Syntax: "key (field value)...", Summary: "Store fields and answer OK"})
 	HPersist = GroupHash.declare(Spec{Name: "hpersist", Arity: -5, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "7.4.0",
 		Syntax: "key FIELDS numfields field...", Summary: "Let fields live for ever"})
-	HPExpire = GroupHash.declare(Spec{Name: "hpexpire", Arity: -6, Keys: keys{at(1, RW|Updates)}, Flags: Write | DenyOOM | Fast, Since: "7.4.0",
+	HPExpire = GroupHash.declare(Spec{Name: "hpexpire", Arity: -6, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "7.4.0",
 		Syntax: "key milliseconds [NX|XX|GT|LT] FIELDS numfields field...", Summary: "Give fields a lifetime in milliseconds"})
-	HPExpireAt = GroupHash.declare(Spec{Name: "hpexpireat", Arity: -6, Keys: keys{at(1, RW|Updates)}, Flags: Write | DenyOOM | Fast, Since: "7.4.0",
+	HPExpireAt = GroupHash.declare(Spec{Name: "hpexpireat", Arity: -6, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "7.4.0",
 		Syntax: "key unix-time-milliseconds [NX|XX|GT|LT] FIELDS numfields field...", Summary: "Give fields a deadline in Unix milliseconds"})
 	HPExpireTime = GroupHash.declare(Spec{Name: "hpexpiretime", Arity: -5, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "7.4.0",
 		Syntax: "key FIELDS numfields field...", Summary: "Read the deadlines of fields in Unix milliseconds"})
-	HPTTL = GroupHash.declare(Spec{Name: "hpttl", Arity: -5, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "7.4.0",
+	HPTTL = GroupHash.declare(Spec{Name: "hpttl", Arity: -5, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Tips: RandomOutput, Since: "7.4.0",
 		Syntax: "key FIELDS numfields field...", Summary: "Read how many milliseconds fields have left"})
 	HRandField = GroupHash.declare(Spec{Name: "hrandfield", Arity: -2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly, Tips: RandomOutput, Since: "6.2.0",
 		Syntax: "key [count [WITHVALUES]]", Summary: "Pick fields at random"})
@@ -54,7 +54,7 @@ var (
 		Syntax: "key field value", Summary: "Store a field if it is absent"})
 	HStrLen = GroupHash.declare(Spec{Name: "hstrlen", Arity: 3, Keys: keys{at(1, RO)}, Flags: ReadOnly | Fast, Since: "3.2.0",
 		Syntax: "key field", Summary: "Count the bytes of a field's value"})
-	HTTL = GroupHash.declare(Spec{Name: "httl", Arity: -5, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "7.4.0",
+	HTTL = GroupHash.declare(Spec{Name: "httl", Arity: -5, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Tips: RandomOutput, Since: "7.4.0",
 		Syntax: "key FIELDS numfields field...", Summary: "Read how many seconds fields have left"})
 	HVals = GroupHash.declare(Spec{Name: "hvals", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Tips: RandomOrder, Since: "2.0.0",
 		Syntax: "key", Summary: "List the values"})

@@ -2,7 +2,7 @@ package command
 
 // Commands of publish and subscribe. The container is not named PubSub, which is a flag.
 var (
-	PSubscribe = GroupPubSub.declare(Spec{Name: "psubscribe", Arity: -2, Flags: PubSub | NoScript | Loading | Stale | Barrier | WhileSubscribed, Since: "2.0.0",
+	PSubscribe = GroupPubSub.declare(Spec{Name: "psubscribe", Arity: -2, Flags: DenyOOM | PubSub | NoScript | Loading | Stale | Barrier | WhileSubscribed, Since: "2.0.0",
 		Syntax: "pattern...", Summary: "Listen to the channels that match patterns"})
 	Publish = GroupPubSub.declare(Spec{Name: "publish", Arity: 3, Flags: PubSub | Loading | Stale | Fast | MayReplicate, Since: "2.0.0",
 		Syntax: "channel message", Summary: "Send a message to a channel"})
@@ -24,9 +24,9 @@ var (
 		Syntax: "[pattern]...", Summary: "Stop listening to patterns"})
 	SPublish = GroupPubSub.declare(Spec{Name: "spublish", Arity: 3, Keys: keys{at(1, notKey)}, Flags: PubSub | Loading | Stale | Fast | MayReplicate, Since: "7.0.0",
 		Syntax: "shardchannel message", Summary: "Send a message to a shard channel"})
-	SSubscribe = GroupPubSub.declare(Spec{Name: "ssubscribe", Arity: -2, Keys: keys{from(1, notKey)}, Flags: PubSub | NoScript | Loading | Stale | Barrier | WhileSubscribed, Since: "7.0.0",
+	SSubscribe = GroupPubSub.declare(Spec{Name: "ssubscribe", Arity: -2, Keys: keys{from(1, notKey)}, Flags: DenyOOM | PubSub | NoScript | Loading | Stale | Barrier | WhileSubscribed, Since: "7.0.0",
 		Syntax: "shardchannel...", Summary: "Listen to shard channels"})
-	Subscribe = GroupPubSub.declare(Spec{Name: "subscribe", Arity: -2, Flags: PubSub | NoScript | Loading | Stale | Barrier | WhileSubscribed, Since: "2.0.0",
+	Subscribe = GroupPubSub.declare(Spec{Name: "subscribe", Arity: -2, Flags: DenyOOM | PubSub | NoScript | Loading | Stale | Barrier | WhileSubscribed, Since: "2.0.0",
 		Syntax: "channel...", Summary: "Listen to channels"})
 	SUnsubscribe = GroupPubSub.declare(Spec{Name: "sunsubscribe", Arity: -1, Keys: keys{from(1, notKey)}, Flags: PubSub | NoScript | Loading | Stale | Barrier | WhileSubscribed, Since: "7.0.0",
 		Syntax: "[shardchannel]...", Summary: "Stop listening to shard channels"})
