@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -26,12 +27,38 @@ func readYAML(path string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	document, err := parseYAML(text)
-	if err != nil && strings.Contains(err.Error(), "unknown anchor") {
-		// The parser's message would repeat an unquoted password.
-		return nil, errors.New("a value starts with * and names no anchor; put it in quotes")
+	if len(bytes.TrimSpace(text)) == 0 {
+		// A failed export leaves this, and the defaults have no password.
+		return nil, errors.New("the file is empty; name no file to run with the defaults")
 	}
-	return document, err
+	document, err := parseYAML(text)
+	if err != nil {
+		return nil, explainSyntax(err, text)
+	}
+	return document, nil
+}
+
+// slips are the usual causes of a syntax error that the parser does not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`(?m)^[^#\n]*\x{A0}`), "has a no-break space; use a plain one"},
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
+}
+
+func explainSyntax(err error, text []byte) error {
+	if strings.Contains(err.Error(), "unknown anchor") {
+		// The parser's message would repeat an unquoted password.
+		return errors.New("a value starts with * and names no anchor; put it in quotes")
+	}
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(text); at != nil {
+			return fmt.Errorf("%w (line %d %s)", err, 1+bytes.Count(text[:at[1]], []byte("\n")), slip.advice)
+		}
+	}
+	return err
 }
 
 func readLimited(path string) ([]byte, error) {
