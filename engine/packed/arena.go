@@ -124,7 +124,7 @@ func (a *Arena) Alloc(size int) Ref {
 	return Ref(number)<<offsetBits | Ref(offset>>alignBits)
 }
 
-// Free takes a block back. Only its first four bytes change before the next Alloc or Trim.
+// Free takes a block back. Only its first four bytes change before the next Alloc or Trim, which rebuild relies on.
 func (a *Arena) Free(r Ref) {
 	number := r.page()
 	a.used -= int64(a.Size(r))

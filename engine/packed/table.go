@@ -88,7 +88,7 @@ func (t *Table) Insert(key []byte, shape Shape, valueLen int) Entry {
 	return e
 }
 
-// Remove deletes an entry. Its key and value stay readable until the arena's next allocation.
+// Remove deletes an entry. Slices of its key and value must not be used afterwards.
 func (t *Table) Remove(e Entry) {
 	hash := Hash(e.Key())
 	s := t.segmentOf(hash)

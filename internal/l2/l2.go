@@ -57,6 +57,8 @@ type Call struct {
 	Reply []byte
 	// Queued holds the commands of an EXEC.
 	Queued []Call
+	// Abort makes an EXEC run nothing, forget its watched keys and answer with this error.
+	Abort error
 	// Needs lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
 	Needs []Need
 	// WantStamp asks the store to stamp the reply, if L1 may keep it.

@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"bytes"
+	"math/big"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+const (
+	errOverflow  resp.Error = "ERR increment or decrement would overflow"
+	errNotFinite resp.Error = "ERR increment would produce NaN or Infinity"
+)
+
+func addInts(a, b int64) (int64, error) {
+	sum := a + b
+	if (sum > a) != (b > 0) {
+		return 0, errOverflow
+	}
+	return sum, nil
+}
+
+// Redis adds floats in the x87's 80-bit format, whose rounding shows in the digits it stores.
+const (
+	longDoubleBits     = 64
+	longDoubleMaxExp   = 16384
+	longDoubleMinExp   = -16444
+	longDoubleMaxChars = 5 << 10
+)
+
+func parseLongDouble(text []byte) (*big.Float, bool) {
+	if len(text) >= longDoubleMaxChars || bytes.IndexByte(text, '_') >= 0 {
+		return nil, false
+	}
+	f := new(big.Float).SetPrec(longDoubleBits)
+	if n, ok := resp.ParseInt(text); ok {
+		return f.SetInt64(n), true
+	}
+	if bytes.ContainsAny(text, "iIxXpP") { // an infinity or hexadecimal, which a double holds as well
+		short, ok := resp.ParseFloat(text)
+		return f.SetFloat64(short), ok
+	}
+	if mark := bytes.IndexAny(text, "eE"); mark >= 0 {
+		if exponent, err := strconv.Atoi(string(text[mark+1:])); err != nil || max(exponent, -exponent) > 2*longDoubleMaxChars {
+			return nil, false
+		}
+	}
+	if _, _, err := f.Parse(string(text), 10); err != nil {
+		return nil, false
+	}
+	exponent := f.MantExp(nil)
+	return f, longDoubleMinExp <= exponent && exponent <= longDoubleMaxExp
+}
+
+// addLongDoubles returns the sum as Redis stores it: 17 decimals, less trailing zeros.
+func addLongDoubles(a, b *big.Float) ([]byte, error) {
+	if a.IsInf() || b.IsInf() {
+		return nil, errNotFinite
+	}
+	sum := new(big.Float).SetPrec(longDoubleBits).Add(a, b)
+	if sum.MantExp(nil) > longDoubleMaxExp {
+		return nil, errNotFinite
+	}
+	text := bytes.TrimSuffix(bytes.TrimRight(sum.Append(nil, 'f', 17), "0"), []byte("."))
+	if string(text) == "-0" {
+		return text[1:], nil
+	}
+	return text, nil
+}

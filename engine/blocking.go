@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"container/list"
+	"math"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// A blockage says what a blocking command that found nothing waits for.
+type blockage struct {
+	keys [][]byte
+	kind packed.Kind
+	// evenIfGone also retries the command when a key is deleted or changes its type.
+	evenIfGone bool
+	timeout    time.Duration // 0 is none
+}
+
+// A wait is a blocked command. When one of its keys changes, whoever holds the lock runs its handler
+// again, so that waiters are served in order and before any later command.
+type wait struct {
+	blockage
+	call   l2.Call // its arguments stay in place, as the connection is parked
+	places map[string]*list.Element
+	timer  *time.Timer
+
+	blockedAgain bool
+	finished     bool
+	reply        resp.Writer
+}
+
+type readyKey struct {
+	db  *database
+	key string
+}
+
+// block ends a handler that has written nothing and has nothing to give yet. Where it may not wait,
+// or once the time is up, the reply is a null array.
+func (c *session) block(b blockage) error {
+	switch {
+	case c.nested:
+		c.out.NullArray()
+	case c.wait != nil:
+		c.wait.blockedAgain = true
+	default:
+		c.startWaiting(b)
+	}
+	return nil
+}
+
+func (c *session) startWaiting(b blockage) {
+	w := &wait{blockage: b, call: *c.call, places: map[string]*list.Element{}, reply: resp.Writer{RESP3: c.out.RESP3}}
+	c.wait = w
+	for _, key := range b.keys {
+		name := string(key)
+		if w.places[name] != nil {
+			continue
+		}
+		if c.db.waiters[name] == nil {
+			c.db.waiters[name] = list.New()
+		}
+		w.places[name] = c.db.waiters[name].PushBack(c)
+	}
+	if b.timeout > 0 {
+		w.timer = time.AfterFunc(b.timeout, func() {
+			c.engine.lock()
+			defer c.engine.unlock()
+			if c.wait == w && !w.finished {
+				w.reply.NullArray()
+				c.finishWaiting()
+			}
+		})
+	}
+}
+
+// finishWaiting hands the reply in c.wait to the client.
+func (c *session) finishWaiting() {
+	c.stopWaiting()
+	c.client.Host.Wake()
+}
+
+func (c *session) stopWaiting() {
+	w := c.wait
+	if w == nil || w.finished {
+		return
+	}
+	w.finished = true
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+	for name, place := range w.places {
+		queue := c.db.waiters[name]
+		if queue.Remove(place); queue.Len() == 0 {
+			delete(c.db.waiters, name)
+		}
+	}
+}
+
+// resume is Do for a session that has been waiting.
+func (c *session) resume(call *l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
+	if !c.wait.finished {
+		return 0, l2.Waiting
+	}
+	call.Start = out.Len()
+	out.Raw(c.wait.reply.Buf)
+	call.End, c.wait = out.Len(), nil
+	return 1, l2.Proceed
+}
+
+func (db *database) signalWaiters(key []byte) {
+	e := db.engine
+	if last := len(e.ready) - 1; last >= 0 && e.ready[last].db == db && e.ready[last].key == string(key) {
+		return
+	}
+	if db.waiters[string(key)] != nil {
+		e.ready = append(e.ready, readyKey{db, string(key)})
+	}
+}
+
+// serveWaiters runs after each outermost command, so a transaction or script is over before anyone is served.
+func (e *Engine) serveWaiters() {
+	running := e.running
+	for len(e.ready) > 0 {
+		ready := e.ready
+		e.ready = nil
+		for _, r := range ready {
+			r.db.serveWaitersOf(r.key)
+		}
+	}
+	e.running = running
+}
+
+func (db *database) serveWaitersOf(key string) {
+	queue := db.waiters[key]
+	if queue == nil {
+		return
+	}
+	for place, next := queue.Front(), (*list.Element)(nil); place != nil; place = next {
+		next = place.Next()
+		c, _ := place.Value.(*session)
+		switch e := db.find(view.Bytes(key)); {
+		case c.wait.evenIfGone || e.Exists() && e.Kind() == c.wait.kind:
+			c.retry()
+		case !e.Exists() && c.wait.kind != kindStream:
+			return // drained; only stream readers care for a key that has gone
+		}
+	}
+}
+
+func (c *session) retry() {
+	w, out := c.wait, c.out
+	c.engine.running, c.out, w.blockedAgain = c, &w.reply, false
+	c.run(&w.call)
+	if c.out = out; !w.blockedAgain {
+		c.finishWaiting()
+	}
+}
+
+// timeoutInSeconds reads the timeout of a blocking list or sorted set command.
+func (c *session) timeoutInSeconds(arg []byte) (time.Duration, error) {
+	seconds, ok := resp.ParseFloat(arg)
+	if !ok {
+		return 0, resp.Error("ERR timeout is not a float or out of range")
+	}
+	millis := math.Ceil(seconds * 1000)
+	if millis >= math.MaxInt64 {
+		return 0, errTimeoutRange
+	}
+	return c.timeoutOf(int64(max(millis, -1)))
+}
+
+const errTimeoutRange resp.Error = "ERR timeout is out of range"
+
+// timeoutOf checks a timeout in milliseconds.
+func (c *session) timeoutOf(millis int64) (time.Duration, error) {
+	switch {
+	case millis < 0:
+		return 0, resp.Error("ERR timeout is negative")
+	case millis > math.MaxInt64-c.engine.now:
+		return 0, errTimeoutRange
+	}
+	return time.Duration(min(millis, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond, nil
+}

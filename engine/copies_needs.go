@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// overlaid stands in for one database's keys while a call runs on loaded rows that could not be stored.
+type overlaid struct {
+	over *database
+	rows *database // a null marker there hides a stored copy
+}
+
+// Probe implements l2.Conn.
+func (c *session) Probe(calls []l2.Call) {
+	c.engine.lock()
+	defer c.engine.unlock()
+	for i := range calls {
+		for n := range calls[i].Needs {
+			need := &calls[i].Needs[n]
+			need.Missing = c.lacks(need)
+		}
+	}
+}
+
+func (c *session) isStored(need *l2.Need) bool {
+	return !need.Distrust && c.engine.dbs[need.DB].hasCopy(need.Key, need.Policy)
+}
+
+func (c *session) lacks(need *l2.Need) bool {
+	loaded := need.Load != nil && need.Load.Done() && need.Load.Err == nil
+	return !loaded && !c.isStored(need)
+}
+
+func (c *session) lacksAny(needs []l2.Need) bool {
+	for i := range needs {
+		if c.lacks(&needs[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// runWithNeeds runs a call that lacks nothing. A stored copy wins over a load, as it is no older.
+func (c *session) runWithNeeds(call *l2.Call) {
+	for i := range call.Needs {
+		if need := &call.Needs[i]; need.Load != nil && !c.isStored(need) {
+			c.lay(need)
+		}
+	}
+	c.run(call)
+	for _, o := range c.overlay {
+		c.engine.objects.discard(&droppedKeys{o.rows.keys, &c.engine.objects})
+		c.engine.objects.discard(&droppedKeys{o.rows.nulls, &c.engine.objects})
+	}
+	c.overlay = nil
+}
+
+func (c *session) lay(need *l2.Need) {
+	db := c.engine.dbs[need.DB]
+	rows := c.overlayOf(db)
+	if rows == nil {
+		rows = &database{engine: c.engine, number: -1, keys: packed.NewTable(c.engine.arena), nulls: packed.NewTable(c.engine.arena)}
+		c.overlay = append(c.overlay, overlaid{db, rows})
+	}
+	switch value := need.Load.Value; {
+	case rows.keys.Find(need.Key).Exists() || rows.nulls.Find(need.Key).Exists():
+	case isAbsent(value):
+		rows.nulls.Insert(need.Key, packed.Shape{}, 0)
+	default:
+		rows.putLoaded(need.Key, packed.Entry{}, packed.Shape{Deadline: c.engine.deadlineOf(value)}, value)
+	}
+}
+
+func (c *session) overlayOf(db *database) *database {
+	for _, o := range c.overlay {
+		if o.over == db {
+			return o.rows
+		}
+	}
+	return nil
+}
+
+func (c *session) findOverlaid(key []byte) (e packed.Entry, overlaid bool) {
+	rows := c.overlayOf(c.db)
+	if rows == nil {
+		return packed.Entry{}, false
+	}
+	e = rows.keys.Find(key)
+	return e, e.Exists() || rows.nulls.Find(key).Exists()
+}

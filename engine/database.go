@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"container/list"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+)
+
+// A database is one numbered keyspace.
+//
+// A command changes a key in three steps: edit finds it, the methods here or writes to its value
+// change it, and changed announces that. Expiry takes the same steps.
+type database struct {
+	engine *Engine
+	number int
+	keys   *packed.Table
+	// nulls marks keys for which the origin has no row. Commands never see it.
+	nulls    *packed.Table
+	leases   map[string]lease
+	watchers map[string]map[*session]struct{}
+	waiters  map[string]*list.List // of *session, longest waiting first
+}
+
+func newDatabase(e *Engine, number int) *database {
+	return &database{
+		engine: e, number: number, keys: packed.NewTable(e.arena), nulls: packed.NewTable(e.arena),
+		leases: map[string]lease{}, watchers: map[string]map[*session]struct{}{}, waiters: map[string]*list.List{},
+	}
+}
+
+// find returns a key's entry, or the zero Entry if it is missing or its time has come.
+func (db *database) find(key []byte) packed.Entry {
+	e := db.keys.Find(key)
+	if e.Exists() && e.Mortal() && db.engine.isDead(e) {
+		db.bury(e)
+		return packed.Entry{}
+	}
+	return e
+}
+
+// isDead reports whether an entry is past its deadline, or a copy of a voided generation.
+func (e *Engine) isDead(entry packed.Entry) bool {
+	deadline, tag := entry.Deadline(), entry.Tag()
+	return deadline != 0 && deadline < e.now || tag != 0 && !e.generations.isCurrent(tag)
+}
+
+// bury removes a dead entry.
+func (db *database) bury(e packed.Entry) {
+	var scratch [128]byte
+	key := append(scratch[:0], e.Key()...)
+	deadline := e.Deadline()
+	db.willChange(e)
+	db.remove(e)
+	if deadline != 0 && deadline < db.engine.now {
+		db.engine.stats.Expired++
+		db.changed(key, classExpired, "expired")
+	} else {
+		db.changed(key, classGeneric, "del")
+	}
+}
+
+// edit looks a key up for a command that may change it.
+func (db *database) edit(key []byte) packed.Entry {
+	e := db.find(key)
+	if e.Exists() {
+		db.engine.touch(e)
+		db.willChange(e)
+	}
+	return e
+}
+
+// put gives a key a new shape and a value of valueLen bytes, which the caller fills.
+// old is what edit returned for it.
+func (db *database) put(key []byte, old packed.Entry, shape packed.Shape, valueLen int) packed.Entry {
+	if old.Exists() {
+		db.engine.objects.discardFrom(old)
+		return db.keys.Reshape(old, shape, valueLen)
+	}
+	e := db.keys.Insert(key, shape, valueLen)
+	db.engine.touch(e)
+	db.created(key)
+	return e
+}
+
+// putValue is put for a value that lies elsewhere than in old.
+func (db *database) putValue(key []byte, old packed.Entry, shape packed.Shape, value []byte) packed.Entry {
+	e := db.put(key, old, shape, len(value))
+	copy(e.Value(), value)
+	return e
+}
+
+// putObject is put for a value that is an object, which the keyspace then owns.
+func (db *database) putObject(key []byte, old packed.Entry, shape packed.Shape, value object) packed.Entry {
+	shape.Boxed = true
+	e := db.put(key, old, shape, boxSize)
+	db.engine.objects.box(e, value)
+	return e
+}
+
+// remove deletes an entry that edit returned.
+func (db *database) remove(e packed.Entry) {
+	db.engine.objects.discardFrom(e)
+	db.keys.Remove(e)
+}
+
+// delete removes an entry that edit returned, and announces it as DEL does.
+func (db *database) delete(key []byte, e packed.Entry) {
+	db.remove(e)
+	db.changed(key, classGeneric, "del")
+}
+
+// flush empties the database at once, and frees its memory in the background.
+func (db *database) flush() {
+	e := db.engine
+	db.willReplaceAll(nil)
+	e.stats.Changes += int64(db.keys.Len())
+	e.objects.discard(&droppedKeys{db.keys, &e.objects})
+	e.objects.discard(&droppedKeys{db.nulls, &e.objects})
+	db.keys, db.nulls = packed.NewTable(e.arena), packed.NewTable(e.arena)
+	db.replacedAll()
+}
+
+// keptDeadline is the deadline that a key keeps when only its value changes.
+func keptDeadline(old packed.Entry) int64 {
+	if !old.Exists() {
+		return 0
+	}
+	return old.Deadline()
+}

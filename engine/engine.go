@@ -1,0 +1,109 @@
+// Package engine is the embedded L2: a Redis-compatible keyspace and the commands that work on it.
+//
+// One lock orders all commands, as Redis's one thread does, and is taken once for a batch. The
+// engine knows nothing of sockets, users or MySQL: the proxy hands it parsed calls, and rows reach
+// it through l2.Copies.
+package engine
+
+import (
+	"sync"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// Options configures an Engine. The zero value is right for production.
+type Options struct {
+	// Clock replaces time.Now, so that tests can expire keys without sleeping.
+	Clock func() time.Time
+}
+
+// Engine is an l2.Store that keeps everything in this process.
+type Engine struct {
+	clock    func() time.Time
+	versions l2.Versions
+	stop     chan struct{}
+	stopped  sync.WaitGroup
+
+	mu  sync.Mutex // guards all below, and every session
+	now int64      // Unix milliseconds; it stands still during a command
+	// running is the session whose command is under way, if any.
+	running *session
+
+	arena       *packed.Arena
+	dbs         [l2.Databases]*database
+	objects     objects
+	generations generations
+	lastLease   uint64
+	ready       []readyKey
+	stats       l2.Stats
+}
+
+var _ l2.Store = (*Engine)(nil)
+
+// New returns an empty engine. Close stops its background work and frees its memory.
+func New(options Options) *Engine {
+	e := &Engine{clock: options.Clock, stop: make(chan struct{}), arena: packed.NewArena()}
+	if e.clock == nil {
+		e.clock = time.Now
+	}
+	for number := range e.dbs {
+		e.dbs[number] = newDatabase(e, number)
+	}
+	e.stopped.Go(e.maintain)
+	return e
+}
+
+// Close frees the keyspace. Every connection must have been closed, and nothing may call the engine again.
+func (e *Engine) Close() {
+	close(e.stop)
+	e.stopped.Wait()
+	e.lock()
+	defer e.unlock()
+	e.arena.Close()
+}
+
+// Serves reports whether the engine has a handler for the command.
+func (e *Engine) Serves(spec *command.Spec) bool { return handlers[spec.ID] != nil }
+
+// Versions tells whether a stamped reply is still the right answer.
+func (e *Engine) Versions() *l2.Versions { return &e.versions }
+
+// lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
+func (e *Engine) lock() time.Time {
+	e.mu.Lock()
+	return e.tick()
+}
+
+func (e *Engine) unlock() {
+	e.running = nil
+	e.mu.Unlock()
+}
+
+func (e *Engine) tick() time.Time {
+	now := e.clock()
+	e.now = now.UnixMilli()
+	return now
+}
+
+// Stats describes the keyspace.
+func (e *Engine) Stats() l2.Stats {
+	e.lock()
+	defer e.unlock()
+	return e.statsLocked()
+}
+
+func (e *Engine) statsLocked() l2.Stats {
+	stats := e.stats
+	stats.DataBytes, stats.ReservedBytes = e.arena.Used(), e.arena.Reserved()
+	for _, db := range e.dbs {
+		if db.keys.Len() > 0 {
+			stats.Databases = append(stats.Databases, l2.DatabaseStats{
+				Number: db.number, Keys: db.keys.Len(), Expiring: db.keys.Expiring(), AverageTTL: db.keys.AverageTTL(e.now),
+			})
+		}
+	}
+	return stats
+}

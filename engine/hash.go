@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"iter"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+)
+
+// A hash stays packed, and so in order of insertion, wherever Redis's does. A long field or value
+// alone does not unpack it while the whole is small, as a cached row usually is.
+const (
+	packedHashFields  = 512
+	packedHashElement = 64
+	packedHashBytes   = 4 << 10
+)
+
+// A hash is a key's fields: names and values in turn in its entry, or a table once they outgrow that.
+// With no entry it is empty, and the first set creates the key.
+type hash struct {
+	db    *database
+	key   []byte
+	entry packed.Entry
+	table *packed.Table // nil while packed
+}
+
+func (c *session) readHash(key []byte) (hash, error) {
+	e, err := c.readAs(key, kindHash)
+	return c.db.hashIn(key, e), err
+}
+
+func (c *session) editHash(key []byte) (hash, error) {
+	e, err := c.editAs(key, kindHash)
+	return c.db.hashIn(key, e), err
+}
+
+func (db *database) hashIn(key []byte, e packed.Entry) hash {
+	h := hash{db: db, key: key, entry: e}
+	if e.Exists() && e.Boxed() {
+		boxed, _ := db.engine.objects.of(e).(tableObject)
+		h.table = boxed.Table
+	}
+	return h
+}
+
+func (h *hash) list() packed.List { return valueOf(h.entry) }
+
+func (h *hash) len() int {
+	if h.table != nil {
+		return h.table.Len()
+	}
+	return h.list().Len() / 2
+}
+
+func (h *hash) get(field []byte) (value []byte, found bool) {
+	if h.table != nil {
+		e := h.table.Find(field)
+		return valueOf(e), e.Exists()
+	}
+	list := h.list()
+	pair, _, found := list.FindPair(field)
+	if found {
+		value, _ = list.At(pair.Value)
+	}
+	return value, found
+}
+
+func (h *hash) all() iter.Seq2[[]byte, []byte] {
+	return func(yield func(field, value []byte) bool) {
+		if h.table != nil {
+			for e := range h.table.All() {
+				if !yield(e.Key(), e.Value()) {
+					return
+				}
+			}
+			return
+		}
+		list := h.list()
+		for offset := 0; offset < len(list); {
+			field, next := list.At(offset)
+			var value []byte
+			if value, offset = list.At(next); !yield(field, value) {
+				return
+			}
+		}
+	}
+}
+
+// setAll sets names and values in turn, and returns how many fields are new.
+func (h *hash) setAll(pairs [][]byte) (added int) {
+	for i := 0; i < len(pairs); i += 2 {
+		if h.set(pairs[i], pairs[i+1]) {
+			added++
+		}
+	}
+	return added
+}
+
+func (h *hash) set(field, value []byte) (added bool) {
+	if h.table == nil {
+		if added, fits := h.setPacked(field, value); fits {
+			return added
+		}
+		h.unpack()
+	}
+	e := h.table.Find(field)
+	if added = !e.Exists(); added {
+		e = h.table.Insert(field, packed.Shape{}, len(value))
+	} else {
+		e = h.table.Reshape(e, packed.Shape{}, len(value))
+	}
+	copy(e.Value(), value)
+	return added
+}
+
+func (h *hash) setPacked(field, value []byte) (added, fits bool) {
+	list := h.list()
+	pair, index, found := list.FindPair(field)
+	cut, gap := pair.End-pair.Name, packed.ElementSize(field)+packed.ElementSize(value)
+	long := max(len(field), len(value)) > packedHashElement
+	if index == packedHashFields || long && len(list)-cut+gap > packedHashBytes {
+		return false, false
+	}
+	if h.entry.Exists() {
+		h.entry = h.db.keys.Splice(h.entry, pair.Name, cut, gap)
+	} else {
+		h.entry = h.db.put(h.key, h.entry, packed.Shape{Kind: kindHash}, gap)
+	}
+	h.list()[:pair.Name].Append(field).Append(value)
+	return !found, true
+}
+
+func (h *hash) unpack() {
+	table, shape := packed.NewTable(h.db.engine.arena), packed.Shape{Kind: kindHash}
+	for field, value := range h.all() {
+		copy(table.Insert(field, packed.Shape{}, len(value)).Value(), value)
+	}
+	if h.entry.Exists() {
+		shape = h.entry.Shape()
+	}
+	h.entry, h.table = h.db.putObject(h.key, h.entry, shape, tableObject{table}), table
+}
+
+func (h *hash) delete(field []byte) (found bool) {
+	if h.table != nil {
+		e := h.table.Find(field)
+		if e.Exists() {
+			h.table.Remove(e)
+		}
+		return e.Exists()
+	}
+	pair, _, found := h.list().FindPair(field)
+	if found {
+		h.entry = h.db.keys.Splice(h.entry, pair.Name, pair.End-pair.Name, 0)
+	}
+	return found
+}
+
+// changed announces a change, and deletes the key if its last field has gone.
+func (h *hash) changed(event string) {
+	h.db.changed(h.key, classHash, event)
+	if h.table != nil && h.table.Len() == 0 || len(h.entry.Value()) == 0 {
+		h.db.delete(h.key, h.entry)
+	}
+}

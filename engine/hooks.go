@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// Every change to a key, by a command, an expiry or a fill, passes through the hooks in this file.
+// Whatever must follow the keyspace hangs here and nowhere else.
+
+// An eventClass groups changes as Redis's keyspace notifications do.
+type eventClass uint16
+
+const (
+	classGeneric eventClass = 1 << iota
+	classString
+	classList
+	classSet
+	classHash
+	classSortedSet
+	classExpired
+	classEvicted
+	classStream
+	classModule
+)
+
+// willChange runs before an existing entry may be changed or removed.
+func (db *database) willChange(e packed.Entry) {
+	if e.Marked(packed.Stamped) {
+		e.Flip(packed.Stamped)
+		db.engine.versions.Bump(packed.Hash(e.Key()))
+	}
+}
+
+// created runs when a key comes into being, before its value is filled.
+func (db *database) created(key []byte) {
+	if db.nulls.Len() > 0 {
+		db.forgetNull(key)
+	}
+}
+
+// changed runs after a key has been changed or removed. The event is Redis's name for what happened.
+func (db *database) changed(key []byte, class eventClass, _ string) {
+	db.engine.stats.Changes++
+	if len(db.watchers) > 0 {
+		db.spoilWatches(key)
+	}
+	if len(db.waiters) > 0 {
+		db.signalWaiters(key)
+	}
+	if len(db.leases) > 0 && class != classExpired {
+		delete(db.leases, string(key))
+	}
+}
+
+// willReplaceAll runs before all keys give way at once to those of next, which is nil for none.
+func (db *database) willReplaceAll(next *database) {
+	db.engine.versions.BumpAll()
+	db.spoilWatchesOfAll(next)
+	clear(db.leases)
+}
+
+// replacedAll runs afterwards.
+func (db *database) replacedAll() {
+	for key := range db.waiters {
+		db.signalWaiters([]byte(key))
+	}
+}
+
+// stamp vouches for a reply just made from a key, until the key changes or expires. Marking the
+// entry spares writes to all other keys the cost of telling L1.
+func (db *database) stamp(key []byte) l2.Stamp {
+	// Hits in L1 do not touch the entry, so a hot key has to come by now and then to look in use.
+	const longestMillis = 10_000
+	e := db.keys.Find(key)
+	if !e.Exists() {
+		return l2.Stamp{}
+	}
+	until := db.engine.now + longestMillis
+	if deadline := e.Deadline(); deadline != 0 {
+		until = min(until, deadline)
+	}
+	if !e.Marked(packed.Stamped) {
+		e.Flip(packed.Stamped)
+	}
+	return db.engine.versions.Stamp(packed.Hash(key), until)
+}

@@ -1,0 +1,245 @@
+package engine
+
+import (
+	"bytes"
+	"math"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func init() {
+	bind(map[*command.Spec]handler{
+		command.Del:       (*session).del,
+		command.Unlink:    (*session).del,
+		command.Exists:    func(c *session, args [][]byte) error { return c.countKeys(args[1:], c.inspect) },
+		command.Touch:     func(c *session, args [][]byte) error { return c.countKeys(args[1:], c.read) },
+		command.Type:      (*session).keyType,
+		command.Rename:    (*session).rename,
+		command.RenameNX:  (*session).renameNX,
+		command.Copy:      (*session).copyKey,
+		command.Move:      (*session).moveKey,
+		command.RandomKey: (*session).randomKey,
+		command.DBSize:    (*session).dbSize,
+		command.Select:    (*session).selectDB,
+		command.SwapDB:    (*session).swapDB,
+		command.FlushDB:   func(c *session, args [][]byte) error { return c.flush(args, c.db) },
+		command.FlushAll:  func(c *session, args [][]byte) error { return c.flush(args, c.engine.dbs[:]...) },
+	})
+}
+
+const (
+	errNoSuchDB   resp.Error = "ERR DB index is out of range"
+	errSameObject resp.Error = "ERR source and destination objects are the same"
+)
+
+func (c *session) del(args [][]byte) error {
+	c.prefetchKeys(args[1:], 1)
+	deleted := 0
+	for _, key := range args[1:] {
+		if c.db.drop(key) {
+			deleted++
+		}
+	}
+	c.out.Int(deleted)
+	return nil
+}
+
+func (c *session) countKeys(keys [][]byte, lookUp func([]byte) packed.Entry) error {
+	c.prefetchKeys(keys, 1)
+	found := 0
+	for _, key := range keys {
+		if lookUp(key).Exists() {
+			found++
+		}
+	}
+	c.out.Int(found)
+	return nil
+}
+
+func (c *session) keyType(args [][]byte) error {
+	if e := c.inspect(args[1]); e.Exists() {
+		c.out.Status(kindNames[e.Kind()])
+	} else {
+		c.out.Status("none")
+	}
+	return nil
+}
+
+func (c *session) rename(args [][]byte) error {
+	_, err := c.renameKey(args[1], args[2], true)
+	c.out.OK()
+	return err
+}
+
+func (c *session) renameNX(args [][]byte) error {
+	renamed, err := c.renameKey(args[1], args[2], false)
+	c.out.Flag(renamed)
+	return err
+}
+
+func (c *session) renameKey(from, to []byte, replace bool) (renamed bool, err error) {
+	source := c.db.edit(from)
+	if !source.Exists() {
+		return false, errNoSuchKey
+	}
+	if bytes.Equal(from, to) || !c.db.vacate(to, replace) {
+		return false, nil
+	}
+	c.db.adopt(to, source)
+	c.db.keys.Remove(source)
+	c.db.changed(from, classGeneric, "rename_from")
+	c.db.changed(to, classGeneric, "rename_to")
+	return true, nil
+}
+
+// vacate reports whether a key is free to take, removing what it holds if replace is set.
+func (db *database) vacate(key []byte, replace bool) bool {
+	e := db.edit(key)
+	if e.Exists() && replace {
+		db.remove(e)
+	}
+	return !e.Exists() || replace
+}
+
+// adopt gives a missing key the value and deadline of an entry. If that is boxed, both then refer
+// to one object, so the caller takes the entry out of its table.
+func (db *database) adopt(key []byte, source packed.Entry) {
+	db.putValue(key, packed.Entry{}, untagged(source), source.Value())
+}
+
+// untagged is an entry's shape under another name, where it is no policy's copy.
+func untagged(e packed.Entry) packed.Shape {
+	shape := e.Shape()
+	shape.Tag = 0
+	return shape
+}
+
+func (c *session) copyKey(args [][]byte) (err error) {
+	from, to, target, replace := args[1], args[2], c.db, false
+	for i := 3; i < len(args); i++ {
+		switch {
+		case resp.Is(args[i], "replace"):
+			replace = true
+		case resp.Is(args[i], "db") && i+1 < len(args):
+			i++
+			if target, err = c.engine.databaseNamed(args[i]); err != nil {
+				return err
+			}
+		default:
+			return resp.ErrSyntax
+		}
+	}
+	if target == c.db && bytes.Equal(from, to) {
+		return errSameObject
+	}
+	source := c.read(from)
+	copied := source.Exists() && target.vacate(to, replace)
+	if c.out.Flag(copied); !copied {
+		return nil
+	}
+	if source.Boxed() {
+		target.putObject(to, packed.Entry{}, untagged(source), c.engine.objects.of(source).clone())
+	} else {
+		target.adopt(to, source)
+	}
+	target.changed(to, classGeneric, "copy_to")
+	return nil
+}
+
+func (c *session) moveKey(args [][]byte) error {
+	key := args[1]
+	target, err := c.engine.databaseNamed(args[2])
+	if err != nil {
+		return err
+	}
+	if target == c.db {
+		return errSameObject
+	}
+	source := c.db.edit(key)
+	moved := source.Exists() && target.vacate(key, false)
+	if moved {
+		target.adopt(key, source)
+		c.db.keys.Remove(source)
+		c.db.changed(key, classGeneric, "move_from")
+		target.changed(key, classGeneric, "move_to")
+	}
+	c.out.Flag(moved)
+	return nil
+}
+
+func (c *session) randomKey([][]byte) error {
+	e := c.db.keys.Random()
+	for e.Exists() && c.engine.isDead(e) {
+		c.db.bury(e)
+		e = c.db.keys.Random()
+	}
+	if e.Exists() {
+		c.out.Bulk(e.Key())
+	} else {
+		c.out.Null()
+	}
+	return nil
+}
+
+func (c *session) dbSize([][]byte) error {
+	c.out.Int(c.db.keys.Len())
+	return nil
+}
+
+func (e *Engine) databaseNamed(arg []byte) (*database, error) {
+	number, err := parseIntIn(arg, math.MinInt32, math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	if number < 0 || number >= l2.Databases {
+		return nil, errNoSuchDB
+	}
+	return e.dbs[number], nil
+}
+
+func (c *session) selectDB(args [][]byte) error {
+	db, err := c.engine.databaseNamed(args[1])
+	if err != nil {
+		return err
+	}
+	c.use(db)
+	c.out.OK()
+	return nil
+}
+
+func (c *session) swapDB(args [][]byte) error {
+	for i, ordinal := range [...]string{"first", "second"} {
+		if _, err := parseIntIn(args[1+i], math.MinInt32, math.MaxInt32); err != nil {
+			return resp.Errorf("ERR invalid %s DB index", ordinal)
+		}
+	}
+	a, errA := c.engine.databaseNamed(args[1])
+	b, errB := c.engine.databaseNamed(args[2])
+	if errA != nil || errB != nil {
+		return errNoSuchDB
+	}
+	if a != b {
+		a.willReplaceAll(b)
+		b.willReplaceAll(a)
+		a.keys, b.keys, a.nulls, b.nulls = b.keys, a.keys, b.nulls, a.nulls
+		c.engine.generations.voidAll() // no invalidation would find a copy in another database
+		a.replacedAll()
+		b.replacedAll()
+	}
+	c.out.OK()
+	return nil
+}
+
+func (c *session) flush(args [][]byte, dbs ...*database) error {
+	if len(args) > 2 || len(args) == 2 && !resp.Is(args[1], "sync") && !resp.Is(args[1], "async") {
+		return resp.ErrSyntax
+	}
+	for _, db := range dbs {
+		db.flush()
+	}
+	c.out.OK()
+	return nil
+}

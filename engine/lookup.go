@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// The types of value.
+const (
+	kindString packed.Kind = iota
+	kindList
+	kindSet
+	kindSortedSet
+	kindHash
+	kindStream
+	kindBloom
+)
+
+var kindNames = [...]string{
+	kindString: "string", kindList: "list", kindSet: "set", kindSortedSet: "zset",
+	kindHash: "hash", kindStream: "stream", kindBloom: "MBbloom--",
+}
+
+const (
+	errWrongType resp.Error = "WRONGTYPE Operation against a key holding the wrong kind of value"
+	errNoSuchKey resp.Error = "ERR no such key"
+)
+
+// inspect looks a key up for a command that only asks about it, which does not count as using it.
+func (c *session) inspect(key []byte) packed.Entry {
+	e, overlaid := packed.Entry{}, false
+	if len(c.overlay) > 0 {
+		e, overlaid = c.findOverlaid(key)
+	}
+	if !overlaid {
+		e = c.db.find(key)
+	}
+	if e.Exists() {
+		c.engine.stats.Hits++
+	} else {
+		c.engine.stats.Misses++
+	}
+	return e
+}
+
+// read looks a key up for a command that uses its value and does not change it.
+func (c *session) read(key []byte) packed.Entry {
+	e := c.inspect(key)
+	if e.Exists() {
+		c.engine.touch(e)
+	}
+	return e
+}
+
+// readAs is read for one type. A missing key is no error.
+func (c *session) readAs(key []byte, kind packed.Kind) (packed.Entry, error) {
+	return ofKind(c.read(key), kind)
+}
+
+// editAs is database.edit for one type. A missing key is no error.
+func (c *session) editAs(key []byte, kind packed.Kind) (packed.Entry, error) {
+	return ofKind(c.db.edit(key), kind)
+}
+
+func ofKind(e packed.Entry, kind packed.Kind) (packed.Entry, error) {
+	if e.Exists() && e.Kind() != kind {
+		return packed.Entry{}, errWrongType
+	}
+	return e, nil
+}
+
+// touch records a use of the entry, as the second in which it happened.
+func (e *Engine) touch(entry packed.Entry) { entry.SetAccess(uint32(e.now / 1000)) }
+
+// prefetchKeys overlaps the cache misses of a command that looks up every step-th argument.
+func (c *session) prefetchKeys(args [][]byte, step int) {
+	if len(args) <= step || !c.db.keys.WorthPrefetching() {
+		return
+	}
+	var scratch [256]uint64
+	hashes := scratch[:0]
+	for i := 0; i < len(args) && len(hashes) < cap(hashes); i += step {
+		hashes = append(hashes, packed.Hash(args[i]))
+	}
+	c.db.keys.Prefetch(hashes)
+}

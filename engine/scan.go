@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/glob"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+func init() {
+	bind(map[*command.Spec]handler{
+		command.Scan: (*session).scanKeys,
+		command.Keys: (*session).listKeys,
+	})
+}
+
+// A scan is the arguments of SCAN, or of its kin for one collection.
+type scan struct {
+	cursor   uint64
+	count    int
+	pattern  []byte // nil matches all
+	kind     []byte // SCAN only
+	noValues bool   // HSCAN only
+}
+
+func parseCursor(arg []byte) (uint64, error) {
+	cursor, err := strconv.ParseUint(view.String(bytes.TrimPrefix(arg, []byte("+"))), 10, 64)
+	if err != nil {
+		return 0, resp.Error("ERR invalid cursor")
+	}
+	return cursor, nil
+}
+
+func (c *session) parseScan(cursor uint64, words [][]byte) (scan, error) {
+	s := scan{cursor: cursor, count: 10}
+	for ; len(words) > 0; words = words[1:] {
+		switch word := words[0]; {
+		case resp.Is(word, "novalues"):
+			if c.call.Spec != command.HScan {
+				return s, resp.Error("ERR NOVALUES option can only be used in HSCAN")
+			}
+			s.noValues = true
+			continue
+		case len(words) < 2:
+			return s, resp.ErrSyntax
+		case resp.Is(word, "count"):
+			count, err := parseInt(words[1])
+			if err != nil {
+				return s, err
+			}
+			if s.count = int(count); count < 1 {
+				return s, resp.ErrSyntax
+			}
+		case resp.Is(word, "match"):
+			s.pattern = words[1]
+		case resp.Is(word, "type") && c.call.Spec == command.Scan:
+			s.kind = words[1]
+		default:
+			return s, resp.ErrSyntax
+		}
+		words = words[1:]
+	}
+	return s, nil
+}
+
+// openScan reads the arguments of a collection's scan. For a missing key it writes the reply too.
+func (c *session) openScan(args [][]byte, kind packed.Kind) (scan, packed.Entry, error) {
+	cursor, err := parseCursor(args[2])
+	if err != nil {
+		return scan{}, packed.Entry{}, err
+	}
+	e, err := c.readAs(args[1], kind)
+	if !e.Exists() {
+		c.beginScanReply(0)
+		c.out.Array(0)
+		return scan{}, e, err
+	}
+	s, err := c.parseScan(cursor, args[3:])
+	return s, e, err
+}
+
+func (s scan) matches(name []byte) bool { return s.pattern == nil || glob.Match(s.pattern, name) }
+
+// step returns a table's next matching entries and the cursor after them.
+func (s scan) step(table *packed.Table) ([]packed.Entry, uint64) {
+	entries, next := table.Scan(make([]packed.Entry, 0, min(s.count, table.Len())+8), s.cursor, s.count)
+	return slices.DeleteFunc(entries, func(e packed.Entry) bool { return !s.matches(e.Key()) }), next
+}
+
+// beginScanReply writes all but the array of elements.
+func (c *session) beginScanReply(next uint64) {
+	c.out.Array(2)
+	c.out.BulkInt(int64(next))
+}
+
+// replyScan answers for a collection, all at once if it is packed. Each name is followed by what
+// writeValue makes of its value, unless that is nil.
+func (c *session) replyScan(s scan, from elements, writeValue func([]byte)) {
+	var found []element
+	var next uint64
+	if from.table != nil {
+		var entries []packed.Entry
+		entries, next = s.step(from.table)
+		found = make([]element, len(entries))
+		for i, e := range entries {
+			found[i] = element{e.Key(), e.Value()}
+		}
+	} else {
+		found = slices.DeleteFunc(from.collect(), func(e element) bool { return !s.matches(e.name) })
+	}
+	c.beginScanReply(next)
+	if writeValue == nil {
+		c.out.Array(len(found))
+	} else {
+		c.out.Array(2 * len(found))
+	}
+	for _, e := range found {
+		if c.out.Bulk(e.name); writeValue != nil {
+			writeValue(e.value)
+		}
+	}
+}
+
+func (c *session) scanKeys(args [][]byte) error {
+	cursor, err := parseCursor(args[1])
+	if err != nil {
+		return err
+	}
+	s, err := c.parseScan(cursor, args[2:])
+	if err != nil {
+		return err
+	}
+	entries, next := s.step(c.db.keys)
+	entries = slices.DeleteFunc(entries, func(e packed.Entry) bool {
+		if c.engine.isDead(e) {
+			c.db.bury(e)
+			return true
+		}
+		return s.kind != nil && !bytes.EqualFold(s.kind, view.Bytes(kindNames[e.Kind()]))
+	})
+	c.beginScanReply(next)
+	c.out.Array(len(entries))
+	for _, e := range entries {
+		c.out.Bulk(e.Key())
+	}
+	return nil
+}
+
+func (c *session) listKeys(args [][]byte) error {
+	start, n := c.out.Len(), 0
+	for e := range c.db.keys.All() {
+		if glob.Match(args[1], e.Key()) && !c.engine.isDead(e) {
+			c.out.Bulk(e.Key())
+			n++
+		}
+	}
+	c.out.Wrap(start, resp.Array, n)
+	return nil
+}

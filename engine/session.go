@@ -1,0 +1,220 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// A batch gives up the lock, and has its replies sent, once it has used this much time or output.
+const (
+	batchTime   = time.Millisecond
+	batchOutput = 256 << 10
+	// A quick command with a request or reply this large is timed by itself after all.
+	bulkyBytes = 32 << 10
+	bulkyArgs  = 64
+)
+
+// A handler runs one command whose arity is right. It either writes one reply to c.out, or returns
+// an error, which replaces whatever it wrote. It checks all that can fail before it changes anything.
+type handler func(c *session, args [][]byte) error
+
+var handlers [command.MaxID]handler
+
+func bind(family map[*command.Spec]handler) {
+	for spec, run := range family {
+		handlers[spec.ID] = run
+	}
+}
+
+// A session is one client's l2.Conn.
+type session struct {
+	engine *Engine
+	client *l2.Client
+	db     *database
+	// holdsLock is true during Do, when the host may call back. Only the client's goroutine uses it.
+	holdsLock bool
+
+	out  *resp.Writer
+	call *l2.Call // the innermost one running
+	// nested is set inside a transaction or script, where nothing may block.
+	nested bool
+
+	overlay []overlaid
+	watch   watchState
+	wait    *wait
+}
+
+// Open starts a client's session, in database 0.
+func (e *Engine) Open(client *l2.Client) l2.Conn {
+	return &session{engine: e, client: client, db: e.dbs[0]}
+}
+
+// Do runs calls under one hold of the lock.
+func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
+	e := c.engine
+	began := e.lock()
+	c.holdsLock = true
+	defer c.leave()
+
+	c.client.Collect(out)
+	if c.wait != nil {
+		return c.resume(&calls[0], out)
+	}
+	e.running, c.out = c, out
+	c.prefetch(calls)
+
+	watch := stopwatch{calls: calls, last: began}
+	limit := out.Len() + batchOutput
+	for ; done < len(calls) && out.Len() < limit && watch.total < batchTime; done++ {
+		call := &calls[done]
+		if len(call.Needs) > 0 && c.lacksAny(call.Needs) {
+			stop = l2.Missing
+			break
+		}
+		alone := call.Reply == nil && !isQuick(call)
+		if alone && watch.next < done {
+			watch.lap(done, e.tick())
+		}
+		c.runOutermost(call)
+		if c.wait != nil {
+			stop = l2.Waiting
+			break
+		}
+		if alone || call.End-call.Start > bulkyBytes {
+			watch.lap(done+1, e.tick())
+		}
+		if len(e.ready) > 0 {
+			e.serveWaiters()
+		}
+		c.client.Collect(out)
+	}
+	if watch.next < done {
+		watch.lap(done, e.tick())
+	}
+	return done, stop
+}
+
+func (c *session) leave() {
+	c.holdsLock, c.out, c.call = false, nil, nil
+	c.engine.unlock()
+}
+
+func isQuick(call *l2.Call) bool {
+	return call.Spec.Is(command.Quick) && len(call.Args) < bulkyArgs && len(call.Args[len(call.Args)-1]) < bulkyBytes
+}
+
+// A stopwatch times calls with few clock readings: quick ones in a row share one, evenly.
+type stopwatch struct {
+	calls []l2.Call
+	next  int // the first call not yet timed
+	last  time.Time
+	total time.Duration
+}
+
+func (s *stopwatch) lap(end int, now time.Time) {
+	span := now.Sub(s.last)
+	each := span / time.Duration(end-s.next)
+	for ; s.next < end; s.next++ {
+		s.calls[s.next].Took = each
+	}
+	s.last, s.total = now, s.total+span
+}
+
+func (c *session) runOutermost(call *l2.Call) {
+	if len(call.Needs) > 0 {
+		c.runWithNeeds(call)
+	} else {
+		c.run(call)
+	}
+}
+
+// run appends a call's reply to c.out, unless the call blocks.
+func (c *session) run(call *l2.Call) {
+	out := c.out
+	call.Start = out.Len()
+	c.call = call
+	var err error
+	if call.Reply != nil {
+		out.Raw(call.Reply)
+	} else if run := handlers[call.Spec.ID]; run != nil {
+		err = run(c, call.Args)
+	} else {
+		err = c.client.Host.Run(call, out)
+	}
+	if err != nil {
+		out.Truncate(call.Start)
+		out.Error(err)
+	} else if call.WantStamp && len(c.overlay) == 0 {
+		call.Stamp = c.db.stamp(call.Args[call.Spec.FirstKey])
+	}
+	call.End = out.Len()
+}
+
+// runNested runs a command of a transaction or script, and has the host account for it.
+func (c *session) runNested(call *l2.Call, fromScript bool) {
+	outer, wasNested := c.call, c.nested
+	c.nested = true
+	if call.Reply != nil || isQuick(call) {
+		c.run(call)
+	} else {
+		began := c.engine.clock()
+		c.run(call)
+		call.Took = c.engine.clock().Sub(began)
+	}
+	c.call, c.nested = outer, wasNested
+	c.client.Host.Record(call, c.out.Buf[call.Start:], fromScript)
+}
+
+// prefetch overlaps the cache misses of a batch's lookups.
+func (c *session) prefetch(calls []l2.Call) {
+	if !c.db.keys.WorthPrefetching() {
+		return
+	}
+	var scratch [128]uint64
+	if hashes := appendKeyHashes(scratch[:0], calls); len(hashes) > 1 {
+		c.db.keys.Prefetch(hashes)
+	}
+}
+
+func appendKeyHashes(hashes []uint64, calls []l2.Call) []uint64 {
+	for i := 0; i < len(calls) && len(hashes) < cap(hashes); i++ {
+		switch call := &calls[i]; {
+		case call.Reply != nil:
+		case call.Spec.FirstKey > 0:
+			hashes = append(hashes, packed.Hash(call.Args[call.Spec.FirstKey]))
+		case call.Queued != nil:
+			hashes = appendKeyHashes(hashes, call.Queued)
+		}
+	}
+	return hashes
+}
+
+// Stats describes the keyspace, also from within Do.
+func (c *session) Stats() l2.Stats {
+	if c.holdsLock {
+		return c.engine.statsLocked()
+	}
+	return c.engine.Stats()
+}
+
+// Reset returns to the state of a new connection.
+func (c *session) Reset() {
+	c.engine.lock()
+	defer c.engine.unlock()
+	c.stopWaiting()
+	c.wait = nil
+	c.unwatchAll()
+	c.use(c.engine.dbs[0])
+}
+
+// Close forgets the client.
+func (c *session) Close() { c.Reset() }
+
+func (c *session) use(db *database) {
+	c.db = db
+	c.client.DB.Store(int32(db.number))
+}

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// The proxy queues a transaction's commands; the engine sees them all at once, with the EXEC.
+func init() {
+	bind(map[*command.Spec]handler{
+		command.Exec:    (*session).exec,
+		command.Discard: (*session).unwatch,
+		command.Unwatch: (*session).unwatch,
+		command.Watch:   (*session).watchKeys,
+	})
+}
+
+type watchState struct {
+	keys    []watchedKey
+	spoiled bool
+}
+
+type watchedKey struct {
+	db  *database
+	key string
+}
+
+func (c *session) exec([][]byte) error {
+	call := c.call
+	for _, watched := range c.watch.keys {
+		watched.db.find(view.Bytes(watched.key)) // one that has expired meanwhile spoils the watch now
+	}
+	spoiled := c.watch.spoiled
+	c.unwatchAll()
+	if call.Abort != nil {
+		return call.Abort
+	}
+	if spoiled {
+		c.out.NullArray()
+		return nil
+	}
+	c.out.Array(len(call.Queued))
+	for i := range call.Queued {
+		c.runNested(&call.Queued[i], false)
+	}
+	return nil
+}
+
+func (c *session) watchKeys(args [][]byte) error {
+	for _, key := range args[1:] {
+		c.db.find(key) // the removal of one that has already expired is no change
+		watchers := c.db.watchers[string(key)]
+		if _, watching := watchers[c]; watching {
+			continue
+		}
+		name := string(key)
+		if watchers == nil {
+			watchers = map[*session]struct{}{}
+			c.db.watchers[name] = watchers
+		}
+		watchers[c] = struct{}{}
+		c.watch.keys = append(c.watch.keys, watchedKey{c.db, name})
+	}
+	c.out.OK()
+	return nil
+}
+
+func (c *session) unwatch([][]byte) error {
+	c.unwatchAll()
+	c.out.OK()
+	return nil
+}
+
+func (c *session) unwatchAll() {
+	for _, watched := range c.watch.keys {
+		watchers := watched.db.watchers[watched.key]
+		if delete(watchers, c); len(watchers) == 0 {
+			delete(watched.db.watchers, watched.key)
+		}
+	}
+	c.watch = watchState{}
+}
+
+func (db *database) spoilWatches(key []byte) {
+	for watcher := range db.watchers[string(key)] {
+		watcher.watch.spoiled = true
+	}
+}
+
+// spoilWatchesOfAll spares keys that are missing both now and in next.
+func (db *database) spoilWatchesOfAll(next *database) {
+	for name := range db.watchers {
+		if key := view.Bytes(name); db.find(key).Exists() || next != nil && next.find(key).Exists() {
+			db.spoilWatches(key)
+		}
+	}
+}
