@@ -49,7 +49,8 @@ func loadCharset(ctx context.Context, db Querier, name string) (*charset, error)
 			sent, all = append(sent, r), append(utf8.AppendRune(all, r), '\n')
 		}
 	}
-	convert := "CONVERT(? USING " + Quote(name) + ")"
+	// MySQL refuses a lossy conversion of the parameter itself.
+	convert := "CONVERT(CONVERT(? USING utf8mb4) USING " + Quote(name) + ")"
 	err := db.QueryRowContext(ctx, "SELECT CAST("+convert+" AS BINARY), CONVERT("+convert+" USING utf8mb4)", string(all), string(all)).
 		Scan(&encoded, &decoded)
 	if err != nil {

@@ -131,7 +131,7 @@ func (c *Column) Placeholder() string {
 	case Decimal:
 		return fmt.Sprintf("CAST(? AS DECIMAL(%d,%d))", c.precision, c.scale)
 	case Time:
-		return fmt.Sprintf("CAST(? AS TIME(%d))", c.scale)
+		return fmt.Sprintf("CAST(CONCAT(?) AS TIME(%d))", c.scale) // MySQL misreads a bare parameter
 	default:
 		return "?"
 	}

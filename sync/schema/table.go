@@ -54,19 +54,24 @@ func Problem(format string, args ...any) error {
 
 // ReadTable reads the definition of a table or view.
 func ReadTable(ctx context.Context, db Querier, name Name) (*Table, error) {
-	// This comes first because it waits for DDL that is logged but not yet
-	// committed, which information_schema does not.
-	created, showErr := QueryText(ctx, db, "SHOW CREATE TABLE "+name.SQL())
-	switch ErrorNumber(showErr) {
+	t, err := readTable(ctx, db, name)
+	switch ErrorNumber(err) {
+	case 0, mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK, mysql.ER_QUERY_INTERRUPTED, mysql.ER_SERVER_SHUTDOWN, mysql.ER_CON_COUNT_ERROR:
+		return t, err
 	case mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_WRONG_TABLE_NAME, mysql.ER_WRONG_DB_NAME, mysql.ER_TOO_LONG_IDENT:
 		return nil, &DefinitionError{fmt.Sprintf("table %s does not exist: create it, or correct its name", name), true}
-	case mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR: // SELECT cannot show a view, but can read it
-	case mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_QUERY_INTERRUPTED, mysql.ER_SERVER_SHUTDOWN, mysql.ER_LOCK_DEADLOCK, 0:
-		if showErr != nil {
-			return nil, showErr
-		}
 	default:
-		return nil, Problem("table %s cannot be read: %v", name, showErr)
+		return nil, Problem("table %s cannot be read: %v", name, err)
+	}
+}
+
+func readTable(ctx context.Context, db Querier, name Name) (*Table, error) {
+	// This comes first because it waits for DDL that is logged but not yet
+	// committed, which information_schema does not. It is denied for a view
+	// even to those who may read it.
+	created, showErr := QueryText(ctx, db, "SHOW CREATE TABLE "+name.SQL())
+	if n := ErrorNumber(showErr); showErr != nil && n != mysql.ER_TABLEACCESS_DENIED_ERROR && n != mysql.ER_DBACCESS_DENIED_ERROR {
+		return nil, showErr
 	}
 	about := func(columns, from, rest string) ([][]string, error) {
 		return QueryText(ctx, db, "SELECT "+columns+" FROM information_schema."+from+

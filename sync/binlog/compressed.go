@@ -1,0 +1,95 @@
+package binlog
+
+import (
+	"bytes"
+	"compress/zlib"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/klauspost/compress/zstd"
+)
+
+// maxWindow is what zstd's highest level needs.
+const maxWindow = 128 << 20
+
+// readPayload applies a MySQL compressed transaction one event at a time,
+// where go-mysql would inflate it whole.
+func (r *reader) readPayload(ctx context.Context, body []byte) error {
+	c := cursor{rest: body}
+	compression := uint64(replication.ZSTD)
+	for field := c.packed(); field != replication.OTW_PAYLOAD_HEADER_END_MARK; field = c.packed() {
+		if value := (cursor{rest: c.bytes(c.packed())}); field == replication.OTW_PAYLOAD_COMPRESSION_TYPE_FIELD {
+			compression = value.packed()
+		}
+	}
+	var events io.Reader = bytes.NewReader(c.rest)
+	switch {
+	case c.short || compression != replication.ZSTD && compression != replication.NONE:
+		return errMalformed
+	case compression == replication.ZSTD:
+		if r.inflater == nil {
+			// With a concurrency of 1 it starts no goroutine, and needs no Close.
+			inflater, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+			if err != nil {
+				return err
+			}
+			r.inflater = inflater
+		}
+		if r.inflater.Reset(events) != nil {
+			return errMalformed
+		}
+		events = r.inflater
+		defer func() { _ = r.inflater.Reset(nil) }() // lets go of the body
+	}
+	return r.readEvents(ctx, events)
+}
+
+func (r *reader) readEvents(ctx context.Context, events io.Reader) error {
+	var head [replication.EventHeaderSize]byte
+	var body bytes.Buffer
+	for {
+		var h replication.EventHeader
+		if _, err := io.ReadFull(events, head[:]); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil || h.Decode(head[:]) != nil || h.EventType == replication.TRANSACTION_PAYLOAD_EVENT {
+			return errMalformed
+		}
+		body.Reset()
+		if err := r.copyAtMost(&body, events, uint64(h.EventSize)-uint64(len(head))); err != nil {
+			return err
+		}
+		if err := r.apply(ctx, h.EventType, h.Flags, body.Bytes()); err != nil {
+			return err
+		}
+	}
+}
+
+// copyAtMost copies exactly size bytes, unless that is more than an event may have.
+func (r *reader) copyAtMost(dst *bytes.Buffer, src io.Reader, size uint64) error {
+	if limit := r.session.cfg.MaxEventSize; size > uint64(limit) {
+		return errTooLarge(limit)
+	}
+	if _, err := io.CopyN(dst, src, int64(size)); err != nil {
+		return errMalformed
+	}
+	return nil
+}
+
+// inflateMariaDB expands the compressed tail of a MariaDB event: a byte that
+// says how long the size is, the size in big-endian order, then a zlib stream.
+func (r *reader) inflateMariaDB(packed []byte) ([]byte, error) {
+	c := cursor{rest: packed}
+	var size uint64
+	for _, b := range c.bytes(c.uint(1) & 7) {
+		size = size<<8 | uint64(b)
+	}
+	inflater, err := zlib.NewReader(bytes.NewReader(c.rest))
+	if err != nil {
+		return nil, errMalformed
+	}
+	var plain bytes.Buffer
+	err = r.copyAtMost(&plain, inflater, size)
+	return plain.Bytes(), err
+}

@@ -1,0 +1,116 @@
+package binlog
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+
+	"github.com/tiercel-cache/tiercel/sync/schema"
+)
+
+var errOtherServer = errors.New("mysql.url now leads to another server, or the server restarted " +
+	"(if this repeats, point it at the primary itself and not at a load balancer)")
+
+// pin names the server that the latest connection reached.
+type pin struct {
+	identity   string
+	generation uint64 // counts changes of identity
+	era        uint64 // counts those and broken links; older connections are discarded
+}
+
+// meet records the server behind a new connection. Meeting another withdraws
+// every proof and ends the session, whose successor starts afresh.
+func (f *Follower) meet(identity string) pin {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p := f.pin.Load()
+	if p.identity != identity {
+		f.freshAsOf.Store(0)
+		f.visible.Store(0)
+		p = &pin{identity, p.generation + 1, p.era + 1}
+		f.pin.Store(p)
+		if f.session != nil {
+			f.session.fail(errOtherServer)
+		}
+	}
+	return *p
+}
+
+// connector opens connections that have told the follower which server they reach.
+type connector struct {
+	*schema.Source
+	follower *Follower
+}
+
+// driverConn is what the MySQL driver's connections can do.
+type driverConn interface {
+	driver.Conn
+	driver.ConnBeginTx
+	driver.ConnPrepareContext
+	driver.ExecerContext
+	driver.QueryerContext
+	driver.NamedValueChecker
+	driver.Pinger
+	driver.SessionResetter
+	driver.Validator
+}
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	opened, err := c.Source.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	conn := opened.(driverConn)
+	identity, err := readIdentity(ctx, conn)
+	if err != nil {
+		_ = conn.Close()
+		return nil, fmt.Errorf("identifying the server: %w", err)
+	}
+	return &pinnedConn{conn, c.follower, c.follower.meet(identity)}, nil
+}
+
+func readIdentity(ctx context.Context, conn driverConn) (string, error) {
+	rows, err := conn.QueryContext(ctx, schema.IdentityQuery, nil)
+	if err != nil {
+		return "", err
+	}
+	row := make([]driver.Value, 1)
+	err = rows.Next(row)
+	identity, _ := row[0].([]byte)
+	text := string(identity)
+	return text, errors.Join(err, rows.Close())
+}
+
+// pinnedConn refuses work once another server has been met. The pool then
+// retries on a new connection.
+type pinnedConn struct {
+	driverConn
+	follower *Follower
+	opened   pin
+}
+
+func (c *pinnedConn) strayed() bool { return c.follower.pin.Load().generation != c.opened.generation }
+
+func (c *pinnedConn) ResetSession(ctx context.Context) error {
+	if c.follower.pin.Load().era != c.opened.era {
+		return driver.ErrBadConn
+	}
+	return c.driverConn.ResetSession(ctx)
+}
+
+// The pool does not reset a connection before its first use, so queries check too.
+
+func (c *pinnedConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	if c.strayed() {
+		return nil, driver.ErrBadConn
+	}
+	return c.driverConn.QueryContext(ctx, query, args)
+}
+
+func (c *pinnedConn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
+	if c.strayed() {
+		return nil, driver.ErrBadConn
+	}
+	return c.driverConn.PrepareContext(ctx, query)
+}

@@ -1,0 +1,219 @@
+package binlog
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// maxPending bounds the transactions whose visibility is awaited. A new
+// session replaces them all with its start.
+const maxPending = 1 << 17
+
+// progress is what a session has proved. Times are offsets from the follower's origin.
+type progress struct {
+	fresh   time.Duration // every commit before this is applied
+	settled time.Duration // and before this, visible too
+	visible Seq
+}
+
+// proof is a poll on its way to counting: first its position must be applied,
+// then the transactions up to there visible.
+type proof struct {
+	sent time.Duration
+	end  position
+	seq  Seq
+}
+
+// commit is a transaction that queries may not see yet. A session's first
+// stands for all that was logged before the session began.
+type commit struct {
+	seq       Seq
+	end       position // zero until its last event is read
+	anonymous uint64   // MySQL: how many transactions without a GTID were read, this one included
+	gno       int64    // MySQL: its GTID's number, or 0
+	xid       string   // MariaDB: the XA transaction that it commits
+}
+
+// tracker joins what a session's stream, poll and probe learn.
+type tracker struct {
+	follower   *Follower
+	generation uint64
+	start      Seq
+
+	mu        sync.Mutex
+	proved    progress
+	applied   position // zero until the stream has proved to be the right log
+	floor     position // no proof counts until this is applied
+	end       position // the latest that a poll saw
+	unapplied []proof
+	unseen    []proof
+	pending   []commit // in log order
+	last      Seq
+	reported  Seq // the last that the sink was told of
+	anonymous uint64
+}
+
+func newTracker(f *Follower, generation uint64, end position) *tracker {
+	start := Seq(f.seq.Add(1))
+	f.wantProbe.raise()
+	return &tracker{
+		follower: f, generation: generation, start: start, end: end,
+		last: start, reported: start, pending: []commit{{seq: start, end: end}},
+	}
+}
+
+// begin registers a transaction, and returns its Seq.
+func (t *tracker) begin(gno int64) (Seq, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.pending) >= maxPending {
+		return 0, errors.New(unseenReason)
+	}
+	if gno == 0 {
+		t.anonymous++
+	}
+	t.last = Seq(t.follower.seq.Add(1))
+	t.pending = append(t.pending, commit{seq: t.last, anonymous: t.anonymous, gno: gno})
+	return t.last, nil
+}
+
+// commitsXA marks the current transaction as the commit of a prepared one.
+func (t *tracker) commitsXA(xid string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n := len(t.pending); n > 0 {
+		t.pending[n-1].xid = xid
+	}
+}
+
+// reusesXA notes that an XID is in use again, so its earlier commit is over.
+func (t *tracker) reusesXA(xid string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i := range t.pending {
+		if t.pending[i].xid == xid {
+			t.pending[i].xid = ""
+		}
+	}
+}
+
+// advance records that the log is applied up to at, which may end the current
+// transaction. reported is the last Seq that the sink was told of.
+func (t *tracker) advance(at position, endsTransaction bool, reported Seq) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.applied = at
+	if n := len(t.pending); endsTransaction && n > 0 {
+		t.pending[n-1].end = at
+		t.wantLocked(reported)
+	}
+	if len(t.unapplied) > 0 {
+		t.settleLocked()
+	}
+}
+
+// want asks the probe to hurry until seq is visible.
+func (t *tracker) want(seq Seq) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.wantLocked(seq)
+}
+
+func (t *tracker) wantLocked(seq Seq) {
+	if t.reported = max(t.reported, seq); t.reported > t.proved.visible {
+		t.follower.wantProbe.raise()
+	}
+}
+
+// holdProofs keeps proofs from counting until floor is applied.
+func (t *tracker) holdProofs(floor position) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.floor = floor
+}
+
+// furthest returns the furthest position that the log is known to have reached.
+func (t *tracker) furthest() position {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.end.before(t.applied) {
+		return t.applied
+	}
+	return t.end
+}
+
+// polled records a poll, and returns when the oldest unapplied one was sent.
+func (t *tracker) polled(sent time.Duration, end position) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.end, t.unapplied = end, append(t.unapplied, proof{sent: sent, end: end})
+	t.settleLocked()
+	if len(t.unapplied) > 0 {
+		return t.unapplied[0].sent
+	}
+	return sent
+}
+
+// seen records that the pending transactions that pass the test are visible,
+// up to the first that does not. The test is called in log order.
+func (t *tracker) seen(visible func(commit) bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for len(t.pending) > 0 && visible(t.pending[0]) {
+		t.proved.visible, t.pending = t.pending[0].seq, t.pending[1:]
+	}
+	t.settleLocked()
+	t.follower.publish(t.generation, t.proved)
+}
+
+func (t *tracker) settleLocked() {
+	before := t.proved
+	for len(t.unapplied) > 0 && t.applied.file != "" && !t.applied.before(t.floor) && !t.applied.before(t.unapplied[0].end) {
+		p := proof{sent: t.unapplied[0].sent, seq: t.last}
+		t.proved.fresh, t.unapplied = p.sent, t.unapplied[1:]
+		if n := len(t.unseen); n > 0 && t.unseen[n-1].seq == p.seq {
+			t.unseen = t.unseen[:n-1]
+		}
+		t.unseen = append(t.unseen, p)
+		t.wantLocked(p.seq)
+	}
+	for len(t.unseen) > 0 && t.unseen[0].seq <= t.proved.visible {
+		t.proved.settled, t.unseen = t.unseen[0].sent, t.unseen[1:]
+	}
+	if t.proved != before {
+		t.follower.publish(t.generation, t.proved)
+	}
+}
+
+// awaited reports whether anyone waits for a transaction to become visible.
+func (t *tracker) awaited() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reported > t.proved.visible
+}
+
+// snapshot appends the pending transactions to dst, and returns the applied position too.
+func (t *tracker) snapshot(dst []commit) ([]commit, position) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return append(dst, t.pending...), t.applied
+}
+
+const unseenReason = "a logged commit is not yet known to be visible (is it waiting for a semi-sync replica, or is binlog_order_commits off?)"
+
+// describe returns the applied position, and what the next proof waits for.
+func (t *tracker) describe() (applied, waitingFor string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	applied = t.applied.String()
+	switch {
+	case len(t.unapplied) > 0:
+		return applied, fmt.Sprintf("the binlog stream is behind: it is at %s, and the server at %s", applied, t.end)
+	case len(t.unseen) > 0 && t.follower.now()-t.proved.fresh <= t.follower.cfg.MaxLag:
+		return applied, unseenReason
+	default:
+		return applied, "the server has not answered the poll of its binlog position"
+	}
+}
