@@ -111,7 +111,7 @@ func TestDDLWhileLagging(t *testing.T) {
 		db.Exec("INSERT INTO gate VALUES (100); ALTER TABLE t COMMENT 'again'; UPDATE t SET n = 7")
 		updated := h.now()
 		h.eventually("a poll follows the update", func() bool {
-			tracker := h.session.tracker
+			tracker := h.currentSession().tracker
 			tracker.mu.Lock()
 			defer tracker.mu.Unlock()
 			return len(tracker.unapplied) > 0 && tracker.unapplied[len(tracker.unapplied)-1].sent > updated
@@ -160,7 +160,10 @@ func TestXA(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		prepare := func(statement string) { t.Helper(); exec("XA START XID; " + statement + "; XA END XID; XA PREPARE XID") }
+		prepare := func(statement string) {
+			t.Helper()
+			exec("XA START XID; " + statement + "; XA END XID; XA PREPARE XID")
+		}
 
 		prepare("UPDATE t SET n = 1")
 		h := follow(t, db, db.URL(), "t:n", "big")

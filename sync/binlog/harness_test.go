@@ -102,8 +102,8 @@ type harness struct {
 	db *testenv.Database
 }
 
-// launch starts a follower with watches written as "table:column,column".
-func launch(t testing.TB, db *testenv.Database, url string, cfg Config, watches ...string) *harness {
+// prepare makes a follower with watches written as "table:column,column".
+func prepare(t testing.TB, db *testenv.Database, url string, cfg Config, watches ...string) *harness {
 	t.Helper()
 	source, err := schema.ParseURL(url)
 	if err != nil {
@@ -113,10 +113,21 @@ func launch(t testing.TB, db *testenv.Database, url string, cfg Config, watches 
 	cfg.Source, cfg.Sink = source, h.recorder
 	h.Follower = New(cfg)
 	h.SetWatches(h.parse(watches...))
+	return h
+}
+
+func (h *harness) start() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { h.Run(ctx) })
-	t.Cleanup(func() { cancel(); running.Wait() })
+	return func() { cancel(); running.Wait() }
+}
+
+// launch is prepare, and runs the follower until the test ends.
+func launch(t testing.TB, db *testenv.Database, url string, cfg Config, watches ...string) *harness {
+	t.Helper()
+	h := prepare(t, db, url, cfg, watches...)
+	t.Cleanup(h.start())
 	return h
 }
 
@@ -206,3 +217,9 @@ func (h *harness) expectReason(part string) {
 }
 
 const oneRow = "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 0)"
+
+func (h *harness) currentSession() *session {
+	h.Follower.mu.Lock()
+	defer h.Follower.mu.Unlock()
+	return h.session
+}

@@ -68,6 +68,10 @@ func (r *reader) read(ctx context.Context, e *replication.BinlogEvent) error {
 		if r.fileCreated != 0 && r.fileCreated != h.Timestamp {
 			return gapf("the binlog was reset: %s is not the file that was being read", r.at.file)
 		}
+		// Identities count whole seconds, and MariaDB can restart within one.
+		if event.CreateTimestamp != 0 && h.LogPos != 0 {
+			return gapf("the server restarted")
+		}
 		r.fileCreated, r.verified = h.Timestamp, true
 		r.moveTo(h)
 	case *replication.GenericEvent:
