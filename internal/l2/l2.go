@@ -61,6 +61,9 @@ type Call struct {
 	Abort error
 	// Needs lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
 	Needs []Need
+	// Barrier keeps later requests from being looked at, and their keys from being loaded, until
+	// this call has finished. Origin.Inspect sets it on a call that drops a copy.
+	Barrier bool
 	// WantStamp asks the store to stamp the reply, if L1 may keep it.
 	WantStamp bool
 

@@ -13,7 +13,7 @@ import (
 type Origin interface {
 	// Inspect looks at a call, received no later than now, before it runs. It appends to call.Needs
 	// the keys that the origin must supply, answers it by setting call.Reply, or refuses it.
-	// It runs for every command that has keys, sometimes under the store's lock, so it must be cheap
+	// It runs for every command, sometimes under the store's lock, so it must be cheap
 	// and may not call the store.
 	Inspect(db int, call *Call, now time.Time) error
 	// Load sets Load on each need without waiting for any query. The needs arrived together,

@@ -1,0 +1,102 @@
+// Package app wires a whole Tiercel together from its settings, for the command and for tests.
+// It has no behaviour of its own.
+package app
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/internal/admin"
+	"github.com/tiercel-cache/tiercel/internal/config"
+	"github.com/tiercel-cache/tiercel/internal/control"
+	"github.com/tiercel-cache/tiercel/l1"
+	"github.com/tiercel-cache/tiercel/proxy"
+)
+
+// App is a running Tiercel.
+type App struct {
+	// Addrs are where it listens, in the order of the settings.
+	Addrs []net.Addr
+	// AdminAddr is empty if the admin port is off.
+	AdminAddr string
+
+	closers []func() // in the order of starting
+}
+
+// Start returns once Tiercel is listening. The context bounds only the start.
+func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*App, error) {
+	a := new(App)
+	if err := a.start(ctx, cfg, log); err != nil {
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+// Close stops everything. A second call does nothing.
+func (a *App) Close() {
+	for _, stop := range slices.Backward(a.closers) {
+		stop()
+	}
+	a.closers = nil
+}
+
+func (a *App) onClose(stop func()) { a.closers = append(a.closers, stop) }
+
+func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
+	listeners, err := a.listen(ctx, cfg.Listen)
+	if err != nil {
+		return err
+	}
+	store := engine.New(engine.Options{})
+	a.onClose(store.Close)
+
+	options := proxy.Options{Store: store, Password: string(cfg.Password), Log: log}
+	if cfg.L1.MaxMemory > 0 {
+		if options.L1, err = l1.New(int64(cfg.L1.MaxMemory), store.Versions()); err != nil {
+			return err
+		}
+		a.onClose(options.L1.Close)
+	}
+	server := proxy.New(options)
+	a.onClose(server.Close)
+	controls := control.New(control.Parts{Server: server, StoreStats: store.Stats, L1: options.L1, Port: a.tcpPort()})
+
+	if cfg.Admin != "" {
+		adminServer, err := admin.Start(string(cfg.Admin), controls.Samples, log)
+		if err != nil {
+			return err
+		}
+		a.AdminAddr = adminServer.Addr().String()
+		a.onClose(adminServer.Close)
+	}
+	for _, listener := range listeners {
+		server.Serve(listener)
+	}
+	return nil
+}
+
+func (a *App) listen(ctx context.Context, wanted []config.Listener) (listeners []net.Listener, err error) {
+	for _, w := range wanted {
+		listener, err := proxy.Listen(ctx, w.Network, w.Address)
+		if err != nil {
+			return nil, fmt.Errorf("%w (choose another address with --listen)", err)
+		}
+		a.onClose(func() { _ = listener.Close() }) // a second time, unless the start failed
+		listeners, a.Addrs = append(listeners, listener), append(a.Addrs, listener.Addr())
+	}
+	return listeners, nil
+}
+
+func (a *App) tcpPort() int {
+	for _, addr := range a.Addrs {
+		if tcp, ok := addr.(*net.TCPAddr); ok {
+			return tcp.Port
+		}
+	}
+	return 0
+}

@@ -1,0 +1,48 @@
+// Package apptest runs a whole Tiercel inside a test's process.
+package apptest
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tiercel-cache/tiercel/internal/app"
+	"github.com/tiercel-cache/tiercel/internal/config"
+)
+
+// Tiercel is a running instance, which stops with its test.
+type Tiercel struct {
+	*app.App
+	// Addr is the first listener's.
+	Addr string
+	// ConfigFile holds the settings that it was started with.
+	ConfigFile string
+}
+
+// Start runs Tiercel on a free loopback port, with the given config file and flags.
+// The admin port is off unless a flag turns it on.
+func Start(t testing.TB, yaml string, flags ...string) *Tiercel {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(file, []byte(yaml), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	set := pflag.NewFlagSet("tiercel", pflag.ContinueOnError)
+	config.RegisterFlags(set)
+	if err := set.Parse(append([]string{"--config", file, "--listen", "127.0.0.1:0", "--admin", "off"}, flags...)); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := config.Load(set)
+	if err != nil {
+		t.Fatal(err)
+	}
+	running, err := app.Start(t.Context(), cfg, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(running.Close)
+	return &Tiercel{App: running, Addr: running.Addrs[0].String(), ConfigFile: file}
+}

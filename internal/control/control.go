@@ -1,0 +1,56 @@
+// Package control answers the commands that are about the process and not its data, INFO first
+// among them, and reports the same figures as metrics. It only reads what other packages count.
+package control
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"runtime/debug"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/l1"
+	"github.com/tiercel-cache/tiercel/proxy"
+)
+
+// Parts is what Control reports on.
+type Parts struct {
+	Server *proxy.Server
+	// StoreStats is for callers that have no connection of their own.
+	StoreStats func() l2.Stats
+	L1         *l1.Cache // nil for none
+	// Port is that of the first TCP listener, or 0.
+	Port int
+}
+
+// Control holds the commands' state.
+type Control struct {
+	Parts
+	started time.Time
+	runID   string
+}
+
+// New adds the commands to the server.
+func New(parts Parts) *Control {
+	var id [20]byte
+	_, _ = rand.Read(id[:]) // never fails
+	c := &Control{Parts: parts, started: time.Now(), runID: hex.EncodeToString(id[:])}
+	parts.Server.Handle(map[*command.Spec]proxy.Handler{command.Info: c.info})
+	return c
+}
+
+// Version is Tiercel's own version, as the Go toolchain recorded it.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func (c *Control) l1Bytes() int64 {
+	if c.L1 == nil {
+		return 0
+	}
+	return c.L1.Bytes()
+}

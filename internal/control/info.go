@@ -1,0 +1,178 @@
+package control
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/proxy"
+)
+
+// A report is one INFO reply in the making.
+type report struct {
+	*Control
+	text  strings.Builder
+	stats *proxy.Stats
+	store l2.Stats
+}
+
+type section struct {
+	title     string
+	byDefault bool
+	write     func(*report)
+}
+
+var sections = []section{
+	{"Server", true, (*report).server},
+	{"Clients", true, (*report).clients},
+	{"Memory", true, (*report).memory},
+	{"Persistence", true, (*report).persistence},
+	{"Stats", true, (*report).totals},
+	{"Replication", true, (*report).replication},
+	{"CPU", true, (*report).cpu},
+	{"Commandstats", false, (*report).commands},
+	{"Errorstats", true, (*report).errors},
+	{"Cluster", true, func(r *report) { r.int("cluster_enabled", 0) }},
+	{"Keyspace", true, (*report).keyspace},
+}
+
+func (c *Control) info(conn *proxy.Conn, args [][]byte) error {
+	asked := func(name string) bool {
+		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return resp.Is(arg, name) })
+	}
+	all, usual := asked("all") || asked("everything"), len(args) == 1 || asked("default")
+	r := &report{Control: c, stats: c.Server.Stats(), store: conn.Store().Stats()}
+	for _, s := range sections {
+		if all || usual && s.byDefault || asked(strings.ToLower(s.title)) {
+			if r.text.Len() > 0 {
+				r.text.WriteString("\r\n")
+			}
+			r.text.WriteString("# " + s.title + "\r\n")
+			s.write(r)
+		}
+	}
+	conn.Out.Verbatim(r.text.String())
+	return nil
+}
+
+func (r *report) field(name, value string) { r.text.WriteString(name + ":" + value + "\r\n") }
+
+func (r *report) int(name string, value int64) { r.field(name, strconv.FormatInt(value, 10)) }
+
+func (r *report) size(name string, bytes int64) {
+	r.int(name, bytes)
+	if bytes < 1024 {
+		r.field(name+"_human", fmt.Sprintf("%dB", bytes))
+		return
+	}
+	scaled, units := float64(bytes)/1024, "KMGTP"
+	for ; scaled >= 1024 && len(units) > 1; units = units[1:] {
+		scaled /= 1024
+	}
+	r.field(name+"_human", fmt.Sprintf("%.2f%c", scaled, units[0]))
+}
+
+func (r *report) server() {
+	uptime := time.Since(r.started)
+	r.field("redis_version", proxy.RedisVersion)
+	r.field("tiercel_version", Version())
+	r.field("redis_mode", "standalone")
+	r.field("os", runtime.GOOS+" "+runtime.GOARCH)
+	r.int("arch_bits", strconv.IntSize)
+	r.int("process_id", int64(os.Getpid()))
+	r.field("run_id", r.runID)
+	r.int("tcp_port", int64(r.Port))
+	r.int("server_time_usec", time.Now().UnixMicro())
+	r.int("uptime_in_seconds", int64(uptime/time.Second))
+	r.int("uptime_in_days", int64(uptime/(24*time.Hour)))
+}
+
+func (r *report) clients() {
+	r.int("connected_clients", r.stats.Connected.Load())
+	r.int("blocked_clients", r.stats.Blocked.Load())
+}
+
+func (r *report) memory() {
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(heap)
+	r.size("used_memory", r.store.DataBytes+int64(heap[0].Value.Uint64()))
+	r.int("used_memory_dataset", r.store.DataBytes)
+	r.int("used_memory_l1", r.l1Bytes())
+	r.size("maxmemory", 0)
+	r.field("maxmemory_policy", "noeviction")
+}
+
+func (r *report) persistence() {
+	r.int("loading", 0)
+	r.int("rdb_changes_since_last_save", r.store.Changes)
+	r.int("rdb_bgsave_in_progress", 0)
+	r.int("aof_enabled", 0)
+	r.int("aof_rewrite_in_progress", 0)
+}
+
+func (r *report) totals() {
+	var commands int64
+	for i := range r.stats.Commands {
+		commands += r.stats.Commands[i].Calls.Load()
+	}
+	r.int("total_connections_received", r.stats.Accepted.Load())
+	r.int("total_commands_processed", commands)
+	r.int("total_net_input_bytes", r.stats.BytesIn.Load())
+	r.int("total_net_output_bytes", r.stats.BytesOut.Load())
+	r.int("expired_keys", r.store.Expired)
+	r.int("keyspace_hits", r.store.Hits+r.stats.L1Hits.Load())
+	r.int("keyspace_misses", r.store.Misses)
+	r.int("l1_hits", r.stats.L1Hits.Load())
+	r.int("l1_misses", r.stats.L1Misses.Load())
+	r.int("total_error_replies", r.stats.ErrorReplies.Load())
+}
+
+func (r *report) replication() {
+	r.field("role", "master")
+	r.int("connected_slaves", 0)
+}
+
+func (r *report) cpu() {
+	var usage syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
+		r.field("used_cpu_sys", fmt.Sprintf("%d.%06d", usage.Stime.Sec, usage.Stime.Usec))
+		r.field("used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec))
+	}
+}
+
+func (r *report) commands() {
+	for _, spec := range command.All() {
+		s := &r.stats.Commands[spec.ID]
+		calls, micros, rejected := s.Calls.Load(), s.Nanoseconds.Load()/1000, s.Rejected.Load()
+		if calls+rejected > 0 {
+			r.field("cmdstat_"+spec.Name, fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
+				calls, micros, float64(micros)/float64(max(calls, 1)), rejected, s.Failed.Load()))
+		}
+	}
+}
+
+// unsafeInNames would break the form of an INFO line.
+var unsafeInNames = strings.NewReplacer("#", "_", ":", "_", "\r", "_", "\n", "_")
+
+func (r *report) errors() {
+	counts := r.stats.Errors()
+	for _, code := range slices.Sorted(maps.Keys(counts)) {
+		r.field("errorstat_"+unsafeInNames.Replace(code), fmt.Sprintf("count=%d", counts[code]))
+	}
+}
+
+func (r *report) keyspace() {
+	for _, db := range r.store.Databases {
+		r.field(fmt.Sprintf("db%d", db.Number), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", db.Keys, db.Expiring, db.AverageTTL.Milliseconds()))
+	}
+}

@@ -1,0 +1,173 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/l1"
+)
+
+const errNoAuth resp.Error = "NOAUTH Authentication required."
+
+// admit parses requests into the queue until it holds limit, and reports whether input may be left.
+// A call leaves here ready to run, or with its reply.
+func (c *Conn) admit(limit int) (more bool) {
+	var now time.Time
+	if c.server.origin != nil {
+		now = time.Now()
+	}
+	var last *command.Spec
+	for more = true; more && !c.held && len(c.queue)-c.head < limit; {
+		in, first := c.in.unparsed(), len(c.args)
+		if len(in) == 0 || c.quitting {
+			more = false
+			break
+		}
+		args, size, err := c.in.parser.Parse(c.args, in)
+		if err != nil {
+			if more = false; !errors.Is(err, resp.ErrIncomplete) {
+				c.enqueue(nil).Reply, c.quitting = encodeError(err), true
+			}
+			break
+		}
+		if c.args, c.in.parsed = args, c.in.parsed+size; len(args) > first {
+			call := c.enqueue(args[first:len(args):len(args)])
+			last = c.route(call, in[:size], now)
+			c.held = call.Barrier
+		}
+	}
+	if last != nil && c.lastCommand.Load() != last {
+		c.lastCommand.Store(last)
+	}
+	c.publishTransaction()
+	return more
+}
+
+func (c *Conn) enqueue(args [][]byte) *l2.Call {
+	n := len(c.queue)
+	if n == cap(c.queue) {
+		c.queue = append(c.queue, l2.Call{})
+	}
+	c.queue = c.queue[:n+1]
+	call := &c.queue[n]
+	needs := call.Needs[:0]
+	*call = l2.Call{}
+	call.Args, call.Needs = args, needs
+	return call
+}
+
+// route decides who answers a call, and returns its command if that is known.
+func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec {
+	spec, err := c.check(call.Args)
+	call.Spec = spec
+	switch {
+	case err != nil:
+	case c.tx.open || spec.Group == command.GroupTransactions:
+		err = c.routeTransaction(call, len(request), now)
+	case c.server.origin != nil:
+		err = c.server.origin.Inspect(int(c.client.DB.Load()), call, now)
+	}
+	if err != nil {
+		c.refuse(call, err)
+		return spec
+	}
+	if call.Reply == nil {
+		call.Barrier = call.Barrier || spec.Is(command.Barrier)
+		if spec.Is(command.Cacheable) {
+			c.offerToL1(call, request)
+		}
+	}
+	return spec
+}
+
+// check finds a request's command and makes sure that this client may run it now.
+// The command is returned with the error too, if it is known.
+func (c *Conn) check(args [][]byte) (*command.Spec, error) {
+	spec := command.Lookup(args[0])
+	if spec == nil || !c.server.known[spec.ID] {
+		return nil, unknownCommand(args)
+	}
+	if len(spec.Subcommands) > 0 && len(args) > 1 {
+		sub := spec.Subcommand(args[1])
+		if sub == nil || !c.server.known[sub.ID] {
+			return nil, resp.Errorf("ERR unknown subcommand '%s'. Try %s HELP.", clip(args[1], quotedBytes), spec)
+		}
+		spec = sub
+	}
+	switch {
+	case !spec.Accepts(len(args)):
+		return spec, resp.WrongArity(spec.Name)
+	case !c.authenticated && !spec.Is(command.NoAuth):
+		return spec, errNoAuth
+	case c.client.Subscribed.Load() && !c.out.RESP3 && !spec.Is(command.WhileSubscribed):
+		return spec, resp.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
+	}
+	return spec, nil
+}
+
+// refuse answers a call that will not run.
+func (c *Conn) refuse(call *l2.Call, err error) {
+	if call.Spec != nil {
+		c.server.stats.Commands[call.Spec.ID].Rejected.Add(1)
+	} else if name := call.Args[0]; resp.Is(name, "post") || resp.Is(name, "host:") {
+		// A web page can make a browser send this, with commands in the body.
+		c.server.log.Warn("closing a connection that sent HTTP to the RESP port", "from", c.socket.RemoteAddr().String())
+		c.Kill()
+	}
+	if call.Needs = call.Needs[:0]; call.Spec == command.Exec {
+		c.tx.end()
+		call.Abort = resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(err))
+		return
+	}
+	c.tx.doomed = c.tx.open
+	call.Spec, call.Reply = nil, encodeError(err)
+}
+
+func (c *Conn) offerToL1(call *l2.Call, request []byte) {
+	if c.server.l1 == nil || c.client.Tracking.Load() {
+		return
+	}
+	for i := range call.Needs {
+		if call.Needs[i].Distrust {
+			return
+		}
+	}
+	ticket, hot := c.server.l1.Lookup(l1.Scope{DB: uint8(c.client.DB.Load()), RESP3: c.out.RESP3}, request)
+	if !hot {
+		c.tally.l1Misses++
+		return
+	}
+	if short := len(c.queue) - len(c.tickets); short > 0 {
+		c.tickets = append(c.tickets, make([]l1.Ticket, short)...)
+	}
+	c.tickets[len(c.queue)-1], call.WantStamp = ticket, true
+}
+
+func encodeError(err error) []byte {
+	var w resp.Writer
+	w.Error(err)
+	return w.Buf
+}
+
+// quotedBytes is how much of a request an error repeats.
+const quotedBytes = 128
+
+func clip(text []byte, n int) []byte { return text[:min(len(text), n)] }
+
+func unknownCommand(args [][]byte) error {
+	var quoted []byte
+	for _, arg := range args[1:] {
+		if len(quoted) >= quotedBytes {
+			break
+		}
+		quoted = fmt.Appendf(quoted, "'%s' ", clip(arg, quotedBytes-len(quoted)))
+	}
+	if len(args) == 1 {
+		return resp.Errorf("ERR unknown command '%s'", clip(args[0], quotedBytes))
+	}
+	return resp.Errorf("ERR unknown command '%s', with args beginning with: %s", clip(args[0], quotedBytes), quoted)
+}

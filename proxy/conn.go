@@ -1,0 +1,233 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// settleAfter is how long a connection is quiet before it gives up its buffers.
+const settleAfter = time.Second
+
+const noDescriptor = -1
+
+// Conn is one client's connection. One goroutine does all its work; others only wake it.
+type Conn struct {
+	// Out is where a Handler writes its reply.
+	Out *resp.Writer
+
+	server *Server
+	socket net.Conn
+	client l2.Client
+	store  l2.Conn
+	// fd is the socket's descriptor while the goroutine may use it directly.
+	fd int
+
+	in      input
+	out     resp.Writer
+	backlog backlog
+	pipeline
+	tx    transaction
+	tally tally
+
+	authenticated bool
+	ended         bool // the client will send no more
+	quitting      bool // read no further request; close once all is answered
+	proven        bool // has sent more than one batch
+
+	woken, killed, settled atomic.Bool
+	wakeups                chan struct{}
+
+	// For CLIENT LIST.
+	opened      time.Time
+	lastActive  atomic.Int64
+	lastCommand atomic.Pointer[command.Spec]
+	identity    atomic.Pointer[identity]
+	blocked     atomic.Bool
+	queuedInTx  atomic.Int32 // one more than the number of queued commands, 0 outside MULTI
+}
+
+func newConn(s *Server, socket net.Conn) *Conn {
+	c := &Conn{server: s, socket: socket, fd: noDescriptor, opened: time.Now(), wakeups: make(chan struct{}, 1)}
+	c.Out, c.client.Host = &c.out, (*host)(c)
+	c.backlog.conn = c
+	c.store = s.store.Open(&c.client)
+	c.setAuthenticated(!s.password.required)
+	c.identity.Store(new(identity))
+	c.lastActive.Store(s.clock.Load())
+	return c
+}
+
+// Wake makes the connection's goroutine look at its state again. It never blocks.
+// A deadline in the past is the one way to interrupt a wait for the socket.
+func (c *Conn) Wake() {
+	if c.woken.Swap(true) {
+		return
+	}
+	_ = c.socket.SetReadDeadline(time.Unix(1, 0)) // fails only once the socket is closed
+	select {
+	case c.wakeups <- struct{}{}:
+	default:
+	}
+}
+
+// Kill ends the connection without sending what it still owes. It never blocks.
+func (c *Conn) Kill() {
+	c.killed.Store(true)
+	c.server.forget(c)
+	_ = c.socket.SetWriteDeadline(time.Unix(1, 0)) // fails only once the socket is closed
+	c.Wake()
+}
+
+// Store is the connection's conversation with the store.
+func (c *Conn) Store() l2.Conn { return c.store }
+
+// Go finishes a Handler's command on another goroutine, while the connection keeps reading.
+// The command must be a Barrier that is refused in transactions and scripts.
+// The context ends with the connection.
+func (c *Conn) Go(work func(ctx context.Context, out *resp.Writer) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	t := &task{cancel: cancel, out: resp.Writer{RESP3: c.out.RESP3}}
+	c.task = t
+	c.server.running.Go(func() {
+		defer cancel()
+		t.err = work(ctx, &t.out)
+		t.done.Store(true)
+		c.Wake()
+	})
+}
+
+type task struct {
+	cancel context.CancelFunc
+	out    resp.Writer
+	err    error
+	done   atomic.Bool
+}
+
+func (c *Conn) serve() {
+	defer c.close()
+	read := c.readPlainly
+	if socket, ok := c.socket.(syscall.Conn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			onReadable := c.readDirectly
+			read = func() error { return raw.Read(onReadable) }
+		}
+	}
+	for !c.ended && !c.isOver() {
+		if err := read(); errors.Is(err, os.ErrDeadlineExceeded) {
+			c.clearWake()
+		} else if err != nil {
+			c.ended = true
+		}
+	}
+	// All that arrived whole still runs, except that nothing is popped for a client that has gone.
+	for c.clearWake(); !c.killed.Load() && !c.blocked.Load(); c.clearWake() {
+		if c.work(); c.blocked.Load() || len(c.queue) == 0 && !c.backlog.active.Load() {
+			return
+		}
+		<-c.wakeups
+	}
+}
+
+func (c *Conn) isOver() bool { return c.killed.Load() || c.quitting && len(c.queue) == 0 }
+
+func (c *Conn) clearWake() {
+	_ = c.socket.SetReadDeadline(time.Time{}) // fails only once the socket is closed
+	c.woken.Store(false)
+}
+
+// readDirectly is called whenever the socket may be readable, until it returns true.
+//
+// A read that does not fill the buffer has drained the socket, so the next read, which would only
+// say so, is skipped. That can overlook a close that came with the data. Writing to a closed peer
+// draws an event of its own; in every other case the read is made, at the latest on settling.
+func (c *Conn) readDirectly(fd uintptr) (stop bool) {
+	c.fd = int(fd)
+	defer func() { c.fd = noDescriptor }()
+	for !c.killed.Load() {
+		space := c.in.space(c.isPinned())
+		n, err := receive(c.fd, space)
+		switch {
+		case err == syscall.EINTR: //nolint:errorlint // a bare errno, on the hot path
+			continue
+		case err == syscall.EAGAIN: //nolint:errorlint // as above
+			c.work()
+			c.settleIfIdle()
+			return c.isOver()
+		case err != nil || n == 0:
+			c.ended = true
+			return true
+		}
+		c.received(n)
+		answered := c.work()
+		if c.isOver() || c.woken.Load() {
+			return true
+		}
+		if answered && n < len(space) && len(c.queue) == 0 && c.proven {
+			return false
+		}
+		c.proven = true
+	}
+	return true
+}
+
+// readPlainly is for a connection without a descriptor of its own.
+func (c *Conn) readPlainly() error {
+	if c.work(); c.isOver() {
+		return nil
+	}
+	c.settleIfIdle()
+	n, err := c.socket.Read(c.in.space(c.isPinned()))
+	c.received(n)
+	return err
+}
+
+func (c *Conn) received(n int) {
+	c.in.filled(n)
+	c.tally.bytesIn += n
+	if now := c.server.clock.Load(); n > 0 && (c.lastActive.Load() != now || c.settled.Load()) {
+		c.lastActive.Store(now)
+		c.settled.Store(false)
+	}
+	if len(c.in.unparsed())+c.tx.bytes > maxInput {
+		c.server.log.Warn("closing a client that sent more than its input limit", "client", c.client.ID, "limit", maxInput)
+		c.Kill()
+	}
+}
+
+func (c *Conn) idle() time.Duration {
+	return time.Duration(c.server.clock.Load()-c.lastActive.Load()) * time.Millisecond
+}
+
+func (c *Conn) settleIfIdle() {
+	if c.settled.Load() || c.idle() < settleAfter {
+		return
+	}
+	c.settled.Store(true)
+	c.out.Buf = nil
+	if !c.isPinned() && len(c.in.unparsed()) == 0 {
+		c.in.buf, c.in.parsed, c.pipeline, c.tx = nil, 0, pipeline{}, transaction{}
+	}
+}
+
+func (c *Conn) close() {
+	if cause := recover(); cause != nil {
+		c.server.log.Error("closing a connection after a bug", "client", c.client.ID, "panic", cause, "stack", string(debug.Stack()))
+	}
+	if c.task != nil {
+		c.task.cancel()
+	}
+	c.store.Close()
+	c.setBlocked(false)
+	c.server.forget(c)
+	_ = c.socket.Close() // the client sees the failure, if there is one
+}

@@ -1,0 +1,170 @@
+package proxy
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// RedisVersion is the Redis whose commands and replies Tiercel has.
+const RedisVersion = "7.4.0"
+
+var connectionCommands = map[*command.Spec]Handler{
+	command.Ping:  (*Conn).ping,
+	command.Echo:  (*Conn).echo,
+	command.Auth:  (*Conn).auth,
+	command.Hello: (*Conn).hello,
+	command.Reset: (*Conn).reset,
+	command.Quit:  (*Conn).quit,
+}
+
+func (c *Conn) ping(args [][]byte) error {
+	switch {
+	case len(args) > 2:
+		return resp.WrongArity("ping")
+	case c.client.Subscribed.Load() && !c.Out.RESP3:
+		c.Out.Command([]byte("pong"), append(args, nil)[1])
+	case len(args) == 2:
+		c.Out.Bulk(args[1])
+	default:
+		c.Out.Status("PONG")
+	}
+	return nil
+}
+
+func (c *Conn) echo(args [][]byte) error {
+	c.Out.Bulk(args[1])
+	return nil
+}
+
+// A password is kept as its hash, so that comparing takes the same time whatever its length.
+type password struct {
+	required bool
+	hash     [sha256.Size]byte
+}
+
+func newPassword(text string) password { return password{text != "", sha256.Sum256([]byte(text))} }
+
+func (p *password) accepts(given []byte) bool {
+	hash := sha256.Sum256(given)
+	return !p.required || subtle.ConstantTimeCompare(hash[:], p.hash[:]) == 1
+}
+
+const defaultUser = "default"
+
+func (c *Conn) logIn(user, password []byte) error {
+	if !c.server.password.accepts(password) || string(user) != defaultUser {
+		return resp.Error("WRONGPASS invalid username-password pair or user is disabled.")
+	}
+	c.setAuthenticated(true)
+	return nil
+}
+
+func (c *Conn) setAuthenticated(authenticated bool) {
+	c.authenticated, c.in.parser.Stranger = authenticated, !authenticated
+}
+
+func (c *Conn) auth(args [][]byte) error {
+	c.Out.OK()
+	switch {
+	case len(args) > 3:
+		return resp.ErrSyntax
+	case len(args) == 3:
+		return c.logIn(args[1], args[2])
+	case !c.server.password.required:
+		return resp.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
+	}
+	return c.logIn([]byte(defaultUser), args[1])
+}
+
+type helloOptions struct {
+	version           int64 // 0 keeps the protocol
+	credentials, name [][]byte
+}
+
+func parseHello(args [][]byte) (o helloOptions, err error) {
+	if len(args) == 1 {
+		return o, nil
+	}
+	var ok bool
+	if o.version, ok = resp.ParseInt(args[1]); !ok {
+		return o, resp.Error("ERR Protocol version is not an integer or out of range")
+	}
+	if o.version != 2 && o.version != 3 {
+		return o, resp.Error("NOPROTO unsupported protocol version")
+	}
+	for words := args[2:]; len(words) > 0 && err == nil; {
+		switch {
+		case resp.Is(words[0], "auth") && len(words) >= 3:
+			o.credentials, words = words[1:3], words[3:]
+		case resp.Is(words[0], "setname") && len(words) >= 2:
+			o.name, words, err = words[1:2], words[2:], checkName(words[1])
+		default:
+			err = resp.Errorf("ERR Syntax error in HELLO option '%s'", words[0])
+		}
+	}
+	return o, err
+}
+
+func (c *Conn) hello(args [][]byte) error {
+	o, err := parseHello(args)
+	if err == nil && o.credentials != nil {
+		err = c.logIn(o.credentials[0], o.credentials[1])
+	}
+	if err != nil {
+		return err
+	}
+	if !c.authenticated {
+		return resp.Error("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time")
+	}
+	if o.name != nil {
+		c.editIdentity(func(id *identity) { id.name = string(o.name[0]) })
+	}
+	if o.version != 0 {
+		c.setProtocol(o.version == 3)
+	}
+	out := c.Out
+	texts := func(texts ...string) {
+		for _, text := range texts {
+			out.Text(text)
+		}
+	}
+	out.Map(7)
+	texts("server", "redis", "version", RedisVersion, "proto")
+	out.Int(c.protocol())
+	texts("id")
+	out.Int64(c.client.ID)
+	texts("mode", "standalone", "role", "master", "modules")
+	out.Array(0)
+	return nil
+}
+
+func (c *Conn) setProtocol(resp3 bool) {
+	c.out.RESP3 = resp3
+	c.client.RESP3.Store(resp3)
+}
+
+func (c *Conn) protocol() int {
+	if c.client.RESP3.Load() {
+		return 3
+	}
+	return 2
+}
+
+func (c *Conn) reset([][]byte) error {
+	c.store.Reset()
+	c.client.Collect(c.Out)
+	c.setProtocol(false)
+	c.setAuthenticated(!c.server.password.required)
+	c.editIdentity(func(id *identity) { id.name = "" })
+	c.Out.Status("RESET")
+	return nil
+}
+
+func (c *Conn) quit([][]byte) error {
+	c.quitting = true
+	c.Out.OK()
+	return nil
+}

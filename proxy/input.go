@@ -1,0 +1,48 @@
+package proxy
+
+import "github.com/tiercel-cache/tiercel/internal/resp"
+
+const (
+	// maxInput bounds what a client has sent that has yet to run, as Redis's client-query-buffer-limit does.
+	maxInput = 1 << 30
+
+	smallestRead = 2 << 10
+	// A buffer that reads keep filling grows up to this size; beyond it, only to hold what is in it.
+	largestRead = 128 << 10
+)
+
+// input is a connection's read buffer. Parsed calls point into it, so while any is outstanding
+// it is pinned: no byte in it is moved or overwritten, and a new buffer takes over when it is full.
+type input struct {
+	buf     []byte
+	parsed  int
+	parser  resp.Parser
+	cramped bool // the last read filled the buffer
+}
+
+func (in *input) unparsed() []byte { return in.buf[in.parsed:] }
+
+// space returns room to read into.
+func (in *input) space(pinned bool) []byte {
+	rest := in.unparsed()
+	if len(rest) == 0 && !pinned {
+		in.buf, in.parsed = in.buf[:0], 0
+	}
+	size := max(2*smallestRead, 2*len(rest), min(cap(in.buf), largestRead))
+	if in.cramped {
+		size, in.cramped = max(size, min(2*cap(in.buf), largestRead)), false
+	}
+	switch room := cap(in.buf) - len(in.buf); {
+	case room >= smallestRead && (size <= cap(in.buf) || size > largestRead):
+	case !pinned && size <= cap(in.buf):
+		in.buf, in.parsed = append(in.buf[:0], rest...), 0
+	default:
+		in.buf, in.parsed = append(make([]byte, 0, size), rest...), 0
+	}
+	return in.buf[len(in.buf):cap(in.buf)]
+}
+
+func (in *input) filled(n int) {
+	in.buf = in.buf[:len(in.buf)+n]
+	in.cramped = len(in.buf) == cap(in.buf)
+}

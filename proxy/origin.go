@@ -1,0 +1,76 @@
+package proxy
+
+import (
+	"errors"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// loading is a pipeline's progress in fetching missing keys.
+type loading struct {
+	probed  int      // the calls before it have had their misses requested
+	awaited *l2.Load // will wake the connection
+	missing []*l2.Need
+}
+
+// load is called when the next call lacks a key. It requests that key together with those that the
+// calls behind it lack, and reports whether the connection must wait.
+func (c *Conn) load() (parked bool) {
+	c.admit(lookaheadCalls)
+	if c.probed <= c.head {
+		c.request(c.queue[c.head:])
+	} else {
+		c.request(c.queue[c.head : c.head+1])
+		c.request(c.queue[c.probed:])
+	}
+	c.probed = len(c.queue)
+
+	call := &c.queue[c.head]
+	for i := range call.Needs {
+		need := &call.Needs[i]
+		switch load := need.Load; {
+		case !need.Missing:
+		case load == c.awaited && !load.Done():
+			return true
+		case !load.Await(c):
+			c.awaited = load
+			return true
+		case errors.Is(load.Err, l2.ErrRetry):
+			need.Load = nil
+		case load.Err != nil:
+			fail(call, load.Err)
+			return false
+		}
+	}
+	return false
+}
+
+// request starts a load for each key that the calls lack and have not asked for.
+func (c *Conn) request(calls []l2.Call) {
+	if len(calls) == 0 {
+		return
+	}
+	c.store.Probe(calls)
+	for i := range calls {
+		for n := range calls[i].Needs {
+			if need := &calls[i].Needs[n]; need.Missing && need.Load == nil {
+				c.missing = append(c.missing, need)
+			}
+		}
+	}
+	if len(c.missing) > 0 {
+		c.server.origin.Load(c.missing)
+		c.missing = c.missing[:0]
+	}
+}
+
+// fail answers a call whose key could not be loaded.
+func fail(call *l2.Call, err error) {
+	if call.Needs, call.WantStamp = call.Needs[:0], false; call.Spec == command.Exec {
+		call.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", withoutPlainCode(err))
+	} else {
+		call.Reply = encodeError(err)
+	}
+}

@@ -1,0 +1,175 @@
+package proxy
+
+import (
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/l1"
+)
+
+const (
+	// batchCalls is how many calls are parsed before they run.
+	batchCalls = 128
+	// lookaheadCalls is how many may be outstanding behind a miss, so that their misses load with it.
+	lookaheadCalls = 1024
+)
+
+// pipeline is the requests that have been parsed and not yet answered, in order.
+type pipeline struct {
+	queue []l2.Call
+	head  int // the calls before it are answered
+	args  [][]byte
+	// tickets[i] belongs to queue[i] if that has WantStamp.
+	tickets []l1.Ticket
+	// held is set while the last call in the queue is a barrier.
+	held bool
+
+	task *task
+	loading
+}
+
+// isPinned reports whether any call still points into the input.
+func (c *Conn) isPinned() bool { return len(c.queue) > 0 || c.tx.open }
+
+// work answers all that it can and sends the output. It reports whether there was any.
+func (c *Conn) work() (answered bool) {
+	for !c.killed.Load() && !c.backlog.isFull() {
+		more := c.admit(batchCalls)
+		parked := c.runQueue()
+		if c.out.Len() >= flushAt {
+			c.flush()
+			answered = true
+		}
+		if c.dropAnswered(); parked || !more && len(c.queue) == 0 {
+			break
+		}
+	}
+	if c.client.Collect(&c.out); c.out.Len() > 0 {
+		c.flush()
+		answered = true
+	}
+	c.tally.publish(&c.server.stats)
+	return answered
+}
+
+// dropAnswered makes room in the queue.
+func (c *Conn) dropAnswered() {
+	switch {
+	case c.head == len(c.queue):
+		c.queue, c.head, c.held, c.loading = c.queue[:0], 0, false, loading{missing: c.missing}
+	case c.head > len(c.queue)/2:
+		left := copy(c.queue, c.queue[c.head:])
+		clear(c.queue[left:]) // or two calls would share their Needs
+		copy(c.tickets, c.tickets[min(c.head, len(c.tickets)):])
+		c.queue, c.head, c.probed = c.queue[:left], 0, max(0, c.probed-c.head)
+	default:
+		return
+	}
+	if c.isPinned() {
+		c.args = c.args[len(c.args):]
+		c.tx.calls, c.tx.start = c.tx.calls[c.tx.start:], 0
+	} else {
+		c.args, c.tx.calls, c.tx.start = c.args[:0], c.tx.calls[:0], 0
+	}
+}
+
+// runQueue runs calls until none is left, the output wants sending, or the next must wait.
+func (c *Conn) runQueue() (parked bool) {
+	var now int64
+	for c.head < len(c.queue) && c.out.Len() < flushAt {
+		call := &c.queue[c.head]
+		if call.WantStamp && c.tickets[c.head].Found() {
+			if now == 0 {
+				now = time.Now().UnixMilli()
+			}
+			if c.answerFromL1(call, now) {
+				continue
+			}
+		}
+		now = 0
+		if c.isLocal(call) {
+			parked = c.runLocally(call)
+		} else {
+			parked = c.runInStore()
+		}
+		if parked {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Conn) isLocal(call *l2.Call) bool {
+	return call.Reply == nil && c.server.handlers[call.Spec.ID] != nil
+}
+
+func (c *Conn) answerFromL1(call *l2.Call, now int64) bool {
+	reply := c.server.l1.Reply(&c.tickets[c.head], now)
+	if reply == nil {
+		return false
+	}
+	c.out.Raw(reply)
+	c.tally.l1Hits++
+	c.record(call, reply)
+	c.head++
+	return true
+}
+
+// runInStore hands over the calls up to the next that the proxy or L1 may answer.
+func (c *Conn) runInStore() (parked bool) {
+	end := c.head + 1
+	for ; end < len(c.queue); end++ {
+		if next := &c.queue[end]; c.isLocal(next) || next.WantStamp && c.tickets[end].Found() {
+			break
+		}
+	}
+	done, stop := c.store.Do(c.queue[c.head:end], &c.out)
+	for end = c.head + done; c.head < end; c.head++ {
+		call := &c.queue[c.head]
+		reply := c.out.Buf[call.Start:call.End]
+		if call.WantStamp {
+			c.tally.l1Misses++
+			c.server.l1.Store(&c.tickets[c.head], reply, call.Stamp)
+		}
+		c.record(call, reply)
+	}
+	c.setBlocked(stop == l2.Waiting && c.queue[c.head].Spec.Is(command.Blocking))
+	return stop == l2.Waiting || stop == l2.Missing && c.load()
+}
+
+func (c *Conn) setBlocked(blocked bool) {
+	if c.blocked.Load() == blocked {
+		return
+	}
+	if c.blocked.Store(blocked); blocked {
+		c.server.stats.Blocked.Add(1)
+	} else {
+		c.server.stats.Blocked.Add(-1)
+	}
+}
+
+func (c *Conn) runLocally(call *l2.Call) (parked bool) {
+	c.client.Collect(&c.out)
+	start := c.out.Len()
+	var err error
+	if c.task == nil {
+		began := time.Now()
+		err = c.runHandler(call, &c.out)
+		call.Took = time.Since(began)
+	}
+	if t := c.task; t != nil {
+		if !t.done.Load() {
+			return true
+		}
+		c.out.Raw(t.out.Buf)
+		err, c.task = t.err, nil
+	}
+	if err != nil {
+		c.out.Truncate(start)
+		c.out.Error(err)
+	}
+	c.record(call, c.out.Buf[start:])
+	c.head++
+	return false
+}

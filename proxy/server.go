@@ -1,0 +1,179 @@
+// Package proxy is what clients talk to: listeners, connection state, and each request's way
+// through L1, the store and the origin.
+//
+// It works in batches: all that one read brought is parsed in place, run with one call to the
+// store, and answered with one write. It holds no data and knows nothing of MySQL.
+package proxy
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/l1"
+)
+
+// Options is what a Server is made of.
+type Options struct {
+	Store    l2.Store
+	L1       *l1.Cache // nil for none
+	Origin   l2.Origin // nil for none
+	Password string    // empty for none
+	Log      *slog.Logger
+}
+
+// A Handler runs a command that the store does not serve. It writes one reply to c.Out, or returns
+// an error, which replaces whatever it wrote. Inside a transaction it runs under the store's lock.
+type Handler func(c *Conn, args [][]byte) error
+
+// Server serves RESP connections.
+type Server struct {
+	store    l2.Store
+	l1       *l1.Cache
+	origin   l2.Origin
+	password password
+	log      *slog.Logger
+
+	handlers [command.MaxID]Handler
+	known    [command.MaxID]bool
+	stats    Stats
+	// clock is Unix milliseconds, as of the janitor's last round.
+	clock atomic.Int64
+
+	start     sync.Once
+	stop      chan struct{}
+	running   sync.WaitGroup
+	mu        sync.Mutex
+	listeners []net.Listener
+	conns     map[int64]*Conn
+	lastID    int64
+	closed    bool
+}
+
+// New returns a server with the connection commands. Add others with Handle, then call Serve.
+func New(o Options) *Server {
+	s := &Server{
+		store: o.Store, l1: o.L1, origin: o.Origin, password: newPassword(o.Password), log: o.Log,
+		stop: make(chan struct{}), conns: map[int64]*Conn{},
+	}
+	s.Handle(connectionCommands)
+	s.Handle(clientCommands)
+	return s
+}
+
+// Handle adds commands. It must come before Serve.
+func (s *Server) Handle(handlers map[*command.Spec]Handler) {
+	for spec, handler := range handlers {
+		s.handlers[spec.ID] = handler
+	}
+}
+
+// Serve accepts connections in the background, until Close closes the listener.
+func (s *Server) Serve(listener net.Listener) {
+	s.start.Do(func() {
+		s.publishCommands()
+		s.clock.Store(time.Now().UnixMilli())
+		s.running.Go(s.janitor)
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners = append(s.listeners, listener)
+	s.running.Go(func() { s.accept(listener) })
+}
+
+// publishCommands settles which commands exist, and lets COMMAND and the HELP subcommands describe them.
+func (s *Server) publishCommands() {
+	served := []*command.Spec{command.Multi}
+	for _, spec := range command.All() {
+		if s.handlers[spec.ID] != nil || s.store.Serves(spec) {
+			served = append(served, spec)
+		}
+	}
+	catalog := command.NewCatalog(served)
+	for _, spec := range command.Introspection() {
+		s.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return catalog.Reply(c.Out, spec, args) }
+	}
+	for _, spec := range command.All() {
+		s.known[spec.ID] = catalog.Serves(spec)
+	}
+}
+
+// Close stops listening, ends every connection and waits for them.
+func (s *Server) Close() {
+	s.mu.Lock()
+	s.closed = true
+	close(s.stop)
+	for _, listener := range s.listeners {
+		_ = listener.Close() // nothing is lost if it fails
+	}
+	s.mu.Unlock()
+	for _, c := range s.Conns() {
+		c.Kill()
+	}
+	s.running.Wait()
+}
+
+// Conns returns the open connections, oldest first.
+func (s *Server) Conns() []*Conn {
+	s.mu.Lock()
+	conns := slices.Collect(maps.Values(s.conns))
+	s.mu.Unlock()
+	slices.SortFunc(conns, func(a, b *Conn) int { return cmp.Compare(a.client.ID, b.client.ID) })
+	return conns
+}
+
+// Stats returns the server's live counters.
+func (s *Server) Stats() *Stats { return &s.stats }
+
+func (s *Server) admitConn(socket net.Conn) {
+	c := newConn(s, socket)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		_ = socket.Close() // nothing was sent
+		return
+	}
+	s.lastID++
+	c.client.ID = s.lastID
+	s.conns[c.client.ID] = c
+	s.stats.Accepted.Add(1)
+	s.stats.Connected.Add(1)
+	s.running.Go(c.serve)
+}
+
+func (s *Server) forget(c *Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conns[c.client.ID] != nil {
+		delete(s.conns, c.client.ID)
+		s.stats.Connected.Add(-1)
+	}
+}
+
+// janitor keeps the coarse clock, and wakes each connection once after it has gone quiet, to settle.
+func (s *Server) janitor() {
+	ticker := time.NewTicker(settleAfter / 2)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.stop:
+			return
+		case now := <-ticker.C:
+			s.clock.Store(now.UnixMilli())
+		}
+		s.mu.Lock()
+		for _, c := range s.conns {
+			if !c.settled.Load() && c.idle() >= settleAfter {
+				c.Wake()
+			}
+		}
+		s.mu.Unlock()
+	}
+}

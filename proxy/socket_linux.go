@@ -1,0 +1,29 @@
+//go:build linux && (amd64 || arm64)
+
+package proxy
+
+import (
+	"runtime"
+	"syscall"
+
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// The socket calls skip the file layer that read and write pass through. They never wait, so they
+// also skip telling the scheduler, which would otherwise hand the processor to another thread.
+
+func receive(fd int, buf []byte) (int, error) { return transfer(syscall.SYS_RECVFROM, fd, buf, 0) }
+
+func send(fd int, buf []byte) (int, error) {
+	return transfer(syscall.SYS_SENDTO, fd, buf, syscall.MSG_NOSIGNAL)
+}
+
+// transfer needs a buffer on the heap, which does not move.
+func transfer(call uintptr, fd int, buf []byte, flags uintptr) (int, error) {
+	n, _, errno := syscall.RawSyscall6(call, uintptr(fd), view.Address(buf), uintptr(len(buf)), flags, 0, 0)
+	runtime.KeepAlive(buf)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}

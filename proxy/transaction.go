@@ -1,0 +1,101 @@
+package proxy
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+const (
+	errExecAlone resp.Error = "ERR EXEC without MULTI"
+	errDoomed    resp.Error = "EXECABORT Transaction discarded because of previous errors."
+)
+
+var replyOK, replyQueued = []byte("+OK\r\n"), []byte("+QUEUED\r\n")
+
+// A transaction is queued here and reaches the store whole, with its EXEC, so that its keys can be
+// loaded first. Its calls keep pointing into the input, which stays pinned while it is open.
+type transaction struct {
+	open   bool
+	doomed bool // a command was refused, so EXEC will be
+	// calls[start:] are this transaction's; earlier ones belong to an EXEC that is still in the queue.
+	calls []l2.Call
+	start int
+	bytes int
+}
+
+func (t *transaction) end() {
+	t.open, t.doomed, t.start, t.bytes = false, false, len(t.calls), 0
+}
+
+// routeTransaction takes MULTI and its kin, and every command between MULTI and EXEC.
+func (c *Conn) routeTransaction(call *l2.Call, size int, now time.Time) error {
+	switch spec := call.Spec; {
+	case spec == command.Multi && c.tx.open:
+		call.Reply = encodeError(resp.Error("ERR MULTI calls can not be nested"))
+	case spec == command.Multi:
+		c.tx.open, call.Reply = true, replyOK
+	case spec == command.Exec && !c.tx.open:
+		call.Reply = encodeError(errExecAlone)
+	case spec == command.Discard && !c.tx.open:
+		call.Reply = encodeError(resp.Error("ERR DISCARD without MULTI"))
+	case !c.tx.open || spec == command.Quit:
+	case spec == command.Exec:
+		return c.commit(call, now)
+	case spec == command.Discard || spec == command.Reset:
+		c.tx.end()
+	case spec == command.Watch:
+		call.Reply = encodeError(resp.Error("ERR WATCH inside MULTI is not allowed"))
+	case spec.Is(command.NoMulti):
+		return resp.Error("ERR Command not allowed inside a transaction")
+	default:
+		const callOverhead = 256
+		c.tx.calls = append(c.tx.calls, l2.Call{Spec: spec, Args: call.Args})
+		c.tx.bytes += size + callOverhead
+		call.Spec, call.Reply = nil, replyQueued
+	}
+	return nil
+}
+
+// commit makes the EXEC carry the queued commands, and need whatever they need.
+func (c *Conn) commit(exec *l2.Call, now time.Time) error {
+	if c.tx.doomed {
+		exec.Abort = errDoomed
+		c.tx.end()
+		return nil
+	}
+	queued, db := c.tx.calls[c.tx.start:], int(c.client.DB.Load())
+	for i := range queued {
+		call := &queued[i]
+		if c.server.origin != nil {
+			if err := c.server.origin.Inspect(db, call, now); err != nil {
+				return err
+			}
+			exec.Needs, call.Needs = append(exec.Needs, call.Needs...), nil
+		}
+		exec.Barrier = exec.Barrier || call.Barrier || call.Spec.Is(command.Barrier)
+		if call.Spec == command.Select {
+			if n, ok := resp.ParseInt(call.Args[1]); ok && 0 <= n && n < l2.Databases {
+				db = int(n)
+			}
+		}
+	}
+	exec.Queued = queued
+	c.tx.end()
+	return nil
+}
+
+func (c *Conn) publishTransaction() {
+	var state int32
+	if c.tx.open {
+		state = int32(1 + len(c.tx.calls) - c.tx.start)
+	}
+	if c.queuedInTx.Load() != state {
+		c.queuedInTx.Store(state)
+	}
+}
+
+func withoutPlainCode(err error) string { return strings.TrimPrefix(err.Error(), "ERR ") }
