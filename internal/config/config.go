@@ -7,12 +7,13 @@
 package config
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
 // Config holds every setting. A field's tag is its key in the file, and gives
@@ -109,10 +110,13 @@ func (c *Config) check(given func(key string) bool) error {
 		return fault("l1.max_memory", "want 64kb or more, or 0 to turn L1 off, got %d bytes", c.L1.MaxMemory)
 	case c.Password == "" && given("password"):
 		return fault("password", "is empty; leave the setting out to serve without a password")
-	case c.MySQL.URL == "" && given("mysql.url"):
-		return fault("mysql.url", "is empty; want mysql://user:password@host:3306/database")
 	}
-	return errors.Join(c.checkListeners(), c.checkPolicies())
+	if given("mysql.url") {
+		if _, err := schema.ParseURL(string(c.MySQL.URL)); err != nil {
+			return &fieldError{"mysql.url", err}
+		}
+	}
+	return cmp.Or(c.checkListeners(), c.checkPolicies())
 }
 
 func (c *Config) checkListeners() error {

@@ -193,6 +193,8 @@ func TestRefusals(t *testing.T) {
 		{"", "--listen=tls://127.0.0.1:6380", "tls:// is not supported"},
 		{"", "--upstream=redis://:" + secret + "@cache", "--upstream: upstream.url: not supported"},
 		{"", "TIERCEL_UPSTREAM_URL=", "upstream.url: not supported"},
+		{"", "--mysql=u:" + secret + "@tcp(db)/shop", "--mysql: mysql.url: want mysql://"},
+		{"", "TIERCEL_MYSQL_URL=", "TIERCEL_MYSQL_URL: mysql.url: want mysql://"},
 		{"", "--dir=data", "engine.dir: not supported"},
 		{"", "--max-memory=1gb", "max_memory: not supported"},
 		{"", "--persistence=everysec", `engine.persistence: want none, the only mode that this version supports, got "everysec"`},
