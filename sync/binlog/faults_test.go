@@ -226,8 +226,8 @@ func TestServerSettings(t *testing.T) {
 			h.run("SET GLOBAL log_bin_compress = ON, GLOBAL log_bin_compress_min_len = 10; UPDATE Mixed SET note = REPEAT('x', 500)", "Mixed 2,a>2,a")
 			h.run("INSERT INTO Mixed VALUES (3, REPEAT('x', 500), ''); DELETE FROM Mixed WHERE id = 3", "Mixed >3,", "Mixed 3,>")
 			h.run("ALTER TABLE Mixed COMMENT 'long enough to be compressed'", "Mixed defined")
-			db.Exec("SET GLOBAL mysql56_temporal_format = OFF; ALTER TABLE Mixed ADD old DATETIME(3) FIRST")
-			h.run("UPDATE Mixed SET id = 4; UPDATE Mixed SET id = 5", "Mixed defined", "Mixed whole", "Mixed defined", "Mixed whole")
+			h.run("SET GLOBAL mysql56_temporal_format = OFF; ALTER TABLE Mixed ADD old DATETIME(3) FIRST", "Mixed defined")
+			h.run("UPDATE Mixed SET id = 4; UPDATE Mixed SET id = 5", "Mixed whole", "Mixed defined", "Mixed whole")
 		} else {
 			db.Exec(`SET GLOBAL enforce_gtid_consistency = ON; SET GLOBAL gtid_mode = OFF_PERMISSIVE; SET GLOBAL gtid_mode = ON_PERMISSIVE`)
 			h.run("UPDATE Mixed SET id = 3", "Mixed 2,a>3,a")

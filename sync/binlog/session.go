@@ -74,7 +74,7 @@ func (s *session) identify(ctx context.Context) (err error) {
 	if p.identity != s.server.Identity {
 		return errOtherServer
 	}
-	s.generation, s.Follower.session = p.generation, s
+	s.generation, s.session = p.generation, s
 	return nil
 }
 
