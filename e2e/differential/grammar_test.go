@@ -124,7 +124,7 @@ func (p *parser) choice() node {
 
 func (p *parser) sequence() node {
 	var parts []node
-	for p.rest != "" && !strings.Contains("|)]", p.rest[:1]) {
+	for p.rest != "" && !strings.ContainsAny(p.rest[:1], "|)]") {
 		parts = append(parts, p.repeat())
 	}
 	return func(e *expansion) {

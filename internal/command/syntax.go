@@ -62,7 +62,7 @@ func (p *syntaxParser) take(lexeme string) bool {
 
 func (p *syntaxParser) sequence() []argument {
 	var parts []argument
-	for len(p.rest) > 0 && !strings.Contains("])|", p.rest[0]) {
+	for len(p.rest) > 0 && !strings.ContainsAny(p.rest[0], "])|") {
 		a := p.part()
 		// A keyword belongs to the required argument behind it.
 		if last := len(parts) - 1; last >= 0 && parts[last].kind == kindToken && parts[last].flags == 0 &&
