@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"math/big"
-	"strconv"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -23,12 +22,14 @@ func addInts(a, b int64) (int64, error) {
 
 // Redis adds floats in the x87's 80-bit format, whose rounding shows in the digits it stores.
 const (
-	longDoubleBits     = 64
-	longDoubleMaxExp   = 16384
-	longDoubleMinExp   = -16444
-	longDoubleMaxChars = 5 << 10
+	longDoubleBits      = 64
+	longDoubleMaxExp    = 16384
+	longDoubleMinExp    = -16444
+	longDoubleMaxChars  = 5 << 10
+	longDoublePowerBits = 16
 )
 
+// parseLongDouble accepts what C's strtold does, except NaN, surrounding space and values out of range.
 func parseLongDouble(text []byte) (*big.Float, bool) {
 	if len(text) >= longDoubleMaxChars || bytes.IndexByte(text, '_') >= 0 {
 		return nil, false
@@ -37,16 +38,24 @@ func parseLongDouble(text []byte) (*big.Float, bool) {
 	if n, ok := resp.ParseInt(text); ok {
 		return f.SetInt64(n), true
 	}
-	if bytes.ContainsAny(text, "iIxXpP") { // an infinity or hexadecimal, which a double holds as well
-		short, ok := resp.ParseFloat(text)
-		return f.SetFloat64(short), ok
+	if bytes.ContainsAny(text, "iI") {
+		infinity, ok := resp.ParseFloat(text)
+		return f.SetFloat64(infinity), ok
 	}
-	if mark := bytes.IndexAny(text, "eE"); mark >= 0 {
-		if exponent, err := strconv.Atoi(string(text[mark+1:])); err != nil || max(exponent, -exponent) > 2*longDoubleMaxChars {
-			return nil, false
+	base, marks := 10, "eE"
+	if bytes.ContainsAny(text, "xX") {
+		base, marks = 0, "pP" // base 0 reads the 0x
+	} else if bytes.ContainsAny(text, "pP") {
+		return nil, false
+	}
+	if mark := bytes.IndexAny(text, marks); mark >= 0 {
+		// A power this large is slow to work out, and in range only as a factor of zero.
+		if power, ok := new(big.Int).SetString(string(text[mark+1:]), 10); !ok || power.BitLen() > longDoublePowerBits {
+			_, _, err := f.Parse(string(text[:mark]), base)
+			return f, ok && err == nil && f.Sign() == 0
 		}
 	}
-	if _, _, err := f.Parse(string(text), 10); err != nil {
+	if _, _, err := f.Parse(string(text), base); err != nil {
 		return nil, false
 	}
 	exponent := f.MantExp(nil)

@@ -129,7 +129,7 @@ func parseExpiryConditions(words [][]byte) (all expiryCondition, err error) {
 	for _, word := range words {
 		condition := expiryConditionOf(word)
 		if condition == 0 {
-			return 0, resp.Errorf("ERR Unsupported option %s", word)
+			return 0, resp.Errorf("ERR Unsupported option %s", resp.BeforeNUL(word))
 		}
 		all |= condition
 	}

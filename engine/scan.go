@@ -28,10 +28,18 @@ type scan struct {
 	noValues bool   // HSCAN only
 }
 
+// parseCursor accepts what C's strtoull does, except a plainly negative number.
 func parseCursor(arg []byte) (uint64, error) {
-	cursor, err := strconv.ParseUint(view.String(bytes.TrimPrefix(arg, []byte("+"))), 10, 64)
-	if err != nil {
+	digits, minus := bytes.CutPrefix(bytes.TrimLeft(resp.BeforeNUL(arg), " \t\n\v\f\r"), []byte("-"))
+	if !minus {
+		digits = bytes.TrimPrefix(digits, []byte("+"))
+	}
+	cursor, err := strconv.ParseUint(view.String(digits), 10, 64)
+	if n, _ := resp.ParseInt(arg); err != nil || n < 0 {
 		return 0, resp.Error("ERR invalid cursor")
+	}
+	if minus {
+		cursor = -cursor
 	}
 	return cursor, nil
 }

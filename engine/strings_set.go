@@ -47,9 +47,9 @@ func parseSetOptions(words [][]byte) (o setOptions, err error) {
 		used := o.expiry.parse(words, "keepttl")
 		switch word := words[0]; {
 		case used > 0:
-		case resp.Is(word, "nx") && !o.ifPresent && !o.comparison.given:
+		case resp.Is(word, "nx") && !o.ifPresent:
 			o.ifMissing = true
-		case resp.Is(word, "xx") && !o.ifMissing && !o.comparison.given:
+		case resp.Is(word, "xx") && !o.ifMissing:
 			o.ifPresent = true
 		case resp.Is(word, "get"):
 			o.get = true
@@ -88,7 +88,7 @@ func (c *session) set(args [][]byte) error {
 		}
 	}
 	old := c.db.edit(key)
-	if o.comparison.given && old.Exists() && old.Kind() != kindString {
+	if o.comparison.given && !o.ifMissing && old.Exists() && old.Kind() != kindString {
 		return errWrongType
 	}
 	refused := o.ifMissing && old.Exists() || o.ifPresent && !old.Exists() || o.comparison.given && !o.comparison.holdsFor(old)

@@ -156,7 +156,7 @@ func encodeError(err error) []byte {
 // quotedBytes is how much of a request an error repeats.
 const quotedBytes = 128
 
-func clip(text []byte, n int) []byte { return text[:min(len(text), n)] }
+func clip(text []byte, n int) []byte { return resp.BeforeNUL(text[:min(len(text), n)]) }
 
 func unknownCommand(args [][]byte) error {
 	var quoted []byte

@@ -2,7 +2,10 @@
 // numbers as Redis does. It works on byte slices and knows nothing of sockets or commands.
 package resp
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+)
 
 // Error is an error reply, starting with its code: "ERR syntax error".
 type Error string
@@ -11,6 +14,13 @@ func (e Error) Error() string { return string(e) }
 
 // Errorf formats an error reply; the format starts with the code.
 func Errorf(format string, args ...any) Error { return Error(fmt.Sprintf(format, args...)) }
+
+// BeforeNUL is as much of an argument as Redis sees where it takes it for a C string,
+// as it does when an error quotes one.
+func BeforeNUL(arg []byte) []byte {
+	text, _, _ := bytes.Cut(arg, []byte{0})
+	return text
+}
 
 // Errors that many commands share.
 const (
