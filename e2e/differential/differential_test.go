@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/app/apptest"
 	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
 
@@ -84,6 +85,52 @@ func seeds(name string, rounds int) func(yield func(uint64) bool) {
 			}
 		}
 	}
+}
+
+// subjects are the configurations that must all behave as Redis does. Each returns an address.
+var subjects = []struct {
+	name  string
+	start func(*testing.T) string
+}{
+	{"l1-on", configured("l1: {max_memory: 64mb}")},
+	{"l1-tiny", configured("l1: {max_memory: 64kb}")},
+	{"l1-off", configured("l1: {max_memory: 0}")},
+}
+
+func configured(yaml string) func(*testing.T) string {
+	return func(t *testing.T) string { return apptest.Start(t, yaml).Addr }
+}
+
+func TestTiercel(t *testing.T) {
+	for _, f := range families {
+		t.Run(f.name, func(t *testing.T) {
+			tr := startReference(t)
+			for _, subject := range subjects {
+				t.Run(subject.name, func(t *testing.T) {
+					tr.subject = subject.start(t)
+					search(t, tr, f, defaultRounds)
+				})
+			}
+		})
+	}
+}
+
+// Without hits, the subjects would all test the same thing.
+func TestRoundsReachL1(t *testing.T) {
+	tr := startReference(t)
+	tr.subject = subjects[0].start(t)
+	c := dial(tr.subject)
+	defer c.close()
+	hits := regexp.MustCompile(`l1_hits:[1-9]\d`)
+	for _, f := range families {
+		g := newGenerator(f, tr.version)
+		for seed := range uint64(defaultRounds) {
+			if tr.replay(g.round(seed)); hits.MatchString(c.do("INFO").text) {
+				return
+			}
+		}
+	}
+	t.Error("L1 answered fewer than 10 requests")
 }
 
 // A failure here is a template whose outcome is random or depends on the time.

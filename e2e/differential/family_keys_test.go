@@ -37,6 +37,9 @@ var _ = register(family{
 		2: (20:DBSIZE|FLUSHALL [SYNC|ASYNC|NOW]|FLUSHDB)
 		3: KEYS $pattern
 		3: SCAN 0 [MATCH $pattern] [COUNT (10|100|1000|0)] [TYPE (string|hash|HASH|list)]
+		2: @8.4 MSET ((a|b|-|"]"|"^"|"\\")^{0,3} v){4} ; KEYS (2:a|b|-|?|*|2:"["|2:"]"|"^"|"\\")^{0,6}
+		@8.4 ! HSCAN none (""|-1|-0|-01|" -1"|+1|01|" 1"|"1 "|"1\x00"|1.5|++1|18446744073709551615|18446744073709551616)
+		@8.4 ! (EXPIREAT $key1 9223372036854775|PEXPIREAT $key1 9223372036854775807) ; (EXPIRETIME|PEXPIRETIME) $key1
 		RANDOMKEY
 		// The last EXISTS makes both servers collect the key, which DBSIZE would count.
 		PEXPIRE $key1 1 ; PAUSE ; ($read|$write) ; EXISTS $key1

@@ -5,8 +5,10 @@ var _ = register(family{
 	keys:   `s<0..4>`,
 	create: `SET $own $value`,
 	variables: map[string]string{
-		"offset":    `8:<-12..12>|<-300..300>|9223372036854775807|-9223372036854775808`,
-		"letters":   `(a|b|c)^{1,24}`,
+		"offset":  `8:<-12..12>|<-300..300>|9223372036854775807|-9223372036854775808`,
+		"letters": `(a|b|c)^{1,24}`,
+		"oddFloat": `[-|+](<0..9>^{1,25}[.<0..9>^{0,25}][(e|E)[-|+]<0..40>]|<1..9>e[-](308|324|400|4932|4933|4950|4952|99999)|` +
+			`0e99999|0x<0..99>[.8][p[-]<0..9>]|0x1ffffffffffffff1|0x1p2000|0x|infinity|INF|infinit|.|e1|1e|1e+|1_0|0b1|0o7|1p1|"1\x00")`,
 		"setOption": `NX|XX|GET|KEEPTTL|$expiry`,
 	},
 	templates: `
@@ -16,7 +18,7 @@ var _ = register(family{
 		SET $key $value (EX|PX|EXAT|PXAT) (0|-1|x|1.5|-9223372036854775808)
 		SET $key $value (EX|PX|EXAT) 9223372036854775807
 		@8.4 SET $key $value (EXAT|PXAT) 1 [GET]
-		3: @8.4 SET $key $value (IFEQ|IFNE) $value [GET] [KEEPTTL|$expiry|NX]
+		3: @8.4 SET $key $value (IFEQ|IFNE) $value [GET] [KEEPTTL|$expiry|NX|XX]
 		2: @8.4 SET $key1 $value1 ; (SET $key1 $value (IFEQ|IFNE) $value1 [GET]|DELEX $key1 (IFEQ|IFNE) $value1)
 		2: DELEX $key [(IFEQ|IFNE) $value]
 		SET $key z^{5000,20000}
@@ -41,6 +43,7 @@ var _ = register(family{
 		4: (INCR|DECR) $key
 		5: (INCRBY|DECRBY) $key $int
 		5: INCRBYFLOAT $key $float
+		3: SET $own1 ($oddFloat|$float) ; INCRBYFLOAT $own1 ($oddFloat|$float)
 		2: MSET $own1 $letters $own2 $letters ; LCS $own1 $own2 [LEN|3:IDX [MINMATCHLEN <-1..4>] [WITHMATCHLEN]]
 		MSET $own1 $letters $own2 "" ; LCS ($own1|$own2|$other) ($own1|$own2|none) [LEN] [IDX] [MINMATCHLEN [x]|x]
 		2: DEL $key

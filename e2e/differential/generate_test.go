@@ -126,6 +126,8 @@ const (
 	// favourites is how many cacheable reads a round keeps repeating, so that they
 	// enter L1 and must then leave it as their keys change.
 	favourites = 6
+	// burst is enough repeats for L1 to find a request hot. It ends its pipeline, so that the next repeat can hit.
+	burst = 18
 )
 
 // round makes the steps that a seed stands for.
@@ -141,6 +143,9 @@ func (g *generator) round(seed uint64) []step {
 			requests = pick(random, g.creators).requests(random)
 		case n < 25 && len(repeated) > 0:
 			requests = pick(random, repeated)
+			if n < 8 && !g.tooNew(requests[0]) {
+				steps = append(steps, step{requests: slices.Repeat(requests, burst)})
+			}
 		default:
 			requests = g.fresh(random)
 			if len(requests) == 1 && len(repeated) < favourites && requests[0].is(command.Cacheable) {

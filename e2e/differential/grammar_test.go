@@ -14,25 +14,29 @@ type expansion struct {
 	random   *rand.Rand
 	pin      uint64 // seeds the numbered variables
 	index    int    // of the innermost repeat
-	inWord   bool
+	word     []byte
+	inWord   bool // word has begun, though it may be empty
 	current  request
 	requests []request
 }
 
 func (e *expansion) write(text string) {
-	if !e.inWord {
-		e.current.args, e.inWord = append(e.current.args, ""), true
-	}
-	e.current.args[len(e.current.args)-1] += text
+	e.word, e.inWord = append(e.word, text...), true
 }
 
-func (e *expansion) endWord() { e.inWord = false }
+func (e *expansion) endWord() {
+	if e.inWord {
+		e.current.args = append(e.current.args, string(e.word))
+	}
+	e.word, e.inWord = e.word[:0], false
+}
 
 func (e *expansion) endRequest() {
+	e.endWord()
 	if len(e.current.args) > 0 {
 		e.requests = append(e.requests, e.current)
 	}
-	e.current, e.inWord = request{}, false
+	e.current = request{}
 }
 
 // node is a compiled part of a template.

@@ -3,6 +3,7 @@ package differential
 import (
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // databases is how many databases templates may use.
@@ -26,7 +27,10 @@ func (s *session) compareKeyspaces() {
 			return
 		}
 		for _, key := range sortedTexts(replies[1].children, 1) {
-			s.compareKey(key)
+			logged := len(s.log)
+			if s.compareKey(key); !s.differs {
+				s.log = s.log[:logged]
+			}
 		}
 	}
 }
@@ -40,12 +44,17 @@ func (s *session) compareKey(key string) {
 	replies = s.exchange(newRequest(slices.Insert(slices.Clone(wholeValue[kind]), 1, key)...))
 	switch {
 	case s.differs:
-	case kind == "hash" && !s.judge.reference.before("7.4"):
+	case kind == "hash" && fieldsCanExpire() && !s.judge.reference.before("7.4"):
 		fields := sortedTexts(replies[0].children, 2)
 		s.exchange(newRequest(append([]string{"HPEXPIRETIME", key, "FIELDS", strconv.Itoa(len(fields))}, fields...)...))
 	case kind == "stream" && s.judge.reference.judgesErrors():
 		s.exchange(newRequest("XINFO", "GROUPS", key))
 	}
+}
+
+// fieldsCanExpire reports whether any family gives the fields of hashes deadlines.
+func fieldsCanExpire() bool {
+	return slices.ContainsFunc(families, func(f family) bool { return strings.Contains(f.templates, "HEXPIRE") })
 }
 
 // sortedTexts returns the text of one reply in every stride.
