@@ -130,3 +130,13 @@ func (c *session) replyPicks(p picking, from elements, writeValue func([]byte)) 
 	}
 	return nil
 }
+
+// writeElements writes each element of a packed list as a bulk string, and returns their number.
+func (c *session) writeElements(list packed.List) (n int) {
+	for offset := 0; offset < len(list); n++ {
+		var element []byte
+		element, offset = list.At(offset)
+		c.out.Bulk(element)
+	}
+	return n
+}

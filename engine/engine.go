@@ -22,7 +22,7 @@ type Options struct {
 
 // Engine is an l2.Store that keeps everything in this process.
 type Engine struct {
-	clock    func() time.Time
+	clock    clock
 	versions l2.Versions
 	stop     chan struct{}
 	stopped  sync.WaitGroup
@@ -45,10 +45,7 @@ var _ l2.Store = (*Engine)(nil)
 
 // New returns an empty engine. Close stops its background work and frees its memory.
 func New(options Options) *Engine {
-	e := &Engine{clock: options.Clock, stop: make(chan struct{}), arena: packed.NewArena()}
-	if e.clock == nil {
-		e.clock = time.Now
-	}
+	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: packed.NewArena()}
 	for number := range e.dbs {
 		e.dbs[number] = newDatabase(e, number)
 	}
@@ -72,7 +69,7 @@ func (e *Engine) Serves(spec *command.Spec) bool { return handlers[spec.ID] != n
 func (e *Engine) Versions() *l2.Versions { return &e.versions }
 
 // lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
-func (e *Engine) lock() time.Time {
+func (e *Engine) lock() time.Duration {
 	e.mu.Lock()
 	return e.tick()
 }
@@ -82,10 +79,11 @@ func (e *Engine) unlock() {
 	e.mu.Unlock()
 }
 
-func (e *Engine) tick() time.Time {
-	now := e.clock()
-	e.now = now.UnixMilli()
-	return now
+// tick moves now on, and returns the clock's reading.
+func (e *Engine) tick() time.Duration {
+	reading := e.clock.read()
+	e.now = e.clock.unixMilli(reading)
+	return reading
 }
 
 // Stats describes the keyspace.

@@ -78,6 +78,11 @@ func (c *session) hmget(args [][]byte) error {
 
 func (c *session) hgetAll(args [][]byte) error {
 	h, err := c.readHash(args[1])
+	if h.table == nil {
+		start := c.out.Len()
+		c.out.Wrap(start, resp.Map, c.writeElements(h.list())/2)
+		return err
+	}
 	c.out.Map(h.len())
 	for field, value := range h.all() {
 		c.out.Bulk(field)

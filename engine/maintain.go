@@ -37,6 +37,7 @@ func (e *Engine) maintainBriefly() (more bool) {
 	e.lock()
 	defer e.unlock()
 	defer e.serveWaiters()
+	e.clock.adjust()
 	for began := time.Now(); time.Since(began) < maintenanceSlice; {
 		more = e.objects.collect(entriesPerStep)
 		for _, db := range e.dbs {

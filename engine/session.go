@@ -75,6 +75,9 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 			stop = l2.Missing
 			break
 		}
+		if call.Cached != nil && e.versions.Current(call.Stamp, e.now) {
+			call.Reply = call.Cached
+		}
 		alone := call.Reply == nil && !isQuick(call)
 		if alone && watch.next < done {
 			watch.lap(done, e.tick())
@@ -111,12 +114,12 @@ func isQuick(call *l2.Call) bool {
 type stopwatch struct {
 	calls []l2.Call
 	next  int // the first call not yet timed
-	last  time.Time
+	last  time.Duration
 	total time.Duration
 }
 
-func (s *stopwatch) lap(end int, now time.Time) {
-	span := now.Sub(s.last)
+func (s *stopwatch) lap(end int, now time.Duration) {
+	span := now - s.last
 	each := span / time.Duration(end-s.next)
 	for ; s.next < end; s.next++ {
 		s.calls[s.next].Took = each
@@ -148,8 +151,11 @@ func (c *session) run(call *l2.Call) {
 	if err != nil {
 		out.Truncate(call.Start)
 		out.Error(err)
-	} else if call.WantStamp && len(c.overlay) == 0 {
-		call.Stamp = c.db.stamp(call.Args[call.Spec.FirstKey])
+	}
+	if call.WantStamp && call.Reply == nil {
+		if call.Stamp = (l2.Stamp{}); err == nil && len(c.overlay) == 0 {
+			call.Stamp = c.db.stamp(call.Args[call.Spec.FirstKey])
+		}
 	}
 	call.End = out.Len()
 }
@@ -161,9 +167,9 @@ func (c *session) runNested(call *l2.Call, fromScript bool) {
 	if call.Reply != nil || isQuick(call) {
 		c.run(call)
 	} else {
-		began := c.engine.clock()
+		began := c.engine.clock.read()
 		c.run(call)
-		call.Took = c.engine.clock().Sub(began)
+		call.Took = c.engine.clock.read() - began
 	}
 	c.call, c.nested = outer, wasNested
 	c.client.Host.Record(call, c.out.Buf[call.Start:], fromScript)
@@ -183,7 +189,7 @@ func (c *session) prefetch(calls []l2.Call) {
 func appendKeyHashes(hashes []uint64, calls []l2.Call) []uint64 {
 	for i := 0; i < len(calls) && len(hashes) < cap(hashes); i++ {
 		switch call := &calls[i]; {
-		case call.Reply != nil:
+		case call.Reply != nil || call.Cached != nil:
 		case call.Spec.FirstKey > 0:
 			hashes = append(hashes, packed.Hash(call.Args[call.Spec.FirstKey]))
 		case call.Queued != nil:

@@ -1,14 +1,17 @@
-// Package l1 caches encoded replies in ristretto, keyed by database, protocol and the whole request.
+// Package l1 caches encoded replies, keyed by database, protocol and the whole request.
+// Ristretto decides which replies stay within the memory limit.
 //
 // It is never told of a change. Ristretto queues its writes, so a Set can land after the Del meant
-// to undo it; instead each reply carries its key's version, and a hit compares that.
+// to undo it; instead each reply carries its key's version, and whoever uses it compares that.
 package l1
 
 import (
 	"bytes"
 	"fmt"
 	"hash/maphash"
+	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 
 	"github.com/dgraph-io/ristretto/v2"
 
@@ -16,28 +19,31 @@ import (
 )
 
 const (
-	// The engine encodes a smaller reply faster than ristretto finds it.
+	// The engine encodes a smaller reply about as fast as it is found here.
 	smallestReply = 128
 	// typicalEntry sizes the tables that count use.
 	typicalEntry = 1024
 	// entryOverhead covers an entry's struct and its share of ristretto's maps.
 	entryOverhead = 200
+	// Ristretto hears of one hit in this many, which is enough to rank replies by use.
+	reportedHits = 16
 )
 
 // Cache is safe for concurrent use.
 type Cache struct {
-	replies  *ristretto.Cache[uint64, *entry]
-	versions *l2.Versions
-	heat     heat
-	seed     maphash.Seed
-	largest  int
+	replies *ristretto.Cache[uint64, *entry]
+	front   front
+	seed    maphash.Seed
+	largest int
 }
 
 type entry struct {
-	request, reply []byte
-	scope          Scope
-	stamp          l2.Stamp
-	cost           int
+	content    []byte // the request, then the reply
+	stamp      l2.Stamp
+	requestLen int32
+	scope      Scope
+	hash       uint64
+	evicted    atomic.Bool
 }
 
 // Scope is what a reply depends on besides its request and its key's value.
@@ -46,18 +52,17 @@ type Scope struct {
 	RESP3 bool
 }
 
-// New returns a cache of about maxBytes, whose replies are judged by versions.
-func New(maxBytes int64, versions *l2.Versions) (*Cache, error) {
+// New returns a cache of about maxBytes.
+func New(maxBytes int64) (_ *Cache, err error) {
 	entries := max(maxBytes/typicalEntry, 256)
-	replies, err := ristretto.NewCache(&ristretto.Config[uint64, *entry]{
-		NumCounters: 8 * entries, MaxCost: maxBytes, BufferItems: 64, IgnoreInternalCost: true,
+	c := &Cache{front: newFront(entries), seed: maphash.MakeSeed(), largest: int(min(maxBytes/16, 1<<30))}
+	c.replies, err = ristretto.NewCache(&ristretto.Config[uint64, *entry]{
+		NumCounters: 4 * entries, MaxCost: maxBytes, BufferItems: 64, IgnoreInternalCost: true, OnExit: c.front.forget,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("l1: %w", err)
 	}
-	return &Cache{
-		replies: replies, versions: versions, heat: newHeat(2 * entries), seed: maphash.MakeSeed(), largest: int(maxBytes / 16),
-	}, nil
+	return c, nil
 }
 
 // Close stops the cache. Nothing may use it meanwhile or afterwards.
@@ -66,7 +71,7 @@ func (c *Cache) Close() { c.replies.Close() }
 // Bytes is the memory that the cached replies take.
 func (c *Cache) Bytes() int64 { return c.replies.MaxCost() - c.replies.RemainingCost() }
 
-// A Ticket carries a request from Lookup to Reply and Store.
+// A Ticket carries a request from Lookup to Store.
 type Ticket struct {
 	hash    uint64
 	request []byte
@@ -82,42 +87,48 @@ func (c *Cache) Lookup(scope Scope, request []byte) (t Ticket, hot bool) {
 	if scope.RESP3 {
 		hash = ^hash
 	}
-	if !c.heat.warm(hash) {
+	cell := c.front.cell(hash)
+	if !cell.warm(hash) {
 		return Ticket{}, false
 	}
-	t = Ticket{hash: hash, request: request, scope: scope}
-	if e, ok := c.replies.Get(hash); ok && e.scope == scope && bytes.Equal(e.request, request) {
-		t.found = e
+	e := cell.entry.Load()
+	if e == nil || e.hash != hash {
+		if e, _ = c.replies.Get(hash); e != nil {
+			cell.show(e)
+		}
+	} else if rand.Uint32()%reportedHits == 0 {
+		c.replies.Get(hash)
 	}
-	return t, true
+	if e != nil && (e.scope != scope || !bytes.Equal(e.content[:e.requestLen], request)) {
+		e = nil
+	}
+	return Ticket{hash: hash, request: request, scope: scope, found: e}, true
 }
 
-// Found reports whether Lookup found a reply, which may have gone stale.
-func (t *Ticket) Found() bool { return t.found != nil }
-
-// Reply returns the found reply if it is still right at the given Unix millisecond, or else nil.
-// Call it only when the request's turn has come, after all that its connection sent before it.
-func (c *Cache) Reply(t *Ticket, now int64) []byte {
-	if t.found == nil || !c.versions.Current(t.found.stamp, now) {
-		return nil
+// Found returns the cached reply, or nil. It is right only while its stamp is current, which the
+// caller checks when the request's turn has come.
+func (t *Ticket) Found() ([]byte, l2.Stamp) {
+	if t.found == nil {
+		return nil, l2.Stamp{}
 	}
-	return t.found.reply
+	return t.found.content[t.found.requestLen:], t.found.stamp
 }
 
 // Store offers the reply that the store gave instead.
 func (c *Cache) Store(t *Ticket, reply []byte, stamp l2.Stamp) {
-	size := len(t.request) + len(reply)
-	if stamp == (l2.Stamp{}) || len(reply) < smallestReply || size > c.largest {
-		c.heat.chill(t.hash)
+	cell := c.front.cell(t.hash)
+	if stamp == (l2.Stamp{}) || len(reply) < smallestReply || len(t.request)+len(reply) > c.largest {
+		cell.chill(t.hash)
 		return
 	}
-	if t.found != nil && !c.heat.cool(t.hash) {
+	if t.found != nil && !cell.cool(t.hash) {
 		return
 	}
-	both := slices.Concat(t.request, reply)
-	e := &entry{both[:len(t.request)], both[len(t.request):], t.scope, stamp, cap(both) + entryOverhead}
-	if t.found != nil && e.cost > t.found.cost {
+	e := &entry{content: slices.Concat(t.request, reply), stamp: stamp, requestLen: int32(len(t.request)), scope: t.scope, hash: t.hash}
+	if t.found != nil && cap(e.content) > cap(t.found.content) {
 		c.replies.Del(t.hash) // ristretto makes room for a new entry, but not for one that grows
 	}
-	c.replies.Set(t.hash, e, int64(e.cost))
+	if c.replies.Set(t.hash, e, int64(cap(e.content)+entryOverhead)) {
+		cell.show(e)
+	}
 }

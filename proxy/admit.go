@@ -27,7 +27,7 @@ func (c *Conn) admit(limit int) (more bool) {
 			more = false
 			break
 		}
-		args, size, err := c.in.parser.Parse(c.args, in)
+		args, size, err := c.parser.Parse(c.args, in)
 		if err != nil {
 			if more = false; !errors.Is(err, resp.ErrIncomplete) {
 				c.enqueue(nil).Reply, c.quitting = encodeError(err), true
@@ -145,6 +145,7 @@ func (c *Conn) offerToL1(call *l2.Call, request []byte) {
 		c.tickets = append(c.tickets, make([]l1.Ticket, short)...)
 	}
 	c.tickets[len(c.queue)-1], call.WantStamp = ticket, true
+	call.Cached, call.Stamp = ticket.Found()
 }
 
 func encodeError(err error) []byte {

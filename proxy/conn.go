@@ -15,7 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// settleAfter is how long a connection is quiet before it gives up its buffers.
+// settleAfter is how long a connection is quiet before it makes sure that its peer is still there.
 const settleAfter = time.Second
 
 const noDescriptor = -1
@@ -32,12 +32,11 @@ type Conn struct {
 	// fd is the socket's descriptor while the goroutine may use it directly.
 	fd int
 
-	in      input
-	out     resp.Writer
-	backlog backlog
-	pipeline
-	tx    transaction
-	tally tally
+	*workspace // nil while there is nothing to do
+	parser     resp.Parser
+	out        resp.Writer
+	backlog    backlog
+	tally      tally
 
 	authenticated bool
 	ended         bool // the client will send no more
@@ -130,6 +129,7 @@ func (c *Conn) serve() {
 		}
 	}
 	// All that arrived whole still runs, except that nothing is popped for a client that has gone.
+	c.borrowWorkspace()
 	for c.clearWake(); !c.killed.Load() && !c.blocked.Load(); c.clearWake() {
 		if c.work(); c.blocked.Load() || len(c.queue) == 0 && !c.backlog.active.Load() {
 			return
@@ -138,7 +138,9 @@ func (c *Conn) serve() {
 	}
 }
 
-func (c *Conn) isOver() bool { return c.killed.Load() || c.quitting && len(c.queue) == 0 }
+func (c *Conn) isOver() bool {
+	return c.killed.Load() || c.quitting && (c.workspace == nil || len(c.queue) == 0)
+}
 
 func (c *Conn) clearWake() {
 	_ = c.socket.SetReadDeadline(time.Time{}) // fails only once the socket is closed
@@ -152,7 +154,8 @@ func (c *Conn) clearWake() {
 // draws an event of its own; in every other case the read is made, at the latest on settling.
 func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 	c.fd = int(fd)
-	defer func() { c.fd = noDescriptor }()
+	c.borrowWorkspace()
+	defer c.pause()
 	for !c.killed.Load() {
 		space := c.in.space(c.isPinned())
 		n, err := receive(c.fd, space)
@@ -161,7 +164,7 @@ func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 			continue
 		case err == syscall.EAGAIN: //nolint:errorlint // as above
 			c.work()
-			c.settleIfIdle()
+			c.settled.Store(true)
 			return c.isOver()
 		case err != nil || n == 0:
 			c.ended = true
@@ -180,12 +183,18 @@ func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 	return true
 }
 
+func (c *Conn) pause() {
+	c.fd = noDescriptor
+	c.returnWorkspace()
+}
+
 // readPlainly is for a connection without a descriptor of its own.
 func (c *Conn) readPlainly() error {
+	c.borrowWorkspace()
 	if c.work(); c.isOver() {
 		return nil
 	}
-	c.settleIfIdle()
+	c.settled.Store(true)
 	n, err := c.socket.Read(c.in.space(c.isPinned()))
 	c.received(n)
 	return err
@@ -208,22 +217,11 @@ func (c *Conn) idle() time.Duration {
 	return time.Duration(c.server.clock.Load()-c.lastActive.Load()) * time.Millisecond
 }
 
-func (c *Conn) settleIfIdle() {
-	if c.settled.Load() || c.idle() < settleAfter {
-		return
-	}
-	c.settled.Store(true)
-	c.out.Buf = nil
-	if !c.isPinned() && len(c.in.unparsed()) == 0 {
-		c.in.buf, c.in.parsed, c.pipeline, c.tx = nil, 0, pipeline{}, transaction{}
-	}
-}
-
 func (c *Conn) close() {
 	if cause := recover(); cause != nil {
 		c.server.log.Error("closing a connection after a bug", "client", c.client.ID, "panic", cause, "stack", string(debug.Stack()))
 	}
-	if c.task != nil {
+	if c.workspace != nil && c.task != nil {
 		c.task.cancel()
 	}
 	c.store.Close()

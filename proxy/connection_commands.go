@@ -63,7 +63,7 @@ func (c *Conn) logIn(user, password []byte) error {
 }
 
 func (c *Conn) setAuthenticated(authenticated bool) {
-	c.authenticated, c.in.parser.Stranger = authenticated, !authenticated
+	c.authenticated, c.parser.Stranger = authenticated, !authenticated
 }
 
 func (c *Conn) auth(args [][]byte) error {

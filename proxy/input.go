@@ -1,7 +1,5 @@
 package proxy
 
-import "github.com/tiercel-cache/tiercel/internal/resp"
-
 const (
 	// maxInput bounds what a client has sent that has yet to run, as Redis's client-query-buffer-limit does.
 	maxInput = 1 << 30
@@ -16,7 +14,7 @@ const (
 type input struct {
 	buf     []byte
 	parsed  int
-	parser  resp.Parser
+	largest int  // of all the buffers so far, to which old calls may still point
 	cramped bool // the last read filled the buffer
 }
 
@@ -38,6 +36,7 @@ func (in *input) space(pinned bool) []byte {
 		in.buf, in.parsed = append(in.buf[:0], rest...), 0
 	default:
 		in.buf, in.parsed = append(make([]byte, 0, size), rest...), 0
+		in.largest = max(in.largest, size)
 	}
 	return in.buf[len(in.buf):cap(in.buf)]
 }

@@ -79,7 +79,7 @@ func (c *Conn) runQueue() (parked bool) {
 	var now int64
 	for c.head < len(c.queue) && c.out.Len() < flushAt {
 		call := &c.queue[c.head]
-		if call.WantStamp && c.tickets[c.head].Found() {
+		if call.Cached != nil {
 			if now == 0 {
 				now = time.Now().UnixMilli()
 			}
@@ -104,31 +104,33 @@ func (c *Conn) isLocal(call *l2.Call) bool {
 	return call.Reply == nil && c.server.handlers[call.Spec.ID] != nil
 }
 
+// answerFromL1 spares a call the store altogether. Behind a call that does go there, a hit goes
+// along and is judged in its turn: that keeps the batch whole, and L1 never answers past a write.
 func (c *Conn) answerFromL1(call *l2.Call, now int64) bool {
-	reply := c.server.l1.Reply(&c.tickets[c.head], now)
-	if reply == nil {
+	if !c.server.versions.Current(call.Stamp, now) {
+		call.Cached = nil
 		return false
 	}
-	c.out.Raw(reply)
+	c.out.Raw(call.Cached)
 	c.tally.l1Hits++
-	c.record(call, reply)
+	c.record(call, call.Cached)
 	c.head++
 	return true
 }
 
-// runInStore hands over the calls up to the next that the proxy or L1 may answer.
+// runInStore hands over the calls up to the next that the proxy answers.
 func (c *Conn) runInStore() (parked bool) {
 	end := c.head + 1
-	for ; end < len(c.queue); end++ {
-		if next := &c.queue[end]; c.isLocal(next) || next.WantStamp && c.tickets[end].Found() {
-			break
-		}
+	for end < len(c.queue) && !c.isLocal(&c.queue[end]) {
+		end++
 	}
 	done, stop := c.store.Do(c.queue[c.head:end], &c.out)
 	for end = c.head + done; c.head < end; c.head++ {
 		call := &c.queue[c.head]
 		reply := c.out.Buf[call.Start:call.End]
-		if call.WantStamp {
+		if call.WantStamp && call.Reply != nil {
+			c.tally.l1Hits++
+		} else if call.WantStamp {
 			c.tally.l1Misses++
 			c.server.l1.Store(&c.tickets[c.head], reply, call.Stamp)
 		}

@@ -36,6 +36,7 @@ type Handler func(c *Conn, args [][]byte) error
 // Server serves RESP connections.
 type Server struct {
 	store    l2.Store
+	versions *l2.Versions
 	l1       *l1.Cache
 	origin   l2.Origin
 	password password
@@ -60,7 +61,7 @@ type Server struct {
 // New returns a server with the connection commands. Add others with Handle, then call Serve.
 func New(o Options) *Server {
 	s := &Server{
-		store: o.Store, l1: o.L1, origin: o.Origin, password: newPassword(o.Password), log: o.Log,
+		store: o.Store, versions: o.Store.Versions(), l1: o.L1, origin: o.Origin, password: newPassword(o.Password), log: o.Log,
 		stop: make(chan struct{}), conns: map[int64]*Conn{},
 	}
 	s.Handle(connectionCommands)

@@ -3,6 +3,9 @@ package packed
 // A table this small stays in the processor's cache by itself.
 const cachedEntries = 4096
 
+// line is the size of a cache line.
+const line = 64
+
 // WorthPrefetching reports whether lookups are likely to miss the processor's cache.
 func (t *Table) WorthPrefetching() bool { return t.count > cachedEntries }
 
@@ -30,10 +33,20 @@ func (t *Table) Prefetch(hashes []uint64) {
 	var touched byte
 	for _, word := range hashes {
 		if word != 0 {
-			const line = 64
 			bytes := t.arena.Bytes(slot(word).ref())
 			last := len(bytes) - 1
 			touched += bytes[0] + bytes[min(line, last)] + bytes[min(line+line/2, last)]
+		}
+	}
+	for _, word := range hashes { // a packed collection will be read through
+		if word == 0 {
+			continue
+		}
+		if e := t.entry(slot(word)); len(e.Value()) > 2*line {
+			value := e.Value()
+			for i := line; i < min(len(value), 16*line); i += line {
+				touched += value[i]
+			}
 		}
 	}
 	t.touched += touched

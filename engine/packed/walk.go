@@ -23,8 +23,8 @@ func (t *Table) All() iter.Seq[Entry] {
 // Random returns any entry with equal chance, or the zero Entry if there is none.
 func (t *Table) Random() Entry {
 	for t.count > 0 {
-		s := t.segments[rand.IntN(len(t.segments))]              //nolint:gosec // not a secret
-		if word := s.slots[rand.IntN(len(s.slots))]; word != 0 { //nolint:gosec // not a secret
+		s := t.segments[rand.IntN(len(t.segments))]
+		if word := s.slots[rand.IntN(len(s.slots))]; word != 0 {
 			return t.entry(slot(word))
 		}
 	}

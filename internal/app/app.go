@@ -57,7 +57,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 
 	options := proxy.Options{Store: store, Password: string(cfg.Password), Log: log}
 	if cfg.L1.MaxMemory > 0 {
-		if options.L1, err = l1.New(int64(cfg.L1.MaxMemory), store.Versions()); err != nil {
+		if options.L1, err = l1.New(int64(cfg.L1.MaxMemory)); err != nil {
 			return err
 		}
 		a.onClose(options.L1.Close)

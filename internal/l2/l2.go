@@ -66,10 +66,13 @@ type Call struct {
 	Barrier bool
 	// WantStamp asks the store to stamp the reply, if L1 may keep it.
 	WantStamp bool
+	// Cached is a reply that L1 holds under Stamp. If that is still current when the call's turn
+	// comes, the store makes it the Reply.
+	Cached []byte
+	Stamp  Stamp
 
 	// The store sets the rest.
 
-	Stamp      Stamp
 	Start, End int // where the reply lies in the output
 	Took       time.Duration
 }

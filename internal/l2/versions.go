@@ -2,7 +2,7 @@ package l2
 
 import "sync/atomic"
 
-const versionStripes = 1 << 16
+const versionStripes = 1 << 14
 
 // Versions counts changes to keys, by a hash of their names. Keys that share a stripe
 // void each other's stamps, which costs a miss and never a wrong answer.
@@ -20,7 +20,7 @@ type Stamp struct {
 
 // Stamp vouches for a reply until the key changes or the given Unix millisecond comes.
 func (v *Versions) Stamp(keyHash uint64, until int64) Stamp {
-	stripe := uint16(keyHash)
+	stripe := uint16(keyHash % versionStripes)
 	return Stamp{version: v.of(stripe), until: until, stripe: stripe}
 }
 
@@ -30,7 +30,7 @@ func (v *Versions) Current(s Stamp, now int64) bool {
 }
 
 // Bump voids a key's stamps.
-func (v *Versions) Bump(keyHash uint64) { v.stripes[uint16(keyHash)].Add(1) }
+func (v *Versions) Bump(keyHash uint64) { v.stripes[keyHash%versionStripes].Add(1) }
 
 // BumpAll voids every stamp.
 func (v *Versions) BumpAll() { v.epoch.Add(1) }

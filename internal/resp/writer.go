@@ -84,8 +84,23 @@ func (w *Writer) Bool(b bool) {
 
 // Bulk appends a bulk string.
 func (w *Writer) Bulk(value []byte) {
-	w.header('$', int64(len(value)))
-	w.Buf = append(append(w.Buf, value...), '\r', '\n')
+	const short = 100 // of two digits at most; the frame is then seven bytes at most
+	start, n := len(w.Buf), len(value)
+	if n >= short || cap(w.Buf)-start < short+7 {
+		w.header('$', int64(n))
+		w.Buf = append(append(w.Buf, value...), '\r', '\n')
+		return
+	}
+	room, at := (*[short + 7]byte)(w.Buf[start:start+short+7]), 4
+	if n < 10 {
+		room[0], room[1], room[2], room[3] = '$', '0'+byte(n), '\r', '\n'
+	} else {
+		room[0], room[1], room[2], room[3], room[4] = '$', '0'+byte(n)/10, '0'+byte(n)%10, '\r', '\n'
+		at++
+	}
+	room[at+n], room[at+n+1] = '\r', '\n'
+	w.Buf = w.Buf[:start+at+n+2]
+	copy(room[at:], value)
 }
 
 // Text appends a bulk string.
