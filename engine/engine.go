@@ -30,7 +30,8 @@ type Engine struct {
 	mu  sync.Mutex // guards all below, and every session
 	now int64      // Unix milliseconds; it stands still during a command
 	// running is the session whose command is under way, if any.
-	running *session
+	running  *session
+	sessions map[int64]*session // by client ID
 
 	arena       *packed.Arena
 	dbs         [l2.Databases]*database
@@ -45,7 +46,7 @@ var _ l2.Store = (*Engine)(nil)
 
 // New returns an empty engine. Close stops its background work and frees its memory.
 func New(options Options) *Engine {
-	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: packed.NewArena()}
+	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: packed.NewArena(), sessions: map[int64]*session{}}
 	for number := range e.dbs {
 		e.dbs[number] = newDatabase(e, number)
 	}

@@ -50,7 +50,11 @@ type session struct {
 
 // Open starts a client's session, in database 0.
 func (e *Engine) Open(client *l2.Client) l2.Conn {
-	return &session{engine: e, client: client, db: e.dbs[0]}
+	c := &session{engine: e, client: client, db: e.dbs[0]}
+	e.lock()
+	defer e.unlock()
+	e.sessions[client.ID] = c
+	return c
 }
 
 // Do runs calls under one hold of the lock.
@@ -218,7 +222,12 @@ func (c *session) Reset() {
 }
 
 // Close forgets the client.
-func (c *session) Close() { c.Reset() }
+func (c *session) Close() {
+	c.Reset()
+	c.engine.lock()
+	defer c.engine.unlock()
+	delete(c.engine.sessions, c.client.ID)
+}
 
 func (c *session) use(db *database) {
 	c.db = db

@@ -55,9 +55,9 @@ type Conn struct {
 	queuedInTx  atomic.Int32 // one more than the number of queued commands, 0 outside MULTI
 }
 
-func newConn(s *Server, socket net.Conn) *Conn {
+func newConn(s *Server, socket net.Conn, id int64) *Conn {
 	c := &Conn{server: s, socket: socket, fd: noDescriptor, opened: time.Now(), wakeups: make(chan struct{}, 1)}
-	c.Out, c.client.Host = &c.out, (*host)(c)
+	c.Out, c.client.ID, c.client.Host = &c.out, id, (*host)(c)
 	c.backlog.conn = c
 	c.store = s.store.Open(&c.client)
 	c.setAuthenticated(!s.password.required)

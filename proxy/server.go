@@ -46,7 +46,8 @@ type Server struct {
 	known    [command.MaxID]bool
 	stats    Stats
 	// clock is Unix milliseconds, as of the janitor's last round.
-	clock atomic.Int64
+	clock  atomic.Int64
+	lastID atomic.Int64
 
 	start     sync.Once
 	stop      chan struct{}
@@ -54,7 +55,6 @@ type Server struct {
 	mu        sync.Mutex
 	listeners []net.Listener
 	conns     map[int64]*Conn
-	lastID    int64
 	closed    bool
 }
 
@@ -134,15 +134,13 @@ func (s *Server) Conns() []*Conn {
 func (s *Server) Stats() *Stats { return &s.stats }
 
 func (s *Server) admitConn(socket net.Conn) {
-	c := newConn(s, socket)
+	c := newConn(s, socket, s.lastID.Add(1))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		_ = socket.Close() // nothing was sent
+		s.running.Go(c.close)
 		return
 	}
-	s.lastID++
-	c.client.ID = s.lastID
 	s.conns[c.client.ID] = c
 	s.stats.Accepted.Add(1)
 	s.stats.Connected.Add(1)

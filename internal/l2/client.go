@@ -22,6 +22,13 @@ type Client struct {
 	Subscribed atomic.Bool
 	// Tracking is set while the store must see each of the client's reads, which L1 would hide.
 	Tracking atomic.Bool
+	// CachingAsked is set from CLIENT CACHING to the end of the next command, whoever runs that.
+	CachingAsked atomic.Bool
+
+	// For CLIENT LIST.
+	Channels, Patterns, ShardChannels atomic.Int32
+	Broadcast, BrokenRedirect         atomic.Bool
+	Redirect                          atomic.Int64 // the client that gets its invalidations, or 0
 
 	mailbox sync.Mutex
 	mail    []byte

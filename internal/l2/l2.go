@@ -79,7 +79,10 @@ type Call struct {
 
 // Stats is what INFO and the metrics say of a store.
 type Stats struct {
-	Hits, Misses, Expired, Changes int64
+	Hits, Misses, Expired, Changes                              int64
+	ExpiredFields                                               int64
+	Channels, Patterns, ShardChannels                           int
+	TrackingClients, TrackedKeys, TrackedItems, TrackedPrefixes int
 	// DataBytes is what the data occupies, and ReservedBytes what is held from the system for it.
 	DataBytes, ReservedBytes int64
 	Databases                []DatabaseStats // those that have keys
@@ -88,5 +91,7 @@ type Stats struct {
 // DatabaseStats counts the keys of one database.
 type DatabaseStats struct {
 	Number, Keys, Expiring int
-	AverageTTL             time.Duration
+	// ExpiringHashes counts the hashes that have a field with a deadline.
+	ExpiringHashes int
+	AverageTTL     time.Duration
 }
