@@ -40,6 +40,7 @@ type Engine struct {
 	lastLease   uint64
 	ready       []readyKey
 	stats       l2.Stats
+	limits      limits
 }
 
 var _ l2.Store = (*Engine)(nil)
@@ -47,6 +48,7 @@ var _ l2.Store = (*Engine)(nil)
 // New returns an empty engine. Close stops its background work and frees its memory.
 func New(options Options) *Engine {
 	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: packed.NewArena(), sessions: map[int64]*session{}}
+	e.limits = defaultLimits
 	for number := range e.dbs {
 		e.dbs[number] = newDatabase(e, number)
 	}

@@ -8,11 +8,7 @@ import (
 
 // A hash stays packed, and so in order of insertion, wherever Redis's does. A long field or value
 // alone does not unpack it while the whole is small, as a cached row usually is.
-const (
-	packedHashFields  = 512
-	packedHashElement = 64
-	packedHashBytes   = 4 << 10
-)
+const packedHashBytes = 4 << 10
 
 // A hash is a key's fields: names and values in turn in its entry, or a table once they outgrow that.
 // With no entry it is empty, and the first set creates the key.
@@ -116,8 +112,9 @@ func (h *hash) setPacked(field, value []byte) (added, fits bool) {
 	list := h.list()
 	pair, index, found := list.FindPair(field)
 	cut, gap := pair.End-pair.Name, packed.ElementSize(field)+packed.ElementSize(value)
-	long := max(len(field), len(value)) > packedHashElement
-	if index == packedHashFields || long && len(list)-cut+gap > packedHashBytes {
+	limits, size := &h.db.engine.limits, len(list)-cut+gap
+	long := max(len(field), len(value)) > limits.hashValue
+	if index >= limits.hashEntries || long && size > packedHashBytes || size > maxPackedBytes {
 		return false, false
 	}
 	if h.entry.Exists() {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/l1"
 )
 
@@ -45,6 +46,9 @@ type Server struct {
 	handlers [command.MaxID]Handler
 	known    [command.MaxID]bool
 	stats    Stats
+	settings setting.Registry
+	// statResets are called by CONFIG RESETSTAT.
+	statResets []func()
 	// clock is Unix milliseconds, as of the janitor's last round.
 	clock  atomic.Int64
 	lastID atomic.Int64
@@ -66,6 +70,8 @@ func New(o Options) *Server {
 	}
 	s.Handle(connectionCommands)
 	s.Handle(clientCommands)
+	s.Handle(configCommands)
+	s.settings.Add(o.Store.Settings()...)
 	return s
 }
 

@@ -39,6 +39,23 @@ func (s *Stats) Errors() map[string]int64 {
 	return maps.Clone(s.errors)
 }
 
+func (s *Stats) reset() {
+	zero(&s.Accepted, &s.BytesIn, &s.BytesOut, &s.L1Hits, &s.L1Misses, &s.ErrorReplies)
+	for i := range s.Commands {
+		counts := &s.Commands[i]
+		zero(&counts.Calls, &counts.Nanoseconds, &counts.Rejected, &counts.Failed)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.errors = nil
+}
+
+func zero(counters ...*atomic.Int64) {
+	for _, counter := range counters {
+		counter.Store(0)
+	}
+}
+
 func (s *Stats) countError(spec *command.Spec, reply []byte) {
 	// Scripts can make codes up, so their number and length are bounded.
 	const maxCodes, maxCodeLength = 128, 32

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
 // Store holds the keyspace.
@@ -19,6 +20,8 @@ type Store interface {
 	Serves(*command.Spec) bool
 	// Versions tells whether a stamped reply is still the right answer.
 	Versions() *Versions
+	// Settings is the store's part of CONFIG. They are read and changed only within Conn.Exclusively.
+	Settings() []setting.Setting
 }
 
 // Conn is one client's WATCH, blocking, pub/sub and tracking state in a store.
@@ -31,6 +34,10 @@ type Conn interface {
 	Probe(calls []Call)
 	// Stats describes the store. Host.Run may call it in the middle of Do.
 	Stats() Stats
+	// ResetStats zeroes the counters among them. Host.Run may call it.
+	ResetStats()
+	// Exclusively runs work, which may not call the store, between commands. Host.Run may call it.
+	Exclusively(work func())
 	// Reset returns to the state of a new connection. Host.Run may not call it.
 	Reset()
 	Close()

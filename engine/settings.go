@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/setting"
+)
+
+// limits say how large a collection may be and stay packed, with the meanings that Redis gives them.
+// They can change between any two commands, and apply to a collection when it next grows.
+type limits struct {
+	hashEntries, hashValue int
+	// listSize is the entries in a node, or if -1 to -5, a node of 4 to 64 KB.
+	listSize                          int
+	setIntegers, setEntries, setValue int
+	zsetEntries, zsetValue            int
+	// A stream's limits are off at 0.
+	streamNodeEntries, streamNodeBytes int
+	hllSparseBytes                     int
+}
+
+var defaultLimits = limits{
+	hashEntries: 512, hashValue: 64, listSize: -2, setIntegers: 512, setEntries: 128, setValue: 64,
+	zsetEntries: 128, zsetValue: 64, streamNodeEntries: 100, streamNodeBytes: 4096, hllSparseBytes: 3000,
+}
+
+// maxPackedBytes bounds a packed collection whatever the limits say, since each change may move all of it.
+const maxPackedBytes = 64 << 20
+
+var settingSources = []func(*Engine) []setting.Setting{(*Engine).limitSettings, (*Engine).fixedSettings}
+
+// declareSettings adds to CONFIG, from an init function. The settings are read and applied under the lock.
+func declareSettings(source func(*Engine) []setting.Setting) {
+	settingSources = append(settingSources, source)
+}
+
+// Settings returns the engine's part of CONFIG.
+func (e *Engine) Settings() (all []setting.Setting) {
+	for _, source := range settingSources {
+		all = append(all, source(e)...)
+	}
+	return all
+}
+
+func (e *Engine) limitSettings() []setting.Setting {
+	count := func(name string, n *int) setting.Setting { return setting.Int(name, setting.At(n), 0, math.MaxInt) }
+	size := func(name string, n *int) setting.Setting { return setting.Size(name, setting.At(n), 0, math.MaxInt) }
+	l := &e.limits
+	return []setting.Setting{
+		count("hash-max-listpack-entries", &l.hashEntries).Also("hash-max-ziplist-entries"),
+		size("hash-max-listpack-value", &l.hashValue).Also("hash-max-ziplist-value"),
+		setting.Int("list-max-listpack-size", setting.At(&l.listSize), math.MinInt32, math.MaxInt32).Also("list-max-ziplist-size"),
+		count("set-max-intset-entries", &l.setIntegers),
+		count("set-max-listpack-entries", &l.setEntries),
+		count("set-max-listpack-value", &l.setValue),
+		count("zset-max-listpack-entries", &l.zsetEntries).Also("zset-max-ziplist-entries"),
+		size("zset-max-listpack-value", &l.zsetValue).Also("zset-max-ziplist-value"),
+		count("stream-node-max-entries", &l.streamNodeEntries),
+		size("stream-node-max-bytes", &l.streamNodeBytes),
+		size("hll-sparse-max-bytes", &l.hllSparseBytes),
+	}
+}
+
+func (*Engine) fixedSettings() []setting.Setting {
+	const noDisk, noLimit = "the engine keeps nothing on disk", "the engine has no memory limit"
+	all := []setting.Setting{
+		setting.Fixed("databases", strconv.Itoa(l2.Databases), "can't set immutable config"),
+		setting.Fixed("list-compress-depth", "0", "lists are never compressed"),
+		setting.Fixed("save", "", noDisk),
+		setting.Fixed("appendonly", "no", noDisk),
+		setting.Fixed("maxmemory", "0", noLimit),
+		setting.Fixed("maxmemory-policy", "noeviction", noLimit),
+	}
+	for _, cause := range []string{"expire", "server-del", "user-del", "user-flush"} {
+		all = append(all, setting.Fixed("lazyfree-lazy-"+cause, "yes", "large values are always freed in the background"))
+	}
+	return all
+}
+
+// Exclusively runs work while no command does, also from within Do.
+func (c *session) Exclusively(work func()) {
+	if !c.holdsLock {
+		c.engine.lock()
+		defer c.engine.unlock()
+	}
+	work()
+}
+
+// ResetStats zeroes the counters that CONFIG RESETSTAT covers.
+func (c *session) ResetStats() {
+	c.Exclusively(func() { c.engine.stats = l2.Stats{Changes: c.engine.stats.Changes} })
+}

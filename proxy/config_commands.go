@@ -1,0 +1,48 @@
+package proxy
+
+import (
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/setting"
+)
+
+var configCommands = map[*command.Spec]Handler{
+	command.ConfigGet:       (*Conn).configGet,
+	command.ConfigSet:       (*Conn).configSet,
+	command.ConfigResetStat: (*Conn).configResetStat,
+	command.ConfigRewrite:   refusal("ERR Tiercel never writes to its config file; CONFIG SET lasts until it stops"),
+}
+
+func refusal(err resp.Error) Handler { return func(*Conn, [][]byte) error { return err } }
+
+// Settings is what CONFIG reads and changes. Add to it before Serve.
+func (s *Server) Settings() *setting.Registry { return &s.settings }
+
+// OnResetStats has CONFIG RESETSTAT call reset, perhaps under the store's lock. It must come before Serve.
+func (s *Server) OnResetStats(reset func()) { s.statResets = append(s.statResets, reset) }
+
+func (c *Conn) configGet(args [][]byte) error {
+	var pairs []string
+	c.store.Exclusively(func() { pairs = c.server.settings.Get(args[2:]) })
+	c.Out.Map(len(pairs) / 2)
+	for _, text := range pairs {
+		c.Out.Text(text)
+	}
+	return nil
+}
+
+func (c *Conn) configSet(args [][]byte) (err error) {
+	c.store.Exclusively(func() { err = c.server.settings.Set(args[2:]) })
+	c.Out.OK()
+	return err
+}
+
+func (c *Conn) configResetStat([][]byte) error {
+	c.store.ResetStats()
+	c.server.stats.reset()
+	for _, reset := range c.server.statResets {
+		reset()
+	}
+	c.Out.OK()
+	return nil
+}
