@@ -51,7 +51,11 @@ func (e *Engine) Release(_ context.Context, leases []l2.Lease) error {
 
 // Drop implements l2.Copies. The engine has one follower, so it needs no fence.
 func (e *Engine) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
-	e.inSlices(len(keys), func(i int) { e.dbs[keys[i].DB].drop(view.Bytes(keys[i].Name)) })
+	e.inSlices(len(keys), func(i int) {
+		if key := view.Bytes(keys[i].Name); !e.dbs[keys[i].DB].drop(key) && e.tracker.clients > 0 {
+			e.invalidate(key, nil) // a client may remember that there was no such row
+		}
+	})
 	return nil
 }
 
@@ -61,6 +65,7 @@ func (e *Engine) DropPolicy(_ context.Context, _ l2.Fence, policy l2.PolicyID) e
 	defer e.unlock()
 	e.generations.void(policy)
 	e.versions.BumpAll()
+	e.invalidateAll()
 	return nil
 }
 

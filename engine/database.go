@@ -15,16 +15,18 @@ type database struct {
 	number int
 	keys   *packed.Table
 	// nulls marks keys for which the origin has no row. Commands never see it.
-	nulls    *packed.Table
-	leases   map[string]lease
-	watchers map[string]map[*session]struct{}
-	waiters  map[string]*list.List // of *session, longest waiting first
+	nulls *packed.Table
+	// expiringHashes says when to look at each hash that has fields with deadlines.
+	expiringHashes *packed.Table
+	leases         map[string]lease
+	watchers       map[string]sessionSet
+	waiters        map[string]*list.List // of *session, longest waiting first
 }
 
 func newDatabase(e *Engine, number int) *database {
 	return &database{
-		engine: e, number: number, keys: packed.NewTable(e.arena), nulls: packed.NewTable(e.arena),
-		leases: map[string]lease{}, watchers: map[string]map[*session]struct{}{}, waiters: map[string]*list.List{},
+		engine: e, number: number, keys: packed.NewTable(e.arena), nulls: packed.NewTable(e.arena), expiringHashes: packed.NewTable(e.arena),
+		leases: map[string]lease{}, waiters: map[string]*list.List{},
 	}
 }
 
@@ -114,10 +116,15 @@ func (db *database) flush() {
 	e := db.engine
 	db.willReplaceAll(nil)
 	e.stats.Changes += int64(db.keys.Len())
-	e.objects.discard(&droppedKeys{db.keys, &e.objects})
-	e.objects.discard(&droppedKeys{db.nulls, &e.objects})
-	db.keys, db.nulls = packed.NewTable(e.arena), packed.NewTable(e.arena)
+	for _, table := range db.tables() {
+		e.objects.discard(&droppedKeys{*table, &e.objects})
+		*table = packed.NewTable(e.arena)
+	}
 	db.replacedAll()
+}
+
+func (db *database) tables() [3]**packed.Table {
+	return [...]**packed.Table{&db.keys, &db.nulls, &db.expiringHashes}
 }
 
 // keptDeadline is the deadline that a key keeps when only its value changes.

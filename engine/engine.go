@@ -7,6 +7,7 @@ package engine
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
@@ -24,6 +25,7 @@ type Options struct {
 type Engine struct {
 	clock    clock
 	versions l2.Versions
+	purging  atomic.Bool
 	stop     chan struct{}
 	stopped  sync.WaitGroup
 
@@ -41,6 +43,12 @@ type Engine struct {
 	ready       []readyKey
 	stats       l2.Stats
 	limits      limits
+
+	broker   broker
+	notified eventClass // the notify-keyspace-events setting
+	tracker  tracker
+	// hashesExpire is set once any field has had a deadline.
+	hashesExpire bool
 }
 
 var _ l2.Store = (*Engine)(nil)
@@ -48,7 +56,7 @@ var _ l2.Store = (*Engine)(nil)
 // New returns an empty engine. Close stops its background work and frees its memory.
 func New(options Options) *Engine {
 	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: packed.NewArena(), sessions: map[int64]*session{}}
-	e.limits = defaultLimits
+	e.limits, e.tracker.maxKeys = defaultLimits, defaultTrackedKeys
 	for number := range e.dbs {
 		e.dbs[number] = newDatabase(e, number)
 	}
@@ -78,8 +86,10 @@ func (e *Engine) lock() time.Duration {
 }
 
 func (e *Engine) unlock() {
-	e.running = nil
-	e.mu.Unlock()
+	defer e.mu.Unlock()
+	if e.running = nil; len(e.tracker.readers)+len(e.tracker.changed) > 0 {
+		e.settleTracking()
+	}
 }
 
 // tick moves now on, and returns the clock's reading.
@@ -99,10 +109,14 @@ func (e *Engine) Stats() l2.Stats {
 func (e *Engine) statsLocked() l2.Stats {
 	stats := e.stats
 	stats.DataBytes, stats.ReservedBytes = e.arena.Used(), e.arena.Reserved()
+	topics, tr := &e.broker.topics, &e.tracker
+	stats.Channels, stats.Patterns, stats.ShardChannels = len(topics[plainChannel]), len(topics[channelPattern]), len(topics[shardChannel])
+	stats.TrackingClients, stats.TrackedKeys, stats.TrackedItems, stats.TrackedPrefixes = tr.clients, len(tr.readers), tr.items, len(tr.prefixes)
 	for _, db := range e.dbs {
 		if db.keys.Len() > 0 {
 			stats.Databases = append(stats.Databases, l2.DatabaseStats{
 				Number: db.number, Keys: db.keys.Len(), Expiring: db.keys.Expiring(), AverageTTL: db.keys.AverageTTL(e.now),
+				ExpiringHashes: db.expiringHashes.Len(),
 			})
 		}
 	}

@@ -35,6 +35,15 @@ const (
 
 var unitWords = [...]string{inSeconds: "ex", inMillis: "px", atSecond: "exat", atMilli: "pxat"}
 
+func unitNamed(word []byte) timeUnit {
+	for unit := inSeconds; unit <= atMilli; unit++ {
+		if resp.Is(word, unitWords[unit]) {
+			return unit
+		}
+	}
+	return noUnit
+}
+
 func (u timeUnit) binding(run func(*session, [][]byte, timeUnit) error) handler {
 	return func(c *session, args [][]byte) error { return run(c, args, u) }
 }
@@ -65,11 +74,9 @@ type expiryOption struct {
 
 // parse takes such an option from the start of words and returns how many it used, 0 for none or a conflict.
 func (o *expiryOption) parse(words [][]byte, plainWord string) (used int) {
-	for unit := inSeconds; unit <= atMilli && len(words) > 1 && !o.plain; unit++ {
-		if resp.Is(words[0], unitWords[unit]) && (o.unit == noUnit || o.unit == unit) {
-			o.unit, o.amount = unit, words[1]
-			return 2
-		}
+	if unit := unitNamed(words[0]); unit != noUnit && len(words) > 1 && !o.plain && (o.unit == noUnit || o.unit == unit) {
+		o.unit, o.amount = unit, words[1]
+		return 2
 	}
 	if o.unit == noUnit && resp.Is(words[0], plainWord) {
 		o.plain = true

@@ -21,12 +21,18 @@ type hash struct {
 
 func (c *session) readHash(key []byte) (hash, error) {
 	e, err := c.readAs(key, kindHash)
-	return c.db.hashIn(key, e), err
+	return c.db.openHash(key, e), err
 }
 
 func (c *session) editHash(key []byte) (hash, error) {
 	e, err := c.editAs(key, kindHash)
-	return c.db.hashIn(key, e), err
+	return c.db.openHash(key, e), err
+}
+
+func (db *database) openHash(key []byte, e packed.Entry) hash {
+	h := db.hashIn(key, e)
+	h.expireFields(entriesPerStep)
+	return h
 }
 
 func (db *database) hashIn(key []byte, e packed.Entry) hash {
@@ -50,7 +56,10 @@ func (h *hash) len() int {
 func (h *hash) get(field []byte) (value []byte, found bool) {
 	if h.table != nil {
 		e := h.table.Find(field)
-		return valueOf(e), e.Exists()
+		if !e.Exists() || h.isDead(e) {
+			return nil, false
+		}
+		return e.Value(), true
 	}
 	list := h.list()
 	pair, _, found := list.FindPair(field)
@@ -64,7 +73,7 @@ func (h *hash) all() iter.Seq2[[]byte, []byte] {
 	return func(yield func(field, value []byte) bool) {
 		if h.table != nil {
 			for e := range h.table.All() {
-				if !yield(e.Key(), e.Value()) {
+				if !h.isDead(e) && !yield(e.Key(), e.Value()) {
 					return
 				}
 			}
@@ -91,7 +100,9 @@ func (h *hash) setAll(pairs [][]byte) (added int) {
 	return added
 }
 
-func (h *hash) set(field, value []byte) (added bool) {
+func (h *hash) set(field, value []byte) (added bool) { return h.write(field, value, false) }
+
+func (h *hash) write(field, value []byte, keepDeadline bool) (added bool) {
 	if h.table == nil {
 		if added, fits := h.setPacked(field, value); fits {
 			return added
@@ -99,9 +110,12 @@ func (h *hash) set(field, value []byte) (added bool) {
 		h.unpack()
 	}
 	e := h.table.Find(field)
-	if added = !e.Exists(); added {
+	switch added = !e.Exists() || h.isDead(e); {
+	case !e.Exists():
 		e = h.table.Insert(field, packed.Shape{}, len(value))
-	} else {
+	case keepDeadline && !added:
+		e = h.table.Reshape(e, e.Shape(), len(value))
+	default:
 		e = h.table.Reshape(e, packed.Shape{}, len(value))
 	}
 	copy(e.Value(), value)
@@ -140,10 +154,10 @@ func (h *hash) unpack() {
 func (h *hash) delete(field []byte) (found bool) {
 	if h.table != nil {
 		e := h.table.Find(field)
-		if e.Exists() {
+		if found = e.Exists() && !h.isDead(e); found {
 			h.table.Remove(e)
 		}
-		return e.Exists()
+		return found
 	}
 	pair, _, found := h.list().FindPair(field)
 	if found {
@@ -157,5 +171,6 @@ func (h *hash) changed(event string) {
 	h.db.changed(h.key, classHash, event)
 	if h.table != nil && h.table.Len() == 0 || len(h.entry.Value()) == 0 {
 		h.db.delete(h.key, h.entry)
+		h.entry, h.table = packed.Entry{}, nil
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"math/big"
 	"strconv"
 
@@ -77,7 +78,7 @@ func (c *session) hmget(args [][]byte) error {
 }
 
 func (c *session) hgetAll(args [][]byte) error {
-	h, err := c.readHash(args[1])
+	h, err := c.readWholeHash(args[1])
 	if h.table == nil {
 		start := c.out.Len()
 		c.out.Wrap(start, resp.Map, c.writeElements(h.list())/2)
@@ -92,7 +93,7 @@ func (c *session) hgetAll(args [][]byte) error {
 }
 
 func (c *session) hkeysOrValues(args [][]byte) error {
-	h, err := c.readHash(args[1])
+	h, err := c.readWholeHash(args[1])
 	c.out.Array(h.len())
 	for field, value := range h.all() {
 		if c.call.Spec == command.HKeys {
@@ -155,7 +156,7 @@ func (c *session) hincrBy(args [][]byte) error {
 		return err
 	}
 	var scratch [20]byte
-	h.set(args[2], strconv.AppendInt(scratch[:0], n, 10))
+	h.write(args[2], strconv.AppendInt(scratch[:0], n, 10), true)
 	h.changed("hincrby")
 	c.out.Int64(n)
 	return nil
@@ -183,7 +184,7 @@ func (c *session) hincrByFloat(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	h.set(args[2], sum)
+	h.write(args[2], sum, true)
 	h.changed("hincrbyfloat")
 	c.out.Bulk(sum)
 	return nil
@@ -194,7 +195,7 @@ func (c *session) hrandField(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	h, err := c.readHash(args[1])
+	h, err := c.readWholeHash(args[1])
 	if err != nil {
 		return err
 	}
@@ -207,6 +208,7 @@ func (c *session) hscan(args [][]byte) error {
 		return err
 	}
 	h, writeValue := c.db.hashIn(args[1], e), c.out.Bulk
+	h.expireFields(math.MaxInt)
 	if s.noValues {
 		writeValue = nil
 	}

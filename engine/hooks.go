@@ -8,22 +8,6 @@ import (
 // Every change to a key, by a command, an expiry or a fill, passes through the hooks in this file.
 // Whatever must follow the keyspace hangs here and nowhere else.
 
-// An eventClass groups changes as Redis's keyspace notifications do.
-type eventClass uint16
-
-const (
-	classGeneric eventClass = 1 << iota
-	classString
-	classList
-	classSet
-	classHash
-	classSortedSet
-	classExpired
-	classEvicted
-	classStream
-	classModule
-)
-
 // willChange runs before an existing entry may be changed or removed.
 func (db *database) willChange(e packed.Entry) {
 	if e.Marked(packed.Stamped) {
@@ -37,11 +21,22 @@ func (db *database) created(key []byte) {
 	if db.nulls.Len() > 0 {
 		db.forgetNull(key)
 	}
+	db.notify(key, classNew, "new")
 }
 
 // changed runs after a key has been changed or removed. The event is Redis's name for what happened.
-func (db *database) changed(key []byte, class eventClass, _ string) {
-	db.engine.stats.Changes++
+func (db *database) changed(key []byte, class eventClass, event string) {
+	e := db.engine
+	e.stats.Changes++
+	if e.hashesExpire {
+		db.scheduleFields(key)
+	}
+	if e.tracker.clients > 0 && class == classExpired {
+		e.invalidate(key, nil)
+	} else if e.tracker.clients > 0 {
+		e.invalidate(key, e.running)
+	}
+	db.notify(key, class, event)
 	if len(db.watchers) > 0 {
 		db.spoilWatches(key)
 	}
@@ -78,6 +73,9 @@ func (db *database) stamp(key []byte) l2.Stamp {
 	}
 	until := db.engine.now + longestMillis
 	if deadline := e.Deadline(); deadline != 0 {
+		until = min(until, deadline)
+	}
+	if deadline := db.soonestField(e); deadline != 0 {
 		until = min(until, deadline)
 	}
 	if !e.Marked(packed.Stamped) {

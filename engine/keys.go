@@ -224,7 +224,10 @@ func (c *session) swapDB(args [][]byte) error {
 	if a != b {
 		a.willReplaceAll(b)
 		b.willReplaceAll(a)
-		a.keys, b.keys, a.nulls, b.nulls = b.keys, a.keys, b.nulls, a.nulls
+		for i, table := range a.tables() {
+			*table, *b.tables()[i] = *b.tables()[i], *table
+		}
+		c.engine.invalidateAll()
 		c.engine.generations.voidAll() // no invalidation would find a copy in another database
 		a.replacedAll()
 		b.replacedAll()
@@ -240,6 +243,7 @@ func (c *session) flush(args [][]byte, dbs ...*database) error {
 	for _, db := range dbs {
 		db.flush()
 	}
+	c.engine.invalidateAll()
 	c.out.OK()
 	return nil
 }

@@ -39,6 +39,7 @@ func (c *session) inspect(key []byte) packed.Entry {
 		c.engine.stats.Hits++
 	} else {
 		c.engine.stats.Misses++
+		c.db.notify(key, classMiss, "keymiss")
 	}
 	return e
 }

@@ -42,6 +42,7 @@ func (e *Engine) maintainBriefly() (more bool) {
 		more = e.objects.collect(entriesPerStep)
 		for _, db := range e.dbs {
 			more = db.expireSome() || more
+			more = db.expireSomeFields() || more
 		}
 		more = e.sweepVoidedCopies() || more
 		if more = e.arena.Trim(pagesPerStep) || more; !more {

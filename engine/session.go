@@ -43,9 +43,11 @@ type session struct {
 	// nested is set inside a transaction or script, where nothing may block.
 	nested bool
 
-	overlay []overlaid
-	watch   watchState
-	wait    *wait
+	overlay       []overlaid
+	watch         watchState
+	wait          *wait
+	subscriptions subscriptions
+	tracking      *tracking // nil when off
 }
 
 // Open starts a client's session, in database 0.
@@ -137,6 +139,9 @@ func (c *session) runOutermost(call *l2.Call) {
 	} else {
 		c.run(call)
 	}
+	if c.tracking != nil && c.wait == nil {
+		c.endCachingRequest(call)
+	}
 }
 
 // run appends a call's reply to c.out, unless the call blocks.
@@ -148,7 +153,9 @@ func (c *session) run(call *l2.Call) {
 	if call.Reply != nil {
 		out.Raw(call.Reply)
 	} else if run := handlers[call.Spec.ID]; run != nil {
-		err = run(c, call.Args)
+		if err = run(c, call.Args); c.tracking != nil {
+			c.trackRead(call)
+		}
 	} else {
 		err = c.client.Host.Run(call, out)
 	}
@@ -218,6 +225,8 @@ func (c *session) Reset() {
 	c.stopWaiting()
 	c.wait = nil
 	c.unwatchAll()
+	c.unsubscribeFromAll()
+	c.setTracking(nil)
 	c.use(c.engine.dbs[0])
 }
 

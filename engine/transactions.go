@@ -49,17 +49,11 @@ func (c *session) exec([][]byte) error {
 func (c *session) watchKeys(args [][]byte) error {
 	for _, key := range args[1:] {
 		c.db.find(key) // the removal of one that has already expired is no change
-		watchers := c.db.watchers[string(key)]
-		if _, watching := watchers[c]; watching {
-			continue
+		if _, watching := c.db.watchers[string(key)][c]; !watching {
+			name := string(key)
+			join(&c.db.watchers, name, c)
+			c.watch.keys = append(c.watch.keys, watchedKey{c.db, name})
 		}
-		name := string(key)
-		if watchers == nil {
-			watchers = map[*session]struct{}{}
-			c.db.watchers[name] = watchers
-		}
-		watchers[c] = struct{}{}
-		c.watch.keys = append(c.watch.keys, watchedKey{c.db, name})
 	}
 	c.out.OK()
 	return nil
@@ -73,10 +67,7 @@ func (c *session) unwatch([][]byte) error {
 
 func (c *session) unwatchAll() {
 	for _, watched := range c.watch.keys {
-		watchers := watched.db.watchers[watched.key]
-		if delete(watchers, c); len(watchers) == 0 {
-			delete(watched.db.watchers, watched.key)
-		}
+		leave(watched.db.watchers, watched.key, c)
 	}
 	c.watch = watchState{}
 }

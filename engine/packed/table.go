@@ -22,6 +22,7 @@ type Table struct {
 	count, expiring int
 	bytes           int
 	deadlineSum     int64 // in seconds, for the average
+	soonest         int64 // no entry expires before it
 	sweep           int   // the segment at which AppendExpired goes on
 	touched         byte  // keeps the compiler from removing Prefetch's loads
 }
@@ -165,6 +166,9 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 func (t *Table) countDeadline(deadline int64, sign int) {
 	const latestSecond = 1 << 33 // keeps the sum, and the average as a Duration, from overflowing
 	if deadline != 0 {
+		if sign > 0 && (t.expiring == 0 || deadline < t.soonest) {
+			t.soonest = deadline
+		}
 		t.expiring += sign
 		t.deadlineSum += int64(sign) * min(deadline/1000, latestSecond)
 	}

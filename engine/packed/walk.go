@@ -73,19 +73,23 @@ func (t *Table) appendEntries(dst []Entry, slots []uint64) []Entry {
 // AppendExpired appends entries whose deadline is before now, which the caller must then remove.
 // It looks only where one may be, and stops after about limit looks; more says that it did.
 func (t *Table) AppendExpired(dst []Entry, now int64, limit int) (_ []Entry, more bool) {
-	if t.expiring == 0 {
+	if t.expiring == 0 || t.soonest >= now {
 		return dst, false
 	}
+	soonest := int64(never)
 	for range t.segments {
 		t.sweep %= len(t.segments)
-		if s := t.segments[t.sweep]; s.soonest < now {
+		s := t.segments[t.sweep]
+		if s.soonest < now {
 			if limit <= 0 {
 				return dst, true
 			}
 			dst = t.sweepSegment(dst, s, now, &limit)
 		}
+		soonest = min(soonest, s.soonest)
 		t.sweep++
 	}
+	t.soonest = soonest
 	return dst, false
 }
 
@@ -118,9 +122,5 @@ func (t *Table) Soonest() int64 {
 	if t.expiring == 0 {
 		return 0
 	}
-	soonest := int64(never)
-	for _, s := range t.segments {
-		soonest = min(soonest, s.soonest)
-	}
-	return soonest
+	return t.soonest
 }

@@ -1,0 +1,320 @@
+package engine
+
+import (
+	"math"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func init() {
+	bind(map[*command.Spec]handler{
+		command.HExpire:      inSeconds.binding((*session).hexpire),
+		command.HPExpire:     inMillis.binding((*session).hexpire),
+		command.HExpireAt:    atSecond.binding((*session).hexpire),
+		command.HPExpireAt:   atMilli.binding((*session).hexpire),
+		command.HTTL:         inSeconds.binding((*session).httl),
+		command.HPTTL:        inMillis.binding((*session).httl),
+		command.HExpireTime:  atSecond.binding((*session).httl),
+		command.HPExpireTime: atMilli.binding((*session).httl),
+		command.HPersist:     (*session).hpersist,
+		command.HGetDel:      (*session).hgetDel,
+		command.HGetEx:       (*session).hgetEx,
+		command.HSetEx:       (*session).hsetEx,
+	})
+}
+
+// What these commands answer for a field.
+const (
+	fieldMissing    = -2
+	fieldPersistent = -1
+	fieldRefused    = 0
+	fieldChanged    = 1
+	fieldDeleted    = 2
+)
+
+// fieldEdits gathers what one command did to deadlines, to announce each kind once.
+type fieldEdits struct{ persisted, expiring, deleted bool }
+
+func (f *fieldEdits) expire(h *hash, field []byte, deadline int64) (outcome int) {
+	if deadline <= h.db.engine.now {
+		h.delete(field)
+		f.deleted = true
+		return fieldDeleted
+	}
+	h.setDeadline(field, deadline)
+	f.expiring = true
+	return fieldChanged
+}
+
+func (f *fieldEdits) persist(h *hash, field []byte) (outcome int) {
+	switch deadline, found := h.deadline(field); {
+	case !found:
+		return fieldMissing
+	case deadline == 0:
+		return fieldPersistent
+	}
+	h.setDeadline(field, 0)
+	f.persisted = true
+	return fieldChanged
+}
+
+func (f *fieldEdits) announce(h *hash) {
+	if f.persisted {
+		h.db.changed(h.key, classHash, "hpersist")
+	}
+	if f.expiring {
+		h.db.changed(h.key, classHash, "hexpire")
+	}
+	if f.deleted {
+		h.changed("hdel")
+	}
+}
+
+func (c *session) hexpire(args [][]byte, unit timeUnit) error {
+	h, err := c.editHash(args[1])
+	if err != nil {
+		return err
+	}
+	deadline, err := c.parseFieldDeadline(args[2], unit)
+	if err != nil {
+		return err
+	}
+	fields, condition, err := parseExpiringFields(args[3:])
+	if err != nil {
+		return err
+	}
+	var edits fieldEdits
+	c.out.Array(len(fields))
+	for _, field := range fields {
+		switch old, found := h.deadline(field); {
+		case !found:
+			c.out.Int(fieldMissing)
+		case !condition.allows(old, deadline):
+			c.out.Int(fieldRefused)
+		default:
+			c.out.Int(edits.expire(&h, field, deadline))
+		}
+	}
+	edits.announce(&h)
+	return nil
+}
+
+func (c *session) httl(args [][]byte, unit timeUnit) error {
+	h, fields, err := openFields(args, c.readHash)
+	c.out.Array(len(fields))
+	for _, field := range fields {
+		amount, found := h.deadline(field)
+		switch {
+		case !found:
+			c.out.Int(fieldMissing)
+		case amount == 0:
+			c.out.Int(fieldPersistent)
+		default:
+			if unit.isRelative() {
+				amount -= c.engine.now
+			}
+			if unit.isSeconds() {
+				amount = (amount + 999) / 1000
+			}
+			c.out.Int64(amount)
+		}
+	}
+	return err
+}
+
+func (c *session) hpersist(args [][]byte) error {
+	h, fields, err := openFields(args, c.editHash)
+	var edits fieldEdits
+	c.out.Array(len(fields))
+	for _, field := range fields {
+		c.out.Int(edits.persist(&h, field))
+	}
+	edits.announce(&h)
+	return err
+}
+
+func (c *session) hgetDel(args [][]byte) error {
+	h, fields, err := openFields(args, c.editHash)
+	var edits fieldEdits
+	c.out.Array(len(fields))
+	for _, field := range fields {
+		c.out.BulkOrNull(h.get(field))
+		edits.deleted = h.delete(field) || edits.deleted
+	}
+	edits.announce(&h)
+	return err
+}
+
+func (c *session) hgetEx(args [][]byte) error {
+	h, err := c.editHash(args[1])
+	if err != nil {
+		return err
+	}
+	o, err := c.parseFieldOptions(args[2:], false)
+	var edits fieldEdits
+	c.out.Array(len(o.fields))
+	for i := 0; i < len(o.fields) && err == nil; i++ {
+		value, found := h.get(o.fields[i])
+		switch c.out.BulkOrNull(value, found); {
+		case found && o.timed:
+			edits.expire(&h, o.fields[i], o.deadline)
+		case o.plain:
+			edits.persist(&h, o.fields[i])
+		}
+	}
+	edits.announce(&h)
+	return err
+}
+
+func (c *session) hsetEx(args [][]byte) error {
+	o, err := c.parseFieldOptions(args[2:], true)
+	if err != nil {
+		return err
+	}
+	h, err := c.editHash(args[1])
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(o.fields) && (o.ifMissing || o.ifPresent); i += 2 {
+		if _, found := h.get(o.fields[i]); found != o.ifPresent {
+			c.out.Int(0)
+			return nil
+		}
+	}
+	var edits fieldEdits
+	for i := 0; i < len(o.fields); i += 2 {
+		if h.write(o.fields[i], o.fields[i+1], o.plain); o.timed {
+			edits.expire(&h, o.fields[i], o.deadline)
+		}
+	}
+	c.db.changed(h.key, classHash, "hset")
+	edits.announce(&h)
+	c.out.Int(1)
+	return nil
+}
+
+// openFields reads "key FIELDS n field...". After an error there are no fields.
+func openFields(args [][]byte, open func(key []byte) (hash, error)) (h hash, fields [][]byte, err error) {
+	h, err = open(args[1])
+	switch n, ok := resp.ParseInt(args[3]); {
+	case err != nil:
+		return h, nil, err
+	case !resp.Is(args[2], "fields"):
+		return h, nil, resp.Error("ERR Mandatory argument FIELDS is missing or not at the right position")
+	case !ok || n < 1:
+		return h, nil, resp.Error("ERR Number of fields must be a positive integer")
+	case n != int64(len(args)-4):
+		return h, nil, resp.Error("ERR The `numfields` parameter must match the number of arguments")
+	}
+	return h, args[4:], nil
+}
+
+func (c *session) parseFieldDeadline(arg []byte, unit timeUnit) (int64, error) {
+	const latest = 1<<46 - 1 // as in Redis
+	amount, err := parseInt(arg)
+	if err != nil {
+		return 0, err
+	}
+	if amount < 0 {
+		return 0, resp.Error("ERR invalid expire time, must be >= 0")
+	}
+	deadline, ok := unit.deadline(amount, c.engine.now)
+	if !ok || deadline > latest {
+		return 0, c.errExpireTime()
+	}
+	return deadline, nil
+}
+
+const (
+	errFieldsTwice   resp.Error = "ERR FIELDS keyword specified multiple times"
+	errFieldsMissing resp.Error = "ERR missing FIELDS argument"
+)
+
+// cutFields takes "n" and n groups of width words from the start of words, which follow FIELDS.
+func cutFields(words [][]byte, width int, badCount resp.Error) (fields, rest [][]byte, err error) {
+	n, ok := resp.ParseInt(words[0])
+	if !ok || n < 1 || n > math.MaxInt32 {
+		return nil, nil, badCount
+	}
+	if end := 1 + int(n)*width; end <= len(words) {
+		return words[1:end], words[end:], nil
+	}
+	return nil, nil, resp.Error("ERR wrong number of arguments")
+}
+
+func errUnknownArgument(word []byte) error {
+	return resp.Errorf("ERR unknown argument: %s", resp.BeforeNUL(word))
+}
+
+func parseExpiringFields(words [][]byte) (fields [][]byte, condition expiryCondition, err error) {
+	for len(words) > 0 && err == nil {
+		word := words[0]
+		switch words = words[1:]; {
+		case expiryConditionOf(word) != 0:
+			if condition |= expiryConditionOf(word); condition&(condition-1) != 0 {
+				err = resp.Error("ERR Multiple condition flags specified")
+			}
+		case !resp.Is(word, "fields"):
+			err = errUnknownArgument(word)
+		case fields != nil:
+			err = errFieldsTwice
+		case len(words) < 2:
+			err = resp.Error("ERR FIELDS requires at least numfields and one field argument")
+		default:
+			fields, words, err = cutFields(words, 1, "ERR Parameter `numFields` should be greater than 0")
+		}
+	}
+	if err == nil && fields == nil {
+		err = errFieldsMissing
+	}
+	return fields, condition, err
+}
+
+// fieldOptions is the arguments of HGETEX or HSETEX.
+type fieldOptions struct {
+	fields               [][]byte // with their values, for HSETEX
+	timed                bool
+	deadline             int64
+	plain                bool // PERSIST, or KEEPTTL
+	ifMissing, ifPresent bool
+}
+
+func (c *session) parseFieldOptions(words [][]byte, setting bool) (o fieldOptions, err error) {
+	plainWord, shownWord, width := "persist", "PERSIST", 1
+	if setting {
+		plainWord, shownWord, width = "keepttl", "KEEPTTL", 2
+	}
+	for len(words) > 0 && err == nil {
+		word := words[0]
+		words = words[1:]
+		switch unit, plain := unitNamed(word), resp.Is(word, plainWord); {
+		case (unit != noUnit || plain) && (o.timed || o.plain):
+			err = resp.Errorf("ERR Only one of EX, PX, EXAT, PXAT or %s arguments can be specified", shownWord)
+		case plain:
+			o.plain = true
+		case unit != noUnit && len(words) == 0:
+			err = resp.Error("ERR missing expire time")
+		case unit != noUnit:
+			o.deadline, err = c.parseFieldDeadline(words[0], unit)
+			o.timed, words = true, words[1:]
+		case setting && (resp.Is(word, "fnx") || resp.Is(word, "fxx")):
+			if o.ifMissing || o.ifPresent {
+				err = resp.Error("ERR Only one of FXX or FNX arguments can be specified")
+			}
+			o.ifMissing, o.ifPresent = resp.Is(word, "fnx"), resp.Is(word, "fxx")
+		case !resp.Is(word, "fields"):
+			err = errUnknownArgument(word)
+		case o.fields != nil:
+			err = errFieldsTwice
+		case len(words) == 0:
+			err = resp.WrongArity(c.call.Spec.Name)
+		default:
+			o.fields, words, err = cutFields(words, width, "ERR invalid number of fields")
+		}
+	}
+	if err == nil && o.fields == nil {
+		err = errFieldsMissing
+	}
+	return o, err
+}
