@@ -18,6 +18,11 @@ allow_unauthenticated: false
 # bound sends load to the database sooner when the binlog stalls.
 max_lag: 2s
 
+# For cache-aside policies: a value that the application writes this soon after
+# its row changed may be an old read, so it lives at most max_lag. Make it longer
+# than the application ever takes from its SELECT to its SET.
+fill_window: 10s
+
 l1:
   # Encoded replies of hot reads. 0 turns L1 off.
   max_memory: 64mb
@@ -32,9 +37,15 @@ engine:
 # REPLICATION CLIENT.
 #mysql:
 #  url: mysql://cache:${DB_PASSWORD}@127.0.0.1:3306/shop
+#  # What a flood of misses may cost the database. A query loads many keys.
+#  query_timeout: 3s
+#  max_queries: 8                # at once
+#  max_queries_per_second: 0     # 0 is no limit
+#  max_queued_keys: 50000        # past this, a miss gets an error at once
 
 # Keys that Tiercel loads from MySQL and drops when their row changes. The first
-# match wins, and every other key behaves as it does on Redis.
+# match wins, and every other key behaves as it does on Redis. They reload when this
+# file changes. docs/policies.md has queries, cache-aside and the rest.
 #policies:
 #  - key: "shop:<id>"      # <id> is a column
 #    table: shop

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -15,17 +16,18 @@ type lease struct{ token, tag uint64 }
 func (e *Engine) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
 	leases := make([]l2.Lease, len(keys))
 	e.inSlices(len(keys), func(i int) {
-		key := keys[i]
+		key, db := keys[i], e.dbs[keys[i].DB]
 		leases[i].Key = key
-		db, tag := e.dbs[key.DB], e.generations.current(key.Policy)
-		if db.hasCopy(view.Bytes(key.Name), key.Policy) {
+		if entry, _ := db.findCopy(view.Bytes(key.Name), key.Policy); entry.Exists() && !e.endsWithin(entry, key.Margin) {
 			return
 		}
-		if db.leases[key.Name].tag != tag {
+		held, live := db.liveLease(key.Name)
+		if !live || e.generations.policyOf(held.tag) != key.Policy {
 			e.lastLease++
-			db.leases[key.Name] = lease{e.lastLease, tag}
+			held = lease{e.lastLease, e.newTag(key.Policy, key.Group)}
+			db.leases[key.Name] = held
 		}
-		leases[i].Token = db.leases[key.Name].token
+		leases[i].Token = held.token
 	})
 	return leases, nil
 }
@@ -34,9 +36,8 @@ func (e *Engine) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
 func (e *Engine) Fill(_ context.Context, fills []l2.Fill) ([]bool, error) {
 	stored := make([]bool, len(fills))
 	e.inSlices(len(fills), func(i int) {
-		key := fills[i].Lease.Key
-		if tag, live := e.endLease(fills[i].Lease); live {
-			e.dbs[key.DB].storeCopy(view.Bytes(key.Name), fills[i].Value, tag)
+		if key := fills[i].Lease.Key; e.endLease(fills[i].Lease) {
+			e.dbs[key.DB].storeCopy(view.Bytes(key.Name), fills[i].Value, e.newTag(key.Policy, key.Group))
 			stored[i] = true
 		}
 	})
@@ -51,11 +52,7 @@ func (e *Engine) Release(_ context.Context, leases []l2.Lease) error {
 
 // Drop implements l2.Copies. The engine has one follower, so it needs no fence.
 func (e *Engine) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
-	e.inSlices(len(keys), func(i int) {
-		if key := view.Bytes(keys[i].Name); !e.dbs[keys[i].DB].drop(key) && e.tracker.clients > 0 {
-			e.invalidate(key, nil) // a client may remember that there was no such row
-		}
-	})
+	e.inSlices(len(keys), func(i int) { e.dbs[keys[i].DB].dropChanged(view.Bytes(keys[i].Name), keys[i].Policy) })
 	return nil
 }
 
@@ -66,6 +63,12 @@ func (e *Engine) DropPolicy(_ context.Context, _ l2.Fence, policy l2.PolicyID) e
 	e.generations.void(policy)
 	e.versions.BumpAll()
 	e.invalidateAll()
+	return nil
+}
+
+// DropGroups implements l2.Copies.
+func (e *Engine) DropGroups(_ context.Context, _ l2.Fence, groups []uint64) error {
+	e.inSlices(len(groups), func(i int) { e.generations.voidGroup(groups[i]) })
 	return nil
 }
 
@@ -83,25 +86,57 @@ func (e *Engine) inSlices(n int, step func(i int)) {
 	}
 }
 
-func (e *Engine) endLease(l l2.Lease) (tag uint64, live bool) {
-	leases := e.dbs[l.Key.DB].leases
-	held, ok := leases[l.Key.Name]
-	if !ok || held.token != l.Token {
-		return 0, false
-	}
-	delete(leases, l.Key.Name)
-	return held.tag, e.generations.isCurrent(held.tag)
+func (db *database) liveLease(key string) (held lease, live bool) {
+	held, live = db.leases[key]
+	return held, live && db.engine.generations.isCurrent(held.tag)
 }
 
-// hasCopy reports whether a key holds a value or null marker that was loaded for the policy.
-func (db *database) hasCopy(key []byte, policy l2.PolicyID) bool {
-	e := db.find(key)
-	if !e.Exists() {
+func (e *Engine) endLease(l l2.Lease) (wasLive bool) {
+	db := e.dbs[l.Key.DB]
+	held, live := db.liveLease(l.Key.Name)
+	if held.token != l.Token {
+		return false
+	}
+	delete(db.leases, l.Key.Name)
+	return live
+}
+
+// findCopy returns the value or null marker that a key holds for the policy, or the zero Entry.
+func (db *database) findCopy(key []byte, policy l2.PolicyID) (e packed.Entry, isNull bool) {
+	e = db.find(key)
+	if isNull = !e.Exists(); isNull {
 		if e = db.nulls.Find(key); !e.Exists() || db.engine.isDead(e) {
-			return false
+			return packed.Entry{}, false
 		}
 	}
-	return e.Tag() != 0 && db.engine.generations.policyOf(e.Tag()) == policy
+	if !db.engine.isCopyFor(e, policy) {
+		return packed.Entry{}, false
+	}
+	return e, isNull
+}
+
+func (e *Engine) isCopyFor(entry packed.Entry, policy l2.PolicyID) bool {
+	tag := entry.Tag()
+	return tag != 0 && e.generations.policyOf(tag) == policy
+}
+
+// endsWithin reports whether an entry has no more than a margin left to live.
+func (e *Engine) endsWithin(entry packed.Entry, margin time.Duration) bool {
+	return margin > 0 && entry.Deadline()-e.now <= margin.Milliseconds()
+}
+
+// dropChanged is drop for a row that has changed. A row's key can be one that no policy covers,
+// as when its text holds the pattern's separator, and then the value there is the application's.
+func (db *database) dropChanged(key []byte, policy l2.PolicyID) {
+	if e := db.find(key); e.Exists() && !db.engine.isCopyFor(e, policy) {
+		delete(db.leases, string(key))
+	} else if !db.drop(key) {
+		// A client may have read that there was no such row, or a row that was not stored.
+		db.spoilWatches(key)
+		if db.engine.tracker.clients > 0 {
+			db.engine.invalidate(key, nil)
+		}
+	}
 }
 
 func (db *database) storeCopy(key []byte, value l2.Value, tag uint64) {
@@ -111,7 +146,12 @@ func (db *database) storeCopy(key []byte, value l2.Value, tag uint64) {
 		db.nulls.Insert(key, shape, 0)
 		return
 	}
-	db.putLoaded(key, db.edit(key), shape, value)
+	old := db.edit(key)
+	if old.Exists() && old.Tag() != 0 && db.valueOfCopy(key, old).Equal(value) {
+		db.keys.SetLifetime(old, shape.Deadline, tag) // a renewal is no change to a watcher
+		return
+	}
+	db.putLoaded(key, old, shape, value)
 	if value.Shape == l2.Text {
 		db.changed(key, classString, "set")
 	} else {

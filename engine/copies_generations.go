@@ -5,68 +5,152 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
-// A tag is a policy's index above the number of its generation.
-const generationBits = 44
+// A copy's tag holds, from its lowest bit up: the tick at which it was made, its policy's slot,
+// its group's stripe (0 for none), and whether it is provisional.
+const (
+	tickBits   = 33
+	slotBits   = 12
+	stripeBits = 18
 
-// generations lets all of a policy's copies be voided at once: each carries a tag, and is dead
-// from the moment that its policy has another.
+	lastTick       = 1<<tickBits - 1
+	stripeShift    = tickBits + slotBits
+	provisionalTag = 1 << (stripeShift + stripeBits)
+)
+
+func slotOf(tag uint64) uint64   { return tag >> tickBits & (1<<slotBits - 1) }
+func stripeOf(tag uint64) uint64 { return tag >> stripeShift & (1<<stripeBits - 1) }
+
+func stripeFor(group uint64) uint64 { return group%(1<<stripeBits-1) + 1 }
+
+func isGrouped(tag uint64) bool     { return stripeOf(tag) != 0 }
+func isProvisional(tag uint64) bool { return tag&provisionalTag != 0 }
+
+// generations lets all copies of a policy, or of a group, be voided at once: each has a floor,
+// and a copy made at an earlier tick is dead.
 type generations struct {
-	indexOf  map[l2.PolicyID]int
-	policies []policyGeneration
+	tick uint64
+	// voided says that some floor is above tick, so that the next copy needs a new one.
+	voided bool
+
+	slotOf  map[l2.PolicyID]uint64
+	slots   []policySlot
+	free    []uint64
+	stripes []uint64 // their floors; nil until a copy has a group
 
 	// The sweep frees voided copies that nobody asks for again.
+	sweepDue    bool
 	sweepsLeft  int // one database's keys or nulls each
-	sweepTable  int
 	sweepCursor uint64
+	sweepBegan  int64
+	sweepRests  int64 // until then
 }
 
-type policyGeneration struct {
-	id  l2.PolicyID
-	tag uint64
-	// used says that a copy may carry the tag.
-	used bool
+type policySlot struct {
+	id    l2.PolicyID
+	floor uint64
 }
 
-// current returns the tag for a policy's new copies.
-func (g *generations) current(policy l2.PolicyID) uint64 {
-	index, known := g.indexOf[policy]
-	if !known {
-		if index = len(g.policies); index == 0 {
-			g.indexOf = map[l2.PolicyID]int{}
-		}
-		g.indexOf[policy] = index
-		g.policies = append(g.policies, policyGeneration{id: policy, tag: uint64(index)<<generationBits | 1})
+// newTag returns the tag for a copy or lease that is made now.
+func (e *Engine) newTag(policy l2.PolicyID, group uint64) uint64 {
+	g := &e.generations
+	slot, known := g.slotOf[policy]
+	if g.tick == lastTick || !known && len(g.free) == 0 && len(g.slots) == 1<<slotBits {
+		e.restartGenerations()
+		known = false
 	}
-	g.policies[index].used = true
-	return g.policies[index].tag
+	if g.voided || g.tick == 0 {
+		g.tick, g.voided = g.tick+1, false
+	}
+	if !known {
+		slot = g.assign(policy)
+	}
+	tag := slot<<tickBits | g.tick
+	if group != 0 {
+		if g.stripes == nil {
+			g.stripes = make([]uint64, 1<<stripeBits)
+		}
+		tag |= stripeFor(group) << stripeShift
+	}
+	return tag
 }
 
-func (g *generations) isCurrent(tag uint64) bool { return g.policies[tag>>generationBits].tag == tag }
+func (g *generations) assign(policy l2.PolicyID) (slot uint64) {
+	if n := len(g.free); n > 0 {
+		slot, g.free = g.free[n-1], g.free[:n-1]
+	} else {
+		slot, g.slots = uint64(len(g.slots)), append(g.slots, policySlot{})
+	}
+	if g.slotOf == nil {
+		g.slotOf = map[l2.PolicyID]uint64{}
+	}
+	g.slotOf[policy], g.slots[slot].id = slot, policy
+	return slot
+}
 
-func (g *generations) policyOf(tag uint64) l2.PolicyID { return g.policies[tag>>generationBits].id }
+// restartGenerations makes room for new tags, after billions of drops. It gives every copy a tag
+// that is dead for good, and leaves the removal to the sweep, since a command may be under way.
+func (e *Engine) restartGenerations() {
+	const deadTag = 1 << tickBits // tick 0 of slot 1
+	for _, db := range e.dbs {
+		clear(db.leases)
+		for _, table := range []*packed.Table{db.keys, db.nulls} {
+			for entry := range table.All() {
+				if entry.Tag() != 0 {
+					table.SetLifetime(entry, entry.Deadline(), deadTag) // in place, as its size stays
+				}
+			}
+		}
+	}
+	e.generations = generations{slots: []policySlot{{floor: 1}, {floor: 1}}, free: []uint64{0, 1}, sweepDue: true}
+	e.versions.BumpAll()
+}
+
+func (g *generations) isCurrent(tag uint64) bool {
+	tick, stripe := tag&lastTick, stripeOf(tag)
+	return tick >= g.slots[slotOf(tag)].floor && (stripe == 0 || tick >= g.stripes[stripe])
+}
+
+// policyOf takes a tag that is current.
+func (g *generations) policyOf(tag uint64) l2.PolicyID { return g.slots[slotOf(tag)].id }
+
+func (g *generations) nextFloor() uint64 {
+	g.voided, g.sweepDue = true, true
+	return g.tick + 1
+}
 
 func (g *generations) void(policy l2.PolicyID) {
-	if index, known := g.indexOf[policy]; known && g.policies[index].used {
-		g.policies[index].tag++
-		g.policies[index].used = false
-		g.sweepsLeft = 2*l2.Databases + 1 // the table under way is swept again from its start
+	if slot, known := g.slotOf[policy]; known {
+		g.slots[slot].floor = g.nextFloor()
+		g.free = append(g.free, slot)
+		delete(g.slotOf, policy)
+	}
+}
+
+func (g *generations) voidGroup(group uint64) {
+	if g.stripes != nil {
+		g.stripes[stripeFor(group)] = g.nextFloor()
 	}
 }
 
 func (g *generations) voidAll() {
-	for policy := range g.indexOf {
+	for policy := range g.slotOf {
 		g.void(policy)
 	}
 }
 
+// sweepVoidedCopies takes one step. Drops may never pause, so each sweep is followed by a rest.
 func (e *Engine) sweepVoidedCopies() (more bool) {
+	const shortestRestMillis, restsPerSweep = 1000, 10
 	g := &e.generations
 	if g.sweepsLeft == 0 {
-		return false
+		if !g.sweepDue || e.now < g.sweepRests {
+			return false
+		}
+		g.sweepDue, g.sweepsLeft, g.sweepBegan = false, 2*l2.Databases, e.now
 	}
-	db := e.dbs[g.sweepTable/2]
+	db := e.dbs[(g.sweepsLeft-1)/2]
 	table, remove := db.keys, db.bury
-	if g.sweepTable%2 == 1 {
+	if g.sweepsLeft%2 == 1 {
 		table, remove = db.nulls, db.nulls.Remove
 	}
 	var entries []packed.Entry
@@ -77,8 +161,8 @@ func (e *Engine) sweepVoidedCopies() (more bool) {
 		}
 	}
 	if g.sweepCursor == 0 {
-		g.sweepTable = (g.sweepTable + 1) % (2 * l2.Databases)
 		g.sweepsLeft--
+		g.sweepRests = e.now + max(shortestRestMillis, restsPerSweep*(e.now-g.sweepBegan))
 	}
 	return g.sweepsLeft > 0
 }

@@ -3,6 +3,8 @@ package engine
 import (
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
 // overlaid stands in for one database's keys while a call runs on loaded rows that could not be stored.
@@ -23,13 +25,31 @@ func (c *session) Probe(calls []l2.Call) {
 	}
 }
 
+// isStored reports whether the key has a copy that the call may use.
 func (c *session) isStored(need *l2.Need) bool {
-	return !need.Distrust && c.engine.dbs[need.DB].hasCopy(need.Key, need.Policy)
+	db, rules := c.engine.dbs[need.DB], need.Rules
+	e, _ := db.findCopy(need.Key, need.Policy)
+	switch {
+	case !e.Exists():
+		return false
+	case need.TakeStale:
+		return true
+	case need.Distrust:
+		return isProvisional(e.Tag())
+	case !c.engine.endsWithin(e, rules.Grace):
+		return true
+	case rules.Aging == nil:
+		return false
+	}
+	if _, loading := db.liveLease(view.String(need.Key)); !loading {
+		rules.Aging(need.Key)
+	}
+	return true
 }
 
 func (c *session) lacks(need *l2.Need) bool {
 	loaded := need.Load != nil && need.Load.Done() && need.Load.Err == nil
-	return !loaded && !c.isStored(need)
+	return need.Loads && !loaded && !c.isStored(need)
 }
 
 func (c *session) lacksAny(needs []l2.Need) bool {
@@ -44,16 +64,41 @@ func (c *session) lacksAny(needs []l2.Need) bool {
 // runWithNeeds runs a call that lacks nothing. A stored copy wins over a load, as it is no older.
 func (c *session) runWithNeeds(call *l2.Call) {
 	for i := range call.Needs {
-		if need := &call.Needs[i]; need.Load != nil && !c.isStored(need) {
+		if need := &call.Needs[i]; need.Load != nil && need.Rules.Written == nil && !c.isStored(need) {
 			c.lay(need)
 		}
 	}
-	c.run(call)
+	if call.Queued == nil && hasWrittenKeys(call) {
+		c.runOnWrittenKeys(call)
+	} else {
+		c.run(call)
+	}
 	for _, o := range c.overlay {
 		c.engine.objects.discard(&droppedKeys{o.rows.keys, &c.engine.objects})
 		c.engine.objects.discard(&droppedKeys{o.rows.nulls, &c.engine.objects})
 	}
 	c.overlay = nil
+}
+
+const errNotLoaded resp.Error = "TRYAGAIN the key is not cached, and cannot be loaded in the middle of a transaction or script; " +
+	"a script must name it among its KEYS"
+
+// runNestedWithNeeds runs a command of a transaction or script, which cannot wait for a load.
+func (c *session) runNestedWithNeeds(call *l2.Call) {
+	for i := range call.Needs {
+		need := &call.Needs[i]
+		if !need.Loads || need.Rules.Written != nil {
+			continue
+		}
+		_, overlaid := c.findOverlaid(need.Key)
+		if need.TakeStale = need.Fallback; !overlaid && !c.isStored(need) {
+			call.Start = c.out.Len()
+			c.out.Error(errNotLoaded)
+			call.End = c.out.Len()
+			return
+		}
+	}
+	c.runOnWrittenKeys(call)
 }
 
 func (c *session) lay(need *l2.Need) {

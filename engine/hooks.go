@@ -68,7 +68,7 @@ func (db *database) stamp(key []byte) l2.Stamp {
 	// Hits in L1 do not touch the entry, so a hot key has to come by now and then to look in use.
 	const longestMillis = 10_000
 	e := db.keys.Find(key)
-	if !e.Exists() {
+	if !e.Exists() || isGrouped(e.Tag()) { // L1 would not hear of its group's drop
 		return l2.Stamp{}
 	}
 	until := db.engine.now + longestMillis

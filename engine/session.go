@@ -144,6 +144,14 @@ func (c *session) runOutermost(call *l2.Call) {
 	}
 }
 
+func (c *session) runInnermost(call *l2.Call) {
+	if len(call.Needs) > 0 {
+		c.runNestedWithNeeds(call)
+	} else {
+		c.run(call)
+	}
+}
+
 // run appends a call's reply to c.out, unless the call blocks.
 func (c *session) run(call *l2.Call) {
 	out := c.out
@@ -176,10 +184,10 @@ func (c *session) runNested(call *l2.Call, fromScript bool) {
 	outer, wasNested := c.call, c.nested
 	c.nested = true
 	if call.Reply != nil || isQuick(call) {
-		c.run(call)
+		c.runInnermost(call)
 	} else {
 		began := c.engine.clock.read()
-		c.run(call)
+		c.runInnermost(call)
 		call.Took = c.engine.clock.read() - began
 	}
 	c.call, c.nested = outer, wasNested

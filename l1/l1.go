@@ -122,6 +122,9 @@ func (c *Cache) Store(t *Ticket, reply []byte, stamp l2.Stamp) {
 		return
 	}
 	if t.found != nil && !cell.cool(t.hash) {
+		// Left in place, the stale reply would chill the request again each time it became hot.
+		c.front.forget(t.found)
+		c.replies.Del(t.hash)
 		return
 	}
 	e := &entry{content: slices.Concat(t.request, reply), stamp: stamp, requestLen: int32(len(t.request)), scope: t.scope, hash: t.hash}

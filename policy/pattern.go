@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 )
 
 // MaxPlaceholders is the most placeholders that one pattern may have, and the
@@ -48,7 +50,7 @@ func ParsePattern(text string) (Pattern, error) {
 		switch {
 		case !closed:
 			return Pattern{}, errors.New("a < has no >")
-		case !isName(name):
+		case !sqltext.IsName(name):
 			return Pattern{}, fmt.Errorf("<%s> is not a column name", name)
 		case p.Index(name) >= 0:
 			return Pattern{}, fmt.Errorf("<%s> appears twice", name)
@@ -58,14 +60,6 @@ func ParsePattern(text string) (Pattern, error) {
 		p.names = append(p.names, name)
 		rest = after
 	}
-}
-
-func isName(s string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return !isNameRune(r) })
-}
-
-func isNameRune(r rune) bool {
-	return r == '_' || r == '$' || r >= 0x80 || '0' <= r && r <= '9' || 'a' <= r|0x20 && r|0x20 <= 'z'
 }
 
 // String returns the pattern as it was written.
@@ -102,16 +96,15 @@ func (p *Pattern) cut(i int, rest []byte) (value, after []byte, ok bool) {
 	return bytes.Cut(rest, literal)
 }
 
-// Split appends the text of each placeholder in key to values. stem is the key
-// without what a trailing * matched. The results alias key.
-func (p *Pattern) Split(values [][]byte, key []byte) (_ [][]byte, stem []byte, ok bool) {
+// Split appends the text of each placeholder in key to values. The results alias key.
+func (p *Pattern) Split(values [][]byte, key []byte) (_ [][]byte, ok bool) {
 	rest, ok := bytes.CutPrefix(key, p.literals[0])
 	for i := 0; ok && i < len(p.names); i++ {
 		var value []byte
 		value, rest, ok = p.cut(i, rest)
 		values = append(values, value)
 	}
-	return values, key[:len(key)-len(rest)], ok && (p.wildcard || len(rest) == 0)
+	return values, ok && (p.wildcard || len(rest) == 0)
 }
 
 // AppendKey appends the key for the placeholders' values, without what a
@@ -122,4 +115,17 @@ func (p *Pattern) AppendKey(dst []byte, values [][]byte) []byte {
 		dst = append(append(dst, value...), p.literals[i+1]...)
 	}
 	return dst
+}
+
+// Glob returns the pattern with * for each placeholder, and its literals escaped as KEYS would need them.
+func (p *Pattern) Glob() string {
+	escape := strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`)
+	parts := make([]string, len(p.literals))
+	for i, literal := range p.literals {
+		parts[i] = escape.Replace(string(literal))
+	}
+	if p.wildcard {
+		parts = append(parts, "")
+	}
+	return strings.Join(parts, "*")
 }

@@ -1,55 +1,59 @@
 package policy
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 )
 
-// Defaults for the settings that a policy leaves out.
+// Defaults for the settings that a loading policy leaves out.
 const (
 	DefaultTTL     = time.Hour
 	DefaultJitter  = 0.1
 	DefaultNullTTL = time.Minute
 )
 
-const databases = 16
+const (
+	databases   = 16
+	maxLifetime = 10 * 365 * 24 * time.Hour
+)
 
 // Load is the shape in which Tiercel loads a key.
 type Load string
 
 // The values of `load`.
 const (
-	LoadJSON Load = "json" // one row as a JSON object
-	LoadHash Load = "hash" // one row as a hash
+	CacheAside Load = ""      // the application writes the key
+	LoadJSON   Load = "json"  // one row as a JSON object
+	LoadHash   Load = "hash"  // one row as a hash
+	LoadRows   Load = "rows"  // a JSON array of objects
+	LoadValue  Load = "value" // one column's bare value
 )
-
-// Table names a MySQL table. An empty Schema is the one in the MySQL URL.
-type Table struct{ Schema, Name string }
-
-func (t Table) String() string {
-	if t.Schema == "" {
-		return t.Name
-	}
-	return t.Schema + "." + t.Name
-}
 
 // A Spelling reports whether text is how a column's type writes some value.
 type Spelling func(text []byte) bool
 
 // Policy is a checked Config with its defaults filled in.
 type Policy struct {
-	Index   int // its place in the Set
+	Config  Config // as written
+	Index   int    // its place in the Set
 	Pattern Pattern
 	DB      int
-	Table   Table
 	Load    Load
-	Columns []string // empty means all
-	TTL     time.Duration
+	Query   *sqltext.Query // nil if the policy loads from its table, or not at all
+	// Sources are the tables whose changes invalidate the keys, `table` first.
+	// A policy without any leaves its keys to the application.
+	Sources []Source
+	TTL     time.Duration // zero leaves a cache-aside key's lifetime to the application
 	Jitter  float64       // the largest share of a lifetime that is taken off it
 	NullTTL time.Duration // zero means that a missing row is not remembered
 
@@ -58,6 +62,18 @@ type Policy struct {
 
 // Name is what messages and statistics call the policy: its key pattern.
 func (p *Policy) Name() string { return p.Pattern.text }
+
+// Loads reports whether MySQL, not the application, supplies the values.
+func (p *Policy) Loads() bool { return p.Load != CacheAside }
+
+// IgnoresWrites reports whether a write to a loaded key is acknowledged and discarded.
+func (p *Policy) IgnoresWrites() bool { return p.Config.Writes == "ignore" }
+
+// Fingerprint is the same, in every process, for policies that are written alike.
+func (p *Policy) Fingerprint() uint32 {
+	text, _ := json.Marshal(p.Config)
+	return crc32.ChecksumIEEE(text)
+}
 
 // SetSpellings narrows the policy to the keys whose placeholders pass, one
 // Spelling for each. Until the columns' types are known, any text matches.
@@ -71,38 +87,101 @@ func (p *Policy) Jittered(ttl time.Duration) time.Duration {
 
 // compile returns errors that start with the name of the field at fault.
 func compile(c Config) (*Policy, error) {
-	p := &Policy{DB: c.DB, Load: Load(c.Load), Columns: c.Columns, TTL: DefaultTTL, NullTTL: DefaultNullTTL}
+	p := &Policy{Config: c, DB: c.DB, Load: Load(c.Load)}
 	var err error
 	if p.Pattern, err = ParsePattern(c.Key); err != nil {
 		return nil, fmt.Errorf("key: %q: %w", c.Key, err)
 	}
-	if c.DB < 0 || c.DB >= databases {
+	switch {
+	case c.DB < 0 || c.DB >= databases:
 		return nil, fmt.Errorf("db: want 0 to %d, got %d", databases-1, c.DB)
+	case !slices.Contains([]Load{CacheAside, LoadJSON, LoadHash, LoadRows, LoadValue}, p.Load):
+		return nil, fmt.Errorf("load: want json, hash, rows or value, got %q", c.Load)
+	case c.Writes != "" && c.Writes != "ignore" && c.Writes != "refuse":
+		return nil, fmt.Errorf("writes: want refuse or ignore, got %q", c.Writes)
 	}
-	if p.Table, err = parseTable(c.Table); err != nil {
-		return nil, fmt.Errorf("table: %w", err)
+	for _, step := range []func() error{p.setSources, p.checkCombination, p.setQuery, p.setLifetimes} {
+		if err := step(); err != nil {
+			return nil, err
+		}
 	}
-	if p.Load != LoadJSON && p.Load != LoadHash {
-		return nil, fmt.Errorf("load: want json or hash, got %q", c.Load)
-	}
-	if p.Pattern.wildcard || len(p.Pattern.names) == 0 {
-		return nil, errors.New("key: a key that is loaded from a table needs a placeholder, as in <id>, and no *")
-	}
-	return p, p.setLifetimes(c)
+	return p, nil
 }
 
-func (p *Policy) setLifetimes(c Config) error {
+// checkCombination refuses each setting that would have no effect, or no meaning, beside the others.
+func (p *Policy) checkCombination() error {
+	c := &p.Config
+	follows, loads := len(p.Sources) > 0, p.Loads()
+	fromTable := loads && c.Query == ""
+	const needsSource, needsLoad = "needs table or invalidate_on", "needs load"
+	for _, rule := range []struct {
+		field   string
+		broken  bool
+		problem string
+	}{
+		{"load", fromTable && c.Table == "", "needs table or query"},
+		{"query", c.Query != "" && !loads, needsLoad},
+		{"query", c.Query != "" && !follows, "needs invalidate_on, listing the tables that it reads"},
+		{"key", loads && p.Pattern.wildcard, "a key that Tiercel loads cannot end in *"},
+		{"columns", len(c.Columns) > 0 && !fromTable, "needs load and table, without query"},
+		{"columns", fromTable && p.Load == LoadValue && len(c.Columns) != 1, "load: value needs exactly one column"},
+		{"ttl", c.TTL != nil && !follows, needsSource},
+		{"jitter", c.Jitter != "" && !follows, needsSource},
+		{"stale_if_error", c.StaleIfError != 0 && !follows, needsSource},
+		{"publish", c.Publish != "" && !follows, needsSource},
+		{"null_ttl", c.NullTTL != nil && !loads, needsLoad},
+		{"null_value", c.NullValue != nil && (!loads || p.Load == LoadHash), "needs load: json, rows or value"},
+		{"refresh", c.Refresh && !loads, needsLoad},
+		{"writes", c.Writes != "" && !loads, needsLoad},
+		{"coalesce", c.Coalesce != 0 && (loads || !follows), "needs table or invalidate_on, without load; loads are always shared"},
+		{"bloom", c.Bloom && (!fromTable || len(p.Pattern.names) == 0), "needs load, table and a placeholder, without query"},
+		{"warm", c.Warm && (!loads || c.Table == "" && len(p.Pattern.names) > 0), "needs load, and a table from which to list the keys"},
+	} {
+		if rule.broken {
+			return errors.New(rule.field + ": " + rule.problem)
+		}
+	}
+	return nil
+}
+
+func (p *Policy) setQuery() (err error) {
+	if p.Config.Query == "" {
+		return nil
+	}
+	if p.Query, err = sqltext.Parse(p.Config.Query); err != nil {
+		return fmt.Errorf("query: %w", err)
+	}
+	for _, name := range p.Query.Params {
+		if p.Pattern.Index(name) < 0 {
+			return fmt.Errorf("query: <%s> is not in the key %q", name, p.Name())
+		}
+	}
+	for _, name := range p.Pattern.names {
+		if !slices.ContainsFunc(p.Query.Params, func(used string) bool { return strings.EqualFold(used, name) }) {
+			return fmt.Errorf("query: does not use the key's <%s>", name)
+		}
+	}
+	return nil
+}
+
+func (p *Policy) setLifetimes() error {
+	c := &p.Config
+	if p.Loads() {
+		p.TTL, p.Jitter, p.NullTTL = DefaultTTL, DefaultJitter, DefaultNullTTL
+	}
 	if c.TTL != nil {
 		if p.TTL = *c.TTL; p.TTL < time.Millisecond {
 			return fmt.Errorf("ttl: want 1ms or more, got %v", p.TTL)
 		}
 	}
 	if c.NullTTL != nil {
-		if p.NullTTL = *c.NullTTL; p.NullTTL < 0 {
-			return fmt.Errorf("null_ttl: want a duration, or 0s to remember no missing rows, got %v", p.NullTTL)
+		p.NullTTL = *c.NullTTL
+	}
+	for field, d := range map[string]time.Duration{"ttl": p.TTL, "null_ttl": p.NullTTL, "stale_if_error": c.StaleIfError, "coalesce": c.Coalesce} {
+		if d < 0 || d > maxLifetime {
+			return fmt.Errorf("%s: want a duration that is not negative and at most ten years, got %v", field, d)
 		}
 	}
-	p.Jitter = DefaultJitter
 	if c.Jitter != "" {
 		digits, marked := strings.CutSuffix(c.Jitter, "%")
 		percent, err := strconv.ParseFloat(digits, 64)
@@ -112,15 +191,4 @@ func (p *Policy) setLifetimes(c Config) error {
 		p.Jitter = percent / 100
 	}
 	return nil
-}
-
-func parseTable(text string) (Table, error) {
-	parts := strings.Split(text, ".")
-	switch {
-	case len(parts) == 1 && text != "":
-		return Table{Name: text}, nil
-	case len(parts) == 2 && parts[0] != "" && parts[1] != "":
-		return Table{Schema: parts[0], Name: parts[1]}, nil
-	}
-	return Table{}, fmt.Errorf("want a name such as shop or store.shop, got %q", text)
 }

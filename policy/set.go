@@ -5,6 +5,9 @@ import (
 	"fmt"
 )
 
+// MaxPolicies is the most policies that a Set may hold.
+const MaxPolicies = 1000
+
 // Set is an ordered list of policies. It is safe for concurrent use.
 type Set struct {
 	policies []*Policy
@@ -15,6 +18,9 @@ type Set struct {
 // Compile checks the policies and prepares them for matching. An error names
 // the field, its value and what was expected.
 func Compile(configs []Config) (*Set, error) {
+	if len(configs) > MaxPolicies {
+		return nil, fmt.Errorf("policies: want at most %d, got %d", MaxPolicies, len(configs))
+	}
 	s := &Set{}
 	for i, c := range configs {
 		p, err := compile(c)

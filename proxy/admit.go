@@ -66,7 +66,7 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 	call.Spec = spec
 	switch {
 	case err != nil:
-	case c.tx.open || spec.Group == command.GroupTransactions:
+	case c.tx.open || spec.Group == command.GroupTransactions && spec != command.Watch:
 		err = c.routeTransaction(call, len(request), now)
 	case c.server.origin != nil:
 		err = c.server.origin.Inspect(int(c.client.DB.Load()), call, now)

@@ -87,6 +87,9 @@ func (c *Conn) Kill() {
 	c.Wake()
 }
 
+// DB is the selected database.
+func (c *Conn) DB() int { return int(c.client.DB.Load()) }
+
 // Store is the connection's conversation with the store.
 func (c *Conn) Store() l2.Conn { return c.store }
 

@@ -39,6 +39,8 @@ func (c *Conn) load() (parked bool) {
 			return true
 		case errors.Is(load.Err, l2.ErrRetry):
 			need.Load = nil
+		case load.Err != nil && need.Fallback && !need.TakeStale:
+			need.TakeStale = true
 		case load.Err != nil:
 			fail(call, load.Err)
 			return false
@@ -56,6 +58,9 @@ func (c *Conn) request(calls []l2.Call) {
 	for i := range calls {
 		for n := range calls[i].Needs {
 			if need := &calls[i].Needs[n]; need.Missing && need.Load == nil {
+				if spec := calls[i].Spec; spec != command.Exec && spec.Group != command.GroupScripting {
+					need.Client = c.client.ID
+				}
 				c.missing = append(c.missing, need)
 			}
 		}
@@ -66,10 +71,28 @@ func (c *Conn) request(calls []l2.Call) {
 	}
 }
 
+// reloadDeleted makes a transaction load the keys that it deletes and then reads, since it cannot once it runs.
+func reloadDeleted(needs []l2.Need) {
+	var deleted map[string]bool
+	for i := range needs {
+		switch need := &needs[i]; {
+		case need.Rules.Written != nil:
+		case need.Use != l2.Delete:
+			need.Distrust = need.Distrust || deleted[string(need.Key)]
+		case deleted == nil:
+			deleted = map[string]bool{string(need.Key): true}
+		default:
+			deleted[string(need.Key)] = true
+		}
+	}
+}
+
 // fail answers a call whose key could not be loaded.
 func fail(call *l2.Call, err error) {
 	if call.Needs, call.WantStamp = call.Needs[:0], false; call.Spec == command.Exec {
 		call.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", withoutPlainCode(err))
+	} else if call.Spec.Group == command.GroupScripting {
+		call.Reply = encodeError(resp.Errorf("TRYAGAIN The script was not run because a key could not be loaded: %s", withoutPlainCode(err)))
 	} else {
 		call.Reply = encodeError(err)
 	}

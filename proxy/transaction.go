@@ -74,7 +74,7 @@ func (c *Conn) commit(exec *l2.Call, now time.Time) error {
 			if err := c.server.origin.Inspect(db, call, now); err != nil {
 				return err
 			}
-			exec.Needs, call.Needs = append(exec.Needs, call.Needs...), nil
+			exec.Needs = append(exec.Needs, call.Needs...)
 		}
 		exec.Barrier = exec.Barrier || call.Barrier || call.Spec.Is(command.Barrier)
 		if call.Spec == command.Select {
@@ -83,6 +83,7 @@ func (c *Conn) commit(exec *l2.Call, now time.Time) error {
 			}
 		}
 	}
+	reloadDeleted(exec.Needs)
 	exec.Queued = queued
 	c.tx.end()
 	return nil

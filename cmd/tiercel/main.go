@@ -48,10 +48,13 @@ func serve(cmd *cobra.Command, _ []string) error {
 	ctx, stopListening := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stopListening()
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	running, err := app.Start(ctx, cfg, log)
 	if err != nil {
 		return err
 	}
+	running.WatchConfig(cmd.Flags(), cfg, log, hangups)
 	log.Info("serving", "listen", running.Addrs, "admin", running.AdminAddr, "version", control.Version())
 	<-ctx.Done()
 	stopListening() // a second signal ends the process at once

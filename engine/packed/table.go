@@ -111,8 +111,13 @@ func (t *Table) Reshape(e Entry, shape Shape, valueLen int) Entry {
 
 // SetDeadline changes only when an entry expires; 0 is never.
 func (t *Table) SetDeadline(e Entry, deadline int64) Entry {
+	return t.SetLifetime(e, deadline, e.Tag())
+}
+
+// SetLifetime changes only an entry's deadline and tag.
+func (t *Table) SetLifetime(e Entry, deadline int64, tag uint64) Entry {
 	shape, valueLen := e.Shape(), len(e.Value())
-	shape.Deadline = deadline
+	shape.Deadline, shape.Tag = deadline, tag
 	return t.rebuild(e, shape, valueLen, 0, valueLen)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/control"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
 
 // App is a running Tiercel.
@@ -23,8 +24,11 @@ type App struct {
 	Addrs []net.Addr
 	// AdminAddr is empty if the admin port is off.
 	AdminAddr string
+	// Keeper is nil without a database.
+	Keeper *keeper.Keeper
 
-	closers []func() // in the order of starting
+	reloader *reloader
+	closers  []func() // in the order of starting
 }
 
 // Start returns once Tiercel is listening. The context bounds only the start.
@@ -55,7 +59,14 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	store := engine.New(engine.Options{})
 	a.onClose(store.Close)
 
+	if err := a.startKeeper(ctx, cfg, store, log); err != nil {
+		return err
+	}
+
 	options := proxy.Options{Store: store, Password: string(cfg.Password), Log: log}
+	if a.Keeper != nil {
+		options.Origin = a.Keeper
+	}
 	if cfg.L1.MaxMemory > 0 {
 		if options.L1, err = l1.New(int64(cfg.L1.MaxMemory)); err != nil {
 			return err
@@ -64,7 +75,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	}
 	server := proxy.New(options)
 	a.onClose(server.Close)
-	controls := control.New(control.Parts{Server: server, StoreStats: store.Stats, L1: options.L1, Port: a.tcpPort()})
+	controls := control.New(control.Parts{Server: server, StoreStats: store.Stats, L1: options.L1, Keeper: a.Keeper, Port: a.tcpPort()})
 
 	if cfg.Admin != "" {
 		adminServer, err := admin.Start(string(cfg.Admin), controls.Samples, log)

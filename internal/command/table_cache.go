@@ -15,5 +15,5 @@ var (
 	CacheSync = GroupCache.declare(Spec{Name: "cache.sync", Arity: -1, Flags: NoScript | NoMulti | Barrier, Categories: CatConnection,
 		Syntax: "[timeout-ms]", Summary: "Wait until the cache reflects every earlier MySQL commit"})
 	CacheVerify = GroupCache.declare(Spec{Name: "cache.verify", Arity: -1, Flags: Admin | NoScript | NoMulti | Barrier, Tips: RandomOutput,
-		Summary: "Compare cached copies with their rows"})
+		Syntax: "[MATCH pattern] [COUNT count]", Summary: "Compare cached copies with their rows"})
 )

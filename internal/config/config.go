@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/policy"
+	queries "github.com/tiercel-cache/tiercel/sync/loader"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
@@ -25,6 +26,7 @@ type Config struct {
 	AllowUnauthenticated bool            `mapstructure:"allow_unauthenticated"`
 	MaxMemory            Size            `mapstructure:"max_memory"`
 	MaxLag               time.Duration   `mapstructure:"max_lag"`
+	FillWindow           time.Duration   `mapstructure:"fill_window"`
 	L1                   L1              `mapstructure:"l1"`
 	Engine               Engine          `mapstructure:"engine"`
 	Upstream             Upstream        `mapstructure:"upstream"`
@@ -51,7 +53,8 @@ type Upstream struct {
 
 // MySQL names the database that policies read and follow.
 type MySQL struct {
-	URL Secret `mapstructure:"url"` // empty when there is none
+	URL    Secret         `mapstructure:"url"` // empty when there is none
+	Limits queries.Limits `mapstructure:",squash"`
 }
 
 const (
@@ -62,11 +65,13 @@ const (
 // Default returns the settings of a Tiercel that was given none.
 func Default() *Config {
 	return &Config{
-		Listen: []Listener{{Network: "tcp", Address: "127.0.0.1:6379"}},
-		Admin:  "127.0.0.1:9379",
-		MaxLag: 2 * time.Second,
-		L1:     L1{MaxMemory: 64 << 20},
-		Engine: Engine{Persistence: "none", Eviction: "noeviction"},
+		Listen:     []Listener{{Network: "tcp", Address: "127.0.0.1:6379"}},
+		Admin:      "127.0.0.1:9379",
+		MaxLag:     2 * time.Second,
+		FillWindow: 10 * time.Second,
+		MySQL:      MySQL{Limits: queries.DefaultLimits()},
+		L1:         L1{MaxMemory: 64 << 20},
+		Engine:     Engine{Persistence: "none", Eviction: "noeviction"},
 	}
 }
 
@@ -106,6 +111,8 @@ func (c *Config) check(given func(key string) bool) error {
 		return fault("engine.eviction", "want noeviction, the only policy that this version supports, got %s", quote(string(c.Engine.Eviction)))
 	case c.MaxLag < minMaxLag:
 		return fault("max_lag", "want %v or more, got %v", minMaxLag, c.MaxLag)
+	case c.FillWindow <= 0:
+		return fault("fill_window", "want a duration above 0, got %v", c.FillWindow)
 	case c.L1.MaxMemory != 0 && c.L1.MaxMemory < minL1Memory:
 		return fault("l1.max_memory", "want 64kb or more, or 0 to turn L1 off, got %d bytes", c.L1.MaxMemory)
 	case c.Password == "" && given("password"):
@@ -138,12 +145,19 @@ func (c *Config) checkListeners() error {
 }
 
 func (c *Config) checkPolicies() error {
+	if key, err := c.MySQL.Limits.Check(); err != nil {
+		return &fieldError{"mysql." + key, err}
+	}
 	if _, err := policy.Compile(c.Policies); err != nil {
 		return err
 	}
 	for i, p := range c.Policies {
-		if p.Table != "" && c.MySQL.URL == "" {
-			return fault(fmt.Sprintf("policies[%d].table", i), "%q needs a database; set mysql.url (--mysql, TIERCEL_MYSQL_URL)", p.Table)
+		key, table := "table", p.Table
+		if table == "" && len(p.InvalidateOn) > 0 {
+			key, table = "invalidate_on[0].table", p.InvalidateOn[0].Table
+		}
+		if table != "" && c.MySQL.URL == "" {
+			return fault(fmt.Sprintf("policies[%d].%s", i, key), "%q needs a database; set mysql.url (--mysql, TIERCEL_MYSQL_URL)", table)
 		}
 	}
 	return nil

@@ -41,15 +41,21 @@ func RegisterFlags(flags *pflag.FlagSet) {
 	}
 }
 
+// File returns the path of the settings file, or "" if none is named.
+func File(flags *pflag.FlagSet) string {
+	if f := flags.Lookup(fileFlag); f.Changed {
+		return f.Value.String()
+	}
+	return os.Getenv(variableFor(fileFlag))
+}
+
 // Load returns the settings, given the parsed flags of RegisterFlags. Flags
 // beat variables, which beat the file.
 func Load(flags *pflag.FlagSet) (*Config, error) {
 	l := loader{settings: viper.New(), origins: map[string]string{}, referenced: map[string]bool{}}
-	path := os.Getenv(variableFor(fileFlag))
-	if f := flags.Lookup(fileFlag); f.Changed {
-		if path = f.Value.String(); path == "" {
-			return nil, fault("--"+fileFlag, "is empty; want the path of a YAML file")
-		}
+	path := File(flags)
+	if path == "" && flags.Changed(fileFlag) {
+		return nil, fault("--"+fileFlag, "is empty; want the path of a YAML file")
 	}
 	if path != "" {
 		if err := l.addFile(path); err != nil {

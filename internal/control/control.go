@@ -1,5 +1,5 @@
 // Package control answers the commands that are about the process and not its data, INFO first
-// among them, and reports the same figures as metrics. It only reads what other packages count.
+// among them, and reports the same figures as metrics. It holds no data, and counts nothing itself.
 package control
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
 
 // Parts is what Control reports on.
@@ -19,7 +20,8 @@ type Parts struct {
 	Server *proxy.Server
 	// StoreStats is for callers that have no connection of their own.
 	StoreStats func() l2.Stats
-	L1         *l1.Cache // nil for none
+	L1         *l1.Cache      // nil for none
+	Keeper     *keeper.Keeper // nil without a database
 	// Port is that of the first TCP listener, or 0.
 	Port int
 }
@@ -37,6 +39,7 @@ func New(parts Parts) *Control {
 	_, _ = rand.Read(id[:]) // never fails
 	c := &Control{Parts: parts, started: time.Now(), runID: hex.EncodeToString(id[:])}
 	parts.Server.Handle(map[*command.Spec]proxy.Handler{command.Info: c.info})
+	parts.Server.Handle(c.cacheCommands())
 	return c
 }
 

@@ -43,6 +43,7 @@ var sections = []section{
 	{"Commandstats", false, (*report).commands},
 	{"Errorstats", true, (*report).errors},
 	{"Cluster", true, func(r *report) { r.int("cluster_enabled", 0) }},
+	{"Cache", true, (*report).cache},
 	{"Keyspace", true, (*report).keyspace},
 }
 

@@ -59,5 +59,8 @@ func (c *Control) Samples() []metric.Sample {
 				time.Duration(counts.Nanoseconds.Load()).Seconds(), "command", spec.Name)
 		}
 	}
+	if c.Keeper != nil {
+		s.cache(c.Keeper.Stats())
+	}
 	return s
 }

@@ -1,7 +1,9 @@
 package l2
 
 import (
+	"bytes"
 	"context"
+	"slices"
 	"time"
 )
 
@@ -15,10 +17,18 @@ type Copies interface {
 	Fill(ctx context.Context, fills []Fill) (stored []bool, err error)
 	// Release ends leases without storing anything.
 	Release(ctx context.Context, leases []Lease) error
-	// Drop removes keys and their null markers, and voids their leases.
+	// Drop removes the copies and null markers of keys, and voids their leases. It leaves a value
+	// that is not a copy made for the key's policy.
 	Drop(ctx context.Context, fence Fence, keys []Key) error
 	// DropPolicy does so for all of a policy's keys at once, in constant time.
 	DropPolicy(ctx context.Context, fence Fence, policy PolicyID) error
+	// DropGroups does so for the keys in some groups, and perhaps for a few in others.
+	DropGroups(ctx context.Context, fence Fence, groups []uint64) error
+	// Peek returns what is stored for each key, without counting as a use.
+	Peek(ctx context.Context, keys []Key) ([]Copy, error)
+	// Walk passes visit, a batch at a time, every key that has a copy or a null marker throughout
+	// the walk, or a lease at its start. The batch is valid only during the call, which may use the store.
+	Walk(ctx context.Context, visit func([]Key) error) error
 }
 
 // PolicyID names a policy to a store.
@@ -32,6 +42,24 @@ type Key struct {
 	DB     int
 	Name   string
 	Policy PolicyID
+	// Group, if not 0, is shared by keys that one row stands behind. A lease is in the group that
+	// Lease was given, and a copy in the group that Fill was given.
+	Group uint64
+	// Margin makes Lease pass over a copy that has no more than this left to live.
+	Margin time.Duration
+}
+
+// Copy is what a store holds for a key.
+type Copy struct {
+	// Held is false if there is neither a value nor a null marker.
+	Held bool
+	// Value has the time that is left as its TTL. It is Absent for a null marker, and for other
+	// types than strings and hashes.
+	Value       Value
+	Null        bool
+	Provisional bool
+	// Expires tells one copy of a key from the next.
+	Expires time.Time
 }
 
 // Lease is the right to store a key's value.
@@ -53,6 +81,23 @@ type Value struct {
 	Text   []byte
 	Fields [][]byte // names and values in turn; none reads as Absent
 	TTL    time.Duration
+}
+
+// Equal reports whether two values read alike, whatever their TTLs and the order of their fields.
+func (v Value) Equal(other Value) bool {
+	if v.Shape != other.Shape || !bytes.Equal(v.Text, other.Text) || len(v.Fields) != len(other.Fields) {
+		return false
+	}
+	fields := make(map[string][]byte, len(v.Fields)/2)
+	for pair := range slices.Chunk(v.Fields, 2) {
+		fields[string(pair[0])] = pair[1]
+	}
+	for pair := range slices.Chunk(other.Fields, 2) {
+		if text, found := fields[string(pair[0])]; !found || !bytes.Equal(text, pair[1]) {
+			return false
+		}
+	}
+	return true
 }
 
 // Shape is the Redis type of a Value.

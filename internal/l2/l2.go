@@ -69,7 +69,7 @@ type Call struct {
 	// Needs lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
 	Needs []Need
 	// Barrier keeps later requests from being looked at, and their keys from being loaded, until
-	// this call has finished. Origin.Inspect sets it on a call that drops a copy.
+	// this call has finished.
 	Barrier bool
 	// WantStamp asks the store to stamp the reply, if L1 may keep it.
 	WantStamp bool

@@ -21,17 +21,59 @@ type Origin interface {
 	Load(needs []*Need)
 }
 
-// Need is a key that a call reads and the origin owns.
+// Need is a key that a call uses and a policy covers. Whatever is stored under such a key counts
+// only if it is a copy made for that policy.
 type Need struct {
 	DB     int
 	Key    []byte
 	Policy PolicyID
-	// Distrust forbids using a stored copy, because it cannot be proved fresh or may not be kept.
-	Distrust bool
-	// Missing is set by Conn.Probe.
-	Missing bool
+	Rules  *Rules
 	// Load, once done, answers the call if the store has no copy that it may use.
 	Load *Load
+	// Client is the ID of a client that may be made to wait for another's write, or 0. The proxy sets it.
+	Client int64
+	Use    Use
+	// Loads says that the call cannot run without a copy or a finished Load.
+	Loads bool
+	// Distrust forbids using a stored copy, unless it is provisional, because it cannot be proved fresh.
+	Distrust bool
+	// Fallback allows any copy after all if the load fails. The proxy then sets TakeStale.
+	Fallback, TakeStale bool
+	// Missing is set by Conn.Probe.
+	Missing bool
+}
+
+// Use is what a call does with a key.
+type Use uint8
+
+// The uses.
+const (
+	Read Use = iota
+	Write
+	Delete
+)
+
+// Rules is what a store must know of a policy as it runs a call. It calls the functions under its lock.
+type Rules struct {
+	// Grace is how long a copy is kept past its lifetime. In that time it counts as missing, unless Aging is set.
+	Grace time.Duration
+	// Aging is told of a read of a copy that is in its grace and not being loaded.
+	Aging func(key []byte)
+	// Written is set if the application writes the keys. It is told of each write, with the time
+	// that the key has left (0 for no limit) and whether the write changed that.
+	Written func(key []byte, ttl time.Duration, renewed bool) Terms
+	// Misses counts the reads of such keys that found nothing.
+	Misses atomic.Int64
+	// Owner is for the origin's own use.
+	Owner any
+}
+
+// Terms says how to keep a value that the application wrote.
+type Terms struct {
+	TTL   time.Duration // 0 for no limit
+	Group uint64
+	// Provisional, if not 0, is a limit on its life that later writes cannot lift.
+	Provisional time.Duration
 }
 
 // Load is one fetch of one key, shared by all the reads that may use its answer.

@@ -57,6 +57,7 @@ type Column struct {
 	Nullable  bool
 	Invisible bool // left out of SELECT *
 	Generated bool
+	HoldsJSON bool // also on MariaDB, where JSON is text with a check
 	Charset   string
 	Collation string
 

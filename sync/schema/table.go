@@ -97,6 +97,7 @@ func readTable(ctx context.Context, db Querier, name Name) (*Table, error) {
 				return nil, err
 			}
 		}
+		c.HoldsJSON = c.Kind == JSON || showErr == nil && strings.Contains(created[0][1], "CHECK (json_valid("+Quote(c.Name)+"))")
 		t.Columns = append(t.Columns, c)
 	}
 	if t.View {

@@ -39,10 +39,12 @@ func Start(t testing.TB, yaml string, flags ...string) *Tiercel {
 	if err != nil {
 		t.Fatal(err)
 	}
-	running, err := app.Start(t.Context(), cfg, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	log := slog.New(slog.NewTextHandler(t.Output(), nil))
+	running, err := app.Start(t.Context(), cfg, log)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(running.Close)
+	running.WatchConfig(set, cfg, log, nil)
 	return &Tiercel{App: running, Addr: running.Addrs[0].String(), ConfigFile: file}
 }

@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// Peek implements l2.Copies.
+func (e *Engine) Peek(_ context.Context, keys []l2.Key) ([]l2.Copy, error) {
+	copies := make([]l2.Copy, len(keys))
+	e.inSlices(len(keys), func(i int) {
+		db, key := e.dbs[keys[i].DB], view.Bytes(keys[i].Name)
+		entry, isNull := db.findCopy(key, keys[i].Policy)
+		if !entry.Exists() {
+			return
+		}
+		c := l2.Copy{Held: true, Null: isNull, Provisional: isProvisional(entry.Tag()), Expires: time.UnixMilli(entry.Deadline())}
+		if !isNull {
+			c.Value = db.valueOfCopy(key, entry)
+		}
+		c.Value.TTL = e.timeLeft(entry)
+		copies[i] = c
+	})
+	return copies, nil
+}
+
+// valueOfCopy returns a string or hash in memory of its own.
+func (db *database) valueOfCopy(key []byte, entry packed.Entry) (value l2.Value) {
+	switch entry.Kind() {
+	case kindString:
+		value.Shape, value.Text = l2.Text, bytes.Clone(entry.Value())
+	case kindHash:
+		value.Shape = l2.Fields
+		h := db.hashIn(key, entry)
+		for field, text := range h.all() {
+			value.Fields = append(value.Fields, bytes.Clone(field), bytes.Clone(text))
+		}
+	}
+	return value
+}
+
+// Walk implements l2.Copies. Leases come first, since one can turn into a copy at any time.
+func (e *Engine) Walk(ctx context.Context, visit func([]l2.Key) error) error {
+	w := copyWalk{engine: e}
+	for _, db := range e.dbs {
+		if err := visit(w.leases(db)); err != nil {
+			return err
+		}
+		for _, nulls := range []bool{false, true} {
+			for more := true; more; more = w.cursor != 0 {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				if err := visit(w.step(db, nulls)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+type copyWalk struct {
+	engine  *Engine
+	cursor  uint64
+	entries []packed.Entry
+	names   []byte
+	keys    []l2.Key
+}
+
+func (w *copyWalk) leases(db *database) []l2.Key {
+	w.engine.lock()
+	defer w.engine.unlock()
+	w.keys = w.keys[:0]
+	for name, held := range db.leases {
+		if w.engine.generations.isCurrent(held.tag) {
+			w.keys = append(w.keys, l2.Key{DB: db.number, Name: name, Policy: w.engine.generations.policyOf(held.tag)})
+		}
+	}
+	return w.keys
+}
+
+func (w *copyWalk) step(db *database, nulls bool) []l2.Key {
+	e := w.engine
+	e.lock()
+	defer e.unlock()
+	table := db.keys
+	if nulls {
+		table = db.nulls
+	}
+	w.entries, w.cursor = table.Scan(w.entries[:0], w.cursor, entriesPerStep)
+	w.names, w.keys = w.names[:0], w.keys[:0]
+	for _, entry := range w.entries {
+		if tag := entry.Tag(); tag != 0 && !e.isDead(entry) {
+			start := len(w.names)
+			w.names = append(w.names, entry.Key()...)
+			w.keys = append(w.keys, l2.Key{DB: db.number, Name: view.String(w.names[start:]), Policy: e.generations.policyOf(tag)})
+		}
+	}
+	return w.keys
+}

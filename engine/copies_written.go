@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// Under a cache-aside policy the application writes the copies, with ordinary commands. So that
+// no handler has to know, each key is vetted before the command and tagged after it.
+
+func hasWrittenKeys(call *l2.Call) bool {
+	for i := range call.Needs {
+		if call.Needs[i].Rules.Written != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// lifetime is the part of an entry that a write may replace and its policy must remember.
+type lifetime struct {
+	deadline    int64
+	provisional bool
+}
+
+func (c *session) runOnWrittenKeys(call *l2.Call) {
+	var scratch [8]lifetime
+	before := scratch[:0]
+	for i := range call.Needs {
+		before = append(before, c.vet(&call.Needs[i]))
+	}
+	c.run(call)
+	for i := range call.Needs {
+		if need := &call.Needs[i]; need.Use == l2.Write {
+			c.engine.dbs[need.DB].tagWritten(need, before[i])
+		}
+	}
+}
+
+// vet removes what the call may not see, and returns the lifetime of what is left.
+func (c *session) vet(need *l2.Need) lifetime {
+	if need.Rules.Written == nil {
+		return lifetime{}
+	}
+	db := c.engine.dbs[need.DB]
+	if e := db.find(need.Key); e.Exists() {
+		provisional := isProvisional(e.Tag())
+		if c.engine.isCopyFor(e, need.Policy) && (provisional || !need.Distrust) {
+			return lifetime{e.Deadline(), provisional}
+		}
+		db.drop(need.Key)
+	}
+	if need.Use == l2.Read {
+		need.Rules.Misses.Add(1)
+	}
+	return lifetime{}
+}
+
+func (db *database) tagWritten(need *l2.Need, before lifetime) {
+	e := db.edit(need.Key)
+	if !e.Exists() {
+		return
+	}
+	now, deadline := db.engine.now, e.Deadline()
+	terms := need.Rules.Written(need.Key, db.engine.timeLeft(e), deadline != before.deadline)
+	if terms.TTL != db.engine.timeLeft(e) {
+		deadline = db.engine.deadlineOf(l2.Value{TTL: terms.TTL})
+	}
+	tag := db.engine.newTag(need.Policy, terms.Group)
+	limit := func(latest int64) {
+		if tag |= provisionalTag; deadline == 0 || deadline > latest {
+			deadline = latest
+		}
+	}
+	if terms.Provisional > 0 {
+		limit(now + terms.Provisional.Milliseconds() - 1) // an entry lives through its deadline's millisecond
+	}
+	if before.provisional {
+		limit(before.deadline)
+	}
+	db.keys.SetLifetime(e, deadline, tag)
+}
+
+// timeLeft is 0 only for an entry without a deadline.
+func (e *Engine) timeLeft(entry packed.Entry) time.Duration {
+	const longestMillis = 200 * 365 * 24 * 3600 * 1000 // fits a Duration
+	if entry.Deadline() == 0 {
+		return 0
+	}
+	return time.Duration(min(max(entry.Deadline()-e.now, 1), longestMillis)) * time.Millisecond
+}

@@ -1,0 +1,44 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/config"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/schema"
+)
+
+const (
+	// startPatience is how long clients are kept waiting for a database that does not answer.
+	startPatience = 3 * time.Second
+	// keeperMemory stands in for a limit on the process's memory.
+	keeperMemory = 1 << 30
+)
+
+// startKeeper follows the database, if there is one, and applies the policies to the store.
+func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Store, log *slog.Logger) error {
+	if cfg.MySQL.URL == "" {
+		return nil
+	}
+	source, err := schema.ParseURL(string(cfg.MySQL.URL))
+	if err != nil {
+		return fmt.Errorf("mysql.url: %w", err)
+	}
+	set, err := policy.Compile(cfg.Policies)
+	if err != nil {
+		return err
+	}
+	a.Keeper = keeper.New(keeper.Config{
+		Source: source, Store: store, MaxLag: cfg.MaxLag, FillWindow: cfg.FillWindow,
+		Limits: cfg.MySQL.Limits, Memory: keeperMemory, Logger: log,
+	})
+	a.onClose(a.Keeper.Close)
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	return a.Keeper.Start(ctx, set)
+}

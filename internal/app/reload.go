@@ -1,0 +1,122 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tiercel-cache/tiercel/internal/config"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/keeper"
+)
+
+const (
+	// The file is polled by name, which follows a ConfigMap's swapped link, a rename and a bind mount alike.
+	filePoll      = 200 * time.Millisecond
+	reloadTimeout = 30 * time.Second
+	reloadRetry   = 2 * time.Second
+)
+
+// A reloader applies changes in the settings file's policies.
+type reloader struct {
+	flags   *pflag.FlagSet
+	keeper  *keeper.Keeper // nil without a database
+	started config.Config  // without its policies
+	log     *slog.Logger
+	mu      sync.Mutex
+}
+
+// WatchConfig reloads the policies whenever the file that the flags name changes, and on each
+// signal. It takes the flags and the settings that the App was started with.
+func (a *App) WatchConfig(flags *pflag.FlagSet, cfg *config.Config, log *slog.Logger, signals <-chan os.Signal) {
+	a.reloader = &reloader{flags: flags, keeper: a.Keeper, started: *cfg, log: log}
+	a.reloader.started.Policies = nil
+	ctx, cancel := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() { a.reloader.watch(ctx, cfg.Policies, signals) })
+	a.onClose(func() {
+		cancel()
+		watching.Wait()
+	})
+}
+
+// Reload applies the file's policies now, or leaves the old ones running and says why. It needs WatchConfig.
+func (a *App) Reload(ctx context.Context) error { return a.reloader.reload(ctx) }
+
+func (r *reloader) watch(ctx context.Context, policies []policy.Config, signals <-chan os.Signal) {
+	path := config.File(r.flags)
+	applied, _ := os.Stat(path)
+	if cfg, err := config.Load(r.flags); err == nil && !reflect.DeepEqual(cfg.Policies, policies) {
+		applied = nil // it changed during start-up
+	}
+	ticker := time.NewTicker(filePoll)
+	defer ticker.Stop()
+	var retry <-chan time.Time
+	for last := applied; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+		case <-retry:
+		case <-ticker.C:
+			// A file that is still being written could be valid and lack policies, so it must first stand still.
+			previous := last
+			if last, _ = os.Stat(path); !sameVersion(last, previous) || sameVersion(last, applied) {
+				continue
+			}
+		}
+		applied, _ = os.Stat(path)
+		retry = nil
+		if err := r.reload(ctx); err != nil && ctx.Err() == nil {
+			r.log.Error("the policies were not reloaded, and the old ones keep running", "error", err)
+			if errors.Is(err, keeper.ErrUnchecked) {
+				retry = time.After(reloadRetry)
+			}
+		}
+	}
+}
+
+// sameVersion takes nil for a file that is missing.
+func sameVersion(a, b os.FileInfo) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+}
+
+func (r *reloader) reload(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if config.File(r.flags) == "" {
+		return errors.New("no file was named with --config")
+	}
+	cfg, err := config.Load(r.flags)
+	if err != nil {
+		return err
+	}
+	set, err := policy.Compile(cfg.Policies)
+	if err != nil {
+		return err
+	}
+	if cfg.MySQL.URL != "" && r.keeper == nil {
+		return errors.New("mysql.url: a database can be added only by a restart")
+	}
+	if cfg.Policies = nil; !reflect.DeepEqual(*cfg, r.started) {
+		r.log.Warn("settings other than policies have changed, and need a restart")
+	}
+	if r.keeper != nil {
+		ctx, cancel := context.WithTimeout(ctx, reloadTimeout)
+		defer cancel()
+		if err := r.keeper.Reload(ctx, set); err != nil {
+			return err
+		}
+	}
+	r.log.Info("reloaded the policies", "count", len(set.Policies()))
+	return nil
+}

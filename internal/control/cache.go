@@ -1,0 +1,195 @@
+package control
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/sync/keeper"
+)
+
+const (
+	defaultSyncTimeout = 5 * time.Second
+	verifyTimeout      = time.Minute
+	defaultVerifyCount = 1000
+	maxVerifyCount     = 100_000
+
+	errNoDatabase resp.Error = "ERR no database is being followed; set mysql.url"
+)
+
+func (c *Control) cacheCommands() map[*command.Spec]proxy.Handler {
+	handlers := map[*command.Spec]proxy.Handler{
+		command.CacheSync: c.sync, command.CacheExplain: c.explain, command.CacheInvalidate: c.invalidate, command.CacheVerify: c.verify,
+	}
+	if c.Keeper == nil {
+		for spec := range handlers {
+			handlers[spec] = func(*proxy.Conn, [][]byte) error { return errNoDatabase }
+		}
+	}
+	handlers[command.CacheStats] = c.cacheStats
+	return handlers
+}
+
+func (c *Control) sync(conn *proxy.Conn, args [][]byte) error {
+	timeout := defaultSyncTimeout
+	if len(args) > 2 {
+		return resp.WrongArity(command.CacheSync.Name)
+	}
+	if len(args) == 2 {
+		millis, ok := resp.ParseInt(args[1])
+		if !ok || millis < 0 || millis > math.MaxInt32 {
+			return resp.Error("ERR timeout is not an integer or out of range")
+		}
+		if timeout = time.Duration(millis) * time.Millisecond; millis == 0 {
+			timeout = math.MaxInt64 // as for WAIT
+		}
+	}
+	conn.Go(func(ctx context.Context, out *resp.Writer) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		if err := c.Keeper.Sync(ctx); err != nil {
+			return resp.Errorf("ERR the cache did not catch up within %v: %v", timeout, err)
+		}
+		out.OK()
+		return nil
+	})
+	return nil
+}
+
+func (c *Control) invalidate(conn *proxy.Conn, args [][]byte) error {
+	pattern := string(args[1])
+	conn.Go(func(ctx context.Context, out *resp.Writer) error {
+		dropped, err := c.Keeper.Invalidate(ctx, []byte(pattern))
+		if err != nil {
+			return resp.Errorf("ERR %v", err)
+		}
+		out.Int(dropped)
+		return nil
+	})
+	return nil
+}
+
+func (c *Control) verify(conn *proxy.Conn, args [][]byte) error {
+	pattern, count := "*", int64(defaultVerifyCount)
+	for args = args[1:]; len(args) > 0; args = args[2:] {
+		switch {
+		case len(args) > 1 && resp.Is(args[0], "match"):
+			pattern = string(args[1])
+		case len(args) > 1 && resp.Is(args[0], "count"):
+			var ok bool
+			if count, ok = resp.ParseInt(args[1]); !ok || count < 1 || count > maxVerifyCount {
+				return resp.Errorf("ERR COUNT must be from 1 to %d", maxVerifyCount)
+			}
+		default:
+			return resp.ErrSyntax
+		}
+	}
+	conn.Go(func(ctx context.Context, out *resp.Writer) error {
+		ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+		defer cancel()
+		checked, stale, err := c.Keeper.Verify(ctx, []byte(pattern), int(count))
+		if err != nil {
+			return resp.Errorf("ERR stopped after checking %d keys and dropping %d: %v", checked, len(stale), err)
+		}
+		m := openMap(out)
+		m.int("checked", int64(checked))
+		m.int("mismatched", int64(len(stale)))
+		m.key("keys").Array(len(stale))
+		for _, key := range stale {
+			out.Text(key)
+		}
+		m.close()
+		return nil
+	})
+	return nil
+}
+
+func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
+	db, key := conn.DB(), string(args[1])
+	conn.Go(func(ctx context.Context, out *resp.Writer) error {
+		e, err := c.Keeper.Explain(ctx, db, []byte(key))
+		if err != nil {
+			return resp.Errorf("ERR %v", err)
+		}
+		m := openMap(out)
+		defer m.close()
+		if m.key("policy"); e.Policy == nil {
+			out.Null()
+			return nil
+		}
+		out.Text(e.Policy.Name())
+		switch {
+		case len(e.Policy.Sources) == 0:
+			m.text("mode", "l1-only")
+			return nil
+		case e.Policy.Loads():
+			m.text("mode", "load "+string(e.Policy.Load))
+			m.text("query", e.Query)
+		default:
+			m.text("mode", "cache-aside")
+		}
+		m.key("placeholders").Map(len(e.Values))
+		for i, name := range e.Policy.Pattern.Names() {
+			out.Text(name)
+			out.Bulk(e.Values[i])
+		}
+		m.key("tables").Array(len(e.Policy.Sources))
+		for _, source := range e.Policy.Sources {
+			out.Text(source.Table)
+		}
+		m.text("state", stateOf(&e))
+		if e.Copy.Value.TTL > 0 {
+			m.int("ttl_ms", e.Copy.Value.TTL.Milliseconds())
+		}
+		m.int("fresh", flag(e.Stats.Fresh))
+		m.problem(e.Stats.Problem)
+		return nil
+	})
+	return nil
+}
+
+func stateOf(e *keeper.Explanation) string {
+	switch {
+	case e.Expired:
+		return "expired"
+	case e.Copy.Null:
+		return "null"
+	case e.Copy.Provisional:
+		return "provisional"
+	case e.Copy.Held:
+		return "cached"
+	case e.Filtered:
+		return "filtered"
+	}
+	return "uncached"
+}
+
+// A mapReply is a map whose length is known only at its end.
+type mapReply struct {
+	out          *resp.Writer
+	start, pairs int
+}
+
+func openMap(out *resp.Writer) *mapReply { return &mapReply{out: out, start: out.Len()} }
+
+func (m *mapReply) close() { m.out.Wrap(m.start, resp.Map, m.pairs) }
+
+// key returns the writer for the value.
+func (m *mapReply) key(name string) *resp.Writer {
+	m.pairs++
+	m.out.Text(name)
+	return m.out
+}
+
+func (m *mapReply) text(name, value string) { m.key(name).Text(value) }
+
+func (m *mapReply) int(name string, value int64) { m.key(name).Int64(value) }
+
+func (m *mapReply) problem(text string) {
+	if text != "" {
+		m.text("problem", text)
+	}
+}

@@ -1,0 +1,45 @@
+package keeper
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+)
+
+const changeStripes = 1 << 18
+
+// changes remembers when each row last changed, by its identity, in constant
+// memory. Rows that share a stripe only make each other look more recent.
+type changes struct {
+	stripes [changeStripes]atomic.Uint64
+	// settled is a Seq that has been visible for the whole fill window.
+	settled atomic.Uint64
+}
+
+// mark must come before the drop that it explains. A fill or a write that is
+// too late for the drop then finds the mark.
+func (c *changes) mark(identity uint64, seq binlog.Seq) {
+	raise(&c.stripes[identity%changeStripes], seq)
+}
+
+func (c *changes) last(identity uint64) binlog.Seq {
+	return binlog.Seq(c.stripes[identity%changeStripes].Load())
+}
+
+func raise(cell *atomic.Uint64, seq binlog.Seq) {
+	for old := cell.Load(); old < uint64(seq) && !cell.CompareAndSwap(old, uint64(seq)); {
+		old = cell.Load()
+	}
+}
+
+// settle advances settled. The window starts when a change becomes visible and not when
+// it is logged, since until then an application can still read the old row.
+func (c *changes) settle(ctx context.Context, window time.Duration, visible func() binlog.Seq) {
+	var samples [32]binlog.Seq
+	for i := 0; pause(ctx, max(window/time.Duration(len(samples)), time.Millisecond)); i = (i + 1) % len(samples) {
+		raise(&c.settled, samples[i])
+		samples[i] = visible()
+	}
+}

@@ -1,0 +1,190 @@
+package keeper
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/loader"
+)
+
+// maxDeferred bounds the rows to look up, the keys that they lead to and the keys
+// to announce. Past it, every key of the policy is dropped or announced instead.
+const maxDeferred = 10_000
+
+// deferred holds the work on a change that must wait until queries can see it: a `keys`
+// query, which could otherwise follow an old link, and an announcement, whose
+// subscribers could otherwise read the old row again.
+type deferred struct {
+	mu               sync.Mutex
+	waiting, running *round
+	wake             signal
+}
+
+// A round is the deferred work of some consecutive changes.
+type round struct {
+	seq     binlog.Seq
+	heldAt  int64
+	lookups map[int][][][]byte // by source
+	seen    map[string]bool
+	names   []string
+	whole   bool // announce the whole policy in place of names
+	done    chan struct{}
+}
+
+func (d *deferred) roundLocked(seq binlog.Seq) *round {
+	if d.waiting == nil {
+		d.waiting = &round{heldAt: math.MaxInt64, lookups: map[int][][][]byte{}, seen: map[string]bool{}, done: make(chan struct{})}
+		d.wake.raise()
+	}
+	d.waiting.seq = max(d.waiting.seq, seq)
+	return d.waiting
+}
+
+// deferLookup queues a changed row, or reports that there are too many.
+func (st *state) deferLookup(seq binlog.Seq, source int, values [][]byte) bool {
+	d := &st.deferred
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := d.roundLocked(seq)
+	id := binary.AppendUvarint(make([]byte, 0, 64), uint64(source))
+	for _, value := range values {
+		id = append(binary.AppendUvarint(id, uint64(len(value))), value...)
+	}
+	if r.seen[string(id)] {
+		return true
+	}
+	if len(r.seen) == maxDeferred {
+		return false
+	}
+	r.seen[string(id)] = true
+	kept := make([][]byte, len(values))
+	for i, value := range values {
+		kept[i] = bytes.Clone(value)
+	}
+	r.lookups[source] = append(r.lookups[source], kept)
+	r.heldAt = min(r.heldAt, st.k.clock(st.k.follower.FreshAsOf()))
+	st.heldAt.Store(min(st.heldAt.Load(), r.heldAt))
+	return true
+}
+
+// deferAnnouncement queues keys for the policy's channel, or with nil, all its keys.
+func (st *state) deferAnnouncement(seq binlog.Seq, keys []l2.Key) {
+	if st.policy.Config.Publish == "" {
+		return
+	}
+	d := &st.deferred
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := d.roundLocked(seq)
+	if r.whole = r.whole || keys == nil || len(r.names)+len(keys) > maxDeferred; r.whole {
+		r.names = nil
+		return
+	}
+	for _, key := range keys {
+		name := []byte(key.Name)
+		if st.policy.Pattern.Wildcard() && seq != 0 {
+			name = append(name, '*')
+		}
+		r.names = append(r.names, string(name))
+	}
+}
+
+// awaitDeferred waits for the work that has been queued so far.
+func (st *state) awaitDeferred(ctx context.Context) error {
+	d := &st.deferred
+	d.mu.Lock()
+	last := d.waiting
+	if last == nil {
+		last = d.running
+	}
+	d.mu.Unlock()
+	if last == nil {
+		return nil
+	}
+	select {
+	case <-last.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (st *state) runDeferred(ctx context.Context) {
+	d := &st.deferred
+	for live := true; live; {
+		live = d.wake.wait(ctx)
+		d.mu.Lock()
+		r := d.waiting
+		d.waiting, d.running = nil, r
+		d.mu.Unlock()
+		if r == nil {
+			continue
+		}
+		for wait := 100 * time.Microsecond; st.k.follower.Visible() < r.seq && pause(ctx, wait); {
+			wait = min(2*wait, 10*time.Millisecond)
+		}
+		for len(r.lookups) > 0 && ctx.Err() == nil && st.lookUp(ctx, r) != nil && st.dropAll(ctx, r.seq) != nil {
+			pause(ctx, retryDelay)
+		}
+		st.announce(ctx, r)
+		d.mu.Lock()
+		if d.running = nil; d.waiting != nil {
+			st.heldAt.Store(d.waiting.heldAt)
+		} else {
+			st.heldAt.Store(math.MaxInt64)
+		}
+		d.mu.Unlock()
+		close(r.done)
+	}
+}
+
+var errTooManyKeys = errors.New("the changed rows lead to too many keys to drop one by one")
+
+// lookUp drops the keys of a round's changed rows. Dropping all keys is always right
+// instead, so it gives up well before the policy would stop being fresh.
+func (st *state) lookUp(ctx context.Context, r *round) error {
+	ctx, cancel := context.WithTimeout(ctx, min(st.k.cfg.Limits.QueryTimeout, st.k.cfg.MaxLag/2))
+	defer cancel()
+	plan, err := st.currentPlan(ctx)
+	if err != nil {
+		return err
+	}
+	var d drops
+	d.begin(st, plan, r.seq)
+	for source, changed := range r.lookups {
+		for rows := range slices.Chunk(changed, loader.MaxLookups) {
+			st.k.flights.rate.wait(ctx, st.k.cfg.Limits.MaxQueriesPerSecond)
+			err := plan.Lookup(ctx, source, rows, func(values [][]byte) error {
+				if len(d.keys) == maxDeferred || d.add(values) == 0 {
+					return errTooManyKeys
+				}
+				return nil
+			})
+			if err != nil {
+				st.k.cfg.Logger.Warn("dropping all of a policy's keys, since a keys query failed", "policy", st.policy.Name(), "error", err)
+				return err
+			}
+		}
+	}
+	return d.apply(ctx)
+}
+
+func (st *state) announce(ctx context.Context, r *round) {
+	if r.whole {
+		r.names = []string{st.policy.Pattern.Glob()}
+	}
+	if len(r.names) == 0 || ctx.Err() != nil {
+		return
+	}
+	if err := st.k.cfg.Publish(st.policy.Config.Publish, r.names); err != nil {
+		st.k.cfg.Logger.Warn("invalidated keys were not announced", "policy", st.policy.Name(), "error", err)
+	}
+}

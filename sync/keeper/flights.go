@@ -1,0 +1,194 @@
+package keeper
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/sync/loader"
+)
+
+// A flight is one key on its way from the database.
+type flight struct {
+	l2.Load
+	lease  l2.Lease // with no token, the answer is neither shared nor stored
+	queued int64
+
+	// These are set under flights.mu as the query leaves.
+	sent     int64 // 0 until then
+	storable bool
+}
+
+// flights holds the loads that are queued or under way.
+type flights struct {
+	mu      sync.Mutex
+	byToken map[uint64]*flight
+	// leasing counts the readers between taking a lease and looking for its flight.
+	// For their sake a flight stays in byToken for a moment after it has landed.
+	leasing  int
+	landed   []*flight
+	landedAt int64
+
+	turns   []*state // the policies with queued flights, served in turn
+	queued  int
+	running int
+	idle    int // workers that are yet to take a batch
+	rate    rate
+}
+
+// Load implements l2.Origin.
+func (k *Keeper) Load(needs []*l2.Need) {
+	now := time.Now()
+	asked, keys := make([]*l2.Need, 0, len(needs)), make([]l2.Key, 0, len(needs))
+	for _, need := range needs {
+		st := ownerOf(need)
+		if need.Client != ownUse && st.policy.Loads() {
+			st.rules.Misses.Add(1)
+		}
+		if need.Load = st.answerAtOnce(need, now); need.Load != nil {
+			continue
+		}
+		key := st.leaseKey(string(need.Key))
+		if key.Margin = st.rules.Grace; need.Distrust {
+			key.Margin = math.MaxInt64
+		}
+		asked, keys = append(asked, need), append(keys, key)
+	}
+	if len(keys) == 0 {
+		return
+	}
+	fs := &k.flights
+	fs.mu.Lock()
+	fs.leasing++
+	fs.mu.Unlock()
+	leases, err := k.store.Lease(k.ctx, keys)
+
+	var unused []l2.Lease
+	fs.mu.Lock()
+	for i, need := range asked {
+		st := ownerOf(need)
+		switch {
+		case err != nil:
+			need.Load = finished(l2.Value{}, st.failure(err))
+		case leases[i].Token == 0:
+			need.Load = retry
+		default:
+			f := fs.byToken[leases[i].Token]
+			if f == nil || !st.mayShare(f, now) {
+				first := f == nil
+				if f = k.launchLocked(st, leases[i], now); first && f.Done() {
+					unused = append(unused, leases[i])
+				}
+			}
+			need.Load = &f.Load
+		}
+	}
+	fs.leasing--
+	fs.forgetLandedLocked(k.clock(now))
+	k.staffLocked()
+	fs.mu.Unlock()
+	k.release(unused)
+}
+
+// ownUse stands for the client in a need that no read is behind.
+const ownUse = -1
+
+var retry = finished(l2.Value{}, l2.ErrRetry)
+
+func ownerOf(need *l2.Need) *state { return need.Rules.Owner.(*state) }
+
+// answerAtOnce returns the answer to a miss that needs no query, or nil.
+func (st *state) answerAtOnce(need *l2.Need, now time.Time) *l2.Load {
+	switch {
+	case !st.policy.Loads() && need.Client == 0:
+		return missed
+	case !st.policy.Loads():
+		return st.rebuilds.join(need.Key, need.Client, st.policy.Config.Coalesce)
+	case st.rulesOut(need.Key, now):
+		st.counts.filtered.Add(1)
+		return finished(loader.Absent(st.policy), nil)
+	}
+	if err := st.breaker.refusal(now); err != nil {
+		st.counts.shed.Add(1)
+		return finished(l2.Value{}, st.failure(err))
+	}
+	return nil
+}
+
+func (st *state) leaseKey(name string) l2.Key {
+	key := st.key(name)
+	if plan := st.plan.Load(); plan.Grouped {
+		key.Group = plan.KeyIdentity(view.Bytes(name))
+	}
+	return key
+}
+
+// mayShare reports whether a reader that holds a flight's lease may take its answer.
+func (st *state) mayShare(f *flight, now time.Time) bool {
+	k := st.k
+	switch {
+	case f.sent == 0:
+		return true
+	case f.sent <= k.deletion(view.Bytes(f.lease.Key.Name)).Load():
+		return false
+	case f.storable && st.isFresh(now):
+		return true // the lease is live, so the answer is as good as a stored copy
+	}
+	return f.sent > k.syncedAt.Load() && k.clock(now)-f.sent < int64(k.cfg.MaxLag)
+}
+
+var errQueueFull = errors.New("too many keys are waiting for the database; see mysql.max_queued_keys")
+
+// launchLocked queues a new flight, or returns one that has already failed.
+func (k *Keeper) launchLocked(st *state, lease l2.Lease, now time.Time) *flight {
+	fs, f := &k.flights, &flight{lease: lease, queued: k.clock(now)}
+	if err := k.ctx.Err(); err != nil || fs.queued >= k.cfg.Limits.MaxQueuedKeys {
+		if err == nil {
+			err = errQueueFull
+		}
+		st.counts.shed.Add(1)
+		f.Finish(l2.Value{}, st.failure(err))
+		return f
+	}
+	if len(st.queue) == 0 {
+		fs.turns = append(fs.turns, st)
+	}
+	st.queue = append(st.queue, f)
+	fs.queued++
+	if lease.Token != 0 {
+		fs.byToken[lease.Token] = f
+	}
+	return f
+}
+
+func (fs *flights) forgetLandedLocked(now int64) {
+	const patience = int64(100 * time.Millisecond)
+	if len(fs.landed) == 0 || fs.leasing > 0 && now-fs.landedAt < patience {
+		return
+	}
+	for _, f := range fs.landed {
+		if fs.byToken[f.lease.Token] == f {
+			delete(fs.byToken, f.lease.Token)
+		}
+	}
+	fs.landed = slices.Delete(fs.landed, 0, len(fs.landed))
+}
+
+func (k *Keeper) release(leases []l2.Lease) {
+	if len(leases) == 0 {
+		return
+	}
+	if err := k.store.Release(k.ctx, leases); err != nil {
+		k.cfg.Logger.Debug("leases were not released", "error", err)
+	}
+}
+
+// failure is the reply to a read whose key could not be loaded.
+func (st *state) failure(err error) error {
+	return resp.Errorf("ERR cannot load the key of the policy %q: %s", st.policy.Name(), oneLine(err.Error()))
+}

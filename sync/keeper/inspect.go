@@ -1,0 +1,156 @@
+package keeper
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// Inspect implements l2.Origin.
+func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
+	ps := k.active.Load()
+	if len(ps.followed) == 0 || call.Spec == command.CacheExplain {
+		return nil
+	}
+	var buffer [4]command.Key
+	for _, key := range call.Spec.AppendKeys(buffer[:0], call.Args) {
+		name := call.Args[key.Index]
+		st := ps.match(db, name)
+		if st == nil {
+			continue
+		}
+		if st.plan.Load() == nil {
+			// Without its columns' types, it is not even known whether the policy covers the key.
+			return st.notReady()
+		}
+		use := useOf(call.Spec, key.Access)
+		switch {
+		case use == l2.Read:
+			st.counts.reads.Add(1)
+		case use == l2.Delete:
+			st.deleted(name)
+		case st.policy.Loads():
+			return k.refuseWrite(db, call, now, st)
+		}
+		call.Needs = append(call.Needs, st.need(name, use, now))
+	}
+	return nil
+}
+
+func useOf(spec *command.Spec, access command.Access) l2.Use {
+	switch {
+	case spec == command.Del || spec == command.Unlink:
+		return l2.Delete
+	case spec.Is(command.Write) && access&command.RO == 0:
+		return l2.Write
+	}
+	return l2.Read // or a script's key, whose own commands are inspected in turn
+}
+
+func (st *state) need(name []byte, use l2.Use, now time.Time) l2.Need {
+	need := l2.Need{DB: st.policy.DB, Key: name, Policy: st.id, Rules: &st.rules, Use: use}
+	over, tolerated := st.lag(now)-st.k.cfg.MaxLag, st.policy.Config.StaleIfError
+	if st.policy.Loads() {
+		need.Loads = use == l2.Read
+		need.Distrust, need.Fallback = over > 0, tolerated > 0 && over <= tolerated
+	} else {
+		need.Loads = use == l2.Read && st.policy.Config.Coalesce > 0
+		need.Distrust = over > tolerated
+	}
+	return need
+}
+
+func (st *state) notReady() error {
+	reason := "its tables have not been read yet"
+	if err := st.problem(); err != nil {
+		reason = err.Error()
+	}
+	return resp.Error("TRYAGAIN the key's policy is not ready: " + oneLine(reason))
+}
+
+// deleted takes a client's DEL as word that the row has changed, ahead of the binlog.
+func (st *state) deleted(name []byte) {
+	st.k.deletion(name).Store(st.k.clock(time.Now()))
+	if st.policy.Config.Bloom {
+		st.bloom.add(st.plan.Load().KeyIdentity(name))
+	}
+}
+
+func (k *Keeper) deletion(name []byte) *atomic.Int64 {
+	return &k.deletedAt[xxhash.Sum64(name)%uint64(len(k.deletedAt))]
+}
+
+var (
+	replyOK  = []byte("+OK\r\n")
+	replyOne = []byte(":1\r\n")
+)
+
+// refuseWrite answers a write to a key that MySQL owns.
+func (k *Keeper) refuseWrite(db int, call *l2.Call, now time.Time, st *state) error {
+	if !st.policy.IgnoresWrites() {
+		return st.refusal("DEL drops the copy, and `writes: ignore` discards writes")
+	}
+	call.Needs = call.Needs[:0]
+	switch call.Spec {
+	case command.Set:
+		if !slices.ContainsFunc(call.Args[3:], func(arg []byte) bool { return strings.EqualFold(view.String(arg), "GET") }) {
+			call.Reply = replyOK
+			return nil
+		}
+		fallthrough
+	case command.GetEx, command.GetSet:
+		call.Spec, call.Args = command.Get, [][]byte{[]byte("GET"), call.Args[1]}
+		return k.Inspect(db, call, now)
+	case command.MSet, command.MSetNX:
+		return k.ignorePairs(db, call, now)
+	case command.SetEx, command.PSetEx, command.HMSet:
+		call.Reply = replyOK
+	case command.SetNX, command.HSetNX, command.Expire, command.PExpire, command.ExpireAt, command.PExpireAt, command.Persist:
+		call.Reply = replyOne
+	case command.HSet:
+		call.Reply = []byte(":" + strconv.Itoa(len(call.Args[2:])/2) + "\r\n")
+	case command.HDel:
+		call.Reply = []byte(":" + strconv.Itoa(len(call.Args[2:])) + "\r\n")
+	default:
+		return st.refusal("this command's reply cannot be given without writing")
+	}
+	return nil
+}
+
+func (st *state) refusal(hint string) error {
+	return resp.Errorf("ERR the key is loaded from MySQL by the policy %q and cannot be written; %s", st.policy.Name(), hint)
+}
+
+// ignorePairs leaves an MSET only the keys that are not ignored.
+func (k *Keeper) ignorePairs(db int, call *l2.Call, now time.Time) error {
+	if len(call.Args)%2 == 0 {
+		return resp.WrongArity(call.Spec.Name)
+	}
+	kept := [][]byte{call.Args[0]}
+	for pair := range slices.Chunk(call.Args[1:], 2) {
+		if st := k.active.Load().match(db, pair[0]); st == nil || !st.policy.IgnoresWrites() {
+			kept = append(kept, pair...)
+		}
+	}
+	switch {
+	case len(kept) > 1:
+		call.Args = kept
+		return k.Inspect(db, call, now)
+	case call.Spec == command.MSet:
+		call.Reply = replyOK
+	default:
+		call.Reply = replyOne
+	}
+	return nil
+}
+
+func oneLine(text string) string { return strings.NewReplacer("\r", " ", "\n", " ").Replace(text) }

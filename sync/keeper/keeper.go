@@ -1,0 +1,183 @@
+// Package keeper keeps a store's copies of MySQL rows right. It decides which
+// keys a command needs, shares and limits the queries that load them, lets only
+// safe answers be stored, and turns the binlog's changes into drops.
+//
+// It reaches the store only through l2.Copies, and knows nothing of clients.
+package keeper
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/sync/schema"
+)
+
+// Config sets up a Keeper. Every field but Publish is required.
+type Config struct {
+	Source     *schema.Source
+	Store      l2.Copies
+	MaxLag     time.Duration
+	FillWindow time.Duration
+	Limits     loader.Limits
+	// Memory is what the process may use. It bounds loaded values, Bloom filters and warming.
+	Memory int64
+	Logger *slog.Logger
+	// Publish sends messages to a pub/sub channel.
+	Publish func(channel string, messages []string) error
+}
+
+// Shares of Config.Memory.
+const (
+	valueShare  = 32 // the values of one query
+	filterShare = 8  // all Bloom filters
+	warmShare   = 2  // all warming
+)
+
+// spareConnections serve planning and scans, beside the queries for keys.
+const spareConnections = 4
+
+// alone is the fence of a follower that shares its store with no other.
+const alone l2.Fence = 0
+
+// Keeper implements l2.Origin. It is safe for concurrent use.
+type Keeper struct {
+	cfg      Config
+	store    l2.Copies
+	follower *binlog.Follower
+	db       *sql.DB
+	loader   *loader.Loader
+
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+	started time.Time
+
+	reloading sync.Mutex
+	active    atomic.Pointer[policies]
+	watching  sync.Mutex
+	watches   atomic.Pointer[map[*binlog.Watch]watcher]
+	scanning  sync.Mutex // one table scan at a time
+	wasReady  atomic.Bool
+
+	changes *changes
+	flights flights
+	// Queries sent before these times may have missed a commit that a client
+	// has since vouched for, by CACHE.SYNC or by deleting the key.
+	syncedAt  atomic.Int64
+	deletedAt [1 << 12]atomic.Int64
+
+	filterBytes atomic.Int64
+}
+
+// New returns a Keeper without policies, which follows the binlog until Close.
+func New(cfg Config) *Keeper {
+	k := &Keeper{cfg: cfg, store: cfg.Store, started: time.Now(), changes: &changes{}}
+	k.ctx, k.stop = context.WithCancel(context.Background())
+	k.active.Store(noPolicies())
+	k.watches.Store(&map[*binlog.Watch]watcher{})
+	k.flights.byToken = map[uint64]*flight{}
+	k.follower = binlog.New(binlog.Config{Source: cfg.Source, Sink: &sink{Keeper: k}, MaxLag: cfg.MaxLag, Logger: cfg.Logger})
+	k.db = k.follower.OpenDB()
+	k.db.SetMaxOpenConns(cfg.Limits.MaxQueries + spareConnections)
+	k.db.SetMaxIdleConns(cfg.Limits.MaxQueries)
+	k.db.SetConnMaxIdleTime(time.Minute)
+	k.loader = loader.New(k.db, cfg.Source.Database, cfg.Limits.QueryTimeout, int(cfg.Memory/valueShare))
+	k.workers.Go(func() { k.follower.Run(k.ctx) })
+	k.workers.Go(func() { k.changes.settle(k.ctx, cfg.FillWindow, k.follower.Visible) })
+	return k
+}
+
+// Close stops all work. Loads that are under way fail.
+func (k *Keeper) Close() {
+	k.reloading.Lock()
+	defer k.reloading.Unlock()
+	k.flights.mu.Lock()
+	k.stop()
+	k.flights.mu.Unlock()
+	k.workers.Wait()
+	k.db.Close()
+}
+
+// clock is a monotonic time that fits an atomic.
+func (k *Keeper) clock(t time.Time) int64 { return int64(t.Sub(k.started)) }
+
+// Sync returns once reads reflect every earlier commit.
+func (k *Keeper) Sync(ctx context.Context) error {
+	if err := k.follower.Sync(ctx); err != nil {
+		return err
+	}
+	for _, st := range k.active.Load().followed {
+		if err := st.awaitDeferred(ctx); err != nil {
+			return fmt.Errorf("policy %q is still finding the keys of changed rows: %w", st.policy.Name(), err)
+		}
+	}
+	for now := k.clock(time.Now()); ; {
+		if last := k.syncedAt.Load(); last >= now || k.syncedAt.CompareAndSwap(last, now) {
+			return nil
+		}
+	}
+}
+
+// Ready says why the cache has not yet started to work, or returns nil. Once
+// ready it stays so: taking every pod out of service does not mend a database.
+func (k *Keeper) Ready() error {
+	if k.wasReady.Load() {
+		return nil
+	}
+	for _, st := range k.active.Load().followed {
+		if err := st.problem(); err != nil {
+			return err
+		}
+		if status := k.follower.Status(); !status.Fresh {
+			return errors.New("the binlog is not being followed: " + status.Reason)
+		}
+		if st.policy.Config.Warm && !st.warmed.Load() {
+			return fmt.Errorf("policy %q is warming", st.policy.Name())
+		}
+	}
+	k.wasReady.Store(true)
+	return nil
+}
+
+// pause waits, and reports false if ctx ends first.
+func pause(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}
+
+// A signal wakes a goroutine, now or when it next waits.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// wait reports false if ctx ends first.
+func (s signal) wait(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-s:
+		return true
+	}
+}

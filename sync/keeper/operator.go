@@ -1,0 +1,204 @@
+package keeper
+
+import (
+	"bytes"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/glob"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/policy"
+)
+
+// Explanation says how one key is cached.
+type Explanation struct {
+	// Policy is nil if none covers the key. The rest is set only if it follows tables.
+	Policy *policy.Policy
+	Values [][]byte // of its placeholders
+	Query  string
+	Copy   l2.Copy
+	// Expired says that the copy is past its ttl, and kept for refresh or stale_if_error.
+	Expired bool
+	// Filtered says that the Bloom filter rules the key out.
+	Filtered bool
+	Stats    PolicyStats
+}
+
+// Explain describes a key without loading it.
+func (k *Keeper) Explain(ctx context.Context, db int, key []byte) (Explanation, error) {
+	ps := k.active.Load()
+	e := Explanation{Policy: ps.set.Match(db, key)}
+	if e.Policy == nil || ps.states[e.Policy.Index] == nil {
+		return e, nil
+	}
+	st := ps.states[e.Policy.Index]
+	e.Values, _ = e.Policy.Pattern.Split(nil, key)
+	if plan := st.plan.Load(); plan != nil {
+		e.Query = plan.Query()
+	}
+	e.Stats, e.Filtered = st.stats(), st.rulesOut(key, time.Now())
+	copies, err := k.store.Peek(ctx, []l2.Key{st.key(string(key))})
+	if err != nil {
+		return e, err
+	}
+	e.Copy = copies[0]
+	e.Expired = e.Copy.Held && st.rules.Grace > 0 && e.Copy.Value.TTL <= st.rules.Grace
+	return e, nil
+}
+
+// Invalidate drops the copies and null markers whose keys match a glob, in every database, and returns
+// how many there were. A policy's own pattern stands for all its keys.
+func (k *Keeper) Invalidate(ctx context.Context, pattern []byte) (dropped int, err error) {
+	ps := k.active.Load()
+	literal := pattern
+	if i := bytes.IndexAny(pattern, `*?[\`); i >= 0 {
+		literal = pattern[:i]
+	}
+	whole := map[l2.PolicyID]bool{}
+	var named []l2.Key
+	for _, st := range ps.followed {
+		switch prefix := st.policy.Pattern.Prefix(); {
+		case st.policy.Name() == string(pattern):
+			whole[st.id] = true
+			st.bloom.outdate()
+		case len(literal) == len(pattern):
+			if ps.match(st.policy.DB, pattern) == st && st.plan.Load() != nil {
+				st.deleted(pattern)
+				named = append(named, st.key(string(pattern)))
+			}
+		case bytes.HasPrefix(prefix, literal) || bytes.HasPrefix(literal, prefix):
+			st.bloom.outdate() // it may hide a row that the binlog never showed
+		}
+	}
+	drop := func(keys []l2.Key) error {
+		copies, err := k.store.Peek(ctx, keys)
+		if err != nil {
+			return err
+		}
+		dropped += len(slices.DeleteFunc(copies, func(c l2.Copy) bool { return !c.Held }))
+		return k.dropAndAnnounce(ctx, keys)
+	}
+	if len(literal) == len(pattern) && len(whole) == 0 {
+		err = drop(named)
+		return dropped, err
+	}
+	err = k.store.Walk(ctx, func(keys []l2.Key) error {
+		return drop(slices.DeleteFunc(keys, func(key l2.Key) bool {
+			return !whole[key.Policy] && !glob.Match(pattern, view.Bytes(key.Name))
+		}))
+	})
+	return dropped, err
+}
+
+func (k *Keeper) dropAndAnnounce(ctx context.Context, keys []l2.Key) error {
+	if err := k.store.Drop(ctx, alone, keys); err != nil {
+		return err
+	}
+	for i, key := range keys {
+		if st := k.active.Load().owner(key); st != nil {
+			st.deferAnnouncement(0, keys[i:i+1])
+		}
+	}
+	return nil
+}
+
+// owner returns the state of the policy that serves a stored key, or nil.
+func (ps *policies) owner(key l2.Key) *state {
+	if st := ps.match(key.DB, view.Bytes(key.Name)); st != nil && st.id == key.Policy {
+		return st
+	}
+	return nil
+}
+
+// Verify compares up to count loaded copies, chosen at random among those that match a glob, with the
+// database. It drops and returns those that differ, which only a change that was never logged can cause.
+func (k *Keeper) Verify(ctx context.Context, pattern []byte, count int) (checked int, stale []string, err error) {
+	sample, err := k.sample(ctx, pattern, count)
+	if err != nil {
+		return 0, nil, err
+	}
+	for st, keys := range sample {
+		for batch := range slices.Chunk(keys, min(st.plan.Load().MaxBatch(), k.cfg.Limits.MaxQueuedKeys)) {
+			held, wrong, err := st.verify(ctx, batch)
+			if err == nil {
+				err = k.dropAndAnnounce(ctx, wrong)
+			}
+			if err != nil {
+				return checked, stale, err
+			}
+			checked += held
+			for _, key := range wrong {
+				st.deleted([]byte(key.Name))
+				stale = append(stale, key.Name)
+			}
+		}
+	}
+	slices.Sort(stale)
+	return checked, stale, nil
+}
+
+func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*state][]l2.Key, error) {
+	ps := k.active.Load()
+	var chosen []l2.Key
+	seen := 0
+	err := k.store.Walk(ctx, func(keys []l2.Key) error {
+		for _, key := range keys {
+			if st := ps.owner(key); st == nil || !st.policy.Loads() || !glob.Match(pattern, view.Bytes(key.Name)) {
+				continue
+			}
+			seen++
+			if i := rand.IntN(seen); i < count {
+				if key.Name = strings.Clone(key.Name); len(chosen) < count {
+					chosen = append(chosen, key)
+				} else {
+					chosen[i] = key
+				}
+			}
+		}
+		return nil
+	})
+	sample := map[*state][]l2.Key{}
+	for _, key := range chosen {
+		if st := ps.owner(key); st != nil && st.plan.Load() != nil {
+			sample[st] = append(sample[st], key)
+		}
+	}
+	return sample, err
+}
+
+// verify returns how many of the keys had a copy, and those whose copy is wrong.
+func (st *state) verify(ctx context.Context, keys []l2.Key) (held int, wrong []l2.Key, err error) {
+	before, err := st.k.store.Peek(ctx, keys)
+	if err != nil {
+		return 0, nil, err
+	}
+	rows, err := st.fetch(ctx, keys)
+	if err != nil {
+		return 0, nil, err
+	}
+	// A row may simply have changed a moment ago. After this, its copy is gone.
+	if err := st.k.Sync(ctx); err != nil {
+		return 0, nil, err
+	}
+	after, err := st.k.store.Peek(ctx, keys)
+	if err != nil {
+		return 0, nil, err
+	}
+	for i, c := range before {
+		if !c.Held {
+			continue
+		}
+		if rows[i].Err != nil {
+			return 0, nil, rows[i].Err
+		}
+		held++
+		if kept := after[i].Held && after[i].Expires.Equal(c.Expires); kept && after[i].Value.Equal(c.Value) && !c.Value.Equal(rows[i].Value) {
+			wrong = append(wrong, keys[i])
+		}
+	}
+	return held, wrong, nil
+}

@@ -1,0 +1,149 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/loader"
+)
+
+// policies is an immutable set of policies with their states.
+type policies struct {
+	set      *policy.Set
+	states   []*state // by Policy.Index; nil for a policy that follows no table
+	followed []*state
+}
+
+func noPolicies() *policies { return &policies{set: &policy.Set{}} }
+
+// match returns the state of the policy that makes a key a copy, or nil.
+func (ps *policies) match(db int, key []byte) *state {
+	if p := ps.set.Match(db, key); p != nil {
+		return ps.states[p.Index]
+	}
+	return nil
+}
+
+// ErrUnchecked is wrapped by Reload's error when the database could not be asked.
+var ErrUnchecked = errors.New("the policies cannot be checked against the database")
+
+// Start applies the first policies. It refuses those that do not fit the database. If the
+// database cannot be asked before ctx ends, their keys get an error until it can.
+func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
+	if err := k.apply(ctx, set, true); err != nil {
+		return err
+	}
+	if followed := k.active.Load().followed; len(followed) > 0 && followed[0].plan.Load() != nil {
+		// So that the first reads can already be cached. Ready and Stats tell of a failure.
+		brief, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = k.follower.Sync(brief)
+	}
+	return nil
+}
+
+// Reload replaces the policies, or changes nothing and says why. Those that are unchanged keep their copies.
+func (k *Keeper) Reload(ctx context.Context, set *policy.Set) error { return k.apply(ctx, set, false) }
+
+func (k *Keeper) apply(ctx context.Context, set *policy.Set, starting bool) error {
+	k.reloading.Lock()
+	defer k.reloading.Unlock()
+	if err := k.ctx.Err(); err != nil {
+		return err
+	}
+	old := k.active.Load()
+	next, added, err := k.prepare(ctx, old, set, starting)
+	if err != nil {
+		return err
+	}
+	for i, st := range next.states {
+		if st != nil {
+			st.matchWith(set.Policies()[i])
+		}
+	}
+	k.active.Store(next)
+	for _, st := range added {
+		st.start()
+	}
+	var dropErr error
+	for _, st := range old.followed {
+		if !slices.Contains(next.followed, st) {
+			st.retire()
+			dropErr = errors.Join(dropErr, k.store.DropPolicy(k.ctx, alone, st.id))
+		}
+	}
+	k.updateWatches()
+	return dropErr
+}
+
+// prepare finds or makes the state of each policy.
+func (k *Keeper) prepare(ctx context.Context, old *policies, set *policy.Set, starting bool) (next *policies, added []*state, err error) {
+	next = &policies{set: set, states: make([]*state, len(set.Policies()))}
+	var outage error
+	for i, p := range set.Policies() {
+		if len(p.Sources) == 0 {
+			continue
+		}
+		id := idOf(p)
+		if j := slices.IndexFunc(old.followed, func(st *state) bool { return st.id == id }); j >= 0 {
+			next.states[i], next.followed = old.followed[j], append(next.followed, old.followed[j])
+			continue
+		}
+		st, err := k.newState(p)
+		if err != nil {
+			return nil, nil, err
+		}
+		if outage == nil {
+			_, outage = st.currentPlan(ctx)
+		}
+		switch {
+		case loader.IsDefinition(outage):
+			return nil, nil, outage
+		case outage != nil && !starting:
+			return nil, nil, fmt.Errorf("%w: %w", ErrUnchecked, outage)
+		case outage != nil:
+			st.planErr = outage
+		}
+		// An earlier life of the same policy may have left copies that nobody kept right.
+		if err := k.store.DropPolicy(ctx, alone, id); err != nil && !starting {
+			return nil, nil, err
+		}
+		next.states[i], next.followed, added = st, append(next.followed, st), append(added, st)
+	}
+	return next, added, nil
+}
+
+// A watcher is the policy, and which of its sources, that a watch serves. A view is no source.
+type watcher struct {
+	*state
+	source int
+}
+
+const noSource = -1
+
+func (k *Keeper) updateWatches() {
+	k.watching.Lock()
+	defer k.watching.Unlock()
+	watchers := map[*binlog.Watch]watcher{}
+	var all []*binlog.Watch
+	for _, st := range k.active.Load().followed {
+		st.mu.Lock()
+		for i, w := range st.watches {
+			if i >= len(st.policy.Sources) {
+				i = noSource
+			}
+			watchers[w], all = watcher{st, i}, append(all, w)
+		}
+		st.mu.Unlock()
+	}
+	k.watches.Store(&watchers)
+	k.follower.SetWatches(all)
+}
+
+// retryDelay paces background work that failed.
+const retryDelay = 250 * time.Millisecond

@@ -1,0 +1,102 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// entryOverhead is roughly what a store, or a list of names, spends on a key beside its bytes.
+const entryOverhead = 32
+
+var errWarmEnough = errors.New("warming has used its share of memory")
+
+// warm loads the policy's keys once, as far as its share of memory goes.
+func (st *state) warm(ctx context.Context) {
+	for {
+		keys, err := st.preload(ctx)
+		if err == nil || errors.Is(err, errWarmEnough) {
+			st.k.cfg.Logger.Info("warmed", "policy", st.policy.Name(), "keys", keys, "complete", err == nil)
+			st.warmed.Store(true)
+			return
+		}
+		if ctx.Err() == nil {
+			st.k.cfg.Logger.Warn("warming failed, and will be tried again", "policy", st.policy.Name(), "error", err)
+		}
+		if !pause(ctx, 4*retryDelay) {
+			return
+		}
+	}
+}
+
+func (st *state) preload(ctx context.Context) (loaded int, err error) {
+	k := st.k
+	if err := k.follower.Sync(ctx); err != nil {
+		return 0, err
+	}
+	k.scanning.Lock()
+	defer k.scanning.Unlock()
+	plan, err := st.currentPlan(ctx)
+	if err == nil {
+		err = st.problem()
+	}
+	if err != nil {
+		return 0, err
+	}
+	// The scan ends before the loads start: an ALTER that waited for it would block them.
+	names, listErr := st.listKeys(ctx, plan)
+	if listErr != nil && !errors.Is(listErr, errWarmEnough) {
+		return 0, listErr
+	}
+	left := k.cfg.Memory / warmShare / int64(k.active.Load().warming())
+	for batch := range slices.Chunk(names, min(plan.MaxBatch(), k.cfg.Limits.MaxQueuedKeys)) {
+		for _, need := range st.request(batch) {
+			if err := await(ctx, need.Load); err != nil {
+				return loaded, err
+			}
+			// A key whose rows are at fault would fail every attempt, so only an outage stops warming.
+			if err := need.Load.Err; err != nil && st.breaker.failing() {
+				return loaded, err
+			}
+			left -= int64(entryOverhead + len(need.Key) + sizeOf(need.Load.Value))
+		}
+		if loaded += len(batch); left <= 0 {
+			return loaded, errWarmEnough
+		}
+	}
+	return loaded, listErr
+}
+
+func (ps *policies) warming() (n int) {
+	for _, st := range ps.followed {
+		if st.policy.Config.Warm {
+			n++
+		}
+	}
+	return max(n, 1)
+}
+
+func (st *state) listKeys(ctx context.Context, plan *plan) (names [][]byte, err error) {
+	left := st.k.cfg.Memory / filterShare
+	err = plan.Scan(ctx, func(values [][]byte) error {
+		name := st.policy.Pattern.AppendKey(nil, values)
+		if st.k.active.Load().match(st.policy.DB, name) == st {
+			names = append(names, name)
+		}
+		if left -= int64(entryOverhead + cap(name)); left <= 0 {
+			return errWarmEnough
+		}
+		return nil
+	})
+	return names, err
+}
+
+func sizeOf(v l2.Value) int {
+	size := len(v.Text)
+	for _, field := range v.Fields {
+		size += 1 + len(field)
+	}
+	return size
+}

@@ -1,0 +1,201 @@
+package loader
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/policy"
+)
+
+// Result is what the database holds for one key.
+type Result struct {
+	Value l2.Value // without a TTL
+	Err   error
+	// Found says that some row stands behind the value.
+	Found bool
+	// Respelled says that the collation found only rows whose key is spelled otherwise.
+	Respelled bool
+	// Alone says that only a change that names this very key can change the value.
+	Alone bool
+
+	rows int
+}
+
+// Absent returns the value of a key without a row.
+func Absent(p *policy.Policy) l2.Value {
+	switch {
+	case p.Config.NullValue != nil:
+		return l2.Value{Shape: l2.Text, Text: []byte(*p.Config.NullValue)}
+	case p.Load == policy.LoadRows:
+		return l2.Value{Shape: l2.Text, Text: []byte("[]")}
+	}
+	return l2.Value{}
+}
+
+// Load loads up to MaxBatch keys in one query, and returns a result for each.
+func (p *Plan) Load(ctx context.Context, keys []string) []Result {
+	results := make([]Result, len(keys))
+	p.load(ctx, keys, results)
+	return results
+}
+
+func (p *Plan) load(ctx context.Context, keys []string, results []Result) {
+	b := batch{Plan: p, keys: keys, results: results}
+	err := b.run(ctx)
+	if err != nil && isAboutData(err) && len(keys) > 1 {
+		// One key's rows must not fail the others.
+		clear(results)
+		half := len(keys) / 2
+		p.load(ctx, keys[:half], results[:half])
+		p.load(ctx, keys[half:], results[half:])
+		return
+	}
+	for i := range results {
+		switch r := &results[i]; {
+		case err != nil:
+			*r = Result{Err: err}
+		case r.rows > 1 && p.policy.Load != policy.LoadRows:
+			*r = Result{Err: dataError(fmt.Sprintf("the key matches %d rows; use load: rows, or a key that is unique", r.rows))}
+		case r.Value.Shape == l2.Absent:
+			r.Value = Absent(p.policy)
+		case p.policy.Load == policy.LoadRows:
+			r.Value.Text = append(r.Value.Text, ']')
+		}
+		results[i].Alone = results[i].Found && p.read.unique
+	}
+}
+
+// A batch is one query under way.
+type batch struct {
+	*Plan
+	keys    []string
+	results []Result
+	first   map[string]int // where each key first appears
+	fields  []field
+	values  [][]byte
+	key     []byte
+	text    []byte
+	bytes   int
+}
+
+func (b *batch) run(ctx context.Context) error {
+	s, size := b.read, batchSize(len(b.keys))
+	args := make([]any, 0, s.arguments(size))
+	b.first = make(map[string]int, len(b.keys))
+	for i, key := range b.keys {
+		var ok bool
+		if b.values, ok = b.split(b.values, key); !ok {
+			return dataError("the key does not fit the type of its column")
+		}
+		for _, placeholder := range s.params {
+			args = append(args, b.bind(placeholder, b.values[placeholder]))
+		}
+		if _, seen := b.first[key]; !seen {
+			b.first[key] = i
+		}
+	}
+	for range size - len(b.keys) {
+		if s.routing == byNumber {
+			args = append(args, make([]any, len(s.params))...) // NULL, for which the server does next to no work
+		} else {
+			args = append(args, args[:len(s.params)]...)
+		}
+	}
+	if s.routing == byFlags {
+		args = append(args, args...)
+	}
+	rows, err := b.loader.query(ctx, s.texts[size], args)
+	if err != nil {
+		return err
+	}
+	b.fields, b.values = s.fields, make([][]byte, len(b.Plan.keys))
+	// A query's columns can change with a view or a function, before any table does.
+	if columns, err := rows.ColumnTypes(); err == nil && s.routing == byNumber {
+		b.fields = b.fieldsOf(columns)
+	}
+	if err := eachRow(rows, b.route); err != nil {
+		return err
+	}
+	for i, key := range b.keys {
+		if first := b.first[key]; first != i {
+			b.results[i] = b.results[first]
+			b.results[i].Value.Text = slices.Clone(b.results[i].Value.Text)
+		}
+	}
+	return nil
+}
+
+// route adds a row to the keys that it belongs to.
+func (b *batch) route(row [][]byte) error {
+	leading, row := row[:b.read.leading], row[b.read.leading:]
+	if b.read.routing == byNumber {
+		i, err := strconv.Atoi(string(leading[0]))
+		if err == nil && i < len(b.keys) {
+			b.add(&b.results[i], row, true)
+		}
+	} else if b.spell(b.values, leading) {
+		b.key = b.policy.Pattern.AppendKey(b.key[:0], b.values)
+		if i, asked := b.first[string(b.key)]; asked && b.read.routing == bySpelling {
+			b.add(&b.results[i], row, true)
+		}
+		for i := 0; b.read.routing == byFlags && i < len(b.keys); i++ {
+			if flags := leading[len(leading)-1]; i < len(flags) && flags[i] == '1' {
+				b.add(&b.results[i], row, b.keys[i] == string(b.key))
+			}
+		}
+	}
+	if b.bytes > b.loader.maxBytes {
+		return dataError(fmt.Sprintf("the value is larger than the limit of %d bytes", b.loader.maxBytes))
+	}
+	return nil
+}
+
+func (b *batch) add(r *Result, row [][]byte, spelledAlike bool) {
+	r.Respelled = !spelledAlike && (r.Respelled || !r.Found)
+	r.Found = true
+	r.rows++
+	b.text = b.text[:0]
+	switch load := b.policy.Load; {
+	case load == policy.LoadRows:
+		opening := byte(',')
+		if r.rows == 1 {
+			opening = '['
+		}
+		b.text = appendObject(append(b.text, opening), b.fields, row)
+	case r.rows > 1:
+		b.bytes += 64 // so that counting the rows for the error ends too
+		return
+	case load == policy.LoadJSON:
+		b.text = appendObject(b.text, b.fields, row)
+	case load == policy.LoadHash:
+		b.addFields(r, row)
+		return
+	case row[0] == nil:
+		return
+	default:
+		b.text = b.fields[0].appendBare(b.text, row[0])
+	}
+	r.Value.Shape, r.Value.Text = l2.Text, append(r.Value.Text, b.text...)
+	b.bytes += len(b.text)
+}
+
+func (b *batch) addFields(r *Result, row [][]byte) {
+	size := 0
+	for _, value := range row {
+		size += len(value)
+	}
+	text, fields := make([]byte, 0, size), make([][]byte, 0, 2*len(row))
+	for i, value := range row {
+		if value != nil {
+			start := len(text)
+			text = b.fields[i].appendBare(text, value)
+			fields = append(fields, b.fields[i].name, text[start:])
+		}
+	}
+	if b.bytes += size; len(fields) > 0 {
+		r.Value = l2.Value{Shape: l2.Fields, Fields: fields}
+	}
+}
