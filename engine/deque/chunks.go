@@ -1,0 +1,135 @@
+package deque
+
+import "github.com/tiercel-cache/tiercel/engine/packed"
+
+// MaxRun is the most bytes that a run of several elements may take. It bounds what one change moves.
+const MaxRun = 8 << 10
+
+// A chunk is a run in a block, which may have room on both sides.
+type chunk struct {
+	block      packed.Ref
+	start, end uint32
+	count      int
+	// position is the index of the first element, plus an amount that is the same for all chunks.
+	// So a change at either end of the deque renumbers only the chunk there.
+	position int
+}
+
+const chunkHeaderBytes = 32
+
+func (c *chunk) size() int { return int(c.end - c.start) }
+
+func (d *Deque) run(c *chunk) Run { return d.arena.Bytes(c.block)[c.start:c.end:c.end] }
+
+func (d *Deque) alloc(size int) packed.Ref {
+	block := d.arena.Alloc(size)
+	d.blockBytes += d.arena.Size(block)
+	return block
+}
+
+func (d *Deque) free(block packed.Ref) {
+	d.blockBytes -= d.arena.Size(block)
+	d.arena.Free(block)
+}
+
+// splice replaces cut bytes of a chunk's run, from at on, with a gap that it returns to be filled.
+func (d *Deque) splice(c *chunk, at, cut, gap int) Run {
+	run, room, growth := d.run(c), d.arena.Size(c.block), gap-cut
+	size, block := len(run)+growth, d.arena.Bytes(c.block)
+	wasteful := size < room/4 || room > MaxRun && size < room/2
+	switch start, tail := int(c.start), run[at+cut:]; {
+	case growth == 0:
+	case !wasteful && at < len(tail) && growth <= start:
+		copy(block[start-growth:], run[:at])
+		c.start = uint32(start - growth)
+	case !wasteful && start+size <= room:
+		copy(block[start+at+gap:], tail)
+		c.end = uint32(start + size)
+	default:
+		d.move(c, max(size, min(2*size, MaxRun)), run[:at], gap, tail)
+	}
+	return d.run(c)[at : at+gap]
+}
+
+// move gives a chunk a new block, with the spare room at the side where the gap is.
+func (d *Deque) move(c *chunk, room int, head Run, gap int, tail Run) {
+	old, size := c.block, len(head)+gap+len(tail)
+	c.block, c.start = d.alloc(room), 0
+	if len(head) == 0 {
+		c.start = uint32(room - size)
+	}
+	c.end = c.start + uint32(size)
+	run := d.run(c)
+	copy(run, head)
+	copy(run[size-len(tail):], tail)
+	d.free(old)
+}
+
+// trim gives a chunk's spare room back, if there is enough to matter.
+func (d *Deque) trim(c *chunk) {
+	if size := c.size(); d.arena.Size(c.block) > size+size/8 {
+		d.move(c, size, d.run(c), 0, nil)
+	}
+}
+
+// open adds a chunk at i and returns its run, to be filled. The caller renumbers it.
+func (d *Deque) open(i, size, count int) Run {
+	d.resize(i, 0, 1)
+	d.chunks[i] = chunk{block: d.alloc(size), end: uint32(size), count: count}
+	return d.run(&d.chunks[i])
+}
+
+// resize replaces cut chunks, from at on, with a gap, by moving the shorter side.
+func (d *Deque) resize(at, cut, gap int) {
+	head, tail, growth := d.chunks[:at], d.chunks[at+cut:], gap-cut
+	length := len(d.chunks) + growth
+	if len(head) < len(tail) {
+		d.lead -= growth
+	}
+	if d.lead < 0 || d.lead+length > len(d.room) || length < len(d.room)/8 {
+		d.lead = length/2 + 1
+		d.room = make([]chunk, length+2*d.lead)
+	}
+	d.chunks = d.room[d.lead : d.lead+length]
+	// The side that stays is copied onto itself, which costs nothing.
+	copy(d.chunks, head)
+	copy(d.chunks[at+gap:], tail)
+}
+
+// tidy follows a change to the chunks from lo up to hi: it drops empty ones and joins small neighbours.
+func (d *Deque) tidy(lo, hi int) {
+	lo, hi = max(lo-1, 0), min(hi+1, len(d.chunks))
+	kept := lo
+	for _, c := range d.chunks[lo:hi] {
+		switch {
+		case c.count == 0:
+			d.free(c.block)
+		case kept > lo && d.chunks[kept-1].size()+c.size() <= MaxRun/2:
+			previous := &d.chunks[kept-1]
+			copy(d.splice(previous, previous.size(), 0, c.size()), d.run(&c))
+			previous.count += c.count
+			d.free(c.block)
+		default:
+			d.chunks[kept] = c
+			kept++
+		}
+	}
+	if kept < hi {
+		d.resize(kept, hi-kept, 0)
+	}
+	d.renumber(lo, kept)
+}
+
+// renumber follows a change to the counts from lo up to hi. It keeps the positions of the longer side.
+func (d *Deque) renumber(lo, hi int) {
+	chunks := d.chunks
+	if lo < len(chunks)-hi {
+		for i := hi - 1; i >= 0; i-- {
+			chunks[i].position = chunks[i+1].position - chunks[i].count
+		}
+		return
+	}
+	for i := max(lo, 1); i < len(chunks); i++ {
+		chunks[i].position = chunks[i-1].position + chunks[i-1].count
+	}
+}

@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"encoding/binary"
+
+	"github.com/tiercel-cache/tiercel/engine/deque"
+	"github.com/tiercel-cache/tiercel/engine/packed"
+)
+
+// listCountSize is the length of the count of elements that starts a packed list.
+const listCountSize = 2
+
+// A listValue is a key's elements: a count and one run in its entry, or a deque once they outgrow
+// that. With no entry it is empty, and the first insert creates the key.
+type listValue struct {
+	db    *database
+	key   []byte
+	entry packed.Entry
+
+	run   deque.Run
+	count int          // of the run
+	long  *deque.Deque // nil while packed
+}
+
+type listObject struct{ *deque.Deque }
+
+func (l listObject) release(limit int) bool { return l.Release(limit) }
+func (l listObject) clone() object          { return listObject{l.Clone()} }
+func (l listObject) bytes() int             { return l.Bytes() }
+
+func (c *session) readList(l *listValue, key []byte) error {
+	e, err := c.readAs(key, kindList)
+	l.open(c.db, key, e)
+	return err
+}
+
+func (c *session) editList(l *listValue, key []byte) error {
+	e, err := c.editAs(key, kindList)
+	l.open(c.db, key, e)
+	return err
+}
+
+// open fills in a zero listValue, which is too large to pass around on the path of every push and pop.
+func (l *listValue) open(db *database, key []byte, e packed.Entry) {
+	l.db, l.key, l.entry = db, key, e
+	switch {
+	case !e.Exists():
+	case e.Boxed():
+		boxed, _ := db.engine.objects.of(e).(listObject)
+		l.long = boxed.Deque
+	default:
+		value := e.Value()
+		l.run, l.count = value[listCountSize:], int(binary.LittleEndian.Uint16(value))
+	}
+}
+
+func (l *listValue) len() int {
+	if l.long != nil {
+		return l.long.Len()
+	}
+	return l.count
+}
+
+// walk shows the elements from one index up to another to visit, from the last if backward,
+// for as long as it returns true.
+func (l *listValue) walk(from, to int, backward bool, visit func(element []byte) bool) {
+	if l.long != nil {
+		l.long.Walk(from, to, backward, visit)
+		return
+	}
+	start, end := l.run.Span(from, to, l.count)
+	l.run[start:end].Walk(backward, visit)
+}
+
+func (l *listValue) push(last bool, element []byte) {
+	if last {
+		l.insert(l.len(), element)
+	} else {
+		l.insert(0, element)
+	}
+}
+
+func (l *listValue) insert(index int, element []byte) {
+	if size := deque.Size(element); l.staysPacked(size) {
+		l.splice(l.run.Seek(index, l.count), 0, size, 1).Put(element)
+	} else {
+		l.long.Insert(index, element)
+	}
+}
+
+func (l *listValue) set(index int, element []byte) {
+	if l.long == nil {
+		start, end := l.run.Span(index, index+1, l.count)
+		if size := deque.Size(element); l.staysPacked(size - (end - start)) {
+			l.splice(start, end-start, size, 0).Put(element)
+			return
+		}
+	}
+	l.long.Set(index, element)
+}
+
+// delete removes the elements from one index up to another. If that is all of them, their memory
+// is left for changed to free with the key.
+func (l *listValue) delete(from, to int) {
+	switch {
+	case to-from == l.len():
+		l.run, l.count, l.long = nil, 0, nil
+	case l.long != nil:
+		l.long.Delete(from, to)
+	default:
+		start, end := l.run.Span(from, to, l.count)
+		l.splice(start, end-start, 0, from-to)
+	}
+}
+
+// remove takes out up to limit elements equal to target, the last ones if backward.
+func (l *listValue) remove(target []byte, limit int, backward bool) int {
+	if l.long != nil {
+		return l.long.Remove(target, limit, backward)
+	}
+	size, removed := l.run.Remove(target, limit, backward)
+	if removed > 0 {
+		l.splice(size, len(l.run)-size, 0, -removed)
+	}
+	return removed
+}
+
+// staysPacked reports whether the list is packed and can grow by so many bytes. If not, it is a deque afterwards.
+func (l *listValue) staysPacked(growth int) bool {
+	if l.long == nil && len(l.run)+growth > deque.MaxRun {
+		l.adopt(deque.New(l.db.engine.arena, l.run, l.count))
+	}
+	return l.long == nil
+}
+
+// adopt makes a deque the key's value, whatever that was.
+func (l *listValue) adopt(long *deque.Deque) {
+	l.entry = l.db.putObject(l.key, l.entry, keptShape(l.entry, kindList), listObject{long})
+	l.run, l.count, l.long = nil, 0, long
+}
+
+// splice replaces cut bytes of the run, from at on, with a gap that it returns to be filled.
+func (l *listValue) splice(at, cut, gap, added int) deque.Run {
+	if l.entry.Exists() {
+		l.entry = l.db.keys.Splice(l.entry, listCountSize+at, cut, gap)
+	} else {
+		l.entry = l.db.put(l.key, l.entry, packed.Shape{Kind: kindList}, listCountSize+gap)
+	}
+	value := l.entry.Value()
+	l.run, l.count = value[listCountSize:], l.count+added
+	binary.LittleEndian.PutUint16(value, uint16(l.count))
+	return l.run[at : at+gap]
+}
+
+// repack moves a deque that has become short back into the entry.
+func (l *listValue) repack() {
+	if run, short := l.long.Short(); short {
+		var scratch [listCountSize + deque.MaxRun/2]byte
+		value := append(binary.LittleEndian.AppendUint16(scratch[:0], uint16(l.len())), run...)
+		l.long = nil
+		l.open(l.db, l.key, l.db.putValue(l.key, l.entry, keptShape(l.entry, kindList), value))
+	}
+}
+
+// changed announces a change, and deletes the key if its last element has gone.
+func (l *listValue) changed(event string) {
+	if l.long != nil {
+		l.repack()
+	}
+	l.db.changed(l.key, classList, event)
+	if l.len() == 0 {
+		l.db.delete(l.key, l.entry)
+	}
+}
+
+// keptShape is the shape of a key, before any boxing, whose collection only changes its form.
+func keptShape(old packed.Entry, kind packed.Kind) packed.Shape {
+	if !old.Exists() {
+		return packed.Shape{Kind: kind}
+	}
+	return packed.Shape{Kind: kind, Deadline: old.Deadline(), Tag: old.Tag()}
+}
