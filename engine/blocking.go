@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/view"
@@ -153,6 +154,10 @@ func (db *database) serveWaitersOf(key string) {
 
 func (c *session) retry() {
 	w, out := c.wait, c.out
+	// What is taken for a client that has gone is lost. Its connection will notice, and end the wait.
+	if w.call.Spec.Is(command.Write) && c.client.Host.Gone() {
+		return
+	}
 	c.engine.running, c.out, w.blockedAgain = c, &w.reply, false
 	c.run(&w.call)
 	if c.out = out; !w.blockedAgain {

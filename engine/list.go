@@ -81,7 +81,7 @@ func (l *listValue) push(last bool, element []byte) {
 }
 
 func (l *listValue) insert(index int, element []byte) {
-	if size := deque.Size(element); l.staysPacked(size) {
+	if size := deque.Size(element); l.staysPacked(size, 1) {
 		l.splice(l.run.Seek(index, l.count), 0, size, 1).Put(element)
 	} else {
 		l.long.Insert(index, element)
@@ -91,7 +91,7 @@ func (l *listValue) insert(index int, element []byte) {
 func (l *listValue) set(index int, element []byte) {
 	if l.long == nil {
 		start, end := l.run.Span(index, index+1, l.count)
-		if size := deque.Size(element); l.staysPacked(size - (end - start)) {
+		if size := deque.Size(element); l.staysPacked(size-(end-start), 0) {
 			l.splice(start, end-start, size, 0).Put(element)
 			return
 		}
@@ -125,17 +125,18 @@ func (l *listValue) remove(target []byte, limit int, backward bool) int {
 	return removed
 }
 
-// staysPacked reports whether the list is packed and can grow by so many bytes. If not, it is a deque afterwards.
-func (l *listValue) staysPacked(growth int) bool {
-	if l.long == nil && len(l.run)+growth > deque.MaxRun {
-		l.adopt(deque.New(l.db.engine.arena, l.run, l.count))
+// staysPacked reports whether the list is packed and can grow by so many bytes and elements.
+// If not, it is a deque afterwards.
+func (l *listValue) staysPacked(growth, added int) bool {
+	if e := l.db.engine; l.long == nil && !e.limits.list.Allow(len(l.run)+growth, l.count+added) {
+		l.adopt(keptShape(l.entry, kindList), deque.New(e.arena, &e.limits.list, l.run, l.count))
 	}
 	return l.long == nil
 }
 
 // adopt makes a deque the key's value, whatever that was.
-func (l *listValue) adopt(long *deque.Deque) {
-	l.entry = l.db.putObject(l.key, l.entry, keptShape(l.entry, kindList), listObject{long})
+func (l *listValue) adopt(shape packed.Shape, long *deque.Deque) {
+	l.entry = l.db.putObject(l.key, l.entry, shape, listObject{long})
 	l.run, l.count, l.long = nil, 0, long
 }
 
@@ -155,8 +156,7 @@ func (l *listValue) splice(at, cut, gap, added int) deque.Run {
 // repack moves a deque that has become short back into the entry.
 func (l *listValue) repack() {
 	if run, short := l.long.Short(); short {
-		var scratch [listCountSize + deque.MaxRun/2]byte
-		value := append(binary.LittleEndian.AppendUint16(scratch[:0], uint16(l.len())), run...)
+		value := append(binary.LittleEndian.AppendUint16(nil, uint16(l.len())), run...)
 		l.long = nil
 		l.open(l.db, l.key, l.db.putValue(l.key, l.entry, keptShape(l.entry, kindList), value))
 	}

@@ -42,6 +42,8 @@ type session struct {
 	call *l2.Call // the innermost one running
 	// nested is set inside a transaction or script, where nothing may block.
 	nested bool
+	// inScript is set while one of a script's commands runs.
+	inScript bool
 
 	overlay       []overlaid
 	watch         watchState
@@ -182,7 +184,7 @@ func (c *session) run(call *l2.Call) {
 // runNested runs a command of a transaction or script, and has the host account for it.
 func (c *session) runNested(call *l2.Call, fromScript bool) {
 	outer, wasNested := c.call, c.nested
-	c.nested = true
+	c.nested, c.inScript = true, fromScript
 	if call.Reply != nil || isQuick(call) {
 		c.runInnermost(call)
 	} else {
@@ -190,7 +192,7 @@ func (c *session) runNested(call *l2.Call, fromScript bool) {
 		c.runInnermost(call)
 		call.Took = c.engine.clock.read() - began
 	}
-	c.call, c.nested = outer, wasNested
+	c.call, c.nested, c.inScript = outer, wasNested, false
 	c.client.Host.Record(call, c.out.Buf[call.Start:], fromScript)
 }
 

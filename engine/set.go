@@ -10,19 +10,12 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// A set stays packed wherever Redis's does, and so has the same order: integers sorted, and other
-// members as they came.
-const (
-	packedSetIntegers = 512
-	packedSetMembers  = 128
-	packedSetElement  = 64
-)
-
 // setOfTexts is the first byte of a packed set that is a packed.List. Any other is the width of sortedInts.
 const setOfTexts = 0
 
 // A setValue is a key's members: packed in its entry, or a table once they outgrow that.
-// With no entry it is empty, and the first add creates the key.
+// It stays packed wherever Redis's does, and so has the same order: integers sorted, and other
+// members as they came. With no entry it is empty, and the first add creates the key.
 type setValue struct {
 	db    *database
 	key   []byte
@@ -150,7 +143,7 @@ func (s *setValue) add(member []byte) (added bool) {
 		return false
 	}
 	if s.table == nil {
-		if s.addInteger(member) || s.addText(member) {
+		if s.addPacked(member) {
 			return true
 		}
 		s.unpack()
@@ -159,9 +152,15 @@ func (s *setValue) add(member []byte) (added bool) {
 	return true
 }
 
-func (s *setValue) addInteger(member []byte) (fits bool) {
-	n, ok := resp.ParseInt(member)
-	if !ok {
+func (s *setValue) addPacked(member []byte) (fits bool) {
+	if n, ok := resp.ParseInt(member); ok && (s.value == nil || s.isIntegers()) {
+		return s.addInteger(n)
+	}
+	return s.addText(member)
+}
+
+func (s *setValue) addInteger(n int64) (fits bool) {
+	if s.len() >= min(s.db.engine.limits.setIntegers, maxPackedBytes/8) {
 		return false
 	}
 	width := intWidth(n)
@@ -169,9 +168,6 @@ func (s *setValue) addInteger(member []byte) (fits bool) {
 		s.splice(0, 0, 1+width)[0] = byte(width)
 		s.integers().put(0, n)
 		return true
-	}
-	if !s.isIntegers() || s.len() == packedSetIntegers {
-		return false
 	}
 	if width > s.integers().width {
 		s.widen(width)
@@ -194,10 +190,10 @@ func (s *setValue) widen(width int) {
 }
 
 func (s *setValue) addText(member []byte) (fits bool) {
-	if len(member) > packedSetElement || s.len() >= packedSetMembers {
+	limits, size := &s.db.engine.limits, packed.ElementSize(member)
+	if len(member) > limits.setValue || s.len() >= limits.setEntries || len(s.value)+size > maxPackedBytes {
 		return false
 	}
-	size := packed.ElementSize(member)
 	if s.value == nil || s.isIntegers() {
 		texts := append(make(packed.List, 0, 256), setOfTexts)
 		for digits := range s.members() {

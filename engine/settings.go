@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/tiercel-cache/tiercel/engine/deque"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
@@ -11,9 +12,8 @@ import (
 // limits say how large a collection may be and stay packed, with the meanings that Redis gives them.
 // They can change between any two commands, and apply to a collection when it next grows.
 type limits struct {
-	hashEntries, hashValue int
-	// listSize is the entries in a node, or if -1 to -5, a node of 4 to 64 KB.
-	listSize                          int
+	hashEntries, hashValue            int
+	list                              deque.Limits
 	setIntegers, setEntries, setValue int
 	zsetEntries, zsetValue            int
 	// A stream's limits are off at 0.
@@ -22,7 +22,7 @@ type limits struct {
 }
 
 var defaultLimits = limits{
-	hashEntries: 512, hashValue: 64, listSize: -2, setIntegers: 512, setEntries: 128, setValue: 64,
+	hashEntries: 512, hashValue: 64, list: deque.Limits{Size: -2}, setIntegers: 512, setEntries: 128, setValue: 64,
 	zsetEntries: 128, zsetValue: 64, streamNodeEntries: 100, streamNodeBytes: 4096, hllSparseBytes: 3000,
 }
 
@@ -51,7 +51,8 @@ func (e *Engine) limitSettings() []setting.Setting {
 	return []setting.Setting{
 		count("hash-max-listpack-entries", &l.hashEntries).Also("hash-max-ziplist-entries"),
 		size("hash-max-listpack-value", &l.hashValue).Also("hash-max-ziplist-value"),
-		setting.Int("list-max-listpack-size", setting.At(&l.listSize), math.MinInt32, math.MaxInt32).Also("list-max-ziplist-size"),
+		setting.Int("list-max-listpack-size", setting.At(&l.list.Size), math.MinInt32, math.MaxInt32).Also("list-max-ziplist-size"),
+		setting.Int("list-compress-depth", setting.At(&l.list.PlainEnds), 0, math.MaxInt32),
 		count("set-max-intset-entries", &l.setIntegers),
 		count("set-max-listpack-entries", &l.setEntries),
 		count("set-max-listpack-value", &l.setValue),
@@ -67,7 +68,6 @@ func (*Engine) fixedSettings() []setting.Setting {
 	const noDisk, noLimit = "the engine keeps nothing on disk", "the engine has no memory limit"
 	all := []setting.Setting{
 		setting.Fixed("databases", strconv.Itoa(l2.Databases), "can't set immutable config"),
-		setting.Fixed("list-compress-depth", "0", "lists are never compressed"),
 		setting.Fixed("save", "", noDisk),
 		setting.Fixed("appendonly", "no", noDisk),
 		setting.Fixed("maxmemory", "0", noLimit),

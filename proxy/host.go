@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"net"
+	"syscall"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -11,6 +13,21 @@ import (
 type host Conn
 
 func (h *host) Wake() { (*Conn)(h).Wake() }
+
+func (h *host) Gone() (gone bool) {
+	if h.killed.Load() {
+		return true
+	}
+	socket := h.socket
+	if encrypted, ok := socket.(interface{ NetConn() net.Conn }); ok {
+		socket = encrypted.NetConn()
+	}
+	if direct, ok := socket.(syscall.Conn); ok {
+		raw, err := direct.SyscallConn()
+		return err != nil || raw.Control(func(fd uintptr) { gone = hasHungUp(int(fd)) }) != nil || gone
+	}
+	return false
+}
 
 func (h *host) Run(call *l2.Call, out *resp.Writer) error { return (*Conn)(h).runHandler(call, out) }
 

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/tiercel-cache/tiercel/internal/view"
+	"golang.org/x/sys/unix"
 )
 
 // The socket calls skip the file layer that read and write pass through. They never wait, so they
@@ -26,4 +27,10 @@ func transfer(call uintptr, fd int, buf []byte, flags uintptr) (int, error) {
 		return 0, errno
 	}
 	return int(n), nil
+}
+
+// hasHungUp sees the peer's close even behind requests that have not been read.
+func hasHungUp(fd int) bool {
+	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+	return err == nil && ready > 0
 }

@@ -2,24 +2,69 @@ package deque
 
 import "github.com/tiercel-cache/tiercel/engine/packed"
 
-// MaxRun is the most bytes that a run of several elements may take. It bounds what one change moves.
-const MaxRun = 8 << 10
+// Limits shape a deque's chunks. They may change between calls, and apply to a chunk when it next does.
+type Limits struct {
+	// Size is the most elements in a chunk, which then has 8 KB at most. From -1 to -5 it means any
+	// number in 4 to 64 KB. It bounds what one change moves. A longer element has a chunk to itself.
+	Size int
+	// PlainEnds is how many chunks at each end are left uncompressed; 0 is all.
+	PlainEnds int
+}
+
+func (l *Limits) bytes() int {
+	if l.Size >= 0 {
+		return 8 << 10
+	}
+	return 2 << 10 << min(-l.Size, 5)
+}
+
+// Allow reports whether a run may have so many bytes and elements.
+func (l *Limits) Allow(bytes, count int) bool {
+	return bytes <= l.bytes() && (l.Size < 0 || count <= max(l.Size, 1))
+}
 
 // A chunk is a run in a block, which may have room on both sides.
 type chunk struct {
 	block      packed.Ref
 	start, end uint32
-	count      int
+	// compressed is the length of what the block holds in place of the run, or 0.
+	compressed uint32
+	// incompressible is set once compressing the run, as it is now, has been tried in vain.
+	incompressible bool
+
+	count int
 	// position is the index of the first element, plus an amount that is the same for all chunks.
 	// So a change at either end of the deque renumbers only the chunk there.
 	position int
 }
 
-const chunkHeaderBytes = 32
+const chunkHeaderBytes = 40
 
 func (c *chunk) size() int { return int(c.end - c.start) }
 
-func (d *Deque) run(c *chunk) Run { return d.arena.Bytes(c.block)[c.start:c.end:c.end] }
+// stored is what a chunk's block holds.
+func (d *Deque) stored(c *chunk) []byte {
+	if c.compressed > 0 {
+		return d.arena.Bytes(c.block)[:c.compressed]
+	}
+	return d.arena.Bytes(c.block)[c.start:c.end:c.end]
+}
+
+// run returns a chunk's elements, to be read.
+func (d *Deque) run(c *chunk) Run {
+	if c.compressed > 0 {
+		return expand(nil, d.stored(c))
+	}
+	return d.stored(c)
+}
+
+// edit returns a chunk's elements in place. The caller compresses it again.
+func (d *Deque) edit(c *chunk) Run {
+	if c.incompressible = false; c.compressed > 0 {
+		d.decompress(c)
+	}
+	return d.stored(c)
+}
 
 func (d *Deque) alloc(size int) packed.Ref {
 	block := d.arena.Alloc(size)
@@ -34,9 +79,10 @@ func (d *Deque) free(block packed.Ref) {
 
 // splice replaces cut bytes of a chunk's run, from at on, with a gap that it returns to be filled.
 func (d *Deque) splice(c *chunk, at, cut, gap int) Run {
-	run, room, growth := d.run(c), d.arena.Size(c.block), gap-cut
+	run := d.edit(c)
+	room, most, growth := d.arena.Size(c.block), d.limits.bytes(), gap-cut
 	size, block := len(run)+growth, d.arena.Bytes(c.block)
-	wasteful := size < room/4 || room > MaxRun && size < room/2
+	wasteful := size < room/4 || room > most && size < room/2
 	switch start, tail := int(c.start), run[at+cut:]; {
 	case growth == 0:
 	case !wasteful && at < len(tail) && growth <= start:
@@ -46,7 +92,7 @@ func (d *Deque) splice(c *chunk, at, cut, gap int) Run {
 		copy(block[start+at+gap:], tail)
 		c.end = uint32(start + size)
 	default:
-		d.move(c, max(size, min(2*size, MaxRun)), run[:at], gap, tail)
+		d.move(c, max(size, min(2*size, most)), run[:at], gap, tail)
 	}
 	return d.run(c)[at : at+gap]
 }
@@ -104,7 +150,7 @@ func (d *Deque) tidy(lo, hi int) {
 		switch {
 		case c.count == 0:
 			d.free(c.block)
-		case kept > lo && d.chunks[kept-1].size()+c.size() <= MaxRun/2:
+		case kept > lo && d.limits.Allow(2*(d.chunks[kept-1].size()+c.size()), 2*(d.chunks[kept-1].count+c.count)):
 			previous := &d.chunks[kept-1]
 			copy(d.splice(previous, previous.size(), 0, c.size()), d.run(&c))
 			previous.count += c.count
@@ -117,7 +163,13 @@ func (d *Deque) tidy(lo, hi int) {
 	if kept < hi {
 		d.resize(kept, hi-kept, 0)
 	}
-	d.renumber(lo, kept)
+	d.settle(lo, kept)
+}
+
+// settle ends a change to the chunks from lo up to hi.
+func (d *Deque) settle(lo, hi int) {
+	d.renumber(lo, hi)
+	d.compressInner(lo, hi)
 }
 
 // renumber follows a change to the counts from lo up to hi. It keeps the positions of the longer side.

@@ -13,7 +13,8 @@ import (
 // Deque is a list of byte strings. Elements that it returns lie in place, and are valid until it
 // next changes; elements given to it must lie elsewhere. Indexes must be within its length.
 type Deque struct {
-	arena *packed.Arena
+	arena  *packed.Arena
+	limits *Limits
 	// chunks is a window, from lead on, into room, so that it can grow both ways. None is empty.
 	chunks, room []chunk
 	lead         int
@@ -22,8 +23,8 @@ type Deque struct {
 }
 
 // New returns a deque with a copy of a run of count elements.
-func New(arena *packed.Arena, run Run, count int) *Deque {
-	d := &Deque{arena: arena, count: count}
+func New(arena *packed.Arena, limits *Limits, run Run, count int) *Deque {
+	d := &Deque{arena: arena, limits: limits, count: count}
 	if count > 0 {
 		copy(d.open(0, len(run), count), run)
 	}
@@ -38,7 +39,7 @@ func (d *Deque) Bytes() int { return d.blockBytes + len(d.room)*chunkHeaderBytes
 
 // Short returns all elements as one run, if they lie in one chunk that is half empty.
 func (d *Deque) Short() (run Run, ok bool) {
-	if len(d.chunks) != 1 || d.chunks[0].size() > MaxRun/2 {
+	if len(d.chunks) != 1 || !d.limits.Allow(2*d.chunks[0].size(), 2*d.count) {
 		return nil, false
 	}
 	return d.run(&d.chunks[0]), true
@@ -94,31 +95,31 @@ func (d *Deque) Insert(index int, element []byte) {
 	}
 	i, within := d.locate(index)
 	c := &d.chunks[i]
-	offset := d.run(c).Seek(within, c.count)
-	if c.size()+size <= MaxRun {
+	offset := d.edit(c).Seek(within, c.count)
+	if d.limits.Allow(c.size()+size, c.count+1) {
 		d.splice(c, offset, 0, size).Put(element)
 		c.count++
-		d.renumber(i, i+1)
+		d.settle(i, i+1)
 		return
 	}
 	if rest := d.run(c)[offset:]; offset > 0 && len(rest) > 0 {
 		copy(d.open(i+1, len(rest), c.count-within), rest)
 		c = &d.chunks[i]
 		c.end, c.count = c.start+uint32(offset), within
-		d.renumber(i, i+2)
 	}
 	d.trim(c) // it is unlikely to grow again
 	d.open(i+min(offset, 1), size, 1).Put(element)
-	d.tidy(i, i+2)
+	d.tidy(i, i+3)
 }
 
 // Set replaces the element at an index.
 func (d *Deque) Set(index int, element []byte) {
 	i, within := d.locate(index)
 	c := &d.chunks[i]
-	start, end := d.run(c).Span(within, within+1, c.count)
-	if size := Size(element); c.size()-(end-start)+size <= MaxRun || c.count == 1 {
+	start, end := d.edit(c).Span(within, within+1, c.count)
+	if size := Size(element); c.count == 1 || d.limits.Allow(c.size()-(end-start)+size, c.count) {
 		d.splice(c, start, end-start, size).Put(element)
+		d.compressInner(i, i+1)
 		return
 	}
 	d.Delete(index, index+1)
@@ -136,7 +137,7 @@ func (d *Deque) Delete(from, to int) {
 		c := &d.chunks[i]
 		n := min(left, c.count-within)
 		if n < c.count {
-			start, end := d.run(c).Span(within, within+n, c.count)
+			start, end := d.edit(c).Span(within, within+n, c.count)
 			d.splice(c, start, end-start, 0)
 		}
 		c.count -= n
@@ -154,10 +155,13 @@ func (d *Deque) Remove(target []byte, limit int, backward bool) (removed int) {
 		if backward {
 			c = &d.chunks[all-1-visited]
 		}
-		if size, n := d.run(c).Remove(target, limit-removed, backward); n > 0 {
+		if size, n := d.edit(c).Remove(target, limit-removed, backward); n > 0 {
 			d.splice(c, size, c.size()-size, 0)
 			c.count -= n
 			removed += n
+		}
+		if d.isInner(visited) && c.count > 0 {
+			d.compress(c) // at once, so that the whole is never plain
 		}
 	}
 	if d.count -= removed; backward {
@@ -170,12 +174,12 @@ func (d *Deque) Remove(target []byte, limit int, backward bool) (removed int) {
 
 // Clone returns a copy that shares nothing.
 func (d *Deque) Clone() *Deque {
-	clone := &Deque{arena: d.arena, room: slices.Clone(d.chunks), count: d.count}
+	clone := &Deque{arena: d.arena, limits: d.limits, room: slices.Clone(d.chunks), count: d.count}
 	clone.chunks = clone.room
 	for i := range clone.chunks {
-		c, run := &clone.chunks[i], d.run(&d.chunks[i])
-		c.block, c.start, c.end = clone.alloc(len(run)), 0, uint32(len(run))
-		copy(clone.run(c), run)
+		c, stored := &clone.chunks[i], d.stored(&d.chunks[i])
+		c.block, c.start, c.end = clone.alloc(len(stored)), 0, uint32(c.size())
+		copy(clone.stored(c), stored)
 	}
 	return clone
 }

@@ -31,7 +31,7 @@ type model struct {
 }
 
 func (m *model) element() string {
-	sizes := []int{0, 1, 126, 127, 128, 700, 3000, MaxRun, 1<<14 - 1, 1 << 14, 40_000}
+	sizes := []int{0, 1, 126, 127, 128, 700, 3000, 8 << 10, 1<<14 - 1, 1 << 14, 40_000}
 	if m.IntN(60) > 0 {
 		sizes = sizes[:6]
 	}
@@ -88,13 +88,13 @@ func (m *model) check(t *testing.T, d *Deque, from, to int) {
 }
 
 func TestAgreesWithASlice(t *testing.T) {
-	for seed := range uint64(4) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+	for seed, limits := range []Limits{{Size: -2}, {Size: -1, PlainEnds: 1}, {Size: -5}, {Size: 1}, {Size: 5, PlainEnds: 2}} {
+		t.Run(fmt.Sprintf("%+v", limits), func(t *testing.T) {
 			arena := packed.NewArena()
 			defer arena.Close()
-			m := model{Rand: rand.New(rand.NewPCG(seed, 0)), deque: New(arena, nil, 0)}
-			for step := range 20_000 {
-				m.step(t, step%10_000 < 5000)
+			m := model{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), deque: New(arena, &limits, nil, 0)}
+			for step := range 12_000 {
+				m.step(t, step%6000 < 3000)
 				from := m.IntN(len(m.want) + 1)
 				m.check(t, m.deque, from, min(len(m.want), from+m.IntN(8)))
 				if step%500 == 0 {
@@ -115,8 +115,8 @@ func TestAgreesWithASlice(t *testing.T) {
 func TestMemoryFollowsTheElements(t *testing.T) {
 	arena := packed.NewArena()
 	defer arena.Close()
-	for _, size := range []int{10, 1000, MaxRun/2 + 1} {
-		d, common, rare := New(arena, nil, 0), make([]byte, size), []byte("rare")
+	for _, size := range []int{10, 1000, 4<<10 + 1} {
+		d, common, rare := New(arena, &Limits{Size: -2}, nil, 0), make([]byte, size), []byte("rare")
 		count := 4 << 20 / size
 		for i := range count {
 			d.Insert(i%2*i, common)
@@ -131,5 +131,22 @@ func TestMemoryFollowsTheElements(t *testing.T) {
 		if run, ok := d.Short(); !ok || d.Bytes() > 4*len(run) {
 			t.Errorf("200 small elements are left in %d chunks of %d bytes", len(d.chunks), d.Bytes())
 		}
+	}
+}
+
+func TestInnerChunksStayCompressed(t *testing.T) {
+	arena := packed.NewArena()
+	defer arena.Close()
+	const count = 10_000
+	d, element := New(arena, &Limits{Size: -2, PlainEnds: 2}, nil, 0), []byte(strings.Repeat("text ", 20))
+	for i := range count {
+		d.Insert(i%2*i, element)
+	}
+	for i := 0; i < count; i += 50 {
+		d.Set(i, []byte("other"))
+	}
+	d.Remove([]byte("other"), count, true)
+	if plain := count * Size(element); d.Bytes() > plain/5 {
+		t.Errorf("%d bytes of one element over and over take %d", plain, d.Bytes())
 	}
 }

@@ -40,6 +40,9 @@ type Host interface {
 	// Wake makes the connection collect its mail and retry the call it waits for.
 	// It never blocks, and any goroutine may call it.
 	Wake()
+	// Gone reports whether the client has hung up or been killed, even if its connection has yet to
+	// notice. It never blocks, and any goroutine may call it.
+	Gone() bool
 	// Run runs a command of a transaction or script that the store does not serve.
 	Run(call *Call, out *resp.Writer) error
 	// Admit gives a script's command the checks that a client's own would get.

@@ -1,0 +1,253 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/engine/deque"
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func init() {
+	bind(map[*command.Spec]handler{command.Sort: (*session).sort, command.SortRO: (*session).sort})
+}
+
+// A sortRequest is the options of SORT.
+type sortRequest struct {
+	by   *sortPattern
+	gets []sortPattern
+	// unsorted keeps the collection's own order.
+	unsorted, descending, alpha bool
+	offset, count               int64 // a negative count is all
+	stores                      bool
+	destination                 []byte
+}
+
+// A sortPattern says what to look up for an element: the string key prefix+element+suffix, or a field of that hash.
+type sortPattern struct {
+	prefix, suffix, field []byte
+	itself                bool // "#"
+	starred               bool // with no star, nothing is found
+}
+
+func parseSortPattern(text []byte) sortPattern {
+	head := resp.BeforeNUL(text) // Redis looks no further for the marks
+	star := bytes.IndexByte(head, '*')
+	if star < 0 {
+		return sortPattern{itself: string(head) == "#"}
+	}
+	p := sortPattern{prefix: text[:star], suffix: text[star+1:], starred: true}
+	if key, field, _ := bytes.Cut(head[star+1:], []byte("->")); len(field) > 0 {
+		p.suffix, p.field = key, p.suffix[len(key)+len("->"):]
+	}
+	return p
+}
+
+func (c *session) parseSort(words [][]byte) (r sortRequest, err error) {
+	for r.count = -1; len(words) > 0 && err == nil; {
+		word, used := words[0], 2
+		switch {
+		case resp.Is(word, "asc") || resp.Is(word, "desc"):
+			r.descending, used = resp.Is(word, "desc"), 1
+		case resp.Is(word, "alpha"):
+			r.alpha, used = true, 1
+		case len(words) < 2:
+			return r, resp.ErrSyntax
+		case resp.Is(word, "limit") && len(words) > 2:
+			r.offset, r.count, err = parseInts(words[1], words[2])
+			used = 3
+		case resp.Is(word, "store") && c.call.Spec == command.Sort:
+			r.stores, r.destination = true, words[1]
+		case resp.Is(word, "by"):
+			r.by = new(parseSortPattern(words[1]))
+			r.unsorted = r.unsorted || !r.by.starred
+		case resp.Is(word, "get"):
+			r.gets = append(r.gets, parseSortPattern(words[1]))
+		default:
+			return r, resp.ErrSyntax
+		}
+		words = words[used:]
+	}
+	if r.gets == nil {
+		r.gets = []sortPattern{{itself: true}}
+	}
+	return r, err
+}
+
+// window is the part of length ordered elements that LIMIT leaves.
+func (r *sortRequest) window(length int) (from, to int) {
+	from = int(min(max(r.offset, 0), int64(length)))
+	if r.count < 0 {
+		return from, length
+	}
+	return from, from + int(min(r.count, int64(length-from)))
+}
+
+// A sorter runs one SORT. It changes nothing until the end, so the values that it finds stay in place.
+type sorter struct {
+	*session
+	sortRequest
+	key []byte // room for the names that patterns give
+}
+
+func (c *session) sort(args [][]byte) error {
+	r, err := c.parseSort(args[2:])
+	if err != nil {
+		return err
+	}
+	s := sorter{session: c, sortRequest: r}
+	ordered, err := s.ordered(args[1])
+	if err != nil {
+		return err
+	}
+	if s.stores {
+		s.store(ordered)
+		return nil
+	}
+	c.out.Array(len(ordered) * len(s.gets))
+	s.project(ordered, c.out.BulkOrNull)
+	return nil
+}
+
+// ordered returns the elements that the reply is about.
+func (s *sorter) ordered(key []byte) ([][]byte, error) {
+	var all [][]byte
+	switch e := s.read(key); {
+	case !e.Exists():
+	case e.Kind() == kindList:
+		var l listValue
+		l.open(s.db, key, e)
+		if all = s.collect(l.len(), l.walk); s.unsorted {
+			return all, nil
+		}
+	case e.Kind() == kindSet:
+		set := s.db.setIn(key, e)
+		all = slices.AppendSeq(make([][]byte, 0, set.len()), set.members())
+		if s.unsorted && (s.stores || s.inScript) {
+			// A set has no order of its own, and what is stored must not depend on chance.
+			s.unsorted, s.alpha, s.by = false, true, nil
+		}
+	default:
+		return nil, errWrongType
+	}
+	if !s.unsorted {
+		if err := s.arrange(all); err != nil {
+			return nil, err
+		}
+	}
+	from, to := s.window(len(all))
+	return all[from:to], nil
+}
+
+// collect reads a collection that has an order: all of it, or only the window if that order is kept.
+func (s *sorter) collect(length int, walk func(from, to int, backward bool, visit func([]byte) bool)) [][]byte {
+	from, to, backward := 0, length, s.unsorted && s.descending
+	if s.unsorted {
+		from, to = s.window(length)
+	}
+	if backward {
+		from, to = length-to, length-from
+	}
+	all := make([][]byte, 0, to-from)
+	walk(from, to, backward, func(element []byte) bool {
+		all = append(all, element)
+		return true
+	})
+	return all
+}
+
+// A sortItem is ordered by score, then by text, then by where it came from.
+type sortItem struct {
+	score float64
+	text  []byte
+	index int
+}
+
+func (s *sorter) arrange(all [][]byte) error {
+	items := make([]sortItem, len(all))
+	for i, element := range all {
+		weight, found, ok := element, true, true
+		if s.by != nil {
+			weight, found = s.lookUp(s.by, element)
+		}
+		switch items[i] = (sortItem{text: element, index: i}); {
+		case s.alpha && !found:
+			items[i].score, items[i].text = -1, nil
+		case s.alpha:
+			items[i].text = weight
+		default:
+			items[i].score, ok = parseSortScore(weight)
+		}
+		if !ok {
+			return resp.Error("ERR One or more scores can't be converted into double")
+		}
+	}
+	direction := 1
+	if s.descending {
+		direction = -1
+	}
+	slices.SortFunc(items, func(a, b sortItem) int {
+		if a.score != b.score {
+			return direction * cmp.Compare(a.score, b.score)
+		}
+		return cmp.Or(direction*bytes.Compare(a.text, b.text), a.index-b.index)
+	})
+	original := slices.Clone(all)
+	for i, item := range items {
+		all[i] = original[item.index]
+	}
+	return nil
+}
+
+// parseSortScore is as lenient as C's strtod, for which nothing at all is 0.
+func parseSortScore(text []byte) (float64, bool) {
+	if text = resp.BeforeNUL(text); len(text) == 0 {
+		return 0, true
+	}
+	return resp.ParseFloat(bytes.TrimLeft(text, " \t\n\v\f\r"))
+}
+
+func (s *sorter) lookUp(p *sortPattern, element []byte) (value []byte, found bool) {
+	if !p.starred {
+		return element, p.itself
+	}
+	s.key = append(append(append(s.key[:0], p.prefix...), element...), p.suffix...)
+	if p.field != nil {
+		h, _ := s.readHash(s.key) // a key of another type counts as missing
+		return h.get(p.field)
+	}
+	e, _ := s.readAs(s.key, kindString)
+	return valueOf(e), e.Exists()
+}
+
+// project shows what each GET finds for each element to emit.
+func (s *sorter) project(ordered [][]byte, emit func(value []byte, found bool)) {
+	for _, element := range ordered {
+		for i := range s.gets {
+			emit(s.lookUp(&s.gets[i], element))
+		}
+	}
+}
+
+func (s *sorter) store(ordered [][]byte) {
+	// The destination may be among the keys read, so the list is built apart from it.
+	result := deque.New(s.engine.arena, &s.engine.limits.list, nil, 0)
+	s.project(ordered, func(value []byte, found bool) {
+		if !found {
+			value = nil
+		}
+		result.Insert(result.Len(), value)
+	})
+	s.out.Int(result.Len())
+	switch old := s.db.edit(s.destination); {
+	case result.Len() > 0:
+		l := listValue{db: s.db, key: s.destination, entry: old}
+		l.adopt(packed.Shape{Kind: kindList}, result)
+		l.changed("sortstore")
+	case old.Exists():
+		s.db.delete(s.destination, old)
+	}
+}
