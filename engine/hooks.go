@@ -48,6 +48,13 @@ func (db *database) changed(key []byte, class eventClass, event string) {
 	}
 }
 
+// annotated is changed for a stream's groups and counters, which in Redis neither spoil a WATCH nor
+// invalidate a client's cache. The event may be empty.
+func (db *database) annotated(key []byte, event string) {
+	db.engine.stats.Changes++
+	db.notify(key, classStream, event)
+}
+
 // willReplaceAll runs before all keys give way at once to those of next, which is nil for none.
 func (db *database) willReplaceAll(next *database) {
 	db.engine.versions.BumpAll()

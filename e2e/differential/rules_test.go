@@ -27,6 +27,8 @@ var looseReplies = map[*command.Spec]comparison{
 	command.ExpireTime: nearUnlessGiven(second), command.PExpireTime: nearUnlessGiven(millisecond),
 	command.HExpireTime: nearUnlessGiven(second), command.HPExpireTime: nearUnlessGiven(millisecond),
 
+	command.XPending: withTimes, command.XInfoStream: withTimes, command.XInfoConsumers: withTimes,
+
 	command.Scan: scanned(1), command.SScan: scanned(1), command.HScan: scanned(2), command.ZScan: scanned(2),
 }
 

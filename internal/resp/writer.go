@@ -189,9 +189,14 @@ func (w *Writer) Truncate(start int) { w.Buf = w.Buf[:start] }
 func (w *Writer) Wrap(start int, kind Aggregate, n int) {
 	end := len(w.Buf)
 	w.Begin(kind, n)
-	var scratch [24]byte
-	header := scratch[:copy(scratch[:], w.Buf[end:])]
-	w.Buf = slices.Insert(w.Buf[:end], start, header...)
+	w.MoveBack(end, start)
+}
+
+// MoveBack moves the few bytes written since one position to an earlier one.
+func (w *Writer) MoveBack(since, to int) {
+	var scratch [64]byte
+	moved := append(scratch[:0], w.Buf[since:]...)
+	w.Buf = slices.Insert(w.Buf[:since], to, moved...)
 }
 
 // Command appends args as an array of bulk strings, which is also how a request is sent.

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"math"
+
+	"github.com/tiercel-cache/tiercel/engine/bitmap"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func init() {
+	bind(map[*command.Spec]handler{
+		command.BitField:   func(c *session, args [][]byte) error { return c.bitField(args, true) },
+		command.BitFieldRO: func(c *session, args [][]byte) error { return c.bitField(args, false) },
+	})
+}
+
+type (
+	bitFieldAction   uint8
+	bitFieldOverflow uint8
+)
+
+const (
+	bitFieldGet bitFieldAction = iota
+	bitFieldSet
+	bitFieldIncrement
+)
+
+const (
+	overflowWraps bitFieldOverflow = iota
+	overflowSaturates
+	overflowFails
+)
+
+type bitFieldStep struct {
+	bitmap.Field
+	action   bitFieldAction
+	overflow bitFieldOverflow
+	operand  int64
+}
+
+func appendBitFieldSteps(steps []bitFieldStep, words [][]byte) (_ []bitFieldStep, err error) {
+	for overflow := overflowWraps; len(words) > 0 && err == nil; {
+		step, used := bitFieldStep{overflow: overflow}, 4
+		switch word := words[0]; {
+		case len(words) > 2 && resp.Is(word, "get"):
+			used = 3
+		case len(words) > 3 && resp.Is(word, "set"):
+			step.action = bitFieldSet
+		case len(words) > 3 && resp.Is(word, "incrby"):
+			step.action = bitFieldIncrement
+		case len(words) > 1 && resp.Is(word, "overflow"):
+			overflow, err = parseBitFieldOverflow(words[1])
+			words = words[2:]
+			continue
+		default:
+			return nil, resp.ErrSyntax
+		}
+		if step.Field, err = parseBitField(words[1], words[2]); err == nil && step.action != bitFieldGet {
+			step.operand, err = parseInt(words[3])
+		}
+		steps, words = append(steps, step), words[used:]
+	}
+	return steps, err
+}
+
+func parseBitFieldOverflow(word []byte) (bitFieldOverflow, error) {
+	switch {
+	case resp.Is(word, "wrap"):
+		return overflowWraps, nil
+	case resp.Is(word, "sat"):
+		return overflowSaturates, nil
+	case resp.Is(word, "fail"):
+		return overflowFails, nil
+	}
+	return 0, resp.Error("ERR Invalid OVERFLOW type specified")
+}
+
+func parseBitField(kind, offset []byte) (f bitmap.Field, err error) {
+	var width, step int64 = 0, 1
+	if kind = resp.BeforeNUL(kind); len(kind) > 1 && (kind[0] == 'i' || kind[0] == 'u') {
+		f.Signed = kind[0] == 'i'
+		width, _ = resp.ParseInt(kind[1:])
+	}
+	if width < 1 || width > 64 || width == 64 && !f.Signed {
+		return f, resp.Error("ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.")
+	}
+	if len(offset) > 0 && offset[0] == '#' {
+		offset, step = offset[1:], width
+	}
+	f.Width = uint(width)
+	f.Offset, err = parseBitOffset(offset, step)
+	return f, err
+}
+
+func (c *session) bitField(args [][]byte, mayWrite bool) error {
+	steps, err := appendBitFieldSteps(make([]bitFieldStep, 0, 8), args[2:])
+	if err != nil {
+		return err
+	}
+	lastWritten := int64(-1)
+	for _, step := range steps {
+		if step.action != bitFieldGet {
+			lastWritten = max(lastWritten, step.Offset+int64(step.Width)-1)
+		}
+	}
+	var data []byte
+	var changed bool
+	switch {
+	case lastWritten < 0:
+		e, wrongType := c.readAs(args[1], kindString)
+		data, err = valueOf(e), wrongType
+	case !mayWrite:
+		err = resp.Error("ERR BITFIELD_RO only supports the GET subcommand")
+	default:
+		data, changed, err = c.editBits(args[1], lastWritten)
+	}
+	if err != nil {
+		return err
+	}
+	c.out.Array(len(steps))
+	for _, step := range steps {
+		changed = c.runBitFieldStep(data, step) || changed
+	}
+	if changed {
+		c.db.changed(args[1], classString, "setbit")
+	}
+	return nil
+}
+
+func (c *session) runBitFieldStep(data []byte, step bitFieldStep) (changed bool) {
+	old := step.Get(data)
+	base := old
+	switch step.action {
+	case bitFieldGet:
+		c.out.Int64(old)
+		return false
+	case bitFieldSet:
+		base = 0
+	}
+	value, fits := step.Add(base, step.operand)
+	if step.action == bitFieldSet && !step.Signed && step.operand < 0 {
+		value = step.Wrap(math.MaxInt64) // Redis takes it for a huge unsigned number
+	}
+	switch {
+	case step.overflow == overflowWraps:
+		value = step.Wrap(base + step.operand)
+	case step.overflow == overflowFails && !fits:
+		c.out.Null()
+		return false
+	}
+	if step.Set(data, value); step.action == bitFieldSet {
+		c.out.Int64(old)
+	} else {
+		c.out.Int64(value)
+	}
+	return value != old
+}

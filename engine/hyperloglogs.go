@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/sketch"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func init() {
+	bind(map[*command.Spec]handler{
+		command.PFAdd:   (*session).pfadd,
+		command.PFCount: (*session).pfcount,
+		command.PFMerge: (*session).pfmerge,
+	})
+}
+
+const (
+	errNotHyperLogLog     resp.Error = "WRONGTYPE Key is not a valid HyperLogLog string value."
+	errCorruptHyperLogLog resp.Error = "INVALIDOBJ Corrupted HLL object detected"
+)
+
+// hyperLogLogIn returns a string's HyperLogLog in place, or nil for a missing key.
+func hyperLogLogIn(e packed.Entry, err error) (sketch.HyperLogLog, error) {
+	switch h := sketch.HyperLogLog(valueOf(e)); {
+	case !e.Exists():
+		return nil, err
+	case !h.HasHeader():
+		return nil, errNotHyperLogLog
+	case !h.Intact():
+		return nil, errCorruptHyperLogLog
+	default:
+		return h, nil
+	}
+}
+
+// editHyperLogLog returns a dense one in place. A sparse or new one may grow, so it lies in scratch.
+func (c *session) editHyperLogLog(key, scratch []byte) (packed.Entry, sketch.HyperLogLog, error) {
+	e, err := c.editAs(key, kindString)
+	h, err := hyperLogLogIn(e, err)
+	if h == nil {
+		h = sketch.EmptyHyperLogLog(scratch)
+	} else if !h.Dense() {
+		h = append(scratch, h...)
+	}
+	return e, h, err
+}
+
+func (c *session) storeHyperLogLog(key []byte, e packed.Entry, h sketch.HyperLogLog) {
+	if !e.Exists() || !sketch.HyperLogLog(e.Value()).Dense() {
+		c.db.rewriteString(key, e, h)
+	}
+	c.db.changed(key, classString, "pfadd")
+}
+
+func (c *session) pfadd(args [][]byte) error {
+	var scratch [3 << 10]byte
+	e, h, err := c.editHyperLogLog(args[1], scratch[:0])
+	if err != nil {
+		return err
+	}
+	changed := !e.Exists()
+	for _, member := range args[2:] {
+		var raised bool
+		h, raised = h.Add(member, c.engine.limits.hllSparseBytes)
+		changed = changed || raised
+	}
+	if c.out.Flag(changed); changed {
+		c.storeHyperLogLog(args[1], e, h)
+	}
+	return nil
+}
+
+func (c *session) uniteHyperLogLogs(union *sketch.Registers, keys [][]byte) (anyDense bool, err error) {
+	for _, key := range keys {
+		h, err := hyperLogLogIn(c.readAs(key, kindString))
+		if err != nil {
+			return false, err
+		}
+		if h != nil {
+			union.Merge(h)
+			anyDense = anyDense || h.Dense()
+		}
+	}
+	return anyDense, nil
+}
+
+func (c *session) pfcount(args [][]byte) error {
+	if len(args) > 2 {
+		var union sketch.Registers
+		_, err := c.uniteHyperLogLogs(&union, args[1:])
+		c.out.Int64(union.Count())
+		return err
+	}
+	e, err := c.readAs(args[1], kindString)
+	if h := sketch.HyperLogLog(valueOf(e)); h.HasHeader() {
+		if count, fresh := h.Remembered(); fresh {
+			c.out.Int64(count)
+			return nil
+		}
+	}
+	h, err := hyperLogLogIn(e, err)
+	if h == nil {
+		c.out.Int(0)
+		return err
+	}
+	var registers sketch.Registers
+	registers.Merge(h)
+	count := registers.Count()
+	// The count is kept in the string, unless that is a copy of a row, which must stay as it was loaded.
+	if len(c.overlay) == 0 && e.Tag() == 0 {
+		c.db.willChange(e)
+		h.Remember(count)
+		c.db.changed(args[1], classString, "")
+	}
+	c.out.Int64(count)
+	return nil
+}
+
+func (c *session) pfmerge(args [][]byte) error {
+	var union sketch.Registers
+	anyDense, err := c.uniteHyperLogLogs(&union, args[1:])
+	if err != nil {
+		return err
+	}
+	e, h, err := c.editHyperLogLog(args[1], nil)
+	if err != nil {
+		return err
+	}
+	if anyDense {
+		h = h.ToDense()
+	}
+	c.storeHyperLogLog(args[1], e, h.Absorb(&union, c.engine.limits.hllSparseBytes))
+	c.out.OK()
+	return nil
+}
