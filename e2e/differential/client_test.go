@@ -56,7 +56,7 @@ func (c *client) receive() reply {
 	for c.failure == nil {
 		size, err := resp.ReplySize(c.in)
 		if err == nil {
-			r := decode(c.in[:size])
+			r := decode(string(c.in[:size]))
 			c.in = c.in[size:]
 			return r
 		}
@@ -70,7 +70,7 @@ func (c *client) receive() reply {
 		size, c.failure = c.conn.Read(c.in[len(c.in):cap(c.in)])
 		c.in = c.in[:len(c.in)+size]
 	}
-	return decode(fmt.Appendf(nil, "-CONNECTION %v\r\n", c.failure))
+	return decode(fmt.Sprintf("-CONNECTION %v\r\n", c.failure))
 }
 
 func (c *client) do(args ...string) reply {
@@ -93,7 +93,7 @@ func (c *client) finishScan(r request, page reply) reply {
 			for _, item := range items {
 				whole = append(whole, item.raw...)
 			}
-			return decode(whole)
+			return decode(string(whole))
 		}
 		args[cursors[r.spec()]] = page.children[0].text
 		page = c.do(args...)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
 // reply is a decoded reply that keeps its bytes.
@@ -17,14 +18,15 @@ type reply struct {
 }
 
 // decode reads the reply at the start of in, which must hold all of it.
-func decode(in []byte) reply {
-	token, size, _ := resp.NextToken(in) // resp.ReplySize has checked it
-	r := reply{head: string(in[:size]), text: string(token.Text)}
+func decode(in string) reply {
+	token, size, _ := resp.NextToken(view.Bytes(in)) // resp.ReplySize has checked it
+	r := reply{head: in[:size], text: view.String(token.Text)}
+	r.children = slices.Grow(r.children, token.Children)
 	for range token.Children {
 		child := decode(in[size:])
 		r.children, size = append(r.children, child), size+len(child.raw)
 	}
-	r.raw = string(in[:size])
+	r.raw = in[:size]
 	return r
 }
 
@@ -140,10 +142,12 @@ func (j *judge) agrees(r request, want, got reply) bool {
 
 func (j *judge) same(r request, want, got reply) bool {
 	switch {
+	case exact(want, got):
+		return true
 	case !want.isError() && !got.isError():
 		return r.comparison()(want, got)
 	case j.reference.judgesErrors():
-		return exact(want, got)
+		return false
 	}
 	wantCode, _, _ := strings.Cut(want.raw, " ")
 	return strings.HasPrefix(got.raw, wantCode+" ")

@@ -19,7 +19,7 @@ var (
 )
 
 // defaultRounds is per family, subject and protocol.
-const defaultRounds = 8
+const defaultRounds = 6
 
 var versionLine = regexp.MustCompile(`redis_version:([\d.]+)`)
 
