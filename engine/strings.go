@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"math"
 	"math/big"
 	"strconv"
@@ -231,19 +230,4 @@ func (c *session) incrByFloat(args [][]byte) error {
 	c.db.changed(args[1], classString, "incrbyfloat")
 	c.out.Bulk(sum)
 	return nil
-}
-
-// A comparison makes a write depend on the string that is there: IFEQ or IFNE.
-type comparison struct {
-	given, wantEqual bool
-	value            []byte
-}
-
-func parseComparison(word, value []byte) comparison {
-	equal := resp.Is(word, "ifeq")
-	return comparison{given: equal || resp.Is(word, "ifne"), wantEqual: equal, value: value}
-}
-
-func (m comparison) holdsFor(e packed.Entry) bool {
-	return m.wantEqual == (e.Exists() && bytes.Equal(e.Value(), m.value))
 }

@@ -16,7 +16,6 @@ func init() {
 		command.GetEx:  (*session).getEx,
 		command.MSet:   (*session).mset,
 		command.MSetNX: (*session).msetNX,
-		command.DelEx:  (*session).delEx,
 	})
 }
 
@@ -57,7 +56,7 @@ func parseSetOptions(words [][]byte) (o setOptions, err error) {
 			return o, resp.ErrSyntax
 		default:
 			m := parseComparison(word, words[1])
-			if !m.given || o.comparison.given && m.wantEqual != o.comparison.wantEqual {
+			if m.test == noTest || o.comparison.test != noTest && m.test != o.comparison.test {
 				return o, resp.ErrSyntax
 			}
 			o.comparison, used = m, 2
@@ -88,10 +87,14 @@ func (c *session) set(args [][]byte) error {
 		}
 	}
 	old := c.db.edit(key)
-	if o.comparison.given && !o.ifMissing && old.Exists() && old.Kind() != kindString {
-		return errWrongType
+	refused := o.ifMissing && old.Exists() || o.ifPresent && !old.Exists()
+	if !refused && o.comparison.test != noTest {
+		holds, err := o.comparison.holdsFor(old)
+		if err != nil {
+			return err
+		}
+		refused = !holds
 	}
-	refused := o.ifMissing && old.Exists() || o.ifPresent && !old.Exists() || o.comparison.given && !o.comparison.holdsFor(old)
 	switch {
 	case refused:
 	case o.expiry.plain:
@@ -191,27 +194,4 @@ func (c *session) setPairs(pairs [][]byte) {
 	for i := 0; i < len(pairs); i += 2 {
 		c.db.setString(pairs[i], c.db.edit(pairs[i]), pairs[i+1], 0)
 	}
-}
-
-func (c *session) delEx(args [][]byte) error {
-	key := args[1]
-	if len(args) == 2 {
-		c.out.Flag(c.db.drop(key))
-		return nil
-	}
-	if len(args) != 4 {
-		return resp.WrongArity(c.call.Spec.Name)
-	}
-	e, m := c.db.find(key), parseComparison(args[2], args[3])
-	switch {
-	case !e.Exists():
-		c.out.Int(0)
-	case e.Kind() != kindString:
-		return resp.Error("ERR Key should be of string type if conditions are specified")
-	case !m.given:
-		return resp.Error("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")
-	default:
-		c.out.Flag(m.holdsFor(e) && c.db.drop(key))
-	}
-	return nil
 }

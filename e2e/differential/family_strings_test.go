@@ -9,6 +9,7 @@ var _ = register(family{
 		"letters": `(a|b|c)^{1,24}`,
 		"oddFloat": `[-|+](<0..9>^{1,25}[.<0..9>^{0,25}][(e|E)[-|+]<0..40>]|<1..9>e[-](308|324|400|4932|4933|4950|4952|99999)|` +
 			`0e99999|0x<0..99>[.8][p[-]<0..9>]|0x1ffffffffffffff1|0x1p2000|0x|infinity|INF|infinit|.|e1|1e|1e+|1_0|0b1|0o7|1p1|"1\x00")`,
+		"digest":    `9555e8555c62dcfd|9555E8555C62DCFD|0000000000000000|zzzzzzzzzzzzzzzz`, // the first two are hello's
 		"setOption": `NX|XX|GET|KEEPTTL|$expiry`,
 	},
 	templates: `
@@ -21,6 +22,10 @@ var _ = register(family{
 		3: @8.4 SET $key $value (IFEQ|IFNE) $value [GET] [KEEPTTL|$expiry|NX|XX]
 		2: @8.4 SET $key1 $value1 ; (SET $key1 $value (IFEQ|IFNE) $value1 [GET]|DELEX $key1 (IFEQ|IFNE) $value1)
 		2: DELEX $key [(IFEQ|IFNE) $value]
+		2: @8.4 DIGEST $key
+		3: @8.4 SET $own1 (3:hello|$value) ; (SET $own1 $value (IFDEQ|IFDNE) $digest [GET]|DELEX $own1 (IFDEQ|IFDNE) $digest)
+		// With GET, Redis answers a digest of the wrong length twice.
+		2: @8.4 ! (SET $key $value|DELEX $key) ((IFDEQ|IFDNE|IFEQ) ($digest|abc)){1,2} (4:|NX|XX)
 		SET $key z^{5000,20000}
 		2: SETNX $key $value
 		2: SETEX $key (5:$seconds|$badTime) $value

@@ -9,7 +9,9 @@ var (
 	DecrBy = GroupString.declare(Spec{Name: "decrby", Arity: 3, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Fast, Since: "1.0.0",
 		Syntax: "key decrement", Summary: "Subtract an amount from an integer"})
 	DelEx = GroupString.declare(Spec{Name: "delex", Arity: -2, Keys: keys{at(1, RW|Deletes|variable)}, finder: findDelEx, Flags: Write | Fast, Since: "8.4.0",
-		Syntax: "key [IFEQ comparison|IFNE comparison]", Summary: "Delete a string if its value meets a condition"})
+		Syntax: "key [IFEQ comparison|IFNE comparison|IFDEQ digest|IFDNE digest]", Summary: "Delete a string if its value meets a condition"})
+	Digest = GroupString.declare(Spec{Name: "digest", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "8.4.0",
+		Syntax: "key", Summary: "Hash a string, for IFDEQ and IFDNE"})
 	Get = GroupString.declare(Spec{Name: "get", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "1.0.0",
 		Syntax: "key", Summary: "Read a string"})
 	GetDel = GroupString.declare(Spec{Name: "getdel", Arity: 2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast, Since: "6.2.0",
@@ -37,7 +39,7 @@ var (
 	PSetEx = GroupString.declare(Spec{Name: "psetex", Arity: 4, Keys: keys{at(1, OW|Updates)}, Flags: Write | DenyOOM | Quick, Since: "2.6.0",
 		Syntax: "key milliseconds value", Summary: "Store a string that lives for some milliseconds"})
 	Set = GroupString.declare(Spec{Name: "set", Arity: -3, Keys: keys{at(1, RW|Reads|Updates|variable)}, finder: findSet, Flags: Write | DenyOOM | Quick, Since: "1.0.0",
-		Syntax: "key value [NX|XX|IFEQ comparison|IFNE comparison] [GET] [EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds|KEEPTTL]", Summary: "Store a string, replacing a value of any type"})
+		Syntax: "key value [NX|XX|IFEQ comparison|IFNE comparison|IFDEQ digest|IFDNE digest] [GET] [EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds|KEEPTTL]", Summary: "Store a string, replacing a value of any type"})
 	SetEx = GroupString.declare(Spec{Name: "setex", Arity: 4, Keys: keys{at(1, OW|Updates)}, Flags: Write | DenyOOM | Quick, Since: "2.0.0",
 		Syntax: "key seconds value", Summary: "Store a string that lives for some seconds"})
 	SetNX = GroupString.declare(Spec{Name: "setnx", Arity: 3, Keys: keys{at(1, OW|Inserts)}, Flags: Write | DenyOOM | Fast, Since: "1.0.0",

@@ -1,38 +1,76 @@
 // Package glob matches Redis's key and channel patterns: *, ?, [a-z], [^a] and \ escapes.
-// It never recurses, and a match costs at most the pattern's length times the text's.
+//
+// It never backtracks over a star, so a match takes linear time. Only a part that lies between two
+// stars and is more than plain text can cost its own length times the text's.
 package glob
+
+import "bytes"
 
 // Match reports whether the whole text matches the pattern.
 func Match(pattern, text []byte) bool {
 	if len(text) == 0 {
 		return len(pattern) == 0 || len(pattern) == 1 && pattern[0] == '*'
 	}
-	// Only the latest star needs retrying: whatever an earlier one could swallow, it can too.
-	p, t, afterStar, retry := 0, 0, -1, 0
-	for t < len(text) {
-		if p < len(pattern) {
-			if pattern[p] == '*' {
-				if p++; p == len(pattern) {
-					return true
-				}
-				afterStar, retry = p, t
-				continue
-			}
-			if size, ok := matchOne(pattern[p:], text[t]); ok {
-				p, t = p+size, t+1
-				continue
-			}
+	pattern, text, ok := matchStart(pattern, text)
+	if !ok || len(pattern) == 0 {
+		return ok && len(text) == 0
+	}
+	for {
+		// The earliest place for each part leaves the most text for the others.
+		part, width, plain := nextPart(pattern[1:], len(text))
+		switch pattern = pattern[1+len(part):]; {
+		case width > len(text):
+			return false
+		case len(pattern) == 0:
+			_, _, ok = matchStart(part, text[len(text)-width:])
+			return ok
 		}
-		if afterStar < 0 {
+		at := index(text, part, width, plain)
+		if at < 0 {
 			return false
 		}
-		retry++
-		p, t = afterStar, retry
+		text = text[at+width:]
 	}
-	for p < len(pattern) && pattern[p] == '*' {
-		p++
+}
+
+// matchStart matches the pattern up to its first star, and returns what is left of both.
+func matchStart(pattern, text []byte) (patternLeft, textLeft []byte, ok bool) {
+	for len(pattern) > 0 && pattern[0] != '*' {
+		if len(text) == 0 {
+			return nil, nil, false
+		}
+		size, ok := matchOne(pattern, text[0])
+		if !ok {
+			return nil, nil, false
+		}
+		pattern, text = pattern[size:], text[1:]
 	}
-	return p == len(pattern)
+	return pattern, text, true
+}
+
+// nextPart returns the pattern up to its first star, how many bytes of text that matches, and
+// whether it matches only itself. It gives up once the width is above most.
+func nextPart(pattern []byte, most int) (part []byte, width int, plain bool) {
+	end := 0
+	for plain = true; end < len(pattern) && pattern[end] != '*' && width <= most; width++ {
+		size, _ := matchOne(pattern[end:], 0)
+		plain = plain && size == 1 && pattern[end] != '?' && pattern[end] != '['
+		end += size
+	}
+	return pattern[:end], width, plain
+}
+
+// index returns where a part first matches, or -1.
+func index(text, part []byte, width int, plain bool) int {
+	if plain {
+		return bytes.Index(text, part)
+	}
+	for at := range len(text) - width + 1 {
+		if _, _, ok := matchStart(part, text[at:]); ok {
+			return at
+		}
+	}
+	return -1
 }
 
 // matchOne tests c against the pattern's first item and returns that item's size.

@@ -1,0 +1,63 @@
+package glob
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+// byDefinition tries every length for every star.
+func byDefinition(pattern, text []byte) bool {
+	switch {
+	case len(pattern) == 0:
+		return len(text) == 0
+	case pattern[0] == '*':
+		return byDefinition(pattern[1:], text) || len(text) > 0 && byDefinition(pattern, text[1:])
+	case len(text) == 0:
+		return false
+	}
+	size, ok := matchOne(pattern, text[0])
+	return ok && byDefinition(pattern[size:], text[1:])
+}
+
+func TestMatch(t *testing.T) {
+	for _, c := range []struct {
+		pattern, text string
+		want          bool
+	}{
+		{"", "", true}, {"*", "", true}, {"**", "", false}, {"", "a", false},
+		{"h?llo", "hello", true}, {"h[^e]llo", "hello", false}, {"h[b-a]llo", "hallo", true},
+		{`a\*`, "a*", true}, {`a\*`, "ab", false}, {`*\`, `a\`, true}, {"*[*]*", "a*b", true},
+		{"user:*:name", "user:7:name", true}, {"a*a", "a", false}, {"*ab*ab", "abab", true},
+	} {
+		if got := Match([]byte(c.pattern), []byte(c.text)); got != c.want {
+			t.Errorf("Match(%q, %q) = %v", c.pattern, c.text, got)
+		}
+	}
+}
+
+func TestMatchFollowsTheDefinition(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	spell := func(letters string, length int) (text []byte) {
+		for range length {
+			text = append(text, letters[random.IntN(len(letters))])
+		}
+		return text
+	}
+	for range 100_000 {
+		pattern, text := spell(`aaabb****??[]^-\`, random.IntN(9)), spell(`aaaabbb*[\`, 1+random.IntN(7))
+		if got := Match(pattern, text); got != byDefinition(pattern, text) {
+			t.Fatalf("Match(%q, %q) = %v", pattern, text, got)
+		}
+	}
+}
+
+// A matcher that retries would take hours over any of these.
+func TestHardPatternsEnd(t *testing.T) {
+	text, long := []byte(strings.Repeat("a", 4<<20)), strings.Repeat("a", 1<<20)
+	for _, pattern := range []string{strings.Repeat("a*", 50_000) + "b", "*" + long + "b", "*" + long + "b*", "*" + long + "?b"} {
+		if Match([]byte(pattern), text) {
+			t.Errorf("%.20q... matches", pattern)
+		}
+	}
+}
