@@ -116,6 +116,7 @@ func (c *Conn) refuse(call *l2.Call, err error) {
 	} else if name := call.Args[0]; resp.Is(name, "post") || resp.Is(name, "host:") {
 		// A web page can make a browser send this, with commands in the body.
 		c.server.log.Warn("closing a connection that sent HTTP to the RESP port", "from", c.socket.RemoteAddr().String())
+		c.quitting = true
 		c.Kill()
 	}
 	if call.Needs = call.Needs[:0]; call.Spec == command.Exec {

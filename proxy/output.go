@@ -17,7 +17,9 @@ const (
 func (c *Conn) flush() {
 	rest := c.out.Buf
 	c.tally.bytesOut += len(rest)
-	if c.fd != noDescriptor && !c.backlog.active.Load() {
+	if c.killed.Load() {
+		rest = nil
+	} else if c.fd != noDescriptor && !c.backlog.active.Load() {
 		if n, err := send(c.fd, rest); err == nil { // after an error, the backlog's writer finds the cause
 			rest = rest[n:]
 		}

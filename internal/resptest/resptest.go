@@ -84,7 +84,7 @@ func (c *Client) ReadRaw() string {
 func (c *Client) fill() error {
 	_ = c.SetReadDeadline(time.Now().Add(patience))
 	buf := make([]byte, 16<<10+len(c.in))
-	n, err := c.Conn.Read(buf)
+	n, err := c.Read(buf)
 	c.in = append(c.in, buf[:n]...)
 	return err
 }

@@ -2,6 +2,7 @@
 package apptest
 
 import (
+	"cmp"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ type Tiercel struct {
 func Start(t testing.TB, yaml string, flags ...string) *Tiercel {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "config.yaml")
-	if err := os.WriteFile(file, []byte(yaml), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte(cmp.Or(yaml, "# The defaults.\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	set := pflag.NewFlagSet("tiercel", pflag.ContinueOnError)

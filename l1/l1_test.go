@@ -1,0 +1,78 @@
+package l1
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+var anyStamp = new(l2.Versions).Stamp(1, math.MaxInt64)
+
+func newCache(t *testing.T, maxBytes int64) *Cache {
+	t.Helper()
+	c, err := New(maxBytes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Close)
+	return c
+}
+
+// keep asks until the request is hot, and stores its reply.
+func keep(c *Cache, scope Scope, request, reply []byte) {
+	for {
+		if ticket, hot := c.Lookup(scope, request); hot {
+			c.Store(&ticket, reply, anyStamp)
+			c.replies.Wait()
+			return
+		}
+	}
+}
+
+func found(c *Cache, scope Scope, request []byte) []byte {
+	ticket, _ := c.Lookup(scope, request)
+	reply, _ := ticket.Found()
+	return reply
+}
+
+func TestAReplyBelongsToItsDatabaseAndProtocol(t *testing.T) {
+	c, request, reply := newCache(t, 1<<20), []byte("HGETALL h"), bytes.Repeat([]byte("r"), 200)
+	if _, hot := c.Lookup(Scope{}, request); hot {
+		t.Fatal("hot at first sight")
+	}
+	keep(c, Scope{}, request, reply)
+	if !bytes.Equal(found(c, Scope{}, request), reply) {
+		t.Fatal("the reply was not kept")
+	}
+	for range hottest {
+		if found(c, Scope{DB: 1}, request) != nil || found(c, Scope{RESP3: true}, request) != nil {
+			t.Fatal("another scope got the reply")
+		}
+	}
+}
+
+func TestRepliesStayWithinTheLimitAlsoAsTheyGrow(t *testing.T) {
+	const limit = 256 << 10
+	c := newCache(t, limit)
+	for size := 200; size < limit/20; size *= 2 {
+		for i := range 200 {
+			request := fmt.Append(nil, "LRANGE ", i)
+			for range 2 * staleCost {
+				c.Lookup(Scope{}, request)
+			}
+			keep(c, Scope{}, request, make([]byte, size))
+		}
+		reachable := 0
+		for i := range c.front {
+			if e := c.front[i].entry.Load(); e != nil {
+				reachable += len(e.content)
+			}
+		}
+		if reachable == 0 || reachable > limit || c.Bytes() > limit {
+			t.Fatalf("replies of %d bytes: %d reachable and %d counted, under a limit of %d", size, reachable, c.Bytes(), limit)
+		}
+	}
+}
