@@ -60,15 +60,22 @@ func (e *Engine) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
 func (e *Engine) DropPolicy(_ context.Context, _ l2.Fence, policy l2.PolicyID) error {
 	e.lock()
 	defer e.unlock()
-	e.generations.void(policy)
-	e.versions.BumpAll()
-	e.invalidateAll()
+	if e.generations.void(policy) {
+		e.versions.BumpAll()
+		e.invalidateAll() // the copies die unseen
+	}
 	return nil
 }
 
 // DropGroups implements l2.Copies.
 func (e *Engine) DropGroups(_ context.Context, _ l2.Fence, groups []uint64) error {
 	e.inSlices(len(groups), func(i int) { e.generations.voidGroup(groups[i]) })
+	return nil
+}
+
+// Publish implements l2.Copies.
+func (e *Engine) Publish(_ context.Context, channel string, messages []string) error {
+	e.inSlices(len(messages), func(i int) { e.broker.publish(plainChannel, view.Bytes(channel), view.Bytes(messages[i])) })
 	return nil
 }
 
@@ -118,6 +125,18 @@ func (db *database) findCopy(key []byte, policy l2.PolicyID) (e packed.Entry, is
 func (e *Engine) isCopyFor(entry packed.Entry, policy l2.PolicyID) bool {
 	tag := entry.Tag()
 	return tag != 0 && e.generations.policyOf(tag) == policy
+}
+
+// holdsGrouped reports whether a key's copy or null marker can be dropped without being named.
+func (db *database) holdsGrouped(key []byte) bool {
+	if db.engine.generations.stripes == nil {
+		return false
+	}
+	e := db.keys.Find(key)
+	if !e.Exists() {
+		e = db.nulls.Find(key)
+	}
+	return e.Exists() && isGrouped(e.Tag())
 }
 
 // endsWithin reports whether an entry has no more than a margin left to live.

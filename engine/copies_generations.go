@@ -118,12 +118,15 @@ func (g *generations) nextFloor() uint64 {
 	return g.tick + 1
 }
 
-func (g *generations) void(policy l2.PolicyID) {
-	if slot, known := g.slotOf[policy]; known {
+// void reports whether the policy may have had copies.
+func (g *generations) void(policy l2.PolicyID) bool {
+	slot, known := g.slotOf[policy]
+	if known {
 		g.slots[slot].floor = g.nextFloor()
 		g.free = append(g.free, slot)
 		delete(g.slotOf, policy)
 	}
+	return known
 }
 
 func (g *generations) voidGroup(group uint64) {

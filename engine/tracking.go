@@ -52,8 +52,8 @@ func (c *session) trackRead(call *l2.Call) {
 		tr.items -= len(readers)
 		readers[c.client.ID] = struct{}{}
 		tr.items += len(readers)
-		if _, unstored := c.findOverlaid(name); unstored {
-			c.engine.invalidateReaders(name, nil) // nothing will announce a change to a row that was not stored
+		if _, unstored := c.findOverlaid(name); unstored || c.db.holdsGrouped(name) {
+			c.engine.invalidateReaders(name, nil) // nothing will announce a change to such a row
 		}
 	}
 }

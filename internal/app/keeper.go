@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -13,15 +12,11 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
-const (
-	// startPatience is how long clients are kept waiting for a database that does not answer.
-	startPatience = 3 * time.Second
-	// keeperMemory stands in for a limit on the process's memory.
-	keeperMemory = 1 << 30
-)
+// keeperMemory stands in for a limit on the process's memory.
+const keeperMemory = 1 << 30
 
 // startKeeper follows the database, if there is one, and applies the policies to the store.
-func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Store, log *slog.Logger) error {
+func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copies, log *slog.Logger) error {
 	if cfg.MySQL.URL == "" {
 		return nil
 	}
@@ -38,7 +33,5 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Stor
 		Limits: cfg.MySQL.Limits, Memory: keeperMemory, Logger: log,
 	})
 	a.onClose(a.Keeper.Close)
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
-	defer cancel()
 	return a.Keeper.Start(ctx, set)
 }

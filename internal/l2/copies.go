@@ -24,6 +24,8 @@ type Copies interface {
 	DropPolicy(ctx context.Context, fence Fence, policy PolicyID) error
 	// DropGroups does so for the keys in some groups, and perhaps for a few in others.
 	DropGroups(ctx context.Context, fence Fence, groups []uint64) error
+	// Publish sends messages to the subscribers of a channel.
+	Publish(ctx context.Context, channel string, messages []string) error
 	// Peek returns what is stored for each key, without counting as a use.
 	Peek(ctx context.Context, keys []Key) ([]Copy, error)
 	// Walk passes visit, a batch at a time, every key that has a copy or a null marker throughout

@@ -184,7 +184,7 @@ func (st *state) announce(ctx context.Context, r *round) {
 	if len(r.names) == 0 || ctx.Err() != nil {
 		return
 	}
-	if err := st.k.cfg.Publish(st.policy.Config.Publish, r.names); err != nil {
+	if err := st.k.store.Publish(ctx, st.policy.Config.Publish, r.names); err != nil {
 		st.k.cfg.Logger.Warn("invalidated keys were not announced", "policy", st.policy.Name(), "error", err)
 	}
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
-// Config sets up a Keeper. Every field but Publish is required.
+// Config sets up a Keeper. Every field is required.
 type Config struct {
 	Source     *schema.Source
 	Store      l2.Copies
@@ -31,8 +31,6 @@ type Config struct {
 	// Memory is what the process may use. It bounds loaded values, Bloom filters and warming.
 	Memory int64
 	Logger *slog.Logger
-	// Publish sends messages to a pub/sub channel.
-	Publish func(channel string, messages []string) error
 }
 
 // Shares of Config.Memory.
@@ -139,6 +137,9 @@ func (k *Keeper) Ready() error {
 		}
 		if status := k.follower.Status(); !status.Fresh {
 			return errors.New("the binlog is not being followed: " + status.Reason)
+		}
+		if st.planInForce() == nil {
+			return fmt.Errorf("policy %q is reading its tables' definitions", st.policy.Name())
 		}
 		if st.policy.Config.Warm && !st.warmed.Load() {
 			return fmt.Errorf("policy %q is warming", st.policy.Name())

@@ -32,32 +32,65 @@ func (ps *policies) match(db int, key []byte) *state {
 // ErrUnchecked is wrapped by Reload's error when the database could not be asked.
 var ErrUnchecked = errors.New("the policies cannot be checked against the database")
 
+// startPatience is how long clients are kept waiting for a database that does not answer.
+const startPatience = 3 * time.Second
+
 // Start applies the first policies. It refuses those that do not fit the database. If the
-// database cannot be asked before ctx ends, their keys get an error until it can.
+// database cannot be asked, their keys get an error until it can.
 func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
-	if err := k.apply(ctx, set, true); err != nil {
+	brief, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	outage := k.db.PingContext(brief)
+	if loader.IsDefinition(outage) {
+		return fmt.Errorf("mysql.url: %w; check the database's name, and GRANT SELECT on it", outage)
+	}
+	err := k.apply(set, func(st *state) error {
+		if outage == nil {
+			outage = st.check(ctx)
+		}
+		if loader.IsDefinition(outage) {
+			return outage
+		}
+		st.planErr = outage
+		return nil
+	})
+	if err != nil || outage != nil {
 		return err
 	}
-	if followed := k.active.Load().followed; len(followed) > 0 && followed[0].plan.Load() != nil {
-		// So that the first reads can already be cached. Ready and Stats tell of a failure.
-		brief, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		_ = k.follower.Sync(brief)
+	// So that the first reads can already be cached. Ready and Stats tell of a failure.
+	brief, cancel = context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if k.follower.Sync(brief) == nil {
+		for _, st := range k.active.Load().followed {
+			_, _ = st.currentPlan(brief)
+		}
 	}
 	return nil
 }
 
 // Reload replaces the policies, or changes nothing and says why. Those that are unchanged keep their copies.
-func (k *Keeper) Reload(ctx context.Context, set *policy.Set) error { return k.apply(ctx, set, false) }
+func (k *Keeper) Reload(ctx context.Context, set *policy.Set) error {
+	return k.apply(set, func(st *state) error {
+		if err := st.check(ctx); loader.IsDefinition(err) {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("%w: %w", ErrUnchecked, err)
+		}
+		// An earlier life of the same policy may have left copies that nobody kept right.
+		// Start needs no such step, since the follower begins by dropping everything.
+		return k.store.DropPolicy(ctx, alone, st.id)
+	})
+}
 
-func (k *Keeper) apply(ctx context.Context, set *policy.Set, starting bool) error {
+// apply replaces the policies, if admit passes each one that is new.
+func (k *Keeper) apply(set *policy.Set, admit func(*state) error) error {
 	k.reloading.Lock()
 	defer k.reloading.Unlock()
 	if err := k.ctx.Err(); err != nil {
 		return err
 	}
 	old := k.active.Load()
-	next, added, err := k.prepare(ctx, old, set, starting)
+	next, added, err := k.prepare(old, set, admit)
 	if err != nil {
 		return err
 	}
@@ -82,9 +115,8 @@ func (k *Keeper) apply(ctx context.Context, set *policy.Set, starting bool) erro
 }
 
 // prepare finds or makes the state of each policy.
-func (k *Keeper) prepare(ctx context.Context, old *policies, set *policy.Set, starting bool) (next *policies, added []*state, err error) {
+func (k *Keeper) prepare(old *policies, set *policy.Set, admit func(*state) error) (next *policies, added []*state, err error) {
 	next = &policies{set: set, states: make([]*state, len(set.Policies()))}
-	var outage error
 	for i, p := range set.Policies() {
 		if len(p.Sources) == 0 {
 			continue
@@ -98,19 +130,7 @@ func (k *Keeper) prepare(ctx context.Context, old *policies, set *policy.Set, st
 		if err != nil {
 			return nil, nil, err
 		}
-		if outage == nil {
-			_, outage = st.currentPlan(ctx)
-		}
-		switch {
-		case loader.IsDefinition(outage):
-			return nil, nil, outage
-		case outage != nil && !starting:
-			return nil, nil, fmt.Errorf("%w: %w", ErrUnchecked, outage)
-		case outage != nil:
-			st.planErr = outage
-		}
-		// An earlier life of the same policy may have left copies that nobody kept right.
-		if err := k.store.DropPolicy(ctx, alone, id); err != nil && !starting {
+		if err := admit(st); err != nil {
 			return nil, nil, err
 		}
 		next.states[i], next.followed, added = st, append(next.followed, st), append(added, st)

@@ -83,9 +83,6 @@ func (k *Keeper) newState(p *policy.Policy) (*state, error) {
 	default:
 		st.rules.Grace = p.Config.StaleIfError
 	}
-	if p.Config.Publish != "" && k.cfg.Publish == nil {
-		return nil, fmt.Errorf("policy %q: publish: this store has no pub/sub", p.Name())
-	}
 	for _, source := range p.Sources {
 		name, err := k.loader.Table(source.Table)
 		if err != nil {
@@ -207,6 +204,14 @@ func (st *state) currentPlan(ctx context.Context) (*plan, error) {
 	return st.planAfter(ctx, st.plan.Load())
 }
 
+// check makes sure of a usable plan, with no read waiting for it.
+func (st *state) check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, planTimeout)
+	defer cancel()
+	_, err := st.currentPlan(ctx)
+	return err
+}
+
 // planAfter returns a plan newer than old.
 func (st *state) planAfter(ctx context.Context, old *plan) (*plan, error) {
 	select {
@@ -271,10 +276,7 @@ func (st *state) adopt(p *plan) (rewatch bool) {
 // keepPlanned makes plans ahead of the reads that need them, and until one succeeds.
 func (st *state) keepPlanned(ctx context.Context) {
 	for st.replan.wait(ctx) {
-		attempt, cancel := context.WithTimeout(ctx, planTimeout)
-		_, err := st.currentPlan(attempt)
-		cancel()
-		if err == nil {
+		if st.check(ctx) == nil {
 			st.mu.Lock()
 			st.planErr = nil
 			st.mu.Unlock()

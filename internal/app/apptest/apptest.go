@@ -27,6 +27,16 @@ type Tiercel struct {
 // The admin port is off unless a flag turns it on.
 func Start(t testing.TB, yaml string, flags ...string) *Tiercel {
 	t.Helper()
+	running, err := TryStart(t, yaml, flags...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return running
+}
+
+// TryStart is Start for settings that may be refused.
+func TryStart(t testing.TB, yaml string, flags ...string) (*Tiercel, error) {
+	t.Helper()
 	file := filepath.Join(t.TempDir(), "config.yaml")
 	if err := os.WriteFile(file, []byte(cmp.Or(yaml, "# The defaults.\n")), 0o600); err != nil {
 		t.Fatal(err)
@@ -38,14 +48,14 @@ func Start(t testing.TB, yaml string, flags ...string) *Tiercel {
 	}
 	cfg, err := config.Load(set)
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
 	running, err := app.Start(t.Context(), cfg, log)
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
 	t.Cleanup(running.Close)
 	running.WatchConfig(set, cfg, log, nil)
-	return &Tiercel{App: running, Addr: running.Addrs[0].String(), ConfigFile: file}
+	return &Tiercel{App: running, Addr: running.Addrs[0].String(), ConfigFile: file}, nil
 }
