@@ -2,6 +2,7 @@ package readthrough
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"strconv"
 	"sync"
@@ -18,7 +19,6 @@ const (
 	raceRows    = 4000
 	idleRows    = 500
 	raceWriters = 4
-	heldCommits = 3
 
 	// The second policy's queries dawdle after reading their row, so that changes overtake them.
 	racePolicies = `
@@ -31,18 +31,20 @@ policies:
 `
 )
 
+var heldRows = flag.Int("held", 60, "how many rows TestRace updates with their commits held back")
+
 // TestRace updates each of 4,000 rows once while readers hammer it, through Tiercel's loads and
-// through an application's cache-aside code. Then it does so with each commit held back.
+// through an application's cache-aside code. Then it does so with the commits held back.
 func TestRace(t *testing.T) {
 	testenv.EachOwnDatabase(t, func(t *testing.T, db *testenv.Database) {
-		const rows = raceRows + heldCommits
+		rows := raceRows + *heldRows
 		db.Exec("CREATE TABLE item (id INT PRIMARY KEY, version INT); INSERT INTO item SELECT n, 0 FROM " + numbers(rows+idleRows))
 		r := start(t, db, db.URL(), racePolicies)
 		idle := keys("row:", rows+1, rows+idleRows)
 		r.getAll(idle)
 
-		r.race(1, raceRows, raceWriters, func() {})
-		r.race(raceRows+1, rows, 1, func() { db.HoldNextCommit(300 * time.Millisecond) })
+		r.race(1, raceRows, func() {})
+		r.race(raceRows+1, rows, func() { db.HoldNextCommit(25 * time.Millisecond) })
 
 		r.sync()
 		r.equal("queries for rows that nobody changed", r.queriesOf(func() { r.getAll(idle) }), 0)
@@ -64,21 +66,24 @@ func (r *rig) countStale(names []string) (stale int) {
 			stale++
 		}
 	}
+	r.t.Logf("%s*: %d keys cached, %d stale", names[0][:3], len(cached), stale)
 	return stale
 }
 
 // race updates rows first to last, while each writer's readers follow the row that it is at.
-func (r *rig) race(first, last, writers int, beforeCommit func()) {
+func (r *rig) race(first, last int, beforeCommit func()) {
 	var next atomic.Int64
 	next.Store(int64(first))
 	var all sync.WaitGroup
-	for range writers {
+	for writer := range raceWriters {
 		var at atomic.Int64
 		at.Store(int64(first))
 		all.Go(func() {
 			defer at.Store(0)
 			for id := next.Add(1) - 1; id <= int64(last); id = next.Add(1) - 1 {
-				beforeCommit()
+				if writer == 0 { // the others' commits queue behind its own
+					beforeCommit()
+				}
 				at.Store(id)
 				if _, err := r.db.DB.Exec(fmt.Sprint("UPDATE item SET version = 1 WHERE id = ", id)); err != nil {
 					r.t.Error(err)
