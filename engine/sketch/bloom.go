@@ -55,17 +55,23 @@ func (b *Bloom) Reserve(capacity int64, errorRate float64) error {
 	return b.Grow(capacity, errorRate)
 }
 
+// LayerShape sizes a layer. The bytes may be more than an integer holds.
+func LayerShape(capacity int64, errorRate float64) (bitsPerItem float64, hashes int, bytes float64) {
+	bitsPerItem = -math.Log(errorRate) / (math.Ln2 * math.Ln2)
+	words := math.Ceil(max(1, math.Floor(float64(capacity)*bitsPerItem)) / 64)
+	return bitsPerItem, int(math.Ceil(math.Ln2 * bitsPerItem)), 8 * words
+}
+
 // Grow adds an empty layer.
 func (b *Bloom) Grow(capacity int64, errorRate float64) error {
-	bitsPerItem := -math.Log(errorRate) / (math.Ln2 * math.Ln2)
-	words := math.Ceil(max(1, math.Floor(float64(capacity)*bitsPerItem)) / 64)
+	_, hashes, bytes := LayerShape(capacity, errorRate)
 	switch {
 	case errorRate == 0:
 		return ErrTooDeep
-	case words > maxLayerBytes/8:
+	case bytes > maxLayerBytes:
 		return ErrTooLarge
 	}
-	layer := Layer{Capacity: capacity, ErrorRate: errorRate, hashes: int(math.Ceil(math.Ln2 * bitsPerItem)), size: int(words) * 8}
+	layer := Layer{Capacity: capacity, ErrorRate: errorRate, hashes: hashes, size: int(bytes)}
 	layer.ref = b.arena.Alloc(layer.size)
 	clear(b.Bits(layer))
 	b.Layers = append(b.Layers, layer)

@@ -1,0 +1,163 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// Element is a list's element, a member of a set or sorted set, or a hash's field.
+type Element struct {
+	Name, Value []byte
+	Score       float64
+	Deadline    int64 // a field's; 0 is none
+}
+
+// latestFieldDeadline is the most that Redis stores.
+const latestFieldDeadline = 1<<48 - 1
+
+// Elements reads a List, Set, SortedSet or Hash. Add reports whether an element is new.
+func (d *Decoder) Elements(add func(*Element) bool) {
+	r := &d.elements
+	r.d, r.add, r.Element = d, add, Element{}
+	switch t := d.current; t {
+	case typeListZiplist, typeSortedSetZiplist, typeHashZiplist:
+		r.packed(true)
+	case typeHashListpackDeadlines:
+		d.millis()
+		r.packed(false)
+	case typeSetListpack, typeSortedSetListpack, typeHashListpack, typeHashListpackEarly:
+		r.packed(false)
+	case typeListZiplists:
+		d.each(func() { r.packed(true) })
+	case typeListListpacks:
+		d.each(r.listNode)
+	case typeSetIntset:
+		r.intset()
+	case TypeHashDeadlines:
+		r.soonest = d.millis()
+		d.each(r.plain)
+	default:
+		r.soonest = 1
+		d.each(r.plain)
+	}
+}
+
+type elementReader struct {
+	Element
+	d       *Decoder
+	add     func(*Element) bool
+	soonest int64
+	digits  [2][20]byte
+}
+
+func (r *elementReader) emit() {
+	switch {
+	case !r.d.ok():
+	case math.IsNaN(r.Score):
+		r.d.Fail("a score is not a number")
+	case r.Deadline < 0 || r.Deadline > latestFieldDeadline:
+		r.d.Fail("a field has the deadline %d", r.Deadline)
+	case !r.add(&r.Element):
+		r.d.Fail("a collection holds the same element twice")
+	}
+}
+
+func (r *elementReader) plain() {
+	d, t := r.d, r.d.current
+	deadlineLast := t == typeHashDeadlinesEarly && d.version >= firstValkey
+	if t == TypeHashDeadlines || t == typeHashDeadlinesEarly && !deadlineLast {
+		if r.Deadline = int64(d.length()); r.Deadline != 0 {
+			r.Deadline += r.soonest - 1
+		}
+	}
+	if r.Name = d.Bytes(); t != TypeList && t != TypeSet {
+		d.name = append(d.name[:0], r.Name...)
+		r.Name = d.name
+	}
+	switch {
+	case t == TypeSortedSet:
+		r.Score = d.double()
+	case t == typeSortedSetText:
+		r.Score = d.textScore()
+	case deadlineLast:
+		d.name = append(d.name, d.Bytes()...)
+		if r.Value, r.Deadline = d.name[len(r.Name):], d.millis(); r.Deadline == -1 {
+			r.Deadline = 0
+		}
+	case kinds[t] == Hash:
+		r.Value = d.Bytes()
+	}
+	r.emit()
+}
+
+func (d *Decoder) textScore() float64 {
+	switch length := d.byte(); length {
+	case 253:
+		return math.NaN()
+	case 254:
+		return math.Inf(1)
+	case 255:
+		return math.Inf(-1)
+	default:
+		return parseScore(d.take(uint64(length)))
+	}
+}
+
+func parseScore(text []byte) float64 {
+	if score, ok := resp.ParseFloat(text); ok {
+		return score
+	}
+	return math.NaN()
+}
+
+func (r *elementReader) packed(ziplist bool) {
+	t := r.d.current
+	for p := r.d.openPack(ziplist); p.more(); r.emit() {
+		switch r.Name = p.text(r.digits[0][:0]); kinds[t] {
+		case Hash:
+			if r.Value = p.text(r.digits[1][:0]); t == typeHashListpackDeadlines || t == typeHashListpackEarly {
+				r.Deadline = p.number()
+			}
+		case SortedSet:
+			text, number := p.next()
+			if r.Score = float64(number); text != nil {
+				r.Score = parseScore(text)
+			}
+		}
+	}
+}
+
+func (r *elementReader) listNode() {
+	const oneElement, listpack = 1, 2
+	switch container := r.d.length(); container {
+	case oneElement:
+		r.Name = r.d.Bytes()
+		r.emit()
+	case listpack:
+		r.packed(false)
+	default:
+		r.d.Fail("a list has a node of kind %d", container)
+	}
+}
+
+func (r *elementReader) intset() {
+	const header = 8
+	blob := r.d.Bytes()
+	if len(blob) < header {
+		r.d.Fail("a set of integers has no header")
+		return
+	}
+	width, count := int64(binary.LittleEndian.Uint32(blob)), int64(binary.LittleEndian.Uint32(blob[4:]))
+	if width != 2 && width != 4 && width != 8 || width*count != int64(len(blob)-header) {
+		r.d.Fail("a set of integers has a wrong size")
+		return
+	}
+	for integer := range slices.Chunk(blob[header:], int(width)) {
+		r.Name = strconv.AppendInt(r.digits[0][:0], signed(integer), 10)
+		r.emit()
+	}
+}

@@ -1,0 +1,88 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+)
+
+// AppendLength appends a count, or any other unsigned number.
+func AppendLength(dst []byte, n uint64) []byte {
+	switch {
+	case n < 1<<6:
+		return append(dst, byte(n))
+	case n < 1<<14:
+		return append(dst, 0x40|byte(n>>8), byte(n))
+	case n < 1<<32:
+		return binary.BigEndian.AppendUint32(append(dst, 0x80), uint32(n))
+	}
+	return binary.BigEndian.AppendUint64(append(dst, 0x81), n)
+}
+
+// AppendCount appends the number of a collection's elements.
+func AppendCount(dst []byte, n int) []byte { return AppendLength(dst, uint64(n)) }
+
+// AppendString appends a string, uncompressed.
+func AppendString(dst, s []byte) []byte { return append(AppendCount(dst, len(s)), s...) }
+
+// AppendDouble appends a score.
+func AppendDouble(dst []byte, f float64) []byte {
+	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f))
+}
+
+// AppendMillis appends a time.
+func AppendMillis(dst []byte, millis int64) []byte {
+	return binary.LittleEndian.AppendUint64(dst, uint64(millis))
+}
+
+// AppendFieldDeadline starts a field of a TypeHashDeadlines, which itself starts with a time that
+// is no later than any deadline. A deadline of 0 is none.
+func AppendFieldDeadline(dst []byte, deadline, soonest int64) []byte {
+	if deadline == 0 {
+		return append(dst, 0)
+	}
+	return AppendLength(dst, uint64(deadline-soonest+1))
+}
+
+// AppendHeader starts a file.
+func AppendHeader(dst []byte, v Version) []byte { return fmt.Appendf(dst, "REDIS%04d", v) }
+
+// AppendAux appends a remark, which a reader that does not know its name ignores.
+func AppendAux(dst []byte, name, value string) []byte {
+	return AppendString(AppendString(append(dst, opAux), []byte(name)), []byte(value))
+}
+
+// AppendSelect names the database of the keys that follow. It may come any number of times.
+func AppendSelect(dst []byte, db int) []byte { return AppendCount(append(dst, opSelect), db) }
+
+// AppendSizes tells a reader how many keys the selected database will get.
+func AppendSizes(dst []byte, keys, expiring int) []byte {
+	return AppendCount(AppendCount(append(dst, opResize), keys), expiring)
+}
+
+// AppendKey appends all that comes before a value in a file. A deadline of 0 is none.
+func AppendKey(dst []byte, t Type, key []byte, deadline int64) []byte {
+	if deadline != 0 {
+		dst = AppendMillis(append(dst, opDeadlineMillis), deadline)
+	}
+	return AppendString(append(dst, byte(t)), key)
+}
+
+// FileWriter passes a file's bytes on, and ends them with their checksum.
+type FileWriter struct {
+	To  io.Writer
+	sum uint64
+}
+
+func (w *FileWriter) Write(data []byte) (int, error) {
+	w.sum = checksum(w.sum, data)
+	return w.To.Write(data)
+}
+
+// Finish ends the file.
+func (w *FileWriter) Finish() error {
+	end := []byte{opEnd}
+	_, err := w.To.Write(binary.LittleEndian.AppendUint64(end, checksum(w.sum, end)))
+	return err
+}

@@ -1,0 +1,191 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+const (
+	listpackHeader = 6
+	ziplistHeader  = 10
+	packEnd        = 0xff
+)
+
+// A pack reads a listpack or a ziplist: a string that holds a run of texts and integers.
+type pack struct {
+	d       *Decoder
+	rest    []byte // without the end mark
+	ziplist bool
+}
+
+func (d *Decoder) openPack(ziplist bool) pack {
+	blob, header := d.Bytes(), listpackHeader
+	if ziplist {
+		header = ziplistHeader
+	}
+	if len(blob) <= header || int64(binary.LittleEndian.Uint32(blob)) != int64(len(blob)) || blob[len(blob)-1] != packEnd {
+		d.Fail("a packed collection has a wrong size or no end mark")
+		return pack{d: d}
+	}
+	return pack{d, blob[header : len(blob)-1], ziplist}
+}
+
+func (p *pack) more() bool { return len(p.rest) > 0 && p.d.ok() }
+
+// take returns nil if the pack is too short.
+func (p *pack) take(n int) []byte {
+	if n > len(p.rest) {
+		p.d.Fail("an element reaches past the end of its packed collection")
+		p.rest = nil
+		return nil
+	}
+	taken := p.rest[:n:n]
+	p.rest = p.rest[n:]
+	return taken
+}
+
+func (p *pack) fixed(n int) []byte {
+	if taken := p.take(n); taken != nil {
+		return taken
+	}
+	return zeros[:n]
+}
+
+// next returns a text, or else nil and a number.
+func (p *pack) next() (text []byte, number int64) {
+	if p.ziplist {
+		return p.nextInZiplist()
+	}
+	before := len(p.rest)
+	switch first := p.fixed(1)[0]; {
+	case first < 0x80:
+		number = int64(first)
+	case first < 0xc0:
+		text = p.take(int(first & 0x3f))
+	case first < 0xe0:
+		number = int64(int16(uint16(first)<<11|uint16(p.fixed(1)[0])<<3) >> 3)
+	case first < 0xf0:
+		text = p.take(int(first&0x0f)<<8 | int(p.fixed(1)[0]))
+	case first == 0xf0:
+		text = p.take(int(binary.LittleEndian.Uint32(p.fixed(4))))
+	case first <= 0xf4:
+		number = signed(p.fixed([...]int{2, 3, 4, 8}[first-0xf1]))
+	default:
+		p.d.Fail("0x%02x starts no listpack element", first)
+	}
+	p.take(backLengthSize(before - len(p.rest)))
+	return text, number
+}
+
+// backLengthSize is that of the length that follows a listpack's element. Redis widens it one early.
+func backLengthSize(size int) int {
+	if size < 128 {
+		return 1
+	}
+	return (bits.Len(uint(size+1)) + 6) / 7
+}
+
+func (p *pack) nextInZiplist() (text []byte, number int64) {
+	if p.fixed(1)[0] == 0xfe { // the previous element's length
+		p.take(4)
+	}
+	switch first := p.fixed(1)[0]; {
+	case first < 0x40:
+		return p.take(int(first)), 0
+	case first < 0x80:
+		return p.take(int(first&0x3f)<<8 | int(p.fixed(1)[0])), 0
+	case first == 0x80:
+		return p.take(int(binary.BigEndian.Uint32(p.fixed(4)))), 0
+	case first >= 0xc0 && first&0x0f == 0:
+		return nil, signed(p.fixed([...]int{2, 4, 8, 3}[first>>4&3]))
+	case first == 0xfe:
+		return nil, signed(p.fixed(1))
+	case first > 0xf0 && first < 0xfe:
+		return nil, int64(first - 0xf1)
+	default:
+		p.d.Fail("0x%02x starts no ziplist element", first)
+		return nil, 0
+	}
+}
+
+// text reads an element, and spells an integer out in scratch.
+func (p *pack) text(scratch []byte) []byte {
+	text, number := p.next()
+	if text == nil {
+		return strconv.AppendInt(scratch, number, 10)
+	}
+	return text
+}
+
+func (p *pack) number() int64 {
+	text, number := p.next()
+	if text != nil {
+		p.d.Fail("a packed collection has a text where a number belongs")
+	}
+	return number
+}
+
+// A listpack is one in the making, at the end of buf.
+type listpack struct {
+	buf          []byte
+	start, count int
+}
+
+func beginListpack(dst []byte) listpack {
+	return listpack{buf: append(dst, zeros[:listpackHeader]...), start: len(dst)}
+}
+
+func (l *listpack) number(n int64) {
+	start := len(l.buf)
+	switch magnitude := bits.Len64(uint64(n ^ n>>63)); {
+	case n >= 0 && magnitude <= 7:
+		l.buf = append(l.buf, byte(n))
+	case magnitude <= 12:
+		l.buf = append(l.buf, 0xc0|byte(n>>8)&0x1f, byte(n))
+	case magnitude <= 31:
+		width := magnitude/8 + 1
+		l.buf = binary.LittleEndian.AppendUint32(append(l.buf, 0xef+byte(width)), uint32(n))[:start+1+width]
+	default:
+		l.buf = binary.LittleEndian.AppendUint64(append(l.buf, 0xf4), uint64(n))
+	}
+	l.endElement(start)
+}
+
+func (l *listpack) text(text []byte) {
+	if n, ok := resp.ParseInt(text); ok {
+		l.number(n)
+		return
+	}
+	start := len(l.buf)
+	switch n := len(text); {
+	case n < 1<<6:
+		l.buf = append(l.buf, 0x80|byte(n))
+	case n < 1<<12:
+		l.buf = append(l.buf, 0xe0|byte(n>>8), byte(n))
+	default:
+		l.buf = binary.LittleEndian.AppendUint32(append(l.buf, 0xf0), uint32(n))
+	}
+	l.buf = append(l.buf, text...)
+	l.endElement(start)
+}
+
+func (l *listpack) endElement(start int) {
+	size := len(l.buf) - start
+	last := backLengthSize(size) - 1
+	l.buf = append(l.buf, byte(size>>(7*last)))
+	for i := last - 1; i >= 0; i-- {
+		l.buf = append(l.buf, byte(size>>(7*i))|0x80)
+	}
+	l.count++
+}
+
+func (l *listpack) finish() []byte {
+	l.buf = append(l.buf, packEnd)
+	binary.LittleEndian.PutUint32(l.buf[l.start:], uint32(len(l.buf)-l.start))
+	binary.LittleEndian.PutUint16(l.buf[l.start+4:], uint16(min(l.count, math.MaxUint16)))
+	return l.buf
+}
