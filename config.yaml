@@ -5,8 +5,20 @@
 # Where clients connect: host:port or unix:///run/tiercel.sock.
 listen: [127.0.0.1:6379]
 
-# /healthz and Prometheus /metrics: host:port, or off.
+# The dashboard, /healthz, /readyz and Prometheus /metrics: host:port, or off.
 admin: 127.0.0.1:9379
+# The dashboard answers to IP addresses, localhost and these names.
+#admin_hosts: [tiercel.internal.example]
+# Serves Go's profiles under /debug/pprof/, to those who may see the dashboard.
+pprof: false
+
+log:
+  level: info     # debug, info, warn or error
+  format: text    # or json
+
+# How long to keep serving after SIGTERM. Make it as long as the application
+# takes to stop, unless the sidecar is stopped after it.
+drain: 0s
 
 # Clients must AUTH with this. Listening beyond loopback needs it, unless
 # allow_unauthenticated is true.

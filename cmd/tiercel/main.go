@@ -3,14 +3,10 @@ package main
 
 import (
 	"fmt"
-	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tiercel-cache/tiercel/internal/app"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/control"
 )
@@ -38,26 +34,4 @@ func main() {
 		fmt.Fprintln(os.Stderr, "tiercel:", err)
 		os.Exit(1)
 	}
-}
-
-func serve(cmd *cobra.Command, _ []string) error {
-	cfg, err := config.Load(cmd.Flags())
-	if err != nil {
-		return err
-	}
-	ctx, stopListening := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	defer stopListening()
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	running, err := app.Start(ctx, cfg, log)
-	if err != nil {
-		return err
-	}
-	running.WatchConfig(cmd.Flags(), cfg, log, hangups)
-	log.Info("serving", "listen", running.Addrs, "admin", running.AdminAddr, "version", control.Version())
-	<-ctx.Done()
-	stopListening() // a second signal ends the process at once
-	running.Close()
-	return nil
 }

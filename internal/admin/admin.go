@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -29,11 +30,14 @@ type Server struct {
 	http *http.Server
 	addr net.Addr
 	done chan struct{}
+
+	routes   *http.ServeMux
+	errorLog *log.Logger
 }
 
-// Start listens on a TCP address and serves until Close. It calls samples once
-// for each scrape, possibly from several goroutines at a time.
-func Start(addr string, samples func() []metric.Sample, log *slog.Logger) (*Server, error) {
+// Start listens on a TCP address and serves until Close. At first it has only the probes,
+// so that they can be answered while the rest of the process starts.
+func Start(addr string, ready func() error, log *slog.Logger) (*Server, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("admin: %w; choose another address with --admin, or --admin off", err)
@@ -43,8 +47,14 @@ func Start(addr string, samples func() []metric.Sample, log *slog.Logger) (*Serv
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	routes.Handle("GET /metrics", metricsHandler(samples, errorLog))
-	s := &Server{addr: listener.Addr(), done: make(chan struct{}), http: &http.Server{
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ready\n")
+	})
+	s := &Server{addr: listener.Addr(), done: make(chan struct{}), routes: routes, errorLog: errorLog, http: &http.Server{
 		Handler:        routes,
 		ReadTimeout:    requestTimeout,
 		WriteTimeout:   requestTimeout,
@@ -59,6 +69,11 @@ func Start(addr string, samples func() []metric.Sample, log *slog.Logger) (*Serv
 		}
 	}()
 	return s, nil
+}
+
+// ServeMetrics calls samples once for each scrape, possibly from several goroutines at a time.
+func (s *Server) ServeMetrics(samples func() []metric.Sample) {
+	s.routes.Handle("GET /metrics", metricsHandler(samples, s.errorLog))
 }
 
 // Addr returns the address in use, which tells the port when 0 was asked for.

@@ -13,11 +13,12 @@ import (
 
 func start(t *testing.T, samples func() []metric.Sample) *Server {
 	t.Helper()
-	s, err := Start("127.0.0.1:0", samples, slog.New(slog.DiscardHandler))
+	s, err := Start("127.0.0.1:0", func() error { return nil }, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Close)
+	s.ServeMetrics(samples)
 	return s
 }
 

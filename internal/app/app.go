@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/admin"
@@ -28,12 +27,14 @@ type App struct {
 	Keeper *keeper.Keeper
 
 	reloader *reloader
-	closers  []func() // in the order of starting
+	server   *proxy.Server
+	admin    *admin.Server // nil if the port is off
+	lifecycle
 }
 
-// Start returns once Tiercel is listening. The context bounds only the start.
+// Start returns once Tiercel is serving. The context bounds only the start.
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*App, error) {
-	a := new(App)
+	a := &App{lifecycle: lifecycle{log: log, stopRequests: make(chan struct{}, 1)}}
 	if err := a.start(ctx, cfg, log); err != nil {
 		a.Close()
 		return nil, err
@@ -41,21 +42,16 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*App, err
 	return a, nil
 }
 
-// Close stops everything. A second call does nothing.
-func (a *App) Close() {
-	for _, stop := range slices.Backward(a.closers) {
-		stop()
-	}
-	a.closers = nil
-}
-
-func (a *App) onClose(stop func()) { a.closers = append(a.closers, stop) }
-
 func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 	listeners, err := a.listen(ctx, cfg.Listen)
 	if err != nil {
 		return err
 	}
+	if err := a.startAdmin(cfg); err != nil {
+		return err
+	}
+	a.reportProgress()
+
 	store := engine.New(engine.Options{})
 	a.onClose(store.Close)
 
@@ -66,6 +62,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	options := proxy.Options{Store: store, Password: string(cfg.Password), Log: log}
 	if a.Keeper != nil {
 		options.Origin = a.Keeper
+		a.gate(a.Keeper.Ready)
 	}
 	if cfg.L1.MaxMemory > 0 {
 		if options.L1, err = l1.New(int64(cfg.L1.MaxMemory)); err != nil {
@@ -77,17 +74,12 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	a.onClose(server.Close)
 	controls := control.New(control.Parts{Server: server, StoreStats: store.Stats, L1: options.L1, Keeper: a.Keeper, Port: a.tcpPort()})
 
-	if cfg.Admin != "" {
-		adminServer, err := admin.Start(string(cfg.Admin), controls.Samples, log)
-		if err != nil {
-			return err
-		}
-		a.AdminAddr = adminServer.Addr().String()
-		a.onClose(adminServer.Close)
-	}
+	a.server = server
+	a.observe(controls)
 	for _, listener := range listeners {
 		server.Serve(listener)
 	}
+	a.phase.Store(serving)
 	return nil
 }
 

@@ -22,6 +22,10 @@ import (
 type Config struct {
 	Listen               []Listener      `mapstructure:"listen"`
 	Admin                AdminAddress    `mapstructure:"admin"`
+	AdminHosts           []Keyword       `mapstructure:"admin_hosts"`
+	Pprof                bool            `mapstructure:"pprof"`
+	Log                  Log             `mapstructure:"log"`
+	Drain                time.Duration   `mapstructure:"drain"`
 	Password             Secret          `mapstructure:"password"`
 	AllowUnauthenticated bool            `mapstructure:"allow_unauthenticated"`
 	MaxMemory            Size            `mapstructure:"max_memory"`
@@ -67,6 +71,7 @@ func Default() *Config {
 	return &Config{
 		Listen:     []Listener{{Network: "tcp", Address: "127.0.0.1:6379"}},
 		Admin:      "127.0.0.1:9379",
+		Log:        Log{Level: "info", Format: "text"},
 		MaxLag:     2 * time.Second,
 		FillWindow: 10 * time.Second,
 		MySQL:      MySQL{Limits: queries.DefaultLimits()},
@@ -123,7 +128,7 @@ func (c *Config) check(given func(key string) bool) error {
 			return &fieldError{"mysql.url", err}
 		}
 	}
-	return cmp.Or(c.checkListeners(), c.checkPolicies())
+	return cmp.Or(c.checkListeners(), c.checkOperation(), c.checkPolicies())
 }
 
 func (c *Config) checkListeners() error {

@@ -24,7 +24,10 @@ const (
 
 var settingFlags = []struct{ name, key, usage string }{
 	{"listen", "listen", "serve on `ADDR`, host:port or unix:///path; repeat for several (default 127.0.0.1:6379)"},
-	{"admin", "admin", "serve /healthz and /metrics on `ADDR`, or off (default 127.0.0.1:9379)"},
+	{"admin", "admin", "serve the dashboard, probes and metrics on `ADDR`, or off (default 127.0.0.1:9379)"},
+	{"drain", "drain", "keep serving for `DURATION` after SIGTERM (default 0s)"},
+	{"log-level", "log.level", "log from `LEVEL` up: debug, info, warn or error (default info)"},
+	{"log-format", "log.format", "log in `FORMAT`, text or json (default text)"},
 	{"mysql", "mysql.url", "read and follow the database at `URL`, mysql://user:password@host:3306/database"},
 	{"persistence", "engine.persistence", "the engine's persistence `MODE`; only none is supported"},
 	{"max-memory", "max_memory", "not supported by this version"},

@@ -1,0 +1,143 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// finishPatience bounds the wait for commands in flight, and for clients to take their replies.
+	finishPatience = 5 * time.Second
+	readinessPoll  = 100 * time.Millisecond
+	progressEvery  = 5 * time.Second
+)
+
+// The phases of an App.
+const (
+	starting int32 = iota
+	serving
+	stopping
+)
+
+// lifecycle knows whether an App is ready, and how to stop it.
+type lifecycle struct {
+	log          *slog.Logger
+	phase        atomic.Int32
+	stopRequests chan struct{}
+	closers      []func() error // in the order of starting
+
+	mu    sync.Mutex
+	gates []func() error
+}
+
+func (l *lifecycle) onClose(stop func()) {
+	l.onStop(func() error { stop(); return nil })
+}
+
+// onStop is onClose for a part that can lose data as it stops.
+func (l *lifecycle) onStop(stop func() error) { l.closers = append(l.closers, stop) }
+
+// gate adds a condition of readiness. Its error says what is awaited, and how far that has come.
+func (l *lifecycle) gate(ready func() error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.gates = append(l.gates, ready)
+}
+
+// Ready says why the application should not be sent traffic, or returns nil.
+func (l *lifecycle) Ready() error {
+	phase := l.phase.Load()
+	if phase == stopping {
+		return errors.New("stopping")
+	}
+	l.mu.Lock()
+	gates := l.gates
+	l.mu.Unlock()
+	var awaited error
+	for _, ready := range gates {
+		awaited = errors.Join(awaited, ready())
+	}
+	if awaited == nil && phase == starting {
+		return errors.New("starting")
+	}
+	return awaited
+}
+
+// reportProgress logs what a slow start is waiting for, whenever that has changed, and its end.
+func (l *lifecycle) reportProgress() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var reporting sync.WaitGroup
+	reporting.Go(func() { l.logUntilReady(ctx) })
+	l.onClose(func() {
+		cancel()
+		reporting.Wait()
+	})
+}
+
+func (l *lifecycle) logUntilReady(ctx context.Context) {
+	began, said := time.Now(), ""
+	ticker := time.NewTicker(readinessPoll)
+	defer ticker.Stop()
+	for saidAt := began; l.phase.Load() != stopping; {
+		err := l.Ready()
+		if err == nil {
+			if took := time.Since(began); took > time.Second {
+				l.log.Info("ready", "after", took.Round(readinessPoll).String())
+			}
+			return
+		}
+		if time.Since(saidAt) >= progressEvery && err.Error() != said {
+			said, saidAt = err.Error(), time.Now()
+			l.log.Info("not ready yet", "reason", said)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// RequestStop asks whoever runs the App to stop it. It never blocks.
+func (l *lifecycle) RequestStop() {
+	select {
+	case l.stopRequests <- struct{}{}:
+	default:
+	}
+}
+
+// StopRequests receives a value after RequestStop.
+func (l *lifecycle) StopRequests() <-chan struct{} { return l.stopRequests }
+
+// Drain makes the App report that it is not ready, while it goes on serving.
+func (l *lifecycle) Drain() { l.phase.Store(stopping) }
+
+// Shutdown finishes the commands in flight and then stops everything. An error means that data may be lost.
+func (a *App) Shutdown() error {
+	a.Drain()
+	if unfinished := a.server.Finish(finishPatience); unfinished > 0 {
+		a.log.Warn("closing connections that did not finish in time", "count", unfinished, "waited", finishPatience.String())
+	}
+	return a.stop()
+}
+
+// Close stops everything at once. A second call does nothing.
+func (l *lifecycle) Close() {
+	if err := l.stop(); err != nil {
+		l.log.Error("stopping failed", "error", err)
+	}
+}
+
+func (l *lifecycle) stop() (err error) {
+	l.Drain()
+	for _, stop := range slices.Backward(l.closers) {
+		err = errors.Join(err, stop())
+	}
+	l.closers = nil
+	return err
+}
