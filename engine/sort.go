@@ -123,6 +123,14 @@ func (s *sorter) ordered(key []byte) ([][]byte, error) {
 		if all = s.collect(l.len(), l.walk); s.unsorted {
 			return all, nil
 		}
+	case e.Kind() == kindSortedSet:
+		z := s.db.zsetIn(key, e)
+		all = s.collect(z.len(), func(from, to int, backward bool, visit func([]byte) bool) {
+			z.walk(from, to, backward, func(member []byte, _ float64) bool { return visit(member) })
+		})
+		if s.unsorted {
+			return all, nil
+		}
 	case e.Kind() == kindSet:
 		set := s.db.setIn(key, e)
 		all = slices.AppendSeq(make([][]byte, 0, set.len()), set.members())

@@ -49,6 +49,17 @@ func (l List) All() iter.Seq[[]byte] {
 	}
 }
 
+// Pairs yields the elements two at a time.
+func (l List) Pairs(yield func(name, value []byte) bool) {
+	for offset := 0; offset < len(l); {
+		name, next := l.At(offset)
+		var value []byte
+		if value, offset = l.At(next); !yield(name, value) {
+			return
+		}
+	}
+}
+
 // Pair is where a name and the value after it lie in a List.
 type Pair struct{ Name, Value, End int }
 

@@ -59,7 +59,7 @@ func ParseFloat(text []byte) (float64, bool) {
 	return f, true
 }
 
-// AppendFloat appends the shortest text that reads back as f, laid out as Redis prints a score.
+// AppendFloat appends a text that reads back as f, with the digits and the layout that Redis gives a score.
 func AppendFloat(dst []byte, f float64) []byte {
 	switch {
 	case f == 0 && math.Signbit(f):
@@ -73,17 +73,31 @@ func AppendFloat(dst []byte, f float64) []byte {
 	case math.IsNaN(f):
 		return append(dst, "nan"...)
 	}
-	var scratch [32]byte
-	scientific := strconv.AppendFloat(scratch[:0], f, 'e', -1, 64)
-	mark := bytes.IndexByte(scientific, 'e')
-	exponent, _ := strconv.Atoi(view.String(scientific[mark+1:]))
-	decimals := max(0, len(bytes.TrimPrefix(scientific[:mark], []byte("-")))-2)
-	lastPlace := exponent - decimals
-	if lastPlace >= 0 && lastPlace < 8 || lastPlace < 0 && (lastPlace > -7 || exponent > -4 && exponent < 4) {
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+	if f < 0 {
+		dst, f = append(dst, '-'), -f
 	}
-	dst = append(dst, scientific[:mark+2]...)
-	return strconv.AppendInt(dst, int64(max(exponent, -exponent)), 10)
+	var scratch [20]byte
+	digits, lastPlace := grisu(scratch[:0], f)
+	exponent := lastPlace + len(digits) - 1
+	switch {
+	case lastPlace >= 0 && lastPlace < 8:
+		return append(append(dst, digits...), "0000000"[:lastPlace]...)
+	case lastPlace >= 0 || lastPlace <= -7 && (exponent <= -4 || exponent >= 4):
+		return appendScientific(dst, digits, exponent)
+	case exponent < 0:
+		return append(append(dst, "0.00000"[:1-exponent]...), digits...)
+	}
+	return append(append(append(dst, digits[:exponent+1]...), '.'), digits[exponent+1:]...)
+}
+
+func appendScientific(dst, digits []byte, exponent int) []byte {
+	if dst = append(dst, digits[0]); len(digits) > 1 {
+		dst = append(append(dst, '.'), digits[1:]...)
+	}
+	if dst = append(dst, 'e'); exponent >= 0 {
+		dst = append(dst, '+')
+	}
+	return strconv.AppendInt(dst, int64(exponent), 10)
 }
 
 // Is reports whether arg is the given lower-case word in any letter case.

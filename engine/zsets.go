@@ -1,0 +1,287 @@
+package engine
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/engine/ranked"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func init() {
+	bind(map[*command.Spec]handler{
+		command.ZAdd:        (*session).zadd,
+		command.ZIncrBy:     (*session).zadd,
+		command.ZRem:        (*session).zrem,
+		command.ZCard:       (*session).zcard,
+		command.ZScore:      (*session).zscore,
+		command.ZMScore:     (*session).zscore,
+		command.ZRank:       (*session).zrank,
+		command.ZRevRank:    (*session).zrank,
+		command.ZRandMember: (*session).zrandMember,
+		command.ZScan:       (*session).zscan,
+		command.ZPopMin:     (*session).zpop,
+		command.ZPopMax:     (*session).zpop,
+		command.BZPopMin:    (*session).bzpop,
+		command.BZPopMax:    (*session).bzpop,
+		command.ZMPop:       (*session).zmpop,
+		command.BZMPop:      (*session).zmpop,
+	})
+}
+
+// zaddOptions are the words that ZADD takes before its pairs.
+type zaddOptions struct{ nx, xx, gt, lt, ch, incr bool }
+
+// take consumes the options and returns the other words.
+func (o *zaddOptions) take(words [][]byte) [][]byte {
+	for ; len(words) > 0; words = words[1:] {
+		switch word := words[0]; {
+		case resp.Is(word, "nx"):
+			o.nx = true
+		case resp.Is(word, "xx"):
+			o.xx = true
+		case resp.Is(word, "gt"):
+			o.gt = true
+		case resp.Is(word, "lt"):
+			o.lt = true
+		case resp.Is(word, "ch"):
+			o.ch = true
+		case resp.Is(word, "incr"):
+			o.incr = true
+		default:
+			return words
+		}
+	}
+	return nil
+}
+
+func (c *session) zadd(args [][]byte) error {
+	o := zaddOptions{incr: c.call.Spec == command.ZIncrBy}
+	words := o.take(args[2:])
+	switch {
+	case len(words) == 0 || len(words)%2 != 0:
+		return resp.ErrSyntax
+	case o.nx && o.xx:
+		return resp.Error("ERR XX and NX options at the same time are not compatible")
+	case o.gt && o.lt || o.nx && (o.gt || o.lt):
+		return resp.Error("ERR GT, LT, and/or NX options at the same time are not compatible")
+	case o.incr && len(words) > 2:
+		return resp.Error("ERR INCR option supports a single increment-element pair")
+	}
+	members := make([]scored, 0, 8)
+	for ; len(words) > 0; words = words[2:] {
+		score, ok := resp.ParseFloat(words[0])
+		if !ok {
+			return resp.ErrNotFloat
+		}
+		members = append(members, scored{words[1], score})
+	}
+	return c.addScored(args[1], o, members)
+}
+
+func (c *session) addScored(key []byte, o zaddOptions, members []scored) error {
+	z, err := c.editZSet(key)
+	if err != nil {
+		return err
+	}
+	if len(members) > c.engine.limits.zsetEntries && z.large == nil && (z.len() > 0 || !o.xx) {
+		z.unpack()
+	}
+	added, updated, latest := 0, 0, math.NaN()
+	for _, s := range members {
+		p := z.find(s.member)
+		if p.found && o.nx || !p.found && o.xx {
+			continue
+		}
+		if p.found && o.incr {
+			if s.score += p.score; math.IsNaN(s.score) {
+				return resp.Error("ERR resulting score is not a number (NaN)")
+			}
+		}
+		switch {
+		case !p.found:
+			z.putAt(&p, s)
+			added++
+		case o.gt && s.score <= p.score || o.lt && s.score >= p.score:
+			continue
+		case s.score != p.score:
+			z.putAt(&p, s)
+			updated++
+		}
+		latest = s.score
+	}
+	event := "zadd"
+	switch {
+	case o.incr:
+		event = "zincr"
+		c.writeScoreOrNull(latest, !math.IsNaN(latest))
+	case o.ch:
+		c.out.Int(added + updated)
+	default:
+		c.out.Int(added)
+	}
+	if added+updated > 0 {
+		z.changed(event)
+	}
+	return nil
+}
+
+func (c *session) writeScoreOrNull(score float64, found bool) {
+	if found {
+		c.out.Double(score)
+	} else {
+		c.out.Null()
+	}
+}
+
+func (c *session) zrem(args [][]byte) error {
+	z, err := c.editZSet(args[1])
+	removed := 0
+	for _, member := range args[2:] {
+		if z.delete(member) {
+			removed++
+		}
+	}
+	if c.out.Int(removed); removed > 0 {
+		z.changed("zrem")
+	}
+	return err
+}
+
+func (c *session) zcard(args [][]byte) error {
+	z, err := c.readZSet(args[1])
+	c.out.Int(z.len())
+	return err
+}
+
+func (c *session) zscore(args [][]byte) error {
+	z, err := c.readZSet(args[1])
+	if c.call.Spec == command.ZMScore {
+		c.out.Array(len(args) - 2)
+	}
+	for _, member := range args[2:] {
+		p := z.find(member)
+		c.writeScoreOrNull(p.score, p.found)
+	}
+	return err
+}
+
+func (c *session) zrank(args [][]byte) error {
+	withScore := len(args) == 4
+	if len(args) > 4 {
+		return resp.WrongArity(c.call.Spec.Name)
+	}
+	if withScore && !resp.Is(args[3], "withscore") {
+		return resp.ErrSyntax
+	}
+	z, err := c.readZSet(args[1])
+	p := z.find(args[2])
+	switch {
+	case !p.found && withScore:
+		c.out.NullArray()
+		return err
+	case !p.found:
+		c.out.Null()
+		return err
+	case withScore:
+		c.out.Array(2)
+	}
+	rank := z.rank(&p)
+	if c.call.Spec == command.ZRevRank {
+		rank = z.len() - 1 - rank
+	}
+	if c.out.Int(rank); withScore {
+		c.out.Double(p.score)
+	}
+	return nil
+}
+
+func (c *session) zrandMember(args [][]byte) error {
+	p, err := parsePicking(args[2:], "withscores")
+	if err != nil {
+		return err
+	}
+	z, err := c.readZSet(args[1])
+	if err != nil {
+		return err
+	}
+	return c.replyPicks(p, z.elements(), func(value []byte) { c.out.Double(ranked.Score(value)) })
+}
+
+func (c *session) zscan(args [][]byte) error {
+	options, e, err := c.openScan(args, kindSortedSet)
+	if err == nil && e.Exists() {
+		c.replyScan(options, c.db.zsetIn(args[1], e).elements(), func(value []byte) {
+			var scratch [40]byte
+			if score := ranked.Score(value); e.Boxed() && !math.IsInf(score, 0) {
+				c.out.Bulk(strconv.AppendFloat(scratch[:0], score, 'g', 17, 64)) // as Redis does, here alone
+			} else {
+				c.out.Bulk(resp.AppendFloat(scratch[:0], score))
+			}
+		})
+	}
+	return err
+}
+
+// popScored pops count members, which the set has, and writes each.
+func (c *session) popScored(z *zsetValue, highest bool, count int, layout scoreLayout) {
+	from, to, event := 0, count, "zpopmin"
+	if highest {
+		from, to, event = z.len()-count, z.len(), "zpopmax"
+	}
+	c.writeRanks(z, from, to, highest, layout)
+	z.deleteRange(from, to)
+	z.changed(event)
+}
+
+func (c *session) zpop(args [][]byte) (err error) {
+	count, layout := 1, flatScores
+	if len(args) > 3 {
+		return resp.ErrSyntax
+	}
+	if len(args) == 3 {
+		if count, err = parseAtLeast(args[2], 0, errNotPositive); err != nil {
+			return err
+		}
+		layout = c.layoutOf(true)
+	}
+	z, err := c.editZSet(args[1])
+	count = min(count, z.len())
+	if c.beginScored(count, layout); count > 0 {
+		c.popScored(&z, c.call.Spec == command.ZPopMax, count, layout)
+	}
+	return err
+}
+
+func (c *session) bzpop(args [][]byte) error {
+	p, err := c.parseBlockingPop(args, kindSortedSet, c.call.Spec == command.BZPopMax)
+	if err != nil {
+		return err
+	}
+	key, e, err := c.editFirst(p)
+	if e.Exists() {
+		z := c.db.zsetIn(key, e)
+		c.out.Array(3)
+		c.out.Bulk(key)
+		c.popScored(&z, p.last, 1, flatScores)
+	}
+	return err
+}
+
+func (c *session) zmpop(args [][]byte) error {
+	p, err := c.parseMultiPop(args, kindSortedSet, "min", "max")
+	if err != nil {
+		return err
+	}
+	key, e, err := c.editFirst(p)
+	if e.Exists() {
+		z := c.db.zsetIn(key, e)
+		count := min(p.count, z.len())
+		c.out.Array(2)
+		c.out.Bulk(key)
+		c.out.Array(count)
+		c.popScored(&z, p.last, count, pairedScores)
+	}
+	return err
+}
