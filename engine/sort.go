@@ -186,8 +186,8 @@ func (s *sorter) arrange(all [][]byte) error {
 			items[i].score, items[i].text = -1, nil
 		case s.alpha:
 			items[i].text = weight
-		default:
-			items[i].score, ok = parseSortScore(weight)
+		case found:
+			items[i].score, ok = resp.ParseFloat(weight)
 		}
 		if !ok {
 			return resp.Error("ERR One or more scores can't be converted into double")
@@ -208,14 +208,6 @@ func (s *sorter) arrange(all [][]byte) error {
 		all[i] = original[item.index]
 	}
 	return nil
-}
-
-// parseSortScore is as lenient as C's strtod, for which nothing at all is 0.
-func parseSortScore(text []byte) (float64, bool) {
-	if text = resp.BeforeNUL(text); len(text) == 0 {
-		return 0, true
-	}
-	return resp.ParseFloat(bytes.TrimLeft(text, " \t\n\v\f\r"))
 }
 
 func (s *sorter) lookUp(p *sortPattern, element []byte) (value []byte, found bool) {

@@ -46,15 +46,20 @@ func (o *zoperand) score(member []byte) (score float64, found bool) {
 	return p.score, p.found
 }
 
-// weigh rounds the product, which some processors would otherwise fuse with the sum that follows.
-func (o *zoperand) weigh(score float64) float64 { return float64(score * o.weight) }
-
 // A zalgebra is the arguments of ZUNION, ZINTER, ZDIFF and their kin.
 type zalgebra struct {
 	operands   []zoperand
 	aggregate  func(sofar, score float64) float64
+	counting   bool // every score is taken to be 1
 	withScores bool
 	limit      int
+}
+
+func (a *zalgebra) weigh(o *zoperand, score float64) float64 {
+	if a.counting {
+		return o.weight
+	}
+	return score * o.weight
 }
 
 func zeroIfNaN(score float64) float64 {
@@ -137,8 +142,8 @@ func (a *zalgebra) parseWeights(words [][]byte) error {
 }
 
 func (a *zalgebra) parseAggregate(word []byte) error {
-	switch {
-	case resp.Is(word, "sum"):
+	switch a.counting = resp.Is(word, "count"); {
+	case a.counting || resp.Is(word, "sum"):
 		a.aggregate = sumOfScores
 	case resp.Is(word, "min"):
 		a.aggregate = leastScore
@@ -162,7 +167,7 @@ func (a *zalgebra) union() []scored {
 	for i := range a.operands {
 		o := &a.operands[i]
 		for member, score := range o.all {
-			score = zeroIfNaN(o.weigh(score))
+			score = zeroIfNaN(a.weigh(o, score))
 			if at, seen := indexes[string(member)]; seen {
 				members[at].score = a.aggregate(members[at].score, score)
 				continue
@@ -181,13 +186,13 @@ func (a *zalgebra) common() iter.Seq[scored] {
 	return func(yield func(scored) bool) {
 	members:
 		for member, score := range a.operands[0].all {
-			score = zeroIfNaN(a.operands[0].weigh(score))
+			score = zeroIfNaN(a.weigh(&a.operands[0], score))
 			for i := 1; i < len(a.operands); i++ {
 				other, found := a.operands[i].score(member)
 				if !found {
 					continue members
 				}
-				score = a.aggregate(score, a.operands[i].weigh(other))
+				score = a.aggregate(score, a.weigh(&a.operands[i], other))
 			}
 			if !yield(scored{member, score}) {
 				return

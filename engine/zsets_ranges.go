@@ -101,12 +101,16 @@ func (r *zrange) parse(words [][]byte, stores bool) (err error) {
 	return nil
 }
 
+// parseScore is as lenient as C's strtod: nothing at all is 0, and a number may overflow or underflow.
 func (b *zbound) parseScore(text []byte) (ok bool) {
-	text, b.excluded = bytes.CutPrefix(text, []byte("("))
-	if b.score, ok = parseSortScore(text); ok {
+	text, b.excluded = bytes.CutPrefix(resp.BeforeNUL(text), []byte("("))
+	if len(text) == 0 {
 		return true
 	}
-	// A bound, unlike a score, may overflow or underflow.
+	text = bytes.TrimLeft(text, " \t\n\v\f\r")
+	if b.score, ok = resp.ParseFloat(text); ok {
+		return true
+	}
 	var err error
 	b.score, err = strconv.ParseFloat(string(text), 64)
 	return (errors.Is(err, strconv.ErrRange) || err == nil && b.score == 0) && bytes.IndexByte(text, '_') < 0

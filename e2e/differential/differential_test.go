@@ -151,7 +151,9 @@ func TestDifferencesAreFoundAndShrunk(t *testing.T) {
 		"by the keyspace": {"LPUSH l a b", "> LRANGE l 0 -1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			steps := newGenerator(family{keys: "k", templates: "! " + c.templates + "\n20: INCR n"}, tr.version).round(1)
+			g := newGenerator(family{keys: "k", templates: "! " + c.templates + "\n20: INCR n"}, tr.version)
+			g.creators = []node{compile("SET other 1", nil)} // the families' own push to lists too
+			steps := g.round(1)
 			s := tr.replay(steps)
 			if !s.differs {
 				t.Fatal("the servers were found alike")

@@ -8,7 +8,7 @@ var _ = register(family{
 	create: `ZADD $own (3:(<-5..9> m<0..9>){1,6}|(<0..40> m<i>){120,140})`,
 	variables: map[string]string{
 		"score":  `8:<-5..9>|4:$float|2:<-99..99>.<0..999999999><0..999999999>|<1..9>.<0..99999>e<-30..30>|$int`,
-		"member": `12:m<0..9>|3:m<0..140>|2:<0..9>|""|"\x00\xff"|n^{64,65}`,
+		"member": `12:m<0..9>|3:m<0..140>|2:<0..9>|""|"k\x00\xff"|n^{64,65}`,
 		"bound":  `["("](8:<-6..12>|2:$float)|-inf|+inf|1e999|""`,
 		"index":  `8:<-8..8>|<-150..150>|$int`,
 		"limit":  `LIMIT (8:<-1..6>|$int) (8:<-1..6>|$int)`,
@@ -51,7 +51,7 @@ var _ = register(family{
 		3: ZSCAN $key 0 [MATCH (*|m1*|?|none)] [COUNT (10|1000|3|0)]
 		// Redis unpacks the set that it sorts.
 		2: ! COPY $own sorted ; SORT sorted (ALPHA|BY nosort) [DESC] [$limit] ; DEL sorted
-		2: ! OBJECT ENCODING $own
+		2: ! ZUNIONSTORE copied 1 $own ; OBJECT ENCODING copied ; ZADD copied 1 $member ; OBJECT ENCODING copied ; DEL copied
 		4: DEL $key
 		(EXPIRE $key $seconds|PERSIST $key|TTL $key)
 		(RENAME $key $own|COPY $key $own REPLACE)

@@ -21,11 +21,11 @@ var (
 	ZIncrBy = GroupSortedSet.declare(Spec{Name: "zincrby", Arity: 4, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Fast, Since: "1.2.0",
 		Syntax: "key increment member", Summary: "Add an amount to a score"})
 	ZInter = GroupSortedSet.declare(Spec{Name: "zinter", Arity: -3, Keys: keys{counted(1, RO|Reads)}, Flags: ReadOnly, Since: "6.2.0",
-		Syntax: "numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX)] [WITHSCORES]", Summary: "List the members that all the sorted sets have"})
+		Syntax: "numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX|COUNT)] [WITHSCORES]", Summary: "List the members that all the sorted sets have"})
 	ZInterCard = GroupSortedSet.declare(Spec{Name: "zintercard", Arity: -3, Keys: keys{counted(1, RO|Reads)}, Flags: ReadOnly, Since: "7.0.0",
 		Syntax: "numkeys key... [LIMIT limit]", Summary: "Count the members that all the sorted sets have"})
 	ZInterStore = GroupSortedSet.declare(Spec{Name: "zinterstore", Arity: -4, Keys: keys{at(1, OW|Updates), counted(2, RO|Reads)}, Flags: Write | DenyOOM, Since: "2.0.0",
-		Syntax: "destination numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX)]", Summary: "Store the members that all the sorted sets have"})
+		Syntax: "destination numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX|COUNT)]", Summary: "Store the members that all the sorted sets have"})
 	ZLexCount = GroupSortedSet.declare(Spec{Name: "zlexcount", Arity: 4, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "2.8.9",
 		Syntax: "key min max", Summary: "Count the members between two names"})
 	ZMPop = GroupSortedSet.declare(Spec{Name: "zmpop", Arity: -4, Keys: keys{counted(1, RW|Reads|Deletes)}, Flags: Write, Since: "7.0.0",
@@ -69,7 +69,7 @@ var (
 	ZScore = GroupSortedSet.declare(Spec{Name: "zscore", Arity: 3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "1.2.0",
 		Syntax: "key member", Summary: "Read a score"})
 	ZUnion = GroupSortedSet.declare(Spec{Name: "zunion", Arity: -3, Keys: keys{counted(1, RO|Reads)}, Flags: ReadOnly, Since: "6.2.0",
-		Syntax: "numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX)] [WITHSCORES]", Summary: "List the members that any of the sorted sets has"})
+		Syntax: "numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX|COUNT)] [WITHSCORES]", Summary: "List the members that any of the sorted sets has"})
 	ZUnionStore = GroupSortedSet.declare(Spec{Name: "zunionstore", Arity: -4, Keys: keys{at(1, OW|Updates), counted(2, RO|Reads)}, Flags: Write | DenyOOM, Since: "2.0.0",
-		Syntax: "destination numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX)]", Summary: "Store the members that any of the sorted sets has"})
+		Syntax: "destination numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX|COUNT)]", Summary: "Store the members that any of the sorted sets has"})
 )
