@@ -19,6 +19,8 @@ type blockage struct {
 	// evenIfGone also retries the command when a key is deleted or changes its type.
 	evenIfGone bool
 	timeout    time.Duration // 0 is none
+	// countsReplicas makes the reply at the timeout 0, and not a null array.
+	countsReplicas bool
 }
 
 // A wait is a blocked command. When one of its keys changes, whoever holds the lock runs its handler
@@ -44,13 +46,21 @@ type readyKey struct {
 func (c *session) block(b blockage) error {
 	switch {
 	case c.nested:
-		c.out.NullArray()
+		b.giveUp(c.out)
 	case c.wait != nil:
 		c.wait.blockedAgain = true
 	default:
 		c.startWaiting(b)
 	}
 	return nil
+}
+
+func (b *blockage) giveUp(out *resp.Writer) {
+	if b.countsReplicas {
+		out.Int(0)
+	} else {
+		out.NullArray()
+	}
 }
 
 func (c *session) startWaiting(b blockage) {
@@ -71,7 +81,7 @@ func (c *session) startWaiting(b blockage) {
 			c.engine.lock()
 			defer c.engine.unlock()
 			if c.wait == w && !w.finished {
-				w.reply.NullArray()
+				w.giveUp(&w.reply)
 				c.finishWaiting()
 			}
 		})
@@ -104,7 +114,11 @@ func (c *session) stopWaiting() {
 // resume is Do for a session that has been waiting.
 func (c *session) resume(call *l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
 	if !c.wait.finished {
-		return 0, l2.Waiting
+		if call.Abort == nil {
+			return 0, l2.Waiting
+		}
+		c.wait.reply.Error(call.Abort)
+		c.stopWaiting()
 	}
 	call.Start = out.Len()
 	out.Raw(c.wait.reply.Buf)

@@ -65,7 +65,9 @@ func (db *database) bury(e packed.Entry) {
 func (db *database) edit(key []byte) packed.Entry {
 	e := db.find(key)
 	if e.Exists() {
-		db.engine.touch(e)
+		if by := db.engine.running; by == nil || !by.client.NoTouch.Load() {
+			db.engine.touch(e)
+		}
 		db.willChange(e)
 	}
 	return e

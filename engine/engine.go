@@ -112,8 +112,9 @@ func (e *Engine) statsLocked() l2.Stats {
 	topics, tr := &e.broker.topics, &e.tracker
 	stats.Channels, stats.Patterns, stats.ShardChannels = len(topics[plainChannel]), len(topics[channelPattern]), len(topics[shardChannel])
 	stats.TrackingClients, stats.TrackedKeys, stats.TrackedItems, stats.TrackedPrefixes = tr.clients, len(tr.readers), tr.items, len(tr.prefixes)
+	stats.AwaitingRelease, stats.Released = int64(len(e.objects.garbage)), e.objects.released
 	for _, db := range e.dbs {
-		if db.keys.Len() > 0 {
+		if db.countInterest(&stats); db.keys.Len() > 0 {
 			stats.Databases = append(stats.Databases, l2.DatabaseStats{
 				Number: db.number, Keys: db.keys.Len(), Expiring: db.keys.Expiring(), AverageTTL: db.keys.AverageTTL(e.now),
 				ExpiringHashes: db.expiringHashes.Len(),

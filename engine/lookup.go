@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -47,7 +48,7 @@ func (c *session) inspect(key []byte) packed.Entry {
 // read looks a key up for a command that uses its value and does not change it.
 func (c *session) read(key []byte) packed.Entry {
 	e := c.inspect(key)
-	if e.Exists() {
+	if e.Exists() && (!c.client.NoTouch.Load() || c.call.Spec == command.Touch) {
 		c.engine.touch(e)
 	}
 	return e

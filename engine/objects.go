@@ -28,7 +28,8 @@ type objects struct {
 	byIndex []object
 	vacant  []uint32
 	// garbage is too large to have been freed at once.
-	garbage []releaser
+	garbage  []releaser
+	released int64 // of the garbage
 }
 
 func (o *objects) of(e packed.Entry) object { return o.byIndex[binary.LittleEndian.Uint32(e.Value())] }
@@ -71,6 +72,7 @@ func (o *objects) collect(limit int) (more bool) {
 	if len(o.garbage) > 0 && o.garbage[0].release(limit) {
 		o.garbage[0] = nil
 		o.garbage = o.garbage[1:]
+		o.released++
 	}
 	return len(o.garbage) > 0
 }

@@ -55,6 +55,7 @@ func (c *session) watchKeys(args [][]byte) error {
 			c.watch.keys = append(c.watch.keys, watchedKey{c.db, name})
 		}
 	}
+	c.client.Watched.Store(int32(len(c.watch.keys)))
 	c.out.OK()
 	return nil
 }
@@ -68,6 +69,9 @@ func (c *session) unwatch([][]byte) error {
 func (c *session) unwatchAll() {
 	for _, watched := range c.watch.keys {
 		leave(watched.db.watchers, watched.key, c)
+	}
+	if len(c.watch.keys) > 0 {
+		c.client.Watched.Store(0)
 	}
 	c.watch = watchState{}
 }

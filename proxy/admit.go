@@ -20,6 +20,11 @@ func (c *Conn) admit(limit int) (more bool) {
 	if c.server.origin != nil {
 		now = time.Now()
 	}
+	if len(c.in.unparsed()) > 0 && !c.busy.Load() {
+		c.busy.Store(true) // before pauses is read, so that CLIENT PAUSE either stops a request or waits for it
+	}
+	mayPause, began := c.paused || c.server.pauses.active.Load(), c.in.parsed
+	c.parser.MaxBulk, c.parser.MaxArgs = c.server.limits.bulk.Load(), c.server.limits.input.Load()/argumentBytes
 	var last *command.Spec
 	for more = true; more && !c.held && len(c.queue)-c.head < limit; {
 		in, first := c.in.unparsed(), len(c.args)
@@ -34,11 +39,18 @@ func (c *Conn) admit(limit int) (more bool) {
 			}
 			break
 		}
+		if mayPause && len(args) > first && c.holdBack(args[first:]) {
+			more = false
+			break
+		}
 		if c.args, c.in.parsed = args, c.in.parsed+size; len(args) > first {
 			call := c.enqueue(args[first:len(args):len(args)])
 			last = c.route(call, in[:size], now)
 			c.held = call.Barrier
 		}
+	}
+	if c.admitted += c.in.parsed - began; c.admitted > lookaheadBytes && len(c.queue) > 0 {
+		c.held = true
 	}
 	if last != nil && c.lastCommand.Load() != last {
 		c.lastCommand.Store(last)
@@ -105,6 +117,8 @@ func (c *Conn) check(args [][]byte) (*command.Spec, error) {
 		return spec, errNoAuth
 	case c.client.Subscribed.Load() && !c.out.RESP3 && !spec.Is(command.WhileSubscribed):
 		return spec, resp.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
+	case c.monitoring.Load() && spec.Is(command.ReadOnly|command.Write|command.MayReplicate):
+		return spec, errMonitorKeyspace
 	}
 	return spec, nil
 }

@@ -1,12 +1,8 @@
 package proxy
 
 import (
-	"cmp"
-	"fmt"
-	"net"
 	"slices"
-	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -19,6 +15,12 @@ var clientCommands = map[*command.Spec]Handler{
 	command.ClientSetInfo: (*Conn).clientSetInfo,
 	command.ClientInfo:    (*Conn).clientInfo,
 	command.ClientList:    (*Conn).clientList,
+	command.ClientKill:    (*Conn).clientKill,
+	command.ClientPause:   (*Conn).clientPause,
+	command.ClientUnpause: (*Conn).clientUnpause,
+	command.ClientReply:   (*Conn).clientReply,
+	command.ClientNoEvict: (*Conn).clientNoEvict,
+	command.ClientNoTouch: (*Conn).clientNoTouch,
 }
 
 // identity is what a client says of itself. It is replaced whole, so that others can read it.
@@ -78,50 +80,16 @@ func (c *Conn) clientSetInfo(args [][]byte) error {
 	return nil
 }
 
-func (c *Conn) clientInfo([][]byte) error {
-	c.Out.Verbatim(c.describe())
-	return nil
-}
+func (c *Conn) clientNoEvict(args [][]byte) error { return c.setSwitch(&c.noEvict, args[2]) }
 
-func (c *Conn) clientList(args [][]byte) error {
-	if len(args) > 2 {
+func (c *Conn) clientNoTouch(args [][]byte) error { return c.setSwitch(&c.client.NoTouch, args[2]) }
+
+func (c *Conn) setSwitch(state *atomic.Bool, word []byte) error {
+	on := resp.Is(word, "on")
+	if !on && !resp.Is(word, "off") {
 		return resp.ErrSyntax
 	}
-	var lines strings.Builder
-	for _, other := range c.server.Conns() {
-		lines.WriteString(other.describe())
-	}
-	c.Out.Verbatim(lines.String())
+	state.Store(on)
+	c.Out.OK()
 	return nil
-}
-
-// describe returns the connection's line in CLIENT LIST. Any goroutine may call it.
-func (c *Conn) describe() string {
-	id, lastCommand := c.identity.Load(), "NULL"
-	if spec := c.lastCommand.Load(); spec != nil {
-		lastCommand = spec.Name
-	}
-	remote, local := c.addresses()
-	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d multi=%d omem=%d cmd=%s user=%s resp=%d lib-name=%s lib-ver=%s\n",
-		c.client.ID, remote, local, id.name, time.Since(c.opened)/time.Second, c.idle()/time.Second, c.flags(),
-		c.client.DB.Load(), c.queuedInTx.Load()-1, c.backlog.bytes.Load(), lastCommand, defaultUser, c.protocol(), id.library, id.libraryVersion)
-}
-
-func (c *Conn) addresses() (remote, local string) {
-	if socket, ok := c.socket.LocalAddr().(*net.UnixAddr); ok {
-		return socket.Name + ":0", socket.Name + ":0"
-	}
-	return c.socket.RemoteAddr().String(), c.socket.LocalAddr().String()
-}
-
-func (c *Conn) flags() string {
-	var flags []byte
-	for i, set := range [...]bool{
-		c.client.Subscribed.Load(), c.queuedInTx.Load() > 0, c.blocked.Load(), c.client.Tracking.Load(), c.socket.LocalAddr().Network() == "unix",
-	} {
-		if set {
-			flags = append(flags, "PxbtU"[i])
-		}
-	}
-	return cmp.Or(string(flags), "N")
 }

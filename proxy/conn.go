@@ -37,14 +37,22 @@ type Conn struct {
 	out        resp.Writer
 	backlog    backlog
 	tally      tally
+	buffers    holdings
 
 	authenticated bool
 	ended         bool // the client will send no more
 	quitting      bool // read no further request; close once all is answered
 	proven        bool // has sent more than one batch
+	paused        bool // the next request waits for CLIENT PAUSE to end
+	nested        bool // the store is calling back, from a transaction or script
+	replies       replyMode
 
 	woken, killed, settled atomic.Bool
-	wakeups                chan struct{}
+	// busy is set from before a request is admitted until all are answered.
+	busy atomic.Bool
+	// excused is when the janitor last saw a reason for the client to be quiet.
+	excused time.Time
+	wakeups chan struct{}
 
 	// For CLIENT LIST.
 	opened      time.Time
@@ -53,12 +61,15 @@ type Conn struct {
 	identity    atomic.Pointer[identity]
 	blocked     atomic.Bool
 	queuedInTx  atomic.Int32 // one more than the number of queued commands, 0 outside MULTI
+
+	monitoring, noEvict         atomic.Bool
+	bytesIn, bytesOut, commands atomic.Int64
 }
 
 func newConn(s *Server, socket net.Conn, id int64) *Conn {
 	c := &Conn{server: s, socket: socket, fd: noDescriptor, opened: time.Now(), wakeups: make(chan struct{}, 1)}
 	c.Out, c.client.ID, c.client.Host = &c.out, id, (*host)(c)
-	c.backlog.conn = c
+	c.backlog.conn, c.client.Meter = c, c.chargeOutput
 	c.store = s.store.Open(&c.client)
 	c.setAuthenticated(!s.password.required)
 	c.identity.Store(new(identity))
@@ -83,6 +94,7 @@ func (c *Conn) Wake() {
 func (c *Conn) Kill() {
 	c.killed.Store(true)
 	c.server.forget(c)
+	c.writeOff()
 	_ = c.socket.SetWriteDeadline(time.Unix(1, 0)) // fails only once the socket is closed
 	c.Wake()
 }
@@ -188,7 +200,9 @@ func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 
 func (c *Conn) pause() {
 	c.fd = noDescriptor
-	c.returnWorkspace()
+	if c.returnWorkspace(); c.workspace != nil || c.buffers.workspace != 0 {
+		c.chargeWorkspace()
+	}
 }
 
 // readPlainly is for a connection without a descriptor of its own.
@@ -210,10 +224,6 @@ func (c *Conn) received(n int) {
 		c.lastActive.Store(now)
 		c.settled.Store(false)
 	}
-	if len(c.in.unparsed())+c.tx.bytes > maxInput {
-		c.server.log.Warn("closing a client that sent more than its input limit", "client", c.client.ID, "limit", maxInput)
-		c.Kill()
-	}
 }
 
 func (c *Conn) idle() time.Duration {
@@ -229,6 +239,8 @@ func (c *Conn) close() {
 	}
 	c.store.Close()
 	c.setBlocked(false)
+	c.setMonitoring(false)
 	c.server.forget(c)
+	c.writeOff()
 	_ = c.socket.Close() // the client sees the failure, if there is one
 }

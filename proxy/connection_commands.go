@@ -126,17 +126,12 @@ func (c *Conn) hello(args [][]byte) error {
 		c.setProtocol(o.version == 3)
 	}
 	out := c.Out
-	texts := func(texts ...string) {
-		for _, text := range texts {
-			out.Text(text)
-		}
-	}
 	out.Map(7)
-	texts("server", "redis", "version", RedisVersion, "proto")
+	c.texts("server", "redis", "version", RedisVersion, "proto")
 	out.Int(c.protocol())
-	texts("id")
+	c.texts("id")
 	out.Int64(c.client.ID)
-	texts("mode", "standalone", "role", "master", "modules")
+	c.texts("mode", "standalone", "role", "master", "modules")
 	out.Array(0)
 	return nil
 }
@@ -155,8 +150,12 @@ func (c *Conn) protocol() int {
 
 func (c *Conn) reset([][]byte) error {
 	c.store.Reset()
+	c.setMonitoring(false)
 	c.client.Collect(c.Out)
 	c.setProtocol(false)
+	c.replies = repliesOn
+	c.noEvict.Store(false)
+	c.client.NoTouch.Store(false)
 	c.setAuthenticated(!c.server.password.required)
 	c.editIdentity(func(id *identity) { id.name = "" })
 	c.Out.Status("RESET")

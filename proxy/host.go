@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"net"
 	"syscall"
 	"time"
 
@@ -15,21 +14,25 @@ type host Conn
 func (h *host) Wake() { (*Conn)(h).Wake() }
 
 func (h *host) Gone() (gone bool) {
-	if h.killed.Load() {
-		return true
-	}
-	socket := h.socket
-	if encrypted, ok := socket.(interface{ NetConn() net.Conn }); ok {
-		socket = encrypted.NetConn()
-	}
-	if direct, ok := socket.(syscall.Conn); ok {
-		raw, err := direct.SyscallConn()
-		return err != nil || raw.Control(func(fd uintptr) { gone = hasHungUp(int(fd)) }) != nil || gone
-	}
-	return false
+	return h.killed.Load() || !(*Conn)(h).withDescriptor(func(fd int) { gone = hasHungUp(fd) }) || gone
 }
 
-func (h *host) Run(call *l2.Call, out *resp.Writer) error { return (*Conn)(h).runHandler(call, out) }
+// withDescriptor calls use, if the socket has a descriptor, and reports false once that is closed.
+func (c *Conn) withDescriptor(use func(fd int)) (open bool) {
+	direct, ok := c.socket.(syscall.Conn)
+	if !ok {
+		return true
+	}
+	raw, err := direct.SyscallConn()
+	return err == nil && raw.Control(func(fd uintptr) { use(int(fd)) }) == nil
+}
+
+func (h *host) Run(call *l2.Call, out *resp.Writer) error {
+	h.nested = true
+	err := (*Conn)(h).runHandler(call, out)
+	h.nested = false
+	return err
+}
 
 func (h *host) Admit(call *l2.Call) (err error) {
 	if call.Spec, err = (*Conn)(h).check(call.Args); err != nil || h.server.origin == nil {
@@ -38,10 +41,17 @@ func (h *host) Admit(call *l2.Call) (err error) {
 	return h.server.origin.Inspect(int(h.client.DB.Load()), call, time.Now())
 }
 
-func (h *host) Record(call *l2.Call, reply []byte, _ bool) { (*Conn)(h).record(call, reply) }
+func (h *host) Record(call *l2.Call, reply []byte, fromScript bool) {
+	c := (*Conn)(h)
+	c.nested = true
+	c.record(call, reply)
+	if c.nested = false; c.server.monitors.active.Load() {
+		c.showNested(call, fromScript)
+	}
+}
 
 func (c *Conn) runHandler(call *l2.Call, out *resp.Writer) error {
-	c.tally.publish(&c.server.stats) // INFO counts all that came before it
+	c.publish() // INFO counts all that came before it
 	c.Out = out
 	return c.server.handlers[call.Spec.ID](c, call.Args)
 }

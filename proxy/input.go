@@ -1,9 +1,6 @@
 package proxy
 
 const (
-	// maxInput bounds what a client has sent that has yet to run, as Redis's client-query-buffer-limit does.
-	maxInput = 1 << 30
-
 	smallestRead = 2 << 10
 	// A buffer that reads keep filling grows up to this size; beyond it, only to hold what is in it.
 	largestRead = 128 << 10

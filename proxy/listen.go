@@ -8,13 +8,12 @@ import (
 	"net"
 	"os"
 	"syscall"
-	"time"
 )
 
 // Listen opens a "tcp" or "unix" listener. A Unix socket is for its owner alone, and takes the
 // place of one that a dead process left behind.
 func Listen(ctx context.Context, network, address string) (net.Listener, error) {
-	var config net.ListenConfig
+	config := net.ListenConfig{KeepAlive: -1} // set for each connection, from tcp-keepalive
 	if network != "unix" {
 		return config.Listen(ctx, network, address)
 	}
@@ -48,23 +47,4 @@ func isAbandonedSocket(ctx context.Context, path string) bool {
 		_ = conn.Close() // nothing was sent
 	}
 	return errors.Is(err, syscall.ECONNREFUSED)
-}
-
-func (s *Server) accept(listener net.Listener) {
-	const pauseAfterFailure = 100 * time.Millisecond
-	for failing := false; ; {
-		socket, err := listener.Accept()
-		switch {
-		case err == nil:
-			s.admitConn(socket)
-		case errors.Is(err, net.ErrClosed):
-			return
-		default: // out of file descriptors, most likely, which passes
-			if !failing {
-				s.log.Warn("cannot accept connections", "address", listener.Addr().String(), "error", err)
-			}
-			time.Sleep(pauseAfterFailure)
-		}
-		failing = err != nil
-	}
 }

@@ -1,17 +1,13 @@
 package proxy
 
 import (
-	"net"
+	"bytes"
 	"sync"
 	"sync/atomic"
 )
 
-const (
-	// flushAt is how much output is sent without waiting for the end of the batch.
-	flushAt = 128 << 10
-	// Past maxBacklog of unsent replies a client's requests are still read, but wait to run.
-	maxBacklog = 64 << 20
-)
+// flushAt is how much output is sent without waiting for the end of the batch.
+const flushAt = 128 << 10
 
 // flush sends the output, without ever waiting for the client to read it.
 func (c *Conn) flush() {
@@ -37,7 +33,7 @@ type backlog struct {
 	bytes  atomic.Int64
 
 	mu     sync.Mutex
-	chunks net.Buffers
+	chunks [][]byte
 	broken bool
 }
 
@@ -46,16 +42,18 @@ func (b *backlog) add(output []byte) (kept bool) {
 	const smallPiece = 32 << 10
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.broken {
+	if b.broken || !b.conn.chargeOutput(len(output)) {
 		return false
 	}
 	switch last := len(b.chunks) - 1; {
+	case len(output) >= smallPiece && cap(output) > 2*len(output): // or it would hold more than it is charged
+		b.chunks = append(b.chunks, bytes.Clone(output))
 	case len(output) >= smallPiece:
 		b.chunks, kept = append(b.chunks, output), true
 	case last >= 0 && len(b.chunks[last]) < smallPiece:
 		b.chunks[last] = append(b.chunks[last], output...)
 	default:
-		b.chunks = append(b.chunks, append([]byte(nil), output...))
+		b.chunks = append(b.chunks, bytes.Clone(output))
 	}
 	b.bytes.Add(int64(len(output)))
 	if !b.active.Swap(true) {
@@ -64,26 +62,48 @@ func (b *backlog) add(output []byte) (kept bool) {
 	return kept
 }
 
-func (b *backlog) isFull() bool { return b.bytes.Load() > maxBacklog }
+// isFull reports whether the client must read before any more of its requests run.
+func (b *backlog) isFull() bool {
+	waiting := b.bytes.Load()
+	return waiting > strangerBytes && (waiting > b.conn.server.limits.backlog || !b.conn.authenticated)
+}
+
+func (b *backlog) length() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.chunks)
+}
 
 func (b *backlog) write() {
-	defer b.conn.Wake()
-	for chunks := b.take(nil); len(chunks) > 0; {
-		n, err := chunks.WriteTo(b.conn.socket)
-		b.bytes.Add(-n)
-		chunks = b.take(err)
+	c := b.conn
+	defer c.Wake()
+	for piece := b.take(nil); len(piece) > 0; {
+		n, err := c.socket.Write(piece)
+		b.bytes.Add(int64(-n))
+		c.chargeOutput(-n)
+		c.lastActive.Store(c.server.clock.Load())
+		piece = b.take(err)
 	}
 }
 
-// take returns all that is queued. With nothing left, or once a write has failed, the writer ends.
-func (b *backlog) take(failure error) net.Buffers {
+// take returns the next piece to write, small enough for a slow reader's progress to show.
+// With nothing left, or once a write has failed, the writer ends.
+func (b *backlog) take(failure error) (piece []byte) {
+	const largestPiece = 1 << 20
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	chunks := b.chunks
-	if b.chunks = nil; failure != nil {
-		b.broken, chunks = true, nil
-		b.bytes.Store(0)
+	if failure != nil {
+		b.broken, b.chunks = true, nil
+		b.conn.chargeOutput(int(-b.bytes.Swap(0)))
 	}
-	b.active.Store(len(chunks) > 0)
-	return chunks
+	switch {
+	case len(b.chunks) == 0:
+		b.chunks = nil
+		b.active.Store(false)
+	case len(b.chunks[0]) > largestPiece:
+		piece, b.chunks[0] = b.chunks[0][:largestPiece], b.chunks[0][largestPiece:]
+	default:
+		piece, b.chunks[0], b.chunks = b.chunks[0], nil, b.chunks[1:]
+	}
+	return piece
 }

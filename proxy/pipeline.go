@@ -13,6 +13,8 @@ const (
 	batchCalls = 128
 	// lookaheadCalls is how many may be outstanding behind a miss, so that their misses load with it.
 	lookaheadCalls = 1024
+	// Past lookaheadBytes of requests the queue has to empty, since it keeps their buffers alive.
+	lookaheadBytes = 4 << 20
 )
 
 // pipeline is the requests that have been parsed and not yet answered, in order.
@@ -24,6 +26,16 @@ type pipeline struct {
 	tickets []l1.Ticket
 	// held is set while the last call in the queue is a barrier.
 	held bool
+	// admitted is the size of the requests that have come since the queue was last empty.
+	admitted int
+	// handed is the end of the calls that the store has seen.
+	handed int
+	// parkedAt is when the next call began to wait for MySQL or an upstream, and waiter is that call as it is recorded.
+	parkedAt time.Time
+	waiter   *l2.Call
+	// unshown is the rest of a running transaction, for MONITOR, which has seen the first of them if scriptShown.
+	unshown     []l2.Call
+	scriptShown bool
 
 	task *task
 	loading
@@ -49,7 +61,13 @@ func (c *Conn) work() (answered bool) {
 		c.flush()
 		answered = true
 	}
-	c.tally.publish(&c.server.stats)
+	if c.publish(); len(c.queue) == 0 && c.busy.Load() {
+		c.setBlocked(c.paused)
+		c.busy.Store(false)
+	}
+	if len(c.in.unparsed())+c.tx.bytes > largestRead {
+		c.checkInput()
+	}
 	return answered
 }
 
@@ -58,11 +76,12 @@ func (c *Conn) dropAnswered() {
 	switch {
 	case c.head == len(c.queue):
 		c.queue, c.head, c.held, c.loading = c.queue[:0], 0, false, loading{missing: c.missing}
+		c.admitted, c.handed, c.parkedAt = 0, 0, time.Time{}
 	case c.head > len(c.queue)/2:
 		left := copy(c.queue, c.queue[c.head:])
 		clear(c.queue[left:]) // or two calls would share their Needs
 		copy(c.tickets, c.tickets[min(c.head, len(c.tickets)):])
-		c.queue, c.head, c.probed = c.queue[:left], 0, max(0, c.probed-c.head)
+		c.queue, c.head, c.probed, c.handed = c.queue[:left], 0, max(0, c.probed-c.head), max(0, c.handed-c.head)
 	default:
 		return
 	}
@@ -111,7 +130,11 @@ func (c *Conn) answerFromL1(call *l2.Call, now int64) bool {
 		call.Cached = nil
 		return false
 	}
-	c.out.Raw(call.Cached)
+	if c.replies == repliesOn {
+		c.out.Raw(call.Cached)
+	} else if c.replies == skipNextReply {
+		c.replies = repliesOn
+	}
 	c.tally.l1Hits++
 	c.record(call, call.Cached)
 	c.head++
@@ -124,7 +147,15 @@ func (c *Conn) runInStore() (parked bool) {
 	for end < len(c.queue) && !c.isLocal(&c.queue[end]) {
 		end++
 	}
-	done, stop := c.store.Do(c.queue[c.head:end], &c.out)
+	if c.server.monitors.active.Load() {
+		end = c.showAhead(end)
+	}
+	calls, replies := c.queue[c.head:end], c.replies
+	c.handed = max(c.handed, end)
+	done, stop := c.store.Do(calls, &c.out)
+	if done > 0 && !c.parkedAt.IsZero() {
+		calls[0].Took, c.waiter, c.parkedAt = max(calls[0].Took, time.Since(c.parkedAt)), &calls[0], time.Time{}
+	}
 	for end = c.head + done; c.head < end; c.head++ {
 		call := &c.queue[c.head]
 		reply := c.out.Buf[call.Start:call.End]
@@ -136,7 +167,15 @@ func (c *Conn) runInStore() (parked bool) {
 		}
 		c.record(call, reply)
 	}
-	c.setBlocked(stop == l2.Waiting && c.queue[c.head].Spec.Is(command.Blocking))
+	if c.waiter = nil; replies != repliesOn {
+		c.mute(replies, calls[:done])
+	}
+	blocked := stop == l2.Waiting && calls[done].Spec != nil && calls[done].Spec.Is(command.Blocking)
+	if c.setBlocked(blocked); blocked {
+		c.parkedAt = time.Time{}
+	} else if stop != l2.Proceed && c.parkedAt.IsZero() {
+		c.parkedAt = time.Now()
+	}
 	return stop == l2.Waiting || stop == l2.Missing && c.load()
 }
 
@@ -153,7 +192,7 @@ func (c *Conn) setBlocked(blocked bool) {
 
 func (c *Conn) runLocally(call *l2.Call) (parked bool) {
 	c.client.Collect(&c.out)
-	start := c.out.Len()
+	start, replies := c.out.Len(), c.replies
 	var err error
 	if c.task == nil {
 		began := time.Now()
@@ -172,6 +211,13 @@ func (c *Conn) runLocally(call *l2.Call) (parked bool) {
 		c.out.Error(err)
 	}
 	c.record(call, c.out.Buf[start:])
+	if replies != repliesOn && (err != nil || call.Spec != command.ClientReply && call.Spec != command.Reset) {
+		call.Start, call.End = start, c.out.Len()
+		c.mute(replies, c.queue[c.head:c.head+1])
+	}
+	if call.Spec.Parent != command.Client && c.client.CachingAsked.Load() {
+		c.client.CachingAsked.Store(false)
+	}
 	c.head++
 	return false
 }

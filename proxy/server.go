@@ -28,6 +28,8 @@ type Options struct {
 	Origin   l2.Origin // nil for none
 	Password string    // empty for none
 	Log      *slog.Logger
+	// Memory is what all clients' buffers may take together, or 0. The other limits shrink to fit it.
+	Memory int64
 }
 
 // A Handler runs a command that the store does not serve. It writes one reply to c.Out, or returns
@@ -45,8 +47,21 @@ type Server struct {
 
 	handlers [command.MaxID]Handler
 	known    [command.MaxID]bool
+	catalog  *command.Catalog
 	stats    Stats
 	settings setting.Registry
+	limits   limits
+	evicting sync.Mutex
+	pauses   pauses
+
+	slowlog     slowlog
+	spikes      spikeLog
+	monitors    monitors
+	measuring   atomic.Bool // latency-tracking
+	percentiles atomic.Pointer[[]float64]
+	// noticeFrom is the shortest duration of a call that any of those five cares about.
+	noticeFrom atomic.Int64
+
 	// statResets are called by CONFIG RESETSTAT.
 	statResets []func()
 	// clock is Unix milliseconds, as of the janitor's last round.
@@ -59,6 +74,7 @@ type Server struct {
 	mu        sync.Mutex
 	listeners []net.Listener
 	conns     map[int64]*Conn
+	arriving  int // accepted, and not yet in conns
 	closed    bool
 }
 
@@ -71,6 +87,12 @@ func New(o Options) *Server {
 	s.Handle(connectionCommands)
 	s.Handle(clientCommands)
 	s.Handle(configCommands)
+	s.Handle(serverCommands)
+	s.Handle(slowlogCommands)
+	s.Handle(latencyCommands)
+	s.limits.fit(o.Memory)
+	s.settings.Add(s.limits.settings()...)
+	s.declareObservation()
 	s.settings.Add(o.Store.Settings()...)
 	return s
 }
@@ -103,12 +125,12 @@ func (s *Server) publishCommands() {
 			served = append(served, spec)
 		}
 	}
-	catalog := command.NewCatalog(served)
+	s.catalog = command.NewCatalog(served)
 	for _, spec := range command.Introspection() {
-		s.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return catalog.Reply(c.Out, spec, args) }
+		s.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return s.catalog.Reply(c.Out, spec, args) }
 	}
 	for _, spec := range command.All() {
-		s.known[spec.ID] = catalog.Serves(spec)
+		s.known[spec.ID] = s.catalog.Serves(spec)
 	}
 }
 
@@ -125,6 +147,7 @@ func (s *Server) Close() {
 		c.Kill()
 	}
 	s.running.Wait()
+	s.unpause() // for its timer
 }
 
 // Conns returns the open connections, oldest first.
@@ -136,21 +159,16 @@ func (s *Server) Conns() []*Conn {
 	return conns
 }
 
+// MaxClients is how many connections may be open.
+func (s *Server) MaxClients() int64 { return s.limits.clients.Load() }
+
 // Stats returns the server's live counters.
 func (s *Server) Stats() *Stats { return &s.stats }
 
-func (s *Server) admitConn(socket net.Conn) {
-	c := newConn(s, socket, s.lastID.Add(1))
+func (s *Server) conn(id int64) *Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
-		s.running.Go(c.close)
-		return
-	}
-	s.conns[c.client.ID] = c
-	s.stats.Accepted.Add(1)
-	s.stats.Connected.Add(1)
-	s.running.Go(c.serve)
+	return s.conns[id]
 }
 
 func (s *Server) forget(c *Conn) {
@@ -159,26 +177,5 @@ func (s *Server) forget(c *Conn) {
 	if s.conns[c.client.ID] != nil {
 		delete(s.conns, c.client.ID)
 		s.stats.Connected.Add(-1)
-	}
-}
-
-// janitor keeps the coarse clock, and wakes each connection once after it has gone quiet, to settle.
-func (s *Server) janitor() {
-	ticker := time.NewTicker(settleAfter / 2)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-s.stop:
-			return
-		case now := <-ticker.C:
-			s.clock.Store(now.UnixMilli())
-		}
-		s.mu.Lock()
-		for _, c := range s.conns {
-			if !c.settled.Load() && c.idle() >= settleAfter {
-				c.Wake()
-			}
-		}
-		s.mu.Unlock()
 	}
 }

@@ -8,21 +8,25 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
 // Stats counts what a server has done.
 type Stats struct {
 	Connected, Blocked atomic.Int64 // now
+	Buffered           atomic.Int64 // the bytes in clients' buffers now
 
-	Accepted          atomic.Int64
+	Accepted, Rejected atomic.Int64
+	// Connections closed at a limit: their own on input or output, or that of all together.
+	InputOverruns, OutputOverruns, Evicted atomic.Int64
+
 	BytesIn, BytesOut atomic.Int64
 	L1Hits, L1Misses  atomic.Int64 // of the commands that L1 may answer
 	ErrorReplies      atomic.Int64
 	Commands          [command.MaxID]CommandStats
 
-	mu     sync.Mutex
-	errors map[string]int64
+	mu       sync.Mutex
+	errors   map[string]int64
+	readings []reading
 }
 
 // CommandStats counts the uses of one command.
@@ -30,6 +34,9 @@ type CommandStats struct {
 	Calls, Nanoseconds atomic.Int64
 	// Rejected calls never ran; Failed ones ran and answered with an error.
 	Rejected, Failed atomic.Int64
+
+	histogram  atomic.Pointer[histogram]
+	unmeasured atomic.Int64
 }
 
 // Errors returns the number of error replies by their code.
@@ -40,14 +47,16 @@ func (s *Stats) Errors() map[string]int64 {
 }
 
 func (s *Stats) reset() {
-	zero(&s.Accepted, &s.BytesIn, &s.BytesOut, &s.L1Hits, &s.L1Misses, &s.ErrorReplies)
+	zero(&s.Accepted, &s.Rejected, &s.InputOverruns, &s.OutputOverruns, &s.Evicted)
+	zero(&s.BytesIn, &s.BytesOut, &s.L1Hits, &s.L1Misses, &s.ErrorReplies)
 	for i := range s.Commands {
 		counts := &s.Commands[i]
-		zero(&counts.Calls, &counts.Nanoseconds, &counts.Rejected, &counts.Failed)
+		zero(&counts.Calls, &counts.Nanoseconds, &counts.Rejected, &counts.Failed, &counts.unmeasured)
+		counts.histogram.Store(nil)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.errors = nil
+	s.errors, s.readings = nil, nil
 }
 
 func zero(counters ...*atomic.Int64) {
@@ -76,56 +85,60 @@ func (s *Stats) countError(spec *command.Spec, reply []byte) {
 	}
 }
 
-// A tally gathers one batch's counts, so that shared counters are touched per batch and not per command.
-type tally struct {
-	bytesIn, bytesOut, l1Hits, l1Misses int
-	commands                            [8]commandTally // by ID, modulo their number
+// Rates are per second, over the last two seconds.
+type Rates struct{ Commands, BytesIn, BytesOut float64 }
+
+type reading struct {
+	at                          time.Time
+	commands, bytesIn, bytesOut int64
 }
 
-type commandTally struct {
-	id    command.ID
-	calls int32
-	took  time.Duration
+// TotalCommands counts the calls of all commands.
+func (s *Stats) TotalCommands() (total int64) {
+	for i := range s.Commands {
+		total += s.Commands[i].Calls.Load()
+	}
+	return total
 }
 
-// record accounts for an answered call.
-func (c *Conn) record(call *l2.Call, reply []byte) {
-	if len(reply) > 0 && reply[0] == '-' {
-		c.server.stats.countError(call.Spec, reply)
-	}
-	if call.Spec == nil {
-		return
-	}
-	t := &c.tally.commands[int(call.Spec.ID)%len(c.tally.commands)]
-	if t.id != call.Spec.ID {
-		t.publish(&c.server.stats)
-		t.id = call.Spec.ID
-	}
-	t.calls++
-	t.took += call.Took
+func (s *Stats) sample(now time.Time) {
+	const keptReadings = 5
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.readings = lastOf(append(s.readings, reading{now, s.TotalCommands(), s.BytesIn.Load(), s.BytesOut.Load()}), keptReadings)
 }
 
-func (t *tally) publish(s *Stats) {
-	move(&t.bytesIn, &s.BytesIn)
-	move(&t.bytesOut, &s.BytesOut)
-	move(&t.l1Hits, &s.L1Hits)
-	move(&t.l1Misses, &s.L1Misses)
-	for i := range t.commands {
-		if t.commands[i].calls > 0 {
-			t.commands[i].publish(s)
+// Rates returns the recent throughput.
+func (s *Stats) Rates() Rates {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.readings) < 2 {
+		return Rates{}
+	}
+	first, last := s.readings[0], s.readings[len(s.readings)-1]
+	rate := func(from, to int64) float64 { return float64(to-from) / last.at.Sub(first.at).Seconds() }
+	return Rates{rate(first.commands, last.commands), rate(first.bytesIn, last.bytesIn), rate(first.bytesOut, last.bytesOut)}
+}
+
+// Census describes the open connections.
+type Census struct {
+	Subscribers, Watching       int
+	LargestInput, LargestOutput int64
+}
+
+// Census looks at every connection.
+func (s *Server) Census() (census Census) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.conns {
+		if c.client.Subscribed.Load() {
+			census.Subscribers++
 		}
+		if c.client.Watched.Load() > 0 {
+			census.Watching++
+		}
+		census.LargestInput = max(census.LargestInput, c.buffers.unparsed.Load()+c.buffers.room.Load())
+		census.LargestOutput = max(census.LargestOutput, c.buffers.output.Load())
 	}
-}
-
-func (t *commandTally) publish(s *Stats) {
-	s.Commands[t.id].Calls.Add(int64(t.calls))
-	s.Commands[t.id].Nanoseconds.Add(int64(t.took))
-	t.calls, t.took = 0, 0
-}
-
-func move(from *int, to *atomic.Int64) {
-	if *from != 0 {
-		to.Add(int64(*from))
-		*from = 0
-	}
+	return census
 }

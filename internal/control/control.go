@@ -38,7 +38,9 @@ func New(parts Parts) *Control {
 	var id [20]byte
 	_, _ = rand.Read(id[:]) // never fails
 	c := &Control{Parts: parts, started: time.Now(), runID: hex.EncodeToString(id[:])}
-	parts.Server.Handle(map[*command.Spec]proxy.Handler{command.Info: c.info})
+	parts.Server.Handle(map[*command.Spec]proxy.Handler{
+		command.Info: c.info, command.Lolwut: lolwut, command.MemoryDoctor: c.memoryDoctor, command.MemoryMallocStats: allocatorStats,
+	})
 	parts.Server.Handle(c.cacheCommands())
 	return c
 }

@@ -2,7 +2,6 @@ package control
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"runtime"
 	"runtime/metrics"
@@ -12,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
@@ -40,8 +38,10 @@ var sections = []section{
 	{"Stats", true, (*report).totals},
 	{"Replication", true, (*report).replication},
 	{"CPU", true, (*report).cpu},
+	{"Modules", true, func(*report) {}},
 	{"Commandstats", false, (*report).commands},
 	{"Errorstats", true, (*report).errors},
+	{"Latencystats", false, (*report).latencies},
 	{"Cluster", true, func(r *report) { r.int("cluster_enabled", 0) }},
 	{"Cache", true, (*report).cache},
 	{"Keyspace", true, (*report).keyspace},
@@ -96,11 +96,10 @@ func (r *report) server() {
 	r.int("server_time_usec", time.Now().UnixMicro())
 	r.int("uptime_in_seconds", int64(uptime/time.Second))
 	r.int("uptime_in_days", int64(uptime/(24*time.Hour)))
-}
-
-func (r *report) clients() {
-	r.int("connected_clients", r.stats.Connected.Load())
-	r.int("blocked_clients", r.stats.Blocked.Load())
+	r.field("go_version", runtime.Version())
+	if path, err := os.Executable(); err == nil {
+		r.field("executable", unsafeInValues.Replace(path))
+	}
 }
 
 func (r *report) memory() {
@@ -111,6 +110,9 @@ func (r *report) memory() {
 	r.int("used_memory_l1", r.l1Bytes())
 	r.size("maxmemory", 0)
 	r.field("maxmemory_policy", "noeviction")
+	r.int("mem_clients_normal", r.stats.Buffered.Load())
+	r.int("lazyfree_pending_objects", r.store.AwaitingRelease)
+	r.int("lazyfreed_objects", r.store.Released)
 }
 
 func (r *report) persistence() {
@@ -121,26 +123,13 @@ func (r *report) persistence() {
 	r.int("aof_rewrite_in_progress", 0)
 }
 
-func (r *report) totals() {
-	var commands int64
-	for i := range r.stats.Commands {
-		commands += r.stats.Commands[i].Calls.Load()
-	}
-	r.int("total_connections_received", r.stats.Accepted.Load())
-	r.int("total_commands_processed", commands)
-	r.int("total_net_input_bytes", r.stats.BytesIn.Load())
-	r.int("total_net_output_bytes", r.stats.BytesOut.Load())
-	r.int("expired_keys", r.store.Expired)
-	r.int("keyspace_hits", r.store.Hits+r.stats.L1Hits.Load())
-	r.int("keyspace_misses", r.store.Misses)
-	r.int("l1_hits", r.stats.L1Hits.Load())
-	r.int("l1_misses", r.stats.L1Misses.Load())
-	r.int("total_error_replies", r.stats.ErrorReplies.Load())
-}
-
 func (r *report) replication() {
 	r.field("role", "master")
 	r.int("connected_slaves", 0)
+	r.field("master_failover_state", "no-failover")
+	r.field("master_replid", r.runID)
+	r.int("master_repl_offset", 0)
+	r.int("repl_backlog_active", 0)
 }
 
 func (r *report) cpu() {
@@ -151,29 +140,15 @@ func (r *report) cpu() {
 	}
 }
 
-func (r *report) commands() {
-	for _, spec := range command.All() {
-		s := &r.stats.Commands[spec.ID]
-		calls, micros, rejected := s.Calls.Load(), s.Nanoseconds.Load()/1000, s.Rejected.Load()
-		if calls+rejected > 0 {
-			r.field("cmdstat_"+spec.Name, fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
-				calls, micros, float64(micros)/float64(max(calls, 1)), rejected, s.Failed.Load()))
-		}
-	}
-}
-
-// unsafeInNames would break the form of an INFO line.
-var unsafeInNames = strings.NewReplacer("#", "_", ":", "_", "\r", "_", "\n", "_")
-
-func (r *report) errors() {
-	counts := r.stats.Errors()
-	for _, code := range slices.Sorted(maps.Keys(counts)) {
-		r.field("errorstat_"+unsafeInNames.Replace(code), fmt.Sprintf("count=%d", counts[code]))
-	}
-}
+// Either would break the form of an INFO line.
+var (
+	unsafeInNames  = strings.NewReplacer("#", "_", ":", "_", "\r", "_", "\n", "_")
+	unsafeInValues = strings.NewReplacer("\r", "_", "\n", "_")
+)
 
 func (r *report) keyspace() {
 	for _, db := range r.store.Databases {
-		r.field(fmt.Sprintf("db%d", db.Number), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", db.Keys, db.Expiring, db.AverageTTL.Milliseconds()))
+		r.field(fmt.Sprintf("db%d", db.Number), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d,subexpiry=%d",
+			db.Keys, db.Expiring, db.AverageTTL.Milliseconds(), db.ExpiringHashes))
 	}
 }

@@ -15,6 +15,8 @@ const Databases = 16
 type Client struct {
 	ID   int64
 	Host Host
+	// Meter, if set, is told of each change in the size of the mail, and may refuse a message.
+	Meter func(bytes int) (accepted bool)
 
 	DB    atomic.Int32
 	RESP3 atomic.Bool
@@ -24,9 +26,12 @@ type Client struct {
 	Tracking atomic.Bool
 	// CachingAsked is set from CLIENT CACHING to the end of the next command, whoever runs that.
 	CachingAsked atomic.Bool
+	// NoTouch keeps the client's commands, but for TOUCH, from counting as a use of their keys.
+	NoTouch atomic.Bool
 
 	// For CLIENT LIST.
 	Channels, Patterns, ShardChannels atomic.Int32
+	Watched                           atomic.Int32 // keys
 	Broadcast, BrokenRedirect         atomic.Bool
 	Redirect                          atomic.Int64 // the client that gets its invalidations, or 0
 
@@ -54,6 +59,9 @@ type Host interface {
 
 // Deliver queues an encoded message that answers no request. Any goroutine may call it.
 func (c *Client) Deliver(message []byte) {
+	if c.Meter != nil && !c.Meter(len(message)) {
+		return
+	}
 	c.mailbox.Lock()
 	c.mail = append(c.mail, message...)
 	woken := c.hasMail.Swap(true)
@@ -74,7 +82,9 @@ func (c *Client) collect(out *resp.Writer) {
 	const keptBytes = 16 << 10
 	c.mailbox.Lock()
 	defer c.mailbox.Unlock()
-	out.Raw(c.mail)
+	if out.Raw(c.mail); c.Meter != nil {
+		c.Meter(-len(c.mail))
+	}
 	if c.mail = c.mail[:0]; cap(c.mail) > keptBytes {
 		c.mail = nil
 	}

@@ -65,6 +65,7 @@ type Call struct {
 	// Queued holds the commands of an EXEC.
 	Queued []Call
 	// Abort makes an EXEC run nothing, forget its watched keys and answer with this error.
+	// Set on a blocked call, it ends the wait with this error, unless the call has its answer by then.
 	Abort error
 	// Needs lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
 	Needs []Need
@@ -90,6 +91,10 @@ type Stats struct {
 	ExpiredFields                                               int64
 	Channels, Patterns, ShardChannels                           int
 	TrackingClients, TrackedKeys, TrackedItems, TrackedPrefixes int
+	// AwaitedKeys are those that blocked clients wait for; for AwaitedIfGone a deletion ends the wait too.
+	WatchedKeys, AwaitedKeys, AwaitedIfGone int
+	// Large values are freed in the background.
+	AwaitingRelease, Released int64
 	// DataBytes is what the data occupies, and ReservedBytes what is held from the system for it.
 	DataBytes, ReservedBytes int64
 	Databases                []DatabaseStats // those that have keys

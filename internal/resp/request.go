@@ -2,6 +2,7 @@ package resp
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 )
 
@@ -24,6 +25,8 @@ func protocolError(cause string) Error { return Error("ERR Protocol error: " + c
 type Parser struct {
 	// Stranger applies the small limits for a client that has yet to authenticate.
 	Stranger bool
+	// MaxBulk and MaxArgs, unless 0, lower the limits on an argument's size and on their number, to no less than 100.
+	MaxBulk, MaxArgs int64
 
 	scanned  int // bytes of the incomplete request known to be valid
 	argsLeft int
@@ -52,7 +55,7 @@ func (p *Parser) Parse(args [][]byte, in []byte) (_ [][]byte, size int, err erro
 		}
 	}
 	switch {
-	case count > math.MaxInt32:
+	case count >= 100 && int64(count) > min(cmp.Or(p.MaxArgs, math.MaxInt32), math.MaxInt32):
 		return args, 0, protocolError("invalid multibulk length")
 	case count > maxStrangerArgs && p.Stranger:
 		return args, 0, protocolError("unauthenticated multibulk length")
@@ -125,7 +128,7 @@ func anyLength(in []byte, at int, shortName, name string) (n, next int, err erro
 func (p *Parser) bulkLength(in []byte, at int) (n, next int, err error) {
 	switch n, next, err = anyLength(in, at, "bulk", "bulk"); {
 	case err != nil:
-	case n < 0 || n > MaxBulk:
+	case n < 0 || n > MaxBulk || p.MaxBulk > 0 && int64(n) > p.MaxBulk:
 		err = protocolError("invalid bulk length")
 	case n > maxStrangerBulk && p.Stranger:
 		err = protocolError("unauthenticated bulk length")

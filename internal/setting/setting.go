@@ -10,6 +10,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -28,6 +29,49 @@ type Setting struct {
 func (s Setting) Also(alias string) Setting {
 	s.Alias = alias
 	return s
+}
+
+// Checked also refuses the values, of the right form, that check refuses.
+func (s Setting) Checked(check func(text string) error) Setting {
+	parse := s.Parse
+	s.Parse = func(text string) (func(), error) {
+		apply, err := parse(text)
+		if err != nil {
+			return nil, err
+		}
+		return apply, check(text)
+	}
+	return s
+}
+
+// Then calls changed after each change.
+func (s Setting) Then(changed func()) Setting {
+	parse := s.Parse
+	s.Parse = func(text string) (func(), error) {
+		apply, err := parse(text)
+		return func() { apply(); changed() }, err
+	}
+	return s
+}
+
+// Bool is yes or no.
+func Bool(name string, v *atomic.Bool) Setting {
+	return Setting{
+		Name: name,
+		Get: func() string {
+			if v.Load() {
+				return "yes"
+			}
+			return "no"
+		},
+		Parse: func(text string) (func(), error) {
+			yes := strings.EqualFold(text, "yes")
+			if !yes && !strings.EqualFold(text, "no") {
+				return nil, errors.New("argument must be 'yes' or 'no'")
+			}
+			return func() { v.Store(yes) }, nil
+		},
+	}
 }
 
 // Variable holds a number. An *atomic.Int64 is one.

@@ -1,0 +1,110 @@
+package proxy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func (c *Conn) clientInfo([][]byte) error {
+	c.Out.Verbatim(c.describe() + "\n")
+	return nil
+}
+
+func (c *Conn) clientList(args [][]byte) error {
+	var conns []*Conn
+	switch {
+	case len(args) == 2:
+		conns = c.server.Conns()
+	case len(args) == 4 && resp.Is(args[2], "type"):
+		isOfType, err := typeFilter(args[3])
+		if err != nil {
+			return err
+		}
+		conns = slices.DeleteFunc(c.server.Conns(), func(other *Conn) bool { return !isOfType(other) })
+	case len(args) > 3 && resp.Is(args[2], "id"):
+		for _, arg := range args[3:] {
+			id, ok := resp.ParseInt(arg)
+			if !ok {
+				return resp.Error("ERR Invalid client ID")
+			}
+			if other := c.server.conn(id); other != nil {
+				conns = append(conns, other)
+			}
+		}
+	default:
+		return resp.ErrSyntax
+	}
+	var lines strings.Builder
+	for _, other := range conns {
+		lines.WriteString(other.describe() + "\n")
+	}
+	c.Out.Verbatim(lines.String())
+	return nil
+}
+
+// describe returns the connection's line in CLIENT LIST. Any goroutine may call it. Arguments
+// point into the input and replies share one buffer, so the fields for Redis's other buffers are 0.
+func (c *Conn) describe() string {
+	id, client, buffers := c.identity.Load(), &c.client, &c.buffers
+	lastCommand, events, redirect := "NULL", "r", int64(-1)
+	if spec := c.lastCommand.Load(); spec != nil {
+		lastCommand = spec.Name
+	}
+	if c.backlog.active.Load() {
+		events = "rw"
+	}
+	if client.Tracking.Load() {
+		redirect = client.Redirect.Load()
+	}
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d watch=%d "+
+		"qbuf=%d qbuf-free=%d argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=%s cmd=%s user=%s redir=%d resp=%d "+
+		"lib-name=%s lib-ver=%s tot-net-in=%d tot-net-out=%d tot-cmds=%d",
+		client.ID, c.remoteAddress(), c.localAddress(), c.descriptor(), id.name, c.age()/time.Second, c.idle()/time.Second, c.flags(),
+		client.DB.Load(), client.Channels.Load(), client.Patterns.Load(), client.ShardChannels.Load(), c.queuedInTx.Load()-1, client.Watched.Load(),
+		buffers.unparsed.Load(), buffers.room.Load(), buffers.queued.Load(), c.backlog.length(), buffers.output.Load(), connectionBytes+max(0, buffers.total.Load()),
+		events, lastCommand, defaultUser, redirect, c.protocol(),
+		id.library, id.libraryVersion, c.bytesIn.Load(), c.bytesOut.Load(), c.commands.Load())
+}
+
+func (c *Conn) age() time.Duration { return time.Since(c.opened) }
+
+func (c *Conn) isUnix() bool { return c.socket.LocalAddr().Network() == "unix" }
+
+func (c *Conn) localAddress() string {
+	if c.isUnix() {
+		return c.socket.LocalAddr().String() + ":0"
+	}
+	return c.socket.LocalAddr().String()
+}
+
+func (c *Conn) remoteAddress() string {
+	if c.isUnix() {
+		return c.localAddress()
+	}
+	return c.socket.RemoteAddr().String()
+}
+
+func (c *Conn) descriptor() int {
+	descriptor := noDescriptor
+	c.withDescriptor(func(fd int) { descriptor = fd })
+	return descriptor
+}
+
+func (c *Conn) flags() string {
+	var flags []byte
+	client := &c.client
+	for i, set := range [...]bool{
+		c.monitoring.Load(), client.Subscribed.Load(), c.queuedInTx.Load() > 0, c.blocked.Load(),
+		client.Tracking.Load(), client.BrokenRedirect.Load(), client.Broadcast.Load(), c.isUnix(), c.noEvict.Load(), client.NoTouch.Load(),
+	} {
+		if set {
+			flags = append(flags, "OPxbtRBUeT"[i])
+		}
+	}
+	return cmp.Or(string(flags), "N")
+}

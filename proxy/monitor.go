@@ -1,0 +1,130 @@
+package proxy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+const errMonitorKeyspace resp.Error = "ERR Replica can't interact with the keyspace"
+
+// monitors are the connections that have sent MONITOR.
+type monitors struct {
+	active atomic.Bool
+
+	mu    sync.Mutex
+	conns []*Conn
+}
+
+func (c *Conn) monitor([][]byte) error {
+	if c.nested {
+		return resp.Error("ERR MONITOR isn't allowed for DENY BLOCKING client")
+	}
+	if !c.monitoring.Load() {
+		c.setMonitoring(true)
+		c.Out.OK()
+	}
+	return nil
+}
+
+func (c *Conn) setMonitoring(on bool) {
+	if c.monitoring.Swap(on) == on {
+		return
+	}
+	m := &c.server.monitors
+	m.mu.Lock()
+	if on {
+		m.conns = append(m.conns, c)
+	} else {
+		m.conns = slices.DeleteFunc(m.conns, func(other *Conn) bool { return other == c })
+	}
+	m.active.Store(len(m.conns) > 0)
+	m.mu.Unlock()
+	c.server.updateNotice()
+}
+
+// showAhead shows the monitors the calls that are about to go to the store, and returns where
+// they must end. Commands of a script or transaction are shown as they run, so what is behind one
+// waits for the next batch. As in Redis, a script comes before its commands and EXEC after them.
+func (c *Conn) showAhead(end int) int {
+	if c.handed > c.head {
+		return c.handed
+	}
+	for i := c.head; i < end; i++ {
+		switch call := &c.queue[i]; {
+		case call.Spec == nil:
+		case call.Spec == command.Exec:
+			c.unshown, c.scriptShown = call.Queued, false
+			return i + 1
+		case call.Spec.Group == command.GroupScripting:
+			c.show(call, false)
+			return i + 1
+		default:
+			c.show(call, false)
+		}
+	}
+	return end
+}
+
+// showNested shows a finished command of a transaction or script.
+func (c *Conn) showNested(call *l2.Call, fromScript bool) {
+	if fromScript {
+		if len(c.unshown) > 0 && !c.scriptShown {
+			c.show(&c.unshown[0], false)
+			c.scriptShown = true
+		}
+		c.show(call, true)
+		return
+	}
+	if !c.scriptShown {
+		c.show(call, false)
+	}
+	c.unshown, c.scriptShown = c.unshown[min(1, len(c.unshown)):], false
+}
+
+func (c *Conn) show(call *l2.Call, fromScript bool) {
+	if call.Spec == nil || call.Spec.Is(command.Admin) {
+		return
+	}
+	source := "lua"
+	if !fromScript {
+		if source = c.remoteAddress(); c.isUnix() {
+			source = "unix:" + c.socket.LocalAddr().String()
+		}
+	}
+	now := time.Now()
+	line := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, c.DB(), source)
+	for _, arg := range redact(call.Spec, call.Args) {
+		line = appendQuoted(append(line, ' '), arg)
+	}
+	line = append(line, '\r', '\n')
+	m := &c.server.monitors
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, monitor := range m.conns {
+		monitor.client.Deliver(line)
+	}
+}
+
+// appendQuoted spells any bytes in printable ASCII, as redis-cli reads them back.
+func appendQuoted(line, arg []byte) []byte {
+	const digits = "0123456789abcdef"
+	line = append(line, '"')
+	for _, b := range arg {
+		if ' ' <= b && b <= '~' && b != '"' && b != '\\' {
+			line = append(line, b)
+		} else if i := strings.IndexByte("\"\\\n\r\t\a\b", b); i >= 0 {
+			line = append(line, '\\', `"\nrtab`[i])
+		} else {
+			line = append(line, '\\', 'x', digits[b>>4], digits[b&0xf])
+		}
+	}
+	return append(line, '"')
+}
