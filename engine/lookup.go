@@ -79,10 +79,8 @@ func (c *session) prefetchKeys(args [][]byte, step int) {
 	if len(args) <= step || !c.db.keys.WorthPrefetching() {
 		return
 	}
-	var scratch [256]uint64
-	hashes := scratch[:0]
-	for i := 0; i < len(args) && len(hashes) < cap(hashes); i += step {
-		hashes = append(hashes, packed.Hash(args[i]))
+	for i := 0; i < len(args) && c.db.keys.Expect(args[i]); {
+		i += step
 	}
-	c.db.keys.Prefetch(hashes)
+	c.db.keys.Prefetch()
 }

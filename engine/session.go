@@ -198,26 +198,24 @@ func (c *session) runNested(call *l2.Call, fromScript bool) {
 
 // prefetch overlaps the cache misses of a batch's lookups.
 func (c *session) prefetch(calls []l2.Call) {
-	if !c.db.keys.WorthPrefetching() {
-		return
-	}
-	var scratch [128]uint64
-	if hashes := appendKeyHashes(scratch[:0], calls); len(hashes) > 1 {
-		c.db.keys.Prefetch(hashes)
+	if keys := c.db.keys; keys.WorthPrefetching() && (len(calls) > 1 || calls[0].Queued != nil) {
+		expectKeys(keys, calls)
+		keys.Prefetch()
 	}
 }
 
-func appendKeyHashes(hashes []uint64, calls []l2.Call) []uint64 {
-	for i := 0; i < len(calls) && len(hashes) < cap(hashes); i++ {
+func expectKeys(keys *packed.Table, calls []l2.Call) (room bool) {
+	room = true
+	for i := 0; i < len(calls) && room; i++ {
 		switch call := &calls[i]; {
 		case call.Reply != nil || call.Cached != nil:
 		case call.Spec.FirstKey > 0:
-			hashes = append(hashes, packed.Hash(call.Args[call.Spec.FirstKey]))
+			room = keys.Expect(call.Args[call.Spec.FirstKey])
 		case call.Queued != nil:
-			hashes = appendKeyHashes(hashes, call.Queued)
+			room = expectKeys(keys, call.Queued)
 		}
 	}
-	return hashes
+	return room
 }
 
 // Stats describes the keyspace, also from within Do.

@@ -63,6 +63,7 @@ type Arena struct {
 	chunks   chunks
 
 	used, wholeBytes int64
+	forecast         forecast
 }
 
 type page struct {

@@ -15,8 +15,9 @@ import (
 //	8 bytes     if tagged: the tag
 //	key, value
 const (
-	headerSize = 8
-	kindMask   = 0x0f
+	headerSize     = 8
+	valueLenOffset = 6
+	kindMask       = 0x0f
 
 	flagBoxed    = 1 << 4
 	flagWide     = 1 << 5
@@ -119,6 +120,11 @@ func (e Entry) Shape() Shape { return Shape{e.Kind(), e.Boxed(), e.Deadline(), e
 func (e Entry) Key() []byte {
 	start, keyLen, _ := e.layout()
 	return e.bytes[start : start+keyLen : start+keyLen]
+}
+
+func (e Entry) hasKey(key []byte) bool {
+	start, keyLen, _ := e.layout()
+	return string(e.bytes[start:start+keyLen]) == string(key)
 }
 
 // Value returns the value in place, where it may be written to.

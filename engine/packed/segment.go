@@ -131,16 +131,20 @@ func (t *Table) openSegment(size int, prefix uint32, depth uint8) *segment {
 	clear(s.slots)
 	t.segments = append(t.segments, s)
 	if depth == 0 {
-		t.directory, t.depth = []*segment{s}, 0
+		t.directory, t.fullSlots, t.depth = []*segment{s}, nil, 0
+		return s
 	}
-	share := t.directory[uint64(prefix)<<t.depth>>32:][:1<<(t.depth-depth)]
-	for i := range share {
-		share[i] = s
+	first := t.directoryIndex(uint64(prefix) << 32)
+	for i := first; i < first+1<<(t.depth-depth); i++ {
+		t.directory[i], t.fullSlots[i] = s, (*[maxSlots]uint64)(s.slots)
 	}
 	return s
 }
 
 func (t *Table) closeSegment(s *segment) {
+	if f := &t.arena.forecast; f.table == t {
+		f.count = 0
+	}
 	last := t.segments[len(t.segments)-1]
 	t.segments[s.index], last.index = last, s.index
 	t.segments[len(t.segments)-1] = nil
@@ -177,8 +181,10 @@ func (t *Table) roomFor(hash uint64) *segment {
 func (t *Table) split(s *segment) {
 	if s.depth == t.depth {
 		doubled := make([]*segment, 0, 2*len(t.directory))
+		t.fullSlots = make([]*[maxSlots]uint64, 0, cap(doubled))
 		for _, each := range t.directory {
-			doubled = append(doubled, each, each)
+			slots := (*[maxSlots]uint64)(each.slots)
+			doubled, t.fullSlots = append(doubled, each, each), append(t.fullSlots, slots, slots)
 		}
 		t.directory = doubled
 		t.depth++

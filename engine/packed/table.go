@@ -16,6 +16,8 @@ func Hash(key []byte) uint64 { return maphash.Bytes(seed, key) }
 type Table struct {
 	arena     *Arena
 	directory []*segment // by the top depth bits of a hash
+	// fullSlots mirrors a directory of several segments, and spares Prefetch a cache miss.
+	fullSlots []*[maxSlots]uint64
 	depth     uint8
 	segments  []*segment // each once
 
@@ -47,20 +49,24 @@ func (t *Table) AverageTTL(now int64) time.Duration {
 	return time.Duration(max(0, t.deadlineSum/int64(t.expiring)-now/1000)) * time.Second
 }
 
-func (t *Table) segmentOf(hash uint64) *segment {
-	return t.directory[hash>>32<<(t.depth&31)>>32]
-}
+func (t *Table) directoryIndex(hash uint64) uint64 { return hash >> 32 << (t.depth & 31) >> 32 }
+func (t *Table) segmentOf(hash uint64) *segment    { return t.directory[t.directoryIndex(hash)] }
 
 // Find returns the entry for a key, or the zero Entry. It does not look at deadlines.
 func (t *Table) Find(key []byte) Entry {
 	if t.count == 0 {
 		return Entry{}
 	}
+	if found := t.foreseen(key); found != 0 {
+		if e := t.entry(found); e.hasKey(key) {
+			return e
+		}
+	}
 	hash := Hash(key)
 	s, want := t.segmentOf(hash), newSlot(hash, 0)
 	for i := s.home(want); s.slots[i] != 0; i = s.after(i) {
 		if found := slot(s.slots[i]); found.sameHash(want) {
-			if e := t.entry(found); string(e.Key()) == string(key) {
+			if e := t.entry(found); e.hasKey(key) {
 				return e
 			}
 		}

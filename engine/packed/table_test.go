@@ -35,8 +35,16 @@ func randomShape(random *rand.Rand) Shape {
 func TestTableAgreesWithAMap(t *testing.T) {
 	arena, table := newTestTable(t)
 	random, model := rand.New(rand.NewPCG(1, 2)), map[string]modelEntry{}
+	var keys [200][]byte
 	for step := range 150_000 {
-		key := fmt.Appendf(nil, "key:%d", random.IntN(6000))
+		if step%len(keys) == 0 { // changes to the table will overtake much of this forecast
+			for i := range keys {
+				keys[i] = fmt.Appendf(keys[i][:0], "key:%d", random.IntN(6000))
+				table.Expect(keys[i])
+			}
+			table.Prefetch()
+		}
+		key := keys[step%len(keys)]
 		e := table.Find(key)
 		want, exists := model[string(key)]
 		if e.Exists() != exists || exists && (e.Shape() != want.shape || !bytes.Equal(e.Value(), want.value)) {
