@@ -181,7 +181,7 @@ func TestRefusals(t *testing.T) {
 		{"{password:" + secret + "}", "", "unknown key"},
 		{"mysql: mysql://u:" + secret + "@db/shop", "", "mysql: want `key: value` lines, with keys among"},
 		{"password: x", "TIERCEL_PASSWORD=", "TIERCEL_PASSWORD: password: is empty"},
-		{strings.Repeat("#", maxFileSize+1), "", "larger than the limit"},
+		{strings.Repeat("#", MaxFileSize+1), "", "larger than the limit"},
 		{"", "--config=/nonexistent/c.yaml", "/nonexistent/c.yaml: no such file"},
 		{"", "TIERCEL_MAX_LAG=3", "TIERCEL_MAX_LAG: max_lag: want a duration"},
 		{"", "TIERCEL_PASWORD=" + secret, "did you mean TIERCEL_PASSWORD?"},

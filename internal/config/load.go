@@ -35,18 +35,27 @@ var settingFlags = []struct{ name, key, usage string }{
 	{"upstream", "upstream.url", "not supported by this version"},
 }
 
-// RegisterFlags adds the flags that Load reads.
-func RegisterFlags(flags *pflag.FlagSet) {
-	flags.String(fileFlag, "", "read settings and policies from the YAML `FILE`")
+// RegisterFlags adds the flags that Load reads, or only those named. Without
+// the config flag, Load reads no file.
+func RegisterFlags(flags *pflag.FlagSet, only ...string) {
+	wanted := func(name string) bool { return len(only) == 0 || slices.Contains(only, name) }
+	if wanted(fileFlag) {
+		flags.String(fileFlag, "", "read settings and policies from the YAML `FILE`")
+	}
 	for _, f := range settingFlags {
-		// Values stay text here: pflag would print one that it rejects, secret or not.
-		flags.StringArray(f.name, nil, f.usage)
+		if wanted(f.name) {
+			// Values stay text here: pflag would print one that it rejects, secret or not.
+			flags.StringArray(f.name, nil, f.usage)
+		}
 	}
 }
 
 // File returns the path of the settings file, or "" if none is named.
 func File(flags *pflag.FlagSet) string {
-	if f := flags.Lookup(fileFlag); f.Changed {
+	switch f := flags.Lookup(fileFlag); {
+	case f == nil:
+		return ""
+	case f.Changed:
 		return f.Value.String()
 	}
 	return os.Getenv(variableFor(fileFlag))
@@ -55,21 +64,8 @@ func File(flags *pflag.FlagSet) string {
 // Load returns the settings, given the parsed flags of RegisterFlags. Flags
 // beat variables, which beat the file.
 func Load(flags *pflag.FlagSet) (*Config, error) {
-	l := loader{settings: viper.New(), origins: map[string]string{}, referenced: map[string]bool{}}
-	path := File(flags)
-	if path == "" && flags.Changed(fileFlag) {
-		return nil, fault("--"+fileFlag, "is empty; want the path of a YAML file")
-	}
-	if path != "" {
-		if err := l.addFile(path); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	l.addVariables()
-	if err := l.addFlags(flags); err != nil {
-		return nil, err
-	}
-	if err := l.checkVariableNames(); err != nil {
+	l, err := layer(flags, "")
+	if err != nil {
 		return nil, err
 	}
 	c, err := l.decode()
@@ -77,9 +73,41 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 		err = c.check(l.settings.IsSet)
 	}
 	if err != nil {
-		return nil, l.blame(err, path)
+		return nil, l.blame(err, File(flags))
 	}
 	return c, nil
+}
+
+// LoadAdmin returns that one setting, for a probe that may lack the server's other flags and variables.
+func LoadAdmin(flags *pflag.FlagSet) (AdminAddress, error) {
+	const key = "admin"
+	addr := Default().Admin
+	l, err := layer(flags, key)
+	if err != nil || !l.settings.IsSet(key) {
+		return addr, err
+	}
+	if err := addr.UnmarshalText([]byte(strings.TrimSpace(l.settings.GetString(key)))); err != nil {
+		return "", l.blame(&fieldError{key, err}, File(flags))
+	}
+	return addr, nil
+}
+
+func layer(flags *pflag.FlagSet, onlyKey string) (*loader, error) {
+	l := &loader{settings: viper.New(), origins: map[string]string{}, referenced: map[string]bool{}, onlyKey: onlyKey}
+	path := File(flags)
+	if path == "" && flags.Changed(fileFlag) {
+		return nil, fault("--"+fileFlag, "is empty; want the path of a YAML file")
+	}
+	l.addVariables()
+	if err := l.addFlags(flags); err != nil {
+		return nil, err
+	}
+	if path != "" {
+		if err := l.addFile(path); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return l, l.checkVariableNames()
 }
 
 // A loader layers the three sources, all as text, and decodes the result once.
@@ -87,6 +115,12 @@ type loader struct {
 	settings   *viper.Viper
 	origins    map[string]string // key to the flag or variable that set it
 	referenced map[string]bool   // variables that ${NAME} has read
+	onlyKey    string            // the one key that is wanted, or ""
+}
+
+// uses reports whether the file's value for a key will count.
+func (l *loader) uses(key string) bool {
+	return l.origins[key] == "" && (l.onlyKey == "" || l.onlyKey == key)
 }
 
 func (l *loader) addFile(path string) error {
@@ -152,7 +186,7 @@ func (l *loader) checkVariableNames() error {
 func (l *loader) addFlags(flags *pflag.FlagSet) error {
 	for _, f := range settingFlags {
 		flag := flags.Lookup(f.name)
-		if !flag.Changed {
+		if flag == nil || !flag.Changed {
 			continue
 		}
 		values := flag.Value.(pflag.SliceValue).GetSlice()

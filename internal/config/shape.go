@@ -103,7 +103,7 @@ func (l *loader) field(path string, value any, t reflect.Type) (any, error) {
 		return nil, fault(path, "want a plain value, got a list or a section; put a value that starts with [ or { in quotes")
 	}
 	text, err := l.expand(text)
-	if err != nil {
+	if err != nil && l.uses(path) {
 		return nil, &fieldError{path, err}
 	}
 	return text, nil

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxFileSize    = 1 << 20
+	MaxFileSize    = 1 << 20
 	maxSectionKeys = 1000 // the decoder's search for duplicates is quadratic
 )
 
@@ -67,8 +67,8 @@ func readLimited(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if len(text) > maxFileSize {
+	text, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	if len(text) > MaxFileSize {
 		return nil, errors.New("the file is larger than the limit of 1 MiB")
 	}
 	return text, err

@@ -68,7 +68,7 @@ func (c *control) ask(ctx context.Context, query string) ([][]string, error) {
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("the server did not answer %s within %s", query, c.timeout)
 	case schema.ErrorNumber(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
-		return nil, gapf("%s was denied: %s", query, grantFix)
+		return nil, gapf("%s was denied: %w", query, ErrDenied)
 	default:
 		return nil, fmt.Errorf("%s: %w", query, err)
 	}
@@ -96,8 +96,6 @@ func (c *control) askNumber(ctx context.Context, name string) (uint64, error) {
 	return strconv.ParseUint(rows[0][1], 10, 64)
 }
 
-const grantFix = "run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO the user in mysql.url"
-
 // logState is where a log ends and which databases it covers.
 type logState struct {
 	end          position
@@ -114,7 +112,7 @@ func (c *control) readLog(ctx context.Context) (logState, error) {
 		return logState{}, err
 	}
 	if len(rows) == 0 || len(rows[0]) < 4 {
-		return logState{}, gapf("the binlog is off: restart the server with --log-bin --binlog-format=ROW (and without --skip-log-bin)")
+		return logState{}, gapError{ErrLogOff}
 	}
 	end, err := parsePosition(rows[0][0], rows[0][1])
 	return logState{end, rows[0][2], rows[0][3]}, err
@@ -156,7 +154,7 @@ func (c *control) checkRole(ctx context.Context) (readOnly bool, err error) {
 		}
 	}
 	if applying > 0 {
-		err = gapf("the server is a replica, so its binlog cannot prove freshness: point mysql.url at the primary")
+		err = gapError{ErrReplica}
 	}
 	return readOnly, err
 }

@@ -74,7 +74,7 @@ func explainStream(err error) error {
 	if e, ok := errors.AsType[*mysql.MyError](err); ok {
 		switch e.Code {
 		case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
-			return gapf("reading the binlog was denied: %s", grantFix)
+			return gapf("reading the binlog was denied: %w", ErrDenied)
 		case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
 			return gapf("the server cannot send the binlog, which may have been purged: %s", e.Message)
 		}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/internal/testenv"
+)
+
+const shopPolicy = `
+mysql: {query_timeout: 30s}
+policies: [{key: "shop:<id>", table: shop, load: json}]`
+
+func shopDatabase(t *testing.T) *testenv.Database {
+	t.Helper()
+	db := testenv.SharedDatabase(t, testenv.MariaDB)
+	db.Exec("CREATE TABLE shop (id INT PRIMARY KEY); INSERT INTO shop VALUES (1)")
+	return db
+}
+
+func TestStartsBeforeItsDatabase(t *testing.T) {
+	t.Parallel()
+	db := shopDatabase(t)
+	relay := testenv.StartRelay(t, db.Addr)
+	relay.Refuse()
+	p := start(t, "--config", writeFile(t, shopPolicy), "--mysql", db.URLVia(relay.Addr))
+	client := resptest.Dial(t, p.addr)
+	client.Play(`
+		SET own 1  => OK
+		GET shop:1 => -TRYAGAIN ...`)
+	_, reason := run(t, 1, "ready", "--admin", p.admin)
+	contains(t, reason, "not ready: ")
+	relay.Resume()
+	run(t, 0, "ready", "--admin", p.admin, "--wait", "30s")
+	client.Play(`GET shop:1 => "{\"id\":1}"`)
+}
+
+func TestServesThroughTheDrain(t *testing.T) {
+	t.Parallel()
+	const drain = 5 * time.Second
+	p := start(t, "--drain", drain.String(), "--log-format", "json")
+	run(t, 0, "TIERCEL_ADMIN="+p.admin, "ready")
+	p.signal(syscall.SIGTERM)
+	signalled := time.Now()
+	time.Sleep(2 * time.Second)
+	client := resptest.Dial(t, p.addr)
+	client.Play("SET k v => OK")
+	client.ExpectClosed()
+	if p.expectCleanExit(); time.Since(signalled) < drain-time.Second {
+		t.Errorf("stopped after %v", time.Since(signalled))
+	}
+	var messages []string
+	for line := range strings.Lines(p.log()) {
+		var record struct{ Level, Msg string }
+		if err := json.Unmarshal([]byte(line), &record); err != nil || record.Level != "INFO" {
+			t.Errorf("want only JSON at INFO, got %s", line)
+		}
+		messages = append(messages, record.Msg)
+	}
+	messages = slices.DeleteFunc(messages, func(m string) bool { return m == "ready" }) // after a slow start
+	if want := []string{"serving", "draining", "stopped"}; !slices.Equal(messages, want) {
+		t.Errorf("logged %q, want %q", messages, want)
+	}
+}
+
+func TestSecondSignalEndsTheDrain(t *testing.T) {
+	t.Parallel()
+	p := start(t, "--drain", "1h")
+	p.signal(syscall.SIGTERM)
+	p.awaitLog("draining")
+	_, reason := run(t, 1, "ready", "--admin", p.admin)
+	contains(t, reason, "not ready: stopping")
+	p.signal(syscall.SIGTERM)
+	p.expectCleanExit()
+}
+
+func TestFinishesWhatIsInFlight(t *testing.T) {
+	t.Parallel()
+	db := shopDatabase(t)
+	relay := testenv.StartRelay(t, db.Addr)
+	p := start(t, "--config", writeFile(t, shopPolicy), "--mysql", db.URLVia(relay.Addr))
+	run(t, 0, "ready", "--admin", p.admin, "--wait", "30s")
+	loading, blocked, slowReader := resptest.Dial(t, p.addr), resptest.Dial(t, p.addr), resptest.Dial(t, p.addr)
+	slowReader.Play("SETRANGE big 8000000 x => 8000001")
+	slowReader.Send("GET big", "PING")
+	blocked.Send("BLPOP nothing 0")
+	relay.Stall()
+	loading.Send("GET shop:1", "INCR after")
+	resptest.Dial(t, p.addr).Await("INFO clients", "blocked_clients:1")
+
+	p.signal(syscall.SIGTERM)
+	blocked.ExpectClosed()
+	relay.Resume()
+	loading.Expect(`"{\"id\":1}"`, "1")
+	loading.ExpectClosed()
+	if reply := slowReader.ReadRaw(); len(reply) < 8000001 {
+		t.Errorf("got %d bytes", len(reply))
+	}
+	slowReader.Expect("PONG")
+	if p.expectCleanExit(); strings.Contains(p.log(), "did not finish") {
+		t.Errorf("waited for a connection with nothing to do:\n%s", p.log())
+	}
+}

@@ -1,0 +1,114 @@
+package setup
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/internal/config"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/sync/schema"
+)
+
+// Check tests settings that have loaded against the servers that they name.
+func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
+	set, err := policy.Compile(cfg.Policies)
+	if err != nil {
+		return nil, err
+	}
+	report := new(Report)
+	report.pass("the settings are valid, with %s", Count(len(cfg.Policies), "policy", "policies"))
+	if cfg.MySQL.URL != "" {
+		if d := connect(ctx, string(cfg.MySQL.URL), report); d != nil {
+			defer d.close()
+			d.checkPolicies(ctx, set.Policies())
+		}
+	}
+	return report, ctx.Err()
+}
+
+// A fitting is a policy as the database takes it.
+type fitting struct {
+	plan    *loader.Plan
+	watches []*binlog.Watch
+	err     error
+}
+
+// fit reports on the server, and tries each policy as the keeper would.
+func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting {
+	planner := loader.New(d.db, d.source.Database, patience, 0)
+	fittings := make([]fitting, len(policies))
+	var watches []*binlog.Watch
+	for i, p := range policies {
+		f := &fittings[i]
+		attempt, cancel := context.WithTimeout(ctx, patience)
+		f.plan, f.err = planner.Plan(attempt, p)
+		if cancel(); f.err != nil {
+			continue
+		}
+		for _, source := range p.Sources {
+			table, _ := planner.Table(source.Table) // the plan has read it
+			f.watches = append(f.watches, &binlog.Watch{Table: table, Columns: source.Columns})
+		}
+		watches = append(watches, f.watches...)
+	}
+	problems := d.diagnose(ctx, watches)
+	for i, f := range fittings {
+		if at := slices.IndexFunc(f.watches, func(w *binlog.Watch) bool { return problems[w] != nil }); at >= 0 {
+			fittings[i].err = fmt.Errorf("policy %q: %w", policies[i].Name(), problems[f.watches[at]])
+		}
+	}
+	return fittings
+}
+
+// grantAdvice is how the errors of serving name a missing grant.
+var grantAdvice = regexp.MustCompile(`(?:, then|:) run (GRANT .+) TO the user in mysql\.url`)
+
+func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy) {
+	fitted := 0
+	for i, f := range d.fit(ctx, policies) {
+		if f.err == nil {
+			fitted++
+			d.checkCost(ctx, policies[i], f)
+			continue
+		}
+		text, how := f.err.Error(), remedy{}
+		if advice := grantAdvice.FindStringSubmatch(text); advice != nil {
+			text, how = strings.Replace(text, advice[0], "", 1), statements(advice[1]+" TO "+d.account+";")
+		}
+		d.add(problem, how, "%s", text)
+	}
+	if fitted > 0 {
+		d.pass("%s the database", Count(fitted, "policy fits", "policies fit"))
+	}
+}
+
+// checkCost warns of what works, but loads the database more than it need.
+func (d *database) checkCost(ctx context.Context, p *policy.Policy, f fitting) {
+	for i, w := range f.watches {
+		if f.plan.Coarse(i) {
+			d.add(warning, remedy{fix: []string{"give the columns that are joined the same type and collation"}},
+				"policy %q: the columns of %s differ in type from the key's, so each change there drops all its keys", p.Name(), w.Table)
+		}
+	}
+	if !p.Loads() || p.Query != nil || len(p.Pattern.Names()) == 0 {
+		return
+	}
+	table := f.watches[0].Table
+	leading, err := d.ask(ctx, "SELECT COLUMN_NAME FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND SEQ_IN_INDEX = 1",
+		table.Database, table.Table)
+	if err != nil {
+		d.add(warning, remedy{}, "policy %q: the indexes of %s cannot be read: %v", p.Name(), table, err)
+	} else if !slices.ContainsFunc(leading, func(row []string) bool { return p.Pattern.Index(row[0]) >= 0 }) {
+		var columns []string
+		for _, name := range p.Pattern.Names() {
+			columns = append(columns, schema.Quote(name))
+		}
+		d.add(warning, statements("ALTER TABLE "+table.SQL()+" ADD INDEX ("+strings.Join(columns, ", ")+");"),
+			"policy %q: no index starts with a column of the key, so each miss scans %s", p.Name(), table)
+	}
+}
