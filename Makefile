@@ -1,4 +1,4 @@
-.PHONY: build servers test lint demo bench clean
+.PHONY: build servers test lint docs demo bench clean
 
 build: ## Build bin/tiercel
 	CGO_ENABLED=0 go build -trimpath -o bin/tiercel ./cmd/tiercel
@@ -11,6 +11,9 @@ test: ## Run every test with the race detector; a server that should be there an
 
 lint: ## Run gofmt, go vet and golangci-lint
 	tools/lint
+
+docs: ## Rewrite the list of commands in docs/compatibility.md
+	go test ./e2e/compatibility -update
 
 demo: build ## Show a miss, a hit and an invalidation on a throwaway database
 	@tools/install-servers --any mariadb mysql >/dev/null

@@ -44,10 +44,10 @@ func startReference(t *testing.T) trial {
 	return trial{reference: addr, version: v, protocol: 2}
 }
 
-// startRedis starts a Redis that packs collections up to the sizes that Tiercel does.
+// startRedis starts a Redis that packs hashes up to the size that Tiercel does, whatever its version.
 func startRedis(t *testing.T, flags ...string) string {
 	t.Helper()
-	return testenv.StartRedis(t, testenv.Redis, append([]string{"--hash-max-listpack-entries", "128"}, flags...)...).Addr
+	return testenv.StartRedis(t, testenv.Redis, append([]string{"--hash-max-listpack-entries", "512"}, flags...)...).Addr
 }
 
 // search runs rounds of a family in both protocols. Each subtest has its own default seeds.

@@ -12,7 +12,7 @@ var _ = register(family{
 	},
 	templates: `
 		10: HSET $key ($field $item){1,4}
-		2: HSET $key (f<i> $short){124,132}
+		2: HSET $key (f<i> $short){508,516}
 		HSET $key (f<0..500> $short){100,200}
 		2: HMSET $key ($field $item){1,3}
 		3: HSETNX $key $field $item

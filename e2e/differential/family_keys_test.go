@@ -15,7 +15,7 @@ var _ = register(family{
 	},
 	templates: `
 		10: SET $own $value [$expiry]
-		4: HSET $key (4:(f<0..9> $value){1,3}|(f<i> v){125,135})
+		4: HSET $key (4:(f<0..9> $value){1,3}|(f<i> v){505,520})
 		MSET (many<0..400> v){50,150}
 		DEL (many<i>){400}
 		4: (DEL|UNLINK) $key{1,3}
