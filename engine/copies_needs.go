@@ -74,8 +74,7 @@ func (c *session) runWithNeeds(call *l2.Call) {
 		c.run(call)
 	}
 	for _, o := range c.overlay {
-		c.engine.objects.discard(&droppedKeys{o.rows.keys, &c.engine.objects})
-		c.engine.objects.discard(&droppedKeys{o.rows.nulls, &c.engine.objects})
+		o.rows.discard()
 	}
 	c.overlay = nil
 }
@@ -105,7 +104,7 @@ func (c *session) lay(need *l2.Need) {
 	db := c.engine.dbs[need.DB]
 	rows := c.overlayOf(db)
 	if rows == nil {
-		rows = &database{engine: c.engine, number: -1, keys: packed.NewTable(c.engine.arena), nulls: packed.NewTable(c.engine.arena)}
+		rows = c.engine.newDraft()
 		c.overlay = append(c.overlay, overlaid{db, rows})
 	}
 	switch value := need.Load.Value; {
@@ -132,5 +131,7 @@ func (c *session) findOverlaid(key []byte) (e packed.Entry, overlaid bool) {
 		return packed.Entry{}, false
 	}
 	e = rows.keys.Find(key)
-	return e, e.Exists() || rows.nulls.Find(key).Exists()
+	overlaid = e.Exists() || rows.nulls.Find(key).Exists()
+	c.engine.metCopy = c.engine.metCopy || overlaid
+	return e, overlaid
 }

@@ -33,9 +33,14 @@ func newDatabase(e *Engine, number int) *database {
 // find returns a key's entry, or the zero Entry if it is missing or its time has come.
 func (db *database) find(key []byte) packed.Entry {
 	e := db.keys.Find(key)
-	if e.Exists() && e.Mortal() && db.engine.isDead(e) {
-		db.bury(e)
-		return packed.Entry{}
+	if e.Exists() && e.Mortal() {
+		if db.engine.isDead(e) {
+			db.bury(e)
+			return packed.Entry{}
+		}
+		if e.Tag() != 0 {
+			db.engine.metCopy = true
+		}
 	}
 	return e
 }

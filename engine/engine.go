@@ -49,6 +49,16 @@ type Engine struct {
 	tracker  tracker
 	// hashesExpire is set once any field has had a deadline.
 	hashesExpire bool
+
+	handlers *handlerTable
+	// followed is set for good by a log, a snapshot or a field's deadline. Until then the hooks skip all three.
+	followed bool
+	disk     *disk    // nil without persistence; set before the first session opens
+	effects  *effects // nil while nothing is logged
+	// metCopy is set whenever a live copy of a row is looked up.
+	metCopy      bool
+	replaying    bool
+	snapshotting chan struct{} // held by the one snapshot under way
 }
 
 var _ l2.Store = (*Engine)(nil)
@@ -57,6 +67,7 @@ var _ l2.Store = (*Engine)(nil)
 func New(options Options) *Engine {
 	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: packed.NewArena(), sessions: map[int64]*session{}}
 	e.limits, e.tracker.maxKeys = defaultLimits, defaultTrackedKeys
+	e.handlers, e.snapshotting = &handlers, make(chan struct{}, 1)
 	for number := range e.dbs {
 		e.dbs[number] = newDatabase(e, number)
 	}
@@ -87,6 +98,9 @@ func (e *Engine) lock() time.Duration {
 
 func (e *Engine) unlock() {
 	defer e.mu.Unlock()
+	if e.effects != nil {
+		e.effects.endBatch()
+	}
 	if e.running = nil; len(e.tracker.readers)+len(e.tracker.changed) > 0 {
 		e.settleTracking()
 	}

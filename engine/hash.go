@@ -110,6 +110,9 @@ func (h *hash) write(field, value []byte, keepDeadline bool) (added bool) {
 		h.unpack()
 	}
 	e := h.table.Find(field)
+	if e.Exists() {
+		h.table.WillChange(e)
+	}
 	switch added = !e.Exists() || h.isDead(e); {
 	case !e.Exists():
 		e = h.table.Insert(field, packed.Shape{}, len(value))

@@ -20,14 +20,14 @@ func (h *hash) isDead(field packed.Entry) bool {
 // Until it has caught up, the hash's other methods pass over the dead ones.
 func (h *hash) expireFields(limit int) {
 	e := h.db.engine
-	if !h.hasDeadlines() || h.table.Soonest() >= e.now || h.db.number < 0 {
+	if !h.hasDeadlines() || h.table.Soonest() >= e.now || h.db.number < 0 || e.replaying {
 		return
 	}
 	expired, _ := h.table.AppendExpired(nil, e.now, limit)
 	if len(expired) == 0 {
 		return
 	}
-	h.db.willChange(h.entry)
+	h.db.willExpireFields(h, expired)
 	for _, field := range expired {
 		h.table.Remove(field)
 	}
@@ -50,8 +50,10 @@ func (h *hash) setDeadline(field []byte, deadline int64) {
 	if h.table == nil {
 		h.unpack()
 	}
-	h.table.SetDeadline(h.table.Find(field), deadline)
-	h.db.engine.hashesExpire = true
+	e := h.table.Find(field)
+	h.table.WillChange(e)
+	h.table.SetDeadline(e, deadline)
+	h.db.engine.hashesExpire, h.db.engine.followed = true, true
 }
 
 // deadline returns a field's deadline, which is 0 for none.

@@ -14,12 +14,25 @@ func (db *database) willChange(e packed.Entry) {
 		e.Flip(packed.Stamped)
 		db.engine.versions.Bump(packed.Hash(e.Key()))
 	}
+	if db.engine.followed {
+		db.keys.WillChange(e)
+		db.engine.effects.touch(db, e.Key(), e.Tag() == 0)
+	}
+}
+
+// willExpireFields runs before a hash's dead fields are removed.
+func (db *database) willExpireFields(h *hash, fields []packed.Entry) {
+	db.willChange(h.entry)
+	db.engine.effects.willExpireFields(h, fields)
 }
 
 // created runs when a key comes into being, before its value is filled.
 func (db *database) created(key []byte) {
 	if db.nulls.Len() > 0 {
 		db.forgetNull(key)
+	}
+	if db.engine.followed {
+		db.engine.effects.touch(db, key, false)
 	}
 	db.notify(key, classNew, "new")
 }
@@ -28,8 +41,10 @@ func (db *database) created(key []byte) {
 func (db *database) changed(key []byte, class eventClass, event string) {
 	e := db.engine
 	e.stats.Changes++
-	if e.hashesExpire {
-		db.scheduleFields(key)
+	if e.followed {
+		if e.effects.changed(db, key, class, event); e.hashesExpire {
+			db.scheduleFields(key)
+		}
 	}
 	if e.tracker.clients > 0 && class == classExpired {
 		e.invalidate(key, nil)
@@ -52,6 +67,7 @@ func (db *database) changed(key []byte, class eventClass, event string) {
 // invalidate a client's cache. The event may be empty.
 func (db *database) annotated(key []byte, event string) {
 	db.engine.stats.Changes++
+	db.engine.effects.changed(db, key, classStream, event)
 	db.notify(key, classStream, event)
 }
 

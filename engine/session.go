@@ -22,7 +22,9 @@ const (
 // an error, which replaces whatever it wrote. It checks all that can fail before it changes anything.
 type handler func(c *session, args [][]byte) error
 
-var handlers [command.MaxID]handler
+type handlerTable [command.MaxID]handler
+
+var handlers handlerTable
 
 func bind(family map[*command.Spec]handler) {
 	for spec, run := range family {
@@ -57,7 +59,9 @@ func (e *Engine) Open(client *l2.Client) l2.Conn {
 	c := &session{engine: e, client: client, db: e.dbs[0]}
 	e.lock()
 	defer e.unlock()
-	e.sessions[client.ID] = c
+	if e.sessions[client.ID] = c; e.disk != nil {
+		return e.openDurable(c)
+	}
 	return c
 }
 
@@ -162,7 +166,7 @@ func (c *session) run(call *l2.Call) {
 	var err error
 	if call.Reply != nil {
 		out.Raw(call.Reply)
-	} else if run := handlers[call.Spec.ID]; run != nil {
+	} else if run := c.engine.handlers[call.Spec.ID]; run != nil {
 		if err = run(c, call.Args); c.tracking != nil {
 			c.trackRead(call)
 		}

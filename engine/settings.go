@@ -65,11 +65,9 @@ func (e *Engine) limitSettings() []setting.Setting {
 }
 
 func (*Engine) fixedSettings() []setting.Setting {
-	const noDisk, noLimit = "the engine keeps nothing on disk", "the engine has no memory limit"
+	const noLimit = "the engine has no memory limit"
 	all := []setting.Setting{
 		setting.Fixed("databases", strconv.Itoa(l2.Databases), "can't set immutable config"),
-		setting.Fixed("save", "", noDisk),
-		setting.Fixed("appendonly", "no", noDisk),
 		setting.Fixed("maxmemory", "0", noLimit),
 		setting.Fixed("maxmemory-policy", "noeviction", noLimit),
 	}

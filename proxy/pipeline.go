@@ -153,6 +153,10 @@ func (c *Conn) runInStore() (parked bool) {
 	calls, replies := c.queue[c.head:end], c.replies
 	c.handed = max(c.handed, end)
 	done, stop := c.store.Do(calls, &c.out)
+	if stop == l2.Broken {
+		c.head, c.quitting = len(c.queue), true
+		return true
+	}
 	if done > 0 && !c.parkedAt.IsZero() {
 		calls[0].Took, c.waiter, c.parkedAt = max(calls[0].Took, time.Since(c.parkedAt)), &calls[0], time.Time{}
 	}

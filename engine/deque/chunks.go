@@ -60,6 +60,7 @@ func (d *Deque) run(c *chunk) Run {
 
 // edit returns a chunk's elements in place. The caller compresses it again.
 func (d *Deque) edit(c *chunk) Run {
+	d.frozen.WillChange(c.block)
 	if c.incompressible = false; c.compressed > 0 {
 		d.decompress(c)
 	}
@@ -73,6 +74,7 @@ func (d *Deque) alloc(size int) packed.Ref {
 }
 
 func (d *Deque) free(block packed.Ref) {
+	d.frozen.WillChange(block)
 	d.blockBytes -= d.arena.Size(block)
 	d.arena.Free(block)
 }

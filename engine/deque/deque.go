@@ -20,6 +20,7 @@ type Deque struct {
 	lead         int
 
 	count, blockBytes int
+	frozen            *packed.Frozen // nil unless Freeze is under way
 }
 
 // New returns a deque with a copy of a run of count elements.

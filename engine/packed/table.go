@@ -26,6 +26,8 @@ type Table struct {
 	deadlineSum     int64 // in seconds, for the average
 	soonest         int64 // no entry expires before it
 	sweep           int   // the segment at which AppendExpired goes on
+	visited         Mark  // the state of the Visited mark in entries that no pass has yet to visit
+	pass            *Pass // nil unless one is under way
 	touched         byte  // keeps the compiler from removing Prefetch's loads
 }
 
@@ -82,6 +84,7 @@ func (t *Table) Insert(key []byte, shape Shape, valueLen int) Entry {
 	flags := shape.flags(len(key), valueLen)
 	e := t.entry(newSlot(hash, t.alloc(keyOffset(flags)+len(key)+valueLen)))
 	clear(e.bytes[:4])
+	e.Flip(t.visited)
 	e.format(flags, shape, len(key), valueLen)
 	copy(e.bytes[keyOffset(flags):], key)
 
@@ -97,6 +100,7 @@ func (t *Table) Insert(key []byte, shape Shape, valueLen int) Entry {
 
 // Remove deletes an entry. Slices of its key and value must not be used afterwards.
 func (t *Table) Remove(e Entry) {
+	t.WillChange(e)
 	hash := Hash(e.Key())
 	s := t.segmentOf(hash)
 	s.remove(newSlot(hash, e.Ref()))
@@ -208,6 +212,10 @@ func (t *Table) Clone() *Table {
 // Release frees about limit entries, showing each to visit first unless that is nil, and reports
 // whether none is left. From its first call the table is good for nothing else.
 func (t *Table) Release(limit int, visit func(Entry)) (done bool) {
+	if t.pass != nil { // it needs the entries first
+		t.pass.Step()
+		return false
+	}
 	for limit > 0 && len(t.segments) > 0 {
 		s := t.segments[len(t.segments)-1]
 		t.touchEntries(s.slots)

@@ -71,6 +71,7 @@ func (s *Set) Add(member []byte, score float64) {
 
 // Rescore changes the score of an entry of Members.
 func (s *Set) Rescore(member packed.Entry, score float64) {
+	s.members.WillChange(member)
 	s.unlink(member)
 	s.link(member, score)
 }

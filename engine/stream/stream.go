@@ -25,6 +25,7 @@ type Stream struct {
 	length int
 	bytes  int
 	groups map[string]*Group
+	frozen *packed.Frozen // nil unless Freeze is under way
 }
 
 // Limits says when a block is full, as Redis's stream-node-max-entries and -bytes do. 0 is no limit.
@@ -117,6 +118,7 @@ func (s *Stream) alloc(size int) packed.Ref {
 }
 
 func (s *Stream) free(ref packed.Ref) {
+	s.frozen.WillChange(ref)
 	s.bytes -= s.arena.Size(ref) + blockBytes
 	s.arena.Free(ref)
 }
@@ -235,6 +237,7 @@ func (s *Stream) deleteAt(b *item[block], offset int) {
 		s.dropBlock(b)
 		return
 	}
+	s.frozen.WillChange(b.value.ref)
 	r := s.reader(b)
 	r.bytes[offset] |= flagDeleted
 	b.value.start = r.seek(b.value.start, ID{})
@@ -272,7 +275,7 @@ func (s *Stream) Trim(t Trimming) (removed int) {
 // Clone returns a copy that shares nothing.
 func (s *Stream) Clone() *Stream {
 	clone := *s
-	clone.blocks, clone.groups = s.blocks.clone(), nil
+	clone.blocks, clone.groups, clone.frozen = s.blocks.clone(), nil, nil
 	for b := range clone.blocks.from(ID{}) {
 		original := b.value.ref
 		b.value.ref = s.arena.Alloc(b.value.end)

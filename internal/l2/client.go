@@ -15,6 +15,8 @@ const Databases = 16
 type Client struct {
 	ID   int64
 	Host Host
+	// BeforeMail, if the store sets it in Open, runs after messages are collected and before they are sent.
+	BeforeMail func()
 	// Meter, if set, is told of each change in the size of the mail, and may refuse a message.
 	Meter func(bytes int) (accepted bool)
 
@@ -71,10 +73,15 @@ func (c *Client) Deliver(message []byte) {
 	}
 }
 
+// HasMail reports whether a message has yet to be collected.
+func (c *Client) HasMail() bool { return c.hasMail.Load() }
+
 // Collect moves delivered messages to out. The client's goroutine calls it between replies.
 func (c *Client) Collect(out *resp.Writer) {
 	if c.hasMail.Load() {
-		c.collect(out)
+		if c.collect(out); c.BeforeMail != nil {
+			c.BeforeMail()
+		}
 	}
 }
 

@@ -53,6 +53,8 @@ const (
 	Missing
 	// Waiting means that the next call is under way; the store wakes the client when it can finish.
 	Waiting
+	// Broken means that the outcome of the calls is unknown. The output says why, and the connection must end.
+	Broken
 )
 
 // Call is one command on its way through the tiers. Its arguments point into the connection's

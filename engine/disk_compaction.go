@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/journal"
+	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/internal/setting"
+)
+
+// A compactor replaces the log with a snapshot, on request and when the log has grown.
+type compactor struct {
+	// The log is due at leastSize bytes, if it is also growthPercent of the snapshot. 0 percent is never.
+	leastSize, growthPercent atomic.Int64
+	asked                    chan struct{}
+
+	mu      sync.Mutex // never held while waiting for the engine's
+	saves   Saves
+	next    *save // asked for, and not begun
+	retryAt time.Time
+}
+
+type save struct {
+	done chan struct{}
+	err  error
+}
+
+// Saves describes the snapshots in the data directory.
+type Saves struct {
+	Running bool
+	Count   int64
+	// Last, Took and Size are those of the last that succeeded, and Changes the count of changes in it.
+	Last          time.Time
+	Took          time.Duration
+	Size, Changes int64
+	// Failure is that of the last attempt.
+	Failure error
+}
+
+// DiskStats describes the data directory.
+type DiskStats struct {
+	Saves
+	LogSize, Unwritten int64
+	// Refusing is set while writes are refused for the disk's sake.
+	Refusing bool
+}
+
+func (c *compactor) init() {
+	c.leastSize.Store(64 << 20)
+	c.growthPercent.Store(100)
+	c.asked, c.saves.Last = make(chan struct{}, 1), time.Now()
+}
+
+// DiskStats needs Persist. It may be called from within Do.
+func (e *Engine) DiskStats() DiskStats {
+	d := e.disk
+	written := d.log.Written()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	stats := DiskStats{d.saves, d.log.Size(), int64(d.log.Appended() - written), d.full.Load() || d.trouble.Load() != nil}
+	stats.Running = stats.Running || d.next != nil
+	return stats
+}
+
+// StartSave has a snapshot taken that begins after this call. It needs Persist, and may be called from within Do.
+func (e *Engine) StartSave() { e.disk.ask() }
+
+// Save is StartSave that waits for the outcome.
+func (e *Engine) Save(ctx context.Context) error {
+	s := e.disk.ask()
+	select {
+	case <-s.done:
+		return s.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *compactor) ask() *save {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.next == nil {
+		c.next = &save{done: make(chan struct{})}
+		c.asked <- struct{}{}
+	}
+	return c.next
+}
+
+// isDue also holds after a failed sync, which only a new snapshot mends.
+func (d *disk) isDue() bool {
+	size, percent, unsynced := d.log.Size(), d.growthPercent.Load(), d.log.SyncFailure() != nil
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	grown := percent > 0 && size >= d.leastSize.Load() && size/percent >= d.saves.Size/100
+	return (grown || unsynced) && !d.saves.Running && time.Now().After(d.retryAt)
+}
+
+func (d *disk) compactWhenAsked(ctx context.Context) {
+	const longestPause = 30 * time.Second
+	for pause := time.Duration(0); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-d.asked:
+		}
+		d.mu.Lock()
+		s, saves := d.next, d.saves
+		d.next, d.saves.Running = nil, true
+		d.mu.Unlock()
+
+		if s.err = d.compact(ctx, &saves); s.err == nil {
+			pause = 0
+		} else if ctx.Err() == nil {
+			pause = min(2*pause+time.Second/2, longestPause)
+			d.logger.Error("no snapshot was taken, so the log keeps growing", "dir", d.dir.Path(""), "error", s.err)
+		}
+		d.review()
+
+		d.mu.Lock()
+		saves.Failure = s.err
+		d.saves, d.retryAt = saves, time.Now().Add(pause)
+		d.mu.Unlock()
+		close(s.done)
+	}
+}
+
+func (d *disk) compact(ctx context.Context, saves *Saves) error {
+	e, began, changes := d.effects.engine, time.Now(), int64(0)
+	size, err := d.log.Compact(func(to io.Writer, from journal.Origin, switchLogs func()) error {
+		return e.writeSnapshot(ctx, to, func(header []byte) []byte {
+			switchLogs()
+			changes = e.stats.Changes
+			return rdb.AppendAux(header, originAux, fmt.Sprintf(originFormat, from.History, from.Log))
+		})
+	})
+	if err == nil {
+		*saves = Saves{Count: saves.Count + 1, Last: time.Now(), Took: time.Since(began), Size: size, Changes: changes}
+		d.logger.Info("took a snapshot", "bytes", size, "took", saves.Took.Round(time.Millisecond))
+	}
+	return err
+}
+
+func init() { declareSettings((*Engine).diskSettings) }
+
+func (e *Engine) diskSettings() []setting.Setting {
+	const (
+		fixedFiles = "can't set protected config"
+		atStart    = "persistence is chosen at start-up, with --persistence"
+	)
+	d := e.disk
+	if d == nil {
+		return []setting.Setting{setting.Fixed("save", "", atStart), setting.Fixed("appendonly", "no", atStart)}
+	}
+	return []setting.Setting{
+		setting.Fixed("save", "", "snapshots follow the size of the log: see auto-aof-rewrite-percentage"),
+		setting.Fixed("appendonly", "yes", atStart),
+		setting.Fixed("dir", d.dir.Path(""), fixedFiles),
+		setting.Fixed("dbfilename", journal.SnapshotName, fixedFiles),
+		setting.Size("auto-aof-rewrite-min-size", &d.leastSize, 0, math.MaxInt64),
+		setting.Int("auto-aof-rewrite-percentage", &d.growthPercent, 0, math.MaxInt32),
+		{Name: "appendfsync", Get: d.syncMode, Parse: d.parseSyncMode},
+	}
+}
+
+func (d *disk) syncMode() string {
+	if d.syncAlways.Load() {
+		return "always"
+	}
+	return "everysec"
+}
+
+func (d *disk) parseSyncMode(text string) (apply func(), err error) {
+	always := strings.EqualFold(text, "always")
+	if !always && !strings.EqualFold(text, "everysec") {
+		return nil, errors.New("argument(s) must be one of the following: everysec, always")
+	}
+	return func() { d.syncAlways.Store(always) }, nil
+}

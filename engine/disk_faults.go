@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"errors"
+	"syscall"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// A full disk is noticed ahead of time, and only refuses writes. A write or sync that fails all the
+// same is trouble: some changes are then in memory and not on disk. Until they get there, writes are
+// refused, and so are reads that could show them.
+type trouble struct {
+	refusal error
+	written uint64 // the log's position when it was reviewed
+	// unwritten are the keys, of any database, whose last change a kill would lose.
+	unwritten     map[string]bool
+	allAreInDoubt bool
+}
+
+// causeOf leaves the file's path out, which is no client's business.
+func causeOf(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return err
+}
+
+func refusalFor(err error) error {
+	return resp.Errorf("MISCONF Errors writing to the log: %v. Writes are refused until that clears", causeOf(err))
+}
+
+// noteSpace takes the outcome of reserving space for a write.
+func (d *disk) noteSpace(err error) {
+	if d.refusal = nil; err != nil {
+		d.refusal = refusalFor(err)
+	}
+	if was := d.full.Swap(err != nil); err != nil && !was {
+		d.logger.Error("refusing writes, since the log has no room", "dir", d.dir.Path(""), "error", err)
+	} else if err == nil && was {
+		d.logger.Info("the log has room again")
+	}
+}
+
+// review brings the engine in line with the state of the log. It takes the lock.
+func (d *disk) review() {
+	if d.log.Failure() == nil && d.trouble.Load() == nil {
+		return
+	}
+	e := d.effects.engine
+	e.lock()
+	defer e.unlock()
+	switch err, old := d.log.Failure(), d.trouble.Load(); {
+	case err == nil && old != nil:
+		d.logger.Info("the log can be written again")
+		d.trouble.Store(nil)
+		e.handlers = d.loggedHandlers()
+	case err != nil && (old == nil || old.written != d.log.Written()):
+		if old == nil {
+			d.logger.Error("refusing writes, since the log cannot be written", "dir", d.dir.Path(""), "error", err)
+		}
+		t := &trouble{refusal: refusalFor(err), written: d.log.Written(), unwritten: map[string]bool{}}
+		d.log.Unwritten(t.doubt)
+		e.handlers = t.guard(d.loggedHandlers())
+		d.trouble.Store(t)
+	}
+}
+
+func (t *trouble) doubt(records []byte) {
+	for r := (recordReader{rest: records}); len(r.rest) > 0 && r.next() == nil; {
+		t.allAreInDoubt = t.allAreInDoubt || len(r.call.Spec.Keys) == 0
+		for _, key := range r.call.Spec.AppendKeys(nil, r.call.Args) {
+			t.unwritten[string(r.call.Args[key.Index])] = true
+		}
+	}
+}
+
+// guard makes the commands that read keys refuse those in doubt.
+func (t *trouble) guard(table *handlerTable) *handlerTable {
+	for _, spec := range command.All() {
+		run := table[spec.ID]
+		if run == nil || !spec.Is(command.ReadOnly) || spec.Group == command.GroupScripting {
+			continue
+		}
+		table[spec.ID] = func(c *session, args [][]byte) error {
+			readsAny := len(spec.Keys) == 0 || spec == command.SortRO
+			inDoubt := t.allAreInDoubt || readsAny && len(t.unwritten) > 0
+			for _, key := range spec.AppendKeys(nil, args) {
+				inDoubt = inDoubt || t.unwritten[string(args[key.Index])]
+			}
+			if inDoubt {
+				return resp.Error("MISCONF the answer depends on a write that is not in the log yet, because writing to it has failed")
+			}
+			return run(c, args)
+		}
+	}
+	return table
+}

@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"math"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func init() {
+	bind(map[*command.Spec]handler{command.Dump: (*session).dump, command.Restore: (*session).restore})
+}
+
+func (c *session) dump(args [][]byte) error {
+	e := c.read(args[1])
+	if !e.Exists() {
+		c.out.Null()
+		return nil
+	}
+	var v savedValue
+	v.open(c.engine, e)
+	c.out.Bulk(v.appendPayload(nil))
+	return nil
+}
+
+type restoreOptions struct {
+	replace   bool
+	unit      timeUnit
+	idle, use int64 // IDLETIME and FREQ; -1 if not given
+}
+
+func parseRestoreOptions(words [][]byte) (o restoreOptions, err error) {
+	o = restoreOptions{unit: inMillis, idle: -1, use: -1}
+	for ; len(words) > 0 && err == nil; words = words[1:] {
+		switch word, more := words[0], len(words) > 1; {
+		case resp.Is(word, "replace"):
+			o.replace = true
+		case resp.Is(word, "absttl"):
+			o.unit = atMilli
+		case more && o.use < 0 && resp.Is(word, "idletime"):
+			words = words[1:]
+			if o.idle, err = parseInt(words[0]); o.idle < 0 {
+				err = resp.Error("ERR Invalid IDLETIME value, must be >= 0")
+			}
+		case more && o.idle < 0 && resp.Is(word, "freq"):
+			words = words[1:]
+			if o.use, err = parseInt(words[0]); o.use < 0 || o.use > math.MaxUint8 {
+				err = resp.Error("ERR Invalid FREQ value, must be >= 0 and <= 255")
+			}
+		default:
+			err = resp.ErrSyntax
+		}
+	}
+	return o, err
+}
+
+func (c *session) restore(args [][]byte) error {
+	key, db := args[1], c.db
+	o, err := parseRestoreOptions(args[4:])
+	if err != nil {
+		return err
+	}
+	if db.find(key).Exists() && !o.replace {
+		return resp.Error("BUSYKEY Target key name already exists.")
+	}
+	deadline, err := c.restoredDeadline(args[2], o.unit)
+	if err != nil {
+		return err
+	}
+	// The value takes shape apart, so that a bad payload leaves the key alone.
+	draft := c.engine.newDraft()
+	defer draft.discard()
+	value, err := draft.loadPayload(key, args[3])
+	if err != nil {
+		return err
+	}
+	if c.out.OK(); deadline != 0 && deadline < c.engine.now {
+		db.drop(key)
+		return nil
+	}
+	db.vacate(key, true)
+	shape := value.Shape()
+	shape.Deadline = deadline
+	c.engine.restoreUse(db.putValue(key, packed.Entry{}, shape, value.Value()), o)
+	draft.keys.Remove(value)
+	db.changed(key, classGeneric, "restore")
+	return nil
+}
+
+func (e *Engine) restoreUse(entry packed.Entry, o restoreOptions) {
+	if o.idle >= 0 {
+		entry.SetAccess(uint32(e.now/1000 - min(o.idle, 1<<packed.AccessBits-1)))
+	}
+}
+
+func (c *session) restoredDeadline(arg []byte, unit timeUnit) (int64, error) {
+	switch amount, err := parseInt(arg); {
+	case err != nil || amount == 0:
+		return 0, err
+	case amount < 0:
+		return 0, resp.Error("ERR Invalid TTL value, must be >= 0")
+	}
+	return c.deadlineFrom(expiryOption{unit: unit, amount: arg})
+}
+
+// newDraft returns a database that no client sees, and of whose keys nothing is announced.
+func (e *Engine) newDraft() *database {
+	return &database{engine: e, number: -1, keys: packed.NewTable(e.arena), nulls: packed.NewTable(e.arena)}
+}
+
+// discard frees a draft.
+func (db *database) discard() {
+	objects := &db.engine.objects
+	objects.discard(&droppedKeys{db.keys, objects})
+	objects.discard(&droppedKeys{db.nulls, objects})
+}
+
+// loadPayload is loadValue for what DUMP answered.
+func (db *database) loadPayload(key, payload []byte) (packed.Entry, error) {
+	d, err := rdb.OpenPayload(payload)
+	if err != nil {
+		return packed.Entry{}, resp.Error("ERR DUMP payload version or checksum are wrong")
+	}
+	e := db.loadValue(key, d.Value(), d)
+	if d.Err() != nil {
+		return e, resp.Errorf("ERR Bad data format: %v", d.Err())
+	}
+	if !e.Exists() {
+		return e, resp.Error("ERR Bad data format")
+	}
+	return e, nil
+}

@@ -1,0 +1,252 @@
+package journal
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+)
+
+// Position counts the bytes appended since the start of the process.
+type Position = uint64
+
+// Log takes batches in order and writes them in groups: whoever first needs one on disk writes all
+// that have been appended, and those who needed the others find it done.
+//
+// Append, Reserve and the switch within Compact are serialised by the caller. All else is safe
+// for concurrent use. The locks are taken in the order syncing, writing, mu.
+type Log struct {
+	dir                       *Dir
+	appended, written, synced atomic.Uint64
+	// size is that of all the logs that a restart would read.
+	size atomic.Int64
+
+	syncing sync.Mutex
+
+	writing   sync.Mutex
+	unwritten []queued // taken from the queue, and kept while their write fails
+
+	mu      sync.Mutex
+	current *segment
+	// previous is the log before the current one, until its end is synced.
+	previous *segment
+	queue    []queued
+	spare    Batch
+
+	writeFailure, syncFailure error
+	// unsynced is the number of the last log whose sync failed.
+	unsynced uint64
+}
+
+// A segment is one log file.
+type segment struct {
+	Origin
+	file File
+	// Up to these offsets it is written, appended to and reserved.
+	written, appended, reserved int64
+	end                         Position // of its last frame, once it has a successor
+}
+
+type queued struct {
+	to    *segment
+	batch Batch
+}
+
+// A batch larger than this is neither copied nor kept for reuse.
+const bulkyBatch = 256 << 10
+
+// Append queues a batch that has records, and returns an empty one to use next.
+func (l *Log) Append(batch Batch) Batch {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if last := len(l.queue) - 1; last >= 0 && l.queue[last].to == l.current && len(l.queue[last].batch)+len(batch) < bulkyBatch {
+		l.queue[last].batch = append(l.queue[last].batch, batch.Records()...)
+		l.count(len(batch.Records()))
+		return batch[:frameHeaderSize]
+	}
+	l.enqueue(batch)
+	if batch, l.spare = l.spare, nil; batch == nil {
+		return NewBatch()
+	}
+	return batch
+}
+
+func (l *Log) enqueue(batch Batch) {
+	l.queue = append(l.queue, queued{l.current, batch})
+	l.count(len(batch.Records()) + frameOverhead)
+}
+
+func (l *Log) count(bytes int) {
+	l.current.appended += int64(bytes)
+	l.appended.Add(uint64(bytes))
+}
+
+// Reserve makes sure that the disk has room for so many more bytes, so that a write can be refused
+// before it changes anything.
+func (l *Log) Reserve(bytes int) error {
+	// What a command logs can be more than it was sent with.
+	const margin = 16 << 10
+	if end := l.current.appended + int64(bytes) + margin; end > l.current.reserved {
+		return l.current.reserve(end)
+	}
+	return nil
+}
+
+func (s *segment) reserve(end int64) (err error) {
+	for _, ahead := range [...]int64{4 << 20, 64 << 10, 0} {
+		if err = s.file.Reserve(s.reserved, end+ahead-s.reserved); err == nil {
+			s.reserved = end + ahead
+			break
+		}
+	}
+	return err
+}
+
+// Appended is the position after the last batch.
+func (l *Log) Appended() Position { return l.appended.Load() }
+
+// Written is the position up to which batches survive the end of the process.
+func (l *Log) Written() Position { return l.written.Load() }
+
+// Size is that of the logs that a restart would read.
+func (l *Log) Size() int64 { return l.size.Load() }
+
+// Write returns once all up to a position survives the end of the process.
+// After a failure, the next call writes the same bytes to the same place.
+func (l *Log) Write(through Position) error {
+	if l.written.Load() >= through {
+		return nil
+	}
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if l.written.Load() >= through {
+		return nil
+	}
+	l.mu.Lock()
+	l.unwritten, through = append(l.unwritten, l.queue...), l.appended.Load()
+	l.queue = emptied(l.queue)
+	l.mu.Unlock()
+
+	spare, err := l.writeAll()
+	if err == nil {
+		l.written.Store(through)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writeFailure = err; spare != nil {
+		l.spare = spare
+	}
+	return err
+}
+
+func emptied(frames []queued) []queued {
+	clear(frames)
+	return frames[:0]
+}
+
+func (l *Log) writeAll() (spare Batch, err error) {
+	for i, q := range l.unwritten {
+		frame := q.batch.frame()
+		if _, err := q.to.file.WriteAt(frame, q.to.written); err != nil {
+			l.unwritten = l.unwritten[i:]
+			return spare, err
+		}
+		q.to.written += int64(len(frame))
+		l.size.Add(int64(len(frame)))
+		if cap(frame) <= bulkyBatch {
+			spare = frame[:frameHeaderSize]
+		}
+	}
+	l.unwritten = emptied(l.unwritten)
+	return spare, nil
+}
+
+// Sync returns once all up to a position survives a power cut.
+//
+// The kernel may drop the data of a sync that failed, and report the next as a success.
+// So a failure lasts until Compact has replaced the log.
+func (l *Log) Sync(through Position) error {
+	if l.synced.Load() >= through {
+		return nil
+	}
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	if l.synced.Load() >= through {
+		return nil
+	}
+	through = l.appended.Load()
+	if err := l.Write(through); err != nil {
+		return err
+	}
+	if err := cmp.Or(l.syncFiles(through), l.SyncFailure()); err != nil {
+		return err
+	}
+	l.synced.Store(through)
+	return nil
+}
+
+// syncFiles needs the syncing lock, and all up to a position written.
+func (l *Log) syncFiles(written Position) error {
+	l.mu.Lock()
+	previous, current := l.previous, l.current
+	l.mu.Unlock()
+	if previous != nil {
+		l.syncFile(previous)
+	}
+	if l.syncFile(current); previous == nil || written < previous.end {
+		return nil
+	}
+	if err := l.dir.confirm(current.Log); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	l.previous = nil
+	l.mu.Unlock()
+	return previous.close()
+}
+
+func (l *Log) syncFile(s *segment) {
+	if err := s.file.Sync(); err != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.syncFailure, l.unsynced = err, max(l.unsynced, s.Log)
+	}
+}
+
+// close gives the reserve back.
+func (s *segment) close() error { return cmp.Or(s.file.Truncate(s.written), s.file.Close()) }
+
+// SyncFailure is why the log cannot be trusted to survive a power cut, if it cannot.
+func (l *Log) SyncFailure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.syncFailure
+}
+
+// Failure is why nothing more should be appended, if anything is.
+func (l *Log) Failure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return cmp.Or(l.writeFailure, l.syncFailure)
+}
+
+// Unwritten shows the records that the end of the process would lose.
+func (l *Log) Unwritten(visit func(records []byte)) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, frames := range [...][]queued{l.unwritten, l.queue} {
+		for _, q := range frames {
+			visit(q.batch.Records())
+		}
+	}
+}
+
+// Close syncs what it can. Nothing else may be using the log.
+func (l *Log) Close() error {
+	err := l.Sync(l.Appended())
+	if l.previous != nil {
+		err = cmp.Or(err, l.previous.close())
+	}
+	return cmp.Or(err, l.current.close())
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/tiercel-cache/tiercel/engine/journal"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// A record of the log starts with a varint: one of these, or else recordCommand plus the number of
+// a command's arguments. A varint follows each of these, and comes before each argument as its length.
+const (
+	recordClock = iota // Unix milliseconds, for the commands that follow
+	recordSelect
+	recordCommand
+)
+
+// A recordWriter fills a batch. Each batch names its own clock and database.
+type recordWriter struct {
+	batch journal.Batch
+	clock int64
+	db    int
+}
+
+func (w *recordWriter) command(db int, clock int64, args ...[]byte) {
+	b := w.batch
+	first := len(b.Records()) == 0
+	if first || clock != w.clock {
+		b, w.clock = binary.AppendUvarint(append(b, recordClock), uint64(clock)), clock
+	}
+	if first || db != w.db {
+		b, w.db = append(b, recordSelect, byte(db)), db
+	}
+	b = binary.AppendUvarint(b, uint64(recordCommand+len(args)))
+	for _, arg := range args {
+		b = append(binary.AppendUvarint(b, uint64(len(arg))), arg...)
+	}
+	w.batch = b
+}
+
+// A recordReader gives the commands back.
+type recordReader struct {
+	rest  []byte
+	clock int64
+	db    int
+	call  l2.Call
+}
+
+var errBadRecord = errors.New("a record is malformed")
+
+func (r *recordReader) number() (n uint64, ok bool) {
+	n, size := binary.Uvarint(r.rest)
+	r.rest = r.rest[max(size, 0):]
+	return n, size > 0
+}
+
+// next reads a command into r.call. Its arguments point into the records.
+func (r *recordReader) next() error {
+	for {
+		kind, ok := r.number()
+		if ok && kind > recordCommand {
+			return r.readCommand(kind - recordCommand)
+		}
+		switch n, ok := r.number(); {
+		case ok && kind == recordClock && n < 1<<62:
+			r.clock = int64(n)
+		case ok && kind == recordSelect && n < l2.Databases:
+			r.db = int(n)
+		default:
+			return errBadRecord
+		}
+	}
+}
+
+func (r *recordReader) readCommand(count uint64) error {
+	args := r.call.Args[:0]
+	for range count {
+		size, ok := r.number()
+		if !ok || size > uint64(len(r.rest)) {
+			return errBadRecord
+		}
+		args, r.rest = append(args, r.rest[:size:size]), r.rest[size:]
+	}
+	spec := command.Lookup(args[0])
+	if spec != nil && len(spec.Subcommands) > 0 && len(args) > 1 {
+		spec = spec.Subcommand(args[1])
+	}
+	if spec == nil || !isLogged(spec) || handlers[spec.ID] == nil || !spec.Accepts(len(args)) {
+		return fmt.Errorf("the command %.32q is not one that this Tiercel logs", args[0])
+	}
+	r.call.Spec, r.call.Args = spec, args
+	return nil
+}
+
+// isLogged reports whether a command can itself change data. PFCOUNT keeps its result in the value.
+func isLogged(spec *command.Spec) bool { return spec.Is(command.Write) || spec == command.PFCount }

@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/rdb"
+)
+
+// wrappedValue starts a string that stands for the DUMP payload after it. A Redis without RedisBloom
+// refuses a whole file for one Bloom filter, so a snapshot holds filters this way, and with them any
+// string that happens to start alike.
+const wrappedValue = "\x00tiercel-dump\x00"
+
+// A snapshot writes the keyspace as it was at one instant, while commands go on. It passes over the
+// keys a few at a time, and a key that is about to change is saved first. A large collection is in
+// turn saved a piece at a time, in the same way, so no step takes long and little is held twice.
+type snapshot struct {
+	engine *Engine
+	passes []*packed.Pass // one for each database that is not finished
+
+	keys     output
+	selected int // the database of the last of keys, or -1
+	// large values each need a stretch of the file to themselves. Only the first may be under way.
+	large    []largeValue
+	underWay bool
+
+	ready output // in the file's order
+}
+
+type largeValue struct {
+	out  *output
+	step func() (done bool)
+}
+
+// An output is bytes in pieces, so that none is ever copied to make room for more.
+type output struct {
+	full [][]byte
+	buf  []byte
+}
+
+const outputPiece = 64 << 10
+
+// cut starts a new piece if the last is long enough, and reports whether it did.
+func (o *output) cut() bool {
+	if len(o.buf) < outputPiece {
+		return false
+	}
+	o.full, o.buf = append(o.full, o.buf), make([]byte, 0, outputPiece+outputPiece/8)
+	return true
+}
+
+func (o *output) isEmpty() bool { return len(o.buf)+len(o.full) == 0 }
+
+func (o *output) moveTo(to *output) {
+	if len(o.full) > 0 {
+		to.full, to.buf, o.full = append(append(to.full, to.buf), o.full...), nil, nil
+	}
+	if len(o.buf) > outputPiece {
+		to.full, to.buf, o.buf = append(to.full, to.buf, o.buf), nil, nil
+	}
+	to.buf, o.buf = append(to.buf, o.buf...), o.buf[:0]
+}
+
+// WriteSnapshot writes an RDB file of the keyspace. It first waits for any other snapshot to end.
+func (e *Engine) WriteSnapshot(ctx context.Context, to io.Writer) error {
+	return e.writeSnapshot(ctx, to, func(header []byte) []byte { return header })
+}
+
+// writeSnapshot calls begin under the lock, at the instant that the file shows, to add to its header.
+func (e *Engine) writeSnapshot(ctx context.Context, to io.Writer, begin func(header []byte) []byte) (err error) {
+	select {
+	case e.snapshotting <- struct{}{}:
+		defer func() { <-e.snapshotting }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s, file := e.beginSnapshot(begin), rdb.FileWriter{To: to}
+	// Even a snapshot that has failed goes on to its end, to leave the entries' marks alike.
+	for done := false; !done; time.Sleep(maintenanceSlice) {
+		select {
+		case <-e.stop:
+			return context.Canceled
+		default:
+		}
+		done = s.workBriefly()
+		for _, piece := range append(s.ready.full, s.ready.buf) {
+			if err = cmp.Or(err, ctx.Err()); err == nil && len(piece) > 0 {
+				_, err = file.Write(piece)
+			}
+		}
+		s.ready = output{buf: s.ready.buf[:0]}
+	}
+	if err != nil {
+		return err
+	}
+	return file.Finish()
+}
+
+func (e *Engine) beginSnapshot(begin func(header []byte) []byte) *snapshot {
+	e.lock()
+	defer e.unlock()
+	e.followed = true
+	s, version := &snapshot{engine: e, selected: -1}, rdb.Common
+	for _, db := range e.dbs {
+		if db.expiringHashes.Len() > 0 {
+			version = rdb.FieldDeadlines
+		}
+		s.passes = append(s.passes, db.keys.BeginPass(s.saverOf(db)))
+	}
+	header := begin(rdb.AppendAux(rdb.AppendHeader(nil, version), "ctime", strconv.FormatInt(e.now/1000, 10)))
+	for _, source := range e.librarySources() {
+		header = rdb.AppendLibrary(header, []byte(source))
+	}
+	s.ready.buf = header
+	return s
+}
+
+// saverOf returns what saves the keys that a database has now, wherever SWAPDB may take them.
+func (s *snapshot) saverOf(db *database) func(packed.Entry) (enough bool) {
+	number, sizes := db.number, rdb.AppendSizes(nil, db.keys.Len(), db.keys.Expiring())
+	var v savedValue
+	return func(entry packed.Entry) bool {
+		if entry.Tag() != 0 {
+			return false
+		}
+		if v.open(s.engine, entry); v.isLarge() {
+			out := &output{buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.form, entry.Key(), entry.Deadline())}
+			s.large = append(s.large, largeValue{out, v.inSteps(out)})
+			return true
+		}
+		if s.selected != number {
+			s.keys.buf, s.selected, sizes = append(rdb.AppendSelect(s.keys.buf, number), sizes...), number, nil
+		}
+		s.keys.buf = v.appendWithKey(s.keys.buf)
+		return s.keys.cut()
+	}
+}
+
+func (v *savedValue) appendWithKey(dst []byte) []byte {
+	e := v.entry
+	if v.form == rdb.TypeModule || v.form == rdb.TypeString && bytes.HasPrefix(e.Value(), []byte(wrappedValue)) {
+		payload := v.appendPayload(nil)
+		dst = rdb.AppendCount(rdb.AppendKey(dst, rdb.TypeString, e.Key(), e.Deadline()), len(wrappedValue)+len(payload))
+		return append(append(dst, wrappedValue...), payload...)
+	}
+	return v.appendWhole(rdb.AppendKey(dst, v.form, e.Key(), e.Deadline()))
+}
+
+func (s *snapshot) workBriefly() (done bool) {
+	s.engine.lock()
+	defer s.engine.unlock()
+	for began := time.Now(); !done && time.Since(began) < maintenanceSlice; {
+		done = s.step()
+	}
+	return done
+}
+
+func (s *snapshot) step() (done bool) {
+	if !s.underWay && !s.keys.isEmpty() {
+		s.keys.moveTo(&s.ready)
+		s.selected = -1
+	}
+	switch {
+	case len(s.large) > 0:
+		v := s.large[0]
+		if s.underWay = !v.step(); !s.underWay {
+			s.large[0], s.large = largeValue{}, s.large[1:]
+		}
+		v.out.moveTo(&s.ready)
+	case len(s.passes) == 0:
+		return true
+	case s.passes[0].Step():
+		s.passes[0], s.passes = nil, s.passes[1:]
+	}
+	return false
+}

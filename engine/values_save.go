@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"github.com/tiercel-cache/tiercel/engine/deque"
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ranked"
+	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/engine/stream"
+)
+
+var savedTypes = [...]rdb.Type{
+	kindString: rdb.TypeString, kindList: rdb.TypeList, kindSet: rdb.TypeSet, kindSortedSet: rdb.TypeSortedSet,
+	kindHash: rdb.TypeHash, kindStream: rdb.TypeStream, kindBloom: rdb.TypeModule,
+}
+
+// A savedValue is a key's value on its way into RDB.
+type savedValue struct {
+	entry  packed.Entry
+	form   rdb.Type
+	object object // nil unless it is boxed
+	// table holds the elements of a large hash, set or sorted set.
+	table   *packed.Table
+	soonest int64
+}
+
+func (v *savedValue) open(e *Engine, entry packed.Entry) {
+	*v = savedValue{entry: entry, form: savedTypes[entry.Kind()]}
+	if !entry.Boxed() {
+		return
+	}
+	v.object = e.objects.of(entry)
+	switch o := v.object.(type) {
+	case zsetObject:
+		v.table = o.Members()
+	case tableObject:
+		if v.table, v.soonest = o.Table, o.Soonest(); v.soonest != 0 {
+			v.form = rdb.TypeHashDeadlines
+		}
+	}
+}
+
+// appendPayload appends what DUMP answers. dst must be empty.
+func (v *savedValue) appendPayload(dst []byte) []byte {
+	return rdb.Seal(v.appendWhole(append(dst, byte(v.form))), v.form.Version())
+}
+
+func (v *savedValue) appendWhole(dst []byte) []byte {
+	switch o := v.object.(type) {
+	case nil:
+		return v.appendPacked(dst)
+	case bloomObject:
+		return rdb.AppendBloom(dst, o.Bloom)
+	case listObject:
+		dst = rdb.AppendCount(dst, o.Len())
+		o.Walk(0, o.Len(), false, func(element []byte) bool {
+			dst = rdb.AppendString(dst, element)
+			return true
+		})
+		return dst
+	case streamObject:
+		dst = rdb.AppendCount(dst, o.Blocks())
+		for node := range o.Nodes {
+			dst = appendNode(dst, node)
+		}
+		return rdb.AppendStreamState(dst, o.Stream)
+	}
+	dst = v.appendTableStart(dst)
+	for element := range v.table.All() {
+		dst = v.appendElement(dst, element)
+	}
+	return dst
+}
+
+func (v *savedValue) appendPacked(dst []byte) []byte {
+	value := v.entry.Value()
+	switch v.entry.Kind() {
+	case kindString:
+		return rdb.AppendString(dst, value)
+	case kindList:
+		var l listValue
+		l.open(nil, nil, v.entry)
+		return appendRun(rdb.AppendCount(dst, l.len()), l.run)
+	case kindSet:
+		s := setValue{value: value}
+		dst = rdb.AppendCount(dst, s.len())
+		for member := range s.members() {
+			dst = rdb.AppendString(dst, member)
+		}
+	case kindSortedSet:
+		z := zsetValue{value: value}
+		dst = rdb.AppendCount(dst, z.len())
+		for member, score := range z.all {
+			dst = rdb.AppendDouble(rdb.AppendString(dst, member), score)
+		}
+	case kindHash:
+		dst = rdb.AppendCount(dst, packed.List(value).Len()/2)
+		for text := range packed.List(value).All() {
+			dst = rdb.AppendString(dst, text)
+		}
+	}
+	return dst
+}
+
+func appendRun(dst []byte, run deque.Run) []byte {
+	for offset := 0; offset < len(run); {
+		var element []byte
+		element, offset = run.After(offset)
+		dst = rdb.AppendString(dst, element)
+	}
+	return dst
+}
+
+func appendNode(dst []byte, node stream.Node) []byte {
+	return rdb.AppendStreamNode(dst, node.Len, node.All)
+}
+
+func (v *savedValue) appendTableStart(dst []byte) []byte {
+	if v.form == rdb.TypeHashDeadlines {
+		dst = rdb.AppendMillis(dst, v.soonest)
+	}
+	return rdb.AppendCount(dst, v.table.Len())
+}
+
+func (v *savedValue) appendElement(dst []byte, element packed.Entry) []byte {
+	if v.form == rdb.TypeHashDeadlines {
+		dst = rdb.AppendFieldDeadline(dst, element.Deadline(), v.soonest)
+	}
+	switch dst = rdb.AppendString(dst, element.Key()); v.form {
+	case rdb.TypeSet:
+		return dst
+	case rdb.TypeSortedSet:
+		return rdb.AppendDouble(dst, ranked.Score(element.Value()))
+	}
+	return rdb.AppendString(dst, element.Value())
+}
+
+// isLarge reports whether the value is a collection that takes too long to save at once.
+func (v *savedValue) isLarge() bool {
+	const bytesAtOnce = 32 << 10
+	switch o := v.object.(type) {
+	case nil, bloomObject:
+		return false
+	case streamObject:
+		return o.Blocks() > 1 && o.Bytes() > bytesAtOnce
+	case listObject:
+		return o.Bytes() > bytesAtOnce || o.Len() > bytesAtOnce/8 // it may be compressed
+	}
+	return v.object.bytes() > bytesAtOnce
+}
+
+// inSteps returns a function that writes a little more of a large value at each call. The result is
+// the value as it is now, whatever happens to it or its key meanwhile.
+func (v savedValue) inSteps(out *output) (step func() (done bool)) {
+	switch o := v.object.(type) {
+	case listObject:
+		out.buf = rdb.AppendCount(out.buf, o.Len())
+		next := o.Freeze()
+		return func() bool {
+			run, last := next()
+			out.buf = appendRun(out.buf, run)
+			return last
+		}
+	case streamObject:
+		out.buf = rdb.AppendCount(out.buf, o.Blocks())
+		next, state := o.Freeze(), rdb.AppendStreamState(nil, o.Stream)
+		return func() bool {
+			node, last := next()
+			if out.buf = appendNode(out.buf, node); last {
+				out.buf = append(out.buf, state...)
+			}
+			return last
+		}
+	}
+	out.buf = v.appendTableStart(out.buf)
+	return v.table.BeginPass(func(element packed.Entry) (enough bool) {
+		out.buf = v.appendElement(out.buf, element)
+		return out.cut()
+	}).Step
+}
