@@ -36,9 +36,11 @@ func (c *session) inspect(key []byte) packed.Entry {
 	if !overlaid {
 		e = c.db.find(key)
 	}
-	if e.Exists() {
+	switch {
+	case c.client.Observer:
+	case e.Exists():
 		c.engine.stats.Hits++
-	} else {
+	default:
 		c.engine.stats.Misses++
 		c.db.notify(key, classMiss, "keymiss")
 	}

@@ -19,6 +19,8 @@ type Client struct {
 	BeforeMail func()
 	// Meter, if set, is told of each change in the size of the mail, and may refuse a message.
 	Meter func(bytes int) (accepted bool)
+	// Observer marks the process's own questions about keys, which count as neither hits nor misses.
+	Observer bool
 
 	DB    atomic.Int32
 	RESP3 atomic.Bool

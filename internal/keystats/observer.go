@@ -1,0 +1,94 @@
+package keystats
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// An observer is a client of the store inside the process, whose questions count as neither hits nor uses.
+type observer struct {
+	l2.Conn
+	client l2.Client
+	woken  chan struct{}
+}
+
+// lastObserver counts down, away from the IDs of real clients.
+var lastObserver atomic.Int64
+
+func observe(store l2.Store) *observer {
+	o := &observer{woken: make(chan struct{}, 1)}
+	o.client.ID, o.client.Host, o.client.Observer = lastObserver.Add(-1), o, true
+	o.client.NoTouch.Store(true)
+	o.Conn = store.Open(&o.client)
+	return o
+}
+
+func (o *observer) use(ctx context.Context, db int) (err error) {
+	if db != int(o.client.DB.Load()) {
+		_, err = o.ask(ctx, [][]string{{"SELECT", strconv.Itoa(db)}})
+	}
+	return err
+}
+
+// ask runs commands and returns the scalars of their replies in order, with "" for a null.
+func (o *observer) ask(ctx context.Context, questions [][]string) (answers []string, err error) {
+	calls := make([]l2.Call, len(questions))
+	for i, words := range questions {
+		call := &calls[i]
+		for _, word := range words {
+			call.Args = append(call.Args, []byte(word))
+		}
+		if call.Spec = command.Lookup(call.Args[0]); len(call.Spec.Subcommands) > 0 {
+			call.Spec = call.Spec.Subcommand(call.Args[1])
+		}
+	}
+	var out resp.Writer
+	for len(calls) > 0 {
+		done, stop := o.Do(calls, &out)
+		if calls = calls[done:]; stop != l2.Waiting {
+			continue
+		}
+		select {
+		case <-o.woken:
+		case <-ctx.Done():
+			return nil, fmt.Errorf("the store did not answer: %w", ctx.Err())
+		}
+	}
+	for rest := out.Buf; len(rest) > 0; {
+		token, size, err := resp.NextToken(rest)
+		switch rest = rest[size:]; {
+		case err != nil:
+			return nil, err
+		case token.Kind == '*':
+		case token.Kind != '-':
+			answers = append(answers, string(token.Text))
+		case bytes.HasPrefix(token.Text, []byte("WRONGTYPE")): // the key has just been replaced
+			answers = append(answers, "")
+		default:
+			return nil, fmt.Errorf("the store refused to describe its keys: %s", token.Text)
+		}
+	}
+	return answers, nil
+}
+
+func (o *observer) Wake() {
+	select {
+	case o.woken <- struct{}{}:
+	default:
+	}
+}
+
+// The rest of l2.Host serves transactions and scripts, which an observer has none of.
+
+func (*observer) Gone() bool                       { return false }
+func (*observer) Run(*l2.Call, *resp.Writer) error { return errors.ErrUnsupported }
+func (*observer) Admit(*l2.Call) error             { return errors.ErrUnsupported }
+func (*observer) Record(*l2.Call, []byte, bool)    {}
