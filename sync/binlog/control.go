@@ -131,17 +131,17 @@ func (l logState) covers(database string, same func(a, b string) bool) bool {
 
 // checkRole refuses a replica, whose log lags the primary's commits or omits
 // them. A writable server that logs what it replicates is a primary too.
-func (c *control) checkRole(ctx context.Context) (readOnly bool, err error) {
+func (c *control) checkRole(ctx context.Context) error {
 	query, replicas := "SELECT @@read_only <> 0, @@log_slave_updates", "SHOW SLAVE STATUS"
 	if !c.server.MariaDB && c.server.Version >= 80026 {
 		query, replicas = "SELECT @@read_only <> 0, @@log_replica_updates", "SHOW REPLICA STATUS"
 	}
 	rows, err := c.ask(ctx, query)
 	if err != nil {
-		return false, err
+		return err
 	}
-	if readOnly = rows[0][0] != "0"; !readOnly && rows[0][1] == "1" {
-		return false, nil
+	if writable, relays := rows[0][0] == "0", rows[0][1] == "1"; writable && relays {
+		return nil
 	}
 	var applying uint64
 	if c.server.MariaDB { // whose SHOW SLAVE STATUS needs another grant
@@ -156,7 +156,7 @@ func (c *control) checkRole(ctx context.Context) (readOnly bool, err error) {
 	if applying > 0 {
 		err = gapError{ErrReplica}
 	}
-	return readOnly, err
+	return err
 }
 
 // explainConnection adds the fix to a failure to connect.

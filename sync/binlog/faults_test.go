@@ -151,8 +151,10 @@ func TestFailover(t *testing.T) {
 		// The server is demoted with every connection left open.
 		relay.Retarget(old.Addr)
 		next.Exec("SET GLOBAL read_only = ON")
-		h.eventually("the pool leaves the demoted server", func() bool { return read() == 0 })
 		h.expectRestart()
+		if n := read(); n != 0 {
+			t.Errorf("read %d from the demoted server after a Sync", n)
+		}
 
 		// A replica cannot vouch for its primary's commits.
 		host, port, _ := strings.Cut(old.Addr, ":")

@@ -94,7 +94,7 @@ func (s *session) run(ctx context.Context) error {
 func (s *session) prepare(ctx context.Context) error {
 	log, unusable := s.readLog(ctx)
 	if unusable == nil {
-		_, unusable = s.checkRole(ctx)
+		unusable = s.checkRole(ctx)
 	}
 	if _, ok := errors.AsType[gapError](unusable); unusable != nil && !ok {
 		return unusable
@@ -132,6 +132,9 @@ func (s *session) poll(ctx context.Context) error {
 	for {
 		reached, sent := s.tracker.furthest(), s.now()
 		log, err := s.readLog(ctx)
+		if err == nil {
+			err = s.checkNotDemoted(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -147,30 +150,44 @@ func (s *session) poll(ctx context.Context) error {
 	}
 }
 
+// checkNotDemoted must pass before a poll counts. A read-only server may be the last primary,
+// whose open connections would go on proving a log that no longer grows.
+func (s *session) checkNotDemoted(ctx context.Context) error {
+	rows, err := s.ask(ctx, "SELECT @@read_only <> 0")
+	if err != nil || rows[0][0] == "0" {
+		return err
+	}
+	if err := s.redial(ctx); err != nil {
+		return fmt.Errorf("the server is read-only, and may no longer be the primary: %w", explainConnection(err, s.cfg.Source))
+	}
+	return ctx.Err()
+}
+
 // review notices what an open connection would not: that the server has become
 // a replica, or that its address now leads elsewhere.
 func (s *session) review(ctx context.Context) error {
 	dialed := s.now()
 	for sleep(ctx, min(max(s.cfg.MaxLag/2, 100*time.Millisecond), redialEvery), nil) {
-		readOnly, err := s.checkRole(ctx)
-		if err != nil {
+		if err := s.checkRole(ctx); err != nil {
 			return err
 		}
-		if readOnly || s.now()-dialed >= redialEvery {
+		if s.now()-dialed >= redialEvery {
 			dialed = s.now()
-			s.redial(ctx)
+			_ = s.redial(ctx) // a server with no connection to spare needs its cache most
 		}
 	}
 	return ctx.Err()
 }
 
-// redial ignores failure: a server with no connection to spare needs its cache most.
-func (s *session) redial(ctx context.Context) {
+// redial ends the session if a new connection reaches another server.
+func (s *session) redial(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	if conn, err := (connector{s.cfg.Source, s.Follower}).Connect(ctx); err == nil {
+	conn, err := connector{s.cfg.Source, s.Follower}.Connect(ctx)
+	if err == nil {
 		_ = conn.Close()
 	}
+	return err
 }
 
 func (s *session) applyWatches(ctx context.Context) error {
