@@ -60,11 +60,18 @@ func (e *Engine) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
 func (e *Engine) DropPolicy(_ context.Context, _ l2.Fence, policy l2.PolicyID) error {
 	e.lock()
 	defer e.unlock()
+	e.versions.BumpAll() // a new policy has no copies, but L1 may hold what its keys were before
 	if e.generations.void(policy) {
-		e.versions.BumpAll()
 		e.invalidateAll() // the copies die unseen
 	}
 	return nil
+}
+
+// FlushTracking tells every tracking client to forget all that it has read.
+func (e *Engine) FlushTracking() {
+	e.lock()
+	defer e.unlock()
+	e.invalidateAll()
 }
 
 // DropGroups implements l2.Copies.

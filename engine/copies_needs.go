@@ -73,6 +73,12 @@ func (c *session) runWithNeeds(call *l2.Call) {
 	} else {
 		c.run(call)
 	}
+	if need := &call.Needs[0]; call.WantStamp && need.Rules.Grace > 0 {
+		// A read in the copy's grace must come here, to have it loaded again.
+		if e := c.db.keys.Find(need.Key); e.Exists() {
+			call.Stamp = call.Stamp.Until(e.Deadline() - need.Rules.Grace.Milliseconds())
+		}
+	}
 	for _, o := range c.overlay {
 		o.rows.discard()
 	}

@@ -49,13 +49,19 @@ policies:
 	})
 }
 
+// heat repeats a read until L1 answers it.
+func (r *rig) heat(line string) {
+	r.t.Helper()
+	hits := func() string { return strings.Fields(r.do("CACHE.STATS"))[1] }
+	before := hits()
+	r.await("an L1 hit", func() bool { return r.do(line) != "" && hits() != before })
+}
+
 func TestHotHashLeavesL1(t *testing.T) {
 	padding := strings.Repeat("x", 200) // L1 leaves small replies to the engine
 	each(t, shopTable, `policies: [{key: "shop:<id>", table: shop, load: hash, query: "SELECT name, REPEAT('x', 200) p FROM shop WHERE id = <id>"}]`, func(r *rig) {
 		for _, change := range []string{"UPDATE shop SET name = 'mint' WHERE id = 1", "TRUNCATE shop; INSERT INTO shop VALUES (1, 'dill', 1)"} {
-			hits := func() string { return strings.Fields(r.do("CACHE.STATS"))[1] }
-			before := hits()
-			r.await("an L1 hit", func() bool { return r.do("HGETALL shop:1") != "" && hits() != before })
+			r.heat("HGETALL shop:1")
 			r.commit(change)
 			r.want("HGETALL shop:1", "[name "+strings.Split(change, "'")[1]+" p "+padding+"]")
 		}

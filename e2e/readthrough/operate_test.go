@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,23 +47,38 @@ func TestPublish(t *testing.T) {
 	})
 }
 
+// track connects a tracking client. exchange sends commands, and returns all that has arrived by the time that they have run.
+func (r *rig) track() (exchange func(commands string) (heard string)) {
+	link, err := net.Dial("tcp", r.Addr)
+	r.check(err)
+	r.t.Cleanup(func() { link.Close() })
+	r.check(link.SetDeadline(time.Now().Add(patience)))
+	input := bufio.NewScanner(link)
+	exchange = func(commands string) (heard string) {
+		_, err := io.WriteString(link, commands+"\r\nPING\r\n")
+		r.check(err)
+		for input.Scan() && input.Text() != "+PONG" {
+			heard += input.Text() + " "
+		}
+		return heard
+	}
+	exchange("HELLO 3\r\nCLIENT TRACKING ON")
+	return exchange
+}
+
+func TestTrackingClientsHearOfDoubt(t *testing.T) {
+	t.Parallel()
+	eachRelayed(t, shopTable, "max_lag: 300ms"+shopNames, func(r *rig) {
+		exchange := r.track()
+		r.await("a tracked read", func() bool { return exchange("GET shop:1") == "$3 tea " })
+		r.relay.Stall()
+		r.await("the flush", func() bool { return strings.Contains(exchange(""), "invalidate _") })
+	})
+}
+
 func TestTrackingClientsHearOfEveryDrop(t *testing.T) {
 	each(t, shopTable, shopNames+`  - {key: "name:<name>", table: shop, load: value, columns: [id]}`, func(r *rig) {
-		link, err := net.Dial("tcp", r.Addr)
-		r.check(err)
-		defer link.Close()
-		r.check(link.SetDeadline(time.Now().Add(patience)))
-		input := bufio.NewScanner(link)
-		// exchange sends commands, and returns all that has arrived by the time that they have run.
-		exchange := func(commands string) (heard string) {
-			_, err := io.WriteString(link, commands+"\r\nPING\r\n")
-			r.check(err)
-			for input.Scan() && input.Text() != "+PONG" {
-				heard += input.Text() + " "
-			}
-			return heard
-		}
-		exchange("HELLO 3\r\nCLIENT TRACKING ON")
+		exchange := r.track()
 		for _, step := range [][3]string{
 			{"shop:1", "UPDATE shop SET type_id = 1 WHERE id = 1", "shop:1"},
 			{"shop:4", "INSERT INTO shop VALUES (4, 'oil', 1)", "shop:4"},

@@ -68,6 +68,7 @@ func TestNothingUnprovedIsServed(t *testing.T) {
 			r.wantWithin("GET "+key, "ERR cannot load", "query_timeout")
 		}
 		r.want("GET aside:1", null, "GET risky:1", "tea", "GET riskyaside:1", "tea")
+		r.wantWithin("SORT ids GET aside:*", "TRYAGAIN", "aside:<id>")
 		r.equal("an own write", r.pipeline("SET aside:2 mine", "GET aside:2"), "[OK mine]")
 		contains(r.t, r.pipeline("MULTI", "GET risky:1", "EXEC"), "[tea]")
 		r.wantWithin("INFO cache", "binlog_fresh:0", "fresh=0")
@@ -190,5 +191,18 @@ policies: [{key: "slow:<id>", table: shop, load: value, query: "SELECT BENCHMARK
 			r.check(r.db.DB.QueryRow("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE INFO LIKE CONCAT('%BENCH', 'MARK%')").Scan(&running))
 			return running == 0
 		})
+	})
+}
+
+func TestL1KeepsNothingPastItsTTL(t *testing.T) {
+	t.Parallel()
+	each(t, shopTable, `
+policies:
+  - {key: "shop:<id>", table: shop, load: hash, ttl: 300ms, stale_if_error: 1h, query: "SELECT name, REPEAT('x', 200) p FROM shop WHERE id = <id>"}
+`, func(r *rig) {
+		r.heat("HGETALL shop:1")
+		r.commitUnlogged("UPDATE shop SET name = 'new'")
+		time.Sleep(301 * time.Millisecond)
+		r.wantWithin("HGETALL shop:1", "name new")
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/policy"
@@ -28,10 +29,14 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copi
 	if err != nil {
 		return err
 	}
-	a.Keeper = keeper.New(keeper.Config{
+	settings := keeper.Config{
 		Source: source, Store: store, MaxLag: cfg.MaxLag, FillWindow: cfg.FillWindow,
 		Limits: cfg.MySQL.Limits, Memory: keeperMemory, Logger: log,
-	})
+	}
+	if embedded, ok := store.(*engine.Engine); ok {
+		settings.Doubted = embedded.FlushTracking
+	}
+	a.Keeper = keeper.New(settings)
 	a.onClose(a.Keeper.Close)
 	return a.Keeper.Start(ctx, set)
 }

@@ -24,6 +24,12 @@ func (v *Versions) Stamp(keyHash uint64, until int64) Stamp {
 	return Stamp{version: v.of(stripe), until: until, stripe: stripe}
 }
 
+// Until returns the stamp, ending no later than the given Unix millisecond.
+func (s Stamp) Until(until int64) Stamp {
+	s.until = min(s.until, until)
+	return s
+}
+
 // Current reports whether a stamp still holds at the given Unix millisecond.
 func (v *Versions) Current(s Stamp, now int64) bool {
 	return now < s.until && s.version == v.of(s.stripe)

@@ -21,6 +21,11 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 	if len(ps.followed) == 0 || call.Spec == command.CacheExplain {
 		return nil
 	}
+	if call.Spec == command.Sort || call.Spec == command.SortRO {
+		if err := ps.inspectSort(db, call.Args, now); err != nil {
+			return err
+		}
+	}
 	var buffer [4]command.Key
 	for _, key := range call.Spec.AppendKeys(buffer[:0], call.Args) {
 		name := call.Args[key.Index]

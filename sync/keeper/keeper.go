@@ -21,7 +21,7 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
-// Config sets up a Keeper. Every field is required.
+// Config sets up a Keeper. Every field but Doubted is required.
 type Config struct {
 	Source     *schema.Source
 	Store      l2.Copies
@@ -31,6 +31,8 @@ type Config struct {
 	// Memory is what the process may use. It bounds loaded values, Bloom filters and warming.
 	Memory int64
 	Logger *slog.Logger
+	// Doubted is called when copies that were being served can no longer be proved fresh.
+	Doubted func()
 }
 
 // Shares of Config.Memory.
@@ -91,6 +93,9 @@ func New(cfg Config) *Keeper {
 	k.loader = loader.New(k.db, cfg.Source.Database, cfg.Limits.QueryTimeout, int(cfg.Memory/valueShare))
 	k.workers.Go(func() { k.follower.Run(k.ctx) })
 	k.workers.Go(func() { k.changes.settle(k.ctx, cfg.FillWindow, k.follower.Visible) })
+	if cfg.Doubted != nil {
+		k.workers.Go(func() { k.reportDoubt(k.ctx) })
+	}
 	return k
 }
 
@@ -141,8 +146,8 @@ func (k *Keeper) Ready() error {
 		if st.planInForce() == nil {
 			return fmt.Errorf("policy %q is reading its tables' definitions", st.policy.Name())
 		}
-		if st.policy.Config.Warm && !st.warmed.Load() {
-			return fmt.Errorf("policy %q is warming", st.policy.Name())
+		if st.policy.Config.Warm && !st.warming.done.Load() {
+			return fmt.Errorf("policy %q is warming: %d of %d keys", st.policy.Name(), st.warming.loaded.Load(), st.warming.listed.Load())
 		}
 	}
 	k.wasReady.Store(true)

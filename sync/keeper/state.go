@@ -52,7 +52,7 @@ type state struct {
 	bloom    bloom
 	rebuilds rebuilds
 	aging    aging
-	warmed   atomic.Bool
+	warming  warming
 	counts   counts
 }
 
@@ -162,15 +162,17 @@ func (st *state) setProblem(w *binlog.Watch, problem error) {
 	st.followed.Store(len(st.problems) == 0 && !st.retired)
 }
 
-// lag is how long ago the policy's copies were last known to be right.
-func (st *state) lag(now time.Time) time.Duration {
+// provedAt is when the policy's copies were last known to be right.
+func (st *state) provedAt() time.Time {
 	// The follower advances only after a hold is set, so read them in this order.
-	lag := now.Sub(st.k.follower.FreshAsOf())
-	if held := st.heldAt.Load(); held != math.MaxInt64 {
-		lag = max(lag, now.Sub(st.k.started.Add(time.Duration(held))))
+	at := st.k.follower.FreshAsOf()
+	if held := st.heldAt.Load(); held != math.MaxInt64 && held < st.k.clock(at) {
+		return st.k.started.Add(time.Duration(held))
 	}
-	return lag
+	return at
 }
+
+func (st *state) lag(now time.Time) time.Duration { return now.Sub(st.provedAt()) }
 
 func (st *state) isFresh(now time.Time) bool { return st.lag(now) <= st.k.cfg.MaxLag }
 

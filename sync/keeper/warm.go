@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
 )
@@ -13,13 +14,19 @@ const entryOverhead = 32
 
 var errWarmEnough = errors.New("warming has used its share of memory")
 
+// warming is the progress of warm.
+type warming struct {
+	listed, loaded atomic.Int64
+	done           atomic.Bool
+}
+
 // warm loads the policy's keys once, as far as its share of memory goes.
 func (st *state) warm(ctx context.Context) {
 	for {
 		keys, err := st.preload(ctx)
 		if err == nil || errors.Is(err, errWarmEnough) {
 			st.k.cfg.Logger.Info("warmed", "policy", st.policy.Name(), "keys", keys, "complete", err == nil)
-			st.warmed.Store(true)
+			st.warming.done.Store(true)
 			return
 		}
 		if ctx.Err() == nil {
@@ -50,6 +57,7 @@ func (st *state) preload(ctx context.Context) (loaded int, err error) {
 	if listErr != nil && !errors.Is(listErr, errWarmEnough) {
 		return 0, listErr
 	}
+	st.warming.listed.Store(int64(len(names)))
 	left := k.cfg.Memory / warmShare / int64(k.active.Load().warming())
 	for batch := range slices.Chunk(names, min(plan.MaxBatch(), k.cfg.Limits.MaxQueuedKeys)) {
 		for _, need := range st.request(batch) {
@@ -62,7 +70,8 @@ func (st *state) preload(ctx context.Context) (loaded int, err error) {
 			}
 			left -= int64(entryOverhead + len(need.Key) + sizeOf(need.Load.Value))
 		}
-		if loaded += len(batch); left <= 0 {
+		loaded += len(batch)
+		if st.warming.loaded.Store(int64(loaded)); left <= 0 {
 			return loaded, errWarmEnough
 		}
 	}
