@@ -30,9 +30,10 @@ func Parse(text string) (*Query, error) {
 	q := &Query{}
 	var part strings.Builder
 	var tokens []token
+	var t token
 	for text = strings.TrimRight(text, "; \t\r\n"); text != ""; {
-		t, err := next(text)
-		if err != nil {
+		var err error
+		if t, err = next(t, text); err != nil {
 			return nil, err
 		}
 		text = text[len(t.text):]

@@ -2,6 +2,7 @@ package sqltext
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 )
 
@@ -14,7 +15,7 @@ const (
 	placeholder      // <name>
 	comment
 	space
-	other // a string, an optimizer hint or one byte of punctuation
+	other // a string, a fraction, an optimizer hint or one byte of punctuation
 )
 
 type token struct {
@@ -50,8 +51,14 @@ func wordLength(s string) int {
 	return len(s)
 }
 
-// next returns the token at the start of s, which is not empty.
-func next(s string) (token, error) {
+// fraction matches the numbers that are not words, and that a keyword may follow without a space.
+var fraction = regexp.MustCompile(`^((\d+\.\d*|\.\d+)([eE][+-]?\d+)?|\d+[eE][+-]?\d+)`)
+
+// next returns the token at the start of s, which is not empty and comes right after previous.
+func next(previous token, s string) (token, error) {
+	if number := fraction.FindString(s); number != "" && !previous.isName() && !previous.is(".") {
+		return token{other, number}, nil
+	}
 	if n := wordLength(s); n > 0 {
 		return token{word, s[:n]}, nil
 	}
@@ -65,6 +72,8 @@ func next(s string) (token, error) {
 		return token{comment, line}, nil
 	case strings.HasPrefix(s, "/*"):
 		return nextComment(s)
+	case c == '.' && !previous.isName():
+		return token{}, errors.New("a . must come right after a name")
 	case c == '<':
 		if n := wordLength(s[1:]); n > 0 && strings.HasPrefix(s[1+n:], ">") {
 			return token{placeholder, s[:n+2]}, nil
