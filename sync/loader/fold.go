@@ -121,7 +121,7 @@ func suspectPairs() []rune {
 	cross('เ', 'ไ', 'ก', 'ฮ') // Thai and Lao vowels sort after the consonant that they precede
 	cross('ເ', 'ໄ', 'ກ', 'ຮ')
 	for r := rune(0x80); r < 0x3100; r++ {
-		if parts := norm.NFD.String(string(r)); utf8.RuneCountInString(parts) == 2 {
+		if parts := norm.NFKD.String(string(r)); utf8.RuneCountInString(parts) == 2 {
 			pairs = append(pairs, []rune(parts)...)
 		}
 	}
