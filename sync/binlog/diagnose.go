@@ -36,7 +36,7 @@ func Diagnose(ctx context.Context, source *schema.Source, watches []*Watch) (d D
 		return d, explainConnection(err, source)
 	}
 	log, logErr := s.readLog(ctx)
-	_, roleErr := s.checkRole(ctx)
+	roleErr := s.checkRole(ctx)
 	if d.Server = errors.Join(logErr, roleErr); d.Server == nil {
 		d.Server = f.followBriefly(ctx)
 	}
