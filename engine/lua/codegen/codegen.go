@@ -1,0 +1,309 @@
+// Package codegen turns gopher-lua's syntax tree into instructions for its virtual machine.
+//
+// It takes the place of that library's own generator, which gives wrong results for multiple
+// assignment, for assigning a call or an and/or to a variable that it reads, for mixed table
+// constructors and for closures left by break. It also routes the operators that the machine gets
+// wrong through the runtime, makes every loop and function pass a checkpoint, and remembers enough
+// to word errors as Lua 5.1 does.
+package codegen
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	vm "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
+)
+
+// The machine's limits, and Lua's where they are lower.
+const (
+	maxRegisters = 250
+	maxLocals    = 200
+	maxUpvalues  = 60
+	maxDepth     = 5000 // of the tree, in which a chain of operators or of elseif nests
+
+	maxOperand   = 1<<9 - 1
+	constantBit  = 1 << 8
+	maxConstants = 1 << 18
+	maxJump      = 1<<17 - 1
+
+	statementsPerCheckpoint = 64
+)
+
+// Links is what generated code uses of the runtime.
+type Links struct {
+	// Globals is indexed for every global that Constant does not know.
+	Globals *vm.LTable
+	// Constant returns the value of a global, or of a field of one, if it can never change.
+	// Otherwise it returns nil.
+	Constant func(global, field string) vm.LValue
+	// ForEffect holds cheaper variants of constant functions, for calls whose results go unused.
+	ForEffect map[vm.LValue]vm.LValue
+
+	Concat, Length, Modulo *vm.LFunction
+	// LoopBound converts a numeric for's start, limit or step; its second argument says which.
+	LoopBound *vm.LFunction
+	// Checkpoint is called on entering a function, and now and then in straight code.
+	Checkpoint *vm.LFunction
+	// Chain is a linked list through index 1, of which each round of a loop takes one step. That costs
+	// one instruction, and lets an __index at its end act as a checkpoint.
+	Chain *vm.LTable
+}
+
+// Error is a mistake in the source.
+type Error struct {
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%d: %s", e.Line, e.Message) }
+
+// Compile generates a chunk's main function. Errors name the chunk as source.
+func Compile(chunk []ast.Stmt, source string, links *Links) (proto *vm.FunctionProto, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			mistake, ok := cause.(*Error)
+			if !ok {
+				panic(cause)
+			}
+			err = mistake
+		}
+	}()
+	f := newFunction(&unit{Links: links, source: source}, nil)
+	f.proto.IsVarArg = vm.VarArgIsVarArg
+	f.statements(chunk)
+	return f.finish(), nil
+}
+
+type unit struct {
+	*Links
+	source string
+	depth  int
+}
+
+// A function is one being generated. Local i lives in register i, and temporaries above the locals.
+type function struct {
+	*unit
+	parent    *function
+	proto     *vm.FunctionProto
+	notes     *notes
+	constants map[constantKey]int
+	locals    []local
+	upvalues  []string
+	free      int // the first unused register
+	line      int
+	loop      *loop
+
+	usesDots       bool
+	uncheckedSteps int
+}
+
+type local struct {
+	name           string // empty for a hidden one
+	captured, used bool
+}
+
+// constantKey keeps 0 and -0 apart.
+type constantKey struct {
+	value vm.LValue
+	bits  uint64
+}
+
+func newFunction(u *unit, parent *function) *function {
+	return &function{
+		unit: u, parent: parent, proto: &vm.FunctionProto{NumUsedRegisters: 2},
+		notes: &notes{source: u.source}, constants: map[constantKey]int{}, line: 1,
+	}
+}
+
+func (f *function) finish() *vm.FunctionProto {
+	f.emit(vm.OP_RETURN, 0, 1, 0)
+	f.proto.NumUpvalues = uint8(len(f.upvalues))
+	f.notes.attach(f.proto)
+	return f.proto
+}
+
+func (f *function) fail(format string, args ...any) {
+	panic(&Error{f.line, fmt.Sprintf(format, args...)})
+}
+
+// enter guards the recursion over the tree; leave undoes it.
+func (f *function) enter(node ast.PositionHolder) {
+	f.at(node)
+	if f.depth++; f.depth > maxDepth {
+		f.fail("chunk has too many syntax levels")
+	}
+}
+
+func (f *function) leave() { f.depth-- }
+
+func (f *function) at(node ast.PositionHolder) {
+	if line := node.Line(); line > 0 {
+		f.line = line
+	}
+}
+
+func (f *function) pc() int { return len(f.proto.Code) }
+
+func (f *function) emitWord(word uint32) {
+	f.proto.Code = append(f.proto.Code, word)
+	f.notes.lines = append(f.notes.lines, int32(f.line))
+}
+
+// emit also serves for the instructions with one wide operand, which is then b.
+func (f *function) emit(op, a, b, c int) { f.emitWord(uint32(op<<26 | a<<18 | c<<9 | b)) }
+
+// jump emits an instruction whose target is set later, and returns its address.
+func (f *function) jump(op, a int) int {
+	f.emit(op, a, 0, 0)
+	return f.pc() - 1
+}
+
+func (f *function) aim(target int, jumps ...int) {
+	for _, jump := range jumps {
+		distance := target - jump - 1
+		if max(distance, -distance) > maxJump {
+			f.fail("control structure too long")
+		}
+		f.proto.Code[jump] |= uint32(distance + maxJump)
+	}
+}
+
+func (f *function) land(jumps ...int) { f.aim(f.pc(), jumps...) }
+
+// reserve takes n registers and returns the first.
+func (f *function) reserve(n int) int {
+	if f.free += n; f.free > maxRegisters {
+		f.fail("function or expression too complex")
+	}
+	// The machine drops a function's last register in a tail call, so one is kept spare.
+	f.proto.NumUsedRegisters = max(f.proto.NumUsedRegisters, uint8(f.free+1))
+	return f.free - n
+}
+
+func (f *function) constant(value vm.LValue) int {
+	key := constantKey{value: value}
+	if n, ok := value.(vm.LNumber); ok {
+		key = constantKey{bits: math.Float64bits(float64(n))}
+	}
+	index, known := f.constants[key]
+	if !known {
+		if index = len(f.proto.Constants); index == maxConstants {
+			f.fail("constant table overflow")
+		}
+		f.constants[key], f.proto.Constants = index, append(f.proto.Constants, value)
+	}
+	return index
+}
+
+// pushConstant loads a value into a new register.
+func (f *function) pushConstant(value vm.LValue) int {
+	register := f.reserve(1)
+	f.emit(vm.OP_LOADK, register, f.constant(value), 0)
+	return register
+}
+
+// constantOperand encodes a value for an operand that takes a register or a constant.
+func (f *function) constantOperand(value vm.LValue) int {
+	if index := f.constant(value); index < constantBit {
+		return index | constantBit
+	}
+	return f.pushConstant(value)
+}
+
+func (f *function) move(to, from int) {
+	if to != from {
+		f.emit(vm.OP_MOVE, to, from, 0)
+	}
+}
+
+func (f *function) checkpoint() {
+	f.free = f.pushConstant(f.Checkpoint)
+	f.emit(vm.OP_CALL, f.free, 1, 1)
+	f.uncheckedSteps = 0
+}
+
+// declare names the next registers, which have been reserved.
+func (f *function) declare(names ...string) {
+	for _, name := range names {
+		f.locals = append(f.locals, local{name: name})
+	}
+	const hidden = 2 // the chain and arg
+	if len(f.locals) > maxLocals+hidden {
+		f.fail("function has more than %d local variables", maxLocals)
+	}
+}
+
+func (f *function) findLocal(name string) (register int, found bool) {
+	for i := len(f.locals) - 1; i >= 0; i-- {
+		if f.locals[i].name == name {
+			f.locals[i].used = true
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+func (f *function) isGlobal(name string) bool {
+	for ; f != nil; f = f.parent {
+		if _, found := f.findLocal(name); found {
+			return false
+		}
+	}
+	return true
+}
+
+// upvalue numbers a variable of an enclosing function.
+func (f *function) upvalue(name string) int {
+	if index := slices.Index(f.upvalues, name); index >= 0 {
+		return index
+	}
+	if f.upvalues = append(f.upvalues, name); len(f.upvalues) > maxUpvalues {
+		f.fail("function has more than %d upvalues", maxUpvalues)
+	}
+	return len(f.upvalues) - 1
+}
+
+// closeFrom detaches closures from the locals in register first and above, which are about to end.
+func (f *function) closeFrom(first int) {
+	if slices.ContainsFunc(f.locals[first:], func(l local) bool { return l.captured }) {
+		f.emit(vm.OP_CLOSE, first, 0, 0)
+	}
+}
+
+func (f *function) endScope(first int) {
+	f.closeFrom(first)
+	f.locals, f.free = f.locals[:first], first
+}
+
+func (f *function) closure(to int, e *ast.FunctionExpr) {
+	inner := newFunction(f.unit, f)
+	inner.at(e)
+	inner.reserve(len(e.ParList.Names))
+	inner.declare(e.ParList.Names...)
+	inner.proto.NumParameters = uint8(inner.free)
+	if e.ParList.HasVargs {
+		inner.proto.IsVarArg = vm.VarArgIsVarArg
+		inner.reserve(1)
+		inner.declare("arg")
+	}
+	inner.checkpoint()
+	inner.statements(e.Stmts)
+	if e.ParList.HasVargs && !inner.usesDots && inner.locals[inner.proto.NumParameters].used {
+		inner.proto.IsVarArg |= vm.VarArgNeedsArg
+	}
+	if len(f.proto.FunctionPrototypes) == maxConstants {
+		f.fail("too many functions")
+	}
+	f.emit(vm.OP_CLOSURE, to, len(f.proto.FunctionPrototypes), 0)
+	f.proto.FunctionPrototypes = append(f.proto.FunctionPrototypes, inner.finish())
+	for _, name := range inner.upvalues {
+		if register, found := f.findLocal(name); found {
+			f.locals[register].captured = true
+			f.emit(vm.OP_MOVE, 0, register, 0)
+		} else {
+			f.emit(vm.OP_GETUPVAL, 0, f.upvalue(name), 0)
+		}
+	}
+}

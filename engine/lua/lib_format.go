@@ -1,0 +1,179 @@
+package lua
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	vm "github.com/yuin/gopher-lua"
+
+	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// A directive is one conversion of C's printf.
+type directive struct {
+	flags     string
+	width     int
+	precision int // -1 if not given
+	verb      byte
+}
+
+func (r *Runtime) format(thread *vm.LState) int {
+	template := checkString(thread, 1)
+	result := r.grow(nil, len(template)+16)
+	for argument := 1; ; {
+		literal, rest, more := strings.Cut(template, "%")
+		if result = r.appendText(result, literal); !more {
+			return push(thread, built(result))
+		}
+		if strings.HasPrefix(rest, "%") {
+			result, template = append(result, '%'), rest[1:]
+			continue
+		}
+		if argument++; argument > thread.GetTop() {
+			panic(badArgument{argument, "no value"})
+		}
+		var d directive
+		d, template = parseDirective(rest)
+		result = r.appendFormatted(result, d, thread, argument)
+	}
+}
+
+func parseDirective(text string) (d directive, rest string) {
+	rest = strings.TrimLeft(text, "-+ #0")
+	if d.flags, d.precision = text[:len(text)-len(rest)], -1; len(d.flags) > 5 {
+		panic(complaint("invalid format (repeated flags)"))
+	}
+	if d.width, rest = cutCount(rest); strings.HasPrefix(rest, ".") {
+		d.precision, rest = cutCount(rest[1:])
+	}
+	if rest == "" {
+		panic(complaint("invalid option '%' to 'format'"))
+	}
+	d.verb = rest[0]
+	return d, rest[1:]
+}
+
+func cutCount(text string) (count int, rest string) {
+	rest = strings.TrimLeft(text, "0123456789")
+	if len(text)-len(rest) > 2 {
+		panic(complaint("invalid format (width or precision too long)"))
+	}
+	for _, digit := range text[:len(text)-len(rest)] {
+		count = count*10 + int(digit-'0')
+	}
+	return count, rest
+}
+
+func (d directive) has(flag byte) bool { return strings.IndexByte(d.flags, flag) >= 0 }
+
+func (r *Runtime) appendFormatted(result []byte, d directive, thread *vm.LState, argument int) []byte {
+	switch d.verb {
+	case 'd', 'i':
+		n := numeral.Truncate(checkNumber(thread, argument))
+		return d.appendInteger(result, d.sign(n < 0), uint64(max(n, -n)), 10)
+	case 'u', 'o', 'x', 'X':
+		return d.appendUnsigned(result, numeral.TruncateUnsigned(checkNumber(thread, argument)))
+	case 'e', 'E', 'f', 'g', 'G':
+		return d.appendFloat(result, checkNumber(thread, argument))
+	case 'c':
+		padded := d.appendPadded(nil, "", []byte{byte(checkInt(thread, argument))}, false)
+		padded, _, _ = bytes.Cut(padded, []byte{0})
+		return append(result, padded...)
+	case 'q':
+		text := checkString(thread, argument)
+		r.allocate(2 * len(text))
+		return append(r.appendText(append(result, '"'), luaEscapes.Replace(text)), '"')
+	case 's':
+		// Lua hands all but long strings to C, for which a zero byte is the end.
+		text := checkString(thread, argument)
+		if d.precision >= 0 || len(text) < 100 {
+			text, _, _ = strings.Cut(text, "\x00")
+		}
+		if d.precision >= 0 {
+			text = text[:min(len(text), d.precision)]
+		}
+		return d.appendPadded(r.grow(result, len(text)), "", view.Bytes(text), false)
+	}
+	panic(complaint("invalid option '%" + string([]byte{d.verb}) + "' to 'format'"))
+}
+
+var luaEscapes = strings.NewReplacer(`"`, `\"`, `\`, `\\`, "\n", "\\\n", "\r", `\r`, "\x00", `\000`)
+
+func (d directive) sign(negative bool) string {
+	switch {
+	case negative:
+		return "-"
+	case d.has('+'):
+		return "+"
+	case d.has(' '):
+		return " "
+	}
+	return ""
+}
+
+func (d directive) appendUnsigned(result []byte, n uint64) []byte {
+	switch {
+	case d.verb == 'u':
+		return d.appendInteger(result, "", n, 10)
+	case d.verb == 'o':
+		return d.appendInteger(result, "", n, 8)
+	case d.has('#') && n != 0:
+		return d.appendInteger(result, string([]byte{'0', d.verb}), n, 16)
+	}
+	return d.appendInteger(result, "", n, 16)
+}
+
+func (d directive) appendInteger(result []byte, prefix string, n uint64, base int) []byte {
+	var scratch [24]byte
+	digits := scratch[:0]
+	if n != 0 || d.precision != 0 {
+		digits = strconv.AppendUint(digits, n, base)
+	}
+	zeros := d.precision - len(digits)
+	if d.verb == 'o' && d.has('#') && !bytes.HasPrefix(digits, []byte("0")) {
+		zeros = max(zeros, 1)
+	}
+	if zeros > 0 {
+		prefix += strings.Repeat("0", zeros)
+	}
+	if d.verb == 'X' {
+		digits = bytes.ToUpper(digits)
+	}
+	return d.appendPadded(result, prefix, digits, d.has('0') && d.precision < 0)
+}
+
+func (d directive) appendFloat(result []byte, n float64) []byte {
+	precision, size := d.precision, math.Abs(n)
+	if precision < 0 {
+		precision = 6
+	}
+	var digits []byte
+	switch {
+	case !numeral.IsFinite(n):
+		if digits = numeral.Append(nil, size, precision); d.verb < 'a' {
+			digits = bytes.ToUpper(digits)
+		}
+	case d.has('#'):
+		digits = fmt.Appendf(nil, "%#.*"+string(d.verb), precision, size)
+	default:
+		digits = strconv.AppendFloat(nil, size, d.verb, precision, 64)
+	}
+	return d.appendPadded(result, d.sign(math.Signbit(n)), digits, d.has('0') && numeral.IsFinite(n))
+}
+
+func (d directive) appendPadded(result []byte, prefix string, body []byte, withZeros bool) []byte {
+	gap := max(d.width-len(prefix)-len(body), 0)
+	switch {
+	case d.has('-'):
+		return append(append(append(result, prefix...), body...), strings.Repeat(" ", gap)...)
+	case withZeros:
+		result = append(append(result, prefix...), strings.Repeat("0", gap)...)
+	default:
+		result = append(append(result, strings.Repeat(" ", gap)...), prefix...)
+	}
+	return append(result, body...)
+}

@@ -1,0 +1,234 @@
+package lua
+
+import (
+	"fmt"
+	"math"
+
+	vm "github.com/yuin/gopher-lua"
+
+	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
+)
+
+// A jsonCodec is one instance of the cjson library.
+type jsonCodec struct {
+	runtime  *Runtime
+	settings jsonSettings
+	null     vm.LValue
+	// arrayMark is the metatable that keeps a decoded array one even when it is empty.
+	arrayMark *vm.LTable
+}
+
+// jsonSettings holds switches as indexes into switchWords.
+type jsonSettings struct {
+	convertSparse, sparseRatio, sparseSafe int
+	encodeDepth, decodeDepth, precision    int
+	encodeInvalid, decodeInvalid           int
+	keepBuffer, markArrays                 int
+}
+
+const (
+	off = iota
+	on
+	asNull
+
+	deepestJSON = 4000 // whatever the settings say
+)
+
+var (
+	switchWords         = []string{"off", "on", "null"}
+	defaultJSONSettings = jsonSettings{
+		sparseRatio: 2, sparseSafe: 10, encodeDepth: 1000, decodeDepth: 1000, precision: numeral.Precision, decodeInvalid: on, keepBuffer: on,
+	}
+)
+
+func newJSONCodec(r *Runtime) jsonCodec {
+	return jsonCodec{r, defaultJSONSettings, &vm.LUserData{Metatable: vm.LNil}, r.freeze(pair("__is_cjson_array", vm.LTrue))}
+}
+
+func (c *jsonCodec) library() *vm.LTable {
+	s := &c.settings
+	table := tableOf(library{
+		"encode": c.encode, "decode": c.decode,
+		"encode_sparse_array":        configure(choice(&s.convertSparse, on), amount(&s.sparseRatio, 0, math.MaxInt32), amount(&s.sparseSafe, 0, math.MaxInt32)),
+		"encode_max_depth":           configure(amount(&s.encodeDepth, 1, math.MaxInt32)),
+		"decode_max_depth":           configure(amount(&s.decodeDepth, 1, math.MaxInt32)),
+		"encode_number_precision":    configure(amount(&s.precision, 1, numeral.Precision)),
+		"encode_keep_buffer":         configure(choice(&s.keepBuffer, on)),
+		"encode_invalid_numbers":     configure(choice(&s.encodeInvalid, asNull)),
+		"decode_invalid_numbers":     configure(choice(&s.decodeInvalid, on)),
+		"decode_array_with_array_mt": configure(choice(&s.markArrays, on)),
+		"new": func(thread *vm.LState) int {
+			another := *c
+			another.settings = defaultJSONSettings
+			return push(thread, another.library())
+		},
+	})
+	table.RawSetString("null", c.null)
+	table.RawSetString("_NAME", vm.LString("cjson"))
+	table.RawSetString("_VERSION", vm.LString("2.1.0"))
+	return table
+}
+
+// An option takes a setting's new value from an argument that is not nil, and returns the current one.
+type option func(thread *vm.LState, argument int) vm.LValue
+
+func configure(options ...option) vm.LGFunction {
+	return func(thread *vm.LState) int {
+		if thread.GetTop() > len(options) {
+			panic(badArgument{len(options) + 1, "found too many arguments"})
+		}
+		thread.SetTop(len(options))
+		for i, o := range options {
+			thread.Push(o(thread, i+1))
+		}
+		return len(options)
+	}
+}
+
+func amount(setting *int, least, most int) option {
+	return func(thread *vm.LState, argument int) vm.LValue {
+		n := optInt(thread, argument, *setting)
+		if n < least || n > most {
+			panic(badArgument{1, fmt.Sprintf("expected integer between %d and %d", least, most)})
+		}
+		*setting = n
+		return integer(n)
+	}
+}
+
+func choice(setting *int, last int) option {
+	values := []vm.LValue{vm.LFalse, vm.LTrue, vm.LString(switchWords[asNull])}
+	return func(thread *vm.LState, argument int) vm.LValue {
+		given := thread.Get(argument)
+		if given == vm.LNil {
+			return values[*setting]
+		}
+		for i, word := range switchWords[:last+1] {
+			if given == values[i] || given == vm.LString(word) {
+				*setting = i
+				return values[i]
+			}
+		}
+		panic(badArgument{argument, "invalid option '" + checkString(thread, argument) + "'"})
+	}
+}
+
+func requireOneArgument(thread *vm.LState) {
+	if thread.GetTop() != 1 {
+		panic(badArgument{1, "expected 1 argument"})
+	}
+}
+
+func (c *jsonCodec) encode(thread *vm.LState) int {
+	requireOneArgument(thread)
+	return push(thread, built(c.appendValue(make([]byte, 0, 128), thread.Get(1), 0)))
+}
+
+func (c *jsonCodec) appendValue(text []byte, value vm.LValue, depth int) []byte {
+	text = c.runtime.grow(text, 32)
+	switch value := value.(type) {
+	case vm.LString:
+		return c.appendString(text, string(value))
+	case vm.LNumber:
+		return c.appendNumber(text, float64(value))
+	case vm.LBool:
+		return append(text, value.String()...)
+	case *vm.LTable:
+		if depth++; depth > min(c.settings.encodeDepth, deepestJSON) {
+			panic(complain("Cannot serialise, excessive nesting (%d)", depth))
+		}
+		if length, isArray := c.arrayLength(value); isArray {
+			return c.appendArray(text, value, length, depth)
+		}
+		return c.appendObject(text, value, depth)
+	case *vm.LNilType, *vm.LUserData:
+		return append(text, "null"...)
+	}
+	panic(complain("Cannot serialise %s: type not supported", value.Type()))
+}
+
+func (c *jsonCodec) appendNumber(text []byte, n float64) []byte {
+	switch {
+	case numeral.IsFinite(n):
+	case c.settings.encodeInvalid == off:
+		panic(complaint("Cannot serialise number: must not be NaN or Inf"))
+	case c.settings.encodeInvalid == asNull:
+		return append(text, "null"...)
+	case math.IsNaN(n):
+		n = math.NaN()
+	}
+	return numeral.Append(text, n, c.settings.precision)
+}
+
+var jsonEscapes = func() (escapes [256]string) {
+	for c := range ' ' {
+		escapes[c] = fmt.Sprintf(`\u%04x`, c)
+	}
+	for i := range len(escapedCharacters) {
+		escapes[escapedCharacters[i]] = `\` + escapeLetters[i:i+1]
+	}
+	escapes[0x7f] = `\u007f`
+	return escapes
+}()
+
+const escapeLetters, escapedCharacters = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
+
+func (c *jsonCodec) appendString(text []byte, value string) []byte {
+	text = append(text, '"')
+	copied := 0
+	for i := range len(value) {
+		if escape := jsonEscapes[value[i]]; escape != "" {
+			text, copied = c.runtime.appendText(c.runtime.appendText(text, value[copied:i]), escape), i+1
+		}
+	}
+	return append(c.runtime.appendText(text, value[copied:]), '"')
+}
+
+func (c *jsonCodec) arrayLength(table *vm.LTable) (length int, isArray bool) {
+	if metatable, ok := table.Metatable.(*vm.LTable); ok && vm.LVAsBool(c.runtime.contents(metatable).RawGetString("__is_cjson_array")) {
+		return c.runtime.length(table), true
+	}
+	count, last, indexed := c.runtime.survey(table)
+	s := &c.settings
+	if !indexed || count == 0 || last > math.MaxInt32 {
+		return 0, false
+	}
+	if s.sparseRatio == 0 || last <= float64(max(count*s.sparseRatio, s.sparseSafe)) {
+		return int(last), true
+	}
+	if s.convertSparse == off {
+		panic(complaint("Cannot serialise table: excessively sparse array"))
+	}
+	return 0, false
+}
+
+func (c *jsonCodec) appendArray(text []byte, table *vm.LTable, length, depth int) []byte {
+	text = append(text, '[')
+	for i := range length {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = c.appendValue(text, element(table, i+1), depth)
+	}
+	return append(text, ']')
+}
+
+func (c *jsonCodec) appendObject(text []byte, table *vm.LTable, depth int) []byte {
+	text = append(text, '{')
+	start := len(text)
+	for key, value := range c.runtime.entries(table) {
+		if len(text) > start {
+			text = append(text, ',')
+		}
+		switch key := key.(type) {
+		case vm.LString:
+			text = c.appendString(text, string(key))
+		case vm.LNumber:
+			text = append(c.appendNumber(append(text, '"'), float64(key)), '"')
+		default:
+			panic(complain("Cannot serialise %s: table key must be a number or string", key.Type()))
+		}
+		text = c.appendValue(append(text, ':'), value, depth)
+	}
+	return append(text, '}')
+}

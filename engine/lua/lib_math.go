@@ -1,0 +1,109 @@
+package lua
+
+import (
+	"math"
+	"math/rand/v2"
+
+	vm "github.com/yuin/gopher-lua"
+)
+
+func (r *Runtime) mathLibrary() *vm.LTable {
+	const degree = math.Pi / 180
+	functions := library{"random": r.random.draw, "randomseed": r.random.seed, "modf": modf, "frexp": frexp}
+	for name, compute := range map[string]func(float64) float64{
+		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt, "exp": math.Exp, "log": math.Log, "log10": log10,
+		"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
+		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh,
+		"deg": func(x float64) float64 { return x / degree },
+		"rad": func(x float64) float64 { return x * degree },
+	} {
+		functions[name] = func(thread *vm.LState) int { return push(thread, number(compute(checkNumber(thread, 1)))) }
+	}
+	for name, compute := range map[string]func(x, y float64) float64{
+		"pow": math.Pow, "fmod": math.Mod, "mod": math.Mod, "atan2": math.Atan2,
+		"ldexp": func(x, exponent float64) float64 { return math.Ldexp(x, int(min(max(exponent, -1e4), 1e4))) },
+	} {
+		functions[name] = func(thread *vm.LState) int {
+			return push(thread, number(compute(checkNumber(thread, 1), checkNumber(thread, 2))))
+		}
+	}
+	functions["min"], functions["max"] = extreme(-1), extreme(1)
+	table := tableOf(functions)
+	table.RawSetString("pi", vm.LNumber(math.Pi))
+	table.RawSetString("huge", vm.LNumber(math.Inf(1)))
+	return table
+}
+
+// log10 is exact for powers of ten, so that math.floor(math.log10(1000)) is 3. Go's gives 2.9999999999999996.
+func log10(x float64) float64 {
+	result := math.Log10(x)
+	if whole := math.Round(result); math.Abs(whole) <= 308 && math.Pow10(int(whole)) == x {
+		return whole
+	}
+	return result
+}
+
+func modf(thread *vm.LState) int {
+	x := checkNumber(thread, 1)
+	whole, fraction := math.Modf(x)
+	if math.IsInf(x, 0) {
+		fraction = math.Copysign(0, x)
+	}
+	return push(thread, number(whole), number(fraction))
+}
+
+func frexp(thread *vm.LState) int {
+	fraction, exponent := math.Frexp(checkNumber(thread, 1))
+	return push(thread, number(fraction), integer(exponent))
+}
+
+func extreme(direction float64) vm.LGFunction {
+	return func(thread *vm.LState) int {
+		best := checkNumber(thread, 1)
+		for i := 2; i <= thread.GetTop(); i++ {
+			if x := checkNumber(thread, i); x*direction > best*direction {
+				best = x
+			}
+		}
+		return push(thread, number(best))
+	}
+}
+
+// random is POSIX's lrand48, so that a seed gives the numbers that it gives on Redis.
+type random struct {
+	state  uint64
+	seeded bool
+}
+
+func newRandom() random { return random{state: rand.Uint64()} }
+
+func (g *random) forgetSeed() {
+	if g.seeded {
+		*g = newRandom()
+	}
+}
+
+func (g *random) seed(thread *vm.LState) int {
+	*g = random{state: uint64(uint32(checkInt(thread, 1)))<<16 | 0x330e, seeded: true}
+	return 0
+}
+
+func (g *random) draw(thread *vm.LState) int {
+	g.state = (g.state*0x5deece66d + 0xb) & (1<<48 - 1)
+	fraction := float64(g.state>>17%math.MaxInt32) / math.MaxInt32
+	low, count := 1, thread.GetTop()
+	switch count {
+	case 0:
+		return push(thread, vm.LNumber(fraction))
+	case 1:
+	case 2:
+		low = checkInt(thread, 1)
+	default:
+		panic(complaint("wrong number of arguments"))
+	}
+	high := checkInt(thread, count)
+	if high < low {
+		panic(badArgument{count, "interval is empty"})
+	}
+	return push(thread, number(math.Floor(fraction*float64(high-low+1))+float64(low)))
+}

@@ -1,0 +1,148 @@
+package lua
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"time"
+
+	vm "github.com/yuin/gopher-lua"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// Work is counted in units of about a nanosecond or a byte. A short script never uses up its first
+// quantum, and so never reads the clock or looks at the heap.
+const (
+	quantum     = 64 << 10
+	callWork    = quantum / 32
+	elementWork = 64
+	chainLength = 128
+
+	pollEvery  = time.Millisecond
+	largeBytes = 1 << 20
+)
+
+const errTooLarge resp.Error = "ERR The script needs more memory than lua-memory-limit allows."
+
+// An abort ends the script; no pcall catches it.
+type abort struct{ error }
+
+type meter struct {
+	credit   int
+	aborted  error
+	polled   bool
+	lastPoll time.Time
+	deadline time.Time // for loading a library
+
+	// The machine allocates without telling anyone, so a script's memory is taken to be the growth of
+	// the heap, less that of the host's data. Other clients stand still meanwhile.
+	measured  bool
+	baseline  int64
+	collectAt int64
+}
+
+func (r *Runtime) spend(work int) {
+	if r.meter.credit -= work; r.meter.credit < 0 {
+		r.poll()
+	}
+}
+
+func (r *Runtime) poll() {
+	m := &r.meter
+	m.credit = quantum
+	now := time.Now()
+	if m.lastPoll.IsZero() {
+		m.lastPoll = now
+	}
+	if now.Sub(m.lastPoll) < pollEvery {
+		return
+	}
+	m.lastPoll, m.polled = now, true
+	if err := r.host.Poll(); err != nil {
+		r.abort(err)
+	}
+	if !m.deadline.IsZero() && now.After(m.deadline) {
+		r.abort(errLoadTimeout)
+	}
+	r.requireRoom(0)
+}
+
+func (r *Runtime) abort(cause error) {
+	r.meter.aborted = cause
+	r.rethrowAbort()
+}
+
+func (r *Runtime) rethrowAbort() {
+	if r.meter.aborted != nil {
+		panic(abort{r.meter.aborted})
+	}
+}
+
+// allocate comes before an allocation whose size a script controls.
+func (r *Runtime) allocate(bytes int) {
+	if bytes >= largeBytes {
+		r.requireRoom(int64(bytes))
+	}
+	r.spend(bytes)
+}
+
+func (r *Runtime) requireRoom(bytes int64) {
+	m := &r.meter
+	used, limit := r.memory()
+	if bytes > limit {
+		r.abort(errTooLarge)
+	}
+	if used+bytes <= max(limit, m.collectAt) {
+		return
+	}
+	runtime.GC() // much of it may be garbage
+	if used, _ = r.memory(); used+bytes > limit {
+		r.abort(errTooLarge)
+	}
+	m.collectAt = used + limit/4 // or a script near the limit would do little but collect
+}
+
+func (r *Runtime) memory() (used, limit int64) {
+	samples := [...]metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples[:])
+	limit, data := r.host.Memory()
+	m, total := &r.meter, int64(samples[0].Value.Uint64()+samples[1].Value.Uint64())-data
+	if !m.measured || total < m.baseline {
+		m.measured, m.baseline = true, total
+	}
+	return total - m.baseline, limit
+}
+
+// grow makes room for n more bytes in a string that is being built.
+func (r *Runtime) grow(buffer []byte, n int) []byte {
+	if r.spend(n + 1); n <= cap(buffer)-len(buffer) {
+		return buffer
+	}
+	r.allocate(max(len(buffer)+n, len(buffer)/4*5))
+	return slices.Grow(buffer, n)
+}
+
+func (r *Runtime) appendText(buffer []byte, text string) []byte {
+	return append(r.grow(buffer, len(text)), text...)
+}
+
+func (r *Runtime) checkpoint(*vm.LState) int {
+	r.spend(callWork)
+	return 0
+}
+
+// newChain builds codegen.Links.Chain.
+func (r *Runtime) newChain() *vm.LTable {
+	head := newTable(0, 0)
+	head.Metatable = tableOf(library{"__index": func(thread *vm.LState) int {
+		r.poll()
+		return push(thread, r.links.Chain)
+	}})
+	for range chainLength {
+		link := newTable(1, 0)
+		link.RawSetInt(1, head)
+		head = link
+	}
+	return head
+}

@@ -1,0 +1,108 @@
+// Package numeral converts between numbers and text as Lua 5.1 does with the C library.
+package numeral
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Precision is how many digits Lua shows of a number.
+const Precision = 14
+
+const spaces = " \t\n\v\f\r"
+
+// Parse reads a decimal or hexadecimal number, with any space around it.
+func Parse(text string) (float64, bool) {
+	if n, ok := parseDigits(text); ok {
+		return n, true
+	}
+	text, _, _ = strings.Cut(text, "\x00")
+	text = strings.Trim(text, spaces)
+	unsigned := strings.TrimLeft(text, "+-")
+	switch {
+	case strings.Contains(text, "_") || len(text)-len(unsigned) > 1:
+		return 0, false
+	case strings.EqualFold(unsigned, "nan") && text[0] == '-':
+		return math.Copysign(math.NaN(), -1), true
+	case strings.EqualFold(unsigned, "nan"):
+		return math.NaN(), true
+	case strings.ContainsAny(text, "xX") && !strings.ContainsAny(text, "pP"):
+		text += "p0" // Go demands the exponent that C leaves optional
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	return n, err == nil || errors.Is(err, strconv.ErrRange)
+}
+
+func parseDigits(text string) (float64, bool) {
+	if len(text) == 0 || len(text) > 15 {
+		return 0, false
+	}
+	n := 0
+	for i := range len(text) {
+		digit := text[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n = n*10 + int(digit)
+	}
+	return float64(n), true
+}
+
+// ParseInBase reads a whole number as strtoul does.
+func ParseInBase(text string, base int) (float64, bool) {
+	text, negative := strings.CutPrefix(strings.Trim(text, spaces), "-")
+	if !negative {
+		text = strings.TrimPrefix(text, "+")
+	}
+	if base == 16 && len(text) > 2 && strings.EqualFold(text[:2], "0x") {
+		text = text[2:]
+	}
+	n, err := strconv.ParseUint(text, base, 64)
+	if negative && err == nil {
+		n = -n
+	}
+	return float64(n), err == nil || errors.Is(err, strconv.ErrRange)
+}
+
+// Append appends n as %g shows it with so many digits.
+func Append(dst []byte, n float64, precision int) []byte {
+	switch {
+	case precision == Precision && n != 0 && math.Abs(n) < 1e14 && n == math.Trunc(n):
+		return strconv.AppendInt(dst, int64(n), 10)
+	case IsFinite(n):
+		return strconv.AppendFloat(dst, n, 'g', precision, 64)
+	case math.Signbit(n):
+		dst = append(dst, '-')
+	}
+	if math.IsNaN(n) {
+		return append(dst, "nan"...)
+	}
+	return append(dst, "inf"...)
+}
+
+// Format returns n as tostring does.
+func Format(n float64) string {
+	var scratch [24]byte
+	return string(Append(scratch[:0], n, Precision))
+}
+
+// IsFinite reports whether n is neither infinite nor NaN.
+func IsFinite(n float64) bool { return n-n == 0 }
+
+// Truncate casts as C does on x86-64, where all that is out of range becomes the least integer.
+func Truncate(n float64) int64 {
+	if math.Abs(n) < 1<<63 {
+		return int64(n)
+	}
+	return math.MinInt64
+}
+
+// TruncateUnsigned is Truncate for a cast to an unsigned integer, in which negative numbers wrap.
+func TruncateUnsigned(n float64) uint64 {
+	if n >= 1<<63 {
+		return uint64(Truncate(n-1<<63)) ^ 1<<63
+	}
+	return uint64(Truncate(n))
+}

@@ -1,0 +1,219 @@
+// Package lua runs Redis's dialect of Lua 5.1 on gopher-lua's parser and virtual machine.
+//
+// The standard library is this package's own, because gopher-lua's differs from Lua's, cannot be
+// interrupted, and allocates without bound. Nothing in it reaches files, the system or the network.
+// The package knows nothing of keys or clients: commands go to a Host.
+package lua
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	vm "github.com/yuin/gopher-lua"
+
+	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// Host is the server, as the running script sees it.
+type Host interface {
+	// Call runs a command and returns its reply, which is valid until the next call.
+	Call(args [][]byte, resp3 bool) []byte
+	// Allows reports whether the script's user may run a command.
+	Allows(args [][]byte) (bool, error)
+	// Poll is called about once a millisecond while a script runs. An error ends the script.
+	Poll() error
+	// Memory returns how many bytes a script may hold, and how many of the heap's hold the host's data.
+	Memory() (limit, data int64)
+	// Log takes a level from 0, for debugging, to 3, for a warning.
+	Log(level int, message string)
+}
+
+// Runtime runs one script at a time. It is not safe for concurrent use.
+type Runtime struct {
+	host    Host
+	version string
+	created time.Time
+
+	root    *vm.LState
+	threads []*vm.LState // for protected calls, by depth
+	depth   int
+	// outermost and guarded are the functions at the bottom of those threads.
+	outermost, guarded *vm.LFunction
+	work               func(*vm.LState) // what outermost does
+	failure            failure
+
+	links                    codegen.Links
+	readOnly                 map[*vm.LTable]*vm.LTable // each stand-in's contents
+	visibleMetatables        map[vm.LValue]vm.LValue   // what getmetatable shows in place of ours
+	scripts, functions, load *environment
+	current                  *environment
+	keys, arguments          reusedTable
+	registered               *registry // while a library loads
+
+	meter      meter
+	coroutines coroutines
+	random     random
+	json       jsonCodec
+	lastBorder int
+	resp3      bool
+	command    [][]byte
+	digits     []byte
+
+	invocation invocation
+	// Method values, made once.
+	invoke        func(*vm.LState)
+	pollInPattern func()
+}
+
+// Routine is a compiled script, or a function of a library.
+type Routine struct {
+	Name     string
+	function *vm.LFunction
+	env      *environment
+}
+
+type invocation struct {
+	routine         *Routine
+	keys, arguments [][]byte
+	out             *resp.Writer
+	// passedOn is set if the reply holds an error that Host.Call returned.
+	passedOn bool
+}
+
+// New returns a runtime that tells scripts the given Redis version.
+func New(host Host, version string) *Runtime {
+	r := &Runtime{
+		host: host, version: version, created: time.Now(), root: vm.NewState(threadOptions(deepestFrames, 0)),
+		readOnly: map[*vm.LTable]*vm.LTable{}, visibleMetatables: map[vm.LValue]vm.LValue{}, random: newRandom(),
+	}
+	r.outermost, r.guarded, r.invoke = newFunction(r.doWork), newFunction(r.callGuarded), r.callRoutine
+	r.keys, r.arguments = newReusedTable(), newReusedTable()
+	r.json, r.pollInPattern = newJSONCodec(r), r.poll
+	r.linkOperators()
+	r.buildEnvironments()
+	return r
+}
+
+// Compile prepares the body of an EVAL.
+func (r *Runtime) Compile(name, source string) (*Routine, error) {
+	routine := &Routine{Name: name, env: r.scripts}
+	var mistake error
+	if failed := r.run(r.scripts, func(*vm.LState) {
+		routine.function, mistake = r.compile(withoutShebang(source), "user_script", r.scripts.constant)
+	}); failed != nil {
+		return nil, failed.reply()
+	}
+	if mistake != nil {
+		return nil, fmt.Errorf("Error compiling script (new function): %w", mistake) //nolint:staticcheck // Redis's words
+	}
+	return routine, nil
+}
+
+// withoutShebang keeps the line's end, so that lines keep their numbers.
+func withoutShebang(source string) string {
+	if end := strings.IndexByte(source, '\n'); end >= 0 && strings.HasPrefix(source, "#!") {
+		return source[end:]
+	}
+	return source
+}
+
+// Run appends a routine's reply to out. If it fails, it returns the error to send instead.
+// It also reports whether either passes on an error that Host.Call returned.
+func (r *Runtime) Run(routine *Routine, keys, arguments [][]byte, out *resp.Writer) (passedOn bool, err error) {
+	r.invocation = invocation{routine: routine, keys: keys, arguments: arguments, out: out}
+	failed := r.run(routine.env, r.invoke)
+	passedOn, r.invocation = r.invocation.passedOn, invocation{}
+	if failed == nil {
+		return passedOn, nil
+	}
+	reply := failed.reply()
+	if failed.site.IsLua() {
+		reply = resp.Errorf("%s script: %s, on @%s:%d.", reply, routine.Name, failed.site.Source, failed.site.Line)
+	}
+	return isPassedOn(failed.value), reply
+}
+
+func (r *Runtime) callRoutine(thread *vm.LState) {
+	call := &r.invocation
+	thread.Push(call.routine.function)
+	if call.routine.env == r.scripts {
+		r.keys.fill(call.keys)
+		r.arguments.fill(call.arguments)
+		thread.Call(0, 1)
+	} else {
+		thread.Push(copyToTable(call.keys))
+		thread.Push(copyToTable(call.arguments))
+		thread.Call(2, 1)
+	}
+	r.writeReply(call.out, thread.Get(-1), 0)
+}
+
+// run does work on the outermost thread, and afterwards clears all that it could leave behind.
+func (r *Runtime) run(env *environment, work func(*vm.LState)) *failure {
+	r.current, r.work, r.resp3 = env, work, false
+	r.meter = meter{credit: quantum}
+	thread := r.enterThread()
+	thread.Push(r.outermost)
+	failed := r.finishCall(thread)
+	r.depth--
+
+	r.coroutines.stopAll()
+	r.random.forgetSeed()
+	r.json.settings = defaultJSONSettings
+	if env == r.scripts {
+		r.keys.empty()
+		r.arguments.empty()
+	}
+	if r.meter.polled { // it was long enough to have grown their stacks
+		r.threads, r.command, r.digits = nil, nil, nil
+	}
+	return failed
+}
+
+func (r *Runtime) doWork(thread *vm.LState) int {
+	defer r.catch(thread)
+	r.work(thread)
+	return 0
+}
+
+// A reusedTable is KEYS or ARGV. Nothing that an EVAL touches outlives it, so the table keeps its
+// storage and its strings point into the request.
+type reusedTable struct {
+	*vm.LTable
+	blank vm.LTable
+}
+
+const reusedElements = 32
+
+func newReusedTable() reusedTable {
+	blank := *newTable(reusedElements, 0)
+	table := blank
+	return reusedTable{LTable: &table, blank: blank}
+}
+
+func (t *reusedTable) fill(elements [][]byte) {
+	for i, element := range elements {
+		t.RawSetInt(i+1, vm.LString(view.String(element)))
+	}
+}
+
+// empty also overwrites the storage, which would keep the request's buffer alive.
+func (t *reusedTable) empty() {
+	used := min(t.Len(), reusedElements)
+	if *t.LTable = t.blank; used > 0 {
+		t.RawSetInt(used, vm.LNil)
+		*t.LTable = t.blank
+	}
+}
+
+// copyToTable is for a library's function, which may keep what it is given.
+func copyToTable(elements [][]byte) *vm.LTable {
+	table := newTable(len(elements), 0)
+	for i, element := range elements {
+		table.RawSetInt(i+1, vm.LString(element))
+	}
+	return table
+}

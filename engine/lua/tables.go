@@ -1,0 +1,112 @@
+package lua
+
+import (
+	"iter"
+
+	vm "github.com/yuin/gopher-lua"
+)
+
+// arrayLimit is the first index that a table keeps in its hash part. The machine allocates every slot
+// below an index that is written, so its own limit lets t[60000000] = true take a gigabyte.
+const arrayLimit = 1 << 15
+
+func init() {
+	vm.MaxArrayIndex = arrayLimit //nolint:reassign // it is the library's way of being configured
+}
+
+func newTable(elements, fields int) *vm.LTable {
+	return (*vm.LState)(nil).CreateTable(min(elements, arrayLimit), fields)
+}
+
+func element(table *vm.LTable, index int) vm.LValue {
+	if 0 < index && index < arrayLimit {
+		return table.RawGetInt(index)
+	}
+	return table.RawGetH(vm.LNumber(index))
+}
+
+// length returns a border: an index that is 0 or has a value, followed by one that has none.
+func (r *Runtime) length(table *vm.LTable) int {
+	has := func(index int) bool { return element(table, index) != vm.LNil }
+	last := table.Len()
+	if last < arrayLimit-1 {
+		table.Remove(last + 1) // Len scans the nils that popping leaves at the end
+		// Lua would have the scattered keys of a map in its hash part, and not count them.
+		if last > 16 && !has(last-1) && !has(last/2) {
+			return border(0, last/2, has)
+		}
+		return last
+	}
+	// A long array mostly grows or shrinks by one between two questions.
+	for _, guess := range [...]int{r.lastBorder + 1, r.lastBorder, r.lastBorder - 1} {
+		if guess >= last && has(guess) && !has(guess+1) {
+			r.lastBorder = guess
+			return guess
+		}
+	}
+	for last < 1<<30 && has(2*last) {
+		last *= 2
+	}
+	r.lastBorder = border(last, 2*last, has)
+	return r.lastBorder
+}
+
+func border(present, absent int, has func(int) bool) int {
+	for absent-present > 1 {
+		if middle := present + (absent-present)/2; has(middle) {
+			present = middle
+		} else {
+			absent = middle
+		}
+	}
+	return present
+}
+
+// successor is next.
+func successor(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
+	// Next loses its place if the array has shrunk below the key; storing a nil extends it again.
+	if n, ok := key.(vm.LNumber); ok && n >= 1 && n < arrayLimit && table.RawGet(key) == vm.LNil {
+		table.RawSet(key, vm.LNil)
+	}
+	return table.Next(key)
+}
+
+// entries walks a table for Go code that does not change it.
+func (r *Runtime) entries(table *vm.LTable) iter.Seq2[vm.LValue, vm.LValue] {
+	table = r.contents(table)
+	return func(yield func(key, value vm.LValue) bool) {
+		for key, value := table.Next(vm.LNil); key != vm.LNil && yield(key, value); key, value = table.Next(key) {
+			r.spend(elementWork)
+		}
+	}
+}
+
+const readOnlyMessage = "Attempt to modify a readonly table"
+
+// freeze returns a read-only stand-in for a table: an empty one that passes reads on and refuses
+// writes. The functions that bypass metatables look it up in r.readOnly.
+func (r *Runtime) freeze(contents *vm.LTable) *vm.LTable {
+	guard := tableOf(library{"__newindex": func(*vm.LState) int { panic(complaint(readOnlyMessage)) }})
+	guard.RawSetString("__index", contents)
+	standIn := newTable(0, 0)
+	standIn.Metatable = guard
+	r.readOnly[standIn], r.visibleMetatables[guard] = contents, vm.LNil
+	return standIn
+}
+
+func (r *Runtime) contents(table *vm.LTable) *vm.LTable {
+	if table.Metatable != vm.LNil {
+		if contents := r.readOnly[table]; contents != nil {
+			return contents
+		}
+	}
+	return table
+}
+
+func (r *Runtime) checkWritable(thread *vm.LState) *vm.LTable {
+	table := checkTable(thread, 1)
+	if r.contents(table) != table {
+		panic(thrown{vm.LString(readOnlyMessage)})
+	}
+	return table
+}
