@@ -50,6 +50,8 @@ type Engine struct {
 	// hashesExpire is set once any field has had a deadline.
 	hashesExpire bool
 
+	scripting scripting
+
 	handlers *handlerTable
 	// followed is set for good by a log, a snapshot or a field's deadline. Until then the hooks skip all three.
 	followed bool
@@ -71,6 +73,7 @@ func New(options Options) *Engine {
 	for number := range e.dbs {
 		e.dbs[number] = newDatabase(e, number)
 	}
+	e.scripting.init()
 	e.stopped.Go(e.maintain)
 	return e
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // RedisVersion is the Redis whose commands and replies Tiercel has.
-const RedisVersion = "7.4.0"
+const RedisVersion = command.RedisVersion
 
 var connectionCommands = map[*command.Spec]Handler{
 	command.Ping:  (*Conn).ping,

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/lua"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/scripts"
+)
+
+// libraryTimeout bounds the code that a client's library runs as it loads, during which nothing can kill it.
+const libraryTimeout = 500 * time.Millisecond
+
+type library struct {
+	name, source string
+	functions    []*lua.Function
+}
+
+type libraries struct {
+	byName    map[string]*library
+	functions map[string]*lua.Function // by their names in lower case
+}
+
+func (l *libraries) sorted() []*library {
+	return slices.SortedFunc(maps.Values(l.byName), func(a, b *library) int { return strings.Compare(a.name, b.name) })
+}
+
+func (l *libraries) find(name []byte) *lua.Function {
+	if found := l.functions[string(name)]; found != nil || len(l.functions) == 0 {
+		return found
+	}
+	return l.functions[strings.ToLower(string(name))]
+}
+
+func (l *libraries) remove(name string) (found bool) {
+	old := l.byName[name]
+	if old == nil {
+		return false
+	}
+	for _, f := range old.functions {
+		delete(l.functions, strings.ToLower(f.Name))
+	}
+	delete(l.byName, name)
+	return true
+}
+
+// add takes all of the libraries or none. They replace those of the same names.
+func (l *libraries) add(added ...*library) error {
+	next := libraries{map[string]*library{}, map[string]*lua.Function{}}
+	maps.Copy(next.byName, l.byName)
+	maps.Copy(next.functions, l.functions)
+	for _, lib := range added {
+		next.remove(lib.name)
+	}
+	for _, lib := range added {
+		if next.byName[lib.name] != nil {
+			return resp.Errorf("ERR Library '%s' already exists", lib.name)
+		}
+		next.byName[lib.name] = lib
+		for _, f := range lib.functions {
+			name := strings.ToLower(f.Name)
+			if next.functions[name] != nil {
+				return resp.Errorf("ERR Function %s already exists", f.Name)
+			}
+			next.functions[name] = f
+		}
+	}
+	*l = next
+	return nil
+}
+
+func libraryName(source string) (name string, err error) {
+	if !strings.HasPrefix(source, "#!") {
+		return "", resp.Error("ERR Missing library metadata")
+	}
+	words, ok := shebangWords(source)
+	if !ok {
+		return "", resp.Error("ERR Invalid library metadata")
+	}
+	const key = "name="
+	for i, word := range words[1:] {
+		if !resp.Is(word[:min(len(word), len(key))], key) {
+			return "", resp.Errorf("ERR Invalid metadata value given: %s", word)
+		}
+		if name = string(word[len(key):]); i > 0 {
+			return "", resp.Error("ERR Invalid metadata value, name argument was given multiple times")
+		}
+	}
+	if len(words) == 1 {
+		return "", resp.Error("ERR Library name was not given")
+	}
+	if err := lua.CheckName(name); err != nil {
+		return "", err
+	}
+	if language := words[0][len("#!"):]; !resp.Is(language, "lua") {
+		return "", resp.Errorf("ERR Engine '%s' not found", language)
+	}
+	return name, nil
+}
+
+func (e *Engine) compileLibrary(source string, timeout time.Duration) (lib *library, err error) {
+	lib = &library{source: source}
+	if lib.name, err = libraryName(source); err != nil {
+		return nil, err
+	}
+	lib.functions, err = e.lua().LoadLibrary(source, timeout)
+	return lib, err
+}
+
+// librarySources lists what a snapshot must hold of the functions.
+func (e *Engine) librarySources() (sources []string) {
+	for _, lib := range e.scripting.libraries.sorted() {
+		sources = append(sources, lib.source)
+	}
+	return sources
+}
+
+// loadLibrarySource adds or replaces a library that was accepted before, so it is given all the time it needs.
+func (e *Engine) loadLibrarySource(source string) error {
+	return e.loadInto(&e.scripting.libraries, source)
+}
+
+func (e *Engine) loadInto(set *libraries, source string) error {
+	lib, err := e.compileLibrary(source, 0)
+	if err != nil {
+		return err
+	}
+	return set.add(lib)
+}
+
+// function looks among the recipes last. They lie apart from the clients' libraries, where no
+// FUNCTION command sees them.
+func (e *Engine) function(name []byte) (*lua.Function, error) {
+	s := &e.scripting
+	if f := s.libraries.find(name); f != nil {
+		return f, nil
+	}
+	if s.recipes.byName == nil && resp.Is(name[:min(len(name), len(scripts.Prefix))], scripts.Prefix) {
+		if err := e.loadInto(&s.recipes, scripts.Library); err != nil {
+			return nil, fmt.Errorf("loading the recipes: %w", err)
+		}
+	}
+	if f := s.recipes.find(name); f != nil {
+		return f, nil
+	}
+	return nil, resp.Error("ERR Function not found")
+}
