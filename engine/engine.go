@@ -6,6 +6,8 @@
 package engine
 
 import (
+	"cmp"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +21,8 @@ import (
 type Options struct {
 	// Clock replaces time.Now, so that tests can expire keys without sleeping.
 	Clock func() time.Time
+	// Log takes what scripts say. The default is slog's.
+	Log *slog.Logger
 }
 
 // Engine is an l2.Store that keeps everything in this process.
@@ -73,7 +77,7 @@ func New(options Options) *Engine {
 	for number := range e.dbs {
 		e.dbs[number] = newDatabase(e, number)
 	}
-	e.scripting.init()
+	e.scripting.init(cmp.Or(options.Log, slog.Default()))
 	e.stopped.Go(e.maintain)
 	return e
 }
@@ -95,7 +99,9 @@ func (e *Engine) Versions() *l2.Versions { return &e.versions }
 
 // lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
 func (e *Engine) lock() time.Duration {
-	e.mu.Lock()
+	if e.mu.Lock(); e.scripting.overrun != nil {
+		e.awaitScript()
+	}
 	return e.tick()
 }
 
@@ -126,6 +132,7 @@ func (e *Engine) Stats() l2.Stats {
 func (e *Engine) statsLocked() l2.Stats {
 	stats := e.stats
 	stats.DataBytes, stats.ReservedBytes = e.arena.Used(), e.arena.Reserved()
+	e.scripting.count(&stats.Scripts)
 	topics, tr := &e.broker.topics, &e.tracker
 	stats.Channels, stats.Patterns, stats.ShardChannels = len(topics[plainChannel]), len(topics[channelPattern]), len(topics[shardChannel])
 	stats.TrackingClients, stats.TrackedKeys, stats.TrackedItems, stats.TrackedPrefixes = tr.clients, len(tr.readers), tr.items, len(tr.prefixes)

@@ -3,11 +3,14 @@ package engine
 import (
 	"container/list"
 	"fmt"
+	"log/slog"
 	"math"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/view"
@@ -48,12 +51,22 @@ type scripting struct {
 	libraries libraries
 	recipes   libraries // loaded on first use
 	run       scriptRun
+	overrun   *overrun
+	busy      l2.Busy
+	stopping  atomic.Bool
 
 	busyAfterMillis, memoryLimit int64
-	evicted                      int64
+	log                          *slog.Logger
 }
 
-func (s *scripting) init() { s.busyAfterMillis, s.memoryLimit = 5000, 256<<20 }
+func (s *scripting) init(log *slog.Logger) {
+	s.busyAfterMillis, s.memoryLimit, s.log = 5000, 256<<20, log
+}
+
+func (s *scripting) count(stats *l2.ScriptStats) {
+	stats.Cached, stats.SourceBytes = int64(len(s.cache.byDigest)), s.cache.sourceBytes
+	stats.Libraries, stats.Functions = int64(len(s.libraries.byName)), int64(len(s.libraries.functions))
+}
 
 func (e *Engine) lua() *lua.Runtime {
 	s := &e.scripting
@@ -188,7 +201,7 @@ func (c *session) eval(args [][]byte) error {
 		return err
 	}
 	if isNew && c.engine.scripting.cache.makeEvictable(s) {
-		c.engine.scripting.evicted++
+		c.engine.stats.Scripts.Evicted++
 	}
 	return c.runScript(s, keys, arguments)
 }

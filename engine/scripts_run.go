@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -20,6 +21,7 @@ type scriptRun struct {
 
 	readOnly, wrote bool
 	time            []byte // the reply to TIME, which stands still
+	pollsSince      time.Time
 
 	call    l2.Call
 	replies resp.Writer
@@ -35,11 +37,15 @@ func (c *session) runProgram(p program, keys, arguments [][]byte) error {
 	run.readOnly, run.wrote, run.time = readOnly || p.flags&lua.NoWrites != 0, false, run.time[:0]
 
 	c.out = &run.replies
-	_, err := c.engine.lua().Run(p.Routine, keys, arguments, out)
+	var err error
+	run.outer.PassedOn, err = c.engine.lua().Run(p.Routine, keys, arguments, out)
+	if c.engine.scripting.overrun != nil {
+		c.engine.endOverrun()
+	}
 	if c.out = out; c.db != db {
 		c.use(db)
 	}
-	run.session, run.program, run.outer = nil, program{}, nil
+	run.session, run.program, run.outer, run.pollsSince = nil, program{}, nil, time.Time{}
 	if cap(run.replies.Buf) > bulkyBytes {
 		run.replies.Buf = nil
 	}
@@ -52,7 +58,8 @@ func (run *scriptRun) Call(args [][]byte, resp3 bool) []byte {
 	out.Buf, out.RESP3 = out.Buf[:0], resp3
 	if err := run.admit(args); err != nil {
 		out.Error(err)
-		c.client.Host.Record(&l2.Call{}, out.Buf, true)
+		call.Refused = true
+		c.client.Host.Record(call, out.Buf, true)
 		return out.Buf
 	}
 	isTime := call.Spec == command.Time
@@ -91,7 +98,9 @@ func (run *scriptRun) admit(args [][]byte) error {
 	case run.readOnly && spec.Is(command.Write|command.MayReplicate):
 		return resp.Error("ERR Write commands are not allowed from read-only scripts.")
 	case spec.Is(command.Write):
-		run.wrote = true
+		if run.wrote = true; run.engine.scripting.overrun != nil {
+			return run.engine.scripting.overrun.willWrite()
+		}
 	}
 	return nil
 }
@@ -108,14 +117,11 @@ func (run *scriptRun) Allows(args [][]byte) (bool, error) {
 	return err == nil || !strings.HasPrefix(err.Error(), noPermission), nil
 }
 
-// Poll implements lua.Host.
-func (run *scriptRun) Poll() error { return nil }
-
 // Memory implements lua.Host.
 func (run *scriptRun) Memory() (limit, data int64) { return run.engine.scripting.memoryLimit, 0 }
 
 // Log implements lua.Host.
 func (run *scriptRun) Log(level int, message string) {
 	levels := [...]slog.Level{slog.LevelDebug, slog.LevelDebug, slog.LevelInfo, slog.LevelWarn}
-	slog.Default().Log(context.Background(), levels[level], "a script says", "text", message)
+	run.engine.scripting.log.Log(context.Background(), levels[level], "a script says", "text", message)
 }

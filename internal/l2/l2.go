@@ -85,6 +85,9 @@ type Call struct {
 
 	Start, End int // where the reply lies in the output
 	Took       time.Duration
+	// Refused marks a script's command that did not run, and PassedOn a script whose error is that of
+	// one of its commands, so that each is counted as Redis does.
+	Refused, PassedOn bool
 }
 
 // Stats is what INFO and the metrics say of a store.
@@ -97,9 +100,15 @@ type Stats struct {
 	WatchedKeys, AwaitedKeys, AwaitedIfGone int
 	// Large values are freed in the background.
 	AwaitingRelease, Released int64
+	Scripts                   ScriptStats
 	// DataBytes is what the data occupies, and ReservedBytes what is held from the system for it.
 	DataBytes, ReservedBytes int64
 	Databases                []DatabaseStats // those that have keys
+}
+
+// ScriptStats counts scripts and functions.
+type ScriptStats struct {
+	Cached, Evicted, Libraries, Functions, SourceBytes int64
 }
 
 // DatabaseStats counts the keys of one database.

@@ -1,0 +1,196 @@
+package engine
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// An overrun is a script that has outlasted busy-reply-threshold. It goes on without the mutex, so
+// that clients who wait there can be told BUSY, but the engine is still its alone: Engine.lock waits
+// for its end, and the few things done meanwhile touch nothing that it uses.
+type overrun struct {
+	run   *scriptRun // only what stays as it is while a script runs may be read
+	began time.Time
+	// killer is the command that can end it.
+	killer *command.Spec
+	busy   resp.Error
+	state  atomic.Int32
+	ended  chan struct{}
+	// afterwards is put off until the end. The mutex guards it.
+	afterwards []func()
+}
+
+// The states of an overrun. It leaves the first only once.
+const (
+	killable int32 = iota
+	unkillable
+	killed
+)
+
+const errUnkillable resp.Error = "UNKILLABLE Sorry the script already executed write commands against the dataset. " +
+	"You can either wait the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command."
+
+var _ l2.ScriptRunner = (*Engine)(nil)
+
+// Busy implements l2.ScriptRunner.
+func (e *Engine) Busy() *l2.Busy { return &e.scripting.busy }
+
+// Poll implements lua.Host.
+func (run *scriptRun) Poll() error {
+	if run.session == nil {
+		return nil
+	}
+	e := run.engine
+	s := &e.scripting
+	if s.overrun != nil {
+		if s.stopping.Load() {
+			s.overrun.kill()
+		}
+		return s.overrun.verdict()
+	}
+	if run.pollsSince.IsZero() {
+		run.pollsSince = time.Now()
+	}
+	if took := time.Since(run.pollsSince); s.stopping.Load() || s.busyAfterMillis > 0 && took.Milliseconds() >= s.busyAfterMillis {
+		s.log.Warn("a script is holding up all other clients", "script", run.program.Name, "for", took.Round(time.Millisecond).String())
+		e.beginOverrun()
+	}
+	return nil
+}
+
+func (e *Engine) beginOverrun() {
+	s := &e.scripting
+	o := &overrun{run: &s.run, began: s.run.pollsSince, killer: command.ScriptKill, ended: make(chan struct{})}
+	if spec := s.run.outer.Spec; spec == command.FCall || spec == command.FCallRO {
+		o.killer = command.FunctionKill
+	}
+	o.busy = resp.Errorf("BUSY Redis is busy running a script. You can only call %s or SHUTDOWN NOSAVE.", o.killer)
+	if s.run.wrote {
+		o.state.Store(unkillable)
+	}
+	s.overrun = o
+	s.busy.Store(&o.busy)
+	e.mu.Unlock()
+}
+
+func (e *Engine) endOverrun() {
+	e.mu.Lock()
+	s := &e.scripting
+	for _, work := range s.overrun.afterwards {
+		work()
+	}
+	close(s.overrun.ended)
+	s.overrun = nil
+	s.busy.Store(nil)
+}
+
+// awaitScript is called with the mutex, and returns with it once no script overruns.
+func (e *Engine) awaitScript() {
+	for o := e.scripting.overrun; o != nil; o = e.scripting.overrun {
+		e.mu.Unlock()
+		<-o.ended
+		e.mu.Lock()
+	}
+}
+
+// soon does work under the lock: now, or else at the end of the script that overruns.
+func (e *Engine) soon(work func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if o := e.scripting.overrun; o != nil {
+		o.afterwards = append(o.afterwards, work)
+	} else {
+		work()
+	}
+}
+
+// verdict is the error that ends the script, if it has been killed.
+func (o *overrun) verdict() error {
+	if o.state.Load() == killed {
+		return resp.Errorf("ERR Script killed by user with %s...", o.killer)
+	}
+	return nil
+}
+
+// willWrite returns the verdict, which cannot change afterwards.
+func (o *overrun) willWrite() error {
+	o.state.CompareAndSwap(killable, unkillable)
+	return o.verdict()
+}
+
+func (o *overrun) kill() bool {
+	return o.state.CompareAndSwap(killable, killed) || o.state.Load() == killed
+}
+
+// answerIfBusy is called with the mutex. It answers a call and lets go if a script overruns.
+// Otherwise, and for the calls that can wait, it returns holding the engine.
+func (c *session) answerIfBusy(call *l2.Call, out *resp.Writer) (answered bool) {
+	e := c.engine
+	if c.wait != nil || call.Spec == command.Watch {
+		e.awaitScript()
+		return false
+	}
+	defer e.mu.Unlock()
+	call.Start, call.Stamp, call.WantStamp = out.Len(), l2.Stamp{}, false
+	if err := e.scripting.overrun.answer(c, call, out); err != nil {
+		out.Error(err)
+	}
+	call.End = out.Len()
+	return true
+}
+
+func (o *overrun) answer(c *session, call *l2.Call, out *resp.Writer) error {
+	switch spec := call.Spec; {
+	case call.Reply != nil:
+		out.Raw(call.Reply)
+	case spec == o.killer:
+		if !o.kill() {
+			return errUnkillable
+		}
+		out.OK()
+	case spec == command.FunctionStats && o.killer == command.FunctionKill:
+		c.engine.scripting.libraries.writeStats(out, o.describe)
+	case spec == command.Exec:
+		if o.afterwards = append(o.afterwards, c.unwatchAll); call.Abort != nil {
+			return call.Abort
+		}
+		return resp.Errorf("EXECABORT Transaction discarded because of: %s", o.busy)
+	case spec == command.Discard || spec == command.Unwatch:
+		o.afterwards = append(o.afterwards, c.unwatchAll)
+		out.OK()
+	default:
+		return o.busy
+	}
+	return nil
+}
+
+func (o *overrun) describe(out *resp.Writer) {
+	out.Map(3)
+	writeTexts(out, "name", o.run.program.Name, "command")
+	out.Command(o.run.outer.Args...)
+	out.Text("duration_ms")
+	out.Int64(time.Since(o.began).Milliseconds())
+}
+
+// StopScripts prepares for shutting down: from now on a long script is killed. If one has written,
+// and does not end within patience, it returns an error. The engine can then not be closed, and the
+// process should exit without that: the log holds nothing of the script.
+func (e *Engine) StopScripts(patience time.Duration) error {
+	e.scripting.stopping.Store(true)
+	e.mu.Lock()
+	o := e.scripting.overrun
+	if e.mu.Unlock(); o == nil || o.kill() {
+		return nil
+	}
+	select {
+	case <-o.ended:
+		return nil
+	case <-time.After(patience):
+		return errors.New("a script that has written is still running, so none of its writes are kept")
+	}
+}
