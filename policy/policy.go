@@ -66,6 +66,17 @@ func (p *Policy) Name() string { return p.Pattern.text }
 // Loads reports whether MySQL, not the application, supplies the values.
 func (p *Policy) Loads() bool { return p.Load != CacheAside }
 
+// Mode says in a word or two what the policy does, for people.
+func (p *Policy) Mode() string {
+	switch {
+	case len(p.Sources) == 0:
+		return "l1-only"
+	case p.Loads():
+		return "load " + string(p.Load)
+	}
+	return "cache-aside"
+}
+
 // IgnoresWrites reports whether a write to a loaded key is acknowledged and discarded.
 func (p *Policy) IgnoresWrites() bool { return p.Config.Writes == "ignore" }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
 
 const (
@@ -121,15 +120,11 @@ func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
 			return nil
 		}
 		out.Text(e.Policy.Name())
-		switch {
-		case len(e.Policy.Sources) == 0:
-			m.text("mode", "l1-only")
+		if m.text("mode", e.Policy.Mode()); len(e.Policy.Sources) == 0 {
 			return nil
-		case e.Policy.Loads():
-			m.text("mode", "load "+string(e.Policy.Load))
+		}
+		if e.Policy.Loads() {
 			m.text("query", e.Query)
-		default:
-			m.text("mode", "cache-aside")
 		}
 		m.key("placeholders").Map(len(e.Values))
 		for i, name := range e.Policy.Pattern.Names() {
@@ -140,7 +135,7 @@ func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
 		for _, source := range e.Policy.Sources {
 			out.Text(source.Table)
 		}
-		m.text("state", stateOf(&e))
+		m.text("state", e.State())
 		if e.Copy.Value.TTL > 0 {
 			m.int("ttl_ms", e.Copy.Value.TTL.Milliseconds())
 		}
@@ -149,22 +144,6 @@ func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
 		return nil
 	})
 	return nil
-}
-
-func stateOf(e *keeper.Explanation) string {
-	switch {
-	case e.Expired:
-		return "expired"
-	case e.Copy.Null:
-		return "null"
-	case e.Copy.Provisional:
-		return "provisional"
-	case e.Copy.Held:
-		return "cached"
-	case e.Filtered:
-		return "filtered"
-	}
-	return "uncached"
 }
 
 // A mapReply is a map whose length is known only at its end.

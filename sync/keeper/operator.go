@@ -28,6 +28,23 @@ type Explanation struct {
 	Stats    PolicyStats
 }
 
+// State says in a word what is stored.
+func (e *Explanation) State() string {
+	switch {
+	case e.Expired:
+		return "expired"
+	case e.Copy.Null:
+		return "null"
+	case e.Copy.Provisional:
+		return "provisional"
+	case e.Copy.Held:
+		return "cached"
+	case e.Filtered:
+		return "filtered"
+	}
+	return "uncached"
+}
+
 // Explain describes a key without loading it.
 func (k *Keeper) Explain(ctx context.Context, db int, key []byte) (Explanation, error) {
 	ps := k.active.Load()

@@ -26,6 +26,7 @@ type Stats struct {
 type PolicyStats struct {
 	Name string
 	DB   int
+	Mode string
 	// Problem says why nothing is cached, if that is so.
 	Problem string
 	// Fresh says that stored copies are being served.
@@ -59,7 +60,7 @@ func (k *Keeper) Stats() Stats {
 func (st *state) stats() PolicyStats {
 	c, misses := &st.counts, st.rules.Misses.Load()
 	s := PolicyStats{
-		Name: st.policy.Name(), DB: st.policy.DB,
+		Name: st.policy.Name(), DB: st.policy.DB, Mode: st.policy.Mode(),
 		Fresh: st.isFresh(time.Now()) && st.followed.Load(), BreakerOpen: st.breaker.open.Load(), FilterReady: st.bloom.usable() != nil,
 		Hits: max(0, c.reads.Load()-misses), Misses: misses,
 		Queries: c.queries.Load(), Loads: c.loads.Load(), Unstored: c.unstored.Load(), Failures: c.failures.Load(),
