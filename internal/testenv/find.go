@@ -22,6 +22,9 @@ const (
 	MariaDB Flavor = "mariadb"
 )
 
+// Chromium is found and required as a server is, for the test of the dashboard.
+const Chromium Flavor = "chromium"
+
 // requireVariable lists the flavors, comma-separated, whose absence fails a
 // test instead of skipping it. `make test` sets it.
 const requireVariable = "TIERCEL_REQUIRE_SERVERS"
