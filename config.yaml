@@ -2,7 +2,7 @@
 # Flags beat TIERCEL_* variables, which beat this file. ${NAME} in a value reads
 # the environment. docs/configuration.md is the reference.
 
-# Where clients connect: host:port or unix:///run/tiercel.sock.
+# Where clients connect: host:port, tls://host:port or unix:///run/tiercel.sock.
 listen: [127.0.0.1:6379]
 
 # The dashboard, /healthz, /readyz and Prometheus /metrics: host:port, or off.
@@ -24,6 +24,27 @@ drain: 0s
 # allow_unauthenticated is true.
 #password: ${REDIS_PASSWORD}
 allow_unauthenticated: false
+
+# ACL users, with the rules of ACL SETUSER. With users and no password, the default
+# user is off. They reload when this file changes. See docs/security.md.
+#users:
+#  - name: shop
+#    password: ${SHOP_PASSWORD}
+#    rules: "~shop:* +@all -@dangerous"
+
+# Commands that nobody may run.
+#disable_commands: [FLUSHALL, CONFIG SET]
+
+# For tls:// listeners. Renewed files are used from the next connection on.
+#tls:
+#  cert_file: /etc/tiercel/tls.crt
+#  key_file: /etc/tiercel/tls.key
+#  client_ca_file: /etc/tiercel/ca.crt   # requires client certificates
+
+# Whatever CONFIG SET takes, applied at the start. See docs/operations.md.
+#redis_conf:
+#  - maxclients 10000
+#  - slowlog-log-slower-than 10000
 
 # A read that starts this long after a MySQL commit never gets the value from
 # before it. While Tiercel cannot prove that, it reads from MySQL, so a shorter

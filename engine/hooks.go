@@ -68,7 +68,9 @@ func (db *database) changed(key []byte, class eventClass, event string) {
 func (db *database) annotated(key []byte, event string) {
 	db.engine.stats.Changes++
 	db.engine.effects.changed(db, key, classStream, event)
-	db.notify(key, classStream, event)
+	if event != "" {
+		db.notify(key, classStream, event)
+	}
 }
 
 // willReplaceAll runs before all keys give way at once to those of next, which is nil for none.

@@ -72,10 +72,11 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 	c.holdsLock = true
 	defer c.leave()
 
-	c.client.Collect(out)
 	if c.wait != nil {
+		defer c.client.Collect(out) // what the command caused follows its reply
 		return c.resume(&calls[0], out)
 	}
+	c.client.Collect(out)
 	e.running, c.out = c, out
 	c.prefetch(calls)
 

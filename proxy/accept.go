@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
 	"time"
@@ -8,15 +9,19 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-const errTooManyClients resp.Error = "ERR max number of clients reached"
+const (
+	errTooManyClients resp.Error = "ERR max number of clients reached"
+	errProtected      resp.Error = "DENIED The default user has no password, so Tiercel takes connections only from this machine. " +
+		"Set a password, or start it with allow_unauthenticated: true to let anyone in."
+)
 
-func (s *Server) accept(listener net.Listener) {
+func (s *Server) accept(listener net.Listener, secure *tls.Config) {
 	const pauseAfterFailure = 100 * time.Millisecond
 	for failing := false; ; {
 		socket, err := listener.Accept()
 		switch {
 		case err == nil:
-			s.welcome(socket)
+			s.welcome(socket, secure)
 		case errors.Is(err, net.ErrClosed):
 			return
 		default: // out of file descriptors, most likely, which passes
@@ -29,13 +34,48 @@ func (s *Server) accept(listener net.Listener) {
 	}
 }
 
-func (s *Server) welcome(socket net.Conn) {
+func (s *Server) welcome(socket net.Conn, secure *tls.Config) {
 	if !s.reservePlace() {
 		s.turnAway(socket, errTooManyClients)
 		return
 	}
 	s.keepAlive(socket)
-	s.enrol(newConn(s, socket, s.lastID.Add(1)))
+	switch {
+	case secure != nil:
+		s.running.Go(func() { s.welcomeSecurely(socket, secure) })
+	case s.isProtectedFrom(socket.RemoteAddr()):
+		s.giveUpPlace()
+		s.turnAway(socket, errProtected)
+	default:
+		s.enrol(newConn(s, socket, nil))
+	}
+}
+
+func (s *Server) welcomeSecurely(socket net.Conn, secure *tls.Config) {
+	switch t, err := s.shakeHands(socket, secure); {
+	case err != nil:
+		s.giveUpPlace()
+		s.stats.FailedHandshakes.Add(1)
+		s.log.Debug("a TLS handshake failed", "from", socket.RemoteAddr().String(), "error", err)
+		_ = socket.Close()
+	case !t.provedIdentity() && s.isProtectedFrom(socket.RemoteAddr()):
+		s.giveUpPlace()
+		s.turnAway(t.tls, errProtected)
+	default:
+		s.enrol(newConn(s, socket, t))
+	}
+}
+
+// isProtectedFrom keeps other machines out once the password has been removed from a running server.
+func (s *Server) isProtectedFrom(peer net.Addr) bool {
+	tcp, ok := peer.(*net.TCPAddr)
+	return ok && !tcp.IP.IsLoopback() && !s.access.OpenToAll && s.users.Default.Rules().IsOpen()
+}
+
+func (s *Server) giveUpPlace() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.arriving--
 }
 
 func (s *Server) reservePlace() bool {

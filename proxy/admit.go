@@ -23,7 +23,7 @@ func (c *Conn) admit(limit int) (more bool) {
 	if len(c.in.unparsed()) > 0 && !c.busy.Load() {
 		c.busy.Store(true) // before pauses is read, so that CLIENT PAUSE either stops a request or waits for it
 	}
-	mayPause, began := c.paused || c.server.pauses.active.Load(), c.in.parsed
+	wary, began := c.paused || c.server.pauses.active.Load() || len(c.in.unparsed()) > smallestLimit, c.in.parsed
 	c.parser.MaxBulk, c.parser.MaxArgs = c.server.limits.bulk.Load(), c.server.limits.input.Load()/argumentBytes
 	var last *command.Spec
 	for more = true; more && !c.held && len(c.queue)-c.head < limit; {
@@ -39,7 +39,7 @@ func (c *Conn) admit(limit int) (more bool) {
 			}
 			break
 		}
-		if mayPause && len(args) > first && c.holdBack(args[first:]) {
+		if wary && len(args) > first && (!c.fitsInput(size) || c.holdBack(args[first:])) {
 			more = false
 			break
 		}
@@ -88,7 +88,11 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 		return spec
 	}
 	if call.Reply == nil {
-		call.Barrier = call.Barrier || spec.Is(command.Barrier)
+		if spec.Is(command.Barrier) {
+			if call.Barrier = true; changesSubscriptions(spec) {
+				c.noteSubscriptions(call, true)
+			}
+		}
 		if spec.Is(command.Cacheable) {
 			c.offerToL1(call, request)
 		}
@@ -99,22 +103,22 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 // check finds a request's command and makes sure that this client may run it now.
 // The command is returned with the error too, if it is known.
 func (c *Conn) check(args [][]byte) (*command.Spec, error) {
-	spec := command.Lookup(args[0])
-	if spec == nil || !c.server.known[spec.ID] {
-		return nil, unknownCommand(args)
-	}
-	if len(spec.Subcommands) > 0 && len(args) > 1 {
-		sub := spec.Subcommand(args[1])
-		if sub == nil || !c.server.known[sub.ID] {
-			return nil, resp.Errorf("ERR unknown subcommand '%s'. Try %s HELP.", clip(args[1], quotedBytes), spec)
-		}
-		spec = sub
+	spec, err := c.server.find(args)
+	if err != nil {
+		return nil, err
 	}
 	switch {
 	case !spec.Accepts(len(args)):
 		return spec, resp.WrongArity(spec.Name)
 	case !c.authenticated && !spec.Is(command.NoAuth):
 		return spec, errNoAuth
+	}
+	if !c.user.Load().Rules().Unrestricted() {
+		if err := c.authorize(spec, args); err != nil {
+			return spec, err
+		}
+	}
+	switch {
 	case c.client.Subscribed.Load() && !c.out.RESP3 && !spec.Is(command.WhileSubscribed):
 		return spec, resp.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
 	case c.monitoring.Load() && spec.Is(command.ReadOnly|command.Write|command.MayReplicate):
@@ -123,10 +127,31 @@ func (c *Conn) check(args [][]byte) (*command.Spec, error) {
 	return spec, nil
 }
 
+// find returns the command or subcommand that a request names.
+func (s *Server) find(args [][]byte) (*command.Spec, error) {
+	spec := command.Lookup(args[0])
+	if spec == nil || !s.known[spec.ID] {
+		return nil, unknownCommand(args)
+	}
+	if len(spec.Subcommands) == 0 || len(args) == 1 {
+		return spec, nil
+	}
+	sub := spec.Subcommand(args[1])
+	if sub == nil || !s.known[sub.ID] {
+		return nil, resp.Errorf("ERR unknown subcommand '%s'. Try %s HELP.", clip(args[1], quotedBytes), spec)
+	}
+	return sub, nil
+}
+
 // refuse answers a call that will not run.
 func (c *Conn) refuse(call *l2.Call, err error) {
 	if call.Spec != nil {
 		c.server.stats.Commands[call.Spec.ID].Rejected.Add(1)
+		if c.lastCommand.Store(call.Spec); c.tx.open {
+			c.logRefusal(err, inTransaction)
+		} else {
+			c.logRefusal(err, atTopLevel)
+		}
 	} else if name := call.Args[0]; resp.Is(name, "post") || resp.Is(name, "host:") {
 		// A web page can make a browser send this, with commands in the body.
 		c.server.log.Warn("closing a connection that sent HTTP to the RESP port", "from", c.socket.RemoteAddr().String())

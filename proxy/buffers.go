@@ -82,7 +82,7 @@ func (c *Conn) chargeWorkspace() {
 	var unparsed, room, queued, size int
 	if c.workspace != nil {
 		unparsed, room, queued = len(c.in.unparsed()), cap(c.in.buf)-len(c.in.buf), c.tx.bytes
-		size = cap(c.in.buf) + queued + cap(c.out.Buf)
+		size = cap(c.in.buf) + queued + cap(c.out.Buf) + cap(c.spare)
 	}
 	c.buffers.unparsed.Store(int64(unparsed))
 	c.buffers.room.Store(int64(room))
@@ -93,24 +93,24 @@ func (c *Conn) chargeWorkspace() {
 	}
 }
 
-// checkInput is called once there is more input than reads alone would make room for.
-func (c *Conn) checkInput() {
+// fitsInput closes the connection if so many bytes, with its open transaction, are past the limit.
+func (c *Conn) fitsInput(bytes int) bool {
 	limit := c.server.limits.input.Load()
 	if !c.authenticated {
-		limit = strangerBytes
+		limit = smallestLimit
 	}
-	if int64(len(c.in.unparsed())+c.tx.bytes) > limit {
+	fits := int64(bytes+c.tx.bytes) <= limit
+	if !fits {
 		c.expel(&c.server.stats.InputOverruns, "client-query-buffer-limit", limit)
 	}
-	c.chargeWorkspace()
+	return fits
 }
 
 // chargeOutput accounts for output that has to wait or has left, and reports whether the
 // connection is still worth keeping any for. Any goroutine may call it.
 func (c *Conn) chargeOutput(bytes int) (alive bool) {
-	waiting := c.buffers.output.Add(int64(bytes))
-	if limit := c.outputLimit().hard; bytes > 0 && 0 < limit && limit <= waiting {
-		c.expel(&c.server.stats.OutputOverruns, outputLimitSetting, limit)
+	if waiting := c.buffers.output.Add(int64(bytes)); bytes > 0 {
+		c.checkHardLimit(waiting)
 	}
 	c.charge(bytes)
 	return !c.killed.Load()
@@ -123,6 +123,12 @@ func (c *Conn) outputLimit() outputLimit {
 		return limits[subscriberClass]
 	}
 	return limits[normalClass]
+}
+
+func (c *Conn) checkHardLimit(output int64) {
+	if limit := c.outputLimit().hard; 0 < limit && limit <= output {
+		c.expel(&c.server.stats.OutputOverruns, outputLimitSetting, limit)
+	}
 }
 
 func (c *Conn) checkSoftLimit(now time.Time) {

@@ -44,16 +44,11 @@ func (c *Conn) clientKill(args [][]byte) error {
 
 func (c *Conn) isOther(other *Conn) bool { return other != c }
 
-// killAll ends the connections that match; c itself gets its reply first.
 func (c *Conn) killAll(matches connFilter) (killed int) {
 	for _, other := range c.server.Conns() {
-		if !matches(other) {
-			continue
-		}
-		if killed++; other == c {
-			c.quitting = true
-		} else {
-			other.Kill()
+		if matches(other) {
+			other.dismiss(c)
+			killed++
 		}
 	}
 	return killed
@@ -82,10 +77,11 @@ func (c *Conn) killFilter(name string, value []byte) (connFilter, error) {
 	case "laddr":
 		return addressFilter(value, (*Conn).localAddress), nil
 	case "user":
-		if string(value) != defaultUser {
+		user := c.server.users.Find(string(value))
+		if user == nil {
 			return nil, resp.Errorf("ERR No such user '%s'", resp.BeforeNUL(value))
 		}
-		return func(*Conn) bool { return true }, nil
+		return func(other *Conn) bool { return other.user.Load() == user }, nil
 	case "skipme":
 		if skip := resp.Is(value, "yes"); skip || resp.Is(value, "no") {
 			return func(other *Conn) bool { return !skip || other != c }, nil

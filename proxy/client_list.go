@@ -67,7 +67,7 @@ func (c *Conn) describe() string {
 		client.ID, c.remoteAddress(), c.localAddress(), c.descriptor(), id.name, c.age()/time.Second, c.idle()/time.Second, c.flags(),
 		client.DB.Load(), client.Channels.Load(), client.Patterns.Load(), client.ShardChannels.Load(), c.queuedInTx.Load()-1, client.Watched.Load(),
 		buffers.unparsed.Load(), buffers.room.Load(), buffers.queued.Load(), c.backlog.length(), buffers.output.Load(), connectionBytes+max(0, buffers.total.Load()),
-		events, lastCommand, defaultUser, redirect, c.protocol(),
+		events, lastCommand, c.user.Load().Name, redirect, c.protocol(),
 		id.library, id.libraryVersion, c.bytesIn.Load(), c.bytesOut.Load(), c.commands.Load())
 }
 

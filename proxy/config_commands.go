@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
@@ -17,6 +18,14 @@ func refusal(err resp.Error) Handler { return func(*Conn, [][]byte) error { retu
 
 // Settings is what CONFIG reads and changes. Add to it before Serve.
 func (s *Server) Settings() *setting.Registry { return &s.settings }
+
+// Configure is CONFIG SET of one setting, for before Serve.
+func (s *Server) Configure(name, value string) (err error) {
+	store := s.store.Open(&l2.Client{ID: s.lastID.Add(1)})
+	defer store.Close()
+	store.Exclusively(func() { err = s.settings.Set([][]byte{[]byte(name), []byte(value)}) })
+	return err
+}
 
 // OnResetStats has CONFIG RESETSTAT call reset, perhaps under the store's lock. It must come before Serve.
 func (s *Server) OnResetStats(reset func()) { s.statResets = append(s.statResets, reset) }
@@ -40,6 +49,9 @@ func (c *Conn) configSet(args [][]byte) (err error) {
 func (c *Conn) configResetStat([][]byte) error {
 	c.store.ResetStats()
 	c.server.stats.reset()
+	for reason := range c.server.refusals.Counts {
+		c.server.refusals.Counts[reason].Store(0)
+	}
 	for _, reset := range c.server.statResets {
 		reset()
 	}

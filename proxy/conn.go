@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/acl"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -27,6 +28,7 @@ type Conn struct {
 
 	server *Server
 	socket net.Conn
+	tunnel *tunnel // nil without TLS
 	client l2.Client
 	store  l2.Conn
 	// fd is the socket's descriptor while the goroutine may use it directly.
@@ -38,6 +40,9 @@ type Conn struct {
 	backlog    backlog
 	tally      tally
 	buffers    holdings
+
+	user          atomic.Pointer[acl.User]
+	subscriptions subscriptions
 
 	authenticated bool
 	ended         bool // the client will send no more
@@ -66,13 +71,16 @@ type Conn struct {
 	bytesIn, bytesOut, commands atomic.Int64
 }
 
-func newConn(s *Server, socket net.Conn, id int64) *Conn {
-	c := &Conn{server: s, socket: socket, fd: noDescriptor, opened: time.Now(), wakeups: make(chan struct{}, 1)}
-	c.Out, c.client.ID, c.client.Host = &c.out, id, (*host)(c)
+func newConn(s *Server, socket net.Conn, t *tunnel) *Conn {
+	c := &Conn{server: s, socket: socket, tunnel: t, fd: noDescriptor, opened: time.Now(), wakeups: make(chan struct{}, 1)}
+	c.Out, c.client.ID, c.client.Host = &c.out, s.lastID.Add(1), (*host)(c)
+	if t != nil {
+		t.owner = c
+	}
 	c.backlog.conn, c.client.Meter = c, c.chargeOutput
-	c.store = s.store.Open(&c.client)
-	c.setAuthenticated(!s.password.required)
+	c.logOut()
 	c.identity.Store(new(identity))
+	c.store = s.store.Open(&c.client)
 	c.lastActive.Store(s.clock.Load())
 	return c
 }
@@ -97,6 +105,15 @@ func (c *Conn) Kill() {
 	c.writeOff()
 	_ = c.socket.SetWriteDeadline(time.Unix(1, 0)) // fails only once the socket is closed
 	c.Wake()
+}
+
+// dismiss ends the connection, after the reply if it is the one that asks.
+func (c *Conn) dismiss(by *Conn) {
+	if c == by {
+		c.quitting = true
+	} else {
+		c.Kill()
+	}
 }
 
 // DB is the selected database.
@@ -173,7 +190,7 @@ func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 	defer c.pause()
 	for !c.killed.Load() {
 		space := c.in.space(c.isPinned())
-		n, err := receive(c.fd, space)
+		n, err := c.receive(space)
 		switch {
 		case err == syscall.EINTR: //nolint:errorlint // a bare errno, on the hot path
 			continue
@@ -196,6 +213,13 @@ func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 		c.proven = true
 	}
 	return true
+}
+
+func (c *Conn) receive(space []byte) (int, error) {
+	if c.tunnel != nil {
+		return c.tunnel.receive(space)
+	}
+	return receive(c.fd, space)
 }
 
 func (c *Conn) pause() {
@@ -242,5 +266,8 @@ func (c *Conn) close() {
 	c.setMonitoring(false)
 	c.server.forget(c)
 	c.writeOff()
+	if c.tunnel != nil && !c.killed.Load() {
+		c.tunnel.sayGoodbye()
+	}
 	_ = c.socket.Close() // the client sees the failure, if there is one
 }

@@ -1,9 +1,6 @@
 package proxy
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -37,46 +34,6 @@ func (c *Conn) ping(args [][]byte) error {
 func (c *Conn) echo(args [][]byte) error {
 	c.Out.Bulk(args[1])
 	return nil
-}
-
-// A password is kept as its hash, so that comparing takes the same time whatever its length.
-type password struct {
-	required bool
-	hash     [sha256.Size]byte
-}
-
-func newPassword(text string) password { return password{text != "", sha256.Sum256([]byte(text))} }
-
-func (p *password) accepts(given []byte) bool {
-	hash := sha256.Sum256(given)
-	return !p.required || subtle.ConstantTimeCompare(hash[:], p.hash[:]) == 1
-}
-
-const defaultUser = "default"
-
-func (c *Conn) logIn(user, password []byte) error {
-	if !c.server.password.accepts(password) || string(user) != defaultUser {
-		return resp.Error("WRONGPASS invalid username-password pair or user is disabled.")
-	}
-	c.setAuthenticated(true)
-	return nil
-}
-
-func (c *Conn) setAuthenticated(authenticated bool) {
-	c.authenticated, c.parser.Stranger = authenticated, !authenticated
-}
-
-func (c *Conn) auth(args [][]byte) error {
-	c.Out.OK()
-	switch {
-	case len(args) > 3:
-		return resp.ErrSyntax
-	case len(args) == 3:
-		return c.logIn(args[1], args[2])
-	case !c.server.password.required:
-		return resp.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
-	}
-	return c.logIn([]byte(defaultUser), args[1])
 }
 
 type helloOptions struct {
@@ -156,7 +113,8 @@ func (c *Conn) reset([][]byte) error {
 	c.replies = repliesOn
 	c.noEvict.Store(false)
 	c.client.NoTouch.Store(false)
-	c.setAuthenticated(!c.server.password.required)
+	c.subscriptions.clear()
+	c.logOut()
 	c.editIdentity(func(id *identity) { id.name = "" })
 	c.Out.Status("RESET")
 	return nil

@@ -35,7 +35,8 @@ func (h *host) Run(call *l2.Call, out *resp.Writer) error {
 }
 
 func (h *host) Admit(call *l2.Call) (err error) {
-	if call.Spec, err = (*Conn)(h).check(call.Args); err != nil || h.server.origin == nil {
+	call.Spec, err = (*Conn)(h).check(call.Args)
+	if h.lastRefusal = err; err != nil || h.server.origin == nil {
 		return err
 	}
 	return h.server.origin.Inspect(int(h.client.DB.Load()), call, time.Now())
@@ -43,6 +44,11 @@ func (h *host) Admit(call *l2.Call) (err error) {
 
 func (h *host) Record(call *l2.Call, reply []byte, fromScript bool) {
 	c := (*Conn)(h)
+	if call.Refused {
+		c.server.stats.countError(call, reply)
+		c.logRefusal(c.lastRefusal, inScript)
+		return
+	}
 	c.nested = true
 	c.record(call, reply)
 	if c.nested = false; c.server.monitors.active.Load() {

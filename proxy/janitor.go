@@ -13,7 +13,7 @@ func (s *Server) janitor() {
 	var conns []*Conn
 	for {
 		select {
-		case <-s.stop:
+		case <-s.life.Done():
 			return
 		case <-ticker.C:
 		}

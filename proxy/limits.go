@@ -15,10 +15,10 @@ import (
 
 const (
 	outputLimitSetting = "client-output-buffer-limit"
-	// smallestLimit is the least that a limit on input can be.
+	// smallestLimit is the least that a limit on input can be, and is that of a client that has yet to log in.
 	smallestLimit = 1 << 20
-	// strangerBytes bounds both buffers of a client that has yet to log in.
-	strangerBytes = 256 << 10
+	// strangerBacklog is backlog for a client that has yet to log in.
+	strangerBacklog = 256 << 10
 	// argumentBytes is what an argument counts for against the limit on input, for its place in a slice.
 	argumentBytes = 64
 	// reservedFiles are kept from clients, for logs, snapshots and connections to other servers.

@@ -11,8 +11,14 @@ const flushAt = 128 << 10
 
 // flush sends the output, without ever waiting for the client to read it.
 func (c *Conn) flush() {
+	const tooSmallToLimit = 4 << 10
+	if c.out.Len() > tooSmallToLimit {
+		c.checkHardLimit(int64(c.out.Len()))
+	}
+	if c.tally.bytesOut += c.out.Len(); c.tunnel != nil {
+		c.out.Buf, c.spare = c.tunnel.seal(c.out.Buf, c.spare), c.out.Buf
+	}
 	rest := c.out.Buf
-	c.tally.bytesOut += len(rest)
 	if c.killed.Load() {
 		rest = nil
 	} else if c.fd != noDescriptor && !c.backlog.active.Load() {
@@ -65,7 +71,7 @@ func (b *backlog) add(output []byte) (kept bool) {
 // isFull reports whether the client must read before any more of its requests run.
 func (b *backlog) isFull() bool {
 	waiting := b.bytes.Load()
-	return waiting > strangerBytes && (waiting > b.conn.server.limits.backlog || !b.conn.authenticated)
+	return waiting > strangerBacklog && (waiting > b.conn.server.limits.backlog || !b.conn.authenticated)
 }
 
 func (b *backlog) length() int {

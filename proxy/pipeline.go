@@ -36,6 +36,8 @@ type pipeline struct {
 	// unshown is the rest of a running transaction, for MONITOR, which has seen the first of them if scriptShown.
 	unshown     []l2.Call
 	scriptShown bool
+	// lastRefusal is of a script's latest command. It is logged only when recorded, as a script may merely ask.
+	lastRefusal error
 
 	task *task
 	loading
@@ -57,7 +59,10 @@ func (c *Conn) work() (answered bool) {
 			break
 		}
 	}
-	if c.client.Collect(&c.out); c.out.Len() > 0 {
+	if len(c.queue) == 0 || !c.blocked.Load() { // what a blocked command causes must follow its reply, so the store collects
+		c.client.Collect(&c.out)
+	}
+	if c.out.Len() > 0 {
 		c.flush()
 		answered = true
 	}
@@ -65,8 +70,8 @@ func (c *Conn) work() (answered bool) {
 		c.setBlocked(c.paused)
 		c.busy.Store(false)
 	}
-	if len(c.in.unparsed())+c.tx.bytes > largestRead {
-		c.checkInput()
+	if unparsed := len(c.in.unparsed()); unparsed+c.tx.bytes > largestRead && c.fitsInput(unparsed) {
+		c.chargeWorkspace()
 	}
 	return answered
 }
@@ -177,6 +182,7 @@ func (c *Conn) runInStore() (parked bool) {
 	blocked := stop == l2.Waiting && calls[done].Spec != nil && calls[done].Spec.Is(command.Blocking)
 	if c.setBlocked(blocked); blocked {
 		c.parkedAt = time.Time{}
+		return !c.reauthorizeBlocked(&calls[done])
 	} else if stop != l2.Proceed && c.parkedAt.IsZero() {
 		c.parkedAt = time.Now()
 	}

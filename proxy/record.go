@@ -22,7 +22,7 @@ type commandTally struct {
 // record accounts for an answered call.
 func (c *Conn) record(call *l2.Call, reply []byte) {
 	if len(reply) > 0 && reply[0] == '-' {
-		c.server.stats.countError(call.Spec, reply)
+		c.server.stats.countError(call, reply)
 	}
 	if call.Spec == nil {
 		return

@@ -55,5 +55,5 @@ func (c *Conn) mute(mode replyMode, calls []l2.Call) {
 }
 
 func changesSubscriptions(spec *command.Spec) bool {
-	return spec != nil && spec.Group == command.GroupPubSub && spec.Is(command.WhileSubscribed)
+	return spec != nil && spec.Is(command.WhileSubscribed) && spec.Is(command.PubSub)
 }

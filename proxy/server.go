@@ -7,6 +7,8 @@ package proxy
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
 	"log/slog"
 	"maps"
 	"net"
@@ -15,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/acl"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/setting"
@@ -23,11 +26,11 @@ import (
 
 // Options is what a Server is made of.
 type Options struct {
-	Store    l2.Store
-	L1       *l1.Cache // nil for none
-	Origin   l2.Origin // nil for none
-	Password string    // empty for none
-	Log      *slog.Logger
+	Store  l2.Store
+	L1     *l1.Cache // nil for none
+	Origin l2.Origin // nil for none
+	Access Access
+	Log    *slog.Logger
 	// Memory is what all clients' buffers may take together, or 0. The other limits shrink to fit it.
 	Memory int64
 }
@@ -42,7 +45,6 @@ type Server struct {
 	versions *l2.Versions
 	l1       *l1.Cache
 	origin   l2.Origin
-	password password
 	log      *slog.Logger
 
 	handlers [command.MaxID]Handler
@@ -53,6 +55,10 @@ type Server struct {
 	limits   limits
 	evicting sync.Mutex
 	pauses   pauses
+
+	access   Access
+	users    *acl.Users
+	refusals acl.Log
 
 	slowlog     slowlog
 	spikes      spikeLog
@@ -69,7 +75,8 @@ type Server struct {
 	lastID atomic.Int64
 
 	start     sync.Once
-	stop      chan struct{}
+	life      context.Context
+	stop      context.CancelFunc
 	running   sync.WaitGroup
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -81,18 +88,21 @@ type Server struct {
 // New returns a server with the connection commands. Add others with Handle, then call Serve.
 func New(o Options) *Server {
 	s := &Server{
-		store: o.Store, versions: o.Store.Versions(), l1: o.L1, origin: o.Origin, password: newPassword(o.Password), log: o.Log,
-		stop: make(chan struct{}), conns: map[int64]*Conn{},
+		store: o.Store, versions: o.Store.Versions(), l1: o.L1, origin: o.Origin, access: o.Access, log: o.Log,
+		conns: map[int64]*Conn{},
 	}
+	s.life, s.stop = context.WithCancel(context.Background())
 	s.Handle(connectionCommands)
 	s.Handle(clientCommands)
 	s.Handle(configCommands)
 	s.Handle(serverCommands)
 	s.Handle(slowlogCommands)
 	s.Handle(latencyCommands)
+	s.Handle(aclCommands)
 	s.limits.fit(o.Memory)
 	s.settings.Add(s.limits.settings()...)
 	s.declareObservation()
+	s.declareAccess()
 	s.settings.Add(o.Store.Settings()...)
 	return s
 }
@@ -105,7 +115,8 @@ func (s *Server) Handle(handlers map[*command.Spec]Handler) {
 }
 
 // Serve accepts connections in the background, until Close closes the listener.
-func (s *Server) Serve(listener net.Listener) {
+// With secure they speak TLS; the listener must then be a plain one for TCP.
+func (s *Server) Serve(listener net.Listener, secure *tls.Config) {
 	s.start.Do(func() {
 		s.publishCommands()
 		s.clock.Store(time.Now().UnixMilli())
@@ -114,7 +125,7 @@ func (s *Server) Serve(listener net.Listener) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listeners = append(s.listeners, listener)
-	s.running.Go(func() { s.accept(listener) })
+	s.running.Go(func() { s.accept(listener, secure) })
 }
 
 // publishCommands settles which commands exist, and lets COMMAND and the HELP subcommands describe them.
@@ -125,20 +136,24 @@ func (s *Server) publishCommands() {
 			served = append(served, spec)
 		}
 	}
-	s.catalog = command.NewCatalog(served)
+	s.catalog = command.NewCatalog(slices.DeleteFunc(served, s.isDisabled))
 	for _, spec := range command.Introspection() {
 		s.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return s.catalog.Reply(c.Out, spec, args) }
 	}
 	for _, spec := range command.All() {
-		s.known[spec.ID] = s.catalog.Serves(spec)
+		s.known[spec.ID] = s.catalog.Serves(spec) && !s.isDisabled(spec)
 	}
+}
+
+func (s *Server) isDisabled(spec *command.Spec) bool {
+	return slices.Contains(s.access.Disabled, spec) || slices.Contains(s.access.Disabled, spec.Parent)
 }
 
 // Close stops listening, ends every connection and waits for them.
 func (s *Server) Close() {
 	s.mu.Lock()
 	s.closed = true
-	close(s.stop)
+	s.stop()
 	for _, listener := range s.listeners {
 		_ = listener.Close() // nothing is lost if it fails
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
 // Stats counts what a server has done.
@@ -15,7 +16,7 @@ type Stats struct {
 	Connected, Blocked atomic.Int64 // now
 	Buffered           atomic.Int64 // the bytes in clients' buffers now
 
-	Accepted, Rejected atomic.Int64
+	Accepted, Rejected, FailedHandshakes atomic.Int64
 	// Connections closed at a limit: their own on input or output, or that of all together.
 	InputOverruns, OutputOverruns, Evicted atomic.Int64
 
@@ -47,7 +48,7 @@ func (s *Stats) Errors() map[string]int64 {
 }
 
 func (s *Stats) reset() {
-	zero(&s.Accepted, &s.Rejected, &s.InputOverruns, &s.OutputOverruns, &s.Evicted)
+	zero(&s.Accepted, &s.Rejected, &s.FailedHandshakes, &s.InputOverruns, &s.OutputOverruns, &s.Evicted)
 	zero(&s.BytesIn, &s.BytesOut, &s.L1Hits, &s.L1Misses, &s.ErrorReplies)
 	for i := range s.Commands {
 		counts := &s.Commands[i]
@@ -65,12 +66,18 @@ func zero(counters ...*atomic.Int64) {
 	}
 }
 
-func (s *Stats) countError(spec *command.Spec, reply []byte) {
+func (s *Stats) countError(call *l2.Call, reply []byte) {
 	// Scripts can make codes up, so their number and length are bounded.
 	const maxCodes, maxCodeLength = 128, 32
-	if s.ErrorReplies.Add(1); spec != nil {
-		s.Commands[spec.ID].Failed.Add(1)
+	if call.Spec != nil && call.Refused {
+		s.Commands[call.Spec.ID].Rejected.Add(1)
+	} else if call.Spec != nil {
+		s.Commands[call.Spec.ID].Failed.Add(1)
 	}
+	if call.PassedOn {
+		return
+	}
+	s.ErrorReplies.Add(1)
 	code := "ERR"
 	if end := bytes.IndexByte(clip(reply[1:], maxCodeLength), ' '); end > 0 {
 		code = string(reply[1 : 1+end])

@@ -68,8 +68,18 @@ func (c *Conn) commit(exec *l2.Call, now time.Time) error {
 		return nil
 	}
 	queued, db := c.tx.calls[c.tx.start:], int(c.client.DB.Load())
+	restricted := !c.user.Load().Rules().Unrestricted()
 	for i := range queued {
 		call := &queued[i]
+		if restricted {
+			c.reauthorizeQueued(call)
+		}
+		if call.Reply != nil {
+			continue
+		}
+		if changesSubscriptions(call.Spec) {
+			c.noteSubscriptions(call, false)
+		}
 		if c.server.origin != nil {
 			if err := c.server.origin.Inspect(db, call, now); err != nil {
 				return err

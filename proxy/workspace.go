@@ -10,6 +10,7 @@ type workspace struct {
 	pipeline
 	tx     transaction
 	output []byte // while no connection has the workspace
+	spare  []byte // for the output as it is encrypted
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
@@ -27,7 +28,7 @@ func (c *Conn) returnWorkspace() {
 	if c.isPinned() || len(c.in.unparsed()) > 0 || c.out.Len() > 0 {
 		return
 	}
-	if max(c.in.largest, cap(c.out.Buf)) <= largestKept {
+	if max(c.in.largest, cap(c.out.Buf), cap(c.spare)) <= largestKept {
 		c.output = c.out.Buf
 		workspaces.Put(c.workspace)
 	}

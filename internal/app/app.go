@@ -43,6 +43,10 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*App, err
 }
 
 func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
+	access, secure, err := accessOf(cfg, log)
+	if err != nil {
+		return err
+	}
 	listeners, err := a.listen(ctx, cfg.Listen)
 	if err != nil {
 		return err
@@ -59,7 +63,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 		return err
 	}
 
-	options := proxy.Options{Store: store, Password: string(cfg.Password), Log: log}
+	options := proxy.Options{Store: store, Access: access, Log: log}
 	if a.Keeper != nil {
 		options.Origin = a.Keeper
 		a.gate(a.Keeper.Ready)
@@ -76,8 +80,8 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 
 	a.server = server
 	a.observe(controls)
-	for _, listener := range listeners {
-		server.Serve(listener)
+	if err := a.serve(cfg, listeners, secure); err != nil {
+		return err
 	}
 	a.phase.Store(serving)
 	return nil

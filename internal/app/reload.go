@@ -13,6 +13,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
 
@@ -23,9 +24,10 @@ const (
 	reloadRetry   = 2 * time.Second
 )
 
-// A reloader applies changes in the settings file's policies.
+// A reloader applies changes in the settings file's policies and users.
 type reloader struct {
 	flags   *pflag.FlagSet
+	server  *proxy.Server
 	keeper  *keeper.Keeper // nil without a database
 	started config.Config  // without its policies
 	log     *slog.Logger
@@ -35,7 +37,7 @@ type reloader struct {
 // WatchConfig reloads the policies whenever the file that the flags name changes, and on each
 // signal. It takes the flags and the settings that the App was started with.
 func (a *App) WatchConfig(flags *pflag.FlagSet, cfg *config.Config, log *slog.Logger, signals <-chan os.Signal) {
-	a.reloader = &reloader{flags: flags, keeper: a.Keeper, started: *cfg, log: log}
+	a.reloader = &reloader{flags: flags, server: a.server, keeper: a.Keeper, started: *cfg, log: log}
 	a.reloader.started.Policies = nil
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
@@ -52,9 +54,11 @@ func (a *App) Reload(ctx context.Context) error { return a.reloader.reload(ctx) 
 func (r *reloader) watch(ctx context.Context, policies []policy.Config, signals <-chan os.Signal) {
 	path := config.File(r.flags)
 	applied, _ := os.Stat(path)
-	if cfg, err := config.Load(r.flags); err == nil && !reflect.DeepEqual(cfg.Policies, policies) {
+	r.mu.Lock()
+	if cfg, err := config.Load(r.flags); err == nil && (!reflect.DeepEqual(cfg.Policies, policies) || r.usersDiffer(cfg)) {
 		applied = nil // it changed during start-up
 	}
+	r.mu.Unlock()
 	ticker := time.NewTicker(filePoll)
 	defer ticker.Stop()
 	var retry <-chan time.Time
@@ -100,6 +104,9 @@ func (r *reloader) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.reloadUsers(cfg); err != nil {
+		return err
+	}
 	set, err := policy.Compile(cfg.Policies)
 	if err != nil {
 		return err
@@ -108,7 +115,7 @@ func (r *reloader) reload(ctx context.Context) error {
 		return errors.New("mysql.url: a database can be added only by a restart")
 	}
 	if cfg.Policies = nil; !reflect.DeepEqual(*cfg, r.started) {
-		r.log.Warn("settings other than policies have changed, and need a restart")
+		r.log.Warn("settings other than policies and users have changed, and need a restart")
 	}
 	if r.keeper != nil {
 		ctx, cancel := context.WithTimeout(ctx, reloadTimeout)

@@ -65,13 +65,19 @@ func NewCatalog(served []*Spec) *Catalog {
 // Serves reports whether s, which may be nil, is in the catalog.
 func (c *Catalog) Serves(s *Spec) bool { return s != nil && c.served[s.ID] }
 
-// Find returns the served command with a full name such as "get" or "CLIENT|LIST", or nil.
-func (c *Catalog) Find(name []byte) *Spec {
-	first, second, nested := bytes.Cut(name, []byte("|"))
+// Named returns the command with a full name such as "get" or "CLIENT|LIST", or nil.
+func Named(name string) *Spec {
+	first, second, nested := bytes.Cut([]byte(name), []byte("|"))
 	s := Lookup(first)
 	if s != nil && nested {
-		s = s.Subcommand(second)
+		return s.Subcommand(second)
 	}
+	return s
+}
+
+// Find is Named for the commands that are served.
+func (c *Catalog) Find(name []byte) *Spec {
+	s := Named(string(name))
 	if !c.Serves(s) {
 		return nil
 	}

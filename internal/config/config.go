@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/certs"
 	"github.com/tiercel-cache/tiercel/policy"
 	queries "github.com/tiercel-cache/tiercel/sync/loader"
 	"github.com/tiercel-cache/tiercel/sync/schema"
@@ -28,6 +29,10 @@ type Config struct {
 	Drain                time.Duration   `mapstructure:"drain"`
 	Password             Secret          `mapstructure:"password"`
 	AllowUnauthenticated bool            `mapstructure:"allow_unauthenticated"`
+	Users                []User          `mapstructure:"users"`
+	DisableCommands      []Command       `mapstructure:"disable_commands"`
+	TLS                  certs.Files     `mapstructure:"tls"`
+	RedisConf            []Directive     `mapstructure:"redis_conf"`
 	MaxMemory            Size            `mapstructure:"max_memory"`
 	MaxLag               time.Duration   `mapstructure:"max_lag"`
 	FillWindow           time.Duration   `mapstructure:"fill_window"`
@@ -128,7 +133,7 @@ func (c *Config) check(given func(key string) bool) error {
 			return &fieldError{"mysql.url", err}
 		}
 	}
-	return cmp.Or(c.checkListeners(), c.checkOperation(), c.checkPolicies())
+	return cmp.Or(c.checkListeners(), c.checkAccess(), c.checkOperation(), c.checkPolicies())
 }
 
 func (c *Config) checkListeners() error {
@@ -137,10 +142,6 @@ func (c *Config) checkListeners() error {
 	}
 	taken := map[string]bool{string(c.Admin): true}
 	for _, l := range c.Listen {
-		if !l.local() && c.Password == "" && !c.AllowUnauthenticated {
-			return fault("listen", "%s can be reached from other machines and there is no password; "+
-				"set password (TIERCEL_PASSWORD), or allow_unauthenticated: true (TIERCEL_ALLOW_UNAUTHENTICATED) to let anyone in", l)
-		}
 		if taken[l.Address] && !strings.HasSuffix(l.Address, ":0") {
 			return fault("listen", "%s is named twice among listen and admin", l)
 		}

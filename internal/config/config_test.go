@@ -69,7 +69,7 @@ func TestSampleFile(t *testing.T) {
 
 	// Its examples are the comments with no space after the #.
 	examples := regexp.MustCompile(`(?m)^#(\w|  )`).ReplaceAllString(string(sample), "$1")
-	c := mustLoad(t, examples, "REDIS_PASSWORD=a", "DB_PASSWORD=b")
+	c := mustLoad(t, examples, "REDIS_PASSWORD=a", "DB_PASSWORD=b", "SHOP_PASSWORD=c", "--listen=tls://127.0.0.1:6380")
 	equal(t, "policies", len(c.Policies), 2)
 }
 
@@ -78,7 +78,7 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 		"TIERCEL_LISTEN=127.0.0.1:5", "TIERCEL_ADMIN=off", "TIERCEL_L1_MAX_MEMORY=0", "TIERCEL_MYSQL=mysql://u@db/shop",
 		"TIERCEL_PORT=tcp://10.0.0.1:6379", "TIERCEL_SERVICE_HOST=10.0.0.1",
 		"--listen=[::1]:6", "--listen=unix:///run/t.sock", "--persistence=none")
-	equal(t, "listen", c.Listen, []Listener{{"tcp", "[::1]:6"}, {"unix", "/run/t.sock"}})
+	equal(t, "listen", c.Listen, []Listener{{"tcp", "[::1]:6", false}, {"unix", "/run/t.sock", false}})
 	equal(t, "admin", c.Admin, "")
 	equal(t, "max_lag", c.MaxLag, 5*time.Second)
 	equal(t, "l1.max_memory", c.L1.MaxMemory, 0)
@@ -190,7 +190,15 @@ func TestRefusals(t *testing.T) {
 		{"", "--listen=[::]:6379", "allow_unauthenticated"},
 		{"", "--listen=localhost:70000", "--listen: listen[0]: want host:port"},
 		{"", "--listen=redis://:" + secret + "@localhost:1", "want host:port"},
-		{"", "--listen=tls://127.0.0.1:6380", "tls:// is not supported"},
+		{"", "--listen=tls://127.0.0.1:6380", "needs tls.cert_file and tls.key_file"},
+		{"tls: {cert_file: a, key_file: b}", "", "no address in listen starts with tls://"},
+		{"users: [{name: app, rules: +get}]", "", "users[0].password: is missing"},
+		{"users: [{name: app, password: x, rules: +gett}]", "", `users[0].rules: "+gett": Unknown command`},
+		{"users: [{name: app, rules: on " + secret + "}]", "", "users[0].rules: rule 2: Syntax error"},
+		{"users: [{name: app, password: x, rules: nopass}]", "", "remove the password"},
+		{"users: [{name: app, rules: nopass}]", "--listen=0.0.0.0:6379", "no password for the user app"},
+		{"disable_commands: [FLUSHAL]", "", "disable_commands[0]: want a command"},
+		{"redis_conf: [requirepass " + secret + "]", "", "is called password"},
 		{"", "--upstream=redis://:" + secret + "@cache", "--upstream: upstream.url: not supported"},
 		{"", "TIERCEL_UPSTREAM_URL=", "upstream.url: not supported"},
 		{"", "--mysql=u:" + secret + "@tcp(db)/shop", "--mysql: mysql.url: want mysql://"},

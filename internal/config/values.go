@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -104,25 +103,29 @@ func parseBool(text string) (bool, error) {
 type Listener struct {
 	Network string // tcp or unix
 	Address string
+	TLS     bool
 }
 
-// UnmarshalText reads host:port, tcp://host:port or unix:///path.
+// UnmarshalText reads host:port, tcp://host:port, tls://host:port or unix:///path.
 func (l *Listener) UnmarshalText(text []byte) error {
 	scheme, address, found := strings.Cut(string(text), "://")
 	if !found {
 		scheme, address = "tcp", scheme
 	}
 	*l = Listener{Network: strings.ToLower(scheme), Address: address}
-	switch {
-	case l.Network == "tcp" && isHostPort(address), l.Network == "unix" && address != "":
-		return nil
-	case l.Network == "tls":
-		return errors.New("tls:// is not supported by this version of Tiercel; want host:port or unix:///path")
+	if l.Network == "tls" {
+		l.Network, l.TLS = "tcp", true
 	}
-	return fmt.Errorf("want host:port or unix:///path, such as 127.0.0.1:6379, got %s", quote(string(text)))
+	if l.Network == "tcp" && isHostPort(address) || l.Network == "unix" && address != "" {
+		return nil
+	}
+	return fmt.Errorf("want host:port, tls://host:port or unix:///path, such as 127.0.0.1:6379, got %s", quote(string(text)))
 }
 
 func (l Listener) String() string {
+	if l.TLS {
+		return "tls://" + l.Address
+	}
 	if l.Network == "tcp" {
 		return l.Address
 	}

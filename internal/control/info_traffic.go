@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/acl"
 	"github.com/tiercel-cache/tiercel/internal/command"
 )
 
@@ -52,6 +53,11 @@ func (r *report) totals() {
 	r.int("total_error_replies", r.stats.ErrorReplies.Load())
 	r.int("client_query_buffer_limit_disconnections", r.stats.InputOverruns.Load())
 	r.int("client_output_buffer_limit_disconnections", r.stats.OutputOverruns.Load())
+	r.int("failed_tls_handshakes", r.stats.FailedHandshakes.Load())
+	r.int("acl_access_denied_auth", r.Server.Refusals(acl.ForAuth))
+	r.int("acl_access_denied_cmd", r.Server.Refusals(acl.ForCommand))
+	r.int("acl_access_denied_key", r.Server.Refusals(acl.ForKey))
+	r.int("acl_access_denied_channel", r.Server.Refusals(acl.ForChannel))
 }
 
 func (r *report) commands() {
