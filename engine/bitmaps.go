@@ -162,14 +162,14 @@ var bitOperations = map[string]struct {
 	apply         bitmap.Operation
 	needsTwo, one bool
 }{
-	"AND":   {apply: func(x uint64, t *bitmap.Tally) uint64 { return x & t.All }},
-	"OR":    {apply: func(x uint64, t *bitmap.Tally) uint64 { return x | t.Any }},
-	"XOR":   {apply: func(x uint64, t *bitmap.Tally) uint64 { return x ^ t.Odd }},
-	"ONE":   {apply: func(x uint64, t *bitmap.Tally) uint64 { return (x ^ t.Any) &^ t.Several }},
-	"NOT":   {apply: func(x uint64, _ *bitmap.Tally) uint64 { return ^x }, one: true},
-	"DIFF":  {apply: func(x uint64, t *bitmap.Tally) uint64 { return x &^ t.Any }, needsTwo: true},
-	"DIFF1": {apply: func(x uint64, t *bitmap.Tally) uint64 { return t.Any &^ x }, needsTwo: true},
-	"ANDOR": {apply: func(x uint64, t *bitmap.Tally) uint64 { return x & t.Any }, needsTwo: true},
+	"AND":   {apply: bitmap.And},
+	"OR":    {apply: bitmap.Or},
+	"XOR":   {apply: bitmap.Xor},
+	"ONE":   {apply: bitmap.One},
+	"NOT":   {apply: bitmap.Not, one: true},
+	"DIFF":  {apply: bitmap.Diff, needsTwo: true},
+	"DIFF1": {apply: bitmap.Diff1, needsTwo: true},
+	"ANDOR": {apply: bitmap.AndOr, needsTwo: true},
 }
 
 func (c *session) bitOp(args [][]byte) error {
@@ -198,10 +198,10 @@ func (c *session) bitOp(args [][]byte) error {
 		c.db.drop(target)
 		return nil
 	case inPlace:
-		bitmap.Combine(c.db.put(target, c.db.edit(target), shape, length).Value(), operation.apply, sources)
+		operation.apply(c.db.put(target, c.db.edit(target), shape, length).Value(), sources)
 	default:
 		result := make([]byte, length)
-		bitmap.Combine(result, operation.apply, sources)
+		operation.apply(result, sources)
 		c.db.putValue(target, c.db.edit(target), shape, result)
 	}
 	c.db.changed(target, classString, "set")

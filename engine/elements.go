@@ -27,14 +27,7 @@ func (from elements) collect() (all []element) {
 // distinct picks up to count different elements, each with equal chance.
 func (from elements) distinct(count int) []element {
 	if from.table == nil || count > from.table.Len()/3 {
-		all := from.collect()
-		for i := range min(count, len(all)) {
-			if count < len(all) {
-				j := i + rand.IntN(len(all)-i)
-				all[i], all[j] = all[j], all[i]
-			}
-		}
-		return all[:min(count, len(all))]
+		return from.sample(count)
 	}
 	picked, seen := make([]element, 0, count), make(map[packed.Ref]bool, count)
 	for len(picked) < count {
@@ -46,15 +39,35 @@ func (from elements) distinct(count int) []element {
 	return picked
 }
 
+// sample is distinct in one pass, which holds no more than it picks.
+func (from elements) sample(count int) []element {
+	picked, seen := make([]element, 0, min(count, 16)), 0
+	for name, value := range from.all {
+		if seen++; seen <= count {
+			picked = append(picked, element{name, value})
+		} else if i := rand.IntN(seen); i < count {
+			picked[i] = element{name, value}
+		}
+	}
+	if count < seen {
+		rand.Shuffle(count, func(i, j int) { picked[i], picked[j] = picked[j], picked[i] })
+	}
+	return picked
+}
+
 // picker returns a function that picks any element, or nil if there is none.
-func (from elements) picker() func() element {
+func (from elements) picker(repeats bool) func() element {
 	if from.table != nil {
 		return func() element {
 			e := from.table.Random()
 			return element{e.Key(), e.Value()}
 		}
 	}
-	all := from.collect()
+	most := 1
+	if repeats {
+		most = math.MaxInt
+	}
+	all := from.sample(most)
 	if len(all) == 0 {
 		return nil
 	}
@@ -111,7 +124,7 @@ func (c *session) replyPicks(p picking, from elements, writeValue func([]byte)) 
 	}
 	// No stored data bounds a reply with repeats, so these limits do.
 	const maxRepeats = 1 << 24
-	switch pick, start := from.picker(), c.out.Len(); {
+	switch pick, start := from.picker(p.counted), c.out.Len(); {
 	case pick == nil && p.counted:
 		c.out.Array(0)
 	case pick == nil:

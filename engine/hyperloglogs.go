@@ -27,8 +27,6 @@ func hyperLogLogIn(e packed.Entry, err error) (sketch.HyperLogLog, error) {
 		return nil, err
 	case !h.HasHeader():
 		return nil, errNotHyperLogLog
-	case !h.Intact():
-		return nil, errCorruptHyperLogLog
 	default:
 		return h, nil
 	}
@@ -62,7 +60,9 @@ func (c *session) pfadd(args [][]byte) error {
 	changed := !e.Exists()
 	for _, member := range args[2:] {
 		var raised bool
-		h, raised = h.Add(member, c.engine.limits.hllSparseBytes)
+		if h, raised = h.Add(member, c.engine.limits.hllSparseBytes); h == nil {
+			return errCorruptHyperLogLog
+		}
 		changed = changed || raised
 	}
 	if c.out.Flag(changed); changed {
@@ -74,10 +74,13 @@ func (c *session) pfadd(args [][]byte) error {
 func (c *session) uniteHyperLogLogs(union *sketch.Registers, keys [][]byte) (anyDense bool, err error) {
 	for _, key := range keys {
 		h, err := hyperLogLogIn(c.readAs(key, kindString))
-		if err != nil {
+		switch {
+		case err != nil:
 			return false, err
-		}
-		if h != nil {
+		case h == nil:
+		case !h.Intact():
+			return false, errCorruptHyperLogLog
+		default:
 			union.Merge(h)
 			anyDense = anyDense || h.Dense()
 		}
@@ -93,16 +96,17 @@ func (c *session) pfcount(args [][]byte) error {
 		return err
 	}
 	e, err := c.readAs(args[1], kindString)
-	if h := sketch.HyperLogLog(valueOf(e)); h.HasHeader() {
-		if count, fresh := h.Remembered(); fresh {
-			c.out.Int64(count)
-			return nil
-		}
-	}
 	h, err := hyperLogLogIn(e, err)
 	if h == nil {
 		c.out.Int(0)
 		return err
+	}
+	if count, fresh := h.Remembered(); fresh {
+		c.out.Int64(count)
+		return nil
+	}
+	if !h.Intact() {
+		return errCorruptHyperLogLog
 	}
 	var registers sketch.Registers
 	registers.Merge(h)
@@ -130,7 +134,7 @@ func (c *session) pfmerge(args [][]byte) error {
 	if anyDense {
 		h = h.ToDense()
 	}
-	c.storeHyperLogLog(args[1], e, h.Absorb(&union, c.engine.limits.hllSparseBytes))
+	c.storeHyperLogLog(args[1], e, h.Become(&union, c.engine.limits.hllSparseBytes))
 	c.out.OK()
 	return nil
 }

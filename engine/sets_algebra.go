@@ -47,19 +47,24 @@ func (c *session) readSets(keys [][]byte) ([]setOperand, error) {
 	return operands, nil
 }
 
-func (c *session) calculateSet(operation setOperation, keys [][]byte) (*setValue, error) {
+func (c *session) calculateSet(operation setOperation, keys [][]byte, stored bool) (*setValue, error) {
 	operands, err := c.readSets(keys)
 	if err != nil {
 		return nil, err
 	}
 	result := &setValue{db: c.db, draft: true}
+	// A packed set is searched from its start for each new member, which only a lasting one repays.
+	const fewMembers = 24
+	if !stored && slices.ContainsFunc(operands, func(s setOperand) bool { return s.count > fewMembers && !s.isIntegers() }) {
+		result.unpack()
+	}
 	operation(result, operands)
 	return result, nil
 }
 
 func replyingSet(operation setOperation) handler {
 	return func(c *session, args [][]byte) error {
-		result, err := c.calculateSet(operation, args[1:])
+		result, err := c.calculateSet(operation, args[1:], false)
 		if err == nil {
 			c.replySet(result)
 			result.discard()
@@ -70,7 +75,7 @@ func replyingSet(operation setOperation) handler {
 
 func storingSet(operation setOperation) handler {
 	return func(c *session, args [][]byte) error {
-		result, err := c.calculateSet(operation, args[2:])
+		result, err := c.calculateSet(operation, args[2:], true)
 		if err == nil {
 			c.out.Int(result.len())
 			result.store(args[1], c.call.Spec.Name)

@@ -141,12 +141,12 @@ func (s *sorter) ordered(key []byte) ([][]byte, error) {
 	default:
 		return nil, errWrongType
 	}
+	from, to := s.window(len(all))
 	if !s.unsorted {
-		if err := s.arrange(all); err != nil {
+		if err := s.arrange(all, to); err != nil {
 			return nil, err
 		}
 	}
-	from, to := s.window(len(all))
 	return all[from:to], nil
 }
 
@@ -174,38 +174,56 @@ type sortItem struct {
 	index int
 }
 
-func (s *sorter) arrange(all [][]byte) error {
-	items := make([]sortItem, len(all))
-	for i, element := range all {
-		weight, found, ok := element, true, true
-		if s.by != nil {
-			weight, found = s.lookUp(s.by, element)
-		}
-		switch items[i] = (sortItem{text: element, index: i}); {
-		case s.alpha && !found:
-			items[i].score, items[i].text = -1, nil
-		case s.alpha:
-			items[i].text = weight
-		case found:
-			items[i].score, ok = resp.ParseFloat(weight)
-		}
-		if !ok {
-			return resp.Error("ERR One or more scores can't be converted into double")
-		}
+func (s *sorter) weigh(element []byte, index int) (item sortItem, ok bool) {
+	weight, found := element, true
+	if s.by != nil {
+		weight, found = s.lookUp(s.by, element)
 	}
+	switch item, ok = (sortItem{text: element, index: index}), true; {
+	case s.alpha && !found:
+		item.score, item.text = -1, nil
+	case s.alpha:
+		item.text = weight
+	case found:
+		item.score, ok = resp.ParseFloat(weight)
+	}
+	return item, ok
+}
+
+// arrange puts the first wanted elements of the order in their places, and spoils the rest.
+func (s *sorter) arrange(all [][]byte, wanted int) error {
 	direction := 1
 	if s.descending {
 		direction = -1
 	}
-	slices.SortFunc(items, func(a, b sortItem) int {
+	compare := func(a, b sortItem) int {
 		if a.score != b.score {
 			return direction * cmp.Compare(a.score, b.score)
 		}
 		return cmp.Or(direction*bytes.Compare(a.text, b.text), a.index-b.index)
-	})
-	original := slices.Clone(all)
-	for i, item := range items {
-		all[i] = original[item.index]
+	}
+	// When the candidates fill their room, only the best stay, and the last of those bars worse ones.
+	wanted = max(wanted, min(1, len(all)))
+	items, cut := make([]sortItem, 0, min(len(all), 3*wanted)), false
+	for i, element := range all {
+		item, ok := s.weigh(element, i)
+		if !ok {
+			return resp.Error("ERR One or more scores can't be converted into double")
+		}
+		if len(items) == cap(items) {
+			slices.SortFunc(items, compare)
+			items, cut = items[:wanted], true
+		}
+		if !cut || compare(item, items[wanted-1]) < 0 {
+			items = append(items, item)
+		}
+	}
+	slices.SortFunc(items, compare)
+	for i, item := range items[:wanted] {
+		items[i].text = all[item.index]
+	}
+	for i, item := range items[:wanted] {
+		all[i] = item.text
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ var _ = register(family{
 var _ = register(family{
 	name:   "hyperloglogs",
 	keys:   `p<0..3>`,
-	create: `DEL $own1 ; PFADD $own1 m<0..999>{0,9}`, // Redis adds to some damaged strings, and Tiercel to none
+	create: `DEL $own1 ; PFADD $own1 m<0..999>{0,9}`, // a PFADD that meets damage leaves half its work in Redis
 	templates: `
 		10: PFADD $key (m<0..99>|$value){0,5}
 		4: PFADD $key <0..99999999>{100,700}

@@ -72,6 +72,9 @@ func predictable(r request) bool {
 	if i, scans := cursors[s]; scans && i < len(r.args) && r.args[i] != "0" && r.args[i] != "x" {
 		return false
 	}
+	if s == command.BitField && slices.Contains(r.args, "-9223372036854775808") {
+		return false // Redis's own arithmetic overflows, and saturates at the wrong end
+	}
 	for i := 2; i < len(r.args); i++ {
 		var u unit
 		switch {

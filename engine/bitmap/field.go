@@ -1,5 +1,7 @@
 package bitmap
 
+import "encoding/binary"
+
 // Field is an integer within a bitmap: 1 to 64 bits if signed, and at most 63 if not.
 type Field struct {
 	Offset int64
@@ -48,4 +50,24 @@ func (f Field) Add(value, by int64) (saturated int64, fits bool) {
 		return least, false
 	}
 	return value + by, true
+}
+
+func wordAt(data []byte, offset int) uint64 {
+	if offset+8 <= len(data) {
+		return binary.BigEndian.Uint64(data[offset:])
+	}
+	var padded [8]byte
+	copy(padded[:], data[min(offset, len(data)):])
+	return binary.BigEndian.Uint64(padded[:])
+}
+
+// putWord writes as much of a word as there is room for.
+func putWord(data []byte, word uint64) {
+	if len(data) >= 8 {
+		binary.BigEndian.PutUint64(data, word)
+		return
+	}
+	var whole [8]byte
+	binary.BigEndian.PutUint64(whole[:], word)
+	copy(data, whole[:])
 }

@@ -14,7 +14,7 @@ import (
 //	the rest     the registers: six bits each from the lowest bit on if dense, or else in runs
 //
 // Anyone can write such a string. HasHeader must hold before any other method is called, and Intact
-// before any that reads the registers.
+// before any but Add that reads the registers.
 type HyperLogLog []byte
 
 // Registers is a HyperLogLog unpacked.
@@ -60,9 +60,6 @@ func (h HyperLogLog) Intact() bool {
 	offset, covered := headerSize, 0
 	for offset < len(h) && covered < registerCount {
 		var r run
-		if h[offset]&runKindMask == longZeros && offset+1 == len(h) {
-			return false
-		}
 		r, offset = h.runAt(offset)
 		covered += r.length
 	}
@@ -79,6 +76,7 @@ func (h HyperLogLog) Remembered() (count int64, fresh bool) {
 func (h HyperLogLog) Remember(count int64) { binary.LittleEndian.PutUint64(h[countAt:], uint64(count)) }
 
 // Add adds a member as append would, turning dense rather than grow past maxSparse bytes.
+// It reads only as far as it must, and returns nil if it meets damage.
 func (h HyperLogLog) Add(member []byte, maxSparse int) (_ HyperLogLog, changed bool) {
 	const seed = 0xadc83b19
 	hash := murmur(member, seed)
@@ -89,12 +87,15 @@ func (h HyperLogLog) Add(member []byte, maxSparse int) (_ HyperLogLog, changed b
 	return h, changed
 }
 
-// Absorb adds all members of some registers, as Add does one.
-func (h HyperLogLog) Absorb(from *Registers, maxSparse int) HyperLogLog {
-	for index, value := range from {
-		if value != 0 {
-			h, _ = h.raise(index, value, maxSparse)
+// Become takes the values of registers into which h has been merged.
+func (h HyperLogLog) Become(union *Registers, maxSparse int) HyperLogLog {
+	for index := 0; index < registerCount && !h.Dense(); index++ {
+		if union[index] != 0 {
+			h, _ = h.raise(index, union[index], maxSparse)
 		}
+	}
+	if h.Dense() {
+		union.pack(h)
 	}
 	h[headerSize-1] |= staleBit
 	return h
@@ -104,6 +105,9 @@ func (h HyperLogLog) raise(index int, value uint8, maxSparse int) (_ HyperLogLog
 	if !h.Dense() {
 		if raised, changed, fits := h.raiseSparse(index, value, maxSparse); fits {
 			return raised, changed
+		}
+		if !h.Intact() {
+			return nil, false
 		}
 		h = h.ToDense()
 	}
@@ -130,23 +134,17 @@ func (h HyperLogLog) ToDense() HyperLogLog {
 	}
 	var registers Registers
 	registers.Merge(h)
-	dense := append(make(HyperLogLog, 0, denseSize), h[:headerSize]...)
+	dense := make(HyperLogLog, denseSize)
+	copy(dense, h[:headerSize])
 	dense[formAt] = formDense
-	for r := registers[:]; len(r) > 0; r = r[4:] {
-		dense = append(dense, r[0]|r[1]<<6, r[1]>>2|r[2]<<4, r[2]>>4|r[3]<<2)
-	}
+	registers.pack(dense)
 	return dense
 }
 
 // Merge adds the members of h.
 func (r *Registers) Merge(h HyperLogLog) {
 	if h.Dense() {
-		for from, to := h[headerSize:], r[:]; len(from) >= 3 && len(to) >= 4; from, to = from[3:], to[4:] {
-			to[0] = max(to[0], from[0]&registerMask)
-			to[1] = max(to[1], (from[0]>>6|from[1]<<2)&registerMask)
-			to[2] = max(to[2], (from[1]>>4|from[2]<<4)&registerMask)
-			to[3] = max(to[3], from[2]>>2)
-		}
+		r.mergeDense(h)
 		return
 	}
 	for offset, index := headerSize, 0; offset < len(h); {
@@ -162,10 +160,7 @@ func (r *Registers) Merge(h HyperLogLog) {
 // Count estimates the number of members by Ertl's improved estimator, as Redis does.
 func (r *Registers) Count() int64 {
 	const m = float64(registerCount)
-	var histogram [256]int32
-	for _, value := range r {
-		histogram[value]++
-	}
+	histogram := r.histogram()
 	z := m * tau(1-float64(histogram[rankBits+1])/m)
 	for rank := rankBits; rank > 0; rank-- {
 		z = (z + float64(histogram[rank])) / 2

@@ -72,6 +72,7 @@ func FuzzHyperLogLog(f *testing.F) {
 	f.Fuzz(func(t *testing.T, runs, member []byte) {
 		h := HyperLogLog(slices.Concat(EmptyHyperLogLog(nil)[:headerSize], runs))
 		if !h.Intact() {
+			h.Add(member, 3000)
 			return
 		}
 		want, _ := h.ToDense().Add(member, 0)

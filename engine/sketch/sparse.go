@@ -14,24 +14,25 @@ type run struct {
 }
 
 const (
-	runKindMask = 0xc0
-	longZeros   = 0x40
-	valueRun    = 0x80
+	longZeros = 0x40
+	valueRun  = 0x80
 
 	maxShortZeros  = 64
 	maxValueRun    = 4
 	maxSparseValue = 32
 )
 
+// runAt returns an offset past the end for a run that is cut short.
 func (h HyperLogLog) runAt(offset int) (r run, next int) {
 	switch b := h[offset]; {
 	case b >= valueRun:
 		return run{b>>2&(maxSparseValue-1) + 1, int(b%maxValueRun) + 1}, offset + 1
-	case b >= longZeros:
-		return run{0, int(b-longZeros)<<8 + int(h[offset+1]) + 1}, offset + 2
-	default:
+	case b < longZeros:
 		return run{0, int(b) + 1}, offset + 1
+	case offset+1 < len(h):
+		return run{0, int(b-longZeros)<<8 + int(h[offset+1]) + 1}, offset + 2
 	}
+	return run{}, offset + 2
 }
 
 func (r run) appendTo(sparse []byte) []byte {
@@ -47,14 +48,18 @@ func (r run) appendTo(sparse []byte) []byte {
 	}
 }
 
-// raiseSparse splits the run that holds a register. It changes nothing if the result does not fit the sparse form.
+// raiseSparse splits the run that holds a register. It changes nothing if the result does not
+// fit the sparse form, or the runs end too soon.
 func (h HyperLogLog) raiseSparse(index int, value uint8, maxSparse int) (_ HyperLogLog, changed, fits bool) {
 	if value > maxSparseValue {
 		return h, false, false
 	}
-	previous, offset := headerSize, headerSize
-	old, next := h.runAt(offset)
+	var old run
+	previous, offset, next := headerSize, headerSize, headerSize
 	for index >= old.length {
+		if next >= len(h) {
+			return h, false, false
+		}
 		index, previous, offset = index-old.length, offset, next
 		old, next = h.runAt(offset)
 	}
