@@ -8,7 +8,7 @@ var _ = register(family{
 		"offset":  `8:<-12..12>|<-300..300>|9223372036854775807|-9223372036854775808`,
 		"letters": `(a|b|c)^{1,24}`,
 		"oddFloat": `[-|+](<0..9>^{1,25}[.<0..9>^{0,25}][(e|E)[-|+]<0..40>]|<1..9>e[-](308|324|400|4932|4933|4950|4952|99999)|` +
-			`0e99999|0x<0..99>[.8][p[-]<0..9>]|0x1ffffffffffffff1|0x1p2000|0x|infinity|INF|infinit|.|e1|1e|1e+|1_0|0b1|0o7|1p1|"1\x00")`,
+			`0e99999|0x<0..99>[.8][p[-]<0..9>]|0x1ffffffffffffff1|0x1p2000|0x|infinity|INF|infi|.|e1|1e|1e+|1_0|0b1|0o7|1p1|"1\x00")`,
 		"digest":    `9555e8555c62dcfd|9555E8555C62DCFD|0000000000000000|zzzzzzzzzzzzzzzz`, // the first two are hello's
 		"setOption": `NX|XX|GET|KEEPTTL|$expiry`,
 	},

@@ -32,6 +32,26 @@ func randomShape(random *rand.Rand) Shape {
 	return Shape{Kind(random.IntN(16)), random.IntN(2) == 0, random.Int64N(2) * random.Int64N(1000), random.Uint64N(2) * random.Uint64()}
 }
 
+func expireBefore500(t *testing.T, table *Table, model map[string]modelEntry) {
+	t.Helper()
+	for more := true; more; {
+		var expired []Entry
+		expired, more = table.AppendExpired(nil, 500, 100)
+		for _, e := range expired {
+			if deadline := e.Deadline(); deadline == 0 || deadline >= 500 {
+				t.Fatalf("deadline %d counted as before 500", deadline)
+			}
+			delete(model, string(e.Key()))
+			table.Remove(e)
+		}
+	}
+	for key, want := range model {
+		if want.shape.Deadline != 0 && want.shape.Deadline < 500 {
+			t.Fatalf("%s was not found expired", key)
+		}
+	}
+}
+
 func TestTableAgreesWithAMap(t *testing.T) {
 	arena, table := newTestTable(t)
 	random, model := rand.New(rand.NewPCG(1, 2)), map[string]modelEntry{}
@@ -76,22 +96,7 @@ func TestTableAgreesWithAMap(t *testing.T) {
 		model[string(key)] = want
 	}
 
-	for more := true; more; {
-		var expired []Entry
-		expired, more = table.AppendExpired(nil, 500, 100)
-		for _, e := range expired {
-			if deadline := e.Deadline(); deadline == 0 || deadline >= 500 {
-				t.Fatalf("deadline %d counted as before 500", deadline)
-			}
-			delete(model, string(e.Key()))
-			table.Remove(e)
-		}
-	}
-	for key, want := range model {
-		if want.shape.Deadline != 0 && want.shape.Deadline < 500 {
-			t.Fatalf("%s was not found expired", key)
-		}
-	}
+	expireBefore500(t, table, model)
 	if table.Len() != len(model) || int64(table.Bytes()) != arena.Used() {
 		t.Fatalf("%d entries in %d bytes, want %d in %d", table.Len(), table.Bytes(), len(model), arena.Used())
 	}

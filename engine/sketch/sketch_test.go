@@ -70,7 +70,7 @@ func FuzzHyperLogLog(f *testing.F) {
 		f.Add([]byte(runs), []byte("member"))
 	}
 	f.Fuzz(func(t *testing.T, runs, member []byte) {
-		h := HyperLogLog(slices.Concat(EmptyHyperLogLog(nil)[:headerSize], runs))
+		h := slices.Concat(EmptyHyperLogLog(nil)[:headerSize], runs)
 		if !h.Intact() {
 			h.Add(member, 3000)
 			return

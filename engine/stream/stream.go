@@ -11,7 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/packed"
 )
 
-// Stream's whole state is its exported fields, its entries and its groups.
+// Stream is one log. Its whole state is its exported fields, its entries and its groups.
 type Stream struct {
 	// LastID is at least the greatest ID ever added.
 	LastID ID
@@ -74,8 +74,8 @@ func (s *Stream) Add(id ID, fields [][]byte, limits Limits) {
 	if end > s.arena.Size(b.ref) {
 		s.resize(b, end+min(end/2, b.end))
 	}
-	header := append(s.arena.Bytes(b.ref)[:b.end], flags)
-	appendNested(binary.AppendUvarint(binary.AppendUvarint(header, millis), id.Seq), size, body, step)
+	filled := s.arena.Bytes(b.ref)[:b.end]
+	appendNested(binary.AppendUvarint(binary.AppendUvarint(append(filled, flags), millis), id.Seq), size, body, step)
 	b.end, b.last, s.LastID = end, id, id
 	b.live++
 	s.length++
