@@ -24,7 +24,7 @@ local function out(...)
   for i = 1, select('#', ...) do parts[i] = show((select(i, ...)), 0) end
   log[#log + 1] = table.concat(parts, ' ')
 end
-local function many(n, ...) return unpack({10, 20, 30}, 1, n) end
+local function many(n, ...) return unpack({10, 20, 30}, 1, (n == 0 or n == 2) and n or 3) end
 local function id(...) return ... end
 local meta = {__index = function(_, k) return k end, __call = function(_, ...) return ... end, __unm = function() return 'neg' end,
   __add = function(x, y) return type(x) .. type(y) end, __mod = function(x, y) return type(y) end, __len = function() return 99 end,

@@ -148,7 +148,7 @@ func (l *layout) decode(field string) float64 {
 
 func (r *Runtime) structUnpack(thread *vm.LState) int {
 	l, data, offset := r.newLayout(thread), checkString(thread, 2), optInt(thread, 3, 1)-1
-	if offset < 0 {
+	if offset == -1 {
 		panic(badArgument{3, "offset must be 1 or greater"})
 	}
 	for thread.SetTop(0); l.next(); offset += l.size {
@@ -161,7 +161,7 @@ func (r *Runtime) structUnpack(thread *vm.LState) int {
 			thread.Pop(1)
 			l.size = int(min(numeral.TruncateUnsigned(size), math.MaxInt32))
 		}
-		if l.size > len(data)-offset {
+		if offset < 0 || l.size > len(data)-offset {
 			panic(badArgument{2, "data string too short"})
 		}
 		switch field := data[offset : offset+l.size]; l.kind {

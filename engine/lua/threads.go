@@ -100,13 +100,16 @@ func (r *Runtime) pcall(thread *vm.LState) int {
 	if problem == nil {
 		return thread.GetTop()
 	}
-	// Redis raises tables, and unwraps them here for the scripts that expect the strings of old.
-	if table, ok := problem.(*vm.LTable); ok {
-		if message := table.RawGetString("err"); vm.LVCanConvToString(message) {
-			problem = message
-		}
+	table, ok := problem.(*vm.LTable)
+	if !ok {
+		return push(thread, vm.LFalse, problem)
 	}
-	return push(thread, vm.LFalse, problem)
+	// Redis raises tables, and unwraps them here for the scripts that expect the strings of old.
+	message := table.RawGetString("err")
+	if vm.LVCanConvToString(message) {
+		return push(thread, vm.LFalse, message)
+	}
+	return push(thread, vm.LFalse, table, message)
 }
 
 func (r *Runtime) xpcall(thread *vm.LState) int {
