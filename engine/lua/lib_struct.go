@@ -152,7 +152,9 @@ func (r *Runtime) structUnpack(thread *vm.LState) int {
 		panic(badArgument{3, "offset must be 1 or greater"})
 	}
 	for thread.SetTop(0); l.next(); offset += l.size {
-		offset += l.padding(offset)
+		if offset >= 0 {
+			offset += l.padding(offset)
+		}
 		if l.kind == 'c' && l.size == 0 {
 			size, ok := toNumber(thread.Get(-1))
 			if !ok {

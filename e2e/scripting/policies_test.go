@@ -1,0 +1,41 @@
+package scripting
+
+import (
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/app/apptest"
+	"github.com/tiercel-cache/tiercel/internal/testenv"
+)
+
+func startOnShops(t *testing.T, db *testenv.Database) string {
+	db.Exec("CREATE TABLE shop (id INT PRIMARY KEY, name VARCHAR(40)); INSERT INTO shop VALUES (1, 'tea'), (2, 'rice')")
+	const policies = `policies: [{key: "shop:<id>", table: shop, load: value, columns: [name]}]`
+	addr := apptest.Start(t, policies, "--persistence", "none", "--mysql", db.URL()).Addr
+	dial(t, addr).Await("GET shop:1", `"tea"`)
+	return addr
+}
+
+func TestScriptsReadThroughPolicies(t *testing.T) {
+	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
+		addr := startOnShops(t, db)
+		c := dial(t, addr)
+		c.Play(`
+			EVAL "return redis.call('get','shop:2')" 0 => -TRYAGAIN ...
+			EVAL "return redis.call('exists','shop:9')" 0 => -TRYAGAIN ...
+			EVAL "return redis.call('mget',unpack(KEYS))" 2 shop:2 shop:9 => ["rice" nil]
+			EVAL "return redis.call('set',KEYS[1],'x')" 1 shop:2 => -ERR ...
+			GET shop:2 => "rice"`)
+
+		// The row changes while a script keeps its invalidation waiting.
+		runner := dial(t, addr)
+		c.Play("CONFIG SET busy-reply-threshold 1 => OK")
+		runner.send("EVAL", "while true do end", "0")
+		c.Await("GET shop:2", "BUSY")
+		db.Exec("UPDATE shop SET name = 'oats' WHERE id = 2")
+		c.Play("SCRIPT KILL => OK")
+		runner.Expect("-ERR Script killed...")
+		runner.Play(`
+			CACHE.SYNC => OK
+			EVAL "return redis.call('get',KEYS[1])" 1 shop:2 => "oats"`)
+	})
+}
