@@ -57,9 +57,8 @@ type session struct {
 // Open starts a client's session, in database 0.
 func (e *Engine) Open(client *l2.Client) l2.Conn {
 	c := &session{engine: e, client: client, db: e.dbs[0]}
-	e.lock()
-	defer e.unlock()
-	if e.sessions[client.ID] = c; e.disk != nil {
+	e.soon(func() { e.sessions[client.ID] = c }) // it may have come to kill a script
+	if e.disk != nil {
 		return e.openDurable(c)
 	}
 	return c
@@ -68,7 +67,10 @@ func (e *Engine) Open(client *l2.Client) l2.Conn {
 // Do runs calls under one hold of the lock.
 func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
 	e := c.engine
-	began := e.lock()
+	if e.mu.Lock(); e.scripting.overrun != nil && c.answerIfBusy(&calls[0], out) {
+		return 1, l2.Proceed
+	}
+	began := e.tick()
 	c.holdsLock = true
 	defer c.leave()
 

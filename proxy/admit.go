@@ -76,8 +76,10 @@ func (c *Conn) enqueue(args [][]byte) *l2.Call {
 func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec {
 	spec, err := c.check(call.Args)
 	call.Spec = spec
-	switch {
+	switch busy := c.server.scriptBusy.Load(); {
 	case err != nil:
+	case busy != nil && !spec.Is(command.AllowBusy):
+		err = *busy
 	case c.tx.open || spec.Group == command.GroupTransactions && spec != command.Watch:
 		err = c.routeTransaction(call, len(request), now)
 	case c.server.origin != nil:

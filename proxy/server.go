@@ -41,11 +41,12 @@ type Handler func(c *Conn, args [][]byte) error
 
 // Server serves RESP connections.
 type Server struct {
-	store    l2.Store
-	versions *l2.Versions
-	l1       *l1.Cache
-	origin   l2.Origin
-	log      *slog.Logger
+	store      l2.Store
+	versions   *l2.Versions
+	scriptBusy *l2.Busy
+	l1         *l1.Cache
+	origin     l2.Origin
+	log        *slog.Logger
 
 	handlers [command.MaxID]Handler
 	known    [command.MaxID]bool
@@ -92,6 +93,7 @@ func New(o Options) *Server {
 		conns: map[int64]*Conn{},
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
+	s.scriptBusy = l2.BusyOf(o.Store)
 	s.Handle(connectionCommands)
 	s.Handle(clientCommands)
 	s.Handle(configCommands)
