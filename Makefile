@@ -1,4 +1,4 @@
-.PHONY: build servers test lint docs demo bench clean
+.PHONY: build servers test test-bullmq lint docs demo bench clean
 
 build: ## Build bin/tiercel
 	CGO_ENABLED=0 go build -trimpath -o bin/tiercel ./cmd/tiercel
@@ -8,6 +8,9 @@ servers: ## Install the real servers that tests, the demo and benchmarks start
 
 test: ## Run every test with the race detector; a server that should be there and is not fails
 	servers=$$(tools/install-servers) && TIERCEL_REQUIRE_SERVERS=$$servers go test -race $(TESTFLAGS) ./...
+
+test-bullmq: ## Run BullMQ's jobs through Tiercel; needs node and npm
+	go test -tags npm -count 1 -run BullMQ -v ./e2e/scripting
 
 lint: ## Run gofmt, go vet and golangci-lint
 	tools/lint

@@ -177,9 +177,12 @@ func (o *overrun) describe(out *resp.Writer) {
 	out.Int64(time.Since(o.began).Milliseconds())
 }
 
-// StopScripts prepares for shutting down: from now on a long script is killed. If one has written,
-// and does not end within patience, it returns an error. The engine can then not be closed, and the
-// process should exit without that: the log holds nothing of the script.
+// ErrScriptRunning means that the engine cannot be closed, and that the process should exit without.
+// The log holds nothing of the script.
+var ErrScriptRunning = errors.New("a script that has written is still running, so none of its writes are kept")
+
+// StopScripts prepares for shutting down: from now on a long script is killed, unless it has written.
+// It waits for such a one, and then gives up with ErrScriptRunning.
 func (e *Engine) StopScripts(patience time.Duration) error {
 	e.scripting.stopping.Store(true)
 	e.mu.Lock()
@@ -191,6 +194,6 @@ func (e *Engine) StopScripts(patience time.Duration) error {
 	case <-o.ended:
 		return nil
 	case <-time.After(patience):
-		return errors.New("a script that has written is still running, so none of its writes are kept")
+		return ErrScriptRunning
 	}
 }

@@ -45,7 +45,7 @@ file. ${NAME} in a value reads the environment.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	addSettings(root)
-	root.AddCommand(initCommand(), checkCommand(), readyCommand(), &cobra.Command{
+	root.AddCommand(initCommand(), checkCommand(), readyCommand(), recipesCommand(), &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version",
 		Args:              cobra.NoArgs,

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/engine"
 )
 
 const (
@@ -136,7 +138,9 @@ func (l *lifecycle) Close() {
 func (l *lifecycle) stop() (err error) {
 	l.Drain()
 	for _, stop := range slices.Backward(l.closers) {
-		err = errors.Join(err, stop())
+		if err = errors.Join(err, stop()); errors.Is(err, engine.ErrScriptRunning) {
+			break // the others would wait for it for ever
+		}
 	}
 	l.closers = nil
 	return err
