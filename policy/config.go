@@ -27,6 +27,7 @@ type Config struct {
 	StaleIfError time.Duration  `mapstructure:"stale_if_error"`
 	Coalesce     time.Duration  `mapstructure:"coalesce"`
 	Writes       string         `mapstructure:"writes"`
+	L1           string         `mapstructure:"l1"`
 	Publish      string         `mapstructure:"publish"`
 }
 

@@ -39,6 +39,9 @@ const (
 	LoadValue  Load = "value" // one column's bare value
 )
 
+// L1Hot is the value of `l1` that admits only the keys that are read often.
+const L1Hot = "hot"
+
 // A Spelling reports whether text is how a column's type writes some value.
 type Spelling func(text []byte) bool
 
@@ -82,7 +85,9 @@ func (p *Policy) IgnoresWrites() bool { return p.Config.Writes == "ignore" }
 
 // Fingerprint is the same, in every process, for policies that are written alike.
 func (p *Policy) Fingerprint() uint32 {
-	text, _ := json.Marshal(p.Config)
+	c := p.Config
+	c.L1 = "" // it does not change what is stored
+	text, _ := json.Marshal(c)
 	return crc32.ChecksumIEEE(text)
 }
 
@@ -108,6 +113,8 @@ func compile(c Config) (*Policy, error) {
 		return nil, fmt.Errorf("db: want 0 to %d, got %d", databases-1, c.DB)
 	case !slices.Contains([]Load{CacheAside, LoadJSON, LoadHash, LoadRows, LoadValue}, p.Load):
 		return nil, fmt.Errorf("load: want json, hash, rows or value, got %q", c.Load)
+	case c.L1 != "" && c.L1 != "all" && c.L1 != L1Hot:
+		return nil, fmt.Errorf("l1: want all or hot, got %q", c.L1)
 	case c.Writes != "" && c.Writes != "ignore" && c.Writes != "refuse":
 		return nil, fmt.Errorf("writes: want refuse or ignore, got %q", c.Writes)
 	}

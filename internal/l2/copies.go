@@ -69,6 +69,10 @@ type Lease struct {
 	Key Key
 	// Token is 0 when the store already has the key or its null marker, and no lease was taken.
 	Token uint64
+	// Void marks a token that only lets readers share a query: nothing voids it, so nothing is stored under it.
+	Void bool
+	// Elsewhere is set while another process holds the lease, and finishes with ErrRetry when that may have ended.
+	Elsewhere *Load
 }
 
 // Fill is a loaded value and the lease under which its query was sent.

@@ -62,6 +62,8 @@ type Rules struct {
 	// Written is set if the application writes the keys. It is told of each write, with the time
 	// that the key has left (0 for no limit) and whether the write changed that.
 	Written func(key []byte, ttl time.Duration, renewed bool) Terms
+	// Remote is set with Written.
+	Remote RemoteRules
 	// Misses counts the reads of such keys that found nothing.
 	Misses atomic.Int64
 	// Owner is for the origin's own use.
@@ -81,6 +83,10 @@ type Load struct {
 	// Value and Err may be read once Done reports true.
 	Value Value
 	Err   error
+	// A Remote makes a finished Load of a copy that it has read. It notes how long L1 may keep that,
+	// and whether the value is under the key itself.
+	Stamp Stamp
+	InKey bool
 
 	done    atomic.Bool
 	mu      sync.Mutex

@@ -15,12 +15,13 @@ type Versions struct {
 type Stamp struct {
 	version uint64
 	until   int64 // Unix milliseconds
-	stripe  uint16
+	stripe  uint32
+	second  uint32 // a Ledger's stripe for another key
 }
 
 // Stamp vouches for a reply until the key changes or the given Unix millisecond comes.
 func (v *Versions) Stamp(keyHash uint64, until int64) Stamp {
-	stripe := uint16(keyHash % versionStripes)
+	stripe := uint32(keyHash % versionStripes)
 	return Stamp{version: v.of(stripe), until: until, stripe: stripe}
 }
 
@@ -42,4 +43,4 @@ func (v *Versions) Bump(keyHash uint64) { v.stripes[keyHash%versionStripes].Add(
 func (v *Versions) BumpAll() { v.epoch.Add(1) }
 
 // Both counters only grow, so their sum changes whenever either does.
-func (v *Versions) of(stripe uint16) uint64 { return v.epoch.Load() + v.stripes[stripe].Load() }
+func (v *Versions) of(stripe uint32) uint64 { return v.epoch.Load() + v.stripes[stripe].Load() }

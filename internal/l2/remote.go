@@ -1,0 +1,40 @@
+package l2
+
+import (
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+)
+
+// Remote is a Store that relays commands to another server. It takes every command that it Serves,
+// even one that the proxy has a handler for, and it consults L1 itself.
+type Remote interface {
+	Store
+	// Describe returns what the server says of a command that the table lacks, or nil if it has
+	// none such. It may wait for the server.
+	Describe(args [][]byte) *command.Spec
+}
+
+// RemoteRules stands in for Rules.Written in a store that cannot ask in the middle of a write.
+type RemoteRules struct {
+	// Group returns a key's group, or 0.
+	Group func(key []byte) uint64
+	// Limit bounds the life of a value that the application writes; 0 for none.
+	Limit time.Duration
+	// Foresee gives the terms of a write that is about to be sent: the share that jitter leaves of a life
+	// that it starts, and whether it must live at most max_lag.
+	Foresee func(key []byte) (share float64, provisional bool)
+	// Wrote is told once it has run.
+	Wrote func(key []byte)
+}
+
+// RemoteHost is the Host that a Remote is given.
+type RemoteHost interface {
+	Host
+	// HangUp ends the client's connection, as the loss of the server's would. Any goroutine may call it.
+	HangUp()
+}
+
+// Relaying is a Remote's Stop while replies are on their way. It wakes the client as they come, which
+// is soon, so the proxy need not read more than it can hand over.
+const Relaying = Broken + 1
