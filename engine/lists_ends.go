@@ -186,7 +186,6 @@ func (c *session) moveBetweenLists(args [][]byte, fromLast, toLast bool) (err er
 	}
 	target.changed(listPushEvent(toLast))
 	source.changed(listPopEvent(fromLast))
-	c.engine.stats.Changes-- // a move is two events, but one change in rdb_changes_since_last_save
 	return nil
 }
 

@@ -93,7 +93,7 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 		if call.Cached != nil && e.versions.Current(call.Stamp, e.now) {
 			call.Reply = call.Cached
 		}
-		alone := call.Reply == nil && !isQuick(call)
+		alone := call.Reply == nil && !isQuick(call) && !isQuickTransaction(call)
 		if alone && watch.next < done {
 			watch.lap(done, e.tick())
 		}
@@ -123,6 +123,20 @@ func (c *session) leave() {
 
 func isQuick(call *l2.Call) bool {
 	return call.Spec.Is(command.Quick) && len(call.Args) < bulkyArgs && len(call.Args[len(call.Args)-1]) < bulkyBytes
+}
+
+// isQuickTransaction spares the usual short EXEC its own two clock readings.
+func isQuickTransaction(call *l2.Call) bool {
+	const mostCommands = 8
+	if call.Spec != command.Exec || len(call.Queued) > mostCommands {
+		return false
+	}
+	for i := range call.Queued {
+		if !isQuick(&call.Queued[i]) {
+			return false
+		}
+	}
+	return true
 }
 
 // A stopwatch times calls with few clock readings: quick ones in a row share one, evenly.
