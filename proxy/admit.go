@@ -89,6 +89,9 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 		c.refuse(call, err)
 		return spec
 	}
+	if c.sampler.Due(len(request)) {
+		c.sample(call, spec, len(request))
+	}
 	if call.Reply == nil {
 		if spec.Is(command.Barrier) {
 			if call.Barrier = true; changesSubscriptions(spec) {

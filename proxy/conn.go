@@ -12,6 +12,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/acl"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/keystats"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -39,6 +40,7 @@ type Conn struct {
 	out        resp.Writer
 	backlog    backlog
 	tally      tally
+	sampler    keystats.Sampler
 	buffers    holdings
 
 	user          atomic.Pointer[acl.User]
@@ -80,7 +82,7 @@ func newConn(s *Server, socket net.Conn, t *tunnel) *Conn {
 	c.backlog.conn, c.client.Meter = c, c.chargeOutput
 	c.logOut()
 	c.identity.Store(new(identity))
-	c.store = s.store.Open(&c.client)
+	c.store, c.sampler = s.store.Open(&c.client), s.keys.Sampler()
 	c.lastActive.Store(s.clock.Load())
 	return c
 }

@@ -34,6 +34,12 @@ func (c *Conn) record(call *l2.Call, reply []byte) {
 	}
 	t.calls++
 	t.took += call.Took
+	if c.sampler.IsBulky(len(reply)) {
+		c.sampler.Bulky(c.DB(), call.Spec, call.Args, len(reply))
+	}
+	if len(call.Needs) > 0 {
+		c.countLoaded(call.Needs)
+	}
 	if int64(call.Took) >= c.server.noticeFrom.Load() {
 		c.notice(call)
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/acl"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/keystats"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/l1"
@@ -61,6 +62,7 @@ type Server struct {
 	users    *acl.Users
 	refusals acl.Log
 
+	keys        *keystats.Tracker
 	slowlog     slowlog
 	spikes      spikeLog
 	monitors    monitors
@@ -90,10 +92,11 @@ type Server struct {
 func New(o Options) *Server {
 	s := &Server{
 		store: o.Store, versions: o.Store.Versions(), l1: o.L1, origin: o.Origin, access: o.Access, log: o.Log,
-		conns: map[int64]*Conn{},
+		conns: map[int64]*Conn{}, keys: keystats.New(o.Store),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.scriptBusy = l2.BusyOf(o.Store)
+	s.OnResetStats(s.keys.Reset)
 	s.Handle(connectionCommands)
 	s.Handle(clientCommands)
 	s.Handle(configCommands)

@@ -22,6 +22,7 @@ type Stats struct {
 
 	BytesIn, BytesOut atomic.Int64
 	L1Hits, L1Misses  atomic.Int64 // of the commands that L1 may answer
+	Loaded            atomic.Int64 // the store's hits that had to wait for the origin
 	ErrorReplies      atomic.Int64
 	Commands          [command.MaxID]CommandStats
 
@@ -49,7 +50,7 @@ func (s *Stats) Errors() map[string]int64 {
 
 func (s *Stats) reset() {
 	zero(&s.Accepted, &s.Rejected, &s.FailedHandshakes, &s.InputOverruns, &s.OutputOverruns, &s.Evicted)
-	zero(&s.BytesIn, &s.BytesOut, &s.L1Hits, &s.L1Misses, &s.ErrorReplies)
+	zero(&s.BytesIn, &s.BytesOut, &s.L1Hits, &s.L1Misses, &s.Loaded, &s.ErrorReplies)
 	for i := range s.Commands {
 		counts := &s.Commands[i]
 		zero(&counts.Calls, &counts.Nanoseconds, &counts.Rejected, &counts.Failed, &counts.unmeasured)

@@ -41,15 +41,22 @@ func (samples sampler) Collect(out chan<- prometheus.Metric) {
 		for _, label := range s.Labels {
 			labels[label.Name] = strings.ToValidUTF8(label.Value, "\uFFFD")
 		}
-		kind := prometheus.CounterValue
-		if s.Kind == metric.Gauge {
-			kind = prometheus.GaugeValue
-		}
 		desc := prometheus.NewDesc(s.Name, s.Help, nil, labels)
-		m, err := prometheus.NewConstMetric(desc, kind, s.Value)
+		m, err := convert(desc, s)
 		if err != nil {
 			m = prometheus.NewInvalidMetric(desc, err)
 		}
 		out <- m
+	}
+}
+
+func convert(desc *prometheus.Desc, s metric.Sample) (prometheus.Metric, error) {
+	switch s.Kind {
+	case metric.Histogram:
+		return prometheus.NewConstHistogram(desc, s.Count, s.Value, s.Buckets)
+	case metric.Gauge:
+		return prometheus.NewConstMetric(desc, prometheus.GaugeValue, s.Value)
+	default:
+		return prometheus.NewConstMetric(desc, prometheus.CounterValue, s.Value)
 	}
 }

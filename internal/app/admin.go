@@ -1,9 +1,14 @@
 package app
 
 import (
+	"net"
+	"strings"
+
 	"github.com/tiercel-cache/tiercel/internal/admin"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/control"
+	"github.com/tiercel-cache/tiercel/internal/dashboard"
+	"github.com/tiercel-cache/tiercel/internal/metric"
 )
 
 // startAdmin comes before whatever can be slow to start, or a liveness probe would end a long load.
@@ -20,10 +25,23 @@ func (a *App) startAdmin(cfg *config.Config) (err error) {
 }
 
 // observe gives the admin port the parts that it reports on.
-func (a *App) observe(controls *control.Control) {
+func (a *App) observe(cfg *config.Config, controls *control.Control) {
 	if a.admin == nil {
 		return
 	}
-	a.admin.ServeMetrics(controls.Samples)
+	guard := &admin.Guard{AllowUnauthenticated: cfg.AllowUnauthenticated, Permits: a.server.Permits}
+	if host, _, _ := net.SplitHostPort(string(cfg.Admin)); host != "" {
+		guard.Hosts = []string{strings.ToLower(host)}
+	}
+	for _, host := range cfg.AdminHosts {
+		guard.Hosts = append(guard.Hosts, string(host))
+	}
+	page := dashboard.New(dashboard.Parts{Control: controls, Config: cfg, Ready: a.Ready, Guard: guard})
+	a.onClose(page.Close)
+	a.admin.ServeDashboard(page)
+	a.admin.ServeMetrics(func() []metric.Sample { return controls.Samples(a.Ready() == nil) })
+	if cfg.Pprof {
+		a.admin.ServeProfiles(guard)
+	}
 	a.onClose(a.admin.Close) // before those parts
 }

@@ -79,10 +79,10 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	controls := control.New(control.Parts{Server: server, StoreStats: store.Stats, L1: options.L1, Keeper: a.Keeper, Port: a.tcpPort()})
 
 	a.server = server
-	a.observe(controls)
 	if err := a.serve(cfg, listeners, secure); err != nil {
 		return err
 	}
+	a.observe(cfg, controls)
 	a.phase.Store(serving)
 	return nil
 }

@@ -28,7 +28,7 @@ func (c *Control) cacheCommands() map[*command.Spec]proxy.Handler {
 			handlers[spec] = func(*proxy.Conn, [][]byte) error { return errNoDatabase }
 		}
 	}
-	handlers[command.CacheStats] = c.cacheStats
+	handlers[command.CacheStats], handlers[command.CacheHotKeys], handlers[command.CacheBigKeys] = c.cacheStats, c.hotKeys, c.bigKeys
 	return handlers
 }
 

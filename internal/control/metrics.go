@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/metric"
+	"github.com/tiercel-cache/tiercel/proxy"
 )
 
 type samples []metric.Sample
@@ -28,39 +30,83 @@ func (s *samples) gauge(name, help string, value int64, labels ...string) {
 }
 
 // Samples reads every metric.
-func (c *Control) Samples() []metric.Sample {
+func (c *Control) Samples(ready bool) []metric.Sample {
 	var s samples
+	s.gauge("build_info", "1, with the version as a label.", 1, "version", Version())
+	s.gauge("ready", "1 while /readyz succeeds.", flag(ready))
 	stats, store := c.Server.Stats(), c.StoreStats()
-	s.gauge("connections", "Open client connections.", stats.Connected.Load())
-	s.gauge("blocked_connections", "Connections waiting in a blocking command.", stats.Blocked.Load())
-	s.counter("connections_accepted", "Client connections accepted.", stats.Accepted.Load())
-	s.counter("received_bytes", "Bytes read from clients.", stats.BytesIn.Load())
-	s.counter("sent_bytes", "Bytes written to clients.", stats.BytesOut.Load())
-	s.counter("error_replies", "Error replies sent.", stats.ErrorReplies.Load())
-	s.counter("expired_keys", "Keys removed at their deadline.", store.Expired)
-	for _, tier := range []struct {
-		name                string
-		hits, misses, bytes int64
-	}{
-		{"l1", stats.L1Hits.Load(), stats.L1Misses.Load(), c.l1Bytes()},
-		{"l2", store.Hits, store.Misses, store.DataBytes},
-	} {
-		s.counter("hits", "Reads that a tier answered.", tier.hits, "tier", tier.name)
-		s.counter("misses", "Reads for which a tier had nothing.", tier.misses, "tier", tier.name)
-		s.gauge("data_bytes", "Memory that a tier's data takes.", tier.bytes, "tier", tier.name)
-	}
-	for _, db := range store.Databases {
-		s.gauge("keys", "Keys in a database.", int64(db.Keys), "db", strconv.Itoa(db.Number))
-	}
-	for _, spec := range command.All() {
-		if counts := &stats.Commands[spec.ID]; counts.Calls.Load() > 0 {
-			s.counter("commands", "Commands run.", counts.Calls.Load(), "command", spec.Name)
-			s.add(metric.Counter, "command_seconds_total", "Time spent running commands.",
-				time.Duration(counts.Nanoseconds.Load()).Seconds(), "command", spec.Name)
-		}
-	}
+	s.clients(stats)
+	s.commands(stats)
+	s.latency(c.Latencies())
+	s.tier("l1", stats.L1Hits.Load(), stats.L1Misses.Load(), c.l1Bytes())
+	s.tier("l2", store.Hits, store.Misses, store.DataBytes)
+	s.counter("loaded_reads", "Hits of L2 that had to wait for their row to be loaded.", stats.Loaded.Load())
+	s.keyspace(&store)
 	if c.Keeper != nil {
 		s.cache(c.Keeper.Stats())
 	}
 	return s
+}
+
+func (s *samples) clients(stats *proxy.Stats) {
+	s.gauge("connections", "Open client connections.", stats.Connected.Load())
+	s.gauge("blocked_connections", "Connections waiting in a blocking command.", stats.Blocked.Load())
+	s.counter("connections_accepted", "Client connections accepted.", stats.Accepted.Load())
+	for limit, count := range map[string]int64{
+		"maxclients": stats.Rejected.Load(), "input": stats.InputOverruns.Load(), "output": stats.OutputOverruns.Load(), "memory": stats.Evicted.Load(),
+	} {
+		s.counter("connections_dropped", "Client connections refused or closed at a limit.", count, "limit", limit)
+	}
+	s.gauge("client_buffer_bytes", "Memory that clients' requests and replies take.", stats.Buffered.Load())
+	s.counter("received_bytes", "Bytes read from clients.", stats.BytesIn.Load())
+	s.counter("sent_bytes", "Bytes written to clients.", stats.BytesOut.Load())
+}
+
+func (s *samples) commands(stats *proxy.Stats) {
+	s.counter("error_replies", "Error replies sent.", stats.ErrorReplies.Load())
+	for _, spec := range command.All() {
+		counts := &stats.Commands[spec.ID]
+		if calls, rejected := counts.Calls.Load(), counts.Rejected.Load(); calls+rejected > 0 {
+			s.counter("commands", "Commands run.", calls, "command", spec.Name)
+			s.counter("command_errors", "Commands that were refused or failed.", rejected+counts.Failed.Load(), "command", spec.Name)
+			s.add(metric.Counter, "command_seconds_total", "Time spent running commands.",
+				time.Duration(counts.Nanoseconds.Load()).Seconds(), "command", spec.Name)
+		}
+	}
+}
+
+// Latencies adds up those of all commands that cannot block, and the time that they took.
+func (c *Control) Latencies() (all *proxy.Latencies, took time.Duration) {
+	all = new(proxy.Latencies)
+	for _, spec := range command.All() {
+		if counts := &c.Server.Stats().Commands[spec.ID]; counts.Calls.Load() > 0 && !spec.Is(command.Blocking) {
+			took += time.Duration(counts.Nanoseconds.Load())
+			for bucket, calls := range counts.Latencies() {
+				all[bucket] += calls
+			}
+		}
+	}
+	return all, took
+}
+
+func (s *samples) latency(all *proxy.Latencies, took time.Duration) {
+	s.add(metric.Histogram, "latency_seconds", "How long commands took, with their waits for the database and the upstream.", took.Seconds())
+	h := &(*s)[len(*s)-1]
+	h.Count, h.Buckets = uint64(all.Calls()), map[float64]uint64{}
+	for bound, calls := range all.Doublings {
+		h.Buckets[bound.Seconds()] = uint64(calls)
+	}
+}
+
+func (s *samples) tier(name string, hits, misses, bytes int64) {
+	s.counter("hits", "Reads that a tier answered.", hits, "tier", name)
+	s.counter("misses", "Reads for which a tier had nothing.", misses, "tier", name)
+	s.gauge("data_bytes", "Memory that a tier's data takes.", bytes, "tier", name)
+}
+
+func (s *samples) keyspace(store *l2.Stats) {
+	s.counter("expired_keys", "Keys removed at their deadline.", store.Expired)
+	for _, db := range store.Databases {
+		s.gauge("keys", "Keys in a database.", int64(db.Keys), "db", strconv.Itoa(db.Number))
+	}
 }

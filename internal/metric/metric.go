@@ -1,4 +1,4 @@
-// Package metric describes a reading of a counter or a gauge, so that any
+// Package metric describes a reading of a counter, gauge or histogram, so that any
 // package can report its figures without depending on Prometheus.
 //
 // It counts nothing itself: each package keeps its own counters, in whatever
@@ -10,8 +10,9 @@ type Kind uint8
 
 // The kinds of sample.
 const (
-	Counter Kind = iota // only grows; its name ends in _total
-	Gauge               // goes up and down
+	Counter   Kind = iota // only grows; its name ends in _total
+	Gauge                 // goes up and down
+	Histogram             // counts observations by size; its Value is their sum
 )
 
 // Label tells apart the samples that share a name. Its value may be any text,
@@ -25,4 +26,7 @@ type Sample struct {
 	Kind   Kind
 	Labels []Label
 	Value  float64
+	// Count is all of a Histogram's observations, and Buckets those up to each bound.
+	Count   uint64
+	Buckets map[float64]uint64
 }

@@ -1,0 +1,151 @@
+package dashboard
+
+import (
+	"cmp"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/control"
+	"github.com/tiercel-cache/tiercel/sync/keeper"
+)
+
+// listed is how many rows a list of keys or commands has.
+const listed = 8
+
+// overview is all that the page refreshes. Times are seconds, and rates are per second.
+type overview struct {
+	Host     string        `json:"host"`
+	Version  string        `json:"version"`
+	Uptime   float64       `json:"uptime"`
+	NotReady string        `json:"notReady"`
+	Clients  int64         `json:"clients"`
+	Memory   usage         `json:"memory"`
+	Rates    rates         `json:"rates"`
+	History  []moment      `json:"history"`
+	L1       usage         `json:"l1"`
+	L2       store         `json:"l2"`
+	Database *database     `json:"database"`
+	Policies []policyRates `json:"policies"`
+	Hot      []hotKey      `json:"hot"`
+	Slow     []slowCommand `json:"slow"`
+}
+
+type usage struct {
+	Used  int64 `json:"used"`
+	Limit int64 `json:"limit"`
+}
+
+type rates struct {
+	Reads     reads   `json:"reads"`
+	Commands  float64 `json:"commands"`
+	Errors    float64 `json:"errors"`
+	L1Misses  float64 `json:"l1Misses"`
+	Evictions float64 `json:"evictions"`
+	Queries   float64 `json:"queries"`
+	Rows      float64 `json:"rows"`
+}
+
+type store struct {
+	Keys int   `json:"keys"`
+	Used int64 `json:"used"`
+}
+
+type database struct {
+	Server  string  `json:"server"`
+	Fresh   bool    `json:"fresh"`
+	Problem string  `json:"problem"`
+	MaxLag  float64 `json:"maxLag"`
+	Queued  int64   `json:"queued"`
+}
+
+type policyRates struct {
+	Key           string  `json:"key"`
+	DB            int     `json:"db"`
+	Mode          string  `json:"mode"`
+	Fresh         bool    `json:"fresh"`
+	BreakerOpen   bool    `json:"breakerOpen"`
+	Problem       string  `json:"problem"`
+	Hits          float64 `json:"hits"`
+	Misses        float64 `json:"misses"`
+	Queries       float64 `json:"queries"`
+	Invalidations float64 `json:"invalidations"`
+	Failures      float64 `json:"failures"`
+}
+
+type slowCommand struct {
+	Command string  `json:"command"`
+	Client  string  `json:"client"`
+	Age     float64 `json:"age"`
+	Took    float64 `json:"took"`
+}
+
+func (d *Dashboard) serveOverview(w http.ResponseWriter, r *http.Request) {
+	if d.Guard.Admits(w, r, []string{"INFO"}, []string{"CACHE.HOTKEYS"}, []string{"SLOWLOG", "GET"}) {
+		reply(w, d.overview(), nil)
+	}
+}
+
+func (d *Dashboard) overview() overview {
+	now := d.read()
+	recent, moments := d.history.since(now)
+	o := overview{
+		Version: control.Version(), Uptime: time.Since(d.history.began).Seconds(), Clients: d.Server.Stats().Connected.Load(),
+		Rates: recent.rates(), History: moments, Policies: recent.policies(), Hot: d.hotKeys(), Slow: d.slowCommands(),
+		L2: store{Used: now.store.DataBytes},
+	}
+	o.Host, _ = os.Hostname() // the page does without it
+	if err := d.Ready(); err != nil {
+		o.NotReady = err.Error()
+	}
+	if d.L1 != nil {
+		o.L1 = usage{d.L1.Bytes(), int64(d.Config.L1.MaxMemory)}
+	}
+	for _, db := range now.store.Databases {
+		o.L2.Keys += db.Keys
+	}
+	if f := now.keeper.Follower; d.Keeper != nil {
+		o.Database = &database{f.Server, f.Fresh, f.Reason, d.Config.MaxLag.Seconds(), now.keeper.QueuedKeys}
+	}
+	return o
+}
+
+func (s span) rates() rates {
+	a, b := s.from, s.to
+	return rates{
+		Reads: s.reads(), Commands: s.rate(a.commands, b.commands), Errors: s.rate(a.errors, b.errors), L1Misses: s.rate(a.l1Misses, b.l1Misses),
+		Queries: s.rate(a.keeper.Queries, b.keeper.Queries), Rows: s.rate(int64(a.keeper.Follower.Rows), int64(b.keeper.Follower.Rows)),
+	}
+}
+
+func (s span) policies() (all []policyRates) {
+	type identity struct {
+		name string
+		db   int
+	}
+	before := map[identity]keeper.PolicyStats{}
+	for _, p := range s.from.keeper.Policies {
+		before[identity{p.Name, p.DB}] = p
+	}
+	for _, b := range s.to.keeper.Policies {
+		a := before[identity{b.Name, b.DB}]
+		all = append(all, policyRates{
+			Key: b.Name, DB: b.DB, Mode: b.Mode, Fresh: b.Fresh, BreakerOpen: b.BreakerOpen, Problem: b.Problem,
+			Hits: s.rate(a.Hits, b.Hits), Misses: s.rate(a.Misses, b.Misses), Queries: s.rate(a.Queries, b.Queries),
+			Invalidations: s.rate(a.Invalidations, b.Invalidations), Failures: s.rate(a.Failures+a.Shed, b.Failures+b.Shed),
+		})
+	}
+	return all
+}
+
+func (d *Dashboard) slowCommands() (slow []slowCommand) {
+	for _, c := range d.Server.SlowCommands(listed) {
+		words := make([]string, len(c.Args))
+		for i, arg := range c.Args {
+			words[i] = spell(arg)
+		}
+		slow = append(slow, slowCommand{strings.Join(words, " "), cmp.Or(c.ClientName, c.Address), time.Since(c.At).Seconds(), c.Took.Seconds()})
+	}
+	return slow
+}

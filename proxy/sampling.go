@@ -1,0 +1,27 @@
+package proxy
+
+import (
+	"cmp"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/keystats"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// Keys tells which keys are hot and which are big.
+func (s *Server) Keys() *keystats.Tracker { return s.keys }
+
+// sample passes on a request as it is admitted, when its database is certain. A command that was
+// queued for EXEC has no Spec by now.
+func (c *Conn) sample(call *l2.Call, asked *command.Spec, size int) {
+	c.sampler.Request(c.DB(), cmp.Or(call.Spec, asked), call.Args, size)
+}
+
+// countLoaded counts the keys that a call found only because it waited for the origin.
+func (c *Conn) countLoaded(needs []l2.Need) {
+	for i := range needs {
+		if load := needs[i].Load; load != nil && load.Done() && load.Err == nil && load.Value.Shape != l2.Absent {
+			c.server.stats.Loaded.Add(1)
+		}
+	}
+}
