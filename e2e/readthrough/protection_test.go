@@ -49,6 +49,7 @@ func TestBloom(t *testing.T) {
 }
 
 func TestNothingUnprovedIsServed(t *testing.T) {
+	t.Parallel()
 	eachRelayed(t, shopTable, "max_lag: 400ms\nfill_window: 50ms\nmysql: {query_timeout: 300ms}"+shopNames+`    bloom: true
   - {key: "aside:<id>", table: shop}
   - {key: "risky:<id>", table: shop, load: value, columns: [name], stale_if_error: 1h}
@@ -81,6 +82,7 @@ func TestNothingUnprovedIsServed(t *testing.T) {
 }
 
 func TestReadsGoToTheDatabaseWithoutABinlog(t *testing.T) {
+	t.Parallel()
 	db := testenv.StartDatabase(t, testenv.MariaDB, "--skip-log-bin")
 	db.Exec(shopTable)
 	r := launch(t, db, db.URL(), "max_lag: 50ms"+shopNames)
@@ -91,6 +93,7 @@ func TestReadsGoToTheDatabaseWithoutABinlog(t *testing.T) {
 }
 
 func TestStaleIfErrorOutlivesTheTTL(t *testing.T) {
+	t.Parallel()
 	each(t, shopTable, "mysql: {query_timeout: 300ms}"+shopNames+"    ttl: 20ms\n    stale_if_error: 1h\n", func(r *rig) {
 		r.want("MGET shop:1 shop:2", "[tea rice]")
 		r.commitUnlogged("UPDATE shop SET name = 'new' WHERE id = 1")
@@ -105,6 +108,7 @@ func TestStaleIfErrorOutlivesTheTTL(t *testing.T) {
 }
 
 func TestRefresh(t *testing.T) {
+	t.Parallel()
 	each(t, shopTable, "mysql: {query_timeout: 1m}"+shopNames+"    ttl: 1s\n    refresh: true\n", func(r *rig) {
 		r.want("GET shop:1", "tea")
 		r.commitUnlogged("UPDATE shop SET name = 'new'")
@@ -151,6 +155,7 @@ func TestConcurrencyAndQueueLimits(t *testing.T) {
 }
 
 func TestRateLimit(t *testing.T) {
+	t.Parallel()
 	const perSecond = 50
 	each(t, shopTable, fmt.Sprintf("mysql: {max_queries_per_second: %d}", perSecond)+shopNames, func(r *rig) {
 		began := time.Now()
@@ -164,6 +169,7 @@ func TestRateLimit(t *testing.T) {
 }
 
 func TestTimeoutAndBreaker(t *testing.T) {
+	t.Parallel()
 	each(t, joinedTables, "mysql: {query_timeout: 150ms}"+shopNames+`  - {key: "type:<id>", table: shop_type, load: value, columns: [name]}`, func(r *rig) {
 		r.awaitReply("GET shop:1", "tea")
 		unlock := r.lockTable("shop")
@@ -174,6 +180,7 @@ func TestTimeoutAndBreaker(t *testing.T) {
 		r.await("a refusal", func() bool { return strings.Contains(r.do("GET shop:2"), "queries are paused") })
 		r.want("GET shop:1", "tea")
 		r.awaitReply("GET type:10", "food")
+		r.await("the server to give up the queries", func() bool { return r.serverRuns("DB = DATABASE() AND STATE LIKE 'Waiting for table%'") == 0 })
 		unlock()
 		r.awaitReply("GET shop:2", "rice")
 		r.equal("the breaker is open", r.stats().BreakerOpen, false)
@@ -186,11 +193,7 @@ mysql: {query_timeout: 300ms}
 policies: [{key: "slow:<id>", table: shop, load: value, query: "SELECT BENCHMARK(id * 100000000000, MD5(RAND())) FROM shop WHERE id = <id>"}]
 `, func(r *rig) {
 		r.wantWithin("MGET slow:1 slow:2", "ERR cannot load")
-		r.await("the server to stop", func() bool {
-			var running int
-			r.check(r.db.DB.QueryRow("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE INFO LIKE CONCAT('%BENCH', 'MARK%')").Scan(&running))
-			return running == 0
-		})
+		r.await("the server to stop", func() bool { return r.serverRuns("INFO LIKE CONCAT('%BENCH', 'MARK%')") == 0 })
 	})
 }
 

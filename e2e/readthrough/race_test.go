@@ -36,6 +36,7 @@ var heldRows = flag.Int("held", 60, "how many rows TestRace updates with their c
 // TestRace updates each of 4,000 rows once while readers hammer it, through Tiercel's loads and
 // through an application's cache-aside code. Then it does so with the commits held back.
 func TestRace(t *testing.T) {
+	t.Parallel()
 	testenv.EachOwnDatabase(t, func(t *testing.T, db *testenv.Database) {
 		rows := raceRows + *heldRows
 		db.Exec("CREATE TABLE item (id INT PRIMARY KEY, version INT); INSERT INTO item SELECT n, 0 FROM " + numbers(rows+idleRows))
@@ -148,11 +149,7 @@ func TestOvertakenLoad(t *testing.T) {
 				_, err = gate.ExecContext(r.t.Context(), "DO GET_LOCK(DATABASE(), 60)")
 				r.check(err)
 				early := r.later("GET shop:1")
-				r.await("the query to reach the gate", func() bool {
-					var waiting int
-					r.check(r.db.DB.QueryRow("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND STATE = 'User lock'").Scan(&waiting))
-					return waiting == 1
-				})
+				r.await("the query to reach the gate", func() bool { return r.serverRuns("DB = DATABASE() AND STATE = 'User lock'") == 1 })
 				change(r)
 				r.want("GET shop:1", "new")
 				_, err = gate.ExecContext(r.t.Context(), "DO RELEASE_LOCK(DATABASE())")

@@ -220,6 +220,13 @@ func (r *rig) lockTable(name string) (unlock func()) {
 	return unlock
 }
 
+// serverRuns counts the server's sessions that meet a condition.
+func (r *rig) serverRuns(condition string) (n int) {
+	r.t.Helper()
+	r.check(r.db.DB.QueryRow("SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE " + condition).Scan(&n))
+	return n
+}
+
 func (r *rig) check(err error) {
 	r.t.Helper()
 	if err != nil {

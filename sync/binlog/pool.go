@@ -43,25 +43,12 @@ type connector struct {
 	follower *Follower
 }
 
-// driverConn is what the MySQL driver's connections can do.
-type driverConn interface {
-	driver.Conn
-	driver.ConnBeginTx
-	driver.ConnPrepareContext
-	driver.ExecerContext
-	driver.QueryerContext
-	driver.NamedValueChecker
-	driver.Pinger
-	driver.SessionResetter
-	driver.Validator
-}
-
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	opened, err := c.Source.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	conn := opened.(driverConn)
+	conn := opened.(*schema.Conn)
 	identity, err := readIdentity(ctx, conn)
 	if err != nil {
 		_ = conn.Close()
@@ -70,7 +57,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	return &pinnedConn{conn, c.follower, c.follower.meet(identity)}, nil
 }
 
-func readIdentity(ctx context.Context, conn driverConn) (string, error) {
+func readIdentity(ctx context.Context, conn *schema.Conn) (string, error) {
 	rows, err := conn.QueryContext(ctx, schema.IdentityQuery, nil)
 	if err != nil {
 		return "", err
@@ -85,7 +72,7 @@ func readIdentity(ctx context.Context, conn driverConn) (string, error) {
 // pinnedConn refuses work once another server has been met. The pool then
 // retries on a new connection.
 type pinnedConn struct {
-	driverConn
+	*schema.Conn
 	follower *Follower
 	opened   pin
 }
@@ -96,7 +83,7 @@ func (c *pinnedConn) ResetSession(ctx context.Context) error {
 	if c.follower.pin.Load().era != c.opened.era {
 		return driver.ErrBadConn
 	}
-	return c.driverConn.ResetSession(ctx)
+	return c.Conn.ResetSession(ctx)
 }
 
 // The pool does not reset a connection before its first use, so queries check too.
@@ -105,12 +92,19 @@ func (c *pinnedConn) QueryContext(ctx context.Context, query string, args []driv
 	if c.strayed() {
 		return nil, driver.ErrBadConn
 	}
-	return c.driverConn.QueryContext(ctx, query, args)
+	return c.Conn.QueryContext(ctx, query, args)
+}
+
+func (c *pinnedConn) Read(ctx context.Context, query string, args []any, read func(schema.Rows) error) error {
+	if c.strayed() {
+		return driver.ErrBadConn
+	}
+	return c.Conn.Read(ctx, query, args, read)
 }
 
 func (c *pinnedConn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
 	if c.strayed() {
 		return nil, driver.ErrBadConn
 	}
-	return c.driverConn.PrepareContext(ctx, query)
+	return c.Conn.PrepareContext(ctx, query)
 }

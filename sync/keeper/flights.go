@@ -37,7 +37,8 @@ type flights struct {
 	turns   []*state // the policies with queued flights, served in turn
 	queued  int
 	running int
-	idle    int // workers that are yet to take a batch
+	idle    int    // workers that are yet to take a batch
+	resting signal // unbuffered, so that only a waiting worker takes it
 	rate    rate
 }
 

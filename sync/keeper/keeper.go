@@ -84,8 +84,9 @@ func New(cfg Config) *Keeper {
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.active.Store(noPolicies())
 	k.watches.Store(&map[*binlog.Watch]watcher{})
-	k.flights.byToken = map[uint64]*flight{}
-	k.follower = binlog.New(binlog.Config{Source: cfg.Source, Sink: &sink{Keeper: k}, MaxLag: cfg.MaxLag, Logger: cfg.Logger})
+	k.flights.byToken, k.flights.resting = map[uint64]*flight{}, make(signal)
+	source := cfg.Source.WithPatience(cfg.Limits.QueryTimeout)
+	k.follower = binlog.New(binlog.Config{Source: source, Sink: &sink{Keeper: k}, MaxLag: cfg.MaxLag, Logger: cfg.Logger})
 	k.db = k.follower.OpenDB()
 	k.db.SetMaxOpenConns(cfg.Limits.MaxQueries + spareConnections)
 	k.db.SetMaxIdleConns(cfg.Limits.MaxQueries)

@@ -19,7 +19,18 @@ func (k *Keeper) staffLocked() {
 	if fs.queued > 0 && fs.idle == 0 && fs.running < k.cfg.Limits.MaxQueries && k.ctx.Err() == nil {
 		fs.running++
 		fs.idle++
-		k.workers.Go(k.work)
+		select {
+		case fs.resting <- struct{}{}:
+		default:
+			k.workers.Go(k.serve)
+		}
+	}
+}
+
+// serve is a worker's life. It rests between spells of work, since a new goroutine would have to grow its stack again.
+func (k *Keeper) serve() {
+	for k.work(); k.flights.resting.wait(k.ctx); {
+		k.work()
 	}
 }
 

@@ -2,7 +2,7 @@ package loader
 
 import (
 	"bytes"
-	"database/sql"
+	"database/sql/driver"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -10,33 +10,28 @@ import (
 	"strings"
 )
 
-// A cell receives one column of a result as text. Unlike sql.RawBytes, it tells
-// an empty value from NULL and formats numbers without reflection.
-type cell struct{ value, buffer []byte }
-
-func (c *cell) Scan(source any) error {
-	if c.buffer == nil {
-		c.buffer = make([]byte, 0, 32)
-	}
-	switch v := source.(type) {
+// textOf returns a value of the driver's as text, which is nil only for NULL. A number's is appended to numbers.
+func textOf(value driver.Value, numbers []byte) (text, grown []byte, err error) {
+	switch v := value.(type) {
 	case nil:
-		c.value = nil
-		return nil
+		return nil, numbers, nil
 	case []byte:
-		c.buffer = append(c.buffer[:0], v...)
+		if v == nil {
+			v = numbers[:0:0]
+		}
+		return v, numbers, nil
 	case int64:
-		c.buffer = strconv.AppendInt(c.buffer[:0], v, 10)
+		grown = strconv.AppendInt(numbers, v, 10)
 	case uint64:
-		c.buffer = strconv.AppendUint(c.buffer[:0], v, 10)
+		grown = strconv.AppendUint(numbers, v, 10)
 	case float32:
-		c.buffer = appendFloat(c.buffer[:0], float64(v), 32)
+		grown = appendFloat(numbers, float64(v), 32)
 	case float64:
-		c.buffer = appendFloat(c.buffer[:0], v, 64)
+		grown = appendFloat(numbers, v, 64)
 	default:
-		return fmt.Errorf("the driver returned an unexpected %T", source)
+		return nil, numbers, fmt.Errorf("the driver returned an unexpected %T", value)
 	}
-	c.value = c.buffer
-	return nil
+	return grown[len(numbers):], grown, nil
 }
 
 // appendFloat writes the shortest text that reads back the same, with an exponent only where JavaScript would.
@@ -67,10 +62,10 @@ type field struct {
 	encoding encoding
 }
 
-func newField(column *sql.ColumnType, holdsJSON bool) field {
-	name := []byte(column.Name())
+func newField(column resultColumn, holdsJSON bool) field {
+	name := []byte(column.name)
 	f := field{name: name, member: append(appendString(nil, name), ':')}
-	switch kind := column.DatabaseTypeName(); {
+	switch kind := column.kind; {
 	case strings.HasSuffix(kind, "INT"), kind == "DECIMAL", kind == "FLOAT", kind == "DOUBLE", kind == "YEAR":
 		f.encoding = asNumber
 	case kind == "BIT":

@@ -1,7 +1,6 @@
 package loader
 
 import (
-	"database/sql"
 	"flag"
 	"fmt"
 	"regexp"
@@ -41,8 +40,9 @@ func TestFoldJoinsWhatTheCollationDoes(t *testing.T) {
 			args = append(args, n, text)
 		}
 		db.Exec("INSERT INTO texts VALUES "+repeat("(?, ?)", ",", len(texts)), args...)
-		pool, err := sql.Open("mysql", db.DSN())
+		source, err := schema.ParseURL(db.URL())
 		check(t, err)
+		pool := source.Open()
 		defer pool.Close()
 		list, err := schema.QueryText(t.Context(), pool, "SELECT /*M! FULL_COLLATION_NAME, */ COLLATION_NAME, CHARACTER_SET_NAME"+
 			" FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY WHERE CHARACTER_SET_NAME <> 'binary'")

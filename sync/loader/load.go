@@ -8,6 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
 // Result is what the database holds for one key.
@@ -107,16 +108,15 @@ func (b *batch) run(ctx context.Context) error {
 	if s.routing == byFlags {
 		args = append(args, args...)
 	}
-	rows, err := b.loader.query(ctx, s.texts[size], args)
-	if err != nil {
-		return err
-	}
 	b.fields, b.values = s.fields, make([][]byte, len(b.Plan.keys))
-	// A query's columns can change with a view or a function, before any table does.
-	if columns, err := rows.ColumnTypes(); err == nil && s.routing == byNumber {
-		b.fields = b.fieldsOf(columns)
-	}
-	if err := eachRow(rows, b.route); err != nil {
+	b.loader.queries.Add(1)
+	err := b.loader.read(ctx, s.texts[size], args, func(rows schema.Rows) error {
+		if s.routing == byNumber { // a query's columns can change with a view or a function, before any table does
+			b.fields = b.fieldsOf(columnsOf(rows))
+		}
+		return eachRow(rows, b.route)
+	})
+	if err != nil {
 		return err
 	}
 	for i, key := range b.keys {

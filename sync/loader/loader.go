@@ -6,7 +6,6 @@
 package loader
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -21,19 +20,18 @@ import (
 
 // Loader reads one database. It is safe for concurrent use.
 type Loader struct {
-	db         *sql.DB
-	database   string
-	timeout    time.Duration
-	maxBytes   int
-	queries    atomic.Int64
-	statements statements
+	db       *sql.DB
+	database string
+	timeout  time.Duration
+	maxBytes int
+	queries  atomic.Int64
 
 	foldsMu sync.Mutex
 	folds   map[string]*fold // by collation
 }
 
-// New returns a Loader. database holds the tables that are named without one.
-// The server is asked to end a load after timeout, and no value may pass maxBytes.
+// New returns a Loader for the pool of a schema.Source or a binlog.Follower. database holds the tables
+// that are named without one. The server is asked to end a load after timeout, and no value may pass maxBytes.
 func New(db *sql.DB, database string, timeout time.Duration, maxBytes int) *Loader {
 	return &Loader{db: db, database: database, timeout: timeout, maxBytes: maxBytes, folds: map[string]*fold{}}
 }
@@ -49,40 +47,6 @@ func (l *Loader) Table(text string) (schema.Name, error) { return schema.ParseNa
 func (l *Loader) limited() string {
 	return fmt.Sprintf("/*M! SET STATEMENT max_statement_time=%.3f FOR */ SELECT /*+ MAX_EXECUTION_TIME(%d) */ ",
 		l.timeout.Seconds(), l.timeout.Milliseconds())
-}
-
-// eachRow calls visit with each row of a result, and closes it. A nil value is NULL.
-func eachRow(rows *sql.Rows, visit func(row [][]byte) error) error {
-	defer rows.Close()
-	names, err := rows.Columns()
-	if err != nil {
-		return err
-	}
-	cells, targets, row := make([]cell, len(names)), make([]any, len(names)), make([][]byte, len(names))
-	for i := range cells {
-		targets[i] = &cells[i]
-	}
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
-		for i := range cells {
-			row[i] = cells[i].value
-		}
-		if err := visit(row); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-// each runs a query that is not worth keeping prepared.
-func (l *Loader) each(ctx context.Context, visit func(row [][]byte) error, query string, args ...any) error {
-	rows, err := l.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	return eachRow(rows, visit)
 }
 
 func refuse(format string, args ...any) error {

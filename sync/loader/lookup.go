@@ -51,7 +51,7 @@ func (p *Plan) planLookup(ctx context.Context, source int, query *sqltext.Query)
 	}
 	selected := make([]string, len(columns))
 	for i, column := range columns {
-		selected[i] = column.Name()
+		selected[i] = column.name
 	}
 	if !slices.ContainsFunc(selected, func(name string) bool { return p.policy.Pattern.Index(name) < 0 }) {
 		selected = names // matched by name, in whatever order
@@ -100,15 +100,12 @@ func (p *Plan) Lookup(ctx context.Context, source int, changed [][][]byte, visit
 			args = append(args, l.params[j].Bind(text))
 		}
 	}
-	rows, err := p.loader.query(ctx, p.loader.limited()+l.text+strings.Repeat(" UNION ALL SELECT "+l.text, size-1), args)
-	if err != nil {
-		return err
-	}
+	p.loader.queries.Add(1)
 	values := make([][]byte, len(p.keys))
-	return eachRow(rows, func(row [][]byte) error {
+	return p.loader.each(ctx, func(row [][]byte) error {
 		if !p.spell(values, row) {
 			return nil
 		}
 		return visit(values)
-	})
+	}, p.loader.limited()+l.text+strings.Repeat(" UNION ALL SELECT "+l.text, size-1), args...)
 }

@@ -163,8 +163,8 @@ func (p *Plan) Scan(ctx context.Context, visit func(values [][]byte) error) erro
 	if len(p.keys) == 0 {
 		return visit(nil)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	values := make([][]byte, len(p.keys))
 	return p.loader.each(ctx, func(row [][]byte) error {
 		if !p.spell(values, row) {
@@ -172,7 +172,7 @@ func (p *Plan) Scan(ctx context.Context, visit func(values [][]byte) error) erro
 		}
 		err := visit(values)
 		if err != nil {
-			cancel() // or closing the result would read all the rest
+			cancel(err) // or closing the result would read all the rest
 		}
 		return err
 	}, "SELECT "+strings.Join(p.keyExpressions(), ", ")+" FROM "+p.tables[0].Name.SQL())

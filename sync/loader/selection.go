@@ -2,7 +2,6 @@ package loader
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -59,7 +58,7 @@ func (p *Plan) Query() string {
 	if p.read == nil {
 		return ""
 	}
-	return "SELECT " + strings.TrimPrefix(p.read.texts[1], p.loader.limited())
+	return strings.Replace(p.read.texts[1], p.loader.limited(), "SELECT ", 1)
 }
 
 func (p *Plan) planRead(ctx context.Context) (err error) {
@@ -123,6 +122,12 @@ func (p *Plan) planTable(ctx context.Context) (err error) {
 	case p.Grouped:
 		s.routing, s.most, s.leading = byFlags, maxFoldedBatch, s.leading+1
 	}
+	opening := p.loader.limited()
+	if s.unique {
+		// The server's timer would add a tenth to such a query. It can be slow only by
+		// waiting for a table's lock, and the session has a limit on that.
+		opening = "SELECT "
+	}
 	s.write(func(keys int) string {
 		leading, where := p.keyExpressions(), repeat(condition, " OR ", keys)
 		if s.routing == byFlags {
@@ -131,7 +136,7 @@ func (p *Plan) planTable(ctx context.Context) (err error) {
 		if len(p.keys) == 1 {
 			where = schema.Quote(p.keys[0].Name) + " IN (" + repeat(p.keys[0].Placeholder(), ",", keys) + ")"
 		}
-		return p.loader.limited() + strings.Join(append(leading, selected...), ", ") + " FROM " + table.Name.SQL() + " WHERE " + where + order
+		return opening + strings.Join(append(leading, selected...), ", ") + " FROM " + table.Name.SQL() + " WHERE " + where + order
 	})
 	s.fields, err = p.describeFields(ctx, 1)
 	return err
@@ -196,11 +201,11 @@ func (p *Plan) describeFields(ctx context.Context, keys int) ([]field, error) {
 	return p.fieldsOf(columns), nil
 }
 
-func (p *Plan) fieldsOf(columns []*sql.ColumnType) []field {
+func (p *Plan) fieldsOf(columns []resultColumn) []field {
 	fields := make([]field, 0, len(columns))
 	for _, column := range columns[p.read.leading:] {
 		holdsJSON := slices.ContainsFunc(p.tables, func(t *schema.Table) bool {
-			c, err := t.Column(column.Name())
+			c, err := t.Column(column.name)
 			return err == nil && c.HoldsJSON
 		})
 		fields = append(fields, newField(column, holdsJSON))
@@ -209,17 +214,15 @@ func (p *Plan) fieldsOf(columns []*sql.ColumnType) []field {
 }
 
 // describe returns the columns of a query that selects no rows.
-func (l *Loader) describe(ctx context.Context, query string, arguments int) ([]*sql.ColumnType, error) {
-	rows, err := l.db.QueryContext(ctx, query, make([]any, arguments)...)
+func (l *Loader) describe(ctx context.Context, query string, arguments int) (columns []resultColumn, err error) {
+	err = l.read(ctx, query, make([]any, arguments), func(rows schema.Rows) error {
+		columns = columnsOf(rows)
+		return nil
+	})
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && !isTransient(e) {
 		return nil, refuse("the server refuses the query: %s", e.Message)
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	columns, err := rows.ColumnTypes()
-	return columns, errors.Join(err, rows.Err())
+	return columns, err
 }
 
 // isTransient reports whether the server might accept the same statement later.

@@ -6,6 +6,7 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -47,6 +48,15 @@ type Source struct {
 	password                  string
 	tlsMode, serverName       string
 	caFile, certFile, keyFile string
+	patience                  time.Duration
+}
+
+// WithPatience returns a Source for a client that waits so long for a query. MySQL does not notice when a
+// client gives up on a locked table, so without a limit of its own such sessions would use up its connections.
+func (s *Source) WithPatience(patience time.Duration) *Source {
+	patient := *s
+	patient.patience = patience
+	return &patient
 }
 
 // ParseURL reads mysql://user:password@host:port/database?options. The options
@@ -181,12 +191,17 @@ func (s *Source) Open() *sql.DB { return sql.OpenDB(s) }
 // Driver makes a Source a driver.Connector.
 func (s *Source) Driver() driver.Driver { return mysql.MySQLDriver{} }
 
-// Connect opens one connection, set up as Open describes.
+// Connect opens one *Conn, set up as Open describes.
 func (s *Source) Connect(ctx context.Context) (driver.Conn, error) {
 	cfg := mysql.NewConfig()
 	cfg.Net, cfg.Addr, cfg.User, cfg.Passwd, cfg.DBName = s.Network, s.Addr, s.User, s.password, s.Database
 	cfg.Timeout = dialTimeout
 	cfg.Logger = &mysql.NopLogger{}
+	conn := &Conn{}
+	cfg.DialFunc = func(ctx context.Context, network, addr string) (_ net.Conn, err error) {
+		conn.socket, err = new(net.Dialer).DialContext(ctx, network, addr)
+		return conn.socket, err
+	}
 	var err error
 	if cfg.TLS, cfg.AllowFallbackToPlaintext, err = s.TLS(); err != nil {
 		return nil, err
@@ -195,17 +210,19 @@ func (s *Source) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := connector.Connect(ctx)
+	opened, err := connector.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
+	conn.driverConn = opened.(driverConn)
 	// The server's defaults could give a fill an old snapshot, a cut-off
 	// result, or an uncommitted row whose rollback is never logged.
 	for _, statement := range []string{
-		"SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615",
+		"SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615, " +
+			fmt.Sprint("lock_wait_timeout = ", int(cmp.Or(s.patience, dialTimeout).Seconds())+2),
 		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 	} {
-		if _, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
+		if _, err := conn.ExecContext(ctx, statement, nil); err != nil {
 			_ = conn.Close()
 			return nil, err
 		}

@@ -1,0 +1,80 @@
+package loader
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"io"
+
+	"github.com/tiercel-cache/tiercel/sync/schema"
+)
+
+// reader is a *schema.Conn, or a connection that is built on one.
+type reader interface {
+	Read(ctx context.Context, query string, args []any, read func(schema.Rows) error) error
+}
+
+// read passes a query's result to read. It tries again if a pooled connection was dead before the query left.
+func (l *Loader) read(ctx context.Context, query string, args []any, read func(schema.Rows) error) (err error) {
+	for range 3 {
+		conn, connErr := l.db.Conn(ctx)
+		if connErr != nil {
+			return connErr
+		}
+		began := false
+		err = conn.Raw(func(raw any) error {
+			return raw.(reader).Read(ctx, query, args, func(rows schema.Rows) error {
+				began = true
+				return read(rows)
+			})
+		})
+		_ = conn.Close() // fails only if Raw has closed it
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if began || !errors.Is(err, driver.ErrBadConn) {
+			break
+		}
+	}
+	return err
+}
+
+// each calls visit with each row of a query.
+func (l *Loader) each(ctx context.Context, visit func(row [][]byte) error, query string, args ...any) error {
+	return l.read(ctx, query, args, func(rows schema.Rows) error { return eachRow(rows, visit) })
+}
+
+// eachRow calls visit with each row of a result, which is valid only during the call. A nil value is NULL.
+func eachRow(rows schema.Rows, visit func(row [][]byte) error) error {
+	width := len(rows.Columns())
+	values, row := make([]driver.Value, width), make([][]byte, width)
+	numbers := make([]byte, 0, 64)
+	for {
+		err := rows.Next(values)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		numbers = numbers[:0]
+		for i := 0; i < width && err == nil; i++ {
+			row[i], numbers, err = textOf(values[i], numbers)
+		}
+		if err == nil {
+			err = visit(row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// A resultColumn is a column of a result, with its type as the driver names it.
+type resultColumn struct{ name, kind string }
+
+func columnsOf(rows schema.Rows) []resultColumn {
+	names := rows.Columns()
+	columns := make([]resultColumn, len(names))
+	for i, name := range names {
+		columns[i] = resultColumn{name, rows.ColumnTypeDatabaseTypeName(i)}
+	}
+	return columns
+}

@@ -1,0 +1,86 @@
+package schema
+
+import (
+	"context"
+	"database/sql/driver"
+	"net"
+	"slices"
+)
+
+// The server's limit on prepared statements is shared by all its clients, so a connection keeps few.
+const maxStatements = 16
+
+// driverConn is what the MySQL driver's connections can do.
+type driverConn interface {
+	driver.Conn
+	driver.ConnBeginTx
+	driver.ConnPrepareContext
+	driver.ExecerContext
+	driver.QueryerContext
+	driver.NamedValueChecker
+	driver.Pinger
+	driver.SessionResetter
+	driver.Validator
+}
+
+// Conn is a connection of a Source's pool.
+type Conn struct {
+	driverConn
+	socket     net.Conn
+	statements []statement // the last used comes last
+}
+
+type statement struct {
+	text     string
+	prepared driver.Stmt
+}
+
+// Rows is a result, as the driver gives it.
+type Rows = driver.RowsColumnTypeDatabaseTypeName
+
+// Read runs a query as a prepared statement, and passes its result to read. It does all on the caller's
+// goroutine: to watch a context, database/sql and the driver would wake two others, twice each.
+// If ctx ends first, the error is driver.ErrBadConn.
+func (c *Conn) Read(ctx context.Context, query string, args []any, read func(Rows) error) error {
+	stop := context.AfterFunc(ctx, func() { _ = c.socket.Close() })
+	err := c.read(query, args, read)
+	if !stop() {
+		return driver.ErrBadConn
+	}
+	return err
+}
+
+func (c *Conn) read(query string, args []any, read func(Rows) error) error {
+	prepared, err := c.prepare(query)
+	if err != nil {
+		return err
+	}
+	values := make([]driver.Value, len(args))
+	for i, arg := range args {
+		values[i] = arg
+	}
+	rows, err := prepared.Query(values) //nolint:staticcheck // its successor only adds the watching
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }() // a failure marks the connection, and the pool drops it
+	return read(rows.(Rows))
+}
+
+func (c *Conn) prepare(query string) (driver.Stmt, error) {
+	s := statement{text: query}
+	if i := slices.IndexFunc(c.statements, func(kept statement) bool { return kept.text == query }); i >= 0 {
+		s = c.statements[i]
+		c.statements = slices.Delete(c.statements, i, i+1)
+	} else {
+		var err error
+		if s.prepared, err = c.PrepareContext(context.Background(), query); err != nil {
+			return nil, err
+		}
+	}
+	if c.statements = append(c.statements, s); len(c.statements) > maxStatements {
+		_ = c.statements[0].prepared.Close() // fails only if the query will
+		c.statements = slices.Delete(c.statements, 0, 1)
+	}
+	return s.prepared, nil
+}
