@@ -70,12 +70,16 @@ func (r *run) reader(c *client, depth int) step {
 	}
 }
 
-// transactor reads a key inside a transaction.
+// transactor reads a key inside a transaction or a script.
 func (r *run) transactor(c *client) step {
 	return func(random *rand.Rand) error {
 		time.Sleep(faultyReadPause)
 		k := r.keys[random.IntN(len(r.keys))]
 		return r.judgeReads(c, []key{k}, func() ([][]byte, error) {
+			if random.IntN(2) == 0 {
+				c.queue("EVAL", "return redis.call(ARGV[1], KEYS[1])", "1", k.name, k.command)
+				return c.flush()
+			}
 			c.queue("MULTI")
 			c.queue(k.command, k.name)
 			c.queue("EXEC")

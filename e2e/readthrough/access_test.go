@@ -11,8 +11,8 @@ const shopPolicy = `policies: [{key: "shop:<id>", table: shop, load: json}]`
 
 func TestARefusedReadLoadsNothing(t *testing.T) {
 	each(t, shopTable, shopPolicy, func(r *rig) {
-		r.want("ACL SETUSER app on nopass ~shop:2 +@all", "OK")
 		c := resptest.Dial(r.t, r.Addr)
+		c.Play("ACL SETUSER app on nopass ~shop:2 +@all => OK")
 		c.Play("AUTH app x => OK")
 		r.equal("queries", r.queriesOf(func() { c.Play("GET shop:1 => -NOPERM...\n MGET shop:2 shop:1 => -NOPERM...") }), int64(0))
 		c.Play(`GET shop:2 => "{...`)

@@ -64,6 +64,7 @@ policies:
 }
 
 func TestLateWriteIsDefused(t *testing.T) {
+	t.Parallel()
 	each(t, shopTable, "max_lag: 1s\nfill_window: 1s\npolicies: [{key: 'shop:<id>', table: shop}]", func(r *rig) {
 		r.settle("shop:1")
 		r.commit("UPDATE shop SET name = 'new' WHERE id < 3")
@@ -80,6 +81,7 @@ func TestLateWriteIsDefused(t *testing.T) {
 
 // The fill window must start when the commit becomes visible, however long after its event that is.
 func TestWriteBeforeTheCommitIsVisible(t *testing.T) {
+	t.Parallel()
 	testenv.EachOwnDatabase(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(shopTable)
 		r := start(t, db, db.URL(), `

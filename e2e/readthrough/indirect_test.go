@@ -1,6 +1,11 @@
 package readthrough
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+)
 
 const loadedAndAside = shopNames + `  - {key: "aside:<id>", table: shop}` + "\nfill_window: 50ms\n"
 
@@ -36,5 +41,40 @@ func TestCopiesThatTravel(t *testing.T) {
 		r.want("SET draft a", "OK", "RENAME draft aside:2", "OK", "GET aside:2", "a", "SET aside:3 b", "OK", "RENAME aside:3 mine", "OK")
 		r.commit("TRUNCATE shop")
 		r.want("MGET aside:2 mine", "[(nil) b]")
+	})
+}
+
+// eval is a command that runs a script on some keys.
+func eval(script string, keys ...string) string {
+	return fmt.Sprint("EVAL ", strings.ReplaceAll(script, " ", "~"), " ", len(keys), " ", strings.Join(keys, " "))
+}
+
+func TestScripts(t *testing.T) {
+	const readKeys, readTwo = "return redis.call('MGET', unpack(KEYS))", "return redis.call('GET', 'shop:2')"
+	each(t, shopTable, shopNames+`  - {key: "aside:<id>", table: shop}
+  - {key: "kept:<id>", table: shop, load: value, columns: [name], writes: ignore}
+  - {key: "name:<name>", table: shop, load: hash, columns: [id]}
+`, func(r *rig) {
+		r.equal("queries", r.queriesOf(func() { r.wantKept(eval(readKeys, "shop:1", "shop:4", "plain"), "[tea (nil) (nil)]") }), 1)
+		r.want(eval("return redis.call('HGET', KEYS[1], 'id')", "name:RICE"), "2") // which is loaded and never stored
+		contains(r.t, r.pipeline("MULTI", eval(readKeys, "shop:3"), "EXEC"), "[[salt]]")
+		r.check(r.client.FunctionLoad(r.t.Context(), "#!lua name=shops\nredis.register_function('get', function(k) return redis.call('GET', k[1]) end)").Err())
+		r.want("FCALL get 1 kept:3", "salt")
+
+		r.wantWithin(eval(readTwo), "TRYAGAIN", "KEYS")
+		r.wantWithin(eval("redis.call('DEL', KEYS[1]) "+readKeys, "shop:1"), "TRYAGAIN")
+		r.want("GET shop:2", "rice", eval(readTwo), "rice")
+
+		r.wantWithin(eval("return redis.call('SET', KEYS[1], 'x')", "shop:1"), "shop:<id>", "cannot be written")
+		r.want(eval("redis.call('MSET', KEYS[1], 'x', 'aside:1', 'tea') "+readKeys, "kept:1"), "[tea]", "GET aside:1", "tea")
+		r.wantLife("aside:1", 0, 2*time.Second) // it was written within the fill window of the start
+
+		r.commit("UPDATE shop SET name = CONCAT('new', id); INSERT INTO shop VALUES (4, 'oil', 1)")
+		r.wantWithin(eval(readTwo), "TRYAGAIN")
+		r.want(eval(readKeys, "shop:1", "shop:4", "aside:1"), "[new1 oil (nil)]")
+
+		r.commit("RENAME TABLE shop TO gone")
+		r.wantWithin(eval("redis.call('SET', 'ran', 1) "+readKeys, "shop:1"), "TRYAGAIN")
+		r.want("GET ran", null)
 	})
 }

@@ -93,6 +93,7 @@ func TestTrackingClientsHearOfEveryDrop(t *testing.T) {
 }
 
 func TestReload(t *testing.T) {
+	t.Parallel()
 	const aside = `  - {key: "aside:<id>", table: shop}` + "\n"
 	const types = `  - {key: "type:<id>", table: shop_type, load: value, columns: [name]}` + "\n"
 	each(t, joinedTables, shopNames+aside, func(r *rig) {
