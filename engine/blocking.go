@@ -74,7 +74,7 @@ func (c *session) startWaiting(b blockage) {
 		if c.db.waiters[name] == nil {
 			c.db.waiters[name] = list.New()
 		}
-		w.places[name] = c.db.waiters[name].PushBack(c)
+		w.places[name] = c.queueIn(c.db.waiters[name])
 	}
 	if b.timeout > 0 {
 		w.timer = time.AfterFunc(b.timeout, func() {
@@ -86,6 +86,17 @@ func (c *session) startWaiting(b blockage) {
 			}
 		})
 	}
+}
+
+// queueIn keeps stream readers ahead of waiters for other types, with whom they never compete. They
+// alone care for a key that has gone, so serving one that is drained can stop at the first other.
+func (c *session) queueIn(queue *list.List) *list.Element {
+	for place := queue.Back(); place != nil; place = place.Prev() {
+		if ahead, _ := place.Value.(*session); c.wait.kind != kindStream || ahead.wait.kind == kindStream {
+			return queue.InsertAfter(c, place)
+		}
+	}
+	return queue.PushFront(c)
 }
 
 // finishWaiting hands the reply in c.wait to the client.
@@ -154,14 +165,14 @@ func (db *database) serveWaitersOf(key string) {
 	if queue == nil {
 		return
 	}
-	for place, next := queue.Front(), (*list.Element)(nil); place != nil; place = next {
-		next = place.Next()
+	for place := queue.Front(); place != nil; {
 		c, _ := place.Value.(*session)
+		place = place.Next()
 		switch e := db.find(view.Bytes(key)); {
 		case c.wait.evenIfGone || e.Exists() && e.Kind() == c.wait.kind:
 			c.retry()
 		case !e.Exists() && c.wait.kind != kindStream:
-			return // drained; only stream readers care for a key that has gone
+			return
 		}
 	}
 }

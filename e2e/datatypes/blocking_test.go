@@ -119,6 +119,15 @@ var blockingScenes = map[string]func(s stage){
 			c.Expect(fmt.Sprintf(`[["x" [["%d-0" ["f" "v"]]]]]`, id))
 		}
 	},
+	"a group's reader behind a list's": func(s stage) {
+		list := s.block("BLPOP x 0")
+		s.Play("XGROUP CREATE x g $ MKSTREAM => OK")
+		reader := s.block("XREADGROUP GROUP g a BLOCK 0 STREAMS x >")
+		s.Play("DEL x => 1")
+		reader.Expect("-NOGROUP...")
+		s.Play("RPUSH x 1 => 1")
+		list.Expect(`["x" "1"]`)
+	},
 	"a group's readers hear of its end": func(s stage) {
 		s.Play("XGROUP CREATE x g $ MKSTREAM => OK\nXGROUP CREATE x h $ => OK")
 		a, b := s.block("XREADGROUP GROUP g a BLOCK 0 STREAMS x >"), s.block("XREADGROUP GROUP h b BLOCK 0 STREAMS x >")
