@@ -117,8 +117,8 @@ func (run *scriptRun) Allows(args [][]byte) (bool, error) {
 	return err == nil || !strings.HasPrefix(err.Error(), noPermission), nil
 }
 
-// Memory implements lua.Host.
-func (run *scriptRun) Memory() (limit, data int64) { return run.engine.scripting.memoryLimit, 0 }
+// MemoryLimit implements lua.Host.
+func (run *scriptRun) MemoryLimit() int64 { return run.engine.scripting.memoryLimit }
 
 // Log implements lua.Host.
 func (run *scriptRun) Log(level int, message string) {

@@ -155,10 +155,7 @@ func store(table *vm.LTable, key, value vm.LValue) {
 	table.RawSet(key, value)
 }
 
-func (r *Runtime) kilobytes() float64 {
-	used, _ := r.memory()
-	return float64(used) / 1024
-}
+func (r *Runtime) kilobytes() float64 { return float64(r.memory()) / 1024 }
 
 // collectGarbage leaves the collecting to Go, whose collector the whole process shares.
 func (r *Runtime) collectGarbage(thread *vm.LState) int {

@@ -36,7 +36,7 @@ type meter struct {
 	deadline time.Time // for loading a library
 
 	// The machine allocates without telling anyone, so a script's memory is taken to be the growth of
-	// the heap, less that of the host's data. Other clients stand still meanwhile.
+	// the heap. The keyspace lies outside that, and other clients stand still meanwhile.
 	measured  bool
 	baseline  int64
 	collectAt int64
@@ -89,7 +89,7 @@ func (r *Runtime) allocate(bytes int) {
 
 func (r *Runtime) requireRoom(bytes int64) {
 	m := &r.meter
-	used, limit := r.memory()
+	used, limit := r.memory(), r.host.MemoryLimit()
 	if bytes > limit {
 		r.abort(errTooLarge)
 	}
@@ -97,21 +97,20 @@ func (r *Runtime) requireRoom(bytes int64) {
 		return
 	}
 	runtime.GC() // much of it may be garbage
-	if used, _ = r.memory(); used+bytes > limit {
+	if used = r.memory(); used+bytes > limit {
 		r.abort(errTooLarge)
 	}
 	m.collectAt = used + limit/4 // or a script near the limit would do little but collect
 }
 
-func (r *Runtime) memory() (used, limit int64) {
+func (r *Runtime) memory() int64 {
 	samples := [...]metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(samples[:])
-	limit, data := r.host.Memory()
-	m, total := &r.meter, int64(samples[0].Value.Uint64()+samples[1].Value.Uint64())-data
+	m, total := &r.meter, int64(samples[0].Value.Uint64()+samples[1].Value.Uint64())
 	if !m.measured || total < m.baseline {
 		m.measured, m.baseline = true, total
 	}
-	return total - m.baseline, limit
+	return total - m.baseline
 }
 
 // grow makes room for n more bytes in a string that is being built.

@@ -25,8 +25,8 @@ type Host interface {
 	Allows(args [][]byte) (bool, error)
 	// Poll is called about once a millisecond while a script runs. An error ends the script.
 	Poll() error
-	// Memory returns how many bytes a script may hold, and how many of the heap's hold the host's data.
-	Memory() (limit, data int64)
+	// MemoryLimit is how many bytes a script may hold.
+	MemoryLimit() int64
 	// Log takes a level from 0, for debugging, to 3, for a warning.
 	Log(level int, message string)
 }

@@ -213,11 +213,12 @@ func (r *Runtime) transfer(thread *vm.LState, c *coroutine) (problem vm.LValue) 
 	if c.status != suspended {
 		return vm.LString("cannot resume " + c.status + " coroutine")
 	}
+	r.descend()
+	defer func() { r.depth-- }()
 	if c.advance == nil {
 		r.start(c)
 	}
 	thread.XMoveTo(c.thread, thread.GetTop())
-	r.descend()
 	resumer := r.coroutines.running
 	if resumer != nil {
 		resumer.status = waiting
@@ -231,7 +232,6 @@ func (r *Runtime) transfer(thread *vm.LState, c *coroutine) (problem vm.LValue) 
 	if r.coroutines.running = resumer; resumer != nil {
 		resumer.status = running
 	}
-	r.depth--
 	if r.rethrowAbort(); c.failed != nil {
 		return c.failed.value
 	}
