@@ -23,11 +23,11 @@ func (r *Runtime) compile(source, name string, constant func(global, field strin
 	r.allocate(len(source) * compiledBytes)
 	links := r.links
 	links.Globals, links.Constant = r.current.globals, constant
-	proto, err := codegen.Compile(tree, name, &links)
+	function, err := codegen.Compile(tree, name, &links)
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", name, err)
 	}
-	return &vm.LFunction{Proto: proto}, nil
+	return function, nil
 }
 
 // A meteredReader lets the meter see the syntax tree grow.

@@ -43,6 +43,9 @@ func (r *Runtime) format(thread *vm.LState) int {
 }
 
 func parseDirective(text string) (d directive, rest string) {
+	if text != "" && text[0] >= 'A' {
+		return directive{precision: -1, verb: text[0]}, text[1:]
+	}
 	rest = strings.TrimLeft(text, "-+ #0")
 	if d.flags, d.precision = text[:len(text)-len(rest)], -1; len(d.flags) > 5 {
 		panic(complaint("invalid format (repeated flags)"))

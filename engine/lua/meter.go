@@ -11,13 +11,13 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// Work is counted in units of about a nanosecond or a byte. A short script never uses up its first
-// quantum, and so never reads the clock or looks at the heap.
+// Work is counted in units of about a nanosecond or a byte. A short script does not use up its first
+// quantum, and so seldom reads the clock and never looks at the heap.
 const (
-	quantum     = 64 << 10
-	callWork    = quantum / 32
-	elementWork = 64
-	chainLength = 128
+	quantum      = 64 << 10
+	callWork     = quantum / 32
+	elementWork  = 64
+	stepsPerPoll = 128
 
 	pollEvery  = time.Millisecond
 	largeBytes = 1 << 20
@@ -126,22 +126,19 @@ func (r *Runtime) appendText(buffer []byte, text string) []byte {
 	return append(r.grow(buffer, len(text)), text...)
 }
 
-func (r *Runtime) checkpoint(*vm.LState) int {
-	r.spend(callWork)
-	return 0
-}
-
-// newChain builds codegen.Links.Chain.
-func (r *Runtime) newChain() *vm.LTable {
-	head := newTable(0, 0)
-	head.Metatable = tableOf(library{"__index": func(thread *vm.LState) int {
+// newCursor builds codegen.Links.Cursor, on a ring that polls once a turn.
+func (r *Runtime) newCursor() *vm.Upvalue {
+	first := newTable(0, 0)
+	first.Metatable = tableOf(library{"__index": func(thread *vm.LState) int {
 		r.poll()
-		return push(thread, r.links.Chain)
+		return push(thread, first)
 	}})
-	for range chainLength {
+	for range stepsPerPoll {
 		link := newTable(1, 0)
-		link.RawSetInt(1, head)
-		head = link
+		link.RawSetInt(1, first)
+		first = link
 	}
-	return head
+	cursor := new(vm.Upvalue)
+	cursor.SetValue(first)
+	return cursor
 }

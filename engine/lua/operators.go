@@ -14,8 +14,8 @@ import (
 func (r *Runtime) linkOperators() {
 	r.links = codegen.Links{
 		Concat: newFunction(r.concatenate), Length: newFunction(r.lengthOf), LoopBound: newFunction(loopBound),
-		Modulo:     newFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
-		Checkpoint: newFunction(r.checkpoint), Chain: r.newChain(), ForEffect: map[vm.LValue]vm.LValue{},
+		Modulo: newFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
+		Cursor: r.newCursor(), ForEffect: map[vm.LValue]vm.LValue{},
 	}
 }
 

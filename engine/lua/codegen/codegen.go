@@ -28,7 +28,7 @@ const (
 	maxConstants = 1 << 18
 	maxJump      = 1<<17 - 1
 
-	statementsPerCheckpoint = 64
+	statementsPerCheckpoint = 16
 )
 
 // Links is what generated code uses of the runtime.
@@ -44,11 +44,9 @@ type Links struct {
 	Concat, Length, Modulo *vm.LFunction
 	// LoopBound converts a numeric for's start, limit or step; its second argument says which.
 	LoopBound *vm.LFunction
-	// Checkpoint is called on entering a function, and now and then in straight code.
-	Checkpoint *vm.LFunction
-	// Chain is a linked list through index 1, of which each round of a loop takes one step. That costs
-	// one instruction, and lets an __index at its end act as a checkpoint.
-	Chain *vm.LTable
+	// Cursor holds a link of a list that is chained through index 1. Each call and each round of a loop
+	// moves it on, which is much cheaper than a call to Go and lets an __index at the end act as one.
+	Cursor *vm.Upvalue
 }
 
 // Error is a mistake in the source.
@@ -60,7 +58,7 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%d: %s", e.Line, e.Message) }
 
 // Compile generates a chunk's main function. Errors name the chunk as source.
-func Compile(chunk []ast.Stmt, source string, links *Links) (proto *vm.FunctionProto, err error) {
+func Compile(chunk []ast.Stmt, source string, links *Links) (main *vm.LFunction, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			mistake, ok := cause.(*Error)
@@ -73,7 +71,7 @@ func Compile(chunk []ast.Stmt, source string, links *Links) (proto *vm.FunctionP
 	f := newFunction(&unit{Links: links, source: source}, nil)
 	f.proto.IsVarArg = vm.VarArgIsVarArg
 	f.statements(chunk)
-	return f.finish(), nil
+	return &vm.LFunction{Proto: f.finish(), Upvalues: []*vm.Upvalue{links.Cursor}}, nil
 }
 
 type unit struct {
@@ -218,10 +216,15 @@ func (f *function) move(to, from int) {
 	}
 }
 
+// cursor names Links.Cursor, which is the main function's one upvalue.
+const cursor = "(cursor)"
+
 func (f *function) checkpoint() {
-	f.free = f.pushConstant(f.Checkpoint)
-	f.emit(vm.OP_CALL, f.free, 1, 1)
-	f.uncheckedSteps = 0
+	link := f.reserve(1)
+	f.emit(vm.OP_GETUPVAL, link, f.upvalue(cursor), 0)
+	f.emit(vm.OP_GETTABLE, link, link, f.constantOperand(vm.LNumber(1)))
+	f.emit(vm.OP_SETUPVAL, link, f.upvalue(cursor), 0)
+	f.free, f.uncheckedSteps = link, 0
 }
 
 // declare names the next registers, which have been reserved.
@@ -229,8 +232,7 @@ func (f *function) declare(names ...string) {
 	for _, name := range names {
 		f.locals = append(f.locals, local{name: name})
 	}
-	const hidden = 2 // the chain and arg
-	if len(f.locals) > maxLocals+hidden {
+	if len(f.locals) > maxLocals {
 		f.fail("function has more than %d local variables", maxLocals)
 	}
 }
@@ -259,7 +261,7 @@ func (f *function) upvalue(name string) int {
 	if index := slices.Index(f.upvalues, name); index >= 0 {
 		return index
 	}
-	if f.upvalues = append(f.upvalues, name); len(f.upvalues) > maxUpvalues {
+	if f.upvalues = append(f.upvalues, name); len(f.upvalues) > maxUpvalues+1 { // and the cursor
 		f.fail("function has more than %d upvalues", maxUpvalues)
 	}
 	return len(f.upvalues) - 1

@@ -8,7 +8,6 @@ import (
 )
 
 type loop struct {
-	chain  int // the register that walks Links.Chain; nested loops share it
 	first  int // its first local
 	breaks []int
 }
@@ -182,24 +181,16 @@ func (f *function) branch(s *ast.IfStmt) {
 
 func (f *function) looping(generate func()) {
 	outer, first := f.loop, len(f.locals)
-	f.loop = new(loop)
-	if outer != nil {
-		f.loop.chain = outer.chain
-	} else {
-		f.loop.chain = f.pushConstant(f.Chain)
-		f.declare("")
-	}
-	f.loop.first = len(f.locals)
+	f.loop = &loop{first: first}
 	generate()
 	f.land(f.loop.breaks...)
 	f.loop, f.locals = outer, f.locals[:first]
 }
 
-// beginRound takes a step along the chain, and returns the round's address.
+// beginRound returns the round's address.
 func (f *function) beginRound() int {
-	start, free := f.pc(), f.free
-	f.emit(vm.OP_GETTABLE, f.loop.chain, f.loop.chain, f.constantOperand(vm.LNumber(1)))
-	f.free = free
+	start := f.pc()
+	f.checkpoint()
 	return start
 }
 

@@ -69,7 +69,7 @@ func ParseInBase(text string, base int) (float64, bool) {
 // Append appends n as %g shows it with so many digits.
 func Append(dst []byte, n float64, precision int) []byte {
 	switch {
-	case precision == Precision && n != 0 && math.Abs(n) < 1e14 && n == math.Trunc(n):
+	case precision == Precision && n != 0 && math.Abs(n) < 1e14 && n == float64(int64(n)):
 		return strconv.AppendInt(dst, int64(n), 10)
 	case IsFinite(n):
 		return strconv.AppendFloat(dst, n, 'g', precision, 64)
