@@ -93,17 +93,23 @@ func parseBitField(kind, offset []byte) (f bitmap.Field, err error) {
 	return f, err
 }
 
+// lastBitWritten is -1 if the steps only read.
+func lastBitWritten(steps []bitFieldStep) int64 {
+	last := int64(-1)
+	for _, step := range steps {
+		if step.action != bitFieldGet {
+			last = max(last, step.Offset+int64(step.Width)-1)
+		}
+	}
+	return last
+}
+
 func (c *session) bitField(args [][]byte, mayWrite bool) error {
 	steps, err := appendBitFieldSteps(make([]bitFieldStep, 0, 8), args[2:])
 	if err != nil {
 		return err
 	}
-	lastWritten := int64(-1)
-	for _, step := range steps {
-		if step.action != bitFieldGet {
-			lastWritten = max(lastWritten, step.Offset+int64(step.Width)-1)
-		}
-	}
+	lastWritten := lastBitWritten(steps)
 	var data []byte
 	var changed bool
 	switch {

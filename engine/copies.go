@@ -36,7 +36,7 @@ func (e *Engine) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
 func (e *Engine) Fill(_ context.Context, fills []l2.Fill) ([]bool, error) {
 	stored := make([]bool, len(fills))
 	e.inSlices(len(fills), func(i int) {
-		if key := fills[i].Lease.Key; e.endLease(fills[i].Lease) {
+		if key := fills[i].Lease.Key; e.endLease(fills[i].Lease) && e.roomForCopy(&fills[i]) {
 			e.dbs[key.DB].storeCopy(view.Bytes(key.Name), fills[i].Value, e.newTag(key.Policy, key.Group))
 			stored[i] = true
 		}
@@ -122,6 +122,7 @@ func (db *database) findCopy(key []byte, policy l2.PolicyID) (e packed.Entry, is
 		if e = db.nulls.Find(key); !e.Exists() || db.engine.isDead(e) {
 			return packed.Entry{}, false
 		}
+		db.engine.touch(e)
 	}
 	if !db.engine.isCopyFor(e, policy) {
 		return packed.Entry{}, false
@@ -169,7 +170,7 @@ func (db *database) storeCopy(key []byte, value l2.Value, tag uint64) {
 	shape := packed.Shape{Deadline: db.engine.deadlineOf(value), Tag: tag}
 	if isAbsent(value) {
 		db.drop(key)
-		db.nulls.Insert(key, shape, 0)
+		db.engine.touch(db.nulls.Insert(key, shape, 0))
 		return
 	}
 	old := db.edit(key)

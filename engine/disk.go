@@ -89,7 +89,7 @@ func (e *Engine) load(ctx context.Context, d *disk, p Persistence) (err error) {
 		if loaded += int64(bytes); p.Progress != nil {
 			p.Progress(loaded)
 		}
-		return ctx.Err()
+		return cmp.Or(ctx.Err(), e.checkLoaded())
 	}
 	from, err := e.loadSnapshotFile(d, advance)
 	if err != nil {
@@ -164,6 +164,7 @@ func (r *replay) apply(records []byte) error {
 		}
 		for c.engine.objects.collect(entriesPerStep) { //nolint:revive // maintenance is locked out meanwhile
 		}
+		c.engine.compactLoaded()
 	}
 	return nil
 }

@@ -89,12 +89,6 @@ func (c *session) restore(args [][]byte) error {
 	return nil
 }
 
-func (e *Engine) restoreUse(entry packed.Entry, o restoreOptions) {
-	if o.idle >= 0 {
-		entry.SetAccess(uint32(e.now/1000 - min(o.idle, 1<<packed.AccessBits-1)))
-	}
-}
-
 func (c *session) restoredDeadline(arg []byte, unit timeUnit) (int64, error) {
 	switch amount, err := parseInt(arg); {
 	case err != nil || amount == 0:

@@ -15,6 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
 // Options configures an Engine. The zero value is right for production.
@@ -23,6 +24,10 @@ type Options struct {
 	Clock func() time.Time
 	// Log takes what scripts say. The default is slog's.
 	Log *slog.Logger
+	// Memory bounds the data. The default is no bound.
+	Memory *memory.Budget
+	// Eviction is one of memory.Policies. The default is noeviction.
+	Eviction string
 }
 
 // Engine is an l2.Store that keeps everything in this process.
@@ -55,6 +60,9 @@ type Engine struct {
 	hashesExpire bool
 
 	scripting scripting
+	memory    memoryState
+	eviction  eviction
+	usage     usage
 
 	handlers *handlerTable
 	// followed is set for good by a log, a snapshot or a field's deadline. Until then the hooks skip all three.
@@ -72,12 +80,13 @@ var _ l2.Store = (*Engine)(nil)
 // New returns an empty engine. Close stops its background work and frees its memory.
 func New(options Options) *Engine {
 	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: packed.NewArena(), sessions: map[int64]*session{}}
-	e.limits, e.tracker.maxKeys = defaultLimits, defaultTrackedKeys
+	e.limits = defaultLimits
 	e.handlers, e.snapshotting = &handlers, make(chan struct{}, 1)
 	for number := range e.dbs {
 		e.dbs[number] = newDatabase(e, number)
 	}
 	e.scripting.init(cmp.Or(options.Log, slog.Default()))
+	e.initMemory(options)
 	e.stopped.Go(e.maintain)
 	return e
 }
@@ -132,6 +141,7 @@ func (e *Engine) Stats() l2.Stats {
 func (e *Engine) statsLocked() l2.Stats {
 	stats := e.stats
 	stats.DataBytes, stats.ReservedBytes = e.arena.Used(), e.arena.Reserved()
+	stats.EvictionPolicy, stats.Compacting = e.eviction.policy, e.memory.compaction.underWay
 	e.scripting.count(&stats.Scripts)
 	topics, tr := &e.broker.topics, &e.tracker
 	stats.Channels, stats.Patterns, stats.ShardChannels = len(topics[plainChannel]), len(topics[channelPattern]), len(topics[shardChannel])

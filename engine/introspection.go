@@ -57,15 +57,6 @@ func (c *session) objectEncoding(e packed.Entry) error {
 	return nil
 }
 
-func (c *session) objectIdleTime(e packed.Entry) error {
-	c.out.Int(int((uint32(c.engine.now/1000) - e.Access()) % (1 << packed.AccessBits)))
-	return nil
-}
-
-func (c *session) objectFreq(packed.Entry) error {
-	return resp.Error("ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.")
-}
-
 // memoryUsage is exact whatever SAMPLES says, since every value knows its size.
 func (c *session) memoryUsage(args [][]byte) error {
 	for words := args[3:]; len(words) > 0; words = words[2:] {

@@ -73,9 +73,6 @@ func ofKind(e packed.Entry, kind packed.Kind) (packed.Entry, error) {
 	return e, nil
 }
 
-// touch records a use of the entry, as the second in which it happened.
-func (e *Engine) touch(entry packed.Entry) { entry.SetAccess(uint32(e.now / 1000)) }
-
 // prefetchKeys overlaps the cache misses of a command that looks up every step-th argument.
 func (c *session) prefetchKeys(args [][]byte, step int) {
 	if len(args) <= step || !c.db.keys.WorthPrefetching() {

@@ -45,7 +45,7 @@ func (e *Engine) maintainBriefly() (more bool) {
 			more = db.expireSomeFields() || more
 		}
 		more = e.sweepVoidedCopies() || more
-		if more = e.arena.Trim(pagesPerStep) || more; !more {
+		if more = e.tendMemory() || more; !more {
 			break
 		}
 	}

@@ -9,6 +9,7 @@ import (
 // An object is a value too large or too intricate to lie in its key's entry.
 type object interface {
 	releaser
+	compactable
 	// clone returns a copy that shares nothing.
 	clone() object
 	// bytes is the memory it takes, known in constant time.

@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -22,6 +23,7 @@ type scriptRun struct {
 	readOnly, wrote bool
 	time            []byte // the reply to TIME, which stands still
 	pollsSince      time.Time
+	memoryLimit     int64 // 0 until it is asked for
 
 	call    l2.Call
 	replies resp.Writer
@@ -32,11 +34,14 @@ func (c *session) runProgram(p program, keys, arguments [][]byte) error {
 	if readOnly && p.declared && p.flags&lua.NoWrites == 0 {
 		return resp.Error("ERR Can not execute a script with write flag using *_ro command.")
 	}
+	if err := p.mayStart(c.engine); err != nil {
+		return err
+	}
 	run, out, db := &c.engine.scripting.run, c.out, c.db
 	run.session, run.program, run.outer = c, p, c.call
 	run.readOnly, run.wrote, run.time = readOnly || p.flags&lua.NoWrites != 0, false, run.time[:0]
 
-	c.out = &run.replies
+	c.out, run.replies.Guard, run.memoryLimit = &run.replies, c, 0
 	var err error
 	run.outer.PassedOn, err = c.engine.lua().Run(p.Routine, keys, arguments, out)
 	if c.engine.scripting.overrun != nil {
@@ -97,6 +102,8 @@ func (run *scriptRun) admit(args [][]byte) error {
 		return err
 	case run.readOnly && spec.Is(command.Write|command.MayReplicate):
 		return resp.Error("ERR Write commands are not allowed from read-only scripts.")
+	case spec.Is(command.DenyOOM) && run.engine.isFull() && !run.wrote && !run.program.declared:
+		return memory.ErrFull
 	case spec.Is(command.Write):
 		if run.wrote = true; run.engine.scripting.overrun != nil {
 			return run.engine.scripting.overrun.willWrite()
@@ -116,9 +123,6 @@ func (run *scriptRun) Allows(args [][]byte) (bool, error) {
 	}
 	return err == nil || !strings.HasPrefix(err.Error(), noPermission), nil
 }
-
-// MemoryLimit implements lua.Host.
-func (run *scriptRun) MemoryLimit() int64 { return run.engine.scripting.memoryLimit }
 
 // Log implements lua.Host.
 func (run *scriptRun) Log(level int, message string) {

@@ -79,13 +79,16 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 		return c.resume(&calls[0], out)
 	}
 	c.client.Collect(out)
-	e.running, c.out = c, out
+	e.running, c.out, out.Guard = c, out, c
 	c.prefetch(calls)
 
 	watch := stopwatch{calls: calls, last: began}
 	limit := out.Len() + batchOutput
 	for ; done < len(calls) && out.Len() < limit && watch.total < batchTime; done++ {
 		call := &calls[done]
+		if call.Reply == nil && !c.passesGuard(call) { // first, since it may evict what the call needs
+			continue
+		}
 		if len(call.Needs) > 0 && c.lacksAny(call.Needs) {
 			stop = l2.Missing
 			break
@@ -117,6 +120,12 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 }
 
 func (c *session) leave() {
+	if c.out != nil {
+		c.out.Guard = nil
+	}
+	if c.engine.isFull() {
+		c.engine.findRoom(0) // the batch may have freed some
+	}
 	c.holdsLock, c.out, c.call = false, nil, nil
 	c.engine.unlock()
 }
@@ -168,9 +177,11 @@ func (c *session) runOutermost(call *l2.Call) {
 }
 
 func (c *session) runInnermost(call *l2.Call) {
-	if len(call.Needs) > 0 {
+	switch {
+	case call.Reply == nil && !c.passesGuard(call):
+	case len(call.Needs) > 0:
 		c.runNestedWithNeeds(call)
-	} else {
+	default:
 		c.run(call)
 	}
 }
@@ -184,7 +195,7 @@ func (c *session) run(call *l2.Call) {
 	if call.Reply != nil {
 		out.Raw(call.Reply)
 	} else if run := c.engine.handlers[call.Spec.ID]; run != nil {
-		if err = run(c, call.Args); c.tracking != nil {
+		if err = c.invoke(run, call.Args); c.tracking != nil {
 			c.trackRead(call)
 		}
 	} else {

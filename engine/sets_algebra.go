@@ -66,8 +66,8 @@ func replyingSet(operation setOperation) handler {
 	return func(c *session, args [][]byte) error {
 		result, err := c.calculateSet(operation, args[1:], false)
 		if err == nil {
+			defer result.discard() // also if the reply is given up
 			c.replySet(result)
-			result.discard()
 		}
 		return err
 	}

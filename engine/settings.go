@@ -65,12 +65,7 @@ func (e *Engine) limitSettings() []setting.Setting {
 }
 
 func (*Engine) fixedSettings() []setting.Setting {
-	const noLimit = "the engine has no memory limit"
-	all := []setting.Setting{
-		setting.Fixed("databases", strconv.Itoa(l2.Databases), "can't set immutable config"),
-		setting.Fixed("maxmemory", "0", noLimit),
-		setting.Fixed("maxmemory-policy", "noeviction", noLimit),
-	}
+	all := []setting.Setting{setting.Fixed("databases", strconv.Itoa(l2.Databases), "can't set immutable config")}
 	for _, cause := range []string{"expire", "server-del", "user-del", "user-flush"} {
 		all = append(all, setting.Fixed("lazyfree-lazy-"+cause, "yes", "large values are always freed in the background"))
 	}

@@ -46,7 +46,7 @@ func parseSortPattern(text []byte) sortPattern {
 	return p
 }
 
-func (c *session) parseSort(words [][]byte) (r sortRequest, err error) {
+func parseSort(words [][]byte, mayStore bool) (r sortRequest, err error) {
 	for r.count = -1; len(words) > 0 && err == nil; {
 		word, used := words[0], 2
 		switch {
@@ -59,7 +59,7 @@ func (c *session) parseSort(words [][]byte) (r sortRequest, err error) {
 		case resp.Is(word, "limit") && len(words) > 2:
 			r.offset, r.count, err = parseInts(words[1], words[2])
 			used = 3
-		case resp.Is(word, "store") && c.call.Spec == command.Sort:
+		case resp.Is(word, "store") && mayStore:
 			r.stores, r.destination = true, words[1]
 		case resp.Is(word, "by"):
 			r.by = new(parseSortPattern(words[1]))
@@ -94,7 +94,7 @@ type sorter struct {
 }
 
 func (c *session) sort(args [][]byte) error {
-	r, err := c.parseSort(args[2:])
+	r, err := parseSort(args[2:], c.call.Spec == command.Sort)
 	if err != nil {
 		return err
 	}

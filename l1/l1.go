@@ -71,6 +71,9 @@ func (c *Cache) Close() { c.replies.Close() }
 // Bytes is the memory that the cached replies take.
 func (c *Cache) Bytes() int64 { return c.replies.MaxCost() - c.replies.RemainingCost() }
 
+// Resize changes the limit. A smaller one takes effect as replies are stored.
+func (c *Cache) Resize(maxBytes int64) { c.replies.UpdateMaxCost(maxBytes) }
+
 // A Ticket carries a request from Lookup to Store.
 type Ticket struct {
 	hash    uint64

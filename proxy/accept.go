@@ -35,7 +35,8 @@ func (s *Server) accept(listener net.Listener, secure *tls.Config) {
 }
 
 func (s *Server) welcome(socket net.Conn, secure *tls.Config) {
-	if !s.reservePlace() {
+	const alwaysWelcome = 128 // so that a process that is full can still be used, and emptied
+	if s.stats.Connected.Load() >= alwaysWelcome && !s.memory.RestoreReserve() || !s.reservePlace() {
 		s.turnAway(socket, errTooManyClients)
 		return
 	}

@@ -30,7 +30,11 @@ func (c *Conn) charge(bytes int) {
 	if c.buffers.total.Add(int64(bytes)) < 0 {
 		return
 	}
-	if total, limit := s.stats.Buffered.Add(int64(bytes)), s.limits.buffers.Load(); bytes > 0 && 0 < limit && limit < total {
+	total, limit := s.stats.Buffered.Add(int64(bytes)), s.limits.buffers.Load()
+	if excess := s.memory.Charge(int64(bytes)); excess > 0 && (limit == 0 || total-excess < limit) {
+		limit = total - excess
+	}
+	if bytes > 0 && 0 < limit && limit < total {
 		s.evictClients(limit)
 	}
 }
@@ -39,6 +43,7 @@ func (c *Conn) charge(bytes int) {
 func (c *Conn) writeOff() {
 	if charged := c.buffers.total.Swap(math.MinInt64 / 2); charged > 0 {
 		c.server.stats.Buffered.Add(-charged)
+		c.server.memory.Charge(-charged)
 	}
 }
 
@@ -87,9 +92,21 @@ func (c *Conn) chargeWorkspace() {
 	c.buffers.unparsed.Store(int64(unparsed))
 	c.buffers.room.Store(int64(room))
 	c.buffers.queued.Store(int64(queued))
-	if size != c.buffers.workspace {
-		c.charge(size - c.buffers.workspace)
+	if growth := size - c.buffers.workspace; growth != 0 {
+		c.server.memory.Reclaim(int64(growth))
+		c.charge(growth)
 		c.buffers.workspace = size
+	}
+	if unparsed > largestRead && room < smallestRead {
+		c.prepareInput(int64(2 * unparsed))
+	}
+}
+
+// prepareInput closes the connection if the process has no room for its next, larger buffer.
+func (c *Conn) prepareInput(bytes int64) {
+	budget := c.server.memory
+	if budget.Reclaim(bytes); !budget.Admit(bytes) {
+		c.expel(&c.server.stats.Evicted, "maxmemory", budget.Limit())
 	}
 }
 

@@ -26,7 +26,10 @@ func (c *Conn) flush() {
 			rest = rest[n:]
 		}
 	}
-	if c.out.Buf = c.out.Buf[:0]; len(rest) > 0 && c.backlog.add(rest) {
+	if c.out.Buf = c.out.Buf[:0]; len(rest) == 0 {
+		return
+	}
+	if c.server.memory.Reclaim(int64(len(rest))); c.backlog.add(rest) {
 		c.out.Buf = nil
 	}
 }
@@ -71,7 +74,7 @@ func (b *backlog) add(output []byte) (kept bool) {
 // isFull reports whether the client must read before any more of its requests run.
 func (b *backlog) isFull() bool {
 	waiting := b.bytes.Load()
-	return waiting > strangerBacklog && (waiting > b.conn.server.limits.backlog || !b.conn.authenticated)
+	return waiting > strangerBacklog && (waiting > b.conn.server.limits.backlog || !b.conn.authenticated || b.conn.server.memory.IsTight())
 }
 
 func (b *backlog) length() int {

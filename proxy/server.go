@@ -21,6 +21,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/keystats"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/l1"
 )
@@ -34,6 +35,8 @@ type Options struct {
 	Log    *slog.Logger
 	// Memory is what all clients' buffers may take together, or 0. The other limits shrink to fit it.
 	Memory int64
+	// Budget is the process's memory, which buffers share with the data; nil for no limit.
+	Budget *memory.Budget
 }
 
 // A Handler runs a command that the store does not serve. It writes one reply to c.Out, or returns
@@ -42,6 +45,7 @@ type Handler func(c *Conn, args [][]byte) error
 
 // Server serves RESP connections.
 type Server struct {
+	memory     *memory.Budget
 	store      l2.Store
 	versions   *l2.Versions
 	scriptBusy *l2.Busy
@@ -97,6 +101,7 @@ func New(o Options) *Server {
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.scriptBusy = l2.BusyOf(o.Store)
 	s.OnResetStats(s.keys.Reset)
+	s.memory = cmp.Or(o.Budget, memory.New(memory.Unlimited))
 	s.Handle(connectionCommands)
 	s.Handle(clientCommands)
 	s.Handle(configCommands)

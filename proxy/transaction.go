@@ -6,6 +6,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -51,6 +52,8 @@ func (c *Conn) routeTransaction(call *l2.Call, size int, now time.Time) error {
 		call.Reply = encodeError(resp.Error("ERR WATCH inside MULTI is not allowed"))
 	case spec.Is(command.NoMulti):
 		return resp.Error("ERR Command not allowed inside a transaction")
+	case spec.Is(command.DenyOOM) && c.server.memory.Full.Load():
+		return memory.ErrFull
 	default:
 		const callOverhead = 256
 		c.tx.calls = append(c.tx.calls, l2.Call{Spec: spec, Args: call.Args})

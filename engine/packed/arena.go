@@ -5,6 +5,7 @@ package packed
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 )
 
@@ -12,7 +13,7 @@ const (
 	pageBits  = 16
 	pageSize  = 1 << pageBits
 	alignBits = 3
-	// MaxSlot is the largest size that shares a page. A larger block is an ordinary Go allocation.
+	// MaxSlot is the largest size that shares a page. A larger block has memory to itself.
 	MaxSlot = pageSize / 4
 
 	offsetBits = pageBits - alignBits
@@ -60,23 +61,35 @@ type Arena struct {
 	empty    []int32 // pages with no block, still resident
 	returned []int32 // pages not resident: never used, or given back
 	vacant   []int32 // page numbers with no memory
+	draining []int32 // pages that a compaction is emptying
 	chunks   chunks
+	blocks   blocks
 
-	used, wholeBytes int64
-	forecast         forecast
+	// Idle memory is given back before more is taken, if the two would pass Ceiling.
+	Ceiling int64
+
+	used                   int64
+	openPages, openClasses int
+	pagesOf                [256]int32 // by class
+	forecast               forecast
 }
 
 type page struct {
 	class      uint8
+	draining   bool
 	blocks     uint16
 	freed      uint32 // offset of the last freed slot, which holds that of the one before
 	fresh      uint32 // offset of the first slot never used
 	prev, next int32  // in the class's roomy list
+	chunk      int32
 }
 
 // NewArena returns an arena that takes memory from the system as it needs it. Close gives it back.
 func NewArena() *Arena {
-	return &Arena{memory: make([][]byte, 1), pages: make([]page, 1)}
+	return &Arena{
+		memory: make([][]byte, 1), pages: make([]page, 1), Ceiling: math.MaxInt64,
+		blocks: blocks{idle: map[int][][]byte{}, returned: map[int][][]byte{}, mappings: map[uintptr][]byte{}},
+	}
 }
 
 // Bytes returns the memory from a block's start on. It may reach past the block's end.
@@ -131,56 +144,84 @@ func (a *Arena) Free(r Ref) {
 	a.used -= int64(a.Size(r))
 	p := &a.pages[number]
 	if p.class == wholeClass {
-		a.wholeBytes -= int64(len(a.memory[number]))
+		a.blocks.free(a.memory[number])
 		a.memory[number] = nil
 		a.vacant = append(a.vacant, number)
 		return
 	}
-	if p.full() {
+	if p.full() { // a draining page never is
 		a.link(number)
 	}
 	binary.LittleEndian.PutUint32(a.Bytes(r), p.freed)
 	p.freed = uint32(r.offset())
-	// A class keeps its last page, or a key that comes and goes would open and close one each time.
-	if p.blocks--; p.blocks == 0 && (p.prev != 0 || p.next != 0) {
+	switch p.blocks--; {
+	case p.blocks > 0:
+	case p.draining:
+		a.closePage(number)
+	case p.prev != 0 || p.next != 0: // a class keeps its last, or a key that comes and goes would open and close one each time
 		a.unlink(number)
-		a.empty = append(a.empty, number)
+		a.closePage(number)
 	}
 }
 
 // Used is the size of all blocks.
 func (a *Arena) Used() int64 { return a.used }
 
+// Load is what the blocks would take at most after a compaction, which leaves a page of each size partly filled.
+func (a *Arena) Load() int64 { return a.used + int64(a.openClasses)*pageSize }
+
+// Footprint is the memory that holds blocks.
+func (a *Arena) Footprint() int64 { return int64(a.openPages)*pageSize + a.blocks.usedBytes }
+
+func (a *Arena) idle() int64 { return int64(len(a.empty))*pageSize + a.blocks.idleBytes }
+
 // Reserved is the memory held from the system.
-func (a *Arena) Reserved() int64 {
-	return int64(a.chunks.pages-len(a.returned))*pageSize + a.wholeBytes
+func (a *Arena) Reserved() int64 { return a.Footprint() + a.idle() }
+
+// Trim gives idle memory back to the system in up to limit pieces, and reports whether more is left to give.
+func (a *Arena) Trim(limit int) (more bool) {
+	const keptBytes = 16 * pageSize
+	for ; limit > 0 && a.idle() > keptBytes; limit-- {
+		a.giveBackOne()
+	}
+	return a.idle() > keptBytes
 }
 
-// Trim gives up to limit empty pages back to the system, and reports whether more are left to give.
-func (a *Arena) Trim(limit int) (more bool) {
-	const keptPages = 16
-	for ; limit > 0 && len(a.empty) > keptPages; limit-- {
-		number := pop(&a.empty)
-		giveBack(a.memory[number])
-		a.returned = append(a.returned, number)
+// TrimFor gives idle memory back until so many more bytes would fit under the Ceiling, or none is left.
+func (a *Arena) TrimFor(bytes int) {
+	for a.idle() > 0 && a.Reserved()+int64(bytes) > a.Ceiling {
+		a.giveBackOne()
 	}
-	return len(a.empty) > keptPages
+}
+
+func (a *Arena) giveBackOne() {
+	if int64(len(a.empty))*pageSize <= a.blocks.idleBytes {
+		a.blocks.trim()
+		return
+	}
+	number := pop(&a.empty)
+	a.chunks.giveBack(a.memory[number], a.pages[number].chunk)
+	a.returned = append(a.returned, number)
 }
 
 // Close gives all memory back. No block may be touched afterwards.
 func (a *Arena) Close() {
 	a.chunks.unmap()
+	a.blocks.unmap()
 	*a = Arena{}
 }
 
 func (p *page) full() bool { return p.freed == noSlot && int(p.fresh)+slotSizes[p.class] > pageSize }
 
 func (a *Arena) allocWhole(size int) Ref {
-	block := slices.Grow([]byte(nil), size)
-	number := a.register(block[:cap(block)])
-	a.used += int64(cap(block))
-	a.wholeBytes += int64(cap(block))
-	return Ref(number) << offsetBits
+	size = blockSize(size)
+	block := a.blocks.reuse(size)
+	if block == nil {
+		a.TrimFor(size)
+		block = a.blocks.obtain(size)
+	}
+	a.used += int64(size)
+	return Ref(a.register(block)) << offsetBits
 }
 
 func (a *Arena) register(memory []byte) int32 {
@@ -194,17 +235,31 @@ func (a *Arena) register(memory []byte) int32 {
 }
 
 func (a *Arena) openPage(class uint8) (number int32) {
-	switch {
-	case len(a.empty) > 0:
+	if len(a.empty) > 0 {
 		number = pop(&a.empty)
-	case len(a.returned) > 0:
+	} else if a.TrimFor(pageSize); len(a.returned) > 0 {
 		number = pop(&a.returned)
-	default:
-		number = a.register(a.chunks.nextPage())
+	} else {
+		number = a.register(a.chunks.cut(pageSize, true))
+		a.pages[number].chunk = int32(len(a.chunks.mapped) - 1)
 	}
-	a.pages[number] = page{class: class, freed: noSlot}
+	a.pages[number] = page{class: class, freed: noSlot, chunk: a.pages[number].chunk}
 	a.link(number)
+	a.openPages++
+	if a.pagesOf[class]++; a.pagesOf[class] == 1 {
+		a.openClasses++
+	}
 	return number
+}
+
+// closePage takes a page that has no block and is in no list.
+func (a *Arena) closePage(number int32) {
+	p := &a.pages[number]
+	p.draining, a.empty = false, append(a.empty, number)
+	a.openPages--
+	if a.pagesOf[p.class]--; a.pagesOf[p.class] == 0 {
+		a.openClasses--
+	}
 }
 
 func (a *Arena) link(number int32) {

@@ -14,47 +14,61 @@ const (
 	chunkSize      = 32 << 20
 )
 
-// chunks maps memory from the system and cuts it into pages.
+// chunks maps memory from the system and cuts it up.
 type chunks struct {
-	mapped [][]byte
+	mapped []chunk
 	rest   []byte // of the latest chunk
-	pages  int    // cut so far
 }
 
-func (c *chunks) nextPage() []byte {
-	if len(c.rest) == 0 {
-		c.grow()
-	}
-	page := c.rest[:pageSize:pageSize]
-	c.rest = c.rest[pageSize:]
-	c.pages++
-	return page
+type chunk struct {
+	memory []byte
+	huge   bool
 }
 
-// grow asks for huge pages, which spare a large keyspace most of its TLB misses.
+// cut may ask for huge pages, which spare a large keyspace most of its TLB misses.
 // The first chunk goes without, so that a small keyspace stays small.
-func (c *chunks) grow() {
-	size := chunkSize
-	if len(c.mapped) == 0 {
-		size = firstChunkSize
+func (c *chunks) cut(size int, huge bool) []byte {
+	if len(c.rest) < size {
+		room := chunkSize
+		if len(c.mapped) == 0 {
+			room, huge = firstChunkSize, false
+		}
+		memory := mapMemory(room + hugePageSize)
+		preferHugePages(memory, huge)
+		c.rest, c.mapped = memory[-view.Address(memory)%hugePageSize:][:room], append(c.mapped, chunk{memory, huge})
 	}
-	memory, err := unix.Mmap(-1, 0, size+hugePageSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-	if err != nil {
-		panic(fmt.Errorf("out of memory: mapping %d bytes: %w", size, err))
+	piece := c.rest[:size:size]
+	c.rest = c.rest[size:]
+	return piece
+}
+
+// giveBack keeps the kernel from filling the hole again to make a huge page. Those that are whole stay.
+func (c *chunks) giveBack(page []byte, from int32) {
+	if ch := &c.mapped[from]; ch.huge {
+		ch.huge = false
+		preferHugePages(ch.memory, false)
 	}
-	c.rest = memory[-view.Address(memory)%hugePageSize:][:size]
-	if len(c.mapped) > 0 {
-		preferHugePages(c.rest)
-	}
-	c.mapped = append(c.mapped, memory)
+	giveBack(page)
 }
 
 func (c *chunks) unmap() {
-	for _, memory := range c.mapped {
-		_ = unix.Munmap(memory) // fails only for memory that Mmap did not return
+	for _, ch := range c.mapped {
+		unmapMemory(ch.memory)
 	}
 }
 
-func giveBack(page []byte) {
-	_ = unix.Madvise(page, unix.MADV_DONTNEED) // if refused, the page merely stays resident
+func mapMemory(size int) []byte {
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	if err != nil {
+		panic(fmt.Errorf("out of memory: mapping %d bytes: %w", size, err))
+	}
+	return memory
+}
+
+func unmapMemory(memory []byte) {
+	_ = unix.Munmap(memory) // fails only for memory that Mmap did not return
+}
+
+func giveBack(memory []byte) {
+	_ = unix.Madvise(memory, unix.MADV_DONTNEED) // if refused, it merely stays resident
 }

@@ -2,4 +2,4 @@
 
 package packed
 
-func preferHugePages([]byte) {}
+func preferHugePages([]byte, bool) {}

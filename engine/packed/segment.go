@@ -43,6 +43,7 @@ type segment struct {
 	// No entry expires before soonest, and none in a zone of ranks before its own bound.
 	soonest int64
 	byZone  *[zones]int64
+	shares  [countedTraits]share
 }
 
 func (s *segment) home(of slot) int { return int(of >> (s.shift & 63)) }
@@ -145,6 +146,9 @@ func (t *Table) closeSegment(s *segment) {
 	if f := &t.arena.forecast; f.table == t {
 		f.count = 0
 	}
+	for trait, own := range s.shares {
+		t.addShare(s, Trait(trait), -own.entries)
+	}
 	last := t.segments[len(t.segments)-1]
 	t.segments[s.index], last.index = last, s.index
 	t.segments[len(t.segments)-1] = nil
@@ -157,6 +161,9 @@ func (t *Table) replace(size int, prefix uint32, depth uint8, old ...*segment) {
 	s := t.openSegment(size, prefix, depth)
 	for _, o := range old {
 		s.absorb(o)
+		for trait, own := range o.shares {
+			t.addShare(s, Trait(trait), own.entries)
+		}
 		t.closeSegment(o)
 	}
 }
@@ -198,7 +205,9 @@ func (t *Table) split(s *segment) {
 		}
 		e := t.entry(slot(word))
 		half := t.segmentOf(Hash(e.Key()))
-		half.add(e.slot)
+		if half.add(e.slot); e.Mortal() {
+			t.countTraits(half, e.bytes[0], 1)
+		}
 		if deadline := e.Deadline(); deadline != 0 {
 			half.expectExpiry(e.slot, deadline)
 		}

@@ -21,6 +21,7 @@ type Table struct {
 	depth     uint8
 	segments  []*segment // each once
 
+	censuses        [countedTraits]census
 	count, expiring int
 	bytes           int
 	deadlineSum     int64 // in seconds, for the average
@@ -90,7 +91,9 @@ func (t *Table) Insert(key []byte, shape Shape, valueLen int) Entry {
 
 	s := t.roomFor(hash)
 	s.add(e.slot)
-	t.count++
+	if t.count++; flags&traitFlags != 0 {
+		t.countTraits(s, flags, 1)
+	}
 	if shape.Deadline != 0 {
 		t.countDeadline(shape.Deadline, 1)
 		s.expectExpiry(e.slot, shape.Deadline)
@@ -103,7 +106,9 @@ func (t *Table) Remove(e Entry) {
 	t.WillChange(e)
 	hash := Hash(e.Key())
 	s := t.segmentOf(hash)
-	s.remove(newSlot(hash, e.Ref()))
+	if s.remove(newSlot(hash, e.Ref())); e.Mortal() {
+		t.countTraits(s, e.bytes[0], -1)
+	}
 	t.discard(e)
 	t.shrink(s)
 }
@@ -148,11 +153,17 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	start := keyOffset(flags)
 	end := start + keyLen + valueLen
 
+	if (flags^old.bytes[0])&traitFlags != 0 {
+		s := t.segmentOf(Hash(old.Key()))
+		t.countTraits(s, old.bytes[0], -1)
+		t.countTraits(s, flags, 1)
+	}
+
 	e := old
-	if start != oldStart || end != oldEnd && !t.arena.Suits(old.Ref(), end) {
+	if start != oldStart && tail > 0 || end != oldEnd && !t.arena.Suits(old.Ref(), end) {
 		size := end
 		if end > oldEnd && end > MaxSlot && head+tail > 0 {
-			size += min(end/2, 4*oldValueLen) // a value that keeps growing is copied only now and then
+			size = RoomToGrow(oldValueLen, end)
 		}
 		hash := Hash(old.Key())
 		e = t.entry(newSlot(hash, t.alloc(size)))
@@ -161,6 +172,8 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 		s := t.segmentOf(hash)
 		s.slots[s.indexOf(newSlot(hash, old.Ref()))] = uint64(e.slot)
 		t.free(old.Ref())
+	} else if start != oldStart {
+		copy(e.bytes[start:], e.bytes[oldStart:oldStart+keyLen+head])
 	}
 	if tail > 0 {
 		copy(e.bytes[end-tail:end], old.bytes[oldEnd-tail:oldEnd])
@@ -177,6 +190,9 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	}
 	return e
 }
+
+// RoomToGrow is what a large value is given as it grows, so that it is copied only now and then.
+func RoomToGrow(old, size int) int { return size + min(size/4, 4*old) }
 
 func (t *Table) countDeadline(deadline int64, sign int) {
 	const latestSecond = 1 << 33 // keeps the sum, and the average as a Duration, from overflowing

@@ -101,6 +101,10 @@ type Stats struct {
 	// Large values are freed in the background.
 	AwaitingRelease, Released int64
 	Scripts                   ScriptStats
+	// Evicted counts the keys removed for lack of memory, and EvictedCopies those that were copies of rows.
+	Evicted, EvictedCopies int64
+	EvictionPolicy         string
+	Compacting             bool
 	// DataBytes is what the data occupies, and ReservedBytes what is held from the system for it.
 	DataBytes, ReservedBytes int64
 	Databases                []DatabaseStats // those that have keys

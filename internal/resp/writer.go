@@ -12,7 +12,12 @@ import (
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
+	// Guard, if set, hears before a bulk string makes Buf large.
+	Guard Guard
 }
+
+// Guard keeps a Writer's memory in check.
+type Guard interface{ WillGrow(bytes int) }
 
 // Aggregate is the first byte of a reply that holds other replies.
 type Aggregate byte
@@ -87,8 +92,7 @@ func (w *Writer) Bulk(value []byte) {
 	const short = 100 // of two digits at most; the frame is then seven bytes at most
 	start, n := len(w.Buf), len(value)
 	if n >= short || cap(w.Buf)-start < short+7 {
-		w.header('$', int64(n))
-		w.Buf = append(append(w.Buf, value...), '\r', '\n')
+		w.longBulk(value)
 		return
 	}
 	room, at := (*[short + 7]byte)(w.Buf[start:start+short+7]), 4
@@ -101,6 +105,17 @@ func (w *Writer) Bulk(value []byte) {
 	room[at+n], room[at+n+1] = '\r', '\n'
 	w.Buf = w.Buf[:start+at+n+2]
 	copy(room[at:], value)
+}
+
+func (w *Writer) longBulk(value []byte) {
+	const frame, large = 128, 512 << 10
+	if size := len(w.Buf) + len(value) + frame; size > cap(w.Buf) && size > large && w.Guard != nil {
+		size = max(size, len(w.Buf)/2*3)
+		w.Guard.WillGrow(size)
+		w.Buf = append(make([]byte, 0, size), w.Buf...)
+	}
+	w.header('$', int64(len(value)))
+	w.Buf = append(append(w.Buf, value...), '\r', '\n')
 }
 
 // Text appends a bulk string.

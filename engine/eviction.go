@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+)
+
+// eviction chooses the keys that give way, as Redis does: the least valuable of a small sample.
+type eviction struct {
+	policy  string
+	samples int
+	// What the policy's name says.
+	evicts bool
+	among  packed.Trait
+	order  string // lru, lfu, random or ttl
+
+	// queue has the best victims of the last sample, the very best last.
+	queue   []victim
+	queueOf packed.Trait
+	sampled []packed.Entry // scratch
+	ranked  []victim       // scratch
+}
+
+type victim struct {
+	from  keyTable
+	rank  int64 // the higher, the sooner it goes
+	entry packed.Entry
+	mark  packed.Bookmark
+}
+
+// A keyTable is a database's keys or its null markers.
+type keyTable struct {
+	db    *database
+	nulls bool
+}
+
+func (k keyTable) table() *packed.Table {
+	if k.nulls {
+		return k.db.nulls
+	}
+	return k.db.keys
+}
+
+func (e *Engine) setEvictionPolicy(name string) {
+	v := &e.eviction
+	scope, order, evicts := strings.Cut(name, "-")
+	v.policy, v.evicts, v.among, v.order, v.queue = name, evicts, packed.Any, order, nil
+	if e.usage.counted = order == "lfu"; scope == "volatile" {
+		v.among = packed.WithDeadline
+	}
+}
+
+// evictCopy removes a copy of a row, if there is one. That loses nothing, so they go under any policy.
+func (e *Engine) evictCopy() bool { return e.evictAmong(packed.WithTag) }
+
+func (e *Engine) evictAny() bool {
+	return e.evictCopy() || e.eviction.evicts && e.evictAmong(e.eviction.among)
+}
+
+func (e *Engine) evictAmong(trait packed.Trait) bool {
+	if trait == packed.WithTag && e.generations.tick == 0 && !e.generations.sweepDue {
+		return false // there has never been a copy
+	}
+	v := &e.eviction
+	for (len(v.queue) > 0 && v.queueOf == trait) || e.sampleVictims(trait) {
+		next := v.queue[len(v.queue)-1]
+		v.queue = v.queue[:len(v.queue)-1]
+		// It may have been used, changed or removed since.
+		if entry := next.from.table().Recall(next.mark); entry.Exists() && entry.Has(trait) && e.rankOf(entry) >= next.rank {
+			e.evict(next.from, entry)
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Engine) evict(from keyTable, entry packed.Entry) {
+	running, db := e.running, from.db
+	e.running = nil // it is nobody's own change
+	switch {
+	case from.nulls:
+		db.nulls.Remove(entry)
+	case e.isDead(entry):
+		db.bury(entry)
+	default:
+		var scratch [128]byte
+		key := append(scratch[:0], entry.Key()...)
+		if e.stats.Evicted++; entry.Tag() != 0 {
+			e.stats.EvictedCopies++
+		}
+		db.willChange(entry)
+		db.remove(entry)
+		db.changed(key, classEvicted, "evicted")
+	}
+	e.running = running
+}
+
+func (e *Engine) rankOf(entry packed.Entry) int64 {
+	switch order := e.eviction.order; {
+	case entry.Mortal() && e.isDead(entry):
+		return math.MaxInt64
+	case order == "lfu":
+		return -int64(e.frequencyOf(entry))
+	case order == "random" && entry.Tag() == 0:
+		return 0
+	case order == "ttl" && entry.Tag() == 0:
+		return -entry.Deadline()
+	}
+	return int64(e.idleSeconds(entry))
+}
+
+// sampleVictims refills the queue, unless no entry has the trait. Looking at many at once overlaps
+// their cache misses, and picks better than as many small samples would.
+func (e *Engine) sampleVictims(trait packed.Trait) (found bool) {
+	const victims, entriesPerPlace = 16, 12
+	total := 0
+	for from := range e.keyTables {
+		total += from.table().Count(trait)
+	}
+	if total == 0 {
+		return false
+	}
+	v := &e.eviction
+	ranked := v.ranked[:0]
+	for len(ranked) < min(victims*v.samples, 2*total) {
+		from := e.pickKeyTable(trait, rand.IntN(total))
+		v.sampled = from.table().Sample(v.sampled[:0], trait, entriesPerPlace)
+		for _, entry := range v.sampled {
+			ranked = append(ranked, victim{from: from, rank: e.rankOf(entry), entry: entry})
+		}
+	}
+	v.ranked, v.queue, v.queueOf = ranked, v.queue[:0], trait
+	for wanted := max(1, min(len(ranked), total)/v.samples); len(ranked) > 0; ranked = ranked[1:] {
+		if len(v.queue) == wanted && ranked[0].rank <= v.queue[0].rank {
+			continue
+		}
+		at, _ := slices.BinarySearchFunc(v.queue, ranked[0].rank, func(other victim, rank int64) int { return cmp.Compare(other.rank, rank) })
+		if v.queue = slices.Insert(v.queue, at, ranked[0]); len(v.queue) > wanted {
+			v.queue = slices.Delete(v.queue, 0, 1)
+		}
+	}
+	for i := range v.queue {
+		v.queue[i].mark = v.queue[i].entry.Bookmark()
+	}
+	return true
+}
+
+func (e *Engine) keyTables(yield func(keyTable) bool) {
+	for _, db := range e.dbs {
+		if !yield(keyTable{db, false}) || !yield(keyTable{db, true}) {
+			return
+		}
+	}
+}
+
+// pickKeyTable returns the table that has the nth of all entries with a trait.
+func (e *Engine) pickKeyTable(trait packed.Trait, n int) (from keyTable) {
+	for from = range e.keyTables {
+		if n -= from.table().Count(trait); n < 0 {
+			break
+		}
+	}
+	return from
+}

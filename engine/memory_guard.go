@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/engine/lua"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+const (
+	errExecFull resp.Error = "EXECABORT Transaction discarded because of: " + memory.ErrFull
+	errTooMuch  resp.Error = "OOM the command needs more working memory than 'maxmemory' leaves free."
+)
+
+// A guard is how a command is treated when memory is short.
+type guard uint8
+
+const (
+	unguarded guard = iota
+	// denied is Redis's deny-oom with no more appetite than its arguments.
+	denied
+	// weighed commands have an entry in appetites.
+	weighed
+	// tolerated commands can add to the data though Redis never refuses them. They may use the reserve.
+	tolerated
+	transaction
+)
+
+var guards = func() (byID [command.MaxID]guard) {
+	for _, spec := range command.All() {
+		switch {
+		case appetites[spec.ID] != nil:
+			byID[spec.ID] = weighed
+		case spec.Group == command.GroupScripting && spec.Is(command.MayReplicate) && !spec.Is(command.Write):
+			byID[spec.ID] = transaction
+		case spec.Is(command.DenyOOM):
+			byID[spec.ID] = denied
+		}
+	}
+	for _, spec := range []*command.Spec{
+		command.Expire, command.PExpire, command.ExpireAt, command.PExpireAt, command.GetEx, command.SMove, command.XReadGroup, command.XClaim,
+		command.XAutoClaim, command.HExpire, command.HPExpire, command.HExpireAt, command.HPExpireAt, command.HGetEx,
+		command.Watch, command.Subscribe, command.PSubscribe, command.SSubscribe, command.ScriptLoad,
+	} {
+		if !spec.Is(command.DenyOOM) {
+			byID[spec.ID] = tolerated
+		}
+	}
+	byID[command.Exec.ID] = transaction
+	return byID
+}()
+
+func bytesFor(args [][]byte) (bytes int64) {
+	const perArgument = 24 // a header, a slot and a place in an index
+	for _, arg := range args {
+		bytes += int64(len(arg) + perArgument)
+	}
+	return bytes
+}
+
+// passesGuard makes room for a call that has yet to be answered. If there is none, it writes the reply.
+func (c *session) passesGuard(call *l2.Call) bool {
+	g := guards[call.Spec.ID]
+	return g == unguarded || g == denied && c.engine.hasRoom(bytesFor(call.Args)) || c.applyGuard(g, call)
+}
+
+func (c *session) applyGuard(g guard, call *l2.Call) bool {
+	e, wants := c.engine, appetite{data: bytesFor(call.Args)}
+	switch {
+	case g == transaction:
+		c.guardTransaction(call)
+		return true
+	case g == weighed:
+		more := appetites[call.Spec.ID](c, call.Args)
+		wants = appetite{wants.data + more.data, more.scratch}
+	}
+	var err error
+	switch {
+	case !call.Spec.Is(command.DenyOOM) && g == weighed && wants.data < bulkyBytes:
+	case c.nested && e.stretch(wants.data), !c.nested && e.makeRoom(wants.data):
+	case c.nested || call.Spec.Is(command.DenyOOM) || !e.stretch(wants.data):
+		err = memory.ErrFull
+	}
+	if err == nil && wants.scratch > bulkyBytes && !e.memory.budget.Admit(wants.scratch) {
+		err = errTooMuch
+	}
+	if err != nil {
+		call.Start, call.Refused, call.WantStamp = c.out.Len(), true, false
+		c.out.Error(err)
+		call.End = c.out.Len()
+	}
+	return err == nil
+}
+
+// guardTransaction evicts before an EXEC or a script, so that it seldom has to within.
+func (c *session) guardTransaction(call *l2.Call) {
+	if c.nested {
+		return
+	}
+	bytes, isDenied := int64(0), false
+	for i := range call.Queued {
+		if queued := &call.Queued[i]; queued.Reply == nil && queued.Spec.Is(command.DenyOOM) {
+			bytes, isDenied = bytes+bytesFor(queued.Args), true
+		}
+	}
+	if !c.engine.makeRoom(bytes) && isDenied && call.Abort == nil {
+		call.Abort = errExecFull
+	}
+}
+
+// isFull reports whether commands that need memory were being refused when room was last made.
+func (e *Engine) isFull() bool { return e.memory.refusedAt > 0 }
+
+// mayStart refuses a script that says it may write, and has not asked to run without memory.
+func (p program) mayStart(e *Engine) error {
+	if e.isFull() && p.declared && p.flags&(lua.AllowOOM|lua.NoWrites) == 0 {
+		return resp.Error("OOM allow-oom flag is not set on the script, can not run it when used memory > 'maxmemory'")
+	}
+	return nil
+}
+
+// MemoryLimit implements lua.Host. Half of what is free stays so, for a table that doubles between two looks.
+func (run *scriptRun) MemoryLimit() int64 {
+	if e := run.engine; run.memoryLimit == 0 {
+		run.memoryLimit = min(e.scripting.memoryLimit, max(1<<20, e.memory.budget.Spare()/2))
+	}
+	return run.memoryLimit
+}
+
+// answersFirst lists the writes that change nothing until their reply is whole.
+var answersFirst = []*command.Spec{command.LPop, command.RPop, command.LMPop, command.ZPopMin, command.ZPopMax, command.ZMPop, command.Sort}
+
+// WillGrow implements resp.Guard. It gives a command up halfway if its reply does not fit.
+func (c *session) WillGrow(bytes int) {
+	if c.engine.memory.budget.Admit(int64(bytes)) || c.call == nil || c.call.Reply != nil || !c.engine.Serves(c.call.Spec) {
+		return
+	}
+	if spec := c.call.Spec; spec.Is(command.ReadOnly) && spec.Group != command.GroupScripting || slices.Contains(answersFirst, spec) {
+		c.engine.memory.abandoning = true
+		panic(errTooMuch)
+	}
+}
+
+// invoke runs a handler, which WillGrow may end.
+func (c *session) invoke(run handler, args [][]byte) (err error) {
+	defer func() {
+		if m := &c.engine.memory; m.abandoning {
+			m.abandoning = false
+			err, _ = recover().(error)
+		}
+	}()
+	return run(c, args)
+}

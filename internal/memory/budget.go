@@ -1,0 +1,205 @@
+// Package memory shares one limit among all that a process keeps resident: the engine's data, L1,
+// clients' buffers, and whatever else is on the Go heap.
+//
+// Data and buffers are reported by their owners. The rest is measured after each collection, so
+// nothing has to be remembered to be counted. Data gets what is left, and the collector is told to
+// keep garbage within what the data does not take.
+package memory
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+const (
+	// Minimum is the least that the process can work in. A lower limit only leaves no room for data.
+	Minimum = 48 << 20
+	// Unlimited is a limit that is never reached.
+	Unlimited = math.MaxInt64 / 4
+
+	// program is about what the process takes before it holds anything.
+	program = 24 << 20
+)
+
+// ErrFull refuses a command for lack of memory.
+const ErrFull resp.Error = "OOM command not allowed when used memory > 'maxmemory'."
+
+// Policies are the names of the ways to choose a key to evict.
+var Policies = []string{
+	"volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "allkeys-lru", "allkeys-lfu", "allkeys-random", "noeviction",
+}
+
+// Budget is safe for concurrent use. One that does not Govern knows only what it is told.
+type Budget struct {
+	// Full is set by the engine while it refuses commands that need memory.
+	Full atomic.Bool
+
+	buffers atomic.Int64
+	// Derived from what mu guards, for paths that cannot take it.
+	dataRoom, dataCeiling, reserve atomic.Int64
+	reclaim                        atomic.Pointer[func()]
+
+	mu           sync.Mutex
+	limit, first int64
+	data         int64 // what the engine may keep resident
+	awaited      int64 // buffers that Reclaim is making room for
+	cache        cacheShare
+	heap         heap
+	peak         int64
+}
+
+// Cache is L1, whose full size is set aside so that it can fill after the data has.
+type Cache interface {
+	Bytes() int64
+	Resize(bytes int64)
+}
+
+type cacheShare struct {
+	Cache
+	sizeFor func(limit int64) int64
+	size    int64
+}
+
+func (c cacheShare) bytes() int64 {
+	if c.Cache == nil {
+		return 0
+	}
+	return c.Bytes()
+}
+
+// New returns a budget for so many bytes.
+func New(limit int64) *Budget {
+	b := &Budget{first: limit}
+	b.SetLimit(limit)
+	return b
+}
+
+// Usable is the part of a limit that is left once the program itself is loaded.
+func Usable(limit int64) int64 { return max(limit, Minimum) - program }
+
+// Limit is the bound on the process.
+func (b *Budget) Limit() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.limit
+}
+
+// SetLimit changes the bound; 0 is the one that the budget began with.
+func (b *Budget) SetLimit(limit int64) {
+	if limit == 0 {
+		limit = b.first
+	}
+	b.change(func() {
+		if b.limit = min(limit, Unlimited); b.cache.Cache != nil {
+			b.cache.size = b.cache.sizeFor(b.limit)
+			b.cache.Resize(b.cache.size)
+		}
+	})
+}
+
+// AddCache sets memory aside for a cache, whose size follows the limit.
+func (b *Budget) AddCache(c Cache, sizeFor func(limit int64) int64) {
+	b.change(func() { b.cache = cacheShare{c, sizeFor, sizeFor(b.limit)} })
+}
+
+func (b *Budget) change(apply func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	apply()
+	b.divide()
+}
+
+// working is the limit by which all but the data lives.
+func (b *Budget) working() int64 { return max(b.limit, Minimum) }
+
+// margin covers what no figure shows in time: a huge page in part, and the collector's overshoot.
+func (b *Budget) margin() int64 { return 3<<20 + b.working()/128 }
+
+// garbageRoom is the least that the heap may grow by between collections.
+func (b *Budget) garbageRoom() int64 { return 4<<20 + b.working()/48 }
+
+// overhead is all but data and buffers, given a measure of the heap.
+func (b *Budget) overhead(heap int64) int64 {
+	return b.heap.code + b.margin() + b.garbageRoom() + max(b.cache.size, b.cache.bytes()) + heap
+}
+
+func (b *Budget) divide() {
+	reserve := 4<<20 + b.working()/16
+	taken := max(b.overhead(b.heap.steady)+reserve, b.overhead(b.heap.latest)+b.buffers.Load()+b.awaited)
+	b.reserve.Store(reserve)
+	b.dataRoom.Store(b.limit - taken)
+	b.dataCeiling.Store(b.working() - b.overhead(b.heap.steady) - b.buffers.Load() - reserve/2)
+	b.steerCollector()
+}
+
+// DataRoom is how much the engine's data may take. It leaves a reserve for requests and replies.
+func (b *Budget) DataRoom() int64 { return b.dataRoom.Load() }
+
+// DataCeiling is DataRoom for work that should not be refused halfway. It takes half of the reserve.
+func (b *Budget) DataCeiling() int64 { return b.dataCeiling.Load() }
+
+// Hold says how much the engine may keep resident from now on, and makes the heap give way to it.
+func (b *Budget) Hold(data int64) {
+	var grows bool
+	if b.change(func() { grows, b.data = data > b.data, data }); grows {
+		b.sweepFor(0)
+	}
+}
+
+// OnShortage names what brings the data back within DataRoom.
+func (b *Budget) OnShortage(reclaim func()) { b.reclaim.Store(&reclaim) }
+
+// Spare is how much more the heap can take as things are. It is negative in a shortage.
+func (b *Budget) Spare() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.spare()
+}
+
+func (b *Budget) spare() int64 {
+	return b.working() - b.overhead(b.heap.latest) - b.data - b.buffers.Load()
+}
+
+// Charge accounts for clients' buffers that grew or shrank, and returns how much of them is too much.
+func (b *Budget) Charge(bytes int64) (excess int64) {
+	total := b.buffers.Add(bytes)
+	if max(total, total-bytes) <= b.reserve.Load() {
+		return 0
+	}
+	b.change(func() {})
+	return max(0, min(-b.Spare(), total-b.reserve.Load()))
+}
+
+func (b *Budget) hasHalfItsReserve() bool { return b.Spare() >= b.reserve.Load()/2 }
+
+// IsTight reports whether buffers have taken so much that clients who can wait should.
+func (b *Budget) IsTight() bool {
+	return b.buffers.Load() > b.reserve.Load()/2 && !b.hasHalfItsReserve()
+}
+
+// RestoreReserve reports whether half of the reserve is free, after evicting data if need be.
+// The engine may not be locked.
+func (b *Budget) RestoreReserve() bool {
+	if !b.hasHalfItsReserve() {
+		b.evictFor(b.reserve.Load())
+	}
+	return b.hasHalfItsReserve()
+}
+
+// Reclaim comes before buffers grow, and has data evicted for them if need be. The engine may not be locked.
+func (b *Budget) Reclaim(bytes int64) {
+	if b.buffers.Load()+bytes > b.reserve.Load() && bytes > b.Spare() {
+		b.evictFor(bytes)
+	}
+}
+
+func (b *Budget) evictFor(bytes int64) {
+	if reclaim := b.reclaim.Load(); reclaim != nil && bytes <= b.DataRoom() {
+		b.change(func() { b.awaited += bytes })
+		defer b.change(func() { b.awaited -= bytes })
+		(*reclaim)()
+	}
+}

@@ -1,0 +1,188 @@
+package memory
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"time"
+)
+
+// heap is what is known of the Go runtime's memory.
+type heap struct {
+	governed  bool
+	remeasure chan struct{}
+	// code is the program's own pages.
+	code int64
+	// latest is what was in use at the last collection, L1 and buffers aside. steady leaves out
+	// what lasts less than a second, such as a script's tables or a large reply.
+	latest, steady int64
+	least          int64 // since the time below
+	since          time.Time
+	// The collector's limit as it is now, and as it was found.
+	softLimit, ownLimit int64
+}
+
+// readRuntime returns what the runtime holds from the system, and how much of that is not garbage or free.
+func readRuntime() (resident, inUse int64) {
+	samples := [...]metrics.Sample{
+		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"},
+	}
+	metrics.Read(samples[:])
+	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	resident = value(0) - value(1)
+	return resident, resident - value(2) - value(3) + value(4)
+}
+
+// Govern makes the budget that of the whole process, until stop.
+func (b *Budget) Govern() (stop func()) {
+	collected, remeasure, done := make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
+	b.change(func() {
+		b.heap = heap{governed: true, remeasure: remeasure, least: Unlimited, ownLimit: debug.SetMemoryLimit(-1)}
+	})
+	runtime.GC()
+	b.measure()
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			// An object that nothing refers to is cleaned up after the next collection.
+			runtime.AddCleanup(new(*int), signal, collected)
+			select {
+			case <-collected:
+				b.measure()
+			case <-done:
+				return
+			}
+		}
+	})
+	running.Go(func() { b.collectWhenAsked(remeasure, done) })
+	return func() {
+		close(done)
+		running.Wait()
+		b.change(func() {
+			b.heap.governed = false
+			debug.SetMemoryLimit(b.heap.ownLimit)
+		})
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Remeasure asks for a collection soon. A heap that has shrunk may otherwise not be looked at for minutes.
+func (b *Budget) Remeasure() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	signal(b.heap.remeasure)
+}
+
+func (b *Budget) collectWhenAsked(asked, done <-chan struct{}) {
+	const shortestRest, restsPerCollection = time.Second, 50
+	for {
+		select {
+		case <-asked:
+		case <-done:
+			return
+		}
+		began := time.Now()
+		debug.FreeOSMemory()
+		select {
+		case <-time.After(max(shortestRest, restsPerCollection*time.Since(began))):
+		case <-done:
+			return
+		}
+	}
+}
+
+func (b *Budget) measure() {
+	_, inUse := readRuntime()
+	_, code, _ := readProcess()
+	b.change(func() {
+		h := &b.heap
+		h.code, h.latest = code, max(0, inUse-b.buffers.Load()-b.cache.bytes())
+		if h.least = min(h.least, h.latest); time.Since(h.since) >= time.Second {
+			h.steady, h.least, h.since = h.least, h.latest, time.Now()
+		}
+		if h.steady = min(h.steady, h.latest); h.latest-h.steady > b.reserve.Load()/4 {
+			signal(h.remeasure)
+		}
+	})
+}
+
+// heapRoom is what the runtime may hold beside so much data.
+func (b *Budget) heapRoom(data int64) int64 { return b.working() - b.heap.code - b.margin() - data }
+
+// steerCollector looks a little ahead of data that may still grow. It always leaves some room for
+// garbage, since collecting without pause would free nothing more.
+func (b *Budget) steerCollector() {
+	h := &b.heap
+	if !h.governed {
+		return
+	}
+	data := max(b.data, min(b.DataRoom(), b.data+b.data/4))
+	limit := min(h.ownLimit, max(b.heapRoom(data), h.latest+b.cache.bytes()+b.buffers.Load()+b.garbageRoom()/2))
+	if limit != h.softLimit {
+		h.softLimit = limit
+		debug.SetMemoryLimit(limit)
+	}
+}
+
+// sweepFor frees garbage at once if the runtime has no room to grow by so much. The collector's own
+// limit is soft: it would let the allocation through and catch up afterwards.
+func (b *Budget) sweepFor(bytes int64) {
+	b.mu.Lock()
+	governed, room, worthFreeing := b.heap.governed, b.heapRoom(b.data), b.garbageRoom()/4
+	b.mu.Unlock()
+	if !governed {
+		return
+	}
+	if resident, inUse := readRuntime(); resident+bytes > room && bytes+resident-inUse > worthFreeing {
+		b.sweep()
+	}
+}
+
+func (b *Budget) sweep() {
+	debug.FreeOSMemory()
+	b.measure()
+}
+
+// Admit comes before a large allocation on the heap, and reports whether it fits. It may take a collection.
+func (b *Budget) Admit(bytes int64) bool {
+	b.mu.Lock()
+	short, measured := bytes-b.spare(), b.heap.latest
+	b.mu.Unlock()
+	switch {
+	case short <= 0:
+		b.sweepFor(bytes)
+	case short < measured: // some of that may have gone since
+		b.sweep()
+	}
+	return bytes <= b.Spare()
+}
+
+// Usage is a budget's figures, in bytes.
+type Usage struct {
+	Limit, DataRoom int64
+	// Used is the data and all that the runtime has in use, and Peak the most that was seen.
+	Used, Peak int64
+	// Resident is what the system counts for the process.
+	Resident int64
+}
+
+// Usage takes the size of the engine's data.
+func (b *Budget) Usage(data int64) Usage {
+	held, inUse := readRuntime()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.peak = max(b.peak, data+inUse)
+	resident, _, known := readProcess()
+	if !known {
+		resident = b.heap.code + b.data + held
+	}
+	return Usage{Limit: b.limit, DataRoom: max(0, b.DataRoom()), Used: data + inUse, Peak: b.peak, Resident: resident}
+}
