@@ -37,7 +37,7 @@ func initLeadsToACachedRead(t *testing.T, db *testenv.Database) {
 	password := "DB_PASSWORD=" + db.Password
 	yaml, notes := run(t, 0, password, "init", "--mysql", strings.Replace(db.URL(), db.Password, "${DB_PASSWORD}", 1))
 	contains(t, notes, "Wrote 4 policies for 3 tables.")
-	contains(t, yaml, "#- passwordHash", "#- avatar", `#- key: "user_by_api_token:<api_token>"`, "for audit: it has no primary or unique key", "for spaced:")
+	contains(t, yaml, "#- passwordHash", "#- avatar", `#- key: "user_by_api_token:<api_token>"`, "(table audit): it has no primary or unique key", "(table spaced)")
 	file := writeFile(t, yaml)
 	report, _ := run(t, 0, password, "check", "--config", file)
 	contains(t, report, "4 policies fit the database")

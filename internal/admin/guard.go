@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"net/http/pprof"
@@ -19,8 +20,8 @@ type Guard struct {
 	Permits func(user, password string, command ...[]byte) bool
 }
 
-// Admits answers a request itself, and reports false, unless its sender could run all the commands as a client.
-func (g *Guard) Admits(w http.ResponseWriter, r *http.Request, commands ...[]string) bool {
+// Admits answers a request itself, and reports false, unless its sender could run the command as a client.
+func (g *Guard) Admits(w http.ResponseWriter, r *http.Request, command ...string) bool {
 	if !g.AdmitsHost(w, r) {
 		return false
 	}
@@ -28,23 +29,16 @@ func (g *Guard) Admits(w http.ResponseWriter, r *http.Request, commands ...[]str
 		http.Error(w, "another site may not ask for this", http.StatusForbidden)
 		return false
 	}
-	user, password, _ := r.BasicAuth()
-	if user == "" {
-		user = "default"
-	}
-	permitted := func(password string) bool {
-		return !slices.ContainsFunc(commands, func(command []string) bool { return !g.Permits(user, password, asBytes(command)...) })
-	}
-	if !permitted(password) {
+	if !g.Allows(r, command...) {
 		// A browser would put its own dialog over the dashboard's form.
 		if r.Header.Get("X-Requested-With") == "" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Tiercel", charset="UTF-8"`)
 		}
-		http.Error(w, "Wrong user or password, or the user may not run "+strings.Join(names(commands), ", ")+".", http.StatusUnauthorized)
+		http.Error(w, "Wrong user or password, or the user may not run "+command[0]+".", http.StatusUnauthorized)
 		return false
 	}
 	// The port is often opened for probes and scrapes alone, while clients are only on loopback.
-	if peer, _ := netip.ParseAddrPort(r.RemoteAddr); !peer.Addr().IsLoopback() && !g.AllowUnauthenticated && permitted("") {
+	if peer, _ := netip.ParseAddrPort(r.RemoteAddr); !peer.Addr().IsLoopback() && !g.AllowUnauthenticated && g.permits(r, "", command) {
 		http.Error(w, "No password is set, so only this machine may see this. Use kubectl port-forward or an SSH tunnel, "+
 			"or set password, or allow_unauthenticated: true.", http.StatusForbidden)
 		return false
@@ -52,18 +46,19 @@ func (g *Guard) Admits(w http.ResponseWriter, r *http.Request, commands ...[]str
 	return true
 }
 
-func asBytes(words []string) (args [][]byte) {
-	for _, word := range words {
-		args = append(args, []byte(word))
-	}
-	return args
+// Allows reports whether the request's login may run a command.
+func (g *Guard) Allows(r *http.Request, command ...string) bool {
+	_, password, _ := r.BasicAuth()
+	return g.permits(r, password, command)
 }
 
-func names(commands [][]string) (names []string) {
-	for _, command := range commands {
-		names = append(names, command[0])
+func (g *Guard) permits(r *http.Request, password string, command []string) bool {
+	user, _, _ := r.BasicAuth()
+	args := make([][]byte, len(command))
+	for i, word := range command {
+		args[i] = []byte(word)
 	}
-	return names
+	return g.Permits(cmp.Or(user, "default"), password, args...)
 }
 
 // AdmitsHost refuses a name that the operator did not give. Any web page can point a name of its own at this port.
@@ -84,7 +79,7 @@ func (g *Guard) AdmitsHost(w http.ResponseWriter, r *http.Request) bool {
 func (s *Server) ServeProfiles(guard *Guard) {
 	for path, serve := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
 		s.routes.HandleFunc("GET /debug/pprof/"+path, func(w http.ResponseWriter, r *http.Request) {
-			if guard.Admits(w, r, []string{"SLOWLOG", "GET"}) {
+			if guard.Admits(w, r, "INFO") {
 				serve(w, r)
 			}
 		})

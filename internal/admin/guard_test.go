@@ -36,7 +36,7 @@ func TestGuard(t *testing.T) {
 		r.Host, r.RemoteAddr = cmp.Or(c.host, "127.0.0.1:9379"), cmp.Or(c.peer, "127.0.0.1:5000")
 		r.Header.Set("Sec-Fetch-Site", c.site)
 		r.SetBasicAuth("", c.given)
-		if admitted := guard.Admits(w, r, []string{"INFO"}); w.Code != c.want || admitted != (c.want == http.StatusOK) {
+		if admitted := guard.Admits(w, r, "INFO"); w.Code != c.want || admitted != (c.want == http.StatusOK) {
 			t.Errorf("%s: admitted %v with status %d, want %d", name, admitted, w.Code, c.want)
 		}
 	}

@@ -37,7 +37,8 @@ type hotKey struct {
 	PerSecond float64 `json:"perSecond"`
 }
 
-func (d *Dashboard) hotKeys() (hot []hotKey) {
+func (d *Dashboard) hotKeys() []hotKey {
+	hot := []hotKey{}
 	for _, k := range d.Server.Keys().Hot(listed) {
 		hot = append(hot, hotKey{spell(k.Name), k.DB, k.Reads, k.Writes, k.PerSecond})
 	}
@@ -69,7 +70,7 @@ type bigKeys struct {
 }
 
 func (d *Dashboard) serveBig(w http.ResponseWriter, r *http.Request) {
-	if d.Guard.Admits(w, r, []string{"CACHE.BIGKEYS"}) {
+	if d.Guard.Admits(w, r, "CACHE.BIGKEYS") {
 		keys, err := d.bigKeys(context.WithoutCancel(r.Context()))
 		reply(w, keys, err)
 	}
@@ -111,7 +112,7 @@ type keyPolicy struct {
 
 func (d *Dashboard) serveKey(w http.ResponseWriter, r *http.Request) {
 	name := unspell(r.FormValue("name"))
-	if !d.Guard.Admits(w, r, []string{"CACHE.EXPLAIN", name}) {
+	if !d.Guard.Admits(w, r, "CACHE.EXPLAIN", name) {
 		return
 	}
 	db, err := strconv.Atoi(r.FormValue("db"))

@@ -28,8 +28,9 @@ type overview struct {
 	L2       store         `json:"l2"`
 	Database *database     `json:"database"`
 	Policies []policyRates `json:"policies"`
-	Hot      []hotKey      `json:"hot"`
-	Slow     []slowCommand `json:"slow"`
+	// The lists are null for a user who may not see them.
+	Hot  []hotKey      `json:"hot"`
+	Slow []slowCommand `json:"slow"`
 }
 
 type usage struct {
@@ -82,9 +83,17 @@ type slowCommand struct {
 }
 
 func (d *Dashboard) serveOverview(w http.ResponseWriter, r *http.Request) {
-	if d.Guard.Admits(w, r, []string{"INFO"}, []string{"CACHE.HOTKEYS"}, []string{"SLOWLOG", "GET"}) {
-		reply(w, d.overview(), nil)
+	if !d.Guard.Admits(w, r, "INFO") {
+		return
 	}
+	o := d.overview()
+	if d.Guard.Allows(r, "CACHE.HOTKEYS") {
+		o.Hot = d.hotKeys()
+	}
+	if d.Guard.Allows(r, "SLOWLOG", "GET") {
+		o.Slow = d.slowCommands()
+	}
+	reply(w, o, nil)
 }
 
 func (d *Dashboard) overview() overview {
@@ -92,7 +101,7 @@ func (d *Dashboard) overview() overview {
 	recent, moments := d.history.since(now)
 	o := overview{
 		Version: control.Version(), Uptime: time.Since(d.history.began).Seconds(), Clients: d.Server.Stats().Connected.Load(),
-		Rates: recent.rates(), History: moments, Policies: recent.policies(), Hot: d.hotKeys(), Slow: d.slowCommands(),
+		Rates: recent.rates(), History: moments, Policies: recent.policies(),
 		L2: store{Used: now.store.DataBytes},
 	}
 	o.Host, _ = os.Hostname() // the page does without it
@@ -139,7 +148,8 @@ func (s span) policies() (all []policyRates) {
 	return all
 }
 
-func (d *Dashboard) slowCommands() (slow []slowCommand) {
+func (d *Dashboard) slowCommands() []slowCommand {
+	slow := []slowCommand{}
 	for _, c := range d.Server.SlowCommands(listed) {
 		words := make([]string, len(c.Args))
 		for i, arg := range c.Args {

@@ -40,7 +40,7 @@ func TestWhoMaySeeWhat(t *testing.T) {
 password: pw
 pprof: true
 admin_hosts: [Cache.Example]
-users: [{name: shop, password: own, rules: "~shop:* +@all -@dangerous"}]`, "--admin", "127.0.0.1:0")
+users: [{name: shop, password: own, rules: "~shop:* +@all -@dangerous"}, {name: watcher, password: eye, rules: +info}]`, "--admin", "127.0.0.1:0")
 	for line, status := range map[string]int{
 		"GET /healthz : other.example":          http.StatusOK,
 		"GET /readyz : other.example":           http.StatusOK,
@@ -63,6 +63,9 @@ users: [{name: shop, password: own, rules: "~shop:* +@all -@dangerous"}]`, "--ad
 		"GET /api/key?db=0&name=shop: shop:own": http.StatusOK,
 	} {
 		fetch(t, tiercel, line, status)
+	}
+	if seen := fetch(t, tiercel, "GET /api/overview watcher:eye", http.StatusOK); !strings.Contains(seen, `"hot":null,"slow":null`) {
+		t.Errorf("a user with only INFO sees %s", seen)
 	}
 	resptest.Dial(t, tiercel.Addr).Play("AUTH pw => OK\nACL SETUSER default resetpass >new => OK")
 	fetch(t, tiercel, "GET /api/overview :pw", http.StatusUnauthorized)

@@ -147,7 +147,7 @@ func (d *database) vet(ctx context.Context, proposals []*proposal) error {
 		}
 		set, err := policy.Compile([]policy.Config{c})
 		if err != nil {
-			p.leftOut = strings.TrimPrefix(err.Error(), "policies[0].")
+			p.leftOut = strings.TrimPrefix(err.Error(), "policies[0].key: ")
 			continue
 		}
 		candidates, policies = append(candidates, p), append(policies, set.Policies()[0])

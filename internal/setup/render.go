@@ -46,7 +46,7 @@ func render(database, writtenURL string, proposals []*proposal) Draft {
 		margin := "  "
 		if p.leftOut != "" {
 			margin = "  #"
-			fmt.Fprintf(&out, "  # Left out, for %s: %s.\n", printable(p.table.Name.Table), printable(p.leftOut))
+			fmt.Fprintf(&out, "  # Left out (table %s): %s.\n", printable(p.table.Name.Table), printable(p.leftOut))
 		} else if draft.Policies++; counted != p.table {
 			counted = p.table
 			draft.Tables++

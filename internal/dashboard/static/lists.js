@@ -19,7 +19,8 @@ function policyState(policy) {
 
 export function showPolicies({ policies, database }) {
   const ratio = (policy) => policy.hits / (policy.hits + policy.misses);
-  fill(byId("policies"), table(policies, {
+  const troubled = (policy) => Boolean(policy.problem || policy.breakerOpen);
+  fill(byId("policies"), table(policies?.toSorted((a, b) => troubled(b) - troubled(a)), {
     "Key": (p) => [el("code", p.key), el("small", p.mode), inDatabase(p.db), p.problem && el("p.bad", p.problem)],
     "State": policyState,
     "Hit ratio": (p) => [percent(ratio(p)), meter("l2", ratio(p))],
@@ -35,7 +36,7 @@ export function showHot({ hot }) {
     "Key": keyLink,
     "Writes": (k) => percent(k.writes / (k.reads + k.writes)),
     "Uses/s": (k) => [count(k.perSecond), meter("l1", k.perSecond / hot[0].perSecond)],
-  }, "No key has stood out in the last minute."));
+  }, hot ? "No key has stood out in the last minute." : "This user may not run CACHE.HOTKEYS."));
 }
 
 const length = (k) => (k.type === "string" || !k.length ? "" : count(k.length));
@@ -55,7 +56,7 @@ export function showSlow({ slow }) {
     "Client": (c) => c.client,
     "When": (c) => `${age(c.age)} ago`,
     "Took": (c) => seconds(c.took),
-  }, "The slowlog is empty."));
+  }, slow ? "The slowlog is empty." : "This user may not run SLOWLOG GET."));
 }
 
 const states = {
