@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// The engine encodes a smaller reply about as fast as it is found here.
-	smallestReply = 128
 	// typicalEntry sizes the tables that count use.
 	typicalEntry = 1024
 	// entryOverhead covers an entry's struct and its share of ristretto's maps.
@@ -120,7 +118,7 @@ func (t *Ticket) Found() ([]byte, l2.Stamp) {
 // Store offers the reply that the store gave instead.
 func (c *Cache) Store(t *Ticket, reply []byte, stamp l2.Stamp) {
 	cell := c.front.cell(t.hash)
-	if stamp == (l2.Stamp{}) || len(reply) < smallestReply || len(t.request)+len(reply) > c.largest {
+	if stamp == (l2.Stamp{}) || len(t.request)+len(reply) > c.largest {
 		cell.chill(t.hash)
 		return
 	}

@@ -28,8 +28,8 @@ const (
 
 	// MayReplicate marks a command without Write that can still have effects.
 	MayReplicate
-	// Cacheable marks a deterministic, time-independent read of one collection
-	// whose reply can have many elements, so that L1 may hold it.
+	// Cacheable marks a deterministic, time-independent read of one key that can
+	// cost more than looking up one element, so that L1 may hold its reply.
 	Cacheable
 	// Quick marks constant or logarithmic time per argument, so that the command
 	// is timed with its batch. Every Fast command that is no Barrier has it.

@@ -6,9 +6,9 @@ var (
 		Syntax: "key [NX|XX] [CH] (longitude latitude member)...", Summary: "Add places or move them"})
 	GeoDist = GroupGeo.declare(Spec{Name: "geodist", Arity: -4, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Quick, Since: "3.2.0",
 		Syntax: "key member1 member2 [M|KM|FT|MI]", Summary: "Measure the way between two places"})
-	GeoHash = GroupGeo.declare(Spec{Name: "geohash", Arity: -2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Quick, Since: "3.2.0",
+	GeoHash = GroupGeo.declare(Spec{Name: "geohash", Arity: -2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Quick | Cacheable, Since: "3.2.0",
 		Syntax: "key [member]...", Summary: "Read places as geohashes"})
-	GeoPos = GroupGeo.declare(Spec{Name: "geopos", Arity: -2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Quick, Since: "3.2.0",
+	GeoPos = GroupGeo.declare(Spec{Name: "geopos", Arity: -2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Quick | Cacheable, Since: "3.2.0",
 		Syntax: "key [member]...", Summary: "Read the coordinates of places"})
 	GeoRadius = GroupGeo.declare(Spec{Name: "georadius", Arity: -6, Keys: keys{at(1, RO|Reads), after("STORE", 6, 0, 0, OW|Updates), after("STOREDIST", 6, 0, 0, OW|Updates)}, finder: findGeoStore, Flags: Write | DenyOOM, Since: "3.2.0",
 		Syntax: "key longitude latitude radius (M|KM|FT|MI) [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC|DESC] [STORE destination|STOREDIST destination]", Summary: "List or store the places around a point"})

@@ -28,7 +28,7 @@ var (
 		Syntax: "key", Summary: "List the field names"})
 	HLen = GroupHash.declare(Spec{Name: "hlen", Arity: 2, Keys: keys{at(1, RO)}, Flags: ReadOnly | Fast, Since: "2.0.0",
 		Syntax: "key", Summary: "Count the fields"})
-	HMGet = GroupHash.declare(Spec{Name: "hmget", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "2.0.0",
+	HMGet = GroupHash.declare(Spec{Name: "hmget", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast | Cacheable, Since: "2.0.0",
 		Syntax: "key field...", Summary: "Read several fields"})
 	HMSet = GroupHash.declare(Spec{Name: "hmset", Arity: -4, Keys: keys{at(1, RW|Updates)}, Flags: Write | DenyOOM | Fast, Since: "2.0.0",
 		Syntax: "key (field value)...", Summary: "Store fields and answer OK"})

@@ -12,7 +12,7 @@ var (
 		Syntax: "key... timeout", Summary: "Pop a tail, waiting for one"})
 	BRPopLPush = GroupList.declare(Spec{Name: "brpoplpush", Arity: 4, Keys: keys{at(1, RW|Reads|Deletes), at(2, RW|Inserts)}, Flags: Write | DenyOOM | Blocking, Since: "2.2.0",
 		Syntax: "source destination timeout", Summary: "Move a tail to another list's head, waiting for one"})
-	LIndex = GroupList.declare(Spec{Name: "lindex", Arity: 3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly, Since: "1.0.0",
+	LIndex = GroupList.declare(Spec{Name: "lindex", Arity: 3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Since: "1.0.0",
 		Syntax: "key index", Summary: "Read the element at a position"})
 	LInsert = GroupList.declare(Spec{Name: "linsert", Arity: 5, Keys: keys{at(1, RW|Inserts)}, Flags: Write | DenyOOM, Since: "2.2.0",
 		Syntax: "key (BEFORE|AFTER) pivot element", Summary: "Put an element next to another"})
@@ -24,7 +24,7 @@ var (
 		Syntax: "numkeys key... (LEFT|RIGHT) [COUNT count]", Summary: "Pop from the first list that has elements"})
 	LPop = GroupList.declare(Spec{Name: "lpop", Arity: -2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast, Since: "1.0.0",
 		Syntax: "key [count]", Summary: "Take elements off the head"})
-	LPos = GroupList.declare(Spec{Name: "lpos", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly, Since: "6.0.6",
+	LPos = GroupList.declare(Spec{Name: "lpos", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Since: "6.0.6",
 		Syntax: "key element [RANK rank] [COUNT num-matches] [MAXLEN len]", Summary: "Find the positions of an element"})
 	LPush = GroupList.declare(Spec{Name: "lpush", Arity: -3, Keys: keys{at(1, RW|Inserts)}, Flags: Write | DenyOOM | Fast, Since: "1.0.0",
 		Syntax: "key element...", Summary: "Put elements on the head"})

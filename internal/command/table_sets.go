@@ -20,7 +20,7 @@ var (
 		Syntax: "key member", Summary: "Tell whether a member is present"})
 	SMembers = GroupSet.declare(Spec{Name: "smembers", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Tips: RandomOrder, Since: "1.0.0",
 		Syntax: "key", Summary: "List the members"})
-	SMIsMember = GroupSet.declare(Spec{Name: "smismember", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "6.2.0",
+	SMIsMember = GroupSet.declare(Spec{Name: "smismember", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast | Cacheable, Since: "6.2.0",
 		Syntax: "key member...", Summary: "Tell which of several members are present"})
 	SMove = GroupSet.declare(Spec{Name: "smove", Arity: 4, Keys: keys{at(1, RW|Reads|Deletes), at(2, RW|Inserts)}, Flags: Write | Fast, Since: "1.0.0",
 		Syntax: "source destination member", Summary: "Move a member between sets"})

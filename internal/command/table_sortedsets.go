@@ -12,7 +12,7 @@ var (
 		Syntax: "key [NX|XX] [GT|LT] [CH] [INCR] (score member)...", Summary: "Add members or change their scores"})
 	ZCard = GroupSortedSet.declare(Spec{Name: "zcard", Arity: 2, Keys: keys{at(1, RO)}, Flags: ReadOnly | Fast, Since: "1.2.0",
 		Syntax: "key", Summary: "Count the members"})
-	ZCount = GroupSortedSet.declare(Spec{Name: "zcount", Arity: 4, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "2.0.0",
+	ZCount = GroupSortedSet.declare(Spec{Name: "zcount", Arity: 4, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast | Cacheable, Since: "2.0.0",
 		Syntax: "key min max", Summary: "Count the members between two scores"})
 	ZDiff = GroupSortedSet.declare(Spec{Name: "zdiff", Arity: -3, Keys: keys{counted(1, RO|Reads)}, Flags: ReadOnly, Since: "6.2.0",
 		Syntax: "numkeys key... [WITHSCORES]", Summary: "List the members that only the first sorted set has"})
@@ -26,11 +26,11 @@ var (
 		Syntax: "numkeys key... [LIMIT limit]", Summary: "Count the members that all the sorted sets have"})
 	ZInterStore = GroupSortedSet.declare(Spec{Name: "zinterstore", Arity: -4, Keys: keys{at(1, OW|Updates), counted(2, RO|Reads)}, Flags: Write | DenyOOM, Since: "2.0.0",
 		Syntax: "destination numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX|COUNT)]", Summary: "Store the members that all the sorted sets have"})
-	ZLexCount = GroupSortedSet.declare(Spec{Name: "zlexcount", Arity: 4, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "2.8.9",
+	ZLexCount = GroupSortedSet.declare(Spec{Name: "zlexcount", Arity: 4, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast | Cacheable, Since: "2.8.9",
 		Syntax: "key min max", Summary: "Count the members between two names"})
 	ZMPop = GroupSortedSet.declare(Spec{Name: "zmpop", Arity: -4, Keys: keys{counted(1, RW|Reads|Deletes)}, Flags: Write, Since: "7.0.0",
 		Syntax: "numkeys key... (MIN|MAX) [COUNT count]", Summary: "Pop from the first sorted set that has members"})
-	ZMScore = GroupSortedSet.declare(Spec{Name: "zmscore", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "6.2.0",
+	ZMScore = GroupSortedSet.declare(Spec{Name: "zmscore", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast | Cacheable, Since: "6.2.0",
 		Syntax: "key member...", Summary: "Read several scores"})
 	ZPopMax = GroupSortedSet.declare(Spec{Name: "zpopmax", Arity: -2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast, Since: "5.0.0",
 		Syntax: "key [count]", Summary: "Take out the highest members"})

@@ -57,7 +57,7 @@ func TestNearNamesAreNotFound(t *testing.T) {
 func TestOurFlagsAreConsistent(t *testing.T) {
 	for _, s := range All() {
 		oneKey := len(s.Keys) == 1 && s.FirstKey == 1 && s.Keys[0].last == 0
-		if s.Is(Cacheable) && (!oneKey || !s.Is(ReadOnly) || s.Is(Fast|Barrier) || s.Tips&RandomOutput != 0) {
+		if s.Is(Cacheable) && (!oneKey || !s.Is(ReadOnly) || s.Is(Barrier) || s.Tips&RandomOutput != 0) {
 			t.Errorf("%s must not be Cacheable", s)
 		}
 		if s.Is(Quick) && s.Is(Barrier) {
