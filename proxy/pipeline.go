@@ -81,7 +81,7 @@ func (c *Conn) dropAnswered() {
 	switch {
 	case c.head == len(c.queue):
 		c.queue, c.head, c.held, c.loading = c.queue[:0], 0, false, loading{missing: c.missing}
-		c.admitted, c.handed, c.parkedAt = 0, 0, time.Time{}
+		c.admitted, c.handed, c.parkedAt, c.unshown, c.scriptShown = 0, 0, time.Time{}, nil, false
 	case c.head > len(c.queue)/2:
 		left := copy(c.queue, c.queue[c.head:])
 		clear(c.queue[left:]) // or two calls would share their Needs
@@ -135,9 +135,10 @@ func (c *Conn) answerFromL1(call *l2.Call, now int64) bool {
 		call.Cached = nil
 		return false
 	}
-	if c.replies == repliesOn {
+	switch c.replies {
+	case repliesOn:
 		c.out.Raw(call.Cached)
-	} else if c.replies == skipNextReply {
+	case skipNextReply:
 		c.replies = repliesOn
 	}
 	c.tally.l1Hits++

@@ -47,7 +47,7 @@ const never time.Duration = math.MaxInt64
 
 // duration multiplies without overflowing.
 func duration(n int64, unit time.Duration) time.Duration {
-	return min(time.Duration(n), never/unit) * unit
+	return time.Duration(min(n, int64(never/unit))) * unit
 }
 
 func (l *slowlog) add(c *Conn, call *l2.Call) {
