@@ -71,7 +71,8 @@ type Follower struct {
 	watching *[]*Watch     // the watches that have taken effect
 	advanced chan struct{} // closed when settled or watching changes
 
-	reader *reader // Run's own: where the next session resumes, if it can
+	inherited Checkpoint // where the first session resumes
+	reader    *reader    // Run's own: where the next session resumes, if it can
 }
 
 // signal wakes one goroutine, and merges wake-ups that it has not yet taken.

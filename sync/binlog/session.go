@@ -99,6 +99,7 @@ func (s *session) prepare(ctx context.Context) error {
 	if _, ok := errors.AsType[gapError](unusable); unusable != nil && !ok {
 		return unusable
 	}
+	s.takeOver(log)
 	r := s.reader
 	resumed := r != nil && unusable == nil && r.generation == s.generation && r.checkpoint.resumableBefore(log.end)
 	if !resumed {
@@ -183,11 +184,7 @@ func (s *session) review(ctx context.Context) error {
 func (s *session) redial(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	conn, err := connector{s.cfg.Source, s.Follower}.Connect(ctx)
-	if err == nil {
-		_ = conn.Close()
-	}
-	return err
+	return s.Redial(ctx)
 }
 
 func (s *session) applyWatches(ctx context.Context) error {

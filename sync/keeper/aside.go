@@ -27,21 +27,33 @@ func (st *state) written(name []byte, ttl time.Duration, renewed bool) l2.Terms 
 	if renewed && terms.TTL > 0 {
 		terms.TTL = st.policy.Jittered(terms.TTL)
 	}
+	var provisional bool
+	if terms.Group, provisional = st.judgeWrite(name); provisional {
+		terms.Provisional = st.k.cfg.MaxLag
+	}
+	st.wrote(name)
+	return terms
+}
+
+func (st *state) judgeWrite(name []byte) (group uint64, provisional bool) {
 	var identity uint64
 	if plan := st.planInForce(); plan != nil {
 		if identity = plan.KeyIdentity(name); plan.Grouped {
-			terms.Group = identity
+			group = identity
 		}
 	}
-	if identity == 0 || !st.followed.Load() || st.need(name, l2.Write, time.Now()).Distrust ||
-		st.lastChange(identity) > binlog.Seq(st.k.changes.settled.Load()) {
-		terms.Provisional = st.k.cfg.MaxLag
+	provisional = identity == 0 || !st.followed.Load() || st.need(name, l2.Write, time.Now()).Distrust ||
+		st.lastChange(identity) > binlog.Seq(st.k.changes.settled.Load())
+	if provisional {
 		st.counts.provisional.Add(1)
 	}
+	return group, provisional
+}
+
+func (st *state) wrote(name []byte) {
 	if st.policy.Config.Coalesce > 0 {
 		st.rebuilds.end(string(name), nil, l2.ErrRetry)
 	}
-	return terms
 }
 
 // maxRebuilds bounds the missing keys for which readers wait. Past it, a miss is just a miss.

@@ -76,6 +76,8 @@ func (k *Keeper) Load(needs []*l2.Need) {
 		switch {
 		case err != nil:
 			need.Load = finished(l2.Value{}, st.failure(err))
+		case leases[i].Elsewhere != nil:
+			need.Load = leases[i].Elsewhere
 		case leases[i].Token == 0:
 			need.Load = retry
 		default:

@@ -52,7 +52,7 @@ const alone l2.Fence = 0
 type Keeper struct {
 	cfg      Config
 	store    l2.Copies
-	follower *binlog.Follower
+	follower Feed
 	db       *sql.DB
 	loader   *loader.Loader
 
@@ -80,13 +80,21 @@ type Keeper struct {
 
 // New returns a Keeper without policies, which follows the binlog until Close.
 func New(cfg Config) *Keeper {
+	return newKeeper(cfg, func(k *Keeper) Feed { return k.newFollower(&sink{Keeper: k}) })
+}
+
+func (k *Keeper) newFollower(sink binlog.Sink) *binlog.Follower {
+	cfg := &k.cfg
+	return binlog.New(binlog.Config{Source: cfg.Source.WithPatience(cfg.Limits.QueryTimeout), Sink: sink, MaxLag: cfg.MaxLag, Logger: cfg.Logger})
+}
+
+func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
 	k := &Keeper{cfg: cfg, store: cfg.Store, started: time.Now(), changes: &changes{}}
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.active.Store(noPolicies())
 	k.watches.Store(&map[*binlog.Watch]watcher{})
 	k.flights.byToken, k.flights.resting = map[uint64]*flight{}, make(signal)
-	source := cfg.Source.WithPatience(cfg.Limits.QueryTimeout)
-	k.follower = binlog.New(binlog.Config{Source: source, Sink: &sink{Keeper: k}, MaxLag: cfg.MaxLag, Logger: cfg.Logger})
+	k.follower = feed(k)
 	k.db = k.follower.OpenDB()
 	k.db.SetMaxOpenConns(cfg.Limits.MaxQueries + spareConnections)
 	k.db.SetMaxIdleConns(cfg.Limits.MaxQueries)

@@ -142,7 +142,7 @@ func (st *state) query(ctx context.Context, plan *plan, batch []*flight) []loade
 		key := f.lease.Key
 		identity := plan.KeyIdentity(view.Bytes(key.Name))
 		names[i], f.sent = key.Name, sent
-		f.storable = guarded && f.lease.Token != 0 && identity != 0 && (key.Group == identity || !plan.Grouped) &&
+		f.storable = guarded && f.lease.Token != 0 && !f.lease.Void && identity != 0 && (key.Group == identity || !plan.Grouped) &&
 			st.lastChange(identity) <= visible
 	}
 	k.flights.mu.Unlock()

@@ -77,7 +77,7 @@ func (k *Keeper) newState(p *policy.Policy) (*state, error) {
 	st.rules.Owner = st
 	switch {
 	case !p.Loads():
-		st.rules.Written = st.written
+		st.rules.Written, st.rules.Remote = st.written, st.remoteRules()
 	case p.Config.Refresh:
 		st.rules.Grace, st.rules.Aging = max(p.TTL, p.Config.StaleIfError), st.aging.add
 	default:
@@ -99,8 +99,8 @@ func (st *state) watch(w *binlog.Watch) {
 	st.followed.Store(false)
 }
 
-// start begins the background work, which lasts until retire.
-func (st *state) start() {
+// startFollowing begins the work that changes need, which lasts until retire.
+func (st *state) startFollowing() context.Context {
 	ctx, cancel := context.WithCancel(st.k.ctx)
 	st.mu.Lock()
 	st.cancel = cancel
@@ -108,6 +108,12 @@ func (st *state) start() {
 	st.replan.raise()
 	st.k.workers.Go(func() { st.keepPlanned(ctx) })
 	st.k.workers.Go(func() { st.runDeferred(ctx) })
+	return ctx
+}
+
+// start also begins the work that reads need.
+func (st *state) start() {
+	ctx := st.startFollowing()
 	if st.policy.Config.Bloom {
 		st.k.workers.Go(func() { st.keepFilter(ctx) })
 	}

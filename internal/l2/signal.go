@@ -1,0 +1,35 @@
+package l2
+
+import (
+	"context"
+	"time"
+)
+
+// A Signal is a Waker that wakes one goroutine, now or when it next waits.
+type Signal chan struct{}
+
+// NewSignal returns one that is not raised.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Wake never blocks.
+func (s Signal) Wake() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Wait waits for the signal, which may be nil, but at most for d. It reports whether ctx is still live.
+func (s Signal) Wait(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-s:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// Sleep waits for d, and reports whether ctx is still live.
+func Sleep(ctx context.Context, d time.Duration) bool { return Signal(nil).Wait(ctx, d) }

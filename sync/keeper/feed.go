@@ -1,0 +1,132 @@
+package keeper
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+)
+
+// Feed is where a Keeper learns how far changes have been applied: a binlog.Follower, whose methods
+// these are, or word from the sidecar that runs one.
+type Feed interface {
+	Run(context.Context)
+	OpenDB() *sql.DB
+	SetWatches([]*binlog.Watch)
+	FreshAsOf() time.Time
+	Visible() binlog.Seq
+	Sync(context.Context) error
+	Status() binlog.Status
+}
+
+// Standing is what the sidecar that follows the binlog says of one policy.
+type Standing struct {
+	// Generation changes when all the policy's copies are dropped, and is 0 while none may be kept.
+	Generation uint64
+	// Edition changes when one of its tables is redefined.
+	Edition uint64
+	Problem string `json:",omitempty"`
+}
+
+// A Listener tells a Keeper of changes that another sidecar has already applied to their shared store.
+// One goroutine uses it.
+type Listener struct {
+	k     *Keeper
+	heard map[*state]Standing
+}
+
+// NewListening returns a Keeper that follows no binlog itself, but runs the Feed that is made for it.
+func NewListening(cfg Config, feed func(*Listener) Feed) *Keeper {
+	return newKeeper(cfg, func(k *Keeper) Feed { return feed(&Listener{k: k}) })
+}
+
+// Policies returns those in use that follow tables.
+func (l *Listener) Policies() (followed []*policy.Policy) {
+	for _, st := range l.k.active.Load().followed {
+		followed = append(followed, st.policy)
+	}
+	return followed
+}
+
+// Changed notes rows by their identities. Without any, it stands for rows that are not known.
+func (l *Listener) Changed(seq binlog.Seq, id l2.PolicyID, identities []uint64) {
+	for _, st := range l.k.active.Load().followed {
+		if st.id != id {
+			continue
+		}
+		if len(identities) == 0 {
+			st.missed(seq)
+		}
+		for _, identity := range identities {
+			l.k.changes.mark(identity, seq)
+			st.bloom.add(identity)
+		}
+	}
+}
+
+func (st *state) missed(seq binlog.Seq) {
+	raise(&st.lastWhole, seq)
+	st.bloom.outdate()
+}
+
+var errNoLeader = errors.New("the sidecar that follows the binlog has not taken it up yet")
+
+// Stand brings every policy up to date. With gap, some changes were not heard of.
+// It must come before the store is given the new generations.
+func (l *Listener) Stand(seq binlog.Seq, standings map[l2.PolicyID]Standing, gap bool) {
+	heard := map[*state]Standing{}
+	for _, st := range l.k.active.Load().followed {
+		now, problem := standings[st.id], error(nil)
+		before := l.heard[st]
+		if now.Problem != "" {
+			problem = errors.New(now.Problem)
+		} else if now.Generation == 0 {
+			problem = errNoLeader
+		}
+		if now.Edition != before.Edition {
+			st.edition.Add(1)
+			st.replan.raise()
+		}
+		renewed := gap || now.Generation != before.Generation || problem == nil && !st.followed.Load()
+		if renewed {
+			st.missed(seq)
+		}
+		if now.Generation != before.Generation && before.Generation != 0 {
+			st.counts.wholeDrops.Add(1)
+		}
+		st.mu.Lock()
+		watches := slices.Clone(st.watches)
+		st.mu.Unlock()
+		for _, w := range watches {
+			st.setProblem(w, problem)
+		}
+		if heard[st] = now; renewed {
+			st.bloom.wake.raise() // it is built only for a policy that is followed
+		}
+	}
+	l.heard = heard
+}
+
+// remoteRules is written, for a store that must know the terms beforehand.
+func (st *state) remoteRules() l2.RemoteRules {
+	const unit = 1000 * time.Hour
+	return l2.RemoteRules{
+		Limit: st.policy.TTL,
+		Group: func(name []byte) uint64 {
+			if plan := st.plan.Load(); plan.Grouped {
+				return plan.KeyIdentity(name)
+			}
+			return 0
+		},
+		Foresee: func(name []byte) (share float64, provisional bool) {
+			_, provisional = st.judgeWrite(name)
+			return float64(st.policy.Jittered(unit)) / float64(unit), provisional
+		},
+		Wrote: st.wrote,
+	}
+}

@@ -1,0 +1,158 @@
+package keeper
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/schema"
+)
+
+// A Scribe follows the binlog for the policies of other sidecars, and turns changes into drops.
+// It serves no reads, so its policies may overlap.
+type Scribe struct {
+	// Follower is for asking. The Scribe runs it.
+	Follower *binlog.Follower
+
+	k     *Keeper
+	begin chan struct{}
+	// inherited holds the watches whose first definition is no news, since the last Scribe had the same.
+	inherited sync.Map
+}
+
+// NewScribe returns one that is idle until Start.
+func NewScribe(cfg Config) *Scribe {
+	s := &Scribe{begin: make(chan struct{})}
+	s.k = newKeeper(cfg, func(k *Keeper) Feed {
+		s.Follower = k.newFollower(&scribeSink{sink{Keeper: k}, &s.inherited})
+		return heldFeed{s.Follower, s.begin}
+	})
+	return s
+}
+
+type heldFeed struct {
+	*binlog.Follower
+	begin chan struct{}
+}
+
+func (f heldFeed) Run(ctx context.Context) {
+	select {
+	case <-f.begin:
+		f.Follower.Run(ctx)
+	case <-ctx.Done():
+	}
+}
+
+type scribeSink struct {
+	sink
+	inherited *sync.Map
+}
+
+func (s *scribeSink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch, table *schema.Table, problem error) error {
+	to, watched := (*s.watches.Load())[w]
+	if _, known := s.inherited.LoadAndDelete(w); known && watched && problem == nil {
+		to.setProblem(w, nil)
+		return nil
+	}
+	return s.sink.TableDefined(ctx, seq, w, table, problem)
+}
+
+// Start carries on from a checkpoint, if it can, for the policies that were followed up to there.
+// Their copies then stay, as any DDL since is still to come in the log.
+func (s *Scribe) Start(ctx context.Context, from binlog.Checkpoint, policies []*policy.Policy) {
+	s.Follow(policies)
+	for _, st := range s.k.active.Load().followed {
+		if st.check(ctx) != nil {
+			continue
+		}
+		st.mu.Lock()
+		for _, w := range st.watches {
+			s.inherited.Store(w, true)
+		}
+		st.mu.Unlock()
+	}
+	s.k.updateWatches()
+	s.Follower.ResumeFrom(from)
+	close(s.begin)
+}
+
+// Follow replaces the policies, which must differ in their fingerprints.
+func (s *Scribe) Follow(wanted []*policy.Policy) {
+	k := s.k
+	old, next := k.active.Load(), noPolicies()
+	var added []*state
+	for _, p := range wanted {
+		st := old.byID(idOf(p))
+		if st == nil {
+			var err error
+			if st, err = k.newState(p); err != nil {
+				continue // the sidecar that has it said the same, and did not start
+			}
+			added = append(added, st)
+		}
+		next.followed = append(next.followed, st)
+	}
+	if slices.Equal(old.followed, next.followed) {
+		return
+	}
+	k.active.Store(next)
+	for _, st := range added {
+		st.startFollowing()
+	}
+	for _, st := range old.followed {
+		if !slices.Contains(next.followed, st) {
+			st.retire()
+		}
+	}
+	k.updateWatches()
+}
+
+func (ps *policies) byID(id l2.PolicyID) *state {
+	if i := slices.IndexFunc(ps.followed, func(st *state) bool { return st.id == id }); i >= 0 {
+		return ps.followed[i]
+	}
+	return nil
+}
+
+// Sync returns once the store has been asked for the drops of every earlier commit.
+func (s *Scribe) Sync(ctx context.Context) error { return s.k.Sync(ctx) }
+
+// Inspect returns how often a policy's tables have been redefined, and why its changes are not being reported.
+func (s *Scribe) Inspect(id l2.PolicyID) (redefinitions uint64, problem error) {
+	st := s.k.active.Load().byID(id)
+	if st == nil {
+		return 0, errNotFollowed
+	}
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if problem = st.planErr; st.plan.Load() == nil && problem == nil {
+		problem = errNotFollowed // the views that it reads are not known yet
+	}
+	for _, w := range st.watches {
+		if problem == nil {
+			problem = st.problems[w]
+		}
+	}
+	return st.edition.Load(), problem
+}
+
+// Identities returns what a Listener must hear of some dropped keys of one policy. It returns
+// false if the policy needs no word, and no identities if some are not known.
+func (s *Scribe) Identities(keys []l2.Key) (identities []uint64, wanted bool) {
+	st := s.k.active.Load().byID(keys[0].Policy)
+	if st == nil || st.policy.Loads() && !st.policy.Config.Bloom {
+		return nil, false
+	}
+	plan := st.planInForce()
+	for i := 0; plan != nil && i < len(keys); i++ {
+		identities = append(identities, plan.KeyIdentity(view.Bytes(keys[i].Name)))
+	}
+	return identities, true
+}
+
+// Close stops following.
+func (s *Scribe) Close() { s.k.Close() }
