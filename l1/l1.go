@@ -48,11 +48,16 @@ type entry struct {
 type Scope struct {
 	DB    uint8
 	RESP3 bool
+	// Before an upstream, a request leaves out its command, and a reply depends on its key's policy.
+	Command uint16
+	Policy  uint32
 }
 
 // New returns a cache of about maxBytes.
-func New(maxBytes int64) (_ *Cache, err error) {
-	entries := max(maxBytes/typicalEntry, 256)
+func New(maxBytes int64) (*Cache, error) { return newCache(maxBytes, typicalEntry) }
+
+func newCache(maxBytes, entryBytes int64) (_ *Cache, err error) {
+	entries := max(maxBytes/entryBytes, 256)
 	c := &Cache{front: newFront(entries), seed: maphash.MakeSeed(), largest: int(min(maxBytes/16, 1<<30))}
 	c.replies, err = ristretto.NewCache(&ristretto.Config[uint64, *entry]{
 		NumCounters: 4 * entries, MaxCost: maxBytes, BufferItems: 64, IgnoreInternalCost: true, OnExit: c.front.forget,

@@ -1,0 +1,194 @@
+package fleet
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/upstream"
+)
+
+// A bulletin is the leader's word. Each replaces the last, and the next leader carries on from it.
+type bulletin struct {
+	// Every commit from before this round began has been applied.
+	Round round
+	// Checkpoint is a place in the binlog up to which that is so, and names the server that is followed.
+	Checkpoint binlog.Checkpoint
+	Policies   map[l2.PolicyID]keeper.Standing
+	// Contested lists the policies that have the same keys as another, as in a rollout.
+	Contested []l2.PolicyID
+	// Shards has a token for each primary, by its history, that has had every drop since the token was made.
+	Shards map[string]uint64
+	// Resharded says that slots have moved since all the tokens were last replaced.
+	Resharded bool
+	Follower  binlog.Status
+}
+
+// A round is a number from the board's counter, which only grows while the origin stays the same.
+type round struct {
+	// Origin changes when the board is lost, or may have been set back by a failover.
+	Origin string
+	Number int64
+}
+
+// An entry tells members which rows have changed, for their Bloom filters and their cache-aside
+// writes. A policy without identities has had too many changes to list.
+type entry map[l2.PolicyID][]uint64
+
+// A registration is what one sidecar needs the leader to do.
+type registration struct {
+	Policies           []policy.Config
+	MaxLag, FillWindow time.Duration
+}
+
+// The board is one hash in the upstream, so that it is read, changed and lost as a whole.
+type board struct {
+	store *upstream.Store
+	Identity
+}
+
+func (b *board) eval(script string, args ...string) (items []upstream.Reply, history string, err error) {
+	reply, history, err := b.store.Eval(scriptHead+script, "tiercel:fleet:"+b.Name, args...)
+	if err != nil {
+		return nil, "", fmt.Errorf("the fleet's state in the upstream: %w", err)
+	} else if reply.IsNull() {
+		return nil, "", errDeposed
+	}
+	return reply.Items(), history, nil
+}
+
+var errDeposed = errors.New("another sidecar has become the leader")
+
+// Every script gets the caller's term first.
+const scriptHead = `local board, term, time = KEYS[1], ARGV[1], redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local function get(field) return redis.call('HGET', board, field) end
+local leads = get('leader') == term
+`
+
+// keptEntries bounds the log of changed rows. A member that falls further behind assumes the worst.
+const keptEntries = 512
+
+const pollScript = `local lease, digest, registration, heard = tonumber(ARGV[2]), ARGV[3], ARGV[4], tonumber(ARGV[5])
+redis.call('HSETNX', board, 'epoch', term .. time[1] .. time[2])
+redis.call('PEXPIRE', board, ARGV[6])
+if lease > 0 and (leads or tonumber(get('until') or 0) < now) then
+  redis.call('HSET', board, 'leader', term, 'until', now + lease)
+  leads = true
+end
+local registered = redis.call('HEXISTS', board, 'policies:' .. digest) == 1
+if not registered and registration ~= '' then
+  redis.call('HSET', board, 'policies:' .. digest, registration, 'digests', (get('digests') or '') .. digest .. ' ')
+  registered = true
+end
+if registered then redis.call('HSET', board, 'seen:' .. digest, now) end
+local serial, entries = tonumber(get('serial') or 0), {}
+if heard >= 0 and serial - heard <= tonumber(ARGV[7]) then
+  for n = heard + 1, serial do entries[#entries + 1] = get('entry:' .. n) or '' end
+end
+return {get('epoch'), tonumber(get('round') or 0), leads and 1 or 0, registered and 1 or 0, get('bulletin') or '{}', serial, entries}`
+
+// A sighting is what one poll saw.
+type sighting struct {
+	begun             round // the latest
+	leads, registered bool
+	bulletin          bulletin
+	serial            int64 // of the latest entry
+	entries           []entry
+	complete          bool // entries has all since the last one heard
+}
+
+// poll keeps a registration alive, and with a lease above 0 keeps or takes the lead.
+// It sends the registration itself only if that is given. heard is -1 for a member that wants no entries.
+func (b *board) poll(term string, lease time.Duration, digest, registration string, heard int64) (*sighting, error) {
+	items, history, err := b.eval(pollScript, term, millis(lease), digest, registration, strconv.FormatInt(heard, 10), millis(2*linger), strconv.Itoa(keptEntries))
+	if err != nil {
+		return nil, err
+	}
+	s := &sighting{begun: round{items[0].Text() + history, items[1].Int()}, leads: items[2].Int() == 1, registered: items[3].Int() == 1, serial: items[5].Int()}
+	if json.Unmarshal(items[4].Bytes(), &s.bulletin) != nil {
+		s.bulletin = bulletin{} // so the leader starts afresh
+	}
+	for _, item := range items[6].Items() {
+		var e entry
+		if json.Unmarshal(item.Bytes(), &e) == nil {
+			s.entries = append(s.entries, e)
+		}
+	}
+	s.complete = heard >= 0 && int64(len(s.entries)) == s.serial-heard
+	return s, nil
+}
+
+const beginScript = `if not leads then return false end
+local live, unknown = '', {}
+for digest in string.gmatch(get('digests') or '', '%S+') do
+  if now - get('seen:' .. digest) > tonumber(ARGV[2]) then
+    redis.call('HDEL', board, 'seen:' .. digest, 'policies:' .. digest)
+  else
+    live = live .. digest .. ' '
+    if not string.find(ARGV[3], digest, 1, true) then unknown[#unknown + 1] = get('policies:' .. digest) end
+  end
+end
+redis.call('HSET', board, 'digests', live)
+return {get('epoch'), redis.call('HINCRBY', board, 'round', 1), live, unknown}`
+
+// begin starts a round. It returns the digests of the live registrations, and those that are genuine and not yet known.
+func (b *board) begin(term string, known []string) (r round, live []string, fresh map[string]registration, err error) {
+	items, history, err := b.eval(beginScript, term, millis(linger), strings.Join(known, " "))
+	if err != nil {
+		return r, nil, nil, err
+	}
+	fresh = map[string]registration{}
+	for _, item := range items[3].Items() {
+		var reg registration
+		if json.Unmarshal(item.Bytes(), &reg) == nil {
+			fresh[b.digest(item.Bytes())] = reg
+		}
+	}
+	return round{items[0].Text() + history, items[1].Int()}, strings.Fields(items[2].Text()), fresh, nil
+}
+
+// digest names a registration. Only one who has the database's password can compute it.
+func (b *board) digest(registration []byte) string {
+	mac := hmac.New(sha256.New, b.key)
+	mac.Write(registration)
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+const postScript = `if not leads then return false end
+redis.call('HSET', board, 'bulletin', ARGV[2])
+if ARGV[3] ~= '' then
+  local serial = redis.call('HINCRBY', board, 'serial', 1)
+  redis.call('HSET', board, 'entry:' .. serial, ARGV[3])
+  redis.call('HDEL', board, 'entry:' .. (serial - ARGV[4]))
+end
+return {}`
+
+func (b *board) post(term string, news *bulletin, changed entry) error {
+	text, err := json.Marshal(news)
+	var rows []byte
+	if err == nil && len(changed) > 0 {
+		rows, err = json.Marshal(changed)
+	}
+	if err == nil {
+		_, _, err = b.eval(postScript, term, string(text), string(rows), strconv.Itoa(keptEntries))
+	}
+	return err
+}
+
+func (b *board) resign(term string) {
+	_, _, _ = b.eval(`if leads then redis.call('HDEL', board, 'leader', 'until') end return {}`, term) // or else the lease runs out
+	b.store.Notify(newsNotice)
+}
+
+func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }

@@ -1,0 +1,55 @@
+// Package fleet lets the sidecars that share an upstream and a database share one binlog reader too.
+//
+// They elect a leader by a lease in the upstream. It follows the binlog for the policies that any of
+// them has registered, drops the copies of changed rows, and posts a bulletin: which copies count, and
+// which round of checking it has completed. Each member times for itself how long ago that round
+// had not yet begun, which bounds its staleness without comparing clocks.
+//
+// A bulletin states only what its author has done, and drops are never wrong, so a leader that has
+// been paused and replaced can do no harm. Its bulletins are refused all the same.
+package fleet
+
+import (
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+)
+
+// The notices that spare a wait for the next poll or round.
+const (
+	urgeNotice   = "urge"   // a member waits for a proof
+	provedNotice = "proved" // the leader has posted it
+	newsNotice   = "news"   // the leader has posted something that all should hear, or has left
+)
+
+const (
+	// linger is how long policies are still followed after the last sidecar that has them, so that a
+	// restart or a rollback finds its copies.
+	linger = 30 * time.Second
+	// pollsPerLag is how many polls, and how many rounds, fall within max_lag.
+	pollsPerLag = 8
+)
+
+// Identity is what the sidecars of one fleet have in common.
+type Identity struct {
+	// Name keeps their keys apart from another fleet's.
+	Name string
+	// key signs policies. They hold SQL, which the leader must not take from whoever can write to the upstream.
+	key []byte
+}
+
+// Identify derives a fleet's Identity from its mysql.url, slowly, since the name is public and the URL holds a password.
+func Identify(databaseURL string) (Identity, error) {
+	const rounds, nameBytes = 20_000, 4
+	derived, err := pbkdf2.Key(sha256.New, databaseURL, []byte("tiercel fleet"), rounds, sha256.Size)
+	if err != nil {
+		return Identity{}, err
+	}
+	return Identity{Name: hex.EncodeToString(derived[:nameBytes]), key: derived[nameBytes:]}, nil
+}
+
+// wakeFunc makes a function an l2.Waker.
+type wakeFunc func()
+
+func (f wakeFunc) Wake() { f() }

@@ -1,0 +1,100 @@
+package upstream
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// A replicationWait is WAIT for a client whose writes took other links. WAIT covers only the writes
+// of its own connection, so that makes one first, which comes after the client's in the server's log.
+type replicationWait struct {
+	key  string
+	args [][]byte
+}
+
+func (r *replicationWait) encode(_ *link, w *resp.Writer) int {
+	words{"SET", r.key, "", "PX", "1"}.appendTo(w)
+	w.Command(r.args...)
+	return 2
+}
+
+func (r *replicationWait) decode(_ *link, replies []Reply) Reply {
+	if replies[0].isError() {
+		return errorReply(resp.Errorf("ERR cannot wait, since the upstream refused a write to %s: %s", r.key, withoutPlainCode(replies[0].Err())))
+	}
+	return replies[1]
+}
+
+const errWrittenElsewhere resp.Error = "ERR the upstream has failed over or restarted since this connection wrote, so those writes may be lost"
+
+// planWait waits on every shard that the client has written to, and gives the least count.
+func (s *session) planWait(call *l2.Call) merger {
+	written := s.written
+	if len(written) == 0 {
+		s.send(call)
+		s.written = nil
+		return nil
+	}
+	if slices.ContainsFunc(written, func(w writtenServer) bool {
+		return s.table.shardOf(w.node) == nil || w.process != "" && w.process != w.node.identity.Load().process
+	}) {
+		s.add().reply, s.written = errorReply(errWrittenElsewhere), nil
+		return nil
+	}
+	for _, w := range written {
+		o, slot := s.newOp(call), s.table.shardOf(w.node).slot
+		o.slot, o.compound = int16(slot), &replicationWait{string(appendSlotTag([]byte("tiercel:wait:"), slot)), call.Args}
+		s.dispatch(o)
+	}
+	wanted, _ := resp.ParseInt(call.Args[1])
+	spec := call.Spec
+	return func(ops []op, out *resp.Writer) {
+		start := out.Len()
+		if least(ops, out); spec == command.Wait && Reply(out.Buf[start:]).Int() >= max(wanted, 1) {
+			s.written = nil
+		}
+	}
+}
+
+// unblock ends another client's wait, on the link that it has borrowed for it.
+func (s *session) unblock(call *l2.Call, out *resp.Writer) error {
+	id, _, err := l2.ParseUnblock(call.Args)
+	if err != nil {
+		return err
+	}
+	var l *link
+	if target := s.store.session(id); target != nil {
+		l = target.blockedOn.Load()
+	}
+	if l == nil || !l.isGreeted() {
+		out.Int(0)
+		return nil
+	}
+	request := wordsOf(call.Args)
+	request[2] = strconv.FormatInt(l.peer.clientID, 10)
+	replies, err := l.node.share(lane{}).ask(request)
+	if err != nil {
+		return unreachable(err)
+	}
+	out.Raw(replies[0])
+	return nil
+}
+
+// interrupt ends the first call's wait with an error, unless it has its answer.
+func (s *session) interrupt(reason error) {
+	for i := range int(s.ops[s.head].parts) {
+		if o := &s.ops[s.head+i]; o.way == patientWay && !o.hasArrived() {
+			o.parcel.link.close()
+			for !o.hasArrived() {
+				<-s.signal
+			}
+			if o.parcel.err != nil {
+				o.reply = errorReply(reason)
+			}
+		}
+	}
+}

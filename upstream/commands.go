@@ -1,0 +1,146 @@
+package upstream
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// A soloHandler runs a command that reads or changes the client's state, while nothing else of
+// that client's is under way. It may wait for the upstream, though not for ever.
+type soloHandler func(s *session, call *l2.Call, out *resp.Writer) error
+
+// treatment is how a command differs from those that are simply passed on.
+type treatment struct {
+	solo soloHandler
+	// cacheable marks a read of its first argument whose reply depends on nothing else.
+	cacheable bool
+}
+
+var treatments [command.MaxID]treatment
+
+func init() {
+	for spec, handler := range map[*command.Spec]soloHandler{
+		command.Select: (*session).selectDB, command.Watch: (*session).watch,
+		command.Unwatch: (*session).unwatch, command.Discard: (*session).unwatch,
+		command.Subscribe: (*session).subscribe, command.PSubscribe: (*session).subscribe, command.SSubscribe: (*session).subscribe,
+		command.Unsubscribe: (*session).unsubscribe, command.PUnsubscribe: (*session).unsubscribe, command.SUnsubscribe: (*session).unsubscribe,
+		command.ClientTracking: (*session).setTracking, command.ClientCaching: (*session).askCaching,
+		command.ClientGetRedir: (*session).getRedirect, command.ClientTrackingInfo: (*session).trackingInfo,
+		command.ClientUnblock: (*session).unblock,
+		command.Cluster:       refuse(errNoCluster), command.ReadOnlyMode: refuse(errNoCluster), command.ReadWriteMode: refuse(errNoCluster),
+		command.ScriptDebug: refuse("ERR SCRIPT DEBUG needs a direct connection to the upstream"),
+	} {
+		treatments[spec.ID].solo = handler
+	}
+	small := []*command.Spec{
+		command.Get, command.StrLen, command.GetRange, command.GetBit, command.BitCount, command.Exists, command.Type,
+		command.HGet, command.HMGet, command.HLen, command.HExists, command.HStrLen, command.LLen, command.LIndex,
+		command.SCard, command.SIsMember, command.SMIsMember,
+		command.ZScore, command.ZMScore, command.ZCard, command.ZRank, command.ZRevRank, command.ZCount,
+	}
+	for _, spec := range command.All() {
+		treatments[spec.ID].cacheable = spec.Is(command.Cacheable) || slices.Contains(small, spec)
+	}
+}
+
+const errNoCluster resp.Error = "ERR This instance has cluster support disabled"
+
+func refuse(err resp.Error) soloHandler {
+	return func(*session, *l2.Call, *resp.Writer) error { return err }
+}
+
+func isCacheable(call *l2.Call) bool {
+	return treatments[call.Spec.ID].cacheable && (call.Spec != command.Exists || len(call.Args) == 2)
+}
+
+// Serves leaves the proxy what is about the sidecar itself: its connections, users, cache and process.
+func (s *Store) Serves(spec *command.Spec) bool {
+	switch {
+	case treatments[spec.ID].solo != nil:
+		return true
+	case spec.Group == command.GroupConnection, spec.Group == command.GroupCache, spec == command.ACL, spec.Parent == command.ACL:
+		return false
+	}
+	return spec != command.Info && spec != command.Monitor && spec != command.Shutdown && spec != command.Multi
+}
+
+// mayWait reports whether a call can wait for another client.
+func mayWait(call *l2.Call) bool {
+	if call.Spec == command.XRead || call.Spec == command.XReadGroup {
+		return slices.ContainsFunc(call.Args, func(arg []byte) bool { return resp.Is(arg, "block") })
+	}
+	return call.Spec.Is(command.Blocking)
+}
+
+// interrupts reports whether a command is meant for a server that is busy with a script, behind which a shared link is stuck.
+func interrupts(spec *command.Spec) bool {
+	return spec == command.ScriptKill || spec == command.FunctionKill || spec == command.FunctionStats
+}
+
+// neverRelayed would turn a connection into something else.
+var neverRelayed = []string{"sync", "psync", "replconf", "asking", "client", "acl", "post", "host:"}
+
+// catalog remembers what the upstream said of the commands that the table lacks.
+type catalog struct {
+	mu      sync.RWMutex
+	entries map[string]catalogEntry
+}
+
+type catalogEntry struct {
+	spec    *command.Spec
+	expires time.Time
+}
+
+// Describe implements l2.Remote.
+func (s *Store) Describe(args [][]byte) *command.Spec {
+	const longestName, mostEntries, knownFor, unknownFor = 128, 4096, time.Minute, time.Second
+	name := strings.ToLower(string(args[0][:min(len(args[0]), longestName)]))
+	if listed := command.Lookup(args[0]); slices.Contains(neverRelayed, name) || listed != nil && !s.Serves(listed) || strings.Contains(name, "|") {
+		return nil
+	} else if listed != nil && len(args) > 1 {
+		name += "|" + strings.ToLower(string(args[1][:min(len(args[1]), longestName)]))
+	}
+	c := &s.catalog
+	c.mu.RLock()
+	entry := c.entries[name]
+	c.mu.RUnlock()
+	if time.Now().Before(entry.expires) {
+		return entry.spec
+	}
+	spec, sure := s.lookUp(name)
+	if entry = (catalogEntry{spec, time.Now().Add(unknownFor)}); spec != nil && sure {
+		entry.expires = time.Now().Add(knownFor)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries == nil || len(c.entries) >= mostEntries {
+		c.entries = map[string]catalogEntry{}
+	}
+	c.entries[name] = entry
+	return spec
+}
+
+func (s *Store) lookUp(name string) (_ *command.Spec, sure bool) {
+	reply := s.askOne(0, homeSlot, words{"COMMAND", "INFO", name, "object|help"})
+	infos := reply.Items()
+	// A server that will not say gets the command on a link of its own, where it may do anything.
+	// Before version 7 none describes subcommands, which the second name shows.
+	if len(infos) != 2 || strings.Contains(name, "|") && infos[1].IsNull() {
+		return command.Foreign("other", -1, []string{"blocking"}, 0, 0, 0), false
+	}
+	info := infos[0].Items()
+	if len(info) < 6 {
+		return nil, true
+	}
+	var flags []string
+	for _, flag := range info[2].Items() {
+		flags = append(flags, flag.Text())
+	}
+	return command.Foreign(name, int(info[1].Int()), flags, int(info[3].Int()), int(info[4].Int()), int(info[5].Int())), true
+}

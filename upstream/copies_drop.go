@@ -1,0 +1,237 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// Drops is the copies that some changes have made wrong.
+type Drops struct {
+	Keys   []l2.Key
+	Groups []uint64
+	// Remember, if not 0, is how long writes to them stay provisional. It is for cache-aside policies.
+	Remember time.Duration
+}
+
+// Outcome says what became of some Drops.
+type Outcome struct {
+	// Reached holds the histories of the primaries that applied any.
+	Reached map[string]bool
+	// Missed holds the slots of those that may not have been applied, and Err the first cause.
+	Missed []int
+	Err    error
+}
+
+func (out *Outcome) note(c *convoy) {
+	for i, o := range c.ops {
+		if err := o.reply.Err(); err != nil {
+			out.Missed, out.Err = append(out.Missed, int(o.slot)), cmp.Or(out.Err, err)
+		} else {
+			out.Reached[c.linkOf(i).peer.history] = true
+		}
+	}
+}
+
+// Apply voids the leases, and then removes the records and the values that had one. Each step
+// names one key, which a Cluster serves even while that key's slot is moving.
+func (s *Store) Apply(d Drops) Outcome {
+	out, cs := Outcome{Reached: map[string]bool{}}, &s.copies
+	end := func(key, mark string) words {
+		if d.Remember > 0 {
+			return words{"SET", key, mark, "PX", millis(d.Remember)}
+		}
+		return words{"DEL", key}
+	}
+	places, leases := make([]place, len(d.Keys)), s.errands()
+	for i, key := range d.Keys {
+		places[i] = cs.placeOf(key)
+		leases.addRequest(key.DB, places[i].slot, end(places[i].lease, "")...)
+	}
+	for _, group := range d.Groups {
+		key := cs.groupKey(group)
+		leases.addRequest(0, Slot(view.Bytes(key)), end(key, string(recentChange)+hexToken(rand.Uint64())[1:])...)
+	}
+	leases.run()
+	out.note(leases)
+
+	records, values := s.errands(), s.errands()
+	for _, p := range places {
+		records.addRequest(p.db, p.slot, "DEL", p.record)
+	}
+	records.run()
+	out.note(records)
+	for i, p := range places {
+		if records.ops[i].reply.begins(":1") {
+			values.addRequest(p.db, p.slot, "UNLINK", p.key)
+		}
+	}
+	values.run() // for the sake of direct clients only: without its record a value is no copy
+	return out
+}
+
+// Drop implements l2.Copies, for an operator's own drops. Dropping is never wrong, so it needs no fence.
+func (s *Store) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
+	err := s.Apply(Drops{Keys: keys}).Err
+	for _, key := range keys {
+		s.near.ledger.Bump(s.near.hash(view.Bytes(key.Name)))
+	}
+	return err
+}
+
+// DropGroups implements l2.Copies.
+func (s *Store) DropGroups(_ context.Context, _ l2.Fence, groups []uint64) error {
+	defer s.near.ledger.BumpAll()
+	return s.Apply(Drops{Groups: groups}).Err
+}
+
+// DropPolicy implements l2.Copies. The copies are the whole fleet's, and count by the generations
+// in SetTrust, so one sidecar that starts or stops using a policy forgets only its own L1.
+func (s *Store) DropPolicy(context.Context, l2.Fence, l2.PolicyID) error {
+	s.near.ledger.BumpAll()
+	return nil
+}
+
+// Publish implements l2.Copies.
+func (s *Store) Publish(_ context.Context, channel string, messages []string) error {
+	c := s.errands()
+	for _, message := range messages {
+		o := c.add()
+		o.spec, o.args, o.writes = command.Publish, [][]byte{[]byte("PUBLISH"), view.Bytes(channel), view.Bytes(message)}, true
+		c.dispatch(o)
+	}
+	c.run()
+	return c.firstFailure()
+}
+
+// removeVoided gets the key and its record, and the tag that counts. It leaves a value that does not
+// expire with the record, which someone has written since.
+const removeVoided = `local head = redis.call('GETRANGE', KEYS[2], 0, 15)
+if head == '' or head == 'P' or head == ARGV[1] then return 0 end
+local left, recorded = redis.call('PTTL', KEYS[1]), redis.call('PTTL', KEYS[2])
+if left == recorded or left >= 0 and recorded >= 0 and math.abs(left - recorded) <= 5 then redis.call('UNLINK', KEYS[1]) end
+return redis.call('DEL', KEYS[2])`
+
+// Sweep removes from a database the copies that no longer count, which direct clients could still
+// read. It asks for the Trust anew for each batch, and rests so as to take a small share of the upstream's time.
+func (s *Store) Sweep(ctx context.Context, db int, current func() *Trust) error {
+	began := time.Now()
+	return s.walk(ctx, db, string(recordKey), func(keys []l2.Key) error {
+		c, trust := s.errands(), current()
+		for _, key := range keys {
+			p := s.copies.placeOf(key)
+			c.addErrand(db, p.slot, &errand{compose: func(l *link) []words {
+				return []words{{"EVAL", removeVoided, "2", p.key, p.record, trust.tagOn(l, key.Policy)}}
+			}})
+		}
+		c.run()
+		l2.Sleep(ctx, 4*time.Since(began))
+		began = time.Now()
+		return nil
+	})
+}
+
+// Layout is which primaries there are, and what each serves.
+type Layout struct {
+	// Histories has each primary's, or "" while it is out of reach.
+	Histories []string
+	table     *table
+}
+
+// Serving returns the history of the primary that has a slot, or "".
+func (l Layout) Serving(slot int) string {
+	switch {
+	case len(l.Histories) == 0:
+		return ""
+	case l.table.slots == nil:
+		return l.Histories[0]
+	}
+	return l.Histories[max(l.table.slots[slot], 1)-1]
+}
+
+// Moves reports the pairs of histories between which some slot has gone since an earlier layout.
+func (l Layout) Moves(earlier Layout) map[[2]string]bool {
+	moves := map[[2]string]bool{}
+	for slot := 0; slot < slotCount && l.table != earlier.table && l.table.slots != nil; slot++ {
+		if from, to := earlier.Serving(slot), l.Serving(slot); from != to {
+			moves[[2]string{from, to}] = true
+		}
+	}
+	return moves
+}
+
+var errNoHistory = errors.New("the upstream's user may not run INFO, which shows a failover; allow it with +info")
+
+// Layout says what the sidecar last knew of the primaries.
+func (s *Store) Layout() (Layout, error) {
+	var err error
+	layout := Layout{table: s.table.Load()}
+	for _, sh := range layout.table.shards {
+		id := *sh.primary.identity.Load()
+		if !id.primary {
+			id.history = ""
+		} else if id.history == "" {
+			err = errNoHistory
+		}
+		layout.Histories = append(layout.Histories, id.history)
+	}
+	return layout, err
+}
+
+// Drain returns once L1 has heard of every write that the upstream acknowledged before the call,
+// or has been emptied. It waits for no node longer than a small part of max_lag.
+func (s *Store) Drain() {
+	shards := s.table.Load().shards
+	if s.near.cache == nil {
+		return
+	}
+	drained, late := make(chan struct{}, len(shards)), time.NewTimer(s.opts.MaxLag/4)
+	defer late.Stop()
+	for _, sh := range shards {
+		go func() {
+			s.near.drain(sh.primary)
+			drained <- struct{}{}
+		}()
+	}
+	for range shards {
+		select {
+		case <-drained:
+		case <-late.C:
+			s.near.ledger.BumpAll()
+			return
+		}
+	}
+}
+
+// Eval runs a script on one key of database 0, at most once, and returns the history of the primary that ran it.
+func (s *Store) Eval(script, key string, args ...string) (reply Reply, history string, err error) {
+	c := s.errands()
+	o := c.add()
+	o.compound, o.slot, o.writes = &errand{requests: []words{append(words{"EVAL", script, "1", key}, args...)}}, int16(Slot([]byte(key))), true
+	c.dispatch(o)
+	if c.run(); o.reply.isError() {
+		return nil, "", o.reply.Err()
+	}
+	return o.reply, c.linkOf(0).peer.history, nil
+}
+
+// Listen has a listener woken when any sidecar of the fleet gives a notice. A notice may be lost.
+func (s *Store) Listen(notice string, listener l2.Waker) {
+	s.copies.mu.Lock()
+	defer s.copies.mu.Unlock()
+	s.copies.notices[s.copies.prefix+string(noticeKey)+notice] = listener
+}
+
+// Notify gives a notice, without waiting.
+func (s *Store) Notify(notice string) {
+	key := s.copies.prefix + string(noticeKey) + notice
+	if sh := s.table.Load().serving(Slot([]byte(key))); sh != nil {
+		sh.primary.share(lane{}).post(words{"SET", key, "", "EX", "60"})
+	}
+}

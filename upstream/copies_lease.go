@@ -1,0 +1,214 @@
+package upstream
+
+import (
+	"context"
+	"hash/maphash"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+const (
+	// leasePatience is how long another sidecar's query is waited for, in case that sidecar has stopped.
+	leasePatience = time.Second
+	// leasePoll covers a notice of the lease's end that does not come.
+	leasePoll = 50 * time.Millisecond
+)
+
+// takeLease gets the record and the lease as keys; and as arguments the lease that it would take
+// (a token, then the head of the record to come), its life, and the margin, which is -1 to pass over any copy.
+// It returns 0 for a copy, or the lease in force and what is left of its life.
+const takeLease = `local new, margin = ARGV[1], tonumber(ARGV[3])
+if margin < 0 then
+  redis.call('DEL', KEYS[1])
+elseif redis.call('GETRANGE', KEYS[1], 0, 15) == new:sub(17, 32) and redis.call('PTTL', KEYS[1]) > margin then
+  return 0
+end
+local held = redis.call('GET', KEYS[2])
+if held and held:sub(17) == new:sub(17) then return {held, redis.call('PTTL', KEYS[2])} end
+redis.call('SET', KEYS[2], new, 'PX', ARGV[2])
+return {new, tonumber(ARGV[2])}`
+
+// Lease implements l2.Copies. It never fails: a key that the upstream cannot take gets a void lease.
+func (s *Store) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
+	leases, lives := make([]l2.Lease, len(keys)), map[uint64]time.Duration{}
+	var wanted []*l2.Lease
+	trust := s.copies.trust.Load()
+	for i, key := range keys {
+		leases[i] = l2.Lease{Key: key, Void: true, Token: maphash.Comparable(s.near.seed, key) | 1}
+		if key.Margin != math.MaxInt64 && trust.Policies[key.Policy].Token != 0 {
+			if wanted = append(wanted, &leases[i]); key.Group != 0 {
+				lives[key.Group] = s.opts.Copies.LeaseLife
+			}
+		}
+	}
+	tokens := s.groupTokens(lives)
+	recorded := s.takeLeases(wanted, tokens, false)
+	// A record alone does not make a copy: the value may have been evicted, or its group dropped.
+	places := make([]place, len(recorded))
+	for i, lease := range recorded {
+		places[i] = s.copies.placeOf(lease.Key)
+	}
+	wanted = wanted[:0]
+	for i, f := range s.fetch(places) {
+		if f.Held {
+			recorded[i].Token, recorded[i].Void = 0, false
+		} else {
+			wanted = append(wanted, recorded[i])
+		}
+	}
+	s.takeLeases(wanted, tokens, true)
+	return leases, nil
+}
+
+// takeLeases returns those that it did not take because the key has a record.
+func (s *Store) takeLeases(leases []*l2.Lease, tokens map[uint64]groupToken, overrule bool) (recorded []*l2.Lease) {
+	cs, c, life := &s.copies, s.errands(), s.opts.Copies.LeaseLife
+	places, marks := make([]place, len(leases)), make([]l2.Mark, len(leases))
+	for i, lease := range leases {
+		key, p := lease.Key, cs.placeOf(lease.Key)
+		places[i], marks[i] = p, s.near.ledger.Mark(s.near.hash(view.Bytes(p.lease)))
+		token, group, margin := hexToken(uint64(cs.self)<<32|uint64(cs.lastLease.Add(1))), noGroup, key.Margin.Milliseconds()
+		if key.Group != 0 {
+			group = tokens[key.Group].text
+		}
+		if overrule {
+			margin = -1
+		}
+		c.addErrand(p.db, p.slot, &errand{compose: func(l *link) []words {
+			tag := cs.trust.Load().tagOn(l, key.Policy)
+			if tag == "" || group == "" {
+				return []words{{"PING"}}
+			}
+			return []words{{"EVAL", takeLease, "2", p.record, p.lease, token + tag + hexToken(key.Group) + group, millis(life), strconv.FormatInt(margin, 10)}}
+		}})
+	}
+	c.run()
+	for i, lease := range leases {
+		reply := c.ops[i].reply
+		if held := reply.Items(); len(held) == 2 && len(held[0].Bytes()) > tokenDigits {
+			token := parseToken(held[0].Bytes()[:tokenDigits])
+			if uint32(token>>32) == cs.self {
+				lease.Token, lease.Void = token, false
+			} else if life-time.Duration(held[1].Int())*time.Millisecond < leasePatience {
+				lease.Elsewhere = s.awaitLease(places[i].lease, marks[i])
+			}
+		} else if reply.begins(":0") {
+			recorded = append(recorded, lease)
+		}
+	}
+	return recorded
+}
+
+// awaitLease returns a Load that has its readers look again when another sidecar's lease has changed since a mark.
+func (s *Store) awaitLease(name string, since l2.Mark) *l2.Load {
+	cs := &s.copies
+	cs.mu.Lock()
+	load := cs.waiting[name]
+	if load == nil {
+		load = new(l2.Load)
+		cs.waiting[name] = load
+		time.AfterFunc(leasePoll, func() { cs.stopWaiting(name, load) })
+	}
+	cs.mu.Unlock()
+	if s.near.ledger.Mark(s.near.hash(view.Bytes(name))) != since {
+		cs.stopWaiting(name, load)
+	}
+	return load
+}
+
+// stopWaiting does nothing if only is set and is no longer the lease's Load.
+func (cs *copyState) stopWaiting(name string, only *l2.Load) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if load := cs.waiting[name]; load != nil && (only == nil || load == only) {
+		delete(cs.waiting, name)
+		load.Finish(l2.Value{}, l2.ErrRetry)
+	}
+}
+
+// putValue writes the shape in ARGV[first], and the text or fields behind it, to KEYS[1].
+const putValue = `local function put(first, life)
+  redis.call('DEL', KEYS[1])
+  if ARGV[first] == 'string' then redis.call('SET', KEYS[1], ARGV[first + 1]) end
+  if ARGV[first] == 'hash' then
+    for i = first + 1, #ARGV, 200 do redis.call('HSET', KEYS[1], unpack(ARGV, i, math.min(i + 199, #ARGV))) end
+  end
+  redis.call('PEXPIRE', KEYS[1], life)
+end
+`
+
+func appendValue(request words, value *l2.Value) words {
+	switch {
+	case value.Shape == l2.Text:
+		return append(request, "string", view.String(value.Text))
+	case len(value.Fields) == 0:
+		return append(request, "none")
+	}
+	request = append(request, "hash")
+	for _, field := range value.Fields {
+		request = append(request, view.String(field))
+	}
+	return request
+}
+
+// storeCopy gets the key, the record and the lease; then the token, whether the copy is in the lease's
+// group, the checksum, the life, the encoded value if the key is contested, and the value.
+const storeCopy = putValue + `local lease = redis.call('GET', KEYS[3])
+if not lease or lease:sub(1, 16) ~= ARGV[1] then return 0 end
+local head = ARGV[2] == '1' and lease:sub(17) or lease:sub(17, 32) .. string.rep('0', 32)
+local kind, value = ARGV[6] == 'none' and 'n' or 'k', ''
+if ARGV[5] == '' or redis.call('EXISTS', KEYS[1]) == 0 or redis.call('GETRANGE', KEYS[2], 48, 48) == 'k' then
+  put(6, ARGV[4])
+elseif kind == 'k' then
+  kind, value = 'r', ARGV[5]
+end
+redis.call('SET', KEYS[2], head .. kind .. ARGV[3] .. value, 'PX', ARGV[4])
+redis.call('DEL', KEYS[3])
+return 1`
+
+// Fill implements l2.Copies.
+func (s *Store) Fill(_ context.Context, fills []l2.Fill) ([]bool, error) {
+	c, trust, lives := s.errands(), s.copies.trust.Load(), map[uint64]time.Duration{}
+	for i := range fills {
+		key, value := fills[i].Lease.Key, &fills[i].Value
+		p, grouped := s.copies.placeOf(key), "0"
+		if key.Group != 0 {
+			grouped, lives[key.Group] = "1", max(lives[key.Group], value.TTL)
+		}
+		var encoded resp.Writer
+		if contested := trust.Policies[key.Policy].Contested; contested && value.Shape == l2.Text {
+			encoded.Bulk(value.Text)
+		} else if contested {
+			encoded.Command(value.Fields...)
+		}
+		c.addRequest(p.db, p.slot, appendValue(words{"EVAL", storeCopy, "3", p.key, p.record, p.lease,
+			hexToken(fills[i].Lease.Token), grouped, checksum(value), millis(value.TTL), view.String(encoded.Buf)}, value)...)
+	}
+	c.flush()
+	s.groupTokens(lives)
+	c.run()
+	stored := make([]bool, len(fills))
+	for i := range fills {
+		stored[i] = c.ops[i].reply.begins(":1")
+	}
+	return stored, c.firstFailure()
+}
+
+const endLease = `if redis.call('GETRANGE', KEYS[1], 0, 15) == ARGV[1] then redis.call('DEL', KEYS[1]) end`
+
+// Release implements l2.Copies.
+func (s *Store) Release(_ context.Context, leases []l2.Lease) error {
+	c := s.errands()
+	for _, lease := range leases {
+		if p := s.copies.placeOf(lease.Key); !lease.Void {
+			c.addRequest(p.db, p.slot, "EVAL", endLease, "1", p.lease, hexToken(lease.Token))
+		}
+	}
+	c.run()
+	return c.firstFailure()
+}

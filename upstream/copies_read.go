@@ -1,0 +1,191 @@
+package upstream
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// A loaded copy's record is its tag, its group and that group's token (zeros for none), its kind
+// and its checksum. While another policy holds the key itself, the value follows.
+const (
+	groupAt    = tokenDigits
+	tokenAt    = 2 * tokenDigits
+	kindAt     = 3 * tokenDigits
+	checksumAt = kindAt + 1
+	valueAt    = checksumAt + tokenDigits
+
+	nullKind     = 'n'
+	inKeyKind    = 'k'
+	inRecordKind = 'r'
+)
+
+// A cache-aside copy's record is its tag and its group's token, or this.
+const provisionalRecord = "P"
+
+var noGroup = strings.Repeat("0", tokenDigits)
+
+// checksum shows a write that did not come from a fill. It ignores the order of fields.
+func checksum(value *l2.Value) string {
+	sum := xxhash.Sum64(value.Text)
+	for pair := range slices.Chunk(value.Fields, 2) {
+		sum += (xxhash.Sum64(pair[0]) | 1) * (xxhash.Sum64(pair[1]) + 1)
+	}
+	return hexToken(sum)
+}
+
+// A fetched copy is what the upstream holds for one loaded key.
+type fetched struct {
+	l2.Copy
+	stamp l2.Stamp // ends with the copy's life
+	inKey bool
+	group uint64
+	token string
+}
+
+// fetch reads loaded copies in one round trip, or two if any is in a group. A copy that cannot be read is not held.
+func (s *Store) fetch(places []place) []fetched {
+	nc, copies, sent := &s.near, make([]fetched, len(places)), s.now()
+	for i, p := range places {
+		copies[i].stamp = nc.ledger.Stamp(nc.hash(view.Bytes(p.key)))
+	}
+	// Both are read after the stamps, which a change of either voids.
+	trust, c := s.copies.trust.Load(), s.errands()
+	for _, p := range places {
+		read := "GET"
+		if trust.Policies[p.policy].Shape == l2.Fields {
+			read = "HGETALL"
+		}
+		// GETEX counts as a write, so a primary that has been demoted refuses it.
+		c.addErrand(p.db, p.slot, &errand{atomic: true, requests: []words{{"GETEX", p.record}, {"PTTL", p.record}, {read, p.key}}})
+	}
+	c.run()
+	groups := map[uint64]time.Duration{}
+	for i, p := range places {
+		if results, f := c.ops[i].reply.Items(), &copies[i]; len(results) == 3 && f.read(results, trust.tagOn(c.linkOf(i), p.policy)) {
+			f.stamp, f.Expires = nc.lifeOf(f.stamp, c.linkOf(i), sent, results[1].Int()), time.Now().Add(f.Value.TTL)
+			if f.group != 0 {
+				groups[f.group] = 0
+			}
+		}
+	}
+	tokens := s.groupTokens(groups)
+	for i := range copies {
+		if f := &copies[i]; f.group != 0 {
+			f.Held, f.stamp = f.token == tokens[f.group].text, f.stamp.And(tokens[f.group].mark)
+		}
+	}
+	return copies
+}
+
+// read takes the record, its PTTL and the value, and reports whether they make a copy.
+func (f *fetched) read(results []Reply, tag string) bool {
+	record, stored := results[0].Bytes(), results[2]
+	if results[0].isError() || len(record) < valueAt || string(record[:tokenDigits]) != tag {
+		return false
+	}
+	value := l2.Value{TTL: time.Duration(max(results[1].Int(), 1)) * time.Millisecond}
+	if record[kindAt] == inRecordKind {
+		stored = record[valueAt:]
+	}
+	switch {
+	case record[kindAt] == nullKind:
+		f.Null = true
+	case stored.token().Kind == '$':
+		value.Shape, value.Text = l2.Text, stored.Bytes()
+	case stored.token().Children > 0 && stored.token().Children%2 == 0:
+		value.Shape = l2.Fields
+		for _, item := range stored.Items() {
+			value.Fields = append(value.Fields, item.Bytes())
+		}
+	default:
+		return false
+	}
+	if checksum(&value) != string(record[checksumAt:valueAt]) {
+		return false
+	}
+	f.Held, f.Value, f.inKey = true, value, record[kindAt] == inKeyKind
+	f.group, f.token = parseToken(record[groupAt:tokenAt]), string(record[tokenAt:kindAt])
+	return true
+}
+
+// Peek implements l2.Copies. It leaves out the value of a cache-aside key.
+func (s *Store) Peek(_ context.Context, keys []l2.Key) ([]l2.Copy, error) {
+	trust, copies := s.copies.trust.Load(), make([]l2.Copy, len(keys))
+	var loaded []place
+	aside := s.errands()
+	for _, key := range keys {
+		if p := s.copies.placeOf(key); trust.Policies[key.Policy].Shape != l2.Absent {
+			loaded = append(loaded, p)
+		} else {
+			aside.addErrand(p.db, p.slot, &errand{atomic: true, requests: []words{{"GET", p.record}, {"PTTL", p.key}}})
+		}
+	}
+	aside.run()
+	rest, n := s.fetch(loaded), 0
+	for i, key := range keys {
+		if trust.Policies[key.Policy].Shape != l2.Absent {
+			if rest[0].Held {
+				copies[i] = rest[0].Copy
+				copies[i].Expires = copies[i].Expires.Round(time.Second) // it is only an estimate, and is compared
+			}
+			rest = rest[1:]
+			continue
+		}
+		if results := aside.ops[n].reply.Items(); len(results) == 2 && results[1].Int() != -2 {
+			record, tag, c := results[0].Text(), trust.tagOn(aside.linkOf(n), key.Policy), &copies[i]
+			c.Provisional = record == provisionalRecord
+			c.Held = c.Provisional || tag != "" && strings.HasPrefix(record, tag)
+			c.Value.TTL = time.Duration(max(results[1].Int(), 0)) * time.Millisecond
+		}
+		n++
+	}
+	return copies, s.Ready()
+}
+
+// Walk implements l2.Copies. It may also pass keys whose copies no longer count.
+func (s *Store) Walk(ctx context.Context, visit func([]l2.Key) error) error {
+	var databases []int
+	for _, p := range s.near.scope.Load().policies.Policies() {
+		databases = append(databases, p.DB)
+	}
+	slices.Sort(databases)
+	for _, db := range slices.Compact(databases) {
+		if err := s.walk(ctx, db, "[cl]", visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// walk passes the keys that have own keys of some kinds in one database.
+func (s *Store) walk(ctx context.Context, db int, kinds string, visit func([]l2.Key) error) error {
+	for _, sh := range s.table.Load().shards {
+		for cursor := ""; cursor != "0"; {
+			reply := s.askOne(db, sh.slot, words{"SCAN", max(cursor, "0"), "MATCH", s.copies.prefix + kinds + "*", "COUNT", "1000"})
+			page := reply.Items()
+			if len(page) != 2 {
+				return unreachable(reply.Err())
+			}
+			var keys []l2.Key
+			for _, name := range page[1].Items() {
+				if policy, key, ok := s.copies.parsePlace(name.Bytes()); ok {
+					keys = append(keys, l2.Key{DB: db, Name: view.String(key), Policy: policy})
+				}
+			}
+			if err := visit(keys); err != nil {
+				return err
+			}
+			if cursor = page[0].Text(); ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}

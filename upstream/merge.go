@@ -1,0 +1,125 @@
+package upstream
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// A merger appends the one reply to a call whose ops all have theirs.
+type merger func(ops []op, out *resp.Writer)
+
+// mergerOf follows the command's tips.
+func mergerOf(spec *command.Spec) merger {
+	switch tips := spec.Tips; {
+	case tips&command.SumReplies != 0:
+		return fold(func(a, b int64) int64 { return a + b })
+	case tips&(command.MinReply|command.AndReplies) != 0:
+		return least
+	case tips&command.OneSucceeded != 0 || spec == command.RandomKey:
+		return anyAnswer
+	case spec == command.Keys || spec == command.PubSubShardChannels || spec == command.SlowlogGet:
+		return concatenate
+	}
+	return func(ops []op, out *resp.Writer) {
+		if !failed(ops, out) {
+			out.Raw(ops[0].reply)
+		}
+	}
+}
+
+// failed appends the first error, if there is one.
+func failed(ops []op, out *resp.Writer) bool {
+	i := slices.IndexFunc(ops, func(o op) bool { return o.reply.isError() })
+	if i >= 0 {
+		out.Raw(ops[i].reply)
+	}
+	return i >= 0
+}
+
+var least = fold(func(a, b int64) int64 { return min(a, b) })
+
+// fold combines integers, or arrays of them place by place.
+func fold(combine func(a, b int64) int64) merger {
+	return func(ops []op, out *resp.Writer) {
+		if failed(ops, out) {
+			return
+		}
+		var totals []int64
+		for _, o := range ops {
+			numbers := []Reply{o.reply}
+			if o.reply[0] == '*' {
+				numbers = o.reply.Items()
+			}
+			for i, n := range numbers {
+				if i == len(totals) {
+					totals = append(totals, n.Int())
+				} else {
+					totals[i] = combine(totals[i], n.Int())
+				}
+			}
+		}
+		if ops[0].reply[0] == '*' {
+			out.Array(len(totals))
+		}
+		for _, n := range totals {
+			out.Int64(n)
+		}
+	}
+}
+
+// anyAnswer picks a reply that says something, or else the error that says most.
+func anyAnswer(ops []op, out *resp.Writer) {
+	order := rand.Perm(len(ops))
+	for _, wanted := range []func(Reply) bool{
+		func(r Reply) bool { return !r.isError() && !r.IsNull() },
+		func(r Reply) bool { return r.isError() && !r.begins("-NOTBUSY") },
+	} {
+		if i := slices.IndexFunc(order, func(i int) bool { return wanted(ops[i].reply) }); i >= 0 {
+			out.Raw(ops[order[i]].reply)
+			return
+		}
+	}
+	out.Raw(ops[0].reply)
+}
+
+func concatenate(ops []op, out *resp.Writer) {
+	if failed(ops, out) {
+		return
+	}
+	start, total := out.Len(), 0
+	for _, o := range ops {
+		token, size, _ := resp.NextToken(o.reply)
+		total += token.Children
+		out.Raw(o.reply[size:])
+	}
+	out.Wrap(start, resp.Array, total)
+}
+
+// mergeMGet takes each key's value from the part that sources names.
+func mergeMGet(ops []op, parts []l2.Call, sources []int, out *resp.Writer) {
+	for i := range ops {
+		switch o := &ops[i]; {
+		case parts[i].Spec == command.Get && o.reply.begins("-WRONGTYPE"):
+			o.reply = nil
+		case o.reply.isError():
+			out.Raw(o.reply)
+			return
+		case parts[i].Spec == command.MGet:
+			_, size, _ := resp.NextToken(o.reply)
+			o.reply = o.reply[size:]
+		}
+	}
+	out.Array(len(sources))
+	for _, i := range sources {
+		if size, err := resp.ReplySize(ops[i].reply); err != nil {
+			out.Null()
+		} else {
+			out.Raw(ops[i].reply[:size])
+			ops[i].reply = ops[i].reply[size:]
+		}
+	}
+}

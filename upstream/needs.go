@@ -1,0 +1,258 @@
+package upstream
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// A loaded key is fetched with its record, and checked here, before its call runs. From then on it is
+// as if it had just been loaded: the need has a finished Load, and most reads are answered from that.
+
+// asideGroupLife is how long a cache-aside group's token, and so its copies, are sure to outlive a write without a limit.
+const asideGroupLife = 24 * time.Hour
+
+type copyReads struct {
+	// groups holds the cache-aside groups' tokens that were read during this Do.
+	groups map[uint64]groupToken
+}
+
+func isAside(need *l2.Need) bool { return need.Rules.Written != nil }
+
+func isMet(need *l2.Need) bool {
+	return !need.Loads || need.Load != nil && need.Load.Done() && need.Load.Err == nil
+}
+
+// isTrackable reports whether the upstream will announce a change of what was read for a need.
+func isTrackable(need *l2.Need) bool { return isAside(need) || need.Load != nil && need.Load.InKey }
+
+// meetNeeds reports whether the first of the calls can run. It fetches for the others too.
+func (s *session) meetNeeds(calls []l2.Call) bool {
+	needs := calls[0].Needs
+	look := false
+	for i := range needs {
+		if need := &needs[i]; !isMet(need) {
+			if s.sent > 0 && (need.Missing || s.isBeingWritten(need.Key)) {
+				return false
+			}
+			look = look || need.Load == nil || need.TakeStale
+		}
+	}
+	if look {
+		s.look(calls, true)
+	}
+	met := true
+	for i := range needs {
+		needs[i].Missing = !isMet(&needs[i])
+		met = met && !needs[i].Missing
+	}
+	if met {
+		s.readGroups(calls)
+	}
+	return met
+}
+
+// Probe implements l2.Conn.
+func (s *session) Probe(calls []l2.Call) {
+	// Unless they start with the call that was found lacking, an unseen one may remove their keys.
+	if slices.ContainsFunc(calls[0].Needs, func(need l2.Need) bool { return need.Missing }) {
+		s.now = 0
+		s.look(calls, false)
+	}
+}
+
+// removesCopies reports whether what a later call would find cannot be known before this one has run.
+func removesCopies(call *l2.Call) bool {
+	return call.Reply == nil && (slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return need.Use != l2.Read }) ||
+		!call.Spec.Is(command.ReadOnly) && eachWrite(call, func([]byte) {}) == allKeys)
+}
+
+// look gives each need that has a copy a finished Load, and marks the others Missing.
+// With again it also looks for those that were missing before.
+func (s *session) look(calls []l2.Call, again bool) {
+	var loaded, aside []*l2.Need
+	var places []place
+	for i := range calls {
+		call := &calls[i]
+		if len(call.Needs) > 0 && (i == 0 || !isCacheable(call) || s.peekL1(call) == nil) {
+			for n := range call.Needs {
+				switch need := &call.Needs[n]; {
+				case !s.isWorthLooking(need, again) || i > 0 && s.isBeingWritten(need.Key):
+				case isAside(need):
+					aside = append(aside, need)
+				case need.Distrust && !need.TakeStale:
+					need.Missing = true
+				case call.Spec != command.MGet || !s.meetFromL1(need):
+					loaded, places = append(loaded, need), append(places, s.store.copies.placeOfNeed(need))
+				}
+			}
+		}
+		if removesCopies(call) {
+			break
+		}
+	}
+	s.flush()
+	for i, f := range s.store.fetch(places) {
+		loaded[i].Missing = !s.take(loaded[i], &f)
+	}
+	s.lookAside(aside, calls)
+}
+
+func (s *session) isWorthLooking(need *l2.Need, again bool) bool {
+	if again && need.Load != nil && need.Load.Done() && errors.Is(need.Load.Err, l2.ErrRetry) {
+		need.Load = nil
+	}
+	return need.Loads && (need.Load == nil && (again || !need.Missing) || again && need.TakeStale && !isMet(need))
+}
+
+// take reports whether a fetched copy meets a need.
+func (s *session) take(need *l2.Need, f *fetched) bool {
+	rules := need.Rules
+	aging := f.Value.TTL <= rules.Grace
+	if !f.Held || aging && rules.Aging == nil && !need.TakeStale {
+		return false
+	}
+	need.Load = &l2.Load{InKey: f.inKey && !need.TakeStale}
+	if !aging && !need.TakeStale {
+		need.Load.Stamp = f.stamp.Until(s.clock() + (f.Value.TTL - rules.Grace).Milliseconds())
+	} else if !need.TakeStale {
+		rules.Aging(need.Key)
+	}
+	need.Load.Finish(f.Value, nil)
+	return true
+}
+
+// meetFromL1 gives one of MGET's keys what L1 has for its GET.
+func (s *session) meetFromL1(need *l2.Need) bool {
+	reply := s.peekL1(&l2.Call{Spec: command.Get, Args: [][]byte{wordGet, need.Key}, Needs: []l2.Need{*need}})
+	if reply == nil {
+		return false
+	}
+	value := l2.Value{Shape: l2.Text, Text: reply.Bytes()}
+	if reply.IsNull() {
+		value.Shape = l2.Absent
+	}
+	need.Load, need.Missing = new(l2.Load), false
+	need.Load.Finish(value, nil)
+	return true
+}
+
+// lookAside finds out which cache-aside keys are missing, for a policy whose readers wait for a rebuild.
+func (s *session) lookAside(needs []*l2.Need, calls []l2.Call) {
+	if len(needs) == 0 {
+		return
+	}
+	s.readGroups(calls)
+	c := s.store.errands()
+	for _, need := range needs {
+		g := s.guardFor(command.Get, need)
+		c.addErrand(need.DB, g.slot, &errand{compose: func(l *link) []words { return []words{g.vetting(l)} }})
+	}
+	c.run()
+	for i, need := range needs {
+		if need.Missing = c.ops[i].reply.begins(":-2"); !need.Missing {
+			need.Load = new(l2.Load)
+			need.Load.Finish(l2.Value{}, nil)
+		}
+	}
+}
+
+// readGroups gets the tokens of the calls' cache-aside groups, if the first call lacks one.
+func (s *session) readGroups(calls []l2.Call) {
+	var lives map[uint64]time.Duration
+	for i := range calls {
+		for n := range calls[i].Needs {
+			need := &calls[i].Needs[n]
+			if !isAside(need) || need.Use == l2.Delete {
+				continue
+			}
+			group := need.Rules.Remote.Group(need.Key)
+			if _, known := s.groups[group]; group == 0 || known || i > 0 && isCacheable(&calls[i]) && s.peekL1(&calls[i]) != nil {
+				continue
+			}
+			if lives == nil {
+				lives = map[uint64]time.Duration{}
+			}
+			lives[group] = asideGroupLife
+			if limit := need.Rules.Remote.Limit; limit > 0 {
+				lives[group] = limit
+			}
+		}
+		if lives == nil {
+			return
+		}
+	}
+	s.flush()
+	tokens := s.store.groupTokens(lives)
+	for group, token := range s.groups {
+		tokens[group] = token
+	}
+	s.groups = tokens
+}
+
+// sendWithNeeds gives one op to a call whose needs are met.
+func (s *session) sendWithNeeds(call *l2.Call) {
+	nc, spec := &s.store.near, call.Spec
+	var keep *fill
+	if nc.cache != nil && isCacheable(call) {
+		if s.misses++; s.mayUseL1(call) {
+			if q := nc.ask(call, s.dialect, &s.scratch); nc.admits(s.policyOf(call.Args[1]), &q) {
+				q.request = slices.Clone(q.request)
+				keep = &fill{near: nc, question: q, sent: s.now}
+			}
+		}
+	}
+	if s.isInHand(call) {
+		reply := s.store.copies.evaluate(call, s.dialect.resp3)
+		if stamp := call.Needs[0].Load.Stamp; keep != nil && !reply.isError() && nc.ledger.Current(stamp, s.now) {
+			nc.cache.Keep(keep.hash, keep.scope, keep.request, reply, stamp)
+		}
+		s.add().reply = reply
+		return
+	}
+	guards := s.guardsFor(spec, call.Needs)
+	if keep != nil && len(guards) == 1 && isAside(&call.Needs[0]) {
+		if keep.stamp = nc.ledger.Stamp(nc.hash(call.Args[1])).And(guards[0].group.mark); s.table == s.store.table.Load() {
+			guards[0].keep = keep
+		}
+	}
+	o := s.newOp(call)
+	if o.slot = s.slotOfKey(call.Needs[0].Key); o.way == patientWay {
+		o.compound = &guardedWait{bundled{args: call.Args, guards: guards}}
+	} else {
+		o.compound = &bundle{commands: []bundled{{args: call.Args, guards: guards}}, lone: true}
+	}
+	if s.table.slots != nil && slices.ContainsFunc(guards, func(g guard) bool { return g.slot != int(slotOf(call)) }) {
+		o.reply = errorReply(errCrossSlot)
+		return
+	}
+	s.dispatch(o)
+}
+
+// isInHand reports whether a call only reads keys that are loaded, and so needs no more of the upstream.
+func (s *session) isInHand(call *l2.Call) bool {
+	spec := call.Spec
+	if !spec.Is(command.ReadOnly) || s.tracking != nil || slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return isAside(&need) }) {
+		return false
+	}
+	var buffer [4]command.Key
+	return spec == command.Get || spec.ID != command.ForeignID && spec.Group != command.GroupScripting && spec != command.SortRO &&
+		!spec.Is(command.Blocking) && s.store.opts.Copies.Scratch.Serves(spec) && len(spec.AppendKeys(buffer[:0], call.Args)) == len(call.Needs)
+}
+
+// A guardedWait is a blocking command, which would not wait inside MULTI, behind the guards that come before it.
+type guardedWait struct{ bundled }
+
+func (g *guardedWait) encode(l *link, w *resp.Writer) (n int) {
+	for i := range g.guards {
+		n += g.guards[i].before(l, w)
+	}
+	w.Command(g.args...)
+	return n + 1
+}
+
+func (g *guardedWait) decode(_ *link, replies []Reply) Reply { return replies[len(replies)-1] }

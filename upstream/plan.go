@@ -1,0 +1,248 @@
+package upstream
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/scripts"
+)
+
+// plan gives a call one op or more, and says how to make one reply of theirs.
+func (s *session) plan(call *l2.Call) merger {
+	spec, cluster := call.Spec, s.table.slots != nil
+	switch {
+	case spec == command.Exec:
+		return s.planTransaction(call)
+	case spec == command.Wait || spec == command.WaitAOF:
+		return s.planWait(call)
+	case spec == command.MGet && (cluster || s.namesPolicyKey(call.Args[1:])):
+		return s.planMGet(call)
+	case !cluster:
+	case spec.Tips&command.MultiShard != 0 && spec != command.MSetNX || spec == command.PubSubShardNumSub:
+		return s.planBySlot(call)
+	case spec == command.Scan:
+		return s.planScan(call)
+	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels:
+		for _, sh := range s.table.shards {
+			o := s.newOp(call)
+			o.node, o.slot = sh.primary, noSlot
+			s.dispatch(o)
+		}
+		return mergerOf(spec)
+	}
+	s.send(call)
+	return nil
+}
+
+func (s *session) newOp(call *l2.Call) *op {
+	o, spec := s.add(), call.Spec
+	o.spec, o.args, o.dialect, o.writes = spec, call.Args, s.dialect, !spec.Is(command.ReadOnly)
+	switch {
+	case spec.Is(command.Blocking) && mayWait(call):
+		o.way = patientWay
+	case interrupts(spec):
+		o.way, o.dialect.db = borrowedWay, 0 // a busy server refuses SELECT
+	case s.tracking != nil:
+		o.way, o.caching = ownWay, s.tracking.request(s)
+	}
+	return o
+}
+
+// send gives a call, or a part of one, a single op.
+func (s *session) send(call *l2.Call) {
+	if len(call.Needs) > 0 {
+		s.sendWithNeeds(call)
+		return
+	}
+	o := s.newOp(call)
+	if s.table.slots != nil {
+		o.slot = slotOf(call)
+	}
+	if !o.writes && call.Spec.FirstKey == 1 && o.way == sharedWay {
+		if p := s.policyOf(call.Args[1]); p != nil {
+			if !s.readForL1(call, o, p) {
+				return
+			}
+		} else if s.store.opts.ReadFromReplicas && s.mayReadReplica(call) {
+			o.way = replicaWay
+		}
+	}
+	s.dispatch(o)
+}
+
+// mayReadReplica keeps on the primary what must see the client's latest writes or an unbroken cursor.
+func (s *session) mayReadReplica(call *l2.Call) bool {
+	spec := call.Spec
+	return s.watching == nil && spec != command.HScan && spec != command.SScan && spec != command.ZScan &&
+		!slices.ContainsFunc(s.routes, func(r route) bool { return r.wrote })
+}
+
+// slotOf returns the slot of a call's first key. If the others are elsewhere, the upstream says CROSSSLOT.
+func slotOf(call *l2.Call) int16 {
+	spec := call.Spec
+	if spec.FirstKey > 0 && !spec.Is(command.MovableKeys) {
+		return int16(Slot(call.Args[spec.FirstKey]))
+	}
+	var buffer [4]command.Key
+	if keys := spec.AppendKeys(buffer[:0], call.Args); len(keys) > 0 {
+		return int16(Slot(call.Args[keys[0].Index]))
+	} else if spec == command.SPublish {
+		return int16(Slot(call.Args[1]))
+	}
+	return homeSlot
+}
+
+func (s *session) slotOfKey(key []byte) int16 {
+	if s.table.slots == nil {
+		return homeSlot
+	}
+	return int16(Slot(key))
+}
+
+func (s *session) namesPolicyKey(keys [][]byte) bool {
+	if s.store.near.cache == nil && s.store.opts.Copies == nil {
+		return false
+	}
+	return slices.ContainsFunc(keys, func(key []byte) bool { return s.policyOf(key) != nil })
+}
+
+// A splitter deals a call's keys, with their needs, into calls of the same command, one for each slot.
+type splitter struct {
+	whole  *l2.Call
+	needs  []l2.Need // of the keys not yet dealt
+	parts  []l2.Call
+	bySlot map[int16]int
+}
+
+func newSplitter(call *l2.Call) *splitter {
+	return &splitter{whole: call, needs: call.Needs, bySlot: map[int16]int{}}
+}
+
+func (sp *splitter) takeNeed(key []byte) []l2.Need {
+	if len(sp.needs) == 0 || string(sp.needs[0].Key) != string(key) {
+		return nil
+	}
+	need := sp.needs[:1:1]
+	sp.needs = sp.needs[1:]
+	return need
+}
+
+// deal adds a key and what follows it to its slot's part, and returns that part's number.
+func (sp *splitter) deal(slot int16, head, args [][]byte) int {
+	n, known := sp.bySlot[slot]
+	if !known {
+		n, sp.bySlot[slot] = len(sp.parts), len(sp.parts)
+		sp.parts = append(sp.parts, l2.Call{Spec: sp.whole.Spec, Args: slices.Clip(head)})
+	}
+	part := &sp.parts[n]
+	part.Args, part.Needs = append(part.Args, args...), append(part.Needs, sp.takeNeed(args[0])...)
+	return n
+}
+
+// planBySlot splits DEL, MSET and their like.
+func (s *session) planBySlot(call *l2.Call) merger {
+	first, step := 1, 1
+	if call.Spec == command.MSet {
+		step = 2
+	} else if call.Spec == command.PubSubShardNumSub {
+		first = 2
+	}
+	if rest := len(call.Args) - first; rest == 0 || rest%step != 0 || rest == step && first == 1 {
+		s.send(call)
+		return nil
+	}
+	if call.Spec == command.PubSubShardNumSub {
+		for _, channel := range call.Args[first:] {
+			o := s.newOp(&l2.Call{Spec: call.Spec, Args: append(slices.Clip(call.Args[:first]), channel)})
+			o.slot = s.slotOfKey(channel)
+			s.dispatch(o)
+		}
+		return concatenate
+	}
+	sp := newSplitter(call)
+	for args := range slices.Chunk(call.Args[1:], step) {
+		sp.deal(s.slotOfKey(args[0]), call.Args[:1], args)
+	}
+	for i := range sp.parts {
+		s.send(&sp.parts[i])
+	}
+	return mergerOf(call.Spec)
+}
+
+var wordGet = []byte("GET")
+
+// planMGet reads each key under a policy as GET would, and so through L1, and the others by slot.
+func (s *session) planMGet(call *l2.Call) merger {
+	sp, keys := newSplitter(call), call.Args[1:]
+	sources := make([]int, len(keys)) // each key's part
+	gets := make([][]byte, 0, 2*len(keys))
+	for i, key := range keys {
+		if need := sp.takeNeed(key); need != nil || s.namesPolicyKey(keys[i:i+1]) {
+			gets = append(gets, wordGet, key)
+			sources[i], sp.parts = len(sp.parts), append(sp.parts, l2.Call{Spec: command.Get, Args: gets[len(gets)-2:], Needs: need})
+		} else {
+			sources[i] = sp.deal(s.slotOfKey(key), call.Args[:1], keys[i:i+1])
+		}
+	}
+	for i := range sp.parts {
+		if part := &sp.parts[i]; part.Spec != command.Get {
+			s.send(part)
+		} else if reply := s.fromL1(part); reply != nil {
+			s.add().reply = reply
+		} else {
+			s.send(part)
+		}
+	}
+	return func(ops []op, out *resp.Writer) { mergeMGet(ops, sp.parts, sources, out) }
+}
+
+// shardBits is how much of a SCAN cursor says which shard it has reached.
+const shardBits = 10
+
+// planScan walks the shards one after the other.
+func (s *session) planScan(call *l2.Call) merger {
+	cursor, err := strconv.ParseUint(string(call.Args[1]), 10, 64)
+	shard, shards := int(cursor%(1<<shardBits)), len(s.table.shards)
+	if err != nil || shard >= shards {
+		s.add().reply = errorReply(resp.Error("ERR invalid cursor"))
+		return nil
+	}
+	args := slices.Clone(call.Args)
+	args[1] = strconv.AppendUint(nil, cursor>>shardBits, 10)
+	o := s.newOp(&l2.Call{Spec: call.Spec, Args: args})
+	o.slot = int16(s.table.shards[shard].slot)
+	s.dispatch(o)
+	return func(ops []op, out *resp.Writer) {
+		page := ops[0].reply.Items()
+		if len(page) != 2 {
+			out.Raw(ops[0].reply)
+			return
+		}
+		next, _ := strconv.ParseUint(page[0].Text(), 10, 64)
+		if next == 0 {
+			shard = (shard + 1) % shards
+		}
+		out.Array(2)
+		out.Text(strconv.FormatUint(next<<shardBits|uint64(shard), 10))
+		out.Raw(page[1])
+	}
+}
+
+// retryWithLibrary loads the built-in functions, where no library has their name, when a call finds one missing.
+func (s *session) retryWithLibrary(call *l2.Call, o *op) {
+	if !o.reply.begins("-ERR Function not found") || !bytes.HasPrefix(call.Args[1], []byte(scripts.Prefix)) || o.parcel == nil || o.compound != nil {
+		return
+	}
+	s.flush()
+	replies, err := o.parcel.link.ask(words{"FUNCTION", "LOAD", scripts.Library}, wordsOf(call.Args))
+	if err != nil {
+		o.setback = setback{lost, err}
+		o.reply = o.failure()
+	} else if o.parcel.fenced = false; !replies[1].begins("-MOVED") && !replies[1].begins("-ASK") {
+		o.reply = replies[1]
+	}
+}

@@ -1,0 +1,240 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// subscriptions are held by links of the client's own, which bring only messages. The sidecar
+// confirms and counts them itself, since on a Cluster they are spread over several nodes.
+type subscriptions struct {
+	// held has, for channels, patterns and shard channels, the links that hold each.
+	held  [3]map[string][]*link
+	links map[*node]*link
+	// leaving is set while the client itself gives up shard channels.
+	leaving atomic.Bool
+}
+
+// The kinds of subscription.
+const (
+	channels = iota
+	patterns
+	shardChannels
+)
+
+func kindOf(spec *command.Spec) int {
+	switch spec {
+	case command.PSubscribe, command.PUnsubscribe:
+		return patterns
+	case command.SSubscribe, command.SUnsubscribe:
+		return shardChannels
+	}
+	return channels
+}
+
+// subscribe sends a command that answers only with pushes, unless it fails, and waits until it has run.
+func (l *link) subscribe(request words) (refusal Reply, err error) {
+	p := &parcel{lenient: true}
+	request.appendTo(&p.out)
+	p.add(dialect{resp3: true}.hello()) // the one command that is never refused
+	replies, err := l.exchange(p)
+	return firstError(replies), err
+}
+
+// private opens a link that holds a client's state. If it is lost so is the client's connection,
+// as it would be without a sidecar, so that the client knows what it may have missed.
+func (s *session) private(n *node, d dialect, onPush func(Reply)) (*link, error) {
+	l := n.open(d, someones, onPush)
+	if <-l.greeted; l.ctx.Err() != nil {
+		return nil, unreachable(l.cause())
+	}
+	context.AfterFunc(l.ctx, func() {
+		if !errors.Is(l.cause(), errClosed) {
+			s.hangUp()
+		}
+	})
+	return l, nil
+}
+
+// holdersOf returns the nodes that must know of a subscription.
+func (s *session) holdersOf(kind int, name string) (nodes []*node) {
+	switch {
+	case len(s.table.shards) == 0:
+	case kind == shardChannels:
+		nodes = append(nodes, s.table.serving(Slot([]byte(name))).primary)
+	case s.table.slots != nil && strings.HasPrefix(name, "__key"): // each node announces only its own keys
+		s.onEveryShard.Store(true)
+		for _, sh := range s.table.shards {
+			nodes = append(nodes, sh.primary)
+		}
+	default:
+		nodes = append(nodes, s.table.serving(homeSlot).primary)
+	}
+	return nodes
+}
+
+func (s *session) subscribe(call *l2.Call, out *resp.Writer) error {
+	subs, kind := &s.subscriptions, kindOf(call.Spec)
+	if subs.links == nil {
+		subs.links, subs.held = map[*node]*link{}, [3]map[string][]*link{{}, {}, {}}
+	}
+	defer subs.publish(s)
+	names, fresh := wordsOf(call.Args[1:]), map[string][]*link{}
+	requests := map[destination]words{}
+	for _, name := range names {
+		if subs.held[kind][name] != nil || fresh[name] != nil {
+			continue
+		}
+		nodes := s.holdersOf(kind, name)
+		if nodes == nil {
+			return unreachable(s.store.lost.cause())
+		}
+		for _, n := range nodes {
+			l, err := subs.linkTo(s, n)
+			if err != nil {
+				return err
+			}
+			to := s.destinationOf(l, kind, name)
+			fresh[name], requests[to] = append(fresh[name], l), append(requests[to], name)
+		}
+	}
+	if err := sendSubscriptions(call.Spec, requests); err != nil {
+		_ = sendSubscriptions([...]*command.Spec{command.Unsubscribe, command.PUnsubscribe, command.SUnsubscribe}[kind], requests) // the first error says it all
+		if strings.HasPrefix(err.Error(), "MOVED ") {
+			s.store.wantSurvey.Wake()
+			return resp.Error("TRYAGAIN the channel is moving between the upstream's nodes")
+		}
+		return err
+	}
+	for _, name := range names {
+		if links := fresh[name]; links != nil {
+			subs.held[kind][name] = links
+		}
+		subs.confirm(call.Spec, []byte(name), out)
+	}
+	return nil
+}
+
+// A destination takes the names that can go in one command.
+type destination struct {
+	link *link
+	slot int16
+}
+
+func (s *session) destinationOf(l *link, kind int, name string) destination {
+	if kind == shardChannels {
+		return destination{l, s.slotOfKey([]byte(name))}
+	}
+	return destination{link: l}
+}
+
+func sendSubscriptions(spec *command.Spec, requests map[destination]words) (failure error) {
+	for to, names := range requests {
+		refusal, err := to.link.subscribe(append(words{spec.String()}, names...))
+		if err != nil {
+			err = unreachable(err)
+		}
+		failure = cmp.Or(failure, err, refusal.Err())
+	}
+	return failure
+}
+
+func (subs *subscriptions) linkTo(s *session, n *node) (l *link, err error) {
+	if l = subs.links[n]; l == nil {
+		if l, err = s.private(n, dialect{resp3: true}, s.relayMessage); err == nil {
+			subs.links[n] = l
+		}
+	}
+	return l, err
+}
+
+// relayMessage runs on the link's goroutine.
+func (s *session) relayMessage(push Reply) {
+	_, size, _ := resp.NextToken(push)
+	switch string(push[size:].Bytes()) {
+	case "message", "pmessage", "smessage":
+		if !s.client.RESP3.Load() {
+			push[0] = byte(resp.Array)
+		}
+		s.client.Deliver(push)
+	case "sunsubscribe":
+		if !s.subscriptions.leaving.Load() { // the slot has moved, and the client must subscribe again
+			s.store.wantSurvey.Wake()
+			s.hangUp()
+		}
+	}
+}
+
+func (s *session) unsubscribe(call *l2.Call, out *resp.Writer) error {
+	subs, kind := &s.subscriptions, kindOf(call.Spec)
+	defer subs.publish(s)
+	names := wordsOf(call.Args[1:])
+	if len(names) == 0 {
+		names = slices.Sorted(maps.Keys(subs.held[kind]))
+	}
+	requests := map[destination]words{}
+	for _, name := range names {
+		for _, l := range subs.held[kind][name] {
+			to := s.destinationOf(l, kind, name)
+			requests[to] = append(requests[to], name)
+		}
+	}
+	subs.leaving.Store(true)
+	err := sendSubscriptions(call.Spec, requests)
+	if subs.leaving.Store(false); err != nil {
+		return err
+	}
+	s.client.Collect(out)
+	if len(names) == 0 {
+		subs.confirm(call.Spec, nil, out)
+	}
+	for _, name := range names {
+		delete(subs.held[kind], name)
+		subs.confirm(call.Spec, []byte(name), out)
+	}
+	return nil
+}
+
+func (subs *subscriptions) confirm(spec *command.Spec, name []byte, out *resp.Writer) {
+	out.Push(3)
+	out.Text(spec.Name)
+	out.BulkOrNull(name, name != nil)
+	if kindOf(spec) == shardChannels {
+		out.Int(len(subs.held[shardChannels]))
+	} else {
+		out.Int(len(subs.held[channels]) + len(subs.held[patterns]))
+	}
+}
+
+// publish tells the proxy what the client is subscribed to, and closes the links once that is nothing.
+func (subs *subscriptions) publish(s *session) {
+	c := s.client
+	c.Channels.Store(int32(len(subs.held[channels])))
+	c.Patterns.Store(int32(len(subs.held[patterns])))
+	c.ShardChannels.Store(int32(len(subs.held[shardChannels])))
+	if c.Subscribed.Store(c.Channels.Load()+c.Patterns.Load()+c.ShardChannels.Load() > 0); !c.Subscribed.Load() {
+		for _, l := range subs.links {
+			l.close()
+		}
+		subs.links = nil
+		s.onEveryShard.Store(s.tracking != nil)
+	}
+}
+
+func (subs *subscriptions) close(s *session) {
+	subs.held = [3]map[string][]*link{}
+	subs.publish(s)
+}
+
+func unreachable(cause error) error {
+	return resp.Errorf("TRYAGAIN the upstream cannot be reached: %v", cause)
+}

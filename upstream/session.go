@@ -1,0 +1,295 @@
+package upstream
+
+import (
+	"sync/atomic"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+const (
+	// batchOutput is how much output is handed back to be sent before more is gathered.
+	batchOutput = 256 << 10
+	// maxBytesUnderWay is how much a client may send before it waits for all the replies.
+	maxBytesUnderWay = 4 << 20
+)
+
+// A session is one client's l2.Conn.
+type session struct {
+	convoy
+	client  *l2.Client
+	dialect dialect
+	// sent counts the calls that have ops: the first so many of those that Do is given next.
+	sent int
+	// alone is set while the last of them must finish before another starts.
+	alone bool
+
+	nearState
+	copyReads
+	watchedSlot   int16
+	subscriptions subscriptions
+	tracking      *tracking // nil when off
+
+	// onEveryShard is set while the client has state on each primary, which a new one would lack.
+	onEveryShard atomic.Bool
+	blockedOn    atomic.Pointer[link]
+	tracked      atomic.Pointer[tracking] // for other goroutines
+}
+
+// Open starts a client's session, in database 0.
+func (s *Store) Open(client *l2.Client) l2.Conn {
+	c := &session{convoy: s.newConvoy(client.Host), client: client}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sessions[client.ID] = c
+	return c
+}
+
+func (s *Store) session(id int64) *session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sessions[id]
+}
+
+// Do sends as many of the calls as it may, and appends the replies that have come.
+func (s *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
+	s.client.Collect(out)
+	if s.sent > 0 && calls[0].Abort != nil {
+		s.interrupt(calls[0].Abort)
+	}
+	s.dialect, s.now, s.groups = dialect{s.client.DB.Load(), out.RESP3}, 0, nil
+	done, stop = s.advance(calls, out)
+	s.flush()
+	s.publishCounts()
+	return done, stop
+}
+
+func (s *session) advance(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
+	for limit := out.Len() + batchOutput; done < len(calls) && out.Len() < limit; {
+		if s.sent > 0 && s.finish(&calls[done], out) {
+			done++
+			continue
+		}
+		var started step
+		if s.sent == 0 {
+			started = s.startFirst(calls[done:], out)
+		} else if started = s.startBehind(calls[min(done+s.sent, len(calls)):]); started != dispatched {
+			return done, s.waitingStop()
+		}
+		switch started {
+		case answered:
+			done++
+		case dispatched:
+			for s.startBehind(calls[min(done+s.sent, len(calls)):]) == dispatched {
+				continue
+			}
+		case lacking:
+			return done, l2.Missing
+		case deferred:
+			return done, l2.Relaying
+		}
+	}
+	return done, l2.Proceed
+}
+
+func (s *session) waitingStop() l2.Stop {
+	if o := &s.ops[s.head]; o.way == patientWay && o.parcel != nil {
+		s.blockedOn.Store(o.parcel.link)
+		return l2.Waiting
+	}
+	return l2.Relaying
+}
+
+// step is what became of a call that was started.
+type step uint8
+
+const (
+	answered   step = iota // its reply is in the output
+	dispatched             // it has ops
+	deferred               // it must wait until more of the earlier calls have finished
+	lacking                // one of its keys must be loaded
+)
+
+// startFirst starts the first of the calls when nothing is under way.
+func (s *session) startFirst(calls []l2.Call, out *resp.Writer) step {
+	call := &calls[0]
+	call.Start = out.Len()
+	reply := call.Reply
+	if reply == nil && isCacheable(call) {
+		reply = s.fromL1(call)
+	}
+	if reply != nil {
+		out.Raw(reply)
+		call.End = out.Len()
+		return answered
+	}
+	if s.reroute(); len(s.table.shards) == 0 {
+		s.awaitTable()
+	}
+	if len(call.Needs) > 0 && !s.meetNeeds(calls) {
+		return lacking
+	}
+	if s.tracking != nil {
+		s.tracking.prepare(s, call)
+	}
+	if solo := soloHandlerOf(call); solo != nil {
+		if err := solo(s, call, out); err != nil {
+			out.Error(err)
+		}
+		if call.End = out.Len(); s.tracking != nil {
+			s.tracking.finished(s, call)
+		}
+		return answered
+	}
+	s.begin(call)
+	return dispatched
+}
+
+// awaitTable gives the first connection its chance, since a call is split or not by what it finds.
+func (s *session) awaitTable() {
+	for len(s.table.shards) == 0 && s.store.lost.outlasting(s.patience()) == nil && l2.Sleep(s.store.ctx, redialAfter/8) {
+		s.reroute()
+	}
+}
+
+// startBehind starts the first of the calls, if it can follow those that are under way.
+func (s *session) startBehind(calls []l2.Call) step {
+	if len(calls) == 0 || s.alone || s.bytes > maxBytesUnderWay || !s.troubleSince.IsZero() || s.table != s.store.table.Load() {
+		return deferred
+	}
+	call := &calls[0]
+	reply := call.Reply
+	if reply == nil && isCacheable(call) {
+		reply = s.fromL1(call)
+	}
+	switch {
+	case reply != nil:
+		o := s.add()
+		o.reply, o.parts = reply, 1
+		s.sent++
+	case soloHandlerOf(call) != nil, s.goesAlone(call), s.wouldOvertakeSharedRead(call), len(call.Needs) > 0 && !s.meetNeeds(calls):
+		return deferred
+	default:
+		s.begin(call)
+	}
+	return dispatched
+}
+
+func soloHandlerOf(call *l2.Call) soloHandler {
+	if call.Abort != nil {
+		return (*session).abort
+	}
+	return treatments[call.Spec.ID].solo
+}
+
+// goesAlone reports whether a call takes another link than those around it, or changes what they mean.
+func (s *session) goesAlone(call *l2.Call) bool {
+	spec := call.Spec
+	if spec == command.Exec {
+		return s.watching != nil || call.Barrier || s.tracking != nil
+	}
+	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.tracking != nil && s.client.CachingAsked.Load()
+}
+
+// begin gives a call its ops.
+func (s *session) begin(call *l2.Call) {
+	first := len(s.ops)
+	s.alone = s.goesAlone(call)
+	merge := s.plan(call)
+	o := &s.ops[first]
+	o.parts, o.merge, o.counted = int32(len(s.ops)-first), merge, s.countWrites(call)
+	s.sent++
+}
+
+// finish appends the first call's reply, if all its ops have theirs.
+func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
+	if !s.settleFirst() {
+		return false
+	}
+	ops := s.ops[s.head:][:s.ops[s.head].parts]
+	if call.Spec == command.FCall || call.Spec == command.FCallRO {
+		s.retryWithLibrary(call, &ops[0])
+	}
+	s.concludeL1(call, ops)
+	if call.Start = out.Len(); ops[0].merge != nil {
+		ops[0].merge(ops, out)
+	} else {
+		out.Raw(ops[0].reply)
+	}
+	call.End = out.Len()
+	s.retire(len(ops))
+	if s.sent--; s.alone && s.sent == 0 {
+		s.alone = false
+		s.blockedOn.Store(nil)
+		s.dialect.db = s.client.DB.Load()
+		if call.Spec == command.Exec {
+			s.endWatch(true)
+		}
+	}
+	if s.tracking != nil {
+		s.tracking.finished(s, call)
+	}
+	return true
+}
+
+// settleFirst reports whether every op of the first call has its reply. After a setback it waits
+// for all that is under way, to send again what may be in the right order.
+func (s *session) settleFirst() bool {
+	for {
+		ops, settled := s.ops[s.head:][:s.ops[s.head].parts], true
+		for i := range ops {
+			if !ops[i].hasArrived() {
+				return false
+			}
+		}
+		for i := range ops {
+			settled = s.settle(&ops[i]) && settled
+		}
+		if settled {
+			return true
+		}
+		s.flush()
+		s.await()
+		s.recover()
+	}
+}
+
+// Reset returns to the state of a new connection.
+func (s *session) Reset() {
+	s.endWatch(false)
+	s.subscriptions.close(s)
+	s.stopTracking()
+	s.client.DB.Store(0)
+	s.written = nil
+}
+
+// Close forgets the client. What it has sent still runs, except that nothing waits on its behalf.
+func (s *session) Close() {
+	s.flush()
+	for _, o := range s.ops[s.head:] {
+		if o.parcel != nil && (o.way == borrowedWay || o.way == patientWay) {
+			o.parcel.link.close()
+		}
+	}
+	s.Reset()
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	delete(s.store.sessions, s.client.ID)
+}
+
+// Stats describes the upstream's keyspace.
+func (s *session) Stats() l2.Stats { return s.store.Stats() }
+
+// ResetStats leaves the upstream's counters alone, which CONFIG RESETSTAT reaches by itself.
+func (s *session) ResetStats() {}
+
+// Exclusively needs no lock, since the store has no settings.
+func (s *session) Exclusively(work func()) { work() }
+
+// hangUp never blocks, and any goroutine may call it.
+func (s *session) hangUp() {
+	if host, ok := s.client.Host.(l2.RemoteHost); ok {
+		go host.HangUp()
+	}
+}

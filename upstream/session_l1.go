@@ -1,0 +1,210 @@
+package upstream
+
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/policy"
+)
+
+// nearState keeps L1 from changing the order of one client's commands: it never answers past an
+// unfinished write, and no write overtakes a read that was left to another client's link.
+type nearState struct {
+	now          int64 // read once for each batch
+	hits, misses int64
+	scratch      []byte
+
+	// The unfinished writes and shared reads: in all, and by their keys' hashes.
+	writes, sharedReads int
+	byKey               *[256]keyUse
+	// blindWrites counts those of the writes that may change keys that they do not name.
+	blindWrites int
+}
+
+type keyUse struct{ writes, sharedReads int32 }
+
+func (s *session) clock() int64 {
+	if s.now == 0 {
+		s.now = s.store.now()
+	}
+	return s.now
+}
+
+func (s *session) publishCounts() {
+	if s.hits != 0 {
+		s.store.near.hits.Add(s.hits)
+	}
+	if s.misses != 0 {
+		s.store.near.misses.Add(s.misses)
+	}
+	s.hits, s.misses = 0, 0
+}
+
+func (s *session) useOf(key []byte) *keyUse {
+	if s.byKey == nil {
+		s.byKey = new([256]keyUse)
+	}
+	return &s.byKey[uint8(s.store.near.hash(key))]
+}
+
+func (s *session) isBeingWritten(key []byte) bool {
+	return s.writes > 0 && (s.blindWrites > 0 || s.useOf(key).writes > 0)
+}
+
+// mayUseL1 takes a call that is cacheable.
+func (s *session) mayUseL1(call *l2.Call) bool {
+	nc := &s.store.near
+	horizon := nc.horizon.Load()
+	// A watching client must not act on a value from before its WATCH.
+	return horizon != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.dialect.db < l2.Databases &&
+		s.clock() < horizon && (len(call.Needs) == 0 || !call.Needs[0].Distrust) && !s.isBeingWritten(call.Args[1])
+}
+
+func (s *session) policyOf(key []byte) *policy.Policy {
+	return s.store.near.scope.Load().policies.Match(int(s.dialect.db), key)
+}
+
+// peekL1 returns the reply to a cacheable call, or nil.
+func (s *session) peekL1(call *l2.Call) Reply {
+	if !s.mayUseL1(call) {
+		return nil
+	}
+	nc := &s.store.near
+	q := nc.ask(call, s.dialect, &s.scratch)
+	if reply := nc.find(&q, s.now, false); reply != nil || s.policyOf(call.Args[1]) == nil {
+		return reply
+	}
+	return nc.find(&q, s.now, true)
+}
+
+func (s *session) fromL1(call *l2.Call) Reply {
+	reply := s.peekL1(call)
+	if reply != nil {
+		s.hits++
+	}
+	return reply
+}
+
+// readForL1 makes an op, which L1 could not answer, fill it or share a read that will.
+// It reports whether the op is still to be sent.
+func (s *session) readForL1(call *l2.Call, o *op, p *policy.Policy) (send bool) {
+	nc, key := &s.store.near, call.Args[1]
+	if nc.cache == nil || len(p.Sources) > 0 || !isCacheable(call) {
+		return true
+	}
+	if !s.mayUseL1(call) {
+		s.misses++
+		return true
+	}
+	q := nc.ask(call, s.dialect, &s.scratch)
+	if f := nc.underWay(&q, s.now); f != nil && !f.Await(&s.convoy) {
+		o.fill, o.sharing = f, true
+		s.hits++
+		s.sharedReads++
+		s.useOf(key).sharedReads++
+		return false
+	}
+	s.misses++
+	if !nc.admits(p, &q) {
+		return true
+	}
+	// The stamp comes first. If the table or the scope changes after it, that voids it.
+	if stamp := nc.ledger.Stamp(nc.hash(key)); s.table == s.store.table.Load() && s.policyOf(key) == p {
+		q.request = slices.Clone(q.request)
+		o.fill = &fill{near: nc, question: q, key: key, stamp: stamp, sent: s.now}
+	}
+	return true
+}
+
+// reach is which keys a call may change.
+type reach uint8
+
+const (
+	namedKeys   reach = iota
+	unnamedKeys       // the upstream will say which
+	allKeys
+)
+
+// eachWrite visits the keys that a call says that it changes.
+func eachWrite(call *l2.Call, visit func(key []byte)) (r reach) {
+	for i := range call.Queued {
+		r = max(r, eachWrite(&call.Queued[i], visit))
+	}
+	spec := call.Spec
+	switch {
+	case call.Reply != nil || !spec.Is(command.Write|command.MayReplicate) || spec.Group == command.GroupPubSub:
+		return r
+	case spec.Group == command.GroupScripting || spec.ID == command.ForeignID:
+		return unnamedKeys
+	case len(spec.Keys) == 0:
+		return allKeys
+	}
+	var buffer [4]command.Key
+	for _, key := range spec.AppendKeys(buffer[:0], call.Args) {
+		if key.Access&command.RO == 0 {
+			visit(call.Args[key.Index])
+		}
+	}
+	return namedKeys
+}
+
+func (s *session) wouldOvertakeSharedRead(call *l2.Call) (would bool) {
+	if s.sharedReads == 0 || call.Spec.Is(command.ReadOnly) {
+		return false
+	}
+	return eachWrite(call, func(key []byte) { would = would || s.useOf(key).sharedReads > 0 }) != namedKeys || would
+}
+
+// countWrites reports whether it noted the call as an unfinished write.
+func (s *session) countWrites(call *l2.Call) bool {
+	if call.Spec.Is(command.ReadOnly) || len(s.store.near.scope.Load().prefixes) == 0 {
+		return false
+	}
+	if s.writes++; eachWrite(call, func(key []byte) { s.useOf(key).writes++ }) != namedKeys {
+		s.blindWrites++
+	}
+	return true
+}
+
+// concludeL1 comes before a call's reply is released, so that the next read through this sidecar
+// sees what it wrote. The upstream's own invalidation comes later than its reply.
+func (s *session) concludeL1(call *l2.Call, ops []op) {
+	nc, first := &s.store.near, &ops[0]
+	for i := 0; s.sharedReads > 0 && i < len(ops); i++ {
+		if ops[i].sharing {
+			s.sharedReads--
+			s.useOf(ops[i].args[1]).sharedReads--
+		}
+	}
+	if !first.counted {
+		if first.writes && !call.Spec.Is(command.ReadOnly) && len(nc.scope.Load().prefixes) > 0 {
+			nc.ledger.BumpAll() // the first policy came while it was under way
+		}
+		return
+	}
+	policies := nc.scope.Load().policies
+	r := eachWrite(call, func(key []byte) {
+		if s.useOf(key).writes--; s.mayBeInL1(policies, call, key) {
+			nc.ledger.Bump(nc.hash(key))
+		}
+	})
+	if s.writes--; r != namedKeys {
+		s.blindWrites--
+	}
+	if p := first.parcel; r == allKeys {
+		nc.ledger.BumpAll()
+	} else if r == unnamedKeys && nc.cache != nil && p != nil && !p.fenced && len(policies.Policies()) > 0 {
+		s.flush()
+		nc.drain(p.link.node)
+		p.fenced = true
+	}
+}
+
+func (s *session) mayBeInL1(policies *policy.Set, call *l2.Call, key []byte) bool {
+	otherDatabase := call.Spec == command.Move || call.Spec == command.Copy || call.Spec == command.Exec
+	if !otherDatabase {
+		return policies.Match(int(s.dialect.db), key) != nil
+	}
+	return slices.ContainsFunc(policies.Policies(), func(p *policy.Policy) bool { return p.Covers(key) })
+}

@@ -1,0 +1,63 @@
+package upstream
+
+import (
+	"bytes"
+	"strconv"
+	"sync"
+
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+const (
+	slotCount = 16384
+	// homeSlot leads commands without keys to one node, so that all sidecars publish and subscribe there.
+	homeSlot = 0
+	// noSlot marks an op that is meant for one node, whatever that serves.
+	noSlot = -1
+	// tagLength is that of every slotTag, braces included.
+	tagLength = 6
+)
+
+var crcTable = func() (table [256]uint16) {
+	const polynomial = 0x1021 // CRC-16/XMODEM
+	for i := range table {
+		crc := uint16(i) << 8
+		for range 8 {
+			crc = crc<<1 ^ crc>>15*polynomial
+		}
+		table[i] = crc
+	}
+	return table
+}()
+
+// Slot returns a key's hash slot in a Cluster.
+func Slot(key []byte) int {
+	if open := bytes.IndexByte(key, '{'); open >= 0 {
+		if length := bytes.IndexByte(key[open+1:], '}'); length > 0 {
+			key = key[open+1:][:length]
+		}
+	}
+	var crc uint16
+	for _, b := range key {
+		crc = crc<<8 ^ crcTable[byte(crc>>8)^b]
+	}
+	return int(crc % slotCount)
+}
+
+var slotTags = sync.OnceValue(func() *[slotCount][tagLength - 2]byte {
+	const base = 36
+	tags := new([slotCount][tagLength - 2]byte)
+	for n, left := int64(base*base*base), slotCount; left > 0; n++ {
+		text := strconv.FormatInt(n, base)
+		if tag := &tags[Slot(view.Bytes(text))]; tag[0] == 0 {
+			copy(tag[:], text)
+			left--
+		}
+	}
+	return tags
+})
+
+// appendSlotTag appends a hash tag that puts a key in the given slot, whatever follows it.
+func appendSlotTag(dst []byte, slot int) []byte {
+	return append(append(append(dst, '{'), slotTags()[slot][:]...), '}')
+}

@@ -1,0 +1,132 @@
+package upstream
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// Status describes the sidecar's side of the upstream.
+type Status struct {
+	// Topology is standalone, sentinel or cluster, and empty until the upstream has been reached.
+	Topology string
+	// Version and Eviction are a primary's redis_version and maxmemory-policy, as of the last Stats.
+	Version, Eviction string
+	// Problem says why commands cannot be served, and L1Problem why L1 is not answering.
+	Problem, L1Problem string
+	// Failures counts the commands that got the sidecar's error because the upstream gave no reply.
+	Failures int64
+	Nodes    []NodeStatus
+}
+
+// NodeStatus describes one server that commands go to.
+type NodeStatus struct {
+	Addr    string
+	Primary bool
+	Problem string // empty while it works
+	// Slots is 0 outside a Cluster.
+	Slots, Connections int
+	// RoundTrips counts the writes to its connections, each of which carries one request or more.
+	Requests, RoundTrips, Failures, Redirects, Dials int64
+}
+
+// Status reads the counters, without asking the upstream.
+func (s *Store) Status() Status {
+	t, status := s.table.Load(), Status{Failures: s.failures.Load(), Problem: textOf(s.Ready())}
+	if facts := s.facts.Load(); facts != nil {
+		status.Version, status.Eviction = facts[0], facts[1]
+	}
+	switch {
+	case t.slots != nil:
+		status.Topology = "cluster"
+	case len(t.shards) > 0 && s.opts.Endpoint.Service != "":
+		status.Topology = "sentinel"
+	case len(t.shards) > 0:
+		status.Topology = "standalone"
+	}
+	if nc := &s.near; nc.cache != nil && len(nc.scope.Load().policies.Policies()) > 0 && s.now() >= nc.horizon.Load() {
+		status.L1Problem = cmp.Or(textOf(nc.refusal.cause()), "a primary has not answered a heartbeat within max_lag")
+	}
+	slots := make([]int, len(t.shards)+1)
+	for i := 0; t.slots != nil && i < slotCount; i++ {
+		slots[t.slots[i]]++
+	}
+	for i, sh := range t.shards {
+		primary := sh.primary.status()
+		primary.Primary, primary.Slots = true, slots[i+1]
+		status.Nodes = append(status.Nodes, primary)
+		for _, replica := range sh.replicas {
+			status.Nodes = append(status.Nodes, replica.status())
+		}
+	}
+	return status
+}
+
+func (n *node) status() NodeStatus {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	c := &n.counts
+	return NodeStatus{
+		Addr: n.addr, Problem: textOf(n.trouble.cause()), Connections: len(n.links),
+		Requests: c.requests.Load(), RoundTrips: c.roundTrips.Load(), Failures: c.failures.Load(), Redirects: c.redirects.Load(), Dials: c.dials.Load(),
+	}
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// askPrimaries sends one request to each primary that works, and returns the replies that came in time.
+func (s *Store) askPrimaries(request words) (replies []Reply) {
+	const patience = time.Second
+	shards := s.table.Load().shards
+	answers, late := make(chan []Reply, len(shards)), time.After(patience)
+	for _, sh := range shards {
+		go func() {
+			var answer []Reply
+			if sh.primary.trouble.cause() == nil {
+				answer, _ = sh.primary.share(lane{}).ask(request)
+			}
+			answers <- answer
+		}()
+	}
+	for range shards {
+		select {
+		case answer := <-answers:
+			replies = append(replies, answer...)
+		case <-late:
+			return replies
+		}
+	}
+	return replies
+}
+
+// Stats adds up what the primaries say of their data. One that does not answer counts as empty.
+func (s *Store) Stats() (stats l2.Stats) {
+	var databases [l2.Databases]l2.DatabaseStats
+	for _, info := range s.askPrimaries(words{"INFO"}) {
+		stats.Hits += integer(info.info("keyspace_hits"))
+		stats.Misses += integer(info.info("keyspace_misses"))
+		stats.Expired += integer(info.info("expired_keys"))
+		s.facts.Store(&[2]string{info.info("redis_version"), info.info("maxmemory_policy")})
+		for i := range databases {
+			fields := parseFields(info.info("db" + strconv.Itoa(i)))
+			db := &databases[i]
+			db.Number, db.Keys, db.Expiring = i, db.Keys+int(integer(fields["keys"])), db.Expiring+int(integer(fields["expires"]))
+			db.AverageTTL = max(db.AverageTTL, time.Duration(integer(fields["avg_ttl"]))*time.Millisecond)
+		}
+	}
+	stats.Databases = slices.DeleteFunc(databases[:], func(db l2.DatabaseStats) bool { return db.Keys == 0 })
+	return stats
+}
+
+func integer(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}

@@ -1,0 +1,283 @@
+package upstream
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// tracking is the state of a client that caches on its own side. All its commands take links of its
+// own, one to each primary, so that the upstream tracks its reads and nobody else's.
+type tracking struct {
+	client *l2.Client
+	// target gets the invalidations. With REDIRECT they come by an inbox, a further link to each primary.
+	target  *l2.Client
+	inboxes map[*node]*link
+	mode    string // "yes" with OPTIN, "no" with OPTOUT: what CLIENT CACHING may say
+
+	// While reads are under way invalidations are held back, since one must not overtake the reply that it voids.
+	mu      sync.Mutex
+	holding bool
+	held    [][]byte
+}
+
+// setTracking lets the upstream judge the options, with the client's own id for REDIRECT replaced.
+func (s *session) setTracking(call *l2.Call, out *resp.Writer) (err error) {
+	request, target := wordsOf(call.Args), s.client
+	redirect := optionAt(request, "redirect")
+	if redirect > 0 && redirect+1 < len(request) {
+		id, ok := resp.ParseInt(call.Args[redirect+1])
+		other := s.store.session(id)
+		if !ok {
+			return resp.ErrNotInteger
+		} else if other == nil {
+			return resp.Error("ERR The client ID you want redirect to does not exist")
+		}
+		target = other.client
+	}
+	on, fresh := strings.EqualFold(request[2], "on"), s.tracking == nil
+	if fresh && len(request) == 3 && strings.EqualFold(request[2], "off") {
+		out.OK()
+		return nil
+	}
+	if fresh {
+		err = s.startTracking()
+	}
+	for n, l := range s.own {
+		err = cmp.Or(err, s.tracking.enableOn(s, n, l, request, redirect))
+	}
+	if err != nil && fresh || err == nil && !on {
+		s.stopTracking()
+	}
+	if err != nil {
+		return err
+	}
+	if out.OK(); on {
+		s.tracking.adopt(request, target, redirect > 0)
+	}
+	return nil
+}
+
+// optionAt returns where an option of CLIENT TRACKING is, or 0.
+func optionAt(request words, option string) int {
+	for i := 3; i < len(request); i++ {
+		if strings.EqualFold(request[i], option) {
+			return i
+		} else if strings.EqualFold(request[i], "prefix") {
+			i++
+		}
+	}
+	return 0
+}
+
+func (s *session) startTracking() (err error) {
+	s.tracking, s.own = &tracking{client: s.client, target: s.client, inboxes: map[*node]*link{}}, map[*node]*link{}
+	s.onEveryShard.Store(true)
+	s.tracked.Store(s.tracking)
+	if s.reroute(); len(s.table.shards) == 0 {
+		return unreachable(s.store.lost.cause())
+	}
+	for _, sh := range s.table.shards {
+		l, err := s.private(sh.primary, s.dialect, s.tracking.relay)
+		if err != nil {
+			return err
+		}
+		s.own[sh.primary] = l
+	}
+	return nil
+}
+
+func (t *tracking) enableOn(s *session, n *node, l *link, request words, redirect int) error {
+	if redirect > 0 && redirect+1 < len(request) {
+		if t.inboxes[n] == nil {
+			inbox, err := s.private(n, dialect{resp3: true}, t.relay)
+			if err != nil {
+				return err
+			}
+			t.inboxes[n] = inbox
+		}
+		request[redirect+1] = strconv.FormatInt(t.inboxes[n].peer.clientID, 10)
+	}
+	replies, err := l.ask(request)
+	if err != nil {
+		return unreachable(err)
+	}
+	return replies[0].Err()
+}
+
+func (t *tracking) adopt(request words, target *l2.Client, redirected bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.target, t.mode = target, ""
+	if optionAt(request, "optin") > 0 {
+		t.mode = "yes"
+	} else if optionAt(request, "optout") > 0 {
+		t.mode = "no"
+	}
+	t.client.Tracking.Store(true)
+	t.client.Broadcast.Store(optionAt(request, "bcast") > 0)
+	if t.client.Redirect.Store(0); redirected {
+		t.client.Redirect.Store(target.ID)
+	}
+}
+
+func (s *session) stopTracking() {
+	if s.tracking == nil {
+		return
+	}
+	for _, links := range []map[*node]*link{s.own, s.tracking.inboxes} {
+		for _, l := range links {
+			l.close()
+		}
+	}
+	s.tracking, s.own = nil, nil
+	s.tracked.Store(nil)
+	s.onEveryShard.Store(s.client.Subscribed.Load() && s.table.slots != nil)
+	s.client.Tracking.Store(false)
+	s.client.Broadcast.Store(false)
+	s.client.CachingAsked.Store(false)
+	s.client.Redirect.Store(0)
+}
+
+// prepare comes before commands are sent, when none is under way.
+func (t *tracking) prepare(s *session, call *l2.Call) {
+	for _, l := range s.own {
+		_ = l.speak(s.dialect) // a failure ends the link, and with it the connection
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.holding = !mayWait(call)
+}
+
+// request returns what CLIENT CACHING must say before the next command, or "".
+func (t *tracking) request(s *session) string {
+	if s.client.CachingAsked.Load() {
+		return t.mode
+	}
+	return ""
+}
+
+// finished is called when a call's reply is in the output.
+func (t *tracking) finished(s *session, call *l2.Call) {
+	if call.Spec != nil && call.Spec.Parent != command.Client {
+		s.client.CachingAsked.Store(false)
+	}
+	for i := range call.Needs {
+		if need := &call.Needs[i]; need.Use == l2.Read && !isTrackable(need) {
+			var w resp.Writer
+			w.Command(need.Key)
+			t.invalidate(w.Buf)
+		}
+	}
+	if s.sent > 0 {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, keys := range t.held {
+		t.deliverLocked(keys)
+	}
+	t.held, t.holding = nil, false
+}
+
+// relay runs on a link's goroutine.
+func (t *tracking) relay(push Reply) {
+	if items := push.Items(); len(items) == 2 && string(items[0].Bytes()) == "invalidate" {
+		t.invalidate(items[1])
+	}
+}
+
+// invalidate takes an array of keys, or a null for all.
+func (t *tracking) invalidate(keys Reply) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.holding {
+		t.held = append(t.held, slices.Clone(keys))
+	} else {
+		t.deliverLocked(keys)
+	}
+}
+
+func (t *tracking) deliverLocked(keys Reply) {
+	w := resp.Writer{RESP3: t.target.RESP3.Load()}
+	switch {
+	case t.target != t.client && t.target.Host.Gone():
+		if t.client.BrokenRedirect.Store(true); t.client.RESP3.Load() {
+			w.RESP3 = true
+			w.Push(2)
+			w.Text("tracking-redir-broken")
+			w.Int64(t.target.ID)
+			t.client.Deliver(w.Buf)
+		}
+		return
+	case w.RESP3:
+		w.Push(2)
+		w.Text("invalidate")
+	case t.target.Subscribed.Load():
+		w.Array(3)
+		w.Text("message")
+		w.Text("__redis__:invalidate")
+	default:
+		return
+	}
+	if keys.IsNull() {
+		w.Null()
+	} else {
+		w.Raw(keys)
+	}
+	t.target.Deliver(w.Buf)
+}
+
+// askCaching is kept here until the next command, since only that says which node must hear it.
+func (s *session) askCaching(call *l2.Call, out *resp.Writer) error {
+	answer := strings.ToLower(string(call.Args[2]))
+	switch {
+	case s.tracking == nil:
+		return resp.Error("ERR CLIENT CACHING can be called only when the client is in tracking mode with OPTIN or OPTOUT mode enabled")
+	case answer == s.tracking.mode && answer != "":
+		s.client.CachingAsked.Store(true)
+		out.OK()
+		return nil
+	case answer == "yes":
+		return resp.Error("ERR CLIENT CACHING YES is only valid when tracking is enabled in OPTIN mode.")
+	case answer == "no":
+		return resp.Error("ERR CLIENT CACHING NO is only valid when tracking is enabled in OPTOUT mode.")
+	}
+	return resp.ErrSyntax
+}
+
+func (s *session) redirectID() int64 {
+	if s.tracking == nil {
+		return -1
+	}
+	return s.client.Redirect.Load()
+}
+
+func (s *session) getRedirect(_ *l2.Call, out *resp.Writer) error {
+	out.Int64(s.redirectID())
+	return nil
+}
+
+func (s *session) trackingInfo(call *l2.Call, out *resp.Writer) error {
+	o := s.newOp(call)
+	defer s.retire(1)
+	o.writes = false
+	reply := s.runAlone(o)
+	if reply.isError() {
+		return reply.Err()
+	}
+	out.Map(3)
+	out.Text("flags")
+	out.Raw(reply.field("flags"))
+	out.Text("redirect")
+	out.Int64(s.redirectID())
+	out.Text("prefixes")
+	out.Raw(reply.field("prefixes"))
+	return nil
+}

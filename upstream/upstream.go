@@ -1,0 +1,167 @@
+// Package upstream makes a Redis or Valkey that others share the store behind the proxy, whether it
+// stands alone, is watched by Sentinels or is a Cluster. Clients see one plain server.
+//
+// Ordinary commands of all clients share a few pipelined connections, and their replies are relayed
+// as they came. Whatever gives a connection state, or makes it wait, gets one of its own.
+//
+// It keeps copies of rows for an origin, but knows nothing of MySQL or of who follows it.
+package upstream
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/l1"
+	"github.com/tiercel-cache/tiercel/policy"
+)
+
+// Options sets up a Store.
+type Options struct {
+	Endpoint *Endpoint
+	TLS      *tls.Config // nil unless the endpoint asks for TLS
+	// Timeout is how long a connection may stay silent, and how long commands wait out a failover.
+	Timeout time.Duration
+	// Connections is how many shared connections a node gets for each database and protocol in use.
+	// With 0 it follows the number of processors.
+	Connections      int
+	ReadFromReplicas bool
+
+	L1       *l1.Cache // nil for none
+	MaxLag   time.Duration
+	Policies *policy.Set
+
+	// Copies is nil unless rows are kept in the upstream.
+	Copies *CopyOptions
+	Log    *slog.Logger
+}
+
+// Store implements l2.Remote. It is safe for concurrent use.
+type Store struct {
+	opts    Options
+	started time.Time
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	table      atomic.Pointer[table]
+	found      chan struct{} // closed once the first search for the upstream has ended
+	wantSurvey l2.Signal
+	lost       trouble // while no table can be had
+	// sentinelEpoch is that of the failover that the table reflects. Only the survey uses it.
+	sentinelEpoch int64
+
+	mu       sync.Mutex
+	nodes    map[string]*node
+	sessions map[int64]*session
+
+	near     nearCache
+	catalog  catalog
+	copies   copyState
+	facts    atomic.Pointer[[2]string] // for Status
+	failures atomic.Int64              // commands that got the sidecar's error in place of a reply
+	turns    atomic.Uint32             // spreads clients over the shared connections
+}
+
+// New returns a Store at once, which connects for as long as it takes.
+func New(opts Options) *Store {
+	if opts.Connections == 0 {
+		opts.Connections = min(max(runtime.GOMAXPROCS(0)/2, 1), 4)
+	}
+	s := &Store{
+		opts: opts, started: time.Now(), found: make(chan struct{}), wantSurvey: l2.NewSignal(),
+		nodes: map[string]*node{}, sessions: map[int64]*session{},
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.table.Store(&table{})
+	s.lost.note(errConnecting)
+	s.near.init(s)
+	s.copies.init(opts.Copies)
+	s.SetPolicies(opts.Policies)
+	s.workers.Go(s.keepSurveying)
+	if opts.Endpoint.Service != "" {
+		for _, addr := range opts.Endpoint.Addrs {
+			s.workers.Go(func() { s.listenToSentinel(addr) })
+		}
+	}
+	return s
+}
+
+// Close ends every connection. Commands that are under way fail.
+func (s *Store) Close() {
+	s.stop()
+	s.workers.Wait()
+}
+
+// Ready says why commands cannot be served now, or returns nil.
+func (s *Store) Ready() error {
+	t := s.table.Load()
+	if len(t.shards) == 0 {
+		return fmt.Errorf("the upstream has not been reached: %w", s.lost.cause())
+	}
+	for _, sh := range t.shards {
+		if err := sh.primary.trouble.cause(); err != nil {
+			return fmt.Errorf("the upstream at %s: %w", sh.primary.addr, err)
+		}
+	}
+	return nil
+}
+
+// AwaitReady waits until Ready returns nil, a first attempt has failed, or ctx ends.
+func (s *Store) AwaitReady(ctx context.Context) {
+	select {
+	case <-s.found:
+	case <-ctx.Done():
+	}
+	for errors.Is(s.Ready(), errConnecting) && l2.Sleep(ctx, time.Millisecond) {
+		continue
+	}
+}
+
+// Versions is nil: the Store consults L1 itself, since it alone knows what is under way.
+func (s *Store) Versions() *l2.Versions { return nil }
+
+// Settings is empty, since CONFIG goes to the upstream.
+func (s *Store) Settings() []setting.Setting { return nil }
+
+// now is monotonic milliseconds, and above 0.
+func (s *Store) now() int64 { return int64(time.Since(s.started)/time.Millisecond) + 1 }
+
+// trouble remembers why something does not work, and since when.
+type trouble struct{ current atomic.Pointer[outage] }
+
+type outage struct {
+	err   error
+	since time.Time
+}
+
+// note reports whether the cause is news.
+func (t *trouble) note(err error) bool {
+	next, old := &outage{err, time.Now()}, t.current.Load()
+	if old != nil {
+		next.since = old.since
+	}
+	t.current.Store(next)
+	return old == nil || old.err.Error() != err.Error()
+}
+
+// end reports whether there was any.
+func (t *trouble) end() bool { return t.current.Load() != nil && t.current.Swap(nil) != nil }
+
+func (t *trouble) cause() error { return t.outlasting(0) }
+
+// outlasting returns the cause once it has lasted for d.
+func (t *trouble) outlasting(d time.Duration) error {
+	if o := t.current.Load(); o != nil && time.Since(o.since) >= d {
+		return o.err
+	}
+	return nil
+}
