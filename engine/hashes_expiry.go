@@ -252,9 +252,7 @@ func parseExpiringFields(words [][]byte) (fields [][]byte, condition expiryCondi
 		word := words[0]
 		switch words = words[1:]; {
 		case expiryConditionOf(word) != 0:
-			if condition |= expiryConditionOf(word); condition&(condition-1) != 0 {
-				err = resp.Error("ERR Multiple condition flags specified")
-			}
+			condition |= expiryConditionOf(word)
 		case !resp.Is(word, "fields"):
 			err = errUnknownArgument(word)
 		case fields != nil:
@@ -265,8 +263,12 @@ func parseExpiringFields(words [][]byte) (fields [][]byte, condition expiryCondi
 			fields, words, err = cutFields(words, 1, "ERR Parameter `numFields` should be greater than 0")
 		}
 	}
-	if err == nil && fields == nil {
+	switch {
+	case err != nil:
+	case fields == nil:
 		err = errFieldsMissing
+	case condition&(condition-1) != 0:
+		err = resp.Error("ERR Multiple condition flags specified")
 	}
 	return fields, condition, err
 }
