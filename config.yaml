@@ -61,9 +61,13 @@ l1:
   max_memory: 64mb
 
 engine:
-  # The only values that this version supports: data lasts as long as the
-  # process, and keys leave only by expiry or deletion.
-  persistence: none
+  # Each write is in the log before its reply, so a killed process loses nothing.
+  # everysec: a power cut can lose about a second. always: it loses nothing, and
+  # each reply waits for the disk. none: data lasts as long as the process.
+  persistence: everysec
+  # The snapshot and the log. Each process needs a directory of its own.
+  dir: data
+  # The only value that this version supports: keys leave only by expiry or deletion.
   eviction: noeviction
 
 # The primary, with a ROW binlog. The user needs SELECT, REPLICATION SLAVE and

@@ -19,8 +19,8 @@ type blockage struct {
 	// evenIfGone also retries the command when a key is deleted or changes its type.
 	evenIfGone bool
 	timeout    time.Duration // 0 is none
-	// countsReplicas makes the reply at the timeout 0, and not a null array.
-	countsReplicas bool
+	// atTimeout is the encoded reply then, if that is not a null array.
+	atTimeout string
 }
 
 // A wait is a blocked command. When one of its keys changes, whoever holds the lock runs its handler
@@ -56,8 +56,8 @@ func (c *session) block(b blockage) error {
 }
 
 func (b *blockage) giveUp(out *resp.Writer) {
-	if b.countsReplicas {
-		out.Int(0)
+	if b.atTimeout != "" {
+		out.Raw(view.Bytes(b.atTimeout))
 	} else {
 		out.NullArray()
 	}

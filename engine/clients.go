@@ -9,7 +9,8 @@ import (
 func init() {
 	bind(map[*command.Spec]handler{
 		command.ClientUnblock: (*session).clientUnblock,
-		command.Wait:          (*session).waitForReplicas,
+		command.Wait:          func(c *session, args [][]byte) error { return c.waitForReplicas(args[1:], ":0\r\n") },
+		command.WaitAOF:       (*session).waitForSync,
 	})
 }
 
@@ -32,22 +33,37 @@ func (c *session) clientUnblock(args [][]byte) error {
 	return nil
 }
 
-// waitForReplicas is WAIT on a primary that has none.
-func (c *session) waitForReplicas(args [][]byte) error {
-	replicas, ok := resp.ParseInt(args[1])
+// waitForSync leaves the sync to durableSession, which holds the reply back until then.
+func (c *session) waitForSync(args [][]byte) error {
+	local, err := parseIntIn(args[1], 0, 1)
+	switch {
+	case err != nil:
+		return err
+	case c.engine.disk != nil:
+		c.engine.disk.syncsAsked.Add(1)
+		return c.waitForReplicas(args[2:], "*2\r\n:1\r\n:0\r\n")
+	case local > 0:
+		return resp.Error("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.")
+	}
+	return c.waitForReplicas(args[2:], "*2\r\n:0\r\n:0\r\n")
+}
+
+// waitForReplicas takes their number and a timeout, on a primary that has none.
+func (c *session) waitForReplicas(args [][]byte, reply string) error {
+	replicas, ok := resp.ParseInt(args[0])
 	if !ok {
 		return resp.ErrNotInteger
 	}
-	millis, ok := resp.ParseInt(args[2])
+	millis, ok := resp.ParseInt(args[1])
 	if !ok {
 		return resp.Error("ERR timeout is not an integer or out of range")
 	}
 	timeout, err := c.timeoutOf(millis)
 	if err != nil || replicas <= 0 {
-		c.out.Int(0)
+		c.out.Raw([]byte(reply))
 		return err
 	}
-	return c.block(blockage{timeout: timeout, countsReplicas: true})
+	return c.block(blockage{timeout: timeout, atTimeout: reply})
 }
 
 // countInterest adds the keys of the database that clients watch or wait for.

@@ -36,6 +36,7 @@ type disk struct {
 	log        *journal.Log
 	logger     *slog.Logger
 	syncAlways atomic.Bool
+	syncsAsked atomic.Uint64 // by WAITAOF
 
 	// Under the engine's lock.
 	effects effects
@@ -186,8 +187,8 @@ func (d *disk) syncEachSecond(ctx context.Context) {
 	}
 }
 
-// SyncLog returns once every change so far would survive a power cut. It needs Persist.
-func (e *Engine) SyncLog() error { return e.disk.log.Sync(e.disk.log.Appended()) }
+// IsPersistent reports whether Persist has succeeded.
+func (e *Engine) IsPersistent() bool { return e.disk != nil }
 
 // ClosePersistence syncs the log and gives the directory up. Every connection must have been
 // closed. It needs Persist, and comes before Close.

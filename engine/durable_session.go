@@ -15,7 +15,7 @@ func (e *Engine) openDurable(c *session) l2.Conn {
 		if !c.holdsLock {
 			e.lock() // the sender may still be in the middle of its batch
 			e.unlock()
-			_ = e.disk.commit() // messages are not held up by a disk that has failed
+			_ = e.disk.commit(false) // messages are not held up by a disk that has failed
 		}
 	}
 	return durableSession{c}
@@ -23,12 +23,13 @@ func (e *Engine) openDurable(c *session) l2.Conn {
 
 func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
 	d, start, resumes := c.engine.disk, out.Len(), c.wait != nil
-	before := d.trouble.Load()
+	before, asked := d.trouble.Load(), d.syncsAsked.Load()
 	done, stop = c.session.Do(calls, out)
-	if before != nil && before == d.trouble.Load() && !resumes {
+	sync := d.syncsAsked.Load() != asked
+	if before != nil && before == d.trouble.Load() && !resumes && !sync {
 		return done, stop // nothing was written, and nothing unwritten was read
 	}
-	if err := d.commit(); err != nil && out.Len() > start {
+	if err := d.commit(sync); err != nil && (sync || out.Len() > start) {
 		out.Truncate(start)
 		out.Error(resp.Errorf("MISCONF the log cannot be written (%v), so the unanswered commands of this connection may or may not last", causeOf(err)))
 		return 0, l2.Broken
@@ -37,8 +38,8 @@ func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2
 }
 
 // commit returns once all that has been logged is as safe as the settings ask.
-func (d *disk) commit() (err error) {
-	if through := d.log.Appended(); d.syncAlways.Load() {
+func (d *disk) commit(sync bool) (err error) {
+	if through := d.log.Appended(); sync || d.syncAlways.Load() {
 		err = d.log.Sync(through)
 	} else {
 		err = d.log.Write(through)

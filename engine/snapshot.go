@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
 	"strconv"
 	"time"
 
@@ -70,6 +71,25 @@ func (o *output) moveTo(to *output) {
 // WriteSnapshot writes an RDB file of the keyspace. It first waits for any other snapshot to end.
 func (e *Engine) WriteSnapshot(ctx context.Context, to io.Writer) error {
 	return e.writeSnapshot(ctx, to, func(header []byte) []byte { return header })
+}
+
+// Export returns a snapshot in a file without a name, so that a slow reader holds nothing up.
+func (e *Engine) Export(ctx context.Context) (*os.File, error) {
+	dir := os.TempDir()
+	if e.disk != nil {
+		dir = e.disk.dir.Path("")
+	}
+	file, err := os.CreateTemp(dir, "tiercel-export-")
+	if err != nil {
+		return nil, err
+	}
+	if err = os.Remove(file.Name()); err == nil {
+		err = e.WriteSnapshot(ctx, file)
+	}
+	if err != nil {
+		return nil, cmp.Or(err, file.Close())
+	}
+	return file, nil
 }
 
 // writeSnapshot calls begin under the lock, at the instant that the file shows, to add to its header.

@@ -52,6 +52,7 @@ type Conn struct {
 	proven        bool // has sent more than one batch
 	paused        bool // the next request waits for CLIENT PAUSE to end
 	nested        bool // the store is calling back, from a transaction or script
+	wantsSnapshot bool // has sent REPLCONF rdb-only
 	replies       replyMode
 
 	woken, killed, settled atomic.Bool
@@ -117,6 +118,9 @@ func (c *Conn) dismiss(by *Conn) {
 		c.Kill()
 	}
 }
+
+// Quit has a Barrier's Handler end the connection, once all before it is answered.
+func (c *Conn) Quit() { c.quitting = true }
 
 // DB is the selected database.
 func (c *Conn) DB() int { return int(c.client.DB.Load()) }

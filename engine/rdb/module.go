@@ -41,10 +41,16 @@ func moduleName(id uint64) string {
 	return string(name[:])
 }
 
-// skipModuleAux passes over what a module saves apart from keys, such as the definitions of
-// indexes. The modules that come with Redis 8 save some even if they are never used.
+func (d *Decoder) refuseModule(id uint64) {
+	d.Fail("it holds data of the module type %s, version %d, which Tiercel does not have", moduleName(id), id%(1<<moduleVersionBits))
+}
+
+// skipModuleAux refuses what a module saves apart from keys, but for the index definitions of the
+// query engine, which comes with Redis 8 and may save them even if there are none.
 func (d *Decoder) skipModuleAux() {
-	d.length()
+	if id := d.length(); moduleName(id) != "ft_index0" && moduleName(id) != "scdtype00" {
+		d.refuseModule(id)
+	}
 	for d.ok() {
 		switch kind := d.length(); kind {
 		case moduleEnd:
@@ -101,7 +107,7 @@ func AppendBloom(dst []byte, b *sketch.Bloom) []byte {
 // Bloom reads a Module into a filter without layers, and refuses that of any other module.
 func (d *Decoder) Bloom(b *sketch.Bloom) {
 	if id := d.length(); id != moduleID(bloomName, bloomVersion) {
-		d.Fail("it holds data of the module type %s, version %d, which Tiercel does not have", moduleName(id), id%(1<<moduleVersionBits))
+		d.refuseModule(id)
 	}
 	_, layers, options := d.moduleNumber(), d.moduleNumber(), d.moduleNumber()
 	if b.Expansion = d.moduleNumber(); options&bloomNeverExpands != 0 {

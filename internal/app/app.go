@@ -58,6 +58,9 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 
 	store := engine.New(engine.Options{})
 	a.onClose(store.Close)
+	if err := a.persist(ctx, cfg.Engine, store, log); err != nil {
+		return err
+	}
 
 	if err := a.startKeeper(ctx, cfg, store, log); err != nil {
 		return err
@@ -76,7 +79,9 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	}
 	server := proxy.New(options)
 	a.onClose(server.Close)
-	controls := control.New(control.Parts{Server: server, StoreStats: store.Stats, L1: options.L1, Keeper: a.Keeper, Port: a.tcpPort()})
+	controls := control.New(control.Parts{
+		Server: server, StoreStats: store.Stats, L1: options.L1, Keeper: a.Keeper, Engine: store, Stop: a.RequestStop, Port: a.tcpPort(),
+	})
 
 	a.server = server
 	if err := a.serve(cfg, listeners, secure); err != nil {

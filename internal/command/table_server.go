@@ -114,9 +114,11 @@ var (
 		Summary: "Show this text"})
 	Monitor = GroupServer.declare(Spec{Name: "monitor", Arity: 1, Flags: Admin | NoScript | Loading | Stale | Barrier, Since: "1.0.0",
 		Summary: "Watch every request as it runs"})
+	ReplConf = GroupServer.declare(Spec{Name: "replconf", Arity: -1, Flags: Admin | NoScript | Loading | Stale | AllowBusy, Since: "3.0.0",
+		Summary: "Prepare for SYNC, as redis-cli --rdb does"})
 	Role = GroupServer.declare(Spec{Name: "role", Arity: 1, Flags: NoScript | Loading | Stale | Fast, Categories: CatAdmin | CatDangerous, Since: "2.8.12",
 		Summary: "Show the server's part in replication"})
-	Save = GroupServer.declare(Spec{Name: "save", Arity: 1, Flags: Admin | NoScript | NoAsyncLoading | NoMulti, Since: "1.0.0",
+	Save = GroupServer.declare(Spec{Name: "save", Arity: 1, Flags: Admin | NoScript | NoAsyncLoading | NoMulti | Barrier, Since: "1.0.0",
 		Summary: "Write a snapshot and wait for it"})
 	Shutdown = GroupServer.declare(Spec{Name: "shutdown", Arity: -1, Flags: Admin | NoScript | Loading | Stale | NoMulti | AllowBusy | Barrier, Since: "1.0.0",
 		Syntax: "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", Summary: "Stop the server"})
@@ -132,6 +134,8 @@ var (
 		Summary: "Show this text"})
 	SwapDB = GroupServer.declare(Spec{Name: "swapdb", Arity: 3, Flags: Write | Fast, Categories: CatKeyspace | CatDangerous, Since: "4.0.0",
 		Syntax: "index1 index2", Summary: "Exchange the contents of two databases"})
+	Sync = GroupServer.declare(Spec{Name: "sync", Arity: 1, Flags: Admin | NoScript | NoAsyncLoading | NoMulti | Barrier, Since: "1.0.0",
+		Summary: "Download a snapshot"})
 	Time = GroupServer.declare(Spec{Name: "time", Arity: 1, Flags: Loading | Stale | Fast, Tips: RandomOutput, Since: "2.6.0",
 		Summary: "Read the server's clock"})
 )

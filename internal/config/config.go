@@ -81,7 +81,7 @@ func Default() *Config {
 		FillWindow: 10 * time.Second,
 		MySQL:      MySQL{Limits: queries.DefaultLimits()},
 		L1:         L1{MaxMemory: 64 << 20},
-		Engine:     Engine{Persistence: "none", Eviction: "noeviction"},
+		Engine:     Engine{Dir: "data", Persistence: "everysec", Eviction: "noeviction"},
 	}
 }
 
@@ -89,7 +89,6 @@ func Default() *Config {
 // instead.
 var unsupported = []struct{ key, instead string }{
 	{"upstream.url", "it serves only its embedded engine"},
-	{"engine.dir", "it keeps nothing on disk"},
 	{"max_memory", "only L1 has a limit, l1.max_memory"},
 }
 
@@ -115,8 +114,10 @@ func (c *Config) check(given func(key string) bool) error {
 		}
 	}
 	switch {
-	case c.Engine.Persistence != "none":
-		return fault("engine.persistence", "want none, the only mode that this version supports, got %s", quote(string(c.Engine.Persistence)))
+	case c.Engine.Persistence != "everysec" && c.Engine.Persistence != "always" && c.Engine.Persistence != "none":
+		return fault("engine.persistence", "want everysec, always or none, got %s", quote(string(c.Engine.Persistence)))
+	case c.Engine.Dir == "":
+		return fault("engine.dir", "is empty; name a directory, or keep nothing on disk with --persistence none")
 	case c.Engine.Eviction != "noeviction":
 		return fault("engine.eviction", "want noeviction, the only policy that this version supports, got %s", quote(string(c.Engine.Eviction)))
 	case c.MaxLag < minMaxLag:

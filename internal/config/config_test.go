@@ -203,9 +203,9 @@ func TestRefusals(t *testing.T) {
 		{"", "TIERCEL_UPSTREAM_URL=", "upstream.url: not supported"},
 		{"", "--mysql=u:" + secret + "@tcp(db)/shop", "--mysql: mysql.url: want mysql://"},
 		{"", "TIERCEL_MYSQL_URL=", "TIERCEL_MYSQL_URL: mysql.url: want mysql://"},
-		{"", "--dir=data", "engine.dir: not supported"},
+		{"", "--dir=", "engine.dir: is empty"},
 		{"", "--max-memory=1gb", "max_memory: not supported"},
-		{"", "--persistence=everysec", `engine.persistence: want none, the only mode that this version supports, got "everysec"`},
+		{"", "--persistence=no", `engine.persistence: want everysec, always or none, got "no"`},
 		{"engine: {eviction: allkeys-lru}", "", "engine.eviction: want noeviction"},
 	} {
 		t.Run("", func(t *testing.T) {

@@ -29,9 +29,9 @@ var settingFlags = []struct{ name, key, usage string }{
 	{"log-level", "log.level", "log from `LEVEL` up: debug, info, warn or error (default info)"},
 	{"log-format", "log.format", "log in `FORMAT`, text or json (default text)"},
 	{"mysql", "mysql.url", "read and follow the database at `URL`, mysql://user:password@host:3306/database"},
-	{"persistence", "engine.persistence", "the engine's persistence `MODE`; only none is supported"},
+	{"persistence", "engine.persistence", "sync the engine's log by `MODE`: everysec or always; none keeps nothing on disk (default everysec)"},
 	{"max-memory", "max_memory", "not supported by this version"},
-	{"dir", "engine.dir", "not supported by this version"},
+	{"dir", "engine.dir", "keep the engine's snapshot and log in `DIR` (default data)"},
 	{"upstream", "upstream.url", "not supported by this version"},
 }
 

@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/l1"
@@ -22,6 +23,9 @@ type Parts struct {
 	StoreStats func() l2.Stats
 	L1         *l1.Cache      // nil for none
 	Keeper     *keeper.Keeper // nil without a database
+	Engine     *engine.Engine // nil with an upstream
+	// Stop asks for the process to end, and does not wait.
+	Stop func()
 	// Port is that of the first TCP listener, or 0.
 	Port int
 }
@@ -42,6 +46,7 @@ func New(parts Parts) *Control {
 		command.Info: c.info, command.Lolwut: lolwut, command.MemoryDoctor: c.memoryDoctor, command.MemoryMallocStats: allocatorStats,
 	})
 	parts.Server.Handle(c.cacheCommands())
+	c.addPersistenceCommands()
 	return c
 }
 

@@ -115,14 +115,6 @@ func (r *report) memory() {
 	r.int("lazyfreed_objects", r.store.Released)
 }
 
-func (r *report) persistence() {
-	r.int("loading", 0)
-	r.int("rdb_changes_since_last_save", r.store.Changes)
-	r.int("rdb_bgsave_in_progress", 0)
-	r.int("aof_enabled", 0)
-	r.int("aof_rewrite_in_progress", 0)
-}
-
 func (r *report) replication() {
 	r.field("role", "master")
 	r.int("connected_slaves", 0)

@@ -24,7 +24,7 @@ type Tiercel struct {
 }
 
 // Start runs Tiercel on a free loopback port, with the given config file and flags.
-// The admin port is off unless a flag turns it on.
+// The admin port is off unless a flag turns it on, and the data directory is a new one unless one is named.
 func Start(t testing.TB, yaml string, flags ...string) *Tiercel {
 	t.Helper()
 	running, err := TryStart(t, yaml, flags...)
@@ -50,8 +50,12 @@ func TryStart(t testing.TB, yaml string, flags ...string) (*Tiercel, error) {
 	if err != nil {
 		return nil, err
 	}
+	inTempDir := *cfg
+	if cfg.Engine.Dir == config.Default().Engine.Dir {
+		inTempDir.Engine.Dir = t.TempDir()
+	}
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
-	running, err := app.Start(t.Context(), cfg, log)
+	running, err := app.Start(t.Context(), &inTempDir, log)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,80 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// OfferSnapshots serves the part of replication that redis-cli --rdb uses. It must come before Serve.
+// The proxy closes the files that take returns.
+func (s *Server) OfferSnapshots(take func(context.Context) (*os.File, error)) {
+	s.Handle(map[*command.Spec]Handler{
+		command.ReplConf: (*Conn).replConf,
+		command.Sync: func(c *Conn, _ [][]byte) error {
+			if !c.wantsSnapshot {
+				return errNoReplicas // one would load the snapshot and never hear of a change
+			}
+			c.Go(func(ctx context.Context, out *resp.Writer) error {
+				file, err := take(ctx)
+				if err != nil {
+					return err
+				}
+				defer file.Close()
+				return c.sendFile(ctx, file, out)
+			})
+			return nil
+		},
+	})
+}
+
+const errNoReplicas resp.Error = "ERR Tiercel has no replicas; it only gives a snapshot, after REPLCONF rdb-only 1, as redis-cli --rdb asks for"
+
+func (c *Conn) replConf(args [][]byte) error {
+	if len(args)%2 == 0 {
+		return resp.ErrSyntax
+	}
+	for i := 1; i < len(args); i += 2 {
+		if resp.Is(args[i], "rdb-only") {
+			c.wantsSnapshot = string(args[i+1]) == "1"
+		} else if !resp.Is(args[i], "capa") {
+			return errNoReplicas
+		}
+	}
+	c.Out.OK()
+	return nil
+}
+
+// sendFile answers with a bulk string that is never in memory whole: each piece goes as mail, once
+// the client has taken the one before.
+func (c *Conn) sendFile(ctx context.Context, file *os.File, out *resp.Writer) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	c.client.Deliver(fmt.Appendf(nil, "$%d\r\n", info.Size()))
+	piece := make([]byte, 2*flushAt)
+	for offset := int64(0); ctx.Err() == nil; {
+		if c.client.HasMail() || c.backlog.active.Load() {
+			time.Sleep(time.Millisecond)
+			continue
+		}
+		if offset == info.Size() {
+			out.Raw([]byte("\r\n"))
+			return nil
+		}
+		n, err := file.ReadAt(piece, offset)
+		if err != nil && (err != io.EOF || n == 0) {
+			c.Kill() // an error would be taken for data
+			return err
+		}
+		c.client.Deliver(piece[:n])
+		offset += int64(n)
+	}
+	return ctx.Err()
+}
