@@ -245,6 +245,8 @@ func expectKeys(keys *packed.Table, calls []l2.Call) (room bool) {
 			room = keys.Expect(call.Args[call.Spec.FirstKey])
 		case call.Queued != nil:
 			room = expectKeys(keys, call.Queued)
+		case call.Spec.Group == command.GroupScripting && len(call.Args) > 3:
+			room = keys.Expect(call.Args[3]) // the first key, if it has any
 		}
 	}
 	return room

@@ -25,7 +25,7 @@ func TestRunawayMemoryEndsOnlyTheScript(t *testing.T) {
 		doubled + "return cjson.encode(t)",
 		doubled + "return cmsgpack.pack(t)",
 	} {
-		if got := c.eval(runaway); !strings.HasPrefix(got, "-ERR The script needs more memory than lua-memory-limit allows") {
+		if got := c.eval(runaway); !strings.HasPrefix(got, "-ERR The script needs more memory than lua-memory-limit") {
 			t.Errorf("%s: %.200s", runaway, got)
 		}
 	}

@@ -2,6 +2,7 @@ package scripting
 
 import (
 	"testing"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/app/apptest"
 	"github.com/tiercel-cache/tiercel/internal/testenv"
@@ -17,8 +18,7 @@ func startOnShops(t *testing.T, db *testenv.Database) string {
 
 func TestScriptsReadThroughPolicies(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
-		addr := startOnShops(t, db)
-		c := dial(t, addr)
+		c := dial(t, startOnShops(t, db))
 		c.Play(`
 			EVAL "return redis.call('get','shop:2')" 0 => -TRYAGAIN ...
 			EVAL "return redis.call('exists','shop:9')" 0 => -TRYAGAIN ...
@@ -26,16 +26,14 @@ func TestScriptsReadThroughPolicies(t *testing.T) {
 			EVAL "return redis.call('set',KEYS[1],'x')" 1 shop:2 => -ERR ...
 			GET shop:2 => "rice"`)
 
-		// The row changes while a script keeps its invalidation waiting.
-		runner := dial(t, addr)
+		// The script keeps the invalidation of the row that it reads waiting, so only max_lag can end it.
 		c.Play("CONFIG SET busy-reply-threshold 1 => OK")
-		runner.send("EVAL", "while true do end", "0")
-		c.Await("GET shop:2", "BUSY")
+		c.send("EVAL", "while redis.call('get', KEYS[1]) == 'rice' do end", "1", "shop:2")
+		time.Sleep(50 * time.Millisecond)
 		db.Exec("UPDATE shop SET name = 'oats' WHERE id = 2")
-		c.Play("SCRIPT KILL => OK")
-		runner.Expect("-ERR Script killed...")
-		runner.Play(`
-			CACHE.SYNC => OK
+		c.Play(`
+			=> ...
+			CACHE.SYNC 30000 => OK
 			EVAL "return redis.call('get',KEYS[1])" 1 shop:2 => "oats"`)
 	})
 }

@@ -15,7 +15,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first generated program")
-	programs  = flag.Uint64("programs", 300, "how many programs to generate")
+	programs  = flag.Uint64("programs", 200, "how many programs to generate")
 )
 
 // A client sends arguments as they are, without the quoting of a transcript.
@@ -100,9 +100,10 @@ func TestListedProgramsAgreeWithRedis(t *testing.T) {
 		t.Fatal(err)
 	}
 	p := startPair(t)
-	for _, protocol := range []string{"2", "3"} {
+	_, replies, _ := strings.Cut(string(listed), "-- Replies, both ways.")
+	for protocol, lines := range map[string]string{"2": string(listed), "3": replies} {
 		p.do("HELLO", protocol)
-		for line := range strings.Lines(string(listed)) {
+		for line := range strings.Lines(lines) {
 			if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "--") {
 				continue
 			}

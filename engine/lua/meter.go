@@ -23,7 +23,7 @@ const (
 	largeBytes = 1 << 20
 )
 
-const errTooLarge resp.Error = "ERR The script needs more memory than lua-memory-limit allows."
+const errTooLarge resp.Error = "ERR The script needs more memory than lua-memory-limit and max_memory allow."
 
 // An abort ends the script; no pcall catches it.
 type abort struct{ error }
