@@ -110,7 +110,9 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 func (c *Conn) check(args [][]byte) (*command.Spec, error) {
 	spec, err := c.server.find(args)
 	if err != nil {
-		return nil, err
+		if spec = c.findForeign(args); spec == nil {
+			return nil, err
+		}
 	}
 	switch {
 	case !spec.Accepts(len(args)):

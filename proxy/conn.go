@@ -55,7 +55,9 @@ type Conn struct {
 	wantsSnapshot bool // has sent REPLCONF rdb-only
 	replies       replyMode
 
-	woken, killed, settled atomic.Bool
+	relaying
+
+	woken, napping, killed, settled atomic.Bool
 	// busy is set from before a request is admitted until all are answered.
 	busy atomic.Bool
 	// excused is when the janitor last saw a reason for the client to be quiet.
@@ -94,7 +96,9 @@ func (c *Conn) Wake() {
 	if c.woken.Swap(true) {
 		return
 	}
-	_ = c.socket.SetReadDeadline(time.Unix(1, 0)) // fails only once the socket is closed
+	if !c.napping.Load() {
+		_ = c.socket.SetReadDeadline(time.Unix(1, 0)) // fails only once the socket is closed
+	}
 	select {
 	case c.wakeups <- struct{}{}:
 	default:
@@ -201,7 +205,7 @@ func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 		case err == syscall.EINTR: //nolint:errorlint // a bare errno, on the hot path
 			continue
 		case err == syscall.EAGAIN: //nolint:errorlint // as above
-			c.work()
+			c.workAndRelay(0, false)
 			c.settled.Store(true)
 			return c.isOver()
 		case err != nil || n == 0:
@@ -209,7 +213,7 @@ func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 			return true
 		}
 		c.received(n)
-		answered := c.work()
+		answered := c.workAndRelay(n, n < len(space))
 		if c.isOver() || c.woken.Load() {
 			return true
 		}
@@ -238,7 +242,7 @@ func (c *Conn) pause() {
 // readPlainly is for a connection without a descriptor of its own.
 func (c *Conn) readPlainly() error {
 	c.borrowWorkspace()
-	if c.work(); c.isOver() {
+	if c.workAndRelay(0, false); c.isOver() {
 		return nil
 	}
 	c.settled.Store(true)

@@ -48,6 +48,7 @@ func (c *Conn) isPinned() bool { return len(c.queue) > 0 || c.tx.open }
 
 // work answers all that it can and sends the output. It reports whether there was any.
 func (c *Conn) work() (answered bool) {
+	c.awaiting = false
 	for !c.killed.Load() && !c.backlog.isFull() {
 		more := c.admit(batchCalls)
 		parked := c.runQueue()
@@ -187,7 +188,7 @@ func (c *Conn) runInStore() (parked bool) {
 	} else if stop != l2.Proceed && c.parkedAt.IsZero() {
 		c.parkedAt = time.Now()
 	}
-	return stop == l2.Waiting || stop == l2.Missing && c.load()
+	return stop == l2.Waiting || stop == l2.Missing && c.load() || stop == l2.Relaying && c.relayMore()
 }
 
 func (c *Conn) setBlocked(blocked bool) {

@@ -129,6 +129,7 @@ func (s *Server) Handle(handlers map[*command.Spec]Handler) {
 func (s *Server) Serve(listener net.Listener, secure *tls.Config) {
 	s.start.Do(func() {
 		s.publishCommands()
+		s.yieldToRemote()
 		s.clock.Store(time.Now().UnixMilli())
 		s.running.Go(s.janitor)
 	})

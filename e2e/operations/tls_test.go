@@ -1,36 +1,24 @@
 package operations
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/app/apptest"
 	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
 
 // issue writes a self-signed certificate with its key to a file.
 func issue(t *testing.T, path string) tls.Certificate {
 	t.Helper()
-	public, private, _ := ed25519.GenerateKey(rand.Reader)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour)}
-	cert, _ := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	key, _ := x509.MarshalPKCS8PrivateKey(private)
-	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
-	pair, err := tls.X509KeyPair(both, both)
-	if err == nil {
-		err = os.WriteFile(path, both, 0o600)
-	}
+	testenv.WriteCertificate(t, path)
+	pair, err := tls.LoadX509KeyPair(path, path)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"bytes"
 	"net"
 	"sync"
 )
@@ -17,6 +18,8 @@ type Relay struct {
 	stalled bool
 	refuse  bool
 	links   map[*link]struct{}
+	held    []byte // what a reply must contain to be held back
+	holding int
 }
 
 type link struct {
@@ -83,6 +86,28 @@ func (r *Relay) Swallow() {
 // Retarget sends new connections to another server, as a failover does.
 func (r *Relay) Retarget(target string) { r.update(func() { r.target = target }) }
 
+// HoldReplyWith stops each connection at the first bytes from the server that contain text, until release.
+func (r *Relay) HoldReplyWith(text string) (release func()) {
+	r.update(func() { r.held = []byte(text) })
+	return func() { r.update(func() { r.held = nil }) }
+}
+
+// IsHolding reports whether HoldReplyWith has stopped a connection.
+func (r *Relay) IsHolding() (holding bool) {
+	r.update(func() { holding = r.holding > 0 })
+	return holding
+}
+
+func (r *Relay) hold(l *link, reply []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.holding++
+	for r.held != nil && bytes.Contains(reply, r.held) && !l.cut {
+		r.changed.Wait()
+	}
+	r.holding--
+}
+
 func (r *Relay) update(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -116,6 +141,9 @@ func (r *Relay) forward(l *link, from, to net.Conn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
+		if from == l.server {
+			r.hold(l, buffer[:n])
+		}
 		if r.passes(l) {
 			if err == nil {
 				_, err = to.Write(buffer[:n])

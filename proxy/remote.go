@@ -1,0 +1,89 @@
+package proxy
+
+import (
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+const (
+	// One wait in so many is spent listening to the client, to learn whether it sends more meanwhile.
+	listenEvery = 64
+	// A client that does is listened to for so many waits.
+	eagerWaits = 1024
+)
+
+// relaying is a connection's state before a remote store.
+type relaying struct {
+	// awaiting is set while the first call waits for the store's server.
+	awaiting     bool
+	waits, eager uint16
+}
+
+func (h *host) HangUp() { (*Conn)(h).Kill() }
+
+// yieldToRemote drops the handlers of the commands that a remote store relays.
+func (s *Server) yieldToRemote() {
+	if _, remote := s.store.(l2.Remote); !remote {
+		return
+	}
+	for _, spec := range command.All() {
+		if s.store.Serves(spec) {
+			s.handlers[spec.ID] = nil
+		}
+	}
+}
+
+// findForeign asks a remote store about a command that the table lacks, and returns nil if it has none.
+func (c *Conn) findForeign(args [][]byte) *command.Spec {
+	remote, ok := c.server.store.(l2.Remote)
+	if !ok || !c.authenticated {
+		return nil
+	}
+	if listed := command.Lookup(args[0]); listed != nil && (!c.server.known[listed.ID] || len(args) < 2 || listed.Subcommand(args[1]) != nil) {
+		return nil // it is disabled
+	}
+	return remote.Describe(args)
+}
+
+// relayMore hands the store the requests behind those that it is relaying, and reports whether the connection must wait.
+func (c *Conn) relayMore() (parked bool) {
+	queued := len(c.queue)
+	c.admit(lookaheadCalls)
+	c.awaiting = len(c.queue) == queued
+	return c.awaiting
+}
+
+// shouldNap reports whether the connection waits for the store's server without reading. That saves
+// most clients two system calls, as they send nothing until they are answered, and it makes a slow
+// server slow its clients down instead of filling memory.
+func (c *Conn) shouldNap(drained bool) bool {
+	if !c.awaiting || len(c.in.unparsed()) >= largestRead {
+		return c.awaiting
+	}
+	if c.eager > 0 {
+		c.eager--
+		return false
+	}
+	c.waits++
+	return drained && c.waits%listenEvery != 1
+}
+
+// nap waits to be woken, which then need not interrupt a wait for the socket.
+func (c *Conn) nap() {
+	if c.napping.Store(true); !c.woken.Load() {
+		<-c.wakeups
+	}
+	c.napping.Store(false)
+	c.woken.Store(false)
+}
+
+// workAndRelay is work for a connection that has just read.
+func (c *Conn) workAndRelay(received int, drained bool) (answered bool) {
+	if c.awaiting && received > 0 {
+		c.eager = eagerWaits
+	}
+	for answered = c.work(); c.awaiting && !c.killed.Load() && c.shouldNap(drained); answered = c.work() {
+		c.nap()
+	}
+	return answered
+}
