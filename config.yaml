@@ -56,9 +56,13 @@ max_lag: 2s
 # than the application ever takes from its SELECT to its SET.
 fill_window: 10s
 
-l1:
-  # Encoded replies of hot reads. 0 turns L1 off.
-  max_memory: 64mb
+# Bounds the whole process, not only the data. The default is nine tenths of the
+# container's limit, or else three quarters of the machine's memory.
+#max_memory: 512mb
+
+# Encoded replies of hot reads. The default is a share of max_memory; 0 turns L1 off.
+#l1:
+#  max_memory: 64mb
 
 engine:
   # Each write is in the log before its reply, so a killed process loses nothing.
@@ -67,7 +71,8 @@ engine:
   persistence: everysec
   # The snapshot and the log. Each process needs a directory of its own.
   dir: data
-  # The only value that this version supports: keys leave only by expiry or deletion.
+  # Which of the application's keys give way when memory is full and no copy of a
+  # row is left. With noeviction, writes get an OOM error. docs/memory.md has the rest.
   eviction: noeviction
 
 # The primary, with a ROW binlog. The user needs SELECT, REPLICATION SLAVE and

@@ -77,14 +77,15 @@ func (c *session) applyGuard(g guard, call *l2.Call) bool {
 		more := appetites[call.Spec.ID](c, call.Args)
 		wants = appetite{wants.data + more.data, more.scratch}
 	}
+	lacksScratch := func() bool { return wants.scratch > bulkyBytes && !e.memory.budget.Admit(wants.scratch) }
 	var err error
-	switch {
-	case !call.Spec.Is(command.DenyOOM) && g == weighed && wants.data < bulkyBytes:
-	case c.nested && e.stretch(wants.data), !c.nested && e.makeRoom(wants.data):
-	case c.nested || call.Spec.Is(command.DenyOOM) || !e.stretch(wants.data):
+	switch isDenied := call.Spec.Is(command.DenyOOM); {
+	case lacksScratch(): // first, so that nothing is evicted in vain
+		err = errTooMuch
+	case !isDenied && g == weighed && wants.data < bulkyBytes:
+	case (c.nested || !e.makeRoom(wants.data)) && (isDenied && !c.nested || !e.stretch(wants.data)):
 		err = memory.ErrFull
-	}
-	if err == nil && wants.scratch > bulkyBytes && !e.memory.budget.Admit(wants.scratch) {
+	case wants.data > bulkyBytes && lacksScratch():
 		err = errTooMuch
 	}
 	if err != nil {

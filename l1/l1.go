@@ -74,6 +74,9 @@ func (c *Cache) Close() { c.replies.Close() }
 // Bytes is the memory that the cached replies take.
 func (c *Cache) Bytes() int64 { return c.replies.MaxCost() - c.replies.RemainingCost() }
 
+// Limit is the most that the cached replies may take.
+func (c *Cache) Limit() int64 { return c.replies.MaxCost() }
+
 // Resize changes the limit. A smaller one takes effect as replies are stored.
 func (c *Cache) Resize(maxBytes int64) { c.replies.UpdateMaxCost(maxBytes) }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/admin"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/control"
-	"github.com/tiercel-cache/tiercel/l1"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
@@ -26,6 +26,7 @@ type App struct {
 	// Keeper is nil without a database.
 	Keeper *keeper.Keeper
 
+	memory   *memory.Budget
 	reloader *reloader
 	server   *proxy.Server
 	admin    *admin.Server // nil if the port is off
@@ -56,7 +57,8 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	}
 	a.reportProgress()
 
-	store := engine.New(engine.Options{})
+	a.governMemory(cfg, log)
+	store := engine.New(engine.Options{Memory: a.memory, Eviction: string(cfg.Engine.Eviction)})
 	a.onClose(store.Close)
 	if err := a.persist(ctx, cfg.Engine, store, log); err != nil {
 		return err
@@ -66,21 +68,19 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 		return err
 	}
 
-	options := proxy.Options{Store: store, Access: access, Log: log}
+	options := proxy.Options{Store: store, Access: access, Log: log, Memory: a.clientMemory(), Budget: a.memory}
 	if a.Keeper != nil {
 		options.Origin = a.Keeper
 		a.gate(a.Keeper.Ready)
 	}
-	if cfg.L1.MaxMemory > 0 {
-		if options.L1, err = l1.New(int64(cfg.L1.MaxMemory)); err != nil {
-			return err
-		}
-		a.onClose(options.L1.Close)
+	if options.L1, err = a.startL1(cfg, log); err != nil {
+		return err
 	}
 	server := proxy.New(options)
 	a.onClose(server.Close)
 	controls := control.New(control.Parts{
-		Server: server, StoreStats: store.Stats, L1: options.L1, Keeper: a.Keeper, Engine: store, Stop: a.RequestStop, Port: a.tcpPort(),
+		Server: server, StoreStats: store.Stats, L1: options.L1, Keeper: a.Keeper, Engine: store, Memory: a.memory,
+		Stop: a.RequestStop, Port: a.tcpPort(),
 	})
 
 	a.server = server

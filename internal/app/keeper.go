@@ -8,13 +8,11 @@ import (
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
-
-// keeperMemory stands in for a limit on the process's memory.
-const keeperMemory = 1 << 30
 
 // startKeeper follows the database, if there is one, and applies the policies to the store.
 func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copies, log *slog.Logger) error {
@@ -31,7 +29,7 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copi
 	}
 	settings := keeper.Config{
 		Source: source, Store: store, MaxLag: cfg.MaxLag, FillWindow: cfg.FillWindow,
-		Limits: cfg.MySQL.Limits, Memory: keeperMemory, Logger: log,
+		Limits: cfg.MySQL.Limits, Memory: memory.Usable(a.memory.Limit()), Logger: log,
 	}
 	if embedded, ok := store.(*engine.Engine); ok {
 		settings.Doubted = embedded.FlushTracking

@@ -9,10 +9,12 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/certs"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
 	queries "github.com/tiercel-cache/tiercel/sync/loader"
 	"github.com/tiercel-cache/tiercel/sync/schema"
@@ -33,7 +35,7 @@ type Config struct {
 	DisableCommands      []Command       `mapstructure:"disable_commands"`
 	TLS                  certs.Files     `mapstructure:"tls"`
 	RedisConf            []Directive     `mapstructure:"redis_conf"`
-	MaxMemory            Size            `mapstructure:"max_memory"`
+	MaxMemory            Size            `mapstructure:"max_memory"` // 0 is from the container or the machine
 	MaxLag               time.Duration   `mapstructure:"max_lag"`
 	FillWindow           time.Duration   `mapstructure:"fill_window"`
 	L1                   L1              `mapstructure:"l1"`
@@ -47,6 +49,9 @@ type Config struct {
 type L1 struct {
 	MaxMemory Size `mapstructure:"max_memory"` // 0 turns L1 off
 }
+
+// ShareOfMemory is a size that follows from max_memory.
+const ShareOfMemory Size = -1
 
 // Engine configures the embedded L2.
 type Engine struct {
@@ -80,7 +85,7 @@ func Default() *Config {
 		MaxLag:     2 * time.Second,
 		FillWindow: 10 * time.Second,
 		MySQL:      MySQL{Limits: queries.DefaultLimits()},
-		L1:         L1{MaxMemory: 64 << 20},
+		L1:         L1{MaxMemory: ShareOfMemory},
 		Engine:     Engine{Dir: "data", Persistence: "everysec", Eviction: "noeviction"},
 	}
 }
@@ -89,7 +94,6 @@ func Default() *Config {
 // instead.
 var unsupported = []struct{ key, instead string }{
 	{"upstream.url", "it serves only its embedded engine"},
-	{"max_memory", "only L1 has a limit, l1.max_memory"},
 }
 
 // A fieldError is a fault in one setting.
@@ -118,13 +122,15 @@ func (c *Config) check(given func(key string) bool) error {
 		return fault("engine.persistence", "want everysec, always or none, got %s", quote(string(c.Engine.Persistence)))
 	case c.Engine.Dir == "":
 		return fault("engine.dir", "is empty; name a directory, or keep nothing on disk with --persistence none")
-	case c.Engine.Eviction != "noeviction":
-		return fault("engine.eviction", "want noeviction, the only policy that this version supports, got %s", quote(string(c.Engine.Eviction)))
+	case !slices.Contains(memory.Policies, string(c.Engine.Eviction)):
+		return fault("engine.eviction", "want one of %s, got %s", strings.Join(memory.Policies, ", "), quote(string(c.Engine.Eviction)))
+	case given("max_memory") && c.MaxMemory < memory.Minimum:
+		return fault("max_memory", "want %dmb or more, since it bounds the whole process, got %d bytes", memory.Minimum>>20, c.MaxMemory)
 	case c.MaxLag < minMaxLag:
 		return fault("max_lag", "want %v or more, got %v", minMaxLag, c.MaxLag)
 	case c.FillWindow <= 0:
 		return fault("fill_window", "want a duration above 0, got %v", c.FillWindow)
-	case c.L1.MaxMemory != 0 && c.L1.MaxMemory < minL1Memory:
+	case c.L1.MaxMemory > 0 && c.L1.MaxMemory < minL1Memory:
 		return fault("l1.max_memory", "want 64kb or more, or 0 to turn L1 off, got %d bytes", c.L1.MaxMemory)
 	case c.Password == "" && given("password"):
 		return fault("password", "is empty; leave the setting out to serve without a password")

@@ -204,9 +204,9 @@ func TestRefusals(t *testing.T) {
 		{"", "--mysql=u:" + secret + "@tcp(db)/shop", "--mysql: mysql.url: want mysql://"},
 		{"", "TIERCEL_MYSQL_URL=", "TIERCEL_MYSQL_URL: mysql.url: want mysql://"},
 		{"", "--dir=", "engine.dir: is empty"},
-		{"", "--max-memory=1gb", "max_memory: not supported"},
+		{"", "--max-memory=10mb", "max_memory: want 48mb or more"},
 		{"", "--persistence=no", `engine.persistence: want everysec, always or none, got "no"`},
-		{"engine: {eviction: allkeys-lru}", "", "engine.eviction: want noeviction"},
+		{"engine: {eviction: lru}", "", "engine.eviction: want one of volatile-lru"},
 	} {
 		t.Run("", func(t *testing.T) {
 			_, err := load(t, c.file, strings.Fields(c.word)...)

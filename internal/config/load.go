@@ -30,7 +30,7 @@ var settingFlags = []struct{ name, key, usage string }{
 	{"log-format", "log.format", "log in `FORMAT`, text or json (default text)"},
 	{"mysql", "mysql.url", "read and follow the database at `URL`, mysql://user:password@host:3306/database"},
 	{"persistence", "engine.persistence", "sync the engine's log by `MODE`: everysec or always; none keeps nothing on disk (default everysec)"},
-	{"max-memory", "max_memory", "not supported by this version"},
+	{"max-memory", "max_memory", "keep the whole process within `SIZE` (default: from the container's limit, else the machine's)"},
 	{"dir", "engine.dir", "keep the engine's snapshot and log in `DIR` (default data)"},
 	{"upstream", "upstream.url", "not supported by this version"},
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
@@ -23,6 +24,7 @@ type Parts struct {
 	StoreStats func() l2.Stats
 	L1         *l1.Cache      // nil for none
 	Keeper     *keeper.Keeper // nil without a database
+	Memory     *memory.Budget
 	Engine     *engine.Engine // nil with an upstream
 	// Stop asks for the process to end, and does not wait.
 	Stop func()

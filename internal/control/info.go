@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,19 +99,6 @@ func (r *report) server() {
 	if path, err := os.Executable(); err == nil {
 		r.field("executable", unsafeInValues.Replace(path))
 	}
-}
-
-func (r *report) memory() {
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(heap)
-	r.size("used_memory", r.store.DataBytes+int64(heap[0].Value.Uint64()))
-	r.int("used_memory_dataset", r.store.DataBytes)
-	r.int("used_memory_l1", r.l1Bytes())
-	r.size("maxmemory", 0)
-	r.field("maxmemory_policy", "noeviction")
-	r.int("mem_clients_normal", r.stats.Buffered.Load())
-	r.int("lazyfree_pending_objects", r.store.AwaitingRelease)
-	r.int("lazyfreed_objects", r.store.Released)
 }
 
 func (r *report) replication() {

@@ -42,6 +42,8 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 	s.tier("l2", store.Hits, store.Misses, store.DataBytes)
 	s.counter("loaded_reads", "Hits of L2 that had to wait for their row to be loaded.", stats.Loaded.Load())
 	s.keyspace(&store)
+	s.counter("evicted_keys", "Keys removed for lack of memory.", store.Evicted)
+	s.memory(c.Memory.Usage(store.DataBytes))
 	if c.Keeper != nil {
 		s.cache(c.Keeper.Stats())
 	}

@@ -109,7 +109,7 @@ func (d *Dashboard) overview() overview {
 		o.NotReady = err.Error()
 	}
 	if d.L1 != nil {
-		o.L1 = usage{d.L1.Bytes(), int64(d.Config.L1.MaxMemory)}
+		o.L1 = usage{d.L1.Bytes(), d.L1.Limit()}
 	}
 	for _, db := range now.store.Databases {
 		o.L2.Keys += db.Keys

@@ -39,8 +39,8 @@ type Budget struct {
 
 	buffers atomic.Int64
 	// Derived from what mu guards, for paths that cannot take it.
-	dataRoom, dataCeiling, reserve atomic.Int64
-	reclaim                        atomic.Pointer[func()]
+	dataRoom, dataCeiling, bufferCeiling, reserve atomic.Int64
+	reclaim                                       atomic.Pointer[func()]
 
 	mu           sync.Mutex
 	limit, first int64
@@ -131,7 +131,9 @@ func (b *Budget) divide() {
 	taken := max(b.overhead(b.heap.steady)+reserve, b.overhead(b.heap.latest)+b.buffers.Load()+b.awaited)
 	b.reserve.Store(reserve)
 	b.dataRoom.Store(b.limit - taken)
-	b.dataCeiling.Store(b.working() - b.overhead(b.heap.steady) - b.buffers.Load() - reserve/2)
+	b.dataCeiling.Store(b.working() - b.overhead(b.heap.latest) - max(b.buffers.Load(), reserve/2))
+	// Clients who do not read must not empty the cache.
+	b.bufferCeiling.Store(reserve + max(0, b.working()-b.overhead(b.heap.steady)-reserve)/2)
 	b.steerCollector()
 }
 
@@ -170,7 +172,7 @@ func (b *Budget) Charge(bytes int64) (excess int64) {
 		return 0
 	}
 	b.change(func() {})
-	return max(0, min(-b.Spare(), total-b.reserve.Load()))
+	return max(0, min(-b.Spare(), total-b.reserve.Load()), total-b.bufferCeiling.Load())
 }
 
 func (b *Budget) hasHalfItsReserve() bool { return b.Spare() >= b.reserve.Load()/2 }
@@ -197,7 +199,7 @@ func (b *Budget) Reclaim(bytes int64) {
 }
 
 func (b *Budget) evictFor(bytes int64) {
-	if reclaim := b.reclaim.Load(); reclaim != nil && bytes <= b.DataRoom() {
+	if reclaim := b.reclaim.Load(); reclaim != nil && b.buffers.Load()+bytes <= b.bufferCeiling.Load() {
 		b.change(func() { b.awaited += bytes })
 		defer b.change(func() { b.awaited -= bytes })
 		(*reclaim)()

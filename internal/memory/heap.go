@@ -99,12 +99,26 @@ func (b *Budget) collectWhenAsked(asked, done <-chan struct{}) {
 	}
 }
 
-func (b *Budget) measure() {
+// sample returns what latest would be now, and whether that would suddenly cost the data some room.
+func (b *Budget) sample() (bytes int64, alarming bool) {
 	_, inUse := readRuntime()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	bytes = max(0, inUse-b.buffers.Load()-b.cache.bytes())
+	return bytes, bytes-b.heap.latest > max(b.spare(), b.garbageRoom()/4)
+}
+
+func (b *Budget) measure() {
+	sample, alarming := b.sample()
+	if alarming { // buffers that were let go meanwhile, or lie in a pool, take two more collections to go
+		runtime.GC()
+		runtime.GC()
+		sample, _ = b.sample()
+	}
 	_, code, _ := readProcess()
 	b.change(func() {
 		h := &b.heap
-		h.code, h.latest = code, max(0, inUse-b.buffers.Load()-b.cache.bytes())
+		h.code, h.latest = code, sample
 		if h.least = min(h.least, h.latest); time.Since(h.since) >= time.Second {
 			h.steady, h.least, h.since = h.least, h.latest, time.Now()
 		}

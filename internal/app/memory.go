@@ -1,0 +1,53 @@
+package app
+
+import (
+	"log/slog"
+
+	"github.com/tiercel-cache/tiercel/internal/config"
+	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/l1"
+)
+
+// governMemory puts the whole process under its limit.
+func (a *App) governMemory(cfg *config.Config, log *slog.Logger) {
+	limit, source := int64(cfg.MaxMemory), "max_memory"
+	if limit == 0 {
+		limit, source = memory.DefaultLimit()
+	}
+	log.Info("memory is limited", "megabytes", limit>>20, "by", source)
+	a.memory = memory.New(limit)
+	a.onClose(a.memory.Govern())
+}
+
+// clientMemory is the most that clients' buffers may take, when the data leaves that much.
+func (a *App) clientMemory() int64 { return memory.Usable(a.memory.Limit()) / 2 }
+
+// startL1 returns nil if L1 is off.
+func (a *App) startL1(cfg *config.Config, log *slog.Logger) (*l1.Cache, error) {
+	wanted := int64(cfg.L1.MaxMemory)
+	if wanted == 0 {
+		return nil, nil
+	}
+	sizeFor := func(limit int64) int64 {
+		// Beside the engine L1 only saves encoding. Before an upstream it is all the data that there is.
+		usable := memory.Usable(limit)
+		usual, most := min(usable/32, 64<<20), usable/4
+		if cfg.Upstream.URL != "" {
+			usual, most = min(usable/4, 256<<20), usable/2
+		}
+		if cfg.L1.MaxMemory == config.ShareOfMemory {
+			return usual
+		}
+		return min(wanted, most)
+	}
+	size := sizeFor(a.memory.Limit())
+	if size < wanted {
+		log.Warn("l1.max_memory shrinks to fit max_memory", "megabytes", size>>20)
+	}
+	cache, err := l1.New(size)
+	if err == nil {
+		a.onClose(cache.Close)
+		a.memory.AddCache(cache, sizeFor)
+	}
+	return cache, err
+}
