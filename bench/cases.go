@@ -21,6 +21,7 @@ var targets = []struct {
 	{"hgetall/16/zipf", 2.5}, {"lrange/16/zipf", 2.5}, {"zrange/16/zipf", 2.5},
 	{"zadd/16", 1.7}, {"queue/16", 1.7}, {"xadd/16", 1.7}, {"multi/16", 1.7}, {"lua/16", 1},
 	{memoryCase, 1},
+	{"set/16/log", 1.5}, {"pause/keys", 1}, {"pause/hash", 1}, {"restart/log", 1}, {"restart/snapshot", 1}, {"restart/hashes", 1},
 }
 
 // The client can be the limit, so a case also misses when a user would see
@@ -36,6 +37,7 @@ type benchCase struct {
 	workload string
 	depth    int
 	zipf     bool
+	logged   bool
 }
 
 func parseCases(names []string) ([]benchCase, error) {
@@ -53,23 +55,24 @@ func parseCases(names []string) ([]benchCase, error) {
 				c.target = t.ratio
 			}
 		}
-		if name == memoryCase {
+		if name == memoryCase || diskCases[name] != nil {
 			continue
 		}
 		var depth string
+		name, c.logged = strings.CutSuffix(name, "/log")
 		name, c.zipf = strings.CutSuffix(name, "/zipf")
 		c.workload, depth, _ = strings.Cut(name, "/")
 		c.depth, _ = strconv.Atoi(depth)
 		if _, known := workloads[c.workload]; !known || c.depth < 1 || c.depth > maxDepth {
-			return nil, fmt.Errorf("case %q: want memory or WORKLOAD/DEPTH[/zipf], with a depth of 1 to %d and a workload among %s",
-				c.name, maxDepth, strings.Join(slices.Sorted(maps.Keys(workloads)), ", "))
+			return nil, fmt.Errorf("case %q: want memory, %s or WORKLOAD/DEPTH[/zipf][/log], with a depth of 1 to %d and a workload among %s",
+				c.name, strings.Join(slices.Sorted(maps.Keys(diskCases)), ", "), maxDepth, strings.Join(slices.Sorted(maps.Keys(workloads)), ", "))
 		}
 	}
 	return cases, nil
 }
 
 type result struct {
-	figure     float64 // operations per CPU second, or bytes per key
+	figure     float64 // operations per CPU second, bytes per key, or microseconds
 	throughput float64 // operations per second
 	p99        float64 // seconds for one pipeline
 	busy       float64 // the server's share of its core
@@ -115,7 +118,11 @@ type verdict struct {
 
 func (c benchCase) judge(ours result, peers []result) verdict {
 	byFigure := func(a, b result) int { return cmp.Compare(a.figure, b.figure) }
-	if c.name == memoryCase {
+	if strings.HasPrefix(c.name, "pause/") {
+		ratio := float64(longestPause.Microseconds()) / ours.figure
+		return verdict{ratio: ratio, detail: fmt.Sprintf("  against a limit of %v", longestPause), holds: ratio >= c.target}
+	}
+	if c.depth == 0 {
 		ratio := slices.MinFunc(peers, byFigure).figure / ours.figure
 		return verdict{ratio: ratio, holds: ratio >= c.target}
 	}

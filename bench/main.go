@@ -38,7 +38,7 @@ func main() {
 	flag.IntVar(&o.clientCPU, "client-cpu", 1, "the core for the load")
 	flag.DurationVar(&o.span, "for", 2*time.Second, "the timed span of each run")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: bench [flags] [WORKLOAD/DEPTH[/zipf] | memory]...")
+		fmt.Fprintln(os.Stderr, "usage: bench [flags] [WORKLOAD/DEPTH[/zipf][/log] | memory | pause/... | restart/...]...")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -63,7 +63,7 @@ func run(o options, names []string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Operations per second of server CPU; for memory, resident bytes per key.\n%-16s %10s %10s %10s\n",
+	fmt.Printf("Operations per second of server CPU; for memory, resident bytes per key; for pause and restart, microseconds.\n%-16s %10s %10s %10s\n",
 		"case", servers[0].name, servers[1].name, servers[2].name)
 	var missed []string
 	var logSum, pipelined float64
@@ -80,7 +80,7 @@ func run(o options, names []string) error {
 		if !v.holds {
 			missed = append(missed, c.name)
 		}
-		if c.depth > 1 {
+		if c.depth > 1 && !c.logged {
 			logSum, pipelined = logSum+math.Log(v.ratio), pipelined+1
 		}
 	}

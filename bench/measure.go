@@ -28,9 +28,15 @@ func (c benchCase) measurer(o options) func(server) (result, error) {
 	if c.name == memoryCase {
 		return measureMemory
 	}
+	if diskCases[c.name] != nil {
+		return c.measureDisk
+	}
 	l := load{workload: workloads[c.workload], verify: storesStrings[c.workload], depth: c.depth, span: o.span}
 	l.prepare(o.conns, c.zipf)
 	return func(s server) (r result, err error) {
+		if c.logged {
+			s = s.logged()
+		}
 		err = s.with(func(process *testenv.Server) (err error) {
 			r, err = l.run(process)
 			return err
