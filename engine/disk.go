@@ -1,21 +1,15 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"log/slog"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/journal"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 // Persistence says how to keep the keyspace on disk.
@@ -81,92 +75,6 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 	d.stop = stop
 	d.stopped.Go(func() { d.syncEachSecond(background) })
 	d.stopped.Go(func() { d.compactWhenAsked(background) })
-	return nil
-}
-
-func (e *Engine) load(ctx context.Context, d *disk, p Persistence) (err error) {
-	began, loaded := time.Now(), int64(0)
-	advance := func(bytes int) error {
-		if loaded += int64(bytes); p.Progress != nil {
-			p.Progress(loaded)
-		}
-		return cmp.Or(ctx.Err(), e.checkLoaded())
-	}
-	from, err := e.loadSnapshotFile(d, advance)
-	if err != nil {
-		return fmt.Errorf("%s: %w", d.dir.Path(journal.SnapshotName), err)
-	}
-	replay := e.newReplay()
-	defer replay.end()
-	d.log, err = d.dir.Recover(from, d.logger, func(records []byte) error {
-		return cmp.Or(advance(len(records)), replay.apply(records))
-	})
-	if err == nil && loaded > 0 {
-		keys := 0
-		for _, db := range e.dbs {
-			keys += db.keys.Len()
-		}
-		d.logger.Info("loaded the data", "dir", d.dir.Path(""), "keys", keys, "bytes", loaded, "took", time.Since(began).Round(time.Millisecond))
-	}
-	return err
-}
-
-func (e *Engine) loadSnapshotFile(d *disk, advance func(bytes int) error) (journal.Origin, error) {
-	file, err := os.Open(d.dir.Path(journal.SnapshotName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return journal.Origin{}, nil
-	} else if err != nil {
-		return journal.Origin{}, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return journal.Origin{}, err
-	}
-	d.saves.Size, d.saves.Last = info.Size(), info.ModTime()
-	return e.loadSnapshot(watchedReader{file, advance}, info.Size())
-}
-
-type watchedReader struct {
-	from    io.Reader
-	advance func(bytes int) error
-}
-
-func (r watchedReader) Read(p []byte) (int, error) {
-	if err := r.advance(len(p)); err != nil {
-		return 0, err
-	}
-	return r.from.Read(p)
-}
-
-// A replay runs logged commands again, each at the time at which it first ran.
-type replay struct {
-	session session
-	reader  recordReader
-}
-
-func (e *Engine) newReplay() *replay {
-	e.replaying = true
-	return &replay{session: session{engine: e, client: new(l2.Client), out: new(resp.Writer), nested: true, holdsLock: true}}
-}
-
-func (r *replay) end() { r.session.engine.replaying = false }
-
-func (r *replay) apply(records []byte) error {
-	c, call := &r.session, &r.reader.call
-	for r.reader.rest = records; len(r.reader.rest) > 0; {
-		if err := r.reader.next(); err != nil {
-			return err
-		}
-		c.engine.now, c.db, c.call = r.reader.clock, c.engine.dbs[r.reader.db], call
-		c.out.Truncate(0)
-		if err := handlers[call.Spec.ID](c, call.Args); err != nil {
-			return fmt.Errorf("a logged %s fails: %w", call.Spec, err)
-		}
-		for c.engine.objects.collect(entriesPerStep) { //nolint:revive // maintenance is locked out meanwhile
-		}
-		c.engine.compactLoaded()
-	}
 	return nil
 }
 

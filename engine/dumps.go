@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"errors"
 	"math"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/rdb"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -111,18 +113,32 @@ func (db *database) discard() {
 	objects.discard(&droppedKeys{db.nulls, objects})
 }
 
-// loadPayload is loadValue for what DUMP answered.
+// loadPayload fills a missing key with what DUMP answered, as a loader does.
 func (db *database) loadPayload(key, payload []byte) (packed.Entry, error) {
 	d, err := rdb.OpenPayload(payload)
 	if err != nil {
 		return packed.Entry{}, resp.Error("ERR DUMP payload version or checksum are wrong")
 	}
-	e := db.loadValue(key, d.Value(), d)
-	if d.Err() != nil {
-		return e, resp.Errorf("ERR Bad data format: %v", d.Err())
+	if !db.engine.replaying {
+		d.Afford = db.engine.affordRestoring
 	}
-	if !e.Exists() {
+	e := (&loader{Decoder: d}).load(db, key, d.Value())
+	switch err := d.Err(); {
+	case errors.Is(err, memory.ErrFull):
+		return e, memory.ErrFull
+	case err != nil:
+		return e, resp.Errorf("ERR Bad data format: %v", err)
+	case !e.Exists():
 		return e, resp.Error("ERR Bad data format")
 	}
 	return e, nil
+}
+
+// affordRestoring stops a payload that holds much more than its size made room for.
+func (e *Engine) affordRestoring(bytes int) error {
+	budget := e.memory.budget
+	if e.arena.Load()+int64(bytes) > budget.DataCeiling() || bytes > bulkyBytes && !budget.Admit(2*int64(bytes)) {
+		return memory.ErrFull
+	}
+	return nil
 }

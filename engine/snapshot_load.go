@@ -19,7 +19,7 @@ const (
 // loadSnapshot fills an empty engine. Keys whose time has come are loaded too, since the log may
 // have extended their lives.
 func (e *Engine) loadSnapshot(file io.Reader, size int64) (from journal.Origin, err error) {
-	d := rdb.OpenFile(file, size)
+	d := &loader{Decoder: rdb.OpenFile(file, size)}
 	var item rdb.Item
 	for d.Next(&item) {
 		switch {
@@ -47,13 +47,13 @@ func (e *Engine) loadSnapshot(file io.Reader, size int64) (from journal.Origin, 
 	return from, d.Err()
 }
 
-func (db *database) loadKey(item *rdb.Item, d *rdb.Decoder) {
+func (db *database) loadKey(item *rdb.Item, d *loader) {
 	var e packed.Entry
 	switch key := item.Key; {
 	case db.keys.Find(key).Exists():
 		d.Fail("a key comes twice")
 	case item.Kind != rdb.String:
-		e = db.loadValue(key, item.Kind, d)
+		e = d.load(db, key, item.Kind)
 	default:
 		value := d.Bytes()
 		if payload, wrapped := bytes.CutPrefix(value, []byte(wrappedValue)); wrapped {

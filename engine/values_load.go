@@ -1,44 +1,171 @@
 package engine
 
 import (
+	"encoding/binary"
+
+	"github.com/tiercel-cache/tiercel/engine/deque"
 	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ranked"
 	"github.com/tiercel-cache/tiercel/engine/rdb"
 	"github.com/tiercel-cache/tiercel/engine/sketch"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// loadValue gives a missing key the value that comes next in RDB, and announces nothing. It returns
-// the zero Entry for a collection without elements. After a fault the key may hold part of the value.
-func (db *database) loadValue(key []byte, kind rdb.Kind, d *rdb.Decoder) packed.Entry {
+// A loader gives keys the values that come next in RDB. It gathers a small collection in its packed
+// form, where adding the elements one by one would search and move it for each.
+type loader struct {
+	*rdb.Decoder
+	gathered []byte
+	count    int
+	// names has a bit set for each name gathered, to spare most a search for their double.
+	names [128]uint64
+}
+
+// load fills a missing key and announces nothing. It returns the zero Entry for a collection without
+// elements. After a fault the key may hold part of the value.
+func (l *loader) load(db *database, key []byte, kind rdb.Kind) packed.Entry {
 	switch kind {
 	case rdb.String:
-		return db.putValue(key, packed.Entry{}, packed.Shape{Kind: kindString}, d.Bytes())
+		return db.putValue(key, packed.Entry{}, packed.Shape{Kind: kindString}, l.Bytes())
 	case rdb.List:
-		l := listValue{db: db, key: key}
-		d.Elements(func(e *rdb.Element) bool {
-			l.push(true, e.Name)
-			return true
-		})
+		l.list(&listValue{db: db, key: key})
 	case rdb.Set:
-		s := setValue{db: db, key: key}
-		d.Elements(func(e *rdb.Element) bool { return s.add(e.Name) })
+		l.set(&setValue{db: db, key: key})
 	case rdb.SortedSet:
-		z := zsetValue{db: db, key: key}
-		d.Elements(func(e *rdb.Element) bool { return z.put(e.Name, e.Score) })
+		l.zset(&zsetValue{db: db, key: key})
 	case rdb.Hash:
-		h := hash{db: db, key: key}
-		d.Elements(func(e *rdb.Element) bool {
-			added := h.set(e.Name, e.Value)
-			if e.Deadline != 0 {
-				h.setDeadline(e.Name, e.Deadline)
-			}
-			return added
-		})
+		l.hash(&hash{db: db, key: key})
 	case rdb.Stream:
-		d.Stream(db.createStream(key))
+		l.Stream(db.createStream(key))
 	case rdb.Module:
 		filter := sketch.NewBloom(db.engine.arena, 0)
 		db.putObject(key, packed.Entry{}, packed.Shape{Kind: kindBloom}, bloomObject{filter})
-		d.Bloom(filter)
+		l.Bloom(filter)
 	}
 	return db.keys.Find(key)
+}
+
+// collect offers the elements to gather, after a header of zeros, until it declines one. Store then
+// makes the key of what there is, and add takes the rest.
+func (l *loader) collect(header int, gather func(*rdb.Element) bool, store func(), add func(*rdb.Element) bool) {
+	l.gathered, l.count = append(l.gathered[:0], make([]byte, header)...), 0
+	clear(l.names[:])
+	gathering := true
+	endGathering := func() {
+		if gathering && l.count > 0 {
+			store()
+		}
+		gathering = false
+	}
+	l.Elements(func(e *rdb.Element) bool {
+		if gathering && len(l.gathered) < maxPackedBytes/2 && gather(e) {
+			l.count++
+			return true
+		}
+		endGathering()
+		return add(e)
+	})
+	endGathering()
+}
+
+// mayRepeat is false for most names that have not come before.
+func (l *loader) mayRepeat(name []byte) bool {
+	hash := packed.Hash(name)
+	word, bit := &l.names[hash>>6%uint64(len(l.names))], uint64(1)<<(hash%64)
+	was := *word
+	*word |= bit
+	return was&bit != 0
+}
+
+func (l *loader) repeatsInPairs(header int, name []byte) (found bool) {
+	if l.mayRepeat(name) {
+		_, _, found = packed.List(l.gathered[header:]).FindPair(name)
+	}
+	return found
+}
+
+func (l *loader) store(db *database, key []byte, kind packed.Kind) packed.Entry {
+	return db.putValue(key, packed.Entry{}, packed.Shape{Kind: kind}, l.gathered)
+}
+
+func (l *loader) hash(h *hash) {
+	limits := &h.db.engine.limits
+	l.collect(0, func(e *rdb.Element) bool {
+		if l.count >= limits.hashEntries || max(len(e.Name), len(e.Value)) > limits.hashValue || e.Deadline != 0 || l.repeatsInPairs(0, e.Name) {
+			return false
+		}
+		l.gathered = packed.List(l.gathered).Append(e.Name).Append(e.Value)
+		return true
+	}, func() {
+		h.entry = l.store(h.db, h.key, kindHash)
+	}, func(e *rdb.Element) bool {
+		added := h.set(e.Name, e.Value)
+		if e.Deadline != 0 {
+			h.setDeadline(e.Name, e.Deadline)
+		}
+		return added
+	})
+}
+
+func (l *loader) set(s *setValue) {
+	limits := &s.db.engine.limits
+	l.collect(1, func(e *rdb.Element) bool {
+		if _, integer := resp.ParseInt(e.Name); integer && l.count == 0 || l.count >= limits.setEntries || len(e.Name) > limits.setValue ||
+			l.mayRepeat(e.Name) && (&setValue{value: l.gathered}).has(e.Name) {
+			return false
+		}
+		l.gathered = packed.List(l.gathered).Append(e.Name)
+		return true
+	}, func() {
+		*s = s.db.setIn(s.key, l.store(s.db, s.key, kindSet))
+	}, func(e *rdb.Element) bool { return s.add(e.Name) })
+}
+
+func (l *loader) zset(z *zsetValue) {
+	var last int // the offset of the last pair
+	l.collect(zsetHeader, func(e *rdb.Element) bool {
+		next := scored{e.Name, e.Score}
+		if l.count > 0 {
+			if previous, _ := scoredAt(l.gathered, last); compareScored(previous, next) >= 0 {
+				return false
+			}
+		}
+		if !z.db.engine.limits.packsZSet(l.count+1, len(e.Name), len(l.gathered)+ranked.ScoreSize) || l.repeatsInPairs(zsetHeader, e.Name) {
+			return false
+		}
+		last, l.gathered = len(l.gathered), appendScored(l.gathered, next)
+		return true
+	}, func() {
+		binary.LittleEndian.PutUint32(l.gathered, uint32(l.count))
+		*z = z.db.zsetIn(z.key, l.store(z.db, z.key, kindSortedSet))
+	}, func(e *rdb.Element) bool { return z.put(e.Name, e.Score) })
+}
+
+// list gathers a run at a time, each but the first a chunk of its deque.
+func (l *loader) list(list *listValue) {
+	e := list.db.engine
+	run, count := deque.Run(l.gathered[:0]), 0
+	endRun := func(last bool) {
+		switch {
+		case count == 0:
+		case list.long != nil:
+			list.long.AppendRun(run, count)
+		case last && e.limits.list.Allow(len(run), count):
+			copy(list.splice(0, 0, len(run), count), run)
+		default:
+			list.adopt(packed.Shape{Kind: kindList}, deque.New(e.arena, &e.limits.list, run, count))
+		}
+		run, count = run[:0], 0
+	}
+	l.Elements(func(element *rdb.Element) bool {
+		size := deque.Size(element.Name)
+		if !e.limits.list.Allow(len(run)+size, count+1) {
+			endRun(false)
+		}
+		run, count = append(run, make([]byte, size)...), count+1
+		run[len(run)-size:].Put(element.Name)
+		return true
+	})
+	endRun(true)
+	l.gathered = run
 }

@@ -4,10 +4,13 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
+	"slices"
 )
 
 const (
@@ -67,4 +70,73 @@ func (b Batch) frame() []byte {
 	header := binary.LittleEndian.AppendUint64(b[:0], uint64(len(b.Records())))
 	appendChecksum(binary.LittleEndian.AppendUint32(header, crc32.Checksum(b.Records(), castagnoli)))
 	return append(b, frameEnd)
+}
+
+// readFrames gives apply each frame's records. It returns where it stopped, and whether that was
+// at the frame that hands over to the next log.
+func readFrames(from io.Reader, size int64, apply func(records []byte) error) (end int64, continued bool, err error) {
+	for r := (frameReader{from: from, left: size}); err == nil && !continued; {
+		var records []byte
+		end = size - r.left
+		if records, err = r.next(); err == nil && len(records) > 0 {
+			err = apply(records)
+		} else if continued = err == nil; continued && r.left > 0 {
+			err = errors.New("there is data after the log's last frame")
+		}
+	}
+	if errors.Is(err, errTorn) {
+		err = nil
+	}
+	return end, continued, err
+}
+
+// errTorn is the end of a log, be it after a whole frame or in one whose write never finished.
+var errTorn = errors.New("no whole frame is left")
+
+type frameReader struct {
+	from io.Reader
+	left int64
+	buf  []byte
+}
+
+func (r *frameReader) take(n uint64) ([]byte, error) {
+	if n > uint64(r.left) {
+		return nil, errTorn
+	}
+	r.buf, r.left = slices.Grow(r.buf[:0], int(n))[:n], r.left-int64(n)
+	_, err := io.ReadFull(r.from, r.buf)
+	return r.buf, err
+}
+
+func (r *frameReader) next() (records []byte, err error) {
+	header, err := r.take(frameHeaderSize)
+	if err != nil {
+		return nil, err
+	}
+	if !endsInChecksum(header) {
+		return nil, r.damaged("a frame's header is damaged")
+	}
+	size, sum := min(binary.LittleEndian.Uint64(header), 1<<62), binary.LittleEndian.Uint32(header[8:])
+	body, err := r.take(size + 1)
+	if err != nil {
+		return nil, err
+	}
+	if body[size] != frameEnd || crc32.Checksum(body[:size], castagnoli) != sum {
+		return nil, r.damaged("a frame does not match its checksum")
+	}
+	return body[:size], nil
+}
+
+// damaged makes an exception for zeros from within what was last taken to the end of the file:
+// there the file's size reached the disk before a power cut, and its data did not.
+func (r *frameReader) damaged(reason string) (err error) {
+	for rest := r.buf[len(r.buf)-1:]; len(bytes.TrimLeft(rest, "\x00")) == 0; {
+		if r.left == 0 {
+			return errTorn
+		}
+		if rest, err = r.take(uint64(min(r.left, 64<<10))); err != nil {
+			return err
+		}
+	}
+	return errors.New(reason)
 }

@@ -2,12 +2,8 @@ package journal
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"log/slog"
 	"math/rand/v2"
@@ -143,71 +139,12 @@ func (d *Dir) replay(f found, apply func([]byte) error) (end int64, continued bo
 		return 0, false, err
 	}
 	defer file.Close()
-	r := frameReader{from: bufio.NewReaderSize(io.NewSectionReader(file, fileHeaderSize, f.size), 256<<10), left: f.size - fileHeaderSize}
-	for err == nil && !continued {
-		var records []byte
-		end = f.size - r.left
-		if records, err = r.next(); err == nil && len(records) > 0 {
-			err = apply(records)
-		} else if continued = err == nil; continued && r.left > 0 {
-			err = errors.New("there is data after the log's last frame")
-		}
+	size := f.size - fileHeaderSize
+	end, continued, err = readFrames(bufio.NewReaderSize(io.NewSectionReader(file, fileHeaderSize, size), 256<<10), size, apply)
+	if end += fileHeaderSize; err != nil {
+		err = fmt.Errorf("%s: offset %d: %w", d.Path(f.name), end, err)
 	}
-	if err == nil || errors.Is(err, errTorn) {
-		return end, continued, nil
-	}
-	return 0, false, fmt.Errorf("%s: offset %d: %w", d.Path(f.name), end, err)
-}
-
-// errTorn is the end of a log, be it after a whole frame or in one whose write never finished.
-var errTorn = errors.New("no whole frame is left")
-
-type frameReader struct {
-	from *bufio.Reader
-	left int64
-	buf  []byte
-}
-
-func (r *frameReader) take(n uint64) ([]byte, error) {
-	if n > uint64(r.left) {
-		return nil, errTorn
-	}
-	r.buf, r.left = slices.Grow(r.buf[:0], int(n))[:n], r.left-int64(n)
-	_, err := io.ReadFull(r.from, r.buf)
-	return r.buf, err
-}
-
-func (r *frameReader) next() (records []byte, err error) {
-	header, err := r.take(frameHeaderSize)
-	if err != nil {
-		return nil, err
-	}
-	if !endsInChecksum(header) {
-		return nil, r.damaged("a frame's header is damaged")
-	}
-	size, sum := min(binary.LittleEndian.Uint64(header), 1<<62), binary.LittleEndian.Uint32(header[8:])
-	body, err := r.take(size + 1)
-	if err != nil {
-		return nil, err
-	}
-	if body[size] != frameEnd || crc32.Checksum(body[:size], castagnoli) != sum {
-		return nil, r.damaged("a frame does not match its checksum")
-	}
-	return body[:size], nil
-}
-
-// damaged makes an exception for zeros from within what was last taken to the end of the file:
-// there the file's size reached the disk before a power cut, and its data did not.
-func (r *frameReader) damaged(reason string) (err error) {
-	for rest := r.buf[len(r.buf)-1:]; len(bytes.TrimLeft(rest, "\x00")) == 0; {
-		if r.left == 0 {
-			return errTorn
-		}
-		if rest, err = r.take(uint64(min(r.left, 64<<10))); err != nil {
-			return err
-		}
-	}
-	return errors.New(reason)
+	return end, continued, err
 }
 
 // resume tidies the directory, and opens the last log of a chain at its end.

@@ -27,6 +27,10 @@ func (e *Error) Unwrap() error { return e.Reason }
 // Decoder reads a file or a payload. Bytes that it returns are valid until its next call.
 // After the first fault it returns only zero values, so a caller checks Err once, at the end.
 type Decoder struct {
+	// Afford, if set, is asked before each element, and with its size before a string is
+	// decompressed, since little input can make much data. Its error is a fault.
+	Afford func(bytes int) error
+
 	window []byte
 	at     int
 	passed int64 // the window's offset
@@ -155,12 +159,24 @@ func (d *Decoder) decompress() []byte {
 		d.Fail("%d compressed bytes claim to hold %d", len(in), size)
 		return nil
 	}
+	if !d.afford(int(size)) {
+		return nil
+	}
 	d.expanded = slices.Grow(d.expanded[:0], int(size))[:size]
 	if !expandLZF(d.expanded, in) {
 		d.Fail("a compressed string is damaged")
 		return nil
 	}
 	return d.expanded
+}
+
+func (d *Decoder) afford(bytes int) bool {
+	if d.Afford != nil {
+		if err := d.Afford(bytes); err != nil {
+			d.Fail("%w", err)
+		}
+	}
+	return d.ok()
 }
 
 // expandLZF reports whether in fills out exactly.

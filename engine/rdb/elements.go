@@ -56,11 +56,11 @@ type elementReader struct {
 
 func (r *elementReader) emit() {
 	switch {
-	case !r.d.ok():
 	case math.IsNaN(r.Score):
 		r.d.Fail("a score is not a number")
 	case r.Deadline < 0 || r.Deadline > latestFieldDeadline:
 		r.d.Fail("a field has the deadline %d", r.Deadline)
+	case !r.d.afford(0): // a small element can take many times its size
 	case !r.add(&r.Element):
 		r.d.Fail("a collection holds the same element twice")
 	}

@@ -152,7 +152,7 @@ func (d *Decoder) streamNode(s *stream.Stream) {
 			}
 		}
 		switch p.number(); {
-		case !d.ok() || flags&entryDeleted != 0:
+		case !d.afford(0) || flags&entryDeleted != 0:
 		case len(fields) == 0 || !s.LastID.Before(id) || budget < 0:
 			d.Fail("a stream's entry is empty, out of order or too large for its node")
 		default:

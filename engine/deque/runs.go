@@ -23,3 +23,11 @@ func (d *Deque) Freeze() func() (run Run, last bool) {
 		return stored, last
 	}
 }
+
+// AppendRun adds a chunk at the end, with a copy of a run of count elements.
+func (d *Deque) AppendRun(run Run, count int) {
+	i := len(d.chunks)
+	copy(d.open(i, len(run), count), run)
+	d.count += count
+	d.settle(i, i+1)
+}

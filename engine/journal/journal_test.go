@@ -1,0 +1,123 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+var silent = slog.New(slog.DiscardHandler)
+
+// restart returns the records that follow an origin, each frame's ended by a semicolon.
+func restart(t testing.TB, path string, from Origin) (l *Log, records string, err error) {
+	t.Helper()
+	dir, err := Lock(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dir.Unlock()
+	l, err = dir.Recover(from, silent, func(frame []byte) error {
+		records += string(frame) + ";"
+		return nil
+	})
+	if err == nil {
+		t.Cleanup(func() { _ = l.Close() }) // its files may have been moved
+	}
+	return l, records, err
+}
+
+func write(t testing.TB, l *Log, batches ...string) {
+	t.Helper()
+	for _, records := range batches {
+		l.Append(append(NewBatch(), records...))
+	}
+	if err := l.Write(l.Appended()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// midSwitch leaves a directory as a kill does just after a compaction has begun.
+func midSwitch(t testing.TB) (path string) {
+	t.Helper()
+	path = t.TempDir()
+	l, _, err := restart(t, path, Origin{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	write(t, l, "a", "b")
+	write(t, l, "c")
+	killed := errors.New("killed")
+	if _, err := l.Compact(func(_ io.Writer, _ Origin, begin func()) error {
+		begin()
+		write(t, l, "d")
+		return killed
+	}); !errors.Is(err, killed) {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestRecoveryFromTheMiddleOfASwitch(t *testing.T) {
+	const first, second = "00000001.log", "00000002.log"
+	losesEnd := func(path string) error {
+		return os.Truncate(filepath.Join(path, first), fileHeaderSize+frameOverhead+int64(len("ab"))+3)
+	}
+	confirmed := func(path string) error {
+		return os.Rename(filepath.Join(path, second+provisionalSuffix), filepath.Join(path, second))
+	}
+	for name, c := range map[string]struct {
+		event         func(path string) error
+		records, fail string
+	}{
+		"a kill":                       {event: func(string) error { return nil }, records: "ab;c;d;"},
+		"a kill after the sync":        {event: confirmed, records: "ab;c;d;"},
+		"a power cut before the sync":  {event: losesEnd, records: "ab;"},
+		"a synced log that is cut":     {event: func(p string) error { return errors.Join(confirmed(p), losesEnd(p)) }, fail: first + ": offset 51: it is cut short"},
+		"the loss of the newer log":    {event: func(p string) error { return os.Remove(filepath.Join(p, second+provisionalSuffix)) }, fail: second + " is missing"},
+		"the loss of the older of two": {event: func(p string) error { return errors.Join(confirmed(p), os.Remove(filepath.Join(p, first))) }, fail: first + " is missing"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := midSwitch(t)
+			if err := c.event(path); err != nil {
+				t.Fatal(err)
+			}
+			l, records, err := restart(t, path, Origin{})
+			if c.fail != "" {
+				if err == nil || !strings.Contains(err.Error(), c.fail) {
+					t.Fatalf("got %v, want %s", err, c.fail)
+				}
+				return
+			}
+			if err != nil || records != c.records {
+				t.Fatalf("got %q and %v, want %q", records, err, c.records)
+			}
+			write(t, l, "e")
+			if _, records, err = restart(t, path, Origin{}); err != nil || records != c.records+"e;" {
+				t.Fatalf("then got %q and %v", records, err)
+			}
+		})
+	}
+}
+
+// Whatever a log holds, the frames that are accepted must be exactly the bytes that it starts with.
+func FuzzFrames(f *testing.F) {
+	one := append(NewBatch(), "records\x00"...).frame()
+	f.Add(bytes.Repeat(one, 3))
+	f.Add(append(bytes.Clone(one), NewBatch().frame()...))
+	f.Add(append(bytes.Clone(one[:20]), make([]byte, 50)...))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var accepted []byte
+		end, _, _ := readFrames(bytes.NewReader(data), int64(len(data)), func(records []byte) error {
+			accepted = append(accepted, append(NewBatch(), records...).frame()...)
+			return nil
+		})
+		if !bytes.Equal(accepted, data[:end]) {
+			t.Fatalf("accepted %q, up to offset %d", accepted, end)
+		}
+	})
+}
