@@ -122,3 +122,13 @@ func BenchmarkMatch(b *testing.B) {
 		})
 	}
 }
+
+func TestChainedLookups(t *testing.T) {
+	review := SourceConfig{Table: "db.`review`", Keys: "SELECT type_id FROM shop WHERE id = <shop_id>"}
+	vote := SourceConfig{Table: "vote", Keys: "SELECT type_id FROM shop s JOIN review r ON s.id = r.shop_id WHERE r.id = <review_id>"}
+	for want, sources := range [][]SourceConfig{{{Table: "shop"}, review}, {{Table: "shop"}, review, vote}} {
+		if p, err := compile(Config{Key: "k:<type_id>", InvalidateOn: sources}); err != nil || p.ChainedLookups() != want {
+			t.Errorf("%v is not a chain of %d: %v", sources, want, err)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/app/apptest"
 	"github.com/tiercel-cache/tiercel/internal/testenv"
@@ -160,5 +161,45 @@ policies:
       FROM shop WHERE id = <id>
 `, func(r *rig) {
 		r.want("SET cache:shop:1 rebuilt", "OK", "GET cache:shop:1", `{"data": {"name": "tea"}, "expireTime": "9999-12-31T00:00:00"}`, "GET cache:shop:9", null)
+	})
+}
+
+// A keys query sees the tables as they are now, which may be ahead of the follower. Here it
+// finds no key for a changed row, since their link is gone, and the follower cannot hear of that.
+func TestKeysQueryAheadOfTheFollower(t *testing.T) {
+	t.Parallel()
+	testenv.EachOwnDatabase(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(joinedTables)
+		r := start(t, db, db.URL(), `
+max_lag: 1m
+mysql: {query_timeout: 1m}
+policies:
+  - key: "kind:<id>"
+    table: shop
+    load: value
+    query: SELECT t.name FROM shop s JOIN shop_type t ON t.id = s.type_id WHERE s.id = <id>
+    invalidate_on: [{table: shop_type, keys: SELECT id FROM shop WHERE type_id = <id>}]
+`)
+		r.wantKept("GET kind:3", "spice")
+		locker, err := db.DB.Conn(t.Context())
+		r.check(err)
+		defer locker.Close()
+		_, err = locker.ExecContext(t.Context(), "LOCK TABLES shop WRITE")
+		r.check(err)
+		db.Exec("UPDATE shop_type SET name = 'herb' WHERE id = 20")
+		replies := make(chan string, 1)
+		go func() { replies <- r.pipeline("CACHE.SYNC 30000", "GET kind:3") }()
+		r.await("the keys query", func() bool { return r.serverRuns("STATE LIKE 'Waiting for table%'") == 1 })
+		time.Sleep(100 * time.Millisecond) // for SYNC to be left waiting for it alone
+
+		var stream int
+		r.check(db.DB.QueryRow("SELECT ID FROM information_schema.PROCESSLIST WHERE COMMAND = 'Binlog Dump'").Scan(&stream))
+		db.Exec(fmt.Sprintf("SET sql_log_bin = 0; ALTER USER %s ACCOUNT LOCK; SET sql_log_bin = 1; KILL %d", db.User, stream))
+		r.await("the stream to end", func() bool { return !r.Keeper.Stats().Follower.Connected })
+		_, err = locker.ExecContext(t.Context(), "DELETE FROM shop WHERE id = 3; UNLOCK TABLES")
+		r.check(err)
+		time.Sleep(100 * time.Millisecond)
+		db.Exec("ALTER USER " + db.User + " ACCOUNT UNLOCK")
+		r.equal("a read after SYNC", <-replies, "[OK (nil)]")
 	})
 }

@@ -36,6 +36,7 @@ type round struct {
 	seen    map[string]bool
 	names   []string
 	whole   bool // announce the whole policy in place of names
+	awaits  int  // how many more rounds may find keys that its lookups missed
 	done    chan struct{}
 }
 
@@ -119,6 +120,7 @@ func (st *state) awaitDeferred(ctx context.Context) error {
 
 func (st *state) runDeferred(ctx context.Context) {
 	d := &st.deferred
+	var open []*round
 	for live := true; live; {
 		live = d.wake.wait(ctx)
 		d.mu.Lock()
@@ -135,15 +137,34 @@ func (st *state) runDeferred(ctx context.Context) {
 			pause(ctx, retryDelay)
 		}
 		st.announce(ctx, r)
-		d.mu.Lock()
-		if d.running = nil; d.waiting != nil {
-			st.heldAt.Store(d.waiting.heldAt)
+		r.awaits = st.policy.ChainedLookups()
+		open = st.closeRounds(append(open, r), live)
+	}
+}
+
+// closeRounds ends the rounds that no later one can add to, and returns the others.
+func (st *state) closeRounds(open []*round, live bool) []*round {
+	d := &st.deferred
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.running = nil
+	held, more := int64(math.MaxInt64), false
+	if d.waiting != nil {
+		held, more = d.waiting.heldAt, live && len(d.waiting.lookups) > 0
+	}
+	ended := 0
+	for _, r := range open {
+		if r.awaits--; more && r.awaits >= 0 {
+			held = min(held, r.heldAt)
 		} else {
-			st.heldAt.Store(math.MaxInt64)
+			ended++
 		}
-		d.mu.Unlock()
+	}
+	st.heldAt.Store(held)
+	for _, r := range open[:ended] {
 		close(r.done)
 	}
+	return slices.Delete(open, 0, ended)
 }
 
 var errTooManyKeys = errors.New("the changed rows lead to too many keys to drop one by one")
@@ -174,7 +195,12 @@ func (st *state) lookUp(ctx context.Context, r *round) error {
 			}
 		}
 	}
-	return d.apply(ctx)
+	if err := d.apply(ctx); err != nil {
+		return err
+	}
+	// The queries saw the tables as they are now, and missed any key whose link to a changed row has
+	// since gone. That change drops the key, so the round is not over until it has been applied too.
+	return st.k.follower.Sync(ctx)
 }
 
 func (st *state) announce(ctx context.Context, r *round) {
