@@ -27,6 +27,7 @@ type session struct {
 
 	nearState
 	copyReads
+	reads         readCounts
 	watchedSlot   int16
 	subscriptions subscriptions
 	tracking      *tracking // nil when off
@@ -62,6 +63,7 @@ func (s *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 	done, stop = s.advance(calls, out)
 	s.flush()
 	s.publishCounts()
+	s.reads.publish(s.store)
 	return done, stop
 }
 
@@ -218,6 +220,9 @@ func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
 		out.Raw(ops[0].reply)
 	}
 	call.End = out.Len()
+	if fromL1 := ops[0].spec == nil || ops[0].sharing; !fromL1 && !s.client.Observer {
+		s.reads.count(call, out.Buf[call.Start:])
+	}
 	s.retire(len(ops))
 	if s.sent--; s.alone && s.sent == 0 {
 		s.alone = false

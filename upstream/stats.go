@@ -19,7 +19,9 @@ type Status struct {
 	Problem, L1Problem string
 	// Failures counts the commands that got the sidecar's error because the upstream gave no reply.
 	Failures int64
-	Nodes    []NodeStatus
+	// Hits and Misses count the reads that this sidecar relayed, where Stats counts those of every client.
+	Hits, Misses int64
+	Nodes        []NodeStatus
 }
 
 // NodeStatus describes one server that commands go to.
@@ -35,7 +37,7 @@ type NodeStatus struct {
 
 // Status reads the counters, without asking the upstream.
 func (s *Store) Status() Status {
-	t, status := s.table.Load(), Status{Failures: s.failures.Load(), Problem: textOf(s.Ready())}
+	t, status := s.table.Load(), Status{Failures: s.failures.Load(), Hits: s.hits.Load(), Misses: s.misses.Load(), Problem: textOf(s.Ready())}
 	if facts := s.facts.Load(); facts != nil {
 		status.Version, status.Eviction = facts[0], facts[1]
 	}
