@@ -16,7 +16,7 @@ func TestBullMQRunsDelayedRetriedAndPrioritisedJobs(t *testing.T) {
 	if err := os.CopyFS(dir, os.DirFS("testdata/bullmq")); err != nil {
 		t.Fatal(err)
 	}
-	host, port, _ := net.SplitHostPort(apptest.Start(t, "", "--dir", t.TempDir(), "--persistence", "everysec").Addr)
+	host, port, _ := net.SplitHostPort(apptest.Start(t, "").Addr)
 	for _, args := range [][]string{
 		{"npm", "install", "--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund"},
 		{"node", "jobs.js", host, port},

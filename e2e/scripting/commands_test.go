@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tiercel-cache/tiercel/internal/app/apptest"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/scripts"
 )
@@ -117,4 +118,16 @@ func TestRecipesAreBuiltInAndOutOfSight(t *testing.T) {
 		FCALL tiercel_renamed 1 k 5 100000 => [1 3 0]
 		FUNCTION FLUSH => OK
 		FCALL tiercel_fixed_window 1 k 5 100000 => [1 2 0]`)
+}
+
+func TestFunctionsAndEffectsOutliveARestart(t *testing.T) {
+	dir := t.TempDir()
+	first := apptest.Start(t, "", "--dir", dir)
+	dial(t, first.Addr).Play(fmt.Sprintf(`
+		FUNCTION LOAD %q => "counter"
+		FCALL tiercel_fixed_window 1 k 5 100000 => [1 4 0]`, counterLibrary))
+	first.Close()
+	dial(t, apptest.Start(t, "", "--dir", dir).Addr).Play(`
+		FCALL count 0 => [1]
+		FCALL tiercel_fixed_window 1 k 5 100000 => [1 3 0]`)
 }

@@ -8,7 +8,7 @@ import (
 
 // prelude gives a program its variables, a log to return, and fuel that ends every loop and recursion.
 // The log hides what Lua leaves open: addresses, and the signs of NaN and zero.
-const prelude = `local log, fuel = {}, 300
+const prelude = `local log, fuel = {}, 150
 local function burn() fuel = fuel - 1 if fuel < 0 then error('out of fuel', 0) end end
 local function show(x, depth)
   if type(x) == 'number' then return x ~= x and 'nan' or x == 0 and '0' or string.format('%.17g', x) end

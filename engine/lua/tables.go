@@ -10,9 +10,7 @@ import (
 // below an index that is written, so its own limit lets t[60000000] = true take a gigabyte.
 const arrayLimit = 1 << 15
 
-func init() {
-	vm.MaxArrayIndex = arrayLimit //nolint:reassign // it is the library's way of being configured
-}
+func init() { vm.MaxArrayIndex = arrayLimit }
 
 func newTable(elements, fields int) *vm.LTable {
 	return (*vm.LState)(nil).CreateTable(min(elements, arrayLimit), fields)
