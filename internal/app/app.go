@@ -14,7 +14,9 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/control"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/sync/fleet"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 // App is a running Tiercel.
@@ -25,7 +27,11 @@ type App struct {
 	AdminAddr string
 	// Keeper is nil without a database.
 	Keeper *keeper.Keeper
+	// Upstream is nil with the engine, and Member unless there is a database too.
+	Upstream *upstream.Store
+	Member   *fleet.Member
 
+	fleet    fleet.Identity
 	memory   *memory.Budget
 	reloader *reloader
 	server   *proxy.Server
@@ -58,32 +64,43 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	a.reportProgress()
 
 	a.governMemory(cfg, log)
-	store := engine.New(engine.Options{Memory: a.memory, Eviction: string(cfg.Engine.Eviction)})
-	a.onClose(store.Close)
-	if err := a.persist(ctx, cfg.Engine, store, log); err != nil {
+	parts := control.Parts{Memory: a.memory, Stop: a.RequestStop, Port: a.tcpPort()}
+	options := proxy.Options{Access: access, Log: log, Memory: a.clientMemory(), Budget: a.memory}
+	if parts.L1, err = a.startL1(cfg, log); err != nil {
 		return err
 	}
-
-	if err := a.startKeeper(ctx, cfg, store, log); err != nil {
-		return err
+	if cfg.Upstream.URL != "" {
+		if err := a.startUpstream(ctx, cfg, parts.L1, log); err != nil {
+			return err
+		}
+		options.Store, parts.Upstream, parts.StoreStats = a.Upstream, a.Upstream, a.Upstream.Stats
+	} else {
+		store := engine.New(engine.Options{Memory: a.memory, Eviction: string(cfg.Engine.Eviction)})
+		a.onClose(store.Close)
+		if err := a.persist(ctx, cfg.Engine, store, log); err != nil {
+			return err
+		}
+		options.Store, options.L1, parts.Engine, parts.StoreStats = store, parts.L1, store, store.Stats
 	}
 
-	options := proxy.Options{Store: store, Access: access, Log: log, Memory: a.clientMemory(), Budget: a.memory}
+	if err := a.startKeeper(ctx, cfg, options.Store, log); err != nil {
+		return err
+	}
 	if a.Keeper != nil {
-		options.Origin = a.Keeper
+		options.Origin, parts.Keeper = a.Keeper, a.Keeper
 		a.gate(a.Keeper.Ready)
 	}
-	if options.L1, err = a.startL1(cfg, log); err != nil {
-		return err
+	if a.Member != nil {
+		parts.Leads = a.Member.Leads
 	}
-	server := proxy.New(options)
-	a.onClose(server.Close)
-	controls := control.New(control.Parts{
-		Server: server, StoreStats: store.Stats, L1: options.L1, Keeper: a.Keeper, Engine: store, Memory: a.memory,
-		Stop: a.RequestStop, Port: a.tcpPort(),
-	})
+	a.server = proxy.New(options)
+	a.onClose(a.server.Close)
+	if stats := a.server.Stats(); a.Upstream != nil {
+		a.Upstream.CountL1In(&stats.L1Hits, &stats.L1Misses)
+	}
+	parts.Server = a.server
+	controls := control.New(parts)
 
-	a.server = server
 	if err := a.serve(cfg, listeners, secure); err != nil {
 		return err
 	}

@@ -33,8 +33,10 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copi
 	}
 	if embedded, ok := store.(*engine.Engine); ok {
 		settings.Doubted = embedded.FlushTracking
+		a.Keeper = keeper.New(settings)
+	} else {
+		a.Keeper = a.joinFleet(settings)
 	}
-	a.Keeper = keeper.New(settings)
 	a.onClose(a.Keeper.Close)
 	return a.Keeper.Start(ctx, set)
 }

@@ -44,7 +44,11 @@ func (a *App) startL1(cfg *config.Config, log *slog.Logger) (*l1.Cache, error) {
 	if size < wanted {
 		log.Warn("l1.max_memory shrinks to fit max_memory", "megabytes", size>>20)
 	}
-	cache, err := l1.New(size)
+	newCache := l1.New
+	if cfg.Upstream.URL != "" {
+		newCache = l1.NewRemote
+	}
+	cache, err := newCache(size)
 	if err == nil {
 		a.onClose(cache.Close)
 		a.memory.AddCache(cache, sizeFor)

@@ -15,6 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 const (
@@ -26,18 +27,19 @@ const (
 
 // A reloader applies changes in the settings file's policies and users.
 type reloader struct {
-	flags   *pflag.FlagSet
-	server  *proxy.Server
-	keeper  *keeper.Keeper // nil without a database
-	started config.Config  // without its policies
-	log     *slog.Logger
-	mu      sync.Mutex
+	flags    *pflag.FlagSet
+	server   *proxy.Server
+	keeper   *keeper.Keeper  // nil without a database
+	upstream *upstream.Store // nil with the engine
+	started  config.Config   // without its policies
+	log      *slog.Logger
+	mu       sync.Mutex
 }
 
 // WatchConfig reloads the policies whenever the file that the flags name changes, and on each
 // signal. It takes the flags and the settings that the App was started with.
 func (a *App) WatchConfig(flags *pflag.FlagSet, cfg *config.Config, log *slog.Logger, signals <-chan os.Signal) {
-	a.reloader = &reloader{flags: flags, server: a.server, keeper: a.Keeper, started: *cfg, log: log}
+	a.reloader = &reloader{flags: flags, server: a.server, keeper: a.Keeper, upstream: a.Upstream, started: *cfg, log: log}
 	a.reloader.started.Policies = nil
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
@@ -123,6 +125,9 @@ func (r *reloader) reload(ctx context.Context) error {
 		if err := r.keeper.Reload(ctx, set); err != nil {
 			return err
 		}
+	}
+	if r.upstream != nil {
+		r.upstream.SetPolicies(set)
 	}
 	r.log.Info("reloaded the policies", "count", len(set.Policies()))
 	return nil

@@ -70,6 +70,9 @@ func (c *Config) ACL() (map[string]*acl.Rules, error) {
 
 // compileUsers leaves the default user open only if there is no password and no other user, or if it is listed with nopass.
 func (c *Config) compileUsers() (map[string]*acl.Rules, error) {
+	if inherited, err := c.inheritedUsers(); inherited != nil {
+		return inherited, err
+	}
 	users := map[string]*acl.Rules{}
 	for i, u := range c.Users {
 		key := fmt.Sprintf("users[%d]", i)

@@ -60,11 +60,6 @@ type Engine struct {
 	Eviction    Keyword `mapstructure:"eviction"`
 }
 
-// Upstream names a Redis or Valkey that takes the engine's place.
-type Upstream struct {
-	URL Secret `mapstructure:"url"`
-}
-
 // MySQL names the database that policies read and follow.
 type MySQL struct {
 	URL    Secret         `mapstructure:"url"` // empty when there is none
@@ -84,16 +79,11 @@ func Default() *Config {
 		Log:        Log{Level: "info", Format: "text"},
 		MaxLag:     2 * time.Second,
 		FillWindow: 10 * time.Second,
+		Upstream:   defaultUpstream(),
 		MySQL:      MySQL{Limits: queries.DefaultLimits()},
 		L1:         L1{MaxMemory: ShareOfMemory},
 		Engine:     Engine{Dir: "data", Persistence: "everysec", Eviction: "noeviction"},
 	}
-}
-
-// unsupported lists the keys that this version cannot honour, and what happens
-// instead.
-var unsupported = []struct{ key, instead string }{
-	{"upstream.url", "it serves only its embedded engine"},
 }
 
 // A fieldError is a fault in one setting.
@@ -112,11 +102,6 @@ func fault(key, format string, args ...any) error {
 // check finds what is wrong with values that each have the right form. given
 // reports whether the user set a key at all.
 func (c *Config) check(given func(key string) bool) error {
-	for _, u := range unsupported {
-		if given(u.key) {
-			return fault(u.key, "not supported by this version of Tiercel: %s", u.instead)
-		}
-	}
 	switch {
 	case c.Engine.Persistence != "everysec" && c.Engine.Persistence != "always" && c.Engine.Persistence != "none":
 		return fault("engine.persistence", "want everysec, always or none, got %s", quote(string(c.Engine.Persistence)))
@@ -140,7 +125,7 @@ func (c *Config) check(given func(key string) bool) error {
 			return &fieldError{"mysql.url", err}
 		}
 	}
-	return cmp.Or(c.checkListeners(), c.checkAccess(), c.checkOperation(), c.checkPolicies())
+	return cmp.Or(c.checkListeners(), c.checkUpstream(given), c.checkAccess(), c.checkOperation(), c.checkPolicies())
 }
 
 func (c *Config) checkListeners() error {

@@ -32,7 +32,7 @@ var settingFlags = []struct{ name, key, usage string }{
 	{"persistence", "engine.persistence", "sync the engine's log by `MODE`: everysec or always; none keeps nothing on disk (default everysec)"},
 	{"max-memory", "max_memory", "keep the whole process within `SIZE` (default: from the container's limit, else the machine's)"},
 	{"dir", "engine.dir", "keep the engine's snapshot and log in `DIR` (default data)"},
-	{"upstream", "upstream.url", "not supported by this version"},
+	{"upstream", "upstream.url", "keep the data in the Redis or Valkey at `URL`, redis://:password@host:6379, instead of the engine"},
 }
 
 // RegisterFlags adds the flags that Load reads, or only those named. Without

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
@@ -42,6 +43,7 @@ var sections = []section{
 	{"Errorstats", true, (*report).errors},
 	{"Latencystats", false, (*report).latencies},
 	{"Cluster", true, func(r *report) { r.int("cluster_enabled", 0) }},
+	{"Upstream", true, (*report).upstream},
 	{"Cache", true, (*report).cache},
 	{"Keyspace", true, (*report).keyspace},
 }
@@ -84,7 +86,7 @@ func (r *report) size(name string, bytes int64) {
 
 func (r *report) server() {
 	uptime := time.Since(r.started)
-	r.field("redis_version", proxy.RedisVersion)
+	r.field("redis_version", cmp.Or(r.upstreamStatus().Version, proxy.RedisVersion))
 	r.field("tiercel_version", Version())
 	r.field("redis_mode", "standalone")
 	r.field("os", runtime.GOOS+" "+runtime.GOARCH)

@@ -44,6 +44,9 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 	s.keyspace(&store)
 	s.counter("evicted_keys", "Keys removed for lack of memory.", store.Evicted)
 	s.memory(c.Memory.Usage(store.DataBytes))
+	if c.Upstream != nil {
+		s.upstream(c)
+	}
 	if c.Keeper != nil {
 		s.cache(c.Keeper.Stats())
 	}
