@@ -120,9 +120,9 @@ func (p *Pattern) AppendKey(dst []byte, values [][]byte) []byte {
 // Glob returns the pattern with * for each placeholder, and its literals escaped as KEYS would need them.
 func (p *Pattern) Glob() string {
 	escape := strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`)
-	parts := make([]string, len(p.literals))
-	for i, literal := range p.literals {
-		parts[i] = escape.Replace(string(literal))
+	var parts []string
+	for _, literal := range p.literals {
+		parts = append(parts, escape.Replace(string(literal)))
 	}
 	if p.wildcard {
 		parts = append(parts, "")
