@@ -75,6 +75,15 @@ engine:
   # row is left. With noeviction, writes get an OOM error. docs/memory.md has the rest.
   eviction: noeviction
 
+# A Redis or Valkey that takes the engine's place, so that pods share their data. A
+# Cluster is detected; Sentinels are redis+sentinel://a:26379,b:26379/name. Without a
+# password of its own, Tiercel demands the one in this URL. See docs/upstream.md.
+#upstream:
+#  url: redis://:${REDIS_PASSWORD}@127.0.0.1:6380
+#  read_from: primary            # replica reads keys outside policies there, and they may lag
+#  timeout: 5s                   # for a silent connection, and for waiting out a failover
+#  connections: 0                # shared by all clients; 0 follows the number of processors
+
 # The primary, with a ROW binlog. The user needs SELECT, REPLICATION SLAVE and
 # REPLICATION CLIENT.
 #mysql:

@@ -52,6 +52,12 @@ func run(o options, names []string) error {
 	if o.rounds < 1 || o.conns < 1 || o.span < 10*time.Millisecond {
 		return errors.New("want -rounds and -conns of 1 or more, and -for of 10ms or more")
 	}
+	if len(names) > 0 && strings.HasPrefix(names[0], upstreamPrefix) {
+		if err := pinSelf(o.clientCPU); err != nil {
+			return err
+		}
+		return runUpstream(o, names)
+	}
 	cases, err := parseCases(names)
 	if err != nil {
 		return err

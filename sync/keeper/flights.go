@@ -77,7 +77,9 @@ func (k *Keeper) Load(needs []*l2.Need) {
 		case err != nil:
 			need.Load = finished(l2.Value{}, st.failure(err))
 		case leases[i].Elsewhere != nil:
-			need.Load = leases[i].Elsewhere
+			if need.Load = leases[i].Elsewhere; need.Client != ownUse {
+				st.rules.Misses.Add(-1) // the read will be counted when it looks again
+			}
 		case leases[i].Token == 0:
 			need.Load = retry
 		default:
