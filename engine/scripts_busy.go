@@ -183,7 +183,8 @@ var ErrScriptRunning = errors.New("a script that has written is still running, s
 
 // StopScripts prepares for shutting down: from now on a long script is killed, unless it has written.
 // It waits for such a one, and then gives up with ErrScriptRunning.
-func (e *Engine) StopScripts(patience time.Duration) error {
+func (e *Engine) StopScripts() error {
+	const patience = time.Second
 	e.scripting.stopping.Store(true)
 	e.mu.Lock()
 	o := e.scripting.overrun

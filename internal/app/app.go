@@ -75,7 +75,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 		}
 		options.Store, parts.Upstream, parts.StoreStats = a.Upstream, a.Upstream, a.Upstream.Stats
 	} else {
-		store := engine.New(engine.Options{Memory: a.memory, Eviction: string(cfg.Engine.Eviction)})
+		store := engine.New(engine.Options{Memory: a.memory, Eviction: string(cfg.Engine.Eviction), Log: log})
 		a.onClose(store.Close)
 		if err := a.persist(ctx, cfg.Engine, store, log); err != nil {
 			return err
@@ -105,6 +105,9 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 		return err
 	}
 	a.observe(cfg, controls)
+	if store := parts.Engine; store != nil {
+		a.onStop(store.StopScripts) // last, to be first: the other parts wait for the engine as they stop
+	}
 	a.phase.Store(serving)
 	return nil
 }

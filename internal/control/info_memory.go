@@ -23,6 +23,10 @@ func (r *report) memory() {
 	r.int("mem_fragmentation_bytes", usage.Resident-usage.Used)
 	r.int("mem_clients_normal", r.stats.Buffered.Load())
 	r.int("active_defrag_running", flag(r.store.Compacting))
+	r.size("used_memory_scripts", r.store.Scripts.SourceBytes)
+	r.int("number_of_cached_scripts", r.store.Scripts.Cached)
+	r.int("number_of_functions", r.store.Scripts.Functions)
+	r.int("number_of_libraries", r.store.Scripts.Libraries)
 	r.int("lazyfree_pending_objects", r.store.AwaitingRelease)
 	r.int("lazyfreed_objects", r.store.Released)
 }

@@ -39,6 +39,7 @@ func (r *report) totals() {
 	r.int("rejected_connections", r.stats.Rejected.Load())
 	r.int("expired_subkeys", r.store.ExpiredFields)
 	r.int("expired_keys", r.store.Expired)
+	r.int("evicted_scripts", r.store.Scripts.Evicted)
 	r.int("evicted_keys", r.store.Evicted)
 	r.int("evicted_copies", r.store.EvictedCopies)
 	r.int("evicted_clients", r.stats.Evicted.Load())
