@@ -153,7 +153,7 @@ func (r *upstreamRig) gets(keys, depth int) *load {
 
 func (r *upstreamRig) relay(depth int, target float64) (bool, error) {
 	upstream := r.startValkey().Addr
-	return r.compare(r.gets(100_000, depth), r.sidecar(upstream, ""), r.twemproxy(upstream), target)
+	return r.compare(r.gets(100_000, depth), r.sidecar(upstream, "policies: []"), r.twemproxy(upstream), target)
 }
 
 func (r *upstreamRig) hits() (bool, error) {

@@ -33,6 +33,7 @@ type Cache struct {
 	front   front
 	seed    maphash.Seed
 	largest int
+	crowded atomic.Bool // before an upstream: most of its room is taken
 }
 
 type entry struct {

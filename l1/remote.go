@@ -12,6 +12,9 @@ import (
 // Before an upstream a miss costs a round trip, so every reply is worth keeping, however small or new.
 const typicalRemoteEntry = 256
 
+// Ristretto hears of every hit while replies compete for room, and until then of one in this many.
+const roomyHits = 256
+
 // NewRemote returns a cache of about maxBytes for Find and Keep.
 func NewRemote(maxBytes int64) (*Cache, error) { return newCache(maxBytes, typicalRemoteEntry) }
 
@@ -35,7 +38,7 @@ func (c *Cache) Find(hash uint64, scope Scope, request []byte, thorough bool) ([
 	e := cell.entry.Load()
 	switch {
 	case e != nil && e.hash == hash:
-		if rand.Uint32()%reportedHits == 0 {
+		if c.crowded.Load() || rand.Uint32()%roomyHits == 0 {
 			c.replies.Get(hash)
 		}
 	case !thorough:
@@ -52,6 +55,30 @@ func (c *Cache) Find(hash uint64, scope Scope, request []byte, thorough bool) ([
 	return e.content[e.requestLen:], e.stamp
 }
 
+// MaxPrefetch is the most that Prefetch takes.
+const MaxPrefetch = 32
+
+// Prefetch brings what Find and the check of its stamp will read into the processor's cache. Each pass is a
+// short loop of independent loads, whose misses overlap. The result only keeps them from being left out.
+func (c *Cache) Prefetch(hashes []uint64, ledger *l2.Ledger) (touched byte) {
+	var room [MaxPrefetch]*entry
+	found := room[:len(hashes)]
+	for i, hash := range hashes {
+		found[i] = c.front.cell(hash).entry.Load()
+	}
+	for _, e := range found {
+		if e != nil {
+			touched += byte(len(e.content)) + byte(e.hash)
+		}
+	}
+	for _, e := range found {
+		if e != nil {
+			touched += e.content[0] + e.content[len(e.content)-1] + ledger.Touch(&e.stamp)
+		}
+	}
+	return touched
+}
+
 // Warm counts a miss, and reports whether the request has come often enough of late to be hot.
 func (c *Cache) Warm(hash uint64) bool { return c.front.cell(hash).warm(hash) }
 
@@ -64,6 +91,9 @@ func (c *Cache) Keep(hash uint64, scope Scope, request, reply []byte, stamp l2.S
 	}
 	if len(e.content) <= c.largest && c.replies.Set(hash, e, int64(cap(e.content)+entryOverhead)) {
 		cell.show(e)
+	}
+	if crowded := c.replies.RemainingCost() < c.replies.MaxCost()/4; crowded != c.crowded.Load() {
+		c.crowded.Store(crowded)
 	}
 	return e.content[len(request):]
 }

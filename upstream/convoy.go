@@ -65,7 +65,8 @@ const (
 // A convoy is one sender's ops, in order. Ops for one node take one link, so they run in that order.
 type convoy struct {
 	store  *Store
-	host   l2.Waker // nil for a sender that only ever waits
+	host   l2.Waker             // nil for a sender that only ever waits
+	meter  func(bytes int) bool // nil likewise
 	signal l2.Signal
 	turn   int // picks its lanes and replicas
 
@@ -134,7 +135,7 @@ func (c *convoy) dispatch(o *op) {
 	}
 	if r.open == nil {
 		r.open, _ = parcels.Get().(*parcel)
-		r.open.waker, r.open.patient, r.open.link = c, o.way == patientWay, r.link
+		r.open.waker, r.open.meter, r.open.patient = c, c.meter, o.way == patientWay
 	}
 	p := r.open
 	if o.writes && !r.wrote {
@@ -259,12 +260,8 @@ func (o *op) hasArrived() bool {
 // retire forgets the first n ops, whose replies must not be used afterwards.
 func (c *convoy) retire(n int) {
 	for i := range n {
-		o := &c.ops[c.head+i]
-		if p := o.parcel; p != nil {
-			c.returnLink(o)
-			if p.users--; p.users == 0 {
-				recycle(p)
-			}
+		if o := &c.ops[c.head+i]; o.parcel != nil {
+			c.letGo(o)
 		}
 	}
 	if c.head += n; c.isEmpty() {
@@ -275,14 +272,22 @@ func (c *convoy) retire(n int) {
 	}
 }
 
-func (c *convoy) returnLink(o *op) {
-	if l := o.parcel.link; (o.way == borrowedWay || o.way == patientWay) && l != c.watching {
-		l.node.giveBack(l)
+// letGo ends an op's use of its parcel, and of its link if that is borrowed.
+func (c *convoy) letGo(o *op) {
+	p := o.parcel
+	if (o.way == borrowedWay || o.way == patientWay) && p.link != c.watching {
+		p.link.node.giveBack(p.link)
+	}
+	if p.users--; p.users == 0 {
+		recycle(p)
 	}
 }
 
 func recycle(p *parcel) {
 	const largestKept = 256 << 10
+	if p.charged > 0 {
+		p.meter(-p.charged)
+	}
 	if max(cap(p.in), cap(p.out.Buf)) <= largestKept {
 		clear(p.fills)
 		*p = parcel{out: resp.Writer{Buf: p.out.Buf[:0]}, in: p.in[:0], ends: p.ends[:0], fills: p.fills[:0]}

@@ -31,6 +31,11 @@ type parcel struct {
 	waker   l2.Waker
 	fills   []*fill // finished by the link's reader, so that they never wait for the sender
 
+	// meter is the client's, and is charged for replies once they are large. If it refuses, they are thrown away.
+	meter   func(bytes int) (accepted bool)
+	charged int
+	refused bool
+
 	link *link
 	in   []byte
 	ends []int
@@ -64,8 +69,21 @@ func (p *parcel) replies(first, end int) []Reply {
 	return replies
 }
 
+func (p *parcel) keep(replies []byte) {
+	const unmetered = 64 << 10
+	if p.refused {
+		return
+	}
+	if p.in = append(p.in, replies...); p.meter != nil && len(p.in) > p.charged+unmetered {
+		p.refused = !p.meter(len(p.in) - p.charged)
+		p.charged = len(p.in)
+	}
+}
+
 func (p *parcel) finish(err error) {
-	p.err = err
+	if p.err = err; p.refused {
+		p.in, p.ends, p.err = nil, nil, errClosed
+	}
 	for _, f := range p.fills {
 		f.land(p)
 	}
@@ -79,6 +97,7 @@ func (p *parcel) finish(err error) {
 type link struct {
 	node    *node
 	dialect dialect
+	use     use // at first
 	// onPush gets each push, which is valid only during the call. It runs on the reader's goroutine.
 	onPush func(Reply)
 

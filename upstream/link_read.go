@@ -1,15 +1,18 @@
 package upstream
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"syscall"
 )
 
 // A reader hands a link's replies to the parcels that wait for them.
 type reader struct {
 	link    *link
+	buf     []byte // what has been read and not consumed
 	scanner scanner
 	pending []*parcel
 	next    int // the one being answered
@@ -19,27 +22,63 @@ type reader struct {
 
 var errHungUp = errors.New("the server closed the connection")
 
+// read returns why the link has ended.
 func (r *reader) read(conn net.Conn) error {
-	const smallest, largest = 2 << 10, 256 << 10
-	buf := make([]byte, 0, smallest)
+	const smallest = 2 << 10
+	r.buf = make([]byte, 0, smallest)
+	if direct, ok := conn.(*net.TCPConn); ok && r.link.use == anyones {
+		return r.readEagerly(direct)
+	}
 	for {
-		n, err := conn.Read(buf[len(buf):cap(buf)])
-		buf = buf[:len(buf)+n]
-		r.link.progress.Add(1)
-		used, fault := r.consume(buf)
-		switch {
-		case fault != nil:
-			return fault
-		case errors.Is(err, io.EOF):
+		n, err := conn.Read(r.room())
+		if err = cmp.Or(r.received(n), err); errors.Is(err, io.EOF) {
 			return errHungUp
-		case err != nil:
+		} else if err != nil {
 			return err
-		case len(buf) == cap(buf) && (used == 0 || cap(buf) < largest):
-			buf = append(make([]byte, 0, 2*cap(buf)), buf[used:]...)
-		default:
-			buf = append(buf[:0], buf[used:]...)
 		}
 	}
+}
+
+// readEagerly spares the read that would only say that the socket is drained. That can overlook a close
+// that came with the last reply, until the next write, so it is only for links that are never long idle.
+func (r *reader) readEagerly(conn *net.TCPConn) (failure error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	err = raw.Read(func(fd uintptr) (stop bool) {
+		for failure == nil {
+			room := r.room()
+			switch n, err := syscall.Read(int(fd), room); {
+			case errors.Is(err, syscall.EAGAIN):
+				return false
+			case errors.Is(err, syscall.EINTR):
+			case err != nil || n == 0:
+				failure = cmp.Or(err, errHungUp)
+			default:
+				// While replies are owed, no later write may come to show a close.
+				if failure = r.received(n); failure == nil && n < len(room) && r.link.outstanding.Load() == 0 {
+					return false
+				}
+			}
+		}
+		return true
+	})
+	return cmp.Or(failure, err)
+}
+
+func (r *reader) room() []byte { return r.buf[len(r.buf):cap(r.buf)] }
+
+func (r *reader) received(n int) error {
+	const largest = 256 << 10
+	r.link.progress.Add(1)
+	in := r.buf[:len(r.buf)+n]
+	used, err := r.consume(in)
+	if len(in) == cap(in) && (used == 0 || cap(in) < largest) {
+		r.buf = make([]byte, 0, 2*cap(in))
+	}
+	r.buf = append(r.buf[:0], in[used:]...)
+	return err
 }
 
 func (r *reader) consume(in []byte) (used int, err error) {
@@ -88,7 +127,7 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 			p.ends = append(p.ends, len(p.in)+used)
 		}
 	}
-	if p.in = append(p.in, in[:used]...); len(p.ends) == p.want {
+	if p.keep(in[:used]); len(p.ends) == p.want {
 		r.pending[r.next] = nil
 		r.next++
 		r.complete(p)

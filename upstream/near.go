@@ -159,21 +159,33 @@ type question struct {
 }
 
 // ask names a call's read. The question is valid until scratch is used again.
-func (nc *nearCache) ask(call *l2.Call, d dialect, scratch *[]byte) question {
-	q := question{scope: l1.Scope{DB: uint8(d.db), RESP3: d.resp3, Command: uint16(call.Spec.ID)}, request: call.Args[1]}
-	if len(call.Needs) > 0 {
-		q.scope.Policy = uint32(call.Needs[0].Policy)
-	}
+func (nc *nearCache) ask(call *l2.Call, d dialect, scratch *[]byte) (q question) {
+	q.scope, q.request = scopeOf(call, d), call.Args[1]
 	if len(call.Args) > 2 {
-		q.scope.Command |= 1 << 15
-		q.request = (*scratch)[:0]
-		for _, arg := range call.Args[1:] {
-			q.request = append(binary.AppendUvarint(q.request, uint64(len(arg))), arg...)
-		}
-		*scratch = q.request
+		q.request = joinArguments(call, scratch)
 	}
 	q.hash = nc.cache.Hash(q.scope, q.request)
 	return q
+}
+
+func scopeOf(call *l2.Call, d dialect) l1.Scope {
+	scope := l1.Scope{DB: uint8(d.db), RESP3: d.resp3, Command: uint16(call.Spec.ID)}
+	if len(call.Needs) > 0 {
+		scope.Policy = uint32(call.Needs[0].Policy)
+	}
+	if len(call.Args) > 2 {
+		scope.Command |= 1 << 15 // so that joined arguments never pass for a key
+	}
+	return scope
+}
+
+func joinArguments(call *l2.Call, scratch *[]byte) []byte {
+	joined := (*scratch)[:0]
+	for _, arg := range call.Args[1:] {
+		joined = append(binary.AppendUvarint(joined, uint64(len(arg))), arg...)
+	}
+	*scratch = joined
+	return joined
 }
 
 // find returns the reply that L1 may give at a time before the horizon, or nil.

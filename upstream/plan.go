@@ -151,7 +151,10 @@ func (s *session) planBySlot(call *l2.Call) merger {
 	} else if call.Spec == command.PubSubShardNumSub {
 		first = 2
 	}
-	if rest := len(call.Args) - first; rest == 0 || rest%step != 0 || rest == step && first == 1 {
+	if rest := len(call.Args) - first; rest%step != 0 {
+		s.add().reply = errorReply(resp.WrongArity(call.Spec.Name))
+		return nil
+	} else if rest == 0 || rest == step && first == 1 {
 		s.send(call)
 		return nil
 	}

@@ -125,7 +125,7 @@ func (c *convoy) recover() (again bool) {
 	for i := range ops {
 		if o := &ops[i]; o.reply == nil {
 			if o.parcel != nil {
-				c.returnLink(o)
+				c.letGo(o)
 			}
 			if o.setback.kind == redirected {
 				o.redirects++
@@ -149,7 +149,8 @@ func (c *convoy) giveUpHopeless(ops []op) {
 	for i := len(ops) - 1; i >= 0; i-- {
 		o := &ops[i]
 		ran := o.reply != nil && o.parcel != nil || o.setback.kind == lost
-		if o.reply == nil && (!c.mayRepeat(o) || later.overlaps(o)) {
+		// No write to its key was sent behind a read that was shared.
+		if o.reply == nil && o.setback.kind != unshared && (!c.mayRepeat(o) || later.overlaps(o)) {
 			if o.reply = o.failure(); o.parcel != nil {
 				o.parcel.link.node.counts.failures.Add(1)
 			}
@@ -177,9 +178,7 @@ func rereadBehindWrites(ops []op) {
 func (c *convoy) mayRepeat(o *op) bool {
 	kind := o.setback.kind
 	switch {
-	case kind == unshared:
-		return true
-	case o.way == watchingWay || c.store.ctx.Err() != nil:
+	case o.way == watchingWay || c.store.ctx.Err() != nil || o.parcel != nil && o.parcel.refused:
 		return false
 	case kind == redirected:
 		return o.redirects < maxRedirects
@@ -204,7 +203,7 @@ func (o *op) failure() Reply {
 		return nullArray(o.dialect) // what was watched may have changed unseen
 	case s.kind == refused:
 		return errorReply(s.err)
-	case s.kind == redirected, s.kind == unshared:
+	case s.kind == redirected:
 		return errorReply(resp.Error("TRYAGAIN the command was not run, because its key is moving between the upstream's nodes"))
 	default:
 		return errorReply(unreachable(s.err))

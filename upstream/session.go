@@ -11,8 +11,10 @@ import (
 const (
 	// batchOutput is how much output is handed back to be sent before more is gathered.
 	batchOutput = 256 << 10
-	// maxBytesUnderWay is how much a client may send before it waits for all the replies.
+	// maxBytesUnderWay bounds a client's unanswered requests, and the replies that it may expect.
 	maxBytesUnderWay = 4 << 20
+	// firstGuess is the size of reply that is expected of a new client.
+	firstGuess = 16 << 10
 )
 
 // A session is one client's l2.Conn.
@@ -24,6 +26,8 @@ type session struct {
 	sent int
 	// alone is set while the last of them must finish before another starts.
 	alone bool
+	// replyBytes is about the largest of its recent replies.
+	replyBytes int
 
 	nearState
 	copyReads
@@ -40,7 +44,8 @@ type session struct {
 
 // Open starts a client's session, in database 0.
 func (s *Store) Open(client *l2.Client) l2.Conn {
-	c := &session{convoy: s.newConvoy(client.Host), client: client}
+	c := &session{convoy: s.newConvoy(client.Host), client: client, replyBytes: firstGuess}
+	c.meter = client.Meter
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sessions[client.ID] = c
@@ -72,6 +77,12 @@ func (s *session) advance(calls []l2.Call, out *resp.Writer) (done int, stop l2.
 		if s.sent > 0 && s.finish(&calls[done], out) {
 			done++
 			continue
+		}
+		if s.sent == 0 && s.lucky {
+			if n := s.answerHits(calls[done:], out, limit); n > 0 {
+				done += n
+				continue
+			}
 		}
 		var started step
 		if s.sent == 0 {
@@ -157,7 +168,7 @@ func (s *session) awaitTable() {
 
 // startBehind starts the first of the calls, if it can follow those that are under way.
 func (s *session) startBehind(calls []l2.Call) step {
-	if len(calls) == 0 || s.alone || s.bytes > maxBytesUnderWay || !s.troubleSince.IsZero() || s.table != s.store.table.Load() {
+	if len(calls) == 0 || !s.hasRoom() {
 		return deferred
 	}
 	call := &calls[0]
@@ -176,6 +187,12 @@ func (s *session) startBehind(calls []l2.Call) step {
 		s.begin(call)
 	}
 	return dispatched
+}
+
+// hasRoom reports whether anything more may be sent before what is under way has finished.
+func (s *session) hasRoom() bool {
+	return !s.alone && max(s.bytes, s.sent*s.replyBytes) <= maxBytesUnderWay && s.troubleSince.IsZero() &&
+		s.table == s.store.table.Load() && (s.tracking == nil || !s.tracking.isHolding())
 }
 
 func soloHandlerOf(call *l2.Call) soloHandler {
@@ -220,6 +237,7 @@ func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
 		out.Raw(ops[0].reply)
 	}
 	call.End = out.Len()
+	s.replyBytes = max(call.End-call.Start, s.replyBytes-s.replyBytes/16)
 	if fromL1 := ops[0].spec == nil || ops[0].sharing; !fromL1 && !s.client.Observer {
 		s.reads.count(call, out.Buf[call.Start:])
 	}

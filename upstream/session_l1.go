@@ -5,6 +5,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
 )
 
@@ -14,6 +16,9 @@ type nearState struct {
 	now          int64 // read once for each batch
 	hits, misses int64
 	scratch      []byte
+	// lucky says that the last read that could have been a hit was one.
+	lucky   bool
+	touched byte
 
 	// The unfinished writes and shared reads: in all, and by their keys' hashes.
 	writes, sharedReads int
@@ -52,13 +57,53 @@ func (s *session) isBeingWritten(key []byte) bool {
 	return s.writes > 0 && (s.blindWrites > 0 || s.useOf(key).writes > 0)
 }
 
-// mayUseL1 takes a call that is cacheable.
-func (s *session) mayUseL1(call *l2.Call) bool {
+func (s *session) hasL1() bool {
 	nc := &s.store.near
 	horizon := nc.horizon.Load()
 	// A watching client must not act on a value from before its WATCH.
-	return horizon != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.dialect.db < l2.Databases &&
-		s.clock() < horizon && (len(call.Needs) == 0 || !call.Needs[0].Distrust) && !s.isBeingWritten(call.Args[1])
+	return horizon != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.dialect.db < l2.Databases && s.clock() < horizon
+}
+
+func isTrusted(call *l2.Call) bool { return len(call.Needs) == 0 || !call.Needs[0].Distrust }
+
+// mayUseL1 takes a call that is cacheable.
+func (s *session) mayUseL1(call *l2.Call) bool {
+	return s.hasL1() && isTrusted(call) && !s.isBeingWritten(call.Args[1])
+}
+
+// answerHits answers as many calls in a row as L1 has at hand, looking them up together. Nothing may be under way.
+func (s *session) answerHits(calls []l2.Call, out *resp.Writer, limit int) (done int) {
+	if !s.hasL1() {
+		return 0
+	}
+	nc := &s.store.near
+	var room [l1.MaxPrefetch]uint64
+	hashes := room[:0]
+	for i := range min(len(calls), len(room)) {
+		call := &calls[i]
+		if call.Reply != nil || !isCacheable(call) || !isTrusted(call) {
+			break
+		}
+		hashes = append(hashes, nc.ask(call, s.dialect, &s.scratch).hash)
+	}
+	s.touched = nc.cache.Prefetch(hashes, nc.ledger)
+	for ; done < len(hashes) && out.Len() < limit; done++ {
+		call := &calls[done]
+		request := call.Args[1]
+		if len(call.Args) > 2 {
+			request = joinArguments(call, &s.scratch)
+		}
+		reply, stamp := nc.cache.Find(hashes[done], scopeOf(call, s.dialect), request, true)
+		if !nc.ledger.Current(stamp, s.now) {
+			break
+		}
+		call.Start = out.Len()
+		out.Raw(reply)
+		call.End = out.Len()
+	}
+	s.hits += int64(done)
+	s.lucky = done == len(hashes)
+	return done
 }
 
 func (s *session) policyOf(key []byte) *policy.Policy {
@@ -80,7 +125,7 @@ func (s *session) peekL1(call *l2.Call) Reply {
 
 func (s *session) fromL1(call *l2.Call) Reply {
 	reply := s.peekL1(call)
-	if reply != nil {
+	if s.lucky = reply != nil; s.lucky {
 		s.hits++
 	}
 	return reply
@@ -126,6 +171,11 @@ const (
 	allKeys
 )
 
+// onlyReads is false for PFCOUNT, which stores its result in the value.
+func onlyReads(spec *command.Spec) bool {
+	return spec.Is(command.ReadOnly) && !spec.Is(command.MayReplicate)
+}
+
 // eachWrite visits the keys that a call says that it changes.
 func eachWrite(call *l2.Call, visit func(key []byte)) (r reach) {
 	for i := range call.Queued {
@@ -150,7 +200,7 @@ func eachWrite(call *l2.Call, visit func(key []byte)) (r reach) {
 }
 
 func (s *session) wouldOvertakeSharedRead(call *l2.Call) (would bool) {
-	if s.sharedReads == 0 || call.Spec.Is(command.ReadOnly) {
+	if s.sharedReads == 0 || onlyReads(call.Spec) {
 		return false
 	}
 	return eachWrite(call, func(key []byte) { would = would || s.useOf(key).sharedReads > 0 }) != namedKeys || would
@@ -158,7 +208,7 @@ func (s *session) wouldOvertakeSharedRead(call *l2.Call) (would bool) {
 
 // countWrites reports whether it noted the call as an unfinished write.
 func (s *session) countWrites(call *l2.Call) bool {
-	if call.Spec.Is(command.ReadOnly) || len(s.store.near.scope.Load().prefixes) == 0 {
+	if onlyReads(call.Spec) || len(s.store.near.scope.Load().prefixes) == 0 {
 		return false
 	}
 	if s.writes++; eachWrite(call, func(key []byte) { s.useOf(key).writes++ }) != namedKeys {

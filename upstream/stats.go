@@ -13,8 +13,8 @@ import (
 type Status struct {
 	// Topology is standalone, sentinel or cluster, and empty until the upstream has been reached.
 	Topology string
-	// Version and Eviction are a primary's redis_version and maxmemory-policy, as of the last Stats.
-	Version, Eviction string
+	// Version is a primary's redis_version, as of the last Stats.
+	Version string
 	// Problem says why commands cannot be served, and L1Problem why L1 is not answering.
 	Problem, L1Problem string
 	// Failures counts the commands that got the sidecar's error because the upstream gave no reply.
@@ -38,8 +38,8 @@ type NodeStatus struct {
 // Status reads the counters, without asking the upstream.
 func (s *Store) Status() Status {
 	t, status := s.table.Load(), Status{Failures: s.failures.Load(), Hits: s.hits.Load(), Misses: s.misses.Load(), Problem: textOf(s.Ready())}
-	if facts := s.facts.Load(); facts != nil {
-		status.Version, status.Eviction = facts[0], facts[1]
+	if version := s.version.Load(); version != nil {
+		status.Version = *version
 	}
 	switch {
 	case t.slots != nil:
@@ -116,7 +116,9 @@ func (s *Store) Stats() (stats l2.Stats) {
 		stats.Hits += integer(info.info("keyspace_hits"))
 		stats.Misses += integer(info.info("keyspace_misses"))
 		stats.Expired += integer(info.info("expired_keys"))
-		s.facts.Store(&[2]string{info.info("redis_version"), info.info("maxmemory_policy")})
+		version := info.info("redis_version")
+		s.version.Store(&version)
+		stats.EvictionPolicy = info.info("maxmemory_policy")
 		for i := range databases {
 			fields := parseFields(info.info("db" + strconv.Itoa(i)))
 			db := &databases[i]

@@ -186,6 +186,12 @@ func (t *tracking) finished(s *session, call *l2.Call) {
 	t.held, t.holding = nil, false
 }
 
+func (t *tracking) isHolding() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.held) > 0
+}
+
 // relay runs on a link's goroutine.
 func (t *tracking) relay(push Reply) {
 	if items := push.Items(); len(items) == 2 && string(items[0].Bytes()) == "invalidate" {

@@ -66,10 +66,10 @@ type Store struct {
 	near         nearCache
 	catalog      catalog
 	copies       copyState
-	facts        atomic.Pointer[[2]string] // for Status
-	failures     atomic.Int64              // commands that got the sidecar's error in place of a reply
-	hits, misses atomic.Int64              // of the reads that it relayed
-	turns        atomic.Uint32             // spreads clients over the shared connections
+	version      atomic.Pointer[string] // for Status
+	failures     atomic.Int64           // commands that got the sidecar's error in place of a reply
+	hits, misses atomic.Int64           // of the reads that it relayed
+	turns        atomic.Uint32          // spreads clients over the shared connections
 }
 
 // New returns a Store at once, which connects for as long as it takes.

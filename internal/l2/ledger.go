@@ -48,6 +48,9 @@ func (l *Ledger) Current(s Stamp, now int64) bool {
 	return now < s.until && s.version == l.epoch.Load()+uint64(l.stripes[s.stripe].Load())+uint64(l.stripes[s.second].Load())
 }
 
+// Touch reads a stamp's stripe, only to bring it into the processor's cache.
+func (l *Ledger) Touch(s *Stamp) byte { return byte(l.stripes[s.stripe].Load()) }
+
 // Bump voids a key's stamps.
 func (l *Ledger) Bump(keyHash uint64) { l.stripes[l.stripeOf(keyHash)].Add(1) }
 
