@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -40,6 +41,33 @@ func TestStartsBeforeItsDatabase(t *testing.T) {
 	client.Play(`GET shop:1 => "{\"id\":1}"`)
 }
 
+func TestStartsBeforeItsUpstreamAndDatabase(t *testing.T) {
+	t.Parallel()
+	db := shopDatabase(t)
+	toDatabase, toUpstream := testenv.StartRelay(t, db.Addr), testenv.StartRelay(t, testenv.StartRedis(t, testenv.Redis).Addr)
+	toDatabase.Refuse()
+	toUpstream.Refuse()
+	p := start(t, "--config", writeFile(t, shopPolicy), "--mysql", db.URLVia(toDatabase.Addr), "--upstream", "redis://"+toUpstream.Addr)
+	client := resptest.Dial(t, p.addr)
+	client.Play("PING => PONG")
+	_, reason := run(t, 1, "ready", "--admin", p.admin)
+	contains(t, reason, "upstream", "shop:<id>")
+	toUpstream.Resume()
+	client.Await("SET own 1", "OK")
+	run(t, 1, "ready", "--admin", p.admin)
+	toDatabase.Resume()
+	run(t, 0, "ready", "--admin", p.admin, "--wait", "30s")
+	client.Play(`GET shop:1 => "{\"id\":1}"`)
+
+	toUpstream.Stall()
+	client.Send("INCR own")
+	p.signal(syscall.SIGTERM)
+	time.Sleep(50 * time.Millisecond)
+	toUpstream.Resume()
+	client.Expect("2")
+	p.expectCleanExit()
+}
+
 func TestServesThroughTheDrain(t *testing.T) {
 	t.Parallel()
 	const drain = 5 * time.Second
@@ -62,7 +90,7 @@ func TestServesThroughTheDrain(t *testing.T) {
 		}
 		messages = append(messages, record.Msg)
 	}
-	messages = slices.DeleteFunc(messages, func(m string) bool { return m == "ready" }) // after a slow start
+	messages = slices.DeleteFunc(messages, func(m string) bool { return m == "ready" || m == "memory is limited" }) // the first, after a slow start
 	if want := []string{"serving", "draining", "stopped"}; !slices.Equal(messages, want) {
 		t.Errorf("logged %q, want %q", messages, want)
 	}
@@ -105,4 +133,5 @@ func TestFinishesWhatIsInFlight(t *testing.T) {
 	if p.expectCleanExit(); strings.Contains(p.log(), "did not finish") {
 		t.Errorf("waited for a connection with nothing to do:\n%s", p.log())
 	}
+	resptest.Dial(t, start(t, "--dir", filepath.Join(p.Dir, "data")).addr).Play(`GET after => "1"`)
 }

@@ -128,3 +128,27 @@ func TestInitWorksWithoutABinlogAndSaysSo(t *testing.T) {
 	contains(t, yaml, `  - key: "shop:<id>"`)
 	contains(t, notes, "the binlog is off", "--backup-retention-period 1")
 }
+
+func TestCheckOfTheStore(t *testing.T) {
+	t.Parallel()
+	file := writeFile(t, "policies: [{key: 'config:*'}]")
+	report, _ := run(t, 1, "check", "--dir", file+"/data")
+	contains(t, report, "cannot be written to", "--persistence none")
+	_, complaint := run(t, 1, "check", "--config", writeFile(t, "redis_conf: [maxclients many]"))
+	contains(t, complaint, "redis_conf[0]")
+
+	server := testenv.StartRedis(t, testenv.Redis)
+	admin := resptest.Dial(t, server.Addr)
+	admin.Play("ACL SETUSER cache on >hush ~* &* +@all -@scripting -client|tracking => OK")
+	report, _ = run(t, 1, "check", "--upstream", "redis://cache:hash@"+server.Addr)
+	contains(t, report, "refused the user or password", "ElastiCache:")
+	check := []string{"check", "--config", file, "--upstream", "redis://cache:hush@" + server.Addr, "--mysql", shopDatabase(t).URL()}
+	report, _ = run(t, 1, check...)
+	contains(t, report, "the upstream answers: standalone", "PROBLEM  the upstream refuses EVAL", "L1 stays off")
+	for _, fix := range regexp.MustCompile(`ACL SETUSER [^,]+`).FindAllString(report, -1) {
+		admin.Play(fix + " => OK")
+	}
+	if report, _ = run(t, 0, check...); strings.Contains(report, "warning") || admin.Do("DBSIZE") != "0" {
+		t.Errorf("check wrote a key, or the fixes left:\n%s", report)
+	}
+}

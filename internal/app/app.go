@@ -73,14 +73,14 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 		if err := a.startUpstream(ctx, cfg, parts.L1, log); err != nil {
 			return err
 		}
-		options.Store, parts.Upstream, parts.StoreStats = a.Upstream, a.Upstream, a.Upstream.Stats
+		options.Store, parts.Upstream = a.Upstream, a.Upstream
 	} else {
 		store := engine.New(engine.Options{Memory: a.memory, Eviction: string(cfg.Engine.Eviction), Log: log})
 		a.onClose(store.Close)
 		if err := a.persist(ctx, cfg.Engine, store, log); err != nil {
 			return err
 		}
-		options.Store, options.L1, parts.Engine, parts.StoreStats = store, parts.L1, store, store.Stats
+		options.Store, options.L1, parts.Engine = store, parts.L1, store
 	}
 
 	if err := a.startKeeper(ctx, cfg, options.Store, log); err != nil {

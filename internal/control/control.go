@@ -10,7 +10,6 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy"
@@ -20,14 +19,12 @@ import (
 
 // Parts is what Control reports on.
 type Parts struct {
-	Server *proxy.Server
-	// StoreStats is for callers that have no connection of their own.
-	StoreStats func() l2.Stats
-	L1         *l1.Cache      // nil for none
-	Keeper     *keeper.Keeper // nil without a database
-	Memory     *memory.Budget
-	Engine     *engine.Engine  // nil with an upstream
-	Upstream   *upstream.Store // nil with the engine
+	Server   *proxy.Server
+	L1       *l1.Cache      // nil for none
+	Keeper   *keeper.Keeper // nil without a database
+	Memory   *memory.Budget
+	Engine   *engine.Engine  // nil with an upstream
+	Upstream *upstream.Store // nil with the engine
 	// Leads reports whether this sidecar follows the binlog for its fleet. It is nil outside one.
 	Leads func() bool
 	// Stop asks for the process to end, and does not wait.

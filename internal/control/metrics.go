@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/metric"
@@ -34,23 +35,36 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 	var s samples
 	s.gauge("build_info", "1, with the version as a label.", 1, "version", Version())
 	s.gauge("ready", "1 while /readyz succeeds.", flag(ready))
-	stats, store := c.Server.Stats(), c.StoreStats()
+	stats, store := c.Server.Stats(), c.OwnStats()
 	s.clients(stats)
 	s.commands(stats)
 	s.latency(c.Latencies())
 	s.tier("l1", stats.L1Hits.Load(), stats.L1Misses.Load(), c.l1Bytes())
 	s.tier("l2", store.Hits, store.Misses, store.DataBytes)
 	s.counter("loaded_reads", "Hits of L2 that had to wait for their row to be loaded.", stats.Loaded.Load())
-	s.keyspace(&store)
-	s.counter("evicted_keys", "Keys removed for lack of memory.", store.Evicted)
 	s.memory(c.Memory.Usage(store.DataBytes))
 	if c.Upstream != nil {
 		s.upstream(c)
+	} else {
+		s.keyspace(&store)
+	}
+	if disk, persistent := c.DiskStats(); persistent {
+		s.disk(&disk)
 	}
 	if c.Keeper != nil {
 		s.cache(c.Keeper.Stats())
 	}
 	return s
+}
+
+// OwnStats is the store's figures as far as they are this process's. It asks no upstream, whose
+// figures are those of all its clients.
+func (c *Control) OwnStats() l2.Stats {
+	if c.Upstream == nil {
+		return c.Engine.Stats()
+	}
+	status := c.Upstream.Status()
+	return l2.Stats{Hits: status.Hits, Misses: status.Misses}
 }
 
 func (s *samples) clients(stats *proxy.Stats) {
@@ -110,8 +124,17 @@ func (s *samples) tier(name string, hits, misses, bytes int64) {
 }
 
 func (s *samples) keyspace(store *l2.Stats) {
+	s.counter("evicted_keys", "Keys removed for lack of memory.", store.Evicted)
 	s.counter("expired_keys", "Keys removed at their deadline.", store.Expired)
 	for _, db := range store.Databases {
 		s.gauge("keys", "Keys in a database.", int64(db.Keys), "db", strconv.Itoa(db.Number))
 	}
+}
+
+func (s *samples) disk(disk *engine.DiskStats) {
+	s.gauge("disk_bytes", "Size of the data directory's files.", disk.Size, "file", "snapshot")
+	s.gauge("disk_bytes", "Size of the data directory's files.", disk.LogSize, "file", "log")
+	s.gauge("disk_refusing_writes", "1 while writes are refused because the log cannot be written.", flag(disk.Refusing))
+	s.counter("snapshots", "Snapshots saved.", disk.Count)
+	s.gauge("snapshot_failed", "1 if the last snapshot failed.", flag(disk.Failure != nil))
 }

@@ -30,7 +30,7 @@ func (d *Dashboard) read() *reading {
 	stats := d.Server.Stats()
 	r := &reading{
 		at: time.Now(), commands: stats.TotalCommands(), errors: stats.ErrorReplies.Load(),
-		l1Hits: stats.L1Hits.Load(), l1Misses: stats.L1Misses.Load(), loaded: stats.Loaded.Load(), store: d.StoreStats(),
+		l1Hits: stats.L1Hits.Load(), l1Misses: stats.L1Misses.Load(), loaded: stats.Loaded.Load(), store: d.OwnStats(),
 	}
 	r.latencies, _ = d.Latencies()
 	if d.Keeper != nil {

@@ -25,7 +25,8 @@ type overview struct {
 	Rates    rates         `json:"rates"`
 	History  []moment      `json:"history"`
 	L1       usage         `json:"l1"`
-	L2       store         `json:"l2"`
+	Engine   *embedded     `json:"engine"`
+	Upstream *remote       `json:"upstream"`
 	Database *database     `json:"database"`
 	Policies []policyRates `json:"policies"`
 	// The lists are null for a user who may not see them.
@@ -46,11 +47,6 @@ type rates struct {
 	Evictions float64 `json:"evictions"`
 	Queries   float64 `json:"queries"`
 	Rows      float64 `json:"rows"`
-}
-
-type store struct {
-	Keys int   `json:"keys"`
-	Used int64 `json:"used"`
 }
 
 type database struct {
@@ -102,7 +98,6 @@ func (d *Dashboard) overview() overview {
 	o := overview{
 		Version: control.Version(), Uptime: time.Since(d.history.began).Seconds(), Clients: d.Server.Stats().Connected.Load(),
 		Rates: recent.rates(), History: moments, Policies: recent.policies(),
-		L2: store{Used: now.store.DataBytes},
 	}
 	o.Host, _ = os.Hostname() // the page does without it
 	if err := d.Ready(); err != nil {
@@ -111,8 +106,12 @@ func (d *Dashboard) overview() overview {
 	if d.L1 != nil {
 		o.L1 = usage{d.L1.Bytes(), d.L1.Limit()}
 	}
-	for _, db := range now.store.Databases {
-		o.L2.Keys += db.Keys
+	memory := d.Memory.Usage(now.store.DataBytes)
+	o.Memory = usage{memory.Resident, memory.Limit}
+	if d.Upstream != nil {
+		o.Upstream = d.describeUpstream()
+	} else {
+		o.Engine = d.describeEngine(&now.store)
 	}
 	if f := now.keeper.Follower; d.Keeper != nil {
 		o.Database = &database{f.Server, f.Fresh, f.Reason, d.Config.MaxLag.Seconds(), now.keeper.QueuedKeys}
@@ -124,7 +123,8 @@ func (s span) rates() rates {
 	a, b := s.from, s.to
 	return rates{
 		Reads: s.reads(), Commands: s.rate(a.commands, b.commands), Errors: s.rate(a.errors, b.errors), L1Misses: s.rate(a.l1Misses, b.l1Misses),
-		Queries: s.rate(a.keeper.Queries, b.keeper.Queries), Rows: s.rate(int64(a.keeper.Follower.Rows), int64(b.keeper.Follower.Rows)),
+		Evictions: s.rate(a.store.Evicted, b.store.Evicted),
+		Queries:   s.rate(a.keeper.Queries, b.keeper.Queries), Rows: s.rate(int64(a.keeper.Follower.Rows), int64(b.keeper.Follower.Rows)),
 	}
 }
 

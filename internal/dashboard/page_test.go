@@ -31,6 +31,20 @@ func TestPage(t *testing.T) {
 		tiercel.Close()
 		b.await("#notices", "Tiercel does not answer")
 	})
+	t.Run("upstream", func(t *testing.T) {
+		b.t = t
+		server := testenv.StartRedis(t, testenv.Redis)
+		tiercel := apptest.Start(t, "policies: [{key: 'config:*'}]", "--admin", "127.0.0.1:0", "--upstream", server.URL())
+		resptest.Dial(t, tiercel.Addr).Play("SADD config:flags a b => 2\nSCARD config:flags => 2")
+		b.call("Page.navigate", params{"url": "http://" + tiercel.AdminAddr})
+		b.await("#tiers", "Connected", "standalone")
+		b.await("#big", "config:flags")
+		b.enter("#key", "config:flags")
+		b.await("#explanation", "2 items")
+		b.save("upstream")
+		server.Kill()
+		b.await("#tiers", "Down")
+	})
 	t.Run("shop", func(t *testing.T) {
 		b.t, b.requested = t, nil
 		testShop(t, b)

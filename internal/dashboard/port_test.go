@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/app/apptest"
 	"github.com/tiercel-cache/tiercel/internal/resptest"
@@ -74,21 +75,34 @@ users: [{name: shop, password: own, rules: "~shop:* +@all -@dangerous"}, {name: 
 
 func TestMetrics(t *testing.T) {
 	t.Parallel()
+	t.Run("embedded", func(t *testing.T) { testMetrics(t, `keys{db="0"} 1`) })
+	t.Run("upstream", func(t *testing.T) {
+		server := testenv.StartRedis(t, testenv.Redis)
+		resptest.Dial(t, server.Addr).Play("GET by-another-client => nil")
+		testMetrics(t, "upstream_ready 1", "--upstream", server.URL())
+	})
+}
+
+func testMetrics(t *testing.T, own string, flags ...string) {
 	db := testenv.SharedDatabase(t, testenv.MariaDB)
 	db.Exec("CREATE TABLE shop (id INT PRIMARY KEY); INSERT INTO shop VALUES (4711)")
-	tiercel := apptest.Start(t, "max_lag: 1m\npolicies: [{key: 'shop:<id>', table: shop, load: value, columns: [id]}]", "--admin", "127.0.0.1:0", "--mysql", db.URL())
+	tiercel := apptest.Start(t, "max_lag: 1m\nl1: {max_memory: 0}\npolicies: [{key: 'shop:<id>', table: shop, load: value, columns: [id]}]",
+		append(flags, "--admin", "127.0.0.1:0", "--mysql", db.URL())...)
+	for tiercel.Ready() != nil {
+		time.Sleep(5 * time.Millisecond)
+	}
 	resptest.Dial(t, tiercel.Addr).Play(`
 		CACHE.SYNC 30000 => OK
 		GET shop:4711    => "4711"
 		GET shop:4711    => "4711"
 		GET private      => nil
-		CACHE.BIGKEYS    => [["key" "shop:4711" ...
+		CACHE.BIGKEYS    => [["key" ...
 		PING             => PONG
 		INFO server      => "# Server...`)
 	fetch(t, tiercel, "GET /debug/pprof/heap", http.StatusNotFound)
 	metrics := fetch(t, tiercel, "GET /metrics", http.StatusOK)
 	for _, want := range []string{
-		`hits_total{tier="l2"} 2`, `misses_total{tier="l2"} 1`, `loaded_reads_total 1`, `commands_total{command="get"} 3`, `keys{db="0"} 1`,
+		`hits_total{tier="l2"} 2`, `misses_total{tier="l2"} 1`, `loaded_reads_total 1`, `commands_total{command="get"} 3`, own,
 		`policy_hits_total{db="0",policy="shop:<id>"} 1`, `mysql_queries_total 1`, `binlog_fresh 1`, `latency_seconds_bucket{le="+Inf"} `,
 	} {
 		if !strings.Contains(metrics, "\ntiercel_"+want) {

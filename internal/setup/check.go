@@ -1,17 +1,21 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/app"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/loader"
 	"github.com/tiercel-cache/tiercel/sync/schema"
+	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 // Check tests settings that have loaded against the servers that they name.
@@ -21,7 +25,9 @@ func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
 		return nil, err
 	}
 	report := new(Report)
-	report.pass("the settings are valid, with %s", Count(len(cfg.Policies), "policy", "policies"))
+	if err := report.checkStore(ctx, cfg); err != nil {
+		return nil, err
+	}
 	if cfg.MySQL.URL != "" {
 		if d := connect(ctx, string(cfg.MySQL.URL), report); d != nil {
 			defer d.close()
@@ -29,6 +35,30 @@ func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
 		}
 	}
 	return report, ctx.Err()
+}
+
+// checkStore returns an error for a fault in the settings themselves.
+func (r *Report) checkStore(ctx context.Context, cfg *config.Config) error {
+	var remote *upstream.Store
+	var user string
+	if cfg.Upstream.URL != "" {
+		options, err := app.UpstreamOptions(cfg, slog.New(slog.DiscardHandler))
+		if err != nil {
+			return err
+		}
+		remote, user = upstream.New(options), cmp.Or(options.Endpoint.Login.User, "default")
+		defer remote.Close()
+	}
+	if err := app.Rehearse(cfg, remote); err != nil {
+		return err
+	}
+	r.pass("the settings are valid, with %s", Count(len(cfg.Policies), "policy", "policies"))
+	if remote != nil {
+		r.checkUpstream(ctx, cfg, remote, user)
+	} else if cfg.Engine.Persistence != "none" {
+		r.checkDirectory(cfg.Engine.Dir)
+	}
+	return nil
 }
 
 // A fitting is a policy as the database takes it.

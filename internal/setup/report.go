@@ -27,7 +27,7 @@ type finding struct {
 }
 
 // A remedy is the steps that mend a finding, by where the server runs.
-type remedy struct{ fix, rds, aurora []string }
+type remedy struct{ fix, rds, aurora, elastiCache []string }
 
 // Report lists findings in the order of their tests.
 type Report struct{ findings []finding }
@@ -66,6 +66,7 @@ func (r *Report) String() string {
 		steps("fix:", f.fix)
 		steps("RDS:", f.rds)
 		steps("Aurora:", f.aurora)
+		steps("ElastiCache:", f.elastiCache)
 	}
 	return out.String()
 }

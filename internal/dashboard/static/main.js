@@ -22,8 +22,8 @@ function showStatus(tone, text, ...notices) {
 }
 
 function show(overview) {
-  const { notReady, database, upstream, policies, l2 } = latest = overview;
-  const problems = [upstream?.problem, l2.problem, database && !database.fresh && `Copies are not being served: ${database.problem}`];
+  const { notReady, database, upstream, engine, policies } = latest = overview;
+  const problems = [upstream?.problem, engine?.problem, database && !database.fresh && `Copies are not being served: ${database.problem}`];
   if (notReady) showStatus("warn", "Not ready", notReady);
   else if (problems.some(Boolean) || policies?.some((p) => p.problem || p.breakerOpen)) showStatus("bad", "Degraded", ...problems);
   else showStatus("good", "Ready");

@@ -20,7 +20,7 @@ function clients({ rates, clients, memory }) {
   return card({
     tint: "nothing", title: "Clients", figure: count(rates.commands), unit: "commands/s", share: (l1 + l2) / reads,
     details: [["Reads from cache", percent((l1 + l2) / reads)], ["Connections", count(clients)], ["Errors", perSecond(rates.errors)],
-      ["Process memory", usage(memory.used, memory.limit)]],
+      ["Memory", usage(memory.used, memory.limit)]],
   });
 }
 
@@ -34,29 +34,31 @@ function l1({ rates, l1, upstream }) {
   });
 }
 
-function l2({ rates, l2, upstream }) {
+function l2({ rates, engine, upstream }) {
   const { l2: hits, database, nothing } = rates.reads;
   const base = { tint: "l2", title: "L2", ...hitRatio(hits / (hits + database + nothing)) };
   if (upstream) {
     return card({
-      ...base, role: "upstream", state: upstream.problem ? pill("bad", "Down") : pill("good", "Connected"),
-      details: [["Hits", perSecond(hits)], ["Server", upstream.server]],
+      ...base, role: "upstream", state: upstream.down ? pill("bad", "Down") : pill("good", "Connected"),
+      details: [["Hits", perSecond(hits)], ["Topology", upstream.topology], ["Nodes", count(upstream.nodes)]],
     });
   }
   return card({
     ...base, role: "embedded engine",
-    details: [["Hits", perSecond(hits)], ["Keys", [count(l2.keys), l2.keys > 0 && ` in ${bytes(l2.used)}`]], ["Evictions", perSecond(rates.evictions)], ["On disk", l2.disk]],
+    details: [["Hits", perSecond(hits)], ["Keys", count(engine.keys) + (engine.keys ? ` in ${bytes(engine.used)}` : "")],
+      ["Evictions", perSecond(rates.evictions)], ["On disk", engine.disk === null ? "Nothing is kept" : bytes(engine.disk)]],
   });
 }
 
-function database({ rates, database }) {
+function database({ rates, database, upstream }) {
   const base = { tint: "database", title: "Database" };
   if (!database) return card({ ...base, figure: "None", note: "Set mysql.url to load keys from MySQL and follow its binlog." });
   const { l1, l2, database: loaded, nothing } = rates.reads;
   return card({
     ...base, state: database.fresh ? pill("good", "Fresh") : pill("bad", "Not proved fresh"),
     figure: count(rates.queries), unit: "queries/s", share: loaded / (l1 + l2 + loaded + nothing),
-    details: [["Reads that waited", percent(loaded / (l1 + l2 + loaded + nothing))], ["Changed rows", perSecond(rates.rows)],
+    details: [["Reads that waited", percent(loaded / (l1 + l2 + loaded + nothing))],
+      upstream && !upstream.leads ? ["Binlog", "Another sidecar reads it"] : ["Changed rows", perSecond(rates.rows)],
       ["Keys in the queue", count(database.queued)], ["Server", database.server]],
   });
 }
