@@ -118,7 +118,7 @@ func startBare(t *testing.T, options engine.Options, p engine.Persistence) bare 
 	}
 	server := proxy.New(proxy.Options{Store: store, Log: log})
 	t.Cleanup(server.Close)
-	control.New(control.Parts{Server: server, StoreStats: store.Stats, Engine: store})
+	control.New(control.Parts{Server: server, Engine: store})
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	server.Serve(listener, nil)
