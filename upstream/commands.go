@@ -66,6 +66,8 @@ func (s *Store) Serves(spec *command.Spec) bool {
 		return true
 	case spec.Group == command.GroupConnection, spec.Group == command.GroupCache, spec == command.ACL, spec.Parent == command.ACL:
 		return false
+	case spec == command.Slowlog, spec.Parent == command.Slowlog: // the sidecar's has the time that a client really waited
+		return false
 	}
 	return spec != command.Info && spec != command.Monitor && spec != command.Shutdown && spec != command.Multi
 }

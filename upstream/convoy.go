@@ -38,6 +38,7 @@ type op struct {
 
 	// A call's first op says how to answer the call.
 	parts   int32
+	fromL1  int32 // how many of its keys L1 answered
 	merge   merger
 	counted bool // among the session's unfinished writes
 }

@@ -21,7 +21,7 @@ func mergerOf(spec *command.Spec) merger {
 		return least
 	case tips&command.OneSucceeded != 0 || spec == command.RandomKey:
 		return anyAnswer
-	case spec == command.Keys || spec == command.PubSubShardChannels || spec == command.SlowlogGet:
+	case spec == command.Keys || spec == command.PubSubShardChannels:
 		return concatenate
 	}
 	return func(ops []op, out *resp.Writer) {

@@ -179,7 +179,7 @@ func (s *session) startBehind(calls []l2.Call) step {
 	switch {
 	case reply != nil:
 		o := s.add()
-		o.reply, o.parts = reply, 1
+		o.reply, o.parts, o.fromL1 = reply, 1, 1
 		s.sent++
 	case soloHandlerOf(call) != nil, s.goesAlone(call), s.wouldOvertakeSharedRead(call), len(call.Needs) > 0 && !s.meetNeeds(calls):
 		return deferred
@@ -215,8 +215,10 @@ func (s *session) goesAlone(call *l2.Call) bool {
 func (s *session) begin(call *l2.Call) {
 	first := len(s.ops)
 	s.alone = s.goesAlone(call)
+	hits := s.hits
 	merge := s.plan(call)
 	o := &s.ops[first]
+	o.fromL1 = int32(s.hits - hits)
 	o.parts, o.merge, o.counted = int32(len(s.ops)-first), merge, s.countWrites(call)
 	s.sent++
 }
@@ -238,8 +240,8 @@ func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
 	}
 	call.End = out.Len()
 	s.replyBytes = max(call.End-call.Start, s.replyBytes-s.replyBytes/16)
-	if fromL1 := ops[0].spec == nil || ops[0].sharing; !fromL1 && !s.client.Observer {
-		s.reads.count(call, out.Buf[call.Start:])
+	if !s.client.Observer {
+		s.reads.count(call, out.Buf[call.Start:], int64(ops[0].fromL1))
 	}
 	s.retire(len(ops))
 	if s.sent--; s.alone && s.sent == 0 {

@@ -113,3 +113,19 @@ func testMetrics(t *testing.T, own string, flags ...string) {
 		t.Errorf("a key is named in:\n%s", metrics)
 	}
 }
+
+func TestSlowlogHasTheWaitForTheUpstream(t *testing.T) {
+	t.Parallel()
+	relay := testenv.StartRelay(t, testenv.StartRedis(t, testenv.Redis).Addr)
+	tiercel := apptest.Start(t, "upstream: {timeout: 30s}", "--admin", "127.0.0.1:0", "--upstream", "redis://"+relay.Addr)
+	client := resptest.Dial(t, tiercel.Addr)
+	client.Await("SET k v", "OK")
+	relay.Stall()
+	client.Send("GET waited")
+	time.Sleep(500 * time.Millisecond)
+	relay.Resume()
+	client.Expect("nil")
+	if log, page := client.Do("SLOWLOG GET"), fetch(t, tiercel, "GET /api/overview", http.StatusOK); !strings.Contains(log, "waited") || !strings.Contains(page, "GET waited") {
+		t.Errorf("want the wait in %s and in %s", log, page)
+	}
+}

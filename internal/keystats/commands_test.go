@@ -36,10 +36,9 @@ func TestHotKeys(t *testing.T) {
 		expectList(t, client, "CACHE.HOTKEYS 2", "[[key a db 0 reads 2 writes 1] [key a db 2 reads 2 writes 0]]")
 		client.Play(`
 			CACHE.HOTKEYS 0   => -ERR count must be from 1 to 100
-			CACHE.BIGKEYS 1 2 => -ERR syntax error
-			CONFIG RESETSTAT  => OK
-			CACHE.HOTKEYS     => []`)
+			CACHE.BIGKEYS 1 2 => -ERR syntax error`)
 	})
+	resptest.Dial(t, apptest.Start(t, "").Addr).Play("GET a => nil\nCONFIG RESETSTAT => OK\nCACHE.HOTKEYS => []")
 }
 
 func TestBigKeys(t *testing.T) {
