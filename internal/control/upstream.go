@@ -53,7 +53,7 @@ func (r *report) upstream() {
 		}
 	}
 	r.field("upstream_topology", status.Topology)
-	r.field("upstream_maxmemory_policy", status.Eviction)
+	r.field("upstream_maxmemory_policy", r.store.EvictionPolicy)
 	for _, f := range r.upstreamFigures(&status) {
 		r.int(f.name, f.value)
 	}
