@@ -61,6 +61,7 @@ func (v limitVariable) Store(n int64) { v.SetLimit(n) }
 func (e *Engine) memorySettings() []setting.Setting {
 	review := func() {
 		e.memory.refusedAt = 0
+		e.memory.budget.Full.Store(false)
 		e.makeRoom(0)
 	}
 	return []setting.Setting{

@@ -155,3 +155,15 @@ func TestIdleConnectionsAreSmall(t *testing.T) {
 		t.Error("want 20 KB at most")
 	}
 }
+
+func TestRaisingMaxMemoryLetsTransactionsQueueAgain(t *testing.T) {
+	onBoth(t, func(_ *testing.T, dial dialer) {
+		dial().Play(`
+			CONFIG SET maxmemory 1 => OK
+			SET k v => -OOM...
+			CONFIG SET maxmemory 0 => OK
+			MULTI => OK
+			SET k v => QUEUED
+			EXEC => [OK]`)
+	})
+}
