@@ -23,7 +23,7 @@ func (c *Conn) admit(limit int) (more bool) {
 	if len(c.in.unparsed()) > 0 && !c.busy.Load() {
 		c.busy.Store(true) // before pauses is read, so that CLIENT PAUSE either stops a request or waits for it
 	}
-	wary, began := c.paused || c.server.pauses.active.Load() || len(c.in.unparsed()) > smallestLimit, c.in.parsed
+	wary, began := c.paused.Load() || c.server.pauses.active.Load() || len(c.in.unparsed()) > smallestLimit, c.in.parsed
 	c.parser.MaxBulk, c.parser.MaxArgs = c.server.limits.bulk.Load(), c.server.limits.input.Load()/argumentBytes
 	var last *command.Spec
 	for more = true; more && !c.held && len(c.queue)-c.head < limit; {

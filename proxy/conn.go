@@ -50,7 +50,6 @@ type Conn struct {
 	ended         bool // the client will send no more
 	quitting      bool // read no further request; close once all is answered
 	proven        bool // has sent more than one batch
-	paused        bool // the next request waits for CLIENT PAUSE to end
 	nested        bool // the store is calling back, from a transaction or script
 	wantsSnapshot bool // has sent REPLCONF rdb-only
 	replies       replyMode
@@ -60,6 +59,8 @@ type Conn struct {
 	woken, napping, killed, settled atomic.Bool
 	// busy is set from before a request is admitted until all are answered.
 	busy atomic.Bool
+	// paused is set while the next request waits for CLIENT PAUSE to end.
+	paused atomic.Bool
 	// excused is when the janitor last saw a reason for the client to be quiet.
 	excused time.Time
 	wakeups chan struct{}

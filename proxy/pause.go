@@ -24,11 +24,12 @@ type pauses struct {
 
 // holdBack settles whether the next request is paused.
 func (c *Conn) holdBack(args [][]byte) bool {
-	was := c.paused
-	if c.paused = c.mustPause(args); was && !c.paused {
-		c.setBlocked(false)
+	paused := c.mustPause(args)
+	if !paused && c.paused.Load() {
+		c.setBlocked(false) // first, or isRunning would take it for a blocking command
 	}
-	return c.paused
+	c.paused.Store(paused)
+	return paused
 }
 
 // mustPause reports whether a request has to wait. One that will be refused need not.
@@ -119,10 +120,16 @@ func (c *Conn) awaitOthers(ctx context.Context, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, other := range c.server.Conns() {
-		for other != c && other.busy.Load() && !other.blocked.Load() && !other.killed.Load() && ctx.Err() == nil {
+		for other != c && other.isRunning() && ctx.Err() == nil {
 			time.Sleep(100 * time.Microsecond)
 		}
 	}
+}
+
+// isRunning reports whether a command may have been admitted and has neither finished nor blocked.
+// A connection that an earlier pause held counts while it looks at its request again.
+func (c *Conn) isRunning() bool {
+	return c.busy.Load() && (c.paused.Load() || !c.blocked.Load()) && !c.killed.Load()
 }
 
 func (c *Conn) clientUnpause([][]byte) error {

@@ -68,7 +68,7 @@ func (c *Conn) work() (answered bool) {
 		answered = true
 	}
 	if c.publish(); len(c.queue) == 0 && c.busy.Load() {
-		c.setBlocked(c.paused)
+		c.setBlocked(c.paused.Load())
 		c.busy.Store(false)
 	}
 	if unparsed := len(c.in.unparsed()); unparsed+c.tx.bytes > largestRead && c.fitsInput(unparsed) {
