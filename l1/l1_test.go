@@ -11,7 +11,7 @@ import (
 
 var anyStamp = new(l2.Versions).Stamp(1, math.MaxInt64)
 
-func newCache(t *testing.T, maxBytes int64) *Cache {
+func newTestCache(t *testing.T, maxBytes int64) *Cache {
 	t.Helper()
 	c, err := New(maxBytes)
 	if err != nil {
@@ -39,7 +39,7 @@ func found(c *Cache, scope Scope, request []byte) []byte {
 }
 
 func TestAReplyBelongsToItsDatabaseAndProtocol(t *testing.T) {
-	c, request, reply := newCache(t, 1<<20), []byte("HGETALL h"), bytes.Repeat([]byte("r"), 200)
+	c, request, reply := newTestCache(t, 1<<20), []byte("HGETALL h"), bytes.Repeat([]byte("r"), 200)
 	if _, hot := c.Lookup(Scope{}, request); hot {
 		t.Fatal("hot at first sight")
 	}
@@ -56,7 +56,7 @@ func TestAReplyBelongsToItsDatabaseAndProtocol(t *testing.T) {
 
 func TestRepliesStayWithinTheLimitAlsoAsTheyGrow(t *testing.T) {
 	const limit = 256 << 10
-	c := newCache(t, limit)
+	c := newTestCache(t, limit)
 	for size := 200; size < limit/20; size *= 2 {
 		for i := range 200 {
 			request := fmt.Append(nil, "LRANGE ", i)
