@@ -3,6 +3,7 @@ package proxy
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 const (
@@ -20,6 +21,11 @@ type relaying struct {
 }
 
 func (h *host) HangUp() { (*Conn)(h).Kill() }
+
+func (h *host) Configure(call *l2.Call, out *resp.Writer) error {
+	h.Out = out
+	return configCommands[call.Spec]((*Conn)(h), call.Args)
+}
 
 // yieldToRemote drops the handlers of the commands that a remote store relays.
 func (s *Server) yieldToRemote() {

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -66,10 +67,37 @@ func (s *Store) Serves(spec *command.Spec) bool {
 		return true
 	case spec.Group == command.GroupConnection, spec.Group == command.GroupCache, spec == command.ACL, spec.Parent == command.ACL:
 		return false
-	case spec == command.Slowlog, spec.Parent == command.Slowlog: // the sidecar's has the time that a client really waited
+	case spec.Parent == nil && slices.Contains(neverRelayed, spec.Name):
+		return false
+	case spec == command.Latency, spec.Parent == command.Latency, spec == command.Slowlog, spec.Parent == command.Slowlog: // the sidecar's has the time that a client really waited
 		return false
 	}
 	return spec != command.Info && spec != command.Monitor && spec != command.Shutdown && spec != command.Multi
+}
+
+// isOwnSetting reports whether a CONFIG GET or SET names only settings of the sidecar's slowlog and latency monitor.
+func isOwnSetting(call *l2.Call) bool {
+	step := 1
+	if call.Spec == command.ConfigSet {
+		step = 2
+	}
+	for i := 2; i < len(call.Args); i += step {
+		if name := strings.ToLower(string(call.Args[i])); !strings.HasPrefix(name, "slowlog-") && !strings.HasPrefix(name, "latency-") {
+			return false
+		}
+	}
+	return true
+}
+
+// configure applies a CONFIG command to the sidecar itself.
+func (s *session) configure(call *l2.Call) Reply {
+	w := resp.Writer{RESP3: s.dialect.resp3}
+	if host, ok := s.client.Host.(l2.RemoteHost); !ok {
+		w.Error(errors.ErrUnsupported)
+	} else if err := host.Configure(call, &w); err != nil {
+		return errorReply(err)
+	}
+	return w.Buf
 }
 
 // mayWait reports whether a call can wait for another client.

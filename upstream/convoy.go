@@ -3,7 +3,6 @@ package upstream
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -125,8 +124,6 @@ func (c *convoy) add() *op {
 	c.ops = append(c.ops, op{})
 	return &c.ops[len(c.ops)-1]
 }
-
-var parcels = sync.Pool{New: func() any { return new(parcel) }}
 
 // dispatch puts an op in a parcel, which flush sends.
 func (c *convoy) dispatch(o *op) {
@@ -281,18 +278,6 @@ func (c *convoy) letGo(o *op) {
 	}
 	if p.users--; p.users == 0 {
 		recycle(p)
-	}
-}
-
-func recycle(p *parcel) {
-	const largestKept = 256 << 10
-	if p.charged > 0 {
-		p.meter(-p.charged)
-	}
-	if max(cap(p.in), cap(p.out.Buf)) <= largestKept {
-		clear(p.fills)
-		*p = parcel{out: resp.Writer{Buf: p.out.Buf[:0]}, in: p.in[:0], ends: p.ends[:0], fills: p.fills[:0]}
-		parcels.Put(p)
 	}
 }
 

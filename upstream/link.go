@@ -8,88 +8,16 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
 // A dialect is the state of a connection that decides what a command means.
 type dialect struct {
 	db    int32
 	resp3 bool
-}
-
-// A parcel is a run of requests that one sender puts on one link, and later their replies.
-// From send until done it belongs to the link.
-type parcel struct {
-	out  resp.Writer
-	want int // replies
-	// patient lifts the limit on silence, for a command that blocks.
-	patient bool
-	// lenient leaves errors out of want, for commands that otherwise answer only with pushes.
-	lenient bool
-	waker   l2.Waker
-	fills   []*fill // finished by the link's reader, so that they never wait for the sender
-
-	// meter is the client's, and is charged for replies once they are large. If it refuses, they are thrown away.
-	meter   func(bytes int) (accepted bool)
-	charged int
-	refused bool
-
-	link *link
-	in   []byte
-	ends []int
-	// err is why replies are missing. Without written, the server saw none of the requests.
-	err     error
-	written bool
-	done    atomic.Bool
-
-	users  int  // the sender's ops that refer to it
-	fenced bool // L1 has heard of all that its requests changed
-}
-
-func (p *parcel) add(request words) {
-	request.appendTo(&p.out)
-	p.want++
-}
-
-func (p *parcel) reply(i int) Reply {
-	start := 0
-	if i > 0 {
-		start = p.ends[i-1]
-	}
-	return p.in[start:p.ends[i]:p.ends[i]]
-}
-
-func (p *parcel) replies(first, end int) []Reply {
-	replies := make([]Reply, end-first)
-	for i := range replies {
-		replies[i] = p.reply(first + i)
-	}
-	return replies
-}
-
-func (p *parcel) keep(replies []byte) {
-	const unmetered = 64 << 10
-	if p.refused {
-		return
-	}
-	if p.in = append(p.in, replies...); p.meter != nil && len(p.in) > p.charged+unmetered {
-		p.refused = !p.meter(len(p.in) - p.charged)
-		p.charged = len(p.in)
-	}
-}
-
-func (p *parcel) finish(err error) {
-	if p.err = err; p.refused {
-		p.in, p.ends, p.err = nil, nil, errClosed
-	}
-	for _, f := range p.fills {
-		f.land(p)
-	}
-	waker := p.waker
-	p.done.Store(true)
-	waker.Wake()
 }
 
 // A link is one pipelined connection. It takes parcels from the start, while it is still connecting.
@@ -242,6 +170,7 @@ func (l *link) write(conn net.Conn) error {
 	}
 	close(l.greeted)
 	var batch []byte
+	quick := quickWriter(conn)
 	context.AfterFunc(l.ctx, l.wake.Wake)
 	for err == nil {
 		<-l.wake
@@ -251,7 +180,7 @@ func (l *link) write(conn net.Conn) error {
 			break
 		}
 		batch = l.take(batch[:0])
-		for rest := batch; len(rest) > 0 && err == nil; {
+		for rest := batch[quick(batch):]; len(rest) > 0 && err == nil; {
 			var n int
 			n, err = conn.Write(rest[:min(len(rest), chunk)])
 			if rest = rest[n:]; len(rest) > 0 {
@@ -263,6 +192,25 @@ func (l *link) write(conn net.Conn) error {
 		}
 	}
 	return err
+}
+
+// quickWriter returns a function that writes what a plain socket takes at once, and says how much that was.
+// After an error an ordinary write finds the cause.
+func quickWriter(conn net.Conn) func([]byte) int {
+	var raw syscall.RawConn
+	if direct, ok := conn.(*net.TCPConn); ok {
+		raw, _ = direct.SyscallConn()
+	}
+	var pending []byte
+	var sent int
+	try := func(fd uintptr) { sent, _ = socket.Send(int(fd), pending) }
+	return func(batch []byte) int {
+		if pending, sent = batch, 0; raw != nil && len(batch) > 0 {
+			_ = raw.Control(try)
+		}
+		pending = nil
+		return max(sent, 0)
+	}
 }
 
 // take swaps the queued requests for an empty buffer, and expects their replies.

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"syscall"
+
+	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
 // A reader hands a link's replies to the parcels that wait for them.
@@ -49,7 +51,7 @@ func (r *reader) readEagerly(conn *net.TCPConn) (failure error) {
 	err = raw.Read(func(fd uintptr) (stop bool) {
 		for failure == nil {
 			room := r.room()
-			switch n, err := syscall.Read(int(fd), room); {
+			switch n, err := socket.Receive(int(fd), room); {
 			case errors.Is(err, syscall.EAGAIN):
 				return false
 			case errors.Is(err, syscall.EINTR):

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 // A loaded key is fetched with its record, and checked here, before its call runs. From then on it is
@@ -19,6 +18,8 @@ const asideGroupLife = 24 * time.Hour
 type copyReads struct {
 	// groups holds the cache-aside groups' tokens that were read during this Do.
 	groups map[uint64]groupToken
+	// removals counts the calls that have been started and may delete loaded keys.
+	removals int
 }
 
 func isAside(need *l2.Need) bool { return need.Rules.Written != nil }
@@ -30,12 +31,19 @@ func isMet(need *l2.Need) bool {
 // isTrackable reports whether the upstream will announce a change of what was read for a need.
 func isTrackable(need *l2.Need) bool { return isAside(need) || need.Load != nil && need.Load.InKey }
 
+// isOutdated reports whether a copy was fetched ahead of a call that may have deleted it.
+func (s *session) isOutdated(load *l2.Load) bool { return load.Era != 0 && load.Era <= s.removals }
+
 // meetNeeds reports whether the first of the calls can run. It fetches for the others too.
 func (s *session) meetNeeds(calls []l2.Call) bool {
 	needs := calls[0].Needs
 	look := false
 	for i := range needs {
-		if need := &needs[i]; !isMet(need) {
+		need := &needs[i]
+		if need.Load != nil && s.isOutdated(need.Load) {
+			need.Load = nil
+		}
+		if !isMet(need) {
 			if s.sent > 0 && (need.Missing || s.isBeingWritten(need.Key)) {
 				return false
 			}
@@ -51,24 +59,24 @@ func (s *session) meetNeeds(calls []l2.Call) bool {
 		met = met && !needs[i].Missing
 	}
 	if met {
-		s.readGroups(calls)
+		s.readGroups(calls, false)
 	}
 	return met
 }
 
 // Probe implements l2.Conn.
 func (s *session) Probe(calls []l2.Call) {
-	// Unless they start with the call that was found lacking, an unseen one may remove their keys.
-	if slices.ContainsFunc(calls[0].Needs, func(need l2.Need) bool { return need.Missing }) {
-		s.now = 0
-		s.look(calls, false)
-	}
+	s.now = 0
+	s.look(calls, false)
 }
 
-// removesCopies reports whether what a later call would find cannot be known before this one has run.
+// removesCopies reports whether a call may delete a loaded key.
 func removesCopies(call *l2.Call) bool {
-	return call.Reply == nil && (slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return need.Use != l2.Read }) ||
-		!call.Spec.Is(command.ReadOnly) && eachWrite(call, func([]byte) {}) == allKeys)
+	if call.Reply != nil || call.Spec.Is(command.ReadOnly) {
+		return false
+	}
+	return slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return need.Use == l2.Delete && !isAside(&need) }) ||
+		eachWrite(call, func([]byte) {}) == allKeys
 }
 
 // look gives each need that has a copy a finished Load, and marks the others Missing.
@@ -91,7 +99,7 @@ func (s *session) look(calls []l2.Call, again bool) {
 				}
 			}
 		}
-		if removesCopies(call) {
+		if again && removesCopies(call) {
 			break
 		}
 	}
@@ -103,7 +111,7 @@ func (s *session) look(calls []l2.Call, again bool) {
 }
 
 func (s *session) isWorthLooking(need *l2.Need, again bool) bool {
-	if again && need.Load != nil && need.Load.Done() && errors.Is(need.Load.Err, l2.ErrRetry) {
+	if load := need.Load; again && load != nil && load.Done() && (errors.Is(load.Err, l2.ErrRetry) || s.isOutdated(load)) {
 		need.Load = nil
 	}
 	return need.Loads && (need.Load == nil && (again || !need.Missing) || again && need.TakeStale && !isMet(need))
@@ -116,7 +124,7 @@ func (s *session) take(need *l2.Need, f *fetched) bool {
 	if !f.Held || aging && rules.Aging == nil && !need.TakeStale {
 		return false
 	}
-	need.Load = &l2.Load{InKey: f.inKey && !need.TakeStale}
+	need.Load = &l2.Load{InKey: f.inKey && !need.TakeStale, Era: s.removals + 1}
 	if !aging && !need.TakeStale {
 		need.Load.Stamp = f.stamp.Until(s.clock() + (f.Value.TTL - rules.Grace).Milliseconds())
 	} else if !need.TakeStale {
@@ -136,7 +144,7 @@ func (s *session) meetFromL1(need *l2.Need) bool {
 	if reply.IsNull() {
 		value.Shape = l2.Absent
 	}
-	need.Load, need.Missing = new(l2.Load), false
+	need.Load, need.Missing = &l2.Load{Era: s.removals + 1}, false
 	need.Load.Finish(value, nil)
 	return true
 }
@@ -146,7 +154,7 @@ func (s *session) lookAside(needs []*l2.Need, calls []l2.Call) {
 	if len(needs) == 0 {
 		return
 	}
-	s.readGroups(calls)
+	s.readGroups(calls, true)
 	c := s.store.errands()
 	for _, need := range needs {
 		g := s.guardFor(command.Get, need)
@@ -161,8 +169,8 @@ func (s *session) lookAside(needs []*l2.Need, calls []l2.Call) {
 	}
 }
 
-// readGroups gets the tokens of the calls' cache-aside groups, if the first call lacks one.
-func (s *session) readGroups(calls []l2.Call) {
+// readGroups gets the tokens of the calls' cache-aside groups: always, or if the first call lacks one.
+func (s *session) readGroups(calls []l2.Call, always bool) {
 	var lives map[uint64]time.Duration
 	for i := range calls {
 		for n := range calls[i].Needs {
@@ -171,7 +179,7 @@ func (s *session) readGroups(calls []l2.Call) {
 				continue
 			}
 			group := need.Rules.Remote.Group(need.Key)
-			if _, known := s.groups[group]; group == 0 || known || i > 0 && isCacheable(&calls[i]) && s.peekL1(&calls[i]) != nil {
+			if _, known := s.groups[group]; group == 0 || known || !always && i > 0 && isCacheable(&calls[i]) && s.peekL1(&calls[i]) != nil {
 				continue
 			}
 			if lives == nil {
@@ -182,7 +190,7 @@ func (s *session) readGroups(calls []l2.Call) {
 				lives[group] = limit
 			}
 		}
-		if lives == nil {
+		if lives == nil && (!always || i == len(calls)-1) {
 			return
 		}
 	}
@@ -193,66 +201,3 @@ func (s *session) readGroups(calls []l2.Call) {
 	}
 	s.groups = tokens
 }
-
-// sendWithNeeds gives one op to a call whose needs are met.
-func (s *session) sendWithNeeds(call *l2.Call) {
-	nc, spec := &s.store.near, call.Spec
-	var keep *fill
-	if nc.cache != nil && isCacheable(call) {
-		if s.misses++; s.mayUseL1(call) {
-			if q := nc.ask(call, s.dialect, &s.scratch); nc.admits(s.policyOf(call.Args[1]), &q) {
-				q.request = slices.Clone(q.request)
-				keep = &fill{near: nc, question: q, sent: s.now}
-			}
-		}
-	}
-	if s.isInHand(call) {
-		reply := s.store.copies.evaluate(call, s.dialect.resp3)
-		if stamp := call.Needs[0].Load.Stamp; keep != nil && !reply.isError() && nc.ledger.Current(stamp, s.now) {
-			nc.cache.Keep(keep.hash, keep.scope, keep.request, reply, stamp)
-		}
-		s.add().reply = reply
-		return
-	}
-	guards := s.guardsFor(spec, call.Needs)
-	if keep != nil && len(guards) == 1 && isAside(&call.Needs[0]) {
-		if keep.stamp = nc.ledger.Stamp(nc.hash(call.Args[1])).And(guards[0].group.mark); s.table == s.store.table.Load() {
-			guards[0].keep = keep
-		}
-	}
-	o := s.newOp(call)
-	if o.slot = s.slotOfKey(call.Needs[0].Key); o.way == patientWay {
-		o.compound = &guardedWait{bundled{args: call.Args, guards: guards}}
-	} else {
-		o.compound = &bundle{commands: []bundled{{args: call.Args, guards: guards}}, lone: true}
-	}
-	if s.table.slots != nil && slices.ContainsFunc(guards, func(g guard) bool { return g.slot != int(slotOf(call)) }) {
-		o.reply = errorReply(errCrossSlot)
-		return
-	}
-	s.dispatch(o)
-}
-
-// isInHand reports whether a call only reads keys that are loaded, and so needs no more of the upstream.
-func (s *session) isInHand(call *l2.Call) bool {
-	spec := call.Spec
-	if !spec.Is(command.ReadOnly) || s.tracking != nil || slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return isAside(&need) }) {
-		return false
-	}
-	var buffer [4]command.Key
-	return spec == command.Get || spec.ID != command.ForeignID && spec.Group != command.GroupScripting && spec != command.SortRO &&
-		!spec.Is(command.Blocking) && s.store.opts.Copies.Scratch.Serves(spec) && len(spec.AppendKeys(buffer[:0], call.Args)) == len(call.Needs)
-}
-
-// A guardedWait is a blocking command, which would not wait inside MULTI, behind the guards that come before it.
-type guardedWait struct{ bundled }
-
-func (g *guardedWait) encode(l *link, w *resp.Writer) (n int) {
-	for i := range g.guards {
-		n += g.guards[i].before(l, w)
-	}
-	w.Command(g.args...)
-	return n + 1
-}
-
-func (g *guardedWait) decode(_ *link, replies []Reply) Reply { return replies[len(replies)-1] }

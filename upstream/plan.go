@@ -14,7 +14,13 @@ import (
 // plan gives a call one op or more, and says how to make one reply of theirs.
 func (s *session) plan(call *l2.Call) merger {
 	spec, cluster := call.Spec, s.table.slots != nil
+	if spec == command.ConfigResetStat {
+		s.configure(call)
+	}
 	switch {
+	case (spec == command.ConfigGet || spec == command.ConfigSet) && isOwnSetting(call):
+		s.add().reply = s.configure(call)
+		return nil
 	case spec == command.Exec:
 		return s.planTransaction(call)
 	case spec == command.Wait || spec == command.WaitAOF:

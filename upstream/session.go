@@ -220,7 +220,9 @@ func (s *session) begin(call *l2.Call) {
 	o := &s.ops[first]
 	o.fromL1 = int32(s.hits - hits)
 	o.parts, o.merge, o.counted = int32(len(s.ops)-first), merge, s.countWrites(call)
-	s.sent++
+	if s.sent++; s.store.opts.Copies != nil && removesCopies(call) {
+		s.removals++
+	}
 }
 
 // finish appends the first call's reply, if all its ops have theirs.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -44,10 +45,12 @@ func startReference(t *testing.T) trial {
 	return trial{reference: addr, version: v, protocol: 2}
 }
 
-// startRedis starts a Redis that packs hashes up to the size that Tiercel does, whatever its version.
+// packing is for a Redis that packs hashes up to the size that Tiercel does, whatever its version.
+var packing = []string{"--hash-max-listpack-entries", "512"}
+
 func startRedis(t *testing.T, flags ...string) string {
 	t.Helper()
-	return testenv.StartRedis(t, testenv.Redis, append([]string{"--hash-max-listpack-entries", "512"}, flags...)...).Addr
+	return testenv.StartRedis(t, testenv.Redis, slices.Concat(packing, flags)...).Addr
 }
 
 // search runs rounds of a family in both protocols. Each subtest has its own default seeds.

@@ -20,7 +20,7 @@ var wholeValue = map[string][]string{
 }
 
 // compareKeyspaces compares every key's name, type, deadline and value.
-func (s *session) compareKeyspaces() {
+func (s *session) compareKeyspaces(databases int) {
 	for db := range databases {
 		replies := s.exchange(newRequest("SELECT", strconv.Itoa(db)), newRequest("KEYS", "*"))
 		if s.differs {

@@ -14,6 +14,7 @@ type trial struct {
 	reference, subject string // addresses
 	version            version
 	protocol           int
+	cluster            bool // the subject has one database, and nothing atomic across slots
 }
 
 // exchange is a request and both servers' replies.
@@ -38,6 +39,9 @@ func (t trial) replay(steps []step) *session {
 	defer s.reference.close()
 	defer s.subject.close()
 	s.exchange(request{args: []string{"HELLO", strconv.Itoa(t.protocol)}, compare: sameKind}, newRequest("FLUSHALL"))
+	if t.cluster {
+		steps = forCluster(steps)
+	}
 	var batch []request
 	for i, step := range steps {
 		for _, r := range step.requests {
@@ -58,7 +62,11 @@ func (t trial) replay(steps []step) *session {
 			batch = nil
 		}
 	}
-	s.compareKeyspaces()
+	if t.cluster {
+		s.compareKeyspaces(1)
+	} else {
+		s.compareKeyspaces(databases)
+	}
 	return s
 }
 

@@ -33,6 +33,8 @@ type setup struct {
 	sidecarFlags []string
 	faults       []fault
 	without      string // a safeguard
+	// fleet gives the sidecars one mysql.url, which is what makes them one.
+	fleet bool
 }
 
 // run is a database, its sidecars, and the clients that work and judge.
@@ -77,8 +79,11 @@ func start(t *testing.T, with setup) *run {
 		r.keys = append(r.keys, keysOf(id)...)
 	}
 	steps := []step{r.writer(), r.writer()}
+	var relay *testenv.Relay
 	for i := range with.sidecars {
-		relay := testenv.StartRelay(t, r.db.Addr)
+		if relay == nil || !with.fleet {
+			relay = testenv.StartRelay(t, r.db.Addr)
+		}
 		s := startSidecar(t, binary, r.settings(relay, firstVariant), with.sidecarFlags...)
 		s.relay, r.sidecars = relay, append(r.sidecars, s)
 		connect := func() *client { return r.connect(s) }
@@ -99,7 +104,7 @@ func start(t *testing.T, with setup) *run {
 }
 
 func (r *run) settings(via *testenv.Relay, variant int) string {
-	return fmt.Sprintf(settings, r.db.URLVia(via.Addr), maxLag, fillWindow, variant)
+	return fmt.Sprintf(settings, r.db.URLVia(via.Addr), maxLag, fillWindow, variant) + `  - {key: "own:*"}` + "\n" // for L1 before an upstream
 }
 
 func (r *run) connect(s *sidecar) *client {

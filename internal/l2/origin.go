@@ -84,9 +84,10 @@ type Load struct {
 	Value Value
 	Err   error
 	// A Remote makes a finished Load of a copy that it has read. It notes how long L1 may keep that,
-	// and whether the value is under the key itself.
+	// whether the value is under the key itself, and how far the client had got when it was read.
 	Stamp Stamp
 	InKey bool
+	Era   int
 
 	done    atomic.Bool
 	mu      sync.Mutex

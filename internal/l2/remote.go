@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 // Remote is a Store that relays commands to another server. It takes every command that it Serves,
@@ -33,6 +34,8 @@ type RemoteHost interface {
 	Host
 	// HangUp ends the client's connection, as the loss of the server's would. Any goroutine may call it.
 	HangUp()
+	// Configure runs CONFIG GET, SET or RESETSTAT on the proxy's own settings and counters.
+	Configure(call *Call, out *resp.Writer) error
 }
 
 // Relaying is a Remote's Stop while replies are on their way. It wakes the client as they come, which

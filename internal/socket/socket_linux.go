@@ -1,6 +1,6 @@
 //go:build linux && (amd64 || arm64)
 
-package proxy
+package socket
 
 import (
 	"runtime"
@@ -13,9 +13,9 @@ import (
 // The socket calls skip the file layer that read and write pass through. They never wait, so they
 // also skip telling the scheduler, which would otherwise hand the processor to another thread.
 
-func receive(fd int, buf []byte) (int, error) { return transfer(syscall.SYS_RECVFROM, fd, buf, 0) }
+func Receive(fd int, buf []byte) (int, error) { return transfer(syscall.SYS_RECVFROM, fd, buf, 0) }
 
-func send(fd int, buf []byte) (int, error) {
+func Send(fd int, buf []byte) (int, error) {
 	return transfer(syscall.SYS_SENDTO, fd, buf, syscall.MSG_NOSIGNAL)
 }
 
@@ -29,8 +29,8 @@ func transfer(call uintptr, fd int, buf []byte, flags uintptr) (int, error) {
 	return int(n), nil
 }
 
-// hasHungUp sees the peer's close even behind requests that have not been read.
-func hasHungUp(fd int) bool {
+// HasHungUp sees the peer's close even behind requests that have not been read.
+func HasHungUp(fd int) bool {
 	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
 	return err == nil && ready > 0
 }

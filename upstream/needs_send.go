@@ -1,0 +1,72 @@
+package upstream
+
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// sendWithNeeds gives one op to a call whose needs are met.
+func (s *session) sendWithNeeds(call *l2.Call) {
+	nc, spec := &s.store.near, call.Spec
+	var keep *fill
+	if nc.cache != nil && isCacheable(call) {
+		if s.misses++; s.mayUseL1(call) {
+			if q := nc.ask(call, s.dialect, &s.scratch); nc.admits(s.policyOf(call.Args[1]), &q) {
+				q.request = slices.Clone(q.request)
+				keep = &fill{near: nc, question: q, sent: s.now}
+			}
+		}
+	}
+	if s.isInHand(call) {
+		reply := s.store.copies.evaluate(call, s.dialect.resp3)
+		if stamp := call.Needs[0].Load.Stamp; keep != nil && !reply.isError() && nc.ledger.Current(stamp, s.now) {
+			nc.cache.Keep(keep.hash, keep.scope, keep.request, reply, stamp)
+		}
+		s.add().reply = reply
+		return
+	}
+	guards := s.guardsFor(spec, call.Needs)
+	if keep != nil && len(guards) == 1 && isAside(&call.Needs[0]) {
+		if keep.stamp = nc.ledger.Stamp(nc.hash(call.Args[1])).And(guards[0].group.mark); s.table == s.store.table.Load() {
+			guards[0].keep = keep
+		}
+	}
+	o := s.newOp(call)
+	if o.slot = s.slotOfKey(call.Needs[0].Key); o.way == patientWay {
+		o.compound = &guardedWait{bundled{args: call.Args, guards: guards}}
+	} else {
+		o.compound = &bundle{commands: []bundled{{args: call.Args, guards: guards}}, lone: true}
+	}
+	if s.table.slots != nil && slices.ContainsFunc(guards, func(g guard) bool { return g.slot != int(slotOf(call)) }) {
+		o.reply = errorReply(errCrossSlot)
+		return
+	}
+	s.dispatch(o)
+}
+
+// isInHand reports whether a call only reads keys that are loaded, and so needs no more of the upstream.
+func (s *session) isInHand(call *l2.Call) bool {
+	spec := call.Spec
+	if !spec.Is(command.ReadOnly) || s.tracking != nil || slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return isAside(&need) }) {
+		return false
+	}
+	var buffer [4]command.Key
+	return spec == command.Get || spec.ID != command.ForeignID && spec.Group != command.GroupScripting && spec != command.SortRO &&
+		!spec.Is(command.Blocking) && s.store.opts.Copies.Scratch.Serves(spec) && len(spec.AppendKeys(buffer[:0], call.Args)) == len(call.Needs)
+}
+
+// A guardedWait is a blocking command, which would not wait inside MULTI, behind the guards that come before it.
+type guardedWait struct{ bundled }
+
+func (g *guardedWait) encode(l *link, w *resp.Writer) (n int) {
+	for i := range g.guards {
+		n += g.guards[i].before(l, w)
+	}
+	w.Command(g.args...)
+	return n + 1
+}
+
+func (g *guardedWait) decode(_ *link, replies []Reply) Reply { return replies[len(replies)-1] }
