@@ -53,6 +53,7 @@ func (d *Dir) removeLogs(obsolete func(logFile) bool) error {
 	logs, err := d.logs()
 	for _, log := range logs {
 		if obsolete(log) {
+			d.forget(log.name)
 			err = cmp.Or(err, d.remove(log.name))
 		}
 	}

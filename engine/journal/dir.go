@@ -115,6 +115,7 @@ func (d *Dir) writeSnapshot(write func(io.Writer) error) (size int64, err error)
 		err = file.Sync()
 	}
 	if err = cmp.Or(err, file.Close()); err == nil {
+		d.forget(SnapshotName)
 		err = d.rename(partialSnapshot, SnapshotName)
 	}
 	return w.size, cmp.Or(err, d.remove(partialSnapshot))

@@ -2,7 +2,9 @@ package journal
 
 import (
 	"errors"
+	"io"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,5 +21,21 @@ func (f diskFile) Reserve(offset, size int64) error {
 		case !errors.Is(err, unix.EINTR):
 			return os.NewSyscallError("fallocate", err)
 		}
+	}
+}
+
+// forget drops a file from the page cache a piece at a time. Deleting a large one would do that in
+// one call, which holds a processor for tens of milliseconds. It is only advice, so nothing can fail.
+func (d *Dir) forget(name string) {
+	const piece = 2 << 20
+	file, err := os.Open(d.Path(name))
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	size, _ := file.Seek(0, io.SeekEnd)
+	for offset := int64(0); offset+piece < size; offset += piece {
+		_ = unix.Fadvise(int(file.Fd()), offset, piece, unix.FADV_DONTNEED)
+		time.Sleep(time.Millisecond)
 	}
 }
