@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/journal"
+	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -73,7 +74,8 @@ func (r watchedReader) Read(p []byte) (int, error) {
 // A replay runs logged commands again, each at the time at which it first ran.
 type replay struct {
 	session session
-	reader  recordReader
+	// ahead runs before reader, to fetch the keys that it will come to.
+	reader, ahead recordReader
 }
 
 func (e *Engine) newReplay() *replay {
@@ -85,7 +87,10 @@ func (r *replay) end() { r.session.engine.replaying = false }
 
 func (r *replay) apply(records []byte) error {
 	c, call := &r.session, &r.reader.call
-	for r.reader.rest = records; len(r.reader.rest) > 0; {
+	for r.reader.rest, r.ahead.rest = records, records; len(r.reader.rest) > 0; {
+		if len(r.ahead.rest) == len(r.reader.rest) {
+			r.prefetch(c.engine.dbs[r.reader.db].keys)
+		}
 		if err := r.reader.next(); err != nil {
 			return err
 		}
@@ -99,4 +104,17 @@ func (r *replay) apply(records []byte) error {
 		c.engine.compactLoaded()
 	}
 	return nil
+}
+
+func (r *replay) prefetch(keys *packed.Table) {
+	const commands = 32
+	if !keys.WorthPrefetching() {
+		return
+	}
+	for n := 0; n < commands && len(r.ahead.rest) > 0 && r.ahead.next() == nil; n++ {
+		if call := &r.ahead.call; call.Spec.FirstKey > 0 {
+			keys.Expect(call.Args[call.Spec.FirstKey])
+		}
+	}
+	keys.Prefetch()
 }

@@ -21,6 +21,7 @@ const (
 func (e *Engine) loadSnapshot(file io.Reader, size int64) (from journal.Origin, err error) {
 	d := &loader{Decoder: rdb.OpenFile(file, size)}
 	var item rdb.Item
+	var texts textBatch
 	for d.Next(&item) {
 		switch {
 		case item.Kind == rdb.Aux:
@@ -37,41 +38,89 @@ func (e *Engine) loadSnapshot(file io.Reader, size int64) (from journal.Origin, 
 			}
 		case item.DB >= len(e.dbs):
 			d.Fail("it has keys in database %d, and the last is %d", item.DB, len(e.dbs)-1)
+		case item.Kind == rdb.String:
+			texts.add(e.dbs[item.DB], &item, d.Bytes(), d)
 		default:
 			e.dbs[item.DB].loadKey(&item, d)
 		}
 	}
+	texts.store(d)
 	if from == (journal.Origin{}) {
 		from = journal.Imported(d.Checksum())
 	}
 	return from, d.Err()
 }
 
+const repeatedKey = "a key comes twice"
+
 func (db *database) loadKey(item *rdb.Item, d *loader) {
-	var e packed.Entry
-	switch key := item.Key; {
-	case db.keys.Find(key).Exists():
-		d.Fail("a key comes twice")
-	case item.Kind != rdb.String:
-		e = d.load(db, key, item.Kind)
-	default:
-		value := d.Bytes()
-		if payload, wrapped := bytes.CutPrefix(value, []byte(wrappedValue)); wrapped {
-			e = db.loadWrapped(key, payload)
-		}
-		if !e.Exists() {
-			db.putValue(key, e, packed.Shape{Kind: kindString, Deadline: item.Deadline}, value)
-		}
+	if db.keys.Find(item.Key).Exists() {
+		d.Fail(repeatedKey)
+	} else {
+		db.finishLoading(item.Key, d.load(db, item.Key, item.Kind), item.Deadline)
 	}
-	if !e.Exists() {
-		return
-	}
-	if item.Deadline != 0 {
-		db.keys.SetDeadline(e, item.Deadline)
+}
+
+func (db *database) finishLoading(key []byte, e packed.Entry, deadline int64) {
+	if e.Exists() && deadline != 0 {
+		db.keys.SetDeadline(e, deadline)
 	}
 	if db.engine.hashesExpire {
-		db.scheduleFields(item.Key)
+		db.scheduleFields(key)
 	}
+}
+
+// A textBatch holds short strings back, so that the cache misses of their insertions overlap.
+type textBatch struct {
+	db    *database
+	texts []loadedText
+	bytes []byte
+}
+
+type loadedText struct {
+	key, value []byte
+	deadline   int64
+}
+
+func (b *textBatch) add(db *database, item *rdb.Item, value []byte, d *loader) {
+	const batchTexts, longest = 32, 1 << 10
+	if len(item.Key)+len(value) > longest {
+		db.loadText(loadedText{item.Key, value, item.Deadline}, d)
+		return
+	}
+	if db != b.db || len(b.texts) == batchTexts {
+		b.store(d)
+	}
+	start := len(b.bytes)
+	b.db, b.bytes = db, append(append(b.bytes, item.Key...), value...)
+	b.texts = append(b.texts, loadedText{b.bytes[start:][:len(item.Key)], b.bytes[start+len(item.Key):], item.Deadline})
+}
+
+func (b *textBatch) store(d *loader) {
+	if len(b.texts) > 0 && b.db.keys.WorthPrefetching() {
+		for _, text := range b.texts {
+			b.db.keys.Expect(text.key)
+		}
+		b.db.keys.Prefetch()
+	}
+	for _, text := range b.texts {
+		b.db.loadText(text, d)
+	}
+	b.texts, b.bytes = b.texts[:0], b.bytes[:0]
+}
+
+func (db *database) loadText(text loadedText, d *loader) {
+	if db.keys.Find(text.key).Exists() {
+		d.Fail(repeatedKey)
+		return
+	}
+	if payload, wrapped := bytes.CutPrefix(text.value, []byte(wrappedValue)); wrapped {
+		if e := db.loadWrapped(text.key, payload); e.Exists() {
+			db.finishLoading(text.key, e, text.deadline)
+			return
+		}
+	}
+	db.putValue(text.key, packed.Entry{}, packed.Shape{Kind: kindString, Deadline: text.deadline}, text.value)
 }
 
 // loadWrapped returns the zero Entry for a string that only starts like a wrapped value, as one

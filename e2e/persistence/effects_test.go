@@ -62,6 +62,16 @@ func TestExpiryIsReplayedAsItHappened(t *testing.T) {
 	}
 }
 
+func TestEvictionIsLogged(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	running, c := start(t, dir)
+	run(t, c, "CONFIG SET maxmemory-policy volatile-random\nSET kept v\n"+each(20, "SET mortal# v EX 1000\n")+"CONFIG SET maxmemory 1")
+	c.Await("KEYS *", `["kept"]`)
+	running.Close()
+	expectKept(t, dir, `KEYS * => ["kept"]`)
+}
+
 func TestCopiesOfRowsStayOffTheDisk(t *testing.T) {
 	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {

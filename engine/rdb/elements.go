@@ -22,51 +22,53 @@ const latestFieldDeadline = 1<<48 - 1
 // Elements reads a List, Set, SortedSet or Hash. Add reports whether an element is new.
 func (d *Decoder) Elements(add func(*Element) bool) {
 	r := &d.elements
-	r.d, r.add, r.Element = d, add, Element{}
+	r.d, r.Element = d, Element{}
 	switch t := d.current; t {
 	case typeListZiplist, typeSortedSetZiplist, typeHashZiplist:
-		r.packed(true)
+		r.packed(true, add)
 	case typeHashListpackDeadlines:
 		d.millis()
-		r.packed(false)
+		r.packed(false, add)
 	case typeSetListpack, typeSortedSetListpack, typeHashListpack, typeHashListpackEarly:
-		r.packed(false)
+		r.packed(false, add)
 	case typeListZiplists:
-		d.each(func() { r.packed(true) })
+		d.each(func() { r.packed(true, add) })
 	case typeListListpacks:
-		d.each(r.listNode)
+		d.each(func() { r.listNode(add) })
 	case typeSetIntset:
-		r.intset()
+		r.intset(add)
 	case TypeHashDeadlines:
 		r.soonest = d.millis()
-		d.each(r.plain)
+		d.each(func() { r.plain(add) })
 	default:
 		r.soonest = 1
-		d.each(r.plain)
+		d.each(func() { r.plain(add) })
 	}
 }
+
+// An adder is passed along and never stored, so that a caller's closure need not be allocated.
+type adder = func(*Element) bool
 
 type elementReader struct {
 	Element
 	d       *Decoder
-	add     func(*Element) bool
 	soonest int64
 	digits  [2][20]byte
 }
 
-func (r *elementReader) emit() {
+func (r *elementReader) emit(add adder) {
 	switch {
 	case math.IsNaN(r.Score):
 		r.d.Fail("a score is not a number")
 	case r.Deadline < 0 || r.Deadline > latestFieldDeadline:
 		r.d.Fail("a field has the deadline %d", r.Deadline)
 	case !r.d.afford(0): // a small element can take many times its size
-	case !r.add(&r.Element):
+	case !add(&r.Element):
 		r.d.Fail("a collection holds the same element twice")
 	}
 }
 
-func (r *elementReader) plain() {
+func (r *elementReader) plain(add adder) {
 	d, t := r.d, r.d.current
 	deadlineLast := t == typeHashDeadlinesEarly && d.version >= firstValkey
 	if t == TypeHashDeadlines || t == typeHashDeadlinesEarly && !deadlineLast {
@@ -91,7 +93,7 @@ func (r *elementReader) plain() {
 	case kinds[t] == Hash:
 		r.Value = d.Bytes()
 	}
-	r.emit()
+	r.emit(add)
 }
 
 func (d *Decoder) textScore() float64 {
@@ -114,9 +116,9 @@ func parseScore(text []byte) float64 {
 	return math.NaN()
 }
 
-func (r *elementReader) packed(ziplist bool) {
+func (r *elementReader) packed(ziplist bool, add adder) {
 	t := r.d.current
-	for p := r.d.openPack(ziplist); p.more(); r.emit() {
+	for p := r.d.openPack(ziplist); p.more(); r.emit(add) {
 		switch r.Name = p.text(r.digits[0][:0]); kinds[t] {
 		case Hash:
 			if r.Value = p.text(r.digits[1][:0]); t == typeHashListpackDeadlines || t == typeHashListpackEarly {
@@ -131,20 +133,20 @@ func (r *elementReader) packed(ziplist bool) {
 	}
 }
 
-func (r *elementReader) listNode() {
+func (r *elementReader) listNode(add adder) {
 	const oneElement, listpack = 1, 2
 	switch container := r.d.length(); container {
 	case oneElement:
 		r.Name = r.d.Bytes()
-		r.emit()
+		r.emit(add)
 	case listpack:
-		r.packed(false)
+		r.packed(false, add)
 	default:
 		r.d.Fail("a list has a node of kind %d", container)
 	}
 }
 
-func (r *elementReader) intset() {
+func (r *elementReader) intset(add adder) {
 	const header = 8
 	blob := r.d.Bytes()
 	if len(blob) < header {
@@ -158,6 +160,6 @@ func (r *elementReader) intset() {
 	}
 	for integer := range slices.Chunk(blob[header:], int(width)) {
 		r.Name = strconv.AppendInt(r.digits[0][:0], signed(integer), 10)
-		r.emit()
+		r.emit(add)
 	}
 }
