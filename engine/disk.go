@@ -89,6 +89,7 @@ func (d *disk) syncEachSecond(ctx context.Context) {
 		}
 		_ = d.log.Sync(d.log.Appended()) // review learns of a failure from the log
 		d.review()
+		d.retrySpace()
 		if d.isDue() {
 			d.ask()
 		}

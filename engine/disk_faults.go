@@ -43,6 +43,15 @@ func (d *disk) noteSpace(err error) {
 	}
 }
 
+// retrySpace notices that a full disk has cleared, though nobody writes. It takes the lock.
+func (d *disk) retrySpace() {
+	if e := d.effects.engine; d.full.Load() {
+		e.lock()
+		defer e.unlock()
+		d.admit(0)
+	}
+}
+
 // review brings the engine in line with the state of the log. It takes the lock.
 func (d *disk) review() {
 	if d.log.Failure() == nil && d.trouble.Load() == nil {

@@ -25,6 +25,8 @@ type effects struct {
 	out    recordWriter
 
 	inCommand bool
+	// urgent is set once the batch has a client's write.
+	urgent bool
 	// touches are the keys that may have changed and are not logged yet, with their names end to end.
 	touches []touch
 	names   []byte
@@ -103,6 +105,7 @@ func (f *effects) run(c *session, run handler, args [][]byte) error {
 	}
 	call := c.call
 	f.inCommand, f.engine.metCopy = true, hasWrittenKeys(call)
+	f.urgent = f.urgent || call.Spec != command.PFCount
 	err := run(c, args)
 	switch f.inCommand = false; {
 	case len(call.Spec.Keys) == 0: // FLUSHALL, SWAPDB, FUNCTION LOAD and their kin
@@ -194,7 +197,9 @@ func (f *effects) endBatch() {
 	if f.inCommand = false; len(f.touches) > 0 {
 		f.logStates()
 	}
-	if len(f.out.batch.Records()) > 0 {
+	// On a full disk, expiry and eviction wait for the next write, so that they fail no reader.
+	if len(f.out.batch.Records()) > 0 && (f.urgent || !f.engine.disk.full.Load()) {
 		f.out.batch = f.log.Append(f.out.batch)
 	}
+	f.urgent = false
 }

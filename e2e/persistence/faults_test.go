@@ -131,8 +131,11 @@ func TestFullDiskRefusesWritesUntilItClears(t *testing.T) {
 	disk := &faultyDisk{files: ".log"}
 	addr, dir := disk.start(t, false)
 	c := resptest.Dial(t, addr)
-	c.Play("SET a 1 => OK\nSAVE => OK") // the new log has no reserve yet
+	c.Play("SET a 1 => OK\nSET brief v PX 300 => OK\nSAVE => OK") // the new log has no reserve yet
 	disk.full.Store(true)
+	c.Play("DEL a => -MISCONF...\nWAITAOF 1 0 0 => [1 0]")
+	disk.noWrites.Store(true)
+	c.Await("GET brief", "nil")
 	c.Play(`
 		SET a 2 => -MISCONF Errors writing to the log: no space left on device...
 		MULTI => OK
@@ -143,9 +146,10 @@ func TestFullDiskRefusesWritesUntilItClears(t *testing.T) {
 		EVAL "return redis.call('GET', 'a')" 0 => "1"
 		GET a => "1"`)
 	c.Await("INFO persistence", "aof_last_write_status:err")
+	disk.noWrites.Store(false)
 	disk.full.Store(false)
-	c.Play("INCR a => 2")
 	c.Await("INFO persistence", "aof_last_write_status:ok")
+	c.Play("INCR a => 2")
 	expectKept(t, dir, `GET a => "2"`)
 }
 

@@ -46,6 +46,9 @@ func (d *Dir) Recover(from Origin, log *slog.Logger, apply func(records []byte) 
 	if err != nil {
 		return nil, err
 	}
+	if len(chain) == 0 && from.Log > 1 {
+		log.Warn("starting from the snapshot alone, since no log continues it", "missing", d.Path(logName(from.Log)))
+	}
 	var end int64
 	for i, f := range chain {
 		var continued bool
