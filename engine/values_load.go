@@ -84,12 +84,35 @@ func (l *loader) repeatsInPairs(header int, name []byte) (found bool) {
 	return found
 }
 
+func (l *loader) areDistinct(pairs packed.List) bool {
+	clear(l.names[:])
+	for offset := 0; offset < len(pairs); {
+		name, value := pairs.At(offset)
+		if l.mayRepeat(name) {
+			if _, _, found := pairs[:offset].FindPair(name); found {
+				return false
+			}
+		}
+		_, offset = pairs.At(value)
+	}
+	return true
+}
+
 func (l *loader) store(db *database, key []byte, kind packed.Kind) packed.Entry {
 	return db.putValue(key, packed.Entry{}, packed.Shape{Kind: kind}, l.gathered)
 }
 
 func (l *loader) hash(h *hash) {
 	limits := &h.db.engine.limits
+	if l.ShortHash(func(texts []byte, fields int) bool { // they are a packed.List as they lie
+		fits := fields <= limits.hashEntries && limits.hashValue >= rdb.ShortLength && l.areDistinct(texts)
+		if fits {
+			h.db.putValue(h.key, packed.Entry{}, packed.Shape{Kind: kindHash}, texts)
+		}
+		return fits
+	}) {
+		return
+	}
 	l.collect(0, func(e *rdb.Element) bool {
 		if l.count >= limits.hashEntries || max(len(e.Name), len(e.Value)) > limits.hashValue || e.Deadline != 0 || l.repeatsInPairs(0, e.Name) {
 			return false

@@ -139,7 +139,7 @@ func TestRestoreRefusesWhatIsWrong(t *testing.T) {
 	payload := func(body string) string {
 		return `"` + regexp.MustCompile("..").ReplaceAllString(fmt.Sprintf("%x", rdb.Seal([]byte(body), rdb.Common)), `\x$0`) + `"`
 	}
-	text, repeated := payload("\x00\x01v"), payload("\x02\x02\x01m\x01m")
+	text, repeated := payload("\x00\x01v"), payload("\x04\x02\x01m\x00\x01m\x00")
 	c.Play(`
 		SET k old => OK
 		DUMP none => nil
@@ -147,7 +147,7 @@ func TestRestoreRefusesWhatIsWrong(t *testing.T) {
 		RESTORE k -1 ` + text + ` REPLACE => -ERR Invalid TTL value, must be >= 0
 		RESTORE k 0 ` + text + ` IDLETIME 1 FREQ 1 => -ERR syntax error
 		RESTORE k 0 "\x00\x01v\x0b\x0012345678" REPLACE => -ERR DUMP payload version or checksum are wrong
-		RESTORE k 0 ` + repeated + ` REPLACE => -ERR Bad data format: offset 6: a collection holds the same element twice
+		RESTORE k 0 ` + repeated + ` REPLACE => -ERR Bad data format: offset 8: a collection holds the same element twice
 		GET k => "old"
 		RESTORE k 5000000 ` + text + ` REPLACE IDLETIME 1000 => OK
 		OBJECT IDLETIME k => 100...

@@ -46,6 +46,33 @@ func (d *Decoder) Elements(add func(*Element) bool) {
 	}
 }
 
+// ShortLength is the most that a string in ShortHash has.
+const ShortLength = 1<<6 - 1
+
+// ShortHash is a shortcut for the usual small Hash. If it has no long or encoded string, it offers
+// its names and values in turn, each after one byte of length. Unless they are taken, nothing is read.
+func (d *Decoder) ShortHash(take func(texts []byte, fields int) bool) (taken bool) {
+	rest := d.window[d.at:]
+	if d.current != TypeHash || len(rest) < 2 || rest[0] == 0 || rest[0] >= 0x80 {
+		return false
+	}
+	fields, start := int(rest[0]), 1
+	if fields > ShortLength {
+		fields, start = fields&ShortLength<<8|int(rest[1]), 2
+	}
+	end := start
+	for range 2 * fields {
+		if end >= len(rest) || rest[end] > ShortLength {
+			return false
+		}
+		end += 1 + int(rest[end])
+	}
+	if taken = fields > 0 && end <= len(rest) && take(rest[start:end], fields); taken {
+		d.at += end
+	}
+	return taken
+}
+
 // An adder is passed along and never stored, so that a caller's closure need not be allocated.
 type adder = func(*Element) bool
 
