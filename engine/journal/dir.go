@@ -101,7 +101,7 @@ func syncDirectory(path string) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(dir.Sync(), dir.Close())
+	return cmp.Or(diskFile{dir}.Sync(), dir.Close())
 }
 
 // writeSnapshot replaces the snapshot with what write gives, or else leaves it alone.

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/view"
 	"golang.org/x/sys/unix"
 )
 
@@ -37,5 +39,18 @@ func (d *Dir) forget(name string) {
 	for offset := int64(0); offset+piece < size; offset += piece {
 		_ = unix.Fadvise(int(file.Fd()), offset, piece, unix.FADV_DONTNEED)
 		time.Sleep(time.Millisecond)
+	}
+}
+
+func (f diskFile) Sync() error {
+	defer runtime.KeepAlive(f.File)
+	for {
+		switch errno := view.SlowSyscall(unix.SYS_FSYNC, f.Fd()); errno {
+		case 0:
+			return nil
+		case unix.EINTR:
+		default:
+			return &os.PathError{Op: "sync", Path: f.Name(), Err: errno}
+		}
 	}
 }
