@@ -1,4 +1,4 @@
-.PHONY: build servers test test-bullmq lint docs demo bench clean
+.PHONY: build servers test test-bullmq test-clients lint docs demo bench clean
 
 build: ## Build bin/tiercel
 	CGO_ENABLED=0 go build -trimpath -o bin/tiercel ./cmd/tiercel
@@ -11,6 +11,9 @@ test: ## Run every test with the race detector; a server that should be there an
 
 test-bullmq: ## Run BullMQ's jobs through Tiercel; needs node and npm
 	go test -tags npm -count 1 -run BullMQ -v ./e2e/scripting
+
+test-clients: ## Run redis-py, ioredis and node-redis through Tiercel; needs node, npm, and a PYTHON with redis-py
+	go test -tags clients -count 1 -run 'Python|Node|JavaExample' -v ./e2e/clients
 
 lint: ## Run gofmt, go vet and golangci-lint
 	tools/lint
