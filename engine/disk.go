@@ -54,7 +54,7 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 	dir.Intercept = p.Intercept
 	d := &disk{dir: dir, logger: p.Logger}
 	d.syncAlways.Store(p.SyncAlways)
-	d.compactor.init()
+	d.init()
 
 	e.lock()
 	defer e.unlock()

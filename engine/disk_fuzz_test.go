@@ -19,7 +19,7 @@ func fuzzed(t *testing.T, e *Engine, work func()) {
 	for _, db := range e.dbs {
 		db.flush()
 	}
-	for e.objects.collect(entriesPerStep) { //nolint:revive // it does the work
+	for e.objects.collect(entriesPerStep) {
 	}
 	if used := e.arena.Used(); used != 0 {
 		t.Fatalf("%d bytes are still in use", used)

@@ -83,12 +83,15 @@ func (f *effects) willExpireFields(h *hash, fields []packed.Entry) {
 	if !f.inCommand {
 		f.logStates()
 	}
-	args := append(f.args[:0], view.Bytes("HDEL"), h.entry.Key())
+	args := f.scratch(view.Bytes("HDEL"), h.entry.Key())
 	for _, field := range fields {
 		args = append(args, field.Key())
 	}
 	f.appendScratch(h.db, 0, args)
 }
+
+// scratch starts a command for appendScratch.
+func (f *effects) scratch(args ...[]byte) [][]byte { return append(f.args[:0], args...) }
 
 func (f *effects) appendScratch(db *database, clock int64, args [][]byte) {
 	const keptArgs = 1024
@@ -142,7 +145,7 @@ func (f *effects) appendCommand(c *session, args [][]byte) {
 
 // appendWithReply logs a command whose last arguments are the strings in the reply.
 func (f *effects) appendWithReply(c *session, name, key []byte) {
-	args := append(f.args[:0], name, key)
+	args := f.scratch(name, key)
 	for reply := c.out.Buf[c.call.Start:]; len(reply) > 0; {
 		token, size, _ := resp.NextToken(reply)
 		if reply = reply[size:]; token.Kind == '$' {
@@ -165,7 +168,7 @@ func (f *effects) appendExactTrim(c *session, args [][]byte) (wasApproximate boo
 	if s == nil {
 		return false
 	}
-	exact := append(f.args[:0], args[0], key, view.Bytes("MAXLEN"), strconv.AppendInt(nil, int64(s.Len()), 10))
+	exact := f.scratch(args[0], key, view.Bytes("MAXLEN"), strconv.AppendInt(nil, int64(s.Len()), 10))
 	if adding {
 		exact = append(exact, args[len(args)-len(o.fields)-1:]...)
 	}

@@ -69,11 +69,11 @@ func (c *session) passesGuard(call *l2.Call) bool {
 
 func (c *session) applyGuard(g guard, call *l2.Call) bool {
 	e, wants := c.engine, appetite{data: bytesFor(call.Args)}
-	switch {
-	case g == transaction:
+	switch g {
+	case transaction:
 		c.guardTransaction(call)
 		return true
-	case g == weighed:
+	case weighed:
 		more := appetites[call.Spec.ID](c, call.Args)
 		wants = appetite{wants.data + more.data, more.scratch}
 	}

@@ -51,8 +51,10 @@ func (c *session) searchPlaces(args [][]byte) (err error) {
 		return err
 	}
 	words, err = s.parsePositional(words[1:])
-	for used := 0; len(words) > 0 && err == nil; words = words[used:] {
+	for len(words) > 0 && err == nil {
+		var used int
 		used, err = s.parseOption(words[0], words[1:])
+		words = words[used:]
 	}
 	if err = cmp.Or(err, s.check(args[0])); err != nil {
 		return err

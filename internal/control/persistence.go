@@ -105,7 +105,7 @@ func (c *Control) shutdown(conn *proxy.Conn, args [][]byte) error {
 	}
 	return c.saveThen(conn, func(_ *resp.Writer, err error) error {
 		if err != nil && !force {
-			return fmt.Errorf("Errors trying to SHUTDOWN: %w", err) //nolint:revive,staticcheck // Redis's wording
+			return fmt.Errorf("Errors trying to SHUTDOWN: %w", err) //nolint:staticcheck // Redis's wording
 		}
 		conn.Kill()
 		c.Stop()
