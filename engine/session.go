@@ -98,7 +98,10 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 		}
 		alone := call.Reply == nil && !isQuick(call) && !isQuickTransaction(call)
 		if alone && watch.next < done {
-			watch.lap(done, e.tick())
+			if watch.lap(done, e.tick()); c.lacksAny(call.Needs) { // a copy has expired with that tick
+				stop = l2.Missing
+				break
+			}
 		}
 		c.runOutermost(call)
 		if c.wait != nil {
