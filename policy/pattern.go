@@ -79,6 +79,9 @@ func (p *Pattern) Wildcard() bool { return p.wildcard }
 // Prefix returns the text that every matching key starts with.
 func (p *Pattern) Prefix() []byte { return p.literals[0] }
 
+// After returns the literal that ends placeholder i, which is empty at the end of the key.
+func (p *Pattern) After(i int) string { return string(p.literals[i+1]) }
+
 // suffix returns the text that every matching key ends with, after its prefix.
 func (p *Pattern) suffix() []byte {
 	if p.wildcard || len(p.names) == 0 {

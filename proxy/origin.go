@@ -5,6 +5,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -39,6 +40,8 @@ func (c *Conn) load() (parked bool) {
 			return true
 		case errors.Is(load.Err, l2.ErrRetry):
 			need.Load = nil
+		case errors.Is(load.Err, memory.ErrFull) && load != c.awaited && len(call.Needs) == 1:
+			need.Load = nil // it was loaded ahead with others, and may fit alone
 		case load.Err != nil && need.Fallback && !need.TakeStale:
 			need.TakeStale = true
 		case load.Err != nil:

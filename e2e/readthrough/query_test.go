@@ -33,6 +33,7 @@ policies:
       - {table: region, all: true}
   - key: "reviews:<type_id>"
     invalidate_on:
+      - table: shop
       - {table: review, keys: SELECT type_id FROM shop WHERE id = <shop_id>}
 `, func(r *rig) {
 		shop := func(id int, kind string, reviews int, at string) string {
@@ -137,12 +138,16 @@ func TestPoliciesThatDoNotFit(t *testing.T) {
 		refused("table: typed, load: json", "typed is a view")
 		refused("table: shop, invalidate_on: [{table: region}]", `no column "id"`, "match, keys or all")
 		refused("table: shop, invalidate_on: [{table: review, keys: 'SELECT id, name FROM shop WHERE id = <shop_id>'}]", "selects 2 columns")
+		refused("invalidate_on: [{table: review, keys: 'SELECT type_id AS id FROM shop WHERE id = <shop_id>'}]", "keys query of review", ".shop, which invalidate_on does not cover")
 		refused("table: shop, load: value, query: 'SELECT * FROM shop WHERE id = <id>'", "one column, not 3")
 		refused(query("SELECT title FROM shop WHERE id = <id>"), "title")
 		refused(query("SELECT s.name, t.name FROM shop s, shop t WHERE s.id = <id>"), "Duplicate column name")
 		refused(query("SELECT name FROM shop WHERE id = <id> AND id IN (SELECT shop_id FROM review)"), ".review, which invalidate_on does not cover")
 		refused(query("SELECT reviews_of(id) FROM shop WHERE id = <id>"), "stored function", "via: [reviews_of]")
 		refused(query("SELECT name FROM typed WHERE id = <id>"), "the view", "via: [typed]")
+		db.Exec("CREATE TABLE sale (at DATETIME, id INT)")
+		_, err := apptest.TryStart(t, `policies: [{key: "sale:<at>:<id>", table: sale}]`, "--mysql", db.URL())
+		contains(t, fmt.Sprint(err), `<at> ends at ":"`)
 		grant(db, "SHOW VIEW")
 		refused(query("SELECT name FROM typed WHERE id = <id>"), ".shop_type through the view", "does not cover")
 	})

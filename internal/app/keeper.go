@@ -29,7 +29,7 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copi
 	}
 	settings := keeper.Config{
 		Source: source, Store: store, MaxLag: cfg.MaxLag, FillWindow: cfg.FillWindow,
-		Limits: cfg.MySQL.Limits, Memory: memory.Usable(a.memory.Limit()), Logger: log,
+		Limits: cfg.MySQL.Limits, Memory: memory.Usable(a.memory.Limit()), Admit: a.memory.Admit, Logger: log,
 	}
 	if embedded, ok := store.(*engine.Engine); ok {
 		settings.Doubted = embedded.FlushTracking

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/view"
 	"github.com/tiercel-cache/tiercel/sync/loader"
@@ -195,5 +196,8 @@ func (k *Keeper) release(leases []l2.Lease) {
 
 // failure is the reply to a read whose key could not be loaded.
 func (st *state) failure(err error) error {
+	if errors.Is(err, memory.ErrFull) {
+		return err
+	}
 	return resp.Errorf("ERR cannot load the key of the policy %q: %s", st.policy.Name(), oneLine(err.Error()))
 }

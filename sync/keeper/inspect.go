@@ -27,7 +27,15 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		}
 	}
 	var buffer [4]command.Key
-	for _, key := range call.Spec.AppendKeys(buffer[:0], call.Args) {
+	keys := call.Spec.AppendKeys(buffer[:0], call.Args)
+	if target, name := destination(db, call); target != db {
+		// Under a cache-aside policy the value arrives as no copy, and the first read drops it.
+		if st := ps.match(target, name); st != nil && st.policy.Loads() {
+			return st.refusal("DEL drops the copy")
+		}
+		keys = keys[:1]
+	}
+	for _, key := range keys {
 		name := call.Args[key.Index]
 		st := ps.match(db, name)
 		if st == nil {
@@ -49,6 +57,28 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		call.Needs = append(call.Needs, st.need(name, use, now))
 	}
 	return nil
+}
+
+// destination returns the database and key that a MOVE or COPY writes to. For other calls the database is db.
+func destination(db int, call *l2.Call) (target int, name []byte) {
+	var number []byte
+	switch args := call.Args; call.Spec {
+	case command.Move:
+		name, number = args[1], args[2]
+	case command.Copy:
+		name = args[2]
+		for i := 3; i+1 < len(args); i++ {
+			if resp.Is(args[i], "db") {
+				number = args[i+1]
+			}
+		}
+	default:
+		return db, nil
+	}
+	if n, ok := resp.ParseInt(number); ok && 0 <= n && n < l2.Databases {
+		return int(n), name
+	}
+	return db, name
 }
 
 func useOf(spec *command.Spec, access command.Access) l2.Use {

@@ -30,6 +30,8 @@ type Config struct {
 	Limits     loader.Limits
 	// Memory is what the process may use. It bounds loaded values, Bloom filters and warming.
 	Memory int64
+	// Admit reports whether so many more bytes fit in it now.
+	Admit  func(bytes int64) bool
 	Logger *slog.Logger
 	// Doubted is called when copies that were being served can no longer be proved fresh.
 	Doubted func()
@@ -100,6 +102,7 @@ func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
 	k.db.SetMaxIdleConns(cfg.Limits.MaxQueries)
 	k.db.SetConnMaxIdleTime(time.Minute)
 	k.loader = loader.New(k.db, cfg.Source.Database, cfg.Limits.QueryTimeout, int(cfg.Memory/valueShare))
+	k.loader.Admit = cfg.Admit
 	k.workers.Go(func() { k.follower.Run(k.ctx) })
 	k.workers.Go(func() { k.changes.settle(k.ctx, cfg.FillWindow, k.follower.Visible) })
 	if cfg.Doubted != nil {
@@ -130,6 +133,13 @@ func (k *Keeper) Sync(ctx context.Context) error {
 	for _, st := range k.active.Load().followed {
 		if err := st.awaitDeferred(ctx); err != nil {
 			return fmt.Errorf("policy %q is still finding the keys of changed rows: %w", st.policy.Name(), err)
+		}
+		if st.planInForce() != nil {
+			continue
+		}
+		// The plan says which keys the policy covers, and a redefined column may hold more.
+		if _, err := st.currentPlan(ctx); err != nil && !loader.IsDefinition(err) {
+			return err
 		}
 	}
 	for now := k.clock(time.Now()); ; {

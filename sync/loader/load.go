@@ -7,9 +7,13 @@ import (
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
+
+// bulkyBytes is the size above which a query's values must be admitted to memory.
+const bulkyBytes = 32 << 10
 
 // Result is what the database holds for one key.
 type Result struct {
@@ -48,11 +52,17 @@ func (p *Plan) load(ctx context.Context, keys []string, results []Result) {
 	err := b.run(ctx)
 	if err != nil && isAboutData(err) && len(keys) > 1 {
 		// One key's rows must not fail the others.
+		part := b.partSize()
 		clear(results)
-		half := len(keys) / 2
-		p.load(ctx, keys[:half], results[:half])
-		p.load(ctx, keys[half:], results[half:])
+		for start := 0; start < len(keys); start += part {
+			end := min(start+part, len(keys))
+			p.load(ctx, keys[start:end], results[start:end])
+		}
 		return
+	}
+	// Values stay in memory until their reads are answered, which for one MGET is all at once.
+	if admit := p.loader.Admit; err == nil && b.bytes > bulkyBytes && admit != nil && !admit(int64(b.bytes)) {
+		err = memory.ErrFull
 	}
 	for i := range results {
 		switch r := &results[i]; {
@@ -80,6 +90,21 @@ type batch struct {
 	key     []byte
 	text    []byte
 	bytes   int
+}
+
+// partSize is how many keys to try at a time after a failure. The server sends all of a result that is
+// too large, so halving would fetch large values many times over.
+func (b *batch) partSize() int {
+	half, fitted := (len(b.keys)+1)/2, 0
+	if b.bytes <= b.loader.maxBytes {
+		return half
+	}
+	for i := range b.results {
+		if b.results[i].Found {
+			fitted++
+		}
+	}
+	return max(fitted/2, (half+15)/16)
 }
 
 func (b *batch) run(ctx context.Context) error {

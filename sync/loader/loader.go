@@ -9,17 +9,22 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
 // Loader reads one database. It is safe for concurrent use.
 type Loader struct {
+	// Admit, if set before the first load, is asked whether a query's values may be kept.
+	Admit func(bytes int64) bool
+
 	db       *sql.DB
 	database string
 	timeout  time.Duration
@@ -56,13 +61,13 @@ func refuse(format string, args ...any) error {
 // IsDefinition reports whether an error means that a policy does not fit the database.
 func IsDefinition(err error) bool {
 	_, ok := errors.AsType[*schema.DefinitionError](err)
-	return ok || sqlStateClass(err) == "42" && !isOverload(err)
+	return ok || sqlStateClass(err) == "42" && !isOverload(err) && !isAboutData(err)
 }
 
 // IsOutage reports whether an error says that the database is down or overloaded,
 // rather than something about the query or its rows.
 func IsOutage(err error) bool {
-	return err != nil && !IsDefinition(err) && !isAboutData(err)
+	return err != nil && !IsDefinition(err) && !isAboutData(err) && !errors.Is(err, memory.ErrFull)
 }
 
 // isOverload picks out the limits that the server files among syntax and access errors.
@@ -72,11 +77,25 @@ func isOverload(err error) bool {
 	return ok && (e.Number == userConnections || e.Number == userLimit || e.Number == preparedStatements)
 }
 
-// isAboutData reports whether one key's rows may be to blame for an error.
+// isAboutData reports whether one key, or its rows, may be to blame for an error.
 func isAboutData(err error) bool {
 	_, ours := errors.AsType[dataError](err)
 	class := sqlStateClass(err)
-	return ours || class == "21" || class == "22"
+	return ours || class == "21" || class == "22" || class == "45" || isAboutValue(schema.ErrorNumber(err))
+}
+
+// isAboutValue picks out the complaints about a value that the server gives no class of their own.
+func isAboutValue(number uint16) bool {
+	const (
+		wrongArguments, wrongValue, wrongValueForColumn, wrongValueForFunction = 1210, 1525, 1366, 1411
+		twoCollations, threeCollations, manyCollations                         = 1267, 1270, 1271
+		invalidText, unconvertibleText, unconvertibleParameter                 = 1300, 3854, 3988
+		mariaDBRegexp, firstRegexp, lastRegexp                                 = 1139, 3684, 3700
+	)
+	return firstRegexp <= number && number <= lastRegexp || slices.Contains([]uint16{
+		wrongArguments, wrongValue, wrongValueForColumn, wrongValueForFunction, mariaDBRegexp,
+		twoCollations, threeCollations, manyCollations, invalidText, unconvertibleText, unconvertibleParameter,
+	}, number)
 }
 
 type dataError string

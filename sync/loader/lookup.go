@@ -67,7 +67,8 @@ func (p *Plan) planLookup(ctx context.Context, source int, query *sqltext.Query)
 	}
 	l.text = strings.Join(expressions, ", ") + " FROM (" + inner + ") q"
 	p.lookups[source] = l
-	return nil
+	// A change to a link that it follows moves rows from one key to another.
+	return p.checkReads(ctx, query, p.loader.database, "")
 }
 
 // findColumn returns the named column of a table that the query reads.

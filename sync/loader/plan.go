@@ -42,7 +42,7 @@ func (l *Loader) Plan(ctx context.Context, p *policy.Policy) (*Plan, error) {
 		keys: make([]*schema.Column, n), folds: make([]*fold, n),
 		lookups: make([]*lookup, len(p.Sources)), coarse: make([]bool, len(p.Sources)),
 	}
-	for _, step := range []func(context.Context) error{plan.readTables, plan.typeKeys, plan.planLookups, plan.foldKeys, plan.planRead} {
+	for _, step := range []func(context.Context) error{plan.readTables, plan.typeKeys, plan.planLookups, plan.checkEnds, plan.foldKeys, plan.planRead} {
 		if err := step(ctx); err != nil {
 			return nil, fmt.Errorf("policy %q: %w", p.Name(), err)
 		}
@@ -92,6 +92,20 @@ func (p *Plan) typeKeys(context.Context) error {
 // spelledAlike reports whether values that SQL finds equal in the two columns make the same key.
 func spelledAlike(a, b *schema.Column) bool {
 	return a.Kind == b.Kind && a.Collation == b.Collation && (a.Kind == schema.Integer || a.Kind == schema.Text || a.Type == b.Type)
+}
+
+// punctuation holds the marks that every value of a kind contains.
+var punctuation = map[schema.Kind]string{schema.Date: "-", schema.DateTime: "- :", schema.Timestamp: "- :", schema.Time: ":", schema.UUID: "-"}
+
+// checkEnds refuses a pattern that would cut each of a column's values short, and so match no key.
+func (p *Plan) checkEnds(context.Context) error {
+	for i, column := range p.keys {
+		if end := p.policy.Pattern.After(i); column != nil && len(end) == 1 && strings.Contains(punctuation[column.Kind], end) {
+			return refuse("<%s> ends at %q, which every %s contains; put it last in the key, or follow it with other text",
+				p.policy.Pattern.Names()[i], end, column.Type)
+		}
+	}
+	return nil
 }
 
 func (p *Plan) foldKeys(ctx context.Context) (err error) {
