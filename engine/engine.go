@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ranked"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -59,6 +60,7 @@ type Engine struct {
 	// hashesExpire is set once any field has had a deadline.
 	hashesExpire bool
 
+	scores    ranked.Forecast
 	scripting scripting
 	memory    memoryState
 	eviction  eviction

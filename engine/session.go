@@ -237,6 +237,9 @@ func (c *session) prefetch(calls []l2.Call) {
 		expectKeys(keys, calls)
 		keys.Prefetch()
 	}
+	if first := calls[0].Spec; len(calls) > 1 && (first == command.ZAdd || first == command.ZIncrBy) {
+		c.prefetchScores(calls)
+	}
 }
 
 func expectKeys(keys *packed.Table, calls []l2.Call) (room bool) {

@@ -12,8 +12,7 @@ import (
 // under a child, then that child's address and the number of members under it.
 type node struct {
 	words  []uint64
-	stride int // words to an item
-	height int
+	height int // with a field more, the compiler would not keep a node in registers
 }
 
 const (
@@ -22,11 +21,16 @@ const (
 	scoreWord, memberWord, childWord, countWord = 0, 1, 2, 3
 )
 
-func strideAt(height int) int { return 2 << min(height, 1) }
+// strideAt is the number of words to an item.
+func strideAt(height int) int {
+	if height == 0 {
+		return 2
+	}
+	return 4
+}
 
 func (s *Set) node(r packed.Ref, height int) node {
-	stride := strideAt(height)
-	return node{view.Words(s.arena.Bytes(r)[:8*stride*(1+maxItems)]), stride, height}
+	return node{view.Words(s.arena.Bytes(r)), height}
 }
 
 func (s *Set) below(parent node, i int) node { return s.node(parent.child(i), parent.height-1) }
@@ -47,13 +51,33 @@ func (s *Set) freeNode(r packed.Ref) {
 func (s *Set) name(n node, i int) []byte { return s.arena.Entry(n.member(i)).Key() }
 
 func (n node) len() int                 { return int(n.words[0]) }
-func (n node) word(i, word int) *uint64 { return &n.words[(i+1)*n.stride+word] }
+func (n node) word(i, word int) *uint64 { return &n.words[(i+1)*strideAt(n.height)+word] }
 func (n node) score(i int) float64      { return math.Float64frombits(*n.word(i, scoreWord)) }
 func (n node) member(i int) packed.Ref  { return packed.Ref(*n.word(i, memberWord)) }
 func (n node) child(i int) packed.Ref   { return packed.Ref(*n.word(i, childWord)) }
 func (n node) count(i int) int          { return int(*n.word(i, countWord)) }
 
-func (n node) items(from, to int) []uint64 { return n.words[(from+1)*n.stride : (to+1)*n.stride] }
+func (n node) items(from, to int) []uint64 {
+	return n.words[(from+1)*strideAt(n.height) : (to+1)*strideAt(n.height)]
+}
+
+// scoresBelow counts the items whose score is less. It looks at every fourth and then at three more,
+// with loads that do not wait for each other and without a branch to mispredict.
+func (n node) scoresBelow(score float64) (count int) {
+	const group = 4
+	length, words, stride := n.len(), n.words, strideAt(n.height)
+	isBelow := func(i int) (one int) {
+		if math.Float64frombits(words[(i+1)*stride]) < score {
+			one = 1
+		}
+		return one & ((i - length) >> 63) // past the end there is only rubbish
+	}
+	for i := group - 1; i < maxItems; i += group {
+		count += isBelow(i)
+	}
+	count *= group
+	return count + isBelow(count) + isBelow(count+1) + isBelow(count+2)
+}
 
 // countBefore is the number of members under the first i items.
 func (n node) countBefore(i int) (count int) {

@@ -18,13 +18,9 @@ func placeOf(member packed.Entry) *place {
 	return &place{Score(member.Value()), member.Key(), member.Ref()}
 }
 
-// itemsUpTo counts the items at or before a place. Scores are read in a row, which lets their cache
-// misses overlap. Each name costs a miss of its own, so ties are bisected.
+// itemsUpTo counts the items at or before a place. Each name costs a cache miss, so ties are bisected.
 func (s *Set) itemsUpTo(n node, p *place) int {
-	low, items := 0, n.items(0, n.len())
-	for at := 0; at < len(items) && math.Float64frombits(items[at]) < p.score; at += n.stride {
-		low++
-	}
+	low := n.scoresBelow(p.score)
 	high := low
 	for high < n.len() && n.score(high) == p.score {
 		high++

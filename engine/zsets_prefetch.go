@@ -1,0 +1,26 @@
+package engine
+
+import (
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// prefetchScores overlaps the cache misses of a batch's changes to large sorted sets, for the last member of each.
+func (c *session) prefetchScores(calls []l2.Call) {
+	const mostCalls = 64
+	forecast := &c.engine.scores
+	for i := range calls[:min(len(calls), mostCalls)] {
+		call := &calls[i]
+		if call.Reply != nil || call.Spec != command.ZAdd && call.Spec != command.ZIncrBy {
+			continue
+		}
+		e, last := c.db.keys.Find(call.Args[1]), len(call.Args)-1
+		if e.Exists() && e.Boxed() && e.Kind() == kindSortedSet {
+			score, _ := resp.ParseFloat(call.Args[last-1])
+			relative := call.Spec == command.ZIncrBy || resp.Is(call.Args[last-2], "incr")
+			forecast.Expect(c.db.zsetIn(nil, e).large, call.Args[last], score, relative)
+		}
+	}
+	forecast.Prefetch()
+}
