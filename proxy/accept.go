@@ -118,5 +118,9 @@ func (s *Server) enrol(c *Conn) {
 	s.conns[c.client.ID] = c
 	s.stats.Accepted.Add(1)
 	s.stats.Connected.Add(1)
-	s.running.Go(c.serve)
+	s.running.Go(func() {
+		defer c.depart()
+		s.awaitDepartures()
+		c.serve()
+	})
 }

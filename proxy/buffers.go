@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -15,6 +16,9 @@ const connectionBytes = 12 << 10
 type holdings struct {
 	// total is what is charged to the server, and far below 0 once the connection is over.
 	total atomic.Int64
+	// departing is what total was at its end, until the goroutine has gone too.
+	departing atomic.Int64
+	ending    sync.Mutex // makes that move one step
 	// output is the mail and the backlog.
 	output atomic.Int64
 	// The input, for CLIENT LIST.
@@ -26,24 +30,53 @@ type holdings struct {
 
 // charge accounts for buffers that grew or shrank. Any goroutine may call it.
 func (c *Conn) charge(bytes int) {
-	s := c.server
-	if c.buffers.total.Add(int64(bytes)) < 0 {
-		return
+	if c.account(bytes) && bytes > 0 {
+		c.server.limitBuffers()
 	}
-	total, limit := s.stats.Buffered.Add(int64(bytes)), s.limits.buffers.Load()
-	if excess := s.memory.Charge(int64(bytes)); excess > 0 && (limit == 0 || total-excess < limit) {
+}
+
+func (c *Conn) account(bytes int) (counted bool) {
+	if counted = c.buffers.total.Add(int64(bytes)) >= 0; counted {
+		c.server.stats.Buffered.Add(int64(bytes))
+		c.server.memory.Charge(int64(bytes))
+	}
+	return counted
+}
+
+func (s *Server) limitBuffers() {
+	total, limit := s.stats.Buffered.Load(), s.limits.buffers.Load()
+	if excess := s.memory.Excess() - s.departing.Load(); excess > 0 && (limit == 0 || total-excess < limit) {
 		limit = total - excess
 	}
-	if bytes > 0 && 0 < limit && limit < total {
+	if 0 < limit && limit < total {
 		s.evictClients(limit)
 	}
 }
 
 // writeOff takes back all that the connection was charged, and ignores later charges.
 func (c *Conn) writeOff() {
+	c.buffers.ending.Lock()
+	defer c.buffers.ending.Unlock()
 	if charged := c.buffers.total.Swap(math.MinInt64 / 2); charged > 0 {
 		c.server.stats.Buffered.Add(-charged)
-		c.server.memory.Charge(-charged)
+		c.server.departing.Add(charged)
+		c.buffers.departing.Add(charged)
+	}
+}
+
+// depart ends the budget's charge, which outlasts writeOff since the buffers do.
+func (c *Conn) depart() {
+	c.writeOff()
+	bytes := c.buffers.departing.Swap(0)
+	c.server.memory.Charge(-bytes)
+	c.server.departing.Add(-bytes)
+}
+
+// awaitDepartures holds a connection back for a moment while closed ones still have the memory that it may need.
+func (s *Server) awaitDepartures() {
+	const longestMillis = 100
+	for i := 0; i < longestMillis && s.departing.Load() > 0 && s.memory.Excess() > 0; i++ {
+		time.Sleep(time.Millisecond)
 	}
 }
 
@@ -84,6 +117,12 @@ func (c *Conn) expel(count *atomic.Int64, setting string, limit int64) {
 
 // chargeWorkspace accounts for a workspace that the connection keeps between reads, or has given up.
 func (c *Conn) chargeWorkspace() {
+	if c.chargeBuffers(); c.workspace != nil && len(c.in.unparsed()) > largestRead && cap(c.in.buf)-len(c.in.buf) < smallestRead {
+		c.growWorkspace(2 * len(c.in.unparsed())) // for the next, larger buffer
+	}
+}
+
+func (c *Conn) chargeBuffers() {
 	var unparsed, room, queued, size int
 	if c.workspace != nil {
 		unparsed, room, queued = len(c.in.unparsed()), cap(c.in.buf)-len(c.in.buf), c.tx.bytes
@@ -92,21 +131,20 @@ func (c *Conn) chargeWorkspace() {
 	c.buffers.unparsed.Store(int64(unparsed))
 	c.buffers.room.Store(int64(room))
 	c.buffers.queued.Store(int64(queued))
-	if growth := size - c.buffers.workspace; growth != 0 {
-		c.server.memory.Reclaim(int64(growth))
-		c.charge(growth)
-		c.buffers.workspace = size
-	}
-	if unparsed > largestRead && room < smallestRead {
-		c.prepareInput(int64(2 * unparsed))
+	if size != c.buffers.workspace {
+		c.growWorkspace(size - c.buffers.workspace)
 	}
 }
 
-// prepareInput closes the connection if the process has no room for its next, larger buffer.
-func (c *Conn) prepareInput(bytes int64) {
-	budget := c.server.memory
-	if budget.Reclaim(bytes); !budget.Admit(bytes) {
-		c.expel(&c.server.stats.Evicted, "maxmemory", budget.Limit())
+// growWorkspace lets data give way before any client is closed, and then waits for their memory.
+// The charge comes first, so that connections that wait meanwhile are not all promised the same room.
+func (c *Conn) growWorkspace(bytes int) {
+	if c.buffers.workspace += bytes; c.account(bytes) && bytes > 0 {
+		c.server.memory.Reclaim(0)
+		if c.server.limitBuffers(); !c.killed.Load() {
+			c.server.awaitDepartures()
+			c.server.memory.SweepForBuffers(int64(bytes))
+		}
 	}
 }
 

@@ -18,6 +18,10 @@ func (c *Conn) flush() {
 	if c.tally.bytesOut += c.out.Len(); c.tunnel != nil {
 		c.out.Buf, c.spare = c.tunnel.seal(c.out.Buf, c.spare), c.out.Buf
 	}
+	if cap(c.out.Buf) > 2*flushAt { // too large to go uncounted while the connection waits for its next turn
+		c.chargeBuffers()
+		defer c.chargeBuffers()
+	}
 	rest := c.out.Buf
 	if c.killed.Load() {
 		rest = nil
@@ -29,7 +33,7 @@ func (c *Conn) flush() {
 	if c.out.Buf = c.out.Buf[:0]; len(rest) == 0 {
 		return
 	}
-	if c.server.memory.Reclaim(int64(len(rest))); c.backlog.add(rest) {
+	if c.server.memory.Reclaim(int64(len(rest))); c.backlog.add(rest, cap(c.out.Buf)) {
 		c.out.Buf = nil
 	}
 }
@@ -46,8 +50,8 @@ type backlog struct {
 	broken bool
 }
 
-// add queues output. It copies a small piece, and keeps a large one, which it then reports.
-func (b *backlog) add(output []byte) (kept bool) {
+// add queues output, which lies in a buffer of some size. It copies a small piece, and keeps a large one, which it then reports.
+func (b *backlog) add(output []byte, buffer int) (kept bool) {
 	const smallPiece = 32 << 10
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -55,7 +59,7 @@ func (b *backlog) add(output []byte) (kept bool) {
 		return false
 	}
 	switch last := len(b.chunks) - 1; {
-	case len(output) >= smallPiece && cap(output) > 2*len(output): // or it would hold more than it is charged
+	case len(output) >= smallPiece && len(output) < buffer/4*3: // or it would hold more than it is charged
 		b.chunks = append(b.chunks, bytes.Clone(output))
 	case len(output) >= smallPiece:
 		b.chunks, kept = append(b.chunks, output), true

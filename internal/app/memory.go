@@ -33,7 +33,7 @@ func (a *App) startL1(cfg *config.Config, log *slog.Logger) (*l1.Cache, error) {
 		usable := memory.Usable(limit)
 		usual, most := min(usable/32, 64<<20), usable/4
 		if cfg.Upstream.URL != "" {
-			usual, most = min(usable/4, 256<<20), usable/2
+			usual, most = min(usable/4, 256<<20), usable/3
 		}
 		if cfg.L1.MaxMemory == config.ShareOfMemory {
 			return usual

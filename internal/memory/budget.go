@@ -116,7 +116,7 @@ func (b *Budget) change(apply func()) {
 func (b *Budget) working() int64 { return max(b.limit, Minimum) }
 
 // margin covers what no figure shows in time: a huge page in part, and the collector's overshoot.
-func (b *Budget) margin() int64 { return 3<<20 + b.working()/128 }
+func (b *Budget) margin() int64 { return 5<<20 + b.working()/128 }
 
 // garbageRoom is the least that the heap may grow by between collections.
 func (b *Budget) garbageRoom() int64 { return 4<<20 + b.working()/48 }
@@ -128,12 +128,14 @@ func (b *Budget) overhead(heap int64) int64 {
 
 func (b *Budget) divide() {
 	reserve := 4<<20 + b.working()/16
-	taken := max(b.overhead(b.heap.steady)+reserve, b.overhead(b.heap.latest)+b.buffers.Load()+b.awaited)
+	// Clients, with what passes through the heap on their behalf, must not empty the cache.
+	half := max(0, b.working()-b.overhead(b.heap.steady)-reserve) / 2
+	b.bufferCeiling.Store(reserve + max(0, half-(b.heap.latest-b.heap.steady)))
+	buffers := min(b.buffers.Load()+b.awaited, b.bufferCeiling.Load()) // any more are about to go
+	taken := max(b.overhead(b.heap.steady)+reserve, b.overhead(b.heap.latest)+buffers)
 	b.reserve.Store(reserve)
 	b.dataRoom.Store(b.limit - taken)
 	b.dataCeiling.Store(b.working() - b.overhead(b.heap.latest) - max(b.buffers.Load(), reserve/2))
-	// Clients who do not read must not empty the cache.
-	b.bufferCeiling.Store(reserve + max(0, b.working()-b.overhead(b.heap.steady)-reserve)/2)
 	b.steerCollector()
 }
 
@@ -165,14 +167,20 @@ func (b *Budget) spare() int64 {
 	return b.working() - b.overhead(b.heap.latest) - b.data - b.buffers.Load()
 }
 
-// Charge accounts for clients' buffers that grew or shrank, and returns how much of them is too much.
-func (b *Budget) Charge(bytes int64) (excess int64) {
-	total := b.buffers.Add(bytes)
-	if max(total, total-bytes) <= b.reserve.Load() {
+// Charge accounts for clients' buffers that grew or shrank.
+func (b *Budget) Charge(bytes int64) {
+	if total := b.buffers.Add(bytes); max(total, total-bytes) > b.reserve.Load() {
+		b.change(func() {})
+	}
+}
+
+// Excess is how much of the buffers is too much.
+func (b *Budget) Excess() int64 {
+	total, reserve := b.buffers.Load(), b.reserve.Load()
+	if total <= reserve {
 		return 0
 	}
-	b.change(func() {})
-	return max(0, min(-b.Spare(), total-b.reserve.Load()), total-b.bufferCeiling.Load())
+	return max(0, min(-b.Spare(), total-reserve), total-b.bufferCeiling.Load())
 }
 
 func (b *Budget) hasHalfItsReserve() bool { return b.Spare() >= b.reserve.Load()/2 }
@@ -191,10 +199,21 @@ func (b *Budget) RestoreReserve() bool {
 	return b.hasHalfItsReserve()
 }
 
-// Reclaim comes before buffers grow, and has data evicted for them if need be. The engine may not be locked.
+// Reclaim has data evicted, if need be, for the buffers and so many more bytes. The engine may not be locked.
 func (b *Budget) Reclaim(bytes int64) {
 	if b.buffers.Load()+bytes > b.reserve.Load() && bytes > b.Spare() {
 		b.evictFor(bytes)
+	}
+}
+
+// SweepForBuffers frees garbage, if need be, for a buffer that has just been charged and may be yet to come.
+func (b *Budget) SweepForBuffers(bytes int64) {
+	const large = 512 << 10
+	switch total := b.buffers.Load(); {
+	case bytes >= large: // so may any of the others
+		b.sweepFor(total)
+	case total > b.reserve.Load()/2:
+		b.sweepFor(bytes)
 	}
 }
 

@@ -156,11 +156,11 @@ func (b *Budget) sweepFor(bytes int64) {
 		return
 	}
 	if resident, inUse := readRuntime(); resident+bytes > room && bytes+resident-inUse > worthFreeing {
-		b.sweep()
+		b.collect()
 	}
 }
 
-func (b *Budget) sweep() {
+func (b *Budget) collect() {
 	debug.FreeOSMemory()
 	b.measure()
 }
@@ -174,7 +174,7 @@ func (b *Budget) Admit(bytes int64) bool {
 	case short <= 0:
 		b.sweepFor(bytes)
 	case short < measured: // some of that may have gone since
-		b.sweep()
+		b.collect()
 	}
 	return bytes <= b.Spare()
 }

@@ -1,0 +1,151 @@
+package memory
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/internal/testenv"
+)
+
+const small = 64 * megabyte
+
+func eachLimit(t *testing.T, body func(t *testing.T, limit, payload int)) {
+	if !*full {
+		body(t, small, 2*small)
+		return
+	}
+	for _, limit := range []int{small, 512 * megabyte} {
+		t.Run(strconv.Itoa(limit/megabyte), func(t *testing.T) { body(t, limit, 10*limit) })
+	}
+}
+
+func startEvicting(t *testing.T, limit int, flags ...string) *process {
+	p := start(t, limit, flags...)
+	p.Play("CONFIG SET maxmemory-policy allkeys-lru => OK")
+	return p
+}
+
+func TestWritingPastTheLimit(t *testing.T) {
+	for name, sizes := range map[string][]int{
+		"tiny": {32}, "large": {100_000}, "shifting": {32, 1000, 100_000, 100, 300_000, 8000, 200, 20_000},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachLimit(t, func(t *testing.T, limit, payload int) {
+				p := startEvicting(t, limit)
+				for _, size := range sizes {
+					if refusals := p.write(4, payload/len(sizes), setsOf(size)); refusals > 0 {
+						t.Errorf("%d writes of %d bytes were refused", refusals, size)
+					}
+				}
+				keys, _ := strconv.Atoi(p.Do("DBSIZE"))
+				data := p.info("used_memory_dataset")
+				if t.Logf("%d MB of data in %d keys", data/megabyte, keys); len(sizes) == 1 {
+					data = keys * (keyBytes + sizes[0])
+					t.Logf("%d MB of it are the keys and values themselves", data/megabyte)
+				}
+				if limit > small && data < limit/2 || data < limit/16 {
+					t.Errorf("only %d bytes of data are held", data)
+				}
+			})
+		})
+	}
+}
+
+func TestCollectionsWithTheLogOn(t *testing.T) {
+	eachLimit(t, func(t *testing.T, limit, payload int) {
+		p, value := startEvicting(t, limit, "--persistence", "everysec"), strings.Repeat("v", 100)
+		b := batchOf(func(i int) []string {
+			n := strconv.Itoa(i)
+			return [][]string{
+				{"ZADD", "z" + serial, n, value + n}, {"HSET", "h" + serial, n, value}, {"RPUSH", "l" + serial, value},
+				{"SADD", "s" + serial, value + n}, {"XADD", "x" + serial, "*", "f", value},
+			}[i%5]
+		})
+		for range 4 {
+			if refusals := p.write(4, payload/4, b); refusals > 0 {
+				t.Errorf("%d writes were refused", refusals)
+			}
+			p.Do("BGSAVE")
+		}
+		keys := p.Do("DBSIZE")
+		p.checkPeak()
+		p.Restart()
+		p.Client = resptest.Dial(t, p.Addr)
+		p.Await("PING", "PONG")
+		if after := p.Do("DBSIZE"); after == "0" {
+			t.Errorf("%s keys before a restart, and none after", keys)
+		}
+	})
+}
+
+func TestMemoryIsRefusedThenGivenBack(t *testing.T) {
+	p := start(t, small)
+	empty := p.status("RssAnon")
+	if p.write(4, small, setsOf(200)) == 0 {
+		t.Fatal("nothing was refused")
+	}
+	p.Play(`
+		SET k v => -OOM command not allowed when used memory > 'maxmemory'.
+		MULTI => OK
+		GET k => QUEUED
+		SET k v => -OOM ...
+		EXEC => -EXECABORT Transaction discarded because of previous errors.
+		EVAL "return redis.call('SET', 'k', 'v')" 0 => -OOM command not allowed ...
+		EVAL "#!lua\nreturn 1" 0 => -OOM ...
+		EVAL "#!lua flags=allow-oom\nreturn redis.call('SET', 'k', 'v')" 0 => OK
+		GET k => "v"
+		FLUSHALL => OK
+		SET k v => OK`)
+	for deadline := time.Now().Add(20 * time.Second); p.status("RssAnon") > empty+12*megabyte; time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d bytes stay resident, after %d at the start", p.status("RssAnon"), empty)
+		}
+	}
+}
+
+func TestHungryCommandsAreRefused(t *testing.T) {
+	p := startEvicting(t, small)
+	p.Play(`
+		SETRANGE megabyte 1000000 x => 1000001
+		EVAL "for i = 1, 300000 do redis.call('SADD', 'set', 'member:' .. i) end" 0 => nil
+		SETRANGE s 500000000 x => -OOM ...
+		SETBIT s 4000000000 1 => -OOM ...
+		BITFIELD s SET u8 4000000000 1 => -OOM ...
+		BF.RESERVE f 0.001 100000000 => -OOM ...
+		SORT set ALPHA => -OOM ...
+		ZUNIONSTORE z 2 set set => -OOM ...
+		SRANDMEMBER set -16000000 => -OOM ...
+		MGET` + strings.Repeat(" megabyte", 200) + ` => -OOM ...
+		EVAL "local t = {} for i = 1, 1e9 do t[i] = 'x' .. i end" 0 => -ERR ...
+		SCARD set => 300000
+		STRLEN megabyte => 1000001
+		CONFIG SET maxmemory-policy noeviction => OK
+		EVAL "for i = 1, 1e9 do redis.call('SETRANGE', i, 5000, 'x') end" 0 => -OOM ...
+		PING => PONG`)
+}
+
+func TestL1BeforeAnUpstream(t *testing.T) {
+	upstream, config := testenv.StartRedis(t, testenv.Redis), filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(config, []byte("l1: {max_memory: 1gb}\npolicies: [{key: 'k*'}]"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p, value := start(t, small, "--config", config, "--upstream", "redis://"+upstream.Addr), strings.Repeat("v", 20_000)
+	p.Await("SET k v", "OK")
+	writes, reads := new(batch), new(batch)
+	for i := range 1500 {
+		writes.add("SET", "k"+strconv.Itoa(i), value)
+		for range 10 { // often enough for L1 to want it
+			reads.add("GET", "k"+strconv.Itoa(i))
+		}
+	}
+	p.write(1, 0, writes)
+	if p.write(1, 0, reads); p.info("used_memory_l1") < megabyte {
+		t.Error("L1 was not filled")
+	}
+}

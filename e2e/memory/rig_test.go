@@ -1,0 +1,184 @@
+package memory
+
+import (
+	"bufio"
+	"bytes"
+	"flag"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/internal/testenv"
+)
+
+const megabyte = 1 << 20
+
+var full = flag.Bool("full", false, "write each limit ten times over, and try 512 MB too")
+
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "tiercel-memory")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "tiercel")
+	build := exec.Command("go", "build", "-trimpath", "-o", binary, "../../cmd/tiercel")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%v\n%s", err, output))
+	}
+	m.Run()
+}
+
+// A process is a Tiercel whose peak of resident memory is checked when its test ends.
+type process struct {
+	*testenv.Server
+	*resptest.Client
+	t     *testing.T
+	limit int
+}
+
+func start(t *testing.T, limit int, flags ...string) *process {
+	if runtime.GOOS != "linux" {
+		t.Skip("the peak of resident memory is read from /proc")
+	}
+	if !slices.Contains(flags, "--upstream") {
+		flags = append([]string{"--persistence", "none"}, flags...)
+	}
+	server := testenv.Start(t, testenv.Spec{Command: func(s *testenv.Server) []string {
+		return append([]string{binary, "--listen", s.Addr, "--admin", "off", "--max-memory", strconv.Itoa(limit)}, flags...)
+	}})
+	p := &process{server, resptest.Dial(t, server.Addr), t, limit}
+	t.Cleanup(p.checkPeak)
+	return p
+}
+
+func (p *process) checkPeak() {
+	peak := p.status("VmHWM")
+	if p.t.Logf("peak %.1f of %d MB", float64(peak)/megabyte, p.limit/megabyte); peak > p.limit {
+		p.t.Errorf("the process had %d bytes resident, over its limit of %d", peak, p.limit)
+	}
+}
+
+func numberAfter(t *testing.T, text, name string) int {
+	t.Helper()
+	found := regexp.MustCompile(name + `:\s*(\d+)`).FindStringSubmatch(text)
+	if found == nil {
+		t.Fatalf("no %s in %s", name, text)
+	}
+	n, _ := strconv.Atoi(found[1])
+	return n
+}
+
+func (p *process) status(name string) (bytes int) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	if err != nil {
+		p.t.Fatalf("%v\n%s", err, p.Log())
+	}
+	return numberAfter(p.t, string(text), name) << 10
+}
+
+func (p *process) info(name string) int { return numberAfter(p.t, p.Do("INFO"), name) }
+
+// A batch is a pipeline that can be sent again and again, since each # in it becomes a new number.
+type batch struct {
+	resp.Writer
+	payload int // the bytes of its keys and values
+}
+
+const serial = "######"
+
+func (b *batch) add(args ...string) {
+	b.Array(len(args))
+	for i, arg := range args {
+		if b.Text(arg); i > 0 {
+			b.payload += len(arg)
+		}
+	}
+}
+
+func batchOf(command func(i int) []string) *batch {
+	b := new(batch)
+	for i := 0; b.Len() < 64<<10; i++ {
+		b.add(command(i)...)
+	}
+	return b
+}
+
+const keyBytes = 12
+
+func setsOf(valueBytes int) *batch {
+	value := strings.Repeat("v", valueBytes)
+	return batchOf(func(i int) []string { return []string{"SET", fmt.Sprintf("k%s:%04d", serial, i), value} })
+}
+
+var serials struct {
+	sync.Mutex
+	last int
+}
+
+func nextSerial() string {
+	serials.Lock()
+	defer serials.Unlock()
+	serials.last++
+	return fmt.Sprintf("%06x", serials.last)
+}
+
+// write has several clients send so many bytes of keys and values, and counts the OOM errors.
+// Any other error fails the test.
+func (p *process) write(clients, payload int, b *batch) (refusals int) {
+	var writers sync.WaitGroup
+	counts := make([]int, clients)
+	for i := range counts {
+		writers.Go(func() {
+			var err error
+			if counts[i], err = send(p.Addr, b, 1+payload/clients/b.payload); err != nil {
+				p.t.Errorf("%v\n%s", err, p.Log())
+			}
+		})
+	}
+	writers.Wait()
+	for _, count := range counts {
+		refusals += count
+	}
+	return refusals
+}
+
+func send(addr string, b *batch, times int) (refusals int, err error) {
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	const last = "+PONG\r\n"
+	parts, replies := bytes.Split(append(bytes.Clone(b.Buf), "PING\r\n"...), []byte(serial)), bufio.NewReaderSize(conn, 64<<10)
+	for range times {
+		if _, err := conn.Write(bytes.Join(parts, []byte(nextSerial()))); err != nil {
+			return refusals, err
+		}
+		for line := []byte(nil); string(line) != last; {
+			switch line, err = replies.ReadSlice('\n'); {
+			case err != nil:
+				return refusals, err
+			case bytes.HasPrefix(line, []byte("-OOM ")):
+				refusals++
+			case line[0] == '-':
+				return refusals, fmt.Errorf("got %s", line)
+			}
+		}
+	}
+	return refusals, nil
+}
