@@ -130,6 +130,31 @@ func TestHungryCommandsAreRefused(t *testing.T) {
 		PING => PONG`)
 }
 
+func TestClientsShareTheLimit(t *testing.T) {
+	p := startEvicting(t, small)
+	p.write(4, small, setsOf(1000))
+	if p.write(48, small, setsOf(100_000)); *full {
+		floodWithoutReading(t, p)
+	}
+}
+
+// floodWithoutReading has a hundred clients arrive at once, each to hold megabytes.
+func floodWithoutReading(t *testing.T, p *process) {
+	p.Play("SETRANGE big 200000 x => 200001")
+	for i := range 100 {
+		c := resptest.Dial(t, p.Addr)
+		// Neither kind reads, and some are closed before they have sent it all.
+		if i%2 == 0 {
+			_, _ = fmt.Fprint(c, strings.Repeat("GET big\r\n", 500))
+		} else {
+			_, _ = fmt.Fprint(c, "*2\r\n$4\r\nECHO\r\n$8000000\r\n", strings.Repeat("x", 3_000_000))
+		}
+	}
+	if p.Play("SET k v => OK"); p.info("used_memory_dataset") < megabyte {
+		t.Error("the clients' buffers displaced all the data")
+	}
+}
+
 func TestL1BeforeAnUpstream(t *testing.T) {
 	upstream, config := testenv.StartRedis(t, testenv.Redis), filepath.Join(t.TempDir(), "config.yaml")
 	if err := os.WriteFile(config, []byte("l1: {max_memory: 1gb}\npolicies: [{key: 'k*'}]"), 0o600); err != nil {

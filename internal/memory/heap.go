@@ -104,7 +104,10 @@ func (b *Budget) sample() (bytes int64, alarming bool) {
 	_, inUse := readRuntime()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	bytes = max(0, inUse-b.buffers.Load()-b.cache.bytes())
+	buffers := b.buffers.Load()
+	if bytes = max(0, inUse-buffers-b.cache.bytes()); buffers > b.reserve.Load()/2 {
+		bytes = max(bytes, b.heap.steady) // some may have been charged ahead, and be no part of inUse
+	}
 	return bytes, bytes-b.heap.latest > max(b.spare(), b.garbageRoom()/4)
 }
 
