@@ -71,10 +71,9 @@ func (n *node) beatOn(l *link) error {
 			return errRetired
 		}
 		if trace := traceOf(replies[3]); trace != last {
-			if last = trace; l.peer.mode == "cluster" {
-				s.survey(n)
+			if last, err = trace, n.catchUp(l); err != nil {
+				return err
 			}
-			s.near.ledger.BumpAll()
 		}
 		problem := cmp.Or(replies[0].Err(), n.checkRole(now, replies[2]), checkCluster(replies[3]))
 		if problem == nil && tracked {
@@ -92,6 +91,15 @@ func (n *node) beatOn(l *link) error {
 			return errRetired
 		}
 	}
+}
+
+// catchUp follows a change that sent no invalidations.
+func (n *node) catchUp(l *link) error {
+	defer n.store.near.ledger.BumpAll()
+	if l.peer.mode != "cluster" {
+		return nil
+	}
+	return n.store.survey(n)
 }
 
 // track asks for the invalidations of every key that L1 may hold, and reports whether they will come.

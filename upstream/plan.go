@@ -152,9 +152,10 @@ func (sp *splitter) deal(slot int16, head, args [][]byte) int {
 // planBySlot splits DEL, MSET and their like.
 func (s *session) planBySlot(call *l2.Call) merger {
 	first, step := 1, 1
-	if call.Spec == command.MSet {
+	switch call.Spec {
+	case command.MSet:
 		step = 2
-	} else if call.Spec == command.PubSubShardNumSub {
+	case command.PubSubShardNumSub:
 		first = 2
 	}
 	if rest := len(call.Args) - first; rest%step != 0 {

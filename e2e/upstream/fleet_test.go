@@ -19,7 +19,7 @@ const shopPolicies = `
   - {key: "aside:<id>", table: shop, ttl: 1h}
   - {key: "pages:<id>:*", table: shop}
   - {key: "once:<id>", table: shop, coalesce: 30s}
-  - {key: "slow:<id>", load: value, query: "SELECT CONCAT(name, SLEEP(0.2)) FROM shop WHERE id = <id>", invalidate_on: [{table: shop}]}
+  - {key: "slow:<id>", load: value, query: "SELECT CONCAT(name, SLEEP(IF(name = 'old4', 1, 0.2))) FROM shop WHERE id = <id>", invalidate_on: [{table: shop}]}
 `
 
 // A shops is a database with some shops, and an upstream for its sidecars.
@@ -341,10 +341,14 @@ func TestFailoverThatLosesADrop(t *testing.T) {
 	f.rename(1, "new1", c)
 	c.Play(`CACHE.SYNC 60000 => OK`)
 
+	// On a Cluster the proof can be on another shard, and survive.
+	board := strings.Trim(pair.Primary.Do("KEYS", "tiercel:fleet:*"), "[]")
+	pair.Replica.Do("HSET", board, "bulletin", pair.Primary.Do("HGET", board, "bulletin"))
+
 	name.Retarget(pair.Replica.Addr)
 	pair.Primary.Kill()
 	await(t, "the new primary to be filled", func() bool {
-		c.Play(`GET shop:1 => "new1"`)
+		c.Play("CACHE.SYNC 60000 => OK\nGET shop:1 => \"new1\"")
 		return strings.Contains(c.Do("CACHE.EXPLAIN shop:1"), `"cached"`)
 	})
 

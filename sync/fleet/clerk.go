@@ -56,23 +56,10 @@ func (l *leader) work(ctx context.Context) error {
 
 // do drops first and posts last, so a bulletin never says more than has been done.
 func (l *leader) do(ctx context.Context, tasks []task) error {
-	store, d, changed := l.board.store, l.demands.Load(), entry{}
+	store := l.board.store
 	l.surveyShards()
-	loaded, aside := upstream.Drops{}, upstream.Drops{Remember: d.fillWindow}
-	unlisted := map[l2.PolicyID]bool{}
 	var judged, urged bool
 	for _, t := range tasks {
-		// Which policy a group belongs to is not known, and remembering a loaded one's change does no harm.
-		if aside.Groups = append(aside.Groups, t.groups...); len(t.keys) > 0 {
-			id, drops := t.keys[0].Policy, &loaded
-			if p := d.policies[id]; p != nil && !p.Loads() {
-				drops = &aside
-			}
-			if drops.Keys = append(drops.Keys, t.keys...); t.listed {
-				changed[id] = append(changed[id], t.identities...)
-				unlisted[id] = unlisted[id] || t.identities == nil || len(changed[id]) > maxListed
-			}
-		}
 		for _, id := range t.voided {
 			l.void(id)
 		}
@@ -81,11 +68,7 @@ func (l *leader) do(ctx context.Context, tasks []task) error {
 			judged, urged = true, urged || t.verdict.urged
 		}
 	}
-	for id := range changed {
-		if unlisted[id] {
-			changed[id] = nil
-		}
-	}
+	loaded, aside, changed := gather(tasks, l.demands.Load())
 	l.apply(ctx, loaded)
 	l.apply(ctx, aside)
 
@@ -113,6 +96,29 @@ func (l *leader) do(ctx context.Context, tasks []task) error {
 		}
 	}
 	return nil
+}
+
+// gather adds up the tasks' drops, and what members must hear of them.
+func gather(tasks []task, d *demands) (loaded, aside upstream.Drops, changed entry) {
+	aside.Remember, changed = d.fillWindow, entry{}
+	unlisted := map[l2.PolicyID]bool{}
+	for _, t := range tasks {
+		// Which policy a group belongs to is not known, and remembering a loaded one's change does no harm.
+		if aside.Groups = append(aside.Groups, t.groups...); len(t.keys) == 0 {
+			continue
+		}
+		id, drops := t.keys[0].Policy, &loaded
+		if p := d.policies[id]; p != nil && !p.Loads() {
+			drops = &aside
+		}
+		if drops.Keys = append(drops.Keys, t.keys...); t.listed {
+			changed[id] = append(changed[id], t.identities...)
+			if unlisted[id] = unlisted[id] || t.identities == nil || len(changed[id]) > maxListed; unlisted[id] {
+				changed[id] = nil
+			}
+		}
+	}
+	return loaded, aside, changed
 }
 
 // void gives a policy a new generation, and with it word of any redefinition, so that no member loads it by an old plan.
