@@ -1,10 +1,8 @@
 // Package glob matches Redis's key and channel patterns: *, ?, [a-z], [^a] and \ escapes.
 //
 // It never backtracks over a star, so a match takes linear time. Only a part that lies between two
-// stars and is more than plain text can cost its own length times the text's.
+// stars and is more than plain text can cost more: a pass over the text for every 64 of its items.
 package glob
-
-import "bytes"
 
 // Match reports whether the whole text matches the pattern.
 func Match(pattern, text []byte) bool {
@@ -33,17 +31,16 @@ func Match(pattern, text []byte) bool {
 	}
 }
 
-// matchStart matches the pattern up to its first star, and returns what is left of both.
+// matchStart matches the pattern up to its first star, and returns what it has not read of both.
 func matchStart(pattern, text []byte) (patternLeft, textLeft []byte, ok bool) {
 	for len(pattern) > 0 && pattern[0] != '*' {
 		if len(text) == 0 {
-			return nil, nil, false
+			return pattern, text, false
 		}
 		size, ok := matchOne(pattern, text[0])
-		if !ok {
-			return nil, nil, false
+		if pattern, text = pattern[size:], text[1:]; !ok {
+			return pattern, text, false
 		}
-		pattern, text = pattern[size:], text[1:]
 	}
 	return pattern, text, true
 }
@@ -58,19 +55,6 @@ func nextPart(pattern []byte, most int) (part []byte, width int, plain bool) {
 		end += size
 	}
 	return pattern[:end], width, plain
-}
-
-// index returns where a part first matches, or -1.
-func index(text, part []byte, width int, plain bool) int {
-	if plain {
-		return bytes.Index(text, part)
-	}
-	for at := range len(text) - width + 1 {
-		if _, _, ok := matchStart(part, text[at:]); ok {
-			return at
-		}
-	}
-	return -1
 }
 
 // matchOne tests c against the pattern's first item and returns that item's size.

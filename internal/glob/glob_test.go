@@ -61,3 +61,29 @@ func TestHardPatternsEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestSiftingFindsTheFirstPlace(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	items := []string{"?", "a", "[ac]", "[^b]", `\a`}
+	for range 60 {
+		var part string
+		width := 1 + random.IntN(200)
+		for range width - 1 {
+			part += items[random.IntN(len(items))]
+		}
+		part += "b"
+		text := []byte(strings.Repeat("a", width+random.IntN(70_000)))
+		for range random.IntN(3) {
+			text[random.IntN(len(text))] = 'b'
+		}
+		want := -1
+		for end := width - 1; end < len(text) && want < 0; end++ {
+			if text[end] == 'b' && Match([]byte(part), text[end+1-width:end+1]) {
+				want = end + 1 - width
+			}
+		}
+		if got := index(text, []byte(part), width, false); got != want {
+			t.Fatalf("%q in %d bytes: at %d, want %d", part, len(text), got, want)
+		}
+	}
+}
