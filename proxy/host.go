@@ -45,8 +45,9 @@ func (h *host) Admit(call *l2.Call) (err error) {
 func (h *host) Record(call *l2.Call, reply []byte, fromScript bool) {
 	c := (*Conn)(h)
 	if call.Refused {
-		c.server.stats.countError(call, reply)
-		c.logRefusal(c.lastRefusal, inScript)
+		if c.server.stats.countError(call, reply); fromScript { // or lastRefusal may be another connection's
+			c.logRefusal(c.lastRefusal, inScript)
+		}
 		return
 	}
 	c.nested = true
