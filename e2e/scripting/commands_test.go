@@ -68,6 +68,11 @@ func TestScriptsInvalidateL1(t *testing.T) {
 	c.Play(`
 		EVAL "return redis.call('rpush',ARGV[1]..':7','b')" 0 q => 2
 		LRANGE q:7 0 -1 => ["a" "b"]`)
+	for range 100 {
+		c.Play(`LRANGE q:7 0 -1 => ["a" "b"]`)
+	}
+	c.Send("MULTI", `EVAL "return redis.call('rpush',ARGV[1]..':7','c')" 0 q`, "EXEC", "LRANGE q:7 0 -1")
+	c.Expect("OK", "QUEUED", "[3]", `["a" "b" "c"]`)
 }
 
 const counterLibrary = "#!lua name=counter\nlocal calls, last = 0\n" +
