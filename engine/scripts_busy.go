@@ -21,8 +21,8 @@ type overrun struct {
 	busy   resp.Error
 	state  atomic.Int32
 	ended  chan struct{}
-	// afterwards is put off until the end. The mutex guards it.
-	afterwards []func()
+	// postponed is what clients have done meanwhile. The mutex guards it.
+	postponed map[*session]*postponement
 }
 
 // The states of an overrun. It leaves the first only once.
@@ -65,7 +65,7 @@ func (run *scriptRun) Poll() error {
 
 func (e *Engine) beginOverrun() {
 	s := &e.scripting
-	o := &overrun{run: &s.run, began: s.run.pollsSince, killer: command.ScriptKill, ended: make(chan struct{})}
+	o := &overrun{run: &s.run, began: s.run.pollsSince, killer: command.ScriptKill, ended: make(chan struct{}), postponed: map[*session]*postponement{}}
 	if spec := s.run.outer.Spec; spec == command.FCall || spec == command.FCallRO {
 		o.killer = command.FunctionKill
 	}
@@ -81,8 +81,8 @@ func (e *Engine) beginOverrun() {
 func (e *Engine) endOverrun() {
 	e.mu.Lock()
 	s := &e.scripting
-	for _, work := range s.overrun.afterwards {
-		work()
+	for c, p := range s.overrun.postponed {
+		p.apply(c)
 	}
 	close(s.overrun.ended)
 	s.overrun = nil
@@ -95,17 +95,6 @@ func (e *Engine) awaitScript() {
 		e.mu.Unlock()
 		<-o.ended
 		e.mu.Lock()
-	}
-}
-
-// soon does work under the lock: now, or else at the end of the script that overruns.
-func (e *Engine) soon(work func()) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if o := e.scripting.overrun; o != nil {
-		o.afterwards = append(o.afterwards, work)
-	} else {
-		work()
 	}
 }
 
@@ -128,10 +117,10 @@ func (o *overrun) kill() bool {
 }
 
 // answerIfBusy is called with the mutex. It answers a call and lets go if a script overruns.
-// Otherwise, and for the calls that can wait, it returns holding the engine.
+// Otherwise, and for a call that is blocked, it returns holding the engine.
 func (c *session) answerIfBusy(call *l2.Call, out *resp.Writer) (answered bool) {
 	e := c.engine
-	if c.wait != nil || call.Spec == command.Watch {
+	if c.wait != nil {
 		e.awaitScript()
 		return false
 	}
@@ -156,12 +145,15 @@ func (o *overrun) answer(c *session, call *l2.Call, out *resp.Writer) error {
 	case spec == command.FunctionStats && o.killer == command.FunctionKill:
 		c.engine.scripting.libraries.writeStats(out, o.describe)
 	case spec == command.Exec:
-		if o.afterwards = append(o.afterwards, c.unwatchAll); call.Abort != nil {
+		if o.postponedFor(c).unwatch(); call.Abort != nil {
 			return call.Abort
 		}
 		return resp.Errorf("EXECABORT Transaction discarded because of: %s", o.busy)
 	case spec == command.Discard || spec == command.Unwatch:
-		o.afterwards = append(o.afterwards, c.unwatchAll)
+		o.postponedFor(c).unwatch()
+		out.OK()
+	case spec == command.Watch:
+		o.postponedFor(c).watch(call.Args[1:])
 		out.OK()
 	default:
 		return o.busy

@@ -57,7 +57,7 @@ type session struct {
 // Open starts a client's session, in database 0.
 func (e *Engine) Open(client *l2.Client) l2.Conn {
 	c := &session{engine: e, client: client, db: e.dbs[0]}
-	e.soon(func() { e.sessions[client.ID] = c }) // it may have come to kill a script
+	c.arrive()
 	if e.disk != nil {
 		return e.openDurable(c)
 	}
@@ -270,6 +270,10 @@ func (c *session) Stats() l2.Stats {
 func (c *session) Reset() {
 	c.engine.lock()
 	defer c.engine.unlock()
+	c.reset()
+}
+
+func (c *session) reset() {
 	c.stopWaiting()
 	c.wait = nil
 	c.unwatchAll()
@@ -278,11 +282,8 @@ func (c *session) Reset() {
 	c.use(c.engine.dbs[0])
 }
 
-// Close forgets the client.
-func (c *session) Close() {
-	c.Reset()
-	c.engine.lock()
-	defer c.engine.unlock()
+func (c *session) forget() {
+	c.reset()
 	delete(c.engine.sessions, c.client.ID)
 }
 

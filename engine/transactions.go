@@ -47,7 +47,13 @@ func (c *session) exec([][]byte) error {
 }
 
 func (c *session) watchKeys(args [][]byte) error {
-	for _, key := range args[1:] {
+	c.addWatches(args[1:])
+	c.out.OK()
+	return nil
+}
+
+func (c *session) addWatches(keys [][]byte) {
+	for _, key := range keys {
 		c.db.find(key) // the removal of one that has already expired is no change
 		if _, watching := c.db.watchers[string(key)][c]; !watching {
 			name := string(key)
@@ -56,8 +62,6 @@ func (c *session) watchKeys(args [][]byte) error {
 		}
 	}
 	c.client.Watched.Store(int32(len(c.watch.keys)))
-	c.out.OK()
-	return nil
 }
 
 func (c *session) unwatch([][]byte) error {

@@ -70,6 +70,40 @@ func TestTransactionsAreDiscardedWhileBusy(t *testing.T) {
 		EXEC => [2]`)
 }
 
+// Programs that connect for each request would otherwise leave no place from which to kill the script.
+func TestClientsCanLeaveWhileBusy(t *testing.T) {
+	addr, runner, other := startImpatient(t)
+	early := dial(t, addr)
+	early.Play(`
+		WATCH k => OK
+		SUBSCRIBE news => ["subscribe" "news" 1]`)
+	runner.Send(`EVAL "while true do end" 0`)
+	other.Await("PING", isBusy)
+	for _, leaver := range []client{early, dial(t, addr)} {
+		leaver.Play("QUIT => OK")
+		leaver.ExpectClosed()
+	}
+	other.Play("SCRIPT KILL => OK")
+	runner.Expect("-ERR Script killed...")
+	other.Play("PUBLISH news x => 0")
+}
+
+func TestWatchWhileBusyHoldsFromTheScriptsEnd(t *testing.T) {
+	addr, runner, other := startImpatient(t)
+	runner.Send(`EVAL "while true do end" 0`)
+	other.Await("PING", isBusy)
+	watcher := dial(t, addr)
+	watcher.Play("WATCH k => OK")
+	other.Play(`
+		WATCH k => OK
+		UNWATCH => OK
+		SCRIPT KILL => OK`)
+	runner.Expect("-ERR Script killed...")
+	runner.Play("SET k 1 => OK")
+	watcher.Play("MULTI => OK\nEXEC => nil")
+	other.Play("MULTI => OK\nEXEC => []")
+}
+
 // The script lasts long enough for several rounds of expiry, with a key whose time has come.
 func TestNothingSeesOrDisturbsABusyScript(t *testing.T) {
 	addr, runner, other := startImpatient(t)
