@@ -14,6 +14,8 @@ type loading struct {
 	probed  int      // the calls before it have had their misses requested
 	awaited *l2.Load // will wake the connection
 	missing []*l2.Need
+	// reloaded has had its second try at finding memory.
+	reloaded *l2.Need
 }
 
 // load is called when the next call lacks a key. It requests that key together with those that the
@@ -40,8 +42,8 @@ func (c *Conn) load() (parked bool) {
 			return true
 		case errors.Is(load.Err, l2.ErrRetry):
 			need.Load = nil
-		case errors.Is(load.Err, memory.ErrFull) && load != c.awaited && len(call.Needs) == 1:
-			need.Load = nil // it was loaded ahead with others, and may fit alone
+		case errors.Is(load.Err, memory.ErrFull) && need != c.reloaded && len(call.Needs) == 1:
+			need.Load, c.reloaded = nil, need // it was loaded ahead with others, and may fit alone
 		case load.Err != nil && need.Fallback && !need.TakeStale:
 			need.TakeStale = true
 		case load.Err != nil:
@@ -90,8 +92,16 @@ func reloadDeleted(needs []l2.Need) {
 	}
 }
 
+// forgetLoads lets go of an answered call's values, which its place in the queue would keep alive.
+func forgetLoads(call *l2.Call) {
+	for i := range call.Needs {
+		call.Needs[i].Load = nil
+	}
+}
+
 // fail answers a call whose key could not be loaded.
 func fail(call *l2.Call, err error) {
+	forgetLoads(call)
 	if call.Needs, call.WantStamp = call.Needs[:0], false; call.Spec == command.Exec {
 		call.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", withoutPlainCode(err))
 	} else if call.Spec.Group == command.GroupScripting {

@@ -177,6 +177,7 @@ func (c *Conn) runInStore() (parked bool) {
 			c.server.l1.Store(&c.tickets[c.head], reply, call.Stamp)
 		}
 		c.record(call, reply)
+		forgetLoads(call)
 	}
 	if c.waiter = nil; replies != repliesOn {
 		c.mute(replies, calls[:done])

@@ -43,11 +43,11 @@ func Absent(p *policy.Policy) l2.Value {
 // Load loads up to MaxBatch keys in one query, and returns a result for each.
 func (p *Plan) Load(ctx context.Context, keys []string) []Result {
 	results := make([]Result, len(keys))
-	p.load(ctx, keys, results)
+	p.load(ctx, keys, results, len(keys) == 1)
 	return results
 }
 
-func (p *Plan) load(ctx context.Context, keys []string, results []Result) {
+func (p *Plan) load(ctx context.Context, keys []string, results []Result, alone bool) {
 	b := batch{Plan: p, keys: keys, results: results}
 	err := b.run(ctx)
 	if err != nil && isAboutData(err) && len(keys) > 1 {
@@ -56,12 +56,11 @@ func (p *Plan) load(ctx context.Context, keys []string, results []Result) {
 		clear(results)
 		for start := 0; start < len(keys); start += part {
 			end := min(start+part, len(keys))
-			p.load(ctx, keys[start:end], results[start:end])
+			p.load(ctx, keys[start:end], results[start:end], false)
 		}
 		return
 	}
-	// Values stay in memory until their reads are answered, which for one MGET is all at once.
-	if admit := p.loader.Admit; err == nil && b.bytes > bulkyBytes && admit != nil && !admit(int64(b.bytes)) {
+	if err == nil && !b.isAdmitted(alone) {
 		err = memory.ErrFull
 	}
 	for i := range results {
@@ -90,6 +89,16 @@ type batch struct {
 	key     []byte
 	text    []byte
 	bytes   int
+}
+
+// isAdmitted asks for memory, since values stay there until their reads are answered, and one MGET or
+// pipeline may wait for thousands. Keys that come in a crowd leave room for one that comes alone.
+func (b *batch) isAdmitted(alone bool) bool {
+	wanted := b.bytes
+	if !alone {
+		wanted += b.loader.maxBytes
+	}
+	return b.bytes <= bulkyBytes || b.loader.Admit == nil || b.loader.Admit(int64(wanted))
 }
 
 // partSize is how many keys to try at a time after a failure. The server sends all of a result that is

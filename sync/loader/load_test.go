@@ -14,6 +14,7 @@ import (
 
 func TestLargeValuesStayWithinMemory(t *testing.T) {
 	const rows, size = 64, 40_000
+	const largest = 7 * size
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec("CREATE TABLE page (id INT AUTO_INCREMENT PRIMARY KEY, body TEXT)")
 		db.Exec("INSERT INTO page (body) VALUES " + repeat(fmt.Sprintf("(REPEAT('x', %d))", size), ",", rows))
@@ -23,9 +24,9 @@ func TestLargeValuesStayWithinMemory(t *testing.T) {
 		defer pool.Close()
 		set, err := policy.Compile([]policy.Config{{Key: "page:<id>", Table: "page", Load: "value", Columns: []string{"body"}}})
 		check(t, err)
-		l, room := New(pool, db.Schema, time.Minute, 7*size), int64(rows*size/2)
+		l, room := New(pool, db.Schema, time.Minute, largest), int64(rows*size/2)
 		l.Admit = func(bytes int64) bool {
-			room -= bytes
+			room -= bytes - largest // which is asked for, and not taken
 			return room >= 0
 		}
 		plan, err := l.Plan(t.Context(), set.Policies()[0])
