@@ -103,6 +103,7 @@ func (p *Policy) Jittered(ttl time.Duration) time.Duration {
 
 // compile returns errors that start with the name of the field at fault.
 func compile(c Config) (*Policy, error) {
+	c.Load, c.L1, c.Writes = strings.ToLower(c.Load), strings.ToLower(c.L1), strings.ToLower(c.Writes)
 	p := &Policy{Config: c, DB: c.DB, Load: Load(c.Load)}
 	var err error
 	if p.Pattern, err = ParsePattern(c.Key); err != nil {

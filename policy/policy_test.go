@@ -52,6 +52,16 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestKeywordsInAnyLetterCase(t *testing.T) {
+	set, err := Compile([]Config{{Key: "shop:<id>", Table: "shop", Load: "JSON", Writes: "Ignore", L1: "HOT"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p := set.Policies()[0]; p.Load != LoadJSON || !p.IgnoresWrites() || p.Config.L1 != L1Hot {
+		t.Errorf("got %+v", p.Config)
+	}
+}
+
 func TestSplit(t *testing.T) {
 	for _, c := range [][3]string{
 		{"shop:<id>", "shop:7:x", "[7:x]"},

@@ -103,6 +103,9 @@ func keepText(node *yaml.Node) error {
 	switch tag := node.ShortTag(); {
 	case node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(tag, "!!"):
 		return fmt.Errorf("line %d: a value starts with !; put it in quotes", node.Line)
+	case node.Style == 0 && strings.IndexAny(node.Value, "“‘") == 0:
+		// YAML takes them as text, and a policy with them in its key would never invalidate anything.
+		return fmt.Errorf("line %d: a value starts with a curly quote; use plain quotes, around it if it is part of the value", node.Line)
 	case node.Kind == yaml.MappingNode && len(node.Content) > 2*maxSectionKeys:
 		return fmt.Errorf("line %d: more than %d keys in one section", node.Line, maxSectionKeys)
 	case node.Kind == yaml.ScalarNode && tag != "!!null" && tag != "!!merge":
