@@ -51,7 +51,7 @@ func TestSlots(t *testing.T) {
 
 // However a stream is cut up, the scanner ends a reply where the whole-reply parser does.
 func FuzzScanner(f *testing.F) {
-	for _, seed := range []string{"+OK\r\n", "$-1\r\n", "$0\r\n\r\n", "*2\r\n$3\r\na\r\n\r\n%1\r\n:1\r\n_\r\n+next", "|1\r\n+a\r\n+b\r\n#t\r\n", "*-1\r\n", "$x\r\n", "?\r\n"} {
+	for _, seed := range []string{"+OK\r\n", "$-1\r\n", "$0\r\n\r\n", "*2\r\n$3\r\na\r\n\r\n%1\r\n:1\r\n_\r\n+next", "|1\r\n+a\r\n+b\r\n#t\r\n", "*-1\r\n", "$x\r\n", "?\r\n", "0-1\r\n"} {
 		f.Add([]byte(seed), uint8(1))
 		f.Add([]byte(seed), uint8(200))
 	}

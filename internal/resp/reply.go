@@ -26,7 +26,7 @@ func NextToken(in []byte) (token Token, size int, err error) {
 	}
 	n, ok := ParseInt(token.Text)
 	switch {
-	case !ok || n < -1 || n > 1<<40:
+	case !ok || n < -1 || n > 1<<40 || n == -1 && token.Kind != '$' && token.Kind != '*':
 		return Token{}, 0, protocolError("invalid length in reply")
 	case n == -1:
 		return Token{Kind: '_'}, size, nil
