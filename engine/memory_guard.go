@@ -112,6 +112,16 @@ func (c *session) guardTransaction(call *l2.Call) {
 	}
 }
 
+// awaitMemory gives up the lock, before a batch, while the replies already built are more than fits.
+func (c *session) awaitMemory() {
+	e, alive := c.engine, c.client.AwaitMemory != nil
+	for turn := 0; alive && turn < memory.Patience && e.scripting.overrun == nil && e.memory.budget.IsOverdrawn(); turn++ {
+		e.mu.Unlock()
+		alive = c.client.AwaitMemory()
+		e.mu.Lock()
+	}
+}
+
 // isFull reports whether commands that need memory were being refused when room was last made.
 func (e *Engine) isFull() bool { return e.memory.refusedAt > 0 }
 

@@ -67,12 +67,15 @@ func (e *Engine) Open(client *l2.Client) l2.Conn {
 // Do runs calls under one hold of the lock.
 func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
 	e := c.engine
-	if e.mu.Lock(); e.scripting.overrun != nil && c.answerIfBusy(&calls[0], out) {
+	if e.mu.Lock(); e.memory.budget.IsOverdrawn() {
+		c.awaitMemory()
+	}
+	if e.scripting.overrun != nil && c.answerIfBusy(&calls[0], out) {
 		return 1, l2.Proceed
 	}
 	began := e.tick()
 	c.holdsLock = true
-	defer c.leave()
+	defer c.leave(out, cap(out.Buf))
 
 	if c.wait != nil {
 		defer c.client.Collect(out) // what the command caused follows its reply
@@ -122,9 +125,13 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 	return done, stop
 }
 
-func (c *session) leave() {
-	if c.out != nil {
-		c.out.Guard = nil
+// leave takes the size that the output's buffer had at first.
+func (c *session) leave(out *resp.Writer, buffer int) {
+	out.Guard = nil
+	// Unlocking may run other clients before this one's connection can charge its buffer.
+	if grown := int64(cap(out.Buf) - buffer); grown > bulkyBytes {
+		c.engine.memory.budget.Charge(grown)
+		defer c.engine.memory.budget.Charge(-grown)
 	}
 	if c.engine.isFull() {
 		c.engine.findRoom(0) // the batch may have freed some

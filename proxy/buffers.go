@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
 // connectionBytes is about what a connection costs while it holds no buffer, its stack included.
@@ -143,12 +145,36 @@ func (c *Conn) chargeBuffers() {
 // The charge comes first, so that connections that wait meanwhile are not all promised the same room.
 func (c *Conn) growWorkspace(bytes int) {
 	if c.buffers.workspace += bytes; c.account(bytes) && bytes > 0 {
-		c.server.memory.Reclaim(0)
-		if c.server.limitBuffers(); !c.killed.Load() {
-			c.server.awaitDepartures()
-			c.server.memory.SweepForBuffers(int64(bytes))
+		c.freeMemory(bytes)
+	}
+}
+
+func (c *Conn) freeMemory(bytes int) {
+	c.server.memory.Reclaim(0)
+	if c.server.limitBuffers(); !c.killed.Load() {
+		c.server.awaitDepartures()
+		c.server.memory.SweepForBuffers(int64(bytes))
+	}
+}
+
+// awaitMemory holds a connection back while others' buffers are overdrawn. Its own are charged only
+// once they have grown, so a crowd that went ahead meanwhile would pass the limit.
+func (c *Conn) awaitMemory() (alive bool) {
+	if c.buffers.workspace == 0 { // any other charge may include a buffer that is yet to come
+		c.chargeBuffers()
+	}
+	c.freeMemory(largestRead)
+	return !c.killed.Load()
+}
+
+// mayGrowInput comes before a larger buffer is taken to read into.
+func (c *Conn) mayGrowInput() bool {
+	for turn := 0; turn < memory.Patience && c.server.memory.IsOverdrawn(); turn++ {
+		if !c.awaitMemory() {
+			return false
 		}
 	}
+	return true
 }
 
 // fitsInput closes the connection if so many bytes, with its open transaction, are past the limit.

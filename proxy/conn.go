@@ -83,7 +83,7 @@ func newConn(s *Server, socket net.Conn, t *tunnel) *Conn {
 	if t != nil {
 		t.owner = c
 	}
-	c.backlog.conn, c.client.Meter = c, c.chargeOutput
+	c.backlog.conn, c.client.Meter, c.client.AwaitMemory = c, c.chargeOutput, c.awaitMemory
 	c.logOut()
 	c.identity.Store(new(identity))
 	c.store, c.sampler = s.store.Open(&c.client), s.keys.Sampler()
@@ -200,6 +200,9 @@ func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 	c.borrowWorkspace()
 	defer c.pause()
 	for !c.killed.Load() {
+		if c.in.cramped && !c.mayGrowInput() {
+			break
+		}
 		space := c.in.space(c.isPinned())
 		n, err := c.receive(space)
 		switch {

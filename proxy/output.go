@@ -18,7 +18,7 @@ func (c *Conn) flush() {
 	if c.tally.bytesOut += c.out.Len(); c.tunnel != nil {
 		c.out.Buf, c.spare = c.tunnel.seal(c.out.Buf, c.spare), c.out.Buf
 	}
-	if cap(c.out.Buf) > 2*flushAt { // too large to go uncounted while the connection waits for its next turn
+	if c.out.Len() >= flushAt || cap(c.out.Buf) > 2*flushAt { // too large to go uncounted while the connection waits for its next turn
 		c.chargeBuffers()
 		defer c.chargeBuffers()
 	}

@@ -133,9 +133,8 @@ func TestHungryCommandsAreRefused(t *testing.T) {
 func TestClientsShareTheLimit(t *testing.T) {
 	p := startEvicting(t, small)
 	p.write(4, small, setsOf(1000))
-	if p.write(48, small, setsOf(100_000)); *full {
-		floodWithoutReading(t, p)
-	}
+	p.write(48, small, setsOf(100_000))
+	floodWithoutReading(t, p)
 }
 
 // floodWithoutReading has a hundred clients arrive at once, each to hold megabytes.

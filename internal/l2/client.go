@@ -19,6 +19,9 @@ type Client struct {
 	BeforeMail func()
 	// Meter, if set, is told of each change in the size of the mail, and may refuse a message.
 	Meter func(bytes int) (accepted bool)
+	// AwaitMemory, if set, frees memory for clients' buffers, and reports whether this client is still
+	// there. A store calls it from Do, with nothing locked.
+	AwaitMemory func() (alive bool)
 	// Observer marks the process's own questions about keys, which count as neither hits nor misses.
 	Observer bool
 

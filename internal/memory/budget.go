@@ -19,6 +19,8 @@ const (
 	Minimum = 48 << 20
 	// Unlimited is a limit that is never reached.
 	Unlimited = math.MaxInt64 / 4
+	// Patience is how often a client waits for overdrawn buffers before it goes on. Some cannot be closed.
+	Patience = 8
 
 	// program is about what the process takes before it holds anything.
 	program = 24 << 20
@@ -41,6 +43,10 @@ type Budget struct {
 	// Derived from what mu guards, for paths that cannot take it.
 	dataRoom, dataCeiling, bufferCeiling, reserve atomic.Int64
 	reclaim                                       atomic.Pointer[func()]
+
+	// sweep is held, and sweeping set, while garbage is freed to make room.
+	sweep    sync.Mutex
+	sweeping atomic.Bool
 
 	mu           sync.Mutex
 	limit, first int64
@@ -181,6 +187,11 @@ func (b *Budget) Excess() int64 {
 		return 0
 	}
 	return max(0, min(-b.Spare(), total-reserve), total-b.bufferCeiling.Load())
+}
+
+// IsOverdrawn reports whether buffers hold memory that has yet to be freed for them. None should grow meanwhile.
+func (b *Budget) IsOverdrawn() bool {
+	return b.buffers.Load() > b.reserve.Load()/2 && (b.sweeping.Load() || b.Excess() > 0)
 }
 
 func (b *Budget) hasHalfItsReserve() bool { return b.Spare() >= b.reserve.Load()/2 }

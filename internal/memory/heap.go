@@ -152,6 +152,8 @@ func (b *Budget) steerCollector() {
 // sweepFor frees garbage at once if the runtime has no room to grow by so much. The collector's own
 // limit is soft: it would let the allocation through and catch up afterwards.
 func (b *Budget) sweepFor(bytes int64) {
+	b.sweep.Lock() // one that is under way may do for both
+	defer b.sweep.Unlock()
 	b.mu.Lock()
 	governed, room, worthFreeing := b.heap.governed, b.heapRoom(b.data), b.garbageRoom()/4
 	b.mu.Unlock()
@@ -159,6 +161,8 @@ func (b *Budget) sweepFor(bytes int64) {
 		return
 	}
 	if resident, inUse := readRuntime(); resident+bytes > room && bytes+resident-inUse > worthFreeing {
+		b.sweeping.Store(true)
+		defer b.sweeping.Store(false)
 		b.collect()
 	}
 }
