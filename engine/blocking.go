@@ -34,6 +34,7 @@ type wait struct {
 	blockedAgain bool
 	finished     bool
 	reply        resp.Writer
+	charged      int64 // for the reply, until the connection takes it
 }
 
 type readyKey struct {
@@ -64,7 +65,7 @@ func (b *blockage) giveUp(out *resp.Writer) {
 }
 
 func (c *session) startWaiting(b blockage) {
-	w := &wait{blockage: b, call: *c.call, places: map[string]*list.Element{}, reply: resp.Writer{RESP3: c.out.RESP3}}
+	w := &wait{blockage: b, call: *c.call, places: map[string]*list.Element{}, reply: resp.Writer{RESP3: c.out.RESP3, Guard: c}}
 	c.wait = w
 	for _, key := range b.keys {
 		name := string(key)
@@ -132,9 +133,21 @@ func (c *session) resume(call *l2.Call, out *resp.Writer) (done int, stop l2.Sto
 		c.stopWaiting()
 	}
 	call.Start = out.Len()
-	out.Raw(c.wait.reply.Buf)
-	call.End, c.wait = out.Len(), nil
+	if reply := c.wait.reply.Buf; out.Len() == 0 && len(reply) > cap(out.Buf) {
+		out.Buf = reply
+	} else {
+		out.Raw(reply)
+	}
+	call.End = out.Len()
+	c.forgetWait()
 	return 1, l2.Proceed
+}
+
+func (c *session) forgetWait() {
+	if c.wait != nil {
+		c.engine.memory.budget.Charge(-c.wait.charged)
+		c.wait = nil
+	}
 }
 
 func (db *database) signalWaiters(key []byte) {
@@ -186,6 +199,8 @@ func (c *session) retry() {
 	c.engine.running, c.out, w.blockedAgain = c, &w.reply, false
 	c.run(&w.call)
 	if c.out = out; !w.blockedAgain {
+		w.charged = int64(cap(w.reply.Buf))
+		c.engine.memory.budget.Charge(w.charged)
 		c.finishWaiting()
 	}
 }

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -139,29 +137,4 @@ func (run *scriptRun) MemoryLimit() int64 {
 		run.memoryLimit = min(e.scripting.memoryLimit, max(1<<20, e.memory.budget.Spare()/2))
 	}
 	return run.memoryLimit
-}
-
-// answersFirst lists the writes that change nothing until their reply is whole.
-var answersFirst = []*command.Spec{command.LPop, command.RPop, command.LMPop, command.ZPopMin, command.ZPopMax, command.ZMPop, command.Sort}
-
-// WillGrow implements resp.Guard. It gives a command up halfway if its reply does not fit.
-func (c *session) WillGrow(bytes int) {
-	if c.engine.memory.budget.Admit(int64(bytes)) || c.call == nil || c.call.Reply != nil || !c.engine.Serves(c.call.Spec) {
-		return
-	}
-	if spec := c.call.Spec; spec.Is(command.ReadOnly) && spec.Group != command.GroupScripting || slices.Contains(answersFirst, spec) {
-		c.engine.memory.abandoning = true
-		panic(errTooMuch)
-	}
-}
-
-// invoke runs a handler, which WillGrow may end.
-func (c *session) invoke(run handler, args [][]byte) (err error) {
-	defer func() {
-		if m := &c.engine.memory; m.abandoning {
-			m.abandoning = false
-			err, _ = recover().(error)
-		}
-	}()
-	return run(c, args)
 }

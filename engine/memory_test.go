@@ -113,6 +113,37 @@ func TestCopiesGoFirstAndDisplaceNothing(t *testing.T) {
 	}
 }
 
+func TestWritesWhoseReplyDoesNotFitChangeNothing(t *testing.T) {
+	c := newCrampedEngine(t, "noeviction")
+	budget, large := c.memory.budget, strings.Repeat("v", 600_000)
+	c.do("SET string %s", large)
+	c.do("RPUSH list %s", large)
+	c.do("ZADD zset 1 %s", large)
+	c.do("XGROUP CREATE stream g 0 MKSTREAM")
+	for i := range 600 {
+		c.do("SADD set %d%s", i, kilobyte)
+		c.do("XADD stream * f %s", kilobyte)
+	}
+	c.do("XREADGROUP GROUP g c COUNT 300 STREAMS stream >")
+	read := func() string {
+		return c.do("EXISTS string list zset") + c.do("SORT set ALPHA") + c.do("XPENDING stream g - + 999") + c.do("XINFO GROUPS stream")
+	}
+	before := read()
+	taken := budget.Spare() - 100_000
+	budget.Charge(taken)
+	for _, write := range []string{
+		"GETDEL string", "SPOP set 599", "SPOP set 600", "BLPOP list 0", "BLMPOP 0 1 list LEFT", "BZPOPMIN zset 0", "BZMPOP 0 1 zset MAX",
+		"XREADGROUP GROUP g c STREAMS stream >", "XREADGROUP GROUP g c STREAMS stream 0",
+	} {
+		if reply := c.do("%s", write); reply != "-"+string(errTooMuch) {
+			t.Errorf("%s: %.60q", write, reply)
+		}
+	}
+	if budget.Charge(-taken); read() != before {
+		t.Error("the values changed")
+	}
+}
+
 func TestFrequencyGrowsAndWearsOff(t *testing.T) {
 	c := newCrampedEngine(t, "allkeys-lfu")
 	c.do("SET k v")

@@ -282,7 +282,7 @@ func (c *session) Reset() {
 
 func (c *session) reset() {
 	c.stopWaiting()
-	c.wait = nil
+	c.forgetWait()
 	c.unwatchAll()
 	c.unsubscribeFromAll()
 	c.setTracking(nil)

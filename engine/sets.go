@@ -135,6 +135,7 @@ func (c *session) spop(args [][]byte) (err error) {
 // It is the only change to a set that depends on chance.
 func (c *session) popMembers(s *setValue, count int) {
 	var scratch [20]byte
+	defer c.putBackIfAbandoned(s, c.out.Len())
 	for range count {
 		s.delete(c.echoBulk(s.random(scratch[:0])))
 	}

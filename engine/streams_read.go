@@ -139,6 +139,9 @@ func (c *session) xread(args [][]byte, inGroup bool) error {
 		}
 		sources = append(sources, from)
 	}
+	if err == nil && inGroup {
+		err = c.reserveDelivery(&r, sources)
+	}
 	if err != nil {
 		return err
 	}

@@ -130,6 +130,18 @@ func TestHungryCommandsAreRefused(t *testing.T) {
 		PING => PONG`)
 }
 
+func TestABlockedPopIsBoundedToo(t *testing.T) {
+	p := start(t, small)
+	p.write(1, small, batchOf(func(int) []string { return []string{"RPUSH", "source", strings.Repeat("v", 1000)} }))
+	length, waiter := p.Do("LLEN source"), resptest.Dial(t, p.Addr)
+	waiter.Send("BLMPOP 0 1 list LEFT COUNT 1000000")
+	p.Await("INFO clients", "blocked_clients:1")
+	p.Play("RENAME source list => OK")
+	if reply := waiter.Next(); !strings.HasPrefix(reply, "-OOM ") || p.Do("LLEN list") != length {
+		t.Errorf("got %.60s, and %s of %s elements are left", reply, p.Do("LLEN list"), length)
+	}
+}
+
 func TestClientsShareTheLimit(t *testing.T) {
 	p := startEvicting(t, small)
 	p.write(4, small, setsOf(1000))

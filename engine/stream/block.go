@@ -42,6 +42,9 @@ type Entry struct {
 // Len is the number of names and values together.
 func (e Entry) Len() int { return e.names.Len() + e.body.Len() }
 
+// Bytes is at least the length of those names and values.
+func (e Entry) Bytes() int { return len(e.names) + len(e.body) }
+
 // All yields each field's name and value.
 func (e Entry) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
