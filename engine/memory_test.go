@@ -116,6 +116,7 @@ func TestCopiesGoFirstAndDisplaceNothing(t *testing.T) {
 func TestWritesWhoseReplyDoesNotFitChangeNothing(t *testing.T) {
 	c := newCrampedEngine(t, "noeviction")
 	budget, large := c.memory.budget, strings.Repeat("v", 600_000)
+	budget.SetLimit(2 * memory.Minimum)
 	c.do("SET string %s", large)
 	c.do("RPUSH list %s", large)
 	c.do("ZADD zset 1 %s", large)
