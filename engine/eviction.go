@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -23,13 +22,12 @@ type eviction struct {
 	queue   []victim
 	queueOf packed.Trait
 	sampled []packed.Entry // scratch
-	ranked  []victim       // scratch
+	places  []keyTable     // scratch: where each of those is
 }
 
 type victim struct {
 	from  keyTable
 	rank  int64 // the higher, the sooner it goes
-	entry packed.Entry
 	mark  packed.Bookmark
 }
 
@@ -117,7 +115,7 @@ func (e *Engine) rankOf(entry packed.Entry) int64 {
 // sampleVictims refills the queue, unless no entry has the trait. Looking at many at once overlaps
 // their cache misses, and picks better than as many small samples would.
 func (e *Engine) sampleVictims(trait packed.Trait) (found bool) {
-	const victims, entriesPerPlace = 16, 12
+	const victims = 16
 	total := 0
 	for from := range e.keyTables {
 		total += from.table().Count(trait)
@@ -126,28 +124,42 @@ func (e *Engine) sampleVictims(trait packed.Trait) (found bool) {
 		return false
 	}
 	v := &e.eviction
-	ranked := v.ranked[:0]
-	for len(ranked) < min(victims*v.samples, 2*total) {
+	sampled, places := v.sampled[:0], v.places[:0]
+	for len(sampled) < min(victims*v.samples, 2*total) {
 		from := e.pickKeyTable(trait, rand.IntN(total))
-		v.sampled = from.table().Sample(v.sampled[:0], trait, entriesPerPlace)
-		for _, entry := range v.sampled {
-			ranked = append(ranked, victim{from: from, rank: e.rankOf(entry), entry: entry})
+		for sampled = from.table().Sample(sampled, trait); len(places) < len(sampled); {
+			places = append(places, from)
 		}
 	}
-	v.ranked, v.queue, v.queueOf = ranked, v.queue[:0], trait
-	for wanted := max(1, min(len(ranked), total)/v.samples); len(ranked) > 0; ranked = ranked[1:] {
-		if len(v.queue) == wanted && ranked[0].rank <= v.queue[0].rank {
-			continue
-		}
-		at, _ := slices.BinarySearchFunc(v.queue, ranked[0].rank, func(other victim, rank int64) int { return cmp.Compare(other.rank, rank) })
-		if v.queue = slices.Insert(v.queue, at, ranked[0]); len(v.queue) > wanted {
-			v.queue = slices.Delete(v.queue, 0, 1)
-		}
-	}
-	for i := range v.queue {
-		v.queue[i].mark = v.queue[i].entry.Bookmark()
+	v.sampled, v.places, v.queue, v.queueOf = sampled, places, v.queue[:0], trait
+	var scratch [2 * victims]candidate
+	best := scratch[:min(len(scratch), max(1, min(len(sampled), total)/v.samples))]
+	for _, c := range slices.Backward(e.chooseBest(best, sampled)) {
+		v.queue = append(v.queue, victim{places[c.index], c.rank, sampled[c.index].Bookmark()})
 	}
 	return true
+}
+
+// A candidate is the rank of the entry at an index of the sample.
+type candidate struct {
+	rank  int64
+	index int
+}
+
+// chooseBest fills best, which is no longer than the sample, from the highest rank down.
+func (e *Engine) chooseBest(best []candidate, sample []packed.Entry) []candidate {
+	for index, entry := range sample {
+		rank, at := e.rankOf(entry), min(index, len(best))
+		for ; at > 0 && best[at-1].rank < rank; at-- {
+			if at < len(best) {
+				best[at] = best[at-1]
+			}
+		}
+		if at < len(best) {
+			best[at] = candidate{rank, index}
+		}
+	}
+	return best
 }
 
 func (e *Engine) keyTables(yield func(keyTable) bool) {

@@ -151,10 +151,12 @@ func (e *Engine) fit(bytes, bound int64, evict func() bool) bool {
 			return false
 		}
 	}
-	// Writers keep a compaction ahead of them, at a pace that ends it before the slack is used up.
-	const workPerByte = 15 * time.Nanosecond
-	if a.Footprint()+bytes > bound-slack/2 && (e.memory.compaction.underWay || a.Waste() > slack/2) {
-		e.compactFor(time.Duration(min(bytes, slack)+surplus) * workPerByte)
+	// Writers keep a compaction ahead of them, so that it ends before the slack is used up and one of
+	// them has to wait for all the rest. How long it is cannot be known, so they hurry as the slack runs out.
+	const workPerByte, mostHurry = 10 * time.Nanosecond, 12
+	if left := bound - a.Footprint() - bytes; left < slack/2 && (e.memory.compaction.underWay || a.Waste() > slack/2) {
+		hurry := min(mostHurry, slack/2/max(left, 1))
+		e.compactFor(time.Duration((min(bytes, slack)+surplus)*hurry) * workPerByte)
 	}
 	for passes := 0; a.Footprint()+bytes > bound; passes++ {
 		if passes == 2 {

@@ -70,14 +70,27 @@ func (t *Table) Relocate(r Ref) Ref {
 // Compact relocates one segment with its entries, and returns the next cursor; 0 is both the first and the last.
 func (t *Table) Compact(cursor uint64) (next uint64) {
 	if len(t.segments) > 0 {
-		slots := t.segmentOf(cursor).slots
-		for i, word := range slots {
-			if r := slot(word).ref(); t.arena.IsLeaving(r) {
-				slots[i] = word - uint64(r) + uint64(t.arena.Relocate(r))
-			}
-		}
+		t.relocateEntries(t.segmentOf(cursor).slots)
 	}
 	return t.CompactIndex(cursor)
+}
+
+// relocateEntries finds all that must move before it moves any, so that their cache misses overlap.
+func (t *Table) relocateEntries(slots []uint64) {
+	var words [maxSlots]uint64
+	var places [maxSlots]uint16
+	n, pages := 0, t.arena.pages
+	for i, word := range slots {
+		if pages[slot(word).ref().page()].draining {
+			words[n], places[n] = word, uint16(i)
+			n++
+		}
+	}
+	t.touchEntries(words[:n])
+	for i, word := range words[:n] {
+		r := slot(word).ref()
+		slots[places[i]] = word - uint64(r) + uint64(t.arena.Relocate(r))
+	}
 }
 
 // CompactIndex is Compact without the entries, for a caller who keeps their addresses.

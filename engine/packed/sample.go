@@ -62,9 +62,10 @@ func (t *Table) Count(trait Trait) int {
 	return t.censuses[trait].entries
 }
 
-// Sample appends at least one entry with a trait, which some entry must have, and about count if it can.
-// They lie side by side from a random place on, which says nothing about them but their hashes.
-func (t *Table) Sample(dst []Entry, trait Trait, count int) []Entry {
+// Sample appends at least one entry with a trait, which some entry must have. They lie side by side
+// from a random place on, which says nothing about them but their hashes. A fuller segment gives more,
+// so that evicting them keeps the segments level.
+func (t *Table) Sample(dst []Entry, trait Trait) []Entry {
 	segments := t.segments
 	if trait != Any {
 		segments = t.censuses[trait].segments
@@ -73,9 +74,9 @@ func (t *Table) Sample(dst []Entry, trait Trait, count int) []Entry {
 	for s.count == 0 {
 		s = segments[rand.IntN(len(segments))]
 	}
-	const run = minSlots
-	end, start := len(dst)+count, rand.IntN(len(s.slots)/run)*run
-	for passed := 0; passed < len(s.slots) && len(dst) < end; passed += run {
+	run := min(32, len(s.slots)) // their cache misses overlap
+	had, start := len(dst), rand.IntN(len(s.slots)/run)*run
+	for passed := 0; passed < len(s.slots) && len(dst) == had; passed += run {
 		slots := s.slots[(start+passed)%len(s.slots):][:run]
 		t.touchEntries(slots)
 		for _, word := range slots {
