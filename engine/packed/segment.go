@@ -168,14 +168,15 @@ func (t *Table) replace(size int, prefix uint32, depth uint8, old ...*segment) {
 	}
 }
 
-// roomFor returns the segment for a hash, first growing it if it is 13/16 full.
+// roomFor returns the segment for a hash, first growing it if it is 13/16 full, or splitting it at 7/8.
+// Counts waver as keys come and go, and a split is not undone, so it waits for more than chance.
 func (t *Table) roomFor(hash uint64) *segment {
 	if len(t.segments) == 0 {
 		return t.openSegment(minSlots, 0, 0)
 	}
 	s := t.segmentOf(hash)
 	switch {
-	case s.count < len(s.slots)*13/16:
+	case s.count < len(s.slots)*13/16, len(s.slots) == maxSlots && s.count < maxSlots*7/8:
 		return s
 	case len(s.slots) < maxSlots:
 		t.replace(2*len(s.slots), 0, 0, s)

@@ -133,7 +133,7 @@ func (b *Budget) overhead(heap int64) int64 {
 }
 
 func (b *Budget) divide() {
-	reserve := 4<<20 + b.working()/16
+	reserve := 6<<20 + b.working()/32
 	// Clients, with what passes through the heap on their behalf, must not empty the cache.
 	half := max(0, b.working()-b.overhead(b.heap.steady)-reserve) / 2
 	b.bufferCeiling.Store(reserve + max(0, half-(b.heap.latest-b.heap.steady)))
