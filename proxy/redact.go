@@ -5,12 +5,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 )
-
-// secretSettings includes Redis's that Tiercel refuses, since the attempt is logged too.
-var secretSettings = []string{
-	"requirepass", "masteruser", "masterauth", "primaryuser", "primaryauth", "tls-key-file-pass", "tls-client-key-file-pass",
-}
 
 // redact returns a request as the slowlog and MONITOR may show it. It goes by keywords wherever they
 // stand, so that a malformed request gives nothing away either.
@@ -22,7 +18,7 @@ func redact(spec *command.Spec, args [][]byte) [][]byte {
 	case command.ACLSetUser, command.ACLGetUser, command.ACLDelUser, command.ACLDryRun:
 		secretsAfter = func(i int) int { return min(i, 1) }
 	case command.ConfigSet:
-		secretsAfter = func(i int) int { return countIfAny(1, args[i], secretSettings...) }
+		secretsAfter = func(i int) int { return countIfAny(1, args[i], setting.Secret...) }
 	case command.Hello:
 		secretsAfter = func(i int) int { return countIfAny(2, args[i], "auth") }
 	case command.Migrate:

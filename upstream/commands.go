@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
 // A soloHandler runs a command that reads or changes the client's state, while nothing else of
@@ -98,6 +99,20 @@ func (s *session) configure(call *l2.Call) Reply {
 		return errorReply(err)
 	}
 	return w.Buf
+}
+
+// appendSettings passes on a reply to CONFIG GET without the upstream's secrets, which the sidecar's clients need not know.
+func appendSettings(reply Reply, out *resp.Writer) {
+	_, size, _ := resp.NextToken(reply)
+	out.Raw(reply[:size])
+	items := reply.Items()
+	for i, item := range items {
+		if i%2 == 1 && len(item.Bytes()) > 0 && slices.Contains(setting.Secret, strings.ToLower(items[i-1].Text())) {
+			out.Text("(redacted)")
+		} else {
+			out.Raw(item)
+		}
+	}
 }
 
 // mayWait reports whether a call can wait for another client.

@@ -17,6 +17,8 @@ import (
 type peer struct {
 	clientID int64
 	mode     string // standalone, cluster or sentinel
+	// busy says that a script kept the server from saying who it is.
+	busy bool
 	identity
 }
 
@@ -89,7 +91,11 @@ func (l *link) greet(conn net.Conn) error {
 	l.peer = peer{clientID: greeting.field("id").Int(), mode: greeting.field("mode").Text(), identity: identity{
 		primary: greeting.field("role").Text() == "master", process: p.reply(1).info("run_id"), history: p.reply(2).info("master_replid"),
 	}}
-	n.meet(l, l.peer.identity)
+	if l.peer.busy = p.reply(1).begins("-BUSY"); l.peer.busy {
+		n.metBusy.Store(true)
+	} else {
+		n.meet(l, l.peer.identity)
+	}
 	return nil
 }
 

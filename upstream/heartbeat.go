@@ -10,7 +10,10 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
-var errReplica = errors.New("the server is a replica; upstream.url must lead to a primary")
+var (
+	errReplica = errors.New("the server is a replica; upstream.url must lead to a primary")
+	errBusy    = errors.New("the server is busy running a script")
+)
 
 // keepBeating watches over a node for as long as it lasts. It is the one source of the node's trouble.
 func (n *node) keepBeating() {
@@ -45,6 +48,8 @@ func (n *node) beatOn(l *link) error {
 	scope := s.near.scope.Load()
 	if <-l.greeted; l.ctx.Err() != nil {
 		return l.cause()
+	} else if l.peer.busy {
+		return errBusy
 	}
 	tracked, err := n.track(l, scope)
 	if err != nil {
@@ -68,6 +73,10 @@ func (n *node) beatOn(l *link) error {
 		now.primary, now.history = replies[1].field("role").Text() == "master", replies[2].info("master_replid")
 		if now != l.peer.identity && !replies[0].isError() {
 			n.meet(nil, now)
+			return errRetired
+		}
+		if !replies[0].isError() && n.metBusy.Swap(false) {
+			n.renew(nil)
 			return errRetired
 		}
 		if trace := traceOf(replies[3]); trace != last {

@@ -75,6 +75,40 @@ func (l *link) send(p *parcel) {
 	}
 }
 
+// withdraw takes back all of a sender's parcels that are not yet written, if the link is behind.
+// They are its last, so what does run has no gap.
+func (l *link) withdraw(sender l2.Waker) {
+	const tolerated = 1 << 20
+	var withdrawn []*parcel
+	l.mu.Lock()
+	if len(l.unsent) > tolerated {
+		queued := l.queued
+		l.unsent, l.queued = l.unsent[:0], nil
+		for _, p := range queued {
+			if p.waker == sender {
+				withdrawn = append(withdrawn, p)
+			} else {
+				l.unsent, l.queued = append(l.unsent, p.out.Buf...), append(l.queued, p)
+			}
+		}
+	}
+	l.mu.Unlock()
+	for _, p := range withdrawn {
+		l.complete(p, errClosed)
+	}
+}
+
+// complete ends a parcel that was outstanding, and with the last one a link that is retired.
+func (l *link) complete(p *parcel, err error) {
+	if p.patient {
+		l.patient.Add(-1)
+	}
+	last := l.outstanding.Add(-1) == 0
+	if p.finish(err); last && !l.isOpen() {
+		l.fail(errRetired)
+	}
+}
+
 // ask sends requests and waits for their replies.
 func (l *link) ask(requests ...words) ([]Reply, error) {
 	p := new(parcel)

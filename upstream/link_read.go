@@ -132,7 +132,7 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 	if p.keep(in[:used]); len(p.ends) == p.want {
 		r.pending[r.next] = nil
 		r.next++
-		r.complete(p)
+		r.link.complete(p, nil)
 	}
 	return used, ended, err
 }
@@ -143,15 +143,4 @@ func (r *reader) refill() bool {
 	defer l.mu.Unlock()
 	r.pending, l.awaiting, r.next = l.awaiting, r.pending[:0], 0
 	return len(r.pending) > 0
-}
-
-func (r *reader) complete(p *parcel) {
-	l := r.link
-	if p.patient {
-		l.patient.Add(-1)
-	}
-	last := l.outstanding.Add(-1) == 0
-	if p.finish(nil); last && !l.isOpen() {
-		l.fail(errRetired)
-	}
 }

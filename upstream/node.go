@@ -40,7 +40,11 @@ type node struct {
 	vouchedUntil atomic.Int64
 	heart        atomic.Pointer[link] // carries the heartbeat and the invalidations
 	identity     atomic.Pointer[identity]
-	counts       nodeCounts
+	// metBusy is set while some link may lack the server's identity.
+	metBusy atomic.Bool
+	// hasLibrary is set while the last call of a built-in function has found it.
+	hasLibrary atomic.Bool
+	counts     nodeCounts
 
 	mu     sync.Mutex
 	links  map[*link]use
@@ -157,7 +161,7 @@ func (n *node) borrow(d dialect) *link {
 func (n *node) giveBack(l *link) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if _, alive := n.links[l]; alive && len(n.idle) < maxIdleLinks && l.isOpen() {
+	if _, alive := n.links[l]; alive && len(n.idle) < maxIdleLinks && l.isOpen() && l.isGreeted() && !l.peer.busy {
 		n.idle, n.links[l] = append(n.idle, l), anyones
 	} else {
 		l.close()
@@ -176,6 +180,7 @@ func (n *node) meet(newest *link, now identity) {
 	if n.identity.Store(&now); before == (identity{}) {
 		return
 	}
+	n.hasLibrary.Store(false)
 	var cause error
 	if before.process != now.process {
 		cause = errReplaced

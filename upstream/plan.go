@@ -1,14 +1,12 @@
 package upstream
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/scripts"
 )
 
 // plan gives a call one op or more, and says how to make one reply of theirs.
@@ -21,6 +19,9 @@ func (s *session) plan(call *l2.Call) merger {
 	case (spec == command.ConfigGet || spec == command.ConfigSet) && isOwnSetting(call):
 		s.add().reply = s.configure(call)
 		return nil
+	case spec == command.ConfigGet:
+		s.send(call)
+		return func(ops []op, out *resp.Writer) { appendSettings(ops[0].reply, out) }
 	case spec == command.Exec:
 		return s.planTransaction(call)
 	case spec == command.Wait || spec == command.WaitAOF:
@@ -239,20 +240,5 @@ func (s *session) planScan(call *l2.Call) merger {
 		out.Array(2)
 		out.Text(strconv.FormatUint(next<<shardBits|uint64(shard), 10))
 		out.Raw(page[1])
-	}
-}
-
-// retryWithLibrary loads the built-in functions, where no library has their name, when a call finds one missing.
-func (s *session) retryWithLibrary(call *l2.Call, o *op) {
-	if !o.reply.begins("-ERR Function not found") || !bytes.HasPrefix(call.Args[1], []byte(scripts.Prefix)) || o.parcel == nil || o.compound != nil {
-		return
-	}
-	s.flush()
-	replies, err := o.parcel.link.ask(words{"FUNCTION", "LOAD", scripts.Library}, wordsOf(call.Args))
-	if err != nil {
-		o.setback = setback{lost, err}
-		o.reply = o.failure()
-	} else if o.parcel.fenced = false; !replies[1].begins("-MOVED") && !replies[1].begins("-ASK") {
-		o.reply = replies[1]
 	}
 }

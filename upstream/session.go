@@ -208,7 +208,8 @@ func (s *session) goesAlone(call *l2.Call) bool {
 	if spec == command.Exec {
 		return s.watching != nil || call.Barrier || s.tracking != nil
 	}
-	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.tracking != nil && s.client.CachingAsked.Load()
+	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.mayLackLibrary(call) ||
+		s.tracking != nil && s.client.CachingAsked.Load()
 }
 
 // begin gives a call its ops.
@@ -231,7 +232,7 @@ func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
 		return false
 	}
 	ops := s.ops[s.head:][:s.ops[s.head].parts]
-	if call.Spec == command.FCall || call.Spec == command.FCallRO {
+	if callsLibrary(call) {
 		s.retryWithLibrary(call, &ops[0])
 	}
 	s.concludeL1(call, ops)
@@ -291,9 +292,12 @@ func (s *session) Reset() {
 	s.written = nil
 }
 
-// Close forgets the client. What it has sent still runs, except that nothing waits on its behalf.
+// Close forgets the client. Nothing waits on its behalf, and its requests do not pile up behind a slow server.
 func (s *session) Close() {
 	s.flush()
+	for _, r := range s.routes {
+		r.link.withdraw(&s.convoy)
+	}
 	for _, o := range s.ops[s.head:] {
 		if o.parcel != nil && (o.way == borrowedWay || o.way == patientWay) {
 			o.parcel.link.close()

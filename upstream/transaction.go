@@ -16,6 +16,7 @@ type bundle struct {
 	commands []bundled
 	dialect  dialect
 	// selects says that the block changes the database, which must be undone for the link's other users.
+	// That is its last command, so the block runs only if that can.
 	selects bool
 	// lone unwraps the reply, for one command that is in a block only for its guards.
 	lone bool
@@ -43,17 +44,20 @@ func (b *bundle) encode(l *link, w *resp.Writer) int {
 			n += c.guards[g].after(l, w)
 		}
 	}
-	words{"EXEC"}.appendTo(w)
 	if b.selects {
 		b.dialect.selection().appendTo(w)
 		n++
 	}
+	words{"EXEC"}.appendTo(w)
 	return n + 2
 }
 
 func (b *bundle) decode(l *link, replies []Reply) Reply {
-	if b.selects {
-		replies = replies[:len(replies)-1]
+	if err := replies[0].Err(); err != nil {
+		if b.selects {
+			l.close() // nothing says which database it is in
+		}
+		return errorReply(resp.Errorf("ERR the upstream refused MULTI, so the commands may have run one by one: %s", withoutPlainCode(err)))
 	}
 	outcome := replies[len(replies)-1]
 	if refusal := firstError(replies[:len(replies)-1]); refusal != nil {
@@ -105,6 +109,9 @@ func (s *session) planTransaction(exec *l2.Call) merger {
 		writes = writes || !call.Spec.Is(command.ReadOnly)
 		b.commands = append(b.commands, bundled{args: call.Args, guards: s.guardsFor(call.Spec, own)})
 	}
+	if err == nil {
+		err = s.checkMulti()
+	}
 	if err != nil {
 		s.endWatch(false)
 		s.add().reply = errorReply(err)
@@ -117,6 +124,23 @@ func (s *session) planTransaction(exec *l2.Call) merger {
 	}
 	s.dispatch(o)
 	return func(ops []op, out *resp.Writer) { s.answerTransaction(queued, ops[0].reply, out) }
+}
+
+// checkMulti tries an empty transaction first, since the commands behind a MULTI that is refused would run.
+func (s *session) checkMulti() error {
+	if s.store.allowsMulti.Load() {
+		return nil
+	}
+	s.flush()
+	c := s.store.errands()
+	c.addErrand(0, homeSlot, &errand{atomic: true})
+	c.run()
+	reply := c.ops[0].reply
+	if reply.begins("-NOPERM") || reply.begins("-ERR unknown command") {
+		return resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(reply.Err()))
+	}
+	s.store.allowsMulti.Store(!reply.isError())
+	return nil
 }
 
 // slotOfTransaction returns the one slot that a transaction and its watch use.
@@ -173,7 +197,9 @@ func (s *session) answerTransaction(queued []l2.Call, outcome Reply, out *resp.W
 		default:
 			outcome = outcome[size:]
 			size, _ = resp.ReplySize(outcome)
-			if out.Raw(outcome[:size]); call.Spec == command.Select && !outcome.isError() {
+			if call.Spec == command.ConfigGet {
+				appendSettings(outcome[:size], out)
+			} else if out.Raw(outcome[:size]); call.Spec == command.Select && !outcome.isError() {
 				s.useDatabase(call.Args[1])
 			}
 		}
@@ -249,9 +275,19 @@ func (s *session) endWatch(executed bool) {
 func (s *session) selectDB(call *l2.Call, out *resp.Writer) error {
 	o := s.add()
 	defer s.retire(1)
-	o.compound = &errand{requests: []words{wordsOf(call.Args), dialect{}.selection()}}
+	db, valid := resp.ParseInt(call.Args[1])
+	_, known := s.store.databases.Load(db)
+	if o.compound = (&errand{requests: []words{wordsOf(call.Args)}}); valid && known {
+		o.dialect = dialect{int32(db), s.dialect.resp3}
+	} else {
+		o.way = borrowedWay // the upstream's user may be allowed into a database and not back
+	}
 	if reply := s.runAlone(o); reply.isError() {
 		return reply.Err()
+	}
+	if o.way == borrowedWay {
+		o.parcel.link.retire()
+		s.store.databases.Store(db, true)
 	}
 	s.useDatabase(call.Args[1])
 	out.OK()

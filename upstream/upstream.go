@@ -65,6 +65,8 @@ type Store struct {
 
 	near         nearCache
 	catalog      catalog
+	databases    sync.Map    // the numbers that SELECT has accepted
+	allowsMulti  atomic.Bool // once a transaction has been accepted
 	copies       copyState
 	version      atomic.Pointer[string] // for Status
 	failures     atomic.Int64           // commands that got the sidecar's error in place of a reply

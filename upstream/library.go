@@ -1,0 +1,45 @@
+package upstream
+
+import (
+	"bytes"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/scripts"
+)
+
+const functionMissing = "-ERR Function not found"
+
+func callsLibrary(call *l2.Call) bool {
+	return (call.Spec == command.FCall || call.Spec == command.FCallRO) && bytes.HasPrefix(call.Args[1], []byte(scripts.Prefix))
+}
+
+// mayLackLibrary reports whether a call may have to be made again, which the commands behind it must wait for.
+func (s *session) mayLackLibrary(call *l2.Call) bool {
+	if !callsLibrary(call) {
+		return false
+	}
+	sh := s.table.serving(int(slotOf(call)))
+	return sh == nil || !sh.primary.hasLibrary.Load()
+}
+
+// retryWithLibrary loads the built-in functions, where no library has their name, when a call finds one missing.
+// If later commands have been sent, that is left to the next call, which goes alone.
+func (s *session) retryWithLibrary(call *l2.Call, o *op) {
+	if o.parcel == nil {
+		return
+	}
+	l := o.parcel.link
+	if o.reply.begins(functionMissing) && o.compound == nil && s.sent == 1 {
+		replies, err := l.ask(words{"FUNCTION", "LOAD", scripts.Library}, wordsOf(call.Args))
+		if err != nil {
+			o.setback = setback{lost, err}
+			o.reply = o.failure()
+		} else if o.parcel.fenced = false; !replies[1].begins("-MOVED") && !replies[1].begins("-ASK") {
+			o.reply = replies[1]
+		}
+	}
+	if missing := o.reply.begins(functionMissing); missing || !o.reply.isError() {
+		l.node.hasLibrary.Store(!missing)
+	}
+}
