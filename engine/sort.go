@@ -137,6 +137,8 @@ func (s *sorter) ordered(key []byte) ([][]byte, error) {
 		if s.unsorted && (s.stores || s.inScript) {
 			// A set has no order of its own, and what is stored must not depend on chance.
 			s.unsorted, s.alpha, s.by = false, true, nil
+		} else if s.stores && s.alpha && s.by != nil {
+			slices.SortFunc(all, bytes.Compare) // nor must the order of equal weights
 		}
 	default:
 		return nil, errWrongType

@@ -17,6 +17,7 @@ func TestChanceAndLayoutAreLoggedAsTheirEffects(t *testing.T) {
 	dir := t.TempDir()
 	running, c := start(t, dir)
 	run(t, c, everyType+fieldDeadlines+filters+`
+		SORT set:large BY missing:* ALPHA LIMIT 0 5 STORE ties
 		SPOP set:large
 		SPOP set:large 100
 		SPOP set:narrow 10
