@@ -157,7 +157,7 @@ func (d *Decoder) streamNode(s *stream.Stream) {
 			d.Fail("a stream's entry is empty, out of order or too large for its node")
 		default:
 			s.Add(id, fields, limits)
-			live, limits = live-1, stream.Limits{}
+			live, limits = live-1, stream.Limits{Entries: mostExpansion} // or, saved again, it might be refused
 		}
 	}
 	if live != 0 {
