@@ -16,13 +16,16 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
+// keptByLoad bounds the buffers that a load reuses. A larger one would take room from the data that follows.
+const keptByLoad = 1 << 20
+
 func (e *Engine) load(ctx context.Context, d *disk, p Persistence) (err error) {
 	began, loaded := time.Now(), int64(0)
 	advance := func(bytes int) error {
 		if loaded += int64(bytes); p.Progress != nil {
 			p.Progress(loaded)
 		}
-		return cmp.Or(ctx.Err(), e.checkLoaded())
+		return cmp.Or(ctx.Err(), e.checkLoaded(bytes))
 	}
 	from, err := e.loadSnapshotFile(d, advance)
 	if err != nil {
@@ -34,6 +37,7 @@ func (e *Engine) load(ctx context.Context, d *disk, p Persistence) (err error) {
 		return cmp.Or(advance(len(records)), replay.apply(records))
 	})
 	if err == nil && loaded > 0 {
+		e.memory.budget.MeasureNow() // or keys would be evicted for the load's buffers
 		keys := 0
 		for _, db := range e.dbs {
 			keys += db.keys.Len()
@@ -102,6 +106,9 @@ func (r *replay) apply(records []byte) error {
 		for c.engine.objects.collect(entriesPerStep) { //nolint:revive // maintenance is locked out meanwhile
 		}
 		c.engine.compactLoaded()
+	}
+	if len(records)+cap(c.out.Buf) > keptByLoad {
+		r.reader, r.ahead, c.out.Buf = recordReader{}, recordReader{}, nil
 	}
 	return nil
 }

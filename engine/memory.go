@@ -219,10 +219,14 @@ func (e *Engine) tendMemory() (more bool) {
 }
 
 // checkLoaded stops a load that outgrows the memory. Nothing may be evicted meanwhile, since the rest
-// of the log may depend on it.
-func (e *Engine) checkLoaded() error {
-	ceiling := e.memory.budget.DataCeiling()
-	if e.arena.Footprint() > ceiling {
+// of the log may depend on it. What is being read lies on the heap only for a moment, so it does not count.
+func (e *Engine) checkLoaded(reading int) error {
+	budget := e.memory.budget
+	if e.arena.Footprint() > budget.DataCeiling()+int64(reading) {
+		budget.MeasureNow()
+	}
+	ceiling := budget.DataCeiling()
+	if e.arena.Footprint() > ceiling+int64(reading) {
 		return fmt.Errorf("the data does not fit in max_memory, %d bytes; raise that setting (--max-memory)", e.memory.budget.Limit())
 	}
 	if e.arena.Footprint() > e.arena.Ceiling {
@@ -231,7 +235,7 @@ func (e *Engine) checkLoaded() error {
 	return nil
 }
 
-// compactLoaded comes between the commands of a replay, which leaves holes as the first run did.
+// compactLoaded comes between the keys of a snapshot and the commands of a replay, which both leave holes.
 func (e *Engine) compactLoaded() {
 	if room := e.memory.budget.DataRoom(); e.arena.Footprint() > room && e.arena.Waste() > slackOf(room) {
 		e.compactFor(math.MaxInt64)

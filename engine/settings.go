@@ -44,6 +44,21 @@ func (e *Engine) Settings() (all []setting.Setting) {
 	return all
 }
 
+// Preset applies a setting ahead of Persist if it bears on the room that the data takes or has.
+// It passes over any other, and over a bad value, which are left to CONFIG SET.
+func (e *Engine) Preset(name, value string) {
+	e.lock()
+	defer e.unlock()
+	for _, s := range append(e.limitSettings(), e.memorySettings()...) {
+		if name != s.Name && name != s.Alias {
+			continue
+		}
+		if apply, err := s.Parse(value); err == nil {
+			apply()
+		}
+	}
+}
+
 func (e *Engine) limitSettings() []setting.Setting {
 	count := func(name string, n *int) setting.Setting { return setting.Int(name, setting.At(n), 0, math.MaxInt) }
 	size := func(name string, n *int) setting.Setting { return setting.Size(name, setting.At(n), 0, math.MaxInt) }

@@ -6,17 +6,22 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
 // wrappedValue starts a string that stands for the DUMP payload after it. A Redis without RedisBloom
 // refuses a whole file for one Bloom filter, so a snapshot holds filters this way, and with them any
 // string that happens to start alike.
 const wrappedValue = "\x00tiercel-dump\x00"
+
+// backlogShare is the part of the memory in which what is saved may wait.
+const backlogShare = 32
 
 // A snapshot writes the keyspace as it was at one instant, while commands go on. It passes over the
 // keys a few at a time, and a key that is about to change is saved first. A large collection is in
@@ -31,41 +36,13 @@ type snapshot struct {
 	large    []largeValue
 	underWay bool
 
-	ready output // in the file's order
+	ready   output // in the file's order
+	backlog backlog
 }
 
 type largeValue struct {
 	out  *output
 	step func() (done bool)
-}
-
-// An output is bytes in pieces, so that none is ever copied to make room for more.
-type output struct {
-	full [][]byte
-	buf  []byte
-}
-
-const outputPiece = 64 << 10
-
-// cut starts a new piece if the last is long enough, and reports whether it did.
-func (o *output) cut() bool {
-	if len(o.buf) < outputPiece {
-		return false
-	}
-	o.full, o.buf = append(o.full, o.buf), make([]byte, 0, outputPiece+outputPiece/8)
-	return true
-}
-
-func (o *output) isEmpty() bool { return len(o.buf)+len(o.full) == 0 }
-
-func (o *output) moveTo(to *output) {
-	if len(o.full) > 0 {
-		to.full, to.buf, o.full = append(append(to.full, to.buf), o.full...), nil, nil
-	}
-	if len(o.buf) > outputPiece {
-		to.full, to.buf, o.buf = append(to.full, to.buf, o.buf), nil, nil
-	}
-	to.buf, o.buf = append(to.buf, o.buf...), o.buf[:0]
 }
 
 // WriteSnapshot writes an RDB file of the keyspace. It first waits for any other snapshot to end.
@@ -75,18 +52,11 @@ func (e *Engine) WriteSnapshot(ctx context.Context, to io.Writer) error {
 
 // Export returns a snapshot in a file without a name, so that a slow reader holds nothing up.
 func (e *Engine) Export(ctx context.Context) (*os.File, error) {
-	dir := os.TempDir()
-	if e.disk != nil {
-		dir = e.disk.dir.Path("")
-	}
-	file, err := os.CreateTemp(dir, "tiercel-export-")
+	file, err := createNameless(e.scratchDir())
 	if err != nil {
 		return nil, err
 	}
-	if err = os.Remove(file.Name()); err == nil {
-		err = e.WriteSnapshot(ctx, file)
-	}
-	if err != nil {
+	if err := e.WriteSnapshot(ctx, file); err != nil {
 		return nil, cmp.Or(err, file.Close())
 	}
 	return file, nil
@@ -101,6 +71,7 @@ func (e *Engine) writeSnapshot(ctx context.Context, to io.Writer, begin func(hea
 		return ctx.Err()
 	}
 	s, file := e.beginSnapshot(begin), rdb.FileWriter{To: to}
+	defer s.backlog.close()
 	// Even a snapshot that has failed goes on to its end, to leave the entries' marks alike.
 	for done := false; !done; time.Sleep(maintenanceSlice) {
 		select {
@@ -109,14 +80,9 @@ func (e *Engine) writeSnapshot(ctx context.Context, to io.Writer, begin func(hea
 		default:
 		}
 		done = s.workBriefly()
-		for _, piece := range append(s.ready.full, s.ready.buf) {
-			if err = cmp.Or(err, ctx.Err()); err == nil && len(piece) > 0 {
-				_, err = file.Write(piece)
-			}
-		}
-		s.ready = output{buf: s.ready.buf[:0]}
+		err = s.ready.drain(&file, cmp.Or(err, ctx.Err()))
 	}
-	if err != nil {
+	if err = cmp.Or(err, s.backlog.err); err != nil {
 		return err
 	}
 	return file.Finish()
@@ -127,6 +93,8 @@ func (e *Engine) beginSnapshot(begin func(header []byte) []byte) *snapshot {
 	defer e.unlock()
 	e.followed = true
 	s, version := &snapshot{engine: e, selected: -1}, rdb.Common
+	s.backlog.dir, s.backlog.allowance = e.scratchDir(), memory.Usable(e.memory.budget.Limit())/backlogShare
+	s.keys.backlog, s.ready.backlog = &s.backlog, &s.backlog
 	for _, db := range e.dbs {
 		if db.expiringHashes.Len() > 0 {
 			version = rdb.FieldDeadlines
@@ -150,26 +118,48 @@ func (s *snapshot) saverOf(db *database) func(packed.Entry) (enough bool) {
 			return false
 		}
 		if v.open(s.engine, entry); v.isLarge() {
-			out := &output{buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.form, entry.Key(), entry.Deadline())}
+			out := &output{backlog: &s.backlog, buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.form, entry.Key(), entry.Deadline())}
 			s.large = append(s.large, largeValue{out, v.inSteps(out)})
 			return true
 		}
 		if s.selected != number {
 			s.keys.buf, s.selected, sizes = append(rdb.AppendSelect(s.keys.buf, number), sizes...), number, nil
 		}
-		s.keys.buf = v.appendWithKey(s.keys.buf)
-		return s.keys.cut()
+		pieces := len(s.keys.full)
+		v.writeWithKey(&s.keys)
+		return s.keys.cut() || len(s.keys.full) > pieces
 	}
 }
 
-func (v *savedValue) appendWithKey(dst []byte) []byte {
-	e := v.entry
-	if v.form == rdb.TypeModule || v.form == rdb.TypeString && bytes.HasPrefix(e.Value(), []byte(wrappedValue)) {
-		payload := v.appendPayload(nil)
-		dst = rdb.AppendCount(rdb.AppendKey(dst, rdb.TypeString, e.Key(), e.Deadline()), len(wrappedValue)+len(payload))
-		return append(append(dst, wrappedValue...), payload...)
+func (v *savedValue) writeWithKey(out *output) {
+	switch e := v.entry; {
+	case v.form == rdb.TypeModule:
+		filter, _ := v.object.(bloomObject)
+		v.writeWrapped(out, rdb.BloomParts(filter.Bloom)...)
+	case v.form != rdb.TypeString:
+		out.buf = v.appendWhole(rdb.AppendKey(out.buf, v.form, e.Key(), e.Deadline()))
+	case bytes.HasPrefix(e.Value(), []byte(wrappedValue)):
+		v.writeWrapped(out, rdb.AppendCount(nil, len(e.Value())), e.Value())
+	default:
+		v.writeString(out, e.Value())
 	}
-	return v.appendWhole(rdb.AppendKey(dst, v.form, e.Key(), e.Deadline()))
+}
+
+// writeWrapped takes the value's encoding, in parts.
+func (v *savedValue) writeWrapped(out *output, body ...[]byte) {
+	body = slices.Insert(body, 0, []byte{byte(v.form)})
+	v.writeString(out, slices.Concat([][]byte{[]byte(wrappedValue)}, body, [][]byte{rdb.Footer(body, v.form.Version())})...)
+}
+
+func (v *savedValue) writeString(out *output, parts ...[]byte) {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	out.buf = rdb.AppendCount(rdb.AppendKey(out.buf, rdb.TypeString, v.entry.Key(), v.entry.Deadline()), size)
+	for _, part := range parts {
+		out.write(part)
+	}
 }
 
 func (s *snapshot) workBriefly() (done bool) {

@@ -39,7 +39,9 @@ func (e *Engine) loadSnapshot(file io.Reader, size int64) (from journal.Origin, 
 		case item.DB >= len(e.dbs):
 			d.Fail("it has keys in database %d, and the last is %d", item.DB, len(e.dbs)-1)
 		case item.Kind == rdb.String:
-			texts.add(e.dbs[item.DB], &item, d.Bytes(), d)
+			if db := e.dbs[item.DB]; !db.loadLongText(&item, d) {
+				texts.add(db, &item, d.Bytes(), d)
+			}
 		default:
 			e.dbs[item.DB].loadKey(&item, d)
 		}
@@ -59,6 +61,24 @@ func (db *database) loadKey(item *rdb.Item, d *loader) {
 	} else {
 		db.finishLoading(item.Key, d.load(db, item.Key, item.Kind), item.Deadline)
 	}
+	if cap(d.gathered) > keptByLoad {
+		d.gathered = nil
+	}
+	db.engine.compactLoaded()
+}
+
+// loadLongText reads a long string, or the filter in it, straight into the arena. It leaves all else to loadText.
+func (db *database) loadLongText(item *rdb.Item, d *loader) (loaded bool) {
+	size, start := d.PeekLong()
+	switch payload, wrapped := bytes.CutPrefix(start, []byte(wrappedValue)); {
+	case size == 0 || db.keys.Find(item.Key).Exists() || wrapped && !rdb.StartsBloom(payload):
+		return false
+	case wrapped:
+		d.EnterLong(size, len(wrappedValue), func(kind rdb.Kind) { db.finishLoading(item.Key, d.load(db, item.Key, kind), item.Deadline) })
+	default:
+		d.ReadLong(db.put(item.Key, packed.Entry{}, packed.Shape{Kind: kindString, Deadline: item.Deadline}, size).Value())
+	}
+	return true
 }
 
 func (db *database) finishLoading(key []byte, e packed.Entry, deadline int64) {

@@ -146,6 +146,9 @@ func (l *loader) set(s *setValue) {
 
 func (l *loader) zset(z *zsetValue) {
 	var last int // the offset of the last pair
+	// Members are saved in no order, and the set must not take more room than it did before.
+	const leastGrowth, growthShare = 1024, 32
+	engine, packAt := z.db.engine, leastGrowth
 	l.collect(zsetHeader, func(e *rdb.Element) bool {
 		next := scored{e.Name, e.Score}
 		if l.count > 0 {
@@ -161,7 +164,17 @@ func (l *loader) zset(z *zsetValue) {
 	}, func() {
 		binary.LittleEndian.PutUint32(l.gathered, uint32(l.count))
 		*z = z.db.zsetIn(z.key, l.store(z.db, z.key, kindSortedSet))
-	}, func(e *rdb.Element) bool { return z.put(e.Name, e.Score) })
+	}, func(e *rdb.Element) bool {
+		if z.large != nil && z.len() >= packAt {
+			if packAt += leastGrowth + packAt/growthShare; engine.arena.Load() > engine.memory.budget.DataRoom()/4*3 {
+				z.large.Pack()
+			}
+		}
+		return z.put(e.Name, e.Score)
+	})
+	if z.large != nil {
+		z.large.Pack()
+	}
 }
 
 // list gathers a run at a time, each but the first a chunk of its deque.

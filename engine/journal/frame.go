@@ -103,6 +103,9 @@ func (r *frameReader) take(n uint64) ([]byte, error) {
 	if n > uint64(r.left) {
 		return nil, errTorn
 	}
+	if cap(r.buf) > 4*bulkyBatch {
+		r.buf = nil // the rest of the data may need its room
+	}
 	r.buf, r.left = slices.Grow(r.buf[:0], int(n))[:n], r.left-int64(n)
 	_, err := io.ReadFull(r.from, r.buf)
 	return r.buf, err

@@ -76,6 +76,9 @@ func TestSetFollowsModel(t *testing.T) {
 			if step%200 > 0 {
 				continue
 			}
+			if step%1000 == 0 {
+				m.Pack()
+			}
 			from := random.IntN(len(m.items) + 1)
 			to := from + random.IntN(len(m.items)-from+1)
 			if m.check(t, from, to, step%400 == 0); step%2200 == 0 {

@@ -63,7 +63,7 @@ func (s *Set) openItem(n node, i int) (_ node, _ int, sibling packed.Ref) {
 	if n.len() == maxItems {
 		kept := maxItems / 2
 		if i == maxItems { // members that come in order, as timestamps do, leave nearly full nodes behind
-			kept = maxItems * 7 / 8
+			kept = orderlyItems
 		}
 		var upper node
 		sibling, upper = s.newNode(n.height)

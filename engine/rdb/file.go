@@ -37,7 +37,7 @@ type Item struct {
 // and at the end, where it compares the checksum.
 func (d *Decoder) Next(item *Item) bool {
 	const checksummedFrom = 5
-	item.Deadline = 0
+	item.Deadline, d.elements.Element = 0, Element{} // which may refer to a large window
 	for d.ok() {
 		switch op := d.byte(); op {
 		case opEnd:

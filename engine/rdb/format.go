@@ -126,9 +126,16 @@ const footerSize = 2 + 8
 var ErrFooter = errors.New("payload version or checksum are wrong")
 
 // Seal makes a payload of a body, by appending the version and the checksum.
-func Seal(body []byte, v Version) []byte {
-	body = binary.LittleEndian.AppendUint16(body, uint16(v))
-	return binary.LittleEndian.AppendUint64(body, checksum(0, body))
+func Seal(body []byte, v Version) []byte { return append(body, Footer([][]byte{body}, v)...) }
+
+// Footer is what Seal would append to a body that lies in parts.
+func Footer(body [][]byte, v Version) []byte {
+	var sum uint64
+	for _, part := range body {
+		sum = checksum(sum, part)
+	}
+	footer := binary.LittleEndian.AppendUint16(make([]byte, 0, footerSize), uint16(v))
+	return binary.LittleEndian.AppendUint64(footer, checksum(sum, footer))
 }
 
 // OpenPayload checks a payload's footer and returns a decoder of its body.

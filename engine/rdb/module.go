@@ -87,21 +87,29 @@ func appendModuleNumbers(dst []byte, numbers ...int64) []byte {
 
 // AppendBloom appends a TypeModule that RedisBloom reads.
 func AppendBloom(dst []byte, b *sketch.Bloom) []byte {
+	for _, part := range BloomParts(b) {
+		dst = append(dst, part...)
+	}
+	return dst
+}
+
+// BloomParts is what AppendBloom appends, with the filter's bits left in place.
+func BloomParts(b *sketch.Bloom) (parts [][]byte) {
 	options, expansion := int64(bloomUsual), b.Expansion
 	if expansion == 0 {
 		options, expansion = options|bloomNeverExpands, 2
 	}
 	_, items := b.Totals()
-	dst = appendModuleNumbers(AppendLength(dst, moduleID(bloomName, bloomVersion)), items, int64(len(b.Layers)), options, expansion)
+	dst := appendModuleNumbers(AppendLength(nil, moduleID(bloomName, bloomVersion)), items, int64(len(b.Layers)), options, expansion)
 	for _, layer := range b.Layers {
 		bits := b.Bits(layer)
 		bitsPerItem, hashes, _ := sketch.LayerShape(layer.Capacity, layer.ErrorRate)
 		dst = AppendDouble(append(appendModuleNumbers(dst, layer.Capacity), moduleDouble), layer.ErrorRate)
 		dst = AppendDouble(append(appendModuleNumbers(dst, int64(hashes)), moduleDouble), bitsPerItem)
-		dst = AppendString(append(appendModuleNumbers(dst, 8*int64(len(bits)), 0), moduleString), bits)
-		dst = appendModuleNumbers(dst, layer.Items)
+		dst = AppendCount(append(appendModuleNumbers(dst, 8*int64(len(bits)), 0), moduleString), len(bits))
+		parts, dst = append(parts, dst, bits), appendModuleNumbers(nil, layer.Items)
 	}
-	return append(dst, moduleEnd)
+	return append(parts, append(dst, moduleEnd))
 }
 
 // Bloom reads a Module into a filter without layers, and refuses that of any other module.
@@ -125,10 +133,15 @@ func (d *Decoder) Bloom(b *sketch.Bloom) {
 func (d *Decoder) bloomLayer(b *sketch.Bloom) {
 	capacity, errorRate, hashes := d.moduleNumber(), d.moduleField(moduleDouble).double(), d.moduleNumber()
 	_, bitCount, power := d.moduleField(moduleDouble).double(), d.moduleNumber(), d.moduleNumber()
-	bits := d.moduleField(moduleString).Bytes()
+	var bits []byte
+	size, start := d.moduleField(moduleString).PeekLong()
+	if start == nil {
+		bits = d.Bytes()
+		size = len(bits)
+	}
 	_, wantHashes, wantBytes := sketch.LayerShape(capacity, errorRate)
 	if usual := capacity > 0 && errorRate > 0 && errorRate <= 0.5 && power == 0 && hashes == int64(wantHashes); !usual ||
-		wantBytes != float64(len(bits)) || bitCount != 8*int64(len(bits)) {
+		wantBytes != float64(size) || bitCount != 8*int64(size) {
 		d.Fail("a Bloom filter's size does not follow from its capacity and error rate")
 		return
 	}
@@ -137,6 +150,8 @@ func (d *Decoder) bloomLayer(b *sketch.Bloom) {
 		return
 	}
 	layer := &b.Layers[len(b.Layers)-1]
-	copy(b.Bits(*layer), bits)
+	if copy(b.Bits(*layer), bits); start != nil {
+		d.ReadLong(b.Bits(*layer))
+	}
 	layer.Items = d.moduleNumber()
 }

@@ -77,6 +77,9 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	} else {
 		store := engine.New(engine.Options{Memory: a.memory, Eviction: string(cfg.Engine.Eviction), Log: log})
 		a.onClose(store.Close)
+		for _, directive := range cfg.RedisConf {
+			store.Preset(directive.Name, directive.Value)
+		}
 		if err := a.persist(ctx, cfg.Engine, store, log); err != nil {
 			return err
 		}
