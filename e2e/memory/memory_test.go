@@ -32,10 +32,12 @@ func startEvicting(t *testing.T, limit int, flags ...string) *process {
 }
 
 func TestWritingPastTheLimit(t *testing.T) {
-	for name, sizes := range map[string][]int{
-		"tiny": {32}, "large": {100_000}, "shifting": {32, 1000, 100_000, 100, 300_000, 8000, 200, 20_000},
-	} {
-		t.Run(name, func(t *testing.T) {
+	for _, shape := range []struct {
+		name  string
+		sizes []int
+	}{{"large", []int{100_000}}, {"tiny", []int{32}}, {"shifting", []int{32, 1000, 100_000, 100, 300_000, 8000, 200, 20_000}}} {
+		sizes := shape.sizes
+		t.Run(shape.name, func(t *testing.T) {
 			eachLimit(t, func(t *testing.T, limit, payload int) {
 				p := startEvicting(t, limit)
 				for _, size := range sizes {
