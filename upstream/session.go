@@ -208,6 +208,9 @@ func (s *session) goesAlone(call *l2.Call) bool {
 	if spec == command.Exec {
 		return s.watching != nil || call.Barrier || s.tracking != nil
 	}
+	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.table.slots != nil {
+		return true // only a redirect will say where its keys are
+	}
 	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.mayLackLibrary(call) ||
 		s.tracking != nil && s.client.CachingAsked.Load()
 }

@@ -37,6 +37,10 @@ func TestCluster(t *testing.T) {
 		DEL a b x         => 2
 		RANDOMKEY         => "c"`)
 
+	// Only the upstream knows where this command's keys are.
+	c.Send("MSETEX 1 a first", "SET a second", "GET a", "DEL a")
+	c.Expect("1", "OK", `"second"`, "1")
+
 	stop := countAcross(t, a.Addr)
 	c.Play(`SET k 1 => OK`)
 	b.warm(reader, "GET k", `"1"`)
