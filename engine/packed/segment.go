@@ -169,7 +169,6 @@ func (t *Table) replace(size int, prefix uint32, depth uint8, old ...*segment) {
 }
 
 // roomFor returns the segment for a hash, first growing it if it is 13/16 full, or splitting it at 7/8.
-// Counts waver as keys come and go, and a split is not undone, so it waits for more than chance.
 func (t *Table) roomFor(hash uint64) *segment {
 	if len(t.segments) == 0 {
 		return t.openSegment(minSlots, 0, 0)
@@ -216,20 +215,25 @@ func (t *Table) split(s *segment) {
 	t.closeSegment(s)
 }
 
-// shrink halves a nearly empty segment, or joins it with the one that it was split from.
+// shrink halves a nearly empty segment, or joins a sparse one with the one that it was split from.
+// Counts waver as keys come and go, so without early joins every segment would end up split.
 func (t *Table) shrink(s *segment) {
-	if s.count > len(s.slots)/8 {
+	const joined, removalsPerLook = maxSlots * 3 / 4, 8 // at the sibling
+	if s.count > joined/2 {
 		return
 	}
 	if s.depth == 0 {
-		if len(s.slots) > 4*minSlots {
+		if s.count <= len(s.slots)/8 && len(s.slots) > 4*minSlots {
 			t.replace(len(s.slots)/2, 0, 0, s)
 		}
 		return
 	}
+	if s.count > maxSlots/8 && s.count%removalsPerLook != 0 {
+		return
+	}
 	lastBit := uint32(1) << (32 - s.depth)
 	sibling := t.segmentOf(uint64(s.prefix^lastBit) << 32)
-	if sibling.depth == s.depth && s.count+sibling.count <= maxSlots/2 {
+	if sibling.depth == s.depth && s.count+sibling.count <= joined {
 		t.replace(maxSlots, s.prefix&^lastBit, s.depth-1, s, sibling)
 	}
 }

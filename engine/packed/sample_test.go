@@ -1,0 +1,25 @@
+package packed
+
+import (
+	"strconv"
+	"testing"
+)
+
+func TestEvictionDoesNotSpreadATableOut(t *testing.T) {
+	const segments, keys = 32, 32 * 790
+	arena := NewArena()
+	defer arena.Close()
+	table := NewTable(arena)
+	var sample []Entry
+	var key []byte
+	for i := range 15 * keys {
+		key = strconv.AppendInt(key[:0], int64(i), 10)
+		if table.Insert(key, Shape{}, 0); table.Len() > keys {
+			sample = table.Sample(sample[:0], Any)
+			table.Remove(sample[i%len(sample)])
+		}
+	}
+	if t.Logf("%d segments", len(table.segments)); len(table.segments) > segments*3/2 {
+		t.Errorf("%d keys took %d segments", keys, len(table.segments))
+	}
+}
