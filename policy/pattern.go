@@ -120,6 +120,16 @@ func (p *Pattern) AppendKey(dst []byte, values [][]byte) []byte {
 	return dst
 }
 
+// HoldsSeparator reports whether a value contains the literal that ends it, so that its key splits into other values.
+func (p *Pattern) HoldsSeparator(values [][]byte) bool {
+	for i, value := range values {
+		if literal := p.literals[i+1]; len(literal) > 0 && bytes.Contains(value, literal) {
+			return true
+		}
+	}
+	return false
+}
+
 // Glob returns the pattern with * for each placeholder, and its literals escaped as KEYS would need them.
 func (p *Pattern) Glob() string {
 	escape := strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`)

@@ -63,6 +63,17 @@ policies:
 	})
 }
 
+func TestTextThatHoldsTheSeparator(t *testing.T) {
+	t.Parallel()
+	each(t, shopTable, "fill_window: 1s\npolicies: [{key: 'pages:<name>:*', table: shop}]", func(r *rig) {
+		r.commit("UPDATE shop SET name = 'tea:green' WHERE id = 1")
+		r.settle("pages:tea:green:1")
+		r.want("SET pages:tea:green:1 old", "OK")
+		r.commit("UPDATE shop SET type_id = type_id + 1 WHERE id = 1")
+		r.want("GET pages:tea:green:1", null)
+	})
+}
+
 func TestLateWriteIsDefused(t *testing.T) {
 	t.Parallel()
 	each(t, shopTable, "max_lag: 1s\nfill_window: 1s\npolicies: [{key: 'shop:<id>', table: shop}]", func(r *rig) {

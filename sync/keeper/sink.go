@@ -120,14 +120,24 @@ func (d *drops) begin(st *state, plan *plan, seq binlog.Seq) {
 // add notes the key for some placeholders' values and returns its identity, which is 0 if it has none.
 func (d *drops) add(values [][]byte) (identity uint64) {
 	identity = d.plan.Identity(values)
-	d.st.k.changes.mark(identity, d.seq)
-	start := len(d.names)
-	d.names = d.st.policy.Pattern.AppendKey(d.names, values)
+	d.mark(identity)
+	start, pattern := len(d.names), &d.st.policy.Pattern
+	d.names = pattern.AppendKey(d.names, values)
 	d.keys = append(d.keys, d.st.key(view.String(d.names[start:])))
+	if pattern.HoldsSeparator(values) {
+		// The application's writes of this key are known by the values that it splits into.
+		if other := d.plan.KeyIdentity(d.names[start:]); other != 0 {
+			d.mark(other)
+		}
+	}
+	return identity
+}
+
+func (d *drops) mark(identity uint64) {
+	d.st.k.changes.mark(identity, d.seq)
 	if d.plan.Grouped {
 		d.groups = append(d.groups, identity)
 	}
-	return identity
 }
 
 func (d *drops) apply(ctx context.Context) error {
