@@ -51,13 +51,13 @@ func (e *Engine) Release(_ context.Context, leases []l2.Lease) error {
 }
 
 // Drop implements l2.Copies. The engine has one follower, so it needs no fence.
-func (e *Engine) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
+func (e *Engine) Drop(_ context.Context, keys []l2.Key) error {
 	e.inSlices(len(keys), func(i int) { e.dbs[keys[i].DB].dropChanged(view.Bytes(keys[i].Name), keys[i].Policy) })
 	return nil
 }
 
 // DropPolicy implements l2.Copies.
-func (e *Engine) DropPolicy(_ context.Context, _ l2.Fence, policy l2.PolicyID) error {
+func (e *Engine) DropPolicy(_ context.Context, policy l2.PolicyID) error {
 	e.lock()
 	defer e.unlock()
 	e.versions.BumpAll() // a new policy has no copies, but L1 may hold what its keys were before
@@ -75,7 +75,7 @@ func (e *Engine) FlushTracking() {
 }
 
 // DropGroups implements l2.Copies.
-func (e *Engine) DropGroups(_ context.Context, _ l2.Fence, groups []uint64) error {
+func (e *Engine) DropGroups(_ context.Context, groups []uint64) error {
 	e.inSlices(len(groups), func(i int) { e.generations.voidGroup(groups[i]) })
 	return nil
 }

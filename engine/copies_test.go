@@ -18,7 +18,7 @@ func TestCopyThatExpiresWithinABatch(t *testing.T) {
 	defer e.Close()
 	conn, key := e.Open(new(l2.Client)), l2.Key{Name: "shop:1", Policy: 1}
 	for life := time.Millisecond; life <= 10*time.Millisecond; life += time.Millisecond {
-		if err := e.DropPolicy(t.Context(), 0, key.Policy); err != nil {
+		if err := e.DropPolicy(t.Context(), key.Policy); err != nil {
 			t.Fatal(err)
 		}
 		leases, _ := e.Lease(t.Context(), []l2.Key{key})

@@ -77,7 +77,7 @@ func (s *Store) Apply(d Drops) Outcome {
 }
 
 // Drop implements l2.Copies, for an operator's own drops. Dropping is never wrong, so it needs no fence.
-func (s *Store) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
+func (s *Store) Drop(_ context.Context, keys []l2.Key) error {
 	err := s.Apply(Drops{Keys: keys}).Err
 	for _, key := range keys {
 		s.near.ledger.Bump(s.near.hash(view.Bytes(key.Name)))
@@ -86,14 +86,14 @@ func (s *Store) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
 }
 
 // DropGroups implements l2.Copies.
-func (s *Store) DropGroups(_ context.Context, _ l2.Fence, groups []uint64) error {
+func (s *Store) DropGroups(_ context.Context, groups []uint64) error {
 	defer s.near.ledger.BumpAll()
 	return s.Apply(Drops{Groups: groups}).Err
 }
 
 // DropPolicy implements l2.Copies. The copies are the whole fleet's, and count by the generations
 // in SetTrust, so one sidecar that starts or stops using a policy forgets only its own L1.
-func (s *Store) DropPolicy(context.Context, l2.Fence, l2.PolicyID) error {
+func (s *Store) DropPolicy(context.Context, l2.PolicyID) error {
 	s.near.ledger.BumpAll()
 	return nil
 }

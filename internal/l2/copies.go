@@ -19,11 +19,11 @@ type Copies interface {
 	Release(ctx context.Context, leases []Lease) error
 	// Drop removes the copies and null markers of keys, and voids their leases. It leaves a value
 	// that is not a copy made for the key's policy.
-	Drop(ctx context.Context, fence Fence, keys []Key) error
+	Drop(ctx context.Context, keys []Key) error
 	// DropPolicy does so for all of a policy's keys at once, in constant time.
-	DropPolicy(ctx context.Context, fence Fence, policy PolicyID) error
+	DropPolicy(ctx context.Context, policy PolicyID) error
 	// DropGroups does so for the keys in some groups, and perhaps for a few in others.
-	DropGroups(ctx context.Context, fence Fence, groups []uint64) error
+	DropGroups(ctx context.Context, groups []uint64) error
 	// Publish sends messages to the subscribers of a channel.
 	Publish(ctx context.Context, channel string, messages []string) error
 	// Peek returns what is stored for each key, without counting as a use.
@@ -35,9 +35,6 @@ type Copies interface {
 
 // PolicyID names a policy to a store.
 type PolicyID uint32
-
-// Fence orders the followers that share a store, so that a deposed one can be ignored.
-type Fence uint64
 
 // Key is a key under a policy.
 type Key struct {

@@ -76,7 +76,7 @@ func (j *journal) add(t task) {
 	j.wake.Wake()
 }
 
-func (j *journal) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
+func (j *journal) Drop(_ context.Context, keys []l2.Key) error {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -89,12 +89,12 @@ func (j *journal) Drop(_ context.Context, _ l2.Fence, keys []l2.Key) error {
 	return nil
 }
 
-func (j *journal) DropGroups(_ context.Context, _ l2.Fence, groups []uint64) error {
+func (j *journal) DropGroups(_ context.Context, groups []uint64) error {
 	j.add(task{groups: slices.Clone(groups)})
 	return nil
 }
 
-func (j *journal) DropPolicy(_ context.Context, _ l2.Fence, policy l2.PolicyID) error {
+func (j *journal) DropPolicy(_ context.Context, policy l2.PolicyID) error {
 	j.add(task{voided: []l2.PolicyID{policy}})
 	return nil
 }

@@ -47,9 +47,6 @@ const (
 // spareConnections serve planning and scans, beside the queries for keys.
 const spareConnections = 4
 
-// alone is the fence of a follower that shares its store with no other.
-const alone l2.Fence = 0
-
 // Keeper implements l2.Origin. It is safe for concurrent use.
 type Keeper struct {
 	cfg      Config

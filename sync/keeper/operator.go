@@ -112,7 +112,7 @@ func (k *Keeper) Invalidate(ctx context.Context, pattern []byte) (dropped int, e
 }
 
 func (k *Keeper) dropAndAnnounce(ctx context.Context, keys []l2.Key) error {
-	if err := k.store.Drop(ctx, alone, keys); err != nil {
+	if err := k.store.Drop(ctx, keys); err != nil {
 		return err
 	}
 	for i, key := range keys {

@@ -78,7 +78,7 @@ func (k *Keeper) Reload(ctx context.Context, set *policy.Set) error {
 		}
 		// An earlier life of the same policy may have left copies that nobody kept right.
 		// Start needs no such step, since the follower begins by dropping everything.
-		return k.store.DropPolicy(ctx, alone, st.id)
+		return k.store.DropPolicy(ctx, st.id)
 	})
 }
 
@@ -107,7 +107,7 @@ func (k *Keeper) apply(set *policy.Set, admit func(*state) error) error {
 	for _, st := range old.followed {
 		if !slices.Contains(next.followed, st) {
 			st.retire()
-			dropErr = errors.Join(dropErr, k.store.DropPolicy(k.ctx, alone, st.id))
+			dropErr = errors.Join(dropErr, k.store.DropPolicy(k.ctx, st.id))
 		}
 	}
 	k.updateWatches()

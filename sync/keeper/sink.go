@@ -100,7 +100,7 @@ func (st *state) dropAll(ctx context.Context, seq binlog.Seq) error {
 	st.bloom.outdate()
 	st.counts.wholeDrops.Add(1)
 	st.deferAnnouncement(seq, nil)
-	return st.k.store.DropPolicy(ctx, alone, st.id)
+	return st.k.store.DropPolicy(ctx, st.id)
 }
 
 // drops gathers the keys of one policy that a change touches. Its buffers are reused.
@@ -145,9 +145,9 @@ func (d *drops) apply(ctx context.Context) error {
 		return nil
 	}
 	d.st.counts.invalidations.Add(int64(len(d.keys)))
-	err := d.st.k.store.Drop(ctx, alone, d.keys)
+	err := d.st.k.store.Drop(ctx, d.keys)
 	if len(d.groups) > 0 {
-		err = errors.Join(err, d.st.k.store.DropGroups(ctx, alone, d.groups))
+		err = errors.Join(err, d.st.k.store.DropGroups(ctx, d.groups))
 	}
 	d.st.deferAnnouncement(d.seq, d.keys)
 	return err

@@ -244,7 +244,7 @@ func (st *state) planAfter(ctx context.Context, old *plan) (*plan, error) {
 	if previous != nil && previous.edition == next.edition && previous.Signature != next.Signature {
 		// The tables changed ahead of the follower, whose rows the new plan may group differently.
 		st.bloom.outdate()
-		err = st.k.store.DropPolicy(ctx, alone, st.id)
+		err = st.k.store.DropPolicy(ctx, st.id)
 	}
 	return next, err
 }
