@@ -120,7 +120,7 @@ func (c *Conn) expel(count *atomic.Int64, setting string, limit int64) {
 // chargeWorkspace accounts for a workspace that the connection keeps between reads, or has given up.
 func (c *Conn) chargeWorkspace() {
 	if c.chargeBuffers(); c.workspace != nil && len(c.in.unparsed()) > largestRead && cap(c.in.buf)-len(c.in.buf) < smallestRead {
-		c.growWorkspace(2 * len(c.in.unparsed())) // for the next, larger buffer
+		c.growWorkspace(c.in.nextSize(c.parser.Expected)) // for the next, larger buffer
 		if budget := c.server.memory; budget.Excess() > 0 && budget.Spare() < 0 {
 			c.expel(&c.server.stats.Evicted, "maxmemory", budget.Limit())
 		}

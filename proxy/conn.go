@@ -203,7 +203,7 @@ func (c *Conn) readDirectly(fd uintptr) (stop bool) {
 		if c.in.cramped && !c.mayGrowInput() {
 			break
 		}
-		space := c.in.space(c.isPinned())
+		space := c.in.space(c.isPinned(), c.parser.Expected)
 		n, err := c.receive(space)
 		switch {
 		case err == syscall.EINTR: //nolint:errorlint // a bare errno, on the hot path
@@ -250,7 +250,7 @@ func (c *Conn) readPlainly() error {
 		return nil
 	}
 	c.settled.Store(true)
-	n, err := c.socket.Read(c.in.space(c.isPinned()))
+	n, err := c.socket.Read(c.in.space(c.isPinned(), c.parser.Expected))
 	c.received(n)
 	return err
 }

@@ -17,13 +17,22 @@ type input struct {
 
 func (in *input) unparsed() []byte { return in.buf[in.parsed:] }
 
+// nextSize is twice what is unparsed, or just enough for a large value that is expected to end sooner.
+func (in *input) nextSize(expected int) int {
+	unparsed := len(in.unparsed())
+	if unparsed > largestRead && expected > unparsed {
+		return min(2*unparsed, expected+largestRead)
+	}
+	return 2 * unparsed
+}
+
 // space returns room to read into.
-func (in *input) space(pinned bool) []byte {
+func (in *input) space(pinned bool, expected int) []byte {
 	rest := in.unparsed()
 	if len(rest) == 0 && !pinned {
 		in.buf, in.parsed = in.buf[:0], 0
 	}
-	size := max(2*smallestRead, 2*len(rest), min(cap(in.buf), largestRead))
+	size := max(2*smallestRead, in.nextSize(expected), min(cap(in.buf), largestRead))
 	if in.cramped {
 		size, in.cramped = max(size, min(2*cap(in.buf), largestRead)), false
 	}

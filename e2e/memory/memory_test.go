@@ -132,6 +132,13 @@ func TestHungryCommandsAreRefused(t *testing.T) {
 		PING => PONG`)
 }
 
+// A buffer that doubled from 16 MB would be more than clients may have.
+func TestALargeValueTakesNoMoreBufferThanItNeeds(t *testing.T) {
+	p := start(t, 128*megabyte)
+	p.Send("SET large " + strings.Repeat("v", 20*megabyte))
+	p.Expect("OK")
+}
+
 func TestABlockedPopIsBoundedToo(t *testing.T) {
 	p := start(t, small)
 	p.write(1, small, batchOf(func(int) []string { return []string{"RPUSH", "source", strings.Repeat("v", 1000)} }))

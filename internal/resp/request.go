@@ -28,6 +28,10 @@ type Parser struct {
 	// MaxBulk and MaxArgs, unless 0, lower the limits on an argument's size and on their number, to no less than 100.
 	MaxBulk, MaxArgs int64
 
+	// Expected is where the latest argument that was most of an incomplete request claimed to end.
+	// It may keep a buffer from growing further than it has to, and is no reason to grow one.
+	Expected int
+
 	scanned  int // bytes of the incomplete request known to be valid
 	argsLeft int
 }
@@ -77,7 +81,9 @@ func (p *Parser) parseBulks(args [][]byte, in []byte, at, count int, collect boo
 		}
 		stop := start + length
 		if stop+2 > len(in) {
-			err = ErrIncomplete
+			if err = ErrIncomplete; length > start {
+				p.Expected = stop + 2
+			}
 			break
 		}
 		if collect {
