@@ -115,7 +115,7 @@ func TestGapsDropEverything(t *testing.T) {
 		// These leave the log with the same file name and a later end.
 		unseen(func() { time.Sleep(time.Second); db.Exec(reset + grow) })
 		db.Exec(reset + grow + grow)
-		h.expectRestart()
+		h.expectRestart("t 1>1") // the follower may be back before the last updates
 		h.run("UPDATE t SET n = n + 1", "t 1>1")
 	})
 }

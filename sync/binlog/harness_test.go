@@ -193,11 +193,15 @@ func (h *harness) runWith(variable, value, statements string, want ...string) {
 	h.run(fmt.Sprintf("SET %[1]s = %[2]s; %[3]s; SET %[1]s = DEFAULT", variable, value, statements), want...)
 }
 
-// expectRestart syncs, and expects the calls of one or more fresh starts.
-func (h *harness) expectRestart() {
+// expectRestart syncs, and expects the calls of one or more fresh starts, and then only those named.
+func (h *harness) expectRestart(mayFollow ...string) {
 	h.t.Helper()
 	h.sync()
-	if got := h.take(); !slices.Contains(got, "everything") || !strings.HasSuffix(got[len(got)-1], " defined") {
+	got := h.take()
+	for len(got) > 0 && slices.Contains(mayFollow, got[len(got)-1]) {
+		got = got[:len(got)-1]
+	}
+	if !slices.Contains(got, "everything") || !strings.HasSuffix(got[len(got)-1], " defined") {
 		h.t.Errorf("the sink got %q, want a fresh start", got)
 	}
 }
