@@ -26,9 +26,9 @@ type eviction struct {
 }
 
 type victim struct {
-	from  keyTable
-	rank  int64 // the higher, the sooner it goes
-	mark  packed.Bookmark
+	from keyTable
+	rank int64 // the higher, the sooner it goes
+	mark packed.Bookmark
 }
 
 // A keyTable is a database's keys or its null markers.
