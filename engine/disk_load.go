@@ -103,7 +103,7 @@ func (r *replay) apply(records []byte) error {
 		if err := handlers[call.Spec.ID](c, call.Args); err != nil {
 			return fmt.Errorf("a logged %s fails: %w", call.Spec, err)
 		}
-		for c.engine.objects.collect(entriesPerStep) { //nolint:revive // maintenance is locked out meanwhile
+		for c.engine.objects.collect(entriesPerStep) { // maintenance is locked out meanwhile
 		}
 		c.engine.compactLoaded()
 	}

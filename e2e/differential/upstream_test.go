@@ -50,8 +50,7 @@ func forCluster(steps []step) []step {
 				continue
 			}
 			slots, splits := slotsOf(r), spec.Tips&command.MultiShard != 0
-			everywhere := spec.Tips&(command.AllShards|command.AllNodes) != 0 && spec != command.Ping || spec == command.Scan
-			if leavesDatabase(r) || open && everywhere || len(slots) > 1 && (open || !splits) {
+			if leavesDatabase(r) || open && goesEverywhere(spec) || len(slots) > 1 && (open || !splits) {
 				return true
 			}
 			if len(slots) > 0 && (open || spec == command.Watch) {
@@ -71,6 +70,10 @@ func forCluster(steps []step) []step {
 		watched, inTransaction = slot, open
 		return false
 	})
+}
+
+func goesEverywhere(spec *command.Spec) bool {
+	return spec.Tips&(command.AllShards|command.AllNodes) != 0 && spec != command.Ping || spec == command.Scan
 }
 
 func slotsOf(r request) (slots []int) {
