@@ -34,6 +34,16 @@ func TestRunawayMemoryEndsOnlyTheScript(t *testing.T) {
 	}
 }
 
+func TestLongArraysAreCompact(t *testing.T) {
+	c := dial(t, start(t))
+	c.Play("CONFIG SET lua-memory-limit 16mb => OK")
+	for _, step := range []string{"t[i] = true", "table.insert(t, true)"} {
+		if got := c.eval("local t = {} for i = 1, 200000 do " + step + " end return #t"); got != "200000" {
+			t.Errorf("%s: %s", step, got)
+		}
+	}
+}
+
 func TestRunawayRecursionEndsOnlyTheScript(t *testing.T) {
 	c := dial(t, start(t))
 	for runaway, want := range map[string]string{

@@ -116,6 +116,9 @@ func nextElement(thread *vm.LState) int {
 }
 
 func (r *Runtime) getMetatable(thread *vm.LState) int {
+	if table, ok := thread.Get(1).(*vm.LTable); ok && tailOf(table) != nil {
+		return push(thread, vm.LNil)
+	}
 	metatable := thread.GetMetatable(checkAny(thread, 1))
 	if visible, hidden := r.visibleMetatables[metatable]; hidden {
 		return push(thread, visible)
@@ -131,28 +134,18 @@ func (r *Runtime) setMetatable(thread *vm.LState) int {
 	if metamethod(table, "__metatable") != vm.LNil {
 		panic(complaint("cannot change a protected metatable"))
 	}
-	r.checkWritable(thread).Metatable = metatable
+	r.replaceMetatable(r.checkWritable(thread), metatable)
 	return push(thread, table)
 }
 
 func (r *Runtime) rawGet(thread *vm.LState) int {
-	return push(thread, r.contents(checkTable(thread, 1)).RawGet(checkAny(thread, 2)))
+	return push(thread, lookUp(r.contents(checkTable(thread, 1)), checkAny(thread, 2)))
 }
 
 func (r *Runtime) rawSet(thread *vm.LState) int {
 	table := r.checkWritable(thread)
-	store(table, checkAny(thread, 2), checkAny(thread, 3))
+	r.store(table, checkAny(thread, 2), checkAny(thread, 3))
 	return push(thread, table)
-}
-
-func store(table *vm.LTable, key, value vm.LValue) {
-	if key == vm.LNil {
-		panic(thrown{vm.LString("table index is nil")})
-	}
-	if n, ok := key.(vm.LNumber); ok && math.IsNaN(float64(n)) {
-		panic(thrown{vm.LString("table index is NaN")})
-	}
-	table.RawSet(key, value)
 }
 
 func (r *Runtime) kilobytes() float64 { return float64(r.memory()) / 1024 }

@@ -72,7 +72,7 @@ func (d *jsonDecoder) parse(depth int) vm.LValue {
 		table.Metatable = d.arrayMark
 	}
 	for i, more := 1, d.opens(arrayEnd); more; i, more = i+1, d.continues(arrayEnd, "comma or array end") {
-		table.RawSetInt(i, d.parse(depth))
+		d.runtime.setElement(table, i, d.parse(depth))
 	}
 	return table
 }

@@ -213,7 +213,7 @@ const trustedCount = 64
 func (u *unpacker) elements(count uint64, depth int) vm.LValue {
 	table := newTable(int(min(count, trustedCount)), 0)
 	for i := range count {
-		table.RawSetInt(int(i+1), u.value(depth))
+		u.setElement(table, int(i+1), u.value(depth))
 	}
 	return table
 }
@@ -225,7 +225,7 @@ func (u *unpacker) fields(count uint64, depth int) vm.LValue {
 		if key.Type() == vm.LTNumber {
 			u.spend(callWork) // it may make the array part long
 		}
-		store(table, key, u.value(depth))
+		u.store(table, key, u.value(depth))
 	}
 	return table
 }

@@ -38,13 +38,13 @@ func (r *Runtime) tableInsert(thread *vm.LState) int {
 	case 3:
 		for wanted := checkInt(thread, 2); position != wanted; position = max(position-1, wanted) {
 			if r.spend(8); position > wanted {
-				table.RawSetInt(position, element(table, position-1))
+				r.setElement(table, position, element(table, position-1))
 			}
 		}
 	default:
 		panic(complaint("wrong number of arguments to 'insert'"))
 	}
-	table.RawSetInt(position, thread.Get(-1))
+	r.setElement(table, position, thread.Get(-1))
 	return 0
 }
 
@@ -58,9 +58,9 @@ func (r *Runtime) tableRemove(thread *vm.LState) int {
 	r.spend((last - position) * 8)
 	removed := element(table, position)
 	for ; position < last; position++ {
-		table.RawSetInt(position, element(table, position+1))
+		r.setElement(table, position, element(table, position+1))
 	}
-	table.RawSetInt(last, vm.LNil)
+	r.setElement(table, last, vm.LNil)
 	return push(thread, removed)
 }
 
@@ -129,8 +129,8 @@ func (s *sorter) less(a, b vm.LValue) bool {
 
 func (s *sorter) swap(i, j int) {
 	a, b := element(s.table, i), element(s.table, j)
-	s.table.RawSetInt(i, b)
-	s.table.RawSetInt(j, a)
+	s.setElement(s.table, i, b)
+	s.setElement(s.table, j, a)
 }
 
 // arrange puts two elements in order, and reports whether they were not.

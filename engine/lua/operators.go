@@ -10,23 +10,45 @@ import (
 )
 
 // linkOperators supplies the operators that the machine gets wrong: it prints all of a number's digits
-// in a concatenation and sets no bound to it, honours __len for tables, and takes % from fmod.
+// in a concatenation and sets no bound to it, honours __len for tables, takes % from fmod, and loses
+// the sign of a zero.
 func (r *Runtime) linkOperators() {
 	r.links = codegen.Links{
 		Concat: newFunction(r.concatenate), Length: newFunction(r.lengthOf), LoopBound: newFunction(loopBound),
 		Modulo: newFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
 		Cursor: r.newCursor(), ForEffect: map[vm.LValue]vm.LValue{},
+		Lengthen: newFunction(r.lengthen), SignedZero: map[string]*vm.LFunction{},
+	}
+	for _, operator := range operators {
+		r.links.SignedZero[operator.sign] = newFunction(signedZero(operator.compute))
+	}
+}
+
+var operators = []struct {
+	sign, event string
+	compute     func(a, b float64) float64
+}{
+	{"+", "__add", func(a, b float64) float64 { return a + b }},
+	{"-", "__sub", func(a, b float64) float64 { return a - b }},
+	{"*", "__mul", func(a, b float64) float64 { return a * b }},
+	{"/", "__div", func(a, b float64) float64 { return a / b }},
+	{"^", "__pow", math.Pow},
+}
+
+func signedZero(compute func(a, b float64) float64) vm.LGFunction {
+	return func(thread *vm.LState) int {
+		if a, ok := thread.Get(2).(vm.LNumber); ok {
+			if b, ok := thread.Get(3).(vm.LNumber); ok {
+				return push(thread, number(compute(float64(a), float64(b))))
+			}
+		}
+		return push(thread, thread.Get(1)) // from a metamethod
 	}
 }
 
 // stringOperators go in the strings' metatable, where the machine looks before it would read "010" as octal.
 func stringOperators() library {
-	return library{
-		"__add": arithmetic("__add", func(a, b float64) float64 { return a + b }),
-		"__sub": arithmetic("__sub", func(a, b float64) float64 { return a - b }),
-		"__mul": arithmetic("__mul", func(a, b float64) float64 { return a * b }),
-		"__div": arithmetic("__div", func(a, b float64) float64 { return a / b }),
-		"__pow": arithmetic("__pow", math.Pow),
+	events := library{
 		"__unm": func(thread *vm.LState) int {
 			n, ok := toNumber(thread.Get(1))
 			if !ok {
@@ -35,6 +57,10 @@ func stringOperators() library {
 			return push(thread, number(-n))
 		},
 	}
+	for _, operator := range operators {
+		events[operator.event] = arithmetic(operator.event, operator.compute)
+	}
+	return events
 }
 
 func arithmetic(event string, compute func(a, b float64) float64) vm.LGFunction {

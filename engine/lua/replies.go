@@ -70,13 +70,13 @@ func (r *Runtime) readAggregate(token resp.Token, encoded *[]byte) vm.LValue {
 	case '%':
 		table := newTable(0, token.Children/2)
 		for range token.Children / 2 {
-			store(table, next(), next())
+			r.store(table, next(), next())
 		}
 		return pair("map", table)
 	case '~':
 		table := newTable(0, token.Children)
 		for range token.Children {
-			store(table, next(), vm.LTrue)
+			r.store(table, next(), vm.LTrue)
 		}
 		return pair("set", table)
 	case '|': // attributes, and then the reply
@@ -87,7 +87,7 @@ func (r *Runtime) readAggregate(token resp.Token, encoded *[]byte) vm.LValue {
 	}
 	table := newTable(token.Children, 0)
 	for i := range token.Children {
-		table.RawSetInt(i+1, next())
+		r.setElement(table, i+1, next())
 	}
 	return table
 }

@@ -2,13 +2,14 @@ package lua
 
 import (
 	"iter"
+	"math"
 
 	vm "github.com/yuin/gopher-lua"
+
+	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
 )
 
-// arrayLimit is the first index that a table keeps in its hash part. The machine allocates every slot
-// below an index that is written, so its own limit lets t[60000000] = true take a gigabyte.
-const arrayLimit = 1 << 15
+const arrayLimit = codegen.ArrayLimit
 
 func init() { vm.MaxArrayIndex = arrayLimit }
 
@@ -20,7 +21,41 @@ func element(table *vm.LTable, index int) vm.LValue {
 	if 0 < index && index < arrayLimit {
 		return table.RawGetInt(index)
 	}
+	if slot := tailOf(table).at(index); slot != nil {
+		return *slot
+	}
 	return table.RawGetH(vm.LNumber(index))
+}
+
+func (r *Runtime) setElement(table *vm.LTable, index int, value vm.LValue) {
+	if index < arrayLimit {
+		table.RawSetInt(index, value)
+	} else {
+		r.store(table, vm.LNumber(index), value)
+	}
+}
+
+// lookUp is rawget.
+func lookUp(table *vm.LTable, key vm.LValue) vm.LValue {
+	if slot := tailOf(table).slot(key); slot != nil {
+		return *slot
+	}
+	return table.RawGet(key)
+}
+
+// store is rawset.
+func (r *Runtime) store(table *vm.LTable, key, value vm.LValue) {
+	if key == vm.LNil {
+		panic(thrown{vm.LString("table index is nil")})
+	}
+	if n, ok := key.(vm.LNumber); ok && math.IsNaN(float64(n)) {
+		panic(thrown{vm.LString("table index is NaN")})
+	} else if n == arrayLimit {
+		r.offerTail(table)
+	}
+	if !tailOf(table).take(table, key, value) {
+		table.RawSet(key, value)
+	}
 }
 
 // length returns a border: an index that is 0 or has a value, followed by one that has none.
@@ -60,20 +95,42 @@ func border(present, absent int, has func(int) bool) int {
 	return present
 }
 
-// successor is next.
+// successor is next. A tail comes between the array part and the hash part.
 func successor(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
+	t := tailOf(table)
+	if t.slot(key) != nil {
+		if key, value := t.from(int(key.(vm.LNumber)) + 1); key != vm.LNil {
+			return key, value
+		}
+		return machineSuccessor(table, vm.LNumber(arrayLimit-1))
+	}
+	next, value := machineSuccessor(table, key)
+	if t != nil && (key == vm.LNil || isInArray(key)) && !isInArray(next) {
+		if key, value := t.from(arrayLimit); key != vm.LNil {
+			return key, value
+		}
+	}
+	return next, value
+}
+
+func machineSuccessor(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
 	// Next loses its place if the array has shrunk below the key; storing a nil extends it again.
-	if n, ok := key.(vm.LNumber); ok && n >= 1 && n < arrayLimit && table.RawGet(key) == vm.LNil {
+	if isInArray(key) && table.RawGet(key) == vm.LNil {
 		table.RawSet(key, vm.LNil)
 	}
 	return table.Next(key)
+}
+
+func isInArray(key vm.LValue) bool {
+	n, ok := key.(vm.LNumber)
+	return ok && n >= 1 && n < arrayLimit && n == vm.LNumber(int(n))
 }
 
 // entries walks a table for Go code that does not change it.
 func (r *Runtime) entries(table *vm.LTable) iter.Seq2[vm.LValue, vm.LValue] {
 	table = r.contents(table)
 	return func(yield func(key, value vm.LValue) bool) {
-		for key, value := table.Next(vm.LNil); key != vm.LNil && yield(key, value); key, value = table.Next(key) {
+		for key, value := successor(table, vm.LNil); key != vm.LNil && yield(key, value); key, value = successor(table, key) {
 			r.spend(elementWork)
 		}
 	}

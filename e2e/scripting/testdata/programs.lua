@@ -21,6 +21,11 @@ local t={} for i=1,400 do t[i]='x.f'..i..'='..i..'.5' end return loadstring('loc
 
 -- Tables that are long or sparse.
 local t={} t[60000000]=1 t[1000]=2 return {#t, t[60000000], table.maxn(t)}
+local z,m,tiny=tonumber('0'),-1,1e-200 local n=z*m local a=n a=a+a local b=n b=b-z local c=m c=z/c return table.concat({n,a,b,c,n+z,n-n,z-n,n*m,n*2,n/2,n^3,m/(1/z),-tiny*tiny,1/(z*m),'0'*m,(z*m)*(z+1)},' ')
+local n,z=0,tonumber('0') local t=setmetatable({},{__mul=function() n=n+1 return z end}) return {tostring(t*-1),n}
+local t={x=1,[50000]=1,[33002]=5} for i=1,33000 do t[i]=i end t[32800]=nil t.y=2 t[33001]=1 t[33002]=6 t[33003]=7 local n,s=0,0 for k,v in pairs(t) do n=n+1 s=s+v t[k]=nil end return {n,s,tostring(next(t)),tostring(getmetatable(t))}
+local t={} for i=1,33000 do table.insert(t,i) end rawset(t,33001,5) rawset(t,32900,0) local a={#t,rawget(t,33001),t[32900],tostring(t[32900.5]),table.maxn(t),select(2,pcall(function() t[nil]=1 end))} setmetatable(t,{__index=function() return -1 end}) return {a,#t,t[32999],t[33002]}
+local t=cjson.decode('['..string.rep('1,',33000)..'2]') t[32768]=3 local u=cmsgpack.unpack(cmsgpack.pack(t)) table.insert(u,1,9) return {#u,u[32769],table.remove(u),#cjson.encode(u),table.concat(u,'',32767,32770)}
 local t={} for i=1,40000 do t[#t+1]=i end local n=0 for _,v in ipairs(t) do n=n+v end for _,v in pairs(t) do n=n+v end return {#t,n,table.remove(t,32760),t[32768],#t}
 local t={} for i=1,33000 do table.insert(t,33001-i) end table.sort(t) local n=0 while #t>0 do n=n+t[#t] t[#t]=nil end return n
 local t={1,2,3,x=1,y=2} local n=0 for k in pairs(t) do t[k]=nil n=n+1+#t*0 end return {n,next(t)}

@@ -31,6 +31,10 @@ const (
 	statementsPerCheckpoint = 16
 )
 
+// ArrayLimit is the first index that the machine keeps in a table's hash part. It allocates every slot
+// below an index that is written, so its own limit lets t[60000000] = true take a gigabyte.
+const ArrayLimit = 1 << 15
+
 // Links is what generated code uses of the runtime.
 type Links struct {
 	// Globals is indexed for every global that Constant does not know.
@@ -42,6 +46,10 @@ type Links struct {
 	ForEffect map[vm.LValue]vm.LValue
 
 	Concat, Length, Modulo *vm.LFunction
+	// SignedZero, by operator, takes a result of 0 and its operands, and returns it with its sign.
+	SignedZero map[string]*vm.LFunction
+	// Lengthen takes ArrayLimit and a value, which is about to be assigned to at that index.
+	Lengthen *vm.LFunction
 	// LoopBound converts a numeric for's start, limit or step; its second argument says which.
 	LoopBound *vm.LFunction
 	// Cursor holds a link of a list that is chained through index 1. Each call and each round of a loop
@@ -92,6 +100,7 @@ type function struct {
 	free      int // the first unused register
 	line      int
 	loop      *loop
+	detours   []detour
 
 	usesDots       bool
 	uncheckedSteps int
@@ -117,6 +126,7 @@ func newFunction(u *unit, parent *function) *function {
 
 func (f *function) finish() *vm.FunctionProto {
 	f.emit(vm.OP_RETURN, 0, 1, 0)
+	f.layDetours()
 	f.proto.NumUpvalues = uint8(len(f.upvalues))
 	f.notes.attach(f.proto)
 	return f.proto
@@ -220,6 +230,7 @@ func (f *function) move(to, from int) {
 const cursor = "(cursor)"
 
 func (f *function) checkpoint() {
+	f.keepDetoursInReach()
 	link := f.reserve(1)
 	f.emit(vm.OP_GETUPVAL, link, f.upvalue(cursor), 0)
 	f.emit(vm.OP_GETTABLE, link, link, f.constantOperand(vm.LNumber(1)))

@@ -104,13 +104,7 @@ func (f *function) evaluate(to int, e ast.Expr) {
 	case *ast.TableExpr:
 		f.move(to, f.table(e.Fields))
 	case *ast.ArithmeticOpExpr:
-		if e.Operator == "%" {
-			f.move(to, f.delegate(f.Modulo, e.Lhs, e.Rhs))
-			return
-		}
-		left, right := f.operand(e.Lhs), f.operand(e.Rhs)
-		f.name(e.Lhs, e.Rhs)
-		f.emit(arithmetic[e.Operator], to, left, right)
+		f.calculate(to, e)
 	case *ast.StringConcatOpExpr:
 		f.move(to, f.delegate(f.Concat, concatenated(e)...))
 	case *ast.UnaryLenOpExpr:
@@ -133,6 +127,27 @@ func (f *function) evaluate(to int, e ast.Expr) {
 		f.land(settled)
 		f.move(to, result)
 	}
+}
+
+func (f *function) calculate(to int, e *ast.ArithmeticOpExpr) {
+	if e.Operator == "%" {
+		f.move(to, f.delegate(f.Modulo, e.Lhs, e.Rhs))
+		return
+	}
+	left, right := f.operand(e.Lhs), f.operand(e.Rhs)
+	f.name(e.Lhs, e.Rhs)
+	if !mayGiveNegativeZero(e.Operator, f.known(e.Lhs), f.known(e.Rhs)) {
+		f.emit(arithmetic[e.Operator], to, left, right)
+		return
+	}
+	// The machine drops the sign of a zero, so the operands are kept for the runtime to find it.
+	result := to
+	if f.free = max(f.free, to+1); to == left || to == right {
+		result = f.reserve(1)
+	}
+	f.emit(arithmetic[e.Operator], result, left, right)
+	f.detourIf(0, f.SignedZero[e.Operator], result, result, left, right)
+	f.move(to, result)
 }
 
 func (f *function) variable(to int, e *ast.IdentExpr) {

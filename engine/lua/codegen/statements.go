@@ -122,6 +122,9 @@ func (f *function) store(p place, value int) {
 	case vm.OP_SETUPVAL:
 		f.emit(p.op, value, p.index, 0)
 	default:
+		if p.key&constantBit == 0 {
+			f.detourIf(ArrayLimit, f.Lengthen, noResult, p.key, p.index)
+		}
 		f.name(p.tableOperand)
 		f.emit(p.op, p.index, p.key, value)
 	}
