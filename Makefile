@@ -25,7 +25,7 @@ demo: build ## Show a miss, a hit and an invalidation on a throwaway database
 	@tools/install-servers --any mariadb mysql >/dev/null
 	@go run ./examples/demo -tiercel bin/tiercel
 
-bench: build ## Compare with Redis and Valkey; CASES="get/16 memory" picks cases
+bench: build ## Compare with Redis and Valkey; CASES="get/16 memory" picks cases, and CASES=wide runs the wide set
 	@tools/install-servers redis valkey >/dev/null
 	@go run ./bench -tiercel bin/tiercel $(BENCHFLAGS) $(CASES)
 

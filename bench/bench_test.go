@@ -22,15 +22,15 @@ func TestEveryWorkloadRunsOnRedis(t *testing.T) {
 	c := connect(t)
 	for name, w := range workloads {
 		w.keys = 20
-		var b batch
+		b := batch{needed: []bool{storesStrings[name]}}
 		for id := range w.keys {
 			b.add(w.next(id, id, value(id)))
 		}
 		if err := c.fill(w); err != nil {
 			t.Fatalf("filling %s: %v", name, err)
 		}
-		if err := c.exchange(b); err != nil || c.nulls > 0 || c.in.Buffered() > 0 {
-			t.Fatalf("%s: %v, %d nulls, %d bytes unread", name, err, c.nulls, c.in.Buffered())
+		if err := c.exchange(b); err != nil || c.in.Buffered() > 0 {
+			t.Fatalf("%s: %v, %d bytes unread", name, err, c.in.Buffered())
 		}
 	}
 	if err := c.verifyStrings(20); err != nil {

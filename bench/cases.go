@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -83,18 +84,29 @@ func (r *result) fields() []*float64 {
 	return []*float64{&r.figure, &r.throughput, &r.p99, &r.busy, &r.resident}
 }
 
-// medians measures each server in each round, rotating who goes first.
+// turns yields each server's index in each round, rotating who goes first.
+func turns(servers, rounds int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for turn := 0; turn < servers*rounds && yield((turn/servers+turn)%servers); turn++ {
+			continue
+		}
+	}
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+// medians measures each server in each round.
 func medians(servers []server, rounds int, measure func(server) (result, error)) ([]result, error) {
 	runs := make([][]result, len(servers))
-	for round := range rounds {
-		for turn := range servers {
-			i := (round + turn) % len(servers)
-			r, err := measure(servers[i])
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", servers[i].name, err)
-			}
-			runs[i] = append(runs[i], r)
+	for i := range turns(len(servers), rounds) {
+		r, err := measure(servers[i])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", servers[i].name, err)
 		}
+		runs[i] = append(runs[i], r)
 	}
 	results := make([]result, len(servers))
 	for i := range results {
@@ -103,8 +115,7 @@ func medians(servers []server, rounds int, measure func(server) (result, error))
 			for round := range values {
 				values[round] = *runs[i][round].fields()[f]
 			}
-			slices.Sort(values)
-			*field = (values[(rounds-1)/2] + values[rounds/2]) / 2
+			*field = median(values)
 		}
 	}
 	return results, nil

@@ -7,12 +7,15 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"strconv"
 	"time"
 )
 
 const (
-	seed      = 1
-	valueSize = 64 // bytes, on average
+	seed         = 1
+	valueSize    = 64 // bytes, on average
+	largestValue = 1 << 20
+	readBuffer   = 256 << 10
 )
 
 // A batch is a pipeline encoded beforehand, so that the client costs less than
@@ -20,11 +23,13 @@ const (
 type batch struct {
 	wire    []byte
 	replies int
+	// needed says, for each command of an operation, whether an empty reply is a wrong one.
+	needed []bool
 }
 
 func (b *batch) add(r request) {
 	for _, args := range r {
-		b.wire = fmt.Appendf(b.wire, "*%d\r\n", len(args))
+		b.wire = appendHeader(b.wire, '*', len(args))
 		for _, a := range args {
 			b.wire = appendBulk(b.wire, a)
 		}
@@ -32,28 +37,35 @@ func (b *batch) add(r request) {
 	}
 }
 
+func appendHeader(wire []byte, kind byte, n int) []byte {
+	return append(strconv.AppendInt(append(wire, kind), int64(n), 10), "\r\n"...)
+}
+
 func appendBulk(wire []byte, text string) []byte {
-	return fmt.Appendf(wire, "$%d\r\n%s\r\n", len(text), text)
+	return append(append(appendHeader(wire, '$', len(text)), text...), "\r\n"...)
 }
 
 // letters is the random text that values are cut from.
 var letters = func() string {
-	random, text := rand.New(rand.NewPCG(seed, 0)), make([]byte, 4096+2*valueSize)
+	random, text := rand.New(rand.NewPCG(seed, 0)), make([]byte, 4096+2*largestValue)
 	for i := range text {
 		text[i] = byte('a' + random.IntN(26))
 	}
 	return string(text)
 }()
 
-// value is always the same for an id, and within a quarter of the mean size.
-func value(id int) string {
-	return letters[id%4093:][:valueSize-valueSize/4+id%(valueSize/2+1)]
+func value(id int) string { return sizedValue(id, valueSize) }
+
+// sizedValue is always the same for an id, and within a quarter of the mean size.
+func sizedValue(id, mean int) string {
+	return letters[id%4093:][:mean-mean/4+id*(1+mean/256)%(mean/2+1)]
 }
 
 type client struct {
 	net.Conn
-	in    *bufio.Reader
-	nulls int
+	in *bufio.Reader
+	// empties counts the replies that were zero, had no elements, or held a null.
+	empties int
 }
 
 func dial(addr string, lifetime time.Duration) (*client, error) {
@@ -61,33 +73,66 @@ func dial(addr string, lifetime time.Duration) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &client{Conn: conn, in: bufio.NewReaderSize(conn, 256<<10)}, conn.SetDeadline(time.Now().Add(lifetime))
+	return newClient(conn, readBuffer, lifetime)
 }
 
-// exchange sends a batch and skips its replies. An error reply fails it.
+func newClient(conn net.Conn, buffer int, lifetime time.Duration) (*client, error) {
+	return &client{Conn: conn, in: bufio.NewReaderSize(conn, buffer)}, conn.SetDeadline(time.Now().Add(lifetime))
+}
+
+// exchange sends a batch and skips its replies.
 func (c *client) exchange(b batch) error {
 	if _, err := c.Write(b.wire); err != nil {
 		return err
 	}
-	for left := b.replies; left > 0; left-- {
-		line, err := c.in.ReadSlice('\n')
-		switch {
-		case err != nil:
+	return c.receive(b)
+}
+
+// receive skips a batch's replies. An error reply fails it, and so does one that is wrongly empty.
+func (c *client) receive(b batch) error {
+	for i := range b.replies {
+		empty, err := c.skipReply()
+		if err != nil {
 			return err
-		case line[0] == '-':
-			return fmt.Errorf("the server said %.80s", bytes.TrimSpace(line[1:]))
-		case line[0] != '$' && line[0] != '*':
-		case line[1] == '-':
-			c.nulls++
-		case line[0] == '*':
-			left += length(line)
-		default:
-			if _, err := c.in.Discard(length(line) + 2); err != nil {
-				return err
-			}
+		}
+		if !empty {
+			continue
+		}
+		if c.empties++; len(b.needed) > 0 && b.needed[i%len(b.needed)] {
+			return fmt.Errorf("the reply to command %d of an operation was empty", 1+i%len(b.needed))
 		}
 	}
 	return nil
+}
+
+func (c *client) skipReply() (empty bool, err error) {
+	for left, first := 1, true; left > 0; left, first = left-1, false {
+		line, err := c.in.ReadSlice('\n')
+		if err != nil {
+			return false, err
+		}
+		switch kind := line[0]; {
+		case kind == '-':
+			return false, fmt.Errorf("the server said %.80s", bytes.TrimSpace(line[1:]))
+		case kind == '_', (kind == '$' || kind == '*') && line[1] == '-':
+			empty = true
+			continue
+		case kind == '$' || kind == '=':
+			empty = empty || first && line[1] == '0'
+			if _, err := c.in.Discard(length(line) + 2); err != nil {
+				return false, err
+			}
+			continue
+		case kind == '%':
+			left += 2 * length(line)
+		case kind == '*' || kind == '~' || kind == '>':
+			left += length(line)
+		case kind != ':':
+			continue
+		}
+		empty = empty || first && line[1] == '0'
+	}
+	return empty, nil
 }
 
 func length(line []byte) (n int) {
@@ -98,16 +143,26 @@ func length(line []byte) (n int) {
 }
 
 // fill writes a workload's key space.
-func (c *client) fill(w workload) error {
+func (c *client) fill(w workload) error { return fillAll([]*client{c}, w, 0) }
+
+// fillAll writes a workload's keys, from the first one on, to each client's server.
+func fillAll(clients []*client, w workload, first int) error {
 	var b batch
-	for id := 0; w.fill != nil && id < w.keys; id++ {
-		b.add(w.fill(id, value(id)))
-		if len(b.wire) > 32<<10 || id == w.keys-1 {
-			if err := c.exchange(b); err != nil {
+	for id := first; w.fill != nil && id < w.keys; id++ {
+		if b.add(w.fill(id, value(id))); len(b.wire) <= 32<<10 && id < w.keys-1 {
+			continue
+		}
+		for _, c := range clients {
+			if _, err := c.Write(b.wire); err != nil {
 				return err
 			}
-			b = batch{wire: b.wire[:0]}
 		}
+		for _, c := range clients {
+			if err := c.receive(b); err != nil {
+				return err
+			}
+		}
+		b = batch{wire: b.wire[:0]}
 	}
 	return nil
 }

@@ -2,7 +2,7 @@
 // Tiercel's ratio to the better of the two. It exits 1 when a case misses its
 // target. docs/benchmarks.md gives the method.
 //
-// It measures one core, on Linux, and only servers that it starts itself.
+// It needs Linux, and measures only servers that it starts itself.
 package main
 
 import (
@@ -12,21 +12,21 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
 
 type options struct {
-	tiercel              string
-	rounds, conns        int
-	serverCPU, clientCPU int
-	span                 time.Duration
+	tiercel                  string
+	rounds, conns            int
+	serverCPU, clientCPU     int
+	span, turn               time.Duration
+	seed                     uint64
+	list                     bool
+	results, markdown, chart string
 }
 
 func main() {
@@ -37,8 +37,15 @@ func main() {
 	flag.IntVar(&o.serverCPU, "server-cpu", 0, "the core for the server")
 	flag.IntVar(&o.clientCPU, "client-cpu", 1, "the core for the load")
 	flag.DurationVar(&o.span, "for", 2*time.Second, "the timed span of each run")
+	flag.DurationVar(&o.turn, "turn", 100*time.Millisecond, "the timed span of each run in the wide set")
+	flag.Uint64Var(&o.seed, "seed", 2711, "picks the requests of the wide set")
+	flag.BoolVar(&o.list, "list", false, "name the chosen cases of the wide set, and run none")
+	flag.StringVar(&o.results, "results", "", "a JSON `file` that gathers the figures of several runs")
+	flag.StringVar(&o.markdown, "markdown", "", "write the figures to this `file` as tables")
+	flag.StringVar(&o.chart, "chart", "", "draw the ratios in this SVG `file`")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: bench [flags] [WORKLOAD/DEPTH[/zipf][/log] | memory | pause/... | restart/...]...")
+		fmt.Fprintln(os.Stderr, "usage: bench [flags] [WORKLOAD/DEPTH[/zipf][/log] | memory | pause/... | restart/...]...\n"+
+			"       bench [flags] upstream[/CASE]...\n       bench [flags] wide[/GROUP[/CASE]]...\n       bench -results FILE [flags] report")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -49,24 +56,34 @@ func main() {
 }
 
 func run(o options, names []string) error {
-	if o.rounds < 1 || o.conns < 1 || o.span < 10*time.Millisecond {
-		return errors.New("want -rounds and -conns of 1 or more, and -for of 10ms or more")
-	}
-	if len(names) > 0 && strings.HasPrefix(names[0], upstreamPrefix) {
-		if err := pinSelf(o.clientCPU); err != nil {
-			return err
-		}
-		return runUpstream(o, names)
-	}
-	cases, err := parseCases(names)
-	if err != nil {
-		return err
+	if o.rounds < 1 || o.conns < 1 || min(o.span, o.turn) < 10*time.Millisecond {
+		return errors.New("want -rounds and -conns of 1 or more, and -for and -turn of 10ms or more")
 	}
 	if err := pinSelf(o.clientCPU); err != nil {
 		return err
 	}
-	servers, err := findServers(o)
+	var family string
+	if len(names) > 0 {
+		family, _, _ = strings.Cut(names[0], "/")
+	}
+	switch family {
+	case upstreamPrefix:
+		return runUpstream(o, names)
+	case widePrefix:
+		return runWide(o, names)
+	case "report":
+		return report(o, nil)
+	}
+	return runStandard(o, names)
+}
+
+func runStandard(o options, names []string) error {
+	cases, err := parseCases(names)
 	if err != nil {
+		return err
+	}
+	var servers []server
+	if err := withRig(o, func(r rig) { servers = r.trio(defaults) }); err != nil {
 		return err
 	}
 	fmt.Printf("Operations per second of server CPU; for memory, resident bytes per key; for pause and restart, microseconds.\n%-16s %10s %10s %10s\n",
@@ -117,41 +134,4 @@ func pinSelf(cpu int) error {
 	}
 	argv := append([]string{taskset, "-c", strconv.Itoa(cpu), self}, os.Args[1:]...)
 	return syscall.Exec(taskset, argv, append(os.Environ(), marker+"=1"))
-}
-
-type server struct {
-	name string
-	spec testenv.Spec
-}
-
-// findServers returns Tiercel, then its peers.
-func findServers(o options) ([]server, error) {
-	tiercel, err := filepath.Abs(o.tiercel)
-	if err == nil {
-		_, err = os.Stat(tiercel)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w; run `make build`", err)
-	}
-	pinned := func(argv ...string) []string {
-		return append([]string{"taskset", "-c", strconv.Itoa(o.serverCPU)}, argv...)
-	}
-	servers := []server{{"tiercel", testenv.Spec{Command: func(s *testenv.Server) []string {
-		return pinned(tiercel, "--listen", s.Addr, "--admin", "127.0.0.1:0", "--persistence", "none")
-	}}}}
-	err = testenv.Run(func(t testenv.T) {
-		for _, flavor := range []testenv.Flavor{testenv.Redis, testenv.Valkey} {
-			program := flavor.Program(t, string(flavor)+"-server")
-			servers = append(servers, server{string(flavor), testenv.Spec{Command: func(s *testenv.Server) []string {
-				return pinned(program, "--bind", "127.0.0.1", "--port", strconv.Itoa(s.Port), "--save", "")
-			}}})
-		}
-	})
-	return servers, err
-}
-
-// with starts the server afresh, and stops it when use returns.
-func (s server) with(use func(*testenv.Server) error) (err error) {
-	startErr := testenv.Run(func(t testenv.T) { err = use(testenv.Start(t, s.spec)) })
-	return errors.Join(startErr, err)
 }

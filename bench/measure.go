@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -18,9 +17,10 @@ import (
 )
 
 const (
-	preparedOps = 600_000 // distinct operations across all connections
-	maxDepth    = 1024    // the client reads nothing until it has written a pipeline
-	patience    = 2 * time.Minute
+	preparedOps   = 600_000 // distinct operations across all connections
+	preparedBytes = 256 << 20
+	maxDepth      = 1024 // the client reads nothing until it has written a pipeline
+	patience      = 2 * time.Minute
 )
 
 // measurer returns a function that runs the case once on a server.
@@ -83,18 +83,29 @@ type load struct {
 }
 
 func (l *load) prepare(conns int, zipf bool) {
+	var needed []bool
+	if l.verify {
+		needed = []bool{true}
+	}
+	l.prepareSome(conns, zipf, preparedOps, seed, needed)
+}
+
+// prepareSome encodes about so many operations, or fewer if they are large.
+func (l *load) prepareSome(conns int, zipf bool, ops int, seed uint64, needed []bool) {
 	for stream := range conns {
 		random := rand.New(rand.NewPCG(seed, uint64(stream)))
 		skew := rand.NewZipf(random, 1.1, 1, uint64(l.keys-1))
-		plan := make([]batch, max(1, preparedOps/conns/l.depth))
-		for i := range plan {
+		var plan []batch
+		for size := 0; len(plan) < max(1, ops/conns/l.depth) && size < preparedBytes/conns; {
+			b := batch{needed: needed}
 			for range l.depth {
 				id := random.IntN(l.keys)
 				if zipf {
 					id = int(skew.Uint64() * 2_654_435_761 % uint64(l.keys)) // scatters the hot keys
 				}
-				plan[i].add(l.next(id, random.IntN(100), value(id)))
+				b.add(l.next(id, random.IntN(100), value(id)))
 			}
+			plan, size = append(plan, b), size+len(b.wire)
 		}
 		l.plans = append(l.plans, plan)
 	}
@@ -129,15 +140,19 @@ func (l *load) run(process *testenv.Server) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	slices.Sort(trips)
 	ops := float64(len(trips) * l.depth)
 	return result{
 		figure:     ops / cpu,
 		throughput: ops / wall,
-		p99:        trips[len(trips)*99/100].Seconds(),
+		p99:        p99(trips).Seconds(),
 		busy:       cpu / wall,
 		resident:   residentBytes(process.PID()),
 	}, nil
+}
+
+func p99(trips []time.Duration) time.Duration {
+	slices.Sort(trips)
+	return trips[len(trips)*99/100]
 }
 
 // drive runs every connection for span, and returns each pipeline's round trip.
@@ -152,9 +167,6 @@ func (l *load) drive(clients []*client, span time.Duration) ([]time.Duration, er
 				errs[i] = c.exchange(plan[n%len(plan)])
 				now := time.Now()
 				trips[i], start = append(trips[i], now.Sub(start)), now
-			}
-			if l.verify && c.nulls > 0 {
-				errs[i] = fmt.Errorf("%d stored keys came back empty", c.nulls)
 			}
 		})
 	}

@@ -25,7 +25,7 @@ func (r *upstreamRig) trace(file string) error {
 		ids = append(ids, int(binary.BigEndian.Uint32(id)))
 	}
 	distinct := slices.Compact(slices.Sorted(slices.Values(ids)))
-	room, upstream := len(distinct)/10, r.startValkey()
+	room, upstream := len(distinct)/10, r.startUpstream()
 	direct, err := dial(upstream.Addr, patience)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func (r *upstreamRig) trace(file string) error {
 	if err != nil {
 		return err
 	}
-	c, err := dial(testenv.Start(r.t, r.sidecar(upstream.Addr, fmt.Sprintf("%sl1: {max_memory: %d}", nearPolicy, room*entryBytes)).spec).Addr, 5*patience)
+	c, err := dial(testenv.Start(r.t, r.before(upstream.Addr, fmt.Sprintf("%sl1: {max_memory: %d}", nearPolicy, room*entryBytes)).spec).Addr, 5*patience)
 	if err != nil {
 		return err
 	}

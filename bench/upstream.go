@@ -3,9 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,13 +31,14 @@ var upstreamCases = []upstreamCase{
 // hotKeys fit L1 with room to spare.
 const hotKeys = 10_000
 
-const nearPolicy = "policies: [{key: 'shop1:*'}]\n"
+const (
+	defaults   = "policies: []"
+	nearPolicy = "policies: [{key: 'shop1:*'}]\n"
+)
 
 type upstreamRig struct {
-	options
-	t      testenv.T
-	valkey string
-	name   string // of the case
+	rig
+	name string // of the case
 }
 
 // runUpstream takes "upstream" for all the cases, "upstream/NAME" for one, and "upstream/trace=FILE".
@@ -64,9 +62,7 @@ func runUpstream(o options, names []string) error {
 	for _, c := range cases {
 		var met bool
 		var err error
-		startErr := testenv.Run(func(t testenv.T) {
-			met, err = c.run(&upstreamRig{o, t, testenv.Valkey.Program(t, "valkey-server"), upstreamPrefix + "/" + c.name})
-		})
+		startErr := withRig(o, func(r rig) { met, err = c.run(&upstreamRig{r, upstreamPrefix + "/" + c.name}) })
 		if err = errors.Join(startErr, err); err != nil {
 			fmt.Printf("%s/%s failed: %v\n", upstreamPrefix, c.name, err)
 		}
@@ -82,50 +78,6 @@ func runUpstream(o options, names []string) error {
 
 func (r *upstreamRig) report(format string, args ...any) {
 	fmt.Printf("%-18s %s\n", r.name, fmt.Sprintf(format, args...))
-}
-
-func onCore(cpu int, argv ...string) []string {
-	return append([]string{"taskset", "-c", strconv.Itoa(cpu)}, argv...)
-}
-
-func (r *upstreamRig) valkeyOn(cpu int) server {
-	return server{"valkey", testenv.Spec{Command: func(s *testenv.Server) []string {
-		return onCore(cpu, r.valkey, "--bind", "127.0.0.1", "--port", strconv.Itoa(s.Port), "--save", "")
-	}}}
-}
-
-func (r *upstreamRig) startValkey() *testenv.Server {
-	return testenv.Start(r.t, r.valkeyOn(r.clientCPU).spec)
-}
-
-func (r *upstreamRig) writeSettings(s *testenv.Server, text string) string {
-	file := filepath.Join(s.Dir, "settings.yaml")
-	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-		r.t.Fatalf("%v", err)
-	}
-	return file
-}
-
-func (r *upstreamRig) sidecar(upstream, settings string) server {
-	binary, _ := filepath.Abs(r.tiercel) // starting it says what is wrong
-	return server{"tiercel", testenv.Spec{Command: func(s *testenv.Server) []string {
-		return onCore(r.serverCPU, binary, "--config", r.writeSettings(s, settings), "--listen", s.Addr, "--admin", "127.0.0.1:0", "--upstream", "redis://"+upstream)
-	}}}
-}
-
-func (r *upstreamRig) twemproxy(upstream string) server {
-	program, err := exec.LookPath("nutcracker")
-	if err != nil {
-		program, err = exec.LookPath("/usr/sbin/nutcracker")
-	}
-	if err != nil {
-		r.t.Fatalf("twemproxy is not installed; Debian calls it nutcracker")
-	}
-	return server{"twemproxy", testenv.Spec{Command: func(s *testenv.Server) []string {
-		settings := fmt.Sprintf("pool:\n  listen: %s\n  redis: true\n  preconnect: true\n  servers:\n   - %s:1\n", s.Addr, upstream)
-		_, stats, _ := strings.Cut(testenv.FreeAddr(r.t), ":")
-		return onCore(r.serverCPU, program, "-c", r.writeSettings(s, settings), "-a", "127.0.0.1", "-s", stats)
-	}}}
 }
 
 // compare runs a load on Tiercel and on a peer, and holds their operations per CPU second to a ratio.
@@ -152,12 +104,12 @@ func (r *upstreamRig) gets(keys, depth int) *load {
 }
 
 func (r *upstreamRig) relay(depth int, target float64) (bool, error) {
-	upstream := r.startValkey().Addr
-	return r.compare(r.gets(100_000, depth), r.sidecar(upstream, "policies: []"), r.twemproxy(upstream), target)
+	upstream := r.startUpstream().Addr
+	return r.compare(r.gets(100_000, depth), r.before(upstream, defaults), r.twemproxy(upstream), target)
 }
 
 func (r *upstreamRig) hits() (bool, error) {
-	return r.compare(r.gets(hotKeys, 16), r.sidecar(r.startValkey().Addr, nearPolicy), r.valkeyOn(r.serverCPU), 1.5)
+	return r.compare(r.gets(hotKeys, 16), r.before(r.startUpstream().Addr, nearPolicy), r.peer(testenv.Valkey), 1.5)
 }
 
 // skewed is reads with 1% writes, of a Zipf distribution.
@@ -203,8 +155,8 @@ func (r *upstreamRig) readsOn(s *testenv.Server) float64 {
 
 func (r *upstreamRig) offload() (bool, error) {
 	const target = 0.9
-	upstream, l := r.startValkey(), r.skewed(r.conns, 16)
-	sidecar := testenv.Start(r.t, r.sidecar(upstream.Addr, nearPolicy).spec)
+	upstream, l := r.startUpstream(), r.skewed(r.conns, 16)
+	sidecar := testenv.Start(r.t, r.before(upstream.Addr, nearPolicy).spec)
 	clients := l.warmed(r.t, sidecar.Addr)
 	asked, passed := r.readsOn(sidecar), r.readsOn(upstream)
 	if _, err := l.drive(clients, r.span); err != nil {
@@ -217,9 +169,9 @@ func (r *upstreamRig) offload() (bool, error) {
 
 func (r *upstreamRig) latency() (bool, error) {
 	const added, target = 500 * time.Microsecond, 10
-	far, l := startDelay(r.t, r.startValkey().Addr, added), r.skewed(1, 1)
+	far, l := startDelay(r.t, r.startUpstream().Addr, added), r.skewed(1, 1)
 	var median []time.Duration
-	for _, addr := range []string{testenv.Start(r.t, r.sidecar(far, nearPolicy).spec).Addr, far} {
+	for _, addr := range []string{testenv.Start(r.t, r.before(far, nearPolicy).spec).Addr, far} {
 		trips, err := l.drive(l.warmed(r.t, addr), r.span)
 		if err != nil {
 			return false, err
