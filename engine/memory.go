@@ -48,7 +48,7 @@ func (e *Engine) initMemory(options Options) {
 		e.lock()
 		defer e.unlock()
 		defer e.serveWaiters()
-		e.fit(0, e.memory.budget.DataRoom(), e.evictAny)
+		e.fit(0, e.roomFor(0), e.evictAny)
 		e.hold(0, 0)
 	})
 }
@@ -84,17 +84,28 @@ func (e *Engine) memorySettings() []setting.Setting {
 
 // hasRoom reports whether the data can grow by so much with nothing done first.
 func (e *Engine) hasRoom(bytes int64) bool {
-	room := e.memory.budget.DataRoom()
-	return e.arena.Load()+bytes <= room-slackOf(room) && e.arena.Footprint()+bytes <= e.arena.Ceiling && e.memory.refusedAt == 0
+	return e.isWithin(bytes, e.memory.budget.DataRoom()) && e.arena.Footprint()+bytes <= e.arena.Ceiling && e.memory.refusedAt == 0
 }
 
 // makeRoom evicts what it must and may, and reports whether the data can then grow by so much.
 // Entries move, so it runs only between commands.
 func (e *Engine) makeRoom(bytes int64) bool { return e.hasRoom(bytes) || e.findRoom(bytes) }
 
+// roomFor returns the data's room. If that lacks so many bytes, it first makes sure that garbage is not the cause.
+func (e *Engine) roomFor(bytes int64) int64 {
+	if room := e.memory.budget.DataRoom(); e.isWithin(bytes, room) {
+		return room
+	}
+	e.memory.budget.VerifyRoom()
+	return e.memory.budget.DataRoom()
+}
+
+func (e *Engine) isWithin(bytes, bound int64) bool {
+	return e.arena.Load()+bytes <= bound-slackOf(bound)
+}
+
 func (e *Engine) findRoom(bytes int64) bool {
-	m, load := &e.memory, e.arena.Load()
-	room := m.budget.DataRoom()
+	m, load, room := &e.memory, e.arena.Load(), e.roomFor(bytes)
 	slack := slackOf(room)
 	// The room wavers with the heap. Once writes are refused, they stay so until there is a reason.
 	if m.refusedAt > 0 && load >= m.refusedAt && load+2*slack > room && !e.shed(e.evictAny) {
@@ -127,7 +138,15 @@ func (e *Engine) canEvict() bool {
 
 // stretch is makeRoom for work that Redis would not refuse, such as the rest of a script.
 func (e *Engine) stretch(bytes int64) bool {
-	return e.hasRoom(bytes) || e.fit(bytes, e.memory.budget.DataCeiling(), e.evictAny)
+	if e.hasRoom(bytes) {
+		return true
+	}
+	ceiling := e.memory.budget.DataCeiling()
+	if !e.isWithin(bytes, ceiling) {
+		e.memory.budget.VerifyCeiling()
+		ceiling = e.memory.budget.DataCeiling()
+	}
+	return e.fit(bytes, ceiling, e.evictAny)
 }
 
 // roomForCopy is makeRoom for a copy of a row, to which only other copies give way.
@@ -145,6 +164,7 @@ func (e *Engine) fit(bytes, bound int64, evict func() bool) bool {
 		return false
 	}
 	if a.Load()+bytes > bound-slack {
+		a.CloseEmptyPages()
 		for a.Load()+bytes+surplus > bound-slack && e.shed(evict) { //nolint:revive // shed is the work
 		}
 		if a.Load()+bytes > bound-slack {

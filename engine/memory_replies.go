@@ -33,6 +33,7 @@ func (c *session) invoke(run handler, args [][]byte) (err error) {
 		if m := &c.engine.memory; m.abandoning {
 			m.abandoning = false
 			err, _ = recover().(error)
+			c.out.Buf = slices.Clone(c.out.Buf[:c.call.Start]) // or keys would be evicted for the buffer
 		}
 	}()
 	return run(c, args)

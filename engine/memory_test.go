@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -142,6 +144,43 @@ func TestWritesWhoseReplyDoesNotFitChangeNothing(t *testing.T) {
 	}
 	if budget.Charge(-taken); read() != before {
 		t.Error("the values changed")
+	}
+}
+
+func TestGarbageCostsNoKeys(t *testing.T) {
+	for _, policy := range []string{"allkeys-lru", "noeviction"} {
+		c := newCrampedEngine(t, policy)
+		budget := c.memory.budget
+		budget.SetLimit(1 << 30)
+		stop := budget.Govern()
+		for range 8 { // the shares shrink with the limit
+			budget.SetLimit(budget.Limit() - budget.DataRoom() + 16<<20)
+		}
+		c.do("SET first %s", kilobyte)
+		for _, write := range [][2]string{{"SET second v", "+OK"}, {"EXPIRE first 1000", ":1"}} {
+			c.conn.Exclusively(func() { // as a script's tables would
+				passing := make([]byte, 64<<20)
+				budget.MeasureNow()
+				runtime.KeepAlive(passing)
+			})
+			if reply := c.do("%s", write[0]); reply != write[1] || c.Stats().Evicted > 0 {
+				t.Errorf("%s: %s gives %s after %d evictions", policy, write[0], reply, c.Stats().Evicted)
+			}
+		}
+		stop()
+	}
+}
+
+func TestEmptyPagesCostNoKeys(t *testing.T) {
+	c := newCrampedEngine(t, "allkeys-lru")
+	for size := 8; size < packed.MaxSlot; size += 8 + size/20 {
+		c.do("SET growing %s", strings.Repeat("v", size))
+	}
+	for i := range 2500 {
+		c.do("SET k%d %s", i, kilobyte)
+	}
+	if evicted := c.Stats().Evicted; evicted > 0 {
+		t.Errorf("%d keys were evicted", evicted)
 	}
 }
 

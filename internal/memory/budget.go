@@ -137,12 +137,16 @@ func (b *Budget) divide() {
 	// Clients, with what passes through the heap on their behalf, must not empty the cache.
 	half := max(0, b.working()-b.overhead(b.heap.steady)-reserve) / 2
 	b.bufferCeiling.Store(reserve + max(0, half-(b.heap.latest-b.heap.steady)))
-	buffers := min(b.buffers.Load()+b.awaited, b.bufferCeiling.Load()) // any more are about to go
-	taken := max(b.overhead(b.heap.steady)+reserve, b.overhead(b.heap.latest)+buffers)
 	b.reserve.Store(reserve)
-	b.dataRoom.Store(b.limit - taken)
+	b.dataRoom.Store(b.limit - b.taken(b.heap.steady, b.heap.latest))
 	b.dataCeiling.Store(b.working() - b.overhead(b.heap.latest) - max(b.buffers.Load(), reserve/2))
 	b.steerCollector()
+}
+
+// taken is all but the data's room, given measures of the heap.
+func (b *Budget) taken(steady, latest int64) int64 {
+	buffers := min(b.buffers.Load()+b.awaited, b.bufferCeiling.Load()) // any more are about to go
+	return max(b.overhead(steady)+b.reserve.Load(), b.overhead(latest)+buffers)
 }
 
 // DataRoom is how much the engine's data may take. It leaves a reserve for requests and replies.

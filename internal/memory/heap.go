@@ -19,6 +19,9 @@ type heap struct {
 	latest, steady int64
 	least          int64 // since the time below
 	since          time.Time
+	// Both may count garbage that was made while the collector ran, and much that has gone since.
+	// verified was measured while the engine stood still, and settled between two of its commands.
+	verified, settled int64
 	// The collector's limit as it is now, and as it was found.
 	softLimit, ownLimit int64
 }
@@ -43,6 +46,7 @@ func (b *Budget) Govern() (stop func()) {
 	})
 	runtime.GC()
 	b.measure()
+	b.change(func() { b.heap.settled, b.heap.verified = b.heap.latest, b.heap.latest })
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -82,7 +86,6 @@ func (b *Budget) Remeasure() {
 }
 
 func (b *Budget) collectWhenAsked(asked, done <-chan struct{}) {
-	const shortestRest, restsPerCollection = time.Second, 50
 	for {
 		select {
 		case <-asked:
@@ -97,38 +100,6 @@ func (b *Budget) collectWhenAsked(asked, done <-chan struct{}) {
 			return
 		}
 	}
-}
-
-// sample returns what latest would be now, and whether that would suddenly cost the data some room.
-func (b *Budget) sample() (bytes int64, alarming bool) {
-	_, inUse := readRuntime()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	buffers := b.buffers.Load()
-	if bytes = max(0, inUse-buffers-b.cache.bytes()); buffers > b.reserve.Load()/2 {
-		bytes = max(bytes, b.heap.steady) // some may have been charged ahead, and be no part of inUse
-	}
-	return bytes, bytes-b.heap.latest > max(b.spare(), b.garbageRoom()/4)
-}
-
-func (b *Budget) measure() {
-	sample, alarming := b.sample()
-	if alarming { // buffers that were let go meanwhile, or lie in a pool, take two more collections to go
-		runtime.GC()
-		runtime.GC()
-		sample, _ = b.sample()
-	}
-	_, code, _ := readProcess()
-	b.change(func() {
-		h := &b.heap
-		h.code, h.latest = code, sample
-		if h.least = min(h.least, h.latest); time.Since(h.since) >= time.Second {
-			h.steady, h.least, h.since = h.least, h.latest, time.Now()
-		}
-		if h.steady = min(h.steady, h.latest); h.latest-h.steady > b.reserve.Load()/4 {
-			signal(h.remeasure)
-		}
-	})
 }
 
 // heapRoom is what the runtime may hold beside so much data.

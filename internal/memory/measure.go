@@ -1,5 +1,88 @@
 package memory
 
+import (
+	"runtime"
+	"time"
+)
+
+// restsPerCollection keeps the collections that are made only to measure to a small part of the time.
+const restsPerCollection, shortestRest, longestRest = 50, time.Second, 5 * time.Second
+
+// sampleLocked returns what heap.latest would be now, if buffers took so much at the last collection.
+func (b *Budget) sampleLocked(buffers int64) int64 {
+	_, inUse := readRuntime()
+	bytes := max(0, inUse-buffers-b.cache.bytes())
+	if buffers > b.reserve.Load()/2 { // some may have been charged ahead, and be no part of inUse
+		return max(bytes, b.heap.steady)
+	}
+	return bytes
+}
+
+// isAlarming reports whether a measure would suddenly cost the data some room.
+func (b *Budget) isAlarming() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.sampleLocked(b.buffers.Load())-b.heap.latest > max(b.spare(), b.garbageRoom()/4)
+}
+
+// measure follows a collection.
+func (b *Budget) measure() {
+	if b.isAlarming() {
+		collectPools()
+	}
+	_, code, _ := readProcess()
+	b.change(func() {
+		b.heap.code = code
+		b.noteLocked(b.sampleLocked(b.buffers.Load()))
+	})
+}
+
+// collectPools also frees the buffers that lie in pools, which outlast one collection.
+func collectPools() {
+	runtime.GC()
+	runtime.GC()
+}
+
+func (b *Budget) noteLocked(sample int64) {
+	h := &b.heap
+	h.latest, h.verified, h.settled = sample, min(h.verified, sample), min(h.settled, sample)
+	if h.least = min(h.least, sample); time.Since(h.since) >= time.Second {
+		h.steady, h.least, h.since = h.least, sample, time.Now()
+	}
+	if h.steady = min(h.steady, sample); sample-h.steady > b.reserve.Load()/4 {
+		signal(h.remeasure)
+	}
+}
+
+// VerifyRoom comes before keys are evicted or a write is refused for lack of DataRoom. If the heap
+// seems to have taken some of it, it collects and looks again. The engine must be locked, between commands.
+func (b *Budget) VerifyRoom() {
+	b.verify(true, func(h *heap) int64 { return b.taken(h.steady, h.latest) - b.taken(h.settled, h.settled) })
+}
+
+// VerifyCeiling is VerifyRoom for DataCeiling, and may come in the middle of a script.
+func (b *Budget) VerifyCeiling() {
+	b.verify(false, func(h *heap) int64 { return h.latest - h.verified })
+}
+
+func (b *Budget) verify(settles bool, inDoubt func(*heap) int64) {
+	h := &b.heap
+	b.mu.Lock()
+	worthIt := h.governed && inDoubt(h) > b.garbageRoom()/8
+	b.mu.Unlock()
+	if !worthIt {
+		return
+	}
+	began, buffers := time.Now(), b.buffers.Load()
+	collectPools()
+	b.change(func() {
+		b.noteLocked(b.sampleLocked(max(buffers, b.buffers.Load())))
+		if h.verified = h.latest; settles {
+			h.settled, h.since = h.latest, time.Now().Add(min(restsPerCollection*time.Since(began), longestRest))
+		}
+	})
+}
+
 // MeasureNow collects and waits for it, so that buffers which have just been let go no longer cost the data any room.
 func (b *Budget) MeasureNow() {
 	b.mu.Lock()
