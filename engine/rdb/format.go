@@ -8,7 +8,6 @@ package rdb
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc64"
 )
 
 // Version says which types a file or payload may hold.
@@ -114,11 +113,6 @@ const (
 	opSelect          = 254
 	opEnd             = 255
 )
-
-var jones = crc64.MakeTable(0x95ac9329ac4bc9b5)
-
-// checksum continues Redis's CRC-64, which lacks the inversions of Go's.
-func checksum(sum uint64, data []byte) uint64 { return ^crc64.Update(^sum, jones, data) }
 
 const footerSize = 2 + 8
 
