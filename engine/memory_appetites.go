@@ -190,7 +190,7 @@ func (c *session) weighBitOp(args [][]byte) (a appetite) {
 func (c *session) weighLCS(args [][]byte) appetite {
 	rows, columns := int64(len(c.stringAt(args[1]))+1), int64(len(c.stringAt(args[2]))+1)
 	if rows*columns <= resp.MaxBulk/4 {
-		return appetite{scratch: rows*columns/8 + 4*columns}
+		return appetite{scratch: (rows + min(rows, 256) + 1) * (columns/8 + 1)}
 	}
 	return appetite{}
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -92,38 +94,60 @@ func (c *session) replyRuns(runs []commonRun, total int, o lcsOptions) {
 
 type commonRun struct{ inA, inB, length int }
 
-// commonRuns finds a longest common subsequence, last run first. Of the table of lengths it keeps
-// one row, and one bit a cell for the way back.
-func commonRuns(a, b []byte) (runs []commonRun, total int) {
-	row, skipsA := make([]int32, len(b)+1), make([]uint64, len(a)*len(b)/64+1)
-	for i := range a {
-		diagonal := int32(0)
-		for j := range b {
-			above := row[j+1]
-			switch cell := i*len(b) + j; {
-			case a[i] == b[j]:
-				row[j+1] = diagonal + 1
-			case above > row[j]:
-				skipsA[cell/64] |= 1 << (cell % 64)
-			default:
-				row[j+1] = row[j]
-			}
-			diagonal = above
+// An lcsTable has a row for each byte of a, with a bit for each byte of b. The bit is clear where
+// taking in that byte of b makes the longest common subsequence one longer.
+type lcsTable struct {
+	rows   []byte
+	stride int
+}
+
+// newLCSTable works out 64 cells with one addition, as Crochemore and others showed (2001).
+func newLCSTable(a, b []byte) lcsTable {
+	words := (len(b) + 63) / 64
+	// Only the bytes that a has get a mask of their places in b. All others share the first.
+	var maskAt [256]int32
+	size := words
+	for _, symbol := range a {
+		if maskAt[symbol] == 0 {
+			maskAt[symbol], size = int32(size), size+words
 		}
 	}
+	masks := make([]uint64, size)
+	for j, symbol := range b {
+		masks[int(maskAt[symbol])+j/64] |= 1 << (j % 64)
+	}
+	t := lcsTable{stride: (len(b) + 7) / 8}
+	t.rows = make([]byte, len(a)*t.stride+8) // a row's last word runs into the next row
+	row := slices.Repeat([]uint64{^uint64(0)}, words)
+	for i, symbol := range a {
+		var sum, carry uint64
+		for w, matches := range masks[maskAt[symbol]:][:words] {
+			sum, carry = bits.Add64(row[w], row[w]&matches, carry)
+			row[w] = sum | row[w]&^matches
+			binary.LittleEndian.PutUint64(t.rows[i*t.stride+8*w:], row[w])
+		}
+	}
+	return t
+}
+
+func (t lcsTable) needs(i, j int) bool { return t.rows[i*t.stride+j/8]&(1<<(j%8)) == 0 }
+
+// commonRuns finds a longest common subsequence, last run first.
+func commonRuns(a, b []byte) (runs []commonRun, total int) {
+	table := newLCSTable(a, b)
 	for i, j := len(a)-1, len(b)-1; i >= 0 && j >= 0; {
 		length := 0
 		for ; i >= 0 && j >= 0 && a[i] == b[j]; i, j = i-1, j-1 {
 			length++
 		}
-		switch cell := i*len(b) + j; {
+		switch {
 		case length > 0:
-			runs = append(runs, commonRun{i + 1, j + 1, length})
-		case skipsA[cell/64]&(1<<(cell%64)) != 0:
+			runs, total = append(runs, commonRun{i + 1, j + 1, length}), total+length
+		case table.needs(i, j):
 			i--
 		default:
 			j--
 		}
 	}
-	return runs, int(row[len(b)])
+	return runs, total
 }
