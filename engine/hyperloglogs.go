@@ -71,7 +71,7 @@ func (c *session) pfadd(args [][]byte) error {
 	return nil
 }
 
-func (c *session) uniteHyperLogLogs(union *sketch.Registers, keys [][]byte) (anyDense bool, err error) {
+func (c *session) uniteHyperLogLogs(union *sketch.Union, keys [][]byte) (anyDense bool, err error) {
 	for _, key := range keys {
 		h, err := hyperLogLogIn(c.readAs(key, kindString))
 		switch {
@@ -90,7 +90,7 @@ func (c *session) uniteHyperLogLogs(union *sketch.Registers, keys [][]byte) (any
 
 func (c *session) pfcount(args [][]byte) error {
 	if len(args) > 2 {
-		var union sketch.Registers
+		var union sketch.Union
 		_, err := c.uniteHyperLogLogs(&union, args[1:])
 		c.out.Int64(union.Count())
 		return err
@@ -108,9 +108,7 @@ func (c *session) pfcount(args [][]byte) error {
 	if !h.Intact() {
 		return errCorruptHyperLogLog
 	}
-	var registers sketch.Registers
-	registers.Merge(h)
-	count := registers.Count()
+	count := h.Count()
 	// The count is kept in the string, unless that is a copy of a row, which must stay as it was loaded.
 	if len(c.overlay) == 0 && e.Tag() == 0 {
 		c.db.willChange(e)
@@ -122,19 +120,17 @@ func (c *session) pfcount(args [][]byte) error {
 }
 
 func (c *session) pfmerge(args [][]byte) error {
-	var union sketch.Registers
+	var union sketch.Union
 	anyDense, err := c.uniteHyperLogLogs(&union, args[1:])
 	if err != nil {
 		return err
 	}
-	e, h, err := c.editHyperLogLog(args[1], nil)
+	var scratch [sketch.DenseSize]byte
+	e, h, err := c.editHyperLogLog(args[1], scratch[:0])
 	if err != nil {
 		return err
 	}
-	if anyDense {
-		h = h.ToDense()
-	}
-	c.storeHyperLogLog(args[1], e, h.Become(&union, c.engine.limits.hllSparseBytes))
+	c.storeHyperLogLog(args[1], e, h.Become(&union, anyDense, c.engine.limits.hllSparseBytes))
 	c.out.OK()
 	return nil
 }

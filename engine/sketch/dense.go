@@ -1,45 +1,109 @@
 package sketch
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
-// These loops take eight registers at a time: six bytes of the dense form, or one word of Registers.
+// dense is all the registers, six bits each from the lowest bit on.
+type dense [registerCount * registerBits / 8]byte
 
-func (r *Registers) mergeDense(h HyperLogLog) {
-	const topBits = 0x8080808080808080
-	// Each read starts two bytes early, so that the last does not pass the end.
-	for from, to := h[headerSize-2:], r[:]; len(from) >= 8 && len(to) >= 8; from, to = from[6:], to[8:] {
-		x := binary.LittleEndian.Uint64(from) >> 16
-		x = x&0xffffff | x&0xffffff000000<<8
-		x = x&0x00000fff00000fff | x&0x00fff00000fff000<<4
-		x = x&0x003f003f003f003f | x&0x0fc00fc00fc00fc0<<2
-		old := binary.LittleEndian.Uint64(to)
-		greater := ((x | topBits) - old) & topBits // in each byte where x is at least old
-		binary.LittleEndian.PutUint64(to, old^(old^x)&(greater-greater>>7))
+// A group is the fewest whole words that hold whole registers.
+const (
+	groupBytes     = 24
+	groupRegisters = groupBytes * 8 / registerBits
+)
+
+// window returns two bytes that hold a register, and where it lies in them.
+func (d *dense) window(index int) (bytes []byte, shift uint) {
+	bit := index * registerBits
+	at := min(bit/8, len(d)-2)
+	return d[at:], uint(bit - at*8)
+}
+
+func (d *dense) get(index int) uint8 {
+	bytes, shift := d.window(index)
+	return uint8(binary.LittleEndian.Uint16(bytes)>>shift) & registerMask
+}
+
+func (d *dense) raise(index int, value uint8) (changed bool) {
+	bytes, shift := d.window(index)
+	window := binary.LittleEndian.Uint16(bytes)
+	if uint8(window>>shift)&registerMask >= value {
+		return false
+	}
+	binary.LittleEndian.PutUint16(bytes, window&^(registerMask<<shift)|uint16(value)<<shift)
+	return true
+}
+
+func (d *dense) word(at int) uint64 { return binary.LittleEndian.Uint64(d[at : at+8]) }
+
+func (d *dense) isEmptyGroup(at int) bool { return d.word(at)|d.word(at+8)|d.word(at+16) == 0 }
+
+// merge keeps the greater of each register. It compares a group as it lies, as two numbers of 192
+// bits: with each register's top bit set on one side and clear on the other, no borrow leaves a register.
+func (d *dense) merge(other *dense) {
+	const tops0, tops1, tops2 = 0x0820820820820820, 0x2082082082082082, 0x8208208208208208
+	// below has a register's top bit set if a's is less than b's.
+	below := func(a, b, difference, tops uint64) uint64 { return (b&^a | ^((a ^ b) | difference)) & tops }
+	for at := 0; at <= len(d)-groupBytes; at += groupBytes {
+		a0, a1, a2, b0, b1, b2 := d.word(at), d.word(at+8), d.word(at+16), other.word(at), other.word(at+8), other.word(at+16)
+		d0, borrow := bits.Sub64(a0|tops0, b0&^tops0, 0)
+		d1, borrow := bits.Sub64(a1|tops1, b1&^tops1, borrow)
+		d2, _ := bits.Sub64(a2|tops2, b2&^tops2, borrow)
+		t0, t1, t2 := below(a0, b0, d0, tops0), below(a1, b1, d1, tops1), below(a2, b2, d2, tops2)
+		if t0|t1|t2 == 0 {
+			continue
+		}
+		// A top bit less its register's lowest is the five bits between.
+		m0, borrow := bits.Sub64(t0, t0>>5|t1<<59, 0)
+		m1, borrow := bits.Sub64(t1, t1>>5|t2<<59, borrow)
+		m2, _ := bits.Sub64(t2, t2>>5, borrow)
+		binary.LittleEndian.PutUint64(d[at:], a0^(a0^b0)&(m0|t0))
+		binary.LittleEndian.PutUint64(d[at+8:], a1^(a1^b1)&(m1|t1))
+		binary.LittleEndian.PutUint64(d[at+16:], a2^(a2^b2)&(m2|t2))
 	}
 }
 
-func (r *Registers) pack(dense HyperLogLog) {
-	for from, to := r[:], dense[headerSize:]; len(from) >= 8 && len(to) >= 6; from, to = from[8:], to[6:] {
-		x := binary.LittleEndian.Uint64(from)
-		x = x&0x003f003f003f003f | x>>2&0x0fc00fc00fc00fc0
-		x = x&0x00000fff00000fff | x>>4&0x00fff00000fff000
-		x = x&0xffffff | x>>8&0xffffff000000
-		binary.LittleEndian.PutUint32(to, uint32(x))
-		binary.LittleEndian.PutUint16(to[4:], uint16(x>>32))
-	}
-}
+// A histogram counts the registers of each value.
+type histogram [registerMask + 1]int32
 
-// histogram counts the registers of each value, in four tables so that equal neighbors do not wait for each other.
-func (r *Registers) histogram() (counts [registerMask + 1]int32) {
-	var parts [4][registerMask + 1]int32
-	for rest := r[:]; len(rest) >= 4; rest = rest[4:] {
-		parts[0][rest[0]&registerMask]++
-		parts[1][rest[1]&registerMask]++
-		parts[2][rest[2]&registerMask]++
-		parts[3][rest[3]&registerMask]++
+// histogram uses eight tables, so that equal neighbors do not wait for each other.
+func (d *dense) histogram() (counts histogram) {
+	var parts [8]histogram
+	for group := 0; group <= len(d)-groupBytes; group += groupBytes {
+		if d.isEmptyGroup(group) {
+			counts[0] += groupRegisters
+			continue
+		}
+		for _, eight := range [...]uint64{d.word(group), d.word(group + 6), d.word(group + 12), d.word(group+16) >> 16} {
+			parts[0][eight&registerMask]++
+			parts[1][eight>>6&registerMask]++
+			parts[2][eight>>12&registerMask]++
+			parts[3][eight>>18&registerMask]++
+			parts[4][eight>>24&registerMask]++
+			parts[5][eight>>30&registerMask]++
+			parts[6][eight>>36&registerMask]++
+			parts[7][eight>>42&registerMask]++
+		}
 	}
-	for value := range counts {
-		counts[value] = parts[0][value] + parts[1][value] + parts[2][value] + parts[3][value]
+	for i := range parts {
+		for value, count := range &parts[i] {
+			counts[value] += count
+		}
 	}
 	return counts
+}
+
+// filled yields the registers that are not zero, in order.
+func (d *dense) filled(yield func(index int, value uint8) bool) {
+	for at, next := 0, 0; at < len(d); at += 8 {
+		for word := d.word(at); word != 0; word &= word - 1 {
+			if index := (8*at + bits.TrailingZeros64(word)) / registerBits; index >= next {
+				if next = index + 1; !yield(index, d.get(index)) {
+					return
+				}
+			}
+		}
+	}
 }

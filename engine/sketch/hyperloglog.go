@@ -17,8 +17,14 @@ import (
 // before any but Add that reads the registers.
 type HyperLogLog []byte
 
-// Registers is a HyperLogLog unpacked.
-type Registers [registerCount]uint8
+// Union gathers the members of several HyperLogLogs.
+type Union struct {
+	registers dense
+	used      bool
+}
+
+// DenseSize is the length of the dense form.
+const DenseSize = headerSize + registerCount*registerBits/8
 
 const (
 	indexBits     = 14
@@ -31,7 +37,6 @@ const (
 	formAt     = 4
 	countAt    = 8
 	headerSize = 16
-	denseSize  = headerSize + registerCount*registerBits/8
 	formDense  = 0
 	formSparse = 1
 	staleBit   = 0x80 // of the header's last byte
@@ -46,7 +51,7 @@ func EmptyHyperLogLog(buffer []byte) HyperLogLog {
 
 // HasHeader reports whether the string claims to be a HyperLogLog.
 func (h HyperLogLog) HasHeader() bool {
-	return len(h) >= headerSize && string(h[:formAt]) == magic && (h[formAt] == formSparse || h.Dense() && len(h) == denseSize)
+	return len(h) >= headerSize && string(h[:formAt]) == magic && (h[formAt] == formSparse || h.Dense() && len(h) == DenseSize)
 }
 
 // Dense reports whether it has its final size, so that it changes in place.
@@ -57,13 +62,12 @@ func (h HyperLogLog) Intact() bool {
 	if h.Dense() {
 		return true
 	}
-	offset, covered := headerSize, 0
-	for offset < len(h) && covered < registerCount {
-		var r run
-		r, offset = h.runAt(offset)
-		covered += r.length
+	_, last, found := h.seek(firstRun, registerCount-1)
+	if !found {
+		return false
 	}
-	return offset == len(h) && covered == registerCount
+	r, end := h.runAt(last.offset)
+	return end == len(h) && last.index+r.length == registerCount
 }
 
 // Remembered returns the last count, if it is still right.
@@ -81,91 +85,97 @@ func (h HyperLogLog) Add(member []byte, maxSparse int) (_ HyperLogLog, changed b
 	const seed = 0xadc83b19
 	hash := murmur(member, seed)
 	rank := 1 + bits.TrailingZeros64(hash>>indexBits|1<<rankBits)
-	if h, changed = h.raise(int(hash%registerCount), uint8(rank), maxSparse); changed {
+	from := firstRun
+	if h, changed = h.raise(&from, int(hash%registerCount), uint8(rank), maxSparse); changed {
 		h[headerSize-1] |= staleBit
 	}
 	return h, changed
 }
 
-// Become takes the values of registers into which h has been merged.
-func (h HyperLogLog) Become(union *Registers, maxSparse int) HyperLogLog {
-	for index := 0; index < registerCount && !h.Dense(); index++ {
-		if union[index] != 0 {
-			h, _ = h.raise(index, union[index], maxSparse)
+// Become takes the registers of a union into which h has been merged, as append would.
+func (h HyperLogLog) Become(union *Union, makeDense bool, maxSparse int) HyperLogLog {
+	if !makeDense && !h.Dense() {
+		from := firstRun
+		for index, value := range union.registers.filled {
+			if h, _ = h.raise(&from, index, value, maxSparse); h.Dense() {
+				break
+			}
 		}
 	}
-	if h.Dense() {
-		union.pack(h)
+	if makeDense || h.Dense() {
+		h = h.withRegisters(&union.registers)
 	}
 	h[headerSize-1] |= staleBit
 	return h
 }
 
-func (h HyperLogLog) raise(index int, value uint8, maxSparse int) (_ HyperLogLog, changed bool) {
+func (h HyperLogLog) withRegisters(registers *dense) HyperLogLog {
+	h[formAt] = formDense
+	return append(h[:headerSize], registers[:]...)
+}
+
+func (h HyperLogLog) registers() *dense { return (*dense)(h[headerSize:]) }
+
+func (h HyperLogLog) raise(from *cursor, index int, value uint8, maxSparse int) (_ HyperLogLog, changed bool) {
 	if !h.Dense() {
-		if raised, changed, fits := h.raiseSparse(index, value, maxSparse); fits {
+		if raised, changed, fits := h.raiseSparse(from, index, value, maxSparse); fits {
 			return raised, changed
 		}
 		if !h.Intact() {
 			return nil, false
 		}
-		h = h.ToDense()
+		h = h.toDense()
 	}
-	at, shift := denseWindow(index)
-	window := binary.LittleEndian.Uint16(h[at:])
-	if uint8(window>>shift)&registerMask >= value {
-		return h, false
-	}
-	binary.LittleEndian.PutUint16(h[at:], window&^(registerMask<<shift)|uint16(value)<<shift)
-	return h, true
+	return h, h.registers().raise(index, value)
 }
 
-// denseWindow returns two bytes that hold a register, and where it lies in them.
-func denseWindow(index int) (at int, shift uint) {
-	bit := headerSize*8 + index*registerBits
-	at = min(bit/8, denseSize-2)
-	return at, uint(bit - at*8)
-}
-
-// ToDense returns the dense form, in new memory unless h has it already.
-func (h HyperLogLog) ToDense() HyperLogLog {
-	if h.Dense() {
-		return h
-	}
-	var registers Registers
-	registers.Merge(h)
-	dense := make(HyperLogLog, denseSize)
-	copy(dense, h[:headerSize])
-	dense[formAt] = formDense
-	registers.pack(dense)
-	return dense
+func (h HyperLogLog) toDense() HyperLogLog {
+	var u Union
+	u.Merge(h)
+	return h.withRegisters(&u.registers)
 }
 
 // Merge adds the members of h.
-func (r *Registers) Merge(h HyperLogLog) {
-	if h.Dense() {
-		r.mergeDense(h)
-		return
-	}
-	for offset, index := headerSize, 0; offset < len(h); {
-		var next run
-		next, offset = h.runAt(offset)
-		for i := index; next.value != 0 && i < index+next.length; i++ {
-			r[i] = max(r[i], next.value)
+func (u *Union) Merge(h HyperLogLog) {
+	switch {
+	case !h.Dense():
+		for index, r := range h.runs {
+			for i := 0; r.value != 0 && i < r.length; i++ {
+				u.registers.raise(index+i, r.value)
+			}
 		}
-		index += next.length
+	case u.used:
+		u.registers.merge(h.registers())
+	default:
+		copy(u.registers[:], h[headerSize:])
 	}
+	u.used = true
 }
 
-// Count estimates the number of members by Ertl's improved estimator, as Redis does.
-func (r *Registers) Count() int64 {
-	const m = float64(registerCount)
-	histogram := r.histogram()
-	z := m * tau(1-float64(histogram[rankBits+1])/m)
-	for rank := rankBits; rank > 0; rank-- {
-		z = (z + float64(histogram[rank])) / 2
+// Count estimates the number of members.
+func (u *Union) Count() int64 { return new(u.registers.histogram()).estimate() }
+
+// Count estimates the number of members.
+func (h HyperLogLog) Count() int64 {
+	var counts histogram
+	if h.Dense() {
+		counts = h.registers().histogram()
+	} else {
+		for _, r := range h.runs {
+			counts[r.value] += int32(r.length)
+		}
 	}
-	z += m * sigma(float64(histogram[0])/m)
+	return counts.estimate()
+}
+
+// estimate is Ertl's improved estimator, as in Redis.
+func (counts *histogram) estimate() int64 {
+	const m = float64(registerCount)
+	z := m * tau(1-float64(counts[rankBits+1])/m)
+	for rank := rankBits; rank > 0; rank-- {
+		z = (z + float64(counts[rank])) / 2
+	}
+	z += m * sigma(float64(counts[0])/m)
 	if estimate := math.Round(m * m / (2 * math.Ln2) / z); estimate < math.MaxInt64 {
 		return int64(estimate)
 	}

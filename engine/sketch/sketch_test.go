@@ -2,6 +2,7 @@ package sketch
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"testing"
@@ -43,23 +44,58 @@ func TestBloomKeepsItsErrorRateAsItGrows(t *testing.T) {
 	}
 }
 
-func registersOf(h HyperLogLog) *Registers {
-	var r Registers
+func registersOf(h HyperLogLog) *Union {
+	var r Union
 	r.Merge(h)
 	return &r
 }
 
 func TestHyperLogLogCountsAlikeInBothForms(t *testing.T) {
-	sparse, dense := EmptyHyperLogLog(nil), EmptyHyperLogLog(nil).ToDense()
+	sparse, dense := EmptyHyperLogLog(nil), EmptyHyperLogLog(nil).toDense()
 	for n, check := 1, 1; n <= 1<<17; n++ {
 		sparse, _ = sparse.Add(item(n), 3000)
 		if dense, _ = dense.Add(item(n), 3000); n < check {
 			continue
 		}
 		check *= 2
-		count := registersOf(sparse).Count()
-		if *registersOf(sparse) != *registersOf(dense) || math.Abs(float64(count)/float64(n)-1) > 0.03 || sparse.Dense() != (n > 1500) {
+		count := sparse.Count()
+		if *registersOf(sparse) != *registersOf(dense) || count != dense.Count() || math.Abs(float64(count)/float64(n)-1) > 0.03 || sparse.Dense() != (n > 1500) {
 			t.Fatalf("%d members count as %d and, if dense, as %d", n, count, registersOf(dense).Count())
+		}
+	}
+}
+
+func TestMergeKeepsTheGreaterOfEachRegister(t *testing.T) {
+	var a, b, want dense
+	var counts histogram
+	random := rand.New(rand.NewPCG(1, 2))
+	for index := range registerCount {
+		x, y := uint8(random.IntN(registerMask+1)), uint8(random.IntN(registerMask+1))
+		a.raise(index, x)
+		b.raise(index, y)
+		want.raise(index, max(x, y))
+		counts[max(x, y)]++
+	}
+	if a.merge(&b); a != want || a.histogram() != counts {
+		t.Error("the merged registers, or their counts, differ")
+	}
+}
+
+func TestSparseMergeGivesTheStringOfSeparateAdditions(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		h, union := EmptyHyperLogLog(nil), Union{used: true}
+		for range 60 { // crowded, so that runs are joined
+			h, _ = h.raise(new(firstRun), random.IntN(200), uint8(1+random.IntN(2)), 3000)
+			union.registers.raise(random.IntN(200), uint8(1+random.IntN(2)))
+		}
+		union.Merge(h)
+		want := slices.Clone(h)
+		for index := range 200 {
+			want, _ = want.raise(new(firstRun), index, union.registers.get(index), 3000)
+		}
+		if h = h.Become(&union, false, 3000); !slices.Equal(h, want) {
+			t.Fatalf("got %x, want %x", h, want)
 		}
 	}
 }
@@ -75,7 +111,7 @@ func FuzzHyperLogLog(f *testing.F) {
 			h.Add(member, 3000)
 			return
 		}
-		want, _ := h.ToDense().Add(member, 0)
+		want, _ := slices.Clone(h).toDense().Add(member, 0)
 		if h, _ = h.Add(member, 3000); !h.HasHeader() || !h.Intact() || *registersOf(h) != *registersOf(want) || registersOf(h).Count() < 1 {
 			t.Fatalf("adding %q to %q gives %q", member, runs, h)
 		}
