@@ -159,17 +159,17 @@ func (c *session) bitPos(args [][]byte) error {
 }
 
 var bitOperations = map[string]struct {
-	apply         bitmap.Operation
+	bitmap.Operation
 	needsTwo, one bool
 }{
-	"AND":   {apply: bitmap.And},
-	"OR":    {apply: bitmap.Or},
-	"XOR":   {apply: bitmap.Xor},
-	"ONE":   {apply: bitmap.One},
-	"NOT":   {apply: bitmap.Not, one: true},
-	"DIFF":  {apply: bitmap.Diff, needsTwo: true},
-	"DIFF1": {apply: bitmap.Diff1, needsTwo: true},
-	"ANDOR": {apply: bitmap.AndOr, needsTwo: true},
+	"AND":   {Operation: bitmap.And},
+	"OR":    {Operation: bitmap.Or},
+	"XOR":   {Operation: bitmap.Xor},
+	"ONE":   {Operation: bitmap.One},
+	"NOT":   {Operation: bitmap.Not, one: true},
+	"DIFF":  {Operation: bitmap.Diff, needsTwo: true},
+	"DIFF1": {Operation: bitmap.Diff1, needsTwo: true},
+	"ANDOR": {Operation: bitmap.AndOr, needsTwo: true},
 }
 
 func (c *session) bitOp(args [][]byte) error {
@@ -183,26 +183,26 @@ func (c *session) bitOp(args [][]byte) error {
 	case operation.needsTwo && len(keys) < 2:
 		return resp.Errorf("ERR BITOP %s must be called with at least two source keys.", name)
 	}
-	sources, length, inPlace := make([][]byte, len(keys)), 0, true
+	sources, length, aliased := make([][]byte, len(keys)), 0, false
 	for i, key := range keys {
 		e, err := c.readAs(key, kindString)
 		if err != nil {
 			return err
 		}
 		sources[i] = valueOf(e)
-		length, inPlace = max(length, len(sources[i])), inPlace && string(key) != string(target)
+		length, aliased = max(length, len(sources[i])), aliased || string(key) == string(target)
 	}
-	c.out.Int(length)
-	switch shape := (packed.Shape{Kind: kindString}); {
-	case length == 0:
+	if c.out.Int(length); length == 0 {
 		c.db.drop(target)
 		return nil
-	case inPlace:
-		operation.apply(c.db.put(target, c.db.edit(target), shape, length).Value(), sources)
+	}
+	switch old, shape := c.db.edit(target), (packed.Shape{Kind: kindString}); {
+	case !aliased || !old.Exists() || old.Shape() == shape && len(old.Value()) == length: // no source moves
+		operation.Apply(c.db.put(target, old, shape, length).Value(), sources, aliased)
 	default:
 		result := make([]byte, length)
-		operation.apply(result, sources)
-		c.db.putValue(target, c.db.edit(target), shape, result)
+		operation.Apply(result, sources, false)
+		c.db.putValue(target, old, shape, result)
 	}
 	c.db.changed(target, classString, "set")
 	return nil

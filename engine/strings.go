@@ -140,7 +140,7 @@ func (db *database) extendString(key []byte, e packed.Entry, length int) packed.
 	case length > old:
 		e = db.keys.Splice(e, old, 0, length-old)
 	}
-	clear(e.Value()[old:])
+	packed.Zero(e.Value()[old:])
 	return e
 }
 

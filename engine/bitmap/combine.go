@@ -1,13 +1,58 @@
 package bitmap
 
 import (
+	"bytes"
 	"crypto/subtle"
-	"encoding/binary"
+	"slices"
+	"sync"
 )
 
-// An Operation fills result from at least one source. The result is as long as the longest, and the
-// others count as padded with zeros, yet each costs only its own length.
+// pieceSize is how much is combined at a time. It stays in the processor's nearest cache between passes.
+const pieceSize = 8 << 10
+
+var (
+	allOnes = sync.OnceValue(func() []byte { return bytes.Repeat([]byte{0xff}, pieceSize) })
+	pieces  = sync.Pool{New: func() any { return new([pieceSize]byte) }}
+)
+
+func borrowPiece() *[pieceSize]byte {
+	piece, _ := pieces.Get().(*[pieceSize]byte)
+	return piece
+}
+
+// An Operation fills one piece of a result from at least one source. Shorter ones count as padded with zeros.
 type Operation func(result []byte, sources [][]byte)
+
+// Apply fills a result that is as long as the longest source, yet each source costs only its own length.
+// If aliased, the result may itself be among them. It uses up the slice of sources.
+func (op Operation) Apply(result []byte, sources [][]byte, aliased bool) {
+	if len(result) <= pieceSize && !aliased {
+		op(result, sources)
+		return
+	}
+	draft, parts := borrowPiece(), make([][]byte, len(sources))
+	defer pieces.Put(draft)
+	for piece := range slices.Chunk(result, pieceSize) {
+		parts = parts[:len(sources)]
+		for i, source := range sources {
+			n := min(len(source), pieceSize)
+			parts[i], sources[i] = source[:n], source[n:]
+		}
+		if aliased {
+			op(draft[:len(piece)], parts)
+			copy(piece, draft[:])
+		} else {
+			op(piece, parts)
+		}
+		sources = withoutSpent(sources)
+	}
+}
+
+// withoutSpent keeps the first source, and of the others that are empty only one, which does what all would.
+func withoutSpent(sources [][]byte) [][]byte {
+	others := slices.DeleteFunc(sources[1:], func(source []byte) bool { return len(source) == 0 })
+	return sources[:min(len(sources), 1+len(others)+1)] // DeleteFunc leaves nil behind
+}
 
 // And keeps the bits that are set in all sources.
 func And(result []byte, sources [][]byte) {
@@ -34,10 +79,7 @@ func Xor(result []byte, sources [][]byte) {
 }
 
 // Not inverts the first source.
-func Not(result []byte, sources [][]byte) {
-	clear(result)
-	mask(result, sources[0], inverted, 0)
-}
+func Not(result []byte, sources [][]byte) { subtle.XORBytes(result, sources[0], allOnes()) }
 
 // Diff keeps the bits that are set in the first source and in no other.
 func Diff(result []byte, sources [][]byte) {
@@ -61,44 +103,31 @@ func AndOr(result []byte, sources [][]byte) {
 
 // One keeps the bits that are set in exactly one source.
 func One(result []byte, sources [][]byte) {
+	several, again := borrowPiece(), borrowPiece()
+	defer pieces.Put(several)
+	defer pieces.Put(again)
 	assign(result, sources[0])
-	several, again := make([]byte, len(result)), make([]byte, len(result))
+	clear(several[:len(result)])
 	for _, source := range sources[1:] {
-		copy(again, source)
-		mask(again, result[:len(source)], 0, 0)
-		unite(several, again[:len(source)])
+		seenAgain := again[:copy(again[:], source)]
+		intersect(seenAgain, result)
+		unite(several[:], seenAgain)
 		unite(result, source)
 	}
-	subtract(result, several)
+	subtle.XORBytes(result, result, several[:])
 }
 
-func assign(result, source []byte)   { clear(result[copy(result, source):]) }
-func unite(result, source []byte)    { mask(result, source, inverted, inverted) }
-func subtract(result, source []byte) { mask(result, source, 0, inverted) }
+func assign(result, source []byte) { clear(result[copy(result, source):]) }
+
+func subtract(result, source []byte) {
+	unite(result, source)
+	subtle.XORBytes(result, result, source)
+}
 
 // intersect returns the part of the result that may still have bits.
 func intersect(result, source []byte) []byte {
 	common := min(len(result), len(source))
-	mask(result, source[:common], 0, 0)
+	mask(result, source[:common])
 	clear(result[common:])
 	return result[:common]
-}
-
-const inverted = ^uint64(0)
-
-// mask is a bitwise and over the source's length, with either side inverted first. An inverted
-// result is turned back afterwards, so that this one loop gives or as well.
-func mask(result, source []byte, flipResult, flipSource uint64) {
-	apply := func(to, from []byte) {
-		binary.LittleEndian.PutUint64(to, (word(to, 0)^flipResult)&(word(from, 0)^flipSource)^flipResult)
-	}
-	for ; len(source) >= 32 && len(result) >= 32; result, source = result[32:], source[32:] {
-		apply(result[:8], source[:8])
-		apply(result[8:16], source[8:16])
-		apply(result[16:24], source[16:24])
-		apply(result[24:32], source[24:32])
-	}
-	for i, b := range source {
-		result[i] = (result[i]^byte(flipResult))&(b^byte(flipSource)) ^ byte(flipResult)
-	}
 }
