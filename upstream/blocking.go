@@ -3,6 +3,7 @@ package upstream
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -66,22 +67,39 @@ func (s *session) unblock(call *l2.Call, out *resp.Writer) error {
 	if err != nil {
 		return err
 	}
-	var l *link
-	if target := s.store.session(id); target != nil {
-		l = target.blockedOn.Load()
+	target := s.store.session(id)
+	// The wait may still be on its way to the server, which then finds nothing to end.
+	for began := time.Now(); target != nil && target.blockedOn.Load() != nil; {
+		if reply := target.askToUnblock(wordsOf(call.Args)); reply != nil && !reply.begins(":0") {
+			out.Raw(reply)
+			return nil
+		}
+		if waited := time.Since(began); waited > s.patience() || !l2.Sleep(s.store.ctx, max(waited/4, time.Millisecond)) {
+			break
+		}
 	}
-	if l == nil || !l.isGreeted() {
-		out.Int(0)
+	out.Int(0)
+	return nil
+}
+
+// askToUnblock returns the server's reply, or nil if there is nothing to ask. Any goroutine may call it.
+func (s *session) askToUnblock(request words) Reply {
+	l := s.blockedOn.Load()
+	if l == nil {
 		return nil
 	}
-	request := wordsOf(call.Args)
+	// Either the wait has ended by the second look, or giveBack sees the mark: no later borrower is hit.
+	l.unblocking.Add(1)
+	defer l.unblocking.Add(-1)
+	if s.blockedOn.Load() != l || !l.isGreeted() {
+		return nil
+	}
 	request[2] = strconv.FormatInt(l.peer.clientID, 10)
 	replies, err := l.node.share(lane{}).ask(request)
 	if err != nil {
-		return unreachable(err)
+		return errorReply(unreachable(err))
 	}
-	out.Raw(replies[0])
-	return nil
+	return replies[0]
 }
 
 // interrupt ends the first call's wait with an error, unless it has its answer.

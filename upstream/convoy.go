@@ -3,6 +3,7 @@ package upstream
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -79,6 +80,8 @@ type convoy struct {
 
 	own      map[*node]*link
 	watching *link
+	// blockedOn holds the link on which a client waits, for CLIENT UNBLOCK. It is nil for other senders.
+	blockedOn *atomic.Pointer[link]
 	// brief gives up on a node that is in trouble at once, for a sender that can do without it.
 	brief bool
 	// troubleSince is set from the first setback until the convoy is empty.
@@ -273,6 +276,9 @@ func (c *convoy) retire(n int) {
 // letGo ends an op's use of its parcel, and of its link if that is borrowed.
 func (c *convoy) letGo(o *op) {
 	p := o.parcel
+	if o.way == patientWay && c.blockedOn != nil {
+		c.blockedOn.CompareAndSwap(p.link, nil)
+	}
 	if (o.way == borrowedWay || o.way == patientWay) && p.link != c.watching {
 		p.link.node.giveBack(p.link)
 	}

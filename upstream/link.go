@@ -42,6 +42,9 @@ type link struct {
 	closed   bool      // takes no more parcels
 	wake     l2.Signal
 
+	// unblocking counts the CLIENT UNBLOCKs that name it and are under way.
+	unblocking atomic.Int32
+
 	// For the watchdog.
 	outstanding, patient atomic.Int32
 	progress             atomic.Uint32

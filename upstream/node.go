@@ -161,7 +161,7 @@ func (n *node) borrow(d dialect) *link {
 func (n *node) giveBack(l *link) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if _, alive := n.links[l]; alive && len(n.idle) < maxIdleLinks && l.isOpen() && l.isGreeted() && !l.peer.busy {
+	if _, alive := n.links[l]; alive && len(n.idle) < maxIdleLinks && l.isOpen() && l.isGreeted() && !l.peer.busy && l.unblocking.Load() == 0 {
 		n.idle, n.links[l] = append(n.idle, l), anyones
 	} else {
 		l.close()

@@ -38,14 +38,13 @@ type session struct {
 
 	// onEveryShard is set while the client has state on each primary, which a new one would lack.
 	onEveryShard atomic.Bool
-	blockedOn    atomic.Pointer[link]
 	tracked      atomic.Pointer[tracking] // for other goroutines
 }
 
 // Open starts a client's session, in database 0.
 func (s *Store) Open(client *l2.Client) l2.Conn {
 	c := &session{convoy: s.newConvoy(client.Host), client: client, replyBytes: firstGuess}
-	c.meter = client.Meter
+	c.meter, c.blockedOn = client.Meter, new(atomic.Pointer[link])
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sessions[client.ID] = c
@@ -252,7 +251,6 @@ func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
 	s.retire(len(ops))
 	if s.sent--; s.alone && s.sent == 0 {
 		s.alone = false
-		s.blockedOn.Store(nil)
 		s.dialect.db = s.client.DB.Load()
 		if call.Spec == command.Exec {
 			s.endWatch(true)
@@ -306,6 +304,7 @@ func (s *session) Close() {
 			o.parcel.link.close()
 		}
 	}
+	s.blockedOn.Store(nil)
 	s.Reset()
 	s.store.mu.Lock()
 	defer s.store.mu.Unlock()

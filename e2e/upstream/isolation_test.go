@@ -101,6 +101,33 @@ func TestBusyServerIsNotTakenForAnother(t *testing.T) {
 	waiter.Expect(`["q" "v"]`)
 }
 
+// A client counts as blocked before its request has reached the upstream.
+func TestUnblockDoesNotOvertakeTheWait(t *testing.T) {
+	t.Parallel()
+	relay := testenv.StartRelay(t, testenv.StartRedis(t, testenv.Redis).Addr)
+	s := start(t, "redis://"+relay.Addr, "upstream: {timeout: 1m}")
+	admin, observer, waiter := s.dial(), s.dial(), s.dial()
+	adminID, id := admin.Do("CLIENT ID"), waiter.Do("CLIENT ID")
+	admin.Play(`DBSIZE => 0`)
+	relay.Stall()
+	waiter.Send("BLPOP q 0")
+	observer.Await("CLIENT LIST ID "+id, "flags=b")
+	admin.Send("CLIENT UNBLOCK " + id)
+	observer.Await("CLIENT LIST ID "+adminID, "cmd=client|unblock")
+	relay.Resume()
+	admin.Expect("1")
+	waiter.Expect("nil")
+}
+
+// What docs/security.md prescribes for disabled commands.
+func TestUpstreamRulesHoldInScripts(t *testing.T) {
+	t.Parallel()
+	startLimited(t, "-flushall").dial().Play(`
+		SET a 1                                => OK
+		EVAL "return redis.call('FLUSHALL')" 0 => -ERR ...
+		GET a                                  => "1"`)
+}
+
 func TestLoadingTheLibraryKeepsTheOrder(t *testing.T) {
 	t.Parallel()
 	const lock = "FCALL tiercel_lock 2 lock counter me 60000"
