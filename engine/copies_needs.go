@@ -28,6 +28,9 @@ func (c *session) Probe(calls []l2.Call) {
 // isStored reports whether the key has a copy that the call may use.
 func (c *session) isStored(need *l2.Need) bool {
 	db, rules := c.engine.dbs[need.DB], need.Rules
+	if need.Outgrown {
+		return db.find(need.Key).Exists()
+	}
 	e, _ := db.findCopy(need.Key, need.Policy)
 	switch {
 	case !e.Exists():

@@ -36,6 +36,7 @@ type Engine struct {
 	clock    clock
 	versions l2.Versions
 	purging  atomic.Bool
+	paused   atomic.Bool // by PauseExpiry
 	stop     chan struct{}
 	stopped  sync.WaitGroup
 

@@ -172,8 +172,12 @@ func (c *session) moveKey(args [][]byte) error {
 
 func (c *session) randomKey([][]byte) error {
 	e := c.db.keys.Random()
-	for e.Exists() && c.engine.isDead(e) {
-		c.db.bury(e)
+	for tries := 100; tries > 0 && e.Exists() && c.engine.isDead(e); {
+		if c.spares(e) {
+			tries-- // all may be dead, and then Redis too names one
+		} else {
+			c.db.bury(e)
+		}
 		e = c.db.keys.Random()
 	}
 	if e.Exists() {

@@ -33,7 +33,11 @@ func (c *session) inspect(key []byte) packed.Entry {
 	if len(c.overlay) > 0 {
 		e, overlaid = c.findOverlaid(key)
 	}
-	if !overlaid {
+	switch {
+	case overlaid:
+	case c.engine.paused.Load():
+		e = c.findSparing(key)
+	default:
 		e = c.db.find(key)
 	}
 	switch {

@@ -41,8 +41,10 @@ func (e *Engine) maintainBriefly() (more bool) {
 	for began := time.Now(); time.Since(began) < maintenanceSlice; {
 		more = e.objects.collect(entriesPerStep)
 		for _, db := range e.dbs {
-			more = db.expireSome() || more
-			more = db.expireSomeFields() || more
+			if !e.paused.Load() {
+				more = db.expireSome() || more
+				more = db.expireSomeFields() || more
+			}
 		}
 		more = e.sweepVoidedCopies() || more
 		if more = e.tendMemory() || more; !more {

@@ -146,7 +146,9 @@ func (c *session) scanKeys(args [][]byte) error {
 	entries, next := s.step(c.db.keys)
 	entries = slices.DeleteFunc(entries, func(e packed.Entry) bool {
 		if c.engine.isDead(e) {
-			c.db.bury(e)
+			if !c.spares(e) {
+				c.db.bury(e)
+			}
 			return true
 		}
 		return s.kind != nil && !bytes.EqualFold(s.kind, view.Bytes(kindNames[e.Kind()]))

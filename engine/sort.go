@@ -91,6 +91,8 @@ type sorter struct {
 	*session
 	sortRequest
 	key []byte // room for the names that patterns give
+	// refusal is why one of those names may not be read.
+	refusal error
 }
 
 func (c *session) sort(args [][]byte) error {
@@ -103,13 +105,19 @@ func (c *session) sort(args [][]byte) error {
 	if err != nil {
 		return err
 	}
+	if s.stores && c.call.Indirect != nil {
+		s.project(ordered, func([]byte, bool) {}) // a refusal must come before the change
+	}
+	if s.refusal != nil {
+		return s.refusal
+	}
 	if s.stores {
 		s.store(ordered)
 		return nil
 	}
 	c.out.Array(len(ordered) * len(s.gets))
 	s.project(ordered, c.out.BulkOrNull)
-	return nil
+	return s.refusal
 }
 
 // ordered returns the elements that the reply is about.
@@ -235,12 +243,26 @@ func (s *sorter) lookUp(p *sortPattern, element []byte) (value []byte, found boo
 		return element, p.itself
 	}
 	s.key = append(append(append(s.key[:0], p.prefix...), element...), p.suffix...)
+	if s.call.Indirect != nil && !s.mayRead(s.key) {
+		return nil, false
+	}
 	if p.field != nil {
 		h, _ := s.readHash(s.key) // a key of another type counts as missing
 		return h.get(p.field)
 	}
 	e, _ := s.readAs(s.key, kindString)
 	return valueOf(e), e.Exists()
+}
+
+// mayRead reports whether a key is the application's own, or a current copy.
+func (s *sorter) mayRead(key []byte) bool {
+	need, err := s.call.Indirect(key)
+	if s.refusal = cmp.Or(s.refusal, err); need.Rules == nil {
+		return true
+	}
+	s.engine.metCopy = true // a replay would not know what was hidden
+	e, _ := s.db.findCopy(key, need.Policy)
+	return e.Exists()
 }
 
 // project shows what each GET finds for each element to emit.

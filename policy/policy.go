@@ -42,9 +42,6 @@ const (
 // L1Hot is the value of `l1` that admits only the keys that are read often.
 const L1Hot = "hot"
 
-// A Spelling reports whether text is how a column's type writes some value.
-type Spelling func(text []byte) bool
-
 // Policy is a checked Config with its defaults filled in.
 type Policy struct {
 	Config  Config // as written
@@ -60,7 +57,7 @@ type Policy struct {
 	Jitter  float64       // the largest share of a lifetime that is taken off it
 	NullTTL time.Duration // zero means that a missing row is not remembered
 
-	spellings atomic.Pointer[[]Spelling]
+	spellings atomic.Pointer[spellings]
 }
 
 // Name is what messages and statistics call the policy: its key pattern.
@@ -90,10 +87,6 @@ func (p *Policy) Fingerprint() uint32 {
 	text, _ := json.Marshal(c)
 	return crc32.ChecksumIEEE(text)
 }
-
-// SetSpellings narrows the policy to the keys whose placeholders pass, one
-// Spelling for each. Until the columns' types are known, any text matches.
-func (p *Policy) SetSpellings(spellings []Spelling) { p.spellings.Store(&spellings) }
 
 // Jittered shortens a lifetime at random, so that keys loaded together do not
 // expire together.

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"bytes"
 	"fmt"
 )
 
@@ -64,18 +63,28 @@ func (s *Set) Policies() []*Policy { return s.policies }
 // Match returns the first policy that covers a key, or nil. It allocates
 // nothing, and tries only the policies whose first and last literals fit.
 func (s *Set) Match(db int, key []byte) *Policy {
+	first, _ := s.Search(db, key)
+	return first
+}
+
+// Search is Match, and also returns a policy that would cover the key if its columns were wider, or nil.
+func (s *Set) Search(db int, key []byte) (first, outgrown *Policy) {
 	if len(key) > 0 && !s.starts[key[0]] {
-		return nil
+		return nil, nil
 	}
 	return s.search(db, key)
 }
 
-func (s *Set) search(db int, key []byte) (first *Policy) {
+func (s *Set) search(db int, key []byte) (first, outgrown *Policy) {
 	for head, i := &s.prefixes, 0; head != nil; i++ {
 		for tail, j := head.suffixes, len(key); tail != nil; j-- {
 			for _, p := range tail.policies {
-				if p.DB == db && (first == nil || p.Index < first.Index) && p.Covers(key) {
+				switch {
+				case p.DB != db || first != nil && p.Index > first.Index:
+				case p.Covers(key):
 					first = p
+				case p.wouldCoverIfWider(key):
+					outgrown = p
 				}
 			}
 			if j == i {
@@ -88,20 +97,10 @@ func (s *Set) search(db int, key []byte) (first *Policy) {
 		}
 		head = head.child(key[i])
 	}
-	return first
-}
-
-// Covers reports whether key fits the pattern, with every placeholder spelled
-// as its column's type spells it.
-func (p *Policy) Covers(key []byte) bool {
-	rest, ok := bytes.CutPrefix(key, p.Pattern.Prefix())
-	spellings := p.spellings.Load()
-	for i := 0; ok && i < len(p.Pattern.names); i++ {
-		var value []byte
-		value, rest, ok = p.Pattern.cut(i, rest)
-		ok = ok && (spellings == nil || (*spellings)[i](value))
+	if first != nil && outgrown != nil && outgrown.Index > first.Index {
+		return first, nil
 	}
-	return ok && (p.Pattern.wildcard || len(rest) == 0)
+	return first, outgrown
 }
 
 // A trie indexes policies by their first literal and, from where that ends, by

@@ -62,6 +62,9 @@ func (s *Server) changePauses(edit func(*pauses)) {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
+	if store, ok := s.store.(l2.Expirer); ok {
+		store.PauseExpiry(next != never)
+	}
 	if p.active.Store(next != never); next != never {
 		p.timer = time.AfterFunc(next, func() { s.changePauses(func(*pauses) {}) })
 	}

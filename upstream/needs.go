@@ -36,6 +36,9 @@ func (s *session) isOutdated(load *l2.Load) bool { return load.Era != 0 && load.
 
 // meetNeeds reports whether the first of the calls can run. It fetches for the others too.
 func (s *session) meetNeeds(calls []l2.Call) bool {
+	if slices.ContainsFunc(calls[0].Needs, isOutgrown) && (s.sent > 0 || !s.meetOutgrown(&calls[0])) {
+		return false
+	}
 	needs := calls[0].Needs
 	look := false
 	for i := range needs {

@@ -103,6 +103,23 @@ func TestPause(t *testing.T) {
 	})
 }
 
+func TestNothingExpiresDuringAPause(t *testing.T) {
+	onBoth(t, func(_ *testing.T, dial dialer) {
+		c := dial()
+		c.Send("MULTI", "SET read v PX 1", "SET unread v PX 1", "CLIENT PAUSE 100000 WRITE", "EXEC")
+		c.Expect("OK", "QUEUED", "QUEUED", "QUEUED", "[OK OK OK]")
+		time.Sleep(150 * time.Millisecond) // for a round of background expiry
+		c.Play(`
+			GET read       => nil
+			SCAN 0         => ["0" []]
+			RANDOMKEY      => "...
+			DBSIZE         => 2
+			CLIENT UNPAUSE => OK
+			SETNX read new => 1`)
+		c.Await("DBSIZE", "1")
+	})
+}
+
 func TestNoWriteLandsAfterPauseIsAnswered(t *testing.T) {
 	t.Parallel()
 	addr := apptest.Start(t, "").Addr

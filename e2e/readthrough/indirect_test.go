@@ -21,6 +21,18 @@ func TestSortPatterns(t *testing.T) {
 	})
 }
 
+// Each key that a pattern makes is judged as a read of it would be.
+func TestSortJudgesEachKey(t *testing.T) {
+	each(t, shopTable, loadedAndAside, func(r *rig) {
+		r.want("RPUSH ids 1", "1", "RPUSH names aside:1", "1", "RPUSH loaded shop:1", "1")
+		r.equal("a value that is no copy", r.pipeline("SELECT 1", "SET aside:1 old", "MOVE aside:1 0", "SELECT 0"), "[OK OK 1 OK]")
+		r.commit("UPDATE shop SET name = 'new' WHERE id = 1")
+		r.want("SORT ids GET aside:*", "[(nil)]", "SORT names ALPHA GET *", "[(nil)]", "SORT ids BY aside:*", "[1]")
+		r.wantWithin("SORT loaded ALPHA GET * STORE out", "ERR SORT cannot load", "shop:<id>")
+		r.want("EXISTS out", "0")
+	})
+}
+
 // A copy that was elsewhere while its row changed must not come back as a copy.
 func TestCopiesThatTravel(t *testing.T) {
 	each(t, shopTable, loadedAndAside, func(r *rig) {

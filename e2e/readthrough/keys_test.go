@@ -22,6 +22,21 @@ policies:
 	})
 }
 
+// Without word of the columns, a key that a wider one could hold is not known to be absent.
+func TestWidenedKeyColumnOnAStalledLink(t *testing.T) {
+	t.Parallel()
+	eachRelayed(t, shopTable, "max_lag: 500ms"+shopNames, func(r *rig) {
+		r.want("SET shop:6000000000 mine", "OK")
+		r.relay.Stall()
+		r.db.Exec("ALTER TABLE shop MODIFY id BIGINT; INSERT INTO shop VALUES (5000000000, 'oil', 10)")
+		time.Sleep(500 * time.Millisecond)
+		r.wantWithin("GET shop:5000000000", "TRYAGAIN", "shop:<id>")
+		r.want("MGET shop:6000000000 shop:geo:1", "[mine (nil)]")
+		r.relay.Resume()
+		r.awaitReply("GET shop:5000000000", "oil")
+	})
+}
+
 // No column gives these placeholders a type, so any text reaches the server, which refuses some.
 func TestKeysThatTheServerRefuses(t *testing.T) {
 	each(t, `CREATE TABLE sale (day DATE PRIMARY KEY, town VARCHAR(20) CHARACTER SET latin1);

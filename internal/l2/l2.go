@@ -71,6 +71,8 @@ type Call struct {
 	Abort error
 	// Needs lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
 	Needs []Need
+	// Indirect, if set, judges each key that the call finds only as it runs, as SORT does.
+	Indirect Judge
 	// Barrier keeps later requests from being looked at, and their keys from being loaded, until
 	// this call has finished.
 	Barrier bool
@@ -121,4 +123,10 @@ type DatabaseStats struct {
 	// ExpiringHashes counts the hashes that have a field with a deadline.
 	ExpiringHashes int
 	AverageTTL     time.Duration
+}
+
+// Expirer is a Store that removes expired keys in this process, which CLIENT PAUSE must be able to stop.
+type Expirer interface {
+	// PauseExpiry never blocks. Expired keys read as missing all the same.
+	PauseExpiry(paused bool)
 }

@@ -39,9 +39,16 @@ type Need struct {
 	Distrust bool
 	// Fallback allows any copy after all if the load fails. The proxy then sets TakeStale.
 	Fallback, TakeStale bool
+	// Outgrown marks a key that is the application's unless its column has been widened, which is not
+	// known now. Any value under it meets the need, and without one the load fails.
+	Outgrown bool
 	// Missing is set by Conn.Probe.
 	Missing bool
 }
+
+// A Judge returns what a read of a key needs, or why it cannot be allowed. For a key that no policy
+// covers the Need has no Rules. It runs under the store's lock.
+type Judge func(key []byte) (Need, error)
 
 // Use is what a call does with a key.
 type Use uint8

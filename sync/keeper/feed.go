@@ -42,7 +42,10 @@ type Listener struct {
 
 // NewListening returns a Keeper that follows no binlog itself, but runs the Feed that is made for it.
 func NewListening(cfg Config, feed func(*Listener) Feed) *Keeper {
-	return newKeeper(cfg, func(k *Keeper) Feed { return feed(&Listener{k: k}) })
+	return newKeeper(cfg, func(k *Keeper) Feed {
+		k.sharesStore = true
+		return feed(&Listener{k: k})
+	})
 }
 
 // Policies returns those in use that follow tables.

@@ -111,6 +111,8 @@ func ownerOf(need *l2.Need) *state { return need.Rules.Owner.(*state) }
 // answerAtOnce returns the answer to a miss that needs no query, or nil.
 func (st *state) answerAtOnce(need *l2.Need, now time.Time) *l2.Load {
 	switch {
+	case need.Outgrown:
+		return finished(l2.Value{}, resp.Errorf("TRYAGAIN the key has a row if a column of the policy %q has been widened, which is not known yet", st.policy.Name()))
 	case !st.policy.Loads() && need.Client == 0:
 		return missed
 	case !st.policy.Loads():

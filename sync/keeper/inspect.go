@@ -22,7 +22,7 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		return nil
 	}
 	if call.Spec == command.Sort || call.Spec == command.SortRO {
-		if err := ps.inspectSort(db, call.Args, now); err != nil {
+		if err := k.inspectSort(ps, db, call); err != nil {
 			return err
 		}
 	}
@@ -37,8 +37,12 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 	}
 	for _, key := range keys {
 		name := call.Args[key.Index]
-		st := ps.match(db, name)
+		first, outgrown := ps.set.Search(db, name)
+		st := ps.stateOf(first)
 		if st == nil {
+			if st = ps.stateOf(outgrown); st != nil {
+				st.inspectOutgrown(call, name, useOf(call.Spec, key.Access), now)
+			}
 			continue
 		}
 		if st.plan.Load() == nil {
@@ -57,6 +61,17 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		call.Needs = append(call.Needs, st.need(name, use, now))
 	}
 	return nil
+}
+
+// inspectOutgrown takes a key that only a wider column could hold. If the column may have been
+// widened unseen, the key's absence from the store does not show that it has no row.
+func (st *state) inspectOutgrown(call *l2.Call, name []byte, use l2.Use, now time.Time) {
+	if st.usablePlan(now) != nil {
+		return
+	}
+	if st.replan.raise(); st.policy.Loads() && use == l2.Read {
+		call.Needs = append(call.Needs, l2.Need{DB: st.policy.DB, Key: name, Policy: st.id, Rules: &st.rules, Loads: true, Distrust: true, Outgrown: true})
+	}
 }
 
 // destination returns the database and key that a MOVE or COPY writes to. For other calls the database is db.

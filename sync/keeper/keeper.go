@@ -54,6 +54,8 @@ type Keeper struct {
 	follower Feed
 	db       *sql.DB
 	loader   *loader.Loader
+	// sharesStore is set in a fleet, whose store is an upstream.
+	sharesStore bool
 
 	ctx     context.Context // ends with Close
 	stop    context.CancelFunc

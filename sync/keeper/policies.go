@@ -22,11 +22,13 @@ type policies struct {
 func noPolicies() *policies { return &policies{set: &policy.Set{}} }
 
 // match returns the state of the policy that makes a key a copy, or nil.
-func (ps *policies) match(db int, key []byte) *state {
-	if p := ps.set.Match(db, key); p != nil {
-		return ps.states[p.Index]
+func (ps *policies) match(db int, key []byte) *state { return ps.stateOf(ps.set.Match(db, key)) }
+
+func (ps *policies) stateOf(p *policy.Policy) *state {
+	if p == nil {
+		return nil
 	}
-	return nil
+	return ps.states[p.Index]
 }
 
 // ErrUnchecked is wrapped by Reload's error when the database could not be asked.

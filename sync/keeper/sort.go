@@ -9,23 +9,55 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// inspectSort guards SORT's BY and GET, whose keys are known only as it runs. So they can be
-// neither loaded nor checked one by one. A pattern is judged by the key that it makes of a 1.
-func (ps *policies) inspectSort(db int, args [][]byte, now time.Time) error {
-	for i := 2; i+1 < len(args); i++ {
+// inspectSort guards SORT's BY and GET, whose keys are known only as it runs, and so cannot be loaded.
+// The embedded engine has each key judged. An upstream cannot, so there the patterns must lead elsewhere.
+func (k *Keeper) inspectSort(ps *policies, db int, call *l2.Call) error {
+	judge := func(name []byte) (l2.Need, error) {
+		if st := ps.match(db, name); st != nil {
+			return st.indirectNeed(name)
+		}
+		return l2.Need{}, nil
+	}
+	for i, args := 2, call.Args; i+1 < len(args); i++ {
 		prefix, rest, starred := bytes.Cut(args[i+1], []byte("*"))
 		if !starred || !resp.Is(args[i], "by") && !resp.Is(args[i], "get") {
 			continue
 		}
+		// A trial with 1 for the * makes the usual refusal independent of the collection.
 		suffix, _, _ := bytes.Cut(rest, []byte("->"))
-		name := slices.Concat(prefix, []byte("1"), suffix)
-		switch st := ps.match(db, name); {
-		case st == nil:
-		case st.policy.Loads():
-			return resp.Errorf("ERR SORT cannot load the keys of the policy %q through a pattern; sort first, then read them by name", st.policy.Name())
-		case st.need(name, l2.Read, now).Distrust:
-			return resp.Errorf("TRYAGAIN the keys of the policy %q cannot be proved fresh", st.policy.Name())
+		if _, err := judge(slices.Concat(prefix, []byte("1"), suffix)); err != nil {
+			return err
+		}
+		call.Indirect = judge
+		if !k.sharesStore {
+			continue
+		}
+		for _, st := range ps.followed {
+			if p := st.matching(); p.DB == db && p.LeavesOpen(prefix, suffix) {
+				return st.sortRefusal()
+			}
 		}
 	}
 	return nil
+}
+
+func (st *state) indirectNeed(name []byte) (l2.Need, error) {
+	need := st.need(name, l2.Read, time.Now())
+	switch {
+	case st.policy.Loads() || st.k.sharesStore:
+		return need, st.sortRefusal()
+	case st.plan.Load() == nil:
+		return need, st.notReady()
+	case need.Distrust:
+		return need, resp.Errorf("TRYAGAIN the keys of the policy %q cannot be proved fresh", st.policy.Name())
+	}
+	return need, nil
+}
+
+func (st *state) sortRefusal() error {
+	verb := "check"
+	if st.policy.Loads() {
+		verb = "load"
+	}
+	return resp.Errorf("ERR SORT cannot %s the keys of the policy %q through a pattern; sort first, then read them by name", verb, st.policy.Name())
 }

@@ -139,8 +139,15 @@ func (st *state) matchWith(p *policy.Policy) {
 	defer st.mu.Unlock()
 	st.matcher = p
 	if plan := st.plan.Load(); plan != nil {
-		p.SetSpellings(plan.Spellings())
+		p.SetSpellings(plan.Spellings(), plan.WiderSpellings())
 	}
+}
+
+// matching returns the policy as it is in the set in use, where it knows its spellings.
+func (st *state) matching() *policy.Policy {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return st.matcher
 }
 
 // problem says why the policy cannot cache, or returns nil.
@@ -196,8 +203,8 @@ func (st *state) planInForce() *plan {
 }
 
 // usablePlan is planInForce, except that a plan ages like a copy while redefinitions may go unreported.
-func (st *state) usablePlan() *plan {
-	p, now := st.planInForce(), time.Now()
+func (st *state) usablePlan(now time.Time) *plan {
+	p := st.planInForce()
 	if p != nil && now.Sub(p.made) > st.k.cfg.MaxLag && (!st.followed.Load() || !st.isFresh(now)) {
 		return nil
 	}
@@ -206,7 +213,7 @@ func (st *state) usablePlan() *plan {
 
 // currentPlan returns a usable plan, making one if need be.
 func (st *state) currentPlan(ctx context.Context) (*plan, error) {
-	if p := st.usablePlan(); p != nil {
+	if p := st.usablePlan(time.Now()); p != nil {
 		return p, nil
 	}
 	return st.planAfter(ctx, st.plan.Load())
@@ -228,7 +235,7 @@ func (st *state) planAfter(ctx context.Context, old *plan) (*plan, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if p := st.usablePlan(); p != nil && p != old {
+	if p := st.usablePlan(time.Now()); p != nil && p != old {
 		return p, nil
 	}
 	next := &plan{edition: st.edition.Load(), made: time.Now()}
@@ -275,7 +282,7 @@ func (st *state) adopt(p *plan) (rewatch bool) {
 			st.watch(&binlog.Watch{Table: view})
 		}
 	}
-	st.matcher.SetSpellings(p.Spellings())
+	st.matcher.SetSpellings(p.Spellings(), p.WiderSpellings())
 	st.planErr = nil
 	st.plan.Store(p)
 	return rewatch && st.cancel != nil

@@ -50,6 +50,25 @@ func (c *Column) Accepts(text []byte) bool {
 	}
 }
 
+// WouldAcceptIfWider is Accepts for a column of the same kind with more digits, characters or labels.
+func (c *Column) WouldAcceptIfWider(text []byte) bool {
+	switch c.Kind {
+	case Integer, Bit:
+		_, _, ok := parseInteger(text)
+		return ok
+	case Decimal:
+		magnitude, _ := cutSign(text)
+		whole, fraction, found := bytes.Cut(magnitude, []byte("."))
+		return isDigits(whole) && (whole[0] != '0' || len(whole) == 1) && (!found || isDigits(fraction))
+	case Text, Enum, Set:
+		return utf8.Valid(text)
+	case Binary:
+		return true
+	default:
+		return c.Accepts(text)
+	}
+}
+
 // parseInteger reads only the shortest spelling of a number.
 func parseInteger(text []byte) (magnitude uint64, negative, ok bool) {
 	if len(text) > 0 && text[0] == '-' {

@@ -1,0 +1,25 @@
+package engine
+
+import (
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+var _ l2.Expirer = (*Engine)(nil)
+
+// PauseExpiry implements l2.Expirer.
+func (e *Engine) PauseExpiry(paused bool) { e.paused.Store(paused) }
+
+// spares reports whether a command must leave a dead entry in place. A write cannot, as it may make the key anew.
+func (c *session) spares(e packed.Entry) bool {
+	return c.engine.paused.Load() && e.Tag() == 0 && c.call.Spec.Is(command.ReadOnly)
+}
+
+// findSparing is database.find for a read.
+func (c *session) findSparing(key []byte) packed.Entry {
+	if e := c.db.keys.Find(key); e.Exists() && c.engine.isDead(e) && c.spares(e) {
+		return packed.Entry{}
+	}
+	return c.db.find(key)
+}
