@@ -31,6 +31,7 @@ type Log struct {
 	previous *segment
 	queue    []queued
 	spare    Batch
+	round    chan struct{} // closed at the end of the Sync under way; nil without one
 
 	writeFailure, syncFailure error
 	// unsynced is the number of the last log whose sync failed.
@@ -165,15 +166,32 @@ func (l *Log) writeAll() (spare Batch, err error) {
 // The kernel may drop the data of a sync that failed, and report the next as a success.
 // So a failure lasts until Compact has replaced the log.
 func (l *Log) Sync(through Position) error {
-	if l.synced.Load() >= through {
-		return nil
+	for l.synced.Load() < through {
+		// In a queue for the lock, one whom a sync has covered could be left to wait for the next too.
+		l.mu.Lock()
+		underWay := l.round
+		if underWay == nil {
+			l.round = make(chan struct{})
+		}
+		l.mu.Unlock()
+		if underWay == nil {
+			return l.syncAll()
+		}
+		<-underWay
 	}
+	return nil
+}
+
+func (l *Log) syncAll() error {
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		close(l.round)
+		l.round = nil
+	}()
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
-	if l.synced.Load() >= through {
-		return nil
-	}
-	through = l.appended.Load()
+	through := l.appended.Load()
 	if err := l.Write(through); err != nil {
 		return err
 	}
