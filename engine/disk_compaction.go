@@ -96,11 +96,23 @@ func (c *compactor) ask() *save {
 
 // isDue also holds after a failed sync, which only a new snapshot mends.
 func (d *disk) isDue() bool {
-	size, percent, unsynced := d.log.Size(), d.growthPercent.Load(), d.log.SyncFailure() != nil
+	unsynced := d.log.SyncFailure() != nil
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	grown := percent > 0 && size >= d.leastSize.Load() && size/percent >= d.saves.Size/100
-	return (grown || unsynced) && !d.saves.Running && time.Now().After(d.retryAt)
+	return (d.hasGrown() || unsynced) && !d.saves.Running && time.Now().After(d.retryAt)
+}
+
+// hasGrown needs mu.
+func (d *disk) hasGrown() bool {
+	size, percent := d.log.Size(), d.growthPercent.Load()
+	return percent > 0 && size >= d.leastSize.Load() && size/percent >= d.saves.Size/100
+}
+
+// isPressed reports whether freeing old files holds up the next snapshot, or writes.
+func (d *disk) isPressed() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.next != nil || d.hasGrown() || d.full.Load()
 }
 
 func (d *disk) compactWhenAsked(ctx context.Context) {
@@ -140,7 +152,7 @@ func (d *disk) compact(ctx context.Context, saves *Saves) error {
 			changes = e.stats.Changes
 			return rdb.AppendAux(header, originAux, fmt.Sprintf(originFormat, from.History, from.Log))
 		})
-	})
+	}, func() bool { return ctx.Err() != nil || d.isPressed() })
 	if err == nil {
 		*saves = Saves{Count: saves.Count + 1, Last: time.Now(), Took: time.Since(began), Size: size, Changes: changes}
 		d.logger.Info("took a snapshot", "bytes", size, "took", saves.Took.Round(time.Millisecond))

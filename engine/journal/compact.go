@@ -53,7 +53,6 @@ func (d *Dir) removeLogs(obsolete func(logFile) bool) error {
 	logs, err := d.logs()
 	for _, log := range logs {
 		if obsolete(log) {
-			d.forget(log.name)
 			err = cmp.Or(err, d.remove(log.name))
 		}
 	}
@@ -84,11 +83,21 @@ func newSegment(at Origin, file File, size int64) *segment {
 //
 // Write calls begin once, at the instant that the snapshot shows and as it would call Append.
 // Later batches go to a new log. The snapshot must record the origin, for Recover.
-func (l *Log) Compact(write func(to io.Writer, from Origin, begin func()) error) (size int64, err error) {
+// What it replaces goes to Free, with hurry.
+func (l *Log) Compact(write func(to io.Writer, from Origin, begin func()) error, hurry func() bool) (size int64, err error) {
 	if err := l.finishSwitch(); err != nil {
 		return 0, err
 	}
-	from := Origin{l.current.History, l.current.Log + 1}
+	from, replaced := Origin{l.current.History, l.current.Log + 1}, l.dir.hold()
+	defer func() {
+		for _, file := range replaced {
+			if err == nil {
+				Free(file, hurry)
+			} else {
+				_ = file.Close() // nothing was written through it
+			}
+		}
+	}()
 	size, err = l.dir.writeSnapshot(func(to io.Writer) error {
 		next, err := l.dir.createLog(from)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 // SnapshotName is the snapshot's name in the directory, and the one that Redis looks for.
@@ -115,7 +116,6 @@ func (d *Dir) writeSnapshot(write func(io.Writer) error) (size int64, err error)
 		err = file.Sync()
 	}
 	if err = cmp.Or(err, file.Close()); err == nil {
-		d.forget(SnapshotName)
 		err = d.rename(partialSnapshot, SnapshotName)
 	}
 	return w.size, cmp.Or(err, d.remove(partialSnapshot))
@@ -128,10 +128,12 @@ type steadyWriter struct {
 }
 
 func (w *steadyWriter) Write(data []byte) (int, error) {
-	const syncEvery = 8 << 20
+	const syncEvery, restsPerSync = 4 << 20, 2
 	n, err := w.file.WriteAt(data, w.size)
 	if w.size += int64(n); err == nil && w.size-w.synced >= syncEvery {
+		began := time.Now()
 		w.synced, err = w.size, w.file.Sync()
+		rest(restsPerSync, began)
 	}
 	return n, err
 }

@@ -2,10 +2,9 @@ package journal
 
 import (
 	"errors"
-	"io"
 	"os"
 	"runtime"
-	"time"
+	"strconv"
 
 	"github.com/tiercel-cache/tiercel/internal/view"
 	"golang.org/x/sys/unix"
@@ -26,31 +25,35 @@ func (f diskFile) Reserve(offset, size int64) error {
 	}
 }
 
-// forget drops a file from the page cache a piece at a time. Deleting a large one would do that in
-// one call, which holds a processor for tens of milliseconds. It is only advice, so nothing can fail.
-func (d *Dir) forget(name string) {
-	const piece = 2 << 20
-	file, err := os.Open(d.Path(name))
-	if err != nil {
-		return
+// isOursAlone reports whether a file has neither a name nor another reader, such as a backup that
+// has linked to it or is copying it. The kernel grants a write lease only to a file's sole user.
+func isOursAlone(file *os.File) bool {
+	var info unix.Stat_t
+	if unix.Fstat(int(file.Fd()), &info) != nil || info.Nlink > 0 {
+		return false
 	}
-	defer file.Close()
-	size, _ := file.Seek(0, io.SeekEnd)
-	for offset := int64(0); offset+piece < size; offset += piece {
-		_ = unix.Fadvise(int(file.Fd()), offset, piece, unix.FADV_DONTNEED)
-		time.Sleep(time.Millisecond)
-	}
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
+	return err == nil
 }
 
-func (f diskFile) Sync() error {
+func (f diskFile) Sync() error { return f.slowly("sync", unix.SYS_FSYNC, 0) }
+
+func (f diskFile) Truncate(size int64) error {
+	if strconv.IntSize < 64 {
+		return f.File.Truncate(size)
+	}
+	return f.slowly("truncate", unix.SYS_FTRUNCATE, uintptr(size))
+}
+
+func (f diskFile) slowly(name string, call, argument uintptr) error {
 	defer runtime.KeepAlive(f.File)
 	for {
-		switch errno := view.SlowSyscall(unix.SYS_FSYNC, f.Fd()); errno {
+		switch errno := view.SlowSyscall(call, f.Fd(), argument); errno {
 		case 0:
 			return nil
 		case unix.EINTR:
 		default:
-			return &os.PathError{Op: "sync", Path: f.Name(), Err: errno}
+			return &os.PathError{Op: name, Path: f.Name(), Err: errno}
 		}
 	}
 }

@@ -56,7 +56,7 @@ func midSwitch(t testing.TB) (path string) {
 		begin()
 		write(t, l, "d")
 		return killed
-	}); !errors.Is(err, killed) {
+	}, nil); !errors.Is(err, killed) {
 		t.Fatal(err)
 	}
 	return path

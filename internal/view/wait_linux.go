@@ -18,9 +18,9 @@ func exitsyscall()
 //
 //go:nosplit
 //go:norace
-func SlowSyscall(call, fd uintptr) syscall.Errno {
+func SlowSyscall(call, fd, argument uintptr) syscall.Errno {
 	entersyscallblock()
-	_, _, errno := syscall.RawSyscall6(call, fd, 0, 0, 0, 0, 0)
+	_, _, errno := syscall.RawSyscall6(call, fd, argument, 0, 0, 0, 0)
 	exitsyscall()
 	return errno
 }
