@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/app"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/control"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
 func serve(cmd *cobra.Command, _ []string) error {
@@ -24,6 +27,11 @@ func serve(cmd *cobra.Command, _ []string) error {
 	hangups, stops := make(chan os.Signal, 1), make(chan os.Signal, 2)
 	signal.Notify(hangups, syscall.SIGHUP)
 	signal.Notify(stops, os.Interrupt, syscall.SIGTERM)
+
+	if !cfg.Pprof {
+		runtime.MemProfileRate = 0 // the samples take memory
+	}
+	memory.ReleaseProgram() // before the data is loaded
 
 	starting, started := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	running, err := app.Start(starting, cfg, log)
@@ -37,6 +45,8 @@ func serve(cmd *cobra.Command, _ []string) error {
 	}
 	running.WatchConfig(cmd.Flags(), cfg, log, hangups)
 	announce(running, log)
+	debug.FreeOSMemory()
+	memory.ReleaseProgram()
 
 	select {
 	case <-running.StopRequests():

@@ -24,6 +24,8 @@ const (
 
 	// program is about what the process takes before it holds anything.
 	program = 24 << 20
+	// leastCode is set aside for the program's file, whose pages come in between two measures as features are first used.
+	leastCode = 10 << 20
 )
 
 // ErrFull refuses a command for lack of memory.

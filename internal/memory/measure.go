@@ -32,7 +32,7 @@ func (b *Budget) measure() {
 	}
 	_, code, _ := readProcess()
 	b.change(func() {
-		b.heap.code = code
+		b.heap.code = max(code, leastCode)
 		b.noteLocked(b.sampleLocked(b.buffers.Load()))
 	})
 }
