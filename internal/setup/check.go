@@ -76,7 +76,7 @@ func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting
 	for i, p := range policies {
 		f := &fittings[i]
 		attempt, cancel := context.WithTimeout(ctx, patience)
-		f.plan, f.err = planner.Plan(attempt, p)
+		f.plan, f.err = planner.PlanFrom(attempt, p, d.tables)
 		if cancel(); f.err != nil {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/loader"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
@@ -22,6 +23,7 @@ type database struct {
 	db      *sql.DB
 	server  schema.Server
 	account string // quoted for GRANT
+	tables  loader.Definitions
 }
 
 // connect returns nil if it has reported that the database cannot be used.
@@ -31,7 +33,7 @@ func connect(ctx context.Context, url string, report *Report) *database {
 		report.add(problem, remedy{}, "mysql.url: %v", err)
 		return nil
 	}
-	d := &database{Report: report, source: source, account: quoteAccount(source.User + "@%")}
+	d := &database{Report: report, source: source, account: quoteAccount(source.User + "@%"), tables: loader.Definitions{}}
 	if err := d.open(ctx, source); err != nil {
 		d.explainRefusal(ctx, err)
 		return nil

@@ -65,6 +65,7 @@ func (d *database) proposeAll(ctx context.Context, wanted []string) (proposals [
 		cancel()
 		switch {
 		case err == nil:
+			d.tables[table.Name] = table
 			proposals = append(proposals, propose(table, taken)...)
 		case loader.IsDefinition(err) && len(wanted) == 0:
 			proposals = append(proposals, &proposal{table: &schema.Table{Name: schema.Name{Table: name}}, leftOut: err.Error()})

@@ -46,14 +46,14 @@ func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
 	if loader.IsDefinition(outage) {
 		return fmt.Errorf("mysql.url: %w; check the database's name, and GRANT SELECT on it", outage)
 	}
-	err := k.apply(set, func(st *state) error {
-		if outage == nil {
-			outage = st.check(ctx)
-		}
-		if loader.IsDefinition(outage) {
+	err := k.apply(set, func(added []*state) error {
+		if outage != nil {
+			for _, st := range added {
+				st.planErr = outage
+			}
+		} else if outage = planFirst(ctx, added); loader.IsDefinition(outage) {
 			return outage
 		}
-		st.planErr = outage
 		return nil
 	})
 	if err != nil || outage != nil {
@@ -72,28 +72,36 @@ func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
 
 // Reload replaces the policies, or changes nothing and says why. Those that are unchanged keep their copies.
 func (k *Keeper) Reload(ctx context.Context, set *policy.Set) error {
-	return k.apply(set, func(st *state) error {
-		if err := st.check(ctx); loader.IsDefinition(err) {
+	return k.apply(set, func(added []*state) error {
+		if err := planFirst(ctx, added); loader.IsDefinition(err) {
 			return err
 		} else if err != nil {
 			return fmt.Errorf("%w: %w", ErrUnchecked, err)
 		}
 		// An earlier life of the same policy may have left copies that nobody kept right.
 		// Start needs no such step, since the follower begins by dropping everything.
-		return k.store.DropPolicy(ctx, st.id)
+		for _, st := range added {
+			if err := k.store.DropPolicy(ctx, st.id); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
-// apply replaces the policies, if admit passes each one that is new.
-func (k *Keeper) apply(set *policy.Set, admit func(*state) error) error {
+// apply replaces the policies, if admit passes those that are new.
+func (k *Keeper) apply(set *policy.Set, admit func([]*state) error) error {
 	k.reloading.Lock()
 	defer k.reloading.Unlock()
 	if err := k.ctx.Err(); err != nil {
 		return err
 	}
 	old := k.active.Load()
-	next, added, err := k.prepare(old, set, admit)
+	next, added, err := k.prepare(old, set)
 	if err != nil {
+		return err
+	}
+	if err := admit(added); err != nil {
 		return err
 	}
 	for i, st := range next.states {
@@ -117,7 +125,7 @@ func (k *Keeper) apply(set *policy.Set, admit func(*state) error) error {
 }
 
 // prepare finds or makes the state of each policy.
-func (k *Keeper) prepare(old *policies, set *policy.Set, admit func(*state) error) (next *policies, added []*state, err error) {
+func (k *Keeper) prepare(old *policies, set *policy.Set) (next *policies, added []*state, err error) {
 	next = &policies{set: set, states: make([]*state, len(set.Policies()))}
 	for i, p := range set.Policies() {
 		if len(p.Sources) == 0 {
@@ -130,9 +138,6 @@ func (k *Keeper) prepare(old *policies, set *policy.Set, admit func(*state) erro
 		}
 		st, err := k.newState(p)
 		if err != nil {
-			return nil, nil, err
-		}
-		if err := admit(st); err != nil {
 			return nil, nil, err
 		}
 		next.states[i], next.followed, added = st, append(next.followed, st), append(added, st)

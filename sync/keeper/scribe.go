@@ -52,13 +52,14 @@ type scribeSink struct {
 	inherited *sync.Map
 }
 
-func (s *scribeSink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch, table *schema.Table, problem error) error {
+func (s *scribeSink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch, _ *schema.Table, problem error) error {
 	to, watched := (*s.watches.Load())[w]
 	if _, known := s.inherited.LoadAndDelete(w); known && watched && problem == nil {
 		to.setProblem(w, nil)
 		return nil
 	}
-	return s.sink.TableDefined(ctx, seq, w, table, problem)
+	// No table, so that no plan is confirmed: the other sidecars made theirs at other times.
+	return s.sink.TableDefined(ctx, seq, w, nil, problem)
 }
 
 // Start carries on from a checkpoint, if it can, for the policies that were followed up to there.

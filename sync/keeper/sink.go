@@ -74,12 +74,14 @@ func (s *sink) TableChanged(ctx context.Context, seq binlog.Seq, w *binlog.Watch
 	return nil
 }
 
-func (s *sink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch, _ *schema.Table, problem error) error {
+func (s *sink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch, table *schema.Table, problem error) error {
 	to, watched := (*s.watches.Load())[w]
 	if !watched {
 		return nil
 	}
-	to.edition.Add(1)
+	if !to.isConfirmedBy(w, to.source, table) {
+		to.edition.Add(1)
+	}
 	raise(&to.lastWhole, seq)
 	to.bloom.outdate()
 	to.setProblem(w, problem)

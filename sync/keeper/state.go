@@ -291,6 +291,11 @@ func (st *state) adopt(p *plan) (rewatch bool) {
 // keepPlanned makes plans ahead of the reads that need them, and until one succeeds.
 func (st *state) keepPlanned(ctx context.Context) {
 	for st.replan.wait(ctx) {
+		st.mu.Lock()
+		planned := st.planErr == nil && st.planInForce() != nil
+		if st.mu.Unlock(); planned {
+			continue
+		}
 		if st.check(ctx) == nil {
 			st.mu.Lock()
 			st.planErr = nil

@@ -3,6 +3,7 @@ package loader
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -34,15 +35,24 @@ type Plan struct {
 	read    *selection       // nil for cache-aside
 }
 
+// Definitions holds tables that have just been read, so that several plans can share the reading.
+type Definitions map[schema.Name]*schema.Table
+
 // Plan checks a policy against the database. IsDefinition tells whether an error is the policy's fault.
 func (l *Loader) Plan(ctx context.Context, p *policy.Policy) (*Plan, error) {
+	return l.PlanFrom(ctx, p, Definitions{})
+}
+
+// PlanFrom is Plan, but reads only the tables that known lacks, and adds them to it.
+func (l *Loader) PlanFrom(ctx context.Context, p *policy.Policy, known Definitions) (*Plan, error) {
 	n := len(p.Pattern.Names())
 	plan := &Plan{
 		loader: l, policy: p, seed: xxhash.Sum64String(p.Name()), Grouped: p.Pattern.Wildcard(),
 		keys: make([]*schema.Column, n), folds: make([]*fold, n),
 		lookups: make([]*lookup, len(p.Sources)), coarse: make([]bool, len(p.Sources)),
 	}
-	for _, step := range []func(context.Context) error{plan.readTables, plan.typeKeys, plan.planLookups, plan.checkEnds, plan.foldKeys, plan.planRead} {
+	readTables := func(ctx context.Context) error { return plan.readTables(ctx, known) }
+	for _, step := range []func(context.Context) error{readTables, plan.typeKeys, plan.planLookups, plan.checkEnds, plan.foldKeys, plan.planRead} {
 		if err := step(ctx); err != nil {
 			return nil, fmt.Errorf("policy %q: %w", p.Name(), err)
 		}
@@ -50,15 +60,18 @@ func (l *Loader) Plan(ctx context.Context, p *policy.Policy) (*Plan, error) {
 	return plan, nil
 }
 
-func (p *Plan) readTables(ctx context.Context) error {
+func (p *Plan) readTables(ctx context.Context, known Definitions) error {
 	for _, source := range p.policy.Sources {
 		name, err := p.loader.Table(source.Table)
 		if err != nil {
 			return refuse("%v", err)
 		}
-		table, err := schema.ReadTable(ctx, p.loader.db, name)
-		if err != nil {
-			return err
+		table := known[name]
+		if table == nil {
+			if table, err = schema.ReadTable(ctx, p.loader.db, name); err != nil {
+				return err
+			}
+			known[name] = table
 		}
 		if table.View {
 			return refuse("%s is a view, and the binlog names only tables; read it with query, and list its tables under invalidate_on", name)
@@ -66,6 +79,12 @@ func (p *Plan) readTables(ctx context.Context) error {
 		p.tables = append(p.tables, table)
 	}
 	return nil
+}
+
+// RestsOn reports whether the plan was made from this very definition of a source, and from no SQL of
+// the policy's own, whose meaning may change without it.
+func (p *Plan) RestsOn(source int, table *schema.Table) bool {
+	return p.policy.Query == nil && p.lookups[source] == nil && reflect.DeepEqual(p.tables[source], table)
 }
 
 // typeKeys gives each placeholder the type of the first column that fills it.

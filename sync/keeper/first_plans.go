@@ -1,0 +1,64 @@
+package keeper
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/sync/schema"
+)
+
+// planFirst plans policies that have not started, several at once. Neighbours, which often have the
+// same table, share its definition. The error is that of the first policy that does not fit, or else an outage.
+func planFirst(ctx context.Context, states []*state) error {
+	var planning sync.WaitGroup
+	for neighbours := range slices.Chunk(states, max(2, (len(states)+spareConnections-1)/spareConnections)) {
+		planning.Go(func() { planInTurn(ctx, neighbours) })
+	}
+	planning.Wait()
+	var outage error
+	for _, st := range states {
+		if loader.IsDefinition(st.planErr) {
+			return st.planErr
+		}
+		outage = cmp.Or(outage, st.planErr)
+	}
+	return outage
+}
+
+// planInTurn stops asking at the first error, and gives it to the rest.
+func planInTurn(ctx context.Context, states []*state) {
+	var err error
+	known, began := loader.Definitions{}, time.Now()
+	for _, st := range states {
+		first := &plan{made: began}
+		if err == nil {
+			attempt, cancel := context.WithTimeout(ctx, planTimeout)
+			first.Plan, err = st.k.loader.PlanFrom(attempt, st.policy, known)
+			cancel()
+		}
+		if st.planErr = err; err == nil {
+			st.adopt(first)
+		}
+	}
+}
+
+// isConfirmedBy reports whether the follower's first reading of a watched table is the one that the
+// plan was made from, so that it need not be made again.
+func (st *state) isConfirmedBy(w *binlog.Watch, source int, table *schema.Table) bool {
+	select {
+	case st.planning <- struct{}{}:
+		defer func() { <-st.planning }()
+	default:
+		return false // the plan in the making may have read an older definition
+	}
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	p := st.planInForce()
+	return p != nil && source != noSource && errors.Is(st.problems[w], errNotFollowed) && p.RestsOn(source, table)
+}
