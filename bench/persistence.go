@@ -90,14 +90,14 @@ func restartFrom(w workload, snapshot bool) func(*testenv.Server, *client) (time
 		process.Kill()
 		began := time.Now()
 		process.Restart()
-		if c, err = dial(process.Addr, patience); err != nil {
+		if c, err = dialLoaded(process.Addr); err != nil {
 			return 0, err
 		}
 		defer c.Close()
-		err = c.awaitEndOf("\nloading:1")
 		took := time.Since(began)
-		if all, infoErr := c.reports(fmt.Sprintf("db0:keys=%d,", w.keys)); err == nil && !all {
-			err = cmp.Or(infoErr, errors.New("keys are missing after the restart"))
+		all, err := c.reports(fmt.Sprintf("db0:keys=%d,", w.keys))
+		if !all {
+			err = cmp.Or(err, errors.New("keys are missing after the restart"))
 		}
 		return took, err
 	}
@@ -121,6 +121,20 @@ func (c *client) reports(text string) (bool, error) {
 	info := make([]byte, length(header)+2)
 	_, err = io.ReadFull(c.in, info)
 	return bytes.Contains(info, []byte(text)), err
+}
+
+// dialLoaded connects to a server once it has loaded its data. Tiercel closes the connections made during a long load.
+func dialLoaded(addr string) (c *client, err error) {
+	for range 2 {
+		if c, err = dial(addr, patience); err != nil {
+			break
+		}
+		if err = c.awaitEndOf("\nloading:1"); err == nil {
+			break
+		}
+		c.Close()
+	}
+	return c, err
 }
 
 func (c *client) awaitEndOf(state string) error {

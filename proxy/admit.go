@@ -78,7 +78,7 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 	call.Spec = spec
 	switch busy := c.server.scriptBusy.Load(); {
 	case err != nil:
-	case busy != nil && !spec.Is(command.AllowBusy):
+	case busy != nil && !admitsWhile(busy, spec):
 		err = *busy
 	case c.tx.open || spec.Group == command.GroupTransactions && spec != command.Watch:
 		err = c.routeTransaction(call, len(request), now)

@@ -60,7 +60,7 @@ func start(t *testing.T, limit int, flags ...string) *process {
 	}
 	server := testenv.Start(t, testenv.Spec{Command: func(s *testenv.Server) []string {
 		return append([]string{binary, "--listen", s.Addr, "--admin", "off", "--max-memory", strconv.Itoa(limit)}, flags...)
-	}})
+	}, Ready: regexp.MustCompile("msg=serving")})
 	p := &process{server, resptest.Dial(t, server.Addr), t, limit}
 	t.Cleanup(p.checkPeak)
 	return p

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
-	"net"
 	"reflect"
 
 	"github.com/tiercel-cache/tiercel/internal/certs"
@@ -33,19 +32,13 @@ func accessOf(cfg *config.Config, log *slog.Logger) (access proxy.Access, secure
 }
 
 // serve applies redis_conf and lets clients in.
-func (a *App) serve(cfg *config.Config, listeners []net.Listener, secure *tls.Config) error {
+func (a *App) serve(cfg *config.Config, entrance doors) error {
 	for i, directive := range cfg.RedisConf {
 		if err := a.server.Configure(directive.Name, directive.Value); err != nil {
 			return fmt.Errorf("redis_conf[%d]: %w", i, err)
 		}
 	}
-	for i, listener := range listeners {
-		if cfg.Listen[i].TLS {
-			a.server.Serve(listener, secure)
-		} else {
-			a.server.Serve(listener, nil)
-		}
-	}
+	entrance.openTo(a.server)
 	return nil
 }
 

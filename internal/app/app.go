@@ -58,6 +58,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	if err != nil {
 		return err
 	}
+	entrance := doors{cfg.Listen, listeners, secure}
 	if err := a.startAdmin(cfg); err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 		for _, directive := range cfg.RedisConf {
 			store.Preset(directive.Name, directive.Value)
 		}
-		if err := a.persist(ctx, cfg.Engine, store, log); err != nil {
+		if err := a.persist(ctx, cfg.Engine, store, entrance, options); err != nil {
 			return err
 		}
 		options.Store, options.L1, parts.Engine = store, parts.L1, store
@@ -104,7 +105,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	parts.Server = a.server
 	controls := control.New(parts)
 
-	if err := a.serve(cfg, listeners, secure); err != nil {
+	if err := a.serve(cfg, entrance); err != nil {
 		return err
 	}
 	a.observe(cfg, controls)

@@ -4,16 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/engine/journal"
 	"github.com/tiercel-cache/tiercel/internal/config"
+	"github.com/tiercel-cache/tiercel/proxy"
 )
 
 // persist loads the data directory into a new engine and keeps it there, unless persistence is off.
-func (a *App) persist(ctx context.Context, cfg config.Engine, store *engine.Engine, log *slog.Logger) error {
+func (a *App) persist(ctx context.Context, cfg config.Engine, store *engine.Engine, entrance doors, options proxy.Options) error {
 	if cfg.Persistence == "none" {
 		return nil
 	}
@@ -24,7 +24,9 @@ func (a *App) persist(ctx context.Context, cfg config.Engine, store *engine.Engi
 		}
 		return nil
 	})
-	err := store.Persist(ctx, engine.Persistence{Dir: cfg.Dir, SyncAlways: cfg.Persistence == "always", Logger: log, Progress: loaded.Store})
+	closeLobby := openLobby(entrance, options, loaded.Load)
+	err := store.Persist(ctx, engine.Persistence{Dir: cfg.Dir, SyncAlways: cfg.Persistence == "always", Logger: a.log, Progress: loaded.Store})
+	closeLobby()
 	if errors.Is(err, journal.ErrUnwritable) {
 		return fmt.Errorf("%w (choose another with --dir, or keep nothing on disk with --persistence none)", err)
 	} else if err != nil {

@@ -26,5 +26,5 @@ func Rehearse(cfg *config.Config, remote *upstream.Store) error {
 	}
 	a := App{server: proxy.New(options)}
 	defer a.server.Close()
-	return a.serve(cfg, nil, nil)
+	return a.serve(cfg, doors{})
 }
