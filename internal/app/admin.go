@@ -36,6 +36,7 @@ func (a *App) observe(cfg *config.Config, controls *control.Control) {
 	for _, host := range cfg.AdminHosts {
 		guard.Hosts = append(guard.Hosts, string(host))
 	}
+	a.onClose(controls.Close)
 	page := dashboard.New(dashboard.Parts{Control: controls, Config: cfg, Ready: a.Ready, Guard: guard})
 	a.onClose(page.Close)
 	a.admin.ServeDashboard(page)

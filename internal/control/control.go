@@ -38,6 +38,8 @@ type Control struct {
 	Parts
 	started time.Time
 	runID   string
+
+	engineStats engineStats
 }
 
 // New adds the commands to the server.

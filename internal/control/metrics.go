@@ -35,7 +35,8 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 	var s samples
 	s.gauge("build_info", "1, with the version as a label.", 1, "version", Version())
 	s.gauge("ready", "1 while /readyz succeeds.", flag(ready))
-	stats, store := c.Server.Stats(), c.OwnStats()
+	store, stalled := c.OwnStats()
+	stats := c.Server.Stats()
 	s.clients(stats)
 	s.commands(stats)
 	s.latency(c.Latencies())
@@ -47,6 +48,7 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 		s.upstream(c)
 	} else {
 		s.keyspace(&store)
+		s.add(metric.Gauge, "engine_stalled_seconds", "How long one command or script has held up the engine, once that is a second.", stalled.Seconds())
 	}
 	if disk, persistent := c.DiskStats(); persistent {
 		s.disk(&disk)
@@ -55,16 +57,6 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 		s.cache(c.Keeper.Stats())
 	}
 	return s
-}
-
-// OwnStats is the store's figures as far as they are this process's. It asks no upstream, whose
-// figures are those of all its clients.
-func (c *Control) OwnStats() l2.Stats {
-	if c.Upstream == nil {
-		return c.Engine.Stats()
-	}
-	status := c.Upstream.Status()
-	return l2.Stats{Hits: status.Hits, Misses: status.Misses}
 }
 
 func (s *samples) clients(stats *proxy.Stats) {

@@ -121,8 +121,19 @@ func (b *browser) eval(expression string) string {
 // await waits until an element is visible and shows all the texts.
 func (b *browser) await(selector string, texts ...string) {
 	b.t.Helper()
+	b.awaitAfter(func() {}, selector, texts...)
+}
+
+// awaitAfter is await for what an action shows, which it repeats in case the server was not yet ready for it.
+func (b *browser) awaitAfter(action func(), selector string, texts ...string) {
+	b.t.Helper()
+	var acted time.Time
 	for _, want := range texts {
 		for end := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+			if time.Since(acted) > time.Second {
+				action()
+				acted = time.Now()
+			}
 			got := b.eval("$(`" + selector + "`).checkVisibility() && $(`" + selector + "`).innerText")
 			if strings.Contains(got, want) {
 				break

@@ -23,14 +23,16 @@ type reading struct {
 	commands, errors, l1Hits, l1Misses, loaded int64
 	latencies                                  *proxy.Latencies // of all commands
 	store                                      l2.Stats
+	stalled                                    time.Duration // how long the engine has not answered
 	keeper                                     keeper.Stats
 }
 
 func (d *Dashboard) read() *reading {
+	store, stalled := d.OwnStats()
 	stats := d.Server.Stats()
 	r := &reading{
 		at: time.Now(), commands: stats.TotalCommands(), errors: stats.ErrorReplies.Load(),
-		l1Hits: stats.L1Hits.Load(), l1Misses: stats.L1Misses.Load(), loaded: stats.Loaded.Load(), store: d.OwnStats(),
+		l1Hits: stats.L1Hits.Load(), l1Misses: stats.L1Misses.Load(), loaded: stats.Loaded.Load(), store: store, stalled: stalled,
 	}
 	r.latencies, _ = d.Latencies()
 	if d.Keeper != nil {

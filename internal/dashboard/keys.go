@@ -78,6 +78,9 @@ func (d *Dashboard) serveBig(w http.ResponseWriter, r *http.Request) {
 
 func (d *Dashboard) bigKeys(ctx context.Context) ([]*storedKey, error) {
 	const sharedFor = 5 * time.Second
+	if err := d.checkStalled(); err != nil {
+		return nil, err
+	}
 	b := &d.big
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -120,15 +123,22 @@ func (d *Dashboard) serveKey(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, fmt.Sprintf("db: want 0 to %d", l2.Databases-1), http.StatusBadRequest)
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
+	e, err := d.explain(r.Context(), keystats.Key{DB: db, Name: name})
+	reply(w, e, err)
+}
+
+func (d *Dashboard) explain(ctx context.Context, key keystats.Key) (*explanation, error) {
+	if err := d.checkStalled(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	key := keystats.Key{DB: db, Name: name}
 	facts, err := d.Server.Keys().Describe(ctx, key)
-	e := explanation{Key: spell(name), Stored: stored(facts)}
+	e := &explanation{Key: spell(key.Name), Stored: stored(facts)}
 	if err == nil && d.Keeper != nil {
 		e.Policy, err = d.policyOf(ctx, key)
 	}
-	reply(w, e, err)
+	return e, err
 }
 
 func (d *Dashboard) policyOf(ctx context.Context, key keystats.Key) (*keyPolicy, error) {

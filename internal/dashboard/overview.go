@@ -111,7 +111,7 @@ func (d *Dashboard) overview() overview {
 	if d.Upstream != nil {
 		o.Upstream = d.describeUpstream()
 	} else {
-		o.Engine = d.describeEngine(&now.store)
+		o.Engine = d.describeEngine(&now.store, now.stalled)
 	}
 	if f := now.keeper.Follower; d.Keeper != nil {
 		o.Database = &database{f.Server, f.Fresh, f.Reason, d.Config.MaxLag.Seconds(), now.keeper.QueuedKeys}

@@ -34,13 +34,12 @@ func TestPage(t *testing.T) {
 	t.Run("upstream", func(t *testing.T) {
 		b.t = t
 		server := testenv.StartRedis(t, testenv.Redis)
-		tiercel := apptest.Start(t, "policies: [{key: 'config:*'}]", "--admin", "127.0.0.1:0", "--upstream", server.URL())
+		tiercel := apptest.Start(t, "upstream: {timeout: 30s}\npolicies: [{key: 'config:*'}]", "--admin", "127.0.0.1:0", "--upstream", server.URL())
 		resptest.Dial(t, tiercel.Addr).Play("SADD config:flags a b => 2\nSCARD config:flags => 2")
 		b.call("Page.navigate", params{"url": "http://" + tiercel.AdminAddr})
 		b.await("#tiers", "Connected", "standalone")
 		b.await("#big", "config:flags")
-		b.enter("#key", "config:flags")
-		b.await("#explanation", "2 items")
+		b.awaitAfter(func() { b.enter("#key", "config:flags") }, "#explanation", "2 items")
 		b.save("upstream")
 		server.Kill()
 		b.await("#tiers", "Down")
@@ -55,7 +54,7 @@ func testShop(t *testing.T, b *browser) {
 	db := testenv.SharedDatabase(t, testenv.MariaDB)
 	db.Exec(shopSchema)
 	relay := testenv.StartRelay(t, db.Addr)
-	tiercel := apptest.Start(t, fmt.Sprintf("password: %q\n%s", password, shopPolicies), "--admin", "127.0.0.1:0", "--mysql", db.URLVia(relay.Addr))
+	tiercel := apptest.Start(t, fmt.Sprintf("password: %q\nmysql: {query_timeout: 30s}\n%s", password, shopPolicies), "--admin", "127.0.0.1:0", "--mysql", db.URLVia(relay.Addr))
 	site := "http://" + tiercel.AdminAddr + "/"
 	client := resptest.Dial(t, tiercel.Addr)
 	client.Play(`
@@ -63,8 +62,7 @@ func testShop(t *testing.T, b *browser) {
 		CONFIG SET slowlog-log-slower-than 0     => OK
 		SETRANGE ` + markup + ` 5000 x           => 5001
 		RPUSH "bin\xff\x00" a b c                => 3
-		GET shop:7                               => "{\"id\":7,...
-		CONFIG SET slowlog-log-slower-than 10000 => OK`)
+		CONFIG SET slowlog-log-slower-than -1    => OK`)
 
 	b.call("Page.navigate", params{"url": site})
 	b.await("#login", "Sign in")
@@ -74,22 +72,24 @@ func testShop(t *testing.T, b *browser) {
 	b.enter("#password", password)
 	b.await("#tiers", "MariaDB", "Fresh")
 	b.await("#policies", "shop:<id>", "load json")
+	use := func() { client.Play("EXISTS " + markup + " => 1\n" + `EXISTS "bin\xff\x00" => 1`) }
 	for _, list := range []string{"#hot", "#big", "#slow"} {
-		b.await(list, markup, `"bin\xff\x00"`)
+		b.awaitAfter(use, list, markup, `"bin\xff\x00"`)
 	}
-	b.eval(`$("#big a").click()`)
-	b.await("#explanation", markup, "string", "behaves as it does on Redis")
+	b.awaitAfter(func() { b.eval(`$("#big a").click()`) }, "#explanation", markup, "string", "behaves as it does on Redis")
 	b.enter("#key", `"bin\xff\x00"`)
 	b.await("#explanation", "list", "3 items")
-	b.enter("#key", "shop:7")
-	b.await("#explanation", "Cached", "id = 7", "SELECT")
+	b.awaitAfter(func() {
+		client.Do("GET shop:7")
+		b.enter("#key", "shop:7")
+	}, "#explanation", "Cached", "id = 7", "SELECT")
 	b.await("#freshness", "max_lag")
 	if got := b.eval(`[window.broken, $$("main img, main td b, main dd b").length]`); got != ",0" {
 		t.Errorf("a key became markup: %s", got)
 	}
 
 	if *screenshots != "" {
-		client.Play("DEL " + markup + ` "bin\xff\x00" => 2` + "\nSLOWLOG RESET => OK")
+		client.Play("DEL " + markup + ` "bin\xff\x00" => 2` + "\nSLOWLOG RESET => OK\nCONFIG SET slowlog-log-slower-than 10000 => OK")
 		stop := browse(t, tiercel.Addr, db)
 		b.enter("#key", "shop:7")
 		b.save("load")

@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -75,38 +76,46 @@ users: [{name: shop, password: own, rules: "~shop:* +@all -@dangerous"}, {name: 
 
 func TestMetrics(t *testing.T) {
 	t.Parallel()
-	t.Run("embedded", func(t *testing.T) { testMetrics(t, `keys{db="0"} 1`) })
+	t.Run("embedded", func(t *testing.T) { testMetrics(t, `keys{db="0"}`) })
 	t.Run("upstream", func(t *testing.T) {
 		server := testenv.StartRedis(t, testenv.Redis)
 		resptest.Dial(t, server.Addr).Play("GET by-another-client => nil")
-		testMetrics(t, "upstream_ready 1", "--upstream", server.URL())
+		testMetrics(t, "upstream_ready", "--upstream", server.URL())
 	})
 }
 
 func testMetrics(t *testing.T, own string, flags ...string) {
 	db := testenv.SharedDatabase(t, testenv.MariaDB)
-	db.Exec("CREATE TABLE shop (id INT PRIMARY KEY); INSERT INTO shop VALUES (4711)")
-	tiercel := apptest.Start(t, "max_lag: 1m\nl1: {max_memory: 0}\npolicies: [{key: 'shop:<id>', table: shop, load: value, columns: [id]}]",
+	db.Exec("CREATE TABLE shop (id INT PRIMARY KEY); INSERT INTO shop VALUES (1), (4711)")
+	tiercel := apptest.Start(t, "max_lag: 1m\nmysql: {query_timeout: 30s}\nl1: {max_memory: 0}\npolicies: [{key: 'shop:<id>', table: shop, load: value, columns: [id]}]",
 		append(flags, "--admin", "127.0.0.1:0", "--mysql", db.URL())...)
-	for tiercel.Ready() != nil {
-		time.Sleep(5 * time.Millisecond)
-	}
-	resptest.Dial(t, tiercel.Addr).Play(`
-		CACHE.SYNC 30000 => OK
-		GET shop:4711    => "4711"
-		GET shop:4711    => "4711"
-		GET private      => nil
-		CACHE.BIGKEYS    => [["key" ...
-		PING             => PONG
-		INFO server      => "# Server...`)
+	client := resptest.Dial(t, tiercel.Addr)
+	eventually(t, "a row to be cached", func() bool {
+		client.Do("GET shop:1")
+		return strings.Contains(client.Do("CACHE.EXPLAIN shop:1"), `"state" "cached"`)
+	})
+	const flush = "PING => PONG\nINFO server => \"# Server..."
+	client.Play(flush)
+	before := fetch(t, tiercel, "GET /metrics", http.StatusOK)
+	client.Play(`
+		GET shop:4711 => "4711"
+		GET shop:4711 => "4711"
+		GET private   => nil
+		CACHE.BIGKEYS => [["key" ...
+		` + flush)
 	fetch(t, tiercel, "GET /debug/pprof/heap", http.StatusNotFound)
 	metrics := fetch(t, tiercel, "GET /metrics", http.StatusOK)
-	for _, want := range []string{
-		`hits_total{tier="l2"} 2`, `misses_total{tier="l2"} 1`, `loaded_reads_total 1`, `commands_total{command="get"} 3`, own,
-		`policy_hits_total{db="0",policy="shop:<id>"} 1`, `mysql_queries_total 1`, `binlog_fresh 1`, `latency_seconds_bucket{le="+Inf"} `,
+	for name, want := range map[string]float64{
+		`hits_total{tier="l2"}`: 2, `misses_total{tier="l2"}`: 1, `loaded_reads_total`: 1, `commands_total{command="get"}`: 3,
+		`policy_hits_total{db="0",policy="shop:<id>"}`: 1, `mysql_queries_total`: 1,
 	} {
-		if !strings.Contains(metrics, "\ntiercel_"+want) {
-			t.Errorf("want tiercel_%s in:\n%s", want, metrics)
+		if got := valueOf(t, metrics, name) - valueOf(t, before, name); got != want {
+			t.Errorf("%s rose by %v, want %v", name, got, want)
+		}
+	}
+	for _, name := range []string{own, "binlog_fresh", `latency_seconds_bucket{le="+Inf"}`} {
+		if valueOf(t, metrics, name) == 0 {
+			t.Errorf("%s is 0", name)
 		}
 	}
 	if strings.Contains(metrics, "shop:4711") || strings.Contains(metrics, "private") {
@@ -120,12 +129,59 @@ func TestSlowlogHasTheWaitForTheUpstream(t *testing.T) {
 	tiercel := apptest.Start(t, "upstream: {timeout: 30s}", "--admin", "127.0.0.1:0", "--upstream", "redis://"+relay.Addr)
 	client := resptest.Dial(t, tiercel.Addr)
 	client.Await("SET k v", "OK")
-	relay.Stall()
-	client.Send("GET waited")
-	time.Sleep(500 * time.Millisecond)
-	relay.Resume()
-	client.Expect("nil")
-	if log, page := client.Do("SLOWLOG GET"), fetch(t, tiercel, "GET /api/overview", http.StatusOK); !strings.Contains(log, "waited") || !strings.Contains(page, "GET waited") {
-		t.Errorf("want the wait in %s and in %s", log, page)
+	// Again if the request was so slow to leave that the relay did not hold it.
+	eventually(t, "the wait to be logged", func() bool {
+		relay.Stall()
+		client.Send("GET waited")
+		time.Sleep(100 * time.Millisecond)
+		relay.Resume()
+		client.Expect("nil")
+		return strings.Contains(client.Do("SLOWLOG GET"), "waited")
+	})
+	if page := fetch(t, tiercel, "GET /api/overview", http.StatusOK); !strings.Contains(page, "GET waited") {
+		t.Errorf("want the wait in %s", page)
+	}
+}
+
+func TestThePortAnswersWhileAScriptHoldsTheEngine(t *testing.T) {
+	t.Parallel()
+	tiercel := apptest.Start(t, "redis_conf: [busy-reply-threshold 1]", "--admin", "127.0.0.1:0")
+	runner, other := resptest.Dial(t, tiercel.Addr), resptest.Dial(t, tiercel.Addr)
+	metric := func(name string) float64 { return valueOf(t, fetch(t, tiercel, "GET /metrics", http.StatusOK), name) }
+	runner.Play("SET k v => OK")
+	eventually(t, "the key to be counted", func() bool { return metric(`keys{db="0"}`) == 1 })
+	runner.Send(`EVAL "while true do end" 0`)
+	other.Await("GET k", "BUSY")
+
+	if stalled, keys := metric("engine_stalled_seconds"), metric(`keys{db="0"}`); stalled < 1 || keys != 1 {
+		t.Errorf("stalled for %v s, with %v keys", stalled, keys)
+	}
+	if page := fetch(t, tiercel, "GET /api/overview", http.StatusOK); !strings.Contains(page, "SCRIPT KILL") {
+		t.Errorf("want the cause in %s", page)
+	}
+	fetch(t, tiercel, "GET /api/big", http.StatusServiceUnavailable)
+	fetch(t, tiercel, "GET /api/key?db=0&name=k", http.StatusServiceUnavailable)
+
+	other.Play("SCRIPT KILL => OK")
+	eventually(t, "the engine to answer", func() bool { return metric("engine_stalled_seconds") == 0 })
+}
+
+func valueOf(t *testing.T, metrics, name string) float64 {
+	t.Helper()
+	_, rest, _ := strings.Cut(metrics, "\ntiercel_"+name+" ")
+	text, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		t.Fatalf("want tiercel_%s in:\n%s", name, metrics)
+	}
+	return value
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for end := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatal("timed out waiting for " + what)
+		}
 	}
 }

@@ -2,7 +2,9 @@ package dashboard
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
 )
@@ -16,7 +18,7 @@ type embedded struct {
 	Problem string `json:"problem"`
 }
 
-func (d *Dashboard) describeEngine(stats *l2.Stats) *embedded {
+func (d *Dashboard) describeEngine(stats *l2.Stats, stalled time.Duration) *embedded {
 	e := &embedded{Used: stats.DataBytes}
 	for _, db := range stats.Databases {
 		e.Keys += db.Keys
@@ -26,12 +28,25 @@ func (d *Dashboard) describeEngine(stats *l2.Stats) *embedded {
 		e.Disk = new(disk.Size + disk.LogSize)
 	}
 	switch {
+	case stalled > 0:
+		e.Problem = fmt.Sprintf("A script or a command has held up the engine for %s. SCRIPT KILL or FUNCTION KILL ends a script that has not written.",
+			stalled.Round(time.Second))
 	case disk.Refusing:
 		e.Problem = "Writes are refused, because the log cannot be written to disk."
 	case disk.Failure != nil:
 		e.Problem = fmt.Sprint("The last snapshot failed: ", disk.Failure)
 	}
 	return e
+}
+
+var errStalled = errors.New("the engine is held up, and cannot describe its keys")
+
+// checkStalled keeps a request from waiting for the engine's lock, which no deadline would end.
+func (d *Dashboard) checkStalled() error {
+	if _, stalled := d.OwnStats(); stalled > 0 {
+		return errStalled
+	}
+	return nil
 }
 
 // remote describes the upstream.

@@ -26,3 +26,5 @@ export function percent(share) {
   if (!Number.isFinite(share)) return unknown;
   return share === 0 || share === 1 ? `${100 * share}%` : `${(Math.floor(share * 1000) / 10).toFixed(1)}%`;
 }
+
+export const usage = ({ used, limit }) => (limit ? `${bytes(used)} of ${bytes(limit)}` : bytes(used));

@@ -1,6 +1,6 @@
 // Asks the server for its figures, signing in if it must, and hands them to the views.
 import { byId, el, empty, fill } from "./dom.js";
-import { age } from "./format.js";
+import { age, usage } from "./format.js";
 import { showBig, showExplanation, showHot, showPolicies, showSlow } from "./lists.js";
 import { showCharts, showTiers } from "./tiers.js";
 
@@ -27,7 +27,7 @@ function show(overview) {
   if (notReady) showStatus("warn", "Not ready", notReady);
   else if (problems.some(Boolean) || policies?.some((p) => p.problem || p.breakerOpen)) showStatus("bad", "Degraded", ...problems);
   else showStatus("good", "Ready");
-  byId("about").textContent = `${overview.host} · ${overview.version} · up ${age(overview.uptime)}`;
+  byId("about").textContent = `${overview.host} · ${overview.version} · up ${age(overview.uptime)} · memory ${usage(overview.memory)}`;
   byId("login").hidden = true;
   main.hidden = false;
   main.classList.remove("outdated");

@@ -1,7 +1,7 @@
 // The top of the page: a card for each tier, in the order that a read meets them, and the charts.
 import { chart } from "./chart.js";
 import { byId, el, facts, fill, meter, pill } from "./dom.js";
-import { bytes, count, percent, seconds } from "./format.js";
+import { bytes, count, percent, seconds, usage } from "./format.js";
 
 function card({ tint, title, role, state, figure, unit, share, details = [], note }) {
   return el(`div.card.tier.${tint}`,
@@ -11,16 +11,14 @@ function card({ tint, title, role, state, figure, unit, share, details = [], not
 }
 
 const perSecond = (rate) => `${count(rate)}/s`;
-const usage = (used, limit) => (limit ? `${bytes(used)} of ${bytes(limit)}` : bytes(used));
 const hitRatio = (share) => ({ share, figure: percent(share), unit: Number.isFinite(share) ? "hit ratio" : "no reads" });
 
-function clients({ rates, clients, memory }) {
+function clients({ rates, clients }) {
   const { l1, l2, database, nothing } = rates.reads;
   const reads = l1 + l2 + database + nothing;
   return card({
     tint: "nothing", title: "Clients", figure: count(rates.commands), unit: "commands/s", share: (l1 + l2) / reads,
-    details: [["Reads from cache", percent((l1 + l2) / reads)], ["Connections", count(clients)], ["Errors", perSecond(rates.errors)],
-      ["Memory", usage(memory.used, memory.limit)]],
+    details: [["Reads from cache", percent((l1 + l2) / reads)], ["Connections", count(clients)], ["Errors", perSecond(rates.errors)]],
   });
 }
 
@@ -29,7 +27,7 @@ function l1({ rates, l1, upstream }) {
   if (!l1.limit) return card({ ...base, figure: "Off", note: "l1.max_memory is 0." });
   return card({
     ...base, ...hitRatio(rates.reads.l1 / (rates.reads.l1 + rates.l1Misses)),
-    details: [["Hits", perSecond(rates.reads.l1)], ["Memory", usage(l1.used, l1.limit)]],
+    details: [["Hits", perSecond(rates.reads.l1)], ["Memory", usage(l1)]],
     note: upstream ? "Keeps the keys that a policy covers." : "Keeps hot collections. For GET, the engine is quicker.",
   });
 }
