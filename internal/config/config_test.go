@@ -154,6 +154,7 @@ func TestRefusals(t *testing.T) {
 		{"\n", "", "the file is empty"},
 		{"l1:\n\tmax_memory: 0", "", "line 2 is indented with a tab"},
 		{"admin: off\nmax_lag:\u00a01s\nl1:", "", "line 2 has a no-break space"},
+		{"pprof: no\n# caf\xe9 au lait", "", "line 2 is not UTF-8"},
 		{"policies:\n- key: “a:<id>”", "", "line 2: a value starts with a curly quote"},
 		{"```yaml\nadmin: off\n```", "", "line 1 is a Markdown fence"},
 		{"max_lag: 2", "", `max_lag: want a duration with a unit, such as 500ms, 30s, 5m, 2h or 7d, got "2"`},

@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -52,6 +53,13 @@ func explainSyntax(err error, text []byte) error {
 	if strings.Contains(err.Error(), "unknown anchor") {
 		// The parser's message would repeat an unquoted password.
 		return errors.New("a value starts with * and names no anchor; put it in quotes")
+	}
+	if strings.Contains(err.Error(), "UTF-8") {
+		for i, line := range bytes.Split(text, []byte("\n")) {
+			if !utf8.Valid(line) {
+				return fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", i+1)
+			}
+		}
 	}
 	for _, slip := range slips {
 		if at := slip.pattern.FindIndex(text); at != nil {
