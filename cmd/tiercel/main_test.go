@@ -6,16 +6,25 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/app"
 )
 
 // asCommand makes the test binary into the command.
 const asCommand = "RUN_AS_TIERCEL"
 
+// patient keeps a slow machine from running into the command's own deadlines.
+const patient = "PATIENT_TIERCEL=1"
+
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
+		if slices.Contains(os.Environ(), patient) {
+			app.FinishPatience = time.Minute
+		}
 		main()
 		return
 	}
@@ -98,16 +107,31 @@ func (p *process) log() string {
 	return string(text)
 }
 
-func (p *process) awaitLog(pattern string) []string {
-	p.t.Helper()
+// await returns the groups of a pattern, once the text that read gives matches it.
+func await(t *testing.T, pattern string, read func() string) []string {
+	t.Helper()
 	wanted := regexp.MustCompile(pattern)
-	for end := time.Now().Add(30 * time.Second); time.Now().Before(end); time.Sleep(5 * time.Millisecond) {
-		if found := wanted.FindStringSubmatch(p.log()); found != nil {
+	for end := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
+		text := read()
+		if found := wanted.FindStringSubmatch(text); found != nil {
 			return found
+		} else if time.Now().After(end) {
+			t.Fatalf("want %s in:\n%s", pattern, text)
 		}
 	}
-	p.t.Fatalf("want %s in the log:\n%s", pattern, p.log())
-	return nil
+}
+
+func (p *process) awaitLog(pattern string) []string {
+	p.t.Helper()
+	return await(p.t, pattern, p.log)
+}
+
+func (p *process) expectNotReady(reason string) {
+	p.t.Helper()
+	await(p.t, "(?s)not ready: .*"+reason, func() string {
+		_, complaint := run(p.t, 1, "ready", "--admin", p.admin)
+		return complaint
+	})
 }
 
 func (p *process) signal(signal os.Signal) {

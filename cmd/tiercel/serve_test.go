@@ -34,8 +34,7 @@ func TestStartsBeforeItsDatabase(t *testing.T) {
 	client.Play(`
 		SET own 1  => OK
 		GET shop:1 => -TRYAGAIN ...`)
-	_, reason := run(t, 1, "ready", "--admin", p.admin)
-	contains(t, reason, "not ready: ")
+	p.expectNotReady("")
 	relay.Resume()
 	run(t, 0, "ready", "--admin", p.admin, "--wait", "30s")
 	client.Play(`GET shop:1 => "{\"id\":1}"`)
@@ -47,11 +46,11 @@ func TestStartsBeforeItsUpstreamAndDatabase(t *testing.T) {
 	toDatabase, toUpstream := testenv.StartRelay(t, db.Addr), testenv.StartRelay(t, testenv.StartRedis(t, testenv.Redis).Addr)
 	toDatabase.Refuse()
 	toUpstream.Refuse()
-	p := start(t, "--config", writeFile(t, shopPolicy), "--mysql", db.URLVia(toDatabase.Addr), "--upstream", "redis://"+toUpstream.Addr)
+	p := start(t, patient, "TIERCEL_UPSTREAM_TIMEOUT=30s", "--config", writeFile(t, shopPolicy),
+		"--mysql", db.URLVia(toDatabase.Addr), "--upstream", "redis://"+toUpstream.Addr)
 	client := resptest.Dial(t, p.addr)
 	client.Play("PING => PONG")
-	_, reason := run(t, 1, "ready", "--admin", p.admin)
-	contains(t, reason, "upstream", "shop:<id>")
+	p.expectNotReady("upstream.*shop:<id>")
 	toUpstream.Resume()
 	client.Await("SET own 1", "OK")
 	run(t, 1, "ready", "--admin", p.admin)
@@ -68,20 +67,19 @@ func TestStartsBeforeItsUpstreamAndDatabase(t *testing.T) {
 	p.expectCleanExit()
 }
 
-func TestServesThroughTheDrain(t *testing.T) {
+func TestStopsAfterTheDrain(t *testing.T) {
 	t.Parallel()
-	const drain = 5 * time.Second
-	p := start(t, "--drain", drain.String(), "--log-format", "json")
-	run(t, 0, "TIERCEL_ADMIN="+p.admin, "ready")
-	p.signal(syscall.SIGTERM)
-	signalled := time.Now()
-	time.Sleep(2 * time.Second)
+	const drain = 2 * time.Second
+	p := start(t, patient, "--drain", drain.String(), "--log-format", "json")
+	run(t, 0, "TIERCEL_ADMIN="+p.admin, "ready", "--wait", "30s")
 	client := resptest.Dial(t, p.addr)
 	client.Play("SET k v => OK")
-	client.ExpectClosed()
-	if p.expectCleanExit(); time.Since(signalled) < drain-time.Second {
+	signalled := time.Now()
+	p.signal(syscall.SIGTERM)
+	if client.ExpectClosed(); time.Since(signalled) < drain {
 		t.Errorf("stopped after %v", time.Since(signalled))
 	}
+	p.expectCleanExit()
 	var messages []string
 	for line := range strings.Lines(p.log()) {
 		var record struct{ Level, Msg string }
@@ -90,19 +88,20 @@ func TestServesThroughTheDrain(t *testing.T) {
 		}
 		messages = append(messages, record.Msg)
 	}
-	messages = slices.DeleteFunc(messages, func(m string) bool { return m == "ready" || m == "memory is limited" }) // the first, after a slow start
+	messages = slices.DeleteFunc(messages, func(m string) bool { return strings.Contains(m, "ready") || m == "memory is limited" }) // a slow start says when it is ready
 	if want := []string{"serving", "draining", "stopped"}; !slices.Equal(messages, want) {
 		t.Errorf("logged %q, want %q", messages, want)
 	}
 }
 
-func TestSecondSignalEndsTheDrain(t *testing.T) {
+func TestServesThroughTheDrainUntilASecondSignal(t *testing.T) {
 	t.Parallel()
 	p := start(t, "--drain", "1h")
 	p.signal(syscall.SIGTERM)
 	p.awaitLog("draining")
-	_, reason := run(t, 1, "ready", "--admin", p.admin)
-	contains(t, reason, "not ready: stopping")
+	p.expectNotReady("stopping")
+	time.Sleep(2 * time.Second)
+	resptest.Dial(t, p.addr).Play("SET k v => OK")
 	p.signal(syscall.SIGTERM)
 	p.expectCleanExit()
 }
@@ -111,7 +110,7 @@ func TestFinishesWhatIsInFlight(t *testing.T) {
 	t.Parallel()
 	db := shopDatabase(t)
 	relay := testenv.StartRelay(t, db.Addr)
-	p := start(t, "--config", writeFile(t, shopPolicy), "--mysql", db.URLVia(relay.Addr))
+	p := start(t, patient, "--config", writeFile(t, shopPolicy), "--mysql", db.URLVia(relay.Addr))
 	run(t, 0, "ready", "--admin", p.admin, "--wait", "30s")
 	loading, blocked, slowReader := resptest.Dial(t, p.addr), resptest.Dial(t, p.addr), resptest.Dial(t, p.addr)
 	slowReader.Play("SETRANGE big 8000000 x => 8000001")

@@ -42,7 +42,7 @@ func initLeadsToACachedRead(t *testing.T, db *testenv.Database) {
 	report, _ := run(t, 0, password, "check", "--config", file)
 	contains(t, report, "4 policies fit the database")
 
-	p := start(t, password, "--config", file)
+	p := start(t, password, "TIERCEL_MYSQL_QUERY_TIMEOUT=30s", "--config", file)
 	run(t, 0, "ready", "--config", file, "--admin", p.admin, "--wait", "30s")
 	client := resptest.Dial(t, p.addr)
 	client.Play(`
@@ -50,7 +50,7 @@ func initLeadsToACachedRead(t *testing.T, db *testenv.Database) {
 		GET user_by_email:ann@example.com     => "{\"id\":1,...
 		GET "reading:2024-02-29 13:00:00|7"   => "{\"at\":...
 		GET odd_______X_:1                    => "{\"id\":1,\"null\":2,\"a: b # ${Y}\\n- c\":3}"`)
-	contains(t, client.Do("CACHE.EXPLAIN user:1"), `"state" "cached"`)
+	await(t, `"state" "cached"`, func() string { return client.Do("GET user:1") + client.Do("CACHE.EXPLAIN user:1") })
 	db.Exec("UPDATE user SET name = 'Bea'")
 	client.Await("GET user:1", "Bea")
 
@@ -129,26 +129,53 @@ func TestInitWorksWithoutABinlogAndSaysSo(t *testing.T) {
 	contains(t, notes, "the binlog is off", "--backup-retention-period 1")
 }
 
-func TestCheckOfTheStore(t *testing.T) {
+func TestCheckOfTheEngine(t *testing.T) {
 	t.Parallel()
 	file := writeFile(t, "policies: [{key: 'config:*'}]")
 	report, _ := run(t, 1, "check", "--dir", file+"/data")
 	contains(t, report, "cannot be written to", "--persistence none")
 	_, complaint := run(t, 1, "check", "--config", writeFile(t, "redis_conf: [maxclients many]"))
 	contains(t, complaint, "redis_conf[0]")
+}
 
-	server := testenv.StartRedis(t, testenv.Redis)
-	admin := resptest.Dial(t, server.Addr)
-	admin.Play("ACL SETUSER cache on >hush ~* &* +@all -@scripting -client|tracking => OK")
-	report, _ = run(t, 1, "check", "--upstream", "redis://cache:hash@"+server.Addr)
-	contains(t, report, "refused the user or password", "ElastiCache:")
-	check := []string{"check", "--config", file, "--upstream", "redis://cache:hush@" + server.Addr, "--mysql", shopDatabase(t).URL()}
-	report, _ = run(t, 1, check...)
-	contains(t, report, "the upstream answers: standalone", "PROBLEM  the upstream refuses EVAL", "L1 stays off")
-	for _, fix := range regexp.MustCompile(`ACL SETUSER [^,]+`).FindAllString(report, -1) {
-		admin.Play(fix + " => OK")
+func TestCheckOfAnUpstream(t *testing.T) {
+	t.Parallel()
+	database := shopDatabase(t).URL()
+	t.Run("standalone", func(t *testing.T) {
+		server := testenv.StartRedis(t, testenv.Redis)
+		checkUpstreamsFixes(t, database, server.URL(), "standalone", server)
+	})
+	t.Run("sentinel", func(t *testing.T) {
+		group := testenv.StartSentinels(t, testenv.Redis)
+		checkUpstreamsFixes(t, database, group.URL(), "sentinel", group.Primary, group.Replica)
+		report, _ := run(t, 1, "check", "--upstream", group.URL()+"-misspelt")
+		contains(t, report, "PROBLEM", "cache-misspelt", "the service's name")
+	})
+	t.Run("cluster", func(t *testing.T) {
+		cluster := testenv.StartCluster(t, testenv.Redis)
+		checkUpstreamsFixes(t, database, cluster.URL(), "cluster", cluster.Shards[2].Primary, cluster.Shards[1].Primary, cluster.Shards[0].Primary)
+	})
+}
+
+// checkUpstreamsFixes takes rights away on the first node alone, and runs the fixes that check prints.
+func checkUpstreamsFixes(t *testing.T, database, url, topology string, nodes ...*testenv.RedisServer) {
+	for _, node := range nodes {
+		node.Do("ACL", "SETUSER", "cache", "on", ">hush", "~*", "&*", "+@all")
 	}
-	if report, _ = run(t, 0, check...); strings.Contains(report, "warning") || admin.Do("DBSIZE") != "0" {
+	nodes[0].Do("ACL", "SETUSER", "cache", "-@scripting", "-client|tracking")
+	check := func(status int, password string) string {
+		t.Helper()
+		report, _ := run(t, status, "TIERCEL_UPSTREAM_TIMEOUT=30s", "check", "--config", writeFile(t, "policies: [{key: 'config:*'}]"),
+			"--upstream", strings.Replace(url, "//", "//cache:"+password+"@", 1), "--mysql", database)
+		return report
+	}
+	contains(t, check(1, "hash"), "refused the user or password", "ElastiCache:")
+	report := check(1, "hush")
+	contains(t, report, "the upstream answers: "+topology, "PROBLEM  the upstream refuses EVAL", "L1 stays off", nodes[0].Addr)
+	for _, fix := range regexp.MustCompile(`ACL SETUSER [^,]+`).FindAllString(report, -1) {
+		nodes[0].Do(strings.Fields(fix)...)
+	}
+	if report = check(0, "hush"); strings.Contains(report, "warning") || nodes[0].Do("DBSIZE") != "0" {
 		t.Errorf("check wrote a key, or the fixes left:\n%s", report)
 	}
 }

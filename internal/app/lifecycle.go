@@ -12,11 +12,12 @@ import (
 	"github.com/tiercel-cache/tiercel/engine"
 )
 
+// FinishPatience bounds the wait for commands in flight, and for clients to take their replies. Only tests change it.
+var FinishPatience = 5 * time.Second
+
 const (
-	// finishPatience bounds the wait for commands in flight, and for clients to take their replies.
-	finishPatience = 5 * time.Second
-	readinessPoll  = 100 * time.Millisecond
-	progressEvery  = 5 * time.Second
+	readinessPoll = 100 * time.Millisecond
+	progressEvery = 5 * time.Second
 )
 
 // The phases of an App.
@@ -122,8 +123,8 @@ func (l *lifecycle) Drain() { l.phase.Store(stopping) }
 // Shutdown finishes the commands in flight and then stops everything. An error means that data may be lost.
 func (a *App) Shutdown() error {
 	a.Drain()
-	if unfinished := a.server.Finish(finishPatience); unfinished > 0 {
-		a.log.Warn("closing connections that did not finish in time", "count", unfinished, "waited", finishPatience.String())
+	if unfinished := a.server.Finish(FinishPatience); unfinished > 0 {
+		a.log.Warn("closing connections that did not finish in time", "count", unfinished, "waited", FinishPatience.String())
 	}
 	return a.stop()
 }

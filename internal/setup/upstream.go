@@ -10,7 +10,10 @@ import (
 )
 
 var reachUpstream = remedy{
-	fix:         []string{"check the host, port and login in upstream.url, and use rediss:// if the server requires TLS"},
+	fix: []string{
+		"check the host, port and login in upstream.url, and use rediss:// if the server requires TLS;",
+		"with Sentinels, also the service's name; with them or a Cluster, that the nodes can be reached at the addresses they announce",
+	},
 	elastiCache: []string{"use the primary or configuration endpoint, allow this host in its security group, and use rediss:// if it encrypts in transit"},
 }
 
@@ -49,8 +52,7 @@ func (r *Report) checkUpstream(ctx context.Context, cfg *config.Config, store *u
 		if !a.needed {
 			continue
 		}
-		// In a Cluster, a redirect shows that the command was allowed.
-		if err := store.Try(a.trial...); err != nil && !strings.HasPrefix(err.Error(), "MOVED ") && !strings.HasPrefix(err.Error(), "ASK ") {
+		if err := store.Try(a.trial...); err != nil {
 			r.add(a.severity, remedy{
 				fix:         []string{fmt.Sprintf("on each node, run ACL SETUSER %s %s, and see that the command is not renamed", user, a.rule)},
 				elastiCache: []string{"add " + a.rule + " to the user's access string"},
