@@ -12,6 +12,7 @@ import (
 
 const (
 	policies = `
+mysql: {query_timeout: 30s}
 policies:
   - {key: "shop:<id>", table: shop, load: json}
   - {key: "fields:<id>", table: shop, load: hash}
@@ -29,7 +30,7 @@ type sidecar struct {
 func inBothModes(t *testing.T, body func(*testing.T, sidecar)) {
 	t.Run("embedded", func(t *testing.T) { body(t, start(t, policies)) })
 	t.Run("upstream", func(t *testing.T) {
-		body(t, start(t, policies, "--upstream", testenv.StartRedis(t, testenv.Redis).URL()))
+		body(t, start(t, policies+"upstream: {timeout: 30s}", "--upstream", testenv.StartRedis(t, testenv.Redis).URL()))
 	})
 }
 
@@ -37,7 +38,7 @@ func start(t *testing.T, config string, flags ...string) sidecar {
 	db := testenv.AnyDatabase(t)
 	db.Exec("CREATE TABLE shop (id INT PRIMARY KEY, name TEXT); INSERT INTO shop VALUES (1, 'Corner Bakery')")
 	addr := apptest.Start(t, config, append(flags, "--mysql", db.URL())...).Addr
-	resptest.Dial(t, addr).Await("CACHE.SYNC", "OK")
+	resptest.Dial(t, addr).Await("CACHE.SYNC 5000", "OK")
 	return sidecar{addr, db}
 }
 

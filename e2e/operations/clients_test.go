@@ -136,11 +136,16 @@ func TestNoWriteLandsAfterPauseIsAnswered(t *testing.T) {
 	c := resptest.Dial(t, addr)
 	c.Await("EXISTS n", "1")
 	for range 50 {
+		asked := time.Now()
 		c.Send("CLIENT PAUSE 100000 WRITE", "GET n")
 		c.Expect("OK")
 		before := c.Next()
+		gaveUp := time.Since(asked) >= time.Second // it waits no longer for the commands under way
 		c.Await("INFO clients", "blocked_clients:4")
-		c.Play("GET n => " + before + "\n CLIENT UNPAUSE => OK")
+		if after := c.Do("GET n"); after != before && !gaveUp {
+			t.Fatalf("n went from %s to %s during the pause", before, after)
+		}
+		c.Play("CLIENT UNPAUSE => OK")
 	}
 }
 

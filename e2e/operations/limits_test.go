@@ -30,11 +30,14 @@ func TestMaxClients(t *testing.T) {
 
 func TestIdleTimeoutSparesThoseWhoWait(t *testing.T) {
 	t.Parallel()
-	dial := start(t, "redis_conf: [timeout 1]")
+	dial := start(t, "")
 	subscriber, waiter := dial(), dial()
-	subscriber.Play(`SUBSCRIBE news => ["subscribe" "news" 1]`)
+	subscriber.Play("HELLO 3 => {...\n" + `SUBSCRIBE news => >["subscribe" "news" 1]`)
 	waiter.Send("BLPOP q 0")
+	awaitBlocked(subscriber, 1)
+	subscriber.Play("CONFIG SET timeout 1 => OK")
 	dial().ExpectClosed()
+	subscriber.Play("CONFIG SET timeout 0 => OK")
 	dial().Play("RPUSH q x => 1\n PUBLISH news hi => 1")
 	waiter.Expect(`["q" "x"]`)
 }
@@ -75,9 +78,7 @@ func TestLimitsOnInput(t *testing.T) {
 	c.Play("EXISTS k => 0")
 	c.SendRaw(strings.Repeat(setRequest(1<<20), 4))
 	c.Expect("OK", "OK", "OK", "OK")
-	if got := info(t, c, "client_query_buffer_limit_disconnections"); got != 3 {
-		t.Fatalf("%d clients were counted, want 3", got)
-	}
+	c.Await("INFO stats", `client_query_buffer_limit_disconnections:3\r`)
 }
 
 func TestASubscriberThatNeverReadsIsClosed(t *testing.T) {

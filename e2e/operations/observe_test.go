@@ -13,6 +13,7 @@ func TestSlowlog(t *testing.T) {
 		c.Play(`
 			CLIENT SETNAME me => OK
 			CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 3 => OK
+			SLOWLOG RESET => OK
 			SLOWLOG GET -2 => -ERR count should be greater than or equal to -1
 			SLOWLOG LEN => 2`)
 		for request, shown := range map[string]string{
@@ -35,10 +36,14 @@ func TestSlowlog(t *testing.T) {
 func TestBlockingIsNotSlow(t *testing.T) {
 	t.Parallel()
 	c := start(t, "redis_conf: [slowlog-log-slower-than 300000]")()
-	c.Play("BLPOP q 0.3 => nil")
-	if log := c.Do("SLOWLOG GET"); log != "[]" {
-		t.Fatal(log)
+	var log string
+	for range 10 { // the wait would be logged every time, and a pause of the machine only once
+		c.Play("SLOWLOG RESET => OK\n BLPOP q 0.35 => nil")
+		if log = c.Do("SLOWLOG GET"); log == "[]" {
+			return
+		}
 	}
+	t.Fatal(log)
 }
 
 func TestMonitor(t *testing.T) {
@@ -58,8 +63,9 @@ func TestMonitor(t *testing.T) {
 		sees(`0] "BLPOP" "q" "0"`)
 		c.Send("RPUSH q x")
 		waiter.Expect(`["q" "x"]`)
+		sees(`0] "RPUSH" "q" "x"`)
 		waiter.Send("ECHO done")
-		sees(`0] "RPUSH" "q" "x"`, `0] "ECHO" "done"`)
+		sees(`0] "ECHO" "done"`)
 		const script = `"EVAL" "return redis.call('PING')" "0"`
 		c.Send("ECHO first", script, "MULTI", script, "EXEC")
 		for _, line := range []string{`"ECHO" "first"`, script, `lua] "PING"`, `"MULTI"`, script, `lua] "PING"`, `"EXEC"`} {

@@ -29,6 +29,9 @@ var (
 	policies string
 )
 
+// slack is the demo's max_lag and its other deadlines, long enough that a busy machine turns no hit into a miss.
+const slack = 30 * time.Second
+
 func main() {
 	binary := flag.String("tiercel", "bin/tiercel", "the Tiercel `binary`")
 	flag.Parse()
@@ -60,14 +63,14 @@ func start(t testenv.T, out io.Writer, flavor testenv.Flavor, binary string) *de
 	d.db.Exec(schema)
 	tiercel := testenv.Start(t, testenv.Spec{
 		Prepare: func(dir string) error {
-			config := fmt.Appendf(nil, "mysql:\n  url: %s\n%s", d.db.URL(), policies)
+			config := fmt.Appendf(nil, "max_lag: %v\nmysql:\n  url: %s\n  query_timeout: %[1]v\n%[3]s", slack, d.db.URL(), policies)
 			return os.WriteFile(filepath.Join(dir, "tiercel.yaml"), config, 0o600)
 		},
 		Command: func(s *testenv.Server) []string {
 			return []string{binary, "--config", "tiercel.yaml", "--listen", s.Addr, "--admin", "off"}
 		},
 	})
-	d.cache = redis.NewClient(&redis.Options{Addr: tiercel.Addr})
+	d.cache = redis.NewClient(&redis.Options{Addr: tiercel.Addr, ReadTimeout: slack})
 	t.Cleanup(func() { _ = d.cache.Close() })
 	d.awaitCaching()
 	return d
@@ -77,9 +80,11 @@ func start(t testenv.T, out io.Writer, flavor testenv.Flavor, binary string) *de
 // every read from the database.
 func (d *demo) awaitCaching() {
 	var err error
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	ctx := context.Background()
+	for deadline := time.Now().Add(slack); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		before := d.queries()
-		if err = d.cache.Get(context.Background(), "shop:3").Err(); err == nil && d.queries() == before {
+		err = errors.Join(d.cache.Get(ctx, "shop:3").Err(), d.cache.HLen(ctx, "item:2").Err())
+		if err == nil && d.queries() == before {
 			return
 		}
 	}
@@ -131,9 +136,8 @@ func (d *demo) read(command, want string, wantQueries int) {
 
 // awaitValue repeats a read until it is fresh, which is promised within max_lag.
 func (d *demo) awaitValue(command, want string) {
-	const maxLag = 2 * time.Second
 	for committed := time.Now(); ; {
-		late := time.Since(committed) > maxLag
+		late := time.Since(committed) > slack
 		reply := d.do(command)
 		if strings.Contains(reply, want) {
 			d.step("redis", command, reply, time.Since(committed), "after commit")

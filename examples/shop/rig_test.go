@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tiercel-cache/tiercel/internal/app/apptest"
+	"github.com/tiercel-cache/tiercel/internal/resptest"
 	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
 
@@ -34,7 +36,12 @@ func start(t *testing.T, db *testenv.Database, flags ...string) *rig {
 		return string(text)
 	}
 	db.Exec(read("schema.sql"))
-	sidecar := apptest.Start(t, read("tiercel.yaml"), append(flags, "--mysql", db.URL(), "--admin", "127.0.0.1:0")...)
+	patience := "mysql: {query_timeout: 30s}\n" // for a slow machine
+	if slices.Contains(flags, "--upstream") {
+		patience += "upstream: {timeout: 30s}\n"
+	}
+	sidecar := apptest.Start(t, patience+read("tiercel.yaml"), append(flags, "--mysql", db.URL(), "--admin", "127.0.0.1:0")...)
+	resptest.Dial(t, sidecar.Addr).Await("CACHE.SYNC 5000", "OK")
 	r := &rig{database: db, adminAddr: sidecar.AdminAddr, today: time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)}
 	r.service = &service{
 		db: db.DB, cache: redis.NewClient(&redis.Options{Addr: sidecar.Addr, ReadTimeout: time.Minute}),
