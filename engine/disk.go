@@ -63,7 +63,7 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 		dir.Unlock()
 		return err
 	}
-	d.effects = effects{engine: e, log: d.log, out: recordWriter{batch: journal.NewBatch()}}
+	d.effects = effects{engine: e, log: d.log, out: recordWriter{batch: journal.NewBatch(), disk: d}}
 	e.disk, e.effects, e.handlers, e.stats = d, &d.effects, d.loggedHandlers(), l2.Stats{}
 	e.followed = true
 	e.tick()

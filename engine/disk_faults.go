@@ -69,7 +69,7 @@ func (d *disk) review() {
 		if old == nil {
 			d.logger.Error("refusing writes, since the log cannot be written", "dir", d.dir.Path(""), "error", err)
 		}
-		t := &trouble{refusal: refusalFor(err), written: d.log.Written(), unwritten: map[string]bool{}}
+		t := &trouble{refusal: refusalFor(err), written: d.log.Written(), unwritten: map[string]bool{}, allAreInDoubt: d.log.HasLooseParts()}
 		d.log.Unwritten(t.doubt)
 		e.handlers = t.guard(d.loggedHandlers())
 		d.trouble.Store(t)

@@ -201,8 +201,8 @@ func (f *effects) endBatch() {
 		f.logStates()
 	}
 	// On a full disk, expiry and eviction wait for the next write, so that they fail no reader.
-	if len(f.out.batch.Records()) > 0 && (f.urgent || !f.engine.disk.full.Load()) {
-		f.out.batch = f.log.Append(f.out.batch)
+	if f.out.inParts || len(f.out.batch.Records()) > 0 && (f.urgent || !f.engine.disk.full.Load()) {
+		f.out.batch, f.out.inParts = f.log.Append(f.out.batch), false
 	}
 	f.urgent = false
 }

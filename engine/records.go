@@ -23,7 +23,14 @@ type recordWriter struct {
 	batch journal.Batch
 	clock int64
 	db    int
+
+	// disk, if set, takes the start of a batch that has grown long. inParts says that it has.
+	disk    *disk
+	inParts bool
 }
+
+// longBatch is the most of a script, a transaction or a large command that waits for the log in memory.
+const longBatch = 512 << 10
 
 func (w *recordWriter) command(db int, clock int64, args ...[]byte) {
 	b := w.batch
@@ -35,10 +42,26 @@ func (w *recordWriter) command(db int, clock int64, args ...[]byte) {
 		b, w.db = append(b, recordSelect, byte(db)), db
 	}
 	b = binary.AppendUvarint(b, uint64(recordCommand+len(args)))
-	for _, arg := range args {
+	for i, arg := range args {
+		if len(b)+len(arg) > longBatch && w.disk != nil && !w.disk.full.Load() {
+			w.writePart(b, args[i:])
+			return
+		}
 		b = append(binary.AppendUvarint(b, uint64(len(arg))), arg...)
 	}
 	w.batch = b
+}
+
+// writePart has the log take a batch with the rest of its last command, which is not copied.
+func (w *recordWriter) writePart(batch journal.Batch, rest [][]byte) {
+	length := make([]byte, 0, binary.MaxVarintLen64)
+	w.inParts, w.batch = true, w.disk.log.AppendPart(batch, func(yield func([]byte) bool) {
+		for _, arg := range rest {
+			if !yield(binary.AppendUvarint(length, uint64(len(arg)))) || !yield(arg) {
+				return
+			}
+		}
+	})
 }
 
 // A recordReader gives the commands back.

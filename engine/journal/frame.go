@@ -4,6 +4,7 @@
 package journal
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -25,6 +26,8 @@ const (
 	frameHeaderSize = 8 + 4 + 4
 	frameEnd        = '\n'
 	frameOverhead   = frameHeaderSize + 1
+	// partMark, in a frame's length, says that its batch goes on in the next frame.
+	partMark = 1 << 63
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -65,24 +68,38 @@ func NewBatch() Batch { return make(Batch, frameHeaderSize, 4<<10) }
 // Records is what has been appended.
 func (b Batch) Records() []byte { return b[frameHeaderSize:] }
 
-// frame fills the header in. A frame without records says that the next log takes over.
+// frame fills the header in. A frame without records says that the next log takes over, unless it ends a batch in parts.
 func (b Batch) frame() []byte {
-	header := binary.LittleEndian.AppendUint64(b[:0], uint64(len(b.Records())))
-	appendChecksum(binary.LittleEndian.AppendUint32(header, crc32.Checksum(b.Records(), castagnoli)))
+	b.setHeader(uint64(len(b.Records())), crc32.Checksum(b.Records(), castagnoli))
 	return append(b, frameEnd)
 }
 
-// readFrames gives apply each frame's records. It returns where it stopped, and whether that was
-// at the frame that hands over to the next log.
-func readFrames(from io.Reader, size int64, apply func(records []byte) error) (end int64, continued bool, err error) {
-	for r := (frameReader{from: from, left: size}); err == nil && !continued; {
-		var records []byte
+func (b Batch) setHeader(length uint64, sum uint32) {
+	appendChecksum(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(b[:0], length), sum))
+}
+
+// readFrames gives apply the records of each whole batch, a frame at a time. It returns where it
+// stopped, and whether that was at the frame that hands over to the next log.
+func readFrames(from io.ReaderAt, size int64, apply func(records []byte) error) (end int64, continued bool, err error) {
+	r, ahead := newFrameReader(), newFrameReader()
+	r.seek(from, 0, size)
+	for inParts := false; err == nil && !continued; {
+		var h frameHeader
 		end = size - r.left
-		if records, err = r.next(); err == nil && len(records) > 0 {
+		if h, err = r.header(); err == nil && h.isPart && !inParts {
+			ahead.seek(from, end, size)
+			err = ahead.checkParts()
+		}
+		var records []byte
+		if err == nil {
+			records, err = r.records(h)
+		}
+		if err == nil && len(records) > 0 {
 			err = apply(records)
-		} else if continued = err == nil; continued && r.left > 0 {
+		} else if continued = err == nil && !inParts; continued && r.left > 0 {
 			err = errors.New("there is data after the log's last frame")
 		}
+		inParts = h.isPart
 	}
 	if errors.Is(err, errTorn) {
 		err = nil
@@ -94,9 +111,16 @@ func readFrames(from io.Reader, size int64, apply func(records []byte) error) (e
 var errTorn = errors.New("no whole frame is left")
 
 type frameReader struct {
-	from io.Reader
+	from *bufio.Reader
 	left int64
 	buf  []byte
+}
+
+func newFrameReader() *frameReader { return &frameReader{from: bufio.NewReaderSize(nil, 256<<10)} }
+
+func (r *frameReader) seek(in io.ReaderAt, offset, size int64) {
+	r.left = size - offset
+	r.from.Reset(io.NewSectionReader(in, offset, r.left))
 }
 
 func (r *frameReader) take(n uint64) ([]byte, error) {
@@ -111,23 +135,38 @@ func (r *frameReader) take(n uint64) ([]byte, error) {
 	return r.buf, err
 }
 
-func (r *frameReader) next() (records []byte, err error) {
+type frameHeader struct {
+	size   uint64
+	sum    uint32
+	isPart bool
+}
+
+func (r *frameReader) header() (frameHeader, error) {
 	header, err := r.take(frameHeaderSize)
 	if err != nil {
-		return nil, err
+		return frameHeader{}, err
 	}
 	if !endsInChecksum(header) {
-		return nil, r.damaged("a frame's header is damaged")
+		return frameHeader{}, r.damaged("a frame's header is damaged")
 	}
-	size, sum := min(binary.LittleEndian.Uint64(header), 1<<62), binary.LittleEndian.Uint32(header[8:])
-	body, err := r.take(size + 1)
+	length := binary.LittleEndian.Uint64(header)
+	return frameHeader{length &^ partMark, binary.LittleEndian.Uint32(header[8:]), length&partMark != 0}, nil
+}
+
+func (r *frameReader) records(h frameHeader) ([]byte, error) {
+	body, err := r.take(h.size + 1)
 	if err != nil {
 		return nil, err
 	}
-	if body[size] != frameEnd || crc32.Checksum(body[:size], castagnoli) != sum {
-		return nil, r.damaged("a frame does not match its checksum")
+	return body[:h.size], r.checkEnd(h, crc32.Checksum(body[:h.size], castagnoli))
+}
+
+// checkEnd comes once a frame's last byte has been taken.
+func (r *frameReader) checkEnd(h frameHeader, sum uint32) error {
+	if r.buf[len(r.buf)-1] != frameEnd || sum != h.sum {
+		return r.damaged("a frame does not match its checksum")
 	}
-	return body[:size], nil
+	return nil
 }
 
 // damaged makes an exception for zeros from within what was last taken to the end of the file:

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -103,6 +104,54 @@ func TestRecoveryFromTheMiddleOfASwitch(t *testing.T) {
 		})
 	}
 }
+
+func TestABatchInPartsComesBackWholeOrNotAtAll(t *testing.T) {
+	path := t.TempDir()
+	l, _, err := restart(t, path, Origin{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	more := slices.Values([][]byte{[]byte("2"), []byte("3")})
+	write(t, l, "a")
+	batch := l.AppendPart(append(NewBatch(), "b1"...), more)
+	file := l.current.file
+	l.current.file = unwritable{file}
+	if l.Append(l.AppendPart(append(batch, "c1"...), more)); l.Write(l.Appended()) == nil || !l.HasLooseParts() {
+		t.Fatal("the failure went unnoticed")
+	}
+	l.current.file = file
+	write(t, l)
+	whole := int(l.current.written - fileHeaderSize)
+	if write(t, l, "d"); l.HasLooseParts() {
+		t.Error("parts are still said to be loose")
+	}
+	data, err := os.ReadFile(filepath.Join(path, logName(1)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	data = data[fileHeaderSize:]
+	const first = frameOverhead + 1
+	for size := first; size <= len(data); size++ {
+		want, wantEnd := "a;", first
+		if size == len(data) {
+			want, wantEnd = "a;b123;c123;d;", size
+		} else if size >= whole {
+			want, wantEnd = "a;b123;c123;", whole
+		}
+		var got string
+		end, continued, err := readFrames(bytes.NewReader(data), int64(size), func(records []byte) error {
+			got += string(records) + ";"
+			return nil
+		})
+		if got != want || end != int64(wantEnd) || continued || err != nil {
+			t.Errorf("cut at %d: got %q up to %d, %v and %v", size, got, end, continued, err)
+		}
+	}
+}
+
+type unwritable struct{ File }
+
+func (unwritable) WriteAt([]byte, int64) (int, error) { return 0, errors.New("the disk has failed") }
 
 // Whatever a log holds, the frames that are accepted must be exactly the bytes that it starts with.
 func FuzzFrames(f *testing.F) {

@@ -12,7 +12,7 @@ type Position = uint64
 // Log takes batches in order and writes them in groups: whoever first needs one on disk writes all
 // that have been appended, and those who needed the others find it done.
 //
-// Append, Reserve and the switch within Compact are serialised by the caller. All else is safe
+// Append, AppendPart, Reserve and the switch within Compact are serialised by the caller. All else is safe
 // for concurrent use. The locks are taken in the order syncing, writing, mu.
 type Log struct {
 	dir                       *Dir
@@ -31,6 +31,8 @@ type Log struct {
 	previous *segment
 	queue    []queued
 	spare    Batch
+	// partsEnd is the end of the latest batch that was appended in parts.
+	partsEnd Position
 	round    chan struct{} // closed at the end of the Sync under way; nil without one
 
 	writeFailure, syncFailure error
@@ -50,6 +52,15 @@ type segment struct {
 type queued struct {
 	to    *segment
 	batch Batch
+	// isPart says that the batch goes on in the next frame, and has its header already.
+	isPart bool
+}
+
+func (q queued) frame() []byte {
+	if q.isPart {
+		return append(q.batch, frameEnd)
+	}
+	return q.batch.frame()
 }
 
 // A batch larger than this is neither copied nor kept for reuse.
@@ -59,6 +70,9 @@ const bulkyBatch = 256 << 10
 func (l *Log) Append(batch Batch) Batch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.partsEnd == unended {
+		return l.endParts(batch)
+	}
 	if last := len(l.queue) - 1; last >= 0 && l.queue[last].to == l.current && len(l.queue[last].batch)+len(batch) < bulkyBatch {
 		l.queue[last].batch = append(l.queue[last].batch, batch.Records()...)
 		l.count(len(batch.Records()))
@@ -72,7 +86,7 @@ func (l *Log) Append(batch Batch) Batch {
 }
 
 func (l *Log) enqueue(batch Batch) {
-	l.queue = append(l.queue, queued{l.current, batch})
+	l.queue = append(l.queue, queued{to: l.current, batch: batch})
 	l.count(len(batch.Records()) + frameOverhead)
 }
 
@@ -146,7 +160,7 @@ func emptied(frames []queued) []queued {
 
 func (l *Log) writeAll() (spare Batch, err error) {
 	for i, q := range l.unwritten {
-		frame := q.batch.frame()
+		frame := q.frame()
 		if _, err := q.to.file.WriteAt(frame, q.to.written); err != nil {
 			l.unwritten = l.unwritten[i:]
 			return spare, err

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -143,7 +142,7 @@ func (d *Dir) replay(f found, apply func([]byte) error) (end int64, continued bo
 	}
 	defer file.Close()
 	size := f.size - fileHeaderSize
-	end, continued, err = readFrames(bufio.NewReaderSize(io.NewSectionReader(file, fileHeaderSize, size), 256<<10), size, apply)
+	end, continued, err = readFrames(io.NewSectionReader(file, fileHeaderSize, size), size, apply)
 	if end += fileHeaderSize; err != nil {
 		err = fmt.Errorf("%s: offset %d: %w", d.Path(f.name), end, err)
 	}
