@@ -136,6 +136,9 @@ func (c *session) hpersist(args [][]byte) error {
 
 func (c *session) hgetDel(args [][]byte) error {
 	h, fields, err := openFields(args, c.editHash)
+	if err := c.reserveFields(&h, fields); err != nil {
+		return err
+	}
 	var edits fieldEdits
 	c.out.Array(len(fields))
 	for _, field := range fields {
@@ -152,6 +155,9 @@ func (c *session) hgetEx(args [][]byte) error {
 		return err
 	}
 	o, err := c.parseFieldOptions(args[2:], false)
+	if err == nil {
+		err = c.reserveFields(&h, o.fields)
+	}
 	var edits fieldEdits
 	c.out.Array(len(o.fields))
 	for i := 0; i < len(o.fields) && err == nil; i++ {

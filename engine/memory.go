@@ -247,7 +247,8 @@ func (e *Engine) checkLoaded(reading int) error {
 	}
 	ceiling := budget.DataCeiling()
 	if e.arena.Footprint() > ceiling+int64(reading) {
-		return fmt.Errorf("the data does not fit in max_memory, %d bytes; raise that setting (--max-memory)", e.memory.budget.Limit())
+		return fmt.Errorf("the data does not fit in max_memory, %d MB; the files are unchanged, so start again with a larger --max-memory "+
+			"(CONFIG SET maxmemory does not outlast a restart)", budget.Limit()>>20)
 	}
 	if e.arena.Footprint() > e.arena.Ceiling {
 		e.hold(0, ceiling)

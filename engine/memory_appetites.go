@@ -115,23 +115,6 @@ func (c *session) weighRangeStore(args [][]byte) appetite {
 	return appetite{int64(c.engine.bytesOf(e) / z.len() * (to - from)), int64(to-from) * scratchPerElement / 2}
 }
 
-func (c *session) weighSort(args [][]byte) appetite {
-	m := c.measure(args[1])
-	r, err := parseSort(args[2:], true)
-	if err != nil {
-		return appetite{}
-	}
-	from, to := r.window(int(m.elements))
-	a := appetite{scratch: m.elements * scratchPerElement}
-	if r.unsorted {
-		a.scratch /= 4
-	}
-	if r.stores {
-		a.data = m.bytes / max(m.elements, 1) * int64(to-from) * int64(len(r.gets))
-	}
-	return a
-}
-
 func (c *session) stringAt(key []byte) []byte {
 	e, _ := ofKind(c.db.keys.Find(key), kindString)
 	return valueOf(e)

@@ -51,9 +51,75 @@ func (c *session) putBackIfAbandoned(s *setValue, start int) {
 	}
 }
 
-// reserveDelivery makes room for the reply of XREADGROUP, which cannot be given up once it has begun.
+// reserveReply makes room for the reply of a write that cannot be given up once it has begun, and
+// for so many more bytes on the heap.
+func (c *session) reserveReply(reply, more int) error {
+	if reply+more <= batchOutput || c.out.Guard == nil {
+		return nil
+	}
+	if !c.engine.memory.budget.Admit(int64(c.out.Len() + reply + more)) {
+		return errTooMuch
+	}
+	c.out.Buf = slices.Grow(c.out.Buf, reply)
+	return nil
+}
+
+// A little more than what these take in a reply beside their content, and on the heap.
+const bytesPerText, bytesPerStreamID, bytesPerPending = 16, 64, 96
+
+func replyBytesOf(e stream.Entry) int { return e.Bytes() + bytesPerStreamID + e.Len()*bytesPerText }
+
+// reserveFields is for HGETDEL and HGETEX.
+func (c *session) reserveFields(h *hash, fields [][]byte) error {
+	if h.table == nil && len(fields)*len(h.list()) <= batchOutput {
+		return nil
+	}
+	reply := 0
+	for _, field := range fields {
+		value, _ := h.get(field)
+		reply += len(value) + bytesPerText
+	}
+	return c.reserveReply(reply, 0)
+}
+
+func (claim *streamClaim) replyBytesOf(e stream.Entry) int {
+	if claim.justID {
+		return bytesPerStreamID
+	}
+	return replyBytesOf(e)
+}
+
+// reserveClaim is for XCLAIM.
+func (c *session) reserveClaim(claim *streamClaim, ids []stream.ID) error {
+	var reply, forced int
+	for _, id := range ids {
+		p, pending := claim.group.Pending(id)
+		if pending && c.idleSince(p.Time) >= claim.minIdle || !pending && claim.force {
+			e, _ := claim.stream.Get(id)
+			if reply += claim.replyBytesOf(e); !pending {
+				forced++
+			}
+		}
+	}
+	return c.reserveReply(reply, forced*bytesPerPending)
+}
+
+// reserveAutoClaim is for XAUTOCLAIM, whose reply also lists the entries that are gone.
+func (c *session) reserveAutoClaim(claim *streamClaim, from stream.ID, count int64) error {
+	reply, attempts := 0, attemptsPerClaim*count
+	for p := range claim.group.PendingFrom(from, nil) {
+		if attempts--; attempts < 0 || count == 0 {
+			break
+		}
+		if e, exists := claim.stream.Get(p.ID); !exists || c.idleSince(p.Time) >= claim.minIdle {
+			reply, count = reply+claim.replyBytesOf(e), count-1
+		}
+	}
+	return c.reserveReply(reply, 0)
+}
+
+// reserveDelivery is for XREADGROUP.
 func (c *session) reserveDelivery(r *streamReading, sources []streamSource) error {
-	const bytesPerPending = 96
 	if c.out.Guard == nil {
 		return nil
 	}
@@ -64,20 +130,13 @@ func (c *session) reserveDelivery(r *streamReading, sources []streamSource) erro
 			pending += entries * bytesPerPending
 		}
 	}
-	if reply+pending > batchOutput {
-		if !c.engine.memory.budget.Admit(int64(c.out.Len() + reply + pending)) {
-			return errTooMuch
-		}
-		c.out.Buf = slices.Grow(c.out.Buf, reply)
-	}
-	return nil
+	return c.reserveReply(reply, pending)
 }
 
 // measureDelivery returns a little more than what one stream adds to the reply.
 func (r *streamReading) measureDelivery(from streamSource) (bytes, entries int) {
-	const bytesPerEntry, bytesPerText = 64, 12 // the ID and the framing
 	add := func(e stream.Entry) (more bool) {
-		bytes, entries = bytes+e.Bytes()+bytesPerEntry+e.Len()*bytesPerText, entries+1
+		bytes, entries = bytes+replyBytesOf(e), entries+1
 		return int64(entries) != r.count
 	}
 	if from.after == stream.MaxID {

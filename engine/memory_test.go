@@ -122,14 +122,16 @@ func TestWritesWhoseReplyDoesNotFitChangeNothing(t *testing.T) {
 	c.do("SET string %s", large)
 	c.do("RPUSH list %s", large)
 	c.do("ZADD zset 1 %s", large)
+	c.do("HSET hash f %s", large)
 	c.do("XGROUP CREATE stream g 0 MKSTREAM")
 	for i := range 600 {
 		c.do("SADD set %d%s", i, kilobyte)
-		c.do("XADD stream * f %s", kilobyte)
+		c.do("XADD stream 1-%d f %s", i, kilobyte)
 	}
 	c.do("XREADGROUP GROUP g c COUNT 300 STREAMS stream >")
 	read := func() string {
-		return c.do("EXISTS string list zset") + c.do("SORT set ALPHA") + c.do("XPENDING stream g - + 999") + c.do("XINFO GROUPS stream")
+		return c.do("EXISTS string list zset hash") + c.do("HTTL hash FIELDS 1 f") + c.do("SORT set ALPHA") +
+			c.do("XPENDING stream g - + 999") + c.do("XINFO GROUPS stream")
 	}
 	before := read()
 	taken := budget.Spare() - 100_000
@@ -137,6 +139,8 @@ func TestWritesWhoseReplyDoesNotFitChangeNothing(t *testing.T) {
 	for _, write := range []string{
 		"GETDEL string", "SPOP set 599", "SPOP set 600", "BLPOP list 0", "BLMPOP 0 1 list LEFT", "BZPOPMIN zset 0", "BZMPOP 0 1 zset MAX",
 		"XREADGROUP GROUP g c STREAMS stream >", "XREADGROUP GROUP g c STREAMS stream 0",
+		"HGETDEL hash FIELDS 1 f", "HGETEX hash EX 100 FIELDS 1 f",
+		"XCLAIM stream g other 0" + strings.Repeat(" 1-7", 300), "XAUTOCLAIM stream g other 0 0 COUNT 300",
 	} {
 		if reply := c.do("%s", write); reply != "-"+string(errTooMuch) {
 			t.Errorf("%s: %.60q", write, reply)
@@ -181,6 +185,21 @@ func TestEmptyPagesCostNoKeys(t *testing.T) {
 	}
 	if evicted := c.Stats().Evicted; evicted > 0 {
 		t.Errorf("%d keys were evicted", evicted)
+	}
+}
+
+func TestSortIsWeighedByWhatItStores(t *testing.T) {
+	c := newCrampedEngine(t, "noeviction")
+	c.do("SET value1 %s", strings.Repeat("v", 100_000))
+	c.do("HSET row1 f %s", strings.Repeat("v", 100_000))
+	c.do("RPUSH ids%s", strings.Repeat(" 1", 100))
+	for options, want := range map[string]string{
+		"GET value*": "-" + string(memory.ErrFull), "BY nosort GET row*->f": "-" + string(memory.ErrFull),
+		"GET value* LIMIT 0 5": ":5", "BY nosort DESC GET row*->f LIMIT 3 5": ":5", "GET absent* GET #": ":200",
+	} {
+		if reply := c.do("SORT ids %s STORE result", options); reply != want {
+			t.Errorf("%s: got %s, want %s", options, reply, want)
+		}
 	}
 }
 

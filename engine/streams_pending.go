@@ -194,6 +194,9 @@ func (c *session) xclaim(args [][]byte) error {
 	if err == nil {
 		err = claim.parseOptions(args[5+len(ids):], c.engine.now)
 	}
+	if err == nil {
+		err = c.reserveClaim(&claim, ids)
+	}
 	if err != nil {
 		return err
 	}
@@ -240,6 +243,9 @@ func (claim *streamClaim) parseAutoOptions(words [][]byte) (count int64, err err
 	return count, nil
 }
 
+// attemptsPerClaim bounds how many pending entries XAUTOCLAIM looks at.
+const attemptsPerClaim = 10
+
 func (c *session) xautoClaim(args [][]byte) (err error) {
 	claim, from, count := streamClaim{time: c.engine.now, count: -1}, stream.ID{}, int64(0)
 	if claim.minIdle, err = parseIntOr(args[4], "ERR Invalid min-idle-time argument for XAUTOCLAIM"); err == nil {
@@ -251,6 +257,9 @@ func (c *session) xautoClaim(args [][]byte) (err error) {
 	if err == nil {
 		err = c.findClaimedGroup(&claim, args)
 	}
+	if err == nil {
+		err = c.reserveAutoClaim(&claim, from, count)
+	}
 	if err != nil {
 		return err
 	}
@@ -258,7 +267,7 @@ func (c *session) xautoClaim(args [][]byte) (err error) {
 	var cursor stream.ID
 	var deleted []stream.ID
 	c.out.Array(3)
-	page, attempts := c.beginStreamPage(0), 10*count
+	page, attempts := c.beginStreamPage(0), attemptsPerClaim*count
 	for p := range claim.group.PendingFrom(from, nil) {
 		if attempts--; attempts < 0 || int64(page.count+len(deleted)) == count {
 			cursor = p.ID
