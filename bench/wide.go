@@ -75,8 +75,12 @@ func runWide(o options, names []string) error {
 		err := withRig(o, func(r rig) {
 			s, shared := &stage{rig: r, filled: map[string]int{}}, cases[0].setup
 			for s.start(shared); len(cases) > 0 && cases[0].setup == shared; cases = cases[1:] {
-				rows = append(rows, s.measure(cases[0]))
-				fmt.Println(rows[len(rows)-1])
+				measured := s.measure(cases[0])
+				fmt.Println(measured)
+				if rows = append(rows, measured); o.results != "" { // at once, for a run that is cut short
+					_, err := gather(o.results, []row{measured})
+					s.must(err)
+				}
 			}
 		})
 		if err != nil {
