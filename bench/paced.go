@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pacedP99 gives every server the same requests at the same times, at 40% of the slowest one's throughput.
+// pacedP99 gives every server the same requests at the same times, at a quarter of the slowest one's throughput.
 var pacedP99 = &gauge{unit: "µs at p99", lowerWins: true, target: 1, measure: func(s *stage, c wideCase) []float64 {
 	f := s.enter(c)
-	ops := slices.Min(f.race().perSecond()) * 0.4
+	ops := slices.Min(f.race().perSecond()) / 4
 	gap, waits := time.Duration(float64(time.Second)*float64(c.depth)/ops), make([][]float64, len(f.clients))
 	for i := range turns(len(f.clients), 3*s.rounds) {
 		trips, err := f.load.pace(f.clients[i], gap, s.seed+uint64(len(waits[i])))

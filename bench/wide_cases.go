@@ -130,15 +130,16 @@ func twoCoreCases() []wideCase {
 	return append(basics("two-cores/cost", wideCase{setup: shared}), basics("two-cores/throughput", wideCase{setup: shared, gauge: perSecond})...)
 }
 
+// logging never compacts: few turns would meet a compaction, and a forked child's time is not counted.
 func logging(mode string) *setup {
 	return &setup{func(s *stage) []server {
-		servers := s.trio(defaults)
+		servers := s.trio("redis_conf: [auto-aof-rewrite-percentage 0]")
 		for i, plain := range servers {
-			flag := "--appendfsync"
+			flags := []string{"--appendfsync", mode, "--auto-aof-rewrite-percentage", "0"}
 			if i == 0 {
-				flag = "--persistence"
+				flags = []string{"--persistence", mode}
 			}
-			servers[i] = plain.logged().flagged(func(*testenv.Server) []string { return []string{flag, mode} })
+			servers[i] = plain.logged().flagged(func(*testenv.Server) []string { return flags })
 		}
 		return servers
 	}}
@@ -158,20 +159,21 @@ func persistenceCases() (list []wideCase) {
 	return list
 }
 
-func relays() *setup {
+func relays(startUpstream func(rig) *testenv.Server) *setup {
 	return &setup{func(s *stage) []server {
-		upstream := s.startUpstream().Addr
+		upstream := startUpstream(s.rig).Addr
 		return []server{s.before(upstream, defaults), s.twemproxy(upstream)}
 	}}
 }
 
 func relayCases() []wideCase {
-	shared := relays()
+	shared := relays(rig.startUpstream)
 	return slices.Concat(basics("relay", wideCase{setup: shared}), cases("relay", wideCase{setup: shared, data: texts}, "MGET $tenKeys"),
 		cases("relay", wideCase{setup: shared, data: records}, "HGETALL $key"),
 		cases("relay/connections", wideCase{setup: shared, data: texts, depth: 1, conns: 1}, "1="+readText),
 		cases("relay/connections", wideCase{setup: shared, data: texts, depth: 1, conns: 500}, "500="+readText),
-		cases("relay/5k", ofSize(shared, 5000), readText, writeText), cases("relay/130k", ofSize(shared, 130_000), readText, writeText))
+		cases("relay/5k", ofSize(shared, 5000), readText, writeText), cases("relay/130k", ofSize(shared, 130_000), readText, writeText),
+		cases("relay/1m", ofSize(shared, 1_000_000), readText, writeText))
 }
 
 func readThroughCases() (list []wideCase) {
@@ -200,13 +202,15 @@ func keyspaceCases() (list []wideCase) {
 
 func latencyCases() []wideCase {
 	shared := engines(defaults)
+	// A paced load keeps its core to itself.
+	besideRelay := func(r rig) *testenv.Server { return testenv.Start(r.t, r.peer(testenv.Valkey).spec) }
 	paced := func(on *setup, data dataset, operations ...string) []wideCase {
 		return cases("p99", wideCase{setup: on, data: data, depth: 1, gauge: pacedP99}, operations...)
 	}
 	return slices.Concat(paced(shared, texts, readText, writeText), cases("p99", wideCase{setup: shared, data: texts, gauge: pacedP99}, "pipelined="+readText),
 		paced(shared, records, "HGETALL $key"), paced(shared, rankings, "ZINCRBY $key 1.5 $member"),
 		paced(shared, scripts, "script=?EVALSHA $limiterSHA 1 limit 1000000000 60000"), paced(shared, ofSize(shared, 20_000).data, "20k="+writeText),
-		paced(logging("everysec"), texts, "logged="+writeText), paced(relays(), texts, "relay="+readText))
+		paced(logging("everysec"), texts, "logged="+writeText), paced(relays(besideRelay), texts, "relay="+readText))
 }
 
 func memoryCases() []wideCase {
