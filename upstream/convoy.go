@@ -152,17 +152,16 @@ func (c *convoy) dispatch(o *op) {
 	if o.fill != nil {
 		o.fill.board(p)
 	}
-	start := p.out.Len()
+	start := p.size()
 	o.parcel, o.first = p, int32(p.want)
 	if o.compound != nil {
 		p.want += o.compound.encode(r.link, &p.out)
 	} else {
-		p.out.Command(o.args...)
-		p.want++
+		p.addCommand(o.args)
 	}
 	o.end = int32(p.want)
 	p.users++
-	c.bytes += p.out.Len() - start
+	c.bytes += p.size() - start
 }
 
 // routeFor returns nil, and gives the op a setback, if there is nowhere to send it.

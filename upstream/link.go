@@ -3,15 +3,11 @@ package upstream
 import (
 	"context"
 	"errors"
-	"net"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
 // A dialect is the state of a connection that decides what a command means.
@@ -36,8 +32,8 @@ type link struct {
 	peer    peer
 
 	mu       sync.Mutex
-	unsent   []byte
-	queued   []*parcel // their requests are in unsent
+	queued   []*parcel
+	unsent   int       // the size of their requests
 	awaiting []*parcel // written, and not yet seen by the reader
 	closed   bool      // takes no more parcels
 	wake     l2.Signal
@@ -71,7 +67,7 @@ func (l *link) send(p *parcel) {
 		l.patient.Add(1)
 	}
 	first := len(l.queued) == 0
-	l.unsent, l.queued = append(l.unsent, p.out.Buf...), append(l.queued, p)
+	l.unsent, l.queued = l.unsent+p.size(), append(l.queued, p)
 	l.mu.Unlock()
 	if first {
 		l.wake.Wake()
@@ -84,16 +80,13 @@ func (l *link) withdraw(sender l2.Waker) {
 	const tolerated = 1 << 20
 	var withdrawn []*parcel
 	l.mu.Lock()
-	if len(l.unsent) > tolerated {
-		queued := l.queued
-		l.unsent, l.queued = l.unsent[:0], nil
-		for _, p := range queued {
+	if l.unsent > tolerated {
+		l.queued = slices.DeleteFunc(l.queued, func(p *parcel) bool {
 			if p.waker == sender {
-				withdrawn = append(withdrawn, p)
-			} else {
-				l.unsent, l.queued = append(l.unsent, p.out.Buf...), append(l.queued, p)
+				l.unsent, withdrawn = l.unsent-p.size(), append(withdrawn, p)
 			}
-		}
+			return p.waker == sender
+		})
 	}
 	l.mu.Unlock()
 	for _, p := range withdrawn {
@@ -191,80 +184,10 @@ func (l *link) run() {
 	l.mu.Lock()
 	l.closed = true
 	unanswered := slices.Concat(r.pending[r.next:], l.awaiting, l.queued)
-	l.unsent, l.awaiting, l.queued = nil, nil, nil
+	l.unsent, l.awaiting, l.queued = 0, nil, nil
 	l.mu.Unlock()
 	l.node.forget(l)
 	for _, p := range unanswered {
 		p.finish(l.cause())
 	}
-}
-
-func (l *link) write(conn net.Conn) error {
-	const largestKept, chunk = 256 << 10, 1 << 20
-	err := l.greet(conn)
-	if err != nil {
-		l.fail(err)
-	}
-	close(l.greeted)
-	var batch []byte
-	quick := quickWriter(conn)
-	context.AfterFunc(l.ctx, l.wake.Wake)
-	for err == nil {
-		<-l.wake
-		// Clients that are ready to run add their requests first, which saves a write for each.
-		runtime.Gosched()
-		if err = l.ctx.Err(); err != nil {
-			break
-		}
-		batch = l.take(batch[:0])
-		for rest := batch[quick(batch):]; len(rest) > 0 && err == nil; {
-			var n int
-			n, err = conn.Write(rest[:min(len(rest), chunk)])
-			if rest = rest[n:]; len(rest) > 0 {
-				l.progress.Add(1)
-			}
-		}
-		if cap(batch) > largestKept {
-			batch = nil
-		}
-	}
-	return err
-}
-
-// quickWriter returns a function that writes what a plain socket takes at once, and says how much that was.
-// After an error an ordinary write finds the cause.
-func quickWriter(conn net.Conn) func([]byte) int {
-	var raw syscall.RawConn
-	if direct, ok := conn.(*net.TCPConn); ok {
-		raw, _ = direct.SyscallConn()
-	}
-	var pending []byte
-	var sent int
-	try := func(fd uintptr) { sent, _ = socket.Send(int(fd), pending) }
-	return func(batch []byte) int {
-		if pending, sent = batch, 0; raw != nil && len(batch) > 0 {
-			_ = raw.Control(try)
-		}
-		pending = nil
-		return max(sent, 0)
-	}
-}
-
-// take swaps the queued requests for an empty buffer, and expects their replies.
-func (l *link) take(spare []byte) []byte {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	requests := 0
-	for _, p := range l.queued {
-		p.written, requests = true, requests+p.want
-	}
-	if requests > 0 {
-		l.node.counts.requests.Add(int64(requests))
-		l.node.counts.roundTrips.Add(1)
-	}
-	batch := l.unsent
-	l.awaiting = append(l.awaiting, l.queued...)
-	clear(l.queued)
-	l.unsent, l.queued = spare, l.queued[:0]
-	return batch
 }

@@ -69,11 +69,34 @@ func (r *reader) readEagerly(conn *net.TCPConn) (failure error) {
 	return cmp.Or(failure, err)
 }
 
-func (r *reader) room() []byte { return r.buf[len(r.buf):cap(r.buf)] }
+func (r *reader) room() []byte {
+	if room := r.roomInParcel(); room != nil {
+		return room
+	}
+	return r.buf[len(r.buf):cap(r.buf)]
+}
+
+// roomInParcel is where the middle of a large value can be read to without a copy, or nil.
+// Its last byte comes the usual way, and ends the reply.
+func (r *reader) roomInParcel() []byte {
+	if r.scanner.body <= bulkyBytes || r.pushing {
+		return nil
+	}
+	if p := r.pending[r.next]; !p.refused && cap(p.in)-len(p.in) >= r.scanner.body {
+		return p.in[len(p.in):][:r.scanner.body-1]
+	}
+	return nil
+}
 
 func (r *reader) received(n int) error {
-	const largest = 256 << 10
+	const largest = 128 << 10
 	r.link.progress.Add(1)
+	if r.roomInParcel() != nil {
+		p := r.pending[r.next]
+		p.in, r.scanner.body = p.in[:len(p.in)+n], r.scanner.body-n
+		p.charge()
+		return nil
+	}
 	in := r.buf[:len(r.buf)+n]
 	used, err := r.consume(in)
 	if len(in) == cap(in) && (used == 0 || cap(in) < largest) {
@@ -129,7 +152,7 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 			p.ends = append(p.ends, len(p.in)+used)
 		}
 	}
-	if p.keep(in[:used]); len(p.ends) == p.want {
+	if p.keep(in[:used], r.scanner.body); len(p.ends) == p.want {
 		r.pending[r.next] = nil
 		r.next++
 		r.link.complete(p, nil)

@@ -1,6 +1,8 @@
 package upstream
 
 import (
+	"fmt"
+	"net"
 	"sync"
 	"sync/atomic"
 
@@ -11,8 +13,11 @@ import (
 // A parcel is a run of requests that one sender puts on one link, and later their replies.
 // From send until done it belongs to the link.
 type parcel struct {
-	out  resp.Writer
-	want int // replies
+	out resp.Writer
+	// inserts are the arguments that out leaves a gap for, and inserted is their size.
+	inserts  []insert
+	inserted int
+	want     int // replies
 	// patient lifts the limit on silence, for a command that blocks.
 	patient bool
 	// lenient leaves errors out of want, for commands that otherwise answer only with pushes.
@@ -32,13 +37,48 @@ type parcel struct {
 	err     error
 	written bool
 	done    atomic.Bool
+	// lent is set while the link writes straight from out, which a server that answers early does not wait for.
+	lent atomic.Bool
 
 	users  int  // the sender's ops that refer to it
 	fenced bool // L1 has heard of all that its requests changed
 }
 
+// An insert is written from the sender's own memory, which lasts until the parcel is done.
+type insert struct {
+	at       int
+	argument []byte
+}
+
+// size is that of its requests.
+func (p *parcel) size() int { return p.out.Len() + p.inserted }
+
+// pieces is its requests, with the inserts in their places.
+func (p *parcel) pieces() net.Buffers {
+	pieces, from := make(net.Buffers, 0, 2*len(p.inserts)+1), 0
+	for _, in := range p.inserts {
+		pieces, from = append(pieces, p.out.Buf[from:in.at], in.argument), in.at
+	}
+	return append(pieces, p.out.Buf[from:])
+}
+
 func (p *parcel) add(request words) {
 	request.appendTo(&p.out)
+	p.want++
+}
+
+func (p *parcel) addCommand(args [][]byte) {
+	const frame = 32
+	p.out.Array(len(args))
+	for _, arg := range args {
+		if len(arg) < bulkyBytes {
+			p.out.Buf = withRoom(p.out.Buf, len(arg)+frame)
+			p.out.Bulk(arg)
+			continue
+		}
+		p.out.Buf = fmt.Appendf(p.out.Buf, "$%d\r\n\r\n", len(arg))
+		p.inserts, p.inserted = append(p.inserts, insert{p.out.Len() - len("\r\n"), arg}), p.inserted+len(arg)
+	}
 	p.want++
 }
 
@@ -58,12 +98,17 @@ func (p *parcel) replies(first, end int) []Reply {
 	return replies
 }
 
-func (p *parcel) keep(replies []byte) {
-	const unmetered = 64 << 10
-	if p.refused {
-		return
+// keep takes replies, of which so many more bytes are known to be coming.
+func (p *parcel) keep(replies []byte, coming int) {
+	if !p.refused {
+		p.in = append(withRoom(p.in, len(replies)+coming), replies...)
+		p.charge()
 	}
-	if p.in = append(p.in, replies...); p.meter != nil && len(p.in) > p.charged+unmetered {
+}
+
+func (p *parcel) charge() {
+	const unmetered = 64 << 10
+	if p.meter != nil && len(p.in) > p.charged+unmetered {
 		p.refused = !p.meter(len(p.in) - p.charged)
 		p.charged = len(p.in)
 	}
@@ -84,13 +129,12 @@ func (p *parcel) finish(err error) {
 var parcels = sync.Pool{New: func() any { return new(parcel) }}
 
 func recycle(p *parcel) {
-	const largestKept = 256 << 10
 	if p.charged > 0 {
 		p.meter(-p.charged)
 	}
-	if max(cap(p.in), cap(p.out.Buf)) <= largestKept {
+	if !p.lent.Load() && max(cap(p.in), cap(p.out.Buf)) <= largestBuffer {
 		clear(p.fills)
-		*p = parcel{out: resp.Writer{Buf: p.out.Buf[:0]}, in: p.in[:0], ends: p.ends[:0], fills: p.fills[:0]}
+		*p = parcel{out: resp.Writer{Buf: emptied(p.out.Buf)}, in: emptied(p.in), ends: p.ends[:0], fills: p.fills[:0]}
 		parcels.Put(p)
 	}
 }

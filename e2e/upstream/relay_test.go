@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -198,14 +199,22 @@ func scripts(_ *testing.T, s sidecar, _ *testenv.RedisServer) {
 	}
 }
 
+// largeValues has sizes on both sides of each limit at which a value is copied, pooled or written another way.
 func largeValues(t *testing.T, s sidecar, _ *testenv.RedisServer) {
-	c, value := s.dial(), strings.Repeat("v", 3<<20)
-	c.SendRaw(fmt.Sprintf("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n%s\r\n", len(value), value))
-	c.Send("GET k", "STRLEN k", "GET k")
-	c.Expect("OK")
-	for _, want := range []string{fmt.Sprintf("$%d\r\n%s\r\n", len(value), value), fmt.Sprintf(":%d\r\n", len(value))} {
-		if got := c.ReadRaw(); got != want {
-			t.Fatalf("got %.50q of %d bytes, want %.50q", got, len(got), want)
+	c, random := s.dial(), rand.NewChaCha8([32]byte{})
+	bulk := func(size int) string {
+		value := make([]byte, size)
+		_, _ = random.Read(value) // never fails
+		return fmt.Sprintf("$%d\r\n%s\r\n", size, value)
+	}
+	for _, size := range []int{20 << 10, 40 << 10, 300 << 10, 600 << 10, 3 << 20} {
+		a, b := bulk(size), bulk(size/2)
+		c.SendRaw("*5\r\n$4\r\nMSET\r\n$4\r\n{k}a\r\n" + a + "$4\r\n{k}b\r\n" + b)
+		c.Send("GET {k}b", "STRLEN {k}a", "MGET {k}a {k}b")
+		for _, want := range []string{"+OK\r\n", b, fmt.Sprintf(":%d\r\n", size), "*2\r\n" + a + b} {
+			if got := c.ReadRaw(); got != want {
+				t.Fatalf("got %.50q of %d bytes, want %.50q of %d", got, len(got), want, len(want))
+			}
 		}
 	}
 }

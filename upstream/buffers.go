@@ -1,0 +1,54 @@
+package upstream
+
+import (
+	"math/bits"
+	"sync"
+)
+
+const (
+	// smallBuffer is the most that stays with a parcel when it is recycled.
+	smallBuffer = 256 << 10
+	// largestBuffer is the most that is used again at all.
+	largestBuffer = 4 << 20
+)
+
+// largeBuffers[n] holds buffers of 1<<n bytes. Without them, clearing and collecting
+// a buffer for each large value costs several times what relaying it does.
+var largeBuffers [bits.UintSize]sync.Pool
+
+// withRoom returns the buffer, or a larger one with the same content if so many more bytes call for it.
+// Past largestBuffer it leaves the growing to append.
+func withRoom(buffer []byte, more int) []byte {
+	size := len(buffer) + more
+	if size <= cap(buffer) {
+		return buffer
+	}
+	return enlarged(buffer, size)
+}
+
+func enlarged(buffer []byte, size int) (large []byte) {
+	class := bits.Len(uint(size - 1))
+	if size > largestBuffer {
+		return buffer
+	} else if pooled, ok := largeBuffers[class].Get().(*[]byte); ok {
+		large = *pooled
+	} else {
+		large = make([]byte, 0, 1<<class)
+	}
+	large = append(large, buffer...)
+	emptied(buffer)
+	return large
+}
+
+// emptied returns a small buffer for use again, and gives a large one up.
+func emptied(buffer []byte) []byte {
+	size := uint(cap(buffer))
+	if size <= smallBuffer {
+		return buffer[:0]
+	}
+	if size <= largestBuffer && bits.OnesCount(size) == 1 {
+		large := buffer[:0]
+		largeBuffers[bits.Len(size-1)].Put(&large)
+	}
+	return nil
+}
