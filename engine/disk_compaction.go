@@ -96,10 +96,9 @@ func (c *compactor) ask() *save {
 
 // isDue also holds after a failed sync, which only a new snapshot mends.
 func (d *disk) isDue() bool {
-	unsynced := d.log.SyncFailure() != nil
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return (d.hasGrown() || unsynced) && !d.saves.Running && time.Now().After(d.retryAt)
+	return (d.hasGrown() || d.log.SyncFailure() != nil) && !d.saves.Running && d.next == nil && time.Now().After(d.retryAt)
 }
 
 // hasGrown needs mu.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"syscall"
 
@@ -69,7 +70,8 @@ func (d *disk) review() {
 		if old == nil {
 			d.logger.Error("refusing writes, since the log cannot be written", "dir", d.dir.Path(""), "error", err)
 		}
-		t := &trouble{refusal: refusalFor(err), written: d.log.Written(), unwritten: map[string]bool{}, allAreInDoubt: d.log.HasLooseParts()}
+		t := cmp.Or(old, new(trouble)) // the same one, by which a batch knows that it never lifted
+		*t = trouble{refusal: refusalFor(err), written: d.log.Written(), unwritten: map[string]bool{}, allAreInDoubt: d.log.HasLooseParts()}
 		d.log.Unwritten(t.doubt)
 		e.handlers = t.guard(d.loggedHandlers())
 		d.trouble.Store(t)

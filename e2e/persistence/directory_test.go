@@ -150,7 +150,7 @@ func TestLogIsCompactedWhenItHasGrown(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	_, c := start(t, dir)
-	run(t, c, "CONFIG SET auto-aof-rewrite-min-size 10kb\n"+each(2000, "INCR n\n"))
+	run(t, c, each(2000, "INCR n\n")+"CONFIG SET auto-aof-rewrite-min-size 10kb")
 	c.Await("INFO persistence", "rdb_saves:1")
 	c.Await("INFO persistence", "rdb_bgsave_in_progress:0")
 	if _, kept := filesIn(t, dir)["00000001.log"]; kept {

@@ -84,6 +84,7 @@ func TestCopiesOfRowsStayOffTheDisk(t *testing.T) {
 		before.Close()
 
 		c = resptest.Dial(t, apptest.Start(t, `
+max_lag: 1m # or a stall of the machine would drop the copies
 policies:
   - {key: "shop:<id>", table: shop, load: hash}
   - {key: "aside:<id>", table: shop}`, "--dir", dir, "--mysql", db.URLVia(db.Addr)).Addr)

@@ -2,7 +2,9 @@ package persistence
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"os"
@@ -81,9 +83,16 @@ func start(t *testing.T, dir string) (*apptest.Tiercel, *resptest.Client) {
 // imageOf copies a directory, which gives what a kill would leave at this moment.
 func imageOf(t *testing.T, dir string) string {
 	t.Helper()
-	image := filepath.Join(t.TempDir(), "data")
-	must(t, os.CopyFS(image, os.DirFS(dir)))
-	return image
+	for range 3 {
+		image := filepath.Join(t.TempDir(), "data")
+		// After a failed snapshot, the newest log gets its final name at the next sync, which may be now.
+		if err := os.CopyFS(image, os.DirFS(dir)); !errors.Is(err, fs.ErrNotExist) {
+			must(t, err)
+			return image
+		}
+	}
+	t.Fatal("files keep vanishing from", dir)
+	return ""
 }
 
 // withSnapshot returns a new directory that holds only this snapshot.

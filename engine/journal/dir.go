@@ -65,7 +65,10 @@ func Lock(path string) (*Dir, error) {
 }
 
 // Unlock lets another process have the directory.
-func (d *Dir) Unlock() { _ = d.lock.Close() } // nothing was written to it
+func (d *Dir) Unlock() {
+	_ = syscall.Flock(int(d.lock.Fd()), syscall.LOCK_UN) // a child between fork and exec would keep it past Close
+	_ = d.lock.Close()                                   // nothing was written to it
+}
 
 // Path returns the absolute path of a file in the directory, or with "" its own.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
