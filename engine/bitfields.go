@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tiercel-cache/tiercel/engine/bitmap"
+	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -110,23 +111,22 @@ func (c *session) bitField(args [][]byte, mayWrite bool) error {
 		return err
 	}
 	lastWritten := lastBitWritten(steps)
-	var data []byte
+	var e packed.Entry
 	var changed bool
 	switch {
 	case lastWritten < 0:
-		e, wrongType := c.readAs(args[1], kindString)
-		data, err = valueOf(e), wrongType
+		e, err = c.readAs(args[1], kindString)
 	case !mayWrite:
 		err = resp.Error("ERR BITFIELD_RO only supports the GET subcommand")
 	default:
-		data, changed, err = c.editBits(args[1], lastWritten)
+		e, changed, err = c.editBits(args[1], lastWritten)
 	}
 	if err != nil {
 		return err
 	}
 	c.out.Array(len(steps))
 	for _, step := range steps {
-		changed = c.runBitFieldStep(data, step) || changed
+		changed = c.runBitFieldStep(e, step) || changed
 	}
 	if changed {
 		c.db.changed(args[1], classString, "setbit")
@@ -134,8 +134,8 @@ func (c *session) bitField(args [][]byte, mayWrite bool) error {
 	return nil
 }
 
-func (c *session) runBitFieldStep(data []byte, step bitFieldStep) (changed bool) {
-	old := step.Get(data)
+func (c *session) runBitFieldStep(e packed.Entry, step bitFieldStep) (changed bool) {
+	old := step.Get(valueOf(e))
 	base := old
 	switch step.action {
 	case bitFieldGet:
@@ -155,7 +155,9 @@ func (c *session) runBitFieldStep(data []byte, step bitFieldStep) (changed bool)
 		c.out.Null()
 		return false
 	}
-	if step.Set(data, value); step.action == bitFieldSet {
+	first, last := step.Offset/8, (step.Offset+int64(step.Width)-1)/8
+	c.db.overwrite(e, int(first), int(last-first+1))
+	if step.Set(e.Value(), value); step.action == bitFieldSet {
 		c.out.Int64(old)
 	} else {
 		c.out.Int64(value)

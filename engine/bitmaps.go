@@ -50,13 +50,13 @@ func (c *session) setBit(args [][]byte) error {
 	if !value && string(args[3]) != "0" {
 		return resp.Error("ERR bit is not an integer or out of range")
 	}
-	data, grown, err := c.editBits(args[1], at)
+	e, grown, err := c.editBits(args[1], at)
 	if err != nil {
 		return err
 	}
-	old := bitmap.Get(data, at)
+	old := bitmap.Get(e.Value(), at)
 	if old != value {
-		bitmap.Flip(data, at)
+		bitmap.Flip(c.db.overwrite(e, int(at/8), 1), at%8)
 	}
 	if c.out.Flag(old); grown || old != value {
 		c.db.changed(args[1], classString, "setbit")
@@ -64,15 +64,15 @@ func (c *session) setBit(args [][]byte) error {
 	return nil
 }
 
-// editBits returns a string in place, created or padded so that it holds a bit.
-func (c *session) editBits(key []byte, lastBit int64) (data []byte, grown bool, err error) {
+// editBits returns a string, created or padded so that it holds a bit.
+func (c *session) editBits(key []byte, lastBit int64) (_ packed.Entry, grown bool, err error) {
 	e, err := c.editAs(key, kindString)
 	if err != nil {
-		return nil, false, err
+		return e, false, err
 	}
 	length := int(lastBit/8) + 1
 	grown = length > len(valueOf(e))
-	return c.db.extendString(key, e, length).Value(), grown, nil
+	return c.db.extendString(key, e, length), grown, nil
 }
 
 // A bitRange is the inclusive range of BITCOUNT or BITPOS, in bytes or bits.

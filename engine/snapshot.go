@@ -6,7 +6,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"time"
 
@@ -20,12 +19,10 @@ import (
 // string that happens to start alike.
 const wrappedValue = "\x00tiercel-dump\x00"
 
-// backlogShare is the part of the memory in which what is saved may wait.
-const backlogShare = 32
-
 // A snapshot writes the keyspace as it was at one instant, while commands go on. It passes over the
 // keys a few at a time, and a key that is about to change is saved first. A large collection is in
-// turn saved a piece at a time, in the same way, so no step takes long and little is held twice.
+// turn saved a piece at a time, in the same way, and a long string is read where it lies.
+// So no step takes long, and little is held twice.
 type snapshot struct {
 	engine *Engine
 	passes []*packed.Pass // one for each database that is not finished
@@ -37,7 +34,7 @@ type snapshot struct {
 	underWay bool
 
 	ready   output // in the file's order
-	backlog backlog
+	backlog *backlog
 }
 
 type largeValue struct {
@@ -70,19 +67,20 @@ func (e *Engine) writeSnapshot(ctx context.Context, to io.Writer, begin func(hea
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	s, file := e.beginSnapshot(begin), rdb.FileWriter{To: to}
-	defer s.backlog.close()
+	s, paced := e.beginSnapshot(begin), &pacedWriter{ctx, to, time.Now()}
+	defer s.backlog.close(func() bool { return ctx.Err() != nil })
+	file := rdb.Writer{To: paced}
 	// Even a snapshot that has failed goes on to its end, to leave the entries' marks alike.
-	for done := false; !done; time.Sleep(maintenanceSlice) {
+	for done := false; !done; paced.rest() {
 		select {
 		case <-e.stop:
 			return context.Canceled
 		default:
 		}
 		done = s.workBriefly()
-		err = s.ready.drain(&file, cmp.Or(err, ctx.Err()))
+		err = s.ready.drain(&file, err)
 	}
-	if err = cmp.Or(err, s.backlog.err); err != nil {
+	if err != nil {
 		return err
 	}
 	return file.Finish()
@@ -93,8 +91,8 @@ func (e *Engine) beginSnapshot(begin func(header []byte) []byte) *snapshot {
 	defer e.unlock()
 	e.followed = true
 	s, version := &snapshot{engine: e, selected: -1}, rdb.Common
-	s.backlog.dir, s.backlog.allowance = e.scratchDir(), memory.Usable(e.memory.budget.Limit())/backlogShare
-	s.keys.backlog, s.ready.backlog = &s.backlog, &s.backlog
+	s.backlog = newBacklog(e.scratchDir(), memory.Usable(e.memory.budget.Limit())/backlogShare)
+	s.keys.backlog, s.ready.backlog = s.backlog, s.backlog
 	for _, db := range e.dbs {
 		if db.expiringHashes.Len() > 0 {
 			version = rdb.FieldDeadlines
@@ -118,7 +116,7 @@ func (s *snapshot) saverOf(db *database) func(packed.Entry) (enough bool) {
 			return false
 		}
 		if v.open(s.engine, entry); v.isLarge() {
-			out := &output{backlog: &s.backlog, buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.form, entry.Key(), entry.Deadline())}
+			out := &output{backlog: s.backlog, buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.form, entry.Key(), entry.Deadline())}
 			s.large = append(s.large, largeValue{out, v.inSteps(out)})
 			return true
 		}
@@ -126,40 +124,58 @@ func (s *snapshot) saverOf(db *database) func(packed.Entry) (enough bool) {
 			s.keys.buf, s.selected, sizes = append(rdb.AppendSelect(s.keys.buf, number), sizes...), number, nil
 		}
 		pieces := len(s.keys.full)
-		v.writeWithKey(&s.keys)
+		v.writeWithKey(s.engine, &s.keys)
 		return s.keys.cut() || len(s.keys.full) > pieces
 	}
 }
 
-func (v *savedValue) writeWithKey(out *output) {
-	switch e := v.entry; {
+func (v *savedValue) writeWithKey(e *Engine, out *output) {
+	switch entry := v.entry; {
 	case v.form == rdb.TypeModule:
 		filter, _ := v.object.(bloomObject)
-		v.writeWrapped(out, rdb.BloomParts(filter.Bloom)...)
+		body, size := output{backlog: out.backlog, buf: []byte{byte(v.form)}}, 1
+		for i, around := range rdb.BloomFrame(filter.Bloom) {
+			if body.buf, size = append(body.buf, around...), size+len(around); i < len(filter.Layers) {
+				bits := filter.Bits(filter.Layers[i])
+				body.borrow(e, filter.Layers[i].Block(), bits)
+				size += len(bits)
+			}
+		}
+		v.writeWrapped(out, &body, size)
 	case v.form != rdb.TypeString:
-		out.buf = v.appendWhole(rdb.AppendKey(out.buf, v.form, e.Key(), e.Deadline()))
-	case bytes.HasPrefix(e.Value(), []byte(wrappedValue)):
-		v.writeWrapped(out, rdb.AppendCount(nil, len(e.Value())), e.Value())
+		out.buf = v.appendWhole(rdb.AppendKey(out.buf, v.form, entry.Key(), entry.Deadline()))
+	case bytes.HasPrefix(entry.Value(), []byte(wrappedValue)):
+		body := output{backlog: out.backlog, buf: rdb.AppendCount([]byte{byte(v.form)}, len(entry.Value()))}
+		size := len(body.buf) + len(entry.Value())
+		body.borrow(e, entry.Ref(), entry.Value())
+		v.writeWrapped(out, &body, size)
 	default:
-		v.writeString(out, e.Value())
+		value := entry.Value()
+		v.beginString(out, len(value))
+		out.borrow(e, entry.Ref(), value)
 	}
 }
 
-// writeWrapped takes the value's encoding, in parts.
-func (v *savedValue) writeWrapped(out *output, body ...[]byte) {
-	body = slices.Insert(body, 0, []byte{byte(v.form)})
-	v.writeString(out, slices.Concat([][]byte{[]byte(wrappedValue)}, body, [][]byte{rdb.Footer(body, v.form.Version())})...)
-}
-
-func (v *savedValue) writeString(out *output, parts ...[]byte) {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
+func (v *savedValue) beginString(out *output, size int) {
 	out.buf = rdb.AppendCount(rdb.AppendKey(out.buf, rdb.TypeString, v.entry.Key(), v.entry.Deadline()), size)
-	for _, part := range parts {
-		out.write(part)
+}
+
+// writeWrapped takes a payload's body, and its size.
+func (v *savedValue) writeWrapped(out, body *output, size int) {
+	version := v.form.Version()
+	v.beginString(out, len(wrappedValue)+size+rdb.FooterSize)
+	if out.buf = append(out.buf, wrappedValue...); len(body.full) == 0 {
+		out.buf = append(out.buf, rdb.Seal(body.buf, version)...)
+		return
 	}
+	body.endPiece()
+	out.add(func(to io.Writer, err error) error {
+		payload := rdb.Writer{To: to}
+		if err := body.drain(&payload, err); err != nil {
+			return err
+		}
+		return payload.Seal(version)
+	})
 }
 
 func (s *snapshot) workBriefly() (done bool) {

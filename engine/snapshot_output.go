@@ -1,11 +1,9 @@
 package engine
 
 import (
-	"bytes"
-	"cmp"
+	"context"
 	"io"
-	"os"
-	"sync/atomic"
+	"time"
 )
 
 const outputPiece = 64 << 10
@@ -17,10 +15,15 @@ type output struct {
 	buf     []byte
 }
 
-// A piece lies in memory, or else in the backlog's file.
-type piece struct {
-	bytes  []byte
-	parked *io.SectionReader
+// A piece writes itself, without the engine's lock, and lets go of what it holds. It is called once.
+// It writes nothing after an error, its own or an earlier one, and returns that.
+type piece func(to io.Writer, err error) error
+
+func writeUnless(err error, to io.Writer, data []byte) error {
+	if err == nil && len(data) > 0 {
+		_, err = to.Write(data)
+	}
+	return err
 }
 
 // cut starts a new piece if the last is long enough, and reports whether it did.
@@ -35,18 +38,13 @@ func (o *output) cut() bool {
 
 func (o *output) endPiece() {
 	if len(o.buf) > 0 {
-		o.full, o.buf = append(o.full, o.backlog.keep(o.buf, false)), nil
+		o.full, o.buf = append(o.full, o.backlog.keep(o.buf)), nil
 	}
 }
 
-// write adds bytes that may be too many to hold in memory twice.
-func (o *output) write(data []byte) {
-	if len(data) < outputPiece {
-		o.buf = append(o.buf, data...)
-		return
-	}
+func (o *output) add(pieces ...piece) {
 	o.endPiece()
-	o.full = append(o.full, o.backlog.keep(data, true))
+	o.full = append(o.full, pieces...)
 }
 
 func (o *output) isEmpty() bool { return len(o.buf)+len(o.full) == 0 }
@@ -56,86 +54,42 @@ func (o *output) moveTo(to *output) {
 		o.endPiece()
 	}
 	if len(o.full) > 0 {
-		to.endPiece()
-		to.full, o.full = append(to.full, o.full...), nil
+		to.add(o.full...)
+		o.full = nil
 	}
 	to.buf, o.buf = append(to.buf, o.buf...), o.buf[:0]
 }
 
-// drain empties the output. It writes nothing after an error, its own or an earlier one, and returns that.
+// drain empties the output, as a piece does.
 func (o *output) drain(to io.Writer, err error) error {
-	for _, p := range o.full {
-		switch o.backlog.held.Add(-int64(len(p.bytes))); {
-		case err != nil:
-		case p.parked != nil:
-			_, err = io.Copy(to, p.parked)
-		default:
-			_, err = to.Write(p.bytes)
-		}
+	for i, p := range o.full {
+		err, o.full[i] = p(to, err), nil
 	}
-	if err == nil && len(o.buf) > 0 {
-		_, err = to.Write(o.buf)
-	}
+	err = writeUnless(err, to, o.buf)
 	o.full, o.buf = nil, o.buf[:0]
 	return err
 }
 
-// A backlog holds the pieces that a snapshot has saved and not yet written: in memory up to an allowance,
-// and then in a file. A flush or one large value could otherwise need the data's size again.
-type backlog struct {
-	allowance int64
-	held      atomic.Int64
-
-	// Under the engine's lock.
-	dir  string
-	file *os.File
-	size int64
-	err  error // pieces were lost
+// A pacedWriter rests in a long run of writes. With one processor, the runtime would otherwise
+// take 10 ms to look for clients' requests.
+type pacedWriter struct {
+	ctx    context.Context
+	to     io.Writer
+	rested time.Time
 }
 
-// keep makes a piece of data, which it copies if that is only borrowed.
-func (b *backlog) keep(data []byte, borrowed bool) piece {
-	size := int64(len(data))
-	if b.held.Load()+size <= b.allowance {
-		if b.held.Add(size); borrowed {
-			data = bytes.Clone(data)
-		}
-		return piece{bytes: data}
+func (w *pacedWriter) Write(data []byte) (int, error) {
+	const longestRun = 2 * time.Millisecond
+	if time.Since(w.rested) > longestRun {
+		w.rest()
 	}
-	if b.file == nil && b.err == nil {
-		b.file, b.err = createNameless(b.dir)
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
 	}
-	if b.err == nil {
-		_, b.err = b.file.WriteAt(data, b.size)
-	}
-	if b.err != nil {
-		return piece{}
-	}
-	b.size += size
-	return piece{parked: io.NewSectionReader(b.file, b.size-size, size)}
+	return w.to.Write(data)
 }
 
-func (b *backlog) close() {
-	if b.file != nil {
-		_ = b.file.Close() // nothing in it is needed
-	}
-}
-
-func (e *Engine) scratchDir() string {
-	if e.disk != nil {
-		return e.disk.dir.Path("")
-	}
-	return os.TempDir()
-}
-
-// createNameless returns a file that is gone once it is closed.
-func createNameless(dir string) (*os.File, error) {
-	file, err := os.CreateTemp(dir, "tiercel-scratch-")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		return nil, cmp.Or(err, file.Close())
-	}
-	return file, nil
+func (w *pacedWriter) rest() {
+	time.Sleep(maintenanceSlice)
+	w.rested = time.Now()
 }

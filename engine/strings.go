@@ -124,11 +124,18 @@ func (c *session) setRange(args [][]byte) error {
 			return errStringTooLong
 		}
 		e = c.db.extendString(key, e, int(offset)+len(patch))
-		copy(e.Value()[offset:], patch)
+		copy(c.db.overwrite(e, int(offset), len(patch)), patch)
 		c.db.changed(key, classString, "setrange")
 	}
 	c.out.Int(len(valueOf(e)))
 	return nil
+}
+
+// overwrite returns a part of a string, to be written to in place. A snapshot may still be reading a long one.
+func (db *database) overwrite(e packed.Entry, offset, length int) []byte {
+	part := e.Value()[offset:][:length]
+	db.engine.arena.WillWrite(e.Ref(), part)
+	return part
 }
 
 // extendString pads a string with zero bytes to at least length, creating it if it is missing.
@@ -203,7 +210,7 @@ func (db *database) rewriteString(key []byte, e packed.Entry, value []byte) {
 	if !e.Exists() {
 		db.putValue(key, e, packed.Shape{Kind: kindString}, value)
 	} else if old := e.Value(); len(old) == len(value) {
-		copy(old, value)
+		copy(db.overwrite(e, 0, len(old)), value)
 	} else {
 		db.putValue(key, e, e.Shape(), value)
 	}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"io"
+
 	"github.com/tiercel-cache/tiercel/engine/deque"
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/ranked"
@@ -141,7 +143,7 @@ func (v *savedValue) isLarge() bool {
 	case nil, bloomObject:
 		return false
 	case streamObject:
-		return o.Blocks() > 1 && o.Bytes() > bytesAtOnce
+		return o.Bytes() > bytesAtOnce
 	case listObject:
 		return o.Bytes() > bytesAtOnce || o.Len() > bytesAtOnce/8 // it may be compressed
 	}
@@ -161,19 +163,40 @@ func (v savedValue) inSteps(out *output) (step func() (done bool)) {
 			return last
 		}
 	case streamObject:
-		out.buf = rdb.AppendCount(out.buf, o.Blocks())
-		next, state := o.Freeze(), rdb.AppendStreamState(nil, o.Stream)
-		return func() bool {
-			node, last := next()
-			if out.buf = appendNode(out.buf, node); last {
-				out.buf = append(out.buf, state...)
-			}
-			return last
-		}
+		return streamInSteps(o.Stream, out)
 	}
 	out.buf = v.appendTableStart(out.buf)
 	return v.table.BeginPass(func(element packed.Entry) (enough bool) {
 		out.buf = v.appendElement(out.buf, element)
 		return out.cut()
 	}).Step
+}
+
+func streamInSteps(s *stream.Stream, out *output) (step func() (done bool)) {
+	out.buf = rdb.AppendCount(out.buf, s.Blocks())
+	counters, groups := rdb.AppendStreamCounters(nil, s), s.FreezeGroups()
+	finish := func() bool {
+		out.add(func(to io.Writer, err error) error {
+			if err != nil {
+				return err
+			}
+			rest := rdb.AppendStreamGroups(counters, groups, func(buf []byte) []byte {
+				if len(buf) >= outputPiece {
+					err, buf = writeUnless(err, to, buf), buf[:0]
+				}
+				return buf
+			})
+			return writeUnless(err, to, rest)
+		})
+		return true
+	}
+	if s.Blocks() == 0 {
+		return finish
+	}
+	next := s.Freeze()
+	return func() bool {
+		node, last := next()
+		out.buf = appendNode(out.buf, node)
+		return last && finish()
+	}
 }

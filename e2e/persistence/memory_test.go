@@ -1,7 +1,6 @@
 package persistence
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -43,7 +42,8 @@ func TestSnapshotParksWhatMemoryCannotHold(t *testing.T) {
 
 	run(t, c, "SETRANGE long 3000000 end")
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
-	if err := store.WriteSnapshot(t.Context(), new(bytes.Buffer)); err == nil {
+	file = &meddler{meddle: func() { run(t, c, "BITOP NOT long long") }}
+	if err := store.WriteSnapshot(t.Context(), file); err == nil {
 		t.Error("a snapshot succeeded with nowhere to park a long string")
 	}
 }

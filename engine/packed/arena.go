@@ -64,6 +64,7 @@ type Arena struct {
 	draining []int32 // pages that a compaction is emptying
 	chunks   chunks
 	blocks   blocks
+	lent     map[Ref]*lending
 
 	// Idle memory is given back before more is taken, if the two would pass Ceiling.
 	Ceiling int64
@@ -141,14 +142,12 @@ func (a *Arena) Alloc(size int) Ref {
 // Free takes a block back. Only its first four bytes change before the next Alloc or Trim, which rebuild relies on.
 func (a *Arena) Free(r Ref) {
 	number := r.page()
-	a.used -= int64(a.Size(r))
 	p := &a.pages[number]
 	if p.class == wholeClass {
-		a.blocks.free(a.memory[number])
-		a.memory[number] = nil
-		a.vacant = append(a.vacant, number)
+		a.freeWhole(r)
 		return
 	}
+	a.used -= int64(slotSizes[p.class])
 	if p.full() { // a draining page never is
 		a.link(number)
 	}

@@ -173,7 +173,10 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 		s.slots[s.indexOf(newSlot(hash, old.Ref()))] = uint64(e.slot)
 		t.free(old.Ref())
 	} else if start != oldStart {
+		t.arena.WillWrite(old.Ref(), old.bytes[oldEnd-oldValueLen:oldEnd])
 		copy(e.bytes[start:], e.bytes[oldStart:oldStart+keyLen+head])
+	} else if oldValueLen >= LeastLent {
+		t.arena.WillWrite(old.Ref(), old.bytes[oldEnd-oldValueLen+head:oldEnd])
 	}
 	if tail > 0 {
 		copy(e.bytes[end-tail:end], old.bytes[oldEnd-tail:oldEnd])

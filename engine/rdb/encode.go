@@ -69,19 +69,25 @@ func AppendKey(dst []byte, t Type, key []byte, deadline int64) []byte {
 	return AppendString(append(dst, byte(t)), key)
 }
 
-// FileWriter passes a file's bytes on, and ends them with their checksum.
-type FileWriter struct {
+// Writer passes the bytes of a file or a payload on, and ends them with their checksum.
+type Writer struct {
 	To  io.Writer
 	sum uint64
 }
 
-func (w *FileWriter) Write(data []byte) (int, error) {
+func (w *Writer) Write(data []byte) (int, error) {
 	w.sum = checksum(w.sum, data)
 	return w.To.Write(data)
 }
 
-// Finish ends the file.
-func (w *FileWriter) Finish() error {
+// Seal ends a payload.
+func (w *Writer) Seal(v Version) error {
+	_, err := w.To.Write(appendFooter(nil, w.sum, v))
+	return err
+}
+
+// Finish ends a file.
+func (w *Writer) Finish() error {
 	end := []byte{opEnd}
 	_, err := w.To.Write(binary.LittleEndian.AppendUint64(end, checksum(w.sum, end)))
 	return err

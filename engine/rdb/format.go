@@ -114,27 +114,23 @@ const (
 	opEnd             = 255
 )
 
-const footerSize = 2 + 8
+// FooterSize is what Seal adds.
+const FooterSize = 2 + 8
 
 // ErrFooter means that a payload was not made by DUMP, or by too new a server.
 var ErrFooter = errors.New("payload version or checksum are wrong")
 
 // Seal makes a payload of a body, by appending the version and the checksum.
-func Seal(body []byte, v Version) []byte { return append(body, Footer([][]byte{body}, v)...) }
+func Seal(body []byte, v Version) []byte { return appendFooter(body, checksum(0, body), v) }
 
-// Footer is what Seal would append to a body that lies in parts.
-func Footer(body [][]byte, v Version) []byte {
-	var sum uint64
-	for _, part := range body {
-		sum = checksum(sum, part)
-	}
-	footer := binary.LittleEndian.AppendUint16(make([]byte, 0, footerSize), uint16(v))
-	return binary.LittleEndian.AppendUint64(footer, checksum(sum, footer))
+func appendFooter(dst []byte, sum uint64, v Version) []byte {
+	dst = binary.LittleEndian.AppendUint16(dst, uint16(v))
+	return binary.LittleEndian.AppendUint64(dst, checksum(sum, dst[len(dst)-2:]))
 }
 
 // OpenPayload checks a payload's footer and returns a decoder of its body.
 func OpenPayload(payload []byte) (*Decoder, error) {
-	end := len(payload) - footerSize
+	end := len(payload) - FooterSize
 	if end < 0 {
 		return nil, ErrFooter
 	}

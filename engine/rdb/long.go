@@ -43,7 +43,7 @@ func (d *Decoder) EnterLong(size, offset int, read func(Kind)) {
 	after := d.left() - int64(longHeader+size)
 	d.take(uint64(longHeader + offset))
 	read(d.Value())
-	if d.take(footerSize); d.left() != after {
+	if d.take(FooterSize); d.left() != after {
 		d.Fail("a value does not fill the string that holds it")
 	}
 }

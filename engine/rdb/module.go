@@ -87,14 +87,16 @@ func appendModuleNumbers(dst []byte, numbers ...int64) []byte {
 
 // AppendBloom appends a TypeModule that RedisBloom reads.
 func AppendBloom(dst []byte, b *sketch.Bloom) []byte {
-	for _, part := range BloomParts(b) {
-		dst = append(dst, part...)
+	for i, around := range BloomFrame(b) {
+		if dst = append(dst, around...); i < len(b.Layers) {
+			dst = append(dst, b.Bits(b.Layers[i])...)
+		}
 	}
 	return dst
 }
 
-// BloomParts is what AppendBloom appends, with the filter's bits left in place.
-func BloomParts(b *sketch.Bloom) (parts [][]byte) {
+// BloomFrame is what AppendBloom appends before each layer's bits, and then after the last.
+func BloomFrame(b *sketch.Bloom) (parts [][]byte) {
 	options, expansion := int64(bloomUsual), b.Expansion
 	if expansion == 0 {
 		options, expansion = options|bloomNeverExpands, 2
@@ -107,7 +109,7 @@ func BloomParts(b *sketch.Bloom) (parts [][]byte) {
 		dst = AppendDouble(append(appendModuleNumbers(dst, layer.Capacity), moduleDouble), layer.ErrorRate)
 		dst = AppendDouble(append(appendModuleNumbers(dst, int64(hashes)), moduleDouble), bitsPerItem)
 		dst = AppendCount(append(appendModuleNumbers(dst, 8*int64(len(bits)), 0), moduleString), len(bits))
-		parts, dst = append(parts, dst, bits), appendModuleNumbers(nil, layer.Items)
+		parts, dst = append(parts, dst), appendModuleNumbers(nil, layer.Items)
 	}
 	return append(parts, append(dst, moduleEnd))
 }

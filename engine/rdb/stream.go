@@ -90,20 +90,29 @@ func (l *listpack) entry(e stream.Entry, first stream.ID, names [][]byte) {
 
 // AppendStreamState appends what follows a stream's nodes.
 func AppendStreamState(dst []byte, s *stream.Stream) []byte {
-	dst = appendID(appendID(appendID(AppendCount(dst, s.Len()), s.LastID), s.FirstID()), s.MaxDeletedID)
-	dst = AppendCount(AppendLength(dst, uint64(s.Added)), s.GroupCount())
-	for _, g := range s.Groups() {
+	return AppendStreamGroups(AppendStreamCounters(dst, s), s.Groups(), func(dst []byte) []byte { return dst })
+}
+
+// AppendStreamCounters appends the first part of a stream's state.
+func AppendStreamCounters(dst []byte, s *stream.Stream) []byte {
+	return AppendLength(appendID(appendID(appendID(AppendCount(dst, s.Len()), s.LastID), s.FirstID()), s.MaxDeletedID), uint64(s.Added))
+}
+
+// AppendStreamGroups appends the rest. It keeps passing dst through drain, which may empty it.
+func AppendStreamGroups(dst []byte, groups []*stream.Group, drain func([]byte) []byte) []byte {
+	dst = AppendCount(dst, len(groups))
+	for _, g := range groups {
 		dst = AppendLength(appendID(AppendString(dst, view.Bytes(g.Name)), g.LastID), uint64(g.Read))
-		dst = AppendCount(dst, g.PendingCount())
+		dst = drain(AppendCount(dst, g.PendingCount()))
 		for p := range g.PendingFrom(stream.ID{}, nil) {
-			dst = AppendLength(AppendMillis(appendRawID(dst, p.ID), p.Time), uint64(p.Count))
+			dst = drain(AppendLength(AppendMillis(appendRawID(dst, p.ID), p.Time), uint64(p.Count)))
 		}
 		dst = AppendCount(dst, g.ConsumerCount())
 		for _, c := range g.Consumers() {
 			dst = AppendMillis(AppendMillis(AppendString(dst, view.Bytes(c.Name)), c.Seen), c.Active)
-			dst = AppendCount(dst, c.PendingCount())
+			dst = drain(AppendCount(dst, c.PendingCount()))
 			for p := range g.PendingFrom(stream.ID{}, c) {
-				dst = appendRawID(dst, p.ID)
+				dst = drain(appendRawID(dst, p.ID))
 			}
 		}
 	}

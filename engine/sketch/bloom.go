@@ -82,6 +82,9 @@ func (b *Bloom) Grow(capacity int64, errorRate float64) error {
 // Bits returns a layer's memory, in place.
 func (b *Bloom) Bits(layer Layer) []byte { return b.arena.Bytes(layer.ref)[:layer.size] }
 
+// Block is where the layer's bits lie.
+func (l Layer) Block() packed.Ref { return l.ref }
+
 // Bytes is the memory that the filter takes.
 func (b *Bloom) Bytes() int { return b.bytes }
 
@@ -101,9 +104,9 @@ func probeFor(item []byte) probe {
 	return probe{start, murmur(item, start)}
 }
 
-func (p probe) bit(i int, bits []byte) (in *byte, mask byte) {
+func (p probe) bit(i int, bits []byte) (in []byte, mask byte) {
 	at := (p.start + uint64(i)*p.step) % uint64(8*len(bits))
-	return &bits[at/8], 1 << (at % 8)
+	return bits[at/8:][:1], 1 << (at % 8)
 }
 
 // Has reports whether an item may have been added.
@@ -113,7 +116,7 @@ func (b *Bloom) has(p probe) bool {
 	return slices.ContainsFunc(b.Layers, func(layer Layer) bool {
 		bits := b.Bits(layer)
 		for i := range layer.hashes {
-			if in, mask := p.bit(i, bits); *in&mask == 0 {
+			if in, mask := p.bit(i, bits); in[0]&mask == 0 {
 				return false
 			}
 		}
@@ -139,7 +142,8 @@ func (b *Bloom) Add(item []byte) (added bool, err error) {
 	bits := b.Bits(*layer)
 	for i := range layer.hashes {
 		in, mask := p.bit(i, bits)
-		*in |= mask
+		b.arena.WillWrite(layer.ref, in)
+		in[0] |= mask
 	}
 	layer.Items++
 	return true, nil

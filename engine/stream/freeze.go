@@ -52,3 +52,13 @@ func (s *Stream) Freeze() func() (n Node, last bool) {
 		return Node{outlines[i].live, outlines[i].start, reader{bytes, names, outlines[i].baseMillis}}, last
 	}
 }
+
+// FreezeGroups returns the groups as they are now, in order of name. They belong to no stream,
+// and another goroutine may read their consumers and pending entries while the stream changes.
+func (s *Stream) FreezeGroups() []*Group {
+	groups := s.Groups()
+	for i, g := range groups {
+		groups[i] = g.cloneFor(nil)
+	}
+	return groups
+}

@@ -90,11 +90,11 @@ func (g *Group) Remove() {
 
 func (g *Group) cloneFor(s *Stream) *Group {
 	clone := *g
-	clone.stream, clone.pending, clone.consumers = s, g.pending.clone(), make(map[string]*Consumer, len(g.consumers))
+	clone.stream, clone.pending, clone.consumers = s, g.pending.share(), make(map[string]*Consumer, len(g.consumers))
 	clone.numbered, clone.vacant = make([]*Consumer, len(g.numbered)), slices.Clone(g.vacant)
 	for name, original := range g.consumers {
 		c := *original
-		c.pending = original.pending.clone()
+		c.pending = original.pending.share()
 		clone.consumers[name], clone.numbered[c.number] = &c, &c
 	}
 	return &clone
@@ -185,7 +185,7 @@ func (g *Group) Assign(p Pending) {
 		g.numbered[old.value.owner].pending.delete(p.ID)
 		p.Owner.pending.put(p.ID, struct{}{})
 	}
-	old.value = d
+	g.pending.update(p.ID, d)
 }
 
 // Acknowledge ends an entry's being pending, and reports whether it was.

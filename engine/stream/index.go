@@ -9,10 +9,12 @@ import (
 const leafItems = 256
 
 // An index keeps values in order of ID, in leaves that are never empty and hold no pointers.
-// A pointer to an item is good until the next put or delete.
+// A pointer to an item is good until the next put, update or delete.
 type index[V any] struct {
 	leaves [][]item[V]
 	count  int
+	// Once this is set, a leaf without spare capacity may also be another index's, and is copied before it changes.
+	shared bool
 }
 
 type item[V any] struct {
@@ -103,7 +105,7 @@ func (x *index[V]) put(id ID, value V) {
 func (x *index[V]) delete(id ID) {
 	leaf, at := x.search(id)
 	x.count--
-	switch items := without(x.leaves[leaf], at); {
+	switch items := without(x.own(leaf), at); {
 	case len(items) == 0:
 		x.leaves = without(x.leaves, leaf)
 	case len(items) == leafItems/8 || len(items) == leafItems/64:
@@ -128,5 +130,27 @@ func (x *index[V]) clone() index[V] {
 	for i := range leaves {
 		leaves[i] = slices.Clone(leaves[i])
 	}
-	return index[V]{leaves, x.count}
+	return index[V]{leaves: leaves, count: x.count}
+}
+
+// share is clone in a time that does not grow with the leaves' size. Neither's items may then be written to but by update.
+func (x *index[V]) share() index[V] {
+	for i, items := range x.leaves {
+		x.leaves[i] = slices.Clip(items)
+	}
+	x.shared = true
+	return index[V]{slices.Clone(x.leaves), x.count, true}
+}
+
+func (x *index[V]) own(leaf int) []item[V] {
+	if items := x.leaves[leaf]; x.shared && len(items) == cap(items) {
+		x.leaves[leaf] = append(make([]item[V], 0, len(items)+1), items...)
+	}
+	return x.leaves[leaf]
+}
+
+// update changes the value of an ID that is in the index.
+func (x *index[V]) update(id ID, value V) {
+	leaf, at := x.search(id)
+	x.own(leaf)[at].value = value
 }
