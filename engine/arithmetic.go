@@ -3,6 +3,8 @@ package engine
 import (
 	"bytes"
 	"math/big"
+	"math/bits"
+	"strconv"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -71,9 +73,32 @@ func addLongDoubles(a, b *big.Float) ([]byte, error) {
 	if sum.MantExp(nil) > longDoubleMaxExp {
 		return nil, errNotFinite
 	}
-	text := bytes.TrimSuffix(bytes.TrimRight(sum.Append(nil, 'f', 17), "0"), []byte("."))
+	text := bytes.TrimSuffix(bytes.TrimRight(spellLongDouble(sum), "0"), []byte("."))
 	if string(text) == "-0" {
 		return text[1:], nil
 	}
 	return text, nil
+}
+
+// spellLongDouble gives 17 decimals, and spoils f. A number of usual size needs only one multiplication for them.
+func spellLongDouble(f *big.Float) []byte {
+	const one = 100_000_000_000_000_000
+	wholeBits := f.MantExp(nil)
+	if wholeBits < 0 || wholeBits >= longDoubleBits {
+		return f.Append(nil, 'f', 17)
+	}
+	text := make([]byte, 0, 40)
+	if f.Signbit() {
+		text = append(text, '-')
+	}
+	mantissa, _ := f.SetMantExp(f.Abs(f), longDoubleBits-wholeBits).Uint64()
+	decimals, rest := bits.Mul64(mantissa<<wholeBits, one)
+	if rest > 1<<63 || rest == 1<<63 && decimals%2 == 1 {
+		decimals++
+	}
+	text = strconv.AppendUint(text, mantissa>>(longDoubleBits-wholeBits)+decimals/one, 10)
+	point := len(text)
+	text = strconv.AppendUint(text, one+decimals%one, 10)
+	text[point] = '.'
+	return text
 }

@@ -23,7 +23,7 @@ func (c *session) dump(args [][]byte) error {
 	}
 	var v savedValue
 	v.open(c.engine, e)
-	c.out.Bulk(v.appendPayload(nil))
+	c.out.Bulk(v.appendPayload(make([]byte, 0, c.engine.bytesOf(e))))
 	return nil
 }
 

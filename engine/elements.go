@@ -1,155 +1,80 @@
 package engine
 
 import (
-	"iter"
-	"math"
-	"math/rand/v2"
+	"strconv"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 // elements is what scanning and random picking need of a hash, set or sorted set.
+// It has one of a table, integers and a list.
 type elements struct {
-	table *packed.Table // nil while the collection is packed
-	all   iter.Seq2[[]byte, []byte]
+	count    int
+	table    *packed.Table
+	integers sortedInts
+	list     packed.List
+	paired   bool // in the list, a value follows each name
 }
 
-type element struct{ name, value []byte }
-
-func (from elements) collect() (all []element) {
-	for name, value := range from.all {
-		all = append(all, element{name, value})
-	}
-	return all
-}
-
-// distinct picks up to count different elements, each with equal chance.
-func (from elements) distinct(count int) []element {
-	if from.table == nil || count > from.table.Len()/3 {
-		return from.sample(count)
-	}
-	picked, seen := make([]element, 0, count), make(map[packed.Ref]bool, count)
-	for len(picked) < count {
-		if e := from.table.Random(); !seen[e.Ref()] {
-			seen[e.Ref()] = true
-			picked = append(picked, element{e.Key(), e.Value()})
-		}
-	}
-	return picked
-}
-
-// sample is distinct in one pass, which holds no more than it picks.
-func (from elements) sample(count int) []element {
-	picked, seen := make([]element, 0, min(count, 16)), 0
-	for name, value := range from.all {
-		if seen++; seen <= count {
-			picked = append(picked, element{name, value})
-		} else if i := rand.IntN(seen); i < count {
-			picked[i] = element{name, value}
-		}
-	}
-	if count < seen {
-		rand.Shuffle(count, func(i, j int) { picked[i], picked[j] = picked[j], picked[i] })
-	}
-	return picked
-}
-
-// picker returns a function that picks any element, or nil if there is none.
-func (from elements) picker(repeats bool) func() element {
-	if from.table != nil {
-		return func() element {
-			e := from.table.Random()
-			return element{e.Key(), e.Value()}
-		}
-	}
-	most := 1
-	if repeats {
-		most = math.MaxInt
-	}
-	all := from.sample(most)
-	if len(all) == 0 {
-		return nil
-	}
-	return func() element { return all[rand.IntN(len(all))] }
-}
-
-// A picking is the arguments of HRANDFIELD, SRANDMEMBER or ZRANDMEMBER.
-type picking struct {
-	counted    bool
-	count      int // a negative one allows repeats
-	withValues bool
-}
-
-const errOutOfRange resp.Error = "ERR value is out of range"
-
-func parsePicking(words [][]byte, valuesWord string) (picking, error) {
-	if len(words) == 0 {
-		return picking{}, nil
-	}
-	count, err := parseIntIn(words[0], -math.MaxInt64, math.MaxInt64)
-	p := picking{counted: true, count: int(count), withValues: len(words) == 2}
+// skip returns the place of the element so many after another. A place is an offset, or an integer's index.
+func (from *elements) skip(place, count int) int {
 	switch {
-	case err != nil:
-	case len(words) > 2 || p.withValues && !resp.Is(words[1], valuesWord):
-		err = resp.ErrSyntax
-	case p.withValues && max(count, -count) > math.MaxInt64/2:
-		err = errOutOfRange
+	case from.integers.width > 0:
+		return place + count
+	case from.paired:
+		count *= 2
 	}
-	return p, err
+	return from.list.Skip(place, count)
 }
 
-func (c *session) replyPicks(p picking, from elements, writeValue func([]byte)) error {
-	write := func(e element) {
-		if p.withValues && c.out.RESP3 {
-			c.out.Array(2)
-		}
-		if c.out.Bulk(e.name); p.withValues {
-			writeValue(e.value)
-		}
-	}
-	begin := func(n int) {
-		if p.withValues && !c.out.RESP3 {
-			n *= 2
-		}
-		c.out.Array(n)
-	}
-	if p.counted && p.count >= 0 {
-		picked := from.distinct(p.count)
-		begin(len(picked))
-		for _, e := range picked {
-			write(e)
-		}
-		return nil
-	}
-	// No stored data bounds a reply with repeats, so these limits do.
-	const maxRepeats = 1 << 24
-	switch pick, start := from.picker(p.counted), c.out.Len(); {
-	case pick == nil && p.counted:
-		c.out.Array(0)
-	case pick == nil:
-		c.out.Null()
-	case !p.counted:
-		write(pick())
-	case -p.count > maxRepeats:
-		return errOutOfRange
-	default:
-		begin(-p.count)
-		for range -p.count {
-			if write(pick()); c.out.Len()-start > resp.MaxBulk {
-				return errOutOfRange
-			}
-		}
-	}
-	return nil
+// An elementWriter writes the elements that match a pattern.
+type elementWriter struct {
+	out     *resp.Writer
+	pattern []byte       // nil matches all
+	value   func([]byte) // writes it after the name, unless nil
+	nested  bool         // the two make an array
+	replies int          // written so far
 }
 
-// writeElements writes each element of a packed list as a bulk string, and returns their number.
-func (c *session) writeElements(list packed.List) (n int) {
-	for offset := 0; offset < len(list); n++ {
+func (w *elementWriter) write(name, value []byte) {
+	if w.pattern != nil && !glob.Match(w.pattern, name) {
+		return
+	}
+	if w.replies++; w.nested {
+		w.out.Array(2)
+	} else if w.value != nil {
+		w.replies++
+	}
+	if w.out.Bulk(name); w.value != nil {
+		w.value(value)
+	}
+}
+
+func (w *elementWriter) writeEntry(e packed.Entry) { w.write(e.Key(), e.Value()) }
+
+// writeAt writes an element of a packed collection, and returns the place of the next.
+func (w *elementWriter) writeAt(from *elements, place int) (next int) {
+	if from.integers.width > 0 {
+		var scratch [20]byte
+		w.write(strconv.AppendInt(scratch[:0], from.integers.at(place), 10), nil)
+		return place + 1
+	}
+	var value []byte
+	name, next := from.list.At(place)
+	if from.paired {
+		value, next = from.list.At(next)
+	}
+	w.write(name, value)
+	return next
+}
+
+// writeElements writes each element of a packed list as a bulk string.
+func (c *session) writeElements(list packed.List) {
+	for offset := 0; offset < len(list); {
 		var element []byte
 		element, offset = list.At(offset)
 		c.out.Bulk(element)
 	}
-	return n
 }

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"encoding/binary"
 	"iter"
+	"math"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 )
@@ -9,6 +11,11 @@ import (
 // A hash stays packed, and so in order of insertion, wherever Redis's does. A long field or value
 // alone does not unpack it while the whole is small, as a cached row usually is.
 const packedHashBytes = 4 << 10
+
+// hashHeader is the size of the count of fields that opens a packed hash.
+const hashHeader = 2
+
+func (l *limits) packedFields() int { return min(l.hashEntries, math.MaxUint16) }
 
 // A hash is a key's fields: names and values in turn in its entry, or a table once they outgrow that.
 // With no entry it is empty, and the first set creates the key.
@@ -44,13 +51,26 @@ func (db *database) hashIn(key []byte, e packed.Entry) hash {
 	return h
 }
 
-func (h *hash) list() packed.List { return valueOf(h.entry) }
+func (h *hash) list() packed.List {
+	value := valueOf(h.entry)
+	return value[min(hashHeader, len(value)):]
+}
 
 func (h *hash) len() int {
 	if h.table != nil {
 		return h.table.Len()
 	}
-	return h.list().Len() / 2
+	if value := valueOf(h.entry); len(value) > 0 {
+		return int(binary.LittleEndian.Uint16(value))
+	}
+	return 0
+}
+
+func (h *hash) elements() elements {
+	if h.table != nil {
+		return elements{count: h.len(), table: h.table}
+	}
+	return elements{count: h.len(), list: h.list(), paired: true}
 }
 
 func (h *hash) get(field []byte) (value []byte, found bool) {
@@ -131,16 +151,36 @@ func (h *hash) setPacked(field, value []byte) (added, fits bool) {
 	cut, gap := pair.End-pair.Name, packed.ElementSize(field)+packed.ElementSize(value)
 	limits, size := &h.db.engine.limits, len(list)-cut+gap
 	long := max(len(field), len(value)) > limits.hashValue
-	if index >= limits.hashEntries || long && size > packedHashBytes || size > maxPackedBytes {
+	if index >= limits.packedFields() || long && size > packedHashBytes || size > maxPackedBytes {
 		return false, false
 	}
-	if h.entry.Exists() {
-		h.entry = h.db.keys.Splice(h.entry, pair.Name, cut, gap)
-	} else {
-		h.entry = h.db.put(h.key, h.entry, packed.Shape{Kind: kindHash}, gap)
+	switch {
+	case cut == gap:
+		list[:pair.Value].Append(value)
+	case found:
+		h.splice(pair.Value, pair.End-pair.Value, packed.ElementSize(value), 0).Append(value)
+	default:
+		h.splice(len(list), 0, gap, 1).Append(field).Append(value)
 	}
-	h.list()[:pair.Name].Append(field).Append(value)
 	return !found, true
+}
+
+// splice replaces cut bytes of the list, from at on, with a gap, and adds to the count. It returns the list before the gap.
+func (h *hash) splice(at, cut, gap, added int) packed.List {
+	count := h.len() + added
+	if len(valueOf(h.entry)) > 0 {
+		h.entry = h.db.keys.Splice(h.entry, hashHeader+at, cut, gap)
+	} else {
+		h.entry = h.db.put(h.key, h.entry, keptShape(h.entry, kindHash), hashHeader+gap)
+	}
+	value := h.entry.Value()
+	binary.LittleEndian.PutUint16(value, uint16(count))
+	return value[hashHeader : hashHeader+at]
+}
+
+// fill gives an empty hash a list of so many distinct fields.
+func (h *hash) fill(list packed.List, fields int) {
+	copy(h.splice(0, 0, len(list), fields)[:len(list)], list)
 }
 
 func (h *hash) unpack() {
@@ -164,7 +204,7 @@ func (h *hash) delete(field []byte) (found bool) {
 	}
 	pair, _, found := h.list().FindPair(field)
 	if found {
-		h.entry = h.db.keys.Splice(h.entry, pair.Name, pair.End-pair.Name, 0)
+		h.splice(pair.Name, pair.End-pair.Name, 0, -1)
 	}
 	return found
 }
@@ -172,7 +212,7 @@ func (h *hash) delete(field []byte) (found bool) {
 // changed announces a change, and deletes the key if its last field has gone.
 func (h *hash) changed(event string) {
 	h.db.changed(h.key, classHash, event)
-	if h.table != nil && h.table.Len() == 0 || len(h.entry.Value()) == 0 {
+	if h.len() == 0 {
 		h.db.delete(h.key, h.entry)
 		h.entry, h.table = packed.Entry{}, nil
 	}

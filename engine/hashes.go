@@ -79,12 +79,10 @@ func (c *session) hmget(args [][]byte) error {
 
 func (c *session) hgetAll(args [][]byte) error {
 	h, err := c.readWholeHash(args[1])
-	if h.table == nil {
-		start := c.out.Len()
-		c.out.Wrap(start, resp.Map, c.writeElements(h.list())/2)
+	if c.out.Map(h.len()); h.table == nil {
+		c.writeElements(h.list())
 		return err
 	}
-	c.out.Map(h.len())
 	for field, value := range h.all() {
 		c.out.Bulk(field)
 		c.out.Bulk(value)
@@ -199,7 +197,7 @@ func (c *session) hrandField(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return c.replyPicks(p, elements{h.table, h.all()}, c.out.Bulk)
+	return c.replyPicks(p, h.elements(), c.out.Bulk)
 }
 
 func (c *session) hscan(args [][]byte) error {
@@ -212,6 +210,6 @@ func (c *session) hscan(args [][]byte) error {
 	if s.noValues {
 		writeValue = nil
 	}
-	c.replyScan(s, elements{h.table, h.all()}, writeValue)
+	c.replyScan(s, h.elements(), writeValue)
 	return nil
 }

@@ -63,13 +63,29 @@ func (l *listValue) len() int {
 
 // walk shows the elements from one index up to another to visit, from the last if backward,
 // for as long as it returns true.
-func (l *listValue) walk(from, to int, backward bool, visit func(element []byte) bool) {
+func (l *listValue) walk(from, to int, backward bool, visit func(deque.Item) bool) {
 	if l.long != nil {
 		l.long.Walk(from, to, backward, visit)
 		return
 	}
 	start, end := l.run.Span(from, to, l.count)
 	l.run[start:end].Walk(backward, visit)
+}
+
+// walkSpelled is walk for a visitor that keeps the elements. They stay valid until the list changes.
+func (l *listValue) walkSpelled(from, to int, backward bool, visit func(element []byte) bool) {
+	const longestNumber, batch = 19, 256
+	var digits []byte
+	l.walk(from, to, backward, func(item deque.Item) bool {
+		if !item.IsNumber() {
+			return visit(item.Text)
+		}
+		if digits = digits[len(digits):]; cap(digits) < longestNumber {
+			digits = make([]byte, 0, longestNumber*min(to-from, batch))
+		}
+		digits = item.Spell(digits)
+		return visit(digits)
+	})
 }
 
 func (l *listValue) push(last bool, element []byte) {
@@ -80,18 +96,20 @@ func (l *listValue) push(last bool, element []byte) {
 	}
 }
 
-func (l *listValue) insert(index int, element []byte) {
-	if size := deque.Size(element); l.staysPacked(size, 1) {
+func (l *listValue) insert(index int, text []byte) {
+	element := deque.ItemOf(text)
+	if size := element.Size(); l.staysPacked(size, 1) {
 		l.splice(l.run.Seek(index, l.count), 0, size, 1).Put(element)
 	} else {
 		l.long.Insert(index, element)
 	}
 }
 
-func (l *listValue) set(index int, element []byte) {
+func (l *listValue) set(index int, text []byte) {
+	element := deque.ItemOf(text)
 	if l.long == nil {
 		start, end := l.run.Span(index, index+1, l.count)
-		if size := deque.Size(element); l.staysPacked(size-(end-start), 0) {
+		if size := element.Size(); l.staysPacked(size-(end-start), 0) {
 			l.splice(start, end-start, size, 0).Put(element)
 			return
 		}
@@ -116,9 +134,9 @@ func (l *listValue) delete(from, to int) {
 // remove takes out up to limit elements equal to target, the last ones if backward.
 func (l *listValue) remove(target []byte, limit int, backward bool) int {
 	if l.long != nil {
-		return l.long.Remove(target, limit, backward)
+		return l.long.Remove(deque.ItemOf(target), limit, backward)
 	}
-	size, removed := l.run.Remove(target, limit, backward)
+	size, removed := l.run.Remove(deque.ItemOf(target), limit, backward)
 	if removed > 0 {
 		l.splice(size, len(l.run)-size, 0, -removed)
 	}

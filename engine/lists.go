@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"bytes"
 	"math"
 
+	"github.com/tiercel-cache/tiercel/engine/deque"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -31,8 +31,12 @@ func (c *session) llen(args [][]byte) error {
 // writeListRange writes each element from one index up to another, from the last if backward.
 func (c *session) writeListRange(l *listValue, from, to int, backward bool) {
 	out := c.out
-	l.walk(from, to, backward, func(element []byte) bool {
-		out.Bulk(element)
+	l.walk(from, to, backward, func(element deque.Item) bool {
+		if element.IsNumber() {
+			out.BulkInt(element.Number)
+		} else {
+			out.Bulk(element.Text)
+		}
 		return true
 	})
 }
@@ -112,9 +116,9 @@ func (l *listValue) search(target []byte, s listSearch, found func(index int)) (
 	if s.rank < 0 {
 		index, step = l.len()-1, -1
 	}
-	toSkip, seen := s.rank*step-1, 0
-	l.walk(0, l.len(), s.rank < 0, func(element []byte) bool {
-		if seen++; bytes.Equal(element, target) {
+	wanted, toSkip, seen := deque.ItemOf(target), s.rank*step-1, 0
+	l.walk(0, l.len(), s.rank < 0, func(element deque.Item) bool {
+		if seen++; element.Is(wanted) {
 			if toSkip--; toSkip < 0 {
 				found(index)
 				if matches++; matches == s.count {

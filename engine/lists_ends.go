@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 
+	"github.com/tiercel-cache/tiercel/engine/deque"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -176,8 +177,9 @@ func (c *session) moveBetweenLists(args [][]byte, fromLast, toLast bool) (err er
 	}
 	var element []byte
 	from, to := source.endRange(fromLast, 1)
-	source.walk(from, to, false, func(found []byte) bool {
-		element = c.echoBulk(found)
+	source.walk(from, to, false, func(found deque.Item) bool {
+		var scratch [20]byte
+		element = c.echoBulk(found.Spell(scratch[:0]))
 		return false
 	})
 	if target != &source || source.len() > 1 {

@@ -73,7 +73,7 @@ func (c *session) visitSortable(key []byte, r *sortRequest, visit func(element [
 		var l listValue
 		l.open(c.db, key, e)
 		from, to := candidates(l.len())
-		l.walk(from, to, false, visit)
+		l.walkSpelled(from, to, false, visit)
 		return l.len()
 	case e.Kind() == kindSortedSet:
 		z := c.db.zsetIn(key, e)

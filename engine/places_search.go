@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/geo"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -199,24 +198,25 @@ type foundPlace struct {
 }
 
 func (s *placeSearch) run() (found []foundPlace) {
-	z := &s.source
+	if s.direction == 0 && s.count > 0 && !s.anyWillDo {
+		s.direction = 1
+	}
+	z, measured := &s.source, s.direction != 0 || s.withDist || s.storesDistance
 	wanted := func() bool { return !s.anyWillDo || len(found) < s.count }
 	for _, span := range s.area.Cover(make([]geo.Span, 0, 9)) {
 		if !wanted() {
 			break
 		}
-		z.walk(z.countScores(span.Low, false), z.countScores(span.High, false), false, func(member []byte, score float64) bool {
-			if distance, inside := s.area.Holds(geo.At(score)); inside {
+		from, to := z.ranksBetween(&zbound{score: span.Low}, &zbound{score: span.High, excluded: true})
+		z.walk(from, to, false, func(member []byte, score float64) bool {
+			if distance, inside := s.area.Holds(geo.At(score), measured); inside {
 				found = append(found, foundPlace{scored{member, score}, distance})
 			}
 			return wanted()
 		})
 	}
-	if s.direction == 0 && s.count > 0 && !s.anyWillDo {
-		s.direction = 1
-	}
 	if s.direction != 0 {
-		slices.SortFunc(found, func(a, b foundPlace) int {
+		sortByScore(found, func(p *foundPlace) float64 { return float64(s.direction) * p.distance }, func(a, b foundPlace) int {
 			if a.distance == b.distance {
 				return compareScored(a.scored, b.scored)
 			}

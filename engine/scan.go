@@ -92,13 +92,13 @@ func (c *session) openScan(args [][]byte, kind packed.Kind) (scan, packed.Entry,
 	return s, e, err
 }
 
-func (s scan) matches(name []byte) bool { return s.pattern == nil || glob.Match(s.pattern, name) }
-
-// step returns a table's next matching entries and the cursor after them.
-func (s scan) step(table *packed.Table) ([]packed.Entry, uint64) {
-	entries, next := table.Scan(make([]packed.Entry, 0, min(s.count, table.Len())+8), s.cursor, s.count)
-	return slices.DeleteFunc(entries, func(e packed.Entry) bool { return !s.matches(e.Key()) }), next
+// step returns a table's next entries, whether or not they match, and the cursor after them.
+func (s scan) step(table *packed.Table, room []packed.Entry) ([]packed.Entry, uint64) {
+	return table.Scan(slices.Grow(room, min(s.count, table.Len())+8), s.cursor, s.count)
 }
+
+// usualScan is room for a step of the default COUNT.
+const usualScan = 24
 
 // beginScanReply writes all but the array of elements.
 func (c *session) beginScanReply(next uint64) {
@@ -109,29 +109,20 @@ func (c *session) beginScanReply(next uint64) {
 // replyScan answers for a collection, all at once if it is packed. Each name is followed by what
 // writeValue makes of its value, unless that is nil.
 func (c *session) replyScan(s scan, from elements, writeValue func([]byte)) {
-	var found []element
+	var entries []packed.Entry
 	var next uint64
 	if from.table != nil {
-		var entries []packed.Entry
-		entries, next = s.step(from.table)
-		found = make([]element, len(entries))
-		for i, e := range entries {
-			found[i] = element{e.Key(), e.Value()}
-		}
-	} else {
-		found = slices.DeleteFunc(from.collect(), func(e element) bool { return !s.matches(e.name) })
+		entries, next = s.step(from.table, make([]packed.Entry, 0, usualScan))
 	}
 	c.beginScanReply(next)
-	if writeValue == nil {
-		c.out.Array(len(found))
-	} else {
-		c.out.Array(2 * len(found))
+	w, start := elementWriter{out: c.out, pattern: s.pattern, value: writeValue}, c.out.Len()
+	for _, e := range entries {
+		w.writeEntry(e)
 	}
-	for _, e := range found {
-		if c.out.Bulk(e.name); writeValue != nil {
-			writeValue(e.value)
-		}
+	for i, place := 0, 0; from.table == nil && i < from.count; i++ {
+		place = w.writeAt(&from, place)
 	}
+	c.out.Wrap(start, resp.Array, w.replies)
 }
 
 func (c *session) scanKeys(args [][]byte) error {
@@ -143,8 +134,11 @@ func (c *session) scanKeys(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	entries, next := s.step(c.db.keys)
+	entries, next := s.step(c.db.keys, make([]packed.Entry, 0, usualScan))
 	entries = slices.DeleteFunc(entries, func(e packed.Entry) bool {
+		if s.pattern != nil && !glob.Match(s.pattern, e.Key()) {
+			return true
+		}
 		if c.engine.isDead(e) {
 			if !c.spares(e) {
 				c.db.bury(e)

@@ -85,7 +85,7 @@ func (s *setValue) findPacked(member []byte) (at, size int) {
 	}
 	for offset, texts := 0, s.texts(); offset < len(texts); {
 		text, next := texts.At(offset)
-		if string(text) == string(member) {
+		if packed.Equal(text, member) {
 			return 1 + offset, next - offset
 		}
 		offset = next
@@ -118,9 +118,10 @@ func (s *setValue) members() iter.Seq[[]byte] {
 }
 
 func (s setValue) elements() elements {
-	return elements{s.table, func(yield func(name, value []byte) bool) {
-		s.members()(func(member []byte) bool { return yield(member, nil) })
-	}}
+	if s.isIntegers() {
+		return elements{count: s.len(), integers: s.integers()}
+	}
+	return elements{count: s.len(), table: s.table, list: s.texts()}
 }
 
 // random returns any member of a set that has some. An integer is spelled out in scratch.
@@ -132,9 +133,7 @@ func (s *setValue) random(scratch []byte) (member []byte) {
 	if s.isIntegers() {
 		return strconv.AppendInt(scratch, s.integers().at(i), 10)
 	}
-	for offset := 0; i >= 0; i-- {
-		member, offset = s.texts().At(offset)
-	}
+	member, _ = s.texts().At(s.texts().Skip(0, i))
 	return member
 }
 
@@ -157,36 +156,6 @@ func (s *setValue) addPacked(member []byte) (fits bool) {
 		return s.addInteger(n)
 	}
 	return s.addText(member)
-}
-
-func (s *setValue) addInteger(n int64) (fits bool) {
-	if s.len() >= min(s.db.engine.limits.setIntegers, maxPackedBytes/8) {
-		return false
-	}
-	width := intWidth(n)
-	if s.value == nil {
-		s.splice(0, 0, 1+width)[0] = byte(width)
-		s.integers().put(0, n)
-		return true
-	}
-	if width > s.integers().width {
-		s.widen(width)
-	}
-	integers := s.integers()
-	i, _ := integers.search(n)
-	s.splice(1+i*integers.width, 0, integers.width)
-	s.integers().put(i, n)
-	return true
-}
-
-func (s *setValue) widen(width int) {
-	count, old := s.len(), s.integers().width
-	s.splice(len(s.value), 0, count*(width-old))
-	narrow := s.integers()
-	s.value[0] = byte(width)
-	for i := count - 1; i >= 0; i-- {
-		s.integers().put(i, narrow.at(i))
-	}
 }
 
 func (s *setValue) addText(member []byte) (fits bool) {
@@ -234,6 +203,12 @@ func (s *setValue) unpack() {
 	}
 }
 
+// unpackFor makes an empty draft a table with room for so many members.
+func (s *setValue) unpackFor(members int) {
+	s.table = packed.NewTable(s.db.engine.arena)
+	s.table.Reserve(members)
+}
+
 func (s *setValue) delete(member []byte) (found bool) {
 	if s.table != nil {
 		e := s.table.Find(member)
@@ -247,6 +222,19 @@ func (s *setValue) delete(member []byte) (found bool) {
 		s.splice(at, size, 0)
 	}
 	return size > 0
+}
+
+// deleteChosen removes the members of a packed set that have these indexes.
+func (s *setValue) deleteChosen(from *elements, chosen choice) {
+	bytes, kept, unit := s.value[1:], 0, max(1, from.integers.width)
+	for i, place := 0, 0; i < from.count; i++ {
+		next := from.skip(place, 1)
+		if !chosen.has(i) {
+			kept += copy(bytes[kept:], bytes[place*unit:next*unit])
+		}
+		place = next
+	}
+	s.splice(1+kept, len(bytes)-kept, 0)
 }
 
 func (s *setValue) isEmpty() bool { return len(s.value) <= 1 && (s.table == nil || s.table.Len() == 0) }

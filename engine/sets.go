@@ -134,6 +134,13 @@ func (c *session) spop(args [][]byte) (err error) {
 // popMembers removes count members, which the set has, and writes each.
 // It is the only change to a set that depends on chance.
 func (c *session) popMembers(s *setValue, count int) {
+	if s.table == nil && count > 1 {
+		from, w := s.elements(), elementWriter{out: c.out}
+		chosen := choose(make(choice, 0, 8), count, from.count)
+		w.writeChosen(&from, chosen)
+		s.deleteChosen(&from, chosen)
+		return
+	}
 	var scratch [20]byte
 	defer c.putBackIfAbandoned(s, c.out.Len())
 	for range count {
@@ -150,15 +157,10 @@ func (c *session) srandMember(args [][]byte) error {
 		return err
 	}
 	s, err := c.readSet(args[1])
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case p.counted || s.isEmpty():
-		return c.replyPicks(p, s.elements(), nil)
 	}
-	var scratch [20]byte
-	c.out.Bulk(s.random(scratch[:0]))
-	return nil
+	return c.replyPicks(p, s.elements(), nil)
 }
 
 func (c *session) sscan(args [][]byte) error {

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
@@ -11,10 +13,10 @@ import (
 
 func init() {
 	bind(map[*command.Spec]handler{
-		command.SInter:      (*session).sinter,
+		command.SInter:      readingSets(1, (*session).sinter),
 		command.SInterCard:  (*session).sinterCard,
-		command.SUnion:      replyingSet(unionOfSets),
-		command.SDiff:       replyingSet(differenceOfSets),
+		command.SUnion:      readingSets(1, (*session).sunion),
+		command.SDiff:       readingSets(1, (*session).sdiff),
 		command.SInterStore: storingSet(intersectionOfSets),
 		command.SUnionStore: storingSet(unionOfSets),
 		command.SDiffStore:  storingSet(differenceOfSets),
@@ -29,6 +31,8 @@ type setOperand struct {
 	setValue
 	count int
 }
+
+func bySize(a, b setOperand) int { return a.count - b.count }
 
 // readSets leaves out repeats, which change no result but would multiply its cost.
 // A repeat of the first is kept once, since it empties a difference.
@@ -47,44 +51,46 @@ func (c *session) readSets(keys [][]byte) ([]setOperand, error) {
 	return operands, nil
 }
 
-func (c *session) calculateSet(operation setOperation, keys [][]byte, stored bool) (*setValue, error) {
-	operands, err := c.readSets(keys)
-	if err != nil {
-		return nil, err
+// readingSets makes a handler of a command whose arguments, from one on, are sets.
+func readingSets(first int, run func(*session, []setOperand)) handler {
+	return func(c *session, args [][]byte) error {
+		operands, err := c.readSets(args[first:])
+		if err == nil {
+			run(c, operands)
+		}
+		return err
 	}
+}
+
+func (c *session) replyResult(operation setOperation, operands []setOperand) {
 	result := &setValue{db: c.db, draft: true}
 	// A packed set is searched from its start for each new member, which only a lasting one repays.
 	const fewMembers = 24
-	if !stored && slices.ContainsFunc(operands, func(s setOperand) bool { return s.count > fewMembers && !s.isIntegers() }) {
+	if slices.ContainsFunc(operands, func(s setOperand) bool { return s.count > fewMembers && !s.isIntegers() }) {
 		result.unpack()
 	}
 	operation(result, operands)
-	return result, nil
-}
-
-func replyingSet(operation setOperation) handler {
-	return func(c *session, args [][]byte) error {
-		result, err := c.calculateSet(operation, args[1:], false)
-		if err == nil {
-			defer result.discard() // also if the reply is given up
-			c.replySet(result)
-		}
-		return err
-	}
+	defer result.discard() // also if the reply is given up
+	c.replySet(result)
 }
 
 func storingSet(operation setOperation) handler {
-	return func(c *session, args [][]byte) error {
-		result, err := c.calculateSet(operation, args[2:], true)
-		if err == nil {
-			c.out.Int(result.len())
-			result.store(args[1], c.call.Spec.Name)
-		}
-		return err
-	}
+	return readingSets(2, func(c *session, operands []setOperand) {
+		result := &setValue{db: c.db, draft: true}
+		operation(result, operands)
+		c.out.Int(result.len())
+		result.store(c.call.Args[1], c.call.Spec.Name)
+	})
 }
 
 func unionOfSets(result *setValue, operands []setOperand) {
+	if result.table == nil && allIntegers(operands) {
+		result.fill(uniteIntegers(make([]int64, 0, 2*usualIntegers), operands))
+		return
+	}
+	if limits, largest := &result.db.engine.limits, slices.MaxFunc(operands, bySize).count; largest > max(limits.setEntries, limits.setIntegers) {
+		result.unpackFor(largest)
+	}
 	for i := range operands {
 		for member := range operands[i].members() {
 			result.add(member)
@@ -93,23 +99,40 @@ func unionOfSets(result *setValue, operands []setOperand) {
 }
 
 func differenceOfSets(result *setValue, operands []setOperand) {
-	first, others, subtracted := &operands[0], operands[1:], 0
-	for i := range others {
-		subtracted += others[i].count
-	}
-	// Looking each member up in every other set is dearer than copying when those are many and small.
-	if first.count*len(others)/2 > first.count+subtracted {
+	switch {
+	case allIntegers(operands):
+		result.fill(filterIntegers(make([]int64, 0, usualIntegers), operands, false))
+	case isCheaperToSubtract(operands):
 		unionOfSets(result, operands[:1])
-		for i := range others {
-			for member := range others[i].members() {
+		for i := 1; i < len(operands); i++ {
+			for member := range operands[i].members() {
 				result.delete(member)
 			}
 		}
-		return
-	}
-	for member := range first.members() {
-		if !anySet(others, member, true) {
+	default:
+		for member := range ownMembers(operands) {
 			result.add(member)
+		}
+	}
+}
+
+// isCheaperToSubtract is true if the other sets are many and small, so that looking each member of
+// the first up in all of them is dearer than copying it.
+func isCheaperToSubtract(operands []setOperand) bool {
+	members := 0
+	for i := range operands {
+		members += operands[i].count
+	}
+	return operands[0].count*(len(operands)-1)/2 > members
+}
+
+// ownMembers yields the members that only the first set has.
+func ownMembers(operands []setOperand) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for member := range operands[0].members() {
+			if !anySet(operands[1:], member, true) && !yield(member) {
+				return
+			}
 		}
 	}
 }
@@ -126,7 +149,7 @@ func anySet(sets []setOperand, member []byte, has bool) bool {
 
 // commonMembers yields the members that all the sets have, in the order of the smallest.
 func commonMembers(operands []setOperand) iter.Seq[[]byte] {
-	slices.SortStableFunc(operands, func(a, b setOperand) int { return a.count - b.count })
+	slices.SortStableFunc(operands, bySize)
 	return func(yield func([]byte) bool) {
 		for member := range operands[0].members() {
 			if !anySet(operands[1:], member, false) && !yield(member) {
@@ -137,23 +160,40 @@ func commonMembers(operands []setOperand) iter.Seq[[]byte] {
 }
 
 func intersectionOfSets(result *setValue, operands []setOperand) {
+	if allIntegers(operands) {
+		result.fill(filterIntegers(make([]int64, 0, usualIntegers), operands, true))
+		return
+	}
 	for member := range commonMembers(operands) {
 		result.add(member)
 	}
 }
 
-func (c *session) sinter(args [][]byte) error {
-	operands, err := c.readSets(args[1:])
-	if err != nil {
-		return err
+func (c *session) sunion(operands []setOperand) { c.replyResult(unionOfSets, operands) }
+
+func (c *session) sdiff(operands []setOperand) {
+	if operands[0].table == nil || isCheaperToSubtract(operands) {
+		c.replyResult(differenceOfSets, operands)
+	} else {
+		c.replyMembers(ownMembers(operands))
 	}
+}
+
+func (c *session) sinter(operands []setOperand) {
+	if allIntegers(operands) {
+		c.replyResult(intersectionOfSets, operands)
+	} else {
+		c.replyMembers(commonMembers(operands))
+	}
+}
+
+func (c *session) replyMembers(members iter.Seq[[]byte]) {
 	start, n := c.out.Len(), 0
-	for member := range commonMembers(operands) {
+	for member := range members {
 		c.out.Bulk(member)
 		n++
 	}
 	c.out.Wrap(start, resp.Set, n)
-	return nil
 }
 
 func (c *session) sinterCard(args [][]byte) error {
@@ -177,12 +217,18 @@ func (c *session) sinterCard(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	n := 0
+	c.out.Int(countCommon(operands, cmp.Or(limit, math.MaxInt)))
+	return nil
+}
+
+func countCommon(operands []setOperand, limit int) (n int) {
+	if allIntegers(operands) {
+		return min(limit, len(filterIntegers(make([]int64, 0, usualIntegers), operands, true)))
+	}
 	for range commonMembers(operands) {
 		if n++; n == limit {
 			break
 		}
 	}
-	c.out.Int(n)
-	return nil
+	return n
 }

@@ -128,7 +128,7 @@ func (s *sorter) ordered(key []byte) ([][]byte, error) {
 	case e.Kind() == kindList:
 		var l listValue
 		l.open(s.db, key, e)
-		if all = s.collect(l.len(), l.walk); s.unsorted {
+		if all = s.collect(l.len(), l.walkSpelled); s.unsorted {
 			return all, nil
 		}
 	case e.Kind() == kindSortedSet:
@@ -212,6 +212,7 @@ func (s *sorter) arrange(all [][]byte, wanted int) error {
 		}
 		return cmp.Or(direction*bytes.Compare(a.text, b.text), a.index-b.index)
 	}
+	score := func(item *sortItem) float64 { return float64(direction) * item.score }
 	// When the candidates fill their room, only the best stay, and the last of those bars worse ones.
 	wanted = max(wanted, min(1, len(all)))
 	items, cut := make([]sortItem, 0, min(len(all), 3*wanted)), false
@@ -221,14 +222,14 @@ func (s *sorter) arrange(all [][]byte, wanted int) error {
 			return resp.Error("ERR One or more scores can't be converted into double")
 		}
 		if len(items) == cap(items) {
-			slices.SortFunc(items, compare)
+			sortByScore(items, score, compare)
 			items, cut = items[:wanted], true
 		}
 		if !cut || compare(item, items[wanted-1]) < 0 {
 			items = append(items, item)
 		}
 	}
-	slices.SortFunc(items, compare)
+	sortByScore(items, score, compare)
 	for i, item := range items[:wanted] {
 		items[i].text = all[item.index]
 	}
@@ -281,7 +282,7 @@ func (s *sorter) store(ordered [][]byte) {
 		if !found {
 			value = nil
 		}
-		result.Insert(result.Len(), value)
+		result.Insert(result.Len(), deque.ItemOf(value))
 	})
 	s.out.Int(result.Len())
 	switch old := s.db.edit(s.destination); {

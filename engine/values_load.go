@@ -105,22 +105,22 @@ func (l *loader) store(db *database, key []byte, kind packed.Kind) packed.Entry 
 func (l *loader) hash(h *hash) {
 	limits := &h.db.engine.limits
 	if l.ShortHash(func(texts []byte, fields int) bool { // they are a packed.List as they lie
-		fits := fields <= limits.hashEntries && limits.hashValue >= rdb.ShortLength && l.areDistinct(texts)
+		fits := fields <= limits.packedFields() && limits.hashValue >= rdb.ShortLength && l.areDistinct(texts)
 		if fits {
-			h.db.putValue(h.key, packed.Entry{}, packed.Shape{Kind: kindHash}, texts)
+			h.fill(texts, fields)
 		}
 		return fits
 	}) {
 		return
 	}
 	l.collect(0, func(e *rdb.Element) bool {
-		if l.count >= limits.hashEntries || max(len(e.Name), len(e.Value)) > limits.hashValue || e.Deadline != 0 || l.repeatsInPairs(0, e.Name) {
+		if l.count >= limits.packedFields() || max(len(e.Name), len(e.Value)) > limits.hashValue || e.Deadline != 0 || l.repeatsInPairs(0, e.Name) {
 			return false
 		}
 		l.gathered = packed.List(l.gathered).Append(e.Name).Append(e.Value)
 		return true
 	}, func() {
-		h.entry = l.store(h.db, h.key, kindHash)
+		h.fill(l.gathered, l.count)
 	}, func(e *rdb.Element) bool {
 		added := h.set(e.Name, e.Value)
 		if e.Deadline != 0 {
@@ -194,12 +194,13 @@ func (l *loader) list(list *listValue) {
 		run, count = run[:0], 0
 	}
 	l.Elements(func(element *rdb.Element) bool {
-		size := deque.Size(element.Name)
+		item := deque.ItemOf(element.Name)
+		size := item.Size()
 		if !e.limits.list.Allow(len(run)+size, count+1) {
 			endRun(false)
 		}
 		run, count = append(run, make([]byte, size)...), count+1
-		run[len(run)-size:].Put(element.Name)
+		run[len(run)-size:].Put(item)
 		return true
 	})
 	endRun(true)

@@ -54,8 +54,8 @@ func (v *savedValue) appendWhole(dst []byte) []byte {
 		return rdb.AppendBloom(dst, o.Bloom)
 	case listObject:
 		dst = rdb.AppendCount(dst, o.Len())
-		o.Walk(0, o.Len(), false, func(element []byte) bool {
-			dst = rdb.AppendString(dst, element)
+		o.Walk(0, o.Len(), false, func(item deque.Item) bool {
+			dst = appendItem(dst, item)
 			return true
 		})
 		return dst
@@ -84,8 +84,14 @@ func (v *savedValue) appendPacked(dst []byte) []byte {
 		return appendRun(rdb.AppendCount(dst, l.len()), l.run)
 	case kindSet:
 		s := setValue{value: value}
-		dst = rdb.AppendCount(dst, s.len())
-		for member := range s.members() {
+		if dst = rdb.AppendCount(dst, s.len()); s.isIntegers() {
+			integers := s.integers()
+			for i := range integers.len() {
+				dst = rdb.AppendInteger(dst, integers.at(i))
+			}
+			return dst
+		}
+		for member := range s.texts().All() {
 			dst = rdb.AppendString(dst, member)
 		}
 	case kindSortedSet:
@@ -95,8 +101,9 @@ func (v *savedValue) appendPacked(dst []byte) []byte {
 			dst = rdb.AppendDouble(rdb.AppendString(dst, member), score)
 		}
 	case kindHash:
-		dst = rdb.AppendCount(dst, packed.List(value).Len()/2)
-		for text := range packed.List(value).All() {
+		h := hash{entry: v.entry}
+		dst = rdb.AppendCount(dst, h.len())
+		for text := range h.list().All() {
 			dst = rdb.AppendString(dst, text)
 		}
 	}
@@ -105,11 +112,18 @@ func (v *savedValue) appendPacked(dst []byte) []byte {
 
 func appendRun(dst []byte, run deque.Run) []byte {
 	for offset := 0; offset < len(run); {
-		var element []byte
-		element, offset = run.After(offset)
-		dst = rdb.AppendString(dst, element)
+		var item deque.Item
+		item, offset = run.After(offset)
+		dst = appendItem(dst, item)
 	}
 	return dst
+}
+
+func appendItem(dst []byte, item deque.Item) []byte {
+	if item.IsNumber() {
+		return rdb.AppendInteger(dst, item.Number)
+	}
+	return rdb.AppendString(dst, item.Text)
 }
 
 func appendNode(dst []byte, node stream.Node) []byte {

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"slices"
+	"math"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/ranked"
@@ -118,29 +118,39 @@ func scoredAt(pairs packed.List, offset int) (_ scored, next int) {
 // appendScored packs a pair. Like Redis's packed form, it does not keep the sign of zero.
 func appendScored(pairs packed.List, s scored) packed.List {
 	var scratch [ranked.ScoreSize]byte
-	if s.score == 0 {
-		s.score = 0
-	}
 	return pairs.Append(s.member).Append(ranked.AppendScore(scratch[:0], s.score))
 }
 
-// skipWhile passes the leading pairs of a packed set for which a condition holds.
-func (z *zsetValue) skipWhile(holds func(scored) bool) (count, offset int) {
-	for pairs := z.pairs(); offset < len(pairs); count++ {
-		s, next := scoredAt(pairs, offset)
+// A zsetCursor is a pair's rank and offset in a packed set.
+type zsetCursor struct{ rank, offset int }
+
+// skipScores passes the pairs whose score is below a limit, or equal to it too.
+func (z *zsetValue) skipScores(at zsetCursor, limit float64, orEqual bool) zsetCursor {
+	pairs := z.pairs()
+	if orEqual && math.IsInf(limit, 1) {
+		return zsetCursor{z.len(), len(pairs)}
+	}
+	for at.offset < len(pairs) {
+		_, next := pairs.At(at.offset)
+		value, next := pairs.At(next)
+		if score := ranked.Score(value); score > limit || score == limit && !orEqual {
+			break
+		}
+		at = zsetCursor{at.rank + 1, next}
+	}
+	return at
+}
+
+// skipWhile passes the pairs for which a condition holds.
+func (z *zsetValue) skipWhile(at zsetCursor, holds func(scored) bool) zsetCursor {
+	for pairs := z.pairs(); at.offset < len(pairs); {
+		s, next := scoredAt(pairs, at.offset)
 		if !holds(s) {
 			break
 		}
-		offset = next
+		at = zsetCursor{at.rank + 1, next}
 	}
-	return count, offset
-}
-
-func skipPairs(pairs packed.List, offset, count int) int {
-	for range 2 * count {
-		_, offset = pairs.At(offset)
-	}
-	return offset
+	return at
 }
 
 // walk visits the ranks from one up to another, or those backward, until visit returns false.
@@ -151,10 +161,10 @@ func (z *zsetValue) walk(from, to int, backward bool, visit func(member []byte, 
 		return
 	}
 	pairs := z.pairs()
-	offset, offsets := skipPairs(pairs, 0, from), make([]int32, 0, 128)
+	offset, offsets := pairs.Skip(0, 2*from), make([]int32, 0, 128)
 	for i := from; backward && i < to; i++ {
 		offsets = append(offsets, int32(offset))
-		offset = skipPairs(pairs, offset, 1)
+		offset = pairs.Skip(offset, 2)
 	}
 	for left := to - from; left > 0; left-- {
 		if backward {
@@ -174,13 +184,10 @@ func (z *zsetValue) all(yield func(member []byte, score float64) bool) {
 
 // elements has values for ranked.Score.
 func (z zsetValue) elements() elements {
-	if z.large == nil {
-		return elements{all: z.pairs().Pairs}
+	if z.large != nil {
+		return elements{count: z.len(), table: z.large.Members()}
 	}
-	table := z.large.Members()
-	return elements{table, func(yield func(name, value []byte) bool) {
-		table.All()(func(e packed.Entry) bool { return yield(e.Key(), e.Value()) })
-	}}
+	return elements{count: z.len(), list: z.pairs(), paired: true}
 }
 
 // put gives a member a score, and reports whether the member is new.
@@ -211,7 +218,8 @@ func (l *limits) packsZSet(members, longest, size int) bool {
 
 func (z *zsetValue) putPacked(p *zsetPlace, s scored) {
 	pair := appendScored(make(packed.List, 0, 96), s)
-	_, at := z.skipWhile(func(other scored) bool { return compareScored(other, s) < 0 })
+	tied := z.skipScores(zsetCursor{}, s.score, false)
+	at := z.skipWhile(tied, func(other scored) bool { return compareScored(other, s) < 0 }).offset
 	if !p.found {
 		z.splice(at, 0, len(pair), 1)
 		copy(z.pairs()[at:], pair)
@@ -241,10 +249,8 @@ func (z *zsetValue) splice(at, cut, gap, added int) {
 }
 
 func (z *zsetValue) unpack() {
-	large := ranked.New(z.db.engine.arena)
-	for member, score := range z.all {
-		large.Add(member, score)
-	}
+	pairs := zsetValue{value: z.value} // a copy, so that z itself can stay on the stack
+	large := ranked.FromOrdered(z.db.engine.arena, z.len(), pairs.all)
 	z.large, z.value = large, nil
 	z.entry = z.db.putObject(z.key, z.entry, keptShape(z.entry, kindSortedSet), zsetObject{large})
 }
@@ -269,8 +275,8 @@ func (z *zsetValue) deleteRange(from, to int) {
 	case z.large != nil:
 		z.large.RemoveRange(from, to)
 	default:
-		start := skipPairs(z.pairs(), 0, from)
-		z.splice(start, skipPairs(z.pairs(), start, to-from)-start, 0, from-to)
+		start := z.pairs().Skip(0, 2*from)
+		z.splice(start, z.pairs().Skip(start, 2*(to-from))-start, 0, from-to)
 	}
 }
 
@@ -280,36 +286,4 @@ func (z *zsetValue) changed(event string) {
 	if z.len() == 0 {
 		z.db.delete(z.key, z.entry)
 	}
-}
-
-// storeZSet makes distinct members a key's value, whatever that was, and replies with their number.
-// They may lie in the old value. With none, it deletes the key.
-func (c *session) storeZSet(key []byte, members []scored, event string) {
-	c.out.Int(len(members))
-	db, old, shape := c.db, c.db.edit(key), packed.Shape{Kind: kindSortedSet}
-	if len(members) == 0 {
-		if old.Exists() {
-			db.delete(key, old)
-		}
-		return
-	}
-	slices.SortFunc(members, compareScored)
-	longest, size := 0, 0
-	for _, s := range members {
-		longest, size = max(longest, len(s.member)), size+len(s.member)+2+ranked.ScoreSize
-	}
-	if c.engine.limits.packsZSet(len(members), longest, size) {
-		value := binary.LittleEndian.AppendUint32(make([]byte, 0, zsetHeader+size), uint32(len(members)))
-		for _, s := range members {
-			value = appendScored(value, s)
-		}
-		db.putValue(key, old, shape, value)
-	} else {
-		large := ranked.New(c.engine.arena)
-		for _, s := range members {
-			large.Add(s.member, s.score)
-		}
-		db.putObject(key, old, shape, zsetObject{large})
-	}
-	db.changed(key, classSortedSet, event)
 }

@@ -163,7 +163,7 @@ func (a *zalgebra) sortBySize() {
 func (a *zalgebra) union() []scored {
 	a.sortBySize()
 	largest := a.operands[len(a.operands)-1].count
-	members, indexes := make([]scored, 0, largest), map[string]int{}
+	members, indexes := make([]scored, 0, largest), make(map[string]int, a.operands[max(0, len(a.operands)-2)].count)
 	for i := range a.operands {
 		o := &a.operands[i]
 		for member, score := range o.all {
@@ -233,7 +233,7 @@ func replyingZSet(operation func(*zalgebra) []scored) handler {
 			return err
 		}
 		members, layout := operation(a), c.layoutOf(a.withScores)
-		slices.SortFunc(members, compareScored)
+		sortScored(members)
 		c.beginScored(len(members), layout)
 		for _, s := range members {
 			c.writeScored(s.member, s.score, layout)

@@ -130,13 +130,13 @@ func (b *zbound) parseName(text []byte) (ok bool) {
 	return true
 }
 
-// countScores returns how many scores are below a limit, or equal to it too.
-func (z *zsetValue) countScores(limit float64, orEqual bool) int {
+// ranksBetween returns the half-open ranks of the scores between two bounds.
+func (z *zsetValue) ranksBetween(low, high *zbound) (from, to int) {
 	if z.large != nil {
-		return z.large.CountScores(limit, orEqual)
+		return z.large.CountScores(low.score, low.excluded), z.large.CountScores(high.score, !high.excluded)
 	}
-	count, _ := z.skipWhile(func(s scored) bool { return s.score < limit || orEqual && s.score == limit })
-	return count
+	first := z.skipScores(zsetCursor{}, low.score, low.excluded)
+	return first.rank, z.skipScores(first, high.score, !high.excluded).rank
 }
 
 func (z *zsetValue) countNames(limit *zbound, orEqual bool) int {
@@ -148,11 +148,10 @@ func (z *zsetValue) countNames(limit *zbound, orEqual bool) int {
 	case z.large != nil:
 		return z.large.CountNames(limit.name, orEqual)
 	}
-	count, _ := z.skipWhile(func(s scored) bool {
+	return z.skipWhile(zsetCursor{}, func(s scored) bool {
 		order := bytes.Compare(s.member, limit.name)
 		return order < 0 || orEqual && order == 0
-	})
-	return count
+	}).rank
 }
 
 // ranks returns the range as half-open ranks from the lowest member, whatever its direction.
@@ -164,7 +163,7 @@ func (r *zrange) ranks(z *zsetValue) (from, to int) {
 		}
 		return from, to
 	case byScore:
-		from, to = z.countScores(r.low.score, r.low.excluded), z.countScores(r.high.score, !r.high.excluded)
+		from, to = z.ranksBetween(&r.low, &r.high)
 	default:
 		from, to = z.countNames(&r.low, r.low.excluded), z.countNames(&r.high, !r.high.excluded)
 	}

@@ -22,28 +22,16 @@ func Count(data []byte, from, to int64) (count int64) {
 	}
 	data = data[from/8 : (to+7)/8]
 	outside := bits.OnesCount8(data[0]>>(8-from%8)) + bits.OnesCount8(data[len(data)-1]<<((to-1)%8+1))
-	count, data = countBlocks(data)
-	for ; len(data) >= 8; data = data[8:] {
+	for ; len(data) >= 32; data = data[32:] {
 		count += int64(bits.OnesCount64(word(data, 0)))
+		count += int64(bits.OnesCount64(word(data, 1)))
+		count += int64(bits.OnesCount64(word(data, 2)))
+		count += int64(bits.OnesCount64(word(data, 3)))
 	}
 	for _, b := range data {
 		count += int64(bits.OnesCount8(b))
 	}
 	return count - int64(outside)
-}
-
-// countBlocks counts all but a short rest. In straight code the compiler checks for the processor's
-// instruction once, where a loop would have it check at each turn.
-func countBlocks(data []byte) (count int64, rest []byte) {
-	const block = 128
-	at := 0
-	for ; at <= len(data)-block; at += block {
-		b := (*[block]byte)(data[at:])
-		ones := func(i int) int { return bits.OnesCount64(word(b[:], i)) }
-		count += int64(ones(0) + ones(1) + ones(2) + ones(3) + ones(4) + ones(5) + ones(6) + ones(7) +
-			ones(8) + ones(9) + ones(10) + ones(11) + ones(12) + ones(13) + ones(14) + ones(15))
-	}
-	return count, data[at:]
 }
 
 // Find returns the first bit of a value in such a range, or -1.

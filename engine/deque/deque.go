@@ -61,7 +61,7 @@ func (d *Deque) locate(index int) (i, within int) {
 
 // Walk shows the elements from one index up to another to visit, from the last if backward,
 // for as long as it returns true.
-func (d *Deque) Walk(from, to int, backward bool, visit func(element []byte) bool) {
+func (d *Deque) Walk(from, to int, backward bool, visit func(Item) bool) {
 	if from == to {
 		return
 	}
@@ -88,8 +88,8 @@ func (d *Deque) Walk(from, to int, backward bool, visit func(element []byte) boo
 }
 
 // Insert puts an element before the one at an index, or at the end if that is Len.
-func (d *Deque) Insert(index int, element []byte) {
-	size := Size(element)
+func (d *Deque) Insert(index int, element Item) {
+	size := element.Size()
 	if d.count++; d.count == 1 {
 		d.open(0, size, 1).Put(element)
 		return
@@ -114,11 +114,11 @@ func (d *Deque) Insert(index int, element []byte) {
 }
 
 // Set replaces the element at an index.
-func (d *Deque) Set(index int, element []byte) {
+func (d *Deque) Set(index int, element Item) {
 	i, within := d.locate(index)
 	c := &d.chunks[i]
 	start, end := d.edit(c).Span(within, within+1, c.count)
-	if size := Size(element); c.count == 1 || d.limits.Allow(c.size()-(end-start)+size, c.count) {
+	if size := element.Size(); c.count == 1 || d.limits.Allow(c.size()-(end-start)+size, c.count) {
 		d.splice(c, start, end-start, size).Put(element)
 		d.compressInner(i, i+1)
 		return
@@ -149,7 +149,7 @@ func (d *Deque) Delete(from, to int) {
 }
 
 // Remove takes out up to limit elements equal to target, the last ones if backward.
-func (d *Deque) Remove(target []byte, limit int, backward bool) (removed int) {
+func (d *Deque) Remove(target Item, limit int, backward bool) (removed int) {
 	visited, all := 0, len(d.chunks)
 	for ; visited < all && removed < limit; visited++ {
 		c := &d.chunks[visited]

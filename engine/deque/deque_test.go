@@ -13,8 +13,8 @@ import (
 
 func contents(d *Deque, from, to int, backward bool) []string {
 	all := []string{}
-	d.Walk(from, to, backward, func(element []byte) bool {
-		all = append(all, string(element))
+	d.Walk(from, to, backward, func(element Item) bool {
+		all = append(all, string(element.Spell(nil)))
 		return true
 	})
 	if backward {
@@ -31,9 +31,12 @@ type model struct {
 }
 
 func (m *model) element() string {
-	sizes := []int{0, 1, 126, 127, 128, 700, 3000, 8 << 10, 1<<14 - 1, 1 << 14, 40_000}
+	if m.IntN(4) == 0 {
+		return []string{"", "", "", "-", "0"}[m.IntN(5)] + strconv.FormatUint(m.Uint64()>>m.IntN(65), 10)
+	}
+	sizes := []int{0, 1, 95, 96, 127, 128, 700, 3000, 8 << 10, 1<<14 - 1, 1 << 14, 40_000}
 	if m.IntN(60) > 0 {
-		sizes = sizes[:6]
+		sizes = sizes[:7]
 	}
 	return strings.Repeat(strconv.Itoa(m.IntN(3)), sizes[m.IntN(len(sizes))])
 }
@@ -46,7 +49,7 @@ func (m *model) step(t *testing.T, growing bool) {
 	switch dice := m.IntN(100); {
 	case n == 0 || dice < 30 || growing && dice < 75:
 		i := m.index(n + 1)
-		m.deque.Insert(i, []byte(element))
+		m.deque.Insert(i, ItemOf([]byte(element)))
 		m.want = slices.Insert(m.want, i, element)
 	case dice < 85:
 		from := m.index(n)
@@ -55,11 +58,11 @@ func (m *model) step(t *testing.T, growing bool) {
 		m.want = slices.Delete(m.want, from, to)
 	case dice < 97:
 		i := m.index(n)
-		m.deque.Set(i, []byte(element))
+		m.deque.Set(i, ItemOf([]byte(element)))
 		m.want[i] = element
 	default:
 		limit, backward := 1+m.IntN(10)/9*m.IntN(100)+m.IntN(3), m.IntN(2) == 0
-		if got, want := m.deque.Remove([]byte(element), limit, backward), m.remove(element, limit, backward); got != want {
+		if got, want := m.deque.Remove(ItemOf([]byte(element)), limit, backward), m.remove(element, limit, backward); got != want {
 			t.Fatalf("removed %d, want %d", got, want)
 		}
 	}
@@ -116,12 +119,12 @@ func TestMemoryFollowsTheElements(t *testing.T) {
 	arena := packed.NewArena()
 	defer arena.Close()
 	for _, size := range []int{10, 1000, 4<<10 + 1} {
-		d, common, rare := New(arena, &Limits{Size: -2}, nil, 0), make([]byte, size), []byte("rare")
+		d, common, rare := New(arena, &Limits{Size: -2}, nil, 0), ItemOf(make([]byte, size)), ItemOf([]byte("rare"))
 		count := 4 << 20 / size
 		for i := range count {
 			d.Insert(i%2*i, common)
 		}
-		if need := count * Size(common); d.Bytes() > need+need/6 {
+		if need := count * common.Size(); d.Bytes() > need+need/6 {
 			t.Errorf("elements of %d bytes need %d and take %d", size, need, d.Bytes())
 		}
 		for i := range 200 {
@@ -138,15 +141,15 @@ func TestInnerChunksStayCompressed(t *testing.T) {
 	arena := packed.NewArena()
 	defer arena.Close()
 	const count = 10_000
-	d, element := New(arena, &Limits{Size: -2, PlainEnds: 2}, nil, 0), []byte(strings.Repeat("text ", 20))
+	d, element := New(arena, &Limits{Size: -2, PlainEnds: 2}, nil, 0), ItemOf([]byte(strings.Repeat("text ", 20)))
 	for i := range count {
 		d.Insert(i%2*i, element)
 	}
 	for i := 0; i < count; i += 50 {
-		d.Set(i, []byte("other"))
+		d.Set(i, ItemOf([]byte("other")))
 	}
-	d.Remove([]byte("other"), count, true)
-	if plain := count * Size(element); d.Bytes() > plain/5 {
+	d.Remove(ItemOf([]byte("other")), count, true)
+	if plain := count * element.Size(); d.Bytes() > plain/5 {
 		t.Errorf("%d bytes of one element over and over take %d", plain, d.Bytes())
 	}
 }

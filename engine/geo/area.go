@@ -24,8 +24,12 @@ func Distance(a, b Point) float64 {
 		return northSouthDistance(a, b)
 	}
 	from, to := radians(a.Latitude), radians(b.Latitude)
-	u := math.Sin((to - from) / 2)
-	return 2 * earthRadius * math.Asin(math.Sqrt(min(1, u*u+math.Cos(from)*math.Cos(to)*v*v)))
+	u, cosFrom := math.Sin((to-from)/2), math.Cos(from)
+	cosTo := cosFrom
+	if to != from {
+		cosTo = math.Cos(to)
+	}
+	return 2 * earthRadius * math.Asin(math.Sqrt(min(1, u*u+cosFrom*cosTo*v*v)))
 }
 
 // Area is a circle or a box.
@@ -36,13 +40,21 @@ type Area struct {
 	HalfWidth, HalfHeight float64
 }
 
-// Holds reports whether a point is in the area, and if so how far from its center.
-func (a *Area) Holds(p Point) (distance float64, inside bool) {
-	if a.Box && (northSouthDistance(p, a.Center) > a.HalfHeight || Distance(p, Point{a.Center.Longitude, p.Latitude}) > a.HalfWidth) {
+// Holds reports whether a point is in the area. If it is and the caller wants that measured, it also says how far from the center.
+func (a *Area) Holds(p Point, measured bool) (distance float64, inside bool) {
+	const slack = 1 // metre, well above any rounding
+	switch northSouth := northSouthDistance(p, a.Center); {
+	case northSouth > a.HalfHeight+slack:
 		return 0, false
+	case !a.Box:
+		distance = Distance(a.Center, p)
+		return distance, distance <= a.HalfWidth
+	case northSouth > a.HalfHeight || Distance(p, Point{a.Center.Longitude, p.Latitude}) > a.HalfWidth:
+		return 0, false
+	case measured:
+		distance = Distance(a.Center, p)
 	}
-	distance = Distance(a.Center, p)
-	return distance, a.Box || distance <= a.HalfWidth
+	return distance, true
 }
 
 // Span is the scores from Low up to, but not including, High.

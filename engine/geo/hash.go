@@ -35,12 +35,12 @@ func cellOf(p Point, depth int, latitudeLimit float64) cell {
 // bits interleaves the column and the row, so that the cells within a larger one are a range.
 func (c cell) bits() uint64 { return spread(c.column)<<1 | spread(c.row) }
 
-var combs = [...]uint64{0x5555555555555555, 0x3333333333333333, 0x0f0f0f0f0f0f0f0f, 0x00ff00ff00ff00ff, 0x0000ffff0000ffff, 0xffffffff}
+var combs = [...]uint64{0x5555555555555555, 0x3333333333333333, 0x0f0f0f0f0f0f0f0f, 0x00ff00ff00ff00ff, 0x0000ffff0000ffff}
 
 // spread moves each bit i to 2i.
 func spread(n uint32) uint64 {
 	bits := uint64(n)
-	for i := len(combs) - 2; i >= 0; i-- {
+	for i := len(combs) - 1; i >= 0; i-- {
 		bits = (bits | bits<<(1<<i)) & combs[i]
 	}
 	return bits
@@ -49,14 +49,16 @@ func spread(n uint32) uint64 {
 // gather undoes spread, and ignores the odd bits.
 func gather(bits uint64) uint32 {
 	bits &= combs[0]
-	for i := range len(combs) - 1 {
-		bits = (bits | bits>>(1<<i)) & combs[i+1]
-	}
-	return uint32(bits)
+	bits = (bits | bits>>1) & combs[1]
+	bits = (bits | bits>>2) & combs[2]
+	bits = (bits | bits>>4) & combs[3]
+	bits = (bits | bits>>8) & combs[4]
+	return uint32(bits | bits>>16)
 }
 
 func (c cell) corners() (southWest, northEast Point) {
-	edge := func(index, limit float64) float64 { return -limit + float64(index/float64(int(1)<<c.depth)*(2*limit)) }
+	share := 1 / float64(int(1)<<c.depth) // exact, as a power of two
+	edge := func(index, limit float64) float64 { return -limit + float64(index*share*(2*limit)) }
 	column, row := float64(c.column), float64(c.row)
 	return Point{edge(column, maxLongitude), edge(row, maxLatitude)}, Point{edge(column+1, maxLongitude), edge(row+1, maxLatitude)}
 }

@@ -49,15 +49,17 @@ func (l List) All() iter.Seq[[]byte] {
 	}
 }
 
-// Pairs yields the elements two at a time.
-func (l List) Pairs(yield func(name, value []byte) bool) {
-	for offset := 0; offset < len(l); {
-		name, next := l.At(offset)
-		var value []byte
-		if value, offset = l.At(next); !yield(name, value) {
-			return
-		}
+// Equal is bytes.Equal for a search. Most names of one length differ in their last byte, which spares a call.
+func Equal(a, b []byte) bool {
+	return len(a) == len(b) && (len(a) == 0 || a[len(a)-1] == b[len(a)-1] && string(a) == string(b))
+}
+
+// Skip returns the offset so many elements after another.
+func (l List) Skip(offset, count int) int {
+	for range count {
+		_, offset = l.At(offset)
 	}
+	return offset
 }
 
 // Pair is where a name and the value after it lie in a List.
@@ -69,7 +71,7 @@ func (l List) FindPair(name []byte) (pair Pair, index int, found bool) {
 	for offset := 0; offset < len(l); index++ {
 		candidate, value := l.At(offset)
 		_, end := l.At(value)
-		if len(candidate) == len(name) && string(candidate) == string(name) {
+		if Equal(candidate, name) {
 			return Pair{offset, value, end}, index, true
 		}
 		offset = end

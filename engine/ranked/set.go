@@ -2,35 +2,7 @@
 // orders them by score, then by name. Both lie in an arena, out of the collector's sight.
 package ranked
 
-import (
-	"encoding/binary"
-	"math"
-
-	"github.com/tiercel-cache/tiercel/engine/packed"
-)
-
-// ScoreSize is the length of a member's value in the table.
-const ScoreSize = 8
-
-// AppendScore appends a score without its trailing zero bytes, which leaves little of a round number.
-func AppendScore(dst []byte, score float64) []byte {
-	for bits := math.Float64bits(score); bits != 0; bits <<= 8 {
-		dst = append(dst, byte(bits>>56))
-	}
-	return dst
-}
-
-// Score reads what AppendScore wrote, or a member's value in the table.
-func Score(value []byte) float64 {
-	if len(value) == ScoreSize {
-		return math.Float64frombits(binary.BigEndian.Uint64(value))
-	}
-	var bits uint64
-	for i, b := range value {
-		bits |= uint64(b) << (56 - 8*i&63)
-	}
-	return math.Float64frombits(bits)
-}
+import "github.com/tiercel-cache/tiercel/engine/packed"
 
 // Set is a sorted set. Ranks count from 0, and no score is NaN.
 type Set struct {
@@ -89,7 +61,7 @@ func (s *Set) RemoveRange(from, to int) {
 }
 
 func (s *Set) link(member packed.Entry, score float64) {
-	binary.BigEndian.PutUint64(member.Value(), math.Float64bits(score))
+	putScore(member.Value(), score)
 	sibling := s.insert(s.node(s.root, s.height), &place{score, member.Key(), member.Ref()})
 	if sibling == 0 {
 		return
@@ -158,12 +130,7 @@ func (s *Set) Walk(from, to int, backward bool, visit func(member []byte, score 
 
 // Clone returns a copy that shares nothing.
 func (s *Set) Clone() *Set {
-	clone := New(s.arena)
-	s.Walk(0, s.Len(), false, func(member []byte, score float64) bool {
-		clone.Add(member, score)
-		return true
-	})
-	return clone
+	return FromOrdered(s.arena, s.Len(), func(yield func([]byte, float64) bool) { s.Walk(0, s.Len(), false, yield) })
 }
 
 // Release frees about limit members, and reports whether none is left.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strconv"
 )
 
 // AppendLength appends a count, or any other unsigned number.
@@ -25,6 +26,18 @@ func AppendCount(dst []byte, n int) []byte { return AppendLength(dst, uint64(n))
 
 // AppendString appends a string, uncompressed.
 func AppendString(dst, s []byte) []byte { return append(AppendCount(dst, len(s)), s...) }
+
+// AppendInteger appends the string that spells a number.
+func AppendInteger(dst []byte, n int64) []byte {
+	switch {
+	case n == int64(int16(n)):
+		return binary.LittleEndian.AppendUint16(append(dst, 0xc1), uint16(n))
+	case n == int64(int32(n)):
+		return binary.LittleEndian.AppendUint32(append(dst, 0xc2), uint32(n))
+	}
+	var scratch [20]byte
+	return AppendString(dst, strconv.AppendInt(scratch[:0], n, 10))
+}
 
 // AppendDouble appends a score.
 func AppendDouble(dst []byte, f float64) []byte {

@@ -140,10 +140,12 @@ func beginListpack(dst []byte) listpack {
 }
 
 func (l *listpack) number(n int64) {
+	if uint64(n) < 1<<7 {
+		l.buf, l.count = append(l.buf, byte(n), 1), l.count+1
+		return
+	}
 	start := len(l.buf)
 	switch magnitude := bits.Len64(uint64(n ^ n>>63)); {
-	case n >= 0 && magnitude <= 7:
-		l.buf = append(l.buf, byte(n))
 	case magnitude <= 12:
 		l.buf = append(l.buf, 0xc0|byte(n>>8)&0x1f, byte(n))
 	case magnitude <= 31:

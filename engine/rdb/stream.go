@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/stream"
 	"github.com/tiercel-cache/tiercel/internal/view"
 )
@@ -35,10 +36,12 @@ func (d *Decoder) id() stream.ID { return stream.ID{Millis: d.length(), Seq: d.l
 func AppendStreamNode(dst []byte, count int, entries iter.Seq[stream.Entry]) []byte {
 	var l listpack
 	var first stream.ID
-	var names [][]byte
+	var shared packed.List
 	for e := range entries {
 		if l.buf == nil {
 			first = e.ID
+			shared, _ = e.Apart()
+			names := make([][]byte, 0, 16)
 			for name := range e.All() {
 				names = append(names, name)
 			}
@@ -46,7 +49,7 @@ func AppendStreamNode(dst []byte, count int, entries iter.Seq[stream.Entry]) []b
 			l = beginListpack(append(appendRawID(append(dst, 16), first), 0x80, 0, 0, 0, 0))
 			l.nodeHeader(count, names)
 		}
-		l.entry(e, first, names)
+		l.entry(e, first, shared != nil)
 	}
 	dst = l.finish()
 	binary.BigEndian.PutUint32(dst[l.start-4:], uint32(len(dst)-l.start))
@@ -63,27 +66,25 @@ func (l *listpack) nodeHeader(count int, names [][]byte) {
 	l.number(0)
 }
 
-func (l *listpack) entry(e stream.Entry, first stream.ID, names [][]byte) {
-	fields, same := 0, true
-	for name := range e.All() {
-		same = same && fields < len(names) && string(name) == string(names[fields])
-		fields++
+// entry leaves out names that are the block's, if the node's header has those.
+func (l *listpack) entry(e stream.Entry, first stream.ID, headerHasShared bool) {
+	names, values := e.Apart()
+	before, flags := l.count, int64(0)
+	if names != nil && headerHasShared {
+		flags = entrySameNames
 	}
-	before := l.count
-	if same = same && fields == len(names); same {
-		l.number(entrySameNames)
-	} else {
-		l.number(0)
-	}
+	l.number(flags)
 	l.number(int64(e.ID.Millis - first.Millis))
-	if l.number(int64(e.ID.Seq - first.Seq)); !same {
-		l.number(int64(fields))
-	}
-	for name, value := range e.All() {
-		if !same {
-			l.text(name)
+	if l.number(int64(e.ID.Seq - first.Seq)); flags == entrySameNames {
+		for value := range values.All() {
+			l.text(value)
 		}
-		l.text(value)
+	} else {
+		l.number(int64(e.Len() / 2))
+		for name, value := range e.All() {
+			l.text(name)
+			l.text(value)
+		}
 	}
 	l.number(int64(l.count - before))
 }

@@ -16,9 +16,9 @@ const (
 
 // window returns two bytes that hold a register, and where it lies in them.
 func (d *dense) window(index int) (bytes []byte, shift uint) {
-	bit := index * registerBits
-	at := min(bit/8, len(d)-2)
-	return d[at:], uint(bit - at*8)
+	bit := uint(index) * registerBits
+	at := min(bit/8, uint(len(d)-2))
+	return d[at : at+2], (bit - at*8) % 16
 }
 
 func (d *dense) get(index int) uint8 {
@@ -29,11 +29,9 @@ func (d *dense) get(index int) uint8 {
 func (d *dense) raise(index int, value uint8) (changed bool) {
 	bytes, shift := d.window(index)
 	window := binary.LittleEndian.Uint16(bytes)
-	if uint8(window>>shift)&registerMask >= value {
-		return false
-	}
-	binary.LittleEndian.PutUint16(bytes, window&^(registerMask<<shift)|uint16(value)<<shift)
-	return true
+	gain := max(0, int(value)-int(window>>shift&registerMask))
+	binary.LittleEndian.PutUint16(bytes, window+uint16(gain<<shift))
+	return gain > 0
 }
 
 func (d *dense) word(at int) uint64 { return binary.LittleEndian.Uint64(d[at : at+8]) }
@@ -44,8 +42,8 @@ func (d *dense) isEmptyGroup(at int) bool { return d.word(at)|d.word(at+8)|d.wor
 // bits: with each register's top bit set on one side and clear on the other, no borrow leaves a register.
 func (d *dense) merge(other *dense) {
 	const tops0, tops1, tops2 = 0x0820820820820820, 0x2082082082082082, 0x8208208208208208
-	// below has a register's top bit set if a's is less than b's.
-	below := func(a, b, difference, tops uint64) uint64 { return (b&^a | ^((a ^ b) | difference)) & tops }
+	// below has a register's top bit set if a's is less than b's. Where their top bits differ, a's decides.
+	below := func(a, b, difference, tops uint64) uint64 { return (difference^(a^b)&(a^difference))&tops ^ tops }
 	for at := 0; at <= len(d)-groupBytes; at += groupBytes {
 		a0, a1, a2, b0, b1, b2 := d.word(at), d.word(at+8), d.word(at+16), other.word(at), other.word(at+8), other.word(at+16)
 		d0, borrow := bits.Sub64(a0|tops0, b0&^tops0, 0)

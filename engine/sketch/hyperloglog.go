@@ -139,11 +139,11 @@ func (h HyperLogLog) toDense() HyperLogLog {
 func (u *Union) Merge(h HyperLogLog) {
 	switch {
 	case !h.Dense():
-		for index, r := range h.runs {
-			for i := 0; r.value != 0 && i < r.length; i++ {
-				u.registers.raise(index+i, r.value)
+		h.filledRuns(func(index, length int, value uint8) {
+			for i := range length {
+				u.registers.raise(index+i, value)
 			}
-		}
+		})
 	case u.used:
 		u.registers.merge(h.registers())
 	default:
@@ -161,9 +161,9 @@ func (h HyperLogLog) Count() int64 {
 	if h.Dense() {
 		counts = h.registers().histogram()
 	} else {
-		for _, r := range h.runs {
-			counts[r.value] += int32(r.length)
-		}
+		filled := 0
+		h.filledRuns(func(_, length int, value uint8) { counts[value], filled = counts[value]+int32(length), filled+length })
+		counts[0] = int32(registerCount - filled)
 	}
 	return counts.estimate()
 }

@@ -29,7 +29,7 @@ const (
 func (h HyperLogLog) runAt(offset int) (r run, next int) {
 	switch b := h[offset]; {
 	case b >= valueRun:
-		return run{b>>2&(maxSparseValue-1) + 1, int(b%maxValueRun) + 1}, offset + 1
+		return run{valueOfRun(b), int(b%maxValueRun) + 1}, offset + 1
 	case b < longZeros:
 		return run{0, int(b) + 1}, offset + 1
 	case offset+1 < len(h):
@@ -38,6 +38,7 @@ func (h HyperLogLog) runAt(offset int) (r run, next int) {
 	return run{}, offset + 2
 }
 
+func valueOfRun(b byte) uint8           { return b>>2&(maxSparseValue-1) + 1 }
 func longLength(first, second byte) int { return int(first-longZeros)<<8 + int(second) + 1 }
 
 func (r run) appendTo(sparse []byte) []byte {
@@ -53,14 +54,18 @@ func (r run) appendTo(sparse []byte) []byte {
 	}
 }
 
-// runs yields each run after the index of its first register.
-func (h HyperLogLog) runs(yield func(index int, r run) bool) {
-	for offset, index := headerSize, 0; offset < len(h); {
-		var r run
-		if r, offset = h.runAt(offset); !yield(index, r) {
-			return
+// filledRuns shows each run that is not of zeros, after the index of its first register.
+func (h HyperLogLog) filledRuns(visit func(index, length int, value uint8)) {
+	for offset, index := headerSize, 0; offset < len(h); offset++ {
+		b := h[offset]
+		length := int(shortLengths[b])
+		if b >= valueRun {
+			visit(index, length, valueOfRun(b))
+		} else if length == 0 {
+			offset++
+			length = longLength(b, h[offset])
 		}
-		index += r.length
+		index += length
 	}
 }
 

@@ -23,6 +23,7 @@ type block struct {
 	ref        packed.Ref
 	last       ID
 	start, end int // the offsets of the first live entry and of the free space
+	lastAt     int // that of the last entry
 	live, dead int32
 	weight     int
 }
@@ -41,6 +42,9 @@ type Entry struct {
 
 // Len is the number of names and values together.
 func (e Entry) Len() int { return e.names.Len() + e.body.Len() }
+
+// Apart returns the entry's names and values. The names are nil unless they are those of its block.
+func (e Entry) Apart() (names, values packed.List) { return e.names, e.body }
 
 // Bytes is at least the length of those names and values.
 func (e Entry) Bytes() int { return len(e.names) + len(e.body) }

@@ -34,7 +34,7 @@ type Limits struct{ Entries, Bytes int64 }
 // What the parts of a stream take on the Go heap, roughly.
 const (
 	streamBytes   = 144
-	blockBytes    = 72
+	blockBytes    = 80
 	groupBytes    = 192
 	consumerBytes = 128
 	pendingBytes  = 56
@@ -76,7 +76,7 @@ func (s *Stream) Add(id ID, fields [][]byte, limits Limits) {
 	}
 	filled := s.arena.Bytes(b.ref)[:b.end]
 	appendNested(binary.AppendUvarint(binary.AppendUvarint(append(filled, flags), millis), id.Seq), size, body, step)
-	b.end, b.last, s.LastID = end, id, id
+	b.lastAt, b.end, b.last, s.LastID = b.end, end, id, id
 	b.live++
 	s.length++
 	s.Added++
@@ -162,10 +162,17 @@ func (s *Stream) Backward(from, to ID) iter.Seq[Entry] {
 		offsets := make([]int, 0, 128)
 		for b := s.blocks.floor(to); b != nil && !b.value.last.Before(from); {
 			r := s.reader(b)
+			// The last entry is often all that is wanted, and the only one found without reading those before it.
+			if e, _ := r.at(b.value.lastAt); r.isLive(b.value.lastAt) && !to.Before(e.ID) && !yield(e) {
+				return
+			}
 			offsets = offsets[:0]
-			for offset := b.value.start; offset < b.value.end; {
+			for offset := b.value.start; offset < b.value.lastAt; {
 				e, next := r.at(offset)
-				if r.isLive(offset) && !e.ID.Before(from) && !to.Before(e.ID) {
+				if to.Before(e.ID) {
+					break
+				}
+				if r.isLive(offset) && !e.ID.Before(from) {
 					offsets = append(offsets, offset)
 				}
 				offset = next
