@@ -6,6 +6,9 @@ const cachedEntries = 4096
 // line is the size of a cache line.
 const line = 64
 
+// together is about how many entries the processor can wait for at once.
+const together = 32
+
 // WorthPrefetching reports whether lookups are likely to miss the processor's cache.
 func (t *Table) WorthPrefetching() bool { return t.count > cachedEntries }
 
@@ -20,7 +23,7 @@ type forecast struct {
 type lookup struct {
 	key   *byte // recognises the very argument, without reading it
 	slots *[maxSlots]uint64
-	index uint
+	place *uint64 // in slots
 	slot  slot
 }
 
@@ -32,15 +35,17 @@ func (t *Table) Expect(key []byte) (room bool) {
 	}
 	if len(key) > 0 && t.depth > 0 && f.count < len(f.lookups) {
 		hash := Hash(key)
-		want := newSlot(hash, 0)
-		f.lookups[f.count] = lookup{&key[0], t.fullSlots[t.directoryIndex(hash)], uint(want.rank()), want}
-		f.count++
+		// The compiler's own check for nil would read the segment's first line, and wait for it.
+		if want, slots := newSlot(hash, 0), t.fullSlots[t.directoryIndex(hash)]; slots != nil {
+			f.lookups[f.count] = lookup{&key[0], slots, &slots[want.rank()], want}
+			f.count++
+		}
 	}
 	return f.count < len(f.lookups)
 }
 
-// Prefetch brings the entries of the expected keys into the processor's cache. Each pass is a short
-// loop of independent loads, so their misses overlap where lookups one after another would wait for
+// Prefetch brings the entries of the expected keys into the processor's cache. The loads are in loops
+// that do nothing else, so that their misses overlap where lookups one after another would wait for
 // each in turn. The table must not change between the first Expect and Prefetch.
 func (t *Table) Prefetch() {
 	f := &t.arena.forecast
@@ -51,29 +56,40 @@ func (t *Table) Prefetch() {
 	lookups := f.lookups[:f.count]
 	var sum uint64
 	for n := range lookups {
-		sum += lookups[n].slots[lookups[n].index%maxSlots]
+		sum += *lookups[n].place
 	}
 	t.touched = byte(sum)
+	for rest := lookups; len(rest) > 0; rest = rest[min(len(rest), together):] {
+		t.touchHeads(rest[:min(len(rest), together)])
+	}
+	if len(lookups) > 0 && lookups[0].slot != 0 && len(t.entry(lookups[0].slot).Value()) > 2*line {
+		t.touchLongValues(lookups) // the keys of a batch tend to be alike
+	}
+}
+
+// touchHeads finds the slots of up to together lookups, and loads the start of their entries.
+func (t *Table) touchHeads(lookups []lookup) {
+	var heads [together]*[2 * line]byte
+	count := 0
 	for n := range lookups {
 		l := &lookups[n]
-		i := l.index % maxSlots
-		for l.slots[i] != 0 && !slot(l.slots[i]).sameHash(l.slot) {
+		place, slots := l.place, l.slots
+		for i := uint(l.slot.rank()); slots != nil && *place != 0 && !slot(*place).sameHash(l.slot); place = &slots[i] {
 			i = (i + 1) % maxSlots
 		}
-		l.index, l.slot = i, slot(l.slots[i])
-	}
-	var touched, sizes byte
-	for n := range lookups {
-		if found := lookups[n].slot; found != 0 {
-			bytes := t.arena.Bytes(found.ref())
-			last := len(bytes) - 1
-			sizes |= bytes[valueLenOffset]&^(2*line-1) | bytes[valueLenOffset+1]
-			touched += bytes[0] + bytes[min(line, last)] + bytes[min(line+line/2, last)]
+		if l.place, l.slot = place, slot(*place); l.slot == 0 {
+			continue
+		}
+		if bytes := t.arena.Bytes(l.slot.ref()); len(bytes) >= 2*line {
+			heads[count] = (*[2 * line]byte)(bytes)
+			count++
 		}
 	}
-	if t.touched += touched; sizes != 0 {
-		t.touchLongValues(lookups)
+	var touched byte
+	for _, head := range heads[:count] {
+		touched += head[0] + head[line] + head[line+line/2]
 	}
+	t.touched += touched
 }
 
 // touchLongValues is for packed collections, which will be read through.
@@ -100,7 +116,7 @@ func (t *Table) foreseen(key []byte) slot {
 	if l.key != &key[0] {
 		return 0
 	}
-	if f.next++; slot(l.slots[l.index%maxSlots]) != l.slot {
+	if f.next++; slot(*l.place) != l.slot {
 		return 0
 	}
 	return l.slot
