@@ -81,47 +81,103 @@ func (c *Cache) Limit() int64 { return c.replies.MaxCost() }
 // Resize changes the limit. A smaller one takes effect as replies are stored.
 func (c *Cache) Resize(maxBytes int64) { c.replies.UpdateMaxCost(maxBytes) }
 
-// A Ticket carries a request from Lookup to Store.
+// Hash names a request.
+func (c *Cache) Hash(scope Scope, request []byte) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	packed := uint64(scope.Policy)<<32 | uint64(scope.Command)<<16 | uint64(scope.DB)<<1
+	if scope.RESP3 {
+		packed++
+	}
+	return maphash.Bytes(c.seed, request) + packed*odd
+}
+
+// A Ticket carries a request through Lookup to Store.
 type Ticket struct {
+	// Hot is set by Lookup. A request that is not hot has no business here, and has cost only a hash.
+	Hot bool
+
 	hash    uint64
 	request []byte
 	scope   Scope
 	found   *entry
 }
 
-// Lookup starts a request's way through the cache. A request that is not hot has no business
-// here, and has cost only a hash. The ticket refers to request, which must stay unchanged.
-func (c *Cache) Lookup(scope Scope, request []byte) (t Ticket, hot bool) {
-	const odd = 0x9e3779b97f4a7c15
-	hash := maphash.Bytes(c.seed, request) + uint64(scope.DB)*odd
-	if scope.RESP3 {
-		hash = ^hash
-	}
-	cell := c.front.cell(hash)
-	if !cell.warm(hash) {
-		return Ticket{}, false
-	}
-	e := cell.entry.Load()
-	if e == nil || e.hash != hash {
-		if e, _ = c.replies.Get(hash); e != nil {
-			cell.show(e)
+// Ticket starts a request's way through the cache. It refers to request, which must stay unchanged.
+func (c *Cache) Ticket(scope Scope, request []byte) Ticket {
+	return Ticket{hash: c.Hash(scope, request), request: request, scope: scope}
+}
+
+// Lookup finds the replies to several requests, whose cache misses then overlap.
+func (c *Cache) Lookup(tickets []Ticket) {
+	for ; len(tickets) > 0; tickets = tickets[min(len(tickets), MaxPrefetch):] {
+		some := tickets[:min(len(tickets), MaxPrefetch)]
+		var shown [MaxPrefetch]*entry
+		for i := range some {
+			shown[i] = c.front.cell(some[i].hash).entry.Load()
 		}
-	} else if rand.Uint32()%reportedHits == 0 {
-		c.replies.Get(hash)
+		if len(some) > 1 {
+			touch(shown[:len(some)])
+		}
+		for i := range some {
+			t := &some[i]
+			if t.Hot = c.front.cell(t.hash).warm(t.hash); t.Hot {
+				t.found = c.find(t.hash, t.scope, t.request, reportedHits, true)
+			}
+		}
 	}
-	if e != nil && (e.scope != scope || !bytes.Equal(e.content[:e.requestLen], request)) {
-		e = nil
+}
+
+// find tells ristretto of one hit in so many, a power of two.
+// Unless thorough it looks only among those that were found lately.
+func (c *Cache) find(hash uint64, scope Scope, request []byte, reportEvery uint32, thorough bool) *entry {
+	cell := c.front.cell(hash)
+	e := cell.entry.Load()
+	switch {
+	case e != nil && e.hash == hash:
+		if rand.Uint32()&(reportEvery-1) == 0 {
+			c.replies.Get(hash)
+		}
+	case !thorough:
+		return nil
+	default:
+		if e, _ = c.replies.Get(hash); e == nil {
+			return nil
+		}
+		cell.show(e)
 	}
-	return Ticket{hash: hash, request: request, scope: scope, found: e}, true
+	if e.scope != scope || !bytes.Equal(e.content[:e.requestLen], request) {
+		return nil
+	}
+	return e
+}
+
+// touch brings entries into the processor's cache, in short loops of independent loads.
+// The result only keeps them from being left out.
+//
+//go:noinline
+func touch(entries []*entry) (touched byte) {
+	for _, e := range entries {
+		if e != nil {
+			touched += byte(len(e.content)) + byte(e.hash)
+		}
+	}
+	for _, e := range entries {
+		if e != nil {
+			touched += e.content[0] + e.content[len(e.content)/2] + e.content[len(e.content)-1]
+		}
+	}
+	return touched
 }
 
 // Found returns the cached reply, or nil. It is right only while its stamp is current, which the
 // caller checks when the request's turn has come.
-func (t *Ticket) Found() ([]byte, l2.Stamp) {
-	if t.found == nil {
+func (t *Ticket) Found() ([]byte, l2.Stamp) { return t.found.reply() }
+
+func (e *entry) reply() ([]byte, l2.Stamp) {
+	if e == nil {
 		return nil, l2.Stamp{}
 	}
-	return t.found.content[t.found.requestLen:], t.found.stamp
+	return e.content[e.requestLen:], e.stamp
 }
 
 // Store offers the reply that the store gave instead.
@@ -137,11 +193,17 @@ func (c *Cache) Store(t *Ticket, reply []byte, stamp l2.Stamp) {
 		c.replies.Del(t.hash)
 		return
 	}
-	e := &entry{content: slices.Concat(t.request, reply), stamp: stamp, requestLen: int32(len(t.request)), scope: t.scope, hash: t.hash}
-	if t.found != nil && cap(e.content) > cap(t.found.content) {
-		c.replies.Del(t.hash) // ristretto makes room for a new entry, but not for one that grows
+	c.keep(t.hash, t.scope, t.request, reply, stamp)
+}
+
+func (c *Cache) keep(hash uint64, scope Scope, request, reply []byte, stamp l2.Stamp) *entry {
+	e := &entry{content: slices.Concat(request, reply), stamp: stamp, requestLen: int32(len(request)), scope: scope, hash: hash}
+	cell := c.front.cell(hash)
+	if old := cell.entry.Load(); old != nil && old.hash == hash && cap(e.content) > cap(old.content) {
+		c.replies.Del(hash) // ristretto makes room for a new entry, but not for one that grows
 	}
-	if c.replies.Set(t.hash, e, int64(cap(e.content)+entryOverhead)) {
+	if len(e.content) <= c.largest && c.replies.Set(hash, e, int64(cap(e.content)+entryOverhead)) {
 		cell.show(e)
 	}
+	return e
 }

@@ -21,11 +21,17 @@ func newTestCache(t *testing.T, maxBytes int64) *Cache {
 	return c
 }
 
+func lookup(c *Cache, scope Scope, request []byte) *Ticket {
+	tickets := []Ticket{c.Ticket(scope, request)}
+	c.Lookup(tickets)
+	return &tickets[0]
+}
+
 // keep asks until the request is hot, and stores its reply.
 func keep(c *Cache, scope Scope, request, reply []byte) {
 	for {
-		if ticket, hot := c.Lookup(scope, request); hot {
-			c.Store(&ticket, reply, anyStamp)
+		if ticket := lookup(c, scope, request); ticket.Hot {
+			c.Store(ticket, reply, anyStamp)
 			c.replies.Wait()
 			return
 		}
@@ -33,14 +39,13 @@ func keep(c *Cache, scope Scope, request, reply []byte) {
 }
 
 func found(c *Cache, scope Scope, request []byte) []byte {
-	ticket, _ := c.Lookup(scope, request)
-	reply, _ := ticket.Found()
+	reply, _ := lookup(c, scope, request).Found()
 	return reply
 }
 
 func TestAReplyBelongsToItsDatabaseAndProtocol(t *testing.T) {
 	c, request, reply := newTestCache(t, 1<<20), []byte("HGETALL h"), bytes.Repeat([]byte("r"), 200)
-	if _, hot := c.Lookup(Scope{}, request); hot {
+	if lookup(c, Scope{}, request).Hot {
 		t.Fatal("hot at first sight")
 	}
 	keep(c, Scope{}, request, reply)
@@ -61,7 +66,7 @@ func TestRepliesStayWithinTheLimitAlsoAsTheyGrow(t *testing.T) {
 		for i := range 200 {
 			request := fmt.Append(nil, "LRANGE ", i)
 			for range 2 * staleCost {
-				c.Lookup(Scope{}, request)
+				lookup(c, Scope{}, request)
 			}
 			keep(c, Scope{}, request, make([]byte, size))
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/l1"
 )
 
 const errNoAuth resp.Error = "NOAUTH Authentication required."
@@ -16,6 +15,7 @@ const errNoAuth resp.Error = "NOAUTH Authentication required."
 // admit parses requests into the queue until it holds limit, and reports whether input may be left.
 // A call leaves here ready to run, or with its reply.
 func (c *Conn) admit(limit int) (more bool) {
+	var exhausted bool
 	var now time.Time
 	if c.server.origin != nil {
 		now = time.Now()
@@ -23,31 +23,33 @@ func (c *Conn) admit(limit int) (more bool) {
 	if len(c.in.unparsed()) > 0 && !c.busy.Load() {
 		c.busy.Store(true) // before pauses is read, so that CLIENT PAUSE either stops a request or waits for it
 	}
-	wary, began := c.paused.Load() || c.server.pauses.active.Load() || len(c.in.unparsed()) > smallestLimit, c.in.parsed
+	in, began := c.in.unparsed(), c.in.parsed
+	wary := c.paused.Load() || c.server.pauses.active.Load() || len(in) > smallestLimit
 	c.parser.MaxBulk, c.parser.MaxArgs = c.server.limits.bulk.Load(), c.server.limits.input.Load()/argumentBytes
 	var last *command.Spec
-	for more = true; more && !c.held && len(c.queue)-c.head < limit; {
-		in, first := c.in.unparsed(), len(c.args)
+	for w := c.workspace; !w.held && len(w.queue)-w.head < limit; {
 		if len(in) == 0 || c.quitting {
-			more = false
+			exhausted = true
 			break
 		}
-		args, size, err := c.parser.Parse(c.args, in)
-		if err != nil {
-			if more = false; !errors.Is(err, resp.ErrIncomplete) {
-				c.enqueue(nil).Reply, c.quitting = encodeError(err), true
-			}
+		first := len(w.args)
+		args, size, err := c.parser.Parse(w.args, in)
+		if err != nil && !errors.Is(err, resp.ErrIncomplete) {
+			w.enqueue(nil).Reply, c.quitting = encodeError(err), true
+		}
+		if err != nil || wary && len(args) > first && (!c.fitsInput(size) || c.holdBack(args[first:])) {
+			exhausted = true
 			break
 		}
-		if wary && len(args) > first && (!c.fitsInput(size) || c.holdBack(args[first:])) {
-			more = false
-			break
-		}
-		if c.args, c.in.parsed = args, c.in.parsed+size; len(args) > first {
-			call := c.enqueue(args[first:len(args):len(args)])
+		if w.args, w.in.parsed = args, w.in.parsed+size; len(args) > first {
+			call := w.enqueue(args[first:len(args):len(args)])
 			last = c.route(call, in[:size], now)
-			c.held = call.Barrier
+			w.held = call.Barrier
 		}
+		in = in[size:]
+	}
+	if len(c.asked) > 0 {
+		c.consultL1()
 	}
 	if c.admitted += c.in.parsed - began; c.admitted > lookaheadBytes && len(c.queue) > 0 {
 		c.held = true
@@ -56,16 +58,16 @@ func (c *Conn) admit(limit int) (more bool) {
 		c.lastCommand.Store(last)
 	}
 	c.publishTransaction()
-	return more
+	return !exhausted
 }
 
-func (c *Conn) enqueue(args [][]byte) *l2.Call {
-	n := len(c.queue)
-	if n == cap(c.queue) {
-		c.queue = append(c.queue, l2.Call{})
+func (p *pipeline) enqueue(args [][]byte) *l2.Call {
+	n := len(p.queue)
+	if n == cap(p.queue) {
+		p.queue = append(p.queue, l2.Call{})
 	}
-	c.queue = c.queue[:n+1]
-	call := &c.queue[n]
+	p.queue = p.queue[:n+1]
+	call := &p.queue[n]
 	needs := call.Needs[:0]
 	*call = l2.Call{}
 	call.Args, call.Needs = args, needs
@@ -108,10 +110,13 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 // check finds a request's command and makes sure that this client may run it now.
 // The command is returned with the error too, if it is known.
 func (c *Conn) check(args [][]byte) (*command.Spec, error) {
-	spec, err := c.server.find(args)
-	if err != nil {
-		if spec = c.findForeign(args); spec == nil {
-			return nil, err
+	spec := command.Lookup(args[0])
+	if spec == nil || !c.server.known[spec.ID] || len(spec.Subcommands) > 0 {
+		var err error
+		if spec, err = c.server.find(args); err != nil {
+			if spec = c.findForeign(args); spec == nil {
+				return nil, err
+			}
 		}
 	}
 	switch {
@@ -172,27 +177,6 @@ func (c *Conn) refuse(call *l2.Call, err error) {
 	}
 	c.tx.doomed = c.tx.open
 	call.Spec, call.Reply = nil, encodeError(err)
-}
-
-func (c *Conn) offerToL1(call *l2.Call, request []byte) {
-	if c.server.l1 == nil || c.client.Tracking.Load() {
-		return
-	}
-	for i := range call.Needs {
-		if call.Needs[i].Distrust {
-			return
-		}
-	}
-	ticket, hot := c.server.l1.Lookup(l1.Scope{DB: uint8(c.client.DB.Load()), RESP3: c.out.RESP3}, request)
-	if !hot {
-		c.tally.l1Misses++
-		return
-	}
-	if short := len(c.queue) - len(c.tickets); short > 0 {
-		c.tickets = append(c.tickets, make([]l1.Ticket, short)...)
-	}
-	c.tickets[len(c.queue)-1], call.WantStamp = ticket, true
-	call.Cached, call.Stamp = ticket.Found()
 }
 
 func encodeError(err error) []byte {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/l1"
 )
 
 const (
@@ -22,8 +21,7 @@ type pipeline struct {
 	queue []l2.Call
 	head  int // the calls before it are answered
 	args  [][]byte
-	// tickets[i] belongs to queue[i] if that has WantStamp.
-	tickets []l1.Ticket
+	consulting
 	// held is set while the last call in the queue is a barrier.
 	held bool
 	// admitted is the size of the requests that have come since the queue was last empty.
@@ -129,29 +127,10 @@ func (c *Conn) isLocal(call *l2.Call) bool {
 	return call.Reply == nil && c.server.handlers[call.Spec.ID] != nil
 }
 
-// answerFromL1 spares a call the store altogether. Behind a call that does go there, a hit goes
-// along and is judged in its turn: that keeps the batch whole, and L1 never answers past a write.
-func (c *Conn) answerFromL1(call *l2.Call, now int64) bool {
-	if !c.server.versions.Current(call.Stamp, now) {
-		call.Cached = nil
-		return false
-	}
-	switch c.replies {
-	case repliesOn:
-		c.out.Raw(call.Cached)
-	case skipNextReply:
-		c.replies = repliesOn
-	}
-	c.tally.l1Hits++
-	c.record(call, call.Cached)
-	c.head++
-	return true
-}
-
 // runInStore hands over the calls up to the next that the proxy answers.
 func (c *Conn) runInStore() (parked bool) {
 	end := c.head + 1
-	for end < len(c.queue) && !c.isLocal(&c.queue[end]) {
+	for queue := c.queue; end < len(queue) && !c.isLocal(&queue[end]); {
 		end++
 	}
 	if c.server.monitors.active.Load() {
@@ -167,8 +146,8 @@ func (c *Conn) runInStore() (parked bool) {
 	if done > 0 && !c.parkedAt.IsZero() {
 		calls[0].Took, c.waiter, c.parkedAt = max(calls[0].Took, time.Since(c.parkedAt)), &calls[0], time.Time{}
 	}
-	for end = c.head + done; c.head < end; c.head++ {
-		call := &c.queue[c.head]
+	for i, w := 0, c.workspace; i < done; i, w.head = i+1, w.head+1 {
+		call := &calls[i]
 		reply := c.out.Buf[call.Start:call.End]
 		if call.WantStamp && call.Reply != nil {
 			c.tally.l1Hits++

@@ -143,6 +143,12 @@ func (e Entry) layout() (keyStart, keyLen, valueLen int) {
 	return keyOffset(byte(header)), int(uint16(header >> 32)), int(header >> 48)
 }
 
+// isPlain reports whether the entry has no flag, and a value of this kind and length.
+func (e Entry) isPlain(kind Kind, valueLen int) bool {
+	header := binary.LittleEndian.Uint64(e.bytes)
+	return Kind(header) == kind && int(header>>48) == valueLen
+}
+
 // Marked reports whether a mark is set.
 func (e Entry) Marked(m Mark) bool { return e.bytes[1]&byte(m) != 0 }
 

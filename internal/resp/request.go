@@ -15,6 +15,9 @@ const (
 	maxStrangerBulk = 16 << 10
 )
 
+// shortHeader is the size of a count or length of one digit.
+const shortHeader = 4
+
 // ErrIncomplete means that the bytes so far are the start of a valid message.
 const ErrIncomplete Error = "ERR incomplete message"
 
@@ -25,7 +28,7 @@ func protocolError(cause string) Error { return Error("ERR Protocol error: " + c
 type Parser struct {
 	// Stranger applies the small limits for a client that has yet to authenticate.
 	Stranger bool
-	// MaxBulk and MaxArgs, unless 0, lower the limits on an argument's size and on their number, to no less than 100.
+	// MaxBulk and MaxArgs, unless 0, lower the limits on an argument's size and on their number, to no less than 1,000.
 	MaxBulk, MaxArgs int64
 
 	// Expected is where the latest argument that was most of an incomplete request claimed to end.
@@ -40,77 +43,106 @@ type Parser struct {
 // It returns the request's size in bytes; an empty request has a size but no arguments.
 // After ErrIncomplete, call it again with the same bytes and more. Other errors end the stream.
 func (p *Parser) Parse(args [][]byte, in []byte) (_ [][]byte, size int, err error) {
+	if len(in) < shortHeader || in[0] != '*' || in[1]-'0' > 9 || in[2] != '\r' || p.scanned > 0 {
+		return p.parseAny(args, in)
+	}
+	count := int(in[1] - '0')
+	taken, at := takeShortBulks(roomFor(args, count), in, shortHeader)
+	if taken == count {
+		return args[:len(args)+count], at, nil
+	}
+	return p.parseBulks(args, taken, in, at, count-taken)
+}
+
+func (p *Parser) parseAny(args [][]byte, in []byte) (_ [][]byte, size int, err error) {
 	if len(in) == 0 {
 		return args, 0, ErrIncomplete
 	}
 	if in[0] != '*' {
 		return p.parseInline(args, in)
 	}
-	if p.scanned > 0 {
-		if _, _, err = p.parseBulks(nil, in, p.scanned, p.argsLeft, false); err != nil {
+	for ; p.scanned > 0 && p.argsLeft > 0; p.argsLeft-- {
+		if _, size, err = p.anyBulk(in, p.scanned); err != nil {
 			return args, 0, err
 		}
-		p.scanned = 0
+		p.scanned = size
 	}
-	count, at := shortLength(in, 0)
-	if at == 0 {
-		if count, at, err = anyLength(in, 0, "mbulk", "multibulk"); err != nil {
-			return args, 0, err
-		}
-	}
+	p.scanned = 0
+	count, at, err := anyLength(in, 0, "mbulk", "multibulk")
 	switch {
-	case count >= 100 && int64(count) > min(cmp.Or(p.MaxArgs, math.MaxInt32), math.MaxInt32):
+	case err != nil:
+		return args, 0, err
+	case int64(count) > min(cmp.Or(p.MaxArgs, math.MaxInt32), math.MaxInt32):
 		return args, 0, protocolError("invalid multibulk length")
 	case count > maxStrangerArgs && p.Stranger:
 		return args, 0, protocolError("unauthenticated multibulk length")
 	}
-	parsed, size, err := p.parseBulks(args, in, at, count, true)
-	if err != nil {
-		return args, 0, err
-	}
-	return parsed, size, nil
+	return p.parseBulks(args, 0, in, at, count)
 }
 
-func (p *Parser) parseBulks(args [][]byte, in []byte, at, count int, collect bool) (_ [][]byte, end int, err error) {
-	for ; count > 0; count-- {
-		length, start := shortLength(in, at)
-		if start == 0 || in[at] != '$' {
-			if length, start, err = p.bulkLength(in, at); err != nil {
-				break
-			}
+// parseBulks reads the rest of a request, of which so many arguments already lie past the end of args.
+func (p *Parser) parseBulks(args [][]byte, taken int, in []byte, at, left int) (_ [][]byte, size int, err error) {
+	all := args[:len(args)+taken]
+	for left > 0 {
+		arg, next, err := p.anyBulk(in, at)
+		if err != nil {
+			p.scanned, p.argsLeft = at, left
+			return args, 0, err
+		}
+		all = append(all, arg)
+		taken, at = takeShortBulks(roomFor(all, left-1), in, next)
+		all, left = all[:len(all)+taken], left-1-taken
+	}
+	return all, at, nil
+}
+
+func roomFor(args [][]byte, count int) [][]byte {
+	return args[len(args):min(len(args)+count, cap(args))]
+}
+
+// takeShortBulks fills args for as long as the bulks are whole and their lengths have three digits at most.
+// It calls nothing, so that all stays in registers.
+func takeShortBulks(args [][]byte, in []byte, at int) (taken, next int) {
+	const emptyBulk = 6
+	for ; taken < len(args) && len(in)-at >= emptyBulk; taken++ {
+		header := (*[emptyBulk]byte)(in[at : at+emptyBulk])
+		first, second, third := header[1]-'0', header[2]-'0', header[3]-'0'
+		start, length := at+shortHeader, int(first)
+		switch {
+		case header[0] != '$' || first > 9:
+			return taken, at
+		case header[2] == '\r':
+		case first == 0 || second > 9:
+			return taken, at
+		case header[3] == '\r':
+			start, length = start+1, 10*length+int(second)
+		case third > 9 || header[4] != '\r':
+			return taken, at
+		default:
+			start, length = start+2, 100*length+10*int(second)+int(third)
 		}
 		stop := start + length
 		if stop+2 > len(in) {
-			if err = ErrIncomplete; length > start {
-				p.Expected = stop + 2
-			}
 			break
 		}
-		if collect {
-			args = append(args, in[start:stop:stop])
-		}
-		at = stop + 2
+		args[taken], at = in[start:stop:stop], stop+2
 	}
-	if err != nil {
-		p.scanned, p.argsLeft = at, count
-	}
-	return args, at, err
+	return taken, at
 }
 
-// shortLength reads the usual header, of one or two digits; next is 0 for any other.
-func shortLength(in []byte, at int) (n, next int) {
-	if len(in)-at < 5 {
-		return 0, 0
+func (p *Parser) anyBulk(in []byte, at int) (arg []byte, next int, err error) {
+	length, start, err := p.bulkLength(in, at)
+	if err != nil {
+		return nil, 0, err
 	}
-	header := in[at : at+5]
-	first, second := header[1]-'0', header[2]-'0'
-	if first <= 9 && header[2] == '\r' {
-		return int(first), at + 4
+	stop := start + length
+	if stop+2 > len(in) {
+		if length > start {
+			p.Expected = stop + 2
+		}
+		return nil, 0, ErrIncomplete
 	}
-	if first-1 <= 8 && second <= 9 && header[3] == '\r' {
-		return int(first*10 + second), at + 5
-	}
-	return 0, 0
+	return in[start:stop:stop], stop + 2, nil
 }
 
 func anyLength(in []byte, at int, shortName, name string) (n, next int, err error) {
