@@ -23,8 +23,10 @@ const (
 	typicalEntry = 1024
 	// entryOverhead covers an entry's struct and its share of ristretto's maps.
 	entryOverhead = 200
-	// Ristretto hears of one hit in this many, which is enough to rank replies by use.
-	reportedHits = 16
+	// Ristretto hears of one hit in this many while replies compete for room, which is enough to rank them by use.
+	crowdedHits = 16
+	// Until then it hears of fewer.
+	roomyHits = 256
 )
 
 // Cache is safe for concurrent use.
@@ -33,7 +35,7 @@ type Cache struct {
 	front   front
 	seed    maphash.Seed
 	largest int
-	crowded atomic.Bool // before an upstream: most of its room is taken
+	crowded atomic.Bool // most of its room is taken
 }
 
 type entry struct {
@@ -118,23 +120,30 @@ func (c *Cache) Lookup(tickets []Ticket) {
 		if len(some) > 1 {
 			touch(shown[:len(some)])
 		}
+		report := c.isReportDue(crowdedHits)
 		for i := range some {
 			t := &some[i]
 			if t.Hot = c.front.cell(t.hash).warm(t.hash); t.Hot {
-				t.found = c.find(t.hash, t.scope, t.request, reportedHits, true)
+				t.found = c.find(t.hash, t.scope, t.request, report, true)
 			}
 		}
 	}
 }
 
-// find tells ristretto of one hit in so many, a power of two.
-// Unless thorough it looks only among those that were found lately.
-func (c *Cache) find(hash uint64, scope Scope, request []byte, reportEvery uint32, thorough bool) *entry {
+func (c *Cache) isReportDue(whenCrowded uint32) bool {
+	if c.crowded.Load() {
+		return rand.Uint32()%whenCrowded == 0
+	}
+	return rand.Uint32()%roomyHits == 0
+}
+
+// find may report its hit to ristretto. Unless thorough it looks only among those that were found lately.
+func (c *Cache) find(hash uint64, scope Scope, request []byte, report, thorough bool) *entry {
 	cell := c.front.cell(hash)
 	e := cell.entry.Load()
 	switch {
 	case e != nil && e.hash == hash:
-		if rand.Uint32()&(reportEvery-1) == 0 {
+		if report {
 			c.replies.Get(hash)
 		}
 	case !thorough:
@@ -204,6 +213,9 @@ func (c *Cache) keep(hash uint64, scope Scope, request, reply []byte, stamp l2.S
 	}
 	if len(e.content) <= c.largest && c.replies.Set(hash, e, int64(cap(e.content)+entryOverhead)) {
 		cell.show(e)
+	}
+	if crowded := c.replies.RemainingCost() < c.replies.MaxCost()/4; crowded != c.crowded.Load() {
+		c.crowded.Store(crowded)
 	}
 	return e
 }

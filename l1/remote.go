@@ -5,9 +5,6 @@ import "github.com/tiercel-cache/tiercel/internal/l2"
 // Before an upstream a miss costs a round trip, so every reply is worth keeping, however small or new.
 const typicalRemoteEntry = 256
 
-// Ristretto hears of every hit while replies compete for room, and until then of one in this many.
-const roomyHits = 256
-
 // NewRemote returns a cache of about maxBytes for Find and Keep.
 func NewRemote(maxBytes int64) (*Cache, error) { return newCache(maxBytes, typicalRemoteEntry) }
 
@@ -16,12 +13,9 @@ func (c *Cache) Capacity() int { return len(c.front) }
 
 // Find returns a reply, which is right only while its stamp is current, or nil.
 // Unless thorough it looks only among those that were found lately, which costs much less.
+// A miss is dear here, so while room is short every hit counts.
 func (c *Cache) Find(hash uint64, scope Scope, request []byte, thorough bool) ([]byte, l2.Stamp) {
-	reportEvery := uint32(roomyHits)
-	if c.crowded.Load() {
-		reportEvery = 1
-	}
-	return c.find(hash, scope, request, reportEvery, thorough).reply()
+	return c.find(hash, scope, request, c.isReportDue(1), thorough).reply()
 }
 
 // MaxPrefetch is the most that Prefetch takes.
@@ -49,9 +43,5 @@ func (c *Cache) Warm(hash uint64) bool { return c.front.cell(hash).warm(hash) }
 
 // Keep offers a reply, and returns a copy of it that never changes.
 func (c *Cache) Keep(hash uint64, scope Scope, request, reply []byte, stamp l2.Stamp) []byte {
-	e := c.keep(hash, scope, request, reply, stamp)
-	if crowded := c.replies.RemainingCost() < c.replies.MaxCost()/4; crowded != c.crowded.Load() {
-		c.crowded.Store(crowded)
-	}
-	return e.content[len(request):]
+	return c.keep(hash, scope, request, reply, stamp).content[len(request):]
 }

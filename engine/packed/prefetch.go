@@ -24,7 +24,7 @@ type lookup struct {
 	key   *byte // recognises the very argument, without reading it
 	slots *[maxSlots]uint64
 	place *uint64 // in slots
-	slot  slot
+	slot  slot    // the key's whole hash, until Prefetch has found its place
 }
 
 // Expect adds a key to those that Prefetch will fetch, and reports whether there is room for more.
@@ -34,19 +34,15 @@ func (t *Table) Expect(key []byte) (room bool) {
 		f.table, f.count = nil, 0
 	}
 	if len(key) > 0 && t.depth > 0 && f.count < len(f.lookups) {
-		hash := Hash(key)
-		// The compiler's own check for nil would read the segment's first line, and wait for it.
-		if want, slots := newSlot(hash, 0), t.fullSlots[t.directoryIndex(hash)]; slots != nil {
-			f.lookups[f.count] = lookup{&key[0], slots, &slots[want.rank()], want}
-			f.count++
-		}
+		l := &f.lookups[f.count]
+		l.key, l.slot = &key[0], slot(Hash(key))
+		f.count++
 	}
 	return f.count < len(f.lookups)
 }
 
-// Prefetch brings the entries of the expected keys into the processor's cache. The loads are in loops
-// that do nothing else, so that their misses overlap where lookups one after another would wait for
-// each in turn. The table must not change between the first Expect and Prefetch.
+// Prefetch brings the entries of the expected keys into the processor's cache.
+// The table must not change between the first Expect and Prefetch.
 func (t *Table) Prefetch() {
 	f := &t.arena.forecast
 	if f.table != nil {
@@ -54,12 +50,8 @@ func (t *Table) Prefetch() {
 	}
 	f.table, f.next = t, 0
 	lookups := f.lookups[:f.count]
-	var sum uint64
-	for n := range lookups {
-		sum += *lookups[n].place
-	}
-	t.touched = byte(sum)
 	for rest := lookups; len(rest) > 0; rest = rest[min(len(rest), together):] {
+		t.findSlots(rest[:min(len(rest), together)])
 		t.touchHeads(rest[:min(len(rest), together)])
 	}
 	if len(lookups) > 0 && lookups[0].slot != 0 && len(t.entry(lookups[0].slot).Value()) > 2*line {
@@ -67,20 +59,38 @@ func (t *Table) Prefetch() {
 	}
 }
 
-// touchHeads finds the slots of up to together lookups, and loads the start of their entries.
+// findSlots, like touchHeads, loads in short loops with no branch to guess, so that the misses overlap
+// where lookups one after another would wait for each in turn.
+func (t *Table) findSlots(lookups []lookup) {
+	const usualProbes = 4
+	for n := range lookups {
+		l := &lookups[n]
+		l.slots, l.slot = t.fullSlots[t.directoryIndex(uint64(l.slot))], newSlot(uint64(l.slot), 0)
+	}
+	var sum uint64
+	for n := range lookups {
+		// The compiler's own check for nil would read the segment's first line too.
+		if slots, home := lookups[n].slots, uint(lookups[n].slot.rank()); slots != nil {
+			sum += slots[home] + slots[(home+usualProbes)%maxSlots]
+		}
+	}
+	t.touched = byte(sum)
+	for n := range lookups {
+		if l, slots := &lookups[n], lookups[n].slots; slots != nil {
+			i := uint(l.slot.rank())
+			for slots[i] != 0 && !slot(slots[i]).sameHash(l.slot) {
+				i = (i + 1) % maxSlots
+			}
+			l.place, l.slot = &slots[i], slot(slots[i])
+		}
+	}
+}
+
 func (t *Table) touchHeads(lookups []lookup) {
 	var heads [together]*[2 * line]byte
 	count := 0
 	for n := range lookups {
-		l := &lookups[n]
-		place, slots := l.place, l.slots
-		for i := uint(l.slot.rank()); slots != nil && *place != 0 && !slot(*place).sameHash(l.slot); place = &slots[i] {
-			i = (i + 1) % maxSlots
-		}
-		if l.place, l.slot = place, slot(*place); l.slot == 0 {
-			continue
-		}
-		if bytes := t.arena.Bytes(l.slot.ref()); len(bytes) >= 2*line {
+		if bytes := t.arena.Bytes(lookups[n].slot.ref()); len(bytes) >= 2*line { // an empty slot leads to page 0, which has none
 			heads[count] = (*[2 * line]byte)(bytes)
 			count++
 		}
