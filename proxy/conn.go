@@ -22,7 +22,8 @@ const settleAfter = time.Second
 
 const noDescriptor = -1
 
-// Conn is one client's connection. One goroutine does all its work; others only wake it.
+// Conn is one client's connection. One goroutine does all its work, and others only wake it,
+// but for the post.
 type Conn struct {
 	// Out is where a Handler writes its reply.
 	Out *resp.Writer
@@ -55,6 +56,7 @@ type Conn struct {
 	replies       replyMode
 
 	relaying
+	rest
 
 	woken, napping, killed, settled atomic.Bool
 	// busy is set from before a request is admitted until all are answered.
@@ -84,6 +86,8 @@ func newConn(s *Server, socket net.Conn, t *tunnel) *Conn {
 		t.owner = c
 	}
 	c.backlog.conn, c.client.Meter, c.client.AwaitMemory = c, c.chargeOutput, c.awaitMemory
+	c.client.OnMail = c.onMail
+	c.turn.Lock()
 	c.logOut()
 	c.identity.Store(new(identity))
 	c.store, c.sampler = s.store.Open(&c.client), s.keys.Sampler()
@@ -160,8 +164,11 @@ func (c *Conn) serve() {
 	read := c.readPlainly
 	if socket, ok := c.socket.(syscall.Conn); ok {
 		if raw, err := socket.SyscallConn(); err == nil {
-			onReadable := c.readDirectly
-			read = func() error { return raw.Read(onReadable) }
+			onReadable := c.onReadable
+			read = func() error {
+				defer c.endRest()
+				return raw.Read(onReadable)
+			}
 		}
 	}
 	for !c.ended && !c.isOver() {
@@ -190,15 +197,24 @@ func (c *Conn) clearWake() {
 	c.woken.Store(false)
 }
 
-// readDirectly is called whenever the socket may be readable, until it returns true.
+// onReadable is called whenever the socket may be readable, until it returns true.
+func (c *Conn) onReadable(fd uintptr) (stop bool) {
+	c.endRest()
+	c.fd = int(fd)
+	c.borrowWorkspace()
+	stop = c.readDirectly()
+	if c.pause(); !stop && c.workspace == nil && (c.client.Subscribed.Load() || c.client.Tracking.Load()) {
+		c.beginRest(int(fd))
+	}
+	return stop
+}
+
+// readDirectly reads and works until it must wait for the socket, or stop.
 //
 // A read that does not fill the buffer has drained the socket, so the next read, which would only
 // say so, is skipped. That can overlook a close that came with the data. Writing to a closed peer
 // draws an event of its own; in every other case the read is made, at the latest on settling.
-func (c *Conn) readDirectly(fd uintptr) (stop bool) {
-	c.fd = int(fd)
-	c.borrowWorkspace()
-	defer c.pause()
+func (c *Conn) readDirectly() (stop bool) {
 	for !c.killed.Load() {
 		if c.in.cramped && !c.mayGrowInput() {
 			break

@@ -63,6 +63,7 @@ type Server struct {
 	limits   limits
 	evicting sync.Mutex
 	pauses   pauses
+	post     post
 
 	access   Access
 	users    *acl.Users

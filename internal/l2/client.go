@@ -17,6 +17,8 @@ type Client struct {
 	Host Host
 	// BeforeMail, if the store sets it in Open, runs after messages are collected and before they are sent.
 	BeforeMail func()
+	// OnMail, if set, is called in place of the Host's Wake when mail comes. It never blocks.
+	OnMail func()
 	// Meter, if set, is told of each change in the size of the mail, and may refuse a message.
 	Meter func(bytes int) (accepted bool)
 	// AwaitMemory, if set, frees memory for clients' buffers, and reports whether this client is still
@@ -73,7 +75,11 @@ func (c *Client) Deliver(message []byte) {
 	c.mail = append(c.mail, message...)
 	woken := c.hasMail.Swap(true)
 	c.mailbox.Unlock()
-	if !woken {
+	switch {
+	case woken:
+	case c.OnMail != nil:
+		c.OnMail()
+	default:
 		c.Host.Wake()
 	}
 }
@@ -81,7 +87,7 @@ func (c *Client) Deliver(message []byte) {
 // HasMail reports whether a message has yet to be collected.
 func (c *Client) HasMail() bool { return c.hasMail.Load() }
 
-// Collect moves delivered messages to out. The client's goroutine calls it between replies.
+// Collect moves delivered messages to out. Whoever writes for the client calls it between replies.
 func (c *Client) Collect(out *resp.Writer) {
 	if c.hasMail.Load() {
 		if c.collect(out); c.BeforeMail != nil {
