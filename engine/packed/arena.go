@@ -82,7 +82,6 @@ type page struct {
 	freed      uint32 // offset of the last freed slot, which holds that of the one before
 	fresh      uint32 // offset of the first slot never used
 	prev, next int32  // in the class's roomy list
-	chunk      int32
 }
 
 // NewArena returns an arena that takes memory from the system as it needs it. Close gives it back.
@@ -199,7 +198,7 @@ func (a *Arena) giveBackOne() {
 		return
 	}
 	number := pop(&a.empty)
-	a.chunks.giveBack(a.memory[number], a.pages[number].chunk)
+	a.chunks.giveBack(a.memory[number])
 	a.returned = append(a.returned, number)
 }
 
@@ -239,10 +238,9 @@ func (a *Arena) openPage(class uint8) (number int32) {
 	} else if a.TrimFor(pageSize); len(a.returned) > 0 {
 		number = pop(&a.returned)
 	} else {
-		number = a.register(a.chunks.cut(pageSize, true))
-		a.pages[number].chunk = int32(len(a.chunks.mapped) - 1)
+		number = a.register(a.chunks.cut(pageSize))
 	}
-	a.pages[number] = page{class: class, freed: noSlot, chunk: a.pages[number].chunk}
+	a.pages[number] = page{class: class, freed: noSlot}
 	a.link(number)
 	a.openPages++
 	if a.pagesOf[class]++; a.pagesOf[class] == 1 {

@@ -8,7 +8,7 @@ import (
 )
 
 // A block this large has a mapping to itself. Smaller ones share, as a process may have only so many.
-const ownMapping = 1 << 20
+const ownMapping = hugePageSize
 
 var systemPage = os.Getpagesize()
 
@@ -54,7 +54,7 @@ func (b *blocks) obtain(size int) (block []byte) {
 		preferHugePages(block, true)
 		b.mappings[view.Address(block)] = block
 	} else if block = takeFrom(b.returned, size); block == nil {
-		block = b.shared.cut(size, false)
+		block = b.shared.cut(size)
 	}
 	return block
 }
@@ -72,7 +72,7 @@ func (b *blocks) trim() {
 			delete(b.mappings, view.Address(block))
 			unmapMemory(block)
 		} else {
-			giveBack(block)
+			b.shared.giveBack(block)
 			b.returned[size] = append(b.returned[size], block)
 		}
 		return

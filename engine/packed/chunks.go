@@ -2,6 +2,7 @@ package packed
 
 import (
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -25,13 +26,16 @@ type chunk struct {
 	huge   bool
 }
 
-// cut may ask for huge pages, which spare a large keyspace most of its TLB misses.
+// cut asks for huge pages, which spare a large keyspace, or the copy of a large value, most of its TLB misses.
 // The first chunk goes without, so that a small keyspace stays small.
-func (c *chunks) cut(size int, huge bool) []byte {
+func (c *chunks) cut(size int) []byte {
 	if len(c.rest) < size {
-		room := chunkSize
+		room, huge := chunkSize, true
 		if len(c.mapped) == 0 {
 			room, huge = firstChunkSize, false
+		}
+		if len(c.rest) > 0 {
+			giveBack(c.rest) // a huge page may have made it resident
 		}
 		memory := mapMemory(room + hugePageSize)
 		preferHugePages(memory, huge)
@@ -43,12 +47,13 @@ func (c *chunks) cut(size int, huge bool) []byte {
 }
 
 // giveBack keeps the kernel from filling the hole again to make a huge page. Those that are whole stay.
-func (c *chunks) giveBack(page []byte, from int32) {
+func (c *chunks) giveBack(piece []byte) {
+	from := slices.IndexFunc(c.mapped, func(ch chunk) bool { return view.Address(piece)-view.Address(ch.memory) < uintptr(len(ch.memory)) })
 	if ch := &c.mapped[from]; ch.huge {
 		ch.huge = false
 		preferHugePages(ch.memory, false)
 	}
-	giveBack(page)
+	giveBack(piece)
 }
 
 func (c *chunks) unmap() {
