@@ -66,6 +66,9 @@ func run(o options, names []string) error {
 	if len(names) > 0 {
 		family, _, _ = strings.Cut(names[0], "/")
 	}
+	if o.list && family != widePrefix {
+		return errors.New("-list names the cases of the wide set: give it wide, or a group such as wide/hashes")
+	}
 	switch family {
 	case upstreamPrefix:
 		return runUpstream(o, names)
