@@ -36,7 +36,7 @@ func (c *client) close() {
 	}
 }
 
-func (c *client) send(requests ...request) {
+func encode(requests []request) []byte {
 	var w resp.Writer
 	for _, r := range requests {
 		w.Array(len(r.args))
@@ -44,11 +44,17 @@ func (c *client) send(requests ...request) {
 			w.Text(arg)
 		}
 	}
+	return w.Buf
+}
+
+func (c *client) send(requests ...request) { c.write(encode(requests)) }
+
+func (c *client) write(pipeline []byte) {
 	if c.failure == nil {
 		c.failure = c.conn.SetDeadline(time.Now().Add(replyTimeout))
 	}
 	if c.failure == nil {
-		_, c.failure = c.conn.Write(w.Buf)
+		_, c.failure = c.conn.Write(pipeline)
 	}
 }
 

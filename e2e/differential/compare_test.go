@@ -21,7 +21,9 @@ type reply struct {
 func decode(in string) reply {
 	token, size, _ := resp.NextToken(view.Bytes(in)) // resp.ReplySize has checked it
 	r := reply{head: in[:size], text: view.String(token.Text)}
-	r.children = slices.Grow(r.children, token.Children)
+	if token.Children > 0 {
+		r.children = make([]reply, 0, token.Children)
+	}
 	for range token.Children {
 		child := decode(in[size:])
 		r.children, size = append(r.children, child), size+len(child.raw)
@@ -65,8 +67,8 @@ func sameGroups(want, got reply, size int) bool {
 func sortedGroups(replies []reply, size int) []string {
 	var groups []string
 	for chunk := range slices.Chunk(replies, size) {
-		group := ""
-		for _, r := range chunk {
+		group := chunk[0].raw
+		for _, r := range chunk[1:] {
 			group += r.raw
 		}
 		groups = append(groups, group)

@@ -104,9 +104,12 @@ func configured(yaml string) func(*testing.T) string {
 	return func(t *testing.T) string { return apptest.Start(t, yaml).Addr }
 }
 
+// A round mostly waits for one server or the other, so families run side by side.
 func TestTiercel(t *testing.T) {
+	t.Parallel()
 	for _, f := range families {
 		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
 			tr := startReference(t)
 			for _, subject := range subjects {
 				t.Run(subject.name, func(t *testing.T) {
@@ -138,6 +141,7 @@ func TestRoundsReachL1(t *testing.T) {
 
 // A failure here is a template whose outcome is random or depends on the time.
 func TestRedisAgreesWithItself(t *testing.T) {
+	t.Parallel()
 	tr := startReference(t)
 	tr.subject = startRedis(t)
 	for _, f := range families {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 )
@@ -89,11 +90,15 @@ type generator struct {
 
 var versionPattern = regexp.MustCompile(`^ *@([\d.]+)`)
 
-func newGenerator(f family, reference version) *generator {
-	g := &generator{reference: reference}
-	for _, other := range families {
-		g.creators = append(g.creators, compile(other.create, other.scope()))
+var creators = sync.OnceValue(func() (all []node) {
+	for _, f := range families {
+		all = append(all, compile(f.create, f.scope()))
 	}
+	return all
+})
+
+func newGenerator(f family, reference version) *generator {
+	g, scope := &generator{reference: reference, creators: creators()}, f.scope()
 	for line := range strings.Lines(f.templates) {
 		p := parser{rest: strings.TrimSpace(line)}
 		if p.rest == "" || p.take("//") {
@@ -105,20 +110,20 @@ func newGenerator(f family, reference version) *generator {
 		}
 		p.match(spacePattern)
 		fragile := p.take("!")
-		g.templates.add(template{compile(p.rest, f.scope()), fragile}, weight)
+		g.templates.add(template{compile(p.rest, scope), fragile}, weight)
 	}
 	return g
 }
 
-func (f family) scope() map[string]string {
+func (f family) scope() *scope {
 	var others []string
 	for _, other := range families {
 		others = append(others, "("+other.keys+")")
 	}
-	scope := map[string]string{"own": f.keys, "other": strings.Join(others, "|"), "key": "9:$own|$other"}
-	maps.Copy(scope, sharedVariables)
-	maps.Copy(scope, f.variables)
-	return scope
+	definitions := map[string]string{"own": f.keys, "other": strings.Join(others, "|"), "key": "9:$own|$other"}
+	maps.Copy(definitions, sharedVariables)
+	maps.Copy(definitions, f.variables)
+	return &scope{definitions, map[string]node{}}
 }
 
 const (

@@ -75,10 +75,16 @@ var (
 // a bad template, which is a mistake in the test itself.
 type parser struct {
 	rest      string
-	variables map[string]string
+	variables *scope
 }
 
-func compile(template string, variables map[string]string) node {
+// scope holds a family's variables, each compiled when it is first used.
+type scope struct {
+	definitions map[string]string
+	compiled    map[string]node
+}
+
+func compile(template string, variables *scope) node {
 	p := parser{rest: template, variables: variables}
 	n := p.choice()
 	p.require(p.rest == "", "an unmatched bracket")
@@ -219,9 +225,12 @@ func (p *parser) text() string {
 }
 
 func (p *parser) variable(name, digit string) node {
-	definition, known := p.variables[name]
+	definition, known := p.variables.definitions[name]
 	p.require(known, "the unknown variable $"+name)
-	body := compile(definition, p.variables)
+	if p.variables.compiled[name] == nil {
+		p.variables.compiled[name] = compile(definition, p.variables)
+	}
+	body := p.variables.compiled[name]
 	if digit == "" {
 		return body
 	}

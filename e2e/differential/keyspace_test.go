@@ -26,30 +26,41 @@ func (s *session) compareKeyspaces(databases int) {
 		if s.differs {
 			return
 		}
-		for _, key := range sortedTexts(replies[1].children, 1) {
-			logged := len(s.log)
-			if s.compareKey(key); !s.differs {
-				s.log = s.log[:logged]
-			}
+		logged := len(s.log)
+		if s.compareKeys(sortedTexts(replies[1].children, 1)); s.differs {
+			s.log = slices.Delete(s.log, logged, len(s.log)-1) // only the key that differs is worth showing
+		} else {
+			s.log = s.log[:logged]
 		}
 	}
 }
 
-func (s *session) compareKey(key string) {
-	replies := s.exchange(newRequest("TYPE", key), newRequest("PEXPIRETIME", key))
-	if s.differs {
-		return
+// compareKeys takes three pipelines, each made from the replies to the one before.
+func (s *session) compareKeys(keys []string) {
+	var batch []request
+	for _, key := range keys {
+		batch = append(batch, newRequest("TYPE", key), newRequest("PEXPIRETIME", key))
 	}
-	kind := replies[0].text
-	replies = s.exchange(newRequest(slices.Insert(slices.Clone(wholeValue[kind]), 1, key)...))
-	switch {
-	case s.differs:
-	case kind == "hash" && fieldsCanExpire() && !s.judge.reference.before("7.4"):
-		fields := sortedTexts(replies[0].children, 2)
-		s.exchange(newRequest(append([]string{"HPEXPIRETIME", key, "FIELDS", strconv.Itoa(len(fields))}, fields...)...))
-	case kind == "stream" && s.judge.reference.judgesErrors():
-		s.exchange(newRequest("XINFO", "GROUPS", key))
+	var kinds []string
+	for pair := range slices.Chunk(s.exchange(batch...), 2) {
+		kinds = append(kinds, pair[0].text)
 	}
+	batch = nil
+	for i, kind := range kinds {
+		batch = append(batch, newRequest(slices.Insert(slices.Clone(wholeValue[kind]), 1, keys[i])...))
+	}
+	values := s.exchange(batch...)
+	batch = nil
+	for i, value := range values {
+		switch {
+		case kinds[i] == "hash" && fieldsCanExpire() && !s.judge.reference.before("7.4"):
+			fields := sortedTexts(value.children, 2)
+			batch = append(batch, newRequest(append([]string{"HPEXPIRETIME", keys[i], "FIELDS", strconv.Itoa(len(fields))}, fields...)...))
+		case kinds[i] == "stream" && s.judge.reference.judgesErrors():
+			batch = append(batch, newRequest("XINFO", "GROUPS", keys[i]))
+		}
+	}
+	s.exchange(batch...)
 }
 
 // fieldsCanExpire reports whether any family gives the fields of hashes deadlines.

@@ -3,6 +3,7 @@ package differential
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 // After random requests of each family, the same keyspace must come back from the log alone, from a
 // snapshot that was taken in the middle of them, and from a journey through Redis.
 func TestRestartsKeepTheKeyspace(t *testing.T) {
+	t.Parallel()
 	redis := testenv.StartRedis(t, testenv.Redis)
 	v := startReference(t).version
 	for _, f := range families {
@@ -70,6 +72,13 @@ func checkRestarts(t *testing.T, first, second []step, redis *testenv.RedisServe
 
 func play(c *client, steps []step) {
 	for _, step := range steps {
+		if !slices.ContainsFunc(step.requests, request.isPause) {
+			c.send(step.requests...)
+			for range step.requests {
+				c.receive()
+			}
+			continue
+		}
 		for _, r := range step.requests {
 			if r.isPause() {
 				time.Sleep(pauseLength)

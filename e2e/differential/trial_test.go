@@ -86,9 +86,10 @@ func (s *session) exchange(batch ...request) []reply {
 		return nil
 	}
 	s.batches++
-	s.reference.send(batch...)
-	s.subject.send(batch...)
-	var replies []reply
+	pipeline := encode(batch)
+	s.reference.write(pipeline)
+	s.subject.write(pipeline)
+	replies := make([]reply, 0, len(batch))
 	for _, r := range batch {
 		want, got := s.reference.receive(), s.subject.receive()
 		if _, scans := cursors[r.spec()]; scans {

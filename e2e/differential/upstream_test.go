@@ -13,7 +13,7 @@ import (
 )
 
 // Every key is under a policy, so L1 may answer for it.
-const everythingInL1 = `policies: [{key: "*"}, {key: "*", db: 1}]`
+const everythingInL1 = `policies: [{key: "*"}, {key: "*", db: 1}]` + "\nupstream: {timeout: 20s}"
 
 func TestThroughUpstream(t *testing.T) {
 	t.Parallel()

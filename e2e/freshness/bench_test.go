@@ -24,12 +24,12 @@ type bench struct {
 }
 
 func eachBench(b *testing.B, rows int, maxLag string, body func(*testing.B, *bench)) {
-	binary := build(b, "")
+	command := build(b, "")
 	for _, flavor := range testenv.Databases {
 		b.Run(string(flavor), func(b *testing.B) {
 			db := testenv.StartDatabase(b, flavor)
 			db.CreateUsers(rows)
-			c := &client{sidecar: startSidecar(b, binary, fmt.Sprintf(userPolicy, db.URL(), maxLag))}
+			c := &client{sidecar: startSidecar(b, command, fmt.Sprintf(userPolicy, db.URL(), maxLag))}
 			b.Cleanup(c.close)
 			mustCall(b, c, "CACHE.SYNC", "15000")
 			body(b, &bench{db, c})

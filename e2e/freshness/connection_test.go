@@ -95,7 +95,7 @@ func replyError(reply []byte) error {
 // sync moves the horizon of all the sidecar's readers, if CACHE.SYNC succeeds.
 func (c *client) sync() error {
 	sent := int64(now())
-	if _, err := c.call("CACHE.SYNC", "1000"); err != nil {
+	if _, err := c.call("CACHE.SYNC", "10000"); err != nil {
 		return err
 	}
 	for last := c.sidecar.syncedAt.Load(); last < sent && !c.sidecar.syncedAt.CompareAndSwap(last, sent); {

@@ -64,9 +64,9 @@ var safeguards = map[string]struct {
 	fault   fault
 	broken  string
 }{
-	"lease":      {mutation{"engine/copies.go", "e.endLease(fills[i].Lease)", "(e.endLease(fills[i].Lease) || true)"}, overtakeFill, afterSync},
-	"visibility": {mutation{"sync/binlog/follower.go", "return Seq(f.visible.Load())", "return Seq(f.seq.Load())"}, holdCommit, afterSync},
-	"proof":      {mutation{"sync/binlog/follower.go", "return f.origin.Add(time.Duration(at))", "return time.Now()"}, stallLink, boundedStaleness},
+	"lease":      {mutation{"engine/copies.go", "e.endLease(fills[i].Lease)", `(e.endLease(fills[i].Lease) || without == "lease")`}, overtakeFill, afterSync},
+	"visibility": {mutation{"sync/binlog/follower.go", "return Seq(f.visible.Load())", `if without == "visibility" { return Seq(f.seq.Load()) }; return Seq(f.visible.Load())`}, holdCommit, afterSync},
+	"proof":      {mutation{"sync/binlog/follower.go", "return f.origin.Add(time.Duration(at))", `if without == "proof" { return time.Now() }; return f.origin.Add(time.Duration(at))`}, stallLink, boundedStaleness},
 }
 
 // The checker is worth something only if it catches a Tiercel that lacks a safeguard.
@@ -74,6 +74,7 @@ func TestCheckerCatches(t *testing.T) {
 	t.Parallel()
 	for name, safeguard := range safeguards {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			// MariaDB starts sooner, and what is removed does not depend on the server.
 			r := start(t, setup{flavor: testenv.MariaDB, sidecars: 1, without: name})
 			caught := func() bool {

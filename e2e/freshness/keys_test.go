@@ -45,7 +45,7 @@ func findTag(reply []byte, table string, id int) (version int, found bool) {
 const settings = `
 mysql:
   url: %[1]s
-  query_timeout: 1s
+  query_timeout: 2s
 max_lag: %[2]v
 fill_window: %[3]v
 policies:

@@ -74,7 +74,7 @@ type worker struct {
 func start(t *testing.T, with setup) *run {
 	r := &run{setup: with, t: t, random: rand.New(rand.NewPCG(*seed, 0)), calmErrors: map[int64]error{}}
 	r.db = newDatabase(t, testenv.StartDatabase(t, with.flavor, with.databaseFlags...))
-	binary := build(t, with.without)
+	command := build(t, with.without)
 	for id := range items {
 		r.keys = append(r.keys, keysOf(id)...)
 	}
@@ -84,7 +84,7 @@ func start(t *testing.T, with setup) *run {
 		if relay == nil || !with.fleet {
 			relay = testenv.StartRelay(t, r.db.Addr)
 		}
-		s := startSidecar(t, binary, r.settings(relay, firstVariant), with.sidecarFlags...)
+		s := startSidecar(t, command, r.settings(relay, firstVariant), with.sidecarFlags...)
 		s.relay, r.sidecars = relay, append(r.sidecars, s)
 		connect := func() *client { return r.connect(s) }
 		steps = append(steps, r.reader(connect(), 4), r.reader(connect(), 64), r.reader(connect(), 256), r.transactor(connect()),

@@ -1,54 +1,16 @@
 package freshness
 
 import (
-	"bytes"
-	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
-
-// A mutation breaks Tiercel on purpose, in a build of its own.
-type mutation struct{ file, old, new string }
-
-// build makes Tiercel as it is shipped, or without one of the safeguards.
-func build(t testing.TB, without string) (binary string) {
-	t.Helper()
-	root, err := filepath.Abs("../..")
-	must(t, err)
-	dir, replaced := t.TempDir(), map[string]string{}
-	if without != "" {
-		safeguard, known := safeguards[without]
-		if !known {
-			t.Fatalf("no safeguard is called %q", without)
-		}
-		m := safeguard.removal
-		path := filepath.Join(root, m.file)
-		source, err := os.ReadFile(path)
-		must(t, err)
-		if bytes.Count(source, []byte(m.old)) != 1 {
-			t.Fatalf("%s no longer has exactly one %q: update the mutation", m.file, m.old)
-		}
-		replaced[path] = filepath.Join(dir, "mutated.go")
-		must(t, os.WriteFile(replaced[path], bytes.Replace(source, []byte(m.old), []byte(m.new), 1), 0o600))
-	}
-	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replaced})
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
-	binary = filepath.Join(dir, "tiercel")
-	cmd := exec.Command("go", "build", "-trimpath", "-overlay", filepath.Join(dir, "overlay.json"), "-o", binary, "./cmd/tiercel")
-	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("building Tiercel: %v\n%s", err, output)
-	}
-	return binary
-}
 
 func must(t testing.TB, err error) {
 	if err != nil {
@@ -67,11 +29,11 @@ type sidecar struct {
 	syncedAt atomic.Int64 // when the latest CACHE.SYNC that succeeded was sent
 }
 
-func startSidecar(t testing.TB, binary, settings string, flags ...string) *sidecar {
+func startSidecar(t testing.TB, command []string, settings string, flags ...string) *sidecar {
 	s := &sidecar{config: filepath.Join(t.TempDir(), "config.yaml")}
 	s.configure(t, settings)
 	s.Server = testenv.Start(t, testenv.Spec{Command: func(server *testenv.Server) []string {
-		return append([]string{binary, "--config", s.config, "--listen", server.Addr, "--admin", "off"}, flags...)
+		return slices.Concat(command, []string{"--config", s.config, "--listen", server.Addr, "--admin", "off"}, flags)
 	}})
 	return s
 }

@@ -57,7 +57,7 @@ func TestL1HonoursDeadlines(t *testing.T) {
 }
 
 func TestAReadNeverPrecedesAnAcknowledgedWrite(t *testing.T) {
-	client := redis.NewClient(&redis.Options{Addr: apptest.Start(t, "").Addr})
+	client := redis.NewClient(&redis.Options{Addr: apptest.Start(t, "").Addr, ReadTimeout: time.Minute})
 	defer client.Close()
 	ctx := t.Context()
 	client.HSet(ctx, "h", "pad", padding)

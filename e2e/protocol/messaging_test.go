@@ -62,8 +62,9 @@ func TestExpiryIsAnnouncedThoughNobodyReads(t *testing.T) {
 
 func TestFieldsExpireThoughNobodyReads(t *testing.T) {
 	c := start(t, "")()
-	c.Send("HSET h a 1 b 2", "HPEXPIRE h 50 FIELDS 2 a b", "RENAME h g", "MOVE g 1", "SWAPDB 0 1", "DBSIZE")
-	c.Expect("2", "[1 1]", "OK", "1", "OK", "1")
+	// Time stands still in a transaction.
+	c.Send("MULTI", "HSET h a 1 b 2", "HPEXPIRE h 50 FIELDS 2 a b", "RENAME h g", "MOVE g 1", "SWAPDB 0 1", "DBSIZE", "EXEC")
+	c.Expect("OK", "QUEUED", "QUEUED", "QUEUED", "QUEUED", "QUEUED", "QUEUED", "[2 [1 1] OK 1 OK 1]")
 	c.Await("DBSIZE", "0")
 }
 

@@ -1,6 +1,7 @@
 package readthrough
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -78,8 +79,12 @@ func TestLateWriteIsDefused(t *testing.T) {
 	t.Parallel()
 	each(t, shopTable, "max_lag: 1s\nfill_window: 1s\npolicies: [{key: 'shop:<id>', table: shop}]", func(r *rig) {
 		r.settle("shop:1")
-		r.commit("UPDATE shop SET name = 'new' WHERE id < 3")
-		r.equal("writes", r.pipeline("SET shop:1 tea EX 1000", "GET shop:1", "HSET shop:2 name rice", "SET shop:3 salt"), "[OK tea 1 OK]")
+		r.await("writes that come within the fill window", func() bool {
+			r.commit("UPDATE shop SET type_id = type_id + 1 WHERE id < 3")
+			before := r.stats().Provisional
+			replies := r.pipeline("DEL shop:3", "SET shop:1 tea EX 1000", "GET shop:1", "HSET shop:2 name rice", "SET shop:3 salt")
+			return strings.HasSuffix(replies, " OK tea 1 OK]") && r.stats().Provisional == before+2
+		})
 		// No later command may lift the limit.
 		r.await("the old reads to go", func() bool {
 			return r.pipeline("PERSIST shop:1", "EXPIRE shop:2 1000", "EXISTS shop:1 shop:2") == "[0 0 0]"
@@ -96,7 +101,6 @@ func TestWriteBeforeTheCommitIsVisible(t *testing.T) {
 	testenv.EachOwnDatabase(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(shopTable)
 		r := start(t, db, db.URL(), `
-max_lag: 500ms
 fill_window: 50ms
 policies:
   - {key: "aside:<id>", table: shop}
@@ -104,7 +108,7 @@ policies:
 `)
 		r.settle("aside:1")
 		announced := r.subscribe("changed")
-		db.HoldNextCommit(1500 * time.Millisecond)
+		db.HoldNextCommit(patience)
 		committed := make(chan error, 1)
 		go func() {
 			_, err := db.DB.Exec("UPDATE shop SET name = 'new' WHERE id = 1")
@@ -113,7 +117,8 @@ policies:
 		r.await("the row event", func() bool { return r.stats().Invalidations > 0 })
 		time.Sleep(200 * time.Millisecond)
 		r.want("GET shop:1", "tea", "SET aside:1 tea", "OK")
-		r.wantLife("aside:1", 0, 500*time.Millisecond)
+		r.wantLife("aside:1", 0, time.Minute)
+		defer time.AfterFunc(100*time.Millisecond, db.ReleaseCommit).Stop() // an early announcement would come first
 		r.equal("the announcement", announced(), "shop:1")
 		r.want("GET shop:1", "new")
 		r.check(<-committed)

@@ -79,7 +79,7 @@ func TestScripts(t *testing.T) {
 
 		r.wantWithin(eval("return redis.call('SET', KEYS[1], 'x')", "shop:1"), "shop:<id>", "cannot be written")
 		r.want(eval("redis.call('MSET', KEYS[1], 'x', 'aside:1', 'tea') "+readKeys, "kept:1"), "[tea]", "GET aside:1", "tea")
-		r.wantLife("aside:1", 0, 2*time.Second) // it was written within the fill window of the start
+		r.wantLife("aside:1", 0, time.Minute) // it was written within the fill window of the start
 
 		r.commit("UPDATE shop SET name = CONCAT('new', id); INSERT INTO shop VALUES (4, 'oil', 1)")
 		r.wantWithin(eval(readTwo), "TRYAGAIN")

@@ -105,7 +105,7 @@ func TestReload(t *testing.T) {
 		}
 		swap := func(settings string) {
 			version := r.t.TempDir()
-			r.check(os.WriteFile(filepath.Join(version, "config.yaml"), []byte(settings), 0o600))
+			r.check(os.WriteFile(filepath.Join(version, "config.yaml"), []byte(patient(settings)), 0o600))
 			link(version, filepath.Join(dir, "..data"))
 		}
 		swap(shopNames + aside)
@@ -128,7 +128,7 @@ func TestReload(t *testing.T) {
 			r.wantCached("MGET type:10 shop:1", "[meal new]")
 		}
 
-		r.check(os.WriteFile(r.ConfigFile, []byte(`policies: [{key: "shop:<id>", table: shop, load: hash, columns: [name]}]`), 0o600))
+		r.check(os.WriteFile(r.ConfigFile, []byte(patient(`policies: [{key: "shop:<id>", table: shop, load: hash, columns: [name]}]`)), 0o600))
 		r.awaitReply("HGET shop:1 name", "new")
 		r.want("GET type:10", null, "SET type:10 mine", "OK")
 	})
@@ -159,7 +159,7 @@ func TestInvalidateAndVerify(t *testing.T) {
 
 func TestReports(t *testing.T) {
 	eachDatabase(t, shopTable, func(t *testing.T, db *testenv.Database) {
-		r := &rig{Tiercel: apptest.Start(t, shopNames+`  - key: "config:*"`, "--mysql", db.URL(), "--admin", "127.0.0.1:0"), t: t, db: db}
+		r := &rig{Tiercel: apptest.Start(t, patient(shopNames+`  - key: "config:*"`), "--mysql", db.URL(), "--admin", "127.0.0.1:0"), t: t, db: db}
 		r.client = r.connect()
 		r.sync()
 		r.wantWithin("CACHE.EXPLAIN shop:1", "policy shop:<id>", "mode load value", "`id` IN (?)", "placeholders [id 1]", "tables [shop]", "state uncached", "fresh 1")

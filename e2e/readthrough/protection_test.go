@@ -60,7 +60,7 @@ func TestNothingUnprovedIsServed(t *testing.T) {
 		r.await("the fill window", func() bool {
 			return r.pipeline("DEL aside:1 riskyaside:1", "MSET aside:1 tea riskyaside:1 tea") != "" && r.pipeline("TTL aside:1", "TTL riskyaside:1") == "[-1 -1]"
 		})
-		r.want("MGET shop:1 shop:4 risky:1 brief:1", "[tea (nil) tea tea]")
+		r.awaitReply("MGET shop:1 shop:4 risky:1 brief:1", "[tea (nil) tea tea]")
 
 		r.relay.Stall()
 		r.db.Exec("UPDATE shop SET name = 'new'; INSERT INTO shop VALUES (4, 'oil', 1)")
@@ -86,16 +86,18 @@ func TestReadsGoToTheDatabaseWithoutABinlog(t *testing.T) {
 	db := testenv.StartDatabase(t, testenv.MariaDB, "--skip-log-bin")
 	db.Exec(shopTable)
 	r := launch(t, db, db.URL(), "max_lag: 50ms"+shopNames)
-	r.want("GET shop:1", "tea")
+	r.awaitReply("GET shop:1", "tea")
 	db.Exec("UPDATE shop SET name = 'new'")
 	r.want("GET shop:1", "new", "DBSIZE", "0")
-	contains(t, fmt.Sprint(r.Keeper.Ready()), "restart the server with --log-bin")
+	r.await("the remedy", func() bool {
+		return strings.Contains(fmt.Sprint(r.Keeper.Ready()), "restart the server with --log-bin")
+	})
 }
 
 func TestStaleIfErrorOutlivesTheTTL(t *testing.T) {
 	t.Parallel()
 	each(t, shopTable, "mysql: {query_timeout: 300ms}"+shopNames+"    ttl: 20ms\n    stale_if_error: 1h\n", func(r *rig) {
-		r.want("MGET shop:1 shop:2", "[tea rice]")
+		r.awaitReply("MGET shop:1 shop:2", "[tea rice]")
 		r.commitUnlogged("UPDATE shop SET name = 'new' WHERE id = 1")
 		r.awaitReply("GET shop:1", "new")
 		r.commit("UPDATE shop SET name = 'new' WHERE id = 2")
@@ -109,7 +111,12 @@ func TestStaleIfErrorOutlivesTheTTL(t *testing.T) {
 
 func TestRefresh(t *testing.T) {
 	t.Parallel()
-	each(t, shopTable, "mysql: {query_timeout: 1m}"+shopNames+"    ttl: 1s\n    refresh: true\n", func(r *rig) {
+	// With stale_if_error the copy outlasts any delay of the test's.
+	each(t, shopTable, shopNames+`    ttl: 100ms
+    refresh: true
+    stale_if_error: 1h
+  - {key: "plain:<id>", table: shop, load: json, ttl: 100s, jitter: 0%, refresh: true}
+`, func(r *rig) {
 		r.want("GET shop:1", "tea")
 		r.commitUnlogged("UPDATE shop SET name = 'new'")
 		unlock := r.lockTable("shop")
@@ -117,9 +124,11 @@ func TestRefresh(t *testing.T) {
 		for range 20 {
 			r.want("GET shop:1", "tea")
 		}
+		r.await("the renewal", func() bool { return r.serverRuns("DB = DATABASE() AND STATE LIKE 'Waiting for table%'") > 0 })
+		r.equal("queries", r.Keeper.Stats().Queries, 2)
 		unlock()
 		r.awaitReply("GET shop:1", "new")
-		r.equal("queries", r.Keeper.Stats().Queries, 2)
+		r.wantLife("plain:1", 170*time.Second, 200*time.Second)
 	})
 }
 
@@ -157,7 +166,7 @@ func TestConcurrencyAndQueueLimits(t *testing.T) {
 func TestRateLimit(t *testing.T) {
 	t.Parallel()
 	const perSecond = 50
-	each(t, shopTable, fmt.Sprintf("mysql: {max_queries_per_second: %d}", perSecond)+shopNames, func(r *rig) {
+	each(t, shopTable, fmt.Sprintf("mysql: {query_timeout: 1m, max_queries_per_second: %d}", perSecond)+shopNames, func(r *rig) {
 		began := time.Now()
 		for _, key := range keys("shop:", 10, 39) {
 			r.want("GET "+key, null)

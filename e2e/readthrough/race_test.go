@@ -115,10 +115,14 @@ func (r *rig) readAside(id string) error {
 		return err
 	}
 	var version int
+	began := time.Now()
 	if err := r.db.DB.QueryRow("SELECT version FROM item WHERE id = " + id).Scan(&version); err != nil {
 		return err
 	}
-	return r.client.Set(r.t.Context(), "aside:"+id, version, 0).Err()
+	if err := r.client.Set(r.t.Context(), "aside:"+id, version, 0).Err(); err != nil || time.Since(began) < 2*time.Second {
+		return err
+	}
+	return r.client.Del(r.t.Context(), "aside:"+id).Err() // the promise ends with the fill window
 }
 
 // gatedQuery reads its row, and then waits for as long as the test holds a lock named after the schema.

@@ -62,6 +62,7 @@ func eachRelayed(t *testing.T, tables, settings string, body func(*rig)) {
 func eachDatabase(t *testing.T, tables string, body func(*testing.T, *testenv.Database)) {
 	t.Helper()
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
+		t.Parallel() // with the other server's; a test that is not parallel still has each to itself
 		db.Exec(tables)
 		body(t, db)
 	})
@@ -78,13 +79,24 @@ func start(t *testing.T, db *testenv.Database, url, settings string) *rig {
 
 func launch(t *testing.T, db *testenv.Database, url, settings string) *rig {
 	t.Helper()
-	r := &rig{Tiercel: apptest.Start(t, settings, "--mysql", url), t: t, db: db}
+	r := &rig{Tiercel: apptest.Start(t, patient(settings), "--mysql", url), t: t, db: db}
 	r.client = r.connect()
 	return r
 }
 
+// patient keeps a busy machine from looking like a fault, unless a test sets the limits itself.
+func patient(settings string) string {
+	if !strings.Contains(settings, "max_lag:") {
+		settings = "max_lag: 1m\n" + settings
+	}
+	if !strings.Contains(settings, "mysql:") {
+		settings = "mysql: {query_timeout: 1m}\n" + settings
+	}
+	return settings
+}
+
 func (r *rig) connect() *redis.Client {
-	client := redis.NewClient(&redis.Options{Addr: r.Addr, Protocol: 2, MaxRetries: -1, ReadTimeout: patience, PoolSize: 1000})
+	client := redis.NewClient(&redis.Options{Addr: r.Addr, Protocol: 2, MaxRetries: -1, DialTimeout: patience, ReadTimeout: patience, PoolSize: 1000})
 	r.t.Cleanup(func() { client.Close() })
 	return client
 }

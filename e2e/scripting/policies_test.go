@@ -12,7 +12,7 @@ func startOnShops(t *testing.T, db *testenv.Database) string {
 	db.Exec("CREATE TABLE shop (id INT PRIMARY KEY, name VARCHAR(40)); INSERT INTO shop VALUES (1, 'tea'), (2, 'rice')")
 	const policies = `policies: [{key: "shop:<id>", table: shop, load: value, columns: [name]}]`
 	addr := apptest.Start(t, policies, "--persistence", "none", "--mysql", db.URL()).Addr
-	dial(t, addr).Await("GET shop:1", `"tea"`)
+	dial(t, addr).Play("CACHE.SYNC 30000 => OK") // from then on, what is loaded is stored
 	return addr
 }
 

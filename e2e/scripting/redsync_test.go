@@ -12,7 +12,7 @@ import (
 )
 
 func TestRedsyncTakesExtendsAndReleasesLocks(t *testing.T) {
-	client := redis.NewClient(&redis.Options{Addr: start(t)})
+	client := redis.NewClient(&redis.Options{Addr: start(t), ReadTimeout: time.Minute})
 	defer client.Close()
 	locks := redsync.New(goredis.NewPool(client))
 	var holders atomic.Int32

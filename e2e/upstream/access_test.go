@@ -35,8 +35,8 @@ func TestCredentials(t *testing.T) {
 		GET a            => "1"`)
 
 	for url, want := range map[string]string{server.URL(): "wants a password", "redis://:guess@" + server.Addr: "refused the user or password"} {
-		if err := start(t, url, "").Ready(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "guess") {
-			t.Errorf("got %v, want %q and no password", err, want)
+		if problem := start(t, url, "").awaitProblem(want); strings.Contains(problem, "guess") {
+			t.Errorf("the password is in %q", problem)
 		}
 	}
 }
@@ -52,7 +52,5 @@ func TestTLS(t *testing.T) {
 	start(t, "rediss://"+addr, "upstream: {tls: {ca_file: "+cert+", cert_file: "+cert+", key_file: "+cert+"}}").dial().Play(`
 		RPUSH l a   => 1
 		BLPOP l 0   => ["l" "a"]`)
-	if err := start(t, "rediss://"+addr, "").Ready(); err == nil || !strings.Contains(err.Error(), "certificate") {
-		t.Errorf("an unknown authority gave %v", err)
-	}
+	start(t, "rediss://"+addr, "").awaitProblem("certificate")
 }

@@ -20,9 +20,7 @@ func TestStartsBeforeTheUpstream(t *testing.T) {
 	c.Play(`
 		PING    => PONG
 		SET a 1 => -TRYAGAIN the upstream cannot be reached: ...`)
-	if err := s.Ready(); err == nil || !strings.Contains(err.Error(), "connection refused") {
-		t.Errorf("ready: %v", err)
-	}
+	s.awaitProblem("connection refused")
 	server.Restart()
 	c.Await("SET a 1", "OK")
 	await(t, "readiness", func() bool { return s.Ready() == nil })
@@ -34,17 +32,17 @@ func TestLostRepliesAndWrites(t *testing.T) {
 	relay := testenv.StartRelay(t, server.Addr)
 	s := start(t, "redis://"+relay.Addr, "")
 	c, subscriber, watcher := s.dial(), s.dial(), s.dial()
-	c.Play(`MSET n 41 a text => OK`)
+	c.Play(`MSET n 987654320 a text => OK`)
 	subscriber.Play(`SUBSCRIBE x => ["subscribe" "x" 1]`)
 	watcher.Play(`WATCH a => OK`)
 
-	release := relay.HoldReplyWith(":42")
+	release := relay.HoldReplyWith(":987654321") // which no heartbeat has
 	c.Send("INCR n", "GET a")
 	await(t, "the reply to be held", relay.IsHolding)
 	relay.Cut()
 	release()
 	c.Expect("-ERR the connection to the upstream was lost, and the command may or may not have run...", `"text"`)
-	c.Play(`GET n => "42"`)
+	c.Play(`GET n => "987654321"`)
 	subscriber.ExpectClosed()
 	watcher.Send("MULTI", "SET a unwatched", "EXEC", "GET a")
 	watcher.Expect("OK", "QUEUED")
@@ -131,10 +129,7 @@ func TestSentinelFailover(t *testing.T) {
 		t.Errorf("the new primary has %s", got)
 	}
 
-	wrong := start(t, strings.Replace(sentinels.URL(), "/cache", "/other", 1), "")
-	if err := wrong.Ready(); err == nil || !strings.Contains(err.Error(), "Sentinel") {
-		t.Errorf("with the wrong name: %v", err)
-	}
+	start(t, strings.Replace(sentinels.URL(), "/cache", "/other", 1), "").awaitProblem("Sentinel")
 }
 
 func TestScriptKill(t *testing.T) {

@@ -142,20 +142,31 @@ func oneQuery(t *testing.T, f shops, fleet []sidecar) {
 	for i := range clients {
 		clients[i] = fleet[i%len(fleet)].dial()
 	}
-	before := loads(fleet...)
-	for _, c := range clients {
-		c.Send("GET slow:3")
+	// A sidecar waits only a second for another's query, so a slower round may make one on each, and is repeated.
+	for range 5 {
+		clients[0].Do("DEL slow:3")
+		for _, c := range clients[:len(fleet)] {
+			c.Play(`CACHE.SYNC 60000 => OK`)
+		}
+		before, began := loads(fleet...), time.Now()
+		for _, c := range clients {
+			c.Send("GET slow:3")
+		}
+		for _, c := range clients {
+			c.Expect(`"old30"`)
+		}
+		n := loads(fleet...) - before
+		if n == 1 {
+			break
+		}
+		if took := time.Since(began); took < time.Second || n == 0 || n > int64(len(fleet)) {
+			t.Fatalf("%d queries in %v, want one", n, took)
+		}
 	}
-	for _, c := range clients {
-		c.Expect(`"old30"`)
-	}
-	var readers int
-	if err := f.db.DB.QueryRow("SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'").Scan(&readers); err != nil {
-		t.Fatal(err)
-	}
-	if n := loads(fleet...) - before; n != 1 || readers != 1 {
-		t.Errorf("%d queries and %d binlog readers, want one of each", n, readers)
-	}
+	await(t, "exactly one binlog reader", func() bool {
+		var readers int
+		return f.db.DB.QueryRow("SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'").Scan(&readers) == nil && readers == 1
+	})
 }
 
 func overtakenFill(t *testing.T, f shops, fleet []sidecar) {

@@ -145,7 +145,7 @@ func TestInvalidationOvertakesARead(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartRedis(t, testenv.Redis)
 	relay := testenv.StartRelay(t, server.Addr)
-	s := start(t, "redis://"+relay.Addr, nearKeys+"upstream: {connections: 1}")
+	s := start(t, "redis://"+relay.Addr, nearKeys+"upstream: {connections: 1, timeout: 1m}")
 	c, probe := s.dial(), s.dial()
 	server.Do("SET", "k", "old")
 	probe.Play(`HELLO 3 => {...`) // and so another link

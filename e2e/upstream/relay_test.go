@@ -247,9 +247,7 @@ func TestClientsShareFewConnections(t *testing.T) {
 		s.dial().Play(fmt.Sprintf("INCR n => %d", i+1))
 	}
 	// Two shared, the heartbeat's and the test's own.
-	if n := figure(t, server.Do("INFO", "clients"), "connected_clients"); n != 4 {
-		t.Errorf("the server has %d clients, want 4", n)
-	}
+	server.Await("connected_clients:4\r", "INFO", "clients")
 }
 
 func TestWaitCoversTheClientsWrites(t *testing.T) {

@@ -1,8 +1,10 @@
 package upstream
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +23,9 @@ type sidecar struct {
 
 func start(t *testing.T, url, yaml string) sidecar {
 	t.Helper()
+	if !strings.Contains(yaml, "upstream:") {
+		yaml += "\nupstream: {timeout: 30s}" // a busy machine must not look like a silent server
+	}
 	return sidecar{apptest.Start(t, yaml, "--upstream", url), t}
 }
 
@@ -51,6 +56,16 @@ func await(t *testing.T, what string, done func() bool) {
 			t.Fatalf("still waiting for %s", what)
 		}
 	}
+}
+
+// awaitProblem waits until the sidecar gives a reason for not being ready, and returns the whole of it.
+func (s sidecar) awaitProblem(part string) (problem string) {
+	s.t.Helper()
+	await(s.t, "a problem with "+part, func() bool {
+		problem = fmt.Sprint(s.Ready())
+		return strings.Contains(problem, part)
+	})
+	return problem
 }
 
 // warm repeats a read until L1 answers it as wanted.

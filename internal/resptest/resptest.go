@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -83,9 +84,11 @@ func (c *Client) ReadRaw() string {
 
 func (c *Client) fill() error {
 	_ = c.SetReadDeadline(time.Now().Add(patience))
-	buf := make([]byte, 16<<10+len(c.in))
-	n, err := c.Read(buf)
-	c.in = append(c.in, buf[:n]...)
+	if len(c.in) == cap(c.in) {
+		c.in = slices.Grow(c.in, 4<<10+len(c.in))
+	}
+	n, err := c.Read(c.in[len(c.in):cap(c.in)])
+	c.in = c.in[:len(c.in)+n]
 	return err
 }
 

@@ -5,6 +5,8 @@ import (
 	"time"
 )
 
+var semiSyncPrefixes = map[Flavor]string{MySQL: "rpl_semi_sync_source", MariaDB: "rpl_semi_sync_master"}
+
 // HoldNextCommit opens the gap between a commit's binlog events and its
 // visibility: the next commit is sent to binlog readers at once, and becomes
 // visible, and returns, only after hold. Call it again for each commit to hold.
@@ -15,9 +17,8 @@ import (
 func (db *Database) HoldNextCommit(hold time.Duration) {
 	db.t.Helper()
 	db.Server()
-	prefix := "rpl_semi_sync_master"
+	prefix := semiSyncPrefixes[db.Flavor]
 	if db.Flavor == MySQL {
-		prefix = "rpl_semi_sync_source"
 		var installed bool
 		must(db.t, db.DB.QueryRow("SELECT COUNT(*) FROM information_schema.plugins WHERE plugin_name = ?", prefix).Scan(&installed))
 		if !installed {
@@ -28,4 +29,9 @@ func (db *Database) HoldNextCommit(hold time.Duration) {
 		SET GLOBAL %[1]s_wait_point = AFTER_SYNC;
 		SET GLOBAL %[1]s_timeout = %[2]d;
 		SET GLOBAL %[1]s_enabled = ON`, prefix, hold.Milliseconds()))
+}
+
+// ReleaseCommit ends the hold early. Any goroutine may call it; after a failure the hold runs its course.
+func (db *Database) ReleaseCommit() {
+	_, _ = db.DB.Exec("SET GLOBAL " + semiSyncPrefixes[db.Flavor] + "_enabled = OFF")
 }

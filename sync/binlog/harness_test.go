@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -111,6 +112,7 @@ func prepare(t testing.TB, db *testenv.Database, url string, cfg Config, watches
 	}
 	h := &harness{recorder: &recorder{tables: map[*Watch]*schema.Table{}}, t: t, db: db}
 	cfg.Source, cfg.Sink = source, h.recorder
+	cfg.MaxLag = cmp.Or(cfg.MaxLag, patience) // so that a busy machine causes no reconnection
 	h.Follower = New(cfg)
 	h.SetWatches(h.parse(watches...))
 	return h
