@@ -30,7 +30,7 @@ type Log struct {
 	// previous is the log before the current one, until its end is synced.
 	previous *segment
 	queue    []queued
-	spare    Batch
+	spares   []Batch
 	// partsEnd is the end of the latest batch that was appended in parts.
 	partsEnd Position
 	round    chan struct{} // closed at the end of the Sync under way; nil without one
@@ -64,7 +64,7 @@ func (q queued) frame() []byte {
 }
 
 // A batch larger than this is neither copied nor kept for reuse.
-const bulkyBatch = 256 << 10
+const bulkyBatch, mostSpares = 256 << 10, 4
 
 // Append queues a batch that has records, and returns an empty one to use next.
 func (l *Log) Append(batch Batch) Batch {
@@ -74,15 +74,25 @@ func (l *Log) Append(batch Batch) Batch {
 		return l.endParts(batch)
 	}
 	if last := len(l.queue) - 1; last >= 0 && l.queue[last].to == l.current && len(l.queue[last].batch)+len(batch) < bulkyBatch {
-		l.queue[last].batch = append(l.queue[last].batch, batch.Records()...)
+		l.queue[last].batch = l.queue[last].batch.join(batch)
 		l.count(len(batch.Records()))
 		return batch[:frameHeaderSize]
 	}
 	l.enqueue(batch)
-	if batch, l.spare = l.spare, nil; batch == nil {
+	last := len(l.spares) - 1
+	if last < 0 {
 		return NewBatch()
 	}
+	batch, l.spares[last], l.spares = l.spares[last], nil, l.spares[:last]
 	return batch
+}
+
+// join takes two that are not bulky together. Their room, with that for the end mark, stays fit for reuse.
+func (b Batch) join(next Batch) Batch {
+	if size := len(b) + len(next); size > cap(b) {
+		b = append(make(Batch, 0, min(2*size, bulkyBatch)), b...)
+	}
+	return append(b, next.Records()...)
 }
 
 func (l *Log) enqueue(batch Batch) {
@@ -141,14 +151,19 @@ func (l *Log) Write(through Position) error {
 	l.queue = emptied(l.queue)
 	l.mu.Unlock()
 
-	spare, err := l.writeAll()
+	err := l.writeAll()
 	if err == nil {
 		l.written.Store(through)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.writeFailure = err; spare != nil {
-		l.spare = spare
+	if l.writeFailure = err; err == nil {
+		for _, q := range l.unwritten {
+			if cap(q.batch) <= bulkyBatch && len(l.spares) < mostSpares {
+				l.spares = append(l.spares, q.batch[:frameHeaderSize])
+			}
+		}
+		l.unwritten = emptied(l.unwritten)
 	}
 	return err
 }
@@ -158,21 +173,17 @@ func emptied(frames []queued) []queued {
 	return frames[:0]
 }
 
-func (l *Log) writeAll() (spare Batch, err error) {
+func (l *Log) writeAll() error {
 	for i, q := range l.unwritten {
 		frame := q.frame()
 		if _, err := q.to.file.WriteAt(frame, q.to.written); err != nil {
 			l.unwritten = l.unwritten[i:]
-			return spare, err
+			return err
 		}
 		q.to.written += int64(len(frame))
 		l.size.Add(int64(len(frame)))
-		if cap(frame) <= bulkyBatch {
-			spare = frame[:frameHeaderSize]
-		}
 	}
-	l.unwritten = emptied(l.unwritten)
-	return spare, nil
+	return nil
 }
 
 // Sync returns once all up to a position survives a power cut.
