@@ -12,6 +12,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/journal"
 	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/rdb"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -60,7 +61,7 @@ func (e *Engine) loadSnapshotFile(d *disk, advance func(bytes int) error) (journ
 		return journal.Origin{}, err
 	}
 	d.saves.Size, d.saves.Last = info.Size(), info.ModTime()
-	return e.loadSnapshot(watchedReader{file, advance}, info.Size())
+	return e.loadSnapshot(rdb.OpenFile(watchedReader{file, advance}, info.Size(), rdb.UsualWindow))
 }
 
 type watchedReader struct {

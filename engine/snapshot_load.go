@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"fmt"
-	"io"
 
 	"github.com/tiercel-cache/tiercel/engine/journal"
 	"github.com/tiercel-cache/tiercel/engine/packed"
@@ -18,8 +17,8 @@ const (
 
 // loadSnapshot fills an empty engine. Keys whose time has come are loaded too, since the log may
 // have extended their lives.
-func (e *Engine) loadSnapshot(file io.Reader, size int64) (from journal.Origin, err error) {
-	d := &loader{Decoder: rdb.OpenFile(file, size)}
+func (e *Engine) loadSnapshot(file *rdb.Decoder) (from journal.Origin, err error) {
+	d := &loader{Decoder: file}
 	var item rdb.Item
 	var texts textBatch
 	for d.Next(&item) {

@@ -81,7 +81,7 @@ func (b Batch) setHeader(length uint64, sum uint32) {
 // readFrames gives apply the records of each whole batch, a frame at a time. It returns where it
 // stopped, and whether that was at the frame that hands over to the next log.
 func readFrames(from io.ReaderAt, size int64, apply func(records []byte) error) (end int64, continued bool, err error) {
-	r, ahead := newFrameReader(), newFrameReader()
+	r, ahead := newFrameReader(size), newFrameReader(size)
 	r.seek(from, 0, size)
 	for inParts := false; err == nil && !continued; {
 		var h frameHeader
@@ -116,7 +116,9 @@ type frameReader struct {
 	buf  []byte
 }
 
-func newFrameReader() *frameReader { return &frameReader{from: bufio.NewReaderSize(nil, 256<<10)} }
+func newFrameReader(size int64) *frameReader {
+	return &frameReader{from: bufio.NewReaderSize(nil, int(min(size, 256<<10)))}
+}
 
 func (r *frameReader) seek(in io.ReaderAt, offset, size int64) {
 	r.left = size - offset

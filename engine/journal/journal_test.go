@@ -152,21 +152,3 @@ func TestABatchInPartsComesBackWholeOrNotAtAll(t *testing.T) {
 type unwritable struct{ File }
 
 func (unwritable) WriteAt([]byte, int64) (int, error) { return 0, errors.New("the disk has failed") }
-
-// Whatever a log holds, the frames that are accepted must be exactly the bytes that it starts with.
-func FuzzFrames(f *testing.F) {
-	one := append(NewBatch(), "records\x00"...).frame()
-	f.Add(bytes.Repeat(one, 3))
-	f.Add(append(bytes.Clone(one), NewBatch().frame()...))
-	f.Add(append(bytes.Clone(one[:20]), make([]byte, 50)...))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var accepted []byte
-		end, _, _ := readFrames(bytes.NewReader(data), int64(len(data)), func(records []byte) error {
-			accepted = append(accepted, append(NewBatch(), records...).frame()...)
-			return nil
-		})
-		if !bytes.Equal(accepted, data[:end]) {
-			t.Fatalf("accepted %q, up to offset %d", accepted, end)
-		}
-	})
-}

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	windowSize = 256 << 10
+	// UsualWindow is how much of a file to read at a time, and LeastWindow the least that works.
+	UsualWindow, LeastWindow = 256 << 10, longHeader + longShown
 	// maxExpanded bounds what one compressed string may claim to hold: Redis's largest listpack.
 	maxExpanded = 1 << 30
 )
@@ -37,6 +38,8 @@ type Decoder struct {
 	sum    uint64
 	source io.Reader
 	unread int64
+	// A string longer than windowSize is long.
+	windowSize int
 
 	version Version
 	current Type
@@ -77,7 +80,7 @@ func (d *Decoder) fill(n uint64) bool {
 		d.Fail("the data ends early: %d bytes are wanted and %d are left", n, d.left())
 		return false
 	}
-	size, rest := int(min(max(int64(n), windowSize), d.left())), d.window[d.at:]
+	size, rest := int(min(max(int64(n), int64(d.windowSize)), d.left())), d.window[d.at:]
 	d.sum, d.passed, d.at = checksum(d.sum, d.window[:d.at]), d.passed+int64(d.at), 0
 	if size > cap(d.window) || size < cap(d.window)/4 {
 		d.window = make([]byte, size)

@@ -7,9 +7,9 @@ import (
 	"strconv"
 )
 
-// OpenFile returns a decoder of a file of size bytes.
-func OpenFile(source io.Reader, size int64) *Decoder {
-	d := &Decoder{source: source, unread: size}
+// OpenFile returns a decoder of a file of size bytes, which it reads a window at a time.
+func OpenFile(source io.Reader, size int64, window int) *Decoder {
+	d := &Decoder{source: source, unread: size, windowSize: window}
 	header := d.fixed(9)
 	digits, known := bytes.CutPrefix(header, []byte("REDIS"))
 	if !known {

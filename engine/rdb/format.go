@@ -138,7 +138,7 @@ func OpenPayload(payload []byte) (*Decoder, error) {
 	if !v.isKnown() || binary.LittleEndian.Uint64(payload[end+2:]) != checksum(0, payload[:end+2]) {
 		return nil, ErrFooter
 	}
-	return &Decoder{window: payload[:end], version: v}, nil
+	return &Decoder{window: payload[:end], version: v, windowSize: UsualWindow}, nil
 }
 
 // AppendLibrary appends a function library's source, as a file and FUNCTION DUMP hold it.

@@ -7,19 +7,19 @@ import (
 
 // A long string is one larger than the window. It is read straight into its place, as memory may not hold it twice.
 
-const longHeader = 1 + 4
+const longHeader, longShown = 1 + 4, 64
 
 // PeekLong returns the size and the first bytes of the next string if it is long, or else 0. It consumes nothing.
 func (d *Decoder) PeekLong() (size int, start []byte) {
-	const shown = 64
-	if d.at < len(d.window) && d.window[d.at] != 0x80 || d.left() <= windowSize {
+	window := int64(d.windowSize)
+	if d.at < len(d.window) && d.window[d.at] != 0x80 || d.left() <= window {
 		return 0, nil
 	}
-	peeked := d.take(longHeader + shown)
+	peeked := d.take(longHeader + longShown)
 	if d.at -= len(peeked); peeked == nil || peeked[0] != 0x80 {
 		return 0, nil
 	}
-	if n := int64(binary.BigEndian.Uint32(peeked[1:])); windowSize < n && n <= d.left()-longHeader {
+	if n := int64(binary.BigEndian.Uint32(peeked[1:])); window < n && n <= d.left()-longHeader {
 		return int(n), peeked[longHeader:]
 	}
 	return 0, nil
@@ -28,7 +28,7 @@ func (d *Decoder) PeekLong() (size int, start []byte) {
 // ReadLong fills memory of the size that PeekLong gave.
 func (d *Decoder) ReadLong(into []byte) {
 	for d.take(longHeader); len(into) > 0 && d.ok(); {
-		into = into[copy(into, d.take(uint64(min(len(into), windowSize)))):]
+		into = into[copy(into, d.take(uint64(min(len(into), d.windowSize)))):]
 	}
 }
 
