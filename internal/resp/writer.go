@@ -228,6 +228,8 @@ func (w *Writer) header(kind byte, n int64) {
 		w.Buf = append(w.Buf, kind, '0'+byte(n), '\r', '\n')
 	case uint64(n) < 100:
 		w.Buf = append(w.Buf, kind, '0'+byte(n)/10, '0'+byte(n)%10, '\r', '\n')
+	case uint64(n) < 1000:
+		w.Buf = append(w.Buf, kind, '0'+byte(uint(n)/100), '0'+byte(uint(n)/10%10), '0'+byte(uint(n)%10), '\r', '\n')
 	default:
 		w.Buf = append(strconv.AppendInt(append(w.Buf, kind), n, 10), '\r', '\n')
 	}
