@@ -108,7 +108,8 @@ func (e *Engine) findRoom(bytes int64) bool {
 	m, load, room := &e.memory, e.arena.Load(), e.roomFor(bytes)
 	slack := slackOf(room)
 	// The room wavers with the heap. Once writes are refused, they stay so until there is a reason.
-	if m.refusedAt > 0 && load >= m.refusedAt && load+2*slack > room && !e.shed(e.evictAny) {
+	const wavering = 2 << 20
+	if m.refusedAt > 0 && load >= m.refusedAt && load+2*slack+wavering > room && !e.shed(e.evictAny) {
 		return false
 	}
 	// After the room has shrunk, a command pays only for its own share, and maintenance for the rest.

@@ -26,6 +26,9 @@ type holdings struct {
 	// The input, for CLIENT LIST.
 	unparsed, room, queued atomic.Int64
 
+	// inLine is set while the connection waits for its turn in the crowd.
+	inLine atomic.Bool
+
 	workspace int       // its share of total; for the connection's goroutine
 	overSince time.Time // the soft limit on output; for the janitor
 }
@@ -46,8 +49,9 @@ func (c *Conn) account(bytes int) (counted bool) {
 }
 
 func (s *Server) limitBuffers() {
+	excess := s.memory.VerifiedExcess(&s.departing)
 	total, limit := s.stats.Buffered.Load(), s.limits.buffers.Load()
-	if excess := s.memory.Excess() - s.departing.Load(); excess > 0 && (limit == 0 || total-excess < limit) {
+	if excess > 0 && (limit == 0 || total-excess < limit) {
 		limit = total - excess
 	}
 	if 0 < limit && limit < total {
@@ -120,6 +124,9 @@ func (c *Conn) expel(count *atomic.Int64, setting string, limit int64) {
 // chargeWorkspace accounts for a workspace that the connection keeps between reads, or has given up.
 func (c *Conn) chargeWorkspace() {
 	if c.chargeBuffers(); c.workspace != nil && len(c.in.unparsed()) > largestRead && cap(c.in.buf)-len(c.in.buf) < smallestRead {
+		if c.in.most = int(c.server.limits.input.Load()); c.server.crowd != nil {
+			return // pace sees to the next buffer
+		}
 		c.growWorkspace(c.in.nextSize(c.parser.Expected)) // for the next, larger buffer
 		if budget := c.server.memory; budget.Excess() > 0 && budget.Spare() < 0 {
 			c.expel(&c.server.stats.Evicted, "maxmemory", budget.Limit())
@@ -131,7 +138,10 @@ func (c *Conn) chargeBuffers() {
 	var unparsed, room, queued, size int
 	if c.workspace != nil {
 		unparsed, room, queued = len(c.in.unparsed()), cap(c.in.buf)-len(c.in.buf), c.tx.bytes
-		size = cap(c.in.buf) + queued + cap(c.out.Buf) + cap(c.spare)
+		if size = cap(c.in.buf) + queued; c.server.crowd != nil {
+			size = relayedCopies * (size + max(0, c.admitted-c.in.parsed-queued)) // with requests in earlier buffers
+		}
+		size += cap(c.out.Buf) + cap(c.spare)
 	}
 	c.buffers.unparsed.Store(int64(unparsed))
 	c.buffers.room.Store(int64(room))

@@ -12,18 +12,32 @@ type input struct {
 	buf     []byte
 	parsed  int
 	largest int  // of all the buffers so far, to which old calls may still point
+	most    int  // the limit on a request, once one is large
 	cramped bool // the last read filled the buffer
 }
 
 func (in *input) unparsed() []byte { return in.buf[in.parsed:] }
 
-// nextSize is twice what is unparsed, or just enough for a large value that is expected to end sooner.
+// nextSize is twice what is unparsed while that is small. Larger sizes lead in even steps to where the
+// request is expected to end, or else to the limit, so that the last two buffers fit in memory together.
 func (in *input) nextSize(expected int) int {
 	unparsed := len(in.unparsed())
-	if unparsed > largestRead && expected > unparsed {
-		return min(2*unparsed, expected+largestRead)
+	size, step := in.most+largestRead, 2
+	if expected > unparsed {
+		size, step = expected+largestRead, 4
 	}
-	return 2 * unparsed
+	if unparsed <= largestRead || size < unparsed+smallestRead {
+		return 2 * unparsed
+	}
+	for size/step >= unparsed/4*5 {
+		size /= step
+	}
+	return size
+}
+
+// moveTo takes a new buffer.
+func (in *input) moveTo(size int) {
+	in.buf, in.parsed, in.largest = append(make([]byte, 0, size), in.unparsed()...), 0, max(in.largest, size)
 }
 
 // space returns room to read into.
@@ -41,8 +55,7 @@ func (in *input) space(pinned bool, expected int) []byte {
 	case !pinned && size <= cap(in.buf):
 		in.buf, in.parsed = append(in.buf[:0], rest...), 0
 	default:
-		in.buf, in.parsed = append(make([]byte, 0, size), rest...), 0
-		in.largest = max(in.largest, size)
+		in.moveTo(size)
 	}
 	return in.buf[len(in.buf):cap(in.buf)]
 }

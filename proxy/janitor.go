@@ -36,7 +36,7 @@ func (c *Conn) inspect(now time.Time) {
 		c.Wake()
 	}
 	c.checkSoftLimit(now)
-	if c.busy.Load() || c.blocked.Load() || c.client.Subscribed.Load() || c.monitoring.Load() {
+	if c.busy.Load() || c.buffers.inLine.Load() || c.blocked.Load() || c.client.Subscribed.Load() || c.monitoring.Load() {
 		c.excused = now
 	}
 	// The clock that idle reads is coarse, so it may be up to a round ahead.

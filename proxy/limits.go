@@ -49,13 +49,17 @@ const (
 var classNames = []string{normalClass: "normal", replicaClass: "slave", subscriberClass: "pubsub"}
 
 // fit sets Redis's defaults, or less where the memory for clients, if not 0, would not hold them.
-func (l *limits) fit(memory int64) {
+func (l *limits) fit(memory int64, relays bool) {
 	l.buffers.Store(memory)
 	if memory == 0 {
 		memory = math.MaxInt64
 	}
-	// An input buffer may be twice the size of what it holds.
-	input := max(smallestLimit, min(1<<30, memory/2))
+	// A request is held one and a half times while its buffer grows, and twice on its way to an upstream.
+	input := memory / 2
+	if relays {
+		input = memory / 3
+	}
+	input = max(smallestLimit, min(1<<30, input))
 	l.input.Store(input)
 	l.bulk.Store(min(resp.MaxBulk, input))
 	l.clients.Store(max(1, min(10_000, memory/connectionBytes, openFileLimit()-reservedFiles)))

@@ -63,7 +63,7 @@ func (c *Conn) relayMore() (parked bool) {
 // most clients two system calls, as they send nothing until they are answered, and it makes a slow
 // server slow its clients down instead of filling memory.
 func (c *Conn) shouldNap(drained bool) bool {
-	if !c.awaiting || len(c.in.unparsed()) >= largestRead {
+	if !c.awaiting || c.mustDrain() || len(c.in.unparsed()) >= largestRead {
 		return c.awaiting
 	}
 	if c.eager > 0 {
@@ -90,6 +90,9 @@ func (c *Conn) workAndRelay(received int, drained bool) (answered bool) {
 	}
 	for answered = c.work(); c.awaiting && !c.killed.Load() && c.shouldNap(drained); answered = c.work() {
 		c.nap()
+	}
+	if c.server.crowd != nil {
+		c.pace()
 	}
 	return answered
 }

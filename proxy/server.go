@@ -61,6 +61,7 @@ type Server struct {
 	stats    Stats
 	settings setting.Registry
 	limits   limits
+	crowd    *crowd // nil with the engine
 	evicting sync.Mutex
 	pauses   pauses
 	post     post
@@ -112,7 +113,10 @@ func New(o Options) *Server {
 	s.Handle(slowlogCommands)
 	s.Handle(latencyCommands)
 	s.Handle(aclCommands)
-	s.limits.fit(o.Memory)
+	if _, remote := o.Store.(l2.Remote); remote {
+		s.crowd = new(crowd)
+	}
+	s.limits.fit(o.Memory, s.crowd != nil)
 	s.settings.Add(s.limits.settings()...)
 	s.declareObservation()
 	s.declareAccess()

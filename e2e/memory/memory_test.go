@@ -3,11 +3,11 @@ package memory
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resptest"
 	"github.com/tiercel-cache/tiercel/internal/testenv"
@@ -29,6 +29,11 @@ func startEvicting(t *testing.T, limit int, flags ...string) *process {
 	p := start(t, limit, flags...)
 	p.Play("CONFIG SET maxmemory-policy allkeys-lru => OK")
 	return p
+}
+
+func TestAnIdleProcessIsSmall(t *testing.T) {
+	p := start(t, 4<<30)
+	eventually(t, "it is under 30 MB", func() bool { return p.status("VmRSS") < 30*megabyte })
 }
 
 func TestWritingPastTheLimit(t *testing.T) {
@@ -76,10 +81,7 @@ func TestCollectionsWithTheLogOn(t *testing.T) {
 			p.Do("BGSAVE")
 		}
 		keys := p.Do("DBSIZE")
-		p.checkPeak()
-		p.Restart()
-		p.Client = resptest.Dial(t, p.Addr)
-		p.Await("PING", "PONG")
+		p.restart()
 		if after := p.Do("DBSIZE"); after == "0" {
 			t.Errorf("%s keys before a restart, and none after", keys)
 		}
@@ -104,11 +106,7 @@ func TestMemoryIsRefusedThenGivenBack(t *testing.T) {
 		GET k => "v"
 		FLUSHALL => OK
 		SET k v => OK`)
-	for deadline := time.Now().Add(20 * time.Second); p.status("RssAnon") > empty+12*megabyte; time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%d bytes stay resident, after %d at the start", p.status("RssAnon"), empty)
-		}
-	}
+	eventually(t, "the memory is given back", func() bool { return p.status("RssAnon") <= empty+12*megabyte })
 }
 
 func TestHungryCommandsAreRefused(t *testing.T) {
@@ -132,11 +130,46 @@ func TestHungryCommandsAreRefused(t *testing.T) {
 		PING => PONG`)
 }
 
-// A buffer that doubled from 16 MB would be more than clients may have.
-func TestALargeValueTakesNoMoreBufferThanItNeeds(t *testing.T) {
-	p := start(t, 128*megabyte)
-	p.Send("SET large " + strings.Repeat("v", 20*megabyte))
-	p.Expect("OK")
+func TestTheLargestValueThatIsAllowedFits(t *testing.T) {
+	for _, limit := range []int{small, 128 * megabyte} {
+		p := start(t, limit, "--persistence", "everysec")
+		size := p.largestValue(2)
+		p.SendRaw(setOf("large", size))
+		p.Expect("OK")
+		p.restart()
+		p.Play("STRLEN large => " + strconv.Itoa(size) + "\nDEL large => 1")
+		if p.write(1, 0, pushOf(size)) > 0 {
+			t.Error("a request of many arguments was refused")
+		}
+	}
+}
+
+func TestAScriptMayLogMoreThanFitsInMemory(t *testing.T) {
+	p := start(t, small, "--persistence", "everysec")
+	p.Play(`EVAL "local v = string.rep('v', 1e5) for i = 1, 800 do redis.call('SET', i % 8, v) redis.call('INCR', 'n') end" 0 => nil`)
+	p.restart()
+	p.Play(`
+		GET n => "800"
+		DBSIZE => 9`)
+}
+
+func TestDataUnderARaisedLimitIsNotLost(t *testing.T) {
+	p := start(t, small, "--persistence", "everysec")
+	p.limit = 2 * small
+	p.Play(`
+		CONFIG SET maxmemory 128mb => OK
+		SETRANGE large 49999999 x => 50000000
+		SET last v => OK`)
+	p.kill()
+	refused := exec.CommandContext(t.Context(), binary, "--listen", p.Addr, "--admin", "off", "--max-memory", "64mb")
+	refused.Dir = p.Dir
+	if output, err := refused.CombinedOutput(); err == nil || !strings.Contains(string(output), "start again with a larger --max-memory") {
+		t.Fatalf("got %v and %s", err, output)
+	}
+	p.restart()
+	p.Play(`
+		STRLEN large => 50000000
+		GET last => "v"`)
 }
 
 func TestABlockedPopIsBoundedToo(t *testing.T) {
@@ -190,7 +223,32 @@ func TestL1BeforeAnUpstream(t *testing.T) {
 		}
 	}
 	p.write(1, 0, writes)
-	if p.write(1, 0, reads); p.info("used_memory_l1") < megabyte {
-		t.Error("L1 was not filled")
+	// L1 stands aside whenever the upstream's heartbeat is late.
+	eventually(t, "L1 is filled", func() bool {
+		p.write(1, 0, reads)
+		return p.info("used_memory_l1") >= megabyte
+	})
+}
+
+func TestLargeWritersAreSlowedByAnUpstream(t *testing.T) {
+	upstream := testenv.StartRedis(t, testenv.Redis)
+	p, direct := start(t, small, "--upstream", "redis://"+upstream.Addr), resptest.Dial(t, upstream.Addr)
+	p.Await("SET k v", "OK")
+	pipeline := func(commands, valueBytes int) *batch {
+		b := new(batch)
+		for range commands {
+			b.add("SET", "k", strings.Repeat("v", valueBytes))
+		}
+		return b
+	}
+	for _, writers := range []struct {
+		clients int
+		each    *batch
+	}{
+		{40, pipeline(2, megabyte)}, {200, pipeline(6, 60_000)}, {100, pipeline(300, 2000)},
+		{4, pipeline(2, p.largestValue(3))}, {4, pushOf(p.largestValue(3))},
+	} {
+		direct.Play("CLIENT PAUSE 100 WRITE => OK")
+		p.write(writers.clients, 0, writers.each)
 	}
 }

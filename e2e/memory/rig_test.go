@@ -16,7 +16,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/resptest"
 	"github.com/tiercel-cache/tiercel/internal/testenv"
@@ -47,8 +49,9 @@ func TestMain(m *testing.M) {
 type process struct {
 	*testenv.Server
 	*resptest.Client
-	t     *testing.T
-	limit int
+	t       *testing.T
+	limit   int
+	running bool
 }
 
 func start(t *testing.T, limit int, flags ...string) *process {
@@ -58,12 +61,48 @@ func start(t *testing.T, limit int, flags ...string) *process {
 	if !slices.Contains(flags, "--upstream") {
 		flags = append([]string{"--persistence", "none"}, flags...)
 	}
-	server := testenv.Start(t, testenv.Spec{Command: func(s *testenv.Server) []string {
-		return append([]string{binary, "--listen", s.Addr, "--admin", "off", "--max-memory", strconv.Itoa(limit)}, flags...)
+	p := &process{t: t, limit: limit}
+	p.Server = testenv.Start(t, testenv.Spec{Command: func(s *testenv.Server) []string {
+		return append([]string{binary, "--listen", s.Addr, "--admin", "off", "--max-memory", strconv.Itoa(p.limit)}, flags...)
 	}, Ready: regexp.MustCompile("msg=serving")})
-	p := &process{server, resptest.Dial(t, server.Addr), t, limit}
-	t.Cleanup(p.checkPeak)
+	p.connect()
 	return p
+}
+
+func (p *process) connect() {
+	p.Client, p.running = resptest.Dial(p.t, p.Addr), true
+	p.t.Cleanup(p.kill)
+}
+
+func (p *process) kill() {
+	if p.running {
+		p.running = false
+		p.checkPeak()
+		p.Kill()
+	}
+}
+
+func (p *process) restart() {
+	p.kill()
+	p.Restart()
+	p.connect()
+}
+
+// largestValue leaves room for the rest of a SET in the limit on a request, which is a part of the clients' share.
+func (p *process) largestValue(parts int) int { return int(memory.Usable(int64(p.limit)))/2/parts - 64 }
+
+// pushOf returns one request of many arguments, whose size cannot be known from its start.
+func pushOf(bytes int) *batch {
+	const element, frame = 10_000, 16
+	b := new(batch)
+	b.add(append([]string{"RPUSH", "list"}, slices.Repeat([]string{strings.Repeat("v", element)}, bytes/(element+frame))...)...)
+	return b
+}
+
+func setOf(key string, valueBytes int) string {
+	b := new(batch)
+	b.add("SET", key, strings.Repeat("v", valueBytes))
+	return string(b.Buf)
 }
 
 func (p *process) checkPeak() {
@@ -181,4 +220,13 @@ func send(addr string, b *batch, times int) (refusals int, err error) {
 		}
 	}
 	return refusals, nil
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
 }

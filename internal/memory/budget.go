@@ -137,8 +137,11 @@ func (b *Budget) overhead(heap int64) int64 {
 func (b *Budget) divide() {
 	reserve := 6<<20 + b.working()/32
 	// Clients, with what passes through the heap on their behalf, must not empty the cache.
-	half := max(0, b.working()-b.overhead(b.heap.steady)-reserve) / 2
-	b.bufferCeiling.Store(reserve + max(0, half-(b.heap.latest-b.heap.steady)))
+	share := max(0, b.working()-b.overhead(b.heap.steady)-reserve)
+	if b.reclaim.Load() != nil {
+		share /= 2
+	}
+	b.bufferCeiling.Store(reserve + max(0, share-(b.heap.latest-b.heap.steady)))
 	b.reserve.Store(reserve)
 	b.dataRoom.Store(b.limit - b.taken(b.heap.steady, b.heap.latest))
 	b.dataCeiling.Store(b.working() - b.overhead(b.heap.latest) - max(b.buffers.Load(), reserve/2))
@@ -157,6 +160,9 @@ func (b *Budget) DataRoom() int64 { return b.dataRoom.Load() }
 // DataCeiling is DataRoom for work that should not be refused halfway. It takes half of the reserve.
 func (b *Budget) DataCeiling() int64 { return b.dataCeiling.Load() }
 
+// BufferCeiling is the most that clients' buffers may take.
+func (b *Budget) BufferCeiling() int64 { return b.bufferCeiling.Load() }
+
 // Hold says how much the engine may keep resident from now on, and makes the heap give way to it.
 func (b *Budget) Hold(data int64) {
 	var grows bool
@@ -166,7 +172,7 @@ func (b *Budget) Hold(data int64) {
 }
 
 // OnShortage names what brings the data back within DataRoom.
-func (b *Budget) OnShortage(reclaim func()) { b.reclaim.Store(&reclaim) }
+func (b *Budget) OnShortage(reclaim func()) { b.change(func() { b.reclaim.Store(&reclaim) }) }
 
 // Spare is how much more the heap can take as things are. It is negative in a shortage.
 func (b *Budget) Spare() int64 {
@@ -188,11 +194,17 @@ func (b *Budget) Charge(bytes int64) {
 
 // Excess is how much of the buffers is too much.
 func (b *Budget) Excess() int64 {
-	total, reserve := b.buffers.Load(), b.reserve.Load()
-	if total <= reserve {
+	if b.buffers.Load() <= b.reserve.Load() {
 		return 0
 	}
-	return max(0, min(-b.Spare(), total-reserve), total-b.bufferCeiling.Load())
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.excessLocked()
+}
+
+func (b *Budget) excessLocked() int64 {
+	total := b.buffers.Load()
+	return max(0, min(-b.spare(), total-b.reserve.Load()), total-b.bufferCeiling.Load())
 }
 
 // IsOverdrawn reports whether buffers hold memory that has yet to be freed for them. None should grow meanwhile.

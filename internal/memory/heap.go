@@ -22,6 +22,7 @@ type heap struct {
 	// Both may count garbage that was made while the collector ran, and much that has gone since.
 	// verified was measured while the engine stood still, and settled between two of its commands.
 	verified, settled int64
+	rested            time.Time // until then, clients are closed without another look
 	// The collector's limit as it is now, and as it was found.
 	softLimit, ownLimit int64
 }

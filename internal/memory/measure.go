@@ -2,6 +2,7 @@ package memory
 
 import (
 	"runtime"
+	"sync/atomic"
 	"time"
 )
 
@@ -9,20 +10,20 @@ import (
 const restsPerCollection, shortestRest, longestRest = 50, time.Second, 5 * time.Second
 
 // sampleLocked returns what heap.latest would be now, if buffers took so much at the last collection.
-func (b *Budget) sampleLocked(buffers int64) int64 {
+// Some of many buffers may have been charged ahead, and be no part of the heap yet, so then it has a floor.
+func (b *Budget) sampleLocked(buffers, floor int64) int64 {
 	_, inUse := readRuntime()
-	bytes := max(0, inUse-buffers-b.cache.bytes())
-	if buffers > b.reserve.Load()/2 { // some may have been charged ahead, and be no part of inUse
-		return max(bytes, b.heap.steady)
+	if buffers <= b.reserve.Load()/2 {
+		floor = 0
 	}
-	return bytes
+	return max(floor, inUse-buffers-b.cache.bytes())
 }
 
 // isAlarming reports whether a measure would suddenly cost the data some room.
 func (b *Budget) isAlarming() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.sampleLocked(b.buffers.Load())-b.heap.latest > max(b.spare(), b.garbageRoom()/4)
+	return b.sampleLocked(b.buffers.Load(), b.heap.steady)-b.heap.latest > max(b.spare(), b.garbageRoom()/4)
 }
 
 // measure follows a collection.
@@ -33,7 +34,7 @@ func (b *Budget) measure() {
 	_, code, _ := readProcess()
 	b.change(func() {
 		b.heap.code = max(code, leastCode)
-		b.noteLocked(b.sampleLocked(b.buffers.Load()))
+		b.noteLocked(b.sampleLocked(b.buffers.Load(), b.heap.steady))
 	})
 }
 
@@ -57,29 +58,58 @@ func (b *Budget) noteLocked(sample int64) {
 // VerifyRoom comes before keys are evicted or a write is refused for lack of DataRoom. If the heap
 // seems to have taken some of it, it collects and looks again. The engine must be locked, between commands.
 func (b *Budget) VerifyRoom() {
-	b.verify(true, func(h *heap) int64 { return b.taken(h.steady, h.latest) - b.taken(h.settled, h.settled) })
+	b.verify(
+		func(h *heap) int64 { return b.taken(h.steady, h.latest) - b.taken(h.settled, h.settled) },
+		func(h *heap, rested time.Time) { h.settled, h.since = h.latest, rested },
+	)
 }
 
 // VerifyCeiling is VerifyRoom for DataCeiling, and may come in the middle of a script.
 func (b *Budget) VerifyCeiling() {
-	b.verify(false, func(h *heap) int64 { return h.latest - h.verified })
+	b.verify(func(h *heap) int64 { return h.latest - h.verified }, func(*heap, time.Time) {})
 }
 
-func (b *Budget) verify(settles bool, inDoubt func(*heap) int64) {
+// VerifiedExcess is Excess for one who will close clients for it, less what is leaving already.
+func (b *Budget) VerifiedExcess(leaving *atomic.Int64) int64 {
+	if b.Excess() > leaving.Load() {
+		b.verify(func(h *heap) int64 {
+			if time.Now().Before(h.rested) || b.excessLocked() <= leaving.Load() {
+				return 0
+			}
+			return h.latest - h.settled
+		}, func(h *heap, rested time.Time) {
+			if b.divide(); b.excessLocked() > leaving.Load() { // it was in vain, and would be again
+				h.rested = rested
+			}
+		})
+	}
+	return b.Excess() - leaving.Load()
+}
+
+// verify measures the heap afresh if enough of it is in doubt. Both functions run with mu.
+func (b *Budget) verify(inDoubt func(*heap) int64, then func(h *heap, rested time.Time)) {
 	h := &b.heap
-	b.mu.Lock()
-	worthIt := h.governed && inDoubt(h) > b.garbageRoom()/8
-	b.mu.Unlock()
-	if !worthIt {
+	worthIt := func() bool {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return h.governed && inDoubt(h) > b.garbageRoom()/8
+	}
+	if !worthIt() {
 		return
 	}
+	b.sweep.Lock()
+	defer b.sweep.Unlock()
+	if !worthIt() { // another has just done it
+		return
+	}
+	b.sweeping.Store(true)
+	defer b.sweeping.Store(false)
 	began, buffers := time.Now(), b.buffers.Load()
 	collectPools()
 	b.change(func() {
-		b.noteLocked(b.sampleLocked(max(buffers, b.buffers.Load())))
-		if h.verified = h.latest; settles {
-			h.settled, h.since = h.latest, time.Now().Add(min(restsPerCollection*time.Since(began), longestRest))
-		}
+		b.noteLocked(b.sampleLocked(max(buffers, b.buffers.Load()), h.settled))
+		h.verified = h.latest
+		then(h, time.Now().Add(min(restsPerCollection*time.Since(began), longestRest)))
 	})
 }
 

@@ -31,8 +31,7 @@ type Parser struct {
 	// MaxBulk and MaxArgs, unless 0, lower the limits on an argument's size and on their number, to no less than 1,000.
 	MaxBulk, MaxArgs int64
 
-	// Expected is where the latest argument that was most of an incomplete request claimed to end.
-	// It may keep a buffer from growing further than it has to, and is no reason to grow one.
+	// Expected is where an incomplete request's unfinished argument claims to end, if that is most of the request, or else 0.
 	Expected int
 
 	scanned  int // bytes of the incomplete request known to be valid
@@ -132,7 +131,7 @@ func takeShortBulks(args [][]byte, in []byte, at int) (taken, next int) {
 
 func (p *Parser) anyBulk(in []byte, at int) (arg []byte, next int, err error) {
 	length, start, err := p.bulkLength(in, at)
-	if err != nil {
+	if p.Expected = 0; err != nil {
 		return nil, 0, err
 	}
 	stop := start + length
