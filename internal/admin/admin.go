@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/metric"
@@ -31,7 +32,9 @@ type Server struct {
 	addr net.Addr
 	done chan struct{}
 
+	ready    func() error
 	routes   *http.ServeMux
+	started  atomic.Bool // it has more than the probes
 	errorLog *log.Logger
 }
 
@@ -54,14 +57,15 @@ func Start(addr string, ready func() error, log *slog.Logger) (*Server, error) {
 		}
 		_, _ = io.WriteString(w, "ready\n")
 	})
-	s := &Server{addr: listener.Addr(), done: make(chan struct{}), routes: routes, errorLog: errorLog, http: &http.Server{
-		Handler:        routes,
+	s := &Server{addr: listener.Addr(), done: make(chan struct{}), ready: ready, routes: routes, errorLog: errorLog}
+	s.http = &http.Server{
+		Handler:        http.HandlerFunc(s.route),
 		ReadTimeout:    requestTimeout,
 		WriteTimeout:   requestTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       errorLog,
-	}}
+	}
 	go func() {
 		defer close(s.done)
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -71,9 +75,22 @@ func Start(addr string, ready func() error, log *slog.Logger) (*Server, error) {
 	return s, nil
 }
 
+// route tells whoever asks for a page too early what the process is waiting for.
+func (s *Server) route(w http.ResponseWriter, r *http.Request) {
+	if _, pattern := s.routes.Handler(r); pattern == "" && !s.started.Load() {
+		if err := s.ready(); err != nil {
+			w.Header().Set("Refresh", "2")
+			http.Error(w, "Tiercel is not ready: "+err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+	}
+	s.routes.ServeHTTP(w, r)
+}
+
 // ServeMetrics calls samples once for each scrape, possibly from several goroutines at a time.
 func (s *Server) ServeMetrics(samples func() []metric.Sample) {
 	s.routes.Handle("GET /metrics", metricsHandler(samples, s.errorLog))
+	s.started.Store(true)
 }
 
 // Addr returns the address in use, which tells the port when 0 was asked for.

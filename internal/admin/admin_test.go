@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -49,6 +50,19 @@ func TestRoutes(t *testing.T) {
 	expect(t, s, "GET", "/healthz", http.StatusOK, "ok")
 	expect(t, s, "GET", "/metrics", http.StatusOK, "# TYPE go_goroutines gauge", "# TYPE process_cpu_seconds_total counter")
 	expect(t, s, "POST", "/metrics", http.StatusMethodNotAllowed)
+	expect(t, s, "GET", "/debug/pprof/", http.StatusNotFound)
+}
+
+func TestPagesSayWhatTheStartWaitsFor(t *testing.T) {
+	s, err := Start("127.0.0.1:0", func() error { return errors.New("loading") }, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	expect(t, s, "GET", "/healthz", http.StatusOK, "ok")
+	expect(t, s, "GET", "/", http.StatusServiceUnavailable, "Tiercel is not ready: loading")
+	s.ServeMetrics(func() []metric.Sample { return nil })
+	expect(t, s, "GET", "/metrics", http.StatusOK)
 	expect(t, s, "GET", "/debug/pprof/", http.StatusNotFound)
 }
 
