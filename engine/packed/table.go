@@ -225,6 +225,7 @@ func (t *Table) free(r Ref) {
 // Clone returns a table with a copy of each entry.
 func (t *Table) Clone() *Table {
 	clone := NewTable(t.arena)
+	clone.Reserve(t.count)
 	for e := range t.All() {
 		copy(clone.Insert(e.Key(), e.Shape(), len(e.Value())).Value(), e.Value())
 	}
