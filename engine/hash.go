@@ -148,7 +148,10 @@ func (h *hash) write(field, value []byte, keepDeadline bool) (added bool) {
 func (h *hash) setPacked(field, value []byte) (added, fits bool) {
 	list := h.list()
 	pair, index, found := list.FindPair(field)
-	cut, gap := pair.End-pair.Name, packed.ElementSize(field)+packed.ElementSize(value)
+	cut, gap := 0, packed.ElementSize(field)+packed.ElementSize(value)
+	if found {
+		cut = pair.End - pair.Name
+	}
 	limits, size := &h.db.engine.limits, len(list)-cut+gap
 	long := max(len(field), len(value)) > limits.hashValue
 	if index >= limits.packedFields() || long && size > packedHashBytes || size > maxPackedBytes {

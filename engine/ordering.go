@@ -14,7 +14,7 @@ func sortByScore[T any](items []T, score func(*T) float64, compare func(a, b T) 
 		slices.SortFunc(items, compare)
 		return
 	}
-	keys := make([]uint64, len(items))
+	keys := slices.Grow(make([]uint64, 0, 128), len(items))[:len(items)]
 	for i := range items {
 		keys[i] = orderedBits(score(&items[i]))
 	}

@@ -71,8 +71,8 @@ func (c *session) geoAdd(args [][]byte) error {
 }
 
 func (z *zsetValue) locate(member []byte) (_ geo.Point, found bool) {
-	p := z.find(member)
-	return geo.At(p.score), p.found
+	score, found := z.score(member)
+	return geo.At(score), found
 }
 
 func (c *session) geoDist(args [][]byte) (err error) {

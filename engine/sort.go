@@ -33,6 +33,8 @@ type sortPattern struct {
 	starred               bool // with no star, nothing is found
 }
 
+var onlyItself = []sortPattern{{itself: true}}
+
 func parseSortPattern(text []byte) sortPattern {
 	head := resp.BeforeNUL(text) // Redis looks no further for the marks
 	star := bytes.IndexByte(head, '*')
@@ -72,7 +74,7 @@ func parseSort(words [][]byte, mayStore bool) (r sortRequest, err error) {
 		words = words[used:]
 	}
 	if r.gets == nil {
-		r.gets = []sortPattern{{itself: true}}
+		r.gets = onlyItself
 	}
 	return r, err
 }
@@ -152,12 +154,10 @@ func (s *sorter) ordered(key []byte) ([][]byte, error) {
 		return nil, errWrongType
 	}
 	from, to := s.window(len(all))
-	if !s.unsorted {
-		if err := s.arrange(all, to); err != nil {
-			return nil, err
-		}
+	if s.unsorted {
+		return all[from:to], nil
 	}
-	return all[from:to], nil
+	return s.arrange(all, from, to)
 }
 
 // collect reads a collection that has an order: all of it, or only the window if that order is kept.
@@ -177,66 +177,72 @@ func (s *sorter) collect(length int, walk func(from, to int, backward bool, visi
 	return all
 }
 
-// A sortItem is ordered by score, then by text, then by where it came from.
+// A sortItem is ordered by score, then by text, then by where it came from. It holds no pointer,
+// so that moving it costs the collector nothing.
 type sortItem struct {
 	score float64
-	text  []byte
 	index int
 }
 
-func (s *sorter) weigh(element []byte, index int) (item sortItem, ok bool) {
+// weigh returns an element's score, and the text that decides among equal scores.
+func (s *sorter) weigh(element []byte) (score float64, text []byte, ok bool) {
 	weight, found := element, true
 	if s.by != nil {
 		weight, found = s.lookUp(s.by, element)
 	}
-	switch item, ok = (sortItem{text: element, index: index}), true; {
+	switch {
 	case s.alpha && !found:
-		item.score, item.text = -1, nil
+		return -1, nil, true
 	case s.alpha:
-		item.text = weight
+		return 0, weight, true
 	case found:
-		item.score, ok = resp.ParseFloat(weight)
+		score, ok = resp.ParseFloat(weight)
+		return score, element, ok
 	}
-	return item, ok
+	return 0, element, true
 }
 
-// arrange puts the first wanted elements of the order in their places, and spoils the rest.
-func (s *sorter) arrange(all [][]byte, wanted int) error {
-	direction := 1
+// arrange returns a window of the elements in order.
+func (s *sorter) arrange(all [][]byte, from, to int) ([][]byte, error) {
+	direction, texts := 1, all
 	if s.descending {
 		direction = -1
 	}
+	if s.alpha && s.by != nil {
+		texts = make([][]byte, len(all))
+	}
+	score := func(item *sortItem) float64 { return item.score }
 	compare := func(a, b sortItem) int {
 		if a.score != b.score {
-			return direction * cmp.Compare(a.score, b.score)
+			return cmp.Compare(a.score, b.score)
 		}
-		return cmp.Or(direction*bytes.Compare(a.text, b.text), a.index-b.index)
+		return cmp.Or(direction*bytes.Compare(texts[a.index], texts[b.index]), a.index-b.index)
 	}
-	score := func(item *sortItem) float64 { return float64(direction) * item.score }
 	// When the candidates fill their room, only the best stay, and the last of those bars worse ones.
-	wanted = max(wanted, min(1, len(all)))
+	wanted := max(to, 1)
 	items, cut := make([]sortItem, 0, min(len(all), 3*wanted)), false
 	for i, element := range all {
-		item, ok := s.weigh(element, i)
+		weight, text, ok := s.weigh(element)
 		if !ok {
-			return resp.Error("ERR One or more scores can't be converted into double")
+			return nil, resp.Error("ERR One or more scores can't be converted into double")
+		}
+		if s.alpha {
+			texts[i] = text
 		}
 		if len(items) == cap(items) {
 			sortByScore(items, score, compare)
 			items, cut = items[:wanted], true
 		}
-		if !cut || compare(item, items[wanted-1]) < 0 {
+		if item := (sortItem{float64(direction) * weight, i}); !cut || compare(item, items[wanted-1]) < 0 {
 			items = append(items, item)
 		}
 	}
 	sortByScore(items, score, compare)
-	for i, item := range items[:wanted] {
-		items[i].text = all[item.index]
+	window := make([][]byte, to-from)
+	for i, item := range items[from:to] {
+		window[i] = all[item.index]
 	}
-	for i, item := range items[:wanted] {
-		all[i] = item.text
-	}
-	return nil
+	return window, nil
 }
 
 func (s *sorter) lookUp(p *sortPattern, element []byte) (value []byte, found bool) {

@@ -4,15 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"math"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/ranked"
 )
-
-// zsetHeader is the size of the count that opens a packed sorted set. A packed.List of members
-// and their scores follows, in order.
-const zsetHeader = 4
 
 // A zsetValue is a key's sorted set: packed in its entry, or a ranked.Set once it outgrows that.
 // With no entry it is empty, and the first add creates the key.
@@ -23,6 +18,8 @@ type zsetValue struct {
 
 	value []byte      // while packed; nil before the first member
 	large *ranked.Set // nil while packed
+	// sought is the last place that seek found. A pop comes back to it.
+	sought zsetCursor
 }
 
 type zsetObject struct{ *ranked.Set }
@@ -82,7 +79,7 @@ type zsetPlace struct {
 	found bool
 	score float64
 	entry packed.Entry // in a large set
-	// In a packed set, the member's rank and its pair's offsets.
+	// In a packed set, the member's rank and its pair's offsets. If it is missing, start is the last pair's.
 	index, start, end int
 }
 
@@ -95,10 +92,21 @@ func (z *zsetValue) find(member []byte) zsetPlace {
 	}
 	pair, index, found := z.pairs().FindPair(member)
 	if !found {
-		return zsetPlace{}
+		return zsetPlace{start: pair.Name}
 	}
-	score, _ := z.pairs().At(pair.Value)
-	return zsetPlace{found: true, score: ranked.Score(score), index: index, start: pair.Name, end: pair.End}
+	return zsetPlace{found: true, score: z.scoreAt(pair.Value), index: index, start: pair.Name, end: pair.End}
+}
+
+// score is find for a caller that needs no more.
+func (z *zsetValue) score(member []byte) (score float64, found bool) {
+	if z.large != nil {
+		if e := z.large.Members().Find(member); e.Exists() {
+			return ranked.Score(e.Value()), true
+		}
+	} else if pair, _, found := z.pairs().FindPair(member); found {
+		return z.scoreAt(pair.Value), true
+	}
+	return 0, false
 }
 
 func (z *zsetValue) rank(p *zsetPlace) int {
@@ -106,51 +114,6 @@ func (z *zsetValue) rank(p *zsetPlace) int {
 		return z.large.Rank(p.entry)
 	}
 	return p.index
-}
-
-// scoredAt returns the pair at an offset of a packed set, and the offset of the next.
-func scoredAt(pairs packed.List, offset int) (_ scored, next int) {
-	member, offset := pairs.At(offset)
-	score, next := pairs.At(offset)
-	return scored{member, ranked.Score(score)}, next
-}
-
-// appendScored packs a pair. Like Redis's packed form, it does not keep the sign of zero.
-func appendScored(pairs packed.List, s scored) packed.List {
-	var scratch [ranked.ScoreSize]byte
-	return pairs.Append(s.member).Append(ranked.AppendScore(scratch[:0], s.score))
-}
-
-// A zsetCursor is a pair's rank and offset in a packed set.
-type zsetCursor struct{ rank, offset int }
-
-// skipScores passes the pairs whose score is below a limit, or equal to it too.
-func (z *zsetValue) skipScores(at zsetCursor, limit float64, orEqual bool) zsetCursor {
-	pairs := z.pairs()
-	if orEqual && math.IsInf(limit, 1) {
-		return zsetCursor{z.len(), len(pairs)}
-	}
-	for at.offset < len(pairs) {
-		_, next := pairs.At(at.offset)
-		value, next := pairs.At(next)
-		if score := ranked.Score(value); score > limit || score == limit && !orEqual {
-			break
-		}
-		at = zsetCursor{at.rank + 1, next}
-	}
-	return at
-}
-
-// skipWhile passes the pairs for which a condition holds.
-func (z *zsetValue) skipWhile(at zsetCursor, holds func(scored) bool) zsetCursor {
-	for pairs := z.pairs(); at.offset < len(pairs); {
-		s, next := scoredAt(pairs, at.offset)
-		if !holds(s) {
-			break
-		}
-		at = zsetCursor{at.rank + 1, next}
-	}
-	return at
 }
 
 // walk visits the ranks from one up to another, or those backward, until visit returns false.
@@ -161,7 +124,7 @@ func (z *zsetValue) walk(from, to int, backward bool, visit func(member []byte, 
 		return
 	}
 	pairs := z.pairs()
-	offset, offsets := pairs.Skip(0, 2*from), make([]int32, 0, 128)
+	offset, offsets := z.seek(from), make([]int32, 0, 128)
 	for i := from; backward && i < to; i++ {
 		offsets = append(offsets, int32(offset))
 		offset = pairs.Skip(offset, 2)
@@ -212,42 +175,6 @@ func (z *zsetValue) putAt(p *zsetPlace, s scored) {
 	}
 }
 
-func (l *limits) packsZSet(members, longest, size int) bool {
-	return members <= l.zsetEntries && longest <= l.zsetValue && size+longest <= maxPackedBytes
-}
-
-func (z *zsetValue) putPacked(p *zsetPlace, s scored) {
-	pair := appendScored(make(packed.List, 0, 96), s)
-	tied := z.skipScores(zsetCursor{}, s.score, false)
-	at := z.skipWhile(tied, func(other scored) bool { return compareScored(other, s) < 0 }).offset
-	if !p.found {
-		z.splice(at, 0, len(pair), 1)
-		copy(z.pairs()[at:], pair)
-		return
-	}
-	// The old pair becomes a gap of the new size, and those in between move across it.
-	z.splice(p.start, p.end-p.start, len(pair), 0)
-	if pairs := z.pairs(); at <= p.start {
-		copy(pairs[at+len(pair):], pairs[at:p.start])
-	} else {
-		at -= p.end - p.start
-		copy(pairs[p.start:at], pairs[p.start+len(pair):])
-	}
-	copy(z.pairs()[at:], pair)
-}
-
-// splice replaces cut bytes of the pairs, from at on, with a gap, and adds to the count.
-func (z *zsetValue) splice(at, cut, gap, added int) {
-	count := z.len() + added
-	if z.entry.Exists() {
-		z.entry = z.db.keys.Splice(z.entry, zsetHeader+at, cut, gap)
-	} else {
-		z.entry = z.db.put(z.key, z.entry, packed.Shape{Kind: kindSortedSet}, zsetHeader+gap)
-	}
-	z.value = z.entry.Value()
-	binary.LittleEndian.PutUint32(z.value, uint32(count))
-}
-
 func (z *zsetValue) unpack() {
 	pairs := zsetValue{value: z.value} // a copy, so that z itself can stay on the stack
 	large := ranked.FromOrdered(z.db.engine.arena, z.len(), pairs.all)
@@ -275,7 +202,7 @@ func (z *zsetValue) deleteRange(from, to int) {
 	case z.large != nil:
 		z.large.RemoveRange(from, to)
 	default:
-		start := z.pairs().Skip(0, 2*from)
+		start := z.seek(from)
 		z.splice(start, z.pairs().Skip(start, 2*(to-from))-start, 0, from-to)
 	}
 }

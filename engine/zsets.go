@@ -2,8 +2,10 @@ package engine
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
+	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/ranked"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -160,9 +162,21 @@ func (c *session) zscore(args [][]byte) error {
 	if c.call.Spec == command.ZMScore {
 		c.out.Array(len(args) - 2)
 	}
-	for _, member := range args[2:] {
-		p := z.find(member)
-		c.writeScoreOrNull(p.score, p.found)
+	if z.large != nil || len(args) <= 4 {
+		for _, member := range args[2:] {
+			c.writeScoreOrNull(z.score(member))
+		}
+		return err
+	}
+	for members := range slices.Chunk(args[2:], packed.PairsAtOnce) {
+		offsets := z.pairs().FindPairs(members)
+		for _, offset := range offsets[:len(members)] {
+			if offset == 0 {
+				c.out.Null()
+			} else {
+				c.out.Double(z.scoreAt(offset))
+			}
+		}
 	}
 	return err
 }

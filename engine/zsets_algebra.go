@@ -42,8 +42,7 @@ func (o *zoperand) score(member []byte) (score float64, found bool) {
 	if o.plain != nil {
 		return 1, o.plain.has(member)
 	}
-	p := o.sorted.find(member)
-	return p.score, p.found
+	return o.sorted.score(member)
 }
 
 // A zalgebra is the arguments of ZUNION, ZINTER, ZDIFF and their kin.

@@ -38,23 +38,34 @@ type Area struct {
 	Box    bool
 	// In metres. A circle's are both its radius.
 	HalfWidth, HalfHeight float64
+
+	cosine float64 // of the center's latitude, once Cover has run
 }
 
 // Holds reports whether a point is in the area. If it is and the caller wants that measured, it also says how far from the center.
 func (a *Area) Holds(p Point, measured bool) (distance float64, inside bool) {
-	const slack = 1 // metre, well above any rounding
-	switch northSouth := northSouthDistance(p, a.Center); {
-	case northSouth > a.HalfHeight+slack:
+	switch {
+	case !a.Box && a.isPlainlyOutside(p):
 		return 0, false
 	case !a.Box:
 		distance = Distance(a.Center, p)
 		return distance, distance <= a.HalfWidth
-	case northSouth > a.HalfHeight || Distance(p, Point{a.Center.Longitude, p.Latitude}) > a.HalfWidth:
+	case northSouthDistance(p, a.Center) > a.HalfHeight || Distance(p, Point{a.Center.Longitude, p.Latitude}) > a.HalfWidth:
 		return 0, false
 	case measured:
 		distance = Distance(a.Center, p)
 	}
 	return distance, true
+}
+
+// isPlainlyOutside rules most points out of a circle without trigonometry: it is Distance with a
+// lower bound for each sine and cosine.
+func (a *Area) isPlainlyOutside(p Point) bool {
+	const slack = 1 // metre, well above any rounding
+	leastSine := func(x float64) float64 { return max(0, x-x*x*x*(1.0/6)) }
+	north, east := math.Abs(radians(p.Latitude-a.Center.Latitude)), math.Abs(radians(p.Longitude-a.Center.Longitude))
+	u, v, reach := leastSine(north/2), leastSine(east/2), (a.HalfWidth+slack)*(0.5/earthRadius)
+	return u*u+a.cosine*max(0, a.cosine-north)*v*v > reach*reach
 }
 
 // Span is the scores from Low up to, but not including, High.
@@ -63,6 +74,7 @@ type Span struct{ Low, High float64 }
 // Cover appends up to nine spans that hold the whole area: the center's cell, then those around it
 // in the order in which Redis searches them, since an unsorted reply shows it.
 func (a *Area) Cover(spans []Span) []Span {
+	a.cosine = math.Cos(radians(a.Center.Latitude))
 	southWest, northEast := a.bounds()
 	middle := cellOf(a.Center, a.depth(), maxLatitude)
 	_, north := middle.moved(0, 1).corners()

@@ -65,16 +65,44 @@ func (l List) Skip(offset, count int) int {
 // Pair is where a name and the value after it lie in a List.
 type Pair struct{ Name, Value, End int }
 
-// FindPair looks for a name in a list of names and values in turn. It also returns how many pairs come before it,
-// which is all of them if it is not found.
+// FindPair looks for a name in a list of names and values in turn. It also returns how many pairs come before it.
+// If it is not found, that is all of them, and the pair is the last.
 func (l List) FindPair(name []byte) (pair Pair, index int, found bool) {
-	for offset := 0; offset < len(l); index++ {
-		candidate, value := l.At(offset)
+	for ; pair.End < len(l); index++ {
+		candidate, value := l.At(pair.End)
 		_, end := l.At(value)
-		if Equal(candidate, name) {
-			return Pair{offset, value, end}, index, true
+		if pair = (Pair{pair.End, value, end}); Equal(candidate, name) {
+			return pair, index, true
 		}
-		offset = end
 	}
-	return Pair{len(l), len(l), len(l)}, index, false
+	return pair, index, false
+}
+
+// FindPairs looks for up to PairsAtOnce names in one pass. It returns the offset of each one's value, or 0.
+func (l List) FindPairs(names [][]byte) (values [PairsAtOnce]int) {
+	var byEnding [256]uint16 // a bit for each name
+	for i, name := range names {
+		byEnding[ending(name)] |= 1 << i
+	}
+	for offset, missing := 0, len(names); offset < len(l) && missing > 0; {
+		candidate, value := l.At(offset)
+		_, offset = l.At(value)
+		for alike := byEnding[ending(candidate)]; alike != 0; alike &= alike - 1 {
+			if i := bits.TrailingZeros16(alike); string(names[i]) == string(candidate) {
+				values[i] = value
+				missing--
+			}
+		}
+	}
+	return values
+}
+
+// PairsAtOnce is the most names that FindPairs takes.
+const PairsAtOnce = 16
+
+func ending(name []byte) byte {
+	if len(name) < 2 {
+		return 0
+	}
+	return name[len(name)-1] + 11*name[len(name)-2] + 101*byte(len(name))
 }

@@ -9,15 +9,29 @@ import (
 // All yields every entry. Nothing may be inserted or removed meanwhile.
 func (t *Table) All() iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
+		var batch [64]uint64
 		for _, s := range t.segments {
-			t.touchEntries(s.slots)
-			for _, word := range s.slots {
-				if word != 0 && !yield(t.entry(slot(word))) {
-					return
+			for slots := range slices.Chunk(s.slots, len(batch)) {
+				filled := gather(&batch, slots)
+				t.touchEntries(filled)
+				for _, word := range filled {
+					if !yield(t.entry(slot(word))) {
+						return
+					}
 				}
 			}
 		}
 	}
+}
+
+// gather returns the slots that are not empty, without a branch to mispredict for each.
+func gather(batch *[64]uint64, slots []uint64) []uint64 {
+	var n uint64
+	for _, word := range slots {
+		batch[n%64] = word
+		n += (word | -word) >> 63
+	}
+	return batch[:n]
 }
 
 // Random returns any entry with equal chance, or the zero Entry if there is none.

@@ -3,6 +3,7 @@ package sketch
 import (
 	"encoding/binary"
 	"math/bits"
+	"sync"
 )
 
 // dense is all the registers, six bits each from the lowest bit on.
@@ -36,8 +37,6 @@ func (d *dense) raise(index int, value uint8) (changed bool) {
 
 func (d *dense) word(at int) uint64 { return binary.LittleEndian.Uint64(d[at : at+8]) }
 
-func (d *dense) isEmptyGroup(at int) bool { return d.word(at)|d.word(at+8)|d.word(at+16) == 0 }
-
 // merge keeps the greater of each register. It compares a group as it lies, as two numbers of 192
 // bits: with each register's top bit set on one side and clear on the other, no borrow leaves a register.
 func (d *dense) merge(other *dense) {
@@ -66,31 +65,53 @@ func (d *dense) merge(other *dense) {
 // A histogram counts the registers of each value.
 type histogram [registerMask + 1]int32
 
-// histogram uses eight tables, so that equal neighbors do not wait for each other.
+// pairCounts counts neighbors two at a time, which halves the work, and in four tables, so that
+// equal pairs do not wait for each other. Those in the pool are all zero.
+type pairCounts [4][1 << (2 * registerBits)]uint16
+
+var sparePairCounts = sync.Pool{New: func() any { return new(pairCounts) }}
+
 func (d *dense) histogram() (counts histogram) {
-	var parts [8]histogram
+	const pairMask = 1<<(2*registerBits) - 1
+	pairs, _ := sparePairCounts.Get().(*pairCounts)
+	defer sparePairCounts.Put(pairs)
+	count := func(eight uint64) {
+		pairs[0][eight&pairMask]++
+		pairs[1][eight>>12&pairMask]++
+		pairs[2][eight>>24&pairMask]++
+		pairs[3][eight>>36&pairMask]++
+	}
+	left := int32(registerCount / 2)
 	for group := 0; group <= len(d)-groupBytes; group += groupBytes {
-		if d.isEmptyGroup(group) {
-			counts[0] += groupRegisters
+		a, b, c := d.word(group), d.word(group+8), d.word(group+16)
+		if a|b|c == 0 {
+			counts[0], left = counts[0]+groupRegisters, left-groupRegisters/2
 			continue
 		}
-		for _, eight := range [...]uint64{d.word(group), d.word(group + 6), d.word(group + 12), d.word(group+16) >> 16} {
-			parts[0][eight&registerMask]++
-			parts[1][eight>>6&registerMask]++
-			parts[2][eight>>12&registerMask]++
-			parts[3][eight>>18&registerMask]++
-			parts[4][eight>>24&registerMask]++
-			parts[5][eight>>30&registerMask]++
-			parts[6][eight>>36&registerMask]++
-			parts[7][eight>>42&registerMask]++
-		}
+		count(a)
+		count(a>>48 | b<<16)
+		count(b>>32 | c<<32)
+		count(c >> 16)
 	}
-	for i := range parts {
-		for value, count := range &parts[i] {
-			counts[value] += count
+	for high := 0; left > 0; high++ { // large values are rare, so this ends early
+		for low := range high {
+			left -= pairs.move(&counts, high, low) + pairs.move(&counts, low, high)
 		}
+		left -= pairs.move(&counts, high, high)
 	}
 	return counts
+}
+
+// move takes the pairs of two values into a histogram, and returns their number.
+func (p *pairCounts) move(to *histogram, first, second int) int32 {
+	i := (first<<registerBits | second) & (len(p[0]) - 1)
+	n := int32(p[0][i] + p[1][i] + p[2][i] + p[3][i])
+	if n > 0 {
+		p[0][i], p[1][i], p[2][i], p[3][i] = 0, 0, 0, 0
+		to[first] += n
+		to[second] += n
+	}
+	return n
 }
 
 // filled yields the registers that are not zero, in order.
