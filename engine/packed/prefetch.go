@@ -120,7 +120,7 @@ func (t *Table) touchLongValues(lookups []lookup) {
 // The last one counts too, since a copy of a row is looked up once to check it and once to read it.
 func (t *Table) foreseen(key []byte) slot {
 	f := &t.arena.forecast
-	if f.table != t || len(key) == 0 {
+	if f.table != t || f.next > f.count || len(key) == 0 {
 		return 0
 	}
 	if f.next < f.count && f.lookups[f.next].key == &key[0] {
