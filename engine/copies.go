@@ -50,7 +50,7 @@ func (e *Engine) Release(_ context.Context, leases []l2.Lease) error {
 	return nil
 }
 
-// Drop implements l2.Copies. The engine has one follower, so it needs no fence.
+// Drop implements l2.Copies.
 func (e *Engine) Drop(_ context.Context, keys []l2.Key) error {
 	e.inSlices(len(keys), func(i int) { e.dbs[keys[i].DB].dropChanged(view.Bytes(keys[i].Name), keys[i].Policy) })
 	return nil

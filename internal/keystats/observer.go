@@ -16,15 +16,15 @@ import (
 // An observer is a client of the store inside the process, whose questions count as neither hits nor uses.
 type observer struct {
 	l2.Conn
-	client l2.Client
-	woken  chan struct{}
+	l2.Signal // its Host's Wake
+	client    l2.Client
 }
 
 // lastObserver counts down, away from the IDs of real clients.
 var lastObserver atomic.Int64
 
 func observe(store l2.Store) *observer {
-	o := &observer{woken: make(chan struct{}, 1)}
+	o := &observer{Signal: l2.NewSignal()}
 	o.client.ID, o.client.Host, o.client.Observer = lastObserver.Add(-1), o, true
 	o.client.NoTouch.Store(true)
 	o.Conn = store.Open(&o.client)
@@ -57,7 +57,7 @@ func (o *observer) ask(ctx context.Context, questions [][]string) (answers []str
 			continue
 		}
 		select {
-		case <-o.woken:
+		case <-o.Signal:
 		case <-ctx.Done():
 			return nil, fmt.Errorf("the store did not answer: %w", ctx.Err())
 		}
@@ -77,13 +77,6 @@ func (o *observer) ask(ctx context.Context, questions [][]string) (answers []str
 		}
 	}
 	return answers, nil
-}
-
-func (o *observer) Wake() {
-	select {
-	case o.woken <- struct{}{}:
-	default:
-	}
 }
 
 // The rest of l2.Host serves transactions and scripts, which an observer has none of.

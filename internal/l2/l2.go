@@ -55,6 +55,9 @@ const (
 	Waiting
 	// Broken means that the outcome of the calls is unknown. The output says why, and the connection must end.
 	Broken
+	// Relaying is a Remote's stop while replies are on their way. It wakes the client as they come, which
+	// is soon, so the proxy need not read more than it can hand over.
+	Relaying
 )
 
 // Call is one command on its way through the tiers. Its arguments point into the connection's
@@ -90,39 +93,6 @@ type Call struct {
 	// Refused marks a script's command that did not run, and PassedOn a script whose error is that of
 	// one of its commands, so that each is counted as Redis does.
 	Refused, PassedOn bool
-}
-
-// Stats is what INFO and the metrics say of a store.
-type Stats struct {
-	Hits, Misses, Expired, Changes                              int64
-	ExpiredFields                                               int64
-	Channels, Patterns, ShardChannels                           int
-	TrackingClients, TrackedKeys, TrackedItems, TrackedPrefixes int
-	// AwaitedKeys are those that blocked clients wait for; for AwaitedIfGone a deletion ends the wait too.
-	WatchedKeys, AwaitedKeys, AwaitedIfGone int
-	// Large values are freed in the background.
-	AwaitingRelease, Released int64
-	Scripts                   ScriptStats
-	// Evicted counts the keys removed for lack of memory, and EvictedCopies those that were copies of rows.
-	Evicted, EvictedCopies int64
-	EvictionPolicy         string
-	Compacting             bool
-	// DataBytes is what the data occupies, and ReservedBytes what is held from the system for it.
-	DataBytes, ReservedBytes int64
-	Databases                []DatabaseStats // those that have keys
-}
-
-// ScriptStats counts scripts and functions.
-type ScriptStats struct {
-	Cached, Evicted, Libraries, Functions, SourceBytes int64
-}
-
-// DatabaseStats counts the keys of one database.
-type DatabaseStats struct {
-	Number, Keys, Expiring int
-	// ExpiringHashes counts the hashes that have a field with a deadline.
-	ExpiringHashes int
-	AverageTTL     time.Duration
 }
 
 // Expirer is a Store that removes expired keys in this process, which CLIENT PAUSE must be able to stop.

@@ -37,7 +37,3 @@ type RemoteHost interface {
 	// Configure runs CONFIG GET, SET or RESETSTAT on the proxy's own settings and counters.
 	Configure(call *Call, out *resp.Writer) error
 }
-
-// Relaying is a Remote's Stop while replies are on their way. It wakes the client as they come, which
-// is soon, so the proxy need not read more than it can hand over.
-const Relaying = Broken + 1

@@ -19,6 +19,16 @@ func (s Signal) Wake() {
 	}
 }
 
+// Await waits for the signal, and reports false if ctx ends first.
+func (s Signal) Await(ctx context.Context) bool {
+	select {
+	case <-s:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // Wait waits for the signal, which may be nil, but at most for d. It reports whether ctx is still live.
 func (s Signal) Wait(ctx context.Context, d time.Duration) bool {
 	timer := time.NewTimer(d)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
@@ -62,7 +63,7 @@ func (f *Follower) followBriefly(ctx context.Context) error {
 		ended <- f.follow(ctx)
 		cancel()
 	}()
-	for sleep(ctx, firstRetry, nil) {
+	for l2.Sleep(ctx, firstRetry) {
 		if status := f.describe(); status.Connected && status.Fresh {
 			cancel()
 			<-ended

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
@@ -59,7 +60,7 @@ type Follower struct {
 	watches   atomic.Pointer[[]*Watch]
 	syncing   atomic.Int32 // calls of Sync in progress
 
-	wantPoll, wantProbe, wantSync, wantWatches signal
+	wantPoll, wantProbe, wantSync, wantWatches l2.Signal
 
 	_                             [64]byte // keeps the counters off the cache line that every read loads
 	seq, rows, resets, reconnects atomic.Uint64
@@ -75,16 +76,6 @@ type Follower struct {
 	reader    *reader    // Run's own: where the next session resumes, if it can
 }
 
-// signal wakes one goroutine, and merges wake-ups that it has not yet taken.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // New returns a Follower without connecting.
 func New(cfg Config) *Follower {
 	if cfg.MaxLag <= 0 {
@@ -98,7 +89,7 @@ func New(cfg Config) *Follower {
 	}
 	f := &Follower{
 		cfg: cfg, origin: time.Now().Add(-time.Nanosecond), advanced: make(chan struct{}),
-		wantPoll: make(signal, 1), wantProbe: make(signal, 1), wantSync: make(signal, 1), wantWatches: make(signal, 1),
+		wantPoll: l2.NewSignal(), wantProbe: l2.NewSignal(), wantSync: l2.NewSignal(), wantWatches: l2.NewSignal(),
 		failure: errors.New("connecting to " + cfg.Source.Addr),
 	}
 	f.pin.Store(&pin{})
@@ -128,7 +119,7 @@ func (f *Follower) Run(ctx context.Context) {
 			f.cfg.Logger.Warn("not following the binlog; retrying", "reason", logged)
 		}
 		f.reconnects.Add(1)
-		sleep(ctx, delay/2+rand.N(delay/2), nil)
+		l2.Sleep(ctx, delay/2+rand.N(delay/2))
 		delay = min(2*delay, slowestRetry)
 	}
 }
@@ -145,18 +136,6 @@ func (f *Follower) end(reason error) {
 	f.session, f.failure = nil, reason
 }
 
-// sleep waits for d or wake, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration, wake signal) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 func (f *Follower) now() time.Duration { return time.Since(f.origin) }
 
 // SetWatches replaces the watches and returns at once. Those already in use
@@ -165,7 +144,7 @@ func (f *Follower) now() time.Duration { return time.Since(f.origin) }
 func (f *Follower) SetWatches(watches []*Watch) {
 	own := slices.Clone(watches)
 	f.watches.Store(&own)
-	f.wantWatches.raise()
+	f.wantWatches.Wake()
 }
 
 // FreshAsOf returns a local time such that every commit before it has been
@@ -190,8 +169,8 @@ func (f *Follower) Sync(ctx context.Context) error {
 		return err
 	}
 	called := f.now()
-	f.wantPoll.raise()
-	f.wantSync.raise()
+	f.wantPoll.Wake()
+	f.wantSync.Wake()
 	return f.await(ctx, func() bool { return f.settled >= called })
 }
 

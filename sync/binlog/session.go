@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
@@ -145,7 +146,7 @@ func (s *session) poll(ctx context.Context) error {
 		if oldest := s.tracker.polled(sent, log.end); sent-oldest > patience {
 			return gapf("the follower fell more than %s behind, and skips to the binlog's end", patience)
 		}
-		if !sleep(ctx, interval, s.wantPoll) {
+		if !s.wantPoll.Wait(ctx, interval) {
 			return ctx.Err()
 		}
 	}
@@ -168,7 +169,7 @@ func (s *session) checkNotDemoted(ctx context.Context) error {
 // a replica, or that its address now leads elsewhere.
 func (s *session) review(ctx context.Context) error {
 	dialed := s.now()
-	for sleep(ctx, min(max(s.cfg.MaxLag/2, 100*time.Millisecond), redialEvery), nil) {
+	for l2.Sleep(ctx, min(max(s.cfg.MaxLag/2, 100*time.Millisecond), redialEvery)) {
 		if err := s.checkRole(ctx); err != nil {
 			return err
 		}
@@ -188,7 +189,7 @@ func (s *session) redial(ctx context.Context) error {
 }
 
 func (s *session) applyWatches(ctx context.Context) error {
-	for sleep(ctx, retryProblemsEvery, s.wantWatches) {
+	for s.wantWatches.Wait(ctx, retryProblemsEvery) {
 		if err := s.reader.setWatches(ctx); err != nil {
 			return err
 		}

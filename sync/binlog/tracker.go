@@ -57,7 +57,7 @@ type tracker struct {
 
 func newTracker(f *Follower, generation uint64, end position) *tracker {
 	start := Seq(f.seq.Add(1))
-	f.wantProbe.raise()
+	f.wantProbe.Wake()
 	return &tracker{
 		follower: f, generation: generation, start: start, end: end,
 		last: start, reported: start, pending: []commit{{seq: start, end: end}},
@@ -123,7 +123,7 @@ func (t *tracker) want(seq Seq) {
 
 func (t *tracker) wantLocked(seq Seq) {
 	if t.reported = max(t.reported, seq); t.reported > t.proved.visible {
-		t.follower.wantProbe.raise()
+		t.follower.wantProbe.Wake()
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
 // A prober asks the server how many of the pending transactions, all read
@@ -24,7 +26,7 @@ func (s *session) probe(ctx context.Context) error {
 	}
 	var pending []commit
 	for {
-		if !s.tracker.awaited() && !sleep(ctx, time.Second, s.wantProbe) {
+		if !s.tracker.awaited() && !s.wantProbe.Wait(ctx, time.Second) {
 			return ctx.Err()
 		}
 		var applied position
@@ -38,12 +40,12 @@ func (s *session) probe(ctx context.Context) error {
 		}
 		if n > 0 {
 			s.tracker.seen(func(c commit) bool { return c.seq <= pending[n-1].seq })
-		} else if !sleep(ctx, time.Millisecond, nil) {
+		} else if !l2.Sleep(ctx, time.Millisecond) {
 			return ctx.Err()
 		}
 		until := s.now() + min(10*(s.now()-began), 20*time.Millisecond)
 		for s.syncing.Load() == 0 && s.now() < until {
-			if !sleep(ctx, until-s.now(), s.wantSync) {
+			if !s.wantSync.Wait(ctx, until-s.now()) {
 				return ctx.Err()
 			}
 		}

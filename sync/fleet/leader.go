@@ -13,7 +13,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
-	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 // stuckAfter is how long a leader goes without a proof before it lets another sidecar try.
@@ -126,7 +125,7 @@ func (l *leader) addUp() *demands {
 		}
 		d.maxLag = min(d.maxLag, reg.MaxLag)
 		for _, p := range reg.policies {
-			if d.policies[l2.PolicyID(p.Fingerprint())] = p; !p.Loads() {
+			if d.policies[keeper.IDOf(p)] = p; !p.Loads() {
 				d.fillWindow = max(d.fillWindow, reg.FillWindow)
 			}
 		}
@@ -193,9 +192,7 @@ func (l *leader) sweep(ctx context.Context) error {
 	const shortestRest, restsPerSweep = time.Second, 10
 	databases := map[int]bool{}
 	for rest := shortestRest; ; {
-		select {
-		case <-l.wantSweep:
-		case <-ctx.Done():
+		if !l.wantSweep.Await(ctx) {
 			return ctx.Err()
 		}
 		for _, p := range l.demands.Load().policies {
@@ -204,7 +201,7 @@ func (l *leader) sweep(ctx context.Context) error {
 		l2.Sleep(ctx, rest)
 		began := time.Now()
 		for db := range databases {
-			if l.board.store.Sweep(ctx, db, func() *upstream.Trust { return l.posted.Load() }) != nil {
+			if l.board.store.Sweep(ctx, db, l.posted.Load) != nil {
 				l.wantSweep.Wake()
 			}
 		}

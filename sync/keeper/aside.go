@@ -35,6 +35,25 @@ func (st *state) written(name []byte, ttl time.Duration, renewed bool) l2.Terms 
 	return terms
 }
 
+// remoteRules is written, for a store that must know the terms beforehand.
+func (st *state) remoteRules() l2.RemoteRules {
+	const unit = 1000 * time.Hour
+	return l2.RemoteRules{
+		Limit: st.policy.TTL,
+		Group: func(name []byte) uint64 {
+			if plan := st.plan.Load(); plan.Grouped {
+				return plan.KeyIdentity(name)
+			}
+			return 0
+		},
+		Foresee: func(name []byte) (share float64, provisional bool) {
+			_, provisional = st.judgeWrite(name)
+			return float64(st.policy.Jittered(unit)) / float64(unit), provisional
+		},
+		Wrote: st.wrote,
+	}
+}
+
 func (st *state) judgeWrite(name []byte) (group uint64, provisional bool) {
 	var identity uint64
 	if plan := st.planInForce(); plan != nil {

@@ -7,6 +7,8 @@ import (
 	"math/bits"
 	"sync/atomic"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 type bloom struct {
 	filter atomic.Pointer[filter]
 	epoch  atomic.Uint64 // counts the changes that may have added rows unseen
-	wake   signal
+	wake   l2.Signal
 }
 
 // A filter keeps each key's bits in one word, so that a test is one load and an addition one atomic OR.
@@ -43,14 +45,14 @@ func (f *filter) locate(identity uint64) (word *atomic.Uint64, mask uint64) {
 func (b *bloom) add(identity uint64) {
 	if f := b.filter.Load(); f != nil {
 		if word, mask := f.locate(identity); word.Or(mask)&mask != mask && f.room.Add(-1) == 0 {
-			b.wake.raise() // still right, but it lets ever more through
+			b.wake.Wake() // still right, but it lets ever more through
 		}
 	}
 }
 
 func (b *bloom) outdate() {
 	b.epoch.Add(1)
-	b.wake.raise()
+	b.wake.Wake()
 }
 
 // usable returns the filter if it holds every row that the follower has reported.
@@ -78,7 +80,7 @@ func (st *state) rulesOut(name []byte, now time.Time) bool {
 // keepFilter builds the filter whenever it is outdated or full, but scans for at most a tenth of the time.
 func (st *state) keepFilter(ctx context.Context) {
 	defer st.setFilter(nil)
-	for st.bloom.wake.wait(ctx) {
+	for st.bloom.wake.Await(ctx) {
 		if f := st.bloom.usable(); f != nil && f.room.Load() > 0 || !st.followed.Load() {
 			continue
 		}
@@ -91,9 +93,9 @@ func (st *state) keepFilter(ctx context.Context) {
 				rest = max(rest, time.Minute)
 			}
 			st.k.cfg.Logger.Warn("the Bloom filter was not built, so absent keys cost a query", "policy", st.policy.Name(), "error", err)
-			st.bloom.wake.raise()
+			st.bloom.wake.Wake()
 		}
-		pause(ctx, rest)
+		l2.Sleep(ctx, rest)
 	}
 }
 

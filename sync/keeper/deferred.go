@@ -25,7 +25,7 @@ const maxDeferred = 10_000
 type deferred struct {
 	mu               sync.Mutex
 	waiting, running *round
-	wake             signal
+	wake             l2.Signal
 }
 
 // A round is the deferred work of some consecutive changes.
@@ -43,7 +43,7 @@ type round struct {
 func (d *deferred) roundLocked(seq binlog.Seq) *round {
 	if d.waiting == nil {
 		d.waiting = &round{heldAt: math.MaxInt64, lookups: map[int][][][]byte{}, seen: map[string]bool{}, done: make(chan struct{})}
-		d.wake.raise()
+		d.wake.Wake()
 	}
 	d.waiting.seq = max(d.waiting.seq, seq)
 	return d.waiting
@@ -122,7 +122,7 @@ func (st *state) runDeferred(ctx context.Context) {
 	d := &st.deferred
 	var open []*round
 	for live := true; live; {
-		live = d.wake.wait(ctx)
+		live = d.wake.Await(ctx)
 		d.mu.Lock()
 		r := d.waiting
 		d.waiting, d.running = nil, r
@@ -130,11 +130,11 @@ func (st *state) runDeferred(ctx context.Context) {
 		if r == nil {
 			continue
 		}
-		for wait := 100 * time.Microsecond; st.k.follower.Visible() < r.seq && pause(ctx, wait); {
+		for wait := 100 * time.Microsecond; st.k.follower.Visible() < r.seq && l2.Sleep(ctx, wait); {
 			wait = min(2*wait, 10*time.Millisecond)
 		}
 		for len(r.lookups) > 0 && ctx.Err() == nil && st.lookUp(ctx, r) != nil && st.dropAll(ctx, r.seq) != nil {
-			pause(ctx, retryDelay)
+			l2.Sleep(ctx, retryDelay)
 		}
 		st.announce(ctx, r)
 		r.awaits = st.policy.ChainedLookups()

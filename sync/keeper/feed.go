@@ -58,23 +58,17 @@ func (l *Listener) Policies() (followed []*policy.Policy) {
 
 // Changed notes rows by their identities. Without any, it stands for rows that are not known.
 func (l *Listener) Changed(seq binlog.Seq, id l2.PolicyID, identities []uint64) {
-	for _, st := range l.k.active.Load().followed {
-		if st.id != id {
-			continue
-		}
-		if len(identities) == 0 {
-			st.missed(seq)
-		}
-		for _, identity := range identities {
-			l.k.changes.mark(identity, seq)
-			st.bloom.add(identity)
-		}
+	st := l.k.active.Load().byID(id)
+	if st == nil {
+		return
 	}
-}
-
-func (st *state) missed(seq binlog.Seq) {
-	raise(&st.lastWhole, seq)
-	st.bloom.outdate()
+	if len(identities) == 0 {
+		st.missed(seq)
+	}
+	for _, identity := range identities {
+		l.k.changes.mark(identity, seq)
+		st.bloom.add(identity)
+	}
 }
 
 var errNoLeader = errors.New("the sidecar that follows the binlog has not taken it up yet")
@@ -93,7 +87,7 @@ func (l *Listener) Stand(seq binlog.Seq, standings map[l2.PolicyID]Standing, gap
 		}
 		if now.Edition != before.Edition {
 			st.edition.Add(1)
-			st.replan.raise()
+			st.replan.Wake()
 		}
 		renewed := gap || now.Generation != before.Generation || problem == nil && !st.followed.Load()
 		if renewed {
@@ -109,27 +103,8 @@ func (l *Listener) Stand(seq binlog.Seq, standings map[l2.PolicyID]Standing, gap
 			st.setProblem(w, problem)
 		}
 		if heard[st] = now; renewed {
-			st.bloom.wake.raise() // it is built only for a policy that is followed
+			st.bloom.wake.Wake() // it is built only for a policy that is followed
 		}
 	}
 	l.heard = heard
-}
-
-// remoteRules is written, for a store that must know the terms beforehand.
-func (st *state) remoteRules() l2.RemoteRules {
-	const unit = 1000 * time.Hour
-	return l2.RemoteRules{
-		Limit: st.policy.TTL,
-		Group: func(name []byte) uint64 {
-			if plan := st.plan.Load(); plan.Grouped {
-				return plan.KeyIdentity(name)
-			}
-			return 0
-		},
-		Foresee: func(name []byte) (share float64, provisional bool) {
-			_, provisional = st.judgeWrite(name)
-			return float64(st.policy.Jittered(unit)) / float64(unit), provisional
-		},
-		Wrote: st.wrote,
-	}
 }

@@ -38,8 +38,8 @@ type flights struct {
 	turns   []*state // the policies with queued flights, served in turn
 	queued  int
 	running int
-	idle    int    // workers that are yet to take a batch
-	resting signal // unbuffered, so that only a waiting worker takes it
+	idle    int       // workers that are yet to take a batch
+	resting l2.Signal // unbuffered, so that only a waiting worker takes it
 	rate    rate
 }
 

@@ -94,7 +94,7 @@ func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.active.Store(noPolicies())
 	k.watches.Store(&map[*binlog.Watch]watcher{})
-	k.flights.byToken, k.flights.resting = map[uint64]*flight{}, make(signal)
+	k.flights.byToken, k.flights.resting = map[uint64]*flight{}, make(l2.Signal)
 	k.follower = feed(k)
 	k.db = k.follower.OpenDB()
 	k.db.SetMaxOpenConns(cfg.Limits.MaxQueries + spareConnections)
@@ -170,38 +170,4 @@ func (k *Keeper) Ready() error {
 	}
 	k.wasReady.Store(true)
 	return nil
-}
-
-// pause waits, and reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-timer.C:
-		return true
-	}
-}
-
-// A signal wakes a goroutine, now or when it next waits.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// wait reports false if ctx ends first.
-func (s signal) wait(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-s:
-		return true
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/loader"
@@ -29,6 +30,13 @@ func (ps *policies) stateOf(p *policy.Policy) *state {
 		return nil
 	}
 	return ps.states[p.Index]
+}
+
+func (ps *policies) byID(id l2.PolicyID) *state {
+	if i := slices.IndexFunc(ps.followed, func(st *state) bool { return st.id == id }); i >= 0 {
+		return ps.followed[i]
+	}
+	return nil
 }
 
 // ErrUnchecked is wrapped by Reload's error when the database could not be asked.
@@ -114,14 +122,22 @@ func (k *Keeper) apply(set *policy.Set, admit func([]*state) error) error {
 		st.start()
 	}
 	var dropErr error
-	for _, st := range old.followed {
-		if !slices.Contains(next.followed, st) {
-			st.retire()
-			dropErr = errors.Join(dropErr, k.store.DropPolicy(k.ctx, st.id))
-		}
+	for _, st := range old.retireFor(next) {
+		dropErr = errors.Join(dropErr, k.store.DropPolicy(k.ctx, st.id))
 	}
 	k.updateWatches()
 	return dropErr
+}
+
+// retireFor retires the states that next lacks, and returns them.
+func (ps *policies) retireFor(next *policies) (retired []*state) {
+	for _, st := range ps.followed {
+		if !slices.Contains(next.followed, st) {
+			st.retire()
+			retired = append(retired, st)
+		}
+	}
+	return retired
 }
 
 // prepare finds or makes the state of each policy.
@@ -131,16 +147,14 @@ func (k *Keeper) prepare(old *policies, set *policy.Set) (next *policies, added 
 		if len(p.Sources) == 0 {
 			continue
 		}
-		id := idOf(p)
-		if j := slices.IndexFunc(old.followed, func(st *state) bool { return st.id == id }); j >= 0 {
-			next.states[i], next.followed = old.followed[j], append(next.followed, old.followed[j])
-			continue
+		st := old.byID(IDOf(p))
+		if st == nil {
+			if st, err = k.newState(p); err != nil {
+				return nil, nil, err
+			}
+			added = append(added, st)
 		}
-		st, err := k.newState(p)
-		if err != nil {
-			return nil, nil, err
-		}
-		next.states[i], next.followed, added = st, append(next.followed, st), append(added, st)
+		next.states[i], next.followed = st, append(next.followed, st)
 	}
 	return next, added, nil
 }

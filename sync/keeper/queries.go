@@ -29,7 +29,7 @@ func (k *Keeper) staffLocked() {
 
 // serve is a worker's life. It rests between spells of work, since a new goroutine would have to grow its stack again.
 func (k *Keeper) serve() {
-	for k.work(); k.flights.resting.wait(k.ctx); {
+	for k.work(); k.flights.resting.Await(k.ctx); {
 		k.work()
 	}
 }
@@ -242,11 +242,8 @@ func (st *state) fetch(ctx context.Context, keys []l2.Key) ([]*flight, error) {
 	return fetched, nil
 }
 
-// Wake makes a signal an l2.Waker.
-func (s signal) Wake() { s.raise() }
-
 func await(ctx context.Context, load *l2.Load) error {
-	if done := newSignal(); !load.Await(done) && !done.wait(ctx) {
+	if done := l2.NewSignal(); !load.Await(done) && !done.Await(ctx) {
 		return ctx.Err()
 	}
 	return nil

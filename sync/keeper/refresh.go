@@ -15,7 +15,7 @@ const maxAging = 1024
 type aging struct {
 	mu    sync.Mutex
 	names map[string]struct{}
-	wake  signal
+	wake  l2.Signal
 }
 
 // add runs under the store's lock.
@@ -29,12 +29,12 @@ func (a *aging) add(name []byte) {
 		a.names = map[string]struct{}{}
 	}
 	a.names[string(name)] = struct{}{}
-	a.wake.raise()
+	a.wake.Wake()
 }
 
 // renewAging loads one lot of aging keys at a time, so that renewals cannot fill the queue.
 func (st *state) renewAging(ctx context.Context) {
-	for st.aging.wake.wait(ctx) {
+	for st.aging.wake.Await(ctx) {
 		st.aging.mu.Lock()
 		names := make([][]byte, 0, len(st.aging.names))
 		for name := range st.aging.names {
@@ -47,7 +47,7 @@ func (st *state) renewAging(ctx context.Context) {
 			failed = await(ctx, need.Load) != nil || need.Load.Err != nil && need.Load != retry || failed
 		}
 		if failed {
-			pause(ctx, retryDelay)
+			l2.Sleep(ctx, retryDelay)
 		}
 	}
 }

@@ -87,7 +87,7 @@ func (s *Scribe) Follow(wanted []*policy.Policy) {
 	old, next := k.active.Load(), noPolicies()
 	var added []*state
 	for _, p := range wanted {
-		st := old.byID(idOf(p))
+		st := old.byID(IDOf(p))
 		if st == nil {
 			var err error
 			if st, err = k.newState(p); err != nil {
@@ -104,19 +104,8 @@ func (s *Scribe) Follow(wanted []*policy.Policy) {
 	for _, st := range added {
 		st.startFollowing()
 	}
-	for _, st := range old.followed {
-		if !slices.Contains(next.followed, st) {
-			st.retire()
-		}
-	}
+	old.retireFor(next)
 	k.updateWatches()
-}
-
-func (ps *policies) byID(id l2.PolicyID) *state {
-	if i := slices.IndexFunc(ps.followed, func(st *state) bool { return st.id == id }); i >= 0 {
-		return ps.followed[i]
-	}
-	return nil
 }
 
 // Sync returns once the store has been asked for the drops of every earlier commit.

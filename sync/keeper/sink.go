@@ -82,10 +82,9 @@ func (s *sink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch
 	if !to.isConfirmedBy(w, to.source, table) {
 		to.edition.Add(1)
 	}
-	raise(&to.lastWhole, seq)
-	to.bloom.outdate()
+	to.missed(seq) // before the policy counts as followed
 	to.setProblem(w, problem)
-	to.replan.raise()
+	to.replan.Wake()
 	return to.dropAll(ctx, seq)
 }
 
@@ -96,10 +95,15 @@ func (s *sink) EverythingChanged(ctx context.Context, seq binlog.Seq, _ string) 
 	return err
 }
 
-// dropAll is the answer to a change whose keys are unknown.
-func (st *state) dropAll(ctx context.Context, seq binlog.Seq) error {
+// missed notes a change whose rows are unknown.
+func (st *state) missed(seq binlog.Seq) {
 	raise(&st.lastWhole, seq)
 	st.bloom.outdate()
+}
+
+// dropAll is the answer to a change whose keys are unknown.
+func (st *state) dropAll(ctx context.Context, seq binlog.Seq) error {
+	st.missed(seq)
 	st.counts.wholeDrops.Add(1)
 	st.deferAnnouncement(seq, nil)
 	return st.k.store.DropPolicy(ctx, st.id)

@@ -32,7 +32,7 @@ func (st *state) warm(ctx context.Context) {
 		if ctx.Err() == nil {
 			st.k.cfg.Logger.Warn("warming failed, and will be tried again", "policy", st.policy.Name(), "error", err)
 		}
-		if !pause(ctx, 4*retryDelay) {
+		if !l2.Sleep(ctx, 4*retryDelay) {
 			return
 		}
 	}

@@ -1,0 +1,136 @@
+package keeper
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/sync/schema"
+)
+
+// planTimeout bounds the reading of definitions, which may include a whole collation.
+const planTimeout = 10 * time.Second
+
+// plan is a loader's plan, and when it was made.
+type plan struct {
+	*loader.Plan
+	edition uint64
+	made    time.Time
+}
+
+// planInForce returns the plan, or nil if a table has been redefined since it was made.
+func (st *state) planInForce() *plan {
+	if p := st.plan.Load(); p != nil && p.edition == st.edition.Load() {
+		return p
+	}
+	return nil
+}
+
+// usablePlan is planInForce, except that a plan ages like a copy while redefinitions may go unreported.
+func (st *state) usablePlan(now time.Time) *plan {
+	p := st.planInForce()
+	if p != nil && now.Sub(p.made) > st.k.cfg.MaxLag && (!st.followed.Load() || !st.isFresh(now)) {
+		return nil
+	}
+	return p
+}
+
+// currentPlan returns a usable plan, making one if need be.
+func (st *state) currentPlan(ctx context.Context) (*plan, error) {
+	if p := st.usablePlan(time.Now()); p != nil {
+		return p, nil
+	}
+	return st.planAfter(ctx, st.plan.Load())
+}
+
+// check makes sure of a usable plan, with no read waiting for it.
+func (st *state) check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, planTimeout)
+	defer cancel()
+	_, err := st.currentPlan(ctx)
+	return err
+}
+
+// planAfter returns a plan newer than old.
+func (st *state) planAfter(ctx context.Context, old *plan) (*plan, error) {
+	select {
+	case st.planning <- struct{}{}:
+		defer func() { <-st.planning }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if p := st.usablePlan(time.Now()); p != nil && p != old {
+		return p, nil
+	}
+	next := &plan{edition: st.edition.Load(), made: time.Now()}
+	var err error
+	if next.Plan, err = st.k.loader.Plan(ctx, st.policy); err != nil {
+		st.planFailed(err)
+		return nil, err
+	}
+	previous := st.plan.Load()
+	if st.adopt(next) {
+		st.k.updateWatches()
+	}
+	if previous != nil && previous.edition == next.edition && previous.Signature != next.Signature {
+		// The tables changed ahead of the follower, whose rows the new plan may group differently.
+		st.bloom.outdate()
+		err = st.k.store.DropPolicy(ctx, st.id)
+	}
+	return next, err
+}
+
+func (st *state) planFailed(err error) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.cancel != nil && loader.IsDefinition(err) && (st.planErr == nil || st.planErr.Error() != err.Error()) {
+		st.k.cfg.Logger.Error("a policy does not fit the database", "error", err)
+	}
+	st.planErr = err
+	st.replan.Wake()
+}
+
+func watchesTable(w *binlog.Watch, name schema.Name) bool { return w.Table == name }
+
+// adopt puts a plan to use, and reports whether the follower must be given other watches.
+func (st *state) adopt(p *plan) (rewatch bool) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	sources := len(st.policy.Sources)
+	views := st.watches[sources:]
+	if rewatch = !slices.EqualFunc(views, p.Views, watchesTable); rewatch {
+		for _, w := range views {
+			delete(st.problems, w)
+		}
+		st.watches = slices.Clone(st.watches[:sources])
+		st.followed.Store(len(st.problems) == 0 && len(p.Views) == 0 && !st.retired)
+		for _, view := range p.Views {
+			st.watch(&binlog.Watch{Table: view})
+		}
+	}
+	st.matcher.SetSpellings(p.Spellings(), p.WiderSpellings())
+	st.planErr = nil
+	st.plan.Store(p)
+	return rewatch && st.cancel != nil
+}
+
+// keepPlanned makes plans ahead of the reads that need them, and until one succeeds.
+func (st *state) keepPlanned(ctx context.Context) {
+	for st.replan.Await(ctx) {
+		st.mu.Lock()
+		planned := st.planErr == nil && st.planInForce() != nil
+		if st.mu.Unlock(); planned {
+			continue
+		}
+		if st.check(ctx) == nil {
+			st.mu.Lock()
+			st.planErr = nil
+			st.mu.Unlock()
+		} else if l2.Sleep(ctx, retryDelay) {
+			st.replan.Wake()
+		}
+	}
+}

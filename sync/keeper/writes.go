@@ -1,0 +1,77 @@
+package keeper
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+var (
+	replyOK  = []byte("+OK\r\n")
+	replyOne = []byte(":1\r\n")
+)
+
+// refuseWrite answers a write to a key that MySQL owns.
+func (k *Keeper) refuseWrite(db int, call *l2.Call, now time.Time, st *state) error {
+	if !st.policy.IgnoresWrites() {
+		return st.refusal("DEL drops the copy, and `writes: ignore` discards writes")
+	}
+	call.Needs = call.Needs[:0]
+	switch call.Spec {
+	case command.Set:
+		if !slices.ContainsFunc(call.Args[3:], func(arg []byte) bool { return strings.EqualFold(view.String(arg), "GET") }) {
+			call.Reply = replyOK
+			return nil
+		}
+		fallthrough
+	case command.GetEx, command.GetSet:
+		call.Spec, call.Args = command.Get, [][]byte{[]byte("GET"), call.Args[1]}
+		return k.Inspect(db, call, now)
+	case command.MSet, command.MSetNX:
+		return k.ignorePairs(db, call, now)
+	case command.SetEx, command.PSetEx, command.HMSet:
+		call.Reply = replyOK
+	case command.SetNX, command.HSetNX, command.Expire, command.PExpire, command.ExpireAt, command.PExpireAt, command.Persist:
+		call.Reply = replyOne
+	case command.HSet:
+		call.Reply = []byte(":" + strconv.Itoa(len(call.Args[2:])/2) + "\r\n")
+	case command.HDel:
+		call.Reply = []byte(":" + strconv.Itoa(len(call.Args[2:])) + "\r\n")
+	default:
+		return st.refusal("this command's reply cannot be given without writing")
+	}
+	return nil
+}
+
+func (st *state) refusal(hint string) error {
+	return resp.Errorf("ERR the key is loaded from MySQL by the policy %q and cannot be written; %s", st.policy.Name(), hint)
+}
+
+// ignorePairs leaves an MSET only the keys that are not ignored.
+func (k *Keeper) ignorePairs(db int, call *l2.Call, now time.Time) error {
+	if len(call.Args)%2 == 0 {
+		return resp.WrongArity(call.Spec.Name)
+	}
+	kept := [][]byte{call.Args[0]}
+	for pair := range slices.Chunk(call.Args[1:], 2) {
+		if st := k.active.Load().match(db, pair[0]); st == nil || !st.policy.IgnoresWrites() {
+			kept = append(kept, pair...)
+		}
+	}
+	switch {
+	case len(kept) > 1:
+		call.Args = kept
+		return k.Inspect(db, call, now)
+	case call.Spec == command.MSet:
+		call.Reply = replyOK
+	default:
+		call.Reply = replyOne
+	}
+	return nil
+}
