@@ -39,6 +39,7 @@ type Conn struct {
 	*workspace // nil while there is nothing to do
 	parser     resp.Parser
 	out        resp.Writer
+	letter     letter
 	backlog    backlog
 	tally      tally
 	sampler    keystats.Sampler
@@ -178,6 +179,7 @@ func (c *Conn) serve() {
 			c.ended = true
 		}
 	}
+	c.sendLetter()
 	// All that arrived whole still runs, except that nothing is popped for a client that has gone.
 	c.borrowWorkspace()
 	for c.clearWake(); !c.killed.Load() && !c.blocked.Load(); c.clearWake() {
@@ -288,7 +290,7 @@ func (c *Conn) close() {
 	if cause := recover(); cause != nil {
 		c.server.log.Error("closing a connection after a bug", "client", c.client.ID, "panic", cause, "stack", string(debug.Stack()))
 	}
-	if c.workspace != nil && c.task != nil {
+	if c.sendLetter(); c.workspace != nil && c.task != nil {
 		c.task.cancel()
 	}
 	c.store.Close()

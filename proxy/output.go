@@ -9,8 +9,13 @@ import (
 // flushAt is how much output is sent without waiting for the end of the batch.
 const flushAt = 128 << 10
 
+// An urgency says whether output may wait for the post.
+type urgency bool
+
+const atOnce, withOthers urgency = true, false
+
 // flush sends the output, without ever waiting for the client to read it.
-func (c *Conn) flush() {
+func (c *Conn) flush(when urgency) {
 	const tooSmallToLimit = 4 << 10
 	if c.out.Len() > tooSmallToLimit {
 		c.checkHardLimit(int64(c.out.Len()))
@@ -22,20 +27,28 @@ func (c *Conn) flush() {
 		c.chargeBuffers()
 		defer c.chargeBuffers()
 	}
-	rest := c.out.Buf
-	if c.killed.Load() {
-		rest = nil
-	} else if c.fd != noDescriptor && !c.backlog.active.Load() {
-		if n, err := send(c.fd, rest); err == nil { // after an error, the backlog's writer finds the cause
-			rest = rest[n:]
-		}
-	}
-	if c.out.Buf = c.out.Buf[:0]; len(rest) == 0 {
-		return
-	}
-	if c.server.memory.Reclaim(int64(len(rest))); c.backlog.add(rest, cap(c.out.Buf)) {
+	c.sendLetter()
+	output := c.out.Buf
+	switch c.out.Buf = output[:0]; {
+	case c.killed.Load():
+	case when == withOthers && c.fd != noDescriptor && c.server.post.accept(c, output):
+	case c.transmit(c.fd, output, cap(output)):
 		c.out.Buf = nil
 	}
+}
+
+// transmit leaves to the backlog what the socket will not take, and reports whether that has kept the buffer.
+func (c *Conn) transmit(fd int, output []byte, buffer int) (kept bool) {
+	if fd != noDescriptor && !c.backlog.active.Load() {
+		if n, err := send(fd, output); err == nil { // after an error, the backlog's writer finds the cause
+			output = output[n:]
+		}
+	}
+	if len(output) == 0 {
+		return false
+	}
+	c.server.memory.Reclaim(int64(len(output)))
+	return c.backlog.add(output, buffer)
 }
 
 // A backlog holds the output that the socket would not take, and has a goroutine write it. Many

@@ -51,7 +51,7 @@ func (c *Conn) work() (answered bool) {
 		more := c.admit(batchCalls)
 		parked := c.runQueue()
 		if c.out.Len() >= flushAt {
-			c.flush()
+			c.flush(atOnce)
 			answered = true
 		}
 		if c.dropAnswered(); parked || !more && len(c.queue) == 0 {
@@ -62,7 +62,7 @@ func (c *Conn) work() (answered bool) {
 		c.client.Collect(&c.out)
 	}
 	if c.out.Len() > 0 {
-		c.flush()
+		c.flush(withOthers)
 		answered = true
 	}
 	if c.publish(); len(c.queue) == 0 && c.busy.Load() {

@@ -6,71 +6,123 @@ import (
 	"sync/atomic"
 )
 
-// A post sends subscribers and tracking clients their mail without waking them, which would cost each a deadline, a switch
-// of goroutine and a read that finds nothing.
+const (
+	// roundBytes is the most output that waits for one round.
+	roundBytes = 128 << 10
+	// A larger letter costs more to copy than the post saves.
+	letterBytes = 16 << 10
+	// A round with fewer letters than this was not worth its goroutine.
+	worthwhileLetters = 4
+	// After such a round, replies go by themselves for a while, which doubles between these counts.
+	shortestBreak, longestBreak = 16, 1024
+)
+
+// The post sends for many connections in a row, once all that were ready to run have had their turn.
+// An application is then woken once for a round, and not for each reply; each wake costs the sender
+// too. Nothing ever waits for a request to arrive.
 type post struct {
-	mu      sync.Mutex
-	waiting []*Conn
+	// onBreak counts down the replies that go by themselves.
+	onBreak, lastBreak atomic.Int32
+
+	mu   sync.Mutex
+	open *round // nil while nothing waits
 }
 
-// rest is how such a client's goroutine lends its connection to the post while it waits for the socket.
-type rest struct {
-	// turn is held by whoever works for the connection.
-	turn    sync.Mutex
-	resting atomic.Bool
-	// restingFD stays open until the goroutine has its turn again.
-	restingFD int
+type round struct {
+	bytes   []byte  // of all letters; it never moves
+	writers []*Conn // have a letter
+	readers []*Conn // rest, and have mail
 }
 
-func (c *Conn) beginRest(fd int) {
-	c.restingFD = fd
-	c.resting.Store(true)
-	c.turn.Unlock()
+var rounds = sync.Pool{New: func() any { return &round{bytes: make([]byte, 0, roundBytes)} }}
+
+// openLocked returns the round to join, and sees that it will be sent.
+func (p *post) openLocked() *round {
+	if p.open == nil {
+		p.open, _ = rounds.Get().(*round)
+		go p.sendAfterOthers()
+	}
+	return p.open
 }
 
-func (c *Conn) endRest() {
-	if c.resting.Load() {
-		c.turn.Lock()
-		c.resting.Store(false)
+func (p *post) sendAfterOthers() {
+	runtime.Gosched()
+	p.mu.Lock()
+	r := p.open
+	p.open = nil
+	p.mu.Unlock()
+	p.judge(r)
+	for _, c := range r.writers {
+		c.sendLetter()
+	}
+	for _, c := range r.readers {
+		c.forwardMail()
+	}
+	clear(r.writers)
+	clear(r.readers)
+	r.bytes, r.writers, r.readers = r.bytes[:0], r.writers[:0], r.readers[:0]
+	rounds.Put(r)
+}
+
+func (p *post) judge(r *round) {
+	switch letters := len(r.writers); {
+	case letters >= worthwhileLetters:
+		p.lastBreak.Store(0)
+	case letters > 0:
+		length := min(max(2*p.lastBreak.Load(), shortestBreak), longestBreak)
+		p.lastBreak.Store(length)
+		p.onBreak.Store(length)
 	}
 }
 
-// onMail implements l2.Client.OnMail.
-func (c *Conn) onMail() {
-	if !c.resting.Load() {
-		c.Wake()
-		return
+// accept copies a connection's output into its letter, or reports that it had better send that itself.
+func (p *post) accept(c *Conn, output []byte) bool {
+	if len(output) > letterBytes || c.server.stats.Connected.Load() < worthwhileLetters {
+		return false
 	}
-	p := &c.server.post
+	if p.onBreak.Load() > 0 {
+		p.onBreak.Add(-1)
+		return false
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.waiting = append(p.waiting, c); len(p.waiting) == 1 {
-		go p.deliver()
+	r := p.openLocked()
+	start := len(r.bytes)
+	if start+len(output) > roundBytes {
+		return false
 	}
+	r.bytes, r.writers = append(r.bytes, output...), append(r.writers, c)
+	c.letter.write(c.fd, r.bytes[start:])
+	return true
 }
 
-func (p *post) deliver() {
-	runtime.Gosched() // publishers that are ready go first, so that one send carries all their messages
-	p.mu.Lock()
-	round := p.waiting
-	p.waiting = make([]*Conn, 0, len(round))
-	p.mu.Unlock()
-	for _, c := range round {
-		if c.turn.TryLock() {
-			c.sendMail()
-			c.turn.Unlock()
-		} else if c.client.HasMail() {
-			c.Wake()
-		}
-	}
+// A letter is output that waits for the post. The connection sends it itself before any later
+// output, and before it closes the socket.
+type letter struct {
+	unsent atomic.Bool
+	mu     sync.Mutex
+	fd     int
+	bytes  []byte
 }
 
-func (c *Conn) sendMail() {
-	c.fd = c.restingFD
-	c.borrowWorkspace()
-	defer c.pause()
-	if c.client.Collect(&c.out); c.out.Len() > 0 {
-		c.flush()
-		c.publish()
+func (l *letter) write(fd int, bytes []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fd, l.bytes = fd, bytes
+	l.unsent.Store(true)
+}
+
+// sendLetter returns once the letter, if there is one, is in the socket or the backlog. Any goroutine may call it.
+func (c *Conn) sendLetter() {
+	l := &c.letter
+	if !l.unsent.Load() {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unsent.Load() {
+		c.transmit(l.fd, l.bytes, roundBytes)
+		l.bytes = nil
+		l.unsent.Store(false)
 	}
 }

@@ -58,7 +58,7 @@ func (t *tunnel) receive(buf []byte) (total int, err error) {
 		total += n
 	}
 	if len(t.sealed) > 0 { // an alert, or the answer to a change of keys
-		t.owner.flush()
+		t.owner.flush(atOnce)
 	}
 	if total > 0 {
 		err = nil // the next read has it again
