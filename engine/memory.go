@@ -243,10 +243,11 @@ func (e *Engine) tendMemory() (more bool) {
 // of the log may depend on it. What is being read lies on the heap only for a moment, so it does not count.
 func (e *Engine) checkLoaded(reading int) error {
 	budget := e.memory.budget
-	if e.arena.Footprint() > budget.DataCeiling()+int64(reading) {
+	if e.arena.Footprint() > budget.LoadCeiling()+int64(reading) {
+		e.arena.CloseEmptyPages()
 		budget.MeasureNow()
 	}
-	ceiling := budget.DataCeiling()
+	ceiling := budget.LoadCeiling()
 	if e.arena.Footprint() > ceiling+int64(reading) {
 		return fmt.Errorf("the data does not fit in max_memory, %d MB; the files are unchanged, so start again with a larger --max-memory "+
 			"(CONFIG SET maxmemory does not outlast a restart)", budget.Limit()>>20)
@@ -259,7 +260,9 @@ func (e *Engine) checkLoaded(reading int) error {
 
 // compactLoaded comes between the keys of a snapshot and the commands of a replay, which both leave holes.
 func (e *Engine) compactLoaded() {
-	if room := e.memory.budget.DataRoom(); e.arena.Footprint() > room && e.arena.Waste() > slackOf(room) {
-		e.compactFor(math.MaxInt64)
+	if room := e.memory.budget.DataRoom(); e.arena.Footprint() > room {
+		if e.arena.CloseEmptyPages(); e.arena.Waste() > slackOf(room) {
+			e.compactFor(math.MaxInt64)
+		}
 	}
 }

@@ -160,6 +160,10 @@ func (b *Budget) DataRoom() int64 { return b.dataRoom.Load() }
 // DataCeiling is DataRoom for work that should not be refused halfway. It takes half of the reserve.
 func (b *Budget) DataCeiling() int64 { return b.dataCeiling.Load() }
 
+// LoadCeiling is DataCeiling for saved data, which may have filled that and must fit again beside the
+// load's own buffers. It takes the other half of the reserve, since no client is served yet.
+func (b *Budget) LoadCeiling() int64 { return b.DataCeiling() + b.reserve.Load()/2 }
+
 // BufferCeiling is the most that clients' buffers may take.
 func (b *Budget) BufferCeiling() int64 { return b.bufferCeiling.Load() }
 
