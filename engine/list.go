@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/deque"
 	"github.com/tiercel-cache/tiercel/engine/packed"
@@ -171,12 +172,19 @@ func (l *listValue) splice(at, cut, gap, added int) deque.Run {
 	return l.run[at : at+gap]
 }
 
+// putRun makes a copy of a run the key's value, whatever that was. The run must lie elsewhere.
+func (l *listValue) putRun(shape packed.Shape, run deque.Run, count int) {
+	l.entry = l.db.put(l.key, l.entry, shape, listCountSize+len(run))
+	value := l.entry.Value()
+	binary.LittleEndian.PutUint16(value, uint16(count))
+	l.run, l.count, l.long = value[listCountSize:], count, nil
+	copy(l.run, run)
+}
+
 // repack moves a deque that has become short back into the entry.
 func (l *listValue) repack() {
 	if run, short := l.long.Short(); short {
-		value := append(binary.LittleEndian.AppendUint16(nil, uint16(l.len())), run...)
-		l.long = nil
-		l.open(l.db, l.key, l.db.putValue(l.key, l.entry, keptShape(l.entry, kindList), value))
+		l.putRun(keptShape(l.entry, kindList), slices.Clone(run), l.len())
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/deque"
-	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -283,18 +281,18 @@ func (s *sorter) project(ordered [][]byte, emit func(value []byte, found bool)) 
 
 func (s *sorter) store(ordered [][]byte) {
 	// The destination may be among the keys read, so the list is built apart from it.
-	result := deque.New(s.engine.arena, &s.engine.limits.list, nil, 0)
+	result := listBuilder{engine: s.engine, run: make([]byte, 0, min(16*len(ordered), 8<<10))}
 	s.project(ordered, func(value []byte, found bool) {
 		if !found {
 			value = nil
 		}
-		result.Insert(result.Len(), deque.ItemOf(value))
+		result.add(value)
 	})
-	s.out.Int(result.Len())
+	s.out.Int(len(ordered) * len(s.gets))
 	switch old := s.db.edit(s.destination); {
-	case result.Len() > 0:
+	case !result.isEmpty():
 		l := listValue{db: s.db, key: s.destination, entry: old}
-		l.adopt(packed.Shape{Kind: kindList}, result)
+		result.store(&l)
 		l.changed("sortstore")
 	case old.Exists():
 		s.db.delete(s.destination, old)

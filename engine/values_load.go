@@ -3,7 +3,6 @@ package engine
 import (
 	"encoding/binary"
 
-	"github.com/tiercel-cache/tiercel/engine/deque"
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/ranked"
 	"github.com/tiercel-cache/tiercel/engine/rdb"
@@ -177,32 +176,14 @@ func (l *loader) zset(z *zsetValue) {
 	}
 }
 
-// list gathers a run at a time, each but the first a chunk of its deque.
 func (l *loader) list(list *listValue) {
-	e := list.db.engine
-	run, count := deque.Run(l.gathered[:0]), 0
-	endRun := func(last bool) {
-		switch {
-		case count == 0:
-		case list.long != nil:
-			list.long.AppendRun(run, count)
-		case last && e.limits.list.Allow(len(run), count):
-			copy(list.splice(0, 0, len(run), count), run)
-		default:
-			list.adopt(packed.Shape{Kind: kindList}, deque.New(e.arena, &e.limits.list, run, count))
-		}
-		run, count = run[:0], 0
-	}
+	b := listBuilder{engine: list.db.engine, run: l.gathered[:0]}
 	l.Elements(func(element *rdb.Element) bool {
-		item := deque.ItemOf(element.Name)
-		size := item.Size()
-		if !e.limits.list.Allow(len(run)+size, count+1) {
-			endRun(false)
-		}
-		run, count = append(run, make([]byte, size)...), count+1
-		run[len(run)-size:].Put(item)
+		b.add(element.Name)
 		return true
 	})
-	endRun(true)
-	l.gathered = run
+	if !b.isEmpty() {
+		b.store(list)
+	}
+	l.gathered = b.run
 }

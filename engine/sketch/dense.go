@@ -67,12 +67,13 @@ type histogram [registerMask + 1]int32
 
 // pairCounts counts neighbors two at a time, which halves the work, and in four tables, so that
 // equal pairs do not wait for each other. Those in the pool are all zero.
-type pairCounts [4][1 << (2 * registerBits)]uint16
+type pairCounts [4][pairMask + 1 + 272]uint32 // spaced so that a pair's four addresses do not end alike
+
+const pairMask = 1<<(2*registerBits) - 1
 
 var sparePairCounts = sync.Pool{New: func() any { return new(pairCounts) }}
 
 func (d *dense) histogram() (counts histogram) {
-	const pairMask = 1<<(2*registerBits) - 1
 	pairs, _ := sparePairCounts.Get().(*pairCounts)
 	defer sparePairCounts.Put(pairs)
 	count := func(eight uint64) {
@@ -104,7 +105,7 @@ func (d *dense) histogram() (counts histogram) {
 
 // move takes the pairs of two values into a histogram, and returns their number.
 func (p *pairCounts) move(to *histogram, first, second int) int32 {
-	i := (first<<registerBits | second) & (len(p[0]) - 1)
+	i := (first<<registerBits | second) & pairMask
 	n := int32(p[0][i] + p[1][i] + p[2][i] + p[3][i])
 	if n > 0 {
 		p[0][i], p[1][i], p[2][i], p[3][i] = 0, 0, 0, 0
