@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -66,6 +67,8 @@ func (d dataset) lookup(name string, id, element int) string {
 		return d.lookup("key", (id+1)%d.keys, 0)
 	case "tenKeys":
 		return d.lookup("key", (id+element*7919)%d.keys, 0)
+	case "padded": // as redis-benchmark spells a key's number
+		return fmt.Sprintf("%012d", id)
 	case "value":
 		return sizedValue(id+element, d.size)
 	case "member":

@@ -15,14 +15,16 @@ var pacedP99 = &gauge{unit: "µs at p99", lowerWins: true, target: 1, measure: f
 	f := s.enter(c)
 	ops := slices.Min(f.race().perSecond()) / 4
 	gap, waits := time.Duration(float64(time.Second)*float64(c.depth)/ops), make([][]float64, len(f.clients))
-	for i := range turns(len(f.clients), 3*s.rounds) {
+	for i := range turns(len(f.clients), 4*s.rounds) {
 		trips, err := f.load.pace(f.clients[i], gap, s.seed+uint64(len(waits[i])))
 		s.check(i, err)
 		waits[i] = append(waits[i], p99(trips).Seconds()*1e6)
 	}
 	figures := make([]float64, len(waits))
 	for i := range figures {
-		figures[i] = median(waits[i])
+		// A virtual machine stalls for milliseconds in up to half the turns, whoever has them.
+		slices.Sort(waits[i])
+		figures[i] = waits[i][len(waits[i])/4]
 	}
 	return figures
 }}

@@ -230,9 +230,9 @@ func memoryCases() []wideCase {
 	return list
 }
 
-// crossChecks name redis-benchmark's own tests. Its GET reads what its SET wrote.
+// crossChecks name redis-benchmark's own tests.
 func crossChecks() []wideCase {
-	base := wideCase{setup: engines(defaults), data: dataset{keys: 70_000, size: 90}, gauge: redisBenchmark}
+	base := wideCase{setup: engines(defaults), data: dataset{"key", 70_000, 1, 90, "SET key:$padded $value"}, gauge: redisBenchmark}
 	pipelined := cases("redis-benchmark", base, "set", "get", "incr", "lpush", "sadd", "hset", "zadd")
 	base.depth = 1
 	return append(pipelined, cases("redis-benchmark", base, "unpipelined=get")...)
