@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"fmt"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -39,3 +40,32 @@ func TestCopyThatExpiresWithinABatch(t *testing.T) {
 		}
 	}
 }
+
+// A transaction can outgrow memory, and have a list that it is building evicted. The rest of that is no copy.
+func TestCopyEvictedWhileItIsBuilt(t *testing.T) {
+	e := newCrampedEngine(t, "noeviction")
+	rules := &l2.Rules{Written: func([]byte, time.Duration, bool) l2.Terms { return l2.Terms{} }}
+	write := func(line string) l2.Call {
+		args := bytes.Fields([]byte(line))
+		return l2.Call{Spec: command.Lookup(args[0]), Args: args, Needs: []l2.Need{{Key: args[1], Policy: 1, Rules: rules, Use: l2.Write}}}
+	}
+	conn := e.Open(&l2.Client{ID: 1, Host: silentHost{}})
+	build := func(between int) {
+		queued := []l2.Call{write("RPUSH list first")}
+		for i := range between {
+			queued = append(queued, write(fmt.Sprintf("SETRANGE other%d 1000000 x", i)))
+		}
+		conn.Do([]l2.Call{{Spec: command.Exec, Args: bytes.Fields([]byte("EXEC")), Queued: append(queued, write("RPUSH list last"))}}, new(resp.Writer))
+	}
+	if build(200); e.do("LLEN list") == ":1" {
+		t.Error("half of the list was kept")
+	}
+	e.do("FLUSHALL")
+	if build(0); e.do("LLEN list") != ":2" {
+		t.Error("the next transaction's list was not kept")
+	}
+}
+
+type silentHost struct{ l2.Host }
+
+func (silentHost) Record(*l2.Call, []byte, bool) {}

@@ -23,6 +23,7 @@ func hasWrittenKeys(call *l2.Call) bool {
 type lifetime struct {
 	deadline    int64
 	provisional bool
+	existed     bool
 }
 
 func (c *session) runOnWrittenKeys(call *l2.Call) {
@@ -33,8 +34,13 @@ func (c *session) runOnWrittenKeys(call *l2.Call) {
 	}
 	c.run(call)
 	for i := range call.Needs {
-		if need := &call.Needs[i]; need.Use == l2.Write {
-			c.engine.dbs[need.DB].tagWritten(need, before[i])
+		need := &call.Needs[i]
+		if need.Use != l2.Write {
+			continue
+		}
+		db := c.engine.dbs[need.DB]
+		if db.tagWritten(need, before[i]); c.nested && c.engine.eviction.tookCopy && !before[i].existed {
+			db.drop(need.Key) // this may be the rest of a value whose beginning was evicted
 		}
 	}
 }
@@ -48,7 +54,7 @@ func (c *session) vet(need *l2.Need) lifetime {
 	if e := db.find(need.Key); e.Exists() {
 		provisional := isProvisional(e.Tag())
 		if c.engine.isCopyFor(e, need.Policy) && (provisional || !need.Distrust) {
-			return lifetime{e.Deadline(), provisional}
+			return lifetime{e.Deadline(), provisional, true}
 		}
 		db.drop(need.Key)
 	}

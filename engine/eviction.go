@@ -18,6 +18,9 @@ type eviction struct {
 	among  packed.Trait
 	order  string // lru, lfu, random or ttl
 
+	// tookCopy is set once a copy has been evicted since the latest transaction or script began.
+	tookCopy bool
+
 	// queue has the best victims of the last sample, the very best last.
 	queue   []victim
 	queueOf packed.Trait
@@ -90,6 +93,7 @@ func (e *Engine) evict(from keyTable, entry packed.Entry) {
 		key := append(scratch[:0], entry.Key()...)
 		if e.stats.Evicted++; entry.Tag() != 0 {
 			e.stats.EvictedCopies++
+			e.eviction.tookCopy = true
 		}
 		db.willChange(entry)
 		db.remove(entry)

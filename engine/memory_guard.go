@@ -108,6 +108,7 @@ func (c *session) guardTransaction(call *l2.Call) {
 	if !c.engine.makeRoom(bytes) && isDenied && call.Abort == nil {
 		call.Abort = errExecFull
 	}
+	c.engine.eviction.tookCopy = false
 }
 
 // awaitMemory gives up the lock, before a batch, while the replies already built are more than fits.
