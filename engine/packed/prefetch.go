@@ -116,23 +116,21 @@ func (t *Table) touchLongValues(lookups []lookup) {
 	t.touched += touched
 }
 
-// foreseen returns the slot that Prefetch found, if the key is the next expected and the slot is still there.
-// The last one counts too, since a copy of a row is looked up once to check it and once to read it.
+// foreseen returns the slot that Prefetch found, if it is still there and the key is the next expected or the last.
 func (t *Table) foreseen(key []byte) slot {
 	f := &t.arena.forecast
-	if f.table != t || f.next > f.count || len(key) == 0 {
+	if f.table != t || len(key) == 0 {
 		return 0
 	}
 	if f.next < f.count && f.lookups[f.next].key == &key[0] {
 		f.next++
-	} else if f.next == 0 || f.lookups[f.next-1].key != &key[0] {
-		return 0
 	}
-	l := &f.lookups[f.next-1]
-	if slot(*l.place) != l.slot {
-		return 0
+	if last := uint(f.next - 1); last < uint(f.count) {
+		if l := &f.lookups[last]; l.key == &key[0] && slot(*l.place) == l.slot {
+			return l.slot
+		}
 	}
-	return l.slot
+	return 0
 }
 
 func (t *Table) touchEntries(slots []uint64) {
