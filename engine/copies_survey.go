@@ -37,7 +37,7 @@ func (db *database) valueOfCopy(key []byte, entry packed.Entry) (value l2.Value)
 	case kindHash:
 		value.Shape = l2.Fields
 		h := db.hashIn(key, entry)
-		for field, text := range h.all() {
+		for field, text := range h.all {
 			value.Fields = append(value.Fields, bytes.Clone(field), bytes.Clone(text))
 		}
 	}

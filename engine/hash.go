@@ -2,7 +2,6 @@ package engine
 
 import (
 	"encoding/binary"
-	"iter"
 	"math"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
@@ -89,23 +88,22 @@ func (h *hash) get(field []byte) (value []byte, found bool) {
 	return value, found
 }
 
-func (h *hash) all() iter.Seq2[[]byte, []byte] {
-	return func(yield func(field, value []byte) bool) {
-		if h.table != nil {
-			for e := range h.table.All() {
-				if !h.isDead(e) && !yield(e.Key(), e.Value()) {
-					return
-				}
-			}
-			return
-		}
-		list := h.list()
-		for offset := 0; offset < len(list); {
-			field, next := list.At(offset)
-			var value []byte
-			if value, offset = list.At(next); !yield(field, value) {
+// all yields each field with its value.
+func (h *hash) all(yield func(field, value []byte) bool) {
+	if h.table != nil {
+		for e := range h.table.All() {
+			if !h.isDead(e) && !yield(e.Key(), e.Value()) {
 				return
 			}
+		}
+		return
+	}
+	list := h.list()
+	for offset := 0; offset < len(list); {
+		field, next := list.At(offset)
+		var value []byte
+		if value, offset = list.At(next); !yield(field, value) {
+			return
 		}
 	}
 }
@@ -188,7 +186,7 @@ func (h *hash) fill(list packed.List, fields int) {
 
 func (h *hash) unpack() {
 	table, shape := packed.NewTable(h.db.engine.arena), packed.Shape{Kind: kindHash}
-	for field, value := range h.all() {
+	for field, value := range h.all {
 		copy(table.Insert(field, packed.Shape{}, len(value)).Value(), value)
 	}
 	if h.entry.Exists() {

@@ -83,7 +83,7 @@ func (c *session) hgetAll(args [][]byte) error {
 		c.writeElements(h.list())
 		return err
 	}
-	for field, value := range h.all() {
+	for field, value := range h.all {
 		c.out.Bulk(field)
 		c.out.Bulk(value)
 	}
@@ -93,7 +93,7 @@ func (c *session) hgetAll(args [][]byte) error {
 func (c *session) hkeysOrValues(args [][]byte) error {
 	h, err := c.readWholeHash(args[1])
 	c.out.Array(h.len())
-	for field, value := range h.all() {
+	for field, value := range h.all {
 		if c.call.Spec == command.HKeys {
 			value = field
 		}

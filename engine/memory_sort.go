@@ -82,7 +82,7 @@ func (c *session) visitSortable(key []byte, r *sortRequest, visit func(element [
 		return z.len()
 	case e.Kind() == kindSet:
 		set := c.db.setIn(key, e)
-		set.members()(visit)
+		set.members(visit)
 		return set.len()
 	}
 	return 0

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -127,9 +128,9 @@ type choice []uint64
 
 func (c choice) has(i int) bool { return c[i/64]&(1<<(i%64)) != 0 }
 
-// choose picks count of the indexes below among, by Floyd's method. It appends to an empty choice.
+// choose picks count of the indexes below among, by Floyd's method. It may use the room of c, which must be zero.
 func choose(c choice, count, among int) choice {
-	c = append(c, make(choice, among/64+1)...)
+	c = slices.Grow(c, among/64+1)[:among/64+1]
 	for last := among - count; last < among; last++ {
 		i := rand.IntN(last + 1)
 		if c.has(i) {

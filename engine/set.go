@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"iter"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -94,26 +93,24 @@ func (s *setValue) findPacked(member []byte) (at, size int) {
 }
 
 // members yields each member. They all stay valid until the set changes.
-func (s *setValue) members() iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		switch {
-		case s.table != nil:
-			for e := range s.table.All() {
-				if !yield(e.Key()) {
-					return
-				}
+func (s *setValue) members(yield func([]byte) bool) {
+	switch {
+	case s.table != nil:
+		for e := range s.table.All() {
+			if !yield(e.Key()) {
+				return
 			}
-		case s.isIntegers():
-			integers := s.integers()
-			digits := make([]byte, 0, 3*len(integers.bytes))
-			for i := range integers.len() {
-				if digits = strconv.AppendInt(digits[len(digits):], integers.at(i), 10); !yield(digits) {
-					return
-				}
-			}
-		default:
-			s.texts().All()(yield)
 		}
+	case s.isIntegers():
+		integers := s.integers()
+		digits := make([]byte, 0, 3*len(integers.bytes))
+		for i := range integers.len() {
+			if digits = strconv.AppendInt(digits[len(digits):], integers.at(i), 10); !yield(digits) {
+				return
+			}
+		}
+	default:
+		s.texts().All()(yield)
 	}
 }
 
@@ -165,7 +162,7 @@ func (s *setValue) addText(member []byte) (fits bool) {
 	}
 	if s.value == nil || s.isIntegers() {
 		texts := append(make(packed.List, 0, 256), setOfTexts)
-		for digits := range s.members() {
+		for digits := range s.members {
 			texts = texts.Append(digits)
 		}
 		texts = texts.Append(member)
@@ -195,7 +192,7 @@ func (s *setValue) splice(at, cut, gap int) []byte {
 
 func (s *setValue) unpack() {
 	table := packed.NewTable(s.db.engine.arena)
-	for member := range s.members() {
+	for member := range s.members {
 		table.Insert(member, packed.Shape{}, 0)
 	}
 	if s.table, s.value = table, nil; !s.draft {

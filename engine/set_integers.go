@@ -132,14 +132,14 @@ func (s *setValue) fill(numbers []int64) {
 }
 
 // Sets of integers alone are combined as numbers, which spares spelling each out and searching for it.
-func allIntegers(operands []setOperand) bool {
+func allIntegers(operands setOperands) bool {
 	return !slices.ContainsFunc(operands, func(s setOperand) bool { return !s.isIntegers() })
 }
 
 const usualIntegers = 128
 
 // filterIntegers appends the first set's numbers that all others have or, if has is false, lack.
-func filterIntegers(numbers []int64, operands []setOperand, has bool) []int64 {
+func filterIntegers(numbers []int64, operands setOperands, has bool) []int64 {
 	numbers = operands[0].integers().appendTo(numbers)
 	for i := 1; i < len(operands); i++ {
 		numbers = operands[i].integers().filter(numbers, has)
@@ -147,7 +147,7 @@ func filterIntegers(numbers []int64, operands []setOperand, has bool) []int64 {
 	return numbers
 }
 
-func uniteIntegers(numbers []int64, operands []setOperand) []int64 {
+func uniteIntegers(numbers []int64, operands setOperands) []int64 {
 	distinct := 0
 	for i := range operands {
 		// Dropping repeats now and then keeps the memory in proportion to the result.

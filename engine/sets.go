@@ -72,7 +72,7 @@ func (c *session) replySet(s *setValue) {
 		}
 		return
 	}
-	for member := range s.members() {
+	for member := range s.members {
 		c.out.Bulk(member)
 	}
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"slices"
 
@@ -24,7 +23,7 @@ func init() {
 }
 
 // A setOperation fills an empty draft from at least one operand.
-type setOperation func(result *setValue, operands []setOperand)
+type setOperation func(result *setValue, operands setOperands)
 
 // A setOperand is a set with its length, which takes a while to count when it is packed.
 type setOperand struct {
@@ -32,12 +31,14 @@ type setOperand struct {
 	count int
 }
 
+type setOperands []setOperand
+
 func bySize(a, b setOperand) int { return a.count - b.count }
 
 // readSets leaves out repeats, which change no result but would multiply its cost.
 // A repeat of the first is kept once, since it empties a difference.
-func (c *session) readSets(keys [][]byte) ([]setOperand, error) {
-	operands, seen := make([]setOperand, 0, min(len(keys), 8)), map[packed.Ref]bool{}
+func (c *session) readSets(keys [][]byte) (setOperands, error) {
+	operands, seen := make(setOperands, 0, min(len(keys), 8)), map[packed.Ref]bool{}
 	for i, key := range keys {
 		s, err := c.readSet(key)
 		if err != nil {
@@ -52,7 +53,7 @@ func (c *session) readSets(keys [][]byte) ([]setOperand, error) {
 }
 
 // readingSets makes a handler of a command whose arguments, from one on, are sets.
-func readingSets(first int, run func(*session, []setOperand)) handler {
+func readingSets(first int, run func(*session, setOperands)) handler {
 	return func(c *session, args [][]byte) error {
 		operands, err := c.readSets(args[first:])
 		if err == nil {
@@ -62,7 +63,7 @@ func readingSets(first int, run func(*session, []setOperand)) handler {
 	}
 }
 
-func (c *session) replyResult(operation setOperation, operands []setOperand) {
+func (c *session) replyResult(operation setOperation, operands setOperands) {
 	result := &setValue{db: c.db, draft: true}
 	// A packed set is searched from its start for each new member, which only a lasting one repays.
 	const fewMembers = 24
@@ -75,7 +76,7 @@ func (c *session) replyResult(operation setOperation, operands []setOperand) {
 }
 
 func storingSet(operation setOperation) handler {
-	return readingSets(2, func(c *session, operands []setOperand) {
+	return readingSets(2, func(c *session, operands setOperands) {
 		result := &setValue{db: c.db, draft: true}
 		operation(result, operands)
 		c.out.Int(result.len())
@@ -83,7 +84,7 @@ func storingSet(operation setOperation) handler {
 	})
 }
 
-func unionOfSets(result *setValue, operands []setOperand) {
+func unionOfSets(result *setValue, operands setOperands) {
 	if result.table == nil && allIntegers(operands) {
 		result.fill(uniteIntegers(make([]int64, 0, 2*usualIntegers), operands))
 		return
@@ -92,25 +93,25 @@ func unionOfSets(result *setValue, operands []setOperand) {
 		result.unpackFor(largest)
 	}
 	for i := range operands {
-		for member := range operands[i].members() {
+		for member := range operands[i].members {
 			result.add(member)
 		}
 	}
 }
 
-func differenceOfSets(result *setValue, operands []setOperand) {
+func differenceOfSets(result *setValue, operands setOperands) {
 	switch {
 	case allIntegers(operands):
 		result.fill(filterIntegers(make([]int64, 0, usualIntegers), operands, false))
 	case isCheaperToSubtract(operands):
 		unionOfSets(result, operands[:1])
 		for i := 1; i < len(operands); i++ {
-			for member := range operands[i].members() {
+			for member := range operands[i].members {
 				result.delete(member)
 			}
 		}
 	default:
-		for member := range ownMembers(operands) {
+		for member := range operands.own {
 			result.add(member)
 		}
 	}
@@ -118,7 +119,7 @@ func differenceOfSets(result *setValue, operands []setOperand) {
 
 // isCheaperToSubtract is true if the other sets are many and small, so that looking each member of
 // the first up in all of them is dearer than copying it.
-func isCheaperToSubtract(operands []setOperand) bool {
+func isCheaperToSubtract(operands setOperands) bool {
 	members := 0
 	for i := range operands {
 		members += operands[i].count
@@ -126,19 +127,17 @@ func isCheaperToSubtract(operands []setOperand) bool {
 	return operands[0].count*(len(operands)-1)/2 > members
 }
 
-// ownMembers yields the members that only the first set has.
-func ownMembers(operands []setOperand) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for member := range operands[0].members() {
-			if !anySet(operands[1:], member, true) && !yield(member) {
-				return
-			}
+// own yields the members that only the first set has.
+func (operands setOperands) own(yield func([]byte) bool) {
+	for member := range operands[0].members {
+		if !anySet(operands[1:], member, true) && !yield(member) {
+			return
 		}
 	}
 }
 
 // anySet reports whether any of the sets has a member or, if has is false, lacks it.
-func anySet(sets []setOperand, member []byte, has bool) bool {
+func anySet(sets setOperands, member []byte, has bool) bool {
 	for i := range sets {
 		if sets[i].has(member) == has {
 			return true
@@ -147,51 +146,56 @@ func anySet(sets []setOperand, member []byte, has bool) bool {
 	return false
 }
 
-// commonMembers yields the members that all the sets have, in the order of the smallest.
-func commonMembers(operands []setOperand) iter.Seq[[]byte] {
+// common yields the members that all the sets have, in the order of the smallest.
+func (operands setOperands) common(yield func([]byte) bool) {
 	slices.SortStableFunc(operands, bySize)
-	return func(yield func([]byte) bool) {
-		for member := range operands[0].members() {
-			if !anySet(operands[1:], member, false) && !yield(member) {
-				return
-			}
+	for member := range operands[0].members {
+		if !anySet(operands[1:], member, false) && !yield(member) {
+			return
 		}
 	}
 }
 
-func intersectionOfSets(result *setValue, operands []setOperand) {
+func intersectionOfSets(result *setValue, operands setOperands) {
 	if allIntegers(operands) {
 		result.fill(filterIntegers(make([]int64, 0, usualIntegers), operands, true))
 		return
 	}
-	for member := range commonMembers(operands) {
+	for member := range operands.common {
 		result.add(member)
 	}
 }
 
-func (c *session) sunion(operands []setOperand) { c.replyResult(unionOfSets, operands) }
+func (c *session) sunion(operands setOperands) { c.replyResult(unionOfSets, operands) }
 
-func (c *session) sdiff(operands []setOperand) {
+func (c *session) sdiff(operands setOperands) {
 	if operands[0].table == nil || isCheaperToSubtract(operands) {
 		c.replyResult(differenceOfSets, operands)
 	} else {
-		c.replyMembers(ownMembers(operands))
+		c.replyMembers(operands, false)
 	}
 }
 
-func (c *session) sinter(operands []setOperand) {
+func (c *session) sinter(operands setOperands) {
 	if allIntegers(operands) {
 		c.replyResult(intersectionOfSets, operands)
 	} else {
-		c.replyMembers(commonMembers(operands))
+		c.replyMembers(operands, true)
 	}
 }
 
-func (c *session) replyMembers(members iter.Seq[[]byte]) {
+// replyMembers needs no draft, as the members come from one set.
+func (c *session) replyMembers(operands setOperands, common bool) {
 	start, n := c.out.Len(), 0
-	for member := range members {
+	write := func(member []byte) bool {
 		c.out.Bulk(member)
 		n++
+		return true
+	}
+	if common {
+		operands.common(write)
+	} else {
+		operands.own(write)
 	}
 	c.out.Wrap(start, resp.Set, n)
 }
@@ -221,11 +225,11 @@ func (c *session) sinterCard(args [][]byte) error {
 	return nil
 }
 
-func countCommon(operands []setOperand, limit int) (n int) {
+func countCommon(operands setOperands, limit int) (n int) {
 	if allIntegers(operands) {
 		return min(limit, len(filterIntegers(make([]int64, 0, usualIntegers), operands, true)))
 	}
-	for range commonMembers(operands) {
+	for range operands.common {
 		if n++; n == limit {
 			break
 		}

@@ -141,7 +141,10 @@ func (s *sorter) ordered(key []byte) ([][]byte, error) {
 		}
 	case e.Kind() == kindSet:
 		set := s.db.setIn(key, e)
-		all = slices.AppendSeq(make([][]byte, 0, set.len()), set.members())
+		all = make([][]byte, 0, set.len())
+		for member := range set.members {
+			all = append(all, member)
+		}
 		if s.unsorted && (s.stores || s.inScript) {
 			// A set has no order of its own, and what is stored must not depend on chance.
 			s.unsorted, s.alpha, s.by = false, true, nil

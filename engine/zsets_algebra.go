@@ -34,7 +34,7 @@ func (o *zoperand) all(yield func(member []byte, score float64) bool) {
 	if o.plain == nil {
 		o.sorted.all(yield)
 	} else {
-		o.plain.members()(func(member []byte) bool { return yield(member, 1) })
+		o.plain.members(func(member []byte) bool { return yield(member, 1) })
 	}
 }
 

@@ -80,22 +80,28 @@ func (s *Stream) reader(b *item[block]) reader {
 
 func (r *reader) isLive(offset int) bool { return r.bytes[offset]&flagDeleted == 0 }
 
+// headAt returns an entry's ID, and the offsets of its body and of the next entry.
+func (r *reader) headAt(offset int) (id ID, body, next int) {
+	millis, millisSize := binary.Uvarint(r.bytes[offset+1:])
+	seq, seqSize := binary.Uvarint(r.bytes[offset+1+millisSize:])
+	list, next := r.bytes.At(offset + 1 + millisSize + seqSize)
+	return ID{r.baseMillis + millis, seq}, next - len(list), next
+}
+
 func (r *reader) at(offset int) (e Entry, next int) {
 	if r.bytes[offset]&flagOwnNames == 0 {
 		e.names = r.names
 	}
-	millis, millisSize := binary.Uvarint(r.bytes[offset+1:])
-	seq, seqSize := binary.Uvarint(r.bytes[offset+1+millisSize:])
-	e.ID = ID{r.baseMillis + millis, seq}
-	e.body, next = r.bytes.At(offset + 1 + millisSize + seqSize)
+	id, body, next := r.headAt(offset)
+	e.ID, e.body = id, r.bytes[body:next]
 	return e, next
 }
 
 // seek returns the offset of the first live entry at or after id, or that of the block's end.
 func (r *reader) seek(offset int, id ID) int {
 	for offset < len(r.bytes) {
-		e, next := r.at(offset)
-		if r.isLive(offset) && !e.ID.Before(id) {
+		found, _, next := r.headAt(offset)
+		if r.isLive(offset) && !found.Before(id) {
 			break
 		}
 		offset = next

@@ -5,8 +5,6 @@ package stream
 
 import (
 	"encoding/binary"
-	"iter"
-	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 )
@@ -134,58 +132,6 @@ func (s *Stream) dropBlock(b *item[block]) {
 	s.length -= int(b.value.live)
 	s.free(b.value.ref)
 	s.blocks.delete(b.id)
-}
-
-// Range yields the entries from one ID to another, both included.
-func (s *Stream) Range(from, to ID) iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		start := from
-		if b := s.blocks.floor(from); b != nil && !b.value.last.Before(from) {
-			start = b.id
-		}
-		for b := range s.blocks.from(start) {
-			r := s.reader(b)
-			for offset := b.value.start; offset < b.value.end; {
-				e, next := r.at(offset)
-				if to.Before(e.ID) || r.isLive(offset) && !e.ID.Before(from) && !yield(e) {
-					return
-				}
-				offset = next
-			}
-		}
-	}
-}
-
-// Backward yields what Range does, last first.
-func (s *Stream) Backward(from, to ID) iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		offsets := make([]int, 0, 128)
-		for b := s.blocks.floor(to); b != nil && !b.value.last.Before(from); {
-			r := s.reader(b)
-			// The last entry is often all that is wanted, and the only one found without reading those before it.
-			if e, _ := r.at(b.value.lastAt); r.isLive(b.value.lastAt) && !to.Before(e.ID) && !yield(e) {
-				return
-			}
-			offsets = offsets[:0]
-			for offset := b.value.start; offset < b.value.lastAt; {
-				e, next := r.at(offset)
-				if to.Before(e.ID) {
-					break
-				}
-				if r.isLive(offset) && !e.ID.Before(from) {
-					offsets = append(offsets, offset)
-				}
-				offset = next
-			}
-			for _, offset := range slices.Backward(offsets) {
-				if e, _ := r.at(offset); !yield(e) {
-					return
-				}
-			}
-			before, _ := b.id.Previous() // no entry has the least ID
-			b = s.blocks.floor(before)
-		}
-	}
 }
 
 // Get returns the entry with an ID.
