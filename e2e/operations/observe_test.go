@@ -85,8 +85,7 @@ func TestLatency(t *testing.T) {
 		LATENCY LATEST => []
 		LATENCY DOCTOR => "Latency monitoring is disabled...
 		CONFIG SET latency-monitor-threshold 1 => OK
-		MSET a ` + strings.Repeat("ab", 1000) + ` b ` + strings.Repeat("ba", 1000) + ` => OK
-		LCS a b LEN => 1999`)
+		EVAL "local began = os.clock() while os.clock() - began < 0.003 do end" 0 => nil`)
 	match(t, c.Do("LATENCY LATEST"), `[["command" *`)
 	match(t, c.Do("LATENCY GRAPH command"), `"command - high * ms, low * ms (all time high * ms)\n---*#*`)
 	c.Play(`
@@ -100,8 +99,8 @@ func TestLatency(t *testing.T) {
 		GET none => nil
 		CONFIG SET latency-tracking yes => OK`)
 	match(t, c.Do("LATENCY HISTOGRAM get nosuch"), `["get" ["calls" 2 "histogram_usec" [* 2]]]`)
-	if stats := c.Do("INFO latencystats"); !regexp.MustCompile(`latency_percentiles_usec_lcs:p50=\d{4,}\.\d{3},p99=`).MatchString(stats) {
-		t.Fatalf("want a millisecond or more for LCS in %s", stats)
+	if stats := c.Do("INFO latencystats"); !regexp.MustCompile(`latency_percentiles_usec_eval:p50=\d{4,}\.\d{3},p99=`).MatchString(stats) {
+		t.Fatalf("want a millisecond or more for EVAL in %s", stats)
 	}
 }
 
