@@ -17,11 +17,12 @@ type company struct {
 
 func (c *company) await(log *journal.Log) {
 	const (
-		mostWaiting     = 32 // each holds buffers that are not charged to it
-		solitaryCommits = 16
+		// Those who wait hold buffers that are not charged to them.
+		mostWaiting, mostBytes = 32, 1 << 20
+		solitaryCommits        = 16
 	)
 	appended := log.Appended()
-	if log.Written() >= appended {
+	if written := log.Written(); written >= appended || appended-written > mostBytes {
 		return
 	}
 	if c.solitary.Load() > 0 {

@@ -29,7 +29,7 @@ func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2
 	if before != nil && before == d.trouble.Load() && !resumes && !sync {
 		return done, stop // nothing was written, and nothing unwritten was read
 	}
-	if cap(out.Buf) <= bulkyBytes { // a larger one must not wait uncounted
+	if out.Len() <= bulkyBytes { // more must not wait uncounted
 		d.company.await(d.log)
 	}
 	if err := d.commit(sync); err != nil && (sync || out.Len() > start) {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/engine"
@@ -33,7 +34,7 @@ func TestSnapshotParksWhatMemoryCannotHold(t *testing.T) {
 		BF.MADD filter a b c
 		`+each(100, "SETRANGE s# 40000 #\n"))
 	want := resptest.ReadKeyspace(t, store.addr)
-	file := &meddler{meddle: func() { run(t, c, "DEL long alike filter "+each(100, "s# ")) }}
+	file := &meddler{meddle: sync.OnceFunc(func() { run(t, c, "DEL long alike filter "+each(100, "s# ")) })}
 	must(t, store.WriteSnapshot(t.Context(), file))
 	loaded, _ := start(t, withSnapshot(t, file.Bytes()))
 	if differences := want.Differences(resptest.ReadKeyspace(t, loaded.Addr)); differences != "" {
@@ -42,7 +43,7 @@ func TestSnapshotParksWhatMemoryCannotHold(t *testing.T) {
 
 	run(t, c, "SETRANGE long 3000000 end")
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
-	file = &meddler{meddle: func() { run(t, c, "BITOP NOT long long") }}
+	file = &meddler{meddle: sync.OnceFunc(func() { run(t, c, "BITOP NOT long long") })}
 	if err := store.WriteSnapshot(t.Context(), file); err == nil {
 		t.Error("a snapshot succeeded with nowhere to park a long string")
 	}

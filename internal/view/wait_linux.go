@@ -14,7 +14,7 @@ func entersyscallblock()
 func exitsyscall()
 
 // SlowSyscall makes a call on a descriptor that is known to wait, and gives the processor up first.
-// Otherwise the runtime can take 20 ms to notice, and with one processor nothing runs meanwhile.
+// Otherwise a busy runtime can take 20 ms to notice, and with one processor nothing runs meanwhile.
 //
 //go:nosplit
 //go:norace
