@@ -58,26 +58,17 @@ func (c *session) peekAt(key, field []byte) []byte {
 
 // visitSortable shows the elements that may come to lie within a SORT's LIMIT, and returns how many there are in all.
 func (c *session) visitSortable(key []byte, r *sortRequest, visit func(element []byte) bool) (length int) {
-	candidates := func(length int) (from, to int) {
-		if !r.unsorted {
-			return 0, length
-		}
-		if from, to = r.window(length); r.descending {
-			return length - to, length - from
-		}
-		return from, to
-	}
 	switch e := c.db.keys.Find(key); {
 	case !e.Exists():
 	case e.Kind() == kindList:
 		var l listValue
 		l.open(c.db, key, e)
-		from, to := candidates(l.len())
+		from, to, _ := r.span(l.len())
 		l.walkSpelled(from, to, false, visit)
 		return l.len()
 	case e.Kind() == kindSortedSet:
 		z := c.db.zsetIn(key, e)
-		from, to := candidates(z.len())
+		from, to, _ := r.span(z.len())
 		z.walk(from, to, false, func(member []byte, _ float64) bool { return visit(member) })
 		return z.len()
 	case e.Kind() == kindSet:

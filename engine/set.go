@@ -135,17 +135,21 @@ func (s *setValue) random(scratch []byte) (member []byte) {
 }
 
 func (s *setValue) add(member []byte) (added bool) {
-	if s.has(member) {
-		return false
+	if added = !s.has(member); added {
+		s.insert(member)
 	}
+	return added
+}
+
+// insert adds a member that the set lacks.
+func (s *setValue) insert(member []byte) {
 	if s.table == nil {
 		if s.addPacked(member) {
-			return true
+			return
 		}
 		s.unpack()
 	}
 	s.table.Insert(member, packed.Shape{}, 0)
-	return true
 }
 
 func (s *setValue) addPacked(member []byte) (fits bool) {

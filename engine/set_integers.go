@@ -119,7 +119,7 @@ func (s *setValue) fill(numbers []int64) {
 		var scratch [20]byte
 		s.unpackFor(len(numbers))
 		for _, n := range numbers {
-			s.add(strconv.AppendInt(scratch[:0], n, 10))
+			s.insert(strconv.AppendInt(scratch[:0], n, 10))
 		}
 		return
 	}

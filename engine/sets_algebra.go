@@ -112,7 +112,7 @@ func differenceOfSets(result *setValue, operands setOperands) {
 		}
 	default:
 		for member := range operands.own {
-			result.add(member)
+			result.insert(member)
 		}
 	}
 }
@@ -162,7 +162,7 @@ func intersectionOfSets(result *setValue, operands setOperands) {
 		return
 	}
 	for member := range operands.common {
-		result.add(member)
+		result.insert(member)
 	}
 }
 

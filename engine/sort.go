@@ -123,28 +123,31 @@ func (c *session) sort(args [][]byte) error {
 // ordered returns the elements that the reply is about.
 func (s *sorter) ordered(key []byte) ([][]byte, error) {
 	var all [][]byte
+	keep := func(element []byte) bool {
+		all = append(all, element)
+		return true
+	}
 	switch e := s.read(key); {
 	case !e.Exists():
 	case e.Kind() == kindList:
 		var l listValue
 		l.open(s.db, key, e)
-		if all = s.collect(l.len(), l.walkSpelled); s.unsorted {
+		from, to, backward := s.span(l.len())
+		all = slices.Grow(all, to-from)
+		if l.walkSpelled(from, to, backward, keep); s.unsorted {
 			return all, nil
 		}
 	case e.Kind() == kindSortedSet:
 		z := s.db.zsetIn(key, e)
-		all = s.collect(z.len(), func(from, to int, backward bool, visit func([]byte) bool) {
-			z.walk(from, to, backward, func(member []byte, _ float64) bool { return visit(member) })
-		})
-		if s.unsorted {
+		from, to, backward := s.span(z.len())
+		all = slices.Grow(all, to-from)
+		if z.walk(from, to, backward, func(member []byte, _ float64) bool { return keep(member) }); s.unsorted {
 			return all, nil
 		}
 	case e.Kind() == kindSet:
 		set := s.db.setIn(key, e)
-		all = make([][]byte, 0, set.len())
-		for member := range set.members {
-			all = append(all, member)
-		}
+		all = slices.Grow(all, set.len())
+		set.members(keep)
 		if s.unsorted && (s.stores || s.inScript) {
 			// A set has no order of its own, and what is stored must not depend on chance.
 			s.unsorted, s.alpha, s.by = false, true, nil
@@ -161,21 +164,15 @@ func (s *sorter) ordered(key []byte) ([][]byte, error) {
 	return s.arrange(all, from, to)
 }
 
-// collect reads a collection that has an order: all of it, or only the window if that order is kept.
-func (s *sorter) collect(length int, walk func(from, to int, backward bool, visit func([]byte) bool)) [][]byte {
-	from, to, backward := 0, length, s.unsorted && s.descending
-	if s.unsorted {
-		from, to = s.window(length)
+// span is what to read of a collection that has an order: all of it, or only the window if that order is kept.
+func (r *sortRequest) span(length int) (from, to int, backward bool) {
+	if !r.unsorted {
+		return 0, length, false
 	}
-	if backward {
-		from, to = length-to, length-from
+	if from, to = r.window(length); r.descending {
+		return length - to, length - from, true
 	}
-	all := make([][]byte, 0, to-from)
-	walk(from, to, backward, func(element []byte) bool {
-		all = append(all, element)
-		return true
-	})
-	return all
+	return from, to, false
 }
 
 // A sortItem is ordered by score, then by text, then by where it came from. It holds no pointer,
