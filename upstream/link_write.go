@@ -24,6 +24,9 @@ type writer struct {
 	conn  net.Conn
 	quick func([]byte) int
 	batch []byte
+	lap   *socket.Lap // nil until there is a crowd
+	// fruitless counts the writes since a lap last brought a request.
+	fruitless int
 }
 
 // write returns why the link has ended.
@@ -37,13 +40,47 @@ func (l *link) write(conn net.Conn) error {
 	context.AfterFunc(l.ctx, l.wake.Wake)
 	for err == nil {
 		<-l.wake
-		// Clients that are ready to run add their requests first, which saves a write for each.
-		runtime.Gosched()
+		w.gather()
 		if err = l.ctx.Err(); err == nil {
 			err = w.sendSome()
 		}
 	}
+	if w.lap != nil {
+		w.lap.Close()
+	}
 	return err
+}
+
+// gather lets other clients add their requests first, which saves a write and a wake of the server for each:
+// those that are ready to run and, in a crowd, those whose requests have come meanwhile.
+func (w *writer) gather() {
+	const crowd, plenty, patience, retryEvery = 4, 32, 4, 16
+	if runtime.Gosched(); w.link.outstanding.Load() < crowd {
+		return
+	}
+	if w.fruitless++; w.fruitless > patience && w.fruitless%retryEvery != 0 {
+		return
+	}
+	before, bytes := w.link.backlog()
+	if before == 0 || before >= plenty || bytes >= bulkyBytes {
+		return
+	}
+	if w.lap == nil {
+		var err error
+		if w.lap, err = socket.NewLap(); err != nil {
+			return // without descriptors to spare, the writes are merely smaller
+		}
+	}
+	w.lap.Run()
+	if after, _ := w.link.backlog(); after > before {
+		w.fruitless = 0
+	}
+}
+
+func (l *link) backlog() (parcels, bytes int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queued), l.unsent
 }
 
 func (w *writer) sendSome() error {
