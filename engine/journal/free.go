@@ -8,9 +8,9 @@ import (
 
 // rest follows a demand on the disk, for so many times as long as that took. It leaves the device to
 // the log, and in a virtual machine keeps the host's work for it from using up the processors' quota.
-func rest(times time.Duration, began time.Time) {
+func rest(times int, began time.Time) {
 	const longest = 20 * time.Millisecond
-	time.Sleep(min(times*time.Since(began), longest))
+	time.Sleep(min(time.Duration(times)*time.Since(began), longest))
 }
 
 // Free closes a file that has lost its name, and first gives its space back in small steps, with rests

@@ -163,7 +163,8 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	}
 
 	e := old
-	if start != oldStart && tail > 0 || end != oldEnd && !t.arena.Suits(old.Ref(), end) {
+	switch {
+	case start != oldStart && tail > 0 || end != oldEnd && !t.arena.Suits(old.Ref(), end):
 		size := end
 		if end > oldEnd && end > MaxSlot && head+tail > 0 {
 			size = RoomToGrow(oldValueLen, end)
@@ -175,10 +176,10 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 		s := t.segmentOf(hash)
 		s.slots[s.indexOf(newSlot(hash, old.Ref()))] = uint64(e.slot)
 		t.free(old.Ref())
-	} else if start != oldStart {
+	case start != oldStart:
 		t.arena.WillWrite(old.Ref(), old.bytes[oldEnd-oldValueLen:oldEnd])
 		copy(e.bytes[start:], e.bytes[oldStart:oldStart+keyLen+head])
-	} else if oldValueLen >= LeastLent {
+	case oldValueLen >= LeastLent:
 		t.arena.WillWrite(old.Ref(), old.bytes[oldEnd-oldValueLen+head:oldEnd])
 	}
 	if tail > 0 {
