@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	// UsualWindow is how much of a file to read at a time, and LeastWindow the least that works.
-	UsualWindow, LeastWindow = 256 << 10, longHeader + longShown
+	// UsualWindow is how much of a file to read at a time.
+	UsualWindow = 256 << 10
+	// LeastWindow is the least that works.
+	LeastWindow = longHeader + longShown
 	// maxExpanded bounds what one compressed string may claim to hold: Redis's largest listpack.
 	maxExpanded = 1 << 30
 )
