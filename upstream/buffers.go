@@ -20,7 +20,7 @@ var largeBuffers [bits.UintSize]sync.Pool
 // Past largestBuffer it leaves the growing to append.
 func withRoom(buffer []byte, more int) []byte {
 	size := len(buffer) + more
-	if size <= cap(buffer) {
+	if size <= cap(buffer) || size > largestBuffer {
 		return buffer
 	}
 	return enlarged(buffer, size)
@@ -28,9 +28,7 @@ func withRoom(buffer []byte, more int) []byte {
 
 func enlarged(buffer []byte, size int) (large []byte) {
 	class := bits.Len(uint(size - 1))
-	if size > largestBuffer {
-		return buffer
-	} else if pooled, ok := largeBuffers[class].Get().(*[]byte); ok {
+	if pooled, ok := largeBuffers[class].Get().(*[]byte); ok {
 		large = *pooled
 	} else {
 		large = make([]byte, 0, 1<<class)

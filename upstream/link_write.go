@@ -98,7 +98,9 @@ func (w *writer) sendSome() error {
 		if err := w.send(piece); err != nil {
 			return err
 		}
-		w.link.progress.Add(1)
+		if bulky.size() > chunk { // a dead link takes smaller ones too, for a while
+			w.link.progress.Add(1)
+		}
 	}
 	return nil
 }
@@ -113,9 +115,10 @@ func (w *writer) take() (bulky *parcel) {
 		p := l.queued[taken]
 		if p.size() < bulkyBytes {
 			w.batch = append(w.batch, p.out.Buf...)
-		} else if taken > 0 {
-			break
 		} else {
+			if taken > 0 {
+				break
+			}
 			bulky = p
 			p.lent.Store(true)
 		}
