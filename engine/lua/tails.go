@@ -7,7 +7,7 @@ import (
 )
 
 // A tail holds the elements of an array that has grown, one at a time, to arrayLimit. The machine would
-// put them in the hash part, at six times the memory. It reaches them through a metatable that
+// put them in the hash part, at several times the memory. It reaches them through a metatable that
 // scripts never see, so a table with a metatable of its own has no tail.
 //
 // The hash part has no index that lies within the tail.
