@@ -72,6 +72,9 @@ func (c *session) zadd(args [][]byte) error {
 		return resp.Error("ERR INCR option supports a single increment-element pair")
 	}
 	members := make([]scored, 0, 8)
+	if len(words) > 2*cap(members) {
+		members = make([]scored, 0, 128) // still on the stack, but too much to clear for the usual few
+	}
 	for ; len(words) > 0; words = words[2:] {
 		score, ok := resp.ParseFloat(words[0])
 		if !ok {
