@@ -143,7 +143,7 @@ func oneQuery(t *testing.T, f shops, fleet []sidecar) {
 		clients[i] = fleet[i%len(fleet)].dial()
 	}
 	// A sidecar waits only a second for another's query, so a slower round may make one on each, and is repeated.
-	for range 5 {
+	for left := 10; ; left-- {
 		clients[0].Do("DEL slow:3")
 		for _, c := range clients[:len(fleet)] {
 			c.Play(`CACHE.SYNC 60000 => OK`)
@@ -159,7 +159,7 @@ func oneQuery(t *testing.T, f shops, fleet []sidecar) {
 		if n == 1 {
 			break
 		}
-		if took := time.Since(began); took < time.Second || n == 0 || n > int64(len(fleet)) {
+		if took := time.Since(began); left == 0 || took < time.Second || n == 0 || n > int64(len(fleet)) {
 			t.Fatalf("%d queries in %v, want one", n, took)
 		}
 	}
