@@ -210,3 +210,15 @@ func TestFormat1(t *testing.T) {
 		SELECT 15 => OK
 		GET text => "elsewhere!"`)
 }
+
+// Its log has two batches in several frames, of which one ends in an empty frame, and then a third that is cut short.
+func TestFormat1WithBatchesInParts(t *testing.T) {
+	t.Parallel()
+	dir := imageOf(t, "testdata/format-1-parts")
+	_, c := start(t, dir)
+	c.Play("SET later yes => OK")
+	expectKept(t, dir, `
+		MGET n first between later torn => ["3" "in parts" "whole" "yes" nil]
+		SELECT 3 => OK
+		LRANGE second 0 -1 => ["a" "b"]`)
+}
