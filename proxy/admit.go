@@ -23,6 +23,9 @@ func (c *Conn) admit(limit int) (more bool) {
 	if len(c.in.unparsed()) > 0 && !c.busy.Load() {
 		c.busy.Store(true) // before pauses is read, so that CLIENT PAUSE either stops a request or waits for it
 	}
+	if c.dropping && !c.held && !c.skipDropped() {
+		return false
+	}
 	in, began := c.in.unparsed(), c.in.parsed
 	wary := c.paused.Load() || c.server.pauses.active.Load() || len(in) > smallestLimit
 	c.parser.MaxBulk, c.parser.MaxArgs = c.server.limits.bulk.Load(), c.server.limits.input.Load()/argumentBytes

@@ -23,9 +23,13 @@ type holdings struct {
 	ending    sync.Mutex // makes that move one step
 	// output is the mail and the backlog.
 	output atomic.Int64
+	// replies is the buffers in which they are built.
+	replies atomic.Int64
 	// The input, for CLIENT LIST.
 	unparsed, room, queued atomic.Int64
 
+	// asked is the input that is to go in place of the connection: see unasked.
+	asked atomic.Int64
 	// inLine is set while the connection waits for its turn in the crowd.
 	inLine atomic.Bool
 
@@ -49,14 +53,14 @@ func (c *Conn) account(bytes int) (counted bool) {
 }
 
 func (s *Server) limitBuffers() {
-	excess := s.memory.VerifiedExcess(&s.departing)
-	total, limit := s.stats.Buffered.Load(), s.limits.buffers.Load()
-	if excess > 0 && (limit == 0 || total-excess < limit) {
-		limit = total - excess
+	if isShort := s.memory.VerifiedExcess(&s.departing) > 0; isShort || s.areBuffersPastLimit() {
+		s.evictClients(isShort)
 	}
-	if 0 < limit && limit < total {
-		s.evictClients(limit)
-	}
+}
+
+func (s *Server) areBuffersPastLimit() bool {
+	limit := s.limits.buffers.Load()
+	return 0 < limit && limit < s.stats.Buffered.Load()-s.dropping.Load()
 }
 
 // writeOff takes back all that the connection was charged, and ignores later charges.
@@ -73,6 +77,7 @@ func (c *Conn) writeOff() {
 // depart ends the budget's charge, which outlasts writeOff since the buffers do.
 func (c *Conn) depart() {
 	c.writeOff()
+	c.endAsking(cannotDrop)
 	bytes := c.buffers.departing.Swap(0)
 	c.server.memory.Charge(-bytes)
 	c.server.departing.Add(-bytes)
@@ -86,8 +91,9 @@ func (s *Server) awaitDepartures() {
 	}
 }
 
-// evictClients closes the connections that hold the most, until the rest fit the limit.
-func (s *Server) evictClients(limit int64) {
+// evictClients closes the connections that hold the most, or has them drop their input, until the rest
+// fit their limit, and the memory if that is short.
+func (s *Server) evictClients(isShort bool) {
 	if !s.evicting.TryLock() {
 		return
 	}
@@ -97,17 +103,28 @@ func (s *Server) evictClients(limit int64) {
 		bytes int64
 	}
 	var holders []holder
+	var left int64 // what the connections held that have not had their turn
 	for _, c := range s.Conns() {
-		if bytes := c.buffers.total.Load(); bytes > 0 && !c.noEvict.Load() {
+		bytes := max(0, c.buffers.total.Load())
+		if left += bytes; bytes > 0 && !c.noEvict.Load() {
 			holders = append(holders, holder{c, bytes})
 		}
 	}
 	slices.SortFunc(holders, func(a, b holder) int { return cmp.Compare(b.bytes, a.bytes) })
 	for _, h := range holders {
-		if s.stats.Buffered.Load() <= limit {
+		c, needed := h.conn, isShort && s.departing.Load() < s.memory.Excess()
+		switch {
+		case (needed || isShort && c.isAskedToDrop()) && c.askToDrop():
+		case needed && (left <= s.memory.Reserve() || c.buffers.total.Load() < h.bytes/2 && !c.killed.Load()):
+			return // the list is out of date, and the next charge makes another
+		case needed:
+			c.expel(&s.stats.Evicted, "maxmemory", s.memory.Limit())
+		case s.areBuffersPastLimit():
+			c.expel(&s.stats.Evicted, "maxmemory-clients", s.limits.buffers.Load())
+		default:
 			return
 		}
-		h.conn.expel(&s.stats.Evicted, "maxmemory-clients", limit)
+		left -= h.bytes
 	}
 }
 
@@ -123,26 +140,30 @@ func (c *Conn) expel(count *atomic.Int64, setting string, limit int64) {
 
 // chargeWorkspace accounts for a workspace that the connection keeps between reads, or has given up.
 func (c *Conn) chargeWorkspace() {
+	c.publishDropState()
+	defer c.dropIfAsked()
 	if c.chargeBuffers(); c.workspace != nil && len(c.in.unparsed()) > largestRead && cap(c.in.buf)-len(c.in.buf) < smallestRead {
 		if c.in.most = int(c.server.limits.input.Load()); c.server.crowd != nil {
 			return // pace sees to the next buffer
 		}
 		c.growWorkspace(c.in.nextSize(c.parser.Expected)) // for the next, larger buffer
-		if budget := c.server.memory; budget.Excess() > 0 && budget.Spare() < 0 {
+		if budget := c.server.memory; budget.Excess() > 0 && budget.Spare() < 0 && !c.askToDrop() {
 			c.expel(&c.server.stats.Evicted, "maxmemory", budget.Limit())
 		}
 	}
 }
 
 func (c *Conn) chargeBuffers() {
-	var unparsed, room, queued, size int
+	var unparsed, room, queued, replies, size int
 	if c.workspace != nil {
 		unparsed, room, queued = len(c.in.unparsed()), cap(c.in.buf)-len(c.in.buf), c.tx.bytes
 		if size = cap(c.in.buf) + queued; c.server.crowd != nil {
 			size = relayedCopies * (size + max(0, c.admitted-c.in.parsed-queued)) // with requests in earlier buffers
 		}
-		size += cap(c.out.Buf) + cap(c.spare)
+		replies = cap(c.out.Buf) + cap(c.spare)
+		size += replies
 	}
+	c.buffers.replies.Store(int64(replies))
 	c.buffers.unparsed.Store(int64(unparsed))
 	c.buffers.room.Store(int64(room))
 	c.buffers.queued.Store(int64(queued))
@@ -161,7 +182,7 @@ func (c *Conn) growWorkspace(bytes int) {
 
 func (c *Conn) freeMemory(bytes int) {
 	c.server.memory.Reclaim(0)
-	if c.server.limitBuffers(); !c.killed.Load() {
+	if c.server.limitBuffers(); !c.killed.Load() && !c.isAskedToDrop() {
 		c.server.awaitDepartures()
 		c.server.memory.SweepForBuffers(int64(bytes))
 	}
@@ -180,10 +201,12 @@ func (c *Conn) awaitMemory() (alive bool) {
 // mayGrowInput comes before a larger buffer is taken to read into.
 func (c *Conn) mayGrowInput() bool {
 	for turn := 0; turn < memory.Patience && c.server.memory.IsOverdrawn(); turn++ {
-		if !c.awaitMemory() {
+		if c.publishDropState(); !c.awaitMemory() {
 			return false
 		}
+		c.dropIfAsked()
 	}
+	c.dropIfAsked()
 	return true
 }
 

@@ -51,6 +51,7 @@ type Conn struct {
 	authenticated bool
 	ended         bool // the client will send no more
 	quitting      bool // read no further request; close once all is answered
+	dropping      bool // the input is the rest of a request for which there was no memory
 	proven        bool // has sent more than one batch
 	nested        bool // the store is calling back, from a transaction or script
 	wantsSnapshot bool // has sent REPLCONF rdb-only
@@ -175,6 +176,7 @@ func (c *Conn) serve() {
 	for !c.ended && !c.isOver() {
 		if err := read(); errors.Is(err, os.ErrDeadlineExceeded) {
 			c.clearWake()
+			c.dropIfAsked()
 		} else if err != nil {
 			c.ended = true
 		}

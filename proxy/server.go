@@ -45,8 +45,10 @@ type Handler func(c *Conn, args [][]byte) error
 
 // Server serves RESP connections.
 type Server struct {
-	// departing is the buffers of connections that are closed but whose goroutines have yet to end.
+	// departing is the buffers of connections that are closed but whose goroutines have yet to end,
+	// and dropping, the input that open ones have been asked to drop.
 	departing  atomic.Int64
+	dropping   atomic.Int64
 	memory     *memory.Budget
 	store      l2.Store
 	versions   *l2.Versions

@@ -109,6 +109,27 @@ func TestMemoryIsRefusedThenGivenBack(t *testing.T) {
 	eventually(t, "the memory is given back", func() bool { return p.status("RssAnon") <= empty+12*megabyte })
 }
 
+func TestALargeRequestIsRefusedWhenFull(t *testing.T) {
+	p := start(t, small)
+	p.write(4, small/2, setsOf(1000))
+	size := p.largestValue(2)
+	set := setOf("large", size)
+	for _, request := range []string{set, string(pushOf(size).Buf)} {
+		p.SendRaw("ECHO before\r\n" + request + "ECHO after\r\n")
+		p.Expect(`"before"`, "-OOM command not allowed when used memory > 'maxmemory'.", `"after"`)
+	}
+	p.SendRaw("MULTI\r\nFLUSHALL\r\n" + set + "EXEC\r\n")
+	p.Expect("OK", "QUEUED", "-OOM ...", "-EXECABORT ...")
+
+	together := new(batch)
+	together.add("SET", "large", strings.Repeat("v", size))
+	if refusals := p.write(8, 0, together); refusals != 8 {
+		t.Errorf("%d of 8 requests at once were refused", refusals)
+	}
+	p.Play("EXISTS large list => 0\nFLUSHALL => OK")
+	eventually(t, "the request fits", func() bool { return p.write(1, 0, together) == 0 })
+}
+
 func TestHungryCommandsAreRefused(t *testing.T) {
 	p := startEvicting(t, small)
 	p.Play(`

@@ -164,6 +164,9 @@ func (b *Budget) DataCeiling() int64 { return b.dataCeiling.Load() }
 // load's own buffers. It takes the other half of the reserve, since no client is served yet.
 func (b *Budget) LoadCeiling() int64 { return b.DataCeiling() + b.reserve.Load()/2 }
 
+// Reserve is what clients' buffers may take however much data there is.
+func (b *Budget) Reserve() int64 { return b.reserve.Load() }
+
 // BufferCeiling is the most that clients' buffers may take.
 func (b *Budget) BufferCeiling() int64 { return b.bufferCeiling.Load() }
 

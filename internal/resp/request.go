@@ -34,8 +34,9 @@ type Parser struct {
 	// Expected is where an incomplete request's unfinished argument claims to end, if that is most of the request, or else 0.
 	Expected int
 
-	scanned  int // bytes of the incomplete request known to be valid
-	argsLeft int
+	scanned   int // bytes of the incomplete request known to be valid
+	argsLeft  int
+	bytesLeft int // of the argument that is being skipped
 }
 
 // Parse reads the request at the start of in and appends its arguments, which point into in, to args.

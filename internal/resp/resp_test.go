@@ -61,6 +61,28 @@ func TestRequestsParseAlikeInAnyPieces(t *testing.T) {
 	}
 }
 
+func TestAnAbandonedRequestIsSkippedToItsEnd(t *testing.T) {
+	const request = "*3\r\n$3\r\nSET\r\n$0\r\n\r\n$12\r\n*1\r\n$1\r\nx\r\nx\r\n"
+	stream := []byte(request + "PING\r\n")
+	for end := shortHeader; end < len(request); end++ {
+		for _, step := range []int{1, len(stream)} {
+			var p Parser
+			if _, _, err := p.Parse(nil, stream[:end]); !errors.Is(err, ErrIncomplete) || !p.IsWithinRequest() {
+				t.Fatalf("after %d bytes: %v", end, err)
+			}
+			at, err := p.Abandon(), error(ErrIncomplete)
+			for read := end; errors.Is(err, ErrIncomplete); read += step {
+				var size int
+				size, err = p.Skip(stream[at:min(read, len(stream))])
+				at += size
+			}
+			if args, _, _ := p.Parse(nil, stream[at:]); err != nil || at != len(request) || len(args) != 1 {
+				t.Errorf("abandoned after %d bytes: stopped at %d with %v, before %q", end, at, err, args)
+			}
+		}
+	}
+}
+
 func FuzzParser(f *testing.F) {
 	for _, c := range requestCases[:15] {
 		f.Add([]byte(c.stream), uint8(3))
