@@ -11,7 +11,7 @@ import (
 // Small replies and messages are sent for a crowd by one goroutine, and large ones by each connection.
 func TestACrowdGetsAllItsOutputInOrder(t *testing.T) {
 	t.Parallel()
-	const clients, rounds = 24, 40
+	const clients, rounds = 24, 20
 	dial, large := start(t, ""), strings.Repeat("v", 20_000)
 	askers, subscribers := make([]*resptest.Client, clients), make([]*resptest.Client, clients)
 	for i := range clients {

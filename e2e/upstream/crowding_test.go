@@ -24,6 +24,7 @@ func TestLargeWritersTakeTurnsAndLoseNothing(t *testing.T) {
 	clients := make([]*resptest.Client, writers)
 	for i := range clients {
 		clients[i] = s.dial()
+		clients[i].Play("CLIENT NO-EVICT on => OK") // it may borrow a large buffer that another test has left
 		sending.Go(func() {
 			request := fmt.Sprintf("*3\r\n$6\r\nAPPEND\r\n$2\r\n%02d\r\n$%d\r\n%s\r\n", i, size, strings.Repeat(fmt.Sprintf("%02d", i), size/2))
 			if _, err := clients[i].Write([]byte(strings.Repeat(request, requests))); err != nil {
