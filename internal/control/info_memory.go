@@ -21,7 +21,6 @@ func (r *report) memory() {
 	r.field("maxmemory_policy", cmp.Or(r.store.EvictionPolicy, "noeviction"))
 	r.field("mem_fragmentation_ratio", fmt.Sprintf("%.2f", float64(usage.Resident)/float64(max(usage.Used, 1))))
 	r.int("mem_fragmentation_bytes", usage.Resident-usage.Used)
-	r.int("mem_not_counted_for_evict", 0) // unlike in Redis, the log's buffers count too
 	r.int("mem_clients_normal", r.stats.Buffered.Load())
 	r.int("active_defrag_running", flag(r.store.Compacting))
 	r.size("used_memory_scripts", r.store.Scripts.SourceBytes)
