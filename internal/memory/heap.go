@@ -25,6 +25,8 @@ type heap struct {
 	rested            time.Time // until then, clients are closed without another look
 	// The collector's limit as it is now, and as it was found.
 	softLimit, ownLimit int64
+	// The same for its pace, GOGC.
+	percent, ownPercent int
 }
 
 // readRuntime returns what the runtime holds from the system, and how much of that is not garbage or free.
@@ -44,6 +46,7 @@ func (b *Budget) Govern() (stop func()) {
 	collected, remeasure, done := make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
 	b.change(func() {
 		b.heap = heap{governed: true, remeasure: remeasure, least: Unlimited, ownLimit: debug.SetMemoryLimit(-1)}
+		b.heap.percent, b.heap.ownPercent = usualPercent, debug.SetGCPercent(usualPercent)
 	})
 	runtime.GC()
 	b.measure()
@@ -68,6 +71,7 @@ func (b *Budget) Govern() (stop func()) {
 		b.change(func() {
 			b.heap.governed = false
 			debug.SetMemoryLimit(b.heap.ownLimit)
+			debug.SetGCPercent(b.heap.ownPercent)
 		})
 	}
 }
@@ -118,6 +122,25 @@ func (b *Budget) steerCollector() {
 	if limit != h.softLimit {
 		h.softLimit = limit
 		debug.SetMemoryLimit(limit)
+	}
+}
+
+// usualPercent is Go's own GOGC.
+const usualPercent = 100
+
+// paceCollector raises GOGC, unless one was chosen, while the heap is small. The data lies outside
+// the heap, which would otherwise be collected every few megabytes.
+func (b *Budget) paceCollector() {
+	const smallestHeap, mostGrowth = 4 << 20, 16 << 20 // the first is the runtime's, which it scales by GOGC
+	live := [...]metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live[:])
+	h, percent := &b.heap, b.heap.ownPercent
+	if percent == usualPercent {
+		percent *= int(max(1, min(b.garbageRoom()/2, mostGrowth)/max(smallestHeap, int64(live[0].Value.Uint64()))))
+	}
+	if h.governed && percent != h.percent {
+		h.percent = percent
+		debug.SetGCPercent(percent)
 	}
 }
 

@@ -34,6 +34,7 @@ func (b *Budget) measure() {
 	_, code, _ := readProcess()
 	b.change(func() {
 		b.heap.code = max(code, leastCode)
+		b.paceCollector()
 		b.noteLocked(b.sampleLocked(b.buffers.Load(), b.heap.steady))
 	})
 }
