@@ -40,6 +40,9 @@ func parseLongDouble(text []byte) (*big.Float, bool) {
 	if n, ok := resp.ParseInt(text); ok {
 		return f.SetInt64(n), true
 	}
+	if digits, scale, ok := parseShortDecimal(text); ok { // both are exact, so the quotient is rounded once
+		return f.Quo(f.SetInt64(digits), new(big.Float).SetInt64(scale)), true
+	}
 	if bytes.ContainsAny(text, "iI") {
 		infinity, ok := resp.ParseFloat(text)
 		return f.SetFloat64(infinity), ok
@@ -62,6 +65,29 @@ func parseLongDouble(text []byte) (*big.Float, bool) {
 	}
 	exponent := f.MantExp(nil)
 	return f, longDoubleMinExp <= exponent && exponent <= longDoubleMaxExp
+}
+
+// parseShortDecimal reads the usual fraction, as digits to be divided by scale. It declines zero, which has a sign.
+func parseShortDecimal(text []byte) (digits, scale int64, ok bool) {
+	const longest = 19 // with the point
+	unsigned, negative := bytes.CutPrefix(text, []byte("-"))
+	if len(unsigned) > longest {
+		return 0, 0, false
+	}
+	for _, c := range unsigned {
+		switch {
+		case '0' <= c && c <= '9':
+			digits, scale = 10*digits+int64(c-'0'), 10*scale
+		case c == '.' && scale == 0:
+			scale = 1
+		default:
+			return 0, 0, false
+		}
+	}
+	if negative {
+		digits = -digits
+	}
+	return digits, scale, scale != 0 && digits != 0
 }
 
 // addLongDoubles returns the sum as Redis stores it: 17 decimals, less trailing zeros.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"math/big"
 	"math/rand/v2"
 	"testing"
@@ -16,6 +17,22 @@ func TestLongDoublesAreSpelledExactly(t *testing.T) {
 		}
 		if want, got := f.Text('f', 17), string(spellLongDouble(f)); got != want {
 			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestShortDecimalsAreReadExactly(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	texts := []string{"1.", ".5", "-0.0", "0.999999999999999999", "-9223372036854775807.5"}
+	for range 3000 {
+		whole := random.Int64() >> random.IntN(64) * int64(1-2*random.IntN(2))
+		texts = append(texts, fmt.Sprintf("%d.%0*d", whole, random.IntN(6), random.Uint64()>>random.IntN(64)))
+	}
+	for _, text := range texts {
+		want, _, err := big.ParseFloat(text, 10, longDoubleBits, big.ToNearestEven)
+		got, ok := parseLongDouble([]byte(text))
+		if err != nil || !ok || got.Cmp(want) != 0 || got.Signbit() != want.Signbit() {
+			t.Fatalf("%s was read as %v, want %v (%v)", text, got, want, err)
 		}
 	}
 }

@@ -58,10 +58,12 @@ func (h *hash) setDeadline(field []byte, deadline int64) {
 
 // deadline returns a field's deadline, which is 0 for none.
 func (h *hash) deadline(field []byte) (deadline int64, found bool) {
-	if _, found = h.get(field); found && h.table != nil {
-		deadline = h.table.Find(field).Deadline()
+	if h.table == nil {
+		_, found = h.get(field)
+	} else if e := h.table.Find(field); e.Exists() && !h.isDead(e) {
+		return e.Deadline(), true
 	}
-	return deadline, found
+	return 0, found
 }
 
 // soonestField returns a time before which no field of an entry expires, or 0 if none ever does.

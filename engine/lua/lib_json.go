@@ -188,6 +188,9 @@ func (c *jsonCodec) arrayLength(table *vm.LTable) (length int, isArray bool) {
 	if metatable, ok := table.Metatable.(*vm.LTable); ok && vm.LVAsBool(c.runtime.contents(metatable).RawGetString("__is_cjson_array")) {
 		return c.runtime.length(table), true
 	}
+	if first, _ := successor(c.runtime.contents(table), vm.LNil); first.Type() != vm.LTNumber { // spares an object the survey
+		return 0, false
+	}
 	count, last, indexed := c.runtime.survey(table)
 	s := &c.settings
 	if !indexed || count == 0 || last > math.MaxInt32 {
