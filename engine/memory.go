@@ -179,6 +179,10 @@ func (e *Engine) fit(bytes, bound int64, evict func() bool) bool {
 		hurry := min(mostHurry, slack/2/max(left, 1))
 		e.compactFor(time.Duration((min(bytes, slack)+surplus)*hurry) * workPerByte)
 	}
+	// A compaction cannot move what is waiting to be freed, such as the keys of a flush.
+	for a.Footprint()+bytes > bound && len(e.objects.garbage) > 0 {
+		e.objects.collect(entriesPerStep)
+	}
 	for passes := 0; a.Footprint()+bytes > bound; passes++ {
 		if passes == 2 {
 			return false

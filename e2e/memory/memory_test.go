@@ -273,3 +273,10 @@ func TestLargeWritersAreSlowedByAnUpstream(t *testing.T) {
 		p.write(writers.clients, 0, writers.each)
 	}
 }
+
+func TestAFlushMakesRoomAtOnceAfterTheRoomHasShrunk(t *testing.T) {
+	p := start(t, small+8*megabyte)
+	p.write(1, small, setsOf(200))
+	p.Send(fmt.Sprint("CONFIG SET maxmemory ", small), "FLUSHALL", "SET k v")
+	p.Expect("OK", "OK", "OK")
+}
