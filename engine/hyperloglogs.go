@@ -71,29 +71,36 @@ func (c *session) pfadd(args [][]byte) error {
 	return nil
 }
 
-func (c *session) uniteHyperLogLogs(union *sketch.Union, keys [][]byte) (anyDense bool, err error) {
+// appendHyperLogLogs leaves out missing keys. All that it appends are intact.
+func (c *session) appendHyperLogLogs(dst []sketch.HyperLogLog, keys [][]byte) ([]sketch.HyperLogLog, error) {
 	for _, key := range keys {
-		h, err := hyperLogLogIn(c.readAs(key, kindString))
-		switch {
+		switch h, err := hyperLogLogIn(c.readAs(key, kindString)); {
 		case err != nil:
-			return false, err
+			return nil, err
 		case h == nil:
 		case !h.Intact():
-			return false, errCorruptHyperLogLog
+			return nil, errCorruptHyperLogLog
 		default:
-			union.Merge(h)
-			anyDense = anyDense || h.Dense()
+			dst = append(dst, h)
 		}
 	}
-	return anyDense, nil
+	return dst, nil
+}
+
+// usualSources is room for the keys of most unions.
+const usualSources = 8
+
+func (c *session) countUnion(keys [][]byte) error {
+	sources, err := c.appendHyperLogLogs(make([]sketch.HyperLogLog, 0, usualSources), keys)
+	var union sketch.Union
+	union.Merge(sources...)
+	c.out.Int64(union.Count())
+	return err
 }
 
 func (c *session) pfcount(args [][]byte) error {
 	if len(args) > 2 {
-		var union sketch.Union
-		_, err := c.uniteHyperLogLogs(&union, args[1:])
-		c.out.Int64(union.Count())
-		return err
+		return c.countUnion(args[1:])
 	}
 	e, err := c.readAs(args[1], kindString)
 	h, err := hyperLogLogIn(e, err)
@@ -120,8 +127,7 @@ func (c *session) pfcount(args [][]byte) error {
 }
 
 func (c *session) pfmerge(args [][]byte) error {
-	var union sketch.Union
-	anyDense, err := c.uniteHyperLogLogs(&union, args[1:])
+	sources, err := c.appendHyperLogLogs(make([]sketch.HyperLogLog, 0, usualSources), args[1:])
 	if err != nil {
 		return err
 	}
@@ -130,7 +136,7 @@ func (c *session) pfmerge(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	c.storeHyperLogLog(args[1], e, h.Become(&union, anyDense, c.engine.limits.hllSparseBytes))
+	c.storeHyperLogLog(args[1], e, h.Merge(sources, c.engine.limits.hllSparseBytes))
 	c.out.OK()
 	return nil
 }

@@ -3,17 +3,31 @@ package sketch
 import (
 	"encoding/binary"
 	"math/bits"
-	"sync"
 )
 
 // dense is all the registers, six bits each from the lowest bit on.
 type dense [registerCount * registerBits / 8]byte
 
-// A group is the fewest whole words that hold whole registers.
+// A group is the fewest whole words that hold whole registers. It is worked on in four lanes, each
+// eight registers in the low 48 bits of a word.
+type group [groupBytes]byte
+
 const (
 	groupBytes     = 24
 	groupRegisters = groupBytes * 8 / registerBits
+
+	// laneTops is the top bit of each register in a lane. One member in two billion sets it, so the
+	// quick paths use it as a spare bit, and leave a group that has one to the plain ones.
+	laneTops = 0x820820820820
 )
+
+func (d *dense) group(at int) *group { return (*group)(d[at : at+groupBytes]) }
+
+func (g *group) word(at int) uint64 { return binary.LittleEndian.Uint64(g[at : at+8]) }
+
+func (g *group) lanes() (_, _, _, _ uint64) {
+	return g.word(0), g.word(6), g.word(12), g.word(16) >> 16
+}
 
 // window returns two bytes that hold a register, and where it lies in them.
 func (d *dense) window(index int) (bytes []byte, shift uint) {
@@ -35,90 +49,92 @@ func (d *dense) raise(index int, value uint8) (changed bool) {
 	return gain > 0
 }
 
-func (d *dense) word(at int) uint64 { return binary.LittleEndian.Uint64(d[at : at+8]) }
-
-// merge keeps the greater of each register. It compares a group as it lies, as two numbers of 192
-// bits: with each register's top bit set on one side and clear on the other, no borrow leaves a register.
-func (d *dense) merge(other *dense) {
-	const tops0, tops1, tops2 = 0x0820820820820820, 0x2082082082082082, 0x8208208208208208
-	// below has a register's top bit set if a's is less than b's. Where their top bits differ, a's decides.
-	below := func(a, b, difference, tops uint64) uint64 { return (difference^(a^b)&(a^difference))&tops ^ tops }
-	for at := 0; at <= len(d)-groupBytes; at += groupBytes {
-		a0, a1, a2, b0, b1, b2 := d.word(at), d.word(at+8), d.word(at+16), other.word(at), other.word(at+8), other.word(at+16)
-		d0, borrow := bits.Sub64(a0|tops0, b0&^tops0, 0)
-		d1, borrow := bits.Sub64(a1|tops1, b1&^tops1, borrow)
-		d2, _ := bits.Sub64(a2|tops2, b2&^tops2, borrow)
-		t0, t1, t2 := below(a0, b0, d0, tops0), below(a1, b1, d1, tops1), below(a2, b2, d2, tops2)
-		if t0|t1|t2 == 0 {
-			continue
+// absorb keeps the greater of each register and its like in h.
+func (d *dense) absorb(h HyperLogLog) {
+	if !h.Dense() {
+		h.raiseAll(d)
+		return
+	}
+	other := h.registers()
+	for at := 0; d != other && at < len(d); at += groupBytes {
+		if at = d.mergeSmall(other, at); at == len(d) {
+			break
 		}
-		// A top bit less its register's lowest is the five bits between.
-		m0, borrow := bits.Sub64(t0, t0>>5|t1<<59, 0)
-		m1, borrow := bits.Sub64(t1, t1>>5|t2<<59, borrow)
-		m2, _ := bits.Sub64(t2, t2>>5, borrow)
-		binary.LittleEndian.PutUint64(d[at:], a0^(a0^b0)&(m0|t0))
-		binary.LittleEndian.PutUint64(d[at+8:], a1^(a1^b1)&(m1|t1))
-		binary.LittleEndian.PutUint64(d[at+16:], a2^(a2^b2)&(m2|t2))
+		for i := range groupRegisters {
+			index := at/groupBytes*groupRegisters + i
+			d.raise(index, other.get(index))
+		}
 	}
 }
 
-// A histogram counts the registers of each value.
-type histogram [registerMask + 1]int32
-
-// pairCounts counts neighbors two at a time, which halves the work, and in four tables, so that
-// equal pairs do not wait for each other. Those in the pool are all zero.
-type pairCounts [4][pairMask + 1 + 272]uint32 // spaced so that a pair's four addresses do not end alike
-
-const pairMask = 1<<(2*registerBits) - 1
-
-var sparePairCounts = sync.Pool{New: func() any { return new(pairCounts) }}
-
-func (d *dense) histogram() (counts histogram) {
-	pairs, _ := sparePairCounts.Get().(*pairCounts)
-	defer sparePairCounts.Put(pairs)
-	count := func(eight uint64) {
-		pairs[0][eight&pairMask]++
-		pairs[1][eight>>12&pairMask]++
-		pairs[2][eight>>24&pairMask]++
-		pairs[3][eight>>36&pairMask]++
-	}
-	left := int32(registerCount / 2)
-	for group := 0; group <= len(d)-groupBytes; group += groupBytes {
-		a, b, c := d.word(group), d.word(group+8), d.word(group+16)
-		if a|b|c == 0 {
-			counts[0], left = counts[0]+groupRegisters, left-groupRegisters/2
+// mergeSmall merges the groups from an offset on, up to one with a top bit, and returns where it stopped.
+func (d *dense) mergeSmall(other *dense, from int) int {
+	for at := max(from, 0); at <= len(d)-groupBytes; at += groupBytes {
+		g := d.group(at)
+		a0, a1, a2, a3 := g.lanes()
+		b0, b1, b2, b3 := other.group(at).lanes()
+		// A register that has to borrow sets its top bit.
+		if ((a0-b0)|(a1-b1)|(a2-b2)|(a3-b3)|b0|b1|b2|b3)&laneTops == 0 {
 			continue
 		}
-		count(a)
-		count(a>>48 | b<<16)
-		count(b>>32 | c<<32)
-		count(c >> 16)
-	}
-	for high := 0; left > 0; high++ { // large values are rare, so this ends early
-		for low := range high {
-			left -= pairs.move(&counts, high, low) + pairs.move(&counts, low, high)
+		if (a0|a1|a2|a3|b0|b1|b2|b3)&laneTops != 0 {
+			return at
 		}
-		left -= pairs.move(&counts, high, high)
+		// Each store covers what the one before wrote beyond its lane.
+		binary.LittleEndian.PutUint64(g[0:], greater(a0, b0))
+		binary.LittleEndian.PutUint64(g[6:], greater(a1, b1))
+		binary.LittleEndian.PutUint64(g[12:], greater(a2, b2))
+		last := greater(a3, b3)
+		binary.LittleEndian.PutUint32(g[18:], uint32(last))
+		binary.LittleEndian.PutUint16(g[22:], uint16(last>>32))
 	}
-	return counts
+	return len(d)
 }
 
-// move takes the pairs of two values into a histogram, and returns their number.
-func (p *pairCounts) move(to *histogram, first, second int) int32 {
-	i := (first<<registerBits | second) & pairMask
-	n := int32(p[0][i] + p[1][i] + p[2][i] + p[3][i])
-	if n > 0 {
-		p[0][i], p[1][i], p[2][i], p[3][i] = 0, 0, 0, 0
-		to[first] += n
-		to[second] += n
+// greater is the greater of each register in two lanes without top bits.
+func greater(a, b uint64) uint64 {
+	excess := (a | laneTops) - b
+	atLeast := excess & laneTops
+	return b + excess&(atLeast-atLeast>>(registerBits-1))
+}
+
+func (d *dense) count() int64 {
+	var large histogram
+	var small tally
+	for at := 0; at < len(d); at += groupBytes {
+		if small, at = d.tallySmall(small, at); at == len(d) {
+			break
+		}
+		for i := range groupRegisters {
+			large[d.get(at/groupBytes*groupRegisters+i)]++
+		}
 	}
-	return n
+	return estimate(small, &large)
+}
+
+// tallySmall adds the groups from an offset on, up to one with a top bit, and returns where it stopped.
+func (d *dense) tallySmall(sum tally, from int) (_ tally, end int) {
+	pairs := pairTallies()
+	ofLane := func(lane uint64) tally {
+		return pairs[lane%pairCount] + pairs[lane>>12%pairCount] + pairs[lane>>24%pairCount] + pairs[lane>>36%pairCount]
+	}
+	for at := max(from, 0); at <= len(d)-groupBytes; at += groupBytes {
+		switch a, b, c, e := d.group(at).lanes(); {
+		case a|b|c|e == 0:
+			sum += groupRegisters * oneEmpty
+		case (a|b|c|e)&laneTops != 0:
+			return sum, at
+		default:
+			sum += ofLane(a) + ofLane(b) + ofLane(c) + ofLane(e)
+		}
+	}
+	return sum, len(d)
 }
 
 // filled yields the registers that are not zero, in order.
 func (d *dense) filled(yield func(index int, value uint8) bool) {
 	for at, next := 0, 0; at < len(d); at += 8 {
-		for word := d.word(at); word != 0; word &= word - 1 {
+		for word := binary.LittleEndian.Uint64(d[at:]); word != 0; word &= word - 1 {
 			if index := (8*at + bits.TrailingZeros64(word)) / registerBits; index >= next {
 				if next = index + 1; !yield(index, d.get(index)) {
 					return

@@ -2,8 +2,8 @@ package sketch
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
+	"slices"
 )
 
 // HyperLogLog is a string in Redis's format:
@@ -92,26 +92,34 @@ func (h HyperLogLog) Add(member []byte, maxSparse int) (_ HyperLogLog, changed b
 	return h, changed
 }
 
-// Become takes the registers of a union into which h has been merged, as append would.
-func (h HyperLogLog) Become(union *Union, makeDense bool, maxSparse int) HyperLogLog {
-	if !makeDense && !h.Dense() {
-		from := firstRun
-		for index, value := range union.registers.filled {
-			if h, _ = h.raise(&from, index, value, maxSparse); h.Dense() {
-				break
-			}
-		}
-	}
-	if makeDense || h.Dense() {
-		h = h.withRegisters(&union.registers)
-	}
+// Merge adds the members of the sources as append would. It turns dense if one of them is, or rather than
+// grow past maxSparse bytes.
+func (h HyperLogLog) Merge(sources []HyperLogLog, maxSparse int) HyperLogLog {
 	h[headerSize-1] |= staleBit
+	if !h.Dense() && !slices.ContainsFunc(sources, HyperLogLog.Dense) {
+		if h = h.mergeSparse(sources, maxSparse); !h.Dense() {
+			return h
+		}
+	} else if !h.Dense() {
+		h = h.toDense()
+	}
+	for _, source := range sources {
+		h.registers().absorb(source)
+	}
 	return h
 }
 
-func (h HyperLogLog) withRegisters(registers *dense) HyperLogLog {
-	h[formAt] = formDense
-	return append(h[:headerSize], registers[:]...)
+// mergeSparse raises the registers in order, which gives the string that Redis does. It stops if h turns dense.
+func (h HyperLogLog) mergeSparse(sources []HyperLogLog, maxSparse int) HyperLogLog {
+	var union Union
+	union.Merge(sources...)
+	from := firstRun
+	for index, value := range union.registers.filled {
+		if h, _ = h.raise(&from, index, value, maxSparse); h.Dense() {
+			break
+		}
+	}
+	return h
 }
 
 func (h HyperLogLog) registers() *dense { return (*dense)(h[headerSize:]) }
@@ -130,80 +138,31 @@ func (h HyperLogLog) raise(from *cursor, index int, value uint8, maxSparse int) 
 }
 
 func (h HyperLogLog) toDense() HyperLogLog {
-	var u Union
-	u.Merge(h)
-	return h.withRegisters(&u.registers)
+	var registers dense
+	h.raiseAll(&registers)
+	h[formAt] = formDense
+	return append(h[:headerSize], registers[:]...)
 }
 
-// Merge adds the members of h.
-func (u *Union) Merge(h HyperLogLog) {
-	switch {
-	case !h.Dense():
-		h.filledRuns(func(index, length int, value uint8) {
-			for i := range length {
-				u.registers.raise(index+i, value)
-			}
-		})
-	case u.used:
-		u.registers.merge(h.registers())
-	default:
-		copy(u.registers[:], h[headerSize:])
+// Merge adds the members of the sources.
+func (u *Union) Merge(sources ...HyperLogLog) {
+	for _, h := range sources {
+		if h.Dense() && !u.used {
+			copy(u.registers[:], h[headerSize:])
+		} else {
+			u.registers.absorb(h)
+		}
+		u.used = true
 	}
-	u.used = true
 }
 
 // Count estimates the number of members.
-func (u *Union) Count() int64 { return new(u.registers.histogram()).estimate() }
+func (u *Union) Count() int64 { return u.registers.count() }
 
 // Count estimates the number of members.
 func (h HyperLogLog) Count() int64 {
-	var counts histogram
 	if h.Dense() {
-		counts = h.registers().histogram()
-	} else {
-		filled := 0
-		h.filledRuns(func(_, length int, value uint8) { counts[value], filled = counts[value]+int32(length), filled+length })
-		counts[0] = int32(registerCount - filled)
+		return h.registers().count()
 	}
-	return counts.estimate()
-}
-
-// estimate is Ertl's improved estimator, as in Redis.
-func (counts *histogram) estimate() int64 {
-	const m = float64(registerCount)
-	z := m * tau(1-float64(counts[rankBits+1])/m)
-	for rank := rankBits; rank > 0; rank-- {
-		z = (z + float64(counts[rank])) / 2
-	}
-	z += m * sigma(float64(counts[0])/m)
-	if estimate := math.Round(m * m / (2 * math.Ln2) / z); estimate < math.MaxInt64 {
-		return int64(estimate)
-	}
-	return math.MaxInt64 // only forged registers get here
-}
-
-// sigma corrects for the share of registers that are empty.
-func sigma(x float64) float64 {
-	if x == 1 {
-		return math.Inf(1)
-	}
-	sum := x
-	for weight, before := 1.0, -1.0; sum != before; weight *= 2 {
-		x *= x
-		before, sum = sum, sum+x*weight
-	}
-	return sum
-}
-
-// tau corrects for saturated registers; x is the share of the others.
-func tau(x float64) float64 {
-	if x == 0 || x == 1 {
-		return 0
-	}
-	sum := 1 - x
-	for weight, before := 0.5, -1.0; sum != before; weight /= 2 {
-		x = math.Sqrt(x)
-		before, sum = sum, sum-(1-x)*(1-x)*weight
-	}
-	return sum / 3
+	return estimate(h.tallyRuns(), &histogram{})
 }

@@ -1,6 +1,7 @@
 package sketch
 
 import (
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -66,36 +67,64 @@ func TestHyperLogLogCountsAlikeInBothForms(t *testing.T) {
 }
 
 func TestMergeKeepsTheGreaterOfEachRegister(t *testing.T) {
-	var a, b, want dense
-	var counts histogram
 	random := rand.New(rand.NewPCG(1, 2))
-	for index := range registerCount {
-		x, y := uint8(random.IntN(registerMask+1)), uint8(random.IntN(registerMask+1))
-		a.raise(index, x)
-		b.raise(index, y)
-		want.raise(index, max(x, y))
-		counts[max(x, y)]++
-	}
-	if a.merge(&b); a != want || a.histogram() != counts {
-		t.Error("the merged registers, or their counts, differ")
+	// The second has values in one register of so many, and either has one with a top bit in one of so many.
+	for _, oneIn := range [][2]int{{1, 1}, {1, 100}, {50, 100}, {1, 1 << 30}, {50, 1 << 30}} {
+		value := func() uint8 {
+			if random.IntN(oneIn[1]) == 0 {
+				return uint8(random.IntN(registerMask + 1))
+			}
+			return uint8(random.IntN(32))
+		}
+		a, b := EmptyHyperLogLog(nil).toDense(), EmptyHyperLogLog(nil).toDense()
+		var want dense
+		var counts histogram
+		for index := range registerCount {
+			x, y := value(), uint8(0)
+			if random.IntN(oneIn[0]) == 0 {
+				y = value()
+			}
+			a.registers().raise(index, x)
+			b.registers().raise(index, y)
+			want.raise(index, max(x, y))
+			counts[max(x, y)]++
+		}
+		if a = a.Merge([]HyperLogLog{b, a}, 0); *a.registers() != want || a.Count() != estimate(0, &counts) {
+			t.Errorf("%v: the merged registers differ, or their count: %d for %d", oneIn, a.Count(), estimate(0, &counts))
+		}
 	}
 }
 
 func TestSparseMergeGivesTheStringOfSeparateAdditions(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 200 {
-		h, union := EmptyHyperLogLog(nil), Union{used: true}
+		h, other := EmptyHyperLogLog(nil), EmptyHyperLogLog(nil)
 		for range 60 { // crowded, so that runs are joined
 			h, _ = h.raise(new(firstRun), random.IntN(200), uint8(1+random.IntN(2)), 3000)
-			union.registers.raise(random.IntN(200), uint8(1+random.IntN(2)))
+			other, _ = other.raise(new(firstRun), random.IntN(200), uint8(1+random.IntN(2)), 3000)
 		}
-		union.Merge(h)
-		want := slices.Clone(h)
+		want, registers := slices.Clone(h), &registersOf(other).registers
 		for index := range 200 {
-			want, _ = want.raise(new(firstRun), index, union.registers.get(index), 3000)
+			want, _ = want.raise(new(firstRun), index, registers.get(index), 3000)
 		}
-		if h = h.Become(&union, false, 3000); !slices.Equal(h, want) {
+		if h = h.Merge([]HyperLogLog{other}, 3000); !slices.Equal(h, want) {
 			t.Fatalf("got %x, want %x", h, want)
+		}
+	}
+}
+
+func TestRunsReadAtOnceAreThoseReadInTurn(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 20_000 {
+		h := HyperLogLog(binary.LittleEndian.AppendUint64(nil, random.Uint64()))
+		firsts, size, length := h.runsAt(0)
+		offset := 0
+		for offset < size {
+			r, next := h.runAt(offset)
+			firsts, length, offset = firsts^uint64(h[offset])<<(8*offset), length-r.length, next
+		}
+		if firsts != 0 || length != 0 || offset != size {
+			t.Fatalf("%x is read wrongly", h)
 		}
 	}
 }
@@ -112,7 +141,7 @@ func FuzzHyperLogLog(f *testing.F) {
 			return
 		}
 		want, _ := slices.Clone(h).toDense().Add(member, 0)
-		if h, _ = h.Add(member, 3000); !h.HasHeader() || !h.Intact() || *registersOf(h) != *registersOf(want) || registersOf(h).Count() < 1 {
+		if h, _ = h.Add(member, 3000); !h.HasHeader() || !h.Intact() || *registersOf(h) != *registersOf(want) || h.Count() != want.Count() {
 			t.Fatalf("adding %q to %q gives %q", member, runs, h)
 		}
 	})

@@ -54,19 +54,42 @@ func (r run) appendTo(sparse []byte) []byte {
 	}
 }
 
-// filledRuns shows each run that is not of zeros, after the index of its first register.
-func (h HyperLogLog) filledRuns(visit func(index, length int, value uint8)) {
+// raiseAll raises registers to the values in the runs.
+func (h HyperLogLog) raiseAll(registers *dense) {
 	for offset, index := headerSize, 0; offset < len(h); offset++ {
-		b := h[offset]
-		length := int(shortLengths[b])
-		if b >= valueRun {
-			visit(index, length, valueOfRun(b))
-		} else if length == 0 {
+		switch b := h[offset]; {
+		case b >= valueRun:
+			for range b%maxValueRun + 1 {
+				registers.raise(index, valueOfRun(b))
+				index++
+			}
+		case b < longZeros:
+			index += int(b) + 1
+		default:
 			offset++
-			length = longLength(b, h[offset])
+			index += longLength(b, h[offset])
 		}
-		index += length
 	}
+}
+
+// runTallies has what a run of values adds to the tally of as many empty registers.
+var runTallies = func() (tallies [256]tally) {
+	for b := valueRun; b < len(tallies); b++ {
+		r, _ := HyperLogLog{byte(b)}.runAt(0)
+		tallies[b] = tally(r.length) * (tallyOf(r.value) - oneEmpty)
+	}
+	return tallies
+}()
+
+func (h HyperLogLog) tallyRuns() tally {
+	sum := registerCount * oneEmpty
+	for offset := headerSize; offset < len(h); {
+		firsts, size, _ := h.runsAt(offset)
+		sum += runTallies[byte(firsts)] + runTallies[byte(firsts>>8)] + runTallies[byte(firsts>>16)] + runTallies[byte(firsts>>24)] +
+			runTallies[byte(firsts>>32)] + runTallies[byte(firsts>>40)] + runTallies[byte(firsts>>48)] + runTallies[byte(firsts>>56)]
+		offset += size
+	}
+	return sum
 }
 
 // A cursor is where a run lies, and its first register.
@@ -74,48 +97,60 @@ type cursor struct{ offset, index int }
 
 var firstRun = cursor{headerSize, 0}
 
-// shortLengths is the length of each run that takes one byte, and 0 for the start of a longer one.
-var shortLengths = func() (lengths [256]uint8) {
-	for b := range lengths {
-		r, _ := HyperLogLog{byte(b)}.runAt(0)
-		lengths[b] = uint8(r.length)
-	}
-	return lengths
-}()
-
-// lengthOfEight is the number of registers in eight runs, if each takes one byte.
-func lengthOfEight(runs uint64) (length int, ok bool) {
+// runsAt reads the runs in the next eight bytes at once, or else just one. It returns their first
+// bytes, with zeros between, the bytes that they take, and their number of registers.
+func (h HyperLogLog) runsAt(offset int) (firsts uint64, size, length int) {
 	const ones, pairs = 0x0101010101010101, 0x0001000100010001
-	isValue := runs >> 7 & ones
-	lengths := runs & (0x3f*ones - 0x3c*isValue)
-	lengths = (lengths + lengths>>8) & (0xff * pairs)
-	return 8 + int(lengths*pairs>>48), runs>>6&ones&^isValue == 0
+	sum := func(bytes uint64) int { return int((bytes&(0xff*pairs) + bytes>>8&(0xff*pairs)) * pairs >> 48) }
+	if offset+8 <= len(h) {
+		word := binary.LittleEndian.Uint64(h[offset:])
+		isValue := word >> 7 & ones
+		looksLong, lengths := word>>6&ones&^isValue, word&(0x3f*ones-0x3c*isValue)
+		if looksLong == 0 {
+			return word, 8, 8 + sum(lengths)
+		}
+		// A second byte may look like a first. Only a forged string has long zeros again right after that.
+		if looksLong&(looksLong<<8)&(looksLong<<16) == 0 {
+			isLong := looksLong &^ (looksLong << 8)
+			cutShort := isLong >> 56
+			longs, seconds, whole := 0xff*isLong, 0xff*(isLong<<8), ^(0xff * cutShort << 56)
+			length = sum((lengths+ones)&^(longs|seconds)|word&seconds) + sum(lengths&longs&whole)<<8 + int(isLong<<8*ones>>56)
+			return word &^ seconds & whole, 8 - int(cutShort), length
+		}
+	}
+	r, next := h.runAt(offset)
+	return uint64(h[offset]), next - offset, r.length
 }
 
 // seek finds the run that holds a register, and the one before it, which is the same if the search starts there.
 func (h HyperLogLog) seek(from cursor, index int) (previous, at cursor, found bool) {
 	previous, at = from, from
 	for at.offset < len(h) {
-		for at.offset+8 < len(h) {
-			length, ok := lengthOfEight(binary.LittleEndian.Uint64(h[at.offset:]))
-			if !ok || at.index+length > index {
-				break
-			}
-			at = cursor{at.offset + 8, at.index + length}
-			previous = cursor{at.offset - 1, at.index - int(shortLengths[h[at.offset-1]])}
+		_, size, length := h.runsAt(at.offset)
+		if at.index+length > index {
+			break
 		}
-		for end := min(at.offset+8, len(h)); at.offset < end; {
-			next := cursor{at.offset + 1, at.index + int(shortLengths[h[at.offset]])}
-			if next.index == at.index && next.offset < len(h) {
-				next = cursor{at.offset + 2, at.index + longLength(h[at.offset], h[next.offset])}
-			}
-			if next.index > index {
-				return previous, at, true
-			}
-			previous, at = at, next
+		previous, at = at, cursor{at.offset + size, at.index + length}
+	}
+	for at.offset < len(h) {
+		r, next := h.runAt(at.offset)
+		if at.index+r.length > index {
+			return h.runBefore(at, previous), at, true
 		}
+		previous, at = at, cursor{next, at.index + r.length}
 	}
 	return previous, at, false
+}
+
+// runBefore walks from a run to the last one that starts before another.
+func (h HyperLogLog) runBefore(end, at cursor) cursor {
+	for {
+		r, next := h.runAt(at.offset)
+		if next >= end.offset {
+			return at
+		}
+		at = cursor{next, at.index + r.length}
+	}
 }
 
 // raiseSparse splits the run that holds a register. It changes nothing if the result does not

@@ -1,0 +1,77 @@
+package sketch
+
+import (
+	"math"
+	"sync"
+)
+
+// A tally is all that the estimate needs of registers up to tallyScale: the number that are empty, above
+// the exact sum of 2^-value over the others. Tallies add up as integers.
+type tally uint64
+
+const (
+	tallyScale       = maxSparseValue
+	oneEmpty   tally = 1 << 48
+)
+
+func tallyOf(value uint8) tally {
+	if value == 0 {
+		return oneEmpty
+	}
+	return 1 << tallyScale >> value
+}
+
+// pairCount covers two registers side by side, of which the second has no top bit.
+const pairCount = 1 << (2*registerBits - 1)
+
+var pairTallies = sync.OnceValue(func() *[pairCount]tally {
+	var pairs [pairCount]tally
+	for pair := range pairs {
+		pairs[pair] = tallyOf(uint8(pair&registerMask)) + tallyOf(uint8(pair>>registerBits))
+	}
+	return &pairs
+})
+
+// A histogram counts the registers of each value.
+type histogram [registerMask + 1]int32
+
+// estimate is Ertl's improved estimator, as in Redis. Each register is in one of its arguments.
+func estimate(small tally, rest *histogram) int64 {
+	const m = float64(registerCount)
+	z := m * tau(1-float64(rest[rankBits+1])/m)
+	for rank := rankBits; rank > 0; rank-- {
+		z = (z + float64(rest[rank])) / 2
+	}
+	z += float64(small%oneEmpty) / (1 << tallyScale)
+	z += m * sigma(float64(int32(small/oneEmpty)+rest[0])/m)
+	if estimate := math.Round(m * m / (2 * math.Ln2) / z); estimate < math.MaxInt64 {
+		return int64(estimate)
+	}
+	return math.MaxInt64 // only forged registers get here
+}
+
+// sigma corrects for the share of registers that are empty.
+func sigma(x float64) float64 {
+	if x == 1 {
+		return math.Inf(1)
+	}
+	sum := x
+	for weight, before := 1.0, -1.0; sum != before; weight *= 2 {
+		x *= x
+		before, sum = sum, sum+x*weight
+	}
+	return sum
+}
+
+// tau corrects for saturated registers; x is the share of the others.
+func tau(x float64) float64 {
+	if x == 0 || x == 1 {
+		return 0
+	}
+	sum := 1 - x
+	for weight, before := 0.5, -1.0; sum != before; weight /= 2 {
+		x = math.Sqrt(x)
+		before, sum = sum, sum-(1-x)*(1-x)*weight
+	}
+	return sum / 3
+}
