@@ -31,7 +31,6 @@ type disk struct {
 	logger     *slog.Logger
 	syncAlways atomic.Bool
 	syncsAsked atomic.Uint64 // by WAITAOF
-	company    company
 
 	// Under the engine's lock.
 	effects effects

@@ -30,7 +30,7 @@ func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2
 		return done, stop // nothing was written, and nothing unwritten was read
 	}
 	if out.Len() <= bulkyBytes { // more must not wait uncounted
-		d.company.await(d.log)
+		d.log.AwaitCompany()
 	}
 	if err := d.commit(sync); err != nil && (sync || out.Len() > start) {
 		out.Truncate(start)

@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tiercel-cache/tiercel/internal/gather"
 )
 
 const (
@@ -21,8 +23,7 @@ const (
 // An application is then woken once for a round, and not for each reply; each wake costs the sender
 // too. Nothing ever waits for a request to arrive.
 type post struct {
-	// onBreak counts down the replies that go by themselves.
-	onBreak, lastBreak atomic.Int32
+	backoff gather.Backoff
 
 	mu   sync.Mutex
 	open *round // nil while nothing waits
@@ -51,7 +52,9 @@ func (p *post) sendAfterOthers() {
 	r := p.open
 	p.open = nil
 	p.mu.Unlock()
-	p.judge(r)
+	if letters := len(r.writers); letters > 0 {
+		p.backoff.Note(letters >= worthwhileLetters, shortestBreak, longestBreak)
+	}
 	for _, c := range r.writers {
 		c.sendLetter()
 	}
@@ -64,24 +67,9 @@ func (p *post) sendAfterOthers() {
 	rounds.Put(r)
 }
 
-func (p *post) judge(r *round) {
-	switch letters := len(r.writers); {
-	case letters >= worthwhileLetters:
-		p.lastBreak.Store(0)
-	case letters > 0:
-		length := min(max(2*p.lastBreak.Load(), shortestBreak), longestBreak)
-		p.lastBreak.Store(length)
-		p.onBreak.Store(length)
-	}
-}
-
 // accept copies a connection's output into its letter, or reports that it had better send that itself.
 func (p *post) accept(c *Conn, output []byte) bool {
-	if len(output) > letterBytes || c.server.stats.Connected.Load() < worthwhileLetters {
-		return false
-	}
-	if p.onBreak.Load() > 0 {
-		p.onBreak.Add(-1)
+	if len(output) > letterBytes || c.server.stats.Connected.Load() < worthwhileLetters || p.backoff.Skip() {
 		return false
 	}
 	p.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/tiercel-cache/tiercel/internal/gather"
 	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
@@ -24,9 +25,9 @@ type writer struct {
 	conn  net.Conn
 	quick func([]byte) int
 	batch []byte
-	lap   *socket.Lap // nil until there is a crowd
-	// fruitless counts the writes since a lap last brought a request.
-	fruitless int
+
+	lap     gather.Lap
+	backoff gather.Backoff
 }
 
 // write returns why the link has ended.
@@ -45,35 +46,21 @@ func (l *link) write(conn net.Conn) error {
 			err = w.sendSome()
 		}
 	}
-	if w.lap != nil {
-		w.lap.Close()
-	}
+	w.lap.Close()
 	return err
 }
 
 // gather lets other clients add their requests first, which saves a write and a wake of the server for each:
 // those that are ready to run and, in a crowd, those whose requests have come meanwhile.
 func (w *writer) gather() {
-	const crowd, plenty, patience, retryEvery = 4, 32, 4, 16
-	if runtime.Gosched(); w.link.outstanding.Load() < crowd {
+	const leastCrowd, plenty, longestBreak = 4, 32, 16
+	if runtime.Gosched(); w.link.outstanding.Load() < leastCrowd || w.backoff.Skip() {
 		return
 	}
-	if w.fruitless++; w.fruitless > patience && w.fruitless%retryEvery != 0 {
-		return
-	}
-	before, bytes := w.link.backlog()
-	if before == 0 || before >= plenty || bytes >= bulkyBytes {
-		return
-	}
-	if w.lap == nil {
-		var err error
-		if w.lap, err = socket.NewLap(); err != nil {
-			return // without descriptors to spare, the writes are merely smaller
-		}
-	}
-	w.lap.Run()
-	if after, _ := w.link.backlog(); after > before {
-		w.fruitless = 0
+	if before, bytes := w.link.backlog(); before > 0 && before < plenty && bytes < bulkyBytes {
+		w.lap.Run()
+		after, _ := w.link.backlog()
+		w.backoff.Note(after > before, 1, longestBreak)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/view"
 	"golang.org/x/sys/unix"
@@ -36,6 +37,26 @@ func isOursAlone(file *os.File) bool {
 	return err == nil
 }
 
+// slowCalls counts the syncs and truncations under way.
+var slowCalls atomic.Int32
+
+// WriteAt does not tell the scheduler of a short write, which is a copy into the page cache. Telling it
+// wakes the runtime's monitor thread, which costs more than the write and then keeps taking the core.
+// But a write may have to wait behind a sync, and then the processor must be free for other work.
+func (f diskFile) WriteAt(data []byte, offset int64) (written int, err error) {
+	const short = 32 << 10
+	if strconv.IntSize == 64 && len(data) <= short && slowCalls.Load() == 0 {
+		if n, _, errno := unix.RawSyscall6(unix.SYS_PWRITE64, f.Fd(), view.Address(data), uintptr(len(data)), uintptr(offset), 0, 0); errno == 0 {
+			written = int(n)
+		}
+	}
+	if written == len(data) {
+		return written, nil
+	}
+	rest, err := f.File.WriteAt(data[written:], offset+int64(written)) // it finds the cause of a failure
+	return written + rest, err
+}
+
 func (f diskFile) Sync() error { return f.slowly("sync", unix.SYS_FSYNC, 0) }
 
 func (f diskFile) Truncate(size int64) error {
@@ -46,6 +67,8 @@ func (f diskFile) Truncate(size int64) error {
 }
 
 func (f diskFile) slowly(name string, call, argument uintptr) error {
+	slowCalls.Add(1)
+	defer slowCalls.Add(-1)
 	defer runtime.KeepAlive(f.File)
 	for {
 		switch errno := view.SlowSyscall(call, f.Fd(), argument); errno {

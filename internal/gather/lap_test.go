@@ -1,12 +1,10 @@
-package socket
+package gather
 
 import "testing"
 
 func TestLapsEndByThemselves(t *testing.T) {
-	lap, err := NewLap()
-	if err != nil {
-		t.Fatal(err)
-	}
+	new(Lap).Close()
+	var lap Lap
 	for range 100 {
 		if lap.Run(); lap.poked {
 			t.Fatal("a lap ended without taking its token back")

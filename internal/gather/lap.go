@@ -1,4 +1,4 @@
-package socket
+package gather
 
 import (
 	"os"
@@ -9,7 +9,8 @@ import (
 // A Lap lets the goroutines run whose sockets have become ready since the runtime last looked.
 // runtime.Gosched does not, because the runtime looks only when it has nothing else to run.
 //
-// It is a pipe that is written to and then waited for, so it never waits for anything to arrive.
+// It is a pipe that is written to and then waited for, and that the first Run opens.
+// The zero value is ready for one goroutine at a time.
 type Lap struct {
 	in, out *os.File
 	raw     syscall.RawConn
@@ -18,15 +19,23 @@ type Lap struct {
 	token   [1]byte
 }
 
-// NewLap returns one for use by one goroutine.
-func NewLap() (l *Lap, err error) {
-	l = new(Lap)
+// Run returns once the others have had their turn. After a failure, such as for lack of descriptors, they merely have not.
+func (l *Lap) Run() {
+	if l.raw == nil && l.open() != nil {
+		return
+	}
+	l.poked = false
+	_ = l.raw.Read(l.poke)
+	runtime.Gosched()
+}
+
+func (l *Lap) open() (err error) {
 	if l.in, l.out, err = os.Pipe(); err != nil {
-		return nil, err
+		return err
 	}
 	if l.raw, err = l.in.SyscallConn(); err != nil {
 		l.Close()
-		return nil, err
+		return err
 	}
 	l.poke = func(fd uintptr) bool {
 		if l.poked = !l.poked; l.poked {
@@ -36,15 +45,8 @@ func NewLap() (l *Lap, err error) {
 		_, _ = syscall.Read(int(fd), l.token[:]) // the token is there
 		return true
 	}
-	return l, nil
+	return nil
 }
 
-// Run returns once the others have had their turn.
-func (l *Lap) Run() {
-	l.poked = false
-	_ = l.raw.Read(l.poke) // after a failure, they merely have not
-	runtime.Gosched()
-}
-
-// Close gives the pipe up.
+// Close gives the pipe up, if there is one.
 func (l *Lap) Close() { _, _ = l.in.Close(), l.out.Close() }

@@ -1,0 +1,58 @@
+package journal
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/gather"
+)
+
+// company is how other connections get their batches into a write or a sync that is about to begin.
+type company struct {
+	waiting                 atomic.Int32
+	beforeWrite, beforeSync gather.Backoff
+
+	// Only for the one who leads a round of Sync.
+	lap      gather.Lap
+	lastSync time.Duration
+}
+
+// AwaitCompany lets the connections that are ready to run append their batches, so that one write serves them all.
+func (l *Log) AwaitCompany() {
+	const (
+		// Those who wait hold buffers that are not charged to them.
+		mostWaiting, mostBytes = 32, 1 << 20
+		solitaryWrites         = 16
+	)
+	c, appended := &l.company, l.Appended()
+	if written := l.Written(); written >= appended || appended-written > mostBytes || c.beforeWrite.Skip() {
+		return
+	}
+	waiting := c.waiting.Add(1)
+	defer c.waiting.Add(-1)
+	if waiting > mostWaiting {
+		return
+	}
+	if runtime.Gosched(); waiting == 1 {
+		c.beforeWrite.Note(l.Appended() > appended, solitaryWrites, solitaryWrites)
+	}
+}
+
+// gather runs before a sync. The clients that the last one served get their replies first, and their
+// next requests join this one for as long as they keep coming, up to the time that a sync takes.
+// Otherwise the clients would fall into groups that each wait for the others' syncs.
+func (l *Log) gather() {
+	const longestBreak = 64
+	c := &l.company
+	if c.beforeSync.Skip() {
+		return
+	}
+	first := l.Appended()
+	for began, seen := time.Now(), first; ; seen = l.Appended() {
+		if c.lap.Run(); l.Appended() == seen || time.Since(began) > c.lastSync {
+			break
+		}
+	}
+	c.beforeSync.Note(l.Appended() > first, 1, longestBreak)
+}
