@@ -40,13 +40,14 @@ type failure struct {
 	site  codegen.Site
 }
 
+// reply has memory of its own.
 func (f *failure) reply() resp.Error {
 	table, ok := f.value.(*vm.LTable)
 	if !ok {
 		return resp.Error("ERR " + describe(f.value))
 	}
 	if message, ok := toString(table.RawGetString("err")); ok {
-		return resp.Error(message)
+		return resp.Error(strings.Clone(message))
 	}
 	return "ERR unknown error"
 }

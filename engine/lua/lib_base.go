@@ -14,7 +14,7 @@ func (r *Runtime) baseLibrary() library {
 	return library{
 		"assert": assert, "error": raise, "pcall": r.pcall, "xpcall": r.xpcall,
 		"load": r.loadPieces, "loadstring": r.loadString,
-		"type": typeOf, "tonumber": r.tonumber, "tostring": tostring,
+		"type": typeOf, "tonumber": r.tonumber, "tostring": r.tostring,
 		"select": selectArguments, "unpack": r.unpack, "next": r.next,
 		"getmetatable": r.getMetatable, "setmetatable": r.setMetatable,
 		"rawget": r.rawGet, "rawset": r.rawSet, "collectgarbage": r.collectGarbage,
@@ -52,15 +52,18 @@ func (r *Runtime) tonumber(thread *vm.LState) int {
 	if !ok {
 		return push(thread, vm.LNil)
 	}
-	return push(thread, number(n))
+	return push(thread, r.scratch.number(n))
 }
 
-func tostring(thread *vm.LState) int {
+func (r *Runtime) tostring(thread *vm.LState) int {
 	value := checkAny(thread, 1)
 	if handler := metamethod(value, "__tostring"); handler != vm.LNil {
 		return push(thread, apply(thread, handler, value))
 	}
-	return push(thread, vm.LString(describe(value)))
+	if n, ok := value.(vm.LNumber); ok {
+		return push(thread, r.scratch.built(numeral.Append(r.scratch.buffer(), float64(n), numeral.Precision)))
+	}
+	return push(thread, r.scratch.text(describe(value)))
 }
 
 func selectArguments(thread *vm.LState) int {

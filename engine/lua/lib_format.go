@@ -23,11 +23,11 @@ type directive struct {
 
 func (r *Runtime) format(thread *vm.LState) int {
 	template := checkString(thread, 1)
-	result := r.grow(nil, len(template)+16)
+	result := r.grow(r.scratch.buffer(), len(template)+16)
 	for argument := 1; ; {
 		literal, rest, more := strings.Cut(template, "%")
 		if result = r.appendText(result, literal); !more {
-			return push(thread, built(result))
+			return push(thread, r.scratch.built(result))
 		}
 		if strings.HasPrefix(rest, "%") {
 			result, template = append(result, '%'), rest[1:]

@@ -121,7 +121,8 @@ func requireOneArgument(thread *vm.LState) {
 
 func (c *jsonCodec) encode(thread *vm.LState) int {
 	requireOneArgument(thread)
-	return push(thread, built(c.appendValue(make([]byte, 0, 128), thread.Get(1), 0)))
+	s := &c.runtime.scratch
+	return push(thread, s.built(c.appendValue(c.runtime.grow(s.buffer(), 128), thread.Get(1), 0)))
 }
 
 func (c *jsonCodec) appendValue(text []byte, value vm.LValue, depth int) []byte {
@@ -188,8 +189,11 @@ func (c *jsonCodec) arrayLength(table *vm.LTable) (length int, isArray bool) {
 	if metatable, ok := table.Metatable.(*vm.LTable); ok && vm.LVAsBool(c.runtime.contents(metatable).RawGetString("__is_cjson_array")) {
 		return c.runtime.length(table), true
 	}
-	if first, _ := successor(c.runtime.contents(table), vm.LNil); first.Type() != vm.LTNumber { // spares an object the survey
-		return 0, false
+	for first := range c.runtime.entries(table) {
+		if first.Type() != vm.LTNumber { // spares an object the survey
+			return 0, false
+		}
+		break
 	}
 	count, last, indexed := c.runtime.survey(table)
 	s := &c.settings

@@ -67,7 +67,7 @@ func (d *jsonDecoder) parse(depth int) vm.LValue {
 	if d.kind == objectBegin {
 		return d.parseObject(depth)
 	}
-	table := newTable(4, 0)
+	table := d.runtime.scratch.table(4, 0)
 	if d.settings.markArrays == on {
 		table.Metatable = d.arrayMark
 	}
@@ -78,14 +78,14 @@ func (d *jsonDecoder) parse(depth int) vm.LValue {
 }
 
 func (d *jsonDecoder) parseObject(depth int) vm.LValue {
-	table := newTable(0, 1)
+	table := d.runtime.scratch.table(0, 1)
 	for more := d.opens(objectEnd); more; more = d.continues(objectEnd, "comma or object end") {
 		d.expect(stringToken, "object key string")
 		key := d.value
 		d.scan()
 		d.expect(colon, "colon")
 		d.scan()
-		table.RawSet(key, d.parse(depth))
+		addField(table, key, d.parse(depth))
 	}
 	return table
 }
@@ -153,17 +153,18 @@ func (d *jsonDecoder) scanNumber(rest string) {
 		return
 	}
 	// Most numbers end at a delimiter, and are spared the expression.
-	literal := rest
-	if end := strings.IndexAny(rest, ",]} \n\r\t\v\f\x00"); end >= 0 {
-		literal = rest[:end]
+	end := 1
+	for end < len(rest) && rest[end] > ' ' && punctuation[rest[end]] == "" {
+		end++
 	}
+	literal := rest[:end]
 	n, ok := numeral.Parse(literal)
 	if !ok {
 		literal = cNumber.FindString(literal)
 		n, ok = numeral.Parse(literal)
 	}
 	if d.kind = "invalid number"; ok {
-		d.accept("T_NUMBER", number(n), len(literal))
+		d.accept("T_NUMBER", d.runtime.scratch.number(n), len(literal))
 	}
 }
 
@@ -177,14 +178,14 @@ func (d *jsonDecoder) scanString() {
 		}
 		if c == '"' && unescaped == nil {
 			d.runtime.spend(d.next - plain)
-			d.accept(stringToken, vm.LString(d.text[plain:d.next]), 1)
+			d.accept(stringToken, d.runtime.scratch.text(d.text[plain:d.next]), 1)
 			return
 		}
 		unescaped = d.runtime.appendText(unescaped, d.text[plain:d.next])
 		problem := "unexpected end of string"
 		switch c {
 		case '"':
-			d.accept(stringToken, built(unescaped), 1)
+			d.accept(stringToken, d.runtime.scratch.built(unescaped), 1)
 			return
 		case '\\':
 			unescaped, problem = d.appendUnescaped(unescaped)

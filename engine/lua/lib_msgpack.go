@@ -32,11 +32,11 @@ func (r *Runtime) messagePack(thread *vm.LState) int {
 	if thread.GetTop() == 0 {
 		panic(badArgument{0, "MessagePack pack needs input."})
 	}
-	var packed []byte
+	packed := r.scratch.buffer()
 	for i := range thread.GetTop() {
 		packed = r.appendPacked(packed, thread.Get(i+1), 0)
 	}
-	return push(thread, built(packed))
+	return push(thread, r.scratch.built(packed))
 }
 
 func (r *Runtime) appendPacked(packed []byte, value vm.LValue, depth int) []byte {
@@ -183,22 +183,22 @@ func (u *unpacker) value(depth int) vm.LValue {
 	case kind < packShortString:
 		return u.elements(kind-packShortArray, depth+1)
 	case kind < packNil:
-		return vm.LString(u.take(kind - packShortString))
+		return u.scratch.text(u.take(kind - packShortString))
 	case kind == packNil:
 		return vm.LNil
 	case kind == packFalse || kind == packTrue:
 		return vm.LBool(kind == packTrue)
 	case kind == packFloat32:
-		return number(float64(math.Float32frombits(uint32(u.word(4)))))
+		return u.scratch.number(float64(math.Float32frombits(uint32(u.word(4)))))
 	case kind == packFloat64:
-		return number(math.Float64frombits(u.word(8)))
+		return u.scratch.number(math.Float64frombits(u.word(8)))
 	case kind-packUint8 < 4:
-		return number(float64(u.word(1 << (kind - packUint8))))
+		return u.scratch.number(float64(u.word(1 << (kind - packUint8))))
 	case kind-packInt8 < 4:
 		size := uint64(1) << (kind - packInt8)
-		return number(float64(int64(u.word(size)) << (64 - 8*size) >> (64 - 8*size)))
+		return u.scratch.number(float64(int64(u.word(size)) << (64 - 8*size) >> (64 - 8*size)))
 	case kind-packString8 < 3:
-		return vm.LString(u.take(u.word(1 << (kind - packString8))))
+		return u.scratch.text(u.take(u.word(1 << (kind - packString8))))
 	case kind-packArray16 < 2:
 		return u.elements(u.word(2<<(kind-packArray16)), depth+1)
 	case kind-packMap16 < 2:
@@ -211,7 +211,7 @@ func (u *unpacker) value(depth int) vm.LValue {
 const trustedCount = 64
 
 func (u *unpacker) elements(count uint64, depth int) vm.LValue {
-	table := newTable(int(min(count, trustedCount)), 0)
+	table := u.scratch.table(int(min(count, trustedCount)), 0)
 	for i := range count {
 		u.setElement(table, int(i+1), u.value(depth))
 	}
@@ -219,7 +219,7 @@ func (u *unpacker) elements(count uint64, depth int) vm.LValue {
 }
 
 func (u *unpacker) fields(count uint64, depth int) vm.LValue {
-	table := newTable(0, int(min(count, trustedCount)))
+	table := u.scratch.table(0, int(min(count, trustedCount)))
 	for range count {
 		key := u.value(depth)
 		if key.Type() == vm.LTNumber {

@@ -120,7 +120,7 @@ func (r *Runtime) substitute(thread *vm.LState) int {
 	if count == 0 {
 		return push(thread, vm.LString(text), integer(0))
 	}
-	return push(thread, built(r.appendText(result, text[copied:])), integer(count))
+	return push(thread, r.scratch.built(r.appendText(result, text[copied:])), integer(count))
 }
 
 func (r *Runtime) appendExpansion(result []byte, s *search, template string) []byte {

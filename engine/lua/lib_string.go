@@ -12,7 +12,7 @@ import (
 func (r *Runtime) stringLibrary() library {
 	return library{
 		"len": func(thread *vm.LState) int { return push(thread, integer(len(checkString(thread, 1)))) },
-		"sub": substring, "byte": stringBytes, "char": stringOfBytes, "rep": r.repeat, "reverse": r.reverse,
+		"sub": r.substring, "byte": stringBytes, "char": r.stringOfBytes, "rep": r.repeat, "reverse": r.reverse,
 		"lower": r.changeCase('A'), "upper": r.changeCase('a'), "format": r.format, "dump": r.dump,
 		"find": r.find, "match": r.match, "gmatch": r.matches, "gfind": r.matches, "gsub": r.substitute,
 	}
@@ -34,8 +34,8 @@ func slice(text string, first, last int) string {
 	return text[first-1 : last]
 }
 
-func substring(thread *vm.LState) int {
-	return push(thread, vm.LString(slice(checkString(thread, 1), checkInt(thread, 2), optInt(thread, 3, -1))))
+func (r *Runtime) substring(thread *vm.LState) int {
+	return push(thread, r.scratch.text(slice(checkString(thread, 1), checkInt(thread, 2), optInt(thread, 3, -1))))
 }
 
 func stringBytes(thread *vm.LState) int {
@@ -50,7 +50,7 @@ func stringBytes(thread *vm.LState) int {
 	return len(text)
 }
 
-func stringOfBytes(thread *vm.LState) int {
+func (r *Runtime) stringOfBytes(thread *vm.LState) int {
 	text := make([]byte, thread.GetTop())
 	for i := range text {
 		code := checkInt(thread, i+1)
@@ -59,7 +59,7 @@ func stringOfBytes(thread *vm.LState) int {
 		}
 		text[i] = byte(code)
 	}
-	return push(thread, built(text))
+	return push(thread, r.scratch.built(text))
 }
 
 func (r *Runtime) repeat(thread *vm.LState) int {
@@ -72,21 +72,21 @@ func (r *Runtime) repeat(thread *vm.LState) int {
 }
 
 func (r *Runtime) reverse(thread *vm.LState) int {
-	text := r.appendText(nil, checkString(thread, 1))
+	text := r.appendText(r.scratch.buffer(), checkString(thread, 1))
 	slices.Reverse(text)
-	return push(thread, built(text))
+	return push(thread, r.scratch.built(text))
 }
 
 // changeCase flips the ASCII letters of the alphabet that starts at first.
 func (r *Runtime) changeCase(first byte) vm.LGFunction {
 	return func(thread *vm.LState) int {
-		text := r.appendText(nil, checkString(thread, 1))
+		text := r.appendText(r.scratch.buffer(), checkString(thread, 1))
 		for i, c := range text {
 			if c-first < 26 {
 				text[i] ^= 'a' - 'A'
 			}
 		}
-		return push(thread, built(text))
+		return push(thread, r.scratch.built(text))
 	}
 }
 
@@ -100,5 +100,5 @@ func (r *Runtime) dump(thread *vm.LState) int {
 	for _, instruction := range function.Proto.Code {
 		dumped = binary.LittleEndian.AppendUint32(dumped, instruction)
 	}
-	return push(thread, built(dumped))
+	return push(thread, r.scratch.built(dumped))
 }

@@ -117,7 +117,7 @@ func (r *Runtime) structPack(thread *vm.LState) int {
 			packed = append(packed, byte(word>>l.shift(i)))
 		}
 	}
-	return push(thread, built(packed))
+	return push(thread, r.scratch.built(packed))
 }
 
 func (l *layout) encode(n float64) uint64 {

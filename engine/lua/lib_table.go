@@ -16,7 +16,7 @@ func (r *Runtime) tableLibrary() library {
 func (r *Runtime) tableConcat(thread *vm.LState) int {
 	separator, table := optString(thread, 2, ""), checkTable(thread, 1)
 	first, last := optInt(thread, 3, 1), r.optLength(thread, 4, table)
-	var joined []byte
+	joined := r.scratch.buffer()
 	for i := first; i <= last; i++ {
 		value := element(table, i)
 		text, ok := toString(value)
@@ -27,7 +27,7 @@ func (r *Runtime) tableConcat(thread *vm.LState) int {
 			joined = r.appendText(joined, separator)
 		}
 	}
-	return push(thread, built(joined))
+	return push(thread, r.scratch.built(joined))
 }
 
 func (r *Runtime) tableInsert(thread *vm.LState) int {

@@ -2,6 +2,7 @@ package lua
 
 import (
 	"math"
+	"slices"
 
 	vm "github.com/yuin/gopher-lua"
 
@@ -17,7 +18,7 @@ func (r *Runtime) linkOperators() {
 		Concat: newFunction(r.concatenate), Length: newFunction(r.lengthOf), LoopBound: newFunction(loopBound),
 		Modulo: newFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
 		Cursor: r.newCursor(), ForEffect: map[vm.LValue]vm.LValue{},
-		Lengthen: newFunction(r.lengthen), SignedZero: map[string]*vm.LFunction{},
+		Table: newFunction(r.construct), Lengthen: newFunction(r.lengthen), SignedZero: map[string]*vm.LFunction{},
 	}
 	for _, operator := range operators {
 		r.links.SignedZero[operator.sign] = newFunction(signedZero(operator.compute))
@@ -86,6 +87,11 @@ func eitherMetamethod(left, right vm.LValue, event string) vm.LValue {
 	return metamethod(right, event)
 }
 
+// construct is codegen.Links.Table.
+func (r *Runtime) construct(thread *vm.LState) int {
+	return push(thread, r.scratch.table(int(thread.Get(1).(vm.LNumber)), int(thread.Get(2).(vm.LNumber))))
+}
+
 func loopBound(thread *vm.LState) int {
 	bound := thread.Get(1)
 	if bound.Type() == vm.LTNumber {
@@ -138,7 +144,7 @@ func (r *Runtime) join(thread *vm.LState, first, last int) vm.LValue {
 		}
 	}
 	r.allocate(size)
-	joined := make([]byte, 0, size)
+	joined := slices.Grow(r.scratch.buffer(), size)
 	for i := first; i <= last; i++ {
 		switch part := thread.Get(i).(type) {
 		case vm.LString:
@@ -147,7 +153,7 @@ func (r *Runtime) join(thread *vm.LState, first, last int) vm.LValue {
 			joined = numeral.Append(joined, float64(part), numeral.Precision)
 		}
 	}
-	return built(joined)
+	return r.scratch.built(joined)
 }
 
 func concatenateByMetamethod(thread *vm.LState, index int) vm.LValue {

@@ -30,17 +30,17 @@ func (r *Runtime) readReply(encoded *[]byte) vm.LValue {
 	*encoded = (*encoded)[size:]
 	switch token.Kind {
 	case '$':
-		return vm.LString(token.Text)
+		return r.scratch.copyOf(token.Text)
 	case ':':
 		n, _ := resp.ParseInt(token.Text)
-		return number(float64(n))
+		return r.scratch.number(float64(n))
 	case '_':
 		if r.resp3 {
 			return vm.LNil
 		}
 		return vm.LFalse
 	case '+':
-		return pair("ok", vm.LString(token.Text))
+		return r.scratch.pair(vm.LString("ok"), r.scratch.copyOf(token.Text))
 	case '-', '!':
 		table := errorTable(string(token.Text))
 		table.RawSetString(passedOnField, vm.LTrue)
@@ -49,7 +49,7 @@ func (r *Runtime) readReply(encoded *[]byte) vm.LValue {
 		return vm.LBool(token.Text[0] == 't')
 	case ',':
 		n, _ := numeral.Parse(view.String(token.Text))
-		return pair("double", number(n))
+		return r.scratch.pair(vm.LString("double"), r.scratch.number(n))
 	case '(':
 		return pair("big_number", vm.LString(token.Text))
 	case '=':
@@ -68,24 +68,24 @@ func (r *Runtime) readAggregate(token resp.Token, encoded *[]byte) vm.LValue {
 	}
 	switch token.Kind {
 	case '%':
-		table := newTable(0, token.Children/2)
+		table := r.scratch.table(0, token.Children/2)
 		for range token.Children / 2 {
 			r.store(table, next(), next())
 		}
-		return pair("map", table)
+		return r.scratch.pair(vm.LString("map"), table)
 	case '~':
-		table := newTable(0, token.Children)
+		table := r.scratch.table(0, token.Children)
 		for range token.Children {
 			r.store(table, next(), vm.LTrue)
 		}
-		return pair("set", table)
+		return r.scratch.pair(vm.LString("set"), table)
 	case '|': // attributes, and then the reply
 		for range token.Children - 1 {
 			next()
 		}
 		return next()
 	}
-	table := newTable(token.Children, 0)
+	table := r.scratch.table(token.Children, 0)
 	for i := range token.Children {
 		r.setElement(table, i+1, next())
 	}

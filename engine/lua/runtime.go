@@ -50,10 +50,11 @@ type Runtime struct {
 	visibleMetatables        map[vm.LValue]vm.LValue   // what getmetatable shows in place of ours
 	scripts, functions, load *environment
 	current                  *environment
-	keys, arguments          reusedTable
+	keys, arguments          *vm.LTable
 	registered               *registry // while a library loads
 
 	meter      meter
+	scratch    scratch
 	coroutines coroutines
 	random     random
 	json       jsonCodec
@@ -87,10 +88,10 @@ type invocation struct {
 func New(host Host, version string) *Runtime {
 	r := &Runtime{
 		host: host, version: version, created: time.Now(), root: vm.NewState(threadOptions(deepestFrames, 0)),
-		readOnly: map[*vm.LTable]*vm.LTable{}, visibleMetatables: map[vm.LValue]vm.LValue{}, random: newRandom(),
+		readOnly: map[*vm.LTable]*vm.LTable{}, visibleMetatables: map[vm.LValue]vm.LValue{}, random: newRandom(), scratch: newScratch(),
 	}
 	r.outermost, r.guarded, r.invoke = newFunction(r.doWork), newFunction(r.callGuarded), r.callRoutine
-	r.keys, r.arguments = newReusedTable(), newReusedTable()
+	r.keys, r.arguments = newTable(0, 0), newTable(0, 0)
 	r.json, r.pollInPattern = newJSONCodec(r), r.poll
 	r.linkOperators()
 	r.buildEnvironments()
@@ -124,10 +125,10 @@ func withoutShebang(source string) string {
 // It also reports whether either passes on an error that Host.Call returned.
 func (r *Runtime) Run(routine *Routine, keys, arguments [][]byte, out *resp.Writer) (passedOn bool, err error) {
 	r.invocation = invocation{routine: routine, keys: keys, arguments: arguments, out: out}
+	defer r.forgetInvocation()
 	failed := r.run(routine.env, r.invoke)
-	passedOn, r.invocation = r.invocation.passedOn, invocation{}
 	if failed == nil {
-		return passedOn, nil
+		return r.invocation.passedOn, nil
 	}
 	reply := failed.reply()
 	if failed.site.IsLua() {
@@ -136,12 +137,20 @@ func (r *Runtime) Run(routine *Routine, keys, arguments [][]byte, out *resp.Writ
 	return isPassedOn(failed.value), reply
 }
 
+func (r *Runtime) forgetInvocation() {
+	r.invocation = invocation{}
+	empty(r.keys)
+	empty(r.arguments)
+	r.scratch.close()
+}
+
 func (r *Runtime) callRoutine(thread *vm.LState) {
 	call := &r.invocation
 	thread.Push(call.routine.function)
 	if call.routine.env == r.scripts {
-		r.keys.fill(call.keys)
-		r.arguments.fill(call.arguments)
+		r.scratch.open()
+		r.fill(r.keys, call.keys)
+		r.fill(r.arguments, call.arguments)
 		thread.Call(0, 1)
 	} else {
 		thread.Push(copyToTable(call.keys))
@@ -151,7 +160,7 @@ func (r *Runtime) callRoutine(thread *vm.LState) {
 	r.writeReply(call.out, thread.Get(-1), 0)
 }
 
-// run does work on the outermost thread, and afterwards clears all that it could leave behind.
+// run does work on the outermost thread, and afterwards undoes its settings.
 func (r *Runtime) run(env *environment, work func(*vm.LState)) *failure {
 	r.current, r.work, r.resp3 = env, work, false
 	r.meter = meter{credit: quantum}
@@ -163,10 +172,6 @@ func (r *Runtime) run(env *environment, work func(*vm.LState)) *failure {
 	r.coroutines.stopAll()
 	r.random.forgetSeed()
 	r.json.settings = defaultJSONSettings
-	if env == r.scripts {
-		r.keys.empty()
-		r.arguments.empty()
-	}
 	if r.meter.polled { // it was long enough to have grown their stacks
 		r.threads, r.command, r.digits = nil, nil, nil
 	}
@@ -179,33 +184,10 @@ func (r *Runtime) doWork(thread *vm.LState) int {
 	return 0
 }
 
-// A reusedTable is KEYS or ARGV. Nothing that an EVAL touches outlives it, so the table keeps its
-// storage and its strings point into the request.
-type reusedTable struct {
-	*vm.LTable
-	blank vm.LTable
-}
-
-const reusedElements = 32
-
-func newReusedTable() reusedTable {
-	blank := *newTable(reusedElements, 0)
-	table := blank
-	return reusedTable{LTable: &table, blank: blank}
-}
-
-func (t *reusedTable) fill(elements [][]byte) {
+// fill is for KEYS and ARGV, whose strings can point into the request since the script's end empties them.
+func (r *Runtime) fill(table *vm.LTable, elements [][]byte) {
 	for i, element := range elements {
-		t.RawSetInt(i+1, vm.LString(view.String(element)))
-	}
-}
-
-// empty also overwrites the storage, which would keep the request's buffer alive.
-func (t *reusedTable) empty() {
-	used := min(t.Len(), reusedElements)
-	if *t.LTable = t.blank; used > 0 {
-		t.RawSetInt(used, vm.LNil)
-		*t.LTable = t.blank
+		table.RawSetInt(i+1, r.scratch.text(view.String(element)))
 	}
 }
 

@@ -130,9 +130,10 @@ func isInArray(key vm.LValue) bool {
 func (r *Runtime) entries(table *vm.LTable) iter.Seq2[vm.LValue, vm.LValue] {
 	table = r.contents(table)
 	return func(yield func(key, value vm.LValue) bool) {
-		for key, value := successor(table, vm.LNil); key != vm.LNil && yield(key, value); key, value = successor(table, key) {
+		walk(table, func(key, value vm.LValue) bool {
 			r.spend(elementWork)
-		}
+			return yield(key, value)
+		})
 	}
 }
 

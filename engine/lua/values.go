@@ -9,7 +9,6 @@ import (
 	vm "github.com/yuin/gopher-lua"
 
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
-	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
 // A library is functions by name.
@@ -46,15 +45,20 @@ func integer(n int) vm.LValue {
 	return vm.LNumber(n)
 }
 
-func number(n float64) vm.LValue {
+// smallNumber returns nil for any other.
+func smallNumber(n float64) vm.LValue {
 	if i := int(n); uint(i) < uint(len(smallNumbers)) && float64(i) == n && !math.Signbit(n) {
 		return smallNumbers[i]
 	}
-	return vm.LNumber(n)
+	return nil
 }
 
-// built makes a string of a buffer that nothing else refers to.
-func built(buffer []byte) vm.LValue { return vm.LString(view.String(buffer)) }
+func number(n float64) vm.LValue {
+	if small := smallNumber(n); small != nil {
+		return small
+	}
+	return vm.LNumber(n)
+}
 
 // push returns the results of a function.
 func push(thread *vm.LState, values ...vm.LValue) int {

@@ -88,16 +88,18 @@ func (f *function) call(e *ast.FuncCallExpr, op, results int) {
 
 // table builds a constructor's table in a new register.
 func (f *function) table(fields []*ast.Field) int {
-	table, keyed := f.reserve(1), 0
+	table, keyed := f.pushConstant(f.Table), 0
 	for _, field := range fields {
 		keyed += bit(field.Key != nil)
 	}
-	if len(fields) == 0 {
-		// Left without a size, either part of a table starts with room for 32 elements.
-		f.emit(vm.OP_NEWTABLE, table, 4, 1)
-		return table
+	elements := len(fields) - keyed
+	if len(fields) == 0 { // left without a size, either part of a table starts with room for 32
+		elements, keyed = 4, 1
 	}
-	f.emit(vm.OP_NEWTABLE, table, min(len(fields)-keyed, maxOperand), min(keyed, maxOperand))
+	f.pushConstant(vm.LNumber(elements))
+	f.pushConstant(vm.LNumber(keyed))
+	f.emit(vm.OP_CALL, table, 3, 2)
+	f.free = table + 1
 
 	batch := 0
 	flush := func(count int) {

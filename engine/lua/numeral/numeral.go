@@ -15,7 +15,7 @@ const spaces = " \t\n\v\f\r"
 
 // Parse reads a decimal or hexadecimal number, with any space around it.
 func Parse(text string) (float64, bool) {
-	if n, ok := parseDigits(text); ok {
+	if n, ok := parsePlain(text); ok {
 		return n, true
 	}
 	text, _, _ = strings.Cut(text, "\x00")
@@ -35,19 +35,27 @@ func Parse(text string) (float64, bool) {
 	return n, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
-func parseDigits(text string) (float64, bool) {
+// parsePlain reads up to 15 digits with perhaps a point. They and the power of ten are exact, so
+// their quotient is rounded correctly.
+func parsePlain(text string) (float64, bool) {
 	if len(text) == 0 || len(text) > 15 {
 		return 0, false
 	}
-	n := 0
+	n, point := 0, 0
 	for i := range len(text) {
-		digit := text[i] - '0'
-		if digit > 9 {
+		switch digit := text[i] - '0'; {
+		case digit <= 9:
+			n = n*10 + int(digit)
+		case text[i] == '.' && point == 0 && i > 0:
+			point = i
+		default:
 			return 0, false
 		}
-		n = n*10 + int(digit)
 	}
-	return float64(n), true
+	if point == 0 {
+		return float64(n), true
+	}
+	return float64(n) / math.Pow10(len(text)-point-1), true
 }
 
 // ParseInBase reads a whole number as strtoul does.

@@ -1,0 +1,107 @@
+package lua
+
+import (
+	"bytes"
+	"os"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func compiled(t *testing.T, r *Runtime, source string) *Routine {
+	routine, err := r.Compile("test", source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return routine
+}
+
+// replyOf overwrites the arguments afterwards, as the next request would.
+func replyOf(r *Runtime, routine *Routine, arguments string) string {
+	var out resp.Writer
+	request := []byte(arguments)
+	if _, err := r.Run(routine, nil, bytes.Fields(request), &out); err != nil {
+		out.Error(err)
+	}
+	clear(request)
+	return string(out.Buf)
+}
+
+// litter leaves every kind of part in more tables, and makes more values, than the scratch has.
+const litter = `ARGV.z, KEYS[3] = 1, 1
+	setmetatable(ARGV, {__index = type})
+	for i = 1, 1100 do
+		local t = setmetatable({i, ARGV[1] .. i, z = 1, b = 2, [0.5] = 3, [ARGV[1]] = tonumber(i .. '.5')}, {__index = type})
+		for j = 1, i % 3 * 20 do t['k' .. j], t[j * 4] = j, j end
+	end`
+
+func TestScriptsFindNothingOfEarlierOnes(t *testing.T) {
+	r := New(new(testHost), "7.4.0")
+	check := compiled(t, r, `assert(next(KEYS) == nil and #ARGV == 1 and ARGV.z == nil)
+		local all = {}
+		for i = 1, 600 do
+			local t = i % 2 == 0 and {} or cjson.decode('{"a":0,"b":0,"a":0}')
+			assert(t.z == nil and t[0.5] == nil and #t == 0 and not getmetatable(t))
+			t.a, t.z = nil, nil
+			t.b = ARGV[1] .. i .. string.rep('.', 60)
+			t.z = tonumber(i .. '.25')
+			all[i] = t
+		end
+		for i, t in ipairs(all) do
+			assert(next(t) == 'b' and next(t, 'b') == 'z' and next(t, 'z') == nil)
+			assert(cjson.encode(t) == string.format('{"b":"new%d%s","z":%d.25}', i, string.rep('.', 60), i))
+		end
+		return 1`)
+	for _, ending := range []string{"", " error(ARGV)"} {
+		replyOf(r, compiled(t, r, litter+ending), "old older")
+		if got := replyOf(r, check, "new"); got != ":1\r\n" {
+			t.Errorf("after %q: %s", ending, got)
+		}
+	}
+}
+
+func TestFunctionsKeepTheirValues(t *testing.T) {
+	r := New(new(testHost), "7.4.0")
+	script := compiled(t, r, litter)
+	replyOf(r, script, "old")
+	functions, err := r.LoadLibrary(`local kept = {'a' .. 1}
+		redis.register_function('keep', function(_, args)
+			kept[#kept + 1] = {args[1], args[1] .. '!', tonumber('1.5'), cjson.decode('{"k":"v"}')}
+			return cjson.encode(kept[1]) .. cjson.encode(kept[2])
+		end)`, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "$28\r\n" + `"a1"["x","x!",1.5,{"k":"v"}]` + "\r\n"
+	for _, argument := range []string{"x", "y"} {
+		replyOf(r, script, "old")
+		if got := replyOf(r, &functions[0].Routine, argument); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestErrorOutlivesItsScript(t *testing.T) {
+	r := New(new(testHost), "7.4.0")
+	_, err := r.Run(compiled(t, r, `ARGV.err = 'NO ' .. 1 error(ARGV)`), nil, nil, new(resp.Writer))
+	replyOf(r, compiled(t, r, litter), "old")
+	if want := "NO 1 script: test, on @user_script:1."; err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestShortScriptAllocatesNothing(t *testing.T) {
+	source, err := os.ReadFile("testdata/limiter.lua")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, out, words := New(new(testHost), "7.4.0"), new(resp.Writer), bytes.Fields([]byte("key 100000 60000"))
+	routine := compiled(t, r, string(source))
+	allocations := testing.AllocsPerRun(100, func() {
+		out.Truncate(0)
+		_, err = r.Run(routine, words[:1], words[1:], out)
+	})
+	if err != nil || allocations > 0 {
+		t.Errorf("%v allocations, and the error %v", allocations, err)
+	}
+}
