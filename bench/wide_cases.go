@@ -222,6 +222,7 @@ func memoryCases() []wideCase {
 	add("expiring", expiring, 870_000, 1)
 	add("counters", counters, 870_000, 1)
 	add("hashes", records, 290_000, 7)
+	add("expiring-fields", dataset{"fields", 0, 0, 22, "HSETEX $key EX 7200 FIELDS 1 $member $value"}, 110_000, 7)
 	add("lists", feeds, 290_000, 7)
 	add("sets", tags, 290_000, 7)
 	add("integer-sets", numbers, 290_000, 7)

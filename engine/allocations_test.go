@@ -15,6 +15,7 @@ func TestUsualCommandsAllocateNothing(t *testing.T) {
 	conn, calls, out := e.Open(new(l2.Client)), make([]l2.Call, 1), new(resp.Writer)
 	for _, request := range []string{
 		"HSET h a 1 b 2", "HGETALL h", "HVALS h", "HINCRBY h a 1", "HRANDFIELD h 1", "HSCAN h 0",
+		"HSETEX t EX 100 FIELDS 2 a 1 b 2", "HEXPIRE t 200 FIELDS 1 a", "HGETALL t", "HDEL t a",
 		"RPUSH l 1234567", "LSET l 0 text", "LRANGE l 0 -1", "LMOVE l l LEFT RIGHT", "LPOP l",
 		"SADD s a b c", "SMEMBERS s", "SRANDMEMBER s 2", "SADD i 1 2 3", "SMEMBERS i", "SRANDMEMBER i -2",
 		"ZADD z 1 a 2.5 b", "ZINCRBY z 1 a", "ZRANGE z 0 -1 WITHSCORES", "ZMSCORE z a b c", "ZRANDMEMBER z 1 WITHSCORES", "ZSCAN z 0",

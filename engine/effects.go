@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/engine/journal"
-	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/view"
@@ -76,18 +75,14 @@ func (f *effects) changed(db *database, key []byte, class eventClass, event stri
 func (f *effects) nameOf(i int) []byte { return f.names[f.touches[i].start:f.touches[i].end] }
 
 // willExpireFields logs an HDEL at time 0, when no field is dead and HDEL sees them all.
-func (f *effects) willExpireFields(h *hash, fields []packed.Entry) {
+func (f *effects) willExpireFields(h *hash, fields [][]byte) {
 	if f == nil || h.entry.Tag() != 0 {
 		return
 	}
 	if !f.inCommand {
 		f.logStates()
 	}
-	args := f.scratch(view.Bytes("HDEL"), h.entry.Key())
-	for _, field := range fields {
-		args = append(args, field.Key())
-	}
-	f.appendScratch(h.db, 0, args)
+	f.appendScratch(h.db, 0, append(f.scratch(view.Bytes("HDEL"), h.entry.Key()), fields...))
 }
 
 // scratch starts a command for appendScratch.

@@ -69,12 +69,3 @@ func (w *elementWriter) writeAt(from *elements, place int) (next int) {
 	w.write(name, value)
 	return next
 }
-
-// writeElements writes each element of a packed list as a bulk string.
-func (c *session) writeElements(list packed.List) {
-	for offset := 0; offset < len(list); {
-		var element []byte
-		element, offset = list.At(offset)
-		c.out.Bulk(element)
-	}
-}

@@ -6,36 +6,53 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/packed"
 )
 
-// A field's deadline is that of its entry in the hash's table, so a hash with any is never packed.
-// database.expiringHashes has an entry for each such hash, due no later than its soonest field.
+// A field's deadline lies in the packedHash, or is that of its entry in the hash's table.
+// database.expiringHashes has an entry for each hash with any, due no later than its soonest field.
 
-func (h *hash) hasDeadlines() bool { return h.table != nil && h.table.Expiring() > 0 }
+func (h *hash) isDead(deadline int64) bool { return deadline != 0 && deadline < h.db.engine.now }
 
-func (h *hash) isDead(field packed.Entry) bool {
-	deadline := field.Deadline()
-	return deadline != 0 && deadline < h.db.engine.now
+// soonest returns a time before which no field expires, or 0 if none ever does.
+func (h *hash) soonest() int64 {
+	if h.table != nil {
+		return h.table.Soonest()
+	}
+	return h.packed().deadline(soonestIndex)
 }
 
-// expireFields removes about limit fields whose time has come, and the key if none is left.
+// expireFields removes fields whose time has come, from a table about limit of them, and the key if none is left.
 // Until it has caught up, the hash's other methods pass over the dead ones.
 func (h *hash) expireFields(limit int) {
 	e := h.db.engine
-	if !h.hasDeadlines() || h.table.Soonest() >= e.now || h.db.number < 0 || e.replaying {
+	if !h.isDead(h.soonest()) || h.db.number < 0 || e.replaying {
 		return
 	}
-	expired, _ := h.table.AppendExpired(nil, e.now, limit)
-	if len(expired) == 0 {
+	var expired int
+	if h.table == nil {
+		expired = h.expirePacked()
+	} else if expired = h.expireInTable(limit); expired == 0 {
 		return
 	}
-	h.db.willExpireFields(h, expired)
-	for _, field := range expired {
-		h.table.Remove(field)
-	}
-	e.stats.ExpiredFields += int64(len(expired))
+	e.stats.ExpiredFields += int64(expired)
 	running := e.running
 	e.running = nil // it is nobody's own change
 	h.changed("hexpired")
 	e.running = running
+}
+
+func (h *hash) expireInTable(limit int) int {
+	expired, _ := h.table.AppendExpired(nil, h.db.engine.now, limit)
+	if len(expired) == 0 {
+		return 0
+	}
+	fields := make([][]byte, len(expired))
+	for i, e := range expired {
+		fields[i] = e.Key()
+	}
+	h.db.willExpireFields(h, fields)
+	for _, e := range expired {
+		h.table.Remove(e)
+	}
+	return len(expired)
 }
 
 // readWholeHash is readHash for a command that needs no dead field to be left.
@@ -48,33 +65,25 @@ func (c *session) readWholeHash(key []byte) (hash, error) {
 // setDeadline gives an existing field a deadline, or with 0 takes it away.
 func (h *hash) setDeadline(field []byte, deadline int64) {
 	if h.table == nil {
-		h.unpack()
+		_, index, _ := h.packed().list().FindPair(field)
+		h.setPackedDeadline(index, deadline)
+		return
 	}
 	e := h.table.Find(field)
 	h.table.WillChange(e)
 	h.table.SetDeadline(e, deadline)
-	h.db.engine.hashesExpire, h.db.engine.followed = true, true
+	h.db.engine.expectFieldExpiry()
 }
 
-// deadline returns a field's deadline, which is 0 for none.
-func (h *hash) deadline(field []byte) (deadline int64, found bool) {
-	if h.table == nil {
-		_, found = h.get(field)
-	} else if e := h.table.Find(field); e.Exists() && !h.isDead(e) {
-		return e.Deadline(), true
-	}
-	return 0, found
-}
+func (e *Engine) expectFieldExpiry() { e.hashesExpire, e.followed = true, true }
 
 // soonestField returns a time before which no field of an entry expires, or 0 if none ever does.
 func (db *database) soonestField(e packed.Entry) int64 {
 	if !e.Exists() || e.Kind() != kindHash {
 		return 0
 	}
-	if h := db.hashIn(nil, e); h.table != nil {
-		return h.table.Soonest()
-	}
-	return 0
+	h := db.hashIn(nil, e)
+	return h.soonest()
 }
 
 // scheduleFields brings a key's entry in expiringHashes in line with what the key now holds.

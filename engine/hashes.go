@@ -80,7 +80,9 @@ func (c *session) hmget(args [][]byte) error {
 func (c *session) hgetAll(args [][]byte) error {
 	h, err := c.readWholeHash(args[1])
 	if c.out.Map(h.len()); h.table == nil {
-		c.writeElements(h.list())
+		for text := range h.packed().list().All() {
+			c.out.Bulk(text)
+		}
 		return err
 	}
 	for field, value := range h.all {

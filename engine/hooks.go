@@ -21,7 +21,7 @@ func (db *database) willChange(e packed.Entry) {
 }
 
 // willExpireFields runs before a hash's dead fields are removed.
-func (db *database) willExpireFields(h *hash, fields []packed.Entry) {
+func (db *database) willExpireFields(h *hash, fields [][]byte) {
 	db.willChange(h.entry)
 	db.engine.effects.willExpireFields(h, fields)
 }

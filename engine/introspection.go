@@ -44,6 +44,8 @@ func (c *session) objectEncoding(e packed.Entry) error {
 	switch {
 	case e.Boxed():
 		name = unpackedEncodings[e.Kind()]
+	case e.Kind() == kindHash && packedHash(e.Value()).timed():
+		name = "listpackex"
 	case e.Kind() == kindSet && e.Value()[0] != setOfTexts:
 		name = "intset"
 	case e.Kind() == kindString && isInt(e.Value()):

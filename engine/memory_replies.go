@@ -71,7 +71,7 @@ func replyBytesOf(e stream.Entry) int { return e.Bytes() + bytesPerStreamID + e.
 
 // reserveFields is for HGETDEL and HGETEX.
 func (c *session) reserveFields(h *hash, fields [][]byte) error {
-	if h.table == nil && len(fields)*len(h.list()) <= batchOutput {
+	if h.table == nil && len(fields)*len(h.packed()) <= batchOutput {
 		return nil
 	}
 	reply := 0

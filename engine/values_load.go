@@ -16,6 +16,8 @@ type loader struct {
 	*rdb.Decoder
 	gathered []byte
 	count    int
+	// deadlines are those of the fields gathered.
+	deadlines []int64
 	// names has a bit set for each name gathered, to spare most a search for their double.
 	names [128]uint64
 }
@@ -112,14 +114,20 @@ func (l *loader) hash(h *hash) {
 	}) {
 		return
 	}
+	l.deadlines = l.deadlines[:0]
 	l.collect(0, func(e *rdb.Element) bool {
-		if l.count >= limits.packedFields() || max(len(e.Name), len(e.Value)) > limits.hashValue || e.Deadline != 0 || l.repeatsInPairs(0, e.Name) {
+		if l.count >= limits.packedFields() || max(len(e.Name), len(e.Value)) > limits.hashValue || l.repeatsInPairs(0, e.Name) {
 			return false
 		}
-		l.gathered = packed.List(l.gathered).Append(e.Name).Append(e.Value)
+		l.gathered, l.deadlines = packed.List(l.gathered).Append(e.Name).Append(e.Value), append(l.deadlines, e.Deadline)
 		return true
 	}, func() {
 		h.fill(l.gathered, l.count)
+		for i, deadline := range l.deadlines {
+			if deadline != 0 {
+				h.setPackedDeadline(i, deadline)
+			}
+		}
 	}, func(e *rdb.Element) bool {
 		added := h.set(e.Name, e.Value)
 		if e.Deadline != 0 {

@@ -27,17 +27,21 @@ type savedValue struct {
 
 func (v *savedValue) open(e *Engine, entry packed.Entry) {
 	*v = savedValue{entry: entry, form: savedTypes[entry.Kind()]}
-	if !entry.Boxed() {
-		return
+	if entry.Boxed() {
+		v.object = e.objects.of(entry)
 	}
-	v.object = e.objects.of(entry)
 	switch o := v.object.(type) {
+	case nil:
+		if entry.Kind() == kindHash {
+			v.soonest = packedHash(entry.Value()).deadline(soonestIndex)
+		}
 	case zsetObject:
 		v.table = o.Members()
 	case tableObject:
-		if v.table, v.soonest = o.Table, o.Soonest(); v.soonest != 0 {
-			v.form = rdb.TypeHashDeadlines
-		}
+		v.table, v.soonest = o.Table, o.Soonest()
+	}
+	if v.soonest != 0 {
+		v.form = rdb.TypeHashDeadlines
 	}
 }
 
@@ -66,7 +70,7 @@ func (v *savedValue) appendWhole(dst []byte) []byte {
 		}
 		return rdb.AppendStreamState(dst, o.Stream)
 	}
-	dst = v.appendTableStart(dst)
+	dst = v.appendStart(dst, v.table.Len())
 	for element := range v.table.All() {
 		dst = v.appendElement(dst, element)
 	}
@@ -101,11 +105,12 @@ func (v *savedValue) appendPacked(dst []byte) []byte {
 			dst = rdb.AppendDouble(rdb.AppendString(dst, member), score)
 		}
 	case kindHash:
-		h := hash{entry: v.entry}
-		dst = rdb.AppendCount(dst, h.len())
-		for text := range h.list().All() {
-			dst = rdb.AppendString(dst, text)
-		}
+		p := packedHash(value)
+		dst = v.appendStart(dst, p.len())
+		p.each(func(field, text []byte, deadline int64) bool {
+			dst = rdb.AppendString(v.appendName(dst, field, deadline), text)
+			return true
+		})
 	}
 	return dst
 }
@@ -130,18 +135,22 @@ func appendNode(dst []byte, node stream.Node) []byte {
 	return rdb.AppendStreamNode(dst, node.Len, node.All)
 }
 
-func (v *savedValue) appendTableStart(dst []byte) []byte {
+func (v *savedValue) appendStart(dst []byte, elements int) []byte {
 	if v.form == rdb.TypeHashDeadlines {
 		dst = rdb.AppendMillis(dst, v.soonest)
 	}
-	return rdb.AppendCount(dst, v.table.Len())
+	return rdb.AppendCount(dst, elements)
+}
+
+func (v *savedValue) appendName(dst, name []byte, deadline int64) []byte {
+	if v.form == rdb.TypeHashDeadlines {
+		dst = rdb.AppendFieldDeadline(dst, deadline, v.soonest)
+	}
+	return rdb.AppendString(dst, name)
 }
 
 func (v *savedValue) appendElement(dst []byte, element packed.Entry) []byte {
-	if v.form == rdb.TypeHashDeadlines {
-		dst = rdb.AppendFieldDeadline(dst, element.Deadline(), v.soonest)
-	}
-	switch dst = rdb.AppendString(dst, element.Key()); v.form {
+	switch dst = v.appendName(dst, element.Key(), element.Deadline()); v.form {
 	case rdb.TypeSet:
 		return dst
 	case rdb.TypeSortedSet:
@@ -179,7 +188,7 @@ func (v savedValue) inSteps(out *output) (step func() (done bool)) {
 	case streamObject:
 		return streamInSteps(o.Stream, out)
 	}
-	out.buf = v.appendTableStart(out.buf)
+	out.buf = v.appendStart(out.buf, v.table.Len())
 	return v.table.BeginPass(func(element packed.Entry) (enough bool) {
 		out.buf = v.appendElement(out.buf, element)
 		return out.cut()

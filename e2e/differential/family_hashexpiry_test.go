@@ -3,7 +3,7 @@ package differential
 var _ = register(family{
 	name:   "hashexpiry",
 	keys:   `x<0..3>`,
-	create: `HSET $own (4:(f<0..5> <0..9>){1,5}|(f<i> <i>){120,140})`,
+	create: `HSET $own (6:(f<0..5> <0..9>){1,5}|(f<i> <i>){120,140}|(f<i> <i>){508,520})`,
 	variables: map[string]string{
 		"field":  `12:f<0..5>|f<0..140>`,
 		"fields": `FIELDS #($field){1,3}`,

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+)
+
+func (c *crampedEngine) locked(change func()) {
+	c.lock()
+	defer c.unlock()
+	change()
+}
+
+// reload replaces a key with what its DUMP holds.
+func (c *crampedEngine) reload(t *testing.T, key string) {
+	c.locked(func() {
+		db := c.dbs[0]
+		e := db.keys.Find([]byte(key))
+		if !e.Exists() {
+			return
+		}
+		var v savedValue
+		v.open(c.Engine, e)
+		payload := v.appendPayload(nil)
+		db.remove(e)
+		if _, err := db.loadPayload([]byte(key), payload); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestFieldsExpireAlikePackedAndInATable(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	templates := []string{
+		"HSET h @ $", "HSET h @ $ @ $", "HINCRBY h @ 1", "HDEL h @", "HEXPIRE h # FIELDS 2 @ @", "HEXPIRE h # LT FIELDS 1 @", "HPERSIST h FIELDS 1 @",
+		"HSETEX h EX # FIELDS 2 @ $ @ $", "HSETEX h KEEPTTL FIELDS 1 @ $", "HGETEX h EX # FIELDS 1 @", "HGETDEL h FIELDS 1 @",
+	}
+	// The first never packs, the second unpacks now and then, and the third never does.
+	var engines []*crampedEngine
+	for _, limit := range []int{0, 5, 100} {
+		c := newCrampedEngine(t, "noeviction")
+		c.locked(func() { c.limits.hashEntries = limit })
+		engines = append(engines, c)
+	}
+	for step := range 1500 {
+		words := strings.Fields(templates[random.IntN(len(templates))])
+		for i, word := range words {
+			if text, ok := map[string]string{"@": fmt.Sprint("f", random.IntN(8)), "#": fmt.Sprint(random.IntN(6)), "$": strings.Repeat("1", 1+random.IntN(3))}[word]; ok {
+				words[i] = text
+			}
+		}
+		passes, request := random.IntN(4) == 0, strings.Join(words, " ")
+		var want []string
+		for i, c := range engines {
+			c.locked(func() { c.replaying = step%100 >= 70 }) // which leaves dead fields in place
+			if passes {
+				c.seconds.Add(1)
+			}
+			got := []string{c.do("%s", request), c.do("HLEN h"), c.do("HTTL h FIELDS 8 f0 f1 f2 f3 f4 f5 f6 f7"), c.do("HMGET h f0 f1 f2 f3 f4 f5 f6 f7")}
+			if i == 0 {
+				want = got
+			} else if !slices.Equal(got, want) {
+				t.Fatalf("step %d, %s: engine %d answers %q, and the table %q", step, request, i, got, want)
+			}
+			if step%7 == 0 {
+				c.reload(t, "h")
+			}
+		}
+	}
+}
+
+func TestPackedFieldsExpireUnasked(t *testing.T) {
+	c := newCrampedEngine(t, "noeviction")
+	c.do("HSETEX all EX 10 FIELDS 2 a 1 b 2")
+	c.do("HSET some a 1 b 2 c 3")
+	c.do("HEXPIRE some 10 FIELDS 1 b")
+	c.do("COPY some other")
+	if got := c.do("OBJECT ENCODING some"); !strings.HasSuffix(got, "listpackex") {
+		t.Errorf("the encoding is %q", got)
+	}
+	c.seconds.Add(11)
+	c.locked(func() {
+		db := c.dbs[0]
+		for c.tick(); db.expireSomeFields(); {
+		}
+		left := packedHash(db.keys.Find([]byte("other")).Value()).list()
+		if db.keys.Len() != 2 || db.expiringHashes.Len() != 0 || c.stats.ExpiredFields != 4 || !slices.Equal(left, packed.List("\x01a\x011\x01c\x013")) {
+			t.Errorf("%d keys are left, %d to expire, after %d fields; one holds %q", db.keys.Len(), db.expiringHashes.Len(), c.stats.ExpiredFields, left)
+		}
+	})
+}
