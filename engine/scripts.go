@@ -52,7 +52,7 @@ type scripting struct {
 	recipes   libraries // loaded on first use
 	run       scriptRun
 	overrun   *overrun
-	busy      l2.Busy
+	holdup    atomic.Pointer[l2.Holdup]
 	stopping  atomic.Bool
 
 	busyAfterMillis, memoryLimit int64

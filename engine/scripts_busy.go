@@ -37,8 +37,8 @@ const errUnkillable resp.Error = "UNKILLABLE Sorry the script already executed w
 
 var _ l2.ScriptRunner = (*Engine)(nil)
 
-// Busy implements l2.ScriptRunner.
-func (e *Engine) Busy() *l2.Busy { return &e.scripting.busy }
+// Holdup implements l2.ScriptRunner.
+func (e *Engine) Holdup() *atomic.Pointer[l2.Holdup] { return &e.scripting.holdup }
 
 // Poll implements lua.Host.
 func (run *scriptRun) Poll() error {
@@ -74,7 +74,7 @@ func (e *Engine) beginOverrun() {
 		o.state.Store(unkillable)
 	}
 	s.overrun = o
-	s.busy.Store(&o.busy)
+	s.holdup.Store(&l2.Holdup{Refusal: o.busy})
 	e.mu.Unlock()
 }
 
@@ -86,7 +86,7 @@ func (e *Engine) endOverrun() {
 	}
 	close(s.overrun.ended)
 	s.overrun = nil
-	s.busy.Store(nil)
+	s.holdup.Store(nil)
 }
 
 // awaitScript is called with the mutex, and returns with it once no script overruns.

@@ -81,10 +81,10 @@ func (p *pipeline) enqueue(args [][]byte) *l2.Call {
 func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec {
 	spec, err := c.check(call.Args)
 	call.Spec = spec
-	switch busy := c.server.scriptBusy.Load(); {
+	switch holdup := c.server.holdup.Load(); {
 	case err != nil:
-	case busy != nil && !admitsWhile(busy, spec):
-		err = *busy
+	case holdup != nil && !holdup.Allows(spec):
+		err = holdup.Refusal
 	case c.tx.open || spec.Group == command.GroupTransactions && spec != command.Watch:
 		err = c.routeTransaction(call, len(request), now)
 	case c.server.origin != nil:

@@ -2,24 +2,22 @@ package proxy
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-var errLoading resp.Error = "LOADING Redis is loading the dataset in memory"
+const errLoading resp.Error = "LOADING Redis is loading the dataset in memory"
 
-// greetings are what clients send as they connect, beside the commands that a busy server allows.
+// greetings are what clients send as they connect.
 var greetings = []*command.Spec{command.Info, command.Select, command.ClientSetInfo, command.ClientSetName, command.ClientID}
 
 // NewLobby returns a server that stands in for one whose data is being loaded. Clients can log in
-// and ask INFO how far the load has come, and all else gets LOADING. The store should be an empty one.
+// and ask INFO how far the load has come, and all else gets LOADING. The store must be an empty one of its own.
 func NewLobby(o Options, loadedBytes func() int64) *Server {
 	s := New(o)
-	s.scriptBusy = new(l2.Busy)
-	s.scriptBusy.Store(&errLoading)
+	s.holdup.Store(&l2.Holdup{Refusal: errLoading, Allowed: greetings})
 	for _, spec := range command.All() {
 		if s.handlers[spec.ID] == nil && !s.store.Serves(spec) && spec != command.Multi {
 			s.handlers[spec.ID] = func(*Conn, [][]byte) error { return errLoading } // so that it is not called unknown
@@ -31,9 +29,4 @@ func NewLobby(o Options, loadedBytes func() int64) *Server {
 		return nil
 	}
 	return s
-}
-
-// admitsWhile reports whether a command may run though the server is busy for this reason.
-func admitsWhile(busy *resp.Error, spec *command.Spec) bool {
-	return spec.Is(command.AllowBusy) || busy == &errLoading && slices.Contains(greetings, spec)
 }

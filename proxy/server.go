@@ -47,15 +47,15 @@ type Handler func(c *Conn, args [][]byte) error
 type Server struct {
 	// departing is the buffers of connections that are closed but whose goroutines have yet to end,
 	// and dropping, the input that open ones have been asked to drop.
-	departing  atomic.Int64
-	dropping   atomic.Int64
-	memory     *memory.Budget
-	store      l2.Store
-	versions   *l2.Versions
-	scriptBusy *l2.Busy
-	l1         *l1.Cache
-	origin     l2.Origin
-	log        *slog.Logger
+	departing atomic.Int64
+	dropping  atomic.Int64
+	memory    *memory.Budget
+	store     l2.Store
+	versions  *l2.Versions
+	holdup    *atomic.Pointer[l2.Holdup]
+	l1        *l1.Cache
+	origin    l2.Origin
+	log       *slog.Logger
 
 	handlers [command.MaxID]Handler
 	known    [command.MaxID]bool
@@ -105,7 +105,7 @@ func New(o Options) *Server {
 		conns: map[int64]*Conn{}, keys: keystats.New(o.Store),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
-	s.scriptBusy = l2.BusyOf(o.Store)
+	s.holdup = l2.HoldupOf(o.Store)
 	s.OnResetStats(s.keys.Reset)
 	s.memory = cmp.Or(o.Budget, memory.New(memory.Unlimited))
 	s.Handle(connectionCommands)

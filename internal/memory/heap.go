@@ -1,17 +1,20 @@
 package memory
 
 import (
+	"context"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
 // heap is what is known of the Go runtime's memory.
 type heap struct {
 	governed  bool
-	remeasure chan struct{}
+	remeasure l2.Signal
 	// code is the program's own pages.
 	code int64
 	// latest is what was in use at the last collection, L1 and buffers aside. steady leaves out
@@ -43,7 +46,8 @@ func readRuntime() (resident, inUse int64) {
 
 // Govern makes the budget that of the whole process, until stop.
 func (b *Budget) Govern() (stop func()) {
-	collected, remeasure, done := make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
+	collected, remeasure := l2.NewSignal(), l2.NewSignal()
+	ctx, cancel := context.WithCancel(context.Background())
 	b.change(func() {
 		b.heap = heap{governed: true, remeasure: remeasure, least: Unlimited, ownLimit: debug.SetMemoryLimit(-1)}
 		b.heap.percent, b.heap.ownPercent = usualPercent, debug.SetGCPercent(usualPercent)
@@ -55,18 +59,16 @@ func (b *Budget) Govern() (stop func()) {
 	running.Go(func() {
 		for {
 			// An object that nothing refers to is cleaned up after the next collection.
-			runtime.AddCleanup(new(*int), signal, collected)
-			select {
-			case <-collected:
-				b.measure()
-			case <-done:
+			runtime.AddCleanup(new(*int), l2.Signal.Wake, collected)
+			if !collected.Await(ctx) {
 				return
 			}
+			b.measure()
 		}
 	})
-	running.Go(func() { b.collectWhenAsked(remeasure, done) })
+	running.Go(func() { collectWhenAsked(ctx, remeasure) })
 	return func() {
-		close(done)
+		cancel()
 		running.Wait()
 		b.change(func() {
 			b.heap.governed = false
@@ -76,34 +78,18 @@ func (b *Budget) Govern() (stop func()) {
 	}
 }
 
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // Remeasure asks for a collection soon. A heap that has shrunk may otherwise not be looked at for minutes.
 func (b *Budget) Remeasure() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	signal(b.heap.remeasure)
+	b.heap.remeasure.Wake()
 }
 
-func (b *Budget) collectWhenAsked(asked, done <-chan struct{}) {
-	for {
-		select {
-		case <-asked:
-		case <-done:
-			return
-		}
+func collectWhenAsked(ctx context.Context, asked l2.Signal) {
+	for asked.Await(ctx) {
 		began := time.Now()
 		debug.FreeOSMemory()
-		select {
-		case <-time.After(max(shortestRest, restsPerCollection*time.Since(began))):
-		case <-done:
-			return
-		}
+		l2.Sleep(ctx, max(shortestRest, restsPerCollection*time.Since(began)))
 	}
 }
 

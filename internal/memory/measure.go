@@ -52,7 +52,7 @@ func (b *Budget) noteLocked(sample int64) {
 		h.steady, h.least, h.since = h.least, sample, time.Now()
 	}
 	if h.steady = min(h.steady, sample); sample-h.steady > b.reserve.Load()/4 {
-		signal(h.remeasure)
+		h.remeasure.Wake()
 	}
 }
 

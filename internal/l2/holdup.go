@@ -1,0 +1,36 @@
+package l2
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// A Holdup is a spell in which a server refuses most commands, as while a script overruns or data loads.
+type Holdup struct {
+	Refusal resp.Error
+	// Allowed may run meanwhile, beside the commands that are flagged AllowBusy.
+	Allowed []*command.Spec
+}
+
+// Allows reports whether a command may run meanwhile.
+func (h *Holdup) Allows(spec *command.Spec) bool {
+	return spec.Is(command.AllowBusy) || slices.Contains(h.Allowed, spec)
+}
+
+// ScriptRunner is a Store that runs scripts in this process, so that they hold up the commands which
+// the proxy answers too.
+type ScriptRunner interface {
+	// Holdup returns a slot that is nil except while a script overruns its time.
+	Holdup() *atomic.Pointer[Holdup]
+}
+
+// HoldupOf returns a store's slot, or a new one if it has none.
+func HoldupOf(store Store) *atomic.Pointer[Holdup] {
+	if runner, ok := store.(ScriptRunner); ok {
+		return runner.Holdup()
+	}
+	return new(atomic.Pointer[Holdup])
+}
