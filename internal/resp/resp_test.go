@@ -100,6 +100,37 @@ func FuzzParser(f *testing.F) {
 	})
 }
 
+// FuzzSkip abandons a request at any point. Skipping the rest must end, or fail, just where parsing it would.
+func FuzzSkip(f *testing.F) {
+	for _, c := range requestCases[:15] {
+		f.Add([]byte(c.stream), uint16(5), uint8(3))
+	}
+	f.Fuzz(func(t *testing.T, stream []byte, cut uint16, step uint8) {
+		stream = stream[:min(len(stream), maxLine)]
+		var p Parser
+		read := int(cut) % (len(stream) + 1)
+		if _, _, err := p.Parse(nil, stream[:read]); !errors.Is(err, ErrIncomplete) || !p.IsWithinRequest() {
+			return
+		}
+		at := p.Abandon()
+		size, err := p.Skip(stream[at:read])
+		for at += size; errors.Is(err, ErrIncomplete) && read < len(stream); at += size {
+			read = min(read+1+int(step), len(stream))
+			size, err = p.Skip(stream[at:read])
+		}
+		_, want, wantErr := new(Parser).Parse(nil, stream)
+		if !errors.Is(err, wantErr) || err == nil && at != want {
+			t.Fatalf("skipped %d bytes with %v, but parsed %d with %v", at, err, want, wantErr)
+		}
+		if err != nil {
+			return
+		}
+		if got, want := fmt.Sprint(p.Parse(nil, stream[at:])), fmt.Sprint(new(Parser).Parse(nil, stream[at:])); got != want {
+			t.Fatalf("the next request is %s, not %s", got, want)
+		}
+	})
+}
+
 func TestNumbersAreSpelledAsInRedis(t *testing.T) {
 	for text, valid := range map[string]bool{
 		"0": true, "-1": true, "9223372036854775807": true, "-9223372036854775808": true,
