@@ -49,6 +49,7 @@ type Engine struct {
 	arena       *packed.Arena
 	dbs         [l2.Databases]*database
 	objects     objects
+	endedLoans  endedLoans
 	generations generations
 	lastLease   uint64
 	ready       []readyKey

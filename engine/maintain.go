@@ -38,6 +38,7 @@ func (e *Engine) maintainBriefly() (more bool) {
 	defer e.unlock()
 	defer e.serveWaiters()
 	e.clock.adjust()
+	e.returnEndedLoans()
 	for began := time.Now(); time.Since(began) < maintenanceSlice; {
 		more = e.objects.collect(entriesPerStep)
 		for _, db := range e.dbs {

@@ -86,8 +86,8 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 	c.prefetch(calls)
 
 	watch := stopwatch{calls: calls, last: began}
-	limit := out.Len() + batchOutput
-	for ; done < len(calls) && out.Len() < limit && watch.total < batchTime; done++ {
+	limit := out.Size() + batchOutput
+	for ; done < len(calls) && out.Size() < limit && watch.total < batchTime; done++ {
 		call := &calls[done]
 		if call.Reply == nil && !c.passesGuard(call) { // first, since it may evict what the call needs
 			continue
@@ -203,7 +203,7 @@ func (c *session) run(call *l2.Call) {
 	c.call = call
 	var err error
 	if call.Reply != nil {
-		out.Raw(call.Reply)
+		out.Constant(call.Reply)
 	} else if run := c.engine.handlers[call.Spec.ID]; run != nil {
 		if err = c.invoke(run, call.Args); c.tracking != nil {
 			c.trackRead(call)

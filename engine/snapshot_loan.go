@@ -40,7 +40,7 @@ const (
 
 // borrow adds data, which lies in a block of the arena, as it is now.
 func (o *output) borrow(e *Engine, block packed.Ref, data []byte) {
-	if len(data) < packed.LeastLent {
+	if len(data) < loanPage {
 		o.buf = append(o.buf, data...)
 		return
 	}
@@ -95,7 +95,7 @@ func (l *loan) appendPage(dst []byte, i int) []byte {
 
 func (l *loan) advance() {
 	if l.next++; l.next == len(l.pages) {
-		l.engine.arena.Return(l.block)
+		l.engine.arena.Return(l.block, l)
 		l.data = nil
 	}
 }

@@ -39,10 +39,12 @@ func valueOf(e packed.Entry) []byte {
 }
 
 func (c *session) replyString(e packed.Entry) {
-	if e.Exists() {
-		c.out.Bulk(e.Value())
-	} else {
+	if !e.Exists() {
 		c.out.Null()
+	} else if value := e.Value(); len(value) < packed.LeastLent {
+		c.out.Bulk(value)
+	} else {
+		c.replyPart(e, value)
 	}
 }
 
@@ -85,7 +87,7 @@ func (c *session) getRange(args [][]byte) error {
 	e, err := c.readAs(args[1], kindString)
 	value := valueOf(e)
 	from, to := clampInclusive(start, end, int64(len(value)))
-	c.out.Bulk(value[from:to])
+	c.replyPart(e, value[from:to])
 	return err
 }
 
@@ -131,7 +133,7 @@ func (c *session) setRange(args [][]byte) error {
 	return nil
 }
 
-// overwrite returns a part of a string, to be written to in place. A snapshot may still be reading a long one.
+// overwrite returns a part of a string, to be written to in place. A long one may have been lent.
 func (db *database) overwrite(e packed.Entry, offset, length int) []byte {
 	part := e.Value()[offset:][:length]
 	db.engine.arena.WillWrite(e.Ref(), part)

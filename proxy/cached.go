@@ -54,7 +54,7 @@ func (c *Conn) answerFromL1(call *l2.Call, now int64) bool {
 	}
 	switch c.replies {
 	case repliesOn:
-		c.out.Raw(call.Cached)
+		c.out.Constant(call.Cached)
 	case skipNextReply:
 		c.replies = repliesOn
 	}

@@ -84,7 +84,7 @@ type Conn struct {
 func newConn(s *Server, socket net.Conn, t *tunnel) *Conn {
 	c := &Conn{server: s, socket: socket, tunnel: t, fd: noDescriptor, opened: time.Now(), wakeups: make(chan struct{}, 1)}
 	c.Out, c.client.ID, c.client.Host = &c.out, s.lastID.Add(1), (*host)(c)
-	if t != nil {
+	if c.out.Borrows = t == nil; t != nil {
 		t.owner = c
 	}
 	c.backlog.conn, c.client.Meter, c.client.AwaitMemory = c, c.chargeOutput, c.awaitMemory
@@ -295,6 +295,7 @@ func (c *Conn) close() {
 	if c.sendLetter(); c.workspace != nil && c.task != nil {
 		c.task.cancel()
 	}
+	c.out.Truncate(0) // ends its loans
 	c.store.Close()
 	c.setBlocked(false)
 	c.setMonitoring(false)

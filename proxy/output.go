@@ -17,10 +17,11 @@ const atOnce, withOthers urgency = true, false
 // flush sends the output, without ever waiting for the client to read it.
 func (c *Conn) flush(when urgency) {
 	const tooSmallToLimit = 4 << 10
-	if c.out.Len() > tooSmallToLimit {
-		c.checkHardLimit(int64(c.out.Len()))
+	size := c.out.Size()
+	if size > tooSmallToLimit {
+		c.checkHardLimit(int64(size))
 	}
-	if c.tally.bytesOut += c.out.Len(); c.tunnel != nil {
+	if c.tally.bytesOut += size; c.tunnel != nil {
 		c.out.Buf, c.spare = c.tunnel.seal(c.out.Buf, c.spare), c.out.Buf
 	}
 	if c.out.Len() >= flushAt || cap(c.out.Buf) > 2*flushAt { // too large to go uncounted while the connection waits for its next turn
@@ -29,10 +30,13 @@ func (c *Conn) flush(when urgency) {
 	}
 	c.sendLetter()
 	output := c.out.Buf
-	switch c.out.Buf = output[:0]; {
-	case c.killed.Load():
+	if c.out.HasInserts() {
+		output, when = c.sendInserts(), atOnce
+	}
+	switch c.out.Truncate(0); {
+	case c.killed.Load() || len(output) == 0:
 	case when == withOthers && c.fd != noDescriptor && c.server.post.accept(c, output):
-	case c.transmit(c.fd, output, cap(output)):
+	case c.transmit(c.fd, output, cap(c.out.Buf)):
 		c.out.Buf = nil
 	}
 }

@@ -50,7 +50,7 @@ func (c *Conn) work() (answered bool) {
 	for !c.killed.Load() && !c.backlog.isFull() {
 		more := c.admit(batchCalls)
 		parked := c.runQueue()
-		if c.out.Len() >= flushAt {
+		if c.out.Size() >= flushAt {
 			c.flush(atOnce)
 			answered = true
 		}
@@ -100,7 +100,7 @@ func (c *Conn) dropAnswered() {
 // runQueue runs calls until none is left, the output wants sending, or the next must wait.
 func (c *Conn) runQueue() (parked bool) {
 	var now int64
-	for c.head < len(c.queue) && c.out.Len() < flushAt {
+	for c.head < len(c.queue) && c.out.Size() < flushAt {
 		call := &c.queue[c.head]
 		if call.Cached != nil {
 			if now == 0 {
@@ -138,6 +138,7 @@ func (c *Conn) runInStore() (parked bool) {
 	}
 	calls, replies := c.queue[c.head:end], c.replies
 	c.handed = max(c.handed, end)
+	c.out.Borrows = replies == repliesOn && c.tunnel == nil
 	done, stop := c.store.Do(calls, &c.out)
 	if stop == l2.Broken {
 		c.head, c.quitting = len(c.queue), true
@@ -160,6 +161,8 @@ func (c *Conn) runInStore() (parked bool) {
 	}
 	if c.waiter = nil; replies != repliesOn {
 		c.mute(replies, calls[:done])
+	} else if c.out.HasInserts() {
+		c.recordInserts(calls[:done])
 	}
 	blocked := stop == l2.Waiting && calls[done].Spec != nil && calls[done].Spec.Is(command.Blocking)
 	if c.setBlocked(blocked); blocked {

@@ -8,6 +8,7 @@ import "sync"
 type workspace struct {
 	in input
 	pipeline
+	gathering
 	tx     transaction
 	output []byte // while no connection has the workspace
 	spare  []byte // for the output as it is encrypted

@@ -152,7 +152,7 @@ func (c *convoy) dispatch(o *op) {
 	if o.fill != nil {
 		o.fill.board(p)
 	}
-	start := p.size()
+	start := p.out.Size()
 	o.parcel, o.first = p, int32(p.want)
 	if o.compound != nil {
 		p.want += o.compound.encode(r.link, &p.out)
@@ -161,7 +161,7 @@ func (c *convoy) dispatch(o *op) {
 	}
 	o.end = int32(p.want)
 	p.users++
-	c.bytes += p.size() - start
+	c.bytes += p.out.Size() - start
 }
 
 // routeFor returns nil, and gives the op a setback, if there is nowhere to send it.
@@ -257,6 +257,16 @@ func (o *op) hasArrived() bool {
 	return o.fill.Done()
 }
 
+// appendReply leaves a large reply where it is, if out can send it from there.
+func (o *op) appendReply(out *resp.Writer) {
+	if o.parcel == nil || !out.WouldBorrow(len(o.reply)) {
+		out.Constant(o.reply)
+		return
+	}
+	o.parcel.users++
+	out.InsertReply(o.reply, o.parcel)
+}
+
 // retire forgets the first n ops, whose replies must not be used afterwards.
 func (c *convoy) retire(n int) {
 	for i := range n {
@@ -281,9 +291,7 @@ func (c *convoy) letGo(o *op) {
 	if (o.way == borrowedWay || o.way == patientWay) && p.link != c.watching {
 		p.link.node.giveBack(p.link)
 	}
-	if p.users--; p.users == 0 {
-		recycle(p)
-	}
+	p.End()
 }
 
 // await waits until every op has arrived.

@@ -67,7 +67,7 @@ func (l *link) send(p *parcel) {
 		l.patient.Add(1)
 	}
 	first := len(l.queued) == 0
-	l.unsent, l.queued = l.unsent+p.size(), append(l.queued, p)
+	l.unsent, l.queued = l.unsent+p.out.Size(), append(l.queued, p)
 	l.mu.Unlock()
 	if first {
 		l.wake.Wake()
@@ -83,7 +83,7 @@ func (l *link) withdraw(sender l2.Waker) {
 	if l.unsent > tolerated {
 		l.queued = slices.DeleteFunc(l.queued, func(p *parcel) bool {
 			if p.waker == sender {
-				l.unsent, withdrawn = l.unsent-p.size(), append(withdrawn, p)
+				l.unsent, withdrawn = l.unsent-p.out.Size(), append(withdrawn, p)
 			}
 			return p.waker == sender
 		})

@@ -76,8 +76,8 @@ func (w *writer) sendSome() error {
 		return w.send(w.batch)
 	}
 	defer bulky.lent.Store(false)
-	pieces := bulky.pieces()
-	if _, plain := w.conn.(*net.TCPConn); plain && len(pieces) > 1 && bulky.size() <= chunk {
+	pieces := net.Buffers(bulky.out.Hold(nil)) // it has no loans to release
+	if _, plain := w.conn.(*net.TCPConn); plain && len(pieces) > 1 && bulky.out.Size() <= chunk {
 		_, err := pieces.WriteTo(w.conn)
 		return err
 	}
@@ -85,7 +85,7 @@ func (w *writer) sendSome() error {
 		if err := w.send(piece); err != nil {
 			return err
 		}
-		if bulky.size() > chunk { // a dead link takes smaller ones too, for a while
+		if bulky.out.Size() > chunk { // a dead link takes smaller ones too, for a while
 			w.link.progress.Add(1)
 		}
 	}
@@ -100,7 +100,7 @@ func (w *writer) take() (bulky *parcel) {
 	defer l.mu.Unlock()
 	for w.batch = w.batch[:0]; taken < len(l.queued) && bulky == nil && len(w.batch) < largestBatch; taken++ {
 		p := l.queued[taken]
-		if p.size() < bulkyBytes {
+		if p.out.Size() < bulkyBytes {
 			w.batch = append(w.batch, p.out.Buf...)
 		} else {
 			if taken > 0 {
@@ -109,7 +109,7 @@ func (w *writer) take() (bulky *parcel) {
 			bulky = p
 			p.lent.Store(true)
 		}
-		p.written, requests, l.unsent = true, requests+p.want, l.unsent-p.size()
+		p.written, requests, l.unsent = true, requests+p.want, l.unsent-p.out.Size()
 	}
 	if requests > 0 {
 		l.node.counts.requests.Add(int64(requests))

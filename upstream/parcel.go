@@ -1,8 +1,6 @@
 package upstream
 
 import (
-	"fmt"
-	"net"
 	"sync"
 	"sync/atomic"
 
@@ -13,11 +11,9 @@ import (
 // A parcel is a run of requests that one sender puts on one link, and later their replies.
 // From send until done it belongs to the link.
 type parcel struct {
-	out resp.Writer
-	// inserts are the arguments that out leaves a gap for, and inserted is their size.
-	inserts  []insert
-	inserted int
-	want     int // replies
+	// out's inserts lie in the sender's own memory, which lasts until the parcel is done.
+	out  resp.Writer
+	want int // replies
 	// patient lifts the limit on silence, for a command that blocks.
 	patient bool
 	// lenient leaves errors out of want, for commands that otherwise answer only with pushes.
@@ -40,26 +36,8 @@ type parcel struct {
 	// lent is set while the link writes straight from out, which a server that answers early does not wait for.
 	lent atomic.Bool
 
-	users  int  // the sender's ops that refer to it
+	users  int  // the sender's ops that refer to it, and the replies that it has lent
 	fenced bool // L1 has heard of all that its requests changed
-}
-
-// An insert is written from the sender's own memory, which lasts until the parcel is done.
-type insert struct {
-	at       int
-	argument []byte
-}
-
-// size is that of its requests.
-func (p *parcel) size() int { return p.out.Len() + p.inserted }
-
-// pieces is its requests, with the inserts in their places.
-func (p *parcel) pieces() net.Buffers {
-	pieces, from := make(net.Buffers, 0, 2*len(p.inserts)+1), 0
-	for _, in := range p.inserts {
-		pieces, from = append(pieces, p.out.Buf[from:in.at], in.argument), in.at
-	}
-	return append(pieces, p.out.Buf[from:])
 }
 
 func (p *parcel) add(request words) {
@@ -76,8 +54,7 @@ func (p *parcel) addCommand(args [][]byte) {
 			p.out.Bulk(arg)
 			continue
 		}
-		p.out.Buf = fmt.Appendf(p.out.Buf, "$%d\r\n\r\n", len(arg))
-		p.inserts, p.inserted = append(p.inserts, insert{p.out.Len() - len("\r\n"), arg}), p.inserted+len(arg)
+		p.out.InsertBulk(arg, nil)
 	}
 	p.want++
 }
@@ -124,6 +101,19 @@ func (p *parcel) finish(err error) {
 	waker := p.waker
 	p.done.Store(true)
 	waker.Wake()
+}
+
+// Hold implements resp.Loan. The replies of a parcel that is done stay as they are.
+func (p *parcel) Hold(lent []byte) []byte { return lent }
+
+// Release implements resp.Loan.
+func (p *parcel) Release() {}
+
+// End implements resp.Loan. It ends any one use of the parcel.
+func (p *parcel) End() {
+	if p.users--; p.users == 0 {
+		recycle(p)
+	}
 }
 
 var parcels = sync.Pool{New: func() any { return new(parcel) }}

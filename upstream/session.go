@@ -72,7 +72,7 @@ func (s *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 }
 
 func (s *session) advance(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
-	for limit := out.Len() + batchOutput; done < len(calls) && out.Len() < limit; {
+	for limit := out.Size() + batchOutput; done < len(calls) && out.Size() < limit; {
 		if s.sent > 0 && s.finish(&calls[done], out) {
 			done++
 			continue
@@ -132,7 +132,7 @@ func (s *session) startFirst(calls []l2.Call, out *resp.Writer) step {
 		reply = s.fromL1(call)
 	}
 	if reply != nil {
-		out.Raw(reply)
+		out.Constant(reply)
 		call.End = out.Len()
 		return answered
 	}
@@ -238,15 +238,17 @@ func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
 		s.retryWithLibrary(call, &ops[0])
 	}
 	s.concludeL1(call, ops)
+	reply := ops[0].reply
 	if call.Start = out.Len(); ops[0].merge != nil {
 		ops[0].merge(ops, out)
+		reply = out.Buf[call.Start:]
 	} else {
-		out.Raw(ops[0].reply)
+		ops[0].appendReply(out)
 	}
 	call.End = out.Len()
-	s.replyBytes = max(call.End-call.Start, s.replyBytes-s.replyBytes/16)
+	s.replyBytes = max(len(reply), s.replyBytes-s.replyBytes/16)
 	if !s.client.Observer {
-		s.reads.count(call, out.Buf[call.Start:], int64(ops[0].fromL1))
+		s.reads.count(call, reply, int64(ops[0].fromL1))
 	}
 	s.retire(len(ops))
 	if s.sent--; s.alone && s.sent == 0 {

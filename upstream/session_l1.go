@@ -87,7 +87,7 @@ func (s *session) answerHits(calls []l2.Call, out *resp.Writer, limit int) (done
 		hashes = append(hashes, nc.ask(call, s.dialect, &s.scratch).hash)
 	}
 	s.touched = nc.cache.Prefetch(hashes, nc.ledger)
-	for ; done < len(hashes) && out.Len() < limit; done++ {
+	for ; done < len(hashes) && out.Size() < limit; done++ {
 		call := &calls[done]
 		request := call.Args[1]
 		if len(call.Args) > 2 {
@@ -98,7 +98,7 @@ func (s *session) answerHits(calls []l2.Call, out *resp.Writer, limit int) (done
 			break
 		}
 		call.Start = out.Len()
-		out.Raw(reply)
+		out.Constant(reply)
 		call.End = out.Len()
 	}
 	s.hits += int64(done)

@@ -87,7 +87,7 @@ type page struct {
 // NewArena returns an arena that takes memory from the system as it needs it. Close gives it back.
 func NewArena() *Arena {
 	return &Arena{
-		memory: make([][]byte, 1), pages: make([]page, 1), Ceiling: math.MaxInt64,
+		memory: make([][]byte, 1), pages: make([]page, 1), lent: map[Ref]*lending{}, Ceiling: math.MaxInt64,
 		blocks: blocks{idle: map[int][][]byte{}, returned: map[int][][]byte{}, mappings: map[uintptr][]byte{}},
 	}
 }

@@ -1,54 +1,82 @@
 package packed
 
-// A Borrower reads a large block a piece at a time, and needs it as it was when it was lent.
+import (
+	"slices"
+	"sync"
+)
+
+// A Borrower reads a large block later, and needs it as it was when it was lent.
+// In either method it may return the block.
 type Borrower interface {
 	// WillWrite comes before the owner writes to a part of the block.
 	WillWrite(part []byte)
-	// Inherit says that the owner has freed the block. It stays in use until it is returned.
+	// Inherit says that the owner has freed the block. It stays in use until all have returned it.
 	Inherit()
 }
 
-// LeastLent is the shortest value that may be lent. Its entry is wide, and its block never relocated.
-const LeastLent = 1 << 16
+// LeastLent is the shortest value that may be lent. Its block has memory to itself, and is never relocated.
+const LeastLent = MaxSlot
 
 type lending struct {
-	to    Borrower
+	to    []Borrower
 	freed bool
 }
 
-// Lend gives a block one borrower, until Return.
+var lendings = sync.Pool{New: func() any { return new(lending) }}
+
+// Lend gives a block another borrower, until Return.
 func (a *Arena) Lend(r Ref, to Borrower) {
-	if a.lent == nil {
-		a.lent = map[Ref]*lending{}
+	l := a.lent[r]
+	if l == nil {
+		l, _ = lendings.Get().(*lending)
+		a.lent[r] = l
 	}
-	a.lent[r] = &lending{to: to}
+	l.to = append(l.to, to)
 }
 
 // Return ends a loan.
-func (a *Arena) Return(r Ref) {
-	freed := a.lent[r].freed
-	if delete(a.lent, r); freed {
+func (a *Arena) Return(r Ref, by Borrower) {
+	l := a.lent[r]
+	for i, to := range slices.Backward(l.to) { // as they are warned
+		if to == by {
+			l.to = slices.Delete(l.to, i, i+1)
+			break
+		}
+	}
+	if len(l.to) > 0 {
+		return
+	}
+	if delete(a.lent, r); l.freed {
 		a.Free(r)
 	}
+	l.freed = false
+	lendings.Put(l)
 }
 
 // WillWrite must come before a write in place to a block that may be lent. Reshape and its kin call it.
 func (a *Arena) WillWrite(r Ref, part []byte) {
 	if len(a.lent) > 0 {
-		a.warnBorrower(r, part)
+		a.warnBorrowers(r, part)
 	}
 }
 
-func (a *Arena) warnBorrower(r Ref, part []byte) {
+func (a *Arena) warnBorrowers(r Ref, part []byte) {
+	if a.pages[r.page()].class != wholeClass || len(part) == 0 {
+		return
+	}
 	if l := a.lent[r]; l != nil {
-		l.to.WillWrite(part)
+		for _, to := range slices.Backward(l.to) { // so that one who leaves moves none that is still to come
+			to.WillWrite(part)
+		}
 	}
 }
 
 func (a *Arena) freeWhole(r Ref) {
 	if l := a.lent[r]; l != nil {
 		l.freed = true
-		l.to.Inherit()
+		for _, to := range slices.Backward(l.to) {
+			to.Inherit()
+		}
 		return
 	}
 	number := r.page()

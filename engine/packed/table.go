@@ -121,7 +121,7 @@ func (t *Table) discard(e Entry) {
 
 // Reshape gives an entry another shape and a new value of valueLen bytes, which the caller fills.
 func (t *Table) Reshape(e Entry, shape Shape, valueLen int) Entry {
-	if shape == (Shape{Kind: shape.Kind}) && e.isPlain(shape.Kind, valueLen) { // so not wide, and not lent
+	if shape == (Shape{Kind: shape.Kind}) && e.isPlain(shape.Kind, valueLen) && valueLen < LeastLent {
 		return e
 	}
 	return t.rebuild(e, shape, 0, 0, valueLen)

@@ -12,8 +12,13 @@ import (
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
+	// Borrows says that whoever sends the output takes inserts, so that large values need not be copied.
+	Borrows bool
 	// Guard, if set, hears before a bulk string makes Buf large.
 	Guard Guard
+
+	inserts  []insert
+	inserted int // their size
 }
 
 // Guard keeps a Writer's memory in check.
@@ -194,11 +199,15 @@ func (w *Writer) Begin(kind Aggregate, n int) {
 	}
 }
 
-// Len is the number of bytes written, and a position for Wrap and Truncate.
+// Len is the number of bytes in Buf, and a position for Wrap and Truncate.
 func (w *Writer) Len() int { return len(w.Buf) }
 
 // Truncate takes back everything written from start on.
-func (w *Writer) Truncate(start int) { w.Buf = w.Buf[:start] }
+func (w *Writer) Truncate(start int) {
+	if w.Buf = w.Buf[:start]; w.inserted > 0 {
+		w.dropInserts(start)
+	}
+}
 
 // Wrap makes an aggregate of the n replies written from start on, for when n is not known beforehand.
 func (w *Writer) Wrap(start int, kind Aggregate, n int) {

@@ -29,6 +29,28 @@ func transfer(call uintptr, fd int, buf []byte, flags uintptr) (int, error) {
 	return int(n), nil
 }
 
+// A Gatherer sends from several buffers with one call. It must lie on the heap.
+type Gatherer struct {
+	message unix.Msghdr
+	vectors []unix.Iovec
+}
+
+// Send takes up to 1,024 pieces, and returns 0 with an error.
+func (g *Gatherer) Send(fd int, pieces [][]byte) (int, error) {
+	g.vectors = g.vectors[:0]
+	for _, piece := range pieces {
+		if len(piece) > 0 {
+			g.vectors = append(g.vectors, unix.Iovec{Base: &piece[0], Len: uint64(len(piece))})
+		}
+	}
+	g.message.Iov, g.message.Iovlen = &g.vectors[0], uint64(len(g.vectors))
+	n, _, errno := syscall.RawSyscall(syscall.SYS_SENDMSG, uintptr(fd), view.AddressOf(&g.message), syscall.MSG_NOSIGNAL)
+	if clear(g.vectors); errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
 // HasHungUp sees the peer's close even behind requests that have not been read.
 func HasHungUp(fd int) bool {
 	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)

@@ -17,3 +17,6 @@ func Words(b []byte) []uint64 {
 
 // Address returns where b starts, for alignment.
 func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// AddressOf returns where a value on the heap lies, for a system call.
+func AddressOf[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }

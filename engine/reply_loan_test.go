@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// borrow returns the unsent reply to a GET.
+func (c *crampedEngine) borrow(t *testing.T, key string) *resp.Writer {
+	t.Helper()
+	out := &resp.Writer{Borrows: true}
+	c.conn.Do([]l2.Call{{Spec: command.Get, Args: [][]byte{[]byte("GET"), []byte(key)}}}, out)
+	if !out.HasInserts() {
+		t.Fatalf("the reply was copied: %.20q", out.Buf)
+	}
+	return out
+}
+
+func isBulkOf(value string, pieces [][]byte) bool {
+	return string(bytes.Join(pieces, nil)) == fmt.Sprintf("$%d\r\n%s\r\n", len(value), value)
+}
+
+func TestALentReplyOutlivesEveryChange(t *testing.T) {
+	for _, size := range []int{packed.LeastLent, 70_000} {
+		value, other := strings.Repeat("0123456789", size)[:size], strings.Repeat("x", size)
+		for _, change := range []string{
+			"SET k OTHER", "SET k OTHERx", "SET k short", "SETRANGE k 5 x", "SETBIT k 0 1", "BITFIELD k SET u8 8 0", "BITOP NOT k k",
+			"APPEND k x;SETRANGE k 0 x", "APPEND k OTHER", "EXPIRE k 9", "EXPIRE k 0", "DEL k", "GETDEL k", "RENAME k j", "FLUSHALL",
+			"an eviction",
+		} {
+			c := newCrampedEngine(t, "allkeys-lru")
+			c.do("SET k %s", value)
+			first, second, ended := c.borrow(t, "k"), c.borrow(t, "k"), c.borrow(t, "k")
+			ended.Truncate(0)
+			for request := range strings.SplitSeq(change, ";") {
+				if request == "an eviction" {
+					c.lock()
+					c.evictAny()
+					c.unlock()
+				} else if reply := c.do("%s", strings.Replace(request, "OTHER", other, 1)); reply[0] == '-' {
+					t.Fatal(reply)
+				}
+			}
+			c.do("SET j %s", other) // takes a block that is free
+			c.do("FLUSHALL")
+			c.lock()
+			for c.objects.collect(entriesPerStep) { //nolint:revive // collect is the work
+			}
+			if used := c.arena.Used(); used != 0 {
+				t.Errorf("%s: replies keep %d bytes of the arena", change, used)
+			}
+			c.unlock()
+			for _, out := range []*resp.Writer{first, second} {
+				if !isBulkOf(value, out.Hold(nil)) {
+					t.Errorf("%s changed a reply of %d bytes", change, size)
+				}
+				out.Release()
+				out.Truncate(0)
+			}
+		}
+	}
+}
+
+func TestAWriteWaitsForAReplyThatIsBeingSent(t *testing.T) {
+	c, value := newCrampedEngine(t, "noeviction"), strings.Repeat("a", 20_000)
+	c.do("SET k %s", value)
+	out, written := c.borrow(t, "k"), make(chan struct{})
+	pieces := out.Hold(nil)
+	go func() {
+		defer close(written)
+		c.do("SETRANGE k 0 b")
+	}()
+	select {
+	case <-written:
+	case <-time.After(50 * time.Millisecond):
+	}
+	if !isBulkOf(value, pieces) {
+		t.Error("the reply changed while it was held")
+	}
+	out.Release()
+	<-written
+	out.Truncate(0)
+}

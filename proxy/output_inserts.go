@@ -1,0 +1,71 @@
+package proxy
+
+import (
+	"bytes"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/socket"
+)
+
+// gathering is a workspace's room for output that lies in several places.
+type gathering struct {
+	pieces [][]byte
+	sender socket.Gatherer
+}
+
+// sendInserts sends output that has inserts from where they lie. What the socket will not take of them
+// goes to the backlog as a copy, so a slow reader keeps nothing of the store's. It returns the end of the
+// output's own buffer, as far as that has yet to be sent.
+func (c *Conn) sendInserts() (rest []byte) {
+	defer c.out.Truncate(0)
+	size, sent := c.out.Size(), 0
+	c.withPieces(func(pieces [][]byte) {
+		if rest = pieces[len(pieces)-1]; c.fd != noDescriptor && !c.backlog.active.Load() && !c.killed.Load() {
+			sent, _ = c.sender.Send(c.fd, pieces) // after an error, the backlog's writer finds the cause
+		}
+	})
+	unsent := size - len(rest) - sent
+	if unsent <= 0 {
+		return rest[-unsent:]
+	}
+	c.chargeCopy(unsent) // data gives way first, which it cannot while it is held
+	var copied []byte
+	if !c.killed.Load() {
+		c.withPieces(func(pieces [][]byte) { copied = bytes.Join(skip(pieces[:len(pieces)-1], sent), nil) })
+	}
+	c.chargeCopy(-unsent)
+	c.out.Truncate(0)
+	c.transmit(c.fd, copied, len(copied))
+	return rest
+}
+
+func (c *Conn) chargeCopy(bytes int) {
+	c.buffers.replies.Add(int64(bytes))
+	c.growWorkspace(bytes)
+}
+
+func (c *Conn) withPieces(use func([][]byte)) {
+	c.pieces = c.out.Hold(c.pieces[:0])
+	defer c.out.Release()
+	use(c.pieces)
+	clear(c.pieces)
+}
+
+// skip returns pieces without so many of their first bytes, which are not all.
+func skip(pieces [][]byte, bytes int) [][]byte {
+	for bytes >= len(pieces[0]) {
+		bytes, pieces = bytes-len(pieces[0]), pieces[1:]
+	}
+	pieces[0] = pieces[0][bytes:]
+	return pieces
+}
+
+// recordInserts shows the sampler the true size of replies that record saw only in part.
+func (c *Conn) recordInserts(calls []l2.Call) {
+	for i := range calls {
+		call := &calls[i]
+		if size := c.out.SizeOf(call.Start, call.End); call.Spec != nil && c.sampler.IsBulky(size) {
+			c.sampler.Bulky(c.DB(), call.Spec, call.Args, size)
+		}
+	}
+}
