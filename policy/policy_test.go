@@ -90,6 +90,7 @@ func TestSplit(t *testing.T) {
 func FuzzMatch(f *testing.F) {
 	for _, key := range []string{"", "a", "a:1", "a:1:b", "a:1:b:2", "ab", "b:x", "z:b"} {
 		f.Add("a:<x>:b a:<x>:b:* a:<x> a <x>:b b:* *", key)
+		f.Add("a:1:b:<x> a:1:<x> ab ab:cd:*", key)
 	}
 	f.Fuzz(func(t *testing.T, patterns, text string) {
 		var configs []Config

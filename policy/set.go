@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"fmt"
 )
 
@@ -34,6 +35,7 @@ func Compile(configs []Config) (*Set, error) {
 		p.Index = i
 		s.add(p)
 	}
+	s.prefixes.compress()
 	return s, nil
 }
 
@@ -76,14 +78,17 @@ func (s *Set) Search(db int, key []byte) (first, outgrown *Policy) {
 }
 
 func (s *Set) search(db int, key []byte) (first, outgrown *Policy) {
-	for head, i := &s.prefixes, 0; head != nil; i++ {
+	for head, i := &s.prefixes, 0; head != nil && bytes.HasPrefix(key[i:], head.run); i++ {
+		i += len(head.run)
 		for tail, j := head.suffixes, len(key); tail != nil; j-- {
 			for _, p := range tail.policies {
-				switch {
-				case p.DB != db || first != nil && p.Index > first.Index:
-				case p.Covers(key):
+				if p.DB != db || first != nil && p.Index > first.Index {
+					continue
+				}
+				switch p.fit(key[i:]) {
+				case covered:
 					first = p
-				case p.wouldCoverIfWider(key):
+				case coveredIfWider:
 					outgrown = p
 				}
 			}
@@ -106,6 +111,7 @@ func (s *Set) search(db int, key []byte) (first, outgrown *Policy) {
 // A trie indexes policies by their first literal and, from where that ends, by
 // their last literal read backwards.
 type trie struct {
+	run      []byte  // what follows the byte that leads here, with no choice to make
 	lowest   byte    // the byte of children[0]
 	children []*trie // with gaps, so that a step is one index
 	suffixes *trie
@@ -117,6 +123,20 @@ func (t *trie) child(b byte) *trie {
 		return t.children[i]
 	}
 	return nil
+}
+
+// compress joins each chain of only children into one node. Nothing can be added afterwards.
+func (t *trie) compress() {
+	for t.suffixes == nil && len(t.children) == 1 {
+		run := append(t.run, t.lowest)
+		*t = *t.children[0]
+		t.run = run
+	}
+	for _, child := range t.children {
+		if child != nil {
+			child.compress()
+		}
+	}
 }
 
 func (t *trie) grow(b byte) *trie {

@@ -2,57 +2,69 @@ package policy
 
 import "bytes"
 
-// A Spelling reports whether text is how a column's type writes some value.
-type Spelling func(text []byte) bool
+// A Spelling is how a column's type writes its values.
+type Spelling interface {
+	// Accepts reports whether text is some value.
+	Accepts(text []byte) bool
+	// WouldAcceptIfWider is Accepts for the widest column of the same kind.
+	WouldAcceptIfWider(text []byte) bool
+	// MayContain is false only for a byte that is in no value of such a column.
+	MayContain(b byte) bool
+}
 
-// spellings has one of each kind for each placeholder.
-type spellings struct{ own, wider []Spelling }
+// spellings has one for each placeholder, or nil for one that takes any text.
+type spellings [MaxPlaceholders]Spelling
 
-// SetSpellings narrows the policy to the keys whose placeholders pass own. Until the columns' types are
-// known, any text matches. Wider says what the columns could hold if they were widened.
-func (p *Policy) SetSpellings(own, wider []Spelling) { p.spellings.Store(&spellings{own, wider}) }
+var anyText spellings
 
-func (p *Policy) ownSpellings() []Spelling {
+// SetSpellings narrows the policy to the keys whose placeholders are spelled as their columns would,
+// where a column is not nil. Until then any text matches.
+func (p *Policy) SetSpellings(columns []Spelling) {
+	var s spellings
+	copy(s[:], columns)
+	p.spellings.Store(&s)
+}
+
+func (p *Policy) currentSpellings() *spellings {
 	if s := p.spellings.Load(); s != nil {
-		return s.own
+		return s
 	}
-	return nil
+	return &anyText
 }
 
 // Covers reports whether key fits the pattern, with every placeholder spelled
 // as its column's type spells it.
-func (p *Policy) Covers(key []byte) bool { return p.Pattern.fits(key, p.ownSpellings()) }
-
-func (p *Policy) wouldCoverIfWider(key []byte) bool {
-	s := p.spellings.Load()
-	return s != nil && p.Pattern.fits(key, s.wider)
+func (p *Policy) Covers(key []byte) bool {
+	rest, ok := bytes.CutPrefix(key, p.Pattern.Prefix())
+	return ok && p.fit(rest) == covered
 }
 
-func (p *Pattern) fits(key []byte, spellings []Spelling) bool {
-	rest, ok := bytes.CutPrefix(key, p.Prefix())
-	for i := 0; ok && i < len(p.names); i++ {
-		var value []byte
-		value, rest, ok = p.cut(i, rest)
-		ok = ok && (spellings == nil || spellings[i](value))
-	}
-	return ok && (p.wildcard || len(rest) == 0)
-}
+// A fit is how well a key suits a policy.
+type fit uint8
 
-// LeavesOpen reports whether some text between a prefix and a suffix makes a key of the policy, where
-// neither holds only a part of a placeholder's value.
-func (p *Policy) LeavesOpen(prefix, suffix []byte) bool {
-	pattern, spellings := &p.Pattern, p.ownSpellings()
-	if !pattern.wildcard && !bytes.HasSuffix(pattern.literals[len(pattern.names)], suffix) {
-		return false
+const (
+	uncovered fit = iota
+	coveredIfWider
+	covered
+)
+
+// fit takes what follows the pattern's prefix in a key.
+func (p *Policy) fit(rest []byte) fit {
+	result, columns := covered, p.currentSpellings()
+	for i := range p.Pattern.names {
+		value, after, ok := p.Pattern.cut(i, rest)
+		switch rest = after; {
+		case !ok:
+			return uncovered
+		case columns[i] == nil || columns[i].Accepts(value):
+		case columns[i].WouldAcceptIfWider(value):
+			result = coveredIfWider
+		default:
+			return uncovered
+		}
 	}
-	if bytes.HasPrefix(pattern.Prefix(), prefix) {
-		return true
+	if len(rest) > 0 && !p.Pattern.wildcard {
+		return uncovered
 	}
-	rest, ok := bytes.CutPrefix(prefix, pattern.Prefix())
-	for i := 0; ok && len(rest) > 0 && i < len(pattern.names); i++ {
-		var value []byte
-		value, rest, ok = pattern.cut(i, rest)
-		ok = ok && (spellings == nil || spellings[i](value))
-	}
-	return ok && (pattern.wildcard || len(rest) == 0)
+	return result
 }

@@ -26,6 +26,9 @@ policies:
 		SORT ids GET shop:geo:*             => ["a"]
 		SORT ids GET aside:*:weight         => [nil]
 		SORT ids GET aside:*                => -ERR SORT cannot check ...
+		SORT ids GET aside:-*               => -ERR SORT cannot check ...
+		SORT ids GET as*0                   => -ERR SORT cannot check ...
+		SORT ids BY *_weight                => ["1"]
 		SORT_RO ids BY *                    => -ERR SORT cannot ...`)
 
 	relay.Stall()

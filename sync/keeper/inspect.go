@@ -55,7 +55,8 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		case st.policy.Loads():
 			return k.refuseWrite(db, call, now, st)
 		}
-		call.Needs = append(call.Needs, st.need(name, use, now))
+		call.Needs = append(call.Needs, l2.Need{})
+		st.describe(&call.Needs[len(call.Needs)-1], name, use, now)
 	}
 	return nil
 }
@@ -103,8 +104,14 @@ func useOf(spec *command.Spec, access command.Access) l2.Use {
 	return l2.Read // or a script's key, whose own commands are inspected in turn
 }
 
-func (st *state) need(name []byte, use l2.Use, now time.Time) l2.Need {
-	need := l2.Need{DB: st.policy.DB, Key: name, Policy: st.id, Rules: &st.rules, Use: use}
+func (st *state) need(name []byte, use l2.Use, now time.Time) (need l2.Need) {
+	st.describe(&need, name, use, now)
+	return need
+}
+
+// describe fills a blank need in place, since copying one whose flags have just been set stalls the processor.
+func (st *state) describe(need *l2.Need, name []byte, use l2.Use, now time.Time) {
+	need.DB, need.Key, need.Policy, need.Rules, need.Use = st.policy.DB, name, st.id, &st.rules, use
 	over, tolerated := st.lag(now)-st.k.cfg.MaxLag, st.policy.Config.StaleIfError
 	if st.policy.Loads() {
 		need.Loads = use == l2.Read
@@ -113,7 +120,6 @@ func (st *state) need(name []byte, use l2.Use, now time.Time) l2.Need {
 		need.Loads = use == l2.Read && st.policy.Config.Coalesce > 0
 		need.Distrust = over > tolerated
 	}
-	return need
 }
 
 func (st *state) notReady() error {

@@ -111,7 +111,7 @@ func (st *state) adopt(p *plan) (rewatch bool) {
 			st.watch(&binlog.Watch{Table: view})
 		}
 	}
-	st.matcher.SetSpellings(p.Spellings(), p.WiderSpellings())
+	st.matcher.SetSpellings(p.Spellings())
 	st.planErr = nil
 	st.plan.Store(p)
 	return rewatch && st.cancel != nil

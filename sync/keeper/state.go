@@ -126,7 +126,7 @@ func (st *state) matchWith(p *policy.Policy) {
 	defer st.mu.Unlock()
 	st.matcher = p
 	if plan := st.plan.Load(); plan != nil {
-		p.SetSpellings(plan.Spellings(), plan.WiderSpellings())
+		p.SetSpellings(plan.Spellings())
 	}
 }
 

@@ -143,13 +143,12 @@ func (p *Plan) foldKeys(ctx context.Context) (err error) {
 	return nil
 }
 
-// Spellings returns the checks for policy.Policy.SetSpellings.
+// Spellings returns the columns for policy.Policy.SetSpellings.
 func (p *Plan) Spellings() []policy.Spelling {
 	spellings := make([]policy.Spelling, len(p.keys))
 	for i, column := range p.keys {
-		spellings[i] = func([]byte) bool { return true }
 		if column != nil {
-			spellings[i] = column.Accepts
+			spellings[i] = column
 		}
 	}
 	return spellings

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 )
@@ -67,6 +68,24 @@ func (c *Column) WouldAcceptIfWider(text []byte) bool {
 	default:
 		return c.Accepts(text)
 	}
+}
+
+// MayContain is false only for a byte that is in no text that WouldAcceptIfWider.
+func (c *Column) MayContain(b byte) bool {
+	var besideDigits string
+	switch c.Kind {
+	case Integer, Year, Bit, Date:
+		besideDigits = "-"
+	case Decimal, Float, Double:
+		besideDigits = "-+.e"
+	case DateTime, Timestamp, Time:
+		besideDigits = "- :."
+	case UUID, Inet:
+		besideDigits = "abcdef-:."
+	default:
+		return true
+	}
+	return b-'0' <= 9 || strings.IndexByte(besideDigits, b) >= 0
 }
 
 // parseInteger reads only the shortest spelling of a number.

@@ -161,6 +161,11 @@ func FuzzSpelling(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		for _, c := range columns {
 			c.AppendLogged(nil, input)
+			for _, b := range input {
+				if !c.MayContain(b) && c.WouldAcceptIfWider(input) {
+					t.Errorf("%s accepts %q but is said to have no %q", c.Type, input, b)
+				}
+			}
 			if !c.Accepts(input) || c.Kind == Bit { // a BIT is bound as a number and returned as bytes
 				continue
 			}
