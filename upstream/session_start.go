@@ -1,0 +1,129 @@
+package upstream
+
+import (
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// step is what became of a call that was started.
+type step uint8
+
+const (
+	answered   step = iota // its reply is in the output
+	dispatched             // it has ops
+	deferred               // it must wait until more of the earlier calls have finished
+	lacking                // one of its keys must be loaded
+)
+
+// startFirst starts the first of the calls when nothing is under way.
+func (s *session) startFirst(calls []l2.Call, out *resp.Writer) step {
+	call := &calls[0]
+	call.Start = out.Len()
+	reply := call.Reply
+	if reply == nil && isCacheable(call) {
+		reply = s.fromL1(call)
+	}
+	if reply != nil {
+		out.Constant(reply)
+		call.End = out.Len()
+		return answered
+	}
+	if s.reroute(); len(s.table.shards) == 0 {
+		s.awaitTable()
+	}
+	if len(call.Needs) > 0 && !s.meetNeeds(calls) {
+		return lacking
+	}
+	if s.tracking != nil {
+		s.tracking.prepare(s, call)
+	}
+	if solo := soloHandlerOf(call); solo != nil {
+		if err := solo(s, call, out); err != nil {
+			out.Error(err)
+		}
+		if call.End = out.Len(); s.tracking != nil {
+			s.tracking.finished(s, call)
+		}
+		return answered
+	}
+	s.begin(call)
+	return dispatched
+}
+
+// awaitTable gives the first connection its chance, since a call is split or not by what it finds.
+func (s *session) awaitTable() {
+	for len(s.table.shards) == 0 && s.store.lost.outlasting(s.patience()) == nil && l2.Sleep(s.store.ctx, redialAfter/8) {
+		s.reroute()
+	}
+}
+
+// startBehind starts the first of the calls, if it can follow those that are under way.
+func (s *session) startBehind(calls []l2.Call) step {
+	if len(calls) == 0 || !s.hasRoom() {
+		return deferred
+	}
+	call := &calls[0]
+	reply := call.Reply
+	if reply == nil && isCacheable(call) {
+		reply = s.fromL1(call)
+	}
+	switch {
+	case reply != nil:
+		o := s.add()
+		o.reply, o.parts, o.fromL1 = reply, 1, 1
+		s.sent++
+	case soloHandlerOf(call) != nil, s.goesAlone(call), s.wouldOvertakeSharedRead(call), len(call.Needs) > 0 && !s.meetNeeds(calls):
+		return deferred
+	default:
+		s.begin(call)
+	}
+	return dispatched
+}
+
+// hasRoom reports whether anything more may be sent before what is under way has finished.
+func (s *session) hasRoom() bool {
+	return !s.alone && max(s.bytes, s.sent*s.replyBytes) <= maxBytesUnderWay && s.troubleSince.IsZero() &&
+		s.table == s.store.table.Load() && (s.tracking == nil || !s.tracking.isHolding())
+}
+
+func soloHandlerOf(call *l2.Call) soloHandler {
+	if call.Abort != nil {
+		return (*session).abort
+	}
+	return treatments[call.Spec.ID].solo
+}
+
+// goesAlone reports whether a call takes another link than those around it, or changes what they mean.
+func (s *session) goesAlone(call *l2.Call) bool {
+	spec := call.Spec
+	if spec == command.Exec {
+		return s.watching != nil || call.Barrier || s.tracking != nil
+	}
+	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.table.slots != nil {
+		return true // only a redirect will say where its keys are
+	}
+	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.mayLackLibrary(call) ||
+		s.tracking != nil && s.client.CachingAsked.Load()
+}
+
+// begin gives a call its ops.
+func (s *session) begin(call *l2.Call) {
+	first := len(s.ops)
+	s.alone = s.goesAlone(call)
+	hits := s.hits
+	merge := s.plan(call)
+	o := &s.ops[first]
+	o.fromL1 = int32(s.hits - hits)
+	o.parts, o.merge, o.counted = int32(len(s.ops)-first), merge, s.countWrites(call)
+	if s.sent++; s.store.opts.Copies != nil && removesCopies(call) {
+		s.removals++
+	}
+}
+
+// runAlone sends an op and waits for its reply. The caller retires it.
+func (s *session) runAlone(o *op) Reply {
+	s.dispatch(o)
+	s.run()
+	return o.reply
+}
