@@ -128,32 +128,31 @@ func isCheaperToSubtract(operands setOperands) bool {
 }
 
 // own yields the members that only the first set has.
-func (operands setOperands) own(yield func([]byte) bool) {
-	for member := range operands[0].members {
-		if !anySet(operands[1:], member, true) && !yield(member) {
-			return
-		}
-	}
-}
-
-// anySet reports whether any of the sets has a member or, if has is false, lacks it.
-func anySet(sets setOperands, member []byte, has bool) bool {
-	for i := range sets {
-		if sets[i].has(member) == has {
-			return true
-		}
-	}
-	return false
-}
+func (operands setOperands) own(yield func([]byte) bool) { operands.sift(false, yield) }
 
 // common yields the members that all the sets have, in the order of the smallest.
 func (operands setOperands) common(yield func([]byte) bool) {
 	slices.SortStableFunc(operands, bySize)
-	for member := range operands[0].members {
-		if !anySet(operands[1:], member, false) && !yield(member) {
-			return
+	operands.sift(true, yield)
+}
+
+// sift yields the members of the first set that all others have or, if has is false, lack.
+func (operands setOperands) sift(has bool, yield func([]byte) bool) {
+	first, others := &operands[0], operands[1:]
+	visit := func(member []byte) bool {
+		for i := range others {
+			if others[i].has(member) != has {
+				return true
+			}
 		}
+		return yield(member)
 	}
+	if first.table == nil || len(others) == 0 || others[0].table == nil {
+		first.members(visit)
+		return
+	}
+	others = others[1:]
+	first.table.Sift(operands[1].table, has, visit)
 }
 
 func intersectionOfSets(result *setValue, operands setOperands) {
@@ -213,7 +212,7 @@ func (c *session) sinterCard(args [][]byte) error {
 		if len(words) < 2 || !resp.Is(words[0], "limit") {
 			return resp.ErrSyntax
 		}
-		if limit, err = parseAtLeast(words[1], 0, "ERR LIMIT can't be negative"); err != nil {
+		if limit, err = parseAtLeast(words[1], 0, errNegativeLimit); err != nil {
 			return err
 		}
 	}

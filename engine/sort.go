@@ -13,79 +13,6 @@ func init() {
 	bind(map[*command.Spec]handler{command.Sort: (*session).sort, command.SortRO: (*session).sort})
 }
 
-// A sortRequest is the options of SORT.
-type sortRequest struct {
-	by   *sortPattern
-	gets []sortPattern
-	// unsorted keeps the collection's own order.
-	unsorted, descending, alpha bool
-	offset, count               int64 // a negative count is all
-	stores                      bool
-	destination                 []byte
-}
-
-// A sortPattern says what to look up for an element: the string key prefix+element+suffix, or a field of that hash.
-type sortPattern struct {
-	prefix, suffix, field []byte
-	itself                bool // "#"
-	starred               bool // with no star, nothing is found
-}
-
-var onlyItself = []sortPattern{{itself: true}}
-
-func parseSortPattern(text []byte) sortPattern {
-	head := resp.BeforeNUL(text) // Redis looks no further for the marks
-	star := bytes.IndexByte(head, '*')
-	if star < 0 {
-		return sortPattern{itself: string(head) == "#"}
-	}
-	p := sortPattern{prefix: text[:star], suffix: text[star+1:], starred: true}
-	if key, field, _ := bytes.Cut(head[star+1:], []byte("->")); len(field) > 0 {
-		p.suffix, p.field = key, p.suffix[len(key)+len("->"):]
-	}
-	return p
-}
-
-func parseSort(words [][]byte, mayStore bool) (r sortRequest, err error) {
-	for r.count = -1; len(words) > 0 && err == nil; {
-		word, used := words[0], 2
-		switch {
-		case resp.Is(word, "asc") || resp.Is(word, "desc"):
-			r.descending, used = resp.Is(word, "desc"), 1
-		case resp.Is(word, "alpha"):
-			r.alpha, used = true, 1
-		case len(words) < 2:
-			return r, resp.ErrSyntax
-		case resp.Is(word, "limit") && len(words) > 2:
-			r.offset, r.count, err = parseInts(words[1], words[2])
-			used = 3
-		case resp.Is(word, "store") && mayStore:
-			r.stores, r.destination = true, words[1]
-		case resp.Is(word, "by"):
-			r.by = new(parseSortPattern(words[1]))
-			r.unsorted = r.unsorted || !r.by.starred
-		case resp.Is(word, "get"):
-			r.gets = append(r.gets, parseSortPattern(words[1]))
-		default:
-			return r, resp.ErrSyntax
-		}
-		words = words[used:]
-	}
-	if r.gets == nil {
-		r.gets = onlyItself
-	}
-	return r, err
-}
-
-// window is the part of length ordered elements that LIMIT leaves.
-func (r *sortRequest) window(length int) (from, to int) {
-	from = int(min(max(r.offset, 0), int64(length)))
-	if r.count < 0 {
-		return from, length
-	}
-	return from, from + int(min(r.count, int64(length-from)))
-}
-
 // A sorter runs one SORT. It changes nothing until the end, so the values that it finds stay in place.
 type sorter struct {
 	*session
@@ -101,7 +28,7 @@ func (c *session) sort(args [][]byte) error {
 		return err
 	}
 	s := sorter{session: c, sortRequest: r}
-	ordered, err := s.ordered(args[1])
+	ordered, err := s.ordered(args[1], make([][]byte, 0, fewSorted))
 	if err != nil {
 		return err
 	}
@@ -120,9 +47,11 @@ func (c *session) sort(args [][]byte) error {
 	return s.refusal
 }
 
-// ordered returns the elements that the reply is about.
-func (s *sorter) ordered(key []byte) ([][]byte, error) {
-	var all [][]byte
+// fewSorted is how many elements are sorted without memory from the heap.
+const fewSorted = 16
+
+// ordered returns the elements that the reply is about. It may use the room of all, which must be empty.
+func (s *sorter) ordered(key []byte, all [][]byte) ([][]byte, error) {
 	keep := func(element []byte) bool {
 		all = append(all, element)
 		return true
@@ -164,17 +93,6 @@ func (s *sorter) ordered(key []byte) ([][]byte, error) {
 	return s.arrange(all, from, to)
 }
 
-// span is what to read of a collection that has an order: all of it, or only the window if that order is kept.
-func (r *sortRequest) span(length int) (from, to int, backward bool) {
-	if !r.unsorted {
-		return 0, length, false
-	}
-	if from, to = r.window(length); r.descending {
-		return length - to, length - from, true
-	}
-	return from, to, false
-}
-
 // A sortItem is ordered by score, then by text, then by where it came from. It holds no pointer,
 // so that moving it costs the collector nothing.
 type sortItem struct {
@@ -200,7 +118,7 @@ func (s *sorter) weigh(element []byte) (score float64, text []byte, ok bool) {
 	return 0, element, true
 }
 
-// arrange returns a window of the elements in order.
+// arrange returns a window of the elements in order, in the place of all.
 func (s *sorter) arrange(all [][]byte, from, to int) ([][]byte, error) {
 	direction, texts := 1, all
 	if s.descending {
@@ -218,7 +136,7 @@ func (s *sorter) arrange(all [][]byte, from, to int) ([][]byte, error) {
 	}
 	// When the candidates fill their room, only the best stay, and the last of those bars worse ones.
 	wanted := max(to, 1)
-	items, cut := make([]sortItem, 0, min(len(all), 3*wanted)), false
+	items, cut := slices.Grow(make([]sortItem, 0, fewSorted), min(len(all), 3*wanted)), false
 	for i, element := range all {
 		weight, text, ok := s.weigh(element)
 		if !ok {
@@ -236,11 +154,11 @@ func (s *sorter) arrange(all [][]byte, from, to int) ([][]byte, error) {
 		}
 	}
 	sortByScore(items, score, compare)
-	window := make([][]byte, to-from)
-	for i, item := range items[from:to] {
-		window[i] = all[item.index]
+	window := slices.Grow(make([][]byte, 0, fewSorted), to-from)
+	for _, item := range items[from:to] {
+		window = append(window, all[item.index])
 	}
-	return window, nil
+	return all[:copy(all, window)], nil
 }
 
 func (s *sorter) lookUp(p *sortPattern, element []byte) (value []byte, found bool) {

@@ -119,7 +119,7 @@ func (a *zalgebra) parseOptions(spec *command.Spec, words [][]byte) (err error) 
 		case combines && len(words) > 1 && resp.Is(word, "aggregate"):
 			err = a.parseAggregate(words[1])
 		case counts && len(words) > 1 && resp.Is(word, "limit"):
-			a.limit, err = parseAtLeast(words[1], 0, "ERR LIMIT can't be negative")
+			a.limit, err = parseAtLeast(words[1], 0, errNegativeLimit)
 		case !counts && !spec.Is(command.Write) && resp.Is(word, "withscores"):
 			used, a.withScores = 1, true
 		default:

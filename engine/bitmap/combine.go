@@ -72,8 +72,17 @@ func Or(result []byte, sources [][]byte) {
 
 // Xor keeps the bits that are set in an odd number of sources.
 func Xor(result []byte, sources [][]byte) {
-	assign(result, sources[0])
-	for _, source := range sources[1:] {
+	if len(sources) == 1 {
+		assign(result, sources[0])
+		return
+	}
+	longer, shorter := sources[0], sources[1]
+	if len(longer) < len(shorter) {
+		longer, shorter = shorter, longer
+	}
+	common := subtle.XORBytes(result, longer, shorter)
+	assign(result[common:], longer[common:])
+	for _, source := range sources[2:] {
 		subtle.XORBytes(result, result, source)
 	}
 }
@@ -81,10 +90,11 @@ func Xor(result []byte, sources [][]byte) {
 // Not inverts the first source.
 func Not(result []byte, sources [][]byte) { subtle.XORBytes(result, sources[0], allOnes()) }
 
-// Diff keeps the bits that are set in the first source and in no other.
+// Diff keeps the bits that are set in the first source and in no other. It needs two.
 func Diff(result []byte, sources [][]byte) {
-	assign(result, sources[0])
-	for _, source := range sources[1:] {
+	Xor(result, sources[:2])
+	intersect(result, sources[0])
+	for _, source := range sources[2:] {
 		subtract(result, source)
 	}
 }
@@ -103,18 +113,22 @@ func AndOr(result []byte, sources [][]byte) {
 
 // One keeps the bits that are set in exactly one source.
 func One(result []byte, sources [][]byte) {
+	if Xor(result, sources[:min(2, len(sources))]); len(sources) <= 2 {
+		return
+	}
 	several, again := borrowPiece(), borrowPiece()
 	defer pieces.Put(several)
 	defer pieces.Put(again)
-	assign(result, sources[0])
-	clear(several[:len(result)])
-	for _, source := range sources[1:] {
-		seenAgain := again[:copy(again[:], source)]
-		intersect(seenAgain, result)
-		unite(several[:], seenAgain)
-		unite(result, source)
+	And(several[:len(result)], sources[:2])
+	for i := 2; i < len(sources); i++ {
+		if i < len(sources)-1 { // what the last one repeats, the exclusive or clears for good
+			seenAgain := again[:copy(again[:], sources[i])]
+			intersect(seenAgain, result)
+			unite(several[:], seenAgain)
+		}
+		subtle.XORBytes(result, result, sources[i])
 	}
-	subtle.XORBytes(result, result, several[:])
+	subtract(result, several[:len(result)])
 }
 
 func assign(result, source []byte) { clear(result[copy(result, source):]) }
