@@ -20,7 +20,7 @@ func TestUsualCommandsAllocateNothing(t *testing.T) {
 		"SADD s a b c", "SMEMBERS s", "SRANDMEMBER s 2", "SADD i 1 2 3", "SMEMBERS i", "SRANDMEMBER i -2",
 		"ZADD z 1 a 2.5 b", "ZINCRBY z 1 a", "ZRANGE z 0 -1 WITHSCORES", "ZMSCORE z a b c", "ZRANDMEMBER z 1 WITHSCORES", "ZSCAN z 0",
 		"XADD x * a 1", "XRANGE x - + COUNT 2", "XREVRANGE x + - COUNT 2",
-		"PFADD p a", "PFMERGE q p", "SETBIT b 9 1", "BITCOUNT b",
+		"SORT s ALPHA", "PFADD p a", "PFMERGE q p", "PFCOUNT p q", "SETBIT b 9 1", "BITCOUNT b",
 	} {
 		args := bytes.Fields([]byte(request))
 		run := func() {

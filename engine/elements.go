@@ -69,3 +69,10 @@ func (w *elementWriter) writeAt(from *elements, place int) (next int) {
 	w.write(name, value)
 	return next
 }
+
+// echoBulk writes a bulk string and returns the copy in the reply, which outlives a change to its source.
+func (c *session) echoBulk(value []byte) []byte {
+	c.out.Bulk(value)
+	end := c.out.Len() - len("\r\n")
+	return c.out.Buf[end-len(value) : end]
+}

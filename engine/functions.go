@@ -76,13 +76,9 @@ func (c *session) functionDelete(args [][]byte) error {
 	return nil
 }
 
-func errFunctionSyntax(args [][]byte) error {
-	return resp.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try FUNCTION HELP.", args[1])
-}
-
 func (c *session) functionFlush(args [][]byte) error {
 	if len(args) > 3 {
-		return errFunctionSyntax(args)
+		return errSubcommand(args)
 	}
 	if !isFlushMode(args[2:]) {
 		return resp.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
@@ -179,7 +175,7 @@ func (c *session) functionRestore(args [][]byte) error {
 	result, replace := c.engine.scripting.libraries, false
 	switch {
 	case len(args) > 4:
-		return errFunctionSyntax(args)
+		return errSubcommand(args)
 	case len(args) == 3 || resp.Is(args[3], "append"):
 	case resp.Is(args[3], "flush"):
 		result = libraries{}

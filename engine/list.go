@@ -198,11 +198,3 @@ func (l *listValue) changed(event string) {
 		l.db.delete(l.key, l.entry)
 	}
 }
-
-// keptShape is the shape of a key, before any boxing, whose collection only changes its form.
-func keptShape(old packed.Entry, kind packed.Kind) packed.Shape {
-	if !old.Exists() {
-		return packed.Shape{Kind: kind}
-	}
-	return packed.Shape{Kind: kind, Deadline: old.Deadline(), Tag: old.Tag()}
-}

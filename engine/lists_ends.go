@@ -190,10 +190,3 @@ func (c *session) moveBetweenLists(args [][]byte, fromLast, toLast bool) (err er
 	source.changed(listPopEvent(fromLast))
 	return nil
 }
-
-// echoBulk writes a bulk string and returns the copy in the reply, which outlives a change to its source.
-func (c *session) echoBulk(value []byte) []byte {
-	c.out.Bulk(value)
-	end := c.out.Len() - len("\r\n")
-	return c.out.Buf[end-len(value) : end]
-}

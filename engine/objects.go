@@ -92,3 +92,11 @@ type tableObject struct{ *packed.Table }
 func (t tableObject) release(limit int) bool { return t.Release(limit, nil) }
 func (t tableObject) clone() object          { return tableObject{t.Clone()} }
 func (t tableObject) bytes() int             { return t.Bytes() }
+
+// keptShape is the shape of a key, before any boxing, whose collection only changes its form.
+func keptShape(old packed.Entry, kind packed.Kind) packed.Shape {
+	if !old.Exists() {
+		return packed.Shape{Kind: kind}
+	}
+	return packed.Shape{Kind: kind, Deadline: old.Deadline(), Tag: old.Tag()}
+}

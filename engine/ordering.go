@@ -8,7 +8,7 @@ import (
 
 // sortByScore is slices.SortFunc for an order that goes first by a score. It sorts plain integers, each
 // the leading bits of a score above an index, which is several times quicker. Only ties are left to compare.
-func sortByScore[T any](items []T, score func(*T) float64, compare func(a, b T) int) {
+func sortByScore[T any](items []T, score func(T) float64, compare func(a, b T) int) {
 	const few = 12
 	if len(items) <= few {
 		slices.SortFunc(items, compare)
@@ -16,7 +16,7 @@ func sortByScore[T any](items []T, score func(*T) float64, compare func(a, b T) 
 	}
 	keys := slices.Grow(make([]uint64, 0, 128), len(items))[:len(items)]
 	for i := range items {
-		keys[i] = orderedBits(score(&items[i]))
+		keys[i] = orderedBits(score(items[i]))
 	}
 	indexes := uint64(1)<<bits.Len(uint(len(items))) - 1
 	least := slices.Min(keys)
@@ -50,5 +50,5 @@ func orderedBits(f float64) uint64 {
 }
 
 func sortScored(members []scored) {
-	sortByScore(members, func(s *scored) float64 { return s.score }, compareScored)
+	sortByScore(members, func(s scored) float64 { return s.score }, compareScored)
 }

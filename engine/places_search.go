@@ -216,7 +216,7 @@ func (s *placeSearch) run() (found []foundPlace) {
 		})
 	}
 	if s.direction != 0 {
-		sortByScore(found, func(p *foundPlace) float64 { return float64(s.direction) * p.distance }, func(a, b foundPlace) int {
+		sortByScore(found, func(p foundPlace) float64 { return float64(s.direction) * p.distance }, func(a, b foundPlace) int {
 			if a.distance == b.distance {
 				return compareScored(a.scored, b.scored)
 			}

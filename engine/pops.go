@@ -24,20 +24,6 @@ func indexRange(start, stop int64, length int) (from, to int) {
 	return int(start), int(stop) + 1
 }
 
-const (
-	errNotPositive resp.Error = "ERR value is out of range, must be positive"
-	errNumKeys     resp.Error = "ERR numkeys should be greater than 0"
-)
-
-// parseAtLeast reads a count that has one error for all that can be wrong with it.
-func parseAtLeast(arg []byte, least int64, invalid resp.Error) (int, error) {
-	n, ok := resp.ParseInt(arg)
-	if !ok || n < least {
-		return 0, invalid
-	}
-	return int(n), nil
-}
-
 // parseEnd reads one of the two words that name a collection's ends.
 func parseEnd(word []byte, firstWord, lastWord string) (last bool, err error) {
 	if last = resp.Is(word, lastWord); !last && !resp.Is(word, firstWord) {

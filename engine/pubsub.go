@@ -186,7 +186,7 @@ func (b *broker) send(to sessionSet, kind topicKind, parts ...[]byte) (receivers
 
 func (c *session) listChannels(args [][]byte, kind topicKind) error {
 	if len(args) > 3 {
-		return resp.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try PUBSUB HELP.", args[1])
+		return errSubcommand(args)
 	}
 	start, n := c.out.Len(), 0
 	for name := range c.engine.broker.topics[kind] {

@@ -30,7 +30,7 @@ type scan struct {
 
 // parseCursor accepts what C's strtoull does, except a plainly negative number.
 func parseCursor(arg []byte) (uint64, error) {
-	digits, minus := bytes.CutPrefix(bytes.TrimLeft(resp.BeforeNUL(arg), " \t\n\v\f\r"), []byte("-"))
+	digits, minus := bytes.CutPrefix(trimSpaceLeft(resp.BeforeNUL(arg)), []byte("-"))
 	if !minus {
 		digits = bytes.TrimPrefix(digits, []byte("+"))
 	}

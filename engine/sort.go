@@ -127,7 +127,7 @@ func (s *sorter) arrange(all [][]byte, from, to int) ([][]byte, error) {
 	if s.alpha && s.by != nil {
 		texts = make([][]byte, len(all))
 	}
-	score := func(item *sortItem) float64 { return item.score }
+	score := func(item sortItem) float64 { return item.score }
 	compare := func(a, b sortItem) int {
 		if a.score != b.score {
 			return cmp.Compare(a.score, b.score)

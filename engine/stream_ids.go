@@ -36,7 +36,7 @@ func parseStreamIDOr(arg []byte, missingSeq uint64) (id stream.ID, err error) {
 }
 
 func parseStreamIDPart(text []byte) (uint64, error) {
-	text = bytes.TrimPrefix(bytes.TrimLeft(text, " \t\n\v\f\r"), []byte("+"))
+	text = bytes.TrimPrefix(trimSpaceLeft(text), []byte("+"))
 	if n, ok := resp.ParseInt(text); ok && n >= 0 {
 		return uint64(n), nil
 	}

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"math"
-
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/stream"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -11,13 +9,11 @@ import (
 
 func init() {
 	bind(map[*command.Spec]handler{
-		command.XAdd:      (*session).xadd,
-		command.XTrim:     (*session).xtrim,
-		command.XDel:      (*session).xdel,
-		command.XLen:      (*session).xlen,
-		command.XSetID:    (*session).xsetID,
-		command.XRange:    func(c *session, args [][]byte) error { return c.xrange(args, args[2], args[3], false) },
-		command.XRevRange: func(c *session, args [][]byte) error { return c.xrange(args, args[3], args[2], true) },
+		command.XAdd:   (*session).xadd,
+		command.XTrim:  (*session).xtrim,
+		command.XDel:   (*session).xdel,
+		command.XLen:   (*session).xlen,
+		command.XSetID: (*session).xsetID,
 	})
 }
 
@@ -52,75 +48,6 @@ func (db *database) createStream(key []byte) *stream.Stream {
 	s := stream.New(db.engine.arena)
 	db.putObject(key, packed.Entry{}, packed.Shape{Kind: kindStream}, streamObject{s})
 	return s
-}
-
-// streamOptions is what XADD and XTRIM take after the key.
-type streamOptions struct {
-	trimming       stream.Trimming
-	trims, limited bool
-	mustExist      bool
-	id             streamIDRequest
-	fields         [][]byte
-}
-
-func (o *streamOptions) parse(words [][]byte, adding bool, limits stream.Limits) (err error) {
-	for len(words) > 0 && err == nil {
-		switch word, more := words[0], len(words) > 1; {
-		case more && resp.Is(word, "maxlen"):
-			words, err = o.parseThreshold(words[1:], true)
-		case more && resp.Is(word, "minid"):
-			words, err = o.parseThreshold(words[1:], false)
-		case more && resp.Is(word, "limit"):
-			o.trimming.Limit, err = parseStreamSize(words[1], "ERR The LIMIT argument must be >= 0.")
-			o.limited, words = true, words[2:]
-		case !adding:
-			err = resp.ErrSyntax
-		case resp.Is(word, "nomkstream"):
-			o.mustExist, words = true, words[1:]
-		default:
-			o.id, err = parseStreamIDRequest(word)
-			o.fields, words = words[1:], nil
-		}
-	}
-	switch {
-	case err != nil:
-	case o.trimming.Limit > 0 && !o.trims:
-		err = resp.Error("ERR syntax error, LIMIT cannot be used without specifying a trimming strategy")
-	case !adding && !o.trims:
-		err = resp.Error("ERR syntax error, XTRIM must be called with a trimming strategy")
-	case o.limited && !o.trimming.Approximate:
-		err = resp.Error("ERR syntax error, LIMIT cannot be used without the special ~ option")
-	case !o.limited && o.trimming.Approximate:
-		if o.trimming.Limit = 100 * int(min(limits.Entries, 10_000)); limits.Entries == 0 {
-			o.trimming.Limit = 10_000
-		}
-	}
-	return err
-}
-
-func (o *streamOptions) parseThreshold(words [][]byte, byLength bool) (rest [][]byte, err error) {
-	if o.trims {
-		return nil, resp.Error("ERR syntax error, MAXLEN and MINID options at the same time are not compatible")
-	}
-	o.trims = true
-	if approximate := isStreamSign(words[0], '~'); len(words) > 1 && (approximate || isStreamSign(words[0], '=')) {
-		o.trimming.Approximate, words = approximate, words[1:]
-	}
-	if byLength {
-		o.trimming.MaxLen, err = parseStreamSize(words[0], "ERR The MAXLEN argument must be >= 0.")
-	} else {
-		o.trimming.MaxLen = math.MaxInt
-		o.trimming.MinID, err = parseStreamID(words[0])
-	}
-	return words[1:], err
-}
-
-func parseStreamSize(arg []byte, negative resp.Error) (int, error) {
-	n, err := parseInt(arg)
-	if n < 0 {
-		return 0, negative
-	}
-	return int(n), err
 }
 
 func (c *session) xadd(args [][]byte) error {
@@ -221,74 +148,6 @@ func (c *session) xlen(args [][]byte) error {
 		c.out.Int(s.Len())
 	}
 	return err
-}
-
-func (c *session) xrange(args [][]byte, start, end []byte, backward bool) error {
-	from, to, err := parseStreamRange(start, end)
-	count := int64(math.MaxInt64)
-	for words := args[4:]; len(words) > 0 && err == nil; words = words[2:] {
-		if len(words) < 2 || !resp.Is(words[0], "count") {
-			return resp.ErrSyntax
-		}
-		count, err = parseInt(words[1])
-	}
-	if err != nil {
-		return err
-	}
-	switch s, err := c.readStream(args[1]); {
-	case s == nil:
-		c.out.Array(0)
-		return err
-	case count <= 0:
-		c.out.NullArray()
-	case backward:
-		page := c.beginStreamPage(count)
-		s.Backward(from, to)(page.add)
-		page.end()
-	default:
-		c.writeStreamRange(s, from, to, count)
-	}
-	return nil
-}
-
-// A streamPage writes an array of at most limit entries.
-type streamPage struct {
-	c            *session
-	start, count int
-	limit        int64 // 0 is none
-}
-
-func (c *session) beginStreamPage(limit int64) streamPage {
-	return streamPage{c: c, start: c.out.Len(), limit: limit}
-}
-
-// counted notes that an element has been written, and reports whether there is room for more.
-func (p *streamPage) counted() bool {
-	p.count++
-	return int64(p.count) != p.limit
-}
-
-func (p *streamPage) add(e stream.Entry) (more bool) {
-	p.c.writeStreamEntry(e)
-	return p.counted()
-}
-
-func (p *streamPage) end() { p.c.out.Wrap(p.start, resp.Array, p.count) }
-
-func (c *session) writeStreamRange(s *stream.Stream, from, to stream.ID, limit int64) {
-	page := c.beginStreamPage(limit)
-	s.Range(from, to)(page.add)
-	page.end()
-}
-
-func (c *session) writeStreamEntry(e stream.Entry) {
-	c.out.Array(2)
-	c.writeStreamID(e.ID)
-	c.out.Array(e.Len())
-	for name, value := range e.All() {
-		c.out.Bulk(name)
-		c.out.Bulk(value)
-	}
 }
 
 func (c *session) xsetID(args [][]byte) error {

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"strings"
-
 	"github.com/tiercel-cache/tiercel/engine/stream"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -28,10 +26,6 @@ func errNoStreamOrGroup(key, group []byte) resp.Error {
 
 func errNoStreamGroup(key, group []byte) resp.Error {
 	return resp.Errorf("NOGROUP No such consumer group '%s' for key name '%s'", resp.BeforeNUL(group), resp.BeforeNUL(key))
-}
-
-func errStreamSubcommand(args [][]byte) resp.Error {
-	return resp.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], strings.ToUpper(string(args[0])))
 }
 
 // editStreamGroup returns nil for whichever is missing.
@@ -79,7 +73,7 @@ func parseXGroupOptions(args [][]byte, creating bool) (read int64, makeStream bo
 				err = resp.Error("ERR value for ENTRIESREAD must be positive or -1")
 			}
 		default:
-			err = errStreamSubcommand(args)
+			err = errSubcommand(args)
 		}
 	}
 	return read, makeStream, err
@@ -98,7 +92,7 @@ func (c *session) xgroupCreate(args [][]byte) error {
 	case s == nil && !makeStream:
 		err = errStreamRequired
 	case len(args) > 8:
-		err = errStreamSubcommand(args)
+		err = errSubcommand(args)
 	case !isStreamSign(args[4], '$'):
 		id, err = parseStreamID(args[4])
 	case s != nil:
@@ -131,7 +125,7 @@ func (c *session) xgroupSetID(args [][]byte) error {
 	switch {
 	case err != nil:
 	case len(args) > 7:
-		err = errStreamSubcommand(args)
+		err = errSubcommand(args)
 	case isStreamSign(args[4], '$'):
 		id = s.LastID
 	default:

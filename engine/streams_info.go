@@ -59,7 +59,7 @@ func (c *session) xinfoStream(s *stream.Stream, args [][]byte) (err error) {
 		c.xinfoSummary(s)
 		return nil
 	case !resp.Is(words[0], "full") || len(words) > 1 && (len(words) != 3 || !resp.Is(words[1], "count")):
-		return errStreamSubcommand(args)
+		return errSubcommand(args)
 	case len(words) == 3:
 		if limit, err = parseInt(words[2]); err != nil {
 			return err

@@ -107,7 +107,7 @@ func (b *zbound) parseScore(text []byte) (ok bool) {
 	if len(text) == 0 {
 		return true
 	}
-	text = bytes.TrimLeft(text, " \t\n\v\f\r")
+	text = trimSpaceLeft(text)
 	if b.score, ok = resp.ParseFloat(text); ok {
 		return true
 	}

@@ -1,0 +1,195 @@
+package engine
+
+import (
+	"math"
+
+	"github.com/tiercel-cache/tiercel/engine/stream"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func init() {
+	bind(map[*command.Spec]handler{
+		command.XClaim:     (*session).xclaim,
+		command.XAutoClaim: (*session).xautoClaim,
+	})
+}
+
+// A streamClaim is what XCLAIM or XAUTOCLAIM does to the entries that it takes.
+type streamClaim struct {
+	stream  *stream.Stream
+	group   *stream.Group
+	owner   *stream.Consumer
+	minIdle int64
+	time    int64
+	count   int64 // negative to count one more delivery
+	justID  bool
+	force   bool
+	lastID  stream.ID
+	changed bool
+}
+
+func (c *session) findClaimedGroup(claim *streamClaim, args [][]byte) (err error) {
+	if claim.stream, claim.group, err = c.editStreamGroup(args[1], args[2]); err == nil && claim.group == nil {
+		err = errNoStreamOrGroup(args[1], args[2])
+	}
+	return err
+}
+
+func (claim *streamClaim) parseOptions(words [][]byte, now int64) (err error) {
+	for ; len(words) > 0 && err == nil; words = words[1:] {
+		word, more := words[0], len(words) > 1
+		switch {
+		case resp.Is(word, "force"):
+			claim.force = true
+			continue
+		case resp.Is(word, "justid"):
+			claim.justID = true
+			continue
+		case more && resp.Is(word, "idle"):
+			claim.time, err = parseIntOr(words[1], "ERR Invalid IDLE option argument for XCLAIM")
+			claim.time = now - claim.time
+		case more && resp.Is(word, "time"):
+			claim.time, err = parseIntOr(words[1], "ERR Invalid TIME option argument for XCLAIM")
+		case more && resp.Is(word, "retrycount"):
+			claim.count, err = parseIntOr(words[1], "ERR Invalid RETRYCOUNT option argument for XCLAIM")
+		case more && resp.Is(word, "lastid"):
+			claim.lastID, err = parseStreamID(words[1])
+		default:
+			return resp.Errorf("ERR Unrecognized XCLAIM option '%s'", resp.BeforeNUL(word))
+		}
+		words = words[1:]
+	}
+	if claim.time < 0 || claim.time > now {
+		claim.time = now // the client's clock may be off
+	}
+	return err
+}
+
+// takePending gives an entry to the claim's owner and writes it.
+func (c *session) takePending(claim *streamClaim, p stream.Pending, e stream.Entry) {
+	if claim.count >= 0 {
+		p.Count = claim.count
+	} else if !claim.justID {
+		p.Count++
+	}
+	p.Owner, p.Time = claim.owner, claim.time
+	claim.group.Assign(p)
+	claim.owner.Active, claim.changed = c.engine.now, true
+	if claim.justID {
+		c.writeStreamID(p.ID)
+	} else {
+		c.writeStreamEntry(e)
+	}
+}
+
+func (c *session) xclaim(args [][]byte) error {
+	claim := streamClaim{time: c.engine.now, count: -1}
+	err := c.findClaimedGroup(&claim, args)
+	if err == nil {
+		claim.minIdle, err = parseIntOr(args[4], "ERR Invalid min-idle-time argument for XCLAIM")
+	}
+	ids, _ := appendStreamIDs(make([]stream.ID, 0, 16), args[5:]) // the options start where the IDs end
+	if err == nil {
+		err = claim.parseOptions(args[5+len(ids):], c.engine.now)
+	}
+	if err == nil {
+		err = c.reserveClaim(&claim, ids)
+	}
+	if err != nil {
+		return err
+	}
+	g := claim.group
+	if g.LastID.Before(claim.lastID) {
+		g.LastID, claim.changed = claim.lastID, true
+	}
+	claim.owner = c.streamConsumer(args[1], g, args[3])
+	page := c.beginStreamPage(0)
+	for _, id := range ids {
+		p, pending := g.Pending(id)
+		switch e, exists := claim.stream.Get(id); {
+		case !exists:
+			claim.changed = g.Acknowledge(id) || claim.changed
+		case !pending && claim.force:
+			c.takePending(&claim, stream.Pending{ID: id, Count: 1}, e)
+			page.counted()
+		case pending && c.idleSince(p.Time) >= claim.minIdle:
+			c.takePending(&claim, p, e)
+			page.counted()
+		}
+	}
+	if page.end(); claim.changed {
+		c.db.annotated(args[1], "")
+	}
+	return nil
+}
+
+func (claim *streamClaim) parseAutoOptions(words [][]byte) (count int64, err error) {
+	count = 100
+	for i := 0; i < len(words); i++ {
+		switch {
+		case resp.Is(words[i], "justid"):
+			claim.justID = true
+		case i+1 < len(words) && resp.Is(words[i], "count"):
+			i++
+			if count, err = parseIntIn(words[i], 1, math.MaxInt64/16); err != nil {
+				return 0, resp.Error("ERR COUNT must be > 0")
+			}
+		default:
+			return 0, resp.ErrSyntax
+		}
+	}
+	return count, nil
+}
+
+// attemptsPerClaim bounds how many pending entries XAUTOCLAIM looks at.
+const attemptsPerClaim = 10
+
+func (c *session) xautoClaim(args [][]byte) (err error) {
+	claim, from, count := streamClaim{time: c.engine.now, count: -1}, stream.ID{}, int64(0)
+	if claim.minIdle, err = parseIntOr(args[4], "ERR Invalid min-idle-time argument for XAUTOCLAIM"); err == nil {
+		from, err = parseStreamStart(args[5])
+	}
+	if err == nil {
+		count, err = claim.parseAutoOptions(args[6:])
+	}
+	if err == nil {
+		err = c.findClaimedGroup(&claim, args)
+	}
+	if err == nil {
+		err = c.reserveAutoClaim(&claim, from, count)
+	}
+	if err != nil {
+		return err
+	}
+	claim.owner = c.streamConsumer(args[1], claim.group, args[3])
+	var cursor stream.ID
+	var deleted []stream.ID
+	c.out.Array(3)
+	page, attempts := c.beginStreamPage(0), attemptsPerClaim*count
+	for p := range claim.group.PendingFrom(from, nil) {
+		if attempts--; attempts < 0 || int64(page.count+len(deleted)) == count {
+			cursor = p.ID
+			break
+		}
+		if e, exists := claim.stream.Get(p.ID); !exists {
+			claim.group.Acknowledge(p.ID)
+			deleted, claim.changed = append(deleted, p.ID), true
+		} else if c.idleSince(p.Time) >= claim.minIdle {
+			c.takePending(&claim, p, e)
+			page.counted()
+		}
+	}
+	page.end()
+	end := c.out.Len()
+	c.writeStreamID(cursor)
+	c.out.MoveBack(end, page.start)
+	c.out.Array(len(deleted))
+	for _, id := range deleted {
+		c.writeStreamID(id)
+	}
+	if claim.changed {
+		c.db.annotated(args[1], "")
+	}
+	return nil
+}
