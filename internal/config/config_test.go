@@ -85,6 +85,11 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	equal(t, "mysql.url", string(c.MySQL.URL), "mysql://u@db/shop")
 }
 
+func TestBeatenValuesNeedNoVariables(t *testing.T) {
+	c := mustLoad(t, "admin: ${NOT_SET}\nlisten:\n- ${NOT_SET}", "--admin=off", "--listen=127.0.0.1:1")
+	equal(t, "listen", c.Listen, []Listener{{"tcp", "127.0.0.1:1", false}})
+}
+
 func TestSpellingsOfOneFile(t *testing.T) {
 	const plain = `listen: [127.0.0.1:0]
 admin: 127.0.0.1:0

@@ -118,9 +118,16 @@ type loader struct {
 	onlyKey    string            // the one key that is wanted, or ""
 }
 
-// uses reports whether the file's value for a key will count.
-func (l *loader) uses(key string) bool {
+// uses reports whether the file's value at a path will count.
+func (l *loader) uses(path string) bool {
+	key := keyOf(path)
 	return l.origins[key] == "" && (l.onlyKey == "" || l.onlyKey == key)
+}
+
+// keyOf returns the setting that a path such as listen[1] lies in.
+func keyOf(path string) string {
+	key, _, _ := strings.Cut(path, "[")
+	return key
 }
 
 func (l *loader) addFile(path string) error {
@@ -257,8 +264,7 @@ func decodeText(_, to reflect.Type, data any) (any, error) {
 func (l *loader) blame(err error, path string) error {
 	origin := path
 	if field, ok := errors.AsType[*fieldError](err); ok {
-		key, _, _ := strings.Cut(field.key, "[")
-		if overridden, ok := l.origins[key]; ok {
+		if overridden, ok := l.origins[keyOf(field.key)]; ok {
 			origin = overridden
 		}
 	}
