@@ -180,6 +180,13 @@ func (w *witness) check(t *testing.T, c *resptest.Client) {
 	}
 }
 
+func TestForcedShutdownWithNowhereToSave(t *testing.T) {
+	c := resptest.Dial(t, startProcess(t, "--persistence", "none").Addr)
+	c.Play(`SHUTDOWN SAVE => -ERR nothing is kept on disk...`)
+	c.Send("SHUTDOWN SAVE FORCE")
+	c.ExpectClosed()
+}
+
 func TestShutdown(t *testing.T) {
 	server := startProcess(t)
 	c := resptest.Dial(t, server.Addr)

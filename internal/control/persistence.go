@@ -98,7 +98,7 @@ func (c *Control) shutdown(conn *proxy.Conn, args [][]byte) error {
 			return resp.ErrSyntax
 		}
 	}
-	if !save {
+	if _, persistent := c.DiskStats(); !save || force && !persistent {
 		conn.Quit()
 		c.Stop()
 		return nil
@@ -115,7 +115,6 @@ func (c *Control) shutdown(conn *proxy.Conn, args [][]byte) error {
 
 func (r *report) persistence() {
 	disk, persistent := r.DiskStats()
-	flag := map[bool]string{false: "0", true: "1"}
 	status := map[bool]string{false: "ok", true: "err"}
 	seconds := int64(-1)
 	if disk.Count > 0 {
@@ -124,13 +123,13 @@ func (r *report) persistence() {
 	r.int("loading", 0)
 	r.int("async_loading", 0)
 	r.int("rdb_changes_since_last_save", r.store.Changes-disk.Changes)
-	r.field("rdb_bgsave_in_progress", flag[disk.Running])
+	r.int("rdb_bgsave_in_progress", flag(disk.Running))
 	r.int("rdb_last_save_time", disk.Last.Unix())
 	r.field("rdb_last_bgsave_status", status[disk.Failure != nil])
 	r.int("rdb_last_bgsave_time_sec", seconds)
 	r.int("rdb_saves", disk.Count)
-	r.field("aof_enabled", flag[persistent])
-	r.field("aof_rewrite_in_progress", flag[disk.Running])
+	r.int("aof_enabled", flag(persistent))
+	r.int("aof_rewrite_in_progress", flag(disk.Running))
 	r.int("aof_rewrite_scheduled", 0)
 	r.int("aof_last_rewrite_time_sec", seconds)
 	r.field("aof_last_bgrewrite_status", status[disk.Failure != nil])
