@@ -87,8 +87,10 @@ func (r *result) fields() []*float64 {
 // turns yields each server's index in each round, rotating who goes first.
 func turns(servers, rounds int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for turn := 0; turn < servers*rounds && yield((turn/servers+turn)%servers); turn++ {
-			continue
+		for turn := range servers * rounds {
+			if !yield((turn/servers + turn) % servers) {
+				return
+			}
 		}
 	}
 }

@@ -88,6 +88,12 @@ func (c *client) exchange(b batch) error {
 	return c.receive(b)
 }
 
+func (c *client) do(r request) error {
+	var b batch
+	b.add(r)
+	return c.exchange(b)
+}
+
 // receive skips a batch's replies. An error reply fails it, and so does one that is wrongly empty.
 func (c *client) receive(b batch) error {
 	for i := range b.replies {

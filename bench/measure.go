@@ -33,16 +33,10 @@ func (c benchCase) measurer(o options) func(server) (result, error) {
 	}
 	l := load{workload: workloads[c.workload], verify: storesStrings[c.workload], depth: c.depth, span: o.span}
 	l.prepare(o.conns, c.zipf)
-	return func(s server) (r result, err error) {
-		if c.logged {
-			s = s.logged()
-		}
-		err = s.with(func(process *testenv.Server) (err error) {
-			r, err = l.run(process)
-			return err
-		})
-		return r, err
+	if c.logged {
+		return func(s server) (result, error) { return l.measure(s.logged()) }
 	}
+	return l.measure
 }
 
 // measureMemory averages over three key counts, since a table that has just
@@ -109,6 +103,15 @@ func (l *load) prepareSome(conns int, zipf bool, ops int, seed uint64, needed []
 		}
 		l.plans = append(l.plans, plan)
 	}
+}
+
+// measure runs the load once, on a server that is started for it.
+func (l *load) measure(s server) (r result, err error) {
+	err = s.with(func(process *testenv.Server) (err error) {
+		r, err = l.run(process)
+		return err
+	})
+	return r, err
 }
 
 func (l *load) run(process *testenv.Server) (result, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/testenv"
@@ -29,12 +28,11 @@ var diskCases = map[string]func(*testenv.Server, *client) (time.Duration, error)
 
 // logged is the server with its log on, and synced each second.
 func (s server) logged() server {
-	plain, flags := s.spec.Command, []string{"--appendonly", "yes", "--appendfsync", "everysec"}
+	flags := []string{"--appendonly", "yes", "--appendfsync", "everysec"}
 	if s.name == "tiercel" {
 		flags = []string{"--persistence", "everysec"}
 	}
-	s.spec.Command = func(process *testenv.Server) []string { return slices.Concat(plain(process), flags) }
-	return s
+	return s.flagged(func(*testenv.Server) []string { return flags })
 }
 
 func (c benchCase) measureDisk(s server) (r result, err error) {
@@ -101,12 +99,6 @@ func restartFrom(w workload, snapshot bool) func(*testenv.Server, *client) (time
 		}
 		return took, err
 	}
-}
-
-func (c *client) do(r request) error {
-	var b batch
-	b.add(r)
-	return c.exchange(b)
 }
 
 // reports tells whether INFO holds a text.

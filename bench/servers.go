@@ -55,6 +55,9 @@ func (r rig) pinned(name string, argv func(*testenv.Server) []string) server {
 	}}}
 }
 
+// defaults is a settings file that changes nothing. An empty one is refused.
+const defaults = "policies: []"
+
 func (r rig) writeSettings(s *testenv.Server, text string) string {
 	file := filepath.Join(s.Dir, "settings.yaml")
 	r.must(os.WriteFile(file, []byte(text), 0o600))

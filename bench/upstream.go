@@ -31,10 +31,7 @@ var upstreamCases = []upstreamCase{
 // hotKeys fit L1 with room to spare.
 const hotKeys = 10_000
 
-const (
-	defaults   = "policies: []"
-	nearPolicy = "policies: [{key: 'shop1:*'}]\n"
-)
+const nearPolicy = "policies: [{key: 'shop1:*'}]\n"
 
 type upstreamRig struct {
 	rig
@@ -83,13 +80,7 @@ func (r *upstreamRig) report(format string, args ...any) {
 // compare runs a load on Tiercel and on a peer, and holds their operations per CPU second to a ratio.
 func (r *upstreamRig) compare(l *load, ours, peer server, target float64) (bool, error) {
 	l.prepare(r.conns, false)
-	results, err := medians([]server{ours, peer}, r.rounds, func(s server) (res result, err error) {
-		err = s.with(func(process *testenv.Server) (err error) {
-			res, err = l.run(process)
-			return err
-		})
-		return res, err
-	})
+	results, err := medians([]server{ours, peer}, r.rounds, l.measure)
 	if err != nil {
 		return false, err
 	}

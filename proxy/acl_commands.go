@@ -26,14 +26,6 @@ var aclCommands = map[*command.Spec]Handler{
 var refuseACLFile = refusal("ERR This instance is not configured to use an ACL file. " +
 	"Tiercel reads users from its config file whenever that changes, and never writes to it.")
 
-func words(args [][]byte) []string {
-	texts := make([]string, len(args))
-	for i, arg := range args {
-		texts[i] = string(arg)
-	}
-	return texts
-}
-
 func (c *Conn) aclSetUser(args [][]byte) error {
 	if err := c.server.users.Set(string(args[2]), words(args[3:])...); err != nil {
 		return err
@@ -150,18 +142,4 @@ func (c *Conn) aclLog(args [][]byte) error {
 		c.server.refusals.Describe(c.Out, count)
 	}
 	return err
-}
-
-// optionalNumber reads the one argument that a subcommand may have.
-func optionalNumber(spec *command.Spec, args [][]byte, otherwise int64) (int64, error) {
-	switch len(args) {
-	case 2:
-		return otherwise, nil
-	case 3:
-		if n, ok := resp.ParseInt(args[2]); ok {
-			return n, nil
-		}
-		return 0, resp.ErrNotInteger
-	}
-	return 0, errUsage(spec, args)
 }

@@ -3,7 +3,6 @@ package proxy
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
@@ -13,8 +12,6 @@ var configCommands = map[*command.Spec]Handler{
 	command.ConfigResetStat: (*Conn).configResetStat,
 	command.ConfigRewrite:   refusal("ERR Tiercel never writes to its config file; CONFIG SET lasts until it stops"),
 }
-
-func refusal(err resp.Error) Handler { return func(*Conn, [][]byte) error { return err } }
 
 // Settings is what CONFIG reads and changes. Add to it before Serve.
 func (s *Server) Settings() *setting.Registry { return &s.settings }
@@ -34,9 +31,7 @@ func (c *Conn) configGet(args [][]byte) error {
 	var pairs []string
 	c.store.Exclusively(func() { pairs = c.server.settings.Get(args[2:]) })
 	c.Out.Map(len(pairs) / 2)
-	for _, text := range pairs {
-		c.Out.Text(text)
-	}
+	c.texts(pairs...)
 	return nil
 }
 

@@ -5,9 +5,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// RedisVersion is the Redis whose commands and replies Tiercel has.
-const RedisVersion = command.RedisVersion
-
 var connectionCommands = map[*command.Spec]Handler{
 	command.Ping:  (*Conn).ping,
 	command.Echo:  (*Conn).echo,
@@ -84,7 +81,7 @@ func (c *Conn) hello(args [][]byte) error {
 	}
 	out := c.Out
 	out.Map(7)
-	c.texts("server", "redis", "version", RedisVersion, "proto")
+	c.texts("server", "redis", "version", command.RedisVersion, "proto")
 	out.Int(c.protocol())
 	c.texts("id")
 	out.Int64(c.client.ID)

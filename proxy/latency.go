@@ -161,15 +161,13 @@ func (c *Conn) latencyHistogram(args [][]byte) error {
 			}
 		}
 	}
-	start, shown := c.Out.Len(), 0
+	histograms := c.Out.Fields()
 	for _, spec := range specs {
 		if l := c.server.stats.Commands[spec.ID].Latencies(); l.Calls() > 0 {
-			c.Out.Text(spec.Name)
-			writeHistogram(c.Out, l)
-			shown++
+			writeHistogram(histograms.Add(spec.Name), l)
 		}
 	}
-	c.Out.Wrap(start, resp.Map, shown)
+	histograms.Close()
 	return nil
 }
 

@@ -25,7 +25,7 @@ func NewLobby(o Options, loadedBytes func() int64) *Server {
 	}
 	s.handlers[command.Info.ID] = func(c *Conn, _ [][]byte) error {
 		c.Out.Verbatim(fmt.Sprintf("# Server\r\nredis_version:%s\r\nredis_mode:standalone\r\n\r\n"+
-			"# Persistence\r\nloading:1\r\nloading_loaded_bytes:%d\r\n\r\n# Replication\r\nrole:master\r\n", RedisVersion, loadedBytes()))
+			"# Persistence\r\nloading:1\r\nloading_loaded_bytes:%d\r\n\r\n# Replication\r\nrole:master\r\n", command.RedisVersion, loadedBytes()))
 		return nil
 	}
 	return s

@@ -43,13 +43,6 @@ func (l *slowlog) threshold() time.Duration {
 	return never
 }
 
-const never time.Duration = math.MaxInt64
-
-// duration multiplies without overflowing.
-func duration(n int64, unit time.Duration) time.Duration {
-	return time.Duration(min(n, int64(never/unit))) * unit
-}
-
 func (l *slowlog) add(c *Conn, call *l2.Call) {
 	entry := SlowCommand{
 		At: time.Now(), Took: call.Took, Args: abridge(redact(call.Spec, call.Args)),
@@ -94,11 +87,6 @@ func (s *Server) SlowCommands(count int) []SlowCommand {
 	return latest
 }
 
-// errUsage is for a subcommand that has more arguments than it can use.
-func errUsage(spec *command.Spec, args [][]byte) error {
-	return resp.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], spec.Parent)
-}
-
 func (c *Conn) slowlogGet(args [][]byte) error {
 	count := int64(10)
 	if len(args) > 3 {
@@ -125,12 +113,6 @@ func (c *Conn) slowlogGet(args [][]byte) error {
 		c.texts(entry.Address, entry.ClientName)
 	}
 	return nil
-}
-
-func (c *Conn) texts(texts ...string) {
-	for _, text := range texts {
-		c.Out.Text(text)
-	}
 }
 
 func (c *Conn) slowlogLen([][]byte) error {

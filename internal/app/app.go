@@ -1,5 +1,5 @@
-// Package app wires a whole Tiercel together from its settings, for the command and for tests.
-// It has no behaviour of its own.
+// Package app wires a whole Tiercel together from its settings, for the command and for tests, and
+// sees it through its start, reloads and stop.
 package app
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/admin"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/control"
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/fleet"
@@ -41,16 +42,16 @@ type App struct {
 
 // Start returns once Tiercel is serving. The context bounds only the start.
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*App, error) {
-	a := &App{lifecycle: lifecycle{log: log, stopRequests: make(chan struct{}, 1)}}
-	if err := a.start(ctx, cfg, log); err != nil {
+	a := &App{lifecycle: lifecycle{log: log, stopRequests: l2.NewSignal()}}
+	if err := a.start(ctx, cfg); err != nil {
 		a.Close()
 		return nil, err
 	}
 	return a, nil
 }
 
-func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
-	access, secure, err := accessOf(cfg, log)
+func (a *App) start(ctx context.Context, cfg *config.Config) error {
+	access, secure, err := accessOf(cfg, a.log)
 	if err != nil {
 		return err
 	}
@@ -62,21 +63,21 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 	if err := a.startAdmin(cfg); err != nil {
 		return err
 	}
-	a.reportProgress()
+	a.inBackground(a.logUntilReady)
 
-	a.governMemory(cfg, log)
+	a.governMemory(cfg)
 	parts := control.Parts{Memory: a.memory, Stop: a.RequestStop, Port: a.tcpPort()}
-	options := proxy.Options{Access: access, Log: log, Memory: a.clientMemory(), Budget: a.memory}
-	if parts.L1, err = a.startL1(cfg, log); err != nil {
+	options := proxy.Options{Access: access, Log: a.log, Memory: a.clientMemory(), Budget: a.memory}
+	if parts.L1, err = a.startL1(cfg); err != nil {
 		return err
 	}
 	if cfg.Upstream.URL != "" {
-		if err := a.startUpstream(ctx, cfg, parts.L1, log); err != nil {
+		if err := a.startUpstream(ctx, cfg, parts.L1); err != nil {
 			return err
 		}
 		options.Store, parts.Upstream = a.Upstream, a.Upstream
 	} else {
-		store := engine.New(engine.Options{Memory: a.memory, Eviction: string(cfg.Engine.Eviction), Log: log})
+		store := engine.New(engine.Options{Memory: a.memory, Eviction: string(cfg.Engine.Eviction), Log: a.log})
 		a.onClose(store.Close)
 		for _, directive := range cfg.RedisConf {
 			store.Preset(directive.Name, directive.Value)
@@ -87,7 +88,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config, log *slog.Logger) e
 		options.Store, options.L1, parts.Engine = store, parts.L1, store
 	}
 
-	if err := a.startKeeper(ctx, cfg, options.Store, log); err != nil {
+	if err := a.startKeeper(ctx, cfg, options.Store); err != nil {
 		return err
 	}
 	if a.Keeper != nil {
@@ -126,6 +127,17 @@ func (a *App) listen(ctx context.Context, wanted []config.Listener) (listeners [
 		listeners, a.Addrs = append(listeners, listener), append(a.Addrs, listener.Addr())
 	}
 	return listeners, nil
+}
+
+// serve applies redis_conf and lets clients in.
+func (a *App) serve(cfg *config.Config, entrance doors) error {
+	for i, directive := range cfg.RedisConf {
+		if err := a.server.Configure(directive.Name, directive.Value); err != nil {
+			return fmt.Errorf("redis_conf[%d]: %w", i, err)
+		}
+	}
+	entrance.openTo(a.server)
+	return nil
 }
 
 func (a *App) tcpPort() int {

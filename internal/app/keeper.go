@@ -3,19 +3,19 @@ package app
 import (
 	"context"
 	"fmt"
-	"log/slog"
 
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/fleet"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
 // startKeeper follows the database, if there is one, and applies the policies to the store.
-func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copies, log *slog.Logger) error {
+func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copies) error {
 	if cfg.MySQL.URL == "" {
 		return nil
 	}
@@ -29,13 +29,14 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copi
 	}
 	settings := keeper.Config{
 		Source: source, Store: store, MaxLag: cfg.MaxLag, FillWindow: cfg.FillWindow,
-		Limits: cfg.MySQL.Limits, Memory: memory.Usable(a.memory.Limit()), Admit: a.memory.Admit, Logger: log,
+		Limits: cfg.MySQL.Limits, Memory: memory.Usable(a.memory.Limit()), Admit: a.memory.Admit, Logger: a.log,
 	}
 	if embedded, ok := store.(*engine.Engine); ok {
 		settings.Doubted = embedded.FlushTracking
 		a.Keeper = keeper.New(settings)
 	} else {
-		a.Keeper = a.joinFleet(settings)
+		a.Member = fleet.Join(a.fleet, a.Upstream, settings)
+		a.Keeper = a.Member.Keeper
 	}
 	a.onClose(a.Keeper.Close)
 	return a.Keeper.Start(ctx, set)

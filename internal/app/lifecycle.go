@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
 // FinishPatience bounds the wait for commands in flight, and for clients to take their replies. Only tests change it.
@@ -31,7 +32,7 @@ const (
 type lifecycle struct {
 	log          *slog.Logger
 	phase        atomic.Int32
-	stopRequests chan struct{}
+	stopRequests l2.Signal
 	closers      []func() error // in the order of starting
 
 	mu    sync.Mutex
@@ -71,21 +72,20 @@ func (l *lifecycle) Ready() error {
 	return awaited
 }
 
-// reportProgress logs what a slow start is waiting for, whenever that has changed, and its end.
-func (l *lifecycle) reportProgress() {
+// inBackground starts a job, which stopping cancels and waits for.
+func (l *lifecycle) inBackground(job func(context.Context)) {
 	ctx, cancel := context.WithCancel(context.Background())
-	var reporting sync.WaitGroup
-	reporting.Go(func() { l.logUntilReady(ctx) })
+	var running sync.WaitGroup
+	running.Go(func() { job(ctx) })
 	l.onClose(func() {
 		cancel()
-		reporting.Wait()
+		running.Wait()
 	})
 }
 
+// logUntilReady logs what a slow start is waiting for, whenever that has changed, and its end.
 func (l *lifecycle) logUntilReady(ctx context.Context) {
 	began, said := time.Now(), ""
-	ticker := time.NewTicker(readinessPoll)
-	defer ticker.Stop()
 	for saidAt := began; l.phase.Load() != stopping; {
 		err := l.Ready()
 		if err == nil {
@@ -98,21 +98,14 @@ func (l *lifecycle) logUntilReady(ctx context.Context) {
 			said, saidAt = err.Error(), time.Now()
 			l.log.Info("not ready yet", "reason", said)
 		}
-		select {
-		case <-ctx.Done():
+		if !l2.Sleep(ctx, readinessPoll) {
 			return
-		case <-ticker.C:
 		}
 	}
 }
 
 // RequestStop asks whoever runs the App to stop it. It never blocks.
-func (l *lifecycle) RequestStop() {
-	select {
-	case l.stopRequests <- struct{}{}:
-	default:
-	}
-}
+func (l *lifecycle) RequestStop() { l.stopRequests.Wake() }
 
 // StopRequests receives a value after RequestStop.
 func (l *lifecycle) StopRequests() <-chan struct{} { return l.stopRequests }

@@ -1,20 +1,18 @@
 package app
 
 import (
-	"log/slog"
-
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/l1"
 )
 
 // governMemory puts the whole process under its limit.
-func (a *App) governMemory(cfg *config.Config, log *slog.Logger) {
+func (a *App) governMemory(cfg *config.Config) {
 	limit, source := int64(cfg.MaxMemory), "max_memory"
 	if limit == 0 {
 		limit, source = memory.DefaultLimit()
 	}
-	log.Info("memory is limited", "megabytes", limit>>20, "by", source)
+	a.log.Info("memory is limited", "megabytes", limit>>20, "by", source)
 	a.memory = memory.New(limit)
 	a.onClose(a.memory.Govern())
 }
@@ -23,7 +21,7 @@ func (a *App) governMemory(cfg *config.Config, log *slog.Logger) {
 func (a *App) clientMemory() int64 { return memory.Usable(a.memory.Limit()) / 2 }
 
 // startL1 returns nil if L1 is off.
-func (a *App) startL1(cfg *config.Config, log *slog.Logger) (*l1.Cache, error) {
+func (a *App) startL1(cfg *config.Config) (*l1.Cache, error) {
 	wanted := int64(cfg.L1.MaxMemory)
 	if wanted == 0 {
 		return nil, nil
@@ -42,7 +40,7 @@ func (a *App) startL1(cfg *config.Config, log *slog.Logger) (*l1.Cache, error) {
 	}
 	size := sizeFor(a.memory.Limit())
 	if size < wanted {
-		log.Warn("l1.max_memory shrinks to fit max_memory", "megabytes", size>>20)
+		a.log.Warn("l1.max_memory shrinks to fit max_memory", "megabytes", size>>20)
 	}
 	newCache := l1.New
 	if cfg.Upstream.URL != "" {

@@ -41,13 +41,7 @@ type reloader struct {
 func (a *App) WatchConfig(flags *pflag.FlagSet, cfg *config.Config, log *slog.Logger, signals <-chan os.Signal) {
 	a.reloader = &reloader{flags: flags, server: a.server, keeper: a.Keeper, upstream: a.Upstream, started: *cfg, log: log}
 	a.reloader.started.Policies = nil
-	ctx, cancel := context.WithCancel(context.Background())
-	var watching sync.WaitGroup
-	watching.Go(func() { a.reloader.watch(ctx, cfg.Policies, signals) })
-	a.onClose(func() {
-		cancel()
-		watching.Wait()
-	})
+	a.inBackground(func(ctx context.Context) { a.reloader.watch(ctx, cfg.Policies, signals) })
 }
 
 // Reload applies the file's policies now, or leaves the old ones running and says why. It needs WatchConfig.
@@ -130,5 +124,27 @@ func (r *reloader) reload(ctx context.Context) error {
 		r.upstream.SetPolicies(set)
 	}
 	r.log.Info("reloaded the policies", "count", len(set.Policies()))
+	return nil
+}
+
+func (r *reloader) usersDiffer(cfg *config.Config) bool {
+	return cfg.Password != r.started.Password || !reflect.DeepEqual(cfg.Users, r.started.Users)
+}
+
+// reloadUsers leaves what ACL SETUSER has done alone, unless the file's users or password have changed.
+func (r *reloader) reloadUsers(cfg *config.Config) error {
+	if !r.usersDiffer(cfg) {
+		return nil
+	}
+	// They must suit the listeners that are open, whatever the file now says of those.
+	running := r.started
+	running.Password, running.Users = cfg.Password, cfg.Users
+	users, err := running.ACL()
+	if err != nil {
+		return err
+	}
+	r.server.ReplaceUsers(users)
+	r.started = running
+	r.log.Info("reloaded the users", "count", len(users))
 	return nil
 }

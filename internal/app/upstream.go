@@ -12,7 +12,6 @@ import (
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/fleet"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -20,8 +19,8 @@ import (
 const upstreamPatience = time.Second
 
 // startUpstream connects in the background. The cache may be nil.
-func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.Cache, log *slog.Logger) error {
-	opts, err := UpstreamOptions(cfg, log)
+func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.Cache) error {
+	opts, err := UpstreamOptions(cfg, a.log)
 	if err != nil {
 		return err
 	}
@@ -70,10 +69,4 @@ func onlyAtFirst(condition func() error) func() error {
 		met.CompareAndSwap(false, err == nil)
 		return err
 	}
-}
-
-// joinFleet returns a keeper that shares the binlog's reader with the upstream's other sidecars.
-func (a *App) joinFleet(settings keeper.Config) *keeper.Keeper {
-	a.Member = fleet.Join(a.fleet, a.Upstream, settings)
-	return a.Member.Keeper
 }

@@ -89,7 +89,7 @@ func (s *Spec) declare(sub Spec) *Spec {
 
 // register numbers s and fills in all that follows from its declaration.
 func register(s *Spec) *Spec {
-	if len(all) == MaxID {
+	if len(all) == int(ForeignID) {
 		panic("command: the table has outgrown MaxID")
 	}
 	s.ID = ID(len(all))

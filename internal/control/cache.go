@@ -93,14 +93,14 @@ func (c *Control) verify(conn *proxy.Conn, args [][]byte) error {
 		if err != nil {
 			return resp.Errorf("ERR stopped after checking %d keys and dropping %d: %v", checked, len(stale), err)
 		}
-		m := openMap(out)
-		m.int("checked", int64(checked))
-		m.int("mismatched", int64(len(stale)))
-		m.key("keys").Array(len(stale))
+		m := out.Fields()
+		m.Add("checked").Int(checked)
+		m.Add("mismatched").Int(len(stale))
+		m.Add("keys").Array(len(stale))
 		for _, key := range stale {
 			out.Text(key)
 		}
-		m.close()
+		m.Close()
 		return nil
 	})
 	return nil
@@ -113,62 +113,35 @@ func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
 		if err != nil {
 			return resp.Errorf("ERR %v", err)
 		}
-		m := openMap(out)
-		defer m.close()
-		if m.key("policy"); e.Policy == nil {
+		m := out.Fields()
+		defer m.Close()
+		if m.Add("policy"); e.Policy == nil {
 			out.Null()
 			return nil
 		}
 		out.Text(e.Policy.Name())
-		if m.text("mode", e.Policy.Mode()); len(e.Policy.Sources) == 0 {
+		if m.Add("mode").Text(e.Policy.Mode()); len(e.Policy.Sources) == 0 {
 			return nil
 		}
 		if e.Policy.Loads() {
-			m.text("query", e.Query)
+			m.Add("query").Text(e.Query)
 		}
-		m.key("placeholders").Map(len(e.Values))
+		m.Add("placeholders").Map(len(e.Values))
 		for i, name := range e.Policy.Pattern.Names() {
 			out.Text(name)
 			out.Bulk(e.Values[i])
 		}
-		m.key("tables").Array(len(e.Policy.Sources))
+		m.Add("tables").Array(len(e.Policy.Sources))
 		for _, source := range e.Policy.Sources {
 			out.Text(source.Table)
 		}
-		m.text("state", e.State())
+		m.Add("state").Text(e.State())
 		if e.Copy.Value.TTL > 0 {
-			m.int("ttl_ms", e.Copy.Value.TTL.Milliseconds())
+			m.Add("ttl_ms").Int64(e.Copy.Value.TTL.Milliseconds())
 		}
-		m.int("fresh", flag(e.Stats.Fresh))
-		m.problem(e.Stats.Problem)
+		m.Add("fresh").Int64(flag(e.Stats.Fresh))
+		m.TextIfAny("problem", e.Stats.Problem)
 		return nil
 	})
 	return nil
-}
-
-// A mapReply is a map whose length is known only at its end.
-type mapReply struct {
-	out          *resp.Writer
-	start, pairs int
-}
-
-func openMap(out *resp.Writer) *mapReply { return &mapReply{out: out, start: out.Len()} }
-
-func (m *mapReply) close() { m.out.Wrap(m.start, resp.Map, m.pairs) }
-
-// key returns the writer for the value.
-func (m *mapReply) key(name string) *resp.Writer {
-	m.pairs++
-	m.out.Text(name)
-	return m.out
-}
-
-func (m *mapReply) text(name, value string) { m.key(name).Text(value) }
-
-func (m *mapReply) int(name string, value int64) { m.key(name).Int64(value) }
-
-func (m *mapReply) problem(text string) {
-	if text != "" {
-		m.text("problem", text)
-	}
 }

@@ -29,10 +29,10 @@ func parseListed(args [][]byte) (int, error) {
 	return int(count), nil
 }
 
-func openKey(out *resp.Writer, key keystats.Key) *mapReply {
-	m := openMap(out)
-	m.text("key", key.Name)
-	m.int("db", int64(key.DB))
+func openKey(out *resp.Writer, key keystats.Key) *resp.Fields {
+	m := out.Fields()
+	m.Add("key").Text(key.Name)
+	m.Add("db").Int(key.DB)
 	return m
 }
 
@@ -45,10 +45,10 @@ func (c *Control) hotKeys(conn *proxy.Conn, args [][]byte) error {
 	conn.Out.Array(len(keys))
 	for _, key := range keys {
 		m := openKey(conn.Out, key.Key)
-		m.key("per_second").Double(math.Round(key.PerSecond*100) / 100)
-		m.int("reads", key.Reads)
-		m.int("writes", key.Writes)
-		m.close()
+		m.Add("per_second").Double(math.Round(key.PerSecond*100) / 100)
+		m.Add("reads").Int64(key.Reads)
+		m.Add("writes").Int64(key.Writes)
+		m.Close()
 	}
 	return nil
 }
@@ -68,10 +68,10 @@ func (c *Control) bigKeys(conn *proxy.Conn, args [][]byte) error {
 		out.Array(len(keys))
 		for _, key := range keys {
 			m := openKey(out, key.Key)
-			m.text("type", key.Type)
-			m.int("bytes", key.Bytes)
-			m.int("length", key.Length)
-			m.close()
+			m.Add("type").Text(key.Type)
+			m.Add("bytes").Int64(key.Bytes)
+			m.Add("length").Int64(key.Length)
+			m.Close()
 		}
 		return nil
 	})

@@ -3,9 +3,9 @@ package control
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/metric"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
@@ -59,40 +59,38 @@ func policyFigures(p *keeper.PolicyStats) []figure {
 }
 
 func (c *Control) cacheStats(conn *proxy.Conn, _ [][]byte) error {
-	m := openMap(conn.Out)
-	defer m.close()
+	m := conn.Out.Fields()
+	defer m.Close()
 	server, store := c.Server.Stats(), conn.Store().Stats()
-	m.int("l1_hits", server.L1Hits.Load())
-	m.int("l1_misses", server.L1Misses.Load())
-	m.int("l2_hits", store.Hits)
-	m.int("l2_misses", store.Misses)
+	m.Add("l1_hits").Int64(server.L1Hits.Load())
+	m.Add("l1_misses").Int64(server.L1Misses.Load())
+	m.Add("l2_hits").Int64(store.Hits)
+	m.Add("l2_misses").Int64(store.Misses)
 	if c.Keeper == nil {
 		return nil
 	}
 	stats := c.Keeper.Stats()
-	m.figures(databaseFigures(&stats))
-	m.int("binlog_lag_ms", stats.Follower.Lag.Milliseconds())
-	m.text("binlog_position", stats.Follower.Position)
-	m.problem(stats.Follower.Reason)
-	m.key("policies").Array(len(stats.Policies))
+	addFigures(m, databaseFigures(&stats))
+	m.Add("binlog_lag_ms").Int64(stats.Follower.Lag.Milliseconds())
+	m.Add("binlog_position").Text(stats.Follower.Position)
+	m.TextIfAny("problem", stats.Follower.Reason)
+	m.Add("policies").Array(len(stats.Policies))
 	for _, p := range stats.Policies {
-		inner := openMap(conn.Out)
-		inner.text("key", p.Name)
-		inner.int("db", int64(p.DB))
-		inner.figures(policyFigures(&p))
-		inner.problem(p.Problem)
-		inner.close()
+		inner := conn.Out.Fields()
+		inner.Add("key").Text(p.Name)
+		inner.Add("db").Int(p.DB)
+		addFigures(inner, policyFigures(&p))
+		inner.TextIfAny("problem", p.Problem)
+		inner.Close()
 	}
 	return nil
 }
 
-func (m *mapReply) figures(figures []figure) {
+func addFigures(m *resp.Fields, figures []figure) {
 	for _, f := range figures {
-		m.int(f.name, f.value)
+		m.Add(f.name).Int64(f.value)
 	}
 }
-
-var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
 
 // cache is the section of INFO.
 func (r *report) cache() {
@@ -100,25 +98,15 @@ func (r *report) cache() {
 		return
 	}
 	stats := r.Keeper.Stats()
-	r.field("mysql_server", lineBreaks.Replace(stats.Follower.Server))
-	for _, f := range databaseFigures(&stats) {
-		r.int(f.name, f.value)
-	}
+	r.field("mysql_server", stats.Follower.Server)
+	r.figures(databaseFigures(&stats))
 	r.int("binlog_lag_ms", stats.Follower.Lag.Milliseconds())
-	r.field("binlog_position", lineBreaks.Replace(stats.Follower.Position))
-	if reason := stats.Follower.Reason; reason != "" {
-		r.field("binlog_problem", lineBreaks.Replace(reason))
-	}
-	// Clients split such a line at its commas and equals signs.
-	unsafeInValues := strings.NewReplacer(",", "_", "=", "_", "\r", "_", "\n", "_")
+	r.field("binlog_position", stats.Follower.Position)
+	r.problem("binlog_problem", stats.Follower.Reason)
 	for i, p := range stats.Policies {
-		line := fmt.Sprintf("key=%s,db=%d", unsafeInValues.Replace(p.Name), p.DB)
-		for _, f := range policyFigures(&p) {
-			line += fmt.Sprintf(",%s=%d", f.name, f.value)
-		}
-		if r.field("policy"+strconv.Itoa(i), line); p.Problem != "" {
-			r.field("policy"+strconv.Itoa(i)+"_problem", lineBreaks.Replace(p.Problem))
-		}
+		name := "policy" + strconv.Itoa(i)
+		r.line(name, fmt.Sprintf("key=%s,db=%d", unsafeInLists.Replace(p.Name), p.DB), policyFigures(&p))
+		r.problem(name+"_problem", p.Problem)
 	}
 }
 

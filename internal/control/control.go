@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
@@ -68,4 +69,14 @@ func (c *Control) l1Bytes() int64 {
 		return 0
 	}
 	return c.L1.Bytes()
+}
+
+func lolwut(conn *proxy.Conn, args [][]byte) error {
+	if len(args) >= 3 && resp.Is(args[1], "version") {
+		if _, ok := resp.ParseInt(args[2]); !ok {
+			return resp.ErrNotInteger
+		}
+	}
+	conn.Out.Verbatim("Tiercel " + Version() + ", Redis ver. " + command.RedisVersion + "\n")
+	return nil
 }

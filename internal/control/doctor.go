@@ -6,7 +6,6 @@ import (
 	"runtime/metrics"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
 )
 
@@ -45,15 +44,5 @@ func allocatorStats(conn *proxy.Conn, _ [][]byte) error {
 	store := conn.Store().Stats()
 	fmt.Fprintf(&text, "/engine/used:bytes %d\n/engine/reserved:bytes %d\n", store.DataBytes, store.ReservedBytes)
 	conn.Out.Verbatim(text.String())
-	return nil
-}
-
-func lolwut(conn *proxy.Conn, args [][]byte) error {
-	if len(args) >= 3 && resp.Is(args[1], "version") {
-		if _, ok := resp.ParseInt(args[2]); !ok {
-			return resp.ErrNotInteger
-		}
-	}
-	conn.Out.Verbatim("Tiercel " + Version() + ", Redis ver. " + proxy.RedisVersion + "\n")
 	return nil
 }

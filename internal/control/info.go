@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
@@ -67,7 +68,36 @@ func (c *Control) info(conn *proxy.Conn, args [][]byte) error {
 	return nil
 }
 
-func (r *report) field(name, value string) { r.text.WriteString(name + ":" + value + "\r\n") }
+// These would break the form of a line, which clients also split at commas and equals signs.
+var (
+	unsafeInNames  = strings.NewReplacer("#", "_", ":", "_", "\r", "_", "\n", "_")
+	unsafeInValues = strings.NewReplacer("\r", " ", "\n", " ")
+	unsafeInLists  = strings.NewReplacer(",", "_", "=", "_", "\r", "_", "\n", "_")
+)
+
+func (r *report) field(name, value string) {
+	r.text.WriteString(name + ":" + unsafeInValues.Replace(value) + "\r\n")
+}
+
+func (r *report) problem(name, text string) {
+	if text != "" {
+		r.field(name, text)
+	}
+}
+
+func (r *report) figures(figures []figure) {
+	for _, f := range figures {
+		r.int(f.name, f.value)
+	}
+}
+
+// line is a field that lists figures after what they are about.
+func (r *report) line(name, subject string, figures []figure) {
+	for _, f := range figures {
+		subject += fmt.Sprintf(",%s=%d", f.name, f.value)
+	}
+	r.field(name, subject)
+}
 
 func (r *report) int(name string, value int64) { r.field(name, strconv.FormatInt(value, 10)) }
 
@@ -86,7 +116,7 @@ func (r *report) size(name string, bytes int64) {
 
 func (r *report) server() {
 	uptime := time.Since(r.started)
-	r.field("redis_version", cmp.Or(r.upstreamStatus().Version, proxy.RedisVersion))
+	r.field("redis_version", cmp.Or(r.upstreamStatus().Version, command.RedisVersion))
 	r.field("tiercel_version", Version())
 	r.field("redis_mode", "standalone")
 	r.field("os", runtime.GOOS+" "+runtime.GOARCH)
@@ -99,7 +129,7 @@ func (r *report) server() {
 	r.int("uptime_in_days", int64(uptime/(24*time.Hour)))
 	r.field("go_version", runtime.Version())
 	if path, err := os.Executable(); err == nil {
-		r.field("executable", unsafeInValues.Replace(path))
+		r.field("executable", path)
 	}
 }
 
@@ -119,12 +149,6 @@ func (r *report) cpu() {
 		r.field("used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec))
 	}
 }
-
-// Either would break the form of an INFO line.
-var (
-	unsafeInNames  = strings.NewReplacer("#", "_", ":", "_", "\r", "_", "\n", "_")
-	unsafeInValues = strings.NewReplacer("\r", "_", "\n", "_")
-)
 
 func (r *report) keyspace() {
 	for _, db := range r.store.Databases {

@@ -1,9 +1,7 @@
 package control
 
 import (
-	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/metric"
 	"github.com/tiercel-cache/tiercel/upstream"
@@ -40,31 +38,18 @@ func (c *Control) upstreamStatus() upstream.Status {
 	return c.Upstream.Status()
 }
 
-var oneLine = strings.NewReplacer("\r", " ", "\n", " ")
-
 func (r *report) upstream() {
 	if r.int("upstream_enabled", flag(r.Upstream != nil)); r.Upstream == nil {
 		return
 	}
 	status := r.Upstream.Status()
-	problem := func(name, text string) {
-		if text != "" {
-			r.field(name, oneLine.Replace(text))
-		}
-	}
 	r.field("upstream_topology", status.Topology)
 	r.field("upstream_maxmemory_policy", r.store.EvictionPolicy)
-	for _, f := range r.upstreamFigures(&status) {
-		r.int(f.name, f.value)
-	}
-	problem("upstream_problem", status.Problem)
-	problem("upstream_l1_problem", status.L1Problem)
+	r.figures(r.upstreamFigures(&status))
+	r.problem("upstream_problem", status.Problem)
+	r.problem("upstream_l1_problem", status.L1Problem)
 	for i, n := range status.Nodes {
-		line := "addr=" + n.Addr
-		for _, f := range nodeFigures(&n) {
-			line += fmt.Sprintf(",%s=%d", f.name, f.value)
-		}
-		r.field("upstream_node"+strconv.Itoa(i), line)
+		r.line("upstream_node"+strconv.Itoa(i), "addr="+n.Addr, nodeFigures(&n))
 	}
 }
 

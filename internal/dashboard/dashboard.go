@@ -1,6 +1,6 @@
 // Package dashboard is the page on the admin port, and the JSON behind it.
 //
-// It is read-only, shows no value, and loads nothing from elsewhere. The files under static/ are
+// It is read-only, reads no key's value, and loads nothing from elsewhere. The files under static/ are
 // served as they are written.
 package dashboard
 
@@ -16,6 +16,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/admin"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/internal/control"
+	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
 //go:embed static
@@ -67,15 +68,8 @@ func (d *Dashboard) Close() {
 }
 
 func (d *Dashboard) watch(ctx context.Context) {
-	ticker := time.NewTicker(readEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			d.history.add(d.read())
-		}
+	for l2.Sleep(ctx, readEvery) {
+		d.history.add(d.read())
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package setting is the registry behind CONFIG GET and CONFIG SET. Each package declares the
 // settings that it obeys, under Redis's names, and keeps their values itself.
 //
-// It knows nothing of the config file, which is read once at start-up and never rewritten.
+// It knows nothing of the config file, which is never rewritten.
 package setting
 
 import (
