@@ -42,9 +42,12 @@ func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2
 
 // commit returns once all that has been logged is as safe as the settings ask.
 func (d *disk) commit(sync bool) (err error) {
-	if through := d.log.Appended(); sync || d.syncAlways.Load() {
+	switch through := d.log.Appended(); {
+	case d.syncAlways.Load():
+		err = d.log.Commit(through)
+	case sync:
 		err = d.log.Sync(through)
-	} else {
+	default:
 		err = d.log.Write(through)
 	}
 	if err != nil {

@@ -66,7 +66,7 @@ func (d *Dir) createLog(at Origin) (*segment, error) {
 		return nil, err
 	}
 	if _, err = file.WriteAt(fileHeader(at), 0); err == nil {
-		err = cmp.Or(file.Sync(), syncDirectory(d.path))
+		err = cmp.Or(file.Sync(0), syncDirectory(d.path))
 	}
 	if err != nil {
 		return nil, cmp.Or(err, file.Close(), d.remove(provisionalName(at.Log)))
@@ -145,5 +145,5 @@ func (l *Log) finishSwitch() error {
 	if err := l.Write(through); err != nil {
 		return err
 	}
-	return l.syncFiles(through)
+	return l.syncFiles(through, 0)
 }

@@ -42,17 +42,22 @@ func (l *Log) AwaitCompany() {
 // gather runs before a sync. The clients that the last one served get their replies first, and their
 // next requests join this one for as long as they keep coming, up to the time that a sync takes.
 // Otherwise the clients would fall into groups that each wait for the others' syncs.
-func (l *Log) gather() {
-	const longestBreak = 64
-	c := &l.company
-	if c.beforeSync.Skip() {
-		return
-	}
-	first := l.Appended()
-	for began, seen := time.Now(), first; ; seen = l.Appended() {
-		if c.lap.Run(); l.Appended() == seen || time.Since(began) > c.lastSync {
-			break
+//
+// It returns how long the sync may keep the processor: not at all if clients were left, or the disk is slow.
+func (l *Log) gather() (hold time.Duration) {
+	const longestBreak, longestHold = 64, time.Millisecond
+	c, coming := &l.company, false
+	if !c.beforeSync.Skip() {
+		first, began := l.Appended(), time.Now()
+		for more := true; more; more = coming && time.Since(began) < c.lastSync {
+			before := l.Appended()
+			c.lap.Run()
+			coming = l.Appended() > before
 		}
+		c.beforeSync.Note(l.Appended() > first, 1, longestBreak)
 	}
-	c.beforeSync.Note(l.Appended() > first, 1, longestBreak)
+	if coming || c.lastSync > longestHold {
+		return 0
+	}
+	return longestHold
 }

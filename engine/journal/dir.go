@@ -25,7 +25,8 @@ type File interface {
 	io.WriterAt
 	// Reserve sets disk space aside for a range, without changing the file's size.
 	Reserve(offset, size int64) error
-	Sync() error
+	// Sync may keep other goroutines from its processor for up to hold, which is less than a second.
+	Sync(hold time.Duration) error
 	Truncate(size int64) error
 	Close() error
 }
@@ -79,12 +80,10 @@ func (d *Dir) open(name string, flags int) (File, error) {
 		return nil, err
 	}
 	if d.Intercept != nil {
-		return d.Intercept(name, diskFile{file}), nil
+		return d.Intercept(name, &diskFile{File: file}), nil
 	}
-	return diskFile{file}, nil
+	return &diskFile{File: file}, nil
 }
-
-type diskFile struct{ *os.File }
 
 func (d *Dir) remove(name string) error {
 	if err := os.Remove(d.Path(name)); !errors.Is(err, fs.ErrNotExist) {
@@ -105,7 +104,7 @@ func syncDirectory(path string) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(diskFile{dir}.Sync(), dir.Close())
+	return cmp.Or((&diskFile{File: dir}).Sync(0), dir.Close())
 }
 
 // writeSnapshot replaces the snapshot with what write gives, or else leaves it alone.
@@ -116,7 +115,7 @@ func (d *Dir) writeSnapshot(write func(io.Writer) error) (size int64, err error)
 	}
 	w := &steadyWriter{file: file}
 	if err = write(w); err == nil {
-		err = file.Sync()
+		err = file.Sync(0)
 	}
 	if err = cmp.Or(err, file.Close()); err == nil {
 		err = d.rename(partialSnapshot, SnapshotName)
@@ -135,7 +134,7 @@ func (w *steadyWriter) Write(data []byte) (int, error) {
 	n, err := w.file.WriteAt(data, w.size)
 	if w.size += int64(n); err == nil && w.size-w.synced >= syncEvery {
 		began := time.Now()
-		w.synced, err = w.size, w.file.Sync()
+		w.synced, err = w.size, w.file.Sync(0)
 		rest(restsPerSync, began)
 	}
 	return n, err

@@ -2,16 +2,25 @@ package journal
 
 import (
 	"errors"
+	"math"
 	"os"
-	"runtime"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/view"
 	"golang.org/x/sys/unix"
 )
 
-func (f diskFile) Reserve(offset, size int64) error {
+// A diskFile is written from start to end, and has one Sync at a time.
+type diskFile struct {
+	*os.File
+	end atomic.Int64 // of the last write
+	// forgotten is the offset up to which it has left the page cache.
+	forgotten int64
+}
+
+func (f *diskFile) Reserve(offset, size int64) error {
 	var limit unix.Rlimit // which fallocate does not heed while the size stays
 	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil && uint64(offset+size) > limit.Cur {
 		return unix.EFBIG
@@ -26,6 +35,81 @@ func (f diskFile) Reserve(offset, size int64) error {
 	}
 }
 
+// slowCalls counts the syncs and truncations under way.
+var slowCalls atomic.Int32
+
+// WriteAt does not tell the scheduler of a short write, which is a copy into the page cache. Telling it
+// wakes the runtime's monitor thread, which costs more than the write and then keeps taking the core.
+// But a write may have to wait behind a sync, and then the processor must be free for other work.
+func (f *diskFile) WriteAt(data []byte, offset int64) (written int, err error) {
+	const short = 32 << 10
+	if strconv.IntSize == 64 && len(data) <= short && slowCalls.Load() == 0 {
+		if n, _, errno := unix.RawSyscall6(unix.SYS_PWRITE64, f.Fd(), view.Address(data), uintptr(len(data)), uintptr(offset), 0, 0); errno == 0 {
+			written = int(n)
+		}
+	}
+	if written < len(data) { // this also finds the cause of a failure
+		var rest int
+		rest, err = f.File.WriteAt(data[written:], offset+int64(written))
+		written += rest
+	}
+	f.end.Store(offset + int64(written))
+	return written, err
+}
+
+func (f *diskFile) Sync(hold time.Duration) error {
+	end := f.end.Load()
+	if err := f.sync(hold); err != nil {
+		f.forgotten = math.MaxInt64 // the cache may now have the only copy, which a kill must not lose
+		return err
+	}
+	f.forget(end)
+	return nil
+}
+
+func (f *diskFile) sync(hold time.Duration) error {
+	if hold > 0 {
+		if errno, ran := aio.sync(f.Fd(), hold); ran {
+			return f.failure("sync", errno)
+		}
+	}
+	return f.slowly("sync", unix.SYS_FSYNC, 0)
+}
+
+// forget drops what is synced from the page cache. Only a restart would read it, and the next
+// writes get its pages, where otherwise they would take new ones until the kernel had to reclaim some.
+func (f *diskFile) forget(synced int64) {
+	const largestFolio = 2 << 20
+	if synced -= synced % largestFolio; synced > f.forgotten {
+		_ = unix.Fadvise(int(f.Fd()), f.forgotten, synced-f.forgotten, unix.FADV_DONTNEED) // it is only advice
+		f.forgotten = synced
+	}
+}
+
+func (f *diskFile) Truncate(size int64) error {
+	if strconv.IntSize < 64 {
+		return f.File.Truncate(size)
+	}
+	return f.slowly("truncate", unix.SYS_FTRUNCATE, uintptr(size))
+}
+
+func (f *diskFile) slowly(name string, call, argument uintptr) error {
+	slowCalls.Add(1)
+	defer slowCalls.Add(-1)
+	for {
+		if errno := view.SlowSyscall(call, f.Fd(), argument, 0, 0); errno != unix.EINTR {
+			return f.failure(name, errno)
+		}
+	}
+}
+
+func (f *diskFile) failure(name string, errno unix.Errno) error {
+	if errno == 0 {
+		return nil
+	}
+	return &os.PathError{Op: name, Path: f.Name(), Err: errno}
+}
+
 // isOursAlone reports whether a file has neither a name nor another reader, such as a backup that
 // has linked to it or is copying it. The kernel grants a write lease only to a file's sole user.
 func isOursAlone(file *os.File) bool {
@@ -35,48 +119,4 @@ func isOursAlone(file *os.File) bool {
 	}
 	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
 	return err == nil
-}
-
-// slowCalls counts the syncs and truncations under way.
-var slowCalls atomic.Int32
-
-// WriteAt does not tell the scheduler of a short write, which is a copy into the page cache. Telling it
-// wakes the runtime's monitor thread, which costs more than the write and then keeps taking the core.
-// But a write may have to wait behind a sync, and then the processor must be free for other work.
-func (f diskFile) WriteAt(data []byte, offset int64) (written int, err error) {
-	const short = 32 << 10
-	if strconv.IntSize == 64 && len(data) <= short && slowCalls.Load() == 0 {
-		if n, _, errno := unix.RawSyscall6(unix.SYS_PWRITE64, f.Fd(), view.Address(data), uintptr(len(data)), uintptr(offset), 0, 0); errno == 0 {
-			written = int(n)
-		}
-	}
-	if written == len(data) {
-		return written, nil
-	}
-	rest, err := f.File.WriteAt(data[written:], offset+int64(written)) // it finds the cause of a failure
-	return written + rest, err
-}
-
-func (f diskFile) Sync() error { return f.slowly("sync", unix.SYS_FSYNC, 0) }
-
-func (f diskFile) Truncate(size int64) error {
-	if strconv.IntSize < 64 {
-		return f.File.Truncate(size)
-	}
-	return f.slowly("truncate", unix.SYS_FTRUNCATE, uintptr(size))
-}
-
-func (f diskFile) slowly(name string, call, argument uintptr) error {
-	slowCalls.Add(1)
-	defer slowCalls.Add(-1)
-	defer runtime.KeepAlive(f.File)
-	for {
-		switch errno := view.SlowSyscall(call, f.Fd(), argument); errno {
-		case 0:
-			return nil
-		case unix.EINTR:
-		default:
-			return &os.PathError{Op: name, Path: f.Name(), Err: errno}
-		}
-	}
 }

@@ -9,7 +9,12 @@ import (
 //
 // The kernel may drop the data of a sync that failed, and report the next as a success.
 // So a failure lasts until Compact has replaced the log.
-func (l *Log) Sync(through Position) error {
+func (l *Log) Sync(through Position) error { return l.sync(through, false) }
+
+// Commit is Sync for when every client waits for one, so that little else can go on meanwhile.
+func (l *Log) Commit(through Position) error { return l.sync(through, true) }
+
+func (l *Log) sync(through Position, allWait bool) error {
 	for l.synced.Load() < through {
 		// In a queue for the lock, one whom a sync has covered could be left to wait for the next too.
 		l.mu.Lock()
@@ -19,28 +24,31 @@ func (l *Log) Sync(through Position) error {
 		}
 		l.mu.Unlock()
 		if underWay == nil {
-			return l.syncAll()
+			return l.leadRound(allWait)
 		}
 		<-underWay
 	}
 	return nil
 }
 
-func (l *Log) syncAll() error {
+func (l *Log) leadRound(allWait bool) error {
 	defer func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		close(l.round)
 		l.round = nil
 	}()
-	l.gather()
+	var hold time.Duration
+	if allWait {
+		hold = l.gather()
+	}
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
 	began, through := time.Now(), l.appended.Load()
 	if err := l.Write(through); err != nil {
 		return err
 	}
-	if err := cmp.Or(l.syncFiles(through), l.SyncFailure()); err != nil {
+	if err := cmp.Or(l.syncFiles(through, hold), l.SyncFailure()); err != nil {
 		return err
 	}
 	l.synced.Store(through)
@@ -49,14 +57,14 @@ func (l *Log) syncAll() error {
 }
 
 // syncFiles needs the syncing lock, and all up to a position written.
-func (l *Log) syncFiles(written Position) error {
+func (l *Log) syncFiles(written Position, hold time.Duration) error {
 	l.mu.Lock()
 	previous, current := l.previous, l.current
 	l.mu.Unlock()
 	if previous != nil {
-		l.syncFile(previous)
+		l.syncFile(previous, 0)
 	}
-	if l.syncFile(current); previous == nil || written < previous.end {
+	if l.syncFile(current, hold); previous == nil || written < previous.end {
 		return nil
 	}
 	if err := l.dir.confirm(current.Log); err != nil {
@@ -68,8 +76,8 @@ func (l *Log) syncFiles(written Position) error {
 	return previous.close()
 }
 
-func (l *Log) syncFile(s *segment) {
-	if err := s.file.Sync(); err != nil {
+func (l *Log) syncFile(s *segment, hold time.Duration) {
+	if err := s.file.Sync(hold); err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.syncFailure, l.unsynced = err, max(l.unsynced, s.Log)

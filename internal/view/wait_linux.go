@@ -13,14 +13,14 @@ func entersyscallblock()
 //go:linkname exitsyscall runtime.exitsyscall
 func exitsyscall()
 
-// SlowSyscall makes a call on a descriptor that is known to wait, and gives the processor up first.
+// SlowSyscall makes a call that is known to wait, and gives the processor up first.
 // Otherwise a busy runtime can take 20 ms to notice, and with one processor nothing runs meanwhile.
 //
 //go:nosplit
 //go:norace
-func SlowSyscall(call, fd, argument uintptr) syscall.Errno {
+func SlowSyscall(call, a1, a2, a3, a4 uintptr) syscall.Errno {
 	entersyscallblock()
-	_, _, errno := syscall.RawSyscall6(call, fd, argument, 0, 0, 0, 0)
+	_, _, errno := syscall.RawSyscall6(call, a1, a2, a3, a4, 0, 0)
 	exitsyscall()
 	return errno
 }
