@@ -99,7 +99,8 @@ func (r *replay) apply(records []byte) error {
 		if err := r.reader.next(); err != nil {
 			return err
 		}
-		c.engine.now, c.db, c.call = r.reader.clock, c.engine.dbs[r.reader.db], call
+		c.engine.setNow(r.reader.clock)
+		c.db, c.call = c.engine.dbs[r.reader.db], call
 		c.out.Truncate(0)
 		if err := handlers[call.Spec.ID](c, call.Args); err != nil {
 			return fmt.Errorf("a logged %s fails: %w", call.Spec, err)

@@ -40,8 +40,9 @@ type Engine struct {
 	stop     chan struct{}
 	stopped  sync.WaitGroup
 
-	mu  sync.Mutex // guards all below, and every session
-	now int64      // Unix milliseconds; it stands still during a command
+	mu     sync.Mutex // guards all below, and every session
+	now    int64      // Unix milliseconds; it stands still during a command
+	second uint32     // now, as eviction records it
 	// running is the session whose command is under way, if any.
 	running  *session
 	sessions map[int64]*session // by client ID
@@ -131,9 +132,11 @@ func (e *Engine) unlock() {
 // tick moves now on, and returns the clock's reading.
 func (e *Engine) tick() time.Duration {
 	reading := e.clock.read()
-	e.now = e.clock.unixMilli(reading)
+	e.setNow(e.clock.unixMilli(reading))
 	return reading
 }
+
+func (e *Engine) setNow(unixMilli int64) { e.now, e.second = unixMilli, uint32(unixMilli/1000) }
 
 // Stats describes the keyspace.
 func (e *Engine) Stats() l2.Stats {

@@ -27,8 +27,27 @@ const (
 	errNoSuchKey resp.Error = "ERR no such key"
 )
 
+// anyKind accepts a key of every type.
+const anyKind packed.Kind = 0xff
+
 // inspect looks a key up for a command that only asks about it, which does not count as using it.
 func (c *session) inspect(key []byte) packed.Entry {
+	e, _ := c.lookUp(key, anyKind, false)
+	return e
+}
+
+// read looks a key up for a command that uses its value and does not change it.
+func (c *session) read(key []byte) packed.Entry {
+	e, _ := c.lookUp(key, anyKind, true)
+	return e
+}
+
+// readAs is read for one type. A missing key is no error.
+func (c *session) readAs(key []byte, kind packed.Kind) (packed.Entry, error) {
+	return c.lookUp(key, kind, true)
+}
+
+func (c *session) lookUp(key []byte, kind packed.Kind, uses bool) (packed.Entry, error) {
 	e, overlaid := packed.Entry{}, false
 	if len(c.overlay) > 0 {
 		e, overlaid = c.findOverlaid(key)
@@ -40,29 +59,23 @@ func (c *session) inspect(key []byte) packed.Entry {
 	default:
 		e = c.db.find(key)
 	}
-	switch {
-	case c.client.Observer:
-	case e.Exists():
-		c.engine.stats.Hits++
-	default:
-		c.engine.stats.Misses++
-		c.db.notify(key, classMiss, "keymiss")
+	if !e.Exists() {
+		if !c.client.Observer {
+			c.engine.stats.Misses++
+			c.db.notify(key, classMiss, "keymiss")
+		}
+		return e, nil
 	}
-	return e
-}
-
-// read looks a key up for a command that uses its value and does not change it.
-func (c *session) read(key []byte) packed.Entry {
-	e := c.inspect(key)
-	if e.Exists() && (!c.client.NoTouch.Load() || c.call.Spec == command.Touch) {
+	if !c.client.Observer {
+		c.engine.stats.Hits++
+	}
+	if uses && (!c.client.NoTouch.Load() || c.call.Spec == command.Touch) {
 		c.engine.touch(e)
 	}
-	return e
-}
-
-// readAs is read for one type. A missing key is no error.
-func (c *session) readAs(key []byte, kind packed.Kind) (packed.Entry, error) {
-	return ofKind(c.read(key), kind)
+	if kind == anyKind {
+		return e, nil
+	}
+	return ofKind(e, kind)
 }
 
 // editAs is database.edit for one type. A missing key is no error.

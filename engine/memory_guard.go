@@ -62,7 +62,12 @@ func bytesFor(args [][]byte) (bytes int64) {
 // passesGuard makes room for a call that has yet to be answered. If there is none, it writes the reply.
 func (c *session) passesGuard(call *l2.Call) bool {
 	g := guards[call.Spec.ID]
-	return g == unguarded || g == denied && c.engine.hasRoom(bytesFor(call.Args)) || c.applyGuard(g, call)
+	return g == unguarded || c.hasRoomFor(call) || c.applyGuard(g, call)
+}
+
+// hasRoomFor reports whether a guarded call can run with nothing done first.
+func (c *session) hasRoomFor(call *l2.Call) bool {
+	return guards[call.Spec.ID] == denied && c.engine.hasRoom(bytesFor(call.Args))
 }
 
 func (c *session) applyGuard(g guard, call *l2.Call) bool {

@@ -30,13 +30,19 @@ func (c *session) WillGrow(bytes int) {
 // invoke runs a handler, which WillGrow may end.
 func (c *session) invoke(run handler, args [][]byte) (err error) {
 	defer func() {
-		if m := &c.engine.memory; m.abandoning {
-			m.abandoning = false
-			err, _ = recover().(error)
-			c.out.Buf = slices.Clone(c.out.Buf[:c.call.Start]) // or keys would be evicted for the buffer
+		if c.engine.memory.abandoning {
+			err = c.abandon(recover())
 		}
 	}()
 	return run(c, args)
+}
+
+// abandon takes what WillGrow panicked with, and returns it as the call's error.
+func (c *session) abandon(cause any) error {
+	c.engine.memory.abandoning = false
+	c.out.Buf = slices.Clone(c.out.Buf[:c.call.Start]) // or keys would be evicted for the buffer
+	err, _ := cause.(error)
+	return err
 }
 
 // putBackIfAbandoned returns to a set the members in the reply, from a position on.

@@ -1,21 +1,9 @@
 package engine
 
 import (
-	"time"
-
-	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-)
-
-// A batch gives up the lock, and has its replies sent, once it has used this much time or output.
-const (
-	batchTime   = time.Millisecond
-	batchOutput = 256 << 10
-	// A quick command with a request or reply this large is timed by itself after all.
-	bulkyBytes = 32 << 10
-	bulkyArgs  = 64
 )
 
 // A handler runs one command whose arity is right. It either writes one reply to c.out, or returns
@@ -84,45 +72,7 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 	c.client.Collect(out)
 	e.running, c.out, out.Guard = c, out, c
 	c.prefetch(calls)
-
-	watch := stopwatch{calls: calls, last: began}
-	limit := out.Size() + batchOutput
-	for ; done < len(calls) && out.Size() < limit && watch.total < batchTime; done++ {
-		call := &calls[done]
-		if call.Reply == nil && !c.passesGuard(call) { // first, since it may evict what the call needs
-			continue
-		}
-		if len(call.Needs) > 0 && c.lacksAny(call.Needs) {
-			stop = l2.Missing
-			break
-		}
-		if call.Cached != nil && e.versions.Current(call.Stamp, e.now) {
-			call.Reply = call.Cached
-		}
-		alone := call.Reply == nil && !isQuick(call) && !isQuickTransaction(call)
-		if alone && watch.next < done {
-			if watch.lap(done, e.tick()); c.lacksAny(call.Needs) { // a copy has expired with that tick
-				stop = l2.Missing
-				break
-			}
-		}
-		c.runOutermost(call)
-		if c.wait != nil {
-			stop = l2.Waiting
-			break
-		}
-		if alone || call.End-call.Start > bulkyBytes {
-			watch.lap(done+1, e.tick())
-		}
-		if len(e.ready) > 0 {
-			e.serveWaiters()
-		}
-		c.client.Collect(out)
-	}
-	if watch.next < done {
-		watch.lap(done, e.tick())
-	}
-	return done, stop
+	return c.runBatch(calls, began)
 }
 
 // leave takes the size that the output's buffer had at first.
@@ -138,41 +88,6 @@ func (c *session) leave(out *resp.Writer, buffer int) {
 	}
 	c.holdsLock, c.out, c.call = false, nil, nil
 	c.engine.unlock()
-}
-
-func isQuick(call *l2.Call) bool {
-	return call.Spec.Is(command.Quick) && len(call.Args) < bulkyArgs && len(call.Args[len(call.Args)-1]) < bulkyBytes
-}
-
-// isQuickTransaction spares the usual short EXEC its own two clock readings.
-func isQuickTransaction(call *l2.Call) bool {
-	const mostCommands = 8
-	if call.Spec != command.Exec || len(call.Queued) > mostCommands {
-		return false
-	}
-	for i := range call.Queued {
-		if !isQuick(&call.Queued[i]) {
-			return false
-		}
-	}
-	return true
-}
-
-// A stopwatch times calls with few clock readings: quick ones in a row share one, evenly.
-type stopwatch struct {
-	calls []l2.Call
-	next  int // the first call not yet timed
-	last  time.Duration
-	total time.Duration
-}
-
-func (s *stopwatch) lap(end int, now time.Duration) {
-	span := now - s.last
-	each := span / time.Duration(end-s.next)
-	for ; s.next < end; s.next++ {
-		s.calls[s.next].Took = each
-	}
-	s.last, s.total = now, s.total+span
 }
 
 func (c *session) runOutermost(call *l2.Call) {
@@ -212,8 +127,7 @@ func (c *session) run(call *l2.Call) {
 		err = c.client.Host.Run(call, out)
 	}
 	if err != nil {
-		out.Truncate(call.Start)
-		out.Error(err)
+		c.replyError(err)
 	}
 	if call.WantStamp && call.Reply == nil {
 		if call.Stamp = (l2.Stamp{}); err == nil && len(c.overlay) == 0 {
@@ -221,6 +135,12 @@ func (c *session) run(call *l2.Call) {
 		}
 	}
 	call.End = out.Len()
+}
+
+// replyError replaces whatever the running call has written.
+func (c *session) replyError(err error) {
+	c.out.Truncate(c.call.Start)
+	c.out.Error(err)
 }
 
 // runNested runs a command of a transaction or script, and has the host account for it.
@@ -236,33 +156,6 @@ func (c *session) runNested(call *l2.Call, fromScript bool) {
 	}
 	c.call, c.nested, c.inScript = outer, wasNested, false
 	c.client.Host.Record(call, c.out.Buf[call.Start:], fromScript)
-}
-
-// prefetch overlaps the cache misses of a batch's lookups.
-func (c *session) prefetch(calls []l2.Call) {
-	if keys := c.db.keys; keys.WorthPrefetching() && (len(calls) > 1 || calls[0].Queued != nil) {
-		expectKeys(keys, calls)
-		keys.Prefetch()
-	}
-	if first := calls[0].Spec; len(calls) > 1 && (first == command.ZAdd || first == command.ZIncrBy) {
-		c.prefetchScores(calls)
-	}
-}
-
-func expectKeys(keys *packed.Table, calls []l2.Call) (room bool) {
-	room = true
-	for i := 0; i < len(calls) && room; i++ {
-		switch call := &calls[i]; {
-		case call.Reply != nil || call.Cached != nil:
-		case call.Spec.FirstKey > 0:
-			room = keys.Expect(call.Args[call.Spec.FirstKey])
-		case call.Queued != nil:
-			room = expectKeys(keys, call.Queued)
-		case call.Spec.Group == command.GroupScripting && len(call.Args) > 3:
-			room = keys.Expect(call.Args[3]) // the first key, if it has any
-		}
-	}
-	return room
 }
 
 // Stats describes the keyspace, also from within Do.

@@ -3,7 +3,6 @@ package engine
 import (
 	"math"
 	"math/big"
-	"strconv"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -191,8 +190,9 @@ func (c *session) decrBy(args [][]byte) error {
 func (c *session) increment(key []byte, by int64) error {
 	e, err := c.editAs(key, kindString)
 	var n int64
+	old := valueOf(e)
 	if e.Exists() {
-		n, err = parseInt(e.Value())
+		n, err = parseInt(old)
 	}
 	if err == nil {
 		n, err = addInts(n, by)
@@ -200,10 +200,14 @@ func (c *session) increment(key []byte, by int64) error {
 	if err != nil {
 		return err
 	}
-	var scratch [20]byte
-	c.db.rewriteString(key, e, strconv.AppendInt(scratch[:0], n, 10))
-	c.db.changed(key, classString, "incrby")
+	start := c.out.Len()
 	c.out.Int64(n)
+	if digits := c.out.Buf[start+len(":") : c.out.Len()-len("\r\n")]; len(digits) == len(old) {
+		copy(old, digits) // too short to have been lent
+	} else {
+		c.db.rewriteString(key, e, digits)
+	}
+	c.db.changed(key, classString, "incrby")
 	return nil
 }
 

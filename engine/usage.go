@@ -28,7 +28,7 @@ func (e *Engine) touch(entry packed.Entry) {
 	if e.usage.counted {
 		e.countUse(entry)
 	} else {
-		entry.SetAccess(uint32(e.now / 1000))
+		entry.SetAccess(e.second)
 	}
 }
 

@@ -44,12 +44,14 @@ func (c *Conn) admit(limit int) (more bool) {
 			exhausted = true
 			break
 		}
-		if w.args, w.in.parsed = args, w.in.parsed+size; len(args) > first {
+		if w.args = args; len(args) > first {
 			call := w.enqueue(args[first:len(args):len(args)])
 			last = c.route(call, in[:size], now)
-			w.held = call.Barrier
+			if w.held = call.Barrier; resp.SeemsRepeated(in, size) && !wary && c.mayRepeat(call) {
+				size = c.admitRepeats(in, size, limit-(len(w.queue)-w.head), now)
+			}
 		}
-		in = in[size:]
+		in, w.in.parsed = in[size:], w.in.parsed+size
 	}
 	if len(c.asked) > 0 {
 		c.consultL1()
@@ -80,9 +82,19 @@ func (p *pipeline) enqueue(args [][]byte) *l2.Call {
 // route decides who answers a call, and returns its command if that is known.
 func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec {
 	spec, err := c.check(call.Args)
-	call.Spec = spec
+	if call.Spec = spec; err != nil {
+		c.refuse(call, err)
+	} else {
+		c.direct(call, request, now)
+	}
+	return spec
+}
+
+// direct is route for a call that has passed check.
+func (c *Conn) direct(call *l2.Call, request []byte, now time.Time) {
+	var err error
+	spec := call.Spec
 	switch holdup := c.server.holdup.Load(); {
-	case err != nil:
 	case holdup != nil && !holdup.Allows(spec):
 		err = holdup.Refusal
 	case c.tx.open || spec.Group == command.GroupTransactions && spec != command.Watch:
@@ -92,7 +104,7 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 	}
 	if err != nil {
 		c.refuse(call, err)
-		return spec
+		return
 	}
 	if c.sampler.Due(len(request)) {
 		c.sample(call, spec, len(request))
@@ -107,7 +119,6 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 			c.offerToL1(call, request)
 		}
 	}
-	return spec
 }
 
 // check finds a request's command and makes sure that this client may run it now.

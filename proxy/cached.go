@@ -63,3 +63,13 @@ func (c *Conn) answerFromL1(call *l2.Call, now int64) bool {
 	c.head++
 	return true
 }
+
+// settleWithL1 follows the store's answer to the next call, which was looked up in L1.
+func (c *Conn) settleWithL1(call *l2.Call, reply []byte) {
+	if call.Reply != nil {
+		c.tally.l1Hits++
+	} else {
+		c.tally.l1Misses++
+		c.server.l1.Store(&c.tickets[c.head], reply, call.Stamp)
+	}
+}

@@ -21,6 +21,7 @@ type pipeline struct {
 	queue []l2.Call
 	head  int // the calls before it are answered
 	args  [][]byte
+	ends  [batchCalls]int // scratch for admitRepeats
 	consulting
 	// held is set while the last call in the queue is a barrier.
 	held bool
@@ -147,18 +148,7 @@ func (c *Conn) runInStore() (parked bool) {
 	if done > 0 && !c.parkedAt.IsZero() {
 		calls[0].Took, c.waiter, c.parkedAt = max(calls[0].Took, time.Since(c.parkedAt)), &calls[0], time.Time{}
 	}
-	for i, w := 0, c.workspace; i < done; i, w.head = i+1, w.head+1 {
-		call := &calls[i]
-		reply := c.out.Buf[call.Start:call.End]
-		if call.WantStamp && call.Reply != nil {
-			c.tally.l1Hits++
-		} else if call.WantStamp {
-			c.tally.l1Misses++
-			c.server.l1.Store(&c.tickets[c.head], reply, call.Stamp)
-		}
-		c.record(call, reply)
-		forgetLoads(call)
-	}
+	c.recordAnswered(calls[:done])
 	if c.waiter = nil; replies != repliesOn {
 		c.mute(replies, calls[:done])
 	} else if c.out.HasInserts() {

@@ -19,6 +19,45 @@ type commandTally struct {
 	took  time.Duration
 }
 
+func (t *tally) of(spec *command.Spec) *commandTally {
+	return &t.commands[int(spec.ID)%len(t.commands)]
+}
+
+// recordAnswered takes the calls that the store has answered off the queue.
+func (c *Conn) recordAnswered(calls []l2.Call) {
+	for i, w := 0, c.workspace; i < len(calls); i, w.head = i+1, w.head+1 {
+		call := &calls[i]
+		reply := c.out.Buf[call.Start:call.End]
+		if call.WantStamp {
+			c.settleWithL1(call, reply)
+		}
+		c.record(call, reply)
+		forgetLoads(call)
+		if i+1 < len(calls) && calls[i+1].Spec == call.Spec && call.Spec != nil {
+			counted := c.countUneventful(calls[i+1:])
+			i, w.head = i+counted, w.head+counted
+		}
+	}
+}
+
+// countUneventful counts calls of the command that was recorded last, for as long as there is
+// nothing else to record of them, and returns how many.
+func (c *Conn) countUneventful(calls []l2.Call) (n int) {
+	spec, output, noticeFrom := calls[0].Spec, c.out.Buf, time.Duration(c.server.noticeFrom.Load())
+	var took time.Duration
+	for ; n < len(calls); n++ {
+		call := &calls[n]
+		if call.Spec != spec || call.WantStamp || len(call.Needs) > 0 || call.Took >= noticeFrom ||
+			call.End == call.Start || c.sampler.IsBulky(call.End-call.Start) || output[call.Start] == '-' {
+			break
+		}
+		took += call.Took
+	}
+	t := c.tally.of(spec)
+	t.calls, t.took = t.calls+int32(n), t.took+took
+	return n
+}
+
 // record accounts for an answered call.
 func (c *Conn) record(call *l2.Call, reply []byte) {
 	if len(reply) > 0 && reply[0] == '-' {
@@ -27,7 +66,7 @@ func (c *Conn) record(call *l2.Call, reply []byte) {
 	if call.Spec == nil {
 		return
 	}
-	t := &c.tally.commands[int(call.Spec.ID)%len(c.tally.commands)]
+	t := c.tally.of(call.Spec)
 	if t.id != call.Spec.ID {
 		c.publishCommand(t)
 		t.id = call.Spec.ID

@@ -1,9 +1,6 @@
 package packed
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "encoding/binary"
 
 // An entry is one block:
 //
@@ -70,7 +67,10 @@ func (s Shape) flags(keyLen, valueLen int) byte {
 	return flags
 }
 
-func keyOffset(flags byte) int { return headerSize + 8*bits.OnesCount8(flags>>5) }
+// keyOffsets goes by the top three flags, each of which adds 8 bytes to the header.
+var keyOffsets = [8]uint8{8, 16, 16, 24, 16, 24, 24, 32}
+
+func keyOffset(flags byte) int { return int(keyOffsets[flags>>5]) }
 
 // Entry is a key and its value in a Table. It is valid until that entry is resized, reshaped or
 // removed, whatever happens to others. The zero Entry stands for a missing key.

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// A batch gives up the lock, and has its replies sent, once it has used this much time or output.
+const (
+	batchTime   = time.Millisecond
+	batchOutput = 256 << 10
+	// A quick command with a request or reply this large is timed by itself after all.
+	bulkyBytes = 32 << 10
+	bulkyArgs  = 64
+)
+
+func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop l2.Stop) {
+	e, out := c.engine, c.out
+	watch := stopwatch{calls: calls, last: began}
+	limit := out.Size() + batchOutput
+	for ; done < len(calls) && out.Size() < limit && watch.total < batchTime; done++ {
+		call := &calls[done]
+		if call.Reply == nil && !c.passesGuard(call) { // first, since it may evict what the call needs
+			continue
+		}
+		if len(call.Needs) > 0 && c.lacksAny(call.Needs) {
+			stop = l2.Missing
+			break
+		}
+		if call.Cached != nil && e.versions.Current(call.Stamp, e.now) {
+			call.Reply = call.Cached
+		}
+		alone := call.Reply == nil && !isQuick(call) && !isQuickTransaction(call)
+		if alone && watch.next < done {
+			if watch.lap(done, e.tick()); c.lacksAny(call.Needs) { // a copy has expired with that tick
+				stop = l2.Missing
+				break
+			}
+		}
+		if !alone && c.tracking == nil && c.isPlain(call) {
+			done += c.runPlain(calls[done:]) - 1
+		} else if c.runOutermost(call); c.wait != nil {
+			stop = l2.Waiting
+			break
+		}
+		if alone || calls[done].End-calls[done].Start > bulkyBytes {
+			watch.lap(done+1, e.tick())
+		}
+		if len(e.ready) > 0 {
+			e.serveWaiters()
+		}
+		c.client.Collect(out)
+	}
+	if watch.next < done {
+		watch.lap(done, e.tick())
+	}
+	return done, stop
+}
+
+// isPlain reports whether a call wants nothing but its handler, which cannot block.
+func (c *session) isPlain(call *l2.Call) bool {
+	return call.Reply == nil && !call.WantStamp && len(call.Needs) == 0 &&
+		call.Spec.Flags&(command.Quick|command.Blocking) == command.Quick && c.engine.handlers[call.Spec.ID] != nil
+}
+
+// runPlain is run for a plain, quick call that has passed its guard, and for as many such calls behind it
+// as leave runBatch nothing to do between them. It returns how many it has answered.
+func (c *session) runPlain(calls []l2.Call) (done int) {
+	defer func() {
+		if c.engine.memory.abandoning {
+			c.replyError(c.abandon(recover()))
+			c.call.End, done = c.out.Len(), done+1
+		}
+	}()
+	limit := c.out.Size() + bulkyBytes
+	for call := &calls[0]; ; {
+		call.Start, c.call = c.out.Len(), call
+		if err := c.engine.handlers[call.Spec.ID](c, call.Args); err != nil {
+			c.replyError(err)
+		}
+		call.End, done = c.out.Len(), done+1
+		if done >= len(calls) || c.out.Size() > limit || len(c.engine.ready) > 0 || c.client.HasMail() {
+			return done
+		}
+		call = &calls[done]
+		if !c.isPlain(call) || !isQuick(call) || guards[call.Spec.ID] != unguarded && !c.hasRoomFor(call) {
+			return done
+		}
+	}
+}
+
+func isQuick(call *l2.Call) bool {
+	return call.Spec.Is(command.Quick) && len(call.Args) < bulkyArgs && len(call.Args[len(call.Args)-1]) < bulkyBytes
+}
+
+// isQuickTransaction spares the usual short EXEC its own two clock readings.
+func isQuickTransaction(call *l2.Call) bool {
+	const mostCommands = 8
+	if call.Spec != command.Exec || len(call.Queued) > mostCommands {
+		return false
+	}
+	for i := range call.Queued {
+		if !isQuick(&call.Queued[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// A stopwatch times calls with few clock readings: quick ones in a row share one, evenly.
+type stopwatch struct {
+	calls []l2.Call
+	next  int // the first call not yet timed
+	last  time.Duration
+	total time.Duration
+}
+
+func (s *stopwatch) lap(end int, now time.Duration) {
+	span := now - s.last
+	each := span / time.Duration(end-s.next)
+	for i, timed := 0, s.calls[s.next:end]; i < len(timed); i++ {
+		timed[i].Took = each
+	}
+	s.next, s.last, s.total = end, now, s.total+span
+}
+
+// prefetch overlaps the cache misses of a batch's lookups.
+func (c *session) prefetch(calls []l2.Call) {
+	if keys := c.db.keys; keys.WorthPrefetching() && (len(calls) > 1 || calls[0].Queued != nil) {
+		expectKeys(keys, calls)
+		keys.Prefetch()
+	}
+	if first := calls[0].Spec; len(calls) > 1 && (first == command.ZAdd || first == command.ZIncrBy) {
+		c.prefetchScores(calls)
+	}
+}
+
+func expectKeys(keys *packed.Table, calls []l2.Call) (room bool) {
+	room = true
+	for i := 0; i < len(calls) && room; i++ {
+		switch call := &calls[i]; {
+		case call.Reply != nil || call.Cached != nil:
+		case call.Spec.FirstKey > 0:
+			room = keys.Expect(call.Args[call.Spec.FirstKey])
+		case call.Queued != nil:
+			room = expectKeys(keys, call.Queued)
+		case call.Spec.Group == command.GroupScripting && len(call.Args) > 3:
+			room = keys.Expect(call.Args[3]) // the first key, if it has any
+		}
+	}
+	return room
+}
