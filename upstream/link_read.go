@@ -20,6 +20,8 @@ type reader struct {
 	next    int // the one being answered
 	pushing bool
 	push    []byte
+	// bulky says that the last parcel's replies were large.
+	bulky bool
 }
 
 var errHungUp = errors.New("the server closed the connection")
@@ -69,11 +71,17 @@ func (r *reader) readEagerly(conn *net.TCPConn) (failure error) {
 	return cmp.Or(failure, err)
 }
 
+// room is small where a large reply is likely to begin, so that most of it can go straight to its parcel.
 func (r *reader) room() []byte {
+	const glimpse = 1 << 10
 	if room := r.roomInParcel(); room != nil {
 		return room
 	}
-	return r.buf[len(r.buf):cap(r.buf)]
+	room := r.buf[len(r.buf):cap(r.buf)]
+	if r.bulky && r.scanner.left == 0 && r.scanner.body < glimpse {
+		return room[:min(len(room), 2*glimpse)]
+	}
+	return room
 }
 
 // roomInParcel is where the middle of a large value can be read to without a copy, or nil.
@@ -153,7 +161,7 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 		}
 	}
 	if p.keep(in[:used], r.scanner.body); len(p.ends) == p.want {
-		r.pending[r.next] = nil
+		r.pending[r.next], r.bulky = nil, len(p.in) > 2*bulkyBytes*p.want
 		r.next++
 		r.link.complete(p, nil)
 	}
