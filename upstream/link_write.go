@@ -21,10 +21,11 @@ const (
 
 // A writer sends a link's parcels.
 type writer struct {
-	link  *link
-	conn  net.Conn
-	quick func([]byte) int
-	batch []byte
+	link   *link
+	conn   net.Conn
+	quick  func(pieces [][]byte) int
+	batch  []byte
+	pieces [][]byte
 
 	lap     gather.Lap
 	backoff gather.Backoff
@@ -71,21 +72,20 @@ func (l *link) backlog() (parcels, bytes int) {
 }
 
 func (w *writer) sendSome() error {
-	bulky := w.take()
-	if bulky == nil {
-		return w.send(w.batch)
+	long := false
+	if bulky := w.take(); bulky == nil {
+		w.pieces = append(w.pieces[:0], w.batch)
+	} else {
+		defer bulky.lent.Store(false)
+		w.pieces, long = bulky.out.Hold(w.pieces[:0]), bulky.out.Size() > chunk // it has no loans to release
 	}
-	defer bulky.lent.Store(false)
-	pieces := net.Buffers(bulky.out.Hold(nil)) // it has no loans to release
-	if _, plain := w.conn.(*net.TCPConn); plain && len(pieces) > 1 && bulky.out.Size() <= chunk {
-		_, err := pieces.WriteTo(w.conn)
-		return err
-	}
-	for _, piece := range pieces {
-		if err := w.send(piece); err != nil {
+	defer clear(w.pieces)
+	sent := w.quick(w.pieces)
+	for _, piece := range w.pieces {
+		if err := w.send(piece[min(sent, len(piece)):]); err != nil {
 			return err
 		}
-		if bulky.out.Size() > chunk { // a dead link takes smaller ones too, for a while
+		if sent = max(0, sent-len(piece)); long { // a dead link takes shorter ones too, for a while
 			w.link.progress.Add(1)
 		}
 	}
@@ -125,8 +125,8 @@ func (w *writer) take() (bulky *parcel) {
 	return bulky
 }
 
-func (w *writer) send(requests []byte) (err error) {
-	for rest := requests[w.quick(requests):]; len(rest) > 0 && err == nil; {
+func (w *writer) send(rest []byte) (err error) {
+	for len(rest) > 0 && err == nil {
 		var n int
 		n, err = w.conn.Write(rest[:min(len(rest), chunk)])
 		if rest = rest[n:]; len(rest) > 0 {
@@ -138,19 +138,19 @@ func (w *writer) send(requests []byte) (err error) {
 
 // quickWriter returns a function that writes what a plain socket takes at once, and says how much that was.
 // After an error an ordinary write finds the cause.
-func quickWriter(conn net.Conn) func([]byte) int {
+func quickWriter(conn net.Conn) func(pieces [][]byte) int {
 	var raw syscall.RawConn
 	if direct, ok := conn.(*net.TCPConn); ok {
 		raw, _ = direct.SyscallConn()
 	}
-	var pending []byte
+	var sender socket.Gatherer
+	var pending [][]byte
 	var sent int
-	try := func(fd uintptr) { sent, _ = socket.Send(int(fd), pending) }
-	return func(batch []byte) int {
-		if pending, sent = batch, 0; raw != nil && len(batch) > 0 {
+	try := func(fd uintptr) { sent, _ = sender.Send(int(fd), pending) }
+	return func(pieces [][]byte) int {
+		if pending, sent = pieces, 0; raw != nil && len(pieces[0]) > 0 {
 			_ = raw.Control(try)
 		}
-		pending = nil
-		return max(sent, 0)
+		return sent
 	}
 }

@@ -124,7 +124,9 @@ func recycle(p *parcel) {
 	}
 	if !p.lent.Load() && max(cap(p.in), cap(p.out.Buf)) <= largestBuffer {
 		clear(p.fills)
-		*p = parcel{out: resp.Writer{Buf: emptied(p.out.Buf)}, in: emptied(p.in), ends: p.ends[:0], fills: p.fills[:0]}
+		p.out.Truncate(0)
+		p.out.Buf = emptied(p.out.Buf)
+		*p = parcel{out: p.out, in: emptied(p.in), ends: p.ends[:0], fills: p.fills[:0]}
 		parcels.Put(p)
 	}
 }

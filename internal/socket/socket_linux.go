@@ -35,10 +35,13 @@ type Gatherer struct {
 	vectors []unix.Iovec
 }
 
-// Send takes up to 1,024 pieces, and returns 0 with an error.
+// Send returns how many bytes the socket took, which is none after an error. The first piece is not empty.
 func (g *Gatherer) Send(fd int, pieces [][]byte) (int, error) {
+	if len(pieces) == 1 {
+		return Send(fd, pieces[0])
+	}
 	g.vectors = g.vectors[:0]
-	for _, piece := range pieces {
+	for _, piece := range pieces[:min(len(pieces), mostPieces)] {
 		if len(piece) > 0 {
 			g.vectors = append(g.vectors, unix.Iovec{Base: &piece[0], Len: uint64(len(piece))})
 		}

@@ -16,9 +16,9 @@ func Send(fd int, buf []byte) (int, error) { return syscall.Write(fd, buf) }
 // A Gatherer sends from several buffers with one call.
 type Gatherer struct{}
 
-// Send takes up to 1,024 pieces, and returns 0 with an error.
+// Send returns how many bytes the socket took, which is none after an error.
 func (*Gatherer) Send(fd int, pieces [][]byte) (int, error) {
-	return unix.SendmsgBuffers(fd, pieces, nil, nil, 0)
+	return unix.SendmsgBuffers(fd, pieces[:min(len(pieces), mostPieces)], nil, nil, 0)
 }
 
 // HasHungUp sees the peer's close once all that came before it has been read.
