@@ -8,6 +8,7 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -59,7 +60,39 @@ func (r *Runtime) LoadLibrary(source string, timeout time.Duration) ([]*Function
 	if _, err := r.register(r.load, withoutShebang(source), timeout); err != nil {
 		return nil, err
 	}
-	return r.register(r.functions, withoutShebang(source), 0)
+	functions, err := r.register(r.functions, withoutShebang(source), 0)
+	keeps := r.canKeepValues(functions)
+	for _, f := range functions {
+		f.keepsValues = keeps
+	}
+	return functions, err
+}
+
+// canKeepValues reports whether a library may carry something from one call to the next. The globals
+// are read-only, so that takes a captured variable which it assigns to, or which holds a table.
+func (r *Runtime) canKeepValues(functions []*Function) bool {
+	var pending []vm.LValue
+	for _, f := range functions {
+		pending = append(pending, f.function)
+	}
+	seen := map[*vm.Upvalue]bool{r.links.Cursor: true}
+	for i := 0; i < len(pending); i++ {
+		switch value := pending[i].(type) {
+		case *vm.LNilType, vm.LBool, vm.LNumber, vm.LString:
+		case *vm.LFunction:
+			if value.IsG || codegen.AssignsUpvalue(value.Proto) {
+				return true
+			}
+			for _, captured := range value.Upvalues {
+				if !seen[captured] {
+					seen[captured], pending = true, append(pending, captured.Value())
+				}
+			}
+		default:
+			return true
+		}
+	}
+	return false
 }
 
 func (r *Runtime) register(env *environment, source string, timeout time.Duration) ([]*Function, error) {

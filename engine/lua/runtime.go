@@ -74,6 +74,8 @@ type Routine struct {
 	Name     string
 	function *vm.LFunction
 	env      *environment
+	// keepsValues says that what it makes or is given may outlive the call.
+	keepsValues bool
 }
 
 type invocation struct {
@@ -147,16 +149,17 @@ func (r *Runtime) forgetInvocation() {
 func (r *Runtime) callRoutine(thread *vm.LState) {
 	call := &r.invocation
 	thread.Push(call.routine.function)
-	if call.routine.env == r.scripts {
+	if call.routine.keepsValues {
+		push(thread, copyToTable(call.keys), copyToTable(call.arguments))
+	} else {
 		r.scratch.open()
 		r.fill(r.keys, call.keys)
 		r.fill(r.arguments, call.arguments)
-		thread.Call(0, 1)
-	} else {
-		thread.Push(copyToTable(call.keys))
-		thread.Push(copyToTable(call.arguments))
-		thread.Call(2, 1)
+		if call.routine.env != r.scripts {
+			push(thread, r.keys, r.arguments)
+		}
 	}
+	thread.Call(thread.GetTop()-1, 1)
 	r.writeReply(call.out, thread.Get(-1), 0)
 }
 
@@ -184,14 +187,13 @@ func (r *Runtime) doWork(thread *vm.LState) int {
 	return 0
 }
 
-// fill is for KEYS and ARGV, whose strings can point into the request since the script's end empties them.
+// fill is for KEYS and ARGV, whose strings can point into the request since the call's end empties them.
 func (r *Runtime) fill(table *vm.LTable, elements [][]byte) {
 	for i, element := range elements {
 		table.RawSetInt(i+1, r.scratch.text(view.String(element)))
 	}
 }
 
-// copyToTable is for a library's function, which may keep what it is given.
 func copyToTable(elements [][]byte) *vm.LTable {
 	table := newTable(len(elements), 0)
 	for i, element := range elements {

@@ -8,7 +8,7 @@ import (
 
 // scratch makes a script's first strings, numbers and tables in the memory that the last script's had,
 // so that a short one allocates nothing. That is safe since nothing that an EVAL makes outlives it.
-// A library's functions can keep values, so while they run the scratch is closed and all is allocated.
+// While a function that can keep values runs, the scratch is closed and all is allocated.
 type scratch struct {
 	texts   supply[view.Box[vm.LValue, vm.LString]]
 	numbers supply[view.Box[vm.LValue, vm.LNumber]]

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/scripts"
 )
 
 func compiled(t *testing.T, r *Runtime, source string) *Routine {
@@ -60,24 +61,40 @@ func TestScriptsFindNothingOfEarlierOnes(t *testing.T) {
 	}
 }
 
-func TestFunctionsKeepTheirValues(t *testing.T) {
-	r := New(new(testHost), "7.4.0")
-	script := compiled(t, r, litter)
-	replyOf(r, script, "old")
-	functions, err := r.LoadLibrary(`local kept = {'a' .. 1}
-		redis.register_function('keep', function(_, args)
-			kept[#kept + 1] = {args[1], args[1] .. '!', tonumber('1.5'), cjson.decode('{"k":"v"}')}
-			return cjson.encode(kept[1]) .. cjson.encode(kept[2])
-		end)`, 0)
+func loaded(t *testing.T, r *Runtime, source string) []*Function {
+	functions, err := r.LoadLibrary(source, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "$28\r\n" + `"a1"["x","x!",1.5,{"k":"v"}]` + "\r\n"
-	for _, argument := range []string{"x", "y"} {
-		replyOf(r, script, "old")
-		if got := replyOf(r, &functions[0].Routine, argument); got != want {
-			t.Errorf("got %q, want %q", got, want)
+	return functions
+}
+
+func TestFunctionsKeepTheirValues(t *testing.T) {
+	r := New(new(testHost), "7.4.0")
+	script := compiled(t, r, litter)
+	for _, keeper := range []string{
+		"local t = {} local function put(v) t.v = v end local function get() return t.v end",
+		"local x local function put(v) x = v end local function get() return x end",
+		"local x local function put(v) (function() x, v = v end)() end local function get() return x end",
+		"local t local function put(v) t.v = v end local function get() return t.v end redis.register_function('init', function() t = {} end)",
+	} {
+		functions := loaded(t, r, keeper+`
+			redis.register_function('put', function(_, args) put{args, args[1] .. '!', tonumber('1.5'), cjson.decode('{"k":"v"}')} end)
+			redis.register_function('get', function() return cjson.encode(get()) end)`)
+		var got string
+		for _, f := range functions {
+			got = replyOf(r, &f.Routine, "x")
+			replyOf(r, script, "old")
 		}
+		if want := "$26\r\n" + `[["x"],"x!",1.5,{"k":"v"}]` + "\r\n"; got != want {
+			t.Errorf("%s: got %q, want %q", keeper, got, want)
+		}
+	}
+}
+
+func TestRecipesUseTheScratch(t *testing.T) {
+	if loaded(t, New(new(testHost), "7.4.0"), scripts.Library)[0].keepsValues {
+		t.Error("they are taken to keep values")
 	}
 }
 

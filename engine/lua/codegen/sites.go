@@ -15,11 +15,13 @@ type Origin struct{ Kind, Name string }
 // Method is the Kind of a function that is called with a colon.
 const Method = "method"
 
-// notes are what error messages need to know of a function's instructions.
+// notes are what the runtime needs to know of a function's instructions, mostly for error messages.
 type notes struct {
 	source  string
 	lines   []int32
 	origins []operandNote // in the order of their instructions
+
+	assignsUpvalue bool
 }
 
 type operandNote struct {
@@ -36,6 +38,13 @@ func (n *notes) attach(proto *vm.FunctionProto) {
 		proto.DbgSourcePositions[pc] = pc
 	}
 }
+
+func notesOf(proto *vm.FunctionProto) *notes {
+	return proto.Constants[len(proto.Constants)-1].(*vm.LUserData).Value.(*notes)
+}
+
+// AssignsUpvalue reports whether a function, or one within it, assigns to a variable of an outer one.
+func AssignsUpvalue(proto *vm.FunctionProto) bool { return notesOf(proto).assignsUpvalue }
 
 func (f *function) note(operand int, origin Origin) {
 	f.notes.origins = append(f.notes.origins, operandNote{int32(f.pc()), int32(operand), origin})
@@ -84,7 +93,7 @@ func SiteAt(thread *vm.LState, level int) Site {
 	if proto == nil {
 		return Site{}
 	}
-	n, pc := proto.Constants[len(proto.Constants)-1].(*vm.LUserData).Value.(*notes), frame.CurrentLine
+	n, pc := notesOf(proto), frame.CurrentLine
 	first, _ := slices.BinarySearchFunc(n.origins, pc, func(note operandNote, pc int) int { return cmp.Compare(int(note.pc), pc) })
 	return Site{n.source, int(n.lines[pc]), proto, pc, n.origins[first:]}
 }

@@ -121,6 +121,9 @@ func (f *function) store(p place, value int) {
 		f.move(p.index, value)
 	case vm.OP_SETUPVAL:
 		f.emit(p.op, value, p.index, 0)
+		for outer := f; outer != nil && !outer.notes.assignsUpvalue; outer = outer.parent {
+			outer.notes.assignsUpvalue = true
+		}
 	default:
 		if p.key&constantBit == 0 {
 			f.detourIf(ArrayLimit, f.Lengthen, noResult, p.key, p.index)
