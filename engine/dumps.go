@@ -3,6 +3,8 @@ package engine
 import (
 	"errors"
 	"math"
+	"slices"
+	"sync"
 
 	"github.com/tiercel-cache/tiercel/engine/packed"
 	"github.com/tiercel-cache/tiercel/engine/rdb"
@@ -15,15 +17,23 @@ func init() {
 	bind(map[*command.Spec]handler{command.Dump: (*session).dump, command.Restore: (*session).restore})
 }
 
+var payloads = sync.Pool{New: func() any { return new([]byte) }}
+
 func (c *session) dump(args [][]byte) error {
 	e := c.read(args[1])
 	if !e.Exists() {
 		c.out.Null()
 		return nil
 	}
+	const largestKept = 256 << 10
 	var v savedValue
 	v.open(c.engine, e)
-	c.out.Bulk(v.appendPayload(make([]byte, 0, c.engine.bytesOf(e))))
+	payload, _ := payloads.Get().(*[]byte)
+	size := c.engine.bytesOf(e)
+	*payload = v.appendPayload(slices.Grow((*payload)[:0], size+size/8)) // a stream takes more in RDB
+	if c.out.Bulk(*payload); cap(*payload) <= largestKept {
+		payloads.Put(payload)
+	}
 	return nil
 }
 

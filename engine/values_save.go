@@ -66,7 +66,7 @@ func (v *savedValue) appendWhole(dst []byte) []byte {
 	case streamObject:
 		dst = rdb.AppendCount(dst, o.Blocks())
 		for node := range o.Nodes {
-			dst = appendNode(dst, node)
+			dst = rdb.AppendStreamNode(dst, node)
 		}
 		return rdb.AppendStreamState(dst, o.Stream)
 	}
@@ -129,10 +129,6 @@ func appendItem(dst []byte, item deque.Item) []byte {
 		return rdb.AppendInteger(dst, item.Number)
 	}
 	return rdb.AppendString(dst, item.Text)
-}
-
-func appendNode(dst []byte, node stream.Node) []byte {
-	return rdb.AppendStreamNode(dst, node.Len, node.All)
 }
 
 func (v *savedValue) appendStart(dst []byte, elements int) []byte {
@@ -219,7 +215,7 @@ func streamInSteps(s *stream.Stream, out *output) (step func() (done bool)) {
 	next := s.Freeze()
 	return func() bool {
 		node, last := next()
-		out.buf = appendNode(out.buf, node)
+		out.buf = rdb.AppendStreamNode(out.buf, node)
 		return last && finish()
 	}
 }

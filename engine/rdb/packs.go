@@ -140,49 +140,44 @@ func beginListpack(dst []byte) listpack {
 }
 
 func (l *listpack) number(n int64) {
-	if uint64(n) < 1<<7 {
-		l.buf, l.count = append(l.buf, byte(n), 1), l.count+1
-		return
-	}
-	start := len(l.buf)
 	switch magnitude := bits.Len64(uint64(n ^ n>>63)); {
+	case uint64(n) < 1<<7:
+		l.buf = append(l.buf, byte(n), 1)
 	case magnitude <= 12:
-		l.buf = append(l.buf, 0xc0|byte(n>>8)&0x1f, byte(n))
+		l.buf = append(l.buf, 0xc0|byte(n>>8)&0x1f, byte(n), 2)
 	case magnitude <= 31:
 		width := magnitude/8 + 1
-		l.buf = binary.LittleEndian.AppendUint32(append(l.buf, 0xef+byte(width)), uint32(n))[:start+1+width]
+		l.buf = append(binary.LittleEndian.AppendUint32(append(l.buf, 0xef+byte(width)), uint32(n))[:len(l.buf)+1+width], byte(1+width))
 	default:
-		l.buf = binary.LittleEndian.AppendUint64(append(l.buf, 0xf4), uint64(n))
+		l.buf = append(binary.LittleEndian.AppendUint64(append(l.buf, 0xf4), uint64(n)), 9)
 	}
-	l.endElement(start)
+	l.count++
 }
 
 func (l *listpack) text(text []byte) {
-	if n, ok := resp.ParseInt(text); ok {
-		l.number(n)
-		return
+	if len(text) > 0 && text[0] <= '9' {
+		if n, ok := resp.ParseInt(text); ok {
+			l.number(n)
+			return
+		}
 	}
-	start := len(l.buf)
+	buf := l.buf
 	switch n := len(text); {
 	case n < 1<<6:
-		l.buf = append(l.buf, 0x80|byte(n))
+		buf = append(buf, 0x80|byte(n))
 	case n < 1<<12:
-		l.buf = append(l.buf, 0xe0|byte(n>>8), byte(n))
+		buf = append(buf, 0xe0|byte(n>>8), byte(n))
 	default:
-		l.buf = binary.LittleEndian.AppendUint32(append(l.buf, 0xf0), uint32(n))
+		buf = binary.LittleEndian.AppendUint32(append(buf, 0xf0), uint32(n))
 	}
-	l.buf = append(l.buf, text...)
-	l.endElement(start)
-}
-
-func (l *listpack) endElement(start int) {
-	size := len(l.buf) - start
-	last := backLengthSize(size) - 1
-	l.buf = append(l.buf, byte(size>>(7*last)))
-	for i := last - 1; i >= 0; i-- {
-		l.buf = append(l.buf, byte(size>>(7*i))|0x80)
+	buf = append(buf, text...)
+	size := len(buf) - len(l.buf)
+	shift := 7 * (backLengthSize(size) - 1)
+	for buf = append(buf, byte(size>>shift)); shift > 0; {
+		shift -= 7
+		buf = append(buf, byte(size>>shift)|0x80)
 	}
-	l.count++
+	l.buf, l.count = buf, l.count+1
 }
 
 func (l *listpack) finish() []byte {

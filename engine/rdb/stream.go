@@ -2,7 +2,6 @@ package rdb
 
 import (
 	"encoding/binary"
-	"iter"
 	"math"
 	"slices"
 
@@ -32,12 +31,12 @@ func appendID(dst []byte, id stream.ID) []byte {
 
 func (d *Decoder) id() stream.ID { return stream.ID{Millis: d.length(), Seq: d.length()} }
 
-// AppendStreamNode appends one node of count entries, which is at least 1.
-func AppendStreamNode(dst []byte, count int, entries iter.Seq[stream.Entry]) []byte {
+// AppendStreamNode appends a node, which has at least one entry.
+func AppendStreamNode(dst []byte, node stream.Node) []byte {
 	var l listpack
 	var first stream.ID
 	var shared packed.List
-	for e := range entries {
+	for e := range node.All {
 		if l.buf == nil {
 			first = e.ID
 			shared, _ = e.Apart()
@@ -47,9 +46,9 @@ func AppendStreamNode(dst []byte, count int, entries iter.Seq[stream.Entry]) []b
 			}
 			// The size is not known yet, so it takes the 32-bit form.
 			l = beginListpack(append(appendRawID(append(dst, 16), first), 0x80, 0, 0, 0, 0))
-			l.nodeHeader(count, names)
+			l.nodeHeader(node.Len, names)
 		}
-		l.entry(e, first, shared != nil)
+		l.entry(&e, first, shared != nil)
 	}
 	dst = l.finish()
 	binary.BigEndian.PutUint32(dst[l.start-4:], uint32(len(dst)-l.start))
@@ -67,7 +66,7 @@ func (l *listpack) nodeHeader(count int, names [][]byte) {
 }
 
 // entry leaves out names that are the block's, if the node's header has those.
-func (l *listpack) entry(e stream.Entry, first stream.ID, headerHasShared bool) {
+func (l *listpack) entry(e *stream.Entry, first stream.ID, headerHasShared bool) {
 	names, values := e.Apart()
 	before, flags := l.count, int64(0)
 	if names != nil && headerHasShared {

@@ -42,7 +42,7 @@ func TestAcceptedStreamCanBeSavedAndReadAgain(t *testing.T) {
 		}
 		body = AppendCount([]byte{byte(TypeStream)}, s.Blocks())
 		for node := range s.Nodes {
-			body = AppendStreamNode(body, node.Len, node.All)
+			body = AppendStreamNode(body, node)
 		}
 		body = AppendStreamState(body, s)
 	}
