@@ -26,6 +26,7 @@ type Persistence struct {
 
 // disk keeps the keyspace in a data directory, as a snapshot and a log of the effects since.
 type disk struct {
+	engine     *Engine
 	dir        *journal.Dir
 	log        *journal.Log
 	logger     *slog.Logger
@@ -52,17 +53,17 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 		return err
 	}
 	dir.Intercept = p.Intercept
-	d := &disk{dir: dir, logger: p.Logger}
+	d := &disk{engine: e, dir: dir, logger: p.Logger}
 	d.syncAlways.Store(p.SyncAlways)
-	d.init()
+	d.compactor.init()
 
 	e.lock()
 	defer e.unlock()
-	if err := e.load(ctx, d, p); err != nil {
+	if err := d.load(ctx, p.Progress); err != nil {
 		dir.Unlock()
 		return err
 	}
-	d.effects = effects{engine: e, log: d.log, out: recordWriter{batch: journal.NewBatch(), disk: d}}
+	d.effects = effects{engine: e, out: recordWriter{batch: journal.NewBatch(), disk: d}}
 	e.disk, e.effects, e.handlers, e.stats = d, &d.effects, d.loggedHandlers(), l2.Stats{}
 	e.followed = true
 	e.tick()

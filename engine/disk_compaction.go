@@ -2,18 +2,14 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"math"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/journal"
 	"github.com/tiercel-cache/tiercel/engine/rdb"
-	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
 // A compactor replaces the log with a snapshot, on request and when the log has grown.
@@ -144,7 +140,7 @@ func (d *disk) compactWhenAsked(ctx context.Context) {
 }
 
 func (d *disk) compact(ctx context.Context, saves *Saves) error {
-	e, began, changes := d.effects.engine, time.Now(), int64(0)
+	e, began, changes := d.engine, time.Now(), int64(0)
 	size, err := d.log.Compact(func(to io.Writer, from journal.Origin, switchLogs func()) error {
 		return e.writeSnapshot(ctx, to, func(header []byte) []byte {
 			switchLogs()
@@ -157,41 +153,4 @@ func (d *disk) compact(ctx context.Context, saves *Saves) error {
 		d.logger.Info("took a snapshot", "bytes", size, "took", saves.Took.Round(time.Millisecond))
 	}
 	return err
-}
-
-func init() { declareSettings((*Engine).diskSettings) }
-
-func (e *Engine) diskSettings() []setting.Setting {
-	const (
-		fixedFiles = "can't set protected config"
-		atStart    = "persistence is chosen at start-up, with --persistence"
-	)
-	d := e.disk
-	if d == nil {
-		return []setting.Setting{setting.Fixed("save", "", atStart), setting.Fixed("appendonly", "no", atStart)}
-	}
-	return []setting.Setting{
-		setting.Fixed("save", "", "snapshots follow the size of the log: see auto-aof-rewrite-percentage"),
-		setting.Fixed("appendonly", "yes", atStart),
-		setting.Fixed("dir", d.dir.Path(""), fixedFiles),
-		setting.Fixed("dbfilename", journal.SnapshotName, fixedFiles),
-		setting.Size("auto-aof-rewrite-min-size", &d.leastSize, 0, math.MaxInt64),
-		setting.Int("auto-aof-rewrite-percentage", &d.growthPercent, 0, math.MaxInt32),
-		{Name: "appendfsync", Get: d.syncMode, Parse: d.parseSyncMode},
-	}
-}
-
-func (d *disk) syncMode() string {
-	if d.syncAlways.Load() {
-		return "always"
-	}
-	return "everysec"
-}
-
-func (d *disk) parseSyncMode(text string) (apply func(), err error) {
-	always := strings.EqualFold(text, "always")
-	if !always && !strings.EqualFold(text, "everysec") {
-		return nil, errors.New("argument(s) must be one of the following: everysec, always")
-	}
-	return func() { d.syncAlways.Store(always) }, nil
 }

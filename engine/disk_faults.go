@@ -32,33 +32,12 @@ func refusalFor(err error) error {
 	return resp.Errorf("MISCONF Errors writing to the log: %v. Writes are refused until that clears", causeOf(err))
 }
 
-// noteSpace takes the outcome of reserving space for a write.
-func (d *disk) noteSpace(err error) {
-	if d.refusal = nil; err != nil {
-		d.refusal = refusalFor(err)
-	}
-	if was := d.full.Swap(err != nil); err != nil && !was {
-		d.logger.Error("refusing writes, since the log has no room", "dir", d.dir.Path(""), "error", err)
-	} else if err == nil && was {
-		d.logger.Info("the log has room again")
-	}
-}
-
-// retrySpace notices that a full disk has cleared, though nobody writes. It takes the lock.
-func (d *disk) retrySpace() {
-	if e := d.effects.engine; d.full.Load() {
-		e.lock()
-		defer e.unlock()
-		d.admit(0)
-	}
-}
-
 // review brings the engine in line with the state of the log. It takes the lock.
 func (d *disk) review() {
 	if d.log.Failure() == nil && d.trouble.Load() == nil {
 		return
 	}
-	e := d.effects.engine
+	e := d.engine
 	e.lock()
 	defer e.unlock()
 	switch err, old := d.log.Failure(), d.trouble.Load(); {

@@ -20,15 +20,15 @@ import (
 // keptByLoad bounds the buffers that a load reuses. A larger one would take room from the data that follows.
 const keptByLoad = 1 << 20
 
-func (e *Engine) load(ctx context.Context, d *disk, p Persistence) (err error) {
-	began, loaded := time.Now(), int64(0)
+func (d *disk) load(ctx context.Context, progress func(loaded int64)) error {
+	e, began, loaded := d.engine, time.Now(), int64(0)
 	advance := func(bytes int) error {
-		if loaded += int64(bytes); p.Progress != nil {
-			p.Progress(loaded)
+		if loaded += int64(bytes); progress != nil {
+			progress(loaded)
 		}
 		return cmp.Or(ctx.Err(), e.checkLoaded(bytes))
 	}
-	from, err := e.loadSnapshotFile(d, advance)
+	from, err := d.loadSnapshotFile(advance)
 	if err != nil {
 		return fmt.Errorf("%s: %w", d.dir.Path(journal.SnapshotName), err)
 	}
@@ -48,7 +48,7 @@ func (e *Engine) load(ctx context.Context, d *disk, p Persistence) (err error) {
 	return err
 }
 
-func (e *Engine) loadSnapshotFile(d *disk, advance func(bytes int) error) (journal.Origin, error) {
+func (d *disk) loadSnapshotFile(advance func(bytes int) error) (journal.Origin, error) {
 	file, err := os.Open(d.dir.Path(journal.SnapshotName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return journal.Origin{}, nil
@@ -61,7 +61,7 @@ func (e *Engine) loadSnapshotFile(d *disk, advance func(bytes int) error) (journ
 		return journal.Origin{}, err
 	}
 	d.saves.Size, d.saves.Last = info.Size(), info.ModTime()
-	return e.loadSnapshot(rdb.OpenFile(watchedReader{file, advance}, info.Size(), rdb.UsualWindow))
+	return d.engine.loadSnapshot(rdb.OpenFile(watchedReader{file, advance}, info.Size(), rdb.UsualWindow))
 }
 
 type watchedReader struct {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -54,69 +53,4 @@ func (d *disk) commit(sync bool) (err error) {
 		d.review()
 	}
 	return err
-}
-
-// loggedHandlers stands in for the handlers while there is a log, so that without one they pay nothing.
-func (d *disk) loggedHandlers() *handlerTable {
-	table := handlers
-	for _, spec := range command.All() {
-		switch run := handlers[spec.ID]; {
-		case run == nil:
-		case isLogged(spec):
-			table[spec.ID] = func(c *session, args [][]byte) error {
-				if !c.nested {
-					d.admit(sizeOf(args))
-				}
-				if d.refusal != nil && spec != command.PFCount {
-					return d.refusal
-				}
-				return d.effects.run(c, run, args)
-			}
-		case spec == command.Exec:
-			table[spec.ID] = func(c *session, args [][]byte) error {
-				d.admitTransaction(c.call)
-				return run(c, args)
-			}
-		case spec.Is(command.MayReplicate) && spec.Group == command.GroupScripting:
-			table[spec.ID] = func(c *session, args [][]byte) error {
-				if !c.nested {
-					d.admit(sizeOf(args))
-				}
-				return run(c, args)
-			}
-		}
-	}
-	return &table
-}
-
-func sizeOf(args [][]byte) (bytes int) {
-	const mostForLength = 5
-	for _, arg := range args {
-		bytes += len(arg) + mostForLength
-	}
-	return bytes
-}
-
-// admit decides whether an outermost command, and all that it runs, may write.
-func (d *disk) admit(bytes int) {
-	if t := d.trouble.Load(); t != nil {
-		d.refusal = t.refusal
-	} else if err := d.log.Reserve(len(d.effects.out.batch) + bytes); err != nil || d.refusal != nil {
-		d.noteSpace(err)
-	}
-}
-
-func (d *disk) admitTransaction(exec *l2.Call) {
-	bytes, writes := 0, false
-	for i := range exec.Queued {
-		if call := &exec.Queued[i]; call.Reply == nil && call.Spec.Is(command.Write|command.MayReplicate) {
-			bytes, writes = bytes+sizeOf(call.Args), writes || call.Spec.Is(command.Write)
-		}
-	}
-	if bytes > 0 {
-		d.admit(bytes)
-	}
-	if writes && d.refusal != nil && exec.Abort == nil {
-		exec.Abort = resp.Errorf("EXECABORT Transaction discarded because of: %v", d.refusal)
-	}
 }

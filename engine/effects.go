@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/view"
@@ -20,7 +19,6 @@ import (
 //     as the state of each key that it changed, and so is any change made outside a command.
 type effects struct {
 	engine *Engine
-	log    *journal.Log
 	out    recordWriter
 
 	inCommand bool
@@ -195,9 +193,6 @@ func (f *effects) endBatch() {
 	if f.inCommand = false; len(f.touches) > 0 {
 		f.logStates()
 	}
-	// On a full disk, expiry and eviction wait for the next write, so that they fail no reader.
-	if f.out.inParts || len(f.out.batch.Records()) > 0 && (f.urgent || !f.engine.disk.full.Load()) {
-		f.out.batch, f.out.inParts = f.log.Append(f.out.batch), false
-	}
+	f.out.endBatch(f.urgent)
 	f.urgent = false
 }

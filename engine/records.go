@@ -64,6 +64,14 @@ func (w *recordWriter) writePart(batch journal.Batch, rest [][]byte) {
 	})
 }
 
+// endBatch gives the batch to the log. On a full disk, one that is not urgent waits for the next
+// write, so that expiry and eviction fail no reader.
+func (w *recordWriter) endBatch(urgent bool) {
+	if w.inParts || len(w.batch.Records()) > 0 && (urgent || !w.disk.full.Load()) {
+		w.batch, w.inParts = w.disk.log.Append(w.batch), false
+	}
+}
+
 // A recordReader gives the commands back.
 type recordReader struct {
 	rest  []byte

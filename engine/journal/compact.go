@@ -2,81 +2,10 @@ package journal
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
+	"time"
 )
-
-// A log has a provisional name until the one before it is synced to its end. So the switch does not
-// wait for a sync, and a power cut in the meantime is not taken for damage.
-const (
-	logSuffix         = ".log"
-	provisionalSuffix = ".next"
-)
-
-func logName(number uint64) string { return fmt.Sprintf("%08d%s", number, logSuffix) }
-
-func provisionalName(number uint64) string { return logName(number) + provisionalSuffix }
-
-func (d *Dir) confirm(number uint64) error {
-	err := d.rename(provisionalName(number), logName(number))
-	if os.IsNotExist(err) { // an earlier attempt got as far as the rename
-		if _, missing := os.Stat(d.Path(logName(number))); missing == nil {
-			return syncDirectory(d.path)
-		}
-	}
-	return err
-}
-
-// A logFile is a log as the directory lists it.
-type logFile struct {
-	name        string
-	number      uint64
-	provisional bool
-}
-
-func (d *Dir) logs() (logs []logFile, err error) {
-	entries, err := os.ReadDir(d.path)
-	for _, entry := range entries {
-		name, provisional := strings.CutSuffix(entry.Name(), provisionalSuffix)
-		if number, err := strconv.ParseUint(strings.TrimSuffix(name, logSuffix), 10, 63); err == nil && name == logName(number) {
-			logs = append(logs, logFile{entry.Name(), number, provisional})
-		}
-	}
-	return logs, err
-}
-
-// removeLogs removes those for which obsolete holds.
-func (d *Dir) removeLogs(obsolete func(logFile) bool) error {
-	logs, err := d.logs()
-	for _, log := range logs {
-		if obsolete(log) {
-			err = cmp.Or(err, d.remove(log.name))
-		}
-	}
-	return err
-}
-
-// createLog makes a log without frames, under its provisional name.
-func (d *Dir) createLog(at Origin) (*segment, error) {
-	file, err := d.open(provisionalName(at.Log), os.O_CREATE|os.O_TRUNC)
-	if err != nil {
-		return nil, err
-	}
-	if _, err = file.WriteAt(fileHeader(at), 0); err == nil {
-		err = cmp.Or(file.Sync(0), syncDirectory(d.path))
-	}
-	if err != nil {
-		return nil, cmp.Or(err, file.Close(), d.remove(provisionalName(at.Log)))
-	}
-	return newSegment(at, file, fileHeaderSize), nil
-}
-
-func newSegment(at Origin, file File, size int64) *segment {
-	return &segment{Origin: at, file: file, written: size, appended: size, reserved: size}
-}
 
 // Compact replaces the snapshot and all logs so far with a new snapshot, and returns its size.
 // Only one may run at a time.
@@ -146,4 +75,37 @@ func (l *Log) finishSwitch() error {
 		return err
 	}
 	return l.syncFiles(through, 0)
+}
+
+// writeSnapshot replaces the snapshot with what write gives, or else leaves it alone.
+func (d *Dir) writeSnapshot(write func(io.Writer) error) (size int64, err error) {
+	file, err := d.open(partialSnapshot, os.O_CREATE|os.O_TRUNC)
+	if err != nil {
+		return 0, err
+	}
+	w := &steadyWriter{file: file}
+	if err = write(w); err == nil {
+		err = file.Sync(0)
+	}
+	if err = cmp.Or(err, file.Close()); err == nil {
+		err = d.rename(partialSnapshot, SnapshotName)
+	}
+	return w.size, cmp.Or(err, d.remove(partialSnapshot))
+}
+
+// A steadyWriter syncs as it goes, since one large sync at the end would hold up those of the log.
+type steadyWriter struct {
+	file         File
+	size, synced int64
+}
+
+func (w *steadyWriter) Write(data []byte) (int, error) {
+	const syncEvery, restsPerSync = 4 << 20, 2
+	n, err := w.file.WriteAt(data, w.size)
+	if w.size += int64(n); err == nil && w.size-w.synced >= syncEvery {
+		began := time.Now()
+		w.synced, err = w.size, w.file.Sync(0)
+		rest(restsPerSync, began)
+	}
+	return n, err
 }

@@ -106,36 +106,3 @@ func syncDirectory(path string) error {
 	}
 	return cmp.Or((&diskFile{File: dir}).Sync(0), dir.Close())
 }
-
-// writeSnapshot replaces the snapshot with what write gives, or else leaves it alone.
-func (d *Dir) writeSnapshot(write func(io.Writer) error) (size int64, err error) {
-	file, err := d.open(partialSnapshot, os.O_CREATE|os.O_TRUNC)
-	if err != nil {
-		return 0, err
-	}
-	w := &steadyWriter{file: file}
-	if err = write(w); err == nil {
-		err = file.Sync(0)
-	}
-	if err = cmp.Or(err, file.Close()); err == nil {
-		err = d.rename(partialSnapshot, SnapshotName)
-	}
-	return w.size, cmp.Or(err, d.remove(partialSnapshot))
-}
-
-// A steadyWriter syncs as it goes, since one large sync at the end would hold up those of the log.
-type steadyWriter struct {
-	file         File
-	size, synced int64
-}
-
-func (w *steadyWriter) Write(data []byte) (int, error) {
-	const syncEvery, restsPerSync = 4 << 20, 2
-	n, err := w.file.WriteAt(data, w.size)
-	if w.size += int64(n); err == nil && w.size-w.synced >= syncEvery {
-		began := time.Now()
-		w.synced, err = w.size, w.file.Sync(0)
-		rest(restsPerSync, began)
-	}
-	return n, err
-}

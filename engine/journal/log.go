@@ -21,6 +21,7 @@ type Log struct {
 	size atomic.Int64
 
 	company company
+
 	syncing sync.Mutex
 
 	writing   sync.Mutex
@@ -39,15 +40,6 @@ type Log struct {
 	writeFailure, syncFailure error
 	// unsynced is the number of the last log whose sync failed.
 	unsynced uint64
-}
-
-// A segment is one log file.
-type segment struct {
-	Origin
-	file File
-	// Up to these offsets it is written, appended to and reserved.
-	written, appended, reserved int64
-	end                         Position // of its last frame, once it has a successor
 }
 
 type queued struct {
@@ -117,16 +109,6 @@ func (l *Log) Reserve(bytes int) error {
 	return nil
 }
 
-func (s *segment) reserve(end int64) (err error) {
-	for _, ahead := range [...]int64{4 << 20, 64 << 10, 0} {
-		if err = s.file.Reserve(s.reserved, end+ahead-s.reserved); err == nil {
-			s.reserved = end + ahead
-			break
-		}
-	}
-	return err
-}
-
 // Appended is the position after the last batch.
 func (l *Log) Appended() Position { return l.appended.Load() }
 
@@ -186,9 +168,6 @@ func (l *Log) writeAll() error {
 	}
 	return nil
 }
-
-// close gives the reserve back.
-func (s *segment) close() error { return cmp.Or(s.file.Truncate(s.written), s.file.Close()) }
 
 // Failure is why nothing more should be appended, if anything is.
 func (l *Log) Failure() error {

@@ -71,25 +71,3 @@ func (l *Log) HasLooseParts() bool {
 	defer l.mu.Unlock()
 	return l.written.Load() < l.partsEnd
 }
-
-// checkParts reads to the end of a batch in parts, and keeps none of it.
-func (r *frameReader) checkParts() error {
-	for {
-		h, err := r.header()
-		var sum uint32
-		for left := h.size; left > 0 && err == nil; {
-			var piece []byte
-			piece, err = r.take(min(left, 64<<10))
-			left, sum = left-uint64(len(piece)), crc32.Update(sum, castagnoli, piece)
-		}
-		if err == nil {
-			_, err = r.take(1)
-		}
-		if err == nil {
-			err = r.checkEnd(h, sum)
-		}
-		if err != nil || !h.isPart {
-			return err
-		}
-	}
-}

@@ -18,15 +18,6 @@ const (
 	maxExpanded = 1 << 30
 )
 
-// Error is why input was refused, and where.
-type Error struct {
-	Offset int64
-	Reason error
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("offset %d: %v", e.Offset, e.Reason) }
-func (e *Error) Unwrap() error { return e.Reason }
-
 // Decoder reads a file or a payload. Bytes that it returns are valid until its next call.
 // After the first fault it returns only zero values, so a caller checks Err once, at the end.
 type Decoder struct {
@@ -52,7 +43,7 @@ type Decoder struct {
 	elements            elementReader
 }
 
-// Err returns the first fault, as an *Error.
+// Err returns the first fault, which names its offset.
 func (d *Decoder) Err() error { return d.err }
 
 func (d *Decoder) ok() bool { return d.err == nil }
@@ -60,7 +51,7 @@ func (d *Decoder) ok() bool { return d.err == nil }
 // Fail stops the decoder at its current offset, unless it has stopped already.
 func (d *Decoder) Fail(format string, args ...any) {
 	if d.ok() {
-		d.err = &Error{d.passed + int64(d.at), fmt.Errorf(format, args...)}
+		d.err = fmt.Errorf("offset %d: %w", d.passed+int64(d.at), fmt.Errorf(format, args...))
 		d.window, d.at, d.unread = nil, 0, 0
 	}
 }

@@ -2,11 +2,8 @@ package rdb
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"strconv"
-
-	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 const (
@@ -127,62 +124,4 @@ func (p *pack) number() int64 {
 		p.d.Fail("a packed collection has a text where a number belongs")
 	}
 	return number
-}
-
-// A listpack is one in the making, at the end of buf.
-type listpack struct {
-	buf          []byte
-	start, count int
-}
-
-func beginListpack(dst []byte) listpack {
-	return listpack{buf: append(dst, zeros[:listpackHeader]...), start: len(dst)}
-}
-
-func (l *listpack) number(n int64) {
-	switch magnitude := bits.Len64(uint64(n ^ n>>63)); {
-	case uint64(n) < 1<<7:
-		l.buf = append(l.buf, byte(n), 1)
-	case magnitude <= 12:
-		l.buf = append(l.buf, 0xc0|byte(n>>8)&0x1f, byte(n), 2)
-	case magnitude <= 31:
-		width := magnitude/8 + 1
-		l.buf = append(binary.LittleEndian.AppendUint32(append(l.buf, 0xef+byte(width)), uint32(n))[:len(l.buf)+1+width], byte(1+width))
-	default:
-		l.buf = append(binary.LittleEndian.AppendUint64(append(l.buf, 0xf4), uint64(n)), 9)
-	}
-	l.count++
-}
-
-func (l *listpack) text(text []byte) {
-	if len(text) > 0 && text[0] <= '9' {
-		if n, ok := resp.ParseInt(text); ok {
-			l.number(n)
-			return
-		}
-	}
-	buf := l.buf
-	switch n := len(text); {
-	case n < 1<<6:
-		buf = append(buf, 0x80|byte(n))
-	case n < 1<<12:
-		buf = append(buf, 0xe0|byte(n>>8), byte(n))
-	default:
-		buf = binary.LittleEndian.AppendUint32(append(buf, 0xf0), uint32(n))
-	}
-	buf = append(buf, text...)
-	size := len(buf) - len(l.buf)
-	shift := 7 * (backLengthSize(size) - 1)
-	for buf = append(buf, byte(size>>shift)); shift > 0; {
-		shift -= 7
-		buf = append(buf, byte(size>>shift)|0x80)
-	}
-	l.buf, l.count = buf, l.count+1
-}
-
-func (l *listpack) finish() []byte {
-	l.buf = append(l.buf, packEnd)
-	binary.LittleEndian.PutUint32(l.buf[l.start:], uint32(len(l.buf)-l.start))
-	binary.LittleEndian.PutUint16(l.buf[l.start+4:], uint16(min(l.count, math.MaxUint16)))
-	return l.buf
 }
