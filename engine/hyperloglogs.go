@@ -90,17 +90,11 @@ func (c *session) appendHyperLogLogs(dst []sketch.HyperLogLog, keys [][]byte) ([
 // usualSources is room for the keys of most unions.
 const usualSources = 8
 
-func (c *session) countUnion(keys [][]byte) error {
-	sources, err := c.appendHyperLogLogs(make([]sketch.HyperLogLog, 0, usualSources), keys)
-	var union sketch.Union
-	union.Merge(sources...)
-	c.out.Int64(union.Count())
-	return err
-}
-
 func (c *session) pfcount(args [][]byte) error {
 	if len(args) > 2 {
-		return c.countUnion(args[1:])
+		sources, err := c.appendHyperLogLogs(make([]sketch.HyperLogLog, 0, usualSources), args[1:])
+		c.out.Int64(sketch.CountUnion(sources))
+		return err
 	}
 	e, err := c.readAs(args[1], kindString)
 	h, err := hyperLogLogIn(e, err)
@@ -119,7 +113,7 @@ func (c *session) pfcount(args [][]byte) error {
 	// The count is kept in the string, unless that is a copy of a row, which must stay as it was loaded.
 	if len(c.overlay) == 0 && e.Tag() == 0 {
 		c.db.willChange(e)
-		h.Remember(count)
+		sketch.HyperLogLog(c.db.overwrite(e, 0, sketch.HeaderSize)).Remember(count)
 		c.db.changed(args[1], classString, "")
 	}
 	c.out.Int64(count)

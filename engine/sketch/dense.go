@@ -49,13 +49,18 @@ func (d *dense) raise(index int, value uint8) (changed bool) {
 	return gain > 0
 }
 
-// absorb keeps the greater of each register and its like in h.
-func (d *dense) absorb(h HyperLogLog) {
-	if !h.Dense() {
-		h.raiseAll(d)
-		return
+// absorb keeps the greatest of each register and its likes in the sources.
+func (d *dense) absorb(sources []HyperLogLog) {
+	for _, h := range sources {
+		if h.Dense() {
+			d.merge(h.registers())
+		} else {
+			h.eachFilled(func(index int, value uint8) { d.raise(index, value) })
+		}
 	}
-	other := h.registers()
+}
+
+func (d *dense) merge(other *dense) {
 	for at := 0; d != other && at < len(d); at += groupBytes {
 		if at = d.mergeSmall(other, at); at == len(d) {
 			break

@@ -17,14 +17,12 @@ import (
 // before any but Add that reads the registers.
 type HyperLogLog []byte
 
-// Union gathers the members of several HyperLogLogs.
-type Union struct {
-	registers dense
-	used      bool
-}
-
-// DenseSize is the length of the dense form.
-const DenseSize = headerSize + registerCount*registerBits/8
+const (
+	// HeaderSize is all that Remember writes to.
+	HeaderSize = 16
+	// DenseSize is the length of the dense form.
+	DenseSize = HeaderSize + registerCount*registerBits/8
+)
 
 const (
 	indexBits     = 14
@@ -36,7 +34,6 @@ const (
 	magic      = "HYLL"
 	formAt     = 4
 	countAt    = 8
-	headerSize = 16
 	formDense  = 0
 	formSparse = 1
 	staleBit   = 0x80 // of the header's last byte
@@ -44,14 +41,14 @@ const (
 
 // EmptyHyperLogLog appends a HyperLogLog of no members to an empty buffer.
 func EmptyHyperLogLog(buffer []byte) HyperLogLog {
-	header := [headerSize]byte{formAt: formSparse, headerSize - 1: staleBit}
+	header := [HeaderSize]byte{formAt: formSparse, HeaderSize - 1: staleBit}
 	copy(header[:], magic)
 	return run{length: registerCount}.appendTo(append(buffer, header[:]...))
 }
 
 // HasHeader reports whether the string claims to be a HyperLogLog.
 func (h HyperLogLog) HasHeader() bool {
-	return len(h) >= headerSize && string(h[:formAt]) == magic && (h[formAt] == formSparse || h.Dense() && len(h) == DenseSize)
+	return len(h) >= HeaderSize && string(h[:formAt]) == magic && (h[formAt] == formSparse || h.Dense() && len(h) == DenseSize)
 }
 
 // Dense reports whether it has its final size, so that it changes in place.
@@ -87,7 +84,7 @@ func (h HyperLogLog) Add(member []byte, maxSparse int) (_ HyperLogLog, changed b
 	rank := 1 + bits.TrailingZeros64(hash>>indexBits|1<<rankBits)
 	from := firstRun
 	if h, changed = h.raise(&from, int(hash%registerCount), uint8(rank), maxSparse); changed {
-		h[headerSize-1] |= staleBit
+		h[HeaderSize-1] |= staleBit
 	}
 	return h, changed
 }
@@ -95,7 +92,7 @@ func (h HyperLogLog) Add(member []byte, maxSparse int) (_ HyperLogLog, changed b
 // Merge adds the members of the sources as append would. It turns dense if one of them is, or rather than
 // grow past maxSparse bytes.
 func (h HyperLogLog) Merge(sources []HyperLogLog, maxSparse int) HyperLogLog {
-	h[headerSize-1] |= staleBit
+	h[HeaderSize-1] |= staleBit
 	if !h.Dense() && !slices.ContainsFunc(sources, HyperLogLog.Dense) {
 		if h = h.mergeSparse(sources, maxSparse); !h.Dense() {
 			return h
@@ -103,18 +100,16 @@ func (h HyperLogLog) Merge(sources []HyperLogLog, maxSparse int) HyperLogLog {
 	} else if !h.Dense() {
 		h = h.toDense()
 	}
-	for _, source := range sources {
-		h.registers().absorb(source)
-	}
+	h.registers().absorb(sources)
 	return h
 }
 
 // mergeSparse raises the registers in order, which gives the string that Redis does. It stops if h turns dense.
 func (h HyperLogLog) mergeSparse(sources []HyperLogLog, maxSparse int) HyperLogLog {
-	var union Union
-	union.Merge(sources...)
+	var union dense
+	union.absorb(sources)
 	from := firstRun
-	for index, value := range union.registers.filled {
+	for index, value := range union.filled {
 		if h, _ = h.raise(&from, index, value, maxSparse); h.Dense() {
 			break
 		}
@@ -122,7 +117,7 @@ func (h HyperLogLog) mergeSparse(sources []HyperLogLog, maxSparse int) HyperLogL
 	return h
 }
 
-func (h HyperLogLog) registers() *dense { return (*dense)(h[headerSize:]) }
+func (h HyperLogLog) registers() *dense { return (*dense)(h[HeaderSize:]) }
 
 func (h HyperLogLog) raise(from *cursor, index int, value uint8, maxSparse int) (_ HyperLogLog, changed bool) {
 	if !h.Dense() {
@@ -139,25 +134,22 @@ func (h HyperLogLog) raise(from *cursor, index int, value uint8, maxSparse int) 
 
 func (h HyperLogLog) toDense() HyperLogLog {
 	var registers dense
-	h.raiseAll(&registers)
+	registers.absorb([]HyperLogLog{h})
 	h[formAt] = formDense
-	return append(h[:headerSize], registers[:]...)
+	return append(h[:HeaderSize], registers[:]...)
 }
 
-// Merge adds the members of the sources.
-func (u *Union) Merge(sources ...HyperLogLog) {
-	for _, h := range sources {
-		if h.Dense() && !u.used {
-			copy(u.registers[:], h[headerSize:])
-		} else {
-			u.registers.absorb(h)
-		}
-		u.used = true
+// CountUnion estimates the number of members that any of the sources has.
+func CountUnion(sources []HyperLogLog) int64 {
+	first := slices.IndexFunc(sources, HyperLogLog.Dense)
+	if first < 0 {
+		return estimate(tallySparseUnion(sources), &histogram{})
 	}
+	union := *sources[first].registers()
+	union.absorb(sources[:first])
+	union.absorb(sources[first+1:])
+	return union.count()
 }
-
-// Count estimates the number of members.
-func (u *Union) Count() int64 { return u.registers.count() }
 
 // Count estimates the number of members.
 func (h HyperLogLog) Count() int64 {

@@ -45,10 +45,10 @@ func TestBloomKeepsItsErrorRateAsItGrows(t *testing.T) {
 	}
 }
 
-func registersOf(h HyperLogLog) *Union {
-	var r Union
-	r.Merge(h)
-	return &r
+func registersOf(sources ...HyperLogLog) *dense {
+	var registers dense
+	registers.absorb(sources)
+	return &registers
 }
 
 func TestHyperLogLogCountsAlikeInBothForms(t *testing.T) {
@@ -61,7 +61,7 @@ func TestHyperLogLogCountsAlikeInBothForms(t *testing.T) {
 		check *= 2
 		count := sparse.Count()
 		if *registersOf(sparse) != *registersOf(dense) || count != dense.Count() || math.Abs(float64(count)/float64(n)-1) > 0.03 || sparse.Dense() != (n > 1500) {
-			t.Fatalf("%d members count as %d and, if dense, as %d", n, count, registersOf(dense).Count())
+			t.Fatalf("%d members count as %d and, if dense, as %d", n, count, dense.Count())
 		}
 	}
 }
@@ -103,9 +103,12 @@ func TestSparseMergeGivesTheStringOfSeparateAdditions(t *testing.T) {
 			h, _ = h.raise(new(firstRun), random.IntN(200), uint8(1+random.IntN(2)), 3000)
 			other, _ = other.raise(new(firstRun), random.IntN(200), uint8(1+random.IntN(2)), 3000)
 		}
-		want, registers := slices.Clone(h), &registersOf(other).registers
+		want, registers := slices.Clone(h), registersOf(other)
 		for index := range 200 {
 			want, _ = want.raise(new(firstRun), index, registers.get(index), 3000)
+		}
+		if got := CountUnion([]HyperLogLog{h, other}); got != registersOf(h, other).count() {
+			t.Fatalf("the union counts %d, and its registers %d", got, registersOf(h, other).count())
 		}
 		if h = h.Merge([]HyperLogLog{other}, 3000); !slices.Equal(h, want) {
 			t.Fatalf("got %x, want %x", h, want)
@@ -135,7 +138,7 @@ func FuzzHyperLogLog(f *testing.F) {
 		f.Add([]byte(runs), []byte("member"))
 	}
 	f.Fuzz(func(t *testing.T, runs, member []byte) {
-		h := slices.Concat(EmptyHyperLogLog(nil)[:headerSize], runs)
+		h := slices.Concat(EmptyHyperLogLog(nil)[:HeaderSize], runs)
 		if !h.Intact() {
 			h.Add(member, 3000)
 			return

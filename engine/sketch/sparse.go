@@ -54,13 +54,13 @@ func (r run) appendTo(sparse []byte) []byte {
 	}
 }
 
-// raiseAll raises registers to the values in the runs.
-func (h HyperLogLog) raiseAll(registers *dense) {
-	for offset, index := headerSize, 0; offset < len(h); offset++ {
+// eachFilled shows the registers that are not zero.
+func (h HyperLogLog) eachFilled(visit func(index int, value uint8)) {
+	for offset, index := HeaderSize, 0; offset < len(h); offset++ {
 		switch b := h[offset]; {
 		case b >= valueRun:
 			for range b%maxValueRun + 1 {
-				registers.raise(index, valueOfRun(b))
+				visit(index, valueOfRun(b))
 				index++
 			}
 		case b < longZeros:
@@ -83,7 +83,7 @@ var runTallies = func() (tallies [256]tally) {
 
 func (h HyperLogLog) tallyRuns() tally {
 	sum := registerCount * oneEmpty
-	for offset := headerSize; offset < len(h); {
+	for offset := HeaderSize; offset < len(h); {
 		firsts, size, _ := h.runsAt(offset)
 		sum += runTallies[byte(firsts)] + runTallies[byte(firsts>>8)] + runTallies[byte(firsts>>16)] + runTallies[byte(firsts>>24)] +
 			runTallies[byte(firsts>>32)] + runTallies[byte(firsts>>40)] + runTallies[byte(firsts>>48)] + runTallies[byte(firsts>>56)]
@@ -92,10 +92,24 @@ func (h HyperLogLog) tallyRuns() tally {
 	return sum
 }
 
+// tallySparseUnion keeps count as it goes, which spares a pass over registers that are mostly empty.
+func tallySparseUnion(sources []HyperLogLog) tally {
+	var registers [registerCount]uint8
+	sum := registerCount * oneEmpty
+	for _, h := range sources {
+		h.eachFilled(func(index int, value uint8) {
+			if old := registers[index]; value > old {
+				registers[index], sum = value, sum+tallyOf(value)-tallyOf(old)
+			}
+		})
+	}
+	return sum
+}
+
 // A cursor is where a run lies, and its first register.
 type cursor struct{ offset, index int }
 
-var firstRun = cursor{headerSize, 0}
+var firstRun = cursor{HeaderSize, 0}
 
 // runsAt reads the runs in the next eight bytes at once, or else just one. It returns their first
 // bytes, with zeros between, the bytes that they take, and their number of registers.
