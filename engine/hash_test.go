@@ -86,7 +86,9 @@ func TestPackedFieldsExpireUnasked(t *testing.T) {
 	c.seconds.Add(11)
 	c.locked(func() {
 		db := c.dbs[0]
-		for c.tick(); db.expireSomeFields(); {
+		c.tick()
+		for more := true; more; {
+			more = db.expireSomeFields()
 		}
 		left := packedHash(db.keys.Find([]byte("other")).Value()).list()
 		if db.keys.Len() != 2 || db.expiringHashes.Len() != 0 || c.stats.ExpiredFields != 4 || !slices.Equal(left, packed.List("\x01a\x011\x01c\x013")) {

@@ -54,8 +54,10 @@ func (d *dense) absorb(sources []HyperLogLog) {
 	for _, h := range sources {
 		if h.Dense() {
 			d.merge(h.registers())
-		} else {
-			h.eachFilled(func(index int, value uint8) { d.raise(index, value) })
+			continue
+		}
+		for index, value := range h.filled() {
+			d.raise(index, value)
 		}
 	}
 }
@@ -103,35 +105,41 @@ func greater(a, b uint64) uint64 {
 	return b + excess&(atLeast-atLeast>>(registerBits-1))
 }
 
-func (d *dense) count() int64 {
+// countWith estimates the members that it or the other has. That may be itself.
+func (d *dense) countWith(other *dense) int64 {
 	var large histogram
 	var small tally
 	for at := 0; at < len(d); at += groupBytes {
-		if small, at = d.tallySmall(small, at); at == len(d) {
+		if small, at = d.tallySmall(other, small, at); at == len(d) {
 			break
 		}
 		for i := range groupRegisters {
-			large[d.get(at/groupBytes*groupRegisters+i)]++
+			index := at/groupBytes*groupRegisters + i
+			large[max(d.get(index), other.get(index))]++
 		}
 	}
 	return estimate(small, &large)
 }
 
 // tallySmall adds the groups from an offset on, up to one with a top bit, and returns where it stopped.
-func (d *dense) tallySmall(sum tally, from int) (_ tally, end int) {
+func (d *dense) tallySmall(other *dense, sum tally, from int) (_ tally, end int) {
 	pairs := pairTallies()
 	ofLane := func(lane uint64) tally {
 		return pairs[lane%pairCount] + pairs[lane>>12%pairCount] + pairs[lane>>24%pairCount] + pairs[lane>>36%pairCount]
 	}
 	for at := max(from, 0); at <= len(d)-groupBytes; at += groupBytes {
-		switch a, b, c, e := d.group(at).lanes(); {
-		case a|b|c|e == 0:
-			sum += groupRegisters * oneEmpty
-		case (a|b|c|e)&laneTops != 0:
+		a0, a1, a2, a3 := d.group(at).lanes()
+		if (a0|a1|a2|a3)&laneTops != 0 {
 			return sum, at
-		default:
-			sum += ofLane(a) + ofLane(b) + ofLane(c) + ofLane(e)
 		}
+		if other != d {
+			b0, b1, b2, b3 := other.group(at).lanes()
+			if (b0|b1|b2|b3)&laneTops != 0 {
+				return sum, at
+			}
+			a0, a1, a2, a3 = greater(a0, b0), greater(a1, b1), greater(a2, b2), greater(a3, b3)
+		}
+		sum += ofLane(a0) + ofLane(a1) + ofLane(a2) + ofLane(a3)
 	}
 	return sum, len(d)
 }

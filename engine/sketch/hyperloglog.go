@@ -141,20 +141,23 @@ func (h HyperLogLog) toDense() HyperLogLog {
 
 // CountUnion estimates the number of members that any of the sources has.
 func CountUnion(sources []HyperLogLog) int64 {
-	first := slices.IndexFunc(sources, HyperLogLog.Dense)
-	if first < 0 {
+	switch at := slices.IndexFunc(sources, HyperLogLog.Dense); {
+	case at < 0:
 		return estimate(tallySparseUnion(sources), &histogram{})
+	case len(sources) == 2 && sources[1-at].Dense():
+		return sources[0].registers().countWith(sources[1].registers())
+	default:
+		union := *sources[at].registers()
+		union.absorb(sources[:at])
+		union.absorb(sources[at+1:])
+		return union.countWith(&union)
 	}
-	union := *sources[first].registers()
-	union.absorb(sources[:first])
-	union.absorb(sources[first+1:])
-	return union.count()
 }
 
 // Count estimates the number of members.
 func (h HyperLogLog) Count() int64 {
 	if h.Dense() {
-		return h.registers().count()
+		return h.registers().countWith(h.registers())
 	}
 	return estimate(h.tallyRuns(), &histogram{})
 }

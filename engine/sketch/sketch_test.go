@@ -89,8 +89,9 @@ func TestMergeKeepsTheGreaterOfEachRegister(t *testing.T) {
 			want.raise(index, max(x, y))
 			counts[max(x, y)]++
 		}
-		if a = a.Merge([]HyperLogLog{b, a}, 0); *a.registers() != want || a.Count() != estimate(0, &counts) {
-			t.Errorf("%v: the merged registers differ, or their count: %d for %d", oneIn, a.Count(), estimate(0, &counts))
+		got := []int64{CountUnion([]HyperLogLog{a, b}), CountUnion([]HyperLogLog{EmptyHyperLogLog(nil), b, a}), a.Merge([]HyperLogLog{b, a}, 0).Count()}
+		if count := estimate(0, &counts); *a.registers() != want || !slices.Equal(got, []int64{count, count, count}) {
+			t.Errorf("%v: the merged registers differ, or their counts: %d for %d", oneIn, got, count)
 		}
 	}
 }
@@ -107,11 +108,9 @@ func TestSparseMergeGivesTheStringOfSeparateAdditions(t *testing.T) {
 		for index := range 200 {
 			want, _ = want.raise(new(firstRun), index, registers.get(index), 3000)
 		}
-		if got := CountUnion([]HyperLogLog{h, other}); got != registersOf(h, other).count() {
-			t.Fatalf("the union counts %d, and its registers %d", got, registersOf(h, other).count())
-		}
-		if h = h.Merge([]HyperLogLog{other}, 3000); !slices.Equal(h, want) {
-			t.Fatalf("got %x, want %x", h, want)
+		count := CountUnion([]HyperLogLog{h, other})
+		if h = h.Merge([]HyperLogLog{other}, 3000); !slices.Equal(h, want) || count != h.Count() {
+			t.Fatalf("got %x, counted as %d, want %x", h, count, want)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package sketch
 
 import (
 	"encoding/binary"
+	"iter"
 	"slices"
 )
 
@@ -54,20 +55,23 @@ func (r run) appendTo(sparse []byte) []byte {
 	}
 }
 
-// eachFilled shows the registers that are not zero.
-func (h HyperLogLog) eachFilled(visit func(index int, value uint8)) {
-	for offset, index := HeaderSize, 0; offset < len(h); offset++ {
-		switch b := h[offset]; {
-		case b >= valueRun:
-			for range b%maxValueRun + 1 {
-				visit(index, valueOfRun(b))
-				index++
+// filled yields the registers that are not zero, in order.
+func (h HyperLogLog) filled() iter.Seq2[int, uint8] {
+	return func(yield func(int, uint8) bool) {
+		for offset, index := HeaderSize, 0; offset < len(h); offset++ {
+			switch b := h[offset]; {
+			case b >= valueRun:
+				for end := index + int(b%maxValueRun); index <= end; index++ {
+					if !yield(index, valueOfRun(b)) {
+						return
+					}
+				}
+			case b < longZeros:
+				index += int(b) + 1
+			default:
+				offset++
+				index += longLength(b, h[offset])
 			}
-		case b < longZeros:
-			index += int(b) + 1
-		default:
-			offset++
-			index += longLength(b, h[offset])
 		}
 	}
 }
@@ -97,11 +101,11 @@ func tallySparseUnion(sources []HyperLogLog) tally {
 	var registers [registerCount]uint8
 	sum := registerCount * oneEmpty
 	for _, h := range sources {
-		h.eachFilled(func(index int, value uint8) {
+		for index, value := range h.filled() {
 			if old := registers[index]; value > old {
 				registers[index], sum = value, sum+tallyOf(value)-tallyOf(old)
 			}
-		})
+		}
 	}
 	return sum
 }
