@@ -127,11 +127,12 @@ func (t *trie) child(b byte) *trie {
 
 // compress joins each chain of only children into one node. Nothing can be added afterwards.
 func (t *trie) compress() {
+	var run []byte
 	for t.suffixes == nil && len(t.children) == 1 {
-		run := append(t.run, t.lowest)
+		run = append(run, t.lowest)
 		*t = *t.children[0]
-		t.run = run
 	}
+	t.run = run
 	for _, child := range t.children {
 		if child != nil {
 			child.compress()

@@ -71,7 +71,7 @@ func loaded(t *testing.T, r *Runtime, source string) []*Function {
 
 func TestFunctionsKeepTheirValues(t *testing.T) {
 	r := New(new(testHost), "7.4.0")
-	script := compiled(t, r, litter)
+	script := compiled(t, r, "for i = 1, 9 do local t = {ARGV[1] .. i, z = tonumber(i .. '.75')} end")
 	for _, keeper := range []string{
 		"local t = {} local function put(v) t.v = v end local function get() return t.v end",
 		"local x local function put(v) x = v end local function get() return x end",
