@@ -52,7 +52,7 @@ func TestALentReplyOutlivesEveryChange(t *testing.T) {
 			c.do("SET j %s", other) // takes a block that is free
 			c.do("FLUSHALL")
 			c.lock()
-			for c.objects.collect(entriesPerStep) { //nolint:revive // collect is the work
+			for c.objects.collect(entriesPerStep) {
 			}
 			if used := c.arena.Used(); used != 0 {
 				t.Errorf("%s: replies keep %d bytes of the arena", change, used)
