@@ -48,6 +48,8 @@ func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop
 		}
 		if alone || calls[done].End-calls[done].Start > bulkyBytes {
 			watch.lap(done+1, e.tick())
+		} else if call.Reply != nil && watch.next == done {
+			watch.next++ // it took no time worth a clock reading before the next
 		}
 		if len(e.ready) > 0 {
 			e.serveWaiters()

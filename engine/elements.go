@@ -70,6 +70,15 @@ func (w *elementWriter) writeAt(from *elements, place int) (next int) {
 	return next
 }
 
+// writeAll writes each element of a list as a bulk string.
+func (c *session) writeAll(list packed.List) {
+	for list = c.out.ShortBulks(list); len(list) > 0; {
+		element, next := list.At(0)
+		c.out.Bulk(element)
+		list = c.out.ShortBulks(list[next:])
+	}
+}
+
 // echoBulk writes a bulk string and returns the copy in the reply, which outlives a change to its source.
 func (c *session) echoBulk(value []byte) []byte {
 	c.out.Bulk(value)

@@ -80,9 +80,7 @@ func (c *session) hmget(args [][]byte) error {
 func (c *session) hgetAll(args [][]byte) error {
 	h, err := c.readWholeHash(args[1])
 	if c.out.Map(h.len()); h.table == nil {
-		for text := range h.packed().list().All() {
-			c.out.Bulk(text)
-		}
+		c.writeAll(h.packed().list())
 		return err
 	}
 	for field, value := range h.all {

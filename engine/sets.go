@@ -72,6 +72,10 @@ func (c *session) replySet(s *setValue) {
 		}
 		return
 	}
+	if s.table == nil {
+		c.writeAll(s.texts())
+		return
+	}
 	for member := range s.members {
 		c.out.Bulk(member)
 	}

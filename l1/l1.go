@@ -113,12 +113,12 @@ func (c *Cache) Ticket(scope Scope, request []byte) Ticket {
 func (c *Cache) Lookup(tickets []Ticket) {
 	for ; len(tickets) > 0; tickets = tickets[min(len(tickets), MaxPrefetch):] {
 		some := tickets[:min(len(tickets), MaxPrefetch)]
-		var shown [MaxPrefetch]*entry
-		for i := range some {
-			shown[i] = c.front.cell(some[i].hash).entry.Load()
-		}
 		if len(some) > 1 {
-			touch(shown[:len(some)])
+			var hashes [MaxPrefetch]uint64
+			for i := range some {
+				hashes[i] = some[i].hash
+			}
+			c.Prefetch(hashes[:len(some)], nil)
 		}
 		report := c.isReportDue(crowdedHits)
 		for i := range some {
@@ -160,19 +160,29 @@ func (c *Cache) find(hash uint64, scope Scope, request []byte, report, thorough 
 	return e
 }
 
-// touch brings entries into the processor's cache, in short loops of independent loads.
-// The result only keeps them from being left out.
+// MaxPrefetch is the most that Prefetch takes.
+const MaxPrefetch = 32
+
+// Prefetch brings entries into the processor's cache, in short loops of independent loads, and with a
+// ledger also what the checks of their stamps will read. The result only keeps the loads from being left out.
 //
 //go:noinline
-func touch(entries []*entry) (touched byte) {
-	for _, e := range entries {
+func (c *Cache) Prefetch(hashes []uint64, ledger *l2.Ledger) (touched byte) {
+	var room [MaxPrefetch]*entry
+	found := room[:len(hashes)]
+	for i, hash := range hashes {
+		found[i] = c.front.cell(hash).entry.Load()
+	}
+	for _, e := range found {
 		if e != nil {
 			touched += byte(len(e.content)) + byte(e.hash)
 		}
 	}
-	for _, e := range entries {
+	for _, e := range found {
 		if e != nil {
-			touched += e.content[0] + e.content[len(e.content)/2] + e.content[len(e.content)-1]
+			if touched += e.content[0] + e.content[len(e.content)/2] + e.content[len(e.content)-1]; ledger != nil {
+				touched += ledger.Touch(&e.stamp)
+			}
 		}
 	}
 	return touched

@@ -18,26 +18,6 @@ func (c *Cache) Find(hash uint64, scope Scope, request []byte, thorough bool) ([
 	return c.find(hash, scope, request, c.isReportDue(1), thorough).reply()
 }
 
-// MaxPrefetch is the most that Prefetch takes.
-const MaxPrefetch = 32
-
-// Prefetch brings what Find and the check of its stamp will read into the processor's cache.
-// The result only keeps the loads from being left out.
-func (c *Cache) Prefetch(hashes []uint64, ledger *l2.Ledger) (touched byte) {
-	var room [MaxPrefetch]*entry
-	found := room[:len(hashes)]
-	for i, hash := range hashes {
-		found[i] = c.front.cell(hash).entry.Load()
-	}
-	touched = touch(found)
-	for _, e := range found {
-		if e != nil {
-			touched += ledger.Touch(&e.stamp)
-		}
-	}
-	return touched
-}
-
 // Warm counts a miss, and reports whether the request has come often enough of late to be hot.
 func (c *Cache) Warm(hash uint64) bool { return c.front.cell(hash).warm(hash) }
 

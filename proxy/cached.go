@@ -37,7 +37,10 @@ func (c *Conn) consultL1() {
 	for i, place := range c.askers {
 		if ticket, call := &c.asked[i], &c.queue[place]; ticket.Hot {
 			c.tickets[place], call.WantStamp = *ticket, true
-			call.Cached, call.Stamp = ticket.Found()
+			// A first look at the version costs little here, where the cache misses overlap.
+			if cached, stamp := ticket.Found(); c.server.versions.Current(stamp, 0) {
+				call.Cached, call.Stamp = cached, stamp
+			}
 		} else {
 			c.tally.l1Misses++
 		}

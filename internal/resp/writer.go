@@ -100,16 +100,40 @@ func (w *Writer) Bulk(value []byte) {
 		w.longBulk(value)
 		return
 	}
-	room, at := (*[short + 7]byte)(w.Buf[start:start+short+7]), 4
-	if n < 10 {
-		room[0], room[1], room[2], room[3] = '$', '0'+byte(n), '\r', '\n'
-	} else {
-		room[0], room[1], room[2], room[3], room[4] = '$', '0'+byte(n)/10, '0'+byte(n)%10, '\r', '\n'
-		at++
-	}
+	room := (*[short + 7]byte)(w.Buf[start : start+short+7])
+	at := frameShort(room[:], n)
 	room[at+n], room[at+n+1] = '\r', '\n'
 	w.Buf = w.Buf[:start+at+n+2]
 	copy(room[at:], value)
+}
+
+// ShortBulks appends the strings at the start of run, each of which lies after a byte that gives its
+// length, as far as they are short and Buf has room. It returns the rest.
+func (w *Writer) ShortBulks(run []byte) (rest []byte) {
+	const longest, frame = 32, 7
+	buf, at := w.Buf[:cap(w.Buf)], len(w.Buf)
+	for len(run) > longest && run[0] <= longest && len(buf)-at >= longest+frame {
+		n, from, room := int(run[0]), (*[longest]byte)(run[1:]), (*[longest + frame]byte)(buf[at:])
+		start := frameShort(room[:], n)
+		// Copying more than is needed, in pieces of a fixed size, spares a call.
+		*(*[16]byte)(room[start:]) = [16]byte(from[:])
+		*(*[16]byte)(room[start+16:]) = [16]byte(from[16:])
+		room[start+n], room[start+n+1] = '\r', '\n'
+		run, at = run[1+n:], at+start+n+2
+	}
+	w.Buf = buf[:at]
+	return run
+}
+
+// frameShort writes the header of a bulk string shorter than 100 bytes, and returns its size.
+func frameShort(room []byte, n int) int {
+	header := (*[5]byte)(room)
+	if n < 10 {
+		*header = [5]byte{'$', '0' + byte(n), '\r', '\n'}
+		return 4
+	}
+	*header = [5]byte{'$', '0' + byte(n)/10, '0' + byte(n)%10, '\r', '\n'}
+	return 5
 }
 
 func (w *Writer) longBulk(value []byte) {
