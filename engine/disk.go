@@ -55,7 +55,7 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 	dir.Intercept = p.Intercept
 	d := &disk{engine: e, dir: dir, logger: p.Logger}
 	d.syncAlways.Store(p.SyncAlways)
-	d.compactor.init()
+	d.initCompactor()
 
 	e.lock()
 	defer e.unlock()

@@ -49,7 +49,7 @@ type DiskStats struct {
 	Refusing bool
 }
 
-func (c *compactor) init() {
+func (c *compactor) initCompactor() {
 	c.leastSize.Store(64 << 20)
 	c.growthPercent.Store(100)
 	c.asked, c.saves.Last = make(chan struct{}, 1), time.Now()

@@ -18,6 +18,7 @@ func beginListpack(dst []byte) listpack {
 	return listpack{buf: append(dst, zeros[:listpackHeader]...), start: len(dst)}
 }
 
+// number, like text, ends its element with the size of that.
 func (l *listpack) number(n int64) {
 	switch magnitude := bits.Len64(uint64(n ^ n>>63)); {
 	case uint64(n) < 1<<7:
@@ -26,7 +27,8 @@ func (l *listpack) number(n int64) {
 		l.buf = append(l.buf, 0xc0|byte(n>>8)&0x1f, byte(n), 2)
 	case magnitude <= 31:
 		width := magnitude/8 + 1
-		l.buf = append(binary.LittleEndian.AppendUint32(append(l.buf, 0xef+byte(width)), uint32(n))[:len(l.buf)+1+width], byte(1+width))
+		l.buf = binary.LittleEndian.AppendUint32(append(l.buf, 0xef+byte(width)), uint32(n))[:len(l.buf)+1+width]
+		l.buf = append(l.buf, byte(1+width))
 	default:
 		l.buf = append(binary.LittleEndian.AppendUint64(append(l.buf, 0xf4), uint64(n)), 9)
 	}
