@@ -24,7 +24,7 @@ type lookup struct {
 	key   *byte // recognises the very argument, without reading it
 	slots *[maxSlots]uint64
 	place *uint64 // in slots
-	slot  slot    // without an address, until Prefetch has found its place
+	slot  slot    // the key's whole hash, until Prefetch has found its place
 }
 
 // Expect adds a key to those that Prefetch will fetch, and reports whether there is room for more.
@@ -35,8 +35,7 @@ func (t *Table) Expect(key []byte) (room bool) {
 	}
 	if len(key) > 0 && t.depth > 0 && f.count < len(f.lookups) {
 		l := &f.lookups[f.count]
-		hash := Hash(key)
-		l.key, l.slots, l.slot = &key[0], t.fullSlots[t.directoryIndex(hash)], newSlot(hash, 0)
+		l.key, l.slot = &key[0], slot(Hash(key))
 		f.count++
 	}
 	return f.count < len(f.lookups)
@@ -64,6 +63,10 @@ func (t *Table) Prefetch() {
 // where lookups one after another would wait for each in turn.
 func (t *Table) findSlots(lookups []lookup) {
 	const usualProbes = 4
+	for n := range lookups {
+		l := &lookups[n]
+		l.slots, l.slot = t.fullSlots[t.directoryIndex(uint64(l.slot))], newSlot(uint64(l.slot), 0)
+	}
 	var sum uint64
 	for n := range lookups {
 		// The compiler's own check for nil would read the segment's first line too.
