@@ -40,8 +40,8 @@ func (r *Runtime) buildEnvironments() {
 
 	r.functions = r.newEnvironment(shared, r.freeze(r.serverAPI(false)))
 	r.scripts = r.newEnvironment(shared, r.freeze(r.serverAPI(true)))
-	r.scripts.contents.RawSetString("KEYS", r.keys)
-	r.scripts.contents.RawSetString("ARGV", r.arguments)
+	r.scripts.contents.RawSetString("KEYS", r.keys.LTable)
+	r.scripts.contents.RawSetString("ARGV", r.arguments.LTable)
 	r.load = r.newEnvironment(nil, r.freezeStrictly(r.loadingAPI()))
 }
 

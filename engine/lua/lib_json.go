@@ -189,11 +189,10 @@ func (c *jsonCodec) arrayLength(table *vm.LTable) (length int, isArray bool) {
 	if metatable, ok := table.Metatable.(*vm.LTable); ok && vm.LVAsBool(c.runtime.contents(metatable).RawGetString("__is_cjson_array")) {
 		return c.runtime.length(table), true
 	}
-	for first := range c.runtime.entries(table) {
-		if first.Type() != vm.LTNumber { // spares an object the survey
+	if table = c.runtime.contents(table); table.Len() == 0 {
+		if first, _ := successor(table, vm.LNil); first.Type() != vm.LTNumber { // spares an object the survey
 			return 0, false
 		}
-		break
 	}
 	count, last, indexed := c.runtime.survey(table)
 	s := &c.settings

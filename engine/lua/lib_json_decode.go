@@ -67,7 +67,7 @@ func (d *jsonDecoder) parse(depth int) vm.LValue {
 	if d.kind == objectBegin {
 		return d.parseObject(depth)
 	}
-	table := d.runtime.scratch.table(4, 0)
+	table := d.runtime.scratch.list(4)
 	if d.settings.markArrays == on {
 		table.Metatable = d.arrayMark
 	}
@@ -78,14 +78,16 @@ func (d *jsonDecoder) parse(depth int) vm.LValue {
 }
 
 func (d *jsonDecoder) parseObject(depth int) vm.LValue {
-	table := d.runtime.scratch.table(0, 1)
+	table := newTable(0, 1)
 	for more := d.opens(objectEnd); more; more = d.continues(objectEnd, "comma or object end") {
 		d.expect(stringToken, "object key string")
-		key := d.value
+		key := string(d.value.(vm.LString))
+		if !d.skips(':') {
+			d.scan()
+			d.expect(colon, "colon")
+		}
 		d.scan()
-		d.expect(colon, "colon")
-		d.scan()
-		addField(table, key, d.parse(depth))
+		table.RawSetString(key, d.parse(depth))
 	}
 	return table
 }
@@ -96,11 +98,22 @@ func (d *jsonDecoder) opens(closer string) bool {
 }
 
 func (d *jsonDecoder) continues(closer, description string) bool {
-	if !d.opens(closer) {
+	if !d.skips(',') {
+		if !d.opens(closer) {
+			return false
+		}
+		d.expect(comma, description)
+	}
+	d.scan()
+	return true
+}
+
+// skips passes over a separator that comes at once, which is quicker than making a token of it.
+func (d *jsonDecoder) skips(separator byte) bool {
+	if d.peek(d.next) != separator {
 		return false
 	}
-	d.expect(comma, description)
-	d.scan()
+	d.next++
 	return true
 }
 

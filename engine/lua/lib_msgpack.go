@@ -211,7 +211,7 @@ func (u *unpacker) value(depth int) vm.LValue {
 const trustedCount = 64
 
 func (u *unpacker) elements(count uint64, depth int) vm.LValue {
-	table := u.scratch.table(int(min(count, trustedCount)), 0)
+	table := u.scratch.list(int(min(count, trustedCount)))
 	for i := range count {
 		u.setElement(table, int(i+1), u.value(depth))
 	}
@@ -219,7 +219,7 @@ func (u *unpacker) elements(count uint64, depth int) vm.LValue {
 }
 
 func (u *unpacker) fields(count uint64, depth int) vm.LValue {
-	table := u.scratch.table(0, int(min(count, trustedCount)))
+	table := newTable(0, int(min(count, trustedCount)))
 	for range count {
 		key := u.value(depth)
 		if key.Type() == vm.LTNumber {

@@ -18,7 +18,7 @@ func (r *Runtime) linkOperators() {
 		Concat: newFunction(r.concatenate), Length: newFunction(r.lengthOf), LoopBound: newFunction(loopBound),
 		Modulo: newFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
 		Cursor: r.newCursor(), ForEffect: map[vm.LValue]vm.LValue{},
-		Table: newFunction(r.construct), Lengthen: newFunction(r.lengthen), SignedZero: map[string]*vm.LFunction{},
+		List: newFunction(r.newList), Lengthen: newFunction(r.lengthen), SignedZero: map[string]*vm.LFunction{},
 	}
 	for _, operator := range operators {
 		r.links.SignedZero[operator.sign] = newFunction(signedZero(operator.compute))
@@ -87,9 +87,9 @@ func eitherMetamethod(left, right vm.LValue, event string) vm.LValue {
 	return metamethod(right, event)
 }
 
-// construct is codegen.Links.Table.
-func (r *Runtime) construct(thread *vm.LState) int {
-	return push(thread, r.scratch.table(int(thread.Get(1).(vm.LNumber)), int(thread.Get(2).(vm.LNumber))))
+// newList is codegen.Links.List.
+func (r *Runtime) newList(thread *vm.LState) int {
+	return push(thread, r.scratch.list(int(thread.Get(1).(vm.LNumber))))
 }
 
 func loopBound(thread *vm.LState) int {

@@ -40,7 +40,7 @@ func (r *Runtime) readReply(encoded *[]byte) vm.LValue {
 		}
 		return vm.LFalse
 	case '+':
-		return r.scratch.pair(vm.LString("ok"), r.scratch.copyOf(token.Text))
+		return pair("ok", r.scratch.copyOf(token.Text))
 	case '-', '!':
 		table := errorTable(string(token.Text))
 		table.RawSetString(passedOnField, vm.LTrue)
@@ -49,7 +49,7 @@ func (r *Runtime) readReply(encoded *[]byte) vm.LValue {
 		return vm.LBool(token.Text[0] == 't')
 	case ',':
 		n, _ := numeral.Parse(view.String(token.Text))
-		return r.scratch.pair(vm.LString("double"), r.scratch.number(n))
+		return pair("double", r.scratch.number(n))
 	case '(':
 		return pair("big_number", vm.LString(token.Text))
 	case '=':
@@ -68,24 +68,24 @@ func (r *Runtime) readAggregate(token resp.Token, encoded *[]byte) vm.LValue {
 	}
 	switch token.Kind {
 	case '%':
-		table := r.scratch.table(0, token.Children/2)
+		table := newTable(0, token.Children/2)
 		for range token.Children / 2 {
 			r.store(table, next(), next())
 		}
-		return r.scratch.pair(vm.LString("map"), table)
+		return pair("map", table)
 	case '~':
-		table := r.scratch.table(0, token.Children)
+		table := newTable(0, token.Children)
 		for range token.Children {
 			r.store(table, next(), vm.LTrue)
 		}
-		return r.scratch.pair(vm.LString("set"), table)
+		return pair("set", table)
 	case '|': // attributes, and then the reply
 		for range token.Children - 1 {
 			next()
 		}
 		return next()
 	}
-	table := r.scratch.table(token.Children, 0)
+	table := r.scratch.list(token.Children)
 	for i := range token.Children {
 		r.setElement(table, i+1, next())
 	}

@@ -50,7 +50,7 @@ type Runtime struct {
 	visibleMetatables        map[vm.LValue]vm.LValue   // what getmetatable shows in place of ours
 	scripts, functions, load *environment
 	current                  *environment
-	keys, arguments          *vm.LTable
+	keys, arguments          reusedList
 	registered               *registry // while a library loads
 
 	meter      meter
@@ -93,7 +93,7 @@ func New(host Host, version string) *Runtime {
 		readOnly: map[*vm.LTable]*vm.LTable{}, visibleMetatables: map[vm.LValue]vm.LValue{}, random: newRandom(), scratch: newScratch(),
 	}
 	r.outermost, r.guarded, r.invoke = newFunction(r.doWork), newFunction(r.callGuarded), r.callRoutine
-	r.keys, r.arguments = newTable(0, 0), newTable(0, 0)
+	r.keys, r.arguments = newReusedList(), newReusedList()
 	r.json, r.pollInPattern = newJSONCodec(r), r.poll
 	r.linkOperators()
 	r.buildEnvironments()
@@ -141,8 +141,8 @@ func (r *Runtime) Run(routine *Routine, keys, arguments [][]byte, out *resp.Writ
 
 func (r *Runtime) forgetInvocation() {
 	r.invocation = invocation{}
-	empty(r.keys)
-	empty(r.arguments)
+	r.keys.empty()
+	r.arguments.empty()
 	r.scratch.close()
 }
 
@@ -153,10 +153,10 @@ func (r *Runtime) callRoutine(thread *vm.LState) {
 		push(thread, copyToTable(call.keys), copyToTable(call.arguments))
 	} else {
 		r.scratch.open()
-		r.fill(r.keys, call.keys)
-		r.fill(r.arguments, call.arguments)
+		r.fill(r.keys.LTable, call.keys)
+		r.fill(r.arguments.LTable, call.arguments)
 		if call.routine.env != r.scripts {
-			push(thread, r.keys, r.arguments)
+			push(thread, r.keys.LTable, r.arguments.LTable)
 		}
 	}
 	thread.Call(thread.GetTop()-1, 1)

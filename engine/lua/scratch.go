@@ -6,17 +6,17 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
-// scratch makes a script's first strings, numbers and tables in the memory that the last script's had,
+// scratch makes a script's first strings, numbers and short lists in the memory that the last script's had,
 // so that a short one allocates nothing. That is safe since nothing that an EVAL makes outlives it.
 // While a function that can keep values runs, the scratch is closed and all is allocated.
 type scratch struct {
 	texts   supply[view.Box[vm.LValue, vm.LString]]
 	numbers supply[view.Box[vm.LValue, vm.LNumber]]
-	tables  supply[vm.LTable]
+	lists   supply[reusedList]
 	bytes   supply[byte]
 }
 
-const scratchTexts, scratchNumbers, scratchTables, scratchBytes = 1024, 256, 128, 32 << 10
+const scratchTexts, scratchNumbers, scratchLists, scratchBytes = 1024, 256, 64, 32 << 10
 
 // A supply is handed out from the front. None is available while it is closed.
 type supply[T any] struct {
@@ -42,25 +42,48 @@ func (s *supply[T]) close() []T {
 	return used
 }
 
+// A reusedList is a table that keeps the storage of its first elements. The machine cannot empty a
+// table's hash part, so the whole table is set back to what it was when new.
+type reusedList struct {
+	*vm.LTable
+	blank vm.LTable
+}
+
+const reusedElements = 8
+
+func newReusedList() reusedList {
+	table := newTable(reusedElements, 0)
+	return reusedList{table, *table}
+}
+
+func (l *reusedList) empty() {
+	*l.LTable = l.blank
+	l.RawSetInt(reusedElements, vm.LNil) // overwrites the storage, which would keep values alive
+	*l.LTable = l.blank
+}
+
 func newScratch() (s scratch) {
 	s.texts.all = view.NewBoxes[vm.LValue, vm.LString](scratchTexts)
 	s.numbers.all = view.NewBoxes[vm.LValue, vm.LNumber](scratchNumbers)
-	s.tables.all, s.bytes.all = make([]vm.LTable, scratchTables), make([]byte, scratchBytes)
+	s.lists.all, s.bytes.all = make([]reusedList, scratchLists), make([]byte, scratchBytes)
+	for i := range s.lists.all {
+		s.lists.all[i] = newReusedList()
+	}
 	return s
 }
 
 func (s *scratch) open() {
 	s.texts.open()
 	s.numbers.open()
-	s.tables.open()
+	s.lists.open()
 	s.bytes.open()
 }
 
 // close takes back all that was made, and lets go of what that refers to.
 func (s *scratch) close() {
-	texts, tables := s.texts.close(), s.tables.close()
-	for i := range tables {
-		empty(&tables[i])
+	texts, lists := s.texts.close(), s.lists.close()
+	for i := range lists {
+		lists[i].empty()
 	}
 	for i := range texts {
 		texts[i].Contents = ""
@@ -88,20 +111,14 @@ func (s *scratch) number(n float64) vm.LValue {
 	return vm.LNumber(n)
 }
 
-func (s *scratch) table(elements, fields int) *vm.LTable {
-	table := s.tables.take()
-	if table == nil {
-		return newTable(elements, fields)
+// list returns an empty table with room for so many elements.
+func (s *scratch) list(elements int) *vm.LTable {
+	if elements <= reusedElements {
+		if list := s.lists.take(); list != nil {
+			return list.LTable
+		}
 	}
-	table.Metatable = vm.LNil
-	reserve(table, elements, fields)
-	return table
-}
-
-func (s *scratch) pair(key, value vm.LValue) *vm.LTable {
-	table := s.table(0, 1)
-	addField(table, key, value)
-	return table
+	return newTable(elements, 0)
 }
 
 // buffer returns an empty one to build a string in. Until that is built, no Lua may run and no other be begun.

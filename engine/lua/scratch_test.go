@@ -32,7 +32,8 @@ func replyOf(r *Runtime, routine *Routine, arguments string) string {
 const litter = `ARGV.z, KEYS[3] = 1, 1
 	setmetatable(ARGV, {__index = type})
 	for i = 1, 1100 do
-		local t = setmetatable({i, ARGV[1] .. i, z = 1, b = 2, [0.5] = 3, [ARGV[1]] = tonumber(i .. '.5')}, {__index = type})
+		local t = setmetatable({i, ARGV[1] .. i}, {__index = type})
+		t.z, t.b, t[0.5], t[ARGV[1]] = 1, 2, 3, tonumber(i .. '.5')
 		for j = 1, i % 3 * 20 do t['k' .. j], t[j * 4] = j, j end
 	end`
 
@@ -41,8 +42,8 @@ func TestScriptsFindNothingOfEarlierOnes(t *testing.T) {
 	check := compiled(t, r, `assert(next(KEYS) == nil and #ARGV == 1 and ARGV.z == nil)
 		local all = {}
 		for i = 1, 600 do
-			local t = i % 2 == 0 and {} or cjson.decode('{"a":0,"b":0,"a":0}')
-			assert(t.z == nil and t[0.5] == nil and #t == 0 and not getmetatable(t))
+			local t = ({{nil}, cjson.decode('[]'), (cjson.decode('{"a":0,"b":0,"a":0}'))})[i % 3 + 1]
+			assert(t[2] == nil and t.z == nil and t[0.5] == nil and #t == 0 and not getmetatable(t))
 			t.a, t.z = nil, nil
 			t.b = ARGV[1] .. i .. string.rep('.', 60)
 			t.z = tonumber(i .. '.25')

@@ -130,10 +130,25 @@ func isInArray(key vm.LValue) bool {
 func (r *Runtime) entries(table *vm.LTable) iter.Seq2[vm.LValue, vm.LValue] {
 	table = r.contents(table)
 	return func(yield func(key, value vm.LValue) bool) {
-		walk(table, func(key, value vm.LValue) bool {
+		last := vm.LValue(vm.LNil)
+		for i := range table.Len() { // the machine's Next would allocate each index
 			r.spend(elementWork)
-			return yield(key, value)
-		})
+			if value := table.RawGetInt(i + 1); value != vm.LNil {
+				if last = integer(i + 1); !yield(last, value) {
+					return
+				}
+			}
+		}
+		if t := tailOf(table); t != nil {
+			for key, value := t.from(arrayLimit); key != vm.LNil; key, value = t.from(int(key.(vm.LNumber)) + 1) {
+				if r.spend(elementWork); !yield(key, value) {
+					return
+				}
+			}
+		}
+		for key, value := table.Next(last); key != vm.LNil && yield(key, value); key, value = table.Next(key) {
+			r.spend(elementWork)
+		}
 	}
 }
 

@@ -45,8 +45,8 @@ type Links struct {
 	ForEffect map[vm.LValue]vm.LValue
 
 	Concat, Length, Modulo *vm.LFunction
-	// Table takes how many elements and fields a constructor has, and returns an empty table.
-	Table *vm.LFunction
+	// List takes how many elements a constructor without keys has, and returns an empty table.
+	List *vm.LFunction
 	// SignedZero, by operator, takes a result of 0 and its operands, and returns it with its sign.
 	SignedZero map[string]*vm.LFunction
 	// Lengthen takes ArrayLimit and a value, which is about to be assigned to at that index.

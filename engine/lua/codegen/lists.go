@@ -88,18 +88,21 @@ func (f *function) call(e *ast.FuncCallExpr, op, results int) {
 
 // table builds a constructor's table in a new register.
 func (f *function) table(fields []*ast.Field) int {
-	table, keyed := f.pushConstant(f.Table), 0
+	table, keyed := f.free, 0
 	for _, field := range fields {
 		keyed += bit(field.Key != nil)
 	}
-	elements := len(fields) - keyed
-	if len(fields) == 0 { // left without a size, either part of a table starts with room for 32
-		elements, keyed = 4, 1
+	switch {
+	case len(fields) == 0: // left without a size, either part of a table starts with room for 32
+		f.emit(vm.OP_NEWTABLE, f.reserve(1), 4, 1)
+	case keyed > 0:
+		f.emit(vm.OP_NEWTABLE, f.reserve(1), min(len(fields)-keyed, maxOperand), min(keyed, maxOperand))
+	default:
+		f.pushConstant(f.List)
+		f.pushConstant(vm.LNumber(len(fields)))
+		f.emit(vm.OP_CALL, table, 2, 2)
+		f.free = table + 1
 	}
-	f.pushConstant(vm.LNumber(elements))
-	f.pushConstant(vm.LNumber(keyed))
-	f.emit(vm.OP_CALL, table, 3, 2)
-	f.free = table + 1
 
 	batch := 0
 	flush := func(count int) {

@@ -79,6 +79,8 @@ func Append(dst []byte, n float64, precision int) []byte {
 	switch {
 	case precision == Precision && n != 0 && math.Abs(n) < 1e14 && n == float64(int64(n)):
 		return strconv.AppendInt(dst, int64(n), 10)
+	case precision == Precision && hasFewPlaces(n):
+		return appendFewPlaces(dst, n)
 	case IsFinite(n):
 		return strconv.AppendFloat(dst, n, 'g', precision, 64)
 	case math.Signbit(n):
@@ -88,6 +90,27 @@ func Append(dst []byte, n float64, precision int) []byte {
 		return append(dst, "nan"...)
 	}
 	return append(dst, "inf"...)
+}
+
+// A number with few places, such as a price, is a whole number of these parts.
+const parts = 10_000
+
+// hasFewPlaces reports whether n, which is not whole, is the nearest to a decimal with up to four places and Precision digits.
+func hasFewPlaces(n float64) bool {
+	n = math.Abs(n)
+	return n > 0 && n < 1e10 && float64(int64(n*parts+0.5))/parts == n
+}
+
+func appendFewPlaces(dst []byte, n float64) []byte {
+	if n < 0 {
+		dst, n = append(dst, '-'), -n
+	}
+	count := int64(n*parts + 0.5)
+	dst = append(strconv.AppendInt(dst, count/parts, 10), '.')
+	for count %= parts; count > 0; count = count * 10 % parts {
+		dst = append(dst, '0'+byte(count*10/parts))
+	}
+	return dst
 }
 
 // Format returns n as tostring does.
