@@ -13,6 +13,9 @@ type hash struct {
 
 func (c *session) readHash(key []byte) (hash, error) {
 	e, err := c.readAs(key, kindHash)
+	if c.sparesFields(e) {
+		return c.db.hashIn(key, e), err
+	}
 	return c.db.openHash(key, e), err
 }
 

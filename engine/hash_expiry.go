@@ -55,11 +55,21 @@ func (h *hash) expireInTable(limit int) int {
 	return len(expired)
 }
 
-// readWholeHash is readHash for a command that needs no dead field to be left.
-func (c *session) readWholeHash(key []byte) (hash, error) {
-	h, err := c.readHash(key)
-	h.expireFields(math.MaxInt)
-	return h, err
+// sparesFields reports whether a read must leave a hash's dead fields in place.
+func (c *session) sparesFields(e packed.Entry) bool {
+	return c.engine.hashesExpire && e.Exists() && c.spares(e)
+}
+
+// readWholeHash is readHash for a command that needs the number of fields that are not dead.
+func (c *session) readWholeHash(key []byte) (h hash, living int, err error) {
+	if h, err = c.readHash(key); !c.sparesFields(h.entry) {
+		h.expireFields(math.MaxInt)
+		return h, h.len(), err
+	}
+	for range h.all {
+		living++
+	}
+	return h, living, err
 }
 
 // setDeadline gives an existing field a deadline, or with 0 takes it away.

@@ -78,8 +78,8 @@ func (c *session) hmget(args [][]byte) error {
 }
 
 func (c *session) hgetAll(args [][]byte) error {
-	h, err := c.readWholeHash(args[1])
-	if c.out.Map(h.len()); h.table == nil {
+	h, living, err := c.readWholeHash(args[1])
+	if c.out.Map(living); h.table == nil && living == h.len() {
 		c.writeAll(h.packed().list())
 		return err
 	}
@@ -91,8 +91,8 @@ func (c *session) hgetAll(args [][]byte) error {
 }
 
 func (c *session) hkeysOrValues(args [][]byte) error {
-	h, err := c.readWholeHash(args[1])
-	c.out.Array(h.len())
+	h, living, err := c.readWholeHash(args[1])
+	c.out.Array(living)
 	for field, value := range h.all {
 		if c.call.Spec == command.HKeys {
 			value = field
@@ -193,10 +193,11 @@ func (c *session) hrandField(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	h, err := c.readWholeHash(args[1])
+	h, err := c.readHash(args[1])
 	if err != nil {
 		return err
 	}
+	h.expireFields(math.MaxInt)
 	return c.replyPicks(p, h.elements(), c.out.Bulk)
 }
 

@@ -120,6 +120,28 @@ func TestNothingExpiresDuringAPause(t *testing.T) {
 	})
 }
 
+func TestNoFieldExpiresDuringAPause(t *testing.T) {
+	onBoth(t, func(_ *testing.T, dial dialer) {
+		c := dial()
+		long := strings.Repeat("v", 5000) // too long for a packed hash
+		c.Send("MULTI", "HSET some kept v", "HSETEX some PX 1 FIELDS 1 f v", "HSETEX small PX 1 FIELDS 1 f v", "HSETEX large PX 1 FIELDS 1 f "+long,
+			"CLIENT PAUSE 100000 WRITE", "EXEC")
+		c.Expect("OK", "QUEUED", "QUEUED", "QUEUED", "QUEUED", "QUEUED", "[1 1 1 1 OK]")
+		time.Sleep(5 * time.Millisecond)
+		c.Play(`
+			HGET small f   => nil
+			HGETALL small  => []
+			HGET large f   => nil
+			HKEYS large    => []
+			HGETALL some   => ["kept" "v"]
+			HVALS some     => ["v"]
+			HLEN some      => 2
+			DBSIZE         => 3
+			CLIENT UNPAUSE => OK`)
+		c.Await("DBSIZE", "1")
+	})
+}
+
 func TestNoWriteLandsAfterPauseIsAnswered(t *testing.T) {
 	t.Parallel()
 	addr := apptest.Start(t, "").Addr
