@@ -17,6 +17,7 @@ mysql: {url: %q}
 max_lag: 1s
 policies:
   - {key: "shop:<id>", table: shop, load: value, columns: [name]}
+  - {key: "named:<name>", table: shop}
   - {key: "aside:<id>", table: shop}`, f.db.URLVia(relay.Addr)))
 	await(t, "readiness", func() bool { return s.Ready() == nil })
 	c := s.dial()
@@ -29,6 +30,9 @@ policies:
 		SORT ids GET aside:-*               => -ERR SORT cannot check ...
 		SORT ids GET as*0                   => -ERR SORT cannot check ...
 		SORT ids BY *_weight                => ["1"]
+		SORT ids GET user_*->name           => [nil]
+		SORT ids GET named:t*_weight        => -ERR SORT cannot check ...
+		SORT ids GET n*_weight              => -ERR SORT cannot check ...
 		SORT_RO ids BY *                    => -ERR SORT cannot ...`)
 
 	relay.Stall()

@@ -33,7 +33,7 @@ func (k *Keeper) inspectSort(ps *policies, db int, call *l2.Call) error {
 			continue
 		}
 		for _, st := range ps.followed {
-			if p := st.matching(); p.DB == db && p.LeavesOpen(prefix, suffix) {
+			if p := st.matching(); p.DB == db && p.LeavesOpen(prefix, suffix) && !p.MeetsOnlyByChance(prefix, suffix) {
 				return st.sortRefusal()
 			}
 		}

@@ -80,8 +80,10 @@ func (c *Column) MayContain(b byte) bool {
 		besideDigits = "-+.e"
 	case DateTime, Timestamp, Time:
 		besideDigits = "- :."
-	case UUID, Inet:
-		besideDigits = "abcdef-:."
+	case UUID:
+		besideDigits = "abcdef-"
+	case Inet:
+		besideDigits = "abcdef:."
 	default:
 		return true
 	}

@@ -179,3 +179,9 @@ func FuzzSpelling(f *testing.F) {
 		}
 	})
 }
+
+func TestUUIDHoldsNoSeparatorOfKeys(t *testing.T) {
+	if uuid := (Column{Kind: UUID}); uuid.MayContain(':') || uuid.MayContain('.') || !uuid.MayContain('-') {
+		t.Error("user:*:added would be taken to reach user:<uuid>")
+	}
+}
