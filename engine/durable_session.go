@@ -28,6 +28,9 @@ func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2
 	if before != nil && before == d.trouble.Load() && !resumes && !sync {
 		return done, stop // nothing was written, and nothing unwritten was read
 	}
+	if d.syncAlways.Load() {
+		d.log.PrepareCommit()
+	}
 	if out.Len() <= bulkyBytes { // more must not wait uncounted
 		d.log.AwaitCompany()
 	}

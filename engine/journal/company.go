@@ -45,7 +45,7 @@ func (l *Log) AwaitCompany() {
 //
 // It returns how long the sync may keep the processor: not at all if clients were left, or the disk is slow.
 func (l *Log) gather() (hold time.Duration) {
-	const longestBreak, longestHold = 64, time.Millisecond
+	const longestBreak, longestHold = 64, 2 * time.Millisecond
 	c, coming := &l.company, false
 	if !c.beforeSync.Skip() {
 		first, began := l.Appended(), time.Now()

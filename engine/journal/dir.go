@@ -25,6 +25,8 @@ type File interface {
 	io.WriterAt
 	// Reserve sets disk space aside for a range, without changing the file's size.
 	Reserve(offset, size int64) error
+	// StartSync sets the disk to work on what is written, and promises nothing.
+	StartSync()
 	// Sync may keep other goroutines from its processor for up to hold, which is less than a second.
 	Sync(hold time.Duration) error
 	Truncate(size int64) error

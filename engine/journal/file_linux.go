@@ -57,6 +57,12 @@ func (f *diskFile) WriteAt(data []byte, offset int64) (written int, err error) {
 	return written, err
 }
 
+// StartSync leaves the last page, which the next write changes, and any failure to Sync.
+func (f *diskFile) StartSync() {
+	end := f.end.Load()
+	_ = unix.SyncFileRange(int(f.Fd()), 0, end-end%int64(os.Getpagesize()), unix.SYNC_FILE_RANGE_WRITE)
+}
+
 func (f *diskFile) Sync(hold time.Duration) error {
 	end := f.end.Load()
 	if err := f.sync(hold); err != nil {

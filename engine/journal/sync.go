@@ -14,6 +14,21 @@ func (l *Log) Sync(through Position) error { return l.sync(through, false) }
 // Commit is Sync for when every client waits for one, so that little else can go on meanwhile.
 func (l *Log) Commit(through Position) error { return l.sync(through, true) }
 
+// PrepareCommit lets the disk start on a large group while the rest of it gathers.
+func (l *Log) PrepareCommit() {
+	const worthwhile = 96 << 10
+	if written := l.Written(); l.Appended()-written < worthwhile || !l.syncing.TryLock() {
+		return
+	}
+	defer l.syncing.Unlock()
+	if l.Write(l.Appended()) == nil { // or else Commit tries again, and reports it
+		l.mu.Lock()
+		current := l.current
+		l.mu.Unlock()
+		current.file.StartSync()
+	}
+}
+
 func (l *Log) sync(through Position, allWait bool) error {
 	for l.synced.Load() < through {
 		// In a queue for the lock, one whom a sync has covered could be left to wait for the next too.

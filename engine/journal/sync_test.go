@@ -34,11 +34,12 @@ func TestEachOfACrowdWaitsForTheSyncOfItsOwnBatch(t *testing.T) {
 	var clients sync.WaitGroup
 	for range 16 {
 		clients.Go(func() {
-			for range 10 {
+			for size := 1; size < 1<<18; size *= 4 {
 				appending.Lock()
-				l.Append(append(NewBatch(), "record"...))
+				l.Append(append(NewBatch(), make([]byte, size)...))
 				end := l.Appended()
 				appending.Unlock()
+				l.PrepareCommit()
 				l.AwaitCompany()
 				if err := l.Commit(end); err != nil || file.synced.Load() < fileHeaderSize+int64(end) {
 					t.Errorf("%d bytes are synced after a commit through %d: %v", file.synced.Load(), end, err)
