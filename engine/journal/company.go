@@ -43,20 +43,20 @@ func (l *Log) AwaitCompany() {
 // next requests join this one for as long as they keep coming, up to the time that a sync takes.
 // Otherwise the clients would fall into groups that each wait for the others' syncs.
 //
-// It returns how long the sync may keep the processor: not at all if clients were left, or the disk is slow.
+// It returns how long the sync may keep the processor: not at all if the disk is slow.
 func (l *Log) gather() (hold time.Duration) {
 	const longestBreak, longestHold = 64, 2 * time.Millisecond
-	c, coming := &l.company, false
+	c := &l.company
 	if !c.beforeSync.Skip() {
 		first, began := l.Appended(), time.Now()
-		for more := true; more; more = coming && time.Since(began) < c.lastSync {
+		for more := true; more; {
 			before := l.Appended()
 			c.lap.Run()
-			coming = l.Appended() > before
+			more = l.Appended() > before && time.Since(began) < c.lastSync
 		}
 		c.beforeSync.Note(l.Appended() > first, 1, longestBreak)
 	}
-	if coming || c.lastSync > longestHold {
+	if c.lastSync > longestHold {
 		return 0
 	}
 	return longestHold
