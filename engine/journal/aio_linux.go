@@ -40,8 +40,6 @@ func (a *aioContext) sync(fd uintptr, hold time.Duration) (failure unix.Errno, r
 	binary.NativeEndian.PutUint64(a.timeout[8:], uint64(hold))
 	event := view.Address(a.event[:])
 	if n, _, _ := unix.RawSyscall6(unix.SYS_IO_GETEVENTS, a.handle(), 1, 1, event, view.Address(a.timeout[:]), 0); n != 1 {
-		slowCalls.Add(1)
-		defer slowCalls.Add(-1)
 		for failure = unix.EINTR; failure == unix.EINTR; {
 			failure = view.SlowSyscall(unix.SYS_IO_GETEVENTS, a.handle(), 1, 1, event)
 		}

@@ -35,24 +35,8 @@ func (f *diskFile) Reserve(offset, size int64) error {
 	}
 }
 
-// slowCalls counts the syncs and truncations under way.
-var slowCalls atomic.Int32
-
-// WriteAt does not tell the scheduler of a short write, which is a copy into the page cache. Telling it
-// wakes the runtime's monitor thread, which costs more than the write and then keeps taking the core.
-// But a write may have to wait behind a sync, and then the processor must be free for other work.
-func (f *diskFile) WriteAt(data []byte, offset int64) (written int, err error) {
-	const short = 32 << 10
-	if strconv.IntSize == 64 && len(data) <= short && slowCalls.Load() == 0 {
-		if n, _, errno := unix.RawSyscall6(unix.SYS_PWRITE64, f.Fd(), view.Address(data), uintptr(len(data)), uintptr(offset), 0, 0); errno == 0 {
-			written = int(n)
-		}
-	}
-	if written < len(data) { // this also finds the cause of a failure
-		var rest int
-		rest, err = f.File.WriteAt(data[written:], offset+int64(written))
-		written += rest
-	}
+func (f *diskFile) WriteAt(data []byte, offset int64) (int, error) {
+	written, err := f.File.WriteAt(data, offset)
 	f.end.Store(offset + int64(written))
 	return written, err
 }
@@ -100,8 +84,6 @@ func (f *diskFile) Truncate(size int64) error {
 }
 
 func (f *diskFile) slowly(name string, call, argument uintptr) error {
-	slowCalls.Add(1)
-	defer slowCalls.Add(-1)
 	for {
 		if errno := view.SlowSyscall(call, f.Fd(), argument, 0, 0); errno != unix.EINTR {
 			return f.failure(name, errno)
