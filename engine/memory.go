@@ -24,8 +24,7 @@ type memoryState struct {
 	// refusedAt is the load at which a write was last refused, or 0 once memory has been freed since.
 	refusedAt int64
 	// abandoning is set while a reply that outgrew the memory is being given up.
-	abandoning   bool
-	refusedReply refusedReply
+	abandoning bool
 }
 
 const slackShare, leastSlack = 32, 512 << 10

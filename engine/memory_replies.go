@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/stream"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -19,34 +18,13 @@ var answersFirst = []*command.Spec{
 
 // WillGrow implements resp.Guard. It gives a command up halfway if its reply does not fit.
 func (c *session) WillGrow(bytes int) {
-	if c.engine.memory.admitsReply(int64(bytes)) || c.call == nil || c.call.Reply != nil || !c.engine.Serves(c.call.Spec) {
+	if c.engine.memory.budget.Admit(int64(bytes)) || c.call == nil || c.call.Reply != nil || !c.engine.Serves(c.call.Spec) {
 		return
 	}
 	if spec := c.call.Spec; spec.Is(command.ReadOnly) && spec.Group != command.GroupScripting || slices.Contains(answersFirst, spec) {
 		c.engine.memory.abandoning = true
 		panic(errTooMuch)
 	}
-}
-
-// A refusedReply did not fit, even after a collection.
-type refusedReply struct {
-	bytes int64
-	until time.Time
-}
-
-// admitsReply is Budget.Admit with a rest after a collection in vain. Otherwise each read of a
-// pipeline would make one, under the engine's lock.
-func (m *memoryState) admitsReply(bytes int64) bool {
-	const restsPerCollection, longestRest = 10, time.Second
-	began := time.Now()
-	if last := m.refusedReply; bytes >= last.bytes && began.Before(last.until) && bytes > m.budget.Spare() {
-		return false
-	}
-	fits := m.budget.Admit(bytes)
-	if !fits {
-		m.refusedReply = refusedReply{bytes, time.Now().Add(min(restsPerCollection*time.Since(began), longestRest))}
-	}
-	return fits
 }
 
 // invoke runs a handler, which WillGrow may end.

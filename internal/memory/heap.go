@@ -26,6 +26,9 @@ type heap struct {
 	// verified was measured while the engine stood still, and settled between two of its commands.
 	verified, settled int64
 	rested            time.Time // until then, clients are closed without another look
+	// refused is the size for which Admit last collected in vain. Until refusedUntil, none as large gets another look.
+	refused      int64
+	refusedUntil time.Time
 	// The collector's limit as it is now, and as it was found.
 	softLimit, ownLimit int64
 	// The same for its pace, GOGC.
@@ -155,16 +158,41 @@ func (b *Budget) collect() {
 
 // Admit comes before a large allocation on the heap, and reports whether it fits. It may take a collection.
 func (b *Budget) Admit(bytes int64) bool {
-	b.mu.Lock()
-	short, measured := bytes-b.spare(), b.heap.latest
-	b.mu.Unlock()
-	switch {
-	case short <= 0:
+	if bytes <= b.Spare() {
 		b.sweepFor(bytes)
-	case short < measured: // some of that may have gone since
-		b.collect()
+	} else {
+		b.collectFor(bytes)
 	}
 	return bytes <= b.Spare()
+}
+
+// collectFor collects if the room that is lacking may have come free since the last measure. After doing so in
+// vain it rests, or each command of a pipeline would stop the engine for a collection of its own.
+// Something smaller still gets one: the measure may count what the refused command had built so far.
+func (b *Budget) collectFor(bytes int64) {
+	const restsPerRefusal, shortest, longest = 10, 10 * time.Millisecond, time.Second
+	h := &b.heap
+	worthIt := func() bool {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		short := bytes - b.spare()
+		return 0 < short && short < h.latest && (bytes < h.refused || !time.Now().Before(h.refusedUntil))
+	}
+	if !worthIt() {
+		return
+	}
+	b.sweep.Lock()
+	defer b.sweep.Unlock()
+	if !worthIt() { // another has just done it
+		return
+	}
+	began := time.Now()
+	b.collect()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if bytes > b.spare() {
+		h.refused, h.refusedUntil = bytes, time.Now().Add(min(max(restsPerRefusal*time.Since(began), shortest), longest))
+	}
 }
 
 // Usage is a budget's figures, in bytes.

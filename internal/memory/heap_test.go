@@ -1,0 +1,45 @@
+package memory
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func forcedCollections() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/cycles/forced:gc-cycles"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+// The clock of synctest moves only during a Sleep.
+func TestRefusalsShareOneCollection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const held = 32 << 20
+		b, ballast := New(128<<20), make([]byte, held)
+		b.collect()
+		expect := func(bytes int64, fits, collects bool) {
+			t.Helper()
+			before := forcedCollections()
+			if got, collected := b.Admit(bytes), forcedCollections() > before; got != fits || collected != collects {
+				t.Fatalf("%d bytes with %d spare: admitted %t, collected %t", bytes, b.Spare(), got, collected)
+			}
+		}
+		tooMuch := b.Spare() + held/2
+		expect(tooMuch, false, true)
+		for range 3 {
+			expect(tooMuch, false, false)
+			expect(tooMuch+1, false, false)
+			expect(Unlimited, false, false)
+			expect(1<<20, true, false)
+		}
+		time.Sleep(time.Second)
+		expect(tooMuch, false, true)
+
+		// A reply that was given up as it grew is garbage now, and a smaller one may need its room.
+		runtime.KeepAlive(ballast)
+		expect(tooMuch-held/4, true, true)
+	})
+}
