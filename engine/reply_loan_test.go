@@ -34,7 +34,7 @@ func TestALentReplyOutlivesEveryChange(t *testing.T) {
 		for _, change := range []string{
 			"SET k OTHER", "SET k OTHERx", "SET k short", "SETRANGE k 5 x", "SETBIT k 0 1", "BITFIELD k SET u8 8 0", "BITOP NOT k k",
 			"APPEND k x;SETRANGE k 0 x", "APPEND k OTHER", "EXPIRE k 9", "EXPIRE k 0", "DEL k", "GETDEL k", "RENAME k j", "FLUSHALL",
-			"an eviction",
+			"GETEX k PX 9", "MOVE k 1", "SWAPDB 0 1;SELECT 1;SETRANGE k 0 x", "BITOP XOR k k k", "an eviction",
 		} {
 			c := newCrampedEngine(t, "allkeys-lru")
 			c.do("SET k %s", value)
@@ -72,12 +72,15 @@ func TestALentReplyOutlivesEveryChange(t *testing.T) {
 func TestAWriteWaitsForAReplyThatIsBeingSent(t *testing.T) {
 	c, value := newCrampedEngine(t, "noeviction"), strings.Repeat("a", 20_000)
 	c.do("SET k %s", value)
-	out, written := c.borrow(t, "k"), make(chan struct{})
+	out, other, written := c.borrow(t, "k"), c.borrow(t, "k"), make(chan struct{})
 	pieces := out.Hold(nil)
+	other.Hold(nil)
 	go func() {
 		defer close(written)
 		c.do("SETRANGE k 0 b")
 	}()
+	other.Release()
+	other.Truncate(0)
 	select {
 	case <-written:
 	case <-time.After(50 * time.Millisecond):
@@ -88,4 +91,47 @@ func TestAWriteWaitsForAReplyThatIsBeingSent(t *testing.T) {
 	out.Release()
 	<-written
 	out.Truncate(0)
+}
+
+// Under persistence "always", any number of connections may wait with a reply that has not been sent.
+func TestWaitingRepliesStayWithinTheBudget(t *testing.T) {
+	const size, readers = 1 << 20, 20
+	c, value := newCrampedEngine(t, "noeviction"), strings.Repeat("a", size)
+	c.do("SET k %s", value)
+	room := func() int64 { // with the data's part, which maintenance may adjust at any time
+		c.lock()
+		defer c.unlock()
+		return c.memory.budget.Spare() + c.arena.Ceiling
+	}
+	atFirst := room()
+
+	var waiting []*resp.Writer
+	for range readers {
+		waiting = append(waiting, c.borrow(t, "k"))
+	}
+	c.do("SETRANGE k 0 b")
+	if taken := atFirst - room(); taken != size {
+		t.Errorf("a write made copies of %d bytes for the readers of one value", taken)
+	}
+	for _, out := range waiting {
+		if !isBulkOf(value, out.Hold(nil)) {
+			t.Error("a reply changed")
+		}
+		out.Release()
+		out.Truncate(0)
+	}
+
+	for i, out := range waiting { // these have no copy in common
+		c.conn.Do([]l2.Call{{Spec: command.GetRange, Args: bytes.Fields(fmt.Appendf(nil, "GETRANGE k %d -1", i))}}, out)
+	}
+	c.do("SETRANGE k 99 b")
+	if short := size - room(); short > 0 {
+		t.Errorf("the copies took %d bytes more than were free", short)
+	}
+	for _, out := range waiting {
+		out.Truncate(0)
+	}
+	if kept := atFirst - room(); kept != 0 {
+		t.Errorf("%d bytes are still charged", kept)
+	}
 }

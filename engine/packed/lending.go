@@ -34,6 +34,14 @@ func (a *Arena) Lend(r Ref, to Borrower) {
 	l.to = append(l.to, to)
 }
 
+// LatestBorrower is nil for a block that is not lent.
+func (a *Arena) LatestBorrower(r Ref) Borrower {
+	if l := a.lent[r]; l != nil {
+		return l.to[len(l.to)-1]
+	}
+	return nil
+}
+
 // Return ends a loan.
 func (a *Arena) Return(r Ref, by Borrower) {
 	l := a.lent[r]
