@@ -130,7 +130,7 @@ func isInArray(key vm.LValue) bool {
 func (r *Runtime) entries(table *vm.LTable) iter.Seq2[vm.LValue, vm.LValue] {
 	table = r.contents(table)
 	return func(yield func(key, value vm.LValue) bool) {
-		last := vm.LValue(vm.LNil)
+		last := vm.LNil
 		for i := range table.Len() { // the machine's Next would allocate each index
 			r.spend(elementWork)
 			if value := table.RawGetInt(i + 1); value != vm.LNil {
