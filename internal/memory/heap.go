@@ -172,20 +172,13 @@ func (b *Budget) Admit(bytes int64) bool {
 func (b *Budget) collectFor(bytes int64) {
 	const restsPerRefusal, shortest, longest = 10, 10 * time.Millisecond, time.Second
 	h := &b.heap
-	worthIt := func() bool {
-		b.mu.Lock()
-		defer b.mu.Unlock()
+	if !b.lockSweepIf(func() bool {
 		short := bytes - b.spare()
 		return 0 < short && short < h.latest && (bytes < h.refused || !time.Now().Before(h.refusedUntil))
-	}
-	if !worthIt() {
+	}) {
 		return
 	}
-	b.sweep.Lock()
 	defer b.sweep.Unlock()
-	if !worthIt() { // another has just done it
-		return
-	}
 	began := time.Now()
 	b.collect()
 	b.mu.Lock()

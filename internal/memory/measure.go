@@ -90,19 +90,10 @@ func (b *Budget) VerifiedExcess(leaving *atomic.Int64) int64 {
 // verify measures the heap afresh if enough of it is in doubt. Both functions run with mu.
 func (b *Budget) verify(inDoubt func(*heap) int64, then func(h *heap, rested time.Time)) {
 	h := &b.heap
-	worthIt := func() bool {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		return h.governed && inDoubt(h) > b.garbageRoom()/8
-	}
-	if !worthIt() {
+	if !b.lockSweepIf(func() bool { return h.governed && inDoubt(h) > b.garbageRoom()/8 }) {
 		return
 	}
-	b.sweep.Lock()
 	defer b.sweep.Unlock()
-	if !worthIt() { // another has just done it
-		return
-	}
 	b.sweeping.Store(true)
 	defer b.sweeping.Store(false)
 	began, buffers := time.Now(), b.buffers.Load()
@@ -112,6 +103,24 @@ func (b *Budget) verify(inDoubt func(*heap) int64, then func(h *heap, rested tim
 		h.verified = h.latest
 		then(h, time.Now().Add(min(restsPerCollection*time.Since(began), longestRest)))
 	})
+}
+
+// lockSweepIf takes sweep if a collection is worth it, and still is once any that is under way has ended.
+// worthIt runs with mu.
+func (b *Budget) lockSweepIf(worthIt func() bool) (locked bool) {
+	ask := func() bool {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return worthIt()
+	}
+	if !ask() {
+		return false
+	}
+	b.sweep.Lock()
+	if locked = ask(); !locked {
+		b.sweep.Unlock()
+	}
+	return locked
 }
 
 // MeasureNow collects and waits for it, so that buffers which have just been let go no longer cost the data any room.
