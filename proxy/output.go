@@ -31,6 +31,7 @@ func (c *Conn) flush(when urgency) {
 	c.sendLetter()
 	output := c.out.Buf
 	if c.out.HasInserts() {
+		c.server.post.awaitTurn(c, size)
 		output, when = c.sendInserts(), atOnce
 	}
 	switch c.out.Truncate(0); {

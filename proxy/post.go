@@ -24,6 +24,8 @@ const (
 // too. Nothing ever waits for a request to arrive.
 type post struct {
 	backoff gather.Backoff
+	// large is the connections that send for themselves, since their output has inserts.
+	large gather.Company
 
 	mu   sync.Mutex
 	open *round // nil while nothing waits
@@ -82,6 +84,15 @@ func (p *post) accept(c *Conn, output []byte) bool {
 	r.bytes, r.writers = append(r.bytes, output...), append(r.writers, c)
 	c.letter.write(c.fd, r.bytes[start:])
 	return true
+}
+
+// awaitTurn has output that is too large for a letter follow the round's requests too, which then run
+// before the sends have emptied the processor's cache.
+func (p *post) awaitTurn(c *Conn, bytes int) {
+	const mostWaiting = 2 << 20
+	if c.server.stats.Connected.Load() >= worthwhileLetters && !c.server.memory.IsTight() {
+		p.large.Await(int64(bytes), mostWaiting)
+	}
 }
 
 // A letter is output that waits for the post. The connection sends it itself before any later

@@ -1,8 +1,6 @@
 package journal
 
 import (
-	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/gather"
@@ -10,9 +8,8 @@ import (
 
 // company is how other connections get their batches into a write or a sync that is about to begin.
 type company struct {
-	waiting                 atomic.Int32
-	beforeWrite, beforeSync gather.Backoff
-
+	beforeWrite gather.Company
+	beforeSync  gather.Backoff
 	// Only for the one who leads a round of Sync.
 	lap      gather.Lap
 	lastSync time.Duration
@@ -20,22 +17,9 @@ type company struct {
 
 // AwaitCompany lets the connections that are ready to run append their batches, so that one write serves them all.
 func (l *Log) AwaitCompany() {
-	const (
-		// Those who wait hold buffers that are not charged to them.
-		mostWaiting, mostBytes = 32, 1 << 20
-		solitaryWrites         = 16
-	)
-	c, appended := &l.company, l.Appended()
-	if written := l.Written(); written >= appended || appended-written > mostBytes || c.beforeWrite.Skip() {
-		return
-	}
-	waiting := c.waiting.Add(1)
-	defer c.waiting.Add(-1)
-	if waiting > mostWaiting {
-		return
-	}
-	if runtime.Gosched(); waiting == 1 {
-		c.beforeWrite.Note(l.Appended() > appended, solitaryWrites, solitaryWrites)
+	const mostWaiting, mostBytes = 32, 1 << 20 // those who wait hold buffers that are not charged to them
+	if appended, written := l.Appended(), l.Written(); written < appended && appended-written <= mostBytes {
+		l.company.beforeWrite.Await(1, mostWaiting)
 	}
 }
 
