@@ -1,0 +1,132 @@
+package proxy
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+)
+
+// serve is the connection's goroutine.
+func (c *Conn) serve() {
+	defer c.close()
+	read := c.readPlainly
+	if socket, ok := c.socket.(syscall.Conn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			onReadable := c.onReadable
+			read = func() error {
+				defer c.endRest()
+				return raw.Read(onReadable)
+			}
+		}
+	}
+	for !c.ended && !c.isOver() {
+		if err := read(); errors.Is(err, os.ErrDeadlineExceeded) {
+			c.clearWake()
+			c.dropIfAsked()
+		} else if err != nil {
+			c.ended = true
+		}
+	}
+	c.sendLetter()
+	// All that arrived whole still runs, except that nothing is popped for a client that has gone.
+	c.borrowWorkspace()
+	for c.clearWake(); !c.killed.Load() && !c.blocked.Load(); c.clearWake() {
+		if c.work(); c.blocked.Load() || len(c.queue) == 0 && !c.backlog.active.Load() {
+			return
+		}
+		<-c.wakeups
+	}
+}
+
+func (c *Conn) isOver() bool {
+	return c.killed.Load() || c.quitting && (c.workspace == nil || len(c.queue) == 0)
+}
+
+func (c *Conn) clearWake() {
+	_ = c.socket.SetReadDeadline(time.Time{}) // fails only once the socket is closed
+	c.woken.Store(false)
+}
+
+// onReadable is called whenever the socket may be readable, until it returns true.
+func (c *Conn) onReadable(fd uintptr) (stop bool) {
+	c.endRest()
+	c.fd = int(fd)
+	c.borrowWorkspace()
+	stop = c.readDirectly()
+	if c.pause(); !stop && c.workspace == nil && (c.client.Subscribed.Load() || c.client.Tracking.Load()) {
+		c.beginRest(int(fd))
+	}
+	return stop
+}
+
+// readDirectly reads and works until it must wait for the socket, or stop.
+//
+// A read that does not fill the buffer has drained the socket, so the next read, which would only
+// say so, is skipped. That can overlook a close that came with the data. Writing to a closed peer
+// draws an event of its own; in every other case the read is made, at the latest on settling.
+func (c *Conn) readDirectly() (stop bool) {
+	for !c.killed.Load() {
+		if c.in.cramped && !c.mayGrowInput() {
+			break
+		}
+		space := c.in.space(c.isPinned(), c.parser.Expected)
+		n, err := c.receive(space)
+		switch {
+		case err == syscall.EINTR: //nolint:errorlint // a bare errno, on the hot path
+			continue
+		case err == syscall.EAGAIN: //nolint:errorlint // as above
+			c.workAndRelay(0, false)
+			c.settled.Store(true)
+			return c.isOver()
+		case err != nil || n == 0:
+			c.ended = true
+			return true
+		}
+		c.received(n)
+		answered := c.workAndRelay(n, n < len(space))
+		if c.isOver() || c.woken.Load() {
+			return true
+		}
+		if answered && n < len(space) && len(c.queue) == 0 && c.proven {
+			return false
+		}
+		c.proven = true
+	}
+	return true
+}
+
+func (c *Conn) receive(space []byte) (int, error) {
+	if c.tunnel != nil {
+		return c.tunnel.receive(space)
+	}
+	return receive(c.fd, space)
+}
+
+func (c *Conn) pause() {
+	c.fd = noDescriptor
+	if c.returnWorkspace(); c.workspace != nil || c.buffers.workspace != 0 {
+		c.chargeWorkspace()
+	}
+}
+
+// readPlainly is for a connection without a descriptor of its own.
+func (c *Conn) readPlainly() error {
+	c.borrowWorkspace()
+	if c.workAndRelay(0, false); c.isOver() {
+		return nil
+	}
+	c.settled.Store(true)
+	n, err := c.socket.Read(c.in.space(c.isPinned(), c.parser.Expected))
+	c.received(n)
+	return err
+}
+
+func (c *Conn) received(n int) {
+	c.in.filled(n)
+	c.tally.bytesIn += n
+	if now := c.server.clock.Load(); n > 0 && (c.lastActive.Load() != now || c.settled.Load()) {
+		c.lastActive.Store(now)
+		c.settled.Store(false)
+	}
+}
