@@ -138,10 +138,7 @@ func (c *jsonCodec) appendValue(text []byte, value vm.LValue, depth int) []byte 
 		if depth++; depth > min(c.settings.encodeDepth, deepestJSON) {
 			panic(complain("Cannot serialise, excessive nesting (%d)", depth))
 		}
-		if length, isArray := c.arrayLength(value); isArray {
-			return c.appendArray(text, value, length, depth)
-		}
-		return c.appendObject(text, value, depth)
+		return c.appendTable(text, value, depth)
 	case *vm.LNilType, *vm.LUserData:
 		return append(text, "null"...)
 	}
@@ -185,14 +182,29 @@ func (c *jsonCodec) appendString(text []byte, value string) []byte {
 	return append(c.runtime.appendText(text, value[copied:]), '"')
 }
 
+// appendTable spares the usual tables a survey: those with only fields, and lists too short to count as sparse.
+func (c *jsonCodec) appendTable(text []byte, table *vm.LTable, depth int) []byte {
+	if _, special := table.Metatable.(*vm.LTable); !special {
+		if length := table.Len(); length == 0 {
+			key, value := table.Next(vm.LNil)
+			if _, numbered := key.(vm.LNumber); !numbered {
+				return c.appendFields(text, table, key, value, depth)
+			}
+		} else if length <= c.settings.sparseSafe {
+			if key, _ := table.Next(integer(length)); key == vm.LNil {
+				return c.appendArray(text, table, length, depth)
+			}
+		}
+	}
+	if length, isArray := c.arrayLength(table); isArray {
+		return c.appendArray(text, table, length, depth)
+	}
+	return c.appendObject(text, table, depth)
+}
+
 func (c *jsonCodec) arrayLength(table *vm.LTable) (length int, isArray bool) {
 	if metatable, ok := table.Metatable.(*vm.LTable); ok && vm.LVAsBool(c.runtime.contents(metatable).RawGetString("__is_cjson_array")) {
 		return c.runtime.length(table), true
-	}
-	if table = c.runtime.contents(table); table.Len() == 0 {
-		if first, _ := successor(table, vm.LNil); first.Type() != vm.LTNumber { // spares an object the survey
-			return 0, false
-		}
 	}
 	count, last, indexed := c.runtime.survey(table)
 	s := &c.settings
@@ -226,15 +238,31 @@ func (c *jsonCodec) appendObject(text []byte, table *vm.LTable, depth int) []byt
 		if len(text) > start {
 			text = append(text, ',')
 		}
-		switch key := key.(type) {
-		case vm.LString:
-			text = c.appendString(text, string(key))
-		case vm.LNumber:
-			text = append(c.appendNumber(append(text, '"'), float64(key)), '"')
-		default:
-			panic(complain("Cannot serialise %s: table key must be a number or string", key.Type()))
-		}
-		text = c.appendValue(append(text, ':'), value, depth)
+		text = c.appendField(text, key, value, depth)
 	}
 	return append(text, '}')
+}
+
+// appendFields is appendObject for a table with only a hash part, whose first entry is given.
+func (c *jsonCodec) appendFields(text []byte, table *vm.LTable, key, value vm.LValue, depth int) []byte {
+	text = append(text, '{')
+	for start := len(text); key != vm.LNil; key, value = table.Next(key) {
+		if c.runtime.spend(elementWork); len(text) > start {
+			text = append(text, ',')
+		}
+		text = c.appendField(text, key, value, depth)
+	}
+	return append(text, '}')
+}
+
+func (c *jsonCodec) appendField(text []byte, key, value vm.LValue, depth int) []byte {
+	switch key := key.(type) {
+	case vm.LString:
+		text = c.appendString(text, string(key))
+	case vm.LNumber:
+		text = append(c.appendNumber(append(text, '"'), float64(key)), '"')
+	default:
+		panic(complain("Cannot serialise %s: table key must be a number or string", key.Type()))
+	}
+	return c.appendValue(append(text, ':'), value, depth)
 }
