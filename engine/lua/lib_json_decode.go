@@ -10,6 +10,7 @@ import (
 	vm "github.com/yuin/gopher-lua"
 
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
+	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
 // A jsonDecoder takes what cjson takes, which is more than JSON: any bytes in strings, and any number
@@ -18,21 +19,10 @@ type jsonDecoder struct {
 	*jsonCodec
 	text string
 	next int
-
-	// The current token.
-	kind  string // cjson's name for it, or for what is wrong with it
-	start int
-	value vm.LValue // nil unless it is a scalar
 }
 
-const (
-	objectBegin, objectEnd = "T_OBJ_BEGIN", "T_OBJ_END"
-	arrayBegin, arrayEnd   = "T_ARR_BEGIN", "T_ARR_END"
-	colon, comma, textEnd  = "T_COLON", "T_COMMA", "T_END"
-	stringToken            = "T_STRING"
-)
-
-var punctuation = [256]string{'{': objectBegin, '}': objectEnd, '[': arrayBegin, ']': arrayEnd, ':': colon, ',': comma, 0: textEnd}
+// punctuation has cjson's names for tokens. A zero byte ends the text.
+var punctuation = [256]string{'{': "T_OBJ_BEGIN", '}': "T_OBJ_END", '[': "T_ARR_BEGIN", ']': "T_ARR_END", ':': "T_COLON", ',': "T_COMMA", 0: "T_END"}
 
 func (c *jsonCodec) decode(thread *vm.LState) int {
 	requireOneArgument(thread)
@@ -40,81 +30,107 @@ func (c *jsonCodec) decode(thread *vm.LState) int {
 	if len(d.text) >= 2 && (d.text[0] == 0 || d.text[1] == 0) {
 		panic(complaint("JSON parser does not support UTF-16 or UTF-32"))
 	}
-	d.scan()
 	value := d.parse(0)
-	d.scan()
-	d.expect(textEnd, "the end")
+	if d.upcoming() != 0 {
+		panic(d.unexpected("the end", d.next))
+	}
 	return push(thread, value)
 }
 
-func (d *jsonDecoder) expect(kind, description string) {
-	if d.kind != kind {
-		panic(complain("Expected %s but found %s at character %d", description, d.kind, d.start+1))
+// unexpected names the token that starts somewhere, or what is wrong with it.
+func (d *jsonDecoder) unexpected(wanted string, start int) complaint {
+	d.next = start
+	found := punctuation[d.peek(start)]
+	if found == "" {
+		var value vm.LValue
+		if value, found = d.scanScalar(); value == nil {
+			start = d.next
+		}
 	}
+	return complain("Expected %s but found %s at character %d", wanted, found, start+1)
 }
 
-// parse reads the value that starts with the current token.
 func (d *jsonDecoder) parse(depth int) vm.LValue {
-	if d.value != nil {
-		return d.value
+	d.runtime.spend(elementWork)
+	first := d.upcoming()
+	if first != '{' && first != '[' {
+		start := d.next
+		value, _ := d.scanScalar()
+		if value == nil {
+			panic(d.unexpected("value", start))
+		}
+		return value
 	}
-	if d.kind != objectBegin {
-		d.expect(arrayBegin, "value")
-	}
+	d.next++
 	if depth++; depth > min(d.settings.decodeDepth, deepestJSON) {
 		panic(complain("Found too many nested data structures (%d) at character %d", depth, d.next))
 	}
-	if d.kind == objectBegin {
+	if first == '{' {
 		return d.parseObject(depth)
 	}
+	return d.parseArray(depth)
+}
+
+func (d *jsonDecoder) parseArray(depth int) vm.LValue {
 	table := d.runtime.scratch.list(4)
 	if d.settings.markArrays == on {
 		table.Metatable = d.arrayMark
 	}
-	for i, more := 1, d.opens(arrayEnd); more; i, more = i+1, d.continues(arrayEnd, "comma or array end") {
+	for i, more := 1, !d.skips(']'); more; i, more = i+1, d.continues(']', "comma or array end") {
 		d.runtime.setElement(table, i, d.parse(depth))
 	}
 	return table
 }
 
 func (d *jsonDecoder) parseObject(depth int) vm.LValue {
-	table := newTable(0, 1)
-	for more := d.opens(objectEnd); more; more = d.continues(objectEnd, "comma or object end") {
-		d.expect(stringToken, "object key string")
-		key := string(d.value.(vm.LString))
+	table := d.runtime.scratch.object()
+	for more := !d.skips('}'); more; more = d.continues('}', "comma or object end") {
+		key := d.parseKey()
 		if !d.skips(':') {
-			d.scan()
-			d.expect(colon, "colon")
+			panic(d.unexpected("colon", d.next))
 		}
-		d.scan()
 		table.RawSetString(key, d.parse(depth))
 	}
 	return table
 }
 
-func (d *jsonDecoder) opens(closer string) bool {
-	d.scan()
-	return d.kind != closer
-}
-
-func (d *jsonDecoder) continues(closer, description string) bool {
-	if !d.skips(',') {
-		if !d.opens(closer) {
-			return false
+func (d *jsonDecoder) parseKey() string {
+	first := d.upcoming()
+	start := d.next
+	if first == '"' {
+		if key, problem := d.scanString(); problem == "" {
+			return key
 		}
-		d.expect(comma, description)
 	}
-	d.scan()
-	return true
+	panic(d.unexpected("object key string", start))
 }
 
-// skips passes over a separator that comes at once, which is quicker than making a token of it.
-func (d *jsonDecoder) skips(separator byte) bool {
-	if d.peek(d.next) != separator {
+// continues passes over the comma or the closer that must follow an element.
+func (d *jsonDecoder) continues(closer byte, wanted string) bool {
+	c := d.upcoming()
+	if c != ',' && c != closer {
+		panic(d.unexpected(wanted, d.next))
+	}
+	d.next++
+	return c == ','
+}
+
+func (d *jsonDecoder) skips(mark byte) bool {
+	if d.upcoming() != mark {
 		return false
 	}
 	d.next++
 	return true
+}
+
+// upcoming passes over white space, and returns the first byte of the next token.
+func (d *jsonDecoder) upcoming() byte {
+	for ; d.next < len(d.text); d.next++ {
+		if c := d.text[d.next]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return c
+		}
+	}
+	return 0
 }
 
 func (d *jsonDecoder) peek(at int) byte {
@@ -124,31 +140,29 @@ func (d *jsonDecoder) peek(at int) byte {
 	return 0
 }
 
-func (d *jsonDecoder) scan() {
-	d.runtime.spend(elementWork)
-	c := d.peek(d.next)
-	for ; c == ' ' || c == '\n' || c == '\t' || c == '\r'; c = d.peek(d.next) {
-		d.next++
-	}
-	d.start, d.value = d.next, nil
+// scanScalar returns a value and cjson's name for its token. Otherwise it stops at the fault, and names that.
+func (d *jsonDecoder) scanScalar() (value vm.LValue, kind string) {
 	switch rest := d.text[d.next:]; {
-	case punctuation[c] != "":
-		d.accept(punctuation[c], nil, min(len(rest), 1))
-	case c == '"':
-		d.scanString()
+	case rest == "":
+		return nil, punctuation[0]
+	case rest[0] == '"':
+		text, problem := d.scanString()
+		if problem != "" {
+			return nil, problem
+		}
+		return d.runtime.scratch.text(text), "T_STRING"
 	case strings.HasPrefix(rest, "true"):
-		d.accept("T_BOOLEAN", vm.LTrue, len("true"))
+		d.next += len("true")
+		return vm.LTrue, "T_BOOLEAN"
 	case strings.HasPrefix(rest, "false"):
-		d.accept("T_BOOLEAN", vm.LFalse, len("false"))
+		d.next += len("false")
+		return vm.LFalse, "T_BOOLEAN"
 	case strings.HasPrefix(rest, "null"):
-		d.accept("T_NULL", d.null, len("null"))
+		d.next += len("null")
+		return d.null, "T_NULL"
 	default:
-		d.scanNumber(rest)
+		return d.scanNumber(rest)
 	}
-}
-
-func (d *jsonDecoder) accept(kind string, value vm.LValue, size int) {
-	d.kind, d.value, d.next = kind, value, d.next+size
 }
 
 var (
@@ -156,14 +170,12 @@ var (
 	notJSONValid = regexp.MustCompile(`^(?i)(\+|-?(0[x\d]|inf|nan))`)
 )
 
-func (d *jsonDecoder) scanNumber(rest string) {
+func (d *jsonDecoder) scanNumber(rest string) (value vm.LValue, kind string) {
 	startsWell := rest[0] == '-' || '0' <= rest[0] && rest[0] <= '9'
 	if strict := d.settings.decodeInvalid == off; strict && !startsWell || !startsWell && !notJSONValid.MatchString(rest) {
-		d.kind = "invalid token"
-		return
+		return nil, "invalid token"
 	} else if strict && notJSONValid.MatchString(rest) {
-		d.kind = "invalid number"
-		return
+		return nil, "invalid number"
 	}
 	// Most numbers end at a delimiter, and are spared the expression.
 	end := 1
@@ -176,38 +188,36 @@ func (d *jsonDecoder) scanNumber(rest string) {
 		literal = cNumber.FindString(literal)
 		n, ok = numeral.Parse(literal)
 	}
-	if d.kind = "invalid number"; ok {
-		d.accept("T_NUMBER", d.runtime.scratch.number(n), len(literal))
+	if !ok {
+		return nil, "invalid number"
 	}
+	d.next += len(literal)
+	return d.runtime.scratch.number(n), "T_NUMBER"
 }
 
-func (d *jsonDecoder) scanString() {
+func (d *jsonDecoder) scanString() (text, problem string) {
 	var unescaped []byte
-	for d.next++; ; {
-		plain := d.next
-		c := d.peek(d.next)
-		for ; c != '"' && c != '\\' && c != 0; c = d.peek(d.next) {
+	for d.next++; problem == ""; {
+		rest, size := d.text[d.next:], 0
+		for size < len(rest) && rest[size] != '"' && rest[size] != '\\' && rest[size] != 0 {
+			size++
+		}
+		d.next += size
+		switch c := d.peek(d.next); {
+		case c == 0:
+			problem = "unexpected end of string"
+		case c == '\\':
+			unescaped, problem = d.appendUnescaped(d.runtime.appendText(unescaped, rest[:size]))
+		case unescaped == nil:
 			d.next++
-		}
-		if c == '"' && unescaped == nil {
-			d.runtime.spend(d.next - plain)
-			d.accept(stringToken, d.runtime.scratch.text(d.text[plain:d.next]), 1)
-			return
-		}
-		unescaped = d.runtime.appendText(unescaped, d.text[plain:d.next])
-		problem := "unexpected end of string"
-		switch c {
-		case '"':
-			d.accept(stringToken, d.runtime.scratch.built(unescaped), 1)
-			return
-		case '\\':
-			unescaped, problem = d.appendUnescaped(unescaped)
-		}
-		if problem != "" {
-			d.kind, d.start = problem, d.next
-			return
+			d.runtime.spend(size)
+			return rest[:size], ""
+		default:
+			d.next++
+			return view.String(d.runtime.appendText(unescaped, rest[:size])), ""
 		}
 	}
+	return "", problem
 }
 
 func (d *jsonDecoder) appendUnescaped(text []byte) (extended []byte, problem string) {

@@ -141,9 +141,10 @@ func (r *Runtime) Run(routine *Routine, keys, arguments [][]byte, out *resp.Writ
 
 func (r *Runtime) forgetInvocation() {
 	r.invocation = invocation{}
-	r.keys.empty()
-	r.arguments.empty()
-	r.scratch.close()
+	brief := r.meter.lastPoll.IsZero()
+	r.keys.empty(brief)
+	r.arguments.empty(brief)
+	r.scratch.close(brief)
 }
 
 func (r *Runtime) callRoutine(thread *vm.LState) {

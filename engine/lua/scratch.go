@@ -6,17 +6,18 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
-// scratch makes a script's first strings, numbers and short lists in the memory that the last script's had,
+// scratch makes a script's first strings, numbers and small tables in the memory that the last script's had,
 // so that a short one allocates nothing. That is safe since nothing that an EVAL makes outlives it.
 // While a function that can keep values runs, the scratch is closed and all is allocated.
 type scratch struct {
 	texts   supply[view.Box[vm.LValue, vm.LString]]
 	numbers supply[view.Box[vm.LValue, vm.LNumber]]
 	lists   supply[reusedList]
+	objects supply[vm.LTable]
 	bytes   supply[byte]
 }
 
-const scratchTexts, scratchNumbers, scratchLists, scratchBytes = 1024, 256, 64, 32 << 10
+const scratchTexts, scratchNumbers, scratchLists, scratchObjects, scratchBytes = 1024, 256, 64, 32, 32 << 10
 
 // A supply is handed out from the front. None is available while it is closed.
 type supply[T any] struct {
@@ -56,9 +57,17 @@ func newReusedList() reusedList {
 	return reusedList{table, *table}
 }
 
-func (l *reusedList) empty() {
-	*l.LTable = l.blank
-	l.RawSetInt(reusedElements, vm.LNil) // overwrites the storage, which would keep values alive
+// empty overwrites the storage, which would keep values alive. Any beyond the list's length are left
+// after a brief script, which cannot have made large ones.
+func (l *reusedList) empty(brief bool) {
+	used := reusedElements
+	if brief {
+		used = min(used, l.Len())
+	}
+	if used > 0 {
+		*l.LTable = l.blank
+		l.RawSetInt(used, vm.LNil)
+	}
 	*l.LTable = l.blank
 }
 
@@ -69,6 +78,7 @@ func newScratch() (s scratch) {
 	for i := range s.lists.all {
 		s.lists.all[i] = newReusedList()
 	}
+	s.objects.all = make([]vm.LTable, scratchObjects)
 	return s
 }
 
@@ -76,18 +86,20 @@ func (s *scratch) open() {
 	s.texts.open()
 	s.numbers.open()
 	s.lists.open()
+	s.objects.open()
 	s.bytes.open()
 }
 
-// close takes back all that was made, and lets go of what that refers to.
-func (s *scratch) close() {
+// close takes back all that was made, and lets go of what that refers to. A brief script did less than a quantum of work.
+func (s *scratch) close(brief bool) {
 	texts, lists := s.texts.close(), s.lists.close()
 	for i := range lists {
-		lists[i].empty()
+		lists[i].empty(brief)
 	}
 	for i := range texts {
 		texts[i].Contents = ""
 	}
+	clear(s.objects.close())
 	s.numbers.close()
 	s.bytes.close()
 }
@@ -119,6 +131,15 @@ func (s *scratch) list(elements int) *vm.LTable {
 		}
 	}
 	return newTable(elements, 0)
+}
+
+// object returns an empty table with room for a few fields. The machine's maps cannot be reused.
+func (s *scratch) object() *vm.LTable {
+	if table := s.objects.take(); table != nil {
+		*table = *newTable(0, 1)
+		return table
+	}
+	return newTable(0, 1)
 }
 
 // buffer returns an empty one to build a string in. Until that is built, no Lua may run and no other be begun.

@@ -32,7 +32,7 @@ func replyOf(r *Runtime, routine *Routine, arguments string) string {
 const litter = `ARGV.z, KEYS[3] = 1, 1
 	setmetatable(ARGV, {__index = type})
 	for i = 1, 1100 do
-		local t = setmetatable({i, ARGV[1] .. i}, {__index = type})
+		local t = setmetatable(i % 2 == 0 and {i, ARGV[1] .. i} or cjson.decode('{"z":1}'), {__index = type})
 		t.z, t.b, t[0.5], t[ARGV[1]] = 1, 2, 3, tonumber(i .. '.5')
 		for j = 1, i % 3 * 20 do t['k' .. j], t[j * 4] = j, j end
 	end`
@@ -121,5 +121,17 @@ func TestShortScriptAllocatesNothing(t *testing.T) {
 	})
 	if err != nil || allocations > 0 {
 		t.Errorf("%v allocations, and the error %v", allocations, err)
+	}
+}
+
+// A brief script's lists are not overwritten beyond their length.
+func TestBriefScriptLeavesNoElements(t *testing.T) {
+	r := New(new(testHost), "7.4.0")
+	replyOf(r, compiled(t, r, `local t = {} t[3], KEYS[3] = 'old', 'old'
+		t[9], KEYS[9] = 1, 1
+		t[3], t[9], KEYS[3], KEYS[9] = nil`), "")
+	got := replyOf(r, compiled(t, r, `local t = {} t[4], KEYS[4] = 1, 1 return cjson.encode{t, KEYS}`), "")
+	if want := "$39\r\n[[null,null,null,1],[null,null,null,1]]\r\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
