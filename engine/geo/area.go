@@ -50,7 +50,7 @@ func (a *Area) Holds(p Point, measured bool) (distance float64, inside bool) {
 	case !a.Box:
 		distance = Distance(a.Center, p)
 		return distance, distance <= a.HalfWidth
-	case northSouthDistance(p, a.Center) > a.HalfHeight || Distance(p, Point{a.Center.Longitude, p.Latitude}) > a.HalfWidth:
+	case northSouthDistance(p, a.Center) > a.HalfHeight || !a.isWideEnough(p):
 		return 0, false
 	case measured:
 		distance = Distance(a.Center, p)
@@ -58,12 +58,32 @@ func (a *Area) Holds(p Point, measured bool) (distance float64, inside bool) {
 	return distance, true
 }
 
+// slack is well above any rounding, in metres.
+const slack = 1
+
+func leastSine(x float64) float64 { return max(0, x-x*x*x*(1.0/6)) }
+
+// anglesTo returns how far a point is from the center in latitude and in longitude, in radians.
+func (a *Area) anglesTo(p Point) (north, east float64) {
+	return math.Abs(radians(p.Latitude - a.Center.Latitude)), math.Abs(radians(p.Longitude - a.Center.Longitude))
+}
+
+// isWideEnough reports whether a box reaches a point's longitude at that point's latitude. The distance lies
+// between the chord and the way along the parallel, so only a point near the edge needs trigonometry.
+func (a *Area) isWideEnough(p Point) bool {
+	switch north, east := a.anglesTo(p); {
+	case earthRadius*(a.cosine+north)*east < a.HalfWidth-slack:
+		return true
+	case 2*earthRadius*(a.cosine-north)*leastSine(east/2) > a.HalfWidth+slack:
+		return false
+	}
+	return Distance(p, Point{a.Center.Longitude, p.Latitude}) <= a.HalfWidth
+}
+
 // isPlainlyOutside rules most points out of a circle without trigonometry: it is Distance with a
 // lower bound for each sine and cosine.
 func (a *Area) isPlainlyOutside(p Point) bool {
-	const slack = 1 // metre, well above any rounding
-	leastSine := func(x float64) float64 { return max(0, x-x*x*x*(1.0/6)) }
-	north, east := math.Abs(radians(p.Latitude-a.Center.Latitude)), math.Abs(radians(p.Longitude-a.Center.Longitude))
+	north, east := a.anglesTo(p)
 	u, v, reach := leastSine(north/2), leastSine(east/2), (a.HalfWidth+slack)*(0.5/earthRadius)
 	return u*u+a.cosine*max(0, a.cosine-north)*v*v > reach*reach
 }
