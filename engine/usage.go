@@ -59,7 +59,7 @@ func (e *Engine) frequencyOf(entry packed.Entry) int {
 }
 
 func (e *Engine) idleSeconds(entry packed.Entry) int {
-	return int((uint32(e.now/1000) - entry.Access()) % (1 << packed.AccessBits))
+	return int((e.second - entry.Access()) % (1 << packed.AccessBits))
 }
 
 func (e *Engine) restoreUse(entry packed.Entry, o restoreOptions) {

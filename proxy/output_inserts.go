@@ -15,9 +15,8 @@ type gathering struct {
 
 // sendInserts sends output that has inserts from where they lie. What the socket will not take of them
 // goes to the backlog as a copy, so a slow reader keeps nothing of the store's. It returns the end of the
-// output's own buffer, as far as that has yet to be sent.
+// output's own buffer, as far as that has yet to be sent. The caller empties the output.
 func (c *Conn) sendInserts() (rest []byte) {
-	defer c.out.Truncate(0)
 	size, sent := c.out.Size(), 0
 	c.withPieces(func(pieces [][]byte) {
 		if rest = pieces[len(pieces)-1]; c.fd != noDescriptor && !c.backlog.active.Load() && !c.killed.Load() {

@@ -3,8 +3,8 @@ package resp
 import "slices"
 
 const (
-	// LeastInserted is the size from which a piece of its own in a write costs less than a copy.
-	LeastInserted = 16 << 10
+	// leastInserted is the size from which a piece of its own in a write costs less than a copy.
+	leastInserted = 16 << 10
 	// mostBorrowed is about the most that a socket takes at once. The rest would be copied anyway.
 	mostBorrowed = 4 << 20
 	// replyHead is how much of a borrowed reply lies in Buf, for those who look at its type or error code.
@@ -47,7 +47,7 @@ func (w *Writer) HasInserts() bool { return w.inserted > 0 }
 
 // WouldBorrow reports whether so many bytes should be inserted, and not copied.
 func (w *Writer) WouldBorrow(bytes int) bool {
-	return bytes >= LeastInserted && w.Borrows && w.Size()+bytes <= mostBorrowed
+	return bytes >= leastInserted && w.Borrows && w.Size()+bytes <= mostBorrowed
 }
 
 // InsertBulk is Bulk without the copy.
@@ -65,7 +65,7 @@ func (w *Writer) InsertReply(encoded []byte, loan Loan) {
 
 // Constant is Raw for a reply that will never change, so that a large one need not be copied.
 func (w *Writer) Constant(encoded []byte) {
-	if len(encoded) < LeastInserted {
+	if len(encoded) < leastInserted {
 		w.Buf = append(w.Buf, encoded...)
 	} else {
 		w.largeConstant(encoded)
