@@ -47,8 +47,8 @@ func (c *Conn) admit(limit int) (more bool) {
 		if w.args = args; len(args) > first {
 			call := w.enqueue(args[first:len(args):len(args)])
 			last = c.route(call, in[:size], now)
-			if w.held = call.Barrier; resp.SeemsRepeated(in, size) && !wary && c.mayRepeat(call) {
-				size = c.admitRepeats(in, size, limit-(len(w.queue)-w.head), now)
+			if w.held = call.Barrier; resp.SeemsRepeated(in, size) && !wary && c.mayRepeat(call, last) {
+				size = c.admitRepeats(last, in, size, limit-(len(w.queue)-w.head), now)
 			}
 		}
 		in, w.in.parsed = in[size:], w.in.parsed+size

@@ -8,20 +8,20 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// mayRepeat reports whether a call has passed check on its name and count of arguments alone.
-func (c *Conn) mayRepeat(call *l2.Call) bool {
-	spec := call.Spec
-	return call.Reply == nil && !call.Barrier && spec.Group != command.GroupTransactions &&
+// mayRepeat reports whether a call, which asked for spec, has passed check on its name and count of arguments alone.
+func (c *Conn) mayRepeat(call *l2.Call, spec *command.Spec) bool {
+	return spec != nil && call.Reply == nil && !call.Barrier && spec.Group != command.GroupTransactions &&
 		spec.Parent == nil && spec.ID != command.ForeignID && c.user.Load().Rules().Unrestricted()
 }
 
-// admitRepeats queues up to so many requests that open as the last call's did, which is in[:first].
-// They need neither looking up nor checking. It returns where they end.
-func (c *Conn) admitRepeats(in []byte, first, most int, now time.Time) (end int) {
+// admitRepeats queues up to so many requests that open as in[:first], a request for spec, does. They need
+// neither looking up nor checking. It returns where they end. It must take nothing from the queued call,
+// which a policy may have turned into another command.
+func (c *Conn) admitRepeats(spec *command.Spec, in []byte, first, most int, now time.Time) (end int) {
 	w := c.workspace
-	spec, count := w.queue[len(w.queue)-1].Spec, len(w.queue[len(w.queue)-1].Args)
 	args, ends := w.args[len(w.args):cap(w.args)], w.ends[:min(most, len(w.ends))]
-	ends = ends[:resp.ParseRepeats(args, ends, in, first, count)]
+	taken, count := resp.ParseRepeats(args, ends, in, first)
+	ends = ends[:taken]
 	if end = first; c.server.origin != nil || spec.Is(command.Cacheable) {
 		for i := 0; i < len(ends) && !w.held; i++ {
 			call := w.enqueue(args[i*count:][:count:count])

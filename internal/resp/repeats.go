@@ -12,12 +12,13 @@ func SeemsRepeated(in []byte, first int) bool {
 
 // ParseRepeats is Parse for the requests that follow in[:first] and open as that one does: with the same
 // count of arguments and the same name, spelled alike. Pipelines mostly do, and comparing is quicker than
-// parsing. It fills args with count for each, and ends with where each ends, and returns how many it took.
-// It leaves to Parse any that is incomplete, has a long argument or finds no room.
-func ParseRepeats(args [][]byte, ends []int, in []byte, first, count int) (taken int) {
-	if len(in)-first < opening || in[0] != '*' || in[2] != '\r' || in[6] != '\r' || in[5] > '0'+opening-headers {
-		return 0
+// parsing. It fills args with count arguments for each and ends with where each ends, and returns how many
+// it took. It leaves to Parse any that is incomplete, has a long argument or finds no room.
+func ParseRepeats(args [][]byte, ends []int, in []byte, first int) (taken, count int) {
+	if len(in)-first < opening || in[0] != '*' || in[1] < '1' || in[2] != '\r' || in[6] != '\r' || in[5] > '0'+opening-headers {
+		return 0, 0
 	}
+	count = int(in[1] - '0')
 	nameLen := int(in[5] - '0')
 	nameMask := uint64(1)<<(8*nameLen) - 1
 	header, name := binary.LittleEndian.Uint64(in), binary.LittleEndian.Uint64(in[headers:])
@@ -33,5 +34,5 @@ func ParseRepeats(args [][]byte, ends []int, in []byte, first, count int) (taken
 		}
 		args, at, ends[taken] = args[count:], end, end
 	}
-	return taken
+	return taken, count
 }

@@ -17,7 +17,7 @@ func TestRepeatsStopAtTheFirstDifference(t *testing.T) {
 		"*2\r\n$3\r\nGET\r\n$500\r\n":                              "an incomplete request",
 	} {
 		in := []byte(get + get + get + other + get)
-		if taken := ParseRepeats(make([][]byte, 20), make([]int, 10), in, len(get), 2); taken != 2 || !SeemsRepeated(in, len(get)) {
+		if taken, count := ParseRepeats(make([][]byte, 20), make([]int, 10), in, len(get)); taken != 2 || count != 2 || !SeemsRepeated(in, len(get)) {
 			t.Errorf("took %d of the two requests before %s", taken, why)
 		}
 	}
@@ -33,8 +33,9 @@ func FuzzRepeats(f *testing.F) {
 		if err != nil || len(model) == 0 {
 			return
 		}
-		args, ends, count := make([][]byte, room), make([]int, 8), len(model)
-		for i, end := range ends[:ParseRepeats(args, ends, in, at, count)] {
+		args, ends := make([][]byte, room), make([]int, 8)
+		taken, count := ParseRepeats(args, ends, in, at)
+		for i, end := range ends[:taken] {
 			want, size, err := new(Parser).Parse(nil, in[at:])
 			if at += size; err != nil || at != end || !slices.EqualFunc(args[i*count:][:count], want, bytes.Equal) || !bytes.Equal(want[0], model[0]) {
 				t.Fatalf("repeat %d is %q up to %d, but parses as %q up to %d, with %v", i, args[i*count:][:count], end, want, at, err)

@@ -3,13 +3,11 @@ package keeper
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
 var (
@@ -22,10 +20,13 @@ func (k *Keeper) refuseWrite(db int, call *l2.Call, now time.Time, st *state) er
 	if !st.policy.IgnoresWrites() {
 		return st.refusal("DEL drops the copy, and `writes: ignore` discards writes")
 	}
+	if (call.Spec == command.HSet || call.Spec == command.HMSet) && len(call.Args)%2 != 0 {
+		return resp.WrongArity(call.Spec.Name)
+	}
 	call.Needs = call.Needs[:0]
 	switch call.Spec {
 	case command.Set:
-		if !slices.ContainsFunc(call.Args[3:], func(arg []byte) bool { return strings.EqualFold(view.String(arg), "GET") }) {
+		if !hasGetOption(call.Args[3:]) {
 			call.Reply = replyOK
 			return nil
 		}
@@ -47,6 +48,19 @@ func (k *Keeper) refuseWrite(db int, call *l2.Call, now time.Time, st *state) er
 		return st.refusal("this command's reply cannot be given without writing")
 	}
 	return nil
+}
+
+// hasGetOption looks through SET's options, passing over the values that a condition compares with.
+func hasGetOption(options [][]byte) bool {
+	for i := 0; i < len(options); i++ {
+		switch option := options[i]; {
+		case resp.Is(option, "get"):
+			return true
+		case resp.Is(option, "ifeq") || resp.Is(option, "ifne") || resp.Is(option, "ifdeq") || resp.Is(option, "ifdne"):
+			i++
+		}
+	}
+	return false
 }
 
 func (st *state) refusal(hint string) error {
