@@ -28,15 +28,7 @@ func (c *Conn) serve() {
 			c.ended = true
 		}
 	}
-	c.sendLetter()
-	// All that arrived whole still runs, except that nothing is popped for a client that has gone.
-	c.borrowWorkspace()
-	for c.clearWake(); !c.killed.Load() && !c.blocked.Load(); c.clearWake() {
-		if c.work(); c.blocked.Load() || len(c.queue) == 0 && !c.backlog.active.Load() {
-			return
-		}
-		<-c.wakeups
-	}
+	c.finish()
 }
 
 func (c *Conn) isOver() bool {

@@ -1,20 +1,29 @@
 package proxy
 
 import (
+	"bytes"
 	"net"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/socket"
 )
+
+const finishPoll = 5 * time.Millisecond
+
+// errStopping ends a blocking command. The client never sees it: its connection is closed, as when Redis stops.
+const errStopping resp.Error = "ERR the server is stopping"
 
 // Finish stops listening and lets each connection answer the requests that have reached it, as if
 // its client had sent no more. It returns how many are still open when its patience ends.
 func (s *Server) Finish(patience time.Duration) (unfinished int) {
-	const poll = 5 * time.Millisecond
+	s.finishing.Store(true)
 	s.mu.Lock()
 	for _, listener := range s.listeners {
 		_ = listener.Close() // nothing is lost if it fails
 	}
 	s.mu.Unlock()
-	for deadline := time.Now().Add(patience); ; time.Sleep(poll) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(finishPoll) {
 		conns := s.Conns()
 		if len(conns) == 0 || time.Now().After(deadline) {
 			return len(conns)
@@ -27,12 +36,70 @@ func (s *Server) Finish(patience time.Duration) (unfinished int) {
 	}
 }
 
-func (c *Conn) closeRead() {
-	socket := c.socket
-	if encrypted, ok := socket.(interface{ NetConn() net.Conn }); ok {
-		socket = encrypted.NetConn()
+// finish follows the end of the input. All that arrived whole still runs, up to a command that blocks.
+func (c *Conn) finish() {
+	c.sendLetter()
+	c.borrowWorkspace()
+	for c.clearWake(); !c.killed.Load(); c.clearWake() {
+		stopping := c.server.finishing.Load()
+		switch {
+		case !c.blocked.Load():
+			c.work()
+		case !stopping:
+			return // nothing is popped for a client that has gone
+		case c.head < len(c.queue):
+			c.cancelWait()
+		}
+		waiting := c.blocked.Load()
+		if waiting && (!stopping || c.head < len(c.queue)) {
+			continue
+		}
+		if (waiting || len(c.queue) == 0) && !c.backlog.active.Load() {
+			if stopping {
+				c.awaitAcknowledgement()
+			}
+			return
+		}
+		<-c.wakeups
 	}
-	if half, ok := socket.(interface{ CloseRead() error }); ok {
+}
+
+// cancelWait ends the blocking command at the head of the queue, and drops the requests behind it.
+// The store may already have popped a value for it, and then that is the reply.
+func (c *Conn) cancelWait() {
+	c.queue, c.quitting = c.queue[:c.head+1], true
+	call := &c.queue[c.head]
+	call.Abort = errStopping
+	if c.runQueue(); c.head < len(c.queue) {
+		return
+	}
+	if call.End == c.out.Len() && bytes.Equal(c.out.Buf[call.Start:], encodeError(errStopping)) {
+		c.out.Truncate(call.Start)
+	}
+	c.dropAnswered()
+	c.flush(atOnce)
+}
+
+// awaitAcknowledgement waits until the client's machine has all the output. Closing a socket that has
+// unread input, or gets some later, resets the connection and discards what the kernel has yet to send.
+func (c *Conn) awaitAcknowledgement() {
+	if _, isTCP := c.socket.(*net.TCPConn); !isTCP {
+		return
+	}
+	for pending := true; pending && !c.killed.Load(); {
+		pending = false
+		if c.withDescriptor(func(fd int) { pending = socket.IsSending(fd) }); pending {
+			time.Sleep(finishPoll)
+		}
+	}
+}
+
+func (c *Conn) closeRead() {
+	conn := c.socket
+	if encrypted, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		conn = encrypted.NetConn()
+	}
+	if half, ok := conn.(interface{ CloseRead() error }); ok {
 		_ = half.CloseRead() // fails only once the socket is closed
 	}
 }

@@ -88,6 +88,7 @@ type Server struct {
 	lastID atomic.Int64
 
 	start     sync.Once
+	finishing atomic.Bool // Finish has been called
 	life      context.Context
 	stop      context.CancelFunc
 	running   sync.WaitGroup

@@ -102,17 +102,43 @@ func (s *session) askToUnblock(request words) Reply {
 	return replies[0]
 }
 
-// interrupt ends the first call's wait with an error, unless it has its answer.
+// interrupt ends the first call's wait with an error, unless the server has answered it.
 func (s *session) interrupt(reason error) {
 	for i := range int(s.ops[s.head].parts) {
-		if o := &s.ops[s.head+i]; o.way == patientWay && !o.hasArrived() {
-			o.parcel.link.close()
-			for !o.hasArrived() {
-				<-s.signal
-			}
-			if o.parcel.err != nil {
-				o.reply = errorReply(reason)
-			}
+		o := &s.ops[s.head+i]
+		if o.way != patientWay || o.hasArrived() {
+			continue
 		}
+		s.cancelWait(o)
+		if o.parcel.err != nil || s.settle(o) && o.reply.begins("-UNBLOCKED") {
+			o.reply = errorReply(reason)
+		}
+	}
+}
+
+// cancelTimeout bounds the wait for a server that does not obey CLIENT UNBLOCK. It leaves a stopping
+// process the time to send the reply.
+const cancelTimeout = 3 * time.Second
+
+// cancelWait returns once a blocking op has arrived. The server is asked to end the wait, since closing
+// the link would lose a value that it has just popped.
+func (s *session) cancelWait(o *op) {
+	l, allowed := o.parcel.link, true
+	s.blockedOn.Store(l)
+	// The command may still be on its way to the server, which then finds nothing to end.
+	for began := time.Now(); !o.hasArrived() && time.Since(began) < cancelTimeout; {
+		if allowed {
+			reply := s.askToUnblock(words{"CLIENT", "UNBLOCK", "", "ERROR"})
+			allowed = reply == nil || !reply.isError()
+		}
+		if !s.signal.Wait(s.store.ctx, max(time.Since(began)/4, time.Millisecond)) {
+			break
+		}
+	}
+	if !o.hasArrived() {
+		l.close()
+	}
+	for !o.hasArrived() {
+		<-s.signal
 	}
 }

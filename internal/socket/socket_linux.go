@@ -59,3 +59,9 @@ func HasHungUp(fd int) bool {
 	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
 	return err == nil && ready > 0
 }
+
+// IsSending reports whether a TCP connection that is still up has output that the peer has not acknowledged.
+func IsSending(fd int) bool {
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	return err == nil && info.State != unix.BPF_TCP_CLOSE && (info.Unacked > 0 || info.Notsent_bytes > 0)
+}

@@ -26,3 +26,6 @@ func HasHungUp(fd int) bool {
 	n, _, err := syscall.Recvfrom(fd, make([]byte, 1), syscall.MSG_PEEK)
 	return n == 0 && err == nil || errors.Is(err, syscall.ECONNRESET)
 }
+
+// IsSending cannot tell here whether output is unacknowledged.
+func IsSending(int) bool { return false }
