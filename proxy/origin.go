@@ -22,13 +22,17 @@ type loading struct {
 // calls behind it lack, and reports whether the connection must wait.
 func (c *Conn) load() (parked bool) {
 	c.admit(lookaheadCalls)
+	end := len(c.queue)
+	if c.probed < end {
+		end = max(c.probed, c.head+loadableAhead(c.queue[c.head:]))
+	}
 	if c.probed <= c.head {
-		c.request(c.queue[c.head:])
+		c.request(c.queue[c.head:end])
 	} else {
 		c.request(c.queue[c.head : c.head+1])
-		c.request(c.queue[c.probed:])
+		c.request(c.queue[c.probed:end])
 	}
-	c.probed = len(c.queue)
+	c.probed = end
 
 	call := &c.queue[c.head]
 	for i := range call.Needs {
@@ -52,6 +56,30 @@ func (c *Conn) load() (parked bool) {
 		}
 	}
 	return false
+}
+
+// loadableAhead counts the calls before the first that reads a key which an earlier one deletes. Loading
+// that key now would give the DEL a copy to count that it does not find when the calls come one at a time.
+func loadableAhead(calls []l2.Call) int {
+	var deleted map[string]bool
+	for i := range calls {
+		needs := calls[i].Needs
+		for n := range needs {
+			if needs[n].Loads && deleted[string(needs[n].Key)] {
+				return i
+			}
+		}
+		for n := range needs {
+			if needs[n].Use != l2.Delete {
+				continue
+			}
+			if deleted == nil {
+				deleted = map[string]bool{}
+			}
+			deleted[string(needs[n].Key)] = true
+		}
+	}
+	return len(calls)
 }
 
 // request starts a load for each key that the calls lack and have not asked for.

@@ -15,6 +15,7 @@ const tables = `CREATE TABLE item (id INT PRIMARY KEY, name VARCHAR(40), shelf I
 // The limits are long, so that nothing expires or falls behind on a slow machine.
 const settings = `
 max_lag: 10m
+fill_window: 10m
 mysql: {query_timeout: 1m}
 password: secret
 users:
