@@ -37,7 +37,13 @@ func (e *Engine) Fill(_ context.Context, fills []l2.Fill) ([]bool, error) {
 	stored := make([]bool, len(fills))
 	e.inSlices(len(fills), func(i int) {
 		if key := fills[i].Lease.Key; e.endLease(fills[i].Lease) && e.roomForCopy(&fills[i]) {
-			e.dbs[key.DB].storeCopy(view.Bytes(key.Name), fills[i].Value, e.newTag(key.Policy, key.Group))
+			db, name, value := e.dbs[key.DB], view.Bytes(key.Name), fills[i].Value
+			shape := packed.Shape{Deadline: e.deadlineOf(value), Tag: e.newTag(key.Policy, key.Group)}
+			if fills[i].Displaced = !key.Overwrites && db.holdsForeign(name); fills[i].Displaced {
+				db.storeDisplaced(name, value, shape)
+			} else {
+				db.storeCopy(name, value, shape)
+			}
 			stored[i] = true
 		}
 	})
@@ -115,10 +121,10 @@ func (e *Engine) endLease(l l2.Lease) (wasLive bool) {
 	return live
 }
 
-// findCopy returns the value or null marker that a key holds for the policy, or the zero Entry.
-func (db *database) findCopy(key []byte, policy l2.PolicyID) (e packed.Entry, isNull bool) {
+// findCopy returns the value, null marker or displaced copy that a key has for the policy, or the zero Entry.
+func (db *database) findCopy(key []byte, policy l2.PolicyID) (e packed.Entry, inNulls bool) {
 	e = db.find(key)
-	if isNull = !e.Exists(); isNull {
+	if inNulls = !e.Exists() || e.Tag() == 0; inNulls {
 		if e = db.nulls.Find(key); !e.Exists() || db.engine.isDead(e) {
 			return packed.Entry{}, false
 		}
@@ -127,7 +133,7 @@ func (db *database) findCopy(key []byte, policy l2.PolicyID) (e packed.Entry, is
 	if !db.engine.isCopyFor(e, policy) {
 		return packed.Entry{}, false
 	}
-	return e, isNull
+	return e, inNulls
 }
 
 func (e *Engine) isCopyFor(entry packed.Entry, policy l2.PolicyID) bool {
@@ -141,7 +147,7 @@ func (db *database) holdsGrouped(key []byte) bool {
 		return false
 	}
 	e := db.keys.Find(key)
-	if !e.Exists() {
+	if !e.Exists() || e.Tag() == 0 {
 		e = db.nulls.Find(key)
 	}
 	return e.Exists() && isGrouped(e.Tag())
@@ -152,22 +158,26 @@ func (e *Engine) endsWithin(entry packed.Entry, margin time.Duration) bool {
 	return margin > 0 && entry.Deadline()-e.now <= margin.Milliseconds()
 }
 
-// dropChanged is drop for a row that has changed. A row's key can be one that no policy covers,
-// as when its text holds the pattern's separator, and then the value there is the application's.
+// dropChanged is drop for a row that has changed. It leaves a value that is not the policy's copy: one that
+// the policy hides, or one under a key that no policy covers, as when the row's text holds the pattern's separator.
 func (db *database) dropChanged(key []byte, policy l2.PolicyID) {
-	if e := db.find(key); e.Exists() && !db.engine.isCopyFor(e, policy) {
-		delete(db.leases, string(key))
-	} else if !db.drop(key) {
-		// A client may have read that there was no such row, or a row that was not stored.
-		db.spoilWatches(key)
-		if db.engine.tracker.clients > 0 {
-			db.engine.invalidate(key, nil)
-		}
+	if e := db.find(key); e.Exists() && db.engine.isCopyFor(e, policy) {
+		db.drop(key)
+		return
+	}
+	db.forget(key)
+	db.changedUnseen(key) // a client may have read that there was no such row, or a row that is not under the key
+}
+
+// changedUnseen tells the clients that depend on a key of a change that the keyspace does not show.
+func (db *database) changedUnseen(key []byte) {
+	db.spoilWatches(key)
+	if db.engine.tracker.clients > 0 {
+		db.engine.invalidate(key, nil)
 	}
 }
 
-func (db *database) storeCopy(key []byte, value l2.Value, tag uint64) {
-	shape := packed.Shape{Deadline: db.engine.deadlineOf(value), Tag: tag}
+func (db *database) storeCopy(key []byte, value l2.Value, shape packed.Shape) {
 	if isAbsent(value) {
 		db.drop(key)
 		db.engine.touch(db.nulls.Insert(key, shape, 0))
@@ -175,7 +185,7 @@ func (db *database) storeCopy(key []byte, value l2.Value, tag uint64) {
 	}
 	old := db.edit(key)
 	if old.Exists() && old.Tag() != 0 && db.valueOfCopy(key, old).Equal(value) {
-		db.keys.SetLifetime(old, shape.Deadline, tag) // a renewal is no change to a watcher
+		db.keys.SetLifetime(old, shape.Deadline, shape.Tag) // a renewal is no change to a watcher
 		return
 	}
 	db.putLoaded(key, old, shape, value)
@@ -210,15 +220,20 @@ func (e *Engine) deadlineOf(value l2.Value) int64 {
 
 // drop removes all that is known of a key: its value, its null marker and its lease.
 func (db *database) drop(key []byte) (existed bool) {
-	db.forgetNull(key)
-	if len(db.leases) > 0 {
-		delete(db.leases, string(key))
-	}
+	db.forget(key)
 	e := db.edit(key)
 	if e.Exists() {
 		db.delete(key, e)
 	}
 	return e.Exists()
+}
+
+// forget is drop without the value.
+func (db *database) forget(key []byte) {
+	db.forgetNull(key)
+	if len(db.leases) > 0 {
+		delete(db.leases, string(key))
+	}
 }
 
 func (db *database) forgetNull(key []byte) {

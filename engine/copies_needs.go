@@ -7,7 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
-// overlaid stands in for one database's keys while a call runs on loaded rows that could not be stored.
+// overlaid stands in for one database's keys while a call runs on loaded rows that are not stored under their keys.
 type overlaid struct {
 	over *database
 	rows *database // a null marker there hides a stored copy
@@ -31,7 +31,8 @@ func (c *session) isStored(need *l2.Need) bool {
 	if need.Outgrown {
 		return db.find(need.Key).Exists()
 	}
-	e, _ := db.findCopy(need.Key, need.Policy)
+	e, inNulls := db.findCopy(need.Key, need.Policy)
+	need.Displaced = inNulls && len(e.Value()) > 0
 	switch {
 	case !e.Exists():
 		return false
@@ -68,7 +69,9 @@ func (c *session) lacksAny(needs []l2.Need) bool {
 func (c *session) runWithNeeds(call *l2.Call) {
 	for i := range call.Needs {
 		if need := &call.Needs[i]; need.Load != nil && need.Rules.Written == nil && !c.isStored(need) {
-			c.lay(need)
+			c.lay(need, need.Load.Value, c.engine.deadlineOf(need.Load.Value))
+		} else if need.Displaced {
+			c.layDisplaced(need)
 		}
 	}
 	if call.Queued == nil && hasWrittenKeys(call) {
@@ -82,6 +85,9 @@ func (c *session) runWithNeeds(call *l2.Call) {
 			call.Stamp = call.Stamp.Until(e.Deadline() - need.Rules.Grace.Milliseconds())
 		}
 	}
+}
+
+func (c *session) discardOverlay() {
 	for _, o := range c.overlay {
 		o.rows.discard()
 	}
@@ -98,30 +104,40 @@ func (c *session) runNestedWithNeeds(call *l2.Call) {
 		if !need.Loads || need.Rules.Written != nil {
 			continue
 		}
-		_, overlaid := c.findOverlaid(need.Key)
-		if need.TakeStale = need.Fallback; !overlaid && !c.isStored(need) {
-			call.Start = c.out.Len()
-			c.out.Error(errNotLoaded)
-			call.End = c.out.Len()
+		if _, overlaid := c.findOverlaid(need.Key); overlaid {
+			continue
+		}
+		if need.TakeStale = need.Fallback; !c.isStored(need) {
+			c.refuse(call, errNotLoaded)
 			return
+		}
+		if need.Displaced {
+			c.layDisplaced(need)
 		}
 	}
 	c.runOnWrittenKeys(call)
 }
 
-func (c *session) lay(need *l2.Need) {
+// refuse answers a call without running it.
+func (c *session) refuse(call *l2.Call, err error) {
+	call.Start = c.out.Len()
+	c.out.Error(err)
+	call.End = c.out.Len()
+}
+
+func (c *session) lay(need *l2.Need, value l2.Value, deadline int64) {
 	db := c.engine.dbs[need.DB]
 	rows := c.overlayOf(db)
 	if rows == nil {
 		rows = c.engine.newDraft()
 		c.overlay = append(c.overlay, overlaid{db, rows})
 	}
-	switch value := need.Load.Value; {
+	switch {
 	case rows.keys.Find(need.Key).Exists() || rows.nulls.Find(need.Key).Exists():
 	case isAbsent(value):
 		rows.nulls.Insert(need.Key, packed.Shape{}, 0)
 	default:
-		rows.putLoaded(need.Key, packed.Entry{}, packed.Shape{Deadline: c.engine.deadlineOf(value)}, value)
+		rows.putLoaded(need.Key, packed.Entry{}, packed.Shape{Deadline: deadline}, value)
 	}
 }
 

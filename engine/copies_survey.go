@@ -15,13 +15,15 @@ func (e *Engine) Peek(_ context.Context, keys []l2.Key) ([]l2.Copy, error) {
 	copies := make([]l2.Copy, len(keys))
 	e.inSlices(len(keys), func(i int) {
 		db, key := e.dbs[keys[i].DB], view.Bytes(keys[i].Name)
-		entry, isNull := db.findCopy(key, keys[i].Policy)
+		entry, inNulls := db.findCopy(key, keys[i].Policy)
 		if !entry.Exists() {
 			return
 		}
-		c := l2.Copy{Held: true, Null: isNull, Provisional: isProvisional(entry.Tag()), Expires: time.UnixMilli(entry.Deadline())}
-		if !isNull {
+		c := l2.Copy{Held: true, Provisional: isProvisional(entry.Tag()), Expires: time.UnixMilli(entry.Deadline())}
+		if !inNulls {
 			c.Value = db.valueOfCopy(key, entry)
+		} else if c.Value = decodeDisplaced(bytes.Clone(entry.Value())); isAbsent(c.Value) {
+			c.Value, c.Null = l2.Value{}, true
 		}
 		c.Value.TTL = e.timeLeft(entry)
 		copies[i] = c

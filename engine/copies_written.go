@@ -30,7 +30,11 @@ func (c *session) runOnWrittenKeys(call *l2.Call) {
 	var scratch [8]lifetime
 	before := scratch[:0]
 	for i := range call.Needs {
-		before = append(before, c.vet(&call.Needs[i]))
+		need := &call.Needs[i]
+		if before = append(before, c.vet(need)); need.Amends && !before[i].existed {
+			c.refuse(call, need.Rules.Unfilled)
+			return
+		}
 	}
 	c.run(call)
 	for i := range call.Needs {

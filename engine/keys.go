@@ -27,9 +27,13 @@ const errSameObject resp.Error = "ERR source and destination objects are the sam
 
 func (c *session) del(args [][]byte) error {
 	c.prefetchKeys(args[1:], 1)
-	deleted := 0
+	deleted, needs := 0, c.call.Needs
 	for _, key := range args[1:] {
-		if c.db.drop(key) {
+		hides := false
+		if len(needs) > 0 && bytes.Equal(needs[0].Key, key) { // they come in the order of the keys
+			hides, needs = needs[0].Rules.Hides(), needs[1:]
+		}
+		if hides && c.db.dropCopy(key) || !hides && c.db.drop(key) {
 			deleted++
 		}
 	}

@@ -96,6 +96,9 @@ func (c *session) runOutermost(call *l2.Call) {
 	} else {
 		c.run(call)
 	}
+	if c.overlay != nil {
+		c.discardOverlay()
+	}
 	if c.tracking != nil && c.wait == nil {
 		c.endCachingRequest(call)
 	}

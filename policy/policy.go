@@ -15,7 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
 )
 
-// Defaults for the settings that a loading policy leaves out.
+// Defaults for the settings that a loading policy leaves out. A cache-aside one has only the first.
 const (
 	DefaultTTL     = time.Hour
 	DefaultJitter  = 0.1
@@ -53,7 +53,7 @@ type Policy struct {
 	// Sources are the tables whose changes invalidate the keys, `table` first.
 	// A policy without any leaves its keys to the application.
 	Sources []Source
-	TTL     time.Duration // zero leaves a cache-aside key's lifetime to the application
+	TTL     time.Duration // zero for a policy without sources
 	Jitter  float64       // the largest share of a lifetime that is taken off it
 	NullTTL time.Duration // zero means that a missing row is not remembered
 
@@ -178,8 +178,11 @@ func (p *Policy) setQuery() (err error) {
 
 func (p *Policy) setLifetimes() error {
 	c := &p.Config
+	if len(p.Sources) > 0 {
+		p.TTL = DefaultTTL
+	}
 	if p.Loads() {
-		p.TTL, p.Jitter, p.NullTTL = DefaultTTL, DefaultJitter, DefaultNullTTL
+		p.Jitter, p.NullTTL = DefaultJitter, DefaultNullTTL
 	}
 	if c.TTL != nil {
 		if p.TTL = *c.TTL; p.TTL < time.Millisecond {

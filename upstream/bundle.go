@@ -34,7 +34,7 @@ func (b *bundle) encode(l *link, w *resp.Writer) int {
 			n += c.guards[g].before(l, w)
 		}
 		c.at = n
-		w.Command(c.args...)
+		w.Command(divert(c.args, c.guards, deletesCopyOnly)...)
 		n++
 		for g := range c.guards {
 			n += c.guards[g].after(l, w)

@@ -21,6 +21,7 @@ import (
 //
 //	PREFIX c POLICY {slot} KEY   the record, or the null marker
 //	PREFIX l POLICY {slot} KEY   the lease; under cache-aside, a mark of a recent change
+//	PREFIX h POLICY {slot} KEY   only within a transaction: a foreign value that is set aside, or a stand-in for the key
 //	PREFIX g GROUP               the token that all of a group's copies must name
 //	PREFIX n NAME                a notice
 //
@@ -28,6 +29,7 @@ import (
 const (
 	recordKey = 'c'
 	leaseKey  = 'l'
+	hiddenKey = 'h'
 	groupKey  = 'g'
 	noticeKey = 'n'
 
@@ -152,6 +154,11 @@ func (cs *copyState) place(db int, key string, policy l2.PolicyID) place {
 	return p
 }
 
+// hidden names the key to which a transaction moves a foreign value.
+func (cs *copyState) hidden(p place) string {
+	return cs.prefix + string(hiddenKey) + p.record[len(cs.prefix)+1:]
+}
+
 func (cs *copyState) placeOf(key l2.Key) place { return cs.place(key.DB, key.Name, key.Policy) }
 
 func (cs *copyState) placeOfNeed(need *l2.Need) place {
@@ -231,6 +238,11 @@ func (s *Store) groupTokens(lives map[uint64]time.Duration) map[uint64]groupToke
 		}
 	}
 	return tokens
+}
+
+// evalOn begins an EVAL, up to its arguments.
+func evalOn(script string, keys ...string) words {
+	return append(words{"EVAL", script, strconv.Itoa(len(keys))}, keys...)
 }
 
 func millis(d time.Duration) string { return strconv.FormatInt(max(d.Milliseconds(), 1), 10) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -39,8 +40,7 @@ func (out *Outcome) note(c *convoy) {
 	}
 }
 
-// Apply voids the leases, and then removes the records and the values that had one. Each step
-// names one key, which a Cluster serves even while that key's slot is moving.
+// Apply voids the leases, and then removes the records and the values that they describe.
 func (s *Store) Apply(d Drops) Outcome {
 	out, cs := Outcome{Reached: map[string]bool{}}, &s.copies
 	end := func(key, mark string) words {
@@ -61,19 +61,56 @@ func (s *Store) Apply(d Drops) Outcome {
 	leases.run()
 	out.note(leases)
 
-	records, values := s.errands(), s.errands()
+	records := s.errands()
 	for _, p := range places {
-		records.addRequest(p.db, p.slot, "DEL", p.record)
+		records.addRequest(p.db, p.slot, "EXISTS", p.record)
 	}
 	records.run()
 	out.note(records)
+	var recorded []place
 	for i, p := range places {
 		if records.ops[i].reply.begins(":1") {
-			values.addRequest(p.db, p.slot, "UNLINK", p.key)
+			recorded = append(recorded, p)
+		}
+	}
+	s.discard(recorded, &out)
+	return out
+}
+
+const (
+	discardCopy = ownership + `return discard(KEYS[1], KEYS[2])`
+	// takeRecord and removeDescribed are discardCopy in two steps.
+	takeRecord = ownership + `local head, life = read(KEYS[1])
+redis.call('DEL', KEYS[1])
+return {head, life}`
+	removeDescribed = ownership + `if describes(KEYS[1], ARGV[1], tonumber(ARGV[2])) then redis.call('UNLINK', KEYS[1]) end`
+)
+
+// discard removes each record together with its value, which a fill would take for foreign if it came between them.
+// While a slot is moving a Cluster may serve only one key at a time, so it then takes two steps after all.
+func (s *Store) discard(places []place, out *Outcome) {
+	together, records, values := s.errands(), s.errands(), s.errands()
+	for _, p := range places {
+		together.addRequest(p.db, p.slot, evalOn(discardCopy, p.key, p.record)...)
+	}
+	together.run()
+	var left []place
+	for i, p := range places {
+		if together.ops[i].reply.isError() {
+			left = append(left, p)
+			records.addRequest(p.db, p.slot, evalOn(takeRecord, p.record)...)
+		} else {
+			out.Reached[together.linkOf(i).peer.history] = true
+		}
+	}
+	records.run()
+	out.note(records)
+	for i, p := range left {
+		if record := records.ops[i].reply.Items(); len(record) == 2 {
+			values.addRequest(p.db, p.slot, append(evalOn(removeDescribed, p.key), record[0].Text(), strconv.FormatInt(record[1].Int(), 10))...)
 		}
 	}
 	values.run() // for the sake of direct clients only: without its record a value is no copy
-	return out
 }
 
 // Drop implements l2.Copies, for an operator's own drops. Dropping is never wrong, so it needs no fence.
@@ -110,13 +147,10 @@ func (s *Store) Publish(_ context.Context, channel string, messages []string) er
 	return c.firstFailure()
 }
 
-// removeVoided gets the key and its record, and the tag that counts. It leaves a value that does not
-// expire with the record, which someone has written since.
-const removeVoided = `local head = redis.call('GETRANGE', KEYS[2], 0, 15)
+// removeVoided gets the key and its record, and the tag that counts.
+const removeVoided = ownership + `local head = redis.call('GETRANGE', KEYS[2], 0, 15)
 if head == '' or head == 'P' or head == ARGV[1] then return 0 end
-local left, recorded = redis.call('PTTL', KEYS[1]), redis.call('PTTL', KEYS[2])
-if left == recorded or left >= 0 and recorded >= 0 and math.abs(left - recorded) <= 5 then redis.call('UNLINK', KEYS[1]) end
-return redis.call('DEL', KEYS[2])`
+return discard(KEYS[1], KEYS[2])`
 
 // Sweep removes from a database the copies that no longer count, which direct clients could still
 // read. It asks for the Trust anew for each batch, and rests so as to take a small share of the upstream's time.
@@ -166,7 +200,7 @@ func (l Layout) Moves(earlier Layout) map[[2]string]bool {
 	return moves
 }
 
-var errNoHistory = errors.New("the upstream's user may not run INFO, which shows a failover; allow it with +info")
+var errNoHistory = errors.New("the upstream's INFO shows no master_replid, by which a failover is noticed; allow INFO with +info, or use a server that reports it")
 
 // Layout says what the sidecar last knew of the primaries.
 func (s *Store) Layout() (Layout, error) {

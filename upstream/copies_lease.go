@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
@@ -20,18 +19,19 @@ const (
 )
 
 // takeLease gets the record and the lease as keys; and as arguments the lease that it would take
-// (a token, then the head of the record to come), its life, and the margin, which is -1 to pass over any copy.
+// (a token, then the head of the record to come), its life, and the margin.
 // It returns 0 for a copy, or the lease in force and what is left of its life.
-const takeLease = `local new, margin = ARGV[1], tonumber(ARGV[3])
-if margin < 0 then
-  redis.call('DEL', KEYS[1])
-elseif redis.call('GETRANGE', KEYS[1], 0, 15) == new:sub(17, 32) and redis.call('PTTL', KEYS[1]) > margin then
+const takeLease = `local new = ARGV[1]
+if redis.call('GETRANGE', KEYS[1], 0, 15) == new:sub(17, 32) and redis.call('PTTL', KEYS[1]) > tonumber(ARGV[3]) then
   return 0
 end
 local held = redis.call('GET', KEYS[2])
 if held and held:sub(17) == new:sub(17) then return {held, redis.call('PTTL', KEYS[2])} end
 redis.call('SET', KEYS[2], new, 'PX', ARGV[2])
 return {new, tonumber(ARGV[2])}`
+
+// overruleCopy is takeLease that first discards the record. It also gets the key itself.
+const overruleCopy = ownership + "discard(KEYS[3], KEYS[1])\n" + takeLease
 
 // Lease implements l2.Copies. It never fails: a key that the upstream cannot take gets a void lease.
 func (s *Store) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
@@ -76,15 +76,16 @@ func (s *Store) takeLeases(leases []*l2.Lease, tokens map[uint64]groupToken, ove
 		if key.Group != 0 {
 			group = tokens[key.Group].text
 		}
+		request := evalOn(takeLease, p.record, p.lease)
 		if overrule {
-			margin = -1
+			request = evalOn(overruleCopy, p.record, p.lease, p.key)
 		}
 		c.addErrand(p.db, p.slot, &errand{compose: func(l *link) []words {
 			tag := cs.trust.Load().tagOn(l, key.Policy)
 			if tag == "" || group == "" {
 				return []words{{"PING"}}
 			}
-			return []words{{"EVAL", takeLease, "2", p.record, p.lease, token + tag + hexToken(key.Group) + group, millis(life), strconv.FormatInt(margin, 10)}}
+			return []words{append(request, token+tag+hexToken(key.Group)+group, millis(life), strconv.FormatInt(margin, 10))}
 		}})
 	}
 	c.run()
@@ -156,47 +157,54 @@ func appendValue(request words, value *l2.Value) words {
 	return request
 }
 
-// storeCopy gets the key, the record and the lease; then the token, whether the copy is in the lease's
-// group, the checksum, the life, the encoded value if the key is contested, and the value.
-const storeCopy = putValue + `local lease = redis.call('GET', KEYS[3])
+// storeCopy gets the key, the record and the lease; then the token, whether the copy is in the lease's group, the
+// checksum, the life, whether it may overwrite a foreign value, and the value. It returns 1, or 2 if it has left one.
+const storeCopy = ownership + putValue + `local lease = redis.call('GET', KEYS[3])
 if not lease or lease:sub(1, 16) ~= ARGV[1] then return 0 end
 local head = ARGV[2] == '1' and lease:sub(17) or lease:sub(17, 32) .. string.rep('0', 32)
-local kind, value = ARGV[6] == 'none' and 'n' or 'k', ''
-if ARGV[5] == '' or redis.call('EXISTS', KEYS[1]) == 0 or redis.call('GETRANGE', KEYS[2], 48, 48) == 'k' then
-  put(6, ARGV[4])
-elseif kind == 'k' then
-  kind, value = 'r', ARGV[5]
+local kind, tail, inKey = 'n', {}, ARGV[5] == '1' or free(KEYS[1], KEYS[2])
+if inKey then put(6, ARGV[4]) end
+if ARGV[6] ~= 'none' and inKey then
+  kind, tail[1] = 'k', digest(KEYS[1])
+elseif ARGV[6] ~= 'none' then
+  kind, tail[1] = 'r', ARGV[6] == 'hash' and '*' .. (#ARGV - 6) .. '\r\n' or ''
+  for i = 7, #ARGV do tail[#tail + 1] = '$' .. #ARGV[i] .. '\r\n' .. ARGV[i] .. '\r\n' end
 end
-redis.call('SET', KEYS[2], head .. kind .. ARGV[3] .. value, 'PX', ARGV[4])
+redis.call('SET', KEYS[2], head .. kind .. ARGV[3] .. table.concat(tail), 'PX', ARGV[4])
 redis.call('DEL', KEYS[3])
-return 1`
+return inKey and 1 or 2`
 
 // Fill implements l2.Copies.
 func (s *Store) Fill(_ context.Context, fills []l2.Fill) ([]bool, error) {
 	c, trust, lives := s.errands(), s.copies.trust.Load(), map[uint64]time.Duration{}
 	for i := range fills {
 		key, value := fills[i].Lease.Key, &fills[i].Value
-		p, grouped := s.copies.placeOf(key), "0"
+		p, overwrites := s.copies.placeOf(key), key.Overwrites && !trust.Policies[key.Policy].Contested
 		if key.Group != 0 {
-			grouped, lives[key.Group] = "1", max(lives[key.Group], value.TTL)
-		}
-		var encoded resp.Writer
-		if contested := trust.Policies[key.Policy].Contested; contested && value.Shape == l2.Text {
-			encoded.Bulk(value.Text)
-		} else if contested {
-			encoded.Command(value.Fields...)
+			lives[key.Group] = max(lives[key.Group], value.TTL)
 		}
 		c.addRequest(p.db, p.slot, appendValue(words{"EVAL", storeCopy, "3", p.key, p.record, p.lease,
-			hexToken(fills[i].Lease.Token), grouped, checksum(value), millis(value.TTL), view.String(encoded.Buf)}, value)...)
+			hexToken(fills[i].Lease.Token), flag(key.Group != 0), checksum(value), millis(value.TTL), flag(overwrites)}, value)...)
 	}
 	c.flush()
 	s.groupTokens(lives)
 	c.run()
 	stored := make([]bool, len(fills))
 	for i := range fills {
-		stored[i] = c.ops[i].reply.begins(":1")
+		beside := c.ops[i].reply.begins(":2")
+		stored[i] = beside || c.ops[i].reply.begins(":1")
+		// Under a contested key it is most likely the other policy's copy.
+		fills[i].Displaced = beside && !trust.Policies[fills[i].Lease.Key.Policy].Contested
 	}
 	return stored, c.firstFailure()
+}
+
+// flag is a boolean as a script's argument.
+func flag(set bool) string {
+	if set {
+		return "1"
+	}
+	return "0"
 }
 
 const endLease = `if redis.call('GETRANGE', KEYS[1], 0, 15) == ARGV[1] then redis.call('DEL', KEYS[1]) end`

@@ -13,7 +13,7 @@ import (
 )
 
 // A loaded copy's record is its tag, its group and that group's token (zeros for none), its kind
-// and its checksum. While another policy holds the key itself, the value follows.
+// and its checksum. Then comes the digest of the value under the key, or, if that is foreign, the copy itself.
 const (
 	groupAt    = tokenDigits
 	tokenAt    = 2 * tokenDigits
@@ -166,20 +166,27 @@ func (s *Store) Walk(ctx context.Context, visit func([]l2.Key) error) error {
 
 // walk passes the keys that have own keys of some kinds in one database.
 func (s *Store) walk(ctx context.Context, db int, kinds string, visit func([]l2.Key) error) error {
+	return s.scan(ctx, db, s.copies.prefix+kinds+"*", func(names []Reply) error {
+		var keys []l2.Key
+		for _, name := range names {
+			if policy, key, ok := s.copies.parsePlace(name.Bytes()); ok {
+				keys = append(keys, l2.Key{DB: db, Name: view.String(key), Policy: policy})
+			}
+		}
+		return visit(keys)
+	})
+}
+
+// scan passes the names that match a glob in one database, a page at a time.
+func (s *Store) scan(ctx context.Context, db int, glob string, visit func(names []Reply) error) error {
 	for _, sh := range s.table.Load().shards {
 		for cursor := ""; cursor != "0"; {
-			reply := s.askOne(db, sh.slot, words{"SCAN", max(cursor, "0"), "MATCH", s.copies.prefix + kinds + "*", "COUNT", "1000"})
+			reply := s.askOne(db, sh.slot, words{"SCAN", max(cursor, "0"), "MATCH", glob, "COUNT", "1000"})
 			page := reply.Items()
 			if len(page) != 2 {
 				return unreachable(reply.Err())
 			}
-			var keys []l2.Key
-			for _, name := range page[1].Items() {
-				if policy, key, ok := s.copies.parsePlace(name.Bytes()); ok {
-					keys = append(keys, l2.Key{DB: db, Name: view.String(key), Policy: policy})
-				}
-			}
-			if err := visit(keys); err != nil {
+			if err := visit(page[1].Items()); err != nil {
 				return err
 			}
 			if cursor = page[0].Text(); ctx.Err() != nil {

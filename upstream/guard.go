@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -37,36 +38,58 @@ func (s *session) guardFor(spec *command.Spec, need *l2.Need) guard {
 	if isAside(need) {
 		group := need.Rules.Remote.Group(need.Key)
 		g.group, g.grouped = s.groups[group], group != 0
-		g.writes = need.Use == l2.Write || spec.Group == command.GroupScripting && !spec.Is(command.ReadOnly)
 	}
+	g.writes = need.Use == l2.Write || spec.Group == command.GroupScripting && !spec.Is(command.ReadOnly)
 	return g
 }
 
-// layValue gives the key a loaded value that it does not have already, for the transaction alone.
-const layValue = putValue + `local same = redis.call('TYPE', KEYS[1]).ok == ARGV[1]
-if same and ARGV[1] == 'string' then same = redis.call('GET', KEYS[1]) == ARGV[2] end
-if same and ARGV[1] == 'hash' then
-  same = 2 * redis.call('HLEN', KEYS[1]) == #ARGV - 1
-  for i = 2, #ARGV, 2 do same = same and redis.call('HGET', KEYS[1], ARGV[i]) == ARGV[i + 1] end
+// layValue gives the key a loaded value that it does not have already, for the transaction alone. It gets the key,
+// the record and where to set a foreign value aside; then whether the command may write, and the value.
+const layValue = ownership + putValue + `local same = redis.call('TYPE', KEYS[1]).ok == ARGV[2]
+if same and ARGV[2] == 'string' then same = redis.call('GET', KEYS[1]) == ARGV[3] end
+if same and ARGV[2] == 'hash' then
+  same = 2 * redis.call('HLEN', KEYS[1]) == #ARGV - 2
+  for i = 3, #ARGV, 2 do same = same and redis.call('HGET', KEYS[1], ARGV[i]) == ARGV[i + 1] end
 end
-if not same then put(1, 1) end`
+if (not same or ARGV[1] == '1') and not free(KEYS[1], KEYS[2]) then
+  redis.call('RENAME', KEYS[1], KEYS[3])
+  same = false
+end
+if not same then put(2, 1) end`
+
+// deleteCopy gets layValue's keys. If it removes a copy, it makes the last of them for the client's DEL to count.
+const deleteCopy = ownership + `local head, life = read(KEYS[2])
+redis.call('DEL', KEYS[2])
+if describes(KEYS[1], head, life) then redis.call('UNLINK', KEYS[1]) elseif head:sub(49, 49) ~= 'r' then return end
+redis.call('SET', KEYS[3], '', 'PX', 1000)`
+
+// restoreValue gets the key, and where its foreign value may have been set aside.
+const restoreValue = `if redis.call('EXISTS', KEYS[2]) == 1 then redis.call('RENAME', KEYS[2], KEYS[1]) end`
 
 // vetValue removes a cache-aside value unless its record is the one given, or provisional. It returns the copy's PTTL.
-const vetValue = `local record = redis.call('GET', KEYS[2])
-if record ~= 'P' and record ~= ARGV[1] then
+// A copy that an earlier version left without a lifetime gets the one given.
+const vetValue = `local record, left = redis.call('GET', KEYS[2]), redis.call('PTTL', KEYS[1])
+if left == -2 or record ~= 'P' and record ~= ARGV[1] then
   redis.call('UNLINK', KEYS[1], KEYS[2])
   return -2
 end
-local left, recorded = redis.call('PTTL', KEYS[1]), redis.call('PTTL', KEYS[2])
+local recorded = redis.call('PTTL', KEYS[2])
+if recorded == -1 and ARGV[2] ~= '0' then
+  recorded = tonumber(ARGV[2])
+  redis.call('PEXPIRE', KEYS[2], ARGV[2])
+  if left == -1 or left > recorded then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
+end
 if recorded >= 0 and (left == -1 or recorded < left) then return recorded end
 return left`
 
 // recordValue follows a write to a cache-aside key. It gets the key, the record and the mark of a recent
-// change; then the record to write, the limit on its life, the share that jitter leaves, and max_lag.
+// change; then the record to write, the limit on its life, the share that jitter leaves, max_lag, and whether the write amends.
 // The old record still has the life that the key had, which shows whether the write renewed that.
+// Without one the key was missing, and an amendment is undone.
 const recordValue = `local left = redis.call('PTTL', KEYS[1])
 if left == -2 then return redis.call('DEL', KEYS[2]) end
 local record, limit, before = ARGV[1], tonumber(ARGV[2]), redis.call('PTTL', KEYS[2])
+if before == -2 and ARGV[5] == '1' then return redis.call('UNLINK', KEYS[1]) end
 local life, renewed = left, math.abs(left - before) > 5
 if limit > 0 and (left < 0 or left > limit) then life, renewed = limit, true end
 if renewed and life > 0 then life = math.ceil(life * ARGV[3]) end
@@ -91,17 +114,24 @@ func (g *guard) recordOn(l *link) string {
 	return tag + g.group.text
 }
 
+func (g *guard) limit() string {
+	return strconv.FormatInt(g.need.Rules.Remote.Limit.Milliseconds(), 10)
+}
+
 func (g *guard) vetting(l *link) words {
-	return words{"EVAL", vetValue, "2", g.key, g.record, g.recordOn(l)}
+	return words{"EVAL", vetValue, "2", g.key, g.record, g.recordOn(l), g.limit()}
 }
 
 // before appends the commands that precede the client's, and returns their number.
 func (g *guard) before(l *link, w *resp.Writer) int {
 	switch {
-	case g.need.Use == l2.Delete:
+	case g.need.Use == l2.Delete && !g.need.Rules.Hides():
 		return 0
+	case g.need.Use == l2.Delete:
+		evalOn(deleteCopy, g.key, g.record, g.store.copies.hidden(g.place)).appendTo(w)
+		return 1
 	case !isAside(&g.need):
-		appendValue(words{"EVAL", layValue, "1", g.key}, &g.need.Load.Value).appendTo(w)
+		appendValue(append(evalOn(layValue, g.key, g.record, g.store.copies.hidden(g.place)), flag(g.writes)), &g.need.Load.Value).appendTo(w)
 		return 1
 	}
 	g.vetting(l).appendTo(w)
@@ -116,6 +146,8 @@ func (g *guard) after(l *link, w *resp.Writer) int {
 		words{"DEL", g.record}.appendTo(w)
 	case g.need.Use == l2.Delete:
 		words{"DEL", g.record, g.lease}.appendTo(w)
+	case !isAside(&g.need):
+		evalOn(restoreValue, g.key, g.store.copies.hidden(g.place)).appendTo(w)
 	case g.writes:
 		// The record comes first: a new generation is known only after the change that caused it.
 		record, rules := g.recordOn(l), g.need.Rules.Remote
@@ -123,13 +155,30 @@ func (g *guard) after(l *link, w *resp.Writer) int {
 		if provisional || g.grouped && g.group.text != "" && g.group.text[0] == recentChange {
 			record = provisionalRecord
 		}
-		words{"EVAL", recordValue, "3", g.key, g.record, g.lease, record, strconv.FormatInt(rules.Limit.Milliseconds(), 10),
-			strconv.FormatFloat(share, 'f', 6, 64), strconv.FormatInt(g.store.opts.MaxLag.Milliseconds()-1, 10)}.appendTo(w)
+		words{"EVAL", recordValue, "3", g.key, g.record, g.lease, record, g.limit(),
+			strconv.FormatFloat(share, 'f', 6, 64), strconv.FormatInt(g.store.opts.MaxLag.Milliseconds()-1, 10), flag(g.need.Amends)}.appendTo(w)
 	default:
 		return 0
 	}
 	return 1
 }
+
+// divert returns a command's arguments with a stand-in for some guards' keys, which may hold foreign values.
+func divert(args [][]byte, guards []guard, wanted func(l2.Need) bool) [][]byte {
+	if !slices.ContainsFunc(guards, func(g guard) bool { return wanted(g.need) }) {
+		return args
+	}
+	args, i := slices.Clone(args), 0
+	for n := range guards { // they come in the order of the keys
+		g := &guards[n]
+		if i += 1 + slices.IndexFunc(args[i+1:], func(arg []byte) bool { return string(arg) == g.key }); wanted(g.need) {
+			args[i] = []byte(g.store.copies.hidden(g.place))
+		}
+	}
+	return args
+}
+
+func deletesCopyOnly(need l2.Need) bool { return need.Use == l2.Delete && need.Rules.Hides() }
 
 // review takes EXEC's results and the command's own reply, and returns what the client may have.
 func (g *guard) review(l *link, results []Reply, reply Reply) Reply {
@@ -137,7 +186,10 @@ func (g *guard) review(l *link, results []Reply, reply Reply) Reply {
 		return reply
 	}
 	vetted := results[g.at]
-	if g.writes {
+	if g.need.Amends && vetted.begins(":-2") {
+		return errorReply(g.need.Rules.Unfilled)
+	}
+	if g.writes && isAside(&g.need) {
 		g.need.Rules.Remote.Wrote(g.need.Key)
 	}
 	switch nc := &g.store.near; {

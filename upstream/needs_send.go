@@ -35,7 +35,7 @@ func (s *session) sendWithNeeds(call *l2.Call) {
 		}
 	}
 	o := s.newOp(call)
-	if o.slot = s.slotOfKey(call.Needs[0].Key); o.way == patientWay {
+	if o.slot = s.slotOfKey(call.Needs[0].Key); o.way == patientWay && !slices.ContainsFunc(call.Needs, hasLoadedRow) {
 		o.compound = &guardedWait{bundled{args: call.Args, guards: guards}}
 	} else {
 		o.compound = &bundle{commands: []bundled{{args: call.Args, guards: guards}}, lone: true}
@@ -59,13 +59,20 @@ func (s *session) isInHand(call *l2.Call) bool {
 }
 
 // A guardedWait is a blocking command, which would not wait inside MULTI, behind the guards that come before it.
+// Its loaded keys have no rows, or it would fail at once, so it waits on stand-ins that nothing fills.
 type guardedWait struct{ bundled }
+
+func isLoaded(need l2.Need) bool { return !isAside(&need) }
+
+func hasLoadedRow(need l2.Need) bool { return isLoaded(need) && need.Load.Value.Shape != l2.Absent }
 
 func (g *guardedWait) encode(l *link, w *resp.Writer) (n int) {
 	for i := range g.guards {
-		n += g.guards[i].before(l, w)
+		if !isLoaded(g.guards[i].need) {
+			n += g.guards[i].before(l, w)
+		}
 	}
-	w.Command(g.args...)
+	w.Command(divert(g.args, g.guards, isLoaded)...)
 	return n + 1
 }
 

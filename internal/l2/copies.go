@@ -13,7 +13,8 @@ type Copies interface {
 	// Lease returns a lease for each key. While a key's lease is live, every caller gets the same
 	// token, so a reader may share a running query exactly when its token is that query's.
 	Lease(ctx context.Context, keys []Key) ([]Lease, error)
-	// Fill stores each value whose lease is still live, and ends the leases.
+	// Fill stores each value whose lease is still live, and ends the leases. Where the key holds a foreign
+	// value, one that no fill wrote, that stays as it is and the copy is kept beside it.
 	Fill(ctx context.Context, fills []Fill) (stored []bool, err error)
 	// Release ends leases without storing anything.
 	Release(ctx context.Context, leases []Lease) error
@@ -31,6 +32,9 @@ type Copies interface {
 	// Walk passes visit, a batch at a time, every key that has a copy or a null marker throughout
 	// the walk, or a lease at its start. The batch is valid only during the call, which may use the store.
 	Walk(ctx context.Context, visit func([]Key) error) error
+	// WalkForeign passes visit the wanted keys of a database that hold a value which is no policy's copy.
+	// Neither function may keep the key or use the store.
+	WalkForeign(ctx context.Context, db int, wanted func(key []byte) bool, visit func(key []byte)) error
 }
 
 // PolicyID names a policy to a store.
@@ -46,6 +50,8 @@ type Key struct {
 	Group uint64
 	// Margin makes Lease pass over a copy that has no more than this left to live.
 	Margin time.Duration
+	// Overwrites lets Fill replace a foreign value, as Rules.Overwrites says.
+	Overwrites bool
 }
 
 // Copy is what a store holds for a key.
@@ -76,6 +82,8 @@ type Lease struct {
 type Fill struct {
 	Lease Lease
 	Value Value
+	// Displaced is set by the store if the key holds a foreign value.
+	Displaced bool
 }
 
 // Value is what the origin holds for a key.

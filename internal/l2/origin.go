@@ -42,8 +42,12 @@ type Need struct {
 	// Outgrown marks a key that is the application's unless its column has been widened, which is not
 	// known now. Any value under it meets the need, and without one the load fails.
 	Outgrown bool
+	// Amends marks a write that builds on the key's value, and fails with Rules.Unfilled if there is none.
+	Amends bool
 	// Missing is set by Conn.Probe.
 	Missing bool
+	// Displaced is the store's own note that the key's copy lies beside a foreign value.
+	Displaced bool
 }
 
 // A Judge returns what a read of a key needs, or why it cannot be allowed. For a key that no policy
@@ -71,11 +75,18 @@ type Rules struct {
 	Written func(key []byte, ttl time.Duration, renewed bool) Terms
 	// Remote is set with Written.
 	Remote RemoteRules
-	// Misses counts the reads of such keys that found nothing.
+	// Unfilled, which is set with Written, is the reply to a call that amends a missing key.
+	Unfilled error
+	// Overwrites says that any value under a loaded key is a copy by declaration, whoever wrote it.
+	Overwrites bool
+	// Misses counts the reads that found nothing.
 	Misses atomic.Int64
 	// Owner is for the origin's own use.
 	Owner any
 }
+
+// Hides reports whether a foreign value, which is one that no fill wrote, must be kept out of sight and unchanged.
+func (r *Rules) Hides() bool { return r.Written == nil && !r.Overwrites }
 
 // Terms says how to keep a value that the application wrote.
 type Terms struct {

@@ -56,7 +56,10 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 			return k.refuseWrite(db, call, now, st)
 		}
 		call.Needs = append(call.Needs, l2.Need{})
-		st.describe(&call.Needs[len(call.Needs)-1], name, use, now)
+		need := &call.Needs[len(call.Needs)-1]
+		if st.describe(need, name, use, now); use == l2.Write {
+			need.Amends = call.Spec.Amends(call.Args)
+		}
 	}
 	return nil
 }

@@ -121,6 +121,7 @@ func (k *Keeper) apply(set *policy.Set, admit func([]*state) error) error {
 	for _, st := range added {
 		st.start()
 	}
+	k.workers.Go(func() { k.surveyForeign(next, added) })
 	var dropErr error
 	for _, st := range old.retireFor(next) {
 		dropErr = errors.Join(dropErr, k.store.DropPolicy(k.ctx, st.id))

@@ -187,6 +187,7 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 		if err != nil {
 			k.cfg.Logger.Debug("loaded values were not stored", "error", err)
 		}
+		st.noteDisplaced(fills)
 		for _, ok := range outcomes {
 			if ok {
 				stored++

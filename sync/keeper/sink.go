@@ -159,4 +159,6 @@ func (d *drops) apply(ctx context.Context) error {
 	return err
 }
 
-func (st *state) key(name string) l2.Key { return l2.Key{DB: st.policy.DB, Name: name, Policy: st.id} }
+func (st *state) key(name string) l2.Key {
+	return l2.Key{DB: st.policy.DB, Name: name, Policy: st.id, Overwrites: st.rules.Overwrites}
+}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/binlog"
 )
@@ -32,6 +33,8 @@ type state struct {
 	lastWhole atomic.Uint64
 	// heldAt keeps the policy's freshness back while some changed rows' keys are not yet known.
 	heldAt atomic.Int64
+
+	nextForeignWarning atomic.Int64
 
 	mu       sync.Mutex
 	matcher  *policy.Policy // the same policy, in the set that is in use
@@ -61,10 +64,11 @@ func (k *Keeper) newState(p *policy.Policy) (*state, error) {
 	st.heldAt.Store(math.MaxInt64)
 	st.deferred.wake, st.bloom.wake = l2.NewSignal(), l2.NewSignal()
 	st.aging.wake = l2.NewSignal()
-	st.rules.Owner = st
+	st.rules.Owner, st.rules.Overwrites = st, p.IgnoresWrites()
 	switch {
 	case !p.Loads():
 		st.rules.Written, st.rules.Remote = st.written, st.remoteRules()
+		st.rules.Unfilled = resp.Errorf("ERR the key is not cached, and under the policy %q a missing value is not an empty one; fill it from the database first", p.Name())
 	case p.Config.Refresh:
 		st.rules.Grace, st.rules.Aging = max(p.TTL, p.Config.StaleIfError), st.aging.add
 	default:

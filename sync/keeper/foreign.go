@@ -1,0 +1,65 @@
+package keeper
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+const (
+	// surveyTime bounds the search for foreign values, which every sidecar makes of a shared upstream.
+	surveyTime = 2 * time.Second
+	// foreignWarningGap is the least time between a policy's warnings of the foreign values that its loads meet.
+	foreignWarningGap = 10 * time.Minute
+)
+
+// surveyForeign warns of the values that some new policies hide.
+func (k *Keeper) surveyForeign(ps *policies, added []*state) {
+	ctx, cancel := context.WithTimeout(k.ctx, surveyTime)
+	defer cancel()
+	samples := map[*state]*l2.KeySample{}
+	var databases []int
+	for _, st := range added {
+		if st.rules.Hides() && st.plan.Load() != nil { // the plan says which keys it covers
+			samples[st], databases = new(l2.KeySample), append(databases, st.policy.DB)
+		}
+	}
+	slices.Sort(databases)
+	complete := true
+	for _, db := range slices.Compact(databases) {
+		sampleOf := func(key []byte) *l2.KeySample { return samples[ps.match(db, key)] }
+		err := k.store.WalkForeign(ctx, db, func(key []byte) bool { return sampleOf(key) != nil }, func(key []byte) {
+			if sample := sampleOf(key); sample != nil {
+				sample.Add(key)
+			}
+		})
+		complete = complete && err == nil
+	}
+	for st, sample := range samples {
+		if sample.Count > 0 {
+			st.warnOfForeign(sample, complete)
+		}
+	}
+}
+
+// noteDisplaced warns of foreign values that came after the survey, or that it did not reach.
+func (st *state) noteDisplaced(fills []l2.Fill) {
+	var sample l2.KeySample
+	for i := range fills {
+		if fills[i].Displaced {
+			sample.Add(view.Bytes(fills[i].Lease.Key.Name))
+		}
+	}
+	if sample.Count > 0 && st.k.clock(time.Now()) >= st.nextForeignWarning.Load() {
+		st.warnOfForeign(&sample, false)
+	}
+}
+
+func (st *state) warnOfForeign(sample *l2.KeySample, complete bool) {
+	st.nextForeignWarning.Store(st.k.clock(time.Now().Add(foreignWarningGap)))
+	st.k.cfg.Logger.Warn("a policy hides values that Tiercel did not write; they are kept, and are back once it is removed",
+		"policy", st.policy.Name(), "keys", sample.Count, "complete", complete, "examples", sample.Names())
+}
