@@ -40,9 +40,10 @@ policies:
 		r.wantCached(
 			"GET shop:1", null, "SET shop:1 a", "OK", "HSET shop:2 f b", "1", "SET shop:3 c EX 1000", "OK", "SET shop:lock:1 mine", "OK",
 			"MSET list::10:page1 a list::10:page2 b list::20:page1 c name:TEA d name:salt e", "OK",
-			"TTL shop:1", "-1", "GET shop:1", "a", "HGET shop:2 f", "b",
+			"GET shop:1", "a", "HGET shop:2 f", "b",
 			"SET capped:1 a", "OK", "SET capped:2 a EX 1000", "OK", "SET capped:3 a EX 50", "OK",
 		)
+		r.wantLife("shop:1", 59*time.Minute, time.Hour)
 		r.wantLife("shop:3", 970*time.Second, 1000*time.Second)
 		r.wantLife("capped:1", 70*time.Second, 100*time.Second)
 		r.wantLife("capped:2", 70*time.Second, 100*time.Second)
@@ -89,9 +90,10 @@ func TestLateWriteIsDefused(t *testing.T) {
 		r.await("the old reads to go", func() bool {
 			return r.pipeline("PERSIST shop:1", "EXPIRE shop:2 1000", "EXISTS shop:1 shop:2") == "[0 0 0]"
 		})
-		r.want("TTL shop:3", "-1")
+		r.wantLife("shop:3", 59*time.Minute, time.Hour)
 		r.settle("shop:1")
-		r.want("SET shop:1 new", "OK", "TTL shop:1", "-1")
+		r.want("SET shop:1 new", "OK")
+		r.wantLife("shop:1", 59*time.Minute, time.Hour)
 	})
 }
 

@@ -130,7 +130,7 @@ func TestReload(t *testing.T) {
 
 		r.check(os.WriteFile(r.ConfigFile, []byte(patient(`policies: [{key: "shop:<id>", table: shop, load: hash, columns: [name]}]`)), 0o600))
 		r.awaitReply("HGET shop:1 name", "new")
-		r.want("GET type:10", null, "SET type:10 mine", "OK")
+		r.want("GET type:10", "mine", "SET type:10 ours", "OK")
 	})
 }
 

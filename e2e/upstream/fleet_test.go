@@ -131,7 +131,9 @@ func sharedLoads(t *testing.T, f shops, fleet []sidecar) {
 		GET shop:1              => "NEW1"
 		CACHE.VERIFY            => ["checked" ...
 		CACHE.INVALIDATE shop:1* => 1`)
-	direct.Play(`GET shop:1 => nil`)
+	direct.Play(`
+		GET shop:1 => "junk"
+		DEL shop:1 => 1`)
 	f.db.Exec("SET sql_log_bin = 0; UPDATE shop SET name = 'unlogged' WHERE id = 2; SET sql_log_bin = 1")
 	a.Send("GET shop:2", "DEL shop:2", "GET shop:2")
 	a.Expect(`"old2"`, "1", `"unlogged"`)
@@ -256,7 +258,7 @@ func cacheAside(t *testing.T, f shops, fleet []sidecar) {
 		fleet[1].warm(b, "GET "+key, `"mine"`)
 	}
 	a.Play(`
-		TTL pages:8:1 => -1
+		TTL pages:8:1 => 3...
 		TTL aside:8   => 3...`)
 	f.rename(8, "new8", b)
 	for _, key := range []string{"aside:8", "pages:8:1"} {

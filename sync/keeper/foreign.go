@@ -60,6 +60,6 @@ func (st *state) noteDisplaced(fills []l2.Fill) {
 
 func (st *state) warnOfForeign(sample *l2.KeySample, complete bool) {
 	st.nextForeignWarning.Store(st.k.clock(time.Now().Add(foreignWarningGap)))
-	st.k.cfg.Logger.Warn("a policy hides values that Tiercel did not write; they are kept, and are back once it is removed",
+	st.k.cfg.Logger.Warn("a policy hides values that it did not load; they are kept, and are back once it is removed",
 		"policy", st.policy.Name(), "keys", sample.Count, "complete", complete, "examples", sample.Names())
 }
