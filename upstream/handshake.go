@@ -83,6 +83,8 @@ func (l *link) greet(conn net.Conn) error {
 	}
 	if err := explainHello(p.reply(0)); err != nil {
 		return err
+	} else if l.superseded.Load() {
+		return errDemoted // a slow greeting must not make the old server the node's again
 	}
 	if last := p.reply(p.want - 1); l.dialect.db != 0 && last.isError() {
 		return fmt.Errorf("selecting database %d: %w", l.dialect.db, last.Err())

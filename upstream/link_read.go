@@ -160,6 +160,9 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 			p.ends = append(p.ends, len(p.in)+used)
 		}
 	}
+	if !r.link.superseded.Load() && !r.link.node.demoted.Load() {
+		p.timely = len(p.ends)
+	}
 	if p.keep(in[:used], r.scanner.body); len(p.ends) == p.want {
 		r.pending[r.next], r.bulky = nil, len(p.in) > 2*bulkyBytes*p.want
 		r.next++

@@ -251,7 +251,7 @@ func (f *fill) board(p *parcel) {
 }
 
 func (f *fill) land(p *parcel) {
-	if f.at+1 < len(p.ends) && p.reply(f.at)[0] == ':' && !p.reply(f.at+1).isError() {
+	if f.at+1 < min(p.timely, len(p.ends)) && p.reply(f.at)[0] == ':' && !p.reply(f.at+1).isError() {
 		nc, reply := f.near, p.reply(f.at+1)
 		if f.life = nc.lifeOf(f.stamp, p.link, f.sent, p.reply(f.at).Int()); nc.ledger.Current(f.life, f.sent) {
 			f.reply = nc.cache.Keep(f.hash, f.scope, f.request, reply, f.life)

@@ -44,7 +44,9 @@ type node struct {
 	metBusy atomic.Bool
 	// hasLibrary is set while the last call of a built-in function has found it.
 	hasLibrary atomic.Bool
-	counts     nodeCounts
+	// demoted is set from when a table stops listing it as a primary until one does again.
+	demoted atomic.Bool
+	counts  nodeCounts
 
 	mu     sync.Mutex
 	links  map[*link]use
@@ -199,11 +201,15 @@ func (n *node) renew(cause error) {
 }
 
 func (n *node) renewLocked(keep *link, cause error) {
+	movedOn := errors.Is(cause, errDemoted) || errors.Is(cause, errReplaced)
 	for l, u := range n.links {
+		if l != keep && movedOn {
+			l.superseded.Store(true)
+		}
 		switch {
 		case l == keep:
 		case u == anyones:
-			l.retire()
+			l.retire() // a server that hands over in good order still says which commands it did not run
 		case cause != nil:
 			l.fail(cause)
 		}

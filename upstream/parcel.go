@@ -29,6 +29,8 @@ type parcel struct {
 	link *link
 	in   []byte
 	ends []int
+	// timely counts the replies that came before the sidecar moved on from their server.
+	timely int
 	// err is why replies are missing. Without written, the server saw none of the requests.
 	err     error
 	written bool

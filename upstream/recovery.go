@@ -30,6 +30,8 @@ const (
 
 const maxRedirects = 16
 
+const errMoving resp.Error = "TRYAGAIN the command was not run, because its key is moving between the upstream's nodes"
+
 // passingErrors are what a server says in place of running a command. They are spelled out, since
 // a script can return an error of its own with the same code after it has written.
 var passingErrors = []string{
@@ -50,6 +52,11 @@ func (c *convoy) settle(o *op) bool {
 		o.setback = setback{lost, p.err}
 	case int(o.end) > len(p.ends):
 		o.setback = setback{unsent, p.err}
+	case int(o.end) > p.timely && o.way != replicaWay:
+		// What a former primary has run is in no other server. Only its refusals can be believed.
+		if !slices.ContainsFunc(p.replies(int(o.first), int(o.end)), func(r Reply) bool { return c.isSetback(o, r) }) {
+			o.setback = setback{lost, errDemoted}
+		}
 	case o.compound == nil:
 		if reply := p.reply(int(o.first)); reply[0] != '-' || !c.isSetback(o, reply) {
 			o.reply = reply
@@ -75,7 +82,10 @@ func (c *convoy) isSetback(o *op, reply Reply) bool {
 		}
 		n.counts.redirects.Add(1)
 		o.node, o.asking = c.store.nodeAt(n.resolve(fields[2][:colon], fields[2][colon+1:])), !moved
-		if o.setback = (setback{redirected, reply.Err()}); moved {
+		if o.setback = (setback{redirected, reply.Err()}); o.node.demoted.Load() {
+			o.node, o.setback = n, setback{refused, errMoving} // until a survey shows which of them is right
+			c.store.wantSurvey.Wake()
+		} else if moved {
 			c.store.moved(int(slot), o.node)
 		}
 	case slices.ContainsFunc(passingErrors, reply.begins):
@@ -204,7 +214,7 @@ func (o *op) failure() Reply {
 	case s.kind == refused:
 		return errorReply(s.err)
 	case s.kind == redirected:
-		return errorReply(resp.Error("TRYAGAIN the command was not run, because its key is moving between the upstream's nodes"))
+		return errorReply(errMoving)
 	default:
 		return errorReply(unreachable(s.err))
 	}

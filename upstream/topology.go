@@ -230,6 +230,10 @@ func (s *Store) adopt(next *table) {
 			}
 		}
 	}
+	// This comes first: once one client can write to the new primary, no other may hear OK from the old.
+	for _, sh := range slices.Concat(old.shards, next.shards) {
+		sh.primary.demoted.Store(next.shardOf(sh.primary) == nil)
+	}
 	s.table.Store(next)
 	if old.samePrimaries(next) {
 		return
