@@ -85,9 +85,10 @@ engine:
 #  connections: 0                # shared by all clients; 0 follows the number of processors
 
 # The primary, with a ROW binlog. The user needs SELECT, REPLICATION SLAVE and
-# REPLICATION CLIENT.
+# REPLICATION CLIENT, and on a MariaDB with replicas SLAVE MONITOR.
 #mysql:
 #  url: mysql://cache:${DB_PASSWORD}@127.0.0.1:3306/shop
+#  is_primary: false             # true: the tables are written only here, though the server also replicates
 #  # What a flood of misses may cost the database. A query loads many keys.
 #  query_timeout: 3s
 #  max_queries: 8                # at once

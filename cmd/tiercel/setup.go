@@ -37,7 +37,7 @@ func runInit(cmd *cobra.Command, tables []string) error {
 		return errors.New("init needs a database: --mysql mysql://user:password@host:3306/database, or TIERCEL_MYSQL_URL")
 	}
 	written, hidden := config.WrittenMySQL(cmd.Flags())
-	draft, report, err := setup.Init(cmd.Context(), string(cfg.MySQL.URL), written, tables)
+	draft, report, err := setup.Init(cmd.Context(), &cfg.MySQL, written, tables)
 	notes := cmd.ErrOrStderr()
 	if fmt.Fprint(notes, report.Faults()); err != nil {
 		return err

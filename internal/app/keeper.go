@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/config"
@@ -11,7 +10,6 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/fleet"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
-	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
 // startKeeper follows the database, if there is one, and applies the policies to the store.
@@ -19,9 +17,9 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copi
 	if cfg.MySQL.URL == "" {
 		return nil
 	}
-	source, err := schema.ParseURL(string(cfg.MySQL.URL))
+	source, err := cfg.MySQL.Source()
 	if err != nil {
-		return fmt.Errorf("mysql.url: %w", err)
+		return err
 	}
 	set, err := policy.Compile(cfg.Policies)
 	if err != nil {

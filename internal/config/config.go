@@ -17,7 +17,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
 	queries "github.com/tiercel-cache/tiercel/sync/loader"
-	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
 // Config holds every setting. A field's tag is its key in the file, and gives
@@ -58,12 +57,6 @@ type Engine struct {
 	Dir         string  `mapstructure:"dir"`
 	Persistence Keyword `mapstructure:"persistence"`
 	Eviction    Keyword `mapstructure:"eviction"`
-}
-
-// MySQL names the database that policies read and follow.
-type MySQL struct {
-	URL    Secret         `mapstructure:"url"` // empty when there is none
-	Limits queries.Limits `mapstructure:",squash"`
 }
 
 const (
@@ -120,12 +113,7 @@ func (c *Config) check(given func(key string) bool) error {
 	case c.Password == "" && given("password"):
 		return fault("password", "is empty; leave the setting out to serve without a password")
 	}
-	if given("mysql.url") {
-		if _, err := schema.ParseURL(string(c.MySQL.URL)); err != nil {
-			return &fieldError{"mysql.url", err}
-		}
-	}
-	return cmp.Or(c.checkListeners(), c.checkUpstream(given), c.checkAccess(), c.checkOperation(), c.checkPolicies())
+	return cmp.Or(c.checkMySQL(given), c.checkListeners(), c.checkUpstream(given), c.checkAccess(), c.checkOperation(), c.checkPolicies())
 }
 
 func (c *Config) checkListeners() error {

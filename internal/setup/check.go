@@ -29,7 +29,7 @@ func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
 		return nil, err
 	}
 	if cfg.MySQL.URL != "" {
-		if d := connect(ctx, string(cfg.MySQL.URL), report); d != nil {
+		if d := connect(ctx, &cfg.MySQL, report); d != nil {
 			defer d.close()
 			d.checkPolicies(ctx, set.Policies())
 		}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/loader"
 	"github.com/tiercel-cache/tiercel/sync/schema"
@@ -27,10 +29,10 @@ type database struct {
 }
 
 // connect returns nil if it has reported that the database cannot be used.
-func connect(ctx context.Context, url string, report *Report) *database {
-	source, err := schema.ParseURL(url)
+func connect(ctx context.Context, settings *config.MySQL, report *Report) *database {
+	source, err := settings.Source()
 	if err != nil {
-		report.add(problem, remedy{}, "mysql.url: %v", err)
+		report.add(problem, remedy{}, "%v", err)
 		return nil
 	}
 	d := &database{Report: report, source: source, account: quoteAccount(source.User + "@%"), tables: loader.Definitions{}}
@@ -98,7 +100,7 @@ func (d *database) explainRefusal(ctx context.Context, err error) {
 
 // diagnose reports on the server's binlog, and returns the problems of the watches.
 func (d *database) diagnose(ctx context.Context, watches []*binlog.Watch) map[*binlog.Watch]error {
-	rows, err := d.ask(ctx, `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image', 'read_only', 'innodb_read_only')`)
+	rows, err := d.ask(ctx, `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image')`)
 	var found binlog.Diagnosis
 	if err == nil {
 		found, err = binlog.Diagnose(ctx, d.source, watches)
@@ -121,14 +123,22 @@ func (d *database) judgeServer(found error, variables map[string]string) {
 	if denied {
 		d.add(problem, statements(d.grantReplication()), "%s may not read the binlog", d.account)
 	}
+	role, refused := errors.AsType[*binlog.RoleError](found)
+	if refused && role.Grant != "" && (!denied || role.Grant != binlog.ReplicationGrants) {
+		d.add(problem, statements(d.grantGlobal(role.Grant)), "%s", role.Cause)
+	}
 	switch {
-	case errors.Is(found, binlog.ErrReplica) || variables["innodb_read_only"] == "ON":
-		d.add(problem, usePrimary, "the server is a replica, so its binlog cannot prove that the cache is fresh")
+	case refused && role.Grant == "":
+		how := usePrimary
+		if role.Declarable {
+			how.fix = slices.Concat(how.fix, []string{"or, if the cached tables are written only on this server, set mysql.is_primary: true"})
+		}
+		d.add(problem, how, "%s, so its rows may be stale", role.Cause)
 		return // the rest is to be asked of the primary
 	case logOff:
 		d.add(problem, turnBinlogOn, "the binlog is off, so nothing can be cached")
 		return
-	case found != nil && !denied:
+	case found != nil && !denied && !refused:
 		d.add(problem, remedy{}, "the binlog cannot be followed: %v", found)
 	}
 	if format := variables["binlog_format"]; format != "ROW" {
@@ -140,8 +150,5 @@ func (d *database) judgeServer(found error, variables map[string]string) {
 	if image := variables["binlog_row_image"]; image == "MINIMAL" {
 		d.add(warning, d.setVariable("binlog_row_image", "FULL"),
 			"binlog_row_image is %s: a change drops all of a policy's keys unless they are made of the primary key", image)
-	}
-	if variables["read_only"] != "OFF" {
-		d.add(warning, usePrimary, "the server is read-only: if it is a replica that has stopped, its rows are stale")
 	}
 }

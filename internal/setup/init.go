@@ -28,11 +28,11 @@ type proposal struct {
 	leftOut string // why it is written as a comment
 }
 
-// Init drafts a config for the named tables, or all, of the database at url, which the file spells
+// Init drafts a config for the named tables, or all, of the database, whose URL the file spells
 // as writtenURL. The report says what the server still needs, also when there is an error.
-func Init(ctx context.Context, url, writtenURL string, tables []string) (Draft, *Report, error) {
+func Init(ctx context.Context, settings *config.MySQL, writtenURL string, tables []string) (Draft, *Report, error) {
 	report := new(Report)
-	d := connect(ctx, url, report)
+	d := connect(ctx, settings, report)
 	if d == nil {
 		return Draft{}, report, errors.New("the schema could not be read")
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
@@ -12,8 +13,10 @@ func statements(sql ...string) remedy {
 	return remedy{fix: sql, rds: []string{"run the same as the master user"}}
 }
 
-func (d *database) grantReplication() string {
-	return "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + d.account + ";"
+func (d *database) grantReplication() string { return d.grantGlobal(binlog.ReplicationGrants) }
+
+func (d *database) grantGlobal(privileges string) string {
+	return "GRANT " + privileges + " ON *.* TO " + d.account + ";"
 }
 
 func (d *database) grantSelect() string {

@@ -129,36 +129,6 @@ func (l logState) covers(database string, same func(a, b string) bool) bool {
 	return !listed(l.except)
 }
 
-// checkRole refuses a replica, whose log lags the primary's commits or omits
-// them. A writable server that logs what it replicates is a primary too.
-func (c *control) checkRole(ctx context.Context) error {
-	query, replicas := "SELECT @@read_only <> 0, @@log_slave_updates", "SHOW SLAVE STATUS"
-	if !c.server.MariaDB && c.server.Version >= 80026 {
-		query, replicas = "SELECT @@read_only <> 0, @@log_replica_updates", "SHOW REPLICA STATUS"
-	}
-	rows, err := c.ask(ctx, query)
-	if err != nil {
-		return err
-	}
-	if writable, relays := rows[0][0] == "0", rows[0][1] == "1"; writable && relays {
-		return nil
-	}
-	var applying uint64
-	if c.server.MariaDB { // whose SHOW SLAVE STATUS needs another grant
-		applying, err = c.askNumber(ctx, "Slaves_running")
-	} else {
-		const applierRunning = 11
-		rows, err = c.ask(ctx, replicas)
-		if slices.ContainsFunc(rows, func(row []string) bool { return row[applierRunning] == "Yes" }) {
-			applying = 1
-		}
-	}
-	if applying > 0 {
-		err = gapError{ErrReplica}
-	}
-	return err
-}
-
 // explainConnection adds the fix to a failure to connect.
 func explainConnection(err error, source *schema.Source) error {
 	const insecureTransport = 3159

@@ -9,11 +9,13 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
+// ReplicationGrants are the global privileges that a Follower needs.
+const ReplicationGrants = "REPLICATION SLAVE, REPLICATION CLIENT"
+
 // The common reasons why a server cannot be followed. Each says its fix.
 var (
-	ErrDenied  = errors.New("run GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO the user in mysql.url")
-	ErrLogOff  = errors.New("the binlog is off: restart the server with --log-bin --binlog-format=ROW (and without --skip-log-bin)")
-	ErrReplica = errors.New("the server is a replica, so its binlog cannot prove freshness: point mysql.url at the primary")
+	ErrDenied = errors.New("run GRANT " + ReplicationGrants + " ON *.* TO the user in mysql.url")
+	ErrLogOff = errors.New("the binlog is off: restart the server with --log-bin --binlog-format=ROW (and without --skip-log-bin)")
 )
 
 const diagnosisTimeout = 10 * time.Second // for each question

@@ -56,7 +56,8 @@ type Follower struct {
 
 	freshAsOf atomic.Int64
 	visible   atomic.Uint64
-	pin       atomic.Pointer[pin] // replaced under mu
+	pin       atomic.Pointer[pin]         // replaced under mu
+	role      atomic.Pointer[roleVerdict] // replaced under mu
 	watches   atomic.Pointer[[]*Watch]
 	syncing   atomic.Int32 // calls of Sync in progress
 
@@ -93,6 +94,7 @@ func New(cfg Config) *Follower {
 		failure: errors.New("connecting to " + cfg.Source.Addr),
 	}
 	f.pin.Store(&pin{})
+	f.role.Store(&roleVerdict{})
 	f.watches.Store(new([]*Watch))
 	return f
 }
@@ -137,6 +139,14 @@ func (f *Follower) end(reason error) {
 }
 
 func (f *Follower) now() time.Duration { return time.Since(f.origin) }
+
+func (f *Follower) pollInterval() time.Duration {
+	return min(max(f.cfg.MaxLag/8, 2*time.Millisecond), time.Second)
+}
+
+func (f *Follower) questionTimeout() time.Duration {
+	return min(max(f.cfg.MaxLag, 3*time.Second), 10*time.Second)
+}
 
 // SetWatches replaces the watches and returns at once. Those already in use
 // carry on undisturbed, and each new one starts with Sink.TableDefined.
@@ -223,7 +233,8 @@ func (f *Follower) publishWatches(watches *[]*Watch) {
 // followed server. If a connection reaches another server, FreshAsOf and
 // Visible drop to zero before it is used, and stay there until after an
 // EverythingChanged. So a fill needs no check of its own, provided that it
-// takes its lease before it queries. The pool works while the log does not.
+// takes its lease before it queries. The pool works while the log does not,
+// but its connections' Read fails with a *RoleError unless the server is a primary.
 func (f *Follower) OpenDB() *sql.DB { return sql.OpenDB(connector{f.cfg.Source, f}) }
 
 // Status reports the current state.
@@ -248,6 +259,9 @@ func (f *Follower) describe() Status {
 	if s != nil && s.streaming.Load() {
 		status.Connected, status.Server = true, s.server.String()
 		status.Position, status.Reason = s.tracker.describe()
+	}
+	if refusal := f.Refusal(); refusal != nil && status.Fresh {
+		status.Fresh, status.Reason = false, refusal.Error()
 	}
 	return status
 }

@@ -54,7 +54,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		_ = conn.Close()
 		return nil, fmt.Errorf("identifying the server: %w", err)
 	}
-	return &pinnedConn{conn, c.follower, c.follower.meet(identity)}, nil
+	return &pinnedConn{Conn: conn, follower: c.follower, opened: c.follower.meet(identity)}, nil
 }
 
 func readIdentity(ctx context.Context, conn *schema.Conn) (string, error) {
@@ -75,12 +75,15 @@ type pinnedConn struct {
 	*schema.Conn
 	follower *Follower
 	opened   pin
+	role     roleChecker
+	// lacksGrant retires the connection, since a GRANT reaches only new ones.
+	lacksGrant bool
 }
 
 func (c *pinnedConn) strayed() bool { return c.follower.pin.Load().generation != c.opened.generation }
 
 func (c *pinnedConn) ResetSession(ctx context.Context) error {
-	if c.follower.pin.Load().era != c.opened.era {
+	if c.follower.pin.Load().era != c.opened.era || c.lacksGrant {
 		return driver.ErrBadConn
 	}
 	return c.Conn.ResetSession(ctx)
@@ -98,6 +101,11 @@ func (c *pinnedConn) QueryContext(ctx context.Context, query string, args []driv
 func (c *pinnedConn) Read(ctx context.Context, query string, args []any, read func(schema.Rows) error) error {
 	if c.strayed() {
 		return driver.ErrBadConn
+	}
+	if !c.follower.isPrimary() {
+		if _, err := c.checkRole(ctx); err != nil {
+			return err
+		}
 	}
 	return c.Conn.Read(ctx, query, args, read)
 }

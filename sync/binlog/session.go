@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 
 const (
 	retryProblemsEvery = 2 * time.Second // a grant can appear without DDL
-	redialEvery        = 5 * time.Second
+	slowestRedial      = 5 * time.Second
 )
 
 // gapError ends a session in such a way that the next cannot resume from it.
@@ -48,7 +49,7 @@ func (f *Follower) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	s := &session{Follower: f, cancel: cancel}
-	s.db, s.timeout = f.OpenDB(), min(max(f.cfg.MaxLag, 3*time.Second), 10*time.Second)
+	s.db, s.timeout = f.OpenDB(), f.questionTimeout()
 	s.db.SetMaxOpenConns(2)
 	defer func() { _ = s.db.Close() }()
 
@@ -94,8 +95,8 @@ func (s *session) run(ctx context.Context) error {
 // prepare picks where to start and defines the watches.
 func (s *session) prepare(ctx context.Context) error {
 	log, unusable := s.readLog(ctx)
-	if unusable == nil {
-		unusable = s.checkRole(ctx)
+	if _, ok := errors.AsType[gapError](unusable); unusable == nil || ok {
+		unusable = cmp.Or(s.checkRole(ctx), unusable)
 	}
 	if _, ok := errors.AsType[gapError](unusable); unusable != nil && !ok {
 		return unusable
@@ -129,13 +130,13 @@ func (s *session) prepare(ctx context.Context) error {
 // poll proves freshness: once the log is applied as far as the end that the
 // server reports, every commit before the question was sent has been applied.
 func (s *session) poll(ctx context.Context) error {
-	interval := min(max(s.cfg.MaxLag/8, 2*time.Millisecond), time.Second)
+	interval := s.pollInterval()
 	patience := 2 * max(s.timeout, s.cfg.MaxLag)
 	for {
 		reached, sent := s.tracker.furthest(), s.now()
 		log, err := s.readLog(ctx)
 		if err == nil {
-			err = s.checkNotDemoted(ctx)
+			err = s.checkRole(ctx)
 		}
 		if err != nil {
 			return err
@@ -152,31 +153,10 @@ func (s *session) poll(ctx context.Context) error {
 	}
 }
 
-// checkNotDemoted must pass before a poll counts. A read-only server may be the last primary,
-// whose open connections would go on proving a log that no longer grows.
-func (s *session) checkNotDemoted(ctx context.Context) error {
-	rows, err := s.ask(ctx, "SELECT @@read_only <> 0")
-	if err != nil || rows[0][0] == "0" {
-		return err
-	}
-	if err := s.redial(ctx); err != nil {
-		return fmt.Errorf("the server is read-only, and may no longer be the primary: %w", explainConnection(err, s.cfg.Source))
-	}
-	return ctx.Err()
-}
-
-// review notices what an open connection would not: that the server has become
-// a replica, or that its address now leads elsewhere.
+// review notices what an open connection would not: that the address now leads elsewhere.
 func (s *session) review(ctx context.Context) error {
-	dialed := s.now()
-	for l2.Sleep(ctx, min(max(s.cfg.MaxLag/2, 100*time.Millisecond), redialEvery)) {
-		if err := s.checkRole(ctx); err != nil {
-			return err
-		}
-		if s.now()-dialed >= redialEvery {
-			dialed = s.now()
-			_ = s.redial(ctx) // a server with no connection to spare needs its cache most
-		}
+	for l2.Sleep(ctx, min(max(s.cfg.MaxLag/2, 100*time.Millisecond), slowestRedial)) {
+		_ = s.redial(ctx) // a server with no connection to spare needs its cache most
 	}
 	return ctx.Err()
 }

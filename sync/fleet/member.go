@@ -24,7 +24,7 @@ type Member struct {
 	cfg      keeper.Config
 	board    board
 	listener *keeper.Listener
-	// pool is never run. It knows which server this sidecar's queries reach.
+	// pool is never run. It knows which server this sidecar's queries reach, and its role.
 	pool     *binlog.Follower
 	started  time.Time
 	wantPoll l2.Signal
@@ -61,7 +61,8 @@ type Member struct {
 func Join(id Identity, store *upstream.Store, cfg keeper.Config) *Member {
 	m := &Member{
 		cfg: cfg, board: board{store, id}, started: time.Now(), wantPoll: l2.NewSignal(), urged: l2.NewSignal(),
-		pool: binlog.New(binlog.Config{Source: cfg.Source.WithPatience(cfg.Limits.QueryTimeout)}), advanced: make(chan struct{}), heard: -1,
+		pool:     binlog.New(binlog.Config{Source: cfg.Source.WithPatience(cfg.Limits.QueryTimeout), MaxLag: cfg.MaxLag}),
+		advanced: make(chan struct{}), heard: -1,
 	}
 	m.term = rand.Text()
 	m.seq.Store(1)
@@ -113,6 +114,9 @@ func (m *Member) Visible() binlog.Seq {
 	return binlog.Seq(m.seq.Load())
 }
 
+// Refusal implements keeper.Feed.
+func (m *Member) Refusal() error { return m.pool.Refusal() }
+
 // Sync implements keeper.Feed.
 func (m *Member) Sync(ctx context.Context) error {
 	m.syncing.Add(1)
@@ -160,6 +164,9 @@ func (m *Member) describe() binlog.Status {
 	if at := m.FreshAsOf(); !at.IsZero() {
 		status.Lag = time.Since(at)
 		status.Fresh = status.Lag <= m.cfg.MaxLag
+	}
+	if refusal := m.Refusal(); refusal != nil {
+		status.Fresh, status.Reason = false, refusal.Error()
 	}
 	return status
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -23,6 +24,9 @@ type sighted struct {
 func (m *Member) Run(ctx context.Context) {
 	// newsRest bounds what a stream of changes makes each member ask of the upstream.
 	const newsRest = 5 * time.Millisecond
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { m.pool.WatchRole(ctx) })
 	defer m.stepDown()
 	interval := max(min(m.cfg.MaxLag/pollsPerLag, m.lease()/4), time.Millisecond)
 	for ok := true; ok; ok = m.wantPoll.Wait(ctx, interval) {
@@ -132,6 +136,7 @@ func (m *Member) prove(ctx context.Context, seen *sighting, sent time.Duration) 
 		m.lastRedial = time.Now()
 	}
 	if fresh != 0 && m.isWithLeader() {
+		m.pool.Vouch(seen.bulletin.Checkpoint.Server, m.started.Add(fresh))
 		m.board.store.Drain()
 		m.freshAsOf.Store(max(m.freshAsOf.Load(), int64(fresh)))
 		m.mu.Lock()

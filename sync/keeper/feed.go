@@ -20,6 +20,7 @@ type Feed interface {
 	SetWatches([]*binlog.Watch)
 	FreshAsOf() time.Time
 	Visible() binlog.Seq
+	Refusal() error
 	Sync(context.Context) error
 	Status() binlog.Status
 }

@@ -41,12 +41,18 @@ func ReadServer(ctx context.Context, db Querier) (Server, error) {
 	if err != nil {
 		return s, err
 	}
+	product, err := ParseVersion(version)
+	s.MariaDB, s.Version = product.MariaDB, product.Version
+	return s, err
+}
+
+// ParseVersion returns a Server with only the product and version that @@version names.
+func ParseVersion(version string) (Server, error) {
 	var major, minor, patch int
 	if _, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); err != nil {
-		return s, fmt.Errorf("the server's version %q is neither MySQL's nor MariaDB's", version)
+		return Server{}, fmt.Errorf("the server's version %q is neither MySQL's nor MariaDB's", version)
 	}
-	s.MariaDB, s.Version = strings.Contains(version, "MariaDB"), major*10000+minor*100+patch
-	return s, nil
+	return Server{MariaDB: strings.Contains(version, "MariaDB"), Version: major*10000 + minor*100 + patch}, nil
 }
 
 // String is the product and version, such as "MySQL 8.4.3".

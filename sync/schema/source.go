@@ -44,6 +44,8 @@ type Source struct {
 	Addr     string // host:port, or the path of a Unix socket
 	User     string
 	Database string // the default for unqualified table names
+	// IsPrimary is the user's word that the tables are written only on this server, whatever else it replicates.
+	IsPrimary bool
 
 	password                  string
 	tlsMode, serverName       string

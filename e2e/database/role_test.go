@@ -1,0 +1,140 @@
+package database
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/testenv"
+)
+
+const asideKeys = `  - {key: "aside:<id>", table: shop}` + "\n"
+
+func TestDemotionAndPromotion(t *testing.T) {
+	t.Parallel()
+	testenv.EachOwnDatabase(t, func(t *testing.T, db *testenv.Database) {
+		t.Parallel()
+		db.Exec(shopTable)
+		if db.Flavor == testenv.MariaDB {
+			db.Exec("GRANT SLAVE MONITOR ON *.* TO " + db.User)
+		}
+		sidecars := startBothModes(t, db.URL(), "", shopNames+asideKeys)
+		for _, s := range sidecars {
+			s.awaitCached("shop:1", "tea")
+		}
+
+		unreachableSource(t, db, "")
+		replication(db, "START SLAVE")
+		sidecars = append(sidecars, start(t, db.URL(), "", shopNames+asideKeys))
+		for _, s := range sidecars {
+			s.awaitRefusal("is a replica of 127.0.0.1")
+		}
+		contains(t, sidecars[0].check(), "PROBLEM  the server is a replica", "is_primary")
+		replication(db, "STOP SLAVE")
+		contains(t, sidecars[0].check(), "PROBLEM  the server is a replica")
+
+		// As a replica applies a change, when it does not log those.
+		db.Exec("SET sql_log_bin = 0; UPDATE shop SET name = 'mate' WHERE id = 1; SET sql_log_bin = 1")
+		replication(db, "SET GLOBAL read_only = ON; RESET SLAVE ALL")
+		for _, s := range sidecars {
+			s.awaitRefusal("is read-only")
+		}
+		contains(t, sidecars[0].check(), "PROBLEM  the server is read-only")
+
+		db.Exec("SET GLOBAL read_only = OFF")
+		for _, s := range sidecars {
+			s.awaitCached("shop:1", "mate")
+			s.Await("GET aside:1", "nil")
+		}
+		sidecars[0].checkPasses()
+
+		t.Run("declared primary", func(t *testing.T) { declaredPrimary(t, db) })
+	}, "--log-slave-updates")
+}
+
+func declaredPrimary(t *testing.T, db *testenv.Database) {
+	unreachableSource(t, db, "")
+	replication(db, "START SLAVE")
+	sidecars := startBothModes(t, db.URL(), "is_primary: true", shopNames)
+	db.Exec("UPDATE shop SET name = 'chai' WHERE id = 1")
+	for _, s := range sidecars {
+		s.awaitCached("shop:1", "chai")
+	}
+	sidecars[0].checkPasses()
+
+	// This is how one of a pair is demoted.
+	db.Exec("SET GLOBAL read_only = ON")
+	for _, s := range sidecars {
+		s.awaitRefusal("is a replica of")
+	}
+	replication(db, "STOP SLAVE; RESET SLAVE ALL")
+	for _, s := range sidecars {
+		s.awaitCached("shop:1", "chai")
+	}
+}
+
+func TestRoleThatCannotBeChecked(t *testing.T) {
+	t.Parallel()
+	db := testenv.StartDatabase(t, testenv.MariaDB)
+	db.Exec(shopTable)
+	sidecars := startBothModes(t, db.URL(), "", shopNames)
+	for _, s := range sidecars {
+		s.awaitCached("shop:1", "tea")
+	}
+	unreachableSource(t, db, "'named'")
+	for _, s := range sidecars {
+		s.awaitRefusal("GRANT SLAVE MONITOR")
+	}
+	contains(t, sidecars[0].check(), "PROBLEM", "GRANT SLAVE MONITOR ON *.* TO `"+db.User+"`@`%`;")
+
+	db.Exec("GRANT SLAVE MONITOR ON *.* TO " + db.User)
+	for _, s := range sidecars {
+		s.awaitRefusal("is a replica of")
+	}
+	db.Exec("RESET SLAVE 'named' ALL")
+	for _, s := range sidecars {
+		s.awaitCached("shop:1", "tea")
+	}
+}
+
+// Without an upstream there is no leader to say what the server is.
+func TestSidecarAloneRefusesAReplica(t *testing.T) {
+	t.Parallel()
+	db := testenv.StartDatabase(t, testenv.MariaDB)
+	db.Exec(shopTable + "GRANT SLAVE MONITOR ON *.* TO " + db.User)
+	upstream := testenv.StartRedis(t, testenv.Valkey)
+	s := start(t, db.URL(), "", shopNames, "--upstream", upstream.URL())
+	s.awaitCached("shop:1", "tea")
+	upstream.Kill()
+	s.Await("GET shop:2", "rice")
+	unreachableSource(t, db, "")
+	s.Await("GET shop:2", "is a replica of")
+	db.Exec("RESET SLAVE ALL")
+	s.Await("GET shop:2", "rice")
+}
+
+func TestGroupReplication(t *testing.T) {
+	t.Parallel()
+	const group = "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"
+	db := testenv.StartDatabase(t, testenv.MySQL, "--gtid-mode=ON", "--enforce-gtid-consistency=ON", "--report-host=127.0.0.1")
+	db.Exec(shopTable)
+	if _, err := db.DB.Exec("INSTALL PLUGIN group_replication SONAME 'group_replication.so'"); err != nil && strings.Contains(err.Error(), "Can't open shared library") {
+		t.Skip("this MySQL has no Group Replication")
+	}
+	db.Exec(fmt.Sprintf(`SET GLOBAL group_replication_group_name = '%s', GLOBAL group_replication_local_address = '%s', GLOBAL group_replication_bootstrap_group = ON;
+		START GROUP_REPLICATION`, group, testenv.FreeAddr(t)))
+	s := start(t, db.URL(), "", shopNames)
+	s.awaitCached("shop:1", "tea")
+	db.Exec("UPDATE shop SET name = 'mate' WHERE id = 1")
+	s.awaitCached("shop:1", "mate")
+
+	db.Exec("SELECT group_replication_switch_to_multi_primary_mode()")
+	s.awaitRefusal("multi-primary")
+	start(t, db.URL(), "is_primary: true", shopNames).awaitCached("shop:1", "mate")
+	db.Exec("SELECT group_replication_switch_to_single_primary_mode()")
+	s.awaitCached("shop:1", "mate")
+
+	// The group does this to each member but its primary.
+	db.Exec("SET GLOBAL super_read_only = ON")
+	s.awaitRefusal("not the primary of its Group Replication group")
+}
