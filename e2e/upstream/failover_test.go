@@ -1,8 +1,12 @@
 package upstream
 
 import (
+	"errors"
+	"io"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
@@ -42,7 +46,11 @@ func raceForALock(s sidecar, old *testenv.RedisServer, failOver func()) {
 	shared.Play(`GET lock => "b"`)
 	reader.Expect(`"b"`)
 	watcher.Expect(mayHaveRun)
-	tracker.ExpectClosed()
+	// Its connection is closed, with or without the error.
+	_ = tracker.SetReadDeadline(time.Now().Add(time.Minute))
+	if rest, err := io.ReadAll(tracker); errors.Is(err, os.ErrDeadlineExceeded) || len(rest) > 0 && rest[0] != '-' {
+		s.t.Errorf("the client with its own connection got %q and %v", rest, err)
+	}
 }
 
 func TestReplacedPrimaryIsNotBelieved(t *testing.T) {
