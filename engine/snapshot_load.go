@@ -24,11 +24,7 @@ func (e *Engine) loadSnapshot(file *rdb.Decoder) (from journal.Origin, err error
 	for d.Next(&item) {
 		switch {
 		case item.Kind == rdb.Aux:
-			if value := d.Bytes(); string(item.Key) == originAux {
-				if _, err := fmt.Sscanf(string(value), originFormat, &from.History, &from.Log); err != nil {
-					d.Fail("%s is %q: %w", originAux, value, err)
-				}
-			}
+			d.readOrigin(&item, &from)
 		case item.Kind == rdb.Function:
 			if source := d.Bytes(); d.Err() == nil {
 				if err := e.loadLibrarySource(string(source)); err != nil {
@@ -50,6 +46,15 @@ func (e *Engine) loadSnapshot(file *rdb.Decoder) (from journal.Origin, err error
 		from = journal.Imported(d.Checksum())
 	}
 	return from, d.Err()
+}
+
+// readOrigin reads the value of a remark, and sets from if it is the origin.
+func (l *loader) readOrigin(item *rdb.Item, from *journal.Origin) {
+	if value := l.Bytes(); string(item.Key) == originAux {
+		if _, err := fmt.Sscanf(string(value), originFormat, &from.History, &from.Log); err != nil {
+			l.Fail("%s is %q: %w", originAux, value, err)
+		}
+	}
 }
 
 const repeatedKey = "a key comes twice"

@@ -17,14 +17,15 @@ func initCommand() *cobra.Command {
 		Short: "Print a config for a database's tables",
 		Long: `Init reads a database's schema and prints a working config, with a policy for
 each primary or unique key of the tables named, or of all. Blobs and likely
-secrets are commented out, and the password is never printed.
+secrets are commented out, and the password is never printed. A policy whose
+keys are already in use, in the upstream or the data directory, is commented out.
 
 What the server still needs, such as a grant, goes to standard error.`,
 		Example: `  tiercel init --mysql 'mysql://cache:${DB_PASSWORD}@db:3306/shop' > tiercel.yaml
   tiercel init --mysql 'mysql://cache:${DB_PASSWORD}@db:3306/shop' product user`,
 		RunE: runInit,
 	}
-	addSettings(cmd, "mysql")
+	addSettings(cmd, "mysql", "upstream", "dir")
 	return cmd
 }
 
@@ -37,7 +38,7 @@ func runInit(cmd *cobra.Command, tables []string) error {
 		return errors.New("init needs a database: --mysql mysql://user:password@host:3306/database, or TIERCEL_MYSQL_URL")
 	}
 	written, hidden := config.WrittenMySQL(cmd.Flags())
-	draft, report, err := setup.Init(cmd.Context(), &cfg.MySQL, written, tables)
+	draft, report, err := setup.Init(cmd.Context(), cfg, written, tables)
 	notes := cmd.ErrOrStderr()
 	if fmt.Fprint(notes, report.Faults()); err != nil {
 		return err

@@ -31,7 +31,9 @@ func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
 	if cfg.MySQL.URL != "" {
 		if d := connect(ctx, &cfg.MySQL, report); d != nil {
 			defer d.close()
-			d.checkPolicies(ctx, set.Policies())
+			fittings := d.checkPolicies(ctx, set.Policies())
+			d.checkTransactions(ctx, set.Policies())
+			report.findForeign(ctx, cfg, set, fittings)
 		}
 	}
 	return report, ctx.Err()
@@ -98,9 +100,9 @@ func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting
 // grantAdvice is how the errors of serving name a missing grant.
 var grantAdvice = regexp.MustCompile(`(?:, then|:) run (GRANT .+) TO the user in mysql\.url`)
 
-func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy) {
-	fitted := 0
-	for i, f := range d.fit(ctx, policies) {
+func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy) []fitting {
+	fitted, fittings := 0, d.fit(ctx, policies)
+	for i, f := range fittings {
 		if f.err == nil {
 			fitted++
 			d.checkCost(ctx, policies[i], f)
@@ -115,6 +117,7 @@ func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy)
 	if fitted > 0 {
 		d.pass("%s the database", Count(fitted, "policy fits", "policies fit"))
 	}
+	return fittings
 }
 
 // checkCost warns of what works, but loads the database more than it need.

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,16 +31,16 @@ type proposal struct {
 
 // Init drafts a config for the named tables, or all, of the database, whose URL the file spells
 // as writtenURL. The report says what the server still needs, also when there is an error.
-func Init(ctx context.Context, settings *config.MySQL, writtenURL string, tables []string) (Draft, *Report, error) {
+func Init(ctx context.Context, cfg *config.Config, writtenURL string, tables []string) (Draft, *Report, error) {
 	report := new(Report)
-	d := connect(ctx, settings, report)
+	d := connect(ctx, &cfg.MySQL, report)
 	if d == nil {
 		return Draft{}, report, errors.New("the schema could not be read")
 	}
 	defer d.close()
 	proposals, err := d.proposeAll(ctx, tables)
 	if err == nil {
-		err = d.vet(ctx, proposals)
+		err = d.vet(ctx, cfg, proposals)
 	}
 	if err != nil {
 		return Draft{}, report, err
@@ -132,8 +133,8 @@ func propose(table *schema.Table, taken map[string]bool) (proposals []*proposal)
 	return proposals
 }
 
-// vet leaves out each proposal that would keep Tiercel from starting, or from caching.
-func (d *database) vet(ctx context.Context, proposals []*proposal) error {
+// vet leaves out each proposal that would keep Tiercel from starting or from caching, or whose keys are in use.
+func (d *database) vet(ctx context.Context, cfg *config.Config, proposals []*proposal) error {
 	var candidates []*proposal
 	var policies []*policy.Policy
 	for _, p := range proposals {
@@ -153,12 +154,13 @@ func (d *database) vet(ctx context.Context, proposals []*proposal) error {
 		}
 		candidates, policies = append(candidates, p), append(policies, set.Policies()[0])
 	}
-	for i, f := range d.fit(ctx, policies) {
+	fittings := d.fit(ctx, policies)
+	for i, f := range fittings {
 		if loader.IsOutage(f.err) {
 			return f.err
 		} else if f.err != nil {
 			candidates[i].leftOut = f.err.Error()
 		}
 	}
-	return ctx.Err()
+	return cmp.Or(d.leaveOutTaken(ctx, cfg, candidates, policies, fittings), ctx.Err())
 }

@@ -30,6 +30,7 @@ mysql:
 # One policy for each primary or unique key. GET gives the row as a JSON object with the
 # columns listed, and a change to the row drops the copy. MySQL owns these keys and writes
 # to them are refused, so remove or rename a policy whose keys the application already uses.
+# Its values there would be hidden, and kept.
 # Check the columns: secrets were only guessed from their names.
 policies:
 `

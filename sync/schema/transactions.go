@@ -1,0 +1,95 @@
+package schema
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+var (
+	// ErrTransactionsHidden says that the server does not show open transactions to this user.
+	ErrTransactionsHidden = errors.New("information_schema.INNODB_TRX cannot be read, which needs the PROCESS privilege")
+	// ErrTransactionsOutdated says that the server answered with an earlier reader's list. It makes
+	// a new one only when nobody has asked for 100 ms.
+	ErrTransactionsOutdated = errors.New("information_schema.INNODB_TRX is read so often that the server does not refresh it")
+)
+
+// A Transaction is one that is open in another session.
+type Transaction struct {
+	Session uint64 // its connection ID, or 0 for no transaction
+	// Age is the longest that it may have been open when it was asked for.
+	Age time.Duration
+}
+
+// OldestTransaction returns the transaction that has been open longest.
+func OldestTransaction(ctx context.Context, db *sql.DB) (Transaction, error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return Transaction{}, err
+	}
+	defer func() {
+		if _, err := conn.ExecContext(ctx, "ROLLBACK"); err != nil {
+			// Back in the pool, the connection would answer loads from its old snapshot.
+			_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+		}
+		_ = conn.Close() // it only returns to the pool
+	}()
+	// A transaction of its own shows whether the list is new, and what time it is in the list's zone.
+	if _, err := conn.ExecContext(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT"); err != nil {
+		return Transaction{}, err
+	}
+	rows, err := conn.QueryContext(ctx, `SELECT trx_mysql_thread_id, TO_SECONDS(trx_started),
+		trx_mysql_thread_id = CONNECTION_ID() AND COALESCE(LOCATE('`+rand.Text()+`', trx_query), 0) > 0
+		FROM information_schema.INNODB_TRX WHERE trx_mysql_thread_id <> 0`)
+	if n := ErrorNumber(err); n == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || n == mysql.ER_TABLEACCESS_DENIED_ERROR || n == mysql.ER_UNKNOWN_TABLE {
+		return Transaction{}, ErrTransactionsHidden
+	} else if err != nil {
+		return Transaction{}, err
+	}
+	defer func() { _ = rows.Close() }()
+	var list []listedTransaction
+	for rows.Next() {
+		var t listedTransaction
+		if err := rows.Scan(&t.session, &t.started, &t.own); err != nil {
+			return Transaction{}, err
+		}
+		list = append(list, t)
+	}
+	if err := rows.Err(); err != nil {
+		return Transaction{}, err
+	}
+	return oldestOf(list)
+}
+
+type listedTransaction struct {
+	session uint64
+	started int64 // whole seconds, on the server's local clock
+	own     bool
+}
+
+func oldestOf(list []listedTransaction) (oldest Transaction, err error) {
+	var now int64
+	for _, t := range list {
+		if t.own {
+			now = t.started
+		}
+	}
+	if now == 0 {
+		return oldest, ErrTransactionsOutdated
+	}
+	for _, t := range list {
+		age := time.Duration(now-t.started+1) * time.Second
+		if age < -time.Minute {
+			age += time.Hour // the clock has gone back at the end of summer time
+		}
+		if !t.own && age > oldest.Age {
+			oldest = Transaction{t.session, age}
+		}
+	}
+	return oldest, nil
+}
