@@ -53,7 +53,8 @@ max_lag: 2s
 
 # For cache-aside policies: a value that the application writes this soon after
 # its row changed may be an old read, so it lives at most max_lag. Make it longer
-# than the application ever takes from its SELECT to its SET.
+# than the application ever takes from its SELECT to its SET. If the user in
+# mysql.url has PROCESS, it starts once the transactions older than the change end.
 fill_window: 10s
 
 # Bounds the whole process, not only the data. The default is nine tenths of the
