@@ -11,9 +11,11 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
-// loggingEngines are the storage engines whose rows change only through logged
-// writes to the table itself, unlike MERGE or FEDERATED.
-var loggingEngines = []string{"innodb", "myisam", "aria", "memory", "rocksdb", "archive", "csv"}
+// safeEngines are the storage engines whose rows change only through logged writes to the table
+// itself, unlike MERGE or FEDERATED, and whose changes a query sees once the server counts them as
+// committed. MyISAM, Aria and CSV let a reader past a logged insert until the writer gives up its
+// lock, and nothing tells when that is. MEMORY makes the reader wait.
+var safeEngines = []string{"innodb", "memory"}
 
 // catalog knows what each table's row events mean for the watches.
 //
@@ -200,8 +202,8 @@ func (res *resolver) readTable(ctx context.Context, name schema.Name) (*schema.T
 		return nil, err
 	case !res.log.covers(name.Database, sameName):
 		return nil, schema.Problem("database %s is left out of the binlog: change the server's binlog-do-db or binlog-ignore-db", name.Database)
-	case !t.View && !slices.Contains(loggingEngines, strings.ToLower(t.Engine)):
-		return nil, schema.Problem("table %s uses engine %s, whose rows can change without a trace in the binlog: use InnoDB", name, t.Engine)
+	case !t.View && !slices.Contains(safeEngines, strings.ToLower(t.Engine)):
+		return nil, schema.Problem("table %s uses engine %s, whose changes the binlog cannot vouch for: use InnoDB, with ALTER TABLE %s ENGINE = InnoDB", name, t.Engine, name.SQL())
 	}
 	return t, nil
 }

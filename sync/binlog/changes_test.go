@@ -12,7 +12,7 @@ import (
 func TestRows(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(`CREATE TABLE u (id INT PRIMARY KEY, doc JSON, email VARCHAR(40) UNIQUE, note TEXT, n INT DEFAULT 5);
-			CREATE TABLE any_change (n INT); CREATE TABLE other (n INT); CREATE TABLE plain (id INT) ENGINE=MyISAM;
+			CREATE TABLE any_change (n INT); CREATE TABLE other (n INT); CREATE TABLE plain (id INT) ENGINE=MEMORY;
 			CREATE TRIGGER copy AFTER INSERT ON other FOR EACH ROW UPDATE u SET n = 9 WHERE id = NEW.n`)
 		h := follow(t, db, db.URL(), "u:id,email", "any_change", "plain:id")
 		h.run(`INSERT INTO u (id, doc, email) VALUES (1, '{"a":1,"b":"long enough to be worth a diff"}', 'a'), (2, NULL, NULL)`, "u >1,a", "u >2,NULL")

@@ -32,6 +32,12 @@ func TestClassify(t *testing.T) {
 		"CREATE DEFINER=`a trigger`@`%` FUNCTION f()":        changesAnything,
 		"ALTER ALGORITHM=UNDEFINED VIEW v AS SELECT 1":       changesAnything,
 		"SET STATEMENT lock_wait_timeout=1 FOR TRUNCATE t":   changesAnything,
+		"ANALYZE TABLE t":                                    changesNothing, "optimize tables t": changesNothing, "RELEASE SAVEPOINT s": changesNothing,
+		"ANALYZE UPDATE t SET n = 1": changesAnything, "ANALYZE FORMAT=JSON DELETE FROM t": changesAnything,
+		"ANALYZE (SELECT writes())": changesAnything, "BEGIN NOT ATOMIC DELETE FROM t; END": changesAnything,
+		"DROP PROCEDURE p":                    changesAnything,
+		"CREATE TABLE t AS VALUES (writes())": changesAnything, "CREATE TABLE t TABLE v": changesAnything,
+		"CREATE TABLE t (`values` INT) COMMENT 'a table' PARTITION BY RANGE (n) (PARTITION p VALUES LESS THAN (1))": changesNamedTables,
 		"(SELECT 1)": changesAnything, "/* open": changesAnything, "": changesAnything,
 	} {
 		if got := classify([]byte(statement)); got != want {

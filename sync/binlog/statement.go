@@ -3,6 +3,7 @@ package binlog
 import (
 	"bytes"
 	"context"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -11,7 +12,7 @@ import (
 
 // effect is what a logged statement can do to tables. Statements are not
 // parsed: their first words say what they are, and DDL is taken to change
-// every table whose name occurs anywhere in it.
+// every table whose name occurs anywhere in it. What is not listed here may change anything.
 type effect uint8
 
 const (
@@ -26,20 +27,28 @@ const (
 )
 
 var effectByVerb = map[string]effect{
-	"BEGIN": opensTransaction, "COMMIT": endsTransaction, "XA": controlsXA,
+	"COMMIT": endsTransaction, "XA": controlsXA,
 	"INSERT": changesAnyRow, "UPDATE": changesAnyRow, "DELETE": changesAnyRow, "REPLACE": changesAnyRow,
 	"LOAD": changesAnyRow, "SELECT": changesAnyRow, "WITH": changesAnyRow, "DO": changesAnyRow,
 	"TRUNCATE": changesNamedTables, "REPAIR": changesNamedTables,
-	"SAVEPOINT": changesNothing, "RELEASE": changesNothing, "GRANT": changesNothing, "REVOKE": changesNothing,
-	"FLUSH": changesNothing, "ANALYZE": changesNothing, "OPTIMIZE": changesNothing,
+	"SAVEPOINT": changesNothing, "GRANT": changesNothing, "REVOKE": changesNothing, "FLUSH": changesNothing,
 }
 
-// effectByObject is for CREATE, ALTER, DROP and RENAME. Views and functions
-// are absent: the queries that use them need not watch them.
+// effectByPhrase is for verbs that say too little alone: MariaDB's ANALYZE UPDATE runs the update.
+var effectByPhrase = map[[2]string]effect{
+	{"BEGIN", ""}: opensTransaction, {"ROLLBACK", ""}: endsTransaction,
+	{"ROLLBACK", "TO"}: changesNothing, {"RELEASE", "SAVEPOINT"}: changesNothing,
+	{"SET", "PASSWORD"}: changesNothing, {"SET", "DEFAULT"}: changesNothing,
+	{"ANALYZE", "TABLE"}: changesNothing, {"ANALYZE", "TABLES"}: changesNothing,
+	{"OPTIMIZE", "TABLE"}: changesNothing, {"OPTIMIZE", "TABLES"}: changesNothing,
+}
+
+// effectByObject is for CREATE, ALTER, DROP and RENAME. Views, functions and the procedures
+// that functions call are absent: the queries that use them need not watch them.
 var effectByObject = map[string]effect{
 	"TABLE": changesNamedTables, "TABLES": changesNamedTables, "INDEX": changesNamedTables, "SEQUENCE": changesNamedTables,
 	"DATABASE": changesNamedDatabase, "SCHEMA": changesNamedDatabase,
-	"USER": changesNothing, "ROLE": changesNothing, "TRIGGER": changesNothing, "EVENT": changesNothing, "PROCEDURE": changesNothing,
+	"USER": changesNothing, "ROLE": changesNothing, "TRIGGER": changesNothing, "EVENT": changesNothing,
 }
 
 var objectModifiers = map[string]bool{
@@ -88,16 +97,6 @@ func classify(statement []byte) effect {
 	}
 	w := words{statement}
 	switch verb := w.next(); verb {
-	case "ROLLBACK":
-		if w.next() == "" {
-			return endsTransaction
-		}
-		return changesNothing // to a savepoint
-	case "SET":
-		if what := w.next(); what == "PASSWORD" || what == "DEFAULT" {
-			return changesNothing
-		}
-		return changesAnything
 	case "CREATE", "ALTER", "DROP", "RENAME":
 		object := w.next()
 		for ; objectModifiers[object] || object == "DEFINER"; object = w.next() {
@@ -105,13 +104,27 @@ func classify(statement []byte) effect {
 				w.skipDefiner()
 			}
 		}
-		if verb == "CREATE" && object == "TABLE" && mentions(foldASCII(w.rest), "select") {
+		if verb == "CREATE" && object == "TABLE" && runsQuery(foldASCII(w.rest)) {
 			return changesAnything // its functions may write
 		}
 		return effectByObject[object]
 	default:
-		return effectByVerb[verb]
+		if e, listed := effectByVerb[verb]; listed {
+			return e
+		}
+		return effectByPhrase[[2]string{verb, w.next()}]
 	}
+}
+
+var (
+	quotedText = regexp.MustCompile("(?s)`[^`]*`|'[^']*'|\"[^\"]*\"|/\\*[^!m].*?\\*/")
+	// A partition's VALUES is followed by LESS THAN or IN.
+	queryWithoutSelect = regexp.MustCompile(`\btable\b|\bvalues\b\s*[^\sli]`)
+)
+
+// runsQuery reports whether the folded rest of a CREATE TABLE may fill the table from a query.
+func runsQuery(rest string) bool {
+	return mentions(rest, "select") || queryWithoutSelect.MatchString(quotedText.ReplaceAllString(rest, " "))
 }
 
 // foldASCII leaves other bytes alone, since a statement is in its client's charset.
@@ -166,6 +179,9 @@ func (r *reader) readStatement(ctx context.Context, body []byte, compressed bool
 		if statement, err = r.inflateMariaDB(statement); err != nil {
 			return err
 		}
+	}
+	if !r.session.server.MariaDB && bytes.Contains(statement, []byte("/*M!")) {
+		statement = bytes.ReplaceAll(statement, []byte("/*M!"), []byte("/*M ")) // only MariaDB runs such a comment
 	}
 	switch e := classify(statement); e {
 	case opensTransaction:
