@@ -67,9 +67,8 @@ func (e *Engine) DropPolicy(_ context.Context, policy l2.PolicyID) error {
 	e.lock()
 	defer e.unlock()
 	e.versions.BumpAll() // a new policy has no copies, but L1 may hold what its keys were before
-	if e.generations.void(policy) {
-		e.invalidateAll() // the copies die unseen
-	}
+	e.generations.void(policy)
+	e.invalidateAll() // the copies die unseen
 	return nil
 }
 
@@ -141,18 +140,6 @@ func (e *Engine) isCopyFor(entry packed.Entry, policy l2.PolicyID) bool {
 	return tag != 0 && e.generations.policyOf(tag) == policy
 }
 
-// holdsGrouped reports whether a key's copy or null marker can be dropped without being named.
-func (db *database) holdsGrouped(key []byte) bool {
-	if db.engine.generations.stripes == nil {
-		return false
-	}
-	e := db.keys.Find(key)
-	if !e.Exists() || e.Tag() == 0 {
-		e = db.nulls.Find(key)
-	}
-	return e.Exists() && isGrouped(e.Tag())
-}
-
 // endsWithin reports whether an entry has no more than a margin left to live.
 func (e *Engine) endsWithin(entry packed.Entry, margin time.Duration) bool {
 	return margin > 0 && entry.Deadline()-e.now <= margin.Milliseconds()
@@ -167,6 +154,13 @@ func (db *database) dropChanged(key []byte, policy l2.PolicyID) {
 	}
 	db.forget(key)
 	db.changedUnseen(key) // a client may have read that there was no such row, or a row that is not under the key
+}
+
+// announceNull takes a client's DEL of a null marker as word that the row is there now.
+func (db *database) announceNull(key []byte) {
+	if e := db.nulls.Find(key); e.Exists() && !db.engine.isDead(e) && isAbsent(decodeDisplaced(e.Value())) {
+		db.changedUnseen(key)
+	}
 }
 
 // changedUnseen tells the clients that depend on a key of a change that the keyspace does not show.

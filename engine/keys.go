@@ -32,6 +32,7 @@ func (c *session) del(args [][]byte) error {
 		hides := false
 		if len(needs) > 0 && bytes.Equal(needs[0].Key, key) { // they come in the order of the keys
 			hides, needs = needs[0].Rules.Hides(), needs[1:]
+			c.db.announceNull(key)
 		}
 		if hides && c.db.dropCopy(key) || !hides && c.db.drop(key) {
 			deleted++

@@ -34,9 +34,18 @@ type tracking struct {
 // trackRead remembers the keys of a command that a tracking client has run.
 func (c *session) trackRead(call *l2.Call) {
 	t, asked := c.tracking, c.client.CachingAsked.Load()
-	if !call.Spec.Is(command.ReadOnly) || call.Spec.Group == command.GroupScripting || t.broadcast || t.optIn && !asked || t.optOut && asked {
+	if !call.Spec.Is(command.ReadOnly) || call.Spec.Group == command.GroupScripting || t.optIn && !asked || t.optOut && asked {
 		return
 	}
+	if !t.broadcast {
+		c.addReader(call)
+	}
+	for i := range call.Needs {
+		c.trackRow(&call.Needs[i])
+	}
+}
+
+func (c *session) addReader(call *l2.Call) {
 	tr := &c.engine.tracker
 	var scratch [8]command.Key
 	for _, key := range call.Spec.AppendKeys(scratch[:0], call.Args) {
@@ -52,9 +61,6 @@ func (c *session) trackRead(call *l2.Call) {
 		tr.items -= len(readers)
 		readers[c.client.ID] = struct{}{}
 		tr.items += len(readers)
-		if _, unstored := c.findOverlaid(name); unstored || c.db.holdsGrouped(name) {
-			c.engine.invalidateReaders(name, nil) // nothing will announce a change to such a row
-		}
 	}
 }
 

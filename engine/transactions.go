@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
@@ -17,6 +18,7 @@ func init() {
 
 type watchState struct {
 	keys    []watchedKey
+	rows    l2.WatchedRows
 	spoiled bool
 }
 
@@ -30,7 +32,7 @@ func (c *session) exec([][]byte) error {
 	for _, watched := range c.watch.keys {
 		watched.db.find(view.Bytes(watched.key)) // one that has expired meanwhile spoils the watch now
 	}
-	spoiled := c.watch.spoiled
+	spoiled := c.watch.spoiled || c.watch.rows.Changed()
 	c.unwatchAll()
 	if call.Abort != nil {
 		return call.Abort
@@ -48,6 +50,7 @@ func (c *session) exec([][]byte) error {
 
 func (c *session) watchKeys(args [][]byte) error {
 	c.addWatches(args[1:])
+	c.watch.rows.Add(c.call.Needs)
 	c.out.OK()
 	return nil
 }

@@ -97,18 +97,7 @@ func (s *Store) SetTrust(next *Trust) {
 	}
 	if changed {
 		s.near.ledger.BumpAll()
-		s.Doubt()
-	}
-}
-
-// Doubt tells the clients that cache on their own side to forget everything.
-func (s *Store) Doubt() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, c := range s.sessions {
-		if t := c.tracked.Load(); t != nil {
-			t.invalidate(Reply("_\r\n"))
-		}
+		s.FlushTracking()
 	}
 }
 

@@ -129,9 +129,10 @@ func (s *Store) DropGroups(_ context.Context, groups []uint64) error {
 }
 
 // DropPolicy implements l2.Copies. The copies are the whole fleet's, and count by the generations
-// in SetTrust, so one sidecar that starts or stops using a policy forgets only its own L1.
+// in SetTrust, so one sidecar that starts or stops using a policy forgets only its own L1 and its clients' caches.
 func (s *Store) DropPolicy(context.Context, l2.PolicyID) error {
 	s.near.ledger.BumpAll()
+	s.FlushTracking()
 	return nil
 }
 
@@ -149,7 +150,7 @@ func (s *Store) Publish(_ context.Context, channel string, messages []string) er
 
 // removeVoided gets the key and its record, and the tag that counts.
 const removeVoided = ownership + `local head = redis.call('GETRANGE', KEYS[2], 0, 15)
-if head == '' or head == 'P' or head == ARGV[1] then return 0 end
+if head == '' or head:sub(1, 1) == 'P' or head == ARGV[1] then return 0 end
 return discard(KEYS[1], KEYS[2])`
 
 // Sweep removes from a database the copies that no longer count, which direct clients could still

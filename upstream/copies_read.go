@@ -26,7 +26,8 @@ const (
 	inRecordKind = 'r'
 )
 
-// A cache-aside copy's record is its tag and its group's token, or this.
+// A cache-aside copy's record is its tag and its group's token. A provisional one's begins with this,
+// and has no more if those were not known.
 const provisionalRecord = "P"
 
 var noGroup = strings.Repeat("0", tokenDigits)
@@ -140,8 +141,9 @@ func (s *Store) Peek(_ context.Context, keys []l2.Key) ([]l2.Copy, error) {
 		}
 		if results := aside.ops[n].reply.Items(); len(results) == 2 && results[1].Int() != -2 {
 			record, tag, c := results[0].Text(), trust.tagOn(aside.linkOf(n), key.Policy), &copies[i]
-			c.Provisional = record == provisionalRecord
-			c.Held = c.Provisional || tag != "" && strings.HasPrefix(record, tag)
+			record, provisional := strings.CutPrefix(record, provisionalRecord)
+			c.Held = provisional && (record == "" || tag == "") || tag != "" && strings.HasPrefix(record, tag)
+			c.Provisional = provisional && c.Held
 			c.Value.TTL = time.Duration(max(results[1].Int(), 0)) * time.Millisecond
 		}
 		n++

@@ -66,10 +66,11 @@ redis.call('SET', KEYS[3], '', 'PX', 1000)`
 // restoreValue gets the key, and where its foreign value may have been set aside.
 const restoreValue = `if redis.call('EXISTS', KEYS[2]) == 1 then redis.call('RENAME', KEYS[2], KEYS[1]) end`
 
-// vetValue removes a cache-aside value unless its record is the one given, or provisional. It returns the copy's PTTL.
+// vetValue removes a cache-aside value unless its record is the one given, provisional or not. It returns the copy's PTTL.
 // A copy that an earlier version left without a lifetime gets the one given.
 const vetValue = `local record, left = redis.call('GET', KEYS[2]), redis.call('PTTL', KEYS[1])
-if left == -2 or record ~= 'P' and record ~= ARGV[1] then
+local counts = record == ARGV[1] or record == 'P' or record == 'P' .. ARGV[1] or ARGV[1] == 'P' and record and record:sub(1, 1) == 'P'
+if left == -2 or not counts then
   redis.call('UNLINK', KEYS[1], KEYS[2])
   return -2
 end
@@ -95,10 +96,10 @@ if limit > 0 and (left < 0 or left > limit) then life, renewed = limit, true end
 if renewed and life > 0 then life = math.ceil(life * ARGV[3]) end
 local function cap(most)
   if life < 0 or life > most then life = most end
-  record = 'P'
+  if record:sub(1, 1) ~= 'P' then record = 'P' .. record end
 end
-if record == 'P' or redis.call('EXISTS', KEYS[3]) == 1 then cap(tonumber(ARGV[4])) end
-if redis.call('GET', KEYS[2]) == 'P' then cap(before) end
+if record:sub(1, 1) == 'P' or redis.call('EXISTS', KEYS[3]) == 1 then cap(tonumber(ARGV[4])) end
+if redis.call('GETRANGE', KEYS[2], 0, 0) == 'P' then cap(before) end
 if life < 0 then return redis.call('SET', KEYS[2], record) end
 local text = string.format('%.0f', math.max(life, 1))
 if life ~= left then redis.call('PEXPIRE', KEYS[1], text) end
@@ -125,6 +126,9 @@ func (g *guard) vetting(l *link) words {
 // before appends the commands that precede the client's, and returns their number.
 func (g *guard) before(l *link, w *resp.Writer) int {
 	switch {
+	case g.need.Use == l2.Delete && isAside(&g.need):
+		g.vetting(l).appendTo(w) // so that a value that no longer counts is not counted
+		return 1
 	case g.need.Use == l2.Delete && !g.need.Rules.Hides():
 		return 0
 	case g.need.Use == l2.Delete:
@@ -152,8 +156,8 @@ func (g *guard) after(l *link, w *resp.Writer) int {
 		// The record comes first: a new generation is known only after the change that caused it.
 		record, rules := g.recordOn(l), g.need.Rules.Remote
 		share, provisional := rules.Foresee(g.need.Key)
-		if provisional || g.grouped && g.group.text != "" && g.group.text[0] == recentChange {
-			record = provisionalRecord
+		if record != provisionalRecord && (provisional || g.grouped && g.group.text[0] == recentChange) {
+			record = provisionalRecord + record
 		}
 		words{"EVAL", recordValue, "3", g.key, g.record, g.lease, record, g.limit(),
 			strconv.FormatFloat(share, 'f', 6, 64), strconv.FormatInt(g.store.opts.MaxLag.Milliseconds()-1, 10), flag(g.need.Amends)}.appendTo(w)

@@ -28,9 +28,6 @@ func isMet(need *l2.Need) bool {
 	return !need.Loads || need.Load != nil && need.Load.Done() && need.Load.Err == nil
 }
 
-// isTrackable reports whether the upstream will announce a change of what was read for a need.
-func isTrackable(need *l2.Need) bool { return isAside(need) || need.Load != nil && need.Load.InKey }
-
 // isOutdated reports whether a copy was fetched ahead of a call that may have deleted it.
 func (s *session) isOutdated(load *l2.Load) bool { return load.Era != 0 && load.Era <= s.removals }
 
@@ -127,7 +124,7 @@ func (s *session) take(need *l2.Need, f *fetched) bool {
 	if !f.Held || aging && rules.Aging == nil && !need.TakeStale {
 		return false
 	}
-	need.Load = &l2.Load{InKey: f.inKey && !need.TakeStale, Era: s.removals + 1}
+	need.Load = &l2.Load{InKey: f.inKey && !need.TakeStale, Grouped: f.group != 0, Era: s.removals + 1}
 	if !aging && !need.TakeStale {
 		need.Load.Stamp = f.stamp.Until(s.clock() + (f.Value.TTL - rules.Grace).Milliseconds())
 	} else if !need.TakeStale {
@@ -178,7 +175,7 @@ func (s *session) readGroups(calls []l2.Call, always bool) {
 	for i := range calls {
 		for n := range calls[i].Needs {
 			need := &calls[i].Needs[n]
-			if !isAside(need) || need.Use == l2.Delete {
+			if !isAside(need) {
 				continue
 			}
 			group := need.Rules.Remote.Group(need.Key)

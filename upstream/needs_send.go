@@ -50,7 +50,9 @@ func (s *session) sendWithNeeds(call *l2.Call) {
 // isInHand reports whether a call only reads keys that are loaded, and so needs no more of the upstream.
 func (s *session) isInHand(call *l2.Call) bool {
 	spec := call.Spec
-	if !spec.Is(command.ReadOnly) || s.tracking != nil || slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return isAside(&need) }) {
+	if !spec.Is(command.ReadOnly) || slices.ContainsFunc(call.Needs, func(need l2.Need) bool {
+		return isAside(&need) || s.tracking != nil && need.Load.InKey // the upstream must see the read to track it
+	}) {
 		return false
 	}
 	var buffer [4]command.Key

@@ -33,12 +33,12 @@ type session struct {
 	copyReads
 	reads         readCounts
 	watchedSlot   int16
+	watchedRows   l2.WatchedRows
 	subscriptions subscriptions
 	tracking      *tracking // nil when off
 
 	// onEveryShard is set while the client has state on each primary, which a new one would lack.
 	onEveryShard atomic.Bool
-	tracked      atomic.Pointer[tracking] // for other goroutines
 }
 
 // Open starts a client's session, in database 0.

@@ -15,6 +15,7 @@ import (
 // tracking is the state of a client that caches on its own side. All its commands take links of its
 // own, one to each primary, so that the upstream tracks its reads and nobody else's.
 type tracking struct {
+	store  *Store
 	client *l2.Client
 	// target gets the invalidations. With REDIRECT they come by an inbox, a further link to each primary.
 	target  *l2.Client
@@ -25,6 +26,10 @@ type tracking struct {
 	mu      sync.Mutex
 	holding bool
 	held    [][]byte
+	// prefixes is empty unless it is in broadcast mode.
+	prefixes []string
+	// rows holds the keys that the origin tracks for it, until it is told of them either way.
+	rows map[string]bool
 }
 
 // setTracking lets the upstream judge the options, with the client's own id for REDIRECT replaced.
@@ -77,9 +82,9 @@ func optionAt(request words, option string) int {
 }
 
 func (s *session) startTracking() (err error) {
-	s.tracking, s.own = &tracking{client: s.client, target: s.client, inboxes: map[*node]*link{}}, map[*node]*link{}
+	s.tracking, s.own = &tracking{store: s.store, client: s.client, target: s.client, rows: map[string]bool{}, inboxes: map[*node]*link{}}, map[*node]*link{}
 	s.onEveryShard.Store(true)
-	s.tracked.Store(s.tracking)
+	s.store.setTracker(s.client.ID, s.tracking)
 	if s.reroute(); len(s.table.shards) == 0 {
 		return unreachable(s.store.lost.cause())
 	}
@@ -120,6 +125,17 @@ func (t *tracking) adopt(request words, target *l2.Client, redirected bool) {
 	} else if optionAt(request, "optout") > 0 {
 		t.mode = "no"
 	}
+	for i := 3; i+1 < len(request); i++ {
+		if strings.EqualFold(request[i], "prefix") {
+			i++
+			t.prefixes = append(t.prefixes, strings.Clone(request[i]))
+		}
+	}
+	if optionAt(request, "bcast") > 0 && optionAt(request, "prefix") == 0 {
+		t.prefixes = append(t.prefixes, "")
+	}
+	slices.Sort(t.prefixes)
+	t.prefixes = slices.Compact(t.prefixes)
 	t.client.Tracking.Store(true)
 	t.client.Broadcast.Store(optionAt(request, "bcast") > 0)
 	if t.client.Redirect.Store(0); redirected {
@@ -137,7 +153,7 @@ func (s *session) stopTracking() {
 		}
 	}
 	s.tracking, s.own = nil, nil
-	s.tracked.Store(nil)
+	s.store.setTracker(s.client.ID, nil)
 	s.onEveryShard.Store(s.client.Subscribed.Load() && s.table.slots != nil)
 	s.client.Tracking.Store(false)
 	s.client.Broadcast.Store(false)
@@ -165,15 +181,11 @@ func (t *tracking) request(s *session) string {
 
 // finished is called when a call's reply is in the output.
 func (t *tracking) finished(s *session, call *l2.Call) {
+	if asked := s.client.CachingAsked.Load(); t.mode == "" || asked == (t.mode == "yes") {
+		t.trackRows(call, call.Needs)
+	}
 	if call.Spec != nil && call.Spec.Parent != command.Client {
 		s.client.CachingAsked.Store(false)
-	}
-	for i := range call.Needs {
-		if need := &call.Needs[i]; need.Use == l2.Read && !isTrackable(need) {
-			var w resp.Writer
-			w.Command(need.Key)
-			t.invalidate(w.Buf)
-		}
 	}
 	if s.sent > 0 {
 		return
@@ -195,7 +207,7 @@ func (t *tracking) isHolding() bool {
 // relay runs on a link's goroutine.
 func (t *tracking) relay(push Reply) {
 	if items := push.Items(); len(items) == 2 && string(items[0].Bytes()) == "invalidate" {
-		t.invalidate(items[1])
+		t.relayKeys(items[1])
 	}
 }
 

@@ -40,6 +40,11 @@ func (s *session) planTransaction(exec *l2.Call) merger {
 		s.add().reply = errorReply(err)
 		return nil
 	}
+	if s.watchedRows.Changed() {
+		s.endWatch(false)
+		s.add().reply = nullArray(s.dialect)
+		return nil
+	}
 	o := s.newOp(exec)
 	if o.compound, o.slot, o.writes = b, slot, writes; s.watching != nil {
 		_ = s.watching.speak(s.dialect) // a failure ends the link, and with it the transaction

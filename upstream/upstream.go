@@ -62,6 +62,7 @@ type Store struct {
 	mu       sync.Mutex
 	nodes    map[string]*node
 	sessions map[int64]*session
+	tracking map[int64]*tracking // of the clients that track keys
 
 	near         nearCache
 	catalog      catalog
@@ -81,7 +82,7 @@ func New(opts Options) *Store {
 	}
 	s := &Store{
 		opts: opts, started: time.Now(), found: make(chan struct{}), wantSurvey: l2.NewSignal(),
-		nodes: map[string]*node{}, sessions: map[int64]*session{},
+		nodes: map[string]*node{}, sessions: map[int64]*session{}, tracking: map[int64]*tracking{},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.table.Store(&table{})

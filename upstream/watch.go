@@ -1,6 +1,9 @@
 package upstream
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -11,8 +14,12 @@ func (s *session) watch(call *l2.Call, out *resp.Writer) error {
 	if s.watching != nil && slot != s.watchedSlot {
 		return errCrossSlot
 	}
+	if err := s.vetWatched(call); err != nil {
+		return err
+	}
 	o := s.newOp(call)
 	defer s.retire(1)
+	o.args = s.watchArguments(call)
 	if o.slot, o.writes = slot, false; s.watching != nil {
 		_ = s.watching.speak(s.dialect) // a failure ends the link, and EXEC will say so
 		o.way, o.node = watchingWay, s.watching.node
@@ -26,10 +33,41 @@ func (s *session) watch(call *l2.Call, out *resp.Writer) error {
 		s.watching.close() // the key has moved, so EXEC must fail
 	default:
 		s.watching, s.watchedSlot = o.parcel.link, slot
+		s.watchedRows.Add(call.Needs)
 		s.client.Watched.Add(int32(len(call.Args) - 1))
 	}
 	out.OK()
 	return nil
+}
+
+// vetWatched removes the cache-aside values that no longer count. If a later read did, that would look like a change.
+func (s *session) vetWatched(call *l2.Call) error {
+	if !slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return isAside(&need) }) {
+		return nil
+	}
+	c := s.store.errands()
+	c.brief = false
+	for _, g := range s.guardsFor(call.Spec, call.Needs) {
+		if isAside(&g.need) {
+			c.addErrand(g.db, g.slot, &errand{compose: func(l *link) []words { return []words{g.vetting(l)} }})
+		}
+	}
+	c.run()
+	return c.firstFailure()
+}
+
+// watchArguments names a loaded key's record in its place. That changes with the copy or the null marker,
+// whereas the key also changes whenever a value is laid there for one transaction.
+func (s *session) watchArguments(call *l2.Call) [][]byte {
+	args, needs := slices.Clone(call.Args), call.Needs
+	for i := 1; len(needs) > 0 && i < len(args); i++ {
+		if need := &needs[0]; bytes.Equal(need.Key, args[i]) {
+			if needs = needs[1:]; !isAside(need) {
+				args[i] = []byte(s.store.copies.placeOfNeed(need).record)
+			}
+		}
+	}
+	return args
 }
 
 func (s *session) unwatch(_ *l2.Call, out *resp.Writer) error {
@@ -45,6 +83,7 @@ func (s *session) endWatch(executed bool) {
 		return
 	}
 	s.client.Watched.Store(0)
+	s.watchedRows = nil
 	if s.watching = nil; !executed {
 		l.post(words{"UNWATCH"})
 	}

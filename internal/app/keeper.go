@@ -30,7 +30,7 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copi
 		Limits: cfg.MySQL.Limits, Memory: memory.Usable(a.memory.Limit()), Admit: a.memory.Admit, Logger: a.log,
 	}
 	if embedded, ok := store.(*engine.Engine); ok {
-		settings.Doubted = embedded.FlushTracking
+		settings.Trackers = embedded
 		a.Keeper = keeper.New(settings)
 	} else {
 		a.Member = fleet.Join(a.fleet, a.Upstream, settings)

@@ -30,6 +30,8 @@ type Need struct {
 	Rules  *Rules
 	// Load, once done, answers the call if the store has no copy that it may use.
 	Load *Load
+	// AsOf is the origin's note of the last change that was visible when the call arrived.
+	AsOf uint64
 	// Client is the ID of a client that may be made to wait for another's write, or 0. The proxy sets it.
 	Client int64
 	Use    Use
@@ -81,6 +83,8 @@ type Rules struct {
 	Overwrites bool
 	// Misses counts the reads that found nothing.
 	Misses atomic.Int64
+	// Changes serves WATCH and CLIENT TRACKING.
+	Changes Changes
 	// Owner is for the origin's own use.
 	Owner any
 }
@@ -101,10 +105,11 @@ type Load struct {
 	// Value and Err may be read once Done reports true.
 	Value Value
 	Err   error
+	// InKey says that the value was stored under the key itself, and Grouped that its group's drop voids it there.
+	InKey, Grouped bool
 	// A Remote makes a finished Load of a copy that it has read. It notes how long L1 may keep that,
-	// whether the value is under the key itself, and how far the client had got when it was read.
+	// and how far the client had got when it was read.
 	Stamp Stamp
-	InKey bool
 	Era   int
 
 	done    atomic.Bool

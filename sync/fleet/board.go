@@ -41,10 +41,6 @@ type round struct {
 	Number int64
 }
 
-// An entry tells members which rows have changed, for their Bloom filters and their cache-aside
-// writes. A policy without identities has had too many changes to list.
-type entry map[l2.PolicyID][]uint64
-
 // A registration is what one sidecar needs the leader to do.
 type registration struct {
 	Policies           []policy.Config
@@ -165,8 +161,11 @@ func (b *board) digest(registration []byte) string {
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
-const postScript = `if not leads then return false end
-redis.call('HSET', board, 'bulletin', ARGV[2])
+// postScript lets any sidecar post an entry without a bulletin.
+const postScript = `if ARGV[2] ~= '' then
+  if not leads then return false end
+  redis.call('HSET', board, 'bulletin', ARGV[2])
+end
 if ARGV[3] ~= '' then
   local serial = redis.call('HINCRBY', board, 'serial', 1)
   redis.call('HSET', board, 'entry:' .. serial, ARGV[3])
@@ -174,9 +173,12 @@ if ARGV[3] ~= '' then
 end
 return {}`
 
-func (b *board) post(term string, news *bulletin, changed entry) error {
-	text, err := json.Marshal(news)
-	var rows []byte
+// post takes a nil bulletin from a sidecar that may not be the leader.
+func (b *board) post(term string, news *bulletin, changed entry) (err error) {
+	var text, rows []byte
+	if news != nil {
+		text, err = json.Marshal(news)
+	}
 	if err == nil && len(changed) > 0 {
 		rows, err = json.Marshal(changed)
 	}

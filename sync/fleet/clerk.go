@@ -13,9 +13,6 @@ import (
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
-// maxListed bounds one policy's identities in an entry.
-const maxListed = 2 * batchKeys
-
 // The clerk does what the journal says, and keeps the bulletin. Only its goroutine changes it.
 type clerk struct {
 	news          bulletin
@@ -101,22 +98,17 @@ func (l *leader) do(ctx context.Context, tasks []task) error {
 // gather adds up the tasks' drops, and what members must hear of them.
 func gather(tasks []task, d *demands) (loaded, aside upstream.Drops, changed entry) {
 	aside.Remember, changed = d.fillWindow, entry{}
-	unlisted := map[l2.PolicyID]bool{}
 	for _, t := range tasks {
 		// Which policy a group belongs to is not known, and remembering a loaded one's change does no harm.
 		if aside.Groups = append(aside.Groups, t.groups...); len(t.keys) == 0 {
 			continue
 		}
-		id, drops := t.keys[0].Policy, &loaded
-		if p := d.policies[id]; p != nil && !p.Loads() {
+		p, drops := d.policies[t.keys[0].Policy], &loaded
+		if p != nil && !p.Loads() {
 			drops = &aside
 		}
-		if drops.Keys = append(drops.Keys, t.keys...); t.listed {
-			changed[id] = append(changed[id], t.identities...)
-			if unlisted[id] = unlisted[id] || t.identities == nil || len(changed[id]) > maxListed; unlisted[id] {
-				changed[id] = nil
-			}
-		}
+		drops.Keys = append(drops.Keys, t.keys...)
+		changed.add(p, t.keys)
 	}
 	return loaded, aside, changed
 }

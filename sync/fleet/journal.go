@@ -25,10 +25,8 @@ const (
 type task struct {
 	seq binlog.Seq // it waits until this is visible
 
-	keys       []l2.Key // of one policy
-	identities []uint64
-	listed     bool // members must hear of the keys
-	groups     []uint64
+	keys   []l2.Key // of one policy
+	groups []uint64
 
 	voided   []l2.PolicyID
 	channel  string
@@ -84,7 +82,6 @@ func (j *journal) Drop(_ context.Context, keys []l2.Key) error {
 	for i := range t.keys {
 		t.keys[i].Name = strings.Clone(keys[i].Name)
 	}
-	t.identities, t.listed = j.scribe.Load().Identities(keys)
 	j.add(t)
 	return nil
 }

@@ -74,7 +74,7 @@ func Join(id Identity, store *upstream.Store, cfg keeper.Config) *Member {
 			m.wantPoll.Wake()
 		}
 	}))
-	cfg.Store, cfg.Doubted = pinnedStore{store, m}, store.Doubt
+	cfg.Store, cfg.Trackers = pinnedStore{store, m}, store
 	m.Keeper = keeper.NewListening(cfg, func(l *keeper.Listener) keeper.Feed {
 		m.listener = l
 		return m

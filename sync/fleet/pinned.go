@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -24,6 +25,27 @@ func (s pinnedStore) Fill(ctx context.Context, fills []l2.Fill) ([]bool, error) 
 		leases[i] = fills[i].Lease
 	}
 	return make([]bool, len(fills)), s.Release(ctx, leases)
+}
+
+// Drop is for an operator's own drops. Clients may hold that a loaded key has no row, and the upstream would not tell them.
+func (s pinnedStore) Drop(ctx context.Context, keys []l2.Key) error {
+	if err := s.Store.Drop(ctx, keys); err != nil {
+		return err
+	}
+	changed := entry{}
+	for _, p := range s.member.listener.Policies() {
+		id := keeper.IDOf(p)
+		for i := 0; p.Loads() && i < len(keys); i++ {
+			if keys[i].Policy == id {
+				changed.add(p, keys[i:i+1])
+			}
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	defer s.Notify(newsNotice)
+	return s.member.board.post("", nil, changed)
 }
 
 // isSettled reports whether every query that may be ending now reached the followed server. Coming

@@ -93,10 +93,10 @@ func (m *Member) hear(seen *sighting, policies []*policy.Policy) {
 	}
 	m.heard = seen.serial
 	m.followed.Store(&news.Checkpoint.Server)
-	seq := binlog.Seq(m.seq.Add(1))
+	seq := binlog.Seq(m.seq.Load() + 1)
 	for _, e := range seen.entries {
-		for id, identities := range e {
-			m.listener.Changed(seq, id, identities)
+		for id, listed := range e {
+			m.listener.Changed(seq, id, listed.Keys)
 		}
 	}
 	m.listener.Stand(seq, news.Policies, gap)
@@ -112,6 +112,11 @@ func (m *Member) hear(seen *sighting, policies []*policy.Policy) {
 		trust.Policies[id] = generation
 	}
 	m.board.store.SetTrust(trust)
+	m.seq.Store(uint64(seq)) // only now does every read reflect the news
+	if len(seen.entries) > 0 && m.board.store.HasTrackers() {
+		m.board.store.Drain() // or L1 could give them the old replies again
+	}
+	m.listener.TellTrackers()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.status = news.Follower

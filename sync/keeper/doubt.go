@@ -7,23 +7,30 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
-// reportDoubt calls Config.Doubted as soon as a proof is older than max_lag. Reads check that for
+// reportDoubt tells the trackers as soon as a proof is older than max_lag. Reads check that for
 // themselves, but a client that keeps replies sends none until it is told to forget them.
+// It also ends the tracked reads that have had their time.
 func (k *Keeper) reportDoubt(ctx context.Context) {
 	var reported time.Time
-	for wait := k.cfg.MaxLag; l2.Sleep(ctx, wait); {
-		oldest := time.Now()
+	for wait := min(k.cfg.MaxLag/2, time.Second); l2.Sleep(ctx, wait); {
+		now := time.Now()
+		k.invalidate(k.tracked.takeEnded(k.clock(now)))
+		oldest := now
 		for _, st := range k.active.Load().followed {
 			if at := st.provedAt(); at.Before(oldest) {
 				oldest = at
 			}
+			if !st.isHeard(now) {
+				// A client in broadcast mode may keep what it reads on any connection, so once is not enough.
+				k.cfg.Trackers.FlushPrefix(string(st.policy.Pattern.Prefix()))
+			}
 		}
-		if wait = time.Until(oldest.Add(k.cfg.MaxLag)); wait > 0 {
-			continue
-		}
-		if wait = k.cfg.MaxLag / 8; !oldest.Equal(reported) {
+		wait = min(k.cfg.MaxLag/2, time.Second)
+		if left := oldest.Add(k.cfg.MaxLag).Sub(now); left > 0 {
+			wait = min(wait, left)
+		} else if !oldest.Equal(reported) {
 			reported = oldest
-			k.cfg.Doubted()
+			k.cfg.Trackers.FlushTracking()
 		}
 	}
 }

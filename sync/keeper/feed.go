@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/view"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/binlog"
 )
@@ -39,13 +40,16 @@ type Standing struct {
 type Listener struct {
 	k     *Keeper
 	heard map[*state]Standing
+	// untold is what the trackers are yet to hear, and unknown says that they cannot hear it all.
+	untold  map[*state]*drops
+	unknown bool
 }
 
 // NewListening returns a Keeper that follows no binlog itself, but runs the Feed that is made for it.
 func NewListening(cfg Config, feed func(*Listener) Feed) *Keeper {
 	return newKeeper(cfg, func(k *Keeper) Feed {
 		k.sharesStore = true
-		return feed(&Listener{k: k})
+		return feed(&Listener{k: k, untold: map[*state]*drops{}})
 	})
 }
 
@@ -57,19 +61,43 @@ func (l *Listener) Policies() (followed []*policy.Policy) {
 	return followed
 }
 
-// Changed notes rows by their identities. Without any, it stands for rows that are not known.
-func (l *Listener) Changed(seq binlog.Seq, id l2.PolicyID, identities []uint64) {
+// Changed notes the keys of changed rows. Without any, it stands for rows that are not known.
+func (l *Listener) Changed(seq binlog.Seq, id l2.PolicyID, keys [][]byte) {
 	st := l.k.active.Load().byID(id)
 	if st == nil {
 		return
 	}
-	if len(identities) == 0 {
+	plan := st.plan.Load()
+	if len(keys) == 0 || plan == nil || plan != st.planInForce() {
 		st.missed(seq)
+		l.unknown = true
+		return
 	}
-	for _, identity := range identities {
-		l.k.changes.mark(identity, seq)
+	d := l.untold[st]
+	if d == nil {
+		d = &drops{st: st, plan: plan}
+		l.untold[st] = d
+	}
+	d.seq = seq
+	for _, key := range keys {
+		identity := plan.KeyIdentity(key)
+		d.mark(identity)
 		st.bloom.add(identity)
+		d.keys = append(d.keys, st.key(view.String(key)))
 	}
+}
+
+// TellTrackers passes on what has been heard, once reads reflect it.
+func (l *Listener) TellTrackers() {
+	if l.unknown {
+		l.k.cfg.Trackers.FlushTracking()
+	}
+	for st, d := range l.untold {
+		l.k.cfg.Trackers.Broadcast(d.keys)
+		st.tellTrackers(d.plan, d.identities)
+	}
+	clear(l.untold)
+	l.unknown = false
 }
 
 var errNoLeader = errors.New("the sidecar that follows the binlog has not taken it up yet")
@@ -78,6 +106,7 @@ var errNoLeader = errors.New("the sidecar that follows the binlog has not taken 
 // It must come before the store is given the new generations.
 func (l *Listener) Stand(seq binlog.Seq, standings map[l2.PolicyID]Standing, gap bool) {
 	heard := map[*state]Standing{}
+	l.unknown = l.unknown || gap
 	for _, st := range l.k.active.Load().followed {
 		now, problem := standings[st.id], error(nil)
 		before := l.heard[st]

@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/loader"
 )
 
@@ -23,6 +24,8 @@ type flight struct {
 	// These are set under flights.mu as the query leaves.
 	sent     int64 // 0 until then
 	storable bool
+	identity uint64
+	visible  binlog.Seq
 }
 
 // flights holds the loads that are queued or under way.
@@ -144,6 +147,8 @@ func (st *state) mayShare(f *flight, now time.Time) bool {
 		return true
 	case f.sent <= k.deletion(view.Bytes(f.lease.Key.Name)).Load():
 		return false
+	case st.isOvertaken(f) && st.lastChange(f.identity) <= k.follower.Visible():
+		return false // the reader may already count on that change, as a WATCH does
 	case f.storable && st.isFresh(now):
 		return true // the lease is live, so the answer is as good as a stored copy
 	}

@@ -59,6 +59,8 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		need := &call.Needs[len(call.Needs)-1]
 		if st.describe(need, name, use, now); use == l2.Write {
 			need.Amends = call.Spec.Amends(call.Args)
+		} else if call.Spec == command.Watch {
+			call.Barrier = true // a later read that was loaded ahead could be older than the watch
 		}
 	}
 	return nil
@@ -115,6 +117,7 @@ func (st *state) need(name []byte, use l2.Use, now time.Time) (need l2.Need) {
 // describe fills a blank need in place, since copying one whose flags have just been set stalls the processor.
 func (st *state) describe(need *l2.Need, name []byte, use l2.Use, now time.Time) {
 	need.DB, need.Key, need.Policy, need.Rules, need.Use = st.policy.DB, name, st.id, &st.rules, use
+	need.AsOf = uint64(st.k.follower.Visible())
 	over, tolerated := st.lag(now)-st.k.cfg.MaxLag, st.policy.Config.StaleIfError
 	if st.policy.Loads() {
 		need.Loads = use == l2.Read

@@ -21,7 +21,7 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
-// Config sets up a Keeper. Every field but Doubted is required.
+// Config sets up a Keeper. Every field but Trackers is required.
 type Config struct {
 	Source     *schema.Source
 	Store      l2.Copies
@@ -33,8 +33,8 @@ type Config struct {
 	// Admit reports whether so many more bytes fit in it now.
 	Admit  func(bytes int64) bool
 	Logger *slog.Logger
-	// Doubted is called when copies that were being served can no longer be proved fresh.
-	Doubted func()
+	// Trackers is the store's clients that keep replies. It is nil for a Scribe, which has none.
+	Trackers l2.Trackers
 }
 
 // Shares of Config.Memory.
@@ -71,6 +71,7 @@ type Keeper struct {
 
 	changes *changes
 	flights flights
+	tracked trackedReads
 	// Queries sent before these times may have missed a commit that a client
 	// has since vouched for, by CACHE.SYNC or by deleting the key.
 	syncedAt  atomic.Int64
@@ -104,7 +105,7 @@ func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
 	k.loader.Admit = cfg.Admit
 	k.workers.Go(func() { k.follower.Run(k.ctx) })
 	k.workers.Go(func() { k.changes.settle(k.ctx, cfg.FillWindow, k.follower.Visible) })
-	if cfg.Doubted != nil {
+	if cfg.Trackers != nil {
 		k.workers.Go(func() { k.reportDoubt(k.ctx) })
 	}
 	return k

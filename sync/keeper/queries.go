@@ -141,7 +141,7 @@ func (st *state) query(ctx context.Context, plan *plan, batch []*flight) []loade
 	for i, f := range batch {
 		key := f.lease.Key
 		identity := plan.KeyIdentity(view.Bytes(key.Name))
-		names[i], f.sent = key.Name, sent
+		names[i], f.sent, f.identity, f.visible = key.Name, sent, identity, visible
 		f.storable = guarded && f.lease.Token != 0 && !f.lease.Void && identity != 0 && (key.Group == identity || !plan.Grouped) &&
 			st.lastChange(identity) <= visible
 	}
@@ -164,6 +164,7 @@ func (st *state) fail(batch []*flight, err error) {
 func (st *state) land(batch []*flight, results []loader.Result) {
 	k := st.k
 	fills := make([]l2.Fill, 0, len(batch))
+	filled := make([]*flight, 0, len(batch))
 	var unused []l2.Lease
 	var loaded, stored int64
 	for i, f := range batch {
@@ -177,7 +178,7 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 			if r.Alone {
 				lease.Key.Group = 0
 			}
-			fills = append(fills, l2.Fill{Lease: lease, Value: r.Value})
+			fills, filled = append(fills, l2.Fill{Lease: lease, Value: r.Value}), append(filled, f)
 		case lease.Token != 0:
 			unused = append(unused, lease)
 		}
@@ -188,13 +189,15 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 			k.cfg.Logger.Debug("loaded values were not stored", "error", err)
 		}
 		st.noteDisplaced(fills)
-		for _, ok := range outcomes {
-			if ok {
+		for i, ok := range outcomes {
+			if fill := &fills[i]; ok {
 				stored++
+				filled[i].InKey, filled[i].Grouped = !fill.Displaced && (fill.Value.Shape == l2.Text || len(fill.Value.Fields) > 0), fill.Lease.Key.Group != 0
 			}
 		}
 	}
 	k.release(unused)
+	st.broadcastOvertaken(batch)
 	st.counts.loads.Add(loaded)
 	st.counts.unstored.Add(loaded - stored)
 

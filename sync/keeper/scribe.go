@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/schema"
@@ -128,20 +127,6 @@ func (s *Scribe) Inspect(id l2.PolicyID) (redefinitions uint64, problem error) {
 		}
 	}
 	return st.edition.Load(), problem
-}
-
-// Identities returns what a Listener must hear of some dropped keys of one policy. It returns
-// false if the policy needs no word, and no identities if some are not known.
-func (s *Scribe) Identities(keys []l2.Key) (identities []uint64, wanted bool) {
-	st := s.k.active.Load().byID(keys[0].Policy)
-	if st == nil || st.policy.Loads() && !st.policy.Config.Bloom {
-		return nil, false
-	}
-	plan := st.planInForce()
-	for i := 0; plan != nil && i < len(keys); i++ {
-		identities = append(identities, plan.KeyIdentity(view.Bytes(keys[i].Name)))
-	}
-	return identities, true
 }
 
 // Close stops following.

@@ -111,16 +111,17 @@ func (st *state) dropAll(ctx context.Context, seq binlog.Seq) error {
 
 // drops gathers the keys of one policy that a change touches. Its buffers are reused.
 type drops struct {
-	st     *state
-	plan   *plan
-	seq    binlog.Seq
-	names  []byte
-	keys   []l2.Key
-	groups []uint64
+	st    *state
+	plan  *plan
+	seq   binlog.Seq
+	names []byte
+	keys  []l2.Key
+	// identities are those of the rows, and under a grouped plan their groups.
+	identities []uint64
 }
 
 func (d *drops) begin(st *state, plan *plan, seq binlog.Seq) {
-	*d = drops{st: st, plan: plan, seq: seq, names: d.names[:0], keys: d.keys[:0], groups: d.groups[:0]}
+	*d = drops{st: st, plan: plan, seq: seq, names: d.names[:0], keys: d.keys[:0], identities: d.identities[:0]}
 }
 
 // add notes the key for some placeholders' values and returns its identity, which is 0 if it has none.
@@ -141,9 +142,7 @@ func (d *drops) add(values [][]byte) (identity uint64) {
 
 func (d *drops) mark(identity uint64) {
 	d.st.k.changes.mark(identity, d.seq)
-	if d.plan.Grouped {
-		d.groups = append(d.groups, identity)
-	}
+	d.identities = append(d.identities, identity)
 }
 
 func (d *drops) apply(ctx context.Context) error {
@@ -151,10 +150,12 @@ func (d *drops) apply(ctx context.Context) error {
 		return nil
 	}
 	d.st.counts.invalidations.Add(int64(len(d.keys)))
-	err := d.st.k.store.Drop(ctx, d.keys)
-	if len(d.groups) > 0 {
-		err = errors.Join(err, d.st.k.store.DropGroups(ctx, d.groups))
+	var err error
+	if d.plan.Grouped { // first, since a fleet's members hear of a change with its keys
+		err = d.st.k.store.DropGroups(ctx, d.identities)
 	}
+	err = errors.Join(err, d.st.k.store.Drop(ctx, d.keys))
+	d.st.tellTrackers(d.plan, d.identities)
 	d.st.deferAnnouncement(d.seq, d.keys)
 	return err
 }

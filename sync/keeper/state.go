@@ -64,7 +64,7 @@ func (k *Keeper) newState(p *policy.Policy) (*state, error) {
 	st.heldAt.Store(math.MaxInt64)
 	st.deferred.wake, st.bloom.wake = l2.NewSignal(), l2.NewSignal()
 	st.aging.wake = l2.NewSignal()
-	st.rules.Owner, st.rules.Overwrites = st, p.IgnoresWrites()
+	st.rules.Owner, st.rules.Changes, st.rules.Overwrites = st, st, p.IgnoresWrites()
 	switch {
 	case !p.Loads():
 		st.rules.Written, st.rules.Remote = st.written, st.remoteRules()

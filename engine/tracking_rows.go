@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// trackRow follows a tracked read of a key under a policy.
+func (c *session) trackRow(need *l2.Need) {
+	changes, key := need.Rules.Changes, view.String(need.Key)
+	switch {
+	case c.tracking.broadcast:
+		if slices.ContainsFunc(c.tracking.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) && changes.Outdated(need) {
+			c.sendInvalidation([]string{key})
+		}
+	case c.changesUnseen(need) && !changes.Track(need, c.client.ID), changes.Outdated(need):
+		c.engine.invalidateReaders(need.Key, nil)
+	}
+}
+
+// changesUnseen reports whether what a key reads as can change without passing the keyspace's hooks.
+func (c *session) changesUnseen(need *l2.Need) bool {
+	if _, unstored := c.findOverlaid(need.Key); unstored {
+		return true
+	}
+	if e := c.db.keys.Find(need.Key); e.Exists() {
+		return isGrouped(e.Tag())
+	}
+	return need.Rules.Written == nil
+}
+
+// Invalidate implements l2.Trackers.
+func (e *Engine) Invalidate(_ int64, key string) {
+	e.lock()
+	defer e.unlock()
+	e.invalidateReaders(view.Bytes(key), nil)
+}
+
+// Broadcast implements l2.Trackers.
+func (e *Engine) Broadcast(keys []l2.Key) {
+	e.inSlices(len(keys), func(i int) { e.invalidate(view.Bytes(keys[i].Name), nil) })
+}
+
+// FlushPrefix implements l2.Trackers.
+func (e *Engine) FlushPrefix(prefix string) {
+	e.lock()
+	defer e.unlock()
+	flushed := map[*session]bool{}
+	for tracked, sessions := range e.tracker.prefixes {
+		for c := range sessions {
+			if l2.PrefixesOverlap(tracked, prefix) && !flushed[c] {
+				flushed[c] = true
+				c.sendInvalidation(nil)
+			}
+		}
+	}
+}

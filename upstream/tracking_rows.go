@@ -1,0 +1,169 @@
+package upstream
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+// The upstream tracks the values that it holds. The origin tracks the rest of what a key under a policy can read as.
+
+// trackRows takes a call that has its reply, with its needs as they were met.
+func (t *tracking) trackRows(call *l2.Call, needs []l2.Need) {
+	if len(needs) == 0 {
+		return
+	}
+	for i := range call.Queued {
+		n := min(len(call.Queued[i].Needs), len(needs))
+		t.trackRows(&call.Queued[i], needs[:n])
+		needs = needs[n:]
+	}
+	if !call.Spec.Is(command.ReadOnly) && call.Spec.Group != command.GroupScripting {
+		return
+	}
+	for i := range needs {
+		if need := &needs[i]; !t.mayKeep(need) {
+			t.invalidateKeys([][]byte{need.Key})
+		}
+	}
+}
+
+func (t *tracking) mayKeep(need *l2.Need) bool {
+	changes, key := need.Rules.Changes, view.String(need.Key)
+	switch {
+	case t.client.Broadcast.Load():
+		return !t.hearsOf(key) || !changes.Outdated(need)
+	case !changesUnseen(need):
+		return !changes.Outdated(need)
+	}
+	t.mu.Lock()
+	t.rows[strings.Clone(key)] = true
+	t.mu.Unlock()
+	return changes.Track(need, t.client.ID)
+}
+
+// changesUnseen reports whether what was read for a need can change while the upstream's key does not.
+func changesUnseen(need *l2.Need) bool {
+	if isAside(need) {
+		return need.Rules.Remote.Group(need.Key) != 0
+	}
+	return need.Load == nil || !need.Load.InKey || need.Load.Grouped
+}
+
+func (t *tracking) hearsOf(key string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.ContainsFunc(t.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// relayKeys passes on the upstream's invalidation of some keys, but for the sidecars' own, or of all.
+func (t *tracking) relayKeys(names Reply) {
+	if names.IsNull() {
+		t.store.near.ledger.BumpAll()
+		t.invalidate(names)
+		return
+	}
+	var keys [][]byte
+	for _, name := range names.Items() {
+		if key := name.Bytes(); !t.store.copies.isOwn(key) {
+			keys = append(keys, key)
+		}
+	}
+	t.invalidateKeys(keys)
+}
+
+func (cs *copyState) isOwn(name []byte) bool {
+	return cs.prefix != "" && (strings.HasPrefix(view.String(name), cs.prefix) || strings.HasPrefix(view.String(name), "tiercel:fleet:"))
+}
+
+// invalidateKeys tells L1 first, whose own word may be late: the application may read again on another connection.
+func (t *tracking) invalidateKeys(keys [][]byte) {
+	if len(keys) == 0 {
+		return
+	}
+	nc := &t.store.near
+	t.mu.Lock()
+	for _, key := range keys {
+		nc.ledger.Bump(nc.hash(key))
+		delete(t.rows, string(key))
+	}
+	t.mu.Unlock()
+	var w resp.Writer
+	w.Command(keys...)
+	t.invalidate(w.Buf)
+}
+
+// setTracker takes nil for a client that has stopped tracking.
+func (s *Store) setTracker(client int64, t *tracking) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.tracking, client); t != nil {
+		s.tracking[client] = t
+	}
+}
+
+func (s *Store) trackers() []*tracking {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.tracking))
+}
+
+// HasTrackers reports whether any client tracks keys.
+func (s *Store) HasTrackers() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.tracking) > 0
+}
+
+// Invalidate implements l2.Trackers.
+func (s *Store) Invalidate(client int64, key string) {
+	s.mu.Lock()
+	t := s.tracking[client]
+	s.mu.Unlock()
+	if t != nil && t.awaitsRow(key) {
+		t.invalidateKeys([][]byte{view.Bytes(key)})
+	}
+}
+
+func (t *tracking) awaitsRow(key string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.rows[key]
+}
+
+// Broadcast implements l2.Trackers.
+func (s *Store) Broadcast(keys []l2.Key) {
+	for _, t := range s.trackers() {
+		var names [][]byte
+		for _, key := range keys {
+			if t.hearsOf(key.Name) {
+				names = append(names, view.Bytes(key.Name))
+			}
+		}
+		t.invalidateKeys(names)
+	}
+}
+
+// FlushPrefix implements l2.Trackers.
+func (s *Store) FlushPrefix(prefix string) {
+	for _, t := range s.trackers() {
+		t.mu.Lock()
+		overlaps := slices.ContainsFunc(t.prefixes, func(own string) bool { return l2.PrefixesOverlap(own, prefix) })
+		t.mu.Unlock()
+		if overlaps {
+			t.invalidate(Reply("_\r\n"))
+		}
+	}
+}
+
+// FlushTracking implements l2.Trackers.
+func (s *Store) FlushTracking() {
+	for _, t := range s.trackers() {
+		t.invalidate(Reply("_\r\n"))
+	}
+}
