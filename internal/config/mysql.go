@@ -9,6 +9,7 @@ import (
 type MySQL struct {
 	URL       Secret         `mapstructure:"url"` // empty when there is none
 	IsPrimary bool           `mapstructure:"is_primary"`
+	TimeZone  string         `mapstructure:"time_zone"` // empty for the server's
 	Limits    queries.Limits `mapstructure:",squash"`
 }
 
@@ -18,11 +19,16 @@ func (m *MySQL) Source() (*schema.Source, error) {
 	if err != nil {
 		return nil, &fieldError{"mysql.url", err}
 	}
-	source.IsPrimary = m.IsPrimary
+	source.IsPrimary, source.TimeZone = m.IsPrimary, m.TimeZone
 	return source, nil
 }
 
 func (c *Config) checkMySQL(given func(key string) bool) error {
+	if given("mysql.time_zone") {
+		if err := schema.CheckZone(c.MySQL.TimeZone); err != nil {
+			return &fieldError{"mysql.time_zone", err}
+		}
+	}
 	if !given("mysql.url") {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"time"
 )
 
@@ -39,10 +40,15 @@ type Identity struct {
 	key []byte
 }
 
-// Identify derives a fleet's Identity from its mysql.url, slowly, since the name is public and the URL holds a password.
-func Identify(databaseURL string) (Identity, error) {
+// rowFormat counts the changes to what a policy makes of a row. Versions that differ in it must not share copies.
+const rowFormat = 2
+
+// Identify derives a fleet's Identity from its mysql.url and mysql.time_zone, slowly, since the name is
+// public and the URL holds a password.
+func Identify(databaseURL, timeZone string) (Identity, error) {
 	const rounds, nameBytes = 20_000, 4
-	derived, err := pbkdf2.Key(sha256.New, databaseURL, []byte("tiercel fleet"), rounds, sha256.Size)
+	salt := fmt.Appendf(nil, "tiercel fleet %d %s", rowFormat, timeZone)
+	derived, err := pbkdf2.Key(sha256.New, databaseURL, salt, rounds, sha256.Size)
 	if err != nil {
 		return Identity{}, err
 	}

@@ -191,7 +191,7 @@ func (c *Column) acceptsTime(text []byte) bool {
 func (c *Column) acceptsLabels(text []byte) bool {
 	switch {
 	case c.labels == nil:
-		return utf8.Valid(text)
+		return utf8.Valid(text) && (c.charset == nil || c.charset.holds(text))
 	case c.Kind == Enum:
 		return slices.Contains(c.labels, string(text))
 	case len(text) == 0:

@@ -57,9 +57,11 @@ type Column struct {
 	Nullable  bool
 	Invisible bool // left out of SELECT *
 	Generated bool
-	HoldsJSON bool // also on MariaDB, where JSON is text with a check
-	Charset   string
-	Collation string
+	// Expression is what a virtual column computes each time that it is read.
+	Expression string
+	HoldsJSON  bool // also on MariaDB, where JSON is text with a check
+	Charset    string
+	Collation  string
 
 	unsigned  bool
 	padded    bool   // CHAR or BINARY
@@ -72,7 +74,7 @@ type Column struct {
 
 // columnFields are the fields of information_schema.COLUMNS that newColumn takes.
 const columnFields = `COLUMN_NAME, ORDINAL_POSITION, DATA_TYPE, COLUMN_TYPE, IS_NULLABLE, EXTRA, CHARACTER_SET_NAME,
-	COLLATION_NAME, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, COALESCE(NUMERIC_SCALE, DATETIME_PRECISION)`
+	COLLATION_NAME, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, COALESCE(NUMERIC_SCALE, DATETIME_PRECISION), GENERATION_EXPRESSION`
 
 func newColumn(fields []string) *Column {
 	number := func(i int) int {
@@ -87,6 +89,9 @@ func newColumn(fields []string) *Column {
 		Charset:   fields[6], Collation: fields[7],
 		unsigned: strings.Contains(fields[3], " unsigned"), padded: base == "char" || base == "binary",
 		precision: number(9), scale: number(10),
+	}
+	if strings.Contains(extra, "VIRTUAL") {
+		c.Expression = fields[11]
 	}
 	c.size, _ = strconv.ParseUint(fields[8], 10, 64)
 	if width, ok := widths[base]; ok {

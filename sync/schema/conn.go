@@ -27,6 +27,7 @@ type driverConn interface {
 type Conn struct {
 	driverConn
 	socket     net.Conn
+	session    Session
 	statements []statement // the last used comes last
 }
 

@@ -46,6 +46,8 @@ type Source struct {
 	Database string // the default for unqualified table names
 	// IsPrimary is the user's word that the tables are written only on this server, whatever else it replicates.
 	IsPrimary bool
+	// TimeZone is the zone in which rows are read, or "" for the server's.
+	TimeZone string
 
 	password                  string
 	tlsMode, serverName       string
@@ -217,17 +219,9 @@ func (s *Source) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, err
 	}
 	conn.driverConn = opened.(driverConn)
-	// The server's defaults could give a fill an old snapshot, a cut-off
-	// result, or an uncommitted row whose rollback is never logged.
-	for _, statement := range []string{
-		"SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615, " +
-			fmt.Sprint("lock_wait_timeout = ", int(cmp.Or(s.patience, dialTimeout).Seconds())+2),
-		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-	} {
-		if _, err := conn.ExecContext(ctx, statement, nil); err != nil {
-			_ = conn.Close()
-			return nil, err
-		}
+	if err := conn.setUp(ctx, cmp.Or(s.patience, dialTimeout)); err != nil {
+		_ = conn.Close()
+		return nil, err
 	}
 	return conn, nil
 }

@@ -55,8 +55,11 @@ func Problem(format string, args ...any) error {
 // ReadTable reads the definition of a table or view.
 func ReadTable(ctx context.Context, db Querier, name Name) (*Table, error) {
 	t, err := readTable(ctx, db, name)
+	if IsTransient(err) {
+		return nil, err
+	}
 	switch ErrorNumber(err) {
-	case 0, mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK, mysql.ER_QUERY_INTERRUPTED, mysql.ER_SERVER_SHUTDOWN, mysql.ER_CON_COUNT_ERROR:
+	case 0:
 		return t, err
 	case mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_WRONG_TABLE_NAME, mysql.ER_WRONG_DB_NAME, mysql.ER_TOO_LONG_IDENT:
 		return nil, &DefinitionError{fmt.Sprintf("table %s does not exist: create it, or correct its name", name), true}
@@ -92,12 +95,12 @@ func readTable(ctx context.Context, db Querier, name Name) (*Table, error) {
 	}
 	for _, fields := range columns {
 		c := newColumn(fields)
-		if c.Kind == Text {
+		if unlabelled := (c.Kind == Enum || c.Kind == Set) && c.labels == nil; c.Kind == Text || unlabelled && c.Charset != "" && c.Charset != "binary" {
 			if c.charset, err = loadCharset(ctx, db, c.Charset); err != nil {
 				return nil, err
 			}
 		}
-		c.HoldsJSON = c.Kind == JSON || showErr == nil && strings.Contains(created[0][1], "CHECK (json_valid("+Quote(c.Name)+"))")
+		c.HoldsJSON = c.Kind == JSON || showErr == nil && isCheckedAsJSON(created[0][1], c.Name)
 		t.Columns = append(t.Columns, c)
 	}
 	if t.View {
@@ -121,6 +124,12 @@ func readTable(ctx context.Context, db Querier, name Name) (*Table, error) {
 		return nil, Problem("the foreign keys in SHOW CREATE TABLE %s cannot be read", name.SQL())
 	}
 	return t, nil
+}
+
+// isCheckedAsJSON finds what MariaDB makes of a JSON column, as it prints that with and without ANSI_QUOTES.
+func isCheckedAsJSON(definition, column string) bool {
+	return strings.Contains(definition, "CHECK (json_valid("+Quote(column)+"))") ||
+		strings.Contains(definition, `CHECK (json_valid("`+strings.ReplaceAll(column, `"`, `""`)+`"))`)
 }
 
 func parseForeignKeys(definition, database string) (keys []ForeignKey, ok bool) {

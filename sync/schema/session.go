@@ -1,0 +1,52 @@
+package schema
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// sessionDefaults undoes each global setting that would change what a query returns: by an old
+// snapshot, a result that is cut off with only a warning, or another spelling or precision.
+const sessionDefaults = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', timestamp = DEFAULT, autocommit = 1,
+	sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824,
+	max_sort_length = CAST(GREATEST(@@max_sort_length, 1024) AS UNSIGNED),
+	sql_auto_is_null = 0, sql_buffer_result = 0, sql_quote_show_create = 1,
+	div_precision_increment = 4, lc_time_names = 'en_US', default_week_format = 0
+	/*!80000 , windowing_use_high_precision = 1 */
+	/*M! , max_recursive_iterations = 4294967295, default_regex_flags = '' */ /*M!100304 , system_versioning_asof = DEFAULT */`
+
+// setUp makes a new session the same on every server. It waits for a lock a little longer than patience.
+func (c *Conn) setUp(ctx context.Context, patience time.Duration) error {
+	for _, statement := range []string{
+		fmt.Sprint(sessionDefaults, ", lock_wait_timeout = ", int(patience.Seconds())+2),
+		// Under READ UNCOMMITTED a fill could hold a row whose rollback is never logged.
+		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+	} {
+		if _, err := c.ExecContext(ctx, statement, nil); err != nil {
+			return err
+		}
+	}
+	c.session = Session{TimeZone: UTC.name}
+	return nil
+}
+
+// Session holds the settings that a query chooses for itself. The zero value takes the connection as it is.
+type Session struct{ TimeZone, SQLMode string }
+
+// Use changes the settings for the reads that follow, if need be. It fails as Read does.
+func (c *Conn) Use(ctx context.Context, s Session) error {
+	if s == (Session{}) || s == c.session {
+		return nil
+	}
+	// A statement keeps the mode that it was prepared in, and constants that were folded in the zone.
+	for _, kept := range c.statements {
+		_ = kept.prepared.Close() // fails only if the query will
+	}
+	c.statements, c.session = nil, Session{}
+	err := c.Read(ctx, "SET time_zone = ?, sql_mode = ?", []any{s.TimeZone, s.SQLMode}, func(Rows) error { return nil })
+	if err == nil {
+		c.session = s
+	}
+	return err
+}
