@@ -21,6 +21,8 @@ type tracking struct {
 	target  *l2.Client
 	inboxes map[*node]*link
 	mode    string // "yes" with OPTIN, "no" with OPTOUT: what CLIENT CACHING may say
+	// elsewhere is set for an EXEC whose watch is on a link that does not track.
+	elsewhere bool
 
 	// While reads are under way invalidations are held back, since one must not overtake the reply that it voids.
 	mu      sync.Mutex
@@ -166,6 +168,7 @@ func (t *tracking) prepare(s *session, call *l2.Call) {
 	for _, l := range s.own {
 		_ = l.speak(s.dialect) // a failure ends the link, and with it the connection
 	}
+	t.elsewhere = call.Spec == command.Exec && s.watching != nil && s.own[s.watching.node] != s.watching
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.holding = !mayWait(call)
@@ -182,7 +185,9 @@ func (t *tracking) request(s *session) string {
 // finished is called when a call's reply is in the output.
 func (t *tracking) finished(s *session, call *l2.Call) {
 	if asked := s.client.CachingAsked.Load(); t.mode == "" || asked == (t.mode == "yes") {
-		t.trackRows(call, call.Needs)
+		if t.trackRows(call, call.Needs); t.elsewhere && !t.client.Broadcast.Load() {
+			t.invalidateReads(call.Queued)
+		}
 	}
 	if call.Spec != nil && call.Spec.Parent != command.Client {
 		s.client.CachingAsked.Store(false)

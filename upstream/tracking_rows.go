@@ -13,6 +13,9 @@ import (
 
 // The upstream tracks the values that it holds. The origin tracks the rest of what a key under a policy can read as.
 
+// allKeysReply stands for all keys in an invalidation.
+var allKeysReply = Reply("_\r\n")
+
 // trackRows takes a call that has its reply, with its needs as they were met.
 func (t *tracking) trackRows(call *l2.Call, needs []l2.Need) {
 	if len(needs) == 0 {
@@ -31,6 +34,24 @@ func (t *tracking) trackRows(call *l2.Call, needs []l2.Need) {
 			t.invalidateKeys([][]byte{need.Key})
 		}
 	}
+}
+
+// invalidateReads follows commands whose reads the upstream has not tracked.
+func (t *tracking) invalidateReads(calls []l2.Call) {
+	var keys [][]byte
+	for i := range calls {
+		switch call := &calls[i]; {
+		case call.Reply != nil:
+		case call.Spec.Group == command.GroupScripting:
+			t.invalidate(allKeysReply) // it may have read any
+			return
+		case call.Spec.Is(command.ReadOnly):
+			for _, key := range call.Spec.AppendKeys(nil, call.Args) {
+				keys = append(keys, call.Args[key.Index])
+			}
+		}
+	}
+	t.invalidateKeys(keys)
 }
 
 func (t *tracking) mayKeep(need *l2.Need) bool {
@@ -156,7 +177,7 @@ func (s *Store) FlushPrefix(prefix string) {
 		overlaps := slices.ContainsFunc(t.prefixes, func(own string) bool { return l2.PrefixesOverlap(own, prefix) })
 		t.mu.Unlock()
 		if overlaps {
-			t.invalidate(Reply("_\r\n"))
+			t.invalidate(allKeysReply)
 		}
 	}
 }
@@ -164,6 +185,6 @@ func (s *Store) FlushPrefix(prefix string) {
 // FlushTracking implements l2.Trackers.
 func (s *Store) FlushTracking() {
 	for _, t := range s.trackers() {
-		t.invalidate(Reply("_\r\n"))
+		t.invalidate(allKeysReply)
 	}
 }

@@ -23,8 +23,9 @@ func (s *session) watch(call *l2.Call, out *resp.Writer) error {
 	if o.slot, o.writes = slot, false; s.watching != nil {
 		_ = s.watching.speak(s.dialect) // a failure ends the link, and EXEC will say so
 		o.way, o.node = watchingWay, s.watching.node
-	} else if o.way == sharedWay {
-		o.way = borrowedWay
+	} else if o.way == sharedWay || s.tracking != nil && s.store.opts.Copies != nil {
+		// On the client's own link, the transaction that guards a policy's key would end the watch.
+		o.way, o.caching = borrowedWay, ""
 	}
 	switch reply := s.runAlone(o); {
 	case reply.isError():

@@ -46,6 +46,7 @@ func TestChangesAreSeen(t *testing.T) {
 			t.Run("tracking/"+change.name, func(t *testing.T) { checkTracking(t, r, d, change) })
 		}
 		t.Run("CACHE.INVALIDATE", func(t *testing.T) { checkInvalidate(t, r, d) })
+		t.Run("both at once", func(t *testing.T) { checkWatchingTracker(t, d) })
 	})
 }
 
@@ -106,6 +107,22 @@ func checkTracking(t *testing.T, r *rig, d *deployment, change change) {
 	if stranger.listen(); len(stranger.heard) > 0 && !strings.HasPrefix(change.sql, "TRUNCATE") {
 		t.Errorf("a client with another prefix heard %q", stranger.heard)
 	}
+}
+
+func checkWatchingTracker(t *testing.T, d *deployment) {
+	c, other := d.track(t, 0, ""), d.dial(t, 0).conn
+	c.do("WATCH plain")
+	c.do("GET aside:9")
+	other.Play("SET plain 1 => OK")
+	if c.do("MULTI"); c.do("EXEC") != "nil" {
+		t.Error("a read of a policy's key ended the watch")
+	}
+	c.held["plain"] = map[string]string{}
+	for _, command := range []string{"WATCH plain", "MULTI", "GET plain", "EXEC"} {
+		c.do(command)
+	}
+	other.Play("SET plain 2 => OK")
+	await(t, "the invalidation of what the transaction read", func() bool { return !c.holds("plain") })
 }
 
 // checkInvalidate follows an insert that the binlog does not show.
