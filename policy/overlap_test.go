@@ -10,6 +10,7 @@ type digits struct{}
 
 func (digits) Accepts(text []byte) bool              { return len(bytes.Trim(text, "0123456789")) == 0 }
 func (d digits) WouldAcceptIfWider(text []byte) bool { return d.Accepts(text) }
+func (digits) Outline() Outline                      { return Outline{Shape: "^%d*$", Certain: AnyText} }
 func (digits) MayContain(b byte) bool                { return b-'0' <= 9 }
 
 func TestLeavesOpen(t *testing.T) {

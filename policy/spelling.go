@@ -10,6 +10,8 @@ type Spelling interface {
 	WouldAcceptIfWider(text []byte) bool
 	// MayContain is false only for a byte that is in no value of such a column.
 	MayContain(b byte) bool
+	// Outline is Accepts and WouldAcceptIfWider, as far as a script can follow them.
+	Outline() Outline
 }
 
 // spellings has one for each placeholder, or nil for one that takes any text.
