@@ -13,8 +13,11 @@ import (
 // A value that no record describes is foreign: the application's, or another policy's. It is never
 // changed. The row's copy is then kept in the record, and a transaction sets the value aside while it runs.
 
-// ownership tells the two apart. A record describes a value that expires with it, to within what moving a
-// slot may shift, and that has the digest which a loaded copy's record ends in. Earlier versions wrote no digest.
+// expirySlack is how many milliseconds apart a value and its record may expire, as moving a slot shifts each.
+const expirySlack = "1000"
+
+// ownership tells the two apart. A record describes a value that expires with it, and that has
+// the digest which a loaded copy's record ends in. Earlier versions wrote no digest.
 // A key is also free if it holds what layValue left for its last millisecond.
 const ownership = `local function digest(key)
   local kind, sum = redis.call('TYPE', key).ok, 0
@@ -27,7 +30,7 @@ end
 local function read(record) return redis.call('GETRANGE', record, 0, 99), redis.call('PTTL', record) end
 local function describes(key, head, life)
   local left = redis.call('PTTL', key)
-  if head == '' or left == -2 or (left < 0) ~= (life < 0) or math.abs(left - life) > 1000 then return false end
+  if head == '' or left == -2 or (left < 0) ~= (life < 0) or math.abs(left - life) > ` + expirySlack + ` then return false end
   return #head < 65 or head:sub(49, 49) == 'k' and (#head == 65 or head:sub(66) == digest(key))
 end
 local function free(key, record)

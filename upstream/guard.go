@@ -66,22 +66,15 @@ redis.call('SET', KEYS[3], '', 'PX', 1000)`
 // restoreValue gets the key, and where its foreign value may have been set aside.
 const restoreValue = `if redis.call('EXISTS', KEYS[2]) == 1 then redis.call('RENAME', KEYS[2], KEYS[1]) end`
 
-// vetValue removes a cache-aside value unless its record is the one given, provisional or not. It returns the copy's PTTL.
-// A copy that an earlier version left without a lifetime gets the one given.
-const vetValue = `local record, left = redis.call('GET', KEYS[2]), redis.call('PTTL', KEYS[1])
+// vetValue removes a cache-aside value unless its record is the one given, provisional or not, and expires
+// with it, which a value that a direct client has set since does not. It returns the copy's PTTL.
+const vetValue = `local record, left, recorded = redis.call('GET', KEYS[2]), redis.call('PTTL', KEYS[1]), redis.call('PTTL', KEYS[2])
 local counts = record == ARGV[1] or record == 'P' or record == 'P' .. ARGV[1] or ARGV[1] == 'P' and record and record:sub(1, 1) == 'P'
-if left == -2 or not counts then
+if not counts or left < 0 or recorded < 0 or math.abs(left - recorded) > ` + expirySlack + ` then
   redis.call('UNLINK', KEYS[1], KEYS[2])
   return -2
 end
-local recorded = redis.call('PTTL', KEYS[2])
-if recorded == -1 and ARGV[2] ~= '0' then
-  recorded = tonumber(ARGV[2])
-  redis.call('PEXPIRE', KEYS[2], ARGV[2])
-  if left == -1 or left > recorded then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
-end
-if recorded >= 0 and (left == -1 or recorded < left) then return recorded end
-return left`
+return math.min(left, recorded)`
 
 // recordValue follows a write to a cache-aside key. It gets the key, the record and the mark of a recent
 // change; then the record to write, the limit on its life, the share that jitter leaves, max_lag, and whether the write amends.
@@ -120,7 +113,7 @@ func (g *guard) limit() string {
 }
 
 func (g *guard) vetting(l *link) words {
-	return words{"EVAL", vetValue, "2", g.key, g.record, g.recordOn(l), g.limit()}
+	return words{"EVAL", vetValue, "2", g.key, g.record, g.recordOn(l)}
 }
 
 // before appends the commands that precede the client's, and returns their number.

@@ -12,9 +12,6 @@ import (
 // A loaded key is fetched with its record, and checked here, before its call runs. From then on it is
 // as if it had just been loaded: the need has a finished Load, and most reads are answered from that.
 
-// asideGroupLife is how long a cache-aside group's token, and so its copies, are sure to outlive a write without a limit.
-const asideGroupLife = 24 * time.Hour
-
 type copyReads struct {
 	// groups holds the cache-aside groups' tokens that were read during this Do.
 	groups map[uint64]groupToken
@@ -185,10 +182,7 @@ func (s *session) readGroups(calls []l2.Call, always bool) {
 			if lives == nil {
 				lives = map[uint64]time.Duration{}
 			}
-			lives[group] = asideGroupLife
-			if limit := need.Rules.Remote.Limit; limit > 0 {
-				lives[group] = limit
-			}
+			lives[group] = need.Rules.Remote.Limit
 		}
 		if lives == nil && (!always || i == len(calls)-1) {
 			return

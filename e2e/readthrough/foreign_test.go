@@ -142,7 +142,13 @@ func TestIgnoredWritesMakeEveryValueACopy(t *testing.T) {
 func TestValueWrittenOverACopyIsKept(t *testing.T) {
 	db, server := testenv.SharedDatabase(t, testenv.MariaDB), testenv.StartRedis(t, testenv.Valkey)
 	db.Exec(cartTable)
-	r, direct := start(t, db, db.URL(), fmt.Sprintf("upstream: {url: %q, timeout: 30s}\n", server.URL())+cartPolicies), resptest.Dial(t, server.Addr)
+	r, direct := start(t, db, db.URL(), fmt.Sprintf("upstream: {url: %q, timeout: 30s}\n", server.URL())+cartPolicies+
+		`  - {key: "aside:<id>", table: cart}`), resptest.Dial(t, server.Addr)
+	// Under cache-aside it is a copy by declaration, and one that nothing vouches for.
+	r.want("SET aside:1 checked", "OK")
+	direct.Play(`SET aside:1 unchecked => OK`)
+	r.want("GET aside:1", null)
+
 	r.wantKept("MGET cart:1 cart:2 cart:3 cart:4 cart:6", "[one two  (nil) six]", "HLEN line:1", "2", "HLEN line:2", "2")
 	direct.Play(`
 		SET cart:1 one          => OK

@@ -58,7 +58,8 @@ func TestNothingUnprovedIsServed(t *testing.T) {
 `, func(r *rig) {
 		r.await("the filter", func() bool { return r.stats().FilterReady })
 		r.await("the fill window", func() bool {
-			return r.pipeline("DEL aside:1 riskyaside:1", "MSET aside:1 tea riskyaside:1 tea") != "" && r.pipeline("TTL aside:1", "TTL riskyaside:1") == "[-1 -1]"
+			r.pipeline("DEL aside:1 riskyaside:1", "MSET aside:1 tea riskyaside:1 tea")
+			return r.pipeline("TTL aside:1", "TTL riskyaside:1") == "[3600 3600]"
 		})
 		r.awaitReply("MGET shop:1 shop:4 risky:1 brief:1", "[tea (nil) tea tea]")
 

@@ -104,7 +104,7 @@ func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
 	k.loader = loader.New(k.db, cfg.Source.Database, cfg.Limits.QueryTimeout, int(cfg.Memory/valueShare))
 	k.loader.Admit = cfg.Admit
 	k.workers.Go(func() { k.follower.Run(k.ctx) })
-	k.workers.Go(func() { k.changes.settle(k.ctx, cfg.FillWindow, k.follower.Visible) })
+	k.workers.Go(func() { k.changes.settle(k.ctx, cfg.FillWindow, (&openTransactions{k: k}).visibleToAll) })
 	if cfg.Trackers != nil {
 		k.workers.Go(func() { k.reportDoubt(k.ctx) })
 	}

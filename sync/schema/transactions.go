@@ -43,27 +43,31 @@ func OldestTransaction(ctx context.Context, db *sql.DB) (Transaction, error) {
 	if _, err := conn.ExecContext(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT"); err != nil {
 		return Transaction{}, err
 	}
-	rows, err := conn.QueryContext(ctx, `SELECT trx_mysql_thread_id, TO_SECONDS(trx_started),
-		trx_mysql_thread_id = CONNECTION_ID() AND COALESCE(LOCATE('`+rand.Text()+`', trx_query), 0) > 0
-		FROM information_schema.INNODB_TRX WHERE trx_mysql_thread_id <> 0`)
+	list, err := listTransactions(ctx, conn)
 	if n := ErrorNumber(err); n == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || n == mysql.ER_TABLEACCESS_DENIED_ERROR || n == mysql.ER_UNKNOWN_TABLE {
 		return Transaction{}, ErrTransactionsHidden
 	} else if err != nil {
 		return Transaction{}, err
 	}
+	return oldestOf(list)
+}
+
+func listTransactions(ctx context.Context, conn *sql.Conn) (list []listedTransaction, err error) {
+	rows, err := conn.QueryContext(ctx, `SELECT trx_mysql_thread_id, TO_SECONDS(trx_started),
+		trx_mysql_thread_id = CONNECTION_ID() AND COALESCE(LOCATE('`+rand.Text()+`', trx_query), 0) > 0
+		FROM information_schema.INNODB_TRX WHERE trx_mysql_thread_id <> 0`)
+	if err != nil {
+		return nil, err
+	}
 	defer func() { _ = rows.Close() }()
-	var list []listedTransaction
 	for rows.Next() {
 		var t listedTransaction
 		if err := rows.Scan(&t.session, &t.started, &t.own); err != nil {
-			return Transaction{}, err
+			return nil, err
 		}
 		list = append(list, t)
 	}
-	if err := rows.Err(); err != nil {
-		return Transaction{}, err
-	}
-	return oldestOf(list)
+	return list, rows.Err() // MySQL refuses only after it has sent the columns
 }
 
 type listedTransaction struct {
