@@ -128,7 +128,7 @@ func (c *Conn) check(args [][]byte) (*command.Spec, error) {
 	if spec == nil || !c.server.known[spec.ID] || len(spec.Subcommands) > 0 {
 		var err error
 		if spec, err = c.server.find(args); err != nil {
-			if spec = c.findForeign(args); spec == nil {
+			if spec, err = c.findForeign(args, err); err != nil {
 				return nil, err
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -28,8 +29,12 @@ type identity struct{ name, library, libraryVersion string }
 
 func (c *Conn) editIdentity(edit func(*identity)) {
 	id := *c.identity.Load()
+	before := id.name
 	edit(&id)
 	c.identity.Store(&id)
+	if remote, ok := c.server.store.(l2.Remote); ok && id.name != before {
+		remote.NameClient(c.client.ID, c.remoteAddress(), id.name, c.opened)
+	}
 }
 
 // isPlainWord reports whether text can stand in a line of CLIENT LIST.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -17,16 +18,19 @@ func (c *Conn) clientInfo([][]byte) error {
 
 func (c *Conn) clientList(args [][]byte) error {
 	var conns []*Conn
+	var elsewhere []l2.RemoteClient
 	switch {
 	case len(args) == 2:
-		conns = c.server.Conns()
+		conns, elsewhere = c.server.Conns(), c.server.clientsElsewhere()
 	case len(args) == 4 && resp.Is(args[2], "type"):
 		isOfType, err := typeFilter(args[3])
 		if err != nil {
 			return err
 		}
 		conns = slices.DeleteFunc(c.server.Conns(), func(other *Conn) bool { return !isOfType(other) })
+		elsewhere = slices.DeleteFunc(c.server.clientsElsewhere(), func(other l2.RemoteClient) bool { return !resp.Is(args[3], remoteType(&other)) })
 	case len(args) > 3 && resp.Is(args[2], "id"):
+		var missing []int64
 		for _, arg := range args[3:] {
 			id, ok := resp.ParseInt(arg)
 			if !ok {
@@ -34,7 +38,12 @@ func (c *Conn) clientList(args [][]byte) error {
 			}
 			if other := c.server.conn(id); other != nil {
 				conns = append(conns, other)
+			} else if id > c.server.lastID.Load() {
+				missing = append(missing, id)
 			}
+		}
+		if missing != nil {
+			elsewhere = slices.DeleteFunc(c.server.clientsElsewhere(), func(other l2.RemoteClient) bool { return !slices.Contains(missing, other.ID) })
 		}
 	default:
 		return resp.ErrSyntax
@@ -43,8 +52,35 @@ func (c *Conn) clientList(args [][]byte) error {
 	for _, other := range conns {
 		lines.WriteString(other.describe() + "\n")
 	}
+	for i := range elsewhere {
+		lines.WriteString(describeRemote(&elsewhere[i]) + "\n")
+	}
 	c.Out.Verbatim(lines.String())
 	return nil
+}
+
+func (s *Server) clientsElsewhere() []l2.RemoteClient {
+	if remote, ok := s.store.(l2.Remote); ok {
+		return remote.ClientsElsewhere()
+	}
+	return nil
+}
+
+func remoteType(client *l2.RemoteClient) string {
+	if client.Subscribed {
+		return "pubsub"
+	}
+	return "normal"
+}
+
+// describeRemote has only the fields that other sidecars make known.
+func describeRemote(client *l2.RemoteClient) string {
+	flags := "N"
+	if client.Subscribed {
+		flags = "P"
+	}
+	return fmt.Sprintf("id=%d addr=%s name=%s age=%d flags=%s db=%d sidecar=%s",
+		client.ID, client.Addr, client.Name, max(time.Since(client.Opened), 0)/time.Second, flags, client.DB, client.Sidecar)
 }
 
 // describe returns the connection's line in CLIENT LIST. Any goroutine may call it. Arguments

@@ -1,9 +1,13 @@
 package proxy
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
 )
 
 const (
@@ -39,16 +43,33 @@ func (s *Server) yieldToRemote() {
 	}
 }
 
-// findForeign asks a remote store about a command that the table lacks, and returns nil if it has none.
-func (c *Conn) findForeign(args [][]byte) *command.Spec {
+// findForeign asks a remote store about a command that the table lacks. If there is none such, the error is unknown.
+func (c *Conn) findForeign(args [][]byte, unknown error) (*command.Spec, error) {
 	remote, ok := c.server.store.(l2.Remote)
-	if !ok || !c.authenticated {
-		return nil
+	if !ok || !c.authenticated || c.server.disablesRequest(args) {
+		return nil, unknown
 	}
 	if listed := command.Lookup(args[0]); listed != nil && (!c.server.known[listed.ID] || len(args) < 2 || listed.Subcommand(args[1]) != nil) {
-		return nil // it is disabled
+		return nil, unknown // it is not served
 	}
-	return remote.Describe(args)
+	spec, err := remote.Describe(args)
+	// The server may have renamed a command that is disabled.
+	if spec == nil && err == nil || spec != nil && c.server.disablesName(spec.Name) {
+		return nil, unknown
+	}
+	return spec, err
+}
+
+func (s *Server) disablesRequest(args [][]byte) bool {
+	return slices.ContainsFunc(s.access.Disabled, func(disabled *command.Spec) bool {
+		first, second, nested := strings.Cut(disabled.Name, "|")
+		return strings.EqualFold(view.String(args[0]), first) && (!nested || len(args) > 1 && strings.EqualFold(view.String(args[1]), second))
+	})
+}
+
+func (s *Server) disablesName(name string) bool {
+	parent, _, _ := strings.Cut(name, "|")
+	return slices.ContainsFunc(s.access.Disabled, func(disabled *command.Spec) bool { return disabled.Name == name || disabled.Name == parent })
 }
 
 // relayMore hands the store the requests behind those that it is relaying, and reports whether the connection must wait.

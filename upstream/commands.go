@@ -4,8 +4,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -130,62 +128,3 @@ func interrupts(spec *command.Spec) bool {
 
 // neverRelayed would turn a connection into something else.
 var neverRelayed = []string{"sync", "psync", "replconf", "asking", "client", "acl", "post", "host:"}
-
-// catalog remembers what the upstream said of the commands that the table lacks.
-type catalog struct {
-	mu      sync.RWMutex
-	entries map[string]catalogEntry
-}
-
-type catalogEntry struct {
-	spec    *command.Spec
-	expires time.Time
-}
-
-// Describe implements l2.Remote.
-func (s *Store) Describe(args [][]byte) *command.Spec {
-	const longestName, mostEntries, knownFor, unknownFor = 128, 4096, time.Minute, time.Second
-	name := strings.ToLower(string(args[0][:min(len(args[0]), longestName)]))
-	if listed := command.Lookup(args[0]); slices.Contains(neverRelayed, name) || listed != nil && !s.Serves(listed) || strings.Contains(name, "|") {
-		return nil
-	} else if listed != nil && len(args) > 1 {
-		name += "|" + strings.ToLower(string(args[1][:min(len(args[1]), longestName)]))
-	}
-	c := &s.catalog
-	c.mu.RLock()
-	entry := c.entries[name]
-	c.mu.RUnlock()
-	if time.Now().Before(entry.expires) {
-		return entry.spec
-	}
-	spec, sure := s.lookUp(name)
-	if entry = (catalogEntry{spec, time.Now().Add(unknownFor)}); spec != nil && sure {
-		entry.expires = time.Now().Add(knownFor)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.entries == nil || len(c.entries) >= mostEntries {
-		c.entries = map[string]catalogEntry{}
-	}
-	c.entries[name] = entry
-	return spec
-}
-
-func (s *Store) lookUp(name string) (_ *command.Spec, sure bool) {
-	reply := s.askOne(0, homeSlot, words{"COMMAND", "INFO", name, "object|help"})
-	infos := reply.Items()
-	// A server that will not say gets the command on a link of its own, where it may do anything.
-	// Before version 7 none describes subcommands, which the second name shows.
-	if len(infos) != 2 || strings.Contains(name, "|") && infos[1].IsNull() {
-		return command.Foreign("other", -1, []string{"blocking"}, 0, 0, 0), false
-	}
-	info := infos[0].Items()
-	if len(info) < 6 {
-		return nil, true
-	}
-	var flags []string
-	for _, flag := range info[2].Items() {
-		flags = append(flags, flag.Text())
-	}
-	return command.Foreign(name, int(info[1].Int()), flags, int(info[3].Int()), int(info[4].Int()), int(info[5].Int())), true
-}

@@ -24,7 +24,9 @@ type convoy struct {
 	routes []route
 	bytes  int // of the requests sent since the convoy was last empty
 
-	own      map[*node]*link
+	own map[*node]*link
+	// connect is set while the client is pinned. It adds to own, or returns nil.
+	connect  func(*node) *link
 	watching *link
 	// blockedOn holds the link on which a client waits, for CLIENT UNBLOCK. It is nil for other senders.
 	blockedOn *atomic.Pointer[link]
@@ -121,7 +123,11 @@ func (c *convoy) routeFor(o *op) *route {
 		return nil
 	}
 	var l *link
-	switch o.way {
+	way := o.way
+	if way == patientWay && c.connect != nil && isForeignCommand(o.spec) {
+		way = ownWay
+	}
+	switch way {
 	case sharedWay, replicaWay:
 		for i := range c.routes {
 			if r := &c.routes[i]; r.node == n && r.dialect == o.dialect {
@@ -131,7 +137,7 @@ func (c *convoy) routeFor(o *op) *route {
 		c.routes = append(c.routes, route{node: n, dialect: o.dialect, link: n.share(lane{o.dialect, c.turn % c.store.opts.Connections})})
 		return &c.routes[len(c.routes)-1]
 	case ownWay:
-		if l = c.own[n]; l == nil {
+		if l = c.ownLink(n); l == nil {
 			o.setback = setback{kind: unsent, err: errDemoted}
 			return nil
 		}
@@ -214,9 +220,20 @@ func (c *convoy) letGo(o *op) {
 		c.blockedOn.CompareAndSwap(p.link, nil)
 	}
 	if (o.way == borrowedWay || o.way == patientWay) && p.link != c.watching {
-		p.link.node.giveBack(p.link)
+		c.giveBack(p.link, isForeignCommand(o.spec))
 	}
 	p.End()
+}
+
+// giveBack leaves the sender's own link alone, and passes on none that may have state.
+func (c *convoy) giveBack(l *link, mayHaveState bool) {
+	switch {
+	case c.own[l.node] == l:
+	case mayHaveState:
+		l.retire()
+	default:
+		l.node.giveBack(l)
+	}
 }
 
 // await waits until every op has arrived.

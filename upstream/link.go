@@ -23,7 +23,7 @@ type link struct {
 	dialect dialect
 	use     use // at first
 	// onPush gets each push, which is valid only during the call. It runs on the reader's goroutine.
-	onPush func(Reply)
+	onPush atomic.Pointer[func(Reply)]
 
 	ctx  context.Context // ends, with the cause, when the link does
 	fail context.CancelCauseFunc
@@ -54,6 +54,12 @@ var (
 	errRetired = errors.New("the connection was replaced")
 	errClosed  = errors.New("the connection was closed")
 )
+
+func (l *link) setOnPush(onPush func(Reply)) {
+	if onPush != nil {
+		l.onPush.Store(&onPush)
+	}
+}
 
 // send queues a parcel and returns at once. The parcel is always finished in the end.
 func (l *link) send(p *parcel) {

@@ -134,8 +134,8 @@ func (r *reader) takePush(in []byte) (n int, ended bool, err error) {
 	const largestKept = 64 << 10
 	n, ended, err = r.scanner.scan(in)
 	if r.push = append(r.push, in[:n]...); ended {
-		if r.link.onPush != nil {
-			r.link.onPush(r.push)
+		if onPush := r.link.onPush.Load(); onPush != nil {
+			(*onPush)(r.push)
 		}
 		if r.push = r.push[:0]; cap(r.push) > largestKept {
 			r.push = nil

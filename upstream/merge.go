@@ -1,6 +1,8 @@
 package upstream
 
 import (
+	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -23,9 +25,14 @@ func mergerOf(spec *command.Spec) merger {
 		return anyAnswer
 	case spec == command.Keys || spec == command.PubSubShardChannels:
 		return concatenate
+	case spec == command.Role:
+		return fewestReplicas
 	}
+	listing := isForeignCommand(spec) && spec.Tips&command.AllSucceeded == 0 // without a tip, each shard lists its own
 	return func(ops []op, out *resp.Writer) {
-		if !failed(ops, out) {
+		if listing && ops[0].reply[0] == '*' {
+			concatenate(ops, out)
+		} else if !failed(ops, out) {
 			out.Raw(ops[0].reply)
 		}
 	}
@@ -68,6 +75,19 @@ func fold(combine func(a, b int64) int64) merger {
 		for _, n := range totals {
 			out.Int64(n)
 		}
+	}
+}
+
+// fewestReplicas picks the reply to ROLE that WAIT can live up to on every shard.
+func fewestReplicas(ops []op, out *resp.Writer) {
+	replicas := func(o op) int {
+		if role := o.reply.Items(); len(role) == 3 {
+			return len(role[2].Items())
+		}
+		return math.MaxInt // a primary that has just been demoted
+	}
+	if !failed(ops, out) {
+		out.Raw(slices.MinFunc(ops, func(a, b op) int { return cmp.Compare(replicas(a), replicas(b)) }).reply)
 	}
 }
 

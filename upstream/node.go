@@ -111,7 +111,8 @@ func (n *node) open(d dialect, u use, onPush func(Reply)) *link {
 }
 
 func (n *node) openLocked(d dialect, u use, onPush func(Reply)) *link {
-	l := &link{node: n, dialect: d, use: u, onPush: onPush, greeted: make(chan struct{}), wake: l2.NewSignal()}
+	l := &link{node: n, dialect: d, use: u, greeted: make(chan struct{}), wake: l2.NewSignal()}
+	l.setOnPush(onPush)
 	l.ctx, l.fail = context.WithCancelCause(n.ctx)
 	n.links[l] = u
 	go l.run()

@@ -28,6 +28,31 @@ func (s *session) selectDB(call *l2.Call, out *resp.Writer) error {
 	return nil
 }
 
+// checkQueuedSelect refuses a SELECT after which policies would be applied for the wrong database.
+// The proxy has taken it to succeed if, and only if, the number is below l2.Databases.
+func (s *session) checkQueuedSelect(call *l2.Call) error {
+	db, valid := resp.ParseInt(call.Args[1])
+	if s.store.opts.Copies == nil || !valid || db < 0 {
+		return nil
+	} else if db >= l2.Databases {
+		return resp.Errorf("ERR with MySQL policies, a transaction can select only a database below %d", l2.Databases)
+	} else if _, known := s.store.databases.Load(db); known {
+		return nil
+	}
+	s.flush()
+	c := s.store.newConvoy(nil)
+	o := c.add()
+	o.compound, o.way = &errand{requests: []words{wordsOf(call.Args)}}, borrowedWay
+	c.dispatch(o)
+	if c.run(); o.parcel != nil {
+		o.parcel.link.retire()
+	}
+	if !o.reply.isError() {
+		s.store.databases.Store(db, true)
+	}
+	return o.reply.Err()
+}
+
 func (s *session) useDatabase(number []byte) {
 	db, _ := resp.ParseInt(number)
 	s.dialect.db = int32(db)

@@ -39,6 +39,7 @@ type session struct {
 
 	// onEveryShard is set while the client has state on each primary, which a new one would lack.
 	onEveryShard atomic.Bool
+	tracked      atomic.Pointer[tracking] // for the goroutines of its own links
 }
 
 // Open starts a client's session, in database 0.
@@ -175,6 +176,7 @@ func (s *session) settleFirst() bool {
 func (s *session) Reset() {
 	s.endWatch(false)
 	s.subscriptions.close(s)
+	s.releaseOwn()
 	s.stopTracking()
 	s.client.DB.Store(0)
 	s.written = nil
@@ -193,6 +195,7 @@ func (s *session) Close() {
 	}
 	s.blockedOn.Store(nil)
 	s.Reset()
+	s.store.names.forget(s.client.ID)
 	s.store.mu.Lock()
 	defer s.store.mu.Unlock()
 	delete(s.store.sessions, s.client.ID)

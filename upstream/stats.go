@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -112,7 +113,9 @@ func (s *Store) askPrimaries(request words) (replies []Reply) {
 // Stats adds up what the primaries say of their data. One that does not answer counts as empty.
 func (s *Store) Stats() (stats l2.Stats) {
 	var databases [l2.Databases]l2.DatabaseStats
-	for _, info := range s.askPrimaries(words{"INFO"}) {
+	infos := slices.DeleteFunc(s.askPrimaries(words{"INFO"}), Reply.isError)
+	stats.Replication = replicationOf(infos)
+	for _, info := range infos {
 		stats.Hits += integer(info.info("keyspace_hits"))
 		stats.Misses += integer(info.info("keyspace_misses"))
 		stats.Expired += integer(info.info("expired_keys"))
@@ -128,6 +131,25 @@ func (s *Store) Stats() (stats l2.Stats) {
 	}
 	stats.Databases = slices.DeleteFunc(databases[:], func(db l2.DatabaseStats) bool { return db.Keys == 0 })
 	return stats
+}
+
+// replicationOf describes the primary with the fewest replicas, since WAIT can count on no more.
+func replicationOf(infos []Reply) (lines []string) {
+	if len(infos) == 0 {
+		return nil
+	}
+	info := slices.MinFunc(infos, func(a, b Reply) int {
+		return cmp.Compare(integer(a.info("connected_slaves")), integer(b.info("connected_slaves")))
+	})
+	_, section, _ := strings.Cut(info.Text(), "# Replication\r\n")
+	for line := range strings.SplitSeq(section, "\r\n") {
+		if !strings.Contains(line, ":") {
+			break
+		} else if !strings.HasPrefix(line, "role:") {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 func integer(text string) int64 {

@@ -47,6 +47,16 @@ func (t *table) shardOf(primary *node) *shard {
 	return nil
 }
 
+// anyWorking returns the first shard whose primary answers, or nil.
+func (t *table) anyWorking() *shard {
+	for i := range t.shards {
+		if t.shards[i].primary.trouble.cause() == nil {
+			return &t.shards[i]
+		}
+	}
+	return nil
+}
+
 func (t *table) samePrimaries(other *table) bool {
 	return len(t.shards) == len(other.shards) && !slices.ContainsFunc(t.shards, func(sh shard) bool { return other.shardOf(sh.primary) == nil })
 }

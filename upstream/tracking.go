@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,18 +85,22 @@ func optionAt(request words, option string) int {
 }
 
 func (s *session) startTracking() (err error) {
-	s.tracking, s.own = &tracking{store: s.store, client: s.client, target: s.client, rows: map[string]bool{}, inboxes: map[*node]*link{}}, map[*node]*link{}
+	s.tracking = &tracking{store: s.store, client: s.client, target: s.client, rows: map[string]bool{}, inboxes: map[*node]*link{}}
+	s.tracked.Store(s.tracking)
 	s.onEveryShard.Store(true)
 	s.store.setTracker(s.client.ID, s.tracking)
 	if s.reroute(); len(s.table.shards) == 0 {
 		return unreachable(s.store.lost.cause())
 	}
+	maps.DeleteFunc(s.own, func(_ *node, l *link) bool { return l.failedToConnect() })
 	for _, sh := range s.table.shards {
-		l, err := s.private(sh.primary, s.dialect, s.tracking.relay)
-		if err != nil {
-			return err
+		l := s.own[sh.primary] // a pinned client may have it
+		if l == nil {
+			l = s.openOwn(sh.primary)
 		}
-		s.own[sh.primary] = l
+		if <-l.greeted; l.ctx.Err() != nil {
+			return unreachable(l.cause())
+		}
 	}
 	return nil
 }
@@ -149,12 +154,17 @@ func (s *session) stopTracking() {
 	if s.tracking == nil {
 		return
 	}
-	for _, links := range []map[*node]*link{s.own, s.tracking.inboxes} {
-		for _, l := range links {
-			l.close()
-		}
+	for _, l := range s.tracking.inboxes {
+		l.close()
 	}
-	s.tracking, s.own = nil, nil
+	if !s.isPinned() {
+		s.releaseOwn()
+	}
+	for _, l := range s.own {
+		l.post(words{"CLIENT", "TRACKING", "OFF"}) // in case only some nodes accepted ON
+	}
+	s.tracking = nil
+	s.tracked.Store(nil)
 	s.store.setTracker(s.client.ID, nil)
 	s.onEveryShard.Store(s.client.Subscribed.Load() && s.table.slots != nil)
 	s.client.Tracking.Store(false)
@@ -165,9 +175,7 @@ func (s *session) stopTracking() {
 
 // prepare comes before commands are sent, when none is under way.
 func (t *tracking) prepare(s *session, call *l2.Call) {
-	for _, l := range s.own {
-		_ = l.speak(s.dialect) // a failure ends the link, and with it the connection
-	}
+	s.updateOwn()
 	t.elsewhere = call.Spec == command.Exec && s.watching != nil && s.own[s.watching.node] != s.watching
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -1,6 +1,8 @@
 package upstream
 
 import (
+	"cmp"
+
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -16,16 +18,18 @@ func (s *session) staysHere(call *l2.Call) bool {
 func (s *session) planTransaction(exec *l2.Call) merger {
 	b, queued, needs := &bundle{dialect: s.dialect}, exec.Queued, exec.Needs
 	slot, err := s.slotOfTransaction(queued)
-	writes := false
+	writes, away := false, s.table.serving(int(slot)) != s.table.serving(homeSlot)
 	for i := range queued {
 		call := &queued[i]
 		own := needs[:len(call.Needs)]
 		needs = needs[len(own):]
 		switch spec := call.Spec; {
-		case s.staysHere(call):
+		case s.staysHere(call) || away && isAboutSubscribers(spec):
 			continue
 		case spec == command.Select:
-			b.selects = true
+			b.selects, err = true, cmp.Or(err, aborting(s.checkQueuedSelect(call)))
+		case spec.Is(command.Admin):
+			err = cmp.Or(err, aborting(checkRestrictions(call)))
 		case treatments[spec.ID].solo != nil && spec != command.Unwatch:
 			err = resp.Errorf("EXECABORT Transaction discarded because of: %s cannot be relayed inside a transaction", spec)
 		}
@@ -51,7 +55,15 @@ func (s *session) planTransaction(exec *l2.Call) merger {
 		o.way, o.node = watchingWay, s.watching.node
 	}
 	s.dispatch(o)
-	return func(ops []op, out *resp.Writer) { s.answerTransaction(queued, ops[0].reply, out) }
+	return func(ops []op, out *resp.Writer) { s.answerTransaction(queued, ops[0].reply, away, out) }
+}
+
+// aborting makes a command's refusal that of its transaction. It passes nil on.
+func aborting(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(cause))
 }
 
 // checkMulti tries an empty transaction first, since the commands behind a MULTI that is refused would run.
@@ -65,7 +77,7 @@ func (s *session) checkMulti() error {
 	c.run()
 	reply := c.ops[0].reply
 	if reply.begins("-NOPERM") || reply.begins("-ERR unknown command") {
-		return resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(reply.Err()))
+		return aborting(reply.Err())
 	}
 	s.store.allowsMulti.Store(!reply.isError())
 	return nil
@@ -105,11 +117,15 @@ func (s *session) slotOfTransaction(queued []l2.Call) (int16, error) {
 }
 
 // answerTransaction puts the replies that the sidecar gives itself among the upstream's.
-func (s *session) answerTransaction(queued []l2.Call, outcome Reply, out *resp.Writer) {
+func (s *session) answerTransaction(queued []l2.Call, outcome Reply, away bool, out *resp.Writer) {
 	token, size, _ := resp.NextToken(outcome)
 	if token.Kind != '*' {
 		out.Raw(outcome)
 		return
+	}
+	var fromHome []Reply
+	if away && asksAboutSubscribers(queued) {
+		fromHome = s.runAtHome(queued)
 	}
 	out.Array(len(queued))
 	for i := range queued {
@@ -122,6 +138,9 @@ func (s *session) answerTransaction(queued []l2.Call, outcome Reply, out *resp.W
 			err = errNoCluster
 		case s.staysHere(call):
 			err = s.client.Host.Run(call, out)
+		case away && isAboutSubscribers(call.Spec):
+			out.Raw(fromHome[0])
+			fromHome = fromHome[1:]
 		default:
 			outcome = outcome[size:]
 			size, _ = resp.ReplySize(outcome)

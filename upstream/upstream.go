@@ -66,6 +66,7 @@ type Store struct {
 
 	near         nearCache
 	catalog      catalog
+	names        clientNames
 	databases    sync.Map    // the numbers that SELECT has accepted
 	allowsMulti  atomic.Bool // once a transaction has been accepted
 	copies       copyState
@@ -90,7 +91,9 @@ func New(opts Options) *Store {
 	s.near.init(s)
 	s.copies.init(opts.Copies)
 	s.SetPolicies(opts.Policies)
+	s.names.init()
 	s.workers.Go(s.keepSurveying)
+	s.workers.Go(s.keepPublishingNames)
 	if opts.Endpoint.Service != "" {
 		for _, addr := range opts.Endpoint.Addrs {
 			s.workers.Go(func() { s.listenToSentinel(addr) })

@@ -88,7 +88,5 @@ func (s *session) endWatch(executed bool) {
 	if s.watching = nil; !executed {
 		l.post(words{"UNWATCH"})
 	}
-	if s.own[l.node] != l {
-		l.node.giveBack(l)
-	}
+	s.giveBack(l, s.isPinned())
 }

@@ -5,22 +5,45 @@ import "slices"
 // ForeignID is shared by all the commands that only an upstream knows.
 const ForeignID ID = MaxID - 1
 
-// Foreign describes such a command from the name, arity, flags and key positions that COMMAND INFO gives.
+// Foreign describes such a command, but for its keys, from the name, arity, flags and tips that COMMAND INFO gives.
 // One that does not say that it only reads is taken to write.
-func Foreign(name string, arity int, flags []string, firstKey, lastKey, step int) *Spec {
+func Foreign(name string, arity int, flags, tips []string) *Spec {
 	s := &Spec{ID: ForeignID, Name: name, Arity: arity, Group: GroupGeneric, Flags: Write}
-	access := RW | Reads | Updates
 	if slices.Contains(flags, "readonly") {
-		s.Flags, access = ReadOnly, RO|Reads
+		s.Flags = ReadOnly
 	}
 	if slices.Contains(flags, "blocking") {
 		s.Flags |= Blocking | Barrier
 	}
-	if least := max(arity, -arity); firstKey > 0 && step > 0 && firstKey < least && lastKey < least {
-		if lastKey >= 0 {
-			lastKey -= firstKey
-		}
-		s.Keys, s.FirstKey = keys{span(firstKey, lastKey, step, access)}, firstKey
+	// Nothing says how to split its arguments by slot, or how to merge replies by a rule of their own.
+	if s.Tips = Tips(bitsOf(tips, tipNames)) &^ MultiShard; s.Tips&SpecialResponse != 0 {
+		s.Tips &^= AllNodes | AllShards
 	}
 	return s
+}
+
+// WithKeys returns a foreign command's Spec for one request, which has these keys.
+func (s *Spec) WithKeys(found []Key) *Spec {
+	if len(found) == 0 {
+		return s
+	}
+	bound := *s
+	bound.FirstKey, bound.Keys = found[0].Index, make(keys, len(found))
+	for i, key := range found {
+		bound.Keys[i] = at(key.Index, key.Access)
+	}
+	return &bound
+}
+
+// AccessNamed is the reverse of Access.Names. It ignores other names.
+func AccessNamed(names []string) Access { return Access(bitsOf(names, accessNames)) }
+
+// bitsOf is the reverse of namesOf.
+func bitsOf(picked, names []string) (bits uint32) {
+	for i, name := range names {
+		if slices.Contains(picked, name) {
+			bits |= 1 << i
+		}
+	}
+	return bits
 }

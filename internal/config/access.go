@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,10 +25,27 @@ type User struct {
 // A Command is named as users type it, or as ACL rules do: CONFIG SET, or config|set.
 type Command struct{ Spec *command.Spec }
 
-// UnmarshalText refuses a name that Tiercel does not know, since a slip would leave the command enabled.
+var commandName = regexp.MustCompile(`^[!-{}~]+(\|[!-{}~]+)?$`)
+
+// UnmarshalText takes a name that the table lacks for one of the upstream's.
 func (c *Command) UnmarshalText(text []byte) error {
-	if c.Spec = command.Named(strings.Join(strings.Fields(string(text)), "|")); c.Spec == nil {
-		return fmt.Errorf("want a command that Tiercel has, such as FLUSHALL or CONFIG SET, got %s", quote(string(text)))
+	name := strings.ToLower(strings.Join(strings.Fields(string(text)), "|"))
+	if !commandName.MatchString(name) {
+		return fmt.Errorf("want a command, such as FLUSHALL or CONFIG SET, got %s", quote(string(text)))
+	}
+	if c.Spec = command.Named(name); c.Spec == nil {
+		c.Spec = command.Foreign(name, -1, nil, nil)
+	}
+	return nil
+}
+
+// CheckDisabled refuses a name in disable_commands that is neither in the table nor one that the store
+// has, since a slip would leave the command enabled.
+func (c *Config) CheckDisabled(has func(name string) bool) error {
+	for i, disabled := range c.DisableCommands {
+		if spec := disabled.Spec; spec.ID == command.ForeignID && !has(spec.Name) {
+			return fault(fmt.Sprintf("disable_commands[%d]", i), "want a command that Tiercel or its upstream has, such as FLUSHALL or CONFIG SET, got %s", quote(spec.String()))
+		}
 	}
 	return nil
 }
@@ -128,6 +146,10 @@ func (u *User) compile(key string) (*acl.Rules, error) {
 
 func (c *Config) checkAccess() error {
 	if _, err := c.ACL(); err != nil {
+		return err
+	}
+	// Only a start can ask the upstream.
+	if err := c.CheckDisabled(func(string) bool { return c.Upstream.URL != "" }); err != nil {
 		return err
 	}
 	usesTLS := slices.ContainsFunc(c.Listen, func(l Listener) bool { return l.TLS })

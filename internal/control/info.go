@@ -134,7 +134,13 @@ func (r *report) server() {
 }
 
 func (r *report) replication() {
-	r.field("role", "master")
+	if r.field("role", "master"); r.Upstream != nil {
+		for _, line := range r.store.Replication {
+			name, value, _ := strings.Cut(line, ":")
+			r.field(unsafeInNames.Replace(name), value)
+		}
+		return
+	}
 	r.int("connected_slaves", 0)
 	r.field("master_failover_state", "no-failover")
 	r.field("master_replid", r.runID)

@@ -20,6 +20,8 @@ type Stats struct {
 	// DataBytes is what the data occupies, and ReservedBytes what is held from the system for it.
 	DataBytes, ReservedBytes int64
 	Databases                []DatabaseStats // those that have keys
+	// Replication is the lines of that section of INFO that a Remote's server gives about its replicas.
+	Replication []string
 }
 
 // ScriptStats counts scripts and functions.

@@ -1,0 +1,240 @@
+package upstream
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/policy"
+)
+
+// catalog remembers what the upstream said of the commands that the table lacks.
+type catalog struct {
+	mu      sync.RWMutex
+	entries map[string]catalogEntry
+}
+
+type catalogEntry struct {
+	info    *commandInfo // nil if the upstream has no such command
+	expires time.Time
+}
+
+// commandInfo is the upstream's description of a command.
+type commandInfo struct {
+	spec  *command.Spec // without keys
+	flags []string
+	keys  []keySpec
+	// incomplete says that only COMMAND GETKEYS finds all the keys.
+	incomplete  bool
+	subcommands map[string]*commandInfo
+	// refusal is set if the upstream would not describe it.
+	refusal error
+}
+
+// parseCommandInfo takes one element of a reply to COMMAND INFO, and returns nil for a null.
+func parseCommandInfo(reply Reply) *commandInfo {
+	const name, arity, flags, firstKey, lastKey, step, tips, keySpecs, subcommands = 0, 1, 2, 3, 4, 5, 7, 8, 9
+	fields := reply.Items()
+	if len(fields) <= step {
+		return nil
+	}
+	fields = append(fields, make([]Reply, subcommands)...) // the last ones came with version 7
+	info := &commandInfo{flags: textsOf(fields[flags])}
+	info.spec = command.Foreign(strings.ToLower(fields[name].Text()), smallInt(fields[arity]), info.flags, textsOf(fields[tips]))
+	for _, item := range fields[keySpecs].Items() {
+		if k, complete := parseKeySpec(item); complete {
+			info.keys = append(info.keys, k)
+		} else {
+			info.incomplete = true
+		}
+	}
+	if k := (keySpec{start: smallInt(fields[firstKey]), last: smallInt(fields[lastKey]), step: smallInt(fields[step])}); info.keys == nil && k.start > 0 && k.step > 0 {
+		if k.access = command.RW; k.last >= 0 {
+			k.last = max(k.last-k.start, 0)
+		}
+		info.keys = []keySpec{k}
+	}
+	// A module that finds its keys in code declares at most some of them.
+	if slices.Contains(info.flags, "movablekeys") && !slices.ContainsFunc(info.keys, func(k keySpec) bool { return !k.isFixed() }) {
+		info.incomplete = true
+	}
+	for _, item := range fields[subcommands].Items() {
+		if sub := parseCommandInfo(item); sub != nil {
+			if info.subcommands == nil {
+				info.subcommands = map[string]*commandInfo{}
+			}
+			_, word, _ := strings.Cut(sub.spec.Name, "|")
+			info.subcommands[word] = sub
+		}
+	}
+	return info
+}
+
+// commandWord returns a word of a command's name in lower case, or "" if it cannot be one.
+func commandWord(arg []byte) string {
+	const longest = 128
+	if len(arg) > longest || slices.ContainsFunc(arg, func(c byte) bool { return c < '!' || c > '~' || c == '|' }) {
+		return ""
+	}
+	return strings.ToLower(string(arg))
+}
+
+// Describe implements l2.Remote.
+func (s *Store) Describe(args [][]byte) (*command.Spec, error) {
+	name, listed := commandWord(args[0]), command.Lookup(args[0])
+	if name == "" || slices.Contains(neverRelayed, name) || listed != nil && !s.Serves(listed) {
+		return nil, nil
+	}
+	var word string
+	if len(args) > 1 {
+		word = commandWord(args[1])
+	}
+	if restricted := restrictedName(name, word); restricted != "" {
+		return nil, errNeedsDirectConnection(restricted)
+	}
+	info, err := s.lookUp(name)
+	if info != nil && info.subcommands[word] != nil {
+		info = info.subcommands[word]
+	} else if info == nil || listed != nil && info.subcommands != nil {
+		return nil, err
+	}
+	if !info.mayBeRelayed() {
+		return nil, errNeedsDirectConnection(info.spec.Name)
+	} else if !info.spec.Accepts(len(args)) {
+		return info.spec, nil
+	}
+	keys, err := s.keysOf(info, args)
+	if err != nil {
+		err = s.refuseUnknownKeys(args, err)
+	}
+	return info.spec.WithKeys(keys), err
+}
+
+// lookUp describes a top-level command. While the upstream gives no answer, its last one stands.
+func (s *Store) lookUp(name string) (*commandInfo, error) {
+	const mostEntries, knownFor, unknownFor = 4096, time.Minute, time.Second
+	c := &s.catalog
+	c.mu.RLock()
+	entry := c.entries[name]
+	c.mu.RUnlock()
+	if time.Now().Before(entry.expires) {
+		return entry.info, nil
+	}
+	reply, life := s.askPatiently(words{"COMMAND", "INFO", name}), unknownFor
+	switch infos := reply.Items(); {
+	case len(infos) == 1:
+		if entry.info = parseCommandInfo(infos[0]); entry.info != nil {
+			life = knownFor
+		}
+	case !isTransient(reply):
+		// It may do anything, and take any time.
+		entry.info = &commandInfo{spec: command.Foreign(name, -1, []string{"blocking"}, nil), refusal: fmt.Errorf("the upstream refused COMMAND INFO: %w", cmp.Or(reply.Err(), errMalformed))}
+	case entry.info == nil:
+		return nil, reply.Err()
+	}
+	entry.expires = time.Now().Add(life)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries == nil || len(c.entries) >= mostEntries {
+		c.entries = map[string]catalogEntry{}
+	}
+	c.entries[name] = entry
+	return entry.info, nil
+}
+
+// askPatiently prefers a primary that works. It waits out a failover, as the command that the question is about would.
+func (s *Store) askPatiently(request words) Reply {
+	c, slot := s.newConvoy(nil), homeSlot
+	if sh := c.table.anyWorking(); sh != nil {
+		slot = sh.slot
+	}
+	c.addRequest(0, slot, request...)
+	c.run()
+	return c.ops[0].reply
+}
+
+func isTransient(reply Reply) bool {
+	return reply.begins("-TRYAGAIN") || reply.begins("-BUSY") || slices.ContainsFunc(passingErrors, reply.begins)
+}
+
+// errNoKeysFound is COMMAND GETKEYS's answer both to a malformed request and to one whose optional keys are left out.
+var errNoKeysFound = errors.New("COMMAND GETKEYS finds none in these arguments")
+
+// keysOf returns a request's keys in the order of its arguments.
+func (s *Store) keysOf(info *commandInfo, args [][]byte) (keys []command.Key, err error) {
+	if info.refusal != nil {
+		return nil, info.refusal
+	} else if info.incomplete {
+		keys, err = s.askForKeys(args)
+	} else {
+		for i := range info.keys {
+			keys = info.keys[i].appendKeys(keys, args)
+		}
+	}
+	slices.SortFunc(keys, func(a, b command.Key) int { return a.Index - b.Index })
+	return keys, err
+}
+
+func (s *Store) askForKeys(args [][]byte) (keys []command.Key, err error) {
+	reply := s.askPatiently(append(words{"COMMAND", "GETKEYS"}, wordsOf(args)...))
+	switch {
+	case reply.begins("-ERR The command has no key"):
+		return nil, nil
+	case reply.begins("-ERR Invalid arguments"):
+		return nil, errNoKeysFound
+	case reply.isError():
+		return nil, fmt.Errorf("COMMAND GETKEYS failed: %w", reply.Err())
+	}
+	wanted := map[string]bool{}
+	for _, name := range textsOf(reply) {
+		wanted[name] = true
+	}
+	for i := 1; i < len(args); i++ {
+		if wanted[string(args[i])] {
+			delete(wanted, string(args[i]))
+			keys = append(keys, command.Key{Index: i, Access: command.RW})
+		}
+	}
+	if len(wanted) > 0 {
+		return nil, errors.New("COMMAND GETKEYS names a key that is not among the arguments")
+	}
+	return keys, nil
+}
+
+// refuseUnknownKeys returns nil if a request does no harm whichever of its arguments are keys. Not every
+// Cluster redirects a command that has reached the wrong node, and a policy's key must not pass unguarded.
+func (s *Store) refuseUnknownKeys(args [][]byte, cause error) error {
+	refusal := func(need string) error {
+		return resp.Errorf("ERR the keys of %s are not known, which %s: %v", strings.ToUpper(string(args[0])), need, cause)
+	}
+	if s.table.Load().slots != nil && !errors.Is(cause, errNoKeysFound) {
+		return refusal("a Cluster needs")
+	}
+	policies := s.near.scope.Load().policies.Policies()
+	for _, arg := range args[1:] {
+		if i := slices.IndexFunc(policies, func(p *policy.Policy) bool { return len(p.Sources) > 0 && p.Covers(arg) }); i >= 0 {
+			return refusal(fmt.Sprintf("the policy %q needs", policies[i].Name()))
+		}
+	}
+	return nil
+}
+
+// HasCommand reports whether the upstream has a command that the table lacks, named as "json.del" or "script|show".
+// Those that are never relayed count, since hosted servers remove them.
+func (s *Store) HasCommand(name string) (bool, error) {
+	name, word, nested := strings.Cut(name, "|")
+	if restrictedName(name, word) != "" || !nested && slices.Contains(neverRelayed, name) {
+		return true, nil
+	}
+	info, err := s.lookUp(name)
+	if info == nil {
+		return false, err
+	}
+	return !nested || info.subcommands[word] != nil, info.refusal
+}

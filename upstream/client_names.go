@@ -1,0 +1,187 @@
+package upstream
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// Libraries find their workers by name in CLIENT LIST. A sidecar that has named clients lists them in the
+// name of one connection to the upstream, where the others read them. That takes no key and no
+// channel, which applications would see, and it goes when the sidecar does. The name is
+//
+//	tiercel-clients:SIDECAR/ID,ADDR,NAME,OPENED,DB,SUBSCRIBED/ID,...
+const (
+	namesPrefix = "tiercel-clients:"
+	// namesRefresh is how often the list is sent though no name has changed.
+	namesRefresh = 2 * time.Second
+	// namesLife is how long a list is believed. The upstream may keep a dead machine's connection for minutes.
+	namesLife = 5 * namesRefresh
+	// A longer name is left out, and so are the newest clients of a list that would be larger.
+	longestClientName, largestNameList = 1 << 10, 512 << 10
+)
+
+// clientNames holds this sidecar's named clients.
+type clientNames struct {
+	self    string
+	changed l2.Signal
+
+	mu      sync.Mutex
+	clients map[int64]l2.RemoteClient
+}
+
+func (cn *clientNames) init() {
+	cn.self, cn.changed, cn.clients = rand.Text()[:12], l2.NewSignal(), map[int64]l2.RemoteClient{}
+}
+
+// NameClient implements l2.Remote.
+func (s *Store) NameClient(id int64, addr, name string, opened time.Time) {
+	cn := &s.names
+	if name == "" || len(name) > longestClientName {
+		cn.forget(id)
+		return
+	}
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	cn.clients[id] = l2.RemoteClient{ID: id, Addr: addr, Name: name, Opened: opened}
+	cn.changed.Wake()
+}
+
+func (cn *clientNames) forget(id int64) {
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	if _, named := cn.clients[id]; named {
+		delete(cn.clients, id)
+		cn.changed.Wake()
+	}
+}
+
+// namedClients returns this sidecar's, oldest first.
+func (s *Store) namedClients() []l2.RemoteClient {
+	s.names.mu.Lock()
+	clients := slices.Collect(maps.Values(s.names.clients))
+	s.names.mu.Unlock()
+	slices.SortFunc(clients, func(a, b l2.RemoteClient) int { return cmp.Compare(a.ID, b.ID) })
+	for i := range clients {
+		if session := s.session(clients[i].ID); session != nil {
+			clients[i].DB, clients[i].Subscribed = int(session.client.DB.Load()), session.client.Subscribed.Load()
+		}
+	}
+	return clients
+}
+
+// keepPublishingNames holds its connection only while there are any.
+func (s *Store) keepPublishingNames() {
+	// The rest grows with the list, so that clients that come and go cost the upstream little.
+	const leastRest, bytesPerSecond = 50 * time.Millisecond, 256 << 10
+	var l *link
+	for ok := true; ok; {
+		clients := s.namedClients()
+		if len(clients) == 0 {
+			if l != nil {
+				l.close()
+			}
+			ok = l2.Sleep(s.ctx, leastRest) && s.names.changed.Await(s.ctx)
+			continue
+		}
+		if sh := s.table.Load().anyWorking(); sh != nil && (l == nil || l.ctx.Err() != nil) {
+			l = sh.primary.open(dialect{}, anyones, nil)
+		}
+		list := encodeNames(s.names.self, clients)
+		if l != nil {
+			_, _ = l.ask(words{"HELLO", "2", "SETNAME", list}) // needs no right; after a failure the next round tries again
+		}
+		ok = l2.Sleep(s.ctx, leastRest+time.Duration(len(list))*time.Second/bytesPerSecond) && s.names.changed.Wait(s.ctx, namesRefresh)
+	}
+}
+
+func encodeNames(sidecar string, clients []l2.RemoteClient) string {
+	list := []byte(namesPrefix + sidecar)
+	for _, c := range clients {
+		if len(list) > largestNameList {
+			break
+		}
+		list = fmt.Appendf(list, "/%d,%s,%s,%d,%d,%t", c.ID, url.QueryEscape(c.Addr), url.QueryEscape(c.Name), c.Opened.Unix(), c.DB, c.Subscribed)
+	}
+	return string(list)
+}
+
+// decodeNames skips what it does not understand, and any text that would break a line of CLIENT LIST.
+func decodeNames(entries string) (clients []l2.RemoteClient) {
+	plain := func(escaped string) string {
+		if text, err := url.QueryUnescape(escaped); err == nil && !strings.ContainsFunc(text, func(c rune) bool { return c < '!' || c > '~' }) {
+			return text
+		}
+		return ""
+	}
+	for entry := range strings.SplitSeq(entries, "/") {
+		if f := strings.Split(entry, ","); len(f) >= 6 && plain(f[2]) != "" {
+			clients = append(clients, l2.RemoteClient{
+				ID: integer(f[0]), Addr: plain(f[1]), Name: plain(f[2]), Opened: time.Unix(integer(f[3]), 0), DB: int(integer(f[4])), Subscribed: f[5] == "true",
+			})
+		}
+	}
+	return clients
+}
+
+// A nameList is one sidecar's, as a line of the upstream's CLIENT LIST has it.
+type nameList struct {
+	entries, addr string
+	idle          time.Duration
+}
+
+// findNameLists returns the latest of each sidecar, which may have left a dead connection behind.
+func findNameLists(replies []Reply) map[string]nameList {
+	lists := map[string]nameList{}
+	for _, reply := range replies {
+		for line := range strings.Lines(reply.Text()) {
+			field := func(name string) string {
+				_, rest, _ := strings.Cut(line, " "+name+"=")
+				value, _, _ := strings.Cut(rest, " ")
+				return value
+			}
+			name, isList := strings.CutPrefix(field("name"), namesPrefix)
+			if !isList {
+				continue
+			}
+			sidecar, entries, _ := strings.Cut(name, "/")
+			list := nameList{entries, field("addr"), time.Duration(integer(field("idle"))) * time.Second}
+			if other, seen := lists[sidecar]; list.idle <= namesLife && (!seen || list.idle <= other.idle) {
+				lists[sidecar] = list
+			}
+		}
+	}
+	return lists
+}
+
+// ClientsElsewhere implements l2.Remote. It changes ids and loopback addresses, or CLIENT KILL would take them for this sidecar's.
+func (s *Store) ClientsElsewhere() (clients []l2.RemoteClient) {
+	const idBits, sidecarBits = 36, 16 // together within what JavaScript counts exactly
+	lists := findNameLists(s.askPrimaries(words{"CLIENT", "LIST", "TYPE", "normal"}))
+	delete(lists, s.names.self)
+	for _, sidecar := range slices.Sorted(maps.Keys(lists)) {
+		list, number := lists[sidecar], int64(1+xxhash.Sum64String(sidecar)%(1<<sidecarBits))
+		host, _, _ := net.SplitHostPort(list.addr)
+		for _, c := range decodeNames(list.entries) {
+			c.ID, c.Sidecar = number<<idBits|c.ID&(1<<idBits-1), list.addr
+			if addr, err := netip.ParseAddrPort(c.Addr); err != nil || addr.Addr().IsLoopback() { // a Unix socket has port 0
+				c.Addr = net.JoinHostPort(host, strconv.Itoa(int(addr.Port())))
+			}
+			clients = append(clients, c)
+		}
+	}
+	return clients
+}

@@ -1,0 +1,108 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// Nothing says whether a command that the table lacks keeps state on its connection, as HIMPORT does.
+// So the first pins its client: from then on all that it sends takes links of its own, one to each node
+// that it uses. They are the same links that tracking needs.
+
+func isForeignCommand(spec *command.Spec) bool { return spec != nil && spec.ID == command.ForeignID }
+
+func (s *session) isPinned() bool { return s.connect != nil }
+
+// mustPin reports whether a call is the client's first that may leave state behind.
+func (s *session) mustPin(call *l2.Call) bool {
+	foreign := isForeignCommand(call.Spec)
+	for i := range call.Queued {
+		foreign = foreign || isForeignCommand(call.Queued[i].Spec)
+	}
+	return foreign && !s.isPinned()
+}
+
+// pin comes when nothing is under way.
+func (s *session) pin() {
+	s.connect = func(n *node) *link {
+		if s.tracking != nil {
+			return nil // a new link would not be tracked
+		}
+		return s.openOwn(n)
+	}
+	// The transaction will run where the watch is, so the state must be there too.
+	if l := s.watching; l != nil && s.own[l.node] == nil && l.isGreeted() {
+		s.keepOwn(l)
+	}
+}
+
+func (s *session) openOwn(n *node) *link {
+	l := n.open(s.dialect, someones, nil)
+	s.keepOwn(l)
+	return l
+}
+
+// keepOwn ties a link to the client. If it is lost so is the client's connection, which shows that the state is gone.
+func (s *session) keepOwn(l *link) {
+	if s.own == nil {
+		s.own = map[*node]*link{}
+	}
+	s.own[l.node] = l
+	l.setOnPush(s.relayInvalidation)
+	context.AfterFunc(l.ctx, func() {
+		if !l.failedToConnect() && !errors.Is(l.cause(), errRetired) {
+			s.hangUp()
+		}
+	})
+}
+
+// wouldEndWatch reports whether a call must keep off the client's own link, where the transaction
+// that guards its keys would end a watch.
+func (s *session) wouldEndWatch(call *l2.Call) bool {
+	return s.watching != nil && s.own[s.watching.node] == s.watching && len(call.Needs) > 0 && call.Spec.Group != command.GroupTransactions
+}
+
+// relayInvalidation runs on a link's goroutine.
+func (s *session) relayInvalidation(push Reply) {
+	if t := s.tracked.Load(); t != nil {
+		t.relay(push)
+	}
+}
+
+// updateOwn puts the links in the client's database and protocol, when nothing is under way.
+func (s *session) updateOwn() {
+	for _, l := range s.own {
+		_ = l.speak(s.dialect) // a failure ends the link, and with it the connection
+	}
+}
+
+// releaseOwn lets the client's last commands finish.
+func (s *session) releaseOwn() {
+	for _, l := range s.own {
+		l.retire()
+	}
+	s.own, s.connect = nil, nil
+}
+
+// ownLink returns nil if the sender has no link to the node and can get none.
+func (c *convoy) ownLink(n *node) *link {
+	l := c.own[n]
+	// While ops are on a link that has failed, later ones must fail with them to stay in order.
+	if c.connect != nil && (l == nil || l.failedToConnect() && !slices.ContainsFunc(c.routes, func(r route) bool { return r.link == l })) {
+		return c.connect(n)
+	}
+	return l
+}
+
+// failedToConnect reports whether the link has ended before its handshake did, and so without any state.
+func (l *link) failedToConnect() bool {
+	if l.ctx.Err() == nil {
+		return false
+	}
+	<-l.greeted
+	return l.peer.mode == ""
+}

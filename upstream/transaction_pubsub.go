@@ -1,0 +1,39 @@
+package upstream
+
+import (
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// Subscribers are on the home slot's primary, and a node of a Cluster counts only its own. So when a transaction
+// runs on another shard, its commands about them are left out, and run at home once it has.
+
+func isAboutSubscribers(spec *command.Spec) bool {
+	return spec == command.Publish || spec == command.PubSubNumSub || spec == command.PubSubNumPat || spec == command.PubSubChannels
+}
+
+func asksAboutSubscribers(queued []l2.Call) bool {
+	for i := range queued {
+		if isAboutSubscribers(queued[i].Spec) {
+			return true
+		}
+	}
+	return false
+}
+
+// runAtHome returns the replies to those commands, in order.
+func (s *session) runAtHome(queued []l2.Call) (replies []Reply) {
+	c := s.store.newConvoy(nil)
+	for i := range queued {
+		if call := &queued[i]; call.Reply == nil && isAboutSubscribers(call.Spec) {
+			o := c.add()
+			o.spec, o.args, o.dialect, o.writes = call.Spec, call.Args, dialect{resp3: s.dialect.resp3}, call.Spec == command.Publish
+			c.dispatch(o)
+		}
+	}
+	c.run()
+	for _, o := range c.ops {
+		replies = append(replies, o.reply)
+	}
+	return replies
+}
