@@ -22,6 +22,7 @@ import (
 //	PREFIX c POLICY {slot} KEY   the record, or the null marker
 //	PREFIX l POLICY {slot} KEY   the lease; under cache-aside, a mark of a recent change
 //	PREFIX h POLICY {slot} KEY   only within a transaction: a foreign value that is set aside, or a stand-in for the key
+//	PREFIX t POLICY {slot} KEY   only within a transaction: a mark that the key holds a row for it alone
 //	PREFIX g GROUP               the token that all of a group's copies must name
 //	PREFIX n NAME                a notice
 //
@@ -30,6 +31,7 @@ const (
 	recordKey = 'c'
 	leaseKey  = 'l'
 	hiddenKey = 'h'
+	laidKey   = 't'
 	groupKey  = 'g'
 	noticeKey = 'n'
 
@@ -144,8 +146,10 @@ func (cs *copyState) place(db int, key string, policy l2.PolicyID) place {
 }
 
 // hidden names the key to which a transaction moves a foreign value.
-func (cs *copyState) hidden(p place) string {
-	return cs.prefix + string(hiddenKey) + p.record[len(cs.prefix)+1:]
+func (cs *copyState) hidden(p place) string { return cs.sibling(p, hiddenKey) }
+
+func (cs *copyState) sibling(p place, kind rune) string {
+	return cs.prefix + string(kind) + p.record[len(cs.prefix)+1:]
 }
 
 func (cs *copyState) placeOf(key l2.Key) place { return cs.place(key.DB, key.Name, key.Policy) }

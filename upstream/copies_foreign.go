@@ -18,7 +18,6 @@ const expirySlack = "1000"
 
 // ownership tells the two apart. A record describes a value that expires with it, and that has
 // the digest which a loaded copy's record ends in. Earlier versions wrote no digest.
-// A key is also free if it holds what layValue left for its last millisecond.
 const ownership = `local function digest(key)
   local kind, sum = redis.call('TYPE', key).ok, 0
   local parts = kind == 'hash' and redis.call('HGETALL', key) or kind == 'string' and {'', redis.call('GET', key)} or {}
@@ -33,10 +32,7 @@ local function describes(key, head, life)
   if head == '' or left == -2 or (left < 0) ~= (life < 0) or math.abs(left - life) > ` + expirySlack + ` then return false end
   return #head < 65 or head:sub(49, 49) == 'k' and (#head == 65 or head:sub(66) == digest(key))
 end
-local function free(key, record)
-  local left = redis.call('PTTL', key)
-  return left ~= -1 and left <= 1 or describes(key, read(record))
-end
+local function free(key, record) return redis.call('EXISTS', key) == 0 or describes(key, read(record)) end
 local function discard(key, record)
   if describes(key, read(record)) then redis.call('UNLINK', key) end
   return redis.call('DEL', record)

@@ -139,7 +139,7 @@ const putValue = `local function put(first, life)
   if ARGV[first] == 'hash' then
     for i = first + 1, #ARGV, 200 do redis.call('HSET', KEYS[1], unpack(ARGV, i, math.min(i + 199, #ARGV))) end
   end
-  redis.call('PEXPIRE', KEYS[1], life)
+  if life ~= '0' then redis.call('PEXPIRE', KEYS[1], life) end
 end
 `
 

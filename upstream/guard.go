@@ -43,28 +43,31 @@ func (s *session) guardFor(spec *command.Spec, need *l2.Need) guard {
 	return g
 }
 
-// layValue gives the key a loaded value that it does not have already, for the transaction alone. It gets the key,
-// the record and where to set a foreign value aside; then whether the command may write, and the value.
-const layValue = ownership + putValue + `local same = redis.call('TYPE', KEYS[1]).ok == ARGV[2]
+// layValue gives the key a loaded value that it does not have already, until restoreValue. It gets the key, the record,
+// where to set a foreign value aside, and a mark that the value is laid, since a command may name a key twice;
+// then the value's life, and the value.
+const layValue = ownership + putValue + `if redis.call('EXISTS', KEYS[4]) == 1 then return end
+local isFree = free(KEYS[1], KEYS[2])
+local same = isFree and redis.call('TYPE', KEYS[1]).ok == ARGV[2]
 if same and ARGV[2] == 'string' then same = redis.call('GET', KEYS[1]) == ARGV[3] end
 if same and ARGV[2] == 'hash' then
   same = 2 * redis.call('HLEN', KEYS[1]) == #ARGV - 2
   for i = 3, #ARGV, 2 do same = same and redis.call('HGET', KEYS[1], ARGV[i]) == ARGV[i + 1] end
 end
-if (not same or ARGV[1] == '1') and not free(KEYS[1], KEYS[2]) then
-  redis.call('RENAME', KEYS[1], KEYS[3])
-  same = false
-end
-if not same then put(2, 1) end`
+if same then return end
+if not isFree then redis.call('RENAME', KEYS[1], KEYS[3]) end
+put(2, ARGV[1])
+redis.call('SET', KEYS[4], '')`
 
-// deleteCopy gets layValue's keys. If it removes a copy, it makes the last of them for the client's DEL to count.
+// restoreValue gets layValue's keys, and undoes it.
+const restoreValue = `if redis.call('DEL', KEYS[4]) == 1 then redis.call('DEL', KEYS[1]) end
+if redis.call('EXISTS', KEYS[3]) == 1 then redis.call('RENAME', KEYS[3], KEYS[1]) end`
+
+// deleteCopy gets the key, the record and a stand-in. If it removes a copy, it makes the stand-in for the client's DEL to count.
 const deleteCopy = ownership + `local head, life = read(KEYS[2])
 redis.call('DEL', KEYS[2])
 if describes(KEYS[1], head, life) then redis.call('UNLINK', KEYS[1]) elseif head:sub(49, 49) ~= 'r' then return end
 redis.call('SET', KEYS[3], '', 'PX', 1000)`
-
-// restoreValue gets the key, and where its foreign value may have been set aside.
-const restoreValue = `if redis.call('EXISTS', KEYS[2]) == 1 then redis.call('RENAME', KEYS[2], KEYS[1]) end`
 
 // vetValue removes a cache-aside value unless its record is the one given, provisional or not, and expires
 // with it, which a value that a direct client has set since does not. It returns the copy's PTTL.
@@ -116,6 +119,11 @@ func (g *guard) vetting(l *link) words {
 	return words{"EVAL", vetValue, "2", g.key, g.record, g.recordOn(l)}
 }
 
+func (g *guard) laying(script string) words {
+	cs := &g.store.copies
+	return evalOn(script, g.key, g.record, cs.hidden(g.place), cs.sibling(g.place, laidKey))
+}
+
 // before appends the commands that precede the client's, and returns their number.
 func (g *guard) before(l *link, w *resp.Writer) int {
 	switch {
@@ -128,7 +136,8 @@ func (g *guard) before(l *link, w *resp.Writer) int {
 		evalOn(deleteCopy, g.key, g.record, g.store.copies.hidden(g.place)).appendTo(w)
 		return 1
 	case !isAside(&g.need):
-		appendValue(append(evalOn(layValue, g.key, g.record, g.store.copies.hidden(g.place)), flag(g.writes)), &g.need.Load.Value).appendTo(w)
+		value := &g.need.Load.Value
+		appendValue(append(g.laying(layValue), strconv.FormatInt(value.TTL.Milliseconds(), 10)), value).appendTo(w)
 		return 1
 	}
 	g.vetting(l).appendTo(w)
@@ -144,7 +153,7 @@ func (g *guard) after(l *link, w *resp.Writer) int {
 	case g.need.Use == l2.Delete:
 		words{"DEL", g.record, g.lease}.appendTo(w)
 	case !isAside(&g.need):
-		evalOn(restoreValue, g.key, g.store.copies.hidden(g.place)).appendTo(w)
+		g.laying(restoreValue).appendTo(w)
 	case g.writes:
 		// The record comes first: a new generation is known only after the change that caused it.
 		record, rules := g.recordOn(l), g.need.Rules.Remote

@@ -96,6 +96,10 @@ func TestForeignValuesAreHiddenAndKept(t *testing.T) {
 			EXEC                 => [["two" "two"] 2 0]
 			EVAL "return {redis.call('GET', KEYS[1]), redis.call('EXISTS', KEYS[2])}" 2 cart:2 line:4 => ["two" 0]
 			EVAL "redis.call('DEL', KEYS[1], KEYS[2]) return 0" 2 cart:1 cart:2 => 0
+			MGET cart:1 cart:2   => ["one" "two"]
+			EVAL "return redis.call('TTL', KEYS[1]) > 3000" 1 cart:1 => 1
+			COPY cart:2 plain    => 1
+			EXPIRE plain 3000 LT => 1
 			XREAD BLOCK 1 STREAMS cart:5 0 => nil
 			XREAD BLOCK 1 STREAMS cart:2 0 => -WRONGTYPE...
 			MGET cart:2 cart:4   => ["two" nil]
