@@ -176,7 +176,9 @@ func (s *Store) Sweep(ctx context.Context, db int, current func() *Trust) error 
 type Layout struct {
 	// Histories has each primary's, or "" while it is out of reach.
 	Histories []string
-	table     *table
+	// Swaps changes with each SWAPDB, which takes copies out of the drops' reach. It is "" while unknown.
+	Swaps string
+	table *table
 }
 
 // Serving returns the history of the primary that has a slot, or "".
@@ -207,6 +209,9 @@ var errNoHistory = errors.New("the upstream's INFO shows no master_replid, by wh
 func (s *Store) Layout() (Layout, error) {
 	var err error
 	layout := Layout{table: s.table.Load()}
+	if swaps := s.near.swaps.Load(); swaps != nil {
+		layout.Swaps = *swaps
+	}
 	for _, sh := range layout.table.shards {
 		id := *sh.primary.identity.Load()
 		if !id.primary {

@@ -79,6 +79,9 @@ func (n *node) beatOn(l *link) error {
 			n.renew(nil)
 			return errRetired
 		}
+		if tracked && l.peer.mode != "cluster" {
+			s.noteSwaps(replies[3])
+		}
 		if trace := traceOf(replies[3]); trace != last {
 			if last, err = trace, n.catchUp(l); err != nil {
 				return err
@@ -99,6 +102,20 @@ func (n *node) beatOn(l *link) error {
 		if l2.Sleep(l.ctx, interval); !scope.sameAs(s.near.scope.Load()) {
 			return errRetired
 		}
+	}
+}
+
+// noteSwaps takes a primary's INFO commandstats. If that does not even count the heartbeats, any might follow a SWAPDB.
+func (s *Store) noteSwaps(stats Reply) {
+	if stats.info("cmdstat_hello") == "" {
+		s.near.ledger.BumpAll()
+		return
+	}
+	calls, _, _ := strings.Cut(stats.info("cmdstat_swapdb"), ",")
+	swaps := cmp.Or(calls, "none")
+	if last := s.near.swaps.Swap(&swaps); last != nil && *last != swaps {
+		s.near.ledger.BumpAll()
+		s.FlushTracking()
 	}
 }
 
@@ -137,8 +154,7 @@ func (n *node) track(l *link, scope *scope) (bool, error) {
 }
 
 func traceOf(reply Reply) string {
-	swaps, _, _ := strings.Cut(reply.info("cmdstat_swapdb"), ",")
-	return strings.Join([]string{swaps, reply.info("cluster_slots_ok"), reply.info("cluster_known_nodes"),
+	return strings.Join([]string{reply.info("cluster_slots_ok"), reply.info("cluster_known_nodes"),
 		reply.info("cluster_current_epoch"), reply.info("cluster_my_epoch")}, " ")
 }
 

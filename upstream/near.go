@@ -32,6 +32,10 @@ type nearCache struct {
 	hits, misses *atomic.Int64
 	// fills holds reads that are under way, by their request's hash, for others to share.
 	fills [1 << 12]atomic.Pointer[fill]
+	// keptAt has the time at which a reply was last passed to keep, by its request's hash.
+	keptAt []atomic.Int64
+	// swaps is what the primary last said of its count of SWAPDB.
+	swaps atomic.Pointer[string]
 }
 
 // A scope is the keys that L1 may hold.
@@ -47,6 +51,7 @@ func (nc *nearCache) init(s *Store) {
 	stripes := 1 << 12
 	if nc.cache = s.opts.L1; nc.cache != nil {
 		stripes = max(stripes, stripesPerReply*nc.cache.Capacity())
+		nc.keptAt = make([]atomic.Int64, min(stripes, 1<<16))
 	}
 	nc.store, nc.ledger, nc.seed = s, l2.NewLedger(stripes), maphash.MakeSeed()
 	nc.hits, nc.misses = new(atomic.Int64), new(atomic.Int64)
@@ -196,6 +201,19 @@ func (nc *nearCache) find(q *question, now int64, thorough bool) Reply {
 	return nil
 }
 
+// keep puts the reply to a read of the application's own value in L1.
+func (nc *nearCache) keep(q *question, reply Reply, stamp l2.Stamp) Reply {
+	for at, now := nc.keptAtOf(q), nc.store.now(); ; {
+		if last := at.Load(); last >= now || at.CompareAndSwap(last, now) {
+			return nc.cache.Keep(q.hash, q.scope, q.request, reply, stamp)
+		}
+	}
+}
+
+func (nc *nearCache) keptAtOf(q *question) *atomic.Int64 {
+	return &nc.keptAt[q.hash%uint64(len(nc.keptAt))]
+}
+
 // admits reports whether the reply to a question that L1 has just missed should be kept.
 func (nc *nearCache) admits(p *policy.Policy, q *question) bool {
 	return p != nil && (p.Config.L1 != policy.L1Hot || nc.cache.Warm(q.hash))
@@ -224,7 +242,9 @@ type fill struct {
 	key   []byte // valid until it is on board
 	stamp l2.Stamp
 	sent  int64
-	at    int // where its PTTL is in the parcel; the reply follows
+	// fields is fieldLifeArguments, and valid as long as key.
+	fields words
+	at     int // where its PTTL is in the parcel; the reply follows, behind that to any fields
 
 	reply Reply
 	life  l2.Stamp
@@ -247,14 +267,21 @@ func (nc *nearCache) slotOf(q *question) *atomic.Pointer[fill] {
 func (f *fill) board(p *parcel) {
 	f.at, p.fills = p.want, append(p.fills, f)
 	p.add(words{"PTTL", view.String(f.key)})
+	if f.fields != nil {
+		p.add(append(words{"EVAL_RO"}, f.fields...))
+	}
 	f.near.slotOf(&f.question).Store(f)
 }
 
 func (f *fill) land(p *parcel) {
-	if f.at+1 < min(p.timely, len(p.ends)) && p.reply(f.at)[0] == ':' && !p.reply(f.at+1).isError() {
-		nc, reply := f.near, p.reply(f.at+1)
-		if f.life = nc.lifeOf(f.stamp, p.link, f.sent, p.reply(f.at).Int()); nc.ledger.Current(f.life, f.sent) {
-			f.reply = nc.cache.Keep(f.hash, f.scope, f.request, reply, f.life)
+	last := f.at + 1 + min(len(f.fields), 1)
+	if last < min(p.timely, len(p.ends)) && p.reply(f.at)[0] == ':' && !p.reply(last).isError() {
+		nc, reply, pttl := f.near, p.reply(last), p.reply(f.at).Int()
+		if f.fields != nil {
+			pttl = withFieldLife(pttl, p.reply(f.at+1))
+		}
+		if f.life = nc.lifeOf(f.stamp, p.link, f.sent, pttl); nc.ledger.Current(f.life, f.sent) {
+			f.reply = nc.keep(&f.question, reply, f.life)
 		} else {
 			f.reply = slices.Clone(reply)
 		}

@@ -85,6 +85,7 @@ func (s *session) send(call *l2.Call) {
 func (s *session) mayReadReplica(call *l2.Call) bool {
 	spec := call.Spec
 	return s.watching == nil && spec != command.HScan && spec != command.SScan && spec != command.ZScan &&
+		(spec != command.MGet || !s.namesPolicyKey(call.Args[2:])) &&
 		!slices.ContainsFunc(s.routes, func(r route) bool { return r.wrote })
 }
 
@@ -182,33 +183,6 @@ func (s *session) planBySlot(call *l2.Call) merger {
 		s.send(&sp.parts[i])
 	}
 	return mergerOf(call.Spec)
-}
-
-var wordGet = []byte("GET")
-
-// planMGet reads each key under a policy as GET would, and so through L1, and the others by slot.
-func (s *session) planMGet(call *l2.Call) merger {
-	sp, keys := newSplitter(call), call.Args[1:]
-	sources := make([]int, len(keys)) // each key's part
-	gets := make([][]byte, 0, 2*len(keys))
-	for i, key := range keys {
-		if need := sp.takeNeed(key); need != nil || s.namesPolicyKey(keys[i:i+1]) {
-			gets = append(gets, wordGet, key)
-			sources[i], sp.parts = len(sp.parts), append(sp.parts, l2.Call{Spec: command.Get, Args: gets[len(gets)-2:], Needs: need})
-		} else {
-			sources[i] = sp.deal(s.slotOfKey(key), call.Args[:1], keys[i:i+1])
-		}
-	}
-	for i := range sp.parts {
-		if part := &sp.parts[i]; part.Spec != command.Get {
-			s.send(part)
-		} else if reply := s.fromL1(part); reply != nil {
-			s.add().reply = reply
-		} else {
-			s.send(part)
-		}
-	}
-	return func(ops []op, out *resp.Writer) { mergeMGet(ops, sp.parts, sources, out) }
 }
 
 // shardBits is how much of a SCAN cursor says which shard it has reached.

@@ -157,7 +157,7 @@ func (s *session) readForL1(call *l2.Call, o *op, p *policy.Policy) (send bool) 
 	// The stamp comes first. If the table or the scope changes after it, that voids it.
 	if stamp := nc.ledger.Stamp(nc.hash(key)); s.table == s.store.table.Load() && s.policyOf(key) == p {
 		q.request = slices.Clone(q.request)
-		o.fill = &fill{near: nc, question: q, key: key, stamp: stamp, sent: s.now}
+		o.fill = &fill{near: nc, question: q, key: key, fields: fieldLifeArguments(call), stamp: stamp, sent: s.now}
 	}
 	return true
 }

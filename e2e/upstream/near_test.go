@@ -109,7 +109,8 @@ func nearMGet(_ *testing.T, s sidecar, _ *testenv.RedisServer) {
 	c.Play(`
 		MSET k1 1 a A k2 2 b B => OK
 		RPUSH klist x          => 1`)
-	s.warm(c, "MGET k1 a klist k2 knone b k1", `["1" "A" nil "2" nil "B" "1"]`)
+	s.warm(c, "MGET k1 k2 knone k1", `["1" "2" nil "1"]`)
+	c.Play(`MGET k1 a klist k2 knone b k1 => ["1" "A" nil "2" nil "B" "1"]`)
 	c.Send("DEL k1 b", "MGET k1 k2 b")
 	c.Expect("2", `[nil "2" nil]`)
 }
