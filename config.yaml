@@ -84,11 +84,13 @@ engine:
 #  read_from: primary            # replica reads keys outside policies there, and they may lag
 #  timeout: 5s                   # for a silent connection, and for waiting out a failover
 #  connections: 0                # shared by all clients; 0 follows the number of processors
+#  # fleet_secret: ${FLEET_SECRET}   # the same for each sidecar; required with mysql.password_file
 
 # The primary, with a ROW binlog. The user needs SELECT, REPLICATION SLAVE and
 # REPLICATION CLIENT, and on a MariaDB with replicas SLAVE MONITOR.
 #mysql:
 #  url: mysql://cache:${DB_PASSWORD}@127.0.0.1:3306/shop
+#  # password_file: /run/secrets/db-token   # in place of a password in the URL; read for each connection
 #  is_primary: false             # true: the tables are written only here, though the server also replicates
 #  # What a flood of misses may cost the database. A query loads many keys.
 #  query_timeout: 3s
