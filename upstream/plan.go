@@ -12,6 +12,12 @@ import (
 // plan gives a call one op or more, and says how to make one reply of theirs.
 func (s *session) plan(call *l2.Call) merger {
 	spec, cluster := call.Spec, s.table.slots != nil
+	if spec.Is(command.Admin) {
+		if err := checkRestrictions(call); err != nil {
+			s.add().reply = errorReply(err)
+			return nil
+		}
+	}
 	if spec == command.ConfigResetStat {
 		s.configure(call)
 	}
@@ -31,9 +37,12 @@ func (s *session) plan(call *l2.Call) merger {
 	case !cluster:
 	case spec.Tips&command.MultiShard != 0 && spec != command.MSetNX || spec == command.PubSubShardNumSub:
 		return s.planBySlot(call)
+	case isForeignCommand(spec) && spansSlots(call): // which not every server checks
+		s.add().reply = errorReply(errCrossSlot)
+		return nil
 	case spec == command.Scan:
 		return s.planScan(call)
-	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels:
+	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels || spec == command.Role:
 		for _, sh := range s.table.shards {
 			o := s.newOp(call)
 			o.node, o.slot = sh.primary, noSlot
@@ -53,8 +62,12 @@ func (s *session) newOp(call *l2.Call) *op {
 		o.way = patientWay
 	case interrupts(spec):
 		o.way, o.dialect.db = borrowedWay, 0 // a busy server refuses SELECT
+	case s.wouldEndWatch(call):
+		o.way = borrowedWay
 	case s.tracking != nil:
 		o.way, o.caching = ownWay, s.tracking.request(s)
+	case s.isPinned():
+		o.way = ownWay
 	}
 	return o
 }
@@ -69,12 +82,12 @@ func (s *session) send(call *l2.Call) {
 	if s.table.slots != nil {
 		o.slot = slotOf(call)
 	}
-	if !o.writes && call.Spec.FirstKey == 1 && o.way == sharedWay {
+	if !o.writes && call.Spec.FirstKey == 1 && (o.way == sharedWay || o.way == ownWay && s.tracking == nil) {
 		if p := s.policyOf(call.Args[1]); p != nil {
 			if !s.readForL1(call, o, p) {
 				return
 			}
-		} else if s.store.opts.ReadFromReplicas && s.mayReadReplica(call) {
+		} else if s.store.opts.ReadFromReplicas && o.way == sharedWay && s.mayReadReplica(call) {
 			o.way = replicaWay
 		}
 	}
@@ -102,6 +115,12 @@ func slotOf(call *l2.Call) int16 {
 		return int16(Slot(call.Args[1]))
 	}
 	return homeSlot
+}
+
+func spansSlots(call *l2.Call) bool {
+	var buffer [4]command.Key
+	slot := int(slotOf(call))
+	return slices.ContainsFunc(call.Spec.AppendKeys(buffer[:0], call.Args), func(key command.Key) bool { return Slot(call.Args[key.Index]) != slot })
 }
 
 func (s *session) slotOfKey(key []byte) int16 {
