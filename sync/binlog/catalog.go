@@ -37,6 +37,7 @@ type binding struct {
 	problem  error
 	cascades []cascade
 	depends  []schema.Name // DDL on these makes it out of date
+	readable string        // the columns that the user may read
 
 	whole   Seq // the last for which its whole table changed
 	counted Seq // the one whose rows count counts
@@ -72,6 +73,9 @@ func appendTableKey[T string | []byte](dst []byte, database, table T, fold bool)
 func (r *reader) setWatches(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if err := r.beginCheck(ctx); err != nil {
+		return err
+	}
 	watches := r.session.watches.Load()
 	if r.bindings == nil {
 		r.bindings = map[*Watch]*binding{}
@@ -105,6 +109,7 @@ func (r *reader) redefine(ctx context.Context, affected func(schema.Name) bool) 
 			delete(r.bindings, w)
 		}
 	}
+	maps.DeleteFunc(r.tables, func(name schema.Name, _ *tableState) bool { return affected(name) })
 	return r.define(ctx, due)
 }
 
@@ -129,6 +134,9 @@ func (r *reader) define(ctx context.Context, due []*Watch) error {
 	}
 	if len(fresh) == 0 {
 		return nil
+	}
+	if err := r.trackTables(ctx, fresh); err != nil {
+		return err
 	}
 	if r.log.end.file != "" {
 		log, err := s.readLog(ctx)
@@ -179,8 +187,9 @@ type resolver struct {
 }
 
 type definition struct {
-	table *schema.Table
-	err   error
+	table    *schema.Table
+	err      error
+	readable string
 }
 
 func (res *resolver) table(ctx context.Context, name schema.Name) (*schema.Table, error) {
@@ -220,6 +229,9 @@ func (res *resolver) bind(ctx context.Context, w *Watch) (*binding, error) {
 
 func (res *resolver) resolve(ctx context.Context, b *binding) (err error) {
 	if b.table, err = res.table(ctx, b.watch.Table); err != nil {
+		return err
+	}
+	if err := res.checkReadable(ctx, b); err != nil {
 		return err
 	}
 	for _, name := range b.watch.Columns {

@@ -78,11 +78,6 @@ func TestDDL(t *testing.T) {
 		h.run("DELETE FROM t", "t 3>")
 		h.run("CREATE VIEW v AS SELECT 1 AS one", "everything", "t defined", "bystander defined")
 
-		// DDL that was never logged shows in the next row.
-		h.runWith("sql_log_bin", "0", "ALTER TABLE t ADD first_now TEXT FIRST")
-		h.run("INSERT INTO t VALUES ('', 4, 0)", "t whole", "t defined")
-		h.run("DELETE FROM t", "t 4>")
-
 		h.run(fmt.Sprintf("DROP DATABASE %[1]s; CREATE DATABASE %[1]s; USE %[1]s", db.Schema),
 			"t problem…", "t problem…", "bystander problem…", "bystander problem…")
 	})

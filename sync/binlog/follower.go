@@ -75,6 +75,8 @@ type Follower struct {
 
 	inherited Checkpoint // where the first session resumes
 	reader    *reader    // Run's own: where the next session resumes, if it can
+
+	restores map[schema.Name]*restore // guarded by the reader's mutex, and kept across a gap
 }
 
 // New returns a Follower without connecting.
@@ -91,7 +93,7 @@ func New(cfg Config) *Follower {
 	f := &Follower{
 		cfg: cfg, origin: time.Now().Add(-time.Nanosecond), advanced: make(chan struct{}),
 		wantPoll: l2.NewSignal(), wantProbe: l2.NewSignal(), wantSync: l2.NewSignal(), wantWatches: l2.NewSignal(),
-		failure: errors.New("connecting to " + cfg.Source.Addr),
+		failure: errors.New("connecting to " + cfg.Source.Addr), restores: map[schema.Name]*restore{},
 	}
 	f.pin.Store(&pin{})
 	f.role.Store(&roleVerdict{})
@@ -131,11 +133,22 @@ func (f *Follower) end(reason error) {
 	defer f.mu.Unlock()
 	if f.session != nil && f.session.streaming.Load() {
 		// What broke the link may have silently broken pooled connections too.
-		retired := *f.pin.Load()
-		retired.era++
-		f.pin.Store(&retired)
+		f.retireConnectionsLocked()
 	}
 	f.session, f.failure = nil, reason
+}
+
+// RetireConnections has OpenDB's pools replace their connections before they use them again.
+func (f *Follower) RetireConnections() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.retireConnectionsLocked()
+}
+
+func (f *Follower) retireConnectionsLocked() {
+	retired := *f.pin.Load()
+	retired.era++
+	f.pin.Store(&retired)
 }
 
 func (f *Follower) now() time.Duration { return time.Since(f.origin) }

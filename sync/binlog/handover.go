@@ -7,6 +7,8 @@ type Checkpoint struct {
 	Server string // its identity, which a restart changes
 	File   string
 	Offset uint64
+	// Baseline is nil from a version that did not look for unlogged changes, which is then no place to carry on from.
+	Baseline *Baseline `json:",omitempty"`
 }
 
 // Checkpoint returns a place that the log has reached, or the zero Checkpoint.
@@ -20,7 +22,10 @@ func (f *Follower) Checkpoint() Checkpoint {
 	}
 	s.tracker.mu.Lock()
 	defer s.tracker.mu.Unlock()
-	return Checkpoint{met.identity, s.tracker.end.file, s.tracker.end.offset}
+	if s.tracker.baseline == nil {
+		return Checkpoint{}
+	}
+	return Checkpoint{met.identity, s.tracker.end.file, s.tracker.end.offset, s.tracker.baseline}
 }
 
 // ResumeFrom must come before Run. If the log can still be read from the checkpoint,
@@ -31,9 +36,10 @@ func (f *Follower) ResumeFrom(c Checkpoint) { f.inherited = c }
 func (s *session) takeOver(log logState) {
 	c := s.inherited
 	s.inherited = Checkpoint{}
-	if at, err := newPosition(c.File, c.Offset); err == nil && c.Server == s.server.Identity {
+	if at, err := newPosition(c.File, c.Offset); err == nil && c.Server == s.server.Identity && c.Baseline != nil {
 		s.reader = newReader(s.generation, log)
 		s.reader.checkpoint = at
+		s.reader.inherit(s.Follower, c.Baseline)
 	}
 }
 

@@ -36,6 +36,7 @@ type reader struct {
 	warnedDML bool
 
 	catalog
+	unloggedCheck
 	maps     tableMaps
 	decoder  rowDecoder
 	xa       preparedSet

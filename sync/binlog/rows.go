@@ -104,6 +104,7 @@ func (r *reader) readRows(ctx context.Context, format rowFormat, body []byte) er
 	}
 	d.start(p.layout)
 	defer d.release()
+	r.noteRows(p.table.Name, m, rows)
 	return r.reportRows(ctx, p, rows)
 }
 

@@ -85,7 +85,7 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context) error{s.stream, s.poll, s.probe, s.review, s.applyWatches} {
+	for _, loop := range []func(context.Context) error{s.stream, s.poll, s.probe, s.review, s.applyWatches, s.checkUnlogged} {
 		loops.Go(func() { s.fail(loop(ctx)) })
 	}
 	loops.Wait()

@@ -183,6 +183,7 @@ func (r *reader) readStatement(ctx context.Context, body []byte, compressed bool
 	if !r.session.server.MariaDB && bytes.Contains(statement, []byte("/*M!")) {
 		statement = bytes.ReplaceAll(statement, []byte("/*M!"), []byte("/*M ")) // only MariaDB runs such a comment
 	}
+	r.noteStatement(statement)
 	switch e := classify(statement); e {
 	case opensTransaction:
 		r.multi = true

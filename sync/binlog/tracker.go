@@ -1,10 +1,13 @@
 package binlog
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
 // maxPending bounds the transactions whose visibility is awaited. A new
@@ -18,7 +21,7 @@ type progress struct {
 	visible Seq
 }
 
-// proof is a poll on its way to counting: first its position must be applied,
+// proof is a poll on its way to counting: first its position must be applied and unlogged changes looked for,
 // then the transactions up to there visible.
 type proof struct {
 	sent time.Duration
@@ -34,13 +37,15 @@ type commit struct {
 	anonymous uint64   // MySQL: how many transactions without a GTID were read, this one included
 	gno       int64    // MySQL: its GTID's number, or 0
 	xid       string   // MariaDB: the XA transaction that it commits
+	trailing  Seq      // of an unlogged change that was found after it
 }
 
-// tracker joins what a session's stream, poll and probe learn.
+// tracker joins what a session's stream, poll, probe and check for unlogged changes learn.
 type tracker struct {
-	follower   *Follower
-	generation uint64
-	start      Seq
+	follower           *Follower
+	generation         uint64
+	start              Seq
+	wantCheck, reached l2.Signal
 
 	mu        sync.Mutex
 	proved    progress
@@ -53,13 +58,16 @@ type tracker struct {
 	last      Seq
 	reported  Seq // the last that the sink was told of
 	anonymous uint64
+	checkedAt time.Duration // the unlogged changes from before this have been reported
+	baseline  *Baseline     // as of then
+	awaiting  position      // what the check waits for the stream to reach, or zero
 }
 
 func newTracker(f *Follower, generation uint64, end position) *tracker {
 	start := Seq(f.seq.Add(1))
 	f.wantProbe.Wake()
 	return &tracker{
-		follower: f, generation: generation, start: start, end: end,
+		follower: f, generation: generation, start: start, end: end, wantCheck: l2.NewSignal(), reached: l2.NewSignal(),
 		last: start, reported: start, pending: []commit{{seq: start, end: end}},
 	}
 }
@@ -104,7 +112,10 @@ func (t *tracker) reusesXA(xid string) {
 func (t *tracker) advance(at position, endsTransaction bool, reported Seq) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.applied = at
+	if t.applied = at; t.awaiting.file != "" && !at.before(t.awaiting) {
+		t.awaiting = position{}
+		t.reached.Wake()
+	}
 	if n := len(t.pending); endsTransaction && n > 0 {
 		t.pending[n-1].end = at
 		t.wantLocked(reported)
@@ -112,6 +123,39 @@ func (t *tracker) advance(at position, endsTransaction bool, reported Seq) {
 	if len(t.unapplied) > 0 {
 		t.settleLocked()
 	}
+}
+
+// awaitApplied waits until the log is applied up to at, and reports false if ctx ends first.
+func (t *tracker) awaitApplied(ctx context.Context, at position) bool {
+	t.mu.Lock()
+	behind := t.applied.file == "" || t.applied.before(at)
+	if behind {
+		t.awaiting = at
+	}
+	t.mu.Unlock()
+	return !behind || t.reached.Await(ctx)
+}
+
+// interject returns a Seq for a change that was not logged. Queries see it already, so its Seq is visible with the one before.
+func (t *tracker) interject() Seq {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.last = Seq(t.follower.seq.Add(1))
+	if n := len(t.pending); n > 0 {
+		t.pending[n-1].trailing = t.last
+	} else {
+		t.proved.visible = t.last
+		t.follower.publish(t.generation, t.proved)
+	}
+	return t.last
+}
+
+// checked records that the unlogged changes from before a time have been reported.
+func (t *tracker) checked(at time.Duration, baseline *Baseline) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.checkedAt, t.baseline = at, baseline
+	t.settleLocked()
 }
 
 // want asks the probe to hurry until seq is visible.
@@ -149,6 +193,7 @@ func (t *tracker) polled(sent time.Duration, end position) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.end, t.unapplied = end, append(t.unapplied, proof{sent: sent, end: end})
+	t.wantCheck.Wake()
 	t.settleLocked()
 	if len(t.unapplied) > 0 {
 		return t.unapplied[0].sent
@@ -162,7 +207,7 @@ func (t *tracker) seen(visible func(commit) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for len(t.pending) > 0 && visible(t.pending[0]) {
-		t.proved.visible, t.pending = t.pending[0].seq, t.pending[1:]
+		t.proved.visible, t.pending = max(t.pending[0].seq, t.pending[0].trailing), t.pending[1:]
 	}
 	t.settleLocked()
 	t.follower.publish(t.generation, t.proved)
@@ -170,7 +215,8 @@ func (t *tracker) seen(visible func(commit) bool) {
 
 func (t *tracker) settleLocked() {
 	before := t.proved
-	for len(t.unapplied) > 0 && t.applied.file != "" && !t.applied.before(t.floor) && !t.applied.before(t.unapplied[0].end) {
+	for len(t.unapplied) > 0 && t.applied.file != "" && !t.applied.before(t.floor) && !t.applied.before(t.unapplied[0].end) &&
+		t.unapplied[0].sent <= t.checkedAt {
 		p := proof{sent: t.unapplied[0].sent, seq: t.last}
 		t.proved.fresh, t.unapplied = p.sent, t.unapplied[1:]
 		if n := len(t.unseen); n > 0 && t.unseen[n-1].seq == p.seq {
@@ -209,6 +255,8 @@ func (t *tracker) describe() (applied, waitingFor string) {
 	defer t.mu.Unlock()
 	applied = t.applied.String()
 	switch {
+	case len(t.unapplied) > 0 && t.applied.file != "" && !t.applied.before(t.end) && t.unapplied[0].sent > t.checkedAt:
+		return applied, "the server has not answered the check for changes that are not logged"
 	case len(t.unapplied) > 0:
 		return applied, fmt.Sprintf("the binlog stream is behind: it is at %s, and the server at %s", applied, t.end)
 	case len(t.unseen) > 0 && t.follower.now()-t.proved.fresh <= t.follower.cfg.MaxLag:

@@ -49,6 +49,7 @@ type Member struct {
 	// The rest is Run's own.
 	candidacy
 	registered     []*policy.Policy
+	standings      map[l2.PolicyID]keeper.Standing // as last heard
 	digest, unsent string
 	origin         string
 	heard          int64

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -99,6 +100,13 @@ func (m *Member) hear(seen *sighting, policies []*policy.Policy) {
 			m.listener.Changed(seq, id, listed.Keys)
 		}
 	}
+	for id, standing := range news.Policies {
+		// The cause may be a lost privilege, which an open connection can keep.
+		if standing.Problem != "" && m.standings[id].Generation != 0 {
+			m.pool.RetireConnections()
+		}
+	}
+	m.standings = maps.Clone(news.Policies) // a new leader goes on to change them
 	m.listener.Stand(seq, news.Policies, gap)
 	trust := &upstream.Trust{Shards: news.Shards, Policies: map[l2.PolicyID]upstream.Generation{}}
 	for _, p := range policies {
