@@ -57,7 +57,9 @@ type Policy struct {
 	Jitter  float64       // the largest share of a lifetime that is taken off it
 	NullTTL time.Duration // zero means that a missing row is not remembered
 
+	set       *Set
 	spellings atomic.Pointer[spellings]
+	yieldsTo  atomic.Pointer[[]*Policy]
 }
 
 // Name is what messages and statistics call the policy: its key pattern.
@@ -112,7 +114,7 @@ func compile(c Config) (*Policy, error) {
 	case c.Writes != "" && c.Writes != "ignore" && c.Writes != "refuse":
 		return nil, fmt.Errorf("writes: want refuse or ignore, got %q", c.Writes)
 	}
-	for _, step := range []func() error{p.setSources, p.checkCombination, p.setQuery, p.setLifetimes} {
+	for _, step := range []func() error{p.setSources, p.checkCombination, p.setQuery, p.checkVolatileQueries, p.setLifetimes} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -189,6 +191,7 @@ func (p *Policy) setLifetimes() error {
 			return fmt.Errorf("ttl: want 1ms or more, got %v", p.TTL)
 		}
 	}
+	p.NullTTL = min(p.NullTTL, p.TTL) // a query that reads the clock may come to find a row
 	if c.NullTTL != nil {
 		p.NullTTL = *c.NullTTL
 	}

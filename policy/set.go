@@ -32,7 +32,7 @@ func Compile(configs []Config) (*Set, error) {
 				return nil, fmt.Errorf("policies[%d].key: %q is already the key of policies[%d], and the first match wins", i, c.Key, j)
 			}
 		}
-		p.Index = i
+		p.Index, p.set = i, s
 		s.add(p)
 	}
 	s.prefixes.compress()
@@ -87,7 +87,9 @@ func (s *Set) search(db int, key []byte) (first, outgrown *Policy) {
 				}
 				switch p.fit(key[i:]) {
 				case covered:
-					first = p
+					if !p.yields(key) {
+						first = p
+					}
 				case coveredIfWider:
 					outgrown = p
 				}

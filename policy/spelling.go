@@ -22,6 +22,11 @@ var anyText spellings
 // SetSpellings narrows the policy to the keys whose placeholders are spelled as their columns would,
 // where a column is not nil. Until then any text matches.
 func (p *Policy) SetSpellings(columns []Spelling) {
+	p.storeSpellings(columns)
+	p.yieldsTo.Store(nil)
+}
+
+func (p *Policy) storeSpellings(columns []Spelling) {
 	var s spellings
 	copy(s[:], columns)
 	p.spellings.Store(&s)

@@ -71,7 +71,7 @@ func initLeadsToACachedRead(t *testing.T, db *testenv.Database) {
 func checksFixesWork(t *testing.T, db *testenv.Database) {
 	db.Exec("SET GLOBAL binlog_format = 'MIXED', GLOBAL binlog_row_image = 'MINIMAL'")
 	check := []string{"check", "--mysql", "mysql://newcomer:PASSWORD@" + db.Addr + "/shop", "--config",
-		writeFile(t, "policies: [{key: 'c:<compass>', table: user, load: rows}]")}
+		writeFile(t, "policies: [{key: 'c:<compass>', table: user, load: rows, columns: [compass]}]")}
 	statement := regexp.MustCompile(`(?m)(CREATE USER|GRANT|SET|ALTER) .*;$`)
 	step := func(status int, skipped string, want ...string) {
 		t.Helper()

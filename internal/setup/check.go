@@ -73,6 +73,7 @@ type fitting struct {
 // fit reports on the server, and tries each policy as the keeper would.
 func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting {
 	planner := loader.New(d.db, d.source.Database, patience, 0)
+	planner.TimeZone = d.source.TimeZone
 	fittings := make([]fitting, len(policies))
 	var watches []*binlog.Watch
 	for i, p := range policies {
@@ -105,6 +106,7 @@ func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy)
 	for i, f := range fittings {
 		if f.err == nil {
 			fitted++
+			d.checkHidden(policies[i], f)
 			d.checkCost(ctx, policies[i], f)
 			continue
 		}
@@ -118,6 +120,13 @@ func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy)
 		d.pass("%s the database", Count(fitted, "policy fits", "policies fit"))
 	}
 	return fittings
+}
+
+func (d *database) checkHidden(p *policy.Policy, f fitting) {
+	if len(f.plan.Hidden) > 0 {
+		d.add(warning, remedy{fix: []string{"name the columns to serve, under columns or in the query"}},
+			"policy %q leaves out %s, which may be secret", p.Name(), strings.Join(f.plan.Hidden, ", "))
+	}
 }
 
 // checkCost warns of what works, but loads the database more than it need.

@@ -119,7 +119,7 @@ func propose(table *schema.Table, taken map[string]bool) (proposals []*proposal)
 			switch {
 			case err != nil:
 				p.leftOut = err.Error()
-			case isSecret(column):
+			case table.LooksSecret(column):
 				p.leftOut = name + " may be a secret, and keys show in the dashboard and the slowlog"
 			case slices.Contains([]schema.Kind{schema.DateTime, schema.Timestamp, schema.Time, schema.Inet}, column.Kind):
 				separator = "|" // its values hold colons

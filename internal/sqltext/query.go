@@ -21,15 +21,18 @@ type Query struct {
 	Params    []string
 	Tables    []Name
 	Functions []Name
-	// Ordered and Limited tell whether the outermost query has ORDER BY and LIMIT.
-	Ordered, Limited bool
+	// Volatile is as the function of that name gives it.
+	Volatile string
+	// EscapesQuote tells whether a quote follows a backslash, so that where strings end depends on sql_mode.
+	EscapesQuote bool
+	Shape
 }
 
 // Parse reads one SELECT with <name> placeholders.
 func Parse(text string) (*Query, error) {
 	q := &Query{}
 	var part strings.Builder
-	var tokens []token
+	var tokens tokenList
 	var t token
 	for text = strings.TrimRight(text, "; \t\r\n"); text != ""; {
 		var err error
@@ -53,14 +56,21 @@ func Parse(text string) (*Query, error) {
 		default:
 			part.WriteString(t.text)
 		}
-		tokens = append(tokens, t)
+		tokens, q.EscapesQuote = append(tokens, t), q.EscapesQuote || t.escapesQuote()
 	}
 	q.Parts = append(q.Parts, part.String())
 	first := slices.IndexFunc(tokens, func(t token) bool { return !t.is("(") })
 	if first < 0 || !tokens[first].is("SELECT") && !tokens[first].is("WITH") {
 		return nil, errors.New("want a SELECT")
 	}
-	return q, q.findNames(tokens)
+	if tokens.hasUserVariable() {
+		return nil, errors.New("a user variable (@name) carries values from one key's rows to another's; use a window function, such as ROW_NUMBER()")
+	}
+	if err := q.findNames(tokens); err != nil {
+		return nil, err
+	}
+	q.Volatile, q.Shape = tokens.volatile(), tokens.shape()
+	return q, nil
 }
 
 func isPlaceholder(s string) bool {
@@ -86,13 +96,8 @@ type scope struct {
 	wantsTable bool
 }
 
-func (q *Query) findNames(tokens []token) error {
-	at := func(i int) token {
-		if i < 0 || i >= len(tokens) {
-			return token{kind: end}
-		}
-		return tokens[i]
-	}
+func (q *Query) findNames(tokens tokenList) error {
+	at := tokens.at
 	var outer []scope
 	var s scope
 	for i := 0; i < len(tokens); i++ {
@@ -109,8 +114,6 @@ func (q *Query) findNames(tokens []token) error {
 		case t.is(","):
 			s.wantsTable = s.inTables
 		case t.kind == word && !at(i-1).is("FOR") && !at(i-1).is("@") && !at(i+1).is(".") && s.keyword(t):
-			q.Ordered = q.Ordered || len(outer) == 0 && t.is("ORDER")
-			q.Limited = q.Limited || len(outer) == 0 && (t.is("LIMIT") || t.is("FETCH"))
 		case t.isName():
 			name := Name{Name: t.name()}
 			for ; at(i+1).is(".") && at(i+2).isName(); i += 2 {

@@ -17,7 +17,7 @@ var tablesOf = map[string]string{
 	"(SELECT x FROM a) UNION SELECT x FROM b":                                       "a b",
 	"SELECT EXTRACT(YEAR FROM day), 'FROM x', a.from FROM /* y */ a -- JOIN z\n, b": "a b",
 	"SELECT 1 FROM { OJ a LEFT JOIN b ON TRUE }":                                    "OJ a b",
-	"SELECT 1 FROM a JOIN b ON a.limit = @where, c":                                 "a b c",
+	"SELECT 1 FROM a JOIN b ON a.limit = @@where, c":                                "a b c",
 	"SELECT 1e1FROM a":            "a",
 	"SELECT 1.FROM a":             "a",
 	"SELECT .5 * t1.2x FROM a t1": "a",
@@ -56,6 +56,7 @@ func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "want a SELECT", "DELETE FROM a": "want a SELECT", "SELECT 1; SELECT 2": "one statement", "SELECT ?": "<name>",
 		"SELECT 1 FROM .a": "right after a name", "SELECT '<id>'": "without quotes", "SELECT 'a": "never closed", "SELECT /* a": "never closed",
+		"SELECT @r := @r + 1": "user variable", "SELECT @`a b`": "user variable",
 		"SELECT 1 /*!FROM a*/": "write the SQL out", "SELECT (1": "has no )", "SELECT 1) q, (SELECT 2": "has no (",
 	} {
 		if _, err := Parse(text); !strings.Contains(fmt.Sprint(err), want) {
@@ -70,9 +71,13 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
+		volatile := Volatile(text)
 		q, err := Parse(text)
 		if err != nil {
 			return
+		}
+		if q.Volatile != volatile {
+			t.Errorf("%q is volatile by %q as a query, and by %q as text", text, q.Volatile, volatile)
 		}
 		sent := q.SQL(func(i int) string { return "<" + q.Params[i] + ">" })
 		again, err := Parse(sent)

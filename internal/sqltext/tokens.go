@@ -3,6 +3,7 @@ package sqltext
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -23,8 +24,19 @@ type token struct {
 	text string
 }
 
-func (t token) is(text string) bool {
-	return (t.kind == word || t.kind == other) && strings.EqualFold(t.text, text)
+// is reports whether t is one of some keywords or symbols.
+func (t token) is(texts ...string) bool {
+	return (t.kind == word || t.kind == other) && slices.ContainsFunc(texts, func(text string) bool { return strings.EqualFold(t.text, text) })
+}
+
+// A tokenList has no spaces or comments.
+type tokenList []token
+
+func (ts tokenList) at(i int) token {
+	if i < 0 || i >= len(ts) {
+		return token{kind: end}
+	}
+	return ts[i]
 }
 
 func (t token) isName() bool { return t.kind == word || t.kind == quoted }
@@ -36,6 +48,11 @@ func (t token) name() string {
 	}
 	mark := t.text[:1]
 	return strings.ReplaceAll(t.text[1:len(t.text)-1], mark+mark, mark)
+}
+
+func (t token) escapesQuote() bool {
+	mark := t.text[:1]
+	return (mark == "'" || mark == `"`) && strings.Contains(strings.ReplaceAll(t.text, `\\`, ""), `\`+mark)
 }
 
 // IsName reports whether s can name a column without quotes.

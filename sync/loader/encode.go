@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
 // textOf returns a value of the driver's as text, which is nil only for NULL. A number's is appended to numbers.
@@ -50,7 +52,8 @@ const (
 	asNumber
 	asBits
 	asBase64
-	asTime
+	asWallTime
+	asInstant // which a batch has converted to UTC
 	asNested
 	asNestedIfValid // MariaDB reports its JSON columns as text
 )
@@ -60,9 +63,11 @@ type field struct {
 	name     []byte
 	member   []byte // "name":
 	encoding encoding
+	zone     *schema.Zone // of a time
+	hidden   bool
 }
 
-func newField(column resultColumn, holdsJSON bool) field {
+func newField(column resultColumn, holdsJSON bool, zone *schema.Zone) field {
 	name := []byte(column.name)
 	f := field{name: name, member: append(appendString(nil, name), ':')}
 	switch kind := column.kind; {
@@ -72,8 +77,10 @@ func newField(column resultColumn, holdsJSON bool) field {
 		f.encoding = asBits
 	case strings.HasSuffix(kind, "BINARY"), strings.HasSuffix(kind, "BLOB"), kind == "GEOMETRY", kind == "VECTOR":
 		f.encoding = asBase64
-	case kind == "DATETIME", kind == "TIMESTAMP":
-		f.encoding = asTime
+	case kind == "DATETIME":
+		f.encoding, f.zone = asWallTime, zone
+	case kind == "TIMESTAMP":
+		f.encoding, f.zone = asInstant, schema.UTC
 	case kind == "JSON":
 		f.encoding = asNested
 	case holdsJSON && strings.HasSuffix(kind, "TEXT"):
@@ -107,18 +114,22 @@ func (f *field) appendJSON(dst, value []byte) []byte {
 		return f.appendBare(dst, value)
 	case f.encoding == asBase64:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value), '"')
-	case f.encoding == asTime:
+	case f.encoding == asWallTime, f.encoding == asInstant:
 		date, clock, _ := bytes.Cut(value, []byte(" "))
 		dst = append(append(append(dst, '"'), date...), 'T')
-		return append(append(dst, clock...), 'Z', '"')
+		return append(f.zone.AppendOffset(append(dst, clock...), value), '"')
 	}
 	return appendString(dst, value)
 }
 
 func appendObject(dst []byte, fields []field, row [][]byte) []byte {
 	dst = append(dst, '{')
+	start := len(dst)
 	for i := range fields {
-		if i > 0 {
+		if fields[i].hidden {
+			continue
+		}
+		if len(dst) > start {
 			dst = append(dst, ',')
 		}
 		dst = fields[i].appendJSON(append(dst, fields[i].member...), row[i])

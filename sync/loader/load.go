@@ -15,6 +15,9 @@ import (
 // bulkyBytes is the size above which a query's values must be admitted to memory.
 const bulkyBytes = 32 << 10
 
+// maxBatchedKey keeps a batch's arguments within max_allowed_packet, past which the server hangs up.
+const maxBatchedKey = 4 << 10
+
 // Result is what the database holds for one key.
 type Result struct {
 	Value l2.Value // without a TTL
@@ -49,7 +52,7 @@ func (p *Plan) Load(ctx context.Context, keys []string) []Result {
 
 func (p *Plan) load(ctx context.Context, keys []string, results []Result, alone bool) {
 	b := batch{Plan: p, keys: keys, results: results}
-	err := b.run(ctx)
+	err := p.blame(ctx, b.run(ctx))
 	if err != nil && isAboutData(err) && len(keys) > 1 {
 		// One key's rows must not fail the others.
 		part := b.partSize()
@@ -78,6 +81,18 @@ func (p *Plan) load(ctx context.Context, keys []string, results []Result, alone 
 	}
 }
 
+// blame tells an error that a key or its rows caused from one that any key would get. The server has
+// no class for the first kind, and a stored function may signal anything, so it tries the query without a key.
+func (p *Plan) blame(ctx context.Context, err error) error {
+	if schema.ErrorNumber(err) == 0 || schema.IsTransient(err) || isAboutData(err) {
+		return err
+	}
+	if _, general := p.describeRead(ctx, 1); general != nil {
+		return general
+	}
+	return dataError(err.Error())
+}
+
 // A batch is one query under way.
 type batch struct {
 	*Plan
@@ -89,6 +104,11 @@ type batch struct {
 	key     []byte
 	text    []byte
 	bytes   int
+
+	zone      *schema.Zone // the session's
+	times     []byte
+	ambiguous bool // a TIMESTAMP in the result lies in a repeated hour
+	instants  map[wallTime][][]byte
 }
 
 // isAdmitted asks for memory, since values stay there until their reads are answered, and one MGET or
@@ -117,39 +137,20 @@ func (b *batch) partSize() int {
 }
 
 func (b *batch) run(ctx context.Context) error {
-	s, size := b.read, batchSize(len(b.keys))
-	args := make([]any, 0, s.arguments(size))
-	b.first = make(map[string]int, len(b.keys))
-	for i, key := range b.keys {
-		var ok bool
-		if b.values, ok = b.split(b.values, key); !ok {
-			return dataError("the key does not fit the type of its column")
+	b.first, b.zone = make(map[string]int, len(b.keys)), b.usualZone()
+	for i, key := range slices.Backward(b.keys) {
+		b.first[key] = i
+	}
+	err := b.query(ctx, b.route)
+	if err == nil && b.ambiguous {
+		if len(b.keys) > 1 {
+			return errAlone
 		}
-		for _, placeholder := range s.params {
-			args = append(args, b.bind(placeholder, b.values[placeholder]))
-		}
-		if _, seen := b.first[key]; !seen {
-			b.first[key] = i
+		if b.instants, err = b.findInstants(ctx); err == nil {
+			b.results[0], b.bytes = Result{}, 0
+			err = b.query(ctx, b.route)
 		}
 	}
-	for range size - len(b.keys) {
-		if s.routing == byNumber {
-			args = append(args, make([]any, len(s.params))...) // NULL, for which the server does next to no work
-		} else {
-			args = append(args, args[:len(s.params)]...)
-		}
-	}
-	if s.routing == byFlags {
-		args = append(args, args...)
-	}
-	b.fields, b.values = s.fields, make([][]byte, len(b.Plan.keys))
-	b.loader.queries.Add(1)
-	err := b.loader.read(ctx, s.texts[size], args, func(rows schema.Rows) error {
-		if s.routing == byNumber { // a query's columns can change with a view or a function, before any table does
-			b.fields = b.fieldsOf(columnsOf(rows))
-		}
-		return eachRow(rows, b.route)
-	})
 	if err != nil {
 		return err
 	}
@@ -162,15 +163,72 @@ func (b *batch) run(ctx context.Context) error {
 	return nil
 }
 
+// query sends the statement for the keys, and calls visit with each row.
+func (b *batch) query(ctx context.Context, visit func(row [][]byte) error) error {
+	s := b.read
+	args, err := b.arguments()
+	if err != nil {
+		return err
+	}
+	b.fields, b.values = s.fields, make([][]byte, len(b.Plan.keys))
+	b.loader.queries.Add(1)
+	return b.loader.read(ctx, b.session(b.zone), s.texts[batchSize(len(b.keys))], args, func(rows schema.Rows) error {
+		if b.policy.Query != nil { // its columns can change with a view or a function, before any table does
+			b.fields = b.fieldsOf(columnsOf(rows)[s.leading:])
+		}
+		return eachRow(rows, visit)
+	})
+}
+
+// arguments binds the keys. For one that is ambiguous in the session's zone, it changes that.
+func (b *batch) arguments() ([]any, error) {
+	s, size := b.read, batchSize(len(b.keys))
+	args := make([]any, 0, s.arguments(size))
+	for _, key := range b.keys {
+		var ok bool
+		if b.values, ok = b.split(b.values, key); !ok {
+			return nil, dataError("the key does not fit the type of its column")
+		}
+		for _, placeholder := range s.params {
+			arg, repeated := bindIn(b.zone, b.Plan.keys[placeholder], b.values[placeholder])
+			switch {
+			case len(b.keys) > 1 && (repeated || len(key) > maxBatchedKey):
+				return nil, errAlone
+			case repeated && b.converts != "":
+				return nil, dataError("the key's TIMESTAMP lies in the hour that the clocks repeat, and the policy computes with " +
+					b.converts + "; set mysql.time_zone to UTC or an offset")
+			case repeated:
+				b.zone = b.presentOffset()
+				return b.arguments()
+			}
+			args = append(args, arg)
+		}
+	}
+	for range size - len(b.keys) {
+		if s.routing == byNumber {
+			args = append(args, make([]any, len(s.params))...) // NULL, for which the server does next to no work
+		} else {
+			args = append(args, args[:len(s.params)]...)
+		}
+	}
+	if s.routing == byFlags {
+		args = append(args, args...)
+	}
+	return args, nil
+}
+
 // route adds a row to the keys that it belongs to.
 func (b *batch) route(row [][]byte) error {
 	leading, row := row[:b.read.leading], row[b.read.leading:]
-	if b.read.routing == byNumber {
+	b.convertTimes(row)
+	if b.read.routing == unrouted {
+		b.add(&b.results[0], row, true)
+	} else if b.read.routing == byNumber {
 		i, err := strconv.Atoi(string(leading[0]))
 		if err == nil && i < len(b.keys) {
 			b.add(&b.results[i], row, true)
 		}
-	} else if b.spell(b.values, leading) {
+	} else if known, _ := b.spell(b.values, leading, b.zone); known {
 		b.key = b.policy.Pattern.AppendKey(b.key[:0], b.values)
 		if i, asked := b.first[string(b.key)]; asked && b.read.routing == bySpelling {
 			b.add(&b.results[i], row, true)
@@ -223,7 +281,7 @@ func (b *batch) addFields(r *Result, row [][]byte) {
 	}
 	text, fields := make([]byte, 0, size), make([][]byte, 0, 2*len(row))
 	for i, value := range row {
-		if value != nil {
+		if value != nil && !b.fields[i].hidden {
 			start := len(text)
 			text = b.fields[i].appendBare(text, value)
 			fields = append(fields, b.fields[i].name, text[start:])

@@ -7,16 +7,11 @@ package loader
 
 import (
 	"database/sql"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
-	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
@@ -24,12 +19,16 @@ import (
 type Loader struct {
 	// Admit, if set before the first load, is asked whether a query's values may be kept.
 	Admit func(bytes int64) bool
+	// TimeZone, if set before the first plan, is used in place of the server's.
+	TimeZone string
 
 	db       *sql.DB
 	database string
 	timeout  time.Duration
 	maxBytes int
 	queries  atomic.Int64
+
+	lastSettings atomic.Pointer[settings] // so that a zone is learnt once
 
 	foldsMu sync.Mutex
 	folds   map[string]*fold // by collation
@@ -50,61 +49,10 @@ func (l *Loader) Table(text string) (schema.Name, error) { return schema.ParseNa
 // limited starts a SELECT that the server ends after the timeout, since the driver
 // only closes its socket. Each of MariaDB and MySQL reads the other's part as a comment.
 func (l *Loader) limited() string {
-	return fmt.Sprintf("/*M! SET STATEMENT max_statement_time=%.3f FOR */ SELECT /*+ MAX_EXECUTION_TIME(%d) */ ",
-		l.timeout.Seconds(), l.timeout.Milliseconds())
+	return l.limitedOnMariaDB() + fmt.Sprintf("SELECT /*+ MAX_EXECUTION_TIME(%d) */ ", l.timeout.Milliseconds())
 }
 
-func refuse(format string, args ...any) error {
-	return &schema.DefinitionError{Message: fmt.Sprintf(format, args...)}
-}
-
-// IsDefinition reports whether an error means that a policy does not fit the database.
-func IsDefinition(err error) bool {
-	_, ok := errors.AsType[*schema.DefinitionError](err)
-	return ok || sqlStateClass(err) == "42" && !isOverload(err) && !isAboutData(err)
-}
-
-// IsOutage reports whether an error says that the database is down or overloaded,
-// rather than something about the query or its rows.
-func IsOutage(err error) bool {
-	return err != nil && !IsDefinition(err) && !isAboutData(err) && !errors.Is(err, memory.ErrFull)
-}
-
-// isOverload picks out the limits that the server files among syntax and access errors.
-func isOverload(err error) bool {
-	const userConnections, userLimit, preparedStatements = 1203, 1226, 1461
-	e, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && (e.Number == userConnections || e.Number == userLimit || e.Number == preparedStatements)
-}
-
-// isAboutData reports whether one key, or its rows, may be to blame for an error.
-func isAboutData(err error) bool {
-	_, ours := errors.AsType[dataError](err)
-	class := sqlStateClass(err)
-	return ours || class == "21" || class == "22" || class == "45" || isAboutValue(schema.ErrorNumber(err))
-}
-
-// isAboutValue picks out the complaints about a value that the server gives no class of their own.
-func isAboutValue(number uint16) bool {
-	const (
-		wrongArguments, wrongValue, wrongValueForColumn, wrongValueForFunction = 1210, 1525, 1366, 1411
-		twoCollations, threeCollations, manyCollations                         = 1267, 1270, 1271
-		invalidText, unconvertibleText, unconvertibleParameter                 = 1300, 3854, 3988
-		mariaDBRegexp, firstRegexp, lastRegexp                                 = 1139, 3684, 3700
-	)
-	return firstRegexp <= number && number <= lastRegexp || slices.Contains([]uint16{
-		wrongArguments, wrongValue, wrongValueForColumn, wrongValueForFunction, mariaDBRegexp,
-		twoCollations, threeCollations, manyCollations, invalidText, unconvertibleText, unconvertibleParameter,
-	}, number)
-}
-
-type dataError string
-
-func (e dataError) Error() string { return string(e) }
-
-func sqlStateClass(err error) string {
-	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		return string(e.SQLState[:2])
-	}
-	return ""
+// limitedOnMariaDB goes before any statement.
+func (l *Loader) limitedOnMariaDB() string {
+	return fmt.Sprintf("/*M! SET STATEMENT max_statement_time=%.3f FOR */ ", l.timeout.Seconds())
 }

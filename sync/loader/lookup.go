@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ func (p *Plan) planLookup(ctx context.Context, source int, query *sqltext.Query)
 		l.params = append(l.params, column)
 	}
 	inner := query.SQL(func(i int) string { return l.params[i].Placeholder() })
-	columns, err := p.loader.describe(ctx, "SELECT * FROM ("+inner+") q LIMIT 0", len(l.params))
+	columns, err := p.describe(ctx, "SELECT * FROM ("+inner+") q LIMIT 0", len(l.params))
 	if err != nil {
 		return err
 	}
@@ -67,6 +68,10 @@ func (p *Plan) planLookup(ctx context.Context, source int, query *sqltext.Query)
 	}
 	l.text = strings.Join(expressions, ", ") + " FROM (" + inner + ") q"
 	p.lookups[source] = l
+	err = p.checkExpressions(query, func(param string) bool { return l.params[slices.Index(query.Params, param)].Kind == schema.Timestamp })
+	if err != nil {
+		return err
+	}
 	// A change to a link that it follows moves rows from one key to another.
 	return p.checkReads(ctx, query, p.loader.database, "")
 }
@@ -87,24 +92,33 @@ func (p *Plan) findColumn(ctx context.Context, query *sqltext.Query, name string
 	return nil, refuse("the type of %s is unknown; select a table's column under its own name", name)
 }
 
+var errRepeatedHour = errors.New("a TIMESTAMP lies in the hour that the clocks repeat")
+
 // Lookup runs a source's `keys` query for changed rows, each given as the values of the source's
 // columns, and calls visit with the placeholders' values of each key that they touch.
 func (p *Plan) Lookup(ctx context.Context, source int, changed [][][]byte, visit func(values [][]byte) error) error {
 	l := p.lookups[source]
-	size := batchSize(len(changed))
+	size, zone := batchSize(len(changed)), p.usualZone()
 	var args []any
 	for i := range size {
 		for j, text := range changed[min(i, len(changed)-1)] {
 			if !l.params[j].Accepts(text) {
 				return refuse("the column %s has changed its type", l.params[j].Name)
 			}
-			args = append(args, l.params[j].Bind(text))
+			arg, repeated := bindIn(zone, l.params[j], text)
+			if repeated {
+				return errRepeatedHour
+			}
+			args = append(args, arg)
 		}
 	}
 	p.loader.queries.Add(1)
 	values := make([][]byte, len(p.keys))
-	return p.loader.each(ctx, func(row [][]byte) error {
-		if !p.spell(values, row) {
+	return p.loader.eachIn(ctx, p.session(zone), func(row [][]byte) error {
+		switch known, repeated := p.spell(values, row, zone); {
+		case repeated:
+			return errRepeatedHour
+		case !known:
 			return nil
 		}
 		return visit(values)

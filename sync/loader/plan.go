@@ -23,6 +23,14 @@ type Plan struct {
 	Grouped bool
 	// Signature differs between plans that would name or encode a row differently.
 	Signature string
+	// Hidden lists the columns that are left out because they look secret.
+	Hidden []string
+
+	settings settings
+	// converts names something by which the policy's SQL turns instants into wall times or back, other than the present.
+	converts string
+	// opaque says that it reads a view that may have an order of its own.
+	opaque bool
 
 	loader  *Loader
 	policy  *policy.Policy
@@ -52,16 +60,18 @@ func (l *Loader) PlanFrom(ctx context.Context, p *policy.Policy, known Definitio
 		lookups: make([]*lookup, len(p.Sources)), coarse: make([]bool, len(p.Sources)),
 	}
 	readTables := func(ctx context.Context) error { return plan.readTables(ctx, known) }
-	for _, step := range []func(context.Context) error{readTables, plan.typeKeys, plan.planLookups, plan.checkEnds, plan.foldKeys, plan.planRead} {
+	for _, step := range []func(context.Context) error{
+		readTables, plan.readSettings, plan.planLookups, plan.checkEnds, plan.foldKeys, plan.planRead, plan.checkZone,
+	} {
 		if err := step(ctx); err != nil {
-			return nil, fmt.Errorf("policy %q: %w", p.Name(), err)
+			return nil, &PlanError{plan.Spellings(), p.Name(), err}
 		}
 	}
 	return plan, nil
 }
 
 func (p *Plan) readTables(ctx context.Context, known Definitions) error {
-	for _, source := range p.policy.Sources {
+	for s, source := range p.policy.Sources {
 		name, err := p.loader.Table(source.Table)
 		if err != nil {
 			return refuse("%v", err)
@@ -77,6 +87,9 @@ func (p *Plan) readTables(ctx context.Context, known Definitions) error {
 			return refuse("%s is a view, and the binlog names only tables; read it with query, and list its tables under invalidate_on", name)
 		}
 		p.tables = append(p.tables, table)
+		if err := p.typeKeys(s); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -88,21 +101,20 @@ func (p *Plan) RestsOn(source int, table *schema.Table) bool {
 }
 
 // typeKeys gives each placeholder the type of the first column that fills it.
-func (p *Plan) typeKeys(context.Context) error {
-	for s, source := range p.policy.Sources {
-		for i, name := range source.Columns {
-			column, err := p.tables[s].KeyColumn(name)
-			switch {
-			case err != nil && source.Lookup == nil && (s > 0 || p.policy.Config.Table == ""):
-				return fmt.Errorf("%w; under invalidate_on, say how the table leads to <%s> with match, keys or all", err, p.policy.Pattern.Names()[i])
-			case err != nil:
-				return err
-			case source.Lookup != nil:
-			case p.keys[i] == nil:
-				p.keys[i] = column
-			case !spelledAlike(p.keys[i], column):
-				p.coarse[s] = true
-			}
+func (p *Plan) typeKeys(s int) error {
+	source := p.policy.Sources[s]
+	for i, name := range source.Columns {
+		column, err := p.tables[s].KeyColumn(name)
+		switch {
+		case err != nil && source.Lookup == nil && (s > 0 || p.policy.Config.Table == ""):
+			return fmt.Errorf("%w; under invalidate_on, say how the table leads to <%s> with match, keys or all", err, p.policy.Pattern.Names()[i])
+		case err != nil:
+			return err
+		case source.Lookup != nil:
+		case p.keys[i] == nil:
+			p.keys[i] = column
+		case !spelledAlike(p.keys[i], column):
+			p.coarse[s] = true
 		}
 	}
 	return nil
@@ -120,6 +132,7 @@ var punctuation = map[schema.Kind]string{schema.Date: "-", schema.DateTime: "- :
 func (p *Plan) checkEnds(context.Context) error {
 	for i, column := range p.keys {
 		if end := p.policy.Pattern.After(i); column != nil && len(end) == 1 && strings.Contains(punctuation[column.Kind], end) {
+			clear(p.keys) // so that the keys which were meant get this error
 			return refuse("<%s> ends at %q, which every %s contains; put it last in the key, or follow it with other text",
 				p.policy.Pattern.Names()[i], end, column.Type)
 		}
@@ -198,8 +211,8 @@ func (p *Plan) Scan(ctx context.Context, visit func(values [][]byte) error) erro
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	values := make([][]byte, len(p.keys))
-	return p.loader.each(ctx, func(row [][]byte) error {
-		if !p.spell(values, row) {
+	return p.loader.eachIn(ctx, p.session(schema.UTC), func(row [][]byte) error {
+		if known, _ := p.spell(values, row, schema.UTC); !known {
 			return nil
 		}
 		err := visit(values)
@@ -219,23 +232,22 @@ func (p *Plan) keyExpressions() []string {
 	return expressions
 }
 
-// spell sets values from the start of a row, or reports false for a row that NULL leaves without a key.
-func (p *Plan) spell(values, row [][]byte) bool {
+// spell sets values from the start of a row that was read in a zone. known is false for a row that NULL
+// leaves without a key, and repeated is true if a TIMESTAMP in it may be another.
+func (p *Plan) spell(values, row [][]byte, zone *schema.Zone) (known, repeated bool) {
 	for i, column := range p.keys {
-		if row[i] == nil {
-			return false
+		switch {
+		case row[i] == nil:
+			return false, false
+		case column.Kind == schema.Timestamp:
+			var twice bool
+			values[i], twice = zone.AppendUTC(values[i][:0], row[i])
+			repeated = repeated || twice
+		default:
+			values[i] = column.AppendResult(values[i][:0], row[i])
 		}
-		values[i] = column.AppendResult(values[i][:0], row[i])
 	}
-	return true
-}
-
-// bind returns the query argument for a placeholder's text.
-func (p *Plan) bind(i int, text []byte) any {
-	if p.keys[i] == nil {
-		return string(text)
-	}
-	return p.keys[i].Bind(text)
+	return true, repeated
 }
 
 // split returns the placeholders' values in a key, if the plan's columns can hold them.

@@ -11,11 +11,12 @@ import (
 
 // reader is a *schema.Conn, or a connection that is built on one.
 type reader interface {
+	Use(ctx context.Context, session schema.Session) error
 	Read(ctx context.Context, query string, args []any, read func(schema.Rows) error) error
 }
 
 // read passes a query's result to read. It tries again if a pooled connection was dead before the query left.
-func (l *Loader) read(ctx context.Context, query string, args []any, read func(schema.Rows) error) (err error) {
+func (l *Loader) read(ctx context.Context, session schema.Session, query string, args []any, read func(schema.Rows) error) (err error) {
 	for range 3 {
 		conn, connErr := l.db.Conn(ctx)
 		if connErr != nil {
@@ -23,6 +24,9 @@ func (l *Loader) read(ctx context.Context, query string, args []any, read func(s
 		}
 		began := false
 		err = conn.Raw(func(raw any) error {
+			if err := raw.(reader).Use(ctx, session); err != nil {
+				return err
+			}
 			return raw.(reader).Read(ctx, query, args, func(rows schema.Rows) error {
 				began = true
 				return read(rows)
@@ -39,9 +43,13 @@ func (l *Loader) read(ctx context.Context, query string, args []any, read func(s
 	return err
 }
 
-// each calls visit with each row of a query.
+// each calls visit with each row of a query that means the same in any session.
 func (l *Loader) each(ctx context.Context, visit func(row [][]byte) error, query string, args ...any) error {
-	return l.read(ctx, query, args, func(rows schema.Rows) error { return eachRow(rows, visit) })
+	return l.eachIn(ctx, schema.Session{}, visit, query, args...)
+}
+
+func (l *Loader) eachIn(ctx context.Context, session schema.Session, visit func(row [][]byte) error, query string, args ...any) error {
+	return l.read(ctx, session, query, args, func(rows schema.Rows) error { return eachRow(rows, visit) })
 }
 
 // eachRow calls visit with each row of a result, which is valid only during the call. A nil value is NULL.
@@ -68,13 +76,17 @@ func eachRow(rows schema.Rows, visit func(row [][]byte) error) error {
 }
 
 // A resultColumn is a column of a result, with its type as the driver names it.
-type resultColumn struct{ name, kind string }
+type resultColumn struct {
+	name, kind string
+	scale      int64 // digits after the point, or math.MaxInt64 for a float that has no fixed number
+}
 
 func columnsOf(rows schema.Rows) []resultColumn {
 	names := rows.Columns()
 	columns := make([]resultColumn, len(names))
 	for i, name := range names {
-		columns[i] = resultColumn{name, rows.ColumnTypeDatabaseTypeName(i)}
+		_, scale, _ := rows.(driver.RowsColumnTypePrecisionScale).ColumnTypePrecisionScale(i)
+		columns[i] = resultColumn{name, rows.ColumnTypeDatabaseTypeName(i), scale}
 	}
 	return columns
 }

@@ -26,20 +26,28 @@ func (p *Plan) checkReads(ctx context.Context, query *sqltext.Query, database, w
 	checked := map[schema.Name]bool{}
 	for _, mention := range query.Functions {
 		name := qualify(mention, database)
-		if checked[name] || p.isDeclared(name) {
+		if checked[name] {
 			continue
 		}
 		checked[name] = true
-		err := p.loader.each(ctx, func([][]byte) error {
-			return refuse("the query calls the stored function %s%s, whose tables are not declared; "+
-				"list each under invalidate_on, with via: [%s]", name, within, name.Table)
-		}, "SELECT 1 FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA = ? AND ROUTINE_NAME = ?",
-			name.Database, name.Table)
-		if err != nil {
+		if err := p.checkFunction(ctx, name, within); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkFunction passes a name that is no stored function's.
+func (p *Plan) checkFunction(ctx context.Context, name schema.Name, within string) error {
+	return p.loader.each(ctx, func(row [][]byte) error {
+		if !p.isDeclared(name) {
+			return refuse("the query calls the stored function %s%s, whose tables are not declared; "+
+				"list each under invalidate_on, with via: [%s]", name, within, name.Table)
+		}
+		p.mayConvert("the function " + name.String())
+		return p.checkVolatile(sqltext.Volatile(string(row[0])), "the function "+name.String()) // NULL if it may not be read
+	}, "SELECT ROUTINE_DEFINITION FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA = ? AND ROUTINE_NAME = ?",
+		name.Database, name.Table)
 }
 
 func (p *Plan) checkTable(ctx context.Context, name schema.Name, within string) error {
@@ -71,9 +79,18 @@ func (p *Plan) checkTable(ctx context.Context, name schema.Name, within string) 
 	if err != nil {
 		return err
 	}
+	if err := p.checkVolatile(sqltext.Volatile(definition), "the view "+name.String()); err != nil {
+		return err
+	}
+	p.mayConvert("the view " + name.String())
 	inner, err := sqltext.Parse(definition)
+	p.opaque = p.opaque || err != nil || inner.InnerOrder || inner.Ordered && !inner.Limited
 	switch {
 	case err == nil:
+		inner.EscapesQuote = false // the server has read it already
+		if err := p.checkExpressions(inner, func(string) bool { return false }); err != nil {
+			return err
+		}
 		// The server qualifies every table in a definition, so a bare name is not one.
 		inner.Tables = slices.DeleteFunc(inner.Tables, func(n sqltext.Name) bool { return n.Database == "" })
 		return p.checkReads(ctx, inner, name.Database, " through the view "+name.String())

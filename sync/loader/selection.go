@@ -3,7 +3,6 @@ package loader
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,12 +21,13 @@ const (
 )
 
 // A selection is the query that loads a policy's keys. Each row of its result starts
-// with columns that say which keys it belongs to, in one of three ways.
+// with columns that say which keys it belongs to, unless there is only one.
 type selection struct {
 	routing routing
 	leading int            // how many columns come before the fields
 	params  []int          // which placeholder each of one key's arguments is
 	texts   map[int]string // by number of keys
+	probe   string         // is as the text for one key, and may be followed by LIMIT
 	most    int
 	unique  bool
 	fields  []field
@@ -39,6 +39,7 @@ const (
 	bySpelling routing = iota // the key's columns
 	byFlags                   // the key's columns, then a digit for each key: 1 if the collation finds it equal
 	byNumber                  // the key's position in the batch
+	unrouted                  // nothing: the policy's query is sent as it was written
 )
 
 // batchSize rounds a number of keys up to a power of four, so that few statements serve all batches.
@@ -58,8 +59,11 @@ func (p *Plan) Query() string {
 	if p.read == nil {
 		return ""
 	}
-	return strings.Replace(p.read.texts[1], p.loader.limited(), "SELECT ", 1)
+	return strings.TrimPrefix(strings.Replace(p.read.texts[1], p.loader.limited(), "SELECT ", 1), p.loader.limitedOnMariaDB())
 }
+
+// MayBeSlow reports whether some keys may take the server far longer than others.
+func (p *Plan) MayBeSlow() bool { return !p.read.unique }
 
 func (p *Plan) planRead(ctx context.Context) (err error) {
 	switch {
@@ -77,7 +81,9 @@ func (p *Plan) planRead(ctx context.Context) (err error) {
 		return refuse("load: value needs a query that selects one column, not %d", n)
 	}
 	for _, f := range p.read.fields {
-		p.Signature += string(f.member) + strconv.Itoa(int(f.encoding))
+		if p.Signature += string(f.member) + strconv.Itoa(int(f.encoding)); f.hidden {
+			p.Hidden = append(p.Hidden, string(f.name))
+		}
 	}
 	return nil
 }
@@ -87,40 +93,35 @@ func (s *selection) write(text func(keys int) string) {
 	for size := 1; size <= s.most; size *= 4 {
 		s.texts[size] = text(size)
 	}
+	s.probe = s.texts[1]
 }
 
-func (p *Plan) planTable(ctx context.Context) (err error) {
+func (p *Plan) planTable(ctx context.Context) error {
 	table := p.tables[0]
 	s := &selection{leading: len(p.keys), most: maxTableBatch, unique: p.isUnique()}
 	p.read = s
-	var selected, conditions []string
-	for _, column := range table.Columns {
-		if !column.Invisible && len(p.policy.Config.Columns) == 0 {
-			selected = append(selected, schema.Quote(column.Name))
-		}
+	selected, err := p.chooseColumns(table)
+	if err != nil {
+		return err
 	}
-	for _, name := range p.policy.Config.Columns {
-		if _, err := table.Column(name); err != nil {
-			return err
-		}
-		if slices.Contains(selected, schema.Quote(name)) {
-			return refuse("columns lists %s twice", name)
-		}
-		selected = append(selected, schema.Quote(name))
-	}
+	var conditions []string
 	for i, column := range p.keys {
 		s.params = append(s.params, i)
 		conditions = append(conditions, schema.Quote(column.Name)+" = "+column.Placeholder())
 	}
 	condition, order := "("+strings.Join(conditions, " AND ")+")", ""
-	if p.policy.Load == policy.LoadRows && len(table.Unique) > 0 {
-		order = " ORDER BY " + joinQuoted(table.Unique[0])
+	index := orderingIndex(table)
+	if p.policy.Load == policy.LoadRows && index != nil {
+		order = " ORDER BY " + joinQuoted(index)
 	}
 	switch {
 	case len(p.keys) == 0:
 		s.most, condition = 1, "TRUE"
 	case p.Grouped:
 		s.routing, s.most, s.leading = byFlags, maxFoldedBatch, s.leading+1
+	}
+	if p.policy.Load == policy.LoadRows && !s.unique && !isTotalOrder(table, index) {
+		s.most = 1 // rows come in the order of the index that the server picks, which depends on the number of keys
 	}
 	opening := p.loader.limited()
 	if s.unique {
@@ -138,51 +139,53 @@ func (p *Plan) planTable(ctx context.Context) (err error) {
 		}
 		return opening + strings.Join(append(leading, selected...), ", ") + " FROM " + table.Name.SQL() + " WHERE " + where + order
 	})
-	s.fields, err = p.describeFields(ctx, 1)
+	columns, err := p.describeRead(ctx, 1)
+	s.fields = p.fieldsOf(columns)
 	return err
 }
 
-func (p *Plan) planQuery(ctx context.Context) (err error) {
-	query := p.policy.Query
-	s := &selection{routing: byNumber, leading: 1, most: maxQueryBatch}
-	p.read = s
-	for _, name := range query.Params {
-		s.params = append(s.params, p.policy.Pattern.Index(name))
-	}
-	inner := query.SQL(func(i int) string {
-		if column := p.keys[s.params[i]]; column != nil {
-			return column.Placeholder()
-		}
-		return "?"
-	})
-	if query.Ordered && !query.Limited {
-		// Without a limit, the server is free to ignore the order of a derived table.
-		inner += " LIMIT 9223372036854775807"
-	}
-	if len(s.params) == 0 {
-		s.most = 1
-	}
-	s.write(func(keys int) string {
-		parts := make([]string, keys)
-		for i := range parts {
-			parts[i] = fmt.Sprintf("%d, q.* FROM (%s) q", i, inner)
-		}
-		return p.loader.limited() + strings.Join(parts, " UNION ALL SELECT ")
-	})
-	if s.fields, err = p.describeFields(ctx, 1); err != nil {
-		return err
-	}
-	if s.most > 1 {
-		// A UNION can change a column's type, and multiplies the tables towards the server's limits.
-		batched, err := p.describeFields(ctx, s.most)
-		if IsOutage(err) {
-			return err
-		}
-		if !slices.EqualFunc(s.fields, batched, func(a, b field) bool { return a.encoding == b.encoding && a.encoding != asBits }) {
-			s.most = 1
+// chooseColumns returns what a policy without a query selects, quoted.
+func (p *Plan) chooseColumns(table *schema.Table) (selected []string, err error) {
+	names := p.policy.Config.Columns
+	for _, column := range table.Columns {
+		switch {
+		case column.Invisible || len(p.policy.Config.Columns) > 0:
+		case p.hides(table, column):
+			p.Hidden = append(p.Hidden, column.Name)
+		default:
+			names = append(names, column.Name)
 		}
 	}
-	return p.checkReads(ctx, query, p.loader.database, "")
+	if len(names) == 0 {
+		return nil, refuse("every column of %s looks secret; list those to serve under columns", table.Name)
+	}
+	for _, name := range names {
+		column, err := table.Column(name)
+		if err == nil {
+			err = p.checkVirtual(table, column)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(selected, schema.Quote(name)) {
+			return nil, refuse("columns lists %s twice", name)
+		}
+		selected = append(selected, schema.Quote(name))
+	}
+	return selected, nil
+}
+
+// orderingIndex returns the first unique index that is made of columns, or nil.
+func orderingIndex(table *schema.Table) []string {
+	if i := slices.IndexFunc(table.Unique, func(index []string) bool { return !slices.Contains(index, "") }); i >= 0 {
+		return table.Unique[i]
+	}
+	return nil
+}
+
+// isTotalOrder reports whether no two rows are equal in a unique index, as they can be with NULL.
+func isTotalOrder(table *schema.Table, index []string) bool {
+	return index != nil && !slices.ContainsFunc(table.Columns, func(c *schema.Column) bool { return c.Nullable && slices.Contains(index, c.Name) })
 }
 
 // arguments is how many arguments the query for some keys takes.
@@ -193,43 +196,42 @@ func (s *selection) arguments(keys int) int {
 	return keys * len(s.params)
 }
 
-func (p *Plan) describeFields(ctx context.Context, keys int) ([]field, error) {
-	columns, err := p.loader.describe(ctx, p.read.texts[keys]+" LIMIT 0", p.read.arguments(keys))
+// describeRead returns the columns that make up the values, in the statement for some keys.
+func (p *Plan) describeRead(ctx context.Context, keys int) ([]resultColumn, error) {
+	text := p.read.texts[keys]
+	if keys == 1 {
+		text = p.read.probe
+	}
+	columns, err := p.describe(ctx, text+" LIMIT 0", p.read.arguments(keys))
 	if err != nil {
 		return nil, err
 	}
-	return p.fieldsOf(columns), nil
+	return columns[p.read.leading:], nil
 }
 
 func (p *Plan) fieldsOf(columns []resultColumn) []field {
 	fields := make([]field, 0, len(columns))
-	for _, column := range columns[p.read.leading:] {
+	for _, column := range columns {
 		holdsJSON := slices.ContainsFunc(p.tables, func(t *schema.Table) bool {
 			c, err := t.Column(column.name)
 			return err == nil && c.HoldsJSON
 		})
-		fields = append(fields, newField(column, holdsJSON))
+		fields = append(fields, newField(column, holdsJSON, p.settings.zone))
 	}
+	p.hideUnnamed(fields)
 	return fields
 }
 
 // describe returns the columns of a query that selects no rows.
-func (l *Loader) describe(ctx context.Context, query string, arguments int) (columns []resultColumn, err error) {
-	err = l.read(ctx, query, make([]any, arguments), func(rows schema.Rows) error {
+func (p *Plan) describe(ctx context.Context, query string, arguments int) (columns []resultColumn, err error) {
+	err = p.loader.read(ctx, p.session(p.usualZone()), query, make([]any, arguments), func(rows schema.Rows) error {
 		columns = columnsOf(rows)
 		return nil
 	})
-	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && !isTransient(e) {
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && !schema.IsTransient(e) {
 		return nil, refuse("the server refuses the query: %s", e.Message)
 	}
 	return columns, err
-}
-
-// isTransient reports whether the server might accept the same statement later.
-func isTransient(e *mysql.MySQLError) bool {
-	const lockWait, mariaDBKilled, mariaDBTimeout, mysqlTimeout = 1205, 1927, 1969, 3024
-	return isOverload(e) || slices.Contains([]string{"08", "28", "40", "70"}, sqlStateClass(e)) ||
-		slices.Contains([]uint16{lockWait, mariaDBKilled, mariaDBTimeout, mysqlTimeout}, e.Number)
 }
 
 func repeat(text, separator string, n int) string { return strings.Repeat(text+separator, n-1) + text }
