@@ -121,7 +121,7 @@ func TestReload(t *testing.T) {
 		for settings, want := range map[string]string{
 			"policies: [":               "config.yaml",
 			shopNames + "    ttl: 30\n": "policies[0].ttl",
-			`policies: [{key: "x:<id>", table: gone, load: json}]`: "gone does not exist",
+			`policies: [{key: "x:<id>", table: a.b.c, load: json}]`: "is not a table name",
 		} {
 			swap(settings)
 			contains(r.t, fmt.Sprint(r.Reload(r.t.Context())), want)

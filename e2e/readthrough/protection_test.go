@@ -200,7 +200,7 @@ func TestTimeoutAndBreaker(t *testing.T) {
 func TestServerEndsATimedOutQuery(t *testing.T) {
 	each(t, shopTable, `
 mysql: {query_timeout: 300ms}
-policies: [{key: "slow:<id>", table: shop, load: value, query: "SELECT BENCHMARK(id * 100000000000, MD5(RAND())) FROM shop WHERE id = <id>"}]
+policies: [{key: "slow:<id>", table: shop, load: value, ttl: 1h, query: "SELECT BENCHMARK(id * 100000000000, MD5(RAND())) FROM shop WHERE id = <id>"}]
 `, func(r *rig) {
 		r.wantWithin("MGET slow:1 slow:2", "ERR cannot load")
 		r.await("the server to stop", func() bool { return r.serverRuns("INFO LIKE CONCAT('%BENCH', 'MARK%')") == 0 })

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
 	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
 
@@ -126,10 +125,11 @@ policies:
 func TestPoliciesThatDoNotFit(t *testing.T) {
 	eachDatabase(t, joinedTables+viewAndFunction, func(t *testing.T, db *testenv.Database) {
 		grant(db, "EXECUTE")
+		r := start(t, db, db.URL(), shopNames)
 		refused := func(policy string, want ...string) {
 			t.Helper()
-			_, err := apptest.TryStart(t, `policies: [{key: "k:<id>", `+policy+"}]", "--mysql", db.URL())
-			contains(t, fmt.Sprint(err), append(want, `"k:<id>"`)...)
+			r.reload(`policies: [{key: "k:<id>", ` + policy + "}]")
+			r.wantWithin("GET k:1", append(want, "ERR", `"k:<id>"`)...)
 		}
 		query := func(text string) string { return fmt.Sprintf("table: shop, load: json, query: %q", text) }
 		refused("table: shops, load: json", "shops does not exist")
@@ -146,10 +146,12 @@ func TestPoliciesThatDoNotFit(t *testing.T) {
 		refused(query("SELECT reviews_of(id) FROM shop WHERE id = <id>"), "stored function", "via: [reviews_of]")
 		refused(query("SELECT name FROM typed WHERE id = <id>"), "the view", "via: [typed]")
 		db.Exec("CREATE TABLE sale (at DATETIME, id INT)")
-		_, err := apptest.TryStart(t, `policies: [{key: "sale:<at>:<id>", table: sale}]`, "--mysql", db.URL())
-		contains(t, fmt.Sprint(err), `<at> ends at ":"`)
+		r.reload(`policies: [{key: "sale:<at>:<id>", table: sale}]`)
+		r.wantWithin("GET sale:2024-02-29~13:00:00:1", `<at> ends at ":"`)
 		grant(db, "SHOW VIEW")
-		refused(query("SELECT name FROM typed WHERE id = <id>"), ".shop_type through the view", "does not cover")
+		r.reload(`policies: [{key: "k:<id>", ` + query("SELECT name FROM typed WHERE id = <id>") + "}]")
+		r.await("the grant to be noticed", func() bool { return strings.Contains(r.do("GET k:1"), ".shop_type through the view") })
+		r.wantWithin("GET k:1", "does not cover")
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/loader"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -144,9 +145,11 @@ func (l *leader) judge(v *verdict) {
 	for id, p := range v.demands.policies {
 		standing := news.Policies[id]
 		if problem := v.problems[id]; problem != nil {
-			standing.Generation, standing.Problem = 0, problem.Error()
+			standing.Generation, standing.Problem, standing.Misfit = 0, problem.Error(), loader.IsDefinition(problem)
+		} else if standing.Settings != v.settings[id] { // also if they changed between two leaders
+			standing = l.withEdition(id, keeper.Standing{Generation: newToken(), Settings: v.settings[id]})
 		} else if standing.Generation == 0 {
-			standing.Generation, standing.Problem = newToken(), ""
+			standing.Generation, standing.Problem, standing.Misfit = newToken(), "", false
 			standing = l.withEdition(id, standing)
 		}
 		keys := keyspace{p.DB, p.Pattern.Glob()}

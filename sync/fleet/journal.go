@@ -42,6 +42,7 @@ type verdict struct {
 	status        binlog.Status
 	demands       *demands
 	problems      map[l2.PolicyID]error
+	settings      map[l2.PolicyID]uint64
 }
 
 // The journal is the store as the scribe sees it. It holds drops back until their changes are visible:

@@ -170,7 +170,7 @@ func (l *leader) check(ctx context.Context, r round, d *demands) *verdict {
 	ctx, cancel := context.WithTimeout(ctx, max(l.cfg.MaxLag, time.Second))
 	defer cancel()
 	follower := l.scribe.Follower
-	v := &verdict{round: r, demands: d, checkpoint: follower.Checkpoint()}
+	v := &verdict{round: r, demands: d, checkpoint: follower.Checkpoint(), settings: map[l2.PolicyID]uint64{}}
 	err := l.scribe.Sync(ctx)
 	if err == nil && v.checkpoint.Server == "" { // the log has only just been joined
 		v.checkpoint = follower.Checkpoint()
@@ -183,6 +183,7 @@ func (l *leader) check(ctx context.Context, r round, d *demands) *verdict {
 	}
 	for id := range d.policies {
 		_, v.problems[id] = l.scribe.Inspect(id)
+		v.settings[id] = l.scribe.Settings(id)
 	}
 	return v
 }

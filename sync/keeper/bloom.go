@@ -92,7 +92,9 @@ func (st *state) keepFilter(ctx context.Context) {
 			if errors.Is(err, errUnfilterable) {
 				rest = max(rest, time.Minute)
 			}
-			st.k.cfg.Logger.Warn("the Bloom filter was not built, so absent keys cost a query", "policy", st.policy.Name(), "error", err)
+			if !st.isExcused() {
+				st.k.cfg.Logger.Warn("the Bloom filter was not built, so absent keys cost a query", "policy", st.policy.Name(), "error", err)
+			}
 			st.bloom.wake.Wake()
 		}
 		l2.Sleep(ctx, rest)

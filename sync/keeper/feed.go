@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/view"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
 // Feed is where a Keeper learns how far changes have been applied: a binlog.Follower, whose methods
@@ -32,7 +33,11 @@ type Standing struct {
 	Generation uint64
 	// Edition changes when one of its tables is redefined.
 	Edition uint64
-	Problem string `json:",omitempty"`
+	// Settings is that of the plans whose values may be kept in this generation.
+	Settings uint64
+	Problem  string `json:",omitempty"`
+	// Misfit says that the Problem is the policy's own.
+	Misfit bool `json:",omitempty"`
 }
 
 // A Listener tells a Keeper of changes that another sidecar has already applied to their shared store.
@@ -110,7 +115,10 @@ func (l *Listener) Stand(seq binlog.Seq, standings map[l2.PolicyID]Standing, gap
 	for _, st := range l.k.active.Load().followed {
 		now, problem := standings[st.id], error(nil)
 		before := l.heard[st]
-		if now.Problem != "" {
+		st.fleetSettings.Store(now.Settings)
+		if now.Misfit {
+			problem = schema.Problem("%s", now.Problem)
+		} else if now.Problem != "" {
 			problem = errors.New(now.Problem)
 		} else if now.Generation == 0 {
 			problem = errNoLeader

@@ -14,7 +14,7 @@ import (
 )
 
 // planFirst plans policies that have not started, several at once. Neighbours, which often have the
-// same table, share its definition. The error is that of the first policy that does not fit, or else an outage.
+// same table, share its definition. A policy that does not fit is no error, but an outage is.
 func planFirst(ctx context.Context, states []*state) error {
 	var planning sync.WaitGroup
 	for neighbours := range slices.Chunk(states, max(2, (len(states)+spareConnections-1)/spareConnections)) {
@@ -23,27 +23,28 @@ func planFirst(ctx context.Context, states []*state) error {
 	planning.Wait()
 	var outage error
 	for _, st := range states {
-		if loader.IsDefinition(st.planErr) {
-			return st.planErr
+		if !loader.IsDefinition(st.planErr) {
+			outage = cmp.Or(outage, st.planErr)
 		}
-		outage = cmp.Or(outage, st.planErr)
 	}
 	return outage
 }
 
-// planInTurn stops asking at the first error, and gives it to the rest.
+// planInTurn stops asking at the first outage, and gives it to the rest.
 func planInTurn(ctx context.Context, states []*state) {
 	var err error
 	known, began := loader.Definitions{}, time.Now()
 	for _, st := range states {
 		first := &plan{made: began}
-		if err == nil {
+		if err == nil || loader.IsDefinition(err) {
 			attempt, cancel := context.WithTimeout(ctx, planTimeout)
 			first.Plan, err = st.k.loader.PlanFrom(attempt, st.policy, known)
 			cancel()
 		}
-		if st.planErr = err; err == nil {
+		if err == nil {
 			st.adopt(first)
+		} else {
+			st.planFailed(err, first.edition)
 		}
 	}
 }

@@ -20,6 +20,7 @@ type flight struct {
 	l2.Load
 	lease  l2.Lease // with no token, the answer is neither shared nor stored
 	queued int64
+	alone  bool // it shares its query with no other key
 
 	// These are set under flights.mu as the query leaves.
 	sent     int64 // 0 until then
@@ -124,6 +125,10 @@ func (st *state) answerAtOnce(need *l2.Need, now time.Time) *l2.Load {
 		st.counts.filtered.Add(1)
 		return finished(loader.Absent(st.policy), nil)
 	}
+	if m := st.misfit.Load(); m != nil && st.isKnownMisfit() {
+		st.counts.failures.Add(1)
+		return finished(l2.Value{}, st.failure(m.err))
+	}
 	if err := st.breaker.refusal(now); err != nil {
 		st.counts.shed.Add(1)
 		return finished(l2.Value{}, st.failure(err))
@@ -168,15 +173,20 @@ func (k *Keeper) launchLocked(st *state, lease l2.Lease, now time.Time) *flight 
 		f.Finish(l2.Value{}, st.failure(err))
 		return f
 	}
+	st.enqueueLocked(f)
+	if lease.Token != 0 {
+		fs.byToken[lease.Token] = f
+	}
+	return f
+}
+
+func (st *state) enqueueLocked(f *flight) {
+	fs := &st.k.flights
 	if len(st.queue) == 0 {
 		fs.turns = append(fs.turns, st)
 	}
 	st.queue = append(st.queue, f)
 	fs.queued++
-	if lease.Token != 0 {
-		fs.byToken[lease.Token] = f
-	}
-	return f
 }
 
 func (fs *flights) forgetLandedLocked(now int64) {

@@ -42,8 +42,7 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 			}
 			continue
 		}
-		if st.plan.Load() == nil {
-			// Without its columns' types, it is not even known whether the policy covers the key.
+		if st.cannotServe() {
 			return st.notReady()
 		}
 		use := useOf(call.Spec, key.Access)
@@ -126,14 +125,6 @@ func (st *state) describe(need *l2.Need, name []byte, use l2.Use, now time.Time)
 		need.Loads = use == l2.Read && st.policy.Config.Coalesce > 0
 		need.Distrust = over > tolerated
 	}
-}
-
-func (st *state) notReady() error {
-	reason := "its tables have not been read yet"
-	if err := st.problem(); err != nil {
-		reason = err.Error()
-	}
-	return resp.Error("TRYAGAIN the key's policy is not ready: " + oneLine(reason))
 }
 
 // deleted takes a client's DEL as word that the row has changed, ahead of the binlog.

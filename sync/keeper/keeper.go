@@ -54,6 +54,7 @@ type Keeper struct {
 	follower Feed
 	db       *sql.DB
 	loader   *loader.Loader
+	settings *settingsWatch
 	// sharesStore is set in a fleet, whose store is an upstream.
 	sharesStore bool
 
@@ -77,12 +78,15 @@ type Keeper struct {
 	syncedAt  atomic.Int64
 	deletedAt [1 << 12]atomic.Int64
 
-	filterBytes atomic.Int64
+	filterBytes   atomic.Int64
+	nextReconnect atomic.Int64
 }
 
 // New returns a Keeper without policies, which follows the binlog until Close.
 func New(cfg Config) *Keeper {
-	return newKeeper(cfg, func(k *Keeper) Feed { return k.newFollower(&sink{Keeper: k}) })
+	k := newKeeper(cfg, func(k *Keeper) Feed { return k.newFollower(&sink{Keeper: k}) })
+	k.workers.Go(func() { k.watchSettings(k.ctx) })
+	return k
 }
 
 func (k *Keeper) newFollower(sink binlog.Sink) *binlog.Follower {
@@ -101,8 +105,7 @@ func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
 	k.db.SetMaxOpenConns(cfg.Limits.MaxQueries + spareConnections)
 	k.db.SetMaxIdleConns(cfg.Limits.MaxQueries)
 	k.db.SetConnMaxIdleTime(time.Minute)
-	k.loader = loader.New(k.db, cfg.Source.Database, cfg.Limits.QueryTimeout, int(cfg.Memory/valueShare))
-	k.loader.Admit = cfg.Admit
+	k.loader, k.settings = k.newLoader(k.db), k.newSettingsWatch()
 	k.workers.Go(func() { k.follower.Run(k.ctx) })
 	k.workers.Go(func() { k.changes.settle(k.ctx, cfg.FillWindow, (&openTransactions{k: k}).visibleToAll) })
 	if cfg.Trackers != nil {
@@ -120,21 +123,28 @@ func (k *Keeper) Close() {
 	k.flights.mu.Unlock()
 	k.workers.Wait()
 	k.db.Close()
+	k.settings.db.Close()
 }
 
 // clock is a monotonic time that fits an atomic.
 func (k *Keeper) clock(t time.Time) int64 { return int64(t.Sub(k.started)) }
 
 // Sync returns once reads reflect every earlier commit.
-func (k *Keeper) Sync(ctx context.Context) error {
+func (k *Keeper) Sync(ctx context.Context) error { return k.sync(ctx, true) }
+
+// sync with retry also tries the policies that do not fit again, in case of a new grant or view.
+func (k *Keeper) sync(ctx context.Context, retry bool) error {
 	if err := k.follower.Sync(ctx); err != nil {
+		return err
+	}
+	if err := k.checkSettings(ctx); err != nil {
 		return err
 	}
 	for _, st := range k.active.Load().followed {
 		if err := st.awaitDeferred(ctx); err != nil {
 			return fmt.Errorf("policy %q is still finding the keys of changed rows: %w", st.policy.Name(), err)
 		}
-		if st.planInForce() != nil {
+		if st.planInForce() != nil || !retry && st.isKnownMisfit() {
 			continue
 		}
 		// The plan says which keys the policy covers, and a redefined column may hold more.
@@ -156,11 +166,15 @@ func (k *Keeper) Ready() error {
 		return nil
 	}
 	for _, st := range k.active.Load().followed {
-		if err := st.problem(); err != nil {
+		excused := st.isExcused()
+		if err := st.problem(); err != nil && !excused {
 			return err
 		}
 		if status := k.follower.Status(); !status.Fresh {
 			return errors.New("the binlog is not being followed: " + status.Reason)
+		}
+		if excused {
+			continue
 		}
 		if st.planInForce() == nil {
 			return fmt.Errorf("policy %q is reading its tables' definitions", st.policy.Name())

@@ -14,6 +14,9 @@ import (
 // planTimeout bounds the reading of definitions, which may include a whole collation.
 const planTimeout = 10 * time.Second
 
+// misfitRetryDelay paces the planning of a policy that does not fit, which may go on for days.
+const misfitRetryDelay = time.Second
+
 // plan is a loader's plan, and when it was made.
 type plan struct {
 	*loader.Plan
@@ -32,7 +35,7 @@ func (st *state) planInForce() *plan {
 // usablePlan is planInForce, except that a plan ages like a copy while redefinitions may go unreported.
 func (st *state) usablePlan(now time.Time) *plan {
 	p := st.planInForce()
-	if p != nil && now.Sub(p.made) > st.k.cfg.MaxLag && (!st.followed.Load() || !st.isFresh(now)) {
+	if p != nil && now.Sub(p.made) > st.k.cfg.MaxLag && (!st.followed.Load() || !st.isFresh(now) || !st.suitsFleet(p)) {
 		return nil
 	}
 	return p
@@ -65,10 +68,11 @@ func (st *state) planAfter(ctx context.Context, old *plan) (*plan, error) {
 	if p := st.usablePlan(time.Now()); p != nil && p != old {
 		return p, nil
 	}
+	st.reconnectForGrant()
 	next := &plan{edition: st.edition.Load(), made: time.Now()}
 	var err error
 	if next.Plan, err = st.k.loader.Plan(ctx, st.policy); err != nil {
-		st.planFailed(err)
+		st.planFailed(err, next.edition)
 		return nil, err
 	}
 	previous := st.plan.Load()
@@ -81,16 +85,6 @@ func (st *state) planAfter(ctx context.Context, old *plan) (*plan, error) {
 		err = st.k.store.DropPolicy(ctx, st.id)
 	}
 	return next, err
-}
-
-func (st *state) planFailed(err error) {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	if st.cancel != nil && loader.IsDefinition(err) && (st.planErr == nil || st.planErr.Error() != err.Error()) {
-		st.k.cfg.Logger.Error("a policy does not fit the database", "error", err)
-	}
-	st.planErr = err
-	st.replan.Wake()
 }
 
 func watchesTable(w *binlog.Watch, name schema.Name) bool { return w.Table == name }
@@ -113,7 +107,12 @@ func (st *state) adopt(p *plan) (rewatch bool) {
 	}
 	st.matcher.SetSpellings(p.Spellings())
 	st.planErr = nil
-	st.plan.Store(p)
+	if previous := st.plan.Swap(p); len(p.Hidden) > 0 && st.k.cfg.Trackers != nil && (previous == nil || !slices.Equal(previous.Hidden, p.Hidden)) {
+		st.k.cfg.Logger.Warn("a policy leaves out columns that may be secret, since it does not name them", "policy", st.policy.Name(), "columns", p.Hidden)
+	}
+	if st.misfit.Swap(nil) != nil {
+		st.k.cfg.Logger.Info("a policy fits the database again", "policy", st.policy.Name())
+	}
 	return rewatch && st.cancel != nil
 }
 
@@ -129,7 +128,13 @@ func (st *state) keepPlanned(ctx context.Context) {
 			st.mu.Lock()
 			st.planErr = nil
 			st.mu.Unlock()
-		} else if l2.Sleep(ctx, retryDelay) {
+			continue
+		}
+		delay := retryDelay
+		if st.misfit.Load() != nil {
+			delay = misfitRetryDelay
+		}
+		if l2.Sleep(ctx, delay) {
 			st.replan.Wake()
 		}
 	}

@@ -45,22 +45,22 @@ var ErrUnchecked = errors.New("the policies cannot be checked against the databa
 // startPatience is how long clients are kept waiting for a database that does not answer.
 const startPatience = 3 * time.Second
 
-// Start applies the first policies. It refuses those that do not fit the database. If the
-// database cannot be asked, their keys get an error until it can.
+// Start applies the first policies. The keys of one that does not fit the database get an error
+// until it does, as do those of all until the database can be asked.
 func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
 	brief, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
 	outage := k.db.PingContext(brief)
 	if loader.IsDefinition(outage) {
-		return fmt.Errorf("mysql.url: %w; check the database's name, and GRANT SELECT on it", outage)
+		outage = fmt.Errorf("mysql.url: %w; check the database's name, and GRANT SELECT on it", outage)
 	}
 	err := k.apply(set, func(added []*state) error {
 		if outage != nil {
 			for _, st := range added {
-				st.planErr = outage
+				st.planFailed(outage, 0)
 			}
-		} else if outage = planFirst(ctx, added); loader.IsDefinition(outage) {
-			return outage
+		} else {
+			outage = planFirst(ctx, added)
 		}
 		return nil
 	})
@@ -72,18 +72,19 @@ func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
 	defer cancel()
 	if k.follower.Sync(brief) == nil {
 		for _, st := range k.active.Load().followed {
-			_, _ = st.currentPlan(brief)
+			if st.misfit.Load() == nil {
+				_, _ = st.currentPlan(brief)
+			}
 		}
 	}
 	return nil
 }
 
-// Reload replaces the policies, or changes nothing and says why. Those that are unchanged keep their copies.
+// Reload replaces the policies, or changes nothing and says why. Those that are unchanged keep their copies,
+// and one that does not fit the database is taken as by Start.
 func (k *Keeper) Reload(ctx context.Context, set *policy.Set) error {
 	return k.apply(set, func(added []*state) error {
-		if err := planFirst(ctx, added); loader.IsDefinition(err) {
-			return err
-		} else if err != nil {
+		if err := planFirst(ctx, added); err != nil {
 			return fmt.Errorf("%w: %w", ErrUnchecked, err)
 		}
 		// An earlier life of the same policy may have left copies that nobody kept right.

@@ -74,6 +74,7 @@ func (k *Keeper) takeLocked() (st *state, late, batch []*flight) {
 		start++
 	}
 	end := min(len(st.queue), start+st.plan.Load().MaxBatch())
+	end = start + sharing(st.queue[start:end])
 	late, batch = st.queue[:start], st.queue[start:end]
 	fs.queued -= end
 	if st.queue = st.queue[end:]; len(st.queue) > 0 {
@@ -100,27 +101,42 @@ func (st *state) run(batch []*flight) {
 	plan, err := st.currentPlan(ctx)
 	if err == nil {
 		results = st.query(ctx, plan, batch)
-		err = results[0].Err
+		err = sharedError(results)
 	}
 	if results != nil && loader.IsDefinition(err) {
 		// A table has changed, and the follower has not said so yet.
 		if plan, err = st.planAfter(ctx, plan); err == nil {
 			results = st.query(ctx, plan, batch)
-			err = results[0].Err
+			err = sharedError(results)
 		} else {
 			results = nil
 		}
 	}
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	timedOut := err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) || loader.IsTimeout(err)
+	queryTimedOut := timedOut && results != nil
+	if timedOut {
 		results, err = nil, fmt.Errorf("the database did not answer within mysql.query_timeout (%v)", st.k.cfg.Limits.QueryTimeout)
 	}
 	st.breaker.record(err, time.Now())
+	if queryTimedOut && st.retryAlone(batch) {
+		return
+	}
 	if results == nil {
 		st.counts.failures.Add(int64(len(batch)))
 		st.fail(batch, err)
 		return
 	}
 	st.land(batch, results)
+}
+
+// sharedError returns the first error that is not one key's own.
+func sharedError(results []loader.Result) error {
+	for i := range results {
+		if err := results[i].Err; loader.IsOutage(err) || loader.IsDefinition(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // query decides which answers may be stored, and only then asks for them.
@@ -137,7 +153,7 @@ func (st *state) query(ctx context.Context, plan *plan, batch []*flight) []loade
 	k, names := st.k, make([]string, len(batch))
 	k.flights.mu.Lock()
 	visible, sent := k.follower.Visible(), k.clock(time.Now())
-	guarded := visible != 0 && st.followed.Load() && st.planInForce() == plan
+	guarded := visible != 0 && st.followed.Load() && st.planInForce() == plan && st.suitsFleet(plan)
 	for i, f := range batch {
 		key := f.lease.Key
 		identity := plan.KeyIdentity(view.Bytes(key.Name))

@@ -108,7 +108,7 @@ func (s *Scribe) Follow(wanted []*policy.Policy) {
 }
 
 // Sync returns once the store has been asked for the drops of every earlier commit.
-func (s *Scribe) Sync(ctx context.Context) error { return s.k.Sync(ctx) }
+func (s *Scribe) Sync(ctx context.Context) error { return s.k.sync(ctx, false) }
 
 // Inspect returns how often a policy's tables have been redefined, and why its changes are not being reported.
 func (s *Scribe) Inspect(id l2.PolicyID) (redefinitions uint64, problem error) {
@@ -127,6 +127,14 @@ func (s *Scribe) Inspect(id l2.PolicyID) (redefinitions uint64, problem error) {
 		}
 	}
 	return st.edition.Load(), problem
+}
+
+// Settings returns that of a policy's latest plan, or 0.
+func (s *Scribe) Settings(id l2.PolicyID) uint64 {
+	if st := s.k.active.Load().byID(id); st != nil && st.plan.Load() != nil {
+		return st.plan.Load().Settings()
+	}
+	return 0
 }
 
 // Close stops following.

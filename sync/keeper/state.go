@@ -27,7 +27,11 @@ type state struct {
 	edition  atomic.Uint64 // counts the redefinitions of its tables
 	planning chan struct{} // held while a plan is made
 	replan   l2.Signal
-	followed atomic.Bool // every watch is reporting changes
+	misfit   atomic.Pointer[misfit] // nil once a plan has been made
+	followed atomic.Bool            // every watch is reporting changes
+
+	// fleetSettings is the Standing.Settings that was last heard.
+	fleetSettings atomic.Uint64
 
 	// lastWhole is the Seq of the last change that dropped every key.
 	lastWhole atomic.Uint64
@@ -36,13 +40,14 @@ type state struct {
 
 	nextForeignWarning atomic.Int64
 
-	mu       sync.Mutex
-	matcher  *policy.Policy // the same policy, in the set that is in use
-	planErr  error
-	watches  []*binlog.Watch // one for each source, then the views
-	problems map[*binlog.Watch]error
-	cancel   context.CancelFunc // nil before start
-	retired  bool
+	mu        sync.Mutex
+	matcher   *policy.Policy // the same policy, in the set that is in use
+	planErr   error
+	spellings []policy.Spelling // as far as a first plan got that did not fit
+	watches   []*binlog.Watch   // one for each source, then the views
+	problems  map[*binlog.Watch]error
+	cancel    context.CancelFunc // nil before start
+	retired   bool
 
 	queue    []*flight // guarded by the keeper's flights.mu
 	breaker  breaker
@@ -131,6 +136,8 @@ func (st *state) matchWith(p *policy.Policy) {
 	st.matcher = p
 	if plan := st.plan.Load(); plan != nil {
 		p.SetSpellings(plan.Spellings())
+	} else if st.spellings != nil {
+		p.SetPartialSpellings(st.spellings)
 	}
 }
 

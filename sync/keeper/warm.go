@@ -29,7 +29,7 @@ func (st *state) warm(ctx context.Context) {
 			st.warming.done.Store(true)
 			return
 		}
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !st.isExcused() {
 			st.k.cfg.Logger.Warn("warming failed, and will be tried again", "policy", st.policy.Name(), "error", err)
 		}
 		if !l2.Sleep(ctx, 4*retryDelay) {

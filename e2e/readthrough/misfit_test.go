@@ -1,0 +1,53 @@
+package readthrough
+
+import (
+	"os"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/testenv"
+)
+
+func (r *rig) reload(settings string) {
+	r.t.Helper()
+	r.check(os.WriteFile(r.ConfigFile, []byte(patient(settings)), 0o600))
+	r.check(r.Reload(r.t.Context()))
+}
+
+func TestAPolicyThatDoesNotFitCostsOnlyItsKeys(t *testing.T) {
+	const policies = `
+policies:
+  - {key: "stars:<id>", table: shop, load: value, columns: [stars], warm: true, bloom: true}
+  - {key: "item:<id>", table: item}
+  - {key: "item:<id>:shop", table: shop, load: value, columns: [name]}
+  - {key: "shop:<id>", table: shop, load: value, columns: [name]}
+`
+	eachDatabase(t, shopTable, func(t *testing.T, db *testenv.Database) {
+		engineAndFleet(t, func(t *testing.T, store string) {
+			r := start(t, db, db.URL(), store+policies)
+			wantErrors := func() {
+				t.Helper()
+				r.wantWithin("GET stars:1", "ERR", "stars:<id>", `no column "stars"`)
+				r.wantWithin("GET item:1", "ERR", "item:<id>", "item does not exist")
+				r.wantWithin("SET item:1 old", "ERR", "item does not exist")
+				r.want("SET stars:mine x", "OK", "GET stars:mine", "x")
+				r.wantKept("GET shop:1", "tea", "GET item:2:shop", "rice")
+			}
+			wantErrors()
+
+			db.Exec("ALTER TABLE shop ADD stars INT DEFAULT 5; CREATE TABLE item (id INT PRIMARY KEY)")
+			r.awaitReply("GET stars:1", "5")
+			r.await("the copy to be kept", func() bool { return r.queriesOf(func() { r.do("GET stars:2") }) == 0 })
+			r.await("a value to be kept", func() bool { return r.pipeline("SET item:1 old", "GET item:1") == "[OK old]" })
+
+			r.commit("ALTER TABLE shop DROP stars; DROP TABLE item")
+			wantErrors()
+
+			r.reload(store + policies + `
+  - {key: "a:<id>", table: gone, load: json}
+  - {key: "b:<id>", table: shop, load: value, columns: [type_id]}`)
+			r.wantWithin("GET a:1", "ERR", "gone does not exist")
+			r.sync()
+			r.wantKept("GET b:1", "10")
+		})
+	})
+}

@@ -1,0 +1,37 @@
+package readthrough
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/app/apptest"
+	"github.com/tiercel-cache/tiercel/internal/testenv"
+)
+
+func TestAVolatileQueryNeedsATTL(t *testing.T) {
+	eachDatabase(t, shopTable+"CREATE VIEW dated AS SELECT id, CURRENT_DATE AS today FROM shop", func(t *testing.T, db *testenv.Database) {
+		for _, call := range []string{"NOW()", "rand ()", "UUID()", "CURRENT_TIMESTAMP", "UNIX_TIMESTAMP()", "CONNECTION_ID()", "@@hostname"} {
+			_, err := apptest.TryStart(t, `policies: [{key: "k:<id>", table: shop, load: value, query: "SELECT `+call+` FROM shop WHERE id = <id>"}]`, "--mysql", db.URL())
+			contains(t, fmt.Sprint(err), "policies[0].query", "set ttl")
+		}
+		grant(db, "SHOW VIEW")
+		if db.Flavor == testenv.MariaDB {
+			db.Exec("CREATE TABLE person (id INT PRIMARY KEY, born DATE, age INT AS (TIMESTAMPDIFF(YEAR, born, CURDATE())) VIRTUAL)")
+			r := start(t, db, db.URL(), `policies: [{key: "aged:<id>", table: person, load: json}, {key: "born:<id>", table: person, load: json, columns: [born]}]`)
+			r.wantWithin("GET aged:1", "the virtual column age", "set ttl")
+			r.want("GET born:1", null)
+		}
+		engineAndFleet(t, func(t *testing.T, store string) {
+			r := start(t, db, db.URL(), store+`
+policies:
+  - {key: "view:<id>", table: shop, load: value, query: "SELECT today FROM dated WHERE id = <id>"}
+  - {key: "timed:<id>", table: shop, load: value, query: "SELECT today IS NULL FROM dated WHERE id = <id>", ttl: 1h}
+  - {key: "absent:<id>", table: shop, load: value, query: "SELECT name FROM shop WHERE id = <id> AND RAND() > 2", ttl: 20s, null_value: none}
+`)
+			r.wantWithin("GET view:1", "the view", "CURDATE()", "set ttl")
+			r.wantKept("GET timed:1", "0")
+			r.want("GET absent:1", "none")
+			r.equal("an absence outlives ttl", r.client.TTL(t.Context(), "absent:1").Val().Seconds() > 20, false)
+		})
+	})
+}
