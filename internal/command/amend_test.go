@@ -11,7 +11,7 @@ func TestAmends(t *testing.T) {
 			t.Errorf("%s: want %v", line, want)
 		}
 	}
-	if !Foreign("increx", -2, nil, 1, 1, 1).Amends(words("INCREX k")) || Foreign("json.set", -4, nil, 1, 1, 1).Amends(words("JSON.SET k $ 1")) {
+	if !Foreign("increx", -2, nil, nil).Amends(words("INCREX k")) || Foreign("json.set", -4, nil, nil).Amends(words("JSON.SET k $ 1")) {
 		t.Error("a command that only an upstream knows is judged wrongly")
 	}
 }
