@@ -22,6 +22,7 @@ type tracking struct {
 	target  *l2.Client
 	inboxes map[*node]*link
 	mode    string // "yes" with OPTIN, "no" with OPTOUT: what CLIENT CACHING may say
+	noLoop  bool
 	// elsewhere is set for an EXEC whose watch is on a link that does not track.
 	elsewhere bool
 
@@ -126,7 +127,7 @@ func (t *tracking) enableOn(s *session, n *node, l *link, request words, redirec
 func (t *tracking) adopt(request words, target *l2.Client, redirected bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.target, t.mode = target, ""
+	t.target, t.mode, t.noLoop = target, "", optionAt(request, "noloop") > 0
 	if optionAt(request, "optin") > 0 {
 		t.mode = "yes"
 	} else if optionAt(request, "optout") > 0 {

@@ -59,7 +59,7 @@ func (t *tracking) mayKeep(need *l2.Need) bool {
 	switch {
 	case t.client.Broadcast.Load():
 		return !t.hearsOf(key) || !changes.Outdated(need)
-	case !changesUnseen(need):
+	case !changesUnseen(need) && (!t.noLoop || isAside(need)): // NOLOOP hides the end of a value that was laid for the read
 		return !changes.Outdated(need)
 	}
 	t.mu.Lock()

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
 
 // A change is one way in which what a key reads as can change.
@@ -79,7 +81,7 @@ func checkWatch(t *testing.T, r *rig, d *deployment, change change) {
 func checkTracking(t *testing.T, r *rig, d *deployment, change change) {
 	change.prepare(t, d)
 	var clients []*client
-	for i, mode := range trackingModes {
+	for i, mode := range append([]string{"NOLOOP"}, trackingModes...) {
 		clients = append(clients, d.track(t, i, mode))
 	}
 	for _, c := range clients {
@@ -137,6 +139,52 @@ func checkInvalidate(t *testing.T, r *rig, d *deployment) {
 	watcher.conn.Play(emptyTransaction + "nil")
 	for _, c := range trackers {
 		await(t, "the invalidation", func() bool { return !c.holds("json:50") })
+	}
+}
+
+// The engine drops a key as soon as its change is in the binlog. Until that is visible, reads still get the old row.
+func TestChangeThatIsNotYetVisibleIsSeen(t *testing.T) {
+	t.Parallel()
+	r := newRigOn(t, testenv.StartDatabase(t, testenv.Flavor(*flavor)), `
+max_lag: 10m
+policies: [{key: "stock:<id>", table: item, load: value, columns: [stock]}]
+`)
+	r.reset()
+	herald := r.engine.track(t, 0, "")
+	herald.keep("stock:1", "GET stock:1")
+	r.db.HoldNextCommit(time.Hour)
+	defer r.db.ReleaseCommit()
+	committed := make(chan error, 1)
+	go func() {
+		_, err := r.db.DB.Exec("UPDATE item SET stock = 0 WHERE id = 1")
+		committed <- err
+	}()
+	await(t, "the drop", func() bool { return !herald.holds("stock:1") })
+
+	var watchers, trackers []*client
+	for _, d := range r.deployments() {
+		watcher, listener := d.dial(t, 1), d.track(t, 1, "BCAST")
+		listener.held["stock:1"] = map[string]string{}
+		watcher.conn.Play("WATCH stock:1 => OK\nGET stock:1 => \"10\"")
+		watchers, trackers = append(watchers, watcher), append(trackers, listener)
+	}
+	for _, d := range r.deployments() {
+		for _, mode := range []string{"", "BCAST"} {
+			tracker := d.track(t, 1, mode)
+			tracker.keep("stock:1", "GET stock:1")
+			trackers = append(trackers, tracker)
+		}
+	}
+	r.db.ReleaseCommit()
+	if err := <-committed; err != nil {
+		t.Fatal(err)
+	}
+	r.sync()
+	for _, watcher := range watchers {
+		watcher.conn.Play(emptyTransaction + "nil")
+	}
+	for _, c := range trackers {
+		await(t, "the invalidation under "+c.mode, func() bool { return !c.holds("stock:1") })
 	}
 }
 

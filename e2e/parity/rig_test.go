@@ -55,7 +55,11 @@ type rig struct {
 }
 
 func newRig(t *testing.T, settings string) *rig {
-	r := &rig{db: testenv.SharedDatabase(t, testenv.Flavor(*flavor)), upstream: testenv.StartRedis(t, testenv.Redis)}
+	return newRigOn(t, testenv.SharedDatabase(t, testenv.Flavor(*flavor)), settings)
+}
+
+func newRigOn(t *testing.T, db *testenv.Database, settings string) *rig {
+	r := &rig{db: db, upstream: testenv.StartRedis(t, testenv.Redis)}
 	r.db.Exec(tables)
 	r.relay = testenv.StartRelay(t, r.db.Addr)
 	settings = fmt.Sprintf("mysql: {url: %q, query_timeout: 30s}\n%s", r.db.URLVia(r.relay.Addr), settings)

@@ -1,0 +1,27 @@
+package fleet
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+func TestEntryListsKeysUpToALimit(t *testing.T) {
+	sent := entry{}
+	sent.add(nil, []l2.Key{{Policy: 1, Name: "a"}, {Policy: 1, Name: "\xff"}})
+	sent.add(nil, []l2.Key{{Policy: 2, Name: "a"}, {Policy: 2, Name: strings.Repeat("b", maxListedForClients)}})
+	sent.add(nil, []l2.Key{{Policy: 2, Name: "c"}}) // must not pass for the whole list
+	text, err := json.Marshal(sent)
+	var heard entry
+	if err != nil || json.Unmarshal(text, &heard) != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	if keys := heard[1].Keys; len(keys) != 2 || string(keys[1]) != "\xff" {
+		t.Errorf("the first policy has %q", keys)
+	}
+	if listed, found := heard[2]; !found || len(listed.Keys) > 0 {
+		t.Errorf("the second policy has %q, want a listing without keys", listed.Keys)
+	}
+}
