@@ -91,7 +91,7 @@ func (run *scriptRun) admit(args [][]byte) error {
 	switch spec := run.call.Spec; {
 	case spec == nil:
 		return resp.Error("ERR Unknown command called from script")
-	case !spec.Accepts(len(args)):
+	case !spec.Accepts(len(run.call.Args)): // a policy may have put another command in its place
 		return resp.Error("ERR Wrong number of args calling command from script")
 	case spec.Is(command.NoScript):
 		return resp.Error("ERR This command is not allowed from script")
@@ -118,7 +118,7 @@ func (run *scriptRun) Allows(args [][]byte) (bool, error) {
 	switch spec := run.call.Spec; {
 	case spec == nil:
 		return false, resp.Error("ERR Invalid command passed to server.acl_check_cmd()")
-	case !spec.Accepts(len(args)):
+	case !spec.Accepts(len(run.call.Args)):
 		return false, resp.Error("ERR Wrong number of args for server.acl_check_cmd()")
 	}
 	return err == nil || !strings.HasPrefix(err.Error(), noPermission), nil

@@ -24,17 +24,6 @@ func (p *Policy) LeavesOpen(prefix, suffix []byte) bool {
 	return ahead+fewestSteps(steps, backwards) <= len(steps)
 }
 
-// MeetsOnlyByChance reports whether a prefix and a suffix have none of the pattern's own text, as *_weight has
-// none of user:<name>. The text between would have to bring all that, and the suffix be the end of a value.
-func (p *Policy) MeetsOnlyByChance(prefix, suffix []byte) bool {
-	if len(prefix) > 0 || len(suffix) == 0 || len(p.Pattern.Prefix()) == 0 || p.Pattern.wildcard {
-		return false
-	}
-	steps := p.steps()
-	inValue := steps[len(steps)-1].repeats
-	return inValue != nil && !slices.ContainsFunc(suffix, func(b byte) bool { return !inValue(b) })
-}
-
 func (p *Policy) steps() (steps []step) {
 	columns := p.currentSpellings()
 	for i, literal := range p.Pattern.literals {

@@ -48,26 +48,3 @@ func TestLeavesOpen(t *testing.T) {
 		}
 	}
 }
-
-func TestMeetsOnlyByChance(t *testing.T) {
-	for _, c := range []struct {
-		pattern, glob string
-		want          bool
-	}{
-		{"user:<name>", "*_weight", true},
-		{"user:<name>", "*", false},
-		{"user:<name>", "u*_weight", false},
-		{"user:<name>:card", "*:card", false},
-		{"user:<name>:*", "*_weight", false},
-		{"<name>", "*_weight", false},
-		{"settings", "*s", false},
-	} {
-		p, err := compile(Config{Key: c.pattern})
-		if err != nil {
-			t.Fatal(err)
-		}
-		if prefix, suffix, _ := strings.Cut(c.glob, "*"); p.MeetsOnlyByChance([]byte(prefix), []byte(suffix)) != c.want {
-			t.Errorf("%s and %s: want %t", c.glob, c.pattern, c.want)
-		}
-	}
-}

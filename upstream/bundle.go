@@ -19,9 +19,10 @@ type bundle struct {
 }
 
 type bundled struct {
-	args   [][]byte
-	guards []guard
-	at     int // its place in EXEC's reply
+	args    [][]byte
+	guards  []guard
+	rewrite rewrite // nil for none
+	at      int     // its place in EXEC's reply
 }
 
 func (b *bundle) encode(l *link, w *resp.Writer) int {
@@ -34,7 +35,11 @@ func (b *bundle) encode(l *link, w *resp.Writer) int {
 			n += c.guards[g].before(l, w)
 		}
 		c.at = n
-		w.Command(divert(c.args, c.guards, deletesCopyOnly)...)
+		if c.rewrite != nil {
+			w.Command(c.rewrite.request(l)...)
+		} else {
+			w.Command(divert(c.args, c.guards, deletesCopyOnly)...)
+		}
 		n++
 		for g := range c.guards {
 			n += c.guards[g].after(l, w)
@@ -63,7 +68,7 @@ func (b *bundle) decode(l *link, replies []Reply) Reply {
 		}
 		return errorReply(resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(refusal.Err())))
 	}
-	if outcome.isError() || outcome.IsNull() || !slices.ContainsFunc(b.commands, func(c bundled) bool { return len(c.guards) > 0 }) {
+	if outcome.isError() || outcome.IsNull() || !slices.ContainsFunc(b.commands, func(c bundled) bool { return len(c.guards) > 0 || c.rewrite != nil }) {
 		return outcome
 	}
 	var w resp.Writer
@@ -73,6 +78,9 @@ func (b *bundle) decode(l *link, replies []Reply) Reply {
 	results := outcome.Items()
 	for _, c := range b.commands {
 		reply := results[c.at]
+		if c.rewrite != nil {
+			reply = c.rewrite.review(l, reply)
+		}
 		for g := range c.guards {
 			reply = c.guards[g].review(l, results, reply)
 		}

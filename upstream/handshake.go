@@ -16,6 +16,7 @@ import (
 // peer is what a handshake learned of the server.
 type peer struct {
 	clientID int64
+	server   string // redis or valkey
 	mode     string // standalone, cluster or sentinel
 	// busy says that a script kept the server from saying who it is.
 	busy bool
@@ -90,7 +91,7 @@ func (l *link) greet(conn net.Conn) error {
 		return fmt.Errorf("selecting database %d: %w", l.dialect.db, last.Err())
 	}
 	greeting := p.reply(0)
-	l.peer = peer{clientID: greeting.field("id").Int(), mode: greeting.field("mode").Text(), identity: identity{
+	l.peer = peer{clientID: greeting.field("id").Int(), server: greeting.field("server").Text(), mode: greeting.field("mode").Text(), identity: identity{
 		primary: greeting.field("role").Text() == "master", process: p.reply(1).info("run_id"), history: p.reply(2).info("master_replid"),
 	}}
 	if l.peer.busy = p.reply(1).begins("-BUSY"); l.peer.busy {

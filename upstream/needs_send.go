@@ -38,7 +38,7 @@ func (s *session) sendWithNeeds(call *l2.Call) {
 	if o.slot = s.slotOfKey(call.Needs[0].Key); o.way == patientWay && !slices.ContainsFunc(call.Needs, hasLoadedRow) {
 		o.compound = &guardedWait{bundled{args: call.Args, guards: guards}}
 	} else {
-		o.compound = &bundle{commands: []bundled{{args: call.Args, guards: guards}}, lone: true}
+		o.compound = &bundle{commands: []bundled{{args: call.Args, guards: guards, rewrite: s.rewriteOf(call, int(s.dialect.db))}}, lone: true}
 	}
 	if s.table.slots != nil && slices.ContainsFunc(guards, func(g guard) bool { return g.slot != int(slotOf(call)) }) {
 		o.reply = errorReply(errCrossSlot)

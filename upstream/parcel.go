@@ -48,17 +48,22 @@ func (p *parcel) add(request words) {
 }
 
 func (p *parcel) addCommand(args [][]byte) {
+	appendCommand(&p.out, args)
+	p.want++
+}
+
+// appendCommand leaves large arguments where they are.
+func appendCommand(w *resp.Writer, args [][]byte) {
 	const frame = 32
-	p.out.Array(len(args))
+	w.Array(len(args))
 	for _, arg := range args {
 		if len(arg) < bulkyBytes {
-			p.out.Buf = withRoom(p.out.Buf, len(arg)+frame)
-			p.out.Bulk(arg)
+			w.Buf = withRoom(w.Buf, len(arg)+frame)
+			w.Bulk(arg)
 			continue
 		}
-		p.out.InsertBulk(arg, nil)
+		w.InsertBulk(arg, nil)
 	}
-	p.want++
 }
 
 func (p *parcel) reply(i int) Reply {

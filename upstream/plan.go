@@ -43,9 +43,12 @@ func (s *session) plan(call *l2.Call) merger {
 	case spec == command.Scan:
 		return s.planScan(call)
 	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels || spec == command.Role:
+		r := s.rewriteOf(call, int(s.dialect.db))
 		for _, sh := range s.table.shards {
 			o := s.newOp(call)
-			o.node, o.slot = sh.primary, noSlot
+			if o.node, o.slot = sh.primary, noSlot; r != nil {
+				o.compound = rewritten{r}
+			}
 			s.dispatch(o)
 		}
 		return mergerOf(spec)
@@ -82,7 +85,9 @@ func (s *session) send(call *l2.Call) {
 	if s.table.slots != nil {
 		o.slot = slotOf(call)
 	}
-	if !o.writes && call.Spec.FirstKey == 1 && (o.way == sharedWay || o.way == ownWay && s.tracking == nil) {
+	if r := s.rewriteOf(call, int(s.dialect.db)); r != nil {
+		o.compound = rewritten{r}
+	} else if !o.writes && call.Spec.FirstKey == 1 && (o.way == sharedWay || o.way == ownWay && s.tracking == nil) {
 		if p := s.policyOf(call.Args[1]); p != nil {
 			if !s.readForL1(call, o, p) {
 				return

@@ -120,7 +120,9 @@ func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
 		return false
 	}
 	ops := s.ops[s.head:][:s.ops[s.head].parts]
-	if callsLibrary(call) {
+	if ops[0].compound != nil && s.callAgain(&ops[0]) {
+		return s.finish(call, out)
+	} else if callsLibrary(call) {
 		s.retryWithLibrary(call, &ops[0])
 	}
 	s.concludeL1(call, ops)

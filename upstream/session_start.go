@@ -97,6 +97,9 @@ func soloHandlerOf(call *l2.Call) soloHandler {
 // goesAlone reports whether a call takes another link than those around it, or changes what they mean.
 func (s *session) goesAlone(call *l2.Call) bool {
 	spec := call.Spec
+	if s.changesScripts(call) {
+		return true
+	}
 	if spec == command.Exec {
 		return s.watching != nil || call.Barrier || s.tracking != nil
 	}

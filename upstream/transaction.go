@@ -37,6 +37,9 @@ func (s *session) planTransaction(exec *l2.Call) merger {
 		b.commands = append(b.commands, bundled{args: call.Args, guards: s.guardsFor(call.Spec, own)})
 	}
 	if err == nil {
+		err = s.rewriteQueued(queued, b.commands)
+	}
+	if err == nil {
 		err = s.checkMulti()
 	}
 	if err != nil {

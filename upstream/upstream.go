@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/l1"
@@ -38,6 +39,8 @@ type Options struct {
 	L1       *l1.Cache // nil for none
 	MaxLag   time.Duration
 	Policies *policy.Set
+	// Disabled are the commands that scripts must not call.
+	Disabled []*command.Spec
 
 	// Copies is nil unless rows are kept in the upstream.
 	Copies *CopyOptions
@@ -70,6 +73,7 @@ type Store struct {
 	databases    sync.Map    // the numbers that SELECT has accepted
 	allowsMulti  atomic.Bool // once a transaction has been accepted
 	copies       copyState
+	scripts      scriptState
 	version      atomic.Pointer[string] // for Status
 	failures     atomic.Int64           // commands that got the sidecar's error in place of a reply
 	hits, misses atomic.Int64           // of the reads that it relayed

@@ -26,14 +26,14 @@ policies:
 		RPUSH ids 1                         => 1
 		SORT ids GET shop:geo:*             => ["a"]
 		SORT ids GET aside:*:weight         => [nil]
-		SORT ids GET aside:*                => -ERR SORT cannot check ...
-		SORT ids GET aside:-*               => -ERR SORT cannot check ...
-		SORT ids GET as*0                   => -ERR SORT cannot check ...
+		SORT ids GET aside:*                => [nil]
+		SORT ids GET aside:-*               => [nil]
+		SORT ids GET as*0                   => [nil]
 		SORT ids BY *_weight                => ["1"]
 		SORT ids GET user_*->name           => [nil]
-		SORT ids GET named:t*_weight        => -ERR SORT cannot check ...
-		SORT ids GET n*_weight              => -ERR SORT cannot check ...
-		SORT_RO ids BY *                    => -ERR SORT cannot ...`)
+		SORT ids GET named:t*_weight        => [nil]
+		SORT ids GET n*_weight              => [nil]
+		SORT_RO ids BY *                    => ["1"]`)
 
 	relay.Stall()
 	f.db.Exec("ALTER TABLE shop MODIFY id BIGINT; INSERT INTO shop VALUES (5000000000, 'oil')")

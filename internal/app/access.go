@@ -6,7 +6,6 @@ import (
 	"log/slog"
 
 	"github.com/tiercel-cache/tiercel/internal/certs"
-	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/proxy"
 )
@@ -16,10 +15,6 @@ func accessOf(cfg *config.Config, log *slog.Logger) (access proxy.Access, secure
 	access = proxy.Access{OpenToAll: cfg.AllowUnauthenticated, OpaqueScripts: cfg.Upstream.URL != ""}
 	for _, disabled := range cfg.DisableCommands {
 		access.Disabled = append(access.Disabled, disabled.Spec)
-		if access.OpaqueScripts && !disabled.Spec.Is(command.NoScript) {
-			log.Warn("a script on the upstream can still call a disabled command, unless the upstream's ACL denies it to the user in upstream.url",
-				"rule", "-"+disabled.Spec.Name)
-		}
 	}
 	if cfg.TLS.Cert != "" {
 		if secure, err = certs.Open(cfg.TLS, log); err != nil {

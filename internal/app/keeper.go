@@ -35,6 +35,7 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copi
 	} else {
 		a.Member = fleet.Join(a.fleet, a.Upstream, settings)
 		a.Keeper = a.Member.Keeper
+		a.Upstream.SetCoverage(a.Keeper.Coverage())
 	}
 	a.onClose(a.Keeper.Close)
 	return a.Keeper.Start(ctx, set)

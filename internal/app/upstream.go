@@ -46,6 +46,9 @@ func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.C
 func UpstreamOptions(cfg *config.Config, log *slog.Logger) (opts upstream.Options, err error) {
 	u := &cfg.Upstream
 	opts = upstream.Options{Timeout: u.Timeout, Connections: u.Connections, ReadFromReplicas: u.ReadFrom == "replica", MaxLag: cfg.MaxLag, Log: log}
+	for _, disabled := range cfg.DisableCommands {
+		opts.Disabled = append(opts.Disabled, disabled.Spec)
+	}
 	if opts.Endpoint, err = upstream.ParseURL(string(u.URL)); err != nil {
 		return opts, fmt.Errorf("upstream.url: %w", err)
 	}

@@ -10,7 +10,8 @@ import (
 )
 
 // inspectSort guards SORT's BY and GET, whose keys are known only as it runs, and so cannot be loaded.
-// The embedded engine has each key judged. An upstream cannot, so there the patterns must lead elsewhere.
+// The embedded engine has each key judged. An upstream needs a script for that, so it is told only of
+// the patterns that may lead to a policy's key.
 func (k *Keeper) inspectSort(ps *policies, db int, call *l2.Call) error {
 	judge := func(name []byte) (l2.Need, error) {
 		if st := ps.match(db, name); st != nil {
@@ -28,14 +29,8 @@ func (k *Keeper) inspectSort(ps *policies, db int, call *l2.Call) error {
 		if _, err := judge(slices.Concat(prefix, []byte("1"), suffix)); err != nil {
 			return err
 		}
-		call.Indirect = judge
-		if !k.sharesStore {
-			continue
-		}
-		for _, st := range ps.followed {
-			if p := st.matching(); p.DB == db && p.LeavesOpen(prefix, suffix) && !p.MeetsOnlyByChance(prefix, suffix) {
-				return st.sortRefusal()
-			}
+		if !k.sharesStore || slices.ContainsFunc(ps.followed, func(st *state) bool { return st.policy.DB == db && st.matching().LeavesOpen(prefix, suffix) }) {
+			call.Indirect = judge
 		}
 	}
 	return nil
@@ -44,20 +39,20 @@ func (k *Keeper) inspectSort(ps *policies, db int, call *l2.Call) error {
 func (st *state) indirectNeed(name []byte) (l2.Need, error) {
 	need := st.need(name, l2.Read, time.Now())
 	switch {
-	case st.policy.Loads() || st.k.sharesStore:
+	case st.policy.Loads():
 		return need, st.sortRefusal()
 	case st.plan.Load() == nil:
 		return need, st.notReady()
 	case need.Distrust:
-		return need, resp.Errorf("TRYAGAIN the keys of the policy %q cannot be proved fresh", st.policy.Name())
+		return need, st.unproved()
 	}
 	return need, nil
 }
 
+func (st *state) unproved() error {
+	return resp.Errorf("TRYAGAIN the keys of the policy %q cannot be proved fresh", st.policy.Name())
+}
+
 func (st *state) sortRefusal() error {
-	verb := "check"
-	if st.policy.Loads() {
-		verb = "load"
-	}
-	return resp.Errorf("ERR SORT cannot %s the keys of the policy %q through a pattern; sort first, then read them by name", verb, st.policy.Name())
+	return resp.Errorf("ERR SORT cannot load the keys of the policy %q through a pattern; sort first, then read them by name", st.policy.Name())
 }

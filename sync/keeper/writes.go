@@ -18,7 +18,7 @@ var (
 // refuseWrite answers a write to a key that MySQL owns.
 func (k *Keeper) refuseWrite(db int, call *l2.Call, now time.Time, st *state) error {
 	if !st.policy.IgnoresWrites() {
-		return st.refusal("DEL drops the copy, and `writes: ignore` discards writes")
+		return st.writeRefusal()
 	}
 	if (call.Spec == command.HSet || call.Spec == command.HMSet) && len(call.Args)%2 != 0 {
 		return resp.WrongArity(call.Spec.Name)
@@ -45,7 +45,7 @@ func (k *Keeper) refuseWrite(db int, call *l2.Call, now time.Time, st *state) er
 	case command.HDel:
 		call.Reply = []byte(":" + strconv.Itoa(len(call.Args[2:])) + "\r\n")
 	default:
-		return st.refusal("this command's reply cannot be given without writing")
+		return st.writeRefusal()
 	}
 	return nil
 }
@@ -61,6 +61,14 @@ func hasGetOption(options [][]byte) bool {
 		}
 	}
 	return false
+}
+
+// writeRefusal answers a write that is not ignored.
+func (st *state) writeRefusal() error {
+	if st.policy.IgnoresWrites() {
+		return st.refusal("this command's reply cannot be given without writing")
+	}
+	return st.refusal("DEL drops the copy, and `writes: ignore` discards writes")
 }
 
 func (st *state) refusal(hint string) error {

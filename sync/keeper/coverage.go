@@ -1,0 +1,72 @@
+package keeper
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// coverage is an l2.Coverage and what it was made of.
+type coverage struct {
+	l2.Coverage
+	policies  *policies
+	standings []standing // of the followed policies
+}
+
+// A standing is all that may change in a policy's Cover.
+type standing struct {
+	plan               *plan
+	notReady           error
+	distrust, outgrown bool
+}
+
+func (st *state) standing(now time.Time) standing {
+	s := standing{plan: st.plan.Load(), distrust: st.need(nil, l2.Read, now).Distrust, outgrown: st.usablePlan(now) == nil}
+	if s.plan == nil {
+		s.notReady = st.notReady()
+	}
+	return s
+}
+
+// Coverage returns a function that gives the same value for as long as that holds, and nil while no policy follows a table.
+func (k *Keeper) Coverage() func() *l2.Coverage {
+	var latest atomic.Pointer[coverage]
+	return func() *l2.Coverage { return k.active.Load().coverage(&latest, time.Now()) }
+}
+
+func (ps *policies) coverage(latest *atomic.Pointer[coverage], now time.Time) *l2.Coverage {
+	if len(ps.followed) == 0 {
+		return nil
+	}
+	last := latest.Load()
+	if last != nil && last.policies == ps && slices.EqualFunc(last.standings, ps.followed, func(s standing, st *state) bool { return s == st.standing(now) }) {
+		return &last.Coverage
+	}
+	next := &coverage{policies: ps}
+	for _, p := range ps.set.Policies() {
+		cover := l2.Cover{Policy: p}
+		if st := ps.stateOf(p); st != nil {
+			s := st.standing(now)
+			next.standings, cover = append(next.standings, s), st.cover(s)
+		}
+		next.Covers = append(next.Covers, cover)
+	}
+	latest.Store(next)
+	return &next.Coverage
+}
+
+func (st *state) cover(s standing) l2.Cover {
+	// The lock that matching takes is held while a plan and its spellings are put in place.
+	cover := l2.Cover{
+		Policy: st.matching(), ID: st.id, Rules: &st.rules, NotReady: s.notReady,
+		Grouped: s.plan != nil && s.plan.Grouped, Distrust: s.distrust, Outgrown: s.outgrown,
+	}
+	if st.policy.Loads() {
+		cover.Unwritable, cover.Unreachable, cover.Unsortable = st.writeRefusal(), st.refusal("DEL drops the copy"), st.sortRefusal()
+	} else if s.distrust {
+		cover.Unsortable = st.unproved()
+	}
+	return cover
+}

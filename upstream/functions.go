@@ -1,0 +1,274 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/scripts"
+)
+
+// A function cannot be sent with its call. So the sidecar loads a copy of its library with the guard before
+// it, whose name and functions have a prefix, and calls that. The application's library is never changed.
+
+const (
+	guardedLibraries = scripts.Prefix + "guarded_"
+	// librariesLife is how long a change of the libraries can go unseen, if no guarding sidecar made it.
+	librariesLife = time.Second
+
+	errChangedFunctions resp.Error = "ERR a function cannot be guarded in the transaction that changes the libraries; call it afterwards"
+)
+
+// registering gives a library's functions the prefix, and makes each enter the guard.
+const registering = `
+local fields, register = {FIELDS}, redis.register_function
+for i = 1, #fields do facade[fields[i]] = redis[fields[i]] end
+function facade.register_function(name, callback)
+  local spec = callback and {function_name = name, callback = callback} or name
+  local run = spec.callback
+  register{
+    function_name = 'PREFIX' .. spec.function_name, flags = spec.flags,
+    callback = function(declared, args)
+      enter(declared, args)
+      return (run(declared, args))
+    end,
+  }
+end`
+
+var (
+	libraryGuard = guardWith(registering)
+	// guardedPrefix differs between guards, so that sidecars of different versions keep out of each other's way.
+	guardedPrefix = guardedLibraries + digestOf(libraryGuard)[:8] + "_"
+)
+
+// guardLibrary returns the code of a library's guarded copy.
+func guardLibrary(name, code string, valkey bool) string {
+	// While a library loads, redis has these fields and no way to list them, and it is an error to ask for another.
+	fields := "'log', 'LOG_DEBUG', 'LOG_VERBOSE', 'LOG_NOTICE', 'LOG_WARNING', 'REDIS_VERSION', 'REDIS_VERSION_NUM'"
+	if valkey {
+		fields += ", 'SERVER_NAME', 'VALKEY_VERSION', 'VALKEY_VERSION_NUM'"
+	}
+	_, body, _ := strings.Cut(code, "\n")
+	return "#!lua name=" + guardedPrefix + name + "\n" + strings.NewReplacer("{FIELDS}", "{"+fields+"}", "'PREFIX'", "'"+guardedPrefix+"'").Replace(libraryGuard) + body
+}
+
+func changesFunctions(spec *command.Spec) bool {
+	return spec != nil && spec.Parent == command.Function && spec.Is(command.Write)
+}
+
+func rewriteFunctionCommand(call *l2.Call, context scriptContext) rewrite {
+	switch spec := call.Spec; {
+	case spec == command.FCall || spec == command.FCallRO:
+		c := &functionCall{scriptContext: context, args: call.Args}
+		c.keys, c.sound = declaredKeys(call.Args[2:])
+		return c
+	case spec == command.FunctionList:
+		return &follower{call.Args, withoutGuardedLibraries}
+	case changesFunctions(spec):
+		return &follower{call.Args, func(l *link, reply Reply) Reply {
+			// The copies follow before the client hears, so that no sidecar runs the old code afterwards.
+			libs := context.store.librariesOn(l)
+			libs.mu.Lock()
+			defer libs.mu.Unlock()
+			_ = libs.update(l, func(lib *library) bool { return lib.name == reply.Text() }) // a call will meet the same error
+			return reply
+		}}
+	}
+	return nil
+}
+
+func withoutGuardedLibraries(_ *link, reply Reply) Reply {
+	kept := slices.DeleteFunc(reply.Items(), func(lib Reply) bool { return strings.HasPrefix(lib.field("library_name").Text(), guardedLibraries) })
+	var w resp.Writer
+	w.Array(len(kept))
+	for _, lib := range kept {
+		w.Raw(lib)
+	}
+	return w.Buf
+}
+
+// A functionCall is FCALL of a function's guarded copy.
+type functionCall struct {
+	scriptContext
+	args  [][]byte
+	sound bool
+	// problem is why the last request could not name the copy.
+	problem error
+	// assumed says that the last request took the copy to be there, without looking.
+	assumed bool
+}
+
+func (c *functionCall) request(l *link) [][]byte {
+	args := append(make([][]byte, 0, len(c.args)+4), c.args...)
+	args[1] = []byte(guardedPrefix) // which is no function, though a Cluster still redirects the call
+	if c.assumed, c.problem = c.store.librariesOn(l).prepare(l, string(bytes.ToLower(c.args[1]))); c.problem == nil {
+		args[1] = append(args[1], c.args[1]...)
+	}
+	if c.sound {
+		return c.appendArgs(args, l)
+	}
+	return args
+}
+
+func (c *functionCall) review(l *link, reply Reply) Reply {
+	if c.problem != nil {
+		return errorReply(resp.Errorf("ERR the function was not run, because Tiercel cannot guard it: %s", withoutPlainCode(c.problem)))
+	}
+	if c.assumed = c.assumed && reply.begins(functionMissing); c.assumed {
+		c.store.librariesOn(l).doubt()
+	}
+	return replaceInError(reply, guardedPrefix, "")
+}
+
+// callAgain takes back the reply of an op whose function was wrongly taken to have its copy, if nothing was sent behind it.
+func (s *session) callAgain(o *op) bool {
+	var r rewrite
+	if alone, ok := o.compound.(rewritten); ok {
+		r = alone.rewrite
+	} else if b, ok := o.compound.(*bundle); ok && b.lone {
+		r = b.commands[0].rewrite
+	}
+	if c, ok := r.(*functionCall); !ok || !c.assumed || s.sent > 1 || !o.reply.begins(functionMissing) {
+		return false
+	}
+	o.reply, o.setback = nil, setback{refused, o.reply.Err()}
+	return true
+}
+
+// libraries is what is known of one server's.
+type libraries struct {
+	mu sync.Mutex
+	// ready holds the functions, in lower case, whose copies were up to date when they were listed.
+	ready    map[string]bool
+	listedAt time.Time
+}
+
+func (s *Store) librariesOn(l *link) *libraries {
+	found, ok := s.scripts.libraries.Load(l.node.addr)
+	if !ok {
+		found, _ = s.scripts.libraries.LoadOrStore(l.node.addr, new(libraries))
+	}
+	libs, _ := found.(*libraries)
+	return libs
+}
+
+func (libs *libraries) doubt() {
+	libs.mu.Lock()
+	defer libs.mu.Unlock()
+	libs.ready = nil
+}
+
+// prepare sees to it that a function, if there is one of that name, has its copy.
+func (libs *libraries) prepare(l *link, function string) (assumed bool, err error) {
+	libs.mu.Lock()
+	defer libs.mu.Unlock()
+	if libs.ready[function] && time.Since(libs.listedAt) < librariesLife {
+		return true, nil
+	}
+	exists := false
+	wanted := func(lib *library) bool {
+		has := slices.Contains(lib.functions, function)
+		exists = exists || has
+		return has
+	}
+	if err = libs.update(l, wanted); err != nil || exists || !strings.HasPrefix(function, scripts.Prefix) {
+		return false, err
+	}
+	if _, err = l.ask(words{"FUNCTION", "LOAD", scripts.Library}); err != nil { // it never replaces a library
+		return false, err
+	}
+	return false, libs.update(l, wanted)
+}
+
+type library struct {
+	name, engine, code string
+	functions          []string // in lower case
+}
+
+func listLibraries(l *link) (map[string]*library, error) {
+	replies, err := l.ask(words{"FUNCTION", "LIST", "WITHCODE"})
+	if err != nil {
+		return nil, err
+	} else if err := replies[0].Err(); err != nil {
+		return nil, err
+	}
+	listed := map[string]*library{}
+	for _, item := range replies[0].Items() {
+		lib := &library{name: item.field("library_name").Text(), engine: item.field("engine").Text(), code: item.field("library_code").Text()}
+		for _, function := range item.field("functions").Items() {
+			lib.functions = append(lib.functions, strings.ToLower(function.field("name").Text()))
+		}
+		listed[lib.name] = lib
+	}
+	return listed, nil
+}
+
+// update makes the copies agree with their libraries, and gives one to each library that is wanted. Its error is about those.
+// After a change it lists them again, since another sidecar may have been at work on newer code.
+func (libs *libraries) update(l *link, wanted func(*library) bool) error {
+	const mostRounds = 4
+	libs.ready = nil
+	var failure error
+	for round := 1; ; round++ {
+		libs.listedAt = time.Now()
+		listed, err := listLibraries(l)
+		if err != nil {
+			return err
+		}
+		var requests []words
+		var unmet error
+		if requests, libs.ready, unmet = reviewLibraries(listed, wanted, l.peer.server == "valkey"); len(requests) == 0 || round == mostRounds {
+			if errors.Is(unmet, errUnsettled) {
+				return cmp.Or(failure, unmet)
+			}
+			return unmet
+		}
+		replies, err := l.ask(requests...)
+		if err != nil {
+			return err
+		}
+		failure = firstError(replies).Err()
+	}
+}
+
+var errUnsettled = errors.New("its library keeps changing")
+
+// reviewLibraries returns the requests that would bring the copies up to date, the functions that need none, and why a wanted one is not among those.
+func reviewLibraries(listed map[string]*library, wanted func(*library) bool, valkey bool) (requests []words, ready map[string]bool, unmet error) {
+	ready = map[string]bool{}
+	for name, lib := range listed {
+		if rest, isCopy := strings.CutPrefix(name, guardedLibraries); isCopy {
+			if _, original, _ := strings.Cut(rest, "_"); listed[original] == nil {
+				requests = slices.Insert(requests, 0, words{"FUNCTION", "DELETE", name})
+			}
+			continue
+		}
+		isWanted, copied := wanted(lib), listed[guardedPrefix+name]
+		if !isWanted && copied == nil {
+			continue
+		}
+		code, problem := guardLibrary(name, lib.code, valkey), errUnsettled
+		switch {
+		case !strings.EqualFold(lib.engine, "lua"):
+			problem = errors.New("it is not written in Lua")
+		case copied != nil && copied.code == code:
+			for _, function := range lib.functions {
+				ready[function] = true
+			}
+			continue
+		default:
+			requests = append(requests, words{"FUNCTION", "LOAD", "REPLACE", code})
+		}
+		if isWanted {
+			unmet = problem
+		}
+	}
+	return requests, ready, unmet
+}

@@ -1,0 +1,42 @@
+package upstream
+
+import "github.com/tiercel-cache/tiercel/internal/resp"
+
+// A rewrite sends one command in place of a client's, and gives the client the reply that its own would have had.
+// Both steps run on the client's goroutine, and may wait for the link.
+type rewrite interface {
+	request(l *link) [][]byte
+	review(l *link, reply Reply) Reply
+}
+
+// rewritten is a rewrite outside a transaction.
+type rewritten struct{ rewrite }
+
+func (r rewritten) encode(l *link, w *resp.Writer) int {
+	appendCommand(w, r.request(l))
+	return 1
+}
+
+func (r rewritten) decode(l *link, replies []Reply) Reply { return r.review(l, replies[0]) }
+
+// A refusal answers a command with an error, and holds its place in a transaction.
+type refusal struct{ err error }
+
+func (refusal) request(*link) [][]byte { return [][]byte{[]byte("PING")} }
+
+func (r refusal) review(*link, Reply) Reply { return errorReply(r.err) }
+
+// A follower passes a command on as it is, and acts on a reply that is no error.
+type follower struct {
+	args [][]byte
+	then func(l *link, reply Reply) Reply
+}
+
+func (f *follower) request(*link) [][]byte { return f.args }
+
+func (f *follower) review(l *link, reply Reply) Reply {
+	if reply.isError() {
+		return reply
+	}
+	return f.then(l, reply)
+}

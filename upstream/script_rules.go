@@ -1,0 +1,182 @@
+package upstream
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/policy"
+)
+
+// SetCoverage gives the Store the source of the policies that it enforces in scripts. It comes before the first client.
+func (s *Store) SetCoverage(current func() *l2.Coverage) { s.scripts.coverage = current }
+
+// scriptRules is what the guard enforces, in the form of the arguments that it takes.
+type scriptRules struct {
+	coverage *l2.Coverage // nil without followed policies
+	encoded  []byte
+	// heads is a width, and then so many bytes of each followed policy's prefix. Only an argument that begins with one is looked at.
+	heads []byte
+	// watched lists, between spaces, the commands that are looked at whatever their arguments.
+	watched []byte
+}
+
+// rulesInForce returns nil if scripts need no guard.
+func (s *Store) rulesInForce() *scriptRules {
+	var coverage *l2.Coverage
+	if s.scripts.coverage != nil {
+		coverage = s.scripts.coverage()
+	}
+	if coverage == nil && !slices.ContainsFunc(s.opts.Disabled, isScriptable) {
+		return nil
+	}
+	rules := s.scripts.rules.Load()
+	if rules == nil || rules.coverage != coverage {
+		rules = s.compileRules(coverage)
+		s.scripts.rules.Store(rules)
+	}
+	return rules
+}
+
+// isScriptable reports whether a script can make a command do more than show its help.
+func isScriptable(spec *command.Spec) bool {
+	if len(spec.Subcommands) > 0 {
+		return slices.ContainsFunc(spec.Subcommands, func(sub *command.Spec) bool { return sub.Word() != "help" && isScriptable(sub) })
+	}
+	return !spec.Is(command.NoScript)
+}
+
+// A table's absent fields are nil in Lua, where null and the empty string would be true.
+type luaTable map[string]any
+
+func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
+	const longestHead = 8
+	disabled, amending, policies := luaTable{}, luaTable{}, []luaTable{}
+	var watched, prefixes []string
+	messages := [][]string{}
+	for _, spec := range s.opts.Disabled {
+		name, _, _ := strings.Cut(spec.Name, "|")
+		disabled[spec.Name], watched = true, append(watched, name)
+	}
+	for _, name := range command.AmendingNames() {
+		amending[name] = true
+	}
+	width := longestHead
+	if coverage != nil {
+		watched = append(watched, "select", "sort", "sort_ro", "flushall", "flushdb", "swapdb")
+		for i := range coverage.Covers {
+			cover := &coverage.Covers[i]
+			if policies = append(policies, describeCover(cover, &messages)); cover.Rules != nil {
+				prefix := string(cover.Policy.Pattern.Prefix())
+				prefixes, width = append(prefixes, prefix), min(width, len(prefix))
+			}
+		}
+	}
+	for i := range prefixes {
+		prefixes[i] = prefixes[i][:width]
+	}
+	slices.Sort(prefixes)
+	const declare = "; a script must name it among its KEYS"
+	encoded, _ := json.Marshal(luaTable{ // every value in it can be encoded
+		"policies": policies, "messages": messages, "disabled": disabled, "amending": amending, "provisional": s.opts.MaxLag.Milliseconds() - 1,
+		"record": s.copies.prefix + string(recordKey), "lease": s.copies.prefix + string(leaseKey), "hidden": s.copies.prefix + string(hiddenKey),
+		"unknown":  "ERR Unknown command called from script",
+		"unloaded": "TRYAGAIN the key is not cached, and cannot be loaded in the middle of a transaction or script" + declare,
+		"unjudged": "TRYAGAIN the key cannot be checked against its policy in the middle of a script" + declare,
+		"unsorted": "ERR SORT cannot check a policy's key through this pattern; sort first, then read the keys by name",
+		"no_keys":  "ERR the script cannot be guarded, because the upstream does not let it ask COMMAND for a command's keys: ",
+	})
+	return &scriptRules{
+		coverage: coverage, encoded: encoded, watched: []byte(" " + strings.Join(watched, " ") + " "),
+		heads: []byte(strconv.Itoa(width) + strings.Join(slices.Compact(prefixes), "\n")),
+	}
+}
+
+// describeCover adds to messages those that are new. The rules go with every call, so policies share them, cut at the name.
+func describeCover(cover *l2.Cover, messages *[][]string) luaTable {
+	type part struct {
+		policy.Outline
+		After string `json:"after"`
+	}
+	p, parts := cover.Policy, []part{}
+	for i, outline := range p.Outlines() {
+		parts = append(parts, part{outline, p.Pattern.After(i)})
+	}
+	t := luaTable{"db": p.DB, "prefix": string(p.Pattern.Prefix()), "parts": parts}
+	flags := map[string]bool{
+		"wildcard": p.Pattern.Wildcard(), "loads": p.Loads(), "ignores": p.IgnoresWrites(), "grouped": cover.Grouped, "outgrown": cover.Outgrown && p.Loads(),
+	}
+	for name, set := range flags {
+		if set {
+			t[name] = true
+		}
+	}
+	if cover.Rules == nil {
+		return t
+	}
+	name := strconv.Quote(p.Name())
+	t["name"], t["id"], t["limit"] = name, policyText(cover.ID), cover.Rules.Remote.Limit.Milliseconds()
+	errs := map[string]error{
+		"not_ready": cover.NotReady, "unfilled": cover.Rules.Unfilled,
+		"unwritable": cover.Unwritable, "unreachable": cover.Unreachable, "unsortable": cover.Unsortable,
+	}
+	for reason, err := range errs {
+		if err == nil {
+			continue
+		}
+		pieces := strings.Split(err.Error(), name)
+		i := slices.IndexFunc(*messages, func(known []string) bool { return slices.Equal(known, pieces) })
+		if i < 0 {
+			i, *messages = len(*messages), append(*messages, pieces)
+		}
+		t[reason] = i + 1
+	}
+	return t
+}
+
+func policyText(id l2.PolicyID) string { return hexToken(uint64(id))[tokenDigits-policyDigits:] }
+
+// A scriptContext is what the guard must know of one call.
+type scriptContext struct {
+	store *Store
+	rules *scriptRules
+	db    int
+	keys  [][]byte // those that the call declares
+	needs []l2.Need
+}
+
+// appendArgs appends the guard's arguments for the server that a link has reached.
+func (c *scriptContext) appendArgs(args [][]byte, l *link) [][]byte {
+	var covers []l2.Cover
+	if c.rules.coverage != nil {
+		covers = c.rules.coverage.Covers
+	}
+	text := strconv.AppendInt(append(make([]byte, 0, 128), `{"db":`...), int64(c.db), 10)
+
+	// Each declared key's policy counts from 1. The needs come in the order of the keys.
+	text = append(text, `,"declared":[`...)
+	for i, needs := 0, c.needs; i < len(c.keys) && len(needs) > 0; i++ {
+		n := 0
+		if string(c.keys[i]) == string(needs[0].Key) {
+			if !needs[0].Outgrown {
+				n = 1 + slices.IndexFunc(covers, func(cover l2.Cover) bool { return cover.Rules == needs[0].Rules })
+			}
+			needs = needs[1:]
+		}
+		text = append(strconv.AppendInt(text, int64(n), 10), ',')
+	}
+
+	text = append(text, `0],"tags":{"":""`...)
+	for i := range covers {
+		if cover := &covers[i]; cover.Rules != nil && cover.Rules.Written != nil && !cover.Distrust {
+			<-l.greeted
+			if tag := c.store.copies.trust.Load().tagOn(l, cover.ID); tag != "" {
+				text = append(text, `,"`+policyText(cover.ID)+`":"`+tag+`"`...)
+			}
+		}
+	}
+	return append(args, c.rules.encoded, append(text, "}}"...), c.rules.heads, c.rules.watched)
+}

@@ -1,0 +1,145 @@
+package upstream
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/policy"
+)
+
+// mapInLua evaluates an expression for each key, with script_keys.lua in scope and the first argument decoded.
+func mapInLua(t *testing.T, c *resptest.Client, expression, first string, keys []string) []Reply {
+	t.Helper()
+	var w resp.Writer
+	source := keysLua + "local first, results = cjson.decode(ARGV[1]), {} for i = 2, #ARGV do local key = ARGV[i] results[i - 1] = " + expression + " end return results"
+	append(words{"EVAL", source, "0", first}, keys...).appendTo(&w)
+	c.SendRaw(string(w.Buf))
+	reply := Reply(c.ReadRaw())
+	if len(reply.Items()) != len(keys) {
+		t.Fatalf("got %.200q", reply)
+	}
+	return reply.Items()
+}
+
+func TestGuardFindsWhatTheSidecarFinds(t *testing.T) {
+	c := resptest.Dial(t, testenv.StartRedis(t, testenv.Redis).Addr)
+	random := rand.New(rand.NewPCG(1, 2))
+	var keys []string
+	for range 3000 {
+		var key strings.Builder
+		for range random.IntN(7) {
+			pieces := []string{"a", "b", ":", "::", "1", "{", "}", "%", ".", "\x00", "\xff"}
+			key.WriteString(pieces[random.IntN(len(pieces))])
+		}
+		keys = append(keys, key.String())
+	}
+
+	t.Run("slot tags", func(t *testing.T) {
+		names := keys
+		for slot := range slotCount {
+			names = append(names, string(appendSlotTag(nil, slot)))
+		}
+		for i, got := range mapInLua(t, c, "slot_tag(key)", "0", names) {
+			if want := string(appendSlotTag(nil, Slot([]byte(names[i])))); got.Text() != want {
+				t.Fatalf("%q: got %s, want %s", names[i], got.Text(), want)
+			}
+		}
+	})
+
+	t.Run("policies", func(t *testing.T) {
+		var configs []policy.Config
+		for _, pattern := range []string{"a", "a:<x>", "a<x>:<y>", "b<x>::*", "%.*", "{<x>}<y>", "<x>:b", "1<x>1"} {
+			configs = append(configs, policy.Config{Key: pattern})
+		}
+		set, err := policy.Compile(append(configs, policy.Config{Key: "*", DB: 1}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		coverage := new(l2.Coverage)
+		for _, p := range set.Policies() {
+			coverage.Covers = append(coverage.Covers, l2.Cover{Policy: p, Rules: new(l2.Rules)})
+		}
+		rules := new(Store).compileRules(coverage)
+		for i, got := range mapInLua(t, c, "(search(first.policies, 0, key) or {name = ''}).name", string(rules.encoded), keys) {
+			want := ""
+			if p := set.Match(0, []byte(keys[i])); p != nil {
+				want = strconv.Quote(p.Name())
+			}
+			if got.Text() != want {
+				t.Fatalf("%q: got %s, want %s", keys[i], got.Text(), want)
+			}
+		}
+	})
+
+	t.Run("outlines", func(t *testing.T) {
+		for _, test := range []struct {
+			outline policy.Outline
+			texts   []string
+			want    string // from 0 for uncovered to 3 for covered
+		}{
+			{
+				policy.Outline{Min: "-9223372036854775808", Max: "9223372036854775807", Certain: policy.AnyText},
+				[]string{"0", "-0", "01", "", "1e3", "9223372036854775807", "9223372036854775808", "-9223372036854775808", "-9223372036854775809"}, "300003131",
+			},
+			{policy.Outline{Min: "0", Max: "255", Certain: policy.AnyText}, []string{"-1", "99", "256"}, "131"},
+			{policy.Outline{MaxChars: 2, Certain: "^%a*$"}, []string{"ab", "abc", "éé", "ééé"}, "3121"},
+			{policy.Outline{MinBytes: 2, MaxChars: 2}, []string{"a", "ab"}, "12"},
+			{policy.Outline{Labels: []string{"a", "b"}, Certain: policy.AnyText}, []string{"a", "b", "c"}, "331"},
+			{policy.Outline{Shape: "^%d+$"}, []string{"1", "a"}, "20"},
+		} {
+			outline, _ := json.Marshal(test.outline)
+			got := ""
+			for _, fit := range mapInLua(t, c, "spelled(key, first)", string(outline), test.texts) {
+				got += fit.Text()
+			}
+			if got != test.want {
+				t.Errorf("%s of %q: got %s, want %s", outline, test.texts, got, test.want)
+			}
+		}
+	})
+}
+
+func TestGuardTakesNoLine(t *testing.T) {
+	if guard := scriptGuard + libraryGuard; strings.Contains(guard, "\n") || strings.Contains(guard, "--") {
+		t.Error("the guard would shift a script's line numbers, or comment out its first line")
+	}
+}
+
+func TestOnlyScriptableCommandsCallForAGuard(t *testing.T) {
+	for spec, want := range map[*command.Spec]bool{command.Keys: true, command.Object: true, command.Config: false, command.ConfigSet: false, command.Monitor: false} {
+		if s := (&Store{opts: Options{Disabled: []*command.Spec{spec}}}); (s.rulesInForce() != nil) != want {
+			t.Errorf("with %s disabled: want a guard to be %t", spec, want)
+		}
+	}
+}
+
+func TestScriptCacheIsBounded(t *testing.T) {
+	var c scriptCache
+	has := func(sc *script) bool { return c.find([]byte(strings.ToUpper(sc.digest))) == sc }
+	promoted, used, unused := c.add([]byte("a"), false), c.add([]byte("b"), false), c.add([]byte("c"), false)
+	c.add([]byte("a"), true)
+	for i := range 2 * evalsKept {
+		c.add(fmt.Append(nil, i), false)
+		has(used)
+	}
+	if !has(promoted) || !has(used) || has(unused) || len(c.byDigest) != evalsKept+1 {
+		t.Errorf("it holds %d scripts, or the wrong ones", len(c.byDigest))
+	}
+	for i := range 20 {
+		if !has(c.add(fmt.Append(make([]byte, scriptBytesKept/8), i), true)) || c.bytes > scriptBytesKept {
+			t.Fatalf("it holds %d bytes, or not the newest script", c.bytes)
+		}
+	}
+	if c.clear(); c.bytes != 0 || len(c.bySource) != 0 {
+		t.Errorf("%d bytes are left", c.bytes)
+	}
+}
