@@ -16,9 +16,10 @@ import (
 type mutation struct{ file, old, new string }
 
 // The tests share two builds: Tiercel as it is shipped, and one that can leave out any safeguard.
+// The first has the race detector if the tests do.
 var (
 	buildDir string
-	shipped  = sync.OnceValues(func() (string, error) { return compile("tiercel", nil) })
+	shipped  = sync.OnceValues(func() (string, error) { return compile("tiercel", nil, raceDetector) })
 	mutant   = sync.OnceValues(compileMutant)
 )
 
@@ -37,7 +38,7 @@ func build(t testing.TB, without string) []string {
 	if without == "" {
 		binary, err := shipped()
 		must(t, err)
-		return []string{binary}
+		return []string{"env", "GORACE=atexit_sleep_ms=0", binary}
 	}
 	if _, known := safeguards[without]; !known {
 		t.Fatalf("no safeguard is called %q", without)
@@ -68,11 +69,11 @@ func compileMutant() (binary string, err error) {
 		dir := filepath.Dir(path)
 		sources[filepath.Join(dir, "without.go")] = fmt.Appendf(nil, `package %s; import "os"; var without = os.Getenv("WITHOUT")`, filepath.Base(dir))
 	}
-	return compile("mutant", sources)
+	return compile("mutant", sources, false)
 }
 
 // compile builds Tiercel with some files replaced.
-func compile(name string, sources map[string][]byte) (binary string, err error) {
+func compile(name string, sources map[string][]byte, race bool) (binary string, err error) {
 	binary = filepath.Join(buildDir, name)
 	replaced := map[string]string{}
 	for path, source := range sources {
@@ -83,8 +84,13 @@ func compile(name string, sources map[string][]byte) (binary string, err error) 
 	if err := errors.Join(err, os.WriteFile(binary+".json", overlay, 0o600)); err != nil {
 		return "", err
 	}
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-w", "-overlay", binary+".json", "-o", binary, "./cmd/tiercel")
-	cmd.Dir, cmd.Env = "../..", append(os.Environ(), "CGO_ENABLED=0")
+	// These are the options of make build and of make test, whose packages are then in the build cache.
+	mode, cgo := "-trimpath", "CGO_ENABLED=0"
+	if race {
+		mode, cgo = "-race", "CGO_ENABLED=1"
+	}
+	cmd := exec.Command("go", "build", mode, "-ldflags=-w", "-overlay", binary+".json", "-o", binary, "./cmd/tiercel")
+	cmd.Dir, cmd.Env = "../..", append(os.Environ(), cgo)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building Tiercel: %w\n%s", err, output)
 	}

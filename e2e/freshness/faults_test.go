@@ -43,6 +43,7 @@ var faults = []fault{
 	{"kill the database", hides, once(func(r *run, _ *sidecar) { r.db.Server().Kill(); r.db.Server().Restart() })},
 	{"restart the database", hides, once(func(r *run, _ *sidecar) { r.db.Server().Restart() })},
 	{"fail over", single, once((*run).failOver)},
+	{"demote to a lagging replica", single, once((*run).demote)},
 	{"purge the binlog", hides, once(func(r *run, _ *sidecar) {
 		r.db.Exec("FLUSH BINARY LOGS; FLUSH ENGINE LOGS; PURGE BINARY LOGS BEFORE NOW() + INTERVAL 1 DAY")
 	})},
@@ -57,6 +58,9 @@ var faults = []fault{
 	})},
 	{"truncate", hides, once((*run).truncate)},
 	{"swap the table", hides, once((*run).swap)},
+	{"alter unlogged", hides, once((*run).alterUnlogged)},
+	{"restore", hides, once((*run).restore)},
+	{"truncate behind the binlog filter", hides, once((*run).truncateFiltered)},
 	{"cascade a delete", hides, once((*run).cascade)},
 	{"log a statement", hides, once(func(r *run, _ *sidecar) { r.writeWith("binlog_format", "STATEMENT") })},
 	{"log a minimal image", hides, once(func(r *run, _ *sidecar) { r.writeWith("binlog_row_image", "MINIMAL") })},
@@ -80,15 +84,19 @@ func (r *run) denyBinlog(s *sidecar) (undo func()) {
 	return func() { r.db.Exec("GRANT REPLICATION SLAVE ON *.* TO " + r.db.User) }
 }
 
-// failOver promotes a server on which every row differs. The old one becomes read-only, and keeps its connections.
-func (r *run) failOver(s *sidecar) {
+func (r *run) standbyServer() *testenv.Database {
 	if r.standby == nil {
-		r.standby = testenv.StartDatabase(r.t, r.db.Flavor, append([]string{"--server-id=2"}, r.setup.databaseFlags...)...)
+		r.standby = testenv.StartDatabase(r.t, r.db.Flavor, append([]string{"--server-id=2", binlogFilter}, r.setup.databaseFlags...)...)
 		r.standby.Exec(fmt.Sprintf("ALTER USER %s IDENTIFIED BY '%s'", r.db.User, r.db.Password))
 		r.standby.Password = r.db.Password
 	}
+	return r.standby
+}
+
+// failOver promotes a server on which every row differs. The old one becomes read-only, and keeps its connections.
+func (r *run) failOver(s *sidecar) {
+	old, next := r.db.Database, r.standbyServer()
 	defer r.db.ownAll()()
-	old, next := r.db.Database, r.standby
 	old.Exec("SET GLOBAL read_only = ON")
 	next.Exec("SET GLOBAL read_only = OFF")
 	must(r.t, r.db.promote(next, func() {
@@ -125,11 +133,7 @@ func (r *run) reloadAndAwait(s *sidecar, text, logged string) {
 
 func (r *run) truncate(*sidecar) {
 	defer r.db.ownAll()()
-	var removals []change
-	for id := range items {
-		removals = append(removals, r.db.removal(id))
-	}
-	must(r.t, r.db.commit(r.db.DB, "TRUNCATE item", removals...))
+	must(r.t, r.db.commit(r.db.DB, "TRUNCATE item", r.db.removeAll()...))
 	time.Sleep(100 * time.Millisecond)
 	statement, changes := r.db.fill("item")
 	must(r.t, r.db.commit(r.db.DB, statement, changes...))
@@ -229,4 +233,11 @@ var overtakeFill = fault{"overtake a fill", single, once(func(r *run, s *sidecar
 func (r *run) readAfterSync(c *client, keys ...key) {
 	r.await(c.sync)
 	r.await(func() error { return r.read(c, keys...) })
+}
+
+func (db *database) removeAll() (removals []change) {
+	for id := range items {
+		removals = append(removals, db.removal(id))
+	}
+	return removals
 }

@@ -2,6 +2,7 @@ package freshness
 
 import (
 	"flag"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 var (
 	seed       = flag.Uint64("seed", 1, "the seed of the schedule of faults")
 	faultCount = flag.Int("faults", 0, "how many faults to inflict; by default, one of every kind")
+	only       = flag.String("only", "", "inflict only the faults whose names match this regular expression")
 	sidecars   = flag.Int("sidecars", 1, "how many Tiercels follow the database")
 	gtids      = flag.Bool("gtids", false, "turn MySQL's GTIDs on")
 	without    = flag.String("without", "", "a safeguard to leave out of the build, so that TestPromises fails: lease, visibility or proof")
@@ -33,6 +35,11 @@ func TestPromises(t *testing.T) {
 
 // check runs a schedule of faults, and judges the whole run.
 func check(t *testing.T, s setup) {
+	wanted, err := regexp.Compile(*only)
+	must(t, err)
+	if s.faults = slices.DeleteFunc(slices.Clone(s.faults), func(f fault) bool { return !wanted.MatchString(f.name) }); len(s.faults) == 0 {
+		t.Skipf("none of its faults matches %q", *only)
+	}
 	r := start(t, s)
 	r.round()
 	for r.inflicted < *faultCount {

@@ -59,6 +59,7 @@ type run struct {
 	reads, failedReads                 atomic.Int64
 	calmHits, calmMisses, calmFailures int64
 	inflicted                          int
+	unlogged                           bool // the last fault changed a table without logging it
 
 	mu         sync.Mutex
 	recent     []string // the last faults
@@ -73,7 +74,7 @@ type worker struct {
 
 func start(t *testing.T, with setup) *run {
 	r := &run{setup: with, t: t, random: rand.New(rand.NewPCG(*seed, 0)), calmErrors: map[int64]error{}}
-	r.db = newDatabase(t, testenv.StartDatabase(t, with.flavor, with.databaseFlags...))
+	r.db = newDatabase(t, testenv.StartDatabase(t, with.flavor, append([]string{binlogFilter}, with.databaseFlags...)...))
 	command := build(t, with.without)
 	for id := range items {
 		r.keys = append(r.keys, keysOf(id)...)
@@ -248,6 +249,7 @@ func (r *run) round() {
 		if *faultCount > 0 && r.inflicted >= *faultCount {
 			return
 		}
+		began, hits, misses := time.Now(), r.calmHits, r.calmMisses
 		s := r.sidecars[r.random.IntN(len(r.sidecars))]
 		var inner func()
 		if hidden := kinds[r.random.IntN(len(kinds))]; f.role == blinds && hidden.role == hides {
@@ -255,7 +257,12 @@ func (r *run) round() {
 		}
 		r.inflict(f, s, inner)
 		r.recover()
+		if r.unlogged {
+			r.unlogged = false
+			time.Sleep(unloggedQuiet)
+		}
 		r.calm()
+		r.t.Logf("%s: %v, then %d hits and %d misses", f.name, time.Since(began).Round(time.Millisecond), r.calmHits-hits, r.calmMisses-misses)
 	}
 }
 

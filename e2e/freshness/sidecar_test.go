@@ -1,6 +1,7 @@
 package freshness
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,6 +23,7 @@ func must(t testing.TB, err error) {
 // sidecar is a Tiercel process.
 type sidecar struct {
 	*testenv.Server
+	t      testing.TB
 	relay  *testenv.Relay // its way to the database
 	config string         // the file
 
@@ -30,17 +32,26 @@ type sidecar struct {
 }
 
 func startSidecar(t testing.TB, command []string, settings string, flags ...string) *sidecar {
-	s := &sidecar{config: filepath.Join(t.TempDir(), "config.yaml")}
+	s := &sidecar{t: t, config: filepath.Join(t.TempDir(), "config.yaml")}
 	s.configure(t, settings)
 	s.Server = testenv.Start(t, testenv.Spec{Command: func(server *testenv.Server) []string {
 		return slices.Concat(command, []string{"--config", s.config, "--listen", server.Addr, "--admin", "off"}, flags)
 	}})
+	t.Cleanup(s.reportRaces)
 	return s
+}
+
+// reportRaces must come before a restart, which empties the log.
+func (s *sidecar) reportRaces() {
+	if _, report, found := bytes.Cut(s.Log(), []byte("WARNING: DATA RACE")); found {
+		s.t.Errorf("Tiercel has a data race:%.6000s", report)
+	}
 }
 
 func (s *sidecar) restart(end func()) {
 	s.lives.Add(1)
 	end()
+	s.reportRaces()
 	s.Restart()
 	s.lives.Add(1)
 }

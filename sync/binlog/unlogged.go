@@ -337,6 +337,9 @@ func (r *reader) trackTables(ctx context.Context, bindings []*binding) (err erro
 	}
 	r.inherited = false
 	for _, name := range names {
+		if restore := s.restores[name]; restore != nil {
+			restore.most, restore.logged = stats[name].Rows, 0
+		}
 		// A table that is locked now, or that the last follower had not read, counts as changed once it is read.
 		r.tables[name] = &tableState{
 			stats: stats[name], readAt: began, visible: visible, inserted: r.counters.Inserted, unlogged: r.balance.unlogged,

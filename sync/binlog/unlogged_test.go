@@ -69,6 +69,10 @@ func TestRestoreEnds(t *testing.T) {
 		{at: 2*time.Hour + time.Minute, rows: 5, updated: 2},
 		{at: 2*time.Hour + 2*time.Minute, rows: 6, updated: 3, logged: 1, written: true},
 		{at: 2*time.Hour + 3*time.Minute, rows: 8, updated: 4, logged: 1, written: true, want: true},
+		{at: 2*time.Hour + 3*time.Minute + time.Second, rows: 8, updated: 5, written: true, want: true},
+		{at: 2*time.Hour + 4*time.Minute, rows: 8, updated: 5},
+		{at: 3 * time.Hour, rows: 9, updated: 5, want: true}, // not yet committed
+		{at: 3*time.Hour + time.Second, rows: 9, updated: 6, logged: 1, written: true},
 	} {
 		r.logged += step.logged
 		stats := tableStats{Engine: "InnoDB", Rows: step.rows, Updated: step.updated}
