@@ -84,7 +84,8 @@ func (s *savedKeys) readSnapshot(ctx context.Context, path string) (from journal
 		}
 		draft := scratch.newDraft()
 		d.load(draft, item.Key, item.Kind)
-		for draft.discard(); scratch.objects.collect(entriesPerStep); {
+		draft.discard()
+		for scratch.objects.collect(entriesPerStep) { // maintenance is locked out meanwhile
 		}
 	}
 	if err := d.Err(); err != nil {

@@ -22,6 +22,8 @@ func TestAmendingAMissingKeyIsRefused(t *testing.T) {
 			"ZADD K ch incr 1 m", "APPEND K x", "SETRANGE K 3 x", "SETBIT K 7 1", "BITFIELD K GET u8 0 INCRBY u8 0 1", "BITFIELD K SET u8 0 1",
 		} {
 			r.wantWithin(strings.Replace(command, " K", " stock:1", 1), unfilled, "stock:<id>")
+			script := "return redis.call('" + strings.ReplaceAll(strings.Replace(command, " K", " stock:1", 1), " ", "', '") + "')"
+			contains(d.t, show(r.client.Eval(d.t.Context(), script, []string{"stock:1"}).Result()), unfilled)
 			r.want("EXISTS stock:1", "0")
 		}
 		c.Play(`
