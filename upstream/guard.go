@@ -142,7 +142,11 @@ func (g *guard) before(l *link, w *resp.Writer) int {
 	}
 	g.vetting(l).appendTo(w)
 	words{"GETEX", g.record}.appendTo(w) // counts as a write, so a primary that has been demoted refuses it
-	return 2
+	if g.keep == nil || g.keep.fields == nil {
+		return 2
+	}
+	append(words{"EVAL"}, g.keep.fields...).appendTo(w)
+	return 3
 }
 
 // after appends those that follow it.
@@ -205,8 +209,12 @@ func (g *guard) review(l *link, results []Reply, reply Reply) Reply {
 	case vetted.Int() == -2 && g.need.Use == l2.Read:
 		g.need.Rules.Misses.Add(1)
 	case g.keep != nil && !reply.isError():
-		if stamp := nc.lifeOf(g.keep.stamp, l, g.keep.sent, vetted.Int()); nc.ledger.Current(stamp, g.keep.sent) {
-			nc.cache.Keep(g.keep.hash, g.keep.scope, g.keep.request, reply, stamp)
+		pttl := vetted.Int()
+		if g.keep.fields != nil {
+			pttl = withFieldLife(pttl, results[g.at+2])
+		}
+		if stamp := nc.lifeOf(g.keep.stamp, l, g.keep.sent, pttl); nc.ledger.Current(stamp, g.keep.sent) {
+			nc.keep(&g.keep.question, reply, stamp)
 		}
 	}
 	return reply

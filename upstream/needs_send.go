@@ -31,7 +31,7 @@ func (s *session) sendWithNeeds(call *l2.Call) {
 	guards := s.guardsFor(spec, call.Needs)
 	if keep != nil && len(guards) == 1 && isAside(&call.Needs[0]) {
 		if keep.stamp = nc.ledger.Stamp(nc.hash(call.Args[1])).And(guards[0].group.mark); s.table == s.store.table.Load() {
-			guards[0].keep = keep
+			guards[0].keep, keep.fields = keep, fieldLifeArguments(call)
 		}
 	}
 	o := s.newOp(call)
