@@ -57,7 +57,7 @@ func TestRunawayRecursionEndsOnlyTheScript(t *testing.T) {
 		"return cmsgpack.unpack(string.rep('\\145', 1e6))":                            "stack overflow",
 		"cjson.decode_max_depth(1e9) return cjson.decode(string.rep('[', 1e6))":       "too many nested data structures",
 		"return " + strings.Repeat("not ", 50_000) + "1":                              "too many syntax levels",
-		"return " + strings.Repeat("{", 50_000) + strings.Repeat("}", 50_000):         "too complex",
+		"return " + strings.Repeat("{", 50_000) + strings.Repeat("}", 50_000):         "too many syntax levels",
 		strings.Repeat("return function() ", 20_000) + strings.Repeat("end ", 20_000): "too many syntax levels",
 	} {
 		if got := c.eval(runaway); !strings.HasPrefix(got, "-ERR ") || !strings.Contains(got, want) {

@@ -1,14 +1,15 @@
 package lua
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
 	vm "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
 	"github.com/yuin/gopher-lua/parse"
 
 	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
+	"github.com/tiercel-cache/tiercel/engine/lua/syntax"
 )
 
 // compiledBytes is about how much memory a byte of dense source takes on its way to instructions.
@@ -16,11 +17,29 @@ const compiledBytes = 16
 
 // compile turns source into a function of the current environment. Errors call it name.
 func (r *Runtime) compile(source, name string, constant func(global, field string) vm.LValue) (*vm.LFunction, error) {
-	tree, err := parse.Parse(&meteredReader{r, strings.NewReader(source)}, name)
-	if r.rethrowAbort(); err != nil {
-		return nil, syntaxError(name, source, err)
+	tree, err := syntax.Parse(source, func(bytes int) { r.spend(bytes * compiledBytes) })
+	if err != nil {
+		return nil, fmt.Errorf("%s:%w", name, err)
 	}
-	r.allocate(len(source) * compiledBytes)
+	return r.generate(tree, len(source), name, constant)
+}
+
+// compileSaved is compile for a library in the data directory. Earlier versions saved any that
+// gopher-lua's parser takes, such as one with two semicolons in a row, and those must still load.
+func (r *Runtime) compileSaved(source, name string, constant func(global, field string) vm.LValue) (*vm.LFunction, error) {
+	function, mistake := r.compile(source, name, constant)
+	if mistake == nil {
+		return function, nil
+	}
+	tree, err := parse.Parse(strings.NewReader(source), name)
+	if err != nil {
+		return nil, mistake
+	}
+	return r.generate(tree, len(source), name, constant)
+}
+
+func (r *Runtime) generate(tree []ast.Stmt, sourceBytes int, name string, constant func(global, field string) vm.LValue) (*vm.LFunction, error) {
+	r.allocate(sourceBytes * compiledBytes)
 	links := r.links
 	links.Globals, links.Constant = r.current.globals, constant
 	function, err := codegen.Compile(tree, name, &links)
@@ -28,32 +47,6 @@ func (r *Runtime) compile(source, name string, constant func(global, field strin
 		return nil, fmt.Errorf("%s:%w", name, err)
 	}
 	return function, nil
-}
-
-// A meteredReader lets the meter see the syntax tree grow.
-type meteredReader struct {
-	runtime *Runtime
-	source  *strings.Reader
-}
-
-func (m *meteredReader) Read(into []byte) (int, error) {
-	n, err := m.source.Read(into)
-	m.runtime.spend(n * compiledBytes)
-	return n, err
-}
-
-func syntaxError(name, source string, err error) error {
-	mistake, ok := errors.AsType[*parse.Error](err)
-	if !ok {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	line, token := mistake.Pos.Line, mistake.Token
-	if line == parse.EOF {
-		line, token = 1+strings.Count(source, "\n"), "<eof>"
-	}
-	problem := strings.NewReplacer("syntax error", "unexpected symbol", "Invalid token", "unexpected symbol",
-		"parse error", "'=' expected", "unterminated", "unfinished", "multiline", "long").Replace(mistake.Message)
-	return fmt.Errorf("%s:%d: %s near '%.80s'", name, line, problem, token)
 }
 
 func (r *Runtime) loadString(thread *vm.LState) int {

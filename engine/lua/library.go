@@ -53,7 +53,8 @@ type registry struct {
 	names     map[string]bool // in lower case
 }
 
-// LoadLibrary runs a library's source and returns its functions. A timeout of 0 is none.
+// LoadLibrary runs a library's source and returns its functions. A timeout of 0 is none, and is
+// for a library that has been accepted before.
 func (r *Runtime) LoadLibrary(source string, timeout time.Duration) ([]*Function, error) {
 	// While it loads, a library sees hardly any globals, but its functions are compiled with those that
 	// they will see built in. So a trial run without them decides whether it loads.
@@ -102,10 +103,14 @@ func (r *Runtime) register(env *environment, source string, timeout time.Duratio
 		r.registered = nil
 		env.setAPI(api)
 	}()
+	compile := r.compile
+	if timeout == 0 {
+		compile = r.compileSaved
+	}
 	var mistake error
 	failed := r.run(env, func(thread *vm.LState) {
 		var chunk *vm.LFunction
-		if chunk, mistake = r.compile(source, "user_function", env.constant); mistake != nil {
+		if chunk, mistake = compile(source, "user_function", env.constant); mistake != nil {
 			return
 		}
 		if env.setAPI(r.load.api()); timeout > 0 {

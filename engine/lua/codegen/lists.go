@@ -66,8 +66,7 @@ func (f *function) call(e *ast.FuncCallExpr, op, results int) {
 	defer f.leave()
 	base, implicit := f.free, 0
 	if e.Func == nil {
-		f.reserve(1)
-		self := f.push(e.Receiver)
+		self := f.pushReceiver(e.Receiver)
 		key := f.constantOperand(vm.LString(e.Method))
 		f.name(e.Receiver)
 		f.emit(vm.OP_GETTABLE, base, self, key)
@@ -84,6 +83,17 @@ func (f *function) call(e *ast.FuncCallExpr, op, results int) {
 		f.name(e.Func)
 	}
 	f.emit(op, base, arguments, results+1)
+}
+
+// pushReceiver takes a register for a method and one for its receiver, which it returns.
+func (f *function) pushReceiver(e ast.Expr) int {
+	if _, isCall := e.(*ast.FuncCallExpr); isCall { // or a chain of methods would take a register for each
+		result := f.push(e)
+		f.move(f.reserve(1), result)
+		return result + 1
+	}
+	f.reserve(1)
+	return f.push(e)
 }
 
 // table builds a constructor's table in a new register.
