@@ -2,6 +2,7 @@ package packed
 
 import (
 	"iter"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 )
@@ -48,17 +49,16 @@ func (t *Table) Random() Entry {
 // Scan appends about count entries from the cursor on, and returns the next cursor; 0 is both the
 // first and the last. An entry that is in the table from start to end comes at least once.
 //
-// The cursor is a segment's prefix and depth, and a rank within it. If that segment has since
-// split, the rank holds for its first half and the others start afresh. If it has been joined,
-// the whole starts afresh. So entries can repeat, but none is passed over.
+// The cursor names a segment and a rank within it. If that segment has since split, the rank holds
+// for its first half and the others start afresh. If it has been joined, the whole starts afresh.
+// So entries can repeat, but none is passed over.
 func (t *Table) Scan(dst []Entry, cursor uint64, count int) (_ []Entry, next uint64) {
-	const depthBits = 6
 	if t.count == 0 {
 		return dst, 0
 	}
-	prefix, rank := uint32(cursor>>(homeBits+depthBits)), int(cursor%maxSlots)
+	prefix, depth, rank := splitCursor(cursor)
 	s := t.segmentOf(uint64(prefix) << 32)
-	if s.depth < uint8(cursor>>homeBits%(1<<depthBits)) {
+	if s.depth < depth {
 		rank = 0
 	}
 	var scratch [64]uint64
@@ -73,7 +73,21 @@ func (t *Table) Scan(dst []Entry, cursor uint64, count int) (_ []Entry, next uin
 		}
 		s, rank = t.segmentOf(uint64(prefix)<<32), 0
 	}
-	return dst, (uint64(s.prefix)<<depthBits|uint64(s.depth))<<homeBits | uint64(rank)
+	return dst, s.cursorAt(rank)
+}
+
+// cursorAt numbers the segments as the nodes of a binary heap, so a cursor is at most a few times
+// the table's size. Clients pass cursors through floating-point numbers, and Lua prints only 14 digits.
+func (s *segment) cursorAt(rank int) uint64 {
+	node := (1<<32 | uint64(s.prefix)) >> (32 - s.depth)
+	return (node-1)<<homeBits | uint64(rank)
+}
+
+// splitCursor takes any number.
+func splitCursor(cursor uint64) (prefix uint32, depth uint8, rank int) {
+	node := cursor>>homeBits + 1
+	depth = uint8(bits.Len64(node) - 1)
+	return uint32(node << (64 - depth) >> 32), depth, int(cursor % maxSlots)
 }
 
 func (t *Table) appendEntries(dst []Entry, slots []uint64) []Entry {
