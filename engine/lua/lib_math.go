@@ -5,13 +5,15 @@ import (
 	"math/rand/v2"
 
 	vm "github.com/yuin/gopher-lua"
+
+	"github.com/tiercel-cache/tiercel/engine/lua/precise"
 )
 
 func (r *Runtime) mathLibrary() *vm.LTable {
 	const degree = math.Pi / 180
 	functions := library{"random": r.random.draw, "randomseed": r.random.seed, "modf": modf, "frexp": frexp}
 	for name, compute := range map[string]func(float64) float64{
-		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt, "exp": math.Exp, "log": math.Log, "log10": log10,
+		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt, "exp": precise.Exp, "log": precise.Log, "log10": log10,
 		"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
 		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh,
 		"deg": func(x float64) float64 { return x / degree },
@@ -20,7 +22,7 @@ func (r *Runtime) mathLibrary() *vm.LTable {
 		functions[name] = func(thread *vm.LState) int { return push(thread, number(compute(checkNumber(thread, 1)))) }
 	}
 	for name, compute := range map[string]func(x, y float64) float64{
-		"pow": math.Pow, "fmod": math.Mod, "mod": math.Mod, "atan2": math.Atan2,
+		"pow": precise.Pow, "fmod": math.Mod, "mod": math.Mod, "atan2": math.Atan2,
 		"ldexp": func(x, exponent float64) float64 { return math.Ldexp(x, int(min(max(exponent, -1e4), 1e4))) },
 	} {
 		functions[name] = func(thread *vm.LState) int {

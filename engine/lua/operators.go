@@ -8,6 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
+	"github.com/tiercel-cache/tiercel/engine/lua/precise"
 )
 
 // linkOperators supplies the operators that the machine gets wrong: it prints all of a number's digits
@@ -17,6 +18,7 @@ func (r *Runtime) linkOperators() {
 	r.links = codegen.Links{
 		Concat: newFunction(r.concatenate), Length: newFunction(r.lengthOf), LoopBound: newFunction(loopBound),
 		Modulo: newFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
+		Power:  newFunction(arithmetic("__pow", precise.Pow)),
 		Cursor: r.newCursor(), ForEffect: map[vm.LValue]vm.LValue{},
 		List: newFunction(r.newList), Lengthen: newFunction(r.lengthen), SignedZero: map[string]*vm.LFunction{},
 	}
@@ -33,7 +35,7 @@ var operators = []struct {
 	{"-", "__sub", func(a, b float64) float64 { return a - b }},
 	{"*", "__mul", func(a, b float64) float64 { return a * b }},
 	{"/", "__div", func(a, b float64) float64 { return a / b }},
-	{"^", "__pow", math.Pow},
+	{"^", "__pow", precise.Pow},
 }
 
 func signedZero(compute func(a, b float64) float64) vm.LGFunction {

@@ -44,7 +44,7 @@ type Links struct {
 	// ForEffect holds cheaper variants of constant functions, for calls whose results go unused.
 	ForEffect map[vm.LValue]vm.LValue
 
-	Concat, Length, Modulo *vm.LFunction
+	Concat, Length, Modulo, Power *vm.LFunction
 	// List takes how many elements a constructor without keys has, and returns an empty table.
 	List *vm.LFunction
 	// SignedZero, by operator, takes a result of 0 and its operands, and returns it with its sign.

@@ -7,7 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 )
 
-var arithmetic = map[string]int{"+": vm.OP_ADD, "-": vm.OP_SUB, "*": vm.OP_MUL, "/": vm.OP_DIV, "^": vm.OP_POW}
+var arithmetic = map[string]int{"+": vm.OP_ADD, "-": vm.OP_SUB, "*": vm.OP_MUL, "/": vm.OP_DIV}
 
 // known returns an expression's value if that is settled before it runs, and otherwise nil.
 func (f *function) known(e ast.Expr) vm.LValue {
@@ -130,8 +130,12 @@ func (f *function) evaluate(to int, e ast.Expr) {
 }
 
 func (f *function) calculate(to int, e *ast.ArithmeticOpExpr) {
-	if e.Operator == "%" {
+	switch e.Operator {
+	case "%":
 		f.move(to, f.delegate(f.Modulo, e.Lhs, e.Rhs))
+		return
+	case "^":
+		f.move(to, f.delegate(f.Power, e.Lhs, e.Rhs))
 		return
 	}
 	left, right := f.operand(e.Lhs), f.operand(e.Rhs)
