@@ -224,3 +224,22 @@ func TestIDsAreUniqueAndOrdered(t *testing.T) {
 			FCALL tiercel_id 1 ids 100 => -ERR node must be from 0 to 99...`, ahead, ahead+1))
 	})
 }
+
+func TestLockCounterExpires(t *testing.T) {
+	onBoth(t, func(s server) {
+		token := s.numbers("lock", "lock fence", "ann", hour)[0]
+		if until := s.PExpireTime(s.Context(), "fence").Val().Milliseconds(); until != token/1000+24*hour {
+			s.Errorf("the counter of token %d lasts until %d", token, until)
+		}
+	})
+}
+
+func TestBucketKeepsItsLevelWhenItsPeriodChanges(t *testing.T) {
+	onBoth(t, func(s server) {
+		for i, period := range []int{hour, 1000 * hour, hour} {
+			if got := s.numbers("token_bucket", "bucket", 10, 1, period, 3); got != [3]int64{1, int64(7 - 3*i), 0} {
+				s.Errorf("request %d: %v", i+1, got)
+			}
+		}
+	})
+}

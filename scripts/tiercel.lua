@@ -48,6 +48,8 @@ end
 
 -- The lock is a hash of its owner, how many times the owner holds it, and its fencing token.
 
+local COUNTER_LIFE = 24 * 3600 * 1000 -- after its last token; the clock is trusted not to step back so far
+
 recipe {
   name = 'lock', keys = 2, least = 2, syntax = 'lock counter owner ttl-ms',
   run = function(keys, args)
@@ -64,7 +66,7 @@ recipe {
     end
     -- The counter keeps tokens rising if the clock steps back, and the clock if the counter is lost.
     local token = math.max(positive(redis.call('GET', counter) or 1, 'the counter') + 1, microseconds())
-    redis.call('SET', counter, token)
+    redis.call('SET', counter, token, 'PXAT', math.floor(token / 1000) + COUNTER_LIFE)
     redis.call('HSET', lock, 'owner', owner, 'holds', 1, 'token', token)
     redis.call('PEXPIRE', lock, ttl)
     return { token, 0 }
@@ -156,15 +158,16 @@ local function pour(key, args)
   local brim, poured = capacity * period, cost_within(args[4], capacity) * period
   if brim > LARGEST / 2 then refuse('capacity times period-ms is too large') end
   local now, level = milliseconds(), 0
-  local state = redis.call('HMGET', key, 'level', 'at')
+  local state = redis.call('HMGET', key, 'level', 'at', 'period')
   if state[1] then
     now = math.max(now, state[2])
-    level = math.max(state[1] - (now - state[2]) * rate, 0)
+    level = math.floor(state[1] * (period / (state[3] or period)) + 0.5) -- the period may have changed
+    level = math.max(level - (now - state[2]) * rate, 0)
   end
   if level + poured > brim then
     return { 0, math.max(math.floor((brim - level) / period), 0), math.ceil((level + poured - brim) / rate) }
   end
-  redis.call('HSET', key, 'level', level + poured, 'at', now)
+  redis.call('HSET', key, 'level', level + poured, 'at', now, 'period', period)
   redis.call('PEXPIREAT', key, now + math.ceil((level + poured) / rate))
   return { 1, math.floor((brim - level - poured) / period), 0 }, math.ceil(level / rate)
 end
