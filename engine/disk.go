@@ -36,9 +36,15 @@ type disk struct {
 	// Under the engine's lock.
 	effects effects
 	refusal error // why the outermost command under way may not write
+	// deferring is set while records that found no room wait for the next write.
+	deferring    bool
+	refusedBytes int // of the last write that found no room
 
 	trouble atomic.Pointer[trouble]
-	full    atomic.Bool
+	// full is set while writes find no room, and wasFull until the next snapshot begins with room for them.
+	full, wasFull atomic.Bool
+	// promised is the log's position after the last write of a client.
+	promised atomic.Uint64
 	compactor
 
 	stop    context.CancelFunc
@@ -67,6 +73,7 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 	e.disk, e.effects, e.handlers, e.stats = d, &d.effects, d.loggedHandlers(), l2.Stats{}
 	e.followed = true
 	e.tick()
+	d.admit(0, false)
 	for _, db := range e.dbs {
 		for more := true; more; {
 			more = db.expireSome() || db.expireSomeFields()

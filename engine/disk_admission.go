@@ -13,9 +13,10 @@ func (d *disk) loggedHandlers() *handlerTable {
 		switch run := handlers[spec.ID]; {
 		case run == nil:
 		case isLogged(spec):
+			deletes := deletions[spec]
 			table[spec.ID] = func(c *session, args [][]byte) error {
 				if !c.nested {
-					d.admit(sizeOf(args))
+					d.admit(sizeOf(args), deletes)
 				}
 				if d.refusal != nil && spec != command.PFCount {
 					return d.refusal
@@ -27,16 +28,33 @@ func (d *disk) loggedHandlers() *handlerTable {
 				d.admitTransaction(c.call)
 				return run(c, args)
 			}
-		case spec.Is(command.MayReplicate) && spec.Group == command.GroupScripting:
+		case isWritingScript(spec):
 			table[spec.ID] = func(c *session, args [][]byte) error {
 				if !c.nested {
-					d.admit(sizeOf(args))
+					d.admit(sizeOf(args), false) // it must not be refused halfway
 				}
 				return run(c, args)
 			}
 		}
 	}
 	return &table
+}
+
+func isWritingScript(spec *command.Spec) bool {
+	return spec.Is(command.MayReplicate) && spec.Group == command.GroupScripting
+}
+
+// deletions can only make the data smaller, so a full disk takes them.
+var deletions = map[*command.Spec]bool{
+	command.Del: true, command.Unlink: true, command.GetDel: true, command.DelEx: true,
+	command.FlushDB: true, command.FlushAll: true, command.FunctionDelete: true, command.FunctionFlush: true,
+	command.HDel: true, command.HGetDel: true, command.SRem: true, command.SPop: true,
+	command.LPop: true, command.RPop: true, command.LMPop: true, command.LRem: true, command.LTrim: true,
+	command.BLPop: true, command.BRPop: true, command.BLMPop: true,
+	command.ZRem: true, command.ZRemRangeByRank: true, command.ZRemRangeByScore: true, command.ZRemRangeByLex: true,
+	command.ZPopMin: true, command.ZPopMax: true, command.ZMPop: true,
+	command.BZPopMin: true, command.BZPopMax: true, command.BZMPop: true,
+	command.XDel: true, command.XTrim: true, command.XAck: true, command.XGroupDestroy: true, command.XGroupDelConsumer: true,
 }
 
 func sizeOf(args [][]byte) (bytes int) {
@@ -48,46 +66,36 @@ func sizeOf(args [][]byte) (bytes int) {
 }
 
 // admit decides whether an outermost command, and all that it runs, may write.
-func (d *disk) admit(bytes int) {
+func (d *disk) admit(bytes int, onlyDeletes bool) {
+	bytes += len(d.effects.out.batch)
 	if t := d.trouble.Load(); t != nil {
 		d.refusal = t.refusal
-	} else if err := d.log.Reserve(len(d.effects.out.batch) + bytes); err != nil || d.refusal != nil {
-		d.noteSpace(err)
+		return
+	}
+	if d.refusal, d.deferring = nil, false; d.log.IsReserved(bytes) {
+		return
+	}
+	err := d.reserve(bytes)
+	if err != nil && onlyDeletes {
+		err = d.log.Borrow(bytes, 0)
+	}
+	if err != nil {
+		d.refusal = refusalFor(err)
 	}
 }
 
 func (d *disk) admitTransaction(exec *l2.Call) {
-	bytes, writes := 0, false
+	bytes, writes, onlyDeletes := 0, false, true
 	for i := range exec.Queued {
 		if call := &exec.Queued[i]; call.Reply == nil && call.Spec.Is(command.Write|command.MayReplicate) {
 			bytes, writes = bytes+sizeOf(call.Args), writes || call.Spec.Is(command.Write)
+			onlyDeletes = onlyDeletes && (deletions[call.Spec] || !call.Spec.Is(command.Write) && !isWritingScript(call.Spec))
 		}
 	}
 	if bytes > 0 {
-		d.admit(bytes)
+		d.admit(bytes, onlyDeletes)
 	}
 	if writes && d.refusal != nil && exec.Abort == nil {
 		exec.Abort = resp.Errorf("EXECABORT Transaction discarded because of: %v", d.refusal)
-	}
-}
-
-// noteSpace takes the outcome of reserving space for a write.
-func (d *disk) noteSpace(err error) {
-	if d.refusal = nil; err != nil {
-		d.refusal = refusalFor(err)
-	}
-	if was := d.full.Swap(err != nil); err != nil && !was {
-		d.logger.Error("refusing writes, since the log has no room", "dir", d.dir.Path(""), "error", err)
-	} else if err == nil && was {
-		d.logger.Info("the log has room again")
-	}
-}
-
-// retrySpace notices that a full disk has cleared, though nobody writes. It takes the lock.
-func (d *disk) retrySpace() {
-	if d.full.Load() {
-		d.engine.lock()
-		defer d.engine.unlock()
-		d.admit(0)
 	}
 }

@@ -17,10 +17,13 @@ type compactor struct {
 	// The log is due at leastSize bytes, if it is also growthPercent of the snapshot. 0 percent is never.
 	leastSize, growthPercent atomic.Int64
 	asked                    chan struct{}
+	// stall is the snapshot that writes wait for, if the disk is nearly full. It changes under mu.
+	stall atomic.Pointer[save]
 
 	mu      sync.Mutex // never held while waiting for the engine's
 	saves   Saves
 	next    *save // asked for, and not begun
+	running *save
 	retryAt time.Time
 }
 
@@ -62,7 +65,7 @@ func (e *Engine) DiskStats() DiskStats {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	stats := DiskStats{d.saves, d.log.Size(), int64(d.log.Appended() - written), d.full.Load() || d.trouble.Load() != nil}
-	stats.Running = stats.Running || d.next != nil
+	stats.Running = d.running != nil || d.next != nil
 	return stats
 }
 
@@ -83,6 +86,10 @@ func (e *Engine) Save(ctx context.Context) error {
 func (c *compactor) ask() *save {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.askLocked()
+}
+
+func (c *compactor) askLocked() *save {
 	if c.next == nil {
 		c.next = &save{done: make(chan struct{})}
 		c.asked <- struct{}{}
@@ -90,11 +97,12 @@ func (c *compactor) ask() *save {
 	return c.next
 }
 
-// isDue also holds after a failed sync, which only a new snapshot mends.
+// isDue also holds after a failed sync, which only a new snapshot mends, and a write that found no room.
 func (d *disk) isDue() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return (d.hasGrown() || d.log.SyncFailure() != nil) && !d.saves.Running && d.next == nil && time.Now().After(d.retryAt)
+	return d.running == nil && d.next == nil && time.Now().After(d.retryAt) &&
+		(d.hasGrown() || d.needsSpace() || d.log.SyncFailure() != nil || journal.IsOutOfSpace(d.log.Failure()))
 }
 
 // hasGrown needs mu.
@@ -107,7 +115,7 @@ func (d *disk) hasGrown() bool {
 func (d *disk) isPressed() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.next != nil || d.hasGrown() || d.full.Load()
+	return d.next != nil || d.hasGrown() || d.full.Load() || d.stall.Load() != nil
 }
 
 func (d *disk) compactWhenAsked(ctx context.Context) {
@@ -120,7 +128,7 @@ func (d *disk) compactWhenAsked(ctx context.Context) {
 		}
 		d.mu.Lock()
 		s, saves := d.next, d.saves
-		d.next, d.saves.Running = nil, true
+		d.next, d.running = nil, s
 		d.mu.Unlock()
 
 		if s.err = d.compact(ctx, &saves); s.err == nil {
@@ -133,7 +141,8 @@ func (d *disk) compactWhenAsked(ctx context.Context) {
 
 		d.mu.Lock()
 		saves.Failure = s.err
-		d.saves, d.retryAt = saves, time.Now().Add(pause)
+		d.saves, d.running, d.retryAt = saves, nil, time.Now().Add(pause)
+		d.stall.CompareAndSwap(s, nil)
 		d.mu.Unlock()
 		close(s.done)
 	}
@@ -144,6 +153,7 @@ func (d *disk) compact(ctx context.Context, saves *Saves) error {
 	size, err := d.log.Compact(func(to io.Writer, from journal.Origin, switchLogs func()) error {
 		return e.writeSnapshot(ctx, to, func(header []byte) []byte {
 			switchLogs()
+			d.reserveAfterSwitch()
 			changes = e.stats.Changes
 			return rdb.AppendAux(header, originAux, fmt.Sprintf(originFormat, from.History, from.Log))
 		})

@@ -50,8 +50,11 @@ func (d *disk) review() {
 			d.logger.Error("refusing writes, since the log cannot be written", "dir", d.dir.Path(""), "error", err)
 		}
 		t := cmp.Or(old, new(trouble)) // the same one, by which a batch knows that it never lifted
-		*t = trouble{refusal: refusalFor(err), written: d.log.Written(), unwritten: map[string]bool{}, allAreInDoubt: d.log.HasLooseParts()}
-		d.log.Unwritten(t.doubt)
+		*t = trouble{refusal: refusalFor(err), written: d.log.Written(), unwritten: map[string]bool{}}
+		if t.written < d.promised.Load() { // else only expiry, eviction and the like are lost
+			t.allAreInDoubt = d.log.HasLooseParts()
+			d.log.Unwritten(t.doubt)
+		}
 		e.handlers = t.guard(d.loggedHandlers())
 		d.trouble.Store(t)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/tiercel-cache/tiercel/engine/journal"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -24,6 +25,10 @@ func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2
 	d, start, resumes := c.engine.disk, out.Len(), c.wait != nil
 	before, asked := d.trouble.Load(), d.syncsAsked.Load()
 	done, stop = c.session.Do(calls, out)
+	for done == 0 && stop == l2.Proceed && !resumes && mayWrite(calls) { // it has stalled
+		d.awaitStall()
+		done, stop = c.session.Do(calls, out)
+	}
 	sync := d.syncsAsked.Load() != asked
 	if before != nil && before == d.trouble.Load() && !resumes && !sync {
 		return done, stop // nothing was written, and nothing unwritten was read
@@ -42,18 +47,25 @@ func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2
 	return done, stop
 }
 
-// commit returns once all that has been logged is as safe as the settings ask.
-func (d *disk) commit(sync bool) (err error) {
-	switch through := d.log.Appended(); {
-	case d.syncAlways.Load():
-		err = d.log.Commit(through)
-	case sync:
-		err = d.log.Sync(through)
-	default:
-		err = d.log.Write(through)
+// commit returns once all that has been logged is as safe as the settings ask. It fails only if a
+// client's write is not: a restart would bring back no key that has expired.
+func (d *disk) commit(sync bool) error {
+	promised := d.promised.Load()
+	if d.commitThrough(d.log.Appended(), sync) == nil {
+		return nil
 	}
-	if err != nil {
-		d.review()
-	}
+	err := d.commitThrough(promised, sync)
+	d.review()
 	return err
+}
+
+func (d *disk) commitThrough(position journal.Position, sync bool) error {
+	switch {
+	case d.syncAlways.Load():
+		return d.log.Commit(position)
+	case sync:
+		return d.log.Sync(position)
+	default:
+		return d.log.Write(position)
+	}
 }

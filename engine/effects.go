@@ -22,8 +22,6 @@ type effects struct {
 	out    recordWriter
 
 	inCommand bool
-	// urgent is set once the batch has a client's write.
-	urgent bool
 	// touches are the keys that may have changed and are not logged yet, with their names end to end.
 	touches []touch
 	names   []byte
@@ -101,7 +99,7 @@ func (f *effects) run(c *session, run handler, args [][]byte) error {
 	}
 	call := c.call
 	f.inCommand, f.engine.metCopy = true, hasWrittenKeys(call)
-	f.urgent = f.urgent || call.Spec != command.PFCount
+	f.out.urgent = f.out.urgent || call.Spec != command.PFCount
 	err := run(c, args)
 	switch f.inCommand = false; {
 	case len(call.Spec.Keys) == 0: // FLUSHALL, SWAPDB, FUNCTION LOAD and their kin
@@ -193,6 +191,5 @@ func (f *effects) endBatch() {
 	if f.inCommand = false; len(f.touches) > 0 {
 		f.logStates()
 	}
-	f.out.endBatch(f.urgent)
-	f.urgent = false
+	f.out.endBatch()
 }

@@ -27,6 +27,8 @@ type recordWriter struct {
 	// disk, if set, takes the start of a batch that has grown long. inParts says that it has.
 	disk    *disk
 	inParts bool
+	// urgent is set once the batch has a client's write.
+	urgent bool
 }
 
 // longBatch is the most of a script, a transaction or a large command that waits for the log in memory.
@@ -43,7 +45,7 @@ func (w *recordWriter) command(db int, clock int64, args ...[]byte) {
 	}
 	b = binary.AppendUvarint(b, uint64(recordCommand+len(args)))
 	for i, arg := range args {
-		if len(b)+len(arg) > longBatch && w.disk != nil && !w.disk.full.Load() {
+		if len(b)+len(arg) > longBatch && w.disk != nil && w.disk.hasRoomFor(len(b)+sizeOf(args[i:]), w.urgent) {
 			w.writePart(b, args[i:])
 			return
 		}
@@ -64,12 +66,20 @@ func (w *recordWriter) writePart(batch journal.Batch, rest [][]byte) {
 	})
 }
 
-// endBatch gives the batch to the log. On a full disk, one that is not urgent waits for the next
-// write, so that expiry and eviction fail no reader.
-func (w *recordWriter) endBatch(urgent bool) {
-	if w.inParts || len(w.batch.Records()) > 0 && (urgent || !w.disk.full.Load()) {
-		w.batch, w.inParts = w.disk.log.Append(w.batch), false
+// endBatch gives the batch to the log. On a full disk, one that is not urgent waits for room, so
+// that expiry and eviction fail no reader.
+func (w *recordWriter) endBatch() {
+	d, size := w.disk, len(w.batch.Records())
+	switch {
+	case size > 0 && (d.hasRoomFor(size, w.urgent) || w.urgent):
+		w.batch = d.log.Append(w.batch)
+	case w.inParts:
+		d.log.Append(journal.NewBatch())
 	}
+	if w.urgent {
+		d.promised.Store(d.log.Appended())
+	}
+	w.inParts, w.urgent = false, false
 }
 
 // A recordReader gives the commands back.

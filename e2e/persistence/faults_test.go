@@ -131,8 +131,9 @@ func TestFullDiskRefusesWritesUntilItClears(t *testing.T) {
 	disk := &faultyDisk{files: ".log"}
 	addr, dir := disk.start(t, false)
 	c := resptest.Dial(t, addr)
-	c.Play("SET a 1 => OK\nSET brief v PX 300 => OK\nSAVE => OK") // the new log has no reserve yet
+	c.Play("SET a 1 => OK\nSET brief v PX 300 => OK\nSAVE => OK")
 	disk.full.Store(true)
+	c.Play("SAVE => OK") // the new log gets no room
 	c.Play("DEL a => -MISCONF...\nWAITAOF 1 0 0 => [1 0]")
 	disk.noWrites.Store(true)
 	c.Await("GET brief", "nil")

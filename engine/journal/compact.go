@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -17,7 +18,15 @@ func (l *Log) Compact(write func(to io.Writer, from Origin, begin func()) error,
 	if err := l.finishSwitch(); err != nil {
 		return 0, err
 	}
-	from, replaced := Origin{l.current.History, l.current.Log + 1}, l.dir.hold()
+	from := Origin{l.current.History, l.current.Log + 1}
+	next, err := l.dir.createLog(from)
+	if IsOutOfSpace(err) && l.reserve.release(smallStep, 0) {
+		next, err = l.dir.createLog(from)
+	}
+	if err != nil {
+		return 0, err
+	}
+	replaced, room := l.dir.hold(), l.reserve.use()
 	defer func() {
 		for _, file := range replaced {
 			if err == nil {
@@ -26,23 +35,27 @@ func (l *Log) Compact(write func(to io.Writer, from Origin, begin func()) error,
 				_ = file.Close() // nothing was written through it
 			}
 		}
+		l.reserve.renew(room)
 	}()
 	size, err = l.dir.writeSnapshot(func(to io.Writer) error {
-		next, err := l.dir.createLog(from)
-		if err != nil {
-			return err
-		}
 		if err := write(to, from, func() { l.switchTo(next) }); err != nil {
-			if l.current != next {
-				return cmp.Or(err, next.close(), l.dir.remove(provisionalName(from.Log)))
-			}
 			return err
 		}
-		return l.finishSwitch()
+		if err := l.finishSwitch(); !IsOutOfSpace(err) { // or else the snapshot is the way to make room
+			return err
+		}
+		return nil
 	})
+	if l.current != next {
+		return 0, cmp.Or(err, next.close(), l.dir.remove(provisionalName(from.Log)))
+	}
+	if err == nil {
+		err = l.abandonPrevious()
+	}
 	if err != nil {
 		return 0, err
 	}
+	room = size + deletionRoom
 	l.writing.Lock()
 	l.size.Store(l.current.written)
 	l.writing.Unlock()
@@ -77,15 +90,35 @@ func (l *Log) finishSwitch() error {
 	return l.syncFiles(through, 0)
 }
 
+// abandonPrevious is finishSwitch for a log whose end could not be written, once a snapshot has replaced it.
+func (l *Log) abandonPrevious() error {
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	previous := l.previous
+	if previous == nil {
+		return nil
+	}
+	if err := l.dir.confirm(l.current.Log); err != nil {
+		return err
+	}
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	isObsolete := func(q queued) bool { return q.to == previous }
+	l.unwritten, l.queue, l.previous = slices.DeleteFunc(l.unwritten, isObsolete), slices.DeleteFunc(l.queue, isObsolete), nil
+	l.mu.Unlock()
+	return previous.close()
+}
+
 // writeSnapshot replaces the snapshot with what write gives, or else leaves it alone.
 func (d *Dir) writeSnapshot(write func(io.Writer) error) (size int64, err error) {
-	file, err := d.open(partialSnapshot, os.O_CREATE|os.O_TRUNC)
+	file, err := d.open(partialSnapshot, os.O_CREATE) // it may hold the reserve's space
 	if err != nil {
 		return 0, err
 	}
 	w := &steadyWriter{file: file}
 	if err = write(w); err == nil {
-		err = file.Sync(0)
+		err = cmp.Or(file.Truncate(w.size), file.Sync(0))
 	}
 	if err = cmp.Or(err, file.Close()); err == nil {
 		err = d.rename(partialSnapshot, SnapshotName)

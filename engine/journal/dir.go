@@ -17,6 +17,7 @@ const SnapshotName = "dump.rdb"
 
 const (
 	lockName        = "lock"
+	reserveName     = "reserve"
 	partialSnapshot = SnapshotName + ".partial"
 )
 

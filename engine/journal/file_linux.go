@@ -25,6 +25,9 @@ func (f *diskFile) Reserve(offset, size int64) error {
 	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil && uint64(offset+size) > limit.Cur {
 		return unix.EFBIG
 	}
+	if err := f.checkRoom(offset + size); err != nil {
+		return err
+	}
 	for {
 		switch err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, size); {
 		case errors.Is(err, errors.ErrUnsupported):
@@ -34,6 +37,8 @@ func (f *diskFile) Reserve(offset, size int64) error {
 		}
 	}
 }
+
+func blockSize(volume *unix.Statfs_t) int64 { return int64(volume.Frsize) } //nolint:unconvert // its type varies
 
 func (f *diskFile) WriteAt(data []byte, offset int64) (int, error) {
 	written, err := f.File.WriteAt(data, offset)

@@ -5,12 +5,16 @@ package journal
 import (
 	"os"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 type diskFile struct{ *os.File }
 
-// Reserve can promise nothing here, so a full disk shows only when a write fails.
-func (*diskFile) Reserve(_, _ int64) error { return nil }
+// Reserve can set nothing aside here, so another program may still take the space.
+func (f *diskFile) Reserve(offset, size int64) error { return f.checkRoom(offset + size) }
+
+func blockSize(volume *unix.Statfs_t) int64 { return int64(volume.Bsize) }
 
 func (*diskFile) StartSync() {}
 

@@ -40,6 +40,9 @@ func Free(file *os.File, hurry func() bool) {
 func (d *Dir) hold() (files []*os.File) {
 	logs, _ := d.logs()
 	for _, f := range append(logs, logFile{name: SnapshotName}) {
+		if f.provisional { // the next one
+			continue
+		}
 		if file, err := os.OpenFile(d.Path(f.name), os.O_WRONLY, 0); err == nil {
 			files = append(files, file)
 		}

@@ -12,8 +12,8 @@ type Position = uint64
 // Log takes batches in order and writes them in groups: whoever first needs one on disk writes all
 // that have been appended, and those who needed the others find it done.
 //
-// Append, AppendPart, Reserve and the switch within Compact are serialised by the caller. All else is safe
-// for concurrent use. The locks are taken in the order syncing, writing, mu.
+// Append, AppendPart, IsReserved, Reserve, Borrow and the switch within Compact are serialised by the caller.
+// All else is safe for concurrent use. The locks are taken in the order syncing, writing, mu.
 type Log struct {
 	dir                       *Dir
 	appended, written, synced atomic.Uint64
@@ -21,6 +21,7 @@ type Log struct {
 	size atomic.Int64
 
 	company company
+	reserve reserve
 
 	syncing sync.Mutex
 
@@ -98,17 +99,6 @@ func (l *Log) count(bytes int) {
 	l.appended.Add(uint64(bytes))
 }
 
-// Reserve makes sure that the disk has room for so many more bytes, so that a write can be refused
-// before it changes anything.
-func (l *Log) Reserve(bytes int) error {
-	// What a command logs can be more than it was sent with.
-	const margin = 16 << 10
-	if end := l.current.appended + int64(bytes) + margin; end > l.current.reserved {
-		return l.current.reserve(end)
-	}
-	return nil
-}
-
 // Appended is the position after the last batch.
 func (l *Log) Appended() Position { return l.appended.Load() }
 
@@ -117,6 +107,9 @@ func (l *Log) Written() Position { return l.written.Load() }
 
 // Size is that of the logs that a restart would read.
 func (l *Log) Size() int64 { return l.size.Load() }
+
+// IsEmpty reports whether nothing has been written since the snapshot.
+func (l *Log) IsEmpty() bool { return l.Size() <= fileHeaderSize }
 
 // Write returns once all up to a position survives the end of the process.
 // After a failure, the next call writes the same bytes to the same place.
@@ -196,5 +189,5 @@ func (l *Log) Close() error {
 	if l.previous != nil {
 		err = cmp.Or(err, l.previous.close())
 	}
-	return cmp.Or(err, l.current.close())
+	return cmp.Or(err, l.current.close(), l.reserve.close())
 }

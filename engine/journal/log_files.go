@@ -79,6 +79,7 @@ type segment struct {
 	file File
 	// Up to these offsets it is written, appended to and reserved.
 	written, appended, reserved int64
+	renewAt                     int64    // the offset from which more must be reserved
 	end                         Position // of its last frame, once it has a successor
 }
 
@@ -86,15 +87,5 @@ func newSegment(at Origin, file File, size int64) *segment {
 	return &segment{Origin: at, file: file, written: size, appended: size, reserved: size}
 }
 
-func (s *segment) reserve(end int64) (err error) {
-	for _, ahead := range [...]int64{4 << 20, 64 << 10, 0} {
-		if err = s.file.Reserve(s.reserved, end+ahead-s.reserved); err == nil {
-			s.reserved = end + ahead
-			break
-		}
-	}
-	return err
-}
-
-// close gives the reserve back.
+// close frees the space beyond what is written.
 func (s *segment) close() error { return cmp.Or(s.file.Truncate(s.written), s.file.Close()) }

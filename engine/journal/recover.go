@@ -151,19 +151,22 @@ func (d *Dir) replay(f found, apply func([]byte) error) (end int64, continued bo
 
 // resume tidies the directory, and opens the last log of a chain at its end.
 func (d *Dir) resume(from Origin, chain []found, end int64) (*Log, error) {
-	// Making a file shows that snapshots will be possible.
+	// Making a file shows that snapshots will be possible. A full disk must not keep the data from being read.
 	probe, err := d.open(partialSnapshot, os.O_CREATE|os.O_TRUNC)
-	if err != nil {
+	if err == nil {
+		err = probe.Close()
+	}
+	if err != nil && !IsOutOfSpace(err) {
 		return nil, err
 	}
-	err = cmp.Or(probe.Close(), d.remove(partialSnapshot), d.removeLogs(func(log logFile) bool {
+	err = cmp.Or(d.remove(partialSnapshot), d.removeLogs(func(log logFile) bool {
 		return !slices.ContainsFunc(chain, func(f found) bool { return f.logFile == log })
 	}))
 	if err == nil && len(chain) == 0 {
 		chain, end = []found{{logFile: logFile{provisionalName(from.Log), from.Log, true}}}, fileHeaderSize
 		err = d.startHistory(from)
 	}
-	l := &Log{dir: d}
+	l := &Log{dir: d, reserve: reserve{dir: d}}
 	for i := 0; i < len(chain) && err == nil; i++ {
 		if i == len(chain)-1 {
 			chain[i].size = end

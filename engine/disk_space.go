@@ -1,0 +1,126 @@
+package engine
+
+// The disk keeps room for a snapshot, so that the log can always be compacted. As the rest runs out:
+//
+//  1. A snapshot is due early, once the log has taken half of the room that it could.
+//  2. With a few megabytes left, writes stall until a snapshot has ended.
+//  3. If that frees too little, writes are refused. Deletions, expiry and eviction borrow from the
+//     snapshot's room, since they make it smaller, and another snapshot follows them.
+//
+// Reads never wait for room. What they expire or evict is logged when there is some.
+
+import (
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// snapshotSize estimates the next snapshot. Memory alone would count copies of rows, and the files
+// alone all that was overwritten. It needs the engine's lock.
+func (d *disk) snapshotSize() int64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	inMemory := max(int64(d.engine.arena.Used()), d.saves.Size)
+	return min(inMemory+inMemory/4, d.saves.Size+d.log.Size()+int64(d.log.Appended()-d.log.Written()))
+}
+
+// reserve makes room for a write of so many bytes. It needs the engine's lock.
+func (d *disk) reserve(bytes int) error {
+	isLow, err := d.log.Reserve(bytes, d.snapshotSize())
+	if isLow {
+		d.stallForSnapshot()
+	}
+	if err != nil {
+		d.refusedBytes = bytes
+		d.wasFull.Store(true)
+	}
+	if was := d.full.Swap(err != nil); err != nil && !was {
+		d.logger.Error("refusing writes other than deletions, since the disk has no room for them and a snapshot", "dir", d.dir.Path(""), "error", err)
+	} else if err == nil && was {
+		d.deferring = false
+		d.logger.Info("the disk has room again")
+	}
+	return err
+}
+
+// hasRoomFor is for records of changes that have been made. Unless a client's write is among them,
+// they can wait. It needs the engine's lock.
+func (d *disk) hasRoomFor(bytes int, urgent bool) bool {
+	switch {
+	case d.trouble.Load() != nil || d.deferring:
+		return false
+	case d.log.IsReserved(bytes) || !d.full.Load() && d.reserve(bytes) == nil:
+		return true
+	case urgent: // it has logged more than it was admitted with
+		d.deferring = d.log.Borrow(bytes, d.snapshotSize()) != nil
+	default:
+		d.deferring = d.log.Borrow(bytes, 0) != nil
+	}
+	return !d.deferring
+}
+
+// retrySpace notices that a full disk has cleared, though nobody writes. It takes the lock.
+func (d *disk) retrySpace() {
+	const usualWrite = 1 << 20 // at most
+	if d.full.Load() && d.stall.Load() == nil {
+		d.engine.lock()
+		defer d.engine.unlock()
+		d.admit(min(d.refusedBytes, usualWrite), false)
+	}
+}
+
+// reserveAfterSwitch has writes stall at once if the new log has little room. A full disk stays so
+// until the snapshot has ended, since the room for the next cannot be judged before. It needs the engine's lock.
+func (d *disk) reserveAfterSwitch() {
+	if d.full.Load() {
+		d.stallForSnapshot()
+	} else {
+		d.wasFull.Store(false)
+		_ = d.reserve(0) // the next write tries again
+	}
+}
+
+// stallForSnapshot holds writes up until the end of the snapshot under way, or of a new one if that is worthwhile.
+func (d *disk) stallForSnapshot() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.running != nil {
+		d.stall.Store(d.running)
+	} else if d.next != nil || d.isLogShareOver(16) && time.Now().After(d.retryAt) {
+		d.stall.Store(d.askLocked())
+	}
+}
+
+// needsSpace reports whether a snapshot is due for the disk's sake. It needs mu.
+func (d *disk) needsSpace() bool {
+	const restsPerSnapshot = 10 // while deletions trickle in
+	if d.wasFull.Load() && !d.log.IsEmpty() && d.growthPercent.Load() > 0 {
+		return time.Since(d.saves.Last) > restsPerSnapshot*d.saves.Took
+	}
+	return d.isLogShareOver(2) && !d.dir.HasFree(d.log.Size())
+}
+
+// isLogShareOver reports whether the log is more than 1/n of the snapshot, and may be compacted unasked. It needs mu.
+func (d *disk) isLogShareOver(n int64) bool {
+	const least = 128 << 10
+	return d.growthPercent.Load() > 0 && d.log.Size() >= least+d.saves.Size/n
+}
+
+// stalls reports whether a batch must wait for a snapshot.
+func (d *disk) stalls(calls []l2.Call) bool { return d.stall.Load() != nil && mayWrite(calls) }
+
+func mayWrite(calls []l2.Call) bool {
+	for i := range calls {
+		if call := &calls[i]; call.Reply == nil && (call.Spec.Is(command.Write) || isWritingScript(call.Spec) || mayWrite(call.Queued)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *disk) awaitStall() {
+	if s := d.stall.Load(); s != nil {
+		<-s.done
+	}
+}
