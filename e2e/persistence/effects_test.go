@@ -104,8 +104,8 @@ policies:
 			SUNIONSTORE united aside:5
 			COPY shop:2 copied`)
 		kept := `
-			EXISTS shop:1 shop:2 shop:3 aside:1 aside:2 aside:3 aside:4 aside:5 moved => 0
-			MGET own renamed => ["1" "derived"]
+			EXISTS shop:1 shop:2 aside:1 aside:2 aside:3 aside:4 aside:5 moved => 0
+			MGET own renamed shop:3 => ["1" "derived" "old"]
 			SMEMBERS united => ["derived"]
 			HGET copied name => "derived"`
 		for range 2 {
