@@ -28,6 +28,7 @@ func TestDemotionAndPromotion(t *testing.T) {
 		sidecars = append(sidecars, start(t, db.URL(), "", shopNames+asideKeys))
 		for _, s := range sidecars {
 			s.awaitRefusal("is a replica of 127.0.0.1")
+			s.Await("GET aside:1", "is a replica of 127.0.0.1")
 		}
 		contains(t, sidecars[0].check(), "PROBLEM  the server is a replica", "is_primary")
 		replication(db, "STOP SLAVE")
@@ -95,6 +96,38 @@ func TestRoleThatCannotBeChecked(t *testing.T) {
 	for _, s := range sidecars {
 		s.awaitCached("shop:1", "tea")
 	}
+}
+
+// MariaDB does not log what it applies as a replica, so its log shows nothing of such a spell.
+func TestSpellAsAReplicaWhileOutOfReach(t *testing.T) {
+	t.Parallel()
+	db := testenv.StartDatabase(t, testenv.MariaDB)
+	db.Exec(shopTable + "GRANT SLAVE MONITOR ON *.* TO " + db.User)
+	relay := testenv.StartRelay(t, db.Addr)
+	s := start(t, db.URLVia(relay.Addr), "", shopNames)
+	s.awaitCached("shop:1", "tea")
+	relay.Refuse()
+	unreachableSource(t, db, "")
+	db.Exec("SET sql_log_bin = 0; UPDATE shop SET name = 'mate'; SET sql_log_bin = 1; RESET SLAVE ALL")
+	relay.Resume()
+	s.awaitCached("shop:1", "mate")
+}
+
+func TestNextLeaderKeepsNoCopyFromBeforeADemotion(t *testing.T) {
+	t.Parallel()
+	db, upstream := testenv.StartDatabase(t, testenv.MariaDB), testenv.StartRedis(t, testenv.Valkey)
+	db.Exec(shopTable)
+	first := start(t, db.URL(), "", shopNames, "--upstream", upstream.URL())
+	first.awaitCached("shop:1", "tea")
+	db.Exec("SET GLOBAL read_only = ON")
+	board := strings.Trim(upstream.Do("KEYS", "tiercel:fleet:*"), "[]")
+	first.await("the leader to post the cause", func() (string, bool) {
+		bulletin := upstream.Do("HGET", board, "bulletin")
+		return bulletin, strings.Contains(bulletin, "is read-only")
+	})
+	first.tiercel.Close()
+	db.Exec("SET sql_log_bin = 0; UPDATE shop SET name = 'mate'; SET sql_log_bin = 1; SET GLOBAL read_only = OFF")
+	start(t, db.URL(), "", shopNames, "--upstream", upstream.URL()).awaitCached("shop:1", "mate")
 }
 
 // Without an upstream there is no leader to say what the server is.

@@ -34,13 +34,15 @@ var ddlCounters = map[string]ddlKind{
 	"create_function": ddlViewOrFunction, "drop_function": ddlViewOrFunction,
 }
 
-var countersQuery = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Innodb_rows_inserted', 'Handler_write', 'Com_" +
+var countersQuery = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Innodb_rows_inserted', 'Handler_write', " +
+	"'Com_change_master', 'Com_change_replication_source', 'Com_" +
 	strings.Join(slices.Sorted(maps.Keys(ddlCounters)), "', 'Com_") + "')"
 
 // counters is what the server has done since it started.
 type counters struct {
 	DDL      ddlCounts
 	Inserted int64 // at least the rows inserted into InnoDB tables
+	Channels int64 // the statements that pointed it at a source to replicate from
 }
 
 func (c *control) readCounters(ctx context.Context) (counters, error) {
@@ -53,6 +55,7 @@ func (c *control) readCounters(ctx context.Context) (counters, error) {
 	if !ok { // from MariaDB 10.10
 		inserted = values["handler_write"]
 	}
+	read.Channels = parseCount(values["com_change_master"]) + parseCount(values["com_change_replication_source"])
 	read.Inserted = parseCount(inserted)
 	return read, err
 }

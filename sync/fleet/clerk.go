@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/loader"
 	"github.com/tiercel-cache/tiercel/upstream"
@@ -131,6 +132,10 @@ func (l *leader) withEdition(id l2.PolicyID, standing keeper.Standing) keeper.St
 
 func (l *leader) judge(v *verdict) {
 	news := &l.news
+	if v.refused {
+		// A replica need not log what it applies, so no later leader may carry on from here and keep the copies.
+		news.Checkpoint = binlog.Checkpoint{Server: news.Checkpoint.Server}
+	}
 	if news.Follower = v.status; !v.proved {
 		return
 	}

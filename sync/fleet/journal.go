@@ -38,6 +38,7 @@ type task struct {
 type verdict struct {
 	round         round
 	proved, urged bool
+	refused       bool // the server is not a primary
 	checkpoint    binlog.Checkpoint
 	status        binlog.Status
 	demands       *demands

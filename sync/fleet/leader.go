@@ -178,6 +178,7 @@ func (l *leader) check(ctx context.Context, r round, d *demands) *verdict {
 	}
 	met, _ := follower.Met()
 	v.proved, v.status, v.problems = err == nil && met == v.checkpoint.Server, follower.Status(), map[l2.PolicyID]error{}
+	v.refused = follower.Refusal() != nil
 	if err != nil {
 		v.status.Reason = cmp.Or(v.status.Reason, err.Error())
 	}

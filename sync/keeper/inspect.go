@@ -61,6 +61,12 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		} else if call.Spec == command.Watch {
 			call.Barrier = true // a later read that was loaded ahead could be older than the watch
 		}
+		if need.Distrust && use == l2.Read && !st.policy.Loads() {
+			// A load would be refused by its connection. The application should hear the cause too.
+			if refusal := k.follower.Refusal(); refusal != nil {
+				return resp.Error("TRYAGAIN the key's policy is not ready: " + oneLine(refusal.Error()))
+			}
+		}
 	}
 	return nil
 }
