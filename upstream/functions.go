@@ -118,7 +118,7 @@ func (c *functionCall) request(l *link) [][]byte {
 }
 
 func (c *functionCall) review(l *link, reply Reply) Reply {
-	if c.problem != nil {
+	if c.problem != nil && reply.begins(functionMissing) { // or else the server runs no function now, and says why
 		return errorReply(resp.Errorf("ERR the function was not run, because Tiercel cannot guard it: %s", withoutPlainCode(c.problem)))
 	}
 	if c.assumed = c.assumed && reply.begins(functionMissing); c.assumed {

@@ -11,8 +11,10 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-func TestRedsyncTakesExtendsAndReleasesLocks(t *testing.T) {
-	client := redis.NewClient(&redis.Options{Addr: start(t), ReadTimeout: time.Minute})
+func TestRedsyncTakesExtendsAndReleasesLocks(t *testing.T) { embeddedAndGuarded(t, "job<id>", contendForLock) }
+
+func contendForLock(t *testing.T, addr string) {
+	client := redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: time.Minute})
 	defer client.Close()
 	locks := redsync.New(goredis.NewPool(client))
 	var holders atomic.Int32

@@ -242,6 +242,9 @@ func scriptedDeletes(r stockroom) {
 }
 
 func sortPatterns(r stockroom) {
+	if strings.Contains(r.direct.Do("SORT {s}none GET {s}*"), "denied") {
+		r.t.Skip("this Cluster takes no patterns")
+	}
 	r.fill("{s}aside:5", "five")
 	r.direct.Play(`SET {s}aside:6 old => OK`)
 	r.play(`
