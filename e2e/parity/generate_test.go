@@ -36,7 +36,8 @@ func allKeys() (keys []key) {
 	return keys
 }
 
-// In a template, $k is the step's key, $o is any key and $v is a value.
+// In a template, $k is the step's key, $o is any key and $v is a value. $u is a key that a fleet lets a script
+// use without declaring it, which is one of the differences.
 var (
 	reads = []string{
 		"GET $k", "GET $k", "GET $k", "GET $k", "EXISTS $k", "TYPE $k", "STRLEN $k", "GETRANGE $k 0 2",
@@ -54,6 +55,14 @@ var (
 		`EVAL "return redis.pcall('HGETALL', KEYS[1])" 1 $k`,
 		`EVAL "local left = redis.call('TTL', KEYS[1]) return left > 60 and 'long' or left" 1 $k`,
 		`EVAL "return redis.call('MGET', KEYS[1], KEYS[2])" 2 $k $o`,
+		`EVAL "return redis.call('SET', KEYS[1], ARGV[1])" 1 $k $v`,
+		`EVAL "return {redis.pcall('INCR', KEYS[1]), redis.pcall('GET', KEYS[1])}" 1 $k`,
+		`EVAL "redis.pcall('HSET', KEYS[1], 'stock', ARGV[1]) return redis.pcall('HGET', KEYS[1], 'stock')" 1 $k $v`,
+		`EVAL "return redis.pcall('GET', ARGV[1])" 0 $u`,
+		`EVAL "return redis.pcall('SET', ARGV[1], ARGV[2])" 0 $u $v`,
+		`EVAL "local v = redis.call('GET', KEYS[1]) return v and redis.call('SET', KEYS[2], v, 'GET')" 2 $k $o`,
+		`EVAL "return redis.pcall('MSET', KEYS[1], 1, KEYS[2], 2)" 2 $k $o`,
+		`EVAL "return redis.pcall('RENAME', KEYS[1], KEYS[2])" 2 $k $o`,
 	}
 )
 
@@ -71,6 +80,8 @@ func (g generator) fill(template string, k key) string {
 			words[i] = k.name
 		case "$o":
 			words[i] = g.key().name
+		case "$u":
+			words[i] = fmt.Sprint(pick(g.Rand, []string{"plain:", "near:", "aside:"}), 1+g.IntN(4))
 		case "$v":
 			words[i] = pick(g.Rand, []string{"1", "7", "42", "text"})
 		}
@@ -87,7 +98,12 @@ func (g generator) command(k key) string {
 	return g.fill(pick(g.Rand, others), k)
 }
 
-func (g generator) script() string { return g.fill(pick(g.Rand, scripts), g.key()) }
+// deletingScript stays out of transactions, where the deployments differ in whether the key can be read after it.
+const deletingScript = `EVAL "redis.call('DEL', KEYS[1])" 1 $k`
+
+func (g generator) script() string {
+	return g.fill(pick(g.Rand, append([]string{deletingScript}, scripts...)), g.key())
+}
 
 // commands returns a few, most of them on one key.
 func (g generator) commands() (commands []string) {

@@ -86,6 +86,7 @@ func newTrial(t *testing.T, r *rig, seed uint64) *trial {
 		}
 	}
 	r.reset()
+	tr.awaitSweep("TRUNCATE item; TRUNCATE person")
 	for sidecar := range 2 {
 		mode := pick(tr.Rand, trackingModes)
 		tr.actors = append(tr.actors, plain(fmt.Sprint("client ", sidecar), sidecar), &actor{
@@ -139,7 +140,18 @@ func (tr *trial) change(k key) {
 	statement := tr.statement(k)
 	tr.note("SQL: %s", statement)
 	tr.rig.commit(statement)
+	tr.awaitSweep(statement)
 	tr.behind = [2]bool{}
+}
+
+// awaitSweep allows for a difference: DEL and WATCH notice a voided copy until it is removed. A read replaces
+// most, so this waits only for the keys whose reads may store nothing.
+func (tr *trial) awaitSweep(statement string) {
+	for table, prefix := range map[string]string{"item": "rare:", "person": "age:"} {
+		if strings.Contains(statement, "TRUNCATE "+table) {
+			await(tr.T, "the sweep", func() bool { return !strings.Contains(tr.rig.upstream.Do("KEYS", "tiercel:*}"+prefix+"*"), prefix) })
+		}
+	}
 }
 
 func (tr *trial) read(a *actor) {

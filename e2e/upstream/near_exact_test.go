@@ -34,6 +34,24 @@ func TestL1EndsWithAHashField(t *testing.T) {
 	}, "--enable-debug-command", "yes")
 }
 
+func TestL1EndsWithACacheAsideField(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartRedis(t, testenv.Valkey, "--enable-debug-command", "yes")
+	server.Do("DEBUG", "SET-ACTIVE-EXPIRE", "0")
+	f := shops{t, testenv.SharedDatabase(t, testenv.MariaDB), server.URL()}
+	f.db.Exec("CREATE TABLE shop (id INT PRIMARY KEY)")
+	c := f.join(` [{key: "k<id>", table: shop}]`).dial()
+	if !strings.HasPrefix(c.Do("HPTTL k1 FIELDS 1 a"), "[") {
+		t.Skip("the server has no field expiry")
+	}
+	c.Play(`HSET k1 a 1 b 2 => 2
+		HPEXPIRE k1 300 FIELDS 1 a => [1]`)
+	for end := time.Now().Add(310 * time.Millisecond); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+		c.Do("HGET k1 a")
+	}
+	c.Play(`HGET k1 a => nil`)
+}
+
 func TestMGetIsOneSnapshot(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartRedis(t, testenv.Redis)
@@ -64,4 +82,19 @@ func TestSwapDBElsewhereWithoutInfo(t *testing.T) {
 	server.Do("SWAPDB", "0", "1")
 	time.Sleep(410 * time.Millisecond)
 	c.Play(`GET k => nil`)
+}
+
+func TestCopiesDoNotOutliveASwap(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartRedis(t, testenv.Redis)
+	f := shops{t, testenv.SharedDatabase(t, testenv.MariaDB), server.URL()}
+	f.db.Exec("CREATE TABLE shop (id INT PRIMARY KEY, name VARCHAR(20) NOT NULL); INSERT INTO shop VALUES (1, 'old')")
+	c := f.join(` [{key: "shop:<id>", db: 1, table: shop, load: value, columns: [name]}]`).dial()
+	c.Play(`
+		SELECT 1   => OK
+		GET shop:1 => "old"
+		SWAPDB 1 2 => OK`)
+	f.rename(1, "new", c) // the drop misses the copy
+	c.Play(`SWAPDB 1 2 => OK`)
+	c.Await("GET shop:1", "new")
 }

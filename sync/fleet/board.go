@@ -31,6 +31,8 @@ type bulletin struct {
 	Shards map[string]uint64
 	// Resharded says that slots have moved since all the tokens were last replaced.
 	Resharded bool
+	// Swaps is upstream.Layout's as of the tokens.
+	Swaps string
 	Follower  binlog.Status
 }
 

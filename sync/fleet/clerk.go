@@ -217,6 +217,12 @@ func (l *leader) surveyShards() {
 		clear(news.Shards)
 		news.Resharded = false
 	}
+	if layout.Swaps != "" {
+		if news.Swaps != "" && news.Swaps != layout.Swaps {
+			clear(news.Shards) // copies that were in another database have missed drops
+		}
+		news.Swaps = layout.Swaps
+	}
 	for _, history := range layout.Histories {
 		if history != "" && news.Shards[history] == 0 {
 			news.Shards[history] = newToken()
