@@ -56,7 +56,10 @@ func (c *cache) join(url string, inFleet bool) sidecar {
 func (c *cache) run(name string, body func(*cache)) {
 	c.t.Run(name, func(t *testing.T) {
 		sub := *c
-		sub.t = t
+		sub.t, sub.sidecars = t, nil
+		for _, s := range c.sidecars {
+			sub.sidecars = append(sub.sidecars, sidecar{Client: resptest.Dial(t, s.tiercel.Addr), tiercel: s.tiercel, t: t})
+		}
 		body(&sub)
 	})
 }
@@ -186,7 +189,9 @@ func unloggedAlter(c *cache) {
 		c.db.Exec("UPDATE altered SET name = ? WHERE id = 1", name)
 		c.want("altered:1", name)
 	}
-	c.keep("altered:1", "mate")
+	if !c.t.Failed() {
+		c.keep("altered:1", "mate")
+	}
 }
 
 // Loaders such as mydumper's create every table first, and fill it later without locking it.
@@ -319,5 +324,19 @@ func TestRevokedSelect(t *testing.T) {
 		}
 		db.Exec(names.Replace("GRANT SELECT ON plain TO USER_"))
 		c.keep("plain:1", "tea")
+	})
+}
+
+func TestKeyColumnRetypedWhileTheStreamIsStuck(t *testing.T) {
+	t.Parallel()
+	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
+		t.Parallel()
+		db.Exec(shopTable)
+		relay := testenv.StartRelay(t, db.Addr)
+		s := start(t, db.URLVia(relay.Addr), "", shopNames)
+		s.awaitCached("shop:1", "tea")
+		defer relay.HoldReplyWith("stuck here")()
+		db.Exec("ALTER TABLE shop /* stuck here */ MODIFY id VARCHAR(9); INSERT INTO shop VALUES ('new', 'mate')")
+		s.Await("GET shop:new", "mate")
 	})
 }

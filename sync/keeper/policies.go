@@ -64,8 +64,12 @@ func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
 		}
 		return nil
 	})
-	if err != nil || outage != nil {
+	if err != nil {
 		return err
+	}
+	k.workers.Go(func() { k.renewUnprovedPlans(k.ctx) })
+	if outage != nil {
+		return nil
 	}
 	// So that the first reads can already be cached. Ready and Stats tell of a failure.
 	brief, cancel = context.WithTimeout(ctx, time.Second)
