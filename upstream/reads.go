@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -55,19 +54,4 @@ func (r *readCounts) publish(s *Store) {
 		s.misses.Add(r.notFound)
 	}
 	*r = readCounts{}
-}
-
-// Try runs a command on each primary, and returns the first refusal. It is for diagnosis.
-func (s *Store) Try(request ...string) error {
-	for _, sh := range s.table.Load().shards {
-		replies, err := sh.primary.share(lane{}).ask(request)
-		if err != nil {
-			return err
-		}
-		// In a Cluster, a redirect shows that the command was allowed.
-		if r := replies[0]; r.isError() && !r.begins("-MOVED ") && !r.begins("-ASK ") {
-			return fmt.Errorf("%s: %w", sh.primary.addr, r.Err())
-		}
-	}
-	return nil
 }

@@ -39,7 +39,7 @@ func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.C
 	ctx, cancel := context.WithTimeout(ctx, upstreamPatience)
 	defer cancel()
 	a.Upstream.AwaitReady(ctx)
-	return nil
+	return a.verifyDisabled(cfg)
 }
 
 // UpstreamOptions returns what the settings say of the upstream, without L1 and copies.

@@ -25,7 +25,7 @@ func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
 		return nil, err
 	}
 	report := new(Report)
-	if err := report.checkStore(ctx, cfg); err != nil {
+	if err := report.checkStore(ctx, cfg, set.Policies()); err != nil {
 		return nil, err
 	}
 	if cfg.MySQL.URL != "" {
@@ -40,7 +40,7 @@ func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
 }
 
 // checkStore returns an error for a fault in the settings themselves.
-func (r *Report) checkStore(ctx context.Context, cfg *config.Config) error {
+func (r *Report) checkStore(ctx context.Context, cfg *config.Config, policies []*policy.Policy) error {
 	var remote *upstream.Store
 	var user string
 	if cfg.Upstream.URL != "" {
@@ -56,7 +56,7 @@ func (r *Report) checkStore(ctx context.Context, cfg *config.Config) error {
 	}
 	r.pass("the settings are valid, with %s", Count(len(cfg.Policies), "policy", "policies"))
 	if remote != nil {
-		r.checkUpstream(ctx, cfg, remote, user)
+		r.checkUpstream(ctx, cfg, policies, remote, user)
 	} else if cfg.Engine.Persistence != "none" {
 		r.checkDirectory(cfg.Engine.Dir)
 	}
