@@ -124,7 +124,7 @@ func (c *convoy) routeFor(o *op) *route {
 	}
 	var l *link
 	way := o.way
-	if way == patientWay && c.connect != nil && isForeignCommand(o.spec) {
+	if way == patientWay && isForeignCommand(o.spec) {
 		way = ownWay
 	}
 	switch way {

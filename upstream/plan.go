@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
@@ -207,36 +206,4 @@ func (s *session) planBySlot(call *l2.Call) merger {
 		s.send(&sp.parts[i])
 	}
 	return mergerOf(call.Spec)
-}
-
-// shardBits is how much of a SCAN cursor says which shard it has reached.
-const shardBits = 10
-
-// planScan walks the shards one after the other.
-func (s *session) planScan(call *l2.Call) merger {
-	cursor, err := strconv.ParseUint(string(call.Args[1]), 10, 64)
-	shard, shards := int(cursor%(1<<shardBits)), len(s.table.shards)
-	if err != nil || shard >= shards {
-		s.add().reply = errorReply(resp.Error("ERR invalid cursor"))
-		return nil
-	}
-	args := slices.Clone(call.Args)
-	args[1] = strconv.AppendUint(nil, cursor>>shardBits, 10)
-	o := s.newOp(&l2.Call{Spec: call.Spec, Args: args})
-	o.slot = int16(s.table.shards[shard].slot)
-	s.dispatch(o)
-	return func(ops []op, out *resp.Writer) {
-		page := ops[0].reply.Items()
-		if len(page) != 2 {
-			out.Raw(ops[0].reply)
-			return
-		}
-		next, _ := strconv.ParseUint(page[0].Text(), 10, 64)
-		if next == 0 {
-			shard = (shard + 1) % shards
-		}
-		out.Array(2)
-		out.Text(strconv.FormatUint(next<<shardBits|uint64(shard), 10))
-		out.Raw(page[1])
-	}
 }

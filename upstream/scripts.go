@@ -72,11 +72,11 @@ func (s *session) rewriteOf(call *l2.Call, db int) rewrite {
 }
 
 // rewriteQueued gives the commands that a transaction relays their rewrites, or says why it cannot run.
-func (s *session) rewriteQueued(queued []l2.Call, relayed []bundled) error {
+func (s *session) rewriteQueued(queued []l2.Call, relayed []bundled, away bool) error {
 	db, changed := int(s.dialect.db), false
 	for i := range queued {
 		call := &queued[i]
-		if s.staysHere(call) {
+		if s.staysHere(call) || away && isAboutSubscribers(call.Spec) {
 			continue
 		}
 		r := s.rewriteOf(call, db)
@@ -86,7 +86,7 @@ func (s *session) rewriteQueued(queued []l2.Call, relayed []bundled) error {
 		} else if _, ok := r.(*functionCall); ok && changed {
 			return execAbort(errChangedFunctions)
 		}
-		if changed = changed || changesFunctions(call.Spec); call.Spec == command.Select && s.table.slots == nil {
+		if changed = changed || changesFunctions(call.Spec); call.Spec == command.Select {
 			if n, ok := resp.ParseInt(call.Args[1]); ok && 0 <= n && n < l2.Databases {
 				db = int(n)
 			}

@@ -35,8 +35,13 @@ func (s *session) startFirst(calls []l2.Call, out *resp.Writer) step {
 	if len(call.Needs) > 0 && !s.meetNeeds(calls) {
 		return lacking
 	}
+	if s.mustPin(call) {
+		s.pin()
+	}
 	if s.tracking != nil {
 		s.tracking.prepare(s, call)
+	} else if s.isPinned() {
+		s.updateOwn()
 	}
 	if solo := soloHandlerOf(call); solo != nil {
 		if err := solo(s, call, out); err != nil {
@@ -73,7 +78,7 @@ func (s *session) startBehind(calls []l2.Call) step {
 		o := s.add()
 		o.reply, o.parts, o.fromL1 = reply, 1, 1
 		s.sent++
-	case soloHandlerOf(call) != nil, s.goesAlone(call), s.wouldOvertakeSharedRead(call), len(call.Needs) > 0 && !s.meetNeeds(calls):
+	case soloHandlerOf(call) != nil, s.goesAlone(call), s.mustPin(call), s.wouldOvertakeSharedRead(call), len(call.Needs) > 0 && !s.meetNeeds(calls):
 		return deferred
 	default:
 		s.begin(call)
@@ -101,12 +106,12 @@ func (s *session) goesAlone(call *l2.Call) bool {
 		return true
 	}
 	if spec == command.Exec {
-		return s.watching != nil || call.Barrier || s.tracking != nil
+		return s.watching != nil || call.Barrier || s.tracking != nil || s.table.slots != nil && asksAboutSubscribers(call.Queued)
 	}
 	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.table.slots != nil {
 		return true // only a redirect will say where its keys are
 	}
-	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.mayLackLibrary(call) ||
+	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.wouldEndWatch(call) || s.mayLackLibrary(call) ||
 		s.tracking != nil && s.client.CachingAsked.Load()
 }
 

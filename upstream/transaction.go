@@ -37,7 +37,7 @@ func (s *session) planTransaction(exec *l2.Call) merger {
 		b.commands = append(b.commands, bundled{args: call.Args, guards: s.guardsFor(call.Spec, own)})
 	}
 	if err == nil {
-		err = s.rewriteQueued(queued, b.commands)
+		err = s.rewriteQueued(queued, b.commands, away)
 	}
 	if err == nil {
 		err = s.checkMulti()
