@@ -91,6 +91,9 @@ func (c *convoy) dispatch(o *op) {
 		r.wrote = true
 		c.noteWrite(r.node)
 	}
+	if o.stateful {
+		r.link.hasState.Store(true)
+	}
 	if o.caching != "" {
 		p.add(words{"CLIENT", "CACHING", o.caching})
 	}

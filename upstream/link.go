@@ -38,6 +38,8 @@ type link struct {
 	closed   bool      // takes no more parcels
 	wake     l2.Signal
 
+	// hasState is set once a link of a client's own is sent something that a new link would lack.
+	hasState atomic.Bool
 	// superseded is set once another server has taken the place of the one that it reached.
 	superseded atomic.Bool
 	// unblocking counts the CLIENT UNBLOCKs that name it and are under way.

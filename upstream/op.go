@@ -18,7 +18,9 @@ type op struct {
 	way     way
 	writes  bool // may change something, so it is never sent twice
 	asking  bool
-	caching string // the CLIENT CACHING that precedes it, if any
+	// stateful says that it may leave state on its link.
+	stateful bool
+	caching  string // the CLIENT CACHING that precedes it, if any
 
 	parcel     *parcel
 	first, end int32 // its replies in the parcel

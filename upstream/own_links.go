@@ -17,19 +17,32 @@ func isForeignCommand(spec *command.Spec) bool { return spec != nil && spec.ID =
 
 func (s *session) isPinned() bool { return s.connect != nil }
 
-// mustPin reports whether a call is the client's first that may leave state behind.
+// mustPin reports whether a call is the client's first that the table lacks.
 func (s *session) mustPin(call *l2.Call) bool {
-	foreign := isForeignCommand(call.Spec)
+	return runsAny(call, isForeignCommand) && !s.isPinned()
+}
+
+func runsAny(call *l2.Call, wanted func(*command.Spec) bool) bool {
 	for i := range call.Queued {
-		foreign = foreign || isForeignCommand(call.Queued[i].Spec)
+		if wanted(call.Queued[i].Spec) {
+			return true
+		}
 	}
-	return foreign && !s.isPinned()
+	return wanted(call.Spec)
+}
+
+// leavesState is false for a plain read or write of keys, so that a client that sends only those outlives a failover.
+func leavesState(spec *command.Spec) bool {
+	return isForeignCommand(spec) && (spec.Is(command.Barrier) || len(spec.Keys) == 0)
 }
 
 // pin comes when nothing is under way.
 func (s *session) pin() {
 	s.connect = func(n *node) *link {
-		if s.tracking != nil {
+		if old := s.own[n]; old != nil && old.hasLostState() {
+			s.hangUp()
+			return nil
+		} else if s.tracking != nil {
 			return nil // a new link would not be tracked
 		}
 		return s.openOwn(n)
@@ -46,7 +59,7 @@ func (s *session) openOwn(n *node) *link {
 	return l
 }
 
-// keepOwn ties a link to the client. If it is lost so is the client's connection, which shows that the state is gone.
+// keepOwn ties a link to the client. If state is lost with it, so is the client's connection, as it would be without a sidecar.
 func (s *session) keepOwn(l *link) {
 	if s.own == nil {
 		s.own = map[*node]*link{}
@@ -54,7 +67,7 @@ func (s *session) keepOwn(l *link) {
 	s.own[l.node] = l
 	l.setOnPush(s.relayInvalidation)
 	context.AfterFunc(l.ctx, func() {
-		if !l.failedToConnect() && !errors.Is(l.cause(), errRetired) {
+		if l.hasLostState() && !errors.Is(l.cause(), errRetired) {
 			s.hangUp()
 		}
 	})
@@ -92,17 +105,17 @@ func (s *session) releaseOwn() {
 func (c *convoy) ownLink(n *node) *link {
 	l := c.own[n]
 	// While ops are on a link that has failed, later ones must fail with them to stay in order.
-	if c.connect != nil && (l == nil || l.failedToConnect() && !slices.ContainsFunc(c.routes, func(r route) bool { return r.link == l })) {
+	if c.connect != nil && (l == nil || l.ctx.Err() != nil && !slices.ContainsFunc(c.routes, func(r route) bool { return r.link == l })) {
 		return c.connect(n)
 	}
 	return l
 }
 
-// failedToConnect reports whether the link has ended before its handshake did, and so without any state.
-func (l *link) failedToConnect() bool {
-	if l.ctx.Err() == nil {
+// hasLostState is false for a link that ended before its handshake did, since nothing ran there.
+func (l *link) hasLostState() bool {
+	if l.ctx.Err() == nil || !l.hasState.Load() {
 		return false
 	}
 	<-l.greeted
-	return l.peer.mode == ""
+	return l.peer.mode != ""
 }

@@ -59,6 +59,7 @@ func (s *session) plan(call *l2.Call) merger {
 func (s *session) newOp(call *l2.Call) *op {
 	o, spec := s.add(), call.Spec
 	o.spec, o.args, o.dialect, o.writes = spec, call.Args, s.dialect, !spec.Is(command.ReadOnly)
+	o.stateful = s.isPinned() && runsAny(call, leavesState)
 	switch {
 	case spec.Is(command.Blocking) && mayWait(call):
 		o.way = patientWay

@@ -106,7 +106,7 @@ func (s *session) goesAlone(call *l2.Call) bool {
 		return true
 	}
 	if spec == command.Exec {
-		return s.watching != nil || call.Barrier || s.tracking != nil || s.table.slots != nil && asksAboutSubscribers(call.Queued)
+		return s.watching != nil || call.Barrier || s.tracking != nil || s.table.slots != nil && runsAny(call, isAboutSubscribers)
 	}
 	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.table.slots != nil {
 		return true // only a redirect will say where its keys are

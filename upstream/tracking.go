@@ -93,12 +93,13 @@ func (s *session) startTracking() (err error) {
 	if s.reroute(); len(s.table.shards) == 0 {
 		return unreachable(s.store.lost.cause())
 	}
-	maps.DeleteFunc(s.own, func(_ *node, l *link) bool { return l.failedToConnect() })
+	maps.DeleteFunc(s.own, func(_ *node, l *link) bool { return l.ctx.Err() != nil && !l.hasLostState() })
 	for _, sh := range s.table.shards {
 		l := s.own[sh.primary] // a pinned client may have it
 		if l == nil {
 			l = s.openOwn(sh.primary)
 		}
+		l.hasState.Store(true)
 		if <-l.greeted; l.ctx.Err() != nil {
 			return unreachable(l.cause())
 		}

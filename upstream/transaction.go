@@ -66,7 +66,7 @@ func aborting(cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(cause))
+	return execAbort(cause)
 }
 
 // checkMulti tries an empty transaction first, since the commands behind a MULTI that is refused would run.
@@ -127,7 +127,7 @@ func (s *session) answerTransaction(queued []l2.Call, outcome Reply, away bool, 
 		return
 	}
 	var fromHome []Reply
-	if away && asksAboutSubscribers(queued) {
+	if away && runsAny(&l2.Call{Queued: queued}, isAboutSubscribers) {
 		fromHome = s.runAtHome(queued)
 	}
 	out.Array(len(queued))

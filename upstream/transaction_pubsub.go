@@ -12,15 +12,6 @@ func isAboutSubscribers(spec *command.Spec) bool {
 	return spec == command.Publish || spec == command.PubSubNumSub || spec == command.PubSubNumPat || spec == command.PubSubChannels
 }
 
-func asksAboutSubscribers(queued []l2.Call) bool {
-	for i := range queued {
-		if isAboutSubscribers(queued[i].Spec) {
-			return true
-		}
-	}
-	return false
-}
-
 // runAtHome returns the replies to those commands, in order.
 func (s *session) runAtHome(queued []l2.Call) (replies []Reply) {
 	c := s.store.newConvoy(nil)

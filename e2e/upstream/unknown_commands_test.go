@@ -142,9 +142,15 @@ func TestForeignCommandsKeepTheirConnection(t *testing.T) {
 	// A client whose state is lost must know it.
 	server.Do("X.CONN", "KILL", "ID", a.Do("X.CONN ID"))
 	a.ExpectClosed()
-	b.Close()
-	watcher.Close()
-	await(t, "the clients' connections to close", func() bool { return !strings.Contains(server.Do("X.CONN", "LIST"), "cmd=exec") })
+
+	// One that has only read and written keys has none to lose.
+	plain := s.dial()
+	plain.Play(`MSETEX 1 n 7 => 1`)
+	server.Do("X.CONN", "KILL", "TYPE", "normal")
+	plain.Play(`GET n => "7"`)
+	plain.Play(`X.CONN SETNAME pat => OK`)
+	plain.Close()
+	await(t, "its connection to close", func() bool { return !strings.Contains(server.Do("X.CONN", "LIST"), "name=pat") })
 }
 
 func TestForeignStateBesideL1AndTracking(t *testing.T) {

@@ -6,11 +6,13 @@ import "slices"
 const ForeignID ID = MaxID - 1
 
 // Foreign describes such a command, but for its keys, from the name, arity, flags and tips that COMMAND INFO gives.
-// One that does not say that it only reads is taken to write.
+// One that does not say that it only reads is taken to write, and one that says neither to change its connection too.
 func Foreign(name string, arity int, flags, tips []string) *Spec {
 	s := &Spec{ID: ForeignID, Name: name, Arity: arity, Group: GroupGeneric, Flags: Write}
 	if slices.Contains(flags, "readonly") {
 		s.Flags = ReadOnly
+	} else if !slices.Contains(flags, "write") {
+		s.Flags |= Barrier
 	}
 	if slices.Contains(flags, "blocking") {
 		s.Flags |= Blocking | Barrier
