@@ -1,0 +1,28 @@
+package upstream
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+)
+
+// A command that is missing from CopyRequests is missing from check, and from the documented rights.
+func TestCopyRequestsCoverTheScripts(t *testing.T) {
+	called := regexp.MustCompile(`redis\.p?call\('(\w+)'`)
+	for _, pattern := range []string{"copies*.go", "guard*.go", "needs*.go", "../sync/fleet/*.go"} {
+		files, _ := filepath.Glob(pattern)
+		for _, file := range files {
+			source, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, call := range called.FindAllSubmatch(source, -1) {
+				if !slices.ContainsFunc(CopyRequests, func(request []string) bool { return request[0] == string(call[1]) }) {
+					t.Errorf("%s runs %s", file, call[1])
+				}
+			}
+		}
+	}
+}
