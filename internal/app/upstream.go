@@ -25,7 +25,7 @@ func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.C
 		return err
 	}
 	if opts.L1 = cache; cfg.MySQL.URL != "" {
-		if a.fleet, err = fleet.Identify(string(cfg.MySQL.URL), cfg.MySQL.TimeZone); err != nil {
+		if a.fleet, err = fleet.Identify(cfg.FleetSecret(), cfg.MySQL.TimeZone); err != nil {
 			return err
 		}
 		scratch := engine.New(engine.Options{})

@@ -13,6 +13,7 @@ type Upstream struct {
 	ReadFrom    Keyword           `mapstructure:"read_from"`
 	Timeout     time.Duration     `mapstructure:"timeout"`
 	Connections int               `mapstructure:"connections"` // 0 follows the number of processors
+	FleetSecret Secret            `mapstructure:"fleet_secret"`
 	TLS         upstream.TLSFiles `mapstructure:"tls"`
 }
 

@@ -94,7 +94,11 @@ func (d *database) explainRefusal(ctx context.Context, err error) {
 	case insecureTransport:
 		d.add(problem, useTLS, "the database at %s accepts only encrypted connections", d.source.Addr)
 	default:
-		d.add(problem, reachDatabase, "cannot connect to the database at %s: %v", d.source.Addr, err)
+		how := reachDatabase
+		if _, unread := d.source.Password(); unread != nil || errors.Is(err, schema.ErrCleartext) {
+			how = remedy{} // the error says it
+		}
+		d.add(problem, how, "cannot connect to the database at %s: %v", d.source.Addr, err)
 	}
 }
 

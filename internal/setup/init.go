@@ -45,7 +45,7 @@ func Init(ctx context.Context, cfg *config.Config, writtenURL string, tables []s
 	if err != nil {
 		return Draft{}, report, err
 	}
-	draft := render(d.source.Database, writtenURL, proposals)
+	draft := render(d.source.Database, renderMySQL(&cfg.MySQL, writtenURL), proposals)
 	if len(draft.YAML) > config.MaxFileSize {
 		return Draft{}, report, errTooMany
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/config"
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
@@ -25,8 +26,7 @@ max_lag: 2s
 
 # The primary. ${NAME} reads the environment.
 mysql:
-  url: %s
-
+%s
 # One policy for each primary or unique key. GET gives the row as a JSON object with the
 # columns listed, and a change to the row drops the copy. MySQL owns these keys and writes
 # to them are refused, so remove or rename a policy whose keys the application already uses.
@@ -35,10 +35,22 @@ mysql:
 policies:
 `
 
-func render(database, writtenURL string, proposals []*proposal) Draft {
+// renderMySQL returns the settings without which the database would not be reached, or not be served.
+func renderMySQL(settings *config.MySQL, writtenURL string) string {
+	text := "  url: " + strconv.Quote(writtenURL) + "\n"
+	if settings.PasswordFile != "" {
+		text += "  password_file: " + strconv.Quote(strings.ReplaceAll(settings.PasswordFile, "${", "$${")) + "\n"
+	}
+	if settings.IsPrimary {
+		text += "  is_primary: true\n"
+	}
+	return text
+}
+
+func render(database, mysqlSettings string, proposals []*proposal) Draft {
 	var out strings.Builder
 	var draft Draft
-	fmt.Fprintf(&out, preamble, printable(database), strconv.Quote(writtenURL))
+	fmt.Fprintf(&out, preamble, printable(database), mysqlSettings)
 	var counted *schema.Table
 	for i, p := range proposals {
 		if i > 0 {

@@ -25,10 +25,12 @@ const readAhead = 256 << 10
 // link is the stream's one connection, and hands its events to the reader.
 type link struct {
 	net.Conn
-	ctx       context.Context
-	session   *session
-	dialed    bool
-	unhandled int // bytes read since the last event
+	ctx        context.Context
+	session    *session
+	encryption *tls.Config // nil for none
+	dialed     bool
+	loggedIn   bool
+	unhandled  int // bytes read since the last event
 }
 
 // stream feeds the reader until something fails.
@@ -41,16 +43,20 @@ func (s *session) stream(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	password, err := s.cfg.Source.Password()
+	if err != nil {
+		return err
+	}
 	flavor := mysql.MySQLFlavor
 	if s.server.MariaDB {
 		flavor = mysql.MariaDBFlavor
 	}
-	l := &link{ctx: ctx, session: s}
+	l := &link{ctx: ctx, session: s, encryption: encryption}
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// MariaDB disconnects a reader when another comes with its id.
 		ServerID: 1<<30 + rand.Uint32N(1<<30),
-		Flavor:   flavor, Host: s.cfg.Source.Addr, User: s.cfg.Source.User, Password: s.cfg.Source.Password(),
-		TLSConfig: encryption, Dialer: l.dial, Option: l.identify,
+		Flavor:   flavor, Host: loginHost(s.cfg.Source, encryption), User: s.cfg.Source.User, Password: password,
+		Dialer: l.dial, Option: l.identify,
 		// Raw events let the reader skip the tables and columns that nobody watches.
 		RawModeEnabled: true, VerifyChecksum: true, SynchronousEventHandler: l, EventCacheCount: 1,
 		// Its own retries could resume mid-statement, or on another server.
@@ -59,7 +65,9 @@ func (s *session) stream(ctx context.Context) error {
 	})
 	defer syncer.Close()
 	streamer, err := syncer.StartSync(mysql.Position{Name: from.file, Pos: uint32(from.offset)})
-	if err != nil {
+	if err != nil && !l.loggedIn {
+		err = fmt.Errorf("the binlog stream could not log in: %w", err)
+	} else if err != nil {
 		err = explainStream(err)
 	} else if _, err = streamer.GetEvent(ctx); ctx.Err() == nil {
 		// The link and the reader end the session themselves, so this came from
@@ -112,10 +120,11 @@ func (l *link) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	}
 	context.AfterFunc(l.ctx, func() { _ = conn.Close() })
 	l.Conn = conn
-	return l, nil
+	return &loginConn{Conn: l, ctx: l.ctx, encryption: l.encryption, cleartext: source.AllowsCleartext()}, nil
 }
 
 func (l *link) identify(conn *client.Conn) error {
+	l.loggedIn = true
 	result, err := conn.Execute(schema.IdentityQuery)
 	if err != nil {
 		return err

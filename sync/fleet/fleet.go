@@ -43,12 +43,12 @@ type Identity struct {
 // rowFormat counts the changes to what a policy makes of a row. Versions that differ in it must not share copies.
 const rowFormat = 2
 
-// Identify derives a fleet's Identity from its mysql.url and mysql.time_zone, slowly, since the name is
-// public and the URL holds a password.
-func Identify(databaseURL, timeZone string) (Identity, error) {
+// Identify derives a fleet's Identity from a secret and mysql.time_zone, slowly, since the name is
+// public and the secret may be no more than the password in mysql.url.
+func Identify(secret, timeZone string) (Identity, error) {
 	const rounds, nameBytes = 20_000, 4
 	salt := fmt.Appendf(nil, "tiercel fleet %d %s", rowFormat, timeZone)
-	derived, err := pbkdf2.Key(sha256.New, databaseURL, salt, rounds, sha256.Size)
+	derived, err := pbkdf2.Key(sha256.New, secret, salt, rounds, sha256.Size)
 	if err != nil {
 		return Identity{}, err
 	}

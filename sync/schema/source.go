@@ -49,7 +49,7 @@ type Source struct {
 	// TimeZone is the zone in which rows are read, or "" for the server's.
 	TimeZone string
 
-	password                  string
+	password, passwordFile    string
 	tlsMode, serverName       string
 	caFile, certFile, keyFile string
 	patience                  time.Duration
@@ -147,9 +147,6 @@ func (s *Source) chooseTLS(local bool) error {
 // String describes the source without its password.
 func (s *Source) String() string { return s.User + "@" + s.Addr + "/" + s.Database }
 
-// Password is for opening connections, and must not be printed.
-func (s *Source) Password() string { return s.password }
-
 // TLS returns the settings for a new connection, or nil for none, and whether a
 // server without TLS will do. It rereads the files, so certificates can rotate.
 func (s *Source) TLS() (cfg *tls.Config, optional bool, err error) {
@@ -198,7 +195,8 @@ func (s *Source) Driver() driver.Driver { return mysql.MySQLDriver{} }
 // Connect opens one *Conn, set up as Open describes.
 func (s *Source) Connect(ctx context.Context) (driver.Conn, error) {
 	cfg := mysql.NewConfig()
-	cfg.Net, cfg.Addr, cfg.User, cfg.Passwd, cfg.DBName = s.Network, s.Addr, s.User, s.password, s.Database
+	cfg.Net, cfg.Addr, cfg.User, cfg.DBName = s.Network, s.Addr, s.User, s.Database
+	cfg.AllowCleartextPasswords = s.AllowsCleartext()
 	cfg.Timeout = dialTimeout
 	cfg.Logger = &mysql.NopLogger{}
 	conn := &Conn{}
@@ -207,6 +205,9 @@ func (s *Source) Connect(ctx context.Context) (driver.Conn, error) {
 		return conn.socket, err
 	}
 	var err error
+	if cfg.Passwd, err = s.Password(); err != nil {
+		return nil, err
+	}
 	if cfg.TLS, cfg.AllowFallbackToPlaintext, err = s.TLS(); err != nil {
 		return nil, err
 	}
@@ -216,7 +217,7 @@ func (s *Source) Connect(ctx context.Context) (driver.Conn, error) {
 	}
 	opened, err := connector.Connect(ctx)
 	if err != nil {
-		return nil, err
+		return nil, explainLogin(err)
 	}
 	conn.driverConn = opened.(driverConn)
 	if err := conn.setUp(ctx, cmp.Or(s.patience, dialTimeout)); err != nil {
