@@ -127,20 +127,7 @@ func (c *functionCall) review(l *link, reply Reply) Reply {
 	return replaceInError(reply, guardedPrefix, "")
 }
 
-// callAgain takes back the reply of an op whose function was wrongly taken to have its copy, if nothing was sent behind it.
-func (s *session) callAgain(o *op) bool {
-	var r rewrite
-	if alone, ok := o.compound.(rewritten); ok {
-		r = alone.rewrite
-	} else if b, ok := o.compound.(*bundle); ok && b.lone {
-		r = b.commands[0].rewrite
-	}
-	if c, ok := r.(*functionCall); !ok || !c.assumed || s.sent > 1 || !o.reply.begins(functionMissing) {
-		return false
-	}
-	o.reply, o.setback = nil, setback{refused, o.reply.Err()}
-	return true
-}
+func (c *functionCall) wantsRetry() bool { return c.assumed }
 
 // libraries is what is known of one server's.
 type libraries struct {

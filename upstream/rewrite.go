@@ -40,3 +40,25 @@ func (f *follower) review(l *link, reply Reply) Reply {
 	}
 	return f.then(l, reply)
 }
+
+// A retrier is a rewrite that may count on something that the server turns out to lack.
+type retrier interface {
+	// wantsRetry follows review, and reports whether nothing ran and another request would do better.
+	wantsRetry() bool
+}
+
+// callAgain takes back the reply of the first op if its rewrite asks for that, and nothing was sent behind it.
+func (s *session) callAgain(o *op) bool {
+	var r rewrite
+	if alone, ok := o.compound.(rewritten); ok {
+		r = alone.rewrite
+	} else if b, ok := o.compound.(*bundle); ok && b.lone {
+		r = b.commands[0].rewrite
+	}
+	// An op with a setback has been given up.
+	if c, ok := r.(retrier); !ok || !c.wantsRetry() || s.sent > 1 || o.setback.kind != none || !o.reply.isError() {
+		return false
+	}
+	o.reply, o.setback = nil, setback{refused, o.reply.Err()}
+	return true
+}

@@ -17,7 +17,8 @@ import (
 const (
 	errUnseen resp.Error = "NOSCRIPT this sidecar cannot guard a script whose source it has not seen; send it with SCRIPT LOAD or EVAL"
 
-	digestSize = 40
+	scriptMissing = "-NOSCRIPT No matching"
+	digestSize    = 40
 	// scriptKey is the kind of the sidecars' own key under which SCRIPT LOAD leaves a source for the rest of the fleet.
 	scriptKey        = 's'
 	sharedScriptLife = 30 * 24 * time.Hour
@@ -43,10 +44,13 @@ func (s *session) rewriteOf(call *l2.Call, db int) rewrite {
 	}
 	switch call.Spec {
 	case command.Eval, command.EvalRO:
-		return newScriptCall(call, store.scripts.cache.add(args[1], false), context)
+		// The guard is large, so a call that can be made again tries its digest first.
+		mayTry := guarded && s.unaccompanied
+		s.alone = s.alone || mayTry
+		return newScriptCall(call, store.scripts.cache.add(args[1], false), context, mayTry)
 	case command.EvalSha, command.EvalShaRO:
 		if sc, exists := s.findScript(args[1], guarded); sc != nil {
-			return newScriptCall(call, sc, context)
+			return newScriptCall(call, sc, context, true)
 		} else if guarded && len(args[1]) == digestSize {
 			return &unseenScript{args, exists}
 		}
@@ -151,15 +155,19 @@ type scriptCall struct {
 	script *script
 	rest   [][]byte // from the number of keys on
 	sound  bool
+	// byDigest lets it name the script to a server that should have it.
+	byDigest bool
+	// missed says that it did so for an EVAL, in vain.
+	missed bool
 }
 
-func newScriptCall(call *l2.Call, sc *script, context scriptContext) rewrite {
+func newScriptCall(call *l2.Call, sc *script, context scriptContext, byDigest bool) rewrite {
 	if context.rules != nil && sc.guardedDigest() == "" {
 		context.store.scripts.cache.remove(sc)
 		_, err := guardScript(sc.source)
 		return refusal{err}
 	}
-	c := &scriptCall{scriptContext: context, spec: call.Spec, script: sc, rest: call.Args[2:]}
+	c := &scriptCall{scriptContext: context, spec: call.Spec, script: sc, rest: call.Args[2:], byDigest: byDigest}
 	c.keys, c.sound = declaredKeys(c.rest)
 	return c
 }
@@ -178,10 +186,11 @@ func (c *scriptCall) holderOn(l *link) holder { return holder{l.node.addr, c.rul
 func (c *scriptCall) request(l *link) [][]byte {
 	guarded := c.rules != nil
 	name, text := "EVAL", c.script.source
-	switch byDigest := (c.spec == command.EvalSha || c.spec == command.EvalShaRO) && c.store.scripts.cache.isHeld(c.script, c.holderOn(l)); {
-	case byDigest && guarded:
+	c.byDigest = c.byDigest && c.store.scripts.cache.isHeld(c.script, c.holderOn(l))
+	switch {
+	case c.byDigest && guarded:
 		name, text = "EVALSHA", c.script.guardedDigest()
-	case byDigest:
+	case c.byDigest:
 		name, text = "EVALSHA", c.script.digest
 	case guarded:
 		text, _ = guardScript(text) // newScriptCall has tried it
@@ -197,17 +206,22 @@ func (c *scriptCall) request(l *link) [][]byte {
 }
 
 func (c *scriptCall) review(l *link, reply Reply) Reply {
-	cache := &c.store.scripts.cache
+	cache, tried := &c.store.scripts.cache, c.byDigest && (c.spec == command.Eval || c.spec == command.EvalRO)
+	c.missed = tried && (reply.begins(scriptMissing) || reply.begins("-NOPERM") && bytes.Contains(reply, []byte("'evalsha")))
 	switch {
+	case c.missed:
+		c.byDigest = false
 	case !reply.isError():
 		cache.setHeld(c.script, c.holderOn(l), true)
-	case reply.begins("-NOSCRIPT No matching"), reply.begins("-ERR Error compiling"):
+	case reply.begins(scriptMissing), reply.begins("-ERR Error compiling"):
 		cache.remove(c.script)
 	case c.rules != nil:
 		return replaceInError(reply, c.script.guardedDigest(), c.script.digest)
 	}
 	return reply
 }
+
+func (c *scriptCall) wantsRetry() bool { return c.missed }
 
 func replaceInError(reply Reply, old, replacement string) Reply {
 	if reply[0] != '-' {

@@ -26,6 +26,8 @@ type session struct {
 	sent int
 	// alone is set while the last of them must finish before another starts.
 	alone bool
+	// unaccompanied is set while a command is begun that has no other before it or, so far, behind it.
+	unaccompanied bool
 	// replyBytes is about the largest of its recent replies.
 	replyBytes int
 

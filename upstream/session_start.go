@@ -52,7 +52,9 @@ func (s *session) startFirst(calls []l2.Call, out *resp.Writer) step {
 		}
 		return answered
 	}
+	s.unaccompanied = len(calls) == 1 && call.Spec != command.Exec
 	s.begin(call)
+	s.unaccompanied = false
 	return dispatched
 }
 

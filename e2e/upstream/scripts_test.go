@@ -380,6 +380,24 @@ func TestFunctionsThatCannotBeGuarded(t *testing.T) {
 		GET a     => "1"`)
 }
 
+func TestGuardedEvalRunsOnceWhateverTheServerHas(t *testing.T) {
+	t.Parallel()
+	const count = `EVAL "return redis.call('INCR', 'n')" 0`
+	server := testenv.StartRedis(t, testenv.Redis)
+	direct, c := resptest.Dial(t, server.Addr), start(t, server.URL(), "disable_commands: [KEYS]").dial()
+	c.Play(count + "=> 1\n" + count + "=> 2")
+	if stats := direct.Do("INFO commandstats"); !strings.Contains(stats, "cmdstat_evalsha:calls=1,") {
+		t.Errorf("the guard was sent with each call: %s", stats)
+	}
+	direct.Play(`SCRIPT FLUSH => OK`)
+	c.Play(count + "=> 3")
+	direct.Play(`SCRIPT FLUSH => OK`)
+	c.Send(count, "GET n", count)
+	c.Expect("4", `"4"`, "5")
+	direct.Play(`ACL SETUSER default -evalsha => OK`)
+	c.Play(count + "=> 6")
+}
+
 func TestScriptsReachEveryShard(t *testing.T) {
 	t.Parallel()
 	url := testenv.StartCluster(t, testenv.Valkey).URL()
