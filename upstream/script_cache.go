@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -20,6 +21,9 @@ type script struct {
 	source, digest string
 	// guardedDigest names the script with its guard. It is empty if there can be none.
 	guardedDigest func() string
+
+	// arrivals rises each time that a client brings the source, and again when a server has taken it.
+	arrivals atomic.Int64
 
 	// The cache's lock guards the rest.
 	holders []holder
@@ -61,7 +65,7 @@ func (c *scriptCache) add(source []byte, loaded bool) *script {
 	if sc == nil {
 		sc = newScript(string(source))
 	}
-	if loaded || sc.queue == &c.loaded {
+	if sc.arrivals.Add(1); loaded || sc.queue == &c.loaded {
 		queue = &c.loaded
 	}
 	if sc.queue == queue {
@@ -99,6 +103,15 @@ func (c *scriptCache) remove(sc *script) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.removeLocked(sc)
+}
+
+// removeMissing forgets a script that a server lacked, unless a client has brought it again since that call began.
+func (c *scriptCache) removeMissing(sc *script, arrivals int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if sc.arrivals.Load() == arrivals {
+		c.removeLocked(sc)
+	}
 }
 
 func (c *scriptCache) removeLocked(sc *script) {

@@ -143,3 +143,24 @@ func TestScriptCacheIsBounded(t *testing.T) {
 		t.Errorf("%d bytes are left", c.bytes)
 	}
 }
+
+func TestLateNoScriptKeepsWhatWasLoadedSince(t *testing.T) {
+	store, l := new(Store), &link{node: new(node)}
+	cache, source, noScript := &store.scripts.cache, []byte("return 1"), Reply("-NOSCRIPT No matching script.\r\n")
+	sc := cache.add(source, true)
+	begin := func() rewrite {
+		return newScriptCall(&l2.Call{Spec: command.EvalSha, Args: [][]byte{nil, nil, []byte("0")}}, sc, scriptContext{store: store}, true)
+	}
+	early, late, load := begin(), begin(), &scriptLoad{store: store, args: [][]byte{nil, nil, source}, script: sc}
+	load.review(l, Reply("+digest\r\n"))
+	if late.review(l, noScript); cache.find([]byte(sc.digest)) == nil {
+		t.Fatal("a reply from before the load removed the script")
+	}
+	if begin().review(l, noScript); cache.find([]byte(sc.digest)) != nil {
+		t.Fatal("a script that the server has lost since is kept")
+	}
+	load.review(l, Reply("+digest\r\n"))
+	if early.review(l, noScript); cache.find([]byte(sc.digest)) == nil {
+		t.Fatal("a load that was under way did not bring the script back")
+	}
+}

@@ -155,6 +155,8 @@ type scriptCall struct {
 	script *script
 	rest   [][]byte // from the number of keys on
 	sound  bool
+	// arrivals is the script's when the call began.
+	arrivals int64
 	// byDigest lets it name the script to a server that should have it.
 	byDigest bool
 	// missed says that it did so for an EVAL, in vain.
@@ -167,7 +169,7 @@ func newScriptCall(call *l2.Call, sc *script, context scriptContext, byDigest bo
 		_, err := guardScript(sc.source)
 		return refusal{err}
 	}
-	c := &scriptCall{scriptContext: context, spec: call.Spec, script: sc, rest: call.Args[2:], byDigest: byDigest}
+	c := &scriptCall{scriptContext: context, spec: call.Spec, script: sc, rest: call.Args[2:], arrivals: sc.arrivals.Load(), byDigest: byDigest}
 	c.keys, c.sound = declaredKeys(c.rest)
 	return c
 }
@@ -206,14 +208,18 @@ func (c *scriptCall) request(l *link) [][]byte {
 }
 
 func (c *scriptCall) review(l *link, reply Reply) Reply {
-	cache, tried := &c.store.scripts.cache, c.byDigest && (c.spec == command.Eval || c.spec == command.EvalRO)
-	c.missed = tried && (reply.begins(scriptMissing) || reply.begins("-NOPERM") && bytes.Contains(reply, []byte("'evalsha")))
+	cache, brought := &c.store.scripts.cache, c.spec == command.Eval || c.spec == command.EvalRO
+	c.missed = brought && c.byDigest && (reply.begins(scriptMissing) || reply.begins("-NOPERM") && bytes.Contains(reply, []byte("'evalsha")))
 	switch {
 	case c.missed:
 		c.byDigest = false
+	case !reply.isError() && brought && !c.byDigest:
+		cache.setHeld(cache.add(view.Bytes(c.script.source), false), c.holderOn(l), true)
 	case !reply.isError():
 		cache.setHeld(c.script, c.holderOn(l), true)
-	case reply.begins(scriptMissing), reply.begins("-ERR Error compiling"):
+	case reply.begins(scriptMissing):
+		cache.removeMissing(c.script, c.arrivals)
+	case reply.begins("-ERR Error compiling"):
 		cache.remove(c.script)
 	case c.rules != nil:
 		return replaceInError(reply, c.script.guardedDigest(), c.script.digest)
@@ -254,6 +260,7 @@ func (c *scriptLoad) review(l *link, reply Reply) Reply {
 		replies, err := l.ask(words{"SCRIPT", "LOAD", guarded})
 		held = err == nil && !replies[0].isError()
 	}
+	c.script = store.scripts.cache.add(c.args[2], true) // another client's NOSCRIPT may have removed it meanwhile
 	store.scripts.cache.setHeld(c.script, holder{l.node.addr, c.guarded}, held)
 	if c.guarded && store.opts.Copies != nil && !c.shared {
 		// Should this fail, the other sidecars answer NOSCRIPT.
