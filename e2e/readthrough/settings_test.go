@@ -139,6 +139,7 @@ func otherGlobals(t *testing.T, db *testenv.Database, store string) {
 	globals := []string{
 		"sql_mode = 'ANSI,PAD_CHAR_TO_FULL_LENGTH'", "sql_select_limit = 1", "character_set_results = latin1", "group_concat_max_len = 4",
 		"autocommit = 0", "div_precision_increment = 1", "lc_time_names = de_DE", "default_week_format = 3", "sql_quote_show_create = 0",
+		"max_allowed_packet = 1048576",
 	}
 	if db.Flavor == testenv.MariaDB {
 		globals[0] = "sql_mode = 'ANSI,PAD_CHAR_TO_FULL_LENGTH,EMPTY_STRING_IS_NULL'"
@@ -165,6 +166,7 @@ func otherGlobals(t *testing.T, db *testenv.Database, store string) {
 policies:
   - {key: "doc:<code>", table: doc, load: json}
   - {key: "quoted:<code>", table: doc, load: value, query: 'SELECT "code" || ''!'' FROM "doc" WHERE code = <code>'}
+  - {key: "long:<n>", load: value, query: "SELECT LEFT(REPEAT(MAX(code), <n>), 3) FROM doc", invalidate_on: [{table: doc, all: true}]}
   - key: "all"
     table: doc
     load: json
@@ -179,6 +181,7 @@ policies:
 		"GET quoted:ab", "ab!",
 		"GET all", `{"codes":"ab,cd","n":9,"third":0.3333,"m":"March","w":1,"blank":0,"found":1}`,
 	)
+	contains(t, r.pipeline("GET long:2", "GET long:600000"), "[cdc ERR", "max_allowed_packet")
 	exec("ROLLBACK; UPDATE doc SET note = 'new'")
 	r.sync()
 	r.want("GET doc:ab", `{"code":"ab","body":{"a": 1},"note":"new"}`)

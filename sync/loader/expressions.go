@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,13 +18,16 @@ func (p *Plan) checkVolatile(found, where string) error {
 	return nil
 }
 
+var textBuilder = regexp.MustCompile(`CONCAT|^JSON_(ARRAY|OBJECT|MERGE|SET|INSERT)|^(REPEAT|REPLACE|[LR]PAD|INSERT|SPACE|HEX|TO_BASE64|UNCOMPRESS)$`)
+
 // checkExpressions looks at what a query computes. isInstant tells which of its placeholders stand for a TIMESTAMP.
 func (p *Plan) checkExpressions(query *sqltext.Query, isInstant func(param string) bool) error {
 	if query.EscapesQuote && strings.Contains(p.settings.sqlMode, "NO_BACKSLASH_ESCAPES") {
 		return refuse("the query has a backslash before a quote, and the server's sql_mode has NO_BACKSLASH_ESCAPES; write the quote twice, or the backslash as CHAR(92)")
 	}
 	for _, function := range query.Functions {
-		if name := strings.ToUpper(function.Name); name == "FROM_UNIXTIME" || name == "UNIX_TIMESTAMP" {
+		name := strings.ToUpper(function.Name)
+		if p.buildsText = p.buildsText || textBuilder.MatchString(name); name == "FROM_UNIXTIME" || name == "UNIX_TIMESTAMP" {
 			p.converts = name + "()"
 		}
 	}

@@ -176,8 +176,21 @@ func (b *batch) query(ctx context.Context, visit func(row [][]byte) error) error
 		if b.policy.Query != nil { // its columns can change with a view or a function, before any table does
 			b.fields = b.fieldsOf(columnsOf(rows)[s.leading:])
 		}
-		return eachRow(rows, visit)
+		suspect := false
+		err := eachRow(rows, func(row [][]byte) error {
+			suspect = suspect || b.buildsText && slices.ContainsFunc(row, b.mayBeTruncated)
+			return visit(row)
+		})
+		if err == nil && suspect {
+			return errMayBeTruncated
+		}
+		return err
 	})
+}
+
+// mayBeTruncated reports whether a value looks like text that outgrew max_allowed_packet, which a session cannot raise.
+func (b *batch) mayBeTruncated(value []byte) bool {
+	return value == nil || len(value) > b.settings.maxPacket/2
 }
 
 // arguments binds the keys. For one that is ambiguous in the session's zone, it changes that.

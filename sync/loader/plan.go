@@ -29,6 +29,8 @@ type Plan struct {
 	settings settings
 	// converts names something by which the policy's SQL turns instants into wall times or back, other than the present.
 	converts string
+	// buildsText says that it calls a function whose result can be far longer than any column.
+	buildsText bool
 	// opaque says that it reads a view that may have an order of its own.
 	opaque bool
 

@@ -11,9 +11,13 @@ import (
 
 // reader is a *schema.Conn, or a connection that is built on one.
 type reader interface {
+	Truncation(ctx context.Context) (string, error)
 	Use(ctx context.Context, session schema.Session) error
 	Read(ctx context.Context, query string, args []any, read func(schema.Rows) error) error
 }
+
+// errMayBeTruncated, from the function that has read a result, asks for a look at the server's warnings.
+var errMayBeTruncated = errors.New("the result may be truncated")
 
 // read passes a query's result to read. It tries again if a pooled connection was dead before the query left.
 func (l *Loader) read(ctx context.Context, session schema.Session, query string, args []any, read func(schema.Rows) error) (err error) {
@@ -27,10 +31,18 @@ func (l *Loader) read(ctx context.Context, session schema.Session, query string,
 			if err := raw.(reader).Use(ctx, session); err != nil {
 				return err
 			}
-			return raw.(reader).Read(ctx, query, args, func(rows schema.Rows) error {
+			err := raw.(reader).Read(ctx, query, args, func(rows schema.Rows) error {
 				began = true
 				return read(rows)
 			})
+			if !errors.Is(err, errMayBeTruncated) {
+				return err
+			}
+			warning, err := raw.(reader).Truncation(ctx)
+			if warning != "" {
+				return dataError(warning + "; raise the server's max_allowed_packet")
+			}
+			return err
 		})
 		_ = conn.Close() // fails only if Raw has closed it
 		if err != nil && ctx.Err() != nil {

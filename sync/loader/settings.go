@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +26,7 @@ type settings struct {
 	// zoneKnown says that the server has the zone, which for a name takes its zone tables.
 	zoneKnown bool
 	sqlMode   string
+	maxPacket int
 	mariaDB   bool
 	hasRownum bool
 	zone      *schema.Zone
@@ -32,7 +34,8 @@ type settings struct {
 
 // settingsQuery converts a winter and a summer time, which tell the SYSTEM of one host from another's.
 const settingsQuery = `SELECT zone, CONCAT(CONVERT_TZ('2030-01-15', '+00:00', zone), CONVERT_TZ('2030-07-15', '+00:00', zone)),
-	@@hostname, @@global.sql_mode, @@version, 0 /*M!100600 + 1 */ FROM (SELECT COALESCE(NULLIF(?, ''), @@global.time_zone) zone) chosen`
+	@@hostname, @@global.sql_mode, @@version, 0 /*M!100600 + 1 */, @@max_allowed_packet
+	FROM (SELECT COALESCE(NULLIF(?, ''), @@global.time_zone) zone) chosen`
 
 func (l *Loader) readSettings(ctx context.Context) (s settings, err error) {
 	err = l.each(ctx, func(row [][]byte) error {
@@ -42,7 +45,8 @@ func (l *Loader) readSettings(ctx context.Context) (s settings, err error) {
 			mariaDB: strings.Contains(string(row[4]), "MariaDB"), hasRownum: string(row[5]) == "1",
 		}
 		s.digest = xxhash.Sum64(fmt.Appendf(nil, "%s %s %s %s", s.zoneName, row[1], row[2], s.sqlMode))
-		return nil
+		s.maxPacket, err = strconv.Atoi(string(row[6]))
+		return err
 	}, settingsQuery, l.TimeZone)
 	return s, err
 }

@@ -2,13 +2,16 @@ package schema
 
 import (
 	"context"
+	"database/sql/driver"
+	"errors"
 	"fmt"
+	"io"
 	"time"
 )
 
 // sessionDefaults undoes each global setting that would change what a query returns: by an old
 // snapshot, a result that is cut off with only a warning, or another spelling or precision.
-const sessionDefaults = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', timestamp = DEFAULT, autocommit = 1,
+const sessionDefaults = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', autocommit = 1,
 	sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824,
 	max_sort_length = CAST(GREATEST(@@max_sort_length, 1024) AS UNSIGNED),
 	sql_auto_is_null = 0, sql_buffer_result = 0, sql_quote_show_create = 1,
@@ -49,4 +52,24 @@ func (c *Conn) Use(ctx context.Context, s Session) error {
 		c.session = s
 	}
 	return err
+}
+
+// Truncation returns the server's warning that the last query cut a value short or made it NULL for its size, or "".
+func (c *Conn) Truncation(ctx context.Context) (string, error) {
+	const cutByGroupConcat, largerThanPacket = "1260", "1301"
+	rows, err := c.QueryContext(ctx, "SHOW WARNINGS", nil)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = rows.Close() }() // a failure marks the connection, and the pool drops it
+	for row := make([]driver.Value, 3); ; {
+		if err := rows.Next(row); errors.Is(err, io.EOF) {
+			return "", nil
+		} else if err != nil {
+			return "", err
+		}
+		if code := fmt.Sprint(row[1]); code == cutByGroupConcat || code == largerThanPacket {
+			return fmt.Sprintf("%s", row[2]), nil
+		}
+	}
 }
