@@ -92,6 +92,7 @@ engine:
 #  url: mysql://cache:${DB_PASSWORD}@127.0.0.1:3306/shop
 #  # password_file: /run/secrets/db-token   # in place of a password in the URL; read for each connection
 #  is_primary: false             # true: the tables are written only here, though the server also replicates
+#  # time_zone: UTC              # or "+08:00", or Europe/Berlin; the default is the server's
 #  # What a flood of misses may cost the database. A query loads many keys.
 #  query_timeout: 3s
 #  max_queries: 8                # at once

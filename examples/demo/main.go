@@ -173,7 +173,7 @@ func (d *demo) queries() (n int) {
 	d.check(d.db.DB.QueryRow(`SELECT COUNT(*) FROM mysql.general_log
 		WHERE user_host LIKE CONCAT(?, '[%') AND command_type IN ('Query', 'Execute')
 		AND CONVERT(argument USING utf8mb4) REGEXP ?`,
-		d.db.User, "SELECT .* FROM [^ ]*`(shop|item)` .*WHERE").Scan(&n))
+		d.db.User, "^SELECT .* FROM [^ ]*`(shop|item)` .*WHERE").Scan(&n))
 	return n
 }
 

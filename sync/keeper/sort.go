@@ -41,7 +41,7 @@ func (st *state) indirectNeed(name []byte) (l2.Need, error) {
 	switch {
 	case st.policy.Loads():
 		return need, st.sortRefusal()
-	case st.plan.Load() == nil:
+	case st.cannotServe():
 		return need, st.notReady()
 	case need.Distrust:
 		return need, st.unproved()
