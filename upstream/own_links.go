@@ -19,7 +19,7 @@ func (s *session) isPinned() bool { return s.connect != nil }
 
 // mustPin reports whether a call is the client's first that the table lacks.
 func (s *session) mustPin(call *l2.Call) bool {
-	return runsAny(call, isForeignCommand) && !s.isPinned()
+	return (isForeignCommand(call.Spec) || len(call.Queued) > 0 && runsAny(call, isForeignCommand)) && !s.isPinned()
 }
 
 func runsAny(call *l2.Call, wanted func(*command.Spec) bool) bool {

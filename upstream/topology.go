@@ -141,7 +141,10 @@ func (s *Store) survey(n *node) error {
 	case l.peer.mode == "sentinel":
 		err = errors.New("it is a Sentinel; write redis+sentinel://host:port/name")
 	case l.peer.mode == "cluster":
-		next, err = s.readSlots(l)
+		// A former primary may not have heard of its successor. If it is one again, the others will say so.
+		if next, err = s.readSlots(l); err == nil && n.demoted.Load() && next.shardOf(n) != nil && s.table.Load().anyWorking() != nil {
+			err = errDemoted
+		}
 	case len(s.opts.Endpoint.Addrs) > 1:
 		err = errors.New("it is not in a Cluster, so upstream.url may list only one address")
 	default:

@@ -92,6 +92,29 @@ func TestReplacedPrimaryIsNotBelieved(t *testing.T) {
 	})
 }
 
+// A primary that has not heard of its successor still describes the Cluster as it was.
+func TestCutOffPrimaryDoesNotWinTheSidecarBack(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.StartCluster(t, testenv.Valkey, "--enable-debug-command", "yes", "--cluster-node-timeout", "60000")
+	shard, _ := cluster.ShardOf("lock")
+	cluster.AddReplica(shard)
+	s := start(t, cluster.URL(), "")
+	c := s.dial()
+	c.Play(`SET lock a => OK`)
+	shard.Primary.Do("DEBUG", "DROP-CLUSTER-PACKET-FILTER", "-2")
+	shard.Replica.Do("CLUSTER", "FAILOVER", "TAKEOVER")
+	s.awaitPrimary(shard.Replica)
+	for range 2 { // each new heartbeat asks it for the slots
+		shard.Primary.Do("CONFIG", "RESETSTAT")
+		shard.Primary.Do("CLIENT", "KILL", "TYPE", "normal")
+		shard.Primary.Await("cmdstat_cluster|slots", "INFO", "commandstats")
+		c.Play(`SET lock b => OK`)
+		if got := shard.Primary.Do("GET", "lock"); got != "a" {
+			t.Fatalf("the former primary was sent %s", got)
+		}
+	}
+}
+
 func (s sidecar) awaitPrimary(server *testenv.RedisServer) {
 	s.t.Helper()
 	await(s.t, "the sidecar to move on", func() bool {
