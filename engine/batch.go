@@ -19,9 +19,6 @@ const (
 
 func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop l2.Stop) {
 	e, out := c.engine, c.out
-	if e.disk != nil && e.disk.stalls(calls) {
-		return 0, l2.Proceed
-	}
 	watch := stopwatch{calls: calls, last: began}
 	limit := out.Size() + batchOutput
 	for ; done < len(calls) && out.Size() < limit && watch.total < batchTime; done++ {

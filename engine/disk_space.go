@@ -21,7 +21,7 @@ import (
 func (d *disk) snapshotSize() int64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	inMemory := max(int64(d.engine.arena.Used()), d.saves.Size)
+	inMemory := max(d.engine.arena.Used(), d.saves.Size)
 	return min(inMemory+inMemory/4, d.saves.Size+d.log.Size()+int64(d.log.Appended()-d.log.Written()))
 }
 

@@ -70,6 +70,9 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 		return c.resume(&calls[0], out)
 	}
 	c.client.Collect(out)
+	if e.disk != nil && e.disk.stalls(calls) {
+		return 0, l2.Proceed
+	}
 	e.running, c.out, out.Guard = c, out, c
 	c.prefetch(calls)
 	return c.runBatch(calls, began)
