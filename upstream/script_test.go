@@ -79,33 +79,34 @@ func TestGuardFindsWhatTheSidecarFinds(t *testing.T) {
 			}
 		}
 	})
+}
 
-	t.Run("outlines", func(t *testing.T) {
-		for _, test := range []struct {
-			outline policy.Outline
-			texts   []string
-			want    string // from 0 for uncovered to 3 for covered
-		}{
-			{
-				policy.Outline{Min: "-9223372036854775808", Max: "9223372036854775807", Certain: policy.AnyText},
-				[]string{"0", "-0", "01", "", "1e3", "9223372036854775807", "9223372036854775808", "-9223372036854775808", "-9223372036854775809"}, "300003131",
-			},
-			{policy.Outline{Min: "0", Max: "255", Certain: policy.AnyText}, []string{"-1", "99", "256"}, "131"},
-			{policy.Outline{MaxChars: 2, Certain: "^%a*$"}, []string{"ab", "abc", "éé", "ééé"}, "3121"},
-			{policy.Outline{MinBytes: 2, MaxChars: 2}, []string{"a", "ab"}, "12"},
-			{policy.Outline{Labels: []string{"a", "b"}, Certain: policy.AnyText}, []string{"a", "b", "c"}, "331"},
-			{policy.Outline{Shape: "^%d+$"}, []string{"1", "a"}, "20"},
-		} {
-			outline, _ := json.Marshal(test.outline)
-			got := ""
-			for _, fit := range mapInLua(t, c, "spelled(key, first)", string(outline), test.texts) {
-				got += fit.Text()
-			}
-			if got != test.want {
-				t.Errorf("%s of %q: got %s, want %s", outline, test.texts, got, test.want)
-			}
+func TestGuardFollowsOutlines(t *testing.T) {
+	c := resptest.Dial(t, testenv.StartRedis(t, testenv.Redis).Addr)
+	for _, test := range []struct {
+		outline policy.Outline
+		texts   []string
+		want    string // from 0 for uncovered to 3 for covered
+	}{
+		{
+			policy.Outline{Min: "-9223372036854775808", Max: "9223372036854775807", Certain: policy.AnyText},
+			[]string{"0", "-0", "01", "", "1e3", "9223372036854775807", "9223372036854775808", "-9223372036854775808", "-9223372036854775809"}, "300003131",
+		},
+		{policy.Outline{Min: "0", Max: "255", Certain: policy.AnyText}, []string{"-1", "99", "256"}, "131"},
+		{policy.Outline{MaxChars: 2, Certain: "^%a*$"}, []string{"ab", "abc", "éé", "ééé"}, "3121"},
+		{policy.Outline{MinBytes: 2, MaxChars: 2}, []string{"a", "ab"}, "12"},
+		{policy.Outline{Labels: []string{"a", "b"}, Certain: policy.AnyText}, []string{"a", "b", "c"}, "331"},
+		{policy.Outline{Shape: "^%d+$"}, []string{"1", "a"}, "20"},
+	} {
+		outline, _ := json.Marshal(test.outline)
+		got := ""
+		for _, fit := range mapInLua(t, c, "spelled(key, first)", string(outline), test.texts) {
+			got += fit.Text()
 		}
-	})
+		if got != test.want {
+			t.Errorf("%s of %q: got %s, want %s", outline, test.texts, got, test.want)
+		}
+	}
 }
 
 func TestGuardTakesNoLine(t *testing.T) {

@@ -11,7 +11,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-func TestRedsyncTakesExtendsAndReleasesLocks(t *testing.T) { embeddedAndGuarded(t, "job<id>", contendForLock) }
+func TestRedsyncTakesExtendsAndReleasesLocks(t *testing.T) {
+	embeddedAndGuarded(t, "job<id>", contendForLock)
+}
 
 func contendForLock(t *testing.T, addr string) {
 	client := redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: time.Minute})

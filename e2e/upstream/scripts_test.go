@@ -368,6 +368,29 @@ func TestGuardedFunctionsFollowTheirLibrary(t *testing.T) {
 	})
 }
 
+func TestScriptedCommandsThatCannotBeJudged(t *testing.T) {
+	t.Parallel()
+	db, server := testenv.SharedDatabase(t, testenv.MariaDB), testenv.StartRedis(t, testenv.Redis)
+	db.Exec("CREATE TABLE report (day DATE PRIMARY KEY)")
+	c := start(t, server.URL(), fmt.Sprintf(`
+mysql: {url: %q}
+policies: [{key: "day:<day>", table: report}, {key: "lost:<id>", table: nosuch, load: json}]`, db.URL())).dial()
+	c.Await("GET day:2026-02-28", "nil")
+	c.Play(`
+		SET day:2026-02-30 mine                                     => OK
+		EVAL "return redis.call('GET', 'day:2026-02-30')" 0         => -TRYAGAIN the key cannot be checked ...
+		EVAL "return redis.call('GET', KEYS[1])" 1 day:2026-02-30   => "mine"
+		EVAL "return redis.call('INCR', 'day:count')" 0             => 1`)
+	refusal := c.Do("GET lost:1")
+	if got := c.Do(`EVAL "return redis.pcall('GET', 'lost:1')" 0`); got != refusal || got[0] != '-' {
+		t.Errorf("a script gets %s for the key of a policy that does not fit, and a client %s", got, refusal)
+	}
+	resptest.Dial(t, server.Addr).Play(`ACL SETUSER default -command => OK`)
+	c.Play(`
+		EVAL "return redis.call('GET', KEYS[1])" 1 day:2026-02-28 => -ERR the script cannot be guarded, ...
+		EVAL "return redis.call('INCR', 'day:count')" 0           => 2`)
+}
+
 func TestFunctionsThatCannotBeGuarded(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartRedis(t, testenv.Redis)

@@ -33,11 +33,12 @@ func (c *Column) Outline() policy.Outline {
 		return policy.Outline{Shape: "^[%da-f]*[.:][%da-f]*[.:][%da-f.:]*$"}
 	case Text, Binary:
 		o := policy.Outline{MaxChars: c.size, Certain: ascii}
-		if c.size == 0 {
+		switch {
+		case c.size == 0:
 			o.Certain = ""
-		} else if c.padded && c.Kind == Text {
+		case c.padded && c.Kind == Text:
 			o.Certain = strings.TrimSuffix(ascii, "$") + "[!-~]$"
-		} else if c.padded {
+		case c.padded:
 			o.MinBytes = c.size
 		}
 		return o
