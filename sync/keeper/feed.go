@@ -116,11 +116,12 @@ func (l *Listener) Stand(seq binlog.Seq, standings map[l2.PolicyID]Standing, gap
 		now, problem := standings[st.id], error(nil)
 		before := l.heard[st]
 		st.fleetSettings.Store(now.Settings)
-		if now.Misfit {
+		switch {
+		case now.Misfit:
 			problem = schema.Problem("%s", now.Problem)
-		} else if now.Problem != "" {
+		case now.Problem != "":
 			problem = errors.New(now.Problem)
-		} else if now.Generation == 0 {
+		case now.Generation == 0:
 			problem = errNoLeader
 		}
 		if now.Edition != before.Edition {

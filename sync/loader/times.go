@@ -38,9 +38,9 @@ func (b *batch) convertTimes(row [][]byte) {
 		if b.fields[i].encoding != asInstant || text == nil {
 			continue
 		}
-		start, repeated := len(b.times), false
-		b.times, repeated = b.zone.AppendUTC(b.times, text)
-		switch row[i] = b.times[start:]; {
+		times, repeated := b.zone.AppendUTC(b.times, text)
+		row[i], b.times = times[len(b.times):], times
+		switch {
 		case !toJSON:
 			row[i], _ = b.settings.zone.AppendWall(nil, row[i])
 		case repeated:
