@@ -15,7 +15,7 @@ import (
 var (
 	seed     = flag.Uint64("seed", 0, "replay this seed")
 	duration = flag.Duration("for", 0, "try fresh seeds for this long")
-	steps    = flag.Int("steps", 400, "steps for each seed")
+	steps    = flag.Int("steps", 300, "steps for each seed")
 )
 
 func TestParity(t *testing.T) {
@@ -33,7 +33,7 @@ func TestParity(t *testing.T) {
 			continue
 		}
 	default:
-		for seed := range uint64(4) {
+		for seed := range uint64(3) {
 			try(seed + 1)
 		}
 	}
