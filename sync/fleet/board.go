@@ -32,8 +32,8 @@ type bulletin struct {
 	// Resharded says that slots have moved since all the tokens were last replaced.
 	Resharded bool
 	// Swaps is upstream.Layout's as of the tokens.
-	Swaps string
-	Follower  binlog.Status
+	Swaps    string
+	Follower binlog.Status
 }
 
 // A round is a number from the board's counter, which only grows while the origin stays the same.
