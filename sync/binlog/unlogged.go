@@ -179,78 +179,105 @@ func (r *reader) wantsStats() bool {
 	return r.balance.anyOutstanding() || len(s.restores) > 0 || s.now()-r.statsAt >= min(s.cfg.MaxLag/2, time.Second)
 }
 
+// action is what an observation of a table calls for.
+type action uint8
+
+const (
+	actionNone     action = iota
+	actionWait            // for the log to explain the counters
+	actionDrop            // its rows may have changed
+	actionRedefine        // a view or a function may have changed, which any query may use
+	actionRestore         // DDL may have replaced it, and writes may follow
+)
+
 // conclude reports what has changed, and whether that is all. With final, it takes doubt for change.
 func (r *reader) conclude(ctx context.Context, o observation, final bool) (done bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if o.counters.Channels != r.counters.Channels {
-		return false, gapf("the server may have been a replica for a while, and need not have logged what it applied")
-	}
 	if o.stats == nil {
 		return o.unlogged == r.balance.unlogged, nil
 	}
-	now, insertedBefore := r.session.now(), r.counters.Inserted
-	r.counters = o.counters
-	r.balance.update(o.unlogged, now)
+	s := r.session
+	r.balance.update(o.unlogged, s.now())
 	lastWrite := r.pruneTables()
-	replaced, stale, rewritten := map[schema.Name]bool{}, map[schema.Name]bool{}, map[schema.Name]bool{}
-	doubted := map[schema.Name]*tableState{}
+	rewritten, redefined := map[schema.Name]bool{}, map[schema.Name]bool{}
+	before := maps.Clone(r.tables)
 	done = true
-	for name, t := range r.tables {
-		if t.readAt > o.began {
-			continue // its copies have been dropped since
-		}
-		for kind, n := range o.unlogged {
-			t.unlogged[kind] = min(t.unlogged[kind], n)
-		}
-		stats, readable := o.stats[name]
-		if t.locked = !readable; t.locked {
-			// Only DDL holds such a lock. Its definition cannot be read until that ends.
-			if t.dropped = t.dropped || final && r.balance.anyOutstanding(); t.dropped {
-				rewritten[name] = true
-			}
-			done = done && (t.dropped || !r.balance.anyOutstanding())
-			continue
-		}
-		seq, watched := lastWrite[name]
-		e := evidence{stats: stats, balance: &r.balance, inserted: o.counters.Inserted, watched: watched, written: seq > t.visible}
-		switch v, otherDDL := t.judge(e), t.rose(e, ddlViewOrFunction); {
-		case v == changed:
-			replaced[name] = true
-		case v == doubtful && final:
-			replaced[name], doubted[name] = true, t
-		case otherDDL && final: // any query may use a view or a function
-			stale[name] = true
-		case v == doubtful, otherDDL:
+	for name := range r.tables {
+		switch r.decide(name, o, lastWrite, final) {
+		case actionWait:
 			done = false
-		default:
-			if restore := r.session.restores[name]; restore != nil && watched {
-				rewritten[name] = restore.wrote(t, e, now)
-			}
-			// DDL in the second in which a table was created does not show in its statistics.
-			t.reread = t.reread || t.stats.JustCreated && !stats.JustCreated
-			t.stats, t.readAt, t.visible, t.inserted, t.unlogged = stats, o.began, o.visible, insertedBefore, o.unlogged
-			t.dropped, t.newMap, t.reopened = false, false, false
+		case actionDrop:
+			rewritten[name] = true
+		case actionRestore:
+			s.cfg.Logger.Debug("a table may have been changed by DDL that was not logged", "table", name.String())
+			s.restores[name], redefined[name] = newRestore(o.stats[name], s.now()), true
+		case actionRedefine:
+			redefined[name] = true
+		case actionNone:
 		}
 	}
-	r.statsAt = o.began
-	maps.Copy(stale, replaced)
+	r.counters, r.statsAt = o.counters, o.began
 	if err := r.dropUnlogged(ctx, rewritten); err != nil {
 		return false, err
 	}
-	for name := range replaced {
-		r.session.cfg.Logger.Debug("a table may have been changed by DDL that was not logged", "table", name.String())
-		r.session.restores[name] = newRestore(o.stats[name], now)
-	}
-	if err := r.redefineUnlogged(ctx, stale); err != nil {
+	if err := r.redefineUnlogged(ctx, redefined); err != nil {
 		return false, err
 	}
-	for name, old := range doubted {
-		if t := r.tables[name]; t != nil { // or else its next table map would be news, and cause the same doubt
+	for name := range redefined {
+		// Or else the next table map of a table that was only in doubt would be news, and cause the same doubt.
+		if t, old := r.tables[name], before[name]; t != nil && t.stats.Created == old.stats.Created {
 			t.mapID, t.mapBody = old.mapID, old.mapBody
 		}
 	}
 	return done, nil
+}
+
+// decide judges a table, and takes the observation for its new state if it stays defined as it is.
+func (r *reader) decide(name schema.Name, o observation, lastWrite map[schema.Name]Seq, final bool) action {
+	t := r.tables[name]
+	if t.readAt > o.began {
+		return actionNone // its copies have been dropped since
+	}
+	for kind, n := range o.unlogged {
+		t.unlogged[kind] = min(t.unlogged[kind], n)
+	}
+	stats, readable := o.stats[name]
+	if t.locked = !readable; t.locked {
+		return t.whileLocked(r.balance.anyOutstanding(), final)
+	}
+	seq, watched := lastWrite[name]
+	e := evidence{stats: stats, balance: &r.balance, inserted: o.counters.Inserted, watched: watched, written: seq > t.visible}
+	switch v, otherDDL := t.judge(e), t.rose(e, ddlViewOrFunction); {
+	case v == changed, v == doubtful && final:
+		return actionRestore
+	case otherDDL && final:
+		return actionRedefine
+	case v == doubtful, otherDDL:
+		return actionWait
+	}
+	next := actionNone
+	if restore := r.session.restores[name]; restore != nil && watched && restore.wrote(t, e, r.session.now()) {
+		next = actionDrop
+	}
+	// DDL in the second in which a table was created does not show in its statistics.
+	t.reread = t.reread || t.stats.JustCreated && !stats.JustCreated
+	t.stats, t.readAt, t.visible, t.inserted, t.unlogged = stats, o.began, o.visible, r.counters.Inserted, o.unlogged
+	t.dropped, t.newMap, t.reopened = false, false, false
+	return next
+}
+
+// whileLocked is for a table whose statistics could not be read. Only DDL holds such a lock, so without
+// any outstanding the server was merely slow. The definition cannot be read until the lock is gone.
+func (t *tableState) whileLocked(ddlOutstanding, final bool) action {
+	switch {
+	case t.dropped, ddlOutstanding && final:
+		t.dropped = true
+		return actionDrop
+	case ddlOutstanding:
+		return actionWait
+	}
+	return actionNone
 }
 
 // pruneTables forgets what is no longer needed, and returns the last logged change of each watched table.
