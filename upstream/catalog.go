@@ -168,11 +168,12 @@ var errNoKeysFound = errors.New("COMMAND GETKEYS finds none in these arguments")
 
 // keysOf returns a request's keys in the order of its arguments.
 func (s *Store) keysOf(info *commandInfo, args [][]byte) (keys []command.Key, err error) {
-	if info.refusal != nil {
+	switch {
+	case info.refusal != nil:
 		return nil, info.refusal
-	} else if info.incomplete {
+	case info.incomplete:
 		keys, err = s.askForKeys(args)
-	} else {
+	default:
 		for i := range info.keys {
 			keys = info.keys[i].appendKeys(keys, args)
 		}

@@ -40,7 +40,7 @@ policies:
 		t.Fatal(err)
 	}
 	documented := strings.Fields(regexp.MustCompile("(?s)ACL SETUSER tiercel on >PASSWORD([^`]*)").FindStringSubmatch(string(page))[1])
-	rights := append(documented, "~item:*", "~aside:*:*", "+publish", "&changes")
+	rights := slices.Concat(documented, []string{"~item:*", "~aside:*:*", "+publish", "&changes"})
 
 	// From nothing, the fixes that check prints add up to those rights.
 	grant("reset", "on", ">hush", "+ping")
