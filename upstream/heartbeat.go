@@ -79,9 +79,7 @@ func (n *node) beatOn(l *link) error {
 			n.renew(nil)
 			return errRetired
 		}
-		if tracked && l.peer.mode != "cluster" {
-			s.noteSwaps(replies[3])
-		}
+		s.noteSwaps(replies[3], tracked && l.peer.mode != "cluster")
 		if trace := traceOf(replies[3]); trace != last {
 			if last, err = trace, n.catchUp(l); err != nil {
 				return err
@@ -105,8 +103,12 @@ func (n *node) beatOn(l *link) error {
 	}
 }
 
-// noteSwaps takes a primary's INFO commandstats. If that does not even count the heartbeats, any might follow a SWAPDB.
-func (s *Store) noteSwaps(stats Reply) {
+// noteSwaps takes a primary's INFO commandstats, if that was asked for.
+// If it does not even count the heartbeats, any might follow a SWAPDB.
+func (s *Store) noteSwaps(stats Reply, asked bool) {
+	if !asked {
+		return
+	}
 	if stats.info("cmdstat_hello") == "" {
 		s.near.ledger.BumpAll()
 		return
