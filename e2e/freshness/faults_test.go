@@ -115,7 +115,8 @@ func (r *run) reload(s *sidecar) {
 }
 
 func (r *run) reloadBadFile(s *sidecar) {
-	r.reloadAndAwait(s, r.settings(s.relay, firstVariant)+`  - {key: "bad:<id>", table: missing, load: json}`, "were not reloaded")
+	r.reloadAndAwait(s, r.settings(s.relay, firstVariant)+`  - {key: "bad:<id>", table: item, load: xml}`, "were not reloaded")
+	r.reloadAndAwait(s, r.settings(s.relay, firstVariant)+`  - {key: "bad:<id>", table: missing, load: json}`, "missing does not exist")
 	r.reload(s)
 }
 
