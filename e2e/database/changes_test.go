@@ -11,7 +11,7 @@ import (
 func TestInsertThatIsLoggedBeforeItIsVisible(t *testing.T) {
 	db := testenv.SharedDatabase(t, testenv.MariaDB)
 	db.Exec(shopTable)
-	sidecars := startBothModes(t, db.URL(), "", shopNames)
+	sidecars := startBothModes(t, db.URL(), "", patientNames)
 	for _, engine := range []string{"Aria", "MyISAM"} {
 		db.Exec("DELETE FROM shop WHERE id = 3; ALTER TABLE shop ENGINE = " + engine)
 		for _, s := range sidecars {
@@ -38,12 +38,13 @@ func TestInsertThatIsLoggedBeforeItIsVisible(t *testing.T) {
 func TestTableAlteredToAnUnsafeEngine(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(shopTable + "CREATE TABLE stock (id INT PRIMARY KEY, n INT) ENGINE = MEMORY; INSERT INTO stock VALUES (1, 5)")
-		sidecars := startBothModes(t, db.URL(), "", shopNames+`  - {key: "stock:<id>", table: stock, load: value, columns: [n]}`)
+		sidecars := startBothModes(t, db.URL(), "", patientNames+`  - {key: "stock:<id>", table: stock, load: value, columns: [n]}`)
 		for _, s := range sidecars {
 			s.awaitCached("shop:1", "tea")
 		}
 		db.Exec("ALTER TABLE shop ENGINE = MyISAM")
 		for _, s := range sidecars {
+			s.Play("CACHE.SYNC 25000 => OK")
 			s.Await("CACHE.EXPLAIN shop:1", "uses engine MyISAM")
 			s.awaitCached("stock:1", "5")
 			if s.Do("GET shop:1"); strings.Contains(s.Do("CACHE.EXPLAIN shop:1"), `"cached"`) {
@@ -70,7 +71,7 @@ func TestStatementsThatOnlyLookHarmless(t *testing.T) {
 				{"CREATE TABLE brewed AS VALUES (brew())", "cocoa"},
 			}
 		}
-		sidecars := startBothModes(t, db.URL(), "", shopNames)
+		sidecars := startBothModes(t, db.URL(), "", patientNames)
 		name := "tea"
 		for _, step := range steps {
 			for _, s := range sidecars {

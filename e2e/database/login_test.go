@@ -33,7 +33,7 @@ func TestLongPasswords(t *testing.T) {
 		db.Exec(shopTable)
 		user := newAccount(db, "IDENTIFIED WITH "+plugin+" BY '"+password+"'")
 		for _, mode := range []string{"false", "skip-verify"} {
-			start(t, fmt.Sprintf("mysql://%s:%s@%s/%s?tls=%s", user, password, db.Addr, db.Schema, mode), "", shopNames).followsChanges(db)
+			start(t, fmt.Sprintf("mysql://%s:%s@%s/%s?tls=%s", user, password, db.Addr, db.Schema, mode), "", patientNames).followsChanges(db)
 		}
 	}
 }
@@ -48,14 +48,14 @@ func TestPasswordInClearNeedsVerifiedTLS(t *testing.T) {
 	db, g, user := gatewayAccount(t, "hush")
 	url := fmt.Sprintf("mysql://%s:hush@%s/%s?", user, g.addr, db.Schema)
 	for _, options := range []string{"tls_ca=" + g.certificate, "tls=verify-ca&tls_ca=" + g.certificate} {
-		start(t, url+options, "", shopNames).followsChanges(db)
+		start(t, url+options, "", patientNames).followsChanges(db)
 	}
 
 	for _, onlyStream := range []bool{false, true} {
 		g := startGateway(t, db, "hush")
 		g.onlyStream.Store(onlyStream)
 		for _, mode := range []string{"false", "skip-verify", "preferred"} {
-			s := start(t, fmt.Sprintf("mysql://%s:hush@%s/%s?tls=%s", user, g.addr, db.Schema, mode), "", shopNames)
+			s := start(t, fmt.Sprintf("mysql://%s:hush@%s/%s?tls=%s", user, g.addr, db.Schema, mode), "", patientNames)
 			if mode == "preferred" && onlyStream {
 				continue // the server behind the gateway says that its sessions are not encrypted
 			}
@@ -71,7 +71,7 @@ func TestPasswordInClearNeedsVerifiedTLS(t *testing.T) {
 func TestRefusedLoginOfTheStreamAdvisesNoGrant(t *testing.T) {
 	db, g, user := gatewayAccount(t, "hush")
 	g.onlyStream.Store(true)
-	s := start(t, fmt.Sprintf("mysql://%s:hash@%s/%s?tls_ca=%s", user, g.addr, db.Schema, g.certificate), "", shopNames)
+	s := start(t, fmt.Sprintf("mysql://%s:hash@%s/%s?tls_ca=%s", user, g.addr, db.Schema, g.certificate), "", patientNames)
 	if report := s.check(); !strings.Contains(report, "could not log in") || strings.Contains(report, "GRANT") {
 		t.Errorf("check said:\n%s", report)
 	}
@@ -90,12 +90,12 @@ func TestRotatingPasswordFile(t *testing.T) {
 	relay, upstream := testenv.StartRelay(t, g.addr), testenv.StartRedis(t, testenv.Valkey)
 	url, settings := fmt.Sprintf("mysql://%s@%s/%s?tls_ca=%s", user, relay.Addr, db.Schema, g.certificate), "password_file: "+file
 	join := func(secret string) sidecar {
-		return start(t, url, settings, "upstream: {timeout: 30s, fleet_secret: "+secret+"}"+shopNames, "--upstream", upstream.URL())
+		return start(t, url, settings, "upstream: {timeout: 30s, fleet_secret: "+secret+"}"+patientNames, "--upstream", upstream.URL())
 	}
 	fleets := func() int { return strings.Count(upstream.Do("KEYS", "tiercel:fleet:*"), "tiercel:fleet:") }
 
 	// Whatever writes the file may start later.
-	alone := start(t, url, settings, shopNames)
+	alone := start(t, url, settings, patientNames)
 	alone.Await("GET shop:1", "mysql.password_file")
 	contains(t, alone.check(), "PROBLEM", "mysql.password_file")
 	rotate()

@@ -23,6 +23,10 @@ const (
 policies:
   - {key: "shop:<id>", table: shop, load: value, columns: [name]}
 `
+	// A fleet stores nothing while its proofs take longer than max_lag, as they may on a busy machine.
+	// So it is short only where a test waits for it to pass, and then no shorter than need be.
+	patientNames = "\nmax_lag: 1m" + shopNames
+	briskNames   = "\nmax_lag: 4s" + shopNames
 )
 
 type sidecar struct {
@@ -35,7 +39,10 @@ type sidecar struct {
 // start runs a Tiercel. The settings are added to those under mysql.
 func start(t *testing.T, url, settings, yaml string, flags ...string) sidecar {
 	t.Helper()
-	yaml = fmt.Sprintf("max_lag: 1s\nmysql: {url: %q, query_timeout: 1m, %s}\n%s", url, settings, yaml)
+	if !strings.Contains(yaml, "max_lag:") {
+		yaml = "max_lag: 1s\n" + yaml
+	}
+	yaml = fmt.Sprintf("mysql: {url: %q, query_timeout: 1m, %s}\n%s", url, settings, yaml)
 	running := apptest.Start(t, yaml, flags...)
 	return sidecar{resptest.Dial(t, running.Addr), running, t, flags}
 }
@@ -56,8 +63,8 @@ func (s sidecar) awaitCached(key, value string) {
 	s.t.Helper()
 	s.Play("CACHE.SYNC 25000 => OK")
 	s.await(key+" to be cached as "+value, func() (string, bool) {
-		got := s.Do("GET " + key)
-		return got, got == `"`+value+`"` && strings.Contains(s.Do("CACHE.EXPLAIN "+key), `"cached"`)
+		got, explained := s.Do("GET "+key), s.Do("CACHE.EXPLAIN "+key)
+		return fmt.Sprintf("%s %s %+v", got, explained, s.tiercel.Keeper.Stats()), got == `"`+value+`"` && strings.Contains(explained, `"cached"`)
 	})
 }
 

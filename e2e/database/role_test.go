@@ -18,14 +18,14 @@ func TestDemotionAndPromotion(t *testing.T) {
 		if db.Flavor == testenv.MariaDB {
 			db.Exec("GRANT SLAVE MONITOR ON *.* TO " + db.User)
 		}
-		sidecars := startBothModes(t, db.URL(), "", shopNames+asideKeys)
+		sidecars := startBothModes(t, db.URL(), "", briskNames+asideKeys)
 		for _, s := range sidecars {
 			s.awaitCached("shop:1", "tea")
 		}
 
 		unreachableSource(t, db, "")
 		replication(db, "START SLAVE")
-		sidecars = append(sidecars, start(t, db.URL(), "", shopNames+asideKeys))
+		sidecars = append(sidecars, start(t, db.URL(), "", briskNames+asideKeys))
 		for _, s := range sidecars {
 			s.awaitRefusal("is a replica of 127.0.0.1")
 			s.Await("GET aside:1", "is a replica of 127.0.0.1")
@@ -49,6 +49,9 @@ func TestDemotionAndPromotion(t *testing.T) {
 		}
 		sidecars[0].checkPasses()
 
+		for _, s := range sidecars {
+			s.tiercel.Close()
+		}
 		t.Run("declared primary", func(t *testing.T) { declaredPrimary(t, db) })
 	}, "--log-slave-updates")
 }
@@ -56,7 +59,7 @@ func TestDemotionAndPromotion(t *testing.T) {
 func declaredPrimary(t *testing.T, db *testenv.Database) {
 	unreachableSource(t, db, "")
 	replication(db, "START SLAVE")
-	sidecars := startBothModes(t, db.URL(), "is_primary: true", shopNames)
+	sidecars := startBothModes(t, db.URL(), "is_primary: true", briskNames)
 	db.Exec("UPDATE shop SET name = 'chai' WHERE id = 1")
 	for _, s := range sidecars {
 		s.awaitCached("shop:1", "chai")
@@ -78,7 +81,7 @@ func TestRoleThatCannotBeChecked(t *testing.T) {
 	t.Parallel()
 	db := testenv.StartDatabase(t, testenv.MariaDB)
 	db.Exec(shopTable)
-	sidecars := startBothModes(t, db.URL(), "", shopNames)
+	sidecars := startBothModes(t, db.URL(), "", briskNames)
 	for _, s := range sidecars {
 		s.awaitCached("shop:1", "tea")
 	}
@@ -104,7 +107,7 @@ func TestSpellAsAReplicaWhileOutOfReach(t *testing.T) {
 	db := testenv.StartDatabase(t, testenv.MariaDB)
 	db.Exec(shopTable + "GRANT SLAVE MONITOR ON *.* TO " + db.User)
 	relay := testenv.StartRelay(t, db.Addr)
-	s := start(t, db.URLVia(relay.Addr), "", shopNames)
+	s := start(t, db.URLVia(relay.Addr), "", briskNames)
 	s.awaitCached("shop:1", "tea")
 	relay.Refuse()
 	unreachableSource(t, db, "")
@@ -117,7 +120,7 @@ func TestNextLeaderKeepsNoCopyFromBeforeADemotion(t *testing.T) {
 	t.Parallel()
 	db, upstream := testenv.StartDatabase(t, testenv.MariaDB), testenv.StartRedis(t, testenv.Valkey)
 	db.Exec(shopTable)
-	first := start(t, db.URL(), "", shopNames, "--upstream", upstream.URL())
+	first := start(t, db.URL(), "", briskNames, "--upstream", upstream.URL())
 	first.awaitCached("shop:1", "tea")
 	db.Exec("SET GLOBAL read_only = ON")
 	board := strings.Trim(upstream.Do("KEYS", "tiercel:fleet:*"), "[]")
@@ -127,7 +130,7 @@ func TestNextLeaderKeepsNoCopyFromBeforeADemotion(t *testing.T) {
 	})
 	first.tiercel.Close()
 	db.Exec("SET sql_log_bin = 0; UPDATE shop SET name = 'mate'; SET sql_log_bin = 1; SET GLOBAL read_only = OFF")
-	start(t, db.URL(), "", shopNames, "--upstream", upstream.URL()).awaitCached("shop:1", "mate")
+	start(t, db.URL(), "", briskNames, "--upstream", upstream.URL()).awaitCached("shop:1", "mate")
 }
 
 // Without an upstream there is no leader to say what the server is.
@@ -136,7 +139,7 @@ func TestSidecarAloneRefusesAReplica(t *testing.T) {
 	db := testenv.StartDatabase(t, testenv.MariaDB)
 	db.Exec(shopTable + "GRANT SLAVE MONITOR ON *.* TO " + db.User)
 	upstream := testenv.StartRedis(t, testenv.Valkey)
-	s := start(t, db.URL(), "", shopNames, "--upstream", upstream.URL())
+	s := start(t, db.URL(), "", briskNames, "--upstream", upstream.URL())
 	s.awaitCached("shop:1", "tea")
 	upstream.Kill()
 	s.Await("GET shop:2", "rice")
@@ -156,14 +159,14 @@ func TestGroupReplication(t *testing.T) {
 	}
 	db.Exec(fmt.Sprintf(`SET GLOBAL group_replication_group_name = '%s', GLOBAL group_replication_local_address = '%s', GLOBAL group_replication_bootstrap_group = ON;
 		START GROUP_REPLICATION`, group, testenv.FreeAddr(t)))
-	s := start(t, db.URL(), "", shopNames)
+	s := start(t, db.URL(), "", briskNames)
 	s.awaitCached("shop:1", "tea")
 	db.Exec("UPDATE shop SET name = 'mate' WHERE id = 1")
 	s.awaitCached("shop:1", "mate")
 
 	db.Exec("SELECT group_replication_switch_to_multi_primary_mode()")
 	s.awaitRefusal("multi-primary")
-	start(t, db.URL(), "is_primary: true", shopNames).awaitCached("shop:1", "mate")
+	start(t, db.URL(), "is_primary: true", briskNames).awaitCached("shop:1", "mate")
 	db.Exec("SELECT group_replication_switch_to_single_primary_mode()")
 	s.awaitCached("shop:1", "mate")
 
