@@ -194,6 +194,9 @@ const (
 func (r *reader) conclude(ctx context.Context, o observation, final bool) (done bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if o.counters.Channels != r.counters.Channels {
+		return false, gapf("the server may have been a replica for a while, and need not have logged what it applied")
+	}
 	if o.stats == nil {
 		return o.unlogged == r.balance.unlogged, nil
 	}
