@@ -10,7 +10,7 @@ import (
 func TestPasswordFile(t *testing.T) {
 	s := &Source{passwordFile: filepath.Join(t.TempDir(), "password")}
 	for text, want := range map[string]string{
-		" hush ":   " hush ", //nolint:gocritic // the spaces are what is tested
+		" hush ":   " hush ",
 		"a b \r\n": "a b ", "": "", "\n": "", strings.Repeat("hush", maxPasswordFileSize): "",
 	} {
 		if err := os.WriteFile(s.passwordFile, []byte(text), 0o600); err != nil {
