@@ -78,6 +78,9 @@ func (db *database) tagWritten(need *l2.Need, before lifetime) {
 	if terms.TTL != db.engine.timeLeft(e) {
 		deadline = db.engine.deadlineOf(l2.Value{TTL: terms.TTL})
 	}
+	if need.Renews {
+		deadline = min(deadline, before.deadline)
+	}
 	tag := db.engine.newTag(need.Policy, terms.Group)
 	limit := func(latest int64) {
 		if tag |= provisionalTag; deadline == 0 || deadline > latest {

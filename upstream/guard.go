@@ -80,7 +80,7 @@ end
 return math.min(left, recorded)`
 
 // recordValue follows a write to a cache-aside key. It gets the key, the record and the mark of a recent
-// change; then the record to write, the limit on its life, the share that jitter leaves, max_lag, and whether the write amends.
+// change; then the record to write, the limit on its life, the share that jitter leaves, max_lag, and whether the write amends or renews.
 // The old record still has the life that the key had, which shows whether the write renewed that.
 // Without one the key was missing, and an amendment is undone.
 const recordValue = `local left = redis.call('PTTL', KEYS[1])
@@ -90,6 +90,7 @@ if before == -2 and ARGV[5] == '1' then return redis.call('UNLINK', KEYS[1]) end
 local life, renewed = left, math.abs(left - before) > 5
 if limit > 0 and (left < 0 or left > limit) then life, renewed = limit, true end
 if renewed and life > 0 then life = math.ceil(life * ARGV[3]) end
+if ARGV[6] == '1' and before >= 0 then life = math.min(life, before) end
 local function cap(most)
   if life < 0 or life > most then life = most end
   if record:sub(1, 1) ~= 'P' then record = 'P' .. record end
@@ -166,7 +167,8 @@ func (g *guard) after(l *link, w *resp.Writer) int {
 			record = provisionalRecord + record
 		}
 		words{"EVAL", recordValue, "3", g.key, g.record, g.lease, record, g.limit(),
-			strconv.FormatFloat(share, 'f', 6, 64), strconv.FormatInt(g.store.opts.MaxLag.Milliseconds()-1, 10), flag(g.need.Amends)}.appendTo(w)
+			strconv.FormatFloat(share, 'f', 6, 64), strconv.FormatInt(g.store.opts.MaxLag.Milliseconds()-1, 10),
+			flag(g.need.Amends), flag(g.need.Renews)}.appendTo(w)
 	default:
 		return 0
 	}

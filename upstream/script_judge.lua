@@ -157,7 +157,8 @@ local function delete(argv)
   return count
 end
 
--- prepare returns a command's reply, or else what is to be run and the undeclared cache-aside keys that it writes.
+-- prepare returns a command's reply, or else what is to be run, the undeclared cache-aside keys that it writes,
+-- and the life that is left to a cache-aside key which it renews.
 local function prepare(argv)
   local name = argv[1]:lower()
   if rules.disabled[name] or argv[2] and rules.disabled[name .. '|' .. argv[2]:lower()] then refuse(rules.unknown) end
@@ -205,15 +206,19 @@ local function prepare(argv)
     if policy and key.written and amends(argv, name) and call('EXISTS', key.name) == 0 then refuse_for(policy, 'unfilled') end
   end
   if name == 'sort' or name == 'sort_ro' then vet_sort(argv) end
-  return nil, argv, written
+  return nil, argv, written, rules.renewing[name] and found[1] and found[1].policy and call('PTTL', argv[2])
 end
 
 local function run(argv)
-  local reply, command, written = prepare(argv)
+  local reply, command, written, life = prepare(argv)
   if reply then return reply end
   real.setresp(protocol)
   reply = real.pcall(unpack(command))
   real.setresp(2)
+  if life and life >= 0 then
+    local left = call('PTTL', command[2])
+    if left == -1 or left > life then call('PEXPIRE', command[2], string.format('%.0f', life)) end
+  end
   -- Only the sidecar could tell whether the row has just changed, so the value is provisional.
   for _, names in ipairs(written) do
     record_value(names, {'P' .. (context.tags[names.policy.id] or ''), names.policy.limit, 1, rules.provisional})

@@ -54,7 +54,7 @@ type luaTable map[string]any
 
 func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
 	const longestHead = 8
-	disabled, amending, policies := luaTable{}, luaTable{}, []luaTable{}
+	disabled, amending, renewing, policies := luaTable{}, luaTable{}, luaTable{}, []luaTable{}
 	var watched, prefixes []string
 	messages := [][]string{}
 	for _, spec := range s.opts.Disabled {
@@ -63,6 +63,9 @@ func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
 	}
 	for _, name := range command.AmendingNames() {
 		amending[name] = true
+	}
+	for _, spec := range command.Renewing {
+		renewing[spec.Name] = true
 	}
 	width := longestHead
 	if coverage != nil {
@@ -81,8 +84,9 @@ func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
 	slices.Sort(prefixes)
 	const declare = "; a script must name it among its KEYS"
 	encoded, _ := json.Marshal(luaTable{ // every value in it can be encoded
-		"policies": policies, "messages": messages, "disabled": disabled, "amending": amending, "provisional": s.opts.MaxLag.Milliseconds() - 1,
-		"record": s.copies.prefix + string(recordKey), "lease": s.copies.prefix + string(leaseKey), "hidden": s.copies.prefix + string(hiddenKey),
+		"policies": policies, "messages": messages, "disabled": disabled, "amending": amending, "renewing": renewing,
+		"provisional": s.opts.MaxLag.Milliseconds() - 1,
+		"record":      s.copies.prefix + string(recordKey), "lease": s.copies.prefix + string(leaseKey), "hidden": s.copies.prefix + string(hiddenKey),
 		"unknown":  "ERR Unknown command called from script",
 		"unloaded": "TRYAGAIN the key is not cached, and cannot be loaded in the middle of a transaction or script" + declare,
 		"unjudged": "TRYAGAIN the key cannot be checked against its policy in the middle of a script" + declare,

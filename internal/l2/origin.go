@@ -46,6 +46,8 @@ type Need struct {
 	Outgrown bool
 	// Amends marks a write that builds on the key's value, and fails with Rules.Unfilled if there is none.
 	Amends bool
+	// Renews marks a write that sets only the key's lifetime. It may not lengthen that, or an old value could stay for ever.
+	Renews bool
 	// Missing is set by Conn.Probe.
 	Missing bool
 	// Displaced is the store's own note that the key's copy lies beside a foreign value.

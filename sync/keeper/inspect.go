@@ -57,7 +57,7 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		call.Needs = append(call.Needs, l2.Need{})
 		need := &call.Needs[len(call.Needs)-1]
 		if st.describe(need, name, use, now); use == l2.Write {
-			need.Amends = call.Spec.Amends(call.Args)
+			need.Amends, need.Renews = call.Spec.Amends(call.Args), call.Spec.Renews()
 		} else if call.Spec == command.Watch {
 			call.Barrier = true // a later read that was loaded ahead could be older than the watch
 		}
