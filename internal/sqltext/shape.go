@@ -28,11 +28,18 @@ type Mention struct {
 	Computed bool
 	// Param is the placeholder that it is compared with, if any.
 	Param string
+	// Selected says that it ends an item of a select list that can reach the result, and so is that item's name.
+	Selected bool
 }
 
 // Names reports whether the query mentions a column by name.
 func (s *Shape) Names(column string) bool {
 	return slices.ContainsFunc(s.Mentions, func(m Mention) bool { return strings.EqualFold(m.Name, column) })
+}
+
+// Selects reports whether a column of the result may have got a name from the query, and not from a *.
+func (s *Shape) Selects(column string) bool {
+	return slices.ContainsFunc(s.Mentions, func(m Mention) bool { return m.Selected && strings.EqualFold(m.Name, column) })
 }
 
 // A level is the state within one pair of parentheses.
@@ -63,10 +70,12 @@ func (ts tokenList) shape() (s Shape) {
 		case t.kind == placeholder:
 			s.SelectsParam = s.SelectsParam || l.clause == "SELECT" || l.clause == "VALUES"
 		case t.is("*"):
-			s.Star = s.Star || before.is("SELECT", "DISTINCT", "ALL", ",", ".")
+			s.Star = s.Star || ts.at(i+1).is(",", "FROM")
 		case before.is(".", "FOR") || ts.at(i+1).is(".") || !l.keyword(t):
 			if t.isName() && !ts.at(i+1).is("(", ".") {
 				m, alias := ts.mention(i, len(outer) == 0 && (l.clause == "SELECT" || l.clause == "ORDER"))
+				m.Selected = l.clause == "SELECT" && !l.inherited && ts.at(i+1).is(",", "FROM") &&
+					!slices.ContainsFunc(outer, func(o level) bool { return o.clause != "" && o.clause != "FROM" })
 				aliases[len(s.Mentions)], s.Mentions = alias, append(s.Mentions, m)
 			}
 		case t.is("TABLE"):

@@ -40,6 +40,23 @@ func TestShape(t *testing.T) {
 	}
 }
 
+func TestSelects(t *testing.T) {
+	for text, want := range map[string]bool{
+		"SELECT t.pw, u.* FROM t, u":                       true,
+		"SELECT LEFT(a, 2) pw, u.* FROM u":                 true,
+		"WITH c AS (SELECT a, pw FROM t) SELECT * FROM c":  true,
+		"SELECT * FROM t WHERE pw = SHA2(<x>, 256)":        false,
+		"SELECT LEFT(pw, 2) start, t.* FROM t":             false,
+		"SELECT * FROM t ORDER BY pw, a":                   false,
+		"SELECT * FROM t WHERE a IN (SELECT pw FROM u)":    false,
+		"SELECT DISTINCTROW * FROM t JOIN u USING (pw, a)": false,
+	} {
+		if q, err := Parse(text); err != nil || !q.Star || q.Selects("PW") != want {
+			t.Errorf("%s: want a star and %t; error %v", text, want, err)
+		}
+	}
+}
+
 func TestVolatile(t *testing.T) {
 	for text, want := range map[string]string{
 		"SELECT now, t.current_date, `current_user`, 'NOW()', db.rand(), UNIX_TIMESTAMP(at) /* UUID() */": "",

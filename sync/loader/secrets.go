@@ -19,7 +19,7 @@ func (p *Plan) hideUnnamed(fields []field) {
 	}
 	for i := range fields {
 		name := string(fields[i].name)
-		fields[i].hidden = !query.Names(name) && slices.ContainsFunc(p.tables, func(t *schema.Table) bool {
+		fields[i].hidden = !query.Selects(name) && slices.ContainsFunc(p.tables, func(t *schema.Table) bool {
 			column, err := t.Column(name)
 			return err == nil && p.hides(t, column)
 		})

@@ -10,6 +10,8 @@ func TestLooksSecret(t *testing.T) {
 		"user password_hash char": true, "user apiKey char": true, "user passenger char": false, "user token_id int": false,
 		"api_keys key char": true, "api_keys id int": false, "api_keys created datetime": false, "UserSessions data json": true,
 		"sessions id char": true, "otps code int": true, "monkeys name char": false, "obsessions name char": false, "pin title char": false,
+		"office secretary char": false, "secretaries name char": false, "app secretaccesskey char": true,
+		"chat token_count int": false, "chat totalTokens int": false, "user push_tokens json": true,
 	} {
 		words := strings.Fields(text)
 		table := &Table{Name: Name{Table: words[0]}}
