@@ -1,6 +1,7 @@
 package readthrough
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -11,6 +12,31 @@ func (r *rig) reload(settings string) {
 	r.t.Helper()
 	r.check(os.WriteFile(r.ConfigFile, []byte(patient(settings)), 0o600))
 	r.check(r.Reload(r.t.Context()))
+}
+
+func TestAMissingDatabaseCostsOnlyThePoliciesKeys(t *testing.T) {
+	eachDatabase(t, shopTable, func(t *testing.T, db *testenv.Database) {
+		engineAndFleet(t, func(t *testing.T, store string) {
+			admin, err := db.DB.Conn(t.Context()) // no other can be opened while the database is missing
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer admin.Close()
+			if _, err := admin.ExecContext(t.Context(), "DROP DATABASE "+db.Schema); err != nil {
+				t.Fatal(err)
+			}
+			r := launch(t, db, db.URL(), store+`policies: [{key: "shop:<id>", table: shop, load: json}]`)
+			r.awaitReply("SET session x", "OK")
+			r.wantWithin("GET shop:1", db.Schema)
+			r.equal("readiness is held back", r.Keeper.Ready() != nil, true)
+
+			_, err = admin.ExecContext(t.Context(),
+				fmt.Sprintf("CREATE DATABASE %s; USE %[1]s; CREATE TABLE shop (id INT PRIMARY KEY); INSERT INTO shop VALUES (1)", db.Schema))
+			r.check(err)
+			r.awaitReply("GET shop:1", `{"id":1}`)
+			r.await("readiness", func() bool { return r.Keeper.Ready() == nil })
+		})
+	})
 }
 
 func TestAPolicyThatDoesNotFitCostsOnlyItsKeys(t *testing.T) {
