@@ -38,6 +38,7 @@ func TestServerSettings(t *testing.T) {
 			run  func(t *testing.T, db *testenv.Database, store string)
 		}{
 			{"system zone", systemZone}, {"zone without tables", zoneWithoutTables}, {"changed zone", changedZone}, {"other globals", otherGlobals},
+			{"init_connect", initConnect},
 		} {
 			t.Run(test.name, func(t *testing.T) {
 				engineAndFleet(t, func(t *testing.T, store string) { test.run(t, db, store) })
@@ -121,6 +122,22 @@ func changedZone(t *testing.T, db *testenv.Database, store string) {
 	r.want("HGET hash:1 at", "2024-01-15 20:00:00")
 	db.Exec("SET GLOBAL time_zone = '+00:00'")
 	r.awaitReply("HGET hash:1 at", "2024-01-15 12:00:00")
+}
+
+// Where the global zone cannot be set, init_connect gives each session its own.
+func initConnect(t *testing.T, db *testenv.Database, store string) {
+	defer db.Exec("SET GLOBAL init_connect = ''")
+	db.Exec(`SET GLOBAL init_connect = "SET time_zone = '+08:00', sql_mode = 'PIPES_AS_CONCAT'"`)
+	settings := store + eventPolicies + `  - {key: "joined", table: event, load: value, query: "SELECT 1 || 2"}`
+	sidecars := []*rig{start(t, db, db.URL(), settings), start(t, db, db.URL(), settings)}
+	for _, r := range sidecars {
+		r.wantKept("HGET hash:1 at", "2024-01-15 20:00:00", "GET ahead", "480", "GET joined", "12")
+	}
+	db.Exec(`SET GLOBAL init_connect = "SET time_zone = '-05:30'"`)
+	for _, r := range sidecars {
+		r.sync()
+		r.wantKept("HGET hash:1 at", "2024-01-15 06:30:00", "GET ahead", "-330", "GET joined", "1")
+	}
 }
 
 func unlikeSidecars(t *testing.T, db *testenv.Database) {

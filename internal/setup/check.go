@@ -72,8 +72,7 @@ type fitting struct {
 
 // fit reports on the server, and tries each policy as the keeper would.
 func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting {
-	planner := loader.New(d.db, d.source.Database, patience, 0)
-	planner.TimeZone = d.source.TimeZone
+	planner := loader.New(d.db, d.source, patience, 0)
 	fittings := make([]fitting, len(policies))
 	var watches []*binlog.Watch
 	for i, p := range policies {

@@ -21,8 +21,8 @@ type settingsWatch struct {
 
 func (k *Keeper) newLoader(db *sql.DB) *loader.Loader {
 	cfg := &k.cfg
-	l := loader.New(db, cfg.Source.Database, cfg.Limits.QueryTimeout, int(cfg.Memory/valueShare))
-	l.Admit, l.TimeZone = cfg.Admit, cfg.Source.TimeZone
+	l := loader.New(db, cfg.Source, cfg.Limits.QueryTimeout, int(cfg.Memory/valueShare))
+	l.Admit = cfg.Admit
 	return l
 }
 

@@ -54,7 +54,7 @@ func TestFoldJoinsWhatTheCollationDoes(t *testing.T) {
 				continue
 			}
 			checked++
-			f, err := New(pool, db.Schema, time.Minute, 0).fold(t.Context(), column)
+			f, err := New(pool, source, time.Minute, 0).fold(t.Context(), column)
 			check(t, err)
 			// The inner comparison leaves out the texts that the charset cannot hold.
 			groups, err := schema.QueryText(t.Context(), pool, fmt.Sprintf("SELECT n, DENSE_RANK() OVER (ORDER BY CONVERT(text USING %[1]s) COLLATE %[2]s) FROM texts"+

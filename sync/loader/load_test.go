@@ -24,7 +24,7 @@ func TestLargeValuesStayWithinMemory(t *testing.T) {
 		defer pool.Close()
 		set, err := policy.Compile([]policy.Config{{Key: "page:<id>", Table: "page", Load: "value", Columns: []string{"body"}}})
 		check(t, err)
-		l, room := New(pool, db.Schema, time.Minute, largest), int64(rows*size/2)
+		l, room := New(pool, source, time.Minute, largest), int64(rows*size/2)
 		l.Admit = func(bytes int64) bool {
 			room -= bytes - largest // which is asked for, and not taken
 			return room >= 0

@@ -73,13 +73,13 @@ func (p *Plan) planLookup(ctx context.Context, source int, query *sqltext.Query)
 		return err
 	}
 	// A change to a link that it follows moves rows from one key to another.
-	return p.checkReads(ctx, query, p.loader.database, "")
+	return p.checkReads(ctx, query, p.loader.source.Database, "")
 }
 
 // findColumn returns the named column of a table that the query reads.
 func (p *Plan) findColumn(ctx context.Context, query *sqltext.Query, name string) (*schema.Column, error) {
 	for _, mention := range query.Tables {
-		table, err := schema.ReadTable(ctx, p.loader.db, qualify(mention, p.loader.database))
+		table, err := schema.ReadTable(ctx, p.loader.db, qualify(mention, p.loader.source.Database))
 		if err != nil && !IsDefinition(err) {
 			return nil, err
 		}

@@ -51,7 +51,7 @@ func (p *Plan) planQuery(ctx context.Context) error {
 		return column != nil && column.Kind == schema.Timestamp
 	})
 	if err == nil {
-		err = p.checkReads(ctx, query, p.loader.database, "")
+		err = p.checkReads(ctx, query, p.loader.source.Database, "")
 	}
 	if err != nil {
 		return err

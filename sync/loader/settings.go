@@ -19,10 +19,12 @@ import (
 var keptModes = strings.Fields(`ANSI_QUOTES PIPES_AS_CONCAT NO_BACKSLASH_ESCAPES IGNORE_SPACE HIGH_NOT_PRECEDENCE REAL_AS_FLOAT
 	ONLY_FULL_GROUP_BY NO_UNSIGNED_SUBTRACTION NO_ZERO_DATE NO_ZERO_IN_DATE ALLOW_INVALID_DATES`)
 
-// settings is what a plan takes from the server's global settings.
+// settings is what a plan takes from the server's settings.
 type settings struct {
 	digest   uint64
 	zoneName string
+	// zoneIdentity differs between zones of the same name, as SYSTEM does between hosts.
+	zoneIdentity string
 	// zoneKnown says that the server has the zone, which for a name takes its zone tables.
 	zoneKnown bool
 	sqlMode   string
@@ -34,21 +36,37 @@ type settings struct {
 
 // settingsQuery converts a winter and a summer time, which tell the SYSTEM of one host from another's.
 const settingsQuery = `SELECT zone, CONCAT(CONVERT_TZ('2030-01-15', '+00:00', zone), CONVERT_TZ('2030-07-15', '+00:00', zone)),
-	@@hostname, @@global.sql_mode, @@version, 0 /*M!100600 + 1 */, @@max_allowed_packet
+	@@hostname, @@global.sql_mode, @@version, 0 /*M!100600 + 1 */, @@max_allowed_packet, @@global.init_connect
 	FROM (SELECT COALESCE(NULLIF(?, ''), @@global.time_zone) zone) chosen`
 
-func (l *Loader) readSettings(ctx context.Context) (s settings, err error) {
+func (l *Loader) readSettings(ctx context.Context) (settings, error) {
+	s, global, err := l.querySettings(ctx, l.source.TimeZone)
+	session := global.Session
+	if err == nil && global.initConnect != "" {
+		session, err = l.initialSession(ctx, global)
+	}
+	if zone := cmp.Or(l.source.TimeZone, session.TimeZone); err == nil && zone != s.zoneName {
+		s, _, err = l.querySettings(ctx, zone)
+	}
+	modes := slices.DeleteFunc(strings.Split(session.SQLMode, ","), func(mode string) bool { return !slices.Contains(keptModes, mode) })
+	s.sqlMode = strings.Join(modes, ",")
+	s.digest = xxhash.Sum64String(s.zoneIdentity + " " + s.sqlMode)
+	return s, err
+}
+
+// querySettings reads all but the mode, for a zone or else the global one.
+func (l *Loader) querySettings(ctx context.Context, zone string) (s settings, global globals, err error) {
 	err = l.each(ctx, func(row [][]byte) error {
-		modes := slices.DeleteFunc(strings.Split(string(row[3]), ","), func(mode string) bool { return !slices.Contains(keptModes, mode) })
 		s = settings{
-			zoneName: cmp.Or(l.TimeZone, string(row[0])), zoneKnown: row[1] != nil, sqlMode: strings.Join(modes, ","),
+			zoneName: cmp.Or(zone, string(row[0])), zoneKnown: row[1] != nil,
 			mariaDB: strings.Contains(string(row[4]), "MariaDB"), hasRownum: string(row[5]) == "1",
 		}
-		s.digest = xxhash.Sum64(fmt.Appendf(nil, "%s %s %s %s", s.zoneName, row[1], row[2], s.sqlMode))
+		s.zoneIdentity = fmt.Sprintf("%s %s %s", s.zoneName, row[1], row[2])
+		global = globals{schema.Session{TimeZone: s.zoneName, SQLMode: string(row[3])}, string(row[7])}
 		s.maxPacket, err = strconv.Atoi(string(row[6]))
 		return err
-	}, settingsQuery, l.TimeZone)
-	return s, err
+	}, settingsQuery, zone)
+	return s, global, err
 }
 
 // Settings returns what Plan.Settings would for a plan that is made now.

@@ -37,6 +37,23 @@ func (c *Conn) setUp(ctx context.Context, patience time.Duration) error {
 // Session holds the settings that a query chooses for itself. The zero value takes the connection as it is.
 type Session struct{ TimeZone, SQLMode string }
 
+// InitialSession opens a connection to see the settings that the server's init_connect leaves it with.
+func (s *Source) InitialSession(ctx context.Context) (Session, error) {
+	conn, err := s.logIn(ctx)
+	if err != nil {
+		return Session{}, err
+	}
+	defer func() { _ = conn.Close() }()
+	row := make([]driver.Value, 2)
+	var initial Session
+	err = conn.Read(ctx, "SELECT @@session.time_zone, @@session.sql_mode LIMIT 1", nil, func(rows Rows) error {
+		err := rows.Next(row)
+		initial = Session{TimeZone: fmt.Sprintf("%s", row[0]), SQLMode: fmt.Sprintf("%s", row[1])}
+		return err
+	})
+	return initial, err
+}
+
 // Use changes the settings for the reads that follow, if need be. It fails as Read does.
 func (c *Conn) Use(ctx context.Context, s Session) error {
 	if s == (Session{}) || s == c.session {

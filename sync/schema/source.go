@@ -194,6 +194,18 @@ func (s *Source) Driver() driver.Driver { return mysql.MySQLDriver{} }
 
 // Connect opens one *Conn, set up as Open describes.
 func (s *Source) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := s.logIn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.setUp(ctx, cmp.Or(s.patience, dialTimeout)); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (s *Source) logIn(ctx context.Context) (*Conn, error) {
 	cfg := mysql.NewConfig()
 	cfg.Net, cfg.Addr, cfg.User, cfg.DBName = s.Network, s.Addr, s.User, s.Database
 	cfg.AllowCleartextPasswords = s.AllowsCleartext()
@@ -220,9 +232,5 @@ func (s *Source) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, explainLogin(err)
 	}
 	conn.driverConn = opened.(driverConn)
-	if err := conn.setUp(ctx, cmp.Or(s.patience, dialTimeout)); err != nil {
-		_ = conn.Close()
-		return nil, err
-	}
 	return conn, nil
 }
