@@ -13,7 +13,7 @@ func (r *Runtime) mathLibrary() *vm.LTable {
 	const degree = math.Pi / 180
 	functions := library{"random": r.random.draw, "randomseed": r.random.seed, "modf": modf, "frexp": frexp}
 	for name, compute := range map[string]func(float64) float64{
-		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt, "exp": precise.Exp, "log": precise.Log, "log10": log10,
+		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt, "exp": precise.Exp, "log": precise.Log, "log10": precise.Log10,
 		"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
 		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh,
 		"deg": func(x float64) float64 { return x / degree },
@@ -34,15 +34,6 @@ func (r *Runtime) mathLibrary() *vm.LTable {
 	table.RawSetString("pi", vm.LNumber(math.Pi))
 	table.RawSetString("huge", vm.LNumber(math.Inf(1)))
 	return table
-}
-
-// log10 is exact for powers of ten, so that math.floor(math.log10(1000)) is 3. Go's gives 2.9999999999999996.
-func log10(x float64) float64 {
-	result := math.Log10(x)
-	if whole := math.Round(result); math.Abs(whole) <= 308 && math.Pow10(int(whole)) == x {
-		return whole
-	}
-	return result
 }
 
 func modf(thread *vm.LState) int {

@@ -32,9 +32,20 @@ func Log(x float64) float64 {
 	return log(x).hi
 }
 
+// Log10 is math.Log10, rounded correctly.
+func Log10(x float64) float64 {
+	if x < 0 || isSpecial(x) {
+		return math.Log10(x)
+	}
+	return log(x).div(ln10).hi
+}
+
 func isSpecial(x float64) bool { return x == 0 || math.IsInf(x, 0) || math.IsNaN(x) }
 
-var ln2 = pair{math.Ln2, math.Ln2 - 0x1.62e42fefa39efp-1}
+var (
+	ln2  = pair{math.Ln2, math.Ln2 - 0x1.62e42fefa39efp-1}
+	ln10 = pair{math.Ln10, math.Ln10 - 0x1.26bb1bbb55516p+1}
+)
 
 // The coefficients of two series: 1/n! for the exponential, and 1/(2n+1) for the inverse hyperbolic tangent.
 var expSeries, atanhSeries = func() (e, a [17]pair) {
