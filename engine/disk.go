@@ -43,6 +43,8 @@ type disk struct {
 	trouble atomic.Pointer[trouble]
 	// full is set while writes find no room, and wasFull until the next snapshot begins with room for them.
 	full, wasFull atomic.Bool
+	// unreserved is set from a start without room for a snapshot until there is some.
+	unreserved atomic.Bool
 	// promised is the log's position after the last write of a client.
 	promised atomic.Uint64
 	compactor
@@ -73,7 +75,7 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 	e.disk, e.effects, e.handlers, e.stats = d, &d.effects, d.loggedHandlers(), l2.Stats{}
 	e.followed = true
 	e.tick()
-	d.admit(0, false)
+	d.reserveAtStart()
 	for _, db := range e.dbs {
 		for more := true; more; {
 			more = db.expireSome() || db.expireSomeFields()

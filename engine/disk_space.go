@@ -8,6 +8,9 @@ package engine
 //     snapshot's room, since they make it smaller, and another snapshot follows them.
 //
 // Reads never wait for room. What they expire or evict is logged when there is some.
+//
+// A volume can lack the snapshot's room from the start, as after an import. Refusing writes would
+// not bring it back, so they go on while the log fits.
 
 import (
 	"time"
@@ -25,9 +28,36 @@ func (d *disk) snapshotSize() int64 {
 	return min(inMemory+inMemory/4, d.saves.Size+d.log.Size()+int64(d.log.Appended()-d.log.Written()))
 }
 
+// reserveAtStart needs the engine's lock.
+func (d *disk) reserveAtStart() {
+	if size := d.snapshotSize(); !d.log.ReserveSnapshot(size) {
+		d.unreserved.Store(true)
+		d.logger.Warn("the disk may have no room for a snapshot, without which the log will fill it; free some space or enlarge it",
+			"dir", d.dir.Path(""), "bytes_needed", size)
+		if !d.log.IsEmpty() { // the size is an estimate, and the best time to try is before the log grows
+			d.stall.Store(d.ask())
+			return
+		}
+	}
+	d.admit(0, false)
+}
+
+// roomToKeep is how much space writes must leave for a snapshot. It needs the engine's lock.
+func (d *disk) roomToKeep() int64 {
+	size := d.snapshotSize()
+	if d.unreserved.Load() {
+		if !d.log.ReserveSnapshot(size) {
+			return 0
+		}
+		d.unreserved.Store(false)
+		d.logger.Info("the disk has room for a snapshot again")
+	}
+	return size
+}
+
 // reserve makes room for a write of so many bytes. It needs the engine's lock.
 func (d *disk) reserve(bytes int) error {
-	isLow, err := d.log.Reserve(bytes, d.snapshotSize())
+	isLow, err := d.log.Reserve(bytes, d.roomToKeep())
 	if isLow {
 		d.stallForSnapshot()
 	}
@@ -53,7 +83,7 @@ func (d *disk) hasRoomFor(bytes int, urgent bool) bool {
 	case d.log.IsReserved(bytes) || !d.full.Load() && d.reserve(bytes) == nil:
 		return true
 	case urgent: // it has logged more than it was admitted with
-		d.deferring = d.log.Borrow(bytes, d.snapshotSize()) != nil
+		d.deferring = d.log.Borrow(bytes, d.roomToKeep()) != nil
 	default:
 		d.deferring = d.log.Borrow(bytes, 0) != nil
 	}
@@ -73,7 +103,7 @@ func (d *disk) retrySpace() {
 // reserveAfterSwitch has writes stall at once if the new log has little room. A full disk stays so
 // until the snapshot has ended, since the room for the next cannot be judged before. It needs the engine's lock.
 func (d *disk) reserveAfterSwitch() {
-	if d.full.Load() {
+	if d.full.Load() || d.unreserved.Load() {
 		d.stallForSnapshot()
 	} else {
 		d.wasFull.Store(false)
@@ -98,7 +128,7 @@ func (d *disk) needsSpace() bool {
 	if d.wasFull.Load() && !d.log.IsEmpty() && d.growthPercent.Load() > 0 {
 		return time.Since(d.saves.Last) > restsPerSnapshot*d.saves.Took
 	}
-	return d.isLogShareOver(2) && !d.dir.HasFree(d.log.Size())
+	return !d.unreserved.Load() && d.isLogShareOver(2) && !d.dir.HasFree(d.log.Size())
 }
 
 // isLogShareOver reports whether the log is more than 1/n of the snapshot, and may be compacted unasked. It needs mu.

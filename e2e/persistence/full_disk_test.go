@@ -167,3 +167,29 @@ func TestScriptThatOverfillsTheDiskIsMendedByASnapshot(t *testing.T) {
 	other.Await("INFO persistence", "rdb_bgsave_in_progress:0")
 	expectKept(t, v.dir, `GETRANGE k 0 3 => "500v"`+"\n"+`GET after => "v"`)
 }
+
+func TestVolumeThatStartsWithoutRoomForASnapshotTakesWrites(t *testing.T) {
+	t.Parallel()
+	for name, last := range map[string]string{"log": "PING", "snapshot": "SAVE"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			roomy := newVolume(t, 1<<30)
+			_, c := roomy.start(engine.Options{}, false)
+			run(t, c, each(300, "SET k:# "+tenKB+"\n")+last)
+			v := roomy.copy()
+			v.resize(5 << 20)
+			addr, c := v.start(engine.Options{}, false)
+			if taken := writeUntilRefused(t, c, "SET new:# "+tenKB); taken < 100 {
+				t.Fatalf("only %d values fit in 2 MB", taken)
+			}
+
+			// Once the data fits twice, the snapshot's room is kept again.
+			c.Play("FLUSHALL => OK")
+			c.Await("SET k:0 "+tenKB, "OK")
+			writeUntilRefused(t, c, "SET k:# "+tenKB)
+			c.Play("SAVE => OK")
+			restarted, _ := start(t, imageOf(t, v.dir))
+			resptest.ExpectSameKeyspace(t, addr, restarted.Addr)
+		})
+	}
+}

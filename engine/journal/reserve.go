@@ -49,6 +49,13 @@ func (r *reserve) grow(size int64) error {
 	return err
 }
 
+// holds is false while a snapshot has the space.
+func (r *reserve) holds(size int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.inUse && r.held >= size
+}
+
 // shrink makes it hold at most size bytes.
 func (r *reserve) shrink(size int64) {
 	r.mu.Lock()

@@ -45,13 +45,20 @@ func (l *Log) Reserve(bytes int, snapshot int64) (isLow bool, err error) {
 	}
 	// What lies beyond the step serves the writes that are under way when the next step fails.
 	if reserve(usualStep, usualStep+int64(bytes)) == nil {
-		return false, nil
+		// The reserve cannot grow under a snapshot, and the next may be larger by all that is logged meanwhile.
+		return !l.reserve.holds(snapshot) && !l.dir.HasFree(end+4*usualStep), nil
 	}
 	if reserve(smallStep, 0) == nil {
 		return true, nil
 	}
 	l.reserve.shrink(snapshot)
 	return true, reserve(0, 0)
+}
+
+// ReserveSnapshot reports whether space is set aside for a snapshot of a size, which it tries first.
+// While one is being written, none is.
+func (l *Log) ReserveSnapshot(size int64) bool {
+	return l.reserve.grow(size) == nil && l.reserve.holds(size)
 }
 
 // Borrow sets space aside for so many more bytes, if need be out of the reserve, of which it leaves keep.

@@ -50,3 +50,33 @@ func TestReserveHoldsRealSpaceAndGivesItBack(t *testing.T) {
 	expect(SnapshotName, 1)
 	expect(reserveName, 1)
 }
+
+// boundless sets any space aside without asking the volume.
+type boundless struct{ File }
+
+func (boundless) Reserve(_, _ int64) error { return nil }
+
+func TestLogLeavesRoomForTheNextSnapshotWhileOneIsWritten(t *testing.T) {
+	dir, err := Lock(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dir.Unlock()
+	dir.Intercept = func(_ string, file File) File { return boundless{file} }
+	l, err := dir.Recover(Origin{}, slog.Default(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	if _, err := l.Compact(func(_ io.Writer, _ Origin, begin func()) error {
+		begin()
+		for bytes, want := range map[int]bool{0: false, 1 << 60: true} {
+			if isLow, err := l.Reserve(bytes, 0); isLow != want || err != nil {
+				t.Errorf("for %d bytes: low is %v, %v", bytes, isLow, err)
+			}
+		}
+		return nil
+	}, func() bool { return true }); err != nil {
+		t.Fatal(err)
+	}
+}
