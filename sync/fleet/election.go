@@ -20,10 +20,11 @@ type candidacy struct {
 // lease is how long the fleet is without a leader after one has died.
 func (m *Member) lease() time.Duration { return min(max(m.cfg.MaxLag/2, time.Second), 5*time.Second) }
 
-// bid returns the lease to ask for, or 0. A new sidecar first meets every primary, or it would give up their copies.
-func (m *Member) bid() time.Duration {
+// bid returns the lease to ask for, or 0. A new sidecar first meets every primary and has its policies,
+// or it would give up their copies.
+func (m *Member) bid(configured bool) time.Duration {
 	unready := m.board.store.Ready() != nil && time.Since(m.started) < 2*m.lease()
-	if m.stop == nil && (unready || len(m.registered) == 0 || time.Now().Before(m.abstainUntil)) {
+	if m.stop == nil && (unready || !configured || time.Now().Before(m.abstainUntil)) {
 		return 0
 	}
 	return m.lease()

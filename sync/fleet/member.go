@@ -36,6 +36,8 @@ type Member struct {
 	syncing   atomic.Int32
 	lastSync  atomic.Int64 // when Sync was last called
 	leading   atomic.Bool
+	// configured is set once the keeper has its first policies, if only an empty set.
+	configured atomic.Bool
 
 	mu       sync.Mutex
 	status   binlog.Status // the leader's
@@ -90,7 +92,10 @@ func (m *Member) Leads() bool { return m.leading.Load() }
 func (m *Member) OpenDB() *sql.DB { return m.pool.OpenDB() }
 
 // SetWatches implements keeper.Feed. It says that the policies may have changed.
-func (m *Member) SetWatches([]*binlog.Watch) { m.wantPoll.Wake() }
+func (m *Member) SetWatches([]*binlog.Watch) {
+	m.configured.Store(true)
+	m.wantPoll.Wake()
+}
 
 // isWithLeader reports whether this sidecar's queries reach the server whose binlog is followed.
 func (m *Member) isWithLeader() bool {

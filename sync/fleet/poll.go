@@ -46,6 +46,7 @@ func (m *Member) Run(ctx context.Context) {
 }
 
 func (m *Member) poll(ctx context.Context) error {
+	configured := m.configured.Load() // before the policies are read
 	store, policies := m.board.store, m.listener.Policies()
 	if _, err := store.Layout(); err != nil {
 		return err
@@ -54,7 +55,7 @@ func (m *Member) poll(ctx context.Context) error {
 		return err
 	}
 	sent := time.Since(m.started)
-	seen, err := m.board.poll(m.term, m.bid(), m.digest, m.unsent, m.heard)
+	seen, err := m.board.poll(m.term, m.bid(configured), m.digest, m.unsent, m.heard)
 	if err != nil {
 		return err
 	}
