@@ -25,24 +25,31 @@ type Drops struct {
 type Outcome struct {
 	// Reached holds the histories of the primaries that applied any.
 	Reached map[string]bool
-	// Missed holds the slots of those that may not have been applied, and Err the first cause.
+	// Missed holds the slots of those that may not have been applied.
 	Missed []int
-	Err    error
+	// Forbidden holds the databases in which none could be, since the upstream refuses to select them.
+	Forbidden map[int]bool
+	// Err is the first cause of either.
+	Err error
 }
 
 func (out *Outcome) note(c *convoy) {
 	for i, o := range c.ops {
-		if err := o.reply.Err(); err != nil {
-			out.Missed, out.Err = append(out.Missed, int(o.slot)), cmp.Or(out.Err, err)
-		} else {
+		switch err := o.reply.Err(); {
+		case err == nil:
 			out.Reached[c.linkOf(i).peer.history] = true
+		case o.lacksDatabase(): // so there is nothing to drop
+		case o.refusedDatabase() != nil:
+			out.Forbidden[int(o.dialect.db)], out.Err = true, cmp.Or(out.Err, err)
+		default:
+			out.Missed, out.Err = append(out.Missed, int(o.slot)), cmp.Or(out.Err, err)
 		}
 	}
 }
 
 // Apply voids the leases, and then removes the records and the values that they describe.
 func (s *Store) Apply(d Drops) Outcome {
-	out, cs := Outcome{Reached: map[string]bool{}}, &s.copies
+	out, cs := Outcome{Reached: map[string]bool{}, Forbidden: map[int]bool{}}, &s.copies
 	end := func(key, mark string) words {
 		if d.Remember > 0 {
 			return words{"SET", key, mark, "PX", millis(d.Remember)}

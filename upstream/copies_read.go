@@ -185,7 +185,9 @@ func (s *Store) scan(ctx context.Context, db int, glob string, visit func(names 
 		for cursor := ""; cursor != "0"; {
 			reply := s.askOne(db, sh.slot, words{"SCAN", max(cursor, "0"), "MATCH", glob, "COUNT", "1000"})
 			page := reply.Items()
-			if len(page) != 2 {
+			if LacksDatabase(reply.Err()) {
+				break
+			} else if len(page) != 2 {
 				return unreachable(reply.Err())
 			}
 			if err := visit(page[1].Items()); err != nil {

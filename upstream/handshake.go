@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
 	"time"
@@ -88,7 +87,7 @@ func (l *link) greet(conn net.Conn) error {
 		return errDemoted // a slow greeting must not make the old server the node's again
 	}
 	if last := p.reply(p.want - 1); l.dialect.db != 0 && last.isError() {
-		return fmt.Errorf("selecting database %d: %w", l.dialect.db, last.Err())
+		return n.store.explainSelect(l.dialect.db, last)
 	}
 	greeting := p.reply(0)
 	l.peer = peer{clientID: greeting.field("id").Int(), server: greeting.field("server").Text(), mode: greeting.field("mode").Text(), identity: identity{

@@ -188,7 +188,7 @@ func rereadBehindWrites(ops []op) {
 func (c *convoy) mayRepeat(o *op) bool {
 	kind := o.setback.kind
 	switch {
-	case o.way == watchingWay || c.store.ctx.Err() != nil || o.parcel != nil && o.parcel.refused:
+	case o.way == watchingWay || c.store.ctx.Err() != nil || o.parcel != nil && o.parcel.refused || o.refusedDatabase() != nil:
 		return false
 	case kind == redirected:
 		return o.redirects < maxRedirects

@@ -78,6 +78,8 @@ type Store struct {
 	failures     atomic.Int64           // commands that got the sidecar's error in place of a reply
 	hits, misses atomic.Int64           // of the reads that it relayed
 	turns        atomic.Uint32          // spreads clients over the shared connections
+
+	refusedDatabases sync.Map // those that have been logged
 }
 
 // New returns a Store at once, which connects for as long as it takes.

@@ -175,11 +175,12 @@ func (l *leader) apply(ctx context.Context, drops upstream.Drops) {
 	}
 	for attempt := 1; ; attempt++ {
 		out := l.board.store.Apply(drops)
+		l.voidIn(out.Forbidden, drops.Keys)
 		strayed := false
 		for history := range out.Reached {
 			strayed = strayed || l.news.Shards[history] == 0
 		}
-		if out.Err == nil && !strayed {
+		if len(out.Missed) == 0 && !strayed {
 			return
 		}
 		if attempt < attempts && l2.Sleep(ctx, rest) {
@@ -193,6 +194,15 @@ func (l *leader) apply(ctx context.Context, drops upstream.Drops) {
 			}
 		}
 		return
+	}
+}
+
+// voidIn voids the policies of the keys that are in some databases.
+func (l *leader) voidIn(databases map[int]bool, keys []l2.Key) {
+	for _, key := range keys {
+		if databases[key.DB] {
+			l.void(key.Policy)
+		}
 	}
 }
 
