@@ -112,7 +112,7 @@ func (c *functionCall) request(l *link) [][]byte {
 		args[1] = append(args[1], c.args[1]...)
 	}
 	if c.sound {
-		return c.appendArgs(args, l)
+		return c.appendArgs(args, l, false)
 	}
 	return args
 }

@@ -63,8 +63,13 @@ func (c *convoy) settle(o *op) bool {
 		}
 	default:
 		replies := p.replies(int(o.first), int(o.end))
-		if !slices.ContainsFunc(replies, func(r Reply) bool { return c.isSetback(o, r) }) {
-			o.reply = o.compound.decode(p.link, replies)
+		if slices.ContainsFunc(replies, func(r Reply) bool { return c.isSetback(o, r) }) {
+			break
+		}
+		if reply := o.compound.decode(p.link, replies); reply.isError() && o.wantsRetry() {
+			o.setback = setback{refused, reply.Err()}
+		} else {
+			o.reply = reply
 		}
 	}
 	return o.reply != nil

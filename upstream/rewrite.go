@@ -47,18 +47,14 @@ type retrier interface {
 	wantsRetry() bool
 }
 
-// callAgain takes back the reply of the first op if its rewrite asks for that, and nothing was sent behind it.
-func (s *session) callAgain(o *op) bool {
+// wantsRetry reports whether an op's rewrite asks for that, once it has reviewed the reply.
+func (o *op) wantsRetry() bool {
 	var r rewrite
 	if alone, ok := o.compound.(rewritten); ok {
 		r = alone.rewrite
 	} else if b, ok := o.compound.(*bundle); ok && b.lone {
 		r = b.commands[0].rewrite
 	}
-	// An op with a setback has been given up.
-	if c, ok := r.(retrier); !ok || !c.wantsRetry() || s.sent > 1 || o.setback.kind != none || !o.reply.isError() {
-		return false
-	}
-	o.reply, o.setback = nil, setback{refused, o.reply.Err()}
-	return true
+	c, ok := r.(retrier)
+	return ok && c.wantsRetry()
 }

@@ -19,8 +19,8 @@ const (
 // A script is one whose source a client has sent. With that the sidecar can guard it, and give it to a node that lacks it.
 type script struct {
 	source, digest string
-	// guardedDigest names the script with its guard. It is empty if there can be none.
-	guardedDigest func() string
+	// lastGuarded spares digestWith its work while the guard stays the same.
+	lastGuarded atomic.Pointer[guardedName]
 
 	// arrivals rises each time that a client brings the source, and again when a server has taken it.
 	arrivals atomic.Int64
@@ -31,11 +31,26 @@ type script struct {
 	place   *list.Element
 }
 
-// A holder is a server that is known to have a script, with its guard or without.
-type holder struct {
-	addr    string
-	guarded bool
+type guardedName struct{ guard, digest string }
+
+// digestWith names the script with a guard, which may be nil. It is empty if the script cannot be guarded.
+func (sc *script) digestWith(g *scriptGuard) string {
+	if g == nil {
+		return sc.digest
+	}
+	name := sc.lastGuarded.Load()
+	if name == nil || name.guard != g.digest {
+		name = &guardedName{guard: g.digest}
+		if guarded, err := g.before(sc.source); err == nil {
+			name.digest = digestOf(guarded)
+		}
+		sc.lastGuarded.Store(name)
+	}
+	return name.digest
 }
+
+// A holder is a server that is known to have a script, and the digest under which it has it.
+type holder struct{ addr, digest string }
 
 // scriptCache holds the scripts most recently used. Those that SCRIPT LOAD brought are the last to go.
 type scriptCache struct {
@@ -90,14 +105,7 @@ func (c *scriptCache) add(source []byte, loaded bool) *script {
 	return sc
 }
 
-func newScript(source string) *script {
-	return &script{source: source, digest: digestOf(source), guardedDigest: sync.OnceValue(func() string {
-		if guarded, err := guardScript(source); err == nil {
-			return digestOf(guarded)
-		}
-		return ""
-	})}
-}
+func newScript(source string) *script { return &script{source: source, digest: digestOf(source)} }
 
 func (c *scriptCache) remove(sc *script) {
 	c.mu.Lock()

@@ -35,12 +35,25 @@ func guardWith(lua string) string {
 	return regexp.MustCompile(`\n\s*(--.*\n\s*)*`).ReplaceAllString(whole, " ")
 }
 
-var scriptGuard = guardWith("enter(KEYS, ARGV)")
+// A scriptGuard is the guard of EVAL's scripts. It may hold the rules, so that calls need not carry them.
+type scriptGuard struct{ lua, digest string }
 
-// guardScript puts the guard at the start of a script's first line of Lua.
-func guardScript(source string) (string, error) {
+var (
+	guardTemplate = guardWith("enter(KEYS, ARGV) if rules == '' then rules = 'RULES' end")
+	// bareGuard takes its rules from each call.
+	bareGuard = newScriptGuard("")
+)
+
+// newScriptGuard takes the rules as JSON, which has no control characters.
+func newScriptGuard(rules string) *scriptGuard {
+	lua := strings.Replace(guardTemplate, "RULES", strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(rules), 1)
+	return &scriptGuard{lua, digestOf(lua)}
+}
+
+// before puts the guard at the start of a script's first line of Lua.
+func (g *scriptGuard) before(source string) (string, error) {
 	if !strings.HasPrefix(source, "#!") {
-		return scriptGuard + source, nil
+		return g.lua + source, nil
 	}
 	shebang, rest, ended := strings.Cut(source, "\n")
 	if !ended {
@@ -48,7 +61,7 @@ func guardScript(source string) (string, error) {
 	} else if engine := strings.Fields(shebang)[0]; !strings.EqualFold(engine, "#!lua") {
 		return "", resp.Errorf("ERR Unexpected engine in script shebang: %s; Tiercel can guard only Lua", engine)
 	}
-	return shebang + "\n" + scriptGuard + rest, nil
+	return shebang + "\n" + g.lua + rest, nil
 }
 
 func digestOf(source string) string {

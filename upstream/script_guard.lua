@@ -3,8 +3,8 @@
 -- A library loads with no global but redis, so nothing else may be used until enter is called.
 local facade, globals = {}, {}
 
--- The state of one call. The sidecar appends four arguments: the rules and the call's context as JSON,
--- and two strings that let most commands pass without those being decoded.
+-- The state of one call. The sidecar appends four arguments: the rules, unless the guard holds them,
+-- and the call's context as JSON, and two strings that let most commands pass without those being decoded.
 local real, keys, rules, context, heads, width, watched, protocol, judge
 
 local function attempt(...)

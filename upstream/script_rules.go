@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,11 +19,15 @@ func (s *Store) SetCoverage(current func() *l2.Coverage) { s.scripts.coverage = 
 type scriptRules struct {
 	coverage *l2.Coverage // nil without followed policies
 	encoded  []byte
+	guard    *scriptGuard
 	// heads is a width, and then so many bytes of each followed policy's prefix. Only an argument that begins with one is looked at.
 	heads []byte
 	// watched lists, between spaces, the commands that are looked at whatever their arguments.
 	watched []byte
 }
+
+// GuardsCommands reports whether a command that scripts can call is disabled, for which they need a guard.
+func (s *Store) GuardsCommands() bool { return slices.ContainsFunc(s.opts.Disabled, isScriptable) }
 
 // rulesInForce returns nil if scripts need no guard.
 func (s *Store) rulesInForce() *scriptRules {
@@ -30,7 +35,7 @@ func (s *Store) rulesInForce() *scriptRules {
 	if s.scripts.coverage != nil {
 		coverage = s.scripts.coverage()
 	}
-	if coverage == nil && !slices.ContainsFunc(s.opts.Disabled, isScriptable) {
+	if coverage == nil && !s.GuardsCommands() {
 		return nil
 	}
 	rules := s.scripts.rules.Load()
@@ -93,13 +98,18 @@ func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
 		"unsorted": "ERR SORT cannot check a policy's key through this pattern; sort first, then read the keys by name",
 		"no_keys":  "ERR the script cannot be guarded, because the upstream does not let it ask COMMAND for a command's keys: ",
 	})
+	guard := bareGuard
+	// Each guard leaves a copy of every script in the upstream, so rules that will soon change get none of their own.
+	if coverage == nil || !slices.ContainsFunc(coverage.Covers, func(c l2.Cover) bool { return c.NotReady != nil || c.Distrust || c.Outgrown }) {
+		guard = newScriptGuard(string(encoded))
+	}
 	return &scriptRules{
-		coverage: coverage, encoded: encoded, watched: []byte(" " + strings.Join(watched, " ") + " "),
+		coverage: coverage, encoded: encoded, guard: guard, watched: []byte(" " + strings.Join(watched, " ") + " "),
 		heads: []byte(strconv.Itoa(width) + strings.Join(slices.Compact(prefixes), "\n")),
 	}
 }
 
-// describeCover adds to messages those that are new. The rules go with every call, so policies share them, cut at the name.
+// describeCover adds to messages those that are new. The rules may go with every call, so policies share them, cut at the name.
 func describeCover(cover *l2.Cover, messages *[][]string) luaTable {
 	type part struct {
 		policy.Outline
@@ -127,7 +137,8 @@ func describeCover(cover *l2.Cover, messages *[][]string) luaTable {
 		"not_ready": cover.NotReady, "unfilled": cover.Rules.Unfilled,
 		"unwritable": cover.Unwritable, "unreachable": cover.Unreachable, "unsortable": cover.Unsortable,
 	}
-	for reason, err := range errs {
+	for _, reason := range slices.Sorted(maps.Keys(errs)) { // so that every sidecar makes the same guard
+		err := errs[reason]
 		if err == nil {
 			continue
 		}
@@ -152,8 +163,16 @@ type scriptContext struct {
 	needs []l2.Need
 }
 
-// appendArgs appends the guard's arguments for the server that a link has reached.
-func (c *scriptContext) appendArgs(args [][]byte, l *link) [][]byte {
+// guard returns nil if scripts need none.
+func (c *scriptContext) guard() *scriptGuard {
+	if c.rules == nil {
+		return nil
+	}
+	return c.rules.guard
+}
+
+// appendArgs appends a guard's arguments for the server that a link has reached.
+func (c *scriptContext) appendArgs(args [][]byte, l *link, guardHasRules bool) [][]byte {
 	var covers []l2.Cover
 	if c.rules.coverage != nil {
 		covers = c.rules.coverage.Covers
@@ -182,5 +201,9 @@ func (c *scriptContext) appendArgs(args [][]byte, l *link) [][]byte {
 			}
 		}
 	}
-	return append(args, c.rules.encoded, append(text, "}}"...), c.rules.heads, c.rules.watched)
+	rules := c.rules.encoded
+	if guardHasRules {
+		rules = nil
+	}
+	return append(args, rules, append(text, "}}"...), c.rules.heads, c.rules.watched)
 }

@@ -110,7 +110,7 @@ func TestGuardFollowsOutlines(t *testing.T) {
 }
 
 func TestGuardTakesNoLine(t *testing.T) {
-	if guard := scriptGuard + libraryGuard; strings.Contains(guard, "\n") || strings.Contains(guard, "--") {
+	if guard := bareGuard.lua + libraryGuard; strings.Contains(guard, "\n") || strings.Contains(guard, "--") {
 		t.Error("the guard would shift a script's line numbers, or comment out its first line")
 	}
 }

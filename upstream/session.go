@@ -28,6 +28,8 @@ type session struct {
 	alone bool
 	// unaccompanied is set while a command is begun that has no other before it or, so far, behind it.
 	unaccompanied bool
+	// carried is the scripts whose sources have been sent since Do was last called.
+	carried []carriedScript
 	// replyBytes is about the largest of its recent replies.
 	replyBytes int
 
@@ -66,7 +68,7 @@ func (s *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 	if s.sent > 0 && calls[0].Abort != nil {
 		s.interrupt(calls[0].Abort)
 	}
-	s.dialect, s.now, s.groups = dialect{s.client.DB.Load(), out.RESP3}, 0, nil
+	s.dialect, s.now, s.groups, s.carried = dialect{s.client.DB.Load(), out.RESP3}, 0, nil, nil
 	done, stop = s.advance(calls, out)
 	s.flush()
 	s.publishCounts()
@@ -122,9 +124,7 @@ func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
 		return false
 	}
 	ops := s.ops[s.head:][:s.ops[s.head].parts]
-	if ops[0].compound != nil && s.callAgain(&ops[0]) {
-		return s.finish(call, out)
-	} else if callsLibrary(call) {
+	if callsLibrary(call) {
 		s.retryWithLibrary(call, &ops[0])
 	}
 	s.concludeL1(call, ops)

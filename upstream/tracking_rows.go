@@ -99,7 +99,8 @@ func (t *tracking) relayKeys(names Reply) {
 }
 
 func (cs *copyState) isOwn(name []byte) bool {
-	return cs.prefix != "" && (strings.HasPrefix(view.String(name), cs.prefix) || strings.HasPrefix(view.String(name), "tiercel:fleet:"))
+	text := view.String(name)
+	return strings.HasPrefix(text, sourcePrefix) || cs.prefix != "" && (strings.HasPrefix(text, cs.prefix) || strings.HasPrefix(text, "tiercel:fleet:"))
 }
 
 // invalidateKeys tells L1 first, whose own word may be late: the application may read again on another connection.

@@ -267,15 +267,11 @@ func sharedDigests(r stockroom) {
 		MULTI                    => OK
 		EVALSHA %[1]s 1 {s}      => QUEUED
 		EXEC                     => [1]
-		SCRIPT EXISTS %[1]s %[2]s => [1 0]
-		EVALSHA %[2]s 1 {s}      => -NOSCRIPT ...`, digest(shared), digest(unseen)))
-	if !r.cluster {
-		r.other.Play(fmt.Sprintf(`
-			MULTI            => OK
-			SET {s}ran 1     => QUEUED
-			EVALSHA %s 1 {s} => QUEUED
-			EXEC             => -EXECABORT Transaction discarded because of: NOSCRIPT ...
-			EXISTS {s}ran    => 0`, digest(unseen)))
+		SCRIPT EXISTS %[1]s %[2]s => [1 0]`, digest(shared), digest(unseen)))
+	if r.cluster {
+		r.other.Play(fmt.Sprintf(`EVALSHA %s 1 {s} => -NOSCRIPT ...`, digest(unseen)))
+	} else { // Valkey shows the source
+		r.other.Play(fmt.Sprintf(`EVALSHA %s 1 {s} => -ERR the key is loaded from MySQL...`, digest(unseen)))
 	}
 	r.fleet.Play(`SCRIPT FLUSH => OK`)
 	for _, c := range []*resptest.Client{r.fleet, r.other} {

@@ -1,0 +1,132 @@
+package upstream
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/view"
+)
+
+const scriptMissing = "-NOSCRIPT No matching"
+
+// A scriptCall is EVAL or EVALSHA. It sends the source to a server that is not known to have it.
+type scriptCall struct {
+	scriptContext
+	spec   *command.Spec
+	script *script
+	digest string   // with the guard, if there is one
+	rest   [][]byte // from the number of keys on
+	sound  bool
+	// arrivals is the script's when the call began.
+	arrivals int64
+	// byDigest lets it name the script to a server that should have it.
+	byDigest bool
+	// missed says that it did so for an EVAL, in vain.
+	missed bool
+	// carried is what the calls before it in its batch have sent the source of. It is nil unless it may count on that.
+	carried *[]carriedScript
+}
+
+type carriedScript struct {
+	digest string
+	link   *link
+}
+
+func newScriptCall(call *l2.Call, sc *script, context scriptContext, byDigest bool) rewrite {
+	digest := sc.digestWith(context.guard())
+	if digest == "" {
+		context.store.scripts.cache.remove(sc)
+		_, err := context.guard().before(sc.source)
+		return refusal{err}
+	}
+	c := &scriptCall{scriptContext: context, spec: call.Spec, script: sc, digest: digest, rest: call.Args[2:], arrivals: sc.arrivals.Load(), byDigest: byDigest}
+	c.keys, c.sound = declaredKeys(c.rest)
+	return c
+}
+
+// newEval spares the upstream the large guard where it can. A call with nothing behind it can be made again,
+// so it tries its digest. In a pipeline, the first call of a script brings the source for those that follow.
+func (s *session) newEval(call *l2.Call, context scriptContext) rewrite {
+	mayTry := context.rules != nil && s.unaccompanied
+	s.alone = s.alone || mayTry
+	r := newScriptCall(call, s.store.scripts.cache.add(call.Args[1], false), context, mayTry)
+	if c, ok := r.(*scriptCall); ok && context.rules != nil {
+		c.carried = &s.carried
+	}
+	return r
+}
+
+// declaredKeys takes the number of keys and what follows it. A call that is not sound gets no further arguments, which could make it so.
+func declaredKeys(rest [][]byte) (keys [][]byte, sound bool) {
+	n, ok := resp.ParseInt(rest[0])
+	if !ok || n < 0 || n >= int64(len(rest)) {
+		return nil, false
+	}
+	return rest[1:][:n], true
+}
+
+func (c *scriptCall) holderOn(l *link) holder { return holder{l.node.addr, c.digest} }
+
+func (c *scriptCall) request(l *link) [][]byte {
+	guard, name, text := c.guard(), "EVAL", c.script.source
+	if c.byDigest = (c.byDigest || c.isRepeatOn(l)) && c.store.scripts.cache.isHeld(c.script, c.holderOn(l)); c.byDigest {
+		name, text = "EVALSHA", c.digest
+	} else if guard != nil {
+		text, _ = guard.before(text) // newScriptCall has tried it
+	}
+	if c.spec.Is(command.ReadOnly) {
+		name += "_RO"
+	}
+	args := append(append(make([][]byte, 0, len(c.rest)+6), view.Bytes(name), view.Bytes(text)), c.rest...)
+	if guard != nil && c.sound {
+		return c.appendArgs(args, l, guard != bareGuard)
+	}
+	return args
+}
+
+// isRepeatOn reports whether the source has just gone over a link. If not, it notes that it does now.
+func (c *scriptCall) isRepeatOn(l *link) bool {
+	const mostNoted = 64
+	if c.carried == nil || c.missed {
+		return false
+	}
+	this := carriedScript{c.digest, l}
+	if slices.Contains(*c.carried, this) {
+		return true
+	} else if len(*c.carried) < mostNoted {
+		*c.carried = append(*c.carried, this)
+	}
+	return false
+}
+
+func (c *scriptCall) review(l *link, reply Reply) Reply {
+	cache, brought := &c.store.scripts.cache, c.spec == command.Eval || c.spec == command.EvalRO
+	c.missed = brought && c.byDigest && (reply.begins(scriptMissing) || reply.begins("-NOPERM") && bytes.Contains(reply, []byte("'evalsha")))
+	switch {
+	case c.missed:
+		c.byDigest = false
+	case !reply.isError() && brought && !c.byDigest:
+		cache.setHeld(cache.add(view.Bytes(c.script.source), false), c.holderOn(l), true)
+	case !reply.isError():
+		cache.setHeld(c.script, c.holderOn(l), true)
+	case reply.begins(scriptMissing):
+		cache.removeMissing(c.script, c.arrivals)
+	case reply.begins("-ERR Error compiling"):
+		cache.remove(c.script)
+	case c.rules != nil:
+		return replaceInError(reply, c.digest, c.script.digest)
+	}
+	return reply
+}
+
+func (c *scriptCall) wantsRetry() bool { return c.missed }
+
+func replaceInError(reply Reply, old, replacement string) Reply {
+	if reply[0] != '-' {
+		return reply
+	}
+	return bytes.ReplaceAll(reply, []byte(old), []byte(replacement))
+}

@@ -1,0 +1,81 @@
+package upstream
+
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// A scriptLoad loads a script as it is, for the upstream's other clients, and then with its guard.
+type scriptLoad struct {
+	store  *Store
+	args   [][]byte
+	script *script
+	guard  *scriptGuard // nil for none
+	shared bool
+}
+
+func (c *scriptLoad) request(*link) [][]byte { return c.args }
+
+func (c *scriptLoad) review(l *link, reply Reply) Reply {
+	store, held := c.store, true
+	if reply.isError() {
+		store.scripts.cache.remove(c.script)
+		return reply
+	}
+	if c.guard != nil {
+		guarded, err := c.guard.before(c.script.source)
+		if err != nil {
+			return errorReply(err)
+		}
+		replies, err := l.ask(words{"SCRIPT", "LOAD", guarded})
+		held = err == nil && !replies[0].isError()
+	}
+	c.script = store.scripts.cache.add(c.args[2], true) // another client's NOSCRIPT may have removed it meanwhile
+	store.scripts.cache.setHeld(c.script, holder{l.node.addr, c.script.digestWith(c.guard)}, held)
+	if c.guard != nil && !c.shared {
+		store.shareSource(c.script)
+		c.shared = true
+	}
+	return reply
+}
+
+// A scriptQuery is SCRIPT EXISTS. A script exists if EVALSHA through this sidecar would run it.
+type scriptQuery struct {
+	cache   *scriptCache
+	args    [][]byte
+	scripts []*script // nil for those that are unknown here
+	guard   *scriptGuard
+}
+
+func (s *session) newScriptQuery(args [][]byte, guard *scriptGuard) rewrite {
+	q, guarded := &scriptQuery{cache: &s.store.scripts.cache, args: slices.Clone(args), guard: guard}, guard != nil
+	for i, digest := range args[2:] {
+		sc, _ := s.findScript(digest, guarded)
+		if q.scripts = append(q.scripts, sc); guarded && sc != nil {
+			q.args[2+i] = []byte(sc.digestWith(guard))
+		} else if guarded {
+			q.args[2+i] = nil
+		}
+	}
+	return q
+}
+
+func (q *scriptQuery) request(*link) [][]byte { return q.args }
+
+func (q *scriptQuery) review(l *link, reply Reply) Reply {
+	answers := reply.Items()
+	if len(answers) != len(q.scripts) {
+		return reply
+	}
+	var w resp.Writer
+	w.Array(len(answers))
+	for i, sc := range q.scripts {
+		exists := answers[i].Int() == 1
+		if sc != nil {
+			exists = q.cache.setHeld(sc, holder{l.node.addr, sc.digestWith(q.guard)}, exists)
+		}
+		w.Flag(exists)
+	}
+	return w.Buf
+}

@@ -1,0 +1,28 @@
+package upstream
+
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+)
+
+// A guardedSort runs a SORT whose patterns may lead to a policy's keys as a script, whose guard judges each key that they make.
+type guardedSort struct {
+	scriptContext
+	args [][]byte
+}
+
+var sortScript = []byte(bareGuard.lua + "return redis.pcall(unpack(ARGV))")
+
+func newGuardedSort(call *l2.Call, context scriptContext) rewrite {
+	for _, key := range call.Spec.AppendKeys(nil, call.Args) {
+		context.keys = append(context.keys, call.Args[key.Index])
+	}
+	return &guardedSort{context, call.Args}
+}
+
+func (c *guardedSort) request(l *link) [][]byte {
+	return c.appendArgs(slices.Concat([][]byte{[]byte("EVAL"), sortScript, {'0' + byte(len(c.keys))}}, c.keys, c.args), l, false)
+}
+
+func (*guardedSort) review(_ *link, reply Reply) Reply { return reply }
