@@ -34,8 +34,9 @@ func (r *Report) checkUpstream(ctx context.Context, cfg *config.Config, policies
 	}); err != nil {
 		r.add(problem, remedy{}, "%v", err)
 	}
+	r.checkDatabases(store, policies)
 	before := r.Problems()
-	r.checkRights(store, abilities(cfg, policies, status.Topology == "cluster"), user)
+	r.checkRights(store, append(abilities(cfg, policies, status.Topology == "cluster"), guardAbilities(store, policies)...), user)
 	if cfg.MySQL.URL != "" && r.Problems() == before {
 		r.checkFleet(store)
 	}

@@ -32,6 +32,23 @@ const noCaching = "no row can be cached"
 // scriptTrial reads the clock and then writes, as the fleet's scripts do. It leaves nothing behind.
 const scriptTrial = `redis.call('TIME') redis.call('SET', KEYS[1], '', 'PX', 1) return redis.call('DEL', KEYS[1])`
 
+// guardAbilities are those that the guard of scripts needs. They are only warned of, since the application may run none.
+func guardAbilities(store *upstream.Store, policies []*policy.Policy) []ability {
+	const key, noScripts = upstream.ProbeKey, "scripts cannot be guarded, and are refused"
+	followed := slices.ContainsFunc(policies, func(p *policy.Policy) bool { return len(p.Sources) > 0 })
+	guarded, digest := followed || store.GuardsCommands(), strings.Repeat("0", 40)
+	return []ability{
+		{needed: guarded, severity: warning, loss: noScripts, queued: true,
+			trials: [][]string{{"EVAL", "return 1", "0"}, {"EVALSHA", digest, "0"}, {"SCRIPT", "LOAD", "return 1"}, {"SCRIPT", "EXISTS", digest}}},
+		{needed: guarded, severity: warning, loss: "a sidecar that restarts does not know the scripts that SCRIPT LOAD has brought", queued: true,
+			trials: [][]string{{"SET", key, ""}, {"GETEX", key}}},
+		{needed: guarded, severity: warning, loss: "functions cannot be guarded, and are refused", queued: true, recent: true,
+			trials: [][]string{{"FUNCTION", "LIST"}, {"FUNCTION", "LOAD", ""}, {"FUNCTION", "DELETE", key}}},
+		{needed: followed, severity: warning, loss: "a script cannot use a policy's keys", recent: true,
+			trials: [][]string{{"COMMAND", "GETKEYSANDFLAGS", "GET", key}}},
+	}
+}
+
 func abilities(cfg *config.Config, policies []*policy.Policy, cluster bool) []ability {
 	const key = upstream.ProbeKey
 	copies, near := cfg.MySQL.URL != "", cfg.L1.MaxMemory != 0 && len(policies) > 0
@@ -97,7 +114,22 @@ func (r *Report) checkRights(store *upstream.Store, wanted []ability, user strin
 
 // excuses reports whether an error shows no lack of a right. EXEC fails so when MULTI was refused.
 func (a *ability) excuses(err error) bool {
-	return strings.Contains(err.Error(), "without MULTI") || a.recent && strings.Contains(err.Error(), "unknown command")
+	unknown := strings.Contains(strings.ToLower(err.Error()), "unknown command") || strings.Contains(strings.ToLower(err.Error()), "unknown subcommand")
+	return strings.Contains(err.Error(), "without MULTI") || a.recent && unknown || upstream.LacksDatabase(err)
+}
+
+// checkDatabases names each policy whose db the upstream does not have.
+func (r *Report) checkDatabases(store *upstream.Store, policies []*policy.Policy) {
+	refusals := map[int]error{0: nil}
+	for _, p := range policies {
+		if _, tried := refusals[p.DB]; !tried {
+			refusals[p.DB] = store.Try([][]string{{"SELECT", strconv.Itoa(p.DB)}})[0]
+		}
+		if err := refusals[p.DB]; upstream.LacksDatabase(err) {
+			r.add(problem, remedy{fix: []string{"change the policy's db, or raise databases in the upstream's settings; a Cluster has only 0, unless Valkey's cluster-databases gives it more"}},
+				"policy %q: the upstream has no database %d: %v", p.Name(), p.DB, err)
+		}
+	}
 }
 
 // ruleFor returns what a refusal is of, and the ACL rule that allows that.
