@@ -15,11 +15,11 @@ import (
 // A mutation breaks Tiercel on purpose. The new text asks the variable `without` whether to.
 type mutation struct{ file, old, new string }
 
-// The tests share two builds: Tiercel as it is shipped, and one that can leave out any safeguard.
-// The first has the race detector if the tests do.
+// The tests share three builds: Tiercel as it is shipped, that with the race detector, and one that can leave out any safeguard.
 var (
 	buildDir string
-	shipped  = sync.OnceValues(func() (string, error) { return compile("tiercel", nil, raceDetector) })
+	shipped  = sync.OnceValues(func() (string, error) { return compile("tiercel", nil, false) })
+	withRace = sync.OnceValues(func() (string, error) { return compile("race", nil, true) })
 	mutant   = sync.OnceValues(compileMutant)
 )
 
@@ -33,10 +33,14 @@ func TestMain(m *testing.M) {
 }
 
 // build returns the command that runs Tiercel as it is shipped, or without one of the safeguards.
-func build(t testing.TB, without string) []string {
+func build(t testing.TB, without string, race bool) []string {
 	t.Helper()
 	if without == "" {
-		binary, err := shipped()
+		compiled := shipped
+		if race {
+			compiled = withRace
+		}
+		binary, err := compiled()
 		must(t, err)
 		return []string{"env", "GORACE=atexit_sleep_ms=0", binary}
 	}
