@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
@@ -133,6 +134,41 @@ func refusingColumns(t testing.TB, db *testenv.Database) []*Column {
 		t.Fatal(err)
 	}
 	return table.Columns
+}
+
+// On MariaDB a waiting SHOW CREATE TABLE makes about every other ENABLE KEYS fail.
+func TestReadTableLeavesARestoreAlone(t *testing.T) {
+	db := testenv.SharedDatabase(t, testenv.MariaDB)
+	restore, err := db.DB.Conn(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = restore.Close() }()
+	exec := func(statements string) {
+		if _, err := restore.ExecContext(t.Context(), statements); err != nil {
+			t.Error(err)
+		}
+	}
+	exec("CREATE TABLE t (id INT PRIMARY KEY); LOCK TABLES t WRITE; ALTER TABLE t DISABLE KEYS; INSERT INTO t VALUES (1)")
+	read, done := open(t, db), make(chan error, 1)
+	go func() {
+		_, err := read("t")
+		done <- err
+	}()
+	var waiting [][]string
+	for len(waiting) == 0 && len(done) == 0 && err == nil {
+		time.Sleep(5 * time.Millisecond)
+		waiting, err = QueryText(t.Context(), db.DB, `SELECT INFO FROM information_schema.PROCESSLIST
+			WHERE DB = DATABASE() AND STATE LIKE 'Waiting for table%' AND TIME_MS > 20 AND INFO NOT LIKE '%lock_wait_timeout = 0%'`)
+	}
+	if err != nil || len(waiting) == 0 || !strings.HasPrefix(waiting[0][0], "SELECT") {
+		t.Errorf("the statement that waits is %q: %v", waiting, err)
+	}
+	exec("ALTER TABLE t ENABLE KEYS")
+	exec("UNLOCK TABLES")
+	if err := <-done; err != nil {
+		t.Error(err)
+	}
 }
 
 func TestOtherSpellingsAreRefused(t *testing.T) {

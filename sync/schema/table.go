@@ -72,7 +72,7 @@ func readTable(ctx context.Context, db Querier, name Name) (*Table, error) {
 	// This comes first because it waits for DDL that is logged but not yet
 	// committed, which information_schema does not. It is denied for a view
 	// even to those who may read it.
-	created, showErr := QueryText(ctx, db, "SHOW CREATE TABLE "+name.SQL())
+	created, showErr := showCreate(ctx, db, name)
 	if n := ErrorNumber(showErr); showErr != nil && n != mysql.ER_TABLEACCESS_DENIED_ERROR && n != mysql.ER_DBACCESS_DENIED_ERROR {
 		return nil, showErr
 	}
@@ -124,6 +124,20 @@ func readTable(ctx context.Context, db Querier, name Name) (*Table, error) {
 		return nil, Problem("the foreign keys in SHOW CREATE TABLE %s cannot be read", name.SQL())
 	}
 	return t, nil
+}
+
+// showCreate does its waiting in a SELECT. MariaDB's SHOW CREATE TABLE holds a lock while it waits,
+// which can make a restore's ENABLE KEYS fail with a deadlock.
+func showCreate(ctx context.Context, db Querier, name Name) ([][]string, error) {
+	for {
+		created, err := QueryText(ctx, db, "/*M! SET STATEMENT lock_wait_timeout = 0 FOR */ SHOW CREATE TABLE "+name.SQL())
+		if ErrorNumber(err) != mysql.ER_LOCK_WAIT_TIMEOUT {
+			return created, err
+		}
+		if _, err := QueryText(ctx, db, "SELECT 1 FROM "+name.SQL()+" LIMIT 0"); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // isCheckedAsJSON finds what MariaDB makes of a JSON column, as it prints that with and without ANSI_QUOTES.
