@@ -40,7 +40,7 @@ func TestDemotionAndPromotion(t *testing.T) {
 		for _, s := range sidecars {
 			s.awaitRefusal("is read-only")
 		}
-		contains(t, sidecars[0].check(), "PROBLEM  the server is read-only")
+		contains(t, sidecars[0].check(), "PROBLEM  the server is read-only", "SET GLOBAL read_only = OFF")
 
 		db.Exec("SET GLOBAL read_only = OFF")
 		for _, s := range sidecars {
@@ -160,6 +160,13 @@ func TestGroupReplication(t *testing.T) {
 	db.Exec(fmt.Sprintf(`SET GLOBAL group_replication_group_name = '%s', GLOBAL group_replication_local_address = '%s', GLOBAL group_replication_bootstrap_group = ON;
 		START GROUP_REPLICATION`, group, testenv.FreeAddr(t)))
 	s := start(t, db.URL(), "", briskNames)
+	s.awaitRefusal("GRANT SELECT ON performance_schema")
+	report := s.check()
+	for _, table := range []string{"replication_group_members", "replication_group_member_stats"} {
+		grant := "GRANT SELECT ON performance_schema." + table + " TO `" + db.User + "`@`%`;"
+		contains(t, report, grant)
+		db.Exec(grant)
+	}
 	s.awaitCached("shop:1", "tea")
 	db.Exec("UPDATE shop SET name = 'mate' WHERE id = 1")
 	s.awaitCached("shop:1", "mate")
@@ -173,4 +180,8 @@ func TestGroupReplication(t *testing.T) {
 	// The group does this to each member but its primary.
 	db.Exec("SET GLOBAL super_read_only = ON")
 	s.awaitRefusal("not the primary of its Group Replication group")
+
+	// So is a former primary after a restart, until it has joined again.
+	db.Exec("STOP GROUP_REPLICATION; SET GLOBAL read_only = OFF")
+	s.awaitRefusal("not online in its Group Replication group")
 }

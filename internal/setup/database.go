@@ -128,14 +128,18 @@ func (d *database) judgeServer(found error, variables map[string]string) {
 		d.add(problem, statements(d.grantReplication()), "%s may not read the binlog", d.account)
 	}
 	role, refused := errors.AsType[*binlog.RoleError](found)
-	if refused && role.Grant != "" && (!denied || role.Grant != binlog.ReplicationGrants) {
-		d.add(problem, statements(d.grantGlobal(role.Grant)), "%s", role.Cause)
+	if refused && len(role.Grants) > 0 && (!denied || role.Grants[0] != binlog.ReplicationGrants) {
+		var grants []string
+		for _, privileges := range role.Grants {
+			grants = append(grants, d.grant(privileges))
+		}
+		d.add(problem, statements(grants...), "%s", role.Cause)
 	}
 	switch {
-	case refused && role.Grant == "":
+	case refused && len(role.Grants) == 0:
 		how := usePrimary
-		if role.Declarable {
-			how.fix = slices.Concat(how.fix, []string{"or, if the cached tables are written only on this server, set mysql.is_primary: true"})
+		for _, fix := range role.Alternatives() {
+			how.fix = slices.Concat(how.fix, []string{"or, " + fix})
 		}
 		d.add(problem, how, "%s, so its rows may be stale", role.Cause)
 		return // the rest is to be asked of the primary

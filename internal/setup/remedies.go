@@ -13,14 +13,14 @@ func statements(sql ...string) remedy {
 	return remedy{fix: sql, rds: []string{"run the same as the master user"}}
 }
 
-func (d *database) grantReplication() string { return d.grantGlobal(binlog.ReplicationGrants) }
+func (d *database) grantReplication() string { return d.grant(binlog.ReplicationGrants) }
 
-func (d *database) grantGlobal(privileges string) string {
-	return "GRANT " + privileges + " ON *.* TO " + d.account + ";"
+func (d *database) grant(privileges string) string {
+	return "GRANT " + privileges + " TO " + d.account + ";"
 }
 
 func (d *database) grantSelect() string {
-	return "GRANT SELECT ON " + schema.Quote(d.source.Database) + ".* TO " + d.account + ";"
+	return d.grant("SELECT ON " + schema.Quote(d.source.Database) + ".*")
 }
 
 // quoteAccount turns user@host, as CURRENT_USER gives it, into SQL.

@@ -9,12 +9,12 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
-// ReplicationGrants are the global privileges that a Follower needs.
-const ReplicationGrants = "REPLICATION SLAVE, REPLICATION CLIENT"
+// ReplicationGrants are the privileges that a Follower needs, as GRANT takes them.
+const ReplicationGrants = "REPLICATION SLAVE, REPLICATION CLIENT ON *.*"
 
 // The common reasons why a server cannot be followed. Each says its fix.
 var (
-	ErrDenied = errors.New("run GRANT " + ReplicationGrants + " ON *.* TO the user in mysql.url")
+	ErrDenied = errors.New("run GRANT " + ReplicationGrants + " TO the user in mysql.url")
 	ErrLogOff = errors.New("the binlog is off: restart the server with --log-bin --binlog-format=ROW (and without --skip-log-bin)")
 )
 

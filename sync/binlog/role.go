@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -16,20 +17,31 @@ import (
 // Neither its log nor its rows can be trusted then.
 type RoleError struct {
 	Cause string
-	// Grant is the privilege that the check lacks, if that is the cause.
-	Grant string
+	// Grants are the privileges that the check lacks, if that is the cause, as in "SELECT ON a.b".
+	Grants []string
+	// Remedy is the way out if this server is meant to be the primary, or "".
+	Remedy string
 	// Declarable says that mysql.is_primary would overrule the cause.
 	Declarable bool
 }
 
-func (e *RoleError) Error() string {
-	switch {
-	case e.Grant != "":
-		return e.Cause + ": run GRANT " + e.Grant + " ON *.* TO the user in mysql.url"
-	case e.Declarable:
-		return e.Cause + ", so its rows may be stale: point mysql.url at the primary, or set mysql.is_primary if the cached tables are written only on this server"
+// Alternatives lists what may be done instead of pointing mysql.url at another server.
+func (e *RoleError) Alternatives() (fixes []string) {
+	if e.Remedy != "" {
+		fixes = append(fixes, "if this is the primary, "+e.Remedy)
 	}
-	return e.Cause + ", so its rows may be stale: point mysql.url at the primary"
+	if e.Declarable {
+		fixes = append(fixes, "if the cached tables are written only on this server, set mysql.is_primary: true")
+	}
+	return fixes
+}
+
+func (e *RoleError) Error() string {
+	if len(e.Grants) > 0 {
+		return e.Cause + ": run GRANT " + strings.Join(e.Grants, " and GRANT ") + " TO the user in mysql.url"
+	}
+	fixes := append([]string{"point mysql.url at the primary"}, e.Alternatives()...)
+	return e.Cause + ", so its rows may be stale: " + strings.Join(fixes, "; or, ")
 }
 
 // record is one row of a result, or the whole of SHOW STATUS or SHOW VARIABLES, by lower-case name.
@@ -45,7 +57,14 @@ const (
 	replicaCountersQuery = `SHOW GLOBAL STATUS WHERE Variable_name IN ('Slaves_running', 'Slave_heartbeat_period', 'Com_change_master')`
 )
 
-// roleChecker finds out whether a server is a primary. It needs no privilege beyond those for following the log.
+const (
+	membersTable     = "performance_schema.replication_group_members"
+	memberStatsTable = "performance_schema.replication_group_member_stats"
+	groupQuery       = "SELECT MEMBER_ID = @@server_uuid AS own, MEMBER_STATE AS state, COUNT_TRANSACTIONS_REMOTE_IN_APPLIER_QUEUE AS backlog FROM " +
+		membersTable + " LEFT JOIN " + memberStatsTable + " USING (MEMBER_ID)"
+)
+
+// roleChecker finds out whether a server is a primary.
 type roleChecker struct {
 	query func(string) ([]record, error)
 	// declared is the user's word that the watched tables are written only here.
@@ -63,77 +82,107 @@ func (c *roleChecker) check() (readOnly bool, err error) {
 	if isOn(variables["innodb_read_only"]) {
 		return true, &RoleError{Cause: "the server is a replica or a reader endpoint (innodb_read_only is on)"}
 	}
-	if readOnly = isOn(variables["read_only"]); c.declared && !readOnly {
-		return false, nil
+	readOnly = isOn(variables["read_only"])
+	if err = c.checkCluster(variables, readOnly); err == nil && (readOnly || !c.declared) {
+		err = c.checkChannels(variables)
 	}
-	cause := clusterCause(variables, readOnly)
-	if cause == "" {
-		if cause, err = c.replicaCause(variables); err != nil {
-			return readOnly, err
+	if refusal, refused := errors.AsType[*RoleError](err); refused {
+		refusal.Declarable = refusal.Declarable && !readOnly
+		if refusal.Declarable && c.declared {
+			return false, nil
+		}
+	}
+	if err == nil && readOnly && !c.declared {
+		err = &RoleError{Cause: "the server is read-only, as a replica or a former primary is", Remedy: "run SET GLOBAL read_only = OFF", Declarable: true}
+	}
+	return readOnly, err
+}
+
+func (c *roleChecker) checkCluster(variables record, readOnly bool) error {
+	switch provider := variables["wsrep_provider"]; {
+	case provider != "" && !strings.EqualFold(provider, "none"):
+		return &RoleError{Cause: "the server is a Galera node, which applies the other nodes' commits late", Declarable: true}
+	case variables["group_replication_group_name"] == "":
+		return nil
+	case !isOn(variables["group_replication_single_primary_mode"]):
+		return &RoleError{Cause: "the server is in a multi-primary Group Replication group, and applies the other members' commits late", Declarable: true}
+	case readOnly: // the group makes it so, also when a member leaves
+		return &RoleError{Cause: "the server is not the primary of its Group Replication group"}
+	}
+	return c.checkGroupPrimary()
+}
+
+// checkGroupPrimary looks further at a writable member of a single-primary group. It stays writable
+// while a majority elects another, and may become so before it has applied its predecessor's commits.
+func (c *roleChecker) checkGroupPrimary() error {
+	members, err := c.query(groupQuery)
+	if schema.ErrorNumber(err) == mysql.ER_TABLEACCESS_DENIED_ERROR {
+		return &RoleError{Cause: "the members of the server's Group Replication group may not be read", Grants: []string{"SELECT ON " + membersTable, "SELECT ON " + memberStatsTable}}
+	}
+	if err != nil {
+		return fmt.Errorf("checking the server's group: %w", err)
+	}
+	var own record
+	unreachable := 0
+	for _, member := range members {
+		if isOn(member["own"]) {
+			own = member
+		}
+		if member["state"] == "UNREACHABLE" {
+			unreachable++
 		}
 	}
 	switch {
-	case cause != "":
-		return readOnly, &RoleError{Cause: cause, Declarable: !readOnly}
-	case readOnly && !c.declared:
-		return true, &RoleError{Cause: "the server is read-only, as a replica or a former primary is", Declarable: true}
+	case own["state"] != "ONLINE":
+		return &RoleError{Cause: "the server is not online in its Group Replication group", Remedy: "run START GROUP_REPLICATION", Declarable: true}
+	case 2*unreachable >= len(members):
+		return &RoleError{Cause: "the server cannot reach a majority of its Group Replication group", Remedy: "restore the group's quorum"}
+	case isOn(own["backlog"]):
+		return &RoleError{Cause: "the server is still applying its Group Replication group's commits", Remedy: "wait"}
 	}
-	return readOnly, nil
+	return nil
 }
 
-func clusterCause(variables record, readOnly bool) string {
-	switch provider := variables["wsrep_provider"]; {
-	case provider != "" && !strings.EqualFold(provider, "none"):
-		return "the server is a Galera node, which applies the other nodes' commits late"
-	case variables["group_replication_group_name"] == "":
-		return ""
-	case !isOn(variables["group_replication_single_primary_mode"]):
-		return "the server is in a multi-primary Group Replication group, and applies the other members' commits late"
-	case readOnly: // the group makes it so, also when a member leaves
-		return "the server is not the primary of its Group Replication group"
-	}
-	return ""
-}
-
-// replicaCause looks for a replication channel. One that is stopped counts: it is only further behind.
-func (c *roleChecker) replicaCause(variables record) (string, error) {
+// checkChannels looks for a replication channel. One that is stopped counts: it is only further behind.
+func (c *roleChecker) checkChannels(variables record) error {
 	server, err := schema.ParseVersion(variables["version"])
 	if err != nil {
-		return "", err
+		return err
 	}
-	query := "SHOW SLAVE STATUS"
+	query, noun := "SHOW SLAVE STATUS", "SLAVE"
 	if server.MariaDB {
 		query = "SHOW ALL SLAVES STATUS"
 	} else if server.Version >= 80022 {
-		query = "SHOW REPLICA STATUS"
+		query, noun = "SHOW REPLICA STATUS", "REPLICA"
 	}
+	replica := &RoleError{Cause: "the server is a replica", Remedy: fmt.Sprintf("end its promotion with STOP %[1]s and RESET %[1]s ALL", noun), Declarable: true}
 	if !c.channelsDenied {
 		channels, err := c.query(query)
 		if c.channelsDenied = schema.ErrorNumber(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR; !c.channelsDenied {
 			if err != nil || len(channels) == 0 {
-				return "", err
+				return err
 			}
 			first := channels[0]
-			return "the server is a replica of " +
-				net.JoinHostPort(cmp.Or(first["source_host"], first["master_host"]), cmp.Or(first["source_port"], first["master_port"])), nil
+			replica.Cause += " of " + net.JoinHostPort(cmp.Or(first["source_host"], first["master_host"]), cmp.Or(first["source_port"], first["master_port"]))
+			return replica
 		}
 	}
-	denied := &RoleError{Cause: query + " was denied, so the server may be a replica", Grant: ReplicationGrants}
+	denied := &RoleError{Cause: query + " was denied, so the server may be a replica", Grants: []string{ReplicationGrants}}
 	if !server.MariaDB || server.Version < 100509 {
-		return "", denied
+		return denied
 	}
 	// MariaDB shows everyone whether it replicates now, and traces of having been set up to. The traces outlast a promotion.
 	counters, err := c.values(replicaCountersQuery)
 	switch {
 	case err != nil:
-		return "", err
+		return err
 	case isOn(counters["slaves_running"]):
-		return "the server is a replica", nil
+		return replica
 	case variables["gtid_slave_pos"] == "" && isZero(counters["slave_heartbeat_period"]) && isZero(counters["com_change_master"]):
-		return "", nil
+		return nil
 	}
-	denied.Grant = "SLAVE MONITOR"
-	return "", denied
+	denied.Grants = []string{"SLAVE MONITOR ON *.*"}
+	return denied
 }
 
 func isZero(value string) bool {

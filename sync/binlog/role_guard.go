@@ -84,7 +84,7 @@ func (c *pinnedConn) checkRole(ctx context.Context) (readOnly bool, err error) {
 	if err == nil || refused {
 		f.recordRole(roleVerdict{c.opened.generation, sent, err})
 	}
-	c.lacksGrant = refused && refusal.Grant != ""
+	c.lacksGrant = refused && len(refusal.Grants) > 0
 	return readOnly, err
 }
 

@@ -18,6 +18,17 @@ func shown(pairs string) (rows []record) {
 	return rows
 }
 
+// listed returns the rows of groupQuery.
+func listed(states, backlog string) (rows []record) {
+	for state := range strings.FieldsSeq(states) {
+		rows = append(rows, record{"own": "0", "state": state, "backlog": "99"})
+	}
+	if len(rows) > 0 {
+		rows[0]["own"], rows[0]["backlog"] = "1", backlog
+	}
+	return rows
+}
+
 func TestRoles(t *testing.T) {
 	const (
 		mySQL   = "version=8.4.2 innodb_read_only=OFF "
@@ -28,12 +39,14 @@ func TestRoles(t *testing.T) {
 	)
 	for _, c := range []struct {
 		variables, counters string
+		members             string // their states, the server's own first
+		backlog             string
 		channel, denied     bool
 		want, ifDeclared    string // part of the refusal, if there is one
 	}{
 		{variables: mySQL + "read_only=OFF"},
 		{variables: mySQL + "read_only=0"},
-		{variables: mySQL + "read_only=ON", want: "read-only"},
+		{variables: mySQL + "read_only=ON", want: "SET GLOBAL read_only = OFF"},
 		{variables: mySQL + "read_only=1", want: "read-only"},
 		{variables: "version=12.0.2-MariaDB read_only=OFF"},
 		{variables: "version=12.0.2-MariaDB read_only=ON", want: "read-only"},
@@ -41,6 +54,8 @@ func TestRoles(t *testing.T) {
 		{variables: mySQL + "innodb_read_only=ON", want: "reader endpoint", ifDeclared: "reader endpoint"},
 
 		{variables: mySQL, channel: true, want: "replica of db:3306"},
+		{variables: mySQL, channel: true, want: "RESET REPLICA ALL"},
+		{variables: mariaDB, channel: true, want: "RESET SLAVE ALL"},
 		{variables: mariaDB + "read_only=ON", channel: true, want: "replica of", ifDeclared: "replica of"},
 		{variables: mySQL, denied: true, want: "GRANT REPLICATION SLAVE, REPLICATION CLIENT"},
 
@@ -52,8 +67,13 @@ func TestRoles(t *testing.T) {
 		{variables: mariaDB + "gtid_slave_pos=0-1-7"},
 
 		{variables: mySQL + "group_replication_group_name= group_replication_single_primary_mode=OFF"},
-		{variables: group + "ON read_only=OFF"},
-		{variables: group + "ON read_only=OFF", channel: true, want: "replica of"},
+		{variables: group + "ON read_only=OFF", members: "ONLINE ONLINE UNREACHABLE", backlog: "0"},
+		{variables: group + "ON read_only=OFF", members: "ONLINE", channel: true, want: "replica of"},
+		{variables: group + "ON read_only=OFF", members: "ONLINE UNREACHABLE UNREACHABLE", want: "majority", ifDeclared: "majority"},
+		{variables: group + "ON read_only=OFF", members: "ONLINE UNREACHABLE", want: "majority", ifDeclared: "majority"},
+		{variables: group + "ON read_only=OFF", members: "ONLINE ONLINE", backlog: "7", want: "still applying", ifDeclared: "still applying"},
+		{variables: group + "ON read_only=OFF", members: "OFFLINE", want: "not online"},
+		{variables: group + "ON read_only=OFF", want: "not online"},
 		{variables: group + "ON read_only=ON", want: "not the primary", ifDeclared: "not the primary"},
 		{variables: group + "OFF read_only=OFF", want: "multi-primary"},
 		{variables: galera, want: "Galera"},
@@ -66,6 +86,8 @@ func TestRoles(t *testing.T) {
 					return shown(c.variables), nil
 				case query == replicaCountersQuery:
 					return shown(c.counters), nil
+				case query == groupQuery:
+					return listed(c.members, c.backlog), nil
 				case c.denied:
 					return nil, &mysql.MySQLError{Number: 1227}
 				case c.channel:
