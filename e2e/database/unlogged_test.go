@@ -327,6 +327,23 @@ func TestRevokedSelect(t *testing.T) {
 	})
 }
 
+func TestRevokedDatabase(t *testing.T) {
+	t.Parallel()
+	db := testenv.SharedDatabase(t, testenv.MariaDB)
+	user := "user_" + db.Schema
+	db.Exec(shopTable + fmt.Sprintf(`CREATE USER %[1]s IDENTIFIED BY '%s'; GRANT SELECT ON * TO %[1]s;
+		GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s`, user, db.Password))
+	sidecars := startBothModes(t, strings.Replace(db.URL(), db.User, user, 1), "", briskNames)
+	for _, s := range sidecars {
+		s.awaitCached("shop:1", "tea")
+		s.Await("GET shop:2", "rice")
+	}
+	db.Exec("REVOKE SELECT ON * FROM " + user)
+	for _, s := range sidecars {
+		s.Await("GET shop:1", "Access denied")
+	}
+}
+
 func TestKeyColumnRetypedWhileTheStreamIsStuck(t *testing.T) {
 	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {

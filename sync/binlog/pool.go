@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/tiercel-cache/tiercel/sync/schema"
 )
 
@@ -45,6 +47,9 @@ type connector struct {
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	opened, err := c.Source.Connect(ctx)
+	if schema.ErrorNumber(err) == mysql.ER_DBACCESS_DENIED_ERROR {
+		c.follower.RetireConnections() // those that are open keep the privileges that they had on the database
+	}
 	if err != nil {
 		return nil, err
 	}
