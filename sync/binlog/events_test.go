@@ -32,7 +32,7 @@ func TestClassify(t *testing.T) {
 		"CREATE DEFINER=`a trigger`@`%` FUNCTION f()":        changesAnything,
 		"ALTER ALGORITHM=UNDEFINED VIEW v AS SELECT 1":       changesAnything,
 		"SET STATEMENT lock_wait_timeout=1 FOR TRUNCATE t":   changesAnything,
-		"ANALYZE TABLE t":                                    changesNothing, "optimize tables t": changesNothing, "RELEASE SAVEPOINT s": changesNothing,
+		"ANALYZE TABLE t":                                    changesNothing, "optimize tables t": changesNamedTables, "RELEASE SAVEPOINT s": changesNothing,
 		"ANALYZE UPDATE t SET n = 1": changesAnything, "ANALYZE FORMAT=JSON DELETE FROM t": changesAnything,
 		"ANALYZE (SELECT writes())": changesAnything, "BEGIN NOT ATOMIC DELETE FROM t; END": changesAnything,
 		"DROP PROCEDURE p":                    changesAnything,

@@ -31,6 +31,7 @@ var effectByVerb = map[string]effect{
 	"INSERT": changesAnyRow, "UPDATE": changesAnyRow, "DELETE": changesAnyRow, "REPLACE": changesAnyRow,
 	"LOAD": changesAnyRow, "SELECT": changesAnyRow, "WITH": changesAnyRow, "DO": changesAnyRow,
 	"TRUNCATE": changesNamedTables, "REPAIR": changesNamedTables,
+	"OPTIMIZE":  changesNamedTables, // it moves CREATE_TIME, which would otherwise look like the start of a restore
 	"SAVEPOINT": changesNothing, "GRANT": changesNothing, "REVOKE": changesNothing, "FLUSH": changesNothing,
 }
 
@@ -40,7 +41,6 @@ var effectByPhrase = map[[2]string]effect{
 	{"ROLLBACK", "TO"}: changesNothing, {"RELEASE", "SAVEPOINT"}: changesNothing,
 	{"SET", "PASSWORD"}: changesNothing, {"SET", "DEFAULT"}: changesNothing,
 	{"ANALYZE", "TABLE"}: changesNothing, {"ANALYZE", "TABLES"}: changesNothing,
-	{"OPTIMIZE", "TABLE"}: changesNothing, {"OPTIMIZE", "TABLES"}: changesNothing,
 }
 
 // effectByObject is for CREATE, ALTER, DROP and RENAME. Views, functions and the procedures
