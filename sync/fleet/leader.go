@@ -16,7 +16,8 @@ import (
 )
 
 // stuckAfter is how long a leader goes without a proof before it lets another sidecar try.
-const stuckAfter = 10 * time.Second
+// Reading the tables' definitions takes a while, and each new leader starts that afresh, so every policy adds to it.
+const stuckAfter, stuckAfterPerPolicy = 10 * time.Second, 100 * time.Millisecond
 
 var errStuck = errors.New("it has not been able to prove anything; another sidecar may reach the database")
 
@@ -136,7 +137,7 @@ func (l *leader) addUp() *demands {
 // holdRounds proves, again and again, that every commit from before a round is in the journal.
 func (l *leader) holdRounds(ctx context.Context) error {
 	var followed *demands
-	for lastProof, urged := time.Now(), true; time.Since(lastProof) < stuckAfter+l.cfg.MaxLag; {
+	for lastProof, urged := time.Now(), true; time.Since(lastProof) < l.patience(); {
 		r, err := l.begin()
 		if errors.Is(err, errDeposed) {
 			return err
@@ -163,6 +164,10 @@ func (l *leader) holdRounds(ctx context.Context) error {
 		}
 	}
 	return errStuck
+}
+
+func (l *leader) patience() time.Duration {
+	return stuckAfter + l.cfg.MaxLag + time.Duration(len(l.demands.Load().policies))*stuckAfterPerPolicy
 }
 
 // check holds one round.
