@@ -26,7 +26,7 @@ func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop
 		if call.Reply == nil && !c.passesGuard(call) { // first, since it may evict what the call needs
 			continue
 		}
-		if len(call.Needs) > 0 && c.lacksAny(call.Needs) {
+		if len(call.Dependencies) > 0 && c.lacksAny(call.Dependencies) {
 			stop = l2.Missing
 			break
 		}
@@ -35,7 +35,7 @@ func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop
 		}
 		alone := call.Reply == nil && !isQuick(call) && !isQuickTransaction(call)
 		if alone && watch.next < done {
-			if watch.lap(done, e.tick()); c.lacksAny(call.Needs) { // a copy has expired with that tick
+			if watch.lap(done, e.tick()); c.lacksAny(call.Dependencies) { // a copy has expired with that tick
 				stop = l2.Missing
 				break
 			}
@@ -54,7 +54,7 @@ func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop
 		if len(e.ready) > 0 {
 			e.serveWaiters()
 		}
-		c.client.Collect(out)
+		c.client.DrainPushes(out)
 	}
 	if watch.next < done {
 		watch.lap(done, e.tick())
@@ -64,7 +64,7 @@ func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop
 
 // isPlain reports whether a call wants nothing but its handler, which cannot block.
 func (c *session) isPlain(call *l2.Call) bool {
-	return call.Reply == nil && !call.WantStamp && len(call.Needs) == 0 &&
+	return call.Reply == nil && !call.WantStamp && len(call.Dependencies) == 0 &&
 		call.Spec.Flags&(command.Quick|command.Blocking) == command.Quick && c.engine.handlers[call.Spec.ID] != nil
 }
 
@@ -84,7 +84,7 @@ func (c *session) runPlain(calls []l2.Call) (done int) {
 			c.replyError(err)
 		}
 		call.End, done = c.out.Len(), done+1
-		if done >= len(calls) || c.out.Size() > limit || len(c.engine.ready) > 0 || c.client.HasMail() {
+		if done >= len(calls) || c.out.Size() > limit || len(c.engine.ready) > 0 || c.client.HasPushes() {
 			return done
 		}
 		call = &calls[done]

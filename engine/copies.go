@@ -183,7 +183,7 @@ func (db *database) storeCopy(key []byte, value l2.Value, shape packed.Shape) {
 		return
 	}
 	db.putLoaded(key, old, shape, value)
-	if value.Shape == l2.Text {
+	if value.Type == l2.String {
 		db.changed(key, classString, "set")
 	} else {
 		db.changed(key, classHash, "hset")
@@ -191,7 +191,7 @@ func (db *database) storeCopy(key []byte, value l2.Value, shape packed.Shape) {
 }
 
 func (db *database) putLoaded(key []byte, old packed.Entry, shape packed.Shape, value l2.Value) packed.Entry {
-	if value.Shape == l2.Text {
+	if value.Type == l2.String {
 		shape.Kind = kindString
 		return db.putValue(key, old, shape, value.Text)
 	}
@@ -202,7 +202,7 @@ func (db *database) putLoaded(key []byte, old packed.Entry, shape packed.Shape, 
 }
 
 func isAbsent(value l2.Value) bool {
-	return value.Shape == l2.Absent || value.Shape == l2.Fields && len(value.Fields) == 0
+	return value.Type == l2.Nil || value.Type == l2.Hash && len(value.Fields) == 0
 }
 
 func (e *Engine) deadlineOf(value l2.Value) int64 {

@@ -19,7 +19,7 @@ func (db *database) holdsForeign(key []byte) bool {
 
 // storeDisplaced encodes a copy as its shape, and then its text or its fields, each behind its length.
 func (db *database) storeDisplaced(key []byte, value l2.Value, shape packed.Shape) {
-	encoded := append([]byte{byte(value.Shape)}, value.Text...)
+	encoded := append([]byte{byte(value.Type)}, value.Text...)
 	for _, field := range value.Fields {
 		encoded = append(binary.AppendUvarint(encoded, uint64(len(field))), field...)
 	}
@@ -37,7 +37,7 @@ func decodeDisplaced(encoded []byte) (value l2.Value) {
 	if len(encoded) == 0 {
 		return value
 	}
-	if value.Shape, encoded = l2.Shape(encoded[0]), encoded[1:]; value.Shape == l2.Text {
+	if value.Type, encoded = l2.Type(encoded[0]), encoded[1:]; value.Type == l2.String {
 		value.Text = encoded
 		return value
 	}
@@ -49,7 +49,7 @@ func decodeDisplaced(encoded []byte) (value l2.Value) {
 }
 
 // layDisplaced takes a need that isStored has just found to be displaced.
-func (c *session) layDisplaced(need *l2.Need) {
+func (c *session) layDisplaced(need *l2.KeyDependency) {
 	e := c.engine.dbs[need.DB].nulls.Find(need.Key)
 	c.lay(need, decodeDisplaced(e.Value()), e.Deadline())
 }

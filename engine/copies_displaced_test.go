@@ -14,9 +14,9 @@ func TestDisplacedCopyGivesWayAndTheForeignValueStays(t *testing.T) {
 	key := l2.Key{Name: "cart:1", Policy: 1}
 	for _, value := range []l2.Value{
 		{},
-		{Shape: l2.Text},
-		{Shape: l2.Text, Text: []byte("row")},
-		{Shape: l2.Fields, Fields: [][]byte{[]byte("empty"), {}, []byte("long"), bytes.Repeat([]byte("x"), 300)}},
+		{Type: l2.String},
+		{Type: l2.String, Text: []byte("row")},
+		{Type: l2.Hash, Fields: [][]byte{[]byte("empty"), {}, []byte("long"), bytes.Repeat([]byte("x"), 300)}},
 	} {
 		value.TTL = time.Hour
 		leases, _ := e.Lease(t.Context(), []l2.Key{key})

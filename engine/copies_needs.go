@@ -18,17 +18,17 @@ func (c *session) Probe(calls []l2.Call) {
 	c.engine.lock()
 	defer c.engine.unlock()
 	for i := range calls {
-		for n := range calls[i].Needs {
-			need := &calls[i].Needs[n]
+		for n := range calls[i].Dependencies {
+			need := &calls[i].Dependencies[n]
 			need.Missing = c.lacks(need)
 		}
 	}
 }
 
 // isStored reports whether the key has a copy that the call may use.
-func (c *session) isStored(need *l2.Need) bool {
-	db, rules := c.engine.dbs[need.DB], need.Rules
-	if need.Outgrown {
+func (c *session) isStored(need *l2.KeyDependency) bool {
+	db, rules := c.engine.dbs[need.DB], need.Hooks
+	if need.ExceedsColumnWidth {
 		return db.find(need.Key).Exists()
 	}
 	e, inNulls := db.findCopy(need.Key, need.Policy)
@@ -36,27 +36,27 @@ func (c *session) isStored(need *l2.Need) bool {
 	switch {
 	case !e.Exists():
 		return false
-	case need.TakeStale:
+	case need.ServeStale:
 		return true
-	case need.Distrust:
+	case need.BypassCache:
 		return isProvisional(e.Tag())
-	case !c.engine.endsWithin(e, rules.Grace):
+	case !c.engine.endsWithin(e, rules.StaleWindow):
 		return true
-	case rules.Aging == nil:
+	case rules.OnStaleRead == nil:
 		return false
 	}
 	if _, loading := db.liveLease(view.String(need.Key)); !loading {
-		rules.Aging(need.Key)
+		rules.OnStaleRead(need.Key)
 	}
 	return true
 }
 
-func (c *session) lacks(need *l2.Need) bool {
+func (c *session) lacks(need *l2.KeyDependency) bool {
 	loaded := need.Load != nil && need.Load.Done() && need.Load.Err == nil
 	return need.Loads && !loaded && !c.isStored(need)
 }
 
-func (c *session) lacksAny(needs []l2.Need) bool {
+func (c *session) lacksAny(needs []l2.KeyDependency) bool {
 	for i := range needs {
 		if c.lacks(&needs[i]) {
 			return true
@@ -67,8 +67,8 @@ func (c *session) lacksAny(needs []l2.Need) bool {
 
 // runWithNeeds runs a call that lacks nothing. A stored copy wins over a load, as it is no older.
 func (c *session) runWithNeeds(call *l2.Call) {
-	for i := range call.Needs {
-		if need := &call.Needs[i]; need.Load != nil && need.Rules.Written == nil && !c.isStored(need) {
+	for i := range call.Dependencies {
+		if need := &call.Dependencies[i]; need.Load != nil && need.Hooks.Written == nil && !c.isStored(need) {
 			c.lay(need, need.Load.Value, c.engine.deadlineOf(need.Load.Value))
 		} else if need.Displaced {
 			c.layDisplaced(need)
@@ -79,10 +79,10 @@ func (c *session) runWithNeeds(call *l2.Call) {
 	} else {
 		c.run(call)
 	}
-	if need := &call.Needs[0]; call.WantStamp && need.Rules.Grace > 0 {
+	if need := &call.Dependencies[0]; call.WantStamp && need.Hooks.StaleWindow > 0 {
 		// A read in the copy's grace must come here, to have it loaded again.
 		if e := c.db.keys.Find(need.Key); e.Exists() {
-			call.Stamp = call.Stamp.Until(e.Deadline() - need.Rules.Grace.Milliseconds())
+			call.Stamp = call.Stamp.Until(e.Deadline() - need.Hooks.StaleWindow.Milliseconds())
 		}
 	}
 }
@@ -99,15 +99,15 @@ const errNotLoaded resp.Error = "TRYAGAIN the key is not cached, and cannot be l
 
 // runNestedWithNeeds runs a command of a transaction or script, which cannot wait for a load.
 func (c *session) runNestedWithNeeds(call *l2.Call) {
-	for i := range call.Needs {
-		need := &call.Needs[i]
-		if !need.Loads || need.Rules.Written != nil {
+	for i := range call.Dependencies {
+		need := &call.Dependencies[i]
+		if !need.Loads || need.Hooks.Written != nil {
 			continue
 		}
 		if _, overlaid := c.findOverlaid(need.Key); overlaid {
 			continue
 		}
-		if need.TakeStale = need.Fallback; !c.isStored(need) {
+		if need.ServeStale = need.StaleIfError; !c.isStored(need) {
 			c.refuse(call, errNotLoaded)
 			return
 		}
@@ -125,7 +125,7 @@ func (c *session) refuse(call *l2.Call, err error) {
 	call.End = c.out.Len()
 }
 
-func (c *session) lay(need *l2.Need, value l2.Value, deadline int64) {
+func (c *session) lay(need *l2.KeyDependency, value l2.Value, deadline int64) {
 	db := c.engine.dbs[need.DB]
 	rows := c.overlayOf(db)
 	if rows == nil {

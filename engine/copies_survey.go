@@ -11,15 +11,15 @@ import (
 )
 
 // Peek implements l2.Copies.
-func (e *Engine) Peek(_ context.Context, keys []l2.Key) ([]l2.Copy, error) {
-	copies := make([]l2.Copy, len(keys))
+func (e *Engine) Peek(_ context.Context, keys []l2.Key) ([]l2.Entry, error) {
+	copies := make([]l2.Entry, len(keys))
 	e.inSlices(len(keys), func(i int) {
 		db, key := e.dbs[keys[i].DB], view.Bytes(keys[i].Name)
 		entry, inNulls := db.findCopy(key, keys[i].Policy)
 		if !entry.Exists() {
 			return
 		}
-		c := l2.Copy{Held: true, Provisional: isProvisional(entry.Tag()), Expires: time.UnixMilli(entry.Deadline())}
+		c := l2.Entry{Held: true, Provisional: isProvisional(entry.Tag()), Expires: time.UnixMilli(entry.Deadline())}
 		if !inNulls {
 			c.Value = db.valueOfCopy(key, entry)
 		} else if c.Value = decodeDisplaced(bytes.Clone(entry.Value())); isAbsent(c.Value) {
@@ -35,9 +35,9 @@ func (e *Engine) Peek(_ context.Context, keys []l2.Key) ([]l2.Copy, error) {
 func (db *database) valueOfCopy(key []byte, entry packed.Entry) (value l2.Value) {
 	switch entry.Kind() {
 	case kindString:
-		value.Shape, value.Text = l2.Text, bytes.Clone(entry.Value())
+		value.Type, value.Text = l2.String, bytes.Clone(entry.Value())
 	case kindHash:
-		value.Shape = l2.Fields
+		value.Type = l2.Hash
 		h := db.hashIn(key, entry)
 		for field, text := range h.all {
 			value.Fields = append(value.Fields, bytes.Clone(field), bytes.Clone(text))

@@ -23,7 +23,7 @@ func TestCopyThatExpiresWithinABatch(t *testing.T) {
 			t.Fatal(err)
 		}
 		leases, _ := e.Lease(t.Context(), []l2.Key{key})
-		row := l2.Value{Shape: l2.Fields, Fields: bytes.Fields([]byte("name tea")), TTL: life}
+		row := l2.Value{Type: l2.Hash, Fields: bytes.Fields([]byte("name tea")), TTL: life}
 		if stored, _ := e.Fill(t.Context(), []l2.Fill{{Lease: leases[0], Value: row}}); !stored[0] {
 			t.Fatal("the copy was not stored")
 		}
@@ -31,7 +31,7 @@ func TestCopyThatExpiresWithinABatch(t *testing.T) {
 			{Spec: command.Get, Args: bytes.Fields([]byte("GET other"))},
 			{
 				Spec: command.HGetAll, Args: bytes.Fields([]byte("HGETALL shop:1")),
-				Needs: []l2.Need{{Key: []byte(key.Name), Policy: key.Policy, Rules: new(l2.Rules), Loads: true}},
+				Dependencies: []l2.KeyDependency{{Key: []byte(key.Name), Policy: key.Policy, Hooks: new(l2.PolicyHooks), Loads: true}},
 			},
 		}
 		var out resp.Writer
@@ -44,10 +44,10 @@ func TestCopyThatExpiresWithinABatch(t *testing.T) {
 // A transaction can outgrow memory, and have a list that it is building evicted. The rest of that is no copy.
 func TestCopyEvictedWhileItIsBuilt(t *testing.T) {
 	e := newCrampedEngine(t, "noeviction")
-	rules := &l2.Rules{Written: func([]byte, time.Duration, bool) l2.Terms { return l2.Terms{} }}
+	rules := &l2.PolicyHooks{Written: func([]byte, time.Duration, bool) l2.WriteOptions { return l2.WriteOptions{} }}
 	write := func(line string) l2.Call {
 		args := bytes.Fields([]byte(line))
-		return l2.Call{Spec: command.Lookup(args[0]), Args: args, Needs: []l2.Need{{Key: args[1], Policy: 1, Rules: rules, Use: l2.Write}}}
+		return l2.Call{Spec: command.Lookup(args[0]), Args: args, Dependencies: []l2.KeyDependency{{Key: args[1], Policy: 1, Hooks: rules, Use: l2.Write}}}
 	}
 	conn := e.Open(&l2.Client{ID: 1, Host: silentHost{}})
 	build := func(between int) {

@@ -11,8 +11,8 @@ import (
 // no handler has to know, each key is vetted before the command and tagged after it.
 
 func hasWrittenKeys(call *l2.Call) bool {
-	for i := range call.Needs {
-		if call.Needs[i].Rules.Written != nil {
+	for i := range call.Dependencies {
+		if call.Dependencies[i].Hooks.Written != nil {
 			return true
 		}
 	}
@@ -29,16 +29,16 @@ type lifetime struct {
 func (c *session) runOnWrittenKeys(call *l2.Call) {
 	var scratch [8]lifetime
 	before := scratch[:0]
-	for i := range call.Needs {
-		need := &call.Needs[i]
+	for i := range call.Dependencies {
+		need := &call.Dependencies[i]
 		if before = append(before, c.vet(need)); need.Amends && !before[i].existed {
-			c.refuse(call, need.Rules.Unfilled)
+			c.refuse(call, need.Hooks.Unfilled)
 			return
 		}
 	}
 	c.run(call)
-	for i := range call.Needs {
-		need := &call.Needs[i]
+	for i := range call.Dependencies {
+		need := &call.Dependencies[i]
 		if need.Use != l2.Write {
 			continue
 		}
@@ -50,31 +50,31 @@ func (c *session) runOnWrittenKeys(call *l2.Call) {
 }
 
 // vet removes what the call may not see, and returns the lifetime of what is left.
-func (c *session) vet(need *l2.Need) lifetime {
-	if need.Rules.Written == nil {
+func (c *session) vet(need *l2.KeyDependency) lifetime {
+	if need.Hooks.Written == nil {
 		return lifetime{}
 	}
 	db := c.engine.dbs[need.DB]
 	if e := db.find(need.Key); e.Exists() {
 		provisional := isProvisional(e.Tag())
-		if c.engine.isCopyFor(e, need.Policy) && (provisional || !need.Distrust) {
+		if c.engine.isCopyFor(e, need.Policy) && (provisional || !need.BypassCache) {
 			return lifetime{e.Deadline(), provisional, true}
 		}
 		db.drop(need.Key)
 	}
 	if need.Use == l2.Read {
-		need.Rules.Misses.Add(1)
+		need.Hooks.Misses.Add(1)
 	}
 	return lifetime{}
 }
 
-func (db *database) tagWritten(need *l2.Need, before lifetime) {
+func (db *database) tagWritten(need *l2.KeyDependency, before lifetime) {
 	e := db.edit(need.Key)
 	if !e.Exists() {
 		return
 	}
 	now, deadline := db.engine.now, e.Deadline()
-	terms := need.Rules.Written(need.Key, db.engine.timeLeft(e), deadline != before.deadline)
+	terms := need.Hooks.Written(need.Key, db.engine.timeLeft(e), deadline != before.deadline)
 	if terms.TTL != db.engine.timeLeft(e) {
 		deadline = db.engine.deadlineOf(l2.Value{TTL: terms.TTL})
 	}

@@ -11,7 +11,7 @@ import (
 type durableSession struct{ *session }
 
 func (e *Engine) openDurable(c *session) l2.Conn {
-	c.client.BeforeMail = func() {
+	c.client.BeforePushes = func() {
 		if !c.holdsLock {
 			e.lock() // the sender may still be in the middle of its batch
 			e.unlock()

@@ -27,11 +27,11 @@ const errSameObject resp.Error = "ERR source and destination objects are the sam
 
 func (c *session) del(args [][]byte) error {
 	c.prefetchKeys(args[1:], 1)
-	deleted, needs := 0, c.call.Needs
+	deleted, needs := 0, c.call.Dependencies
 	for _, key := range args[1:] {
 		hides := false
 		if len(needs) > 0 && bytes.Equal(needs[0].Key, key) { // they come in the order of the keys
-			hides, needs = needs[0].Rules.Hides(), needs[1:]
+			hides, needs = needs[0].Hooks.Hides(), needs[1:]
 			c.db.announceNull(key)
 		}
 		if hides && c.db.dropCopy(key) || !hides && c.db.drop(key) {

@@ -98,7 +98,7 @@ func TestCopiesGoFirstAndDisplaceNothing(t *testing.T) {
 		}
 		for i := range 6000 {
 			leases, _ := c.Lease(t.Context(), []l2.Key{{Name: fmt.Sprint("copy", i), Policy: 1}})
-			if stored, _ := c.Fill(t.Context(), []l2.Fill{{Lease: leases[0], Value: l2.Value{Shape: l2.Text, Text: []byte(kilobyte)}}}); !stored[0] {
+			if stored, _ := c.Fill(t.Context(), []l2.Fill{{Lease: leases[0], Value: l2.Value{Type: l2.String, Text: []byte(kilobyte)}}}); !stored[0] {
 				t.Fatalf("%s: copy %d was not stored", policy, i)
 			}
 			c.seconds.Add(1)

@@ -176,7 +176,7 @@ func (b *broker) send(to sessionSet, kind topicKind, parts ...[]byte) (receivers
 		if w.Buf[0] = byte(resp.Array); c.client.RESP3.Load() {
 			w.Buf[0] = byte(resp.Push)
 		}
-		c.client.Deliver(w.Buf)
+		c.client.Push(w.Buf)
 	}
 	if cap(w.Buf) > keptBytes {
 		w.Buf = nil

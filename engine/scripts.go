@@ -52,7 +52,7 @@ type scripting struct {
 	recipes   libraries // loaded on first use
 	run       scriptRun
 	overrun   *overrun
-	holdup    atomic.Pointer[l2.Holdup]
+	holdup    atomic.Pointer[l2.BusyState]
 	stopping  atomic.Bool
 
 	busyAfterMillis, memoryLimit int64

@@ -37,8 +37,8 @@ const errUnkillable resp.Error = "UNKILLABLE Sorry the script already executed w
 
 var _ l2.ScriptRunner = (*Engine)(nil)
 
-// Holdup implements l2.ScriptRunner.
-func (e *Engine) Holdup() *atomic.Pointer[l2.Holdup] { return &e.scripting.holdup }
+// BusyState implements l2.ScriptRunner.
+func (e *Engine) BusyState() *atomic.Pointer[l2.BusyState] { return &e.scripting.holdup }
 
 // Poll implements lua.Host.
 func (run *scriptRun) Poll() error {
@@ -74,7 +74,7 @@ func (e *Engine) beginOverrun() {
 		o.state.Store(unkillable)
 	}
 	s.overrun = o
-	s.holdup.Store(&l2.Holdup{Refusal: o.busy})
+	s.holdup.Store(&l2.BusyState{Refusal: o.busy})
 	e.mu.Unlock()
 }
 

@@ -78,9 +78,9 @@ func (run *scriptRun) Call(args [][]byte, resp3 bool) []byte {
 }
 
 func (run *scriptRun) inspect(args [][]byte) error {
-	needs := run.call.Needs[:0]
+	needs := run.call.Dependencies[:0]
 	run.call = l2.Call{}
-	run.call.Args, run.call.Needs = args, needs
+	run.call.Args, run.call.Dependencies = args, needs
 	return run.session.client.Host.Admit(&run.call)
 }
 

@@ -66,10 +66,10 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 	defer c.leave(out, cap(out.Buf))
 
 	if c.wait != nil {
-		defer c.client.Collect(out) // what the command caused follows its reply
+		defer c.client.DrainPushes(out) // what the command caused follows its reply
 		return c.resume(&calls[0], out)
 	}
-	c.client.Collect(out)
+	c.client.DrainPushes(out)
 	if e.disk != nil && e.disk.stalls(calls) {
 		return 0, l2.Proceed
 	}
@@ -94,7 +94,7 @@ func (c *session) leave(out *resp.Writer, buffer int) {
 }
 
 func (c *session) runOutermost(call *l2.Call) {
-	if len(call.Needs) > 0 {
+	if len(call.Dependencies) > 0 {
 		c.runWithNeeds(call)
 	} else {
 		c.run(call)
@@ -110,7 +110,7 @@ func (c *session) runOutermost(call *l2.Call) {
 func (c *session) runInnermost(call *l2.Call) {
 	switch {
 	case call.Reply == nil && !c.passesGuard(call):
-	case len(call.Needs) > 0:
+	case len(call.Dependencies) > 0:
 		c.runNestedWithNeeds(call)
 	default:
 		c.run(call)

@@ -180,7 +180,7 @@ func (s *sorter) lookUp(p *sortPattern, element []byte) (value []byte, found boo
 // mayRead reports whether a key is the application's own, or a current copy.
 func (s *sorter) mayRead(key []byte) bool {
 	need, err := s.call.Indirect(key)
-	if s.refusal = cmp.Or(s.refusal, err); need.Rules == nil {
+	if s.refusal = cmp.Or(s.refusal, err); need.Hooks == nil {
 		return true
 	}
 	s.engine.metCopy = true // a replay would not know what was hidden

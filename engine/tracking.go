@@ -40,8 +40,8 @@ func (c *session) trackRead(call *l2.Call) {
 	if !t.broadcast {
 		c.addReader(call)
 	}
-	for i := range call.Needs {
-		c.trackRow(&call.Needs[i])
+	for i := range call.Dependencies {
+		c.trackRow(&call.Dependencies[i])
 	}
 }
 
@@ -157,7 +157,7 @@ func (c *session) sendInvalidation(keys []string) {
 				w.Push(2)
 				w.Text("tracking-redir-broken")
 				w.Int64(id)
-				c.client.Deliver(w.Buf)
+				c.client.Push(w.Buf)
 			}
 			return
 		}
@@ -181,5 +181,5 @@ func (c *session) sendInvalidation(keys []string) {
 	for _, key := range keys {
 		w.Text(key)
 	}
-	to.client.Deliver(w.Buf)
+	to.client.Push(w.Buf)
 }

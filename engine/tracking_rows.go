@@ -9,8 +9,8 @@ import (
 )
 
 // trackRow follows a tracked read of a key under a policy.
-func (c *session) trackRow(need *l2.Need) {
-	changes, key := need.Rules.Changes, view.String(need.Key)
+func (c *session) trackRow(need *l2.KeyDependency) {
+	changes, key := need.Hooks.Changes, view.String(need.Key)
 	switch {
 	case c.tracking.broadcast:
 		if slices.ContainsFunc(c.tracking.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) && changes.Outdated(need) {
@@ -22,14 +22,14 @@ func (c *session) trackRow(need *l2.Need) {
 }
 
 // changesUnseen reports whether what a key reads as can change without passing the keyspace's hooks.
-func (c *session) changesUnseen(need *l2.Need) bool {
+func (c *session) changesUnseen(need *l2.KeyDependency) bool {
 	if _, unstored := c.findOverlaid(need.Key); unstored {
 		return true
 	}
 	if e := c.db.keys.Find(need.Key); e.Exists() {
 		return isGrouped(e.Tag())
 	}
-	return need.Rules.Written == nil
+	return need.Hooks.Written == nil
 }
 
 // Invalidate implements l2.Trackers.

@@ -50,7 +50,7 @@ func (c *session) exec([][]byte) error {
 
 func (c *session) watchKeys(args [][]byte) error {
 	c.addWatches(args[1:])
-	c.watch.rows.Add(c.call.Needs)
+	c.watch.rows.Add(c.call.Dependencies)
 	c.out.OK()
 	return nil
 }

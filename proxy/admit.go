@@ -73,9 +73,9 @@ func (p *pipeline) enqueue(args [][]byte) *l2.Call {
 	}
 	p.queue = p.queue[:n+1]
 	call := &p.queue[n]
-	needs := call.Needs[:0]
+	needs := call.Dependencies[:0]
 	*call = l2.Call{}
-	call.Args, call.Needs = args, needs
+	call.Args, call.Dependencies = args, needs
 	return call
 }
 
@@ -184,7 +184,7 @@ func (c *Conn) refuse(call *l2.Call, err error) {
 		c.quitting = true
 		c.Kill()
 	}
-	if call.Needs = call.Needs[:0]; call.Spec == command.Exec {
+	if call.Dependencies = call.Dependencies[:0]; call.Spec == command.Exec {
 		c.tx.end()
 		call.Abort = resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(err))
 		return

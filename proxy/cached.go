@@ -19,8 +19,8 @@ func (c *Conn) offerToL1(call *l2.Call, request []byte) {
 	if c.server.l1 == nil || c.client.Tracking.Load() {
 		return
 	}
-	for i := range call.Needs {
-		if call.Needs[i].Distrust {
+	for i := range call.Dependencies {
+		if call.Dependencies[i].BypassCache {
 			return
 		}
 	}

@@ -85,7 +85,7 @@ func newConn(s *Server, socket net.Conn, t *tunnel) *Conn {
 		t.owner = c
 	}
 	c.backlog.conn, c.client.Meter, c.client.AwaitMemory = c, c.chargeOutput, c.awaitMemory
-	c.client.OnMail = c.onMail
+	c.client.OnPush = c.onMail
 	c.turn.Lock()
 	c.logOut()
 	c.identity.Store(new(identity))

@@ -105,7 +105,7 @@ func (c *Conn) protocol() int {
 func (c *Conn) reset([][]byte) error {
 	c.store.Reset()
 	c.setMonitoring(false)
-	c.client.Collect(c.Out)
+	c.client.DrainPushes(c.Out)
 	c.setProtocol(false)
 	c.replies = repliesOn
 	c.noEvict.Store(false)

@@ -57,10 +57,10 @@ func (c *Conn) sendFile(ctx context.Context, file *os.File, out *resp.Writer) er
 	if err != nil {
 		return err
 	}
-	c.client.Deliver(fmt.Appendf(nil, "$%d\r\n", info.Size()))
+	c.client.Push(fmt.Appendf(nil, "$%d\r\n", info.Size()))
 	piece := make([]byte, 2*flushAt)
 	for offset := int64(0); ctx.Err() == nil; {
-		if c.client.HasMail() || c.backlog.active.Load() {
+		if c.client.HasPushes() || c.backlog.active.Load() {
 			time.Sleep(time.Millisecond)
 			continue
 		}
@@ -73,7 +73,7 @@ func (c *Conn) sendFile(ctx context.Context, file *os.File, out *resp.Writer) er
 			c.Kill() // an error would be taken for data
 			return err
 		}
-		c.client.Deliver(piece[:n])
+		c.client.Push(piece[:n])
 		offset += int64(n)
 	}
 	return ctx.Err()

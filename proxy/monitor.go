@@ -109,7 +109,7 @@ func (c *Conn) show(call *l2.Call, fromScript bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, monitor := range m.conns {
-		monitor.client.Deliver(line)
+		monitor.client.Push(line)
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 type loading struct {
 	probed  int      // the calls before it have had their misses requested
 	awaited *l2.Load // will wake the connection
-	missing []*l2.Need
+	missing []*l2.KeyDependency
 	// reloaded has had its second try at finding memory.
-	reloaded *l2.Need
+	reloaded *l2.KeyDependency
 }
 
 // load is called when the next call lacks a key. It requests that key together with those that the
@@ -35,8 +35,8 @@ func (c *Conn) load() (parked bool) {
 	c.probed = end
 
 	call := &c.queue[c.head]
-	for i := range call.Needs {
-		need := &call.Needs[i]
+	for i := range call.Dependencies {
+		need := &call.Dependencies[i]
 		switch load := need.Load; {
 		case !need.Missing:
 		case load == c.awaited && !load.Done():
@@ -46,10 +46,10 @@ func (c *Conn) load() (parked bool) {
 			return true
 		case errors.Is(load.Err, l2.ErrRetry):
 			need.Load = nil
-		case errors.Is(load.Err, memory.ErrFull) && need != c.reloaded && len(call.Needs) == 1:
+		case errors.Is(load.Err, memory.ErrFull) && need != c.reloaded && len(call.Dependencies) == 1:
 			need.Load, c.reloaded = nil, need // it was loaded ahead with others, and may fit alone
-		case load.Err != nil && need.Fallback && !need.TakeStale:
-			need.TakeStale = true
+		case load.Err != nil && need.StaleIfError && !need.ServeStale:
+			need.ServeStale = true
 		case load.Err != nil:
 			fail(call, load.Err)
 			return false
@@ -63,7 +63,7 @@ func (c *Conn) load() (parked bool) {
 func loadableAhead(calls []l2.Call) int {
 	var deleted map[string]bool
 	for i := range calls {
-		needs := calls[i].Needs
+		needs := calls[i].Dependencies
 		for n := range needs {
 			if needs[n].Loads && deleted[string(needs[n].Key)] {
 				return i
@@ -89,8 +89,8 @@ func (c *Conn) request(calls []l2.Call) {
 	}
 	c.store.Probe(calls)
 	for i := range calls {
-		for n := range calls[i].Needs {
-			if need := &calls[i].Needs[n]; need.Missing && need.Load == nil {
+		for n := range calls[i].Dependencies {
+			if need := &calls[i].Dependencies[n]; need.Missing && need.Load == nil {
 				if spec := calls[i].Spec; spec != command.Exec && spec.Group != command.GroupScripting {
 					need.Client = c.client.ID
 				}
@@ -105,13 +105,13 @@ func (c *Conn) request(calls []l2.Call) {
 }
 
 // reloadDeleted makes a transaction load the keys that it deletes and then reads, since it cannot once it runs.
-func reloadDeleted(needs []l2.Need) {
+func reloadDeleted(needs []l2.KeyDependency) {
 	var deleted map[string]bool
 	for i := range needs {
 		switch need := &needs[i]; {
-		case need.Rules.Written != nil:
+		case need.Hooks.Written != nil:
 		case need.Use != l2.Delete:
-			need.Distrust = need.Distrust || deleted[string(need.Key)]
+			need.BypassCache = need.BypassCache || deleted[string(need.Key)]
 		case deleted == nil:
 			deleted = map[string]bool{string(need.Key): true}
 		default:
@@ -122,15 +122,15 @@ func reloadDeleted(needs []l2.Need) {
 
 // forgetLoads lets go of an answered call's values, which its place in the queue would keep alive.
 func forgetLoads(call *l2.Call) {
-	for i := range call.Needs {
-		call.Needs[i].Load = nil
+	for i := range call.Dependencies {
+		call.Dependencies[i].Load = nil
 	}
 }
 
 // fail answers a call whose key could not be loaded.
 func fail(call *l2.Call, err error) {
 	forgetLoads(call)
-	if call.Needs, call.WantStamp = call.Needs[:0], false; call.Spec == command.Exec {
+	if call.Dependencies, call.WantStamp = call.Dependencies[:0], false; call.Spec == command.Exec {
 		call.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", withoutPlainCode(err))
 	} else if call.Spec.Group == command.GroupScripting {
 		call.Reply = encodeError(resp.Errorf("TRYAGAIN The script was not run because a key could not be loaded: %s", withoutPlainCode(err)))

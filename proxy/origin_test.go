@@ -16,19 +16,19 @@ import (
 
 // A crampedOrigin has memory for a key only when it is asked for alone, and never for "huge".
 type crampedOrigin struct {
-	rules l2.Rules
+	rules l2.PolicyHooks
 	mu    sync.Mutex
 	loads []weak.Pointer[l2.Load]
 }
 
 func (o *crampedOrigin) Inspect(db int, call *l2.Call, _ time.Time) error {
 	for _, key := range call.Spec.AppendKeys(nil, call.Args) {
-		call.Needs = append(call.Needs, l2.Need{DB: db, Key: call.Args[key.Index], Rules: &o.rules, Loads: true})
+		call.Dependencies = append(call.Dependencies, l2.KeyDependency{DB: db, Key: call.Args[key.Index], Hooks: &o.rules, Loads: true})
 	}
 	return nil
 }
 
-func (o *crampedOrigin) Load(needs []*l2.Need) {
+func (o *crampedOrigin) Load(needs []*l2.KeyDependency) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, need := range needs {
@@ -37,7 +37,7 @@ func (o *crampedOrigin) Load(needs []*l2.Need) {
 		if len(needs) > 1 || string(need.Key) == "huge" {
 			need.Load.Finish(l2.Value{}, memory.ErrFull)
 		} else {
-			need.Load.Finish(l2.Value{Shape: l2.Text, Text: []byte("row")}, nil)
+			need.Load.Finish(l2.Value{Type: l2.String, Text: []byte("row")}, nil)
 		}
 	}
 }

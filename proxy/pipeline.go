@@ -60,7 +60,7 @@ func (c *Conn) work() (answered bool) {
 		}
 	}
 	if len(c.queue) == 0 || !c.blocked.Load() { // what a blocked command causes must follow its reply, so the store collects
-		c.client.Collect(&c.out)
+		c.client.DrainPushes(&c.out)
 	}
 	if c.out.Len() > 0 {
 		c.flush(withOthers)
@@ -176,7 +176,7 @@ func (c *Conn) setBlocked(blocked bool) {
 }
 
 func (c *Conn) runLocally(call *l2.Call) (parked bool) {
-	c.client.Collect(&c.out)
+	c.client.DrainPushes(&c.out)
 	start, replies := c.out.Len(), c.replies
 	var err error
 	if c.task == nil {

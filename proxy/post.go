@@ -25,7 +25,7 @@ const (
 type post struct {
 	backoff gather.Backoff
 	// large is the connections that send for themselves, since their output has inserts.
-	large gather.Company
+	large gather.YieldGroup
 
 	mu   sync.Mutex
 	open *round // nil while nothing waits

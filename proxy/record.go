@@ -47,7 +47,7 @@ func (c *Conn) countUneventful(calls []l2.Call) (n int) {
 	var took time.Duration
 	for ; n < len(calls); n++ {
 		call := &calls[n]
-		if call.Spec != spec || call.WantStamp || len(call.Needs) > 0 || call.Took >= noticeFrom ||
+		if call.Spec != spec || call.WantStamp || len(call.Dependencies) > 0 || call.Took >= noticeFrom ||
 			call.End == call.Start || c.sampler.IsBulky(call.End-call.Start) || output[call.Start] == '-' {
 			break
 		}
@@ -76,8 +76,8 @@ func (c *Conn) record(call *l2.Call, reply []byte) {
 	if c.sampler.IsBulky(len(reply)) {
 		c.sampler.Bulky(c.DB(), call.Spec, call.Args, len(reply))
 	}
-	if len(call.Needs) > 0 {
-		c.countLoaded(call.Needs)
+	if len(call.Dependencies) > 0 {
+		c.countLoaded(call.Dependencies)
 	}
 	if int64(call.Took) >= c.server.noticeFrom.Load() {
 		c.notice(call)

@@ -44,7 +44,7 @@ func (c *Conn) onMail() {
 // forwardMail is the post's work for a connection that was resting when its mail came.
 func (c *Conn) forwardMail() {
 	if !c.turn.TryLock() {
-		if c.client.HasMail() {
+		if c.client.HasPushes() {
 			c.Wake()
 		}
 		return
@@ -53,7 +53,7 @@ func (c *Conn) forwardMail() {
 	c.fd = c.restingFD
 	c.borrowWorkspace()
 	defer c.pause()
-	if c.client.Collect(&c.out); c.out.Len() > 0 {
+	if c.client.DrainPushes(&c.out); c.out.Len() > 0 {
 		c.flush(atOnce)
 		c.publish()
 	}

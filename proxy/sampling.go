@@ -19,9 +19,9 @@ func (c *Conn) sample(call *l2.Call, asked *command.Spec, size int) {
 
 // countLoaded counts the keys that a call found only because it waited for the origin. A remote
 // store gives a Load to a need that it meets itself, which has no Client.
-func (c *Conn) countLoaded(needs []l2.Need) {
+func (c *Conn) countLoaded(needs []l2.KeyDependency) {
 	for i := range needs {
-		if load := needs[i].Load; needs[i].Client != 0 && load != nil && load.Done() && load.Err == nil && load.Value.Shape != l2.Absent {
+		if load := needs[i].Load; needs[i].Client != 0 && load != nil && load.Done() && load.Err == nil && load.Value.Type != l2.Nil {
 			c.server.stats.Loaded.Add(1)
 		}
 	}

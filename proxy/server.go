@@ -29,8 +29,8 @@ import (
 // Options is what a Server is made of.
 type Options struct {
 	Store  l2.Store
-	L1     *l1.Cache // nil for none
-	Origin l2.Origin // nil for none
+	L1     *l1.Cache      // nil for none
+	Origin l2.ReadThrough // nil for none
 	Access Access
 	Log    *slog.Logger
 	// Memory is what all clients' buffers may take together, or 0. The other limits shrink to fit it.
@@ -52,9 +52,9 @@ type Server struct {
 	memory    *memory.Budget
 	store     l2.Store
 	versions  *l2.Versions
-	holdup    *atomic.Pointer[l2.Holdup]
+	holdup    *atomic.Pointer[l2.BusyState]
 	l1        *l1.Cache
-	origin    l2.Origin
+	origin    l2.ReadThrough
 	log       *slog.Logger
 
 	handlers [command.MaxID]Handler
@@ -106,7 +106,7 @@ func New(o Options) *Server {
 		conns: map[int64]*Conn{}, keys: keystats.New(o.Store),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
-	s.holdup = l2.HoldupOf(o.Store)
+	s.holdup = l2.BusyStateOf(o.Store)
 	s.OnResetStats(s.keys.Reset)
 	s.memory = cmp.Or(o.Budget, memory.New(memory.Unlimited))
 	s.Handle(connectionCommands)

@@ -87,7 +87,7 @@ func (c *Conn) commit(exec *l2.Call, now time.Time) error {
 			if err := c.server.origin.Inspect(db, call, now); err != nil {
 				return err
 			}
-			exec.Needs = append(exec.Needs, call.Needs...)
+			exec.Dependencies = append(exec.Dependencies, call.Dependencies...)
 		}
 		exec.Barrier = exec.Barrier || call.Barrier || call.Spec.Is(command.Barrier)
 		if call.Spec == command.Select {
@@ -96,7 +96,7 @@ func (c *Conn) commit(exec *l2.Call, now time.Time) error {
 			}
 		}
 	}
-	reloadDeleted(exec.Needs)
+	reloadDeleted(exec.Dependencies)
 	exec.Queued = queued
 	c.tx.end()
 	return nil

@@ -61,7 +61,7 @@ type Trust struct {
 type Generation struct {
 	Token uint64
 	// Shape is that of its loaded values, and Absent under cache-aside.
-	Shape l2.Shape
+	Shape l2.Type
 	// Contested says that another policy that is in use has the same keys.
 	Contested bool
 }
@@ -154,7 +154,7 @@ func (cs *copyState) sibling(p place, kind rune) string {
 
 func (cs *copyState) placeOf(key l2.Key) place { return cs.place(key.DB, key.Name, key.Policy) }
 
-func (cs *copyState) placeOfNeed(need *l2.Need) place {
+func (cs *copyState) placeOfNeed(need *l2.KeyDependency) place {
 	return cs.place(need.DB, view.String(need.Key), need.Policy)
 }
 
@@ -243,14 +243,14 @@ func millis(d time.Duration) string { return strconv.FormatInt(max(d.Millisecond
 // evaluate answers a read from the rows that its needs hold.
 func (cs *copyState) evaluate(call *l2.Call, resp3 bool) Reply {
 	w := resp.Writer{RESP3: resp3}
-	if value := &call.Needs[0].Load.Value; call.Spec == command.Get && value.Shape != l2.Fields {
-		w.BulkOrNull(value.Text, value.Shape == l2.Text)
+	if value := &call.Dependencies[0].Load.Value; call.Spec == command.Get && value.Type != l2.Hash {
+		w.BulkOrNull(value.Text, value.Type == l2.String)
 		return w.Buf
 	}
 	run := []l2.Call{{Spec: call.Spec, Args: call.Args}}
-	for _, need := range call.Needs {
+	for _, need := range call.Dependencies {
 		need.DB = 0
-		run[0].Needs = append(run[0].Needs, need)
+		run[0].Dependencies = append(run[0].Dependencies, need)
 	}
 	cs.scratchMu.Lock()
 	defer cs.scratchMu.Unlock()

@@ -96,7 +96,7 @@ func (s *Store) takeLeases(leases []*l2.Lease, tokens map[uint64]groupToken, ove
 			if uint32(token>>32) == cs.self {
 				lease.Token, lease.Void = token, false
 			} else if life-time.Duration(held[1].Int())*time.Millisecond < leasePatience {
-				lease.Elsewhere = s.awaitLease(places[i].lease, marks[i])
+				lease.RemoteLoad = s.awaitLease(places[i].lease, marks[i])
 			}
 		} else if reply.begins(":0") {
 			recorded = append(recorded, lease)
@@ -145,7 +145,7 @@ end
 
 func appendValue(request words, value *l2.Value) words {
 	switch {
-	case value.Shape == l2.Text:
+	case value.Type == l2.String:
 		return append(request, "string", view.String(value.Text))
 	case len(value.Fields) == 0:
 		return append(request, "none")

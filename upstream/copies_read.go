@@ -43,7 +43,7 @@ func checksum(value *l2.Value) string {
 
 // A fetched copy is what the upstream holds for one loaded key.
 type fetched struct {
-	l2.Copy
+	l2.Entry
 	stamp l2.Stamp // ends with the copy's life
 	inKey bool
 	group uint64
@@ -60,7 +60,7 @@ func (s *Store) fetch(places []place) []fetched {
 	trust, c := s.copies.trust.Load(), s.errands()
 	for _, p := range places {
 		read := "GET"
-		if trust.Policies[p.policy].Shape == l2.Fields {
+		if trust.Policies[p.policy].Shape == l2.Hash {
 			read = "HGETALL"
 		}
 		// GETEX counts as a write, so a primary that has been demoted refuses it.
@@ -99,9 +99,9 @@ func (f *fetched) read(results []Reply, tag string) bool {
 	case record[kindAt] == nullKind:
 		f.Null = true
 	case stored.token().Kind == '$':
-		value.Shape, value.Text = l2.Text, stored.Bytes()
+		value.Type, value.Text = l2.String, stored.Bytes()
 	case stored.token().Children > 0 && stored.token().Children%2 == 0:
-		value.Shape = l2.Fields
+		value.Type = l2.Hash
 		for _, item := range stored.Items() {
 			value.Fields = append(value.Fields, item.Bytes())
 		}
@@ -117,12 +117,12 @@ func (f *fetched) read(results []Reply, tag string) bool {
 }
 
 // Peek implements l2.Copies. It leaves out the value of a cache-aside key.
-func (s *Store) Peek(_ context.Context, keys []l2.Key) ([]l2.Copy, error) {
-	trust, copies := s.copies.trust.Load(), make([]l2.Copy, len(keys))
+func (s *Store) Peek(_ context.Context, keys []l2.Key) ([]l2.Entry, error) {
+	trust, copies := s.copies.trust.Load(), make([]l2.Entry, len(keys))
 	var loaded []place
 	aside := s.errands()
 	for _, key := range keys {
-		if p := s.copies.placeOf(key); trust.Policies[key.Policy].Shape != l2.Absent {
+		if p := s.copies.placeOf(key); trust.Policies[key.Policy].Shape != l2.Nil {
 			loaded = append(loaded, p)
 		} else {
 			aside.addErrand(p.db, p.slot, &errand{atomic: true, requests: []words{{"GET", p.record}, {"PTTL", p.key}}})
@@ -131,9 +131,9 @@ func (s *Store) Peek(_ context.Context, keys []l2.Key) ([]l2.Copy, error) {
 	aside.run()
 	rest, n := s.fetch(loaded), 0
 	for i, key := range keys {
-		if trust.Policies[key.Policy].Shape != l2.Absent {
+		if trust.Policies[key.Policy].Shape != l2.Nil {
 			if rest[0].Held {
-				copies[i] = rest[0].Copy
+				copies[i] = rest[0].Entry
 				copies[i].Expires = copies[i].Expires.Round(time.Second) // it is only an estimate, and is compared
 			}
 			rest = rest[1:]

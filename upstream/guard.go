@@ -14,7 +14,7 @@ import (
 type guard struct {
 	place
 	store *Store
-	need  l2.Need
+	need  l2.KeyDependency
 	group groupToken
 	// grouped says that the key has a group, whether or not its token could be had.
 	grouped bool
@@ -25,7 +25,7 @@ type guard struct {
 }
 
 // guardsFor takes the needs of one command.
-func (s *session) guardsFor(spec *command.Spec, needs []l2.Need) []guard {
+func (s *session) guardsFor(spec *command.Spec, needs []l2.KeyDependency) []guard {
 	var guards []guard
 	for i := range needs {
 		guards = append(guards, s.guardFor(spec, &needs[i]))
@@ -33,10 +33,10 @@ func (s *session) guardsFor(spec *command.Spec, needs []l2.Need) []guard {
 	return guards
 }
 
-func (s *session) guardFor(spec *command.Spec, need *l2.Need) guard {
+func (s *session) guardFor(spec *command.Spec, need *l2.KeyDependency) guard {
 	g := guard{place: s.store.copies.placeOfNeed(need), store: s.store, need: *need}
 	if isAside(need) {
-		group := need.Rules.Remote.Group(need.Key)
+		group := need.Hooks.Remote.Group(need.Key)
 		g.group, g.grouped = s.groups[group], group != 0
 	}
 	g.writes = need.Use == l2.Write || spec.Group == command.GroupScripting && !spec.Is(command.ReadOnly)
@@ -106,14 +106,14 @@ return redis.call('SET', KEYS[2], record, 'PX', text)`
 func (g *guard) recordOn(l *link) string {
 	<-l.greeted
 	tag := g.store.copies.trust.Load().tagOn(l, g.policy)
-	if tag == "" || g.need.Distrust || g.grouped && g.group.text == "" {
+	if tag == "" || g.need.BypassCache || g.grouped && g.group.text == "" {
 		return provisionalRecord
 	}
 	return tag + g.group.text
 }
 
 func (g *guard) limit() string {
-	return strconv.FormatInt(g.need.Rules.Remote.Limit.Milliseconds(), 10)
+	return strconv.FormatInt(g.need.Hooks.Remote.Limit.Milliseconds(), 10)
 }
 
 func (g *guard) vetting(l *link) words {
@@ -131,7 +131,7 @@ func (g *guard) before(l *link, w *resp.Writer) int {
 	case g.need.Use == l2.Delete && isAside(&g.need):
 		g.vetting(l).appendTo(w) // so that a value that no longer counts is not counted
 		return 1
-	case g.need.Use == l2.Delete && !g.need.Rules.Hides():
+	case g.need.Use == l2.Delete && !g.need.Hooks.Hides():
 		return 0
 	case g.need.Use == l2.Delete:
 		evalOn(deleteCopy, g.key, g.record, g.store.copies.hidden(g.place)).appendTo(w)
@@ -161,7 +161,7 @@ func (g *guard) after(l *link, w *resp.Writer) int {
 		g.laying(restoreValue).appendTo(w)
 	case g.writes:
 		// The record comes first: a new generation is known only after the change that caused it.
-		record, rules := g.recordOn(l), g.need.Rules.Remote
+		record, rules := g.recordOn(l), g.need.Hooks.Remote
 		share, provisional := rules.Foresee(g.need.Key)
 		if record != provisionalRecord && (provisional || g.grouped && g.group.text[0] == recentChange) {
 			record = provisionalRecord + record
@@ -176,7 +176,7 @@ func (g *guard) after(l *link, w *resp.Writer) int {
 }
 
 // divert returns a command's arguments with a stand-in for some guards' keys, which may hold foreign values.
-func divert(args [][]byte, guards []guard, wanted func(l2.Need) bool) [][]byte {
+func divert(args [][]byte, guards []guard, wanted func(l2.KeyDependency) bool) [][]byte {
 	if !slices.ContainsFunc(guards, func(g guard) bool { return wanted(g.need) }) {
 		return args
 	}
@@ -190,7 +190,7 @@ func divert(args [][]byte, guards []guard, wanted func(l2.Need) bool) [][]byte {
 	return args
 }
 
-func deletesCopyOnly(need l2.Need) bool { return need.Use == l2.Delete && need.Rules.Hides() }
+func deletesCopyOnly(need l2.KeyDependency) bool { return need.Use == l2.Delete && need.Hooks.Hides() }
 
 // review takes EXEC's results and the command's own reply, and returns what the client may have.
 func (g *guard) review(l *link, results []Reply, reply Reply) Reply {
@@ -199,17 +199,17 @@ func (g *guard) review(l *link, results []Reply, reply Reply) Reply {
 	}
 	vetted := results[g.at]
 	if g.need.Amends && vetted.begins(":-2") {
-		return errorReply(g.need.Rules.Unfilled)
+		return errorReply(g.need.Hooks.Unfilled)
 	}
 	if g.writes && isAside(&g.need) {
-		g.need.Rules.Remote.Wrote(g.need.Key)
+		g.need.Hooks.Remote.Wrote(g.need.Key)
 	}
 	switch nc := &g.store.near; {
 	case vetted.isError():
 		return errorReply(resp.Errorf("ERR the command ran, but the upstream did not let its key be checked: %s", withoutPlainCode(vetted.Err())))
 	case !isAside(&g.need):
 	case vetted.Int() == -2 && g.need.Use == l2.Read:
-		g.need.Rules.Misses.Add(1)
+		g.need.Hooks.Misses.Add(1)
 	case g.keep != nil && !reply.isError():
 		pttl := vetted.Int()
 		if g.keep.fields != nil {

@@ -27,7 +27,7 @@ type writer struct {
 	batch  []byte
 	pieces [][]byte
 
-	lap     gather.Lap
+	lap     gather.PollYield
 	backoff gather.Backoff
 }
 

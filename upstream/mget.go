@@ -34,7 +34,7 @@ func (s *session) planMGet(call *l2.Call) merger {
 		if read := reads[key.slot]; key.loaded || key.covered && (read.keys == 1 || !read.unsettled) {
 			sources[i], sp.parts, apart = len(sp.parts), append(sp.parts, key.get), append(apart, key)
 		} else {
-			sp.needs = key.get.Needs
+			sp.needs = key.get.Dependencies
 			sources[i] = sp.deal(key.slot, call.Args[:1], key.get.Args[1:])
 			if !read.uncovered && key.cached == nil && s.mayUseL1(&key.get) {
 				fills = append(fills, key)
@@ -54,8 +54,8 @@ func (s *session) planMGet(call *l2.Call) merger {
 	}
 	return func(ops []op, out *resp.Writer) {
 		for i, key := range fills {
-			if needs := key.get.Needs; len(needs) > 0 && ops[len(sp.parts)+i].reply.IsNull() {
-				needs[0].Rules.Misses.Add(-1) // both reads have counted it
+			if needs := key.get.Dependencies; len(needs) > 0 && ops[len(sp.parts)+i].reply.IsNull() {
+				needs[0].Hooks.Misses.Add(-1) // both reads have counted it
 			}
 		}
 		mergeMGet(ops[:len(sp.parts)], sp.parts, sources, out)
@@ -65,13 +65,13 @@ func (s *session) planMGet(call *l2.Call) merger {
 // surveyMGet asks L1 for the keys that clients write. A write to several is announced after a read may have seen it, so L1
 // can hold some from before and some from after. Those that it had before the last heartbeat was sent cannot differ so.
 func (s *session) surveyMGet(call *l2.Call) ([]mgetKey, map[int16]slotRead) {
-	nc, sp, reads := &s.store.near, splitter{needs: call.Needs}, map[int16]slotRead{}
+	nc, sp, reads := &s.store.near, splitter{needs: call.Dependencies}, map[int16]slotRead{}
 	keys, gets := make([]mgetKey, len(call.Args)-1), make([][]byte, 0, 2*len(call.Args))
 	lastBeat := nc.horizon.Load() - s.store.opts.MaxLag.Milliseconds()
 	for i, name := range call.Args[1:] {
 		key, needs := &keys[i], sp.takeNeed(name)
 		gets = append(gets, wordGet, name)
-		key.get, key.slot = l2.Call{Spec: command.Get, Args: gets[len(gets)-2:], Needs: needs}, s.slotOfKey(name)
+		key.get, key.slot = l2.Call{Spec: command.Get, Args: gets[len(gets)-2:], Dependencies: needs}, s.slotOfKey(name)
 		key.covered, key.loaded = needs != nil || s.namesPolicyKey(call.Args[1+i:][:1]), needs != nil && !isAside(&needs[0])
 		if key.covered {
 			key.cached = s.peekL1(&key.get)

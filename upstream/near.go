@@ -175,8 +175,8 @@ func (nc *nearCache) ask(call *l2.Call, d dialect, scratch *[]byte) (q question)
 
 func scopeOf(call *l2.Call, d dialect) l1.Scope {
 	scope := l1.Scope{DB: uint8(d.db), RESP3: d.resp3, Command: uint16(call.Spec.ID)}
-	if len(call.Needs) > 0 {
-		scope.Policy = uint32(call.Needs[0].Policy)
+	if len(call.Dependencies) > 0 {
+		scope.Policy = uint32(call.Dependencies[0].Policy)
 	}
 	if len(call.Args) > 2 {
 		scope.Command |= 1 << 15 // so that joined arguments never pass for a key

@@ -19,9 +19,9 @@ type copyReads struct {
 	removals int
 }
 
-func isAside(need *l2.Need) bool { return need.Rules.Written != nil }
+func isAside(need *l2.KeyDependency) bool { return need.Hooks.Written != nil }
 
-func isMet(need *l2.Need) bool {
+func isMet(need *l2.KeyDependency) bool {
 	return !need.Loads || need.Load != nil && need.Load.Done() && need.Load.Err == nil
 }
 
@@ -30,10 +30,10 @@ func (s *session) isOutdated(load *l2.Load) bool { return load.Era != 0 && load.
 
 // meetNeeds reports whether the first of the calls can run. It fetches for the others too.
 func (s *session) meetNeeds(calls []l2.Call) bool {
-	if slices.ContainsFunc(calls[0].Needs, isOutgrown) && (s.sent > 0 || !s.meetOutgrown(&calls[0])) {
+	if slices.ContainsFunc(calls[0].Dependencies, isOutgrown) && (s.sent > 0 || !s.meetOutgrown(&calls[0])) {
 		return false
 	}
-	needs := calls[0].Needs
+	needs := calls[0].Dependencies
 	look := false
 	for i := range needs {
 		need := &needs[i]
@@ -44,7 +44,7 @@ func (s *session) meetNeeds(calls []l2.Call) bool {
 			if s.sent > 0 && (need.Missing || s.isBeingWritten(need.Key)) {
 				return false
 			}
-			look = look || need.Load == nil || need.TakeStale
+			look = look || need.Load == nil || need.ServeStale
 		}
 	}
 	if look {
@@ -72,24 +72,24 @@ func removesCopies(call *l2.Call) bool {
 	if call.Reply != nil || call.Spec.Is(command.ReadOnly) {
 		return false
 	}
-	return slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return need.Use == l2.Delete && !isAside(&need) }) ||
+	return slices.ContainsFunc(call.Dependencies, func(need l2.KeyDependency) bool { return need.Use == l2.Delete && !isAside(&need) }) ||
 		eachWrite(call, func([]byte) {}) == allKeys
 }
 
 // look gives each need that has a copy a finished Load, and marks the others Missing.
 // With again it also looks for those that were missing before.
 func (s *session) look(calls []l2.Call, again bool) {
-	var loaded, aside []*l2.Need
+	var loaded, aside []*l2.KeyDependency
 	var places []place
 	for i := range calls {
 		call := &calls[i]
-		if len(call.Needs) > 0 && (i == 0 || !isCacheable(call) || s.peekL1(call) == nil) {
-			for n := range call.Needs {
-				switch need := &call.Needs[n]; {
+		if len(call.Dependencies) > 0 && (i == 0 || !isCacheable(call) || s.peekL1(call) == nil) {
+			for n := range call.Dependencies {
+				switch need := &call.Dependencies[n]; {
 				case !s.isWorthLooking(need, again) || i > 0 && s.isBeingWritten(need.Key):
 				case isAside(need):
 					aside = append(aside, need)
-				case need.Distrust && !need.TakeStale:
+				case need.BypassCache && !need.ServeStale:
 					need.Missing = true
 				case call.Spec != command.MGet || !s.meetFromL1(need):
 					loaded, places = append(loaded, need), append(places, s.store.copies.placeOfNeed(need))
@@ -107,39 +107,39 @@ func (s *session) look(calls []l2.Call, again bool) {
 	s.lookAside(aside, calls)
 }
 
-func (s *session) isWorthLooking(need *l2.Need, again bool) bool {
+func (s *session) isWorthLooking(need *l2.KeyDependency, again bool) bool {
 	if load := need.Load; again && load != nil && load.Done() && (errors.Is(load.Err, l2.ErrRetry) || s.isOutdated(load)) {
 		need.Load = nil
 	}
-	return need.Loads && (need.Load == nil && (again || !need.Missing) || again && need.TakeStale && !isMet(need))
+	return need.Loads && (need.Load == nil && (again || !need.Missing) || again && need.ServeStale && !isMet(need))
 }
 
 // take reports whether a fetched copy meets a need.
-func (s *session) take(need *l2.Need, f *fetched) bool {
-	rules := need.Rules
-	aging := f.Value.TTL <= rules.Grace
-	if !f.Held || aging && rules.Aging == nil && !need.TakeStale {
+func (s *session) take(need *l2.KeyDependency, f *fetched) bool {
+	rules := need.Hooks
+	aging := f.Value.TTL <= rules.StaleWindow
+	if !f.Held || aging && rules.OnStaleRead == nil && !need.ServeStale {
 		return false
 	}
-	need.Load = &l2.Load{InKey: f.inKey && !need.TakeStale, Grouped: f.group != 0, Era: s.removals + 1}
-	if !aging && !need.TakeStale {
-		need.Load.Stamp = f.stamp.Until(s.clock() + (f.Value.TTL - rules.Grace).Milliseconds())
-	} else if !need.TakeStale {
-		rules.Aging(need.Key)
+	need.Load = &l2.Load{InKey: f.inKey && !need.ServeStale, Grouped: f.group != 0, Era: s.removals + 1}
+	if !aging && !need.ServeStale {
+		need.Load.Stamp = f.stamp.Until(s.clock() + (f.Value.TTL - rules.StaleWindow).Milliseconds())
+	} else if !need.ServeStale {
+		rules.OnStaleRead(need.Key)
 	}
 	need.Load.Finish(f.Value, nil)
 	return true
 }
 
 // meetFromL1 gives one of MGET's keys what L1 has for its GET.
-func (s *session) meetFromL1(need *l2.Need) bool {
-	reply := s.peekL1(&l2.Call{Spec: command.Get, Args: [][]byte{wordGet, need.Key}, Needs: []l2.Need{*need}})
+func (s *session) meetFromL1(need *l2.KeyDependency) bool {
+	reply := s.peekL1(&l2.Call{Spec: command.Get, Args: [][]byte{wordGet, need.Key}, Dependencies: []l2.KeyDependency{*need}})
 	if reply == nil {
 		return false
 	}
-	value := l2.Value{Shape: l2.Text, Text: reply.Bytes()}
+	value := l2.Value{Type: l2.String, Text: reply.Bytes()}
 	if reply.IsNull() {
-		value.Shape = l2.Absent
+		value.Type = l2.Nil
 	}
 	need.Load, need.Missing = &l2.Load{Era: s.removals + 1}, false
 	need.Load.Finish(value, nil)
@@ -147,7 +147,7 @@ func (s *session) meetFromL1(need *l2.Need) bool {
 }
 
 // lookAside finds out which cache-aside keys are missing, for a policy whose readers wait for a rebuild.
-func (s *session) lookAside(needs []*l2.Need, calls []l2.Call) {
+func (s *session) lookAside(needs []*l2.KeyDependency, calls []l2.Call) {
 	if len(needs) == 0 {
 		return
 	}
@@ -170,19 +170,19 @@ func (s *session) lookAside(needs []*l2.Need, calls []l2.Call) {
 func (s *session) readGroups(calls []l2.Call, always bool) {
 	var lives map[uint64]time.Duration
 	for i := range calls {
-		for n := range calls[i].Needs {
-			need := &calls[i].Needs[n]
+		for n := range calls[i].Dependencies {
+			need := &calls[i].Dependencies[n]
 			if !isAside(need) {
 				continue
 			}
-			group := need.Rules.Remote.Group(need.Key)
+			group := need.Hooks.Remote.Group(need.Key)
 			if _, known := s.groups[group]; group == 0 || known || !always && i > 0 && isCacheable(&calls[i]) && s.peekL1(&calls[i]) != nil {
 				continue
 			}
 			if lives == nil {
 				lives = map[uint64]time.Duration{}
 			}
-			lives[group] = need.Rules.Remote.Limit
+			lives[group] = need.Hooks.Remote.Limit
 		}
 		if lives == nil && (!always || i == len(calls)-1) {
 			return

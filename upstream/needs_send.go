@@ -22,20 +22,20 @@ func (s *session) sendWithNeeds(call *l2.Call) {
 	}
 	if s.isInHand(call) {
 		reply := s.store.copies.evaluate(call, s.dialect.resp3)
-		if stamp := call.Needs[0].Load.Stamp; keep != nil && !reply.isError() && nc.ledger.Current(stamp, s.now) {
+		if stamp := call.Dependencies[0].Load.Stamp; keep != nil && !reply.isError() && nc.ledger.Current(stamp, s.now) {
 			nc.cache.Keep(keep.hash, keep.scope, keep.request, reply, stamp)
 		}
 		s.add().reply = reply
 		return
 	}
-	guards := s.guardsFor(spec, call.Needs)
-	if keep != nil && len(guards) == 1 && isAside(&call.Needs[0]) {
+	guards := s.guardsFor(spec, call.Dependencies)
+	if keep != nil && len(guards) == 1 && isAside(&call.Dependencies[0]) {
 		if keep.stamp = nc.ledger.Stamp(nc.hash(call.Args[1])).And(guards[0].group.mark); s.table == s.store.table.Load() {
 			guards[0].keep, keep.fields = keep, fieldLifeArguments(call)
 		}
 	}
 	o := s.newOp(call)
-	if o.slot = s.slotOfKey(call.Needs[0].Key); o.way == patientWay && !slices.ContainsFunc(call.Needs, hasLoadedRow) {
+	if o.slot = s.slotOfKey(call.Dependencies[0].Key); o.way == patientWay && !slices.ContainsFunc(call.Dependencies, hasLoadedRow) {
 		o.compound = &guardedWait{bundled{args: call.Args, guards: guards}}
 	} else {
 		o.compound = &bundle{commands: []bundled{{args: call.Args, guards: guards, rewrite: s.rewriteOf(call, int(s.dialect.db))}}, lone: true}
@@ -50,23 +50,25 @@ func (s *session) sendWithNeeds(call *l2.Call) {
 // isInHand reports whether a call only reads keys that are loaded, and so needs no more of the upstream.
 func (s *session) isInHand(call *l2.Call) bool {
 	spec := call.Spec
-	if !spec.Is(command.ReadOnly) || slices.ContainsFunc(call.Needs, func(need l2.Need) bool {
+	if !spec.Is(command.ReadOnly) || slices.ContainsFunc(call.Dependencies, func(need l2.KeyDependency) bool {
 		return isAside(&need) || s.tracking != nil && need.Load.InKey // the upstream must see the read to track it
 	}) {
 		return false
 	}
 	var buffer [4]command.Key
 	return spec == command.Get || spec.ID != command.ForeignID && spec.Group != command.GroupScripting && spec != command.SortRO &&
-		!spec.Is(command.Blocking) && s.store.opts.Copies.Scratch.Serves(spec) && len(spec.AppendKeys(buffer[:0], call.Args)) == len(call.Needs)
+		!spec.Is(command.Blocking) && s.store.opts.Copies.Scratch.Serves(spec) && len(spec.AppendKeys(buffer[:0], call.Args)) == len(call.Dependencies)
 }
 
 // A guardedWait is a blocking command, which would not wait inside MULTI, behind the guards that come before it.
 // Its loaded keys have no rows, or it would fail at once, so it waits on stand-ins that nothing fills.
 type guardedWait struct{ bundled }
 
-func isLoaded(need l2.Need) bool { return !isAside(&need) }
+func isLoaded(need l2.KeyDependency) bool { return !isAside(&need) }
 
-func hasLoadedRow(need l2.Need) bool { return isLoaded(need) && need.Load.Value.Shape != l2.Absent }
+func hasLoadedRow(need l2.KeyDependency) bool {
+	return isLoaded(need) && need.Load.Value.Type != l2.Nil
+}
 
 func (g *guardedWait) encode(l *link, w *resp.Writer) (n int) {
 	for i := range g.guards {

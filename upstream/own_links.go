@@ -76,7 +76,7 @@ func (s *session) keepOwn(l *link) {
 // wouldEndWatch reports whether a call must keep off the client's own link, where the transaction
 // that guards its keys would end a watch.
 func (s *session) wouldEndWatch(call *l2.Call) bool {
-	return s.watching != nil && s.own[s.watching.node] == s.watching && len(call.Needs) > 0 && call.Spec.Group != command.GroupTransactions
+	return s.watching != nil && s.own[s.watching.node] == s.watching && len(call.Dependencies) > 0 && call.Spec.Group != command.GroupTransactions
 }
 
 // relayInvalidation runs on a link's goroutine.

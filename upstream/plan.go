@@ -77,7 +77,7 @@ func (s *session) newOp(call *l2.Call) *op {
 
 // send gives a call, or a part of one, a single op.
 func (s *session) send(call *l2.Call) {
-	if len(call.Needs) > 0 {
+	if len(call.Dependencies) > 0 {
 		s.sendWithNeeds(call)
 		return
 	}
@@ -145,16 +145,16 @@ func (s *session) namesPolicyKey(keys [][]byte) bool {
 // A splitter deals a call's keys, with their needs, into calls of the same command, one for each slot.
 type splitter struct {
 	whole  *l2.Call
-	needs  []l2.Need // of the keys not yet dealt
+	needs  []l2.KeyDependency // of the keys not yet dealt
 	parts  []l2.Call
 	bySlot map[int16]int
 }
 
 func newSplitter(call *l2.Call) *splitter {
-	return &splitter{whole: call, needs: call.Needs, bySlot: map[int16]int{}}
+	return &splitter{whole: call, needs: call.Dependencies, bySlot: map[int16]int{}}
 }
 
-func (sp *splitter) takeNeed(key []byte) []l2.Need {
+func (sp *splitter) takeNeed(key []byte) []l2.KeyDependency {
 	if len(sp.needs) == 0 || string(sp.needs[0].Key) != string(key) {
 		return nil
 	}
@@ -171,7 +171,7 @@ func (sp *splitter) deal(slot int16, head, args [][]byte) int {
 		sp.parts = append(sp.parts, l2.Call{Spec: sp.whole.Spec, Args: slices.Clip(head)})
 	}
 	part := &sp.parts[n]
-	part.Args, part.Needs = append(part.Args, args...), append(part.Needs, sp.takeNeed(args[0])...)
+	part.Args, part.Dependencies = append(part.Args, args...), append(part.Dependencies, sp.takeNeed(args[0])...)
 	return n
 }
 

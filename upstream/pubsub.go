@@ -165,7 +165,7 @@ func (s *session) relayMessage(push Reply) {
 		if !s.client.RESP3.Load() {
 			push[0] = byte(resp.Array)
 		}
-		s.client.Deliver(push)
+		s.client.Push(push)
 	case "sunsubscribe":
 		if !s.subscriptions.leaving.Load() { // the slot has moved, and the client must subscribe again
 			s.store.wantSurvey.Wake()
@@ -193,7 +193,7 @@ func (s *session) unsubscribe(call *l2.Call, out *resp.Writer) error {
 	if subs.leaving.Store(false); err != nil {
 		return err
 	}
-	s.client.Collect(out)
+	s.client.DrainPushes(out)
 	if len(names) == 0 {
 		subs.confirm(call.Spec, nil, out)
 	}

@@ -77,7 +77,7 @@ func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
 		watched = append(watched, "select", "sort", "sort_ro", "flushall", "flushdb", "swapdb")
 		for i := range coverage.Covers {
 			cover := &coverage.Covers[i]
-			if policies = append(policies, describeCover(cover, &messages)); cover.Rules != nil {
+			if policies = append(policies, describeCover(cover, &messages)); cover.Hooks != nil {
 				prefix := string(cover.Policy.Pattern.Prefix())
 				prefixes, width = append(prefixes, prefix), min(width, len(prefix))
 			}
@@ -100,7 +100,7 @@ func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
 	})
 	guard := bareGuard
 	// Each guard leaves a copy of every script in the upstream, so rules that will soon change get none of their own.
-	if coverage == nil || !slices.ContainsFunc(coverage.Covers, func(c l2.Cover) bool { return c.NotReady != nil || c.Distrust || c.Outgrown }) {
+	if coverage == nil || !slices.ContainsFunc(coverage.Covers, func(c l2.Cover) bool { return c.NotReady != nil || c.BypassCache || c.ExceedsColumnWidth }) {
 		guard = newScriptGuard(string(encoded))
 	}
 	return &scriptRules{
@@ -121,20 +121,20 @@ func describeCover(cover *l2.Cover, messages *[][]string) luaTable {
 	}
 	t := luaTable{"db": p.DB, "prefix": string(p.Pattern.Prefix()), "parts": parts}
 	flags := map[string]bool{
-		"wildcard": p.Pattern.Wildcard(), "loads": p.Loads(), "ignores": p.IgnoresWrites(), "grouped": cover.Grouped, "outgrown": cover.Outgrown && p.Loads(),
+		"wildcard": p.Pattern.Wildcard(), "loads": p.Loads(), "ignores": p.IgnoresWrites(), "grouped": cover.Grouped, "outgrown": cover.ExceedsColumnWidth && p.Loads(),
 	}
 	for name, set := range flags {
 		if set {
 			t[name] = true
 		}
 	}
-	if cover.Rules == nil {
+	if cover.Hooks == nil {
 		return t
 	}
 	name := strconv.Quote(p.Name())
-	t["name"], t["id"], t["limit"] = name, policyText(cover.ID), cover.Rules.Remote.Limit.Milliseconds()
+	t["name"], t["id"], t["limit"] = name, policyText(cover.ID), cover.Hooks.Remote.Limit.Milliseconds()
 	errs := map[string]error{
-		"not_ready": cover.NotReady, "unfilled": cover.Rules.Unfilled,
+		"not_ready": cover.NotReady, "unfilled": cover.Hooks.Unfilled,
 		"unwritable": cover.Unwritable, "unreachable": cover.Unreachable, "unsortable": cover.Unsortable,
 	}
 	for _, reason := range slices.Sorted(maps.Keys(errs)) { // so that every sidecar makes the same guard
@@ -160,7 +160,7 @@ type scriptContext struct {
 	rules *scriptRules
 	db    int
 	keys  [][]byte // those that the call declares
-	needs []l2.Need
+	needs []l2.KeyDependency
 }
 
 // guard returns nil if scripts need none.
@@ -184,8 +184,8 @@ func (c *scriptContext) appendArgs(args [][]byte, l *link, guardHasRules bool) [
 	for i, needs := 0, c.needs; i < len(c.keys) && len(needs) > 0; i++ {
 		n := 0
 		if string(c.keys[i]) == string(needs[0].Key) {
-			if !needs[0].Outgrown {
-				n = 1 + slices.IndexFunc(covers, func(cover l2.Cover) bool { return cover.Rules == needs[0].Rules })
+			if !needs[0].ExceedsColumnWidth {
+				n = 1 + slices.IndexFunc(covers, func(cover l2.Cover) bool { return cover.Hooks == needs[0].Hooks })
 			}
 			needs = needs[1:]
 		}
@@ -194,7 +194,7 @@ func (c *scriptContext) appendArgs(args [][]byte, l *link, guardHasRules bool) [
 
 	text = append(text, `0],"tags":{"":""`...)
 	for i := range covers {
-		if cover := &covers[i]; cover.Rules != nil && cover.Rules.Written != nil && !cover.Distrust {
+		if cover := &covers[i]; cover.Hooks != nil && cover.Hooks.Written != nil && !cover.BypassCache {
 			<-l.greeted
 			if tag := c.store.copies.trust.Load().tagOn(l, cover.ID); tag != "" {
 				text = append(text, `,"`+policyText(cover.ID)+`":"`+tag+`"`...)

@@ -66,7 +66,7 @@ func TestGuardFindsWhatTheSidecarFinds(t *testing.T) {
 		}
 		coverage := new(l2.Coverage)
 		for _, p := range set.Policies() {
-			coverage.Covers = append(coverage.Covers, l2.Cover{Policy: p, Rules: new(l2.Rules)})
+			coverage.Covers = append(coverage.Covers, l2.Cover{Policy: p, Hooks: new(l2.PolicyHooks)})
 		}
 		rules := new(Store).compileRules(coverage)
 		for i, got := range mapInLua(t, c, "(search(first.policies, 0, key) or {name = ''}).name", string(rules.encoded), keys) {

@@ -23,7 +23,7 @@ func (s *session) rewriteOf(call *l2.Call, db int) rewrite {
 		return nil
 	}
 	store, args := s.store, call.Args
-	context := scriptContext{store: store, rules: store.rulesInForce(), db: db, needs: call.Needs}
+	context := scriptContext{store: store, rules: store.rulesInForce(), db: db, needs: call.Dependencies}
 	guarded := context.rules != nil
 	if !guarded && s.table.slots == nil {
 		return nil

@@ -64,7 +64,7 @@ func (s *Store) session(id int64) *session {
 
 // Do sends as many of the calls as it may, and appends the replies that have come.
 func (s *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
-	s.client.Collect(out)
+	s.client.DrainPushes(out)
 	if s.sent > 0 && calls[0].Abort != nil {
 		s.interrupt(calls[0].Abort)
 	}

@@ -64,7 +64,9 @@ func (s *session) hasL1() bool {
 	return horizon != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.dialect.db < l2.Databases && s.clock() < horizon
 }
 
-func isTrusted(call *l2.Call) bool { return len(call.Needs) == 0 || !call.Needs[0].Distrust }
+func isTrusted(call *l2.Call) bool {
+	return len(call.Dependencies) == 0 || !call.Dependencies[0].BypassCache
+}
 
 // mayUseL1 takes a call that is cacheable.
 func (s *session) mayUseL1(call *l2.Call) bool {

@@ -32,7 +32,7 @@ func (s *session) startFirst(calls []l2.Call, out *resp.Writer) step {
 	if s.reroute(); len(s.table.shards) == 0 {
 		s.awaitTable()
 	}
-	if len(call.Needs) > 0 && !s.meetNeeds(calls) {
+	if len(call.Dependencies) > 0 && !s.meetNeeds(calls) {
 		return lacking
 	}
 	if s.mustPin(call) {
@@ -80,7 +80,7 @@ func (s *session) startBehind(calls []l2.Call) step {
 		o := s.add()
 		o.reply, o.parts, o.fromL1 = reply, 1, 1
 		s.sent++
-	case soloHandlerOf(call) != nil, s.goesAlone(call), s.mustPin(call), s.wouldOvertakeSharedRead(call), len(call.Needs) > 0 && !s.meetNeeds(calls):
+	case soloHandlerOf(call) != nil, s.goesAlone(call), s.mustPin(call), s.wouldOvertakeSharedRead(call), len(call.Dependencies) > 0 && !s.meetNeeds(calls):
 		return deferred
 	default:
 		s.begin(call)

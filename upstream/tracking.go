@@ -195,7 +195,7 @@ func (t *tracking) request(s *session) string {
 // finished is called when a call's reply is in the output.
 func (t *tracking) finished(s *session, call *l2.Call) {
 	if asked := s.client.CachingAsked.Load(); t.mode == "" || asked == (t.mode == "yes") {
-		if t.trackRows(call, call.Needs); t.elsewhere && !t.client.Broadcast.Load() {
+		if t.trackRows(call, call.Dependencies); t.elsewhere && !t.client.Broadcast.Load() {
 			t.invalidateReads(call.Queued)
 		}
 	}
@@ -246,7 +246,7 @@ func (t *tracking) deliverLocked(keys Reply) {
 			w.Push(2)
 			w.Text("tracking-redir-broken")
 			w.Int64(t.target.ID)
-			t.client.Deliver(w.Buf)
+			t.client.Push(w.Buf)
 		}
 		return
 	case w.RESP3:
@@ -264,7 +264,7 @@ func (t *tracking) deliverLocked(keys Reply) {
 	} else {
 		w.Raw(keys)
 	}
-	t.target.Deliver(w.Buf)
+	t.target.Push(w.Buf)
 }
 
 // askCaching is kept here until the next command, since only that says which node must hear it.

@@ -17,12 +17,12 @@ import (
 var allKeysReply = Reply("_\r\n")
 
 // trackRows takes a call that has its reply, with its needs as they were met.
-func (t *tracking) trackRows(call *l2.Call, needs []l2.Need) {
+func (t *tracking) trackRows(call *l2.Call, needs []l2.KeyDependency) {
 	if len(needs) == 0 {
 		return
 	}
 	for i := range call.Queued {
-		n := min(len(call.Queued[i].Needs), len(needs))
+		n := min(len(call.Queued[i].Dependencies), len(needs))
 		t.trackRows(&call.Queued[i], needs[:n])
 		needs = needs[n:]
 	}
@@ -54,8 +54,8 @@ func (t *tracking) invalidateReads(calls []l2.Call) {
 	t.invalidateKeys(keys)
 }
 
-func (t *tracking) mayKeep(need *l2.Need) bool {
-	changes, key := need.Rules.Changes, view.String(need.Key)
+func (t *tracking) mayKeep(need *l2.KeyDependency) bool {
+	changes, key := need.Hooks.Changes, view.String(need.Key)
 	switch {
 	case t.client.Broadcast.Load():
 		return !t.hearsOf(key) || !changes.Outdated(need)
@@ -69,9 +69,9 @@ func (t *tracking) mayKeep(need *l2.Need) bool {
 }
 
 // changesUnseen reports whether what was read for a need can change while the upstream's key does not.
-func changesUnseen(need *l2.Need) bool {
+func changesUnseen(need *l2.KeyDependency) bool {
 	if isAside(need) {
-		return need.Rules.Remote.Group(need.Key) != 0
+		return need.Hooks.Remote.Group(need.Key) != 0
 	}
 	return need.Load == nil || !need.Load.InKey || need.Load.Grouped
 }

@@ -16,12 +16,12 @@ func (s *session) staysHere(call *l2.Call) bool {
 }
 
 func (s *session) planTransaction(exec *l2.Call) merger {
-	b, queued, needs := &bundle{dialect: s.dialect}, exec.Queued, exec.Needs
+	b, queued, needs := &bundle{dialect: s.dialect}, exec.Queued, exec.Dependencies
 	slot, err := s.slotOfTransaction(queued)
 	writes, away := false, s.table.serving(int(slot)) != s.table.serving(homeSlot)
 	for i := range queued {
 		call := &queued[i]
-		own := needs[:len(call.Needs)]
+		own := needs[:len(call.Dependencies)]
 		needs = needs[len(own):]
 		switch spec := call.Spec; {
 		case s.staysHere(call) || away && isAboutSubscribers(spec):

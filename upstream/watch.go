@@ -34,7 +34,7 @@ func (s *session) watch(call *l2.Call, out *resp.Writer) error {
 		s.watching.close() // the key has moved, so EXEC must fail
 	default:
 		s.watching, s.watchedSlot = o.parcel.link, slot
-		s.watchedRows.Add(call.Needs)
+		s.watchedRows.Add(call.Dependencies)
 		s.client.Watched.Add(int32(len(call.Args) - 1))
 	}
 	out.OK()
@@ -43,12 +43,12 @@ func (s *session) watch(call *l2.Call, out *resp.Writer) error {
 
 // vetWatched removes the cache-aside values that no longer count. If a later read did, that would look like a change.
 func (s *session) vetWatched(call *l2.Call) error {
-	if !slices.ContainsFunc(call.Needs, func(need l2.Need) bool { return isAside(&need) }) {
+	if !slices.ContainsFunc(call.Dependencies, func(need l2.KeyDependency) bool { return isAside(&need) }) {
 		return nil
 	}
 	c := s.store.errands()
 	c.brief = false
-	for _, g := range s.guardsFor(call.Spec, call.Needs) {
+	for _, g := range s.guardsFor(call.Spec, call.Dependencies) {
 		if isAside(&g.need) {
 			c.addErrand(g.db, g.slot, &errand{compose: func(l *link) []words { return []words{g.vetting(l)} }})
 		}
@@ -60,7 +60,7 @@ func (s *session) vetWatched(call *l2.Call) error {
 // watchArguments names a loaded key's record in its place. That changes with the copy or the null marker,
 // whereas the key also changes whenever a value is laid there for one transaction.
 func (s *session) watchArguments(call *l2.Call) [][]byte {
-	args, needs := slices.Clone(call.Args), call.Needs
+	args, needs := slices.Clone(call.Args), call.Dependencies
 	for i := 1; len(needs) > 0 && i < len(args); i++ {
 		if need := &needs[0]; bytes.Equal(need.Key, args[i]) {
 			if needs = needs[1:]; !isAside(need) {

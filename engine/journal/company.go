@@ -8,10 +8,10 @@ import (
 
 // company is how other connections get their batches into a write or a sync that is about to begin.
 type company struct {
-	beforeWrite gather.Company
+	beforeWrite gather.YieldGroup
 	beforeSync  gather.Backoff
 	// Only for the one who leads a round of Sync.
-	lap      gather.Lap
+	lap      gather.PollYield
 	lastSync time.Duration
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // startKeeper follows the database, if there is one, and applies the policies to the store.
-func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.Copies) error {
+func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.RowCache) error {
 	if cfg.MySQL.URL == "" {
 		return nil
 	}

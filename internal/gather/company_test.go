@@ -3,7 +3,7 @@ package gather
 import "testing"
 
 func TestCompanyStopsWaitingWhenNobodyComes(t *testing.T) {
-	var c Company
+	var c YieldGroup
 	if c.Await(3, 2); c.backoff.Skip() {
 		t.Error("one who was too heavy to wait started a back-off")
 	}

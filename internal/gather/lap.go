@@ -6,12 +6,12 @@ import (
 	"syscall"
 )
 
-// A Lap lets the goroutines run whose sockets have become ready since the runtime last looked.
+// A PollYield lets the goroutines run whose sockets have become ready since the runtime last looked.
 // runtime.Gosched does not, because the runtime looks only when it has nothing else to run.
 //
 // It is a pipe that is written to and then waited for, and that the first Run opens.
 // The zero value is ready for one goroutine at a time.
-type Lap struct {
+type PollYield struct {
 	in, out *os.File
 	raw     syscall.RawConn
 	poke    func(fd uintptr) (done bool)
@@ -20,7 +20,7 @@ type Lap struct {
 }
 
 // Run returns once the others have had their turn. After a failure, such as for lack of descriptors, they merely have not.
-func (l *Lap) Run() {
+func (l *PollYield) Run() {
 	if l.raw == nil && l.open() != nil {
 		return
 	}
@@ -29,7 +29,7 @@ func (l *Lap) Run() {
 	runtime.Gosched()
 }
 
-func (l *Lap) open() (err error) {
+func (l *PollYield) open() (err error) {
 	if l.in, l.out, err = os.Pipe(); err != nil {
 		return err
 	}
@@ -49,4 +49,4 @@ func (l *Lap) open() (err error) {
 }
 
 // Close gives the pipe up, if there is one.
-func (l *Lap) Close() { _, _ = l.in.Close(), l.out.Close() }
+func (l *PollYield) Close() { _, _ = l.in.Close(), l.out.Close() }

@@ -3,8 +3,8 @@ package gather
 import "testing"
 
 func TestLapsEndByThemselves(t *testing.T) {
-	new(Lap).Close()
-	var lap Lap
+	new(PollYield).Close()
+	var lap PollYield
 	for range 100 {
 		if lap.Run(); lap.poked {
 			t.Fatal("a lap ended without taking its token back")

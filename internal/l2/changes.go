@@ -9,10 +9,10 @@ type Changes interface {
 	// Watch returns a test of whether a key's row may have changed since the call.
 	Watch(key []byte) (changed func() bool)
 	// Outdated reports whether a read's row has changed since the read arrived, or could do so unseen.
-	Outdated(need *Need) bool
+	Outdated(need *KeyDependency) bool
 	// Track has Trackers.Invalidate called once, when the row changes or somewhat sooner. If it
 	// reports false, the client must not keep the reply.
-	Track(need *Need, client int64) bool
+	Track(need *KeyDependency, client int64) bool
 }
 
 // Trackers is a store's clients that use CLIENT TRACKING. It is called with nothing locked.
@@ -37,9 +37,9 @@ func PrefixesOverlap(a, b string) bool {
 type WatchedRows []func() bool
 
 // Add takes the needs of a WATCH.
-func (w *WatchedRows) Add(needs []Need) {
+func (w *WatchedRows) Add(needs []KeyDependency) {
 	for i := range needs {
-		*w = append(*w, needs[i].Rules.Changes.Watch(needs[i].Key))
+		*w = append(*w, needs[i].Hooks.Changes.Watch(needs[i].Key))
 	}
 }
 

@@ -15,10 +15,10 @@ const Databases = 16
 type Client struct {
 	ID   int64
 	Host Host
-	// BeforeMail, if the store sets it in Open, runs after messages are collected and before they are sent.
-	BeforeMail func()
-	// OnMail, if set, is called in place of the Host's Wake when mail comes. It never blocks.
-	OnMail func()
+	// BeforePushes, if the store sets it in Open, runs after messages are collected and before they are sent.
+	BeforePushes func()
+	// OnPush, if set, is called in place of the Host's Wake when mail comes. It never blocks.
+	OnPush func()
 	// Meter, if set, is told of each change in the size of the mail, and may refuse a message.
 	Meter func(bytes int) (accepted bool)
 	// AwaitMemory, if set, frees memory for clients' buffers, and reports whether this client is still
@@ -44,9 +44,9 @@ type Client struct {
 	Broadcast, BrokenRedirect         atomic.Bool
 	Redirect                          atomic.Int64 // the client that gets its invalidations, or 0
 
-	mailbox sync.Mutex
-	mail    []byte
-	hasMail atomic.Bool
+	pushMu    sync.Mutex
+	pushQueue []byte
+	hasPushes atomic.Bool
 }
 
 // Host is the proxy, as a store sees it on behalf of one client.
@@ -66,45 +66,45 @@ type Host interface {
 	Record(call *Call, reply []byte, fromScript bool)
 }
 
-// Deliver queues an encoded message that answers no request. Any goroutine may call it.
-func (c *Client) Deliver(message []byte) {
+// Push queues an encoded message that answers no request. Any goroutine may call it.
+func (c *Client) Push(message []byte) {
 	if c.Meter != nil && !c.Meter(len(message)) {
 		return
 	}
-	c.mailbox.Lock()
-	c.mail = append(c.mail, message...)
-	woken := c.hasMail.Swap(true)
-	c.mailbox.Unlock()
+	c.pushMu.Lock()
+	c.pushQueue = append(c.pushQueue, message...)
+	woken := c.hasPushes.Swap(true)
+	c.pushMu.Unlock()
 	switch {
 	case woken:
-	case c.OnMail != nil:
-		c.OnMail()
+	case c.OnPush != nil:
+		c.OnPush()
 	default:
 		c.Host.Wake()
 	}
 }
 
-// HasMail reports whether a message has yet to be collected.
-func (c *Client) HasMail() bool { return c.hasMail.Load() }
+// HasPushes reports whether a message has yet to be collected.
+func (c *Client) HasPushes() bool { return c.hasPushes.Load() }
 
-// Collect moves delivered messages to out. Whoever writes for the client calls it between replies.
-func (c *Client) Collect(out *resp.Writer) {
-	if c.hasMail.Load() {
-		if c.collect(out); c.BeforeMail != nil {
-			c.BeforeMail()
+// DrainPushes moves delivered messages to out. Whoever writes for the client calls it between replies.
+func (c *Client) DrainPushes(out *resp.Writer) {
+	if c.hasPushes.Load() {
+		if c.drainPushes(out); c.BeforePushes != nil {
+			c.BeforePushes()
 		}
 	}
 }
 
-func (c *Client) collect(out *resp.Writer) {
+func (c *Client) drainPushes(out *resp.Writer) {
 	const keptBytes = 16 << 10
-	c.mailbox.Lock()
-	defer c.mailbox.Unlock()
-	if out.Raw(c.mail); c.Meter != nil {
-		c.Meter(-len(c.mail))
+	c.pushMu.Lock()
+	defer c.pushMu.Unlock()
+	if out.Raw(c.pushQueue); c.Meter != nil {
+		c.Meter(-len(c.pushQueue))
 	}
-	if c.mail = c.mail[:0]; cap(c.mail) > keptBytes {
-		c.mail = nil
+	if c.pushQueue = c.pushQueue[:0]; cap(c.pushQueue) > keptBytes {
+		c.pushQueue = nil
 	}
-	c.hasMail.Store(false)
+	c.hasPushes.Store(false)
 }

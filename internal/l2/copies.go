@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// Copies is how rows get into a store and out again. A fill takes a lease before it queries,
+// RowCache is how rows get into a store and out again. A fill takes a lease before it queries,
 // anything that drops the key voids the lease, and only a live lease stores.
-type Copies interface {
+type RowCache interface {
 	// Lease returns a lease for each key. While a key's lease is live, every caller gets the same
 	// token, so a reader may share a running query exactly when its token is that query's.
 	Lease(ctx context.Context, keys []Key) ([]Lease, error)
@@ -28,7 +28,7 @@ type Copies interface {
 	// Publish sends messages to the subscribers of a channel.
 	Publish(ctx context.Context, channel string, messages []string) error
 	// Peek returns what is stored for each key, without counting as a use.
-	Peek(ctx context.Context, keys []Key) ([]Copy, error)
+	Peek(ctx context.Context, keys []Key) ([]Entry, error)
 	// Walk passes visit, a batch at a time, every key that has a copy or a null marker throughout
 	// the walk, or a lease at its start. The batch is valid only during the call, which may use the store.
 	Walk(ctx context.Context, visit func([]Key) error) error
@@ -54,8 +54,8 @@ type Key struct {
 	Overwrites bool
 }
 
-// Copy is what a store holds for a key.
-type Copy struct {
+// Entry is what a store holds for a key.
+type Entry struct {
 	// Held is false if there is neither a value nor a null marker.
 	Held bool
 	// Value has the time that is left as its TTL. It is Absent for a null marker, and for other
@@ -74,8 +74,8 @@ type Lease struct {
 	Token uint64
 	// Void marks a token that only lets readers share a query: nothing voids it, so nothing is stored under it.
 	Void bool
-	// Elsewhere is set while another process holds the lease, and finishes with ErrRetry when that may have ended.
-	Elsewhere *Load
+	// RemoteLoad is set while another process holds the lease, and finishes with ErrRetry when that may have ended.
+	RemoteLoad *Load
 }
 
 // Fill is a loaded value and the lease under which its query was sent.
@@ -88,7 +88,7 @@ type Fill struct {
 
 // Value is what the origin holds for a key.
 type Value struct {
-	Shape  Shape
+	Type   Type
 	Text   []byte
 	Fields [][]byte // names and values in turn; none reads as Absent
 	TTL    time.Duration
@@ -96,7 +96,7 @@ type Value struct {
 
 // Equal reports whether two values read alike, whatever their TTLs and the order of their fields.
 func (v Value) Equal(other Value) bool {
-	if v.Shape != other.Shape || !bytes.Equal(v.Text, other.Text) || len(v.Fields) != len(other.Fields) {
+	if v.Type != other.Type || !bytes.Equal(v.Text, other.Text) || len(v.Fields) != len(other.Fields) {
 		return false
 	}
 	fields := make(map[string][]byte, len(v.Fields)/2)
@@ -111,14 +111,14 @@ func (v Value) Equal(other Value) bool {
 	return true
 }
 
-// Shape is the Redis type of a Value.
-type Shape uint8
+// Type is the Redis type of a Value.
+type Type uint8
 
 const (
-	// Absent means that there is no such row.
-	Absent Shape = iota
-	// Text is a string.
-	Text
-	// Fields is a hash.
-	Fields
+	// Nil means that there is no such row.
+	Nil Type = iota
+	// String is a string.
+	String
+	// Hash is a hash.
+	Hash
 )

@@ -13,13 +13,13 @@ type Coverage struct {
 type Cover struct {
 	Policy *policy.Policy
 	ID     PolicyID
-	Rules  *Rules
+	Hooks  *PolicyHooks
 	// NotReady, if set, is the answer to every use of its keys.
 	NotReady error
 	// These, where set, answer a write that is not ignored, a MOVE or COPY from another database, and a pattern of SORT.
 	Unwritable, Unreachable, Unsortable error
 	// Grouped says that its copies are in groups.
 	Grouped bool
-	// Distrust and Outgrown are what a Need would say.
-	Distrust, Outgrown bool
+	// BypassCache and Outgrown are what a Need would say.
+	BypassCache, ExceedsColumnWidth bool
 }

@@ -13,7 +13,7 @@ import (
 
 // Store holds the keyspace.
 type Store interface {
-	Copies
+	RowCache
 	// Open starts a client's conversation with the store.
 	Open(*Client) Conn
 	// Serves reports whether Conn.Do can run the command.
@@ -72,10 +72,10 @@ type Call struct {
 	// Abort makes an EXEC run nothing, forget its watched keys and answer with this error.
 	// Set on a blocked call, it ends the wait with this error, unless the call has its answer by then.
 	Abort error
-	// Needs lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
-	Needs []Need
+	// Dependencies lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
+	Dependencies []KeyDependency
 	// Indirect, if set, judges each key that the call finds only as it runs, as SORT does.
-	Indirect Judge
+	Indirect KeyResolver
 	// Barrier keeps later requests from being looked at, and their keys from being loaded, until
 	// this call has finished.
 	Barrier bool

@@ -8,9 +8,9 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// Origin applies the cache policies for the proxy. A read goes: Inspect names its needs; the store
+// ReadThrough applies the cache policies for the proxy. A read goes: Inspect names its needs; the store
 // finds some Missing; Load starts fetching them; the store runs the call once their Loads are done.
-type Origin interface {
+type ReadThrough interface {
 	// Inspect looks at a call, received no later than now, before it runs. It appends to call.Needs
 	// the keys that the origin must supply, answers it by setting call.Reply, or refuses it.
 	// It runs for every command, sometimes under the store's lock, so it must be cheap
@@ -18,16 +18,16 @@ type Origin interface {
 	Inspect(db int, call *Call, now time.Time) error
 	// Load sets Load on each need without waiting for any query. The needs arrived together,
 	// and their keys are valid only until it returns.
-	Load(needs []*Need)
+	Load(needs []*KeyDependency)
 }
 
-// Need is a key that a call uses and a policy covers. Whatever is stored under such a key counts
+// KeyDependency is a key that a call uses and a policy covers. Whatever is stored under such a key counts
 // only if it is a copy made for that policy.
-type Need struct {
+type KeyDependency struct {
 	DB     int
 	Key    []byte
 	Policy PolicyID
-	Rules  *Rules
+	Hooks  *PolicyHooks
 	// Load, once done, answers the call if the store has no copy that it may use.
 	Load *Load
 	// AsOf is the origin's note of the last change that was visible when the call arrived.
@@ -37,13 +37,13 @@ type Need struct {
 	Use    Use
 	// Loads says that the call cannot run without a copy or a finished Load.
 	Loads bool
-	// Distrust forbids using a stored copy, unless it is provisional, because it cannot be proved fresh.
-	Distrust bool
-	// Fallback allows any copy after all if the load fails. The proxy then sets TakeStale.
-	Fallback, TakeStale bool
-	// Outgrown marks a key that is the application's unless its column has been widened, which is not
+	// BypassCache forbids using a stored copy, unless it is provisional, because it cannot be proved fresh.
+	BypassCache bool
+	// StaleIfError allows any copy after all if the load fails. The proxy then sets TakeStale.
+	StaleIfError, ServeStale bool
+	// ExceedsColumnWidth marks a key that is the application's unless its column has been widened, which is not
 	// known now. Any value under it meets the need, and without one the load fails.
-	Outgrown bool
+	ExceedsColumnWidth bool
 	// Amends marks a write that builds on the key's value, and fails with Rules.Unfilled if there is none.
 	Amends bool
 	// Renews marks a write that sets only the key's lifetime. It may not lengthen that, or an old value could stay for ever.
@@ -54,9 +54,9 @@ type Need struct {
 	Displaced bool
 }
 
-// A Judge returns what a read of a key needs, or why it cannot be allowed. For a key that no policy
+// A KeyResolver returns what a read of a key needs, or why it cannot be allowed. For a key that no policy
 // covers the Need has no Rules. It runs under the store's lock.
-type Judge func(key []byte) (Need, error)
+type KeyResolver func(key []byte) (KeyDependency, error)
 
 // Use is what a call does with a key.
 type Use uint8
@@ -68,17 +68,17 @@ const (
 	Delete
 )
 
-// Rules is what a store must know of a policy as it runs a call. It calls the functions under its lock.
-type Rules struct {
-	// Grace is how long a copy is kept past its lifetime. In that time it counts as missing, unless Aging is set.
-	Grace time.Duration
-	// Aging is told of a read of a copy that is in its grace and not being loaded.
-	Aging func(key []byte)
+// PolicyHooks is what a store must know of a policy as it runs a call. It calls the functions under its lock.
+type PolicyHooks struct {
+	// StaleWindow is how long a copy is kept past its lifetime. In that time it counts as missing, unless Aging is set.
+	StaleWindow time.Duration
+	// OnStaleRead is told of a read of a copy that is in its grace and not being loaded.
+	OnStaleRead func(key []byte)
 	// Written is set if the application writes the keys. It is told of each write, with the time
 	// that the key has left (0 for no limit) and whether the write changed that.
-	Written func(key []byte, ttl time.Duration, renewed bool) Terms
+	Written func(key []byte, ttl time.Duration, renewed bool) WriteOptions
 	// Remote is set with Written.
-	Remote RemoteRules
+	Remote RemoteHooks
 	// Unfilled, which is set with Written, is the reply to a call that amends a missing key.
 	Unfilled error
 	// Overwrites says that any value under a loaded key is a copy by declaration, whoever wrote it.
@@ -92,10 +92,10 @@ type Rules struct {
 }
 
 // Hides reports whether a foreign value, which is one that no fill wrote, must be kept out of sight and unchanged.
-func (r *Rules) Hides() bool { return r.Written == nil && !r.Overwrites }
+func (r *PolicyHooks) Hides() bool { return r.Written == nil && !r.Overwrites }
 
-// Terms says how to keep a value that the application wrote.
-type Terms struct {
+// WriteOptions says how to keep a value that the application wrote.
+type WriteOptions struct {
 	TTL   time.Duration // 0 for no limit
 	Group uint64
 	// Provisional, if not 0, is a limit on its life that later writes cannot lift.

@@ -32,8 +32,8 @@ type RemoteClient struct {
 	Sidecar string
 }
 
-// RemoteRules stands in for Rules.Written in a store that cannot ask in the middle of a write.
-type RemoteRules struct {
+// RemoteHooks stands in for Rules.Written in a store that cannot ask in the middle of a write.
+type RemoteHooks struct {
 	// Group returns a key's group, or 0.
 	Group func(key []byte) uint64
 	// Limit bounds the life of a value that the application writes; 0 for none.

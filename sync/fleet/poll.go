@@ -114,9 +114,9 @@ func (m *Member) hear(seen *sighting, policies []*policy.Policy) {
 		id := keeper.IDOf(p)
 		generation := upstream.Generation{Token: news.Policies[id].Generation, Contested: slices.Contains(news.Contested, id)}
 		if p.Load == policy.LoadHash {
-			generation.Shape = l2.Fields
+			generation.Shape = l2.Hash
 		} else if p.Loads() {
-			generation.Shape = l2.Text
+			generation.Shape = l2.String
 		}
 		trust.Policies[id] = generation
 	}

@@ -19,8 +19,8 @@ import (
 // No later event would remove that value. So within the fill window of its row's
 // change it is provisional, and lives at most max_lag. The store asks under its
 // lock, so a change is either marked already or will drop the value.
-func (st *state) written(name []byte, ttl time.Duration, renewed bool) l2.Terms {
-	terms := l2.Terms{TTL: ttl}
+func (st *state) written(name []byte, ttl time.Duration, renewed bool) l2.WriteOptions {
+	terms := l2.WriteOptions{TTL: ttl}
 	if limit := st.policy.TTL; limit > 0 && (ttl == 0 || ttl > limit) {
 		terms.TTL, renewed = limit, true
 	}
@@ -36,9 +36,9 @@ func (st *state) written(name []byte, ttl time.Duration, renewed bool) l2.Terms 
 }
 
 // remoteRules is written, for a store that must know the terms beforehand.
-func (st *state) remoteRules() l2.RemoteRules {
+func (st *state) remoteRules() l2.RemoteHooks {
 	const unit = 1000 * time.Hour
-	return l2.RemoteRules{
+	return l2.RemoteHooks{
 		Limit: st.policy.TTL,
 		Group: func(name []byte) uint64 {
 			if plan := st.plan.Load(); plan.Grouped {
@@ -61,7 +61,7 @@ func (st *state) judgeWrite(name []byte) (group uint64, provisional bool) {
 			group = identity
 		}
 	}
-	provisional = identity == 0 || !st.followed.Load() || st.need(name, l2.Write, time.Now()).Distrust ||
+	provisional = identity == 0 || !st.followed.Load() || st.need(name, l2.Write, time.Now()).BypassCache ||
 		st.lastChange(identity) > binlog.Seq(st.k.changes.settled.Load())
 	if provisional {
 		st.counts.provisional.Add(1)

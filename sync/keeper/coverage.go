@@ -8,8 +8,8 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
-// coverage is an l2.Coverage and what it was made of.
-type coverage struct {
+// coverageSnapshot is an l2.Coverage and what it was made of.
+type coverageSnapshot struct {
 	l2.Coverage
 	policies  *policies
 	standings []standing // of the followed policies
@@ -23,7 +23,7 @@ type standing struct {
 }
 
 func (st *state) standing(now time.Time) standing {
-	s := standing{plan: st.plan.Load(), distrust: st.need(nil, l2.Read, now).Distrust, outgrown: st.usablePlan(now) == nil}
+	s := standing{plan: st.plan.Load(), distrust: st.need(nil, l2.Read, now).BypassCache, outgrown: st.usablePlan(now) == nil}
 	if s.plan == nil {
 		s.notReady = st.notReady()
 	}
@@ -32,11 +32,11 @@ func (st *state) standing(now time.Time) standing {
 
 // Coverage returns a function that gives the same value for as long as that holds, and nil while no policy follows a table.
 func (k *Keeper) Coverage() func() *l2.Coverage {
-	var latest atomic.Pointer[coverage]
+	var latest atomic.Pointer[coverageSnapshot]
 	return func() *l2.Coverage { return k.active.Load().coverage(&latest, time.Now()) }
 }
 
-func (ps *policies) coverage(latest *atomic.Pointer[coverage], now time.Time) *l2.Coverage {
+func (ps *policies) coverage(latest *atomic.Pointer[coverageSnapshot], now time.Time) *l2.Coverage {
 	if len(ps.followed) == 0 {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (ps *policies) coverage(latest *atomic.Pointer[coverage], now time.Time) *l
 	if last != nil && last.policies == ps && slices.EqualFunc(last.standings, ps.followed, func(s standing, st *state) bool { return s == st.standing(now) }) {
 		return &last.Coverage
 	}
-	next := &coverage{policies: ps}
+	next := &coverageSnapshot{policies: ps}
 	for _, p := range ps.set.Policies() {
 		cover := l2.Cover{Policy: p}
 		if st := ps.stateOf(p); st != nil {
@@ -60,8 +60,8 @@ func (ps *policies) coverage(latest *atomic.Pointer[coverage], now time.Time) *l
 func (st *state) cover(s standing) l2.Cover {
 	// The lock that matching takes is held while a plan and its spellings are put in place.
 	cover := l2.Cover{
-		Policy: st.matching(), ID: st.id, Rules: &st.rules, NotReady: s.notReady,
-		Grouped: s.plan != nil && s.plan.Grouped, Distrust: s.distrust, Outgrown: s.outgrown,
+		Policy: st.matching(), ID: st.id, Hooks: &st.rules, NotReady: s.notReady,
+		Grouped: s.plan != nil && s.plan.Grouped, BypassCache: s.distrust, ExceedsColumnWidth: s.outgrown,
 	}
 	if st.policy.Loads() {
 		cover.Unwritable, cover.Unreachable, cover.Unsortable = st.writeRefusal(), st.refusal("DEL drops the copy"), st.sortRefusal()

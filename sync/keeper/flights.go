@@ -48,9 +48,9 @@ type flights struct {
 }
 
 // Load implements l2.Origin.
-func (k *Keeper) Load(needs []*l2.Need) {
+func (k *Keeper) Load(needs []*l2.KeyDependency) {
 	now := time.Now()
-	asked, keys := make([]*l2.Need, 0, len(needs)), make([]l2.Key, 0, len(needs))
+	asked, keys := make([]*l2.KeyDependency, 0, len(needs)), make([]l2.Key, 0, len(needs))
 	for _, need := range needs {
 		st := ownerOf(need)
 		if need.Client != ownUse && st.policy.Loads() {
@@ -60,7 +60,7 @@ func (k *Keeper) Load(needs []*l2.Need) {
 			continue
 		}
 		key := st.leaseKey(string(need.Key))
-		if key.Margin = st.rules.Grace; need.Distrust {
+		if key.Margin = st.rules.StaleWindow; need.BypassCache {
 			key.Margin = math.MaxInt64
 		}
 		asked, keys = append(asked, need), append(keys, key)
@@ -81,8 +81,8 @@ func (k *Keeper) Load(needs []*l2.Need) {
 		switch {
 		case err != nil:
 			need.Load = finished(l2.Value{}, st.failure(err))
-		case leases[i].Elsewhere != nil:
-			if need.Load = leases[i].Elsewhere; need.Client != ownUse {
+		case leases[i].RemoteLoad != nil:
+			if need.Load = leases[i].RemoteLoad; need.Client != ownUse {
 				st.rules.Misses.Add(-1) // the read will be counted when it looks again
 			}
 		case leases[i].Token == 0:
@@ -110,12 +110,12 @@ const ownUse = -1
 
 var retry = finished(l2.Value{}, l2.ErrRetry)
 
-func ownerOf(need *l2.Need) *state { return need.Rules.Owner.(*state) }
+func ownerOf(need *l2.KeyDependency) *state { return need.Hooks.Owner.(*state) }
 
 // answerAtOnce returns the answer to a miss that needs no query, or nil.
-func (st *state) answerAtOnce(need *l2.Need, now time.Time) *l2.Load {
+func (st *state) answerAtOnce(need *l2.KeyDependency, now time.Time) *l2.Load {
 	switch {
-	case need.Outgrown:
+	case need.ExceedsColumnWidth:
 		return finished(l2.Value{}, resp.Errorf("TRYAGAIN the key has a row if a column of the policy %q has been widened, which is not known yet", st.policy.Name()))
 	case !st.policy.Loads() && need.Client == 0:
 		return missed

@@ -54,14 +54,14 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		case st.policy.Loads():
 			return k.refuseWrite(db, call, now, st)
 		}
-		call.Needs = append(call.Needs, l2.Need{})
-		need := &call.Needs[len(call.Needs)-1]
+		call.Dependencies = append(call.Dependencies, l2.KeyDependency{})
+		need := &call.Dependencies[len(call.Dependencies)-1]
 		if st.describe(need, name, use, now); use == l2.Write {
 			need.Amends, need.Renews = call.Spec.Amends(call.Args), call.Spec.Renews()
 		} else if call.Spec == command.Watch {
 			call.Barrier = true // a later read that was loaded ahead could be older than the watch
 		}
-		if need.Distrust && use == l2.Read && !st.policy.Loads() {
+		if need.BypassCache && use == l2.Read && !st.policy.Loads() {
 			// A load would be refused by its connection. The application should hear the cause too.
 			if refusal := k.follower.Refusal(); refusal != nil {
 				return resp.Error("TRYAGAIN the key's policy is not ready: " + oneLine(refusal.Error()))
@@ -78,7 +78,7 @@ func (st *state) inspectOutgrown(call *l2.Call, name []byte, use l2.Use, now tim
 		return
 	}
 	if st.replan.Wake(); st.policy.Loads() && use == l2.Read {
-		call.Needs = append(call.Needs, l2.Need{DB: st.policy.DB, Key: name, Policy: st.id, Rules: &st.rules, Loads: true, Distrust: true, Outgrown: true})
+		call.Dependencies = append(call.Dependencies, l2.KeyDependency{DB: st.policy.DB, Key: name, Policy: st.id, Hooks: &st.rules, Loads: true, BypassCache: true, ExceedsColumnWidth: true})
 	}
 }
 
@@ -114,22 +114,22 @@ func useOf(spec *command.Spec, access command.Access) l2.Use {
 	return l2.Read // or a script's key, whose own commands are inspected in turn
 }
 
-func (st *state) need(name []byte, use l2.Use, now time.Time) (need l2.Need) {
+func (st *state) need(name []byte, use l2.Use, now time.Time) (need l2.KeyDependency) {
 	st.describe(&need, name, use, now)
 	return need
 }
 
 // describe fills a blank need in place, since copying one whose flags have just been set stalls the processor.
-func (st *state) describe(need *l2.Need, name []byte, use l2.Use, now time.Time) {
-	need.DB, need.Key, need.Policy, need.Rules, need.Use = st.policy.DB, name, st.id, &st.rules, use
+func (st *state) describe(need *l2.KeyDependency, name []byte, use l2.Use, now time.Time) {
+	need.DB, need.Key, need.Policy, need.Hooks, need.Use = st.policy.DB, name, st.id, &st.rules, use
 	need.AsOf = uint64(st.k.follower.Visible())
 	over, tolerated := st.lag(now)-st.k.cfg.MaxLag, st.policy.Config.StaleIfError
 	if st.policy.Loads() {
 		need.Loads = use == l2.Read
-		need.Distrust, need.Fallback = over > 0, tolerated > 0 && over <= tolerated
+		need.BypassCache, need.StaleIfError = over > 0, tolerated > 0 && over <= tolerated
 	} else {
 		need.Loads = use == l2.Read && st.policy.Config.Coalesce > 0
-		need.Distrust = over > tolerated
+		need.BypassCache = over > tolerated
 	}
 }
 

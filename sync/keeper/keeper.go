@@ -24,7 +24,7 @@ import (
 // Config sets up a Keeper. Every field but Trackers is required.
 type Config struct {
 	Source     *schema.Source
-	Store      l2.Copies
+	Store      l2.RowCache
 	MaxLag     time.Duration
 	FillWindow time.Duration
 	Limits     loader.Limits
@@ -50,7 +50,7 @@ const spareConnections = 4
 // Keeper implements l2.Origin. It is safe for concurrent use.
 type Keeper struct {
 	cfg      Config
-	store    l2.Copies
+	store    l2.RowCache
 	follower Feed
 	db       *sql.DB
 	loader   *loader.Loader

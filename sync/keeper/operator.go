@@ -18,7 +18,7 @@ type Explanation struct {
 	Policy *policy.Policy
 	Values [][]byte // of its placeholders
 	Query  string
-	Copy   l2.Copy
+	Copy   l2.Entry
 	// Expired says that the copy is past its ttl, and kept for refresh or stale_if_error.
 	Expired bool
 	// Filtered says that the Bloom filter rules the key out.
@@ -61,7 +61,7 @@ func (k *Keeper) Explain(ctx context.Context, db int, key []byte) (Explanation, 
 		return e, err
 	}
 	e.Copy = copies[0]
-	e.Expired = e.Copy.Held && st.rules.Grace > 0 && e.Copy.Value.TTL <= st.rules.Grace
+	e.Expired = e.Copy.Held && st.rules.StaleWindow > 0 && e.Copy.Value.TTL <= st.rules.StaleWindow
 	return e, nil
 }
 
@@ -94,7 +94,7 @@ func (k *Keeper) Invalidate(ctx context.Context, pattern []byte) (dropped int, e
 		if err != nil {
 			return err
 		}
-		dropped += len(slices.DeleteFunc(copies, func(c l2.Copy) bool { return !c.Held }))
+		dropped += len(slices.DeleteFunc(copies, func(c l2.Entry) bool { return !c.Held }))
 		return k.dropAndAnnounce(ctx, keys)
 	}
 	if len(literal) == len(pattern) && len(whole) == 0 {

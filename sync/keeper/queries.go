@@ -208,7 +208,7 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 		for i, ok := range outcomes {
 			if fill := &fills[i]; ok {
 				stored++
-				filled[i].InKey, filled[i].Grouped = !fill.Displaced && (fill.Value.Shape == l2.Text || len(fill.Value.Fields) > 0), fill.Lease.Key.Group != 0
+				filled[i].InKey, filled[i].Grouped = !fill.Displaced && (fill.Value.Type == l2.String || len(fill.Value.Fields) > 0), fill.Lease.Key.Group != 0
 			}
 		}
 	}
@@ -242,7 +242,7 @@ func (st *state) lifetime(r *loader.Result) time.Duration {
 			return 0
 		}
 	}
-	return st.policy.Jittered(ttl) + st.rules.Grace
+	return st.policy.Jittered(ttl) + st.rules.StaleWindow
 }
 
 // fetch loads keys for the keeper's own use, within the same limits as reads.

@@ -53,8 +53,8 @@ func (st *state) renewAging(ctx context.Context) {
 }
 
 // request starts loading keys that no read is waiting for.
-func (st *state) request(names [][]byte) []*l2.Need {
-	needs, now := make([]*l2.Need, len(names)), time.Now()
+func (st *state) request(names [][]byte) []*l2.KeyDependency {
+	needs, now := make([]*l2.KeyDependency, len(names)), time.Now()
 	for i, name := range names {
 		need := st.need(name, l2.Read, now)
 		need.Client, needs[i] = ownUse, &need

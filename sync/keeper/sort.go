@@ -13,11 +13,11 @@ import (
 // The embedded engine has each key judged. An upstream needs a script for that, so it is told only of
 // the patterns that may lead to a policy's key.
 func (k *Keeper) inspectSort(ps *policies, db int, call *l2.Call) error {
-	judge := func(name []byte) (l2.Need, error) {
+	judge := func(name []byte) (l2.KeyDependency, error) {
 		if st := ps.match(db, name); st != nil {
 			return st.indirectNeed(name)
 		}
-		return l2.Need{}, nil
+		return l2.KeyDependency{}, nil
 	}
 	for i, args := 2, call.Args; i+1 < len(args); i++ {
 		prefix, rest, starred := bytes.Cut(args[i+1], []byte("*"))
@@ -36,14 +36,14 @@ func (k *Keeper) inspectSort(ps *policies, db int, call *l2.Call) error {
 	return nil
 }
 
-func (st *state) indirectNeed(name []byte) (l2.Need, error) {
+func (st *state) indirectNeed(name []byte) (l2.KeyDependency, error) {
 	need := st.need(name, l2.Read, time.Now())
 	switch {
 	case st.policy.Loads():
 		return need, st.sortRefusal()
 	case st.cannotServe():
 		return need, st.notReady()
-	case need.Distrust:
+	case need.BypassCache:
 		return need, st.unproved()
 	}
 	return need, nil

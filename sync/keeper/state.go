@@ -21,7 +21,7 @@ type state struct {
 	k      *Keeper
 	policy *policy.Policy
 	id     l2.PolicyID
-	rules  l2.Rules
+	rules  l2.PolicyHooks
 
 	plan     atomic.Pointer[plan]
 	edition  atomic.Uint64 // counts the redefinitions of its tables
@@ -75,9 +75,9 @@ func (k *Keeper) newState(p *policy.Policy) (*state, error) {
 		st.rules.Written, st.rules.Remote = st.written, st.remoteRules()
 		st.rules.Unfilled = resp.Errorf("ERR the key is not cached, and under the policy %q a missing value is not an empty one; fill it from the database first", p.Name())
 	case p.Config.Refresh:
-		st.rules.Grace, st.rules.Aging = max(p.TTL, p.Config.StaleIfError), st.aging.add
+		st.rules.StaleWindow, st.rules.OnStaleRead = max(p.TTL, p.Config.StaleIfError), st.aging.add
 	default:
-		st.rules.Grace = p.Config.StaleIfError
+		st.rules.StaleWindow = p.Config.StaleIfError
 	}
 	for _, source := range p.Sources {
 		name, err := k.loader.Table(source.Table)

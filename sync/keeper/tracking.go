@@ -82,7 +82,7 @@ func (t *trackedReads) takeEnded(now int64) (taken []trackedRead) {
 }
 
 // Track implements l2.Changes. A client keeps a reply no longer than the store would keep a copy or a null marker.
-func (st *state) Track(need *l2.Need, client int64) bool {
+func (st *state) Track(need *l2.KeyDependency, client int64) bool {
 	k := st.k
 	life := min(cmp.Or(st.policy.TTL, longestTracked), cmp.Or(st.policy.NullTTL, longestTracked), longestTracked)
 	// The read is added first, so that a change either finds it or is found.

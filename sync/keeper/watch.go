@@ -36,9 +36,9 @@ func (st *state) Watch(key []byte) (changed func() bool) {
 }
 
 // Outdated implements l2.Changes.
-func (st *state) Outdated(need *l2.Need) bool {
+func (st *state) Outdated(need *l2.KeyDependency) bool {
 	identity := st.identityOf(need.Key)
-	return need.Distrust || identity == 0 || !st.isHeard(time.Now()) || st.lastChange(identity) > binlog.Seq(need.AsOf)
+	return need.BypassCache || identity == 0 || !st.isHeard(time.Now()) || st.lastChange(identity) > binlog.Seq(need.AsOf)
 }
 
 // isOvertaken reports whether a flight's query may have missed a change that is known by now.

@@ -23,7 +23,7 @@ func (k *Keeper) refuseWrite(db int, call *l2.Call, now time.Time, st *state) er
 	if (call.Spec == command.HSet || call.Spec == command.HMSet) && len(call.Args)%2 != 0 {
 		return resp.WrongArity(call.Spec.Name)
 	}
-	call.Needs = call.Needs[:0]
+	call.Dependencies = call.Dependencies[:0]
 	switch call.Spec {
 	case command.Set:
 		if !hasGetOption(call.Args[3:]) {

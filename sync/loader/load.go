@@ -36,9 +36,9 @@ type Result struct {
 func Absent(p *policy.Policy) l2.Value {
 	switch {
 	case p.Config.NullValue != nil:
-		return l2.Value{Shape: l2.Text, Text: []byte(*p.Config.NullValue)}
+		return l2.Value{Type: l2.String, Text: []byte(*p.Config.NullValue)}
 	case p.Load == policy.LoadRows:
-		return l2.Value{Shape: l2.Text, Text: []byte("[]")}
+		return l2.Value{Type: l2.String, Text: []byte("[]")}
 	}
 	return l2.Value{}
 }
@@ -72,7 +72,7 @@ func (p *Plan) load(ctx context.Context, keys []string, results []Result, alone 
 			*r = Result{Err: err}
 		case r.rows > 1 && p.policy.Load != policy.LoadRows:
 			*r = Result{Err: dataError(fmt.Sprintf("the key matches %d rows; use load: rows, or a key that is unique", r.rows))}
-		case r.Value.Shape == l2.Absent:
+		case r.Value.Type == l2.Nil:
 			r.Value = Absent(p.policy)
 		case p.policy.Load == policy.LoadRows:
 			r.Value.Text = append(r.Value.Text, ']')
@@ -283,7 +283,7 @@ func (b *batch) add(r *Result, row [][]byte, spelledAlike bool) {
 	default:
 		b.text = b.fields[0].appendBare(b.text, row[0])
 	}
-	r.Value.Shape, r.Value.Text = l2.Text, append(r.Value.Text, b.text...)
+	r.Value.Type, r.Value.Text = l2.String, append(r.Value.Text, b.text...)
 	b.bytes += len(b.text)
 }
 
@@ -301,6 +301,6 @@ func (b *batch) addFields(r *Result, row [][]byte) {
 		}
 	}
 	if b.bytes += size; len(fields) > 0 {
-		r.Value = l2.Value{Shape: l2.Fields, Fields: fields}
+		r.Value = l2.Value{Type: l2.Hash, Fields: fields}
 	}
 }
