@@ -30,10 +30,10 @@ linters:
     depguard:
       rules:
         unsafe:
-          files: ["$all", "!**/internal/view/*.go"]
+          files: ["$all", "!**/internal/unsafex/*.go"]
           deny:
             - pkg: unsafe
-              desc: only internal/view may use it
+              desc: only internal/unsafex may use it
     errcheck:
       exclude-functions:
         - fmt.Fprint

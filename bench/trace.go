@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 // trace replays a file of big-endian 32-bit ids as GETs, with room in L1 for a tenth of them.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 // upstreamPrefix starts the cases that put Tiercel before a Valkey, which shares the load's core.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 // widePrefix starts the names of the wide set: many short cases, each a step away from a common one.

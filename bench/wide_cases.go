@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 const (

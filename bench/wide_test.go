@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
+	"github.com/tiercel-cache/tiercel/app/apptest"
 )
 
 func TestEveryTemplateGetsItsAnswers(t *testing.T) {

@@ -3,8 +3,8 @@ package engine
 import (
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/engine/bitmap"
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/bitmap"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )

@@ -5,11 +5,11 @@ import (
 	"math"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A blockage says what a blocking command that found nothing waits for.
@@ -58,7 +58,7 @@ func (c *session) block(b blockage) error {
 
 func (b *blockage) giveUp(out *resp.Writer) {
 	if b.atTimeout != "" {
-		out.Raw(view.Bytes(b.atTimeout))
+		out.Raw(unsafex.Bytes(b.atTimeout))
 	} else {
 		out.NullArray()
 	}
@@ -181,7 +181,7 @@ func (db *database) serveWaitersOf(key string) {
 	for place := queue.Front(); place != nil; {
 		c, _ := place.Value.(*session)
 		place = place.Next()
-		switch e := db.find(view.Bytes(key)); {
+		switch e := db.find(unsafex.Bytes(key)); {
 		case c.wait.evenIfGone || e.Exists() && e.Kind() == c.wait.kind:
 			c.retry()
 		case !e.Exists() && c.wait.kind != kindStream:

@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
 // A compactable owns blocks in the arena. Compact moves a few of them out of the pages that are being

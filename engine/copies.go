@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A lease is live while it is in its database's map and its generation is current.
@@ -18,7 +18,7 @@ func (e *Engine) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
 	e.inSlices(len(keys), func(i int) {
 		key, db := keys[i], e.dbs[keys[i].DB]
 		leases[i].Key = key
-		if entry, _ := db.findCopy(view.Bytes(key.Name), key.Policy); entry.Exists() && !e.endsWithin(entry, key.Margin) {
+		if entry, _ := db.findCopy(unsafex.Bytes(key.Name), key.Policy); entry.Exists() && !e.endsWithin(entry, key.Margin) {
 			return
 		}
 		held, live := db.liveLease(key.Name)
@@ -37,7 +37,7 @@ func (e *Engine) Fill(_ context.Context, fills []l2.Fill) ([]bool, error) {
 	stored := make([]bool, len(fills))
 	e.inSlices(len(fills), func(i int) {
 		if key := fills[i].Lease.Key; e.endLease(fills[i].Lease) && e.roomForCopy(&fills[i]) {
-			db, name, value := e.dbs[key.DB], view.Bytes(key.Name), fills[i].Value
+			db, name, value := e.dbs[key.DB], unsafex.Bytes(key.Name), fills[i].Value
 			shape := packed.Shape{Deadline: e.deadlineOf(value), Tag: e.newTag(key.Policy, key.Group)}
 			if fills[i].Displaced = !key.Overwrites && db.holdsForeign(name); fills[i].Displaced {
 				db.storeDisplaced(name, value, shape)
@@ -58,7 +58,7 @@ func (e *Engine) Release(_ context.Context, leases []l2.Lease) error {
 
 // Drop implements l2.Copies.
 func (e *Engine) Drop(_ context.Context, keys []l2.Key) error {
-	e.inSlices(len(keys), func(i int) { e.dbs[keys[i].DB].dropChanged(view.Bytes(keys[i].Name), keys[i].Policy) })
+	e.inSlices(len(keys), func(i int) { e.dbs[keys[i].DB].dropChanged(unsafex.Bytes(keys[i].Name), keys[i].Policy) })
 	return nil
 }
 
@@ -87,7 +87,7 @@ func (e *Engine) DropGroups(_ context.Context, groups []uint64) error {
 
 // Publish implements l2.Copies.
 func (e *Engine) Publish(_ context.Context, channel string, messages []string) error {
-	e.inSlices(len(messages), func(i int) { e.broker.publish(plainChannel, view.Bytes(channel), view.Bytes(messages[i])) })
+	e.inSlices(len(messages), func(i int) { e.broker.publish(plainChannel, unsafex.Bytes(channel), unsafex.Bytes(messages[i])) })
 	return nil
 }
 

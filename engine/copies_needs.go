@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // overlaid stands in for one database's keys while a call runs on loaded rows that are not stored under their keys.
@@ -45,7 +45,7 @@ func (c *session) isStored(need *l2.KeyDependency) bool {
 	case rules.OnStaleRead == nil:
 		return false
 	}
-	if _, loading := db.liveLease(view.String(need.Key)); !loading {
+	if _, loading := db.liveLease(unsafex.String(need.Key)); !loading {
 		rules.OnStaleRead(need.Key)
 	}
 	return true

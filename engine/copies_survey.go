@@ -5,16 +5,16 @@ import (
 	"context"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // Peek implements l2.Copies.
 func (e *Engine) Peek(_ context.Context, keys []l2.Key) ([]l2.Entry, error) {
 	copies := make([]l2.Entry, len(keys))
 	e.inSlices(len(keys), func(i int) {
-		db, key := e.dbs[keys[i].DB], view.Bytes(keys[i].Name)
+		db, key := e.dbs[keys[i].DB], unsafex.Bytes(keys[i].Name)
 		entry, inNulls := db.findCopy(key, keys[i].Policy)
 		if !entry.Exists() {
 			return
@@ -101,7 +101,7 @@ func (w *copyWalk) step(db *database, nulls bool) []l2.Key {
 		if tag := entry.Tag(); tag != 0 && !e.isDead(entry) {
 			start := len(w.names)
 			w.names = append(w.names, entry.Key()...)
-			w.keys = append(w.keys, l2.Key{DB: db.number, Name: view.String(w.names[start:]), Policy: e.generations.policyOf(tag)})
+			w.keys = append(w.keys, l2.Key{DB: db.number, Name: unsafex.String(w.names[start:]), Policy: e.generations.policyOf(tag)})
 		}
 	}
 	return w.keys

@@ -3,7 +3,7 @@ package engine
 import (
 	"container/list"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
 // A database is one numbered keyspace.

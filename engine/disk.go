@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
@@ -20,15 +20,15 @@ type Persistence struct {
 	Logger     *slog.Logger
 	// Progress, if set, hears how many bytes have been loaded.
 	Progress func(loaded int64)
-	// Intercept is for tests: see journal.Dir.
-	Intercept func(name string, file journal.File) journal.File
+	// Intercept is for tests: see wal.Dir.
+	Intercept func(name string, file wal.File) wal.File
 }
 
 // disk keeps the keyspace in a data directory, as a snapshot and a log of the effects since.
 type disk struct {
 	engine     *Engine
-	dir        *journal.Dir
-	log        *journal.Log
+	dir        *wal.Dir
+	log        *wal.Log
 	logger     *slog.Logger
 	syncAlways atomic.Bool
 	syncsAsked atomic.Uint64 // by WAITAOF
@@ -56,7 +56,7 @@ type disk struct {
 // Persist loads a data directory into a new engine, and logs every change there from now on.
 // After an error the directory is as it was, and the engine is good only to be closed.
 func (e *Engine) Persist(ctx context.Context, p Persistence) error {
-	dir, err := journal.Lock(p.Dir)
+	dir, err := wal.Lock(p.Dir)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 		dir.Unlock()
 		return err
 	}
-	d.effects = effects{engine: e, out: recordWriter{batch: journal.NewBatch(), disk: d}}
+	d.effects = effects{engine: e, out: recordWriter{batch: wal.NewBatch(), disk: d}}
 	e.disk, e.effects, e.handlers, e.stats = d, &d.effects, d.loggedHandlers(), l2.Stats{}
 	e.followed = true
 	e.tick()

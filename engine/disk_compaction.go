@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
-	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 )
 
 // A compactor replaces the log with a snapshot, on request and when the log has grown.
@@ -102,7 +102,7 @@ func (d *disk) isDue() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.running == nil && d.next == nil && time.Now().After(d.retryAt) &&
-		(d.hasGrown() || d.needsSpace() || d.log.SyncFailure() != nil || journal.IsOutOfSpace(d.log.Failure()))
+		(d.hasGrown() || d.needsSpace() || d.log.SyncFailure() != nil || wal.IsOutOfSpace(d.log.Failure()))
 }
 
 // hasGrown needs mu.
@@ -150,7 +150,7 @@ func (d *disk) compactWhenAsked(ctx context.Context) {
 
 func (d *disk) compact(ctx context.Context, saves *Saves) error {
 	e, began, changes := d.engine, time.Now(), int64(0)
-	size, err := d.log.Compact(func(to io.Writer, from journal.Origin, switchLogs func()) error {
+	size, err := d.log.Compact(func(to io.Writer, from wal.Origin, switchLogs func()) error {
 		return e.writeSnapshot(ctx, to, func(header []byte) []byte {
 			switchLogs()
 			d.reserveAfterSwitch()

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/rdb"
-	"github.com/tiercel-cache/tiercel/engine/sketch"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/sketch"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 )
 
 func shortString(text string) string { return string(rdb.AppendString(nil, []byte(text))) }

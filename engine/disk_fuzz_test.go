@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
-	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -95,14 +95,14 @@ func FuzzRecords(f *testing.F) {
 		"ZADD z 1 m;SADD t 1 a;ZUNIONSTORE u 2 z t;FLUSHDB",
 		"BF.ADD b x;PFADD p x;PFCOUNT p",
 	} {
-		w := recordWriter{batch: journal.NewBatch()}
+		w := recordWriter{batch: wal.NewBatch()}
 		for i, line := range strings.Split(lines, ";") {
 			args, _ := resp.AppendWords(nil, []byte(line))
 			w.command(i/5, int64(1000+i), args...)
 		}
 		f.Add(w.batch.Records())
 	}
-	w := recordWriter{batch: journal.NewBatch()}
+	w := recordWriter{batch: wal.NewBatch()}
 	w.command(2, 1, []byte("RESTORE"), []byte("r"), []byte("0"), rdb.Seal([]byte("\x00\x01v"), rdb.Common))
 	f.Add(w.batch.Records())
 	e := New(Options{})

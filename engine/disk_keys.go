@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
-	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 )
@@ -26,9 +26,9 @@ var ErrTooManyKeys = errors.New("there are too many to list")
 // error they are those found so far. It keeps no values, so a key that the log has emptied is still listed.
 func ListSavedKeys(ctx context.Context, dir string, wanted func(db int, key []byte) bool) ([]l2.Key, error) {
 	s := savedKeys{wanted: wanted, found: map[l2.Key]bool{}}
-	from, err := s.readSnapshot(ctx, filepath.Join(dir, journal.SnapshotName))
+	from, err := s.readSnapshot(ctx, filepath.Join(dir, wal.SnapshotName))
 	if _, missing := os.Stat(dir); err == nil && !errors.Is(missing, fs.ErrNotExist) {
-		err = journal.Read(dir, from, func(records []byte) error { return errors.Join(ctx.Err(), s.replay(records)) })
+		err = wal.Read(dir, from, func(records []byte) error { return errors.Join(ctx.Err(), s.replay(records)) })
 	}
 	return slices.SortedFunc(maps.Keys(s.found), func(a, b l2.Key) int { return strings.Compare(a.Name, b.Name) }), err
 }
@@ -50,7 +50,7 @@ func (s *savedKeys) add(db int, key []byte) error {
 	return nil
 }
 
-func (s *savedKeys) readSnapshot(ctx context.Context, path string) (from journal.Origin, err error) {
+func (s *savedKeys) readSnapshot(ctx context.Context, path string) (from wal.Origin, err error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return from, nil
@@ -91,7 +91,7 @@ func (s *savedKeys) readSnapshot(ctx context.Context, path string) (from journal
 	if err := d.Err(); err != nil {
 		return from, fmt.Errorf("%s: %w", path, err)
 	}
-	return cmp.Or(from, journal.Imported(d.Checksum())), nil
+	return cmp.Or(from, wal.Imported(d.Checksum())), nil
 }
 
 // replay follows which keys the logged commands write and remove.

@@ -10,9 +10,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -30,7 +30,7 @@ func (d *disk) load(ctx context.Context, progress func(loaded int64)) error {
 	}
 	from, err := d.loadSnapshotFile(advance)
 	if err != nil {
-		return fmt.Errorf("%s: %w", d.dir.Path(journal.SnapshotName), err)
+		return fmt.Errorf("%s: %w", d.dir.Path(wal.SnapshotName), err)
 	}
 	replay := e.newReplay()
 	defer replay.end()
@@ -48,17 +48,17 @@ func (d *disk) load(ctx context.Context, progress func(loaded int64)) error {
 	return err
 }
 
-func (d *disk) loadSnapshotFile(advance func(bytes int) error) (journal.Origin, error) {
-	file, err := os.Open(d.dir.Path(journal.SnapshotName))
+func (d *disk) loadSnapshotFile(advance func(bytes int) error) (wal.Origin, error) {
+	file, err := os.Open(d.dir.Path(wal.SnapshotName))
 	if errors.Is(err, fs.ErrNotExist) {
-		return journal.Origin{}, nil
+		return wal.Origin{}, nil
 	} else if err != nil {
-		return journal.Origin{}, err
+		return wal.Origin{}, err
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
-		return journal.Origin{}, err
+		return wal.Origin{}, err
 	}
 	d.saves.Size, d.saves.Last = info.Size(), info.ModTime()
 	return d.engine.loadSnapshot(rdb.OpenFile(watchedReader{file, advance}, info.Size(), rdb.UsualWindow))

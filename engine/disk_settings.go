@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
@@ -24,7 +24,7 @@ func (e *Engine) diskSettings() []setting.Setting {
 		setting.Fixed("save", "", "snapshots follow the size of the log: see auto-aof-rewrite-percentage"),
 		setting.Fixed("appendonly", "yes", atStart),
 		setting.Fixed("dir", d.dir.Path(""), fixedFiles),
-		setting.Fixed("dbfilename", journal.SnapshotName, fixedFiles),
+		setting.Fixed("dbfilename", wal.SnapshotName, fixedFiles),
 		setting.Size("auto-aof-rewrite-min-size", &d.leastSize, 0, math.MaxInt64),
 		setting.Int("auto-aof-rewrite-percentage", &d.growthPercent, 0, math.MaxInt32),
 		{Name: "appendfsync", Get: d.syncMode, Parse: d.parseSyncMode},

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/journal"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -59,7 +59,7 @@ func (d *disk) commit(sync bool) error {
 	return err
 }
 
-func (d *disk) commitThrough(position journal.Position, sync bool) error {
+func (d *disk) commitThrough(position wal.Position, sync bool) error {
 	switch {
 	case d.syncAlways.Load():
 		return d.log.Commit(position)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // effects, which is nil without a log, turns changes to the keyspace into records from which a replay makes the same changes.
@@ -61,7 +61,7 @@ func (f *effects) changed(db *database, key []byte, class eventClass, event stri
 		return
 	}
 	if t.wasKept {
-		f.out.command(t.db, f.engine.now, view.Bytes("DEL"), f.nameOf(i))
+		f.out.command(t.db, f.engine.now, unsafex.Bytes("DEL"), f.nameOf(i))
 	}
 	if i == len(f.touches)-1 && !t.changed {
 		f.touches, f.names = f.touches[:i], f.names[:t.start]
@@ -78,7 +78,7 @@ func (f *effects) willExpireFields(h *hash, fields [][]byte) {
 	if !f.inCommand {
 		f.logStates()
 	}
-	f.appendScratch(h.db, 0, append(f.scratch(view.Bytes("HDEL"), h.entry.Key()), fields...))
+	f.appendScratch(h.db, 0, append(f.scratch(unsafex.Bytes("HDEL"), h.entry.Key()), fields...))
 }
 
 // scratch starts a command for appendScratch.
@@ -127,7 +127,7 @@ func (f *effects) forgetTouches() {
 func (f *effects) appendCommand(c *session, args [][]byte) {
 	switch spec := c.call.Spec; {
 	case spec == command.SPop: // by chance
-		f.appendWithReply(c, view.Bytes("SREM"), args[1])
+		f.appendWithReply(c, unsafex.Bytes("SREM"), args[1])
 	case (spec == command.XAdd || spec == command.XTrim) && f.appendExactTrim(c, args):
 	default:
 		f.out.command(c.db.number, f.engine.now, args...)
@@ -159,7 +159,7 @@ func (f *effects) appendExactTrim(c *session, args [][]byte) (wasApproximate boo
 	if s == nil {
 		return false
 	}
-	exact := f.scratch(args[0], key, view.Bytes("MAXLEN"), strconv.AppendInt(nil, int64(s.Len()), 10))
+	exact := f.scratch(args[0], key, unsafex.Bytes("MAXLEN"), strconv.AppendInt(nil, int64(s.Len()), 10))
 	if adding {
 		exact = append(exact, args[len(args)-len(o.fields)-1:]...)
 	}
@@ -177,10 +177,10 @@ func (f *effects) logStates() {
 		if e := f.engine.dbs[t.db].keys.Find(key); e.Exists() && e.Tag() == 0 {
 			var v savedValue
 			v.open(f.engine, e)
-			f.out.command(t.db, f.engine.now, view.Bytes("RESTORE"), key, strconv.AppendInt(nil, e.Deadline(), 10),
-				v.appendPayload(nil), view.Bytes("ABSTTL"), view.Bytes("REPLACE"))
+			f.out.command(t.db, f.engine.now, unsafex.Bytes("RESTORE"), key, strconv.AppendInt(nil, e.Deadline(), 10),
+				v.appendPayload(nil), unsafex.Bytes("ABSTTL"), unsafex.Bytes("REPLACE"))
 		} else if t.wasKept {
-			f.out.command(t.db, f.engine.now, view.Bytes("DEL"), key)
+			f.out.command(t.db, f.engine.now, unsafex.Bytes("DEL"), key)
 		}
 	}
 	f.forgetTouches()

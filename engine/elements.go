@@ -3,7 +3,7 @@ package engine
 import (
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/ranked"
+	"github.com/tiercel-cache/tiercel/engine/ds/btree"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -63,7 +63,7 @@ type Engine struct {
 	// hashesExpire is set once any field has had a deadline.
 	hashesExpire bool
 
-	scores    ranked.Forecast
+	scores    btree.Forecast
 	scripting scripting
 	memory    memoryState
 	eviction  eviction

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
 // eviction chooses the keys that give way, as Redis does: the least valuable of a small sample.

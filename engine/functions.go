@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 func init() {
@@ -99,7 +99,7 @@ func (c *session) functionList(args [][]byte) error {
 			return resp.Error("ERR library name argument was not given")
 		default:
 			args, filtered = args[1:], true
-			pattern := []byte(strings.ToLower(view.String(args[0])))
+			pattern := []byte(strings.ToLower(unsafex.String(args[0])))
 			listed = slices.DeleteFunc(listed, func(lib *library) bool { return !glob.Match(pattern, []byte(strings.ToLower(lib.name))) })
 		}
 	}
@@ -165,7 +165,7 @@ func (l *libraries) writeStats(out *resp.Writer, writeRunning func(*resp.Writer)
 func (c *session) functionDump([][]byte) error {
 	var body []byte
 	for _, source := range c.engine.librarySources() {
-		body = rdb.AppendLibrary(body, view.Bytes(source))
+		body = rdb.AppendLibrary(body, unsafex.Bytes(source))
 	}
 	c.out.Bulk(rdb.Seal(body, rdb.Common))
 	return nil

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/tiercel-cache/tiercel/engine/packed"
+import "github.com/tiercel-cache/tiercel/engine/ds/packed"
 
 // A hash is a key's fields: a packedHash in its entry, or a table once they outgrow that.
 // With no entry it is empty, and the first set creates the key.

@@ -3,7 +3,7 @@ package engine
 import (
 	"math"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
 // A field's deadline lies in the packedHash, or is that of its entry in the hash's table.

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/deque"
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
 )
 
 // listCountSize is the length of the count of elements that starts a packed list.
@@ -18,12 +18,12 @@ type listValue struct {
 	key   []byte
 	entry packed.Entry
 
-	run   deque.Run
-	count int          // of the run
-	long  *deque.Deque // nil while packed
+	run   quicklist.Run
+	count int              // of the run
+	long  *quicklist.Deque // nil while packed
 }
 
-type listObject struct{ *deque.Deque }
+type listObject struct{ *quicklist.Deque }
 
 func (l listObject) release(limit int) bool { return l.Release(limit) }
 func (l listObject) clone() object          { return listObject{l.Clone()} }
@@ -64,7 +64,7 @@ func (l *listValue) len() int {
 
 // walk shows the elements from one index up to another to visit, from the last if backward,
 // for as long as it returns true.
-func (l *listValue) walk(from, to int, backward bool, visit func(deque.Item) bool) {
+func (l *listValue) walk(from, to int, backward bool, visit func(quicklist.Item) bool) {
 	if l.long != nil {
 		l.long.Walk(from, to, backward, visit)
 		return
@@ -77,7 +77,7 @@ func (l *listValue) walk(from, to int, backward bool, visit func(deque.Item) boo
 func (l *listValue) walkSpelled(from, to int, backward bool, visit func(element []byte) bool) {
 	const longestNumber, batch = 19, 256
 	var digits []byte
-	l.walk(from, to, backward, func(item deque.Item) bool {
+	l.walk(from, to, backward, func(item quicklist.Item) bool {
 		if !item.IsNumber() {
 			return visit(item.Text)
 		}
@@ -98,7 +98,7 @@ func (l *listValue) push(last bool, element []byte) {
 }
 
 func (l *listValue) insert(index int, text []byte) {
-	element := deque.ItemOf(text)
+	element := quicklist.ItemOf(text)
 	if size := element.Size(); l.staysPacked(size, 1) {
 		l.splice(l.run.Seek(index, l.count), 0, size, 1).Put(element)
 	} else {
@@ -107,7 +107,7 @@ func (l *listValue) insert(index int, text []byte) {
 }
 
 func (l *listValue) set(index int, text []byte) {
-	element := deque.ItemOf(text)
+	element := quicklist.ItemOf(text)
 	if l.long == nil {
 		start, end := l.run.Span(index, index+1, l.count)
 		if size := element.Size(); l.staysPacked(size-(end-start), 0) {
@@ -135,9 +135,9 @@ func (l *listValue) delete(from, to int) {
 // remove takes out up to limit elements equal to target, the last ones if backward.
 func (l *listValue) remove(target []byte, limit int, backward bool) int {
 	if l.long != nil {
-		return l.long.Remove(deque.ItemOf(target), limit, backward)
+		return l.long.Remove(quicklist.ItemOf(target), limit, backward)
 	}
-	size, removed := l.run.Remove(deque.ItemOf(target), limit, backward)
+	size, removed := l.run.Remove(quicklist.ItemOf(target), limit, backward)
 	if removed > 0 {
 		l.splice(size, len(l.run)-size, 0, -removed)
 	}
@@ -148,19 +148,19 @@ func (l *listValue) remove(target []byte, limit int, backward bool) int {
 // If not, it is a deque afterwards.
 func (l *listValue) staysPacked(growth, added int) bool {
 	if e := l.db.engine; l.long == nil && !e.limits.list.Allow(len(l.run)+growth, l.count+added) {
-		l.adopt(keptShape(l.entry, kindList), deque.New(e.arena, &e.limits.list, l.run, l.count))
+		l.adopt(keptShape(l.entry, kindList), quicklist.New(e.arena, &e.limits.list, l.run, l.count))
 	}
 	return l.long == nil
 }
 
 // adopt makes a deque the key's value, whatever that was.
-func (l *listValue) adopt(shape packed.Shape, long *deque.Deque) {
+func (l *listValue) adopt(shape packed.Shape, long *quicklist.Deque) {
 	l.entry = l.db.putObject(l.key, l.entry, shape, listObject{long})
 	l.run, l.count, l.long = nil, 0, long
 }
 
 // splice replaces cut bytes of the run, from at on, with a gap that it returns to be filled.
-func (l *listValue) splice(at, cut, gap, added int) deque.Run {
+func (l *listValue) splice(at, cut, gap, added int) quicklist.Run {
 	if l.entry.Exists() {
 		l.entry = l.db.keys.Splice(l.entry, listCountSize+at, cut, gap)
 	} else {
@@ -173,7 +173,7 @@ func (l *listValue) splice(at, cut, gap, added int) deque.Run {
 }
 
 // putRun makes a copy of a run the key's value, whatever that was. The run must lie elsewhere.
-func (l *listValue) putRun(shape packed.Shape, run deque.Run, count int) {
+func (l *listValue) putRun(shape packed.Shape, run quicklist.Run, count int) {
 	l.entry = l.db.put(l.key, l.entry, shape, listCountSize+len(run))
 	value := l.entry.Value()
 	binary.LittleEndian.PutUint16(value, uint16(count))

@@ -3,20 +3,20 @@ package engine
 import (
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/deque"
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
 )
 
 // A listBuilder gathers a list under no key, a run at a time. It must end with store, unless it is empty.
 type listBuilder struct {
 	engine *Engine
-	run    deque.Run
-	count  int          // of the run
-	long   *deque.Deque // the runs before it, if any
+	run    quicklist.Run
+	count  int              // of the run
+	long   *quicklist.Deque // the runs before it, if any
 }
 
 func (b *listBuilder) add(text []byte) {
-	item := deque.ItemOf(text)
+	item := quicklist.ItemOf(text)
 	size := item.Size()
 	if b.count > 0 && !b.engine.limits.list.Allow(len(b.run)+size, b.count+1) {
 		b.endRun()
@@ -28,7 +28,7 @@ func (b *listBuilder) add(text []byte) {
 
 func (b *listBuilder) endRun() {
 	if b.long == nil {
-		b.long = deque.New(b.engine.arena, &b.engine.limits.list, b.run, b.count)
+		b.long = quicklist.New(b.engine.arena, &b.engine.limits.list, b.run, b.count)
 	} else {
 		b.long.AppendRun(b.run, b.count)
 	}

@@ -3,7 +3,7 @@ package engine
 import (
 	"math"
 
-	"github.com/tiercel-cache/tiercel/engine/deque"
+	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -31,7 +31,7 @@ func (c *session) llen(args [][]byte) error {
 // writeListRange writes each element from one index up to another, from the last if backward.
 func (c *session) writeListRange(l *listValue, from, to int, backward bool) {
 	out := c.out
-	l.walk(from, to, backward, func(element deque.Item) bool {
+	l.walk(from, to, backward, func(element quicklist.Item) bool {
 		if element.IsNumber() {
 			out.BulkInt(element.Number)
 		} else {
@@ -116,8 +116,8 @@ func (l *listValue) search(target []byte, s listSearch, found func(index int)) (
 	if s.rank < 0 {
 		index, step = l.len()-1, -1
 	}
-	wanted, toSkip, seen := deque.ItemOf(target), s.rank*step-1, 0
-	l.walk(0, l.len(), s.rank < 0, func(element deque.Item) bool {
+	wanted, toSkip, seen := quicklist.ItemOf(target), s.rank*step-1, 0
+	l.walk(0, l.len(), s.rank < 0, func(element quicklist.Item) bool {
 		if seen++; element.Is(wanted) {
 			if toSkip--; toSkip < 0 {
 				found(index)

@@ -3,7 +3,7 @@ package engine
 import (
 	"bytes"
 
-	"github.com/tiercel-cache/tiercel/engine/deque"
+	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -177,7 +177,7 @@ func (c *session) moveBetweenLists(args [][]byte, fromLast, toLast bool) (err er
 	}
 	var element []byte
 	from, to := source.endRange(fromLast, 1)
-	source.walk(from, to, false, func(found deque.Item) bool {
+	source.walk(from, to, false, func(found quicklist.Item) bool {
 		var scratch [20]byte
 		element = c.echoBulk(found.Spell(scratch[:0]))
 		return false

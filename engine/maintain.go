@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
 // Background work looks for something to do ten times a second. It holds the lock for half a

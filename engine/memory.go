@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/setting"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // memoryState keeps the arena within the budget's room for data. Eviction holds the arena's load a
@@ -152,7 +152,7 @@ func (e *Engine) stretch(bytes int64) bool {
 
 // roomForCopy is makeRoom for a copy of a row, to which only other copies give way.
 func (e *Engine) roomForCopy(f *l2.Fill) bool {
-	bytes := bytesFor(f.Value.Fields) + bytesFor([][]byte{view.Bytes(f.Lease.Key.Name), f.Value.Text})
+	bytes := bytesFor(f.Value.Fields) + bytesFor([][]byte{unsafex.Bytes(f.Lease.Key.Name), f.Value.Text})
 	return e.hasRoom(bytes) || e.fit(bytes, e.memory.budget.DataRoom(), e.evictCopy)
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/setting"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // An eventClass groups events as the notify-keyspace-events setting does.
@@ -91,9 +91,9 @@ func (db *database) publishEvent(key []byte, event string) {
 		return append(append(strconv.AppendInt(append(scratch[:0], prefix...), int64(db.number), 10), "__:"...), suffix...)
 	}
 	if classes&toKeyspace != 0 {
-		b.publish(plainChannel, channel("__keyspace@", key), view.Bytes(event))
+		b.publish(plainChannel, channel("__keyspace@", key), unsafex.Bytes(event))
 	}
 	if classes&toKeyevent != 0 {
-		b.publish(plainChannel, channel("__keyevent@", view.Bytes(event)), key)
+		b.publish(plainChannel, channel("__keyevent@", unsafex.Bytes(event)), key)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/geo"
+	"github.com/tiercel-cache/tiercel/engine/ds/geo"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )

@@ -3,7 +3,7 @@ package engine
 import (
 	"cmp"
 
-	"github.com/tiercel-cache/tiercel/engine/geo"
+	"github.com/tiercel-cache/tiercel/engine/ds/geo"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )

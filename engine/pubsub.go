@@ -7,7 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 func init() {
@@ -101,7 +101,7 @@ func (c *session) unsubscribe(args [][]byte, kind topicKind) error {
 	}
 	for _, topic := range topics {
 		delete(c.subscriptions[kind], string(topic))
-		leave(c.engine.broker.topics[kind], view.String(topic), c)
+		leave(c.engine.broker.topics[kind], unsafex.String(topic), c)
 		c.confirm(kind, topic, true)
 	}
 	c.publishSubscriptions()
@@ -152,7 +152,7 @@ func (b *broker) publish(kind topicKind, channel, message []byte) (receivers int
 		return receivers
 	}
 	for name, subscribers := range b.topics[channelPattern] {
-		if pattern := view.Bytes(name); glob.Match(pattern, channel) {
+		if pattern := unsafex.Bytes(name); glob.Match(pattern, channel) {
 			receivers += b.send(subscribers, channelPattern, pattern, channel, message)
 		}
 	}
@@ -190,7 +190,7 @@ func (c *session) listChannels(args [][]byte, kind topicKind) error {
 	}
 	start, n := c.out.Len(), 0
 	for name := range c.engine.broker.topics[kind] {
-		if len(args) == 2 || glob.Match(args[2], view.Bytes(name)) {
+		if len(args) == 2 || glob.Match(args[2], unsafex.Bytes(name)) {
 			c.out.Text(name)
 			n++
 		}

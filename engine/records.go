@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 )
@@ -20,7 +20,7 @@ const (
 
 // A recordWriter fills a batch. Each batch names its own clock and database.
 type recordWriter struct {
-	batch journal.Batch
+	batch wal.Batch
 	clock int64
 	db    int
 
@@ -55,7 +55,7 @@ func (w *recordWriter) command(db int, clock int64, args ...[]byte) {
 }
 
 // writePart has the log take a batch with the rest of its last command, which is not copied.
-func (w *recordWriter) writePart(batch journal.Batch, rest [][]byte) {
+func (w *recordWriter) writePart(batch wal.Batch, rest [][]byte) {
 	length := make([]byte, 0, binary.MaxVarintLen64)
 	w.inParts, w.batch = true, w.disk.log.AppendPart(batch, func(yield func([]byte) bool) {
 		for _, arg := range rest {
@@ -74,7 +74,7 @@ func (w *recordWriter) endBatch() {
 	case size > 0 && (d.hasRoomFor(size, w.urgent) || w.urgent):
 		w.batch = d.log.Append(w.batch)
 	case w.inParts:
-		d.log.Append(journal.NewBatch())
+		d.log.Append(wal.NewBatch())
 	}
 	if w.urgent {
 		d.promised.Store(d.log.Appended())

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 func init() {
@@ -34,7 +34,7 @@ func parseCursor(arg []byte) (uint64, error) {
 	if !minus {
 		digits = bytes.TrimPrefix(digits, []byte("+"))
 	}
-	cursor, err := strconv.ParseUint(view.String(digits), 10, 64)
+	cursor, err := strconv.ParseUint(unsafex.String(digits), 10, 64)
 	if n, _ := resp.ParseInt(arg); err != nil || n < 0 {
 		return 0, resp.Error("ERR invalid cursor")
 	}
@@ -145,7 +145,7 @@ func (c *session) scanKeys(args [][]byte) error {
 			}
 			return true
 		}
-		return s.kind != nil && !bytes.EqualFold(s.kind, view.Bytes(kindNames[e.Kind()]))
+		return s.kind != nil && !bytes.EqualFold(s.kind, unsafex.Bytes(kindNames[e.Kind()]))
 	})
 	c.beginScanReply(next)
 	c.out.Array(len(entries))

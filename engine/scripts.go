@@ -13,7 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 func init() {
@@ -159,7 +159,7 @@ func parseScriptShebang(source string) (flags lua.Flags, err error) {
 		return 0, resp.Errorf("ERR Unexpected engine in script shebang: %s", words[0])
 	}
 	for _, word := range words[1:] {
-		names, ok := strings.CutPrefix(view.String(word), "flags=")
+		names, ok := strings.CutPrefix(unsafex.String(word), "flags=")
 		if !ok {
 			return 0, resp.Errorf("ERR Unknown lua shebang option: %s", word)
 		}

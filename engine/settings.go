@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/deque"
+	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
@@ -13,7 +13,7 @@ import (
 // They can change between any two commands, and apply to a collection when it next grows.
 type limits struct {
 	hashEntries, hashValue            int
-	list                              deque.Limits
+	list                              quicklist.Limits
 	setIntegers, setEntries, setValue int
 	zsetEntries, zsetValue            int
 	// A stream's limits are off at 0.
@@ -22,7 +22,7 @@ type limits struct {
 }
 
 var defaultLimits = limits{
-	hashEntries: 512, hashValue: 64, list: deque.Limits{Size: -2}, setIntegers: 512, setEntries: 128, setValue: 64,
+	hashEntries: 512, hashValue: 64, list: quicklist.Limits{Size: -2}, setIntegers: 512, setEntries: 128, setValue: 64,
 	zsetEntries: 128, zsetValue: 64, streamNodeEntries: 100, streamNodeBytes: 4096, hllSparseBytes: 3000,
 }
 

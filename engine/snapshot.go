@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 )
 
 // backlogShare is the part of the memory in which what is saved may wait.
@@ -100,7 +100,7 @@ func (b *backlog) close(hurry func() bool) {
 	close(b.closing)
 	if b.parker.Wait(); b.size.Load() > 0 {
 		if file, err := b.create(); err == nil {
-			journal.Free(file, hurry)
+			wal.Free(file, hurry)
 		}
 	}
 }

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/rdb"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 )
 
 // originAux is the remark in which a snapshot names the logs that continue it.
@@ -17,7 +17,7 @@ const (
 
 // loadSnapshot fills an empty engine. Keys whose time has come are loaded too, since the log may
 // have extended their lives.
-func (e *Engine) loadSnapshot(file *rdb.Decoder) (from journal.Origin, err error) {
+func (e *Engine) loadSnapshot(file *rdb.Decoder) (from wal.Origin, err error) {
 	d := &loader{Decoder: file}
 	var item rdb.Item
 	var texts textBatch
@@ -42,14 +42,14 @@ func (e *Engine) loadSnapshot(file *rdb.Decoder) (from journal.Origin, err error
 		}
 	}
 	texts.store(d)
-	if from == (journal.Origin{}) {
-		from = journal.Imported(d.Checksum())
+	if from == (wal.Origin{}) {
+		from = wal.Imported(d.Checksum())
 	}
 	return from, d.Err()
 }
 
 // readOrigin reads the value of a remark, and sets from if it is the origin.
-func (l *loader) readOrigin(item *rdb.Item, from *journal.Origin) {
+func (l *loader) readOrigin(item *rdb.Item, from *wal.Origin) {
 	if value := l.Bytes(); string(item.Key) == originAux {
 		if _, err := fmt.Sscanf(string(value), originFormat, &from.History, &from.Log); err != nil {
 			l.Fail("%s is %q: %w", originAux, value, err)

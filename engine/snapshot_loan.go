@@ -4,8 +4,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A loan is a long string or a filter's bits, which a snapshot reads where they lie, a page at a time.
@@ -51,7 +51,7 @@ func (o *output) borrow(e *Engine, block packed.Ref, data []byte) {
 
 // WillWrite implements packed.Borrower.
 func (l *loan) WillWrite(part []byte) {
-	start := int(view.Address(part) - view.Address(l.data))
+	start := int(unsafex.Address(part) - unsafex.Address(l.data))
 	for from, end := max(start, l.next*loanPage), min(start+len(part), len(l.data)); from < end; {
 		i := from / loanPage
 		page, to := &l.pages[i], min(end, (i+1)*loanPage)

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/stream"
+	"github.com/tiercel-cache/tiercel/engine/ds/stream"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"math"
 
-	"github.com/tiercel-cache/tiercel/engine/stream"
+	"github.com/tiercel-cache/tiercel/engine/ds/stream"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/stream"
+	"github.com/tiercel-cache/tiercel/engine/ds/stream"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )

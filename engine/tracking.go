@@ -6,7 +6,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // defaultTrackedKeys is Redis's default for tracking-table-max-keys.
@@ -75,7 +75,7 @@ func (c *session) endCachingRequest(call *l2.Call) {
 func (e *Engine) invalidate(key []byte, by *session) {
 	tr := &e.tracker
 	for prefix := range tr.prefixes {
-		if !strings.HasPrefix(view.String(key), prefix) {
+		if !strings.HasPrefix(unsafex.String(key), prefix) {
 			continue
 		}
 		if tr.changed == nil {
@@ -98,7 +98,7 @@ func (e *Engine) invalidateReaders(key []byte, by *session) {
 	readers := e.tracker.readers[string(key)]
 	for id := range readers {
 		if c := e.sessions[id]; c != nil && c.tracking != nil && !c.tracking.broadcast && (c != by || !c.tracking.noLoop) {
-			c.sendInvalidation([]string{view.String(key)})
+			c.sendInvalidation([]string{unsafex.String(key)})
 		}
 	}
 	e.tracker.items -= len(readers)
@@ -139,7 +139,7 @@ func (e *Engine) settleTracking() {
 		return
 	}
 	for name := range tr.readers {
-		if e.invalidateReaders(view.Bytes(name), nil); len(tr.readers) <= limit {
+		if e.invalidateReaders(unsafex.Bytes(name), nil); len(tr.readers) <= limit {
 			break
 		}
 		if steps++; steps == 4*entriesPerStep {

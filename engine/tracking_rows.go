@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // trackRow follows a tracked read of a key under a policy.
 func (c *session) trackRow(need *l2.KeyDependency) {
-	changes, key := need.Hooks.Changes, view.String(need.Key)
+	changes, key := need.Hooks.Changes, unsafex.String(need.Key)
 	switch {
 	case c.tracking.broadcast:
 		if slices.ContainsFunc(c.tracking.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) && changes.Outdated(need) {
@@ -36,12 +36,12 @@ func (c *session) changesUnseen(need *l2.KeyDependency) bool {
 func (e *Engine) Invalidate(_ int64, key string) {
 	e.lock()
 	defer e.unlock()
-	e.invalidateReaders(view.Bytes(key), nil)
+	e.invalidateReaders(unsafex.Bytes(key), nil)
 }
 
 // Broadcast implements l2.Trackers.
 func (e *Engine) Broadcast(keys []l2.Key) {
-	e.inSlices(len(keys), func(i int) { e.invalidate(view.Bytes(keys[i].Name), nil) })
+	e.inSlices(len(keys), func(i int) { e.invalidate(unsafex.Bytes(keys[i].Name), nil) })
 }
 
 // FlushPrefix implements l2.Trackers.

@@ -3,7 +3,7 @@ package engine
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // The proxy queues a transaction's commands; the engine sees them all at once, with the EXEC.
@@ -30,7 +30,7 @@ type watchedKey struct {
 func (c *session) exec([][]byte) error {
 	call := c.call
 	for _, watched := range c.watch.keys {
-		watched.db.find(view.Bytes(watched.key)) // one that has expired meanwhile spoils the watch now
+		watched.db.find(unsafex.Bytes(watched.key)) // one that has expired meanwhile spoils the watch now
 	}
 	spoiled := c.watch.spoiled || c.watch.rows.Changed()
 	c.unwatchAll()
@@ -92,7 +92,7 @@ func (db *database) spoilWatches(key []byte) {
 // spoilWatchesOfAll spares keys that are missing both now and in next.
 func (db *database) spoilWatchesOfAll(next *database) {
 	for name := range db.watchers {
-		if key := view.Bytes(name); db.find(key).Exists() || next != nil && next.find(key).Exists() {
+		if key := unsafex.Bytes(name); db.find(key).Exists() || next != nil && next.find(key).Exists() {
 			db.spoilWatches(key)
 		}
 	}

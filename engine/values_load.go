@@ -3,10 +3,10 @@ package engine
 import (
 	"encoding/binary"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/ranked"
-	"github.com/tiercel-cache/tiercel/engine/rdb"
-	"github.com/tiercel-cache/tiercel/engine/sketch"
+	"github.com/tiercel-cache/tiercel/engine/ds/btree"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/sketch"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -163,7 +163,7 @@ func (l *loader) zset(z *zsetValue) {
 				return false
 			}
 		}
-		if !z.db.engine.limits.packsZSet(l.count+1, len(e.Name), len(l.gathered)+ranked.ScoreSize) || l.repeatsInPairs(zsetHeader, e.Name) {
+		if !z.db.engine.limits.packsZSet(l.count+1, len(e.Name), len(l.gathered)+btree.ScoreSize) || l.repeatsInPairs(zsetHeader, e.Name) {
 			return false
 		}
 		last, l.gathered = len(l.gathered), appendScored(l.gathered, next)

@@ -3,11 +3,11 @@ package engine
 import (
 	"io"
 
-	"github.com/tiercel-cache/tiercel/engine/deque"
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/ranked"
-	"github.com/tiercel-cache/tiercel/engine/rdb"
-	"github.com/tiercel-cache/tiercel/engine/stream"
+	"github.com/tiercel-cache/tiercel/engine/ds/btree"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
+	"github.com/tiercel-cache/tiercel/engine/ds/stream"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 )
 
 var savedTypes = [...]rdb.Type{
@@ -58,7 +58,7 @@ func (v *savedValue) appendWhole(dst []byte) []byte {
 		return rdb.AppendBloom(dst, o.Bloom)
 	case listObject:
 		dst = rdb.AppendCount(dst, o.Len())
-		o.Walk(0, o.Len(), false, func(item deque.Item) bool {
+		o.Walk(0, o.Len(), false, func(item quicklist.Item) bool {
 			dst = appendItem(dst, item)
 			return true
 		})
@@ -115,16 +115,16 @@ func (v *savedValue) appendPacked(dst []byte) []byte {
 	return dst
 }
 
-func appendRun(dst []byte, run deque.Run) []byte {
+func appendRun(dst []byte, run quicklist.Run) []byte {
 	for offset := 0; offset < len(run); {
-		var item deque.Item
+		var item quicklist.Item
 		item, offset = run.After(offset)
 		dst = appendItem(dst, item)
 	}
 	return dst
 }
 
-func appendItem(dst []byte, item deque.Item) []byte {
+func appendItem(dst []byte, item quicklist.Item) []byte {
 	if item.IsNumber() {
 		return rdb.AppendInteger(dst, item.Number)
 	}
@@ -150,7 +150,7 @@ func (v *savedValue) appendElement(dst []byte, element packed.Entry) []byte {
 	case rdb.TypeSet:
 		return dst
 	case rdb.TypeSortedSet:
-		return rdb.AppendDouble(dst, ranked.Score(element.Value()))
+		return rdb.AppendDouble(dst, btree.Score(element.Value()))
 	}
 	return rdb.AppendString(dst, element.Value())
 }

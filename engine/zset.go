@@ -5,24 +5,24 @@ import (
 	"cmp"
 	"encoding/binary"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/ranked"
+	"github.com/tiercel-cache/tiercel/engine/ds/btree"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
-// A zsetValue is a key's sorted set: packed in its entry, or a ranked.Set once it outgrows that.
+// A zsetValue is a key's sorted set: packed in its entry, or a btree.Set once it outgrows that.
 // With no entry it is empty, and the first add creates the key.
 type zsetValue struct {
 	db    *database
 	key   []byte
 	entry packed.Entry
 
-	value []byte      // while packed; nil before the first member
-	large *ranked.Set // nil while packed
+	value []byte     // while packed; nil before the first member
+	large *btree.Set // nil while packed
 	// sought is the last place that seek found. A pop comes back to it.
 	sought zsetCursor
 }
 
-type zsetObject struct{ *ranked.Set }
+type zsetObject struct{ *btree.Set }
 
 func (z zsetObject) release(limit int) bool { return z.Release(limit) }
 func (z zsetObject) clone() object          { return zsetObject{z.Clone()} }
@@ -86,7 +86,7 @@ type zsetPlace struct {
 func (z *zsetValue) find(member []byte) zsetPlace {
 	if z.large != nil {
 		if e := z.large.Members().Find(member); e.Exists() {
-			return zsetPlace{found: true, score: ranked.Score(e.Value()), entry: e}
+			return zsetPlace{found: true, score: btree.Score(e.Value()), entry: e}
 		}
 		return zsetPlace{}
 	}
@@ -101,7 +101,7 @@ func (z *zsetValue) find(member []byte) zsetPlace {
 func (z *zsetValue) score(member []byte) (score float64, found bool) {
 	if z.large != nil {
 		if e := z.large.Members().Find(member); e.Exists() {
-			return ranked.Score(e.Value()), true
+			return btree.Score(e.Value()), true
 		}
 	} else if pair, _, found := z.pairs().FindPair(member); found {
 		return z.scoreAt(pair.Value), true
@@ -145,7 +145,7 @@ func (z *zsetValue) all(yield func(member []byte, score float64) bool) {
 	z.walk(0, z.len(), false, yield)
 }
 
-// elements has values for ranked.Score.
+// elements has values for btree.Score.
 func (z zsetValue) elements() elements {
 	if z.large != nil {
 		return elements{count: z.len(), table: z.large.Members()}
@@ -177,7 +177,7 @@ func (z *zsetValue) putAt(p *zsetPlace, s scored) {
 
 func (z *zsetValue) unpack() {
 	pairs := zsetValue{value: z.value} // a copy, so that z itself can stay on the stack
-	large := ranked.FromOrdered(z.db.engine.arena, z.len(), pairs.all)
+	large := btree.FromOrdered(z.db.engine.arena, z.len(), pairs.all)
 	z.large, z.value = large, nil
 	z.entry = z.db.putObject(z.key, z.entry, keptShape(z.entry, kindSortedSet), zsetObject{large})
 }

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/ranked"
+	"github.com/tiercel-cache/tiercel/engine/ds/btree"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
 // zsetHeader is the size of the count that opens a packed sorted set. A packed.List of members
@@ -19,18 +19,18 @@ type zsetCursor struct{ rank, offset int }
 func scoredAt(pairs packed.List, offset int) (_ scored, next int) {
 	member, offset := pairs.At(offset)
 	score, next := pairs.At(offset)
-	return scored{member, ranked.Score(score)}, next
+	return scored{member, btree.Score(score)}, next
 }
 
 // appendScored packs a pair. Like Redis's packed form, it does not keep the sign of zero.
 func appendScored(pairs packed.List, s scored) packed.List {
-	var scratch [ranked.ScoreSize]byte
-	return pairs.Append(s.member).Append(ranked.AppendScore(scratch[:0], s.score))
+	var scratch [btree.ScoreSize]byte
+	return pairs.Append(s.member).Append(btree.AppendScore(scratch[:0], s.score))
 }
 
 func (z *zsetValue) scoreAt(offset int) float64 {
 	value, _ := z.pairs().At(offset)
-	return ranked.Score(value)
+	return btree.Score(value)
 }
 
 // seek returns the offset of a rank.
@@ -50,7 +50,7 @@ func (z *zsetValue) skipScores(at zsetCursor, limit float64, orEqual bool) zsetC
 	for at.offset < len(pairs) {
 		_, next := pairs.At(at.offset)
 		value, next := pairs.At(next)
-		if score := ranked.Score(value); score > limit || score == limit && !orEqual {
+		if score := btree.Score(value); score > limit || score == limit && !orEqual {
 			break
 		}
 		at = zsetCursor{at.rank + 1, next}

@@ -3,8 +3,8 @@ package engine
 import (
 	"encoding/binary"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/ranked"
+	"github.com/tiercel-cache/tiercel/engine/ds/btree"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
 // storeZSet makes distinct members a key's value, whatever that was, and replies with their number.
@@ -21,7 +21,7 @@ func (c *session) storeZSet(key []byte, members []scored, event string) {
 	sortScored(members)
 	longest, size := 0, 0
 	for _, s := range members {
-		longest, size = max(longest, len(s.member)), size+len(s.member)+2+ranked.ScoreSize
+		longest, size = max(longest, len(s.member)), size+len(s.member)+2+btree.ScoreSize
 	}
 	if c.engine.limits.packsZSet(len(members), longest, size) {
 		value := binary.LittleEndian.AppendUint32(make([]byte, 0, zsetHeader+size), uint32(len(members)))
@@ -30,7 +30,7 @@ func (c *session) storeZSet(key []byte, members []scored, event string) {
 		}
 		db.putValue(key, old, shape, value)
 	} else {
-		large := ranked.FromOrdered(c.engine.arena, len(members), func(yield func([]byte, float64) bool) {
+		large := btree.FromOrdered(c.engine.arena, len(members), func(yield func([]byte, float64) bool) {
 			for _, s := range members {
 				if !yield(s.member, s.score) {
 					return

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/packed"
-	"github.com/tiercel-cache/tiercel/engine/ranked"
+	"github.com/tiercel-cache/tiercel/engine/ds/btree"
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -217,7 +217,7 @@ func (c *session) zrandMember(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return c.replyPicks(p, z.elements(), func(value []byte) { c.out.Double(ranked.Score(value)) })
+	return c.replyPicks(p, z.elements(), func(value []byte) { c.out.Double(btree.Score(value)) })
 }
 
 func (c *session) zscan(args [][]byte) error {
@@ -225,7 +225,7 @@ func (c *session) zscan(args [][]byte) error {
 	if err == nil && e.Exists() {
 		c.replyScan(options, c.db.zsetIn(args[1], e).elements(), func(value []byte) {
 			var scratch [40]byte
-			if score := ranked.Score(value); e.Boxed() && !math.IsInf(score, 0) {
+			if score := btree.Score(value); e.Boxed() && !math.IsInf(score, 0) {
 				c.out.Bulk(strconv.AppendFloat(scratch[:0], score, 'g', 17, 64)) // as Redis does, here alone
 			} else {
 				c.out.Bulk(resp.AppendFloat(scratch[:0], score))

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 func init() {
@@ -172,7 +172,7 @@ func (a *zalgebra) union() []scored {
 				continue
 			}
 			if i < len(a.operands)-1 {
-				indexes[view.String(member)] = len(members)
+				indexes[unsafex.String(member)] = len(members)
 			}
 			members = append(members, scored{member, score})
 		}
@@ -212,7 +212,7 @@ func (a *zalgebra) difference() (members []scored) {
 			larger = append(larger, o)
 		} else {
 			for member := range o.all {
-				excluded[view.String(member)] = true
+				excluded[unsafex.String(member)] = true
 			}
 		}
 	}

@@ -3,11 +3,11 @@ package proxy
 import (
 	"errors"
 
-	"github.com/tiercel-cache/tiercel/internal/acl"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
 // Access says who may connect and what they may run.

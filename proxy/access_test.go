@@ -5,10 +5,10 @@ import (
 	"net"
 	"testing"
 
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/acl"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
 // A distantListener makes its loopback clients seem to be on another machine.

@@ -8,10 +8,10 @@ import (
 	"time"
 	"weak"
 
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
 )
 
 // A crampedOrigin has memory for a key only when it is asked for alone, and never for "huge".

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tiercel-cache/tiercel/internal/gather"
+	"github.com/tiercel-cache/tiercel/internal/coalesce"
 )
 
 const (
@@ -23,9 +23,9 @@ const (
 // An application is then woken once for a round, and not for each reply; each wake costs the sender
 // too. Nothing ever waits for a request to arrive.
 type post struct {
-	backoff gather.Backoff
+	backoff coalesce.Backoff
 	// large is the connections that send for themselves, since their output has inserts.
-	large gather.YieldGroup
+	large coalesce.YieldGroup
 
 	mu   sync.Mutex
 	open *round // nil while nothing waits

@@ -7,7 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 const (
@@ -63,7 +63,7 @@ func (c *Conn) findForeign(args [][]byte, unknown error) (*command.Spec, error) 
 func (s *Server) disablesRequest(args [][]byte) bool {
 	return slices.ContainsFunc(s.access.Disabled, func(disabled *command.Spec) bool {
 		first, second, nested := strings.Cut(disabled.Name, "|")
-		return strings.EqualFold(view.String(args[0]), first) && (!nested || len(args) > 1 && strings.EqualFold(view.String(args[1]), second))
+		return strings.EqualFold(unsafex.String(args[0]), first) && (!nested || len(args) > 1 && strings.EqualFold(unsafex.String(args[1]), second))
 	})
 }
 

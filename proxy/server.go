@@ -17,13 +17,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/acl"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/keystats"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/l1"
+	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
 // Options is what a Server is made of.

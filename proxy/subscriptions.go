@@ -4,9 +4,9 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/tiercel-cache/tiercel/internal/acl"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
 // subscriptions is what a client has asked to hear, whichever store serves it, so that a change in

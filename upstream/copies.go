@@ -12,7 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A copy of a row is an ordinary value under its own key. What makes it a copy is a record, in
@@ -121,7 +121,7 @@ func hexToken(token uint64) string {
 }
 
 func parseToken(digits []byte) uint64 {
-	token, _ := strconv.ParseUint(view.String(digits), 16, 64)
+	token, _ := strconv.ParseUint(unsafex.String(digits), 16, 64)
 	return token
 }
 
@@ -133,14 +133,14 @@ type place struct {
 }
 
 func (cs *copyState) place(db int, key string, policy l2.PolicyID) place {
-	p := place{db: db, slot: Slot(view.Bytes(key)), policy: policy}
+	p := place{db: db, slot: Slot(unsafex.Bytes(key)), policy: policy}
 	name := make([]byte, 0, 2*(len(cs.prefix)+1+policyDigits+tagLength+len(key)))
 	name = append(append(append(name, cs.prefix...), recordKey), hexToken(uint64(policy))[tokenDigits-policyDigits:]...)
 	name = append(appendSlotTag(name, p.slot), key...)
 	n := len(name)
 	name = append(name, name...)
 	name[n+len(cs.prefix)] = leaseKey
-	p.record, p.lease = view.String(name[:n]), view.String(name[n:])
+	p.record, p.lease = unsafex.String(name[:n]), unsafex.String(name[n:])
 	p.key = p.record[n-len(key):]
 	return p
 }
@@ -155,7 +155,7 @@ func (cs *copyState) sibling(p place, kind rune) string {
 func (cs *copyState) placeOf(key l2.Key) place { return cs.place(key.DB, key.Name, key.Policy) }
 
 func (cs *copyState) placeOfNeed(need *l2.KeyDependency) place {
-	return cs.place(need.DB, view.String(need.Key), need.Policy)
+	return cs.place(need.DB, unsafex.String(need.Key), need.Policy)
 }
 
 // parsePlace reads the name of a record or a lease.
@@ -185,7 +185,7 @@ func (s *Store) ownKeyChanged(name []byte) {
 	if listener != nil {
 		listener.Wake()
 	}
-	cs.stopWaiting(view.String(name), nil)
+	cs.stopWaiting(unsafex.String(name), nil)
 }
 
 // A groupToken is what a group's copies must name. A group is dropped by removing or replacing it.
@@ -214,12 +214,12 @@ func (s *Store) groupTokens(lives map[uint64]time.Duration) map[uint64]groupToke
 	c, tokens, order := s.errands(), make(map[uint64]groupToken, len(lives)), make([]uint64, 0, len(lives))
 	for group, life := range lives {
 		key := s.copies.groupKey(group)
-		tokens[group], order = groupToken{mark: s.near.ledger.Mark(s.near.hash(view.Bytes(key)))}, append(order, group)
+		tokens[group], order = groupToken{mark: s.near.ledger.Mark(s.near.hash(unsafex.Bytes(key)))}, append(order, group)
 		request := words{"GETEX", key}
 		if life > 0 { // twice, so that it is renewed, and L1 disturbed, only now and then
 			request = words{"EVAL", keepGroup, "1", key, hexToken(rand.Uint64()), millis(2 * life)}
 		}
-		c.addErrand(0, Slot(view.Bytes(key)), &errand{requests: []words{request}})
+		c.addErrand(0, Slot(unsafex.Bytes(key)), &errand{requests: []words{request}})
 	}
 	c.run()
 	trust := s.copies.trust.Load()

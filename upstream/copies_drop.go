@@ -10,7 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // Drops is the copies that some changes have made wrong.
@@ -63,7 +63,7 @@ func (s *Store) Apply(d Drops) Outcome {
 	}
 	for _, group := range d.Groups {
 		key := cs.groupKey(group)
-		leases.addRequest(0, Slot(view.Bytes(key)), end(key, string(recentChange)+hexToken(rand.Uint64())[1:])...)
+		leases.addRequest(0, Slot(unsafex.Bytes(key)), end(key, string(recentChange)+hexToken(rand.Uint64())[1:])...)
 	}
 	leases.run()
 	out.note(leases)
@@ -124,7 +124,7 @@ func (s *Store) discard(places []place, out *Outcome) {
 func (s *Store) Drop(_ context.Context, keys []l2.Key) error {
 	err := s.Apply(Drops{Keys: keys}).Err
 	for _, key := range keys {
-		s.near.ledger.Bump(s.near.hash(view.Bytes(key.Name)))
+		s.near.ledger.Bump(s.near.hash(unsafex.Bytes(key.Name)))
 	}
 	return err
 }
@@ -148,7 +148,7 @@ func (s *Store) Publish(_ context.Context, channel string, messages []string) er
 	c := s.errands()
 	for _, message := range messages {
 		o := c.add()
-		o.spec, o.args, o.writes = command.Publish, [][]byte{[]byte("PUBLISH"), view.Bytes(channel), view.Bytes(message)}, true
+		o.spec, o.args, o.writes = command.Publish, [][]byte{[]byte("PUBLISH"), unsafex.Bytes(channel), unsafex.Bytes(message)}, true
 		c.dispatch(o)
 	}
 	c.run()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A value that no record describes is foreign: the application's, or another policy's. It is never
@@ -56,7 +56,7 @@ func (s *Store) WalkForeign(ctx context.Context, db int, wanted func(key []byte)
 	judge := func() error {
 		c := s.errands()
 		for _, key := range waiting {
-			slot := Slot(view.Bytes(key))
+			slot := Slot(unsafex.Bytes(key))
 			names := words{key}
 			for _, prefix := range prefixes {
 				names = append(names, string(appendSlotTag([]byte(prefix), slot))+key)
@@ -66,7 +66,7 @@ func (s *Store) WalkForeign(ctx context.Context, db int, wanted func(key []byte)
 		c.run()
 		for i, key := range waiting {
 			if c.ops[i].reply.begins(":1") {
-				visit(view.Bytes(key))
+				visit(unsafex.Bytes(key))
 			}
 		}
 		waiting = waiting[:0]
@@ -78,7 +78,7 @@ func (s *Store) WalkForeign(ctx context.Context, db int, wanted func(key []byte)
 			switch prefix := recordPrefix.Find(name.Bytes()); {
 			case prefix == nil && wanted(name.Bytes()):
 				waiting = append(waiting, name.Text())
-			case prefix != nil && !slices.Contains(prefixes, view.String(prefix)):
+			case prefix != nil && !slices.Contains(prefixes, unsafex.String(prefix)):
 				prefixes = append(prefixes, string(prefix))
 			}
 		}

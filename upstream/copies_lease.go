@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 const (
@@ -71,7 +71,7 @@ func (s *Store) takeLeases(leases []*l2.Lease, tokens map[uint64]groupToken, ove
 	places, marks := make([]place, len(leases)), make([]l2.Mark, len(leases))
 	for i, lease := range leases {
 		key, p := lease.Key, cs.placeOf(lease.Key)
-		places[i], marks[i] = p, s.near.ledger.Mark(s.near.hash(view.Bytes(p.lease)))
+		places[i], marks[i] = p, s.near.ledger.Mark(s.near.hash(unsafex.Bytes(p.lease)))
 		token, group, margin := hexToken(uint64(cs.self)<<32|uint64(cs.lastLease.Add(1))), noGroup, key.Margin.Milliseconds()
 		if key.Group != 0 {
 			group = tokens[key.Group].text
@@ -116,7 +116,7 @@ func (s *Store) awaitLease(name string, since l2.Mark) *l2.Load {
 		time.AfterFunc(leasePoll, func() { cs.stopWaiting(name, load) })
 	}
 	cs.mu.Unlock()
-	if s.near.ledger.Mark(s.near.hash(view.Bytes(name))) != since {
+	if s.near.ledger.Mark(s.near.hash(unsafex.Bytes(name))) != since {
 		cs.stopWaiting(name, load)
 	}
 	return load
@@ -146,13 +146,13 @@ end
 func appendValue(request words, value *l2.Value) words {
 	switch {
 	case value.Type == l2.String:
-		return append(request, "string", view.String(value.Text))
+		return append(request, "string", unsafex.String(value.Text))
 	case len(value.Fields) == 0:
 		return append(request, "none")
 	}
 	request = append(request, "hash")
 	for _, field := range value.Fields {
-		request = append(request, view.String(field))
+		request = append(request, unsafex.String(field))
 	}
 	return request
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A loaded copy's record is its tag, its group and that group's token (zeros for none), its kind
@@ -54,7 +54,7 @@ type fetched struct {
 func (s *Store) fetch(places []place) []fetched {
 	nc, copies, sent := &s.near, make([]fetched, len(places)), s.now()
 	for i, p := range places {
-		copies[i].stamp = nc.ledger.Stamp(nc.hash(view.Bytes(p.key)))
+		copies[i].stamp = nc.ledger.Stamp(nc.hash(unsafex.Bytes(p.key)))
 	}
 	// Both are read after the stamps, which a change of either voids.
 	trust, c := s.copies.trust.Load(), s.errands()
@@ -172,7 +172,7 @@ func (s *Store) walk(ctx context.Context, db int, kinds string, visit func([]l2.
 		var keys []l2.Key
 		for _, name := range names {
 			if policy, key, ok := s.copies.parsePlace(name.Bytes()); ok {
-				keys = append(keys, l2.Key{DB: db, Name: view.String(key), Policy: policy})
+				keys = append(keys, l2.Key{DB: db, Name: unsafex.String(key), Policy: policy})
 			}
 		}
 		return visit(keys)

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/tiercel-cache/tiercel/internal/gather"
+	"github.com/tiercel-cache/tiercel/internal/coalesce"
 	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
@@ -27,8 +27,8 @@ type writer struct {
 	batch  []byte
 	pieces [][]byte
 
-	lap     gather.PollYield
-	backoff gather.Backoff
+	lap     coalesce.PollYield
+	backoff coalesce.Backoff
 }
 
 // write returns why the link has ended.

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
 )
@@ -138,7 +138,7 @@ func (nc *nearCache) invalidated(push Reply) {
 	}
 	for _, item := range items[1].Items() {
 		key := item.Bytes()
-		if nc.store.opts.Copies != nil && strings.HasPrefix(view.String(key), nc.store.copies.prefix) {
+		if nc.store.opts.Copies != nil && strings.HasPrefix(unsafex.String(key), nc.store.copies.prefix) {
 			nc.store.ownKeyChanged(key)
 		} else {
 			nc.ledger.Bump(nc.hash(key))
@@ -266,7 +266,7 @@ func (nc *nearCache) slotOf(q *question) *atomic.Pointer[fill] {
 // board asks for the TTL first: a key that expires between the two then leaves no reply behind.
 func (f *fill) board(p *parcel) {
 	f.at, p.fills = p.want, append(p.fills, f)
-	p.add(words{"PTTL", view.String(f.key)})
+	p.add(words{"PTTL", unsafex.String(f.key)})
 	if f.fields != nil {
 		p.add(append(words{"EVAL_RO"}, f.fields...))
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 const scriptMissing = "-NOSCRIPT No matching"
@@ -80,7 +80,7 @@ func (c *scriptCall) request(l *link) [][]byte {
 	if c.spec.Is(command.ReadOnly) {
 		name += "_RO"
 	}
-	args := append(append(make([][]byte, 0, len(c.rest)+6), view.Bytes(name), view.Bytes(text)), c.rest...)
+	args := append(append(make([][]byte, 0, len(c.rest)+6), unsafex.Bytes(name), unsafex.Bytes(text)), c.rest...)
 	if guard != nil && c.sound {
 		return c.appendArgs(args, l, guard != bareGuard)
 	}
@@ -109,7 +109,7 @@ func (c *scriptCall) review(l *link, reply Reply) Reply {
 	case c.missed:
 		c.byDigest = false
 	case !reply.isError() && brought && !c.byDigest:
-		cache.setHeld(cache.add(view.Bytes(c.script.source), false), c.holderOn(l), true)
+		cache.setHeld(cache.add(unsafex.Bytes(c.script.source), false), c.holderOn(l), true)
 	case !reply.isError():
 		cache.setHeld(c.script, c.holderOn(l), true)
 	case reply.begins(scriptMissing):

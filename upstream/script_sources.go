@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A script can be guarded only from its source. One that this sidecar's clients have not sent is looked for in the upstream.
@@ -25,7 +25,7 @@ const (
 // shareSource leaves a source for other sidecars, and for this one after a restart. Should that fail, they answer NOSCRIPT.
 func (s *Store) shareSource(sc *script) {
 	key := sourcePrefix + sc.digest
-	s.askOne(0, Slot(view.Bytes(key)), words{"SET", key, sc.source, "PX", millis(sourceLife)})
+	s.askOne(0, Slot(unsafex.Bytes(key)), words{"SET", key, sc.source, "PX", millis(sourceLife)})
 }
 
 // findScript returns the script with a digest, or nil, and whether the upstream has it.
@@ -42,7 +42,7 @@ func (s *session) findScript(name []byte, guarded bool) (sc *script, exists bool
 	}
 	// Only Valkey has SCRIPT SHOW.
 	for _, request := range []words{{"GETEX", sourcePrefix + digest, "PX", millis(sourceLife)}, {"SCRIPT", "SHOW", digest}} {
-		if source := store.askOne(0, slot, request).Bytes(); digestOf(view.String(source)) == digest {
+		if source := store.askOne(0, slot, request).Bytes(); digestOf(unsafex.String(source)) == digest {
 			return store.scripts.cache.add(source, true), true
 		}
 	}

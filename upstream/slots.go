@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 const (
@@ -49,7 +49,7 @@ var slotTags = sync.OnceValue(func() *[slotCount][tagLength - 2]byte {
 	tags := new([slotCount][tagLength - 2]byte)
 	for n, left := int64(base*base*base), slotCount; left > 0; n++ {
 		text := strconv.FormatInt(n, base)
-		if tag := &tags[Slot(view.Bytes(text))]; tag[0] == 0 {
+		if tag := &tags[Slot(unsafex.Bytes(text))]; tag[0] == 0 {
 			copy(tag[:], text)
 			left--
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // The upstream tracks the values that it holds. The origin tracks the rest of what a key under a policy can read as.
@@ -55,7 +55,7 @@ func (t *tracking) invalidateReads(calls []l2.Call) {
 }
 
 func (t *tracking) mayKeep(need *l2.KeyDependency) bool {
-	changes, key := need.Hooks.Changes, view.String(need.Key)
+	changes, key := need.Hooks.Changes, unsafex.String(need.Key)
 	switch {
 	case t.client.Broadcast.Load():
 		return !t.hearsOf(key) || !changes.Outdated(need)
@@ -99,7 +99,7 @@ func (t *tracking) relayKeys(names Reply) {
 }
 
 func (cs *copyState) isOwn(name []byte) bool {
-	text := view.String(name)
+	text := unsafex.String(name)
 	return strings.HasPrefix(text, sourcePrefix) || cs.prefix != "" && (strings.HasPrefix(text, cs.prefix) || strings.HasPrefix(text, "tiercel:fleet:"))
 }
 
@@ -148,7 +148,7 @@ func (s *Store) Invalidate(client int64, key string) {
 	t := s.tracking[client]
 	s.mu.Unlock()
 	if t != nil && t.awaitsRow(key) {
-		t.invalidateKeys([][]byte{view.Bytes(key)})
+		t.invalidateKeys([][]byte{unsafex.Bytes(key)})
 	}
 }
 
@@ -164,7 +164,7 @@ func (s *Store) Broadcast(keys []l2.Key) {
 		var names [][]byte
 		for _, key := range keys {
 			if t.hearsOf(key.Name) {
-				names = append(names, view.Bytes(key.Name))
+				names = append(names, unsafex.Bytes(key.Name))
 			}
 		}
 		t.invalidateKeys(names)

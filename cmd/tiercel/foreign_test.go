@@ -5,8 +5,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 func TestKeysThatAPolicyWouldHideAreNamed(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tiercel-cache/tiercel/internal/config"
-	"github.com/tiercel-cache/tiercel/internal/control"
+	"github.com/tiercel-cache/tiercel/app/admin/info"
+	"github.com/tiercel-cache/tiercel/app/config"
 )
 
 func main() {
@@ -35,7 +35,7 @@ file. ${NAME} in a value reads the environment.`,
   tiercel init --mysql 'mysql://cache:${DB_PASSWORD}@db:3306/shop' > tiercel.yaml
   tiercel check --config tiercel.yaml
   tiercel --config tiercel.yaml`,
-		Version:       control.Version(),
+		Version:       info.Version(),
 		RunE:          serve,
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -51,7 +51,7 @@ file. ${NAME} in a value reads the environment.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "tiercel", control.Version())
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "tiercel", info.Version())
 			return err
 		},
 	})

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/app"
+	"github.com/tiercel-cache/tiercel/app"
 )
 
 // asCommand makes the test binary into the command.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tiercel-cache/tiercel/internal/admin"
-	"github.com/tiercel-cache/tiercel/internal/config"
+	"github.com/tiercel-cache/tiercel/app/admin"
+	"github.com/tiercel-cache/tiercel/app/config"
 )
 
 func readyCommand() *cobra.Command {

@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/scripts"
 )
 

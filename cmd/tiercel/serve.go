@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tiercel-cache/tiercel/internal/app"
-	"github.com/tiercel-cache/tiercel/internal/config"
-	"github.com/tiercel-cache/tiercel/internal/control"
+	"github.com/tiercel-cache/tiercel/app"
+	"github.com/tiercel-cache/tiercel/app/admin/info"
+	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
@@ -72,7 +72,7 @@ func announce(running *app.App, log *slog.Logger) {
 	if running.AdminAddr != "" {
 		admin = "http://" + running.AdminAddr
 	}
-	log.Info("serving", "listen", listen, "admin", admin, "version", control.Version())
+	log.Info("serving", "listen", listen, "admin", admin, "version", info.Version())
 }
 
 // drain keeps serving while the application beside it stops. Another signal cuts it short.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tiercel-cache/tiercel/internal/config"
-	"github.com/tiercel-cache/tiercel/internal/setup"
+	"github.com/tiercel-cache/tiercel/app/check"
+	"github.com/tiercel-cache/tiercel/app/config"
 )
 
 func initCommand() *cobra.Command {
@@ -38,7 +38,7 @@ func runInit(cmd *cobra.Command, tables []string) error {
 		return errors.New("init needs a database: --mysql mysql://user:password@host:3306/database, or TIERCEL_MYSQL_URL")
 	}
 	written, hidden := config.WrittenMySQL(cmd.Flags())
-	draft, report, err := setup.Init(cmd.Context(), cfg, written, tables)
+	draft, report, err := check.Init(cmd.Context(), cfg, written, tables)
 	notes := cmd.ErrOrStderr()
 	if fmt.Fprint(notes, report.Faults()); err != nil {
 		return err
@@ -46,7 +46,7 @@ func runInit(cmd *cobra.Command, tables []string) error {
 	if _, err := io.WriteString(cmd.OutOrStdout(), draft.YAML); err != nil {
 		return err
 	}
-	fmt.Fprintf(notes, "Wrote %s for %s.\n", setup.Count(draft.Policies, "policy", "policies"), setup.Count(draft.Tables, "table", "tables"))
+	fmt.Fprintf(notes, "Wrote %s for %s.\n", check.Count(draft.Policies, "policy", "policies"), check.Count(draft.Tables, "table", "tables"))
 	if hidden {
 		fmt.Fprintf(notes, "The password is not in the file: set %s to it, or pass the same --mysql again.\n", config.PasswordVariable)
 	}
@@ -73,7 +73,7 @@ func runCheck(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	report, err := setup.Check(cmd.Context(), cfg)
+	report, err := check.Check(cmd.Context(), cfg)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func runCheck(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	if n := report.Problems(); n > 0 {
-		return errors.New("found " + setup.Count(n, "problem", "problems"))
+		return errors.New("found " + check.Count(n, "problem", "problems"))
 	}
 	return nil
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 func TestDocumentedUpstreamRights(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 )
 
 // These tests do not run the Java libraries. They send the commands that those send, in their order.

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 const (

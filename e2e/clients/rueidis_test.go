@@ -6,7 +6,7 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 )
 
 func TestRueidisWithItsClientCache(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
 )
 
 var update = flag.Bool("update", false, "rewrite the page")

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
-	"github.com/tiercel-cache/tiercel/internal/config"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/setup"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/app/check"
+	"github.com/tiercel-cache/tiercel/app/config"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 const (
@@ -97,7 +97,7 @@ func (s sidecar) check() string {
 	must(s.t, flags.Parse(append([]string{"--config", s.tiercel.ConfigFile, "--dir", s.t.TempDir()}, s.flags...)))
 	cfg, err := config.Load(flags)
 	must(s.t, err)
-	report, err := setup.Check(s.t.Context(), cfg)
+	report, err := check.Check(s.t.Context(), cfg)
 	must(s.t, err)
 	return fmt.Sprint(report)
 }

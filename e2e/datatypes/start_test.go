@@ -3,8 +3,8 @@ package datatypes
 import (
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 )
 
 func startTiercel(t *testing.T) (addr string) {

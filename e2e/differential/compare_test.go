@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // reply is a decoded reply that keeps its bytes.
@@ -19,8 +19,8 @@ type reply struct {
 
 // decode reads the reply at the start of in, which must hold all of it.
 func decode(in string) reply {
-	token, size, _ := resp.NextToken(view.Bytes(in)) // resp.ReplySize has checked it
-	r := reply{head: in[:size], text: view.String(token.Text)}
+	token, size, _ := resp.NextToken(unsafex.Bytes(in)) // resp.ReplySize has checked it
+	r := reply{head: in[:size], text: unsafex.String(token.Text)}
 	if token.Children > 0 {
 		r.children = make([]reply, 0, token.Children)
 	}

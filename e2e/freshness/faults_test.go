@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 // A fault disturbs the database or one sidecar. If it lasts, it returns its undoing.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 var everyFault = flag.Bool("every-fault", false, "give TestFleet the faults of a lone sidecar too")

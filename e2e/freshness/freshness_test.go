@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 var (
@@ -72,8 +72,8 @@ var safeguards = map[string]struct {
 	broken  string
 }{
 	"lease":      {mutation{"engine/copies.go", "e.endLease(fills[i].Lease)", `(e.endLease(fills[i].Lease) || without == "lease")`}, overtakeFill, afterSync},
-	"visibility": {mutation{"sync/binlog/follower.go", "return Seq(f.visible.Load())", `if without == "visibility" { return Seq(f.seq.Load()) }; return Seq(f.visible.Load())`}, holdCommit, afterSync},
-	"proof":      {mutation{"sync/binlog/follower.go", "return f.origin.Add(time.Duration(at))", `if without == "proof" { return time.Now() }; return f.origin.Add(time.Duration(at))`}, stallLink, boundedStaleness},
+	"visibility": {mutation{"sync/mysql/binlog/follower.go", "return Seq(f.visible.Load())", `if without == "visibility" { return Seq(f.seq.Load()) }; return Seq(f.visible.Load())`}, holdCommit, afterSync},
+	"proof":      {mutation{"sync/mysql/binlog/follower.go", "return f.origin.Add(time.Duration(at))", `if without == "proof" { return time.Now() }; return f.origin.Add(time.Duration(at))`}, stallLink, boundedStaleness},
 }
 
 // The checker is worth something only if it catches a Tiercel that lacks a safeguard.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 // binlogFilter is given to every database. It leaves out DDL from a session in another schema.

@@ -18,10 +18,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
 
 const megabyte = 1 << 20

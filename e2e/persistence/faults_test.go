@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/engine/journal"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 )
 
 // A faultyDisk fails, or holds up, what is done to the files whose names hold a text.
@@ -23,14 +23,14 @@ type faultyDisk struct {
 }
 
 type faultyFile struct {
-	journal.File
+	wal.File
 	disk *faultyDisk
 }
 
 func (d *faultyDisk) start(t *testing.T, always bool) (addr, dir string) {
 	t.Helper()
 	dir = t.TempDir()
-	return startBare(t, engine.Options{}, engine.Persistence{Dir: dir, SyncAlways: always, Intercept: func(name string, file journal.File) journal.File {
+	return startBare(t, engine.Options{}, engine.Persistence{Dir: dir, SyncAlways: always, Intercept: func(name string, file wal.File) wal.File {
 		if strings.Contains(name, d.files) {
 			return faultyFile{file, d}
 		}

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
 )
 
 const noSpace = "-MISCONF Errors writing to the log: no space left on device..."

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/engine/rdb"
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 )
 
 var foreignFiles = flag.String("files", "testdata/redis", "a directory of RDB files, which TestImport loads here and in Redis")

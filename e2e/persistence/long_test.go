@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
 )
 
 const longSize, pendingSize = 300_000, 1200

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
 	"github.com/tiercel-cache/tiercel/internal/memory"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
 )
 
 func usageOf(t *testing.T, c *resptest.Client, key string) int {

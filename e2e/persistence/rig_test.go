@@ -15,13 +15,13 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/tiercel-cache/tiercel/app"
+	"github.com/tiercel-cache/tiercel/app/admin/info"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/app/config"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/app"
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
-	"github.com/tiercel-cache/tiercel/internal/config"
-	"github.com/tiercel-cache/tiercel/internal/control"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
 	"github.com/tiercel-cache/tiercel/proxy"
 )
 
@@ -127,7 +127,7 @@ func startBare(t *testing.T, options engine.Options, p engine.Persistence) bare 
 	}
 	server := proxy.New(proxy.Options{Store: store, Log: log})
 	t.Cleanup(server.Close)
-	control.New(control.Parts{Server: server, Engine: store})
+	info.New(info.Parts{Server: server, Engine: store})
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	server.Serve(listener, nil)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
 )
 
 // A meddler changes the keyspace between any two steps of a snapshot.

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/engine/journal"
+	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 )
 
 // A volume gives the files of a directory so much space and no more. It stands in for a small
@@ -84,14 +84,14 @@ func (v *volume) allocationOf(name string) *allocation {
 	return v.files[len(v.files)-1]
 }
 
-func (v *volume) intercept(name string, file journal.File) journal.File {
+func (v *volume) intercept(name string, file wal.File) wal.File {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return volumeFile{file, v, v.allocationOf(name)}
 }
 
 type volumeFile struct {
-	journal.File
+	wal.File
 	volume *volume
 	own    *allocation
 }

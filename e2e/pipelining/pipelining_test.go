@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 )
 
 var (

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
 )
 
 // In a crowd, small replies are sent for many connections together and large ones by each itself.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 )
 
 // start runs a Tiercel and returns a function that connects to it.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 )
 
 const shopPolicy = `policies: [{key: "shop:<id>", table: shop, load: json}]`

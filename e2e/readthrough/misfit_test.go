@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 func (r *rig) reload(settings string) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 // The clocks of Central Europe went back at 01:00 UTC on 27 October 2024, so events 3 and 4 both read 02:30 there.

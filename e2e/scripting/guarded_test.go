@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 // embeddedAndGuarded runs body on the engine, and before an upstream beside a policy whose keys begin as the body's do.

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/app/apptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 func startOnShops(t *testing.T, db *testenv.Database) string {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 // Together the requests are twice the limit on clients' buffers.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 const mayHaveRun = "-ERR the connection to the upstream was lost, and the command may or may not have run..."

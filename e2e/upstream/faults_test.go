@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 func TestStartsBeforeTheUpstream(t *testing.T) {

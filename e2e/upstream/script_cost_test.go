@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/resptest"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 func TestGuardedScriptsSendLittle(t *testing.T) {

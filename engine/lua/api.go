@@ -10,7 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // serverAPI is the table that scripts know as redis and as server.
@@ -64,7 +64,7 @@ func (r *Runtime) commandOf(thread *vm.LState) (args [][]byte, problem vm.LValue
 		var arg []byte
 		switch value := thread.Get(i + 1).(type) {
 		case vm.LString:
-			arg = view.Bytes(string(value))
+			arg = unsafex.Bytes(string(value))
 		case vm.LNumber:
 			start := len(r.digits)
 			r.digits = appendArgument(r.digits, float64(value))
@@ -181,7 +181,7 @@ func (r *Runtime) log(thread *vm.LState) int {
 		}
 	}
 	if r.current != r.load { // which is only a trial
-		r.host.Log(int(level), strings.TrimSuffix(view.String(message), " "))
+		r.host.Log(int(level), strings.TrimSuffix(unsafex.String(message), " "))
 	}
 	return 0
 }
@@ -199,7 +199,7 @@ func (r *Runtime) sha1Hex(thread *vm.LState) int {
 	}
 	text, _ := toString(thread.Get(1))
 	r.spend(len(text))
-	digest := Digest(view.Bytes(text))
+	digest := Digest(unsafex.Bytes(text))
 	return push(thread, vm.LString(digest[:]))
 }
 

@@ -10,7 +10,7 @@ import (
 	vm "github.com/yuin/gopher-lua"
 
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A directive is one conversion of C's printf.
@@ -99,7 +99,7 @@ func (r *Runtime) appendFormatted(result []byte, d directive, thread *vm.LState,
 		if d.precision >= 0 {
 			text = text[:min(len(text), d.precision)]
 		}
-		return d.appendPadded(r.grow(result, len(text)), "", view.Bytes(text), false)
+		return d.appendPadded(r.grow(result, len(text)), "", unsafex.Bytes(text), false)
 	}
 	panic(complaint("invalid option '%" + string([]byte{d.verb}) + "' to 'format'"))
 }

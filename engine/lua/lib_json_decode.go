@@ -10,7 +10,7 @@ import (
 	vm "github.com/yuin/gopher-lua"
 
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A jsonDecoder takes what cjson takes, which is more than JSON: any bytes in strings, and any number
@@ -214,7 +214,7 @@ func (d *jsonDecoder) scanString() (text, problem string) {
 			return rest[:size], ""
 		default:
 			d.next++
-			return view.String(d.runtime.appendText(unescaped, rest[:size])), ""
+			return unsafex.String(d.runtime.appendText(unescaped, rest[:size])), ""
 		}
 	}
 	return "", problem

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 const (
@@ -48,7 +48,7 @@ func (r *Runtime) readReply(encoded *[]byte) vm.LValue {
 	case '#':
 		return vm.LBool(token.Text[0] == 't')
 	case ',':
-		n, _ := numeral.Parse(view.String(token.Text))
+		n, _ := numeral.Parse(unsafex.String(token.Text))
 		return pair("double", r.scratch.number(n))
 	case '(':
 		return pair("big_number", vm.LString(token.Text))

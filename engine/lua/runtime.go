@@ -14,7 +14,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // Host is the server, as the running script sees it.
@@ -191,7 +191,7 @@ func (r *Runtime) doWork(thread *vm.LState) int {
 // fill is for KEYS and ARGV, whose strings can point into the request since the call's end empties them.
 func (r *Runtime) fill(table *vm.LTable, elements [][]byte) {
 	for i, element := range elements {
-		table.RawSetInt(i+1, r.scratch.text(view.String(element)))
+		table.RawSetInt(i+1, r.scratch.text(unsafex.String(element)))
 	}
 }
 

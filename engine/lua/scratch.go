@@ -3,15 +3,15 @@ package lua
 import (
 	vm "github.com/yuin/gopher-lua"
 
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // scratch makes a script's first strings, numbers and small tables in the memory that the last script's had,
 // so that a short one allocates nothing. That is safe since nothing that an EVAL makes outlives it.
 // While a function that can keep values runs, the scratch is closed and all is allocated.
 type scratch struct {
-	texts   supply[view.Box[vm.LValue, vm.LString]]
-	numbers supply[view.Box[vm.LValue, vm.LNumber]]
+	texts   supply[unsafex.Box[vm.LValue, vm.LString]]
+	numbers supply[unsafex.Box[vm.LValue, vm.LNumber]]
 	lists   supply[reusedList]
 	objects supply[vm.LTable]
 	bytes   supply[byte]
@@ -72,8 +72,8 @@ func (l *reusedList) empty(brief bool) {
 }
 
 func newScratch() (s scratch) {
-	s.texts.all = view.NewBoxes[vm.LValue, vm.LString](scratchTexts)
-	s.numbers.all = view.NewBoxes[vm.LValue, vm.LNumber](scratchNumbers)
+	s.texts.all = unsafex.NewBoxes[vm.LValue, vm.LString](scratchTexts)
+	s.numbers.all = unsafex.NewBoxes[vm.LValue, vm.LNumber](scratchNumbers)
 	s.lists.all, s.bytes.all = make([]reusedList, scratchLists), make([]byte, scratchBytes)
 	for i := range s.lists.all {
 		s.lists.all[i] = newReusedList()
@@ -150,7 +150,7 @@ func (s *scratch) built(buffer []byte) vm.LValue {
 	if cap(buffer) == s.bytes.available-s.bytes.used { // or it has outgrown the scratch
 		s.bytes.used += len(buffer)
 	}
-	return s.text(view.String(buffer))
+	return s.text(unsafex.String(buffer))
 }
 
 func (s *scratch) copyOf(text []byte) vm.LValue {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/testenv"
 )
 
 // answer returns the catalog's reply to a request.

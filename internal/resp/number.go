@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // ParseInt accepts only the one spelling that an integer prints as: no plus sign, space or leading zero.
@@ -39,7 +39,7 @@ func ParseFloat(text []byte) (float64, bool) {
 	if bytes.IndexByte(text, '_') >= 0 {
 		return 0, false
 	}
-	number, exponentMarks := view.String(text), "eE"
+	number, exponentMarks := unsafex.String(text), "eE"
 	if bytes.ContainsAny(text, "xX") {
 		exponentMarks = "pP"
 		if !bytes.ContainsAny(text, exponentMarks) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // Writer appends replies to Buf. Types that RESP2 lacks take the shape that Redis gives them there.
@@ -148,7 +148,7 @@ func (w *Writer) longBulk(value []byte) {
 }
 
 // Text appends a bulk string.
-func (w *Writer) Text(value string) { w.Bulk(view.Bytes(value)) }
+func (w *Writer) Text(value string) { w.Bulk(unsafex.Bytes(value)) }
 
 // BulkOrNull appends value if it was found, or else a null.
 func (w *Writer) BulkOrNull(value []byte, found bool) {

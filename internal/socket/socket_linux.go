@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"golang.org/x/sys/unix"
 )
 
@@ -21,7 +21,7 @@ func Send(fd int, buf []byte) (int, error) {
 
 // transfer needs a buffer on the heap, which does not move.
 func transfer(call uintptr, fd int, buf []byte, flags uintptr) (int, error) {
-	n, _, errno := syscall.RawSyscall6(call, uintptr(fd), view.Address(buf), uintptr(len(buf)), flags, 0, 0)
+	n, _, errno := syscall.RawSyscall6(call, uintptr(fd), unsafex.Address(buf), uintptr(len(buf)), flags, 0, 0)
 	runtime.KeepAlive(buf)
 	if errno != 0 {
 		return 0, errno
@@ -47,7 +47,7 @@ func (g *Gatherer) Send(fd int, pieces [][]byte) (int, error) {
 		}
 	}
 	g.message.Iov, g.message.Iovlen = &g.vectors[0], uint64(len(g.vectors))
-	n, _, errno := syscall.RawSyscall(syscall.SYS_SENDMSG, uintptr(fd), view.AddressOf(&g.message), syscall.MSG_NOSIGNAL)
+	n, _, errno := syscall.RawSyscall(syscall.SYS_SENDMSG, uintptr(fd), unsafex.AddressOf(&g.message), syscall.MSG_NOSIGNAL)
 	if clear(g.vectors); errno != 0 {
 		return 0, errno
 	}

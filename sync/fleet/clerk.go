@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
-	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
 // written sets the terms of an application's write to a cache-aside key.

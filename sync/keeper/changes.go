@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
 const changeStripes = 1 << 18

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
-	"github.com/tiercel-cache/tiercel/sync/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
 // Feed is where a Keeper learns how far changes have been applied: a binlog.Follower, whose methods
@@ -88,7 +88,7 @@ func (l *Listener) Changed(seq binlog.Seq, id l2.PolicyID, keys [][]byte) {
 		identity := plan.KeyIdentity(key)
 		d.mark(identity)
 		st.bloom.add(identity)
-		d.keys = append(d.keys, st.key(view.String(key)))
+		d.keys = append(d.keys, st.key(unsafex.String(key)))
 	}
 }
 

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/sync/binlog"
-	"github.com/tiercel-cache/tiercel/sync/loader"
-	"github.com/tiercel-cache/tiercel/sync/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
 // planFirst plans policies that have not started, several at once. Neighbours, which often have the

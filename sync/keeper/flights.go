@@ -10,9 +10,9 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/view"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
-	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
 // A flight is one key on its way from the database.
@@ -139,7 +139,7 @@ func (st *state) answerAtOnce(need *l2.KeyDependency, now time.Time) *l2.Load {
 func (st *state) leaseKey(name string) l2.Key {
 	key := st.key(name)
 	if plan := st.plan.Load(); plan.Grouped {
-		key.Group = plan.KeyIdentity(view.Bytes(name))
+		key.Group = plan.KeyIdentity(unsafex.Bytes(name))
 	}
 	return key
 }
@@ -150,7 +150,7 @@ func (st *state) mayShare(f *flight, now time.Time) bool {
 	switch {
 	case f.sent == 0:
 		return true
-	case f.sent <= k.deletion(view.Bytes(f.lease.Key.Name)).Load():
+	case f.sent <= k.deletion(unsafex.Bytes(f.lease.Key.Name)).Load():
 		return false
 	case st.isOvertaken(f) && st.lastChange(f.identity) <= k.follower.Visible():
 		return false // the reader may already count on that change, as a WATCH does

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 const (
@@ -50,7 +50,7 @@ func (st *state) noteDisplaced(fills []l2.Fill) {
 	var sample l2.KeySample
 	for i := range fills {
 		if fills[i].Displaced {
-			sample.Add(view.Bytes(fills[i].Lease.Key.Name))
+			sample.Add(unsafex.Bytes(fills[i].Lease.Key.Name))
 		}
 	}
 	if sample.Count > 0 && st.k.clock(time.Now()) >= st.nextForeignWarning.Load() {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
 // rate spaces queries evenly, and lets a tenth of a second's worth go at once after a lull.

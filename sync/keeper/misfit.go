@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
 // A misfit is why a policy did not fit the database at one edition of its tables. Its keys get

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/policy"
 )
 
@@ -103,7 +103,7 @@ func (k *Keeper) Invalidate(ctx context.Context, pattern []byte) (dropped int, e
 	}
 	err = k.store.Walk(ctx, func(keys []l2.Key) error {
 		return drop(slices.DeleteFunc(keys, func(key l2.Key) bool {
-			return !whole[key.Policy] && !glob.Match(pattern, view.Bytes(key.Name))
+			return !whole[key.Policy] && !glob.Match(pattern, unsafex.Bytes(key.Name))
 		}))
 	})
 	return dropped, err
@@ -123,7 +123,7 @@ func (k *Keeper) dropAndAnnounce(ctx context.Context, keys []l2.Key) error {
 
 // owner returns the state of the policy that serves a stored key, or nil.
 func (ps *policies) owner(key l2.Key) *state {
-	if st := ps.match(key.DB, view.Bytes(key.Name)); st != nil && st.id == key.Policy {
+	if st := ps.match(key.DB, unsafex.Bytes(key.Name)); st != nil && st.id == key.Policy {
 		return st
 	}
 	return nil

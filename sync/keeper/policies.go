@@ -9,8 +9,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
-	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
 // policies is an immutable set of policies with their states.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
-	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
 // staffLocked starts a worker if flights are queued and none is about to take them.
@@ -156,7 +156,7 @@ func (st *state) query(ctx context.Context, plan *plan, batch []*flight) []loade
 	guarded := visible != 0 && st.followed.Load() && st.planInForce() == plan && st.suitsFleet(plan)
 	for i, f := range batch {
 		key := f.lease.Key
-		identity := plan.KeyIdentity(view.Bytes(key.Name))
+		identity := plan.KeyIdentity(unsafex.Bytes(key.Name))
 		names[i], f.sent, f.identity, f.visible = key.Name, sent, identity, visible
 		f.storable = guarded && f.lease.Token != 0 && !f.lease.Void && identity != 0 && (key.Group == identity || !plan.Grouped) &&
 			st.lastChange(identity) <= visible

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
-	"github.com/tiercel-cache/tiercel/sync/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
 // A Scribe follows the binlog for the policies of other sidecars, and turns changes into drops.

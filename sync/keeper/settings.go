@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/sync/loader"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
 // settingsWatch notices a change of the server's time zone or sql_mode, which the binlog does not show.

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
-	"github.com/tiercel-cache/tiercel/sync/schema"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
 // sink turns the follower's changes into drops. The follower calls it from one goroutine.
@@ -130,7 +130,7 @@ func (d *drops) add(values [][]byte) (identity uint64) {
 	d.mark(identity)
 	start, pattern := len(d.names), &d.st.policy.Pattern
 	d.names = pattern.AppendKey(d.names, values)
-	d.keys = append(d.keys, d.st.key(view.String(d.names[start:])))
+	d.keys = append(d.keys, d.st.key(unsafex.String(d.names[start:])))
 	if pattern.HoldsSeparator(values) {
 		// The application's writes of this key are known by the values that it splits into.
 		if other := d.plan.KeyIdentity(d.names[start:]); other != 0 {

@@ -13,7 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
 // state is all that the keeper knows of one policy that follows tables.

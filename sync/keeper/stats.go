@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
 type counts struct {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/sync/binlog"
-	"github.com/tiercel-cache/tiercel/sync/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
 const (

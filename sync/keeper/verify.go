@@ -8,7 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/internal/view"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // Verify compares up to count loaded copies, chosen at random among those that match a glob, with the
@@ -44,7 +44,7 @@ func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*st
 	seen := 0
 	err := k.store.Walk(ctx, func(keys []l2.Key) error {
 		for _, key := range keys {
-			if st := ps.owner(key); st == nil || !st.policy.Loads() || !glob.Match(pattern, view.Bytes(key.Name)) {
+			if st := ps.owner(key); st == nil || !st.policy.Loads() || !glob.Match(pattern, unsafex.Bytes(key.Name)) {
 				continue
 			}
 			seen++

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/l2"
-	"github.com/tiercel-cache/tiercel/sync/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
 // identityOf returns 0 for a key whose row cannot be told from the others.

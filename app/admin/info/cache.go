@@ -1,0 +1,147 @@
+package info
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/proxy"
+)
+
+const (
+	defaultSyncTimeout = 5 * time.Second
+	verifyTimeout      = time.Minute
+	defaultVerifyCount = 1000
+	maxVerifyCount     = 100_000
+
+	errNoDatabase resp.Error = "ERR no database is being followed; set mysql.url"
+)
+
+func (c *Control) cacheCommands() map[*command.Spec]proxy.Handler {
+	handlers := map[*command.Spec]proxy.Handler{
+		command.CacheSync: c.sync, command.CacheExplain: c.explain, command.CacheInvalidate: c.invalidate, command.CacheVerify: c.verify,
+	}
+	if c.Keeper == nil {
+		for spec := range handlers {
+			handlers[spec] = func(*proxy.Conn, [][]byte) error { return errNoDatabase }
+		}
+	}
+	handlers[command.CacheStats], handlers[command.CacheHotKeys], handlers[command.CacheBigKeys] = c.cacheStats, c.hotKeys, c.bigKeys
+	return handlers
+}
+
+func (c *Control) sync(conn *proxy.Conn, args [][]byte) error {
+	timeout := defaultSyncTimeout
+	if len(args) > 2 {
+		return resp.WrongArity(command.CacheSync.Name)
+	}
+	if len(args) == 2 {
+		millis, ok := resp.ParseInt(args[1])
+		if !ok || millis < 0 || millis > math.MaxInt32 {
+			return resp.Error("ERR timeout is not an integer or out of range")
+		}
+		if timeout = time.Duration(millis) * time.Millisecond; millis == 0 {
+			timeout = math.MaxInt64 // as for WAIT
+		}
+	}
+	conn.Go(func(ctx context.Context, out *resp.Writer) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		if err := c.Keeper.Sync(ctx); err != nil {
+			return resp.Errorf("ERR the cache did not catch up within %v: %v", timeout, err)
+		}
+		out.OK()
+		return nil
+	})
+	return nil
+}
+
+func (c *Control) invalidate(conn *proxy.Conn, args [][]byte) error {
+	pattern := string(args[1])
+	conn.Go(func(ctx context.Context, out *resp.Writer) error {
+		dropped, err := c.Keeper.Invalidate(ctx, []byte(pattern))
+		if err != nil {
+			return resp.Errorf("ERR %v", err)
+		}
+		out.Int(dropped)
+		return nil
+	})
+	return nil
+}
+
+func (c *Control) verify(conn *proxy.Conn, args [][]byte) error {
+	pattern, count := "*", int64(defaultVerifyCount)
+	for args = args[1:]; len(args) > 0; args = args[2:] {
+		switch {
+		case len(args) > 1 && resp.Is(args[0], "match"):
+			pattern = string(args[1])
+		case len(args) > 1 && resp.Is(args[0], "count"):
+			var ok bool
+			if count, ok = resp.ParseInt(args[1]); !ok || count < 1 || count > maxVerifyCount {
+				return resp.Errorf("ERR COUNT must be from 1 to %d", maxVerifyCount)
+			}
+		default:
+			return resp.ErrSyntax
+		}
+	}
+	conn.Go(func(ctx context.Context, out *resp.Writer) error {
+		ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+		defer cancel()
+		checked, stale, err := c.Keeper.Verify(ctx, []byte(pattern), int(count))
+		if err != nil {
+			return resp.Errorf("ERR stopped after checking %d keys and dropping %d: %v", checked, len(stale), err)
+		}
+		m := out.Fields()
+		m.Add("checked").Int(checked)
+		m.Add("mismatched").Int(len(stale))
+		m.Add("keys").Array(len(stale))
+		for _, key := range stale {
+			out.Text(key)
+		}
+		m.Close()
+		return nil
+	})
+	return nil
+}
+
+func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
+	db, key := conn.DB(), string(args[1])
+	conn.Go(func(ctx context.Context, out *resp.Writer) error {
+		e, err := c.Keeper.Explain(ctx, db, []byte(key))
+		if err != nil {
+			return resp.Errorf("ERR %v", err)
+		}
+		m := out.Fields()
+		defer m.Close()
+		if m.Add("policy"); e.Policy == nil {
+			out.Null()
+			return nil
+		}
+		out.Text(e.Policy.Name())
+		if m.Add("mode").Text(e.Policy.Mode()); len(e.Policy.Sources) == 0 {
+			return nil
+		}
+		if e.Policy.Loads() {
+			m.Add("query").Text(e.Query)
+		}
+		m.Add("placeholders").Map(len(e.Values))
+		for i, name := range e.Policy.Pattern.Names() {
+			out.Text(name)
+			out.Bulk(e.Values[i])
+		}
+		m.Add("tables").Array(len(e.Policy.Sources))
+		for _, source := range e.Policy.Sources {
+			out.Text(source.Table)
+		}
+		m.Add("state").Text(e.State())
+		if e.Copy.Value.TTL > 0 {
+			m.Add("ttl_ms").Int64(e.Copy.Value.TTL.Milliseconds())
+		}
+		m.Add("fresh").Int64(flag(e.Stats.Fresh))
+		m.TextIfAny("problem", e.Stats.Problem)
+		return nil
+	})
+	return nil
+}

@@ -1,0 +1,132 @@
+package info
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/app/admin/metric"
+	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/proxy"
+)
+
+type samples []metric.Sample
+
+// add takes labels as names and values in turn.
+func (s *samples) add(kind metric.Kind, name, help string, value float64, labels ...string) {
+	sample := metric.Sample{Name: "tiercel_" + name, Help: help, Kind: kind, Value: value}
+	for i := 0; i < len(labels); i += 2 {
+		sample.Labels = append(sample.Labels, metric.Label{Name: labels[i], Value: labels[i+1]})
+	}
+	*s = append(*s, sample)
+}
+
+func (s *samples) counter(name, help string, value int64, labels ...string) {
+	s.add(metric.Counter, name+"_total", help, float64(value), labels...)
+}
+
+func (s *samples) gauge(name, help string, value int64, labels ...string) {
+	s.add(metric.Gauge, name, help, float64(value), labels...)
+}
+
+// Samples reads every metric.
+func (c *Control) Samples(ready bool) []metric.Sample {
+	var s samples
+	s.gauge("build_info", "1, with the version as a label.", 1, "version", Version())
+	s.gauge("ready", "1 while /readyz succeeds.", flag(ready))
+	store, stalled := c.OwnStats()
+	stats := c.Server.Stats()
+	s.clients(stats)
+	s.commands(stats)
+	s.latency(c.Latencies())
+	s.tier("l1", stats.L1Hits.Load(), stats.L1Misses.Load(), c.l1Bytes())
+	s.tier("l2", store.Hits, store.Misses, store.DataBytes)
+	s.counter("loaded_reads", "Hits of L2 that had to wait for their row to be loaded.", stats.Loaded.Load())
+	s.memory(c.Memory.Usage(store.DataBytes))
+	if c.Upstream != nil {
+		s.upstream(c)
+	} else {
+		s.keyspace(&store)
+		s.add(metric.Gauge, "engine_stalled_seconds", "How long one command or script has held up the engine, once that is a second.", stalled.Seconds())
+	}
+	if disk, persistent := c.DiskStats(); persistent {
+		s.disk(&disk)
+	}
+	if c.Keeper != nil {
+		s.cache(c.Keeper.Stats())
+	}
+	return s
+}
+
+func (s *samples) clients(stats *proxy.Stats) {
+	s.gauge("connections", "Open client connections.", stats.Connected.Load())
+	s.gauge("blocked_connections", "Connections waiting in a blocking command.", stats.Blocked.Load())
+	s.counter("connections_accepted", "Client connections accepted.", stats.Accepted.Load())
+	for limit, count := range map[string]int64{
+		"maxclients": stats.Rejected.Load(), "input": stats.InputOverruns.Load(), "output": stats.OutputOverruns.Load(), "memory": stats.Evicted.Load(),
+	} {
+		s.counter("connections_dropped", "Client connections refused or closed at a limit.", count, "limit", limit)
+	}
+	s.gauge("client_buffer_bytes", "Memory that clients' requests and replies take.", stats.Buffered.Load())
+	s.counter("received_bytes", "Bytes read from clients.", stats.BytesIn.Load())
+	s.counter("sent_bytes", "Bytes written to clients.", stats.BytesOut.Load())
+}
+
+func (s *samples) commands(stats *proxy.Stats) {
+	s.counter("error_replies", "Error replies sent.", stats.ErrorReplies.Load())
+	for _, spec := range command.All() {
+		counts := &stats.Commands[spec.ID]
+		if calls, rejected := counts.Calls.Load(), counts.Rejected.Load(); calls+rejected > 0 {
+			s.counter("commands", "Commands run.", calls, "command", spec.Name)
+			s.counter("command_errors", "Commands that were refused or failed.", rejected+counts.Failed.Load(), "command", spec.Name)
+			s.add(metric.Counter, "command_seconds_total", "Time spent running commands.",
+				time.Duration(counts.Nanoseconds.Load()).Seconds(), "command", spec.Name)
+		}
+	}
+}
+
+// Latencies adds up those of all commands that cannot block, and the time that they took.
+func (c *Control) Latencies() (all *proxy.Latencies, took time.Duration) {
+	all = new(proxy.Latencies)
+	for _, spec := range command.All() {
+		if counts := &c.Server.Stats().Commands[spec.ID]; counts.Calls.Load() > 0 && !spec.Is(command.Blocking) {
+			took += time.Duration(counts.Nanoseconds.Load())
+			for bucket, calls := range counts.Latencies() {
+				all[bucket] += calls
+			}
+		}
+	}
+	return all, took
+}
+
+func (s *samples) latency(all *proxy.Latencies, took time.Duration) {
+	s.add(metric.Histogram, "latency_seconds", "How long commands took, with their waits for the database and the upstream.", took.Seconds())
+	h := &(*s)[len(*s)-1]
+	h.Count, h.Buckets = uint64(all.Calls()), map[float64]uint64{}
+	for bound, calls := range all.Doublings {
+		h.Buckets[bound.Seconds()] = uint64(calls)
+	}
+}
+
+func (s *samples) tier(name string, hits, misses, bytes int64) {
+	s.counter("hits", "Reads that a tier answered.", hits, "tier", name)
+	s.counter("misses", "Reads for which a tier had nothing.", misses, "tier", name)
+	s.gauge("data_bytes", "Memory that a tier's data takes.", bytes, "tier", name)
+}
+
+func (s *samples) keyspace(store *l2.Stats) {
+	s.counter("evicted_keys", "Keys removed for lack of memory.", store.Evicted)
+	s.counter("expired_keys", "Keys removed at their deadline.", store.Expired)
+	for _, db := range store.Databases {
+		s.gauge("keys", "Keys in a database.", int64(db.Keys), "db", strconv.Itoa(db.Number))
+	}
+}
+
+func (s *samples) disk(disk *engine.DiskStats) {
+	s.gauge("disk_bytes", "Size of the data directory's files.", disk.Size, "file", "snapshot")
+	s.gauge("disk_bytes", "Size of the data directory's files.", disk.LogSize, "file", "log")
+	s.gauge("disk_refusing_writes", "1 while writes are refused because the log cannot be written.", flag(disk.Refusing))
+	s.counter("snapshots", "Snapshots saved.", disk.Count)
+	s.gauge("snapshot_failed", "1 if the last snapshot failed.", flag(disk.Failure != nil))
+}

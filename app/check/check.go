@@ -1,0 +1,155 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/app"
+	"github.com/tiercel-cache/tiercel/app/config"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/upstream"
+)
+
+// Check tests settings that have loaded against the servers that they name.
+func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
+	set, err := policy.Compile(cfg.Policies)
+	if err != nil {
+		return nil, err
+	}
+	report := new(Report)
+	if err := report.checkStore(ctx, cfg, set.Policies()); err != nil {
+		return nil, err
+	}
+	if cfg.MySQL.URL != "" {
+		if d := connect(ctx, &cfg.MySQL, report); d != nil {
+			defer d.close()
+			fittings := d.checkPolicies(ctx, set.Policies())
+			d.checkTransactions(ctx, set.Policies())
+			report.findForeign(ctx, cfg, set, fittings)
+		}
+	}
+	return report, ctx.Err()
+}
+
+// checkStore returns an error for a fault in the settings themselves.
+func (r *Report) checkStore(ctx context.Context, cfg *config.Config, policies []*policy.Policy) error {
+	var remote *upstream.Store
+	var user string
+	if cfg.Upstream.URL != "" {
+		options, err := app.UpstreamOptions(cfg, slog.New(slog.DiscardHandler))
+		if err != nil {
+			return err
+		}
+		remote, user = upstream.New(options), cmp.Or(options.Endpoint.Login.User, "default")
+		defer remote.Close()
+	}
+	if err := app.Rehearse(cfg, remote); err != nil {
+		return err
+	}
+	r.pass("the settings are valid, with %s", Count(len(cfg.Policies), "policy", "policies"))
+	if remote != nil {
+		r.checkUpstream(ctx, cfg, policies, remote, user)
+	} else if cfg.Engine.Persistence != "none" {
+		r.checkDirectory(cfg.Engine.Dir)
+	}
+	return nil
+}
+
+// A fitting is a policy as the database takes it.
+type fitting struct {
+	plan    *loader.Plan
+	watches []*binlog.Watch
+	err     error
+}
+
+// fit reports on the server, and tries each policy as the keeper would.
+func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting {
+	planner := loader.New(d.db, d.source, patience, 0)
+	fittings := make([]fitting, len(policies))
+	var watches []*binlog.Watch
+	for i, p := range policies {
+		f := &fittings[i]
+		attempt, cancel := context.WithTimeout(ctx, patience)
+		f.plan, f.err = planner.PlanFrom(attempt, p, d.tables)
+		if cancel(); f.err != nil {
+			continue
+		}
+		for _, source := range p.Sources {
+			table, _ := planner.Table(source.Table) // the plan has read it
+			f.watches = append(f.watches, &binlog.Watch{Table: table, Columns: source.Columns})
+		}
+		watches = append(watches, f.watches...)
+	}
+	problems := d.diagnose(ctx, watches)
+	for i, f := range fittings {
+		if at := slices.IndexFunc(f.watches, func(w *binlog.Watch) bool { return problems[w] != nil }); at >= 0 {
+			fittings[i].err = fmt.Errorf("policy %q: %w", policies[i].Name(), problems[f.watches[at]])
+		}
+	}
+	return fittings
+}
+
+// grantAdvice is how the errors of serving name a missing grant.
+var grantAdvice = regexp.MustCompile(`(?:, then|:) run (GRANT .+) TO the user in mysql\.url`)
+
+func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy) []fitting {
+	fitted, fittings := 0, d.fit(ctx, policies)
+	for i, f := range fittings {
+		if f.err == nil {
+			fitted++
+			d.checkHidden(policies[i], f)
+			d.checkCost(ctx, policies[i], f)
+			continue
+		}
+		text, how := f.err.Error(), remedy{}
+		if advice := grantAdvice.FindStringSubmatch(text); advice != nil {
+			text, how = strings.Replace(text, advice[0], "", 1), statements(advice[1]+" TO "+d.account+";")
+		}
+		d.add(problem, how, "%s", text)
+	}
+	if fitted > 0 {
+		d.pass("%s the database", Count(fitted, "policy fits", "policies fit"))
+	}
+	return fittings
+}
+
+func (d *database) checkHidden(p *policy.Policy, f fitting) {
+	if len(f.plan.Hidden) > 0 {
+		d.add(warning, remedy{fix: []string{"name the columns to serve, under columns or in the query"}},
+			"policy %q leaves out %s, which may be secret", p.Name(), strings.Join(f.plan.Hidden, ", "))
+	}
+}
+
+// checkCost warns of what works, but loads the database more than it need.
+func (d *database) checkCost(ctx context.Context, p *policy.Policy, f fitting) {
+	for i, w := range f.watches {
+		if f.plan.Coarse(i) {
+			d.add(warning, remedy{fix: []string{"give the columns that are joined the same type and collation"}},
+				"policy %q: the columns of %s differ in type from the key's, so each change there drops all its keys", p.Name(), w.Table)
+		}
+	}
+	if !p.Loads() || p.Query != nil || len(p.Pattern.Names()) == 0 {
+		return
+	}
+	table := f.watches[0].Table
+	leading, err := d.ask(ctx, "SELECT COLUMN_NAME FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND SEQ_IN_INDEX = 1",
+		table.Database, table.Table)
+	if err != nil {
+		d.add(warning, remedy{}, "policy %q: the indexes of %s cannot be read: %v", p.Name(), table, err)
+	} else if !slices.ContainsFunc(leading, func(row []string) bool { return p.Pattern.Index(row[0]) >= 0 }) {
+		var columns []string
+		for _, name := range p.Pattern.Names() {
+			columns = append(columns, schema.Quote(name))
+		}
+		d.add(warning, statements("ALTER TABLE "+table.SQL()+" ADD INDEX ("+strings.Join(columns, ", ")+");"),
+			"policy %q: no index starts with a column of the key, so each miss scans %s", p.Name(), table)
+	}
+}

@@ -1,0 +1,162 @@
+package check
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tiercel-cache/tiercel/app/config"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// patience bounds each question to a server.
+const patience = 10 * time.Second
+
+// A database is an open connection to the server under test.
+type database struct {
+	*Report
+	source  *schema.Source
+	db      *sql.DB
+	server  schema.Server
+	account string // quoted for GRANT
+	tables  loader.Definitions
+}
+
+// connect returns nil if it has reported that the database cannot be used.
+func connect(ctx context.Context, settings *config.MySQL, report *Report) *database {
+	source, err := settings.Source()
+	if err != nil {
+		report.add(problem, remedy{}, "%v", err)
+		return nil
+	}
+	d := &database{Report: report, source: source, account: quoteAccount(source.User + "@%"), tables: loader.Definitions{}}
+	if err := d.open(ctx, source); err != nil {
+		d.explainRefusal(ctx, err)
+		return nil
+	}
+	d.pass("%s at %s accepts %s", d.server, source.Addr, d.account)
+	return d
+}
+
+func (d *database) open(ctx context.Context, source *schema.Source) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	d.db = source.Open()
+	var account string
+	if d.server, err = schema.ReadServer(ctx, d.db); err == nil {
+		err = d.db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&account)
+	}
+	if err != nil {
+		d.close()
+		return err
+	}
+	d.account = quoteAccount(account)
+	return nil
+}
+
+func (d *database) close() { _ = d.db.Close() } // nothing was written
+
+func (d *database) ask(ctx context.Context, query string, args ...any) ([][]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return schema.QueryText(ctx, d.db, query, args...)
+}
+
+func (d *database) explainRefusal(ctx context.Context, err error) {
+	// For a user that does not exist, MySQL pretends to want a plugin chosen at random, even one that it lacks.
+	const pluginNotLoaded, insecureTransport = 1524, 3159
+	switch schema.ErrorNumber(err) {
+	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, pluginNotLoaded:
+		how := statements("check the user and password in mysql.url, and add ?tls=true if the account requires TLS; to make the account:",
+			"CREATE USER "+d.account+" IDENTIFIED BY 'PASSWORD';", d.grantReplication())
+		if d.source.Database != "" {
+			how.fix = append(how.fix, d.grantSelect())
+		}
+		d.add(problem, how, "the database at %s refuses the login: %v", d.source.Addr, err)
+	case mysql.ER_DBACCESS_DENIED_ERROR:
+		// Without the database, the account's own name and the server's other problems can still be learnt.
+		bare := *d.source
+		bare.Database = ""
+		opened := d.open(ctx, &bare) == nil
+		d.add(problem, statements(d.grantSelect()), "the database %s does not exist, or %s may not read it", d.source.Database, d.account)
+		if d.source = &bare; opened {
+			d.diagnose(ctx, nil)
+			d.close()
+		}
+	case mysql.ER_BAD_DB_ERROR:
+		d.add(problem, remedy{fix: []string{"correct the name at the end of mysql.url"}}, "the server has no database %s", d.source.Database)
+	case insecureTransport:
+		d.add(problem, useTLS, "the database at %s accepts only encrypted connections", d.source.Addr)
+	default:
+		how := reachDatabase
+		if _, unread := d.source.Password(); unread != nil || errors.Is(err, schema.ErrCleartext) {
+			how = remedy{} // the error says it
+		}
+		d.add(problem, how, "cannot connect to the database at %s: %v", d.source.Addr, err)
+	}
+}
+
+// diagnose reports on the server's binlog, and returns the problems of the watches.
+func (d *database) diagnose(ctx context.Context, watches []*binlog.Watch) map[*binlog.Watch]error {
+	rows, err := d.ask(ctx, `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image')`)
+	var found binlog.Diagnosis
+	if err == nil {
+		found, err = binlog.Diagnose(ctx, d.source, watches)
+	}
+	if err != nil {
+		d.add(problem, reachDatabase, "the database stopped answering: %v", err)
+		return nil
+	}
+	variables := map[string]string{}
+	for _, row := range rows {
+		variables[row[0]] = row[1]
+	}
+	d.judgeServer(found.Server, variables)
+	return found.Watches
+}
+
+func (d *database) judgeServer(found error, variables map[string]string) {
+	before := d.Problems()
+	denied, logOff := errors.Is(found, binlog.ErrDenied), variables["log_bin"] != "ON"
+	if denied {
+		d.add(problem, statements(d.grantReplication()), "%s may not read the binlog", d.account)
+	}
+	role, refused := errors.AsType[*binlog.RoleError](found)
+	if refused && len(role.Grants) > 0 && (!denied || role.Grants[0] != binlog.ReplicationGrants) {
+		var grants []string
+		for _, privileges := range role.Grants {
+			grants = append(grants, d.grant(privileges))
+		}
+		d.add(problem, statements(grants...), "%s", role.Cause)
+	}
+	switch {
+	case refused && len(role.Grants) == 0:
+		how := usePrimary
+		for _, fix := range role.Alternatives() {
+			how.fix = slices.Concat(how.fix, []string{"or, " + fix})
+		}
+		d.add(problem, how, "%s, so its rows may be stale", role.Cause)
+		return // the rest is to be asked of the primary
+	case logOff:
+		d.add(problem, turnBinlogOn, "the binlog is off, so nothing can be cached")
+		return
+	case found != nil && !denied && !refused:
+		d.add(problem, remedy{}, "the binlog cannot be followed: %v", found)
+	}
+	if format := variables["binlog_format"]; format != "ROW" {
+		d.add(problem, d.setVariable("binlog_format", "ROW"), "binlog_format is %s: each write that is logged as a statement drops every cached key", format)
+	}
+	if d.Problems() == before {
+		d.pass("the binlog is in ROW format, streams, and proves freshness")
+	}
+	if image := variables["binlog_row_image"]; image == "MINIMAL" {
+		d.add(warning, d.setVariable("binlog_row_image", "FULL"),
+			"binlog_row_image is %s: a change drops all of a policy's keys unless they are made of the primary key", image)
+	}
+}

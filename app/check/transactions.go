@@ -1,0 +1,28 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// checkTransactions says whether the fill window of cache-aside policies can wait for open transactions.
+func (d *database) checkTransactions(ctx context.Context, policies []*policy.Policy) {
+	if !slices.ContainsFunc(policies, func(p *policy.Policy) bool { return len(p.Sources) > 0 && !p.Loads() }) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	switch _, err := schema.OldestTransaction(ctx, d.db); {
+	case errors.Is(err, schema.ErrTransactionsHidden):
+		d.add(warning, statements("GRANT PROCESS ON *.* TO "+d.account+";"),
+			"%s cannot see open transactions: a cache-aside key that is filled from one older than fill_window may keep an old row until its ttl", d.account)
+	case err != nil && !errors.Is(err, schema.ErrTransactionsOutdated):
+		d.add(warning, remedy{}, "open transactions cannot be listed, so cache-aside values live only max_lag: %v", err)
+	default:
+		d.pass("open transactions can be seen, so fill_window waits for them")
+	}
+}

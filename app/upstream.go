@@ -1,0 +1,75 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/app/config"
+	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/l1"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/fleet"
+	"github.com/tiercel-cache/tiercel/upstream"
+)
+
+// upstreamPatience is how long clients are kept waiting for an upstream that does not answer.
+const upstreamPatience = time.Second
+
+// startUpstream connects in the background. The cache may be nil.
+func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.Cache) error {
+	opts, err := UpstreamOptions(cfg, a.log)
+	if err != nil {
+		return err
+	}
+	if opts.L1 = cache; cfg.MySQL.URL != "" {
+		if a.fleet, err = fleet.Identify(cfg.FleetSecret(), cfg.MySQL.TimeZone); err != nil {
+			return err
+		}
+		scratch := engine.New(engine.Options{})
+		a.onClose(scratch.Close)
+		// A lease covers a key's wait for its turn, and then its query.
+		opts.Copies = &upstream.CopyOptions{Fleet: a.fleet.Name, Scratch: scratch, LeaseLife: 2*cfg.MySQL.Limits.QueryTimeout + time.Second}
+	}
+	a.Upstream = upstream.New(opts)
+	a.onClose(a.Upstream.Close)
+	a.gate(onlyAtFirst(a.Upstream.Ready))
+	ctx, cancel := context.WithTimeout(ctx, upstreamPatience)
+	defer cancel()
+	a.Upstream.AwaitReady(ctx)
+	return a.verifyDisabled(cfg)
+}
+
+// UpstreamOptions returns what the settings say of the upstream, without L1 and copies.
+func UpstreamOptions(cfg *config.Config, log *slog.Logger) (opts upstream.Options, err error) {
+	u := &cfg.Upstream
+	opts = upstream.Options{Timeout: u.Timeout, Connections: u.Connections, ReadFromReplicas: u.ReadFrom == "replica", MaxLag: cfg.MaxLag, Log: log}
+	for _, disabled := range cfg.DisableCommands {
+		opts.Disabled = append(opts.Disabled, disabled.Spec)
+	}
+	if opts.Endpoint, err = upstream.ParseURL(string(u.URL)); err != nil {
+		return opts, fmt.Errorf("upstream.url: %w", err)
+	}
+	if opts.Endpoint.TLS {
+		if opts.TLS, err = u.TLS.Load(); err != nil {
+			return opts, fmt.Errorf("upstream.tls.%w", err)
+		}
+	}
+	opts.Policies, err = policy.Compile(cfg.Policies)
+	return opts, err
+}
+
+// onlyAtFirst keeps a condition met once it has been: taking every pod out of service does not mend an upstream.
+func onlyAtFirst(condition func() error) func() error {
+	var met atomic.Bool
+	return func() error {
+		if met.Load() {
+			return nil
+		}
+		err := condition()
+		met.CompareAndSwap(false, err == nil)
+		return err
+	}
+}

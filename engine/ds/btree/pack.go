@@ -1,0 +1,32 @@
+package btree
+
+// orderlyItems is how full members that come in order leave a node.
+const orderlyItems = maxItems * 7 / 8
+
+// Pack fills the leaves as members that come in order do. In any other order they take a quarter more.
+func (s *Set) Pack() {
+	s.pack(s.node(s.root, s.height))
+	s.lowerRoot()
+}
+
+func (s *Set) pack(n node) {
+	for i := 0; n.height > 1 && i < n.len(); i++ {
+		s.pack(s.below(n, i))
+	}
+	for i := 0; n.height == 1 && i < n.len(); {
+		lower := s.below(n, i)
+		if i+1 == n.len() || lower.len() > orderlyItems {
+			s.describe(n, i, n.child(i))
+			i++
+			continue
+		}
+		upper := s.below(n, i+1)
+		end, moved := lower.len(), min(upper.len(), orderlyItems+1-lower.len())
+		copy(lower.items(end, end+moved), upper.items(0, moved))
+		lower.words[0] += uint64(moved)
+		if upper.drop(0, moved); upper.len() == 0 {
+			s.freeNode(n.child(i + 1))
+			n.drop(i+1, i+2)
+		}
+	}
+}

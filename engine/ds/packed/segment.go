@@ -1,0 +1,239 @@
+package packed
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
+)
+
+const (
+	refBits  = 40
+	homeBits = 10
+	// maxSlots is the size of every segment, but for a table's only one, which may be smaller.
+	maxSlots = 1 << homeBits
+	minSlots = 8
+
+	zoneBits = 4
+	zones    = 1 << zoneBits
+	never    = math.MaxInt64
+)
+
+// A slot is the low 24 bits of a key's hash above its entry's address, or 0 when empty.
+// The top homeBits say where in a segment it belongs, and the rest spare most false matches a look at the key.
+type slot uint64
+
+func newSlot(hash uint64, r Ref) slot   { return slot(hash<<refBits) | slot(r) }
+func (s slot) ref() Ref                 { return Ref(s & (1<<refBits - 1)) }
+func (s slot) sameHash(other slot) bool { return (s^other)>>refBits == 0 }
+
+// rank orders slots by their home, whatever the segment's size. It is below maxSlots.
+func (s slot) rank() int { return int(s >> (64 - homeBits)) }
+
+// A segment holds, by linear probing, the keys whose hashes start with the same depth bits.
+type segment struct {
+	slots []uint64
+	shift uint8 // from a slot to its home
+	depth uint8
+	count int
+
+	prefix uint32 // those bits, at the top
+	block  Ref
+	index  int // in Table.segments
+	// No entry expires before soonest, and none in a zone of ranks before its own bound.
+	soonest int64
+	byZone  *[zones]int64
+	shares  [countedTraits]share
+}
+
+func (s *segment) home(of slot) int { return int(of >> (s.shift & 63)) }
+func (s *segment) after(i int) int  { return (i + 1) & (len(s.slots) - 1) }
+
+func (s *segment) add(added slot) {
+	i := s.home(added)
+	for s.slots[i] != 0 {
+		i = s.after(i)
+	}
+	s.slots[i] = uint64(added)
+	s.count++
+}
+
+func (s *segment) indexOf(present slot) int {
+	i := s.home(present)
+	for s.slots[i] != uint64(present) {
+		if s.slots[i] == 0 {
+			panic("packed: entry is not in this table")
+		}
+		i = s.after(i)
+	}
+	return i
+}
+
+// remove closes the gap by moving later slots back, so that no tombstones build up.
+func (s *segment) remove(present slot) {
+	gap, mask := s.indexOf(present), len(s.slots)-1
+	for i := s.after(gap); s.slots[i] != 0; i = s.after(i) {
+		if (i-s.home(slot(s.slots[i])))&mask >= (i-gap)&mask {
+			s.slots[gap], gap = s.slots[i], i
+		}
+	}
+	s.slots[gap] = 0
+	s.count--
+}
+
+// appendRanks appends the slots whose rank is at least from and below to.
+func (s *segment) appendRanks(dst []uint64, from, to int) []uint64 {
+	first, last := s.home(slot(from)<<(64-homeBits)), s.home(slot(to-1)<<(64-homeBits))
+	for i := first; i < first+len(s.slots); i++ {
+		word := s.slots[i&(len(s.slots)-1)]
+		if word == 0 && i >= last {
+			break
+		}
+		if rank := slot(word).rank(); word != 0 && from <= rank && rank < to {
+			dst = append(dst, word)
+		}
+	}
+	return dst
+}
+
+func (s *segment) expectExpiry(of slot, deadline int64) {
+	if s.byZone == nil {
+		s.byZone = new([zones]int64)
+		for zone := range s.byZone {
+			s.byZone[zone] = never
+		}
+	}
+	zone := of >> (64 - zoneBits)
+	s.byZone[zone] = min(s.byZone[zone], deadline)
+	s.soonest = min(s.soonest, deadline)
+}
+
+// absorb adds another segment's slots and expiry bounds.
+func (s *segment) absorb(other *segment) {
+	for _, word := range other.slots {
+		if word != 0 {
+			s.add(slot(word))
+		}
+	}
+	if other.byZone != nil {
+		for zone, deadline := range other.byZone {
+			s.expectExpiry(slot(zone)<<(64-zoneBits), deadline)
+		}
+	}
+}
+
+// openSegment makes an empty segment and points its share of the directory at it.
+func (t *Table) openSegment(size int, prefix uint32, depth uint8) *segment {
+	s := &segment{
+		shift: uint8(64 - bits.TrailingZeros(uint(size))), depth: depth, prefix: prefix,
+		block: t.alloc(8 * size), index: len(t.segments), soonest: never,
+	}
+	s.slots = unsafex.Words(t.arena.Bytes(s.block)[:8*size])
+	clear(s.slots)
+	t.segments = append(t.segments, s)
+	if depth == 0 {
+		t.directory, t.fullSlots, t.depth = []*segment{s}, nil, 0
+		return s
+	}
+	first := t.directoryIndex(uint64(prefix) << 32)
+	for i := first; i < first+1<<(t.depth-depth); i++ {
+		t.directory[i], t.fullSlots[i] = s, (*[maxSlots]uint64)(s.slots)
+	}
+	return s
+}
+
+func (t *Table) closeSegment(s *segment) {
+	if f := &t.arena.forecast; f.table == t {
+		f.count = 0
+	}
+	for trait, own := range s.shares {
+		t.addShare(s, Trait(trait), -own.entries)
+	}
+	last := t.segments[len(t.segments)-1]
+	t.segments[s.index], last.index = last, s.index
+	t.segments[len(t.segments)-1] = nil
+	t.segments = t.segments[:len(t.segments)-1]
+	t.free(s.block)
+}
+
+// replace moves the given segments into one new one.
+func (t *Table) replace(size int, prefix uint32, depth uint8, old ...*segment) {
+	s := t.openSegment(size, prefix, depth)
+	for _, o := range old {
+		s.absorb(o)
+		for trait, own := range o.shares {
+			t.addShare(s, Trait(trait), own.entries)
+		}
+		t.closeSegment(o)
+	}
+}
+
+// roomFor returns the segment for a hash, first growing it if it is 13/16 full, or splitting it at 7/8.
+func (t *Table) roomFor(hash uint64) *segment {
+	if len(t.segments) == 0 {
+		return t.openSegment(minSlots, 0, 0)
+	}
+	s := t.segmentOf(hash)
+	switch {
+	case s.count < len(s.slots)*13/16, len(s.slots) == maxSlots && s.count < maxSlots*7/8:
+		return s
+	case len(s.slots) < maxSlots:
+		t.replace(2*len(s.slots), 0, 0, s)
+	default:
+		t.split(s)
+	}
+	return t.roomFor(hash)
+}
+
+func (t *Table) split(s *segment) {
+	if s.depth == t.depth {
+		doubled := make([]*segment, 0, 2*len(t.directory))
+		t.fullSlots = make([]*[maxSlots]uint64, 0, cap(doubled))
+		for _, each := range t.directory {
+			slots := (*[maxSlots]uint64)(each.slots)
+			doubled, t.fullSlots = append(doubled, each, each), append(t.fullSlots, slots, slots)
+		}
+		t.directory = doubled
+		t.depth++
+	}
+	t.openSegment(maxSlots, s.prefix, s.depth+1)
+	t.openSegment(maxSlots, s.prefix|1<<(31-s.depth), s.depth+1)
+	t.touchEntries(s.slots)
+	for _, word := range s.slots {
+		if word == 0 {
+			continue
+		}
+		e := t.entry(slot(word))
+		half := t.segmentOf(Hash(e.Key()))
+		if half.add(e.slot); e.Mortal() {
+			t.countTraits(half, e.bytes[0], 1)
+		}
+		if deadline := e.Deadline(); deadline != 0 {
+			half.expectExpiry(e.slot, deadline)
+		}
+	}
+	t.closeSegment(s)
+}
+
+// shrink halves a nearly empty segment, or joins a sparse one with the one that it was split from.
+// Counts waver as keys come and go, so without early joins every segment would end up split.
+func (t *Table) shrink(s *segment) {
+	const joined, removalsPerLook = maxSlots * 3 / 4, 8 // at the sibling
+	if s.count > joined/2 {
+		return
+	}
+	if s.depth == 0 {
+		if s.count <= len(s.slots)/8 && len(s.slots) > 4*minSlots {
+			t.replace(len(s.slots)/2, 0, 0, s)
+		}
+		return
+	}
+	if s.count > maxSlots/8 && s.count%removalsPerLook != 0 {
+		return
+	}
+	lastBit := uint32(1) << (32 - s.depth)
+	sibling := t.segmentOf(uint64(s.prefix^lastBit) << 32)
+	if sibling.depth == s.depth && s.count+sibling.count <= joined {
+		t.replace(maxSlots, s.prefix&^lastBit, s.depth-1, s, sibling)
+	}
+}

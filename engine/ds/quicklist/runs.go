@@ -1,0 +1,33 @@
+package quicklist
+
+import "github.com/tiercel-cache/tiercel/engine/ds/packed"
+
+// Freeze returns a function that gives the elements as they are now, a run at a time, whatever
+// happens to the deque meanwhile. It must be called until the last before the next Freeze.
+func (d *Deque) Freeze() func() (run Run, last bool) {
+	d.frozen = packed.Freeze(len(d.chunks))
+	compressed := make([]bool, len(d.chunks))
+	for i := range d.chunks {
+		c := &d.chunks[i]
+		d.frozen.Add(c.block, d.stored(c))
+		compressed[i] = c.compressed > 0
+	}
+	return func() (Run, bool) {
+		stored, i, last := d.frozen.Next()
+		if last {
+			d.frozen = nil
+		}
+		if compressed[i] {
+			return expand(nil, stored), last
+		}
+		return stored, last
+	}
+}
+
+// AppendRun adds a chunk at the end, with a copy of a run of count elements.
+func (d *Deque) AppendRun(run Run, count int) {
+	i := len(d.chunks)
+	copy(d.open(i, len(run), count), run)
+	d.count += count
+	d.settle(i, i+1)
+}

@@ -1,0 +1,49 @@
+package rdb
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/stream"
+)
+
+// Padding gets a node past the bound on expansion, and is gone when the stream is next saved.
+func TestAcceptedStreamCanBeSavedAndReadAgain(t *testing.T) {
+	const entries = 4000
+	arena := packed.NewArena()
+	defer arena.Close()
+	l := beginListpack(nil)
+	l.nodeHeader(entries, [][]byte{bytes.Repeat([]byte("n"), 20_000)})
+	for i := range entries + 1 {
+		flags, value := int64(entrySameNames), []byte("v")
+		if i == entries {
+			flags, value = flags|entryDeleted, make([]byte, 100_000)
+		}
+		l.number(flags)
+		l.number(int64(i))
+		l.number(0)
+		l.text(value)
+		l.number(4)
+	}
+	node := AppendString(AppendString(nil, appendRawID(nil, stream.ID{Millis: 1})), l.finish())
+	body := appendID(AppendCount(append([]byte{byte(typeStream1), 1}, node...), entries), stream.ID{Millis: entries + 1})
+	body = AppendCount(body, 0) // groups
+
+	for round := range 2 {
+		d, err := OpenPayload(Seal(body, Common))
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := stream.New(arena)
+		d.Value()
+		if d.Stream(s); d.Err() != nil || s.Len() != entries {
+			t.Fatalf("round %d: %d entries, %v", round, s.Len(), d.Err())
+		}
+		body = AppendCount([]byte{byte(TypeStream)}, s.Blocks())
+		for node := range s.Nodes {
+			body = AppendStreamNode(body, node)
+		}
+		body = AppendStreamState(body, s)
+	}
+}

@@ -1,0 +1,22 @@
+// Package unsafex looks at memory as another type without copying it.
+// It is the only package that imports unsafe.
+package unsafex
+
+import "unsafe"
+
+// String returns b as a string, valid only while b is unchanged.
+func String(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Bytes returns s as bytes, which must not be written to.
+func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// Words returns b, which must be aligned to eight bytes, as 64-bit words.
+func Words(b []byte) []uint64 {
+	return unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/8)
+}
+
+// Address returns where b starts, for alignment.
+func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// AddressOf returns where a value on the heap lies, for a system call.
+func AddressOf[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }

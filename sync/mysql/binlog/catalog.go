@@ -1,0 +1,292 @@
+package binlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// safeEngines are the storage engines whose rows change only through logged writes to the table
+// itself, unlike MERGE or FEDERATED, and whose changes a query sees once the server counts them as
+// committed. MyISAM, Aria and CSV let a reader past a logged insert until the writer gives up its
+// lock, and nothing tells when that is. MEMORY makes the reader wait.
+var safeEngines = []string{"innodb", "memory"}
+
+// catalog knows what each table's row events mean for the watches.
+//
+// The server gives only today's definitions, which a lagging stream applies to
+// rows from before some DDL. That DDL then arrives and changes the whole table,
+// so it is enough that no proof counts until definedAt is applied.
+type catalog struct {
+	bindings  map[*Watch]*binding
+	plans     map[string]*plan // by tableKey
+	definedAt position         // the log's end just after definitions were last read
+	doubted   map[schema.Name]string
+}
+
+// binding is a watch resolved against the definitions.
+type binding struct {
+	watch    *Watch
+	table    *schema.Table
+	columns  []*schema.Column
+	problem  error
+	cascades []cascade
+	depends  []schema.Name // DDL on these makes it out of date
+	readable string        // the columns that the user may read
+
+	whole   Seq // the last for which its whole table changed
+	counted Seq // the one whose rows count counts
+	count   int
+}
+
+// cascade is a change to an ancestor that reaches a watched table through
+// foreign keys, which the log does not record.
+type cascade struct {
+	target *binding
+	table  *schema.Table
+	column *schema.Column // a change of this one; nil for a delete
+}
+
+// plan is what to do with one table's rows.
+type plan struct {
+	table    *schema.Table
+	watches  []*binding
+	cascades []cascade
+	layout   *layout // as last logged
+}
+
+// appendTableKey appends the key of a table in plans.
+func appendTableKey[T string | []byte](dst []byte, database, table T, fold bool) []byte {
+	dst = append(append(append(dst, database...), 0), table...)
+	if fold {
+		return append(dst[:0], strings.ToLower(string(dst))...)
+	}
+	return dst
+}
+
+// setWatches brings the catalog up to the latest SetWatches, and retries those with a problem.
+func (r *reader) setWatches(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.beginCheck(ctx); err != nil {
+		return err
+	}
+	watches := r.session.watches.Load()
+	if r.bindings == nil {
+		r.bindings = map[*Watch]*binding{}
+	}
+	wanted := make(map[*Watch]bool, len(*watches))
+	var due []*Watch
+	for _, w := range *watches {
+		if b := r.bindings[w]; !wanted[w] && (b == nil || b.problem != nil) {
+			due = append(due, w)
+		}
+		wanted[w] = true
+	}
+	known := len(r.bindings)
+	maps.DeleteFunc(r.bindings, func(w *Watch, _ *binding) bool { return !wanted[w] })
+	if len(r.bindings) < known {
+		r.replan()
+	}
+	if err := r.define(ctx, due); err != nil {
+		return err
+	}
+	r.session.publishWatches(watches)
+	return nil
+}
+
+// redefine reads again the definitions of the watches that depend on an affected table.
+func (r *reader) redefine(ctx context.Context, affected func(schema.Name) bool) error {
+	var due []*Watch
+	for w, b := range r.bindings {
+		if slices.ContainsFunc(b.depends, affected) {
+			due = append(due, w)
+			delete(r.bindings, w)
+		}
+	}
+	maps.DeleteFunc(r.tables, func(name schema.Name, _ *tableState) bool { return affected(name) })
+	return r.define(ctx, due)
+}
+
+// define binds the watches and tells the sink. Those that an error leaves
+// unbound are defined by the next session.
+func (r *reader) define(ctx context.Context, due []*Watch) error {
+	if len(due) == 0 {
+		return nil
+	}
+	defer r.replan()
+	s := r.session
+	res := resolver{control: &s.control, log: r.log, tables: map[schema.Name]definition{}}
+	var fresh []*binding
+	for _, w := range due {
+		b, err := res.bind(ctx, w)
+		if err != nil {
+			return fmt.Errorf("reading the definition of %s: %w", w.Table, err)
+		}
+		if old := r.bindings[w]; old == nil || b.problem == nil || old.problem.Error() != b.problem.Error() {
+			fresh = append(fresh, b)
+		}
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	if err := r.trackTables(ctx, fresh); err != nil {
+		return err
+	}
+	if r.log.end.file != "" {
+		log, err := s.readLog(ctx)
+		if err != nil {
+			return err
+		}
+		r.definedAt = log.end
+		s.tracker.holdProofs(log.end)
+	}
+	r.xa.forget()
+	for _, b := range fresh {
+		r.bindings[b.watch] = b
+		if err := r.told(s.cfg.Sink.TableDefined(ctx, r.seq, b.watch, b.table, b.problem)); err != nil {
+			return err
+		}
+	}
+	s.tracker.want(r.seq)
+	return nil
+}
+
+func (r *reader) replan() {
+	r.plans = map[string]*plan{}
+	planFor := func(t *schema.Table) *plan {
+		key := string(appendTableKey(nil, t.Name.Database, t.Name.Table, r.session.server.FoldsNames))
+		if r.plans[key] == nil {
+			r.plans[key] = &plan{table: t}
+		}
+		return r.plans[key]
+	}
+	for _, b := range r.bindings {
+		if b.problem != nil {
+			continue
+		}
+		p := planFor(b.table)
+		p.watches = append(p.watches, b)
+		for _, c := range b.cascades {
+			p := planFor(c.table)
+			p.cascades = append(p.cascades, c)
+		}
+	}
+}
+
+// resolver binds watches, reading each table once.
+type resolver struct {
+	*control
+	log    logState
+	tables map[schema.Name]definition
+}
+
+type definition struct {
+	table    *schema.Table
+	err      error
+	readable string
+}
+
+func (res *resolver) table(ctx context.Context, name schema.Name) (*schema.Table, error) {
+	d, ok := res.tables[name]
+	if !ok {
+		d.table, d.err = res.readTable(ctx, name)
+		res.tables[name] = d
+	}
+	return d.table, d.err
+}
+
+func (res *resolver) readTable(ctx context.Context, name schema.Name) (*schema.Table, error) {
+	ctx, cancel := context.WithTimeout(ctx, res.timeout)
+	defer cancel()
+	t, err := schema.ReadTable(ctx, res.db, name)
+	sameName := func(a, b string) bool { return a == b || res.server.FoldsNames && strings.EqualFold(a, b) }
+	switch {
+	case err != nil:
+		return nil, err
+	case !res.log.covers(name.Database, sameName):
+		return nil, schema.Problem("database %s is left out of the binlog: change the server's binlog-do-db or binlog-ignore-db", name.Database)
+	case !t.View && !slices.Contains(safeEngines, strings.ToLower(t.Engine)):
+		return nil, schema.Problem("table %s uses engine %s, whose changes the binlog cannot vouch for: use InnoDB, with ALTER TABLE %s ENGINE = InnoDB", name, t.Engine, name.SQL())
+	}
+	return t, nil
+}
+
+// bind returns an error only if the server could not be asked.
+func (res *resolver) bind(ctx context.Context, w *Watch) (*binding, error) {
+	b := &binding{watch: w, depends: []schema.Name{w.Table}}
+	err := res.resolve(ctx, b)
+	if _, ok := errors.AsType[*schema.DefinitionError](err); ok {
+		b.table, b.problem, err = nil, err, nil
+	}
+	return b, err
+}
+
+func (res *resolver) resolve(ctx context.Context, b *binding) (err error) {
+	if b.table, err = res.table(ctx, b.watch.Table); err != nil {
+		return err
+	}
+	if err := res.checkReadable(ctx, b); err != nil {
+		return err
+	}
+	for _, name := range b.watch.Columns {
+		c, err := b.table.KeyColumn(name)
+		if err != nil {
+			return err
+		}
+		b.columns = append(b.columns, c)
+	}
+	return res.climb(ctx, b, b.table, func(schema.ForeignKey, bool) bool { return true })
+}
+
+// climb adds the cascades into t that matter. An action on a foreign key
+// either deletes t's row or updates the key's columns.
+func (res *resolver) climb(ctx context.Context, b *binding, t *schema.Table, matters func(key schema.ForeignKey, deletes bool) bool) error {
+	for _, key := range t.ForeignKeys {
+		var causes []string // a parent's column that changes, or "" for its deletion
+		if key.OnDelete != schema.Restrict && matters(key, key.OnDelete == schema.Cascade) {
+			causes = append(causes, "")
+		}
+		if key.OnUpdate != schema.Restrict && matters(key, false) {
+			causes = append(causes, key.ParentColumns...)
+		}
+		for _, cause := range causes {
+			if err := res.addCascade(ctx, b, key.Parent, cause); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (res *resolver) addCascade(ctx context.Context, b *binding, parent schema.Name, column string) (err error) {
+	if !slices.Contains(b.depends, parent) {
+		b.depends = append(b.depends, parent)
+	}
+	c := cascade{target: b}
+	c.table, err = res.table(ctx, parent)
+	if err == nil && column != "" {
+		c.column, err = c.table.Column(column)
+	}
+	if problem, ok := errors.AsType[*schema.DefinitionError](err); ok {
+		if problem.Absent {
+			return nil
+		}
+		return schema.Problem("changes cascade into %s from %s, but %v", b.watch.Table, parent, problem)
+	}
+	if err != nil || slices.Contains(b.cascades, c) {
+		return err
+	}
+	b.cascades = append(b.cascades, c)
+	return res.climb(ctx, b, c.table, func(key schema.ForeignKey, deletes bool) bool {
+		if column == "" {
+			return deletes
+		}
+		return !deletes && slices.ContainsFunc(key.Columns, func(name string) bool { return strings.EqualFold(name, column) })
+	})
+}

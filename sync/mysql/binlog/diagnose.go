@@ -1,0 +1,87 @@
+package binlog
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// ReplicationGrants are the privileges that a Follower needs, as GRANT takes them.
+const ReplicationGrants = "REPLICATION SLAVE, REPLICATION CLIENT ON *.*"
+
+// The common reasons why a server cannot be followed. Each says its fix.
+var (
+	ErrDenied = errors.New("run GRANT " + ReplicationGrants + " TO the user in mysql.url")
+	ErrLogOff = errors.New("the binlog is off: restart the server with --log-bin --binlog-format=ROW (and without --skip-log-bin)")
+)
+
+const diagnosisTimeout = 10 * time.Second // for each question
+
+// Diagnosis is all that would keep a Follower from working.
+type Diagnosis struct {
+	// Server joins the errors that concern every table.
+	Server error
+	// Watches holds the problem of each watch that has one.
+	Watches map[*Watch]error
+}
+
+// Diagnose asks what a Follower would, without stopping at the first problem, and follows the log
+// until it has a proof of freshness. An error means that the server could not be asked.
+func Diagnose(ctx context.Context, source *schema.Source, watches []*Watch) (d Diagnosis, err error) {
+	f := New(Config{Source: source, Sink: deaf{}})
+	s := &session{Follower: f, cancel: func(error) {}}
+	s.db, s.timeout = f.OpenDB(), diagnosisTimeout
+	defer func() { _ = s.db.Close() }()
+	if err := s.identify(ctx); err != nil {
+		return d, explainConnection(err, source)
+	}
+	log, logErr := s.readLog(ctx)
+	roleErr := s.checkRole(ctx)
+	if d.Server = errors.Join(logErr, roleErr); d.Server == nil {
+		d.Server = f.followBriefly(ctx)
+	}
+	d.Watches = map[*Watch]error{}
+	res := resolver{control: &s.control, log: log, tables: map[schema.Name]definition{}}
+	for _, w := range watches {
+		b, err := res.bind(ctx, w)
+		if err != nil {
+			return d, err
+		}
+		if b.problem != nil {
+			d.Watches[w] = b.problem
+		}
+	}
+	return d, nil
+}
+
+func (f *Follower) followBriefly(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() {
+		ended <- f.follow(ctx)
+		cancel()
+	}()
+	for l2.Sleep(ctx, firstRetry) {
+		if status := f.describe(); status.Connected && status.Fresh {
+			cancel()
+			<-ended
+			return nil
+		}
+	}
+	if err := <-ended; !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return err
+	}
+	return errors.New("freshness could not be proved: " + f.describe().Reason)
+}
+
+// deaf is a Sink that ignores every change.
+type deaf struct{}
+
+func (deaf) RowsChanged(context.Context, Seq, *Watch, []Row) error                 { return nil }
+func (deaf) TableChanged(context.Context, Seq, *Watch) error                       { return nil }
+func (deaf) TableDefined(context.Context, Seq, *Watch, *schema.Table, error) error { return nil }
+func (deaf) EverythingChanged(context.Context, Seq, string) error                  { return nil }

@@ -1,0 +1,149 @@
+package binlog
+
+import (
+	"bytes"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// MariaDB's codes for COMPRESSED columns.
+const (
+	typeBlobCompressed    = 140
+	typeVarcharCompressed = 141
+)
+
+// tableMaps holds the current statement's table map events, which give the
+// tables their numbers.
+type tableMaps struct {
+	maps  []tableMap
+	arena []byte
+}
+
+type tableMap struct {
+	id              uint64
+	database, table []byte
+	columns         []byte // the rest of the event
+}
+
+func (m *tableMaps) reset() { m.maps, m.arena = m.maps[:0], m.arena[:0] }
+
+func (m *tableMaps) add(body []byte) error {
+	m.arena = append(m.arena, body...)
+	c := cursor{rest: m.arena[len(m.arena)-len(body):]}
+	name := func() []byte {
+		text := c.bytes(c.uint(1))
+		c.bytes(1)
+		return text
+	}
+	t := tableMap{id: c.uint(6)}
+	c.bytes(2) // flags
+	t.database = name()
+	t.table = name()
+	t.columns = c.rest
+	if c.short {
+		return errMalformed
+	}
+	m.maps = append(m.maps, t)
+	return nil
+}
+
+func (m *tableMaps) find(id uint64) *tableMap {
+	for i := len(m.maps) - 1; i >= 0; i-- {
+		if m.maps[i].id == id {
+			return &m.maps[i]
+		}
+	}
+	return nil
+}
+
+// layout says how to find each column in a table's logged rows.
+type layout struct {
+	logged      []byte
+	fields      []field // nil if some type is unknown
+	jsonColumns uint64
+	fits        bool // the columns are those of the definition
+}
+
+// field is one column's encoding: size bytes, or a length of prefix bytes and then so many.
+type field struct {
+	code         byte
+	size, prefix uint64
+}
+
+func (f field) compressed() bool {
+	return f.code == typeBlobCompressed || f.code == typeVarcharCompressed
+}
+
+// fixedSizes omits the TIME, DATETIME and TIMESTAMP of before MySQL 5.6, for
+// which MariaDB has several sizes that the log does not tell apart.
+var fixedSizes = map[byte]uint64{
+	mysql.MYSQL_TYPE_TINY: 1, mysql.MYSQL_TYPE_SHORT: 2, mysql.MYSQL_TYPE_INT24: 3, mysql.MYSQL_TYPE_LONG: 4,
+	mysql.MYSQL_TYPE_LONGLONG: 8, mysql.MYSQL_TYPE_YEAR: 1, mysql.MYSQL_TYPE_DATE: 3,
+	mysql.MYSQL_TYPE_TIME2: 3, mysql.MYSQL_TYPE_TIMESTAMP2: 4, mysql.MYSQL_TYPE_DATETIME2: 5,
+}
+
+func newLayout(logged []byte, table *schema.Table) *layout {
+	l := &layout{logged: bytes.Clone(logged)}
+	c := cursor{rest: logged}
+	codes := c.bytes(c.packed())
+	metadata := cursor{rest: c.bytes(c.packed())}
+	fields := make([]field, len(codes))
+	for i, code := range codes {
+		var ok bool
+		if fields[i], ok = readField(code, &metadata); !ok {
+			return l
+		}
+		if code == mysql.MYSQL_TYPE_JSON {
+			l.jsonColumns++
+		}
+	}
+	if c.short || metadata.short || len(metadata.rest) > 0 || len(fields) == 0 {
+		return l
+	}
+	// Hidden columns come last, except a generated primary key, which the server can be told to hide.
+	l.fields, l.fits = fields, fit(fields, table) && (fields[0].code != mysql.MYSQL_TYPE_LONGLONG || !fit(fields[1:], table))
+	return l
+}
+
+func fit(fields []field, table *schema.Table) bool {
+	for _, c := range table.Columns {
+		if c.Index < 0 || c.Index >= len(fields) {
+			return false
+		}
+		if f := fields[c.Index]; c.Kind != schema.Opaque && c.Kind != schema.JSON && !f.compressed() && !c.LoggedAs(f.code) {
+			return false
+		}
+	}
+	return true
+}
+
+func readField(code byte, metadata *cursor) (f field, ok bool) {
+	f = field{code: code, size: fixedSizes[code]}
+	prefixFor := func(longest uint64) uint64 { return 1 + min(longest>>8, 1) }
+	switch code {
+	case mysql.MYSQL_TYPE_FLOAT, mysql.MYSQL_TYPE_DOUBLE:
+		f.size = metadata.uint(1)
+	case mysql.MYSQL_TYPE_TIME2, mysql.MYSQL_TYPE_TIMESTAMP2, mysql.MYSQL_TYPE_DATETIME2:
+		f.size += (metadata.uint(1) + 1) / 2
+	case mysql.MYSQL_TYPE_NEWDECIMAL:
+		precision, scale := metadata.uint(1), metadata.uint(1)
+		f.size = uint64(schema.DecimalSize(int(precision), int(min(scale, precision))))
+	case mysql.MYSQL_TYPE_BIT:
+		f.size = (metadata.uint(1)+7)/8 + metadata.uint(1)
+	case mysql.MYSQL_TYPE_VARCHAR, typeVarcharCompressed:
+		f.prefix = prefixFor(metadata.uint(2))
+	case mysql.MYSQL_TYPE_BLOB, mysql.MYSQL_TYPE_JSON, mysql.MYSQL_TYPE_GEOMETRY, mysql.MYSQL_TYPE_VECTOR, typeBlobCompressed:
+		f.prefix = metadata.uint(1)
+	case mysql.MYSQL_TYPE_STRING:
+		// Two bits of the true type hold, inverted, the top of a CHAR's length.
+		actual, low := metadata.uint(1), metadata.uint(1)
+		if f.code = byte(actual) | 0x30; f.code == mysql.MYSQL_TYPE_STRING {
+			f.prefix = prefixFor((^actual&0x30)<<4 | low)
+		} else {
+			f.size = low // ENUM or SET
+		}
+	}
+	return f, f.size+f.prefix > 0
+}

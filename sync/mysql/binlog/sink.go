@@ -1,0 +1,70 @@
+// Package binlog follows a MySQL or MariaDB binary log and reports which
+// watched rows changed, how recently that report is known to be complete, and
+// which changes new queries can see. When in doubt it reports more.
+//
+// It knows nothing of keys or caches, and keeps no state across restarts.
+package binlog
+
+import (
+	"context"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// Seq orders changes. It starts above 0 and never decreases, across
+// reconnections and failovers too. A transaction's changes share one.
+//
+// The server sends a change before queries can see it. So remember the Seq of
+// the last change to each key, and store a fill only if that is at most what
+// Follower.Visible returned before the query was sent.
+type Seq uint64
+
+// Watch asks for the changes of one table. Its address is its identity, and it
+// must not be modified once in use. Several may name the same table.
+type Watch struct {
+	Table   schema.Name
+	Columns []string // whose values to report; with none, any change is TableChanged
+}
+
+// State says what the log told of a value.
+type State uint8
+
+// The states of a Value.
+const (
+	Unknown State = iota // left out of the log, or undecodable: it may be anything
+	Null
+	Known
+)
+
+// Value is one column of a changed row.
+type Value struct {
+	Text  []byte // the column's spelling (see schema.Kind), when Known
+	State State
+}
+
+// Row is one changed row, with values in the order of Watch.Columns.
+// Old is nil for an insert, and New for a delete.
+type Row struct{ Old, New []Value }
+
+// Sink receives changes, one call at a time and in log order. A change counts
+// as applied when its call returns nil. After an error the follower reconnects
+// and starts with EverythingChanged. Calls may use Visible, FreshAsOf, Status
+// and SetWatches, but must not wait for Sync.
+type Sink interface {
+	// RowsChanged reports a batch of rows, which are valid only during the call.
+	RowsChanged(ctx context.Context, seq Seq, w *Watch, rows []Row) error
+
+	// TableChanged reports that any row may have been changed, added or removed.
+	TableChanged(ctx context.Context, seq Seq, w *Watch) error
+
+	// TableDefined is the first call for each watch, and comes again after DDL
+	// that names the table and after a gap in the log. It implies TableChanged.
+	// If problem is not nil (a missing table, column or grant), table is nil
+	// and changes are not reported until a later call without one. Nothing that
+	// depends on w may be cached until then, nor before the first call.
+	TableDefined(ctx context.Context, seq Seq, w *Watch, table *schema.Table, problem error) error
+
+	// EverythingChanged implies TableChanged for every watch. It is the first
+	// call of all, and follows a gap, a failover or statement-format DML.
+	EverythingChanged(ctx context.Context, seq Seq, reason string) error
+}

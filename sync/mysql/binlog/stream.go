@@ -1,0 +1,178 @@
+package binlog
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"net"
+	"os"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// readAhead is more than go-mysql and TLS buffer beyond the event being read.
+const readAhead = 256 << 10
+
+// link is the stream's one connection, and hands its events to the reader.
+type link struct {
+	net.Conn
+	ctx        context.Context
+	session    *session
+	encryption *tls.Config // nil for none
+	dialed     bool
+	loggedIn   bool
+	unhandled  int // bytes read since the last event
+}
+
+// stream feeds the reader until something fails.
+func (s *session) stream(ctx context.Context) error {
+	from := s.reader.checkpoint
+	if from.offset > math.MaxUint32 {
+		return gapf("the binlog cannot be joined at %s, past 4 GiB: waiting for its next file", from)
+	}
+	encryption, err := s.streamTLS(ctx)
+	if err != nil {
+		return err
+	}
+	password, err := s.cfg.Source.Password()
+	if err != nil {
+		return err
+	}
+	flavor := mysql.MySQLFlavor
+	if s.server.MariaDB {
+		flavor = mysql.MariaDBFlavor
+	}
+	l := &link{ctx: ctx, session: s, encryption: encryption}
+	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
+		// MariaDB disconnects a reader when another comes with its id.
+		ServerID: 1<<30 + rand.Uint32N(1<<30),
+		Flavor:   flavor, Host: loginHost(s.cfg.Source, encryption), User: s.cfg.Source.User, Password: password,
+		Dialer: l.dial, Option: l.identify,
+		// Raw events let the reader skip the tables and columns that nobody watches.
+		RawModeEnabled: true, VerifyChecksum: true, SynchronousEventHandler: l, EventCacheCount: 1,
+		// Its own retries could resume mid-statement, or on another server.
+		DisableRetrySync: true, HeartbeatPeriod: s.timeout / 4,
+		Logger: slog.New(slog.DiscardHandler),
+	})
+	defer syncer.Close()
+	streamer, err := syncer.StartSync(mysql.Position{Name: from.file, Pos: uint32(from.offset)})
+	if err != nil && !l.loggedIn {
+		err = fmt.Errorf("the binlog stream could not log in: %w", err)
+	} else if err != nil {
+		err = explainStream(err)
+	} else if _, err = streamer.GetEvent(ctx); ctx.Err() == nil {
+		// The link and the reader end the session themselves, so this came from
+		// the server or the parser, and would come again at the same place.
+		err = gapError{explainStream(err)}
+	}
+	s.fail(err)
+	return err
+}
+
+func explainStream(err error) error {
+	if e, ok := errors.AsType[*mysql.MyError](err); ok {
+		switch e.Code {
+		case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
+			return gapf("reading the binlog was denied: %w", ErrDenied)
+		case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
+			return gapf("the server cannot send the binlog, which may have been purged: %s", e.Message)
+		}
+	}
+	return fmt.Errorf("the binlog stream failed: %w", err)
+}
+
+// streamTLS settles optional TLS by what the other connections got, since go-mysql cannot fall back.
+func (s *session) streamTLS(ctx context.Context) (*tls.Config, error) {
+	cfg, optional, err := s.cfg.Source.TLS()
+	if err != nil || !optional {
+		return cfg, err
+	}
+	values, err := s.askValues(ctx, "SHOW SESSION STATUS LIKE 'Ssl_cipher'")
+	if values["ssl_cipher"] == "" {
+		cfg = nil
+	}
+	return cfg, err
+}
+
+// dial connects only once. On closing, go-mysql connects again to KILL its
+// connection's id, which after a restart or a failover is someone else's.
+func (l *link) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	if l.dialed {
+		return nil, net.ErrClosed
+	}
+	l.dialed = true
+	ctx, cancel := context.WithTimeout(ctx, l.session.timeout)
+	defer cancel()
+	defer context.AfterFunc(l.ctx, cancel)()
+	source := l.session.cfg.Source
+	conn, err := new(net.Dialer).DialContext(ctx, source.Network, source.Addr)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(l.ctx, func() { _ = conn.Close() })
+	l.Conn = conn
+	return &loginConn{Conn: l, ctx: l.ctx, encryption: l.encryption, cleartext: source.AllowsCleartext()}, nil
+}
+
+func (l *link) identify(conn *client.Conn) error {
+	l.loggedIn = true
+	result, err := conn.Execute(schema.IdentityQuery)
+	if err != nil {
+		return err
+	}
+	identity, err := result.GetString(0, 0)
+	if err != nil {
+		return err
+	}
+	// The text lies in memory that go-mysql reuses.
+	if l.session.meet(string([]byte(identity))).generation != l.session.generation {
+		return errOtherServer
+	}
+	return nil
+}
+
+// Read gives up on a link that misses four heartbeats, and on an event too big to hold.
+func (l *link) Read(p []byte) (int, error) {
+	s := l.session
+	if l.unhandled > s.cfg.MaxEventSize+readAhead {
+		err := errTooLarge(s.cfg.MaxEventSize)
+		s.fail(err)
+		return 0, err
+	}
+	_ = l.SetReadDeadline(time.Now().Add(s.timeout)) // fails only if the read will
+	n, err := l.Conn.Read(p)
+	l.unhandled += n
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		s.fail(fmt.Errorf("the binlog stream was silent for %s", s.timeout))
+	case err != nil:
+		s.fail(fmt.Errorf("the binlog stream was cut: %w", err))
+	}
+	return n, err
+}
+
+func errTooLarge(limit int) error {
+	return gapf("a binlog event is larger than %d bytes, so the follower skips to the binlog's end", limit)
+}
+
+// HandleEvent is go-mysql's callback.
+func (l *link) HandleEvent(e *replication.BinlogEvent) error {
+	l.unhandled = 0
+	s := l.session
+	err := s.reader.read(l.ctx, e)
+	if err != nil {
+		s.fail(err)
+	} else if e.Header.EventType == replication.FORMAT_DESCRIPTION_EVENT && !s.streaming.Swap(true) {
+		s.cfg.Logger.Info("following the binlog", "server", s.server.String(), "addr", s.cfg.Source.Addr)
+	}
+	return err
+}

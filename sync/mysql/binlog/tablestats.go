@@ -1,0 +1,136 @@
+package binlog
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+const (
+	tablesPerQuery    = 64
+	errQueryTimeout   = 3024 // MySQL's, for MAX_EXECUTION_TIME
+	shortestLockWait  = 10 * time.Millisecond
+	lockWaitsPerGrace = 8
+)
+
+// tableStats is what information_schema says of a table without reading it. The zero value stands for
+// a table that is missing, or hidden from the user.
+type tableStats struct {
+	Engine      string `json:",omitempty"` // "VIEW" for a view
+	Partitioned bool   `json:",omitempty"`
+	Rows        int64  `json:",omitempty"` // an estimate, which counts an insert before its commit
+	// Created moves for most DDL, and Updated for a commit. Both are in whole seconds of the server's clock, or 0.
+	Created int64 `json:",omitempty"`
+	Updated int64 `json:",omitempty"`
+	// These say that the second had not ended, so a later change may leave the time as it is.
+	JustCreated bool `json:",omitempty"`
+	JustUpdated bool `json:",omitempty"`
+}
+
+// statsReader reads tableStats on one connection.
+type statsReader struct {
+	*control
+	conn  *sql.Conn
+	stats map[schema.Name]tableStats
+}
+
+// readStats leaves out the tables that DDL holds locked, and waits about twice grace for them at most.
+// LOCK TABLES does not hold it up. The tables that were locked last time are asked about one by one.
+func (c *control) readStats(ctx context.Context, names, wereLocked []schema.Name, grace time.Duration) (_ map[schema.Name]tableStats, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout+2*grace)
+	defer cancel()
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("reading information_schema.TABLES: %w", err)
+		}
+	}()
+	r := statsReader{control: c, stats: map[schema.Name]tableStats{}}
+	if r.conn, err = c.db.Conn(ctx); err != nil {
+		return nil, err
+	}
+	defer func() { _ = r.conn.Close() }()
+	// By default MySQL answers from a copy that is up to a day old.
+	if _, err := r.conn.ExecContext(ctx, "SET time_zone = '+00:00' /*!80003 , information_schema_stats_expiry = 0 */"); err != nil {
+		return nil, err
+	}
+	byDatabase := map[string][]schema.Name{}
+	for _, name := range names {
+		byDatabase[name.Database] = append(byDatabase[name.Database], name)
+	}
+	briefly := max(grace/lockWaitsPerGrace, shortestLockWait)
+	singly, wait := slices.Clone(wereLocked), max(grace/2, briefly)
+	for _, names := range byDatabase {
+		for batch := range slices.Chunk(names, tablesPerQuery) {
+			locked, err := r.read(ctx, batch, wait)
+			if err != nil {
+				return nil, err
+			}
+			if locked {
+				singly, wait = append(singly, batch...), briefly
+			}
+		}
+	}
+	for i, waited := 0, time.Duration(0); i < len(singly) && waited <= grace; i++ {
+		locked, err := r.read(ctx, singly[i:i+1], briefly)
+		if err != nil {
+			return nil, err
+		}
+		if locked && !c.server.MariaDB {
+			waited += briefly
+		}
+	}
+	return r.stats, nil
+}
+
+// read adds the statistics of some tables of one database, unless one is locked for longer than wait.
+func (r *statsReader) read(ctx context.Context, names []schema.Name, wait time.Duration) (locked bool, err error) {
+	query := fmt.Sprintf("SELECT /*+ MAX_EXECUTION_TIME(%d) */ ", wait.Milliseconds())
+	if r.server.MariaDB {
+		query = "SET STATEMENT lock_wait_timeout = 0 FOR SELECT "
+	}
+	// MariaDB takes its times from files, whose clock is a few milliseconds behind.
+	query += `TABLE_NAME, IF(TABLE_TYPE = 'VIEW', 'VIEW', ENGINE), CREATE_OPTIONS, TABLE_ROWS,
+		FLOOR(UNIX_TIMESTAMP(CREATE_TIME)), FLOOR(UNIX_TIMESTAMP(UPDATE_TIME)), FLOOR(UNIX_TIMESTAMP(NOW(3)) - 0.02)
+		FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME IN (?` + strings.Repeat(", ?", len(names)-1) + ")"
+	args := []any{names[0].Database}
+	for _, name := range names {
+		args = append(args, name.Table)
+	}
+	rows, err := schema.QueryText(ctx, r.conn, query, args...)
+	// Any other refusal, as of a name that no table can have, leaves that one table missing.
+	switch n := schema.ErrorNumber(err); {
+	case n == errQueryTimeout, n == mysql.ER_LOCK_WAIT_TIMEOUT, n != 0 && len(names) > 1:
+		return true, nil
+	case n == 0 && err != nil:
+		return false, err
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(rows, func(row []string) bool {
+			return row[0] == name.Table || r.server.FoldsNames && strings.EqualFold(row[0], name.Table)
+		})
+		switch {
+		case i < 0:
+			r.stats[name] = tableStats{}
+		case rows[i][1] != "": // MariaDB gives no engine for a table that it could not open
+			r.stats[name] = newTableStats(rows[i])
+		}
+	}
+	return false, nil
+}
+
+func newTableStats(row []string) tableStats {
+	s := tableStats{
+		Engine: row[1], Partitioned: strings.Contains(row[2], "partitioned"),
+		Rows: parseCount(row[3]), Created: parseCount(row[4]), Updated: parseCount(row[5]),
+	}
+	now := parseCount(row[6])
+	s.JustCreated, s.JustUpdated = s.Created >= now, s.Updated >= now
+	return s
+}

@@ -1,0 +1,109 @@
+package binlog
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// unloggedCheck is the state of the search for changes that the log does not show: DDL under sql_log_bin=0
+// or a binlog filter, the writes of a restore that follow it, and lost privileges. The reader's mutex guards it.
+//
+// The server's counters say that some DDL has started, but not on which table or when it ends. The
+// tables' statistics say which has changed, but not always. So the counters say how much to suspect.
+type unloggedCheck struct {
+	begun     bool
+	inherited bool // until the first tables are defined
+	balance   ddlBalance
+	counters  counters
+	tables    map[schema.Name]*tableState // those that the bindings depend on
+	statsAt   time.Duration               // when all their statistics were last read
+
+	grants       grantsDigest
+	rolesChanged bool
+}
+
+// beginCheck comes before watches are defined. The first time, it takes the counts that later ones are
+// compared with. After that, it keeps a table that has just been granted from looking newly created.
+func (r *reader) beginCheck(ctx context.Context) error {
+	s := r.session
+	grants, err := s.readGrants(ctx)
+	if err != nil {
+		return err
+	}
+	if r.begun {
+		return r.applyGrants(ctx, grants)
+	}
+	if !r.inherited {
+		if r.counters, err = s.readCounters(ctx); err != nil {
+			return err
+		}
+		r.balance.unlogged, r.balance.lowest = r.counters.DDL, r.counters.DDL
+		r.tables = map[schema.Name]*tableState{}
+	}
+	r.begun, r.grants = true, grants
+	return nil
+}
+
+// trackTables reads the statistics of the tables that are new to the check. It comes before their copies are dropped.
+func (r *reader) trackTables(ctx context.Context, bindings []*binding) (err error) {
+	s := r.session
+	var names []schema.Name
+	for _, b := range bindings {
+		for _, name := range b.depends {
+			if r.tables[name] == nil && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	began, visible := s.now(), s.Visible()
+	var stats map[schema.Name]tableStats
+	if len(names) > 0 && !r.inherited {
+		if stats, err = s.readStats(ctx, names, nil, s.grace()); err != nil {
+			return err
+		}
+	}
+	r.inherited = false
+	for _, name := range names {
+		if restore := s.restores[name]; restore != nil {
+			restore.most, restore.logged = stats[name].Rows, 0
+		}
+		// A table that is locked now, or that the last follower had not read, counts as changed once it is read.
+		r.tables[name] = &tableState{
+			stats: stats[name], readAt: began, visible: visible, inserted: r.counters.Inserted, unlogged: r.balance.unlogged,
+			reread: r.balance.outstanding(ddlAlter), // which may have ended since the definition was read
+		}
+	}
+	return nil
+}
+
+// noteStatement counts a logged statement.
+func (r *reader) noteStatement(statement []byte) {
+	if string(statement) == "BEGIN" { // nearly all of them
+		return
+	}
+	if kind, counted := countedAs(statement, r.session.server.MariaDB); counted {
+		r.balance.logged[kind]++
+	}
+	r.rolesChanged = r.rolesChanged || setsDefaultRole(statement)
+}
+
+// noteRows takes an event's rows, for which the decoder has been started.
+func (r *reader) noteRows(name schema.Name, m *tableMap, rows []byte) {
+	if t := r.tables[name]; t != nil {
+		t.noteMap(m)
+	}
+	d, restore := &r.decoder, r.session.restores[name]
+	if restore == nil || d.old == d.new {
+		return
+	}
+	for d.rest = (cursor{rest: rows}); len(d.rest.rest) > 0 && d.next(); {
+		if d.new {
+			restore.logged++
+		} else {
+			restore.logged--
+		}
+	}
+}

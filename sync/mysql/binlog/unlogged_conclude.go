@@ -1,0 +1,157 @@
+package binlog
+
+import (
+	"context"
+	"maps"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// action is what an observation of a table calls for.
+type action uint8
+
+const (
+	actionNone     action = iota
+	actionWait            // for the log to explain the counters
+	actionDrop            // its rows may have changed
+	actionRedefine        // a view or a function may have changed, which any query may use
+	actionRestore         // DDL may have replaced it, and writes may follow
+)
+
+// conclude reports what has changed, and whether that is all. With final, it takes doubt for change.
+func (r *reader) conclude(ctx context.Context, o observation, final bool) (done bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if o.counters.Channels != r.counters.Channels {
+		return false, gapf("the server may have been a replica for a while, and need not have logged what it applied")
+	}
+	if o.stats == nil {
+		return o.unlogged == r.balance.unlogged, nil
+	}
+	s := r.session
+	r.balance.update(o.unlogged, s.now())
+	lastWrite := r.pruneTables()
+	rewritten, redefined := map[schema.Name]bool{}, map[schema.Name]bool{}
+	before := maps.Clone(r.tables)
+	done = true
+	for name := range r.tables {
+		switch r.decide(name, o, lastWrite, final) {
+		case actionWait:
+			done = false
+		case actionDrop:
+			rewritten[name] = true
+		case actionRestore:
+			s.cfg.Logger.Debug("a table may have been changed by DDL that was not logged", "table", name.String())
+			s.restores[name], redefined[name] = newRestore(o.stats[name], s.now()), true
+		case actionRedefine:
+			redefined[name] = true
+		case actionNone:
+		}
+	}
+	r.counters, r.statsAt = o.counters, o.began
+	if err := r.dropUnlogged(ctx, rewritten); err != nil {
+		return false, err
+	}
+	if err := r.redefineUnlogged(ctx, redefined); err != nil {
+		return false, err
+	}
+	for name := range redefined {
+		// Or else the next table map of a table that was only in doubt would be news, and cause the same doubt.
+		if t, old := r.tables[name], before[name]; t != nil && t.stats.Created == old.stats.Created {
+			t.mapID, t.mapBody = old.mapID, old.mapBody
+		}
+	}
+	return done, nil
+}
+
+// decide judges a table, and takes the observation for its new state if it stays defined as it is.
+func (r *reader) decide(name schema.Name, o observation, lastWrite map[schema.Name]Seq, final bool) action {
+	t := r.tables[name]
+	if t.readAt > o.began {
+		return actionNone // its copies have been dropped since
+	}
+	for kind, n := range o.unlogged {
+		t.unlogged[kind] = min(t.unlogged[kind], n)
+	}
+	stats, readable := o.stats[name]
+	if t.locked = !readable; t.locked {
+		return t.whileLocked(r.balance.anyOutstanding(), final)
+	}
+	seq, watched := lastWrite[name]
+	e := evidence{stats: stats, balance: &r.balance, inserted: o.counters.Inserted, watched: watched, written: seq > t.visible}
+	switch v, otherDDL := t.judge(e), t.rose(e, ddlViewOrFunction); {
+	case v == changed, v == doubtful && final:
+		return actionRestore
+	case otherDDL && final:
+		return actionRedefine
+	case v == doubtful, otherDDL:
+		return actionWait
+	}
+	next := actionNone
+	if restore := r.session.restores[name]; restore != nil && watched && restore.wrote(t, e, r.session.now()) {
+		next = actionDrop
+	}
+	// DDL in the second in which a table was created does not show in its statistics.
+	t.reread = t.reread || t.stats.JustCreated && !stats.JustCreated
+	t.stats, t.readAt, t.visible, t.inserted, t.unlogged = stats, o.began, o.visible, r.counters.Inserted, o.unlogged
+	t.dropped, t.newMap, t.reopened = false, false, false
+	return next
+}
+
+// whileLocked is for a table whose statistics could not be read. Only DDL holds such a lock, so without
+// any outstanding the server was merely slow. The definition cannot be read until the lock is gone.
+func (t *tableState) whileLocked(ddlOutstanding, final bool) action {
+	switch {
+	case t.dropped, ddlOutstanding && final:
+		t.dropped = true
+		return actionDrop
+	case ddlOutstanding:
+		return actionWait
+	}
+	return actionNone
+}
+
+// pruneTables forgets what is no longer needed, and returns the last logged change of each watched table.
+func (r *reader) pruneTables() (lastWrite map[schema.Name]Seq) {
+	lastWrite, needed := map[schema.Name]Seq{}, map[schema.Name]bool{}
+	for w, b := range r.bindings {
+		lastWrite[w.Table] = max(lastWrite[w.Table], b.whole, b.counted, r.allWhole)
+		for _, name := range b.depends {
+			needed[name] = true
+		}
+	}
+	maps.DeleteFunc(r.tables, func(name schema.Name, _ *tableState) bool { return !needed[name] })
+	maps.DeleteFunc(r.session.restores, func(name schema.Name, restore *restore) bool {
+		return !needed[name] || r.session.now() > restore.until
+	})
+	return lastWrite
+}
+
+// startUnlogged gives a change from outside the log a Seq, so that its fill window starts now.
+func (r *reader) startUnlogged() {
+	if !r.inside {
+		r.seq = r.session.tracker.interject()
+	}
+}
+
+func (r *reader) dropUnlogged(ctx context.Context, tables map[schema.Name]bool) error {
+	for w, b := range r.bindings {
+		if b.problem != nil || !tables[w.Table] {
+			continue
+		}
+		r.startUnlogged()
+		if err := r.told(r.session.cfg.Sink.TableChanged(ctx, r.seq, w)); err != nil {
+			return err
+		}
+		r.session.tracker.want(r.seq)
+	}
+	return nil
+}
+
+func (r *reader) redefineUnlogged(ctx context.Context, tables map[schema.Name]bool) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	r.startUnlogged()
+	return r.redefine(ctx, func(name schema.Name) bool { return tables[name] })
+}

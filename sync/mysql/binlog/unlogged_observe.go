@@ -1,0 +1,161 @@
+package binlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// observation is one round of questions to the server.
+type observation struct {
+	began    time.Duration
+	visible  Seq
+	stats    map[schema.Name]tableStats // nil if they were not asked for
+	counters counters
+	unlogged ddlCounts
+}
+
+// grace is how long a proof waits for DDL that is under way to turn up in the log, before the tables in doubt are dropped.
+func (s *session) grace() time.Duration { return min(s.cfg.MaxLag/8, time.Second) }
+
+// checkUnlogged follows each poll, whose proof waits for it.
+func (s *session) checkUnlogged(ctx context.Context) error {
+	for s.tracker.wantCheck.Await(ctx) {
+		if err := s.checkOnce(ctx); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *session) checkOnce(ctx context.Context) error {
+	r, deadline := s.reader, s.now()+s.grace()
+	withStats := r.wantsStats()
+	for pause := time.Millisecond; ; {
+		o, err := s.observe(ctx, withStats)
+		if err != nil {
+			return err
+		}
+		done, err := r.conclude(ctx, o, o.began >= deadline)
+		switch {
+		case err != nil:
+			return err
+		case done:
+			s.tracker.checked(o.began, r.baseline())
+			return nil
+		case withStats && !l2.Sleep(ctx, min(pause, deadline-s.now())):
+			return ctx.Err()
+		}
+		withStats, pause = true, 2*pause
+	}
+}
+
+// observe asks in an order that errs towards doubt. Whatever the statistics show has been counted, and
+// has been applied if it was logged. Whatever has been applied has been counted too.
+func (s *session) observe(ctx context.Context, withStats bool) (o observation, err error) {
+	r := s.reader
+	o.began = s.now()
+	grants, err := s.readGrants(ctx)
+	if err == nil {
+		r.mu.Lock()
+		err = r.applyGrants(ctx, grants)
+		r.mu.Unlock()
+	}
+	if err == nil && withStats {
+		err = s.observeTables(ctx, &o)
+	}
+	if err != nil {
+		return o, err
+	}
+	r.mu.Lock()
+	logged := r.balance.logged
+	r.mu.Unlock()
+	o.counters, err = s.readCounters(ctx)
+	o.unlogged = o.counters.DDL.less(logged)
+	return o, err
+}
+
+func (s *session) observeTables(ctx context.Context, o *observation) (err error) {
+	r := s.reader
+	var names, wereLocked []schema.Name
+	r.mu.Lock()
+	for name, t := range r.tables {
+		if t.locked {
+			wereLocked = append(wereLocked, name)
+		} else {
+			names = append(names, name)
+		}
+	}
+	r.mu.Unlock()
+	o.visible = s.Visible()
+	if o.stats, err = s.readStats(ctx, names, wereLocked, s.grace()); err != nil {
+		return err
+	}
+	if err := s.rereadDefinitions(ctx, o.stats); err != nil {
+		return err
+	}
+	log, err := s.readLog(ctx)
+	if err != nil {
+		return err
+	}
+	if !s.tracker.awaitApplied(ctx, log.end) {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// rereadDefinitions compares those that are due with the ones in use. Those for which there is no time
+// wait for the next turn. If logged DDL is the cause of a difference, it replaces the state before that is judged.
+func (s *session) rereadDefinitions(ctx context.Context, unlocked map[schema.Name]tableStats) error {
+	r, deadline := s.reader, s.now()+s.grace()
+	for name := range unlocked {
+		t, inUse := r.takeReread(name)
+		if inUse == nil {
+			continue
+		}
+		brief, cancel := context.WithTimeout(ctx, s.timeout)
+		table, err := schema.ReadTable(brief, s.db, inUse.Name)
+		cancel()
+		_, misfit := errors.AsType[*schema.DefinitionError](err)
+		answered := err == nil || misfit
+		r.mu.Lock()
+		t.reread, t.redefined = t.reread || !answered, answered && !reflect.DeepEqual(table, inUse)
+		r.mu.Unlock()
+		if !answered {
+			return fmt.Errorf("reading the definition of %s: %w", name, err)
+		}
+		if s.now() > deadline {
+			break
+		}
+	}
+	return nil
+}
+
+// takeReread returns the definition in use if it is due to be compared.
+func (r *reader) takeReread(name schema.Name) (*tableState, *schema.Table) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := r.tables[name]
+	if t == nil || !t.reread {
+		return nil, nil
+	}
+	t.reread = false
+	if p := r.plans[string(appendTableKey(nil, name.Database, name.Table, r.session.server.FoldsNames))]; p != nil {
+		return t, p.table
+	}
+	return nil, nil
+}
+
+// wantsStats reports whether the counters alone would not do. DDL that began before the follower did
+// is in no count, so the statistics are read now and then in any case.
+func (r *reader) wantsStats() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.session
+	return r.balance.anyOutstanding() || len(s.restores) > 0 || s.now()-r.statsAt >= min(s.cfg.MaxLag/2, time.Second)
+}

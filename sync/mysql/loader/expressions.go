@@ -1,0 +1,86 @@
+package loader
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// checkVolatile refuses what sqltext.Volatile has found somewhere, unless the policy says how long its result may be kept.
+func (p *Plan) checkVolatile(found, where string) error {
+	if err := p.policy.CheckVolatile(found, where); err != nil {
+		return refuse("%v", err)
+	}
+	return nil
+}
+
+var textBuilder = regexp.MustCompile(`CONCAT|^JSON_(ARRAY|OBJECT|MERGE|SET|INSERT)|^(REPEAT|REPLACE|[LR]PAD|INSERT|SPACE|HEX|TO_BASE64|UNCOMPRESS)$`)
+
+// checkExpressions looks at what a query computes. isInstant tells which of its placeholders stand for a TIMESTAMP.
+func (p *Plan) checkExpressions(query *sqltext.Query, isInstant func(param string) bool) error {
+	if query.EscapesQuote && strings.Contains(p.settings.sqlMode, "NO_BACKSLASH_ESCAPES") {
+		return refuse("the query has a backslash before a quote, and the server's sql_mode has NO_BACKSLASH_ESCAPES; write the quote twice, or the backslash as CHAR(92)")
+	}
+	for _, function := range query.Functions {
+		name := strings.ToUpper(function.Name)
+		if p.buildsText = p.buildsText || textBuilder.MatchString(name); name == "FROM_UNIXTIME" || name == "UNIX_TIMESTAMP" {
+			p.converts = name + "()"
+		}
+	}
+	for _, table := range p.tables {
+		for _, column := range table.Columns {
+			if column.Kind == schema.Timestamp && slices.ContainsFunc(query.Mentions, func(m sqltext.Mention) bool {
+				return strings.EqualFold(m.Name, column.Name) && (m.Computed || m.Param != "" && !isInstant(m.Param))
+			}) {
+				p.converts = "the TIMESTAMP " + column.Name
+			}
+			if !query.Star && !query.Names(column.Name) {
+				continue
+			}
+			if err := p.checkVirtual(table, column); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkVirtual looks at a column that is read, in case it is computed then.
+func (p *Plan) checkVirtual(table *schema.Table, column *schema.Column) error {
+	for _, operand := range table.Columns {
+		if column.Expression == "" || operand == column || !strings.Contains(column.Expression, schema.Quote(operand.Name)) {
+			continue
+		}
+		if operand.Kind == schema.Timestamp {
+			p.converts = "the TIMESTAMP " + operand.Name
+		}
+		if operand.Index >= column.Index {
+			continue // only an earlier one can be virtual too
+		}
+		if err := p.checkVirtual(table, operand); err != nil {
+			return err
+		}
+	}
+	return p.checkVolatile(sqltext.Volatile(column.Expression), "the virtual column "+column.Name)
+}
+
+// mayConvert notes a view or a stored function, which may do anything with a TIMESTAMP.
+func (p *Plan) mayConvert(what string) {
+	for _, table := range p.tables {
+		if slices.ContainsFunc(table.Columns, func(c *schema.Column) bool { return c.Kind == schema.Timestamp }) {
+			p.converts = what + ", which may read a TIMESTAMP"
+		}
+	}
+}
+
+func (p *Plan) checkZone(context.Context) error {
+	if zone := p.settings.zone; zone.Name() == "" && zone.Varies() && p.converts != "" {
+		return refuse("it computes with %s, for which the server must know the zone %s; "+
+			"load its zone tables with mysql_tzinfo_to_sql, or set mysql.time_zone to an offset", p.converts, p.settings.zoneName)
+	}
+	return nil
+}

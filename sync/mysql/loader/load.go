@@ -1,0 +1,306 @@
+package loader
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// bulkyBytes is the size above which a query's values must be admitted to memory.
+const bulkyBytes = 32 << 10
+
+// maxBatchedKey keeps a batch's arguments within max_allowed_packet, past which the server hangs up.
+const maxBatchedKey = 4 << 10
+
+// Result is what the database holds for one key.
+type Result struct {
+	Value l2.Value // without a TTL
+	Err   error
+	// Found says that some row stands behind the value.
+	Found bool
+	// Respelled says that the collation found only rows whose key is spelled otherwise.
+	Respelled bool
+	// Alone says that only a change that names this very key can change the value.
+	Alone bool
+
+	rows int
+}
+
+// Absent returns the value of a key without a row.
+func Absent(p *policy.Policy) l2.Value {
+	switch {
+	case p.Config.NullValue != nil:
+		return l2.Value{Type: l2.String, Text: []byte(*p.Config.NullValue)}
+	case p.Load == policy.LoadRows:
+		return l2.Value{Type: l2.String, Text: []byte("[]")}
+	}
+	return l2.Value{}
+}
+
+// Load loads up to MaxBatch keys in one query, and returns a result for each.
+func (p *Plan) Load(ctx context.Context, keys []string) []Result {
+	results := make([]Result, len(keys))
+	p.load(ctx, keys, results, len(keys) == 1)
+	return results
+}
+
+func (p *Plan) load(ctx context.Context, keys []string, results []Result, alone bool) {
+	b := batch{Plan: p, keys: keys, results: results}
+	err := p.blame(ctx, b.run(ctx))
+	if err != nil && isAboutData(err) && len(keys) > 1 {
+		// One key's rows must not fail the others.
+		part := b.partSize()
+		clear(results)
+		for start := 0; start < len(keys); start += part {
+			end := min(start+part, len(keys))
+			p.load(ctx, keys[start:end], results[start:end], false)
+		}
+		return
+	}
+	if err == nil && !b.isAdmitted(alone) {
+		err = memory.ErrFull
+	}
+	for i := range results {
+		switch r := &results[i]; {
+		case err != nil:
+			*r = Result{Err: err}
+		case r.rows > 1 && p.policy.Load != policy.LoadRows:
+			*r = Result{Err: dataError(fmt.Sprintf("the key matches %d rows; use load: rows, or a key that is unique", r.rows))}
+		case r.Value.Type == l2.Nil:
+			r.Value = Absent(p.policy)
+		case p.policy.Load == policy.LoadRows:
+			r.Value.Text = append(r.Value.Text, ']')
+		}
+		results[i].Alone = results[i].Found && p.read.unique
+	}
+}
+
+// blame tells an error that a key or its rows caused from one that any key would get. The server has
+// no class for the first kind, and a stored function may signal anything, so it tries the query without a key.
+func (p *Plan) blame(ctx context.Context, err error) error {
+	if schema.ErrorNumber(err) == 0 || schema.IsTransient(err) || isAboutData(err) {
+		return err
+	}
+	if _, general := p.describeRead(ctx, 1); general != nil {
+		return general
+	}
+	return dataError(err.Error())
+}
+
+// A batch is one query under way.
+type batch struct {
+	*Plan
+	keys    []string
+	results []Result
+	first   map[string]int // where each key first appears
+	fields  []field
+	values  [][]byte
+	key     []byte
+	text    []byte
+	bytes   int
+
+	zone      *schema.Zone // the session's
+	times     []byte
+	ambiguous bool // a TIMESTAMP in the result lies in a repeated hour
+	instants  map[wallTime][][]byte
+}
+
+// isAdmitted asks for memory, since values stay there until their reads are answered, and one MGET or
+// pipeline may wait for thousands. Keys that come in a crowd leave room for one that comes alone.
+func (b *batch) isAdmitted(alone bool) bool {
+	wanted := b.bytes
+	if !alone {
+		wanted += b.loader.maxBytes
+	}
+	return b.bytes <= bulkyBytes || b.loader.Admit == nil || b.loader.Admit(int64(wanted))
+}
+
+// partSize is how many keys to try at a time after a failure. The server sends all of a result that is
+// too large, so halving would fetch large values many times over.
+func (b *batch) partSize() int {
+	half, fitted := (len(b.keys)+1)/2, 0
+	if b.bytes <= b.loader.maxBytes {
+		return half
+	}
+	for i := range b.results {
+		if b.results[i].Found {
+			fitted++
+		}
+	}
+	return max(fitted/2, (half+15)/16)
+}
+
+func (b *batch) run(ctx context.Context) error {
+	b.first, b.zone = make(map[string]int, len(b.keys)), b.usualZone()
+	for i, key := range slices.Backward(b.keys) {
+		b.first[key] = i
+	}
+	err := b.query(ctx, b.route)
+	if err == nil && b.ambiguous {
+		if len(b.keys) > 1 {
+			return errAlone
+		}
+		if b.instants, err = b.findInstants(ctx); err == nil {
+			b.results[0], b.bytes = Result{}, 0
+			err = b.query(ctx, b.route)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for i, key := range b.keys {
+		if first := b.first[key]; first != i {
+			b.results[i] = b.results[first]
+			b.results[i].Value.Text = slices.Clone(b.results[i].Value.Text)
+		}
+	}
+	return nil
+}
+
+// query sends the statement for the keys, and calls visit with each row.
+func (b *batch) query(ctx context.Context, visit func(row [][]byte) error) error {
+	s := b.read
+	args, err := b.arguments()
+	if err != nil {
+		return err
+	}
+	b.fields, b.values = s.fields, make([][]byte, len(b.Plan.keys))
+	b.loader.queries.Add(1)
+	return b.loader.read(ctx, b.session(b.zone), s.texts[batchSize(len(b.keys))], args, func(rows schema.Rows) error {
+		if b.policy.Query != nil { // its columns can change with a view or a function, before any table does
+			b.fields = b.fieldsOf(columnsOf(rows)[s.leading:])
+		}
+		suspect := false
+		err := eachRow(rows, func(row [][]byte) error {
+			suspect = suspect || b.buildsText && slices.ContainsFunc(row, b.mayBeTruncated)
+			return visit(row)
+		})
+		if err == nil && suspect {
+			return errMayBeTruncated
+		}
+		return err
+	})
+}
+
+// mayBeTruncated reports whether a value looks like text that outgrew max_allowed_packet, which a session cannot raise.
+func (b *batch) mayBeTruncated(value []byte) bool {
+	return value == nil || len(value) > b.settings.maxPacket/2
+}
+
+// arguments binds the keys. For one that is ambiguous in the session's zone, it changes that.
+func (b *batch) arguments() ([]any, error) {
+	s, size := b.read, batchSize(len(b.keys))
+	args := make([]any, 0, s.arguments(size))
+	for _, key := range b.keys {
+		var ok bool
+		if b.values, ok = b.split(b.values, key); !ok {
+			return nil, dataError("the key does not fit the type of its column")
+		}
+		for _, placeholder := range s.params {
+			arg, repeated := bindIn(b.zone, b.Plan.keys[placeholder], b.values[placeholder])
+			switch {
+			case len(b.keys) > 1 && (repeated || len(key) > maxBatchedKey):
+				return nil, errAlone
+			case repeated && b.converts != "":
+				return nil, dataError("the key's TIMESTAMP lies in the hour that the clocks repeat, and the policy computes with " +
+					b.converts + "; set mysql.time_zone to UTC or an offset")
+			case repeated:
+				b.zone = b.presentOffset()
+				return b.arguments()
+			}
+			args = append(args, arg)
+		}
+	}
+	for range size - len(b.keys) {
+		if s.routing == byNumber {
+			args = append(args, make([]any, len(s.params))...) // NULL, for which the server does next to no work
+		} else {
+			args = append(args, args[:len(s.params)]...)
+		}
+	}
+	if s.routing == byFlags {
+		args = append(args, args...)
+	}
+	return args, nil
+}
+
+// route adds a row to the keys that it belongs to.
+func (b *batch) route(row [][]byte) error {
+	leading, row := row[:b.read.leading], row[b.read.leading:]
+	b.convertTimes(row)
+	if b.read.routing == unrouted {
+		b.add(&b.results[0], row, true)
+	} else if b.read.routing == byNumber {
+		i, err := strconv.Atoi(string(leading[0]))
+		if err == nil && i < len(b.keys) {
+			b.add(&b.results[i], row, true)
+		}
+	} else if known, _ := b.spell(b.values, leading, b.zone); known {
+		b.key = b.policy.Pattern.AppendKey(b.key[:0], b.values)
+		if i, asked := b.first[string(b.key)]; asked && b.read.routing == bySpelling {
+			b.add(&b.results[i], row, true)
+		}
+		for i := 0; b.read.routing == byFlags && i < len(b.keys); i++ {
+			if flags := leading[len(leading)-1]; i < len(flags) && flags[i] == '1' {
+				b.add(&b.results[i], row, b.keys[i] == string(b.key))
+			}
+		}
+	}
+	if b.bytes > b.loader.maxBytes {
+		return dataError(fmt.Sprintf("the value is larger than the limit of %d bytes", b.loader.maxBytes))
+	}
+	return nil
+}
+
+func (b *batch) add(r *Result, row [][]byte, spelledAlike bool) {
+	r.Respelled = !spelledAlike && (r.Respelled || !r.Found)
+	r.Found = true
+	r.rows++
+	b.text = b.text[:0]
+	switch load := b.policy.Load; {
+	case load == policy.LoadRows:
+		opening := byte(',')
+		if r.rows == 1 {
+			opening = '['
+		}
+		b.text = appendObject(append(b.text, opening), b.fields, row)
+	case r.rows > 1:
+		b.bytes += 64 // so that counting the rows for the error ends too
+		return
+	case load == policy.LoadJSON:
+		b.text = appendObject(b.text, b.fields, row)
+	case load == policy.LoadHash:
+		b.addFields(r, row)
+		return
+	case row[0] == nil:
+		return
+	default:
+		b.text = b.fields[0].appendBare(b.text, row[0])
+	}
+	r.Value.Type, r.Value.Text = l2.String, append(r.Value.Text, b.text...)
+	b.bytes += len(b.text)
+}
+
+func (b *batch) addFields(r *Result, row [][]byte) {
+	size := 0
+	for _, value := range row {
+		size += len(value)
+	}
+	text, fields := make([]byte, 0, size), make([][]byte, 0, 2*len(row))
+	for i, value := range row {
+		if value != nil && !b.fields[i].hidden {
+			start := len(text)
+			text = b.fields[i].appendBare(text, value)
+			fields = append(fields, b.fields[i].name, text[start:])
+		}
+	}
+	if b.bytes += size; len(fields) > 0 {
+		r.Value = l2.Value{Type: l2.Hash, Fields: fields}
+	}
+}

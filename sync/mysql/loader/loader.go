@@ -1,0 +1,59 @@
+// Package loader turns a policy into SQL and rows into cached values. It checks
+// a policy against the database's definitions, and loads many keys in one query.
+// Text from keys reaches the server only as bound values.
+//
+// It decides nothing about when to load or whether a value may be kept.
+package loader
+
+import (
+	"database/sql"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// Loader reads one database. It is safe for concurrent use.
+type Loader struct {
+	// Admit, if set before the first load, is asked whether a query's values may be kept.
+	Admit func(bytes int64) bool
+
+	db       *sql.DB
+	source   *schema.Source
+	timeout  time.Duration
+	maxBytes int
+	queries  atomic.Int64
+
+	lastSettings atomic.Pointer[settings] // so that a zone is learnt once
+	lastInitial  atomic.Pointer[initialSession]
+
+	foldsMu sync.Mutex
+	folds   map[string]*fold // by collation
+}
+
+// New returns a Loader for a pool of the source, which may be a binlog.Follower's.
+// The server is asked to end a load after timeout, and no value may pass maxBytes.
+func New(db *sql.DB, source *schema.Source, timeout time.Duration, maxBytes int) *Loader {
+	return &Loader{db: db, source: source, timeout: timeout, maxBytes: maxBytes, folds: map[string]*fold{}}
+}
+
+// Queries returns how many queries for keys have been sent.
+func (l *Loader) Queries() int64 { return l.queries.Load() }
+
+// Table resolves a table's name as a policy writes it.
+func (l *Loader) Table(text string) (schema.Name, error) {
+	return schema.ParseName(text, l.source.Database)
+}
+
+// limited starts a SELECT that the server ends after the timeout, since the driver
+// only closes its socket. Each of MariaDB and MySQL reads the other's part as a comment.
+func (l *Loader) limited() string {
+	return l.limitedOnMariaDB() + fmt.Sprintf("SELECT /*+ MAX_EXECUTION_TIME(%d) */ ", l.timeout.Milliseconds())
+}
+
+// limitedOnMariaDB goes before any statement.
+func (l *Loader) limitedOnMariaDB() string {
+	return fmt.Sprintf("/*M! SET STATEMENT max_statement_time=%.3f FOR */ ", l.timeout.Seconds())
+}

@@ -1,0 +1,116 @@
+package loader
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+func qualify(name sqltext.Name, database string) schema.Name {
+	return schema.Name{Database: cmp.Or(name.Database, database), Table: name.Name}
+}
+
+// checkReads refuses a query that reads anything whose changes the policy would miss.
+// within names the view that the query defines, if it does.
+func (p *Plan) checkReads(ctx context.Context, query *sqltext.Query, database, within string) error {
+	for _, mention := range query.Tables {
+		if err := p.checkTable(ctx, qualify(mention, database), within); err != nil {
+			return err
+		}
+	}
+	checked := map[schema.Name]bool{}
+	for _, mention := range query.Functions {
+		name := qualify(mention, database)
+		if checked[name] {
+			continue
+		}
+		checked[name] = true
+		if err := p.checkFunction(ctx, name, within); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkFunction passes a name that is no stored function's.
+func (p *Plan) checkFunction(ctx context.Context, name schema.Name, within string) error {
+	return p.loader.each(ctx, func(row [][]byte) error {
+		if !p.isDeclared(name) {
+			return refuse("the query calls the stored function %s%s, whose tables are not declared; "+
+				"list each under invalidate_on, with via: [%s]", name, within, name.Table)
+		}
+		p.mayConvert("the function " + name.String())
+		return p.checkVolatile(sqltext.Volatile(string(row[0])), "the function "+name.String()) // NULL if it may not be read
+	}, "SELECT ROUTINE_DEFINITION FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA = ? AND ROUTINE_NAME = ?",
+		name.Database, name.Table)
+}
+
+func (p *Plan) checkTable(ctx context.Context, name schema.Name, within string) error {
+	if slices.Contains(p.Views, name) || p.isSource(name) {
+		return nil
+	}
+	var found, isView bool
+	var definition string
+	err := p.loader.each(ctx, func(row [][]byte) error {
+		// The server says how it spells the name, which matters where it ignores case.
+		if stored := (schema.Name{Database: string(row[0]), Table: string(row[1])}); !found || stored == name {
+			found, isView, name = true, strings.HasSuffix(string(row[2]), "VIEW"), stored
+		}
+		return nil
+	}, "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?", name.Database, name.Table)
+	switch {
+	case err != nil, p.isSource(name), !found && within == "":
+		return err // a name that is not found is a common table expression, or fails the query itself
+	case !found && strings.EqualFold(name.Table, "dual"):
+		return nil
+	case !isView:
+		return refuse("the query reads %s%s, which invalidate_on does not cover; add `- table: %s` with match, keys or all", name, within, name.Table)
+	}
+	p.Views = append(p.Views, name)
+	err = p.loader.each(ctx, func(row [][]byte) error {
+		definition = string(row[0])
+		return nil
+	}, "SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?", name.Database, name.Table)
+	if err != nil {
+		return err
+	}
+	if err := p.checkVolatile(sqltext.Volatile(definition), "the view "+name.String()); err != nil {
+		return err
+	}
+	p.mayConvert("the view " + name.String())
+	inner, err := sqltext.Parse(definition)
+	p.opaque = p.opaque || err != nil || inner.InnerOrder || inner.Ordered && !inner.Limited
+	switch {
+	case err == nil:
+		inner.EscapesQuote = false // the server has read it already
+		if err := p.checkExpressions(inner, func(string) bool { return false }); err != nil {
+			return err
+		}
+		// The server qualifies every table in a definition, so a bare name is not one.
+		inner.Tables = slices.DeleteFunc(inner.Tables, func(n sqltext.Name) bool { return n.Database == "" })
+		return p.checkReads(ctx, inner, name.Database, " through the view "+name.String())
+	case p.isDeclared(name):
+		return nil
+	}
+	return refuse("the query reads the view %s%s, whose tables are not declared; list each under invalidate_on, with via: [%s], "+
+		"or GRANT SHOW VIEW ON %s so that they can be checked", name, within, name.Table, name.SQL())
+}
+
+func (p *Plan) isSource(name schema.Name) bool {
+	return slices.ContainsFunc(p.tables, func(t *schema.Table) bool { return t.Name == name })
+}
+
+// isDeclared reports whether some source is said to be read via a view or function.
+func (p *Plan) isDeclared(name schema.Name) bool {
+	return slices.ContainsFunc(p.policy.Sources, func(source policy.Source) bool {
+		return slices.ContainsFunc(source.Via, func(text string) bool {
+			via, err := p.loader.Table(text)
+			return err == nil && strings.EqualFold(via.String(), name.String())
+		})
+	})
+}

@@ -1,0 +1,27 @@
+package loader
+
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// hides reports whether a column that the policy does not name is left out. Whoever asks for a key knows its columns already.
+func (p *Plan) hides(table *schema.Table, column *schema.Column) bool {
+	return table.LooksSecret(column) && !slices.Contains(p.keys, column)
+}
+
+// hideUnnamed marks the fields that look secret, and that only a * in the policy's query has selected.
+func (p *Plan) hideUnnamed(fields []field) {
+	query := p.policy.Query
+	if query == nil || !query.Star || len(fields) == 1 {
+		return
+	}
+	for i := range fields {
+		name := string(fields[i].name)
+		fields[i].hidden = !query.Selects(name) && slices.ContainsFunc(p.tables, func(t *schema.Table) bool {
+			column, err := t.Column(name)
+			return err == nil && p.hides(t, column)
+		})
+	}
+}

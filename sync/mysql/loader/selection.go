@@ -1,0 +1,245 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+)
+
+// The most keys in one query.
+const (
+	maxTableBatch  = 256
+	maxFoldedBatch = 64 // the server compares each row with each key
+	maxQueryBatch  = 16 // the server plans the query once for each key
+)
+
+// A selection is the query that loads a policy's keys. Each row of its result starts
+// with columns that say which keys it belongs to, unless there is only one.
+type selection struct {
+	routing routing
+	leading int            // how many columns come before the fields
+	params  []int          // which placeholder each of one key's arguments is
+	texts   map[int]string // by number of keys
+	probe   string         // is as the text for one key, and may be followed by LIMIT
+	most    int
+	unique  bool
+	fields  []field
+}
+
+type routing uint8
+
+const (
+	bySpelling routing = iota // the key's columns
+	byFlags                   // the key's columns, then a digit for each key: 1 if the collation finds it equal
+	byNumber                  // the key's position in the batch
+	unrouted                  // nothing: the policy's query is sent as it was written
+)
+
+// batchSize rounds a number of keys up to a power of four, so that few statements serve all batches.
+func batchSize(keys int) int {
+	size := 1
+	for size < keys {
+		size *= 4
+	}
+	return size
+}
+
+// MaxBatch is the most keys that one call of Load takes.
+func (p *Plan) MaxBatch() int { return p.read.most }
+
+// Query returns the statement that loads one key, or "" for cache-aside.
+func (p *Plan) Query() string {
+	if p.read == nil {
+		return ""
+	}
+	return strings.TrimPrefix(strings.Replace(p.read.texts[1], p.loader.limited(), "SELECT ", 1), p.loader.limitedOnMariaDB())
+}
+
+// MayBeSlow reports whether some keys may take the server far longer than others.
+func (p *Plan) MayBeSlow() bool { return !p.read.unique }
+
+func (p *Plan) planRead(ctx context.Context) (err error) {
+	switch {
+	case !p.policy.Loads():
+		return nil
+	case p.policy.Query != nil:
+		err = p.planQuery(ctx)
+	default:
+		err = p.planTable(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if n := len(p.read.fields); p.policy.Load == policy.LoadValue && n != 1 {
+		return refuse("load: value needs a query that selects one column, not %d", n)
+	}
+	for _, f := range p.read.fields {
+		if p.Signature += string(f.member) + strconv.Itoa(int(f.encoding)); f.hidden {
+			p.Hidden = append(p.Hidden, string(f.name))
+		}
+	}
+	return nil
+}
+
+func (s *selection) write(text func(keys int) string) {
+	s.texts = map[int]string{}
+	for size := 1; size <= s.most; size *= 4 {
+		s.texts[size] = text(size)
+	}
+	s.probe = s.texts[1]
+}
+
+func (p *Plan) planTable(ctx context.Context) error {
+	table := p.tables[0]
+	s := &selection{leading: len(p.keys), most: maxTableBatch, unique: p.isUnique()}
+	p.read = s
+	selected, err := p.chooseColumns(table)
+	if err != nil {
+		return err
+	}
+	var conditions []string
+	for i, column := range p.keys {
+		s.params = append(s.params, i)
+		conditions = append(conditions, schema.Quote(column.Name)+" = "+column.Placeholder())
+	}
+	condition, order := "("+strings.Join(conditions, " AND ")+")", ""
+	index := orderingIndex(table)
+	if p.policy.Load == policy.LoadRows && index != nil {
+		order = " ORDER BY " + joinQuoted(index)
+	}
+	switch {
+	case len(p.keys) == 0:
+		s.most, condition = 1, "TRUE"
+	case p.Grouped:
+		s.routing, s.most, s.leading = byFlags, maxFoldedBatch, s.leading+1
+	}
+	if p.policy.Load == policy.LoadRows && !s.unique && !isTotalOrder(table, index) {
+		s.most = 1 // rows come in the order of the index that the server picks, which depends on the number of keys
+	}
+	opening := p.loader.limited()
+	if s.unique {
+		// The server's timer would add a tenth to such a query. It can be slow only by
+		// waiting for a table's lock, and the session has a limit on that.
+		opening = "SELECT "
+	}
+	s.write(func(keys int) string {
+		leading, where := p.keyExpressions(), repeat(condition, " OR ", keys)
+		if s.routing == byFlags {
+			leading = append(leading, "CONCAT("+repeat(condition, ", ", keys)+")")
+		}
+		if len(p.keys) == 1 {
+			where = schema.Quote(p.keys[0].Name) + " IN (" + repeat(p.keys[0].Placeholder(), ",", keys) + ")"
+		}
+		return opening + strings.Join(append(leading, selected...), ", ") + " FROM " + table.Name.SQL() + " WHERE " + where + order
+	})
+	columns, err := p.describeRead(ctx, 1)
+	s.fields = p.fieldsOf(columns)
+	return err
+}
+
+// chooseColumns returns what a policy without a query selects, quoted.
+func (p *Plan) chooseColumns(table *schema.Table) (selected []string, err error) {
+	names := p.policy.Config.Columns
+	for _, column := range table.Columns {
+		switch {
+		case column.Invisible || len(p.policy.Config.Columns) > 0:
+		case p.hides(table, column):
+			p.Hidden = append(p.Hidden, column.Name)
+		default:
+			names = append(names, column.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, refuse("every column of %s looks secret; list those to serve under columns", table.Name)
+	}
+	for _, name := range names {
+		column, err := table.Column(name)
+		if err == nil {
+			err = p.checkVirtual(table, column)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(selected, schema.Quote(name)) {
+			return nil, refuse("columns lists %s twice", name)
+		}
+		selected = append(selected, schema.Quote(name))
+	}
+	return selected, nil
+}
+
+// orderingIndex returns the first unique index that is made of columns, or nil.
+func orderingIndex(table *schema.Table) []string {
+	if i := slices.IndexFunc(table.Unique, func(index []string) bool { return !slices.Contains(index, "") }); i >= 0 {
+		return table.Unique[i]
+	}
+	return nil
+}
+
+// isTotalOrder reports whether no two rows are equal in a unique index, as they can be with NULL.
+func isTotalOrder(table *schema.Table, index []string) bool {
+	return index != nil && !slices.ContainsFunc(table.Columns, func(c *schema.Column) bool { return c.Nullable && slices.Contains(index, c.Name) })
+}
+
+// arguments is how many arguments the query for some keys takes.
+func (s *selection) arguments(keys int) int {
+	if s.routing == byFlags {
+		return 2 * keys * len(s.params)
+	}
+	return keys * len(s.params)
+}
+
+// describeRead returns the columns that make up the values, in the statement for some keys.
+func (p *Plan) describeRead(ctx context.Context, keys int) ([]resultColumn, error) {
+	text := p.read.texts[keys]
+	if keys == 1 {
+		text = p.read.probe
+	}
+	columns, err := p.describe(ctx, text+" LIMIT 0", p.read.arguments(keys))
+	if err != nil {
+		return nil, err
+	}
+	return columns[p.read.leading:], nil
+}
+
+func (p *Plan) fieldsOf(columns []resultColumn) []field {
+	fields := make([]field, 0, len(columns))
+	for _, column := range columns {
+		holdsJSON := slices.ContainsFunc(p.tables, func(t *schema.Table) bool {
+			c, err := t.Column(column.name)
+			return err == nil && c.HoldsJSON
+		})
+		fields = append(fields, newField(column, holdsJSON, p.settings.zone))
+	}
+	p.hideUnnamed(fields)
+	return fields
+}
+
+// describe returns the columns of a query that selects no rows.
+func (p *Plan) describe(ctx context.Context, query string, arguments int) (columns []resultColumn, err error) {
+	err = p.loader.read(ctx, p.session(p.usualZone()), query, make([]any, arguments), func(rows schema.Rows) error {
+		columns = columnsOf(rows)
+		return nil
+	})
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && !schema.IsTransient(e) {
+		return nil, refuse("the server refuses the query: %s", e.Message)
+	}
+	return columns, err
+}
+
+func repeat(text, separator string, n int) string { return strings.Repeat(text+separator, n-1) + text }
+
+func joinQuoted(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = schema.Quote(name)
+	}
+	return strings.Join(quoted, ", ")
+}
