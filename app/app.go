@@ -12,8 +12,8 @@ import (
 	"github.com/tiercel-cache/tiercel/app/admin/info"
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/fleet"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
@@ -42,7 +42,7 @@ type App struct {
 
 // Start returns once Tiercel is serving. The context bounds only the start.
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*App, error) {
-	a := &App{lifecycle: lifecycle{log: log, stopRequests: l2.NewSignal()}}
+	a := &App{lifecycle: lifecycle{log: log, stopRequests: syncx.NewSignal()}}
 	if err := a.start(ctx, cfg); err != nil {
 		a.Close()
 		return nil, err

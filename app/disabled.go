@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/tiercel-cache/tiercel/app/config"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -32,7 +32,7 @@ func (a *App) verifyDisabled(cfg *config.Config) error {
 	}
 	a.inBackground(func(ctx context.Context) {
 		for a.Upstream.Ready() != nil {
-			if !l2.Sleep(ctx, upstreamPatience/10) {
+			if !syncx.Sleep(ctx, upstreamPatience/10) {
 				return
 			}
 		}

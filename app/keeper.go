@@ -5,7 +5,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/fleet"
@@ -13,7 +13,7 @@ import (
 )
 
 // startKeeper follows the database, if there is one, and applies the policies to the store.
-func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store l2.RowCache) error {
+func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store cache.RowCache) error {
 	if cfg.MySQL.URL == "" {
 		return nil
 	}

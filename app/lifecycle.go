@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // FinishPatience bounds the wait for commands in flight, and for clients to take their replies. Only tests change it.
@@ -32,7 +32,7 @@ const (
 type lifecycle struct {
 	log          *slog.Logger
 	phase        atomic.Int32
-	stopRequests l2.Signal
+	stopRequests syncx.Signal
 	closers      []func() error // in the order of starting
 
 	mu    sync.Mutex
@@ -98,7 +98,7 @@ func (l *lifecycle) logUntilReady(ctx context.Context) {
 			said, saidAt = err.Error(), time.Now()
 			l.log.Info("not ready yet", "reason", said)
 		}
-		if !l2.Sleep(ctx, readinessPoll) {
+		if !syncx.Sleep(ctx, readinessPoll) {
 			return
 		}
 	}

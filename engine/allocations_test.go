@@ -5,14 +5,14 @@ import (
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 func TestUsualCommandsAllocateNothing(t *testing.T) {
 	e := New(Options{})
 	defer e.Close()
-	conn, calls, out := e.Open(new(l2.Client)), make([]l2.Call, 1), new(resp.Writer)
+	conn, calls, out := e.Open(new(store.Client)), make([]store.Call, 1), new(resp.Writer)
 	for _, request := range []string{
 		"HSET h a 1 b 2", "HGETALL h", "HVALS h", "HINCRBY h a 1", "HRANDFIELD h 1", "HSCAN h 0",
 		"HSETEX t EX 100 FIELDS 2 a 1 b 2", "HEXPIRE t 200 FIELDS 1 a", "HGETALL t", "HDEL t a",
@@ -24,7 +24,7 @@ func TestUsualCommandsAllocateNothing(t *testing.T) {
 	} {
 		args := bytes.Fields([]byte(request))
 		run := func() {
-			calls[0], out.Buf = l2.Call{Spec: command.Lookup(args[0]), Args: args}, out.Buf[:0]
+			calls[0], out.Buf = store.Call{Spec: command.Lookup(args[0]), Args: args}, out.Buf[:0]
 			conn.Do(calls, out)
 		}
 		// The average is rounded down, and the least of three is taken, since other goroutines count too.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A batch gives up the lock, and has its replies sent, once it has used this much time or output.
@@ -17,7 +17,7 @@ const (
 	bulkyArgs  = 64
 )
 
-func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop l2.Stop) {
+func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, stop store.Stop) {
 	e, out := c.engine, c.out
 	watch := stopwatch{calls: calls, last: began}
 	limit := out.Size() + batchOutput
@@ -27,7 +27,7 @@ func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop
 			continue
 		}
 		if len(call.Dependencies) > 0 && c.lacksAny(call.Dependencies) {
-			stop = l2.Missing
+			stop = store.Missing
 			break
 		}
 		if call.Cached != nil && e.versions.Current(call.Stamp, e.now) {
@@ -36,14 +36,14 @@ func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop
 		alone := call.Reply == nil && !isQuick(call) && !isQuickTransaction(call)
 		if alone && watch.next < done {
 			if watch.lap(done, e.tick()); c.lacksAny(call.Dependencies) { // a copy has expired with that tick
-				stop = l2.Missing
+				stop = store.Missing
 				break
 			}
 		}
 		if !alone && c.tracking == nil && c.isPlain(call) {
 			done += c.runPlain(calls[done:]) - 1
 		} else if c.runOutermost(call); c.wait != nil {
-			stop = l2.Waiting
+			stop = store.Waiting
 			break
 		}
 		if alone || calls[done].End-calls[done].Start > bulkyBytes {
@@ -63,14 +63,14 @@ func (c *session) runBatch(calls []l2.Call, began time.Duration) (done int, stop
 }
 
 // isPlain reports whether a call wants nothing but its handler, which cannot block.
-func (c *session) isPlain(call *l2.Call) bool {
+func (c *session) isPlain(call *store.Call) bool {
 	return call.Reply == nil && !call.WantStamp && len(call.Dependencies) == 0 &&
 		call.Spec.Flags&(command.Quick|command.Blocking) == command.Quick && c.engine.handlers[call.Spec.ID] != nil
 }
 
 // runPlain is run for a plain, quick call that has passed its guard, and for as many such calls behind it
 // as leave runBatch nothing to do between them. It returns how many it has answered.
-func (c *session) runPlain(calls []l2.Call) (done int) {
+func (c *session) runPlain(calls []store.Call) (done int) {
 	defer func() {
 		if c.engine.memory.abandoning {
 			c.replyError(c.abandon(recover()))
@@ -94,12 +94,12 @@ func (c *session) runPlain(calls []l2.Call) (done int) {
 	}
 }
 
-func isQuick(call *l2.Call) bool {
+func isQuick(call *store.Call) bool {
 	return call.Spec.Is(command.Quick) && len(call.Args) < bulkyArgs && len(call.Args[len(call.Args)-1]) < bulkyBytes
 }
 
 // isQuickTransaction spares the usual short EXEC its own two clock readings.
-func isQuickTransaction(call *l2.Call) bool {
+func isQuickTransaction(call *store.Call) bool {
 	const mostCommands = 8
 	if call.Spec != command.Exec || len(call.Queued) > mostCommands {
 		return false
@@ -114,7 +114,7 @@ func isQuickTransaction(call *l2.Call) bool {
 
 // A stopwatch times calls with few clock readings: quick ones in a row share one, evenly.
 type stopwatch struct {
-	calls []l2.Call
+	calls []store.Call
 	next  int // the first call not yet timed
 	last  time.Duration
 	total time.Duration
@@ -130,7 +130,7 @@ func (s *stopwatch) lap(end int, now time.Duration) {
 }
 
 // prefetch overlaps the cache misses of a batch's lookups.
-func (c *session) prefetch(calls []l2.Call) {
+func (c *session) prefetch(calls []store.Call) {
 	if keys := c.db.keys; keys.WorthPrefetching() && (len(calls) > 1 || calls[0].Queued != nil) {
 		expectKeys(keys, calls)
 		keys.Prefetch()
@@ -140,7 +140,7 @@ func (c *session) prefetch(calls []l2.Call) {
 	}
 }
 
-func expectKeys(keys *packed.Table, calls []l2.Call) (room bool) {
+func expectKeys(keys *packed.Table, calls []store.Call) (room bool) {
 	room = true
 	for i := 0; i < len(calls) && room; i++ {
 		switch call := &calls[i]; {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -27,7 +27,7 @@ type blockage struct {
 // again, so that waiters are served in order and before any later command.
 type wait struct {
 	blockage
-	call   l2.Call // its arguments stay in place, as the connection is parked
+	call   store.Call // its arguments stay in place, as the connection is parked
 	places map[string]*list.Element
 	timer  *time.Timer
 
@@ -124,10 +124,10 @@ func (c *session) stopWaiting() {
 }
 
 // resume is Do for a session that has been waiting.
-func (c *session) resume(call *l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
+func (c *session) resume(call *store.Call, out *resp.Writer) (done int, stop store.Stop) {
 	if !c.wait.finished {
 		if call.Abort == nil {
-			return 0, l2.Waiting
+			return 0, store.Waiting
 		}
 		c.wait.reply.Error(call.Abort)
 		c.stopWaiting()
@@ -140,7 +140,7 @@ func (c *session) resume(call *l2.Call, out *resp.Writer) (done int, stop l2.Sto
 	}
 	call.End = out.Len()
 	c.forgetWait()
-	return 1, l2.Proceed
+	return 1, store.Proceed
 }
 
 func (c *session) forgetWait() {

@@ -2,8 +2,8 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 func init() {
@@ -15,7 +15,7 @@ func init() {
 }
 
 func (c *session) clientUnblock(args [][]byte) error {
-	id, reason, err := l2.ParseUnblock(args)
+	id, reason, err := store.ParseUnblock(args)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (c *session) waitForReplicas(args [][]byte, reply string) error {
 }
 
 // countInterest adds the keys of the database that clients watch or wait for.
-func (db *database) countInterest(stats *l2.Stats) {
+func (db *database) countInterest(stats *store.Stats) {
 	stats.WatchedKeys += len(db.watchers)
 	stats.AwaitedKeys += len(db.waiters)
 	for _, queue := range db.waiters {

@@ -5,16 +5,16 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A lease is live while it is in its database's map and its generation is current.
 type lease struct{ token, tag uint64 }
 
-// Lease implements l2.Copies.
-func (e *Engine) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
-	leases := make([]l2.Lease, len(keys))
+// Lease implements cache.RowCache.
+func (e *Engine) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error) {
+	leases := make([]cache.Lease, len(keys))
 	e.inSlices(len(keys), func(i int) {
 		key, db := keys[i], e.dbs[keys[i].DB]
 		leases[i].Key = key
@@ -32,8 +32,8 @@ func (e *Engine) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
 	return leases, nil
 }
 
-// Fill implements l2.Copies.
-func (e *Engine) Fill(_ context.Context, fills []l2.Fill) ([]bool, error) {
+// Fill implements cache.RowCache.
+func (e *Engine) Fill(_ context.Context, fills []cache.Fill) ([]bool, error) {
 	stored := make([]bool, len(fills))
 	e.inSlices(len(fills), func(i int) {
 		if key := fills[i].Lease.Key; e.endLease(fills[i].Lease) && e.roomForCopy(&fills[i]) {
@@ -50,20 +50,20 @@ func (e *Engine) Fill(_ context.Context, fills []l2.Fill) ([]bool, error) {
 	return stored, nil
 }
 
-// Release implements l2.Copies.
-func (e *Engine) Release(_ context.Context, leases []l2.Lease) error {
+// Release implements cache.RowCache.
+func (e *Engine) Release(_ context.Context, leases []cache.Lease) error {
 	e.inSlices(len(leases), func(i int) { e.endLease(leases[i]) })
 	return nil
 }
 
-// Drop implements l2.Copies.
-func (e *Engine) Drop(_ context.Context, keys []l2.Key) error {
+// Drop implements cache.RowCache.
+func (e *Engine) Drop(_ context.Context, keys []cache.Key) error {
 	e.inSlices(len(keys), func(i int) { e.dbs[keys[i].DB].dropChanged(unsafex.Bytes(keys[i].Name), keys[i].Policy) })
 	return nil
 }
 
-// DropPolicy implements l2.Copies.
-func (e *Engine) DropPolicy(_ context.Context, policy l2.PolicyID) error {
+// DropPolicy implements cache.RowCache.
+func (e *Engine) DropPolicy(_ context.Context, policy cache.PolicyID) error {
 	e.lock()
 	defer e.unlock()
 	e.versions.BumpAll() // a new policy has no copies, but L1 may hold what its keys were before
@@ -79,13 +79,13 @@ func (e *Engine) FlushTracking() {
 	e.invalidateAll()
 }
 
-// DropGroups implements l2.Copies.
+// DropGroups implements cache.RowCache.
 func (e *Engine) DropGroups(_ context.Context, groups []uint64) error {
 	e.inSlices(len(groups), func(i int) { e.generations.voidGroup(groups[i]) })
 	return nil
 }
 
-// Publish implements l2.Copies.
+// Publish implements cache.RowCache.
 func (e *Engine) Publish(_ context.Context, channel string, messages []string) error {
 	e.inSlices(len(messages), func(i int) { e.broker.publish(plainChannel, unsafex.Bytes(channel), unsafex.Bytes(messages[i])) })
 	return nil
@@ -110,7 +110,7 @@ func (db *database) liveLease(key string) (held lease, live bool) {
 	return held, live && db.engine.generations.isCurrent(held.tag)
 }
 
-func (e *Engine) endLease(l l2.Lease) (wasLive bool) {
+func (e *Engine) endLease(l cache.Lease) (wasLive bool) {
 	db := e.dbs[l.Key.DB]
 	held, live := db.liveLease(l.Key.Name)
 	if held.token != l.Token {
@@ -121,7 +121,7 @@ func (e *Engine) endLease(l l2.Lease) (wasLive bool) {
 }
 
 // findCopy returns the value, null marker or displaced copy that a key has for the policy, or the zero Entry.
-func (db *database) findCopy(key []byte, policy l2.PolicyID) (e packed.Entry, inNulls bool) {
+func (db *database) findCopy(key []byte, policy cache.PolicyID) (e packed.Entry, inNulls bool) {
 	e = db.find(key)
 	if inNulls = !e.Exists() || e.Tag() == 0; inNulls {
 		if e = db.nulls.Find(key); !e.Exists() || db.engine.isDead(e) {
@@ -135,7 +135,7 @@ func (db *database) findCopy(key []byte, policy l2.PolicyID) (e packed.Entry, in
 	return e, inNulls
 }
 
-func (e *Engine) isCopyFor(entry packed.Entry, policy l2.PolicyID) bool {
+func (e *Engine) isCopyFor(entry packed.Entry, policy cache.PolicyID) bool {
 	tag := entry.Tag()
 	return tag != 0 && e.generations.policyOf(tag) == policy
 }
@@ -147,7 +147,7 @@ func (e *Engine) endsWithin(entry packed.Entry, margin time.Duration) bool {
 
 // dropChanged is drop for a row that has changed. It leaves a value that is not the policy's copy: one that
 // the policy hides, or one under a key that no policy covers, as when the row's text holds the pattern's separator.
-func (db *database) dropChanged(key []byte, policy l2.PolicyID) {
+func (db *database) dropChanged(key []byte, policy cache.PolicyID) {
 	if e := db.find(key); e.Exists() && db.engine.isCopyFor(e, policy) {
 		db.drop(key)
 		return
@@ -171,7 +171,7 @@ func (db *database) changedUnseen(key []byte) {
 	}
 }
 
-func (db *database) storeCopy(key []byte, value l2.Value, shape packed.Shape) {
+func (db *database) storeCopy(key []byte, value cache.Value, shape packed.Shape) {
 	if isAbsent(value) {
 		db.drop(key)
 		db.engine.touch(db.nulls.Insert(key, shape, 0))
@@ -183,15 +183,15 @@ func (db *database) storeCopy(key []byte, value l2.Value, shape packed.Shape) {
 		return
 	}
 	db.putLoaded(key, old, shape, value)
-	if value.Type == l2.String {
+	if value.Type == cache.String {
 		db.changed(key, classString, "set")
 	} else {
 		db.changed(key, classHash, "hset")
 	}
 }
 
-func (db *database) putLoaded(key []byte, old packed.Entry, shape packed.Shape, value l2.Value) packed.Entry {
-	if value.Type == l2.String {
+func (db *database) putLoaded(key []byte, old packed.Entry, shape packed.Shape, value cache.Value) packed.Entry {
+	if value.Type == cache.String {
 		shape.Kind = kindString
 		return db.putValue(key, old, shape, value.Text)
 	}
@@ -201,11 +201,11 @@ func (db *database) putLoaded(key []byte, old packed.Entry, shape packed.Shape, 
 	return h.entry
 }
 
-func isAbsent(value l2.Value) bool {
-	return value.Type == l2.Nil || value.Type == l2.Hash && len(value.Fields) == 0
+func isAbsent(value cache.Value) bool {
+	return value.Type == cache.Nil || value.Type == cache.Hash && len(value.Fields) == 0
 }
 
-func (e *Engine) deadlineOf(value l2.Value) int64 {
+func (e *Engine) deadlineOf(value cache.Value) int64 {
 	if value.TTL == 0 {
 		return 0
 	}

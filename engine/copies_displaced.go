@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
 // A loaded key may hold a foreign value: one that the application wrote before there was a policy.
@@ -18,7 +18,7 @@ func (db *database) holdsForeign(key []byte) bool {
 }
 
 // storeDisplaced encodes a copy as its shape, and then its text or its fields, each behind its length.
-func (db *database) storeDisplaced(key []byte, value l2.Value, shape packed.Shape) {
+func (db *database) storeDisplaced(key []byte, value cache.Value, shape packed.Shape) {
 	encoded := append([]byte{byte(value.Type)}, value.Text...)
 	for _, field := range value.Fields {
 		encoded = append(binary.AppendUvarint(encoded, uint64(len(field))), field...)
@@ -33,11 +33,11 @@ func (db *database) storeDisplaced(key []byte, value l2.Value, shape packed.Shap
 }
 
 // decodeDisplaced takes the value of an entry of nulls, and refers to it.
-func decodeDisplaced(encoded []byte) (value l2.Value) {
+func decodeDisplaced(encoded []byte) (value cache.Value) {
 	if len(encoded) == 0 {
 		return value
 	}
-	if value.Type, encoded = l2.Type(encoded[0]), encoded[1:]; value.Type == l2.String {
+	if value.Type, encoded = cache.Type(encoded[0]), encoded[1:]; value.Type == cache.String {
 		value.Text = encoded
 		return value
 	}
@@ -49,7 +49,7 @@ func decodeDisplaced(encoded []byte) (value l2.Value) {
 }
 
 // layDisplaced takes a need that isStored has just found to be displaced.
-func (c *session) layDisplaced(need *l2.KeyDependency) {
+func (c *session) layDisplaced(need *cache.KeyDependency) {
 	e := c.engine.dbs[need.DB].nulls.Find(need.Key)
 	c.lay(need, decodeDisplaced(e.Value()), e.Deadline())
 }
@@ -68,7 +68,7 @@ func (db *database) dropCopy(key []byte) (existed bool) {
 	return existed
 }
 
-// WalkForeign implements l2.Copies.
+// WalkForeign implements cache.RowCache.
 func (e *Engine) WalkForeign(ctx context.Context, db int, wanted func(key []byte) bool, visit func(key []byte)) error {
 	var entries []packed.Entry
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {

@@ -2,7 +2,8 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A copy's tag holds, from its lowest bit up: the tick at which it was made, its policy's slot,
@@ -32,7 +33,7 @@ type generations struct {
 	// voided says that some floor is above tick, so that the next copy needs a new one.
 	voided bool
 
-	slotOf  map[l2.PolicyID]uint64
+	slotOf  map[cache.PolicyID]uint64
 	slots   []policySlot
 	free    []uint64
 	stripes []uint64 // their floors; nil until a copy has a group
@@ -46,12 +47,12 @@ type generations struct {
 }
 
 type policySlot struct {
-	id    l2.PolicyID
+	id    cache.PolicyID
 	floor uint64
 }
 
 // newTag returns the tag for a copy or lease that is made now.
-func (e *Engine) newTag(policy l2.PolicyID, group uint64) uint64 {
+func (e *Engine) newTag(policy cache.PolicyID, group uint64) uint64 {
 	g := &e.generations
 	slot, known := g.slotOf[policy]
 	if g.tick == lastTick || !known && len(g.free) == 0 && len(g.slots) == 1<<slotBits {
@@ -74,14 +75,14 @@ func (e *Engine) newTag(policy l2.PolicyID, group uint64) uint64 {
 	return tag
 }
 
-func (g *generations) assign(policy l2.PolicyID) (slot uint64) {
+func (g *generations) assign(policy cache.PolicyID) (slot uint64) {
 	if n := len(g.free); n > 0 {
 		slot, g.free = g.free[n-1], g.free[:n-1]
 	} else {
 		slot, g.slots = uint64(len(g.slots)), append(g.slots, policySlot{})
 	}
 	if g.slotOf == nil {
-		g.slotOf = map[l2.PolicyID]uint64{}
+		g.slotOf = map[cache.PolicyID]uint64{}
 	}
 	g.slotOf[policy], g.slots[slot].id = slot, policy
 	return slot
@@ -111,7 +112,7 @@ func (g *generations) isCurrent(tag uint64) bool {
 }
 
 // policyOf takes a tag that is current.
-func (g *generations) policyOf(tag uint64) l2.PolicyID { return g.slots[slotOf(tag)].id }
+func (g *generations) policyOf(tag uint64) cache.PolicyID { return g.slots[slotOf(tag)].id }
 
 func (g *generations) nextFloor() uint64 {
 	g.voided, g.sweepDue = true, true
@@ -119,7 +120,7 @@ func (g *generations) nextFloor() uint64 {
 }
 
 // void reports whether the policy may have had copies.
-func (g *generations) void(policy l2.PolicyID) bool {
+func (g *generations) void(policy cache.PolicyID) bool {
 	slot, known := g.slotOf[policy]
 	if known {
 		g.slots[slot].floor = g.nextFloor()
@@ -149,7 +150,7 @@ func (e *Engine) sweepVoidedCopies() (more bool) {
 		if !g.sweepDue || e.now < g.sweepRests {
 			return false
 		}
-		g.sweepDue, g.sweepsLeft, g.sweepBegan = false, 2*l2.Databases, e.now
+		g.sweepDue, g.sweepsLeft, g.sweepBegan = false, 2*store.Databases, e.now
 	}
 	db := e.dbs[(g.sweepsLeft-1)/2]
 	table, remove := db.keys, db.bury

@@ -2,8 +2,9 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -13,8 +14,8 @@ type overlaid struct {
 	rows *database // a null marker there hides a stored copy
 }
 
-// Probe implements l2.Conn.
-func (c *session) Probe(calls []l2.Call) {
+// Probe implements store.Conn.
+func (c *session) Probe(calls []store.Call) {
 	c.engine.lock()
 	defer c.engine.unlock()
 	for i := range calls {
@@ -26,7 +27,7 @@ func (c *session) Probe(calls []l2.Call) {
 }
 
 // isStored reports whether the key has a copy that the call may use.
-func (c *session) isStored(need *l2.KeyDependency) bool {
+func (c *session) isStored(need *cache.KeyDependency) bool {
 	db, rules := c.engine.dbs[need.DB], need.Hooks
 	if need.ExceedsColumnWidth {
 		return db.find(need.Key).Exists()
@@ -51,12 +52,12 @@ func (c *session) isStored(need *l2.KeyDependency) bool {
 	return true
 }
 
-func (c *session) lacks(need *l2.KeyDependency) bool {
+func (c *session) lacks(need *cache.KeyDependency) bool {
 	loaded := need.Load != nil && need.Load.Done() && need.Load.Err == nil
 	return need.Loads && !loaded && !c.isStored(need)
 }
 
-func (c *session) lacksAny(needs []l2.KeyDependency) bool {
+func (c *session) lacksAny(needs []cache.KeyDependency) bool {
 	for i := range needs {
 		if c.lacks(&needs[i]) {
 			return true
@@ -66,7 +67,7 @@ func (c *session) lacksAny(needs []l2.KeyDependency) bool {
 }
 
 // runWithNeeds runs a call that lacks nothing. A stored copy wins over a load, as it is no older.
-func (c *session) runWithNeeds(call *l2.Call) {
+func (c *session) runWithNeeds(call *store.Call) {
 	for i := range call.Dependencies {
 		if need := &call.Dependencies[i]; need.Load != nil && need.Hooks.Written == nil && !c.isStored(need) {
 			c.lay(need, need.Load.Value, c.engine.deadlineOf(need.Load.Value))
@@ -98,7 +99,7 @@ const errNotLoaded resp.Error = "TRYAGAIN the key is not cached, and cannot be l
 	"a script must name it among its KEYS"
 
 // runNestedWithNeeds runs a command of a transaction or script, which cannot wait for a load.
-func (c *session) runNestedWithNeeds(call *l2.Call) {
+func (c *session) runNestedWithNeeds(call *store.Call) {
 	for i := range call.Dependencies {
 		need := &call.Dependencies[i]
 		if !need.Loads || need.Hooks.Written != nil {
@@ -119,13 +120,13 @@ func (c *session) runNestedWithNeeds(call *l2.Call) {
 }
 
 // refuse answers a call without running it.
-func (c *session) refuse(call *l2.Call, err error) {
+func (c *session) refuse(call *store.Call, err error) {
 	call.Start = c.out.Len()
 	c.out.Error(err)
 	call.End = c.out.Len()
 }
 
-func (c *session) lay(need *l2.KeyDependency, value l2.Value, deadline int64) {
+func (c *session) lay(need *cache.KeyDependency, value cache.Value, deadline int64) {
 	db := c.engine.dbs[need.DB]
 	rows := c.overlayOf(db)
 	if rows == nil {

@@ -6,24 +6,24 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// Peek implements l2.Copies.
-func (e *Engine) Peek(_ context.Context, keys []l2.Key) ([]l2.Entry, error) {
-	copies := make([]l2.Entry, len(keys))
+// Peek implements cache.RowCache.
+func (e *Engine) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error) {
+	copies := make([]cache.Entry, len(keys))
 	e.inSlices(len(keys), func(i int) {
 		db, key := e.dbs[keys[i].DB], unsafex.Bytes(keys[i].Name)
 		entry, inNulls := db.findCopy(key, keys[i].Policy)
 		if !entry.Exists() {
 			return
 		}
-		c := l2.Entry{Held: true, Provisional: isProvisional(entry.Tag()), Expires: time.UnixMilli(entry.Deadline())}
+		c := cache.Entry{Held: true, Provisional: isProvisional(entry.Tag()), Expires: time.UnixMilli(entry.Deadline())}
 		if !inNulls {
 			c.Value = db.valueOfCopy(key, entry)
 		} else if c.Value = decodeDisplaced(bytes.Clone(entry.Value())); isAbsent(c.Value) {
-			c.Value, c.Null = l2.Value{}, true
+			c.Value, c.Null = cache.Value{}, true
 		}
 		c.Value.TTL = e.timeLeft(entry)
 		copies[i] = c
@@ -32,12 +32,12 @@ func (e *Engine) Peek(_ context.Context, keys []l2.Key) ([]l2.Entry, error) {
 }
 
 // valueOfCopy returns a string or hash in memory of its own.
-func (db *database) valueOfCopy(key []byte, entry packed.Entry) (value l2.Value) {
+func (db *database) valueOfCopy(key []byte, entry packed.Entry) (value cache.Value) {
 	switch entry.Kind() {
 	case kindString:
-		value.Type, value.Text = l2.String, bytes.Clone(entry.Value())
+		value.Type, value.Text = cache.String, bytes.Clone(entry.Value())
 	case kindHash:
-		value.Type = l2.Hash
+		value.Type = cache.Hash
 		h := db.hashIn(key, entry)
 		for field, text := range h.all {
 			value.Fields = append(value.Fields, bytes.Clone(field), bytes.Clone(text))
@@ -46,8 +46,8 @@ func (db *database) valueOfCopy(key []byte, entry packed.Entry) (value l2.Value)
 	return value
 }
 
-// Walk implements l2.Copies. Leases come first, since one can turn into a copy at any time.
-func (e *Engine) Walk(ctx context.Context, visit func([]l2.Key) error) error {
+// Walk implements cache.RowCache. Leases come first, since one can turn into a copy at any time.
+func (e *Engine) Walk(ctx context.Context, visit func([]cache.Key) error) error {
 	w := copyWalk{engine: e}
 	for _, db := range e.dbs {
 		if err := visit(w.leases(db)); err != nil {
@@ -72,22 +72,22 @@ type copyWalk struct {
 	cursor  uint64
 	entries []packed.Entry
 	names   []byte
-	keys    []l2.Key
+	keys    []cache.Key
 }
 
-func (w *copyWalk) leases(db *database) []l2.Key {
+func (w *copyWalk) leases(db *database) []cache.Key {
 	w.engine.lock()
 	defer w.engine.unlock()
 	w.keys = w.keys[:0]
 	for name, held := range db.leases {
 		if w.engine.generations.isCurrent(held.tag) {
-			w.keys = append(w.keys, l2.Key{DB: db.number, Name: name, Policy: w.engine.generations.policyOf(held.tag)})
+			w.keys = append(w.keys, cache.Key{DB: db.number, Name: name, Policy: w.engine.generations.policyOf(held.tag)})
 		}
 	}
 	return w.keys
 }
 
-func (w *copyWalk) step(db *database, nulls bool) []l2.Key {
+func (w *copyWalk) step(db *database, nulls bool) []cache.Key {
 	e := w.engine
 	e.lock()
 	defer e.unlock()
@@ -101,7 +101,7 @@ func (w *copyWalk) step(db *database, nulls bool) []l2.Key {
 		if tag := entry.Tag(); tag != 0 && !e.isDead(entry) {
 			start := len(w.names)
 			w.names = append(w.names, entry.Key()...)
-			w.keys = append(w.keys, l2.Key{DB: db.number, Name: unsafex.String(w.names[start:]), Policy: e.generations.policyOf(tag)})
+			w.keys = append(w.keys, cache.Key{DB: db.number, Name: unsafex.String(w.names[start:]), Policy: e.generations.policyOf(tag)})
 		}
 	}
 	return w.keys

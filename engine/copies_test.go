@@ -7,9 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A batch reads the clock between its commands. A copy that expires just then is a miss, and never an absent row.
@@ -17,21 +18,21 @@ func TestCopyThatExpiresWithinABatch(t *testing.T) {
 	var millis atomic.Int64
 	e := New(Options{Clock: func() time.Time { return time.UnixMilli(1_800_000_000_000 + millis.Add(1)) }})
 	defer e.Close()
-	conn, key := e.Open(new(l2.Client)), l2.Key{Name: "shop:1", Policy: 1}
+	conn, key := e.Open(new(store.Client)), cache.Key{Name: "shop:1", Policy: 1}
 	for life := time.Millisecond; life <= 10*time.Millisecond; life += time.Millisecond {
 		if err := e.DropPolicy(t.Context(), key.Policy); err != nil {
 			t.Fatal(err)
 		}
-		leases, _ := e.Lease(t.Context(), []l2.Key{key})
-		row := l2.Value{Type: l2.Hash, Fields: bytes.Fields([]byte("name tea")), TTL: life}
-		if stored, _ := e.Fill(t.Context(), []l2.Fill{{Lease: leases[0], Value: row}}); !stored[0] {
+		leases, _ := e.Lease(t.Context(), []cache.Key{key})
+		row := cache.Value{Type: cache.Hash, Fields: bytes.Fields([]byte("name tea")), TTL: life}
+		if stored, _ := e.Fill(t.Context(), []cache.Fill{{Lease: leases[0], Value: row}}); !stored[0] {
 			t.Fatal("the copy was not stored")
 		}
-		calls := []l2.Call{
+		calls := []store.Call{
 			{Spec: command.Get, Args: bytes.Fields([]byte("GET other"))},
 			{
 				Spec: command.HGetAll, Args: bytes.Fields([]byte("HGETALL shop:1")),
-				Dependencies: []l2.KeyDependency{{Key: []byte(key.Name), Policy: key.Policy, Hooks: new(l2.PolicyHooks), Loads: true}},
+				Dependencies: []cache.KeyDependency{{Key: []byte(key.Name), Policy: key.Policy, Hooks: new(cache.PolicyHooks), Loads: true}},
 			},
 		}
 		var out resp.Writer
@@ -44,18 +45,18 @@ func TestCopyThatExpiresWithinABatch(t *testing.T) {
 // A transaction can outgrow memory, and have a list that it is building evicted. The rest of that is no copy.
 func TestCopyEvictedWhileItIsBuilt(t *testing.T) {
 	e := newCrampedEngine(t, "noeviction")
-	rules := &l2.PolicyHooks{Written: func([]byte, time.Duration, bool) l2.WriteOptions { return l2.WriteOptions{} }}
-	write := func(line string) l2.Call {
+	rules := &cache.PolicyHooks{Written: func([]byte, time.Duration, bool) cache.WriteOptions { return cache.WriteOptions{} }}
+	write := func(line string) store.Call {
 		args := bytes.Fields([]byte(line))
-		return l2.Call{Spec: command.Lookup(args[0]), Args: args, Dependencies: []l2.KeyDependency{{Key: args[1], Policy: 1, Hooks: rules, Use: l2.Write}}}
+		return store.Call{Spec: command.Lookup(args[0]), Args: args, Dependencies: []cache.KeyDependency{{Key: args[1], Policy: 1, Hooks: rules, Use: cache.Write}}}
 	}
-	conn := e.Open(&l2.Client{ID: 1, Host: silentHost{}})
+	conn := e.Open(&store.Client{ID: 1, Host: silentHost{}})
 	build := func(between int) {
-		queued := []l2.Call{write("RPUSH list first")}
+		queued := []store.Call{write("RPUSH list first")}
 		for i := range between {
 			queued = append(queued, write(fmt.Sprintf("SETRANGE other%d 1000000 x", i)))
 		}
-		conn.Do([]l2.Call{{Spec: command.Exec, Args: bytes.Fields([]byte("EXEC")), Queued: append(queued, write("RPUSH list last"))}}, new(resp.Writer))
+		conn.Do([]store.Call{{Spec: command.Exec, Args: bytes.Fields([]byte("EXEC")), Queued: append(queued, write("RPUSH list last"))}}, new(resp.Writer))
 	}
 	if build(200); e.do("LLEN list") == ":1" {
 		t.Error("half of the list was kept")
@@ -66,6 +67,6 @@ func TestCopyEvictedWhileItIsBuilt(t *testing.T) {
 	}
 }
 
-type silentHost struct{ l2.Host }
+type silentHost struct{ store.Host }
 
-func (silentHost) Record(*l2.Call, []byte, bool) {}
+func (silentHost) Record(*store.Call, []byte, bool) {}

@@ -4,13 +4,14 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // Under a cache-aside policy the application writes the copies, with ordinary commands. So that
 // no handler has to know, each key is vetted before the command and tagged after it.
 
-func hasWrittenKeys(call *l2.Call) bool {
+func hasWrittenKeys(call *store.Call) bool {
 	for i := range call.Dependencies {
 		if call.Dependencies[i].Hooks.Written != nil {
 			return true
@@ -26,7 +27,7 @@ type lifetime struct {
 	existed     bool
 }
 
-func (c *session) runOnWrittenKeys(call *l2.Call) {
+func (c *session) runOnWrittenKeys(call *store.Call) {
 	var scratch [8]lifetime
 	before := scratch[:0]
 	for i := range call.Dependencies {
@@ -39,7 +40,7 @@ func (c *session) runOnWrittenKeys(call *l2.Call) {
 	c.run(call)
 	for i := range call.Dependencies {
 		need := &call.Dependencies[i]
-		if need.Use != l2.Write {
+		if need.Use != cache.Write {
 			continue
 		}
 		db := c.engine.dbs[need.DB]
@@ -50,7 +51,7 @@ func (c *session) runOnWrittenKeys(call *l2.Call) {
 }
 
 // vet removes what the call may not see, and returns the lifetime of what is left.
-func (c *session) vet(need *l2.KeyDependency) lifetime {
+func (c *session) vet(need *cache.KeyDependency) lifetime {
 	if need.Hooks.Written == nil {
 		return lifetime{}
 	}
@@ -62,13 +63,13 @@ func (c *session) vet(need *l2.KeyDependency) lifetime {
 		}
 		db.drop(need.Key)
 	}
-	if need.Use == l2.Read {
+	if need.Use == cache.Read {
 		need.Hooks.Misses.Add(1)
 	}
 	return lifetime{}
 }
 
-func (db *database) tagWritten(need *l2.KeyDependency, before lifetime) {
+func (db *database) tagWritten(need *cache.KeyDependency, before lifetime) {
 	e := db.edit(need.Key)
 	if !e.Exists() {
 		return
@@ -76,7 +77,7 @@ func (db *database) tagWritten(need *l2.KeyDependency, before lifetime) {
 	now, deadline := db.engine.now, e.Deadline()
 	terms := need.Hooks.Written(need.Key, db.engine.timeLeft(e), deadline != before.deadline)
 	if terms.TTL != db.engine.timeLeft(e) {
-		deadline = db.engine.deadlineOf(l2.Value{TTL: terms.TTL})
+		deadline = db.engine.deadlineOf(cache.Value{TTL: terms.TTL})
 	}
 	if need.Renews {
 		deadline = min(deadline, before.deadline)

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 func init() {
@@ -30,7 +30,7 @@ func (e *Engine) databaseNamed(arg []byte) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	if number < 0 || number >= l2.Databases {
+	if number < 0 || number >= store.Databases {
 		return nil, errNoSuchDB
 	}
 	return e.dbs[number], nil

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // Persistence says how to keep the keyspace on disk.
@@ -72,7 +72,7 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 		return err
 	}
 	d.effects = effects{engine: e, out: recordWriter{batch: wal.NewBatch(), disk: d}}
-	e.disk, e.effects, e.handlers, e.stats = d, &d.effects, d.loggedHandlers(), l2.Stats{}
+	e.disk, e.effects, e.handlers, e.stats = d, &d.effects, d.loggedHandlers(), store.Stats{}
 	e.followed = true
 	e.tick()
 	d.reserveAtStart()

@@ -2,8 +2,8 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // loggedHandlers stands in for the handlers while there is a log, so that without one they pay nothing.
@@ -84,7 +84,7 @@ func (d *disk) admit(bytes int, onlyDeletes bool) {
 	}
 }
 
-func (d *disk) admitTransaction(exec *l2.Call) {
+func (d *disk) admitTransaction(exec *store.Call) {
 	bytes, writes, onlyDeletes := 0, false, true
 	for i := range exec.Queued {
 		if call := &exec.Queued[i]; call.Reply == nil && call.Spec.Is(command.Write|command.MayReplicate) {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 )
 
 // ErrTooManyKeys ends a listing whose names would take too much memory.
@@ -24,25 +24,25 @@ var ErrTooManyKeys = errors.New("there are too many to list")
 
 // ListSavedKeys returns the wanted keys of a data directory, which a Tiercel may be using, in order. After an
 // error they are those found so far. It keeps no values, so a key that the log has emptied is still listed.
-func ListSavedKeys(ctx context.Context, dir string, wanted func(db int, key []byte) bool) ([]l2.Key, error) {
-	s := savedKeys{wanted: wanted, found: map[l2.Key]bool{}}
+func ListSavedKeys(ctx context.Context, dir string, wanted func(db int, key []byte) bool) ([]cache.Key, error) {
+	s := savedKeys{wanted: wanted, found: map[cache.Key]bool{}}
 	from, err := s.readSnapshot(ctx, filepath.Join(dir, wal.SnapshotName))
 	if _, missing := os.Stat(dir); err == nil && !errors.Is(missing, fs.ErrNotExist) {
 		err = wal.Read(dir, from, func(records []byte) error { return errors.Join(ctx.Err(), s.replay(records)) })
 	}
-	return slices.SortedFunc(maps.Keys(s.found), func(a, b l2.Key) int { return strings.Compare(a.Name, b.Name) }), err
+	return slices.SortedFunc(maps.Keys(s.found), func(a, b cache.Key) int { return strings.Compare(a.Name, b.Name) }), err
 }
 
 type savedKeys struct {
 	wanted func(db int, key []byte) bool
-	found  map[l2.Key]bool
+	found  map[cache.Key]bool
 	reader recordReader
 }
 
 func (s *savedKeys) add(db int, key []byte) error {
 	const mostKeys = 100_000
 	if s.wanted(db, key) {
-		s.found[l2.Key{DB: db, Name: string(key)}] = true
+		s.found[cache.Key{DB: db, Name: string(key)}] = true
 	}
 	if len(s.found) >= mostKeys {
 		return ErrTooManyKeys
@@ -103,13 +103,13 @@ func (s *savedKeys) replay(records []byte) error {
 		}
 		spec := r.call.Spec
 		if spec == command.FlushAll || spec == command.FlushDB {
-			maps.DeleteFunc(s.found, func(key l2.Key, _ bool) bool { return spec == command.FlushAll || key.DB == r.db })
+			maps.DeleteFunc(s.found, func(key cache.Key, _ bool) bool { return spec == command.FlushAll || key.DB == r.db })
 		}
 		leaves := spec == command.Rename || spec == command.RenameNX || spec == command.Move || spec == command.GetDel
 		for i, key := range spec.AppendKeys(nil, r.call.Args) {
 			name := r.call.Args[key.Index]
 			if spec == command.Del || spec == command.Unlink || leaves && i == 0 {
-				delete(s.found, l2.Key{DB: r.db, Name: string(name)})
+				delete(s.found, cache.Key{DB: r.db, Name: string(name)})
 			} else if key.Access&command.RO == 0 {
 				if err := s.add(r.db, name); err != nil {
 					return err

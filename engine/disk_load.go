@@ -13,8 +13,8 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // keptByLoad bounds the buffers that a load reuses. A larger one would take room from the data that follows.
@@ -85,7 +85,7 @@ type replay struct {
 
 func (e *Engine) newReplay() *replay {
 	e.replaying = true
-	return &replay{session: session{engine: e, client: new(l2.Client), out: new(resp.Writer), nested: true, holdsLock: true}}
+	return &replay{session: session{engine: e, client: new(store.Client), out: new(resp.Writer), nested: true, holdsLock: true}}
 }
 
 func (r *replay) end() { r.session.engine.replaying = false }

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // snapshotSize estimates the next snapshot. Memory alone would count copies of rows, and the files
@@ -138,9 +138,9 @@ func (d *disk) isLogShareOver(n int64) bool {
 }
 
 // stalls reports whether a batch must wait for a snapshot.
-func (d *disk) stalls(calls []l2.Call) bool { return d.stall.Load() != nil && mayWrite(calls) }
+func (d *disk) stalls(calls []store.Call) bool { return d.stall.Load() != nil && mayWrite(calls) }
 
-func mayWrite(calls []l2.Call) bool {
+func mayWrite(calls []store.Call) bool {
 	for i := range calls {
 		if call := &calls[i]; call.Reply == nil && (call.Spec.Is(command.Write) || isWritingScript(call.Spec) || mayWrite(call.Queued)) {
 			return true

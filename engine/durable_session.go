@@ -2,15 +2,15 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A durableSession lets nothing out, reply or message, before the log has all that came before it.
 // That goes for a read too, or a client could act on a write that a kill would still undo.
 type durableSession struct{ *session }
 
-func (e *Engine) openDurable(c *session) l2.Conn {
+func (e *Engine) openDurable(c *session) store.Conn {
 	c.client.BeforePushes = func() {
 		if !c.holdsLock {
 			e.lock() // the sender may still be in the middle of its batch
@@ -21,11 +21,11 @@ func (e *Engine) openDurable(c *session) l2.Conn {
 	return durableSession{c}
 }
 
-func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
+func (c durableSession) Do(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {
 	d, start, resumes := c.engine.disk, out.Len(), c.wait != nil
 	before, asked := d.trouble.Load(), d.syncsAsked.Load()
 	done, stop = c.session.Do(calls, out)
-	for done == 0 && stop == l2.Proceed && !resumes && mayWrite(calls) { // it has stalled
+	for done == 0 && stop == store.Proceed && !resumes && mayWrite(calls) { // it has stalled
 		d.awaitStall()
 		done, stop = c.session.Do(calls, out)
 	}
@@ -42,7 +42,7 @@ func (c durableSession) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2
 	if err := d.commit(sync); err != nil && (sync || out.Len() > start) {
 		out.Truncate(start)
 		out.Error(resp.Errorf("MISCONF the log cannot be written (%v), so the unanswered commands of this connection may or may not last", causeOf(err)))
-		return 0, l2.Broken
+		return 0, store.Broken
 	}
 	return done, stop
 }

@@ -2,7 +2,7 @@
 //
 // One lock orders all commands, as Redis's one thread does, and is taken once for a batch. The
 // engine knows nothing of sockets, users or MySQL: the proxy hands it parsed calls, and rows reach
-// it through l2.Copies.
+// it through cache.RowCache.
 package engine
 
 import (
@@ -14,9 +14,10 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // Options configures an Engine. The zero value is right for production.
@@ -31,10 +32,10 @@ type Options struct {
 	Eviction string
 }
 
-// Engine is an l2.Store that keeps everything in this process.
+// Engine is an store.Store that keeps everything in this process.
 type Engine struct {
 	clock    clock
-	versions l2.Versions
+	versions cache.Versions
 	purging  atomic.Bool
 	paused   atomic.Bool // by PauseExpiry
 	stop     chan struct{}
@@ -48,13 +49,13 @@ type Engine struct {
 	sessions map[int64]*session // by client ID
 
 	arena       *packed.Arena
-	dbs         [l2.Databases]*database
+	dbs         [store.Databases]*database
 	objects     objects
 	endedLoans  endedLoans
 	generations generations
 	lastLease   uint64
 	ready       []readyKey
-	stats       l2.Stats
+	stats       store.Stats
 	limits      limits
 
 	broker   broker
@@ -80,7 +81,7 @@ type Engine struct {
 	snapshotting chan struct{} // held by the one snapshot under way
 }
 
-var _ l2.Store = (*Engine)(nil)
+var _ store.Store = (*Engine)(nil)
 
 // New returns an empty engine. Close stops its background work and frees its memory.
 func New(options Options) *Engine {
@@ -109,7 +110,7 @@ func (e *Engine) Close() {
 func (e *Engine) Serves(spec *command.Spec) bool { return handlers[spec.ID] != nil }
 
 // Versions tells whether a stamped reply is still the right answer.
-func (e *Engine) Versions() *l2.Versions { return &e.versions }
+func (e *Engine) Versions() *cache.Versions { return &e.versions }
 
 // lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
 func (e *Engine) lock() time.Duration {
@@ -139,13 +140,13 @@ func (e *Engine) tick() time.Duration {
 func (e *Engine) setNow(unixMilli int64) { e.now, e.second = unixMilli, uint32(unixMilli/1000) }
 
 // Stats describes the keyspace.
-func (e *Engine) Stats() l2.Stats {
+func (e *Engine) Stats() store.Stats {
 	e.lock()
 	defer e.unlock()
 	return e.statsLocked()
 }
 
-func (e *Engine) statsLocked() l2.Stats {
+func (e *Engine) statsLocked() store.Stats {
 	stats := e.stats
 	stats.DataBytes, stats.ReservedBytes = e.arena.Used(), e.arena.Reserved()
 	stats.EvictionPolicy, stats.Compacting = e.eviction.policy, e.memory.compaction.underWay
@@ -156,7 +157,7 @@ func (e *Engine) statsLocked() l2.Stats {
 	stats.AwaitingRelease, stats.Released = int64(len(e.objects.garbage)), e.objects.released
 	for _, db := range e.dbs {
 		if db.countInterest(&stats); db.keys.Len() > 0 {
-			stats.Databases = append(stats.Databases, l2.DatabaseStats{
+			stats.Databases = append(stats.Databases, store.DatabaseStats{
 				Number: db.number, Keys: db.keys.Len(), Expiring: db.keys.Expiring(), AverageTTL: db.keys.AverageTTL(e.now),
 				ExpiringHashes: db.expiringHashes.Len(),
 			})

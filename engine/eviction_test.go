@@ -10,20 +10,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // BenchmarkShiftToLargeValues writes 100 KB values into 512 MB that tiny ones have filled.
 func BenchmarkShiftToLargeValues(b *testing.B) {
 	e := New(Options{Memory: memory.New(512 << 20), Eviction: "allkeys-lru"})
 	defer e.Close()
-	conn, calls, out := e.Open(new(l2.Client)), make([]l2.Call, 1), new(resp.Writer)
+	conn, calls, out := e.Open(new(store.Client)), make([]store.Call, 1), new(resp.Writer)
 	args, serial := [][]byte{[]byte("SET"), nil, make([]byte, 32)}, int64(1e11)
 	set := func() {
 		serial++
-		args[1], calls[0], out.Buf = strconv.AppendInt(args[1][:0], serial, 10), l2.Call{Spec: command.Set, Args: args}, out.Buf[:0]
+		args[1], calls[0], out.Buf = strconv.AppendInt(args[1][:0], serial, 10), store.Call{Spec: command.Set, Args: args}, out.Buf[:0]
 		if conn.Do(calls, out); !bytes.HasPrefix(out.Buf, []byte("+OK")) {
 			b.Fatalf("%s", out.Buf)
 		}

@@ -3,12 +3,12 @@ package engine
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-var _ l2.Expirer = (*Engine)(nil)
+var _ store.Expirer = (*Engine)(nil)
 
-// PauseExpiry implements l2.Expirer.
+// PauseExpiry implements store.Expirer.
 func (e *Engine) PauseExpiry(paused bool) { e.paused.Store(paused) }
 
 // spares reports whether a command must leave a dead entry in place. A write cannot, as it may make the key anew.

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
 // Every change to a key, by a command, an expiry or a fill, passes through the hooks in this file.
@@ -89,12 +89,12 @@ func (db *database) replacedAll() {
 
 // stamp vouches for a reply just made from a key, until the key changes or expires. Marking the
 // entry spares writes to all other keys the cost of telling L1.
-func (db *database) stamp(key []byte) l2.Stamp {
+func (db *database) stamp(key []byte) cache.Stamp {
 	// Hits in L1 do not touch the entry, so a hot key has to come by now and then to look in use.
 	const longestMillis = 10_000
 	e := db.keys.Find(key)
 	if !e.Exists() || isGrouped(e.Tag()) { // L1 would not hear of its group's drop
-		return l2.Stamp{}
+		return cache.Stamp{}
 	}
 	until := db.engine.now + longestMillis
 	if deadline := e.Deadline(); deadline != 0 {

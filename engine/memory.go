@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
@@ -151,7 +151,7 @@ func (e *Engine) stretch(bytes int64) bool {
 }
 
 // roomForCopy is makeRoom for a copy of a row, to which only other copies give way.
-func (e *Engine) roomForCopy(f *l2.Fill) bool {
+func (e *Engine) roomForCopy(f *cache.Fill) bool {
 	bytes := bytesFor(f.Value.Fields) + bytesFor([][]byte{unsafex.Bytes(f.Lease.Key.Name), f.Value.Text})
 	return e.hasRoom(bytes) || e.fit(bytes, e.memory.budget.DataRoom(), e.evictCopy)
 }

@@ -3,9 +3,9 @@ package engine
 import (
 	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const (
@@ -60,17 +60,17 @@ func bytesFor(args [][]byte) (bytes int64) {
 }
 
 // passesGuard makes room for a call that has yet to be answered. If there is none, it writes the reply.
-func (c *session) passesGuard(call *l2.Call) bool {
+func (c *session) passesGuard(call *store.Call) bool {
 	g := guards[call.Spec.ID]
 	return g == unguarded || c.hasRoomFor(call) || c.applyGuard(g, call)
 }
 
 // hasRoomFor reports whether a guarded call can run with nothing done first.
-func (c *session) hasRoomFor(call *l2.Call) bool {
+func (c *session) hasRoomFor(call *store.Call) bool {
 	return guards[call.Spec.ID] == denied && c.engine.hasRoom(bytesFor(call.Args))
 }
 
-func (c *session) applyGuard(g guard, call *l2.Call) bool {
+func (c *session) applyGuard(g guard, call *store.Call) bool {
 	e, wants := c.engine, appetite{data: bytesFor(call.Args)}
 	switch g {
 	case transaction:
@@ -100,7 +100,7 @@ func (c *session) applyGuard(g guard, call *l2.Call) bool {
 }
 
 // guardTransaction evicts before an EXEC or a script, so that it seldom has to within.
-func (c *session) guardTransaction(call *l2.Call) {
+func (c *session) guardTransaction(call *store.Call) {
 	if c.nested {
 		return
 	}

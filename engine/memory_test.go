@@ -11,16 +11,17 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A crampedEngine has about 4 MB for data, and a clock that moves only when told.
 type crampedEngine struct {
 	*Engine
-	conn    l2.Conn
+	conn    store.Conn
 	seconds atomic.Int64
 }
 
@@ -28,7 +29,7 @@ func newCrampedEngine(t *testing.T, policy string) *crampedEngine {
 	c, budget := new(crampedEngine), memory.New(memory.Minimum)
 	budget.SetLimit(memory.Minimum - budget.DataRoom() + 4<<20)
 	c.Engine = New(Options{Memory: budget, Eviction: policy, Clock: func() time.Time { return time.Unix(1_800_000_000+c.seconds.Load(), 0) }})
-	c.conn = c.Open(new(l2.Client))
+	c.conn = c.Open(new(store.Client))
 	t.Cleanup(c.Close)
 	return c
 }
@@ -40,7 +41,7 @@ func (c *crampedEngine) do(format string, values ...any) string {
 		spec = spec.Subcommand(args[1])
 	}
 	var out resp.Writer
-	c.conn.Do([]l2.Call{{Spec: spec, Args: args}}, &out)
+	c.conn.Do([]store.Call{{Spec: spec, Args: args}}, &out)
 	return strings.TrimSpace(string(out.Buf))
 }
 
@@ -97,8 +98,8 @@ func TestCopiesGoFirstAndDisplaceNothing(t *testing.T) {
 			c.do("SET own%d %s", i, kilobyte)
 		}
 		for i := range 6000 {
-			leases, _ := c.Lease(t.Context(), []l2.Key{{Name: fmt.Sprint("copy", i), Policy: 1}})
-			if stored, _ := c.Fill(t.Context(), []l2.Fill{{Lease: leases[0], Value: l2.Value{Type: l2.String, Text: []byte(kilobyte)}}}); !stored[0] {
+			leases, _ := c.Lease(t.Context(), []cache.Key{{Name: fmt.Sprint("copy", i), Policy: 1}})
+			if stored, _ := c.Fill(t.Context(), []cache.Fill{{Lease: leases[0], Value: cache.Value{Type: cache.String, Text: []byte(kilobyte)}}}); !stored[0] {
 				t.Fatalf("%s: copy %d was not stored", policy, i)
 			}
 			c.seconds.Add(1)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A record of the log starts with a varint: one of these, or else recordCommand plus the number of
@@ -87,7 +87,7 @@ type recordReader struct {
 	rest  []byte
 	clock int64
 	db    int
-	call  l2.Call
+	call  store.Call
 }
 
 var errBadRecord = errors.New("a record is malformed")
@@ -108,7 +108,7 @@ func (r *recordReader) next() error {
 		switch n, ok := r.number(); {
 		case ok && kind == recordClock && n < 1<<62:
 			r.clock = int64(n)
-		case ok && kind == recordSelect && n < l2.Databases:
+		case ok && kind == recordSelect && n < store.Databases:
 			r.db = int(n)
 		default:
 			return errBadRecord

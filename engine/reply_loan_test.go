@@ -9,15 +9,15 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // borrow returns the unsent reply to a GET.
 func (c *crampedEngine) borrow(t *testing.T, key string) *resp.Writer {
 	t.Helper()
 	out := &resp.Writer{Borrows: true}
-	c.conn.Do([]l2.Call{{Spec: command.Get, Args: [][]byte{[]byte("GET"), []byte(key)}}}, out)
+	c.conn.Do([]store.Call{{Spec: command.Get, Args: [][]byte{[]byte("GET"), []byte(key)}}}, out)
 	if !out.HasInserts() {
 		t.Fatalf("the reply was copied: %.20q", out.Buf)
 	}
@@ -122,7 +122,7 @@ func TestWaitingRepliesStayWithinTheBudget(t *testing.T) {
 	}
 
 	for i, out := range waiting { // these have no copy in common
-		c.conn.Do([]l2.Call{{Spec: command.GetRange, Args: bytes.Fields(fmt.Appendf(nil, "GETRANGE k %d -1", i))}}, out)
+		c.conn.Do([]store.Call{{Spec: command.GetRange, Args: bytes.Fields(fmt.Appendf(nil, "GETRANGE k %d -1", i))}}, out)
 	}
 	c.do("SETRANGE k 99 b")
 	if short := size - room(); short > 0 {

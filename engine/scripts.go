@@ -10,9 +10,9 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -52,7 +52,7 @@ type scripting struct {
 	recipes   libraries // loaded on first use
 	run       scriptRun
 	overrun   *overrun
-	holdup    atomic.Pointer[l2.BusyState]
+	holdup    atomic.Pointer[store.BusyState]
 	stopping  atomic.Bool
 
 	busyAfterMillis, memoryLimit int64
@@ -63,7 +63,7 @@ func (s *scripting) init(log *slog.Logger) {
 	s.busyAfterMillis, s.memoryLimit, s.log = 5000, 256<<20, log
 }
 
-func (s *scripting) count(stats *l2.ScriptStats) {
+func (s *scripting) count(stats *store.ScriptStats) {
 	stats.Cached, stats.SourceBytes = int64(len(s.cache.byDigest)), s.cache.sourceBytes
 	stats.Libraries, stats.Functions = int64(len(s.libraries.byName)), int64(len(s.libraries.functions))
 }

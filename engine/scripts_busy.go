@@ -5,9 +5,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // An overrun is a script that has outlasted busy-reply-threshold. It goes on without the mutex, so
@@ -35,10 +36,10 @@ const (
 const errUnkillable resp.Error = "UNKILLABLE Sorry the script already executed write commands against the dataset. " +
 	"You can either wait the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command."
 
-var _ l2.ScriptRunner = (*Engine)(nil)
+var _ store.ScriptRunner = (*Engine)(nil)
 
-// BusyState implements l2.ScriptRunner.
-func (e *Engine) BusyState() *atomic.Pointer[l2.BusyState] { return &e.scripting.holdup }
+// BusyState implements store.ScriptRunner.
+func (e *Engine) BusyState() *atomic.Pointer[store.BusyState] { return &e.scripting.holdup }
 
 // Poll implements lua.Host.
 func (run *scriptRun) Poll() error {
@@ -74,7 +75,7 @@ func (e *Engine) beginOverrun() {
 		o.state.Store(unkillable)
 	}
 	s.overrun = o
-	s.holdup.Store(&l2.BusyState{Refusal: o.busy})
+	s.holdup.Store(&store.BusyState{Refusal: o.busy})
 	e.mu.Unlock()
 }
 
@@ -118,14 +119,14 @@ func (o *overrun) kill() bool {
 
 // answerIfBusy is called with the mutex. It answers a call and lets go if a script overruns.
 // Otherwise, and for a call that is blocked, it returns holding the engine.
-func (c *session) answerIfBusy(call *l2.Call, out *resp.Writer) (answered bool) {
+func (c *session) answerIfBusy(call *store.Call, out *resp.Writer) (answered bool) {
 	e := c.engine
 	if c.wait != nil {
 		e.awaitScript()
 		return false
 	}
 	defer e.mu.Unlock()
-	call.Start, call.Stamp, call.WantStamp = out.Len(), l2.Stamp{}, false
+	call.Start, call.Stamp, call.WantStamp = out.Len(), cache.Stamp{}, false
 	if err := e.scripting.overrun.answer(c, call, out); err != nil {
 		out.Error(err)
 	}
@@ -133,7 +134,7 @@ func (c *session) answerIfBusy(call *l2.Call, out *resp.Writer) (answered bool) 
 	return true
 }
 
-func (o *overrun) answer(c *session, call *l2.Call, out *resp.Writer) error {
+func (o *overrun) answer(c *session, call *store.Call, out *resp.Writer) error {
 	switch spec := call.Spec; {
 	case call.Reply != nil:
 		out.Raw(call.Reply)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A scriptRun is the script or function under way, and the lua.Host that it calls.
@@ -18,14 +18,14 @@ type scriptRun struct {
 	engine  *Engine
 	session *session // nil while none is
 	program program
-	outer   *l2.Call
+	outer   *store.Call
 
 	readOnly, wrote bool
 	time            []byte // the reply to TIME, which stands still
 	pollsSince      time.Time
 	memoryLimit     int64 // 0 until it is asked for
 
-	call    l2.Call
+	call    store.Call
 	replies resp.Writer
 }
 
@@ -79,7 +79,7 @@ func (run *scriptRun) Call(args [][]byte, resp3 bool) []byte {
 
 func (run *scriptRun) inspect(args [][]byte) error {
 	needs := run.call.Dependencies[:0]
-	run.call = l2.Call{}
+	run.call = store.Call{}
 	run.call.Args, run.call.Dependencies = args, needs
 	return run.session.client.Host.Admit(&run.call)
 }

@@ -1,9 +1,10 @@
 package engine
 
 import (
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A handler runs one command whose arity is right. It either writes one reply to c.out, or returns
@@ -20,16 +21,16 @@ func bind(family map[*command.Spec]handler) {
 	}
 }
 
-// A session is one client's l2.Conn.
+// A session is one client's store.Conn.
 type session struct {
 	engine *Engine
-	client *l2.Client
+	client *store.Client
 	db     *database
 	// holdsLock is true during Do, when the host may call back. Only the client's goroutine uses it.
 	holdsLock bool
 
 	out  *resp.Writer
-	call *l2.Call // the innermost one running
+	call *store.Call // the innermost one running
 	// nested is set inside a transaction or script, where nothing may block.
 	nested bool
 	// inScript is set while one of a script's commands runs.
@@ -43,7 +44,7 @@ type session struct {
 }
 
 // Open starts a client's session, in database 0.
-func (e *Engine) Open(client *l2.Client) l2.Conn {
+func (e *Engine) Open(client *store.Client) store.Conn {
 	c := &session{engine: e, client: client, db: e.dbs[0]}
 	c.arrive()
 	if e.disk != nil {
@@ -53,13 +54,13 @@ func (e *Engine) Open(client *l2.Client) l2.Conn {
 }
 
 // Do runs calls under one hold of the lock.
-func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
+func (c *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {
 	e := c.engine
 	if e.mu.Lock(); e.memory.budget.IsOverdrawn() {
 		c.awaitMemory()
 	}
 	if e.scripting.overrun != nil && c.answerIfBusy(&calls[0], out) {
-		return 1, l2.Proceed
+		return 1, store.Proceed
 	}
 	began := e.tick()
 	c.holdsLock = true
@@ -71,7 +72,7 @@ func (c *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 	}
 	c.client.DrainPushes(out)
 	if e.disk != nil && e.disk.stalls(calls) {
-		return 0, l2.Proceed
+		return 0, store.Proceed
 	}
 	e.running, c.out, out.Guard = c, out, c
 	c.prefetch(calls)
@@ -93,7 +94,7 @@ func (c *session) leave(out *resp.Writer, buffer int) {
 	c.engine.unlock()
 }
 
-func (c *session) runOutermost(call *l2.Call) {
+func (c *session) runOutermost(call *store.Call) {
 	if len(call.Dependencies) > 0 {
 		c.runWithNeeds(call)
 	} else {
@@ -107,7 +108,7 @@ func (c *session) runOutermost(call *l2.Call) {
 	}
 }
 
-func (c *session) runInnermost(call *l2.Call) {
+func (c *session) runInnermost(call *store.Call) {
 	switch {
 	case call.Reply == nil && !c.passesGuard(call):
 	case len(call.Dependencies) > 0:
@@ -118,7 +119,7 @@ func (c *session) runInnermost(call *l2.Call) {
 }
 
 // run appends a call's reply to c.out, unless the call blocks.
-func (c *session) run(call *l2.Call) {
+func (c *session) run(call *store.Call) {
 	out := c.out
 	call.Start = out.Len()
 	c.call = call
@@ -136,7 +137,7 @@ func (c *session) run(call *l2.Call) {
 		c.replyError(err)
 	}
 	if call.WantStamp && call.Reply == nil {
-		if call.Stamp = (l2.Stamp{}); err == nil && len(c.overlay) == 0 {
+		if call.Stamp = (cache.Stamp{}); err == nil && len(c.overlay) == 0 {
 			call.Stamp = c.db.stamp(call.Args[call.Spec.FirstKey])
 		}
 	}
@@ -150,7 +151,7 @@ func (c *session) replyError(err error) {
 }
 
 // runNested runs a command of a transaction or script, and has the host account for it.
-func (c *session) runNested(call *l2.Call, fromScript bool) {
+func (c *session) runNested(call *store.Call, fromScript bool) {
 	outer, wasNested := c.call, c.nested
 	c.nested, c.inScript = true, fromScript
 	if call.Reply != nil || isQuick(call) {
@@ -165,7 +166,7 @@ func (c *session) runNested(call *l2.Call, fromScript bool) {
 }
 
 // Stats describes the keyspace, also from within Do.
-func (c *session) Stats() l2.Stats {
+func (c *session) Stats() store.Stats {
 	if c.holdsLock {
 		return c.engine.statsLocked()
 	}

@@ -5,8 +5,8 @@ import (
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // limits say how large a collection may be and stay packed, with the meanings that Redis gives them.
@@ -80,7 +80,7 @@ func (e *Engine) limitSettings() []setting.Setting {
 }
 
 func (*Engine) fixedSettings() []setting.Setting {
-	all := []setting.Setting{setting.Fixed("databases", strconv.Itoa(l2.Databases), "can't set immutable config")}
+	all := []setting.Setting{setting.Fixed("databases", strconv.Itoa(store.Databases), "can't set immutable config")}
 	for _, cause := range []string{"expire", "server-del", "user-del", "user-flush"} {
 		all = append(all, setting.Fixed("lazyfree-lazy-"+cause, "yes", "large values are always freed in the background"))
 	}
@@ -98,5 +98,5 @@ func (c *session) Exclusively(work func()) {
 
 // ResetStats zeroes the counters that CONFIG RESETSTAT covers.
 func (c *session) ResetStats() {
-	c.Exclusively(func() { c.engine.stats = l2.Stats{Changes: c.engine.stats.Changes} })
+	c.Exclusively(func() { c.engine.stats = store.Stats{Changes: c.engine.stats.Changes} })
 }

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -32,7 +32,7 @@ type tracking struct {
 }
 
 // trackRead remembers the keys of a command that a tracking client has run.
-func (c *session) trackRead(call *l2.Call) {
+func (c *session) trackRead(call *store.Call) {
 	t, asked := c.tracking, c.client.CachingAsked.Load()
 	if !call.Spec.Is(command.ReadOnly) || call.Spec.Group == command.GroupScripting || t.optIn && !asked || t.optOut && asked {
 		return
@@ -45,7 +45,7 @@ func (c *session) trackRead(call *l2.Call) {
 	}
 }
 
-func (c *session) addReader(call *l2.Call) {
+func (c *session) addReader(call *store.Call) {
 	tr := &c.engine.tracker
 	var scratch [8]command.Key
 	for _, key := range call.Spec.AppendKeys(scratch[:0], call.Args) {
@@ -65,7 +65,7 @@ func (c *session) addReader(call *l2.Call) {
 }
 
 // endCachingRequest lets CLIENT CACHING lapse after one command, or one transaction.
-func (c *session) endCachingRequest(call *l2.Call) {
+func (c *session) endCachingRequest(call *store.Call) {
 	if call.Spec != nil && call.Spec != command.ClientCaching && call.Spec != command.Multi {
 		c.client.CachingAsked.Store(false)
 	}

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // trackRow follows a tracked read of a key under a policy.
-func (c *session) trackRow(need *l2.KeyDependency) {
+func (c *session) trackRow(need *cache.KeyDependency) {
 	changes, key := need.Hooks.Changes, unsafex.String(need.Key)
 	switch {
 	case c.tracking.broadcast:
@@ -22,7 +22,7 @@ func (c *session) trackRow(need *l2.KeyDependency) {
 }
 
 // changesUnseen reports whether what a key reads as can change without passing the keyspace's hooks.
-func (c *session) changesUnseen(need *l2.KeyDependency) bool {
+func (c *session) changesUnseen(need *cache.KeyDependency) bool {
 	if _, unstored := c.findOverlaid(need.Key); unstored {
 		return true
 	}
@@ -32,26 +32,26 @@ func (c *session) changesUnseen(need *l2.KeyDependency) bool {
 	return need.Hooks.Written == nil
 }
 
-// Invalidate implements l2.Trackers.
+// Invalidate implements cache.Trackers.
 func (e *Engine) Invalidate(_ int64, key string) {
 	e.lock()
 	defer e.unlock()
 	e.invalidateReaders(unsafex.Bytes(key), nil)
 }
 
-// Broadcast implements l2.Trackers.
-func (e *Engine) Broadcast(keys []l2.Key) {
+// Broadcast implements cache.Trackers.
+func (e *Engine) Broadcast(keys []cache.Key) {
 	e.inSlices(len(keys), func(i int) { e.invalidate(unsafex.Bytes(keys[i].Name), nil) })
 }
 
-// FlushPrefix implements l2.Trackers.
+// FlushPrefix implements cache.Trackers.
 func (e *Engine) FlushPrefix(prefix string) {
 	e.lock()
 	defer e.unlock()
 	flushed := map[*session]bool{}
 	for tracked, sessions := range e.tracker.prefixes {
 		for c := range sessions {
-			if l2.PrefixesOverlap(tracked, prefix) && !flushed[c] {
+			if cache.PrefixesOverlap(tracked, prefix) && !flushed[c] {
 				flushed[c] = true
 				c.sendInvalidation(nil)
 			}

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -18,7 +18,7 @@ func init() {
 
 type watchState struct {
 	keys    []watchedKey
-	rows    l2.WatchedRows
+	rows    cache.WatchedRows
 	spoiled bool
 }
 

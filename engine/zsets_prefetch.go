@@ -2,12 +2,12 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // prefetchScores overlaps the cache misses of a batch's changes to large sorted sets, for the last member of each.
-func (c *session) prefetchScores(calls []l2.Call) {
+func (c *session) prefetchScores(calls []store.Call) {
 	const mostCalls = 64
 	forecast := &c.engine.scores
 	for i := range calls[:min(len(calls), mostCalls)] {

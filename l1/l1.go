@@ -15,7 +15,7 @@ import (
 
 	"github.com/dgraph-io/ristretto/v2"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
 const (
@@ -40,7 +40,7 @@ type Cache struct {
 
 type entry struct {
 	content    []byte // the request, then the reply
-	stamp      l2.Stamp
+	stamp      cache.Stamp
 	requestLen int32
 	scope      Scope
 	hash       uint64
@@ -167,7 +167,7 @@ const MaxPrefetch = 32
 // ledger also what the checks of their stamps will read. The result only keeps the loads from being left out.
 //
 //go:noinline
-func (c *Cache) Prefetch(hashes []uint64, ledger *l2.Ledger) (touched byte) {
+func (c *Cache) Prefetch(hashes []uint64, ledger *cache.Ledger) (touched byte) {
 	var room [MaxPrefetch]*entry
 	found := room[:len(hashes)]
 	for i, hash := range hashes {
@@ -190,19 +190,19 @@ func (c *Cache) Prefetch(hashes []uint64, ledger *l2.Ledger) (touched byte) {
 
 // Found returns the cached reply, or nil. It is right only while its stamp is current, which the
 // caller checks when the request's turn has come.
-func (t *Ticket) Found() ([]byte, l2.Stamp) { return t.found.reply() }
+func (t *Ticket) Found() ([]byte, cache.Stamp) { return t.found.reply() }
 
-func (e *entry) reply() ([]byte, l2.Stamp) {
+func (e *entry) reply() ([]byte, cache.Stamp) {
 	if e == nil {
-		return nil, l2.Stamp{}
+		return nil, cache.Stamp{}
 	}
 	return e.content[e.requestLen:], e.stamp
 }
 
 // Store offers the reply that the store gave instead.
-func (c *Cache) Store(t *Ticket, reply []byte, stamp l2.Stamp) {
+func (c *Cache) Store(t *Ticket, reply []byte, stamp cache.Stamp) {
 	cell := c.front.cell(t.hash)
-	if stamp == (l2.Stamp{}) || len(t.request)+len(reply) > c.largest {
+	if stamp == (cache.Stamp{}) || len(t.request)+len(reply) > c.largest {
 		cell.chill(t.hash)
 		return
 	}
@@ -215,7 +215,7 @@ func (c *Cache) Store(t *Ticket, reply []byte, stamp l2.Stamp) {
 	c.keep(t.hash, t.scope, t.request, reply, stamp)
 }
 
-func (c *Cache) keep(hash uint64, scope Scope, request, reply []byte, stamp l2.Stamp) *entry {
+func (c *Cache) keep(hash uint64, scope Scope, request, reply []byte, stamp cache.Stamp) *entry {
 	e := &entry{content: slices.Concat(request, reply), stamp: stamp, requestLen: int32(len(request)), scope: scope, hash: hash}
 	cell := c.front.cell(hash)
 	if old := cell.entry.Load(); old != nil && old.hash == hash && cap(e.content) > cap(old.content) {

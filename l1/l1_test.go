@@ -6,10 +6,10 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
-var anyStamp = new(l2.Versions).Stamp(1, math.MaxInt64)
+var anyStamp = new(cache.Versions).Stamp(1, math.MaxInt64)
 
 func newTestCache(t *testing.T, maxBytes int64) *Cache {
 	t.Helper()

@@ -4,9 +4,9 @@ import (
 	"errors"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
@@ -118,7 +118,7 @@ func (c *Conn) logRefusal(err error, context string) bool {
 }
 
 // reauthorizeQueued answers a command of a transaction whose right was lost before the EXEC.
-func (c *Conn) reauthorizeQueued(call *l2.Call) {
+func (c *Conn) reauthorizeQueued(call *store.Call) {
 	err := c.authorize(call.Spec, call.Args)
 	if err == nil {
 		return
@@ -136,7 +136,7 @@ func (c *Conn) reauthorizeQueued(call *l2.Call) {
 }
 
 // reauthorizeBlocked has the store end a wait whose right has been lost, and reports whether it must be asked to.
-func (c *Conn) reauthorizeBlocked(call *l2.Call) (revoked bool) {
+func (c *Conn) reauthorizeBlocked(call *store.Call) (revoked bool) {
 	if call.Abort != nil {
 		return false
 	}

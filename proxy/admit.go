@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const errNoAuth resp.Error = "NOAUTH Authentication required."
@@ -66,21 +66,21 @@ func (c *Conn) admit(limit int) (more bool) {
 	return !exhausted
 }
 
-func (p *pipeline) enqueue(args [][]byte) *l2.Call {
+func (p *pipeline) enqueue(args [][]byte) *store.Call {
 	n := len(p.queue)
 	if n == cap(p.queue) {
-		p.queue = append(p.queue, l2.Call{})
+		p.queue = append(p.queue, store.Call{})
 	}
 	p.queue = p.queue[:n+1]
 	call := &p.queue[n]
 	needs := call.Dependencies[:0]
-	*call = l2.Call{}
+	*call = store.Call{}
 	call.Args, call.Dependencies = args, needs
 	return call
 }
 
 // route decides who answers a call, and returns its command if that is known.
-func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec {
+func (c *Conn) route(call *store.Call, request []byte, now time.Time) *command.Spec {
 	spec, err := c.check(call.Args)
 	if call.Spec = spec; err != nil {
 		c.refuse(call, err)
@@ -91,7 +91,7 @@ func (c *Conn) route(call *l2.Call, request []byte, now time.Time) *command.Spec
 }
 
 // direct is route for a call that has passed check.
-func (c *Conn) direct(call *l2.Call, request []byte, now time.Time) {
+func (c *Conn) direct(call *store.Call, request []byte, now time.Time) {
 	var err error
 	spec := call.Spec
 	switch holdup := c.server.holdup.Load(); {
@@ -170,7 +170,7 @@ func (s *Server) find(args [][]byte) (*command.Spec, error) {
 }
 
 // refuse answers a call that will not run.
-func (c *Conn) refuse(call *l2.Call, err error) {
+func (c *Conn) refuse(call *store.Call, err error) {
 	if call.Spec != nil {
 		c.server.stats.Commands[call.Spec.ID].Rejected.Add(1)
 		if c.lastCommand.Store(call.Spec); c.tx.open {

@@ -1,7 +1,7 @@
 package proxy
 
 import (
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/l1"
 )
 
@@ -15,7 +15,7 @@ type consulting struct {
 }
 
 // offerToL1 takes the last call in the queue, for consultL1.
-func (c *Conn) offerToL1(call *l2.Call, request []byte) {
+func (c *Conn) offerToL1(call *store.Call, request []byte) {
 	if c.server.l1 == nil || c.client.Tracking.Load() {
 		return
 	}
@@ -50,7 +50,7 @@ func (c *Conn) consultL1() {
 
 // answerFromL1 spares a call the store altogether. Behind a call that does go there, a hit goes
 // along and is judged in its turn: that keeps the batch whole, and L1 never answers past a write.
-func (c *Conn) answerFromL1(call *l2.Call, now int64) bool {
+func (c *Conn) answerFromL1(call *store.Call, now int64) bool {
 	if !c.server.versions.Current(call.Stamp, now) {
 		call.Cached = nil
 		return false
@@ -68,7 +68,7 @@ func (c *Conn) answerFromL1(call *l2.Call, now int64) bool {
 }
 
 // settleWithL1 follows the store's answer to the next call, which was looked up in L1.
-func (c *Conn) settleWithL1(call *l2.Call, reply []byte) {
+func (c *Conn) settleWithL1(call *store.Call, reply []byte) {
 	if call.Reply != nil {
 		c.tally.l1Hits++
 	} else {

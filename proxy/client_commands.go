@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 var clientCommands = map[*command.Spec]Handler{
@@ -32,7 +32,7 @@ func (c *Conn) editIdentity(edit func(*identity)) {
 	before := id.name
 	edit(&id)
 	c.identity.Store(&id)
-	if remote, ok := c.server.store.(l2.Remote); ok && id.name != before {
+	if remote, ok := c.server.store.(store.Remote); ok && id.name != before {
 		remote.NameClient(c.client.ID, c.remoteAddress(), id.name, c.opened)
 	}
 }

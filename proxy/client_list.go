@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 func (c *Conn) clientInfo([][]byte) error {
@@ -18,7 +18,7 @@ func (c *Conn) clientInfo([][]byte) error {
 
 func (c *Conn) clientList(args [][]byte) error {
 	var conns []*Conn
-	var elsewhere []l2.RemoteClient
+	var elsewhere []store.RemoteClient
 	switch {
 	case len(args) == 2:
 		conns, elsewhere = c.server.Conns(), c.server.clientsElsewhere()
@@ -28,7 +28,7 @@ func (c *Conn) clientList(args [][]byte) error {
 			return err
 		}
 		conns = slices.DeleteFunc(c.server.Conns(), func(other *Conn) bool { return !isOfType(other) })
-		elsewhere = slices.DeleteFunc(c.server.clientsElsewhere(), func(other l2.RemoteClient) bool { return !resp.Is(args[3], remoteType(&other)) })
+		elsewhere = slices.DeleteFunc(c.server.clientsElsewhere(), func(other store.RemoteClient) bool { return !resp.Is(args[3], remoteType(&other)) })
 	case len(args) > 3 && resp.Is(args[2], "id"):
 		var missing []int64
 		for _, arg := range args[3:] {
@@ -43,7 +43,7 @@ func (c *Conn) clientList(args [][]byte) error {
 			}
 		}
 		if missing != nil {
-			elsewhere = slices.DeleteFunc(c.server.clientsElsewhere(), func(other l2.RemoteClient) bool { return !slices.Contains(missing, other.ID) })
+			elsewhere = slices.DeleteFunc(c.server.clientsElsewhere(), func(other store.RemoteClient) bool { return !slices.Contains(missing, other.ID) })
 		}
 	default:
 		return resp.ErrSyntax
@@ -59,14 +59,14 @@ func (c *Conn) clientList(args [][]byte) error {
 	return nil
 }
 
-func (s *Server) clientsElsewhere() []l2.RemoteClient {
-	if remote, ok := s.store.(l2.Remote); ok {
+func (s *Server) clientsElsewhere() []store.RemoteClient {
+	if remote, ok := s.store.(store.Remote); ok {
 		return remote.ClientsElsewhere()
 	}
 	return nil
 }
 
-func remoteType(client *l2.RemoteClient) string {
+func remoteType(client *store.RemoteClient) string {
 	if client.Subscribed {
 		return "pubsub"
 	}
@@ -74,7 +74,7 @@ func remoteType(client *l2.RemoteClient) string {
 }
 
 // describeRemote has only the fields that other sidecars make known.
-func describeRemote(client *l2.RemoteClient) string {
+func describeRemote(client *store.RemoteClient) string {
 	flags := "N"
 	if client.Subscribed {
 		flags = "P"

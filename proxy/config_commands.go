@@ -2,8 +2,8 @@ package proxy
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 var configCommands = map[*command.Spec]Handler{
@@ -18,7 +18,7 @@ func (s *Server) Settings() *setting.Registry { return &s.settings }
 
 // Configure is CONFIG SET of one setting, for before Serve.
 func (s *Server) Configure(name, value string) (err error) {
-	store := s.store.Open(&l2.Client{ID: s.lastID.Add(1)})
+	store := s.store.Open(&store.Client{ID: s.lastID.Add(1)})
 	defer store.Close()
 	store.Exclusively(func() { err = s.settings.Set([][]byte{[]byte(name), []byte(value)}) })
 	return err

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/keystats"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
@@ -28,8 +28,8 @@ type Conn struct {
 	server *Server
 	socket net.Conn
 	tunnel *tunnel // nil without TLS
-	client l2.Client
-	store  l2.Conn
+	client store.Client
+	store  store.Conn
 	// fd is the socket's descriptor while the goroutine may use it directly.
 	fd int
 
@@ -134,7 +134,7 @@ func (c *Conn) Quit() { c.quitting = true }
 func (c *Conn) DB() int { return int(c.client.DB.Load()) }
 
 // Store is the connection's conversation with the store.
-func (c *Conn) Store() l2.Conn { return c.store }
+func (c *Conn) Store() store.Conn { return c.store }
 
 // Go finishes a Handler's command on another goroutine, while the connection keeps reading.
 // The command must be a Barrier that is refused in transactions and scripts.

@@ -4,8 +4,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // host is a Conn as its store sees it.
@@ -27,14 +27,14 @@ func (c *Conn) withDescriptor(use func(fd int)) (open bool) {
 	return err == nil && raw.Control(func(fd uintptr) { use(int(fd)) }) == nil
 }
 
-func (h *host) Run(call *l2.Call, out *resp.Writer) error {
+func (h *host) Run(call *store.Call, out *resp.Writer) error {
 	h.nested = true
 	err := (*Conn)(h).runHandler(call, out)
 	h.nested = false
 	return err
 }
 
-func (h *host) Admit(call *l2.Call) (err error) {
+func (h *host) Admit(call *store.Call) (err error) {
 	call.Spec, err = (*Conn)(h).check(call.Args)
 	if h.lastRefusal = err; err != nil || h.server.origin == nil {
 		return err
@@ -42,7 +42,7 @@ func (h *host) Admit(call *l2.Call) (err error) {
 	return h.server.origin.Inspect(int(h.client.DB.Load()), call, time.Now())
 }
 
-func (h *host) Record(call *l2.Call, reply []byte, fromScript bool) {
+func (h *host) Record(call *store.Call, reply []byte, fromScript bool) {
 	c := (*Conn)(h)
 	if call.Refused {
 		if c.server.stats.countError(call, reply); fromScript { // or lastRefusal may be another connection's
@@ -57,7 +57,7 @@ func (h *host) Record(call *l2.Call, reply []byte, fromScript bool) {
 	}
 }
 
-func (c *Conn) runHandler(call *l2.Call, out *resp.Writer) error {
+func (c *Conn) runHandler(call *store.Call, out *resp.Writer) error {
 	c.publish() // INFO counts all that came before it
 	c.Out = out
 	return c.server.handlers[call.Spec.ID](c, call.Args)

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const errLoading resp.Error = "LOADING Redis is loading the dataset in memory"
@@ -17,7 +17,7 @@ var greetings = []*command.Spec{command.Info, command.Select, command.ClientSetI
 // and ask INFO how far the load has come, and all else gets LOADING. The store must be an empty one of its own.
 func NewLobby(o Options, loadedBytes func() int64) *Server {
 	s := New(o)
-	s.holdup.Store(&l2.BusyState{Refusal: errLoading, Allowed: greetings})
+	s.holdup.Store(&store.BusyState{Refusal: errLoading, Allowed: greetings})
 	for _, spec := range command.All() {
 		if s.handlers[spec.ID] == nil && !s.store.Serves(spec) && spec != command.Multi {
 			s.handlers[spec.ID] = func(*Conn, [][]byte) error { return errLoading } // so that it is not called unknown

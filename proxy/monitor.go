@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const errMonitorKeyspace resp.Error = "ERR Replica can't interact with the keyspace"
@@ -74,7 +74,7 @@ func (c *Conn) showAhead(end int) int {
 }
 
 // showNested shows a finished command of a transaction or script.
-func (c *Conn) showNested(call *l2.Call, fromScript bool) {
+func (c *Conn) showNested(call *store.Call, fromScript bool) {
 	if fromScript {
 		if len(c.unshown) > 0 && !c.scriptShown {
 			c.show(&c.unshown[0], false)
@@ -89,7 +89,7 @@ func (c *Conn) showNested(call *l2.Call, fromScript bool) {
 	c.unshown, c.scriptShown = c.unshown[min(1, len(c.unshown)):], false
 }
 
-func (c *Conn) show(call *l2.Call, fromScript bool) {
+func (c *Conn) show(call *store.Call, fromScript bool) {
 	if call.Spec == nil || call.Spec.Is(command.Admin) {
 		return
 	}

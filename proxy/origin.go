@@ -3,19 +3,20 @@ package proxy
 import (
 	"errors"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // loading is a pipeline's progress in fetching missing keys.
 type loading struct {
-	probed  int      // the calls before it have had their misses requested
-	awaited *l2.Load // will wake the connection
-	missing []*l2.KeyDependency
+	probed  int         // the calls before it have had their misses requested
+	awaited *cache.Load // will wake the connection
+	missing []*cache.KeyDependency
 	// reloaded has had its second try at finding memory.
-	reloaded *l2.KeyDependency
+	reloaded *cache.KeyDependency
 }
 
 // load is called when the next call lacks a key. It requests that key together with those that the
@@ -44,7 +45,7 @@ func (c *Conn) load() (parked bool) {
 		case !load.Await(c):
 			c.awaited = load
 			return true
-		case errors.Is(load.Err, l2.ErrRetry):
+		case errors.Is(load.Err, cache.ErrRetry):
 			need.Load = nil
 		case errors.Is(load.Err, memory.ErrFull) && need != c.reloaded && len(call.Dependencies) == 1:
 			need.Load, c.reloaded = nil, need // it was loaded ahead with others, and may fit alone
@@ -60,7 +61,7 @@ func (c *Conn) load() (parked bool) {
 
 // loadableAhead counts the calls before the first that reads a key which an earlier one deletes. Loading
 // that key now would give the DEL a copy to count that it does not find when the calls come one at a time.
-func loadableAhead(calls []l2.Call) int {
+func loadableAhead(calls []store.Call) int {
 	var deleted map[string]bool
 	for i := range calls {
 		needs := calls[i].Dependencies
@@ -70,7 +71,7 @@ func loadableAhead(calls []l2.Call) int {
 			}
 		}
 		for n := range needs {
-			if needs[n].Use != l2.Delete {
+			if needs[n].Use != cache.Delete {
 				continue
 			}
 			if deleted == nil {
@@ -83,7 +84,7 @@ func loadableAhead(calls []l2.Call) int {
 }
 
 // request starts a load for each key that the calls lack and have not asked for.
-func (c *Conn) request(calls []l2.Call) {
+func (c *Conn) request(calls []store.Call) {
 	if len(calls) == 0 {
 		return
 	}
@@ -105,12 +106,12 @@ func (c *Conn) request(calls []l2.Call) {
 }
 
 // reloadDeleted makes a transaction load the keys that it deletes and then reads, since it cannot once it runs.
-func reloadDeleted(needs []l2.KeyDependency) {
+func reloadDeleted(needs []cache.KeyDependency) {
 	var deleted map[string]bool
 	for i := range needs {
 		switch need := &needs[i]; {
 		case need.Hooks.Written != nil:
-		case need.Use != l2.Delete:
+		case need.Use != cache.Delete:
 			need.BypassCache = need.BypassCache || deleted[string(need.Key)]
 		case deleted == nil:
 			deleted = map[string]bool{string(need.Key): true}
@@ -121,14 +122,14 @@ func reloadDeleted(needs []l2.KeyDependency) {
 }
 
 // forgetLoads lets go of an answered call's values, which its place in the queue would keep alive.
-func forgetLoads(call *l2.Call) {
+func forgetLoads(call *store.Call) {
 	for i := range call.Dependencies {
 		call.Dependencies[i].Load = nil
 	}
 }
 
 // fail answers a call whose key could not be loaded.
-func fail(call *l2.Call, err error) {
+func fail(call *store.Call, err error) {
 	forgetLoads(call)
 	if call.Dependencies, call.WantStamp = call.Dependencies[:0], false; call.Spec == command.Exec {
 		call.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", withoutPlainCode(err))

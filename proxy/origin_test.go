@@ -10,34 +10,35 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A crampedOrigin has memory for a key only when it is asked for alone, and never for "huge".
 type crampedOrigin struct {
-	rules l2.PolicyHooks
+	rules cache.PolicyHooks
 	mu    sync.Mutex
-	loads []weak.Pointer[l2.Load]
+	loads []weak.Pointer[cache.Load]
 }
 
-func (o *crampedOrigin) Inspect(db int, call *l2.Call, _ time.Time) error {
+func (o *crampedOrigin) Inspect(db int, call *store.Call, _ time.Time) error {
 	for _, key := range call.Spec.AppendKeys(nil, call.Args) {
-		call.Dependencies = append(call.Dependencies, l2.KeyDependency{DB: db, Key: call.Args[key.Index], Hooks: &o.rules, Loads: true})
+		call.Dependencies = append(call.Dependencies, cache.KeyDependency{DB: db, Key: call.Args[key.Index], Hooks: &o.rules, Loads: true})
 	}
 	return nil
 }
 
-func (o *crampedOrigin) Load(needs []*l2.KeyDependency) {
+func (o *crampedOrigin) Load(needs []*cache.KeyDependency) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, need := range needs {
-		need.Load = new(l2.Load)
+		need.Load = new(cache.Load)
 		o.loads = append(o.loads, weak.Make(need.Load))
 		if len(needs) > 1 || string(need.Key) == "huge" {
-			need.Load.Finish(l2.Value{}, memory.ErrFull)
+			need.Load.Finish(cache.Value{}, memory.ErrFull)
 		} else {
-			need.Load.Finish(l2.Value{Type: l2.String, Text: []byte("row")}, nil)
+			need.Load.Finish(cache.Value{Type: cache.String, Text: []byte("row")}, nil)
 		}
 	}
 }

@@ -3,8 +3,8 @@ package proxy
 import (
 	"bytes"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/socket"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // gathering is a workspace's room for output that lies in several places.
@@ -60,7 +60,7 @@ func skip(pieces [][]byte, bytes int) [][]byte {
 }
 
 // recordInserts shows the sampler the true size of replies that record saw only in part.
-func (c *Conn) recordInserts(calls []l2.Call) {
+func (c *Conn) recordInserts(calls []store.Call) {
 	for i := range calls {
 		call := &calls[i]
 		if size := c.out.SizeOf(call.Start, call.End); call.Spec != nil && c.sampler.IsBulky(size) {

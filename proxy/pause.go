@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // pauses holds requests back before they are admitted, so a paused one is still only input.
@@ -42,8 +42,8 @@ func (c *Conn) mustPause(args [][]byte) bool {
 	p.mu.Lock()
 	all, writes := !p.allUntil.IsZero(), !p.writesUntil.IsZero()
 	p.mu.Unlock()
-	mayWrite := func(call l2.Call) bool { return call.Spec.Is(command.Write | command.MayReplicate) }
-	return all || writes && (mayWrite(l2.Call{Spec: spec}) || spec == command.Exec && slices.ContainsFunc(c.tx.calls[c.tx.start:], mayWrite))
+	mayWrite := func(call store.Call) bool { return call.Spec.Is(command.Write | command.MayReplicate) }
+	return all || writes && (mayWrite(store.Call{Spec: spec}) || spec == command.Exec && slices.ContainsFunc(c.tx.calls[c.tx.start:], mayWrite))
 }
 
 // changePauses applies an edit, ends the pauses that are over, and has all connections look again.
@@ -62,7 +62,7 @@ func (s *Server) changePauses(edit func(*pauses)) {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
-	if store, ok := s.store.(l2.Expirer); ok {
+	if store, ok := s.store.(store.Expirer); ok {
 		store.PauseExpiry(next != never)
 	}
 	if p.active.Store(next != never); next != never {

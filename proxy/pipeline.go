@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 
 // pipeline is the requests that have been parsed and not yet answered, in order.
 type pipeline struct {
-	queue []l2.Call
+	queue []store.Call
 	head  int // the calls before it are answered
 	args  [][]byte
 	ends  [batchCalls]int // scratch for admitRepeats
@@ -31,9 +31,9 @@ type pipeline struct {
 	handed int
 	// parkedAt is when the next call began to wait for MySQL or an upstream, and waiter is that call as it is recorded.
 	parkedAt time.Time
-	waiter   *l2.Call
+	waiter   *store.Call
 	// unshown is the rest of a running transaction, for MONITOR, which has seen the first of them if scriptShown.
-	unshown     []l2.Call
+	unshown     []store.Call
 	scriptShown bool
 	// lastRefusal is of a script's latest command. It is logged only when recorded, as a script may merely ask.
 	lastRefusal error
@@ -124,7 +124,7 @@ func (c *Conn) runQueue() (parked bool) {
 	return false
 }
 
-func (c *Conn) isLocal(call *l2.Call) bool {
+func (c *Conn) isLocal(call *store.Call) bool {
 	return call.Reply == nil && c.server.handlers[call.Spec.ID] != nil
 }
 
@@ -141,7 +141,7 @@ func (c *Conn) runInStore() (parked bool) {
 	c.handed = max(c.handed, end)
 	c.out.Borrows = replies == repliesOn && c.tunnel == nil
 	done, stop := c.store.Do(calls, &c.out)
-	if stop == l2.Broken {
+	if stop == store.Broken {
 		c.head, c.quitting = len(c.queue), true
 		return true
 	}
@@ -154,14 +154,14 @@ func (c *Conn) runInStore() (parked bool) {
 	} else if c.out.HasInserts() {
 		c.recordInserts(calls[:done])
 	}
-	blocked := stop == l2.Waiting && calls[done].Spec != nil && calls[done].Spec.Is(command.Blocking)
+	blocked := stop == store.Waiting && calls[done].Spec != nil && calls[done].Spec.Is(command.Blocking)
 	if c.setBlocked(blocked); blocked {
 		c.parkedAt = time.Time{}
 		return !c.reauthorizeBlocked(&calls[done])
-	} else if stop != l2.Proceed && c.parkedAt.IsZero() {
+	} else if stop != store.Proceed && c.parkedAt.IsZero() {
 		c.parkedAt = time.Now()
 	}
-	return stop == l2.Waiting || stop == l2.Missing && c.load() || stop == l2.Relaying && c.relayMore()
+	return stop == store.Waiting || stop == store.Missing && c.load() || stop == store.Relaying && c.relayMore()
 }
 
 func (c *Conn) setBlocked(blocked bool) {
@@ -175,7 +175,7 @@ func (c *Conn) setBlocked(blocked bool) {
 	}
 }
 
-func (c *Conn) runLocally(call *l2.Call) (parked bool) {
+func (c *Conn) runLocally(call *store.Call) (parked bool) {
 	c.client.DrainPushes(&c.out)
 	start, replies := c.out.Len(), c.replies
 	var err error

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A tally gathers one batch's counts, so that shared counters are touched per batch and not per command.
@@ -24,7 +24,7 @@ func (t *tally) of(spec *command.Spec) *commandTally {
 }
 
 // recordAnswered takes the calls that the store has answered off the queue.
-func (c *Conn) recordAnswered(calls []l2.Call) {
+func (c *Conn) recordAnswered(calls []store.Call) {
 	for i, w := 0, c.workspace; i < len(calls); i, w.head = i+1, w.head+1 {
 		call := &calls[i]
 		reply := c.out.Buf[call.Start:call.End]
@@ -42,7 +42,7 @@ func (c *Conn) recordAnswered(calls []l2.Call) {
 
 // countUneventful counts calls of the command that was recorded last, for as long as there is
 // nothing else to record of them, and returns how many.
-func (c *Conn) countUneventful(calls []l2.Call) (n int) {
+func (c *Conn) countUneventful(calls []store.Call) (n int) {
 	spec, output, noticeFrom := calls[0].Spec, c.out.Buf, time.Duration(c.server.noticeFrom.Load())
 	var took time.Duration
 	for ; n < len(calls); n++ {
@@ -59,7 +59,7 @@ func (c *Conn) countUneventful(calls []l2.Call) (n int) {
 }
 
 // record accounts for an answered call.
-func (c *Conn) record(call *l2.Call, reply []byte) {
+func (c *Conn) record(call *store.Call, reply []byte) {
 	if len(reply) > 0 && reply[0] == '-' {
 		c.server.stats.countError(call, reply)
 	}
@@ -99,7 +99,7 @@ func (s *Server) updateNotice() {
 }
 
 // notice serves the histograms, the slowlog, LATENCY and MONITOR, which share one branch in record.
-func (c *Conn) notice(call *l2.Call) {
+func (c *Conn) notice(call *store.Call) {
 	s := c.server
 	if call.Took >= brief && s.measuring.Load() {
 		s.stats.Commands[call.Spec.ID].measure(call.Took)

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -26,14 +26,14 @@ type relaying struct {
 
 func (h *host) HangUp() { (*Conn)(h).Kill() }
 
-func (h *host) Configure(call *l2.Call, out *resp.Writer) error {
+func (h *host) Configure(call *store.Call, out *resp.Writer) error {
 	h.Out = out
 	return configCommands[call.Spec]((*Conn)(h), call.Args)
 }
 
 // yieldToRemote drops the handlers of the commands that a remote store relays.
 func (s *Server) yieldToRemote() {
-	if _, remote := s.store.(l2.Remote); !remote {
+	if _, remote := s.store.(store.Remote); !remote {
 		return
 	}
 	for _, spec := range command.All() {
@@ -45,7 +45,7 @@ func (s *Server) yieldToRemote() {
 
 // findForeign asks a remote store about a command that the table lacks. If there is none such, the error is unknown.
 func (c *Conn) findForeign(args [][]byte, unknown error) (*command.Spec, error) {
-	remote, ok := c.server.store.(l2.Remote)
+	remote, ok := c.server.store.(store.Remote)
 	if !ok || !c.authenticated || c.server.disablesRequest(args) {
 		return nil, unknown
 	}

@@ -4,12 +4,12 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // mayRepeat reports whether a call, which asked for spec, has passed check on its name and count of arguments alone.
-func (c *Conn) mayRepeat(call *l2.Call, spec *command.Spec) bool {
+func (c *Conn) mayRepeat(call *store.Call, spec *command.Spec) bool {
 	return spec != nil && call.Reply == nil && !call.Barrier && spec.Group != command.GroupTransactions &&
 		spec.Parent == nil && spec.ID != command.ForeignID && c.user.Load().Rules().Unrestricted()
 }

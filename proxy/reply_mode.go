@@ -2,8 +2,8 @@ package proxy
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // replyMode is the state of CLIENT REPLY.
@@ -34,7 +34,7 @@ func (c *Conn) clientReply(args [][]byte) error {
 
 // mute takes the replies of finished calls back out of the output, as the mode in which they
 // began says. Messages between them stay, and so do those that confirm a subscription.
-func (c *Conn) mute(mode replyMode, calls []l2.Call) {
+func (c *Conn) mute(mode replyMode, calls []store.Call) {
 	if len(calls) == 0 {
 		return
 	}

@@ -28,7 +28,7 @@ func (c *Conn) endRest() {
 	}
 }
 
-// onMail implements l2.Client.OnMail.
+// onMail implements store.Client.OnMail.
 func (c *Conn) onMail() {
 	if !c.resting.Load() {
 		c.Wake()

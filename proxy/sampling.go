@@ -3,9 +3,10 @@ package proxy
 import (
 	"cmp"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/keystats"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // Keys tells which keys are hot and which are big.
@@ -13,15 +14,15 @@ func (s *Server) Keys() *keystats.Tracker { return s.keys }
 
 // sample passes on a request as it is admitted, when its database is certain. A command that was
 // queued for EXEC has no Spec by now.
-func (c *Conn) sample(call *l2.Call, asked *command.Spec, size int) {
+func (c *Conn) sample(call *store.Call, asked *command.Spec, size int) {
 	c.sampler.Request(c.DB(), cmp.Or(call.Spec, asked), call.Args, size)
 }
 
 // countLoaded counts the keys that a call found only because it waited for the origin. A remote
 // store gives a Load to a need that it meets itself, which has no Client.
-func (c *Conn) countLoaded(needs []l2.KeyDependency) {
+func (c *Conn) countLoaded(needs []cache.KeyDependency) {
 	for i := range needs {
-		if load := needs[i].Load; needs[i].Client != 0 && load != nil && load.Done() && load.Err == nil && load.Value.Type != l2.Nil {
+		if load := needs[i].Load; needs[i].Client != 0 && load != nil && load.Done() && load.Err == nil && load.Value.Type != cache.Nil {
 			c.server.stats.Loaded.Add(1)
 		}
 	}

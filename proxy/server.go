@@ -17,20 +17,21 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/keystats"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
 // Options is what a Server is made of.
 type Options struct {
-	Store  l2.Store
-	L1     *l1.Cache      // nil for none
-	Origin l2.ReadThrough // nil for none
+	Store  store.Store
+	L1     *l1.Cache         // nil for none
+	Origin store.ReadThrough // nil for none
 	Access Access
 	Log    *slog.Logger
 	// Memory is what all clients' buffers may take together, or 0. The other limits shrink to fit it.
@@ -50,11 +51,11 @@ type Server struct {
 	departing atomic.Int64
 	dropping  atomic.Int64
 	memory    *memory.Budget
-	store     l2.Store
-	versions  *l2.Versions
-	holdup    *atomic.Pointer[l2.BusyState]
+	store     store.Store
+	versions  *cache.Versions
+	holdup    *atomic.Pointer[store.BusyState]
 	l1        *l1.Cache
-	origin    l2.ReadThrough
+	origin    store.ReadThrough
 	log       *slog.Logger
 
 	handlers [command.MaxID]Handler
@@ -106,7 +107,7 @@ func New(o Options) *Server {
 		conns: map[int64]*Conn{}, keys: keystats.New(o.Store),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
-	s.holdup = l2.BusyStateOf(o.Store)
+	s.holdup = store.BusyStateOf(o.Store)
 	s.OnResetStats(s.keys.Reset)
 	s.memory = cmp.Or(o.Budget, memory.New(memory.Unlimited))
 	s.Handle(connectionCommands)
@@ -116,7 +117,7 @@ func New(o Options) *Server {
 	s.Handle(slowlogCommands)
 	s.Handle(latencyCommands)
 	s.Handle(aclCommands)
-	if _, remote := o.Store.(l2.Remote); remote {
+	if _, remote := o.Store.(store.Remote); remote {
 		s.crowd = new(crowd)
 	}
 	s.limits.fit(o.Memory, s.crowd != nil)

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 var slowlogCommands = map[*command.Spec]Handler{
@@ -43,7 +43,7 @@ func (l *slowlog) threshold() time.Duration {
 	return never
 }
 
-func (l *slowlog) add(c *Conn, call *l2.Call) {
+func (l *slowlog) add(c *Conn, call *store.Call) {
 	entry := SlowCommand{
 		At: time.Now(), Took: call.Took, Args: abridge(redact(call.Spec, call.Args)),
 		Address: c.remoteAddress(), ClientName: c.identity.Load().name,

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // Stats counts what a server has done.
@@ -67,7 +67,7 @@ func zero(counters ...*atomic.Int64) {
 	}
 }
 
-func (s *Stats) countError(call *l2.Call, reply []byte) {
+func (s *Stats) countError(call *store.Call, reply []byte) {
 	// Scripts can make codes up, so their number and length are bounded.
 	const maxCodes, maxCodeLength = 128, 32
 	if call.Spec != nil && call.Refused {

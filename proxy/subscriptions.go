@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
@@ -26,7 +26,7 @@ var subscribesWith = map[*command.Spec]*command.Spec{
 }
 
 // noteSubscriptions follows a command that changes them and is about to run, or may run if it is not certain.
-func (c *Conn) noteSubscriptions(call *l2.Call, certain bool) {
+func (c *Conn) noteSubscriptions(call *store.Call, certain bool) {
 	s := &c.subscriptions
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const (
@@ -23,7 +23,7 @@ type transaction struct {
 	open   bool
 	doomed bool // a command was refused, so EXEC will be
 	// calls[start:] are this transaction's; earlier ones belong to an EXEC that is still in the queue.
-	calls []l2.Call
+	calls []store.Call
 	start int
 	bytes int
 }
@@ -33,7 +33,7 @@ func (t *transaction) end() {
 }
 
 // routeTransaction takes MULTI and its kin, and every command between MULTI and EXEC.
-func (c *Conn) routeTransaction(call *l2.Call, size int, now time.Time) error {
+func (c *Conn) routeTransaction(call *store.Call, size int, now time.Time) error {
 	switch spec := call.Spec; {
 	case spec == command.Multi && c.tx.open:
 		call.Reply = encodeError(resp.Error("ERR MULTI calls can not be nested"))
@@ -56,7 +56,7 @@ func (c *Conn) routeTransaction(call *l2.Call, size int, now time.Time) error {
 		return memory.ErrFull
 	default:
 		const callOverhead = 256
-		c.tx.calls = append(c.tx.calls, l2.Call{Spec: spec, Args: call.Args})
+		c.tx.calls = append(c.tx.calls, store.Call{Spec: spec, Args: call.Args})
 		c.tx.bytes += size + callOverhead
 		call.Spec, call.Reply = nil, replyQueued
 	}
@@ -64,7 +64,7 @@ func (c *Conn) routeTransaction(call *l2.Call, size int, now time.Time) error {
 }
 
 // commit makes the EXEC carry the queued commands, and need whatever they need.
-func (c *Conn) commit(exec *l2.Call, now time.Time) error {
+func (c *Conn) commit(exec *store.Call, now time.Time) error {
 	if c.tx.doomed {
 		exec.Abort = errDoomed
 		c.tx.end()
@@ -91,7 +91,7 @@ func (c *Conn) commit(exec *l2.Call, now time.Time) error {
 		}
 		exec.Barrier = exec.Barrier || call.Barrier || call.Spec.Is(command.Barrier)
 		if call.Spec == command.Select {
-			if n, ok := resp.ParseInt(call.Args[1]); ok && 0 <= n && n < l2.Databases {
+			if n, ok := resp.ParseInt(call.Args[1]); ok && 0 <= n && n < store.Databases {
 				db = int(n)
 			}
 		}

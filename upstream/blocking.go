@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // A replicationWait is WAIT for a client whose writes took other links. WAIT covers only the writes
@@ -33,7 +34,7 @@ func (r *replicationWait) decode(_ *link, replies []Reply) Reply {
 const errWrittenElsewhere resp.Error = "ERR the upstream has failed over or restarted since this connection wrote, so those writes may be lost"
 
 // planWait waits on every shard that the client has written to, and gives the least count.
-func (s *session) planWait(call *l2.Call) merger {
+func (s *session) planWait(call *store.Call) merger {
 	written := s.written
 	if len(written) == 0 {
 		s.send(call)
@@ -62,8 +63,8 @@ func (s *session) planWait(call *l2.Call) merger {
 }
 
 // unblock ends another client's wait, on the link that it has borrowed for it.
-func (s *session) unblock(call *l2.Call, out *resp.Writer) error {
-	id, _, err := l2.ParseUnblock(call.Args)
+func (s *session) unblock(call *store.Call, out *resp.Writer) error {
+	id, _, err := store.ParseUnblock(call.Args)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func (s *session) unblock(call *l2.Call, out *resp.Writer) error {
 			out.Raw(reply)
 			return nil
 		}
-		if waited := time.Since(began); waited > s.patience() || !l2.Sleep(s.store.ctx, max(waited/4, time.Millisecond)) {
+		if waited := time.Since(began); waited > s.patience() || !syncx.Sleep(s.store.ctx, max(waited/4, time.Millisecond)) {
 			break
 		}
 	}

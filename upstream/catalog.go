@@ -85,7 +85,7 @@ func commandWord(arg []byte) string {
 	return strings.ToLower(string(arg))
 }
 
-// Describe implements l2.Remote.
+// Describe implements store.Remote.
 func (s *Store) Describe(args [][]byte) (*command.Spec, error) {
 	name, listed := commandWord(args[0]), command.Lookup(args[0])
 	if name == "" || slices.Contains(neverRelayed, name) || listed != nil && !s.Serves(listed) {

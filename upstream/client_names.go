@@ -16,7 +16,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // Libraries find their workers by name in CLIENT LIST. A sidecar that has named clients lists them in the
@@ -37,17 +38,17 @@ const (
 // clientNames holds this sidecar's named clients.
 type clientNames struct {
 	self    string
-	changed l2.Signal
+	changed syncx.Signal
 
 	mu      sync.Mutex
-	clients map[int64]l2.RemoteClient
+	clients map[int64]store.RemoteClient
 }
 
 func (cn *clientNames) init() {
-	cn.self, cn.changed, cn.clients = rand.Text()[:12], l2.NewSignal(), map[int64]l2.RemoteClient{}
+	cn.self, cn.changed, cn.clients = rand.Text()[:12], syncx.NewSignal(), map[int64]store.RemoteClient{}
 }
 
-// NameClient implements l2.Remote.
+// NameClient implements store.Remote.
 func (s *Store) NameClient(id int64, addr, name string, opened time.Time) {
 	cn := &s.names
 	if name == "" || len(name) > longestClientName {
@@ -56,7 +57,7 @@ func (s *Store) NameClient(id int64, addr, name string, opened time.Time) {
 	}
 	cn.mu.Lock()
 	defer cn.mu.Unlock()
-	cn.clients[id] = l2.RemoteClient{ID: id, Addr: addr, Name: name, Opened: opened}
+	cn.clients[id] = store.RemoteClient{ID: id, Addr: addr, Name: name, Opened: opened}
 	cn.changed.Wake()
 }
 
@@ -70,11 +71,11 @@ func (cn *clientNames) forget(id int64) {
 }
 
 // namedClients returns this sidecar's, oldest first.
-func (s *Store) namedClients() []l2.RemoteClient {
+func (s *Store) namedClients() []store.RemoteClient {
 	s.names.mu.Lock()
 	clients := slices.Collect(maps.Values(s.names.clients))
 	s.names.mu.Unlock()
-	slices.SortFunc(clients, func(a, b l2.RemoteClient) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(clients, func(a, b store.RemoteClient) int { return cmp.Compare(a.ID, b.ID) })
 	for i := range clients {
 		if session := s.session(clients[i].ID); session != nil {
 			clients[i].DB, clients[i].Subscribed = int(session.client.DB.Load()), session.client.Subscribed.Load()
@@ -94,7 +95,7 @@ func (s *Store) keepPublishingNames() {
 			if l != nil {
 				l.close()
 			}
-			ok = l2.Sleep(s.ctx, leastRest) && s.names.changed.Await(s.ctx)
+			ok = syncx.Sleep(s.ctx, leastRest) && s.names.changed.Await(s.ctx)
 			continue
 		}
 		if sh := s.table.Load().anyWorking(); sh != nil && (l == nil || l.ctx.Err() != nil) {
@@ -104,11 +105,11 @@ func (s *Store) keepPublishingNames() {
 		if l != nil {
 			_, _ = l.ask(words{"HELLO", "2", "SETNAME", list}) // needs no right; after a failure the next round tries again
 		}
-		ok = l2.Sleep(s.ctx, leastRest+time.Duration(len(list))*time.Second/bytesPerSecond) && s.names.changed.Wait(s.ctx, namesRefresh)
+		ok = syncx.Sleep(s.ctx, leastRest+time.Duration(len(list))*time.Second/bytesPerSecond) && s.names.changed.Wait(s.ctx, namesRefresh)
 	}
 }
 
-func encodeNames(sidecar string, clients []l2.RemoteClient) string {
+func encodeNames(sidecar string, clients []store.RemoteClient) string {
 	list := []byte(namesPrefix + sidecar)
 	for _, c := range clients {
 		if len(list) > largestNameList {
@@ -120,7 +121,7 @@ func encodeNames(sidecar string, clients []l2.RemoteClient) string {
 }
 
 // decodeNames skips what it does not understand, and any text that would break a line of CLIENT LIST.
-func decodeNames(entries string) (clients []l2.RemoteClient) {
+func decodeNames(entries string) (clients []store.RemoteClient) {
 	plain := func(escaped string) string {
 		if text, err := url.QueryUnescape(escaped); err == nil && !strings.ContainsFunc(text, func(c rune) bool { return c < '!' || c > '~' }) {
 			return text
@@ -129,7 +130,7 @@ func decodeNames(entries string) (clients []l2.RemoteClient) {
 	}
 	for entry := range strings.SplitSeq(entries, "/") {
 		if f := strings.Split(entry, ","); len(f) >= 6 && plain(f[2]) != "" {
-			clients = append(clients, l2.RemoteClient{
+			clients = append(clients, store.RemoteClient{
 				ID: integer(f[0]), Addr: plain(f[1]), Name: plain(f[2]), Opened: time.Unix(integer(f[3]), 0), DB: int(integer(f[4])), Subscribed: f[5] == "true",
 			})
 		}
@@ -167,8 +168,8 @@ func findNameLists(replies []Reply) map[string]nameList {
 	return lists
 }
 
-// ClientsElsewhere implements l2.Remote. It changes ids and loopback addresses, or CLIENT KILL would take them for this sidecar's.
-func (s *Store) ClientsElsewhere() (clients []l2.RemoteClient) {
+// ClientsElsewhere implements store.Remote. It changes ids and loopback addresses, or CLIENT KILL would take them for this sidecar's.
+func (s *Store) ClientsElsewhere() (clients []store.RemoteClient) {
 	const idBits, sidecarBits = 36, 16 // together within what JavaScript counts exactly
 	lists := findNameLists(s.askPrimaries(words{"CLIENT", "LIST", "TYPE", "normal"}))
 	delete(lists, s.names.self)

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 func clientList(lines ...string) []Reply {
@@ -17,7 +17,7 @@ func clientList(lines ...string) []Reply {
 }
 
 func TestOnlyLiveNameListsCount(t *testing.T) {
-	want := []l2.RemoteClient{
+	want := []store.RemoteClient{
 		{ID: 7, Addr: "/run/t.sock:0", Name: "a/b,c%+=", Opened: time.Unix(9, 0), DB: 2, Subscribed: true},
 		{ID: 8, Addr: "[::1]:80", Name: "w", Opened: time.Unix(10, 0)},
 	}
@@ -32,7 +32,7 @@ func TestOnlyLiveNameListsCount(t *testing.T) {
 }
 
 func TestNameListIsBounded(t *testing.T) {
-	clients := slices.Repeat([]l2.RemoteClient{{Name: strings.Repeat("%", longestClientName)}}, 1000)
+	clients := slices.Repeat([]store.RemoteClient{{Name: strings.Repeat("%", longestClientName)}}, 1000)
 	if size := len(encodeNames("A", clients)); size > largestNameList+4*longestClientName {
 		t.Errorf("the list has %d bytes", size)
 	}

@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A soloHandler runs a command that reads or changes the client's state, while nothing else of
 // that client's is under way. It may wait for the upstream, though not for ever.
-type soloHandler func(s *session, call *l2.Call, out *resp.Writer) error
+type soloHandler func(s *session, call *store.Call, out *resp.Writer) error
 
 // treatment is how a command differs from those that are simply passed on.
 type treatment struct {
@@ -52,10 +52,10 @@ func init() {
 const errNoCluster resp.Error = "ERR This instance has cluster support disabled"
 
 func refuse(err resp.Error) soloHandler {
-	return func(*session, *l2.Call, *resp.Writer) error { return err }
+	return func(*session, *store.Call, *resp.Writer) error { return err }
 }
 
-func isCacheable(call *l2.Call) bool {
+func isCacheable(call *store.Call) bool {
 	return treatments[call.Spec.ID].cacheable && (call.Spec != command.Exists || len(call.Args) == 2)
 }
 
@@ -75,7 +75,7 @@ func (s *Store) Serves(spec *command.Spec) bool {
 }
 
 // isOwnSetting reports whether a CONFIG GET or SET names only settings of the sidecar's slowlog and latency monitor.
-func isOwnSetting(call *l2.Call) bool {
+func isOwnSetting(call *store.Call) bool {
 	step := 1
 	if call.Spec == command.ConfigSet {
 		step = 2
@@ -89,9 +89,9 @@ func isOwnSetting(call *l2.Call) bool {
 }
 
 // configure applies a CONFIG command to the sidecar itself.
-func (s *session) configure(call *l2.Call) Reply {
+func (s *session) configure(call *store.Call) Reply {
 	w := resp.Writer{RESP3: s.dialect.resp3}
-	if host, ok := s.client.Host.(l2.RemoteHost); !ok {
+	if host, ok := s.client.Host.(store.RemoteHost); !ok {
 		w.Error(errors.ErrUnsupported)
 	} else if err := host.Configure(call, &w); err != nil {
 		return errorReply(err)
@@ -114,7 +114,7 @@ func appendSettings(reply Reply, out *resp.Writer) {
 }
 
 // mayWait reports whether a call can wait for another client.
-func mayWait(call *l2.Call) bool {
+func mayWait(call *store.Call) bool {
 	if call.Spec == command.XRead || call.Spec == command.XReadGroup {
 		return slices.ContainsFunc(call.Args, func(arg []byte) bool { return resp.Is(arg, "block") })
 	}

@@ -6,15 +6,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // A convoy is one sender's ops, in order. Ops for one node take one link, so they run in that order.
 type convoy struct {
 	store  *Store
-	host   l2.Waker             // nil for a sender that only ever waits
+	host   syncx.Waker          // nil for a sender that only ever waits
 	meter  func(bytes int) bool // nil likewise
-	signal l2.Signal
+	signal syncx.Signal
 	turn   int // picks its lanes and replicas
 
 	ops  []op
@@ -51,8 +51,8 @@ type writtenServer struct {
 	process string
 }
 
-func (s *Store) newConvoy(host l2.Waker) convoy {
-	return convoy{store: s, host: host, signal: l2.NewSignal(), turn: int(s.turns.Add(1) % (1 << 30)), table: s.table.Load()}
+func (s *Store) newConvoy(host syncx.Waker) convoy {
+	return convoy{store: s, host: host, signal: syncx.NewSignal(), turn: int(s.turns.Add(1) % (1 << 30)), table: s.table.Load()}
 }
 
 // Wake is called when a parcel is done.

@@ -9,9 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -44,7 +46,7 @@ type CopyOptions struct {
 	// Fleet names the sidecars that share copies, in a few letters and digits.
 	Fleet string
 	// Scratch is an empty store that runs reads on rows that are in hand.
-	Scratch l2.Store
+	Scratch store.Store
 	// LeaseLife is how long a lease outlasts a sidecar that has stopped.
 	LeaseLife time.Duration
 }
@@ -52,7 +54,7 @@ type CopyOptions struct {
 // Trust says which copies count. A copy is tagged with its policy's generation and its shard's
 // token, so replacing either voids all that bear it.
 type Trust struct {
-	Policies map[l2.PolicyID]Generation
+	Policies map[cache.PolicyID]Generation
 	// Shards has a token for each primary that every drop has reached, by its history.
 	Shards map[string]uint64
 }
@@ -61,7 +63,7 @@ type Trust struct {
 type Generation struct {
 	Token uint64
 	// Shape is that of its loaded values, and Absent under cache-aside.
-	Shape l2.Type
+	Shape cache.Type
 	// Contested says that another policy that is in use has the same keys.
 	Contested bool
 }
@@ -74,19 +76,19 @@ type copyState struct {
 	lastLease atomic.Uint32
 
 	mu      sync.Mutex
-	waiting map[string]*l2.Load // for other sidecars' leases, by their keys
-	notices map[string]l2.Waker
+	waiting map[string]*cache.Load // for other sidecars' leases, by their keys
+	notices map[string]syncx.Waker
 
 	scratchMu sync.Mutex
-	scratch   l2.Conn
+	scratch   store.Conn
 }
 
 func (cs *copyState) init(opts *CopyOptions) {
 	cs.trust.Store(new(Trust))
 	if opts != nil {
 		cs.prefix, cs.self = "tiercel:"+opts.Fleet+":", rand.Uint32()|1
-		cs.waiting, cs.notices = map[string]*l2.Load{}, map[string]l2.Waker{}
-		cs.scratch = opts.Scratch.Open(new(l2.Client))
+		cs.waiting, cs.notices = map[string]*cache.Load{}, map[string]syncx.Waker{}
+		cs.scratch = opts.Scratch.Open(new(store.Client))
 	}
 }
 
@@ -104,7 +106,7 @@ func (s *Store) SetTrust(next *Trust) {
 }
 
 // tagOn returns the tag of a policy's copies on the server that a link has reached, or "" if none count there.
-func (t *Trust) tagOn(l *link, policy l2.PolicyID) string {
+func (t *Trust) tagOn(l *link, policy cache.PolicyID) string {
 	generation, shard := t.Policies[policy].Token, t.Shards[l.peer.history]
 	if generation == 0 || shard == 0 {
 		return ""
@@ -128,11 +130,11 @@ func parseToken(digits []byte) uint64 {
 // A place is where one policy keeps one key.
 type place struct {
 	db, slot           int
-	policy             l2.PolicyID
+	policy             cache.PolicyID
 	key, record, lease string
 }
 
-func (cs *copyState) place(db int, key string, policy l2.PolicyID) place {
+func (cs *copyState) place(db int, key string, policy cache.PolicyID) place {
 	p := place{db: db, slot: Slot(unsafex.Bytes(key)), policy: policy}
 	name := make([]byte, 0, 2*(len(cs.prefix)+1+policyDigits+tagLength+len(key)))
 	name = append(append(append(name, cs.prefix...), recordKey), hexToken(uint64(policy))[tokenDigits-policyDigits:]...)
@@ -152,19 +154,19 @@ func (cs *copyState) sibling(p place, kind rune) string {
 	return cs.prefix + string(kind) + p.record[len(cs.prefix)+1:]
 }
 
-func (cs *copyState) placeOf(key l2.Key) place { return cs.place(key.DB, key.Name, key.Policy) }
+func (cs *copyState) placeOf(key cache.Key) place { return cs.place(key.DB, key.Name, key.Policy) }
 
-func (cs *copyState) placeOfNeed(need *l2.KeyDependency) place {
+func (cs *copyState) placeOfNeed(need *cache.KeyDependency) place {
 	return cs.place(need.DB, unsafex.String(need.Key), need.Policy)
 }
 
 // parsePlace reads the name of a record or a lease.
-func (cs *copyState) parsePlace(name []byte) (policy l2.PolicyID, key []byte, ok bool) {
+func (cs *copyState) parsePlace(name []byte) (policy cache.PolicyID, key []byte, ok bool) {
 	rest := name[min(len(cs.prefix), len(name)):]
 	if len(rest) < 1+policyDigits+tagLength || rest[0] != recordKey && rest[0] != leaseKey {
 		return 0, nil, false
 	}
-	return l2.PolicyID(parseToken(rest[1:][:policyDigits])), rest[1+policyDigits+tagLength:], true
+	return cache.PolicyID(parseToken(rest[1:][:policyDigits])), rest[1+policyDigits+tagLength:], true
 }
 
 func (cs *copyState) groupKey(group uint64) string {
@@ -190,8 +192,8 @@ func (s *Store) ownKeyChanged(name []byte) {
 
 // A groupToken is what a group's copies must name. A group is dropped by removing or replacing it.
 type groupToken struct {
-	text string  // empty if it could not be had
-	mark l2.Mark // from before it was read
+	text string     // empty if it could not be had
+	mark cache.Mark // from before it was read
 }
 
 // recentChange begins the token of a cache-aside group whose row has just changed.
@@ -241,13 +243,13 @@ func evalOn(script string, keys ...string) words {
 func millis(d time.Duration) string { return strconv.FormatInt(max(d.Milliseconds(), 1), 10) }
 
 // evaluate answers a read from the rows that its needs hold.
-func (cs *copyState) evaluate(call *l2.Call, resp3 bool) Reply {
+func (cs *copyState) evaluate(call *store.Call, resp3 bool) Reply {
 	w := resp.Writer{RESP3: resp3}
-	if value := &call.Dependencies[0].Load.Value; call.Spec == command.Get && value.Type != l2.Hash {
-		w.BulkOrNull(value.Text, value.Type == l2.String)
+	if value := &call.Dependencies[0].Load.Value; call.Spec == command.Get && value.Type != cache.Hash {
+		w.BulkOrNull(value.Text, value.Type == cache.String)
 		return w.Buf
 	}
-	run := []l2.Call{{Spec: call.Spec, Args: call.Args}}
+	run := []store.Call{{Spec: call.Spec, Args: call.Args}}
 	for _, need := range call.Dependencies {
 		need.DB = 0
 		run[0].Dependencies = append(run[0].Dependencies, need)

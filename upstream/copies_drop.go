@@ -8,14 +8,15 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // Drops is the copies that some changes have made wrong.
 type Drops struct {
-	Keys   []l2.Key
+	Keys   []cache.Key
 	Groups []uint64
 	// Remember, if not 0, is how long writes to them stay provisional. It is for cache-aside policies.
 	Remember time.Duration
@@ -120,8 +121,8 @@ func (s *Store) discard(places []place, out *Outcome) {
 	values.run() // for the sake of direct clients only: without its record a value is no copy
 }
 
-// Drop implements l2.Copies, for an operator's own drops. Dropping is never wrong, so it needs no fence.
-func (s *Store) Drop(_ context.Context, keys []l2.Key) error {
+// Drop implements cache.RowCache, for an operator's own drops. Dropping is never wrong, so it needs no fence.
+func (s *Store) Drop(_ context.Context, keys []cache.Key) error {
 	err := s.Apply(Drops{Keys: keys}).Err
 	for _, key := range keys {
 		s.near.ledger.Bump(s.near.hash(unsafex.Bytes(key.Name)))
@@ -129,21 +130,21 @@ func (s *Store) Drop(_ context.Context, keys []l2.Key) error {
 	return err
 }
 
-// DropGroups implements l2.Copies.
+// DropGroups implements cache.RowCache.
 func (s *Store) DropGroups(_ context.Context, groups []uint64) error {
 	defer s.near.ledger.BumpAll()
 	return s.Apply(Drops{Groups: groups}).Err
 }
 
-// DropPolicy implements l2.Copies. The copies are the whole fleet's, and count by the generations
+// DropPolicy implements cache.RowCache. The copies are the whole fleet's, and count by the generations
 // in SetTrust, so one sidecar that starts or stops using a policy forgets only its own L1 and its clients' caches.
-func (s *Store) DropPolicy(context.Context, l2.PolicyID) error {
+func (s *Store) DropPolicy(context.Context, cache.PolicyID) error {
 	s.near.ledger.BumpAll()
 	s.FlushTracking()
 	return nil
 }
 
-// Publish implements l2.Copies.
+// Publish implements cache.RowCache.
 func (s *Store) Publish(_ context.Context, channel string, messages []string) error {
 	c := s.errands()
 	for _, message := range messages {
@@ -164,7 +165,7 @@ return discard(KEYS[1], KEYS[2])`
 // read. It asks for the Trust anew for each batch, and rests so as to take a small share of the upstream's time.
 func (s *Store) Sweep(ctx context.Context, db int, current func() *Trust) error {
 	began := time.Now()
-	return s.walk(ctx, db, string(recordKey), func(keys []l2.Key) error {
+	return s.walk(ctx, db, string(recordKey), func(keys []cache.Key) error {
 		c, trust := s.errands(), current()
 		for _, key := range keys {
 			p := s.copies.placeOf(key)
@@ -173,7 +174,7 @@ func (s *Store) Sweep(ctx context.Context, db int, current func() *Trust) error 
 			}})
 		}
 		c.run()
-		l2.Sleep(ctx, 4*time.Since(began))
+		syncx.Sleep(ctx, 4*time.Since(began))
 		began = time.Now()
 		return nil
 	})
@@ -269,7 +270,7 @@ func (s *Store) Eval(script, key string, args ...string) (reply Reply, history s
 }
 
 // Listen has a listener woken when any sidecar of the fleet gives a notice. A notice may be lost.
-func (s *Store) Listen(notice string, listener l2.Waker) {
+func (s *Store) Listen(notice string, listener syncx.Waker) {
 	s.copies.mu.Lock()
 	defer s.copies.mu.Unlock()
 	s.copies.notices[s.copies.prefix+string(noticeKey)+notice] = listener

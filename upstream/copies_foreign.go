@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -48,7 +48,7 @@ return redis.call('EXISTS', KEYS[1])`
 // recordPrefix matches what the names of one policy's records begin with, in any fleet.
 var recordPrefix = regexp.MustCompile(`^tiercel:[0-9A-Za-z]+:c[0-9a-f]{8}`)
 
-// WalkForeign implements l2.Copies, and needs no CopyOptions. It passes over the copies of every fleet and policy.
+// WalkForeign implements cache.RowCache, and needs no CopyOptions. It passes over the copies of every fleet and policy.
 func (s *Store) WalkForeign(ctx context.Context, db int, wanted func(key []byte) bool, visit func(key []byte)) error {
 	// Keys wait to be judged until so many have been seen that the scan has met their records' prefixes too.
 	const mostWaiting = 2000
@@ -85,7 +85,7 @@ func (s *Store) WalkForeign(ctx context.Context, db int, wanted func(key []byte)
 		if len(waiting) >= mostWaiting {
 			err = judge()
 		}
-		l2.Sleep(ctx, time.Since(began)) // the upstream has other clients
+		syncx.Sleep(ctx, time.Since(began)) // the upstream has other clients
 		began = time.Now()
 		return err
 	})

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -33,13 +33,13 @@ return {new, tonumber(ARGV[2])}`
 // overruleCopy is takeLease that first discards the record. It also gets the key itself.
 const overruleCopy = ownership + "discard(KEYS[3], KEYS[1])\n" + takeLease
 
-// Lease implements l2.Copies. It never fails: a key that the upstream cannot take gets a void lease.
-func (s *Store) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
-	leases, lives := make([]l2.Lease, len(keys)), map[uint64]time.Duration{}
-	var wanted []*l2.Lease
+// Lease implements cache.RowCache. It never fails: a key that the upstream cannot take gets a void lease.
+func (s *Store) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error) {
+	leases, lives := make([]cache.Lease, len(keys)), map[uint64]time.Duration{}
+	var wanted []*cache.Lease
 	trust := s.copies.trust.Load()
 	for i, key := range keys {
-		leases[i] = l2.Lease{Key: key, Void: true, Token: maphash.Comparable(s.near.seed, key) | 1}
+		leases[i] = cache.Lease{Key: key, Void: true, Token: maphash.Comparable(s.near.seed, key) | 1}
 		if key.Margin != math.MaxInt64 && trust.Policies[key.Policy].Token != 0 {
 			if wanted = append(wanted, &leases[i]); key.Group != 0 {
 				lives[key.Group] = s.opts.Copies.LeaseLife
@@ -66,9 +66,9 @@ func (s *Store) Lease(_ context.Context, keys []l2.Key) ([]l2.Lease, error) {
 }
 
 // takeLeases returns those that it did not take because the key has a record.
-func (s *Store) takeLeases(leases []*l2.Lease, tokens map[uint64]groupToken, overrule bool) (recorded []*l2.Lease) {
+func (s *Store) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, overrule bool) (recorded []*cache.Lease) {
 	cs, c, life := &s.copies, s.errands(), s.opts.Copies.LeaseLife
-	places, marks := make([]place, len(leases)), make([]l2.Mark, len(leases))
+	places, marks := make([]place, len(leases)), make([]cache.Mark, len(leases))
 	for i, lease := range leases {
 		key, p := lease.Key, cs.placeOf(lease.Key)
 		places[i], marks[i] = p, s.near.ledger.Mark(s.near.hash(unsafex.Bytes(p.lease)))
@@ -106,12 +106,12 @@ func (s *Store) takeLeases(leases []*l2.Lease, tokens map[uint64]groupToken, ove
 }
 
 // awaitLease returns a Load that has its readers look again when another sidecar's lease has changed since a mark.
-func (s *Store) awaitLease(name string, since l2.Mark) *l2.Load {
+func (s *Store) awaitLease(name string, since cache.Mark) *cache.Load {
 	cs := &s.copies
 	cs.mu.Lock()
 	load := cs.waiting[name]
 	if load == nil {
-		load = new(l2.Load)
+		load = new(cache.Load)
 		cs.waiting[name] = load
 		time.AfterFunc(leasePoll, func() { cs.stopWaiting(name, load) })
 	}
@@ -123,12 +123,12 @@ func (s *Store) awaitLease(name string, since l2.Mark) *l2.Load {
 }
 
 // stopWaiting does nothing if only is set and is no longer the lease's Load.
-func (cs *copyState) stopWaiting(name string, only *l2.Load) {
+func (cs *copyState) stopWaiting(name string, only *cache.Load) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if load := cs.waiting[name]; load != nil && (only == nil || load == only) {
 		delete(cs.waiting, name)
-		load.Finish(l2.Value{}, l2.ErrRetry)
+		load.Finish(cache.Value{}, cache.ErrRetry)
 	}
 }
 
@@ -143,9 +143,9 @@ const putValue = `local function put(first, life)
 end
 `
 
-func appendValue(request words, value *l2.Value) words {
+func appendValue(request words, value *cache.Value) words {
 	switch {
-	case value.Type == l2.String:
+	case value.Type == cache.String:
 		return append(request, "string", unsafex.String(value.Text))
 	case len(value.Fields) == 0:
 		return append(request, "none")
@@ -174,8 +174,8 @@ redis.call('SET', KEYS[2], head .. kind .. ARGV[3] .. table.concat(tail), 'PX', 
 redis.call('DEL', KEYS[3])
 return inKey and 1 or 2`
 
-// Fill implements l2.Copies.
-func (s *Store) Fill(_ context.Context, fills []l2.Fill) ([]bool, error) {
+// Fill implements cache.RowCache.
+func (s *Store) Fill(_ context.Context, fills []cache.Fill) ([]bool, error) {
 	c, trust, lives := s.errands(), s.copies.trust.Load(), map[uint64]time.Duration{}
 	for i := range fills {
 		key, value := fills[i].Lease.Key, &fills[i].Value
@@ -209,8 +209,8 @@ func flag(set bool) string {
 
 const endLease = `if redis.call('GETRANGE', KEYS[1], 0, 15) == ARGV[1] then redis.call('DEL', KEYS[1]) end`
 
-// Release implements l2.Copies.
-func (s *Store) Release(_ context.Context, leases []l2.Lease) error {
+// Release implements cache.RowCache.
+func (s *Store) Release(_ context.Context, leases []cache.Lease) error {
 	c := s.errands()
 	for _, lease := range leases {
 		if p := s.copies.placeOf(lease.Key); !lease.Void {

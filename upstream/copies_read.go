@@ -8,7 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -33,7 +33,7 @@ const provisionalRecord = "P"
 var noGroup = strings.Repeat("0", tokenDigits)
 
 // checksum shows a write that did not come from a fill. It ignores the order of fields.
-func checksum(value *l2.Value) string {
+func checksum(value *cache.Value) string {
 	sum := xxhash.Sum64(value.Text)
 	for pair := range slices.Chunk(value.Fields, 2) {
 		sum += (xxhash.Sum64(pair[0]) | 1) * (xxhash.Sum64(pair[1]) + 1)
@@ -43,8 +43,8 @@ func checksum(value *l2.Value) string {
 
 // A fetched copy is what the upstream holds for one loaded key.
 type fetched struct {
-	l2.Entry
-	stamp l2.Stamp // ends with the copy's life
+	cache.Entry
+	stamp cache.Stamp // ends with the copy's life
 	inKey bool
 	group uint64
 	token string
@@ -60,7 +60,7 @@ func (s *Store) fetch(places []place) []fetched {
 	trust, c := s.copies.trust.Load(), s.errands()
 	for _, p := range places {
 		read := "GET"
-		if trust.Policies[p.policy].Shape == l2.Hash {
+		if trust.Policies[p.policy].Shape == cache.Hash {
 			read = "HGETALL"
 		}
 		// GETEX counts as a write, so a primary that has been demoted refuses it.
@@ -91,7 +91,7 @@ func (f *fetched) read(results []Reply, tag string) bool {
 	if results[0].isError() || len(record) < valueAt || string(record[:tokenDigits]) != tag {
 		return false
 	}
-	value := l2.Value{TTL: time.Duration(max(results[1].Int(), 1)) * time.Millisecond}
+	value := cache.Value{TTL: time.Duration(max(results[1].Int(), 1)) * time.Millisecond}
 	if record[kindAt] == inRecordKind {
 		stored = record[valueAt:]
 	}
@@ -99,9 +99,9 @@ func (f *fetched) read(results []Reply, tag string) bool {
 	case record[kindAt] == nullKind:
 		f.Null = true
 	case stored.token().Kind == '$':
-		value.Type, value.Text = l2.String, stored.Bytes()
+		value.Type, value.Text = cache.String, stored.Bytes()
 	case stored.token().Children > 0 && stored.token().Children%2 == 0:
-		value.Type = l2.Hash
+		value.Type = cache.Hash
 		for _, item := range stored.Items() {
 			value.Fields = append(value.Fields, item.Bytes())
 		}
@@ -116,13 +116,13 @@ func (f *fetched) read(results []Reply, tag string) bool {
 	return true
 }
 
-// Peek implements l2.Copies. It leaves out the value of a cache-aside key.
-func (s *Store) Peek(_ context.Context, keys []l2.Key) ([]l2.Entry, error) {
-	trust, copies := s.copies.trust.Load(), make([]l2.Entry, len(keys))
+// Peek implements cache.RowCache. It leaves out the value of a cache-aside key.
+func (s *Store) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error) {
+	trust, copies := s.copies.trust.Load(), make([]cache.Entry, len(keys))
 	var loaded []place
 	aside := s.errands()
 	for _, key := range keys {
-		if p := s.copies.placeOf(key); trust.Policies[key.Policy].Shape != l2.Nil {
+		if p := s.copies.placeOf(key); trust.Policies[key.Policy].Shape != cache.Nil {
 			loaded = append(loaded, p)
 		} else {
 			aside.addErrand(p.db, p.slot, &errand{atomic: true, requests: []words{{"GET", p.record}, {"PTTL", p.key}}})
@@ -131,7 +131,7 @@ func (s *Store) Peek(_ context.Context, keys []l2.Key) ([]l2.Entry, error) {
 	aside.run()
 	rest, n := s.fetch(loaded), 0
 	for i, key := range keys {
-		if trust.Policies[key.Policy].Shape != l2.Nil {
+		if trust.Policies[key.Policy].Shape != cache.Nil {
 			if rest[0].Held {
 				copies[i] = rest[0].Entry
 				copies[i].Expires = copies[i].Expires.Round(time.Second) // it is only an estimate, and is compared
@@ -151,8 +151,8 @@ func (s *Store) Peek(_ context.Context, keys []l2.Key) ([]l2.Entry, error) {
 	return copies, s.Ready()
 }
 
-// Walk implements l2.Copies. It may also pass keys whose copies no longer count.
-func (s *Store) Walk(ctx context.Context, visit func([]l2.Key) error) error {
+// Walk implements cache.RowCache. It may also pass keys whose copies no longer count.
+func (s *Store) Walk(ctx context.Context, visit func([]cache.Key) error) error {
 	var databases []int
 	for _, p := range s.near.scope.Load().policies.Policies() {
 		databases = append(databases, p.DB)
@@ -167,12 +167,12 @@ func (s *Store) Walk(ctx context.Context, visit func([]l2.Key) error) error {
 }
 
 // walk passes the keys that have own keys of some kinds in one database.
-func (s *Store) walk(ctx context.Context, db int, kinds string, visit func([]l2.Key) error) error {
+func (s *Store) walk(ctx context.Context, db int, kinds string, visit func([]cache.Key) error) error {
 	return s.scan(ctx, db, s.copies.prefix+kinds+"*", func(names []Reply) error {
-		var keys []l2.Key
+		var keys []cache.Key
 		for _, name := range names {
 			if policy, key, ok := s.copies.parsePlace(name.Bytes()); ok {
-				keys = append(keys, l2.Key{DB: db, Name: unsafex.String(key), Policy: policy})
+				keys = append(keys, cache.Key{DB: db, Name: unsafex.String(key), Policy: policy})
 			}
 		}
 		return visit(keys)

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/scripts"
 )
 
@@ -63,7 +63,7 @@ func changesFunctions(spec *command.Spec) bool {
 	return spec != nil && spec.Parent == command.Function && spec.Is(command.Write)
 }
 
-func rewriteFunctionCommand(call *l2.Call, context scriptContext) rewrite {
+func rewriteFunctionCommand(call *store.Call, context scriptContext) rewrite {
 	switch spec := call.Spec; {
 	case spec == command.FCall || spec == command.FCallRO:
 		c := &functionCall{scriptContext: context, args: call.Args}

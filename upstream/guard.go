@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -14,7 +14,7 @@ import (
 type guard struct {
 	place
 	store *Store
-	need  l2.KeyDependency
+	need  cache.KeyDependency
 	group groupToken
 	// grouped says that the key has a group, whether or not its token could be had.
 	grouped bool
@@ -25,7 +25,7 @@ type guard struct {
 }
 
 // guardsFor takes the needs of one command.
-func (s *session) guardsFor(spec *command.Spec, needs []l2.KeyDependency) []guard {
+func (s *session) guardsFor(spec *command.Spec, needs []cache.KeyDependency) []guard {
 	var guards []guard
 	for i := range needs {
 		guards = append(guards, s.guardFor(spec, &needs[i]))
@@ -33,13 +33,13 @@ func (s *session) guardsFor(spec *command.Spec, needs []l2.KeyDependency) []guar
 	return guards
 }
 
-func (s *session) guardFor(spec *command.Spec, need *l2.KeyDependency) guard {
+func (s *session) guardFor(spec *command.Spec, need *cache.KeyDependency) guard {
 	g := guard{place: s.store.copies.placeOfNeed(need), store: s.store, need: *need}
 	if isAside(need) {
 		group := need.Hooks.Remote.Group(need.Key)
 		g.group, g.grouped = s.groups[group], group != 0
 	}
-	g.writes = need.Use == l2.Write || spec.Group == command.GroupScripting && !spec.Is(command.ReadOnly)
+	g.writes = need.Use == cache.Write || spec.Group == command.GroupScripting && !spec.Is(command.ReadOnly)
 	return g
 }
 
@@ -128,12 +128,12 @@ func (g *guard) laying(script string) words {
 // before appends the commands that precede the client's, and returns their number.
 func (g *guard) before(l *link, w *resp.Writer) int {
 	switch {
-	case g.need.Use == l2.Delete && isAside(&g.need):
+	case g.need.Use == cache.Delete && isAside(&g.need):
 		g.vetting(l).appendTo(w) // so that a value that no longer counts is not counted
 		return 1
-	case g.need.Use == l2.Delete && !g.need.Hooks.Hides():
+	case g.need.Use == cache.Delete && !g.need.Hooks.Hides():
 		return 0
-	case g.need.Use == l2.Delete:
+	case g.need.Use == cache.Delete:
 		evalOn(deleteCopy, g.key, g.record, g.store.copies.hidden(g.place)).appendTo(w)
 		return 1
 	case !isAside(&g.need):
@@ -153,9 +153,9 @@ func (g *guard) before(l *link, w *resp.Writer) int {
 // after appends those that follow it.
 func (g *guard) after(l *link, w *resp.Writer) int {
 	switch {
-	case g.need.Use == l2.Delete && isAside(&g.need):
+	case g.need.Use == cache.Delete && isAside(&g.need):
 		words{"DEL", g.record}.appendTo(w)
-	case g.need.Use == l2.Delete:
+	case g.need.Use == cache.Delete:
 		words{"DEL", g.record, g.lease}.appendTo(w)
 	case !isAside(&g.need):
 		g.laying(restoreValue).appendTo(w)
@@ -176,7 +176,7 @@ func (g *guard) after(l *link, w *resp.Writer) int {
 }
 
 // divert returns a command's arguments with a stand-in for some guards' keys, which may hold foreign values.
-func divert(args [][]byte, guards []guard, wanted func(l2.KeyDependency) bool) [][]byte {
+func divert(args [][]byte, guards []guard, wanted func(cache.KeyDependency) bool) [][]byte {
 	if !slices.ContainsFunc(guards, func(g guard) bool { return wanted(g.need) }) {
 		return args
 	}
@@ -190,11 +190,13 @@ func divert(args [][]byte, guards []guard, wanted func(l2.KeyDependency) bool) [
 	return args
 }
 
-func deletesCopyOnly(need l2.KeyDependency) bool { return need.Use == l2.Delete && need.Hooks.Hides() }
+func deletesCopyOnly(need cache.KeyDependency) bool {
+	return need.Use == cache.Delete && need.Hooks.Hides()
+}
 
 // review takes EXEC's results and the command's own reply, and returns what the client may have.
 func (g *guard) review(l *link, results []Reply, reply Reply) Reply {
-	if g.need.Use == l2.Delete {
+	if g.need.Use == cache.Delete {
 		return reply
 	}
 	vetted := results[g.at]
@@ -208,7 +210,7 @@ func (g *guard) review(l *link, results []Reply, reply Reply) Reply {
 	case vetted.isError():
 		return errorReply(resp.Errorf("ERR the command ran, but the upstream did not let its key be checked: %s", withoutPlainCode(vetted.Err())))
 	case !isAside(&g.need):
-	case vetted.Int() == -2 && g.need.Use == l2.Read:
+	case vetted.Int() == -2 && g.need.Use == cache.Read:
 		g.need.Hooks.Misses.Add(1)
 	case g.keep != nil && !reply.isError():
 		pttl := vetted.Int()

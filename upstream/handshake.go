@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // peer is what a handshake learned of the server.
@@ -54,7 +54,7 @@ func (d dialect) selection() words { return words{"SELECT", strconv.Itoa(int(d.d
 
 // greet logs in before any parcel is written, so that a failure leaves them all unsent.
 func (l *link) greet(conn net.Conn) error {
-	n, done := l.node, l2.NewSignal()
+	n, done := l.node, syncx.NewSignal()
 	hello := l.dialect.hello()
 	if n.login.Password != "" {
 		hello = append(hello, "AUTH", cmp.Or(n.login.User, "default"), n.login.Password)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 var (
@@ -29,7 +29,7 @@ func (n *node) keepBeating() {
 		}
 		if n.ctx.Err() == nil && !errors.Is(err, errRetired) {
 			n.noteTrouble(err)
-			l2.Sleep(n.ctx, delay)
+			syncx.Sleep(n.ctx, delay)
 		}
 	}
 }
@@ -97,7 +97,7 @@ func (n *node) beatOn(l *link) error {
 		if errors.Is(problem, errReplica) {
 			return problem // the name may lead to the new primary by now
 		}
-		if l2.Sleep(l.ctx, interval); !scope.sameAs(s.near.scope.Load()) {
+		if syncx.Sleep(l.ctx, interval); !scope.sameAs(s.near.scope.Load()) {
 			return errRetired
 		}
 	}

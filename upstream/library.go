@@ -4,18 +4,18 @@ import (
 	"bytes"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/scripts"
 )
 
 const functionMissing = "-ERR Function not found"
 
-func callsLibrary(call *l2.Call) bool {
+func callsLibrary(call *store.Call) bool {
 	return (call.Spec == command.FCall || call.Spec == command.FCallRO) && bytes.HasPrefix(call.Args[1], []byte(scripts.Prefix))
 }
 
 // mayLackLibrary reports whether a call may have to be made again, which the commands behind it must wait for.
-func (s *session) mayLackLibrary(call *l2.Call) bool {
+func (s *session) mayLackLibrary(call *store.Call) bool {
 	if !callsLibrary(call) {
 		return false
 	}
@@ -25,7 +25,7 @@ func (s *session) mayLackLibrary(call *l2.Call) bool {
 
 // retryWithLibrary loads the built-in functions, where no library has their name, when a call finds one missing.
 // If later commands have been sent, that is left to the next call, which goes alone.
-func (s *session) retryWithLibrary(call *l2.Call, o *op) {
+func (s *session) retryWithLibrary(call *store.Call, o *op) {
 	if o.parcel == nil {
 		return
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // A dialect is the state of a connection that decides what a command means.
@@ -36,7 +36,7 @@ type link struct {
 	unsent   int       // the size of their requests
 	awaiting []*parcel // written, and not yet seen by the reader
 	closed   bool      // takes no more parcels
-	wake     l2.Signal
+	wake     syncx.Signal
 
 	// hasState is set once a link of a client's own is sent something that a new link would lack.
 	hasState atomic.Bool
@@ -86,7 +86,7 @@ func (l *link) send(p *parcel) {
 
 // withdraw takes back all of a sender's parcels that are not yet written, if the link is behind.
 // They are its last, so what does run has no gap.
-func (l *link) withdraw(sender l2.Waker) {
+func (l *link) withdraw(sender syncx.Waker) {
 	const tolerated = 1 << 20
 	var withdrawn []*parcel
 	l.mu.Lock()
@@ -126,13 +126,13 @@ func (l *link) ask(requests ...words) ([]Reply, error) {
 
 // post sends a request whose reply is of no interest.
 func (l *link) post(request words) {
-	p := &parcel{waker: l2.NewSignal()}
+	p := &parcel{waker: syncx.NewSignal()}
 	p.add(request)
 	l.send(p)
 }
 
 func (l *link) exchange(p *parcel) ([]Reply, error) {
-	done := l2.NewSignal()
+	done := syncx.NewSignal()
 	p.waker = done
 	l.send(p)
 	if <-done; p.err != nil {

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A merger appends the one reply to a call whose ops all have theirs.
@@ -120,7 +120,7 @@ func concatenate(ops []op, out *resp.Writer) {
 }
 
 // mergeMGet takes each key's value from the part that sources names.
-func mergeMGet(ops []op, parts []l2.Call, sources []int, out *resp.Writer) {
+func mergeMGet(ops []op, parts []store.Call, sources []int, out *resp.Writer) {
 	for i := range ops {
 		switch o := &ops[i]; {
 		case parts[i].Spec == command.Get && o.reply.begins("-WRONGTYPE"):

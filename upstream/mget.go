@@ -2,15 +2,15 @@ package upstream
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 var wordGet = []byte("GET")
 
 // An mgetKey is one key of an MGET.
 type mgetKey struct {
-	get     l2.Call
+	get     store.Call
 	slot    int16
 	covered bool // by a policy
 	loaded  bool
@@ -25,7 +25,7 @@ type slotRead struct {
 }
 
 // planMGet reads each loaded key as GET would. The others are read together for each slot, unless L1 has them all.
-func (s *session) planMGet(call *l2.Call) merger {
+func (s *session) planMGet(call *store.Call) merger {
 	keys, reads := s.surveyMGet(call)
 	sp, sources := &splitter{whole: call, bySlot: map[int16]int{}}, make([]int, len(keys)) // each key's part
 	var apart, fills []*mgetKey
@@ -64,14 +64,14 @@ func (s *session) planMGet(call *l2.Call) merger {
 
 // surveyMGet asks L1 for the keys that clients write. A write to several is announced after a read may have seen it, so L1
 // can hold some from before and some from after. Those that it had before the last heartbeat was sent cannot differ so.
-func (s *session) surveyMGet(call *l2.Call) ([]mgetKey, map[int16]slotRead) {
+func (s *session) surveyMGet(call *store.Call) ([]mgetKey, map[int16]slotRead) {
 	nc, sp, reads := &s.store.near, splitter{needs: call.Dependencies}, map[int16]slotRead{}
 	keys, gets := make([]mgetKey, len(call.Args)-1), make([][]byte, 0, 2*len(call.Args))
 	lastBeat := nc.horizon.Load() - s.store.opts.MaxLag.Milliseconds()
 	for i, name := range call.Args[1:] {
 		key, needs := &keys[i], sp.takeNeed(name)
 		gets = append(gets, wordGet, name)
-		key.get, key.slot = l2.Call{Spec: command.Get, Args: gets[len(gets)-2:], Dependencies: needs}, s.slotOfKey(name)
+		key.get, key.slot = store.Call{Spec: command.Get, Args: gets[len(gets)-2:], Dependencies: needs}, s.slotOfKey(name)
 		key.covered, key.loaded = needs != nil || s.namesPolicyKey(call.Args[1+i:][:1]), needs != nil && !isAside(&needs[0])
 		if key.covered {
 			key.cached = s.peekL1(&key.get)

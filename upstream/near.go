@@ -9,7 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
@@ -21,7 +22,7 @@ import (
 type nearCache struct {
 	store  *Store
 	cache  *l1.Cache // nil if L1 is off
-	ledger *l2.Ledger
+	ledger *cache.Ledger
 	seed   maphash.Seed
 	scope  atomic.Pointer[scope]
 	// horizon is the earliest vouchedUntil of the primaries.
@@ -53,7 +54,7 @@ func (nc *nearCache) init(s *Store) {
 		stripes = max(stripes, stripesPerReply*nc.cache.Capacity())
 		nc.keptAt = make([]atomic.Int64, min(stripes, 1<<16))
 	}
-	nc.store, nc.ledger, nc.seed = s, l2.NewLedger(stripes), maphash.MakeSeed()
+	nc.store, nc.ledger, nc.seed = s, cache.NewLedger(stripes), maphash.MakeSeed()
 	nc.hits, nc.misses = new(atomic.Int64), new(atomic.Int64)
 	nc.scope.Store(new(scope))
 }
@@ -164,7 +165,7 @@ type question struct {
 }
 
 // ask names a call's read. The question is valid until scratch is used again.
-func (nc *nearCache) ask(call *l2.Call, d dialect, scratch *[]byte) (q question) {
+func (nc *nearCache) ask(call *store.Call, d dialect, scratch *[]byte) (q question) {
 	q.scope, q.request = scopeOf(call, d), call.Args[1]
 	if len(call.Args) > 2 {
 		q.request = joinArguments(call, scratch)
@@ -173,7 +174,7 @@ func (nc *nearCache) ask(call *l2.Call, d dialect, scratch *[]byte) (q question)
 	return q
 }
 
-func scopeOf(call *l2.Call, d dialect) l1.Scope {
+func scopeOf(call *store.Call, d dialect) l1.Scope {
 	scope := l1.Scope{DB: uint8(d.db), RESP3: d.resp3, Command: uint16(call.Spec.ID)}
 	if len(call.Dependencies) > 0 {
 		scope.Policy = uint32(call.Dependencies[0].Policy)
@@ -184,7 +185,7 @@ func scopeOf(call *l2.Call, d dialect) l1.Scope {
 	return scope
 }
 
-func joinArguments(call *l2.Call, scratch *[]byte) []byte {
+func joinArguments(call *store.Call, scratch *[]byte) []byte {
 	joined := (*scratch)[:0]
 	for _, arg := range call.Args[1:] {
 		joined = append(binary.AppendUvarint(joined, uint64(len(arg))), arg...)
@@ -202,7 +203,7 @@ func (nc *nearCache) find(q *question, now int64, thorough bool) Reply {
 }
 
 // keep puts the reply to a read of the application's own value in L1.
-func (nc *nearCache) keep(q *question, reply Reply, stamp l2.Stamp) Reply {
+func (nc *nearCache) keep(q *question, reply Reply, stamp cache.Stamp) Reply {
 	for at, now := nc.keptAtOf(q), nc.store.now(); ; {
 		if last := at.Load(); last >= now || at.CompareAndSwap(last, now) {
 			return nc.cache.Keep(q.hash, q.scope, q.request, reply, stamp)
@@ -220,10 +221,10 @@ func (nc *nearCache) admits(p *policy.Policy, q *question) bool {
 }
 
 // lifeOf ends a stamp with a key's life, given its PTTL and when that was asked for.
-func (nc *nearCache) lifeOf(stamp l2.Stamp, l *link, sent, pttl int64) l2.Stamp {
+func (nc *nearCache) lifeOf(stamp cache.Stamp, l *link, sent, pttl int64) cache.Stamp {
 	switch {
 	case l.peer.identity != *l.node.identity.Load() || !l.peer.primary || l.node.vouchedUntil.Load() == 0:
-		return l2.Stamp{} // it was read from a server whose invalidations do not come here
+		return cache.Stamp{} // it was read from a server whose invalidations do not come here
 	case pttl >= 0:
 		return stamp.Until(sent + min(pttl, math.MaxInt32))
 	case pttl == -2 && l.peer.mode == "cluster":
@@ -236,18 +237,18 @@ func (nc *nearCache) lifeOf(stamp l2.Stamp, l *link, sent, pttl int64) l2.Stamp 
 // A fill is a read on its way into L1. Until its key changes, its reply is as good as an entry there,
 // so other clients wait for it rather than read the key again.
 type fill struct {
-	l2.Load
+	cache.Load
 	near *nearCache
 	question
 	key   []byte // valid until it is on board
-	stamp l2.Stamp
+	stamp cache.Stamp
 	sent  int64
 	// fields is fieldLifeArguments, and valid as long as key.
 	fields words
 	at     int // where its PTTL is in the parcel; the reply follows, behind that to any fields
 
 	reply Reply
-	life  l2.Stamp
+	life  cache.Stamp
 }
 
 // underWay returns a fill that a read which has arrived by now may share, or nil.
@@ -291,7 +292,7 @@ func (f *fill) land(p *parcel) {
 
 func (f *fill) abandon() {
 	f.near.slotOf(&f.question).CompareAndSwap(f, nil)
-	f.Finish(l2.Value{}, nil)
+	f.Finish(cache.Value{}, nil)
 }
 
 // shared returns the reply for those who waited, or nil if they must read for themselves.

@@ -2,7 +2,7 @@ package upstream
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A hash's field that expires is announced only when the server removes it, so L1 asks when that is due.
@@ -25,7 +25,7 @@ end
 return least`
 
 // fieldLifeArguments returns what follows EVAL to run fieldLife for a cacheable call, or nil if that reads no hash.
-func fieldLifeArguments(call *l2.Call) words {
+func fieldLifeArguments(call *store.Call) words {
 	if call.Spec.Group != command.GroupHash {
 		return nil
 	}

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A loaded key is fetched with its record, and checked here, before its call runs. From then on it is
@@ -19,17 +20,17 @@ type copyReads struct {
 	removals int
 }
 
-func isAside(need *l2.KeyDependency) bool { return need.Hooks.Written != nil }
+func isAside(need *cache.KeyDependency) bool { return need.Hooks.Written != nil }
 
-func isMet(need *l2.KeyDependency) bool {
+func isMet(need *cache.KeyDependency) bool {
 	return !need.Loads || need.Load != nil && need.Load.Done() && need.Load.Err == nil
 }
 
 // isOutdated reports whether a copy was fetched ahead of a call that may have deleted it.
-func (s *session) isOutdated(load *l2.Load) bool { return load.Era != 0 && load.Era <= s.removals }
+func (s *session) isOutdated(load *cache.Load) bool { return load.Era != 0 && load.Era <= s.removals }
 
 // meetNeeds reports whether the first of the calls can run. It fetches for the others too.
-func (s *session) meetNeeds(calls []l2.Call) bool {
+func (s *session) meetNeeds(calls []store.Call) bool {
 	if slices.ContainsFunc(calls[0].Dependencies, isOutgrown) && (s.sent > 0 || !s.meetOutgrown(&calls[0])) {
 		return false
 	}
@@ -61,25 +62,25 @@ func (s *session) meetNeeds(calls []l2.Call) bool {
 	return met
 }
 
-// Probe implements l2.Conn.
-func (s *session) Probe(calls []l2.Call) {
+// Probe implements store.Conn.
+func (s *session) Probe(calls []store.Call) {
 	s.now = 0
 	s.look(calls, false)
 }
 
 // removesCopies reports whether a call may delete a loaded key.
-func removesCopies(call *l2.Call) bool {
+func removesCopies(call *store.Call) bool {
 	if call.Reply != nil || call.Spec.Is(command.ReadOnly) {
 		return false
 	}
-	return slices.ContainsFunc(call.Dependencies, func(need l2.KeyDependency) bool { return need.Use == l2.Delete && !isAside(&need) }) ||
+	return slices.ContainsFunc(call.Dependencies, func(need cache.KeyDependency) bool { return need.Use == cache.Delete && !isAside(&need) }) ||
 		eachWrite(call, func([]byte) {}) == allKeys
 }
 
 // look gives each need that has a copy a finished Load, and marks the others Missing.
 // With again it also looks for those that were missing before.
-func (s *session) look(calls []l2.Call, again bool) {
-	var loaded, aside []*l2.KeyDependency
+func (s *session) look(calls []store.Call, again bool) {
+	var loaded, aside []*cache.KeyDependency
 	var places []place
 	for i := range calls {
 		call := &calls[i]
@@ -107,21 +108,21 @@ func (s *session) look(calls []l2.Call, again bool) {
 	s.lookAside(aside, calls)
 }
 
-func (s *session) isWorthLooking(need *l2.KeyDependency, again bool) bool {
-	if load := need.Load; again && load != nil && load.Done() && (errors.Is(load.Err, l2.ErrRetry) || s.isOutdated(load)) {
+func (s *session) isWorthLooking(need *cache.KeyDependency, again bool) bool {
+	if load := need.Load; again && load != nil && load.Done() && (errors.Is(load.Err, cache.ErrRetry) || s.isOutdated(load)) {
 		need.Load = nil
 	}
 	return need.Loads && (need.Load == nil && (again || !need.Missing) || again && need.ServeStale && !isMet(need))
 }
 
 // take reports whether a fetched copy meets a need.
-func (s *session) take(need *l2.KeyDependency, f *fetched) bool {
+func (s *session) take(need *cache.KeyDependency, f *fetched) bool {
 	rules := need.Hooks
 	aging := f.Value.TTL <= rules.StaleWindow
 	if !f.Held || aging && rules.OnStaleRead == nil && !need.ServeStale {
 		return false
 	}
-	need.Load = &l2.Load{InKey: f.inKey && !need.ServeStale, Grouped: f.group != 0, Era: s.removals + 1}
+	need.Load = &cache.Load{InKey: f.inKey && !need.ServeStale, Grouped: f.group != 0, Era: s.removals + 1}
 	if !aging && !need.ServeStale {
 		need.Load.Stamp = f.stamp.Until(s.clock() + (f.Value.TTL - rules.StaleWindow).Milliseconds())
 	} else if !need.ServeStale {
@@ -132,22 +133,22 @@ func (s *session) take(need *l2.KeyDependency, f *fetched) bool {
 }
 
 // meetFromL1 gives one of MGET's keys what L1 has for its GET.
-func (s *session) meetFromL1(need *l2.KeyDependency) bool {
-	reply := s.peekL1(&l2.Call{Spec: command.Get, Args: [][]byte{wordGet, need.Key}, Dependencies: []l2.KeyDependency{*need}})
+func (s *session) meetFromL1(need *cache.KeyDependency) bool {
+	reply := s.peekL1(&store.Call{Spec: command.Get, Args: [][]byte{wordGet, need.Key}, Dependencies: []cache.KeyDependency{*need}})
 	if reply == nil {
 		return false
 	}
-	value := l2.Value{Type: l2.String, Text: reply.Bytes()}
+	value := cache.Value{Type: cache.String, Text: reply.Bytes()}
 	if reply.IsNull() {
-		value.Type = l2.Nil
+		value.Type = cache.Nil
 	}
-	need.Load, need.Missing = &l2.Load{Era: s.removals + 1}, false
+	need.Load, need.Missing = &cache.Load{Era: s.removals + 1}, false
 	need.Load.Finish(value, nil)
 	return true
 }
 
 // lookAside finds out which cache-aside keys are missing, for a policy whose readers wait for a rebuild.
-func (s *session) lookAside(needs []*l2.KeyDependency, calls []l2.Call) {
+func (s *session) lookAside(needs []*cache.KeyDependency, calls []store.Call) {
 	if len(needs) == 0 {
 		return
 	}
@@ -160,14 +161,14 @@ func (s *session) lookAside(needs []*l2.KeyDependency, calls []l2.Call) {
 	c.run()
 	for i, need := range needs {
 		if need.Missing = c.ops[i].reply.begins(":-2"); !need.Missing {
-			need.Load = new(l2.Load)
-			need.Load.Finish(l2.Value{}, nil)
+			need.Load = new(cache.Load)
+			need.Load.Finish(cache.Value{}, nil)
 		}
 	}
 }
 
 // readGroups gets the tokens of the calls' cache-aside groups: always, or if the first call lacks one.
-func (s *session) readGroups(calls []l2.Call, always bool) {
+func (s *session) readGroups(calls []store.Call, always bool) {
 	var lives map[uint64]time.Duration
 	for i := range calls {
 		for n := range calls[i].Dependencies {

@@ -3,14 +3,15 @@ package upstream
 import (
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-func isOutgrown(need l2.KeyDependency) bool { return need.ExceedsColumnWidth }
+func isOutgrown(need cache.KeyDependency) bool { return need.ExceedsColumnWidth }
 
 // meetOutgrown reports whether all of a call's outgrown keys exist. They are then the application's,
 // and the call no longer needs them. Nothing may be under way.
-func (s *session) meetOutgrown(call *l2.Call) bool {
+func (s *session) meetOutgrown(call *store.Call) bool {
 	c := s.store.errands()
 	for _, need := range call.Dependencies {
 		if need.ExceedsColumnWidth {

@@ -3,13 +3,14 @@ package upstream
 import (
 	"slices"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // sendWithNeeds gives one op to a call whose needs are met.
-func (s *session) sendWithNeeds(call *l2.Call) {
+func (s *session) sendWithNeeds(call *store.Call) {
 	nc, spec := &s.store.near, call.Spec
 	var keep *fill
 	if nc.cache != nil && isCacheable(call) {
@@ -48,9 +49,9 @@ func (s *session) sendWithNeeds(call *l2.Call) {
 }
 
 // isInHand reports whether a call only reads keys that are loaded, and so needs no more of the upstream.
-func (s *session) isInHand(call *l2.Call) bool {
+func (s *session) isInHand(call *store.Call) bool {
 	spec := call.Spec
-	if !spec.Is(command.ReadOnly) || slices.ContainsFunc(call.Dependencies, func(need l2.KeyDependency) bool {
+	if !spec.Is(command.ReadOnly) || slices.ContainsFunc(call.Dependencies, func(need cache.KeyDependency) bool {
 		return isAside(&need) || s.tracking != nil && need.Load.InKey // the upstream must see the read to track it
 	}) {
 		return false
@@ -64,10 +65,10 @@ func (s *session) isInHand(call *l2.Call) bool {
 // Its loaded keys have no rows, or it would fail at once, so it waits on stand-ins that nothing fills.
 type guardedWait struct{ bundled }
 
-func isLoaded(need l2.KeyDependency) bool { return !isAside(&need) }
+func isLoaded(need cache.KeyDependency) bool { return !isAside(&need) }
 
-func hasLoadedRow(need l2.KeyDependency) bool {
-	return isLoaded(need) && need.Load.Value.Type != l2.Nil
+func hasLoadedRow(need cache.KeyDependency) bool {
+	return isLoaded(need) && need.Load.Value.Type != cache.Nil
 }
 
 func (g *guardedWait) encode(l *link, w *resp.Writer) (n int) {

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 const (
@@ -111,7 +111,7 @@ func (n *node) open(d dialect, u use, onPush func(Reply)) *link {
 }
 
 func (n *node) openLocked(d dialect, u use, onPush func(Reply)) *link {
-	l := &link{node: n, dialect: d, use: u, greeted: make(chan struct{}), wake: l2.NewSignal()}
+	l := &link{node: n, dialect: d, use: u, greeted: make(chan struct{}), wake: syncx.NewSignal()}
 	l.setOnPush(onPush)
 	l.ctx, l.fail = context.WithCancelCause(n.ctx)
 	n.links[l] = u
@@ -223,7 +223,7 @@ func (n *node) renewLocked(keep *link, cause error) {
 func (n *node) watchdog() {
 	timeout := n.store.opts.Timeout
 	silence := fmt.Errorf("no answer within upstream.timeout (%v)", timeout)
-	for l2.Sleep(n.ctx, timeout/watchdogRounds) {
+	for syncx.Sleep(n.ctx, timeout/watchdogRounds) {
 		n.mu.Lock()
 		dead := false
 		for l := range n.links {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // Nothing says whether a command that the table lacks keeps state on its connection, as HIMPORT does.
@@ -18,11 +18,11 @@ func isForeignCommand(spec *command.Spec) bool { return spec != nil && spec.ID =
 func (s *session) isPinned() bool { return s.connect != nil }
 
 // mustPin reports whether a call is the client's first that the table lacks.
-func (s *session) mustPin(call *l2.Call) bool {
+func (s *session) mustPin(call *store.Call) bool {
 	return (isForeignCommand(call.Spec) || len(call.Queued) > 0 && runsAny(call, isForeignCommand)) && !s.isPinned()
 }
 
-func runsAny(call *l2.Call, wanted func(*command.Spec) bool) bool {
+func runsAny(call *store.Call, wanted func(*command.Spec) bool) bool {
 	for i := range call.Queued {
 		if wanted(call.Queued[i].Spec) {
 			return true
@@ -75,7 +75,7 @@ func (s *session) keepOwn(l *link) {
 
 // wouldEndWatch reports whether a call must keep off the client's own link, where the transaction
 // that guards its keys would end a watch.
-func (s *session) wouldEndWatch(call *l2.Call) bool {
+func (s *session) wouldEndWatch(call *store.Call) bool {
 	return s.watching != nil && s.own[s.watching.node] == s.watching && len(call.Dependencies) > 0 && call.Spec.Group != command.GroupTransactions
 }
 

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // A parcel is a run of requests that one sender puts on one link, and later their replies.
@@ -18,7 +18,7 @@ type parcel struct {
 	patient bool
 	// lenient leaves errors out of want, for commands that otherwise answer only with pushes.
 	lenient bool
-	waker   l2.Waker
+	waker   syncx.Waker
 	fills   []*fill // finished by the link's reader, so that they never wait for the sender
 
 	// meter is the client's, and is charged for replies once they are large. If it refuses, they are thrown away.

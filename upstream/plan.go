@@ -3,13 +3,14 @@ package upstream
 import (
 	"slices"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // plan gives a call one op or more, and says how to make one reply of theirs.
-func (s *session) plan(call *l2.Call) merger {
+func (s *session) plan(call *store.Call) merger {
 	spec, cluster := call.Spec, s.table.slots != nil
 	if spec.Is(command.Admin) {
 		if err := checkRestrictions(call); err != nil {
@@ -56,7 +57,7 @@ func (s *session) plan(call *l2.Call) merger {
 	return nil
 }
 
-func (s *session) newOp(call *l2.Call) *op {
+func (s *session) newOp(call *store.Call) *op {
 	o, spec := s.add(), call.Spec
 	o.spec, o.args, o.dialect, o.writes = spec, call.Args, s.dialect, !spec.Is(command.ReadOnly)
 	o.stateful = s.isPinned() && runsAny(call, leavesState)
@@ -76,7 +77,7 @@ func (s *session) newOp(call *l2.Call) *op {
 }
 
 // send gives a call, or a part of one, a single op.
-func (s *session) send(call *l2.Call) {
+func (s *session) send(call *store.Call) {
 	if len(call.Dependencies) > 0 {
 		s.sendWithNeeds(call)
 		return
@@ -100,7 +101,7 @@ func (s *session) send(call *l2.Call) {
 }
 
 // mayReadReplica keeps on the primary what must see the client's latest writes or an unbroken cursor.
-func (s *session) mayReadReplica(call *l2.Call) bool {
+func (s *session) mayReadReplica(call *store.Call) bool {
 	spec := call.Spec
 	return s.watching == nil && spec != command.HScan && spec != command.SScan && spec != command.ZScan &&
 		(spec != command.MGet || !s.namesPolicyKey(call.Args[2:])) &&
@@ -108,7 +109,7 @@ func (s *session) mayReadReplica(call *l2.Call) bool {
 }
 
 // slotOf returns the slot of a call's first key. If the others are elsewhere, the upstream says CROSSSLOT.
-func slotOf(call *l2.Call) int16 {
+func slotOf(call *store.Call) int16 {
 	spec := call.Spec
 	if spec.FirstKey > 0 && !spec.Is(command.MovableKeys) {
 		return int16(Slot(call.Args[spec.FirstKey]))
@@ -122,7 +123,7 @@ func slotOf(call *l2.Call) int16 {
 	return homeSlot
 }
 
-func spansSlots(call *l2.Call) bool {
+func spansSlots(call *store.Call) bool {
 	var buffer [4]command.Key
 	slot := int(slotOf(call))
 	return slices.ContainsFunc(call.Spec.AppendKeys(buffer[:0], call.Args), func(key command.Key) bool { return Slot(call.Args[key.Index]) != slot })
@@ -144,17 +145,17 @@ func (s *session) namesPolicyKey(keys [][]byte) bool {
 
 // A splitter deals a call's keys, with their needs, into calls of the same command, one for each slot.
 type splitter struct {
-	whole  *l2.Call
-	needs  []l2.KeyDependency // of the keys not yet dealt
-	parts  []l2.Call
+	whole  *store.Call
+	needs  []cache.KeyDependency // of the keys not yet dealt
+	parts  []store.Call
 	bySlot map[int16]int
 }
 
-func newSplitter(call *l2.Call) *splitter {
+func newSplitter(call *store.Call) *splitter {
 	return &splitter{whole: call, needs: call.Dependencies, bySlot: map[int16]int{}}
 }
 
-func (sp *splitter) takeNeed(key []byte) []l2.KeyDependency {
+func (sp *splitter) takeNeed(key []byte) []cache.KeyDependency {
 	if len(sp.needs) == 0 || string(sp.needs[0].Key) != string(key) {
 		return nil
 	}
@@ -168,7 +169,7 @@ func (sp *splitter) deal(slot int16, head, args [][]byte) int {
 	n, known := sp.bySlot[slot]
 	if !known {
 		n, sp.bySlot[slot] = len(sp.parts), len(sp.parts)
-		sp.parts = append(sp.parts, l2.Call{Spec: sp.whole.Spec, Args: slices.Clip(head)})
+		sp.parts = append(sp.parts, store.Call{Spec: sp.whole.Spec, Args: slices.Clip(head)})
 	}
 	part := &sp.parts[n]
 	part.Args, part.Dependencies = append(part.Args, args...), append(part.Dependencies, sp.takeNeed(args[0])...)
@@ -176,7 +177,7 @@ func (sp *splitter) deal(slot int16, head, args [][]byte) int {
 }
 
 // planBySlot splits DEL, MSET and their like.
-func (s *session) planBySlot(call *l2.Call) merger {
+func (s *session) planBySlot(call *store.Call) merger {
 	first, step := 1, 1
 	switch call.Spec {
 	case command.MSet:
@@ -193,7 +194,7 @@ func (s *session) planBySlot(call *l2.Call) merger {
 	}
 	if call.Spec == command.PubSubShardNumSub {
 		for _, channel := range call.Args[first:] {
-			o := s.newOp(&l2.Call{Spec: call.Spec, Args: append(slices.Clip(call.Args[:first]), channel)})
+			o := s.newOp(&store.Call{Spec: call.Spec, Args: append(slices.Clip(call.Args[:first]), channel)})
 			o.slot = s.slotOfKey(channel)
 			s.dispatch(o)
 		}

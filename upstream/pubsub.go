@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // subscriptions are held by links of the client's own, which bring only messages. The sidecar
@@ -82,7 +82,7 @@ func (s *session) holdersOf(kind int, name string) (nodes []*node) {
 	return nodes
 }
 
-func (s *session) subscribe(call *l2.Call, out *resp.Writer) error {
+func (s *session) subscribe(call *store.Call, out *resp.Writer) error {
 	subs, kind := &s.subscriptions, kindOf(call.Spec)
 	if subs.links == nil {
 		subs.links, subs.held = map[*node]*link{}, [3]map[string][]*link{{}, {}, {}}
@@ -174,7 +174,7 @@ func (s *session) relayMessage(push Reply) {
 	}
 }
 
-func (s *session) unsubscribe(call *l2.Call, out *resp.Writer) error {
+func (s *session) unsubscribe(call *store.Call, out *resp.Writer) error {
 	subs, kind := &s.subscriptions, kindOf(call.Spec)
 	defer subs.publish(s)
 	names := wordsOf(call.Args[1:])

@@ -4,15 +4,15 @@ import (
 	"bytes"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // readCounts is a batch's reads that went to the upstream, whose own counts are those of all its clients.
 type readCounts struct{ found, notFound int64 }
 
 // count leaves out as many keys as L1 answered, taking them for ones that were found.
-func (r *readCounts) count(call *l2.Call, reply []byte, fromL1 int64) {
+func (r *readCounts) count(call *store.Call, reply []byte, fromL1 int64) {
 	var keys readCounts
 	keys.judge(call, reply)
 	r.found += max(0, keys.found-fromL1)
@@ -20,7 +20,7 @@ func (r *readCounts) count(call *l2.Call, reply []byte, fromL1 int64) {
 }
 
 // judge takes a null or an empty collection for a miss.
-func (r *readCounts) judge(call *l2.Call, reply []byte) {
+func (r *readCounts) judge(call *store.Call, reply []byte) {
 	switch {
 	case call.Spec == nil || !call.Spec.Is(command.ReadOnly) || call.Spec.FirstKey == 0 || len(reply) < 2 || reply[0] == '-':
 	case call.Spec == command.MGet:

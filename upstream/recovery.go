@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // A setback is why an op has no reply yet.
@@ -134,7 +134,7 @@ func (c *convoy) recover() (again bool) {
 	c.giveUpHopeless(ops)
 	rereadBehindWrites(ops)
 	if slices.ContainsFunc(ops, func(o op) bool { return o.setback.kind == refused || o.setback.kind == unsent || o.redirects > 2 }) {
-		l2.Sleep(c.store.ctx, min(max(time.Since(c.troubleSince)/2, time.Millisecond), redialAfter))
+		syncx.Sleep(c.store.ctx, min(max(time.Since(c.troubleSince)/2, time.Millisecond), redialAfter))
 	}
 	c.reroute()
 	for i := range ops {

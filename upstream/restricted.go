@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // The upstream is every sidecar's, so no client of one may change its role, its files or who can reach it.
@@ -53,7 +53,7 @@ func isRestrictedSetting(name string) bool {
 }
 
 // checkRestrictions refuses what the table has and the upstream must not be sent.
-func checkRestrictions(call *l2.Call) error {
+func checkRestrictions(call *store.Call) error {
 	switch call.Spec {
 	case command.Debug, command.ConfigRewrite:
 		return errNeedsDirectConnection(call.Spec.Name)

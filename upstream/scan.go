@@ -7,8 +7,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A SCAN cursor over a Cluster holds a shard's own cursor, that shard's number, and a checksum of the layout.
@@ -29,7 +29,7 @@ func (t *table) checksum() uint64 {
 }
 
 // planScan walks the shards one after the other. After a change of layout it starts again, since SCAN may repeat keys but not miss any.
-func (s *session) planScan(call *l2.Call) merger {
+func (s *session) planScan(call *store.Call) merger {
 	cursor, err := strconv.ParseUint(string(call.Args[1]), 10, 64)
 	position, checksum, shards := cursor/layoutChecksums, s.table.checksum(), uint64(len(s.table.shards))
 	if err != nil || cursor != 0 && position == 0 {
@@ -40,7 +40,7 @@ func (s *session) planScan(call *l2.Call) merger {
 	}
 	shard, args := position%shards, slices.Clone(call.Args)
 	args[1] = strconv.AppendUint(nil, position/shards, 10)
-	o := s.newOp(&l2.Call{Spec: call.Spec, Args: args})
+	o := s.newOp(&store.Call{Spec: call.Spec, Args: args})
 	o.slot = int16(s.table.shards[shard].slot)
 	s.dispatch(o)
 	return func(ops []op, out *resp.Writer) {

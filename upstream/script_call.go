@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -35,7 +35,7 @@ type carriedScript struct {
 	link   *link
 }
 
-func newScriptCall(call *l2.Call, sc *script, context scriptContext, byDigest bool) rewrite {
+func newScriptCall(call *store.Call, sc *script, context scriptContext, byDigest bool) rewrite {
 	digest := sc.digestWith(context.guard())
 	if digest == "" {
 		context.store.scripts.cache.remove(sc)
@@ -49,7 +49,7 @@ func newScriptCall(call *l2.Call, sc *script, context scriptContext, byDigest bo
 
 // newEval spares the upstream the large guard where it can. A call with nothing behind it can be made again,
 // so it tries its digest. In a pipeline, the first call of a script brings the source for those that follow.
-func (s *session) newEval(call *l2.Call, context scriptContext) rewrite {
+func (s *session) newEval(call *store.Call, context scriptContext) rewrite {
 	mayTry := context.rules != nil && s.unaccompanied
 	s.alone = s.alone || mayTry
 	r := newScriptCall(call, s.store.scripts.cache.add(call.Args[1], false), context, mayTry)

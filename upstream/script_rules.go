@@ -7,19 +7,20 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/policy/coverage"
 )
 
 // SetCoverage gives the Store the source of the policies that it enforces in scripts. It comes before the first client.
-func (s *Store) SetCoverage(current func() *l2.Coverage) { s.scripts.coverage = current }
+func (s *Store) SetCoverage(current func() *coverage.Set) { s.scripts.coverage = current }
 
 // scriptRules is what the guard enforces, in the form of the arguments that it takes.
 type scriptRules struct {
-	coverage *l2.Coverage // nil without followed policies
-	encoded  []byte
-	guard    *scriptGuard
+	covered *coverage.Set // nil without followed policies
+	encoded []byte
+	guard   *scriptGuard
 	// heads is a width, and then so many bytes of each followed policy's prefix. Only an argument that begins with one is looked at.
 	heads []byte
 	// watched lists, between spaces, the commands that are looked at whatever their arguments.
@@ -31,16 +32,16 @@ func (s *Store) GuardsCommands() bool { return slices.ContainsFunc(s.opts.Disabl
 
 // rulesInForce returns nil if scripts need no guard.
 func (s *Store) rulesInForce() *scriptRules {
-	var coverage *l2.Coverage
+	var covered *coverage.Set
 	if s.scripts.coverage != nil {
-		coverage = s.scripts.coverage()
+		covered = s.scripts.coverage()
 	}
-	if coverage == nil && !s.GuardsCommands() {
+	if covered == nil && !s.GuardsCommands() {
 		return nil
 	}
 	rules := s.scripts.rules.Load()
-	if rules == nil || rules.coverage != coverage {
-		rules = s.compileRules(coverage)
+	if rules == nil || rules.covered != covered {
+		rules = s.compileRules(covered)
 		s.scripts.rules.Store(rules)
 	}
 	return rules
@@ -57,7 +58,7 @@ func isScriptable(spec *command.Spec) bool {
 // A table's absent fields are nil in Lua, where null and the empty string would be true.
 type luaTable map[string]any
 
-func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
+func (s *Store) compileRules(covered *coverage.Set) *scriptRules {
 	const longestHead = 8
 	disabled, amending, renewing, policies := luaTable{}, luaTable{}, luaTable{}, []luaTable{}
 	var watched, prefixes []string
@@ -73,10 +74,10 @@ func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
 		renewing[spec.Name] = true
 	}
 	width := longestHead
-	if coverage != nil {
+	if covered != nil {
 		watched = append(watched, "select", "sort", "sort_ro", "flushall", "flushdb", "swapdb")
-		for i := range coverage.Covers {
-			cover := &coverage.Covers[i]
+		for i := range covered.Covers {
+			cover := &covered.Covers[i]
 			if policies = append(policies, describeCover(cover, &messages)); cover.Hooks != nil {
 				prefix := string(cover.Policy.Pattern.Prefix())
 				prefixes, width = append(prefixes, prefix), min(width, len(prefix))
@@ -100,17 +101,17 @@ func (s *Store) compileRules(coverage *l2.Coverage) *scriptRules {
 	})
 	guard := bareGuard
 	// Each guard leaves a copy of every script in the upstream, so rules that will soon change get none of their own.
-	if coverage == nil || !slices.ContainsFunc(coverage.Covers, func(c l2.Cover) bool { return c.NotReady != nil || c.BypassCache || c.ExceedsColumnWidth }) {
+	if covered == nil || !slices.ContainsFunc(covered.Covers, func(c coverage.Entry) bool { return c.NotReady != nil || c.BypassCache || c.ExceedsColumnWidth }) {
 		guard = newScriptGuard(string(encoded))
 	}
 	return &scriptRules{
-		coverage: coverage, encoded: encoded, guard: guard, watched: []byte(" " + strings.Join(watched, " ") + " "),
+		covered: covered, encoded: encoded, guard: guard, watched: []byte(" " + strings.Join(watched, " ") + " "),
 		heads: []byte(strconv.Itoa(width) + strings.Join(slices.Compact(prefixes), "\n")),
 	}
 }
 
 // describeCover adds to messages those that are new. The rules may go with every call, so policies share them, cut at the name.
-func describeCover(cover *l2.Cover, messages *[][]string) luaTable {
+func describeCover(cover *coverage.Entry, messages *[][]string) luaTable {
 	type part struct {
 		policy.Outline
 		After string `json:"after"`
@@ -152,7 +153,7 @@ func describeCover(cover *l2.Cover, messages *[][]string) luaTable {
 	return t
 }
 
-func policyText(id l2.PolicyID) string { return hexToken(uint64(id))[tokenDigits-policyDigits:] }
+func policyText(id cache.PolicyID) string { return hexToken(uint64(id))[tokenDigits-policyDigits:] }
 
 // A scriptContext is what the guard must know of one call.
 type scriptContext struct {
@@ -160,7 +161,7 @@ type scriptContext struct {
 	rules *scriptRules
 	db    int
 	keys  [][]byte // those that the call declares
-	needs []l2.KeyDependency
+	needs []cache.KeyDependency
 }
 
 // guard returns nil if scripts need none.
@@ -173,9 +174,9 @@ func (c *scriptContext) guard() *scriptGuard {
 
 // appendArgs appends a guard's arguments for the server that a link has reached.
 func (c *scriptContext) appendArgs(args [][]byte, l *link, guardHasRules bool) [][]byte {
-	var covers []l2.Cover
-	if c.rules.coverage != nil {
-		covers = c.rules.coverage.Covers
+	var covers []coverage.Entry
+	if c.rules.covered != nil {
+		covers = c.rules.covered.Covers
 	}
 	text := strconv.AppendInt(append(make([]byte, 0, 128), `{"db":`...), int64(c.db), 10)
 
@@ -185,7 +186,7 @@ func (c *scriptContext) appendArgs(args [][]byte, l *link, guardHasRules bool) [
 		n := 0
 		if string(c.keys[i]) == string(needs[0].Key) {
 			if !needs[0].ExceedsColumnWidth {
-				n = 1 + slices.IndexFunc(covers, func(cover l2.Cover) bool { return cover.Hooks == needs[0].Hooks })
+				n = 1 + slices.IndexFunc(covers, func(cover coverage.Entry) bool { return cover.Hooks == needs[0].Hooks })
 			}
 			needs = needs[1:]
 		}

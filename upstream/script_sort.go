@@ -3,7 +3,7 @@ package upstream
 import (
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // A guardedSort runs a SORT whose patterns may lead to a policy's keys as a script, whose guard judges each key that they make.
@@ -14,7 +14,7 @@ type guardedSort struct {
 
 var sortScript = []byte(bareGuard.lua + "return redis.pcall(unpack(ARGV))")
 
-func newGuardedSort(call *l2.Call, context scriptContext) rewrite {
+func newGuardedSort(call *store.Call, context scriptContext) rewrite {
 	for _, key := range call.Spec.AppendKeys(nil, call.Args) {
 		context.keys = append(context.keys, call.Args[key.Index])
 	}

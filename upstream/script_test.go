@@ -10,10 +10,12 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/policy/coverage"
 )
 
 // mapInLua evaluates an expression for each key, with script_keys.lua in scope and the first argument decoded.
@@ -64,11 +66,11 @@ func TestGuardFindsWhatTheSidecarFinds(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		coverage := new(l2.Coverage)
+		covered := new(coverage.Set)
 		for _, p := range set.Policies() {
-			coverage.Covers = append(coverage.Covers, l2.Cover{Policy: p, Hooks: new(l2.PolicyHooks)})
+			covered.Covers = append(covered.Covers, coverage.Entry{Policy: p, Hooks: new(cache.PolicyHooks)})
 		}
-		rules := new(Store).compileRules(coverage)
+		rules := new(Store).compileRules(covered)
 		for i, got := range mapInLua(t, c, "(search(first.policies, 0, key) or {name = ''}).name", string(rules.encoded), keys) {
 			want := ""
 			if p := set.Match(0, []byte(keys[i])); p != nil {
@@ -146,13 +148,13 @@ func TestScriptCacheIsBounded(t *testing.T) {
 }
 
 func TestLateNoScriptKeepsWhatWasLoadedSince(t *testing.T) {
-	store, l := new(Store), &link{node: new(node)}
-	cache, source, noScript := &store.scripts.cache, []byte("return 1"), Reply("-NOSCRIPT No matching script.\r\n")
+	s, l := new(Store), &link{node: new(node)}
+	cache, source, noScript := &s.scripts.cache, []byte("return 1"), Reply("-NOSCRIPT No matching script.\r\n")
 	sc := cache.add(source, true)
 	begin := func() rewrite {
-		return newScriptCall(&l2.Call{Spec: command.EvalSha, Args: [][]byte{nil, nil, []byte("0")}}, sc, scriptContext{store: store}, true)
+		return newScriptCall(&store.Call{Spec: command.EvalSha, Args: [][]byte{nil, nil, []byte("0")}}, sc, scriptContext{store: s}, true)
 	}
-	early, late, load := begin(), begin(), &scriptLoad{store: store, args: [][]byte{nil, nil, source}, script: sc}
+	early, late, load := begin(), begin(), &scriptLoad{store: s, args: [][]byte{nil, nil, source}, script: sc}
 	load.review(l, Reply("+digest\r\n"))
 	if late.review(l, noScript); cache.find([]byte(sc.digest)) == nil {
 		t.Fatal("a reply from before the load removed the script")

@@ -6,19 +6,20 @@ import (
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/policy/coverage"
 )
 
 type scriptState struct {
-	coverage  func() *l2.Coverage
+	coverage  func() *coverage.Set
 	rules     atomic.Pointer[scriptRules]
 	cache     scriptCache
 	libraries sync.Map // a *libraries for each server's address
 }
 
 // rewriteOf returns nil for a call that is passed on as it is. The call will run in the given database.
-func (s *session) rewriteOf(call *l2.Call, db int) rewrite {
+func (s *session) rewriteOf(call *store.Call, db int) rewrite {
 	if call.Spec.Group != command.GroupScripting && call.Indirect == nil {
 		return nil
 	}
@@ -59,7 +60,7 @@ func (s *session) rewriteOf(call *l2.Call, db int) rewrite {
 }
 
 // rewriteQueued gives the commands that a transaction relays their rewrites, or says why it cannot run.
-func (s *session) rewriteQueued(queued []l2.Call, relayed []bundled, away bool) error {
+func (s *session) rewriteQueued(queued []store.Call, relayed []bundled, away bool) error {
 	db, changed := int(s.dialect.db), false
 	for i := range queued {
 		call := &queued[i]
@@ -77,7 +78,7 @@ func (s *session) rewriteQueued(queued []l2.Call, relayed []bundled, away bool) 
 			return execAbort(errChangedFunctions)
 		}
 		if changed = changed || changesFunctions(call.Spec); call.Spec == command.Select {
-			if n, ok := resp.ParseInt(call.Args[1]); ok && 0 <= n && n < l2.Databases {
+			if n, ok := resp.ParseInt(call.Args[1]); ok && 0 <= n && n < store.Databases {
 				db = int(n)
 			}
 		}
@@ -90,8 +91,8 @@ func execAbort(cause error) error {
 }
 
 // changesScripts reports whether the calls behind one must wait to be rewritten until it has its reply.
-func (s *session) changesScripts(call *l2.Call) bool {
-	changes := func(c l2.Call) bool { return c.Spec == command.ScriptFlush || changesFunctions(c.Spec) }
+func (s *session) changesScripts(call *store.Call) bool {
+	changes := func(c store.Call) bool { return c.Spec == command.ScriptFlush || changesFunctions(c.Spec) }
 	if call.Spec.Group != command.GroupScripting && call.Queued == nil || !changes(*call) && !slices.ContainsFunc(call.Queued, changes) {
 		return false
 	}

@@ -1,12 +1,12 @@
 package upstream
 
 import (
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // selectDB lets the upstream judge the number. Later commands take the links that are in that database.
-func (s *session) selectDB(call *l2.Call, out *resp.Writer) error {
+func (s *session) selectDB(call *store.Call, out *resp.Writer) error {
 	o := s.add()
 	defer s.retire(1)
 	db, valid := resp.ParseInt(call.Args[1])
@@ -29,13 +29,13 @@ func (s *session) selectDB(call *l2.Call, out *resp.Writer) error {
 }
 
 // checkQueuedSelect refuses a SELECT after which policies would be applied for the wrong database.
-// The proxy has taken it to succeed if, and only if, the number is below l2.Databases.
-func (s *session) checkQueuedSelect(call *l2.Call) error {
+// The proxy has taken it to succeed if, and only if, the number is below store.Databases.
+func (s *session) checkQueuedSelect(call *store.Call) error {
 	db, valid := resp.ParseInt(call.Args[1])
 	if s.store.opts.Copies == nil || !valid || db < 0 {
 		return nil
-	} else if db >= l2.Databases {
-		return resp.Errorf("ERR with MySQL policies, a transaction can select only a database below %d", l2.Databases)
+	} else if db >= store.Databases {
+		return resp.Errorf("ERR with MySQL policies, a transaction can select only a database below %d", store.Databases)
 	} else if _, known := s.store.databases.Load(db); known {
 		return nil
 	}

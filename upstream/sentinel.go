@@ -6,7 +6,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // sentinelPatience is how long the other Sentinels are waited for once one has answered.
@@ -69,10 +69,10 @@ func (n *node) askForPrimary(service string) opinion {
 // hears of it too, it accepts writes that will be lost.
 func (s *Store) listenToSentinel(addr string) {
 	n := s.newNode(addr, s.opts.Endpoint.SentinelLogin)
-	for ok := true; ok; ok = l2.Sleep(s.ctx, time.Second) {
+	for ok := true; ok; ok = syncx.Sleep(s.ctx, time.Second) {
 		l := n.open(dialect{resp3: true}, anyones, func(Reply) { s.wantSurvey.Wake() })
 		_, err := l.subscribe(words{"SUBSCRIBE", "+promoted-slave", "+switch-master"})
-		for err == nil && l2.Sleep(l.ctx, s.opts.Timeout) {
+		for err == nil && syncx.Sleep(l.ctx, s.opts.Timeout) {
 			_, err = l.ask(words{"PING"})
 		}
 		l.close()

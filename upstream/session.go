@@ -3,9 +3,10 @@ package upstream
 import (
 	"sync/atomic"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const (
@@ -17,10 +18,10 @@ const (
 	firstGuess = 16 << 10
 )
 
-// A session is one client's l2.Conn.
+// A session is one client's store.Conn.
 type session struct {
 	convoy
-	client  *l2.Client
+	client  *store.Client
 	dialect dialect
 	// sent counts the calls that have ops: the first so many of those that Do is given next.
 	sent int
@@ -37,7 +38,7 @@ type session struct {
 	copyReads
 	reads         readCounts
 	watchedSlot   int16
-	watchedRows   l2.WatchedRows
+	watchedRows   cache.WatchedRows
 	subscriptions subscriptions
 	tracking      *tracking // nil when off
 
@@ -47,7 +48,7 @@ type session struct {
 }
 
 // Open starts a client's session, in database 0.
-func (s *Store) Open(client *l2.Client) l2.Conn {
+func (s *Store) Open(client *store.Client) store.Conn {
 	c := &session{convoy: s.newConvoy(client.Host), client: client, replyBytes: firstGuess}
 	c.meter, c.blockedOn = client.Meter, new(atomic.Pointer[link])
 	s.mu.Lock()
@@ -63,7 +64,7 @@ func (s *Store) session(id int64) *session {
 }
 
 // Do sends as many of the calls as it may, and appends the replies that have come.
-func (s *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
+func (s *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {
 	s.client.DrainPushes(out)
 	if s.sent > 0 && calls[0].Abort != nil {
 		s.interrupt(calls[0].Abort)
@@ -76,7 +77,7 @@ func (s *session) Do(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop)
 	return done, stop
 }
 
-func (s *session) advance(calls []l2.Call, out *resp.Writer) (done int, stop l2.Stop) {
+func (s *session) advance(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {
 	for limit := out.Size() + batchOutput; done < len(calls) && out.Size() < limit; {
 		if s.sent > 0 && s.finish(&calls[done], out) {
 			done++
@@ -102,24 +103,24 @@ func (s *session) advance(calls []l2.Call, out *resp.Writer) (done int, stop l2.
 				continue
 			}
 		case lacking:
-			return done, l2.Missing
+			return done, store.Missing
 		case deferred:
-			return done, l2.Relaying
+			return done, store.Relaying
 		}
 	}
-	return done, l2.Proceed
+	return done, store.Proceed
 }
 
-func (s *session) waitingStop() l2.Stop {
+func (s *session) waitingStop() store.Stop {
 	if o := &s.ops[s.head]; o.way == patientWay && o.parcel != nil {
 		s.blockedOn.Store(o.parcel.link)
-		return l2.Waiting
+		return store.Waiting
 	}
-	return l2.Relaying
+	return store.Relaying
 }
 
 // finish appends the first call's reply, if all its ops have theirs.
-func (s *session) finish(call *l2.Call, out *resp.Writer) bool {
+func (s *session) finish(call *store.Call, out *resp.Writer) bool {
 	if !s.settleFirst() {
 		return false
 	}
@@ -206,7 +207,7 @@ func (s *session) Close() {
 }
 
 // Stats describes the upstream's keyspace.
-func (s *session) Stats() l2.Stats { return s.store.Stats() }
+func (s *session) Stats() store.Stats { return s.store.Stats() }
 
 // ResetStats leaves the upstream's counters alone, which CONFIG RESETSTAT reaches by itself.
 func (s *session) ResetStats() {}
@@ -216,7 +217,7 @@ func (s *session) Exclusively(work func()) { work() }
 
 // hangUp never blocks, and any goroutine may call it.
 func (s *session) hangUp() {
-	if host, ok := s.client.Host.(l2.RemoteHost); ok {
+	if host, ok := s.client.Host.(store.RemoteHost); ok {
 		go host.HangUp()
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
 )
@@ -61,20 +61,20 @@ func (s *session) hasL1() bool {
 	nc := &s.store.near
 	horizon := nc.horizon.Load()
 	// A watching client must not act on a value from before its WATCH.
-	return horizon != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.dialect.db < l2.Databases && s.clock() < horizon
+	return horizon != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.dialect.db < store.Databases && s.clock() < horizon
 }
 
-func isTrusted(call *l2.Call) bool {
+func isTrusted(call *store.Call) bool {
 	return len(call.Dependencies) == 0 || !call.Dependencies[0].BypassCache
 }
 
 // mayUseL1 takes a call that is cacheable.
-func (s *session) mayUseL1(call *l2.Call) bool {
+func (s *session) mayUseL1(call *store.Call) bool {
 	return s.hasL1() && isTrusted(call) && !s.isBeingWritten(call.Args[1])
 }
 
 // answerHits answers as many calls in a row as L1 has at hand, looking them up together. Nothing may be under way.
-func (s *session) answerHits(calls []l2.Call, out *resp.Writer, limit int) (done int) {
+func (s *session) answerHits(calls []store.Call, out *resp.Writer, limit int) (done int) {
 	if !s.hasL1() {
 		return 0
 	}
@@ -113,7 +113,7 @@ func (s *session) policyOf(key []byte) *policy.Policy {
 }
 
 // peekL1 returns the reply to a cacheable call, or nil.
-func (s *session) peekL1(call *l2.Call) Reply {
+func (s *session) peekL1(call *store.Call) Reply {
 	if !s.mayUseL1(call) {
 		return nil
 	}
@@ -125,7 +125,7 @@ func (s *session) peekL1(call *l2.Call) Reply {
 	return nc.find(&q, s.now, true)
 }
 
-func (s *session) fromL1(call *l2.Call) Reply {
+func (s *session) fromL1(call *store.Call) Reply {
 	reply := s.peekL1(call)
 	if s.lucky = reply != nil; s.lucky {
 		s.hits++
@@ -135,7 +135,7 @@ func (s *session) fromL1(call *l2.Call) Reply {
 
 // readForL1 makes an op, which L1 could not answer, fill it or share a read that will.
 // It reports whether the op is still to be sent.
-func (s *session) readForL1(call *l2.Call, o *op, p *policy.Policy) (send bool) {
+func (s *session) readForL1(call *store.Call, o *op, p *policy.Policy) (send bool) {
 	nc, key := &s.store.near, call.Args[1]
 	if nc.cache == nil || len(p.Sources) > 0 || !isCacheable(call) {
 		return true
@@ -179,7 +179,7 @@ func onlyReads(spec *command.Spec) bool {
 }
 
 // eachWrite visits the keys that a call says that it changes.
-func eachWrite(call *l2.Call, visit func(key []byte)) (r reach) {
+func eachWrite(call *store.Call, visit func(key []byte)) (r reach) {
 	for i := range call.Queued {
 		r = max(r, eachWrite(&call.Queued[i], visit))
 	}
@@ -201,7 +201,7 @@ func eachWrite(call *l2.Call, visit func(key []byte)) (r reach) {
 	return namedKeys
 }
 
-func (s *session) wouldOvertakeSharedRead(call *l2.Call) (would bool) {
+func (s *session) wouldOvertakeSharedRead(call *store.Call) (would bool) {
 	if s.sharedReads == 0 || onlyReads(call.Spec) {
 		return false
 	}
@@ -209,7 +209,7 @@ func (s *session) wouldOvertakeSharedRead(call *l2.Call) (would bool) {
 }
 
 // countWrites reports whether it noted the call as an unfinished write.
-func (s *session) countWrites(call *l2.Call) bool {
+func (s *session) countWrites(call *store.Call) bool {
 	if onlyReads(call.Spec) || len(s.store.near.scope.Load().prefixes) == 0 {
 		return false
 	}
@@ -221,7 +221,7 @@ func (s *session) countWrites(call *l2.Call) bool {
 
 // concludeL1 comes before a call's reply is released, so that the next read through this sidecar
 // sees what it wrote. The upstream's own invalidation comes later than its reply.
-func (s *session) concludeL1(call *l2.Call, ops []op) {
+func (s *session) concludeL1(call *store.Call, ops []op) {
 	nc, first := &s.store.near, &ops[0]
 	for i := 0; s.sharedReads > 0 && i < len(ops); i++ {
 		if ops[i].sharing {
@@ -253,7 +253,7 @@ func (s *session) concludeL1(call *l2.Call, ops []op) {
 	}
 }
 
-func (s *session) mayBeInL1(policies *policy.Set, call *l2.Call, key []byte) bool {
+func (s *session) mayBeInL1(policies *policy.Set, call *store.Call, key []byte) bool {
 	otherDatabase := call.Spec == command.Move || call.Spec == command.Copy || call.Spec == command.Exec
 	if !otherDatabase {
 		return policies.Match(int(s.dialect.db), key) != nil

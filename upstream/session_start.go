@@ -2,8 +2,9 @@ package upstream
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // step is what became of a call that was started.
@@ -17,7 +18,7 @@ const (
 )
 
 // startFirst starts the first of the calls when nothing is under way.
-func (s *session) startFirst(calls []l2.Call, out *resp.Writer) step {
+func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 	call := &calls[0]
 	call.Start = out.Len()
 	reply := call.Reply
@@ -60,13 +61,13 @@ func (s *session) startFirst(calls []l2.Call, out *resp.Writer) step {
 
 // awaitTable gives the first connection its chance, since a call is split or not by what it finds.
 func (s *session) awaitTable() {
-	for len(s.table.shards) == 0 && s.store.lost.outlasting(s.patience()) == nil && l2.Sleep(s.store.ctx, redialAfter/8) {
+	for len(s.table.shards) == 0 && s.store.lost.outlasting(s.patience()) == nil && syncx.Sleep(s.store.ctx, redialAfter/8) {
 		s.reroute()
 	}
 }
 
 // startBehind starts the first of the calls, if it can follow those that are under way.
-func (s *session) startBehind(calls []l2.Call) step {
+func (s *session) startBehind(calls []store.Call) step {
 	if len(calls) == 0 || !s.hasRoom() {
 		return deferred
 	}
@@ -94,7 +95,7 @@ func (s *session) hasRoom() bool {
 		s.table == s.store.table.Load() && (s.tracking == nil || !s.tracking.isHolding())
 }
 
-func soloHandlerOf(call *l2.Call) soloHandler {
+func soloHandlerOf(call *store.Call) soloHandler {
 	if call.Abort != nil {
 		return (*session).abort
 	}
@@ -102,7 +103,7 @@ func soloHandlerOf(call *l2.Call) soloHandler {
 }
 
 // goesAlone reports whether a call takes another link than those around it, or changes what they mean.
-func (s *session) goesAlone(call *l2.Call) bool {
+func (s *session) goesAlone(call *store.Call) bool {
 	spec := call.Spec
 	if s.changesScripts(call) {
 		return true
@@ -118,7 +119,7 @@ func (s *session) goesAlone(call *l2.Call) bool {
 }
 
 // begin gives a call its ops.
-func (s *session) begin(call *l2.Call) {
+func (s *session) begin(call *store.Call) {
 	first := len(s.ops)
 	s.alone = s.goesAlone(call)
 	hits := s.hits

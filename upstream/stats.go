@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // Status describes the sidecar's side of the upstream.
@@ -111,8 +111,8 @@ func (s *Store) askPrimaries(request words) (replies []Reply) {
 }
 
 // Stats adds up what the primaries say of their data. One that does not answer counts as empty.
-func (s *Store) Stats() (stats l2.Stats) {
-	var databases [l2.Databases]l2.DatabaseStats
+func (s *Store) Stats() (stats store.Stats) {
+	var databases [store.Databases]store.DatabaseStats
 	infos := slices.DeleteFunc(s.askPrimaries(words{"INFO"}), Reply.isError)
 	stats.Replication = replicationOf(infos)
 	for _, info := range infos {
@@ -129,7 +129,7 @@ func (s *Store) Stats() (stats l2.Stats) {
 			db.AverageTTL = max(db.AverageTTL, time.Duration(integer(fields["avg_ttl"]))*time.Millisecond)
 		}
 	}
-	stats.Databases = slices.DeleteFunc(databases[:], func(db l2.DatabaseStats) bool { return db.Keys == 0 })
+	stats.Databases = slices.DeleteFunc(databases[:], func(db store.DatabaseStats) bool { return db.Keys == 0 })
 	return stats
 }
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // A table says where commands go. It is replaced whole, and only when something differs.
@@ -96,7 +96,7 @@ func (s *Store) keepSurveying() {
 			close(s.found)
 		}
 		s.dropUnwanted()
-		if !l2.Sleep(s.ctx, surveyRest) || !s.wantSurvey.Wait(s.ctx, wait) {
+		if !syncx.Sleep(s.ctx, surveyRest) || !s.wantSurvey.Wait(s.ctx, wait) {
 			return
 		}
 	}

@@ -9,17 +9,17 @@ import (
 	"sync"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // tracking is the state of a client that caches on its own side. All its commands take links of its
 // own, one to each primary, so that the upstream tracks its reads and nobody else's.
 type tracking struct {
 	store  *Store
-	client *l2.Client
+	client *store.Client
 	// target gets the invalidations. With REDIRECT they come by an inbox, a further link to each primary.
-	target  *l2.Client
+	target  *store.Client
 	inboxes map[*node]*link
 	mode    string // "yes" with OPTIN, "no" with OPTOUT: what CLIENT CACHING may say
 	noLoop  bool
@@ -37,7 +37,7 @@ type tracking struct {
 }
 
 // setTracking lets the upstream judge the options, with the client's own id for REDIRECT replaced.
-func (s *session) setTracking(call *l2.Call, out *resp.Writer) (err error) {
+func (s *session) setTracking(call *store.Call, out *resp.Writer) (err error) {
 	request, target := wordsOf(call.Args), s.client
 	redirect := optionAt(request, "redirect")
 	if redirect > 0 && redirect+1 < len(request) {
@@ -125,7 +125,7 @@ func (t *tracking) enableOn(s *session, n *node, l *link, request words, redirec
 	return replies[0].Err()
 }
 
-func (t *tracking) adopt(request words, target *l2.Client, redirected bool) {
+func (t *tracking) adopt(request words, target *store.Client, redirected bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.target, t.mode, t.noLoop = target, "", optionAt(request, "noloop") > 0
@@ -176,7 +176,7 @@ func (s *session) stopTracking() {
 }
 
 // prepare comes before commands are sent, when none is under way.
-func (t *tracking) prepare(s *session, call *l2.Call) {
+func (t *tracking) prepare(s *session, call *store.Call) {
 	s.updateOwn()
 	t.elsewhere = call.Spec == command.Exec && s.watching != nil && s.own[s.watching.node] != s.watching
 	t.mu.Lock()
@@ -193,7 +193,7 @@ func (t *tracking) request(s *session) string {
 }
 
 // finished is called when a call's reply is in the output.
-func (t *tracking) finished(s *session, call *l2.Call) {
+func (t *tracking) finished(s *session, call *store.Call) {
 	if asked := s.client.CachingAsked.Load(); t.mode == "" || asked == (t.mode == "yes") {
 		if t.trackRows(call, call.Dependencies); t.elsewhere && !t.client.Broadcast.Load() {
 			t.invalidateReads(call.Queued)
@@ -268,7 +268,7 @@ func (t *tracking) deliverLocked(keys Reply) {
 }
 
 // askCaching is kept here until the next command, since only that says which node must hear it.
-func (s *session) askCaching(call *l2.Call, out *resp.Writer) error {
+func (s *session) askCaching(call *store.Call, out *resp.Writer) error {
 	answer := strings.ToLower(string(call.Args[2]))
 	switch {
 	case s.tracking == nil:
@@ -292,12 +292,12 @@ func (s *session) redirectID() int64 {
 	return s.client.Redirect.Load()
 }
 
-func (s *session) getRedirect(_ *l2.Call, out *resp.Writer) error {
+func (s *session) getRedirect(_ *store.Call, out *resp.Writer) error {
 	out.Int64(s.redirectID())
 	return nil
 }
 
-func (s *session) trackingInfo(call *l2.Call, out *resp.Writer) error {
+func (s *session) trackingInfo(call *store.Call, out *resp.Writer) error {
 	o := s.newOp(call)
 	defer s.retire(1)
 	o.writes = false

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -17,7 +18,7 @@ import (
 var allKeysReply = Reply("_\r\n")
 
 // trackRows takes a call that has its reply, with its needs as they were met.
-func (t *tracking) trackRows(call *l2.Call, needs []l2.KeyDependency) {
+func (t *tracking) trackRows(call *store.Call, needs []cache.KeyDependency) {
 	if len(needs) == 0 {
 		return
 	}
@@ -37,7 +38,7 @@ func (t *tracking) trackRows(call *l2.Call, needs []l2.KeyDependency) {
 }
 
 // invalidateReads follows commands whose reads the upstream has not tracked.
-func (t *tracking) invalidateReads(calls []l2.Call) {
+func (t *tracking) invalidateReads(calls []store.Call) {
 	var keys [][]byte
 	for i := range calls {
 		switch call := &calls[i]; {
@@ -54,7 +55,7 @@ func (t *tracking) invalidateReads(calls []l2.Call) {
 	t.invalidateKeys(keys)
 }
 
-func (t *tracking) mayKeep(need *l2.KeyDependency) bool {
+func (t *tracking) mayKeep(need *cache.KeyDependency) bool {
 	changes, key := need.Hooks.Changes, unsafex.String(need.Key)
 	switch {
 	case t.client.Broadcast.Load():
@@ -69,7 +70,7 @@ func (t *tracking) mayKeep(need *l2.KeyDependency) bool {
 }
 
 // changesUnseen reports whether what was read for a need can change while the upstream's key does not.
-func changesUnseen(need *l2.KeyDependency) bool {
+func changesUnseen(need *cache.KeyDependency) bool {
 	if isAside(need) {
 		return need.Hooks.Remote.Group(need.Key) != 0
 	}
@@ -142,7 +143,7 @@ func (s *Store) HasTrackers() bool {
 	return len(s.tracking) > 0
 }
 
-// Invalidate implements l2.Trackers.
+// Invalidate implements cache.Trackers.
 func (s *Store) Invalidate(client int64, key string) {
 	s.mu.Lock()
 	t := s.tracking[client]
@@ -158,8 +159,8 @@ func (t *tracking) awaitsRow(key string) bool {
 	return t.rows[key]
 }
 
-// Broadcast implements l2.Trackers.
-func (s *Store) Broadcast(keys []l2.Key) {
+// Broadcast implements cache.Trackers.
+func (s *Store) Broadcast(keys []cache.Key) {
 	for _, t := range s.trackers() {
 		var names [][]byte
 		for _, key := range keys {
@@ -171,11 +172,11 @@ func (s *Store) Broadcast(keys []l2.Key) {
 	}
 }
 
-// FlushPrefix implements l2.Trackers.
+// FlushPrefix implements cache.Trackers.
 func (s *Store) FlushPrefix(prefix string) {
 	for _, t := range s.trackers() {
 		t.mu.Lock()
-		overlaps := slices.ContainsFunc(t.prefixes, func(own string) bool { return l2.PrefixesOverlap(own, prefix) })
+		overlaps := slices.ContainsFunc(t.prefixes, func(own string) bool { return cache.PrefixesOverlap(own, prefix) })
 		t.mu.Unlock()
 		if overlaps {
 			t.invalidate(allKeysReply)
@@ -183,7 +184,7 @@ func (s *Store) FlushPrefix(prefix string) {
 	}
 }
 
-// FlushTracking implements l2.Trackers.
+// FlushTracking implements cache.Trackers.
 func (s *Store) FlushTracking() {
 	for _, t := range s.trackers() {
 		t.invalidate(allKeysReply)

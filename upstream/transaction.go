@@ -4,18 +4,18 @@ import (
 	"cmp"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const errCrossSlot resp.Error = "CROSSSLOT Keys in request don't hash to the same slot"
 
 // staysHere reports whether the sidecar answers a command of a transaction itself.
-func (s *session) staysHere(call *l2.Call) bool {
+func (s *session) staysHere(call *store.Call) bool {
 	return call.Reply != nil || !s.store.Serves(call.Spec) || call.Spec.Group == command.GroupCluster
 }
 
-func (s *session) planTransaction(exec *l2.Call) merger {
+func (s *session) planTransaction(exec *store.Call) merger {
 	b, queued, needs := &bundle{dialect: s.dialect}, exec.Queued, exec.Dependencies
 	slot, err := s.slotOfTransaction(queued)
 	writes, away := false, s.table.serving(int(slot)) != s.table.serving(homeSlot)
@@ -87,7 +87,7 @@ func (s *session) checkMulti() error {
 }
 
 // slotOfTransaction returns the one slot that a transaction and its watch use.
-func (s *session) slotOfTransaction(queued []l2.Call) (int16, error) {
+func (s *session) slotOfTransaction(queued []store.Call) (int16, error) {
 	if s.table.slots == nil {
 		return homeSlot, nil
 	}
@@ -120,14 +120,14 @@ func (s *session) slotOfTransaction(queued []l2.Call) (int16, error) {
 }
 
 // answerTransaction puts the replies that the sidecar gives itself among the upstream's.
-func (s *session) answerTransaction(queued []l2.Call, outcome Reply, away bool, out *resp.Writer) {
+func (s *session) answerTransaction(queued []store.Call, outcome Reply, away bool, out *resp.Writer) {
 	token, size, _ := resp.NextToken(outcome)
 	if token.Kind != '*' {
 		out.Raw(outcome)
 		return
 	}
 	var fromHome []Reply
-	if away && runsAny(&l2.Call{Queued: queued}, isAboutSubscribers) {
+	if away && runsAny(&store.Call{Queued: queued}, isAboutSubscribers) {
 		fromHome = s.runAtHome(queued)
 	}
 	out.Array(len(queued))
@@ -161,7 +161,7 @@ func (s *session) answerTransaction(queued []l2.Call, outcome Reply, away bool, 
 	}
 }
 
-func (s *session) abort(call *l2.Call, _ *resp.Writer) error {
+func (s *session) abort(call *store.Call, _ *resp.Writer) error {
 	s.endWatch(false)
 	return call.Abort
 }

@@ -2,7 +2,7 @@ package upstream
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // Subscribers are on the home slot's primary, and a node of a Cluster counts only its own. So when a transaction
@@ -13,7 +13,7 @@ func isAboutSubscribers(spec *command.Spec) bool {
 }
 
 // runAtHome returns the replies to those commands, in order.
-func (s *session) runAtHome(queued []l2.Call) (replies []Reply) {
+func (s *session) runAtHome(queued []store.Call) (replies []Reply) {
 	c := s.store.newConvoy(nil)
 	for i := range queued {
 		if call := &queued[i]; call.Reply == nil && isAboutSubscribers(call.Spec) {

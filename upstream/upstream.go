@@ -18,9 +18,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
 )
@@ -47,7 +48,7 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// Store implements l2.Remote. It is safe for concurrent use.
+// Store implements store.Remote. It is safe for concurrent use.
 type Store struct {
 	opts    Options
 	started time.Time
@@ -57,7 +58,7 @@ type Store struct {
 
 	table      atomic.Pointer[table]
 	found      chan struct{} // closed once the first search for the upstream has ended
-	wantSurvey l2.Signal
+	wantSurvey syncx.Signal
 	lost       trouble // while no table can be had
 	// sentinelEpoch is that of the failover that the table reflects. Only the survey uses it.
 	sentinelEpoch int64
@@ -88,7 +89,7 @@ func New(opts Options) *Store {
 		opts.Connections = min(max(runtime.GOMAXPROCS(0)/2, 1), 4)
 	}
 	s := &Store{
-		opts: opts, started: time.Now(), found: make(chan struct{}), wantSurvey: l2.NewSignal(),
+		opts: opts, started: time.Now(), found: make(chan struct{}), wantSurvey: syncx.NewSignal(),
 		nodes: map[string]*node{}, sessions: map[int64]*session{}, tracking: map[int64]*tracking{},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
@@ -134,13 +135,13 @@ func (s *Store) AwaitReady(ctx context.Context) {
 	case <-s.found:
 	case <-ctx.Done():
 	}
-	for errors.Is(s.Ready(), errConnecting) && l2.Sleep(ctx, time.Millisecond) {
+	for errors.Is(s.Ready(), errConnecting) && syncx.Sleep(ctx, time.Millisecond) {
 		continue
 	}
 }
 
 // Versions is nil: the Store consults L1 itself, since it alone knows what is under way.
-func (s *Store) Versions() *l2.Versions { return nil }
+func (s *Store) Versions() *cache.Versions { return nil }
 
 // Settings is empty, since CONFIG goes to the upstream.
 func (s *Store) Settings() []setting.Setting { return nil }

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // watch borrows a link until the transaction ends. The client's other commands stay on the shared ones.
-func (s *session) watch(call *l2.Call, out *resp.Writer) error {
+func (s *session) watch(call *store.Call, out *resp.Writer) error {
 	slot := s.slotOfKey(call.Args[1])
 	if s.watching != nil && slot != s.watchedSlot {
 		return errCrossSlot
@@ -42,8 +43,8 @@ func (s *session) watch(call *l2.Call, out *resp.Writer) error {
 }
 
 // vetWatched removes the cache-aside values that no longer count. If a later read did, that would look like a change.
-func (s *session) vetWatched(call *l2.Call) error {
-	if !slices.ContainsFunc(call.Dependencies, func(need l2.KeyDependency) bool { return isAside(&need) }) {
+func (s *session) vetWatched(call *store.Call) error {
+	if !slices.ContainsFunc(call.Dependencies, func(need cache.KeyDependency) bool { return isAside(&need) }) {
 		return nil
 	}
 	c := s.store.errands()
@@ -59,7 +60,7 @@ func (s *session) vetWatched(call *l2.Call) error {
 
 // watchArguments names a loaded key's record in its place. That changes with the copy or the null marker,
 // whereas the key also changes whenever a value is laid there for one transaction.
-func (s *session) watchArguments(call *l2.Call) [][]byte {
+func (s *session) watchArguments(call *store.Call) [][]byte {
 	args, needs := slices.Clone(call.Args), call.Dependencies
 	for i := 1; len(needs) > 0 && i < len(args); i++ {
 		if need := &needs[0]; bytes.Equal(need.Key, args[i]) {
@@ -71,7 +72,7 @@ func (s *session) watchArguments(call *l2.Call) [][]byte {
 	return args
 }
 
-func (s *session) unwatch(_ *l2.Call, out *resp.Writer) error {
+func (s *session) unwatch(_ *store.Call, out *resp.Writer) error {
 	s.endWatch(false)
 	out.OK()
 	return nil

@@ -9,14 +9,14 @@ import (
 	"github.com/tiercel-cache/tiercel/app"
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 // findForeign looks in the upstream or the data directory for values that policies would hide, and warns of them.
 // It takes a fitting for each policy of the set, and returns what it found by the policies' places.
-func (r *Report) findForeign(ctx context.Context, cfg *config.Config, set *policy.Set, fittings []fitting) []l2.KeySample {
+func (r *Report) findForeign(ctx context.Context, cfg *config.Config, set *policy.Set, fittings []fitting) []cache.KeySample {
 	hides := func(p *policy.Policy) bool {
 		return p != nil && p.Loads() && !p.IgnoresWrites() && fittings[p.Index].err == nil
 	}
@@ -29,7 +29,7 @@ func (r *Report) findForeign(ctx context.Context, cfg *config.Config, set *polic
 			databases = append(databases, p.DB)
 		}
 	}
-	samples := make([]l2.KeySample, len(fittings))
+	samples := make([]cache.KeySample, len(fittings))
 	if len(databases) == 0 {
 		return samples
 	}
@@ -50,7 +50,7 @@ func (r *Report) findForeign(ctx context.Context, cfg *config.Config, set *polic
 	return samples
 }
 
-func describeForeign(sample *l2.KeySample) string {
+func describeForeign(sample *cache.KeySample) string {
 	return fmt.Sprintf("%s a value that Tiercel did not write, such as %s", Count(sample.Count, "key holds", "keys hold"), sample.Names())
 }
 

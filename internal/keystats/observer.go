@@ -9,22 +9,23 @@ import (
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // An observer is a client of the store inside the process, whose questions count as neither hits nor uses.
 type observer struct {
-	l2.Conn
-	l2.Signal // its Host's Wake
-	client    l2.Client
+	store.Conn
+	syncx.Signal // its Host's Wake
+	client       store.Client
 }
 
 // lastObserver counts down, away from the IDs of real clients.
 var lastObserver atomic.Int64
 
-func observe(store l2.Store) *observer {
-	o := &observer{Signal: l2.NewSignal()}
+func observe(store store.Store) *observer {
+	o := &observer{Signal: syncx.NewSignal()}
 	o.client.ID, o.client.Host, o.client.Observer = lastObserver.Add(-1), o, true
 	o.client.NoTouch.Store(true)
 	o.Conn = store.Open(&o.client)
@@ -40,7 +41,7 @@ func (o *observer) use(ctx context.Context, db int) (err error) {
 
 // ask runs commands and returns the scalars of their replies in order, with "" for a null.
 func (o *observer) ask(ctx context.Context, questions [][]string) (answers []string, err error) {
-	calls := make([]l2.Call, len(questions))
+	calls := make([]store.Call, len(questions))
 	for i, words := range questions {
 		call := &calls[i]
 		for _, word := range words {
@@ -53,7 +54,7 @@ func (o *observer) ask(ctx context.Context, questions [][]string) (answers []str
 	var out resp.Writer
 	for len(calls) > 0 {
 		done, stop := o.Do(calls, &out)
-		if calls = calls[done:]; stop != l2.Waiting {
+		if calls = calls[done:]; stop != store.Waiting {
 			continue
 		}
 		select {
@@ -79,9 +80,9 @@ func (o *observer) ask(ctx context.Context, questions [][]string) (answers []str
 	return answers, nil
 }
 
-// The rest of l2.Host serves transactions and scripts, which an observer has none of.
+// The rest of store.Host serves transactions and scripts, which an observer has none of.
 
-func (*observer) Gone() bool                       { return false }
-func (*observer) Run(*l2.Call, *resp.Writer) error { return errors.ErrUnsupported }
-func (*observer) Admit(*l2.Call) error             { return errors.ErrUnsupported }
-func (*observer) Record(*l2.Call, []byte, bool)    {}
+func (*observer) Gone() bool                          { return false }
+func (*observer) Run(*store.Call, *resp.Writer) error { return errors.ErrUnsupported }
+func (*observer) Admit(*store.Call) error             { return errors.ErrUnsupported }
+func (*observer) Record(*store.Call, []byte, bool)    {}

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // scanCount is how many more keys of a database each survey looks at, beside the suspects.
@@ -14,10 +14,10 @@ const scanCount = "250"
 
 // A survey measures keys in the store.
 type survey struct {
-	store   l2.Store
+	store   store.Store
 	turn    chan struct{} // held by the one that runs
 	biggest []Facts
-	cursors [l2.Databases]string
+	cursors [store.Databases]string
 }
 
 // Big returns up to count keys, the largest first, as they are now. It measures the keys that the

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const (
@@ -60,7 +60,7 @@ type pace struct {
 }
 
 // New returns a Tracker for the keys of a store.
-func New(store l2.Store) *Tracker {
+func New(store store.Store) *Tracker {
 	t := &Tracker{now: time.Now, survey: survey{store: store, turn: make(chan struct{}, 1)}}
 	t.Reset()
 	return t

@@ -8,13 +8,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // heap is what is known of the Go runtime's memory.
 type heap struct {
 	governed  bool
-	remeasure l2.Signal
+	remeasure syncx.Signal
 	// code is the program's own pages.
 	code int64
 	// latest is what was in use at the last collection, L1 and buffers aside. steady leaves out
@@ -49,7 +49,7 @@ func readRuntime() (resident, inUse int64) {
 
 // Govern makes the budget that of the whole process, until stop.
 func (b *Budget) Govern() (stop func()) {
-	collected, remeasure := l2.NewSignal(), l2.NewSignal()
+	collected, remeasure := syncx.NewSignal(), syncx.NewSignal()
 	ctx, cancel := context.WithCancel(context.Background())
 	b.change(func() {
 		b.heap = heap{governed: true, remeasure: remeasure, least: Unlimited, ownLimit: debug.SetMemoryLimit(-1)}
@@ -62,7 +62,7 @@ func (b *Budget) Govern() (stop func()) {
 	running.Go(func() {
 		for {
 			// An object that nothing refers to is cleaned up after the next collection.
-			runtime.AddCleanup(new(*int), l2.Signal.Wake, collected)
+			runtime.AddCleanup(new(*int), syncx.Signal.Wake, collected)
 			if !collected.Await(ctx) {
 				return
 			}
@@ -88,11 +88,11 @@ func (b *Budget) Remeasure() {
 	b.heap.remeasure.Wake()
 }
 
-func collectWhenAsked(ctx context.Context, asked l2.Signal) {
+func collectWhenAsked(ctx context.Context, asked syncx.Signal) {
 	for asked.Await(ctx) {
 		began := time.Now()
 		debug.FreeOSMemory()
-		l2.Sleep(ctx, max(shortestRest, restsPerCollection*time.Since(began)))
+		syncx.Sleep(ctx, max(shortestRest, restsPerCollection*time.Since(began)))
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
@@ -24,9 +24,9 @@ type bulletin struct {
 	Round round
 	// Checkpoint is a place in the binlog up to which that is so, and names the server that is followed.
 	Checkpoint binlog.Checkpoint
-	Policies   map[l2.PolicyID]keeper.Standing
+	Policies   map[cache.PolicyID]keeper.Standing
 	// Contested lists the policies that have the same keys as another, as in a rollout.
-	Contested []l2.PolicyID
+	Contested []cache.PolicyID
 	// Shards has a token for each primary, by its history, that has had every drop since the token was made.
 	Shards map[string]uint64
 	// Resharded says that slots have moved since all the tokens were last replaced.

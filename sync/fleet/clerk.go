@@ -8,7 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
@@ -19,23 +20,23 @@ import (
 type clerk struct {
 	news          bulletin
 	layout        upstream.Layout
-	redefinitions map[l2.PolicyID]uint64 // as of each policy's Edition
+	redefinitions map[cache.PolicyID]uint64 // as of each policy's Edition
 
 	posted    atomic.Pointer[upstream.Trust]
-	wantSweep l2.Signal
+	wantSweep syncx.Signal
 }
 
 func newClerk(inherited bulletin) clerk {
 	if inherited.Policies == nil || inherited.Shards == nil {
-		inherited = bulletin{Policies: map[l2.PolicyID]keeper.Standing{}, Shards: map[string]uint64{}}
+		inherited = bulletin{Policies: map[cache.PolicyID]keeper.Standing{}, Shards: map[string]uint64{}}
 	}
-	return clerk{news: inherited, redefinitions: map[l2.PolicyID]uint64{}, wantSweep: l2.NewSignal()}
+	return clerk{news: inherited, redefinitions: map[cache.PolicyID]uint64{}, wantSweep: syncx.NewSignal()}
 }
 
 func newToken() uint64 { return rand.Uint64() | 1 }
 
 func (c *clerk) trust() *upstream.Trust {
-	trust := &upstream.Trust{Shards: maps.Clone(c.news.Shards), Policies: map[l2.PolicyID]upstream.Generation{}}
+	trust := &upstream.Trust{Shards: maps.Clone(c.news.Shards), Policies: map[cache.PolicyID]upstream.Generation{}}
 	for id, standing := range c.news.Policies {
 		trust.Policies[id] = upstream.Generation{Token: standing.Generation}
 	}
@@ -116,14 +117,14 @@ func gather(tasks []task, d *demands) (loaded, aside upstream.Drops, changed ent
 }
 
 // void gives a policy a new generation, and with it word of any redefinition, so that no member loads it by an old plan.
-func (l *leader) void(id l2.PolicyID) {
+func (l *leader) void(id cache.PolicyID) {
 	if standing := l.news.Policies[id]; standing.Generation != 0 {
 		standing.Generation = newToken()
 		l.news.Policies[id] = l.withEdition(id, standing)
 	}
 }
 
-func (l *leader) withEdition(id l2.PolicyID, standing keeper.Standing) keeper.Standing {
+func (l *leader) withEdition(id cache.PolicyID, standing keeper.Standing) keeper.Standing {
 	if n, _ := l.scribe.Inspect(id); n != l.redefinitions[id] || standing.Edition == 0 {
 		standing.Edition, l.redefinitions[id] = newToken(), n
 	}
@@ -140,13 +141,13 @@ func (l *leader) judge(v *verdict) {
 		return
 	}
 	news.Round, news.Checkpoint, news.Contested = v.round, v.checkpoint, nil
-	maps.DeleteFunc(news.Policies, func(id l2.PolicyID, _ keeper.Standing) bool { return v.demands.policies[id] == nil })
-	maps.DeleteFunc(l.redefinitions, func(id l2.PolicyID, _ uint64) bool { return v.demands.policies[id] == nil })
+	maps.DeleteFunc(news.Policies, func(id cache.PolicyID, _ keeper.Standing) bool { return v.demands.policies[id] == nil })
+	maps.DeleteFunc(l.redefinitions, func(id cache.PolicyID, _ uint64) bool { return v.demands.policies[id] == nil })
 	type keyspace struct {
 		db   int
 		glob string
 	}
-	users := map[keyspace][]l2.PolicyID{}
+	users := map[keyspace][]cache.PolicyID{}
 	for id, p := range v.demands.policies {
 		standing := news.Policies[id]
 		if problem := v.problems[id]; problem != nil {
@@ -183,7 +184,7 @@ func (l *leader) apply(ctx context.Context, drops upstream.Drops) {
 		if len(out.Missed) == 0 && !strayed {
 			return
 		}
-		if attempt < attempts && l2.Sleep(ctx, rest) {
+		if attempt < attempts && syncx.Sleep(ctx, rest) {
 			l.surveyShards()
 			continue
 		}
@@ -198,7 +199,7 @@ func (l *leader) apply(ctx context.Context, drops upstream.Drops) {
 }
 
 // voidIn voids the policies of the keys that are in some databases.
-func (l *leader) voidIn(databases map[int]bool, keys []l2.Key) {
+func (l *leader) voidIn(databases map[int]bool, keys []cache.Key) {
 	for _, key := range keys {
 		if databases[key.DB] {
 			l.void(key.Policy)

@@ -1,13 +1,13 @@
 package fleet
 
 import (
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
 )
 
 // An entry tells members which keys have been dropped, for their Bloom filters, their cache-aside writes
 // and their clients' watches and caches.
-type entry map[l2.PolicyID]listing
+type entry map[cache.PolicyID]listing
 
 // A listing without keys stands for too many to list.
 type listing struct {
@@ -20,7 +20,7 @@ type listing struct {
 const maxListedBytes, maxListedForClients = 192 << 10, 24 << 10
 
 // add takes keys of one policy, which is nil if it is no longer in use.
-func (e entry) add(p *policy.Policy, keys []l2.Key) {
+func (e entry) add(p *policy.Policy, keys []cache.Key) {
 	id, limit := keys[0].Policy, maxListedForClients
 	if p != nil && (!p.Loads() || p.Config.Bloom) {
 		limit = maxListedBytes

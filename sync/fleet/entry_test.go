@@ -5,14 +5,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
 func TestEntryListsKeysUpToALimit(t *testing.T) {
 	sent := entry{}
-	sent.add(nil, []l2.Key{{Policy: 1, Name: "a"}, {Policy: 1, Name: "\xff"}})
-	sent.add(nil, []l2.Key{{Policy: 2, Name: "a"}, {Policy: 2, Name: strings.Repeat("b", maxListedForClients)}})
-	sent.add(nil, []l2.Key{{Policy: 2, Name: "c"}}) // must not pass for the whole list
+	sent.add(nil, []cache.Key{{Policy: 1, Name: "a"}, {Policy: 1, Name: "\xff"}})
+	sent.add(nil, []cache.Key{{Policy: 2, Name: "a"}, {Policy: 2, Name: strings.Repeat("b", maxListedForClients)}})
+	sent.add(nil, []cache.Key{{Policy: 2, Name: "c"}}) // must not pass for the whole list
 	text, err := json.Marshal(sent)
 	var heard entry
 	if err != nil || json.Unmarshal(text, &heard) != nil {

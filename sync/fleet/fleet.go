@@ -55,7 +55,7 @@ func Identify(secret, timeZone string) (Identity, error) {
 	return Identity{Name: hex.EncodeToString(derived[:nameBytes]), key: derived[nameBytes:]}, nil
 }
 
-// wakeFunc makes a function an l2.Waker.
+// wakeFunc makes a function an syncx.Waker.
 type wakeFunc func()
 
 func (f wakeFunc) Wake() { f() }

@@ -8,7 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/upstream"
@@ -25,10 +26,10 @@ const (
 type task struct {
 	seq binlog.Seq // it waits until this is visible
 
-	keys   []l2.Key // of one policy
+	keys   []cache.Key // of one policy
 	groups []uint64
 
-	voided   []l2.PolicyID
+	voided   []cache.PolicyID
 	channel  string
 	messages []string
 	verdict  *verdict
@@ -42,8 +43,8 @@ type verdict struct {
 	checkpoint    binlog.Checkpoint
 	status        binlog.Status
 	demands       *demands
-	problems      map[l2.PolicyID]error
-	settings      map[l2.PolicyID]uint64
+	problems      map[cache.PolicyID]error
+	settings      map[cache.PolicyID]uint64
 }
 
 // The journal is the store as the scribe sees it. It holds drops back until their changes are visible:
@@ -56,7 +57,7 @@ type verdict struct {
 type journal struct {
 	*upstream.Store
 	scribe atomic.Pointer[keeper.Scribe]
-	wake   l2.Signal
+	wake   syncx.Signal
 
 	mu    sync.Mutex
 	tasks []task
@@ -70,13 +71,13 @@ func (j *journal) add(t task) {
 		t.seq = j.scribe.Load().Follower.Latest()
 	}
 	if len(t.keys) > 0 && j.keys > maxJournalKeys {
-		t = task{seq: t.seq, voided: []l2.PolicyID{t.keys[0].Policy}}
+		t = task{seq: t.seq, voided: []cache.PolicyID{t.keys[0].Policy}}
 	}
 	j.tasks, j.keys = append(j.tasks, t), j.keys+len(t.keys)
 	j.wake.Wake()
 }
 
-func (j *journal) Drop(_ context.Context, keys []l2.Key) error {
+func (j *journal) Drop(_ context.Context, keys []cache.Key) error {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -93,8 +94,8 @@ func (j *journal) DropGroups(_ context.Context, groups []uint64) error {
 	return nil
 }
 
-func (j *journal) DropPolicy(_ context.Context, policy l2.PolicyID) error {
-	j.add(task{voided: []l2.PolicyID{policy}})
+func (j *journal) DropPolicy(_ context.Context, policy cache.PolicyID) error {
+	j.add(task{voided: []cache.PolicyID{policy}})
 	return nil
 }
 
@@ -111,7 +112,7 @@ func (j *journal) take(ctx context.Context) []task {
 		switch {
 		case len(tasks) > 0:
 			return tasks
-		case waiting && l2.Sleep(ctx, wait):
+		case waiting && syncx.Sleep(ctx, wait):
 			wait = min(wait+wait/2, slowestLook)
 		case !j.wake.Wait(ctx, time.Minute):
 			return nil

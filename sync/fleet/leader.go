@@ -10,7 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
@@ -27,7 +28,7 @@ type leader struct {
 	cfg     keeper.Config
 	board   *board
 	term    string
-	urged   l2.Signal
+	urged   syncx.Signal
 	scribe  *keeper.Scribe
 	journal *journal
 
@@ -43,14 +44,14 @@ type compiled struct {
 
 // demands is what the live registrations add up to.
 type demands struct {
-	policies map[l2.PolicyID]*policy.Policy
+	policies map[cache.PolicyID]*policy.Policy
 	// The shortest max_lag, and the longest fill_window of those with cache-aside policies.
 	maxLag, fillWindow time.Duration
 }
 
 func newLeader(m *Member, inherited bulletin) *leader {
 	l := &leader{cfg: m.cfg, board: &m.board, term: m.term, urged: m.urged, registrations: map[string]*compiled{}}
-	l.journal = &journal{Store: m.board.store, wake: l2.NewSignal()}
+	l.journal = &journal{Store: m.board.store, wake: syncx.NewSignal()}
 	l.clerk = newClerk(inherited)
 	return l
 }
@@ -69,8 +70,8 @@ func (l *leader) lead(ctx context.Context) error {
 	}
 	// Only a policy that is followed without a break keeps its copies.
 	wanted := l.demands.Load().policies
-	maps.DeleteFunc(l.news.Policies, func(id l2.PolicyID, s keeper.Standing) bool { return wanted[id] == nil || s.Generation == 0 })
-	l.scribe.Start(ctx, l.news.Checkpoint, sorted(wanted, func(id l2.PolicyID) bool { return l.news.Policies[id].Generation != 0 }))
+	maps.DeleteFunc(l.news.Policies, func(id cache.PolicyID, s keeper.Standing) bool { return wanted[id] == nil || s.Generation == 0 })
+	l.scribe.Start(ctx, l.news.Checkpoint, sorted(wanted, func(id cache.PolicyID) bool { return l.news.Policies[id].Generation != 0 }))
 	var loops sync.WaitGroup
 	for _, loop := range []func(context.Context) error{l.holdRounds, l.work, l.sweep} {
 		loops.Go(func() { fail(loop(ctx)) })
@@ -79,7 +80,7 @@ func (l *leader) lead(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-func sorted(policies map[l2.PolicyID]*policy.Policy, keep func(l2.PolicyID) bool) (kept []*policy.Policy) {
+func sorted(policies map[cache.PolicyID]*policy.Policy, keep func(cache.PolicyID) bool) (kept []*policy.Policy) {
 	for _, id := range slices.Sorted(maps.Keys(policies)) {
 		if keep(id) {
 			kept = append(kept, policies[id])
@@ -119,7 +120,7 @@ func (l *leader) compile(fresh map[string]registration, digest string) *compiled
 }
 
 func (l *leader) addUp() *demands {
-	d := &demands{policies: map[l2.PolicyID]*policy.Policy{}, maxLag: l.cfg.MaxLag}
+	d := &demands{policies: map[cache.PolicyID]*policy.Policy{}, maxLag: l.cfg.MaxLag}
 	for _, reg := range l.registrations {
 		if reg == nil {
 			continue
@@ -144,7 +145,7 @@ func (l *leader) holdRounds(ctx context.Context) error {
 		}
 		d := l.demands.Load()
 		if d != followed {
-			l.scribe.Follow(sorted(d.policies, func(l2.PolicyID) bool { return true }))
+			l.scribe.Follow(sorted(d.policies, func(cache.PolicyID) bool { return true }))
 			followed = d
 		}
 		if err == nil {
@@ -175,14 +176,14 @@ func (l *leader) check(ctx context.Context, r round, d *demands) *verdict {
 	ctx, cancel := context.WithTimeout(ctx, max(l.cfg.MaxLag, time.Second))
 	defer cancel()
 	follower := l.scribe.Follower
-	v := &verdict{round: r, demands: d, checkpoint: follower.Checkpoint(), settings: map[l2.PolicyID]uint64{}}
+	v := &verdict{round: r, demands: d, checkpoint: follower.Checkpoint(), settings: map[cache.PolicyID]uint64{}}
 	err := l.scribe.Sync(ctx)
 	if err == nil && v.checkpoint.Server == "" { // the log has only just been joined
 		v.checkpoint = follower.Checkpoint()
 		err = l.scribe.Sync(ctx)
 	}
 	met, _ := follower.Met()
-	v.proved, v.status, v.problems = err == nil && met == v.checkpoint.Server, follower.Status(), map[l2.PolicyID]error{}
+	v.proved, v.status, v.problems = err == nil && met == v.checkpoint.Server, follower.Status(), map[cache.PolicyID]error{}
 	v.refused = follower.Refusal() != nil
 	if err != nil {
 		v.status.Reason = cmp.Or(v.status.Reason, err.Error())
@@ -205,7 +206,7 @@ func (l *leader) sweep(ctx context.Context) error {
 		for _, p := range l.demands.Load().policies {
 			databases[p.DB] = true
 		}
-		l2.Sleep(ctx, rest)
+		syncx.Sleep(ctx, rest)
 		began := time.Now()
 		for db := range databases {
 			if l.board.store.Sweep(ctx, db, l.posted.Load) != nil {

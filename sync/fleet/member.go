@@ -10,7 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
@@ -27,8 +28,8 @@ type Member struct {
 	// pool is never run. It knows which server this sidecar's queries reach, and its role.
 	pool     *binlog.Follower
 	started  time.Time
-	wantPoll l2.Signal
-	urged    l2.Signal // for its leader, while it has one
+	wantPoll syncx.Signal
+	urged    syncx.Signal // for its leader, while it has one
 
 	freshAsOf atomic.Int64 // since started; 0 for never
 	seq       atomic.Uint64
@@ -51,7 +52,7 @@ type Member struct {
 	// The rest is Run's own.
 	candidacy
 	registered     []*policy.Policy
-	standings      map[l2.PolicyID]keeper.Standing // as last heard
+	standings      map[cache.PolicyID]keeper.Standing // as last heard
 	digest, unsent string
 	origin         string
 	heard          int64
@@ -63,7 +64,7 @@ type Member struct {
 // Join returns a Member, whose Keeper keeps its copies in the upstream. Closing the Keeper leaves the fleet.
 func Join(id Identity, store *upstream.Store, cfg keeper.Config) *Member {
 	m := &Member{
-		cfg: cfg, board: board{store, id}, started: time.Now(), wantPoll: l2.NewSignal(), urged: l2.NewSignal(),
+		cfg: cfg, board: board{store, id}, started: time.Now(), wantPoll: syncx.NewSignal(), urged: syncx.NewSignal(),
 		pool:     binlog.New(binlog.Config{Source: cfg.Source.WithPatience(cfg.Limits.QueryTimeout), MaxLag: cfg.MaxLag}),
 		advanced: make(chan struct{}), heard: -1,
 	}

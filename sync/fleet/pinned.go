@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
@@ -16,11 +16,11 @@ type pinnedStore struct {
 	member *Member
 }
 
-func (s pinnedStore) Fill(ctx context.Context, fills []l2.Fill) ([]bool, error) {
+func (s pinnedStore) Fill(ctx context.Context, fills []cache.Fill) ([]bool, error) {
 	if s.member.isSettled() {
 		return s.Store.Fill(ctx, fills)
 	}
-	leases := make([]l2.Lease, len(fills))
+	leases := make([]cache.Lease, len(fills))
 	for i := range fills {
 		leases[i] = fills[i].Lease
 	}
@@ -28,7 +28,7 @@ func (s pinnedStore) Fill(ctx context.Context, fills []l2.Fill) ([]bool, error) 
 }
 
 // Drop is for an operator's own drops. Clients may hold that a loaded key has no row, and the upstream would not tell them.
-func (s pinnedStore) Drop(ctx context.Context, keys []l2.Key) error {
+func (s pinnedStore) Drop(ctx context.Context, keys []cache.Key) error {
 	if err := s.Store.Drop(ctx, keys); err != nil {
 		return err
 	}

@@ -8,7 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
@@ -40,7 +41,7 @@ func (m *Member) Run(ctx context.Context) {
 			m.cfg.Logger.Warn("out of touch with the fleet; retrying", "reason", err)
 		}
 		if m.syncing.Load() == 0 || err != nil {
-			l2.Sleep(ctx, min(newsRest, interval))
+			syncx.Sleep(ctx, min(newsRest, interval))
 		}
 	}
 }
@@ -109,14 +110,14 @@ func (m *Member) hear(seen *sighting, policies []*policy.Policy) {
 	}
 	m.standings = maps.Clone(news.Policies) // a new leader goes on to change them
 	m.listener.Stand(seq, news.Policies, gap)
-	trust := &upstream.Trust{Shards: news.Shards, Policies: map[l2.PolicyID]upstream.Generation{}}
+	trust := &upstream.Trust{Shards: news.Shards, Policies: map[cache.PolicyID]upstream.Generation{}}
 	for _, p := range policies {
 		id := keeper.IDOf(p)
 		generation := upstream.Generation{Token: news.Policies[id].Generation, Contested: slices.Contains(news.Contested, id)}
 		if p.Load == policy.LoadHash {
-			generation.Shape = l2.Hash
+			generation.Shape = cache.Hash
 		} else if p.Loads() {
-			generation.Shape = l2.String
+			generation.Shape = cache.String
 		}
 		trust.Policies[id] = generation
 	}

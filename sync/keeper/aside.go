@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
@@ -19,8 +19,8 @@ import (
 // No later event would remove that value. So within the fill window of its row's
 // change it is provisional, and lives at most max_lag. The store asks under its
 // lock, so a change is either marked already or will drop the value.
-func (st *state) written(name []byte, ttl time.Duration, renewed bool) l2.WriteOptions {
-	terms := l2.WriteOptions{TTL: ttl}
+func (st *state) written(name []byte, ttl time.Duration, renewed bool) cache.WriteOptions {
+	terms := cache.WriteOptions{TTL: ttl}
 	if limit := st.policy.TTL; limit > 0 && (ttl == 0 || ttl > limit) {
 		terms.TTL, renewed = limit, true
 	}
@@ -36,9 +36,9 @@ func (st *state) written(name []byte, ttl time.Duration, renewed bool) l2.WriteO
 }
 
 // remoteRules is written, for a store that must know the terms beforehand.
-func (st *state) remoteRules() l2.RemoteHooks {
+func (st *state) remoteRules() cache.RemoteHooks {
 	const unit = 1000 * time.Hour
-	return l2.RemoteHooks{
+	return cache.RemoteHooks{
 		Limit: st.policy.TTL,
 		Group: func(name []byte) uint64 {
 			if plan := st.plan.Load(); plan.Grouped {
@@ -61,7 +61,7 @@ func (st *state) judgeWrite(name []byte) (group uint64, provisional bool) {
 			group = identity
 		}
 	}
-	provisional = identity == 0 || !st.followed.Load() || st.need(name, l2.Write, time.Now()).BypassCache ||
+	provisional = identity == 0 || !st.followed.Load() || st.need(name, cache.Write, time.Now()).BypassCache ||
 		st.lastChange(identity) > binlog.Seq(st.k.changes.settled.Load())
 	if provisional {
 		st.counts.provisional.Add(1)
@@ -71,7 +71,7 @@ func (st *state) judgeWrite(name []byte) (group uint64, provisional bool) {
 
 func (st *state) wrote(name []byte) {
 	if st.policy.Config.Coalesce > 0 {
-		st.rebuilds.end(string(name), nil, l2.ErrRetry)
+		st.rebuilds.end(string(name), nil, cache.ErrRetry)
 	}
 }
 
@@ -86,21 +86,21 @@ type rebuilds struct {
 
 type rebuild struct {
 	client int64
-	load   l2.Load
+	load   cache.Load
 	timer  *time.Timer
 }
 
 // missed answers a read with nil.
-var missed = finished(l2.Value{}, nil)
+var missed = finished(cache.Value{}, nil)
 
-func finished(value l2.Value, err error) *l2.Load {
-	load := &l2.Load{}
+func finished(value cache.Value, err error) *cache.Load {
+	load := &cache.Load{}
 	load.Finish(value, err)
 	return load
 }
 
 // join returns what a client's read of a missing key waits for.
-func (rs *rebuilds) join(name []byte, client int64, patience time.Duration) *l2.Load {
+func (rs *rebuilds) join(name []byte, client int64, patience time.Duration) *cache.Load {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	switch r := rs.byName[string(name)]; {
@@ -124,6 +124,6 @@ func (rs *rebuilds) end(name string, only *rebuild, outcome error) {
 	if r := rs.byName[name]; r != nil && (only == nil || r == only) {
 		delete(rs.byName, name)
 		r.timer.Stop()
-		r.load.Finish(l2.Value{}, outcome)
+		r.load.Finish(cache.Value{}, outcome)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 type bloom struct {
 	filter atomic.Pointer[filter]
 	epoch  atomic.Uint64 // counts the changes that may have added rows unseen
-	wake   l2.Signal
+	wake   syncx.Signal
 }
 
 // A filter keeps each key's bits in one word, so that a test is one load and an addition one atomic OR.
@@ -97,7 +97,7 @@ func (st *state) keepFilter(ctx context.Context) {
 			}
 			st.bloom.wake.Wake()
 		}
-		l2.Sleep(ctx, rest)
+		syncx.Sleep(ctx, rest)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
@@ -39,7 +39,7 @@ func raise(cell *atomic.Uint64, seq binlog.Seq) {
 // it is logged, since until then an application can still read the old row.
 func (c *changes) settle(ctx context.Context, window time.Duration, visible func() binlog.Seq) {
 	var samples [32]binlog.Seq
-	for i := 0; l2.Sleep(ctx, max(window/time.Duration(len(samples)), time.Millisecond)); i = (i + 1) % len(samples) {
+	for i := 0; syncx.Sleep(ctx, max(window/time.Duration(len(samples)), time.Millisecond)); i = (i + 1) % len(samples) {
 		raise(&c.settled, samples[i])
 		samples[i] = visible()
 	}

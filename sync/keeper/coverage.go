@@ -5,12 +5,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/policy/coverage"
 )
 
-// coverageSnapshot is an l2.Coverage and what it was made of.
+// coverageSnapshot is an coverage.Set and what it was made of.
 type coverageSnapshot struct {
-	l2.Coverage
+	coverage.Set
 	policies  *policies
 	standings []standing // of the followed policies
 }
@@ -23,7 +24,7 @@ type standing struct {
 }
 
 func (st *state) standing(now time.Time) standing {
-	s := standing{plan: st.plan.Load(), distrust: st.need(nil, l2.Read, now).BypassCache, outgrown: st.usablePlan(now) == nil}
+	s := standing{plan: st.plan.Load(), distrust: st.need(nil, cache.Read, now).BypassCache, outgrown: st.usablePlan(now) == nil}
 	if s.plan == nil {
 		s.notReady = st.notReady()
 	}
@@ -31,22 +32,22 @@ func (st *state) standing(now time.Time) standing {
 }
 
 // Coverage returns a function that gives the same value for as long as that holds, and nil while no policy follows a table.
-func (k *Keeper) Coverage() func() *l2.Coverage {
+func (k *Keeper) Coverage() func() *coverage.Set {
 	var latest atomic.Pointer[coverageSnapshot]
-	return func() *l2.Coverage { return k.active.Load().coverage(&latest, time.Now()) }
+	return func() *coverage.Set { return k.active.Load().coverage(&latest, time.Now()) }
 }
 
-func (ps *policies) coverage(latest *atomic.Pointer[coverageSnapshot], now time.Time) *l2.Coverage {
+func (ps *policies) coverage(latest *atomic.Pointer[coverageSnapshot], now time.Time) *coverage.Set {
 	if len(ps.followed) == 0 {
 		return nil
 	}
 	last := latest.Load()
 	if last != nil && last.policies == ps && slices.EqualFunc(last.standings, ps.followed, func(s standing, st *state) bool { return s == st.standing(now) }) {
-		return &last.Coverage
+		return &last.Set
 	}
 	next := &coverageSnapshot{policies: ps}
 	for _, p := range ps.set.Policies() {
-		cover := l2.Cover{Policy: p}
+		cover := coverage.Entry{Policy: p}
 		if st := ps.stateOf(p); st != nil {
 			s := st.standing(now)
 			next.standings, cover = append(next.standings, s), st.cover(s)
@@ -54,12 +55,12 @@ func (ps *policies) coverage(latest *atomic.Pointer[coverageSnapshot], now time.
 		next.Covers = append(next.Covers, cover)
 	}
 	latest.Store(next)
-	return &next.Coverage
+	return &next.Set
 }
 
-func (st *state) cover(s standing) l2.Cover {
+func (st *state) cover(s standing) coverage.Entry {
 	// The lock that matching takes is held while a plan and its spellings are put in place.
-	cover := l2.Cover{
+	cover := coverage.Entry{
 		Policy: st.matching(), ID: st.id, Hooks: &st.rules, NotReady: s.notReady,
 		Grouped: s.plan != nil && s.plan.Grouped, BypassCache: s.distrust, ExceedsColumnWidth: s.outgrown,
 	}

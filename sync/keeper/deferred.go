@@ -10,7 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
@@ -25,7 +26,7 @@ const maxDeferred = 10_000
 type deferred struct {
 	mu               sync.Mutex
 	waiting, running *round
-	wake             l2.Signal
+	wake             syncx.Signal
 }
 
 // A round is the deferred work of some consecutive changes.
@@ -77,7 +78,7 @@ func (st *state) deferLookup(seq binlog.Seq, source int, values [][]byte) bool {
 }
 
 // deferAnnouncement queues keys for the policy's channel, or with nil, all its keys.
-func (st *state) deferAnnouncement(seq binlog.Seq, keys []l2.Key) {
+func (st *state) deferAnnouncement(seq binlog.Seq, keys []cache.Key) {
 	if st.policy.Config.Publish == "" {
 		return
 	}
@@ -130,11 +131,11 @@ func (st *state) runDeferred(ctx context.Context) {
 		if r == nil {
 			continue
 		}
-		for wait := 100 * time.Microsecond; st.k.follower.Visible() < r.seq && l2.Sleep(ctx, wait); {
+		for wait := 100 * time.Microsecond; st.k.follower.Visible() < r.seq && syncx.Sleep(ctx, wait); {
 			wait = min(2*wait, 10*time.Millisecond)
 		}
 		for len(r.lookups) > 0 && ctx.Err() == nil && st.lookUp(ctx, r) != nil && st.dropAll(ctx, r.seq) != nil {
-			l2.Sleep(ctx, retryDelay)
+			syncx.Sleep(ctx, retryDelay)
 		}
 		st.announce(ctx, r)
 		r.awaits = st.policy.ChainedLookups()

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // reportDoubt tells the trackers as soon as a proof is older than max_lag. Reads check that for
@@ -12,7 +12,7 @@ import (
 // It also ends the tracked reads that have had their time.
 func (k *Keeper) reportDoubt(ctx context.Context) {
 	var reported time.Time
-	for wait := min(k.cfg.MaxLag/2, time.Second); l2.Sleep(ctx, wait); {
+	for wait := min(k.cfg.MaxLag/2, time.Second); syncx.Sleep(ctx, wait); {
 		now := time.Now()
 		k.invalidate(k.tracked.takeEnded(k.clock(now)))
 		oldest := now

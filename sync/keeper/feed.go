@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
@@ -67,7 +67,7 @@ func (l *Listener) Policies() (followed []*policy.Policy) {
 }
 
 // Changed notes the keys of changed rows. Without any, it stands for rows that are not known.
-func (l *Listener) Changed(seq binlog.Seq, id l2.PolicyID, keys [][]byte) {
+func (l *Listener) Changed(seq binlog.Seq, id cache.PolicyID, keys [][]byte) {
 	st := l.k.active.Load().byID(id)
 	if st == nil {
 		return
@@ -109,7 +109,7 @@ var errNoLeader = errors.New("the sidecar that follows the binlog has not taken 
 
 // Stand brings every policy up to date. With gap, some changes were not heard of.
 // It must come before the store is given the new generations.
-func (l *Listener) Stand(seq binlog.Seq, standings map[l2.PolicyID]Standing, gap bool) {
+func (l *Listener) Stand(seq binlog.Seq, standings map[cache.PolicyID]Standing, gap bool) {
 	heard := map[*state]Standing{}
 	l.unknown = l.unknown || gap
 	for _, st := range l.k.active.Load().followed {

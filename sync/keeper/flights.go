@@ -7,9 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
@@ -17,8 +18,8 @@ import (
 
 // A flight is one key on its way from the database.
 type flight struct {
-	l2.Load
-	lease  l2.Lease // with no token, the answer is neither shared nor stored
+	cache.Load
+	lease  cache.Lease // with no token, the answer is neither shared nor stored
 	queued int64
 	alone  bool // it shares its query with no other key
 
@@ -42,15 +43,15 @@ type flights struct {
 	turns   []*state // the policies with queued flights, served in turn
 	queued  int
 	running int
-	idle    int       // workers that are yet to take a batch
-	resting l2.Signal // unbuffered, so that only a waiting worker takes it
+	idle    int          // workers that are yet to take a batch
+	resting syncx.Signal // unbuffered, so that only a waiting worker takes it
 	rate    rate
 }
 
-// Load implements l2.Origin.
-func (k *Keeper) Load(needs []*l2.KeyDependency) {
+// Load implements store.ReadThrough.
+func (k *Keeper) Load(needs []*cache.KeyDependency) {
 	now := time.Now()
-	asked, keys := make([]*l2.KeyDependency, 0, len(needs)), make([]l2.Key, 0, len(needs))
+	asked, keys := make([]*cache.KeyDependency, 0, len(needs)), make([]cache.Key, 0, len(needs))
 	for _, need := range needs {
 		st := ownerOf(need)
 		if need.Client != ownUse && st.policy.Loads() {
@@ -74,13 +75,13 @@ func (k *Keeper) Load(needs []*l2.KeyDependency) {
 	fs.mu.Unlock()
 	leases, err := k.store.Lease(k.ctx, keys)
 
-	var unused []l2.Lease
+	var unused []cache.Lease
 	fs.mu.Lock()
 	for i, need := range asked {
 		st := ownerOf(need)
 		switch {
 		case err != nil:
-			need.Load = finished(l2.Value{}, st.failure(err))
+			need.Load = finished(cache.Value{}, st.failure(err))
 		case leases[i].RemoteLoad != nil:
 			if need.Load = leases[i].RemoteLoad; need.Client != ownUse {
 				st.rules.Misses.Add(-1) // the read will be counted when it looks again
@@ -108,15 +109,15 @@ func (k *Keeper) Load(needs []*l2.KeyDependency) {
 // ownUse stands for the client in a need that no read is behind.
 const ownUse = -1
 
-var retry = finished(l2.Value{}, l2.ErrRetry)
+var retry = finished(cache.Value{}, cache.ErrRetry)
 
-func ownerOf(need *l2.KeyDependency) *state { return need.Hooks.Owner.(*state) }
+func ownerOf(need *cache.KeyDependency) *state { return need.Hooks.Owner.(*state) }
 
 // answerAtOnce returns the answer to a miss that needs no query, or nil.
-func (st *state) answerAtOnce(need *l2.KeyDependency, now time.Time) *l2.Load {
+func (st *state) answerAtOnce(need *cache.KeyDependency, now time.Time) *cache.Load {
 	switch {
 	case need.ExceedsColumnWidth:
-		return finished(l2.Value{}, resp.Errorf("TRYAGAIN the key has a row if a column of the policy %q has been widened, which is not known yet", st.policy.Name()))
+		return finished(cache.Value{}, resp.Errorf("TRYAGAIN the key has a row if a column of the policy %q has been widened, which is not known yet", st.policy.Name()))
 	case !st.policy.Loads() && need.Client == 0:
 		return missed
 	case !st.policy.Loads():
@@ -127,16 +128,16 @@ func (st *state) answerAtOnce(need *l2.KeyDependency, now time.Time) *l2.Load {
 	}
 	if m := st.misfit.Load(); m != nil && st.isKnownMisfit() {
 		st.counts.failures.Add(1)
-		return finished(l2.Value{}, st.failure(m.err))
+		return finished(cache.Value{}, st.failure(m.err))
 	}
 	if err := st.breaker.refusal(now); err != nil {
 		st.counts.shed.Add(1)
-		return finished(l2.Value{}, st.failure(err))
+		return finished(cache.Value{}, st.failure(err))
 	}
 	return nil
 }
 
-func (st *state) leaseKey(name string) l2.Key {
+func (st *state) leaseKey(name string) cache.Key {
 	key := st.key(name)
 	if plan := st.plan.Load(); plan.Grouped {
 		key.Group = plan.KeyIdentity(unsafex.Bytes(name))
@@ -163,14 +164,14 @@ func (st *state) mayShare(f *flight, now time.Time) bool {
 var errQueueFull = errors.New("too many keys are waiting for the database; see mysql.max_queued_keys")
 
 // launchLocked queues a new flight, or returns one that has already failed.
-func (k *Keeper) launchLocked(st *state, lease l2.Lease, now time.Time) *flight {
+func (k *Keeper) launchLocked(st *state, lease cache.Lease, now time.Time) *flight {
 	fs, f := &k.flights, &flight{lease: lease, queued: k.clock(now)}
 	if err := k.ctx.Err(); err != nil || fs.queued >= k.cfg.Limits.MaxQueuedKeys {
 		if err == nil {
 			err = errQueueFull
 		}
 		st.counts.shed.Add(1)
-		f.Finish(l2.Value{}, st.failure(err))
+		f.Finish(cache.Value{}, st.failure(err))
 		return f
 	}
 	st.enqueueLocked(f)
@@ -202,7 +203,7 @@ func (fs *flights) forgetLandedLocked(now int64) {
 	fs.landed = slices.Delete(fs.landed, 0, len(fs.landed))
 }
 
-func (k *Keeper) release(leases []l2.Lease) {
+func (k *Keeper) release(leases []cache.Lease) {
 	if len(leases) == 0 {
 		return
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -20,17 +20,17 @@ const (
 func (k *Keeper) surveyForeign(ps *policies, added []*state) {
 	ctx, cancel := context.WithTimeout(k.ctx, surveyTime)
 	defer cancel()
-	samples := map[*state]*l2.KeySample{}
+	samples := map[*state]*cache.KeySample{}
 	var databases []int
 	for _, st := range added {
 		if st.rules.Hides() && st.plan.Load() != nil { // the plan says which keys it covers
-			samples[st], databases = new(l2.KeySample), append(databases, st.policy.DB)
+			samples[st], databases = new(cache.KeySample), append(databases, st.policy.DB)
 		}
 	}
 	slices.Sort(databases)
 	complete := true
 	for _, db := range slices.Compact(databases) {
-		sampleOf := func(key []byte) *l2.KeySample { return samples[ps.match(db, key)] }
+		sampleOf := func(key []byte) *cache.KeySample { return samples[ps.match(db, key)] }
 		err := k.store.WalkForeign(ctx, db, func(key []byte) bool { return sampleOf(key) != nil }, func(key []byte) {
 			if sample := sampleOf(key); sample != nil {
 				sample.Add(key)
@@ -46,8 +46,8 @@ func (k *Keeper) surveyForeign(ps *policies, added []*state) {
 }
 
 // noteDisplaced warns of foreign values that came after the survey, or that it did not reach.
-func (st *state) noteDisplaced(fills []l2.Fill) {
-	var sample l2.KeySample
+func (st *state) noteDisplaced(fills []cache.Fill) {
+	var sample cache.KeySample
 	for i := range fills {
 		if fills[i].Displaced {
 			sample.Add(unsafex.Bytes(fills[i].Lease.Key.Name))
@@ -58,7 +58,7 @@ func (st *state) noteDisplaced(fills []l2.Fill) {
 	}
 }
 
-func (st *state) warnOfForeign(sample *l2.KeySample, complete bool) {
+func (st *state) warnOfForeign(sample *cache.KeySample, complete bool) {
 	st.nextForeignWarning.Store(st.k.clock(time.Now().Add(foreignWarningGap)))
 	st.k.cfg.Logger.Warn("a policy hides values that it did not load; they are kept, and are back once it is removed",
 		"policy", st.policy.Name(), "keys", sample.Count, "complete", complete, "examples", sample.Names())

@@ -7,13 +7,14 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// Inspect implements l2.Origin.
-func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
+// Inspect implements store.ReadThrough.
+func (k *Keeper) Inspect(db int, call *store.Call, now time.Time) error {
 	ps := k.active.Load()
 	if len(ps.followed) == 0 || call.Spec == command.CacheExplain {
 		return nil
@@ -47,21 +48,21 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 		}
 		use := useOf(call.Spec, key.Access)
 		switch {
-		case use == l2.Read:
+		case use == cache.Read:
 			st.counts.reads.Add(1)
-		case use == l2.Delete:
+		case use == cache.Delete:
 			st.deleted(name)
 		case st.policy.Loads():
 			return k.refuseWrite(db, call, now, st)
 		}
-		call.Dependencies = append(call.Dependencies, l2.KeyDependency{})
+		call.Dependencies = append(call.Dependencies, cache.KeyDependency{})
 		need := &call.Dependencies[len(call.Dependencies)-1]
-		if st.describe(need, name, use, now); use == l2.Write {
+		if st.describe(need, name, use, now); use == cache.Write {
 			need.Amends, need.Renews = call.Spec.Amends(call.Args), call.Spec.Renews()
 		} else if call.Spec == command.Watch {
 			call.Barrier = true // a later read that was loaded ahead could be older than the watch
 		}
-		if need.BypassCache && use == l2.Read && !st.policy.Loads() {
+		if need.BypassCache && use == cache.Read && !st.policy.Loads() {
 			// A load would be refused by its connection. The application should hear the cause too.
 			if refusal := k.follower.Refusal(); refusal != nil {
 				return resp.Error("TRYAGAIN the key's policy is not ready: " + oneLine(refusal.Error()))
@@ -73,17 +74,17 @@ func (k *Keeper) Inspect(db int, call *l2.Call, now time.Time) error {
 
 // inspectOutgrown takes a key that only a wider column could hold. If the column may have been
 // widened unseen, the key's absence from the store does not show that it has no row.
-func (st *state) inspectOutgrown(call *l2.Call, name []byte, use l2.Use, now time.Time) {
+func (st *state) inspectOutgrown(call *store.Call, name []byte, use cache.Use, now time.Time) {
 	if st.usablePlan(now) != nil {
 		return
 	}
-	if st.replan.Wake(); st.policy.Loads() && use == l2.Read {
-		call.Dependencies = append(call.Dependencies, l2.KeyDependency{DB: st.policy.DB, Key: name, Policy: st.id, Hooks: &st.rules, Loads: true, BypassCache: true, ExceedsColumnWidth: true})
+	if st.replan.Wake(); st.policy.Loads() && use == cache.Read {
+		call.Dependencies = append(call.Dependencies, cache.KeyDependency{DB: st.policy.DB, Key: name, Policy: st.id, Hooks: &st.rules, Loads: true, BypassCache: true, ExceedsColumnWidth: true})
 	}
 }
 
 // destination returns the database and key that a MOVE or COPY writes to. For other calls the database is db.
-func destination(db int, call *l2.Call) (target int, name []byte) {
+func destination(db int, call *store.Call) (target int, name []byte) {
 	var number []byte
 	switch args := call.Args; call.Spec {
 	case command.Move:
@@ -98,37 +99,37 @@ func destination(db int, call *l2.Call) (target int, name []byte) {
 	default:
 		return db, nil
 	}
-	if n, ok := resp.ParseInt(number); ok && 0 <= n && n < l2.Databases {
+	if n, ok := resp.ParseInt(number); ok && 0 <= n && n < store.Databases {
 		return int(n), name
 	}
 	return db, name
 }
 
-func useOf(spec *command.Spec, access command.Access) l2.Use {
+func useOf(spec *command.Spec, access command.Access) cache.Use {
 	switch {
 	case spec == command.Del || spec == command.Unlink:
-		return l2.Delete
+		return cache.Delete
 	case spec.Is(command.Write) && access&command.RO == 0:
-		return l2.Write
+		return cache.Write
 	}
-	return l2.Read // or a script's key, whose own commands are inspected in turn
+	return cache.Read // or a script's key, whose own commands are inspected in turn
 }
 
-func (st *state) need(name []byte, use l2.Use, now time.Time) (need l2.KeyDependency) {
+func (st *state) need(name []byte, use cache.Use, now time.Time) (need cache.KeyDependency) {
 	st.describe(&need, name, use, now)
 	return need
 }
 
 // describe fills a blank need in place, since copying one whose flags have just been set stalls the processor.
-func (st *state) describe(need *l2.KeyDependency, name []byte, use l2.Use, now time.Time) {
+func (st *state) describe(need *cache.KeyDependency, name []byte, use cache.Use, now time.Time) {
 	need.DB, need.Key, need.Policy, need.Hooks, need.Use = st.policy.DB, name, st.id, &st.rules, use
 	need.AsOf = uint64(st.k.follower.Visible())
 	over, tolerated := st.lag(now)-st.k.cfg.MaxLag, st.policy.Config.StaleIfError
 	if st.policy.Loads() {
-		need.Loads = use == l2.Read
+		need.Loads = use == cache.Read
 		need.BypassCache, need.StaleIfError = over > 0, tolerated > 0 && over <= tolerated
 	} else {
-		need.Loads = use == l2.Read && st.policy.Config.Coalesce > 0
+		need.Loads = use == cache.Read && st.policy.Config.Coalesce > 0
 		need.BypassCache = over > tolerated
 	}
 }

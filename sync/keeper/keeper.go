@@ -2,7 +2,7 @@
 // keys a command needs, shares and limits the queries that load them, lets only
 // safe answers be stored, and turns the binlog's changes into drops.
 //
-// It reaches the store only through l2.Copies, and knows nothing of clients.
+// It reaches the store only through cache.RowCache, and knows nothing of clients.
 package keeper
 
 import (
@@ -15,7 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -24,7 +25,7 @@ import (
 // Config sets up a Keeper. Every field but Trackers is required.
 type Config struct {
 	Source     *schema.Source
-	Store      l2.RowCache
+	Store      cache.RowCache
 	MaxLag     time.Duration
 	FillWindow time.Duration
 	Limits     loader.Limits
@@ -34,7 +35,7 @@ type Config struct {
 	Admit  func(bytes int64) bool
 	Logger *slog.Logger
 	// Trackers is the store's clients that keep replies. It is nil for a Scribe, which has none.
-	Trackers l2.Trackers
+	Trackers cache.Trackers
 }
 
 // Shares of Config.Memory.
@@ -47,10 +48,10 @@ const (
 // spareConnections serve planning and scans, beside the queries for keys.
 const spareConnections = 4
 
-// Keeper implements l2.Origin. It is safe for concurrent use.
+// Keeper implements store.ReadThrough. It is safe for concurrent use.
 type Keeper struct {
 	cfg      Config
-	store    l2.RowCache
+	store    cache.RowCache
 	follower Feed
 	db       *sql.DB
 	loader   *loader.Loader
@@ -99,7 +100,7 @@ func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.active.Store(noPolicies())
 	k.watches.Store(&map[*binlog.Watch]watcher{})
-	k.flights.byToken, k.flights.resting = map[uint64]*flight{}, make(l2.Signal)
+	k.flights.byToken, k.flights.resting = map[uint64]*flight{}, make(syncx.Signal)
 	k.follower = feed(k)
 	k.db = k.follower.OpenDB()
 	k.db.SetMaxOpenConns(cfg.Limits.MaxQueries + spareConnections)

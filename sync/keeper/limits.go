@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
@@ -30,7 +30,7 @@ func (r *rate) wait(ctx context.Context, perSecond int) {
 	r.next = turn.Add(time.Second / time.Duration(perSecond))
 	r.mu.Unlock()
 	if turn.After(now) {
-		l2.Sleep(ctx, turn.Sub(now))
+		syncx.Sleep(ctx, turn.Sub(now))
 	}
 }
 

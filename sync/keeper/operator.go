@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/glob"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/policy"
 )
@@ -18,7 +18,7 @@ type Explanation struct {
 	Policy *policy.Policy
 	Values [][]byte // of its placeholders
 	Query  string
-	Copy   l2.Entry
+	Copy   cache.Entry
 	// Expired says that the copy is past its ttl, and kept for refresh or stale_if_error.
 	Expired bool
 	// Filtered says that the Bloom filter rules the key out.
@@ -56,7 +56,7 @@ func (k *Keeper) Explain(ctx context.Context, db int, key []byte) (Explanation, 
 		e.Query = plan.Query()
 	}
 	e.Stats, e.Filtered = st.stats(), st.rulesOut(key, time.Now())
-	copies, err := k.store.Peek(ctx, []l2.Key{st.key(string(key))})
+	copies, err := k.store.Peek(ctx, []cache.Key{st.key(string(key))})
 	if err != nil {
 		return e, err
 	}
@@ -73,8 +73,8 @@ func (k *Keeper) Invalidate(ctx context.Context, pattern []byte) (dropped int, e
 	if i := bytes.IndexAny(pattern, `*?[\`); i >= 0 {
 		literal = pattern[:i]
 	}
-	whole := map[l2.PolicyID]bool{}
-	var named []l2.Key
+	whole := map[cache.PolicyID]bool{}
+	var named []cache.Key
 	for _, st := range ps.followed {
 		switch prefix := st.policy.Pattern.Prefix(); {
 		case st.policy.Name() == string(pattern):
@@ -89,27 +89,27 @@ func (k *Keeper) Invalidate(ctx context.Context, pattern []byte) (dropped int, e
 			st.bloom.outdate() // it may hide a row that the binlog never showed
 		}
 	}
-	drop := func(keys []l2.Key) error {
+	drop := func(keys []cache.Key) error {
 		copies, err := k.store.Peek(ctx, keys)
 		if err != nil {
 			return err
 		}
-		dropped += len(slices.DeleteFunc(copies, func(c l2.Entry) bool { return !c.Held }))
+		dropped += len(slices.DeleteFunc(copies, func(c cache.Entry) bool { return !c.Held }))
 		return k.dropAndAnnounce(ctx, keys)
 	}
 	if len(literal) == len(pattern) && len(whole) == 0 {
 		err = drop(named)
 		return dropped, err
 	}
-	err = k.store.Walk(ctx, func(keys []l2.Key) error {
-		return drop(slices.DeleteFunc(keys, func(key l2.Key) bool {
+	err = k.store.Walk(ctx, func(keys []cache.Key) error {
+		return drop(slices.DeleteFunc(keys, func(key cache.Key) bool {
 			return !whole[key.Policy] && !glob.Match(pattern, unsafex.Bytes(key.Name))
 		}))
 	})
 	return dropped, err
 }
 
-func (k *Keeper) dropAndAnnounce(ctx context.Context, keys []l2.Key) error {
+func (k *Keeper) dropAndAnnounce(ctx context.Context, keys []cache.Key) error {
 	if err := k.store.Drop(ctx, keys); err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (k *Keeper) dropAndAnnounce(ctx context.Context, keys []l2.Key) error {
 }
 
 // owner returns the state of the policy that serves a stored key, or nil.
-func (ps *policies) owner(key l2.Key) *state {
+func (ps *policies) owner(key cache.Key) *state {
 	if st := ps.match(key.DB, unsafex.Bytes(key.Name)); st != nil && st.id == key.Policy {
 		return st
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -134,7 +134,7 @@ func (st *state) keepPlanned(ctx context.Context) {
 		if st.misfit.Load() != nil {
 			delay = misfitRetryDelay
 		}
-		if l2.Sleep(ctx, delay) {
+		if syncx.Sleep(ctx, delay) {
 			st.replan.Wake()
 		}
 	}

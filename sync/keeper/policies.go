@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
@@ -32,7 +32,7 @@ func (ps *policies) stateOf(p *policy.Policy) *state {
 	return ps.states[p.Index]
 }
 
-func (ps *policies) byID(id l2.PolicyID) *state {
+func (ps *policies) byID(id cache.PolicyID) *state {
 	if i := slices.IndexFunc(ps.followed, func(st *state) bool { return st.id == id }); i >= 0 {
 		return ps.followed[i]
 	}

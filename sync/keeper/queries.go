@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
@@ -179,9 +180,9 @@ func (st *state) fail(batch []*flight, err error) {
 // land stores what may be stored, and answers the readers.
 func (st *state) land(batch []*flight, results []loader.Result) {
 	k := st.k
-	fills := make([]l2.Fill, 0, len(batch))
+	fills := make([]cache.Fill, 0, len(batch))
 	filled := make([]*flight, 0, len(batch))
-	var unused []l2.Lease
+	var unused []cache.Lease
 	var loaded, stored int64
 	for i, f := range batch {
 		r := &results[i]
@@ -194,7 +195,7 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 			if r.Alone {
 				lease.Key.Group = 0
 			}
-			fills, filled = append(fills, l2.Fill{Lease: lease, Value: r.Value}), append(filled, f)
+			fills, filled = append(fills, cache.Fill{Lease: lease, Value: r.Value}), append(filled, f)
 		case lease.Token != 0:
 			unused = append(unused, lease)
 		}
@@ -208,7 +209,7 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 		for i, ok := range outcomes {
 			if fill := &fills[i]; ok {
 				stored++
-				filled[i].InKey, filled[i].Grouped = !fill.Displaced && (fill.Value.Type == l2.String || len(fill.Value.Fields) > 0), fill.Lease.Key.Group != 0
+				filled[i].InKey, filled[i].Grouped = !fill.Displaced && (fill.Value.Type == cache.String || len(fill.Value.Fields) > 0), fill.Lease.Key.Group != 0
 			}
 		}
 	}
@@ -227,7 +228,7 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 	fs.mu.Unlock()
 	for i, f := range batch {
 		if err := results[i].Err; err != nil {
-			f.Finish(l2.Value{}, st.failure(err))
+			f.Finish(cache.Value{}, st.failure(err))
 		} else {
 			f.Finish(results[i].Value, nil)
 		}
@@ -246,11 +247,11 @@ func (st *state) lifetime(r *loader.Result) time.Duration {
 }
 
 // fetch loads keys for the keeper's own use, within the same limits as reads.
-func (st *state) fetch(ctx context.Context, keys []l2.Key) ([]*flight, error) {
+func (st *state) fetch(ctx context.Context, keys []cache.Key) ([]*flight, error) {
 	k, fetched := st.k, make([]*flight, len(keys))
 	k.flights.mu.Lock()
 	for i, key := range keys {
-		fetched[i] = k.launchLocked(st, l2.Lease{Key: key}, time.Now())
+		fetched[i] = k.launchLocked(st, cache.Lease{Key: key}, time.Now())
 	}
 	k.staffLocked()
 	k.flights.mu.Unlock()
@@ -262,8 +263,8 @@ func (st *state) fetch(ctx context.Context, keys []l2.Key) ([]*flight, error) {
 	return fetched, nil
 }
 
-func await(ctx context.Context, load *l2.Load) error {
-	if done := l2.NewSignal(); !load.Await(done) && !done.Await(ctx) {
+func await(ctx context.Context, load *cache.Load) error {
+	if done := syncx.NewSignal(); !load.Await(done) && !done.Await(ctx) {
 		return ctx.Err()
 	}
 	return nil

@@ -5,7 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // maxAging bounds the keys that wait to be renewed. One that finds no room is noted by a later read.
@@ -15,7 +16,7 @@ const maxAging = 1024
 type aging struct {
 	mu    sync.Mutex
 	names map[string]struct{}
-	wake  l2.Signal
+	wake  syncx.Signal
 }
 
 // add runs under the store's lock.
@@ -47,16 +48,16 @@ func (st *state) renewAging(ctx context.Context) {
 			failed = await(ctx, need.Load) != nil || need.Load.Err != nil && need.Load != retry || failed
 		}
 		if failed {
-			l2.Sleep(ctx, retryDelay)
+			syncx.Sleep(ctx, retryDelay)
 		}
 	}
 }
 
 // request starts loading keys that no read is waiting for.
-func (st *state) request(names [][]byte) []*l2.KeyDependency {
-	needs, now := make([]*l2.KeyDependency, len(names)), time.Now()
+func (st *state) request(names [][]byte) []*cache.KeyDependency {
+	needs, now := make([]*cache.KeyDependency, len(names)), time.Now()
 	for i, name := range names {
-		need := st.need(name, l2.Read, now)
+		need := st.need(name, cache.Read, now)
 		need.Client, needs[i] = ownUse, &need
 	}
 	st.k.Load(needs)

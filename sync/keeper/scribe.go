@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -111,7 +111,7 @@ func (s *Scribe) Follow(wanted []*policy.Policy) {
 func (s *Scribe) Sync(ctx context.Context) error { return s.k.sync(ctx, false) }
 
 // Inspect returns how often a policy's tables have been redefined, and why its changes are not being reported.
-func (s *Scribe) Inspect(id l2.PolicyID) (redefinitions uint64, problem error) {
+func (s *Scribe) Inspect(id cache.PolicyID) (redefinitions uint64, problem error) {
 	st := s.k.active.Load().byID(id)
 	if st == nil {
 		return 0, errNotFollowed
@@ -130,7 +130,7 @@ func (s *Scribe) Inspect(id l2.PolicyID) (redefinitions uint64, problem error) {
 }
 
 // Settings returns that of a policy's latest plan, or 0.
-func (s *Scribe) Settings(id l2.PolicyID) uint64 {
+func (s *Scribe) Settings(id cache.PolicyID) uint64 {
 	if st := s.k.active.Load().byID(id); st != nil && st.plan.Load() != nil {
 		return st.plan.Load().Settings()
 	}

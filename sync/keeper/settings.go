@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
@@ -33,7 +33,7 @@ func (k *Keeper) newSettingsWatch() *settingsWatch {
 
 // watchSettings is for a Keeper whose Sync nobody need call.
 func (k *Keeper) watchSettings(ctx context.Context) {
-	for l2.Sleep(ctx, min(k.cfg.MaxLag/4, time.Second)) {
+	for syncx.Sleep(ctx, min(k.cfg.MaxLag/4, time.Second)) {
 		if err := k.checkSettings(ctx); err != nil && ctx.Err() == nil {
 			k.cfg.Logger.Warn("copies were not dropped after the server's settings changed", "error", err)
 		}

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -115,7 +115,7 @@ type drops struct {
 	plan  *plan
 	seq   binlog.Seq
 	names []byte
-	keys  []l2.Key
+	keys  []cache.Key
 	// identities are those of the rows, and under a grouped plan their groups.
 	identities []uint64
 }
@@ -160,6 +160,6 @@ func (d *drops) apply(ctx context.Context) error {
 	return err
 }
 
-func (st *state) key(name string) l2.Key {
-	return l2.Key{DB: st.policy.DB, Name: name, Policy: st.id, Overwrites: st.rules.Overwrites}
+func (st *state) key(name string) cache.Key {
+	return cache.Key{DB: st.policy.DB, Name: name, Policy: st.id, Overwrites: st.rules.Overwrites}
 }

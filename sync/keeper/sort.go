@@ -5,19 +5,20 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // inspectSort guards SORT's BY and GET, whose keys are known only as it runs, and so cannot be loaded.
 // The embedded engine has each key judged. An upstream needs a script for that, so it is told only of
 // the patterns that may lead to a policy's key.
-func (k *Keeper) inspectSort(ps *policies, db int, call *l2.Call) error {
-	judge := func(name []byte) (l2.KeyDependency, error) {
+func (k *Keeper) inspectSort(ps *policies, db int, call *store.Call) error {
+	judge := func(name []byte) (cache.KeyDependency, error) {
 		if st := ps.match(db, name); st != nil {
 			return st.indirectNeed(name)
 		}
-		return l2.KeyDependency{}, nil
+		return cache.KeyDependency{}, nil
 	}
 	for i, args := 2, call.Args; i+1 < len(args); i++ {
 		prefix, rest, starred := bytes.Cut(args[i+1], []byte("*"))
@@ -36,8 +37,8 @@ func (k *Keeper) inspectSort(ps *policies, db int, call *l2.Call) error {
 	return nil
 }
 
-func (st *state) indirectNeed(name []byte) (l2.KeyDependency, error) {
-	need := st.need(name, l2.Read, time.Now())
+func (st *state) indirectNeed(name []byte) (cache.KeyDependency, error) {
+	need := st.need(name, cache.Read, time.Now())
 	switch {
 	case st.policy.Loads():
 		return need, st.sortRefusal()

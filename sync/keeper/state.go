@@ -10,8 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
@@ -20,13 +21,13 @@ import (
 type state struct {
 	k      *Keeper
 	policy *policy.Policy
-	id     l2.PolicyID
-	rules  l2.PolicyHooks
+	id     cache.PolicyID
+	rules  cache.PolicyHooks
 
 	plan     atomic.Pointer[plan]
 	edition  atomic.Uint64 // counts the redefinitions of its tables
 	planning chan struct{} // held while a plan is made
-	replan   l2.Signal
+	replan   syncx.Signal
 	misfit   atomic.Pointer[misfit] // nil once a plan has been made
 	followed atomic.Bool            // every watch is reporting changes
 
@@ -62,13 +63,13 @@ type state struct {
 var errNotFollowed = errors.New("its tables are not being followed yet")
 
 // IDOf names a policy to a store, alike in every process.
-func IDOf(p *policy.Policy) l2.PolicyID { return l2.PolicyID(p.Fingerprint()) }
+func IDOf(p *policy.Policy) cache.PolicyID { return cache.PolicyID(p.Fingerprint()) }
 
 func (k *Keeper) newState(p *policy.Policy) (*state, error) {
-	st := &state{k: k, policy: p, matcher: p, id: IDOf(p), planning: make(chan struct{}, 1), replan: l2.NewSignal(), problems: map[*binlog.Watch]error{}}
+	st := &state{k: k, policy: p, matcher: p, id: IDOf(p), planning: make(chan struct{}, 1), replan: syncx.NewSignal(), problems: map[*binlog.Watch]error{}}
 	st.heldAt.Store(math.MaxInt64)
-	st.deferred.wake, st.bloom.wake = l2.NewSignal(), l2.NewSignal()
-	st.aging.wake = l2.NewSignal()
+	st.deferred.wake, st.bloom.wake = syncx.NewSignal(), syncx.NewSignal()
+	st.aging.wake = syncx.NewSignal()
 	st.rules.Owner, st.rules.Changes, st.rules.Overwrites = st, st, p.IgnoresWrites()
 	switch {
 	case !p.Loads():

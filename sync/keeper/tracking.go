@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
 const (
@@ -81,8 +81,8 @@ func (t *trackedReads) takeEnded(now int64) (taken []trackedRead) {
 	return taken
 }
 
-// Track implements l2.Changes. A client keeps a reply no longer than the store would keep a copy or a null marker.
-func (st *state) Track(need *l2.KeyDependency, client int64) bool {
+// Track implements cache.Changes. A client keeps a reply no longer than the store would keep a copy or a null marker.
+func (st *state) Track(need *cache.KeyDependency, client int64) bool {
 	k := st.k
 	life := min(cmp.Or(st.policy.TTL, longestTracked), cmp.Or(st.policy.NullTTL, longestTracked), longestTracked)
 	// The read is added first, so that a change either finds it or is found.
@@ -112,7 +112,7 @@ func (st *state) tellTrackers(plan *plan, identities []uint64) {
 // broadcastOvertaken covers a client in broadcast mode that has heard of a change, and read the old row again
 // before the change was visible. It must come before the replies.
 func (st *state) broadcastOvertaken(batch []*flight) {
-	var keys []l2.Key
+	var keys []cache.Key
 	for _, f := range batch {
 		if st.isOvertaken(f) {
 			keys = append(keys, f.lease.Key)

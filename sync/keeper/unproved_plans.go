@@ -4,14 +4,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // renewUnprovedPlans reads definitions again while the follower cannot report that they have changed. A read of a
 // policy's key does that too, but a key that only a column's new type can spell is not known to be one.
 // It takes one policy at a time, since the database may be in trouble.
 func (k *Keeper) renewUnprovedPlans(ctx context.Context) {
-	for l2.Sleep(ctx, k.cfg.MaxLag/4) {
+	for syncx.Sleep(ctx, k.cfg.MaxLag/4) {
 		for _, st := range k.active.Load().followed {
 			if st.policy.Loads() && st.planInForce() != nil && !st.isFresh(time.Now()) {
 				brief, cancel := context.WithTimeout(ctx, k.cfg.Limits.QueryTimeout)

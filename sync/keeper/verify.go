@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/glob"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -38,11 +38,11 @@ func (k *Keeper) Verify(ctx context.Context, pattern []byte, count int) (checked
 	return checked, stale, nil
 }
 
-func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*state][]l2.Key, error) {
+func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*state][]cache.Key, error) {
 	ps := k.active.Load()
-	var chosen []l2.Key
+	var chosen []cache.Key
 	seen := 0
-	err := k.store.Walk(ctx, func(keys []l2.Key) error {
+	err := k.store.Walk(ctx, func(keys []cache.Key) error {
 		for _, key := range keys {
 			if st := ps.owner(key); st == nil || !st.policy.Loads() || !glob.Match(pattern, unsafex.Bytes(key.Name)) {
 				continue
@@ -58,7 +58,7 @@ func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*st
 		}
 		return nil
 	})
-	sample := map[*state][]l2.Key{}
+	sample := map[*state][]cache.Key{}
 	for _, key := range chosen {
 		if st := ps.owner(key); st != nil && st.plan.Load() != nil {
 			sample[st] = append(sample[st], key)
@@ -68,7 +68,7 @@ func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*st
 }
 
 // verify returns how many of the keys had a copy, and those whose copy is wrong.
-func (st *state) verify(ctx context.Context, keys []l2.Key) (held int, wrong []l2.Key, err error) {
+func (st *state) verify(ctx context.Context, keys []cache.Key) (held int, wrong []cache.Key, err error) {
 	before, err := st.k.store.Peek(ctx, keys)
 	if err != nil {
 		return 0, nil, err

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // entryOverhead is roughly what a store, or a list of names, spends on a key beside its bytes.
@@ -32,7 +33,7 @@ func (st *state) warm(ctx context.Context) {
 		if ctx.Err() == nil && !st.isExcused() {
 			st.k.cfg.Logger.Warn("warming failed, and will be tried again", "policy", st.policy.Name(), "error", err)
 		}
-		if !l2.Sleep(ctx, 4*retryDelay) {
+		if !syncx.Sleep(ctx, 4*retryDelay) {
 			return
 		}
 	}
@@ -102,7 +103,7 @@ func (st *state) listKeys(ctx context.Context, plan *plan) (names [][]byte, err 
 	return names, err
 }
 
-func sizeOf(v l2.Value) int {
+func sizeOf(v cache.Value) int {
 	size := len(v.Text)
 	for _, field := range v.Fields {
 		size += 1 + len(field)

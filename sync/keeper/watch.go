@@ -3,7 +3,7 @@ package keeper
 import (
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
@@ -15,7 +15,7 @@ func (st *state) isHeard(now time.Time) bool {
 	return st.followed.Load() && st.isFresh(now) && st.k.follower.Visible() != 0
 }
 
-// Watch implements l2.Changes.
+// Watch implements cache.Changes.
 //
 // Reads that follow the WATCH can still get the old row while its last change is not visible, so that
 // change counts too. While changes go unheard, a loaded row is read from the database, and a watch keeps
@@ -35,8 +35,8 @@ func (st *state) Watch(key []byte) (changed func() bool) {
 	}
 }
 
-// Outdated implements l2.Changes.
-func (st *state) Outdated(need *l2.KeyDependency) bool {
+// Outdated implements cache.Changes.
+func (st *state) Outdated(need *cache.KeyDependency) bool {
 	identity := st.identityOf(need.Key)
 	return need.BypassCache || identity == 0 || !st.isHeard(time.Now()) || st.lastChange(identity) > binlog.Seq(need.AsOf)
 }

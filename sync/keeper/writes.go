@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 var (
@@ -16,7 +16,7 @@ var (
 )
 
 // refuseWrite answers a write to a key that MySQL owns.
-func (k *Keeper) refuseWrite(db int, call *l2.Call, now time.Time, st *state) error {
+func (k *Keeper) refuseWrite(db int, call *store.Call, now time.Time, st *state) error {
 	if !st.policy.IgnoresWrites() {
 		return st.writeRefusal()
 	}
@@ -76,7 +76,7 @@ func (st *state) refusal(hint string) error {
 }
 
 // ignorePairs leaves an MSET only the keys that are not ignored.
-func (k *Keeper) ignorePairs(db int, call *l2.Call, now time.Time) error {
+func (k *Keeper) ignorePairs(db int, call *store.Call, now time.Time) error {
 	if len(call.Args)%2 == 0 {
 		return resp.WrongArity(call.Spec.Name)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/tiercel-cache/tiercel/app/admin"
 	"github.com/tiercel-cache/tiercel/app/admin/info"
 	"github.com/tiercel-cache/tiercel/app/config"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 //go:embed static
@@ -68,7 +68,7 @@ func (d *Dashboard) Close() {
 }
 
 func (d *Dashboard) watch(ctx context.Context) {
-	for l2.Sleep(ctx, readEvery) {
+	for syncx.Sleep(ctx, readEvery) {
 		d.history.add(d.read())
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
@@ -22,7 +22,7 @@ type reading struct {
 	at                                         time.Time
 	commands, errors, l1Hits, l1Misses, loaded int64
 	latencies                                  *proxy.Latencies // of all commands
-	store                                      l2.Stats
+	store                                      store.Stats
 	stalled                                    time.Duration // how long the engine has not answered
 	keeper                                     keeper.Stats
 }

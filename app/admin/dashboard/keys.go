@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/keystats"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // spell shows any bytes as text. What would be invisible or mistaken goes in quotes, with escapes.
@@ -119,8 +119,8 @@ func (d *Dashboard) serveKey(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	db, err := strconv.Atoi(r.FormValue("db"))
-	if err != nil || db < 0 || db >= l2.Databases {
-		http.Error(w, fmt.Sprintf("db: want 0 to %d", l2.Databases-1), http.StatusBadRequest)
+	if err != nil || db < 0 || db >= store.Databases {
+		http.Error(w, fmt.Sprintf("db: want 0 to %d", store.Databases-1), http.StatusBadRequest)
 		return
 	}
 	e, err := d.explain(r.Context(), keystats.Key{DB: db, Name: name})

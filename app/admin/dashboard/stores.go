@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // embedded describes the engine.
@@ -18,7 +18,7 @@ type embedded struct {
 	Problem string `json:"problem"`
 }
 
-func (d *Dashboard) describeEngine(stats *l2.Stats, stalled time.Duration) *embedded {
+func (d *Dashboard) describeEngine(stats *store.Stats, stalled time.Duration) *embedded {
 	e := &embedded{Used: stats.DataBytes}
 	for _, db := range stats.Databases {
 		e.Keys += db.Keys

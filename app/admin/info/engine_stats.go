@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // The admin port waits a second for the engine's lock, which a script may hold for ever. It counts
@@ -17,7 +17,7 @@ const (
 // engineStats reads the engine's figures from one goroutine at a time, and keeps the last.
 type engineStats struct {
 	mu      sync.Mutex
-	last    l2.Stats
+	last    store.Stats
 	asked   time.Time     // when the reading under way began
 	done    chan struct{} // nil unless one is under way
 	overdue bool          // it has outlasted that patience
@@ -27,15 +27,15 @@ type engineStats struct {
 // OwnStats is the store's figures as far as they are this process's. It asks no upstream, whose
 // figures are those of all its clients. If the engine is held up, it returns the last figures that
 // it gave, and how long it has not answered.
-func (c *Control) OwnStats() (stats l2.Stats, stalled time.Duration) {
+func (c *Control) OwnStats() (stats store.Stats, stalled time.Duration) {
 	if c.Upstream != nil {
 		status := c.Upstream.Status()
-		return l2.Stats{Hits: status.Hits, Misses: status.Misses}, 0
+		return store.Stats{Hits: status.Hits, Misses: status.Misses}, 0
 	}
 	return c.engineStats.read(c.Engine.Stats)
 }
 
-func (e *engineStats) read(ask func() l2.Stats) (stats l2.Stats, stalled time.Duration) {
+func (e *engineStats) read(ask func() store.Stats) (stats store.Stats, stalled time.Duration) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	// A reading that is already under way may be from before the caller's last command.
@@ -69,7 +69,7 @@ func (e *engineStats) await() bool {
 	return false
 }
 
-func (e *engineStats) finish(stats l2.Stats) {
+func (e *engineStats) finish(stats store.Stats) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	close(e.done)

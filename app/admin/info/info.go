@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy"
 )
 
@@ -22,7 +22,7 @@ type report struct {
 	*Control
 	text  strings.Builder
 	stats *proxy.Stats
-	store l2.Stats
+	store store.Stats
 }
 
 type section struct {

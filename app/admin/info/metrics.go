@@ -7,7 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/app/admin/metric"
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy"
 )
 
@@ -115,7 +115,7 @@ func (s *samples) tier(name string, hits, misses, bytes int64) {
 	s.gauge("data_bytes", "Memory that a tier's data takes.", bytes, "tier", name)
 }
 
-func (s *samples) keyspace(store *l2.Stats) {
+func (s *samples) keyspace(store *store.Stats) {
 	s.counter("evicted_keys", "Keys removed for lack of memory.", store.Evicted)
 	s.counter("expired_keys", "Keys removed at their deadline.", store.Expired)
 	for _, db := range store.Databases {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -65,7 +65,7 @@ func (f *Follower) followBriefly(ctx context.Context) error {
 		ended <- f.follow(ctx)
 		cancel()
 	}()
-	for l2.Sleep(ctx, firstRetry) {
+	for syncx.Sleep(ctx, firstRetry) {
 		if status := f.describe(); status.Connected && status.Fresh {
 			cancel()
 			<-ended

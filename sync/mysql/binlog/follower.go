@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -61,7 +61,7 @@ type Follower struct {
 	watches   atomic.Pointer[[]*Watch]
 	syncing   atomic.Int32 // calls of Sync in progress
 
-	wantPoll, wantProbe, wantSync, wantWatches l2.Signal
+	wantPoll, wantProbe, wantSync, wantWatches syncx.Signal
 
 	_                             [64]byte // keeps the counters off the cache line that every read loads
 	seq, rows, resets, reconnects atomic.Uint64
@@ -92,7 +92,7 @@ func New(cfg Config) *Follower {
 	}
 	f := &Follower{
 		cfg: cfg, origin: time.Now().Add(-time.Nanosecond), advanced: make(chan struct{}),
-		wantPoll: l2.NewSignal(), wantProbe: l2.NewSignal(), wantSync: l2.NewSignal(), wantWatches: l2.NewSignal(),
+		wantPoll: syncx.NewSignal(), wantProbe: syncx.NewSignal(), wantSync: syncx.NewSignal(), wantWatches: syncx.NewSignal(),
 		failure: errors.New("connecting to " + cfg.Source.Addr), restores: map[schema.Name]*restore{},
 	}
 	f.pin.Store(&pin{})
@@ -123,7 +123,7 @@ func (f *Follower) Run(ctx context.Context) {
 			f.cfg.Logger.Warn("not following the binlog; retrying", "reason", logged)
 		}
 		f.reconnects.Add(1)
-		l2.Sleep(ctx, delay/2+rand.N(delay/2))
+		syncx.Sleep(ctx, delay/2+rand.N(delay/2))
 		delay = min(2*delay, slowestRetry)
 	}
 }

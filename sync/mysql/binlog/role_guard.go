@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // roleVerdict is the outcome of the latest check of a server's role.
@@ -53,7 +53,7 @@ func (f *Follower) Vouch(identity string, at time.Time) {
 // WatchRole keeps Refusal current until ctx ends, for a Follower that is not run.
 // It asks the server nothing while Vouch is called often enough.
 func (f *Follower) WatchRole(ctx context.Context) {
-	for wait := f.pollInterval(); l2.Sleep(ctx, wait); {
+	for wait := f.pollInterval(); syncx.Sleep(ctx, wait); {
 		if wait = f.pollInterval(); !f.isPrimary() && f.checkRoleAnew(ctx) != nil {
 			wait = slowestRetry
 		}

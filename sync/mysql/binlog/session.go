@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -155,7 +155,7 @@ func (s *session) poll(ctx context.Context) error {
 
 // review notices what an open connection would not: that the address now leads elsewhere.
 func (s *session) review(ctx context.Context) error {
-	for l2.Sleep(ctx, min(max(s.cfg.MaxLag/2, 100*time.Millisecond), slowestRedial)) {
+	for syncx.Sleep(ctx, min(max(s.cfg.MaxLag/2, 100*time.Millisecond), slowestRedial)) {
 		_ = s.redial(ctx) // a server with no connection to spare needs its cache most
 	}
 	return ctx.Err()

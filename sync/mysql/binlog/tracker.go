@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // maxPending bounds the transactions whose visibility is awaited. A new
@@ -45,7 +45,7 @@ type tracker struct {
 	follower           *Follower
 	generation         uint64
 	start              Seq
-	wantCheck, reached l2.Signal
+	wantCheck, reached syncx.Signal
 
 	mu        sync.Mutex
 	proved    progress
@@ -67,7 +67,7 @@ func newTracker(f *Follower, generation uint64, end position) *tracker {
 	start := Seq(f.seq.Add(1))
 	f.wantProbe.Wake()
 	return &tracker{
-		follower: f, generation: generation, start: start, end: end, wantCheck: l2.NewSignal(), reached: l2.NewSignal(),
+		follower: f, generation: generation, start: start, end: end, wantCheck: syncx.NewSignal(), reached: syncx.NewSignal(),
 		last: start, reported: start, pending: []commit{{seq: start, end: end}},
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -48,7 +48,7 @@ func (s *session) checkOnce(ctx context.Context) error {
 		case done:
 			s.tracker.checked(o.began, r.baseline())
 			return nil
-		case withStats && !l2.Sleep(ctx, min(pause, deadline-s.now())):
+		case withStats && !syncx.Sleep(ctx, min(pause, deadline-s.now())):
 			return ctx.Err()
 		}
 		withStats, pause = true, 2*pause

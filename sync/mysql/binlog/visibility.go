@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // A prober asks the server how many of the pending transactions, all read
@@ -40,7 +40,7 @@ func (s *session) probe(ctx context.Context) error {
 		}
 		if n > 0 {
 			s.tracker.seen(func(c commit) bool { return c.seq <= pending[n-1].seq })
-		} else if !l2.Sleep(ctx, time.Millisecond) {
+		} else if !syncx.Sleep(ctx, time.Millisecond) {
 			return ctx.Err()
 		}
 		until := s.now() + min(10*(s.now()-began), 20*time.Millisecond)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/internal/l2"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -20,7 +20,7 @@ const maxBatchedKey = 4 << 10
 
 // Result is what the database holds for one key.
 type Result struct {
-	Value l2.Value // without a TTL
+	Value cache.Value // without a TTL
 	Err   error
 	// Found says that some row stands behind the value.
 	Found bool
@@ -33,14 +33,14 @@ type Result struct {
 }
 
 // Absent returns the value of a key without a row.
-func Absent(p *policy.Policy) l2.Value {
+func Absent(p *policy.Policy) cache.Value {
 	switch {
 	case p.Config.NullValue != nil:
-		return l2.Value{Type: l2.String, Text: []byte(*p.Config.NullValue)}
+		return cache.Value{Type: cache.String, Text: []byte(*p.Config.NullValue)}
 	case p.Load == policy.LoadRows:
-		return l2.Value{Type: l2.String, Text: []byte("[]")}
+		return cache.Value{Type: cache.String, Text: []byte("[]")}
 	}
-	return l2.Value{}
+	return cache.Value{}
 }
 
 // Load loads up to MaxBatch keys in one query, and returns a result for each.
@@ -72,7 +72,7 @@ func (p *Plan) load(ctx context.Context, keys []string, results []Result, alone 
 			*r = Result{Err: err}
 		case r.rows > 1 && p.policy.Load != policy.LoadRows:
 			*r = Result{Err: dataError(fmt.Sprintf("the key matches %d rows; use load: rows, or a key that is unique", r.rows))}
-		case r.Value.Type == l2.Nil:
+		case r.Value.Type == cache.Nil:
 			r.Value = Absent(p.policy)
 		case p.policy.Load == policy.LoadRows:
 			r.Value.Text = append(r.Value.Text, ']')
@@ -283,7 +283,7 @@ func (b *batch) add(r *Result, row [][]byte, spelledAlike bool) {
 	default:
 		b.text = b.fields[0].appendBare(b.text, row[0])
 	}
-	r.Value.Type, r.Value.Text = l2.String, append(r.Value.Text, b.text...)
+	r.Value.Type, r.Value.Text = cache.String, append(r.Value.Text, b.text...)
 	b.bytes += len(b.text)
 }
 
@@ -301,6 +301,6 @@ func (b *batch) addFields(r *Result, row [][]byte) {
 		}
 	}
 	if b.bytes += size; len(fields) > 0 {
-		r.Value = l2.Value{Type: l2.Hash, Fields: fields}
+		r.Value = cache.Value{Type: cache.Hash, Fields: fields}
 	}
 }

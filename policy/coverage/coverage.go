@@ -1,19 +1,23 @@
-package l2
+// Package coverage describes the policies in force to a store that cannot ask about each key.
+package coverage
 
-import "github.com/tiercel-cache/tiercel/policy"
+import (
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/policy"
+)
 
-// Coverage is what a Remote must know to judge the keys that a script finds only as it runs, where
+// Set is what a Remote must know to judge the keys that a script finds only as it runs, where
 // Origin.Inspect cannot be asked. It never changes.
-type Coverage struct {
+type Set struct {
 	// Covers has one for each policy, and the first match wins.
-	Covers []Cover
+	Covers []Entry
 }
 
-// A Cover is one policy's part of a Coverage. For a policy that follows no table only Policy is set.
-type Cover struct {
+// An Entry is one policy's part of a Set. For a policy that follows no table only Policy is set.
+type Entry struct {
 	Policy *policy.Policy
-	ID     PolicyID
-	Hooks  *PolicyHooks
+	ID     cache.PolicyID
+	Hooks  *cache.PolicyHooks
 	// NotReady, if set, is the answer to every use of its keys.
 	NotReady error
 	// These, where set, answer a write that is not ignored, a MOVE or COPY from another database, and a pattern of SORT.

@@ -1,4 +1,4 @@
-package l2
+package store
 
 import (
 	"time"
@@ -30,19 +30,6 @@ type RemoteClient struct {
 	Subscribed bool
 	// Sidecar is the address from which its sidecar reaches the server.
 	Sidecar string
-}
-
-// RemoteHooks stands in for Rules.Written in a store that cannot ask in the middle of a write.
-type RemoteHooks struct {
-	// Group returns a key's group, or 0.
-	Group func(key []byte) uint64
-	// Limit bounds the life of a value that the application writes; 0 for none.
-	Limit time.Duration
-	// Foresee gives the terms of a write that is about to be sent: the share that jitter leaves of a life
-	// that it starts, and whether it must live at most max_lag.
-	Foresee func(key []byte) (share float64, provisional bool)
-	// Wrote is told once it has run.
-	Wrote func(key []byte)
 }
 
 // RemoteHost is the Host that a Remote is given.

@@ -1,4 +1,6 @@
-package l2
+// Package cache is the contract between a store and the read-through layer: cached rows, their
+// leases, the keys that a command depends on, and the versions that validate L1's replies.
+package cache
 
 import (
 	"bytes"

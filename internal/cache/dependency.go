@@ -1,4 +1,4 @@
-package l2
+package cache
 
 import (
 	"sync"
@@ -6,20 +6,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
-
-// ReadThrough applies the cache policies for the proxy. A read goes: Inspect names its needs; the store
-// finds some Missing; Load starts fetching them; the store runs the call once their Loads are done.
-type ReadThrough interface {
-	// Inspect looks at a call, received no later than now, before it runs. It appends to call.Needs
-	// the keys that the origin must supply, answers it by setting call.Reply, or refuses it.
-	// It runs for every command, sometimes under the store's lock, so it must be cheap
-	// and may not call the store.
-	Inspect(db int, call *Call, now time.Time) error
-	// Load sets Load on each need without waiting for any query. The needs arrived together,
-	// and their keys are valid only until it returns.
-	Load(needs []*KeyDependency)
-}
 
 // KeyDependency is a key that a call uses and a policy covers. Whatever is stored under such a key counts
 // only if it is a copy made for that policy.
@@ -94,6 +82,19 @@ type PolicyHooks struct {
 // Hides reports whether a foreign value, which is one that no fill wrote, must be kept out of sight and unchanged.
 func (r *PolicyHooks) Hides() bool { return r.Written == nil && !r.Overwrites }
 
+// RemoteHooks stands in for Rules.Written in a store that cannot ask in the middle of a write.
+type RemoteHooks struct {
+	// Group returns a key's group, or 0.
+	Group func(key []byte) uint64
+	// Limit bounds the life of a value that the application writes; 0 for none.
+	Limit time.Duration
+	// Foresee gives the terms of a write that is about to be sent: the share that jitter leaves of a life
+	// that it starts, and whether it must live at most max_lag.
+	Foresee func(key []byte) (share float64, provisional bool)
+	// Wrote is told once it has run.
+	Wrote func(key []byte)
+}
+
 // WriteOptions says how to keep a value that the application wrote.
 type WriteOptions struct {
 	TTL   time.Duration // 0 for no limit
@@ -116,11 +117,8 @@ type Load struct {
 
 	done    atomic.Bool
 	mu      sync.Mutex
-	waiters []Waker
+	waiters []syncx.Waker
 }
-
-// Waker is told, on any goroutine, that something it waits for has happened. It must not block.
-type Waker interface{ Wake() }
 
 // ErrRetry finishes a Load that found the key already stored: the proxy forgets the Load and looks again.
 const ErrRetry resp.Error = "TRYAGAIN the key is being loaded"
@@ -142,7 +140,7 @@ func (l *Load) Finish(value Value, err error) {
 func (l *Load) Done() bool { return l.done.Load() }
 
 // Await has waiter woken when the load finishes, or reports that it is already done.
-func (l *Load) Await(waiter Waker) (done bool) {
+func (l *Load) Await(waiter syncx.Waker) (done bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.Done() {

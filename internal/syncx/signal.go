@@ -1,9 +1,13 @@
-package l2
+// Package syncx has the wake-up signal and the cancellable sleep that package sync lacks.
+package syncx
 
 import (
 	"context"
 	"time"
 )
+
+// Waker is told, on any goroutine, that something it waits for has happened. It must not block.
+type Waker interface{ Wake() }
 
 // A Signal is a Waker that wakes one goroutine, now or when it next waits.
 type Signal chan struct{}

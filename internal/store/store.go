@@ -1,11 +1,11 @@
-// Package l2 is the contract between the proxy and whatever holds the data behind it, the embedded
-// engine or an upstream Redis. It also names what the proxy needs from the origin of cached rows,
-// so that neither a store nor the proxy knows anything of MySQL.
-package l2
+// Package store is the contract between the proxy and whatever holds the data behind it: the embedded
+// engine or an upstream Redis. Neither side knows the other's types, nor anything of MySQL.
+package store
 
 import (
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
@@ -13,13 +13,13 @@ import (
 
 // Store holds the keyspace.
 type Store interface {
-	RowCache
+	cache.RowCache
 	// Open starts a client's conversation with the store.
 	Open(*Client) Conn
 	// Serves reports whether Conn.Do can run the command.
 	Serves(*command.Spec) bool
 	// Versions tells whether a stamped reply is still the right answer.
-	Versions() *Versions
+	Versions() *cache.Versions
 	// Settings is the store's part of CONFIG. They are read and changed only within Conn.Exclusively.
 	Settings() []setting.Setting
 }
@@ -73,9 +73,9 @@ type Call struct {
 	// Set on a blocked call, it ends the wait with this error, unless the call has its answer by then.
 	Abort error
 	// Dependencies lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
-	Dependencies []KeyDependency
+	Dependencies []cache.KeyDependency
 	// Indirect, if set, judges each key that the call finds only as it runs, as SORT does.
-	Indirect KeyResolver
+	Indirect cache.KeyResolver
 	// Barrier keeps later requests from being looked at, and their keys from being loaded, until
 	// this call has finished.
 	Barrier bool
@@ -84,7 +84,7 @@ type Call struct {
 	// Cached is a reply that L1 holds under Stamp. If that is still current when the call's turn
 	// comes, the store makes it the Reply.
 	Cached []byte
-	Stamp  Stamp
+	Stamp  cache.Stamp
 
 	// The store sets the rest.
 

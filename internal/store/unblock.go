@@ -1,4 +1,4 @@
-package l2
+package store
 
 import "github.com/tiercel-cache/tiercel/internal/resp"
 
