@@ -39,7 +39,7 @@ type endedLoans struct {
 // replyPart answers with a part of a string.
 func (c *session) replyPart(e packed.Entry, part []byte) {
 	if l := c.borrow(e, part); l != nil {
-		c.out.InsertBulk(part, l)
+		c.out.BulkSegment(part, l)
 	} else {
 		c.out.Bulk(part)
 	}

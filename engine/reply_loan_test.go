@@ -18,7 +18,7 @@ func (c *crampedEngine) borrow(t *testing.T, key string) *resp.Writer {
 	t.Helper()
 	out := &resp.Writer{Borrows: true}
 	c.conn.Do([]store.Call{{Spec: command.Get, Args: [][]byte{[]byte("GET"), []byte(key)}}}, out)
-	if !out.HasInserts() {
+	if !out.HasSegments() {
 		t.Fatalf("the reply was copied: %.20q", out.Buf)
 	}
 	return out

@@ -30,7 +30,7 @@ func (c *Conn) flush(when urgency) {
 	}
 	c.sendLetter()
 	output := c.out.Buf
-	if c.out.HasInserts() {
+	if c.out.HasSegments() {
 		c.server.post.awaitTurn(c, size)
 		output, when = c.sendInserts(), atOnce
 	}

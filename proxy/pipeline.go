@@ -151,7 +151,7 @@ func (c *Conn) runInStore() (parked bool) {
 	c.recordAnswered(calls[:done])
 	if c.waiter = nil; replies != repliesOn {
 		c.mute(replies, calls[:done])
-	} else if c.out.HasInserts() {
+	} else if c.out.HasSegments() {
 		c.recordInserts(calls[:done])
 	}
 	blocked := stop == store.Waiting && calls[done].Spec != nil && calls[done].Spec.Is(command.Blocking)

@@ -77,5 +77,5 @@ func (o *op) appendReply(out *resp.Writer) {
 		return
 	}
 	o.parcel.users++
-	out.InsertReply(o.reply, o.parcel)
+	out.ReplySegment(o.reply, o.parcel)
 }

@@ -62,7 +62,7 @@ func appendCommand(w *resp.Writer, args [][]byte) {
 			w.Bulk(arg)
 			continue
 		}
-		w.InsertBulk(arg, nil)
+		w.BulkSegment(arg, nil)
 	}
 }
 

@@ -42,23 +42,23 @@ func (w *Writer) SizeOf(start, end int) int {
 	return size
 }
 
-// HasInserts reports whether Buf is not all of the output.
-func (w *Writer) HasInserts() bool { return w.inserted > 0 }
+// HasSegments reports whether Buf is not all of the output.
+func (w *Writer) HasSegments() bool { return w.inserted > 0 }
 
 // WouldBorrow reports whether so many bytes should be inserted, and not copied.
 func (w *Writer) WouldBorrow(bytes int) bool {
 	return bytes >= leastInserted && w.Borrows && w.Size()+bytes <= mostBorrowed
 }
 
-// InsertBulk is Bulk without the copy.
-func (w *Writer) InsertBulk(value []byte, loan Loan) {
+// BulkSegment is Bulk without the copy.
+func (w *Writer) BulkSegment(value []byte, loan Loan) {
 	w.header('$', int64(len(value)))
 	w.insert(value, loan)
 	w.Buf = append(w.Buf, '\r', '\n')
 }
 
-// InsertReply is Raw without the copy, for a reply that the Writer WouldBorrow.
-func (w *Writer) InsertReply(encoded []byte, loan Loan) {
+// ReplySegment is Raw without the copy, for a reply that the Writer WouldBorrow.
+func (w *Writer) ReplySegment(encoded []byte, loan Loan) {
 	w.Raw(encoded[:replyHead])
 	w.insert(encoded[replyHead:], loan)
 }
@@ -74,7 +74,7 @@ func (w *Writer) Constant(encoded []byte) {
 
 func (w *Writer) largeConstant(encoded []byte) {
 	if w.WouldBorrow(len(encoded)) {
-		w.InsertReply(encoded, nil)
+		w.ReplySegment(encoded, nil)
 	} else {
 		w.Raw(encoded)
 	}
