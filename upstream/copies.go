@@ -51,9 +51,9 @@ type CopyOptions struct {
 	LeaseLife time.Duration
 }
 
-// Trust says which copies count. A copy is tagged with its policy's generation and its shard's
+// ValidGenerations says which copies count. A copy is tagged with its policy's generation and its shard's
 // token, so replacing either voids all that bear it.
-type Trust struct {
+type ValidGenerations struct {
 	Policies map[cache.PolicyID]Generation
 	// Shards has a token for each primary that every drop has reached, by its history.
 	Shards map[string]uint64
@@ -62,15 +62,15 @@ type Trust struct {
 // Generation is what the store must know of a policy.
 type Generation struct {
 	Token uint64
-	// Shape is that of its loaded values, and Absent under cache-aside.
-	Shape cache.Type
-	// Contested says that another policy that is in use has the same keys.
-	Contested bool
+	// Type is that of its loaded values, and Absent under cache-aside.
+	Type cache.Type
+	// Overlapping says that another policy that is in use has the same keys.
+	Overlapping bool
 }
 
 type copyState struct {
 	prefix string
-	trust  atomic.Pointer[Trust]
+	trust  atomic.Pointer[ValidGenerations]
 	// Lease tokens are this sidecar's number, and then a count.
 	self      uint32
 	lastLease atomic.Uint32
@@ -84,7 +84,7 @@ type copyState struct {
 }
 
 func (cs *copyState) init(opts *CopyOptions) {
-	cs.trust.Store(new(Trust))
+	cs.trust.Store(new(ValidGenerations))
 	if opts != nil {
 		cs.prefix, cs.self = "tiercel:"+opts.Fleet+":", rand.Uint32()|1
 		cs.waiting, cs.notices = map[string]*cache.Load{}, map[string]syncx.Waker{}
@@ -92,8 +92,8 @@ func (cs *copyState) init(opts *CopyOptions) {
 	}
 }
 
-// SetTrust takes effect for every read that starts after it. The Trust must not change afterwards.
-func (s *Store) SetTrust(next *Trust) {
+// SetValidGenerations takes effect for every read that starts after it. The ValidGenerations must not change afterwards.
+func (s *Store) SetValidGenerations(next *ValidGenerations) {
 	old := s.copies.trust.Swap(next)
 	changed := !maps.Equal(old.Shards, next.Shards)
 	for id, generation := range old.Policies {
@@ -106,7 +106,7 @@ func (s *Store) SetTrust(next *Trust) {
 }
 
 // tagOn returns the tag of a policy's copies on the server that a link has reached, or "" if none count there.
-func (t *Trust) tagOn(l *link, policy cache.PolicyID) string {
+func (t *ValidGenerations) tagOn(l *link, policy cache.PolicyID) string {
 	generation, shard := t.Policies[policy].Token, t.Shards[l.peer.history]
 	if generation == 0 || shard == 0 {
 		return ""

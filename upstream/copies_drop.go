@@ -137,7 +137,7 @@ func (s *Store) DropGroups(_ context.Context, groups []uint64) error {
 }
 
 // DropPolicy implements cache.RowCache. The copies are the whole fleet's, and count by the generations
-// in SetTrust, so one sidecar that starts or stops using a policy forgets only its own L1 and its clients' caches.
+// in SetValidGenerations, so one sidecar that starts or stops using a policy forgets only its own L1 and its clients' caches.
 func (s *Store) DropPolicy(context.Context, cache.PolicyID) error {
 	s.near.ledger.BumpAll()
 	s.FlushTracking()
@@ -162,8 +162,8 @@ if head == '' or head:sub(1, 1) == 'P' or head == ARGV[1] then return 0 end
 return discard(KEYS[1], KEYS[2])`
 
 // Sweep removes from a database the copies that no longer count, which direct clients could still
-// read. It asks for the Trust anew for each batch, and rests so as to take a small share of the upstream's time.
-func (s *Store) Sweep(ctx context.Context, db int, current func() *Trust) error {
+// read. It asks for the ValidGenerations anew for each batch, and rests so as to take a small share of the upstream's time.
+func (s *Store) Sweep(ctx context.Context, db int, current func() *ValidGenerations) error {
 	began := time.Now()
 	return s.walk(ctx, db, string(recordKey), func(keys []cache.Key) error {
 		c, trust := s.errands(), current()

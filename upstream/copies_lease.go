@@ -179,7 +179,7 @@ func (s *Store) Fill(_ context.Context, fills []cache.Fill) ([]bool, error) {
 	c, trust, lives := s.errands(), s.copies.trust.Load(), map[uint64]time.Duration{}
 	for i := range fills {
 		key, value := fills[i].Lease.Key, &fills[i].Value
-		p, overwrites := s.copies.placeOf(key), key.Overwrites && !trust.Policies[key.Policy].Contested
+		p, overwrites := s.copies.placeOf(key), key.Overwrites && !trust.Policies[key.Policy].Overlapping
 		if key.Group != 0 {
 			lives[key.Group] = max(lives[key.Group], value.TTL)
 		}
@@ -194,7 +194,7 @@ func (s *Store) Fill(_ context.Context, fills []cache.Fill) ([]bool, error) {
 		beside := c.ops[i].reply.begins(":2")
 		stored[i] = beside || c.ops[i].reply.begins(":1")
 		// Under a contested key it is most likely the other policy's copy.
-		fills[i].Displaced = beside && !trust.Policies[fills[i].Lease.Key.Policy].Contested
+		fills[i].Displaced = beside && !trust.Policies[fills[i].Lease.Key.Policy].Overlapping
 	}
 	return stored, c.firstFailure()
 }

@@ -60,7 +60,7 @@ func (s *Store) fetch(places []place) []fetched {
 	trust, c := s.copies.trust.Load(), s.errands()
 	for _, p := range places {
 		read := "GET"
-		if trust.Policies[p.policy].Shape == cache.Hash {
+		if trust.Policies[p.policy].Type == cache.Hash {
 			read = "HGETALL"
 		}
 		// GETEX counts as a write, so a primary that has been demoted refuses it.
@@ -122,7 +122,7 @@ func (s *Store) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error)
 	var loaded []place
 	aside := s.errands()
 	for _, key := range keys {
-		if p := s.copies.placeOf(key); trust.Policies[key.Policy].Shape != cache.Nil {
+		if p := s.copies.placeOf(key); trust.Policies[key.Policy].Type != cache.Nil {
 			loaded = append(loaded, p)
 		} else {
 			aside.addErrand(p.db, p.slot, &errand{atomic: true, requests: []words{{"GET", p.record}, {"PTTL", p.key}}})
@@ -131,7 +131,7 @@ func (s *Store) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error)
 	aside.run()
 	rest, n := s.fetch(loaded), 0
 	for i, key := range keys {
-		if trust.Policies[key.Policy].Shape != cache.Nil {
+		if trust.Policies[key.Policy].Type != cache.Nil {
 			if rest[0].Held {
 				copies[i] = rest[0].Entry
 				copies[i].Expires = copies[i].Expires.Round(time.Second) // it is only an estimate, and is compared

@@ -22,7 +22,7 @@ type clerk struct {
 	layout        upstream.Layout
 	redefinitions map[cache.PolicyID]uint64 // as of each policy's Edition
 
-	posted    atomic.Pointer[upstream.Trust]
+	posted    atomic.Pointer[upstream.ValidGenerations]
 	wantSweep syncx.Signal
 }
 
@@ -35,8 +35,8 @@ func newClerk(inherited bulletin) clerk {
 
 func newToken() uint64 { return rand.Uint64() | 1 }
 
-func (c *clerk) trust() *upstream.Trust {
-	trust := &upstream.Trust{Shards: maps.Clone(c.news.Shards), Policies: map[cache.PolicyID]upstream.Generation{}}
+func (c *clerk) trust() *upstream.ValidGenerations {
+	trust := &upstream.ValidGenerations{Shards: maps.Clone(c.news.Shards), Policies: map[cache.PolicyID]upstream.Generation{}}
 	for id, standing := range c.news.Policies {
 		trust.Policies[id] = upstream.Generation{Token: standing.Generation}
 	}

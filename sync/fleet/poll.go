@@ -110,18 +110,18 @@ func (m *Member) hear(seen *sighting, policies []*policy.Policy) {
 	}
 	m.standings = maps.Clone(news.Policies) // a new leader goes on to change them
 	m.listener.Stand(seq, news.Policies, gap)
-	trust := &upstream.Trust{Shards: news.Shards, Policies: map[cache.PolicyID]upstream.Generation{}}
+	trust := &upstream.ValidGenerations{Shards: news.Shards, Policies: map[cache.PolicyID]upstream.Generation{}}
 	for _, p := range policies {
 		id := keeper.IDOf(p)
-		generation := upstream.Generation{Token: news.Policies[id].Generation, Contested: slices.Contains(news.Contested, id)}
+		generation := upstream.Generation{Token: news.Policies[id].Generation, Overlapping: slices.Contains(news.Contested, id)}
 		if p.Load == policy.LoadHash {
-			generation.Shape = cache.Hash
+			generation.Type = cache.Hash
 		} else if p.Loads() {
-			generation.Shape = cache.String
+			generation.Type = cache.String
 		}
 		trust.Policies[id] = generation
 	}
-	m.board.store.SetTrust(trust)
+	m.board.store.SetValidGenerations(trust)
 	m.seq.Store(uint64(seq)) // only now does every read reflect the news
 	if len(seen.entries) > 0 && m.board.store.HasTrackers() {
 		m.board.store.Drain() // or L1 could give them the old replies again
