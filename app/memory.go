@@ -14,7 +14,7 @@ func (a *App) governMemory(cfg *config.Config) {
 	}
 	a.log.Info("memory is limited", "megabytes", limit>>20, "by", source)
 	a.memory = memory.New(limit)
-	a.onClose(a.memory.Govern())
+	a.onClose(a.memory.Enforce())
 }
 
 // clientMemory is the most that clients' buffers may take, when the data leaves that much.

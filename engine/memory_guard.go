@@ -119,7 +119,7 @@ func (c *session) guardTransaction(call *store.Call) {
 // awaitMemory gives up the lock, before a batch, while the replies already built are more than fits.
 func (c *session) awaitMemory() {
 	e, alive := c.engine, c.client.AwaitMemory != nil
-	for turn := 0; alive && turn < memory.Patience && e.scripting.overrun == nil && e.memory.budget.IsOverdrawn(); turn++ {
+	for turn := 0; alive && turn < memory.MaxBufferWaits && e.scripting.overrun == nil && e.memory.budget.IsOverdrawn(); turn++ {
 		e.mu.Unlock()
 		alive = c.client.AwaitMemory()
 		e.mu.Lock()

@@ -157,7 +157,7 @@ func TestGarbageCostsNoKeys(t *testing.T) {
 		c := newCrampedEngine(t, policy)
 		budget := c.memory.budget
 		budget.SetLimit(1 << 30)
-		stop := budget.Govern()
+		stop := budget.Enforce()
 		for range 8 { // the shares shrink with the limit
 			budget.SetLimit(budget.Limit() - budget.DataRoom() + 16<<20)
 		}

@@ -184,7 +184,7 @@ func (c *Conn) freeMemory(bytes int) {
 	c.server.memory.Reclaim(0)
 	if c.server.limitBuffers(); !c.killed.Load() && !c.isAskedToDrop() {
 		c.server.awaitDepartures()
-		c.server.memory.SweepForBuffers(int64(bytes))
+		c.server.memory.ForceGCForBuffers(int64(bytes))
 	}
 }
 
@@ -200,7 +200,7 @@ func (c *Conn) awaitMemory() (alive bool) {
 
 // mayGrowInput comes before a larger buffer is taken to read into.
 func (c *Conn) mayGrowInput() bool {
-	for turn := 0; turn < memory.Patience && c.server.memory.IsOverdrawn(); turn++ {
+	for turn := 0; turn < memory.MaxBufferWaits && c.server.memory.IsOverdrawn(); turn++ {
 		if c.publishDropState(); !c.awaitMemory() {
 			return false
 		}

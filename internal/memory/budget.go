@@ -19,8 +19,8 @@ const (
 	Minimum = 48 << 20
 	// Unlimited is a limit that is never reached.
 	Unlimited = math.MaxInt64 / 4
-	// Patience is how often a client waits for overdrawn buffers before it goes on. Some cannot be closed.
-	Patience = 8
+	// MaxBufferWaits is how often a client waits for overdrawn buffers before it goes on. Some cannot be closed.
+	MaxBufferWaits = 8
 
 	// program is about what the process takes before it holds anything.
 	program = 24 << 20
@@ -36,7 +36,7 @@ var Policies = []string{
 	"volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "allkeys-lru", "allkeys-lfu", "allkeys-random", "noeviction",
 }
 
-// Budget is safe for concurrent use. One that does not Govern knows only what it is told.
+// Budget is safe for concurrent use. Without Enforce it knows only what it is told.
 type Budget struct {
 	// Full is set by the engine while it refuses commands that need memory.
 	Full atomic.Bool
@@ -46,9 +46,9 @@ type Budget struct {
 	dataRoom, dataCeiling, bufferCeiling, reserve atomic.Int64
 	reclaim                                       atomic.Pointer[func()]
 
-	// sweep is held, and sweeping set, while garbage is freed to make room.
-	sweep    sync.Mutex
-	sweeping atomic.Bool
+	// gcMu is held, and forcingGC set, while garbage is freed to make room.
+	gcMu      sync.Mutex
+	forcingGC atomic.Bool
 
 	mu           sync.Mutex
 	limit, first int64
@@ -145,7 +145,7 @@ func (b *Budget) divide() {
 	b.reserve.Store(reserve)
 	b.dataRoom.Store(b.limit - b.taken(b.heap.steady, b.heap.latest))
 	b.dataCeiling.Store(b.working() - b.overhead(b.heap.latest) - max(b.buffers.Load(), reserve/2))
-	b.steerCollector()
+	b.setMemoryLimit()
 }
 
 // taken is all but the data's room, given measures of the heap.
@@ -174,7 +174,7 @@ func (b *Budget) BufferCeiling() int64 { return b.bufferCeiling.Load() }
 func (b *Budget) Hold(data int64) {
 	var grows bool
 	if b.change(func() { grows, b.data = data > b.data, data }); grows {
-		b.sweepFor(0)
+		b.forceGCFor(0)
 	}
 }
 
@@ -216,7 +216,7 @@ func (b *Budget) excessLocked() int64 {
 
 // IsOverdrawn reports whether buffers hold memory that has yet to be freed for them. None should grow meanwhile.
 func (b *Budget) IsOverdrawn() bool {
-	return b.buffers.Load() > b.reserve.Load()/2 && (b.sweeping.Load() || b.Excess() > 0)
+	return b.buffers.Load() > b.reserve.Load()/2 && (b.forcingGC.Load() || b.Excess() > 0)
 }
 
 func (b *Budget) hasHalfItsReserve() bool { return b.Spare() >= b.reserve.Load()/2 }
@@ -242,14 +242,14 @@ func (b *Budget) Reclaim(bytes int64) {
 	}
 }
 
-// SweepForBuffers frees garbage, if need be, for a buffer that has just been charged and may be yet to come.
-func (b *Budget) SweepForBuffers(bytes int64) {
+// ForceGCForBuffers frees garbage, if need be, for a buffer that has just been charged and may be yet to come.
+func (b *Budget) ForceGCForBuffers(bytes int64) {
 	const large = 512 << 10
 	switch total := b.buffers.Load(); {
 	case bytes >= large: // so may any of the others
-		b.sweepFor(total)
+		b.forceGCFor(total)
 	case total > b.reserve.Load()/2:
-		b.sweepFor(bytes)
+		b.forceGCFor(bytes)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 // heap is what is known of the Go runtime's memory.
 type heap struct {
-	governed  bool
+	enforced  bool
 	remeasure syncx.Signal
 	// code is the program's own pages.
 	code int64
@@ -25,13 +25,13 @@ type heap struct {
 	// Both may count garbage that was made while the collector ran, and much that has gone since.
 	// verified was measured while the engine stood still, and settled between two of its commands.
 	verified, settled int64
-	rested            time.Time // until then, clients are closed without another look
+	backoffUntil      time.Time // until then, clients are closed without another look
 	// refused is the size for which Admit last collected in vain. Until refusedUntil, none as large gets another look.
 	refused      int64
 	refusedUntil time.Time
 	// The collector's limit as it is now, and as it was found.
 	softLimit, ownLimit int64
-	// The same for its pace, GOGC.
+	// The same for GOGC.
 	percent, ownPercent int
 }
 
@@ -47,12 +47,12 @@ func readRuntime() (resident, inUse int64) {
 	return resident, resident - value(2) - value(3) + value(4)
 }
 
-// Govern makes the budget that of the whole process, until stop.
-func (b *Budget) Govern() (stop func()) {
+// Enforce applies the budget to the whole process, by tuning the Go collector, until stop.
+func (b *Budget) Enforce() (stop func()) {
 	collected, remeasure := syncx.NewSignal(), syncx.NewSignal()
 	ctx, cancel := context.WithCancel(context.Background())
 	b.change(func() {
-		b.heap = heap{governed: true, remeasure: remeasure, least: Unlimited, ownLimit: debug.SetMemoryLimit(-1)}
+		b.heap = heap{enforced: true, remeasure: remeasure, least: Unlimited, ownLimit: debug.SetMemoryLimit(-1)}
 		b.heap.percent, b.heap.ownPercent = usualPercent, debug.SetGCPercent(usualPercent)
 	})
 	runtime.GC()
@@ -74,7 +74,7 @@ func (b *Budget) Govern() (stop func()) {
 		cancel()
 		running.Wait()
 		b.change(func() {
-			b.heap.governed = false
+			b.heap.enforced = false
 			debug.SetMemoryLimit(b.heap.ownLimit)
 			debug.SetGCPercent(b.heap.ownPercent)
 		})
@@ -92,18 +92,18 @@ func collectWhenAsked(ctx context.Context, asked syncx.Signal) {
 	for asked.Await(ctx) {
 		began := time.Now()
 		debug.FreeOSMemory()
-		syncx.Sleep(ctx, max(shortestRest, restsPerCollection*time.Since(began)))
+		syncx.Sleep(ctx, max(minBackoff, backoffFactor*time.Since(began)))
 	}
 }
 
 // heapRoom is what the runtime may hold beside so much data.
 func (b *Budget) heapRoom(data int64) int64 { return b.working() - b.heap.code - b.margin() - data }
 
-// steerCollector looks a little ahead of data that may still grow. It always leaves some room for
+// setMemoryLimit sets GOMEMLIMIT, a little ahead of data that may still grow. It always leaves some room for
 // garbage, since collecting without pause would free nothing more.
-func (b *Budget) steerCollector() {
+func (b *Budget) setMemoryLimit() {
 	h := &b.heap
-	if !h.governed {
+	if !h.enforced {
 		return
 	}
 	data := max(b.data, min(b.DataRoom(), b.data+b.data/4))
@@ -117,9 +117,9 @@ func (b *Budget) steerCollector() {
 // usualPercent is Go's own GOGC.
 const usualPercent = 100
 
-// paceCollector raises GOGC, unless one was chosen, while the heap is small. The data lies outside
+// setGCPercent raises GOGC, unless one was chosen, while the heap is small. The data lies outside
 // the heap, which would otherwise be collected every few megabytes.
-func (b *Budget) paceCollector() {
+func (b *Budget) setGCPercent() {
 	const smallestHeap, mostGrowth = 4 << 20, 16 << 20 // the first is the runtime's, which it scales by GOGC
 	live := [...]metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live[:])
@@ -127,26 +127,26 @@ func (b *Budget) paceCollector() {
 	if percent == usualPercent {
 		percent *= int(max(1, min(b.garbageRoom()/2, mostGrowth)/max(smallestHeap, int64(live[0].Value.Uint64()))))
 	}
-	if h.governed && percent != h.percent {
+	if h.enforced && percent != h.percent {
 		h.percent = percent
 		debug.SetGCPercent(percent)
 	}
 }
 
-// sweepFor frees garbage at once if the runtime has no room to grow by so much. The collector's own
+// forceGCFor frees garbage at once if the runtime has no room to grow by so much. The collector's own
 // limit is soft: it would let the allocation through and catch up afterwards.
-func (b *Budget) sweepFor(bytes int64) {
-	b.sweep.Lock() // one that is under way may do for both
-	defer b.sweep.Unlock()
+func (b *Budget) forceGCFor(bytes int64) {
+	b.gcMu.Lock() // one that is under way may do for both
+	defer b.gcMu.Unlock()
 	b.mu.Lock()
-	governed, room, worthFreeing := b.heap.governed, b.heapRoom(b.data), b.garbageRoom()/4
+	enforced, room, worthFreeing := b.heap.enforced, b.heapRoom(b.data), b.garbageRoom()/4
 	b.mu.Unlock()
-	if !governed {
+	if !enforced {
 		return
 	}
 	if resident, inUse := readRuntime(); resident+bytes > room && bytes+resident-inUse > worthFreeing {
-		b.sweeping.Store(true)
-		defer b.sweeping.Store(false)
+		b.forcingGC.Store(true)
+		defer b.forcingGC.Store(false)
 		b.collect()
 	}
 }
@@ -159,7 +159,7 @@ func (b *Budget) collect() {
 // Admit comes before a large allocation on the heap, and reports whether it fits. It may take a collection.
 func (b *Budget) Admit(bytes int64) bool {
 	if bytes <= b.Spare() {
-		b.sweepFor(bytes)
+		b.forceGCFor(bytes)
 	} else {
 		b.collectFor(bytes)
 	}
@@ -167,24 +167,24 @@ func (b *Budget) Admit(bytes int64) bool {
 }
 
 // collectFor collects if the room that is lacking may have come free since the last measure. After doing so in
-// vain it rests, or each command of a pipeline would stop the engine for a collection of its own.
+// vain it backs off, or each command of a pipeline would stop the engine for a collection of its own.
 // Something smaller still gets one: the measure may count what the refused command had built so far.
 func (b *Budget) collectFor(bytes int64) {
-	const restsPerRefusal, shortest, longest = 10, 10 * time.Millisecond, time.Second
+	const refusalBackoffFactor, shortest, longest = 10, 10 * time.Millisecond, time.Second
 	h := &b.heap
-	if !b.lockSweepIf(func() bool {
+	if !b.lockGCIf(func() bool {
 		short := bytes - b.spare()
 		return 0 < short && short < h.latest && (bytes < h.refused || !time.Now().Before(h.refusedUntil))
 	}) {
 		return
 	}
-	defer b.sweep.Unlock()
+	defer b.gcMu.Unlock()
 	began := time.Now()
 	b.collect()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if bytes > b.spare() {
-		h.refused, h.refusedUntil = bytes, time.Now().Add(min(max(restsPerRefusal*time.Since(began), shortest), longest))
+		h.refused, h.refusedUntil = bytes, time.Now().Add(min(max(refusalBackoffFactor*time.Since(began), shortest), longest))
 	}
 }
 

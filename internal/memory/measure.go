@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// restsPerCollection keeps the collections that are made only to measure to a small part of the time.
-const restsPerCollection, shortestRest, longestRest = 50, time.Second, 5 * time.Second
+// backoffFactor keeps the collections that are made only to measure to a small part of the time.
+const backoffFactor, minBackoff, maxBackoff = 50, time.Second, 5 * time.Second
 
 // sampleLocked returns what heap.latest would be now, if buffers took so much at the last collection.
 // Some of many buffers may have been charged ahead, and be no part of the heap yet, so then it has a floor.
@@ -34,7 +34,7 @@ func (b *Budget) measure() {
 	_, code, _ := readProcess()
 	b.change(func() {
 		b.heap.code = max(code, leastCode)
-		b.paceCollector()
+		b.setGCPercent()
 		b.noteLocked(b.sampleLocked(b.buffers.Load(), b.heap.steady))
 	})
 }
@@ -61,7 +61,7 @@ func (b *Budget) noteLocked(sample int64) {
 func (b *Budget) VerifyRoom() {
 	b.verify(
 		func(h *heap) int64 { return b.taken(h.steady, h.latest) - b.taken(h.settled, h.settled) },
-		func(h *heap, rested time.Time) { h.settled, h.since = h.latest, rested },
+		func(h *heap, backoffUntil time.Time) { h.settled, h.since = h.latest, backoffUntil },
 	)
 }
 
@@ -74,40 +74,40 @@ func (b *Budget) VerifyCeiling() {
 func (b *Budget) VerifiedExcess(leaving *atomic.Int64) int64 {
 	if b.Excess() > leaving.Load() {
 		b.verify(func(h *heap) int64 {
-			if time.Now().Before(h.rested) || b.excessLocked() <= leaving.Load() {
+			if time.Now().Before(h.backoffUntil) || b.excessLocked() <= leaving.Load() {
 				return 0
 			}
 			return h.latest - h.settled
-		}, func(h *heap, rested time.Time) {
+		}, func(h *heap, backoffUntil time.Time) {
 			if b.divide(); b.excessLocked() > leaving.Load() { // it was in vain, and would be again
-				h.rested = rested
+				h.backoffUntil = backoffUntil
 			}
 		})
 	}
 	return b.Excess() - leaving.Load()
 }
 
-// verify measures the heap afresh if enough of it is in doubt. Both functions run with mu.
-func (b *Budget) verify(inDoubt func(*heap) int64, then func(h *heap, rested time.Time)) {
+// verify measures the heap afresh if enough of it is unverified. Both functions run with mu.
+func (b *Budget) verify(unverified func(*heap) int64, then func(h *heap, backoffUntil time.Time)) {
 	h := &b.heap
-	if !b.lockSweepIf(func() bool { return h.governed && inDoubt(h) > b.garbageRoom()/8 }) {
+	if !b.lockGCIf(func() bool { return h.enforced && unverified(h) > b.garbageRoom()/8 }) {
 		return
 	}
-	defer b.sweep.Unlock()
-	b.sweeping.Store(true)
-	defer b.sweeping.Store(false)
+	defer b.gcMu.Unlock()
+	b.forcingGC.Store(true)
+	defer b.forcingGC.Store(false)
 	began, buffers := time.Now(), b.buffers.Load()
 	collectPools()
 	b.change(func() {
 		b.noteLocked(b.sampleLocked(max(buffers, b.buffers.Load()), h.settled))
 		h.verified = h.latest
-		then(h, time.Now().Add(min(restsPerCollection*time.Since(began), longestRest)))
+		then(h, time.Now().Add(min(backoffFactor*time.Since(began), maxBackoff)))
 	})
 }
 
-// lockSweepIf takes sweep if a collection is worth it, and still is once any that is under way has ended.
+// lockGCIf takes gcMu if a collection is worth it, and still is once any that is under way has ended.
 // worthIt runs with mu.
-func (b *Budget) lockSweepIf(worthIt func() bool) (locked bool) {
+func (b *Budget) lockGCIf(worthIt func() bool) (locked bool) {
 	ask := func() bool {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -116,9 +116,9 @@ func (b *Budget) lockSweepIf(worthIt func() bool) (locked bool) {
 	if !ask() {
 		return false
 	}
-	b.sweep.Lock()
+	b.gcMu.Lock()
 	if locked = ask(); !locked {
-		b.sweep.Unlock()
+		b.gcMu.Unlock()
 	}
 	return locked
 }
@@ -126,9 +126,9 @@ func (b *Budget) lockSweepIf(worthIt func() bool) (locked bool) {
 // MeasureNow collects and waits for it, so that buffers which have just been let go no longer cost the data any room.
 func (b *Budget) MeasureNow() {
 	b.mu.Lock()
-	governed := b.heap.governed
+	enforced := b.heap.enforced
 	b.mu.Unlock()
-	if governed {
+	if enforced {
 		b.collect()
 	}
 }
