@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// candidacy is a member's state in the election.
-type candidacy struct {
-	term string // names its next or present spell as leader
+// electionState is a member's state in the election.
+type electionState struct {
+	term string // names its next or present term as leader
 	// While it leads, stop ends that, and ended gives the reason once it has.
 	stop  context.CancelFunc
 	ended chan error
@@ -20,18 +20,18 @@ type candidacy struct {
 // lease is how long the fleet is without a leader after one has died.
 func (m *Member) lease() time.Duration { return min(max(m.cfg.MaxLag/2, time.Second), 5*time.Second) }
 
-// bid returns the lease to ask for, or 0. A new sidecar first meets every primary and has its policies,
+// requestedLease returns the lease to ask for, or 0. A new sidecar first connects to every primary and has its policies,
 // or it would give up their copies.
-func (m *Member) bid(configured bool) time.Duration {
-	unready := m.board.store.Ready() != nil && time.Since(m.started) < 2*m.lease()
+func (m *Member) requestedLease(configured bool) time.Duration {
+	unready := m.shared.store.Ready() != nil && time.Since(m.started) < 2*m.lease()
 	if m.stop == nil && (unready || !configured || time.Now().Before(m.abstainUntil)) {
 		return 0
 	}
 	return m.lease()
 }
 
-// campaign starts or ends a spell as leader, as a poll has found.
-func (m *Member) campaign(ctx context.Context, seen *sighting) {
+// campaign starts or ends a term as leader, as a poll has found.
+func (m *Member) campaign(ctx context.Context, seen *pollResult) {
 	switch {
 	case m.stop != nil && (!seen.leads || len(m.ended) > 0):
 		m.stepDown()
@@ -39,8 +39,8 @@ func (m *Member) campaign(ctx context.Context, seen *sighting) {
 		ctx, m.stop = context.WithCancel(ctx)
 		m.ended = make(chan error, 1)
 		m.leading.Store(true)
-		m.cfg.Logger.Info("following the binlog for the fleet", "fleet", m.board.Name)
-		l := newLeader(m, seen.bulletin)
+		m.cfg.Logger.Info("following the binlog for the fleet", "fleet", m.shared.Name)
+		l := newLeader(m, seen.status)
 		go func(ended chan<- error) {
 			ended <- l.lead(ctx)
 			m.wantPoll.Wake()
@@ -61,7 +61,7 @@ func (m *Member) stepDown() {
 	if !errors.Is(err, context.Canceled) {
 		m.cfg.Logger.Warn("no longer following the binlog for the fleet", "reason", err)
 	}
-	m.board.resign(m.term)
+	m.shared.resign(m.term)
 	m.stop, m.term = nil, rand.Text()
 	m.leading.Store(false)
 }

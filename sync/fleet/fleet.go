@@ -1,12 +1,12 @@
 // Package fleet lets the sidecars that share an upstream and a database share one binlog reader too.
 //
 // They elect a leader by a lease in the upstream. It follows the binlog for the policies that any of
-// them has registered, drops the copies of changed rows, and posts a bulletin: which copies count, and
-// which round of checking it has completed. Each member times for itself how long ago that round
+// them has registered, invalidates changed rows, and posts a leaderStatus: the valid generations, and
+// the last checkpoint epoch that it has completed. Each member times for itself how long ago that epoch
 // had not yet begun, which bounds its staleness without comparing clocks.
 //
-// A bulletin states only what its author has done, and drops are never wrong, so a leader that has
-// been paused and replaced can do no harm. Its bulletins are refused all the same.
+// A status says only what its author has done, and drops are never wrong, so a leader that has
+// been paused and replaced can do no harm. Its posts are refused all the same.
 package fleet
 
 import (
@@ -17,18 +17,18 @@ import (
 	"time"
 )
 
-// The notices that spare a wait for the next poll or round.
+// Pub/sub notices, which save waiting for the next poll or epoch.
 const (
-	urgeNotice   = "urge"   // a member waits for a proof
-	provedNotice = "proved" // the leader has posted it
-	newsNotice   = "news"   // the leader has posted something that all should hear, or has left
+	syncRequestNotice   = "urge"   // a member waits for a checkpoint
+	syncDoneNotice      = "proved" // the leader has posted it
+	statusChangedNotice = "news"   // the leader has posted something that every member should read, or has left
 )
 
 const (
 	// linger is how long policies are still followed after the last sidecar that has them, so that a
 	// restart or a rollback finds its copies.
 	linger = 30 * time.Second
-	// pollsPerLag is how many polls, and how many rounds, fall within max_lag.
+	// pollsPerLag is how many polls, and how many epochs, fall within max_lag.
 	pollsPerLag = 8
 )
 
@@ -55,7 +55,7 @@ func Identify(secret, timeZone string) (Identity, error) {
 	return Identity{Name: hex.EncodeToString(derived[:nameBytes]), key: derived[nameBytes:]}, nil
 }
 
-// wakeFunc makes a function an syncx.Waker.
+// wakeFunc makes a function a syncx.Waker.
 type wakeFunc func()
 
 func (f wakeFunc) Wake() { f() }

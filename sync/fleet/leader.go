@@ -16,25 +16,25 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
 
-// stuckAfter is how long a leader goes without a proof before it lets another sidecar try.
+// stuckAfter is how long a leader goes without a checkpoint before it lets another sidecar try.
 // Reading the tables' definitions takes a while, and each new leader starts that afresh, so every policy adds to it.
 const stuckAfter, stuckAfterPerPolicy = 10 * time.Second, 100 * time.Millisecond
 
 var errStuck = errors.New("it has not been able to prove anything; another sidecar may reach the database")
 
-// A leader is one spell of following the binlog for the fleet. Its rounds ask what has been
-// committed, its journal holds the work that follows, and its clerk does that work in order.
+// A leader is one term of following the binlog for the fleet. Its checkpoints ask what has been
+// committed, its invalidationQueue holds the resulting work, and its queueWorker does that in order.
 type leader struct {
-	cfg     keeper.Config
-	board   *board
-	term    string
-	urged   syncx.Signal
-	scribe  *keeper.Scribe
-	journal *journal
+	cfg           keeper.Config
+	shared        *sharedState
+	term          string
+	syncRequested syncx.Signal
+	invalidator   *keeper.Invalidator
+	queue         *invalidationQueue
 
 	registrations map[string]*compiled // by digest; nil for one that is not understood
-	demands       atomic.Pointer[demands]
-	clerk
+	config        atomic.Pointer[mergedConfig]
+	queueWorker
 }
 
 type compiled struct {
@@ -42,17 +42,17 @@ type compiled struct {
 	policies []*policy.Policy
 }
 
-// demands is what the live registrations add up to.
-type demands struct {
+// mergedConfig is what the live registrations add up to.
+type mergedConfig struct {
 	policies map[cache.PolicyID]*policy.Policy
 	// The shortest max_lag, and the longest fill_window of those with cache-aside policies.
 	maxLag, fillWindow time.Duration
 }
 
-func newLeader(m *Member, inherited bulletin) *leader {
-	l := &leader{cfg: m.cfg, board: &m.board, term: m.term, urged: m.urged, registrations: map[string]*compiled{}}
-	l.journal = &journal{Store: m.board.store, wake: syncx.NewSignal()}
-	l.clerk = newClerk(inherited)
+func newLeader(m *Member, inherited leaderStatus) *leader {
+	l := &leader{cfg: m.cfg, shared: &m.shared, term: m.term, syncRequested: m.syncRequested, registrations: map[string]*compiled{}}
+	l.queue = &invalidationQueue{Store: m.shared.store, wake: syncx.NewSignal()}
+	l.queueWorker = newQueueWorker(inherited)
 	return l
 }
 
@@ -61,19 +61,19 @@ func (l *leader) lead(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	cfg := l.cfg
-	cfg.Store = l.journal
-	l.scribe = keeper.NewScribe(cfg)
-	l.journal.scribe.Store(l.scribe)
-	defer l.scribe.Close()
+	cfg.Store = l.queue
+	l.invalidator = keeper.NewInvalidator(cfg)
+	l.queue.invalidator.Store(l.invalidator)
+	defer l.invalidator.Close()
 	if _, err := l.begin(); err != nil {
 		return err
 	}
 	// Only a policy that is followed without a break keeps its copies.
-	wanted := l.demands.Load().policies
-	maps.DeleteFunc(l.news.Policies, func(id cache.PolicyID, s keeper.Standing) bool { return wanted[id] == nil || s.Generation == 0 })
-	l.scribe.Start(ctx, l.news.Checkpoint, sorted(wanted, func(id cache.PolicyID) bool { return l.news.Policies[id].Generation != 0 }))
+	wanted := l.config.Load().policies
+	maps.DeleteFunc(l.status.Policies, func(id cache.PolicyID, s keeper.PolicyStatus) bool { return wanted[id] == nil || s.Generation == 0 })
+	l.invalidator.Start(ctx, l.status.Checkpoint, sorted(wanted, func(id cache.PolicyID) bool { return l.status.Policies[id].Generation != 0 }))
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context) error{l.holdRounds, l.work, l.sweep} {
+	for _, loop := range []func(context.Context) error{l.checkpointLoop, l.work, l.sweep} {
 		loops.Go(func() { fail(loop(ctx)) })
 	}
 	loops.Wait()
@@ -89,22 +89,22 @@ func sorted(policies map[cache.PolicyID]*policy.Policy, keep func(cache.PolicyID
 	return kept
 }
 
-// begin starts a round, and brings the demands up to date.
-func (l *leader) begin() (round, error) {
-	r, live, fresh, err := l.board.begin(l.term, slices.Collect(maps.Keys(l.registrations)))
+// begin starts an epoch, and brings the merged config up to date.
+func (l *leader) begin() (checkpointEpoch, error) {
+	r, live, fresh, err := l.shared.begin(l.term, slices.Collect(maps.Keys(l.registrations)))
 	if err != nil {
 		return r, err
 	}
 	known := len(l.registrations)
 	maps.DeleteFunc(l.registrations, func(digest string, _ *compiled) bool { return !slices.Contains(live, digest) })
-	changed := len(l.registrations) != known || l.demands.Load() == nil
+	changed := len(l.registrations) != known || l.config.Load() == nil
 	for _, digest := range live {
 		if _, seen := l.registrations[digest]; !seen {
 			l.registrations[digest], changed = l.compile(fresh, digest), true
 		}
 	}
 	if changed {
-		l.demands.Store(l.addUp())
+		l.config.Store(l.mergeConfig())
 	}
 	return r, nil
 }
@@ -119,8 +119,8 @@ func (l *leader) compile(fresh map[string]registration, digest string) *compiled
 	return &compiled{reg, set.Policies()}
 }
 
-func (l *leader) addUp() *demands {
-	d := &demands{policies: map[cache.PolicyID]*policy.Policy{}, maxLag: l.cfg.MaxLag}
+func (l *leader) mergeConfig() *mergedConfig {
+	d := &mergedConfig{policies: map[cache.PolicyID]*policy.Policy{}, maxLag: l.cfg.MaxLag}
 	for _, reg := range l.registrations {
 		if reg == nil {
 			continue
@@ -135,31 +135,31 @@ func (l *leader) addUp() *demands {
 	return d
 }
 
-// holdRounds proves, again and again, that every commit from before a round is in the journal.
-func (l *leader) holdRounds(ctx context.Context) error {
-	var followed *demands
-	for lastProof, urged := time.Now(), true; time.Since(lastProof) < l.patience(); {
+// checkpointLoop takes checkpoints. Each shows that every commit from before an epoch is in the queue.
+func (l *leader) checkpointLoop(ctx context.Context) error {
+	var followed *mergedConfig
+	for lastSynced, requested := time.Now(), true; time.Since(lastSynced) < l.stuckTimeout(); {
 		r, err := l.begin()
 		if errors.Is(err, errDeposed) {
 			return err
 		}
-		d := l.demands.Load()
+		d := l.config.Load()
 		if d != followed {
-			l.scribe.Follow(sorted(d.policies, func(cache.PolicyID) bool { return true }))
+			l.invalidator.Follow(sorted(d.policies, func(cache.PolicyID) bool { return true }))
 			followed = d
 		}
 		if err == nil {
 			v := l.check(ctx, r, d)
-			if v.urged = urged; v.proved {
-				lastProof = time.Now()
+			if v.requested = requested; v.synced {
+				lastSynced = time.Now()
 			}
-			l.journal.add(task{verdict: v})
+			l.queue.add(task{result: v})
 		}
 		select {
-		case <-l.urged:
-			urged = true
+		case <-l.syncRequested:
+			requested = true
 		case <-time.After(max(d.maxLag/pollsPerLag, time.Millisecond)):
-			urged = false
+			requested = false
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -167,52 +167,52 @@ func (l *leader) holdRounds(ctx context.Context) error {
 	return errStuck
 }
 
-func (l *leader) patience() time.Duration {
-	return stuckAfter + l.cfg.MaxLag + time.Duration(len(l.demands.Load().policies))*stuckAfterPerPolicy
+func (l *leader) stuckTimeout() time.Duration {
+	return stuckAfter + l.cfg.MaxLag + time.Duration(len(l.config.Load().policies))*stuckAfterPerPolicy
 }
 
-// check holds one round.
-func (l *leader) check(ctx context.Context, r round, d *demands) *verdict {
+// check takes one checkpoint.
+func (l *leader) check(ctx context.Context, r checkpointEpoch, d *mergedConfig) *checkpointResult {
 	ctx, cancel := context.WithTimeout(ctx, max(l.cfg.MaxLag, time.Second))
 	defer cancel()
-	follower := l.scribe.Follower
-	v := &verdict{round: r, demands: d, checkpoint: follower.Checkpoint(), settings: map[cache.PolicyID]uint64{}}
-	err := l.scribe.Sync(ctx)
+	follower := l.invalidator.Follower
+	v := &checkpointResult{epoch: r, config: d, checkpoint: follower.Checkpoint(), settings: map[cache.PolicyID]uint64{}}
+	err := l.invalidator.Sync(ctx)
 	if err == nil && v.checkpoint.Server == "" { // the log has only just been joined
 		v.checkpoint = follower.Checkpoint()
-		err = l.scribe.Sync(ctx)
+		err = l.invalidator.Sync(ctx)
 	}
-	met, _ := follower.Met()
-	v.proved, v.status, v.problems = err == nil && met == v.checkpoint.Server, follower.Status(), map[cache.PolicyID]error{}
+	server, _ := follower.ObservedServer()
+	v.synced, v.status, v.problems = err == nil && server == v.checkpoint.Server, follower.Status(), map[cache.PolicyID]error{}
 	v.refused = follower.Refusal() != nil
 	if err != nil {
 		v.status.Reason = cmp.Or(v.status.Reason, err.Error())
 	}
 	for id := range d.policies {
-		_, v.problems[id] = l.scribe.Inspect(id)
-		v.settings[id] = l.scribe.Settings(id)
+		_, v.problems[id] = l.invalidator.Inspect(id)
+		v.settings[id] = l.invalidator.Settings(id)
 	}
 	return v
 }
 
-// sweep clears away voided copies for the sake of direct clients and of memory. Voiding may never pause, so it rests.
+// sweep deletes revoked copies, for direct clients and to free memory. Revocations may never pause, so it backs off.
 func (l *leader) sweep(ctx context.Context) error {
-	const shortestRest, restsPerSweep = time.Second, 10
+	const minBackoff, backoffFactor = time.Second, 10
 	databases := map[int]bool{}
-	for rest := shortestRest; ; {
+	for backoff := minBackoff; ; {
 		if !l.wantSweep.Await(ctx) {
 			return ctx.Err()
 		}
-		for _, p := range l.demands.Load().policies {
+		for _, p := range l.config.Load().policies {
 			databases[p.DB] = true
 		}
-		syncx.Sleep(ctx, rest)
+		syncx.Sleep(ctx, backoff)
 		began := time.Now()
 		for db := range databases {
-			if l.board.store.Sweep(ctx, db, l.posted.Load) != nil {
+			if l.shared.store.Sweep(ctx, db, l.posted.Load) != nil {
 				l.wantSweep.Wake()
 			}
 		}
-		rest = max(shortestRest, restsPerSweep*time.Since(began))
+		backoff = max(minBackoff, backoffFactor*time.Since(began))
 	}
 }

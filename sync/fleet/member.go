@@ -22,14 +22,14 @@ import (
 type Member struct {
 	Keeper *keeper.Keeper
 
-	cfg      keeper.Config
-	board    board
-	listener *keeper.Listener
+	cfg        keeper.Config
+	shared     sharedState
+	remoteFeed *keeper.RemoteFeed
 	// pool is never run. It knows which server this sidecar's queries reach, and its role.
-	pool     *binlog.Follower
-	started  time.Time
-	wantPoll syncx.Signal
-	urged    syncx.Signal // for its leader, while it has one
+	pool          *binlog.Follower
+	started       time.Time
+	wantPoll      syncx.Signal
+	syncRequested syncx.Signal // for its leader, while it has one
 
 	freshAsOf atomic.Int64 // since started; 0 for never
 	seq       atomic.Uint64
@@ -45,42 +45,42 @@ type Member struct {
 	failure  error         // of the last poll
 	advanced chan struct{} // closed when freshAsOf moves
 	// For isSettled.
-	metChanges  uint64
-	lastSettled string
-	strayedAt   time.Time
+	serverChanges uint64
+	lastSettled   string
+	strayedAt     time.Time
 
-	// The rest is Run's own.
-	candidacy
-	registered     []*policy.Policy
-	standings      map[cache.PolicyID]keeper.Standing // as last heard
-	digest, unsent string
-	origin         string
-	heard          int64
-	unproved       []sighted
-	lastRedial     time.Time
-	urgent         bool // the leader should hear of a new registration
+	// The rest is used only by Run.
+	electionState
+	registered      []*policy.Policy
+	statuses        map[cache.PolicyID]keeper.PolicyStatus // as last received
+	digest, unsent  string
+	origin          string
+	lastSerial      int64
+	samples         []epochSample
+	lastRedial      time.Time
+	newlyRegistered bool // the leader should be told of a new registration
 }
 
 // Join returns a Member, whose Keeper keeps its copies in the upstream. Closing the Keeper leaves the fleet.
 func Join(id Identity, store *upstream.Store, cfg keeper.Config) *Member {
 	m := &Member{
-		cfg: cfg, board: board{store, id}, started: time.Now(), wantPoll: syncx.NewSignal(), urged: syncx.NewSignal(),
-		pool:     binlog.New(binlog.Config{Source: cfg.Source.WithPatience(cfg.Limits.QueryTimeout), MaxLag: cfg.MaxLag}),
-		advanced: make(chan struct{}), heard: -1,
+		cfg: cfg, shared: sharedState{store, id}, started: time.Now(), wantPoll: syncx.NewSignal(), syncRequested: syncx.NewSignal(),
+		pool:     binlog.New(binlog.Config{Source: cfg.Source.WithTimeout(cfg.Limits.QueryTimeout), MaxLag: cfg.MaxLag}),
+		advanced: make(chan struct{}), lastSerial: -1,
 	}
 	m.term = rand.Text()
 	m.seq.Store(1)
 	m.followed.Store(new(string))
-	store.Listen(urgeNotice, m.urged)
-	store.Listen(newsNotice, m.wantPoll)
-	store.Listen(provedNotice, wakeFunc(func() {
+	store.Listen(syncRequestNotice, m.syncRequested)
+	store.Listen(statusChangedNotice, m.wantPoll)
+	store.Listen(syncDoneNotice, wakeFunc(func() {
 		if m.syncing.Load() > 0 {
 			m.wantPoll.Wake()
 		}
 	}))
 	cfg.Store, cfg.Trackers = pinnedStore{store, m}, store
-	m.Keeper = keeper.NewListening(cfg, func(l *keeper.Listener) keeper.Feed {
-		m.listener = l
+	m.Keeper = keeper.NewWithRemoteFeed(cfg, func(l *keeper.RemoteFeed) keeper.Feed {
+		m.remoteFeed = l
 		return m
 	})
 	return m
@@ -100,8 +100,8 @@ func (m *Member) SetWatches([]*binlog.Watch) {
 
 // isWithLeader reports whether this sidecar's queries reach the server whose binlog is followed.
 func (m *Member) isWithLeader() bool {
-	met, _ := m.pool.Met()
-	return met == *m.followed.Load()
+	server, _ := m.pool.ObservedServer()
+	return server == *m.followed.Load()
 }
 
 // FreshAsOf implements keeper.Feed.

@@ -33,7 +33,7 @@ func (s pinnedStore) Drop(ctx context.Context, keys []cache.Key) error {
 		return err
 	}
 	changed := entry{}
-	for _, p := range s.member.listener.Policies() {
+	for _, p := range s.member.remoteFeed.Policies() {
 		id := keeper.IDOf(p)
 		for i := 0; p.Loads() && i < len(keys); i++ {
 			if keys[i].Policy == id {
@@ -44,22 +44,22 @@ func (s pinnedStore) Drop(ctx context.Context, keys []cache.Key) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	defer s.Notify(newsNotice)
-	return s.member.board.post("", nil, changed)
+	defer s.Notify(statusChangedNotice)
+	return s.member.shared.post("", nil, changed)
 }
 
 // isSettled reports whether every query that may be ending now reached the followed server. Coming
 // back to that from another is what a load balancer does; a restart or a failover only moves on.
 func (m *Member) isSettled() bool {
-	met, changes := m.pool.Met()
+	server, changes := m.pool.ObservedServer()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if changes != m.metChanges && met == m.lastSettled {
+	if changes != m.serverChanges && server == m.lastSettled {
 		m.strayedAt = time.Now()
 	}
-	if m.metChanges = changes; met != *m.followed.Load() {
+	if m.serverChanges = changes; server != *m.followed.Load() {
 		return false
 	}
-	m.lastSettled = met
+	m.lastSettled = server
 	return time.Since(m.strayedAt) > m.cfg.Limits.QueryTimeout
 }

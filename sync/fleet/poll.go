@@ -16,16 +16,16 @@ import (
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
-// sighted says that a round had not yet begun at a time.
-type sighted struct {
+// epochSample records a local time at which an epoch had not yet begun.
+type epochSample struct {
 	at   time.Duration
 	next int64
 }
 
 // Run implements keeper.Feed.
 func (m *Member) Run(ctx context.Context) {
-	// newsRest bounds what a stream of changes makes each member ask of the upstream.
-	const newsRest = 5 * time.Millisecond
+	// minPollGap bounds what a stream of changes makes each member ask of the upstream.
+	const minPollGap = 5 * time.Millisecond
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() { m.pool.WatchRole(ctx) })
@@ -34,21 +34,21 @@ func (m *Member) Run(ctx context.Context) {
 	for ok := true; ok; ok = m.wantPoll.Wait(ctx, interval) {
 		err := m.poll(ctx)
 		m.mu.Lock()
-		isNews := err != nil && (m.failure == nil || m.failure.Error() != err.Error())
+		isNewError := err != nil && (m.failure == nil || m.failure.Error() != err.Error())
 		m.failure = err
 		m.mu.Unlock()
-		if isNews && ctx.Err() == nil {
+		if isNewError && ctx.Err() == nil {
 			m.cfg.Logger.Warn("out of touch with the fleet; retrying", "reason", err)
 		}
 		if m.syncing.Load() == 0 || err != nil {
-			syncx.Sleep(ctx, min(newsRest, interval))
+			syncx.Sleep(ctx, min(minPollGap, interval))
 		}
 	}
 }
 
 func (m *Member) poll(ctx context.Context) error {
 	configured := m.configured.Load() // before the policies are read
-	store, policies := m.board.store, m.listener.Policies()
+	store, policies := m.shared.store, m.remoteFeed.Policies()
 	if _, err := store.Layout(); err != nil {
 		return err
 	}
@@ -56,18 +56,18 @@ func (m *Member) poll(ctx context.Context) error {
 		return err
 	}
 	sent := time.Since(m.started)
-	seen, err := m.board.poll(m.term, m.bid(configured), m.digest, m.unsent, m.heard)
+	seen, err := m.shared.poll(m.term, m.requestedLease(configured), m.digest, m.unsent, m.lastSerial)
 	if err != nil {
 		return err
 	}
 	if m.unsent = ""; !seen.registered {
 		m.digest = ""
 		m.wantPoll.Wake()
-		sent = 0 // a round that lacks its policies proves nothing
+		sent = 0 // an epoch that lacks its policies cannot advance the watermark
 	}
-	m.hear(seen, policies)
+	m.applyStatus(seen, policies)
 	m.campaign(ctx, seen)
-	m.prove(ctx, seen, sent)
+	m.advanceWatermark(ctx, seen, sent)
 	return nil
 }
 
@@ -80,69 +80,69 @@ func (m *Member) register(policies []*policy.Policy) error {
 		reg.Policies = append(reg.Policies, p.Config)
 	}
 	text, err := json.Marshal(reg)
-	m.registered, m.digest, m.unsent, m.urgent = policies, m.board.digest(text), string(text), true
+	m.registered, m.digest, m.unsent, m.newlyRegistered = policies, m.shared.digest(text), string(text), true
 	return err
 }
 
-// hear passes a bulletin on: to the keeper first, since nothing may be stored under a new generation
+// applyStatus passes a status on: to the keeper first, since nothing may be stored under a new generation
 // before it knows of the change that caused that.
-func (m *Member) hear(seen *sighting, policies []*policy.Policy) {
-	news := &seen.bulletin
+func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
+	status := &seen.status
 	gap := !seen.complete || seen.begun.Origin != m.origin
 	if seen.begun.Origin != m.origin {
-		// The bulletin may be an older one than the last, which would bring dropped copies back.
+		// The status may be an older one than the last, which would bring dropped copies back.
 		m.freshAsOf.Store(0)
-		m.origin, m.unproved = seen.begun.Origin, nil
+		m.origin, m.samples = seen.begun.Origin, nil
 	}
-	m.heard = seen.serial
-	m.followed.Store(&news.Checkpoint.Server)
+	m.lastSerial = seen.serial
+	m.followed.Store(&status.Checkpoint.Server)
 	seq := binlog.Seq(m.seq.Load() + 1)
 	for _, e := range seen.entries {
 		for id, listed := range e {
-			m.listener.Changed(seq, id, listed.Keys)
+			m.remoteFeed.Changed(seq, id, listed.Keys)
 		}
 	}
-	for id, standing := range news.Policies {
+	for id, ps := range status.Policies {
 		// The cause may be a lost privilege, which an open connection can keep.
-		if standing.Problem != "" && m.standings[id].Generation != 0 {
+		if ps.Problem != "" && m.statuses[id].Generation != 0 {
 			m.pool.RetireConnections()
 		}
 	}
-	m.standings = maps.Clone(news.Policies) // a new leader goes on to change them
-	m.listener.Stand(seq, news.Policies, gap)
-	trust := &upstream.ValidGenerations{Shards: news.Shards, Policies: map[cache.PolicyID]upstream.Generation{}}
+	m.statuses = maps.Clone(status.Policies) // a new leader goes on to change them
+	m.remoteFeed.ApplyStatus(seq, status.Policies, gap)
+	valid := &upstream.ValidGenerations{Shards: status.Shards, Policies: map[cache.PolicyID]upstream.Generation{}}
 	for _, p := range policies {
 		id := keeper.IDOf(p)
-		generation := upstream.Generation{Token: news.Policies[id].Generation, Overlapping: slices.Contains(news.Contested, id)}
+		generation := upstream.Generation{Token: status.Policies[id].Generation, Overlapping: slices.Contains(status.Contested, id)}
 		if p.Load == policy.LoadHash {
 			generation.Type = cache.Hash
 		} else if p.Loads() {
 			generation.Type = cache.String
 		}
-		trust.Policies[id] = generation
+		valid.Policies[id] = generation
 	}
-	m.board.store.SetValidGenerations(trust)
-	m.seq.Store(uint64(seq)) // only now does every read reflect the news
-	if len(seen.entries) > 0 && m.board.store.HasTrackers() {
-		m.board.store.Drain() // or L1 could give them the old replies again
+	m.shared.store.SetValidGenerations(valid)
+	m.seq.Store(uint64(seq)) // only now does every read reflect the status
+	if len(seen.entries) > 0 && m.shared.store.HasTrackers() {
+		m.shared.store.Drain() // or L1 could give them the old replies again
 	}
-	m.listener.TellTrackers()
+	m.remoteFeed.NotifyTrackers()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.status = news.Follower
+	m.status = status.Follower
 }
 
-// prove advances freshness to the last time at which the bulletin's round had not begun.
-func (m *Member) prove(ctx context.Context, seen *sighting, sent time.Duration) {
-	const mostUnproved, redialEvery = 1024, 500 * time.Millisecond
+// advanceWatermark advances the freshness watermark to the last time at which the status's epoch had not begun.
+func (m *Member) advanceWatermark(ctx context.Context, seen *pollResult, sent time.Duration) {
+	const maxSamples, redialEvery = 1024, 500 * time.Millisecond
 	next := seen.begun.Number + 1
-	if n := len(m.unproved); n > 0 && (m.unproved[n-1].next == next || n == mostUnproved) {
-		m.unproved = m.unproved[:n-1]
+	if n := len(m.samples); n > 0 && (m.samples[n-1].next == next || n == maxSamples) {
+		m.samples = m.samples[:n-1]
 	}
-	m.unproved = append(m.unproved, sighted{sent, next})
+	m.samples = append(m.samples, epochSample{sent, next})
 	var fresh time.Duration
-	for proved := seen.bulletin.Round; proved.Origin == m.origin && len(m.unproved) > 0 && m.unproved[0].next <= proved.Number; {
-		fresh, m.unproved = max(fresh, m.unproved[0].at), m.unproved[1:]
+	for completed := seen.status.Round; completed.Origin == m.origin && len(m.samples) > 0 && m.samples[0].next <= completed.Number; {
+		fresh, m.samples = max(fresh, m.samples[0].at), m.samples[1:]
 	}
 	if *m.followed.Load() != "" && !m.isWithLeader() && time.Since(m.lastRedial) > redialEvery {
 		brief, cancel := context.WithTimeout(ctx, m.lease()/2)
@@ -151,16 +151,16 @@ func (m *Member) prove(ctx context.Context, seen *sighting, sent time.Duration) 
 		m.lastRedial = time.Now()
 	}
 	if fresh != 0 && m.isWithLeader() {
-		m.pool.Vouch(seen.bulletin.Checkpoint.Server, m.started.Add(fresh))
-		m.board.store.Drain()
+		m.pool.ConfirmPrimary(seen.status.Checkpoint.Server, m.started.Add(fresh))
+		m.shared.store.Drain()
 		m.freshAsOf.Store(max(m.freshAsOf.Load(), int64(fresh)))
 		m.mu.Lock()
 		close(m.advanced)
 		m.advanced = make(chan struct{})
 		m.mu.Unlock()
 	}
-	if called := m.lastSync.Load(); m.syncing.Load() > 0 && m.freshAsOf.Load() < called || m.urgent {
-		m.urgent = false
-		m.board.store.Notify(urgeNotice)
+	if called := m.lastSync.Load(); m.syncing.Load() > 0 && m.freshAsOf.Load() < called || m.newlyRegistered {
+		m.newlyRegistered = false
+		m.shared.store.Notify(syncRequestNotice)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
-// written sets the terms of an application's write to a cache-aside key.
+// written returns the options for an application's write to a cache-aside key.
 //
 // The application may be storing a row that it read before a change:
 //
@@ -17,74 +17,74 @@ import (
 //	keeper                                 drops the key
 //
 // No later event would remove that value. So within the fill window of its row's
-// change it is provisional, and lives at most max_lag. The store asks under its
+// change its TTL is capped at max_lag. The store asks under its
 // lock, so a change is either marked already or will drop the value.
-func (st *state) written(name []byte, ttl time.Duration, renewed bool) cache.WriteOptions {
-	terms := cache.WriteOptions{TTL: ttl}
+func (st *policyState) written(name []byte, ttl time.Duration, renewed bool) cache.WriteOptions {
+	opts := cache.WriteOptions{TTL: ttl}
 	if limit := st.policy.TTL; limit > 0 && (ttl == 0 || ttl > limit) {
-		terms.TTL, renewed = limit, true
+		opts.TTL, renewed = limit, true
 	}
-	if renewed && terms.TTL > 0 {
-		terms.TTL = st.policy.Jittered(terms.TTL)
+	if renewed && opts.TTL > 0 {
+		opts.TTL = st.policy.Jittered(opts.TTL)
 	}
-	var provisional bool
-	if terms.Group, provisional = st.judgeWrite(name); provisional {
-		terms.Provisional = st.k.cfg.MaxLag
+	var ttlCapped bool
+	if opts.Group, ttlCapped = st.classifyWrite(name); ttlCapped {
+		opts.Provisional = st.k.cfg.MaxLag
 	}
 	st.wrote(name)
-	return terms
+	return opts
 }
 
-// remoteRules is written, for a store that must know the terms beforehand.
-func (st *state) remoteRules() cache.RemoteHooks {
+// remoteHooks is written, for a store that must know the options beforehand.
+func (st *policyState) remoteHooks() cache.RemoteHooks {
 	const unit = 1000 * time.Hour
 	return cache.RemoteHooks{
 		Limit: st.policy.TTL,
 		Group: func(name []byte) uint64 {
 			if plan := st.plan.Load(); plan.Grouped {
-				return plan.KeyIdentity(name)
+				return plan.KeyRowHash(name)
 			}
 			return 0
 		},
-		Foresee: func(name []byte) (share float64, provisional bool) {
-			_, provisional = st.judgeWrite(name)
-			return float64(st.policy.Jittered(unit)) / float64(unit), provisional
+		Foresee: func(name []byte) (share float64, ttlCapped bool) {
+			_, ttlCapped = st.classifyWrite(name)
+			return float64(st.policy.Jittered(unit)) / float64(unit), ttlCapped
 		},
 		Wrote: st.wrote,
 	}
 }
 
-func (st *state) judgeWrite(name []byte) (group uint64, provisional bool) {
-	var identity uint64
+func (st *policyState) classifyWrite(name []byte) (group uint64, ttlCapped bool) {
+	var rowHash uint64
 	if plan := st.planInForce(); plan != nil {
-		if identity = plan.KeyIdentity(name); plan.Grouped {
-			group = identity
+		if rowHash = plan.KeyRowHash(name); plan.Grouped {
+			group = rowHash
 		}
 	}
-	provisional = identity == 0 || !st.followed.Load() || st.need(name, cache.Write, time.Now()).BypassCache ||
-		st.lastChange(identity) > binlog.Seq(st.k.changes.settled.Load())
-	if provisional {
-		st.counts.provisional.Add(1)
+	ttlCapped = rowHash == 0 || !st.followed.Load() || st.dependency(name, cache.Write, time.Now()).BypassCache ||
+		st.lastChange(rowHash) > binlog.Seq(st.k.changes.settled.Load())
+	if ttlCapped {
+		st.counts.ttlCapped.Add(1)
 	}
-	return group, provisional
+	return group, ttlCapped
 }
 
-func (st *state) wrote(name []byte) {
+func (st *policyState) wrote(name []byte) {
 	if st.policy.Config.Coalesce > 0 {
-		st.rebuilds.end(string(name), nil, cache.ErrRetry)
+		st.misses.end(string(name), nil, cache.ErrRetry)
 	}
 }
 
-// maxRebuilds bounds the missing keys for which readers wait. Past it, a miss is just a miss.
-const maxRebuilds = 1 << 16
+// maxPendingMisses bounds the missing keys for which readers wait. Past it, a miss is just a miss.
+const maxPendingMisses = 1 << 16
 
-// rebuilds lets one client rebuild a missing cache-aside key while others wait for its write.
-type rebuilds struct {
+// missCoalescer lets one client rebuild a missing cache-aside key while others wait for its write.
+type missCoalescer struct {
 	mu     sync.Mutex
-	byName map[string]*rebuild
+	byName map[string]*pendingMiss
 }
 
-type rebuild struct {
+type pendingMiss struct {
 	client int64
 	load   cache.Load
 	timer  *time.Timer
@@ -100,25 +100,25 @@ func finished(value cache.Value, err error) *cache.Load {
 }
 
 // join returns what a client's read of a missing key waits for.
-func (rs *rebuilds) join(name []byte, client int64, patience time.Duration) *cache.Load {
+func (rs *missCoalescer) join(name []byte, client int64, timeout time.Duration) *cache.Load {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	switch r := rs.byName[string(name)]; {
 	case r != nil && r.client != client:
 		return &r.load
-	case r == nil && len(rs.byName) < maxRebuilds:
+	case r == nil && len(rs.byName) < maxPendingMisses:
 		if rs.byName == nil {
-			rs.byName = map[string]*rebuild{}
+			rs.byName = map[string]*pendingMiss{}
 		}
-		key, r := string(name), &rebuild{client: client}
-		r.timer = time.AfterFunc(patience, func() { rs.end(key, r, nil) })
+		key, r := string(name), &pendingMiss{client: client}
+		r.timer = time.AfterFunc(timeout, func() { rs.end(key, r, nil) })
 		rs.byName[key] = r
 	}
 	return missed
 }
 
 // end releases the readers of a key, unless only is set and is no longer its rebuild.
-func (rs *rebuilds) end(name string, only *rebuild, outcome error) {
+func (rs *missCoalescer) end(name string, only *pendingMiss, outcome error) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if r := rs.byName[name]; r != nil && (only == nil || r == only) {

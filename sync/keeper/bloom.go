@@ -32,19 +32,19 @@ type filter struct {
 	room     atomic.Int64
 }
 
-func (f *filter) locate(identity uint64) (word *atomic.Uint64, mask uint64) {
-	index, _ := bits.Mul64(identity, uint64(len(f.words)))
+func (f *filter) locate(rowHash uint64) (word *atomic.Uint64, mask uint64) {
+	index, _ := bits.Mul64(rowHash, uint64(len(f.words)))
 	for range 5 {
-		mask |= 1 << (identity & 63)
-		identity >>= 6
+		mask |= 1 << (rowHash & 63)
+		rowHash >>= 6
 	}
 	return &f.words[index], mask
 }
 
-// add must come before the drop of the key's null marker.
-func (b *bloom) add(identity uint64) {
+// add must come before the drop of the key's negative entry.
+func (b *bloom) add(rowHash uint64) {
 	if f := b.filter.Load(); f != nil {
-		if word, mask := f.locate(identity); word.Or(mask)&mask != mask && f.room.Add(-1) == 0 {
+		if word, mask := f.locate(rowHash); word.Or(mask)&mask != mask && f.room.Add(-1) == 0 {
 			b.wake.Wake() // still right, but it lets ever more through
 		}
 	}
@@ -63,8 +63,8 @@ func (b *bloom) usable() *filter {
 	return nil
 }
 
-// rulesOut reports whether a key has no row, as freshly as a null marker would.
-func (st *state) rulesOut(name []byte, now time.Time) bool {
+// rulesOut reports whether a key has no row, as freshly as a negative entry would.
+func (st *policyState) rulesOut(name []byte, now time.Time) bool {
 	if !st.policy.Config.Bloom || !st.isFresh(now) || !st.followed.Load() {
 		return false
 	}
@@ -72,38 +72,38 @@ func (st *state) rulesOut(name []byte, now time.Time) bool {
 	if f == nil || plan == nil {
 		return false
 	}
-	identity := plan.KeyIdentity(name)
-	word, mask := f.locate(identity)
-	return identity != 0 && word.Load()&mask != mask
+	rowHash := plan.KeyRowHash(name)
+	word, mask := f.locate(rowHash)
+	return rowHash != 0 && word.Load()&mask != mask
 }
 
-// keepFilter builds the filter whenever it is outdated or full, but scans for at most a tenth of the time.
-func (st *state) keepFilter(ctx context.Context) {
+// filterLoop builds the filter whenever it is outdated or full, but scans for at most a tenth of the time.
+func (st *policyState) filterLoop(ctx context.Context) {
 	defer st.setFilter(nil)
 	for st.bloom.wake.Await(ctx) {
 		if f := st.bloom.usable(); f != nil && f.room.Load() > 0 || !st.followed.Load() {
 			continue
 		}
 		scanned, err := st.buildFilter(ctx)
-		rest := 9 * scanned
+		backoff := 9 * scanned
 		if err != nil && ctx.Err() == nil {
 			st.setFilter(nil)
-			rest = max(rest, time.Second)
+			backoff = max(backoff, time.Second)
 			if errors.Is(err, errUnfilterable) {
-				rest = max(rest, time.Minute)
+				backoff = max(backoff, time.Minute)
 			}
-			if !st.isExcused() {
+			if !st.skipsReadiness() {
 				st.k.cfg.Logger.Warn("the Bloom filter was not built, so absent keys cost a query", "policy", st.policy.Name(), "error", err)
 			}
 			st.bloom.wake.Wake()
 		}
-		syncx.Sleep(ctx, rest)
+		syncx.Sleep(ctx, backoff)
 	}
 }
 
 var errUnfilterable = errors.New("the table does not fit a filter")
 
-func (st *state) setFilter(f *filter) {
+func (st *policyState) setFilter(f *filter) {
 	if old := st.bloom.filter.Swap(f); old != nil {
 		st.k.filterBytes.Add(-8 * int64(len(old.words)))
 	}
@@ -112,9 +112,9 @@ func (st *state) setFilter(f *filter) {
 	}
 }
 
-func (st *state) buildFilter(ctx context.Context) (scanned time.Duration, err error) {
+func (st *policyState) buildFilter(ctx context.Context) (scanned time.Duration, err error) {
 	k := st.k
-	if err := k.follower.Sync(ctx); err != nil {
+	if err := k.feed.Sync(ctx); err != nil {
 		return 0, err
 	}
 	k.scanning.Lock()
@@ -138,16 +138,16 @@ func (st *state) buildFilter(ctx context.Context) (scanned time.Duration, err er
 	f.room.Store(room)
 	// From here the follower adds new rows. Once the earlier ones are visible, the scan finds them.
 	st.setFilter(f)
-	if err := k.follower.Sync(ctx); err != nil {
+	if err := k.feed.Sync(ctx); err != nil {
 		return scanned, err
 	}
 	start = time.Now()
 	err = plan.Scan(ctx, func(values [][]byte) error {
-		identity := plan.Identity(values)
-		if identity == 0 {
+		rowHash := plan.RowHash(values)
+		if rowHash == 0 {
 			return fmt.Errorf("%w: a key has a character above U+1FFFF in a collation that is not exact", errUnfilterable)
 		}
-		st.bloom.add(identity)
+		st.bloom.add(rowHash)
 		return nil
 	})
 	f.complete.Store(err == nil)

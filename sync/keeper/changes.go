@@ -11,7 +11,7 @@ import (
 
 const changeStripes = 1 << 18
 
-// changes remembers when each row last changed, by its identity, in constant
+// changes remembers when each row last changed, by its row hash, in constant
 // memory. Rows that share a stripe only make each other look more recent.
 type changes struct {
 	stripes [changeStripes]atomic.Uint64
@@ -21,12 +21,12 @@ type changes struct {
 
 // mark must come before the drop that it explains. A fill or a write that is
 // too late for the drop then finds the mark.
-func (c *changes) mark(identity uint64, seq binlog.Seq) {
-	raise(&c.stripes[identity%changeStripes], seq)
+func (c *changes) mark(rowHash uint64, seq binlog.Seq) {
+	raise(&c.stripes[rowHash%changeStripes], seq)
 }
 
-func (c *changes) last(identity uint64) binlog.Seq {
-	return binlog.Seq(c.stripes[identity%changeStripes].Load())
+func (c *changes) last(rowHash uint64) binlog.Seq {
+	return binlog.Seq(c.stripes[rowHash%changeStripes].Load())
 }
 
 func raise(cell *atomic.Uint64, seq binlog.Seq) {

@@ -12,19 +12,19 @@ import (
 // coverageSnapshot is an coverage.Set and what it was made of.
 type coverageSnapshot struct {
 	coverage.Set
-	policies  *policies
-	standings []standing // of the followed policies
+	policies *policies
+	states   []coverageState // of the followed policies
 }
 
-// A standing is all that may change in a policy's Cover.
-type standing struct {
-	plan               *plan
-	notReady           error
-	distrust, outgrown bool
+// A coverageState is all that may change in a policy's Cover.
+type coverageState struct {
+	plan                            *plan
+	notReady                        error
+	bypassCache, exceedsColumnWidth bool
 }
 
-func (st *state) standing(now time.Time) standing {
-	s := standing{plan: st.plan.Load(), distrust: st.need(nil, cache.Read, now).BypassCache, outgrown: st.usablePlan(now) == nil}
+func (st *policyState) coverageState(now time.Time) coverageState {
+	s := coverageState{plan: st.plan.Load(), bypassCache: st.dependency(nil, cache.Read, now).BypassCache, exceedsColumnWidth: st.usablePlan(now) == nil}
 	if s.plan == nil {
 		s.notReady = st.notReady()
 	}
@@ -42,15 +42,15 @@ func (ps *policies) coverage(latest *atomic.Pointer[coverageSnapshot], now time.
 		return nil
 	}
 	last := latest.Load()
-	if last != nil && last.policies == ps && slices.EqualFunc(last.standings, ps.followed, func(s standing, st *state) bool { return s == st.standing(now) }) {
+	if last != nil && last.policies == ps && slices.EqualFunc(last.states, ps.followed, func(s coverageState, st *policyState) bool { return s == st.coverageState(now) }) {
 		return &last.Set
 	}
 	next := &coverageSnapshot{policies: ps}
 	for _, p := range ps.set.Policies() {
 		cover := coverage.Entry{Policy: p}
 		if st := ps.stateOf(p); st != nil {
-			s := st.standing(now)
-			next.standings, cover = append(next.standings, s), st.cover(s)
+			s := st.coverageState(now)
+			next.states, cover = append(next.states, s), st.cover(s)
 		}
 		next.Covers = append(next.Covers, cover)
 	}
@@ -58,16 +58,16 @@ func (ps *policies) coverage(latest *atomic.Pointer[coverageSnapshot], now time.
 	return &next.Set
 }
 
-func (st *state) cover(s standing) coverage.Entry {
+func (st *policyState) cover(s coverageState) coverage.Entry {
 	// The lock that matching takes is held while a plan and its spellings are put in place.
 	cover := coverage.Entry{
-		Policy: st.matching(), ID: st.id, Hooks: &st.rules, NotReady: s.notReady,
-		Grouped: s.plan != nil && s.plan.Grouped, BypassCache: s.distrust, ExceedsColumnWidth: s.outgrown,
+		Policy: st.matching(), ID: st.id, Hooks: &st.hooks, NotReady: s.notReady,
+		Grouped: s.plan != nil && s.plan.Grouped, BypassCache: s.bypassCache, ExceedsColumnWidth: s.exceedsColumnWidth,
 	}
 	if st.policy.Loads() {
 		cover.Unwritable, cover.Unreachable, cover.Unsortable = st.writeRefusal(), st.refusal("DEL drops the copy"), st.sortRefusal()
-	} else if s.distrust {
-		cover.Unsortable = st.unproved()
+	} else if s.bypassCache {
+		cover.Unsortable = st.notFreshError()
 	}
 	return cover
 }

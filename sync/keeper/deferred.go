@@ -25,25 +25,25 @@ const maxDeferred = 10_000
 // subscribers could otherwise read the old row again.
 type deferred struct {
 	mu               sync.Mutex
-	waiting, running *round
+	waiting, running *deferredBatch
 	wake             syncx.Signal
 }
 
-// A round is the deferred work of some consecutive changes.
-type round struct {
+// A deferredBatch is the work of some consecutive changes.
+type deferredBatch struct {
 	seq     binlog.Seq
 	heldAt  int64
 	lookups map[int][][][]byte // by source
 	seen    map[string]bool
 	names   []string
 	whole   bool // announce the whole policy in place of names
-	awaits  int  // how many more rounds may find keys that its lookups missed
+	awaits  int  // how many more batches may find keys that its lookups missed
 	done    chan struct{}
 }
 
-func (d *deferred) roundLocked(seq binlog.Seq) *round {
+func (d *deferred) batchLocked(seq binlog.Seq) *deferredBatch {
 	if d.waiting == nil {
-		d.waiting = &round{heldAt: math.MaxInt64, lookups: map[int][][][]byte{}, seen: map[string]bool{}, done: make(chan struct{})}
+		d.waiting = &deferredBatch{heldAt: math.MaxInt64, lookups: map[int][][][]byte{}, seen: map[string]bool{}, done: make(chan struct{})}
 		d.wake.Wake()
 	}
 	d.waiting.seq = max(d.waiting.seq, seq)
@@ -51,11 +51,11 @@ func (d *deferred) roundLocked(seq binlog.Seq) *round {
 }
 
 // deferLookup queues a changed row, or reports that there are too many.
-func (st *state) deferLookup(seq binlog.Seq, source int, values [][]byte) bool {
+func (st *policyState) deferLookup(seq binlog.Seq, source int, values [][]byte) bool {
 	d := &st.deferred
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	r := d.roundLocked(seq)
+	r := d.batchLocked(seq)
 	id := binary.AppendUvarint(make([]byte, 0, 64), uint64(source))
 	for _, value := range values {
 		id = append(binary.AppendUvarint(id, uint64(len(value))), value...)
@@ -72,20 +72,20 @@ func (st *state) deferLookup(seq binlog.Seq, source int, values [][]byte) bool {
 		kept[i] = bytes.Clone(value)
 	}
 	r.lookups[source] = append(r.lookups[source], kept)
-	r.heldAt = min(r.heldAt, st.k.clock(st.k.follower.FreshAsOf()))
+	r.heldAt = min(r.heldAt, st.k.clock(st.k.feed.FreshAsOf()))
 	st.heldAt.Store(min(st.heldAt.Load(), r.heldAt))
 	return true
 }
 
 // deferAnnouncement queues keys for the policy's channel, or with nil, all its keys.
-func (st *state) deferAnnouncement(seq binlog.Seq, keys []cache.Key) {
+func (st *policyState) deferAnnouncement(seq binlog.Seq, keys []cache.Key) {
 	if st.policy.Config.Publish == "" {
 		return
 	}
 	d := &st.deferred
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	r := d.roundLocked(seq)
+	r := d.batchLocked(seq)
 	if r.whole = r.whole || keys == nil || len(r.names)+len(keys) > maxDeferred; r.whole {
 		r.names = nil
 		return
@@ -100,7 +100,7 @@ func (st *state) deferAnnouncement(seq binlog.Seq, keys []cache.Key) {
 }
 
 // awaitDeferred waits for the work that has been queued so far.
-func (st *state) awaitDeferred(ctx context.Context) error {
+func (st *policyState) awaitDeferred(ctx context.Context) error {
 	d := &st.deferred
 	d.mu.Lock()
 	last := d.waiting
@@ -119,9 +119,9 @@ func (st *state) awaitDeferred(ctx context.Context) error {
 	}
 }
 
-func (st *state) runDeferred(ctx context.Context) {
+func (st *policyState) runDeferred(ctx context.Context) {
 	d := &st.deferred
-	var open []*round
+	var open []*deferredBatch
 	for live := true; live; {
 		live = d.wake.Await(ctx)
 		d.mu.Lock()
@@ -131,20 +131,20 @@ func (st *state) runDeferred(ctx context.Context) {
 		if r == nil {
 			continue
 		}
-		for wait := 100 * time.Microsecond; st.k.follower.Visible() < r.seq && syncx.Sleep(ctx, wait); {
+		for wait := 100 * time.Microsecond; st.k.feed.Visible() < r.seq && syncx.Sleep(ctx, wait); {
 			wait = min(2*wait, 10*time.Millisecond)
 		}
-		for len(r.lookups) > 0 && ctx.Err() == nil && st.lookUp(ctx, r) != nil && st.dropAll(ctx, r.seq) != nil {
+		for len(r.lookups) > 0 && ctx.Err() == nil && st.lookUp(ctx, r) != nil && st.invalidateAll(ctx, r.seq) != nil {
 			syncx.Sleep(ctx, retryDelay)
 		}
 		st.announce(ctx, r)
 		r.awaits = st.policy.ChainedLookups()
-		open = st.closeRounds(append(open, r), live)
+		open = st.closeBatches(append(open, r), live)
 	}
 }
 
-// closeRounds ends the rounds that no later one can add to, and returns the others.
-func (st *state) closeRounds(open []*round, live bool) []*round {
+// closeBatches ends the batches that no later one can add to, and returns the others.
+func (st *policyState) closeBatches(open []*deferredBatch, live bool) []*deferredBatch {
 	d := &st.deferred
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -170,16 +170,16 @@ func (st *state) closeRounds(open []*round, live bool) []*round {
 
 var errTooManyKeys = errors.New("the changed rows lead to too many keys to drop one by one")
 
-// lookUp drops the keys of a round's changed rows. Dropping all keys is always right
+// lookUp drops the keys of a batch's changed rows. Dropping all keys is always right
 // instead, so it gives up well before the policy would stop being fresh.
-func (st *state) lookUp(ctx context.Context, r *round) error {
+func (st *policyState) lookUp(ctx context.Context, r *deferredBatch) error {
 	ctx, cancel := context.WithTimeout(ctx, min(st.k.cfg.Limits.QueryTimeout, st.k.cfg.MaxLag/2))
 	defer cancel()
 	plan, err := st.currentPlan(ctx)
 	if err != nil {
 		return err
 	}
-	var d drops
+	var d invalidation
 	d.begin(st, plan, r.seq)
 	for source, changed := range r.lookups {
 		for rows := range slices.Chunk(changed, loader.MaxLookups) {
@@ -200,11 +200,11 @@ func (st *state) lookUp(ctx context.Context, r *round) error {
 		return err
 	}
 	// The queries saw the tables as they are now, and missed any key whose link to a changed row has
-	// since gone. That change drops the key, so the round is not over until it has been applied too.
-	return st.k.follower.Sync(ctx)
+	// since gone. That change drops the key, so the batch is not over until it has been applied too.
+	return st.k.feed.Sync(ctx)
 }
 
-func (st *state) announce(ctx context.Context, r *round) {
+func (st *policyState) announce(ctx context.Context, r *deferredBatch) {
 	if r.whole {
 		r.names = []string{st.policy.Pattern.Glob()}
 	}

@@ -15,7 +15,7 @@ import (
 
 // planFirst plans policies that have not started, several at once. Neighbours, which often have the
 // same table, share its definition. A policy that does not fit is no error, but an outage is.
-func planFirst(ctx context.Context, states []*state) error {
+func planFirst(ctx context.Context, states []*policyState) error {
 	var planning sync.WaitGroup
 	for neighbours := range slices.Chunk(states, max(2, (len(states)+spareConnections-1)/spareConnections)) {
 		planning.Go(func() { planInTurn(ctx, neighbours) })
@@ -31,7 +31,7 @@ func planFirst(ctx context.Context, states []*state) error {
 }
 
 // planInTurn stops asking at the first outage, and gives it to the rest.
-func planInTurn(ctx context.Context, states []*state) {
+func planInTurn(ctx context.Context, states []*policyState) {
 	var err error
 	known, began := loader.Definitions{}, time.Now()
 	for _, st := range states {
@@ -44,14 +44,14 @@ func planInTurn(ctx context.Context, states []*state) {
 		if err == nil {
 			st.adopt(first)
 		} else {
-			st.planFailed(err, first.edition)
+			st.planFailed(err, first.schemaVersion)
 		}
 	}
 }
 
 // isConfirmedBy reports whether the follower's first reading of a watched table is the one that the
 // plan was made from, so that it need not be made again.
-func (st *state) isConfirmedBy(w *binlog.Watch, source int, table *schema.Table) bool {
+func (st *policyState) isConfirmedBy(w *binlog.Watch, source int, table *schema.Table) bool {
 	select {
 	case st.planning <- struct{}{}:
 		defer func() { <-st.planning }()

@@ -16,7 +16,7 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
-// A flight is one key on its way from the database.
+// A flight is the load of one key, which concurrent misses share (single flight).
 type flight struct {
 	cache.Load
 	lease  cache.Lease // with no token, the answer is neither shared nor stored
@@ -26,7 +26,7 @@ type flight struct {
 	// These are set under flights.mu as the query leaves.
 	sent     int64 // 0 until then
 	storable bool
-	identity uint64
+	rowHash  uint64
 	visible  binlog.Seq
 }
 
@@ -35,36 +35,36 @@ type flights struct {
 	mu      sync.Mutex
 	byToken map[uint64]*flight
 	// leasing counts the readers between taking a lease and looking for its flight.
-	// For their sake a flight stays in byToken for a moment after it has landed.
-	leasing  int
-	landed   []*flight
-	landedAt int64
+	// For their sake a flight stays in byToken for a moment after it has completed.
+	leasing     int
+	completed   []*flight
+	completedAt int64
 
-	turns   []*state // the policies with queued flights, served in turn
-	queued  int
-	running int
-	idle    int          // workers that are yet to take a batch
-	resting syncx.Signal // unbuffered, so that only a waiting worker takes it
-	rate    rate
+	turns      []*policyState // the policies with queued flights, served in turn
+	queued     int
+	running    int
+	idle       int          // workers that are yet to take a batch
+	wakeWorker syncx.Signal // unbuffered, so that only a waiting worker takes it
+	rate       rateLimiter
 }
 
 // Load implements store.ReadThrough.
-func (k *Keeper) Load(needs []*cache.KeyDependency) {
+func (k *Keeper) Load(deps []*cache.KeyDependency) {
 	now := time.Now()
-	asked, keys := make([]*cache.KeyDependency, 0, len(needs)), make([]cache.Key, 0, len(needs))
-	for _, need := range needs {
-		st := ownerOf(need)
-		if need.Client != ownUse && st.policy.Loads() {
-			st.rules.Misses.Add(1)
+	asked, keys := make([]*cache.KeyDependency, 0, len(deps)), make([]cache.Key, 0, len(deps))
+	for _, dep := range deps {
+		st := ownerOf(dep)
+		if dep.Client != internalClient && st.policy.Loads() {
+			st.hooks.Misses.Add(1)
 		}
-		if need.Load = st.answerAtOnce(need, now); need.Load != nil {
+		if dep.Load = st.answerAtOnce(dep, now); dep.Load != nil {
 			continue
 		}
-		key := st.leaseKey(string(need.Key))
-		if key.Margin = st.rules.StaleWindow; need.BypassCache {
+		key := st.leaseKey(string(dep.Key))
+		if key.Margin = st.hooks.StaleWindow; dep.BypassCache {
 			key.Margin = math.MaxInt64
 		}
-		asked, keys = append(asked, need), append(keys, key)
+		asked, keys = append(asked, dep), append(keys, key)
 	}
 	if len(keys) == 0 {
 		return
@@ -77,52 +77,52 @@ func (k *Keeper) Load(needs []*cache.KeyDependency) {
 
 	var unused []cache.Lease
 	fs.mu.Lock()
-	for i, need := range asked {
-		st := ownerOf(need)
+	for i, dep := range asked {
+		st := ownerOf(dep)
 		switch {
 		case err != nil:
-			need.Load = finished(cache.Value{}, st.failure(err))
+			dep.Load = finished(cache.Value{}, st.failure(err))
 		case leases[i].RemoteLoad != nil:
-			if need.Load = leases[i].RemoteLoad; need.Client != ownUse {
-				st.rules.Misses.Add(-1) // the read will be counted when it looks again
+			if dep.Load = leases[i].RemoteLoad; dep.Client != internalClient {
+				st.hooks.Misses.Add(-1) // the read will be counted when it looks again
 			}
 		case leases[i].Token == 0:
-			need.Load = retry
+			dep.Load = retry
 		default:
 			f := fs.byToken[leases[i].Token]
 			if f == nil || !st.mayShare(f, now) {
 				first := f == nil
-				if f = k.launchLocked(st, leases[i], now); first && f.Done() {
+				if f = k.enqueueLocked(st, leases[i], now); first && f.Done() {
 					unused = append(unused, leases[i])
 				}
 			}
-			need.Load = &f.Load
+			dep.Load = &f.Load
 		}
 	}
 	fs.leasing--
-	fs.forgetLandedLocked(k.clock(now))
-	k.staffLocked()
+	fs.forgetCompletedLocked(k.clock(now))
+	k.startWorkerLocked()
 	fs.mu.Unlock()
 	k.release(unused)
 }
 
-// ownUse stands for the client in a need that no read is behind.
-const ownUse = -1
+// internalClient is the Client of a dependency that comes from warming or refresh, and not from a read.
+const internalClient = -1
 
 var retry = finished(cache.Value{}, cache.ErrRetry)
 
-func ownerOf(need *cache.KeyDependency) *state { return need.Hooks.Owner.(*state) }
+func ownerOf(dep *cache.KeyDependency) *policyState { return dep.Hooks.Owner.(*policyState) }
 
 // answerAtOnce returns the answer to a miss that needs no query, or nil.
-func (st *state) answerAtOnce(need *cache.KeyDependency, now time.Time) *cache.Load {
+func (st *policyState) answerAtOnce(dep *cache.KeyDependency, now time.Time) *cache.Load {
 	switch {
-	case need.ExceedsColumnWidth:
+	case dep.ExceedsColumnWidth:
 		return finished(cache.Value{}, resp.Errorf("TRYAGAIN the key has a row if a column of the policy %q has been widened, which is not known yet", st.policy.Name()))
-	case !st.policy.Loads() && need.Client == 0:
+	case !st.policy.Loads() && dep.Client == 0:
 		return missed
 	case !st.policy.Loads():
-		return st.rebuilds.join(need.Key, need.Client, st.policy.Config.Coalesce)
-	case st.rulesOut(need.Key, now):
+		return st.misses.join(dep.Key, dep.Client, st.policy.Config.Coalesce)
+	case st.rulesOut(dep.Key, now):
 		st.counts.filtered.Add(1)
 		return finished(loader.Absent(st.policy), nil)
 	}
@@ -137,23 +137,23 @@ func (st *state) answerAtOnce(need *cache.KeyDependency, now time.Time) *cache.L
 	return nil
 }
 
-func (st *state) leaseKey(name string) cache.Key {
+func (st *policyState) leaseKey(name string) cache.Key {
 	key := st.key(name)
 	if plan := st.plan.Load(); plan.Grouped {
-		key.Group = plan.KeyIdentity(unsafex.Bytes(name))
+		key.Group = plan.KeyRowHash(unsafex.Bytes(name))
 	}
 	return key
 }
 
 // mayShare reports whether a reader that holds a flight's lease may take its answer.
-func (st *state) mayShare(f *flight, now time.Time) bool {
+func (st *policyState) mayShare(f *flight, now time.Time) bool {
 	k := st.k
 	switch {
 	case f.sent == 0:
 		return true
 	case f.sent <= k.deletion(unsafex.Bytes(f.lease.Key.Name)).Load():
 		return false
-	case st.isOvertaken(f) && st.lastChange(f.identity) <= k.follower.Visible():
+	case st.isOvertaken(f) && st.lastChange(f.rowHash) <= k.feed.Visible():
 		return false // the reader may already count on that change, as a WATCH does
 	case f.storable && st.isFresh(now):
 		return true // the lease is live, so the answer is as good as a stored copy
@@ -163,8 +163,8 @@ func (st *state) mayShare(f *flight, now time.Time) bool {
 
 var errQueueFull = errors.New("too many keys are waiting for the database; see mysql.max_queued_keys")
 
-// launchLocked queues a new flight, or returns one that has already failed.
-func (k *Keeper) launchLocked(st *state, lease cache.Lease, now time.Time) *flight {
+// enqueueLocked queues a new flight, or returns one that has already failed.
+func (k *Keeper) enqueueLocked(st *policyState, lease cache.Lease, now time.Time) *flight {
 	fs, f := &k.flights, &flight{lease: lease, queued: k.clock(now)}
 	if err := k.ctx.Err(); err != nil || fs.queued >= k.cfg.Limits.MaxQueuedKeys {
 		if err == nil {
@@ -174,14 +174,14 @@ func (k *Keeper) launchLocked(st *state, lease cache.Lease, now time.Time) *flig
 		f.Finish(cache.Value{}, st.failure(err))
 		return f
 	}
-	st.enqueueLocked(f)
+	st.pushLocked(f)
 	if lease.Token != 0 {
 		fs.byToken[lease.Token] = f
 	}
 	return f
 }
 
-func (st *state) enqueueLocked(f *flight) {
+func (st *policyState) pushLocked(f *flight) {
 	fs := &st.k.flights
 	if len(st.queue) == 0 {
 		fs.turns = append(fs.turns, st)
@@ -190,17 +190,17 @@ func (st *state) enqueueLocked(f *flight) {
 	fs.queued++
 }
 
-func (fs *flights) forgetLandedLocked(now int64) {
-	const patience = int64(100 * time.Millisecond)
-	if len(fs.landed) == 0 || fs.leasing > 0 && now-fs.landedAt < patience {
+func (fs *flights) forgetCompletedLocked(now int64) {
+	const timeout = int64(100 * time.Millisecond)
+	if len(fs.completed) == 0 || fs.leasing > 0 && now-fs.completedAt < timeout {
 		return
 	}
-	for _, f := range fs.landed {
+	for _, f := range fs.completed {
 		if fs.byToken[f.lease.Token] == f {
 			delete(fs.byToken, f.lease.Token)
 		}
 	}
-	fs.landed = slices.Delete(fs.landed, 0, len(fs.landed))
+	fs.completed = slices.Delete(fs.completed, 0, len(fs.completed))
 }
 
 func (k *Keeper) release(leases []cache.Lease) {
@@ -213,7 +213,7 @@ func (k *Keeper) release(leases []cache.Lease) {
 }
 
 // failure is the reply to a read whose key could not be loaded.
-func (st *state) failure(err error) error {
+func (st *policyState) failure(err error) error {
 	if errors.Is(err, memory.ErrFull) {
 		return err
 	}

@@ -10,20 +10,20 @@ import (
 )
 
 const (
-	// surveyTime bounds the search for foreign values, which every sidecar makes of a shared upstream.
-	surveyTime = 2 * time.Second
+	// foreignScanTimeout bounds the search for foreign values, which every sidecar makes of a shared upstream.
+	foreignScanTimeout = 2 * time.Second
 	// foreignWarningGap is the least time between a policy's warnings of the foreign values that its loads meet.
 	foreignWarningGap = 10 * time.Minute
 )
 
-// surveyForeign warns of the values that some new policies hide.
-func (k *Keeper) surveyForeign(ps *policies, added []*state) {
-	ctx, cancel := context.WithTimeout(k.ctx, surveyTime)
+// scanForeign warns of the values that some new policies hide.
+func (k *Keeper) scanForeign(ps *policies, added []*policyState) {
+	ctx, cancel := context.WithTimeout(k.ctx, foreignScanTimeout)
 	defer cancel()
-	samples := map[*state]*cache.KeySample{}
+	samples := map[*policyState]*cache.KeySample{}
 	var databases []int
 	for _, st := range added {
-		if st.rules.Hides() && st.plan.Load() != nil { // the plan says which keys it covers
+		if st.hooks.Hides() && st.plan.Load() != nil { // the plan says which keys it covers
 			samples[st], databases = new(cache.KeySample), append(databases, st.policy.DB)
 		}
 	}
@@ -45,8 +45,8 @@ func (k *Keeper) surveyForeign(ps *policies, added []*state) {
 	}
 }
 
-// noteDisplaced warns of foreign values that came after the survey, or that it did not reach.
-func (st *state) noteDisplaced(fills []cache.Fill) {
+// noteDisplaced warns of foreign values that came after the scan, or that it did not reach.
+func (st *policyState) noteDisplaced(fills []cache.Fill) {
 	var sample cache.KeySample
 	for i := range fills {
 		if fills[i].Displaced {
@@ -58,7 +58,7 @@ func (st *state) noteDisplaced(fills []cache.Fill) {
 	}
 }
 
-func (st *state) warnOfForeign(sample *cache.KeySample, complete bool) {
+func (st *policyState) warnOfForeign(sample *cache.KeySample, complete bool) {
 	st.nextForeignWarning.Store(st.k.clock(time.Now().Add(foreignWarningGap)))
 	st.k.cfg.Logger.Warn("a policy hides values that it did not load; they are kept, and are back once it is removed",
 		"policy", st.policy.Name(), "keys", sample.Count, "complete", complete, "examples", sample.Names())

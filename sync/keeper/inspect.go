@@ -35,11 +35,11 @@ func (k *Keeper) Inspect(db int, call *store.Call, now time.Time) error {
 	}
 	for _, key := range keys {
 		name := call.Args[key.Index]
-		first, outgrown := ps.set.Search(db, name)
+		first, tooWide := ps.set.Search(db, name)
 		st := ps.stateOf(first)
 		if st == nil {
-			if st = ps.stateOf(outgrown); st != nil {
-				st.inspectOutgrown(call, name, useOf(call.Spec, key.Access), now)
+			if st = ps.stateOf(tooWide); st != nil {
+				st.inspectTooWide(call, name, useOf(call.Spec, key.Access), now)
 			}
 			continue
 		}
@@ -56,15 +56,15 @@ func (k *Keeper) Inspect(db int, call *store.Call, now time.Time) error {
 			return k.refuseWrite(db, call, now, st)
 		}
 		call.Dependencies = append(call.Dependencies, cache.KeyDependency{})
-		need := &call.Dependencies[len(call.Dependencies)-1]
-		if st.describe(need, name, use, now); use == cache.Write {
-			need.Amends, need.Renews = call.Spec.Amends(call.Args), call.Spec.Renews()
+		dep := &call.Dependencies[len(call.Dependencies)-1]
+		if st.describe(dep, name, use, now); use == cache.Write {
+			dep.Amends, dep.Renews = call.Spec.Amends(call.Args), call.Spec.Renews()
 		} else if call.Spec == command.Watch {
 			call.Barrier = true // a later read that was loaded ahead could be older than the watch
 		}
-		if need.BypassCache && use == cache.Read && !st.policy.Loads() {
+		if dep.BypassCache && use == cache.Read && !st.policy.Loads() {
 			// A load would be refused by its connection. The application should hear the cause too.
-			if refusal := k.follower.Refusal(); refusal != nil {
+			if refusal := k.feed.Refusal(); refusal != nil {
 				return resp.Error("TRYAGAIN the key's policy is not ready: " + oneLine(refusal.Error()))
 			}
 		}
@@ -72,14 +72,14 @@ func (k *Keeper) Inspect(db int, call *store.Call, now time.Time) error {
 	return nil
 }
 
-// inspectOutgrown takes a key that only a wider column could hold. If the column may have been
+// inspectTooWide takes a key that only a wider column could hold. If the column may have been
 // widened unseen, the key's absence from the store does not show that it has no row.
-func (st *state) inspectOutgrown(call *store.Call, name []byte, use cache.Use, now time.Time) {
+func (st *policyState) inspectTooWide(call *store.Call, name []byte, use cache.Use, now time.Time) {
 	if st.usablePlan(now) != nil {
 		return
 	}
 	if st.replan.Wake(); st.policy.Loads() && use == cache.Read {
-		call.Dependencies = append(call.Dependencies, cache.KeyDependency{DB: st.policy.DB, Key: name, Policy: st.id, Hooks: &st.rules, Loads: true, BypassCache: true, ExceedsColumnWidth: true})
+		call.Dependencies = append(call.Dependencies, cache.KeyDependency{DB: st.policy.DB, Key: name, Policy: st.id, Hooks: &st.hooks, Loads: true, BypassCache: true, ExceedsColumnWidth: true})
 	}
 }
 
@@ -115,30 +115,30 @@ func useOf(spec *command.Spec, access command.Access) cache.Use {
 	return cache.Read // or a script's key, whose own commands are inspected in turn
 }
 
-func (st *state) need(name []byte, use cache.Use, now time.Time) (need cache.KeyDependency) {
-	st.describe(&need, name, use, now)
-	return need
+func (st *policyState) dependency(name []byte, use cache.Use, now time.Time) (dep cache.KeyDependency) {
+	st.describe(&dep, name, use, now)
+	return dep
 }
 
-// describe fills a blank need in place, since copying one whose flags have just been set stalls the processor.
-func (st *state) describe(need *cache.KeyDependency, name []byte, use cache.Use, now time.Time) {
-	need.DB, need.Key, need.Policy, need.Hooks, need.Use = st.policy.DB, name, st.id, &st.rules, use
-	need.AsOf = uint64(st.k.follower.Visible())
+// describe fills a blank dependency in place, since copying one whose flags have just been set stalls the processor.
+func (st *policyState) describe(dep *cache.KeyDependency, name []byte, use cache.Use, now time.Time) {
+	dep.DB, dep.Key, dep.Policy, dep.Hooks, dep.Use = st.policy.DB, name, st.id, &st.hooks, use
+	dep.AsOf = uint64(st.k.feed.Visible())
 	over, tolerated := st.lag(now)-st.k.cfg.MaxLag, st.policy.Config.StaleIfError
 	if st.policy.Loads() {
-		need.Loads = use == cache.Read
-		need.BypassCache, need.StaleIfError = over > 0, tolerated > 0 && over <= tolerated
+		dep.Loads = use == cache.Read
+		dep.BypassCache, dep.StaleIfError = over > 0, tolerated > 0 && over <= tolerated
 	} else {
-		need.Loads = use == cache.Read && st.policy.Config.Coalesce > 0
-		need.BypassCache = over > tolerated
+		dep.Loads = use == cache.Read && st.policy.Config.Coalesce > 0
+		dep.BypassCache = over > tolerated
 	}
 }
 
-// deleted takes a client's DEL as word that the row has changed, ahead of the binlog.
-func (st *state) deleted(name []byte) {
+// deleted takes a client's DEL as notice that the row has changed, ahead of the binlog.
+func (st *policyState) deleted(name []byte) {
 	st.k.deletion(name).Store(st.k.clock(time.Now()))
 	if st.policy.Config.Bloom {
-		st.bloom.add(st.plan.Load().KeyIdentity(name))
+		st.bloom.add(st.plan.Load().KeyRowHash(name))
 	}
 }
 

@@ -34,7 +34,7 @@ type Config struct {
 	// Admit reports whether so many more bytes fit in it now.
 	Admit  func(bytes int64) bool
 	Logger *slog.Logger
-	// Trackers is the store's clients that keep replies. It is nil for a Scribe, which has none.
+	// Trackers is the store's clients that keep replies. It is nil for an Invalidator, which has none.
 	Trackers cache.Trackers
 }
 
@@ -52,7 +52,7 @@ const spareConnections = 4
 type Keeper struct {
 	cfg      Config
 	store    cache.RowCache
-	follower Feed
+	feed     Feed
 	db       *sql.DB
 	loader   *loader.Loader
 	settings *settingsWatch
@@ -75,7 +75,7 @@ type Keeper struct {
 	flights flights
 	tracked trackedReads
 	// Queries sent before these times may have missed a commit that a client
-	// has since vouched for, by CACHE.SYNC or by deleting the key.
+	// has since reported, by CACHE.SYNC or by deleting the key.
 	syncedAt  atomic.Int64
 	deletedAt [1 << 12]atomic.Int64
 
@@ -92,7 +92,7 @@ func New(cfg Config) *Keeper {
 
 func (k *Keeper) newFollower(sink binlog.Sink) *binlog.Follower {
 	cfg := &k.cfg
-	return binlog.New(binlog.Config{Source: cfg.Source.WithPatience(cfg.Limits.QueryTimeout), Sink: sink, MaxLag: cfg.MaxLag, Logger: cfg.Logger})
+	return binlog.New(binlog.Config{Source: cfg.Source.WithTimeout(cfg.Limits.QueryTimeout), Sink: sink, MaxLag: cfg.MaxLag, Logger: cfg.Logger})
 }
 
 func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
@@ -100,17 +100,17 @@ func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.active.Store(noPolicies())
 	k.watches.Store(&map[*binlog.Watch]watcher{})
-	k.flights.byToken, k.flights.resting = map[uint64]*flight{}, make(syncx.Signal)
-	k.follower = feed(k)
-	k.db = k.follower.OpenDB()
+	k.flights.byToken, k.flights.wakeWorker = map[uint64]*flight{}, make(syncx.Signal)
+	k.feed = feed(k)
+	k.db = k.feed.OpenDB()
 	k.db.SetMaxOpenConns(cfg.Limits.MaxQueries + spareConnections)
 	k.db.SetMaxIdleConns(cfg.Limits.MaxQueries)
 	k.db.SetConnMaxIdleTime(time.Minute)
 	k.loader, k.settings = k.newLoader(k.db), k.newSettingsWatch()
-	k.workers.Go(func() { k.follower.Run(k.ctx) })
+	k.workers.Go(func() { k.feed.Run(k.ctx) })
 	k.workers.Go(func() { k.changes.settle(k.ctx, cfg.FillWindow, (&openTransactions{k: k}).visibleToAll) })
 	if cfg.Trackers != nil {
-		k.workers.Go(func() { k.reportDoubt(k.ctx) })
+		k.workers.Go(func() { k.watchLag(k.ctx) })
 	}
 	return k
 }
@@ -135,7 +135,7 @@ func (k *Keeper) Sync(ctx context.Context) error { return k.sync(ctx, true) }
 
 // sync with retry also tries the policies that do not fit again, in case of a new grant or view.
 func (k *Keeper) sync(ctx context.Context, retry bool) error {
-	if err := k.follower.Sync(ctx); err != nil {
+	if err := k.feed.Sync(ctx); err != nil {
 		return err
 	}
 	if err := k.checkSettings(ctx); err != nil {
@@ -167,11 +167,11 @@ func (k *Keeper) Ready() error {
 		return nil
 	}
 	for _, st := range k.active.Load().followed {
-		excused := st.isExcused()
+		excused := st.skipsReadiness()
 		if err := st.problem(); err != nil && !excused {
 			return err
 		}
-		if status := k.follower.Status(); !status.Fresh {
+		if status := k.feed.Status(); !status.Fresh {
 			return errors.New("the binlog is not being followed: " + status.Reason)
 		}
 		if excused {

@@ -11,13 +11,13 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
-// rate spaces queries evenly, and lets a tenth of a second's worth go at once after a lull.
-type rate struct {
+// rateLimiter spaces queries evenly, with a burst of a tenth of a second's worth.
+type rateLimiter struct {
 	mu   sync.Mutex
 	next time.Time
 }
 
-func (r *rate) wait(ctx context.Context, perSecond int) {
+func (r *rateLimiter) wait(ctx context.Context, perSecond int) {
 	if perSecond == 0 {
 		return
 	}
@@ -36,25 +36,25 @@ func (r *rate) wait(ctx context.Context, perSecond int) {
 
 const (
 	breakerFailures = 5
-	breakerRest     = 500 * time.Millisecond
+	breakerBackoff  = 500 * time.Millisecond
 )
 
 // A breaker stops a policy's queries after several in a row have found the database
-// down or too slow. After each rest it lets one through, and a success closes it.
+// down or too slow. After each backoff it lets one through, and a success closes it.
 type breaker struct {
 	open     atomic.Bool
 	mu       sync.Mutex
 	failures int
 	cause    error
-	restEnd  time.Time
+	retryAt  time.Time
 	probing  bool
 }
 
 // refusal returns why no query may be sent now, or nil.
 func (b *breaker) refusal(now time.Time) error { return b.check(now, false) }
 
-// admit is refusal for a query that will be sent, and then recorded, if it returns nil.
-func (b *breaker) admit(now time.Time) error { return b.check(now, true) }
+// allow is refusal for a query that will be sent, and then recorded, if it returns nil.
+func (b *breaker) allow(now time.Time) error { return b.check(now, true) }
 
 func (b *breaker) check(now time.Time, sending bool) error {
 	if !b.open.Load() {
@@ -62,7 +62,7 @@ func (b *breaker) check(now time.Time, sending bool) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.open.Load() && (b.probing || now.Before(b.restEnd)) {
+	if b.open.Load() && (b.probing || now.Before(b.retryAt)) {
 		return fmt.Errorf("queries are paused after repeated failures, the last of them: %w", b.cause)
 	}
 	b.probing = sending
@@ -75,7 +75,7 @@ func (b *breaker) record(err error, now time.Time) {
 	b.probing = false
 	if loader.IsOutage(err) {
 		b.failures++
-		b.cause, b.restEnd = err, now.Add(breakerRest)
+		b.cause, b.retryAt = err, now.Add(breakerBackoff)
 	} else {
 		b.failures = 0
 	}

@@ -61,11 +61,11 @@ func (k *Keeper) Explain(ctx context.Context, db int, key []byte) (Explanation, 
 		return e, err
 	}
 	e.Copy = copies[0]
-	e.Expired = e.Copy.Held && st.rules.StaleWindow > 0 && e.Copy.Value.TTL <= st.rules.StaleWindow
+	e.Expired = e.Copy.Held && st.hooks.StaleWindow > 0 && e.Copy.Value.TTL <= st.hooks.StaleWindow
 	return e, nil
 }
 
-// Invalidate drops the copies and null markers whose keys match a glob, in every database, and returns
+// Invalidate drops the copies and negative entrys whose keys match a glob, in every database, and returns
 // how many there were. A policy's own pattern stands for all its keys.
 func (k *Keeper) Invalidate(ctx context.Context, pattern []byte) (dropped int, err error) {
 	ps := k.active.Load()
@@ -122,7 +122,7 @@ func (k *Keeper) dropAndAnnounce(ctx context.Context, keys []cache.Key) error {
 }
 
 // owner returns the state of the policy that serves a stored key, or nil.
-func (ps *policies) owner(key cache.Key) *state {
+func (ps *policies) owner(key cache.Key) *policyState {
 	if st := ps.match(key.DB, unsafex.Bytes(key.Name)); st != nil && st.id == key.Policy {
 		return st
 	}

@@ -20,20 +20,20 @@ const misfitRetryDelay = time.Second
 // plan is a loader's plan, and when it was made.
 type plan struct {
 	*loader.Plan
-	edition uint64
-	made    time.Time
+	schemaVersion uint64
+	made          time.Time
 }
 
 // planInForce returns the plan, or nil if a table has been redefined since it was made.
-func (st *state) planInForce() *plan {
-	if p := st.plan.Load(); p != nil && p.edition == st.edition.Load() {
+func (st *policyState) planInForce() *plan {
+	if p := st.plan.Load(); p != nil && p.schemaVersion == st.schemaVersion.Load() {
 		return p
 	}
 	return nil
 }
 
 // usablePlan is planInForce, except that a plan ages like a copy while redefinitions may go unreported.
-func (st *state) usablePlan(now time.Time) *plan {
+func (st *policyState) usablePlan(now time.Time) *plan {
 	p := st.planInForce()
 	if p != nil && now.Sub(p.made) > st.k.cfg.MaxLag && (!st.followed.Load() || !st.isFresh(now) || !st.suitsFleet(p)) {
 		return nil
@@ -42,7 +42,7 @@ func (st *state) usablePlan(now time.Time) *plan {
 }
 
 // currentPlan returns a usable plan, making one if need be.
-func (st *state) currentPlan(ctx context.Context) (*plan, error) {
+func (st *policyState) currentPlan(ctx context.Context) (*plan, error) {
 	if p := st.usablePlan(time.Now()); p != nil {
 		return p, nil
 	}
@@ -50,7 +50,7 @@ func (st *state) currentPlan(ctx context.Context) (*plan, error) {
 }
 
 // check makes sure of a usable plan, with no read waiting for it.
-func (st *state) check(ctx context.Context) error {
+func (st *policyState) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
 	defer cancel()
 	_, err := st.currentPlan(ctx)
@@ -58,7 +58,7 @@ func (st *state) check(ctx context.Context) error {
 }
 
 // planAfter returns a plan newer than old.
-func (st *state) planAfter(ctx context.Context, old *plan) (*plan, error) {
+func (st *policyState) planAfter(ctx context.Context, old *plan) (*plan, error) {
 	select {
 	case st.planning <- struct{}{}:
 		defer func() { <-st.planning }()
@@ -69,17 +69,17 @@ func (st *state) planAfter(ctx context.Context, old *plan) (*plan, error) {
 		return p, nil
 	}
 	st.reconnectForGrant()
-	next := &plan{edition: st.edition.Load(), made: time.Now()}
+	next := &plan{schemaVersion: st.schemaVersion.Load(), made: time.Now()}
 	var err error
 	if next.Plan, err = st.k.loader.Plan(ctx, st.policy); err != nil {
-		st.planFailed(err, next.edition)
+		st.planFailed(err, next.schemaVersion)
 		return nil, err
 	}
 	previous := st.plan.Load()
 	if st.adopt(next) {
 		st.k.updateWatches()
 	}
-	if previous != nil && previous.edition == next.edition && previous.Signature != next.Signature {
+	if previous != nil && previous.schemaVersion == next.schemaVersion && previous.Signature != next.Signature {
 		// The tables changed ahead of the follower, whose rows the new plan may group differently.
 		st.bloom.outdate()
 		err = st.k.store.DropPolicy(ctx, st.id)
@@ -90,7 +90,7 @@ func (st *state) planAfter(ctx context.Context, old *plan) (*plan, error) {
 func watchesTable(w *binlog.Watch, name schema.Name) bool { return w.Table == name }
 
 // adopt puts a plan to use, and reports whether the follower must be given other watches.
-func (st *state) adopt(p *plan) (rewatch bool) {
+func (st *policyState) adopt(p *plan) (rewatch bool) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	sources := len(st.policy.Sources)
@@ -116,8 +116,8 @@ func (st *state) adopt(p *plan) (rewatch bool) {
 	return rewatch && st.cancel != nil
 }
 
-// keepPlanned makes plans ahead of the reads that need them, and until one succeeds.
-func (st *state) keepPlanned(ctx context.Context) {
+// planLoop makes plans ahead of the reads that need them, and until one succeeds.
+func (st *policyState) planLoop(ctx context.Context) {
 	for st.replan.Await(ctx) {
 		st.mu.Lock()
 		planned := st.planErr == nil && st.planInForce() != nil

@@ -16,24 +16,24 @@ import (
 // policies is an immutable set of policies with their states.
 type policies struct {
 	set      *policy.Set
-	states   []*state // by Policy.Index; nil for a policy that follows no table
-	followed []*state
+	states   []*policyState // by Policy.Index; nil for a policy that follows no table
+	followed []*policyState
 }
 
 func noPolicies() *policies { return &policies{set: &policy.Set{}} }
 
 // match returns the state of the policy that makes a key a copy, or nil.
-func (ps *policies) match(db int, key []byte) *state { return ps.stateOf(ps.set.Match(db, key)) }
+func (ps *policies) match(db int, key []byte) *policyState { return ps.stateOf(ps.set.Match(db, key)) }
 
-func (ps *policies) stateOf(p *policy.Policy) *state {
+func (ps *policies) stateOf(p *policy.Policy) *policyState {
 	if p == nil {
 		return nil
 	}
 	return ps.states[p.Index]
 }
 
-func (ps *policies) byID(id cache.PolicyID) *state {
-	if i := slices.IndexFunc(ps.followed, func(st *state) bool { return st.id == id }); i >= 0 {
+func (ps *policies) byID(id cache.PolicyID) *policyState {
+	if i := slices.IndexFunc(ps.followed, func(st *policyState) bool { return st.id == id }); i >= 0 {
 		return ps.followed[i]
 	}
 	return nil
@@ -42,19 +42,19 @@ func (ps *policies) byID(id cache.PolicyID) *state {
 // ErrUnchecked is wrapped by Reload's error when the database could not be asked.
 var ErrUnchecked = errors.New("the policies cannot be checked against the database")
 
-// startPatience is how long clients are kept waiting for a database that does not answer.
-const startPatience = 3 * time.Second
+// startTimeout is how long clients are kept waiting for a database that does not answer.
+const startTimeout = 3 * time.Second
 
 // Start applies the first policies. The keys of one that does not fit the database get an error
 // until it does, as do those of all until the database can be asked.
 func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
-	brief, cancel := context.WithTimeout(ctx, startPatience)
+	brief, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	outage := k.db.PingContext(brief)
 	if loader.IsDefinition(outage) {
 		outage = fmt.Errorf("mysql.url: %w; check the database's name, and GRANT SELECT on it", outage)
 	}
-	err := k.apply(set, func(added []*state) error {
+	err := k.apply(set, func(added []*policyState) error {
 		if outage != nil {
 			for _, st := range added {
 				st.planFailed(outage, 0)
@@ -67,14 +67,14 @@ func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
 	if err != nil {
 		return err
 	}
-	k.workers.Go(func() { k.renewUnprovedPlans(k.ctx) })
+	k.workers.Go(func() { k.refreshPlansWhileLagging(k.ctx) })
 	if outage != nil {
 		return nil
 	}
 	// So that the first reads can already be cached. Ready and Stats tell of a failure.
 	brief, cancel = context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if k.follower.Sync(brief) == nil {
+	if k.feed.Sync(brief) == nil {
 		for _, st := range k.active.Load().followed {
 			if st.misfit.Load() == nil {
 				_, _ = st.currentPlan(brief)
@@ -87,7 +87,7 @@ func (k *Keeper) Start(ctx context.Context, set *policy.Set) error {
 // Reload replaces the policies, or changes nothing and says why. Those that are unchanged keep their copies,
 // and one that does not fit the database is taken as by Start.
 func (k *Keeper) Reload(ctx context.Context, set *policy.Set) error {
-	return k.apply(set, func(added []*state) error {
+	return k.apply(set, func(added []*policyState) error {
 		if err := planFirst(ctx, added); err != nil {
 			return fmt.Errorf("%w: %w", ErrUnchecked, err)
 		}
@@ -103,7 +103,7 @@ func (k *Keeper) Reload(ctx context.Context, set *policy.Set) error {
 }
 
 // apply replaces the policies, if admit passes those that are new.
-func (k *Keeper) apply(set *policy.Set, admit func([]*state) error) error {
+func (k *Keeper) apply(set *policy.Set, admit func([]*policyState) error) error {
 	k.reloading.Lock()
 	defer k.reloading.Unlock()
 	if err := k.ctx.Err(); err != nil {
@@ -126,7 +126,7 @@ func (k *Keeper) apply(set *policy.Set, admit func([]*state) error) error {
 	for _, st := range added {
 		st.start()
 	}
-	k.workers.Go(func() { k.surveyForeign(next, added) })
+	k.workers.Go(func() { k.scanForeign(next, added) })
 	var dropErr error
 	for _, st := range old.retireFor(next) {
 		dropErr = errors.Join(dropErr, k.store.DropPolicy(k.ctx, st.id))
@@ -136,7 +136,7 @@ func (k *Keeper) apply(set *policy.Set, admit func([]*state) error) error {
 }
 
 // retireFor retires the states that next lacks, and returns them.
-func (ps *policies) retireFor(next *policies) (retired []*state) {
+func (ps *policies) retireFor(next *policies) (retired []*policyState) {
 	for _, st := range ps.followed {
 		if !slices.Contains(next.followed, st) {
 			st.retire()
@@ -147,8 +147,8 @@ func (ps *policies) retireFor(next *policies) (retired []*state) {
 }
 
 // prepare finds or makes the state of each policy.
-func (k *Keeper) prepare(old *policies, set *policy.Set) (next *policies, added []*state, err error) {
-	next = &policies{set: set, states: make([]*state, len(set.Policies()))}
+func (k *Keeper) prepare(old *policies, set *policy.Set) (next *policies, added []*policyState, err error) {
+	next = &policies{set: set, states: make([]*policyState, len(set.Policies()))}
 	for i, p := range set.Policies() {
 		if len(p.Sources) == 0 {
 			continue
@@ -167,7 +167,7 @@ func (k *Keeper) prepare(old *policies, set *policy.Set) (next *policies, added 
 
 // A watcher is the policy, and which of its sources, that a watch serves. A view is no source.
 type watcher struct {
-	*state
+	*policyState
 	source int
 }
 
@@ -189,7 +189,7 @@ func (k *Keeper) updateWatches() {
 		st.mu.Unlock()
 	}
 	k.watches.Store(&watchers)
-	k.follower.SetWatches(all)
+	k.feed.SetWatches(all)
 }
 
 // retryDelay paces background work that failed.

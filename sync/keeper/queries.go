@@ -13,24 +13,24 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
-// staffLocked starts a worker if flights are queued and none is about to take them.
+// startWorkerLocked starts a worker if flights are queued and none is about to take them.
 // A worker starts the next as it takes its batch, so misses that come meanwhile join that batch.
-func (k *Keeper) staffLocked() {
+func (k *Keeper) startWorkerLocked() {
 	fs := &k.flights
 	if fs.queued > 0 && fs.idle == 0 && fs.running < k.cfg.Limits.MaxQueries && k.ctx.Err() == nil {
 		fs.running++
 		fs.idle++
 		select {
-		case fs.resting <- struct{}{}:
+		case fs.wakeWorker <- struct{}{}:
 		default:
 			k.workers.Go(k.serve)
 		}
 	}
 }
 
-// serve is a worker's life. It rests between spells of work, since a new goroutine would have to grow its stack again.
+// serve is a worker's goroutine. It parks when idle, since a new goroutine would have to grow its stack again.
 func (k *Keeper) serve() {
-	for k.work(); k.flights.resting.Await(k.ctx); {
+	for k.work(); k.flights.wakeWorker.Await(k.ctx); {
 		k.work()
 	}
 }
@@ -43,7 +43,7 @@ func (k *Keeper) work() {
 		fs.mu.Lock()
 		fs.idle--
 		st, late, batch := k.takeLocked()
-		k.staffLocked()
+		k.startWorkerLocked()
 		fs.mu.Unlock()
 
 		st.counts.shed.Add(int64(len(late)))
@@ -65,7 +65,7 @@ var errWaited = errors.New("it waited longer than mysql.query_timeout for its tu
 
 // takeLocked returns the next policy's batch, and its flights that have waited too long.
 // Only the one idle worker takes, so the queue that it was started for is still there.
-func (k *Keeper) takeLocked() (st *state, late, batch []*flight) {
+func (k *Keeper) takeLocked() (st *policyState, late, batch []*flight) {
 	fs := &k.flights
 	st = fs.turns[0]
 	fs.turns = slices.Delete(fs.turns, 0, 1)
@@ -86,12 +86,12 @@ func (k *Keeper) takeLocked() (st *state, late, batch []*flight) {
 	return st, late, batch
 }
 
-// run loads a batch and lands it.
-func (st *state) run(batch []*flight) {
+// run loads a batch and completes its flights.
+func (st *policyState) run(batch []*flight) {
 	if len(batch) == 0 {
 		return
 	}
-	if err := st.breaker.admit(time.Now()); err != nil {
+	if err := st.breaker.allow(time.Now()); err != nil {
 		st.counts.shed.Add(int64(len(batch)))
 		st.fail(batch, err)
 		return
@@ -127,7 +127,7 @@ func (st *state) run(batch []*flight) {
 		st.fail(batch, err)
 		return
 	}
-	st.land(batch, results)
+	st.complete(batch, results)
 }
 
 // sharedError returns the first error that is not one key's own.
@@ -149,18 +149,18 @@ func sharedError(results []loader.Result) error {
 //	MySQL                                                                         commits
 //
 // An answer is stored only if its key's last change was visible before the query left.
-// A change that is marked after this point voids the lease instead.
-func (st *state) query(ctx context.Context, plan *plan, batch []*flight) []loader.Result {
+// A change that is marked after this point revokes the lease instead.
+func (st *policyState) query(ctx context.Context, plan *plan, batch []*flight) []loader.Result {
 	k, names := st.k, make([]string, len(batch))
 	k.flights.mu.Lock()
-	visible, sent := k.follower.Visible(), k.clock(time.Now())
+	visible, sent := k.feed.Visible(), k.clock(time.Now())
 	guarded := visible != 0 && st.followed.Load() && st.planInForce() == plan && st.suitsFleet(plan)
 	for i, f := range batch {
 		key := f.lease.Key
-		identity := plan.KeyIdentity(unsafex.Bytes(key.Name))
-		names[i], f.sent, f.identity, f.visible = key.Name, sent, identity, visible
-		f.storable = guarded && f.lease.Token != 0 && !f.lease.Void && identity != 0 && (key.Group == identity || !plan.Grouped) &&
-			st.lastChange(identity) <= visible
+		rowHash := plan.KeyRowHash(unsafex.Bytes(key.Name))
+		names[i], f.sent, f.rowHash, f.visible = key.Name, sent, rowHash, visible
+		f.storable = guarded && f.lease.Token != 0 && !f.lease.Void && rowHash != 0 && (key.Group == rowHash || !plan.Grouped) &&
+			st.lastChange(rowHash) <= visible
 	}
 	k.flights.mu.Unlock()
 	results := make([]loader.Result, 0, len(names))
@@ -171,14 +171,14 @@ func (st *state) query(ctx context.Context, plan *plan, batch []*flight) []loade
 	return results
 }
 
-func (st *state) fail(batch []*flight, err error) {
+func (st *policyState) fail(batch []*flight, err error) {
 	if len(batch) > 0 {
-		st.land(batch, slices.Repeat([]loader.Result{{Err: err}}, len(batch)))
+		st.complete(batch, slices.Repeat([]loader.Result{{Err: err}}, len(batch)))
 	}
 }
 
-// land stores what may be stored, and answers the readers.
-func (st *state) land(batch []*flight, results []loader.Result) {
+// complete stores what may be stored, and answers the readers.
+func (st *policyState) complete(batch []*flight, results []loader.Result) {
 	k := st.k
 	fills := make([]cache.Fill, 0, len(batch))
 	filled := make([]*flight, 0, len(batch))
@@ -191,7 +191,7 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 			loaded++
 		}
 		switch lease := f.lease; {
-		case r.Value.TTL > 0 && f.storable && !r.Respelled:
+		case r.Value.TTL > 0 && f.storable && !r.NonCanonicalKey:
 			if r.Alone {
 				lease.Key.Group = 0
 			}
@@ -220,11 +220,11 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 
 	fs, now := &k.flights, k.clock(time.Now())
 	fs.mu.Lock()
-	if len(fs.landed) == 0 {
-		fs.landedAt = now
+	if len(fs.completed) == 0 {
+		fs.completedAt = now
 	}
-	fs.landed = append(fs.landed, batch...)
-	fs.forgetLandedLocked(now)
+	fs.completed = append(fs.completed, batch...)
+	fs.forgetCompletedLocked(now)
 	fs.mu.Unlock()
 	for i, f := range batch {
 		if err := results[i].Err; err != nil {
@@ -236,24 +236,24 @@ func (st *state) land(batch []*flight, results []loader.Result) {
 }
 
 // lifetime is how long the store keeps a result, or 0.
-func (st *state) lifetime(r *loader.Result) time.Duration {
+func (st *policyState) lifetime(r *loader.Result) time.Duration {
 	ttl := st.policy.TTL
 	if !r.Found {
 		if ttl = st.policy.NullTTL; ttl == 0 {
 			return 0
 		}
 	}
-	return st.policy.Jittered(ttl) + st.rules.StaleWindow
+	return st.policy.Jittered(ttl) + st.hooks.StaleWindow
 }
 
 // fetch loads keys for the keeper's own use, within the same limits as reads.
-func (st *state) fetch(ctx context.Context, keys []cache.Key) ([]*flight, error) {
+func (st *policyState) fetch(ctx context.Context, keys []cache.Key) ([]*flight, error) {
 	k, fetched := st.k, make([]*flight, len(keys))
 	k.flights.mu.Lock()
 	for i, key := range keys {
-		fetched[i] = k.launchLocked(st, cache.Lease{Key: key}, time.Now())
+		fetched[i] = k.enqueueLocked(st, cache.Lease{Key: key}, time.Now())
 	}
-	k.staffLocked()
+	k.startWorkerLocked()
 	k.flights.mu.Unlock()
 	for _, f := range fetched {
 		if err := await(ctx, &f.Load); err != nil {

@@ -9,21 +9,21 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
-// maxAging bounds the keys that wait to be renewed. One that finds no room is noted by a later read.
-const maxAging = 1024
+// maxRefreshQueue bounds the keys that wait to be renewed. One that finds no room is noted by a later read.
+const maxRefreshQueue = 1024
 
-// aging collects the keys that were read past their ttl under `refresh`.
-type aging struct {
+// refreshQueue collects the keys that were read past their ttl under `refresh`.
+type refreshQueue struct {
 	mu    sync.Mutex
 	names map[string]struct{}
 	wake  syncx.Signal
 }
 
 // add runs under the store's lock.
-func (a *aging) add(name []byte) {
+func (a *refreshQueue) add(name []byte) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if _, noted := a.names[string(name)]; noted || len(a.names) == maxAging {
+	if _, noted := a.names[string(name)]; noted || len(a.names) == maxRefreshQueue {
 		return
 	}
 	if a.names == nil {
@@ -33,19 +33,19 @@ func (a *aging) add(name []byte) {
 	a.wake.Wake()
 }
 
-// renewAging loads one lot of aging keys at a time, so that renewals cannot fill the queue.
-func (st *state) renewAging(ctx context.Context) {
-	for st.aging.wake.Await(ctx) {
-		st.aging.mu.Lock()
-		names := make([][]byte, 0, len(st.aging.names))
-		for name := range st.aging.names {
+// refreshLoop reloads one batch of stale keys at a time, so that renewals cannot fill the queue.
+func (st *policyState) refreshLoop(ctx context.Context) {
+	for st.refreshQueue.wake.Await(ctx) {
+		st.refreshQueue.mu.Lock()
+		names := make([][]byte, 0, len(st.refreshQueue.names))
+		for name := range st.refreshQueue.names {
 			names = append(names, []byte(name))
 		}
-		clear(st.aging.names)
-		st.aging.mu.Unlock()
+		clear(st.refreshQueue.names)
+		st.refreshQueue.mu.Unlock()
 		failed := false
-		for _, need := range st.request(names) {
-			failed = await(ctx, need.Load) != nil || need.Load.Err != nil && need.Load != retry || failed
+		for _, dep := range st.request(names) {
+			failed = await(ctx, dep.Load) != nil || dep.Load.Err != nil && dep.Load != retry || failed
 		}
 		if failed {
 			syncx.Sleep(ctx, retryDelay)
@@ -54,12 +54,12 @@ func (st *state) renewAging(ctx context.Context) {
 }
 
 // request starts loading keys that no read is waiting for.
-func (st *state) request(names [][]byte) []*cache.KeyDependency {
-	needs, now := make([]*cache.KeyDependency, len(names)), time.Now()
+func (st *policyState) request(names [][]byte) []*cache.KeyDependency {
+	deps, now := make([]*cache.KeyDependency, len(names)), time.Now()
 	for i, name := range names {
-		need := st.need(name, cache.Read, now)
-		need.Client, needs[i] = ownUse, &need
+		dep := st.dependency(name, cache.Read, now)
+		dep.Client, deps[i] = internalClient, &dep
 	}
-	st.k.Load(needs)
-	return needs
+	st.k.Load(deps)
+	return deps
 }

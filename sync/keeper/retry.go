@@ -7,7 +7,7 @@ import (
 
 // retryAlone queues the keys of a batch that ran out of time again, each for a query of its own, since
 // one of them may be to blame. It reports false if they must fail instead.
-func (st *state) retryAlone(batch []*flight) bool {
+func (st *policyState) retryAlone(batch []*flight) bool {
 	k := st.k
 	k.flights.mu.Lock()
 	defer k.flights.mu.Unlock()
@@ -16,9 +16,9 @@ func (st *state) retryAlone(batch []*flight) bool {
 	}
 	for _, f := range batch {
 		f.queued, f.sent, f.alone = k.clock(time.Now()), 0, true
-		st.enqueueLocked(f)
+		st.pushLocked(f)
 	}
-	k.staffLocked()
+	k.startWorkerLocked()
 	return true
 }
 

@@ -27,7 +27,7 @@ func (k *Keeper) newLoader(db *sql.DB) *loader.Loader {
 }
 
 func (k *Keeper) newSettingsWatch() *settingsWatch {
-	db := k.follower.OpenDB()
+	db := k.feed.OpenDB()
 	return &settingsWatch{db: db, loader: k.newLoader(db), reading: make(chan struct{}, 1)}
 }
 
@@ -63,15 +63,15 @@ func (k *Keeper) checkSettings(ctx context.Context) (err error) {
 	for i := 0; unanswered == nil && i < len(states); i++ {
 		st := states[i]
 		if p := st.planInForce(); p != nil && p.Settings() != current {
-			st.edition.Add(1)
+			st.schemaVersion.Add(1)
 			st.replan.Wake()
-			err = errors.Join(err, st.dropAll(k.ctx, k.follower.Visible()))
+			err = errors.Join(err, st.invalidateAll(k.ctx, k.feed.Visible()))
 		}
 	}
 	return err
 }
 
 // suitsFleet reports whether a plan formats rows as the copies of the fleet's present generation are.
-func (st *state) suitsFleet(p *plan) bool {
+func (st *policyState) suitsFleet(p *plan) bool {
 	return !st.k.sharesStore || p.Settings() == st.fleetSettings.Load()
 }

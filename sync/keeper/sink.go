@@ -12,11 +12,11 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
-// sink turns the follower's changes into drops. The follower calls it from one goroutine.
+// sink turns the follower's changes into invalidations. The follower calls it from one goroutine.
 type sink struct {
 	*Keeper
-	drops  drops
-	values [][]byte
+	pending invalidation
+	values  [][]byte
 }
 
 func (s *sink) RowsChanged(ctx context.Context, seq binlog.Seq, w *binlog.Watch, rows []binlog.Row) error {
@@ -26,15 +26,15 @@ func (s *sink) RowsChanged(ctx context.Context, seq binlog.Seq, w *binlog.Watch,
 	}
 	plan := to.planInForce()
 	if plan == nil || to.source == noSource || plan.Coarse(to.source) {
-		return to.dropAll(ctx, seq)
+		return to.invalidateAll(ctx, seq)
 	}
-	s.drops.begin(to.state, plan, seq)
+	s.pending.begin(to.policyState, plan, seq)
 	for _, row := range rows {
 		if !s.add(to, row.Old, false) || !slices.EqualFunc(row.Old, row.New, sameValue) && !s.add(to, row.New, true) {
-			return to.dropAll(ctx, seq)
+			return to.invalidateAll(ctx, seq)
 		}
 	}
-	return s.drops.apply(ctx)
+	return s.pending.apply(ctx)
 }
 
 func sameValue(a, b binlog.Value) bool { return a.State == b.State && bytes.Equal(a.Text, b.Text) }
@@ -58,18 +58,18 @@ func (s *sink) add(to watcher, image []binlog.Value, isNew bool) (known bool) {
 		}
 	}
 	if lookup != nil {
-		return to.deferLookup(s.drops.seq, to.source, s.values)
+		return to.deferLookup(s.pending.seq, to.source, s.values)
 	}
-	identity := s.drops.add(s.values)
+	rowHash := s.pending.add(s.values)
 	if isNew && to.source == 0 {
-		to.bloom.add(identity)
+		to.bloom.add(rowHash)
 	}
-	return identity != 0
+	return rowHash != 0
 }
 
 func (s *sink) TableChanged(ctx context.Context, seq binlog.Seq, w *binlog.Watch) error {
 	if to, watched := (*s.watches.Load())[w]; watched {
-		return to.dropAll(ctx, seq)
+		return to.invalidateAll(ctx, seq)
 	}
 	return nil
 }
@@ -80,86 +80,86 @@ func (s *sink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch
 		return nil
 	}
 	if !to.isConfirmedBy(w, to.source, table) {
-		to.edition.Add(1)
+		to.schemaVersion.Add(1)
 	}
-	to.missed(seq) // before the policy counts as followed
+	to.markAllChanged(seq) // before the policy counts as followed
 	to.setProblem(w, problem)
 	to.replan.Wake()
-	return to.dropAll(ctx, seq)
+	return to.invalidateAll(ctx, seq)
 }
 
 func (s *sink) EverythingChanged(ctx context.Context, seq binlog.Seq, _ string) (err error) {
 	for _, st := range s.active.Load().followed {
-		err = errors.Join(err, st.dropAll(ctx, seq))
+		err = errors.Join(err, st.invalidateAll(ctx, seq))
 	}
 	return err
 }
 
-// missed notes a change whose rows are unknown.
-func (st *state) missed(seq binlog.Seq) {
-	raise(&st.lastWhole, seq)
+// markAllChanged notes a change whose rows are unknown.
+func (st *policyState) markAllChanged(seq binlog.Seq) {
+	raise(&st.lastFullInvalidation, seq)
 	st.bloom.outdate()
 }
 
-// dropAll is the answer to a change whose keys are unknown.
-func (st *state) dropAll(ctx context.Context, seq binlog.Seq) error {
-	st.missed(seq)
+// invalidateAll is the answer to a change whose keys are unknown.
+func (st *policyState) invalidateAll(ctx context.Context, seq binlog.Seq) error {
+	st.markAllChanged(seq)
 	st.counts.wholeDrops.Add(1)
 	st.deferAnnouncement(seq, nil)
 	return st.k.store.DropPolicy(ctx, st.id)
 }
 
-// drops gathers the keys of one policy that a change touches. Its buffers are reused.
-type drops struct {
-	st    *state
+// invalidation gathers the keys of one policy that a change touches. Its buffers are reused.
+type invalidation struct {
+	st    *policyState
 	plan  *plan
 	seq   binlog.Seq
 	names []byte
 	keys  []cache.Key
-	// identities are those of the rows, and under a grouped plan their groups.
-	identities []uint64
+	// rowHashes are also the groups, under a grouped plan.
+	rowHashes []uint64
 }
 
-func (d *drops) begin(st *state, plan *plan, seq binlog.Seq) {
-	*d = drops{st: st, plan: plan, seq: seq, names: d.names[:0], keys: d.keys[:0], identities: d.identities[:0]}
+func (d *invalidation) begin(st *policyState, plan *plan, seq binlog.Seq) {
+	*d = invalidation{st: st, plan: plan, seq: seq, names: d.names[:0], keys: d.keys[:0], rowHashes: d.rowHashes[:0]}
 }
 
-// add notes the key for some placeholders' values and returns its identity, which is 0 if it has none.
-func (d *drops) add(values [][]byte) (identity uint64) {
-	identity = d.plan.Identity(values)
-	d.mark(identity)
+// add notes the key for some placeholders' values and returns its row hash, which is 0 if it has none.
+func (d *invalidation) add(values [][]byte) (rowHash uint64) {
+	rowHash = d.plan.RowHash(values)
+	d.mark(rowHash)
 	start, pattern := len(d.names), &d.st.policy.Pattern
 	d.names = pattern.AppendKey(d.names, values)
 	d.keys = append(d.keys, d.st.key(unsafex.String(d.names[start:])))
 	if pattern.HoldsSeparator(values) {
 		// The application's writes of this key are known by the values that it splits into.
-		if other := d.plan.KeyIdentity(d.names[start:]); other != 0 {
+		if other := d.plan.KeyRowHash(d.names[start:]); other != 0 {
 			d.mark(other)
 		}
 	}
-	return identity
+	return rowHash
 }
 
-func (d *drops) mark(identity uint64) {
-	d.st.k.changes.mark(identity, d.seq)
-	d.identities = append(d.identities, identity)
+func (d *invalidation) mark(rowHash uint64) {
+	d.st.k.changes.mark(rowHash, d.seq)
+	d.rowHashes = append(d.rowHashes, rowHash)
 }
 
-func (d *drops) apply(ctx context.Context) error {
+func (d *invalidation) apply(ctx context.Context) error {
 	if len(d.keys) == 0 {
 		return nil
 	}
 	d.st.counts.invalidations.Add(int64(len(d.keys)))
 	var err error
 	if d.plan.Grouped { // first, since a fleet's members hear of a change with its keys
-		err = d.st.k.store.DropGroups(ctx, d.identities)
+		err = d.st.k.store.DropGroups(ctx, d.rowHashes)
 	}
 	err = errors.Join(err, d.st.k.store.Drop(ctx, d.keys))
-	d.st.tellTrackers(d.plan, d.identities)
+	d.st.notifyTrackers(d.plan, d.rowHashes)
 	d.st.deferAnnouncement(d.seq, d.keys)
 	return err
 }
 
-func (st *state) key(name string) cache.Key {
-	return cache.Key{DB: st.policy.DB, Name: name, Policy: st.id, Overwrites: st.rules.Overwrites}
+func (st *policyState) key(name string) cache.Key {
+	return cache.Key{DB: st.policy.DB, Name: name, Policy: st.id, Overwrites: st.hooks.Overwrites}
 }

@@ -8,8 +8,8 @@ import (
 )
 
 type counts struct {
-	reads, queries, loads, unstored, failures, shed  atomic.Int64
-	filtered, invalidations, wholeDrops, provisional atomic.Int64
+	reads, queries, loads, unstored, failures, shed atomic.Int64
+	filtered, invalidations, wholeDrops, ttlCapped  atomic.Int64
 }
 
 // Stats describes a Keeper.
@@ -39,7 +39,7 @@ type PolicyStats struct {
 	Failures     int64 // keys whose query failed
 	Shed         int64 // keys that a limit or the breaker refused
 	Filtered     int64 // reads that the Bloom filter answered
-	// Invalidations counts changed keys, cached or not, and WholeDrops the drops of all keys.
+	// Invalidations counts changed keys, cached or not, and WholeDrops the invalidations of all keys.
 	Invalidations, WholeDrops int64
 	// Provisional counts the application's writes that were limited to max_lag.
 	Provisional int64
@@ -47,7 +47,7 @@ type PolicyStats struct {
 
 // Stats reads the counters. It takes no lock that is held while calling the store.
 func (k *Keeper) Stats() Stats {
-	stats := Stats{Follower: k.follower.Status(), Queries: k.loader.Queries(), FilterBytes: k.filterBytes.Load()}
+	stats := Stats{Follower: k.feed.Status(), Queries: k.loader.Queries(), FilterBytes: k.filterBytes.Load()}
 	k.flights.mu.Lock()
 	stats.Running, stats.QueuedKeys = int64(k.flights.running), int64(k.flights.queued)
 	k.flights.mu.Unlock()
@@ -57,15 +57,15 @@ func (k *Keeper) Stats() Stats {
 	return stats
 }
 
-func (st *state) stats() PolicyStats {
-	c, misses := &st.counts, st.rules.Misses.Load()
+func (st *policyState) stats() PolicyStats {
+	c, misses := &st.counts, st.hooks.Misses.Load()
 	s := PolicyStats{
 		Name: st.policy.Name(), DB: st.policy.DB, Mode: st.policy.Mode(),
 		Fresh: st.isFresh(time.Now()) && st.followed.Load(), BreakerOpen: st.breaker.open.Load(), FilterReady: st.bloom.usable() != nil,
 		Hits: max(0, c.reads.Load()-misses), Misses: misses,
 		Queries: c.queries.Load(), Loads: c.loads.Load(), Unstored: c.unstored.Load(), Failures: c.failures.Load(),
 		Shed: c.shed.Load(), Filtered: c.filtered.Load(),
-		Invalidations: c.invalidations.Load(), WholeDrops: c.wholeDrops.Load(), Provisional: c.provisional.Load(),
+		Invalidations: c.invalidations.Load(), WholeDrops: c.wholeDrops.Load(), Provisional: c.ttlCapped.Load(),
 	}
 	if err := st.problem(); err != nil {
 		s.Problem = err.Error()

@@ -18,15 +18,15 @@ const (
 	longestPollGap  = 30 * time.Second
 	pollsPerWindow  = 8
 	// heldWarningAfter is how long a change waits before the log says why.
-	heldWarningAfter = time.Minute
-	maxSightings     = 4096
+	heldWarningAfter  = time.Minute
+	maxVisibleChanges = 4096
 )
 
 // openTransactions holds a change's fill window back while a transaction that began before the change
 // is open, since that still reads the old row. One goroutine uses it.
 type openTransactions struct {
 	k        *Keeper
-	waiting  []sighting
+	waiting  []visibleChange
 	released binlog.Seq
 
 	hidden           bool // as of the last poll
@@ -34,21 +34,21 @@ type openTransactions struct {
 	nextPoll, warned time.Time
 }
 
-// A sighting says that a change was visible at a time.
-type sighting struct {
+// A visibleChange records a time by which a change was visible.
+type visibleChange struct {
 	seq binlog.Seq
 	at  time.Time
 }
 
 // visibleToAll returns the last change that no transaction can miss any more, as far as the server shows them.
 func (o *openTransactions) visibleToAll() binlog.Seq {
-	visible := o.k.follower.Visible()
+	visible := o.k.feed.Visible()
 	now := time.Now()
-	if !slices.ContainsFunc(o.k.active.Load().followed, func(st *state) bool { return !st.policy.Loads() }) {
+	if !slices.ContainsFunc(o.k.active.Load().followed, func(st *policyState) bool { return !st.policy.Loads() }) {
 		return o.release(visible)
 	}
 	if n := len(o.waiting); visible > o.released && (n == 0 || visible > o.waiting[n-1].seq) {
-		o.waiting = append(o.waiting[:min(n, maxSightings-1)], sighting{visible, now})
+		o.waiting = append(o.waiting[:min(n, maxVisibleChanges-1)], visibleChange{visible, now})
 	}
 	if len(o.waiting) > 0 && !now.Before(o.nextPoll) {
 		o.poll(now)
@@ -61,7 +61,7 @@ func (o *openTransactions) visibleToAll() binlog.Seq {
 
 func (o *openTransactions) release(seq binlog.Seq) binlog.Seq {
 	o.released = max(o.released, seq)
-	o.waiting = slices.DeleteFunc(o.waiting, func(s sighting) bool { return s.seq <= seq })
+	o.waiting = slices.DeleteFunc(o.waiting, func(s visibleChange) bool { return s.seq <= seq })
 	return o.released
 }
 

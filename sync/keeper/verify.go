@@ -38,7 +38,7 @@ func (k *Keeper) Verify(ctx context.Context, pattern []byte, count int) (checked
 	return checked, stale, nil
 }
 
-func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*state][]cache.Key, error) {
+func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*policyState][]cache.Key, error) {
 	ps := k.active.Load()
 	var chosen []cache.Key
 	seen := 0
@@ -58,7 +58,7 @@ func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*st
 		}
 		return nil
 	})
-	sample := map[*state][]cache.Key{}
+	sample := map[*policyState][]cache.Key{}
 	for _, key := range chosen {
 		if st := ps.owner(key); st != nil && st.plan.Load() != nil {
 			sample[st] = append(sample[st], key)
@@ -68,7 +68,7 @@ func (k *Keeper) sample(ctx context.Context, pattern []byte, count int) (map[*st
 }
 
 // verify returns how many of the keys had a copy, and those whose copy is wrong.
-func (st *state) verify(ctx context.Context, keys []cache.Key) (held int, wrong []cache.Key, err error) {
+func (st *policyState) verify(ctx context.Context, keys []cache.Key) (held int, wrong []cache.Key, err error) {
 	before, err := st.k.store.Peek(ctx, keys)
 	if err != nil {
 		return 0, nil, err

@@ -22,7 +22,7 @@ type warming struct {
 }
 
 // warm loads the policy's keys once, as far as its share of memory goes.
-func (st *state) warm(ctx context.Context) {
+func (st *policyState) warm(ctx context.Context) {
 	for {
 		keys, err := st.preload(ctx)
 		if err == nil || errors.Is(err, errWarmEnough) {
@@ -30,7 +30,7 @@ func (st *state) warm(ctx context.Context) {
 			st.warming.done.Store(true)
 			return
 		}
-		if ctx.Err() == nil && !st.isExcused() {
+		if ctx.Err() == nil && !st.skipsReadiness() {
 			st.k.cfg.Logger.Warn("warming failed, and will be tried again", "policy", st.policy.Name(), "error", err)
 		}
 		if !syncx.Sleep(ctx, 4*retryDelay) {
@@ -39,9 +39,9 @@ func (st *state) warm(ctx context.Context) {
 	}
 }
 
-func (st *state) preload(ctx context.Context) (loaded int, err error) {
+func (st *policyState) preload(ctx context.Context) (loaded int, err error) {
 	k := st.k
-	if err := k.follower.Sync(ctx); err != nil {
+	if err := k.feed.Sync(ctx); err != nil {
 		return 0, err
 	}
 	k.scanning.Lock()
@@ -61,15 +61,15 @@ func (st *state) preload(ctx context.Context) (loaded int, err error) {
 	st.warming.listed.Store(int64(len(names)))
 	left := k.cfg.Memory / warmShare / int64(k.active.Load().warming())
 	for batch := range slices.Chunk(names, min(plan.MaxBatch(), k.cfg.Limits.MaxQueuedKeys)) {
-		for _, need := range st.request(batch) {
-			if err := await(ctx, need.Load); err != nil {
+		for _, dep := range st.request(batch) {
+			if err := await(ctx, dep.Load); err != nil {
 				return loaded, err
 			}
 			// A key whose rows are at fault would fail every attempt, so only an outage stops warming.
-			if err := need.Load.Err; err != nil && st.breaker.failing() {
+			if err := dep.Load.Err; err != nil && st.breaker.failing() {
 				return loaded, err
 			}
-			left -= int64(entryOverhead + len(need.Key) + sizeOf(need.Load.Value))
+			left -= int64(entryOverhead + len(dep.Key) + sizeOf(dep.Load.Value))
 		}
 		loaded += len(batch)
 		if st.warming.loaded.Store(int64(loaded)); left <= 0 {
@@ -88,7 +88,7 @@ func (ps *policies) warming() (n int) {
 	return max(n, 1)
 }
 
-func (st *state) listKeys(ctx context.Context, plan *plan) (names [][]byte, err error) {
+func (st *policyState) listKeys(ctx context.Context, plan *plan) (names [][]byte, err error) {
 	left := st.k.cfg.Memory / filterShare
 	err = plan.Scan(ctx, func(values [][]byte) error {
 		name := st.policy.Pattern.AppendKey(nil, values)

@@ -16,7 +16,7 @@ var (
 )
 
 // refuseWrite answers a write to a key that MySQL owns.
-func (k *Keeper) refuseWrite(db int, call *store.Call, now time.Time, st *state) error {
+func (k *Keeper) refuseWrite(db int, call *store.Call, now time.Time, st *policyState) error {
 	if !st.policy.IgnoresWrites() {
 		return st.writeRefusal()
 	}
@@ -64,14 +64,14 @@ func hasGetOption(options [][]byte) bool {
 }
 
 // writeRefusal answers a write that is not ignored.
-func (st *state) writeRefusal() error {
+func (st *policyState) writeRefusal() error {
 	if st.policy.IgnoresWrites() {
 		return st.refusal("this command's reply cannot be given without writing")
 	}
 	return st.refusal("DEL drops the copy, and `writes: ignore` discards writes")
 }
 
-func (st *state) refusal(hint string) error {
+func (st *policyState) refusal(hint string) error {
 	return resp.Errorf("ERR the key is loaded from MySQL by the policy %q and cannot be written; %s", st.policy.Name(), hint)
 }
 

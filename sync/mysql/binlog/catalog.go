@@ -21,7 +21,7 @@ var safeEngines = []string{"innodb", "memory"}
 //
 // The server gives only today's definitions, which a lagging stream applies to
 // rows from before some DDL. That DDL then arrives and changes the whole table,
-// so it is enough that no proof counts until definedAt is applied.
+// so it is enough that the watermark does not advance until definedAt is applied.
 type catalog struct {
 	bindings  map[*Watch]*binding
 	plans     map[string]*plan // by tableKey
@@ -144,7 +144,7 @@ func (r *reader) define(ctx context.Context, due []*Watch) error {
 			return err
 		}
 		r.definedAt = log.end
-		s.tracker.holdProofs(log.end)
+		s.tracker.holdWatermark(log.end)
 	}
 	r.xa.forget()
 	for _, b := range fresh {

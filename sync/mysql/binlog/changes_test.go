@@ -84,7 +84,7 @@ func TestDDL(t *testing.T) {
 }
 
 // A lagging stream reads old rows by a newer definition and names the wrong
-// key, so no proof may count before the DDL between them has been applied.
+// key, so the watermark may not advance before the DDL between them has been applied.
 func TestDDLWhileLagging(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(oneRow + "; CREATE TABLE gate (id INT)")

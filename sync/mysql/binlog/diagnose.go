@@ -29,9 +29,9 @@ type Diagnosis struct {
 }
 
 // Diagnose asks what a Follower would, without stopping at the first problem, and follows the log
-// until it has a proof of freshness. An error means that the server could not be asked.
+// until it has a freshness watermark. An error means that the server could not be asked.
 func Diagnose(ctx context.Context, source *schema.Source, watches []*Watch) (d Diagnosis, err error) {
-	f := New(Config{Source: source, Sink: deaf{}})
+	f := New(Config{Source: source, Sink: discardSink{}})
 	s := &session{Follower: f, cancel: func(error) {}}
 	s.db, s.timeout = f.OpenDB(), diagnosisTimeout
 	defer func() { _ = s.db.Close() }()
@@ -78,10 +78,10 @@ func (f *Follower) followBriefly(ctx context.Context) error {
 	return errors.New("freshness could not be proved: " + f.describe().Reason)
 }
 
-// deaf is a Sink that ignores every change.
-type deaf struct{}
+// discardSink is a Sink that ignores every change.
+type discardSink struct{}
 
-func (deaf) RowsChanged(context.Context, Seq, *Watch, []Row) error                 { return nil }
-func (deaf) TableChanged(context.Context, Seq, *Watch) error                       { return nil }
-func (deaf) TableDefined(context.Context, Seq, *Watch, *schema.Table, error) error { return nil }
-func (deaf) EverythingChanged(context.Context, Seq, string) error                  { return nil }
+func (discardSink) RowsChanged(context.Context, Seq, *Watch, []Row) error                 { return nil }
+func (discardSink) TableChanged(context.Context, Seq, *Watch) error                       { return nil }
+func (discardSink) TableDefined(context.Context, Seq, *Watch, *schema.Table, error) error { return nil }
+func (discardSink) EverythingChanged(context.Context, Seq, string) error                  { return nil }

@@ -27,7 +27,7 @@ const (
 type Config struct {
 	Source *schema.Source
 	Sink   Sink
-	MaxLag time.Duration // proofs are renewed several times within it
+	MaxLag time.Duration // the freshness watermark advances several times within it
 	Logger *slog.Logger  // nil discards
 
 	// MaxEventSize bounds memory. The follower skips past a larger event (one
@@ -38,10 +38,10 @@ type Config struct {
 
 // Status describes a Follower for INFO and metrics.
 type Status struct {
-	Fresh      bool          // the last proof is within MaxLag
+	Fresh      bool          // the freshness watermark is within MaxLag
 	Reason     string        // when not Fresh: why, and the fix if there is one
 	Connected  bool          // the log is streaming
-	Lag        time.Duration // the age of the last proof; 0 if there is none
+	Lag        time.Duration // the age of the watermark; 0 if there is none
 	Server     string        // such as "MySQL 8.4.3"
 	Position   string        // file:offset, as far as applied
 	Rows       uint64        // changed rows reported
@@ -52,12 +52,12 @@ type Status struct {
 // Follower follows one database. Its methods are safe for concurrent use.
 type Follower struct {
 	cfg    Config
-	origin time.Time // proofs are monotonic offsets from it
+	origin time.Time // watermarks are monotonic offsets from it
 
 	freshAsOf atomic.Int64
 	visible   atomic.Uint64
-	pin       atomic.Pointer[pin]         // replaced under mu
-	role      atomic.Pointer[roleVerdict] // replaced under mu
+	identity  atomic.Pointer[serverIdentity] // replaced under mu
+	role      atomic.Pointer[roleVerdict]    // replaced under mu
 	watches   atomic.Pointer[[]*Watch]
 	syncing   atomic.Int32 // calls of Sync in progress
 
@@ -95,7 +95,7 @@ func New(cfg Config) *Follower {
 		wantPoll: syncx.NewSignal(), wantProbe: syncx.NewSignal(), wantSync: syncx.NewSignal(), wantWatches: syncx.NewSignal(),
 		failure: errors.New("connecting to " + cfg.Source.Addr), restores: map[schema.Name]*restore{},
 	}
-	f.pin.Store(&pin{})
+	f.identity.Store(&serverIdentity{})
 	f.role.Store(&roleVerdict{})
 	f.watches.Store(new([]*Watch))
 	return f
@@ -146,9 +146,9 @@ func (f *Follower) RetireConnections() {
 }
 
 func (f *Follower) retireConnectionsLocked() {
-	retired := *f.pin.Load()
-	retired.era++
-	f.pin.Store(&retired)
+	retired := *f.identity.Load()
+	retired.poolEpoch++
+	f.identity.Store(&retired)
 }
 
 func (f *Follower) now() time.Duration { return time.Since(f.origin) }
@@ -157,7 +157,7 @@ func (f *Follower) pollInterval() time.Duration {
 	return min(max(f.cfg.MaxLag/8, 2*time.Millisecond), time.Second)
 }
 
-func (f *Follower) questionTimeout() time.Duration {
+func (f *Follower) queryTimeout() time.Duration {
 	return min(max(f.cfg.MaxLag, 3*time.Second), 10*time.Second)
 }
 
@@ -170,7 +170,7 @@ func (f *Follower) SetWatches(watches []*Watch) {
 	f.wantWatches.Wake()
 }
 
-// FreshAsOf returns a local time such that every commit before it has been
+// FreshAsOf returns the freshness watermark: a local time such that every commit before it has been
 // applied, or the zero time. It costs one atomic load.
 func (f *Follower) FreshAsOf() time.Time {
 	if at := f.freshAsOf.Load(); at != 0 {
@@ -222,7 +222,7 @@ func (f *Follower) announceLocked() {
 func (f *Follower) publish(generation uint64, p progress) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.pin.Load().generation != generation {
+	if f.identity.Load().generation != generation {
 		return
 	}
 	f.freshAsOf.Store(max(f.freshAsOf.Load(), int64(p.fresh)))

@@ -15,9 +15,9 @@ type Checkpoint struct {
 // Once a later Sync has returned, everything before it has been applied.
 func (f *Follower) Checkpoint() Checkpoint {
 	f.mu.Lock()
-	s, met := f.session, f.pin.Load()
+	s, server := f.session, f.identity.Load()
 	f.mu.Unlock()
-	if s == nil || !s.streaming.Load() || s.generation != met.generation {
+	if s == nil || !s.streaming.Load() || s.generation != server.generation {
 		return Checkpoint{}
 	}
 	s.tracker.mu.Lock()
@@ -25,7 +25,7 @@ func (f *Follower) Checkpoint() Checkpoint {
 	if s.tracker.baseline == nil {
 		return Checkpoint{}
 	}
-	return Checkpoint{met.identity, s.tracker.end.file, s.tracker.end.offset, s.tracker.baseline}
+	return Checkpoint{server.id, s.tracker.end.file, s.tracker.end.offset, s.tracker.baseline}
 }
 
 // ResumeFrom must come before Run. If the log can still be read from the checkpoint,
@@ -46,11 +46,11 @@ func (s *session) takeOver(log logState) {
 // Latest returns the Seq of the last change that has begun to be reported.
 func (f *Follower) Latest() Seq { return Seq(f.seq.Load()) }
 
-// Met returns the identity of the server that OpenDB's connections reach, and a count of its changes.
+// ObservedServer returns the identity of the server that OpenDB's connections reach, and a count of its changes.
 // It works without Run.
-func (f *Follower) Met() (identity string, changes uint64) {
-	p := f.pin.Load()
-	return p.identity, p.generation
+func (f *Follower) ObservedServer() (identity string, changes uint64) {
+	p := f.identity.Load()
+	return p.id, p.generation
 }
 
 // Redial finds out which server the address leads to now.

@@ -14,24 +14,24 @@ import (
 var errOtherServer = errors.New("mysql.url now leads to another server, or the server restarted " +
 	"(if this repeats, point it at the primary itself and not at a load balancer)")
 
-// pin names the server that the latest connection reached.
-type pin struct {
-	identity   string
+// serverIdentity names the server that the latest connection reached.
+type serverIdentity struct {
+	id         string
 	generation uint64 // counts changes of identity
-	era        uint64 // counts those and broken links; older connections are discarded
+	poolEpoch  uint64 // counts those and broken links; older connections are discarded
 }
 
-// meet records the server behind a new connection. Meeting another withdraws
-// every proof and ends the session, whose successor starts afresh.
-func (f *Follower) meet(identity string) pin {
+// observeServer records the server behind a new connection. A different one resets
+// the freshness watermark and ends the session, whose successor starts afresh.
+func (f *Follower) observeServer(identity string) serverIdentity {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p := f.pin.Load()
-	if p.identity != identity {
+	p := f.identity.Load()
+	if p.id != identity {
 		f.freshAsOf.Store(0)
 		f.visible.Store(0)
-		p = &pin{identity, p.generation + 1, p.era + 1}
-		f.pin.Store(p)
+		p = &serverIdentity{identity, p.generation + 1, p.poolEpoch + 1}
+		f.identity.Store(p)
 		if f.session != nil {
 			f.session.fail(errOtherServer)
 		}
@@ -59,7 +59,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		_ = conn.Close()
 		return nil, fmt.Errorf("identifying the server: %w", err)
 	}
-	return &pinnedConn{Conn: conn, follower: c.follower, opened: c.follower.meet(identity)}, nil
+	return &pinnedConn{Conn: conn, follower: c.follower, opened: c.follower.observeServer(identity)}, nil
 }
 
 func readIdentity(ctx context.Context, conn *schema.Conn) (string, error) {
@@ -74,21 +74,23 @@ func readIdentity(ctx context.Context, conn *schema.Conn) (string, error) {
 	return text, errors.Join(err, rows.Close())
 }
 
-// pinnedConn refuses work once another server has been met. The pool then
+// pinnedConn refuses work once another server has been observed. The pool then
 // retries on a new connection.
 type pinnedConn struct {
 	*schema.Conn
 	follower *Follower
-	opened   pin
+	opened   serverIdentity
 	role     roleChecker
 	// lacksGrant retires the connection, since a GRANT reaches only new ones.
 	lacksGrant bool
 }
 
-func (c *pinnedConn) strayed() bool { return c.follower.pin.Load().generation != c.opened.generation }
+func (c *pinnedConn) strayed() bool {
+	return c.follower.identity.Load().generation != c.opened.generation
+}
 
 func (c *pinnedConn) ResetSession(ctx context.Context) error {
-	if c.follower.pin.Load().era != c.opened.era || c.lacksGrant {
+	if c.follower.identity.Load().poolEpoch != c.opened.poolEpoch || c.lacksGrant {
 		return driver.ErrBadConn
 	}
 	return c.Conn.ResetSession(ctx)

@@ -52,7 +52,7 @@ func (r *reader) attach(s *session, start Seq) {
 	r.session, r.seq, r.at = s, start, r.checkpoint
 	r.verified, r.inside, r.multi, r.xa.open = false, false, false, nil
 	r.maps.reset()
-	s.tracker.holdProofs(r.definedAt)
+	s.tracker.holdWatermark(r.definedAt)
 }
 
 // read applies one event of the stream.

@@ -22,7 +22,7 @@ type roleVerdict struct {
 func (f *Follower) recordRole(v roleVerdict) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if last := f.role.Load(); v.generation == f.pin.Load().generation && (v.generation != last.generation || v.at > last.at) {
+	if last := f.role.Load(); v.generation == f.identity.Load().generation && (v.generation != last.generation || v.at > last.at) {
 		f.role.Store(&v)
 	}
 }
@@ -31,7 +31,7 @@ func (f *Follower) recordRole(v roleVerdict) {
 func (f *Follower) Refusal() error { return f.verdict().refusal }
 
 func (f *Follower) verdict() roleVerdict {
-	if v := f.role.Load(); v.generation == f.pin.Load().generation {
+	if v := f.role.Load(); v.generation == f.identity.Load().generation {
 		return *v
 	}
 	return roleVerdict{}
@@ -43,15 +43,15 @@ func (f *Follower) isPrimary() bool {
 	return v.refusal == nil && v.at != 0 && f.now()-v.at < f.cfg.MaxLag/4*3
 }
 
-// Vouch takes another follower's word that a server was a primary at a time.
-func (f *Follower) Vouch(identity string, at time.Time) {
-	if p := f.pin.Load(); p.identity == identity {
+// ConfirmPrimary records another follower's finding that a server was a primary at a time.
+func (f *Follower) ConfirmPrimary(identity string, at time.Time) {
+	if p := f.identity.Load(); p.id == identity {
 		f.recordRole(roleVerdict{generation: p.generation, at: at.Sub(f.origin)})
 	}
 }
 
 // WatchRole keeps Refusal current until ctx ends, for a Follower that is not run.
-// It asks the server nothing while Vouch is called often enough.
+// It asks the server nothing while ConfirmPrimary is called often enough.
 func (f *Follower) WatchRole(ctx context.Context) {
 	for wait := f.pollInterval(); syncx.Sleep(ctx, wait); {
 		if wait = f.pollInterval(); !f.isPrimary() && f.checkRoleAnew(ctx) != nil {
@@ -62,7 +62,7 @@ func (f *Follower) WatchRole(ctx context.Context) {
 
 // checkRoleAnew uses a new connection, which also finds out where the address leads now.
 func (f *Follower) checkRoleAnew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, f.questionTimeout())
+	ctx, cancel := context.WithTimeout(ctx, f.queryTimeout())
 	defer cancel()
 	conn, err := connector{f.cfg.Source, f}.Connect(ctx)
 	if err != nil {
@@ -123,7 +123,7 @@ func (s *session) checkRole(ctx context.Context) error {
 		return err
 	}
 	// It is declared to be the primary, but may be the last one, whose open
-	// connections would go on proving a log that no longer grows.
+	// connections would go on advancing the watermark on a log that no longer grows.
 	if err := s.redial(ctx); err != nil {
 		return fmt.Errorf("the server is read-only, and may no longer be the primary: %w", explainConnection(err, s.cfg.Source))
 	}

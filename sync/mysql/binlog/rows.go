@@ -230,18 +230,18 @@ func (d *rowDecoder) batch(columns []*schema.Column) bool {
 		}
 		var row Row
 		if d.old {
-			row.Old = d.spell(columns, d.before.cells, nil)
+			row.Old = d.canonicalValues(columns, d.before.cells, nil)
 		}
 		if d.new {
-			row.New = d.spell(columns, d.after.cells, row.Old)
+			row.New = d.canonicalValues(columns, d.after.cells, row.Old)
 		}
 		d.rows = append(d.rows, row)
 	}
 	return true
 }
 
-// spell returns the columns' values. One that an update left out kept its old value.
-func (d *rowDecoder) spell(columns []*schema.Column, cells, old []Value) []Value {
+// canonicalValues returns the columns' values. One that an update left out kept its old value.
+func (d *rowDecoder) canonicalValues(columns []*schema.Column, cells, old []Value) []Value {
 	first := len(d.values)
 	for i, c := range columns {
 		var v Value

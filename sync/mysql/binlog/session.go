@@ -25,8 +25,8 @@ func (e gapError) Unwrap() error { return e.error }
 
 func gapf(format string, args ...any) error { return gapError{fmt.Errorf(format, args...)} }
 
-// session is one spell of following one server. It ends at the first error of
-// any of its loops: the stream, the poll, the probe, the review or the watches.
+// session is one period of following one server. It ends at the first error of
+// any of its loops: the stream, the poll, the probe, the redial or the watches.
 type session struct {
 	*Follower
 	control
@@ -49,7 +49,7 @@ func (f *Follower) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	s := &session{Follower: f, cancel: cancel}
-	s.db, s.timeout = f.OpenDB(), f.questionTimeout()
+	s.db, s.timeout = f.OpenDB(), f.queryTimeout()
 	s.db.SetMaxOpenConns(2)
 	defer func() { _ = s.db.Close() }()
 
@@ -72,8 +72,8 @@ func (s *session) identify(ctx context.Context) (err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.pin.Load()
-	if p.identity != s.server.Identity {
+	p := s.identity.Load()
+	if p.id != s.server.Identity {
 		return errOtherServer
 	}
 	s.generation, s.session = p.generation, s
@@ -85,7 +85,7 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context) error{s.stream, s.poll, s.probe, s.review, s.applyWatches, s.checkUnlogged} {
+	for _, loop := range []func(context.Context) error{s.stream, s.poll, s.probe, s.redialLoop, s.applyWatches, s.checkUnlogged} {
 		loops.Go(func() { s.fail(loop(ctx)) })
 	}
 	loops.Wait()
@@ -127,11 +127,11 @@ func (s *session) prepare(ctx context.Context) error {
 	return unusable
 }
 
-// poll proves freshness: once the log is applied as far as the end that the
+// poll advances the freshness watermark: once the log is applied as far as the end that the
 // server reports, every commit before the question was sent has been applied.
 func (s *session) poll(ctx context.Context) error {
 	interval := s.pollInterval()
-	patience := 2 * max(s.timeout, s.cfg.MaxLag)
+	maxBehind := 2 * max(s.timeout, s.cfg.MaxLag)
 	for {
 		reached, sent := s.tracker.furthest(), s.now()
 		log, err := s.readLog(ctx)
@@ -144,8 +144,8 @@ func (s *session) poll(ctx context.Context) error {
 		if log.end.before(reached) {
 			return gapf("the binlog's end moved back from %s to %s", reached, log.end)
 		}
-		if oldest := s.tracker.polled(sent, log.end); sent-oldest > patience {
-			return gapf("the follower fell more than %s behind, and skips to the binlog's end", patience)
+		if oldest := s.tracker.polled(sent, log.end); sent-oldest > maxBehind {
+			return gapf("the follower fell more than %s behind, and skips to the binlog's end", maxBehind)
 		}
 		if !s.wantPoll.Wait(ctx, interval) {
 			return ctx.Err()
@@ -153,8 +153,8 @@ func (s *session) poll(ctx context.Context) error {
 	}
 }
 
-// review notices what an open connection would not: that the address now leads elsewhere.
-func (s *session) review(ctx context.Context) error {
+// redialLoop notices what an open connection would not: that the address now leads elsewhere.
+func (s *session) redialLoop(ctx context.Context) error {
 	for syncx.Sleep(ctx, min(max(s.cfg.MaxLag/2, 100*time.Millisecond), slowestRedial)) {
 		_ = s.redial(ctx) // a server with no connection to spare needs its cache most
 	}

@@ -38,7 +38,7 @@ const (
 
 // Value is one column of a changed row.
 type Value struct {
-	Text  []byte // the column's spelling (see schema.Kind), when Known
+	Text  []byte // the column's canonical form (see schema.Kind), when Known
 	State State
 }
 

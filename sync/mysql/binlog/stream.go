@@ -134,7 +134,7 @@ func (l *link) identify(conn *client.Conn) error {
 		return err
 	}
 	// The text lies in memory that go-mysql reuses.
-	if l.session.meet(string([]byte(identity))).generation != l.session.generation {
+	if l.session.observeServer(string([]byte(identity))).generation != l.session.generation {
 		return errOtherServer
 	}
 	return nil

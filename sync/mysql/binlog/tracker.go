@@ -14,16 +14,16 @@ import (
 // session replaces them all with its start.
 const maxPending = 1 << 17
 
-// progress is what a session has proved. Times are offsets from the follower's origin.
+// progress is how far a session has got. Times are offsets from the follower's origin.
 type progress struct {
 	fresh   time.Duration // every commit before this is applied
 	settled time.Duration // and before this, visible too
 	visible Seq
 }
 
-// proof is a poll on its way to counting: first its position must be applied and unlogged changes looked for,
+// watermark is a poll that has yet to take effect: first its position must be applied and unlogged changes looked for,
 // then the transactions up to there visible.
-type proof struct {
+type watermark struct {
 	sent time.Duration
 	end  position
 	seq  Seq
@@ -48,12 +48,12 @@ type tracker struct {
 	wantCheck, reached syncx.Signal
 
 	mu        sync.Mutex
-	proved    progress
+	progress  progress
 	applied   position // zero until the stream has proved to be the right log
-	floor     position // no proof counts until this is applied
+	floor     position // no watermark counts until this is applied
 	end       position // the latest that a poll saw
-	unapplied []proof
-	unseen    []proof
+	unapplied []watermark
+	unseen    []watermark
 	pending   []commit // in log order
 	last      Seq
 	reported  Seq // the last that the sink was told of
@@ -144,8 +144,8 @@ func (t *tracker) interject() Seq {
 	if n := len(t.pending); n > 0 {
 		t.pending[n-1].trailing = t.last
 	} else {
-		t.proved.visible = t.last
-		t.follower.publish(t.generation, t.proved)
+		t.progress.visible = t.last
+		t.follower.publish(t.generation, t.progress)
 	}
 	return t.last
 }
@@ -166,13 +166,13 @@ func (t *tracker) want(seq Seq) {
 }
 
 func (t *tracker) wantLocked(seq Seq) {
-	if t.reported = max(t.reported, seq); t.reported > t.proved.visible {
+	if t.reported = max(t.reported, seq); t.reported > t.progress.visible {
 		t.follower.wantProbe.Wake()
 	}
 }
 
-// holdProofs keeps proofs from counting until floor is applied.
-func (t *tracker) holdProofs(floor position) {
+// holdWatermark keeps the watermark from advancing until floor is applied.
+func (t *tracker) holdWatermark(floor position) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.floor = floor
@@ -192,7 +192,7 @@ func (t *tracker) furthest() position {
 func (t *tracker) polled(sent time.Duration, end position) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.end, t.unapplied = end, append(t.unapplied, proof{sent: sent, end: end})
+	t.end, t.unapplied = end, append(t.unapplied, watermark{sent: sent, end: end})
 	t.wantCheck.Wake()
 	t.settleLocked()
 	if len(t.unapplied) > 0 {
@@ -207,29 +207,29 @@ func (t *tracker) seen(visible func(commit) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for len(t.pending) > 0 && visible(t.pending[0]) {
-		t.proved.visible, t.pending = max(t.pending[0].seq, t.pending[0].trailing), t.pending[1:]
+		t.progress.visible, t.pending = max(t.pending[0].seq, t.pending[0].trailing), t.pending[1:]
 	}
 	t.settleLocked()
-	t.follower.publish(t.generation, t.proved)
+	t.follower.publish(t.generation, t.progress)
 }
 
 func (t *tracker) settleLocked() {
-	before := t.proved
+	before := t.progress
 	for len(t.unapplied) > 0 && t.applied.file != "" && !t.applied.before(t.floor) && !t.applied.before(t.unapplied[0].end) &&
 		t.unapplied[0].sent <= t.checkedAt {
-		p := proof{sent: t.unapplied[0].sent, seq: t.last}
-		t.proved.fresh, t.unapplied = p.sent, t.unapplied[1:]
+		p := watermark{sent: t.unapplied[0].sent, seq: t.last}
+		t.progress.fresh, t.unapplied = p.sent, t.unapplied[1:]
 		if n := len(t.unseen); n > 0 && t.unseen[n-1].seq == p.seq {
 			t.unseen = t.unseen[:n-1]
 		}
 		t.unseen = append(t.unseen, p)
 		t.wantLocked(p.seq)
 	}
-	for len(t.unseen) > 0 && t.unseen[0].seq <= t.proved.visible {
-		t.proved.settled, t.unseen = t.unseen[0].sent, t.unseen[1:]
+	for len(t.unseen) > 0 && t.unseen[0].seq <= t.progress.visible {
+		t.progress.settled, t.unseen = t.unseen[0].sent, t.unseen[1:]
 	}
-	if t.proved != before {
-		t.follower.publish(t.generation, t.proved)
+	if t.progress != before {
+		t.follower.publish(t.generation, t.progress)
 	}
 }
 
@@ -237,7 +237,7 @@ func (t *tracker) settleLocked() {
 func (t *tracker) awaited() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.reported > t.proved.visible
+	return t.reported > t.progress.visible
 }
 
 // snapshot appends the pending transactions to dst, and returns the applied position too.
@@ -249,7 +249,7 @@ func (t *tracker) snapshot(dst []commit) ([]commit, position) {
 
 const unseenReason = "a logged commit is not yet known to be visible (is it waiting for a semi-sync replica, or is binlog_order_commits off?)"
 
-// describe returns the applied position, and what the next proof waits for.
+// describe returns the applied position, and what the next watermark waits for.
 func (t *tracker) describe() (applied, waitingFor string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -259,7 +259,7 @@ func (t *tracker) describe() (applied, waitingFor string) {
 		return applied, "the server has not answered the check for changes that are not logged"
 	case len(t.unapplied) > 0:
 		return applied, fmt.Sprintf("the binlog stream is behind: it is at %s, and the server at %s", applied, t.end)
-	case len(t.unseen) > 0 && t.follower.now()-t.proved.fresh <= t.follower.cfg.MaxLag:
+	case len(t.unseen) > 0 && t.follower.now()-t.progress.fresh <= t.follower.cfg.MaxLag:
 		return applied, unseenReason
 	default:
 		return applied, "the server has not answered the poll of its binlog position"

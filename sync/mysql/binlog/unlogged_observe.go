@@ -20,10 +20,10 @@ type observation struct {
 	unlogged ddlCounts
 }
 
-// grace is how long a proof waits for DDL that is under way to turn up in the log, before the tables in doubt are dropped.
+// grace is how long the watermark waits for DDL that is under way to turn up in the log, before the tables in doubt are dropped.
 func (s *session) grace() time.Duration { return min(s.cfg.MaxLag/8, time.Second) }
 
-// checkUnlogged follows each poll, whose proof waits for it.
+// checkUnlogged follows each poll, whose watermark waits for it.
 func (s *session) checkUnlogged(ctx context.Context) error {
 	for s.tracker.wantCheck.Await(ctx) {
 		if err := s.checkOnce(ctx); err != nil {

@@ -30,7 +30,7 @@ func lookalikes() []string {
 	return texts
 }
 
-// A null marker or a list under one spelling is dropped only if the changed row's spelling folds alike.
+// A negative entry or a list under one spelling is dropped only if the changed row's spelling folds alike.
 func TestFoldJoinsWhatTheCollationDoes(t *testing.T) {
 	wanted, texts := regexp.MustCompile(*collations), lookalikes()
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {

@@ -24,8 +24,8 @@ type Result struct {
 	Err   error
 	// Found says that some row stands behind the value.
 	Found bool
-	// Respelled says that the collation found only rows whose key is spelled otherwise.
-	Respelled bool
+	// NonCanonicalKey says that the collation found only rows whose key has another canonical form.
+	NonCanonicalKey bool
 	// Alone says that only a change that names this very key can change the value.
 	Alone bool
 
@@ -241,9 +241,9 @@ func (b *batch) route(row [][]byte) error {
 		if err == nil && i < len(b.keys) {
 			b.add(&b.results[i], row, true)
 		}
-	} else if known, _ := b.spell(b.values, leading, b.zone); known {
+	} else if known, _ := b.canonicalValues(b.values, leading, b.zone); known {
 		b.key = b.policy.Pattern.AppendKey(b.key[:0], b.values)
-		if i, asked := b.first[string(b.key)]; asked && b.read.routing == bySpelling {
+		if i, asked := b.first[string(b.key)]; asked && b.read.routing == byKeyColumns {
 			b.add(&b.results[i], row, true)
 		}
 		for i := 0; b.read.routing == byFlags && i < len(b.keys); i++ {
@@ -258,8 +258,8 @@ func (b *batch) route(row [][]byte) error {
 	return nil
 }
 
-func (b *batch) add(r *Result, row [][]byte, spelledAlike bool) {
-	r.Respelled = !spelledAlike && (r.Respelled || !r.Found)
+func (b *batch) add(r *Result, row [][]byte, canonical bool) {
+	r.NonCanonicalKey = !canonical && (r.NonCanonicalKey || !r.Found)
 	r.Found = true
 	r.rows++
 	b.text = b.text[:0]

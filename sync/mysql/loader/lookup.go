@@ -17,7 +17,7 @@ const MaxLookups = 64
 // A lookup is a source's `keys` query.
 type lookup struct {
 	params []*schema.Column
-	text   string // selects what Plan.spell reads
+	text   string // selects what Plan.canonicalValues reads
 }
 
 func (p *Plan) planLookups(ctx context.Context) error {
@@ -115,7 +115,7 @@ func (p *Plan) Lookup(ctx context.Context, source int, changed [][][]byte, visit
 	p.loader.queries.Add(1)
 	values := make([][]byte, len(p.keys))
 	return p.loader.eachIn(ctx, p.session(zone), func(row [][]byte) error {
-		switch known, repeated := p.spell(values, row, zone); {
+		switch known, repeated := p.canonicalValues(values, row, zone); {
 		case repeated:
 			return errRepeatedHour
 		case !known:

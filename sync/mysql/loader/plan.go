@@ -18,7 +18,7 @@ import (
 type Plan struct {
 	// Views are those that the policy reads. Redefining one changes every key.
 	Views []schema.Name
-	// Grouped says that one row stands behind several keys: their spellings differ
+	// Grouped says that one row stands behind several keys: their forms differ
 	// in a way that the collation ignores, or they end in anything.
 	Grouped bool
 	// Signature differs between plans that would name or encode a row differently.
@@ -39,7 +39,7 @@ type Plan struct {
 	seed    uint64
 	tables  []*schema.Table  // for each source
 	keys    []*schema.Column // for each placeholder; nil if no table gives its type
-	folds   []*fold          // for each placeholder; nil if only equal spellings are equal
+	folds   []*fold          // for each placeholder; nil if only equal canonical forms are equal
 	lookups []*lookup        // for each source; nil if it has none
 	coarse  []bool           // for each source: its values cannot be turned into keys
 	read    *selection       // nil for cache-aside
@@ -115,15 +115,15 @@ func (p *Plan) typeKeys(s int) error {
 		case source.Lookup != nil:
 		case p.keys[i] == nil:
 			p.keys[i] = column
-		case !spelledAlike(p.keys[i], column):
+		case !sameCanonicalForm(p.keys[i], column):
 			p.coarse[s] = true
 		}
 	}
 	return nil
 }
 
-// spelledAlike reports whether values that SQL finds equal in the two columns make the same key.
-func spelledAlike(a, b *schema.Column) bool {
+// sameCanonicalForm reports whether values that SQL finds equal in the two columns make the same key.
+func sameCanonicalForm(a, b *schema.Column) bool {
 	return a.Kind == b.Kind && a.Collation == b.Collation && (a.Kind == schema.Integer || a.Kind == schema.Text || a.Type == b.Type)
 }
 
@@ -172,9 +172,9 @@ func (p *Plan) Spellings() []policy.Spelling {
 // Coarse reports whether a source's columns are typed so unlike the key's that a change must drop every key.
 func (p *Plan) Coarse(source int) bool { return p.coarse[source] }
 
-// Identity is a hash of the placeholders' values that is never 0, and the same for all the keys
+// RowHash is a hash of the placeholders' values that is never 0, and the same for all the keys
 // that one row can stand behind, in every process. It returns 0 for text that cannot be folded.
-func (p *Plan) Identity(values [][]byte) uint64 {
+func (p *Plan) RowHash(values [][]byte) uint64 {
 	var buffer [128]byte
 	sum := p.seed
 	for i, value := range values {
@@ -189,14 +189,14 @@ func (p *Plan) Identity(values [][]byte) uint64 {
 	return max(sum, 1)
 }
 
-// KeyIdentity is the Identity of the values in a key, or 0 if the policy does not cover it.
-func (p *Plan) KeyIdentity(key []byte) uint64 {
+// KeyRowHash is the RowHash of the values in a key, or 0 if the policy does not cover it.
+func (p *Plan) KeyRowHash(key []byte) uint64 {
 	var buffer [4][]byte
 	values, ok := p.policy.Pattern.Split(buffer[:0], key)
 	if !ok {
 		return 0
 	}
-	return p.Identity(values)
+	return p.RowHash(values)
 }
 
 // Count returns the number of rows in the policy's table.
@@ -214,7 +214,7 @@ func (p *Plan) Scan(ctx context.Context, visit func(values [][]byte) error) erro
 	defer cancel(nil)
 	values := make([][]byte, len(p.keys))
 	return p.loader.eachIn(ctx, p.session(schema.UTC), func(row [][]byte) error {
-		if known, _ := p.spell(values, row, schema.UTC); !known {
+		if known, _ := p.canonicalValues(values, row, schema.UTC); !known {
 			return nil
 		}
 		err := visit(values)
@@ -225,7 +225,7 @@ func (p *Plan) Scan(ctx context.Context, visit func(values [][]byte) error) erro
 	}, "SELECT "+strings.Join(p.keyExpressions(), ", ")+" FROM "+p.tables[0].Name.SQL())
 }
 
-// keyExpressions selects, from the policy's table, what spell reads.
+// keyExpressions selects, from the policy's table, what canonicalValues reads.
 func (p *Plan) keyExpressions() []string {
 	expressions := make([]string, len(p.keys))
 	for i, column := range p.keys {
@@ -234,9 +234,9 @@ func (p *Plan) keyExpressions() []string {
 	return expressions
 }
 
-// spell sets values from the start of a row that was read in a zone. known is false for a row that NULL
+// canonicalValues sets values from the start of a row that was read in a zone. known is false for a row that NULL
 // leaves without a key, and repeated is true if a TIMESTAMP in it may be another.
-func (p *Plan) spell(values, row [][]byte, zone *schema.Zone) (known, repeated bool) {
+func (p *Plan) canonicalValues(values, row [][]byte, zone *schema.Zone) (known, repeated bool) {
 	for i, column := range p.keys {
 		switch {
 		case row[i] == nil:

@@ -36,10 +36,10 @@ type selection struct {
 type routing uint8
 
 const (
-	bySpelling routing = iota // the key's columns
-	byFlags                   // the key's columns, then a digit for each key: 1 if the collation finds it equal
-	byNumber                  // the key's position in the batch
-	unrouted                  // nothing: the policy's query is sent as it was written
+	byKeyColumns routing = iota // the key's columns
+	byFlags                     // the key's columns, then a digit for each key: 1 if the collation finds it equal
+	byNumber                    // the key's position in the batch
+	unrouted                    // nothing: the policy's query is sent as it was written
 )
 
 // batchSize rounds a number of keys up to a power of four, so that few statements serve all batches.

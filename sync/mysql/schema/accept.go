@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 )
 
-// Accepts reports whether text is the spelling of a value that the column can
+// Accepts reports whether text is the canonical form of a value that the column can
 // hold. It does not allocate for integers and text. Dates must be on the
 // calendar, since MySQL refuses to compare with others.
 func (c *Column) Accepts(text []byte) bool {
@@ -90,7 +90,7 @@ func (c *Column) MayContain(b byte) bool {
 	return b-'0' <= 9 || strings.IndexByte(besideDigits, b) >= 0
 }
 
-// parseInteger reads only the shortest spelling of a number.
+// parseInteger reads only the shortest form of a number.
 func parseInteger(text []byte) (magnitude uint64, negative, ok bool) {
 	if len(text) > 0 && text[0] == '-' {
 		text, negative = text[1:], true

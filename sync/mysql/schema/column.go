@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// Kind groups the column types that are spelled alike.
+// Kind groups the column types that share a canonical form.
 type Kind uint8
 
-// The kinds, with their spellings.
+// The kinds, with their canonical forms.
 const (
 	Opaque    Kind = iota // spatial and vector types: none
 	JSON                  // none
@@ -143,7 +143,7 @@ func (c *Column) Placeholder() string {
 	}
 }
 
-// Select wraps ref, the quoted column, in the expression whose result AppendResult spells.
+// Select wraps ref, the quoted column, in the expression whose result AppendResult formats.
 func (c *Column) Select(ref string) string {
 	if c.Kind == Float { // as text, the server rounds a FLOAT to six digits
 		return "CAST(" + ref + " AS DOUBLE)"
@@ -151,7 +151,7 @@ func (c *Column) Select(ref string) string {
 	return ref
 }
 
-// AppendResult appends the spelling of a non-NULL result of Select, scanned as sql.RawBytes.
+// AppendResult appends the canonical form of a non-NULL result of Select, scanned as sql.RawBytes.
 func (c *Column) AppendResult(dst, raw []byte) []byte {
 	switch c.Kind {
 	case Integer, Year, Decimal: // ZEROFILL pads them
@@ -173,7 +173,7 @@ func (c *Column) AppendResult(dst, raw []byte) []byte {
 	return append(dst, raw...)
 }
 
-// Exact reports whether SQL's = holds only between equal spellings. Where it
+// Exact reports whether SQL's = holds only between equal canonical forms. Where it
 // does not (most collations ignore case or trailing spaces), a query for one
 // key can find the row of another, which must not be cached under the first.
 func (c *Column) Exact() bool {

@@ -26,10 +26,10 @@ var loggedTypes = map[Kind][]byte{
 	UUID: {mysql.MYSQL_TYPE_STRING}, Inet: {mysql.MYSQL_TYPE_STRING},
 }
 
-// LoggedAs reports whether AppendLogged can spell values that the binlog gives this type code.
+// LoggedAs reports whether AppendLogged can format values that the binlog gives this type code.
 func (c *Column) LoggedAs(code byte) bool { return slices.Contains(loggedTypes[c.Kind], code) }
 
-// AppendLogged appends the spelling of a value in a row event, given without
+// AppendLogged appends the canonical form of a value in a row event, given without
 // its length prefix. If it cannot, it returns false and dst's tail is garbage.
 func (c *Column) AppendLogged(dst, raw []byte) ([]byte, bool) {
 	switch c.Kind {

@@ -19,10 +19,10 @@ const sessionDefaults = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '',
 	/*!80000 , windowing_use_high_precision = 1 */
 	/*M! , max_recursive_iterations = 4294967295, default_regex_flags = '' */ /*M!100304 , system_versioning_asof = DEFAULT */`
 
-// setUp makes a new session the same on every server. It waits for a lock a little longer than patience.
-func (c *Conn) setUp(ctx context.Context, patience time.Duration) error {
+// setUp makes a new session the same on every server. It waits for a lock a little longer than timeout.
+func (c *Conn) setUp(ctx context.Context, timeout time.Duration) error {
 	for _, statement := range []string{
-		fmt.Sprint(sessionDefaults, ", lock_wait_timeout = ", int(patience.Seconds())+2),
+		fmt.Sprint(sessionDefaults, ", lock_wait_timeout = ", int(timeout.Seconds())+2),
 		// Under READ UNCOMMITTED a fill could hold a row whose rollback is never logged.
 		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 	} {

@@ -1,5 +1,5 @@
 // Package schema connects to MySQL or MariaDB, reads table definitions with
-// only SELECT, and gives each column value its one spelling in a key, whether
+// only SELECT, and gives each column value its canonical form in a key, whether
 // the value comes from the binlog, a query or a client.
 //
 // It knows nothing of policies or caching, and does not encode rows.
@@ -52,15 +52,15 @@ type Source struct {
 	password, passwordFile    string
 	tlsMode, serverName       string
 	caFile, certFile, keyFile string
-	patience                  time.Duration
+	timeout                   time.Duration
 }
 
-// WithPatience returns a Source for a client that waits so long for a query. MySQL does not notice when a
+// WithTimeout returns a Source for a client that waits so long for a query. MySQL does not notice when a
 // client gives up on a locked table, so without a limit of its own such sessions would use up its connections.
-func (s *Source) WithPatience(patience time.Duration) *Source {
-	patient := *s
-	patient.patience = patience
-	return &patient
+func (s *Source) WithTimeout(timeout time.Duration) *Source {
+	limited := *s
+	limited.timeout = timeout
+	return &limited
 }
 
 // ParseURL reads mysql://user:password@host:port/database?options. The options
@@ -198,7 +198,7 @@ func (s *Source) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := conn.setUp(ctx, cmp.Or(s.patience, dialTimeout)); err != nil {
+	if err := conn.setUp(ctx, cmp.Or(s.timeout, dialTimeout)); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}

@@ -197,7 +197,7 @@ func (t *Table) Column(name string) (*Column, error) {
 	return nil, Problem("table %s has no column %q: use one of %s", t.Name, name, strings.Join(names, ", "))
 }
 
-// KeyColumn is Column, but also refuses a type that has no spelling (JSON, spatial, vector).
+// KeyColumn is Column, but also refuses a type that has no canonical form (JSON, spatial, vector).
 func (t *Table) KeyColumn(name string) (*Column, error) {
 	c, err := t.Column(name)
 	if err == nil && (c.Kind == Opaque || c.Kind == JSON) {

@@ -18,13 +18,13 @@ import (
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
-// A bulletin is the leader's word. Each replaces the last, and the next leader carries on from it.
-type bulletin struct {
-	// Every commit from before this round began has been applied.
-	Round round
+// A leaderStatus is what the leader posts, as JSON. Each replaces the last, and the next leader carries on from it.
+type leaderStatus struct {
+	// Every commit from before this epoch began has been applied.
+	Round checkpointEpoch
 	// Checkpoint is a place in the binlog up to which that is so, and names the server that is followed.
 	Checkpoint binlog.Checkpoint
-	Policies   map[cache.PolicyID]keeper.Standing
+	Policies   map[cache.PolicyID]keeper.PolicyStatus
 	// Contested lists the policies that have the same keys as another, as in a rollout.
 	Contested []cache.PolicyID
 	// Shards has a token for each primary, by its history, that has had every drop since the token was made.
@@ -36,9 +36,9 @@ type bulletin struct {
 	Follower binlog.Status
 }
 
-// A round is a number from the board's counter, which only grows while the origin stays the same.
-type round struct {
-	// Origin changes when the board is lost, or may have been set back by a failover.
+// A checkpointEpoch is a number from the shared state's counter, which only grows while the origin stays the same.
+type checkpointEpoch struct {
+	// Origin changes when the shared state is lost, or may have been set back by a failover.
 	Origin string
 	Number int64
 }
@@ -49,14 +49,14 @@ type registration struct {
 	MaxLag, FillWindow time.Duration
 }
 
-// The board is one hash in the upstream, so that it is read, changed and lost as a whole.
-type board struct {
+// sharedState is one hash in the upstream, so that it is read, changed and lost as a whole.
+type sharedState struct {
 	store *upstream.Store
 	Identity
 }
 
-func (b *board) eval(script string, args ...string) (items []upstream.Reply, history string, err error) {
-	reply, history, err := b.store.Eval(scriptHead+script, "tiercel:fleet:"+b.Name, args...)
+func (ss *sharedState) eval(script string, args ...string) (items []upstream.Reply, history string, err error) {
+	reply, history, err := ss.store.Eval(scriptHead+script, "tiercel:fleet:"+ss.Name, args...)
 	if err != nil {
 		return nil, "", fmt.Errorf("the fleet's state in the upstream: %w", err)
 	} else if reply.IsNull() {
@@ -96,26 +96,26 @@ if heard >= 0 and serial - heard <= tonumber(ARGV[7]) then
 end
 return {get('epoch'), tonumber(get('round') or 0), leads and 1 or 0, registered and 1 or 0, get('bulletin') or '{}', serial, entries}`
 
-// A sighting is what one poll saw.
-type sighting struct {
-	begun             round // the latest
+// A pollResult is what one poll saw.
+type pollResult struct {
+	begun             checkpointEpoch // the latest
 	leads, registered bool
-	bulletin          bulletin
+	status            leaderStatus
 	serial            int64 // of the latest entry
 	entries           []entry
-	complete          bool // entries has all since the last one heard
+	complete          bool // entries has all since the last serial received
 }
 
 // poll keeps a registration alive, and with a lease above 0 keeps or takes the lead.
-// It sends the registration itself only if that is given. heard is -1 for a member that wants no entries.
-func (b *board) poll(term string, lease time.Duration, digest, registration string, heard int64) (*sighting, error) {
-	items, history, err := b.eval(pollScript, term, millis(lease), digest, registration, strconv.FormatInt(heard, 10), millis(2*linger), strconv.Itoa(keptEntries))
+// It sends the registration itself only if that is given. lastSerial is -1 for a member that wants no entries.
+func (ss *sharedState) poll(term string, lease time.Duration, digest, registration string, lastSerial int64) (*pollResult, error) {
+	items, history, err := ss.eval(pollScript, term, millis(lease), digest, registration, strconv.FormatInt(lastSerial, 10), millis(2*linger), strconv.Itoa(keptEntries))
 	if err != nil {
 		return nil, err
 	}
-	s := &sighting{begun: round{items[0].Text() + history, items[1].Int()}, leads: items[2].Int() == 1, registered: items[3].Int() == 1, serial: items[5].Int()}
-	if json.Unmarshal(items[4].Bytes(), &s.bulletin) != nil {
-		s.bulletin = bulletin{} // so the leader starts afresh
+	s := &pollResult{begun: checkpointEpoch{items[0].Text() + history, items[1].Int()}, leads: items[2].Int() == 1, registered: items[3].Int() == 1, serial: items[5].Int()}
+	if json.Unmarshal(items[4].Bytes(), &s.status) != nil {
+		s.status = leaderStatus{} // so the leader starts afresh
 	}
 	for _, item := range items[6].Items() {
 		var e entry
@@ -123,7 +123,7 @@ func (b *board) poll(term string, lease time.Duration, digest, registration stri
 			s.entries = append(s.entries, e)
 		}
 	}
-	s.complete = heard >= 0 && int64(len(s.entries)) == s.serial-heard
+	s.complete = lastSerial >= 0 && int64(len(s.entries)) == s.serial-lastSerial
 	return s, nil
 }
 
@@ -140,9 +140,9 @@ end
 redis.call('HSET', board, 'digests', live)
 return {get('epoch'), redis.call('HINCRBY', board, 'round', 1), live, unknown}`
 
-// begin starts a round. It returns the digests of the live registrations, and those that are genuine and not yet known.
-func (b *board) begin(term string, known []string) (r round, live []string, fresh map[string]registration, err error) {
-	items, history, err := b.eval(beginScript, term, millis(linger), strings.Join(known, " "))
+// begin starts an epoch. It returns the digests of the live registrations, and those that are genuine and not yet known.
+func (ss *sharedState) begin(term string, known []string) (r checkpointEpoch, live []string, fresh map[string]registration, err error) {
+	items, history, err := ss.eval(beginScript, term, millis(linger), strings.Join(known, " "))
 	if err != nil {
 		return r, nil, nil, err
 	}
@@ -150,20 +150,20 @@ func (b *board) begin(term string, known []string) (r round, live []string, fres
 	for _, item := range items[3].Items() {
 		var reg registration
 		if json.Unmarshal(item.Bytes(), &reg) == nil {
-			fresh[b.digest(item.Bytes())] = reg
+			fresh[ss.digest(item.Bytes())] = reg
 		}
 	}
-	return round{items[0].Text() + history, items[1].Int()}, strings.Fields(items[2].Text()), fresh, nil
+	return checkpointEpoch{items[0].Text() + history, items[1].Int()}, strings.Fields(items[2].Text()), fresh, nil
 }
 
 // digest names a registration. Only one who has the database's password can compute it.
-func (b *board) digest(registration []byte) string {
-	mac := hmac.New(sha256.New, b.key)
+func (ss *sharedState) digest(registration []byte) string {
+	mac := hmac.New(sha256.New, ss.key)
 	mac.Write(registration)
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
-// postScript lets any sidecar post an entry without a bulletin.
+// postScript lets any sidecar post an entry without a status.
 const postScript = `if ARGV[2] ~= '' then
   if not leads then return false end
   redis.call('HSET', board, 'bulletin', ARGV[2])
@@ -175,24 +175,24 @@ if ARGV[3] ~= '' then
 end
 return {}`
 
-// post takes a nil bulletin from a sidecar that may not be the leader.
-func (b *board) post(term string, news *bulletin, changed entry) (err error) {
+// post takes a nil status from a sidecar that may not be the leader.
+func (ss *sharedState) post(term string, status *leaderStatus, changed entry) (err error) {
 	var text, rows []byte
-	if news != nil {
-		text, err = json.Marshal(news)
+	if status != nil {
+		text, err = json.Marshal(status)
 	}
 	if err == nil && len(changed) > 0 {
 		rows, err = json.Marshal(changed)
 	}
 	if err == nil {
-		_, _, err = b.eval(postScript, term, string(text), string(rows), strconv.Itoa(keptEntries))
+		_, _, err = ss.eval(postScript, term, string(text), string(rows), strconv.Itoa(keptEntries))
 	}
 	return err
 }
 
-func (b *board) resign(term string) {
-	_, _, _ = b.eval(`if leads then redis.call('HDEL', board, 'leader', 'until') end return {}`, term) // or else the lease runs out
-	b.store.Notify(newsNotice)
+func (ss *sharedState) resign(term string) {
+	_, _, _ = ss.eval(`if leads then redis.call('HDEL', board, 'leader', 'until') end return {}`, term) // or else the lease runs out
+	ss.store.Notify(statusChangedNotice)
 }
 
 func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }

@@ -15,7 +15,7 @@ import (
 )
 
 // Feed is where a Keeper learns how far changes have been applied: a binlog.Follower, whose methods
-// these are, or word from the sidecar that runs one.
+// these are, or the status posted by the sidecar that runs one.
 type Feed interface {
 	Run(context.Context)
 	OpenDB() *sql.DB
@@ -27,8 +27,8 @@ type Feed interface {
 	Status() binlog.Status
 }
 
-// Standing is what the sidecar that follows the binlog says of one policy.
-type Standing struct {
+// PolicyStatus is what the sidecar that follows the binlog says of one policy.
+type PolicyStatus struct {
 	// Generation changes when all the policy's copies are dropped, and is 0 while none may be kept.
 	Generation uint64
 	// Edition changes when one of its tables is redefined.
@@ -40,81 +40,81 @@ type Standing struct {
 	Misfit bool `json:",omitempty"`
 }
 
-// A Listener tells a Keeper of changes that another sidecar has already applied to their shared store.
+// A RemoteFeed tells a Keeper of changes that another sidecar has already applied to their shared store.
 // One goroutine uses it.
-type Listener struct {
-	k     *Keeper
-	heard map[*state]Standing
-	// untold is what the trackers are yet to hear, and unknown says that they cannot hear it all.
-	untold  map[*state]*drops
+type RemoteFeed struct {
+	k        *Keeper
+	statuses map[*policyState]PolicyStatus
+	// pending is what the trackers have yet to be sent, and unknown says that it is incomplete.
+	pending map[*policyState]*invalidation
 	unknown bool
 }
 
-// NewListening returns a Keeper that follows no binlog itself, but runs the Feed that is made for it.
-func NewListening(cfg Config, feed func(*Listener) Feed) *Keeper {
+// NewWithRemoteFeed returns a Keeper that follows no binlog itself, but runs the Feed that is made for it.
+func NewWithRemoteFeed(cfg Config, feed func(*RemoteFeed) Feed) *Keeper {
 	return newKeeper(cfg, func(k *Keeper) Feed {
 		k.sharesStore = true
-		return feed(&Listener{k: k, untold: map[*state]*drops{}})
+		return feed(&RemoteFeed{k: k, pending: map[*policyState]*invalidation{}})
 	})
 }
 
 // Policies returns those in use that follow tables.
-func (l *Listener) Policies() (followed []*policy.Policy) {
-	for _, st := range l.k.active.Load().followed {
+func (rf *RemoteFeed) Policies() (followed []*policy.Policy) {
+	for _, st := range rf.k.active.Load().followed {
 		followed = append(followed, st.policy)
 	}
 	return followed
 }
 
 // Changed notes the keys of changed rows. Without any, it stands for rows that are not known.
-func (l *Listener) Changed(seq binlog.Seq, id cache.PolicyID, keys [][]byte) {
-	st := l.k.active.Load().byID(id)
+func (rf *RemoteFeed) Changed(seq binlog.Seq, id cache.PolicyID, keys [][]byte) {
+	st := rf.k.active.Load().byID(id)
 	if st == nil {
 		return
 	}
 	plan := st.plan.Load()
 	if len(keys) == 0 || plan == nil || plan != st.planInForce() {
-		st.missed(seq)
-		l.unknown = true
+		st.markAllChanged(seq)
+		rf.unknown = true
 		return
 	}
-	d := l.untold[st]
+	d := rf.pending[st]
 	if d == nil {
-		d = &drops{st: st, plan: plan}
-		l.untold[st] = d
+		d = &invalidation{st: st, plan: plan}
+		rf.pending[st] = d
 	}
 	d.seq = seq
 	for _, key := range keys {
-		identity := plan.KeyIdentity(key)
-		d.mark(identity)
-		st.bloom.add(identity)
+		rowHash := plan.KeyRowHash(key)
+		d.mark(rowHash)
+		st.bloom.add(rowHash)
 		d.keys = append(d.keys, st.key(unsafex.String(key)))
 	}
 }
 
-// TellTrackers passes on what has been heard, once reads reflect it.
-func (l *Listener) TellTrackers() {
-	if l.unknown {
-		l.k.cfg.Trackers.FlushTracking()
+// NotifyTrackers sends the pending invalidations, once reads reflect it.
+func (rf *RemoteFeed) NotifyTrackers() {
+	if rf.unknown {
+		rf.k.cfg.Trackers.FlushTracking()
 	}
-	for st, d := range l.untold {
-		l.k.cfg.Trackers.Broadcast(d.keys)
-		st.tellTrackers(d.plan, d.identities)
+	for st, d := range rf.pending {
+		rf.k.cfg.Trackers.Broadcast(d.keys)
+		st.notifyTrackers(d.plan, d.rowHashes)
 	}
-	clear(l.untold)
-	l.unknown = false
+	clear(rf.pending)
+	rf.unknown = false
 }
 
 var errNoLeader = errors.New("the sidecar that follows the binlog has not taken it up yet")
 
-// Stand brings every policy up to date. With gap, some changes were not heard of.
+// ApplyStatus brings every policy up to date. With gap, some changes were not received.
 // It must come before the store is given the new generations.
-func (l *Listener) Stand(seq binlog.Seq, standings map[cache.PolicyID]Standing, gap bool) {
-	heard := map[*state]Standing{}
-	l.unknown = l.unknown || gap
-	for _, st := range l.k.active.Load().followed {
-		now, problem := standings[st.id], error(nil)
-		before := l.heard[st]
+func (rf *RemoteFeed) ApplyStatus(seq binlog.Seq, statuses map[cache.PolicyID]PolicyStatus, gap bool) {
+	applied := map[*policyState]PolicyStatus{}
+	rf.unknown = rf.unknown || gap
+	for _, st := range rf.k.active.Load().followed {
+		now, problem := statuses[st.id], error(nil)
+		before := rf.statuses[st]
 		st.fleetSettings.Store(now.Settings)
 		switch {
 		case now.Misfit:
@@ -125,12 +125,12 @@ func (l *Listener) Stand(seq binlog.Seq, standings map[cache.PolicyID]Standing, 
 			problem = errNoLeader
 		}
 		if now.Edition != before.Edition {
-			st.edition.Add(1)
+			st.schemaVersion.Add(1)
 			st.replan.Wake()
 		}
 		renewed := gap || now.Generation != before.Generation || problem == nil && !st.followed.Load()
 		if renewed {
-			st.missed(seq)
+			st.markAllChanged(seq)
 		}
 		if now.Generation != before.Generation && before.Generation != 0 {
 			st.counts.wholeDrops.Add(1)
@@ -141,9 +141,9 @@ func (l *Listener) Stand(seq binlog.Seq, standings map[cache.PolicyID]Standing, 
 		for _, w := range watches {
 			st.setProblem(w, problem)
 		}
-		if heard[st] = now; renewed {
+		if applied[st] = now; renewed {
 			st.bloom.wake.Wake() // it is built only for a policy that is followed
 		}
 	}
-	l.heard = heard
+	rf.statuses = applied
 }

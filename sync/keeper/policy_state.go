@@ -17,25 +17,25 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 )
 
-// state is all that the keeper knows of one policy that follows tables.
-type state struct {
+// policyState is the runtime state of one policy that follows tables.
+type policyState struct {
 	k      *Keeper
 	policy *policy.Policy
 	id     cache.PolicyID
-	rules  cache.PolicyHooks
+	hooks  cache.PolicyHooks
 
-	plan     atomic.Pointer[plan]
-	edition  atomic.Uint64 // counts the redefinitions of its tables
-	planning chan struct{} // held while a plan is made
-	replan   syncx.Signal
-	misfit   atomic.Pointer[misfit] // nil once a plan has been made
-	followed atomic.Bool            // every watch is reporting changes
+	plan          atomic.Pointer[plan]
+	schemaVersion atomic.Uint64 // counts the redefinitions of its tables
+	planning      chan struct{} // held while a plan is made
+	replan        syncx.Signal
+	misfit        atomic.Pointer[misfit] // nil once a plan has been made
+	followed      atomic.Bool            // every watch is reporting changes
 
-	// fleetSettings is the Standing.Settings that was last heard.
+	// fleetSettings is the PolicyStatus.Settings that was last received.
 	fleetSettings atomic.Uint64
 
-	// lastWhole is the Seq of the last change that dropped every key.
-	lastWhole atomic.Uint64
+	// lastFullInvalidation is the Seq of the last change that invalidated every key.
+	lastFullInvalidation atomic.Uint64
 	// heldAt keeps the policy's freshness back while some changed rows' keys are not yet known.
 	heldAt atomic.Int64
 
@@ -50,14 +50,14 @@ type state struct {
 	cancel    context.CancelFunc // nil before start
 	retired   bool
 
-	queue    []*flight // guarded by the keeper's flights.mu
-	breaker  breaker
-	deferred deferred
-	bloom    bloom
-	rebuilds rebuilds
-	aging    aging
-	warming  warming
-	counts   counts
+	queue        []*flight // guarded by the keeper's flights.mu
+	breaker      breaker
+	deferred     deferred
+	bloom        bloom
+	misses       missCoalescer
+	refreshQueue refreshQueue
+	warming      warming
+	counts       counts
 }
 
 var errNotFollowed = errors.New("its tables are not being followed yet")
@@ -65,20 +65,20 @@ var errNotFollowed = errors.New("its tables are not being followed yet")
 // IDOf names a policy to a store, alike in every process.
 func IDOf(p *policy.Policy) cache.PolicyID { return cache.PolicyID(p.Fingerprint()) }
 
-func (k *Keeper) newState(p *policy.Policy) (*state, error) {
-	st := &state{k: k, policy: p, matcher: p, id: IDOf(p), planning: make(chan struct{}, 1), replan: syncx.NewSignal(), problems: map[*binlog.Watch]error{}}
+func (k *Keeper) newState(p *policy.Policy) (*policyState, error) {
+	st := &policyState{k: k, policy: p, matcher: p, id: IDOf(p), planning: make(chan struct{}, 1), replan: syncx.NewSignal(), problems: map[*binlog.Watch]error{}}
 	st.heldAt.Store(math.MaxInt64)
 	st.deferred.wake, st.bloom.wake = syncx.NewSignal(), syncx.NewSignal()
-	st.aging.wake = syncx.NewSignal()
-	st.rules.Owner, st.rules.Changes, st.rules.Overwrites = st, st, p.IgnoresWrites()
+	st.refreshQueue.wake = syncx.NewSignal()
+	st.hooks.Owner, st.hooks.Changes, st.hooks.Overwrites = st, st, p.IgnoresWrites()
 	switch {
 	case !p.Loads():
-		st.rules.Written, st.rules.Remote = st.written, st.remoteRules()
-		st.rules.Unfilled = resp.Errorf("ERR the key is not cached, and under the policy %q a missing value is not an empty one; fill it from the database first", p.Name())
+		st.hooks.Written, st.hooks.Remote = st.written, st.remoteHooks()
+		st.hooks.Unfilled = resp.Errorf("ERR the key is not cached, and under the policy %q a missing value is not an empty one; fill it from the database first", p.Name())
 	case p.Config.Refresh:
-		st.rules.StaleWindow, st.rules.OnStaleRead = max(p.TTL, p.Config.StaleIfError), st.aging.add
+		st.hooks.StaleWindow, st.hooks.OnStaleRead = max(p.TTL, p.Config.StaleIfError), st.refreshQueue.add
 	default:
-		st.rules.StaleWindow = p.Config.StaleIfError
+		st.hooks.StaleWindow = p.Config.StaleIfError
 	}
 	for _, source := range p.Sources {
 		name, err := k.loader.Table(source.Table)
@@ -90,32 +90,32 @@ func (k *Keeper) newState(p *policy.Policy) (*state, error) {
 	return st, nil
 }
 
-func (st *state) watch(w *binlog.Watch) {
+func (st *policyState) watch(w *binlog.Watch) {
 	st.watches = append(st.watches, w)
 	st.problems[w] = errNotFollowed
 	st.followed.Store(false)
 }
 
 // startFollowing begins the work that changes need, which lasts until retire.
-func (st *state) startFollowing() context.Context {
+func (st *policyState) startFollowing() context.Context {
 	ctx, cancel := context.WithCancel(st.k.ctx)
 	st.mu.Lock()
 	st.cancel = cancel
 	st.mu.Unlock()
 	st.replan.Wake()
-	st.k.workers.Go(func() { st.keepPlanned(ctx) })
+	st.k.workers.Go(func() { st.planLoop(ctx) })
 	st.k.workers.Go(func() { st.runDeferred(ctx) })
 	return ctx
 }
 
 // start also begins the work that reads need.
-func (st *state) start() {
+func (st *policyState) start() {
 	ctx := st.startFollowing()
 	if st.policy.Config.Bloom {
-		st.k.workers.Go(func() { st.keepFilter(ctx) })
+		st.k.workers.Go(func() { st.filterLoop(ctx) })
 	}
 	if st.policy.Config.Refresh {
-		st.k.workers.Go(func() { st.renewAging(ctx) })
+		st.k.workers.Go(func() { st.refreshLoop(ctx) })
 	}
 	if st.policy.Config.Warm {
 		st.k.workers.Go(func() { st.warm(ctx) })
@@ -123,7 +123,7 @@ func (st *state) start() {
 }
 
 // retire leaves the state able to answer the calls that it has already inspected, uncached.
-func (st *state) retire() {
+func (st *policyState) retire() {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	st.retired = true
@@ -131,7 +131,7 @@ func (st *state) retire() {
 	st.cancel()
 }
 
-func (st *state) matchWith(p *policy.Policy) {
+func (st *policyState) matchWith(p *policy.Policy) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	st.matcher = p
@@ -143,14 +143,14 @@ func (st *state) matchWith(p *policy.Policy) {
 }
 
 // matching returns the policy as it is in the set in use, where it knows its spellings.
-func (st *state) matching() *policy.Policy {
+func (st *policyState) matching() *policy.Policy {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	return st.matcher
 }
 
 // problem says why the policy cannot cache, or returns nil.
-func (st *state) problem() error {
+func (st *policyState) problem() error {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.planErr != nil {
@@ -165,7 +165,7 @@ func (st *state) problem() error {
 }
 
 // setProblem records whether a watch is reporting changes.
-func (st *state) setProblem(w *binlog.Watch, problem error) {
+func (st *policyState) setProblem(w *binlog.Watch, problem error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if delete(st.problems, w); problem != nil && slices.Contains(st.watches, w) {
@@ -174,21 +174,21 @@ func (st *state) setProblem(w *binlog.Watch, problem error) {
 	st.followed.Store(len(st.problems) == 0 && !st.retired)
 }
 
-// provedAt is when the policy's copies were last known to be right.
-func (st *state) provedAt() time.Time {
+// freshAsOf is the policy's freshness watermark: every commit before it has been applied.
+func (st *policyState) freshAsOf() time.Time {
 	// The follower advances only after a hold is set, so read them in this order.
-	at := st.k.follower.FreshAsOf()
+	at := st.k.feed.FreshAsOf()
 	if held := st.heldAt.Load(); held != math.MaxInt64 && held < st.k.clock(at) {
 		return st.k.started.Add(time.Duration(held))
 	}
 	return at
 }
 
-func (st *state) lag(now time.Time) time.Duration { return now.Sub(st.provedAt()) }
+func (st *policyState) lag(now time.Time) time.Duration { return now.Sub(st.freshAsOf()) }
 
-func (st *state) isFresh(now time.Time) bool { return st.lag(now) <= st.k.cfg.MaxLag }
+func (st *policyState) isFresh(now time.Time) bool { return st.lag(now) <= st.k.cfg.MaxLag }
 
 // lastChange is the Seq of the last change that may have touched a row.
-func (st *state) lastChange(identity uint64) binlog.Seq {
-	return max(binlog.Seq(st.lastWhole.Load()), st.k.changes.last(identity))
+func (st *policyState) lastChange(rowHash uint64) binlog.Seq {
+	return max(binlog.Seq(st.lastFullInvalidation.Load()), st.k.changes.last(rowHash))
 }

@@ -11,23 +11,23 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
-// A Scribe follows the binlog for the policies of other sidecars, and turns changes into drops.
+// An Invalidator follows the binlog for the policies of other sidecars, and invalidates the changed keys.
 // It serves no reads, so its policies may overlap.
-type Scribe struct {
-	// Follower is for asking. The Scribe runs it.
+type Invalidator struct {
+	// Follower is exposed for its getters. The Invalidator runs it.
 	Follower *binlog.Follower
 
 	k     *Keeper
 	begin chan struct{}
-	// inherited holds the watches whose first definition is no news, since the last Scribe had the same.
+	// inherited holds the watches whose first definition changes nothing, since the last Invalidator had the same.
 	inherited sync.Map
 }
 
-// NewScribe returns one that is idle until Start.
-func NewScribe(cfg Config) *Scribe {
-	s := &Scribe{begin: make(chan struct{})}
+// NewInvalidator returns one that is idle until Start.
+func NewInvalidator(cfg Config) *Invalidator {
+	s := &Invalidator{begin: make(chan struct{})}
 	s.k = newKeeper(cfg, func(k *Keeper) Feed {
-		s.Follower = k.newFollower(&scribeSink{sink{Keeper: k}, &s.inherited})
+		s.Follower = k.newFollower(&invalidatorSink{sink{Keeper: k}, &s.inherited})
 		return heldFeed{s.Follower, s.begin}
 	})
 	return s
@@ -46,12 +46,12 @@ func (f heldFeed) Run(ctx context.Context) {
 	}
 }
 
-type scribeSink struct {
+type invalidatorSink struct {
 	sink
 	inherited *sync.Map
 }
 
-func (s *scribeSink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch, _ *schema.Table, problem error) error {
+func (s *invalidatorSink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch, _ *schema.Table, problem error) error {
 	to, watched := (*s.watches.Load())[w]
 	if _, known := s.inherited.LoadAndDelete(w); known && watched && problem == nil {
 		to.setProblem(w, nil)
@@ -63,7 +63,7 @@ func (s *scribeSink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog
 
 // Start carries on from a checkpoint, if it can, for the policies that were followed up to there.
 // Their copies then stay, as any DDL since is still to come in the log.
-func (s *Scribe) Start(ctx context.Context, from binlog.Checkpoint, policies []*policy.Policy) {
+func (s *Invalidator) Start(ctx context.Context, from binlog.Checkpoint, policies []*policy.Policy) {
 	s.Follow(policies)
 	for _, st := range s.k.active.Load().followed {
 		if st.check(ctx) != nil {
@@ -81,10 +81,10 @@ func (s *Scribe) Start(ctx context.Context, from binlog.Checkpoint, policies []*
 }
 
 // Follow replaces the policies, which must differ in their fingerprints.
-func (s *Scribe) Follow(wanted []*policy.Policy) {
+func (s *Invalidator) Follow(wanted []*policy.Policy) {
 	k := s.k
 	old, next := k.active.Load(), noPolicies()
-	var added []*state
+	var added []*policyState
 	for _, p := range wanted {
 		st := old.byID(IDOf(p))
 		if st == nil {
@@ -108,10 +108,10 @@ func (s *Scribe) Follow(wanted []*policy.Policy) {
 }
 
 // Sync returns once the store has been asked for the drops of every earlier commit.
-func (s *Scribe) Sync(ctx context.Context) error { return s.k.sync(ctx, false) }
+func (s *Invalidator) Sync(ctx context.Context) error { return s.k.sync(ctx, false) }
 
 // Inspect returns how often a policy's tables have been redefined, and why its changes are not being reported.
-func (s *Scribe) Inspect(id cache.PolicyID) (redefinitions uint64, problem error) {
+func (s *Invalidator) Inspect(id cache.PolicyID) (redefinitions uint64, problem error) {
 	st := s.k.active.Load().byID(id)
 	if st == nil {
 		return 0, errNotFollowed
@@ -126,11 +126,11 @@ func (s *Scribe) Inspect(id cache.PolicyID) (redefinitions uint64, problem error
 			problem = st.problems[w]
 		}
 	}
-	return st.edition.Load(), problem
+	return st.schemaVersion.Load(), problem
 }
 
 // Settings returns that of a policy's latest plan, or 0.
-func (s *Scribe) Settings(id cache.PolicyID) uint64 {
+func (s *Invalidator) Settings(id cache.PolicyID) uint64 {
 	if st := s.k.active.Load().byID(id); st != nil && st.plan.Load() != nil {
 		return st.plan.Load().Settings()
 	}
@@ -138,4 +138,4 @@ func (s *Scribe) Settings(id cache.PolicyID) uint64 {
 }
 
 // Close stops following.
-func (s *Scribe) Close() { s.k.Close() }
+func (s *Invalidator) Close() { s.k.Close() }

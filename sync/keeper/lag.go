@@ -7,20 +7,20 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
-// reportDoubt tells the trackers as soon as a proof is older than max_lag. Reads check that for
+// watchLag flushes the trackers once the freshness watermark is older than max_lag. Reads check that for
 // themselves, but a client that keeps replies sends none until it is told to forget them.
-// It also ends the tracked reads that have had their time.
-func (k *Keeper) reportDoubt(ctx context.Context) {
+// It also expires tracked reads.
+func (k *Keeper) watchLag(ctx context.Context) {
 	var reported time.Time
 	for wait := min(k.cfg.MaxLag/2, time.Second); syncx.Sleep(ctx, wait); {
 		now := time.Now()
 		k.invalidate(k.tracked.takeEnded(k.clock(now)))
 		oldest := now
 		for _, st := range k.active.Load().followed {
-			if at := st.provedAt(); at.Before(oldest) {
+			if at := st.freshAsOf(); at.Before(oldest) {
 				oldest = at
 			}
-			if !st.isHeard(now) {
+			if !st.isFeedCurrent(now) {
 				// A client in broadcast mode may keep what it reads on any connection, so once is not enough.
 				k.cfg.Trackers.FlushPrefix(string(st.policy.Pattern.Prefix()))
 			}

@@ -1,0 +1,140 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/upstream"
+)
+
+const (
+	// maxQueuedKeys bounds the keys that wait to be dropped. Past it, their policy's generation goes instead.
+	maxQueuedKeys = 100_000
+	// batchKeys is about how many are dropped together.
+	batchKeys = 4096
+)
+
+// A task is one of the things that a leader must do, in order.
+type task struct {
+	seq binlog.Seq // it waits until this is visible
+
+	keys   []cache.Key // of one policy
+	groups []uint64
+
+	revoked  []cache.PolicyID
+	channel  string
+	messages []string
+	result   *checkpointResult
+}
+
+// A checkpointResult is the outcome of one checkpoint epoch.
+type checkpointResult struct {
+	epoch             checkpointEpoch
+	synced, requested bool
+	refused           bool // the server is not a primary
+	checkpoint        binlog.Checkpoint
+	status            binlog.Status
+	config            *mergedConfig
+	problems          map[cache.PolicyID]error
+	settings          map[cache.PolicyID]uint64
+}
+
+// invalidationQueue is the Invalidator's store. It delays invalidations until their changes are visible:
+//
+//	leader   reads the change, drops the key
+//	member                                    takes a lease, reads the old row, stores it
+//	MySQL                                                                                  commits
+//
+// A member cannot know of a change in time to refuse that fill, but a drop that comes after the commit revokes its lease.
+type invalidationQueue struct {
+	*upstream.Store
+	invalidator atomic.Pointer[keeper.Invalidator]
+	wake        syncx.Signal
+
+	mu    sync.Mutex
+	tasks []task
+	keys  int
+}
+
+func (q *invalidationQueue) add(t task) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if t.result == nil {
+		t.seq = q.invalidator.Load().Follower.Latest()
+	}
+	if len(t.keys) > 0 && q.keys > maxQueuedKeys {
+		t = task{seq: t.seq, revoked: []cache.PolicyID{t.keys[0].Policy}}
+	}
+	q.tasks, q.keys = append(q.tasks, t), q.keys+len(t.keys)
+	q.wake.Wake()
+}
+
+func (q *invalidationQueue) Drop(_ context.Context, keys []cache.Key) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	t := task{keys: slices.Clone(keys)}
+	for i := range t.keys {
+		t.keys[i].Name = strings.Clone(keys[i].Name)
+	}
+	q.add(t)
+	return nil
+}
+
+func (q *invalidationQueue) DropGroups(_ context.Context, groups []uint64) error {
+	q.add(task{groups: slices.Clone(groups)})
+	return nil
+}
+
+func (q *invalidationQueue) DropPolicy(_ context.Context, policy cache.PolicyID) error {
+	q.add(task{revoked: []cache.PolicyID{policy}})
+	return nil
+}
+
+func (q *invalidationQueue) Publish(_ context.Context, channel string, messages []string) error {
+	q.add(task{channel: channel, messages: messages})
+	return nil
+}
+
+// take waits for tasks whose changes are visible. It returns none once ctx has ended.
+func (q *invalidationQueue) take(ctx context.Context) []task {
+	const firstLook, slowestLook = 50 * time.Microsecond, 2 * time.Millisecond
+	for wait := firstLook; ; {
+		tasks, waiting := q.takeVisible()
+		switch {
+		case len(tasks) > 0:
+			return tasks
+		case waiting && syncx.Sleep(ctx, wait):
+			wait = min(wait+wait/2, slowestLook)
+		case !q.wake.Wait(ctx, time.Minute):
+			return nil
+		}
+	}
+}
+
+func (q *invalidationQueue) takeVisible() (tasks []task, waiting bool) {
+	visible := q.invalidator.Load().Follower.Visible()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	n, keys := 0, 0
+	for ; n < len(q.tasks) && q.tasks[n].seq <= visible && keys < batchKeys; n++ {
+		keys += len(q.tasks[n].keys)
+	}
+	tasks = slices.Clone(q.tasks[:n])
+	clear(q.tasks[:n])
+	q.tasks, q.keys = q.tasks[n:], q.keys-keys
+	// While nothing is visible members still need the reason, so the result of a failed checkpoint may jump the queue.
+	if i := slices.IndexFunc(q.tasks, func(t task) bool { return t.result != nil && !t.result.synced }); n == 0 && i >= 0 {
+		tasks = append(tasks, q.tasks[i])
+		q.tasks = slices.Delete(q.tasks, i, i+1)
+	}
+	return tasks, len(q.tasks) > 0
+}
