@@ -11,20 +11,20 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
-// A replicationWait is WAIT for a client whose writes took other links. WAIT covers only the writes
-// of its own connection, so that makes one first, which comes after the client's in the server's log.
+// A replicationWait is WAIT for a client whose writes went over other connections. WAIT covers only its
+// own connection's writes, so a marker key is written first, which follows them in the replication stream.
 type replicationWait struct {
 	key  string
 	args [][]byte
 }
 
-func (r *replicationWait) encode(_ *link, w *resp.Writer) int {
+func (r *replicationWait) encode(_ *conn, w *resp.Writer) int {
 	words{"SET", r.key, "", "PX", "1"}.appendTo(w)
 	w.Command(r.args...)
 	return 2
 }
 
-func (r *replicationWait) decode(_ *link, replies []Reply) Reply {
+func (r *replicationWait) decode(_ *conn, replies []Reply) Reply {
 	if replies[0].isError() {
 		return errorReply(resp.Errorf("ERR cannot wait, since the upstream refused a write to %s: %s", r.key, withoutPlainCode(replies[0].Err())))
 	}
@@ -42,13 +42,13 @@ func (s *session) planWait(call *store.Call) merger {
 		return nil
 	}
 	if slices.ContainsFunc(written, func(w writtenServer) bool {
-		return s.table.shardOf(w.node) == nil || w.process != "" && w.process != w.node.identity.Load().process
+		return s.topology.shardOf(w.node) == nil || w.process != "" && w.process != w.node.identity.Load().process
 	}) {
 		s.add().reply, s.written = errorReply(errWrittenElsewhere), nil
 		return nil
 	}
 	for _, w := range written {
-		o, slot := s.newOp(call), s.table.shardOf(w.node).slot
+		o, slot := s.newOp(call), s.topology.shardOf(w.node).slot
 		o.slot, o.compound = int16(slot), &replicationWait{string(appendSlotTag([]byte("tiercel:wait:"), slot)), call.Args}
 		s.dispatch(o)
 	}
@@ -62,7 +62,7 @@ func (s *session) planWait(call *store.Call) merger {
 	}
 }
 
-// unblock ends another client's wait, on the link that it has borrowed for it.
+// unblock ends another client's wait, on the connection that it has borrowed for it.
 func (s *session) unblock(call *store.Call, out *resp.Writer) error {
 	id, _, err := store.ParseUnblock(call.Args)
 	if err != nil {
@@ -75,7 +75,7 @@ func (s *session) unblock(call *store.Call, out *resp.Writer) error {
 			out.Raw(reply)
 			return nil
 		}
-		if waited := time.Since(began); waited > s.patience() || !syncx.Sleep(s.store.ctx, max(waited/4, time.Millisecond)) {
+		if waited := time.Since(began); waited > s.retryTimeout() || !syncx.Sleep(s.store.ctx, max(waited/4, time.Millisecond)) {
 			break
 		}
 	}
@@ -85,18 +85,18 @@ func (s *session) unblock(call *store.Call, out *resp.Writer) error {
 
 // askToUnblock returns the server's reply, or nil if there is nothing to ask. Any goroutine may call it.
 func (s *session) askToUnblock(request words) Reply {
-	l := s.blockedOn.Load()
-	if l == nil {
+	cn := s.blockedOn.Load()
+	if cn == nil {
 		return nil
 	}
-	// Either the wait has ended by the second look, or giveBack sees the mark: no later borrower is hit.
-	l.unblocking.Add(1)
-	defer l.unblocking.Add(-1)
-	if s.blockedOn.Load() != l || !l.isGreeted() {
+	// Either the second check sees that the wait has ended, or release sees the count: no later borrower is unblocked.
+	cn.unblocking.Add(1)
+	defer cn.unblocking.Add(-1)
+	if s.blockedOn.Load() != cn || !cn.isEstablished() {
 		return nil
 	}
-	request[2] = strconv.FormatInt(l.peer.clientID, 10)
-	replies, err := l.node.share(lane{}).ask(request)
+	request[2] = strconv.FormatInt(cn.peer.clientID, 10)
+	replies, err := cn.node.sharedConn(sharedConnKey{}).do(request)
 	if err != nil {
 		return errorReply(unreachable(err))
 	}
@@ -107,11 +107,11 @@ func (s *session) askToUnblock(request words) Reply {
 func (s *session) interrupt(reason error) {
 	for i := range int(s.ops[s.head].parts) {
 		o := &s.ops[s.head+i]
-		if o.way != patientWay || o.hasArrived() {
+		if o.connKind != connBlocking || o.hasArrived() {
 			continue
 		}
 		s.cancelWait(o)
-		if o.parcel.err != nil || s.settle(o) && o.reply.begins("-UNBLOCKED") {
+		if o.batch.err != nil || s.settle(o) && o.reply.begins("-UNBLOCKED") {
 			o.reply = errorReply(reason)
 		}
 	}
@@ -122,10 +122,10 @@ func (s *session) interrupt(reason error) {
 const cancelTimeout = 3 * time.Second
 
 // cancelWait returns once a blocking op has arrived. The server is asked to end the wait, since closing
-// the link would lose a value that it has just popped.
+// the connection would lose a value that it has just popped.
 func (s *session) cancelWait(o *op) {
-	l, allowed := o.parcel.link, true
-	s.blockedOn.Store(l)
+	cn, allowed := o.batch.conn, true
+	s.blockedOn.Store(cn)
 	// The command may still be on its way to the server, which then finds nothing to end.
 	for began := time.Now(); !o.hasArrived() && time.Since(began) < cancelTimeout; {
 		if allowed {
@@ -137,7 +137,7 @@ func (s *session) cancelWait(o *op) {
 		}
 	}
 	if !o.hasArrived() {
-		l.close()
+		cn.close()
 	}
 	for !o.hasArrived() {
 		<-s.signal

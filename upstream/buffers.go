@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// smallBuffer is the most that stays with a parcel when it is recycled.
+	// smallBuffer is the most that stays with a batch when it is recycled.
 	smallBuffer = 256 << 10
 	// largestBuffer is the most that is used again at all.
 	largestBuffer = 4 << 20
@@ -16,17 +16,17 @@ const (
 // a buffer for each large value costs several times what relaying it does.
 var largeBuffers [bits.UintSize]sync.Pool
 
-// withRoom returns the buffer, or a larger one with the same content if so many more bytes call for it.
+// grow makes room for more bytes, moving the content to a pooled buffer if it must.
 // Past largestBuffer it leaves the growing to append.
-func withRoom(buffer []byte, more int) []byte {
+func grow(buffer []byte, more int) []byte {
 	size := len(buffer) + more
 	if size <= cap(buffer) || size > largestBuffer {
 		return buffer
 	}
-	return enlarged(buffer, size)
+	return growPooled(buffer, size)
 }
 
-func enlarged(buffer []byte, size int) (large []byte) {
+func growPooled(buffer []byte, size int) (large []byte) {
 	class := bits.Len(uint(size - 1))
 	if pooled, ok := largeBuffers[class].Get().(*[]byte); ok {
 		large = *pooled
@@ -34,12 +34,12 @@ func enlarged(buffer []byte, size int) (large []byte) {
 		large = make([]byte, 0, 1<<class)
 	}
 	large = append(large, buffer...)
-	emptied(buffer)
+	recycleBuffer(buffer)
 	return large
 }
 
-// emptied returns a small buffer for use again, and gives a large one up.
-func emptied(buffer []byte) []byte {
+// recycleBuffer empties a small buffer for reuse. It puts a large one in the pool and returns nil.
+func recycleBuffer(buffer []byte) []byte {
 	size := uint(cap(buffer))
 	if size <= smallBuffer {
 		return buffer[:0]

@@ -14,7 +14,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 )
 
-// catalog remembers what the upstream said of the commands that the table lacks.
+// catalog remembers what the upstream said of the commands that the command table lacks.
 type catalog struct {
 	mu      sync.RWMutex
 	entries map[string]catalogEntry
@@ -116,7 +116,7 @@ func (s *Store) Describe(args [][]byte) (*command.Spec, error) {
 	return info.spec.WithKeys(keys), err
 }
 
-// lookUp describes a top-level command. While the upstream gives no answer, its last one stands.
+// lookUp caches COMMAND INFO for a top-level command. While the upstream is unreachable, the expired entry is used.
 func (s *Store) lookUp(name string) (*commandInfo, error) {
 	const mostEntries, knownFor, unknownFor = 4096, time.Minute, time.Second
 	c := &s.catalog
@@ -126,7 +126,7 @@ func (s *Store) lookUp(name string) (*commandInfo, error) {
 	if time.Now().Before(entry.expires) {
 		return entry.info, nil
 	}
-	reply, life := s.askPatiently(words{"COMMAND", "INFO", name}), unknownFor
+	reply, life := s.askWithRetries(words{"COMMAND", "INFO", name}), unknownFor
 	switch infos := reply.Items(); {
 	case len(infos) == 1:
 		if entry.info = parseCommandInfo(infos[0]); entry.info != nil {
@@ -148,19 +148,19 @@ func (s *Store) lookUp(name string) (*commandInfo, error) {
 	return entry.info, nil
 }
 
-// askPatiently prefers a primary that works. It waits out a failover, as the command that the question is about would.
-func (s *Store) askPatiently(request words) Reply {
-	c, slot := s.newConvoy(nil), homeSlot
-	if sh := c.table.anyWorking(); sh != nil {
+// askWithRetries prefers a healthy primary, and retries through a failover as the client's command would.
+func (s *Store) askWithRetries(request words) Reply {
+	pl, slot := s.newPipeline(nil), homeSlot
+	if sh := pl.topology.anyWorking(); sh != nil {
 		slot = sh.slot
 	}
-	c.addRequest(0, slot, request...)
-	c.run()
-	return c.ops[0].reply
+	pl.addRequest(0, slot, request...)
+	pl.run()
+	return pl.ops[0].reply
 }
 
 func isTransient(reply Reply) bool {
-	return reply.begins("-TRYAGAIN") || reply.begins("-BUSY") || slices.ContainsFunc(passingErrors, reply.begins)
+	return reply.begins("-TRYAGAIN") || reply.begins("-BUSY") || slices.ContainsFunc(transientErrors, reply.begins)
 }
 
 // errNoKeysFound is COMMAND GETKEYS's answer both to a malformed request and to one whose optional keys are left out.
@@ -183,7 +183,7 @@ func (s *Store) keysOf(info *commandInfo, args [][]byte) (keys []command.Key, er
 }
 
 func (s *Store) askForKeys(args [][]byte) (keys []command.Key, err error) {
-	reply := s.askPatiently(append(words{"COMMAND", "GETKEYS"}, wordsOf(args)...))
+	reply := s.askWithRetries(append(words{"COMMAND", "GETKEYS"}, wordsOf(args)...))
 	switch {
 	case reply.begins("-ERR The command has no key"):
 		return nil, nil
@@ -211,10 +211,10 @@ func (s *Store) askForKeys(args [][]byte) (keys []command.Key, err error) {
 // refuseUnknownKeys returns nil if a request does no harm whichever of its arguments are keys. Not every
 // Cluster redirects a command that has reached the wrong node, and a policy's key must not pass unguarded.
 func (s *Store) refuseUnknownKeys(args [][]byte, cause error) error {
-	refusal := func(need string) error {
-		return resp.Errorf("ERR the keys of %s are not known, which %s: %v", strings.ToUpper(string(args[0])), need, cause)
+	refusal := func(reason string) error {
+		return resp.Errorf("ERR the keys of %s are not known, which %s: %v", strings.ToUpper(string(args[0])), reason, cause)
 	}
-	if s.table.Load().slots != nil && !errors.Is(cause, errNoKeysFound) {
+	if s.topology.Load().slots != nil && !errors.Is(cause, errNoKeysFound) {
 		return refusal("a Cluster needs")
 	}
 	policies := s.near.scope.Load().policies.Policies()
@@ -226,7 +226,7 @@ func (s *Store) refuseUnknownKeys(args [][]byte, cause error) error {
 	return nil
 }
 
-// HasCommand reports whether the upstream has a command that the table lacks, named as "json.del" or "script|show".
+// HasCommand reports whether the upstream has a command that the command table lacks, named as "json.del" or "script|show".
 // Those that are never relayed count, since hosted servers remove them.
 func (s *Store) HasCommand(name string) (bool, error) {
 	name, word, nested := strings.Cut(name, "|")

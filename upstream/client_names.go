@@ -44,29 +44,29 @@ type clientNames struct {
 	clients map[int64]store.RemoteClient
 }
 
-func (cn *clientNames) init() {
-	cn.self, cn.changed, cn.clients = rand.Text()[:12], syncx.NewSignal(), map[int64]store.RemoteClient{}
+func (names *clientNames) init() {
+	names.self, names.changed, names.clients = rand.Text()[:12], syncx.NewSignal(), map[int64]store.RemoteClient{}
 }
 
 // NameClient implements store.Remote.
 func (s *Store) NameClient(id int64, addr, name string, opened time.Time) {
-	cn := &s.names
+	names := &s.names
 	if name == "" || len(name) > longestClientName {
-		cn.forget(id)
+		names.forget(id)
 		return
 	}
-	cn.mu.Lock()
-	defer cn.mu.Unlock()
-	cn.clients[id] = store.RemoteClient{ID: id, Addr: addr, Name: name, Opened: opened}
-	cn.changed.Wake()
+	names.mu.Lock()
+	defer names.mu.Unlock()
+	names.clients[id] = store.RemoteClient{ID: id, Addr: addr, Name: name, Opened: opened}
+	names.changed.Wake()
 }
 
-func (cn *clientNames) forget(id int64) {
-	cn.mu.Lock()
-	defer cn.mu.Unlock()
-	if _, named := cn.clients[id]; named {
-		delete(cn.clients, id)
-		cn.changed.Wake()
+func (names *clientNames) forget(id int64) {
+	names.mu.Lock()
+	defer names.mu.Unlock()
+	if _, named := names.clients[id]; named {
+		delete(names.clients, id)
+		names.changed.Wake()
 	}
 }
 
@@ -84,28 +84,28 @@ func (s *Store) namedClients() []store.RemoteClient {
 	return clients
 }
 
-// keepPublishingNames holds its connection only while there are any.
-func (s *Store) keepPublishingNames() {
-	// The rest grows with the list, so that clients that come and go cost the upstream little.
-	const leastRest, bytesPerSecond = 50 * time.Millisecond, 256 << 10
-	var l *link
+// publishNamesLoop holds its connection only while there are any.
+func (s *Store) publishNamesLoop() {
+	// The interval grows with the list, so that clients that come and go cost the upstream little.
+	const minInterval, bytesPerSecond = 50 * time.Millisecond, 256 << 10
+	var cn *conn
 	for ok := true; ok; {
 		clients := s.namedClients()
 		if len(clients) == 0 {
-			if l != nil {
-				l.close()
+			if cn != nil {
+				cn.close()
 			}
-			ok = syncx.Sleep(s.ctx, leastRest) && s.names.changed.Await(s.ctx)
+			ok = syncx.Sleep(s.ctx, minInterval) && s.names.changed.Await(s.ctx)
 			continue
 		}
-		if sh := s.table.Load().anyWorking(); sh != nil && (l == nil || l.ctx.Err() != nil) {
-			l = sh.primary.open(dialect{}, anyones, nil)
+		if sh := s.topology.Load().anyWorking(); sh != nil && (cn == nil || cn.ctx.Err() != nil) {
+			cn = sh.primary.open(connMode{}, stateless, nil)
 		}
 		list := encodeNames(s.names.self, clients)
-		if l != nil {
-			_, _ = l.ask(words{"HELLO", "2", "SETNAME", list}) // needs no right; after a failure the next round tries again
+		if cn != nil {
+			_, _ = cn.do(words{"HELLO", "2", "SETNAME", list}) // needs no right; after a failure the next round tries again
 		}
-		ok = syncx.Sleep(s.ctx, leastRest+time.Duration(len(list))*time.Second/bytesPerSecond) && s.names.changed.Wait(s.ctx, namesRefresh)
+		ok = syncx.Sleep(s.ctx, minInterval+time.Duration(len(list))*time.Second/bytesPerSecond) && s.names.changed.Wait(s.ctx, namesRefresh)
 	}
 }
 

@@ -11,18 +11,18 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// A soloHandler runs a command that reads or changes the client's state, while nothing else of
-// that client's is under way. It may wait for the upstream, though not for ever.
+// A soloHandler runs a command that reads or changes the client's state, while the client has
+// nothing else in flight. It may wait for the upstream, though not for ever.
 type soloHandler func(s *session, call *store.Call, out *resp.Writer) error
 
-// treatment is how a command differs from those that are simply passed on.
-type treatment struct {
+// commandTraits is how a command differs from those that are simply passed on.
+type commandTraits struct {
 	solo soloHandler
 	// cacheable marks a read of its first argument whose reply depends on nothing else.
 	cacheable bool
 }
 
-var treatments [command.MaxID]treatment
+var traits [command.MaxID]commandTraits
 
 func init() {
 	for spec, handler := range map[*command.Spec]soloHandler{
@@ -36,7 +36,7 @@ func init() {
 		command.Cluster:       refuse(errNoCluster), command.ReadOnlyMode: refuse(errNoCluster), command.ReadWriteMode: refuse(errNoCluster),
 		command.ScriptDebug: refuse("ERR SCRIPT DEBUG needs a direct connection to the upstream"),
 	} {
-		treatments[spec.ID].solo = handler
+		traits[spec.ID].solo = handler
 	}
 	small := []*command.Spec{
 		command.Get, command.StrLen, command.GetRange, command.GetBit, command.BitCount, command.Exists, command.Type,
@@ -45,7 +45,7 @@ func init() {
 		command.ZScore, command.ZMScore, command.ZCard, command.ZRank, command.ZRevRank, command.ZCount,
 	}
 	for _, spec := range command.All() {
-		treatments[spec.ID].cacheable = spec.Is(command.Cacheable) || slices.Contains(small, spec)
+		traits[spec.ID].cacheable = spec.Is(command.Cacheable) || slices.Contains(small, spec)
 	}
 }
 
@@ -56,13 +56,13 @@ func refuse(err resp.Error) soloHandler {
 }
 
 func isCacheable(call *store.Call) bool {
-	return treatments[call.Spec.ID].cacheable && (call.Spec != command.Exists || len(call.Args) == 2)
+	return traits[call.Spec.ID].cacheable && (call.Spec != command.Exists || len(call.Args) == 2)
 }
 
 // Serves leaves the proxy what is about the sidecar itself: its connections, users, cache and process.
 func (s *Store) Serves(spec *command.Spec) bool {
 	switch {
-	case treatments[spec.ID].solo != nil:
+	case traits[spec.ID].solo != nil:
 		return true
 	case spec.Group == command.GroupConnection, spec.Group == command.GroupCache, spec == command.ACL, spec.Parent == command.ACL:
 		return false
@@ -90,7 +90,7 @@ func isOwnSetting(call *store.Call) bool {
 
 // configure applies a CONFIG command to the sidecar itself.
 func (s *session) configure(call *store.Call) Reply {
-	w := resp.Writer{RESP3: s.dialect.resp3}
+	w := resp.Writer{RESP3: s.mode.resp3}
 	if host, ok := s.client.Host.(store.RemoteHost); !ok {
 		w.Error(errors.ErrUnsupported)
 	} else if err := host.Configure(call, &w); err != nil {
@@ -121,7 +121,7 @@ func mayWait(call *store.Call) bool {
 	return call.Spec.Is(command.Blocking)
 }
 
-// interrupts reports whether a command is meant for a server that is busy with a script, behind which a shared link is stuck.
+// interrupts reports whether a command is meant for a server that is busy with a script, behind which a shared connection is stuck.
 func interrupts(spec *command.Spec) bool {
 	return spec == command.ScriptKill || spec == command.FunctionKill || spec == command.FunctionStats
 }

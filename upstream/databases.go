@@ -34,7 +34,7 @@ func (s *Store) explainSelect(db int32, reply Reply) error {
 
 // refusedDatabase returns nil unless the op was not sent for a databaseError.
 func (o *op) refusedDatabase() *databaseError {
-	refusal, _ := errors.AsType[*databaseError](o.setback.err)
+	refusal, _ := errors.AsType[*databaseError](o.retry.err)
 	return refusal
 }
 

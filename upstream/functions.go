@@ -67,24 +67,24 @@ func rewriteFunctionCommand(call *store.Call, context scriptContext) rewrite {
 	switch spec := call.Spec; {
 	case spec == command.FCall || spec == command.FCallRO:
 		c := &functionCall{scriptContext: context, args: call.Args}
-		c.keys, c.sound = declaredKeys(call.Args[2:])
+		c.keys, c.wellFormed = declaredKeys(call.Args[2:])
 		return c
 	case spec == command.FunctionList:
-		return &follower{call.Args, withoutGuardedLibraries}
+		return &replyHook{call.Args, withoutGuardedLibraries}
 	case changesFunctions(spec):
-		return &follower{call.Args, func(l *link, reply Reply) Reply {
+		return &replyHook{call.Args, func(cn *conn, reply Reply) Reply {
 			// The copies follow before the client hears, so that no sidecar runs the old code afterwards.
-			libs := context.store.librariesOn(l)
+			libs := context.store.librariesOn(cn)
 			libs.mu.Lock()
 			defer libs.mu.Unlock()
-			_ = libs.update(l, func(lib *library) bool { return lib.name == reply.Text() }) // a call will meet the same error
+			_ = libs.update(cn, func(lib *library) bool { return lib.name == reply.Text() }) // a call will meet the same error
 			return reply
 		}}
 	}
 	return nil
 }
 
-func withoutGuardedLibraries(_ *link, reply Reply) Reply {
+func withoutGuardedLibraries(_ *conn, reply Reply) Reply {
 	kept := slices.DeleteFunc(reply.Items(), func(lib Reply) bool { return strings.HasPrefix(lib.field("library_name").Text(), guardedLibraries) })
 	var w resp.Writer
 	w.Array(len(kept))
@@ -97,32 +97,32 @@ func withoutGuardedLibraries(_ *link, reply Reply) Reply {
 // A functionCall is FCALL of a function's guarded copy.
 type functionCall struct {
 	scriptContext
-	args  [][]byte
-	sound bool
+	args       [][]byte
+	wellFormed bool
 	// problem is why the last request could not name the copy.
 	problem error
 	// assumed says that the last request took the copy to be there, without looking.
 	assumed bool
 }
 
-func (c *functionCall) request(l *link) [][]byte {
+func (c *functionCall) request(cn *conn) [][]byte {
 	args := append(make([][]byte, 0, len(c.args)+4), c.args...)
 	args[1] = []byte(guardedPrefix) // which is no function, though a Cluster still redirects the call
-	if c.assumed, c.problem = c.store.librariesOn(l).prepare(l, string(bytes.ToLower(c.args[1]))); c.problem == nil {
+	if c.assumed, c.problem = c.store.librariesOn(cn).prepare(cn, string(bytes.ToLower(c.args[1]))); c.problem == nil {
 		args[1] = append(args[1], c.args[1]...)
 	}
-	if c.sound {
-		return c.appendArgs(args, l, false)
+	if c.wellFormed {
+		return c.appendArgs(args, cn, false)
 	}
 	return args
 }
 
-func (c *functionCall) review(l *link, reply Reply) Reply {
+func (c *functionCall) review(cn *conn, reply Reply) Reply {
 	if c.problem != nil && reply.begins(functionMissing) { // or else the server runs no function now, and says why
 		return errorReply(resp.Errorf("ERR the function was not run, because Tiercel cannot guard it: %s", withoutPlainCode(c.problem)))
 	}
 	if c.assumed = c.assumed && reply.begins(functionMissing); c.assumed {
-		c.store.librariesOn(l).doubt()
+		c.store.librariesOn(cn).invalidate()
 	}
 	return replaceInError(reply, guardedPrefix, "")
 }
@@ -137,23 +137,23 @@ type libraries struct {
 	listedAt time.Time
 }
 
-func (s *Store) librariesOn(l *link) *libraries {
-	found, ok := s.scripts.libraries.Load(l.node.addr)
+func (s *Store) librariesOn(cn *conn) *libraries {
+	found, ok := s.scripts.libraries.Load(cn.node.addr)
 	if !ok {
-		found, _ = s.scripts.libraries.LoadOrStore(l.node.addr, new(libraries))
+		found, _ = s.scripts.libraries.LoadOrStore(cn.node.addr, new(libraries))
 	}
 	libs, _ := found.(*libraries)
 	return libs
 }
 
-func (libs *libraries) doubt() {
+func (libs *libraries) invalidate() {
 	libs.mu.Lock()
 	defer libs.mu.Unlock()
 	libs.ready = nil
 }
 
-// prepare sees to it that a function, if there is one of that name, has its copy.
-func (libs *libraries) prepare(l *link, function string) (assumed bool, err error) {
+// prepare makes sure that a function, if there is one of that name, has its guarded copy.
+func (libs *libraries) prepare(cn *conn, function string) (assumed bool, err error) {
 	libs.mu.Lock()
 	defer libs.mu.Unlock()
 	if libs.ready[function] && time.Since(libs.listedAt) < librariesLife {
@@ -165,13 +165,13 @@ func (libs *libraries) prepare(l *link, function string) (assumed bool, err erro
 		exists = exists || has
 		return has
 	}
-	if err = libs.update(l, wanted); err != nil || exists || !strings.HasPrefix(function, scripts.Prefix) {
+	if err = libs.update(cn, wanted); err != nil || exists || !strings.HasPrefix(function, scripts.Prefix) {
 		return false, err
 	}
-	if _, err = l.ask(words{"FUNCTION", "LOAD", scripts.Library}); err != nil { // it never replaces a library
+	if _, err = cn.do(words{"FUNCTION", "LOAD", scripts.Library}); err != nil { // it never replaces a library
 		return false, err
 	}
-	return false, libs.update(l, wanted)
+	return false, libs.update(cn, wanted)
 }
 
 type library struct {
@@ -179,8 +179,8 @@ type library struct {
 	functions          []string // in lower case
 }
 
-func listLibraries(l *link) (map[string]*library, error) {
-	replies, err := l.ask(words{"FUNCTION", "LIST", "WITHCODE"})
+func listLibraries(cn *conn) (map[string]*library, error) {
+	replies, err := cn.do(words{"FUNCTION", "LIST", "WITHCODE"})
 	if err != nil {
 		return nil, err
 	} else if err := replies[0].Err(); err != nil {
@@ -199,25 +199,25 @@ func listLibraries(l *link) (map[string]*library, error) {
 
 // update makes the copies agree with their libraries, and gives one to each library that is wanted. Its error is about those.
 // After a change it lists them again, since another sidecar may have been at work on newer code.
-func (libs *libraries) update(l *link, wanted func(*library) bool) error {
-	const mostRounds = 4
+func (libs *libraries) update(cn *conn, wanted func(*library) bool) error {
+	const maxAttempts = 4
 	libs.ready = nil
 	var failure error
-	for round := 1; ; round++ {
+	for attempt := 1; ; attempt++ {
 		libs.listedAt = time.Now()
-		listed, err := listLibraries(l)
+		listed, err := listLibraries(cn)
 		if err != nil {
 			return err
 		}
 		var requests []words
 		var unmet error
-		if requests, libs.ready, unmet = reviewLibraries(listed, wanted, l.peer.server == "valkey"); len(requests) == 0 || round == mostRounds {
-			if errors.Is(unmet, errUnsettled) {
+		if requests, libs.ready, unmet = reviewLibraries(listed, wanted, cn.peer.server == "valkey"); len(requests) == 0 || attempt == maxAttempts {
+			if errors.Is(unmet, errLibraryChanging) {
 				return cmp.Or(failure, unmet)
 			}
 			return unmet
 		}
-		replies, err := l.ask(requests...)
+		replies, err := cn.do(requests...)
 		if err != nil {
 			return err
 		}
@@ -225,7 +225,7 @@ func (libs *libraries) update(l *link, wanted func(*library) bool) error {
 	}
 }
 
-var errUnsettled = errors.New("its library keeps changing")
+var errLibraryChanging = errors.New("its library keeps changing")
 
 // reviewLibraries returns the requests that would bring the copies up to date, the functions that need none, and why a wanted one is not among those.
 func reviewLibraries(listed map[string]*library, wanted func(*library) bool, valkey bool) (requests []words, ready map[string]bool, unmet error) {
@@ -241,7 +241,7 @@ func reviewLibraries(listed map[string]*library, wanted func(*library) bool, val
 		if !isWanted && copied == nil {
 			continue
 		}
-		code, problem := guardLibrary(name, lib.code, valkey), errUnsettled
+		code, problem := guardLibrary(name, lib.code, valkey), errLibraryChanging
 		switch {
 		case !strings.EqualFold(lib.engine, "lua"):
 			problem = errors.New("it is not written in Lua")

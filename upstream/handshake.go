@@ -14,9 +14,9 @@ import (
 
 // peer is what a handshake learned of the server.
 type peer struct {
-	clientID int64
-	server   string // redis or valkey
-	mode     string // standalone, cluster or sentinel
+	clientID   int64
+	server     string // redis or valkey
+	serverMode string // standalone, cluster or sentinel
 	// busy says that a script kept the server from saying who it is.
 	busy bool
 	identity
@@ -26,8 +26,8 @@ type peer struct {
 type identity struct {
 	primary bool
 	process string // the run id
-	// history is the replication id, which a restart and a promotion both change.
-	// While it stays, no write to the server has been undone.
+	// history is the replication ID, which a restart and a promotion both change.
+	// While it is unchanged, no write to the server has been undone.
 	history string
 }
 
@@ -43,60 +43,60 @@ func (n *node) dial(ctx context.Context) (net.Conn, error) {
 	return dialer.DialContext(ctx, "tcp", n.addr)
 }
 
-func (d dialect) hello() words {
-	if d.resp3 {
+func (mode connMode) hello() words {
+	if mode.resp3 {
 		return words{"HELLO", "3"}
 	}
 	return words{"HELLO", "2"}
 }
 
-func (d dialect) selection() words { return words{"SELECT", strconv.Itoa(int(d.db))} }
+func (mode connMode) selection() words { return words{"SELECT", strconv.Itoa(int(mode.db))} }
 
-// greet logs in before any parcel is written, so that a failure leaves them all unsent.
-func (l *link) greet(conn net.Conn) error {
-	n, done := l.node, syncx.NewSignal()
-	hello := l.dialect.hello()
+// handshake logs in before any batch is written, so that a failure leaves them all unsent.
+func (cn *conn) handshake(sock net.Conn) error {
+	n, done := cn.node, syncx.NewSignal()
+	hello := cn.mode.hello()
 	if n.login.Password != "" {
 		hello = append(hello, "AUTH", cmp.Or(n.login.User, "default"), n.login.Password)
 	}
-	p := &parcel{link: l, waker: done}
-	p.add(append(hello, "SETNAME", "tiercel"))
-	p.add(words{"INFO", "server"})
-	p.add(words{"INFO", "replication"})
-	if n.reader {
-		p.add(words{"READONLY"})
+	batch := &requestBatch{conn: cn, waker: done}
+	batch.add(append(hello, "SETNAME", "tiercel"))
+	batch.add(words{"INFO", "server"})
+	batch.add(words{"INFO", "replication"})
+	if n.readOnly {
+		batch.add(words{"READONLY"})
 	}
-	if l.dialect.db != 0 {
-		p.add(l.dialect.selection())
+	if cn.mode.db != 0 {
+		batch.add(cn.mode.selection())
 	}
-	l.mu.Lock()
-	l.awaiting = append(l.awaiting, p)
-	l.outstanding.Add(1)
-	l.mu.Unlock()
-	if _, err := conn.Write(p.out.Buf); err != nil {
+	cn.mu.Lock()
+	cn.awaiting = append(cn.awaiting, batch)
+	cn.outstanding.Add(1)
+	cn.mu.Unlock()
+	if _, err := sock.Write(batch.out.Buf); err != nil {
 		return err
 	}
 	select {
 	case <-done:
-	case <-l.ctx.Done():
-		return l.cause()
+	case <-cn.ctx.Done():
+		return cn.cause()
 	}
-	if err := explainHello(p.reply(0)); err != nil {
+	if err := explainHello(batch.reply(0)); err != nil {
 		return err
-	} else if l.superseded.Load() {
-		return errDemoted // a slow greeting must not make the old server the node's again
+	} else if cn.superseded.Load() {
+		return errDemoted // a slow handshake must not make the old server the node's again
 	}
-	if last := p.reply(p.want - 1); l.dialect.db != 0 && last.isError() {
-		return n.store.explainSelect(l.dialect.db, last)
+	if last := batch.reply(batch.want - 1); cn.mode.db != 0 && last.isError() {
+		return n.store.explainSelect(cn.mode.db, last)
 	}
-	greeting := p.reply(0)
-	l.peer = peer{clientID: greeting.field("id").Int(), server: greeting.field("server").Text(), mode: greeting.field("mode").Text(), identity: identity{
-		primary: greeting.field("role").Text() == "master", process: p.reply(1).info("run_id"), history: p.reply(2).info("master_replid"),
+	greeting := batch.reply(0)
+	cn.peer = peer{clientID: greeting.field("id").Int(), server: greeting.field("server").Text(), serverMode: greeting.field("mode").Text(), identity: identity{
+		primary: greeting.field("role").Text() == "master", process: batch.reply(1).info("run_id"), history: batch.reply(2).info("master_replid"),
 	}}
-	if l.peer.busy = p.reply(1).begins("-BUSY"); l.peer.busy {
-		n.metBusy.Store(true)
+	if cn.peer.busy = batch.reply(1).begins("-BUSY"); cn.peer.busy {
+		n.sawBusy.Store(true)
 	} else {
-		n.meet(l, l.peer.identity)
+		n.observeServer(cn, cn.peer.identity)
 	}
 	return nil
 }
@@ -116,19 +116,19 @@ func explainHello(reply Reply) error {
 	return errors.New(reply.Text())
 }
 
-// speak changes the dialect of a link that one client has to itself.
-func (l *link) speak(d dialect) error {
-	if l.dialect == d {
+// setMode changes the mode of a connection that one client has to itself.
+func (cn *conn) setMode(mode connMode) error {
+	if cn.mode == mode {
 		return nil
 	}
-	requests := []words{d.hello()}
-	if l.dialect.db != d.db {
-		requests = append(requests, d.selection())
+	requests := []words{mode.hello()}
+	if cn.mode.db != mode.db {
+		requests = append(requests, mode.selection())
 	}
-	replies, err := l.ask(requests...)
+	replies, err := cn.do(requests...)
 	if err = cmp.Or(err, firstError(replies).Err()); err != nil {
-		l.fail(err)
+		cn.fail(err)
 	}
-	l.dialect = d
+	cn.mode = mode
 	return err
 }

@@ -19,27 +19,27 @@ func (s *session) mayLackLibrary(call *store.Call) bool {
 	if !callsLibrary(call) {
 		return false
 	}
-	sh := s.table.serving(int(slotOf(call)))
+	sh := s.topology.serving(int(slotOf(call)))
 	return sh == nil || !sh.primary.hasLibrary.Load()
 }
 
 // retryWithLibrary loads the built-in functions, where no library has their name, when a call finds one missing.
 // If later commands have been sent, that is left to the next call, which goes alone.
 func (s *session) retryWithLibrary(call *store.Call, o *op) {
-	if o.parcel == nil {
+	if o.batch == nil {
 		return
 	}
-	l := o.parcel.link
+	cn := o.batch.conn
 	if o.reply.begins(functionMissing) && o.compound == nil && s.sent == 1 {
-		replies, err := l.ask(words{"FUNCTION", "LOAD", scripts.Library}, wordsOf(call.Args))
+		replies, err := cn.do(words{"FUNCTION", "LOAD", scripts.Library}, wordsOf(call.Args))
 		if err != nil {
-			o.setback = setback{lost, err}
+			o.retry = retryReason{lost, err}
 			o.reply = o.failure()
-		} else if o.parcel.fenced = false; !replies[1].begins("-MOVED") && !replies[1].begins("-ASK") {
+		} else if o.batch.drained = false; !replies[1].begins("-MOVED") && !replies[1].begins("-ASK") {
 			o.reply = replies[1]
 		}
 	}
 	if missing := o.reply.begins(functionMissing); missing || !o.reply.isError() {
-		l.node.hasLibrary.Store(!missing)
+		cn.node.hasLibrary.Store(!missing)
 	}
 }

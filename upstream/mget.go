@@ -26,7 +26,7 @@ type slotRead struct {
 
 // planMGet reads each loaded key as GET would. The others are read together for each slot, unless L1 has them all.
 func (s *session) planMGet(call *store.Call) merger {
-	keys, reads := s.surveyMGet(call)
+	keys, reads := s.lookUpMGet(call)
 	sp, sources := &splitter{whole: call, bySlot: map[int16]int{}}, make([]int, len(keys)) // each key's part
 	var apart, fills []*mgetKey
 	for i := range keys {
@@ -34,8 +34,8 @@ func (s *session) planMGet(call *store.Call) merger {
 		if read := reads[key.slot]; key.loaded || key.covered && (read.keys == 1 || !read.unsettled) {
 			sources[i], sp.parts, apart = len(sp.parts), append(sp.parts, key.get), append(apart, key)
 		} else {
-			sp.needs = key.get.Dependencies
-			sources[i] = sp.deal(key.slot, call.Args[:1], key.get.Args[1:])
+			sp.deps = key.get.Dependencies
+			sources[i] = sp.addKey(key.slot, call.Args[:1], key.get.Args[1:])
 			if !read.uncovered && key.cached == nil && s.mayUseL1(&key.get) {
 				fills = append(fills, key)
 			}
@@ -54,25 +54,25 @@ func (s *session) planMGet(call *store.Call) merger {
 	}
 	return func(ops []op, out *resp.Writer) {
 		for i, key := range fills {
-			if needs := key.get.Dependencies; len(needs) > 0 && ops[len(sp.parts)+i].reply.IsNull() {
-				needs[0].Hooks.Misses.Add(-1) // both reads have counted it
+			if deps := key.get.Dependencies; len(deps) > 0 && ops[len(sp.parts)+i].reply.IsNull() {
+				deps[0].Hooks.Misses.Add(-1) // both reads have counted it
 			}
 		}
 		mergeMGet(ops[:len(sp.parts)], sp.parts, sources, out)
 	}
 }
 
-// surveyMGet asks L1 for the keys that clients write. A write to several is announced after a read may have seen it, so L1
-// can hold some from before and some from after. Those that it had before the last heartbeat was sent cannot differ so.
-func (s *session) surveyMGet(call *store.Call) ([]mgetKey, map[int16]slotRead) {
-	nc, sp, reads := &s.store.near, splitter{needs: call.Dependencies}, map[int16]slotRead{}
+// lookUpMGet looks up MGET's keys in L1. A multi-key write is announced after a read may have seen it, so L1 can hold
+// some keys from before it and some from after. Entries older than the last heartbeat cannot be torn like that.
+func (s *session) lookUpMGet(call *store.Call) ([]mgetKey, map[int16]slotRead) {
+	nc, sp, reads := &s.store.near, splitter{deps: call.Dependencies}, map[int16]slotRead{}
 	keys, gets := make([]mgetKey, len(call.Args)-1), make([][]byte, 0, 2*len(call.Args))
-	lastBeat := nc.horizon.Load() - s.store.opts.MaxLag.Milliseconds()
+	lastBeat := nc.validUntil.Load() - s.store.opts.MaxLag.Milliseconds()
 	for i, name := range call.Args[1:] {
-		key, needs := &keys[i], sp.takeNeed(name)
+		key, deps := &keys[i], sp.takeDependency(name)
 		gets = append(gets, wordGet, name)
-		key.get, key.slot = store.Call{Spec: command.Get, Args: gets[len(gets)-2:], Dependencies: needs}, s.slotOfKey(name)
-		key.covered, key.loaded = needs != nil || s.namesPolicyKey(call.Args[1+i:][:1]), needs != nil && !isAside(&needs[0])
+		key.get, key.slot = store.Call{Spec: command.Get, Args: gets[len(gets)-2:], Dependencies: deps}, s.slotOfKey(name)
+		key.covered, key.loaded = deps != nil || s.namesPolicyKey(call.Args[1+i:][:1]), deps != nil && !isCacheAside(&deps[0])
 		if key.covered {
 			key.cached = s.peekL1(&key.get)
 		}
@@ -81,8 +81,8 @@ func (s *session) surveyMGet(call *store.Call) ([]mgetKey, map[int16]slotRead) {
 		}
 		read, settled := reads[key.slot], false
 		if key.cached != nil {
-			q := nc.ask(&key.get, s.dialect, &s.scratch)
-			settled = nc.keptAtOf(&q).Load() < lastBeat
+			k := nc.keyOf(&key.get, s.mode, &s.scratch)
+			settled = nc.keptAtOf(&k).Load() < lastBeat
 		}
 		reads[key.slot] = slotRead{read.keys + 1, read.uncovered || !key.covered, read.unsettled || !settled}
 	}
@@ -90,7 +90,7 @@ func (s *session) surveyMGet(call *store.Call) ([]mgetKey, map[int16]slotRead) {
 }
 
 func (s *session) sendKey(key *mgetKey) {
-	if s.lucky = key.cached != nil; s.lucky {
+	if s.lastWasHit = key.cached != nil; s.lastWasHit {
 		s.add().reply = key.cached
 		s.hits++
 	} else {

@@ -16,62 +16,62 @@ import (
 const (
 	// redialAfter is how long a failure to connect stands for every new attempt.
 	redialAfter = 50 * time.Millisecond
-	// maxIdleLinks is how many borrowed links a node keeps for the next borrower.
-	maxIdleLinks = 64
-	// The watchdog looks this often within a timeout. It counts rounds and not time, so a pause of this process fails nothing.
-	watchdogRounds = 4
-	// idleRounds closes a borrowed link that has not been wanted.
-	idleRounds = 16 * watchdogRounds
+	// maxIdleConns is how many borrowed connections a node keeps for the next borrower.
+	maxIdleConns = 64
+	// watchdogTicks is the number of checks per timeout. Ticks are counted and not time, so a pause of this process fails nothing.
+	watchdogTicks = 4
+	// idleTicks is how long an unused connection stays in the pool.
+	idleTicks = 16 * watchdogTicks
 )
 
-// A node is one server, and the links to it.
+// A node is one server, and the connections to it.
 type node struct {
 	store *Store
 	addr  string
 	login Login
-	// reader makes its links ask a Cluster's replica for reads.
-	reader bool
+	// readOnly makes its connections ask a Cluster's replica for reads.
+	readOnly bool
 
 	ctx  context.Context
 	drop context.CancelCauseFunc
-	// trouble is set unless the last heartbeat was answered, and as expected.
-	trouble trouble
-	// vouchedUntil is max_lag after the last heartbeat that proved that no invalidation is missing.
-	vouchedUntil atomic.Int64
-	heart        atomic.Pointer[link] // carries the heartbeat and the invalidations
-	identity     atomic.Pointer[identity]
-	// metBusy is set while some link may lack the server's identity.
-	metBusy atomic.Bool
+	// health has an error unless the last heartbeat was answered as expected.
+	health health
+	// validUntil is the node's freshness watermark: max_lag after the last heartbeat that showed no invalidation to be missing.
+	validUntil atomic.Int64
+	heartbeat  atomic.Pointer[conn] // carries the heartbeat and the invalidations
+	identity   atomic.Pointer[identity]
+	// sawBusy is set while some connection may lack the server's identity.
+	sawBusy atomic.Bool
 	// hasLibrary is set while the last call of a built-in function has found it.
 	hasLibrary atomic.Bool
-	// demoted is set from when a table stops listing it as a primary until one does again.
+	// demoted is set from when the topology stops listing it as a primary until it does again.
 	demoted atomic.Bool
 	counts  nodeCounts
 
 	mu     sync.Mutex
-	links  map[*link]use
-	shared map[lane]*link
-	idle   []*link
+	conns  map[*conn]connUse
+	shared map[sharedConnKey]*conn
+	idle   []*conn
 
 	// Guarded by the store's lock.
-	beating  bool
-	wantedAt time.Time // when it was last listed, or named by a redirect
+	monitored bool
+	lastUsed  time.Time // when it was last listed, or named by a redirect
 }
 
 type nodeCounts struct{ requests, roundTrips, failures, redirects, dials atomic.Int64 }
 
-// A lane is one of the shared links.
-type lane struct {
-	dialect
+// A sharedConnKey names one of a node's shared connections.
+type sharedConnKey struct {
+	connMode
 	number int
 }
 
-// use is what a link is for.
-type use uint8
+// connUse says whether a connection can be replaced.
+type connUse uint8
 
 const (
-	anyones  use = iota // replaced without notice
-	someones            // holds a client's state
+	stateless connUse = iota // replaced without notice
+	stateful                 // holds a client's state
 )
 
 var (
@@ -82,7 +82,7 @@ var (
 )
 
 func (s *Store) newNode(addr string, login Login) *node {
-	n := &node{store: s, addr: addr, login: login, links: map[*link]use{}, shared: map[lane]*link{}}
+	n := &node{store: s, addr: addr, login: login, conns: map[*conn]connUse{}, shared: map[sharedConnKey]*conn{}}
 	n.ctx, n.drop = context.WithCancelCause(s.ctx)
 	n.identity.Store(new(identity))
 	go n.watchdog()
@@ -96,36 +96,36 @@ func (s *Store) nodeAt(addr string) *node {
 	n := s.nodes[addr]
 	if n == nil {
 		n = s.newNode(addr, s.opts.Endpoint.Login)
-		n.reader = s.opts.ReadFromReplicas
+		n.readOnly = s.opts.ReadFromReplicas
 		s.nodes[addr] = n
 	}
-	n.wantedAt = time.Now()
+	n.lastUsed = time.Now()
 	return n
 }
 
-// open starts a link, which its owner closes.
-func (n *node) open(d dialect, u use, onPush func(Reply)) *link {
+// open starts a connection, which its owner closes.
+func (n *node) open(mode connMode, u connUse, onPush func(Reply)) *conn {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.openLocked(d, u, onPush)
+	return n.openLocked(mode, u, onPush)
 }
 
-func (n *node) openLocked(d dialect, u use, onPush func(Reply)) *link {
-	l := &link{node: n, dialect: d, use: u, greeted: make(chan struct{}), wake: syncx.NewSignal()}
-	l.setOnPush(onPush)
-	l.ctx, l.fail = context.WithCancelCause(n.ctx)
-	n.links[l] = u
-	go l.run()
-	return l
+func (n *node) openLocked(mode connMode, u connUse, onPush func(Reply)) *conn {
+	cn := &conn{node: n, mode: mode, use: u, handshakeDone: make(chan struct{}), wake: syncx.NewSignal()}
+	cn.setOnPush(onPush)
+	cn.ctx, cn.fail = context.WithCancelCause(n.ctx)
+	n.conns[cn] = u
+	go cn.run()
+	return cn
 }
 
-func (n *node) forget(l *link) {
+func (n *node) forget(cn *conn) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	delete(n.links, l)
-	n.idle = slices.DeleteFunc(n.idle, func(other *link) bool { return other == l })
-	unshare := func() { maps.DeleteFunc(n.shared, func(_ lane, other *link) bool { return other == l }) }
-	if l.peer.mode != "" {
+	delete(n.conns, cn)
+	n.idle = slices.DeleteFunc(n.idle, func(other *conn) bool { return other == cn })
+	unshare := func() { maps.DeleteFunc(n.shared, func(_ sharedConnKey, other *conn) bool { return other == cn }) }
+	if cn.peer.serverMode != "" {
 		unshare()
 		return
 	}
@@ -136,44 +136,44 @@ func (n *node) forget(l *link) {
 	})
 }
 
-// share returns a link that others use too.
-func (n *node) share(which lane) *link {
+// sharedConn returns a connection that many clients multiplex.
+func (n *node) sharedConn(which sharedConnKey) *conn {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	l := n.shared[which]
-	if l == nil {
-		l = n.openLocked(which.dialect, anyones, nil)
-		n.shared[which] = l
+	cn := n.shared[which]
+	if cn == nil {
+		cn = n.openLocked(which.connMode, stateless, nil)
+		n.shared[which] = cn
 	}
-	return l
+	return cn
 }
 
-// borrow returns a link for the caller alone, who gives it back without state or closes it.
-func (n *node) borrow(d dialect) *link {
+// borrow returns a connection for the caller alone, who gives it back without state or closes it.
+func (n *node) borrow(mode connMode) *conn {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for i, l := range slices.Backward(n.idle) {
-		if l.dialect == d {
-			n.idle, n.links[l] = slices.Delete(n.idle, i, i+1), someones
-			return l
+	for i, cn := range slices.Backward(n.idle) {
+		if cn.mode == mode {
+			n.idle, n.conns[cn] = slices.Delete(n.idle, i, i+1), stateful
+			return cn
 		}
 	}
-	return n.openLocked(d, someones, nil)
+	return n.openLocked(mode, stateful, nil)
 }
 
-func (n *node) giveBack(l *link) {
+func (n *node) release(cn *conn) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if _, alive := n.links[l]; alive && len(n.idle) < maxIdleLinks && l.isOpen() && l.isGreeted() && !l.peer.busy && l.unblocking.Load() == 0 {
-		n.idle, n.links[l] = append(n.idle, l), anyones
+	if _, alive := n.conns[cn]; alive && len(n.idle) < maxIdleConns && cn.isOpen() && cn.isEstablished() && !cn.peer.busy && cn.unblocking.Load() == 0 {
+		n.idle, n.conns[cn] = append(n.idle, cn), stateless
 	} else {
-		l.close()
+		cn.close()
 	}
 }
 
-// meet takes note of the server that a link has just reached. If that is not the one that older links
-// reached, or its data has another history, they go, and with the heartbeat's link goes L1.
-func (n *node) meet(newest *link, now identity) {
+// observeServer records the identity of the server that a connection has reached. If the process or the replication ID
+// has changed, the older connections are closed. Closing the heartbeat's empties L1.
+func (n *node) observeServer(newest *conn, now identity) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	before := *n.identity.Load()
@@ -190,71 +190,71 @@ func (n *node) meet(newest *link, now identity) {
 	} else if before.primary && !now.primary {
 		cause = errDemoted
 	}
-	n.renewLocked(newest, cause)
-	n.store.wantSurvey.Wake()
+	n.reconnectLocked(newest, cause)
+	n.store.wantRefresh.Wake()
 }
 
-// renew makes further commands use new connections. With a cause, it also ends those of clients.
-func (n *node) renew(cause error) {
+// reconnect makes further commands use new connections. With a cause, it also ends those of clients.
+func (n *node) reconnect(cause error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.renewLocked(nil, cause)
+	n.reconnectLocked(nil, cause)
 }
 
-func (n *node) renewLocked(keep *link, cause error) {
+func (n *node) reconnectLocked(keep *conn, cause error) {
 	movedOn := errors.Is(cause, errDemoted) || errors.Is(cause, errReplaced)
-	for l, u := range n.links {
-		if l != keep && movedOn {
-			l.superseded.Store(true)
+	for cn, u := range n.conns {
+		if cn != keep && movedOn {
+			cn.superseded.Store(true)
 		}
 		switch {
-		case l == keep:
-		case u == anyones:
-			l.retire() // a server that hands over in good order still says which commands it did not run
+		case cn == keep:
+		case u == stateless:
+			cn.retire() // a server that hands over in good order still says which commands it did not run
 		case cause != nil:
-			l.fail(cause)
+			cn.fail(cause)
 		}
 	}
-	maps.DeleteFunc(n.shared, func(_ lane, l *link) bool { return l != keep })
+	maps.DeleteFunc(n.shared, func(_ sharedConnKey, cn *conn) bool { return cn != keep })
 	n.idle = nil
 }
 
-// watchdog ends the links that owe a reply and are silent, and keeps idle ones from looking abandoned.
+// watchdog closes the connections whose replies are overdue, pings idle shared ones and trims the pool.
 func (n *node) watchdog() {
 	timeout := n.store.opts.Timeout
 	silence := fmt.Errorf("no answer within upstream.timeout (%v)", timeout)
-	for syncx.Sleep(n.ctx, timeout/watchdogRounds) {
+	for syncx.Sleep(n.ctx, timeout/watchdogTicks) {
 		n.mu.Lock()
 		dead := false
-		for l := range n.links {
-			if l.still++; l.progress.Load() != l.lastProgress {
-				l.lastProgress, l.still = l.progress.Load(), 0
+		for cn := range n.conns {
+			if cn.silentTicks++; cn.progress.Load() != cn.lastProgress {
+				cn.lastProgress, cn.silentTicks = cn.progress.Load(), 0
 			}
-			if l.outstanding.Load() <= l.patient.Load() {
-				l.owing = 0
-			} else if l.owing = min(l.owing+1, l.still); l.owing > watchdogRounds {
-				l.fail(silence)
-				dead = dead || l == n.heart.Load()
+			if cn.outstanding.Load() <= cn.blocking.Load() {
+				cn.overdueTicks = 0
+			} else if cn.overdueTicks = min(cn.overdueTicks+1, cn.silentTicks); cn.overdueTicks > watchdogTicks {
+				cn.fail(silence)
+				dead = dead || cn == n.heartbeat.Load()
 			}
 		}
 		if dead { // what swallowed the heartbeat has probably swallowed the others
-			n.renewLocked(nil, silence)
+			n.reconnectLocked(nil, silence)
 		}
-		n.tendIdleLocked()
+		n.checkIdleLocked()
 		n.mu.Unlock()
 	}
 }
 
-func (n *node) tendIdleLocked() {
-	for _, l := range n.shared {
-		if l.still >= watchdogRounds && l.outstanding.Load() == 0 {
-			l.post(words{"PING"})
+func (n *node) checkIdleLocked() {
+	for _, cn := range n.shared {
+		if cn.silentTicks >= watchdogTicks && cn.outstanding.Load() == 0 {
+			cn.sendNoReply(words{"PING"})
 		}
 	}
-	n.idle = slices.DeleteFunc(n.idle, func(l *link) bool {
-		if l.still >= idleRounds {
-			l.close()
+	n.idle = slices.DeleteFunc(n.idle, func(cn *conn) bool {
+		if cn.silentTicks >= idleTicks {
+			cn.close()
 		}
-		return l.still >= idleRounds
+		return cn.silentTicks >= idleTicks
 	})
 }

@@ -11,7 +11,7 @@ import (
 
 // plan gives a call one op or more, and says how to make one reply of theirs.
 func (s *session) plan(call *store.Call) merger {
-	spec, cluster := call.Spec, s.table.slots != nil
+	spec, cluster := call.Spec, s.topology.slots != nil
 	if spec.Is(command.Admin) {
 		if err := checkRestrictions(call); err != nil {
 			s.add().reply = errorReply(err)
@@ -43,8 +43,8 @@ func (s *session) plan(call *store.Call) merger {
 	case spec == command.Scan:
 		return s.planScan(call)
 	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels || spec == command.Role:
-		r := s.rewriteOf(call, int(s.dialect.db))
-		for _, sh := range s.table.shards {
+		r := s.rewriteOf(call, int(s.mode.db))
+		for _, sh := range s.topology.shards {
 			o := s.newOp(call)
 			if o.node, o.slot = sh.primary, noSlot; r != nil {
 				o.compound = rewritten{r}
@@ -59,19 +59,19 @@ func (s *session) plan(call *store.Call) merger {
 
 func (s *session) newOp(call *store.Call) *op {
 	o, spec := s.add(), call.Spec
-	o.spec, o.args, o.dialect, o.writes = spec, call.Args, s.dialect, !spec.Is(command.ReadOnly)
+	o.spec, o.args, o.mode, o.writes = spec, call.Args, s.mode, !spec.Is(command.ReadOnly)
 	o.stateful = s.isPinned() && runsAny(call, leavesState)
 	switch {
 	case spec.Is(command.Blocking) && mayWait(call):
-		o.way = patientWay
+		o.connKind = connBlocking
 	case interrupts(spec):
-		o.way, o.dialect.db = borrowedWay, 0 // a busy server refuses SELECT
+		o.connKind, o.mode.db = connDedicated, 0 // a busy server refuses SELECT
 	case s.wouldEndWatch(call):
-		o.way = borrowedWay
+		o.connKind = connDedicated
 	case s.tracking != nil:
-		o.way, o.caching = ownWay, s.tracking.request(s)
+		o.connKind, o.caching = connOwn, s.tracking.request(s)
 	case s.isPinned():
-		o.way = ownWay
+		o.connKind = connOwn
 	}
 	return o
 }
@@ -79,22 +79,22 @@ func (s *session) newOp(call *store.Call) *op {
 // send gives a call, or a part of one, a single op.
 func (s *session) send(call *store.Call) {
 	if len(call.Dependencies) > 0 {
-		s.sendWithNeeds(call)
+		s.sendWithDependencies(call)
 		return
 	}
 	o := s.newOp(call)
-	if s.table.slots != nil {
+	if s.topology.slots != nil {
 		o.slot = slotOf(call)
 	}
-	if r := s.rewriteOf(call, int(s.dialect.db)); r != nil {
+	if r := s.rewriteOf(call, int(s.mode.db)); r != nil {
 		o.compound = rewritten{r}
-	} else if !o.writes && call.Spec.FirstKey == 1 && (o.way == sharedWay || o.way == ownWay && s.tracking == nil) {
+	} else if !o.writes && call.Spec.FirstKey == 1 && (o.connKind == connShared || o.connKind == connOwn && s.tracking == nil) {
 		if p := s.policyOf(call.Args[1]); p != nil {
 			if !s.readForL1(call, o, p) {
 				return
 			}
-		} else if s.store.opts.ReadFromReplicas && o.way == sharedWay && s.mayReadReplica(call) {
-			o.way = replicaWay
+		} else if s.store.opts.ReadFromReplicas && o.connKind == connShared && s.mayReadReplica(call) {
+			o.connKind = connReplica
 		}
 	}
 	s.dispatch(o)
@@ -130,7 +130,7 @@ func spansSlots(call *store.Call) bool {
 }
 
 func (s *session) slotOfKey(key []byte) int16 {
-	if s.table.slots == nil {
+	if s.topology.slots == nil {
 		return homeSlot
 	}
 	return int16(Slot(key))
@@ -143,36 +143,36 @@ func (s *session) namesPolicyKey(keys [][]byte) bool {
 	return slices.ContainsFunc(keys, func(key []byte) bool { return s.policyOf(key) != nil })
 }
 
-// A splitter deals a call's keys, with their needs, into calls of the same command, one for each slot.
+// A splitter splits a multi-key call, with its dependencies, into one call of the same command for each slot.
 type splitter struct {
 	whole  *store.Call
-	needs  []cache.KeyDependency // of the keys not yet dealt
+	deps   []cache.KeyDependency // of the keys not yet dealt
 	parts  []store.Call
 	bySlot map[int16]int
 }
 
 func newSplitter(call *store.Call) *splitter {
-	return &splitter{whole: call, needs: call.Dependencies, bySlot: map[int16]int{}}
+	return &splitter{whole: call, deps: call.Dependencies, bySlot: map[int16]int{}}
 }
 
-func (sp *splitter) takeNeed(key []byte) []cache.KeyDependency {
-	if len(sp.needs) == 0 || string(sp.needs[0].Key) != string(key) {
+func (sp *splitter) takeDependency(key []byte) []cache.KeyDependency {
+	if len(sp.deps) == 0 || string(sp.deps[0].Key) != string(key) {
 		return nil
 	}
-	need := sp.needs[:1:1]
-	sp.needs = sp.needs[1:]
-	return need
+	dep := sp.deps[:1:1]
+	sp.deps = sp.deps[1:]
+	return dep
 }
 
-// deal adds a key and what follows it to its slot's part, and returns that part's number.
-func (sp *splitter) deal(slot int16, head, args [][]byte) int {
+// addKey adds a key and what follows it to its slot's part, and returns that part's number.
+func (sp *splitter) addKey(slot int16, head, args [][]byte) int {
 	n, known := sp.bySlot[slot]
 	if !known {
 		n, sp.bySlot[slot] = len(sp.parts), len(sp.parts)
 		sp.parts = append(sp.parts, store.Call{Spec: sp.whole.Spec, Args: slices.Clip(head)})
 	}
 	part := &sp.parts[n]
-	part.Args, part.Dependencies = append(part.Args, args...), append(part.Dependencies, sp.takeNeed(args[0])...)
+	part.Args, part.Dependencies = append(part.Args, args...), append(part.Dependencies, sp.takeDependency(args[0])...)
 	return n
 }
 
@@ -202,7 +202,7 @@ func (s *session) planBySlot(call *store.Call) merger {
 	}
 	sp := newSplitter(call)
 	for args := range slices.Chunk(call.Args[1:], step) {
-		sp.deal(s.slotOfKey(args[0]), call.Args[:1], args)
+		sp.addKey(s.slotOfKey(args[0]), call.Args[:1], args)
 	}
 	for i := range sp.parts {
 		s.send(&sp.parts[i])

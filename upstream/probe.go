@@ -28,30 +28,30 @@ func (s *Store) TryQueued(requests [][]string) []error { return s.probe(requests
 
 func (s *Store) probe(requests [][]string, queued bool) []error {
 	refusals := make([]error, len(requests))
-	for _, sh := range s.table.Load().shards {
-		l := sh.primary.open(dialect{}, someones, nil)
+	for _, sh := range s.topology.Load().shards {
+		cn := sh.primary.open(connMode{}, stateful, nil)
 		var failure error
 		if queued {
-			failure = l.try(words{"MULTI"})
+			failure = cn.try(words{"MULTI"})
 		}
 		for i, request := range requests {
 			if refusals[i] = cmp.Or(refusals[i], failure); refusals[i] == nil {
-				refusals[i] = l.try(request)
+				refusals[i] = cn.try(request)
 			}
 		}
-		l.close()
+		cn.close()
 	}
 	return refusals
 }
 
-func (l *link) try(request words) error {
-	replies, err := l.ask(request)
+func (cn *conn) try(request words) error {
+	replies, err := cn.do(request)
 	// In a Cluster, a redirect shows that the command was allowed.
 	if err == nil && !slices.ContainsFunc([]string{"-MOVED ", "-ASK ", "-TRYAGAIN "}, replies[0].begins) {
 		err = replies[0].Err()
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", l.node.addr, err)
+		return fmt.Errorf("%s: %w", cn.node.addr, err)
 	}
 	return nil
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// subscriptions are held by links of the client's own, which bring only messages. The sidecar
+// subscriptions are held by connections of the client's own, which bring only messages. The sidecar
 // confirms and counts them itself, since on a Cluster they are spread over several nodes.
 type subscriptions struct {
-	// held has, for channels, patterns and shard channels, the links that hold each.
-	held  [3]map[string][]*link
-	links map[*node]*link
+	// held has, for channels, patterns and shard channels, the connections that hold each.
+	held  [3]map[string][]*conn
+	conns map[*node]*conn
 	// leaving is set while the client itself gives up shard channels.
 	leaving atomic.Bool
 }
@@ -42,53 +42,53 @@ func kindOf(spec *command.Spec) int {
 }
 
 // subscribe sends a command that answers only with pushes, unless it fails, and waits until it has run.
-func (l *link) subscribe(request words) (refusal Reply, err error) {
-	p := &parcel{lenient: true}
-	request.appendTo(&p.out)
-	p.add(dialect{resp3: true}.hello()) // the one command that is never refused
-	replies, err := l.exchange(p)
+func (cn *conn) subscribe(request words) (refusal Reply, err error) {
+	batch := &requestBatch{errorsAreExtra: true}
+	request.appendTo(&batch.out)
+	batch.add(connMode{resp3: true}.hello()) // the one command that is never refused
+	replies, err := cn.exchange(batch)
 	return firstError(replies), err
 }
 
-// private opens a link that holds a client's state. If it is lost so is the client's connection,
-// as it would be without a sidecar, so that the client knows what it may have missed.
-func (s *session) private(n *node, d dialect, onPush func(Reply)) (*link, error) {
-	l := n.open(d, someones, onPush)
-	if <-l.greeted; l.ctx.Err() != nil {
-		return nil, unreachable(l.cause())
+// openStateful opens a connection that holds a client's state. If it is lost, the client is disconnected,
+// as it would be without a sidecar, so that it knows that it may have missed something.
+func (s *session) openStateful(n *node, mode connMode, onPush func(Reply)) (*conn, error) {
+	cn := n.open(mode, stateful, onPush)
+	if <-cn.handshakeDone; cn.ctx.Err() != nil {
+		return nil, unreachable(cn.cause())
 	}
-	context.AfterFunc(l.ctx, func() {
-		if !errors.Is(l.cause(), errClosed) {
+	context.AfterFunc(cn.ctx, func() {
+		if !errors.Is(cn.cause(), errClosed) {
 			s.hangUp()
 		}
 	})
-	return l, nil
+	return cn, nil
 }
 
 // holdersOf returns the nodes that must know of a subscription.
 func (s *session) holdersOf(kind int, name string) (nodes []*node) {
 	switch {
-	case len(s.table.shards) == 0:
+	case len(s.topology.shards) == 0:
 	case kind == shardChannels:
-		nodes = append(nodes, s.table.serving(Slot([]byte(name))).primary)
-	case s.table.slots != nil && strings.HasPrefix(name, "__key"): // each node announces only its own keys
+		nodes = append(nodes, s.topology.serving(Slot([]byte(name))).primary)
+	case s.topology.slots != nil && strings.HasPrefix(name, "__key"): // each node announces only its own keys
 		s.onEveryShard.Store(true)
-		for _, sh := range s.table.shards {
+		for _, sh := range s.topology.shards {
 			nodes = append(nodes, sh.primary)
 		}
 	default:
-		nodes = append(nodes, s.table.serving(homeSlot).primary)
+		nodes = append(nodes, s.topology.serving(homeSlot).primary)
 	}
 	return nodes
 }
 
 func (s *session) subscribe(call *store.Call, out *resp.Writer) error {
 	subs, kind := &s.subscriptions, kindOf(call.Spec)
-	if subs.links == nil {
-		subs.links, subs.held = map[*node]*link{}, [3]map[string][]*link{{}, {}, {}}
+	if subs.conns == nil {
+		subs.conns, subs.held = map[*node]*conn{}, [3]map[string][]*conn{{}, {}, {}}
 	}
 	defer subs.publish(s)
-	names, fresh := wordsOf(call.Args[1:]), map[string][]*link{}
+	names, fresh := wordsOf(call.Args[1:]), map[string][]*conn{}
 	requests := map[destination]words{}
 	for _, name := range names {
 		if subs.held[kind][name] != nil || fresh[name] != nil {
@@ -96,28 +96,28 @@ func (s *session) subscribe(call *store.Call, out *resp.Writer) error {
 		}
 		nodes := s.holdersOf(kind, name)
 		if nodes == nil {
-			return unreachable(s.store.lost.cause())
+			return unreachable(s.store.discovery.cause())
 		}
 		for _, n := range nodes {
-			l, err := subs.linkTo(s, n)
+			cn, err := subs.connTo(s, n)
 			if err != nil {
 				return err
 			}
-			to := s.destinationOf(l, kind, name)
-			fresh[name], requests[to] = append(fresh[name], l), append(requests[to], name)
+			to := s.destinationOf(cn, kind, name)
+			fresh[name], requests[to] = append(fresh[name], cn), append(requests[to], name)
 		}
 	}
 	if err := sendSubscriptions(call.Spec, requests); err != nil {
 		_ = sendSubscriptions([...]*command.Spec{command.Unsubscribe, command.PUnsubscribe, command.SUnsubscribe}[kind], requests) // the first error says it all
 		if strings.HasPrefix(err.Error(), "MOVED ") {
-			s.store.wantSurvey.Wake()
+			s.store.wantRefresh.Wake()
 			return resp.Error("TRYAGAIN the channel is moving between the upstream's nodes")
 		}
 		return err
 	}
 	for _, name := range names {
-		if links := fresh[name]; links != nil {
-			subs.held[kind][name] = links
+		if conns := fresh[name]; conns != nil {
+			subs.held[kind][name] = conns
 		}
 		subs.confirm(call.Spec, []byte(name), out)
 	}
@@ -126,20 +126,20 @@ func (s *session) subscribe(call *store.Call, out *resp.Writer) error {
 
 // A destination takes the names that can go in one command.
 type destination struct {
-	link *link
+	conn *conn
 	slot int16
 }
 
-func (s *session) destinationOf(l *link, kind int, name string) destination {
+func (s *session) destinationOf(cn *conn, kind int, name string) destination {
 	if kind == shardChannels {
-		return destination{l, s.slotOfKey([]byte(name))}
+		return destination{cn, s.slotOfKey([]byte(name))}
 	}
-	return destination{link: l}
+	return destination{conn: cn}
 }
 
 func sendSubscriptions(spec *command.Spec, requests map[destination]words) (failure error) {
 	for to, names := range requests {
-		refusal, err := to.link.subscribe(append(words{spec.String()}, names...))
+		refusal, err := to.conn.subscribe(append(words{spec.String()}, names...))
 		if err != nil {
 			err = unreachable(err)
 		}
@@ -148,16 +148,16 @@ func sendSubscriptions(spec *command.Spec, requests map[destination]words) (fail
 	return failure
 }
 
-func (subs *subscriptions) linkTo(s *session, n *node) (l *link, err error) {
-	if l = subs.links[n]; l == nil {
-		if l, err = s.private(n, dialect{resp3: true}, s.relayMessage); err == nil {
-			subs.links[n] = l
+func (subs *subscriptions) connTo(s *session, n *node) (cn *conn, err error) {
+	if cn = subs.conns[n]; cn == nil {
+		if cn, err = s.openStateful(n, connMode{resp3: true}, s.relayMessage); err == nil {
+			subs.conns[n] = cn
 		}
 	}
-	return l, err
+	return cn, err
 }
 
-// relayMessage runs on the link's goroutine.
+// relayMessage runs on the connection's goroutine.
 func (s *session) relayMessage(push Reply) {
 	_, size, _ := resp.NextToken(push)
 	switch string(push[size:].Bytes()) {
@@ -168,7 +168,7 @@ func (s *session) relayMessage(push Reply) {
 		s.client.Push(push)
 	case "sunsubscribe":
 		if !s.subscriptions.leaving.Load() { // the slot has moved, and the client must subscribe again
-			s.store.wantSurvey.Wake()
+			s.store.wantRefresh.Wake()
 			s.hangUp()
 		}
 	}
@@ -183,8 +183,8 @@ func (s *session) unsubscribe(call *store.Call, out *resp.Writer) error {
 	}
 	requests := map[destination]words{}
 	for _, name := range names {
-		for _, l := range subs.held[kind][name] {
-			to := s.destinationOf(l, kind, name)
+		for _, cn := range subs.held[kind][name] {
+			to := s.destinationOf(cn, kind, name)
 			requests[to] = append(requests[to], name)
 		}
 	}
@@ -215,23 +215,23 @@ func (subs *subscriptions) confirm(spec *command.Spec, name []byte, out *resp.Wr
 	}
 }
 
-// publish tells the proxy what the client is subscribed to, and closes the links once that is nothing.
+// publish tells the proxy what the client is subscribed to, and closes the connections once that is nothing.
 func (subs *subscriptions) publish(s *session) {
 	c := s.client
 	c.Channels.Store(int32(len(subs.held[channels])))
 	c.Patterns.Store(int32(len(subs.held[patterns])))
 	c.ShardChannels.Store(int32(len(subs.held[shardChannels])))
 	if c.Subscribed.Store(c.Channels.Load()+c.Patterns.Load()+c.ShardChannels.Load() > 0); !c.Subscribed.Load() {
-		for _, l := range subs.links {
-			l.close()
+		for _, cn := range subs.conns {
+			cn.close()
 		}
-		subs.links = nil
+		subs.conns = nil
 		s.onEveryShard.Store(s.tracking != nil)
 	}
 }
 
 func (subs *subscriptions) close(s *session) {
-	subs.held = [3]map[string][]*link{}
+	subs.held = [3]map[string][]*conn{}
 	subs.publish(s)
 }
 

@@ -14,13 +14,13 @@ type readCounts struct{ found, notFound int64 }
 // count leaves out as many keys as L1 answered, taking them for ones that were found.
 func (r *readCounts) count(call *store.Call, reply []byte, fromL1 int64) {
 	var keys readCounts
-	keys.judge(call, reply)
+	keys.classify(call, reply)
 	r.found += max(0, keys.found-fromL1)
 	r.notFound += max(0, keys.notFound-max(0, fromL1-keys.found))
 }
 
-// judge takes a null or an empty collection for a miss.
-func (r *readCounts) judge(call *store.Call, reply []byte) {
+// classify counts a null or an empty collection as a miss.
+func (r *readCounts) classify(call *store.Call, reply []byte) {
 	switch {
 	case call.Spec == nil || !call.Spec.Is(command.ReadOnly) || call.Spec.FirstKey == 0 || len(reply) < 2 || reply[0] == '-':
 	case call.Spec == command.MGet:

@@ -52,7 +52,7 @@ func isRestrictedSetting(name string) bool {
 		slices.ContainsFunc(restrictedSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }
 
-// checkRestrictions refuses what the table has and the upstream must not be sent.
+// checkRestrictions refuses what the command table has and the upstream must not be sent.
 func checkRestrictions(call *store.Call) error {
 	switch call.Spec {
 	case command.Debug, command.ConfigRewrite:

@@ -3,42 +3,42 @@ package upstream
 import "github.com/tiercel-cache/tiercel/internal/resp"
 
 // A rewrite sends one command in place of a client's, and gives the client the reply that its own would have had.
-// Both steps run on the client's goroutine, and may wait for the link.
+// Both steps run on the client's goroutine, and may wait for the connection.
 type rewrite interface {
-	request(l *link) [][]byte
-	review(l *link, reply Reply) Reply
+	request(cn *conn) [][]byte
+	review(cn *conn, reply Reply) Reply
 }
 
 // rewritten is a rewrite outside a transaction.
 type rewritten struct{ rewrite }
 
-func (r rewritten) encode(l *link, w *resp.Writer) int {
-	appendCommand(w, r.request(l))
+func (r rewritten) encode(cn *conn, w *resp.Writer) int {
+	appendCommand(w, r.request(cn))
 	return 1
 }
 
-func (r rewritten) decode(l *link, replies []Reply) Reply { return r.review(l, replies[0]) }
+func (r rewritten) decode(cn *conn, replies []Reply) Reply { return r.review(cn, replies[0]) }
 
 // A refusal answers a command with an error, and holds its place in a transaction.
 type refusal struct{ err error }
 
-func (refusal) request(*link) [][]byte { return [][]byte{[]byte("PING")} }
+func (refusal) request(*conn) [][]byte { return [][]byte{[]byte("PING")} }
 
-func (r refusal) review(*link, Reply) Reply { return errorReply(r.err) }
+func (r refusal) review(*conn, Reply) Reply { return errorReply(r.err) }
 
-// A follower passes a command on as it is, and acts on a reply that is no error.
-type follower struct {
+// A replyHook passes a command on as it is, and acts on a reply that is no error.
+type replyHook struct {
 	args [][]byte
-	then func(l *link, reply Reply) Reply
+	then func(cn *conn, reply Reply) Reply
 }
 
-func (f *follower) request(*link) [][]byte { return f.args }
+func (f *replyHook) request(*conn) [][]byte { return f.args }
 
-func (f *follower) review(l *link, reply Reply) Reply {
+func (f *replyHook) review(cn *conn, reply Reply) Reply {
 	if reply.isError() {
 		return reply
 	}
-	return f.then(l, reply)
+	return f.then(cn, reply)
 }
 
 // A retrier is a rewrite that may count on something that the server turns out to lack.
@@ -52,7 +52,7 @@ func (o *op) wantsRetry() bool {
 	var r rewrite
 	if alone, ok := o.compound.(rewritten); ok {
 		r = alone.rewrite
-	} else if b, ok := o.compound.(*bundle); ok && b.lone {
+	} else if b, ok := o.compound.(*multiBlock); ok && b.single {
 		r = b.commands[0].rewrite
 	}
 	c, ok := r.(retrier)

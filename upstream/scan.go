@@ -15,7 +15,7 @@ import (
 const layoutChecksums = 1 << 12
 
 // checksum is the same on every sidecar. It changes when a slot moves, or a primary is replaced or restarts.
-func (t *table) checksum() uint64 {
+func (t *topology) checksum() uint64 {
 	var layout []byte
 	for _, sh := range t.shards {
 		layout = append(append(layout, sh.primary.addr...), sh.primary.identity.Load().process...)
@@ -31,7 +31,7 @@ func (t *table) checksum() uint64 {
 // planScan walks the shards one after the other. After a change of layout it starts again, since SCAN may repeat keys but not miss any.
 func (s *session) planScan(call *store.Call) merger {
 	cursor, err := strconv.ParseUint(string(call.Args[1]), 10, 64)
-	position, checksum, shards := cursor/layoutChecksums, s.table.checksum(), uint64(len(s.table.shards))
+	position, checksum, shards := cursor/layoutChecksums, s.topology.checksum(), uint64(len(s.topology.shards))
 	if err != nil || cursor != 0 && position == 0 {
 		s.add().reply = errorReply(resp.Error("ERR invalid cursor"))
 		return nil
@@ -41,7 +41,7 @@ func (s *session) planScan(call *store.Call) merger {
 	shard, args := position%shards, slices.Clone(call.Args)
 	args[1] = strconv.AppendUint(nil, position/shards, 10)
 	o := s.newOp(&store.Call{Spec: call.Spec, Args: args})
-	o.slot = int16(s.table.shards[shard].slot)
+	o.slot = int16(s.topology.shards[shard].slot)
 	s.dispatch(o)
 	return func(ops []op, out *resp.Writer) {
 		page := ops[0].reply.Items()

@@ -28,7 +28,7 @@ type script struct {
 	// The cache's lock guards the rest.
 	holders []holder
 	queue   *list.List
-	place   *list.Element
+	element *list.Element
 }
 
 type guardedName struct{ guard, digest string }
@@ -68,7 +68,7 @@ func (c *scriptCache) find(digest []byte) *script {
 		sc = c.byDigest[strings.ToLower(string(digest))]
 	}
 	if sc != nil {
-		sc.queue.MoveToBack(sc.place)
+		sc.queue.MoveToBack(sc.element)
 	}
 	return sc
 }
@@ -84,7 +84,7 @@ func (c *scriptCache) add(source []byte, loaded bool) *script {
 		queue = &c.loaded
 	}
 	if sc.queue == queue {
-		queue.MoveToBack(sc.place)
+		queue.MoveToBack(sc.element)
 		return sc
 	}
 	c.removeLocked(sc)
@@ -101,7 +101,7 @@ func (c *scriptCache) add(source []byte, loaded bool) *script {
 		c.byDigest, c.bySource = map[string]*script{}, map[string]*script{}
 	}
 	c.byDigest[sc.digest], c.bySource[sc.source], c.bytes = sc, sc, c.bytes+size
-	sc.queue, sc.place = queue, queue.PushBack(sc)
+	sc.queue, sc.element = queue, queue.PushBack(sc)
 	return sc
 }
 
@@ -124,10 +124,10 @@ func (c *scriptCache) removeMissing(sc *script, arrivals int64) {
 
 func (c *scriptCache) removeLocked(sc *script) {
 	if sc.queue != nil {
-		sc.queue.Remove(sc.place)
+		sc.queue.Remove(sc.element)
 		delete(c.byDigest, sc.digest)
 		delete(c.bySource, sc.source)
-		c.bytes, sc.queue, sc.place = c.bytes-len(sc.source)-scriptOverhead, nil, nil
+		c.bytes, sc.queue, sc.element = c.bytes-len(sc.source)-scriptOverhead, nil, nil
 	}
 }
 

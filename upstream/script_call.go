@@ -15,24 +15,24 @@ const scriptMissing = "-NOSCRIPT No matching"
 // A scriptCall is EVAL or EVALSHA. It sends the source to a server that is not known to have it.
 type scriptCall struct {
 	scriptContext
-	spec   *command.Spec
-	script *script
-	digest string   // with the guard, if there is one
-	rest   [][]byte // from the number of keys on
-	sound  bool
+	spec       *command.Spec
+	script     *script
+	digest     string   // with the guard, if there is one
+	rest       [][]byte // from the number of keys on
+	wellFormed bool
 	// arrivals is the script's when the call began.
 	arrivals int64
 	// byDigest lets it name the script to a server that should have it.
 	byDigest bool
 	// missed says that it did so for an EVAL, in vain.
 	missed bool
-	// carried is what the calls before it in its batch have sent the source of. It is nil unless it may count on that.
-	carried *[]carriedScript
+	// sentScripts is what the calls before it in its batch have sent the source of. It is nil unless it may count on that.
+	sentScripts *[]sentScript
 }
 
-type carriedScript struct {
+type sentScript struct {
 	digest string
-	link   *link
+	conn   *conn
 }
 
 func newScriptCall(call *store.Call, sc *script, context scriptContext, byDigest bool) rewrite {
@@ -43,23 +43,23 @@ func newScriptCall(call *store.Call, sc *script, context scriptContext, byDigest
 		return refusal{err}
 	}
 	c := &scriptCall{scriptContext: context, spec: call.Spec, script: sc, digest: digest, rest: call.Args[2:], arrivals: sc.arrivals.Load(), byDigest: byDigest}
-	c.keys, c.sound = declaredKeys(c.rest)
+	c.keys, c.wellFormed = declaredKeys(c.rest)
 	return c
 }
 
 // newEval spares the upstream the large guard where it can. A call with nothing behind it can be made again,
 // so it tries its digest. In a pipeline, the first call of a script brings the source for those that follow.
 func (s *session) newEval(call *store.Call, context scriptContext) rewrite {
-	mayTry := context.rules != nil && s.unaccompanied
-	s.alone = s.alone || mayTry
+	mayTry := context.rules != nil && s.onlyCall
+	s.barrier = s.barrier || mayTry
 	r := newScriptCall(call, s.store.scripts.cache.add(call.Args[1], false), context, mayTry)
 	if c, ok := r.(*scriptCall); ok && context.rules != nil {
-		c.carried = &s.carried
+		c.sentScripts = &s.sentScripts
 	}
 	return r
 }
 
-// declaredKeys takes the number of keys and what follows it. A call that is not sound gets no further arguments, which could make it so.
+// declaredKeys parses numkeys and the keys. A malformed call gets none of the guard's arguments, which could make it valid.
 func declaredKeys(rest [][]byte) (keys [][]byte, sound bool) {
 	n, ok := resp.ParseInt(rest[0])
 	if !ok || n < 0 || n >= int64(len(rest)) {
@@ -68,11 +68,11 @@ func declaredKeys(rest [][]byte) (keys [][]byte, sound bool) {
 	return rest[1:][:n], true
 }
 
-func (c *scriptCall) holderOn(l *link) holder { return holder{l.node.addr, c.digest} }
+func (c *scriptCall) holderOn(cn *conn) holder { return holder{cn.node.addr, c.digest} }
 
-func (c *scriptCall) request(l *link) [][]byte {
+func (c *scriptCall) request(cn *conn) [][]byte {
 	guard, name, text := c.guard(), "EVAL", c.script.source
-	if c.byDigest = (c.byDigest || c.isRepeatOn(l)) && c.store.scripts.cache.isHeld(c.script, c.holderOn(l)); c.byDigest {
+	if c.byDigest = (c.byDigest || c.isRepeatOn(cn)) && c.store.scripts.cache.isHeld(c.script, c.holderOn(cn)); c.byDigest {
 		name, text = "EVALSHA", c.digest
 	} else if guard != nil {
 		text, _ = guard.before(text) // newScriptCall has tried it
@@ -81,37 +81,37 @@ func (c *scriptCall) request(l *link) [][]byte {
 		name += "_RO"
 	}
 	args := append(append(make([][]byte, 0, len(c.rest)+6), unsafex.Bytes(name), unsafex.Bytes(text)), c.rest...)
-	if guard != nil && c.sound {
-		return c.appendArgs(args, l, guard != bareGuard)
+	if guard != nil && c.wellFormed {
+		return c.appendArgs(args, cn, guard != bareGuard)
 	}
 	return args
 }
 
-// isRepeatOn reports whether the source has just gone over a link. If not, it notes that it does now.
-func (c *scriptCall) isRepeatOn(l *link) bool {
+// isRepeatOn reports whether the source has just gone over a connection. If not, it notes that it does now.
+func (c *scriptCall) isRepeatOn(cn *conn) bool {
 	const mostNoted = 64
-	if c.carried == nil || c.missed {
+	if c.sentScripts == nil || c.missed {
 		return false
 	}
-	this := carriedScript{c.digest, l}
-	if slices.Contains(*c.carried, this) {
+	this := sentScript{c.digest, cn}
+	if slices.Contains(*c.sentScripts, this) {
 		return true
-	} else if len(*c.carried) < mostNoted {
-		*c.carried = append(*c.carried, this)
+	} else if len(*c.sentScripts) < mostNoted {
+		*c.sentScripts = append(*c.sentScripts, this)
 	}
 	return false
 }
 
-func (c *scriptCall) review(l *link, reply Reply) Reply {
+func (c *scriptCall) review(cn *conn, reply Reply) Reply {
 	cache, brought := &c.store.scripts.cache, c.spec == command.Eval || c.spec == command.EvalRO
 	c.missed = brought && c.byDigest && (reply.begins(scriptMissing) || reply.begins("-NOPERM") && bytes.Contains(reply, []byte("'evalsha")))
 	switch {
 	case c.missed:
 		c.byDigest = false
 	case !reply.isError() && brought && !c.byDigest:
-		cache.setHeld(cache.add(unsafex.Bytes(c.script.source), false), c.holderOn(l), true)
+		cache.setHeld(cache.add(unsafex.Bytes(c.script.source), false), c.holderOn(cn), true)
 	case !reply.isError():
-		cache.setHeld(c.script, c.holderOn(l), true)
+		cache.setHeld(c.script, c.holderOn(cn), true)
 	case reply.begins(scriptMissing):
 		cache.removeMissing(c.script, c.arrivals)
 	case reply.begins("-ERR Error compiling"):

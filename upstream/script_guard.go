@@ -18,8 +18,8 @@ var (
 	guardLua string
 	//go:embed script_keys.lua
 	keysLua string
-	//go:embed script_judge.lua
-	judgeLua string
+	//go:embed script_policy.lua
+	policyLua string
 )
 
 // shadowed are the globals through which a script could reach the real redis.call.
@@ -28,9 +28,9 @@ const shadowed = "redis, server, _G, loadstring, load, getfenv"
 // guardWith returns a statement, all on one line, that sets up the guard, runs some Lua within it and declares the shadows.
 func guardWith(lua string) string {
 	const shadows = "facade, facade, globals, globals.loadstring, globals.load, globals.getfenv"
-	judge := ownership + "local function vet_value(redis, KEYS, ARGV)\n" + vetValue + "\nend\n" +
-		"local function record_value(KEYS, ARGV)\n" + recordValue + "\nend\n" + keysLua + judgeLua
-	guard := strings.NewReplacer("SHADOWED", shadowed, "SHADOWS", shadows, "JUDGE", "\n"+judge).Replace(guardLua)
+	policies := ownership + "local function vet_value(redis, KEYS, ARGV)\n" + dropIfStale + "\nend\n" +
+		"local function record_value(KEYS, ARGV)\n" + recordValue + "\nend\n" + keysLua + policyLua
+	guard := strings.NewReplacer("SHADOWED", shadowed, "SHADOWS", shadows, "JUDGE", "\n"+policies).Replace(guardLua)
 	whole := "local " + shadowed + " = (function()\n" + guard + lua + "\nreturn " + shadows + " end)();"
 	return regexp.MustCompile(`\n\s*(--.*\n\s*)*`).ReplaceAllString(whole, " ")
 }

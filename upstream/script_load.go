@@ -15,9 +15,9 @@ type scriptLoad struct {
 	shared bool
 }
 
-func (c *scriptLoad) request(*link) [][]byte { return c.args }
+func (c *scriptLoad) request(*conn) [][]byte { return c.args }
 
-func (c *scriptLoad) review(l *link, reply Reply) Reply {
+func (c *scriptLoad) review(cn *conn, reply Reply) Reply {
 	store, held := c.store, true
 	if reply.isError() {
 		store.scripts.cache.remove(c.script)
@@ -28,11 +28,11 @@ func (c *scriptLoad) review(l *link, reply Reply) Reply {
 		if err != nil {
 			return errorReply(err)
 		}
-		replies, err := l.ask(words{"SCRIPT", "LOAD", guarded})
+		replies, err := cn.do(words{"SCRIPT", "LOAD", guarded})
 		held = err == nil && !replies[0].isError()
 	}
 	c.script = store.scripts.cache.add(c.args[2], true) // another client's NOSCRIPT may have removed it meanwhile
-	store.scripts.cache.setHeld(c.script, holder{l.node.addr, c.script.digestWith(c.guard)}, held)
+	store.scripts.cache.setHeld(c.script, holder{cn.node.addr, c.script.digestWith(c.guard)}, held)
 	if c.guard != nil && !c.shared {
 		store.shareSource(c.script)
 		c.shared = true
@@ -61,9 +61,9 @@ func (s *session) newScriptQuery(args [][]byte, guard *scriptGuard) rewrite {
 	return q
 }
 
-func (q *scriptQuery) request(*link) [][]byte { return q.args }
+func (q *scriptQuery) request(*conn) [][]byte { return q.args }
 
-func (q *scriptQuery) review(l *link, reply Reply) Reply {
+func (q *scriptQuery) review(cn *conn, reply Reply) Reply {
 	answers := reply.Items()
 	if len(answers) != len(q.scripts) {
 		return reply
@@ -73,7 +73,7 @@ func (q *scriptQuery) review(l *link, reply Reply) Reply {
 	for i, sc := range q.scripts {
 		exists := answers[i].Int() == 1
 		if sc != nil {
-			exists = q.cache.setHeld(sc, holder{l.node.addr, sc.digestWith(q.guard)}, exists)
+			exists = q.cache.setHeld(sc, holder{cn.node.addr, sc.digestWith(q.guard)}, exists)
 		}
 		w.Flag(exists)
 	}

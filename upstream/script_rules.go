@@ -78,7 +78,7 @@ func (s *Store) compileRules(covered *coverage.Set) *scriptRules {
 		watched = append(watched, "select", "sort", "sort_ro", "flushall", "flushdb", "swapdb")
 		for i := range covered.Covers {
 			cover := &covered.Covers[i]
-			if policies = append(policies, describeCover(cover, &messages)); cover.Hooks != nil {
+			if policies = append(policies, describePolicy(cover, &messages)); cover.Hooks != nil {
 				prefix := string(cover.Policy.Pattern.Prefix())
 				prefixes, width = append(prefixes, prefix), min(width, len(prefix))
 			}
@@ -110,8 +110,8 @@ func (s *Store) compileRules(covered *coverage.Set) *scriptRules {
 	}
 }
 
-// describeCover adds to messages those that are new. The rules may go with every call, so policies share them, cut at the name.
-func describeCover(cover *coverage.Entry, messages *[][]string) luaTable {
+// describePolicy adds to messages those that are new. The rules may go with every call, so policies share them, cut at the name.
+func describePolicy(cover *coverage.Entry, messages *[][]string) luaTable {
 	type part struct {
 		policy.Outline
 		After string `json:"after"`
@@ -161,7 +161,7 @@ type scriptContext struct {
 	rules *scriptRules
 	db    int
 	keys  [][]byte // those that the call declares
-	needs []cache.KeyDependency
+	deps  []cache.KeyDependency
 }
 
 // guard returns nil if scripts need none.
@@ -172,23 +172,23 @@ func (c *scriptContext) guard() *scriptGuard {
 	return c.rules.guard
 }
 
-// appendArgs appends a guard's arguments for the server that a link has reached.
-func (c *scriptContext) appendArgs(args [][]byte, l *link, guardHasRules bool) [][]byte {
+// appendArgs appends a guard's arguments for the server that a connection has reached.
+func (c *scriptContext) appendArgs(args [][]byte, cn *conn, guardHasRules bool) [][]byte {
 	var covers []coverage.Entry
 	if c.rules.covered != nil {
 		covers = c.rules.covered.Covers
 	}
 	text := strconv.AppendInt(append(make([]byte, 0, 128), `{"db":`...), int64(c.db), 10)
 
-	// Each declared key's policy counts from 1. The needs come in the order of the keys.
+	// Each declared key's policy counts from 1. The dependencies come in the order of the keys.
 	text = append(text, `,"declared":[`...)
-	for i, needs := 0, c.needs; i < len(c.keys) && len(needs) > 0; i++ {
+	for i, deps := 0, c.deps; i < len(c.keys) && len(deps) > 0; i++ {
 		n := 0
-		if string(c.keys[i]) == string(needs[0].Key) {
-			if !needs[0].ExceedsColumnWidth {
-				n = 1 + slices.IndexFunc(covers, func(cover coverage.Entry) bool { return cover.Hooks == needs[0].Hooks })
+		if string(c.keys[i]) == string(deps[0].Key) {
+			if !deps[0].ExceedsColumnWidth {
+				n = 1 + slices.IndexFunc(covers, func(cover coverage.Entry) bool { return cover.Hooks == deps[0].Hooks })
 			}
-			needs = needs[1:]
+			deps = deps[1:]
 		}
 		text = append(strconv.AppendInt(text, int64(n), 10), ',')
 	}
@@ -196,8 +196,8 @@ func (c *scriptContext) appendArgs(args [][]byte, l *link, guardHasRules bool) [
 	text = append(text, `0],"tags":{"":""`...)
 	for i := range covers {
 		if cover := &covers[i]; cover.Hooks != nil && cover.Hooks.Written != nil && !cover.BypassCache {
-			<-l.greeted
-			if tag := c.store.copies.trust.Load().tagOn(l, cover.ID); tag != "" {
+			<-cn.handshakeDone
+			if tag := c.store.copies.valid.Load().tagOn(cn, cover.ID); tag != "" {
 				text = append(text, `,"`+policyText(cover.ID)+`":"`+tag+`"`...)
 			}
 		}

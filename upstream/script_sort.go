@@ -21,8 +21,8 @@ func newGuardedSort(call *store.Call, context scriptContext) rewrite {
 	return &guardedSort{context, call.Args}
 }
 
-func (c *guardedSort) request(l *link) [][]byte {
-	return c.appendArgs(slices.Concat([][]byte{[]byte("EVAL"), sortScript, {'0' + byte(len(c.keys))}}, c.keys, c.args), l, false)
+func (c *guardedSort) request(cn *conn) [][]byte {
+	return c.appendArgs(slices.Concat([][]byte{[]byte("EVAL"), sortScript, {'0' + byte(len(c.keys))}}, c.keys, c.args), cn, false)
 }
 
-func (*guardedSort) review(_ *link, reply Reply) Reply { return reply }
+func (*guardedSort) review(_ *conn, reply Reply) Reply { return reply }

@@ -55,8 +55,8 @@ type unseenScript struct {
 	exists bool // in the upstream
 }
 
-func (c *unseenScript) request(*link) [][]byte {
+func (c *unseenScript) request(*conn) [][]byte {
 	return slices.Concat(c.args[:1], [][]byte{bytes.Repeat([]byte("0"), digestSize)}, c.args[2:])
 }
 
-func (*unseenScript) review(_ *link, reply Reply) Reply { return reply }
+func (*unseenScript) review(_ *conn, reply Reply) Reply { return reply }

@@ -148,22 +148,22 @@ func TestScriptCacheIsBounded(t *testing.T) {
 }
 
 func TestLateNoScriptKeepsWhatWasLoadedSince(t *testing.T) {
-	s, l := new(Store), &link{node: new(node)}
+	s, cn := new(Store), &conn{node: new(node)}
 	cache, source, noScript := &s.scripts.cache, []byte("return 1"), Reply("-NOSCRIPT No matching script.\r\n")
 	sc := cache.add(source, true)
 	begin := func() rewrite {
 		return newScriptCall(&store.Call{Spec: command.EvalSha, Args: [][]byte{nil, nil, []byte("0")}}, sc, scriptContext{store: s}, true)
 	}
 	early, late, load := begin(), begin(), &scriptLoad{store: s, args: [][]byte{nil, nil, source}, script: sc}
-	load.review(l, Reply("+digest\r\n"))
-	if late.review(l, noScript); cache.find([]byte(sc.digest)) == nil {
+	load.review(cn, Reply("+digest\r\n"))
+	if late.review(cn, noScript); cache.find([]byte(sc.digest)) == nil {
 		t.Fatal("a reply from before the load removed the script")
 	}
-	if begin().review(l, noScript); cache.find([]byte(sc.digest)) != nil {
+	if begin().review(cn, noScript); cache.find([]byte(sc.digest)) != nil {
 		t.Fatal("a script that the server has lost since is kept")
 	}
-	load.review(l, Reply("+digest\r\n"))
-	if early.review(l, noScript); cache.find([]byte(sc.digest)) == nil {
+	load.review(cn, Reply("+digest\r\n"))
+	if early.review(cn, noScript); cache.find([]byte(sc.digest)) == nil {
 		t.Fatal("a load that was under way did not bring the script back")
 	}
 }

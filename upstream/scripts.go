@@ -24,9 +24,9 @@ func (s *session) rewriteOf(call *store.Call, db int) rewrite {
 		return nil
 	}
 	store, args := s.store, call.Args
-	context := scriptContext{store: store, rules: store.rulesInForce(), db: db, needs: call.Dependencies}
+	context := scriptContext{store: store, rules: store.rulesInForce(), db: db, deps: call.Dependencies}
 	guarded := context.rules != nil
-	if !guarded && s.table.slots == nil {
+	if !guarded && s.topology.slots == nil {
 		return nil
 	}
 	switch call.Spec {
@@ -43,7 +43,7 @@ func (s *session) rewriteOf(call *store.Call, db int) rewrite {
 	case command.ScriptExists:
 		return s.newScriptQuery(args, context.guard())
 	case command.ScriptFlush:
-		return &follower{args, func(_ *link, reply Reply) Reply {
+		return &replyHook{args, func(_ *conn, reply Reply) Reply {
 			store.scripts.cache.clear()
 			return reply
 		}}
@@ -60,17 +60,17 @@ func (s *session) rewriteOf(call *store.Call, db int) rewrite {
 }
 
 // rewriteQueued gives the commands that a transaction relays their rewrites, or says why it cannot run.
-func (s *session) rewriteQueued(queued []store.Call, relayed []bundled, away bool) error {
-	db, changed := int(s.dialect.db), false
+func (s *session) rewriteQueued(queued []store.Call, relayed []multiCommand, away bool) error {
+	db, changed := int(s.mode.db), false
 	for i := range queued {
 		call := &queued[i]
-		if s.staysHere(call) || away && isAboutSubscribers(call.Spec) {
+		if s.runsInSidecar(call) || away && isAboutSubscribers(call.Spec) {
 			continue
 		}
 		r := s.rewriteOf(call, db)
 		relayed[0].rewrite, relayed = r, relayed[1:]
 		if c, ok := r.(*scriptCall); ok {
-			c.carried = nil // a transaction cannot be tried again
+			c.sentScripts = nil // a transaction cannot be tried again
 		}
 		if unseen, ok := r.(*unseenScript); ok && unseen.exists {
 			return execAbort(errUnseen) // the client counts on the script, so nothing may run without it
@@ -96,5 +96,5 @@ func (s *session) changesScripts(call *store.Call) bool {
 	if call.Spec.Group != command.GroupScripting && call.Queued == nil || !changes(*call) && !slices.ContainsFunc(call.Queued, changes) {
 		return false
 	}
-	return s.table.slots != nil || s.store.rulesInForce() != nil
+	return s.topology.slots != nil || s.store.rulesInForce() != nil
 }

@@ -5,22 +5,22 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// selectDB lets the upstream judge the number. Later commands take the links that are in that database.
+// selectDB has the upstream validate the number. Later commands use the connections that are in that database.
 func (s *session) selectDB(call *store.Call, out *resp.Writer) error {
 	o := s.add()
 	defer s.retire(1)
 	db, valid := resp.ParseInt(call.Args[1])
 	_, known := s.store.databases.Load(db)
-	if o.compound = (&errand{requests: []words{wordsOf(call.Args)}}); valid && known {
-		o.dialect = dialect{int32(db), s.dialect.resp3}
+	if o.compound = (&internalRequest{requests: []words{wordsOf(call.Args)}}); valid && known {
+		o.mode = connMode{int32(db), s.mode.resp3}
 	} else {
-		o.way = borrowedWay // the upstream's user may be allowed into a database and not back
+		o.connKind = connDedicated // the upstream's user may be allowed into a database and not back
 	}
 	if reply := s.runAlone(o); reply.isError() {
 		return reply.Err()
 	}
-	if o.way == borrowedWay {
-		o.parcel.link.retire()
+	if o.connKind == connDedicated {
+		o.batch.conn.retire()
 		s.store.databases.Store(db, true)
 	}
 	s.useDatabase(call.Args[1])
@@ -40,12 +40,12 @@ func (s *session) checkQueuedSelect(call *store.Call) error {
 		return nil
 	}
 	s.flush()
-	c := s.store.newConvoy(nil)
-	o := c.add()
-	o.compound, o.way = &errand{requests: []words{wordsOf(call.Args)}}, borrowedWay
-	c.dispatch(o)
-	if c.run(); o.parcel != nil {
-		o.parcel.link.retire()
+	pl := s.store.newPipeline(nil)
+	o := pl.add()
+	o.compound, o.connKind = &internalRequest{requests: []words{wordsOf(call.Args)}}, connDedicated
+	pl.dispatch(o)
+	if pl.run(); o.batch != nil {
+		o.batch.conn.retire()
 	}
 	if !o.reply.isError() {
 		s.store.databases.Store(db, true)
@@ -55,6 +55,6 @@ func (s *session) checkQueuedSelect(call *store.Call) error {
 
 func (s *session) useDatabase(number []byte) {
 	db, _ := resp.ParseInt(number)
-	s.dialect.db = int32(db)
+	s.mode.db = int32(db)
 	s.client.DB.Store(int32(db))
 }

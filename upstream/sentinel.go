@@ -9,11 +9,11 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
-// sentinelPatience is how long the other Sentinels are waited for once one has answered.
-const sentinelPatience = 100 * time.Millisecond
+// sentinelTimeout is how long the other Sentinels are waited for once one has answered.
+const sentinelTimeout = 100 * time.Millisecond
 
-// An opinion is one Sentinel's word on the primary.
-type opinion struct {
+// A sentinelReply is the primary's address according to one Sentinel.
+type sentinelReply struct {
 	addr  string
 	epoch int64
 	err   error
@@ -21,20 +21,20 @@ type opinion struct {
 
 // askSentinels believes the one that has seen the latest failover, since another may be cut off.
 func (s *Store) askSentinels(sentinels []*node) error {
-	opinions := make(chan opinion, len(sentinels))
+	answers := make(chan sentinelReply, len(sentinels))
 	for _, n := range sentinels {
-		go func() { opinions <- n.askForPrimary(s.opts.Endpoint.Service) }()
+		go func() { answers <- n.askForPrimary(s.opts.Endpoint.Service) }()
 	}
-	var best opinion
+	var best sentinelReply
 	var enough <-chan time.Time
 	for left := len(sentinels); left > 0; left-- {
 		select {
-		case o := <-opinions:
-			if best.addr == "" || o.addr != "" && o.epoch > best.epoch {
-				best = o
+		case reply := <-answers:
+			if best.addr == "" || reply.addr != "" && reply.epoch > best.epoch {
+				best = reply
 			}
-			if enough == nil && o.addr != "" {
-				enough = time.After(sentinelPatience)
+			if enough == nil && reply.addr != "" {
+				enough = time.After(sentinelTimeout)
 			}
 		case <-enough:
 			left = 0
@@ -43,38 +43,38 @@ func (s *Store) askSentinels(sentinels []*node) error {
 	if best.err != nil {
 		return best.err
 	}
-	if shards := s.table.Load().shards; best.epoch < s.sentinelEpoch && shards[0].primary.trouble.cause() == nil {
+	if shards := s.topology.Load().shards; best.epoch < s.sentinelEpoch && shards[0].primary.health.cause() == nil {
 		return nil
 	}
 	s.sentinelEpoch = best.epoch
-	s.adopt(s.standalone(s.nodeAt(best.addr)))
+	s.setTopology(s.standalone(s.nodeAt(best.addr)))
 	return nil
 }
 
-func (n *node) askForPrimary(service string) opinion {
+func (n *node) askForPrimary(service string) sentinelReply {
 	// During a failover only the first of these names the new primary.
-	replies, err := n.share(lane{}).ask(words{"SENTINEL", "get-master-addr-by-name", service}, words{"SENTINEL", "master", service})
+	replies, err := n.sharedConn(sharedConnKey{}).do(words{"SENTINEL", "get-master-addr-by-name", service}, words{"SENTINEL", "master", service})
 	if err == nil && replies[0].IsNull() {
 		err = fmt.Errorf("it knows no primary named %q", service)
 	} else if err = cmp.Or(err, firstError(replies).Err()); err == nil {
 		if addr := replies[0].Items(); len(addr) == 2 {
-			return opinion{addr: net.JoinHostPort(addr[0].Text(), addr[1].Text()), epoch: replies[1].field("config-epoch").Int()}
+			return sentinelReply{addr: net.JoinHostPort(addr[0].Text(), addr[1].Text()), epoch: replies[1].field("config-epoch").Int()}
 		}
 		err = errMalformed
 	}
-	return opinion{err: fmt.Errorf("the Sentinel at %s: %w", n.addr, err)}
+	return sentinelReply{err: fmt.Errorf("the Sentinel at %s: %w", n.addr, err)}
 }
 
-// listenToSentinel has the Sentinels asked as soon as one speaks of a failover. Until the old primary
-// hears of it too, it accepts writes that will be lost.
+// listenToSentinel refreshes the topology as soon as a Sentinel announces a failover. Until the old
+// primary learns of it too, it accepts writes that will be lost.
 func (s *Store) listenToSentinel(addr string) {
 	n := s.newNode(addr, s.opts.Endpoint.SentinelLogin)
 	for ok := true; ok; ok = syncx.Sleep(s.ctx, time.Second) {
-		l := n.open(dialect{resp3: true}, anyones, func(Reply) { s.wantSurvey.Wake() })
-		_, err := l.subscribe(words{"SUBSCRIBE", "+promoted-slave", "+switch-master"})
-		for err == nil && syncx.Sleep(l.ctx, s.opts.Timeout) {
-			_, err = l.ask(words{"PING"})
+		cn := n.open(connMode{resp3: true}, stateless, func(Reply) { s.wantRefresh.Wake() })
+		_, err := cn.subscribe(words{"SUBSCRIBE", "+promoted-slave", "+switch-master"})
+		for err == nil && syncx.Sleep(cn.ctx, s.opts.Timeout) {
+			_, err = cn.do(words{"PING"})
 		}
-		l.close()
+		cn.close()
 	}
 }

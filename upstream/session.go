@@ -12,25 +12,25 @@ import (
 const (
 	// batchOutput is how much output is handed back to be sent before more is gathered.
 	batchOutput = 256 << 10
-	// maxBytesUnderWay bounds a client's unanswered requests, and the replies that it may expect.
-	maxBytesUnderWay = 4 << 20
-	// firstGuess is the size of reply that is expected of a new client.
-	firstGuess = 16 << 10
+	// maxBytesInFlight bounds a client's unanswered requests, and the replies that it may expect.
+	maxBytesInFlight = 4 << 20
+	// initialReplyBytes is the size of reply that is expected of a new client.
+	initialReplyBytes = 16 << 10
 )
 
 // A session is one client's store.Conn.
 type session struct {
-	convoy
-	client  *store.Client
-	dialect dialect
+	pipeline
+	client *store.Client
+	mode   connMode
 	// sent counts the calls that have ops: the first so many of those that Do is given next.
 	sent int
-	// alone is set while the last of them must finish before another starts.
-	alone bool
-	// unaccompanied is set while a command is begun that has no other before it or, so far, behind it.
-	unaccompanied bool
-	// carried is the scripts whose sources have been sent since Do was last called.
-	carried []carriedScript
+	// barrier is set while the last of them must finish before another starts.
+	barrier bool
+	// onlyCall is set while starting a call that is alone in its batch.
+	onlyCall bool
+	// sentScripts is the scripts whose sources have been sent since Do was last called.
+	sentScripts []sentScript
 	// replyBytes is about the largest of its recent replies.
 	replyBytes int
 
@@ -44,13 +44,13 @@ type session struct {
 
 	// onEveryShard is set while the client has state on each primary, which a new one would lack.
 	onEveryShard atomic.Bool
-	tracked      atomic.Pointer[tracking] // for the goroutines of its own links
+	tracked      atomic.Pointer[tracking] // for the goroutines of its own connections
 }
 
 // Open starts a client's session, in database 0.
 func (s *Store) Open(client *store.Client) store.Conn {
-	c := &session{convoy: s.newConvoy(client.Host), client: client, replyBytes: firstGuess}
-	c.meter, c.blockedOn = client.Meter, new(atomic.Pointer[link])
+	c := &session{pipeline: s.newPipeline(client.Host), client: client, replyBytes: initialReplyBytes}
+	c.meter, c.blockedOn = client.Meter, new(atomic.Pointer[conn])
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sessions[client.ID] = c
@@ -69,7 +69,7 @@ func (s *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store
 	if s.sent > 0 && calls[0].Abort != nil {
 		s.interrupt(calls[0].Abort)
 	}
-	s.dialect, s.now, s.groups, s.carried = dialect{s.client.DB.Load(), out.RESP3}, 0, nil, nil
+	s.mode, s.now, s.groups, s.sentScripts = connMode{s.client.DB.Load(), out.RESP3}, 0, nil, nil
 	done, stop = s.advance(calls, out)
 	s.flush()
 	s.publishCounts()
@@ -83,7 +83,7 @@ func (s *session) advance(calls []store.Call, out *resp.Writer) (done int, stop 
 			done++
 			continue
 		}
-		if s.sent == 0 && s.lucky {
+		if s.sent == 0 && s.lastWasHit {
 			if n := s.answerHits(calls[done:], out, limit); n > 0 {
 				done += n
 				continue
@@ -102,7 +102,7 @@ func (s *session) advance(calls []store.Call, out *resp.Writer) (done int, stop 
 			for s.startBehind(calls[min(done+s.sent, len(calls)):]) == dispatched {
 				continue
 			}
-		case lacking:
+		case needsLoad:
 			return done, store.Missing
 		case deferred:
 			return done, store.Relaying
@@ -112,8 +112,8 @@ func (s *session) advance(calls []store.Call, out *resp.Writer) (done int, stop 
 }
 
 func (s *session) waitingStop() store.Stop {
-	if o := &s.ops[s.head]; o.way == patientWay && o.parcel != nil {
-		s.blockedOn.Store(o.parcel.link)
+	if o := &s.ops[s.head]; o.connKind == connBlocking && o.batch != nil {
+		s.blockedOn.Store(o.batch.conn)
 		return store.Waiting
 	}
 	return store.Relaying
@@ -128,7 +128,7 @@ func (s *session) finish(call *store.Call, out *resp.Writer) bool {
 	if callsLibrary(call) {
 		s.retryWithLibrary(call, &ops[0])
 	}
-	s.concludeL1(call, ops)
+	s.invalidateWritten(call, ops)
 	reply := ops[0].reply
 	if call.Start = out.Len(); ops[0].merge != nil {
 		ops[0].merge(ops, out)
@@ -142,9 +142,9 @@ func (s *session) finish(call *store.Call, out *resp.Writer) bool {
 		s.reads.count(call, reply, int64(ops[0].fromL1))
 	}
 	s.retire(len(ops))
-	if s.sent--; s.alone && s.sent == 0 {
-		s.alone = false
-		s.dialect.db = s.client.DB.Load()
+	if s.sent--; s.barrier && s.sent == 0 {
+		s.barrier = false
+		s.mode.db = s.client.DB.Load()
 		if call.Spec == command.Exec {
 			s.endWatch(true)
 		}
@@ -155,8 +155,8 @@ func (s *session) finish(call *store.Call, out *resp.Writer) bool {
 	return true
 }
 
-// settleFirst reports whether every op of the first call has its reply. After a setback it waits
-// for all that is under way, to send again what may be in the right order.
+// settleFirst reports whether every op of the first call has its reply. After a retryable failure it waits
+// for all that is in flight, to send again what may be in the right order.
 func (s *session) settleFirst() bool {
 	for {
 		ops, settled := s.ops[s.head:][:s.ops[s.head].parts], true
@@ -173,7 +173,7 @@ func (s *session) settleFirst() bool {
 		}
 		s.flush()
 		s.await()
-		s.recover()
+		s.retry()
 	}
 }
 
@@ -191,11 +191,11 @@ func (s *session) Reset() {
 func (s *session) Close() {
 	s.flush()
 	for _, r := range s.routes {
-		r.link.withdraw(&s.convoy)
+		r.conn.withdraw(&s.pipeline)
 	}
 	for _, o := range s.ops[s.head:] {
-		if o.parcel != nil && (o.way == borrowedWay || o.way == patientWay) {
-			o.parcel.link.close()
+		if o.batch != nil && (o.connKind == connDedicated || o.connKind == connBlocking) {
+			o.batch.conn.close()
 		}
 	}
 	s.blockedOn.Store(nil)

@@ -11,14 +11,14 @@ import (
 )
 
 // nearState keeps L1 from changing the order of one client's commands: it never answers past an
-// unfinished write, and no write overtakes a read that was left to another client's link.
+// unfinished write, and no write overtakes a read that was left to another client's connection.
 type nearState struct {
 	now          int64 // read once for each batch
 	hits, misses int64
 	scratch      []byte
-	// lucky says that the last read that could have been a hit was one.
-	lucky   bool
-	touched byte
+	// lastWasHit says that the last read that could have been a hit was one.
+	lastWasHit bool
+	touched    byte
 
 	// The unfinished writes and shared reads: in all, and by their keys' hashes.
 	writes, sharedReads int
@@ -59,21 +59,21 @@ func (s *session) isBeingWritten(key []byte) bool {
 
 func (s *session) hasL1() bool {
 	nc := &s.store.near
-	horizon := nc.horizon.Load()
+	validUntil := nc.validUntil.Load()
 	// A watching client must not act on a value from before its WATCH.
-	return horizon != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.dialect.db < store.Databases && s.clock() < horizon
+	return validUntil != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.mode.db < store.Databases && s.clock() < validUntil
 }
 
-func isTrusted(call *store.Call) bool {
+func allowsCache(call *store.Call) bool {
 	return len(call.Dependencies) == 0 || !call.Dependencies[0].BypassCache
 }
 
 // mayUseL1 takes a call that is cacheable.
 func (s *session) mayUseL1(call *store.Call) bool {
-	return s.hasL1() && isTrusted(call) && !s.isBeingWritten(call.Args[1])
+	return s.hasL1() && allowsCache(call) && !s.isBeingWritten(call.Args[1])
 }
 
-// answerHits answers as many calls in a row as L1 has at hand, looking them up together. Nothing may be under way.
+// answerHits answers as many calls in a row as L1 has at hand, looking them up together. Nothing may be in flight.
 func (s *session) answerHits(calls []store.Call, out *resp.Writer, limit int) (done int) {
 	if !s.hasL1() {
 		return 0
@@ -83,10 +83,10 @@ func (s *session) answerHits(calls []store.Call, out *resp.Writer, limit int) (d
 	hashes := room[:0]
 	for i := range min(len(calls), len(room)) {
 		call := &calls[i]
-		if call.Reply != nil || !isCacheable(call) || !isTrusted(call) {
+		if call.Reply != nil || !isCacheable(call) || !allowsCache(call) {
 			break
 		}
-		hashes = append(hashes, nc.ask(call, s.dialect, &s.scratch).hash)
+		hashes = append(hashes, nc.keyOf(call, s.mode, &s.scratch).hash)
 	}
 	s.touched = nc.cache.Prefetch(hashes, nc.ledger)
 	for ; done < len(hashes) && out.Size() < limit; done++ {
@@ -95,7 +95,7 @@ func (s *session) answerHits(calls []store.Call, out *resp.Writer, limit int) (d
 		if len(call.Args) > 2 {
 			request = joinArguments(call, &s.scratch)
 		}
-		reply, stamp := nc.cache.Find(hashes[done], scopeOf(call, s.dialect), request, true)
+		reply, stamp := nc.cache.Find(hashes[done], scopeOf(call, s.mode), request, true)
 		if !nc.ledger.Current(stamp, s.now) {
 			break
 		}
@@ -104,12 +104,12 @@ func (s *session) answerHits(calls []store.Call, out *resp.Writer, limit int) (d
 		call.End = out.Len()
 	}
 	s.hits += int64(done)
-	s.lucky = done == len(hashes)
+	s.lastWasHit = done == len(hashes)
 	return done
 }
 
 func (s *session) policyOf(key []byte) *policy.Policy {
-	return s.store.near.scope.Load().policies.Match(int(s.dialect.db), key)
+	return s.store.near.scope.Load().policies.Match(int(s.mode.db), key)
 }
 
 // peekL1 returns the reply to a cacheable call, or nil.
@@ -118,16 +118,16 @@ func (s *session) peekL1(call *store.Call) Reply {
 		return nil
 	}
 	nc := &s.store.near
-	q := nc.ask(call, s.dialect, &s.scratch)
-	if reply := nc.find(&q, s.now, false); reply != nil || s.policyOf(call.Args[1]) == nil {
+	k := nc.keyOf(call, s.mode, &s.scratch)
+	if reply := nc.find(&k, s.now, false); reply != nil || s.policyOf(call.Args[1]) == nil {
 		return reply
 	}
-	return nc.find(&q, s.now, true)
+	return nc.find(&k, s.now, true)
 }
 
 func (s *session) fromL1(call *store.Call) Reply {
 	reply := s.peekL1(call)
-	if s.lucky = reply != nil; s.lucky {
+	if s.lastWasHit = reply != nil; s.lastWasHit {
 		s.hits++
 	}
 	return reply
@@ -144,8 +144,8 @@ func (s *session) readForL1(call *store.Call, o *op, p *policy.Policy) (send boo
 		s.misses++
 		return true
 	}
-	q := nc.ask(call, s.dialect, &s.scratch)
-	if f := nc.underWay(&q, s.now); f != nil && !f.Await(&s.convoy) {
+	k := nc.keyOf(call, s.mode, &s.scratch)
+	if f := nc.inFlight(&k, s.now); f != nil && !f.Await(&s.pipeline) {
 		o.fill, o.sharing = f, true
 		s.hits++
 		s.sharedReads++
@@ -153,23 +153,23 @@ func (s *session) readForL1(call *store.Call, o *op, p *policy.Policy) (send boo
 		return false
 	}
 	s.misses++
-	if !nc.admits(p, &q) {
+	if !nc.admits(p, &k) {
 		return true
 	}
-	// The stamp comes first. If the table or the scope changes after it, that voids it.
-	if stamp := nc.ledger.Stamp(nc.hash(key)); s.table == s.store.table.Load() && s.policyOf(key) == p {
-		q.request = slices.Clone(q.request)
-		o.fill = &fill{near: nc, question: q, key: key, fields: fieldLifeArguments(call), stamp: stamp, sent: s.now}
+	// The stamp is taken first, so a later change of the topology or the scope invalidates it.
+	if stamp := nc.ledger.Stamp(nc.hash(key)); s.topology == s.store.topology.Load() && s.policyOf(key) == p {
+		k.request = slices.Clone(k.request)
+		o.fill = &fill{near: nc, l1Key: k, key: key, fields: fieldLifeArguments(call), stamp: stamp, sent: s.now}
 	}
 	return true
 }
 
-// reach is which keys a call may change.
-type reach uint8
+// writeScope is which keys a call may change.
+type writeScope uint8
 
 const (
-	namedKeys   reach = iota
-	unnamedKeys       // the upstream will say which
+	namedKeys   writeScope = iota
+	unnamedKeys            // the upstream will say which
 	allKeys
 )
 
@@ -179,7 +179,7 @@ func onlyReads(spec *command.Spec) bool {
 }
 
 // eachWrite visits the keys that a call says that it changes.
-func eachWrite(call *store.Call, visit func(key []byte)) (r reach) {
+func eachWrite(call *store.Call, visit func(key []byte)) (r writeScope) {
 	for i := range call.Queued {
 		r = max(r, eachWrite(&call.Queued[i], visit))
 	}
@@ -219,9 +219,9 @@ func (s *session) countWrites(call *store.Call) bool {
 	return true
 }
 
-// concludeL1 comes before a call's reply is released, so that the next read through this sidecar
-// sees what it wrote. The upstream's own invalidation comes later than its reply.
-func (s *session) concludeL1(call *store.Call, ops []op) {
+// invalidateWritten gives read-your-writes: it invalidates a call's keys in L1 before its reply is released,
+// since the upstream's own invalidation comes later than the reply.
+func (s *session) invalidateWritten(call *store.Call, ops []op) {
 	nc, first := &s.store.near, &ops[0]
 	for i := 0; s.sharedReads > 0 && i < len(ops); i++ {
 		if ops[i].sharing {
@@ -231,7 +231,7 @@ func (s *session) concludeL1(call *store.Call, ops []op) {
 	}
 	if !first.counted {
 		if first.writes && !call.Spec.Is(command.ReadOnly) && len(nc.scope.Load().prefixes) > 0 {
-			nc.ledger.BumpAll() // the first policy came while it was under way
+			nc.ledger.BumpAll() // the first policy came while it was in flight
 		}
 		return
 	}
@@ -244,19 +244,19 @@ func (s *session) concludeL1(call *store.Call, ops []op) {
 	if s.writes--; r != namedKeys {
 		s.blindWrites--
 	}
-	if p := first.parcel; r == allKeys {
+	if batch := first.batch; r == allKeys {
 		nc.ledger.BumpAll()
-	} else if r == unnamedKeys && nc.cache != nil && p != nil && !p.fenced && len(policies.Policies()) > 0 {
+	} else if r == unnamedKeys && nc.cache != nil && batch != nil && !batch.drained && len(policies.Policies()) > 0 {
 		s.flush()
-		nc.drain(p.link.node)
-		p.fenced = true
+		nc.drain(batch.conn.node)
+		batch.drained = true
 	}
 }
 
 func (s *session) mayBeInL1(policies *policy.Set, call *store.Call, key []byte) bool {
 	otherDatabase := call.Spec == command.Move || call.Spec == command.Copy || call.Spec == command.Exec
 	if !otherDatabase {
-		return policies.Match(int(s.dialect.db), key) != nil
+		return policies.Match(int(s.mode.db), key) != nil
 	}
 	return slices.ContainsFunc(policies.Policies(), func(p *policy.Policy) bool { return p.Covers(key) })
 }

@@ -14,10 +14,10 @@ const (
 	answered   step = iota // its reply is in the output
 	dispatched             // it has ops
 	deferred               // it must wait until more of the earlier calls have finished
-	lacking                // one of its keys must be loaded
+	needsLoad              // one of its keys must be loaded
 )
 
-// startFirst starts the first of the calls when nothing is under way.
+// startFirst starts the first of the calls when nothing is in flight.
 func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 	call := &calls[0]
 	call.Start = out.Len()
@@ -30,11 +30,11 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 		call.End = out.Len()
 		return answered
 	}
-	if s.reroute(); len(s.table.shards) == 0 {
-		s.awaitTable()
+	if s.reroute(); len(s.topology.shards) == 0 {
+		s.awaitTopology()
 	}
-	if len(call.Dependencies) > 0 && !s.meetNeeds(calls) {
-		return lacking
+	if len(call.Dependencies) > 0 && !s.resolveDependencies(calls) {
+		return needsLoad
 	}
 	if s.mustPin(call) {
 		s.pin()
@@ -53,20 +53,20 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 		}
 		return answered
 	}
-	s.unaccompanied = len(calls) == 1 && call.Spec != command.Exec
+	s.onlyCall = len(calls) == 1 && call.Spec != command.Exec
 	s.begin(call)
-	s.unaccompanied = false
+	s.onlyCall = false
 	return dispatched
 }
 
-// awaitTable gives the first connection its chance, since a call is split or not by what it finds.
-func (s *session) awaitTable() {
-	for len(s.table.shards) == 0 && s.store.lost.outlasting(s.patience()) == nil && syncx.Sleep(s.store.ctx, redialAfter/8) {
+// awaitTopology waits for the first discovery, since the topology decides whether a call is split.
+func (s *session) awaitTopology() {
+	for len(s.topology.shards) == 0 && s.store.discovery.causeAfter(s.retryTimeout()) == nil && syncx.Sleep(s.store.ctx, redialAfter/8) {
 		s.reroute()
 	}
 }
 
-// startBehind starts the first of the calls, if it can follow those that are under way.
+// startBehind starts the first of the calls, if it can follow those that are in flight.
 func (s *session) startBehind(calls []store.Call) step {
 	if len(calls) == 0 || !s.hasRoom() {
 		return deferred
@@ -81,7 +81,7 @@ func (s *session) startBehind(calls []store.Call) step {
 		o := s.add()
 		o.reply, o.parts, o.fromL1 = reply, 1, 1
 		s.sent++
-	case soloHandlerOf(call) != nil, s.goesAlone(call), s.mustPin(call), s.wouldOvertakeSharedRead(call), len(call.Dependencies) > 0 && !s.meetNeeds(calls):
+	case soloHandlerOf(call) != nil, s.isBarrier(call), s.mustPin(call), s.wouldOvertakeSharedRead(call), len(call.Dependencies) > 0 && !s.resolveDependencies(calls):
 		return deferred
 	default:
 		s.begin(call)
@@ -89,29 +89,29 @@ func (s *session) startBehind(calls []store.Call) step {
 	return dispatched
 }
 
-// hasRoom reports whether anything more may be sent before what is under way has finished.
+// hasRoom reports whether anything more may be sent before what is in flight has finished.
 func (s *session) hasRoom() bool {
-	return !s.alone && max(s.bytes, s.sent*s.replyBytes) <= maxBytesUnderWay && s.troubleSince.IsZero() &&
-		s.table == s.store.table.Load() && (s.tracking == nil || !s.tracking.isHolding())
+	return !s.barrier && max(s.bytes, s.sent*s.replyBytes) <= maxBytesInFlight && s.retryingSince.IsZero() &&
+		s.topology == s.store.topology.Load() && (s.tracking == nil || !s.tracking.isHolding())
 }
 
 func soloHandlerOf(call *store.Call) soloHandler {
 	if call.Abort != nil {
 		return (*session).abort
 	}
-	return treatments[call.Spec.ID].solo
+	return traits[call.Spec.ID].solo
 }
 
-// goesAlone reports whether a call takes another link than those around it, or changes what they mean.
-func (s *session) goesAlone(call *store.Call) bool {
+// isBarrier reports whether a call must run alone: it uses another connection than those around it, or changes what they mean.
+func (s *session) isBarrier(call *store.Call) bool {
 	spec := call.Spec
 	if s.changesScripts(call) {
 		return true
 	}
 	if spec == command.Exec {
-		return s.watching != nil || call.Barrier || s.tracking != nil || s.table.slots != nil && runsAny(call, isAboutSubscribers)
+		return s.watching != nil || call.Barrier || s.tracking != nil || s.topology.slots != nil && runsAny(call, isAboutSubscribers)
 	}
-	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.table.slots != nil {
+	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.topology.slots != nil {
 		return true // only a redirect will say where its keys are
 	}
 	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.wouldEndWatch(call) || s.mayLackLibrary(call) ||
@@ -121,7 +121,7 @@ func (s *session) goesAlone(call *store.Call) bool {
 // begin gives a call its ops.
 func (s *session) begin(call *store.Call) {
 	first := len(s.ops)
-	s.alone = s.goesAlone(call)
+	s.barrier = s.isBarrier(call)
 	hits := s.hits
 	merge := s.plan(call)
 	o := &s.ops[first]

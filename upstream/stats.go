@@ -38,7 +38,7 @@ type NodeStatus struct {
 
 // Status reads the counters, without asking the upstream.
 func (s *Store) Status() Status {
-	t, status := s.table.Load(), Status{Failures: s.failures.Load(), Hits: s.hits.Load(), Misses: s.misses.Load(), Problem: textOf(s.Ready())}
+	t, status := s.topology.Load(), Status{Failures: s.failures.Load(), Hits: s.hits.Load(), Misses: s.misses.Load(), Problem: textOf(s.Ready())}
 	if version := s.version.Load(); version != nil {
 		status.Version = *version
 	}
@@ -50,8 +50,8 @@ func (s *Store) Status() Status {
 	case len(t.shards) > 0:
 		status.Topology = "standalone"
 	}
-	if nc := &s.near; nc.cache != nil && len(nc.scope.Load().policies.Policies()) > 0 && s.now() >= nc.horizon.Load() {
-		status.L1Problem = cmp.Or(textOf(nc.refusal.cause()), "a primary has not answered a heartbeat within max_lag")
+	if nc := &s.near; nc.cache != nil && len(nc.scope.Load().policies.Policies()) > 0 && s.now() >= nc.validUntil.Load() {
+		status.L1Problem = cmp.Or(textOf(nc.trackingHealth.cause()), "a primary has not answered a heartbeat within max_lag")
 	}
 	slots := make([]int, len(t.shards)+1)
 	for i := 0; t.slots != nil && i < slotCount; i++ {
@@ -73,7 +73,7 @@ func (n *node) status() NodeStatus {
 	defer n.mu.Unlock()
 	c := &n.counts
 	return NodeStatus{
-		Addr: n.addr, Problem: textOf(n.trouble.cause()), Connections: len(n.links),
+		Addr: n.addr, Problem: textOf(n.health.cause()), Connections: len(n.conns),
 		Requests: c.requests.Load(), RoundTrips: c.roundTrips.Load(), Failures: c.failures.Load(), Redirects: c.redirects.Load(), Dials: c.dials.Load(),
 	}
 }
@@ -87,14 +87,14 @@ func textOf(err error) string {
 
 // askPrimaries sends one request to each primary that works, and returns the replies that came in time.
 func (s *Store) askPrimaries(request words) (replies []Reply) {
-	const patience = time.Second
-	shards := s.table.Load().shards
-	answers, late := make(chan []Reply, len(shards)), time.After(patience)
+	const timeout = time.Second
+	shards := s.topology.Load().shards
+	answers, late := make(chan []Reply, len(shards)), time.After(timeout)
 	for _, sh := range shards {
 		go func() {
 			var answer []Reply
-			if sh.primary.trouble.cause() == nil {
-				answer, _ = sh.primary.share(lane{}).ask(request)
+			if sh.primary.health.cause() == nil {
+				answer, _ = sh.primary.sharedConn(sharedConnKey{}).do(request)
 			}
 			answers <- answer
 		}()

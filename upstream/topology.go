@@ -14,8 +14,8 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
-// A table says where commands go. It is replaced whole, and only when something differs.
-type table struct {
+// A topology says where commands go. It is replaced whole, and only when something differs.
+type topology struct {
 	shards []shard // in the order of their first slots
 	// slots holds one more than each slot's shard, or 0. It is nil unless the upstream is a Cluster.
 	slots *[slotCount]uint16
@@ -28,7 +28,7 @@ type shard struct {
 }
 
 // serving returns the shard that has a slot. For a slot without one, any shard gives the right error.
-func (t *table) serving(slot int) *shard {
+func (t *topology) serving(slot int) *shard {
 	switch {
 	case len(t.shards) == 0:
 		return nil
@@ -38,7 +38,7 @@ func (t *table) serving(slot int) *shard {
 	return &t.shards[max(t.slots[slot], 1)-1]
 }
 
-func (t *table) shardOf(primary *node) *shard {
+func (t *topology) shardOf(primary *node) *shard {
 	for i := range t.shards {
 		if t.shards[i].primary == primary {
 			return &t.shards[i]
@@ -48,31 +48,31 @@ func (t *table) shardOf(primary *node) *shard {
 }
 
 // anyWorking returns the first shard whose primary answers, or nil.
-func (t *table) anyWorking() *shard {
+func (t *topology) anyWorking() *shard {
 	for i := range t.shards {
-		if t.shards[i].primary.trouble.cause() == nil {
+		if t.shards[i].primary.health.cause() == nil {
 			return &t.shards[i]
 		}
 	}
 	return nil
 }
 
-func (t *table) samePrimaries(other *table) bool {
+func (t *topology) samePrimaries(other *topology) bool {
 	return len(t.shards) == len(other.shards) && !slices.ContainsFunc(t.shards, func(sh shard) bool { return other.shardOf(sh.primary) == nil })
 }
 
-func (t *table) equal(other *table) bool {
+func (t *topology) equal(other *topology) bool {
 	return (t.slots == other.slots || t.slots != nil && other.slots != nil && *t.slots == *other.slots) &&
 		slices.EqualFunc(t.shards, other.shards, func(a, b shard) bool { return a.primary == b.primary && slices.Equal(a.replicas, b.replicas) })
 }
 
 const (
-	surveyEvery = 5 * time.Second
-	// surveyRest keeps a storm of redirects from becoming one of surveys.
-	surveyRest = 50 * time.Millisecond
+	refreshInterval = 5 * time.Second
+	// refreshBackoff is the least time between refreshes, which a storm of redirects would otherwise multiply.
+	refreshBackoff = 50 * time.Millisecond
 )
 
-func (s *Store) keepSurveying() {
+func (s *Store) refreshLoop() {
 	var sentinels []*node
 	if s.opts.Endpoint.Service != "" {
 		for _, addr := range s.opts.Endpoint.Addrs {
@@ -86,17 +86,17 @@ func (s *Store) keepSurveying() {
 		} else {
 			err = s.askAnyNode()
 		}
-		wait := surveyEvery
+		wait := refreshInterval
 		if err == nil {
-			s.lost.end()
-		} else if wait = 4 * surveyRest; s.ctx.Err() == nil && s.lost.note(err) {
+			s.discovery.recover()
+		} else if wait = 4 * refreshBackoff; s.ctx.Err() == nil && s.discovery.fail(err) {
 			s.opts.Log.Warn("the upstream was not found; retrying", "reason", err)
 		}
 		if first {
 			close(s.found)
 		}
-		s.dropUnwanted()
-		if !syncx.Sleep(s.ctx, surveyRest) || !s.wantSurvey.Wait(s.ctx, wait) {
+		s.dropUnusedNodes()
+		if !syncx.Sleep(s.ctx, refreshBackoff) || !s.wantRefresh.Wait(s.ctx, wait) {
 			return
 		}
 	}
@@ -105,8 +105,8 @@ func (s *Store) keepSurveying() {
 // askAnyNode tries the nodes that work, then the addresses in the URL, then the rest.
 func (s *Store) askAnyNode() (err error) {
 	var working, failing []*node
-	for _, sh := range s.table.Load().shards {
-		if sh.primary.trouble.cause() == nil {
+	for _, sh := range s.topology.Load().shards {
+		if sh.primary.health.cause() == nil {
 			working = append(working, sh.primary)
 		} else {
 			failing = append(failing, sh.primary)
@@ -114,35 +114,35 @@ func (s *Store) askAnyNode() (err error) {
 	}
 	rand.Shuffle(len(working), func(i, j int) { working[i], working[j] = working[j], working[i] })
 	for _, n := range working {
-		if err = s.survey(n); err == nil {
+		if err = s.refreshTopology(n); err == nil {
 			return nil
 		}
 	}
 	for _, addr := range s.opts.Endpoint.Addrs {
-		if err = s.survey(s.nodeAt(addr)); err == nil {
+		if err = s.refreshTopology(s.nodeAt(addr)); err == nil {
 			return nil
 		}
 	}
-	if slices.ContainsFunc(failing, func(n *node) bool { return s.survey(n) == nil }) {
+	if slices.ContainsFunc(failing, func(n *node) bool { return s.refreshTopology(n) == nil }) {
 		return nil
 	}
 	return err
 }
 
-// survey learns from one node what the upstream consists of.
-func (s *Store) survey(n *node) error {
-	l := n.share(lane{})
-	<-l.greeted
-	var next *table
+// refreshTopology asks one node for the topology.
+func (s *Store) refreshTopology(n *node) error {
+	cn := n.sharedConn(sharedConnKey{})
+	<-cn.handshakeDone
+	var next *topology
 	var err error
 	switch {
-	case l.ctx.Err() != nil:
-		err = l.cause()
-	case l.peer.mode == "sentinel":
+	case cn.ctx.Err() != nil:
+		err = cn.cause()
+	case cn.peer.serverMode == "sentinel":
 		err = errors.New("it is a Sentinel; write redis+sentinel://host:port/name")
-	case l.peer.mode == "cluster":
+	case cn.peer.serverMode == "cluster":
 		// A former primary may not have heard of its successor. If it is one again, the others will say so.
-		if next, err = s.readSlots(l); err == nil && n.demoted.Load() && next.shardOf(n) != nil && s.table.Load().anyWorking() != nil {
+		if next, err = s.readSlots(cn); err == nil && n.demoted.Load() && next.shardOf(n) != nil && s.topology.Load().anyWorking() != nil {
 			err = errDemoted
 		}
 	case len(s.opts.Endpoint.Addrs) > 1:
@@ -153,22 +153,22 @@ func (s *Store) survey(n *node) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", n.addr, err)
 	}
-	s.adopt(next)
+	s.setTopology(next)
 	return nil
 }
 
-// standalone returns the table of one primary, with the replicas that it says are following it.
-func (s *Store) standalone(primary *node) *table {
+// standalone returns the topology of one primary, with the replicas that it says are following it.
+func (s *Store) standalone(primary *node) *topology {
 	sh := shard{primary: primary}
 	if s.opts.ReadFromReplicas {
-		replies, _ := primary.share(lane{}).ask(words{"INFO", "replication"})
+		replies, _ := primary.sharedConn(sharedConnKey{}).do(words{"INFO", "replication"})
 		for i := 0; replies != nil && replies[0].info("slave"+strconv.Itoa(i)) != ""; i++ {
 			if r := parseFields(replies[0].info("slave" + strconv.Itoa(i))); r["state"] == "online" {
 				sh.replicas = append(sh.replicas, s.nodeAt(net.JoinHostPort(r["ip"], r["port"])))
 			}
 		}
 	}
-	return &table{shards: []shard{sh}}
+	return &topology{shards: []shard{sh}}
 }
 
 // parseFields reads a=1,b=2.
@@ -181,8 +181,8 @@ func parseFields(text string) map[string]string {
 	return fields
 }
 
-func (s *Store) readSlots(l *link) (*table, error) {
-	replies, err := l.ask(words{"CLUSTER", "SLOTS"})
+func (s *Store) readSlots(cn *conn) (*topology, error) {
+	replies, err := cn.do(words{"CLUSTER", "SLOTS"})
 	if err = cmp.Or(err, firstError(replies).Err()); err != nil {
 		return nil, fmt.Errorf("CLUSTER SLOTS: %w", err)
 	}
@@ -199,9 +199,9 @@ func (s *Store) readSlots(l *link) (*table, error) {
 	}
 	slices.SortFunc(ranges, func(a, b []Reply) int { return cmp.Compare(a[0].Int(), b[0].Int()) })
 	nodeOf := func(listed Reply) *node {
-		return s.nodeAt(l.node.resolve(listed.Items()[0].Text(), listed.Items()[1].Text()))
+		return s.nodeAt(cn.node.resolve(listed.Items()[0].Text(), listed.Items()[1].Text()))
 	}
-	t := &table{slots: new([slotCount]uint16)}
+	t := &topology{slots: new([slotCount]uint16)}
 	for _, r := range ranges {
 		sh := shard{primary: nodeOf(r[2]), slot: int(r[0].Int())}
 		i := slices.IndexFunc(t.shards, func(other shard) bool { return other.primary == sh.primary })
@@ -226,20 +226,20 @@ func (n *node) resolve(host, port string) string {
 	return net.JoinHostPort(strings.Trim(host, "[]"), port)
 }
 
-// adopt puts a table to use.
-func (s *Store) adopt(next *table) {
+// setTopology switches to a new topology, and disconnects what depends on a former primary.
+func (s *Store) setTopology(next *topology) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	old := s.table.Load()
+	old := s.topology.Load()
 	if old.equal(next) {
 		return
 	}
 	for _, sh := range next.shards {
 		for _, n := range append([]*node{sh.primary}, sh.replicas...) {
-			if !n.beating {
-				n.beating = true
-				n.trouble.note(errConnecting)
-				s.workers.Go(n.keepBeating)
+			if !n.monitored {
+				n.monitored = true
+				n.health.fail(errConnecting)
+				s.workers.Go(n.heartbeatLoop)
 			}
 		}
 	}
@@ -247,14 +247,14 @@ func (s *Store) adopt(next *table) {
 	for _, sh := range slices.Concat(old.shards, next.shards) {
 		sh.primary.demoted.Store(next.shardOf(sh.primary) == nil)
 	}
-	s.table.Store(next)
+	s.topology.Store(next)
 	if old.samePrimaries(next) {
 		return
 	}
-	s.near.reconsider()
+	s.near.onPrimariesChanged()
 	for _, sh := range old.shards {
 		if next.shardOf(sh.primary) == nil {
-			sh.primary.renew(errDemoted)
+			sh.primary.reconnect(errDemoted)
 		}
 	}
 	for _, c := range s.sessions {
@@ -264,17 +264,17 @@ func (s *Store) adopt(next *table) {
 	}
 }
 
-// dropUnwanted forgets the nodes that have not been heard of for a while.
-func (s *Store) dropUnwanted() {
+// dropUnusedNodes forgets the nodes that have not been heard of for a while.
+func (s *Store) dropUnusedNodes() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, sh := range s.table.Load().shards {
+	for _, sh := range s.topology.Load().shards {
 		for _, n := range append([]*node{sh.primary}, sh.replicas...) {
-			n.wantedAt = time.Now()
+			n.lastUsed = time.Now()
 		}
 	}
 	for addr, n := range s.nodes {
-		if time.Since(n.wantedAt) > surveyEvery+2*s.opts.Timeout {
+		if time.Since(n.lastUsed) > refreshInterval+2*s.opts.Timeout {
 			n.drop(errDropped)
 			delete(s.nodes, addr)
 		}

@@ -13,30 +13,30 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// tracking is the state of a client that caches on its own side. All its commands take links of its
+// tracking is the state of a client that caches on its own side. All its commands take connections of its
 // own, one to each primary, so that the upstream tracks its reads and nobody else's.
 type tracking struct {
 	store  *Store
 	client *store.Client
-	// target gets the invalidations. With REDIRECT they come by an inbox, a further link to each primary.
-	target  *store.Client
-	inboxes map[*node]*link
-	mode    string // "yes" with OPTIN, "no" with OPTOUT: what CLIENT CACHING may say
-	noLoop  bool
-	// elsewhere is set for an EXEC whose watch is on a link that does not track.
-	elsewhere bool
+	// target gets the invalidations. With REDIRECT they come over redirectConns, one more connection to each primary.
+	target        *store.Client
+	redirectConns map[*node]*conn
+	mode          string // "yes" with OPTIN, "no" with OPTOUT: what CLIENT CACHING may say
+	noLoop        bool
+	// untrackedExec is set for an EXEC whose watch is on a connection that does not track.
+	untrackedExec bool
 
-	// While reads are under way invalidations are held back, since one must not overtake the reply that it voids.
+	// While reads are in flight invalidations are held back, since one must not overtake the reply that it invalidates.
 	mu      sync.Mutex
 	holding bool
 	held    [][]byte
 	// prefixes is empty unless it is in broadcast mode.
 	prefixes []string
-	// rows holds the keys that the origin tracks for it, until it is told of them either way.
+	// rows holds the keys that read-through tracks for it, until it is told of them either way.
 	rows map[string]bool
 }
 
-// setTracking lets the upstream judge the options, with the client's own id for REDIRECT replaced.
+// setTracking has the upstream validate the options, with the client's own id for REDIRECT replaced.
 func (s *session) setTracking(call *store.Call, out *resp.Writer) (err error) {
 	request, target := wordsOf(call.Args), s.client
 	redirect := optionAt(request, "redirect")
@@ -58,8 +58,8 @@ func (s *session) setTracking(call *store.Call, out *resp.Writer) (err error) {
 	if fresh {
 		err = s.startTracking()
 	}
-	for n, l := range s.own {
-		err = cmp.Or(err, s.tracking.enableOn(s, n, l, request, redirect))
+	for n, cn := range s.own {
+		err = cmp.Or(err, s.tracking.enableOn(s, n, cn, request, redirect))
 	}
 	if err != nil && fresh || err == nil && !on {
 		s.stopTracking()
@@ -68,7 +68,7 @@ func (s *session) setTracking(call *store.Call, out *resp.Writer) (err error) {
 		return err
 	}
 	if out.OK(); on {
-		s.tracking.adopt(request, target, redirect > 0)
+		s.tracking.applyOptions(request, target, redirect > 0)
 	}
 	return nil
 }
@@ -86,46 +86,46 @@ func optionAt(request words, option string) int {
 }
 
 func (s *session) startTracking() (err error) {
-	s.tracking = &tracking{store: s.store, client: s.client, target: s.client, rows: map[string]bool{}, inboxes: map[*node]*link{}}
+	s.tracking = &tracking{store: s.store, client: s.client, target: s.client, rows: map[string]bool{}, redirectConns: map[*node]*conn{}}
 	s.tracked.Store(s.tracking)
 	s.onEveryShard.Store(true)
 	s.store.setTracker(s.client.ID, s.tracking)
-	if s.reroute(); len(s.table.shards) == 0 {
-		return unreachable(s.store.lost.cause())
+	if s.reroute(); len(s.topology.shards) == 0 {
+		return unreachable(s.store.discovery.cause())
 	}
-	maps.DeleteFunc(s.own, func(_ *node, l *link) bool { return l.ctx.Err() != nil && !l.hasLostState() })
-	for _, sh := range s.table.shards {
-		l := s.own[sh.primary] // a pinned client may have it
-		if l == nil {
-			l = s.openOwn(sh.primary)
+	maps.DeleteFunc(s.own, func(_ *node, cn *conn) bool { return cn.ctx.Err() != nil && !cn.hasLostState() })
+	for _, sh := range s.topology.shards {
+		cn := s.own[sh.primary] // a pinned client may have it
+		if cn == nil {
+			cn = s.openOwn(sh.primary)
 		}
-		l.hasState.Store(true)
-		if <-l.greeted; l.ctx.Err() != nil {
-			return unreachable(l.cause())
+		cn.hasState.Store(true)
+		if <-cn.handshakeDone; cn.ctx.Err() != nil {
+			return unreachable(cn.cause())
 		}
 	}
 	return nil
 }
 
-func (t *tracking) enableOn(s *session, n *node, l *link, request words, redirect int) error {
+func (t *tracking) enableOn(s *session, n *node, cn *conn, request words, redirect int) error {
 	if redirect > 0 && redirect+1 < len(request) {
-		if t.inboxes[n] == nil {
-			inbox, err := s.private(n, dialect{resp3: true}, t.relay)
+		if t.redirectConns[n] == nil {
+			redirectConn, err := s.openStateful(n, connMode{resp3: true}, t.relay)
 			if err != nil {
 				return err
 			}
-			t.inboxes[n] = inbox
+			t.redirectConns[n] = redirectConn
 		}
-		request[redirect+1] = strconv.FormatInt(t.inboxes[n].peer.clientID, 10)
+		request[redirect+1] = strconv.FormatInt(t.redirectConns[n].peer.clientID, 10)
 	}
-	replies, err := l.ask(request)
+	replies, err := cn.do(request)
 	if err != nil {
 		return unreachable(err)
 	}
 	return replies[0].Err()
 }
 
-func (t *tracking) adopt(request words, target *store.Client, redirected bool) {
+func (t *tracking) applyOptions(request words, target *store.Client, redirected bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.target, t.mode, t.noLoop = target, "", optionAt(request, "noloop") > 0
@@ -156,29 +156,29 @@ func (s *session) stopTracking() {
 	if s.tracking == nil {
 		return
 	}
-	for _, l := range s.tracking.inboxes {
-		l.close()
+	for _, cn := range s.tracking.redirectConns {
+		cn.close()
 	}
 	if !s.isPinned() {
 		s.releaseOwn()
 	}
-	for _, l := range s.own {
-		l.post(words{"CLIENT", "TRACKING", "OFF"}) // in case only some nodes accepted ON
+	for _, cn := range s.own {
+		cn.sendNoReply(words{"CLIENT", "TRACKING", "OFF"}) // in case only some nodes accepted ON
 	}
 	s.tracking = nil
 	s.tracked.Store(nil)
 	s.store.setTracker(s.client.ID, nil)
-	s.onEveryShard.Store(s.client.Subscribed.Load() && s.table.slots != nil)
+	s.onEveryShard.Store(s.client.Subscribed.Load() && s.topology.slots != nil)
 	s.client.Tracking.Store(false)
 	s.client.Broadcast.Store(false)
 	s.client.CachingAsked.Store(false)
 	s.client.Redirect.Store(0)
 }
 
-// prepare comes before commands are sent, when none is under way.
+// prepare comes before commands are sent, when none is in flight.
 func (t *tracking) prepare(s *session, call *store.Call) {
 	s.updateOwn()
-	t.elsewhere = call.Spec == command.Exec && s.watching != nil && s.own[s.watching.node] != s.watching
+	t.untrackedExec = call.Spec == command.Exec && s.watching != nil && s.own[s.watching.node] != s.watching
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.holding = !mayWait(call)
@@ -195,7 +195,7 @@ func (t *tracking) request(s *session) string {
 // finished is called when a call's reply is in the output.
 func (t *tracking) finished(s *session, call *store.Call) {
 	if asked := s.client.CachingAsked.Load(); t.mode == "" || asked == (t.mode == "yes") {
-		if t.trackRows(call, call.Dependencies); t.elsewhere && !t.client.Broadcast.Load() {
+		if t.trackRows(call, call.Dependencies); t.untrackedExec && !t.client.Broadcast.Load() {
 			t.invalidateReads(call.Queued)
 		}
 	}
@@ -219,7 +219,7 @@ func (t *tracking) isHolding() bool {
 	return len(t.held) > 0
 }
 
-// relay runs on a link's goroutine.
+// relay runs on a connection's goroutine.
 func (t *tracking) relay(push Reply) {
 	if items := push.Items(); len(items) == 2 && string(items[0].Bytes()) == "invalidate" {
 		t.relayKeys(items[1])

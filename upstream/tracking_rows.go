@@ -12,27 +12,27 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// The upstream tracks the values that it holds. The origin tracks the rest of what a key under a policy can read as.
+// The upstream tracks the values that it holds. Read-through tracks the rest of what a key under a policy can read as.
 
 // allKeysReply stands for all keys in an invalidation.
 var allKeysReply = Reply("_\r\n")
 
-// trackRows takes a call that has its reply, with its needs as they were met.
-func (t *tracking) trackRows(call *store.Call, needs []cache.KeyDependency) {
-	if len(needs) == 0 {
+// trackRows tracks the rows that a finished call has read, given its resolved dependencies.
+func (t *tracking) trackRows(call *store.Call, deps []cache.KeyDependency) {
+	if len(deps) == 0 {
 		return
 	}
 	for i := range call.Queued {
-		n := min(len(call.Queued[i].Dependencies), len(needs))
-		t.trackRows(&call.Queued[i], needs[:n])
-		needs = needs[n:]
+		n := min(len(call.Queued[i].Dependencies), len(deps))
+		t.trackRows(&call.Queued[i], deps[:n])
+		deps = deps[n:]
 	}
 	if !call.Spec.Is(command.ReadOnly) && call.Spec.Group != command.GroupScripting {
 		return
 	}
-	for i := range needs {
-		if need := &needs[i]; !t.mayKeep(need) {
-			t.invalidateKeys([][]byte{need.Key})
+	for i := range deps {
+		if dep := &deps[i]; !t.mayKeep(dep) {
+			t.invalidateKeys([][]byte{dep.Key})
 		}
 	}
 }
@@ -55,29 +55,29 @@ func (t *tracking) invalidateReads(calls []store.Call) {
 	t.invalidateKeys(keys)
 }
 
-func (t *tracking) mayKeep(need *cache.KeyDependency) bool {
-	changes, key := need.Hooks.Changes, unsafex.String(need.Key)
+func (t *tracking) mayKeep(dep *cache.KeyDependency) bool {
+	changes, key := dep.Hooks.Changes, unsafex.String(dep.Key)
 	switch {
 	case t.client.Broadcast.Load():
-		return !t.hearsOf(key) || !changes.Outdated(need)
-	case !changesUnseen(need) && (!t.noLoop || isAside(need)): // NOLOOP hides the end of a value that was laid for the read
-		return !changes.Outdated(need)
+		return !t.matchesPrefix(key) || !changes.Outdated(dep)
+	case !changesUnseen(dep) && (!t.noLoop || isCacheAside(dep)): // NOLOOP hides the end of a value that was overlaid for the read
+		return !changes.Outdated(dep)
 	}
 	t.mu.Lock()
 	t.rows[strings.Clone(key)] = true
 	t.mu.Unlock()
-	return changes.Track(need, t.client.ID)
+	return changes.Track(dep, t.client.ID)
 }
 
-// changesUnseen reports whether what was read for a need can change while the upstream's key does not.
-func changesUnseen(need *cache.KeyDependency) bool {
-	if isAside(need) {
-		return need.Hooks.Remote.Group(need.Key) != 0
+// changesUnseen reports whether what was read for a dependency can change while the upstream's key does not.
+func changesUnseen(dep *cache.KeyDependency) bool {
+	if isCacheAside(dep) {
+		return dep.Hooks.Remote.Group(dep.Key) != 0
 	}
-	return need.Load == nil || !need.Load.InKey || need.Load.Grouped
+	return dep.Load == nil || !dep.Load.InKey || dep.Load.Grouped
 }
 
-func (t *tracking) hearsOf(key string) bool {
+func (t *tracking) matchesPrefix(key string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.ContainsFunc(t.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
@@ -104,7 +104,7 @@ func (cs *copyState) isOwn(name []byte) bool {
 	return strings.HasPrefix(text, sourcePrefix) || cs.prefix != "" && (strings.HasPrefix(text, cs.prefix) || strings.HasPrefix(text, "tiercel:fleet:"))
 }
 
-// invalidateKeys tells L1 first, whose own word may be late: the application may read again on another connection.
+// invalidateKeys invalidates L1 first, whose own invalidation may be late: the application may read again on another connection.
 func (t *tracking) invalidateKeys(keys [][]byte) {
 	if len(keys) == 0 {
 		return
@@ -164,7 +164,7 @@ func (s *Store) Broadcast(keys []cache.Key) {
 	for _, t := range s.trackers() {
 		var names [][]byte
 		for _, key := range keys {
-			if t.hearsOf(key.Name) {
+			if t.matchesPrefix(key.Name) {
 				names = append(names, unsafex.Bytes(key.Name))
 			}
 		}

@@ -10,31 +10,31 @@ import (
 
 const errCrossSlot resp.Error = "CROSSSLOT Keys in request don't hash to the same slot"
 
-// staysHere reports whether the sidecar answers a command of a transaction itself.
-func (s *session) staysHere(call *store.Call) bool {
+// runsInSidecar reports whether the sidecar answers a command of a transaction itself.
+func (s *session) runsInSidecar(call *store.Call) bool {
 	return call.Reply != nil || !s.store.Serves(call.Spec) || call.Spec.Group == command.GroupCluster
 }
 
 func (s *session) planTransaction(exec *store.Call) merger {
-	b, queued, needs := &bundle{dialect: s.dialect}, exec.Queued, exec.Dependencies
+	b, queued, deps := &multiBlock{mode: s.mode}, exec.Queued, exec.Dependencies
 	slot, err := s.slotOfTransaction(queued)
-	writes, away := false, s.table.serving(int(slot)) != s.table.serving(homeSlot)
+	writes, away := false, s.topology.serving(int(slot)) != s.topology.serving(homeSlot)
 	for i := range queued {
 		call := &queued[i]
-		own := needs[:len(call.Dependencies)]
-		needs = needs[len(own):]
+		own := deps[:len(call.Dependencies)]
+		deps = deps[len(own):]
 		switch spec := call.Spec; {
-		case s.staysHere(call) || away && isAboutSubscribers(spec):
+		case s.runsInSidecar(call) || away && isAboutSubscribers(spec):
 			continue
 		case spec == command.Select:
 			b.selects, err = true, cmp.Or(err, aborting(s.checkQueuedSelect(call)))
 		case spec.Is(command.Admin):
 			err = cmp.Or(err, aborting(checkRestrictions(call)))
-		case treatments[spec.ID].solo != nil && spec != command.Unwatch:
+		case traits[spec.ID].solo != nil && spec != command.Unwatch:
 			err = resp.Errorf("EXECABORT Transaction discarded because of: %s cannot be relayed inside a transaction", spec)
 		}
 		writes = writes || !call.Spec.Is(command.ReadOnly)
-		b.commands = append(b.commands, bundled{args: call.Args, guards: s.guardsFor(call.Spec, own)})
+		b.commands = append(b.commands, multiCommand{args: call.Args, checks: s.checksFor(call.Spec, own)})
 	}
 	if err == nil {
 		err = s.rewriteQueued(queued, b.commands, away)
@@ -49,13 +49,13 @@ func (s *session) planTransaction(exec *store.Call) merger {
 	}
 	if s.watchedRows.Changed() {
 		s.endWatch(false)
-		s.add().reply = nullArray(s.dialect)
+		s.add().reply = nullArray(s.mode)
 		return nil
 	}
 	o := s.newOp(exec)
 	if o.compound, o.slot, o.writes = b, slot, writes; s.watching != nil {
-		_ = s.watching.speak(s.dialect) // a failure ends the link, and with it the transaction
-		o.way, o.node = watchingWay, s.watching.node
+		_ = s.watching.setMode(s.mode) // a failure ends the connection, and with it the transaction
+		o.connKind, o.node = connWatching, s.watching.node
 	}
 	s.dispatch(o)
 	return func(ops []op, out *resp.Writer) { s.answerTransaction(queued, ops[0].reply, away, out) }
@@ -75,10 +75,10 @@ func (s *session) checkMulti() error {
 		return nil
 	}
 	s.flush()
-	c := s.store.errands()
-	c.addErrand(0, homeSlot, &errand{atomic: true})
-	c.run()
-	reply := c.ops[0].reply
+	pl := s.store.internalPipeline()
+	pl.addInternal(0, homeSlot, &internalRequest{atomic: true})
+	pl.run()
+	reply := pl.ops[0].reply
 	if reply.begins("-NOPERM") || reply.begins("-ERR unknown command") {
 		return aborting(reply.Err())
 	}
@@ -88,7 +88,7 @@ func (s *session) checkMulti() error {
 
 // slotOfTransaction returns the one slot that a transaction and its watch use.
 func (s *session) slotOfTransaction(queued []store.Call) (int16, error) {
-	if s.table.slots == nil {
+	if s.topology.slots == nil {
 		return homeSlot, nil
 	}
 	slot := int16(noSlot)
@@ -98,7 +98,7 @@ func (s *session) slotOfTransaction(queued []store.Call) (int16, error) {
 	var keys []command.Key
 	for i := range queued {
 		call := &queued[i]
-		if s.staysHere(call) {
+		if s.runsInSidecar(call) {
 			continue
 		}
 		if call.Spec.Tips&(command.AllShards|command.AllNodes) != 0 || call.Spec == command.Scan {
@@ -139,7 +139,7 @@ func (s *session) answerTransaction(queued []store.Call, outcome Reply, away boo
 			out.Raw(call.Reply)
 		case call.Spec.Group == command.GroupCluster:
 			err = errNoCluster
-		case s.staysHere(call):
+		case s.runsInSidecar(call):
 			err = s.client.Host.Run(call, out)
 		case away && isAboutSubscribers(call.Spec):
 			out.Raw(fromHome[0])

@@ -14,16 +14,16 @@ func isAboutSubscribers(spec *command.Spec) bool {
 
 // runAtHome returns the replies to those commands, in order.
 func (s *session) runAtHome(queued []store.Call) (replies []Reply) {
-	c := s.store.newConvoy(nil)
+	pl := s.store.newPipeline(nil)
 	for i := range queued {
 		if call := &queued[i]; call.Reply == nil && isAboutSubscribers(call.Spec) {
-			o := c.add()
-			o.spec, o.args, o.dialect, o.writes = call.Spec, call.Args, dialect{resp3: s.dialect.resp3}, call.Spec == command.Publish
-			c.dispatch(o)
+			o := pl.add()
+			o.spec, o.args, o.mode, o.writes = call.Spec, call.Args, connMode{resp3: s.mode.resp3}, call.Spec == command.Publish
+			pl.dispatch(o)
 		}
 	}
-	c.run()
-	for _, o := range c.ops {
+	pl.run()
+	for _, o := range pl.ops {
 		replies = append(replies, o.reply)
 	}
 	return replies

@@ -4,7 +4,7 @@
 // Ordinary commands of all clients share a few pipelined connections, and their replies are relayed
 // as they came. Whatever gives a connection state, or makes it wait, gets one of its own.
 //
-// It keeps copies of rows for an origin, but knows nothing of MySQL or of who follows it.
+// It implements cache.RowCache for read-through, but knows nothing of MySQL or its binlog.
 package upstream
 
 import (
@@ -56,11 +56,11 @@ type Store struct {
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 
-	table      atomic.Pointer[table]
-	found      chan struct{} // closed once the first search for the upstream has ended
-	wantSurvey syncx.Signal
-	lost       trouble // while no table can be had
-	// sentinelEpoch is that of the failover that the table reflects. Only the survey uses it.
+	topology    atomic.Pointer[topology]
+	found       chan struct{} // closed once the first search for the upstream has ended
+	wantRefresh syncx.Signal
+	discovery   health // while no topology can be had
+	// sentinelEpoch is that of the failover that the topology reflects. Only the topology refresh uses it.
 	sentinelEpoch int64
 
 	mu       sync.Mutex
@@ -78,7 +78,7 @@ type Store struct {
 	version      atomic.Pointer[string] // for Status
 	failures     atomic.Int64           // commands that got the sidecar's error in place of a reply
 	hits, misses atomic.Int64           // of the reads that it relayed
-	turns        atomic.Uint32          // spreads clients over the shared connections
+	nextAffinity atomic.Uint32          // spreads clients over the shared connections
 
 	refusedDatabases sync.Map // those that have been logged
 }
@@ -89,18 +89,18 @@ func New(opts Options) *Store {
 		opts.Connections = min(max(runtime.GOMAXPROCS(0)/2, 1), 4)
 	}
 	s := &Store{
-		opts: opts, started: time.Now(), found: make(chan struct{}), wantSurvey: syncx.NewSignal(),
+		opts: opts, started: time.Now(), found: make(chan struct{}), wantRefresh: syncx.NewSignal(),
 		nodes: map[string]*node{}, sessions: map[int64]*session{}, tracking: map[int64]*tracking{},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.table.Store(&table{})
-	s.lost.note(errConnecting)
+	s.topology.Store(&topology{})
+	s.discovery.fail(errConnecting)
 	s.near.init(s)
 	s.copies.init(opts.Copies)
 	s.SetPolicies(opts.Policies)
 	s.names.init()
-	s.workers.Go(s.keepSurveying)
-	s.workers.Go(s.keepPublishingNames)
+	s.workers.Go(s.refreshLoop)
+	s.workers.Go(s.publishNamesLoop)
 	if opts.Endpoint.Service != "" {
 		for _, addr := range opts.Endpoint.Addrs {
 			s.workers.Go(func() { s.listenToSentinel(addr) })
@@ -109,7 +109,7 @@ func New(opts Options) *Store {
 	return s
 }
 
-// Close ends every connection. Commands that are under way fail.
+// Close ends every connection. Commands that are in flight fail.
 func (s *Store) Close() {
 	s.stop()
 	s.workers.Wait()
@@ -117,12 +117,12 @@ func (s *Store) Close() {
 
 // Ready says why commands cannot be served now, or returns nil.
 func (s *Store) Ready() error {
-	t := s.table.Load()
+	t := s.topology.Load()
 	if len(t.shards) == 0 {
-		return fmt.Errorf("the upstream has not been reached: %w", s.lost.cause())
+		return fmt.Errorf("the upstream has not been reached: %w", s.discovery.cause())
 	}
 	for _, sh := range t.shards {
-		if err := sh.primary.trouble.cause(); err != nil {
+		if err := sh.primary.health.cause(); err != nil {
 			return fmt.Errorf("the upstream at %s: %w", sh.primary.addr, err)
 		}
 	}
@@ -140,7 +140,7 @@ func (s *Store) AwaitReady(ctx context.Context) {
 	}
 }
 
-// Versions is nil: the Store consults L1 itself, since it alone knows what is under way.
+// Versions is nil: the Store consults L1 itself, since it alone knows what is in flight.
 func (s *Store) Versions() *cache.Versions { return nil }
 
 // Settings is empty, since CONFIG goes to the upstream.
@@ -149,32 +149,32 @@ func (s *Store) Settings() []setting.Setting { return nil }
 // now is monotonic milliseconds, and above 0.
 func (s *Store) now() int64 { return int64(time.Since(s.started)/time.Millisecond) + 1 }
 
-// trouble remembers why something does not work, and since when.
-type trouble struct{ current atomic.Pointer[outage] }
+// health records why something does not work, and since when. Its zero value is healthy.
+type health struct{ current atomic.Pointer[outage] }
 
 type outage struct {
 	err   error
 	since time.Time
 }
 
-// note reports whether the cause is news.
-func (t *trouble) note(err error) bool {
-	next, old := &outage{err, time.Now()}, t.current.Load()
+// fail records an error, and reports whether it differs from the last.
+func (h *health) fail(err error) bool {
+	next, old := &outage{err, time.Now()}, h.current.Load()
 	if old != nil {
 		next.since = old.since
 	}
-	t.current.Store(next)
+	h.current.Store(next)
 	return old == nil || old.err.Error() != err.Error()
 }
 
-// end reports whether there was any.
-func (t *trouble) end() bool { return t.current.Load() != nil && t.current.Swap(nil) != nil }
+// recover clears the error, and reports whether there was one.
+func (h *health) recover() bool { return h.current.Load() != nil && h.current.Swap(nil) != nil }
 
-func (t *trouble) cause() error { return t.outlasting(0) }
+func (h *health) cause() error { return h.causeAfter(0) }
 
-// outlasting returns the cause once it has lasted for d.
-func (t *trouble) outlasting(d time.Duration) error {
-	if o := t.current.Load(); o != nil && time.Since(o.since) >= d {
+// causeAfter returns the cause once it has lasted for d.
+func (h *health) causeAfter(d time.Duration) error {
+	if o := h.current.Load(); o != nil && time.Since(o.since) >= d {
 		return o.err
 	}
 	return nil

@@ -9,24 +9,24 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// watch borrows a link until the transaction ends. The client's other commands stay on the shared ones.
+// watch borrows a connection until the transaction ends. The client's other commands stay on the shared ones.
 func (s *session) watch(call *store.Call, out *resp.Writer) error {
 	slot := s.slotOfKey(call.Args[1])
 	if s.watching != nil && slot != s.watchedSlot {
 		return errCrossSlot
 	}
-	if err := s.vetWatched(call); err != nil {
+	if err := s.dropStaleWatched(call); err != nil {
 		return err
 	}
 	o := s.newOp(call)
 	defer s.retire(1)
 	o.args = s.watchArguments(call)
 	if o.slot, o.writes = slot, false; s.watching != nil {
-		_ = s.watching.speak(s.dialect) // a failure ends the link, and EXEC will say so
-		o.way, o.node = watchingWay, s.watching.node
-	} else if o.way == sharedWay || s.tracking != nil && s.store.opts.Copies != nil {
-		// On the client's own link, the transaction that guards a policy's key would end the watch.
-		o.way, o.caching = borrowedWay, ""
+		_ = s.watching.setMode(s.mode) // a failure ends the connection, and EXEC will say so
+		o.connKind, o.node = connWatching, s.watching.node
+	} else if o.connKind == connShared || s.tracking != nil && s.store.opts.Copies != nil {
+		// On the client's own connection, the transaction that checks a policy's key would end the watch.
+		o.connKind, o.caching = connDedicated, ""
 	}
 	switch reply := s.runAlone(o); {
 	case reply.isError():
@@ -34,7 +34,7 @@ func (s *session) watch(call *store.Call, out *resp.Writer) error {
 	case reply.IsNull():
 		s.watching.close() // the key has moved, so EXEC must fail
 	default:
-		s.watching, s.watchedSlot = o.parcel.link, slot
+		s.watching, s.watchedSlot = o.batch.conn, slot
 		s.watchedRows.Add(call.Dependencies)
 		s.client.Watched.Add(int32(len(call.Args) - 1))
 	}
@@ -42,30 +42,30 @@ func (s *session) watch(call *store.Call, out *resp.Writer) error {
 	return nil
 }
 
-// vetWatched removes the cache-aside values that no longer count. If a later read did, that would look like a change.
-func (s *session) vetWatched(call *store.Call) error {
-	if !slices.ContainsFunc(call.Dependencies, func(need cache.KeyDependency) bool { return isAside(&need) }) {
+// dropStaleWatched removes the cache-aside values that no longer count. If a later read did, that would look like a change.
+func (s *session) dropStaleWatched(call *store.Call) error {
+	if !slices.ContainsFunc(call.Dependencies, func(dep cache.KeyDependency) bool { return isCacheAside(&dep) }) {
 		return nil
 	}
-	c := s.store.errands()
-	c.brief = false
-	for _, g := range s.guardsFor(call.Spec, call.Dependencies) {
-		if isAside(&g.need) {
-			c.addErrand(g.db, g.slot, &errand{compose: func(l *link) []words { return []words{g.vetting(l)} }})
+	pl := s.store.internalPipeline()
+	pl.failFast = false
+	for _, check := range s.checksFor(call.Spec, call.Dependencies) {
+		if isCacheAside(&check.dep) {
+			pl.addInternal(check.db, check.slot, &internalRequest{compose: func(cn *conn) []words { return []words{check.dropIfStaleRequest(cn)} }})
 		}
 	}
-	c.run()
-	return c.firstFailure()
+	pl.run()
+	return pl.firstFailure()
 }
 
-// watchArguments names a loaded key's record in its place. That changes with the copy or the null marker,
-// whereas the key also changes whenever a value is laid there for one transaction.
+// watchArguments names a loaded key's record in its place. That changes with the copy or the negative entry,
+// whereas the key also changes whenever a value is overlaid there for one transaction.
 func (s *session) watchArguments(call *store.Call) [][]byte {
-	args, needs := slices.Clone(call.Args), call.Dependencies
-	for i := 1; len(needs) > 0 && i < len(args); i++ {
-		if need := &needs[0]; bytes.Equal(need.Key, args[i]) {
-			if needs = needs[1:]; !isAside(need) {
-				args[i] = []byte(s.store.copies.placeOfNeed(need).record)
+	args, deps := slices.Clone(call.Args), call.Dependencies
+	for i := 1; len(deps) > 0 && i < len(args); i++ {
+		if dep := &deps[0]; bytes.Equal(dep.Key, args[i]) {
+			if deps = deps[1:]; !isCacheAside(dep) {
+				args[i] = []byte(s.store.copies.locateDependency(dep).record)
 			}
 		}
 	}
@@ -78,16 +78,16 @@ func (s *session) unwatch(_ *store.Call, out *resp.Writer) error {
 	return nil
 }
 
-// endWatch lets go of the watching link. Unless an EXEC has run there, it still watches.
+// endWatch lets go of the watching connection. Unless an EXEC has run there, it still watches.
 func (s *session) endWatch(executed bool) {
-	l := s.watching
-	if l == nil {
+	cn := s.watching
+	if cn == nil {
 		return
 	}
 	s.client.Watched.Store(0)
 	s.watchedRows = nil
 	if s.watching = nil; !executed {
-		l.post(words{"UNWATCH"})
+		cn.sendNoReply(words{"UNWATCH"})
 	}
-	s.giveBack(l, s.isPinned())
+	s.releaseConn(cn, s.isPinned())
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// Drops is the copies that some changes have made wrong.
+// Drops is a set of keys and groups to invalidate.
 type Drops struct {
 	Keys   []cache.Key
 	Groups []uint64
@@ -24,7 +24,7 @@ type Drops struct {
 
 // Outcome says what became of some Drops.
 type Outcome struct {
-	// Reached holds the histories of the primaries that applied any.
+	// Reached holds the replication IDs of the primaries that applied any.
 	Reached map[string]bool
 	// Missed holds the slots of those that may not have been applied.
 	Missed []int
@@ -34,21 +34,21 @@ type Outcome struct {
 	Err error
 }
 
-func (out *Outcome) note(c *convoy) {
-	for i, o := range c.ops {
+func (out *Outcome) note(pl *pipeline) {
+	for i, o := range pl.ops {
 		switch err := o.reply.Err(); {
 		case err == nil:
-			out.Reached[c.linkOf(i).peer.history] = true
+			out.Reached[pl.connOf(i).peer.history] = true
 		case o.lacksDatabase(): // so there is nothing to drop
 		case o.refusedDatabase() != nil:
-			out.Forbidden[int(o.dialect.db)], out.Err = true, cmp.Or(out.Err, err)
+			out.Forbidden[int(o.mode.db)], out.Err = true, cmp.Or(out.Err, err)
 		default:
 			out.Missed, out.Err = append(out.Missed, int(o.slot)), cmp.Or(out.Err, err)
 		}
 	}
 }
 
-// Apply voids the leases, and then removes the records and the values that they describe.
+// Apply revokes the leases, and then removes the records and the values that they describe.
 func (s *Store) Apply(d Drops) Outcome {
 	out, cs := Outcome{Reached: map[string]bool{}, Forbidden: map[int]bool{}}, &s.copies
 	end := func(key, mark string) words {
@@ -57,10 +57,10 @@ func (s *Store) Apply(d Drops) Outcome {
 		}
 		return words{"DEL", key}
 	}
-	places, leases := make([]place, len(d.Keys)), s.errands()
+	locs, leases := make([]keyLocation, len(d.Keys)), s.internalPipeline()
 	for i, key := range d.Keys {
-		places[i] = cs.placeOf(key)
-		leases.addRequest(key.DB, places[i].slot, end(places[i].lease, "")...)
+		locs[i] = cs.locateKey(key)
+		leases.addRequest(key.DB, locs[i].slot, end(locs[i].lease, "")...)
 	}
 	for _, group := range d.Groups {
 		key := cs.groupKey(group)
@@ -69,16 +69,16 @@ func (s *Store) Apply(d Drops) Outcome {
 	leases.run()
 	out.note(leases)
 
-	records := s.errands()
-	for _, p := range places {
-		records.addRequest(p.db, p.slot, "EXISTS", p.record)
+	records := s.internalPipeline()
+	for _, loc := range locs {
+		records.addRequest(loc.db, loc.slot, "EXISTS", loc.record)
 	}
 	records.run()
 	out.note(records)
-	var recorded []place
-	for i, p := range places {
+	var recorded []keyLocation
+	for i, loc := range locs {
 		if records.ops[i].reply.begins(":1") {
-			recorded = append(recorded, p)
+			recorded = append(recorded, loc)
 		}
 	}
 	s.discard(recorded, &out)
@@ -96,26 +96,26 @@ return {head, life}`
 
 // discard removes each record together with its value, which a fill would take for foreign if it came between them.
 // While a slot is moving a Cluster may serve only one key at a time, so it then takes two steps after all.
-func (s *Store) discard(places []place, out *Outcome) {
-	together, records, values := s.errands(), s.errands(), s.errands()
-	for _, p := range places {
-		together.addRequest(p.db, p.slot, evalOn(discardCopy, p.key, p.record)...)
+func (s *Store) discard(locs []keyLocation, out *Outcome) {
+	together, records, values := s.internalPipeline(), s.internalPipeline(), s.internalPipeline()
+	for _, loc := range locs {
+		together.addRequest(loc.db, loc.slot, evalOn(discardCopy, loc.key, loc.record)...)
 	}
 	together.run()
-	var left []place
-	for i, p := range places {
+	var left []keyLocation
+	for i, loc := range locs {
 		if together.ops[i].reply.isError() {
-			left = append(left, p)
-			records.addRequest(p.db, p.slot, evalOn(takeRecord, p.record)...)
+			left = append(left, loc)
+			records.addRequest(loc.db, loc.slot, evalOn(takeRecord, loc.record)...)
 		} else {
-			out.Reached[together.linkOf(i).peer.history] = true
+			out.Reached[together.connOf(i).peer.history] = true
 		}
 	}
 	records.run()
 	out.note(records)
-	for i, p := range left {
+	for i, loc := range left {
 		if record := records.ops[i].reply.Items(); len(record) == 2 {
-			values.addRequest(p.db, p.slot, append(evalOn(removeDescribed, p.key), record[0].Text(), strconv.FormatInt(record[1].Int(), 10))...)
+			values.addRequest(loc.db, loc.slot, append(evalOn(removeDescribed, loc.key), record[0].Text(), strconv.FormatInt(record[1].Int(), 10))...)
 		}
 	}
 	values.run() // for the sake of direct clients only: without its record a value is no copy
@@ -146,34 +146,34 @@ func (s *Store) DropPolicy(context.Context, cache.PolicyID) error {
 
 // Publish implements cache.RowCache.
 func (s *Store) Publish(_ context.Context, channel string, messages []string) error {
-	c := s.errands()
+	pl := s.internalPipeline()
 	for _, message := range messages {
-		o := c.add()
+		o := pl.add()
 		o.spec, o.args, o.writes = command.Publish, [][]byte{[]byte("PUBLISH"), unsafex.Bytes(channel), unsafex.Bytes(message)}, true
-		c.dispatch(o)
+		pl.dispatch(o)
 	}
-	c.run()
-	return c.firstFailure()
+	pl.run()
+	return pl.firstFailure()
 }
 
-// removeVoided gets the key and its record, and the tag that counts.
-const removeVoided = ownership + `local head = redis.call('GETRANGE', KEYS[2], 0, 15)
+// removeStale gets the key and its record, and the tag that counts.
+const removeStale = ownership + `local head = redis.call('GETRANGE', KEYS[2], 0, 15)
 if head == '' or head:sub(1, 1) == 'P' or head == ARGV[1] then return 0 end
 return discard(KEYS[1], KEYS[2])`
 
-// Sweep removes from a database the copies that no longer count, which direct clients could still
-// read. It asks for the ValidGenerations anew for each batch, and rests so as to take a small share of the upstream's time.
+// Sweep removes a database's invalid copies, which direct clients could still read. It calls current
+// for each batch, and sleeps between batches so as to take a small share of the upstream's time.
 func (s *Store) Sweep(ctx context.Context, db int, current func() *ValidGenerations) error {
 	began := time.Now()
-	return s.walk(ctx, db, string(recordKey), func(keys []cache.Key) error {
-		c, trust := s.errands(), current()
+	return s.walkOwnKeys(ctx, db, string(recordKey), func(keys []cache.Key) error {
+		pl, valid := s.internalPipeline(), current()
 		for _, key := range keys {
-			p := s.copies.placeOf(key)
-			c.addErrand(db, p.slot, &errand{compose: func(l *link) []words {
-				return []words{{"EVAL", removeVoided, "2", p.key, p.record, trust.tagOn(l, key.Policy)}}
+			loc := s.copies.locateKey(key)
+			pl.addInternal(db, loc.slot, &internalRequest{compose: func(cn *conn) []words {
+				return []words{{"EVAL", removeStale, "2", loc.key, loc.record, valid.tagOn(cn, key.Policy)}}
 			}})
 		}
-		c.run()
+		pl.run()
 		syncx.Sleep(ctx, 4*time.Since(began))
 		began = time.Now()
 		return nil
@@ -182,28 +182,28 @@ func (s *Store) Sweep(ctx context.Context, db int, current func() *ValidGenerati
 
 // Layout is which primaries there are, and what each serves.
 type Layout struct {
-	// Histories has each primary's, or "" while it is out of reach.
+	// Histories has each primary's replication ID, or "" while it is unreachable.
 	Histories []string
 	// Swaps changes with each SWAPDB, which takes copies out of the drops' reach. It is "" while unknown.
-	Swaps string
-	table *table
+	Swaps    string
+	topology *topology
 }
 
-// Serving returns the history of the primary that has a slot, or "".
+// Serving returns the replication ID of the primary that has a slot, or "".
 func (l Layout) Serving(slot int) string {
 	switch {
 	case len(l.Histories) == 0:
 		return ""
-	case l.table.slots == nil:
+	case l.topology.slots == nil:
 		return l.Histories[0]
 	}
-	return l.Histories[max(l.table.slots[slot], 1)-1]
+	return l.Histories[max(l.topology.slots[slot], 1)-1]
 }
 
-// Moves reports the pairs of histories between which some slot has gone since an earlier layout.
+// Moves returns the pairs of replication IDs between which a slot has moved since an earlier layout.
 func (l Layout) Moves(earlier Layout) map[[2]string]bool {
 	moves := map[[2]string]bool{}
-	for slot := 0; slot < slotCount && l.table != earlier.table && l.table.slots != nil; slot++ {
+	for slot := 0; slot < slotCount && l.topology != earlier.topology && l.topology.slots != nil; slot++ {
 		if from, to := earlier.Serving(slot), l.Serving(slot); from != to {
 			moves[[2]string{from, to}] = true
 		}
@@ -216,11 +216,11 @@ var errNoHistory = errors.New("the upstream's INFO shows no master_replid, by wh
 // Layout says what the sidecar last knew of the primaries.
 func (s *Store) Layout() (Layout, error) {
 	var err error
-	layout := Layout{table: s.table.Load()}
+	layout := Layout{topology: s.topology.Load()}
 	if swaps := s.near.swaps.Load(); swaps != nil {
 		layout.Swaps = *swaps
 	}
-	for _, sh := range layout.table.shards {
+	for _, sh := range layout.topology.shards {
 		id := *sh.primary.identity.Load()
 		if !id.primary {
 			id.history = ""
@@ -232,10 +232,10 @@ func (s *Store) Layout() (Layout, error) {
 	return layout, err
 }
 
-// Drain returns once L1 has heard of every write that the upstream acknowledged before the call,
-// or has been emptied. It waits for no node longer than a small part of max_lag.
+// Drain returns once L1 has the invalidations of every write that the upstream acknowledged before
+// the call, or has been emptied. It waits at most a quarter of max_lag.
 func (s *Store) Drain() {
-	shards := s.table.Load().shards
+	shards := s.topology.Load().shards
 	if s.near.cache == nil {
 		return
 	}
@@ -257,16 +257,16 @@ func (s *Store) Drain() {
 	}
 }
 
-// Eval runs a script on one key of database 0, at most once, and returns the history of the primary that ran it.
+// Eval runs a script on one key of database 0, at most once, and returns the replication ID of the primary that ran it.
 func (s *Store) Eval(script, key string, args ...string) (reply Reply, history string, err error) {
-	c := s.errands()
-	o := c.add()
-	o.compound, o.slot, o.writes = &errand{requests: []words{append(words{"EVAL", script, "1", key}, args...)}}, int16(Slot([]byte(key))), true
-	c.dispatch(o)
-	if c.run(); o.reply.isError() {
+	pl := s.internalPipeline()
+	o := pl.add()
+	o.compound, o.slot, o.writes = &internalRequest{requests: []words{append(words{"EVAL", script, "1", key}, args...)}}, int16(Slot([]byte(key))), true
+	pl.dispatch(o)
+	if pl.run(); o.reply.isError() {
 		return nil, "", o.reply.Err()
 	}
-	return o.reply, c.linkOf(0).peer.history, nil
+	return o.reply, pl.connOf(0).peer.history, nil
 }
 
 // Listen has a listener woken when any sidecar of the fleet gives a notice. A notice may be lost.
@@ -279,7 +279,7 @@ func (s *Store) Listen(notice string, listener syncx.Waker) {
 // Notify gives a notice, without waiting.
 func (s *Store) Notify(notice string) {
 	key := s.copies.prefix + string(noticeKey) + notice
-	if sh := s.table.Load().serving(Slot([]byte(key))); sh != nil {
-		sh.primary.share(lane{}).post(words{"SET", key, "", "EX", "60"})
+	if sh := s.topology.Load().serving(Slot([]byte(key))); sh != nil {
+		sh.primary.sharedConn(sharedConnKey{}).sendNoReply(words{"SET", key, "", "EX", "60"})
 	}
 }

@@ -21,7 +21,7 @@ import (
 // another key of the same slot: one for each policy, so that the old and new policies of a rollout
 // do not take each other's word. The sidecars' own keys are:
 //
-//	PREFIX c POLICY {slot} KEY   the record, or the null marker
+//	PREFIX c POLICY {slot} KEY   the record, or the negative entry
 //	PREFIX l POLICY {slot} KEY   the lease; under cache-aside, a mark of a recent change
 //	PREFIX h POLICY {slot} KEY   only within a transaction: a foreign value that is set aside, or a stand-in for the key
 //	PREFIX t POLICY {slot} KEY   only within a transaction: a mark that the key holds a row for it alone
@@ -30,12 +30,12 @@ import (
 //
 // Any of them may be evicted or flushed, and what is missing counts as dropped.
 const (
-	recordKey = 'c'
-	leaseKey  = 'l'
-	hiddenKey = 'h'
-	laidKey   = 't'
-	groupKey  = 'g'
-	noticeKey = 'n'
+	recordKey  = 'c'
+	leaseKey   = 'l'
+	hiddenKey  = 'h'
+	overlayKey = 't'
+	groupKey   = 'g'
+	noticeKey  = 'n'
 
 	policyDigits = 8
 	tokenDigits  = 16
@@ -51,18 +51,18 @@ type CopyOptions struct {
 	LeaseLife time.Duration
 }
 
-// ValidGenerations says which copies count. A copy is tagged with its policy's generation and its shard's
-// token, so replacing either voids all that bear it.
+// ValidGenerations says which cached rows are valid. Each is tagged with its policy's generation and
+// its shard's token, so replacing either invalidates all that have the tag.
 type ValidGenerations struct {
 	Policies map[cache.PolicyID]Generation
-	// Shards has a token for each primary that every drop has reached, by its history.
+	// Shards has a token for each primary that has missed no invalidation, by replication ID.
 	Shards map[string]uint64
 }
 
 // Generation is what the store must know of a policy.
 type Generation struct {
 	Token uint64
-	// Type is that of its loaded values, and Absent under cache-aside.
+	// Type is that of its loaded values, and cache.Nil under cache-aside.
 	Type cache.Type
 	// Overlapping says that another policy that is in use has the same keys.
 	Overlapping bool
@@ -70,7 +70,7 @@ type Generation struct {
 
 type copyState struct {
 	prefix string
-	trust  atomic.Pointer[ValidGenerations]
+	valid  atomic.Pointer[ValidGenerations]
 	// Lease tokens are this sidecar's number, and then a count.
 	self      uint32
 	lastLease atomic.Uint32
@@ -84,7 +84,7 @@ type copyState struct {
 }
 
 func (cs *copyState) init(opts *CopyOptions) {
-	cs.trust.Store(new(ValidGenerations))
+	cs.valid.Store(new(ValidGenerations))
 	if opts != nil {
 		cs.prefix, cs.self = "tiercel:"+opts.Fleet+":", rand.Uint32()|1
 		cs.waiting, cs.notices = map[string]*cache.Load{}, map[string]syncx.Waker{}
@@ -94,7 +94,7 @@ func (cs *copyState) init(opts *CopyOptions) {
 
 // SetValidGenerations takes effect for every read that starts after it. The ValidGenerations must not change afterwards.
 func (s *Store) SetValidGenerations(next *ValidGenerations) {
-	old := s.copies.trust.Swap(next)
+	old := s.copies.valid.Swap(next)
 	changed := !maps.Equal(old.Shards, next.Shards)
 	for id, generation := range old.Policies {
 		changed = changed || next.Policies[id].Token != generation.Token
@@ -105,9 +105,9 @@ func (s *Store) SetValidGenerations(next *ValidGenerations) {
 	}
 }
 
-// tagOn returns the tag of a policy's copies on the server that a link has reached, or "" if none count there.
-func (t *ValidGenerations) tagOn(l *link, policy cache.PolicyID) string {
-	generation, shard := t.Policies[policy].Token, t.Shards[l.peer.history]
+// tagOn returns the tag of a policy's valid copies on a connection's server, or "" if none is valid there.
+func (valid *ValidGenerations) tagOn(cn *conn, policy cache.PolicyID) string {
+	generation, shard := valid.Policies[policy].Token, valid.Shards[cn.peer.history]
 	if generation == 0 || shard == 0 {
 		return ""
 	}
@@ -127,41 +127,43 @@ func parseToken(digits []byte) uint64 {
 	return token
 }
 
-// A place is where one policy keeps one key.
-type place struct {
+// A keyLocation is a key's database and slot, and the names of its record and lease under one policy.
+type keyLocation struct {
 	db, slot           int
 	policy             cache.PolicyID
 	key, record, lease string
 }
 
-func (cs *copyState) place(db int, key string, policy cache.PolicyID) place {
-	p := place{db: db, slot: Slot(unsafex.Bytes(key)), policy: policy}
+func (cs *copyState) locate(db int, key string, policy cache.PolicyID) keyLocation {
+	loc := keyLocation{db: db, slot: Slot(unsafex.Bytes(key)), policy: policy}
 	name := make([]byte, 0, 2*(len(cs.prefix)+1+policyDigits+tagLength+len(key)))
 	name = append(append(append(name, cs.prefix...), recordKey), hexToken(uint64(policy))[tokenDigits-policyDigits:]...)
-	name = append(appendSlotTag(name, p.slot), key...)
+	name = append(appendSlotTag(name, loc.slot), key...)
 	n := len(name)
 	name = append(name, name...)
 	name[n+len(cs.prefix)] = leaseKey
-	p.record, p.lease = unsafex.String(name[:n]), unsafex.String(name[n:])
-	p.key = p.record[n-len(key):]
-	return p
+	loc.record, loc.lease = unsafex.String(name[:n]), unsafex.String(name[n:])
+	loc.key = loc.record[n-len(key):]
+	return loc
 }
 
-// hidden names the key to which a transaction moves a foreign value.
-func (cs *copyState) hidden(p place) string { return cs.sibling(p, hiddenKey) }
+// hiddenKey names the key to which a transaction moves a foreign value.
+func (cs *copyState) hiddenKey(loc keyLocation) string { return cs.sibling(loc, hiddenKey) }
 
-func (cs *copyState) sibling(p place, kind rune) string {
-	return cs.prefix + string(kind) + p.record[len(cs.prefix)+1:]
+func (cs *copyState) sibling(loc keyLocation, kind rune) string {
+	return cs.prefix + string(kind) + loc.record[len(cs.prefix)+1:]
 }
 
-func (cs *copyState) placeOf(key cache.Key) place { return cs.place(key.DB, key.Name, key.Policy) }
-
-func (cs *copyState) placeOfNeed(need *cache.KeyDependency) place {
-	return cs.place(need.DB, unsafex.String(need.Key), need.Policy)
+func (cs *copyState) locateKey(key cache.Key) keyLocation {
+	return cs.locate(key.DB, key.Name, key.Policy)
 }
 
-// parsePlace reads the name of a record or a lease.
-func (cs *copyState) parsePlace(name []byte) (policy cache.PolicyID, key []byte, ok bool) {
+func (cs *copyState) locateDependency(dep *cache.KeyDependency) keyLocation {
+	return cs.locate(dep.DB, unsafex.String(dep.Key), dep.Policy)
+}
+
+// parseOwnKey reads the name of a record or a lease.
+func (cs *copyState) parseOwnKey(name []byte) (policy cache.PolicyID, key []byte, ok bool) {
 	rest := name[min(len(cs.prefix), len(name)):]
 	if len(rest) < 1+policyDigits+tagLength || rest[0] != recordKey && rest[0] != leaseKey {
 		return 0, nil, false
@@ -173,10 +175,10 @@ func (cs *copyState) groupKey(group uint64) string {
 	return cs.prefix + string(groupKey) + hexToken(group)
 }
 
-// ownKeyChanged takes the invalidation of one of the sidecars' own keys.
+// ownKeyChanged handles the invalidation of one of the sidecars' own keys.
 func (s *Store) ownKeyChanged(name []byte) {
 	cs, nc := &s.copies, &s.near
-	if _, key, ok := cs.parsePlace(name); ok && name[len(cs.prefix)] == recordKey {
+	if _, key, ok := cs.parseOwnKey(name); ok && name[len(cs.prefix)] == recordKey {
 		nc.ledger.Bump(nc.hash(key))
 		return
 	}
@@ -190,7 +192,7 @@ func (s *Store) ownKeyChanged(name []byte) {
 	cs.stopWaiting(unsafex.String(name), nil)
 }
 
-// A groupToken is what a group's copies must name. A group is dropped by removing or replacing it.
+// A groupToken is a group's generation, which its copies must name. Removing or replacing it invalidates the group.
 type groupToken struct {
 	text string     // empty if it could not be had
 	mark cache.Mark // from before it was read
@@ -213,7 +215,7 @@ func (s *Store) groupTokens(lives map[uint64]time.Duration) map[uint64]groupToke
 	if len(lives) == 0 {
 		return nil
 	}
-	c, tokens, order := s.errands(), make(map[uint64]groupToken, len(lives)), make([]uint64, 0, len(lives))
+	pl, tokens, order := s.internalPipeline(), make(map[uint64]groupToken, len(lives)), make([]uint64, 0, len(lives))
 	for group, life := range lives {
 		key := s.copies.groupKey(group)
 		tokens[group], order = groupToken{mark: s.near.ledger.Mark(s.near.hash(unsafex.Bytes(key)))}, append(order, group)
@@ -221,15 +223,15 @@ func (s *Store) groupTokens(lives map[uint64]time.Duration) map[uint64]groupToke
 		if life > 0 { // twice, so that it is renewed, and L1 disturbed, only now and then
 			request = words{"EVAL", keepGroup, "1", key, hexToken(rand.Uint64()), millis(2 * life)}
 		}
-		c.addErrand(0, Slot(unsafex.Bytes(key)), &errand{requests: []words{request}})
+		pl.addInternal(0, Slot(unsafex.Bytes(key)), &internalRequest{requests: []words{request}})
 	}
-	c.run()
-	trust := s.copies.trust.Load()
+	pl.run()
+	valid := s.copies.valid.Load()
 	for i, group := range order {
 		// The token is bound to its shard's, or a failover there could bring back one that was dropped.
-		if reply, l := c.ops[i].reply, c.linkOf(i); !reply.isError() && len(reply.Bytes()) == tokenDigits && trust.Shards[l.peer.history] != 0 {
+		if reply, cn := pl.ops[i].reply, pl.connOf(i); !reply.isError() && len(reply.Bytes()) == tokenDigits && valid.Shards[cn.peer.history] != 0 {
 			text := reply.Bytes()
-			tokens[group] = groupToken{string(text[:1]) + hexToken(parseToken(text[1:]) ^ trust.Shards[l.peer.history])[1:], tokens[group].mark}
+			tokens[group] = groupToken{string(text[:1]) + hexToken(parseToken(text[1:]) ^ valid.Shards[cn.peer.history])[1:], tokens[group].mark}
 		}
 	}
 	return tokens
@@ -242,7 +244,7 @@ func evalOn(script string, keys ...string) words {
 
 func millis(d time.Duration) string { return strconv.FormatInt(max(d.Milliseconds(), 1), 10) }
 
-// evaluate answers a read from the rows that its needs hold.
+// evaluate answers a read locally, from the rows loaded for its dependencies.
 func (cs *copyState) evaluate(call *store.Call, resp3 bool) Reply {
 	w := resp.Writer{RESP3: resp3}
 	if value := &call.Dependencies[0].Load.Value; call.Spec == command.Get && value.Type != cache.Hash {
@@ -250,9 +252,9 @@ func (cs *copyState) evaluate(call *store.Call, resp3 bool) Reply {
 		return w.Buf
 	}
 	run := []store.Call{{Spec: call.Spec, Args: call.Args}}
-	for _, need := range call.Dependencies {
-		need.DB = 0
-		run[0].Dependencies = append(run[0].Dependencies, need)
+	for _, dep := range call.Dependencies {
+		dep.DB = 0
+		run[0].Dependencies = append(run[0].Dependencies, dep)
 	}
 	cs.scratchMu.Lock()
 	defer cs.scratchMu.Unlock()

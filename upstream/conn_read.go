@@ -11,30 +11,30 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
-// A reader hands a link's replies to the parcels that wait for them.
+// A reader hands a connection's replies to the batches that wait for them.
 type reader struct {
-	link    *link
+	conn    *conn
 	buf     []byte // what has been read and not consumed
 	scanner scanner
-	pending []*parcel
+	pending []*requestBatch
 	next    int // the one being answered
 	pushing bool
 	push    []byte
-	// bulky says that the last parcel's replies were large.
-	bulky bool
+	// large says that the last batch's replies were large.
+	large bool
 }
 
 var errHungUp = errors.New("the server closed the connection")
 
-// read returns why the link has ended.
-func (r *reader) read(conn net.Conn) error {
+// read returns why the connection has ended.
+func (r *reader) read(sock net.Conn) error {
 	const smallest = 2 << 10
 	r.buf = make([]byte, 0, smallest)
-	if direct, ok := conn.(*net.TCPConn); ok && r.link.use == anyones {
+	if direct, ok := sock.(*net.TCPConn); ok && r.conn.use == stateless {
 		return r.readEagerly(direct)
 	}
 	for {
-		n, err := conn.Read(r.room())
+		n, err := sock.Read(r.room())
 		if err = cmp.Or(r.received(n), err); errors.Is(err, io.EOF) {
 			return errHungUp
 		} else if err != nil {
@@ -44,9 +44,9 @@ func (r *reader) read(conn net.Conn) error {
 }
 
 // readEagerly spares the read that would only say that the socket is drained. That can overlook a close
-// that came with the last reply, until the next write, so it is only for links that are never long idle.
-func (r *reader) readEagerly(conn *net.TCPConn) (failure error) {
-	raw, err := conn.SyscallConn()
+// that came with the last reply, until the next write, so it is only for connections that are never long idle.
+func (r *reader) readEagerly(sock *net.TCPConn) (failure error) {
+	raw, err := sock.SyscallConn()
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (r *reader) readEagerly(conn *net.TCPConn) (failure error) {
 				failure = cmp.Or(err, errHungUp)
 			default:
 				// While replies are owed, no later write may come to show a close.
-				if failure = r.received(n); failure == nil && n < len(room) && r.link.outstanding.Load() == 0 {
+				if failure = r.received(n); failure == nil && n < len(room) && r.conn.outstanding.Load() == 0 {
 					return false
 				}
 			}
@@ -71,15 +71,15 @@ func (r *reader) readEagerly(conn *net.TCPConn) (failure error) {
 	return cmp.Or(failure, err)
 }
 
-// room is small where a large reply is likely to begin, so that most of it can go straight to its parcel.
+// room is small where a large reply is likely to begin, so that most of it can go straight to its batch.
 func (r *reader) room() []byte {
-	const glimpse = 1 << 10
+	const headerRead = 1 << 10
 	if room := r.roomInParcel(); room != nil {
 		return room
 	}
 	room := r.buf[len(r.buf):cap(r.buf)]
-	if r.bulky && r.scanner.left == 0 && r.scanner.body < glimpse {
-		return room[:min(len(room), 2*glimpse)]
+	if r.large && r.scanner.left == 0 && r.scanner.body < headerRead {
+		return room[:min(len(room), 2*headerRead)]
 	}
 	return room
 }
@@ -87,22 +87,22 @@ func (r *reader) room() []byte {
 // roomInParcel is where the middle of a large value can be read to without a copy, or nil.
 // Its last byte comes the usual way, and ends the reply.
 func (r *reader) roomInParcel() []byte {
-	if r.scanner.body <= bulkyBytes || r.pushing {
+	if r.scanner.body <= largeBytes || r.pushing {
 		return nil
 	}
-	if p := r.pending[r.next]; !p.refused && cap(p.in)-len(p.in) >= r.scanner.body {
-		return p.in[len(p.in):][:r.scanner.body-1]
+	if batch := r.pending[r.next]; !batch.overLimit && cap(batch.in)-len(batch.in) >= r.scanner.body {
+		return batch.in[len(batch.in):][:r.scanner.body-1]
 	}
 	return nil
 }
 
 func (r *reader) received(n int) error {
 	const largest = 128 << 10
-	r.link.progress.Add(1)
+	r.conn.progress.Add(1)
 	if r.roomInParcel() != nil {
-		p := r.pending[r.next]
-		p.in, r.scanner.body = p.in[:len(p.in)+n], r.scanner.body-n
-		p.charge()
+		batch := r.pending[r.next]
+		batch.in, r.scanner.body = batch.in[:len(batch.in)+n], r.scanner.body-n
+		batch.charge()
 		return nil
 	}
 	in := r.buf[:len(r.buf)+n]
@@ -134,7 +134,7 @@ func (r *reader) takePush(in []byte) (n int, ended bool, err error) {
 	const largestKept = 64 << 10
 	n, ended, err = r.scanner.scan(in)
 	if r.push = append(r.push, in[:n]...); ended {
-		if onPush := r.link.onPush.Load(); onPush != nil {
+		if onPush := r.conn.onPush.Load(); onPush != nil {
 			(*onPush)(r.push)
 		}
 		if r.push = r.push[:0]; cap(r.push) > largestKept {
@@ -144,37 +144,37 @@ func (r *reader) takePush(in []byte) (n int, ended bool, err error) {
 	return n, ended, err
 }
 
-// takeReplies gives the current parcel as many of its replies as follow each other, with one copy.
+// takeReplies gives the current batch as many of its replies as follow each other, with one copy.
 func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 	if r.next == len(r.pending) && !r.refill() {
 		return 0, false, fmt.Errorf("the server sent %.80q unasked", in)
 	}
-	p := r.pending[r.next]
-	for more := true; more; more = ended && len(p.ends) < p.want && used < len(in) && in[used] != '>' {
-		if p.lenient && r.scanner.between() && in[used] == '-' {
-			p.want++
+	batch := r.pending[r.next]
+	for more := true; more; more = ended && len(batch.ends) < batch.want && used < len(in) && in[used] != '>' {
+		if batch.errorsAreExtra && r.scanner.between() && in[used] == '-' {
+			batch.want++
 		}
 		var n int
 		n, ended, err = r.scanner.scan(in[used:])
 		if used += n; ended {
-			p.ends = append(p.ends, len(p.in)+used)
+			batch.ends = append(batch.ends, len(batch.in)+used)
 		}
 	}
-	if !r.link.superseded.Load() && !r.link.node.demoted.Load() {
-		p.timely = len(p.ends)
+	if !r.conn.superseded.Load() && !r.conn.node.demoted.Load() {
+		batch.beforeFailover = len(batch.ends)
 	}
-	if p.keep(in[:used], r.scanner.body); len(p.ends) == p.want {
-		r.pending[r.next], r.bulky = nil, len(p.in) > 2*bulkyBytes*p.want
+	if batch.appendReplies(in[:used], r.scanner.body); len(batch.ends) == batch.want {
+		r.pending[r.next], r.large = nil, len(batch.in) > 2*largeBytes*batch.want
 		r.next++
-		r.link.complete(p, nil)
+		r.conn.complete(batch, nil)
 	}
 	return used, ended, err
 }
 
 func (r *reader) refill() bool {
-	l := r.link
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	r.pending, l.awaiting, r.next = l.awaiting, r.pending[:0], 0
+	cn := r.conn
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	r.pending, cn.awaiting, r.next = cn.awaiting, r.pending[:0], 0
 	return len(r.pending) > 0
 }

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// leasePatience is how long another sidecar's query is waited for, in case that sidecar has stopped.
-	leasePatience = time.Second
-	// leasePoll covers a notice of the lease's end that does not come.
+	// leaseWaitTimeout is how long another sidecar's query is waited for, in case that sidecar has stopped.
+	leaseWaitTimeout = time.Second
+	// leasePoll is the polling interval, in case the invalidation that ends a lease is lost.
 	leasePoll = 50 * time.Millisecond
 )
 
@@ -30,17 +30,17 @@ if held and held:sub(17) == new:sub(17) then return {held, redis.call('PTTL', KE
 redis.call('SET', KEYS[2], new, 'PX', ARGV[2])
 return {new, tonumber(ARGV[2])}`
 
-// overruleCopy is takeLease that first discards the record. It also gets the key itself.
-const overruleCopy = ownership + "discard(KEYS[3], KEYS[1])\n" + takeLease
+// replaceCopy is takeLease that first discards the record. It also gets the key itself.
+const replaceCopy = ownership + "discard(KEYS[3], KEYS[1])\n" + takeLease
 
 // Lease implements cache.RowCache. It never fails: a key that the upstream cannot take gets a void lease.
 func (s *Store) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error) {
 	leases, lives := make([]cache.Lease, len(keys)), map[uint64]time.Duration{}
 	var wanted []*cache.Lease
-	trust := s.copies.trust.Load()
+	valid := s.copies.valid.Load()
 	for i, key := range keys {
 		leases[i] = cache.Lease{Key: key, Void: true, Token: maphash.Comparable(s.near.seed, key) | 1}
-		if key.Margin != math.MaxInt64 && trust.Policies[key.Policy].Token != 0 {
+		if key.Margin != math.MaxInt64 && valid.Policies[key.Policy].Token != 0 {
 			if wanted = append(wanted, &leases[i]); key.Group != 0 {
 				lives[key.Group] = s.opts.Copies.LeaseLife
 			}
@@ -49,12 +49,12 @@ func (s *Store) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error
 	tokens := s.groupTokens(lives)
 	recorded := s.takeLeases(wanted, tokens, false)
 	// A record alone does not make a copy: the value may have been evicted, or its group dropped.
-	places := make([]place, len(recorded))
+	locs := make([]keyLocation, len(recorded))
 	for i, lease := range recorded {
-		places[i] = s.copies.placeOf(lease.Key)
+		locs[i] = s.copies.locateKey(lease.Key)
 	}
 	wanted = wanted[:0]
-	for i, f := range s.fetch(places) {
+	for i, f := range s.fetch(locs) {
 		if f.Held {
 			recorded[i].Token, recorded[i].Void = 0, false
 		} else {
@@ -66,37 +66,37 @@ func (s *Store) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error
 }
 
 // takeLeases returns those that it did not take because the key has a record.
-func (s *Store) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, overrule bool) (recorded []*cache.Lease) {
-	cs, c, life := &s.copies, s.errands(), s.opts.Copies.LeaseLife
-	places, marks := make([]place, len(leases)), make([]cache.Mark, len(leases))
+func (s *Store) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, replace bool) (recorded []*cache.Lease) {
+	cs, pl, life := &s.copies, s.internalPipeline(), s.opts.Copies.LeaseLife
+	locs, marks := make([]keyLocation, len(leases)), make([]cache.Mark, len(leases))
 	for i, lease := range leases {
-		key, p := lease.Key, cs.placeOf(lease.Key)
-		places[i], marks[i] = p, s.near.ledger.Mark(s.near.hash(unsafex.Bytes(p.lease)))
+		key, loc := lease.Key, cs.locateKey(lease.Key)
+		locs[i], marks[i] = loc, s.near.ledger.Mark(s.near.hash(unsafex.Bytes(loc.lease)))
 		token, group, margin := hexToken(uint64(cs.self)<<32|uint64(cs.lastLease.Add(1))), noGroup, key.Margin.Milliseconds()
 		if key.Group != 0 {
 			group = tokens[key.Group].text
 		}
-		request := evalOn(takeLease, p.record, p.lease)
-		if overrule {
-			request = evalOn(overruleCopy, p.record, p.lease, p.key)
+		request := evalOn(takeLease, loc.record, loc.lease)
+		if replace {
+			request = evalOn(replaceCopy, loc.record, loc.lease, loc.key)
 		}
-		c.addErrand(p.db, p.slot, &errand{compose: func(l *link) []words {
-			tag := cs.trust.Load().tagOn(l, key.Policy)
+		pl.addInternal(loc.db, loc.slot, &internalRequest{compose: func(cn *conn) []words {
+			tag := cs.valid.Load().tagOn(cn, key.Policy)
 			if tag == "" || group == "" {
 				return []words{{"PING"}}
 			}
 			return []words{append(request, token+tag+hexToken(key.Group)+group, millis(life), strconv.FormatInt(margin, 10))}
 		}})
 	}
-	c.run()
+	pl.run()
 	for i, lease := range leases {
-		reply := c.ops[i].reply
+		reply := pl.ops[i].reply
 		if held := reply.Items(); len(held) == 2 && len(held[0].Bytes()) > tokenDigits {
 			token := parseToken(held[0].Bytes()[:tokenDigits])
 			if uint32(token>>32) == cs.self {
 				lease.Token, lease.Void = token, false
-			} else if life-time.Duration(held[1].Int())*time.Millisecond < leasePatience {
-				lease.RemoteLoad = s.awaitLease(places[i].lease, marks[i])
+			} else if life-time.Duration(held[1].Int())*time.Millisecond < leaseWaitTimeout {
+				lease.RemoteLoad = s.awaitLease(locs[i].lease, marks[i])
 			}
 		} else if reply.begins(":0") {
 			recorded = append(recorded, lease)
@@ -105,7 +105,7 @@ func (s *Store) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, 
 	return recorded
 }
 
-// awaitLease returns a Load that has its readers look again when another sidecar's lease has changed since a mark.
+// awaitLease returns a Load that makes its readers retry once another sidecar's lease has changed since a mark.
 func (s *Store) awaitLease(name string, since cache.Mark) *cache.Load {
 	cs := &s.copies
 	cs.mu.Lock()
@@ -176,27 +176,27 @@ return inKey and 1 or 2`
 
 // Fill implements cache.RowCache.
 func (s *Store) Fill(_ context.Context, fills []cache.Fill) ([]bool, error) {
-	c, trust, lives := s.errands(), s.copies.trust.Load(), map[uint64]time.Duration{}
+	pl, valid, lives := s.internalPipeline(), s.copies.valid.Load(), map[uint64]time.Duration{}
 	for i := range fills {
 		key, value := fills[i].Lease.Key, &fills[i].Value
-		p, overwrites := s.copies.placeOf(key), key.Overwrites && !trust.Policies[key.Policy].Overlapping
+		loc, overwrites := s.copies.locateKey(key), key.Overwrites && !valid.Policies[key.Policy].Overlapping
 		if key.Group != 0 {
 			lives[key.Group] = max(lives[key.Group], value.TTL)
 		}
-		c.addRequest(p.db, p.slot, appendValue(words{"EVAL", storeCopy, "3", p.key, p.record, p.lease,
+		pl.addRequest(loc.db, loc.slot, appendValue(words{"EVAL", storeCopy, "3", loc.key, loc.record, loc.lease,
 			hexToken(fills[i].Lease.Token), flag(key.Group != 0), checksum(value), millis(value.TTL), flag(overwrites)}, value)...)
 	}
-	c.flush()
+	pl.flush()
 	s.groupTokens(lives)
-	c.run()
+	pl.run()
 	stored := make([]bool, len(fills))
 	for i := range fills {
-		beside := c.ops[i].reply.begins(":2")
-		stored[i] = beside || c.ops[i].reply.begins(":1")
+		beside := pl.ops[i].reply.begins(":2")
+		stored[i] = beside || pl.ops[i].reply.begins(":1")
 		// Under a contested key it is most likely the other policy's copy.
-		fills[i].Displaced = beside && !trust.Policies[fills[i].Lease.Key.Policy].Overlapping
+		fills[i].Displaced = beside && !valid.Policies[fills[i].Lease.Key.Policy].Overlapping
 	}
-	return stored, c.firstFailure()
+	return stored, pl.firstFailure()
 }
 
 // flag is a boolean as a script's argument.
@@ -211,12 +211,12 @@ const endLease = `if redis.call('GETRANGE', KEYS[1], 0, 15) == ARGV[1] then redi
 
 // Release implements cache.RowCache.
 func (s *Store) Release(_ context.Context, leases []cache.Lease) error {
-	c := s.errands()
+	pl := s.internalPipeline()
 	for _, lease := range leases {
-		if p := s.copies.placeOf(lease.Key); !lease.Void {
-			c.addRequest(p.db, p.slot, "EVAL", endLease, "1", p.lease, hexToken(lease.Token))
+		if loc := s.copies.locateKey(lease.Key); !lease.Void {
+			pl.addRequest(loc.db, loc.slot, "EVAL", endLease, "1", loc.lease, hexToken(lease.Token))
 		}
 	}
-	c.run()
-	return c.firstFailure()
+	pl.run()
+	return pl.firstFailure()
 }

@@ -50,27 +50,27 @@ var recordPrefix = regexp.MustCompile(`^tiercel:[0-9A-Za-z]+:c[0-9a-f]{8}`)
 
 // WalkForeign implements cache.RowCache, and needs no CopyOptions. It passes over the copies of every fleet and policy.
 func (s *Store) WalkForeign(ctx context.Context, db int, wanted func(key []byte) bool, visit func(key []byte)) error {
-	// Keys wait to be judged until so many have been seen that the scan has met their records' prefixes too.
+	// Keys are classified in large batches, so that the scan has probably seen their records' prefixes too.
 	const mostWaiting = 2000
 	var prefixes, waiting []string
-	judge := func() error {
-		c := s.errands()
+	classify := func() error {
+		pl := s.internalPipeline()
 		for _, key := range waiting {
 			slot := Slot(unsafex.Bytes(key))
 			names := words{key}
 			for _, prefix := range prefixes {
 				names = append(names, string(appendSlotTag([]byte(prefix), slot))+key)
 			}
-			c.addRequest(db, slot, evalOn(isForeign, names...)...)
+			pl.addRequest(db, slot, evalOn(isForeign, names...)...)
 		}
-		c.run()
+		pl.run()
 		for i, key := range waiting {
-			if c.ops[i].reply.begins(":1") {
+			if pl.ops[i].reply.begins(":1") {
 				visit(unsafex.Bytes(key))
 			}
 		}
 		waiting = waiting[:0]
-		return c.firstFailure()
+		return pl.firstFailure()
 	}
 	began := time.Now()
 	err := s.scan(ctx, db, "*", func(names []Reply) (err error) {
@@ -83,13 +83,13 @@ func (s *Store) WalkForeign(ctx context.Context, db int, wanted func(key []byte)
 			}
 		}
 		if len(waiting) >= mostWaiting {
-			err = judge()
+			err = classify()
 		}
 		syncx.Sleep(ctx, time.Since(began)) // the upstream has other clients
 		began = time.Now()
 		return err
 	})
-	if failure := judge(); failure != nil {
+	if failure := classify(); failure != nil {
 		return failure
 	}
 	return err

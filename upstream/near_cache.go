@@ -25,13 +25,13 @@ type nearCache struct {
 	ledger *cache.Ledger
 	seed   maphash.Seed
 	scope  atomic.Pointer[scope]
-	// horizon is the earliest vouchedUntil of the primaries.
-	horizon atomic.Int64
-	refusal trouble // of CLIENT TRACKING
-	mu      sync.Mutex
+	// validUntil is L1's freshness watermark: the earliest validUntil of the primaries.
+	validUntil     atomic.Int64
+	trackingHealth health // of CLIENT TRACKING
+	mu             sync.Mutex
 
 	hits, misses *atomic.Int64
-	// fills holds reads that are under way, by their request's hash, for others to share.
+	// fills holds reads that are in flight, by their request's hash, for others to share.
 	fills [1 << 12]atomic.Pointer[fill]
 	// keptAt has the time at which a reply was last passed to keep, by its request's hash.
 	keptAt []atomic.Int64
@@ -84,34 +84,34 @@ func (s *Store) SetPolicies(set *policy.Set) {
 	defer nc.mu.Unlock()
 	same := nc.scope.Load().sameAs(next)
 	if !same {
-		nc.horizon.Store(0)
+		nc.validUntil.Store(0)
 	}
 	nc.scope.Store(next)
 	nc.ledger.BumpAll()
-	for _, sh := range s.table.Load().shards {
-		if heart := sh.primary.heart.Load(); heart != nil && !same {
-			sh.primary.vouchedUntil.Store(0)
-			heart.retire()
+	for _, sh := range s.topology.Load().shards {
+		if heartbeat := sh.primary.heartbeat.Load(); heartbeat != nil && !same {
+			sh.primary.validUntil.Store(0)
+			heartbeat.retire()
 		}
 	}
 }
 
-// vouch records that a node's invalidations for a scope are complete up to max_lag before a time,
-// or with 0 that they have stopped.
-func (nc *nearCache) vouch(n *node, sc *scope, until int64) {
+// setValidUntil advances a node's freshness watermark: its invalidations for a scope are complete up to
+// max_lag before until. With 0 it records that they have stopped.
+func (nc *nearCache) setValidUntil(n *node, sc *scope, until int64) {
 	nc.mu.Lock()
 	defer nc.mu.Unlock()
 	if until != 0 && !sc.sameAs(nc.scope.Load()) {
 		return
 	}
-	if before := n.vouchedUntil.Swap(until); (before == 0) != (until == 0) {
+	if before := n.validUntil.Swap(until); (before == 0) != (until == 0) {
 		nc.ledger.BumpAll()
 	}
 	nc.advanceLocked()
 }
 
-// reconsider is called when the primaries have changed.
-func (nc *nearCache) reconsider() {
+// onPrimariesChanged is called when the primaries have changed.
+func (nc *nearCache) onPrimariesChanged() {
 	nc.mu.Lock()
 	defer nc.mu.Unlock()
 	nc.advanceLocked()
@@ -119,16 +119,16 @@ func (nc *nearCache) reconsider() {
 }
 
 func (nc *nearCache) advanceLocked() {
-	horizon := int64(math.MaxInt64)
-	for _, sh := range nc.store.table.Load().shards {
-		horizon = min(horizon, sh.primary.vouchedUntil.Load())
+	validUntil := int64(math.MaxInt64)
+	for _, sh := range nc.store.topology.Load().shards {
+		validUntil = min(validUntil, sh.primary.validUntil.Load())
 	}
-	nc.horizon.Store(horizon % math.MaxInt64)
+	nc.validUntil.Store(validUntil % math.MaxInt64)
 }
 
 func (nc *nearCache) hash(key []byte) uint64 { return maphash.Bytes(nc.seed, key) }
 
-// invalidated takes a push from a heartbeat's link.
+// invalidated takes a push from a heartbeat's connection.
 func (nc *nearCache) invalidated(push Reply) {
 	items := push.Items()
 	if len(items) != 2 || string(items[0].Bytes()) != "invalidate" {
@@ -147,35 +147,35 @@ func (nc *nearCache) invalidated(push Reply) {
 	}
 }
 
-// drain returns once L1 has heard of every write that a node has acknowledged, or been emptied.
+// drain returns once L1 has the invalidations of every write that a node has acknowledged, or has been emptied.
 func (nc *nearCache) drain(n *node) {
-	if heart := n.heart.Load(); heart != nil && heart.isGreeted() {
-		if _, err := heart.ask(words{"PING"}); err == nil {
+	if heartbeat := n.heartbeat.Load(); heartbeat != nil && heartbeat.isEstablished() {
+		if _, err := heartbeat.do(words{"PING"}); err == nil {
 			return
 		}
 	}
 	nc.ledger.BumpAll()
 }
 
-// A question is a read as L1 knows it.
-type question struct {
+// An l1Key identifies a read in L1.
+type l1Key struct {
 	hash    uint64
 	scope   l1.Scope
 	request []byte // the key, then any other arguments
 }
 
-// ask names a call's read. The question is valid until scratch is used again.
-func (nc *nearCache) ask(call *store.Call, d dialect, scratch *[]byte) (q question) {
-	q.scope, q.request = scopeOf(call, d), call.Args[1]
+// keyOf returns a call's key in L1, which is valid until scratch is used again.
+func (nc *nearCache) keyOf(call *store.Call, mode connMode, scratch *[]byte) (k l1Key) {
+	k.scope, k.request = scopeOf(call, mode), call.Args[1]
 	if len(call.Args) > 2 {
-		q.request = joinArguments(call, scratch)
+		k.request = joinArguments(call, scratch)
 	}
-	q.hash = nc.cache.Hash(q.scope, q.request)
-	return q
+	k.hash = nc.cache.Hash(k.scope, k.request)
+	return k
 }
 
-func scopeOf(call *store.Call, d dialect) l1.Scope {
-	scope := l1.Scope{DB: uint8(d.db), RESP3: d.resp3, Command: uint16(call.Spec.ID)}
+func scopeOf(call *store.Call, mode connMode) l1.Scope {
+	scope := l1.Scope{DB: uint8(mode.db), RESP3: mode.resp3, Command: uint16(call.Spec.ID)}
 	if len(call.Dependencies) > 0 {
 		scope.Policy = uint32(call.Dependencies[0].Policy)
 	}
@@ -194,104 +194,104 @@ func joinArguments(call *store.Call, scratch *[]byte) []byte {
 	return joined
 }
 
-// find returns the reply that L1 may give at a time before the horizon, or nil.
-func (nc *nearCache) find(q *question, now int64, thorough bool) Reply {
-	if reply, stamp := nc.cache.Find(q.hash, q.scope, q.request, thorough); nc.ledger.Current(stamp, now) {
+// find returns the cached reply, or nil. The caller has checked that now is before validUntil.
+func (nc *nearCache) find(k *l1Key, now int64, thorough bool) Reply {
+	if reply, stamp := nc.cache.Find(k.hash, k.scope, k.request, thorough); nc.ledger.Current(stamp, now) {
 		return reply
 	}
 	return nil
 }
 
 // keep puts the reply to a read of the application's own value in L1.
-func (nc *nearCache) keep(q *question, reply Reply, stamp cache.Stamp) Reply {
-	for at, now := nc.keptAtOf(q), nc.store.now(); ; {
+func (nc *nearCache) keep(k *l1Key, reply Reply, stamp cache.Stamp) Reply {
+	for at, now := nc.keptAtOf(k), nc.store.now(); ; {
 		if last := at.Load(); last >= now || at.CompareAndSwap(last, now) {
-			return nc.cache.Keep(q.hash, q.scope, q.request, reply, stamp)
+			return nc.cache.Keep(k.hash, k.scope, k.request, reply, stamp)
 		}
 	}
 }
 
-func (nc *nearCache) keptAtOf(q *question) *atomic.Int64 {
-	return &nc.keptAt[q.hash%uint64(len(nc.keptAt))]
+func (nc *nearCache) keptAtOf(k *l1Key) *atomic.Int64 {
+	return &nc.keptAt[k.hash%uint64(len(nc.keptAt))]
 }
 
-// admits reports whether the reply to a question that L1 has just missed should be kept.
-func (nc *nearCache) admits(p *policy.Policy, q *question) bool {
-	return p != nil && (p.Config.L1 != policy.L1Hot || nc.cache.Warm(q.hash))
+// admits is L1's admission policy: it reports whether to keep the reply to a read that has just missed.
+func (nc *nearCache) admits(p *policy.Policy, k *l1Key) bool {
+	return p != nil && (p.Config.L1 != policy.L1Hot || nc.cache.Warm(k.hash))
 }
 
-// lifeOf ends a stamp with a key's life, given its PTTL and when that was asked for.
-func (nc *nearCache) lifeOf(stamp cache.Stamp, l *link, sent, pttl int64) cache.Stamp {
+// withExpiry makes a stamp expire with its key, given the key's PTTL and when that was requested.
+func (nc *nearCache) withExpiry(stamp cache.Stamp, cn *conn, sent, pttl int64) cache.Stamp {
 	switch {
-	case l.peer.identity != *l.node.identity.Load() || !l.peer.primary || l.node.vouchedUntil.Load() == 0:
+	case cn.peer.identity != *cn.node.identity.Load() || !cn.peer.primary || cn.node.validUntil.Load() == 0:
 		return cache.Stamp{} // it was read from a server whose invalidations do not come here
 	case pttl >= 0:
 		return stamp.Until(sent + min(pttl, math.MaxInt32))
-	case pttl == -2 && l.peer.mode == "cluster":
-		// While a slot moves, a key can appear on a node that no table lists yet.
+	case pttl == -2 && cn.peer.serverMode == "cluster":
+		// While a slot moves, a key can appear on a node that no topology lists yet.
 		return stamp.Until(sent + nc.store.opts.MaxLag.Milliseconds())
 	}
 	return stamp
 }
 
-// A fill is a read on its way into L1. Until its key changes, its reply is as good as an entry there,
-// so other clients wait for it rather than read the key again.
+// A fill is a read in flight whose reply will go into L1. Until its key changes, other clients
+// wait for it rather than read the key again (single flight).
 type fill struct {
 	cache.Load
 	near *nearCache
-	question
-	key   []byte // valid until it is on board
+	l1Key
+	key   []byte // valid until addTo
 	stamp cache.Stamp
 	sent  int64
 	// fields is fieldLifeArguments, and valid as long as key.
 	fields words
-	at     int // where its PTTL is in the parcel; the reply follows, behind that to any fields
+	at     int // where its PTTL is in the batch; the reply follows, behind that to any fields
 
 	reply Reply
 	life  cache.Stamp
 }
 
-// underWay returns a fill that a read which has arrived by now may share, or nil.
-func (nc *nearCache) underWay(q *question, now int64) *fill {
-	f := nc.slotOf(q).Load()
-	if f != nil && f.hash == q.hash && f.scope == q.scope && string(f.request) == string(q.request) && nc.ledger.Current(f.stamp, now) {
+// inFlight returns a fill that a read which has arrived by now may share, or nil.
+func (nc *nearCache) inFlight(k *l1Key, now int64) *fill {
+	f := nc.slotOf(k).Load()
+	if f != nil && f.hash == k.hash && f.scope == k.scope && string(f.request) == string(k.request) && nc.ledger.Current(f.stamp, now) {
 		return f
 	}
 	return nil
 }
 
-func (nc *nearCache) slotOf(q *question) *atomic.Pointer[fill] {
-	return &nc.fills[q.hash%uint64(len(nc.fills))]
+func (nc *nearCache) slotOf(k *l1Key) *atomic.Pointer[fill] {
+	return &nc.fills[k.hash%uint64(len(nc.fills))]
 }
 
-// board asks for the TTL first: a key that expires between the two then leaves no reply behind.
-func (f *fill) board(p *parcel) {
-	f.at, p.fills = p.want, append(p.fills, f)
-	p.add(words{"PTTL", unsafex.String(f.key)})
+// addTo requests the TTL before the value, so that a key that expires between the two leaves no reply in L1.
+func (f *fill) addTo(batch *requestBatch) {
+	f.at, batch.fills = batch.want, append(batch.fills, f)
+	batch.add(words{"PTTL", unsafex.String(f.key)})
 	if f.fields != nil {
-		p.add(append(words{"EVAL_RO"}, f.fields...))
+		batch.add(append(words{"EVAL_RO"}, f.fields...))
 	}
-	f.near.slotOf(&f.question).Store(f)
+	f.near.slotOf(&f.l1Key).Store(f)
 }
 
-func (f *fill) land(p *parcel) {
+func (f *fill) complete(batch *requestBatch) {
 	last := f.at + 1 + min(len(f.fields), 1)
-	if last < min(p.timely, len(p.ends)) && p.reply(f.at)[0] == ':' && !p.reply(last).isError() {
-		nc, reply, pttl := f.near, p.reply(last), p.reply(f.at).Int()
+	if last < min(batch.beforeFailover, len(batch.ends)) && batch.reply(f.at)[0] == ':' && !batch.reply(last).isError() {
+		nc, reply, pttl := f.near, batch.reply(last), batch.reply(f.at).Int()
 		if f.fields != nil {
-			pttl = withFieldLife(pttl, p.reply(f.at+1))
+			pttl = withFieldLife(pttl, batch.reply(f.at+1))
 		}
-		if f.life = nc.lifeOf(f.stamp, p.link, f.sent, pttl); nc.ledger.Current(f.life, f.sent) {
-			f.reply = nc.keep(&f.question, reply, f.life)
+		if f.life = nc.withExpiry(f.stamp, batch.conn, f.sent, pttl); nc.ledger.Current(f.life, f.sent) {
+			f.reply = nc.keep(&f.l1Key, reply, f.life)
 		} else {
 			f.reply = slices.Clone(reply)
 		}
 	}
-	f.abandon()
+	f.end()
 }
 
-func (f *fill) abandon() {
-	f.near.slotOf(&f.question).CompareAndSwap(f, nil)
+func (f *fill) end() {
+	f.near.slotOf(&f.l1Key).CompareAndSwap(f, nil)
 	f.Finish(cache.Value{}, nil)
 }
 

@@ -21,7 +21,7 @@ const (
 	checksumAt = kindAt + 1
 	valueAt    = checksumAt + tokenDigits
 
-	nullKind     = 'n'
+	negativeKind = 'n'
 	inKeyKind    = 'k'
 	inRecordKind = 'r'
 )
@@ -51,26 +51,26 @@ type fetched struct {
 }
 
 // fetch reads loaded copies in one round trip, or two if any is in a group. A copy that cannot be read is not held.
-func (s *Store) fetch(places []place) []fetched {
-	nc, copies, sent := &s.near, make([]fetched, len(places)), s.now()
-	for i, p := range places {
-		copies[i].stamp = nc.ledger.Stamp(nc.hash(unsafex.Bytes(p.key)))
+func (s *Store) fetch(locs []keyLocation) []fetched {
+	nc, copies, sent := &s.near, make([]fetched, len(locs)), s.now()
+	for i, loc := range locs {
+		copies[i].stamp = nc.ledger.Stamp(nc.hash(unsafex.Bytes(loc.key)))
 	}
-	// Both are read after the stamps, which a change of either voids.
-	trust, c := s.copies.trust.Load(), s.errands()
-	for _, p := range places {
+	// Both are read after the stamps, so a change of either invalidates the result.
+	valid, pl := s.copies.valid.Load(), s.internalPipeline()
+	for _, loc := range locs {
 		read := "GET"
-		if trust.Policies[p.policy].Type == cache.Hash {
+		if valid.Policies[loc.policy].Type == cache.Hash {
 			read = "HGETALL"
 		}
 		// GETEX counts as a write, so a primary that has been demoted refuses it.
-		c.addErrand(p.db, p.slot, &errand{atomic: true, requests: []words{{"GETEX", p.record}, {"PTTL", p.record}, {read, p.key}}})
+		pl.addInternal(loc.db, loc.slot, &internalRequest{atomic: true, requests: []words{{"GETEX", loc.record}, {"PTTL", loc.record}, {read, loc.key}}})
 	}
-	c.run()
+	pl.run()
 	groups := map[uint64]time.Duration{}
-	for i, p := range places {
-		if results, f := c.ops[i].reply.Items(), &copies[i]; len(results) == 3 && f.read(results, trust.tagOn(c.linkOf(i), p.policy)) {
-			f.stamp, f.Expires = nc.lifeOf(f.stamp, c.linkOf(i), sent, results[1].Int()), time.Now().Add(f.Value.TTL)
+	for i, loc := range locs {
+		if results, f := pl.ops[i].reply.Items(), &copies[i]; len(results) == 3 && f.read(results, valid.tagOn(pl.connOf(i), loc.policy)) {
+			f.stamp, f.Expires = nc.withExpiry(f.stamp, pl.connOf(i), sent, results[1].Int()), time.Now().Add(f.Value.TTL)
 			if f.group != 0 {
 				groups[f.group] = 0
 			}
@@ -96,7 +96,7 @@ func (f *fetched) read(results []Reply, tag string) bool {
 		stored = record[valueAt:]
 	}
 	switch {
-	case record[kindAt] == nullKind:
+	case record[kindAt] == negativeKind:
 		f.Null = true
 	case stored.token().Kind == '$':
 		value.Type, value.Text = cache.String, stored.Bytes()
@@ -118,20 +118,20 @@ func (f *fetched) read(results []Reply, tag string) bool {
 
 // Peek implements cache.RowCache. It leaves out the value of a cache-aside key.
 func (s *Store) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error) {
-	trust, copies := s.copies.trust.Load(), make([]cache.Entry, len(keys))
-	var loaded []place
-	aside := s.errands()
+	valid, copies := s.copies.valid.Load(), make([]cache.Entry, len(keys))
+	var loaded []keyLocation
+	aside := s.internalPipeline()
 	for _, key := range keys {
-		if p := s.copies.placeOf(key); trust.Policies[key.Policy].Type != cache.Nil {
-			loaded = append(loaded, p)
+		if loc := s.copies.locateKey(key); valid.Policies[key.Policy].Type != cache.Nil {
+			loaded = append(loaded, loc)
 		} else {
-			aside.addErrand(p.db, p.slot, &errand{atomic: true, requests: []words{{"GET", p.record}, {"PTTL", p.key}}})
+			aside.addInternal(loc.db, loc.slot, &internalRequest{atomic: true, requests: []words{{"GET", loc.record}, {"PTTL", loc.key}}})
 		}
 	}
 	aside.run()
 	rest, n := s.fetch(loaded), 0
 	for i, key := range keys {
-		if trust.Policies[key.Policy].Type != cache.Nil {
+		if valid.Policies[key.Policy].Type != cache.Nil {
 			if rest[0].Held {
 				copies[i] = rest[0].Entry
 				copies[i].Expires = copies[i].Expires.Round(time.Second) // it is only an estimate, and is compared
@@ -140,7 +140,7 @@ func (s *Store) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error)
 			continue
 		}
 		if results := aside.ops[n].reply.Items(); len(results) == 2 && results[1].Int() != -2 {
-			record, tag, c := results[0].Text(), trust.tagOn(aside.linkOf(n), key.Policy), &copies[i]
+			record, tag, c := results[0].Text(), valid.tagOn(aside.connOf(n), key.Policy), &copies[i]
 			record, provisional := strings.CutPrefix(record, provisionalRecord)
 			c.Held = provisional && (record == "" || tag == "") || tag != "" && strings.HasPrefix(record, tag)
 			c.Provisional = provisional && c.Held
@@ -159,19 +159,19 @@ func (s *Store) Walk(ctx context.Context, visit func([]cache.Key) error) error {
 	}
 	slices.Sort(databases)
 	for _, db := range slices.Compact(databases) {
-		if err := s.walk(ctx, db, "[cl]", visit); err != nil {
+		if err := s.walkOwnKeys(ctx, db, "[cl]", visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// walk passes the keys that have own keys of some kinds in one database.
-func (s *Store) walk(ctx context.Context, db int, kinds string, visit func([]cache.Key) error) error {
+// walkOwnKeys passes the keys that have own keys of some kinds in one database.
+func (s *Store) walkOwnKeys(ctx context.Context, db int, kinds string, visit func([]cache.Key) error) error {
 	return s.scan(ctx, db, s.copies.prefix+kinds+"*", func(names []Reply) error {
 		var keys []cache.Key
 		for _, name := range names {
-			if policy, key, ok := s.copies.parsePlace(name.Bytes()); ok {
+			if policy, key, ok := s.copies.parseOwnKey(name.Bytes()); ok {
 				keys = append(keys, cache.Key{DB: db, Name: unsafex.String(key), Policy: policy})
 			}
 		}
@@ -181,7 +181,7 @@ func (s *Store) walk(ctx context.Context, db int, kinds string, visit func([]cac
 
 // scan passes the names that match a glob in one database, a page at a time.
 func (s *Store) scan(ctx context.Context, db int, glob string, visit func(names []Reply) error) error {
-	for _, sh := range s.table.Load().shards {
+	for _, sh := range s.topology.Load().shards {
 		for cursor := ""; cursor != "0"; {
 			reply := s.askOne(db, sh.slot, words{"SCAN", max(cursor, "0"), "MATCH", glob, "COUNT", "1000"})
 			page := reply.Items()

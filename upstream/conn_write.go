@@ -1,0 +1,156 @@
+package upstream
+
+import (
+	"context"
+	"net"
+	"runtime"
+	"syscall"
+
+	"github.com/tiercel-cache/tiercel/internal/coalesce"
+	"github.com/tiercel-cache/tiercel/internal/socket"
+)
+
+const (
+	// largeBytes is the size from which a write of its own costs less than a copy.
+	largeBytes = 32 << 10
+	// largestBatch is how much is gathered for one write, so that it is still in the processor's cache.
+	largestBatch = 128 << 10
+	// chunk is the most that is written without showing the watchdog progress.
+	chunk = 1 << 20
+)
+
+// A writer sends a connection's batches.
+type writer struct {
+	conn   *conn
+	sock   net.Conn
+	quick  func(pieces [][]byte) int
+	buf    []byte
+	pieces [][]byte
+
+	poll    coalesce.PollYield
+	backoff coalesce.Backoff
+}
+
+// write returns why the connection has ended.
+func (cn *conn) write(sock net.Conn) error {
+	err := cn.handshake(sock)
+	if err != nil {
+		cn.fail(err)
+	}
+	close(cn.handshakeDone)
+	w := writer{conn: cn, sock: sock, quick: quickWriter(sock)}
+	context.AfterFunc(cn.ctx, cn.wake.Wake)
+	for err == nil {
+		<-cn.wake
+		w.yieldForMore()
+		if err = cn.ctx.Err(); err == nil {
+			err = w.sendSome()
+		}
+	}
+	w.poll.Close()
+	return err
+}
+
+// yieldForMore coalesces writes. It yields to the clients that are runnable and, under load, to those whose
+// requests have just arrived. Each that joins the write saves a system call and a wake-up of the server.
+func (w *writer) yieldForMore() {
+	const minOutstanding, enoughQueued, maxBackoff = 4, 32, 16
+	if runtime.Gosched(); w.conn.outstanding.Load() < minOutstanding || w.backoff.Skip() {
+		return
+	}
+	if before, bytes := w.conn.queueSize(); before > 0 && before < enoughQueued && bytes < largeBytes {
+		w.poll.Run()
+		after, _ := w.conn.queueSize()
+		w.backoff.Note(after > before, 1, maxBackoff)
+	}
+}
+
+func (cn *conn) queueSize() (batches, bytes int) {
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	return len(cn.queued), cn.unsent
+}
+
+func (w *writer) sendSome() error {
+	long := false
+	if large := w.take(); large == nil {
+		w.pieces = append(w.pieces[:0], w.buf)
+	} else {
+		defer large.sending.Store(false)
+		w.pieces, long = large.out.Hold(w.pieces[:0]), large.out.Size() > chunk // it has no loans to release
+	}
+	defer clear(w.pieces)
+	sent := w.quick(w.pieces)
+	for _, piece := range w.pieces {
+		if err := w.send(piece[min(sent, len(piece)):]); err != nil {
+			return err
+		}
+		if sent = max(0, sent-len(piece)); long { // a dead connection takes shorter ones too, for a while
+			w.conn.progress.Add(1)
+		}
+	}
+	return nil
+}
+
+// take moves the first queued batches to awaiting. It copies their requests to buf, or else
+// returns one large batch. If any are left, the writer is woken again.
+func (w *writer) take() (large *requestBatch) {
+	cn, taken, requests := w.conn, 0, 0
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	for w.buf = w.buf[:0]; taken < len(cn.queued) && large == nil && len(w.buf) < largestBatch; taken++ {
+		batch := cn.queued[taken]
+		if batch.out.Size() < largeBytes {
+			w.buf = append(w.buf, batch.out.Buf...)
+		} else {
+			if taken > 0 {
+				break
+			}
+			large = batch
+			batch.sending.Store(true)
+		}
+		batch.written, requests, cn.unsent = true, requests+batch.want, cn.unsent-batch.out.Size()
+	}
+	if requests > 0 {
+		cn.node.counts.requests.Add(int64(requests))
+		cn.node.counts.roundTrips.Add(1)
+	}
+	cn.awaiting = append(cn.awaiting, cn.queued[:taken]...)
+	if clear(cn.queued[:taken]); taken == len(cn.queued) {
+		cn.queued = cn.queued[:0]
+	} else {
+		cn.queued = cn.queued[taken:]
+		cn.wake.Wake()
+	}
+	return large
+}
+
+func (w *writer) send(rest []byte) (err error) {
+	for len(rest) > 0 && err == nil {
+		var n int
+		n, err = w.sock.Write(rest[:min(len(rest), chunk)])
+		if rest = rest[n:]; len(rest) > 0 {
+			w.conn.progress.Add(1)
+		}
+	}
+	return err
+}
+
+// quickWriter returns a function that writes what a plain socket takes at once, and says how much that was.
+// After an error an ordinary write finds the cause.
+func quickWriter(sock net.Conn) func(pieces [][]byte) int {
+	var raw syscall.RawConn
+	if direct, ok := sock.(*net.TCPConn); ok {
+		raw, _ = direct.SyscallConn()
+	}
+	var sender socket.Gatherer
+	var pending [][]byte
+	var sent int
+	try := func(fd uintptr) { sent, _ = sender.Send(int(fd), pending) }
+	return func(pieces [][]byte) int {
+		if pending, sent = pieces, 0; raw != nil && len(pieces[0]) > 0 {
+			_ = raw.Control(try)
+		}
+		return sent
+	}
+}
