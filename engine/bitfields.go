@@ -9,11 +9,9 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.BitField:   func(c *session, args [][]byte) error { return c.bitField(args, true) },
-		command.BitFieldRO: func(c *session, args [][]byte) error { return c.bitField(args, false) },
-	})
+var bitfieldCommands = family{
+	command.BitField:   func(c *session, args [][]byte) error { return c.bitField(args, true) },
+	command.BitFieldRO: func(c *session, args [][]byte) error { return c.bitField(args, false) },
 }
 
 type (

@@ -9,14 +9,12 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.GetBit:   (*session).getBit,
-		command.SetBit:   (*session).setBit,
-		command.BitCount: (*session).bitCount,
-		command.BitPos:   (*session).bitPos,
-		command.BitOp:    (*session).bitOp,
-	})
+var bitmapCommands = family{
+	command.GetBit:   (*session).getBit,
+	command.SetBit:   (*session).setBit,
+	command.BitCount: (*session).bitCount,
+	command.BitPos:   (*session).bitPos,
+	command.BitOp:    (*session).bitOp,
 }
 
 const errBitOffset resp.Error = "ERR bit offset is not an integer or out of range"

@@ -7,15 +7,13 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.BFReserve: (*session).bloomReserve,
-		command.BFAdd:     func(c *session, args [][]byte) error { return c.bloomAdd(args, false) },
-		command.BFMAdd:    func(c *session, args [][]byte) error { return c.bloomAdd(args, true) },
-		command.BFExists:  func(c *session, args [][]byte) error { return c.bloomExists(args, false) },
-		command.BFMExists: func(c *session, args [][]byte) error { return c.bloomExists(args, true) },
-		command.BFInfo:    (*session).bloomInfo,
-	})
+var bloomCommands = family{
+	command.BFReserve: (*session).bloomReserve,
+	command.BFAdd:     func(c *session, args [][]byte) error { return c.bloomAdd(args, false) },
+	command.BFMAdd:    func(c *session, args [][]byte) error { return c.bloomAdd(args, true) },
+	command.BFExists:  func(c *session, args [][]byte) error { return c.bloomExists(args, false) },
+	command.BFMExists: func(c *session, args [][]byte) error { return c.bloomExists(args, true) },
+	command.BFInfo:    (*session).bloomInfo,
 }
 
 type bloomObject struct{ *sketch.Bloom }

@@ -6,12 +6,10 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.ClientUnblock: (*session).clientUnblock,
-		command.Wait:          func(c *session, args [][]byte) error { return c.waitForReplicas(args[1:], ":0\r\n") },
-		command.WaitAOF:       (*session).waitForSync,
-	})
+var clientCommands = family{
+	command.ClientUnblock: (*session).clientUnblock,
+	command.Wait:          func(c *session, args [][]byte) error { return c.waitForReplicas(args[1:], ":0\r\n") },
+	command.WaitAOF:       (*session).waitForSync,
 }
 
 func (c *session) clientUnblock(args [][]byte) error {

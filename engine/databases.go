@@ -8,14 +8,12 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.DBSize:   (*session).dbSize,
-		command.Select:   (*session).selectDB,
-		command.SwapDB:   (*session).swapDB,
-		command.FlushDB:  func(c *session, args [][]byte) error { return c.flush(args, c.db) },
-		command.FlushAll: func(c *session, args [][]byte) error { return c.flush(args, c.engine.dbs[:]...) },
-	})
+var databaseCommands = family{
+	command.DBSize:   (*session).dbSize,
+	command.Select:   (*session).selectDB,
+	command.SwapDB:   (*session).swapDB,
+	command.FlushDB:  func(c *session, args [][]byte) error { return c.flush(args, c.db) },
+	command.FlushAll: func(c *session, args [][]byte) error { return c.flush(args, c.engine.dbs[:]...) },
 }
 
 const errNoSuchDB resp.Error = "ERR DB index is out of range"

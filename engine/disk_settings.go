@@ -9,8 +9,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
-func init() { declareSettings((*Engine).diskSettings) }
-
 func (e *Engine) diskSettings() []setting.Setting {
 	const (
 		fixedFiles = "can't set protected config"

@@ -13,9 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{command.Dump: (*session).dump, command.Restore: (*session).restore})
-}
+var dumpCommands = family{command.Dump: (*session).dump, command.Restore: (*session).restore}
 
 var payloads = sync.Pool{New: func() any { return new([]byte) }}
 

@@ -8,18 +8,16 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.Expire:      inSeconds.binding((*session).expire),
-		command.PExpire:     inMillis.binding((*session).expire),
-		command.ExpireAt:    atSecond.binding((*session).expire),
-		command.PExpireAt:   atMilli.binding((*session).expire),
-		command.TTL:         inSeconds.binding((*session).ttl),
-		command.PTTL:        inMillis.binding((*session).ttl),
-		command.ExpireTime:  atSecond.binding((*session).ttl),
-		command.PExpireTime: atMilli.binding((*session).ttl),
-		command.Persist:     (*session).persist,
-	})
+var expireCommands = family{
+	command.Expire:      inSeconds.binding((*session).expire),
+	command.PExpire:     inMillis.binding((*session).expire),
+	command.ExpireAt:    atSecond.binding((*session).expire),
+	command.PExpireAt:   atMilli.binding((*session).expire),
+	command.TTL:         inSeconds.binding((*session).ttl),
+	command.PTTL:        inMillis.binding((*session).ttl),
+	command.ExpireTime:  atSecond.binding((*session).ttl),
+	command.PExpireTime: atMilli.binding((*session).ttl),
+	command.Persist:     (*session).persist,
 }
 
 // A timeUnit is one of the four ways to give a deadline.

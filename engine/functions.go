@@ -11,19 +11,17 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.FCall:           (*session).callFunction,
-		command.FCallRO:         (*session).callFunction,
-		command.FunctionLoad:    (*session).functionLoad,
-		command.FunctionDelete:  (*session).functionDelete,
-		command.FunctionFlush:   (*session).functionFlush,
-		command.FunctionList:    (*session).functionList,
-		command.FunctionStats:   (*session).functionStats,
-		command.FunctionDump:    (*session).functionDump,
-		command.FunctionRestore: (*session).functionRestore,
-		command.FunctionKill:    (*session).killNothing,
-	})
+var functionCommands = family{
+	command.FCall:           (*session).callFunction,
+	command.FCallRO:         (*session).callFunction,
+	command.FunctionLoad:    (*session).functionLoad,
+	command.FunctionDelete:  (*session).functionDelete,
+	command.FunctionFlush:   (*session).functionFlush,
+	command.FunctionList:    (*session).functionList,
+	command.FunctionStats:   (*session).functionStats,
+	command.FunctionDump:    (*session).functionDump,
+	command.FunctionRestore: (*session).functionRestore,
+	command.FunctionKill:    (*session).killNothing,
 }
 
 func (c *session) callFunction(args [][]byte) error {

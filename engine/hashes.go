@@ -9,25 +9,23 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.HSet:         (*session).hset,
-		command.HMSet:        (*session).hset,
-		command.HSetNX:       (*session).hsetNX,
-		command.HGet:         (*session).hget,
-		command.HMGet:        (*session).hmget,
-		command.HGetAll:      (*session).hgetAll,
-		command.HKeys:        (*session).hkeysOrValues,
-		command.HVals:        (*session).hkeysOrValues,
-		command.HLen:         (*session).hlen,
-		command.HStrLen:      (*session).hstrLen,
-		command.HExists:      (*session).hexists,
-		command.HDel:         (*session).hdel,
-		command.HIncrBy:      (*session).hincrBy,
-		command.HIncrByFloat: (*session).hincrByFloat,
-		command.HRandField:   (*session).hrandField,
-		command.HScan:        (*session).hscan,
-	})
+var hashCommands = family{
+	command.HSet:         (*session).hset,
+	command.HMSet:        (*session).hset,
+	command.HSetNX:       (*session).hsetNX,
+	command.HGet:         (*session).hget,
+	command.HMGet:        (*session).hmget,
+	command.HGetAll:      (*session).hgetAll,
+	command.HKeys:        (*session).hkeysOrValues,
+	command.HVals:        (*session).hkeysOrValues,
+	command.HLen:         (*session).hlen,
+	command.HStrLen:      (*session).hstrLen,
+	command.HExists:      (*session).hexists,
+	command.HDel:         (*session).hdel,
+	command.HIncrBy:      (*session).hincrBy,
+	command.HIncrByFloat: (*session).hincrByFloat,
+	command.HRandField:   (*session).hrandField,
+	command.HScan:        (*session).hscan,
 }
 
 func (c *session) hset(args [][]byte) error {

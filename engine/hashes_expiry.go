@@ -2,21 +2,19 @@ package engine
 
 import "github.com/tiercel-cache/tiercel/internal/command"
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.HExpire:      inSeconds.binding((*session).hexpire),
-		command.HPExpire:     inMillis.binding((*session).hexpire),
-		command.HExpireAt:    atSecond.binding((*session).hexpire),
-		command.HPExpireAt:   atMilli.binding((*session).hexpire),
-		command.HTTL:         inSeconds.binding((*session).httl),
-		command.HPTTL:        inMillis.binding((*session).httl),
-		command.HExpireTime:  atSecond.binding((*session).httl),
-		command.HPExpireTime: atMilli.binding((*session).httl),
-		command.HPersist:     (*session).hpersist,
-		command.HGetDel:      (*session).hgetDel,
-		command.HGetEx:       (*session).hgetEx,
-		command.HSetEx:       (*session).hsetEx,
-	})
+var hashExpireCommands = family{
+	command.HExpire:      inSeconds.binding((*session).hexpire),
+	command.HPExpire:     inMillis.binding((*session).hexpire),
+	command.HExpireAt:    atSecond.binding((*session).hexpire),
+	command.HPExpireAt:   atMilli.binding((*session).hexpire),
+	command.HTTL:         inSeconds.binding((*session).httl),
+	command.HPTTL:        inMillis.binding((*session).httl),
+	command.HExpireTime:  atSecond.binding((*session).httl),
+	command.HPExpireTime: atMilli.binding((*session).httl),
+	command.HPersist:     (*session).hpersist,
+	command.HGetDel:      (*session).hgetDel,
+	command.HGetEx:       (*session).hgetEx,
+	command.HSetEx:       (*session).hsetEx,
 }
 
 // What these commands answer for a field.

@@ -7,12 +7,10 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.PFAdd:   (*session).pfadd,
-		command.PFCount: (*session).pfcount,
-		command.PFMerge: (*session).pfmerge,
-	})
+var hllCommands = family{
+	command.PFAdd:   (*session).pfadd,
+	command.PFCount: (*session).pfcount,
+	command.PFMerge: (*session).pfmerge,
 }
 
 const (

@@ -8,16 +8,14 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.ObjectEncoding: aboutKey((*session).objectEncoding),
-		command.ObjectIdleTime: aboutKey((*session).objectIdleTime),
-		command.ObjectFreq:     aboutKey((*session).objectFreq),
-		command.ObjectRefCount: aboutKey(func(c *session, _ packed.Entry) error { c.out.Int(1); return nil }),
-		command.MemoryUsage:    (*session).memoryUsage,
-		command.MemoryStats:    (*session).memoryStats,
-		command.MemoryPurge:    (*session).memoryPurge,
-	})
+var introspectionCommands = family{
+	command.ObjectEncoding: aboutKey((*session).objectEncoding),
+	command.ObjectIdleTime: aboutKey((*session).objectIdleTime),
+	command.ObjectFreq:     aboutKey((*session).objectFreq),
+	command.ObjectRefCount: aboutKey(func(c *session, _ packed.Entry) error { c.out.Int(1); return nil }),
+	command.MemoryUsage:    (*session).memoryUsage,
+	command.MemoryStats:    (*session).memoryStats,
+	command.MemoryPurge:    (*session).memoryPurge,
 }
 
 // aboutKey makes a subcommand that answers null for a missing key.

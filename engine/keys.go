@@ -8,19 +8,17 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.Del:       (*session).del,
-		command.Unlink:    (*session).del,
-		command.Exists:    func(c *session, args [][]byte) error { return c.countKeys(args[1:], c.inspect) },
-		command.Touch:     func(c *session, args [][]byte) error { return c.countKeys(args[1:], c.read) },
-		command.Type:      (*session).keyType,
-		command.Rename:    (*session).rename,
-		command.RenameNX:  (*session).renameNX,
-		command.Copy:      (*session).copyKey,
-		command.Move:      (*session).moveKey,
-		command.RandomKey: (*session).randomKey,
-	})
+var keyCommands = family{
+	command.Del:       (*session).del,
+	command.Unlink:    (*session).del,
+	command.Exists:    func(c *session, args [][]byte) error { return c.countKeys(args[1:], c.inspect) },
+	command.Touch:     func(c *session, args [][]byte) error { return c.countKeys(args[1:], c.read) },
+	command.Type:      (*session).keyType,
+	command.Rename:    (*session).rename,
+	command.RenameNX:  (*session).renameNX,
+	command.Copy:      (*session).copyKey,
+	command.Move:      (*session).moveKey,
+	command.RandomKey: (*session).randomKey,
 }
 
 const errSameObject resp.Error = "ERR source and destination objects are the same"

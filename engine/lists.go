@@ -8,17 +8,15 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.LLen:    (*session).llen,
-		command.LRange:  (*session).lrange,
-		command.LIndex:  (*session).lindex,
-		command.LPos:    (*session).lpos,
-		command.LSet:    (*session).lset,
-		command.LInsert: (*session).linsert,
-		command.LRem:    (*session).lrem,
-		command.LTrim:   (*session).ltrim,
-	})
+var listCommands = family{
+	command.LLen:    (*session).llen,
+	command.LRange:  (*session).lrange,
+	command.LIndex:  (*session).lindex,
+	command.LPos:    (*session).lpos,
+	command.LSet:    (*session).lset,
+	command.LInsert: (*session).linsert,
+	command.LRem:    (*session).lrem,
+	command.LTrim:   (*session).ltrim,
 }
 
 func (c *session) llen(args [][]byte) error {

@@ -8,23 +8,21 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.LPush:      (*session).pushList,
-		command.RPush:      (*session).pushList,
-		command.LPushX:     (*session).pushList,
-		command.RPushX:     (*session).pushList,
-		command.LPop:       (*session).popList,
-		command.RPop:       (*session).popList,
-		command.BLPop:      (*session).popListBlocking,
-		command.BRPop:      (*session).popListBlocking,
-		command.LMPop:      (*session).lmpop,
-		command.BLMPop:     (*session).lmpop,
-		command.LMove:      (*session).lmove,
-		command.BLMove:     (*session).lmove,
-		command.RPopLPush:  (*session).rpopLPush,
-		command.BRPopLPush: (*session).rpopLPush,
-	})
+var listPushPopCommands = family{
+	command.LPush:      (*session).pushList,
+	command.RPush:      (*session).pushList,
+	command.LPushX:     (*session).pushList,
+	command.RPushX:     (*session).pushList,
+	command.LPop:       (*session).popList,
+	command.RPop:       (*session).popList,
+	command.BLPop:      (*session).popListBlocking,
+	command.BRPop:      (*session).popListBlocking,
+	command.LMPop:      (*session).lmpop,
+	command.BLMPop:     (*session).lmpop,
+	command.LMove:      (*session).lmove,
+	command.BLMove:     (*session).lmove,
+	command.RPopLPush:  (*session).rpopLPush,
+	command.BRPopLPush: (*session).rpopLPush,
 }
 
 func listPushEvent(last bool) string {

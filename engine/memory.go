@@ -34,8 +34,6 @@ func slackOf(room int64) int64 { return max(room, 0)/slackShare + leastSlack }
 // roomAt is the room that a load just fills.
 func roomAt(load int64) int64 { return (load + leastSlack) * slackShare / (slackShare - 1) }
 
-func init() { declareSettings((*Engine).memorySettings) }
-
 func (e *Engine) initMemory(options Options) {
 	if e.memory.budget = options.Memory; options.Memory == nil {
 		e.memory.budget = memory.New(memory.Unlimited)

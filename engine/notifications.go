@@ -34,17 +34,15 @@ const (
 
 const classLetters = "g$lshzxetdnKEm"
 
-func init() {
-	declareSettings(func(e *Engine) []setting.Setting {
-		return []setting.Setting{{
-			Name: "notify-keyspace-events",
-			Get:  func() string { return e.notified.String() },
-			Parse: func(letters string) (apply func(), err error) {
-				classes, err := parseEventClasses(letters)
-				return func() { e.notified = classes }, err
-			},
-		}}
-	})
+func (e *Engine) notificationSettings() []setting.Setting {
+	return []setting.Setting{{
+		Name: "notify-keyspace-events",
+		Get:  func() string { return e.notified.String() },
+		Parse: func(letters string) (apply func(), err error) {
+			classes, err := parseEventClasses(letters)
+			return func() { e.notified = classes }, err
+		},
+	}}
 }
 
 func (classes eventClass) String() string {

@@ -10,13 +10,11 @@ import (
 )
 
 // Places are members of a sorted set, whose scores say where they are.
-func init() {
-	bind(map[*command.Spec]handler{
-		command.GeoAdd:  (*session).geoAdd,
-		command.GeoDist: (*session).geoDist,
-		command.GeoPos:  (*session).geoPos,
-		command.GeoHash: (*session).geoHash,
-	})
+var geoCommands = family{
+	command.GeoAdd:  (*session).geoAdd,
+	command.GeoDist: (*session).geoDist,
+	command.GeoPos:  (*session).geoPos,
+	command.GeoHash: (*session).geoHash,
 }
 
 func parsePoint(words [][]byte) (geo.Point, error) {

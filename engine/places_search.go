@@ -8,15 +8,13 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.GeoRadius:           (*session).searchPlaces,
-		command.GeoRadiusRO:         (*session).searchPlaces,
-		command.GeoRadiusByMember:   (*session).searchPlaces,
-		command.GeoRadiusByMemberRO: (*session).searchPlaces,
-		command.GeoSearch:           (*session).searchPlaces,
-		command.GeoSearchStore:      (*session).searchPlaces,
-	})
+var geoSearchCommands = family{
+	command.GeoRadius:           (*session).searchPlaces,
+	command.GeoRadiusRO:         (*session).searchPlaces,
+	command.GeoRadiusByMember:   (*session).searchPlaces,
+	command.GeoRadiusByMemberRO: (*session).searchPlaces,
+	command.GeoSearch:           (*session).searchPlaces,
+	command.GeoSearchStore:      (*session).searchPlaces,
 }
 
 // A placeSearch is the arguments of GEOSEARCH or one of its older forms.

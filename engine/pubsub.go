@@ -10,22 +10,20 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.Subscribe:           plainChannel.binding((*session).subscribe),
-		command.PSubscribe:          channelPattern.binding((*session).subscribe),
-		command.SSubscribe:          shardChannel.binding((*session).subscribe),
-		command.Unsubscribe:         plainChannel.binding((*session).unsubscribe),
-		command.PUnsubscribe:        channelPattern.binding((*session).unsubscribe),
-		command.SUnsubscribe:        shardChannel.binding((*session).unsubscribe),
-		command.Publish:             plainChannel.binding((*session).publish),
-		command.SPublish:            shardChannel.binding((*session).publish),
-		command.PubSubChannels:      plainChannel.binding((*session).listChannels),
-		command.PubSubShardChannels: shardChannel.binding((*session).listChannels),
-		command.PubSubNumSub:        plainChannel.binding((*session).countSubscribers),
-		command.PubSubShardNumSub:   shardChannel.binding((*session).countSubscribers),
-		command.PubSubNumPat:        (*session).countPatterns,
-	})
+var pubsubCommands = family{
+	command.Subscribe:           plainChannel.binding((*session).subscribe),
+	command.PSubscribe:          channelPattern.binding((*session).subscribe),
+	command.SSubscribe:          shardChannel.binding((*session).subscribe),
+	command.Unsubscribe:         plainChannel.binding((*session).unsubscribe),
+	command.PUnsubscribe:        channelPattern.binding((*session).unsubscribe),
+	command.SUnsubscribe:        shardChannel.binding((*session).unsubscribe),
+	command.Publish:             plainChannel.binding((*session).publish),
+	command.SPublish:            shardChannel.binding((*session).publish),
+	command.PubSubChannels:      plainChannel.binding((*session).listChannels),
+	command.PubSubShardChannels: shardChannel.binding((*session).listChannels),
+	command.PubSubNumSub:        plainChannel.binding((*session).countSubscribers),
+	command.PubSubShardNumSub:   shardChannel.binding((*session).countSubscribers),
+	command.PubSubNumPat:        (*session).countPatterns,
 }
 
 // A topicKind is one of the three kinds of thing that a client can subscribe to.

@@ -12,11 +12,9 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.Scan: (*session).scanKeys,
-		command.Keys: (*session).listKeys,
-	})
+var scanCommands = family{
+	command.Scan: (*session).scanKeys,
+	command.Keys: (*session).listKeys,
 }
 
 // A scan is the arguments of SCAN, or of its kin for one collection.

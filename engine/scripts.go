@@ -16,24 +16,23 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.Eval:         (*session).eval,
-		command.EvalRO:       (*session).eval,
-		command.EvalSha:      (*session).evalDigest,
-		command.EvalShaRO:    (*session).evalDigest,
-		command.ScriptLoad:   (*session).scriptLoad,
-		command.ScriptExists: (*session).scriptExists,
-		command.ScriptFlush:  (*session).scriptFlush,
-		command.ScriptKill:   (*session).killNothing,
-	})
-	declareSettings(func(e *Engine) []setting.Setting {
-		s := &e.scripting
-		return []setting.Setting{
-			setting.Int("busy-reply-threshold", setting.At(&s.busyAfterMillis), 0, math.MaxInt64).Also("lua-time-limit"),
-			setting.Size("lua-memory-limit", setting.At(&s.memoryLimit), 1<<20, math.MaxInt64/2),
-		}
-	})
+var scriptCommands = family{
+	command.Eval:         (*session).eval,
+	command.EvalRO:       (*session).eval,
+	command.EvalSha:      (*session).evalDigest,
+	command.EvalShaRO:    (*session).evalDigest,
+	command.ScriptLoad:   (*session).scriptLoad,
+	command.ScriptExists: (*session).scriptExists,
+	command.ScriptFlush:  (*session).scriptFlush,
+	command.ScriptKill:   (*session).killNothing,
+}
+
+func (e *Engine) scriptSettings() []setting.Setting {
+	s := &e.scripting
+	return []setting.Setting{
+		setting.Int("busy-reply-threshold", setting.At(&s.busyAfterMillis), 0, math.MaxInt64).Also("lua-time-limit"),
+		setting.Size("lua-memory-limit", setting.At(&s.memoryLimit), 1<<20, math.MaxInt64/2),
+	}
 }
 
 const (

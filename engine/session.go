@@ -2,24 +2,9 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
-	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
-
-// A handler runs one command whose arity is right. It either writes one reply to c.out, or returns
-// an error, which replaces whatever it wrote. It checks all that can fail before it changes anything.
-type handler func(c *session, args [][]byte) error
-
-type handlerTable [command.MaxID]handler
-
-var handlers handlerTable
-
-func bind(family map[*command.Spec]handler) {
-	for spec, run := range family {
-		handlers[spec.ID] = run
-	}
-}
 
 // A session is one client's store.Conn.
 type session struct {

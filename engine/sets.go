@@ -7,19 +7,17 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.SAdd:        func(c *session, args [][]byte) error { return c.changeSet(args, "sadd") },
-		command.SRem:        func(c *session, args [][]byte) error { return c.changeSet(args, "srem") },
-		command.SCard:       (*session).scard,
-		command.SIsMember:   (*session).sisMember,
-		command.SMIsMember:  (*session).sisMember,
-		command.SMembers:    (*session).smembers,
-		command.SMove:       (*session).smove,
-		command.SPop:        (*session).spop,
-		command.SRandMember: (*session).srandMember,
-		command.SScan:       (*session).sscan,
-	})
+var setCommands = family{
+	command.SAdd:        func(c *session, args [][]byte) error { return c.changeSet(args, "sadd") },
+	command.SRem:        func(c *session, args [][]byte) error { return c.changeSet(args, "srem") },
+	command.SCard:       (*session).scard,
+	command.SIsMember:   (*session).sisMember,
+	command.SMIsMember:  (*session).sisMember,
+	command.SMembers:    (*session).smembers,
+	command.SMove:       (*session).smove,
+	command.SPop:        (*session).spop,
+	command.SRandMember: (*session).srandMember,
+	command.SScan:       (*session).sscan,
 }
 
 func (c *session) changeSet(args [][]byte, event string) error {

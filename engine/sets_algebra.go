@@ -10,16 +10,14 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.SInter:      readingSets(1, (*session).sinter),
-		command.SInterCard:  (*session).sinterCard,
-		command.SUnion:      readingSets(1, (*session).sunion),
-		command.SDiff:       readingSets(1, (*session).sdiff),
-		command.SInterStore: storingSet(intersectionOfSets),
-		command.SUnionStore: storingSet(unionOfSets),
-		command.SDiffStore:  storingSet(differenceOfSets),
-	})
+var setAlgebraCommands = family{
+	command.SInter:      readingSets(1, (*session).sinter),
+	command.SInterCard:  (*session).sinterCard,
+	command.SUnion:      readingSets(1, (*session).sunion),
+	command.SDiff:       readingSets(1, (*session).sdiff),
+	command.SInterStore: storingSet(intersectionOfSets),
+	command.SUnionStore: storingSet(unionOfSets),
+	command.SDiffStore:  storingSet(differenceOfSets),
 }
 
 // A setOperation fills an empty draft from at least one operand.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
@@ -29,19 +30,10 @@ var defaultLimits = limits{
 // maxPackedBytes bounds a packed collection whatever the limits say, since each change may move all of it.
 const maxPackedBytes = 64 << 20
 
-var settingSources = []func(*Engine) []setting.Setting{(*Engine).limitSettings, (*Engine).fixedSettings}
-
-// declareSettings adds to CONFIG, from an init function. The settings are read and applied under the lock.
-func declareSettings(source func(*Engine) []setting.Setting) {
-	settingSources = append(settingSources, source)
-}
-
-// Settings returns the engine's part of CONFIG.
-func (e *Engine) Settings() (all []setting.Setting) {
-	for _, source := range settingSources {
-		all = append(all, source(e)...)
-	}
-	return all
+// Settings returns the engine's part of CONFIG. The settings are read and applied under the lock.
+func (e *Engine) Settings() []setting.Setting {
+	return slices.Concat(e.limitSettings(), e.fixedSettings(), e.diskSettings(), e.memorySettings(),
+		e.notificationSettings(), e.scriptSettings(), e.trackingSettings())
 }
 
 // Preset applies a setting ahead of Persist if it bears on the room that the data takes or has.

@@ -9,9 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{command.Sort: (*session).sort, command.SortRO: (*session).sort})
-}
+var sortCommands = family{command.Sort: (*session).sort, command.SortRO: (*session).sort}
 
 // A sorter runs one SORT. It changes nothing until the end, so the values that it finds stay in place.
 type sorter struct {

@@ -7,14 +7,12 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.XAdd:   (*session).xadd,
-		command.XTrim:  (*session).xtrim,
-		command.XDel:   (*session).xdel,
-		command.XLen:   (*session).xlen,
-		command.XSetID: (*session).xsetID,
-	})
+var streamCommands = family{
+	command.XAdd:   (*session).xadd,
+	command.XTrim:  (*session).xtrim,
+	command.XDel:   (*session).xdel,
+	command.XLen:   (*session).xlen,
+	command.XSetID: (*session).xsetID,
 }
 
 type streamObject struct{ *stream.Stream }

@@ -8,11 +8,9 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.XClaim:     (*session).xclaim,
-		command.XAutoClaim: (*session).xautoClaim,
-	})
+var streamClaimCommands = family{
+	command.XClaim:     (*session).xclaim,
+	command.XAutoClaim: (*session).xautoClaim,
 }
 
 // A streamClaim is what XCLAIM or XAUTOCLAIM does to the entries that it takes.

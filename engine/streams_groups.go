@@ -6,15 +6,13 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.XGroupCreate:         (*session).xgroupCreate,
-		command.XGroupSetID:          (*session).xgroupSetID,
-		command.XGroupDestroy:        (*session).xgroupDestroy,
-		command.XGroupCreateConsumer: (*session).xgroupCreateConsumer,
-		command.XGroupDelConsumer:    (*session).xgroupDelConsumer,
-		command.XAck:                 (*session).xack,
-	})
+var streamGroupCommands = family{
+	command.XGroupCreate:         (*session).xgroupCreate,
+	command.XGroupSetID:          (*session).xgroupSetID,
+	command.XGroupDestroy:        (*session).xgroupDestroy,
+	command.XGroupCreateConsumer: (*session).xgroupCreateConsumer,
+	command.XGroupDelConsumer:    (*session).xgroupDelConsumer,
+	command.XAck:                 (*session).xack,
 }
 
 const errStreamRequired resp.Error = "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you may " +

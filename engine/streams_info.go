@@ -6,12 +6,10 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.XInfoStream:    xinfo((*session).xinfoStream),
-		command.XInfoGroups:    xinfo((*session).xinfoGroups),
-		command.XInfoConsumers: xinfo((*session).xinfoConsumers),
-	})
+var streamInfoCommands = family{
+	command.XInfoStream:    xinfo((*session).xinfoStream),
+	command.XInfoGroups:    xinfo((*session).xinfoGroups),
+	command.XInfoConsumers: xinfo((*session).xinfoConsumers),
 }
 
 func xinfo(describe func(*session, *stream.Stream, [][]byte) error) handler {

@@ -6,9 +6,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{command.XPending: (*session).xpending})
-}
+var streamPendingCommands = family{command.XPending: (*session).xpending}
 
 // A pendingQuery is the arguments of XPENDING's long form.
 type pendingQuery struct {

@@ -8,11 +8,9 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.XRange:    func(c *session, args [][]byte) error { return c.xrange(args, args[2], args[3], false) },
-		command.XRevRange: func(c *session, args [][]byte) error { return c.xrange(args, args[3], args[2], true) },
-	})
+var streamRangeCommands = family{
+	command.XRange:    func(c *session, args [][]byte) error { return c.xrange(args, args[2], args[3], false) },
+	command.XRevRange: func(c *session, args [][]byte) error { return c.xrange(args, args[3], args[2], true) },
 }
 
 func (c *session) xrange(args [][]byte, start, end []byte, backward bool) error {

@@ -8,11 +8,9 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.XRead:      func(c *session, args [][]byte) error { return c.xread(args, false) },
-		command.XReadGroup: func(c *session, args [][]byte) error { return c.xread(args, true) },
-	})
+var streamReadCommands = family{
+	command.XRead:      func(c *session, args [][]byte) error { return c.xread(args, false) },
+	command.XReadGroup: func(c *session, args [][]byte) error { return c.xread(args, true) },
 }
 
 // A streamReading is the arguments of XREAD or XREADGROUP.

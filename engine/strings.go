@@ -9,22 +9,20 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.Get:         (*session).get,
-		command.GetDel:      (*session).getDel,
-		command.MGet:        (*session).mget,
-		command.StrLen:      (*session).strLen,
-		command.GetRange:    (*session).getRange,
-		command.Substr:      (*session).getRange,
-		command.SetRange:    (*session).setRange,
-		command.Append:      (*session).appendString,
-		command.Incr:        func(c *session, args [][]byte) error { return c.increment(args[1], 1) },
-		command.Decr:        func(c *session, args [][]byte) error { return c.increment(args[1], -1) },
-		command.IncrBy:      (*session).incrBy,
-		command.DecrBy:      (*session).decrBy,
-		command.IncrByFloat: (*session).incrByFloat,
-	})
+var stringCommands = family{
+	command.Get:         (*session).get,
+	command.GetDel:      (*session).getDel,
+	command.MGet:        (*session).mget,
+	command.StrLen:      (*session).strLen,
+	command.GetRange:    (*session).getRange,
+	command.Substr:      (*session).getRange,
+	command.SetRange:    (*session).setRange,
+	command.Append:      (*session).appendString,
+	command.Incr:        func(c *session, args [][]byte) error { return c.increment(args[1], 1) },
+	command.Decr:        func(c *session, args [][]byte) error { return c.increment(args[1], -1) },
+	command.IncrBy:      (*session).incrBy,
+	command.DecrBy:      (*session).decrBy,
+	command.IncrByFloat: (*session).incrByFloat,
 }
 
 const errStringTooLong resp.Error = "ERR string exceeds maximum allowed size (proto-max-bulk-len)"

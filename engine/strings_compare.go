@@ -12,9 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{command.Digest: (*session).digest, command.DelEx: (*session).delEx})
-}
+var stringCompareCommands = family{command.Digest: (*session).digest, command.DelEx: (*session).delEx}
 
 // A comparison makes a write depend on the string that is there: IFEQ, IFNE, IFDEQ or IFDNE.
 type comparison struct {

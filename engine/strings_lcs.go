@@ -9,9 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{command.LCS: (*session).lcs})
-}
+var lcsCommands = family{command.LCS: (*session).lcs}
 
 type lcsOptions struct {
 	length, positions, matchLengths bool

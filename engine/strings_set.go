@@ -6,17 +6,15 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.Set:    (*session).set,
-		command.SetNX:  (*session).setNX,
-		command.SetEx:  func(c *session, args [][]byte) error { return c.setEx(args, inSeconds) },
-		command.PSetEx: func(c *session, args [][]byte) error { return c.setEx(args, inMillis) },
-		command.GetSet: (*session).getSet,
-		command.GetEx:  (*session).getEx,
-		command.MSet:   (*session).mset,
-		command.MSetNX: (*session).msetNX,
-	})
+var stringSetCommands = family{
+	command.Set:    (*session).set,
+	command.SetNX:  (*session).setNX,
+	command.SetEx:  func(c *session, args [][]byte) error { return c.setEx(args, inSeconds) },
+	command.PSetEx: func(c *session, args [][]byte) error { return c.setEx(args, inMillis) },
+	command.GetSet: (*session).getSet,
+	command.GetEx:  (*session).getEx,
+	command.MSet:   (*session).mset,
+	command.MSetNX: (*session).msetNX,
 }
 
 // setString replaces whatever a key holds, and announces it.

@@ -10,16 +10,15 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.ClientTracking:     (*session).clientTracking,
-		command.ClientCaching:      (*session).clientCaching,
-		command.ClientGetRedir:     (*session).clientGetRedir,
-		command.ClientTrackingInfo: (*session).clientTrackingInfo,
-	})
-	declareSettings(func(e *Engine) []setting.Setting {
-		return []setting.Setting{setting.Int("tracking-table-max-keys", setting.At(&e.tracker.maxKeys), 0, math.MaxInt64)}
-	})
+var trackingCommands = family{
+	command.ClientTracking:     (*session).clientTracking,
+	command.ClientCaching:      (*session).clientCaching,
+	command.ClientGetRedir:     (*session).clientGetRedir,
+	command.ClientTrackingInfo: (*session).clientTrackingInfo,
+}
+
+func (e *Engine) trackingSettings() []setting.Setting {
+	return []setting.Setting{setting.Int("tracking-table-max-keys", setting.At(&e.tracker.maxKeys), 0, math.MaxInt64)}
 }
 
 func (c *session) parseTracking(words [][]byte) (t tracking, err error) {

@@ -7,13 +7,11 @@ import (
 )
 
 // The proxy queues a transaction's commands; the engine sees them all at once, with the EXEC.
-func init() {
-	bind(map[*command.Spec]handler{
-		command.Exec:    (*session).exec,
-		command.Discard: (*session).unwatch,
-		command.Unwatch: (*session).unwatch,
-		command.Watch:   (*session).watchKeys,
-	})
+var transactionCommands = family{
+	command.Exec:    (*session).exec,
+	command.Discard: (*session).unwatch,
+	command.Unwatch: (*session).unwatch,
+	command.Watch:   (*session).watchKeys,
 }
 
 type watchState struct {

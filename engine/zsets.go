@@ -11,19 +11,17 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.ZAdd:        (*session).zadd,
-		command.ZIncrBy:     (*session).zadd,
-		command.ZRem:        (*session).zrem,
-		command.ZCard:       (*session).zcard,
-		command.ZScore:      (*session).zscore,
-		command.ZMScore:     (*session).zscore,
-		command.ZRank:       (*session).zrank,
-		command.ZRevRank:    (*session).zrank,
-		command.ZRandMember: (*session).zrandMember,
-		command.ZScan:       (*session).zscan,
-	})
+var zsetCommands = family{
+	command.ZAdd:        (*session).zadd,
+	command.ZIncrBy:     (*session).zadd,
+	command.ZRem:        (*session).zrem,
+	command.ZCard:       (*session).zcard,
+	command.ZScore:      (*session).zscore,
+	command.ZMScore:     (*session).zscore,
+	command.ZRank:       (*session).zrank,
+	command.ZRevRank:    (*session).zrank,
+	command.ZRandMember: (*session).zrandMember,
+	command.ZScan:       (*session).zscan,
 }
 
 // zaddOptions are the words that ZADD takes before its pairs.

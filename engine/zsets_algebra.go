@@ -10,16 +10,14 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.ZUnion:      replyingZSet((*zalgebra).union),
-		command.ZInter:      replyingZSet((*zalgebra).intersection),
-		command.ZDiff:       replyingZSet((*zalgebra).difference),
-		command.ZUnionStore: storingZSet((*zalgebra).union),
-		command.ZInterStore: storingZSet((*zalgebra).intersection),
-		command.ZDiffStore:  storingZSet((*zalgebra).difference),
-		command.ZInterCard:  (*session).zinterCard,
-	})
+var zsetAlgebraCommands = family{
+	command.ZUnion:      replyingZSet((*zalgebra).union),
+	command.ZInter:      replyingZSet((*zalgebra).intersection),
+	command.ZDiff:       replyingZSet((*zalgebra).difference),
+	command.ZUnionStore: storingZSet((*zalgebra).union),
+	command.ZInterStore: storingZSet((*zalgebra).intersection),
+	command.ZDiffStore:  storingZSet((*zalgebra).difference),
+	command.ZInterCard:  (*session).zinterCard,
 }
 
 // A zoperand is a sorted set, or a plain set whose scores are all 1.

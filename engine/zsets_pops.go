@@ -5,15 +5,13 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	bind(map[*command.Spec]handler{
-		command.ZPopMin:  (*session).zpop,
-		command.ZPopMax:  (*session).zpop,
-		command.BZPopMin: (*session).bzpop,
-		command.BZPopMax: (*session).bzpop,
-		command.ZMPop:    (*session).zmpop,
-		command.BZMPop:   (*session).zmpop,
-	})
+var zsetPopCommands = family{
+	command.ZPopMin:  (*session).zpop,
+	command.ZPopMax:  (*session).zpop,
+	command.BZPopMin: (*session).bzpop,
+	command.BZPopMax: (*session).bzpop,
+	command.ZMPop:    (*session).zmpop,
+	command.BZMPop:   (*session).zmpop,
 }
 
 // popScored pops count members, which the set has, and writes each.

@@ -9,24 +9,23 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func init() {
-	listing := func(r zrange) handler {
-		return func(c *session, args [][]byte) error { return c.listRange(r, args) }
-	}
-	bind(map[*command.Spec]handler{
-		command.ZRange:           listing(zrange{open: true}),
-		command.ZRevRange:        listing(zrange{backward: true}),
-		command.ZRangeByScore:    listing(zrange{by: byScore}),
-		command.ZRevRangeByScore: listing(zrange{by: byScore, backward: true}),
-		command.ZRangeByLex:      listing(zrange{by: byName}),
-		command.ZRevRangeByLex:   listing(zrange{by: byName, backward: true}),
-		command.ZRangeStore:      (*session).zrangeStore,
-		command.ZCount:           countingRange(byScore),
-		command.ZLexCount:        countingRange(byName),
-		command.ZRemRangeByRank:  removingRange(byRank),
-		command.ZRemRangeByScore: removingRange(byScore),
-		command.ZRemRangeByLex:   removingRange(byName),
-	})
+func zrangeHandler(r zrange) handler {
+	return func(c *session, args [][]byte) error { return c.listRange(r, args) }
+}
+
+var zsetRangeCommands = family{
+	command.ZRange:           zrangeHandler(zrange{open: true}),
+	command.ZRevRange:        zrangeHandler(zrange{backward: true}),
+	command.ZRangeByScore:    zrangeHandler(zrange{by: byScore}),
+	command.ZRevRangeByScore: zrangeHandler(zrange{by: byScore, backward: true}),
+	command.ZRangeByLex:      zrangeHandler(zrange{by: byName}),
+	command.ZRevRangeByLex:   zrangeHandler(zrange{by: byName, backward: true}),
+	command.ZRangeStore:      (*session).zrangeStore,
+	command.ZCount:           countingRange(byScore),
+	command.ZLexCount:        countingRange(byName),
+	command.ZRemRangeByRank:  removingRange(byRank),
+	command.ZRemRangeByScore: removingRange(byScore),
+	command.ZRemRangeByLex:   removingRange(byName),
 }
 
 type zrangeUnit uint8

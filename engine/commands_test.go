@@ -1,0 +1,19 @@
+package engine
+
+import (
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+)
+
+func TestEachCommandIsInOneFamily(t *testing.T) {
+	seen := map[*command.Spec]bool{}
+	for _, f := range families {
+		for spec := range f {
+			if seen[spec] {
+				t.Errorf("%s has two handlers", spec)
+			}
+			seen[spec] = true
+		}
+	}
+}
