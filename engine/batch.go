@@ -23,7 +23,7 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 	limit := out.Size() + batchOutput
 	for ; done < len(calls) && out.Size() < limit && watch.total < batchTime; done++ {
 		call := &calls[done]
-		if call.Reply == nil && !c.passesGuard(call) { // first, since it may evict what the call needs
+		if call.Reply == nil && !c.checkOOM(call) { // first, since it may evict what the call needs
 			continue
 		}
 		if len(call.Dependencies) > 0 && c.lacksAny(call.Dependencies) {
@@ -68,12 +68,12 @@ func (c *session) isPlain(call *store.Call) bool {
 		call.Spec.Flags&(command.Quick|command.Blocking) == command.Quick && c.engine.handlers[call.Spec.ID] != nil
 }
 
-// runPlain is run for a plain, quick call that has passed its guard, and for as many such calls behind it
+// runPlain is run for a plain, quick call that has passed checkOOM, and for as many such calls behind it
 // as leave runBatch nothing to do between them. It returns how many it has answered.
 func (c *session) runPlain(calls []store.Call) (done int) {
 	defer func() {
-		if c.engine.memory.abandoning {
-			c.replyError(c.abandon(recover()))
+		if c.engine.memory.abortingReply {
+			c.replyError(c.abortReply(recover()))
 			c.call.End, done = c.out.Len(), done+1
 		}
 	}()
@@ -88,7 +88,7 @@ func (c *session) runPlain(calls []store.Call) (done int) {
 			return done
 		}
 		call = &calls[done]
-		if !c.isPlain(call) || !isQuick(call) || guards[call.Spec.ID] != unguarded && !c.hasRoomFor(call) {
+		if !c.isPlain(call) || !isQuick(call) || oomClasses[call.Spec.ID] != noOOMCheck && !c.hasRoomFor(call) {
 			return done
 		}
 	}
@@ -132,7 +132,7 @@ func (s *stopwatch) lap(end int, now time.Duration) {
 // prefetch overlaps the cache misses of a batch's lookups.
 func (c *session) prefetch(calls []store.Call) {
 	if keys := c.db.keys; keys.WorthPrefetching() && (len(calls) > 1 || calls[0].Queued != nil) {
-		expectKeys(keys, calls)
+		addPrefetches(keys, calls)
 		keys.Prefetch()
 	}
 	if first := calls[0].Spec; len(calls) > 1 && (first == command.ZAdd || first == command.ZIncrBy) {
@@ -140,17 +140,17 @@ func (c *session) prefetch(calls []store.Call) {
 	}
 }
 
-func expectKeys(keys *packed.Table, calls []store.Call) (room bool) {
+func addPrefetches(keys *packed.Table, calls []store.Call) (room bool) {
 	room = true
 	for i := 0; i < len(calls) && room; i++ {
 		switch call := &calls[i]; {
 		case call.Reply != nil || call.Cached != nil:
 		case call.Spec.FirstKey > 0:
-			room = keys.Expect(call.Args[call.Spec.FirstKey])
+			room = keys.AddPrefetch(call.Args[call.Spec.FirstKey])
 		case call.Queued != nil:
-			room = expectKeys(keys, call.Queued)
+			room = addPrefetches(keys, call.Queued)
 		case call.Spec.Group == command.GroupScripting && len(call.Args) > 3:
-			room = keys.Expect(call.Args[3]) // the first key, if it has any
+			room = keys.AddPrefetch(call.Args[3]) // the first key, if it has any
 		}
 	}
 	return room

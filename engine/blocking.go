@@ -12,8 +12,8 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// A blockage says what a blocking command that found nothing waits for.
-type blockage struct {
+// A blockSpec says what a blocking command that found nothing waits for.
+type blockSpec struct {
 	keys [][]byte
 	kind packed.Kind
 	// evenIfGone also retries the command when a key is deleted or changes its type.
@@ -26,10 +26,10 @@ type blockage struct {
 // A wait is a blocked command. When one of its keys changes, whoever holds the lock runs its handler
 // again, so that waiters are served in order and before any later command.
 type wait struct {
-	blockage
-	call   store.Call // its arguments stay in place, as the connection is parked
-	places map[string]*list.Element
-	timer  *time.Timer
+	blockSpec
+	call  store.Call // its arguments stay in place, as the connection is parked
+	elems map[string]*list.Element
+	timer *time.Timer
 
 	blockedAgain bool
 	finished     bool
@@ -44,7 +44,7 @@ type readyKey struct {
 
 // block ends a handler that has written nothing and has nothing to give yet. Where it may not wait,
 // or once the time is up, the reply is a null array.
-func (c *session) block(b blockage) error {
+func (c *session) block(b blockSpec) error {
 	switch {
 	case c.nested:
 		b.giveUp(c.out)
@@ -56,7 +56,7 @@ func (c *session) block(b blockage) error {
 	return nil
 }
 
-func (b *blockage) giveUp(out *resp.Writer) {
+func (b *blockSpec) giveUp(out *resp.Writer) {
 	if b.atTimeout != "" {
 		out.Raw(unsafex.Bytes(b.atTimeout))
 	} else {
@@ -64,18 +64,18 @@ func (b *blockage) giveUp(out *resp.Writer) {
 	}
 }
 
-func (c *session) startWaiting(b blockage) {
-	w := &wait{blockage: b, call: *c.call, places: map[string]*list.Element{}, reply: resp.Writer{RESP3: c.out.RESP3, Guard: c}}
+func (c *session) startWaiting(b blockSpec) {
+	w := &wait{blockSpec: b, call: *c.call, elems: map[string]*list.Element{}, reply: resp.Writer{RESP3: c.out.RESP3, Guard: c}}
 	c.wait = w
 	for _, key := range b.keys {
 		name := string(key)
-		if w.places[name] != nil {
+		if w.elems[name] != nil {
 			continue
 		}
 		if c.db.waiters[name] == nil {
 			c.db.waiters[name] = list.New()
 		}
-		w.places[name] = c.queueIn(c.db.waiters[name])
+		w.elems[name] = c.queueIn(c.db.waiters[name])
 	}
 	if b.timeout > 0 {
 		w.timer = time.AfterFunc(b.timeout, func() {
@@ -92,9 +92,9 @@ func (c *session) startWaiting(b blockage) {
 // queueIn keeps stream readers ahead of waiters for other types, with whom they never compete. They
 // alone care for a key that has gone, so serving one that is drained can stop at the first other.
 func (c *session) queueIn(queue *list.List) *list.Element {
-	for place := queue.Back(); place != nil; place = place.Prev() {
-		if ahead, _ := place.Value.(*session); c.wait.kind != kindStream || ahead.wait.kind == kindStream {
-			return queue.InsertAfter(c, place)
+	for elem := queue.Back(); elem != nil; elem = elem.Prev() {
+		if ahead, _ := elem.Value.(*session); c.wait.kind != kindStream || ahead.wait.kind == kindStream {
+			return queue.InsertAfter(c, elem)
 		}
 	}
 	return queue.PushFront(c)
@@ -115,9 +115,9 @@ func (c *session) stopWaiting() {
 	if w.timer != nil {
 		w.timer.Stop()
 	}
-	for name, place := range w.places {
+	for name, elem := range w.elems {
 		queue := c.db.waiters[name]
-		if queue.Remove(place); queue.Len() == 0 {
+		if queue.Remove(elem); queue.Len() == 0 {
 			delete(c.db.waiters, name)
 		}
 	}
@@ -178,9 +178,9 @@ func (db *database) serveWaitersOf(key string) {
 	if queue == nil {
 		return
 	}
-	for place := queue.Front(); place != nil; {
-		c, _ := place.Value.(*session)
-		place = place.Next()
+	for elem := queue.Front(); elem != nil; {
+		c, _ := elem.Value.(*session)
+		elem = elem.Next()
 		switch e := db.find(unsafex.Bytes(key)); {
 		case c.wait.evenIfGone || e.Exists() && e.Kind() == c.wait.kind:
 			c.retry()

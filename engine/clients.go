@@ -61,7 +61,7 @@ func (c *session) waitForReplicas(args [][]byte, reply string) error {
 		c.out.Raw([]byte(reply))
 		return err
 	}
-	return c.block(blockage{timeout: timeout, atTimeout: reply})
+	return c.block(blockSpec{timeout: timeout, atTimeout: reply})
 }
 
 // countInterest adds the keys of the database that clients watch or wait for.
@@ -69,8 +69,8 @@ func (db *database) countInterest(stats *store.Stats) {
 	stats.WatchedKeys += len(db.watchers)
 	stats.AwaitedKeys += len(db.waiters)
 	for _, queue := range db.waiters {
-		for place := queue.Front(); place != nil; place = place.Next() {
-			if c, _ := place.Value.(*session); c.wait.evenIfGone {
+		for elem := queue.Front(); elem != nil; elem = elem.Next() {
+			if c, _ := elem.Value.(*session); c.wait.evenIfGone {
 				stats.AwaitedIfGone++
 				break
 			}

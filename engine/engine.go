@@ -32,7 +32,7 @@ type Options struct {
 	Eviction string
 }
 
-// Engine is an store.Store that keeps everything in this process.
+// Engine is a store.Store that keeps everything in this process.
 type Engine struct {
 	clock    clock
 	versions cache.Versions
@@ -51,7 +51,7 @@ type Engine struct {
 	arena       *packed.Arena
 	dbs         [store.Databases]*database
 	objects     objects
-	endedLoans  endedLoans
+	endedPins   endedPins
 	generations generations
 	lastLease   uint64
 	ready       []readyKey
@@ -61,24 +61,24 @@ type Engine struct {
 	broker   broker
 	notified eventClass // the notify-keyspace-events setting
 	tracker  tracker
-	// hashesExpire is set once any field has had a deadline.
+	// hashesExpire is set once any field has had an expiry time.
 	hashesExpire bool
 
-	scores    btree.Forecast
-	scripting scripting
-	memory    memoryState
-	eviction  eviction
-	usage     usage
+	scores      btree.PrefetchQueue
+	scripting   scripting
+	memory      memoryState
+	eviction    eviction
+	accessClock accessClock
 
 	handlers *handlerTable
-	// followed is set for good by a log, a snapshot or a field's deadline. Until then the hooks skip all three.
-	followed bool
-	disk     *disk    // nil without persistence; set before the first session opens
-	effects  *effects // nil while nothing is logged
-	// metCopy is set whenever a live copy of a row is looked up.
-	metCopy      bool
-	replaying    bool
-	snapshotting chan struct{} // held by the one snapshot under way
+	// hasObservers is set for good by a log, a snapshot or a field's expiry time. Until then the hooks skip all three.
+	hasObservers bool
+	disk         *disk    // nil without persistence; set before the first session opens
+	effects      *effects // nil while nothing is logged
+	// readCachedRow is set whenever a live copy of a row is looked up.
+	readCachedRow bool
+	replaying     bool
+	snapshotting  chan struct{} // held by the one snapshot under way
 }
 
 var _ store.Store = (*Engine)(nil)
@@ -114,7 +114,7 @@ func (e *Engine) Versions() *cache.Versions { return &e.versions }
 
 // lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
 func (e *Engine) lock() time.Duration {
-	if e.mu.Lock(); e.scripting.overrun != nil {
+	if e.mu.Lock(); e.scripting.busyScript != nil {
 		e.awaitScript()
 	}
 	return e.tick()

@@ -38,7 +38,7 @@ func (e *Engine) maintainBriefly() (more bool) {
 	defer e.unlock()
 	defer e.serveWaiters()
 	e.clock.adjust()
-	e.returnEndedLoans()
+	e.releaseEndedPins()
 	for began := time.Now(); time.Since(began) < maintenanceSlice; {
 		more = e.objects.collect(entriesPerStep)
 		for _, db := range e.dbs {
@@ -47,7 +47,7 @@ func (e *Engine) maintainBriefly() (more bool) {
 				more = db.expireSomeFields() || more
 			}
 		}
-		more = e.sweepVoidedCopies() || more
+		more = e.sweepInvalidatedCopies() || more
 		if more = e.tendMemory() || more; !more {
 			break
 		}
@@ -60,11 +60,11 @@ func (db *database) expireSome() (more bool) {
 	var scratch [64]packed.Entry
 	expired, moreKeys := db.keys.AppendExpired(scratch[:0], db.engine.now, entriesPerStep)
 	for _, e := range expired {
-		db.bury(e)
+		db.deleteExpired(e)
 	}
-	expired, moreNulls := db.nulls.AppendExpired(scratch[:0], db.engine.now, entriesPerStep)
+	expired, moreNegatives := db.negatives.AppendExpired(scratch[:0], db.engine.now, entriesPerStep)
 	for _, e := range expired {
-		db.nulls.Remove(e)
+		db.negatives.Remove(e)
 	}
-	return moreKeys || moreNulls
+	return moreKeys || moreNegatives
 }

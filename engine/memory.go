@@ -23,8 +23,8 @@ type memoryState struct {
 	compaction compaction
 	// refusedAt is the load at which a write was last refused, or 0 once memory has been freed since.
 	refusedAt int64
-	// abandoning is set while a reply that outgrew the memory is being given up.
-	abandoning bool
+	// abortingReply is set while a reply that outgrew the memory is being aborted.
+	abortingReply bool
 }
 
 const slackShare, leastSlack = 32, 512 << 10
@@ -38,7 +38,7 @@ func (e *Engine) initMemory(options Options) {
 	if e.memory.budget = options.Memory; options.Memory == nil {
 		e.memory.budget = memory.New(memory.Unlimited)
 	}
-	e.arena.Ceiling, e.eviction.samples, e.usage = 0, 5, usage{logFactor: 10, decayMinutes: 1}
+	e.arena.Ceiling, e.eviction.samples, e.accessClock = 0, 5, accessClock{logFactor: 10, decayMinutes: 1}
 	e.setEvictionPolicy(cmp.Or(options.Eviction, "noeviction"))
 	const trackedKeyBytes, trackingShare = 256, 16
 	e.tracker.maxKeys = int(min(defaultTrackedKeys, memory.Usable(e.memory.budget.Limit())/trackingShare/trackedKeyBytes))
@@ -65,8 +65,8 @@ func (e *Engine) memorySettings() []setting.Setting {
 	return []setting.Setting{
 		setting.Size("maxmemory", limitVariable{e.memory.budget}, 0, math.MaxInt64).Then(review),
 		setting.Int("maxmemory-samples", setting.At(&e.eviction.samples), 1, 64),
-		setting.Int("lfu-log-factor", setting.At(&e.usage.logFactor), 0, math.MaxInt32),
-		setting.Int("lfu-decay-time", setting.At(&e.usage.decayMinutes), 0, math.MaxInt32),
+		setting.Int("lfu-log-factor", setting.At(&e.accessClock.logFactor), 0, math.MaxInt32),
+		setting.Int("lfu-decay-time", setting.At(&e.accessClock.decayMinutes), 0, math.MaxInt32),
 		setting.Setting{
 			Name: "maxmemory-policy",
 			Get:  func() string { return e.eviction.policy },
@@ -135,8 +135,8 @@ func (e *Engine) canEvict() bool {
 	return false
 }
 
-// stretch is makeRoom for work that Redis would not refuse, such as the rest of a script.
-func (e *Engine) stretch(bytes int64) bool {
+// useReserve is makeRoom for work that Redis would not refuse, such as the rest of a script.
+func (e *Engine) useReserve(bytes int64) bool {
 	if e.hasRoom(bytes) {
 		return true
 	}

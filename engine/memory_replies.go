@@ -16,13 +16,13 @@ var answersFirst = []*command.Spec{
 	command.GetDel, command.GetEx, command.GetSet, command.Set, command.SPop, command.Sort,
 }
 
-// WillGrow implements resp.Guard. It gives a command up halfway if its reply does not fit.
+// WillGrow implements resp.Guard. It aborts a command halfway if its reply does not fit.
 func (c *session) WillGrow(bytes int) {
 	if c.engine.memory.budget.Admit(int64(bytes)) || c.call == nil || c.call.Reply != nil || !c.engine.Serves(c.call.Spec) {
 		return
 	}
 	if spec := c.call.Spec; spec.Is(command.ReadOnly) && spec.Group != command.GroupScripting || slices.Contains(answersFirst, spec) {
-		c.engine.memory.abandoning = true
+		c.engine.memory.abortingReply = true
 		panic(errTooMuch)
 	}
 }
@@ -30,24 +30,24 @@ func (c *session) WillGrow(bytes int) {
 // invoke runs a handler, which WillGrow may end.
 func (c *session) invoke(run handler, args [][]byte) (err error) {
 	defer func() {
-		if c.engine.memory.abandoning {
-			err = c.abandon(recover())
+		if c.engine.memory.abortingReply {
+			err = c.abortReply(recover())
 		}
 	}()
 	return run(c, args)
 }
 
-// abandon takes what WillGrow panicked with, and returns it as the call's error.
-func (c *session) abandon(cause any) error {
-	c.engine.memory.abandoning = false
+// abortReply takes what WillGrow panicked with, and returns it as the call's error.
+func (c *session) abortReply(cause any) error {
+	c.engine.memory.abortingReply = false
 	c.out.Buf = slices.Clone(c.out.Buf[:c.call.Start]) // or keys would be evicted for the buffer
 	err, _ := cause.(error)
 	return err
 }
 
-// putBackIfAbandoned returns to a set the members in the reply, from a position on.
-func (c *session) putBackIfAbandoned(s *setValue, start int) {
-	if !c.engine.memory.abandoning {
+// putBackIfAborted returns to a set the members in the reply, from a position on.
+func (c *session) putBackIfAborted(s *setValue, start int) {
+	if !c.engine.memory.abortingReply {
 		return
 	}
 	for reply := c.out.Buf[start:]; len(reply) > 0; {
@@ -57,7 +57,7 @@ func (c *session) putBackIfAbandoned(s *setValue, start int) {
 	}
 }
 
-// reserveReply makes room for the reply of a write that cannot be given up once it has begun, and
+// reserveReply makes room for the reply of a write that cannot be aborted once it has begun, and
 // for so many more bytes on the heap.
 func (c *session) reserveReply(reply, more int) error {
 	if reply+more <= batchOutput || c.out.Guard == nil {

@@ -58,7 +58,7 @@ var kilobyte = strings.Repeat("v", 1000)
 
 func TestPoliciesChooseTheirVictims(t *testing.T) {
 	const keys = 200
-	// Of the keys that have no deadline, are in use, and expire late: whether nearly all stay.
+	// Of the keys that have no expiry time, are in use, and expire late: whether nearly all stay.
 	for policy, want := range map[string][3]bool{
 		"allkeys-lru": {false, true, false}, "allkeys-lfu": {false, true, false}, "allkeys-random": {false, false, false},
 		"volatile-lru": {true, true, false}, "volatile-lfu": {true, true, false}, "volatile-random": {true, false, false},

@@ -44,7 +44,7 @@ func (c *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store
 	if e.mu.Lock(); e.memory.budget.IsOverdrawn() {
 		c.awaitMemory()
 	}
-	if e.scripting.overrun != nil && c.answerIfBusy(&calls[0], out) {
+	if e.scripting.busyScript != nil && c.answerIfBusy(&calls[0], out) {
 		return 1, store.Proceed
 	}
 	began := e.tick()
@@ -81,7 +81,7 @@ func (c *session) leave(out *resp.Writer, buffer int) {
 
 func (c *session) runOutermost(call *store.Call) {
 	if len(call.Dependencies) > 0 {
-		c.runWithNeeds(call)
+		c.runWithDependencies(call)
 	} else {
 		c.run(call)
 	}
@@ -95,9 +95,9 @@ func (c *session) runOutermost(call *store.Call) {
 
 func (c *session) runInnermost(call *store.Call) {
 	switch {
-	case call.Reply == nil && !c.passesGuard(call):
+	case call.Reply == nil && !c.checkOOM(call):
 	case len(call.Dependencies) > 0:
-		c.runNestedWithNeeds(call)
+		c.runNestedWithDependencies(call)
 	default:
 		c.run(call)
 	}

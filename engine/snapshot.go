@@ -24,8 +24,8 @@ const wrappedValue = "\x00tiercel-dump\x00"
 // turn saved a piece at a time, in the same way, and a long string is read where it lies.
 // So no step takes long, and little is held twice.
 type snapshot struct {
-	engine *Engine
-	passes []*packed.Pass // one for each database that is not finished
+	engine    *Engine
+	iterators []*packed.SnapshotIterator // one for each database that is not finished
 
 	keys     output
 	selected int // the database of the last of keys, or -1
@@ -33,8 +33,8 @@ type snapshot struct {
 	large    []largeValue
 	underWay bool
 
-	ready   output // in the file's order
-	backlog *backlog
+	ready       output // in the file's order
+	spillBuffer *spillBuffer
 }
 
 type largeValue struct {
@@ -68,10 +68,10 @@ func (e *Engine) writeSnapshot(ctx context.Context, to io.Writer, begin func(hea
 		return ctx.Err()
 	}
 	s, paced := e.beginSnapshot(begin), &pacedWriter{ctx, to, time.Now()}
-	defer s.backlog.close(func() bool { return ctx.Err() != nil })
+	defer s.spillBuffer.close(func() bool { return ctx.Err() != nil })
 	file := rdb.Writer{To: paced}
 	// Even a snapshot that has failed goes on to its end, to leave the entries' marks alike.
-	for done := false; !done; paced.rest() {
+	for done := false; !done; paced.pause() {
 		select {
 		case <-e.stop:
 			return context.Canceled
@@ -89,15 +89,15 @@ func (e *Engine) writeSnapshot(ctx context.Context, to io.Writer, begin func(hea
 func (e *Engine) beginSnapshot(begin func(header []byte) []byte) *snapshot {
 	e.lock()
 	defer e.unlock()
-	e.followed = true
+	e.hasObservers = true
 	s, version := &snapshot{engine: e, selected: -1}, rdb.Common
-	s.backlog = newBacklog(e.scratchDir(), memory.Usable(e.memory.budget.Limit())/backlogShare)
-	s.keys.backlog, s.ready.backlog = s.backlog, s.backlog
+	s.spillBuffer = newSpillBuffer(e.scratchDir(), memory.Usable(e.memory.budget.Limit())/spillShare)
+	s.keys.spillBuffer, s.ready.spillBuffer = s.spillBuffer, s.spillBuffer
 	for _, db := range e.dbs {
 		if db.expiringHashes.Len() > 0 {
-			version = rdb.FieldDeadlines
+			version = rdb.FieldTTLs
 		}
-		s.passes = append(s.passes, db.keys.BeginPass(s.saverOf(db)))
+		s.iterators = append(s.iterators, db.keys.BeginSnapshot(s.saverOf(db)))
 	}
 	header := begin(rdb.AppendAux(rdb.AppendHeader(nil, version), "ctime", strconv.FormatInt(e.now/1000, 10)))
 	for _, source := range e.librarySources() {
@@ -116,7 +116,7 @@ func (s *snapshot) saverOf(db *database) func(packed.Entry) (enough bool) {
 			return false
 		}
 		if v.open(s.engine, entry); v.isLarge() {
-			out := &output{backlog: s.backlog, buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.form, entry.Key(), entry.Deadline())}
+			out := &output{spillBuffer: s.spillBuffer, buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.form, entry.Key(), entry.ExpireAt())}
 			s.large = append(s.large, largeValue{out, v.inSteps(out)})
 			return true
 		}
@@ -133,31 +133,31 @@ func (v *savedValue) writeWithKey(e *Engine, out *output) {
 	switch entry := v.entry; {
 	case v.form == rdb.TypeModule:
 		filter, _ := v.object.(bloomObject)
-		body, size := output{backlog: out.backlog, buf: []byte{byte(v.form)}}, 1
-		for i, around := range rdb.BloomFrame(filter.Bloom) {
+		body, size := output{spillBuffer: out.spillBuffer, buf: []byte{byte(v.form)}}, 1
+		for i, around := range rdb.BloomFrame(filter.Filter) {
 			if body.buf, size = append(body.buf, around...), size+len(around); i < len(filter.Layers) {
 				bits := filter.Bits(filter.Layers[i])
-				body.borrow(e, filter.Layers[i].Block(), bits)
+				body.pin(e, filter.Layers[i].Block(), bits)
 				size += len(bits)
 			}
 		}
 		v.writeWrapped(out, &body, size)
 	case v.form != rdb.TypeString:
-		out.buf = v.appendWhole(rdb.AppendKey(out.buf, v.form, entry.Key(), entry.Deadline()))
+		out.buf = v.appendWhole(rdb.AppendKey(out.buf, v.form, entry.Key(), entry.ExpireAt()))
 	case bytes.HasPrefix(entry.Value(), []byte(wrappedValue)):
-		body := output{backlog: out.backlog, buf: rdb.AppendCount([]byte{byte(v.form)}, len(entry.Value()))}
+		body := output{spillBuffer: out.spillBuffer, buf: rdb.AppendCount([]byte{byte(v.form)}, len(entry.Value()))}
 		size := len(body.buf) + len(entry.Value())
-		body.borrow(e, entry.Ref(), entry.Value())
+		body.pin(e, entry.Ref(), entry.Value())
 		v.writeWrapped(out, &body, size)
 	default:
 		value := entry.Value()
 		v.beginString(out, len(value))
-		out.borrow(e, entry.Ref(), value)
+		out.pin(e, entry.Ref(), value)
 	}
 }
 
 func (v *savedValue) beginString(out *output, size int) {
-	out.buf = rdb.AppendCount(rdb.AppendKey(out.buf, rdb.TypeString, v.entry.Key(), v.entry.Deadline()), size)
+	out.buf = rdb.AppendCount(rdb.AppendKey(out.buf, rdb.TypeString, v.entry.Key(), v.entry.ExpireAt()), size)
 }
 
 // writeWrapped takes a payload's body, and its size.
@@ -199,10 +199,10 @@ func (s *snapshot) step() (done bool) {
 			s.large[0], s.large = largeValue{}, s.large[1:]
 		}
 		v.out.moveTo(&s.ready)
-	case len(s.passes) == 0:
+	case len(s.iterators) == 0:
 		return true
-	case s.passes[0].Step():
-		s.passes[0], s.passes = nil, s.passes[1:]
+	case s.iterators[0].Step():
+		s.iterators[0], s.iterators = nil, s.iterators[1:]
 	}
 	return false
 }

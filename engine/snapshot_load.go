@@ -18,7 +18,7 @@ const (
 // loadSnapshot fills an empty engine. Keys whose time has come are loaded too, since the log may
 // have extended their lives.
 func (e *Engine) loadSnapshot(file *rdb.Decoder) (from wal.Origin, err error) {
-	d := &loader{Decoder: file}
+	d := &valueLoader{Decoder: file}
 	var item rdb.Item
 	var texts textBatch
 	for d.Next(&item) {
@@ -49,7 +49,7 @@ func (e *Engine) loadSnapshot(file *rdb.Decoder) (from wal.Origin, err error) {
 }
 
 // readOrigin reads the value of a remark, and sets from if it is the origin.
-func (l *loader) readOrigin(item *rdb.Item, from *wal.Origin) {
+func (l *valueLoader) readOrigin(item *rdb.Item, from *wal.Origin) {
 	if value := l.Bytes(); string(item.Key) == originAux {
 		if _, err := fmt.Sscanf(string(value), originFormat, &from.History, &from.Log); err != nil {
 			l.Fail("%s is %q: %w", originAux, value, err)
@@ -59,11 +59,11 @@ func (l *loader) readOrigin(item *rdb.Item, from *wal.Origin) {
 
 const repeatedKey = "a key comes twice"
 
-func (db *database) loadKey(item *rdb.Item, d *loader) {
+func (db *database) loadKey(item *rdb.Item, d *valueLoader) {
 	if db.keys.Find(item.Key).Exists() {
 		d.Fail(repeatedKey)
 	} else {
-		db.finishLoading(item.Key, d.load(db, item.Key, item.Kind), item.Deadline)
+		db.finishLoading(item.Key, d.load(db, item.Key, item.Kind), item.ExpireAt)
 	}
 	if cap(d.gathered) > keptByLoad {
 		d.gathered = nil
@@ -72,22 +72,22 @@ func (db *database) loadKey(item *rdb.Item, d *loader) {
 }
 
 // loadLongText reads a long string, or the filter in it, straight into the arena. It leaves all else to loadText.
-func (db *database) loadLongText(item *rdb.Item, d *loader) (loaded bool) {
+func (db *database) loadLongText(item *rdb.Item, d *valueLoader) (loaded bool) {
 	size, start := d.PeekLong()
 	switch payload, wrapped := bytes.CutPrefix(start, []byte(wrappedValue)); {
 	case size == 0 || db.keys.Find(item.Key).Exists() || wrapped && !rdb.StartsBloom(payload):
 		return false
 	case wrapped:
-		d.EnterLong(size, len(wrappedValue), func(kind rdb.Kind) { db.finishLoading(item.Key, d.load(db, item.Key, kind), item.Deadline) })
+		d.EnterLong(size, len(wrappedValue), func(kind rdb.Kind) { db.finishLoading(item.Key, d.load(db, item.Key, kind), item.ExpireAt) })
 	default:
-		d.ReadLong(db.put(item.Key, packed.Entry{}, packed.Shape{Kind: kindString, Deadline: item.Deadline}, size).Value())
+		d.ReadLong(db.put(item.Key, packed.Entry{}, packed.Shape{Kind: kindString, ExpireAt: item.ExpireAt}, size).Value())
 	}
 	return true
 }
 
-func (db *database) finishLoading(key []byte, e packed.Entry, deadline int64) {
-	if e.Exists() && deadline != 0 {
-		db.keys.SetDeadline(e, deadline)
+func (db *database) finishLoading(key []byte, e packed.Entry, expireAt int64) {
+	if e.Exists() && expireAt != 0 {
+		db.keys.SetExpireAt(e, expireAt)
 	}
 	if db.engine.hashesExpire {
 		db.scheduleFields(key)
@@ -103,13 +103,13 @@ type textBatch struct {
 
 type loadedText struct {
 	key, value []byte
-	deadline   int64
+	expireAt   int64
 }
 
-func (b *textBatch) add(db *database, item *rdb.Item, value []byte, d *loader) {
+func (b *textBatch) add(db *database, item *rdb.Item, value []byte, d *valueLoader) {
 	const batchTexts, longest = 32, 1 << 10
 	if len(item.Key)+len(value) > longest {
-		db.loadText(loadedText{item.Key, value, item.Deadline}, d)
+		db.loadText(loadedText{item.Key, value, item.ExpireAt}, d)
 		return
 	}
 	if db != b.db || len(b.texts) == batchTexts {
@@ -117,13 +117,13 @@ func (b *textBatch) add(db *database, item *rdb.Item, value []byte, d *loader) {
 	}
 	start := len(b.bytes)
 	b.db, b.bytes = db, append(append(b.bytes, item.Key...), value...)
-	b.texts = append(b.texts, loadedText{b.bytes[start:][:len(item.Key)], b.bytes[start+len(item.Key):], item.Deadline})
+	b.texts = append(b.texts, loadedText{b.bytes[start:][:len(item.Key)], b.bytes[start+len(item.Key):], item.ExpireAt})
 }
 
-func (b *textBatch) store(d *loader) {
+func (b *textBatch) store(d *valueLoader) {
 	if len(b.texts) > 0 && b.db.keys.WorthPrefetching() {
 		for _, text := range b.texts {
-			b.db.keys.Expect(text.key)
+			b.db.keys.AddPrefetch(text.key)
 		}
 		b.db.keys.Prefetch()
 	}
@@ -133,18 +133,18 @@ func (b *textBatch) store(d *loader) {
 	b.texts, b.bytes = b.texts[:0], b.bytes[:0]
 }
 
-func (db *database) loadText(text loadedText, d *loader) {
+func (db *database) loadText(text loadedText, d *valueLoader) {
 	if db.keys.Find(text.key).Exists() {
 		d.Fail(repeatedKey)
 		return
 	}
 	if payload, wrapped := bytes.CutPrefix(text.value, []byte(wrappedValue)); wrapped {
 		if e := db.loadWrapped(text.key, payload); e.Exists() {
-			db.finishLoading(text.key, e, text.deadline)
+			db.finishLoading(text.key, e, text.expireAt)
 			return
 		}
 	}
-	db.putValue(text.key, packed.Entry{}, packed.Shape{Kind: kindString, Deadline: text.deadline}, text.value)
+	db.putValue(text.key, packed.Entry{}, packed.Shape{Kind: kindString, ExpireAt: text.expireAt}, text.value)
 }
 
 // loadWrapped returns the zero Entry for a string that only starts like a wrapped value, as one

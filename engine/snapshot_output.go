@@ -10,9 +10,9 @@ const outputPiece = 64 << 10
 
 // An output is bytes in pieces, so that none is ever copied to make room for more.
 type output struct {
-	backlog *backlog
-	full    []piece
-	buf     []byte
+	spillBuffer *spillBuffer
+	full        []piece
+	buf         []byte
 }
 
 // A piece writes itself, without the engine's lock, and lets go of what it holds. It is called once.
@@ -38,7 +38,7 @@ func (o *output) cut() bool {
 
 func (o *output) endPiece() {
 	if len(o.buf) > 0 {
-		o.full, o.buf = append(o.full, o.backlog.keep(o.buf)), nil
+		o.full, o.buf = append(o.full, o.spillBuffer.keep(o.buf)), nil
 	}
 }
 
@@ -70,18 +70,18 @@ func (o *output) drain(to io.Writer, err error) error {
 	return err
 }
 
-// A pacedWriter rests in a long run of writes. With one processor, the runtime would otherwise
+// A pacedWriter sleeps briefly during a long run of writes. With one processor, the runtime would otherwise
 // take 10 ms to look for clients' requests.
 type pacedWriter struct {
-	ctx    context.Context
-	to     io.Writer
-	rested time.Time
+	ctx       context.Context
+	to        io.Writer
+	lastPause time.Time
 }
 
 func (w *pacedWriter) Write(data []byte) (int, error) {
 	const longestRun = 2 * time.Millisecond
-	if time.Since(w.rested) > longestRun {
-		w.rest()
+	if time.Since(w.lastPause) > longestRun {
+		w.pause()
 	}
 	if err := w.ctx.Err(); err != nil {
 		return 0, err
@@ -89,7 +89,7 @@ func (w *pacedWriter) Write(data []byte) (int, error) {
 	return w.to.Write(data)
 }
 
-func (w *pacedWriter) rest() {
+func (w *pacedWriter) pause() {
 	time.Sleep(maintenanceSlice)
-	w.rested = time.Now()
+	w.lastPause = time.Now()
 }

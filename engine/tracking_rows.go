@@ -9,27 +9,27 @@ import (
 )
 
 // trackRow follows a tracked read of a key under a policy.
-func (c *session) trackRow(need *cache.KeyDependency) {
-	changes, key := need.Hooks.Changes, unsafex.String(need.Key)
+func (c *session) trackRow(dep *cache.KeyDependency) {
+	changes, key := dep.Hooks.Changes, unsafex.String(dep.Key)
 	switch {
 	case c.tracking.broadcast:
-		if slices.ContainsFunc(c.tracking.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) && changes.Outdated(need) {
+		if slices.ContainsFunc(c.tracking.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) && changes.Outdated(dep) {
 			c.sendInvalidation([]string{key})
 		}
-	case c.changesUnseen(need) && !changes.Track(need, c.client.ID), changes.Outdated(need):
-		c.engine.invalidateReaders(need.Key, nil)
+	case c.changesUnseen(dep) && !changes.Track(dep, c.client.ID), changes.Outdated(dep):
+		c.engine.invalidateReaders(dep.Key, nil)
 	}
 }
 
 // changesUnseen reports whether what a key reads as can change without passing the keyspace's hooks.
-func (c *session) changesUnseen(need *cache.KeyDependency) bool {
-	if _, unstored := c.findOverlaid(need.Key); unstored {
+func (c *session) changesUnseen(dep *cache.KeyDependency) bool {
+	if _, unstored := c.findOverlaid(dep.Key); unstored {
 		return true
 	}
-	if e := c.db.keys.Find(need.Key); e.Exists() {
+	if e := c.db.keys.Find(dep.Key); e.Exists() {
 		return isGrouped(e.Tag())
 	}
-	return need.Hooks.Written == nil
+	return dep.Hooks.Written == nil
 }
 
 // Invalidate implements cache.Trackers.

@@ -15,9 +15,9 @@ var transactionCommands = family{
 }
 
 type watchState struct {
-	keys    []watchedKey
-	rows    cache.WatchedRows
-	spoiled bool
+	keys  []watchedKey
+	rows  cache.WatchedRows
+	dirty bool
 }
 
 type watchedKey struct {
@@ -28,14 +28,14 @@ type watchedKey struct {
 func (c *session) exec([][]byte) error {
 	call := c.call
 	for _, watched := range c.watch.keys {
-		watched.db.find(unsafex.Bytes(watched.key)) // one that has expired meanwhile spoils the watch now
+		watched.db.find(unsafex.Bytes(watched.key)) // one that has expired meanwhile marks the transaction dirty now
 	}
-	spoiled := c.watch.spoiled || c.watch.rows.Changed()
+	dirty := c.watch.dirty || c.watch.rows.Changed()
 	c.unwatchAll()
 	if call.Abort != nil {
 		return call.Abort
 	}
-	if spoiled {
+	if dirty {
 		c.out.NullArray()
 		return nil
 	}
@@ -81,17 +81,17 @@ func (c *session) unwatchAll() {
 	c.watch = watchState{}
 }
 
-func (db *database) spoilWatches(key []byte) {
+func (db *database) touchWatchedKey(key []byte) {
 	for watcher := range db.watchers[string(key)] {
-		watcher.watch.spoiled = true
+		watcher.watch.dirty = true
 	}
 }
 
-// spoilWatchesOfAll spares keys that are missing both now and in next.
-func (db *database) spoilWatchesOfAll(next *database) {
+// touchAllWatchedKeys spares keys that are missing both now and in next.
+func (db *database) touchAllWatchedKeys(next *database) {
 	for name := range db.watchers {
 		if key := unsafex.Bytes(name); db.find(key).Exists() || next != nil && next.find(key).Exists() {
-			db.spoilWatches(key)
+			db.touchWatchedKey(key)
 		}
 	}
 }

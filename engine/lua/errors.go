@@ -102,7 +102,7 @@ func (r *Runtime) errorValue(thread *vm.LState, cause any, own, caller codegen.S
 }
 
 func (r *Runtime) overflowed() string {
-	r.meter.polled = true
+	r.limits.polled = true
 	return "stack overflow"
 }
 

@@ -119,7 +119,7 @@ func nextElement(thread *vm.LState) int {
 }
 
 func (r *Runtime) getMetatable(thread *vm.LState) int {
-	if table, ok := thread.Get(1).(*vm.LTable); ok && tailOf(table) != nil {
+	if table, ok := thread.Get(1).(*vm.LTable); ok && overflowOf(table) != nil {
 		return push(thread, vm.LNil)
 	}
 	metatable := thread.GetMetatable(checkAny(thread, 1))

@@ -76,7 +76,7 @@ func (r *Runtime) canKeepValues(functions []*Function) bool {
 	for _, f := range functions {
 		pending = append(pending, f.function)
 	}
-	seen := map[*vm.Upvalue]bool{r.links.Cursor: true}
+	seen := map[*vm.Upvalue]bool{r.links.InterruptCounter: true}
 	for i := 0; i < len(pending); i++ {
 		switch value := pending[i].(type) {
 		case *vm.LNilType, vm.LBool, vm.LNumber, vm.LString:
@@ -114,7 +114,7 @@ func (r *Runtime) register(env *environment, source string, timeout time.Duratio
 			return
 		}
 		if env.setAPI(r.load.api()); timeout > 0 {
-			r.meter.deadline = time.Now().Add(timeout)
+			r.limits.deadline = time.Now().Add(timeout)
 		}
 		apply(thread, chunk)
 	})

@@ -17,9 +17,9 @@ import (
 func (r *Runtime) linkOperators() {
 	r.links = codegen.Links{
 		Concat: newFunction(r.concatenate), Length: newFunction(r.lengthOf), LoopBound: newFunction(loopBound),
-		Modulo: newFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
-		Power:  newFunction(arithmetic("__pow", precise.Pow)),
-		Cursor: r.newCursor(), ForEffect: map[vm.LValue]vm.LValue{},
+		Modulo:           newFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
+		Power:            newFunction(arithmetic("__pow", precise.Pow)),
+		InterruptCounter: r.newInterruptCounter(), ForEffect: map[vm.LValue]vm.LValue{},
 		List: newFunction(r.newList), Lengthen: newFunction(r.lengthen), SignedZero: map[string]*vm.LFunction{},
 	}
 	for _, operator := range operators {

@@ -53,7 +53,7 @@ type Runtime struct {
 	keys, arguments          reusedList
 	registered               *registry // while a library loads
 
-	meter      meter
+	limits     limits
 	scratch    scratch
 	coroutines coroutines
 	random     random
@@ -141,7 +141,7 @@ func (r *Runtime) Run(routine *Routine, keys, arguments [][]byte, out *resp.Writ
 
 func (r *Runtime) forgetInvocation() {
 	r.invocation = invocation{}
-	brief := r.meter.lastPoll.IsZero()
+	brief := r.limits.lastPoll.IsZero()
 	r.keys.empty(brief)
 	r.arguments.empty(brief)
 	r.scratch.close(brief)
@@ -167,7 +167,7 @@ func (r *Runtime) callRoutine(thread *vm.LState) {
 // run does work on the outermost thread, and afterwards undoes its settings.
 func (r *Runtime) run(env *environment, work func(*vm.LState)) *failure {
 	r.current, r.work, r.resp3 = env, work, false
-	r.meter = meter{credit: quantum}
+	r.limits = limits{credit: quantum}
 	thread := r.enterThread()
 	thread.Push(r.outermost)
 	failed := r.finishCall(thread)
@@ -176,7 +176,7 @@ func (r *Runtime) run(env *environment, work func(*vm.LState)) *failure {
 	r.coroutines.stopAll()
 	r.random.forgetSeed()
 	r.json.settings = defaultJSONSettings
-	if r.meter.polled { // it was long enough to have grown their stacks
+	if r.limits.polled { // it was long enough to have grown their stacks
 		r.threads, r.command, r.digits = nil, nil, nil
 	}
 	return failed

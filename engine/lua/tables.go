@@ -21,7 +21,7 @@ func element(table *vm.LTable, index int) vm.LValue {
 	if 0 < index && index < arrayLimit {
 		return table.RawGetInt(index)
 	}
-	if slot := tailOf(table).at(index); slot != nil {
+	if slot := overflowOf(table).at(index); slot != nil {
 		return *slot
 	}
 	return table.RawGetH(vm.LNumber(index))
@@ -37,7 +37,7 @@ func (r *Runtime) setElement(table *vm.LTable, index int, value vm.LValue) {
 
 // lookUp is rawget.
 func lookUp(table *vm.LTable, key vm.LValue) vm.LValue {
-	if slot := tailOf(table).slot(key); slot != nil {
+	if slot := overflowOf(table).slot(key); slot != nil {
 		return *slot
 	}
 	return table.RawGet(key)
@@ -51,9 +51,9 @@ func (r *Runtime) store(table *vm.LTable, key, value vm.LValue) {
 	if n, ok := key.(vm.LNumber); ok && math.IsNaN(float64(n)) {
 		panic(thrown{vm.LString("table index is NaN")})
 	} else if n == arrayLimit {
-		r.offerTail(table)
+		r.addOverflow(table)
 	}
-	if !tailOf(table).take(table, key, value) {
+	if !overflowOf(table).take(table, key, value) {
 		table.RawSet(key, value)
 	}
 }
@@ -95,9 +95,9 @@ func border(present, absent int, has func(int) bool) int {
 	return present
 }
 
-// successor is next. A tail comes between the array part and the hash part.
+// successor is next. An arrayOverflow comes between the array part and the hash part.
 func successor(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
-	t := tailOf(table)
+	t := overflowOf(table)
 	if t.slot(key) != nil {
 		if key, value := t.from(int(key.(vm.LNumber)) + 1); key != vm.LNil {
 			return key, value
@@ -139,7 +139,7 @@ func (r *Runtime) entries(table *vm.LTable) iter.Seq2[vm.LValue, vm.LValue] {
 				}
 			}
 		}
-		if t := tailOf(table); t != nil {
+		if t := overflowOf(table); t != nil {
 			for key, value := t.from(arrayLimit); key != vm.LNil; key, value = t.from(int(key.(vm.LNumber)) + 1) {
 				if r.spend(elementWork); !yield(key, value) {
 					return

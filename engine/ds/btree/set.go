@@ -62,7 +62,7 @@ func (s *Set) RemoveRange(from, to int) {
 
 func (s *Set) link(member packed.Entry, score float64) {
 	putScore(member.Value(), score)
-	sibling := s.insert(s.node(s.root, s.height), &place{score, member.Key(), member.Ref()})
+	sibling := s.insert(s.node(s.root, s.height), &position{score, member.Key(), member.Ref()})
 	if sibling == 0 {
 		return
 	}
@@ -75,7 +75,7 @@ func (s *Set) link(member packed.Entry, score float64) {
 }
 
 func (s *Set) unlink(member packed.Entry) {
-	s.remove(s.node(s.root, s.height), placeOf(member))
+	s.remove(s.node(s.root, s.height), positionOf(member))
 	s.lowerRoot()
 }
 
@@ -98,7 +98,7 @@ func (s *Set) lowerRoot() {
 
 // Rank returns the rank of an entry of Members.
 func (s *Set) Rank(member packed.Entry) (rank int) {
-	p, n := placeOf(member), s.node(s.root, s.height)
+	p, n := positionOf(member), s.node(s.root, s.height)
 	for n.height > 0 {
 		i := s.childFor(n, p)
 		rank += n.countBefore(i)

@@ -7,19 +7,19 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
-// A place is where a member belongs in the order.
-type place struct {
+// A position is where a member belongs in the order.
+type position struct {
 	score float64
 	name  []byte
 	ref   packed.Ref
 }
 
-func placeOf(member packed.Entry) *place {
-	return &place{Score(member.Value()), member.Key(), member.Ref()}
+func positionOf(member packed.Entry) *position {
+	return &position{Score(member.Value()), member.Key(), member.Ref()}
 }
 
-// itemsUpTo counts the items at or before a place. Each name costs a cache miss, so ties are bisected.
-func (s *Set) itemsUpTo(n node, p *place) int {
+// itemsUpTo counts the items at or before a position. Each name costs a cache miss, so ties are bisected.
+func (s *Set) itemsUpTo(n node, p *position) int {
 	low := n.scoresBelow(p.score)
 	high := low
 	for high < n.len() && n.score(high) == p.score {
@@ -35,10 +35,10 @@ func (s *Set) itemsUpTo(n node, p *place) int {
 	return low
 }
 
-func (s *Set) childFor(n node, p *place) int { return max(s.itemsUpTo(n, p)-1, 0) }
+func (s *Set) childFor(n node, p *position) int { return max(s.itemsUpTo(n, p)-1, 0) }
 
 // insert adds a member under a node. If that splits the node, it returns the upper half.
-func (s *Set) insert(n node, p *place) (sibling packed.Ref) {
+func (s *Set) insert(n node, p *position) (sibling packed.Ref) {
 	if n.height == 0 {
 		leaf, i, sibling := s.openItem(n, s.itemsUpTo(n, p))
 		*leaf.word(i, scoreWord), *leaf.word(i, memberWord) = math.Float64bits(p.score), uint64(p.ref)
@@ -75,7 +75,7 @@ func (s *Set) openItem(n node, i int) (_ node, _ int, sibling packed.Ref) {
 	return n, i, sibling
 }
 
-func (s *Set) remove(n node, p *place) {
+func (s *Set) remove(n node, p *position) {
 	if n.height == 0 {
 		i := n.indexOf(p.ref)
 		n.drop(i, i+1)

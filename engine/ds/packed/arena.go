@@ -64,7 +64,7 @@ type Arena struct {
 	draining []int32 // pages that a compaction is emptying
 	chunks   chunks
 	blocks   blocks
-	lent     map[Ref]*lending
+	pinned   map[Ref]*pinState
 
 	// Idle memory is given back before more is taken, if the two would pass Ceiling.
 	Ceiling int64
@@ -72,7 +72,7 @@ type Arena struct {
 	used                   int64
 	openPages, openClasses int
 	pagesOf                [256]int32 // by class
-	forecast               forecast
+	prefetchQueue          prefetchQueue
 }
 
 type page struct {
@@ -87,7 +87,7 @@ type page struct {
 // NewArena returns an arena that takes memory from the system as it needs it. Close gives it back.
 func NewArena() *Arena {
 	return &Arena{
-		memory: make([][]byte, 1), pages: make([]page, 1), lent: map[Ref]*lending{}, Ceiling: math.MaxInt64,
+		memory: make([][]byte, 1), pages: make([]page, 1), pinned: map[Ref]*pinState{}, Ceiling: math.MaxInt64,
 		blocks: blocks{idle: map[int][][]byte{}, returned: map[int][][]byte{}, mappings: map[uintptr][]byte{}},
 	}
 }

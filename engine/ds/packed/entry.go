@@ -8,7 +8,7 @@ import "encoding/binary"
 //	bytes 1-3   marks (2 bits) and the access record (22 bits)
 //	bytes 4-7   key and value lengths, 16 bits each
 //	8 bytes     if wide: the lengths again, 32 bits each
-//	8 bytes     if expiring: the deadline
+//	8 bytes     if expiring: the expiry time
 //	8 bytes     if tagged: the tag
 //	key, value
 const (
@@ -44,8 +44,8 @@ type Shape struct {
 	Kind Kind
 	// Boxed says that the value only refers to an object kept elsewhere.
 	Boxed bool
-	// Deadline is when the entry expires, in Unix milliseconds; 0 is never.
-	Deadline int64
+	// ExpireAt is when the entry expires, in Unix milliseconds; 0 is never.
+	ExpireAt int64
 	// Tag ties an entry to a generation; 0 is none.
 	Tag uint64
 }
@@ -58,7 +58,7 @@ func (s Shape) flags(keyLen, valueLen int) byte {
 	if keyLen|valueLen > 0xffff {
 		flags |= flagWide
 	}
-	if s.Deadline != 0 {
+	if s.ExpireAt != 0 {
 		flags |= flagExpiring
 	}
 	if s.Tag != 0 {
@@ -94,11 +94,11 @@ func (e Entry) Kind() Kind { return Kind(e.bytes[0] & kindMask) }
 // Boxed reports whether the value only refers to an object kept elsewhere.
 func (e Entry) Boxed() bool { return e.bytes[0]&flagBoxed != 0 }
 
-// Mortal reports whether the entry has a deadline or a tag.
-func (e Entry) Mortal() bool { return e.bytes[0]&(flagExpiring|flagTagged) != 0 }
+// HasTTLOrTag reports whether the entry has a TTL or a tag.
+func (e Entry) HasTTLOrTag() bool { return e.bytes[0]&(flagExpiring|flagTagged) != 0 }
 
-// Deadline returns when the entry expires, in Unix milliseconds, or 0.
-func (e Entry) Deadline() int64 {
+// ExpireAt returns when the entry expires, in Unix milliseconds, or 0.
+func (e Entry) ExpireAt() int64 {
 	if e.bytes[0]&flagExpiring == 0 {
 		return 0
 	}
@@ -114,7 +114,7 @@ func (e Entry) Tag() uint64 {
 }
 
 // Shape returns all of the entry but its key and value.
-func (e Entry) Shape() Shape { return Shape{e.Kind(), e.Boxed(), e.Deadline(), e.Tag()} }
+func (e Entry) Shape() Shape { return Shape{e.Kind(), e.Boxed(), e.ExpireAt(), e.Tag()} }
 
 // Key returns the key, in place.
 func (e Entry) Key() []byte {
@@ -175,7 +175,7 @@ func (e Entry) format(flags byte, shape Shape, keyLen, valueLen int) {
 		rest = binary.LittleEndian.AppendUint64(rest, uint64(keyLen)|uint64(valueLen)<<32)
 	}
 	if flags&flagExpiring != 0 {
-		rest = binary.LittleEndian.AppendUint64(rest, uint64(shape.Deadline))
+		rest = binary.LittleEndian.AppendUint64(rest, uint64(shape.ExpireAt))
 	}
 	if flags&flagTagged != 0 {
 		binary.LittleEndian.AppendUint64(rest, shape.Tag)

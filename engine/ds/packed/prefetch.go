@@ -12,9 +12,9 @@ const together = 32
 // WorthPrefetching reports whether lookups are likely to miss the processor's cache.
 func (t *Table) WorthPrefetching() bool { return t.count > cachedEntries }
 
-// A forecast is the lookups that one table expects next, in order. It is only a shortcut: Find
+// A prefetchQueue is the lookups that one table expects next, in order. It is only a shortcut: Find
 // checks what it leads to, and searches as usual when that is not the key.
-type forecast struct {
+type prefetchQueue struct {
 	table       *Table // nil while keys are being added
 	next, count int
 	lookups     [256]lookup
@@ -27,9 +27,9 @@ type lookup struct {
 	slot  slot    // the key's whole hash, until Prefetch has found its place
 }
 
-// Expect adds a key to those that Prefetch will fetch, and reports whether there is room for more.
-func (t *Table) Expect(key []byte) (room bool) {
-	f := &t.arena.forecast
+// AddPrefetch adds a key to those that Prefetch will fetch, and reports whether there is room for more.
+func (t *Table) AddPrefetch(key []byte) (room bool) {
+	f := &t.arena.prefetchQueue
 	if f.table != nil {
 		f.table, f.count = nil, 0
 	}
@@ -42,9 +42,9 @@ func (t *Table) Expect(key []byte) (room bool) {
 }
 
 // Prefetch brings the entries of the expected keys into the processor's cache.
-// The table must not change between the first Expect and Prefetch.
+// The table must not change between the first AddPrefetch and Prefetch.
 func (t *Table) Prefetch() {
-	f := &t.arena.forecast
+	f := &t.arena.prefetchQueue
 	if f.table != nil {
 		return // nothing new is expected
 	}
@@ -116,9 +116,9 @@ func (t *Table) touchLongValues(lookups []lookup) {
 	t.touched += touched
 }
 
-// foreseen returns the slot that Prefetch found, if it is still there and the key is the next expected or the last.
-func (t *Table) foreseen(key []byte) slot {
-	f := &t.arena.forecast
+// prefetched returns the slot that Prefetch found, if it is still there and the key is the next expected or the last.
+func (t *Table) prefetched(key []byte) slot {
+	f := &t.arena.prefetchQueue
 	if f.table != t || len(key) == 0 {
 		return 0
 	}

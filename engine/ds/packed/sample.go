@@ -2,46 +2,48 @@ package packed
 
 import "math/rand/v2"
 
-// Trait names the entries that a sample is drawn from.
-type Trait uint8
+// EntryClass names the entries that a sample is drawn from.
+type EntryClass uint8
 
 const (
-	WithDeadline Trait = iota
+	WithTTL EntryClass = iota
 	WithTag
 	Any
 
-	countedTraits = int(Any)
-	traitFlags    = flagExpiring | flagTagged
+	indexedClasses = int(Any)
+	classFlags     = flagExpiring | flagTagged
 )
 
-func (trait Trait) isIn(flags byte) bool { return trait == Any || flags&(flagExpiring<<trait) != 0 }
+func (class EntryClass) isIn(flags byte) bool {
+	return class == Any || flags&(flagExpiring<<class) != 0
+}
 
-// Has reports whether the entry has a trait.
-func (e Entry) Has(trait Trait) bool { return trait.isIn(e.bytes[0]) }
+// Has reports whether the entry is of a class.
+func (e Entry) Has(class EntryClass) bool { return class.isIn(e.bytes[0]) }
 
-// A census knows which segments have entries with a trait, so that even rare ones are found at once.
-type census struct {
+// A sampleIndex knows which segments have entries of a class, so that even rare ones are found at once.
+type sampleIndex struct {
 	entries  int
 	segments []*segment
 }
 
-// A share is a segment's part in a census.
+// A share is a segment's part in a sampleIndex.
 type share struct{ entries, index int32 }
 
-// countTraits adds or takes away an entry that has these flags.
-func (t *Table) countTraits(s *segment, flags byte, sign int32) {
-	for trait := range Trait(countedTraits) {
-		if trait.isIn(flags) {
-			t.addShare(s, trait, sign)
+// countClasses adds or takes away an entry that has these flags.
+func (t *Table) countClasses(s *segment, flags byte, sign int32) {
+	for class := range EntryClass(indexedClasses) {
+		if class.isIn(flags) {
+			t.addShare(s, class, sign)
 		}
 	}
 }
 
-func (t *Table) addShare(s *segment, trait Trait, entries int32) {
+func (t *Table) addShare(s *segment, class EntryClass, entries int32) {
 	if entries == 0 {
 		return
 	}
-	c, own := &t.censuses[trait], &s.shares[trait]
+	c, own := &t.sampleIndexes[class], &s.shares[class]
 	if own.entries == 0 {
 		own.index, c.segments = int32(len(c.segments)), append(c.segments, s)
 	}
@@ -49,26 +51,26 @@ func (t *Table) addShare(s *segment, trait Trait, entries int32) {
 	if own.entries += entries; own.entries == 0 {
 		end := len(c.segments) - 1
 		last := c.segments[end]
-		c.segments[own.index], last.shares[trait].index = last, own.index
+		c.segments[own.index], last.shares[class].index = last, own.index
 		c.segments[end], c.segments = nil, c.segments[:end]
 	}
 }
 
-// Count is the number of entries with a trait.
-func (t *Table) Count(trait Trait) int {
-	if trait == Any {
+// Count is the number of entries of a class.
+func (t *Table) Count(class EntryClass) int {
+	if class == Any {
 		return t.count
 	}
-	return t.censuses[trait].entries
+	return t.sampleIndexes[class].entries
 }
 
-// Sample appends at least one entry with a trait, which some entry must have. They lie side by side
+// Sample appends at least one entry of a class, which must not be empty. They lie side by side
 // from a random place on, which says nothing about them but their hashes. A fuller segment gives more,
 // so that evicting them keeps the segments level.
-func (t *Table) Sample(dst []Entry, trait Trait) []Entry {
+func (t *Table) Sample(dst []Entry, class EntryClass) []Entry {
 	segments := t.segments
-	if trait != Any {
-		segments = t.censuses[trait].segments
+	if class != Any {
+		segments = t.sampleIndexes[class].segments
 	}
 	s := segments[rand.IntN(len(segments))]
 	for s.count == 0 {
@@ -80,7 +82,7 @@ func (t *Table) Sample(dst []Entry, trait Trait) []Entry {
 		slots := s.slots[(start+passed)%len(s.slots):][:run]
 		t.touchEntries(slots)
 		for _, word := range slots {
-			if word != 0 && t.entry(slot(word)).Has(trait) {
+			if word != 0 && t.entry(slot(word)).Has(class) {
 				dst = append(dst, t.entry(slot(word)))
 			}
 		}
@@ -97,8 +99,8 @@ type Bookmark struct {
 // Bookmark returns the entry's bookmark.
 func (e Entry) Bookmark() Bookmark { return Bookmark{Hash(e.Key()), e.Ref()} }
 
-// Recall returns the zero Entry unless the entry is in this table and has not moved.
-func (t *Table) Recall(b Bookmark) Entry {
+// Resolve returns the zero Entry unless the entry is in this table and has not moved.
+func (t *Table) Resolve(b Bookmark) Entry {
 	if t.count > 0 {
 		s, want := t.segmentOf(b.hash), newSlot(b.hash, b.ref)
 		for i := s.home(want); s.slots[i] != 0; i = s.after(i) {

@@ -43,7 +43,7 @@ type segment struct {
 	// No entry expires before soonest, and none in a zone of ranks before its own bound.
 	soonest int64
 	byZone  *[zones]int64
-	shares  [countedTraits]share
+	shares  [indexedClasses]share
 }
 
 func (s *segment) home(of slot) int { return int(of >> (s.shift & 63)) }
@@ -96,7 +96,7 @@ func (s *segment) appendRanks(dst []uint64, from, to int) []uint64 {
 	return dst
 }
 
-func (s *segment) expectExpiry(of slot, deadline int64) {
+func (s *segment) expectExpiry(of slot, expireAt int64) {
 	if s.byZone == nil {
 		s.byZone = new([zones]int64)
 		for zone := range s.byZone {
@@ -104,8 +104,8 @@ func (s *segment) expectExpiry(of slot, deadline int64) {
 		}
 	}
 	zone := of >> (64 - zoneBits)
-	s.byZone[zone] = min(s.byZone[zone], deadline)
-	s.soonest = min(s.soonest, deadline)
+	s.byZone[zone] = min(s.byZone[zone], expireAt)
+	s.soonest = min(s.soonest, expireAt)
 }
 
 // absorb adds another segment's slots and expiry bounds.
@@ -116,8 +116,8 @@ func (s *segment) absorb(other *segment) {
 		}
 	}
 	if other.byZone != nil {
-		for zone, deadline := range other.byZone {
-			s.expectExpiry(slot(zone)<<(64-zoneBits), deadline)
+		for zone, expireAt := range other.byZone {
+			s.expectExpiry(slot(zone)<<(64-zoneBits), expireAt)
 		}
 	}
 }
@@ -143,11 +143,11 @@ func (t *Table) openSegment(size int, prefix uint32, depth uint8) *segment {
 }
 
 func (t *Table) closeSegment(s *segment) {
-	if f := &t.arena.forecast; f.table == t {
+	if f := &t.arena.prefetchQueue; f.table == t {
 		f.count = 0
 	}
-	for trait, own := range s.shares {
-		t.addShare(s, Trait(trait), -own.entries)
+	for class, own := range s.shares {
+		t.addShare(s, EntryClass(class), -own.entries)
 	}
 	last := t.segments[len(t.segments)-1]
 	t.segments[s.index], last.index = last, s.index
@@ -161,8 +161,8 @@ func (t *Table) replace(size int, prefix uint32, depth uint8, old ...*segment) {
 	s := t.openSegment(size, prefix, depth)
 	for _, o := range old {
 		s.absorb(o)
-		for trait, own := range o.shares {
-			t.addShare(s, Trait(trait), own.entries)
+		for class, own := range o.shares {
+			t.addShare(s, EntryClass(class), own.entries)
 		}
 		t.closeSegment(o)
 	}
@@ -205,11 +205,11 @@ func (t *Table) split(s *segment) {
 		}
 		e := t.entry(slot(word))
 		half := t.segmentOf(Hash(e.Key()))
-		if half.add(e.slot); e.Mortal() {
-			t.countTraits(half, e.bytes[0], 1)
+		if half.add(e.slot); e.HasTTLOrTag() {
+			t.countClasses(half, e.bytes[0], 1)
 		}
-		if deadline := e.Deadline(); deadline != 0 {
-			half.expectExpiry(e.slot, deadline)
+		if expireAt := e.ExpireAt(); expireAt != 0 {
+			half.expectExpiry(e.slot, expireAt)
 		}
 	}
 	t.closeSegment(s)

@@ -21,15 +21,15 @@ type Table struct {
 	depth     uint8
 	segments  []*segment // each once
 
-	censuses        [countedTraits]census
+	sampleIndexes   [indexedClasses]sampleIndex
 	count, expiring int
 	bytes           int
-	deadlineSum     int64 // in seconds, for the average
-	soonest         int64 // no entry expires before it
-	sweep           int   // the segment at which AppendExpired goes on
-	visited         Mark  // the state of the Visited mark in entries that no pass has yet to visit
-	pass            *Pass // nil unless one is under way
-	touched         byte  // keeps the compiler from removing Prefetch's loads
+	expireAtSum     int64             // in seconds, for the average
+	soonest         int64             // no entry expires before it
+	sweep           int               // the segment at which AppendExpired goes on
+	visited         Mark              // the state of the Visited mark in entries that no iterator has yet to visit
+	iterator        *SnapshotIterator // nil unless one is under way
+	touched         byte              // keeps the compiler from removing Prefetch's loads
 }
 
 // NewTable returns an empty table, which holds none of the arena's memory until its first Insert.
@@ -41,26 +41,26 @@ func (t *Table) Len() int { return t.count }
 // Bytes is the arena memory that the table and its entries take.
 func (t *Table) Bytes() int { return t.bytes }
 
-// Expiring is the number of entries with a deadline.
+// Expiring is the number of entries with an expiry time.
 func (t *Table) Expiring() int { return t.expiring }
 
-// AverageTTL is the mean time that entries with a deadline have left, to the second.
+// AverageTTL is the mean time that entries with an expiry time have left, to the second.
 func (t *Table) AverageTTL(now int64) time.Duration {
 	if t.expiring == 0 {
 		return 0
 	}
-	return time.Duration(max(0, t.deadlineSum/int64(t.expiring)-now/1000)) * time.Second
+	return time.Duration(max(0, t.expireAtSum/int64(t.expiring)-now/1000)) * time.Second
 }
 
 func (t *Table) directoryIndex(hash uint64) uint64 { return hash >> 32 << (t.depth & 31) >> 32 }
 func (t *Table) segmentOf(hash uint64) *segment    { return t.directory[t.directoryIndex(hash)] }
 
-// Find returns the entry for a key, or the zero Entry. It does not look at deadlines.
+// Find returns the entry for a key, or the zero Entry. It does not look at expiry times.
 func (t *Table) Find(key []byte) Entry {
 	if t.count == 0 {
 		return Entry{}
 	}
-	if found := t.foreseen(key); found != 0 {
+	if found := t.prefetched(key); found != 0 {
 		if e := t.entry(found); e.hasKey(key) {
 			return e
 		}
@@ -91,12 +91,12 @@ func (t *Table) Insert(key []byte, shape Shape, valueLen int) Entry {
 
 	s := t.roomFor(hash)
 	s.add(e.slot)
-	if t.count++; flags&traitFlags != 0 {
-		t.countTraits(s, flags, 1)
+	if t.count++; flags&classFlags != 0 {
+		t.countClasses(s, flags, 1)
 	}
-	if shape.Deadline != 0 {
-		t.countDeadline(shape.Deadline, 1)
-		s.expectExpiry(e.slot, shape.Deadline)
+	if shape.ExpireAt != 0 {
+		t.countTTL(shape.ExpireAt, 1)
+		s.expectExpiry(e.slot, shape.ExpireAt)
 	}
 	return e
 }
@@ -106,8 +106,8 @@ func (t *Table) Remove(e Entry) {
 	t.WillChange(e)
 	hash := Hash(e.Key())
 	s := t.segmentOf(hash)
-	if s.remove(newSlot(hash, e.Ref())); e.Mortal() {
-		t.countTraits(s, e.bytes[0], -1)
+	if s.remove(newSlot(hash, e.Ref())); e.HasTTLOrTag() {
+		t.countClasses(s, e.bytes[0], -1)
 	}
 	t.discard(e)
 	t.shrink(s)
@@ -115,27 +115,27 @@ func (t *Table) Remove(e Entry) {
 
 func (t *Table) discard(e Entry) {
 	t.count--
-	t.countDeadline(e.Deadline(), -1)
+	t.countTTL(e.ExpireAt(), -1)
 	t.free(e.Ref())
 }
 
 // Reshape gives an entry another shape and a new value of valueLen bytes, which the caller fills.
 func (t *Table) Reshape(e Entry, shape Shape, valueLen int) Entry {
-	if shape == (Shape{Kind: shape.Kind}) && e.isPlain(shape.Kind, valueLen) && valueLen < LeastLent {
+	if shape == (Shape{Kind: shape.Kind}) && e.isPlain(shape.Kind, valueLen) && valueLen < MinPinned {
 		return e
 	}
 	return t.rebuild(e, shape, 0, 0, valueLen)
 }
 
-// SetDeadline changes only when an entry expires; 0 is never.
-func (t *Table) SetDeadline(e Entry, deadline int64) Entry {
-	return t.SetLifetime(e, deadline, e.Tag())
+// SetExpireAt changes only when an entry expires; 0 is never.
+func (t *Table) SetExpireAt(e Entry, expireAt int64) Entry {
+	return t.SetLifetime(e, expireAt, e.Tag())
 }
 
-// SetLifetime changes only an entry's deadline and tag.
-func (t *Table) SetLifetime(e Entry, deadline int64, tag uint64) Entry {
+// SetLifetime changes only an entry's expiry time and tag.
+func (t *Table) SetLifetime(e Entry, expireAt int64, tag uint64) Entry {
 	shape, valueLen := e.Shape(), len(e.Value())
-	shape.Deadline, shape.Tag = deadline, tag
+	shape.ExpireAt, shape.Tag = expireAt, tag
 	return t.rebuild(e, shape, valueLen, 0, valueLen)
 }
 
@@ -151,15 +151,15 @@ func (t *Table) Splice(e Entry, at, cut, gap int) Entry {
 // rebuild keeps the key, and the first head and last tail bytes of the value.
 func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry {
 	oldStart, keyLen, oldValueLen := old.layout()
-	oldEnd, oldDeadline := oldStart+keyLen+oldValueLen, old.Deadline()
+	oldEnd, oldExpireAt := oldStart+keyLen+oldValueLen, old.ExpireAt()
 	flags := shape.flags(keyLen, valueLen)
 	start := keyOffset(flags)
 	end := start + keyLen + valueLen
 
-	if (flags^old.bytes[0])&traitFlags != 0 {
+	if (flags^old.bytes[0])&classFlags != 0 {
 		s := t.segmentOf(Hash(old.Key()))
-		t.countTraits(s, old.bytes[0], -1)
-		t.countTraits(s, flags, 1)
+		t.countClasses(s, old.bytes[0], -1)
+		t.countClasses(s, flags, 1)
 	}
 
 	e := old
@@ -179,7 +179,7 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	case start != oldStart:
 		t.arena.WillWrite(old.Ref(), old.bytes[oldEnd-oldValueLen:oldEnd])
 		copy(e.bytes[start:], e.bytes[oldStart:oldStart+keyLen+head])
-	case oldValueLen >= LeastLent:
+	case oldValueLen >= MinPinned:
 		t.arena.WillWrite(old.Ref(), old.bytes[oldEnd-oldValueLen+head:oldEnd])
 	}
 	if tail > 0 {
@@ -187,12 +187,12 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	}
 	e.format(flags, shape, keyLen, valueLen)
 
-	if shape.Deadline != oldDeadline {
-		t.countDeadline(oldDeadline, -1)
-		t.countDeadline(shape.Deadline, 1)
-		if shape.Deadline != 0 && (oldDeadline == 0 || shape.Deadline < oldDeadline) {
+	if shape.ExpireAt != oldExpireAt {
+		t.countTTL(oldExpireAt, -1)
+		t.countTTL(shape.ExpireAt, 1)
+		if shape.ExpireAt != 0 && (oldExpireAt == 0 || shape.ExpireAt < oldExpireAt) {
 			hash := Hash(e.Key())
-			t.segmentOf(hash).expectExpiry(newSlot(hash, 0), shape.Deadline)
+			t.segmentOf(hash).expectExpiry(newSlot(hash, 0), shape.ExpireAt)
 		}
 	}
 	return e
@@ -201,14 +201,14 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 // RoomToGrow is what a large value is given as it grows, so that it is copied only now and then.
 func RoomToGrow(old, size int) int { return size + min(size/4, 4*old) }
 
-func (t *Table) countDeadline(deadline int64, sign int) {
+func (t *Table) countTTL(expireAt int64, sign int) {
 	const latestSecond = 1 << 33 // keeps the sum, and the average as a Duration, from overflowing
-	if deadline != 0 {
-		if sign > 0 && (t.expiring == 0 || deadline < t.soonest) {
-			t.soonest = deadline
+	if expireAt != 0 {
+		if sign > 0 && (t.expiring == 0 || expireAt < t.soonest) {
+			t.soonest = expireAt
 		}
 		t.expiring += sign
-		t.deadlineSum += int64(sign) * min(deadline/1000, latestSecond)
+		t.expireAtSum += int64(sign) * min(expireAt/1000, latestSecond)
 	}
 }
 
@@ -236,8 +236,8 @@ func (t *Table) Clone() *Table {
 // Release frees about limit entries, showing each to visit first unless that is nil, and reports
 // whether none is left. From its first call the table is good for nothing else.
 func (t *Table) Release(limit int, visit func(Entry)) (done bool) {
-	if t.pass != nil { // it needs the entries first
-		t.pass.Step()
+	if t.iterator != nil { // it needs the entries first
+		t.iterator.Step()
 		return false
 	}
 	for limit > 0 && len(t.segments) > 0 {

@@ -38,15 +38,15 @@ func expireBefore500(t *testing.T, table *Table, model map[string]modelEntry) {
 		var expired []Entry
 		expired, more = table.AppendExpired(nil, 500, 100)
 		for _, e := range expired {
-			if deadline := e.Deadline(); deadline == 0 || deadline >= 500 {
-				t.Fatalf("deadline %d counted as before 500", deadline)
+			if expireAt := e.ExpireAt(); expireAt == 0 || expireAt >= 500 {
+				t.Fatalf("deadline %d counted as before 500", expireAt)
 			}
 			delete(model, string(e.Key()))
 			table.Remove(e)
 		}
 	}
 	for key, want := range model {
-		if want.shape.Deadline != 0 && want.shape.Deadline < 500 {
+		if want.shape.ExpireAt != 0 && want.shape.ExpireAt < 500 {
 			t.Fatalf("%s was not found expired", key)
 		}
 	}
@@ -57,10 +57,10 @@ func TestTableAgreesWithAMap(t *testing.T) {
 	random, model := rand.New(rand.NewPCG(1, 2)), map[string]modelEntry{}
 	var keys [200][]byte
 	for step := range 150_000 {
-		if step%len(keys) == 0 { // changes to the table will overtake much of this forecast
+		if step%len(keys) == 0 { // changes to the table will overtake much of this prefetch queue
 			for i := range keys {
 				keys[i] = fmt.Appendf(keys[i][:0], "key:%d", random.IntN(6000))
-				table.Expect(keys[i])
+				table.AddPrefetch(keys[i])
 			}
 			table.Prefetch()
 		}
@@ -85,8 +85,8 @@ func TestTableAgreesWithAMap(t *testing.T) {
 			want = modelEntry{randomShape(random), value}
 			copy(table.Reshape(e, want.shape, len(value)).Value(), value)
 		case choice == 2:
-			want.shape.Deadline = randomShape(random).Deadline
-			table.SetDeadline(e, want.shape.Deadline)
+			want.shape.ExpireAt = randomShape(random).ExpireAt
+			table.SetExpireAt(e, want.shape.ExpireAt)
 		default:
 			at := random.IntN(len(want.value) + 1)
 			cut := random.IntN(len(want.value) - at + 1)

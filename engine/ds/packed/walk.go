@@ -98,7 +98,7 @@ func (t *Table) appendEntries(dst []Entry, slots []uint64) []Entry {
 	return dst
 }
 
-// AppendExpired appends entries whose deadline is before now, which the caller must then remove.
+// AppendExpired appends entries whose expiry time is before now, which the caller must then remove.
 // It looks only where one may be, and stops after about limit looks; more says that it did.
 func (t *Table) AppendExpired(dst []Entry, now int64, limit int) (_ []Entry, more bool) {
 	if t.expiring == 0 || t.soonest >= now {
@@ -134,9 +134,9 @@ func (t *Table) sweepSegment(dst []Entry, s *segment, now int64, limit *int) []E
 		s.byZone[zone] = never
 		for _, word := range slots {
 			switch e := t.entry(slot(word)); {
-			case e.Deadline() >= now:
-				s.byZone[zone] = min(s.byZone[zone], e.Deadline())
-			case e.Deadline() != 0:
+			case e.ExpireAt() >= now:
+				s.byZone[zone] = min(s.byZone[zone], e.ExpireAt())
+			case e.ExpireAt() != 0:
 				dst = append(dst, e)
 			}
 		}

@@ -2,7 +2,7 @@ package quicklist
 
 import "github.com/tiercel-cache/tiercel/engine/ds/packed"
 
-// Limits shape a deque's chunks. They may change between calls, and apply to a chunk when it next does.
+// Limits shape a quicklist's chunks. They may change between calls, and apply to a chunk when it next does.
 type Limits struct {
 	// Size is the most elements in a chunk, which then has 8 KB at most. From -1 to -5 it means any
 	// number in 4 to 64 KB. It bounds what one change moves. A longer element has a chunk to itself.
@@ -34,7 +34,7 @@ type chunk struct {
 
 	count int
 	// position is the index of the first element, plus an amount that is the same for all chunks.
-	// So a change at either end of the deque renumbers only the chunk there.
+	// So a change at either end of the quicklist renumbers only the chunk there.
 	position int
 }
 
@@ -43,7 +43,7 @@ const chunkHeaderBytes = 40
 func (c *chunk) size() int { return int(c.end - c.start) }
 
 // stored is what a chunk's block holds.
-func (d *Deque) stored(c *chunk) []byte {
+func (d *Quicklist) stored(c *chunk) []byte {
 	if c.compressed > 0 {
 		return d.arena.Bytes(c.block)[:c.compressed]
 	}
@@ -51,7 +51,7 @@ func (d *Deque) stored(c *chunk) []byte {
 }
 
 // run returns a chunk's elements, to be read.
-func (d *Deque) run(c *chunk) Run {
+func (d *Quicklist) run(c *chunk) Run {
 	if c.compressed > 0 {
 		return expand(nil, d.stored(c))
 	}
@@ -59,7 +59,7 @@ func (d *Deque) run(c *chunk) Run {
 }
 
 // edit returns a chunk's elements in place. The caller compresses it again.
-func (d *Deque) edit(c *chunk) Run {
+func (d *Quicklist) edit(c *chunk) Run {
 	d.frozen.WillChange(c.block)
 	if c.incompressible = false; c.compressed > 0 {
 		d.decompress(c)
@@ -67,20 +67,20 @@ func (d *Deque) edit(c *chunk) Run {
 	return d.stored(c)
 }
 
-func (d *Deque) alloc(size int) packed.Ref {
+func (d *Quicklist) alloc(size int) packed.Ref {
 	block := d.arena.Alloc(size)
 	d.blockBytes += d.arena.Size(block)
 	return block
 }
 
-func (d *Deque) free(block packed.Ref) {
+func (d *Quicklist) free(block packed.Ref) {
 	d.frozen.WillChange(block)
 	d.blockBytes -= d.arena.Size(block)
 	d.arena.Free(block)
 }
 
 // splice replaces cut bytes of a chunk's run, from at on, with a gap that it returns to be filled.
-func (d *Deque) splice(c *chunk, at, cut, gap int) Run {
+func (d *Quicklist) splice(c *chunk, at, cut, gap int) Run {
 	run := d.edit(c)
 	room, most, growth := d.arena.Size(c.block), d.limits.bytes(), gap-cut
 	size, block := len(run)+growth, d.arena.Bytes(c.block)
@@ -100,7 +100,7 @@ func (d *Deque) splice(c *chunk, at, cut, gap int) Run {
 }
 
 // move gives a chunk a new block, with the spare room at the side where the gap is.
-func (d *Deque) move(c *chunk, room int, head Run, gap int, tail Run) {
+func (d *Quicklist) move(c *chunk, room int, head Run, gap int, tail Run) {
 	old, size := c.block, len(head)+gap+len(tail)
 	c.block, c.start = d.alloc(room), 0
 	if len(head) == 0 {
@@ -114,21 +114,21 @@ func (d *Deque) move(c *chunk, room int, head Run, gap int, tail Run) {
 }
 
 // trim gives a chunk's spare room back, if there is enough to matter.
-func (d *Deque) trim(c *chunk) {
+func (d *Quicklist) trim(c *chunk) {
 	if size := c.size(); d.arena.Size(c.block) > size+size/8 {
 		d.move(c, size, d.run(c), 0, nil)
 	}
 }
 
 // open adds a chunk at i and returns its run, to be filled. The caller renumbers it.
-func (d *Deque) open(i, size, count int) Run {
+func (d *Quicklist) open(i, size, count int) Run {
 	d.resize(i, 0, 1)
 	d.chunks[i] = chunk{block: d.alloc(size), end: uint32(size), count: count}
 	return d.run(&d.chunks[i])
 }
 
 // resize replaces cut chunks, from at on, with a gap, by moving the shorter side.
-func (d *Deque) resize(at, cut, gap int) {
+func (d *Quicklist) resize(at, cut, gap int) {
 	head, tail, growth := d.chunks[:at], d.chunks[at+cut:], gap-cut
 	length := len(d.chunks) + growth
 	if len(head) < len(tail) {
@@ -145,7 +145,7 @@ func (d *Deque) resize(at, cut, gap int) {
 }
 
 // tidy follows a change to the chunks from lo up to hi: it drops empty ones and joins small neighbours.
-func (d *Deque) tidy(lo, hi int) {
+func (d *Quicklist) tidy(lo, hi int) {
 	lo, hi = max(lo-1, 0), min(hi+1, len(d.chunks))
 	kept := lo
 	for _, c := range d.chunks[lo:hi] {
@@ -169,13 +169,13 @@ func (d *Deque) tidy(lo, hi int) {
 }
 
 // settle ends a change to the chunks from lo up to hi.
-func (d *Deque) settle(lo, hi int) {
+func (d *Quicklist) settle(lo, hi int) {
 	d.renumber(lo, hi)
 	d.compressInner(lo, hi)
 }
 
 // renumber follows a change to the counts from lo up to hi. It keeps the positions of the longer side.
-func (d *Deque) renumber(lo, hi int) {
+func (d *Quicklist) renumber(lo, hi int) {
 	chunks := d.chunks
 	if lo < len(chunks)-hi {
 		for i := hi - 1; i >= 0; i-- {

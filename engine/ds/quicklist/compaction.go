@@ -1,7 +1,7 @@
 package quicklist
 
 // Compact takes a step in the arena's compaction, and returns the next cursor; 0 is both the first and the last.
-func (d *Deque) Compact(cursor uint64) (next uint64) {
+func (d *Quicklist) Compact(cursor uint64) (next uint64) {
 	if cursor < uint64(len(d.chunks)) {
 		if c := &d.chunks[cursor]; d.arena.IsLeaving(c.block) {
 			d.frozen.WillChange(c.block)

@@ -2,14 +2,14 @@ package quicklist
 
 import "github.com/klauspost/compress/s2"
 
-func (d *Deque) isInner(i int) bool {
+func (d *Quicklist) isInner(i int) bool {
 	ends := d.limits.PlainEnds
 	return ends > 0 && ends <= i && i < len(d.chunks)-ends
 }
 
 // compressInner compresses the inner chunks from lo up to hi, and those that a new chunk at an end
 // has made inner. One that is no longer inner stays compressed until it changes.
-func (d *Deque) compressInner(lo, hi int) {
+func (d *Quicklist) compressInner(lo, hi int) {
 	ends := d.limits.PlainEnds
 	if !d.isInner(ends) {
 		return
@@ -22,7 +22,7 @@ func (d *Deque) compressInner(lo, hi int) {
 	}
 }
 
-func (d *Deque) compress(c *chunk) {
+func (d *Quicklist) compress(c *chunk) {
 	if c.compressed > 0 || c.incompressible {
 		return
 	}
@@ -37,7 +37,7 @@ func (d *Deque) compress(c *chunk) {
 	copy(d.stored(c), short)
 }
 
-func (d *Deque) decompress(c *chunk) {
+func (d *Quicklist) decompress(c *chunk) {
 	old, short := c.block, d.stored(c)
 	c.block, c.compressed = d.alloc(c.size()), 0
 	expand(d.stored(c), short)

@@ -10,9 +10,9 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
-// Deque is a list of byte strings. Elements that it returns lie in place, and are valid until it
+// Quicklist is a list of byte strings. Elements that it returns lie in place, and are valid until it
 // next changes; elements given to it must lie elsewhere. Indexes must be within its length.
-type Deque struct {
+type Quicklist struct {
 	arena  *packed.Arena
 	limits *Limits
 	// chunks is a window, from lead on, into room, so that it can grow both ways. None is empty.
@@ -23,9 +23,9 @@ type Deque struct {
 	frozen            *packed.Frozen // nil unless Freeze is under way
 }
 
-// New returns a deque with a copy of a run of count elements.
-func New(arena *packed.Arena, limits *Limits, run Run, count int) *Deque {
-	d := &Deque{arena: arena, limits: limits, count: count}
+// New returns a quicklist with a copy of a run of count elements.
+func New(arena *packed.Arena, limits *Limits, run Run, count int) *Quicklist {
+	d := &Quicklist{arena: arena, limits: limits, count: count}
 	if count > 0 {
 		copy(d.open(0, len(run), count), run)
 	}
@@ -33,13 +33,13 @@ func New(arena *packed.Arena, limits *Limits, run Run, count int) *Deque {
 }
 
 // Len is the number of elements.
-func (d *Deque) Len() int { return d.count }
+func (d *Quicklist) Len() int { return d.count }
 
-// Bytes is the memory that the deque takes.
-func (d *Deque) Bytes() int { return d.blockBytes + len(d.room)*chunkHeaderBytes }
+// Bytes is the memory that the quicklist takes.
+func (d *Quicklist) Bytes() int { return d.blockBytes + len(d.room)*chunkHeaderBytes }
 
 // Short returns all elements as one run, if they lie in one chunk that is half empty.
-func (d *Deque) Short() (run Run, ok bool) {
+func (d *Quicklist) Short() (run Run, ok bool) {
 	if len(d.chunks) != 1 || !d.limits.Allow(2*d.chunks[0].size(), 2*d.count) {
 		return nil, false
 	}
@@ -47,7 +47,7 @@ func (d *Deque) Short() (run Run, ok bool) {
 }
 
 // locate returns the chunk that holds an index, and the index within it. Len is in the last chunk.
-func (d *Deque) locate(index int) (i, within int) {
+func (d *Quicklist) locate(index int) (i, within int) {
 	position := d.chunks[0].position + index
 	switch last := len(d.chunks) - 1; {
 	case index < d.chunks[0].count:
@@ -61,7 +61,7 @@ func (d *Deque) locate(index int) (i, within int) {
 
 // Walk shows the elements from one index up to another to visit, from the last if backward,
 // for as long as it returns true.
-func (d *Deque) Walk(from, to int, backward bool, visit func(Item) bool) {
+func (d *Quicklist) Walk(from, to int, backward bool, visit func(Item) bool) {
 	if from == to {
 		return
 	}
@@ -88,7 +88,7 @@ func (d *Deque) Walk(from, to int, backward bool, visit func(Item) bool) {
 }
 
 // Insert puts an element before the one at an index, or at the end if that is Len.
-func (d *Deque) Insert(index int, element Item) {
+func (d *Quicklist) Insert(index int, element Item) {
 	size := element.Size()
 	if d.count++; d.count == 1 {
 		d.open(0, size, 1).Put(element)
@@ -114,7 +114,7 @@ func (d *Deque) Insert(index int, element Item) {
 }
 
 // Set replaces the element at an index.
-func (d *Deque) Set(index int, element Item) {
+func (d *Quicklist) Set(index int, element Item) {
 	i, within := d.locate(index)
 	c := &d.chunks[i]
 	start, end := d.edit(c).Span(within, within+1, c.count)
@@ -128,7 +128,7 @@ func (d *Deque) Set(index int, element Item) {
 }
 
 // Delete removes the elements from one index up to another.
-func (d *Deque) Delete(from, to int) {
+func (d *Quicklist) Delete(from, to int) {
 	if from == to {
 		return
 	}
@@ -149,7 +149,7 @@ func (d *Deque) Delete(from, to int) {
 }
 
 // Remove takes out up to limit elements equal to target, the last ones if backward.
-func (d *Deque) Remove(target Item, limit int, backward bool) (removed int) {
+func (d *Quicklist) Remove(target Item, limit int, backward bool) (removed int) {
 	visited, all := 0, len(d.chunks)
 	for ; visited < all && removed < limit; visited++ {
 		c := &d.chunks[visited]
@@ -174,8 +174,8 @@ func (d *Deque) Remove(target Item, limit int, backward bool) (removed int) {
 }
 
 // Clone returns a copy that shares nothing.
-func (d *Deque) Clone() *Deque {
-	clone := &Deque{arena: d.arena, limits: d.limits, room: slices.Clone(d.chunks), count: d.count}
+func (d *Quicklist) Clone() *Quicklist {
+	clone := &Quicklist{arena: d.arena, limits: d.limits, room: slices.Clone(d.chunks), count: d.count}
 	clone.chunks = clone.room
 	for i := range clone.chunks {
 		c, stored := &clone.chunks[i], d.stored(&d.chunks[i])
@@ -186,8 +186,8 @@ func (d *Deque) Clone() *Deque {
 }
 
 // Release frees up to limit chunks and reports whether none is left.
-// From its first call the deque is good for nothing else.
-func (d *Deque) Release(limit int) (done bool) {
+// From its first call the quicklist is good for nothing else.
+func (d *Quicklist) Release(limit int) (done bool) {
 	kept := max(0, len(d.chunks)-limit)
 	for _, c := range d.chunks[kept:] {
 		d.free(c.block)

@@ -11,7 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
-func contents(d *Deque, from, to int, backward bool) []string {
+func contents(d *Quicklist, from, to int, backward bool) []string {
 	all := []string{}
 	d.Walk(from, to, backward, func(element Item) bool {
 		all = append(all, string(element.Spell(nil)))
@@ -23,11 +23,11 @@ func contents(d *Deque, from, to int, backward bool) []string {
 	return all
 }
 
-// model makes the same random changes to a deque and to a slice.
+// model makes the same random changes to a quicklist and to a slice.
 type model struct {
 	*rand.Rand
-	deque *Deque
-	want  []string
+	list *Quicklist
+	want []string
 }
 
 func (m *model) element() string {
@@ -49,20 +49,20 @@ func (m *model) step(t *testing.T, growing bool) {
 	switch dice := m.IntN(100); {
 	case n == 0 || dice < 30 || growing && dice < 75:
 		i := m.index(n + 1)
-		m.deque.Insert(i, ItemOf([]byte(element)))
+		m.list.Insert(i, ItemOf([]byte(element)))
 		m.want = slices.Insert(m.want, i, element)
 	case dice < 85:
 		from := m.index(n)
 		to := min(n, from+1+m.IntN(100)/99*m.IntN(200))
-		m.deque.Delete(from, to)
+		m.list.Delete(from, to)
 		m.want = slices.Delete(m.want, from, to)
 	case dice < 97:
 		i := m.index(n)
-		m.deque.Set(i, ItemOf([]byte(element)))
+		m.list.Set(i, ItemOf([]byte(element)))
 		m.want[i] = element
 	default:
 		limit, backward := 1+m.IntN(10)/9*m.IntN(100)+m.IntN(3), m.IntN(2) == 0
-		if got, want := m.deque.Remove(ItemOf([]byte(element)), limit, backward), m.remove(element, limit, backward); got != want {
+		if got, want := m.list.Remove(ItemOf([]byte(element)), limit, backward), m.remove(element, limit, backward); got != want {
 			t.Fatalf("removed %d, want %d", got, want)
 		}
 	}
@@ -83,7 +83,7 @@ func (m *model) remove(target string, limit int, backward bool) (removed int) {
 	return removed
 }
 
-func (m *model) check(t *testing.T, d *Deque, from, to int) {
+func (m *model) check(t *testing.T, d *Quicklist, from, to int) {
 	t.Helper()
 	if d.Len() != len(m.want) || !slices.Equal(contents(d, from, to, m.IntN(2) == 0), m.want[from:to]) {
 		t.Fatalf("elements %d to %d of %d differ; the deque has %d", from, to, len(m.want), d.Len())
@@ -95,20 +95,20 @@ func TestAgreesWithASlice(t *testing.T) {
 		t.Run(fmt.Sprintf("%+v", limits), func(t *testing.T) {
 			arena := packed.NewArena()
 			defer arena.Close()
-			m := model{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), deque: New(arena, &limits, nil, 0)}
+			m := model{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), list: New(arena, &limits, nil, 0)}
 			for step := range 12_000 {
 				m.step(t, step%6000 < 3000)
 				from := m.IntN(len(m.want) + 1)
-				m.check(t, m.deque, from, min(len(m.want), from+m.IntN(8)))
+				m.check(t, m.list, from, min(len(m.want), from+m.IntN(8)))
 				if step%500 == 0 {
-					original := m.deque
+					original := m.list
 					m.check(t, original, 0, len(m.want))
-					for m.deque = original.Clone(); !original.Release(3); {
-						m.check(t, m.deque, 0, min(1, len(m.want)))
+					for m.list = original.Clone(); !original.Release(3); {
+						m.check(t, m.list, 0, min(1, len(m.want)))
 					}
 				}
 			}
-			if done := m.deque.Release(1 << 30); !done || arena.Used() != 0 {
+			if done := m.list.Release(1 << 30); !done || arena.Used() != 0 {
 				t.Errorf("%d bytes are still in use", arena.Used())
 			}
 		})

@@ -3,8 +3,8 @@ package quicklist
 import "github.com/tiercel-cache/tiercel/engine/ds/packed"
 
 // Freeze returns a function that gives the elements as they are now, a run at a time, whatever
-// happens to the deque meanwhile. It must be called until the last before the next Freeze.
-func (d *Deque) Freeze() func() (run Run, last bool) {
+// happens to the quicklist meanwhile. It must be called until the last before the next Freeze.
+func (d *Quicklist) Freeze() func() (run Run, last bool) {
 	d.frozen = packed.Freeze(len(d.chunks))
 	compressed := make([]bool, len(d.chunks))
 	for i := range d.chunks {
@@ -25,7 +25,7 @@ func (d *Deque) Freeze() func() (run Run, last bool) {
 }
 
 // AppendRun adds a chunk at the end, with a copy of a run of count elements.
-func (d *Deque) AppendRun(run Run, count int) {
+func (d *Quicklist) AppendRun(run Run, count int) {
 	i := len(d.chunks)
 	copy(d.open(i, len(run), count), run)
 	d.count += count

@@ -53,9 +53,9 @@ type Links struct {
 	Lengthen *vm.LFunction
 	// LoopBound converts a numeric for's start, limit or step; its second argument says which.
 	LoopBound *vm.LFunction
-	// Cursor holds a link of a list that is chained through index 1. Each call and each round of a loop
+	// InterruptCounter holds a link of a list that is chained through index 1. Each call and each round of a loop
 	// moves it on, which is much cheaper than a call to Go and lets an __index at the end act as one.
-	Cursor *vm.Upvalue
+	InterruptCounter *vm.Upvalue
 }
 
 // Error is a mistake in the source.
@@ -80,7 +80,7 @@ func Compile(chunk []ast.Stmt, source string, links *Links) (main *vm.LFunction,
 	f := newFunction(&unit{Links: links, source: source}, nil)
 	f.proto.IsVarArg = vm.VarArgIsVarArg
 	f.statements(chunk)
-	return &vm.LFunction{Proto: f.finish(), Upvalues: []*vm.Upvalue{links.Cursor}}, nil
+	return &vm.LFunction{Proto: f.finish(), Upvalues: []*vm.Upvalue{links.InterruptCounter}}, nil
 }
 
 type unit struct {
@@ -101,7 +101,7 @@ type function struct {
 	free      int // the first unused register
 	line      int
 	loop      *loop
-	detours   []detour
+	slowPaths []slowPath
 
 	usesDots       bool
 	uncheckedSteps int
@@ -122,7 +122,7 @@ func newFunction(u *unit, parent *function) *function {
 
 func (f *function) finish() *vm.FunctionProto {
 	f.emit(vm.OP_RETURN, 0, 1, 0)
-	f.layDetours()
+	f.emitSlowPaths()
 	f.proto.NumUpvalues = uint8(len(f.upvalues))
 	f.notes.attach(f.proto)
 	return f.proto
@@ -222,14 +222,14 @@ func (f *function) move(to, from int) {
 	}
 }
 
-// cursor names Links.Cursor, which is the main function's one upvalue.
-const cursor = "(cursor)"
+// interruptCounter names Links.InterruptCounter, which is the main function's one upvalue.
+const interruptCounter = "(cursor)"
 
 func (f *function) checkpoint() {
-	f.keepDetoursInReach()
+	f.keepSlowPathsInReach()
 	link := f.reserve(1)
-	f.emit(vm.OP_GETUPVAL, link, f.upvalue(cursor), 0)
+	f.emit(vm.OP_GETUPVAL, link, f.upvalue(interruptCounter), 0)
 	f.emit(vm.OP_GETTABLE, link, link, f.constantOperand(vm.LNumber(1)))
-	f.emit(vm.OP_SETUPVAL, link, f.upvalue(cursor), 0)
+	f.emit(vm.OP_SETUPVAL, link, f.upvalue(interruptCounter), 0)
 	f.free, f.uncheckedSteps = link, 0
 }

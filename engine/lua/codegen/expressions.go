@@ -150,7 +150,7 @@ func (f *function) calculate(to int, e *ast.ArithmeticOpExpr) {
 		result = f.reserve(1)
 	}
 	f.emit(arithmetic[e.Operator], result, left, right)
-	f.detourIf(0, f.SignedZero[e.Operator], result, result, left, right)
+	f.slowPathIf(0, f.SignedZero[e.Operator], result, result, left, right)
 	f.move(to, result)
 }
 

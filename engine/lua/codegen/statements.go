@@ -126,7 +126,7 @@ func (f *function) store(p place, value int) {
 		}
 	default:
 		if p.key&constantBit == 0 {
-			f.detourIf(ArrayLimit, f.Lengthen, noResult, p.key, p.index)
+			f.slowPathIf(ArrayLimit, f.Lengthen, noResult, p.key, p.index)
 		}
 		f.name(p.tableOperand)
 		f.emit(p.op, p.index, p.key, value)

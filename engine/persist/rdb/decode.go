@@ -209,7 +209,7 @@ func (d *Decoder) Value() Kind { return d.begin(Type(d.byte())) }
 
 func (d *Decoder) begin(t Type) Kind {
 	d.current = t
-	if kinds[t] == unknown || d.version >= firstValkey && t > typeHashDeadlinesEarly {
+	if kinds[t] == unknown || d.version >= firstValkey && t > typeHashTTLsEarly {
 		d.Fail("type %d is not one that Tiercel has", t)
 	}
 	if !d.ok() {

@@ -13,11 +13,11 @@ import (
 type Element struct {
 	Name, Value []byte
 	Score       float64
-	Deadline    int64 // a field's; 0 is none
+	ExpireAt    int64 // a field's; 0 is none
 }
 
-// latestFieldDeadline is the most that Redis stores.
-const latestFieldDeadline = 1<<48 - 1
+// maxFieldExpireAt is the most that Redis stores.
+const maxFieldExpireAt = 1<<48 - 1
 
 // Elements reads a List, Set, SortedSet or Hash. Add reports whether an element is new.
 func (d *Decoder) Elements(add func(*Element) bool) {
@@ -26,7 +26,7 @@ func (d *Decoder) Elements(add func(*Element) bool) {
 	switch t := d.current; t {
 	case typeListZiplist, typeSortedSetZiplist, typeHashZiplist:
 		r.packed(true, add)
-	case typeHashListpackDeadlines:
+	case typeHashListpackTTLs:
 		d.millis()
 		r.packed(false, add)
 	case typeSetListpack, typeSortedSetListpack, typeHashListpack, typeHashListpackEarly:
@@ -37,7 +37,7 @@ func (d *Decoder) Elements(add func(*Element) bool) {
 		d.each(func() { r.listNode(add) })
 	case typeSetIntset:
 		r.intset(add)
-	case TypeHashDeadlines:
+	case TypeHashTTLs:
 		r.soonest = d.millis()
 		d.each(func() { r.plain(add) })
 	default:
@@ -87,8 +87,8 @@ func (r *elementReader) emit(add adder) {
 	switch {
 	case math.IsNaN(r.Score):
 		r.d.Fail("a score is not a number")
-	case r.Deadline < 0 || r.Deadline > latestFieldDeadline:
-		r.d.Fail("a field has the deadline %d", r.Deadline)
+	case r.ExpireAt < 0 || r.ExpireAt > maxFieldExpireAt:
+		r.d.Fail("a field has the deadline %d", r.ExpireAt)
 	case !r.d.afford(0): // a small element can take many times its size
 	case !add(&r.Element):
 		r.d.Fail("a collection holds the same element twice")
@@ -97,10 +97,10 @@ func (r *elementReader) emit(add adder) {
 
 func (r *elementReader) plain(add adder) {
 	d, t := r.d, r.d.current
-	deadlineLast := t == typeHashDeadlinesEarly && d.version >= firstValkey
-	if t == TypeHashDeadlines || t == typeHashDeadlinesEarly && !deadlineLast {
-		if r.Deadline = int64(d.length()); r.Deadline != 0 {
-			r.Deadline += r.soonest - 1
+	expireAtLast := t == typeHashTTLsEarly && d.version >= firstValkey
+	if t == TypeHashTTLs || t == typeHashTTLsEarly && !expireAtLast {
+		if r.ExpireAt = int64(d.length()); r.ExpireAt != 0 {
+			r.ExpireAt += r.soonest - 1
 		}
 	}
 	if r.Name = d.Bytes(); t != TypeList && t != TypeSet {
@@ -112,10 +112,10 @@ func (r *elementReader) plain(add adder) {
 		r.Score = d.double()
 	case t == typeSortedSetText:
 		r.Score = d.textScore()
-	case deadlineLast:
+	case expireAtLast:
 		d.name = append(d.name, d.Bytes()...)
-		if r.Value, r.Deadline = d.name[len(r.Name):], d.millis(); r.Deadline == -1 {
-			r.Deadline = 0
+		if r.Value, r.ExpireAt = d.name[len(r.Name):], d.millis(); r.ExpireAt == -1 {
+			r.ExpireAt = 0
 		}
 	case kinds[t] == Hash:
 		r.Value = d.Bytes()
@@ -148,8 +148,8 @@ func (r *elementReader) packed(ziplist bool, add adder) {
 	for p := r.d.openPack(ziplist); p.more(); r.emit(add) {
 		switch r.Name = p.text(r.digits[0][:0]); kinds[t] {
 		case Hash:
-			if r.Value = p.text(r.digits[1][:0]); t == typeHashListpackDeadlines || t == typeHashListpackEarly {
-				r.Deadline = p.number()
+			if r.Value = p.text(r.digits[1][:0]); t == typeHashListpackTTLs || t == typeHashListpackEarly {
+				r.ExpireAt = p.number()
 			}
 		case SortedSet:
 			text, number := p.next()

@@ -49,13 +49,13 @@ func AppendMillis(dst []byte, millis int64) []byte {
 	return binary.LittleEndian.AppendUint64(dst, uint64(millis))
 }
 
-// AppendFieldDeadline starts a field of a TypeHashDeadlines, which itself starts with a time that
-// is no later than any deadline. A deadline of 0 is none.
-func AppendFieldDeadline(dst []byte, deadline, soonest int64) []byte {
-	if deadline == 0 {
+// AppendFieldExpireAt starts a field of a TypeHashTTLs, which itself starts with a time that
+// is no later than any expiry time. An expiry time of 0 is none.
+func AppendFieldExpireAt(dst []byte, expireAt, soonest int64) []byte {
+	if expireAt == 0 {
 		return append(dst, 0)
 	}
-	return AppendLength(dst, uint64(deadline-soonest+1))
+	return AppendLength(dst, uint64(expireAt-soonest+1))
 }
 
 // AppendHeader starts a file.
@@ -74,10 +74,10 @@ func AppendSizes(dst []byte, keys, expiring int) []byte {
 	return AppendCount(AppendCount(append(dst, opResize), keys), expiring)
 }
 
-// AppendKey appends all that comes before a value in a file. A deadline of 0 is none.
-func AppendKey(dst []byte, t Type, key []byte, deadline int64) []byte {
-	if deadline != 0 {
-		dst = AppendMillis(append(dst, opDeadlineMillis), deadline)
+// AppendKey appends all that comes before a value in a file. An expiry time of 0 is none.
+func AppendKey(dst []byte, t Type, key []byte, expireAt int64) []byte {
+	if expireAt != 0 {
+		dst = AppendMillis(append(dst, opExpireTimeMillis), expireAt)
 	}
 	return AppendString(append(dst, byte(t)), key)
 }

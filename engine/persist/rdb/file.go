@@ -30,14 +30,14 @@ type Item struct {
 	DB   int
 	// Key, which is also an Aux's name, is valid until the next item.
 	Key      []byte
-	Deadline int64 // 0 is none
+	ExpireAt int64 // 0 is none
 }
 
 // Next reads up to the next value, which the caller must then read. It returns false at a fault
 // and at the end, where it compares the checksum.
 func (d *Decoder) Next(item *Item) bool {
 	const checksummedFrom = 5
-	item.Deadline, d.elements.Element = 0, Element{} // which may refer to a large window
+	item.ExpireAt, d.elements.Element = 0, Element{} // which may refer to a large window
 	for d.ok() {
 		switch op := d.byte(); op {
 		case opEnd:
@@ -51,10 +51,10 @@ func (d *Decoder) Next(item *Item) bool {
 			return false
 		case opSelect:
 			d.db = int(min(d.length(), math.MaxInt32))
-		case opDeadlineMillis:
-			item.Deadline = max(d.millis(), 1)
-		case opDeadlineSeconds:
-			item.Deadline = max(signed(d.fixed(4))*1000, 1)
+		case opExpireTimeMillis:
+			item.ExpireAt = max(d.millis(), 1)
+		case opExpireTimeSeconds:
+			item.ExpireAt = max(signed(d.fixed(4))*1000, 1)
 		case opFrequency:
 			d.byte()
 		case opIdle:

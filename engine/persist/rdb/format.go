@@ -11,8 +11,8 @@ type Version uint16
 const (
 	// Common is read by Redis from 7.2 on and by every Valkey.
 	Common Version = 11
-	// FieldDeadlines is needed by a hash whose fields expire, and is read by Redis from 7.4 on.
-	FieldDeadlines Version = 12
+	// FieldTTLs is needed by a hash whose fields expire, and is read by Redis from 7.4 on.
+	FieldTTLs Version = 12
 
 	newestRedis Version = 15
 	// Valkey 9 numbers its formats from here, and gives some types and opcodes its own meanings.
@@ -28,41 +28,41 @@ type Type byte
 
 // The types that Tiercel writes.
 const (
-	TypeString        Type = 0
-	TypeList          Type = 1
-	TypeSet           Type = 2
-	TypeHash          Type = 4
-	TypeSortedSet     Type = 5
-	TypeModule        Type = 7
-	TypeStream        Type = 21
-	TypeHashDeadlines Type = 24
+	TypeString    Type = 0
+	TypeList      Type = 1
+	TypeSet       Type = 2
+	TypeHash      Type = 4
+	TypeSortedSet Type = 5
+	TypeModule    Type = 7
+	TypeStream    Type = 21
+	TypeHashTTLs  Type = 24
 )
 
 // The types that it only reads.
 const (
-	typeSortedSetText         Type = 3
-	typeListZiplist           Type = 10
-	typeSetIntset             Type = 11
-	typeSortedSetZiplist      Type = 12
-	typeHashZiplist           Type = 13
-	typeListZiplists          Type = 14
-	typeStream1               Type = 15
-	typeHashListpack          Type = 16
-	typeSortedSetListpack     Type = 17
-	typeListListpacks         Type = 18
-	typeStream2               Type = 19
-	typeSetListpack           Type = 20
-	typeHashDeadlinesEarly    Type = 22 // Valkey's differs from that of Redis's release candidates
-	typeHashListpackEarly     Type = 23
-	typeHashListpackDeadlines Type = 25
-	typeStream4               Type = 26
-	typeStream5               Type = 27
+	typeSortedSetText     Type = 3
+	typeListZiplist       Type = 10
+	typeSetIntset         Type = 11
+	typeSortedSetZiplist  Type = 12
+	typeHashZiplist       Type = 13
+	typeListZiplists      Type = 14
+	typeStream1           Type = 15
+	typeHashListpack      Type = 16
+	typeSortedSetListpack Type = 17
+	typeListListpacks     Type = 18
+	typeStream2           Type = 19
+	typeSetListpack       Type = 20
+	typeHashTTLsEarly     Type = 22 // Valkey's differs from that of Redis's release candidates
+	typeHashListpackEarly Type = 23
+	typeHashListpackTTLs  Type = 25
+	typeStream4           Type = 26
+	typeStream5           Type = 27
 )
 
 // Version is the oldest that has the type.
 func (t Type) Version() Version {
-	if t == TypeHashDeadlines {
-		return FieldDeadlines
+	if t == TypeHashTTLs {
+		return FieldTTLs
 	}
 	return Common
 }
@@ -89,22 +89,22 @@ var kinds = [256]Kind{
 	TypeList: List, typeListZiplist: List, typeListZiplists: List, typeListListpacks: List,
 	TypeSet: Set, typeSetIntset: Set, typeSetListpack: Set,
 	TypeSortedSet: SortedSet, typeSortedSetText: SortedSet, typeSortedSetZiplist: SortedSet, typeSortedSetListpack: SortedSet,
-	TypeHash: Hash, typeHashZiplist: Hash, typeHashListpack: Hash, TypeHashDeadlines: Hash,
-	typeHashDeadlinesEarly: Hash, typeHashListpackEarly: Hash, typeHashListpackDeadlines: Hash,
+	TypeHash: Hash, typeHashZiplist: Hash, typeHashListpack: Hash, TypeHashTTLs: Hash,
+	typeHashTTLsEarly: Hash, typeHashListpackEarly: Hash, typeHashListpackTTLs: Hash,
 	TypeStream: Stream, typeStream1: Stream, typeStream2: Stream, typeStream4: Stream, typeStream5: Stream,
 }
 
 // What stands in a type's place before anything but a key.
 const (
-	opSlotInfo        = 244
-	opFunction        = 245
-	opModuleAux       = 247
-	opIdle            = 248
-	opFrequency       = 249
-	opAux             = 250
-	opResize          = 251
-	opDeadlineMillis  = 252
-	opDeadlineSeconds = 253
-	opSelect          = 254
-	opEnd             = 255
+	opSlotInfo          = 244
+	opFunction          = 245
+	opModuleAux         = 247
+	opIdle              = 248
+	opFrequency         = 249
+	opAux               = 250
+	opResize            = 251
+	opExpireTimeMillis  = 252
+	opExpireTimeSeconds = 253
+	opSelect            = 254
+	opEnd               = 255
 )

@@ -4,7 +4,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/sketch"
+	"github.com/tiercel-cache/tiercel/engine/ds/bloom"
 )
 
 // A module's value is its type's name and version in one number, then fields that each start with their kind.
@@ -86,7 +86,7 @@ func appendModuleNumbers(dst []byte, numbers ...int64) []byte {
 }
 
 // AppendBloom appends a TypeModule that RedisBloom reads.
-func AppendBloom(dst []byte, b *sketch.Bloom) []byte {
+func AppendBloom(dst []byte, b *bloom.Filter) []byte {
 	for i, around := range BloomFrame(b) {
 		if dst = append(dst, around...); i < len(b.Layers) {
 			dst = append(dst, b.Bits(b.Layers[i])...)
@@ -96,7 +96,7 @@ func AppendBloom(dst []byte, b *sketch.Bloom) []byte {
 }
 
 // BloomFrame is what AppendBloom appends before each layer's bits, and then after the last.
-func BloomFrame(b *sketch.Bloom) (parts [][]byte) {
+func BloomFrame(b *bloom.Filter) (parts [][]byte) {
 	options, expansion := int64(bloomUsual), b.Expansion
 	if expansion == 0 {
 		options, expansion = options|bloomNeverExpands, 2
@@ -105,7 +105,7 @@ func BloomFrame(b *sketch.Bloom) (parts [][]byte) {
 	dst := appendModuleNumbers(AppendLength(nil, moduleID(bloomName, bloomVersion)), items, int64(len(b.Layers)), options, expansion)
 	for _, layer := range b.Layers {
 		bits := b.Bits(layer)
-		bitsPerItem, hashes, _ := sketch.LayerShape(layer.Capacity, layer.ErrorRate)
+		bitsPerItem, hashes, _ := bloom.LayerShape(layer.Capacity, layer.ErrorRate)
 		dst = AppendDouble(append(appendModuleNumbers(dst, layer.Capacity), moduleDouble), layer.ErrorRate)
 		dst = AppendDouble(append(appendModuleNumbers(dst, int64(hashes)), moduleDouble), bitsPerItem)
 		dst = AppendCount(append(appendModuleNumbers(dst, 8*int64(len(bits)), 0), moduleString), len(bits))
@@ -115,7 +115,7 @@ func BloomFrame(b *sketch.Bloom) (parts [][]byte) {
 }
 
 // Bloom reads a Module into a filter without layers, and refuses that of any other module.
-func (d *Decoder) Bloom(b *sketch.Bloom) {
+func (d *Decoder) Bloom(b *bloom.Filter) {
 	if id := d.length(); id != moduleID(bloomName, bloomVersion) {
 		d.refuseModule(id)
 	}
@@ -132,7 +132,7 @@ func (d *Decoder) Bloom(b *sketch.Bloom) {
 	d.moduleField(moduleEnd)
 }
 
-func (d *Decoder) bloomLayer(b *sketch.Bloom) {
+func (d *Decoder) bloomLayer(b *bloom.Filter) {
 	capacity, errorRate, hashes := d.moduleNumber(), d.moduleField(moduleDouble).double(), d.moduleNumber()
 	_, bitCount, power := d.moduleField(moduleDouble).double(), d.moduleNumber(), d.moduleNumber()
 	var bits []byte
@@ -141,7 +141,7 @@ func (d *Decoder) bloomLayer(b *sketch.Bloom) {
 		bits = d.Bytes()
 		size = len(bits)
 	}
-	_, wantHashes, wantBytes := sketch.LayerShape(capacity, errorRate)
+	_, wantHashes, wantBytes := bloom.LayerShape(capacity, errorRate)
 	if usual := capacity > 0 && errorRate > 0 && errorRate <= 0.5 && power == 0 && hashes == int64(wantHashes); !usual ||
 		wantBytes != float64(size) || bitCount != 8*int64(size) {
 		d.Fail("a Bloom filter's size does not follow from its capacity and error rate")

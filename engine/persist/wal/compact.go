@@ -133,12 +133,12 @@ type steadyWriter struct {
 }
 
 func (w *steadyWriter) Write(data []byte) (int, error) {
-	const syncEvery, restsPerSync = 4 << 20, 2
+	const syncEvery, backoffPerSync = 4 << 20, 2
 	n, err := w.file.WriteAt(data, w.size)
 	if w.size += int64(n); err == nil && w.size-w.synced >= syncEvery {
 		began := time.Now()
 		w.synced, err = w.size, w.file.Sync(0)
-		rest(restsPerSync, began)
+		backOff(backoffPerSync, began)
 	}
 	return n, err
 }

@@ -21,7 +21,7 @@ const (
 	partialSnapshot = SnapshotName + ".partial"
 )
 
-// File is what the journal does to a file that it writes.
+// File is what the log does to a file that it writes.
 type File interface {
 	io.WriterAt
 	// Reserve sets disk space aside for a range, without changing the file's size.

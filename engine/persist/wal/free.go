@@ -6,18 +6,18 @@ import (
 	"time"
 )
 
-// rest follows a demand on the disk, for so many times as long as that took. It leaves the device to
+// backOff sleeps after disk I/O, for a multiple of the time that it took. It leaves the device to
 // the log, and in a virtual machine keeps the host's work for it from using up the processors' quota.
-func rest(times int, began time.Time) {
+func backOff(times int, began time.Time) {
 	const longest = 20 * time.Millisecond
 	time.Sleep(min(time.Duration(times)*time.Since(began), longest))
 }
 
-// Free closes a file that has lost its name, and first gives its space back in small steps, with rests
+// Free closes a file that has lost its name, and first gives its space back in small steps, with pauses
 // between unless hurry holds. All at once, the kernel would be long at dropping its cached pages,
 // freeing its blocks and discarding them on the device.
 func Free(file *os.File, hurry func() bool) {
-	const piece, restsPerStep = 2 << 20, 9
+	const piece, backoffPerStep = 2 << 20, 9
 	defer file.Close()
 	size, _ := file.Seek(0, io.SeekEnd) // 0 after an error
 	if size <= piece || !isOursAlone(file) {
@@ -30,7 +30,7 @@ func Free(file *os.File, hurry func() bool) {
 			return
 		}
 		if !hurry() {
-			rest(restsPerStep, began)
+			backOff(backoffPerStep, began)
 		}
 	}
 }

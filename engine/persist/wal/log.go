@@ -20,8 +20,8 @@ type Log struct {
 	// size is that of all the logs that a restart would read.
 	size atomic.Int64
 
-	company company
-	reserve reserve
+	groupCommit groupCommit
+	reserve     reserve
 
 	syncing sync.Mutex
 
@@ -36,7 +36,7 @@ type Log struct {
 	spares   []Batch
 	// partsEnd is the end of the latest batch that was appended in parts.
 	partsEnd Position
-	round    chan struct{} // closed at the end of the Sync under way; nil without one
+	syncDone chan struct{} // closed at the end of the Sync under way; nil without one
 
 	writeFailure, syncFailure error
 	// unsynced is the number of the last log whose sync failed.
@@ -184,7 +184,7 @@ func (l *Log) Unwritten(visit func(records []byte)) {
 
 // Close syncs what it can. Nothing else may be using the log.
 func (l *Log) Close() error {
-	defer l.company.lap.Close()
+	defer l.groupCommit.lap.Close()
 	err := l.Sync(l.Appended())
 	if l.previous != nil {
 		err = cmp.Or(err, l.previous.close())

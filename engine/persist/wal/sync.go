@@ -33,29 +33,29 @@ func (l *Log) sync(through Position, allWait bool) error {
 	for l.synced.Load() < through {
 		// In a queue for the lock, one whom a sync has covered could be left to wait for the next too.
 		l.mu.Lock()
-		underWay := l.round
+		underWay := l.syncDone
 		if underWay == nil {
-			l.round = make(chan struct{})
+			l.syncDone = make(chan struct{})
 		}
 		l.mu.Unlock()
 		if underWay == nil {
-			return l.leadRound(allWait)
+			return l.leadSync(allWait)
 		}
 		<-underWay
 	}
 	return nil
 }
 
-func (l *Log) leadRound(allWait bool) error {
+func (l *Log) leadSync(allWait bool) error {
 	defer func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		close(l.round)
-		l.round = nil
+		close(l.syncDone)
+		l.syncDone = nil
 	}()
 	var hold time.Duration
 	if allWait {
-		hold = l.gather()
+		hold = l.awaitSyncGroup()
 	}
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
@@ -67,7 +67,7 @@ func (l *Log) leadRound(allWait bool) error {
 		return err
 	}
 	l.synced.Store(through)
-	l.company.lastSync = time.Since(began)
+	l.groupCommit.lastSync = time.Since(began)
 	return nil
 }
 

@@ -40,7 +40,7 @@ func TestEachOfACrowdWaitsForTheSyncOfItsOwnBatch(t *testing.T) {
 				end := l.Appended()
 				appending.Unlock()
 				l.PrepareCommit()
-				l.AwaitCompany()
+				l.AwaitGroupCommit()
 				if err := l.Commit(end); err != nil || file.synced.Load() < fileHeaderSize+int64(end) {
 					t.Errorf("%d bytes are synced after a commit through %d: %v", file.synced.Load(), end, err)
 				}

@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+)
+
+// A loaded key may hold a foreign value: one that the application wrote before there was a policy.
+// That stays in the keyspace untouched, so snapshots and the log keep it. The row's copy is displaced:
+// it lies among the negative entries, which have no value, and is laid over the key for each call that reads it.
+
+func (db *database) holdsForeign(key []byte) bool {
+	e := db.find(key)
+	return e.Exists() && e.Tag() == 0
+}
+
+// storeDisplaced encodes a copy as its shape, and then its text or its fields, each behind its length.
+func (db *database) storeDisplaced(key []byte, value cache.Value, shape packed.Shape) {
+	encoded := append([]byte{byte(value.Type)}, value.Text...)
+	for _, field := range value.Fields {
+		encoded = append(binary.AppendUvarint(encoded, uint64(len(field))), field...)
+	}
+	if old := db.negatives.Find(key); old.Exists() && !db.engine.isDead(old) && !decodeDisplaced(old.Value()).Equal(value) {
+		db.changedUnseen(key)
+	}
+	db.forgetNegative(key)
+	e := db.negatives.Insert(key, shape, len(encoded))
+	copy(e.Value(), encoded)
+	db.engine.touch(e)
+}
+
+// decodeDisplaced takes the value of an entry of negatives, and refers to it.
+func decodeDisplaced(encoded []byte) (value cache.Value) {
+	if len(encoded) == 0 {
+		return value
+	}
+	if value.Type, encoded = cache.Type(encoded[0]), encoded[1:]; value.Type == cache.String {
+		value.Text = encoded
+		return value
+	}
+	for len(encoded) > 0 {
+		length, n := binary.Uvarint(encoded)
+		value.Fields, encoded = append(value.Fields, encoded[n:][:length]), encoded[n:][length:]
+	}
+	return value
+}
+
+// overlayDisplaced takes a dependency that isStored has just found to be displaced.
+func (c *session) overlayDisplaced(dep *cache.KeyDependency) {
+	e := c.engine.dbs[dep.DB].negatives.Find(dep.Key)
+	c.addOverlay(dep, decodeDisplaced(e.Value()), e.ExpireAt())
+}
+
+// dropCopy is drop for a client's DEL of a key whose policy hides foreign values.
+func (db *database) dropCopy(key []byte) (existed bool) {
+	if e := db.negatives.Find(key); e.Exists() && !db.engine.isDead(e) && !isAbsent(decodeDisplaced(e.Value())) {
+		existed = true
+		db.changedUnseen(key)
+	}
+	if !db.holdsForeign(key) {
+		return db.drop(key) || existed
+	}
+	db.engine.readCachedRow = true // a replay of the command would delete the value
+	db.forget(key)
+	return existed
+}
+
+// WalkForeign implements cache.RowCache.
+func (e *Engine) WalkForeign(ctx context.Context, db int, wanted func(key []byte) bool, visit func(key []byte)) error {
+	var entries []packed.Entry
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		e.lock()
+		entries, cursor = e.dbs[db].keys.Scan(entries[:0], cursor, entriesPerStep)
+		for _, entry := range entries {
+			if entry.Tag() == 0 && !e.isDead(entry) && wanted(entry.Key()) {
+				visit(entry.Key())
+			}
+		}
+		e.unlock()
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"bytes"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+)
+
+// A batch reads the clock between its commands. A copy that expires just then is a miss, and never an absent row.
+func TestCopyThatExpiresWithinABatch(t *testing.T) {
+	var millis atomic.Int64
+	e := New(Options{Clock: func() time.Time { return time.UnixMilli(1_800_000_000_000 + millis.Add(1)) }})
+	defer e.Close()
+	conn, key := e.Open(new(store.Client)), cache.Key{Name: "shop:1", Policy: 1}
+	for life := time.Millisecond; life <= 10*time.Millisecond; life += time.Millisecond {
+		if err := e.DropPolicy(t.Context(), key.Policy); err != nil {
+			t.Fatal(err)
+		}
+		leases, _ := e.Lease(t.Context(), []cache.Key{key})
+		row := cache.Value{Type: cache.Hash, Fields: bytes.Fields([]byte("name tea")), TTL: life}
+		if stored, _ := e.Fill(t.Context(), []cache.Fill{{Lease: leases[0], Value: row}}); !stored[0] {
+			t.Fatal("the copy was not stored")
+		}
+		calls := []store.Call{
+			{Spec: command.Get, Args: bytes.Fields([]byte("GET other"))},
+			{
+				Spec: command.HGetAll, Args: bytes.Fields([]byte("HGETALL shop:1")),
+				Dependencies: []cache.KeyDependency{{Key: []byte(key.Name), Policy: key.Policy, Hooks: new(cache.PolicyHooks), Loads: true}},
+			},
+		}
+		var out resp.Writer
+		if done, _ := conn.Do(calls, &out); done == len(calls) && !bytes.Contains(out.Buf, []byte("tea")) {
+			t.Errorf("a copy that lived %v read as %q", life, out.Buf[calls[1].Start:])
+		}
+	}
+}
+
+// A transaction can outgrow memory, and have a list that it is building evicted. The rest of that is no copy.
+func TestCopyEvictedWhileItIsBuilt(t *testing.T) {
+	e := newCrampedEngine(t, "noeviction")
+	hooks := &cache.PolicyHooks{Written: func([]byte, time.Duration, bool) cache.WriteOptions { return cache.WriteOptions{} }}
+	write := func(line string) store.Call {
+		args := bytes.Fields([]byte(line))
+		return store.Call{Spec: command.Lookup(args[0]), Args: args, Dependencies: []cache.KeyDependency{{Key: args[1], Policy: 1, Hooks: hooks, Use: cache.Write}}}
+	}
+	conn := e.Open(&store.Client{ID: 1, Host: silentHost{}})
+	build := func(between int) {
+		queued := []store.Call{write("RPUSH list first")}
+		for i := range between {
+			queued = append(queued, write(fmt.Sprintf("SETRANGE other%d 1000000 x", i)))
+		}
+		conn.Do([]store.Call{{Spec: command.Exec, Args: bytes.Fields([]byte("EXEC")), Queued: append(queued, write("RPUSH list last"))}}, new(resp.Writer))
+	}
+	if build(200); e.do("LLEN list") == ":1" {
+		t.Error("half of the list was kept")
+	}
+	e.do("FLUSHALL")
+	if build(0); e.do("LLEN list") != ":2" {
+		t.Error("the next transaction's list was not kept")
+	}
+}
+
+type silentHost struct{ store.Host }
+
+func (silentHost) Record(*store.Call, []byte, bool) {}

@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
+)
+
+// listCountSize is the length of the count of elements that starts a packed list.
+const listCountSize = 2
+
+// A listValue is a key's elements: a count and one run in its entry, or a quicklist once they outgrow
+// that. With no entry it is empty, and the first insert creates the key.
+type listValue struct {
+	db    *database
+	key   []byte
+	entry packed.Entry
+
+	run   quicklist.Run
+	count int                  // of the run
+	long  *quicklist.Quicklist // nil while packed
+}
+
+type listObject struct{ *quicklist.Quicklist }
+
+func (l listObject) release(limit int) bool { return l.Release(limit) }
+func (l listObject) clone() object          { return listObject{l.Clone()} }
+func (l listObject) bytes() int             { return l.Bytes() }
+
+func (c *session) readList(l *listValue, key []byte) error {
+	e, err := c.readAs(key, kindList)
+	l.open(c.db, key, e)
+	return err
+}
+
+func (c *session) editList(l *listValue, key []byte) error {
+	e, err := c.editAs(key, kindList)
+	l.open(c.db, key, e)
+	return err
+}
+
+// open fills in a zero listValue, which is too large to pass around on the path of every push and pop.
+func (l *listValue) open(db *database, key []byte, e packed.Entry) {
+	l.db, l.key, l.entry = db, key, e
+	switch {
+	case !e.Exists():
+	case e.Boxed():
+		boxed, _ := db.engine.objects.of(e).(listObject)
+		l.long = boxed.Quicklist
+	default:
+		value := e.Value()
+		l.run, l.count = value[listCountSize:], int(binary.LittleEndian.Uint16(value))
+	}
+}
+
+func (l *listValue) len() int {
+	if l.long != nil {
+		return l.long.Len()
+	}
+	return l.count
+}
+
+// walk shows the elements from one index up to another to visit, from the last if backward,
+// for as long as it returns true.
+func (l *listValue) walk(from, to int, backward bool, visit func(quicklist.Item) bool) {
+	if l.long != nil {
+		l.long.Walk(from, to, backward, visit)
+		return
+	}
+	start, end := l.run.Span(from, to, l.count)
+	l.run[start:end].Walk(backward, visit)
+}
+
+// walkSpelled is walk for a visitor that keeps the elements. They stay valid until the list changes.
+func (l *listValue) walkSpelled(from, to int, backward bool, visit func(element []byte) bool) {
+	const longestNumber, batch = 19, 256
+	var digits []byte
+	l.walk(from, to, backward, func(item quicklist.Item) bool {
+		if !item.IsNumber() {
+			return visit(item.Text)
+		}
+		if digits = digits[len(digits):]; cap(digits) < longestNumber {
+			digits = make([]byte, 0, longestNumber*min(to-from, batch))
+		}
+		digits = item.Spell(digits)
+		return visit(digits)
+	})
+}
+
+func (l *listValue) push(last bool, element []byte) {
+	if last {
+		l.insert(l.len(), element)
+	} else {
+		l.insert(0, element)
+	}
+}
+
+func (l *listValue) insert(index int, text []byte) {
+	element := quicklist.ItemOf(text)
+	if size := element.Size(); l.staysPacked(size, 1) {
+		l.splice(l.run.Seek(index, l.count), 0, size, 1).Put(element)
+	} else {
+		l.long.Insert(index, element)
+	}
+}
+
+func (l *listValue) set(index int, text []byte) {
+	element := quicklist.ItemOf(text)
+	if l.long == nil {
+		start, end := l.run.Span(index, index+1, l.count)
+		if size := element.Size(); l.staysPacked(size-(end-start), 0) {
+			l.splice(start, end-start, size, 0).Put(element)
+			return
+		}
+	}
+	l.long.Set(index, element)
+}
+
+// delete removes the elements from one index up to another. If that is all of them, their memory
+// is left for changed to free with the key.
+func (l *listValue) delete(from, to int) {
+	switch {
+	case to-from == l.len():
+		l.run, l.count, l.long = nil, 0, nil
+	case l.long != nil:
+		l.long.Delete(from, to)
+	default:
+		start, end := l.run.Span(from, to, l.count)
+		l.splice(start, end-start, 0, from-to)
+	}
+}
+
+// remove takes out up to limit elements equal to target, the last ones if backward.
+func (l *listValue) remove(target []byte, limit int, backward bool) int {
+	if l.long != nil {
+		return l.long.Remove(quicklist.ItemOf(target), limit, backward)
+	}
+	size, removed := l.run.Remove(quicklist.ItemOf(target), limit, backward)
+	if removed > 0 {
+		l.splice(size, len(l.run)-size, 0, -removed)
+	}
+	return removed
+}
+
+// staysPacked reports whether the list is packed and can grow by so many bytes and elements.
+// If not, it is a quicklist afterwards.
+func (l *listValue) staysPacked(growth, added int) bool {
+	if e := l.db.engine; l.long == nil && !e.limits.list.Allow(len(l.run)+growth, l.count+added) {
+		l.adopt(keptShape(l.entry, kindList), quicklist.New(e.arena, &e.limits.list, l.run, l.count))
+	}
+	return l.long == nil
+}
+
+// adopt makes a quicklist the key's value, whatever that was.
+func (l *listValue) adopt(shape packed.Shape, long *quicklist.Quicklist) {
+	l.entry = l.db.putObject(l.key, l.entry, shape, listObject{long})
+	l.run, l.count, l.long = nil, 0, long
+}
+
+// splice replaces cut bytes of the run, from at on, with a gap that it returns to be filled.
+func (l *listValue) splice(at, cut, gap, added int) quicklist.Run {
+	if l.entry.Exists() {
+		l.entry = l.db.keys.Splice(l.entry, listCountSize+at, cut, gap)
+	} else {
+		l.entry = l.db.put(l.key, l.entry, packed.Shape{Kind: kindList}, listCountSize+gap)
+	}
+	value := l.entry.Value()
+	l.run, l.count = value[listCountSize:], l.count+added
+	binary.LittleEndian.PutUint16(value, uint16(l.count))
+	return l.run[at : at+gap]
+}
+
+// putRun makes a copy of a run the key's value, whatever that was. The run must lie elsewhere.
+func (l *listValue) putRun(shape packed.Shape, run quicklist.Run, count int) {
+	l.entry = l.db.put(l.key, l.entry, shape, listCountSize+len(run))
+	value := l.entry.Value()
+	binary.LittleEndian.PutUint16(value, uint16(count))
+	l.run, l.count, l.long = value[listCountSize:], count, nil
+	copy(l.run, run)
+}
+
+// repack moves a quicklist that has become short back into the entry.
+func (l *listValue) repack() {
+	if run, short := l.long.Short(); short {
+		l.putRun(keptShape(l.entry, kindList), slices.Clone(run), l.len())
+	}
+}
+
+// changed announces a change, and deletes the key if its last element has gone.
+func (l *listValue) changed(event string) {
+	if l.long != nil {
+		l.repack()
+	}
+	l.db.changed(l.key, classList, event)
+	if l.len() == 0 {
+		l.db.delete(l.key, l.entry)
+	}
+}
