@@ -55,17 +55,17 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	listeners, err := a.listen(ctx, cfg.Listen)
+	sockets, err := a.listen(ctx, cfg.Listen)
 	if err != nil {
 		return err
 	}
-	entrance := doors{cfg.Listen, listeners, secure}
+	ports := listeners{cfg.Listen, sockets, secure}
 	if err := a.startAdmin(cfg); err != nil {
 		return err
 	}
 	a.inBackground(a.logUntilReady)
 
-	a.governMemory(cfg)
+	a.limitMemory(cfg)
 	parts := info.Parts{Memory: a.memory, Stop: a.RequestStop, Port: a.tcpPort()}
 	options := proxy.Options{Access: access, Log: a.log, Memory: a.clientMemory(), Budget: a.memory}
 	if parts.L1, err = a.startL1(cfg); err != nil {
@@ -82,7 +82,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 		for _, directive := range cfg.RedisConf {
 			store.Preset(directive.Name, directive.Value)
 		}
-		if err := a.persist(ctx, cfg.Engine, store, entrance, options); err != nil {
+		if err := a.persist(ctx, cfg.Engine, store, ports, options); err != nil {
 			return err
 		}
 		options.Store, options.L1, parts.Engine = store, parts.L1, store
@@ -92,8 +92,8 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	if a.Keeper != nil {
-		options.Origin, parts.Keeper = a.Keeper, a.Keeper
-		a.gate(a.Keeper.Ready)
+		options.ReadThrough, parts.Keeper = a.Keeper, a.Keeper
+		a.addReadinessCheck(a.Keeper.Ready)
 	}
 	if a.Member != nil {
 		parts.Leads = a.Member.Leads
@@ -106,7 +106,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 	parts.Server = a.server
 	controls := info.New(parts)
 
-	if err := a.serve(cfg, entrance); err != nil {
+	if err := a.serve(cfg, ports); err != nil {
 		return err
 	}
 	a.observe(cfg, controls)
@@ -130,13 +130,13 @@ func (a *App) listen(ctx context.Context, wanted []config.Listener) (listeners [
 }
 
 // serve applies redis_conf and lets clients in.
-func (a *App) serve(cfg *config.Config, entrance doors) error {
+func (a *App) serve(cfg *config.Config, ports listeners) error {
 	for i, directive := range cfg.RedisConf {
 		if err := a.server.Configure(directive.Name, directive.Value); err != nil {
 			return fmt.Errorf("redis_conf[%d]: %w", i, err)
 		}
 	}
-	entrance.openTo(a.server)
+	ports.serve(a.server)
 	return nil
 }
 

@@ -32,7 +32,7 @@ func (a *App) verifyDisabled(cfg *config.Config) error {
 	}
 	a.inBackground(func(ctx context.Context) {
 		for a.Upstream.Ready() != nil {
-			if !syncx.Sleep(ctx, upstreamPatience/10) {
+			if !syncx.Sleep(ctx, upstreamStartTimeout/10) {
 				return
 			}
 		}

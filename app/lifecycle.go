@@ -35,8 +35,8 @@ type lifecycle struct {
 	stopRequests syncx.Signal
 	closers      []func() error // in the order of starting
 
-	mu    sync.Mutex
-	gates []func() error
+	mu              sync.Mutex
+	readinessChecks []func() error
 }
 
 func (l *lifecycle) onClose(stop func()) {
@@ -46,11 +46,11 @@ func (l *lifecycle) onClose(stop func()) {
 // onStop is onClose for a part that can lose data as it stops.
 func (l *lifecycle) onStop(stop func() error) { l.closers = append(l.closers, stop) }
 
-// gate adds a condition of readiness. Its error says what is awaited, and how far that has come.
-func (l *lifecycle) gate(ready func() error) {
+// addReadinessCheck adds a condition of readiness. Its error says what is awaited, and how far that has come.
+func (l *lifecycle) addReadinessCheck(ready func() error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.gates = append(l.gates, ready)
+	l.readinessChecks = append(l.readinessChecks, ready)
 }
 
 // Ready says why the application should not be sent traffic, or returns nil.
@@ -60,10 +60,10 @@ func (l *lifecycle) Ready() error {
 		return errors.New("stopping")
 	}
 	l.mu.Lock()
-	gates := l.gates
+	checks := l.readinessChecks
 	l.mu.Unlock()
 	var awaited error
-	for _, ready := range gates {
+	for _, ready := range checks {
 		awaited = errors.Join(awaited, ready())
 	}
 	if awaited == nil && phase == starting {

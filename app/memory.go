@@ -6,8 +6,8 @@ import (
 	"github.com/tiercel-cache/tiercel/l1"
 )
 
-// governMemory puts the whole process under its limit.
-func (a *App) governMemory(cfg *config.Config) {
+// limitMemory puts the whole process under its limit.
+func (a *App) limitMemory(cfg *config.Config) {
 	limit, source := int64(cfg.MaxMemory), "max_memory"
 	if limit == 0 {
 		limit, source = memory.DefaultLimit()

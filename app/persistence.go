@@ -13,20 +13,20 @@ import (
 )
 
 // persist loads the data directory into a new engine and keeps it there, unless persistence is off.
-func (a *App) persist(ctx context.Context, cfg config.Engine, store *engine.Engine, entrance doors, options proxy.Options) error {
+func (a *App) persist(ctx context.Context, cfg config.Engine, store *engine.Engine, ports listeners, options proxy.Options) error {
 	if cfg.Persistence == "none" {
 		return nil
 	}
 	var loaded atomic.Int64
-	a.gate(func() error {
+	a.addReadinessCheck(func() error {
 		if bytes := loaded.Load(); bytes >= 0 {
 			return fmt.Errorf("loading the data: %d MB read", bytes>>20)
 		}
 		return nil
 	})
-	closeLobby := openLobby(entrance, options, loaded.Load)
+	stopLoadingServer := startLoadingServer(ports, options, loaded.Load)
 	err := store.Persist(ctx, engine.Persistence{Dir: cfg.Dir, SyncAlways: cfg.Persistence == "always", Logger: a.log, Progress: loaded.Store})
-	closeLobby()
+	stopLoadingServer()
 	if errors.Is(err, wal.ErrUnwritable) {
 		return fmt.Errorf("%w (choose another with --dir, or keep nothing on disk with --persistence none)", err)
 	} else if err != nil {

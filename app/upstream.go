@@ -15,8 +15,8 @@ import (
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
-// upstreamPatience is how long clients are kept waiting for an upstream that does not answer.
-const upstreamPatience = time.Second
+// upstreamStartTimeout is how long clients are kept waiting for an upstream that does not answer.
+const upstreamStartTimeout = time.Second
 
 // startUpstream connects in the background. The cache may be nil.
 func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.Cache) error {
@@ -35,8 +35,8 @@ func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.C
 	}
 	a.Upstream = upstream.New(opts)
 	a.onClose(a.Upstream.Close)
-	a.gate(onlyAtFirst(a.Upstream.Ready))
-	ctx, cancel := context.WithTimeout(ctx, upstreamPatience)
+	a.addReadinessCheck(onlyAtFirst(a.Upstream.Ready))
+	ctx, cancel := context.WithTimeout(ctx, upstreamStartTimeout)
 	defer cancel()
 	a.Upstream.AwaitReady(ctx)
 	return a.verifyDisabled(cfg)

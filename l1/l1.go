@@ -24,18 +24,18 @@ const (
 	// entryOverhead covers an entry's struct and its share of ristretto's maps.
 	entryOverhead = 200
 	// Ristretto hears of one hit in this many while replies compete for room, which is enough to rank them by use.
-	crowdedHits = 16
+	hitSampleWhenFull = 16
 	// Until then it hears of fewer.
-	roomyHits = 256
+	hitSample = 256
 )
 
 // Cache is safe for concurrent use.
 type Cache struct {
-	replies *ristretto.Cache[uint64, *entry]
-	front   front
-	seed    maphash.Seed
-	largest int
-	crowded atomic.Bool // most of its room is taken
+	replies    *ristretto.Cache[uint64, *entry]
+	filter     hotFilter
+	seed       maphash.Seed
+	largest    int
+	nearlyFull atomic.Bool // most of its room is taken
 }
 
 type entry struct {
@@ -61,9 +61,9 @@ func New(maxBytes int64) (*Cache, error) { return newCache(maxBytes, typicalEntr
 
 func newCache(maxBytes, entryBytes int64) (_ *Cache, err error) {
 	entries := max(maxBytes/entryBytes, 256)
-	c := &Cache{front: newFront(entries), seed: maphash.MakeSeed(), largest: int(min(maxBytes/16, 1<<30))}
+	c := &Cache{filter: newHotFilter(entries), seed: maphash.MakeSeed(), largest: int(min(maxBytes/16, 1<<30))}
 	c.replies, err = ristretto.NewCache(&ristretto.Config[uint64, *entry]{
-		NumCounters: 4 * entries, MaxCost: maxBytes, BufferItems: 64, IgnoreInternalCost: true, OnExit: c.front.forget,
+		NumCounters: 4 * entries, MaxCost: maxBytes, BufferItems: 64, IgnoreInternalCost: true, OnExit: c.filter.forget,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("l1: %w", err)
@@ -93,9 +93,9 @@ func (c *Cache) Hash(scope Scope, request []byte) uint64 {
 	return maphash.Bytes(c.seed, request) + packed*odd
 }
 
-// A Ticket carries a request through Lookup to Store.
-type Ticket struct {
-	// Hot is set by Lookup. A request that is not hot has no business here, and has cost only a hash.
+// A Lookup carries a request through Resolve to Store.
+type Lookup struct {
+	// Hot is set by Resolve. A request that is not hot bypasses the cache, and has cost only a hash.
 	Hot bool
 
 	hash    uint64
@@ -104,15 +104,15 @@ type Ticket struct {
 	found   *entry
 }
 
-// Ticket starts a request's way through the cache. It refers to request, which must stay unchanged.
-func (c *Cache) Ticket(scope Scope, request []byte) Ticket {
-	return Ticket{hash: c.Hash(scope, request), request: request, scope: scope}
+// NewLookup returns a Lookup that refers to request, which must stay unchanged.
+func (c *Cache) NewLookup(scope Scope, request []byte) Lookup {
+	return Lookup{hash: c.Hash(scope, request), request: request, scope: scope}
 }
 
-// Lookup finds the replies to several requests, whose cache misses then overlap.
-func (c *Cache) Lookup(tickets []Ticket) {
-	for ; len(tickets) > 0; tickets = tickets[min(len(tickets), MaxPrefetch):] {
-		some := tickets[:min(len(tickets), MaxPrefetch)]
+// Resolve finds the replies to several requests, whose cache misses then overlap.
+func (c *Cache) Resolve(lookups []Lookup) {
+	for ; len(lookups) > 0; lookups = lookups[min(len(lookups), MaxPrefetch):] {
+		some := lookups[:min(len(lookups), MaxPrefetch)]
 		if len(some) > 1 {
 			var hashes [MaxPrefetch]uint64
 			for i := range some {
@@ -120,26 +120,26 @@ func (c *Cache) Lookup(tickets []Ticket) {
 			}
 			c.Prefetch(hashes[:len(some)], nil)
 		}
-		report := c.isReportDue(crowdedHits)
+		report := c.isReportDue(hitSampleWhenFull)
 		for i := range some {
-			t := &some[i]
-			if t.Hot = c.front.cell(t.hash).warm(t.hash); t.Hot {
-				t.found = c.find(t.hash, t.scope, t.request, report, true)
+			l := &some[i]
+			if l.Hot = c.filter.cell(l.hash).warm(l.hash); l.Hot {
+				l.found = c.find(l.hash, l.scope, l.request, report, true)
 			}
 		}
 	}
 }
 
-func (c *Cache) isReportDue(whenCrowded uint32) bool {
-	if c.crowded.Load() {
-		return rand.Uint32()%whenCrowded == 0
+func (c *Cache) isReportDue(whenFull uint32) bool {
+	if c.nearlyFull.Load() {
+		return rand.Uint32()%whenFull == 0
 	}
-	return rand.Uint32()%roomyHits == 0
+	return rand.Uint32()%hitSample == 0
 }
 
 // find may report its hit to ristretto. Unless thorough it looks only among those that were found lately.
 func (c *Cache) find(hash uint64, scope Scope, request []byte, report, thorough bool) *entry {
-	cell := c.front.cell(hash)
+	cell := c.filter.cell(hash)
 	e := cell.entry.Load()
 	switch {
 	case e != nil && e.hash == hash:
@@ -152,7 +152,7 @@ func (c *Cache) find(hash uint64, scope Scope, request []byte, report, thorough 
 		if e, _ = c.replies.Get(hash); e == nil {
 			return nil
 		}
-		cell.show(e)
+		cell.publish(e)
 	}
 	if e.scope != scope || !bytes.Equal(e.content[:e.requestLen], request) {
 		return nil
@@ -171,7 +171,7 @@ func (c *Cache) Prefetch(hashes []uint64, ledger *cache.Ledger) (touched byte) {
 	var room [MaxPrefetch]*entry
 	found := room[:len(hashes)]
 	for i, hash := range hashes {
-		found[i] = c.front.cell(hash).entry.Load()
+		found[i] = c.filter.cell(hash).entry.Load()
 	}
 	for _, e := range found {
 		if e != nil {
@@ -190,7 +190,7 @@ func (c *Cache) Prefetch(hashes []uint64, ledger *cache.Ledger) (touched byte) {
 
 // Found returns the cached reply, or nil. It is right only while its stamp is current, which the
 // caller checks when the request's turn has come.
-func (t *Ticket) Found() ([]byte, cache.Stamp) { return t.found.reply() }
+func (l *Lookup) Found() ([]byte, cache.Stamp) { return l.found.reply() }
 
 func (e *entry) reply() ([]byte, cache.Stamp) {
 	if e == nil {
@@ -200,32 +200,32 @@ func (e *entry) reply() ([]byte, cache.Stamp) {
 }
 
 // Store offers the reply that the store gave instead.
-func (c *Cache) Store(t *Ticket, reply []byte, stamp cache.Stamp) {
-	cell := c.front.cell(t.hash)
-	if stamp == (cache.Stamp{}) || len(t.request)+len(reply) > c.largest {
-		cell.chill(t.hash)
+func (c *Cache) Store(l *Lookup, reply []byte, stamp cache.Stamp) {
+	cell := c.filter.cell(l.hash)
+	if stamp == (cache.Stamp{}) || len(l.request)+len(reply) > c.largest {
+		cell.resetHeat(l.hash)
 		return
 	}
-	if t.found != nil && !cell.cool(t.hash) {
-		// Left in place, the stale reply would chill the request again each time it became hot.
-		c.front.forget(t.found)
-		c.replies.Del(t.hash)
+	if l.found != nil && !cell.cool(l.hash) {
+		// Left in place, the stale reply would reset the request's heat each time it became hot.
+		c.filter.forget(l.found)
+		c.replies.Del(l.hash)
 		return
 	}
-	c.keep(t.hash, t.scope, t.request, reply, stamp)
+	c.keep(l.hash, l.scope, l.request, reply, stamp)
 }
 
 func (c *Cache) keep(hash uint64, scope Scope, request, reply []byte, stamp cache.Stamp) *entry {
 	e := &entry{content: slices.Concat(request, reply), stamp: stamp, requestLen: int32(len(request)), scope: scope, hash: hash}
-	cell := c.front.cell(hash)
+	cell := c.filter.cell(hash)
 	if old := cell.entry.Load(); old != nil && old.hash == hash && cap(e.content) > cap(old.content) {
 		c.replies.Del(hash) // ristretto makes room for a new entry, but not for one that grows
 	}
 	if len(e.content) <= c.largest && c.replies.Set(hash, e, int64(cap(e.content)+entryOverhead)) {
-		cell.show(e)
+		cell.publish(e)
 	}
-	if crowded := c.replies.RemainingCost() < c.replies.MaxCost()/4; crowded != c.crowded.Load() {
-		c.crowded.Store(crowded)
+	if nearlyFull := c.replies.RemainingCost() < c.replies.MaxCost()/4; nearlyFull != c.nearlyFull.Load() {
+		c.nearlyFull.Store(nearlyFull)
 	}
 	return e
 }

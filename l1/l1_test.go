@@ -21,17 +21,17 @@ func newTestCache(t *testing.T, maxBytes int64) *Cache {
 	return c
 }
 
-func lookup(c *Cache, scope Scope, request []byte) *Ticket {
-	tickets := []Ticket{c.Ticket(scope, request)}
-	c.Lookup(tickets)
-	return &tickets[0]
+func lookup(c *Cache, scope Scope, request []byte) *Lookup {
+	lookups := []Lookup{c.NewLookup(scope, request)}
+	c.Resolve(lookups)
+	return &lookups[0]
 }
 
 // keep asks until the request is hot, and stores its reply.
 func keep(c *Cache, scope Scope, request, reply []byte) {
 	for {
-		if ticket := lookup(c, scope, request); ticket.Hot {
-			c.Store(ticket, reply, anyStamp)
+		if lookup := lookup(c, scope, request); lookup.Hot {
+			c.Store(lookup, reply, anyStamp)
 			c.replies.Wait()
 			return
 		}
@@ -71,8 +71,8 @@ func TestRepliesStayWithinTheLimitAlsoAsTheyGrow(t *testing.T) {
 			keep(c, Scope{}, request, make([]byte, size))
 		}
 		reachable := 0
-		for i := range c.front {
-			if e := c.front[i].entry.Load(); e != nil {
+		for i := range c.filter {
+			if e := c.filter[i].entry.Load(); e != nil {
 				reachable += len(e.content)
 			}
 		}

@@ -9,7 +9,7 @@ const typicalRemoteEntry = 256
 func NewRemote(maxBytes int64) (*Cache, error) { return newCache(maxBytes, typicalRemoteEntry) }
 
 // Capacity is roughly how many replies fit.
-func (c *Cache) Capacity() int { return len(c.front) }
+func (c *Cache) Capacity() int { return len(c.filter) }
 
 // Find returns a reply, which is right only while its stamp is current, or nil.
 // Unless thorough it looks only among those that were found lately, which costs much less.
@@ -19,7 +19,7 @@ func (c *Cache) Find(hash uint64, scope Scope, request []byte, thorough bool) ([
 }
 
 // Warm counts a miss, and reports whether the request has come often enough of late to be hot.
-func (c *Cache) Warm(hash uint64) bool { return c.front.cell(hash).warm(hash) }
+func (c *Cache) Warm(hash uint64) bool { return c.filter.cell(hash).warm(hash) }
 
 // Keep offers a reply, and returns a copy of it that never changes.
 func (c *Cache) Keep(hash uint64, scope Scope, request, reply []byte, stamp cache.Stamp) []byte {

@@ -21,7 +21,7 @@ func (s *Server) accept(listener net.Listener, secure *tls.Config) {
 		socket, err := listener.Accept()
 		switch {
 		case err == nil:
-			s.welcome(socket, secure)
+			s.acceptConn(socket, secure)
 		case errors.Is(err, net.ErrClosed):
 			return
 		default: // out of file descriptors, most likely, which passes
@@ -34,36 +34,36 @@ func (s *Server) accept(listener net.Listener, secure *tls.Config) {
 	}
 }
 
-func (s *Server) welcome(socket net.Conn, secure *tls.Config) {
-	const alwaysWelcome = 128 // so that a process that is full can still be used, and emptied
-	if s.stats.Connected.Load() >= alwaysWelcome && !s.memory.RestoreReserve() || !s.reservePlace() {
-		s.turnAway(socket, errTooManyClients)
+func (s *Server) acceptConn(socket net.Conn, secure *tls.Config) {
+	const alwaysAccepted = 128 // so that a process that is full can still be used, and emptied
+	if s.stats.Connected.Load() >= alwaysAccepted && !s.memory.RestoreReserve() || !s.reserveSlot() {
+		s.reject(socket, errTooManyClients)
 		return
 	}
 	s.keepAlive(socket)
 	switch {
 	case secure != nil:
-		s.running.Go(func() { s.welcomeSecurely(socket, secure) })
+		s.running.Go(func() { s.acceptTLS(socket, secure) })
 	case s.isProtectedFrom(socket.RemoteAddr()):
-		s.giveUpPlace()
-		s.turnAway(socket, errProtected)
+		s.releaseSlot()
+		s.reject(socket, errProtected)
 	default:
-		s.enrol(newConn(s, socket, nil))
+		s.register(newConn(s, socket, nil))
 	}
 }
 
-func (s *Server) welcomeSecurely(socket net.Conn, secure *tls.Config) {
-	switch t, err := s.shakeHands(socket, secure); {
+func (s *Server) acceptTLS(socket net.Conn, secure *tls.Config) {
+	switch t, err := s.handshake(socket, secure); {
 	case err != nil:
-		s.giveUpPlace()
+		s.releaseSlot()
 		s.stats.FailedHandshakes.Add(1)
 		s.log.Debug("a TLS handshake failed", "from", socket.RemoteAddr().String(), "error", err)
 		_ = socket.Close()
-	case !t.provedIdentity() && s.isProtectedFrom(socket.RemoteAddr()):
-		s.giveUpPlace()
-		s.turnAway(t.tls, errProtected)
+	case !t.hasVerifiedCert() && s.isProtectedFrom(socket.RemoteAddr()):
+		s.releaseSlot()
+		s.reject(t.tls, errProtected)
 	default:
-		s.enrol(newConn(s, socket, t))
+		s.register(newConn(s, socket, t))
 	}
 }
 
@@ -73,13 +73,13 @@ func (s *Server) isProtectedFrom(peer net.Addr) bool {
 	return ok && !tcp.IP.IsLoopback() && !s.access.OpenToAll && s.users.Default.Rules().IsOpen()
 }
 
-func (s *Server) giveUpPlace() {
+func (s *Server) releaseSlot() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.arriving--
 }
 
-func (s *Server) reservePlace() bool {
+func (s *Server) reserveSlot() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if int64(len(s.conns)+s.arriving) >= s.MaxClients() {
@@ -89,8 +89,8 @@ func (s *Server) reservePlace() bool {
 	return true
 }
 
-// turnAway does not wait, since a new socket has room for a short message.
-func (s *Server) turnAway(socket net.Conn, reason error) {
+// reject does not wait, since a new socket has room for a short message.
+func (s *Server) reject(socket net.Conn, reason error) {
 	s.stats.Rejected.Add(1)
 	_, _ = socket.Write(encodeError(reason)) // the client is refused either way
 	_ = socket.Close()
@@ -107,8 +107,8 @@ func (s *Server) keepAlive(socket net.Conn) {
 	}
 }
 
-// enrol gives a connection the place that was reserved for it, and starts serving it.
-func (s *Server) enrol(c *Conn) {
+// register gives a connection the slot that was reserved for it, and starts serving it.
+func (s *Server) register(c *Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.arriving--; s.closed {
@@ -119,8 +119,8 @@ func (s *Server) enrol(c *Conn) {
 	s.stats.Accepted.Add(1)
 	s.stats.Connected.Add(1)
 	s.running.Go(func() {
-		defer c.depart()
-		s.awaitDepartures()
+		defer c.releaseMemory()
+		s.awaitClosingConns()
 		c.serve()
 	})
 }

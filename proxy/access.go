@@ -37,9 +37,9 @@ func (s *Server) declareAccess() {
 	if s.users = acl.NewUsers(); s.access.Users != nil {
 		s.users.Replace(s.access.Users)
 	}
-	s.refusals.MaxLen.Store(128)
+	s.aclLog.MaxLen.Store(128)
 	s.settings.Add(
-		setting.Int("acllog-max-len", &s.refusals.MaxLen, 0, 1<<20),
+		setting.Int("acllog-max-len", &s.aclLog.MaxLen, 0, 1<<20),
 		setting.Fixed("acl-pubsub-default", "resetchannels", "a new user always starts without channels; give it allchannels"),
 		setting.Setting{
 			Name: "requirepass",
@@ -64,7 +64,7 @@ func (s *Server) declareAccess() {
 }
 
 // Refusals counts the requests and logins that were refused for a reason.
-func (s *Server) Refusals(reason acl.Reason) int64 { return s.refusals.Counts[reason].Load() }
+func (s *Server) Refusals(reason acl.Reason) int64 { return s.aclLog.Counts[reason].Load() }
 
 // Permits reports whether a name and password would log a client in, and it could then make the request.
 func (s *Server) Permits(name, password string, args ...[]byte) bool {
@@ -86,7 +86,7 @@ func (s *Server) enforceRules(by *Conn) {
 		switch user := c.user.Load(); {
 		case user.Rules().Unrestricted():
 		case user.Removed() || !c.subscriptions.allowedBy(user.Rules()):
-			c.dismiss(by)
+			c.closeBy(by)
 		case c.busy.Load():
 			c.Wake()
 		}
@@ -112,7 +112,7 @@ func (c *Conn) authorize(spec *command.Spec, args [][]byte) error {
 func (c *Conn) logRefusal(err error, context string) bool {
 	denial, denied := errors.AsType[*acl.Denial](err)
 	if denied {
-		c.server.refusals.Add(denial, context, c.describe())
+		c.server.aclLog.Add(denial, context, c.describe())
 	}
 	return denied
 }
@@ -150,7 +150,7 @@ func (c *Conn) logIn(name, password []byte) error {
 		c.logRefusal(denial, atTopLevel)
 		return denial
 	}
-	c.become(user, true)
+	c.setUser(user, true)
 	if c.client.Subscribed.Load() && !c.subscriptions.allowedBy(user.Rules()) {
 		c.quitting = true
 	}
@@ -159,12 +159,12 @@ func (c *Conn) logIn(name, password []byte) error {
 
 func (c *Conn) logOut() {
 	user := c.server.users.Default
-	c.become(user, user.Rules().IsOpen())
+	c.setUser(user, user.Rules().IsOpen())
 }
 
-func (c *Conn) become(user *acl.User, authenticated bool) {
+func (c *Conn) setUser(user *acl.User, authenticated bool) {
 	c.user.Store(user)
-	c.authenticated, c.parser.Stranger = authenticated, !authenticated
+	c.authenticated, c.parser.Unauthenticated = authenticated, !authenticated
 }
 
 func (c *Conn) auth(args [][]byte) error {

@@ -133,13 +133,13 @@ func (c *Conn) aclGenPass(args [][]byte) error {
 
 func (c *Conn) aclLog(args [][]byte) error {
 	if len(args) == 3 && resp.Is(args[2], "reset") {
-		c.server.refusals.Clear()
+		c.server.aclLog.Clear()
 		c.Out.OK()
 		return nil
 	}
 	count, err := optionalNumber(command.ACLLog, args, 10)
 	if err == nil {
-		c.server.refusals.Describe(c.Out, count)
+		c.server.aclLog.Describe(c.Out, count)
 	}
 	return err
 }

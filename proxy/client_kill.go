@@ -47,7 +47,7 @@ func (c *Conn) isOther(other *Conn) bool { return other != c }
 func (c *Conn) killAll(matches connFilter) (killed int) {
 	for _, other := range c.server.Conns() {
 		if matches(other) {
-			other.dismiss(c)
+			other.closeBy(c)
 			killed++
 		}
 	}

@@ -86,12 +86,12 @@ func describeRemote(client *store.RemoteClient) string {
 // describe returns the connection's line in CLIENT LIST. Any goroutine may call it. Arguments
 // point into the input and replies share one buffer, so the fields for Redis's other buffers are 0.
 func (c *Conn) describe() string {
-	id, client, buffers := c.identity.Load(), &c.client, &c.buffers
+	id, client, usage := c.identity.Load(), &c.client, &c.usage
 	lastCommand, events, redirect := "NULL", "r", int64(-1)
 	if spec := c.lastCommand.Load(); spec != nil {
 		lastCommand = spec.Name
 	}
-	if c.backlog.active.Load() {
+	if c.outputQueue.active.Load() {
 		events = "rw"
 	}
 	if client.Tracking.Load() {
@@ -100,9 +100,9 @@ func (c *Conn) describe() string {
 	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d watch=%d "+
 		"qbuf=%d qbuf-free=%d argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=%s cmd=%s user=%s redir=%d resp=%d "+
 		"lib-name=%s lib-ver=%s tot-net-in=%d tot-net-out=%d tot-cmds=%d",
-		client.ID, c.remoteAddress(), c.localAddress(), c.descriptor(), id.name, c.age()/time.Second, c.idle()/time.Second, c.flags(),
+		client.ID, c.remoteAddress(), c.localAddress(), c.descriptor(), id.name, c.age()/time.Second, c.idleTime()/time.Second, c.flags(),
 		client.DB.Load(), client.Channels.Load(), client.Patterns.Load(), client.ShardChannels.Load(), c.queuedInTx.Load()-1, client.Watched.Load(),
-		buffers.unparsed.Load(), buffers.room.Load(), buffers.queued.Load(), c.backlog.length(), buffers.output.Load(), connectionBytes+max(0, buffers.total.Load()),
+		usage.unparsed.Load(), usage.room.Load(), usage.queued.Load(), c.outputQueue.length(), usage.output.Load(), connectionBytes+max(0, usage.total.Load()),
 		events, lastCommand, c.user.Load().Name, redirect, c.protocol(),
 		id.library, id.libraryVersion, c.bytesIn.Load(), c.bytesOut.Load(), c.commands.Load())
 }

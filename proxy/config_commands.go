@@ -44,8 +44,8 @@ func (c *Conn) configSet(args [][]byte) (err error) {
 func (c *Conn) configResetStat([][]byte) error {
 	c.store.ResetStats()
 	c.server.stats.reset()
-	for reason := range c.server.refusals.Counts {
-		c.server.refusals.Counts[reason].Store(0)
+	for reason := range c.server.aclLog.Counts {
+		c.server.aclLog.Counts[reason].Store(0)
 	}
 	for _, reset := range c.server.statResets {
 		reset()

@@ -14,57 +14,57 @@ import (
 	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
-// settleAfter is how long a connection is quiet before it makes sure that its peer is still there.
-const settleAfter = time.Second
+// recheckAfter is how long a connection is idle before it reads again, to notice a close that it missed.
+const recheckAfter = time.Second
 
 const noDescriptor = -1
 
-// Conn is one client's connection. One goroutine does all its work, and others only wake it,
-// but for the post.
+// Conn is one client's connection. One goroutine does all its work. Others only wake it,
+// except the flushBatcher, which writes for it.
 type Conn struct {
 	// Out is where a Handler writes its reply.
 	Out *resp.Writer
 
 	server *Server
 	socket net.Conn
-	tunnel *tunnel // nil without TLS
+	tls    *tlsTransport // nil without TLS
 	client store.Client
 	store  store.Conn
 	// fd is the socket's descriptor while the goroutine may use it directly.
 	fd int
 
-	*workspace // nil while there is nothing to do
-	parser     resp.Parser
-	out        resp.Writer
-	letter     letter
-	backlog    backlog
-	tally      tally
-	sampler    keystats.Sampler
-	buffers    holdings
+	*connBuffers // nil while there is nothing to do
+	parser       resp.Parser
+	out          resp.Writer
+	pendingWrite pendingWrite
+	outputQueue  outputQueue
+	batchStats   batchStats
+	sampler      keystats.Sampler
+	usage        bufferUsage
 
 	user          atomic.Pointer[acl.User]
 	subscriptions subscriptions
 
-	authenticated bool
-	ended         bool // the client will send no more
-	quitting      bool // read no further request; close once all is answered
-	dropping      bool // the input is the rest of a request for which there was no memory
-	proven        bool // has sent more than one batch
-	nested        bool // the store is calling back, from a transaction or script
-	wantsSnapshot bool // has sent REPLCONF rdb-only
-	replies       replyMode
+	authenticated       bool
+	ended               bool // the client will send no more
+	quitting            bool // read no further request; close once all is answered
+	discarding          bool // the input is the rest of a request for which there was no memory
+	sentMultipleBatches bool // so readDirectly may skip the read that finds nothing
+	nested              bool // the store is calling back, from a transaction or script
+	wantsSnapshot       bool // has sent REPLCONF rdb-only
+	replies             replyMode
 
-	relaying
-	rest
+	upstreamWait
+	idleHandoff
 
-	woken, napping, killed, settled atomic.Bool
-	// busy is set from before a request is admitted until all are answered.
+	woken, waitingForUpstream, killed, socketDrained atomic.Bool
+	// busy is set from before a request is parsed until all are answered.
 	busy atomic.Bool
 	// paused is set while the next request waits for CLIENT PAUSE to end.
 	paused atomic.Bool
-	// excused is when the janitor last saw a reason for the client to be quiet.
-	excused time.Time
-	wakeups chan struct{}
+	// idleExemptAt is when clientsCron last found the client exempt from the idle timeout.
+	idleExemptAt time.Time
+	wakeups      chan struct{}
 
 	// For CLIENT LIST.
 	opened      time.Time
@@ -78,15 +78,15 @@ type Conn struct {
 	bytesIn, bytesOut, commands atomic.Int64
 }
 
-func newConn(s *Server, socket net.Conn, t *tunnel) *Conn {
-	c := &Conn{server: s, socket: socket, tunnel: t, fd: noDescriptor, opened: time.Now(), wakeups: make(chan struct{}, 1)}
+func newConn(s *Server, socket net.Conn, t *tlsTransport) *Conn {
+	c := &Conn{server: s, socket: socket, tls: t, fd: noDescriptor, opened: time.Now(), wakeups: make(chan struct{}, 1)}
 	c.Out, c.client.ID, c.client.Host = &c.out, s.lastID.Add(1), (*host)(c)
 	if c.out.Borrows = t == nil; t != nil {
 		t.owner = c
 	}
-	c.backlog.conn, c.client.Meter, c.client.AwaitMemory = c, c.chargeOutput, c.awaitMemory
-	c.client.OnPush = c.onMail
-	c.turn.Lock()
+	c.outputQueue.conn, c.client.Meter, c.client.AwaitMemory = c, c.chargeOutput, c.awaitMemory
+	c.client.OnPush = c.onPush
+	c.ownerMu.Lock()
 	c.logOut()
 	c.identity.Store(new(identity))
 	c.store, c.sampler = s.store.Open(&c.client), s.keys.Sampler()
@@ -100,7 +100,7 @@ func (c *Conn) Wake() {
 	if c.woken.Swap(true) {
 		return
 	}
-	if !c.napping.Load() {
+	if !c.waitingForUpstream.Load() {
 		_ = c.socket.SetReadDeadline(time.Unix(1, 0)) // fails only once the socket is closed
 	}
 	select {
@@ -112,14 +112,14 @@ func (c *Conn) Wake() {
 // Kill ends the connection without sending what it still owes. It never blocks.
 func (c *Conn) Kill() {
 	c.killed.Store(true)
-	c.server.forget(c)
-	c.writeOff()
+	c.server.unregister(c)
+	c.stopAccounting()
 	_ = c.socket.SetWriteDeadline(time.Unix(1, 0)) // fails only once the socket is closed
 	c.Wake()
 }
 
-// dismiss ends the connection, after the reply if it is the one that asks.
-func (c *Conn) dismiss(by *Conn) {
+// closeBy ends the connection, after the reply if it is the one that asks.
+func (c *Conn) closeBy(by *Conn) {
 	if c == by {
 		c.quitting = true
 	} else {
@@ -158,7 +158,7 @@ type task struct {
 	done   atomic.Bool
 }
 
-func (c *Conn) idle() time.Duration {
+func (c *Conn) idleTime() time.Duration {
 	return time.Duration(c.server.clock.Load()-c.lastActive.Load()) * time.Millisecond
 }
 
@@ -166,17 +166,17 @@ func (c *Conn) close() {
 	if cause := recover(); cause != nil {
 		c.server.log.Error("closing a connection after a bug", "client", c.client.ID, "panic", cause, "stack", string(debug.Stack()))
 	}
-	if c.sendLetter(); c.workspace != nil && c.task != nil {
+	if c.flushPendingWrite(); c.connBuffers != nil && c.task != nil {
 		c.task.cancel()
 	}
-	c.out.Truncate(0) // ends its loans
+	c.out.Truncate(0) // releases its segments
 	c.store.Close()
 	c.setBlocked(false)
 	c.setMonitoring(false)
-	c.server.forget(c)
-	c.writeOff()
-	if c.tunnel != nil && !c.killed.Load() {
-		c.tunnel.sayGoodbye()
+	c.server.unregister(c)
+	c.stopAccounting()
+	if c.tls != nil && !c.killed.Load() {
+		c.tls.sendCloseNotify()
 	}
 	_ = c.socket.Close() // the client sees the failure, if there is one
 }

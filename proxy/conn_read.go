@@ -15,7 +15,7 @@ func (c *Conn) serve() {
 		if raw, err := socket.SyscallConn(); err == nil {
 			onReadable := c.onReadable
 			read = func() error {
-				defer c.endRest()
+				defer c.endIdle()
 				return raw.Read(onReadable)
 			}
 		}
@@ -23,7 +23,7 @@ func (c *Conn) serve() {
 	for !c.ended && !c.isOver() {
 		if err := read(); errors.Is(err, os.ErrDeadlineExceeded) {
 			c.clearWake()
-			c.dropIfAsked()
+			c.discardOversizeRequest()
 		} else if err != nil {
 			c.ended = true
 		}
@@ -32,7 +32,7 @@ func (c *Conn) serve() {
 }
 
 func (c *Conn) isOver() bool {
-	return c.killed.Load() || c.quitting && (c.workspace == nil || len(c.queue) == 0)
+	return c.killed.Load() || c.quitting && (c.connBuffers == nil || len(c.queue) == 0)
 }
 
 func (c *Conn) clearWake() {
@@ -42,12 +42,12 @@ func (c *Conn) clearWake() {
 
 // onReadable is called whenever the socket may be readable, until it returns true.
 func (c *Conn) onReadable(fd uintptr) (stop bool) {
-	c.endRest()
+	c.endIdle()
 	c.fd = int(fd)
-	c.borrowWorkspace()
+	c.acquireBuffers()
 	stop = c.readDirectly()
-	if c.pause(); !stop && c.workspace == nil && (c.client.Subscribed.Load() || c.client.Tracking.Load()) {
-		c.beginRest(int(fd))
+	if c.endSocketUse(); !stop && c.connBuffers == nil && (c.client.Subscribed.Load() || c.client.Tracking.Load()) {
+		c.beginIdle(int(fd))
 	}
 	return stop
 }
@@ -56,10 +56,10 @@ func (c *Conn) onReadable(fd uintptr) (stop bool) {
 //
 // A read that does not fill the buffer has drained the socket, so the next read, which would only
 // say so, is skipped. That can overlook a close that came with the data. Writing to a closed peer
-// draws an event of its own; in every other case the read is made, at the latest on settling.
+// draws an event of its own; in every other case the read is made, at the latest after recheckAfter.
 func (c *Conn) readDirectly() (stop bool) {
 	for !c.killed.Load() {
-		if c.in.cramped && !c.mayGrowInput() {
+		if c.in.full && !c.mayGrowInput() {
 			break
 		}
 		space := c.in.space(c.isPinned(), c.parser.Expected)
@@ -69,7 +69,7 @@ func (c *Conn) readDirectly() (stop bool) {
 			continue
 		case err == syscall.EAGAIN: //nolint:errorlint // as above
 			c.workAndRelay(0, false)
-			c.settled.Store(true)
+			c.socketDrained.Store(true)
 			return c.isOver()
 		case err != nil || n == 0:
 			c.ended = true
@@ -80,35 +80,35 @@ func (c *Conn) readDirectly() (stop bool) {
 		if c.isOver() || c.woken.Load() {
 			return true
 		}
-		if answered && n < len(space) && len(c.queue) == 0 && c.proven {
+		if answered && n < len(space) && len(c.queue) == 0 && c.sentMultipleBatches {
 			return false
 		}
-		c.proven = true
+		c.sentMultipleBatches = true
 	}
 	return true
 }
 
 func (c *Conn) receive(space []byte) (int, error) {
-	if c.tunnel != nil {
-		return c.tunnel.receive(space)
+	if c.tls != nil {
+		return c.tls.receive(space)
 	}
 	return receive(c.fd, space)
 }
 
-func (c *Conn) pause() {
+func (c *Conn) endSocketUse() {
 	c.fd = noDescriptor
-	if c.returnWorkspace(); c.workspace != nil || c.buffers.workspace != 0 {
-		c.chargeWorkspace()
+	if c.releaseBuffers(); c.connBuffers != nil || c.usage.connBuffers != 0 {
+		c.chargeKeptBuffers()
 	}
 }
 
 // readPlainly is for a connection without a descriptor of its own.
 func (c *Conn) readPlainly() error {
-	c.borrowWorkspace()
+	c.acquireBuffers()
 	if c.workAndRelay(0, false); c.isOver() {
 		return nil
 	}
-	c.settled.Store(true)
+	c.socketDrained.Store(true)
 	n, err := c.socket.Read(c.in.space(c.isPinned(), c.parser.Expected))
 	c.received(n)
 	return err
@@ -116,9 +116,9 @@ func (c *Conn) readPlainly() error {
 
 func (c *Conn) received(n int) {
 	c.in.filled(n)
-	c.tally.bytesIn += n
-	if now := c.server.clock.Load(); n > 0 && (c.lastActive.Load() != now || c.settled.Load()) {
+	c.batchStats.bytesIn += n
+	if now := c.server.clock.Load(); n > 0 && (c.lastActive.Load() != now || c.socketDrained.Load()) {
 		c.lastActive.Store(now)
-		c.settled.Store(false)
+		c.socketDrained.Store(false)
 	}
 }

@@ -50,7 +50,7 @@ func (c *Conn) replConf(args [][]byte) error {
 	return nil
 }
 
-// sendFile answers with a bulk string that is never in memory whole: each piece goes as mail, once
+// sendFile answers with a bulk string that is never in memory whole: each piece goes as a push, once
 // the client has taken the one before.
 func (c *Conn) sendFile(ctx context.Context, file *os.File, out *resp.Writer) error {
 	info, err := file.Stat()
@@ -60,7 +60,7 @@ func (c *Conn) sendFile(ctx context.Context, file *os.File, out *resp.Writer) er
 	c.client.Push(fmt.Appendf(nil, "$%d\r\n", info.Size()))
 	piece := make([]byte, 2*flushAt)
 	for offset := int64(0); ctx.Err() == nil; {
-		if c.client.HasPushes() || c.backlog.active.Load() {
+		if c.client.HasPushes() || c.outputQueue.active.Load() {
 			time.Sleep(time.Millisecond)
 			continue
 		}

@@ -15,15 +15,15 @@ const finishPoll = 5 * time.Millisecond
 const errStopping resp.Error = "ERR the server is stopping"
 
 // Finish stops listening and lets each connection answer the requests that have reached it, as if
-// its client had sent no more. It returns how many are still open when its patience ends.
-func (s *Server) Finish(patience time.Duration) (unfinished int) {
+// its client had sent no more. It returns how many are still open at the timeout.
+func (s *Server) Finish(timeout time.Duration) (unfinished int) {
 	s.finishing.Store(true)
 	s.mu.Lock()
 	for _, listener := range s.listeners {
 		_ = listener.Close() // nothing is lost if it fails
 	}
 	s.mu.Unlock()
-	for deadline := time.Now().Add(patience); ; time.Sleep(finishPoll) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(finishPoll) {
 		conns := s.Conns()
 		if len(conns) == 0 || time.Now().After(deadline) {
 			return len(conns)
@@ -38,8 +38,8 @@ func (s *Server) Finish(patience time.Duration) (unfinished int) {
 
 // finish follows the end of the input. All that arrived whole still runs, up to a command that blocks.
 func (c *Conn) finish() {
-	c.sendLetter()
-	c.borrowWorkspace()
+	c.flushPendingWrite()
+	c.acquireBuffers()
 	for c.clearWake(); !c.killed.Load(); c.clearWake() {
 		stopping := c.server.finishing.Load()
 		switch {
@@ -54,7 +54,7 @@ func (c *Conn) finish() {
 		if waiting && (!stopping || c.head < len(c.queue)) {
 			continue
 		}
-		if (waiting || len(c.queue) == 0) && !c.backlog.active.Load() {
+		if (waiting || len(c.queue) == 0) && !c.outputQueue.active.Load() {
 			if stopping {
 				c.awaitAcknowledgement()
 			}
@@ -77,7 +77,7 @@ func (c *Conn) cancelWait() {
 		c.out.Truncate(call.Start)
 	}
 	c.dropAnswered()
-	c.flush(atOnce)
+	c.flush(flushNow)
 }
 
 // awaitAcknowledgement waits until the client's machine has all the output. Closing a socket that has

@@ -36,10 +36,10 @@ func (h *host) Run(call *store.Call, out *resp.Writer) error {
 
 func (h *host) Admit(call *store.Call) (err error) {
 	call.Spec, err = (*Conn)(h).check(call.Args)
-	if h.lastRefusal = err; err != nil || h.server.origin == nil {
+	if h.lastRefusal = err; err != nil || h.server.readThrough == nil {
 		return err
 	}
-	return h.server.origin.Inspect(int(h.client.DB.Load()), call, time.Now())
+	return h.server.readThrough.Inspect(int(h.client.DB.Load()), call, time.Now())
 }
 
 func (h *host) Record(call *store.Call, reply []byte, fromScript bool) {
@@ -53,7 +53,7 @@ func (h *host) Record(call *store.Call, reply []byte, fromScript bool) {
 	c.nested = true
 	c.record(call, reply)
 	if c.nested = false; c.server.monitors.active.Load() {
-		c.showNested(call, fromScript)
+		c.monitorNested(call, fromScript)
 	}
 }
 

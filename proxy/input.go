@@ -12,8 +12,8 @@ type input struct {
 	buf     []byte
 	parsed  int
 	largest int  // of all the buffers so far, to which old calls may still point
-	most    int  // the limit on a request, once one is large
-	cramped bool // the last read filled the buffer
+	limit   int  // the limit on a request, once one is large
+	full    bool // the last read filled the buffer
 }
 
 func (in *input) unparsed() []byte { return in.buf[in.parsed:] }
@@ -22,7 +22,7 @@ func (in *input) unparsed() []byte { return in.buf[in.parsed:] }
 // request is expected to end, or else to the limit, so that the last two buffers fit in memory together.
 func (in *input) nextSize(expected int) int {
 	unparsed := len(in.unparsed())
-	size, step := in.most+largestRead, 2
+	size, step := in.limit+largestRead, 2
 	if expected > unparsed {
 		size, step = expected+largestRead, 4
 	}
@@ -47,8 +47,8 @@ func (in *input) space(pinned bool, expected int) []byte {
 		in.buf, in.parsed = in.buf[:0], 0
 	}
 	size := max(2*smallestRead, in.nextSize(expected), min(cap(in.buf), largestRead))
-	if in.cramped {
-		size, in.cramped = max(size, min(2*cap(in.buf), largestRead)), false
+	if in.full {
+		size, in.full = max(size, min(2*cap(in.buf), largestRead)), false
 	}
 	switch room := cap(in.buf) - len(in.buf); {
 	case room >= smallestRead && (size <= cap(in.buf) || size > largestRead):
@@ -62,5 +62,5 @@ func (in *input) space(pinned bool, expected int) []byte {
 
 func (in *input) filled(n int) {
 	in.buf = in.buf[:len(in.buf)+n]
-	in.cramped = len(in.buf) == cap(in.buf)
+	in.full = len(in.buf) == cap(in.buf)
 }

@@ -17,8 +17,8 @@ const (
 	outputLimitSetting = "client-output-buffer-limit"
 	// smallestLimit is the least that a limit on input can be, and is that of a client that has yet to log in.
 	smallestLimit = 1 << 20
-	// strangerBacklog is backlog for a client that has yet to log in.
-	strangerBacklog = 256 << 10
+	// unauthenticatedOutput replaces limits.outputQueue for a client that has yet to log in.
+	unauthenticatedOutput = 256 << 10
 	// argumentBytes is what an argument counts for against the limit on input, for its place in a slice.
 	argumentBytes = 64
 	// reservedFiles are kept from clients, for logs, snapshots and connections to other servers.
@@ -32,7 +32,7 @@ type limits struct {
 	buffers                                atomic.Int64 // of all clients together
 	output                                 atomic.Pointer[outputLimits]
 	// Past this many bytes of unsent replies a client's requests are still read, but wait to run.
-	backlog int64
+	outputQueue int64
 }
 
 // A client is closed when its unsent output reaches hard, or has stayed at soft for softSeconds.
@@ -64,7 +64,7 @@ func (l *limits) fit(memory int64, relays bool) {
 	l.bulk.Store(min(resp.MaxBulk, input))
 	l.clients.Store(max(1, min(10_000, memory/connectionBytes, openFileLimit()-reservedFiles)))
 	l.keepAliveSeconds.Store(300)
-	l.backlog = min(64<<20, memory/4)
+	l.outputQueue = min(64<<20, memory/4)
 	l.output.Store(&outputLimits{
 		replicaClass:    {256 << 20, 64 << 20, 60},
 		subscriberClass: {min(32<<20, memory/2), min(8<<20, memory/8), 60},

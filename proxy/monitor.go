@@ -47,15 +47,15 @@ func (c *Conn) setMonitoring(on bool) {
 	}
 	m.active.Store(len(m.conns) > 0)
 	m.mu.Unlock()
-	c.server.updateNotice()
+	c.server.updateObserveFrom()
 }
 
-// showAhead shows the monitors the calls that are about to go to the store, and returns where
+// monitorAhead shows the monitors the calls that are about to go to the store, and returns where
 // they must end. Commands of a script or transaction are shown as they run, so what is behind one
 // waits for the next batch. As in Redis, a script comes before its commands and EXEC after them.
-func (c *Conn) showAhead(end int) int {
-	if c.handed > c.head {
-		return c.handed
+func (c *Conn) monitorAhead(end int) int {
+	if c.submitted > c.head {
+		return c.submitted
 	}
 	for i := c.head; i < end; i++ {
 		switch call := &c.queue[i]; {
@@ -64,32 +64,32 @@ func (c *Conn) showAhead(end int) int {
 			c.unshown, c.scriptShown = call.Queued, false
 			return i + 1
 		case call.Spec.Group == command.GroupScripting:
-			c.show(call, false)
+			c.feedMonitors(call, false)
 			return i + 1
 		default:
-			c.show(call, false)
+			c.feedMonitors(call, false)
 		}
 	}
 	return end
 }
 
-// showNested shows a finished command of a transaction or script.
-func (c *Conn) showNested(call *store.Call, fromScript bool) {
+// monitorNested shows a finished command of a transaction or script.
+func (c *Conn) monitorNested(call *store.Call, fromScript bool) {
 	if fromScript {
 		if len(c.unshown) > 0 && !c.scriptShown {
-			c.show(&c.unshown[0], false)
+			c.feedMonitors(&c.unshown[0], false)
 			c.scriptShown = true
 		}
-		c.show(call, true)
+		c.feedMonitors(call, true)
 		return
 	}
 	if !c.scriptShown {
-		c.show(call, false)
+		c.feedMonitors(call, false)
 	}
 	c.unshown, c.scriptShown = c.unshown[min(1, len(c.unshown)):], false
 }
 
-func (c *Conn) show(call *store.Call, fromScript bool) {
+func (c *Conn) feedMonitors(call *store.Call, fromScript bool) {
 	if call.Spec == nil || call.Spec.Is(command.Admin) {
 		return
 	}

@@ -9,43 +9,43 @@ import (
 // flushAt is how much output is sent without waiting for the end of the batch.
 const flushAt = 128 << 10
 
-// An urgency says whether output may wait for the post.
-type urgency bool
+// A flushMode says whether output may wait for the flushBatcher.
+type flushMode bool
 
-const atOnce, withOthers urgency = true, false
+const flushNow, flushBatched flushMode = true, false
 
 // flush sends the output, without ever waiting for the client to read it.
-func (c *Conn) flush(when urgency) {
+func (c *Conn) flush(mode flushMode) {
 	const tooSmallToLimit = 4 << 10
 	size := c.out.Size()
 	if size > tooSmallToLimit {
 		c.checkHardLimit(int64(size))
 	}
-	if c.tally.bytesOut += size; c.tunnel != nil {
-		c.out.Buf, c.spare = c.tunnel.seal(c.out.Buf, c.spare), c.out.Buf
+	if c.batchStats.bytesOut += size; c.tls != nil {
+		c.out.Buf, c.spare = c.tls.encrypt(c.out.Buf, c.spare), c.out.Buf
 	}
 	if c.out.Len() >= flushAt || cap(c.out.Buf) > 2*flushAt { // too large to go uncounted while the connection waits for its next turn
 		c.chargeBuffers()
 		defer c.chargeBuffers()
 	}
-	c.sendLetter()
+	c.flushPendingWrite()
 	output := c.out.Buf
 	if c.out.HasSegments() {
-		c.server.post.awaitTurn(c, size)
-		output, when = c.sendInserts(), atOnce
+		c.server.flusher.yieldBeforeLarge(c, size)
+		output, mode = c.sendSegments(), flushNow
 	}
 	switch c.out.Truncate(0); {
 	case c.killed.Load() || len(output) == 0:
-	case when == withOthers && c.fd != noDescriptor && c.server.post.accept(c, output):
+	case mode == flushBatched && c.fd != noDescriptor && c.server.flusher.add(c, output):
 	case c.transmit(c.fd, output, cap(c.out.Buf)):
 		c.out.Buf = nil
 	}
 }
 
-// transmit leaves to the backlog what the socket will not take, and reports whether that has kept the buffer.
+// transmit queues what the socket will not take, and reports whether the output queue has kept the buffer.
 func (c *Conn) transmit(fd int, output []byte, buffer int) (kept bool) {
-	if fd != noDescriptor && !c.backlog.active.Load() {
-		if n, err := send(fd, output); err == nil { // after an error, the backlog's writer finds the cause
+	if fd != noDescriptor && !c.outputQueue.active.Load() {
+		if n, err := send(fd, output); err == nil { // after an error, the output queue's writer finds the cause
 			output = output[n:]
 		}
 	}
@@ -53,12 +53,12 @@ func (c *Conn) transmit(fd int, output []byte, buffer int) (kept bool) {
 		return false
 	}
 	c.server.memory.Reclaim(int64(len(output)))
-	return c.backlog.add(output, buffer)
+	return c.outputQueue.add(output, buffer)
 }
 
-// A backlog holds the output that the socket would not take, and has a goroutine write it. Many
+// An outputQueue holds the output that the socket would not take, and has a goroutine write it. Many
 // clients send a whole pipeline before they read, so a blocked write must not stop the reading.
-type backlog struct {
+type outputQueue struct {
 	conn   *Conn
 	active atomic.Bool
 	bytes  atomic.Int64
@@ -69,7 +69,7 @@ type backlog struct {
 }
 
 // add queues output, which lies in a buffer of some size. It copies a small piece, and keeps a large one, which it then reports.
-func (b *backlog) add(output []byte, buffer int) (kept bool) {
+func (b *outputQueue) add(output []byte, buffer int) (kept bool) {
 	const smallPiece = 32 << 10
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -94,18 +94,18 @@ func (b *backlog) add(output []byte, buffer int) (kept bool) {
 }
 
 // isFull reports whether the client must read before any more of its requests run.
-func (b *backlog) isFull() bool {
+func (b *outputQueue) isFull() bool {
 	waiting := b.bytes.Load()
-	return waiting > strangerBacklog && (waiting > b.conn.server.limits.backlog || !b.conn.authenticated || b.conn.server.memory.IsTight())
+	return waiting > unauthenticatedOutput && (waiting > b.conn.server.limits.outputQueue || !b.conn.authenticated || b.conn.server.memory.IsTight())
 }
 
-func (b *backlog) length() int {
+func (b *outputQueue) length() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return len(b.chunks)
 }
 
-func (b *backlog) write() {
+func (b *outputQueue) write() {
 	c := b.conn
 	defer c.Wake()
 	for piece := b.take(nil); len(piece) > 0; {
@@ -119,7 +119,7 @@ func (b *backlog) write() {
 
 // take returns the next piece to write, small enough for a slow reader's progress to show.
 // With nothing left, or once a write has failed, the writer ends.
-func (b *backlog) take(failure error) (piece []byte) {
+func (b *outputQueue) take(failure error) (piece []byte) {
 	const largestPiece = 1 << 20
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -13,7 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// pauses holds requests back before they are admitted, so a paused one is still only input.
+// pauses holds requests back before they are queued, so a paused one is still only input.
 type pauses struct {
 	active atomic.Bool
 
@@ -22,8 +22,8 @@ type pauses struct {
 	timer                 *time.Timer
 }
 
-// holdBack settles whether the next request is paused.
-func (c *Conn) holdBack(args [][]byte) bool {
+// updatePaused settles whether the next request is paused.
+func (c *Conn) updatePaused(args [][]byte) bool {
 	paused := c.mustPause(args)
 	if !paused && c.paused.Load() {
 		c.setBlocked(false) // first, or isRunning would take it for a blocking command
@@ -118,9 +118,9 @@ func (c *Conn) clientPause(args [][]byte) error {
 	return nil
 }
 
-// awaitOthers lets the commands that were admitted before a pause finish, so that none lands after its OK.
-func (c *Conn) awaitOthers(ctx context.Context, patience time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// awaitOthers lets the commands that were queued before a pause finish, so that none lands after its OK.
+func (c *Conn) awaitOthers(ctx context.Context, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for _, other := range c.server.Conns() {
 		for other != c && other.isRunning() && ctx.Err() == nil {
@@ -129,7 +129,7 @@ func (c *Conn) awaitOthers(ctx context.Context, patience time.Duration) {
 	}
 }
 
-// isRunning reports whether a command may have been admitted and has neither finished nor blocked.
+// isRunning reports whether a command may have been queued and has neither finished nor blocked.
 // A connection that an earlier pause held counts while it looks at its request again.
 func (c *Conn) isRunning() bool {
 	return c.busy.Load() && (c.paused.Load() || !c.blocked.Load()) && !c.killed.Load()

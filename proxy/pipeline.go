@@ -21,14 +21,14 @@ type pipeline struct {
 	queue []store.Call
 	head  int // the calls before it are answered
 	args  [][]byte
-	ends  [batchCalls]int // scratch for admitRepeats
-	consulting
-	// held is set while the last call in the queue is a barrier.
-	held bool
-	// admitted is the size of the requests that have come since the queue was last empty.
-	admitted int
-	// handed is the end of the calls that the store has seen.
-	handed int
+	ends  [batchCalls]int // scratch for parseRepeats
+	l1Lookups
+	// atBarrier is set while the last call in the queue is a barrier.
+	atBarrier bool
+	// parsedBytes is the size of the requests that have come since the queue was last empty.
+	parsedBytes int
+	// submitted is the end of the calls that the store has seen.
+	submitted int
 	// parkedAt is when the next call began to wait for MySQL or an upstream, and waiter is that call as it is recorded.
 	parkedAt time.Time
 	waiter   *store.Call
@@ -48,22 +48,22 @@ func (c *Conn) isPinned() bool { return len(c.queue) > 0 || c.tx.open }
 // work answers all that it can and sends the output. It reports whether there was any.
 func (c *Conn) work() (answered bool) {
 	c.awaiting = false
-	for !c.killed.Load() && !c.backlog.isFull() {
-		more := c.admit(batchCalls)
+	for !c.killed.Load() && !c.outputQueue.isFull() {
+		more := c.parseRequests(batchCalls)
 		parked := c.runQueue()
 		if c.out.Size() >= flushAt {
-			c.flush(atOnce)
+			c.flush(flushNow)
 			answered = true
 		}
 		if c.dropAnswered(); parked || !more && len(c.queue) == 0 {
 			break
 		}
 	}
-	if len(c.queue) == 0 || !c.blocked.Load() { // what a blocked command causes must follow its reply, so the store collects
+	if len(c.queue) == 0 || !c.blocked.Load() { // pushes that a blocked command causes must follow its reply, so the store drains them
 		c.client.DrainPushes(&c.out)
 	}
 	if c.out.Len() > 0 {
-		c.flush(withOthers)
+		c.flush(flushBatched)
 		answered = true
 	}
 	if c.publish(); len(c.queue) == 0 && c.busy.Load() {
@@ -71,7 +71,7 @@ func (c *Conn) work() (answered bool) {
 		c.busy.Store(false)
 	}
 	if unparsed := len(c.in.unparsed()); unparsed+c.tx.bytes > largestRead && c.fitsInput(unparsed) {
-		c.chargeWorkspace()
+		c.chargeKeptBuffers()
 	}
 	return answered
 }
@@ -80,13 +80,13 @@ func (c *Conn) work() (answered bool) {
 func (c *Conn) dropAnswered() {
 	switch {
 	case c.head == len(c.queue):
-		c.queue, c.head, c.held, c.loading = c.queue[:0], 0, false, loading{missing: c.missing}
-		c.admitted, c.handed, c.parkedAt, c.unshown, c.scriptShown = 0, 0, time.Time{}, nil, false
+		c.queue, c.head, c.atBarrier, c.loading = c.queue[:0], 0, false, loading{missing: c.missing}
+		c.parsedBytes, c.submitted, c.parkedAt, c.unshown, c.scriptShown = 0, 0, time.Time{}, nil, false
 	case c.head > len(c.queue)/2:
 		left := copy(c.queue, c.queue[c.head:])
-		clear(c.queue[left:]) // or two calls would share their Needs
-		copy(c.tickets, c.tickets[min(c.head, len(c.tickets)):])
-		c.queue, c.head, c.probed, c.handed = c.queue[:left], 0, max(0, c.probed-c.head), max(0, c.handed-c.head)
+		clear(c.queue[left:]) // or two calls would share their Dependencies
+		copy(c.lookups, c.lookups[min(c.head, len(c.lookups)):])
+		c.queue, c.head, c.probed, c.submitted = c.queue[:left], 0, max(0, c.probed-c.head), max(0, c.submitted-c.head)
 	default:
 		return
 	}
@@ -135,11 +135,11 @@ func (c *Conn) runInStore() (parked bool) {
 		end++
 	}
 	if c.server.monitors.active.Load() {
-		end = c.showAhead(end)
+		end = c.monitorAhead(end)
 	}
 	calls, replies := c.queue[c.head:end], c.replies
-	c.handed = max(c.handed, end)
-	c.out.Borrows = replies == repliesOn && c.tunnel == nil
+	c.submitted = max(c.submitted, end)
+	c.out.Borrows = replies == repliesOn && c.tls == nil
 	done, stop := c.store.Do(calls, &c.out)
 	if stop == store.Broken {
 		c.head, c.quitting = len(c.queue), true
@@ -152,7 +152,7 @@ func (c *Conn) runInStore() (parked bool) {
 	if c.waiter = nil; replies != repliesOn {
 		c.mute(replies, calls[:done])
 	} else if c.out.HasSegments() {
-		c.recordInserts(calls[:done])
+		c.recordSegments(calls[:done])
 	}
 	blocked := stop == store.Waiting && calls[done].Spec != nil && calls[done].Spec.Is(command.Blocking)
 	if c.setBlocked(blocked); blocked {

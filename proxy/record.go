@@ -7,53 +7,53 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// A tally gathers one batch's counts, so that shared counters are touched per batch and not per command.
-type tally struct {
+// batchStats gathers one batch's counts, so that shared counters are touched per batch and not per command.
+type batchStats struct {
 	bytesIn, bytesOut, l1Hits, l1Misses int
-	commands                            [8]commandTally // by ID, modulo their number
+	commands                            [8]commandBatchStats // by ID, modulo their number
 }
 
-type commandTally struct {
+type commandBatchStats struct {
 	id    command.ID
 	calls int32
 	took  time.Duration
 }
 
-func (t *tally) of(spec *command.Spec) *commandTally {
+func (t *batchStats) of(spec *command.Spec) *commandBatchStats {
 	return &t.commands[int(spec.ID)%len(t.commands)]
 }
 
 // recordAnswered takes the calls that the store has answered off the queue.
 func (c *Conn) recordAnswered(calls []store.Call) {
-	for i, w := 0, c.workspace; i < len(calls); i, w.head = i+1, w.head+1 {
+	for i, w := 0, c.connBuffers; i < len(calls); i, w.head = i+1, w.head+1 {
 		call := &calls[i]
 		reply := c.out.Buf[call.Start:call.End]
 		if call.WantStamp {
-			c.settleWithL1(call, reply)
+			c.fillL1(call, reply)
 		}
 		c.record(call, reply)
 		forgetLoads(call)
 		if i+1 < len(calls) && calls[i+1].Spec == call.Spec && call.Spec != nil {
-			counted := c.countUneventful(calls[i+1:])
+			counted := c.countRepeats(calls[i+1:])
 			i, w.head = i+counted, w.head+counted
 		}
 	}
 }
 
-// countUneventful counts calls of the command that was recorded last, for as long as there is
+// countRepeats counts calls of the command that was recorded last, for as long as there is
 // nothing else to record of them, and returns how many.
-func (c *Conn) countUneventful(calls []store.Call) (n int) {
-	spec, output, noticeFrom := calls[0].Spec, c.out.Buf, time.Duration(c.server.noticeFrom.Load())
+func (c *Conn) countRepeats(calls []store.Call) (n int) {
+	spec, output, observeFrom := calls[0].Spec, c.out.Buf, time.Duration(c.server.observeFrom.Load())
 	var took time.Duration
 	for ; n < len(calls); n++ {
 		call := &calls[n]
-		if call.Spec != spec || call.WantStamp || len(call.Dependencies) > 0 || call.Took >= noticeFrom ||
+		if call.Spec != spec || call.WantStamp || len(call.Dependencies) > 0 || call.Took >= observeFrom ||
 			call.End == call.Start || c.sampler.IsBulky(call.End-call.Start) || output[call.Start] == '-' {
 			break
 		}
 		took += call.Took
 	}
-	t := c.tally.of(spec)
+	t := c.batchStats.of(spec)
 	t.calls, t.took = t.calls+int32(n), t.took+took
 	return n
 }
@@ -66,7 +66,7 @@ func (c *Conn) record(call *store.Call, reply []byte) {
 	if call.Spec == nil {
 		return
 	}
-	t := c.tally.of(call.Spec)
+	t := c.batchStats.of(call.Spec)
 	if t.id != call.Spec.ID {
 		c.publishCommand(t)
 		t.id = call.Spec.ID
@@ -79,13 +79,13 @@ func (c *Conn) record(call *store.Call, reply []byte) {
 	if len(call.Dependencies) > 0 {
 		c.countLoaded(call.Dependencies)
 	}
-	if int64(call.Took) >= c.server.noticeFrom.Load() {
-		c.notice(call)
+	if int64(call.Took) >= c.server.observeFrom.Load() {
+		c.observeCall(call)
 	}
 }
 
-// updateNotice must follow any change in what notice would act on.
-func (s *Server) updateNotice() {
+// updateObserveFrom must follow any change in what observeCall would act on.
+func (s *Server) updateObserveFrom() {
 	s.monitors.mu.Lock()
 	defer s.monitors.mu.Unlock()
 	from := min(s.slowlog.threshold(), s.spikes.threshold())
@@ -95,11 +95,11 @@ func (s *Server) updateNotice() {
 	if s.monitors.active.Load() {
 		from = 0
 	}
-	s.noticeFrom.Store(int64(from))
+	s.observeFrom.Store(int64(from))
 }
 
-// notice serves the histograms, the slowlog, LATENCY and MONITOR, which share one branch in record.
-func (c *Conn) notice(call *store.Call) {
+// observeCall serves the histograms, the slowlog, LATENCY and MONITOR, which share one branch in record.
+func (c *Conn) observeCall(call *store.Call) {
 	s := c.server
 	if call.Took >= brief && s.measuring.Load() {
 		s.stats.Commands[call.Spec.ID].measure(call.Took)
@@ -110,15 +110,15 @@ func (c *Conn) notice(call *store.Call) {
 	if call.Took >= s.spikes.threshold() {
 		s.spikes.add(call.Spec, call.Took)
 	}
-	if s.monitors.active.Load() && !c.nested && (c.head >= c.handed || call.Spec == command.Exec) {
+	if s.monitors.active.Load() && !c.nested && (c.head >= c.submitted || call.Spec == command.Exec) {
 		c.unshown, c.scriptShown = nil, false
-		c.show(call, false)
+		c.feedMonitors(call, false)
 	}
 }
 
-// publish adds the tally to the shared counters.
+// publish adds batchStats to the shared counters.
 func (c *Conn) publish() {
-	t, s := &c.tally, &c.server.stats
+	t, s := &c.batchStats, &c.server.stats
 	if t.bytesIn != 0 {
 		s.BytesIn.Add(int64(t.bytesIn))
 		c.bytesIn.Add(int64(t.bytesIn))
@@ -141,7 +141,7 @@ func (c *Conn) publish() {
 	}
 }
 
-func (c *Conn) publishCommand(t *commandTally) {
+func (c *Conn) publishCommand(t *commandBatchStats) {
 	counts, calls := &c.server.stats.Commands[t.id], int64(t.calls)
 	counts.Calls.Add(calls)
 	counts.Nanoseconds.Add(int64(t.took))

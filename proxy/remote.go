@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// One wait in so many is spent listening to the client, to learn whether it sends more meanwhile.
-	listenEvery = 64
-	// A client that does is listened to for so many waits.
+	// In one wait of so many the connection keeps reading, to learn whether the client sends more meanwhile.
+	readEvery = 64
+	// If it does, the connection keeps reading for so many waits.
 	eagerWaits = 1024
 )
 
-// relaying is a connection's state before a remote store.
-type relaying struct {
+// upstreamWait is a connection's state before a remote store.
+type upstreamWait struct {
 	// awaiting is set while the first call waits for the store's server.
 	awaiting     bool
 	waits, eager uint16
@@ -75,15 +75,15 @@ func (s *Server) disablesName(name string) bool {
 // relayMore hands the store the requests behind those that it is relaying, and reports whether the connection must wait.
 func (c *Conn) relayMore() (parked bool) {
 	queued := len(c.queue)
-	c.admit(lookaheadCalls)
+	c.parseRequests(lookaheadCalls)
 	c.awaiting = len(c.queue) == queued
 	return c.awaiting
 }
 
-// shouldNap reports whether the connection waits for the store's server without reading. That saves
+// shouldWaitForUpstream reports whether the connection waits for the store's server without reading. That saves
 // most clients two system calls, as they send nothing until they are answered, and it makes a slow
 // server slow its clients down instead of filling memory.
-func (c *Conn) shouldNap(drained bool) bool {
+func (c *Conn) shouldWaitForUpstream(drained bool) bool {
 	if !c.awaiting || c.mustDrain() || len(c.in.unparsed()) >= largestRead {
 		return c.awaiting
 	}
@@ -92,15 +92,15 @@ func (c *Conn) shouldNap(drained bool) bool {
 		return false
 	}
 	c.waits++
-	return drained && c.waits%listenEvery != 1
+	return drained && c.waits%readEvery != 1
 }
 
-// nap waits to be woken, which then need not interrupt a wait for the socket.
-func (c *Conn) nap() {
-	if c.napping.Store(true); !c.woken.Load() {
+// waitForUpstream blocks on a channel, so that Wake need not interrupt a wait for the socket.
+func (c *Conn) waitForUpstream() {
+	if c.waitingForUpstream.Store(true); !c.woken.Load() {
 		<-c.wakeups
 	}
-	c.napping.Store(false)
+	c.waitingForUpstream.Store(false)
 	c.woken.Store(false)
 }
 
@@ -109,11 +109,11 @@ func (c *Conn) workAndRelay(received int, drained bool) (answered bool) {
 	if c.awaiting && received > 0 {
 		c.eager = eagerWaits
 	}
-	for answered = c.work(); c.awaiting && !c.killed.Load() && c.shouldNap(drained); answered = c.work() {
-		c.nap()
+	for answered = c.work(); c.awaiting && !c.killed.Load() && c.shouldWaitForUpstream(drained); answered = c.work() {
+		c.waitForUpstream()
 	}
-	if c.server.crowd != nil {
-		c.pace()
+	if c.server.backpressure != nil {
+		c.throttle()
 	}
 	return answered
 }

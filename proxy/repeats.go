@@ -14,20 +14,20 @@ func (c *Conn) mayRepeat(call *store.Call, spec *command.Spec) bool {
 		spec.Parent == nil && spec.ID != command.ForeignID && c.user.Load().Rules().Unrestricted()
 }
 
-// admitRepeats queues up to so many requests that open as in[:first], a request for spec, does. They need
+// parseRepeats queues up to so many requests that open as in[:first], a request for spec, does. They need
 // neither looking up nor checking. It returns where they end. It must take nothing from the queued call,
 // which a policy may have turned into another command.
-func (c *Conn) admitRepeats(spec *command.Spec, in []byte, first, most int, now time.Time) (end int) {
-	w := c.workspace
+func (c *Conn) parseRepeats(spec *command.Spec, in []byte, first, most int, now time.Time) (end int) {
+	w := c.connBuffers
 	args, ends := w.args[len(w.args):cap(w.args)], w.ends[:min(most, len(w.ends))]
 	taken, count := resp.ParseRepeats(args, ends, in, first)
 	ends = ends[:taken]
-	if end = first; c.server.origin != nil || spec.Is(command.Cacheable) {
-		for i := 0; i < len(ends) && !w.held; i++ {
+	if end = first; c.server.readThrough != nil || spec.Is(command.Cacheable) {
+		for i := 0; i < len(ends) && !w.atBarrier; i++ {
 			call := w.enqueue(args[i*count:][:count:count])
 			call.Spec, w.args = spec, w.args[:len(w.args)+count]
-			c.direct(call, in[end:ends[i]], now)
-			w.held, end = call.Barrier, ends[i]
+			c.dispatch(call, in[end:ends[i]], now)
+			w.atBarrier, end = call.Barrier, ends[i]
 		}
 		return end
 	}

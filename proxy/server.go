@@ -1,5 +1,5 @@
 // Package proxy is what clients talk to: listeners, connection state, and each request's way
-// through L1, the store and the origin.
+// through L1, the store and read-through.
 //
 // It works in batches: all that one read brought is parsed in place, run with one call to the
 // store, and answered with one write. It holds no data and knows nothing of MySQL.
@@ -29,11 +29,11 @@ import (
 
 // Options is what a Server is made of.
 type Options struct {
-	Store  store.Store
-	L1     *l1.Cache         // nil for none
-	Origin store.ReadThrough // nil for none
-	Access Access
-	Log    *slog.Logger
+	Store       store.Store
+	L1          *l1.Cache         // nil for none
+	ReadThrough store.ReadThrough // nil for none
+	Access      Access
+	Log         *slog.Logger
 	// Memory is what all clients' buffers may take together, or 0. The other limits shrink to fit it.
 	Memory int64
 	// Budget is the process's memory, which buffers share with the data; nil for no limit.
@@ -46,32 +46,32 @@ type Handler func(c *Conn, args [][]byte) error
 
 // Server serves RESP connections.
 type Server struct {
-	// departing is the buffers of connections that are closed but whose goroutines have yet to end,
-	// and dropping, the input that open ones have been asked to drop.
-	departing atomic.Int64
-	dropping  atomic.Int64
-	memory    *memory.Budget
-	store     store.Store
-	versions  *cache.Versions
-	holdup    *atomic.Pointer[store.BusyState]
-	l1        *l1.Cache
-	origin    store.ReadThrough
-	log       *slog.Logger
+	// closingBytes is the buffers of closed connections whose goroutines have yet to end.
+	// discardingBytes is the input that open ones have been asked to discard.
+	closingBytes    atomic.Int64
+	discardingBytes atomic.Int64
+	memory          *memory.Budget
+	store           store.Store
+	versions        *cache.Versions
+	busyState       *atomic.Pointer[store.BusyState]
+	l1              *l1.Cache
+	readThrough     store.ReadThrough
+	log             *slog.Logger
 
-	handlers [command.MaxID]Handler
-	known    [command.MaxID]bool
-	catalog  *command.Catalog
-	stats    Stats
-	settings setting.Registry
-	limits   limits
-	crowd    *crowd // nil with the engine
-	evicting sync.Mutex
-	pauses   pauses
-	post     post
+	handlers     [command.MaxID]Handler
+	known        [command.MaxID]bool
+	catalog      *command.Catalog
+	stats        Stats
+	settings     setting.Registry
+	limits       limits
+	backpressure *inputBackpressure // nil with the engine
+	evicting     sync.Mutex
+	pauses       pauses
+	flusher      flushBatcher
 
-	access   Access
-	users    *acl.Users
-	refusals acl.Log
+	access Access
+	users  *acl.Users
+	aclLog acl.Log
 
 	keys        *keystats.Tracker
 	slowlog     slowlog
@@ -79,12 +79,12 @@ type Server struct {
 	monitors    monitors
 	measuring   atomic.Bool // latency-tracking
 	percentiles atomic.Pointer[[]float64]
-	// noticeFrom is the shortest duration of a call that any of those five cares about.
-	noticeFrom atomic.Int64
+	// observeFrom is the shortest duration of a call that any of those five cares about.
+	observeFrom atomic.Int64
 
 	// statResets are called by CONFIG RESETSTAT.
 	statResets []func()
-	// clock is Unix milliseconds, as of the janitor's last round.
+	// clock is Unix milliseconds, as of the last tick of clientsCron.
 	clock  atomic.Int64
 	lastID atomic.Int64
 
@@ -103,11 +103,11 @@ type Server struct {
 // New returns a server with the connection commands. Add others with Handle, then call Serve.
 func New(o Options) *Server {
 	s := &Server{
-		store: o.Store, versions: o.Store.Versions(), l1: o.L1, origin: o.Origin, access: o.Access, log: o.Log,
+		store: o.Store, versions: o.Store.Versions(), l1: o.L1, readThrough: o.ReadThrough, access: o.Access, log: o.Log,
 		conns: map[int64]*Conn{}, keys: keystats.New(o.Store),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
-	s.holdup = store.BusyStateOf(o.Store)
+	s.busyState = store.BusyStateOf(o.Store)
 	s.OnResetStats(s.keys.Reset)
 	s.memory = cmp.Or(o.Budget, memory.New(memory.Unlimited))
 	s.Handle(connectionCommands)
@@ -118,9 +118,9 @@ func New(o Options) *Server {
 	s.Handle(latencyCommands)
 	s.Handle(aclCommands)
 	if _, remote := o.Store.(store.Remote); remote {
-		s.crowd = new(crowd)
+		s.backpressure = new(inputBackpressure)
 	}
-	s.limits.fit(o.Memory, s.crowd != nil)
+	s.limits.fit(o.Memory, s.backpressure != nil)
 	s.settings.Add(s.limits.settings()...)
 	s.declareObservation()
 	s.declareAccess()
@@ -142,7 +142,7 @@ func (s *Server) Serve(listener net.Listener, secure *tls.Config) {
 		s.publishCommands()
 		s.yieldToRemote()
 		s.clock.Store(time.Now().UnixMilli())
-		s.running.Go(s.janitor)
+		s.running.Go(s.clientsCron)
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -208,7 +208,7 @@ func (s *Server) conn(id int64) *Conn {
 	return s.conns[id]
 }
 
-func (s *Server) forget(c *Conn) {
+func (s *Server) unregister(c *Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conns[c.client.ID] != nil {

@@ -17,12 +17,12 @@ func (s *Server) declareObservation() {
 	s.spikes.events = map[string]spikeSeries{}
 	s.measuring.Store(true)
 	s.percentiles.Store(&[]float64{50, 99, 99.9})
-	s.updateNotice()
+	s.updateObserveFrom()
 	s.settings.Add(
-		setting.Int("slowlog-log-slower-than", &s.slowlog.micros, -1, math.MaxInt64).Then(s.updateNotice),
+		setting.Int("slowlog-log-slower-than", &s.slowlog.micros, -1, math.MaxInt64).Then(s.updateObserveFrom),
 		setting.Int("slowlog-max-len", &s.slowlog.maxLen, 0, math.MaxInt64),
-		setting.Int("latency-monitor-threshold", &s.spikes.millis, 0, math.MaxInt64).Then(s.updateNotice),
-		setting.Bool("latency-tracking", &s.measuring).Then(s.updateNotice),
+		setting.Int("latency-monitor-threshold", &s.spikes.millis, 0, math.MaxInt64).Then(s.updateObserveFrom),
+		setting.Bool("latency-tracking", &s.measuring).Then(s.updateObserveFrom),
 		setting.Setting{Name: "latency-tracking-info-percentiles", Get: s.showPercentiles, Parse: s.parsePercentiles},
 	)
 }

@@ -22,7 +22,7 @@ type Stats struct {
 
 	BytesIn, BytesOut atomic.Int64
 	L1Hits, L1Misses  atomic.Int64 // of the commands that L1 may answer
-	Loaded            atomic.Int64 // the store's hits that had to wait for the origin
+	Loaded            atomic.Int64 // the store's hits that had to wait for read-through
 	ErrorReplies      atomic.Int64
 	Commands          [command.MaxID]CommandStats
 
@@ -128,25 +128,25 @@ func (s *Stats) Rates() Rates {
 	return Rates{rate(first.commands, last.commands), rate(first.bytesIn, last.bytesIn), rate(first.bytesOut, last.bytesOut)}
 }
 
-// Census describes the open connections.
-type Census struct {
+// ClientSummary describes the open connections.
+type ClientSummary struct {
 	Subscribers, Watching       int
 	LargestInput, LargestOutput int64
 }
 
-// Census looks at every connection.
-func (s *Server) Census() (census Census) {
+// ClientSummary looks at every connection.
+func (s *Server) ClientSummary() (summary ClientSummary) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range s.conns {
 		if c.client.Subscribed.Load() {
-			census.Subscribers++
+			summary.Subscribers++
 		}
 		if c.client.Watched.Load() > 0 {
-			census.Watching++
+			summary.Watching++
 		}
-		census.LargestInput = max(census.LargestInput, c.buffers.unparsed.Load()+c.buffers.room.Load())
-		census.LargestOutput = max(census.LargestOutput, c.buffers.output.Load())
+		summary.LargestInput = max(summary.LargestInput, c.usage.unparsed.Load()+c.usage.room.Load())
+		summary.LargestOutput = max(summary.LargestOutput, c.usage.output.Load())
 	}
-	return census
+	return summary
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	errExecAlone resp.Error = "ERR EXEC without MULTI"
-	errDoomed    resp.Error = "EXECABORT Transaction discarded because of previous errors."
+	errDirtyExec resp.Error = "EXECABORT Transaction discarded because of previous errors."
 )
 
 var replyOK, replyQueued = []byte("+OK\r\n"), []byte("+QUEUED\r\n")
@@ -20,8 +20,8 @@ var replyOK, replyQueued = []byte("+OK\r\n"), []byte("+QUEUED\r\n")
 // A transaction is queued here and reaches the store whole, with its EXEC, so that its keys can be
 // loaded first. Its calls keep pointing into the input, which stays pinned while it is open.
 type transaction struct {
-	open   bool
-	doomed bool // a command was refused, so EXEC will be
+	open      bool
+	dirtyExec bool // a command was refused, so EXEC will be
 	// calls[start:] are this transaction's; earlier ones belong to an EXEC that is still in the queue.
 	calls []store.Call
 	start int
@@ -29,7 +29,7 @@ type transaction struct {
 }
 
 func (t *transaction) end() {
-	t.open, t.doomed, t.start, t.bytes = false, false, len(t.calls), 0
+	t.open, t.dirtyExec, t.start, t.bytes = false, false, len(t.calls), 0
 }
 
 // routeTransaction takes MULTI and its kin, and every command between MULTI and EXEC.
@@ -63,10 +63,10 @@ func (c *Conn) routeTransaction(call *store.Call, size int, now time.Time) error
 	return nil
 }
 
-// commit makes the EXEC carry the queued commands, and need whatever they need.
+// commit makes the EXEC carry the queued commands and their key dependencies.
 func (c *Conn) commit(exec *store.Call, now time.Time) error {
-	if c.tx.doomed {
-		exec.Abort = errDoomed
+	if c.tx.dirtyExec {
+		exec.Abort = errDirtyExec
 		c.tx.end()
 		return nil
 	}
@@ -83,8 +83,8 @@ func (c *Conn) commit(exec *store.Call, now time.Time) error {
 		if changesSubscriptions(call.Spec) {
 			c.noteSubscriptions(call, false)
 		}
-		if c.server.origin != nil {
-			if err := c.server.origin.Inspect(db, call, now); err != nil {
+		if c.server.readThrough != nil {
+			if err := c.server.readThrough.Inspect(db, call, now); err != nil {
 				return err
 			}
 			exec.Dependencies = append(exec.Dependencies, call.Dependencies...)

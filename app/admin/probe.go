@@ -14,8 +14,8 @@ import (
 
 // AskReady returns why the Tiercel whose admin port listens on addr is not ready, or nil.
 func AskReady(ctx context.Context, addr string) error {
-	const patience, longestReason = 3 * time.Second, 4 << 10
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const timeout, longestReason = 3 * time.Second, 4 << 10
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// Dialling a wildcard address reaches this machine.
 	target := url.URL{Scheme: "http", Host: addr, Path: "/readyz"}

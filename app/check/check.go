@@ -51,7 +51,7 @@ func (r *Report) checkStore(ctx context.Context, cfg *config.Config, policies []
 		remote, user = upstream.New(options), cmp.Or(options.Endpoint.Login.User, "default")
 		defer remote.Close()
 	}
-	if err := app.Rehearse(cfg, remote); err != nil {
+	if err := app.DryRun(cfg, remote); err != nil {
 		return err
 	}
 	r.pass("the settings are valid, with %s", Count(len(cfg.Policies), "policy", "policies"))
@@ -72,12 +72,12 @@ type fitting struct {
 
 // fit reports on the server, and tries each policy as the keeper would.
 func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting {
-	planner := loader.New(d.db, d.source, patience, 0)
+	planner := loader.New(d.db, d.source, queryTimeout, 0)
 	fittings := make([]fitting, len(policies))
 	var watches []*binlog.Watch
 	for i, p := range policies {
 		f := &fittings[i]
-		attempt, cancel := context.WithTimeout(ctx, patience)
+		attempt, cancel := context.WithTimeout(ctx, queryTimeout)
 		f.plan, f.err = planner.PlanFrom(attempt, p, d.tables)
 		if cancel(); f.err != nil {
 			continue

@@ -15,8 +15,8 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
-// patience bounds each question to a server.
-const patience = 10 * time.Second
+// queryTimeout bounds each question to a server.
+const queryTimeout = 10 * time.Second
 
 // A database is an open connection to the server under test.
 type database struct {
@@ -45,7 +45,7 @@ func connect(ctx context.Context, settings *config.MySQL, report *Report) *datab
 }
 
 func (d *database) open(ctx context.Context, source *schema.Source) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	d.db = source.Open()
 	var account string
@@ -63,7 +63,7 @@ func (d *database) open(ctx context.Context, source *schema.Source) (err error) 
 func (d *database) close() { _ = d.db.Close() } // nothing was written
 
 func (d *database) ask(ctx context.Context, query string, args ...any) ([][]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	return schema.QueryText(ctx, d.db, query, args...)
 }

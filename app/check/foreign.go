@@ -33,7 +33,7 @@ func (r *Report) findForeign(ctx context.Context, cfg *config.Config, set *polic
 	if len(databases) == 0 {
 		return samples
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	err := walkForeign(ctx, cfg, databases,
 		func(db int, key []byte) bool { return hides(set.Match(db, key)) },

@@ -61,7 +61,7 @@ func (d *database) proposeAll(ctx context.Context, wanted []string) (proposals [
 	}
 	taken := map[string]bool{}
 	for _, name := range names {
-		reading, cancel := context.WithTimeout(ctx, patience)
+		reading, cancel := context.WithTimeout(ctx, queryTimeout)
 		table, err := schema.ReadTable(reading, d.db, schema.Name{Database: d.source.Database, Table: name})
 		cancel()
 		switch {

@@ -14,7 +14,7 @@ func (d *database) checkTransactions(ctx context.Context, policies []*policy.Pol
 	if !slices.ContainsFunc(policies, func(p *policy.Policy) bool { return len(p.Sources) > 0 && !p.Loads() }) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	switch _, err := schema.OldestTransaction(ctx, d.db); {
 	case errors.Is(err, schema.ErrTransactionsHidden):

@@ -19,7 +19,7 @@ var reachUpstream = remedy{
 }
 
 func (r *Report) checkUpstream(ctx context.Context, cfg *config.Config, policies []*policy.Policy, store *upstream.Store, user string) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	store.AwaitReady(ctx)
 	if err := store.Ready(); err != nil {

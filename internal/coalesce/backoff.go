@@ -1,12 +1,12 @@
-// Package coalesce helps one system call serve many connections. Whoever is about to make it first lets
-// the others that are ready have their turn, and stops doing so while nobody comes.
+// Package coalesce helps one system call serve many connections, as in group commit. The goroutine that is
+// about to make it first yields to the runnable ones, and backs off while none joins.
 // Nothing here waits for a request to arrive.
 package coalesce
 
 import "sync/atomic"
 
-// A Backoff says when waiting for others is not worth a try. The zero value is ready for concurrent
-// use, in which a count may be off by a few.
+// A Backoff is exponential backoff, counted in attempts, for yields that gain nothing. The zero value is
+// ready for concurrent use, in which a count may be off by a few.
 type Backoff struct{ left, length atomic.Int32 }
 
 // Skip reports whether to go ahead alone this time.

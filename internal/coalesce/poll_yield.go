@@ -20,33 +20,33 @@ type PollYield struct {
 }
 
 // Run returns once the others have had their turn. After a failure, such as for lack of descriptors, they merely have not.
-func (l *PollYield) Run() {
-	if l.raw == nil && l.open() != nil {
+func (p *PollYield) Run() {
+	if p.raw == nil && p.open() != nil {
 		return
 	}
-	l.poked = false
-	_ = l.raw.Read(l.poke)
+	p.poked = false
+	_ = p.raw.Read(p.poke)
 	runtime.Gosched()
 }
 
-func (l *PollYield) open() (err error) {
-	if l.in, l.out, err = os.Pipe(); err != nil {
+func (p *PollYield) open() (err error) {
+	if p.in, p.out, err = os.Pipe(); err != nil {
 		return err
 	}
-	if l.raw, err = l.in.SyscallConn(); err != nil {
-		l.Close()
+	if p.raw, err = p.in.SyscallConn(); err != nil {
+		p.Close()
 		return err
 	}
-	l.poke = func(fd uintptr) bool {
-		if l.poked = !l.poked; l.poked {
-			_, err := l.out.Write(l.token[:])
+	p.poke = func(fd uintptr) bool {
+		if p.poked = !p.poked; p.poked {
+			_, err := p.out.Write(p.token[:])
 			return err != nil
 		}
-		_, _ = syscall.Read(int(fd), l.token[:]) // the token is there
+		_, _ = syscall.Read(int(fd), p.token[:]) // the token is there
 		return true
 	}
 	return nil
 }
 
 // Close gives the pipe up, if there is one.
-func (l *PollYield) Close() { _, _ = l.in.Close(), l.out.Close() }
+func (p *PollYield) Close() { _, _ = p.in.Close(), p.out.Close() }

@@ -5,25 +5,25 @@ import (
 	"sync/atomic"
 )
 
-// A YieldGroup is those who wait at one point for the others that are ready. The zero value is ready for concurrent use.
+// A YieldGroup delays a write by one scheduler yield, so that runnable connections can join it. The zero value is ready for concurrent use.
 type YieldGroup struct {
 	backoff           Backoff
 	waiting, arrivals atomic.Int64
 }
 
-// Await lets the others run first. It does not if those who wait would then weigh more than most, or if nobody has come of late.
-func (c *YieldGroup) Await(weight, most int64) {
-	const solitaryTurns = 16
-	arrivals := c.arrivals.Add(1)
-	if c.backoff.Skip() {
+// Await yields, unless the waiters' total weight would pass limit or no other goroutine has joined of late.
+func (g *YieldGroup) Await(weight, limit int64) {
+	const skipsWhenAlone = 16
+	arrivals := g.arrivals.Add(1)
+	if g.backoff.Skip() {
 		return
 	}
-	waiting := c.waiting.Add(weight)
-	defer c.waiting.Add(-weight)
-	if waiting > most {
+	waiting := g.waiting.Add(weight)
+	defer g.waiting.Add(-weight)
+	if waiting > limit {
 		return
 	}
 	if runtime.Gosched(); waiting == weight {
-		c.backoff.Note(c.arrivals.Load() > arrivals, solitaryTurns, solitaryTurns)
+		g.backoff.Note(g.arrivals.Load() > arrivals, skipsWhenAlone, skipsWhenAlone)
 	}
 }

@@ -11,8 +11,8 @@ const (
 	MaxBulk = 512 << 20
 	maxLine = 64 << 10
 
-	maxStrangerArgs = 10
-	maxStrangerBulk = 16 << 10
+	maxUnauthenticatedArgs = 10
+	maxUnauthenticatedBulk = 16 << 10
 )
 
 // shortHeader is the size of a count or length of one digit.
@@ -26,8 +26,8 @@ func protocolError(cause string) Error { return Error("ERR Protocol error: " + c
 // Parser splits a stream into requests. It remembers how far an incomplete request was valid,
 // so a huge one that arrives in pieces is scanned twice at most. It never allocates on a claimed length.
 type Parser struct {
-	// Stranger applies the small limits for a client that has yet to authenticate.
-	Stranger bool
+	// Unauthenticated applies the small limits for a client that has yet to authenticate.
+	Unauthenticated bool
 	// MaxBulk and MaxArgs, unless 0, lower the limits on an argument's size and on their number, to no less than 1,000.
 	MaxBulk, MaxArgs int64
 
@@ -74,7 +74,7 @@ func (p *Parser) parseAny(args [][]byte, in []byte) (_ [][]byte, size int, err e
 		return args, 0, err
 	case int64(count) > min(cmp.Or(p.MaxArgs, math.MaxInt32), math.MaxInt32):
 		return args, 0, protocolError("invalid multibulk length")
-	case count > maxStrangerArgs && p.Stranger:
+	case count > maxUnauthenticatedArgs && p.Unauthenticated:
 		return args, 0, protocolError("unauthenticated multibulk length")
 	}
 	return p.parseBulks(args, 0, in, at, count)
@@ -168,7 +168,7 @@ func (p *Parser) bulkLength(in []byte, at int) (n, next int, err error) {
 	case err != nil:
 	case n < 0 || n > MaxBulk || p.MaxBulk > 0 && int64(n) > p.MaxBulk:
 		err = protocolError("invalid bulk length")
-	case n > maxStrangerBulk && p.Stranger:
+	case n > maxUnauthenticatedBulk && p.Unauthenticated:
 		err = protocolError("unauthenticated bulk length")
 	}
 	return n, next, err

@@ -12,13 +12,13 @@ import (
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
-	// Borrows says that whoever sends the output takes inserts, so that large values need not be copied.
+	// Borrows says that whoever sends the output can send segments, so that large values need not be copied.
 	Borrows bool
-	// Guard, if set, hears before a bulk string makes Buf large.
+	// Guard, if set, is called before a bulk string makes Buf large.
 	Guard Guard
 
-	inserts  []insert
-	inserted int // their size
+	segments     []segment
+	segmentBytes int // their size
 }
 
 // Guard keeps a Writer's memory in check.
@@ -228,8 +228,8 @@ func (w *Writer) Len() int { return len(w.Buf) }
 
 // Truncate takes back everything written from start on.
 func (w *Writer) Truncate(start int) {
-	if w.Buf = w.Buf[:start]; w.inserted > 0 {
-		w.dropInserts(start)
+	if w.Buf = w.Buf[:start]; w.segmentBytes > 0 {
+		w.dropSegments(start)
 	}
 }
 

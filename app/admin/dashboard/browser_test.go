@@ -13,7 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
-const patience = time.Minute
+const waitTimeout = time.Minute
 
 type params map[string]any
 
@@ -84,7 +84,7 @@ func (b *browser) call(method string, with params) result {
 	check(b.t, err)
 	_, err = b.to.Write(append(request, 0))
 	check(b.t, err)
-	check(b.t, b.from.SetReadDeadline(time.Now().Add(patience)))
+	check(b.t, b.from.SetReadDeadline(time.Now().Add(waitTimeout)))
 	for {
 		text, err := b.messages.ReadBytes(0)
 		check(b.t, err)
@@ -129,7 +129,7 @@ func (b *browser) awaitAfter(action func(), selector string, texts ...string) {
 	b.t.Helper()
 	var acted time.Time
 	for _, want := range texts {
-		for end := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+		for end := time.Now().Add(waitTimeout); ; time.Sleep(50 * time.Millisecond) {
 			if time.Since(acted) > time.Second {
 				action()
 				acted = time.Now()

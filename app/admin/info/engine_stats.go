@@ -10,8 +10,8 @@ import (
 // The admin port waits a second for the engine's lock, which a script may hold for ever. It counts
 // that in steps, so that a pause of the whole process is not blamed on the engine.
 const (
-	patienceSteps = 10
-	patienceStep  = 100 * time.Millisecond
+	timeoutSteps = 10
+	timeoutStep  = 100 * time.Millisecond
 )
 
 // engineStats reads the engine's figures from one goroutine at a time, and keeps the last.
@@ -20,7 +20,7 @@ type engineStats struct {
 	last    store.Stats
 	asked   time.Time     // when the reading under way began
 	done    chan struct{} // nil unless one is under way
-	overdue bool          // it has outlasted that patience
+	overdue bool          // it has timed out
 	reading sync.WaitGroup
 }
 
@@ -55,11 +55,11 @@ func (e *engineStats) read(ask func() store.Stats) (stats store.Stats, stalled t
 // await lets go of the mutex while it waits, and reports whether the reading under way has ended in time.
 func (e *engineStats) await() bool {
 	done := e.done
-	for step := 0; step < patienceSteps && !e.overdue; step++ {
+	for step := 0; step < timeoutSteps && !e.overdue; step++ {
 		e.mu.Unlock()
 		select {
 		case <-done:
-		case <-time.After(patienceStep):
+		case <-time.After(timeoutStep):
 		}
 		if e.mu.Lock(); e.done != done {
 			return true

@@ -15,29 +15,31 @@ const (
 	heatMask  = 0xff
 )
 
-// front stands before ristretto, a lookup in which costs more than one in the engine. It turns
-// cold and fast-changing requests away, and leads hot ones straight to their entries.
+// hotFilter is a direct-mapped admission filter before ristretto, a lookup in which costs more than one in
+// the engine. It turns cold and fast-changing requests away, and points hot ones straight to their entries.
 // Its updates may race: the heat is only a guide, and an entry is checked before use.
-type front []cell
+type hotFilter []cell
 
 type cell struct {
 	heat  atomic.Uint32 // part of the owning request's hash, above its heat
 	entry atomic.Pointer[entry]
 }
 
-func newFront(cells int64) front { return make(front, 1<<bits.Len64(uint64(min(cells, 1<<22)-1))) }
+func newHotFilter(cells int64) hotFilter {
+	return make(hotFilter, 1<<bits.Len64(uint64(min(cells, 1<<22)-1)))
+}
 
-func (f front) cell(hash uint64) *cell { return &f[hash&uint64(len(f)-1)] }
+func (f hotFilter) cell(hash uint64) *cell { return &f[hash&uint64(len(f)-1)] }
 
 // forget lets go of an entry that ristretto has evicted, refused or replaced.
-func (f front) forget(e *entry) {
+func (f hotFilter) forget(e *entry) {
 	if e != nil {
 		e.evicted.Store(true)
 		f.cell(e.hash).entry.CompareAndSwap(e, nil)
 	}
 }
 
-func (c *cell) show(e *entry) {
+func (c *cell) publish(e *entry) {
 	if c.entry.Store(e); e.evicted.Load() { // forget came first
 		c.entry.CompareAndSwap(e, nil)
 	}
@@ -55,7 +57,7 @@ func (c *cell) warm(hash uint64) bool {
 		}
 		return heat+1 >= hotAt
 	case heat > newHeat:
-		c.heat.Store(old - 1) // a rival wears the owner down before it takes the cell
+		c.heat.Store(old - 1) // a colliding request must bring the heat down before it takes the cell
 	default:
 		c.heat.Store(ownerOf(hash) | newHeat)
 	}
@@ -68,9 +70,9 @@ func (c *cell) cool(hash uint64) bool {
 		c.heat.Store(old - staleCost)
 		return true
 	}
-	c.chill(hash)
+	c.resetHeat(hash)
 	return false
 }
 
-// chill makes a request earn its place again from nothing.
-func (c *cell) chill(hash uint64) { c.heat.Store(ownerOf(hash)) }
+// resetHeat makes a request cold, so that it must become hot again from zero.
+func (c *cell) resetHeat(hash uint64) { c.heat.Store(ownerOf(hash)) }

@@ -3,10 +3,10 @@ package resp
 import "slices"
 
 const (
-	// leastInserted is the size from which a piece of its own in a write costs less than a copy.
-	leastInserted = 16 << 10
-	// mostBorrowed is about the most that a socket takes at once. The rest would be copied anyway.
-	mostBorrowed = 4 << 20
+	// minSegment is the size from which an iovec of its own costs less than a copy.
+	minSegment = 16 << 10
+	// maxBorrowed is about the most that a socket takes at once. The rest would be copied anyway.
+	maxBorrowed = 4 << 20
 	// replyHead is how much of a borrowed reply lies in Buf, for those who look at its type or error code.
 	replyHead = 64
 )
@@ -21,51 +21,51 @@ type Loan interface {
 	End()
 }
 
-// An insert is output that lies elsewhere, and follows Buf[:at]. It is never the start of a reply.
-type insert struct {
+// A segment is output that is sent by reference (an iovec), and follows Buf[:at]. It is never the start of a reply.
+type segment struct {
 	at    int
 	bytes []byte
 	loan  Loan // nil for bytes that stay as they are
 }
 
-// Size is Len with the inserts.
-func (w *Writer) Size() int { return len(w.Buf) + w.inserted }
+// Size is Len with the segments.
+func (w *Writer) Size() int { return len(w.Buf) + w.segmentBytes }
 
-// SizeOf is the size of what was written between two positions, with its inserts.
+// SizeOf is the size of what was written between two positions, with its segments.
 func (w *Writer) SizeOf(start, end int) int {
 	size := end - start
-	for _, in := range w.inserts {
-		if start < in.at && in.at <= end {
-			size += len(in.bytes)
+	for _, seg := range w.segments {
+		if start < seg.at && seg.at <= end {
+			size += len(seg.bytes)
 		}
 	}
 	return size
 }
 
 // HasSegments reports whether Buf is not all of the output.
-func (w *Writer) HasSegments() bool { return w.inserted > 0 }
+func (w *Writer) HasSegments() bool { return w.segmentBytes > 0 }
 
-// WouldBorrow reports whether so many bytes should be inserted, and not copied.
+// WouldBorrow reports whether so many bytes should become a segment, and not be copied.
 func (w *Writer) WouldBorrow(bytes int) bool {
-	return bytes >= leastInserted && w.Borrows && w.Size()+bytes <= mostBorrowed
+	return bytes >= minSegment && w.Borrows && w.Size()+bytes <= maxBorrowed
 }
 
 // BulkSegment is Bulk without the copy.
 func (w *Writer) BulkSegment(value []byte, loan Loan) {
 	w.header('$', int64(len(value)))
-	w.insert(value, loan)
+	w.addSegment(value, loan)
 	w.Buf = append(w.Buf, '\r', '\n')
 }
 
 // ReplySegment is Raw without the copy, for a reply that the Writer WouldBorrow.
 func (w *Writer) ReplySegment(encoded []byte, loan Loan) {
 	w.Raw(encoded[:replyHead])
-	w.insert(encoded[replyHead:], loan)
+	w.addSegment(encoded[replyHead:], loan)
 }
 
 // Constant is Raw for a reply that will never change, so that a large one need not be copied.
 func (w *Writer) Constant(encoded []byte) {
-	if len(encoded) < leastInserted {
+	if len(encoded) < minSegment {
 		w.Buf = append(w.Buf, encoded...)
 	} else {
 		w.largeConstant(encoded)
@@ -80,41 +80,41 @@ func (w *Writer) largeConstant(encoded []byte) {
 	}
 }
 
-func (w *Writer) insert(bytes []byte, loan Loan) {
-	w.inserts, w.inserted = append(w.inserts, insert{len(w.Buf), bytes, loan}), w.inserted+len(bytes)
+func (w *Writer) addSegment(bytes []byte, loan Loan) {
+	w.segments, w.segmentBytes = append(w.segments, segment{len(w.Buf), bytes, loan}), w.segmentBytes+len(bytes)
 }
 
 // Hold appends all of the output to pieces, which are valid until Release. The last is the end of Buf, and stays valid.
 func (w *Writer) Hold(pieces [][]byte) [][]byte {
 	from := 0
-	for _, in := range w.inserts {
-		if in.loan != nil {
-			in.bytes = in.loan.Hold(in.bytes)
+	for _, seg := range w.segments {
+		if seg.loan != nil {
+			seg.bytes = seg.loan.Hold(seg.bytes)
 		}
-		pieces, from = append(pieces, w.Buf[from:in.at], in.bytes), in.at
+		pieces, from = append(pieces, w.Buf[from:seg.at], seg.bytes), seg.at
 	}
 	return append(pieces, w.Buf[from:])
 }
 
 // Release follows Hold.
 func (w *Writer) Release() {
-	for _, in := range w.inserts {
-		if in.loan != nil {
-			in.loan.Release()
+	for _, seg := range w.segments {
+		if seg.loan != nil {
+			seg.loan.Release()
 		}
 	}
 }
 
-func (w *Writer) dropInserts(after int) {
+func (w *Writer) dropSegments(after int) {
 	const mostKept = 32 // for an idle connection
-	kept := len(w.inserts)
-	for ; kept > 0 && w.inserts[kept-1].at > after; kept-- {
-		in := w.inserts[kept-1]
-		if w.inserted -= len(in.bytes); in.loan != nil {
-			in.loan.End()
+	kept := len(w.segments)
+	for ; kept > 0 && w.segments[kept-1].at > after; kept-- {
+		seg := w.segments[kept-1]
+		if w.segmentBytes -= len(seg.bytes); seg.loan != nil {
+			seg.loan.End()
 		}
 	}
-	if w.inserts = slices.Delete(w.inserts, kept, len(w.inserts)); kept == 0 && cap(w.inserts) > mostKept {
-		w.inserts = nil
+	if w.segments = slices.Delete(w.segments, kept, len(w.segments)); kept == 0 && cap(w.segments) > mostKept {
+		w.segments = nil
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
-// Rehearse finds the faults in the settings that only a start shows, without listening or opening
+// DryRun finds the faults in the settings that only a start shows, without listening or opening
 // any data. It takes the upstream, or nil for the engine.
-func Rehearse(cfg *config.Config, remote *upstream.Store) error {
+func DryRun(cfg *config.Config, remote *upstream.Store) error {
 	log := slog.New(slog.DiscardHandler)
 	access, _, err := accessOf(cfg, log)
 	if err != nil {
@@ -26,5 +26,5 @@ func Rehearse(cfg *config.Config, remote *upstream.Store) error {
 	}
 	a := App{server: proxy.New(options)}
 	defer a.server.Close()
-	return a.serve(cfg, doors{})
+	return a.serve(cfg, listeners{})
 }

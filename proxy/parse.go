@@ -12,25 +12,25 @@ import (
 
 const errNoAuth resp.Error = "NOAUTH Authentication required."
 
-// admit parses requests into the queue until it holds limit, and reports whether input may be left.
+// parseRequests parses requests into the queue until it holds limit, and reports whether input may be left.
 // A call leaves here ready to run, or with its reply.
-func (c *Conn) admit(limit int) (more bool) {
+func (c *Conn) parseRequests(limit int) (more bool) {
 	var exhausted bool
 	var now time.Time
-	if c.server.origin != nil {
+	if c.server.readThrough != nil {
 		now = time.Now()
 	}
 	if len(c.in.unparsed()) > 0 && !c.busy.Load() {
 		c.busy.Store(true) // before pauses is read, so that CLIENT PAUSE either stops a request or waits for it
 	}
-	if c.dropping && !c.held && !c.skipDropped() {
+	if c.discarding && !c.atBarrier && !c.skipDiscarded() {
 		return false
 	}
 	in, began := c.in.unparsed(), c.in.parsed
-	wary := c.paused.Load() || c.server.pauses.active.Load() || len(in) > smallestLimit
+	needsLimitChecks := c.paused.Load() || c.server.pauses.active.Load() || len(in) > smallestLimit
 	c.parser.MaxBulk, c.parser.MaxArgs = c.server.limits.bulk.Load(), c.server.limits.input.Load()/argumentBytes
 	var last *command.Spec
-	for w := c.workspace; !w.held && len(w.queue)-w.head < limit; {
+	for w := c.connBuffers; !w.atBarrier && len(w.queue)-w.head < limit; {
 		if len(in) == 0 || c.quitting {
 			exhausted = true
 			break
@@ -40,24 +40,24 @@ func (c *Conn) admit(limit int) (more bool) {
 		if err != nil && !errors.Is(err, resp.ErrIncomplete) {
 			w.enqueue(nil).Reply, c.quitting = encodeError(err), true
 		}
-		if err != nil || wary && len(args) > first && (!c.fitsInput(size) || c.holdBack(args[first:])) {
+		if err != nil || needsLimitChecks && len(args) > first && (!c.fitsInput(size) || c.updatePaused(args[first:])) {
 			exhausted = true
 			break
 		}
 		if w.args = args; len(args) > first {
 			call := w.enqueue(args[first:len(args):len(args)])
 			last = c.route(call, in[:size], now)
-			if w.held = call.Barrier; resp.SeemsRepeated(in, size) && !wary && c.mayRepeat(call, last) {
-				size = c.admitRepeats(last, in, size, limit-(len(w.queue)-w.head), now)
+			if w.atBarrier = call.Barrier; resp.SeemsRepeated(in, size) && !needsLimitChecks && c.mayRepeat(call, last) {
+				size = c.parseRepeats(last, in, size, limit-(len(w.queue)-w.head), now)
 			}
 		}
 		in, w.in.parsed = in[size:], w.in.parsed+size
 	}
-	if len(c.asked) > 0 {
-		c.consultL1()
+	if len(c.pending) > 0 {
+		c.lookUpL1()
 	}
-	if c.admitted += c.in.parsed - began; c.admitted > lookaheadBytes && len(c.queue) > 0 {
-		c.held = true
+	if c.parsedBytes += c.in.parsed - began; c.parsedBytes > lookaheadBytes && len(c.queue) > 0 {
+		c.atBarrier = true
 	}
 	if last != nil && c.lastCommand.Load() != last {
 		c.lastCommand.Store(last)
@@ -73,9 +73,9 @@ func (p *pipeline) enqueue(args [][]byte) *store.Call {
 	}
 	p.queue = p.queue[:n+1]
 	call := &p.queue[n]
-	needs := call.Dependencies[:0]
+	deps := call.Dependencies[:0]
 	*call = store.Call{}
-	call.Args, call.Dependencies = args, needs
+	call.Args, call.Dependencies = args, deps
 	return call
 }
 
@@ -85,22 +85,22 @@ func (c *Conn) route(call *store.Call, request []byte, now time.Time) *command.S
 	if call.Spec = spec; err != nil {
 		c.refuse(call, err)
 	} else {
-		c.direct(call, request, now)
+		c.dispatch(call, request, now)
 	}
 	return spec
 }
 
-// direct is route for a call that has passed check.
-func (c *Conn) direct(call *store.Call, request []byte, now time.Time) {
+// dispatch is route for a call that has passed check.
+func (c *Conn) dispatch(call *store.Call, request []byte, now time.Time) {
 	var err error
 	spec := call.Spec
-	switch holdup := c.server.holdup.Load(); {
-	case holdup != nil && !holdup.Allows(spec):
-		err = holdup.Refusal
+	switch busy := c.server.busyState.Load(); {
+	case busy != nil && !busy.Allows(spec):
+		err = busy.Refusal
 	case c.tx.open || spec.Group == command.GroupTransactions && spec != command.Watch:
 		err = c.routeTransaction(call, len(request), now)
-	case c.server.origin != nil:
-		err = c.server.origin.Inspect(int(c.client.DB.Load()), call, now)
+	case c.server.readThrough != nil:
+		err = c.server.readThrough.Inspect(int(c.client.DB.Load()), call, now)
 	}
 	if err != nil {
 		c.refuse(call, err)
@@ -116,7 +116,7 @@ func (c *Conn) direct(call *store.Call, request []byte, now time.Time) {
 			}
 		}
 		if spec.Is(command.Cacheable) {
-			c.offerToL1(call, request)
+			c.addL1Lookup(call, request)
 		}
 	}
 }
@@ -189,7 +189,7 @@ func (c *Conn) refuse(call *store.Call, err error) {
 		call.Abort = resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(err))
 		return
 	}
-	c.tx.doomed = c.tx.open
+	c.tx.dirtyExec = c.tx.open
 	call.Spec, call.Reply = nil, encodeError(err)
 }
 

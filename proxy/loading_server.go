@@ -10,14 +10,14 @@ import (
 
 const errLoading resp.Error = "LOADING Redis is loading the dataset in memory"
 
-// greetings are what clients send as they connect.
-var greetings = []*command.Spec{command.Info, command.Select, command.ClientSetInfo, command.ClientSetName, command.ClientID}
+// allowedWhileLoading is what client libraries send as they connect.
+var allowedWhileLoading = []*command.Spec{command.Info, command.Select, command.ClientSetInfo, command.ClientSetName, command.ClientID}
 
-// NewLobby returns a server that stands in for one whose data is being loaded. Clients can log in
+// NewLoadingServer returns a server that stands in for one whose data is being loaded. Clients can log in
 // and ask INFO how far the load has come, and all else gets LOADING. The store must be an empty one of its own.
-func NewLobby(o Options, loadedBytes func() int64) *Server {
+func NewLoadingServer(o Options, loadedBytes func() int64) *Server {
 	s := New(o)
-	s.holdup.Store(&store.BusyState{Refusal: errLoading, Allowed: greetings})
+	s.busyState.Store(&store.BusyState{Refusal: errLoading, Allowed: allowedWhileLoading})
 	for _, spec := range command.All() {
 		if s.handlers[spec.ID] == nil && !s.store.Serves(spec) && spec != command.Multi {
 			s.handlers[spec.ID] = func(*Conn, [][]byte) error { return errLoading } // so that it is not called unknown

@@ -22,8 +22,8 @@ func TestClientsAreToldOfALongLoad(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	entrance, options := doors{wanted: cfg.Listen, listeners: []net.Listener{listener}}, proxy.Options{Access: access, Log: log}
-	end := openLobby(entrance, options, func() int64 { return largeLoad })
+	ports, options := listeners{wanted: cfg.Listen, sockets: []net.Listener{listener}}, proxy.Options{Access: access, Log: log}
+	end := startLoadingServer(ports, options, func() int64 { return largeLoad })
 
 	early := resptest.Dial(t, listener.Addr().String())
 	early.Play(`
@@ -49,6 +49,6 @@ func TestClientsAreToldOfALongLoad(t *testing.T) {
 	options.Store = store
 	server := proxy.New(options)
 	defer server.Close()
-	entrance.openTo(server)
+	ports.serve(server)
 	between.Play("AUTH pw => OK\nSET k v => OK")
 }

@@ -22,35 +22,35 @@ type loading struct {
 // load is called when the next call lacks a key. It requests that key together with those that the
 // calls behind it lack, and reports whether the connection must wait.
 func (c *Conn) load() (parked bool) {
-	c.admit(lookaheadCalls)
+	c.parseRequests(lookaheadCalls)
 	end := len(c.queue)
 	if c.probed < end {
 		end = max(c.probed, c.head+loadableAhead(c.queue[c.head:]))
 	}
 	if c.probed <= c.head {
-		c.request(c.queue[c.head:end])
+		c.requestLoads(c.queue[c.head:end])
 	} else {
-		c.request(c.queue[c.head : c.head+1])
-		c.request(c.queue[c.probed:end])
+		c.requestLoads(c.queue[c.head : c.head+1])
+		c.requestLoads(c.queue[c.probed:end])
 	}
 	c.probed = end
 
 	call := &c.queue[c.head]
 	for i := range call.Dependencies {
-		need := &call.Dependencies[i]
-		switch load := need.Load; {
-		case !need.Missing:
+		dep := &call.Dependencies[i]
+		switch load := dep.Load; {
+		case !dep.Missing:
 		case load == c.awaited && !load.Done():
 			return true
 		case !load.Await(c):
 			c.awaited = load
 			return true
 		case errors.Is(load.Err, cache.ErrRetry):
-			need.Load = nil
-		case errors.Is(load.Err, memory.ErrFull) && need != c.reloaded && len(call.Dependencies) == 1:
-			need.Load, c.reloaded = nil, need // it was loaded ahead with others, and may fit alone
-		case load.Err != nil && need.StaleIfError && !need.ServeStale:
-			need.ServeStale = true
+			dep.Load = nil
+		case errors.Is(load.Err, memory.ErrFull) && dep != c.reloaded && len(call.Dependencies) == 1:
+			dep.Load, c.reloaded = nil, dep // it was loaded ahead with others, and may fit alone
+		case load.Err != nil && dep.StaleIfError && !dep.ServeStale:
+			dep.ServeStale = true
 		case load.Err != nil:
 			fail(call, load.Err)
 			return false
@@ -64,59 +64,59 @@ func (c *Conn) load() (parked bool) {
 func loadableAhead(calls []store.Call) int {
 	var deleted map[string]bool
 	for i := range calls {
-		needs := calls[i].Dependencies
-		for n := range needs {
-			if needs[n].Loads && deleted[string(needs[n].Key)] {
+		deps := calls[i].Dependencies
+		for n := range deps {
+			if deps[n].Loads && deleted[string(deps[n].Key)] {
 				return i
 			}
 		}
-		for n := range needs {
-			if needs[n].Use != cache.Delete {
+		for n := range deps {
+			if deps[n].Use != cache.Delete {
 				continue
 			}
 			if deleted == nil {
 				deleted = map[string]bool{}
 			}
-			deleted[string(needs[n].Key)] = true
+			deleted[string(deps[n].Key)] = true
 		}
 	}
 	return len(calls)
 }
 
-// request starts a load for each key that the calls lack and have not asked for.
-func (c *Conn) request(calls []store.Call) {
+// requestLoads starts a load for each key that the calls lack and have not asked for.
+func (c *Conn) requestLoads(calls []store.Call) {
 	if len(calls) == 0 {
 		return
 	}
 	c.store.Probe(calls)
 	for i := range calls {
 		for n := range calls[i].Dependencies {
-			if need := &calls[i].Dependencies[n]; need.Missing && need.Load == nil {
+			if dep := &calls[i].Dependencies[n]; dep.Missing && dep.Load == nil {
 				if spec := calls[i].Spec; spec != command.Exec && spec.Group != command.GroupScripting {
-					need.Client = c.client.ID
+					dep.Client = c.client.ID
 				}
-				c.missing = append(c.missing, need)
+				c.missing = append(c.missing, dep)
 			}
 		}
 	}
 	if len(c.missing) > 0 {
-		c.server.origin.Load(c.missing)
+		c.server.readThrough.Load(c.missing)
 		c.missing = c.missing[:0]
 	}
 }
 
 // reloadDeleted makes a transaction load the keys that it deletes and then reads, since it cannot once it runs.
-func reloadDeleted(needs []cache.KeyDependency) {
+func reloadDeleted(deps []cache.KeyDependency) {
 	var deleted map[string]bool
-	for i := range needs {
-		switch need := &needs[i]; {
-		case need.Hooks.Written != nil:
-		case need.Use != cache.Delete:
-			need.BypassCache = need.BypassCache || deleted[string(need.Key)]
+	for i := range deps {
+		switch dep := &deps[i]; {
+		case dep.Hooks.Written != nil:
+		case dep.Use != cache.Delete:
+			dep.BypassCache = dep.BypassCache || deleted[string(dep.Key)]
 		case deleted == nil:
-			deleted = map[string]bool{string(need.Key): true}
+			deleted = map[string]bool{string(dep.Key): true}
 		default:
-			deleted[string(need.Key)] = true
+			deleted[string(dep.Key)] = true
 		}
 	}
 }

@@ -15,38 +15,38 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// A crampedOrigin has memory for a key only when it is asked for alone, and never for "huge".
-type crampedOrigin struct {
-	rules cache.PolicyHooks
+// A tightReadThrough has memory for a key only when it is asked for alone, and never for "huge".
+type tightReadThrough struct {
+	hooks cache.PolicyHooks
 	mu    sync.Mutex
 	loads []weak.Pointer[cache.Load]
 }
 
-func (o *crampedOrigin) Inspect(db int, call *store.Call, _ time.Time) error {
+func (o *tightReadThrough) Inspect(db int, call *store.Call, _ time.Time) error {
 	for _, key := range call.Spec.AppendKeys(nil, call.Args) {
-		call.Dependencies = append(call.Dependencies, cache.KeyDependency{DB: db, Key: call.Args[key.Index], Hooks: &o.rules, Loads: true})
+		call.Dependencies = append(call.Dependencies, cache.KeyDependency{DB: db, Key: call.Args[key.Index], Hooks: &o.hooks, Loads: true})
 	}
 	return nil
 }
 
-func (o *crampedOrigin) Load(needs []*cache.KeyDependency) {
+func (o *tightReadThrough) Load(deps []*cache.KeyDependency) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, need := range needs {
-		need.Load = new(cache.Load)
-		o.loads = append(o.loads, weak.Make(need.Load))
-		if len(needs) > 1 || string(need.Key) == "huge" {
-			need.Load.Finish(cache.Value{}, memory.ErrFull)
+	for _, dep := range deps {
+		dep.Load = new(cache.Load)
+		o.loads = append(o.loads, weak.Make(dep.Load))
+		if len(deps) > 1 || string(dep.Key) == "huge" {
+			dep.Load.Finish(cache.Value{}, memory.ErrFull)
 		} else {
-			need.Load.Finish(cache.Value{Type: cache.String, Text: []byte("row")}, nil)
+			dep.Load.Finish(cache.Value{Type: cache.String, Text: []byte("row")}, nil)
 		}
 	}
 }
 
 func TestLoadsThatDoNotFitTogether(t *testing.T) {
-	store, origin := engine.New(engine.Options{}), new(crampedOrigin)
+	store, source := engine.New(engine.Options{}), new(tightReadThrough)
 	t.Cleanup(store.Close)
-	s := New(Options{Store: store, Origin: origin, Log: slog.New(slog.DiscardHandler)})
+	s := New(Options{Store: store, ReadThrough: source, Log: slog.New(slog.DiscardHandler)})
 	t.Cleanup(s.Close)
 	listener, err := Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -61,9 +61,9 @@ func TestLoadsThatDoNotFitTogether(t *testing.T) {
 	c.Play("PING => PONG")
 
 	runtime.GC()
-	origin.mu.Lock()
-	defer origin.mu.Unlock()
-	for i, load := range origin.loads {
+	source.mu.Lock()
+	defer source.mu.Unlock()
+	for i, load := range source.loads {
 		if load.Value() != nil {
 			t.Errorf("an idle connection keeps load %d alive", i)
 		}

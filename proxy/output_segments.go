@@ -7,27 +7,27 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// gathering is a workspace's room for output that lies in several places.
-type gathering struct {
+// segmentScratch is reusable space for a vectored write.
+type segmentScratch struct {
 	pieces [][]byte
 	sender socket.Gatherer
 }
 
-// sendInserts sends output that has inserts from where they lie. What the socket will not take of them
-// goes to the backlog as a copy, so a slow reader keeps nothing of the store's. It returns the end of the
-// output's own buffer, as far as that has yet to be sent. The caller empties the output.
-func (c *Conn) sendInserts() (rest []byte) {
+// sendSegments sends output that has segments with one vectored write. What the socket will not take of them
+// is copied to the output queue, so a slow reader pins none of the store's memory. It returns the unsent
+// end of the output's own buffer. The caller empties the output.
+func (c *Conn) sendSegments() (rest []byte) {
 	size, sent := c.out.Size(), 0
 	c.withPieces(func(pieces [][]byte) {
-		if rest = pieces[len(pieces)-1]; c.fd != noDescriptor && !c.backlog.active.Load() && !c.killed.Load() {
-			sent, _ = c.sender.Send(c.fd, pieces) // after an error, the backlog's writer finds the cause
+		if rest = pieces[len(pieces)-1]; c.fd != noDescriptor && !c.outputQueue.active.Load() && !c.killed.Load() {
+			sent, _ = c.sender.Send(c.fd, pieces) // after an error, the output queue's writer finds the cause
 		}
 	})
 	unsent := size - len(rest) - sent
 	if unsent <= 0 {
 		return rest[-unsent:]
 	}
-	c.chargeCopy(unsent) // data gives way first, which it cannot while it is held
+	c.chargeCopy(unsent) // may evict data, which it cannot while the segments are held
 	var copied []byte
 	if !c.killed.Load() {
 		c.withPieces(func(pieces [][]byte) { copied = bytes.Join(skip(pieces[:len(pieces)-1], sent), nil) })
@@ -39,8 +39,8 @@ func (c *Conn) sendInserts() (rest []byte) {
 }
 
 func (c *Conn) chargeCopy(bytes int) {
-	c.buffers.replies.Add(int64(bytes))
-	c.growWorkspace(bytes)
+	c.usage.replies.Add(int64(bytes))
+	c.chargeGrowth(bytes)
 }
 
 func (c *Conn) withPieces(use func([][]byte)) {
@@ -59,8 +59,8 @@ func skip(pieces [][]byte, bytes int) [][]byte {
 	return pieces
 }
 
-// recordInserts shows the sampler the true size of replies that record saw only in part.
-func (c *Conn) recordInserts(calls []store.Call) {
+// recordSegments shows the sampler the true size of replies that record saw only in part.
+func (c *Conn) recordSegments(calls []store.Call) {
 	for i := range calls {
 		call := &calls[i]
 		if size := c.out.SizeOf(call.Start, call.End); call.Spec != nil && c.sampler.IsBulky(size) {
