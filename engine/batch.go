@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -140,7 +140,7 @@ func (c *session) prefetch(calls []store.Call) {
 	}
 }
 
-func addPrefetches(keys *packed.Table, calls []store.Call) (room bool) {
+func addPrefetches(keys *hashtable.Table, calls []store.Call) (room bool) {
 	room = true
 	for i := 0; i < len(calls) && room; i++ {
 		switch call := &calls[i]; {

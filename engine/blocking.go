@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -15,7 +15,7 @@ import (
 // A blockSpec says what a blocking command that found nothing waits for.
 type blockSpec struct {
 	keys [][]byte
-	kind packed.Kind
+	kind hashtable.Kind
 	// evenIfGone also retries the command when a key is deleted or changes its type.
 	evenIfGone bool
 	timeout    time.Duration // 0 is none

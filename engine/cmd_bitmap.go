@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/bitmap"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -63,7 +63,7 @@ func (c *session) setBit(args [][]byte) error {
 }
 
 // editBits returns a string, created or padded so that it holds a bit.
-func (c *session) editBits(key []byte, lastBit int64) (_ packed.Entry, grown bool, err error) {
+func (c *session) editBits(key []byte, lastBit int64) (_ hashtable.Entry, grown bool, err error) {
 	e, err := c.editAs(key, kindString)
 	if err != nil {
 		return e, false, err
@@ -194,7 +194,7 @@ func (c *session) bitOp(args [][]byte) error {
 		c.db.drop(target)
 		return nil
 	}
-	switch old, shape := c.db.edit(target), (packed.Shape{Kind: kindString}); {
+	switch old, shape := c.db.edit(target), (hashtable.Shape{Kind: kindString}); {
 	case !aliased || !old.Exists() || old.Shape() == shape && len(old.Value()) == length: // no source moves
 		operation.Apply(c.db.put(target, old, shape, length).Value(), sources, aliased)
 	default:

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/bitmap"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -109,7 +109,7 @@ func (c *session) bitField(args [][]byte, mayWrite bool) error {
 		return err
 	}
 	lastWritten := lastBitWritten(steps)
-	var e packed.Entry
+	var e hashtable.Entry
 	var changed bool
 	switch {
 	case lastWritten < 0:
@@ -132,7 +132,7 @@ func (c *session) bitField(args [][]byte, mayWrite bool) error {
 	return nil
 }
 
-func (c *session) runBitFieldStep(e packed.Entry, step bitFieldStep) (changed bool) {
+func (c *session) runBitFieldStep(e hashtable.Entry, step bitFieldStep) (changed bool) {
 	old := step.Get(valueOf(e))
 	base := old
 	switch step.action {

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/bloom"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -27,7 +27,7 @@ func (b bloomObject) release(int) bool {
 }
 
 // bloomIn returns nil for a missing key.
-func (c *session) bloomIn(e packed.Entry, err error) (*bloom.Filter, error) {
+func (c *session) bloomIn(e hashtable.Entry, err error) (*bloom.Filter, error) {
 	if !e.Exists() {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (db *database) createBloom(key []byte, o bloomOptions) (*bloom.Filter, erro
 	if err := filter.Reserve(o.capacity, o.errorRate); err != nil {
 		return nil, err
 	}
-	db.putObject(key, packed.Entry{}, packed.Shape{Kind: kindBloom}, bloomObject{filter})
+	db.putObject(key, hashtable.Entry{}, hashtable.Shape{Kind: kindBloom}, bloomObject{filter})
 	return filter, nil
 }
 

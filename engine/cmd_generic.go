@@ -3,7 +3,7 @@ package engine
 import (
 	"bytes"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -40,7 +40,7 @@ func (c *session) del(args [][]byte) error {
 	return nil
 }
 
-func (c *session) countKeys(keys [][]byte, lookUp func([]byte) packed.Entry) error {
+func (c *session) countKeys(keys [][]byte, lookUp func([]byte) hashtable.Entry) error {
 	c.prefetchKeys(keys, 1)
 	found := 0
 	for _, key := range keys {
@@ -99,12 +99,12 @@ func (db *database) vacate(key []byte, replace bool) bool {
 
 // adopt gives a missing key the value and expiry time of an entry. If that is boxed, both then refer
 // to one object, so the caller takes the entry out of its table.
-func (db *database) adopt(key []byte, source packed.Entry) {
-	db.putValue(key, packed.Entry{}, untagged(source), source.Value())
+func (db *database) adopt(key []byte, source hashtable.Entry) {
+	db.putValue(key, hashtable.Entry{}, untagged(source), source.Value())
 }
 
 // untagged is an entry's shape under another name, where it is no policy's copy.
-func untagged(e packed.Entry) packed.Shape {
+func untagged(e hashtable.Entry) hashtable.Shape {
 	shape := e.Shape()
 	shape.Tag = 0
 	return shape
@@ -134,7 +134,7 @@ func (c *session) copyKey(args [][]byte) (err error) {
 		return nil
 	}
 	if source.Boxed() {
-		target.putObject(to, packed.Entry{}, untagged(source), c.engine.objects.of(source).clone())
+		target.putObject(to, hashtable.Entry{}, untagged(source), c.engine.objects.of(source).clone())
 	} else {
 		target.adopt(to, source)
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -93,7 +93,7 @@ func (c *session) restore(args [][]byte) error {
 	db.vacate(key, true)
 	shape := value.Shape()
 	shape.ExpireAt = expireAt
-	c.engine.restoreUse(db.putValue(key, packed.Entry{}, shape, value.Value()), o)
+	c.engine.restoreUse(db.putValue(key, hashtable.Entry{}, shape, value.Value()), o)
 	tempDB.keys.Remove(value)
 	db.changed(key, classGeneric, "restore")
 	return nil
@@ -111,7 +111,7 @@ func (c *session) restoredExpireAt(arg []byte, unit timeUnit) (int64, error) {
 
 // newTempDB returns a database that no client sees, and of whose keys nothing is announced.
 func (e *Engine) newTempDB() *database {
-	return &database{engine: e, number: -1, keys: packed.NewTable(e.arena), negatives: packed.NewTable(e.arena)}
+	return &database{engine: e, number: -1, keys: hashtable.New(e.arena), negatives: hashtable.New(e.arena)}
 }
 
 // discard frees a temporary database.
@@ -122,10 +122,10 @@ func (db *database) discard() {
 }
 
 // loadPayload fills a missing key with what DUMP answered, as a loader does.
-func (db *database) loadPayload(key, payload []byte) (packed.Entry, error) {
+func (db *database) loadPayload(key, payload []byte) (hashtable.Entry, error) {
 	d, err := rdb.OpenPayload(payload)
 	if err != nil {
-		return packed.Entry{}, resp.Error("ERR DUMP payload version or checksum are wrong")
+		return hashtable.Entry{}, resp.Error("ERR DUMP payload version or checksum are wrong")
 	}
 	if !db.engine.replaying {
 		d.Afford = db.engine.affordRestoring

@@ -3,7 +3,7 @@ package engine
 import (
 	"runtime/debug"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -12,14 +12,14 @@ var introspectionCommands = family{
 	command.ObjectEncoding: aboutKey((*session).objectEncoding),
 	command.ObjectIdleTime: aboutKey((*session).objectIdleTime),
 	command.ObjectFreq:     aboutKey((*session).objectFreq),
-	command.ObjectRefCount: aboutKey(func(c *session, _ packed.Entry) error { c.out.Int(1); return nil }),
+	command.ObjectRefCount: aboutKey(func(c *session, _ hashtable.Entry) error { c.out.Int(1); return nil }),
 	command.MemoryUsage:    (*session).memoryUsage,
 	command.MemoryStats:    (*session).memoryStats,
 	command.MemoryPurge:    (*session).memoryPurge,
 }
 
 // aboutKey makes a subcommand that answers null for a missing key.
-func aboutKey(describe func(*session, packed.Entry) error) handler {
+func aboutKey(describe func(*session, hashtable.Entry) error) handler {
 	return func(c *session, args [][]byte) error {
 		e := c.inspect(args[2])
 		if !e.Exists() {
@@ -35,7 +35,7 @@ var unpackedEncodings = [...]string{
 }
 
 // objectEncoding gives the name of the Redis encoding that has the same costs.
-func (c *session) objectEncoding(e packed.Entry) error {
+func (c *session) objectEncoding(e hashtable.Entry) error {
 	const longestEmbedded = 44
 	isInt := func(text []byte) bool { _, ok := resp.ParseInt(text); return ok }
 	name := "listpack"
@@ -69,14 +69,14 @@ func (c *session) memoryUsage(args [][]byte) error {
 			return resp.ErrSyntax
 		}
 	}
-	return aboutKey(func(c *session, e packed.Entry) error {
+	return aboutKey(func(c *session, e hashtable.Entry) error {
 		c.out.Int(c.engine.bytesOf(e))
 		return nil
 	})(c, args)
 }
 
 // bytesOf is the memory that a key takes, its slot in the table included.
-func (e *Engine) bytesOf(entry packed.Entry) int {
+func (e *Engine) bytesOf(entry hashtable.Entry) int {
 	const slot = 8
 	size := slot + e.arena.Size(entry.Ref())
 	if entry.Boxed() {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -75,10 +75,10 @@ func (c *session) parseScan(cursor uint64, words [][]byte) (scan, error) {
 }
 
 // openScan reads the arguments of a collection's scan. For a missing key it writes the reply too.
-func (c *session) openScan(args [][]byte, kind packed.Kind) (scan, packed.Entry, error) {
+func (c *session) openScan(args [][]byte, kind hashtable.Kind) (scan, hashtable.Entry, error) {
 	cursor, err := parseCursor(args[2])
 	if err != nil {
-		return scan{}, packed.Entry{}, err
+		return scan{}, hashtable.Entry{}, err
 	}
 	e, err := c.readAs(args[1], kind)
 	if !e.Exists() {
@@ -91,7 +91,7 @@ func (c *session) openScan(args [][]byte, kind packed.Kind) (scan, packed.Entry,
 }
 
 // step returns a table's next entries, whether or not they match, and the cursor after them.
-func (s scan) step(table *packed.Table, room []packed.Entry) ([]packed.Entry, uint64) {
+func (s scan) step(table *hashtable.Table, room []hashtable.Entry) ([]hashtable.Entry, uint64) {
 	return table.Scan(slices.Grow(room, min(s.count, table.Len())+8), s.cursor, s.count)
 }
 
@@ -107,10 +107,10 @@ func (c *session) beginScanReply(next uint64) {
 // replyScan answers for a collection, all at once if it is packed. Each name is followed by what
 // writeValue makes of its value, unless that is nil.
 func (c *session) replyScan(s scan, from elements, writeValue func([]byte)) {
-	var entries []packed.Entry
+	var entries []hashtable.Entry
 	var next uint64
 	if from.table != nil {
-		entries, next = s.step(from.table, make([]packed.Entry, 0, usualScan))
+		entries, next = s.step(from.table, make([]hashtable.Entry, 0, usualScan))
 	}
 	c.beginScanReply(next)
 	w, start := elementWriter{out: c.out, pattern: s.pattern, value: writeValue}, c.out.Len()
@@ -132,8 +132,8 @@ func (c *session) scanKeys(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	entries, next := s.step(c.db.keys, make([]packed.Entry, 0, usualScan))
-	entries = slices.DeleteFunc(entries, func(e packed.Entry) bool {
+	entries, next := s.step(c.db.keys, make([]hashtable.Entry, 0, usualScan))
+	entries = slices.DeleteFunc(entries, func(e hashtable.Entry) bool {
 		if s.pattern != nil && !glob.Match(s.pattern, e.Key()) {
 			return true
 		}

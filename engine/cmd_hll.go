@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/ds/hll"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -19,7 +19,7 @@ const (
 )
 
 // hyperLogLogIn returns a string's HyperLogLog in place, or nil for a missing key.
-func hyperLogLogIn(e packed.Entry, err error) (hll.HyperLogLog, error) {
+func hyperLogLogIn(e hashtable.Entry, err error) (hll.HyperLogLog, error) {
 	switch h := hll.HyperLogLog(valueOf(e)); {
 	case !e.Exists():
 		return nil, err
@@ -31,7 +31,7 @@ func hyperLogLogIn(e packed.Entry, err error) (hll.HyperLogLog, error) {
 }
 
 // editHyperLogLog returns a dense one in place. A sparse or new one may grow, so it lies in scratch.
-func (c *session) editHyperLogLog(key, scratch []byte) (packed.Entry, hll.HyperLogLog, error) {
+func (c *session) editHyperLogLog(key, scratch []byte) (hashtable.Entry, hll.HyperLogLog, error) {
 	e, err := c.editAs(key, kindString)
 	h, err := hyperLogLogIn(e, err)
 	if h == nil {
@@ -42,7 +42,7 @@ func (c *session) editHyperLogLog(key, scratch []byte) (packed.Entry, hll.HyperL
 	return e, h, err
 }
 
-func (c *session) storeHyperLogLog(key []byte, e packed.Entry, h hll.HyperLogLog) {
+func (c *session) storeHyperLogLog(key []byte, e hashtable.Entry, h hll.HyperLogLog) {
 	if !e.Exists() || !hll.HyperLogLog(e.Value()).Dense() {
 		c.db.rewriteString(key, e, h)
 	}

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -40,7 +40,7 @@ type keyedPop struct {
 }
 
 // parseMultiPop reads all the arguments of LMPOP, ZMPOP or their blocking forms.
-func (c *session) parseMultiPop(args [][]byte, kind packed.Kind, firstWord, lastWord string) (keyedPop, error) {
+func (c *session) parseMultiPop(args [][]byte, kind hashtable.Kind, firstWord, lastWord string) (keyedPop, error) {
 	p, words, blocking := keyedPop{blockSpec: blockSpec{kind: kind}, count: 1}, args[1:], c.call.Spec.Is(command.Blocking)
 	if blocking {
 		words = words[1:]
@@ -72,14 +72,14 @@ func (c *session) parseMultiPop(args [][]byte, kind packed.Kind, firstWord, last
 }
 
 // parseBlockingPop reads the keys and the timeout of BLPOP, BZPOPMIN and their kin.
-func (c *session) parseBlockingPop(args [][]byte, kind packed.Kind, last bool) (keyedPop, error) {
+func (c *session) parseBlockingPop(args [][]byte, kind hashtable.Kind, last bool) (keyedPop, error) {
 	timeout, err := c.timeoutInSeconds(args[len(args)-1])
 	return keyedPop{blockSpec{keys: args[1 : len(args)-1], kind: kind, timeout: timeout}, last, 1}, err
 }
 
 // editFirst is editAs for the first of the keys that exists. If none does, it has blocked or
 // written the reply, and the handler only returns the error.
-func (c *session) editFirst(p keyedPop) (key []byte, e packed.Entry, err error) {
+func (c *session) editFirst(p keyedPop) (key []byte, e hashtable.Entry, err error) {
 	for _, key = range p.keys {
 		if e, err = c.editAs(key, p.kind); e.Exists() || err != nil {
 			return key, e, err

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -103,7 +103,7 @@ func (w *elementWriter) writeDistinct(from *elements, count int) {
 			i++
 		}
 	default:
-		for seen := make(map[packed.Ref]bool, count); len(seen) < count; {
+		for seen := make(map[arena.Ref]bool, count); len(seen) < count; {
 			if e := from.table.Random(); !seen[e.Ref()] {
 				seen[e.Ref()] = true
 				w.writeEntry(e)

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -36,7 +36,7 @@ func bySize(a, b setOperand) int { return a.count - b.count }
 // readSets leaves out repeats, which change no result but would multiply its cost.
 // A repeat of the first is kept once, since it empties a difference.
 func (c *session) readSets(keys [][]byte) (setOperands, error) {
-	operands, seen := make(setOperands, 0, min(len(keys), 8)), map[packed.Ref]bool{}
+	operands, seen := make(setOperands, 0, min(len(keys), 8)), map[arena.Ref]bool{}
 	for i, key := range keys {
 		s, err := c.readSet(key)
 		if err != nil {

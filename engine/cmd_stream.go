@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/ds/stream"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -34,7 +34,7 @@ func (c *session) editStream(key []byte) (*stream.Stream, error) {
 	return c.streamIn(c.editAs(key, kindStream))
 }
 
-func (c *session) streamIn(e packed.Entry, err error) (*stream.Stream, error) {
+func (c *session) streamIn(e hashtable.Entry, err error) (*stream.Stream, error) {
 	if !e.Exists() {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (c *session) streamIn(e packed.Entry, err error) (*stream.Stream, error) {
 
 func (db *database) createStream(key []byte) *stream.Stream {
 	s := stream.New(db.engine.arena)
-	db.putObject(key, packed.Entry{}, packed.Shape{Kind: kindStream}, streamObject{s})
+	db.putObject(key, hashtable.Entry{}, hashtable.Shape{Kind: kindStream}, streamObject{s})
 	return s
 }
 

@@ -4,7 +4,8 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -28,17 +29,17 @@ var stringCommands = family{
 const errStringTooLong resp.Error = "ERR string exceeds maximum allowed size (proto-max-bulk-len)"
 
 // valueOf is a string's bytes, or none for a missing key.
-func valueOf(e packed.Entry) []byte {
+func valueOf(e hashtable.Entry) []byte {
 	if !e.Exists() {
 		return nil
 	}
 	return e.Value()
 }
 
-func (c *session) replyString(e packed.Entry) {
+func (c *session) replyString(e hashtable.Entry) {
 	if !e.Exists() {
 		c.out.Null()
-	} else if value := e.Value(); len(value) < packed.MinPinned {
+	} else if value := e.Value(); len(value) < arena.MinPinned {
 		c.out.Bulk(value)
 	} else {
 		c.replyPart(e, value)
@@ -131,22 +132,22 @@ func (c *session) setRange(args [][]byte) error {
 }
 
 // overwrite returns a part of a string, to be written to in place. A long one may have been pinned.
-func (db *database) overwrite(e packed.Entry, offset, length int) []byte {
+func (db *database) overwrite(e hashtable.Entry, offset, length int) []byte {
 	part := e.Value()[offset:][:length]
 	db.engine.arena.WillWrite(e.Ref(), part)
 	return part
 }
 
 // extendString pads a string with zero bytes to at least length, creating it if it is missing.
-func (db *database) extendString(key []byte, e packed.Entry, length int) packed.Entry {
+func (db *database) extendString(key []byte, e hashtable.Entry, length int) hashtable.Entry {
 	old := len(valueOf(e))
 	switch {
 	case !e.Exists():
-		e = db.put(key, e, packed.Shape{Kind: kindString}, length)
+		e = db.put(key, e, hashtable.Shape{Kind: kindString}, length)
 	case length > old:
 		e = db.keys.Splice(e, old, 0, length-old)
 	}
-	packed.Zero(e.Value()[old:])
+	arena.Zero(e.Value()[old:])
 	return e
 }
 
@@ -210,9 +211,9 @@ func (c *session) increment(key []byte, by int64) error {
 }
 
 // rewriteString changes a string's bytes and nothing else of its key.
-func (db *database) rewriteString(key []byte, e packed.Entry, value []byte) {
+func (db *database) rewriteString(key []byte, e hashtable.Entry, value []byte) {
 	if !e.Exists() {
-		db.putValue(key, e, packed.Shape{Kind: kindString}, value)
+		db.putValue(key, e, hashtable.Shape{Kind: kindString}, value)
 	} else if old := e.Value(); len(old) == len(value) {
 		copy(db.overwrite(e, 0, len(old)), value)
 	} else {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -41,7 +41,7 @@ func parseComparison(word, value []byte) comparison {
 	return comparison{}
 }
 
-func (m comparison) holdsFor(e packed.Entry) (bool, error) {
+func (m comparison) holdsFor(e hashtable.Entry) (bool, error) {
 	wantEqual := m.test == ifEqual || m.test == ifDigestEqual
 	switch {
 	case !e.Exists():

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -18,13 +18,13 @@ var stringSetCommands = family{
 }
 
 // setString replaces whatever a key holds, and announces it.
-func (db *database) setString(key []byte, old packed.Entry, value []byte, expireAt int64) {
-	db.putValue(key, old, packed.Shape{Kind: kindString, ExpireAt: expireAt}, value)
+func (db *database) setString(key []byte, old hashtable.Entry, value []byte, expireAt int64) {
+	db.putValue(key, old, hashtable.Shape{Kind: kindString, ExpireAt: expireAt}, value)
 	db.changed(key, classString, "set")
 }
 
 // setExpiring is setString with an expiry time that the command gave, which may have passed.
-func (db *database) setExpiring(key []byte, old packed.Entry, value []byte, expireAt int64) {
+func (db *database) setExpiring(key []byte, old hashtable.Entry, value []byte, expireAt int64) {
 	if expireAt > db.engine.now {
 		db.setString(key, old, value, expireAt)
 		db.changed(key, classGeneric, "expire")

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -163,7 +163,7 @@ func (c *session) zscore(args [][]byte) error {
 		}
 		return err
 	}
-	for members := range slices.Chunk(args[2:], packed.PairsAtOnce) {
+	for members := range slices.Chunk(args[2:], listpack.PairsAtOnce) {
 		offsets := z.pairs().FindPairs(members)
 		for _, offset := range offsets[:len(members)] {
 			if offset == 0 {

@@ -12,8 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -48,7 +49,7 @@ type Engine struct {
 	running  *session
 	sessions map[int64]*session // by client ID
 
-	arena       *packed.Arena
+	arena       *arena.Arena
 	dbs         [store.Databases]*database
 	objects     objects
 	endedPins   endedPins
@@ -79,13 +80,15 @@ type Engine struct {
 	readCachedRow bool
 	replaying     bool
 	snapshotting  chan struct{} // held by the one snapshot under way
+
+	prefetchQueue hashtable.PrefetchQueue // shared by the databases
 }
 
 var _ store.Store = (*Engine)(nil)
 
 // New returns an empty engine. Close stops its background work and frees its memory.
 func New(options Options) *Engine {
-	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: packed.NewArena(), sessions: map[int64]*session{}}
+	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: arena.New(), sessions: map[int64]*session{}}
 	e.limits = defaultLimits
 	e.handlers, e.snapshotting = &handlers, make(chan struct{}, 1)
 	for number := range e.dbs {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -24,7 +24,7 @@ const (
 )
 
 // touch records a use of the entry.
-func (e *Engine) touch(entry packed.Entry) {
+func (e *Engine) touch(entry hashtable.Entry) {
 	if e.accessClock.counted {
 		e.countUse(entry)
 	} else {
@@ -32,7 +32,7 @@ func (e *Engine) touch(entry packed.Entry) {
 	}
 }
 
-func (e *Engine) countUse(entry packed.Entry) {
+func (e *Engine) countUse(entry hashtable.Entry) {
 	count := firstCount
 	if isNew := entry.Access() == 0; !isNew {
 		count = e.frequencyOf(entry)
@@ -45,33 +45,33 @@ func (e *Engine) countUse(entry packed.Entry) {
 
 func (e *Engine) minute() uint32 { return uint32(e.now / 60_000) }
 
-func (e *Engine) setFrequency(entry packed.Entry, count int) {
+func (e *Engine) setFrequency(entry hashtable.Entry, count int) {
 	entry.SetAccess(e.minute()<<countBits | uint32(count))
 }
 
-func (e *Engine) frequencyOf(entry packed.Entry) int {
+func (e *Engine) frequencyOf(entry hashtable.Entry) int {
 	count := int(entry.Access() % (1 << countBits))
 	if e.accessClock.decayMinutes == 0 {
 		return count
 	}
-	minutes := (e.minute() - entry.Access()>>countBits) % (1 << (packed.AccessBits - countBits))
+	minutes := (e.minute() - entry.Access()>>countBits) % (1 << (hashtable.AccessBits - countBits))
 	return max(0, count-int(minutes)/e.accessClock.decayMinutes)
 }
 
-func (e *Engine) idleSeconds(entry packed.Entry) int {
-	return int((e.second - entry.Access()) % (1 << packed.AccessBits))
+func (e *Engine) idleSeconds(entry hashtable.Entry) int {
+	return int((e.second - entry.Access()) % (1 << hashtable.AccessBits))
 }
 
-func (e *Engine) restoreUse(entry packed.Entry, o restoreOptions) {
+func (e *Engine) restoreUse(entry hashtable.Entry, o restoreOptions) {
 	switch {
 	case e.accessClock.counted && o.use >= 0:
 		e.setFrequency(entry, int(o.use))
 	case !e.accessClock.counted && o.idle >= 0:
-		entry.SetAccess(uint32(e.now/1000 - min(o.idle, 1<<packed.AccessBits-1)))
+		entry.SetAccess(uint32(e.now/1000 - min(o.idle, 1<<hashtable.AccessBits-1)))
 	}
 }
 
-func (c *session) objectIdleTime(e packed.Entry) error {
+func (c *session) objectIdleTime(e hashtable.Entry) error {
 	if c.engine.accessClock.counted {
 		return resp.Error("ERR An LFU maxmemory policy is selected, idle time not tracked." + policySwitchNote)
 	}
@@ -79,7 +79,7 @@ func (c *session) objectIdleTime(e packed.Entry) error {
 	return nil
 }
 
-func (c *session) objectFreq(e packed.Entry) error {
+func (c *session) objectFreq(e hashtable.Entry) error {
 	if !c.engine.accessClock.counted {
 		return resp.Error("ERR An LFU maxmemory policy is not selected, access frequency not tracked." + policySwitchNote)
 	}

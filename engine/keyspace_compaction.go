@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 )
 
 // A compactable owns blocks in the arena. Compact moves a few of them out of the pages that are being
@@ -62,7 +62,7 @@ func (e *Engine) compactStep(c *compaction) {
 }
 
 func (e *Engine) compactableAt(place int) (_ compactable, exists bool) {
-	var tables [3]**packed.Table
+	var tables [3]**hashtable.Table
 	if db := place / len(tables); db < len(e.dbs) {
 		tables = e.dbs[db].tables()
 		return *tables[place%len(tables)], true

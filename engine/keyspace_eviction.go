@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 )
 
 // eviction chooses the keys that give way, as Redis does: the least valuable of a small sample.
@@ -15,7 +15,7 @@ type eviction struct {
 	samples int
 	// What the policy's name says.
 	evicts bool
-	among  packed.EntryClass
+	among  hashtable.EntryClass
 	order  string // lru, lfu, random or ttl
 
 	// tookCopy is set once a copy has been evicted since the latest transaction or script began.
@@ -23,15 +23,15 @@ type eviction struct {
 
 	// queue has the best victims of the last sample, the very best last.
 	queue   []victim
-	queueOf packed.EntryClass
-	sampled []packed.Entry // scratch
-	places  []keyTable     // scratch: where each of those is
+	queueOf hashtable.EntryClass
+	sampled []hashtable.Entry // scratch
+	places  []keyTable        // scratch: where each of those is
 }
 
 type victim struct {
 	from keyTable
 	rank int64 // the higher, the sooner it goes
-	mark packed.Bookmark
+	mark hashtable.Bookmark
 }
 
 // A keyTable is a database's keys or its negative entries.
@@ -40,7 +40,7 @@ type keyTable struct {
 	negatives bool
 }
 
-func (k keyTable) table() *packed.Table {
+func (k keyTable) table() *hashtable.Table {
 	if k.negatives {
 		return k.db.negatives
 	}
@@ -50,21 +50,21 @@ func (k keyTable) table() *packed.Table {
 func (e *Engine) setEvictionPolicy(name string) {
 	v := &e.eviction
 	scope, order, evicts := strings.Cut(name, "-")
-	v.policy, v.evicts, v.among, v.order, v.queue = name, evicts, packed.Any, order, nil
+	v.policy, v.evicts, v.among, v.order, v.queue = name, evicts, hashtable.Any, order, nil
 	if e.accessClock.counted = order == "lfu"; scope == "volatile" {
-		v.among = packed.WithTTL
+		v.among = hashtable.WithTTL
 	}
 }
 
 // evictCopy removes a copy of a row, if there is one. That loses nothing, so they go under any policy.
-func (e *Engine) evictCopy() bool { return e.evictAmong(packed.WithTag) }
+func (e *Engine) evictCopy() bool { return e.evictAmong(hashtable.WithTag) }
 
 func (e *Engine) evictAny() bool {
 	return e.evictCopy() || e.eviction.evicts && e.evictAmong(e.eviction.among)
 }
 
-func (e *Engine) evictAmong(class packed.EntryClass) bool {
-	if class == packed.WithTag && e.generations.tick == 0 && !e.generations.sweepDue {
+func (e *Engine) evictAmong(class hashtable.EntryClass) bool {
+	if class == hashtable.WithTag && e.generations.tick == 0 && !e.generations.sweepDue {
 		return false // there has never been a copy
 	}
 	v := &e.eviction
@@ -80,7 +80,7 @@ func (e *Engine) evictAmong(class packed.EntryClass) bool {
 	return false
 }
 
-func (e *Engine) evict(from keyTable, entry packed.Entry) {
+func (e *Engine) evict(from keyTable, entry hashtable.Entry) {
 	running, db := e.running, from.db
 	e.running = nil // it is nobody's own change
 	switch {
@@ -102,7 +102,7 @@ func (e *Engine) evict(from keyTable, entry packed.Entry) {
 	e.running = running
 }
 
-func (e *Engine) rankOf(entry packed.Entry) int64 {
+func (e *Engine) rankOf(entry hashtable.Entry) int64 {
 	switch order := e.eviction.order; {
 	case entry.HasTTLOrTag() && e.isDead(entry):
 		return math.MaxInt64
@@ -118,7 +118,7 @@ func (e *Engine) rankOf(entry packed.Entry) int64 {
 
 // sampleVictims refills the queue, unless no entry has the class. Looking at many at once overlaps
 // their cache misses, and picks better than as many small samples would.
-func (e *Engine) sampleVictims(class packed.EntryClass) (found bool) {
+func (e *Engine) sampleVictims(class hashtable.EntryClass) (found bool) {
 	const victims = 16
 	total := 0
 	for from := range e.keyTables {
@@ -151,7 +151,7 @@ type candidate struct {
 }
 
 // chooseBest fills best, which is no longer than the sample, from the highest rank down.
-func (e *Engine) chooseBest(best []candidate, sample []packed.Entry) []candidate {
+func (e *Engine) chooseBest(best []candidate, sample []hashtable.Entry) []candidate {
 	for index, entry := range sample {
 		rank, at := e.rankOf(entry), min(index, len(best))
 		for ; at > 0 && best[at-1].rank < rank; at-- {
@@ -175,7 +175,7 @@ func (e *Engine) keyTables(yield func(keyTable) bool) {
 }
 
 // pickKeyTable returns the table that has the nth of all entries of a class.
-func (e *Engine) pickKeyTable(class packed.EntryClass, n int) (from keyTable) {
+func (e *Engine) pickKeyTable(class hashtable.EntryClass, n int) (from keyTable) {
 	for from = range e.keyTables {
 		if n -= from.table().Count(class); n < 0 {
 			break

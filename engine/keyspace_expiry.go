@@ -3,7 +3,7 @@ package engine
 import (
 	"math"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -169,7 +169,7 @@ func (c *session) expire(args [][]byte, unit timeUnit) error {
 	return nil
 }
 
-func (db *database) expireKey(key []byte, e packed.Entry, expireAt int64) {
+func (db *database) expireKey(key []byte, e hashtable.Entry, expireAt int64) {
 	if expireAt <= db.engine.now {
 		db.delete(key, e)
 		return
@@ -204,7 +204,7 @@ func (c *session) persist(args [][]byte) error {
 	return nil
 }
 
-func (db *database) persist(key []byte, e packed.Entry) (hadTTL bool) {
+func (db *database) persist(key []byte, e hashtable.Entry) (hadTTL bool) {
 	if e.ExpireAt() == 0 {
 		return false
 	}

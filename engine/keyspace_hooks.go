@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
@@ -9,10 +9,10 @@ import (
 // Whatever observes the keyspace is called from here and nowhere else.
 
 // willChange runs before an existing entry may be changed or removed.
-func (db *database) willChange(e packed.Entry) {
-	if e.Marked(packed.Stamped) {
-		e.Flip(packed.Stamped)
-		db.engine.versions.Bump(packed.Hash(e.Key()))
+func (db *database) willChange(e hashtable.Entry) {
+	if e.Marked(hashtable.Stamped) {
+		e.Flip(hashtable.Stamped)
+		db.engine.versions.Bump(hashtable.Hash(e.Key()))
 	}
 	if db.engine.hasObservers {
 		db.keys.WillChange(e)
@@ -103,8 +103,8 @@ func (db *database) stamp(key []byte) cache.Stamp {
 	if expireAt := db.soonestField(e); expireAt != 0 {
 		until = min(until, expireAt)
 	}
-	if !e.Marked(packed.Stamped) {
-		e.Flip(packed.Stamped)
+	if !e.Marked(hashtable.Stamped) {
+		e.Flip(hashtable.Stamped)
 	}
-	return db.engine.versions.Stamp(packed.Hash(key), until)
+	return db.engine.versions.Stamp(hashtable.Hash(key), until)
 }

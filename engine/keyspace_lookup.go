@@ -1,14 +1,14 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 // The types of value.
 const (
-	kindString packed.Kind = iota
+	kindString hashtable.Kind = iota
 	kindList
 	kindSet
 	kindSortedSet
@@ -28,27 +28,27 @@ const (
 )
 
 // anyKind accepts a key of every type.
-const anyKind packed.Kind = 0xff
+const anyKind hashtable.Kind = 0xff
 
 // inspect looks a key up for a command that only asks about it, which does not count as using it.
-func (c *session) inspect(key []byte) packed.Entry {
+func (c *session) inspect(key []byte) hashtable.Entry {
 	e, _ := c.lookUp(key, anyKind, false)
 	return e
 }
 
 // read looks a key up for a command that uses its value and does not change it.
-func (c *session) read(key []byte) packed.Entry {
+func (c *session) read(key []byte) hashtable.Entry {
 	e, _ := c.lookUp(key, anyKind, true)
 	return e
 }
 
 // readAs is read for one type. A missing key is no error.
-func (c *session) readAs(key []byte, kind packed.Kind) (packed.Entry, error) {
+func (c *session) readAs(key []byte, kind hashtable.Kind) (hashtable.Entry, error) {
 	return c.lookUp(key, kind, true)
 }
 
-func (c *session) lookUp(key []byte, kind packed.Kind, uses bool) (packed.Entry, error) {
-	e, overlaid := packed.Entry{}, false
+func (c *session) lookUp(key []byte, kind hashtable.Kind, uses bool) (hashtable.Entry, error) {
+	e, overlaid := hashtable.Entry{}, false
 	if len(c.overlay) > 0 {
 		e, overlaid = c.findOverlaid(key)
 	}
@@ -79,13 +79,13 @@ func (c *session) lookUp(key []byte, kind packed.Kind, uses bool) (packed.Entry,
 }
 
 // editAs is database.edit for one type. A missing key is no error.
-func (c *session) editAs(key []byte, kind packed.Kind) (packed.Entry, error) {
+func (c *session) editAs(key []byte, kind hashtable.Kind) (hashtable.Entry, error) {
 	return ofKind(c.db.edit(key), kind)
 }
 
-func ofKind(e packed.Entry, kind packed.Kind) (packed.Entry, error) {
+func ofKind(e hashtable.Entry, kind hashtable.Kind) (hashtable.Entry, error) {
 	if e.Exists() && e.Kind() != kind {
-		return packed.Entry{}, errWrongType
+		return hashtable.Entry{}, errWrongType
 	}
 	return e, nil
 }

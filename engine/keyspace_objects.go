@@ -3,7 +3,7 @@ package engine
 import (
 	"encoding/binary"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 )
 
 // An object is a value too large or too intricate to lie in its key's entry.
@@ -33,9 +33,11 @@ type objects struct {
 	released int64 // of the garbage
 }
 
-func (o *objects) of(e packed.Entry) object { return o.byIndex[binary.LittleEndian.Uint32(e.Value())] }
+func (o *objects) of(e hashtable.Entry) object {
+	return o.byIndex[binary.LittleEndian.Uint32(e.Value())]
+}
 
-func (o *objects) box(e packed.Entry, value object) {
+func (o *objects) box(e hashtable.Entry, value object) {
 	index := uint32(len(o.byIndex))
 	if last := len(o.vacant) - 1; last >= 0 {
 		index, o.vacant = o.vacant[last], o.vacant[:last]
@@ -47,13 +49,13 @@ func (o *objects) box(e packed.Entry, value object) {
 }
 
 // discardFrom frees the object of an entry that is about to go, if it has one.
-func (o *objects) discardFrom(e packed.Entry) {
+func (o *objects) discardFrom(e hashtable.Entry) {
 	if e.Boxed() {
 		o.unbox(e)
 	}
 }
 
-func (o *objects) unbox(e packed.Entry) {
+func (o *objects) unbox(e hashtable.Entry) {
 	index := binary.LittleEndian.Uint32(e.Value())
 	value := o.byIndex[index]
 	o.byIndex[index], o.vacant = nil, append(o.vacant, index)
@@ -80,23 +82,23 @@ func (o *objects) collect(limit int) (more bool) {
 
 // droppedKeys is a flushed table, with the objects that its entries own.
 type droppedKeys struct {
-	table   *packed.Table
+	table   *hashtable.Table
 	objects *objects
 }
 
 func (d *droppedKeys) release(limit int) bool { return d.table.Release(limit, d.objects.discardFrom) }
 
 // tableObject is a large hash or set: a table of its own, with an entry for each element.
-type tableObject struct{ *packed.Table }
+type tableObject struct{ *hashtable.Table }
 
 func (t tableObject) release(limit int) bool { return t.Release(limit, nil) }
 func (t tableObject) clone() object          { return tableObject{t.Clone()} }
 func (t tableObject) bytes() int             { return t.Bytes() }
 
 // keptShape is the shape of a key, before any boxing, whose collection only changes its form.
-func keptShape(old packed.Entry, kind packed.Kind) packed.Shape {
+func keptShape(old hashtable.Entry, kind hashtable.Kind) hashtable.Shape {
 	if !old.Exists() {
-		return packed.Shape{Kind: kind}
+		return hashtable.Shape{Kind: kind}
 	}
-	return packed.Shape{Kind: kind, ExpireAt: old.ExpireAt(), Tag: old.Tag()}
+	return hashtable.Shape{Kind: kind, ExpireAt: old.ExpireAt(), Tag: old.Tag()}
 }

@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 )
 
 // Background work looks for something to do ten times a second. It holds the lock for half a
@@ -57,7 +57,7 @@ func (e *Engine) maintainBriefly() (more bool) {
 
 // expireSome removes keys whose time has come though nobody asked for them.
 func (db *database) expireSome() (more bool) {
-	var scratch [64]packed.Entry
+	var scratch [64]hashtable.Entry
 	expired, moreKeys := db.keys.AppendExpired(scratch[:0], db.engine.now, entriesPerStep)
 	for _, e := range expired {
 		db.deleteExpired(e)

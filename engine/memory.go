@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/setting"
@@ -128,7 +128,7 @@ func (e *Engine) findRoom(bytes int64) bool {
 
 func (e *Engine) canEvict() bool {
 	for from := range e.keyTables {
-		if table := from.table(); table.Count(packed.WithTag) > 0 || e.eviction.evicts && table.Count(e.eviction.among) > 0 {
+		if table := from.table(); table.Count(hashtable.WithTag) > 0 || e.eviction.evicts && table.Count(e.eviction.among) > 0 {
 			return true
 		}
 	}

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/bloom"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -139,7 +139,7 @@ func (c *session) estimateExtension(key []byte, length int64) memoryEstimate {
 	if e.Exists() && int64(c.engine.arena.Size(e.Ref())-len(key)-32) >= length {
 		return memoryEstimate{}
 	}
-	return memoryEstimate{data: int64(packed.RoomToGrow(len(valueOf(e)), int(length)))}
+	return memoryEstimate{data: int64(hashtable.RoomToGrow(len(valueOf(e)), int(length)))}
 }
 
 func (c *session) estimateAppend(args [][]byte) memoryEstimate {

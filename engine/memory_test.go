@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -178,7 +178,7 @@ func TestGarbageCostsNoKeys(t *testing.T) {
 
 func TestEmptyPagesCostNoKeys(t *testing.T) {
 	c := newCrampedEngine(t, "allkeys-lru")
-	for size := 8; size < packed.MaxSlot; size += 8 + size/20 {
+	for size := 8; size < arena.MaxSlot; size += 8 + size/20 {
 		c.do("SET growing %s", strings.Repeat("v", size))
 	}
 	for i := range 2500 {

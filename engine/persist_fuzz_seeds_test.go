@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/ds/bloom"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 )
 
@@ -31,9 +31,9 @@ func seedItems() []string {
 		id                = "\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x01"
 		indexModule       = "\x81\x7e\xdf\xe2\x9d\xd7\xb1\xd0\x01"
 	)
-	arena := packed.NewArena()
-	defer arena.Close()
-	filter := bloom.New(arena, 2)
+	mem := arena.New()
+	defer mem.Close()
+	filter := bloom.New(mem, 2)
 	_ = filter.Reserve(100, 0.01) // it is small enough
 	module := string(rdb.AppendBloom(nil, filter))
 	bits := string(filter.Bits(filter.Layers[0]))

@@ -10,7 +10,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -115,7 +115,7 @@ func (r *replay) apply(records []byte) error {
 	return nil
 }
 
-func (r *replay) prefetch(keys *packed.Table) {
+func (r *replay) prefetch(keys *hashtable.Table) {
 	const commands = 32
 	if !keys.WorthPrefetching() {
 		return

@@ -5,7 +5,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/ds/bloom"
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -24,10 +25,10 @@ type valueLoader struct {
 
 // load fills a missing key and announces nothing. It returns the zero Entry for a collection without
 // elements. After a fault the key may hold part of the value.
-func (l *valueLoader) load(db *database, key []byte, kind rdb.Kind) packed.Entry {
+func (l *valueLoader) load(db *database, key []byte, kind rdb.Kind) hashtable.Entry {
 	switch kind {
 	case rdb.String:
-		return db.putValue(key, packed.Entry{}, packed.Shape{Kind: kindString}, l.Bytes())
+		return db.putValue(key, hashtable.Entry{}, hashtable.Shape{Kind: kindString}, l.Bytes())
 	case rdb.List:
 		l.list(&listValue{db: db, key: key})
 	case rdb.Set:
@@ -40,7 +41,7 @@ func (l *valueLoader) load(db *database, key []byte, kind rdb.Kind) packed.Entry
 		l.Stream(db.createStream(key))
 	case rdb.Module:
 		filter := bloom.New(db.engine.arena, 0)
-		db.putObject(key, packed.Entry{}, packed.Shape{Kind: kindBloom}, bloomObject{filter})
+		db.putObject(key, hashtable.Entry{}, hashtable.Shape{Kind: kindBloom}, bloomObject{filter})
 		l.Bloom(filter)
 	}
 	return db.keys.Find(key)
@@ -71,7 +72,7 @@ func (l *valueLoader) collect(header int, gather func(*rdb.Element) bool, store 
 
 // mayRepeat is false for most names that have not come before.
 func (l *valueLoader) mayRepeat(name []byte) bool {
-	hash := packed.Hash(name)
+	hash := hashtable.Hash(name)
 	word, bit := &l.names[hash>>6%uint64(len(l.names))], uint64(1)<<(hash%64)
 	was := *word
 	*word |= bit
@@ -80,12 +81,12 @@ func (l *valueLoader) mayRepeat(name []byte) bool {
 
 func (l *valueLoader) repeatsInPairs(header int, name []byte) (found bool) {
 	if l.mayRepeat(name) {
-		_, _, found = packed.List(l.gathered[header:]).FindPair(name)
+		_, _, found = listpack.List(l.gathered[header:]).FindPair(name)
 	}
 	return found
 }
 
-func (l *valueLoader) areDistinct(pairs packed.List) bool {
+func (l *valueLoader) areDistinct(pairs listpack.List) bool {
 	clear(l.names[:])
 	for offset := 0; offset < len(pairs); {
 		name, value := pairs.At(offset)
@@ -99,13 +100,13 @@ func (l *valueLoader) areDistinct(pairs packed.List) bool {
 	return true
 }
 
-func (l *valueLoader) store(db *database, key []byte, kind packed.Kind) packed.Entry {
-	return db.putValue(key, packed.Entry{}, packed.Shape{Kind: kind}, l.gathered)
+func (l *valueLoader) store(db *database, key []byte, kind hashtable.Kind) hashtable.Entry {
+	return db.putValue(key, hashtable.Entry{}, hashtable.Shape{Kind: kind}, l.gathered)
 }
 
 func (l *valueLoader) hash(h *hash) {
 	limits := &h.db.engine.limits
-	if l.ShortHash(func(texts []byte, fields int) bool { // they are a packed.List as they lie
+	if l.ShortHash(func(texts []byte, fields int) bool { // they are a listpack.List as they lie
 		fits := fields <= limits.packedFields() && limits.hashValue >= rdb.ShortLength && l.areDistinct(texts)
 		if fits {
 			h.fill(texts, fields)
@@ -119,7 +120,7 @@ func (l *valueLoader) hash(h *hash) {
 		if l.count >= limits.packedFields() || max(len(e.Name), len(e.Value)) > limits.hashValue || l.repeatsInPairs(0, e.Name) {
 			return false
 		}
-		l.gathered, l.expireTimes = packed.List(l.gathered).Append(e.Name).Append(e.Value), append(l.expireTimes, e.ExpireAt)
+		l.gathered, l.expireTimes = listpack.List(l.gathered).Append(e.Name).Append(e.Value), append(l.expireTimes, e.ExpireAt)
 		return true
 	}, func() {
 		h.fill(l.gathered, l.count)
@@ -144,7 +145,7 @@ func (l *valueLoader) set(s *setValue) {
 			l.mayRepeat(e.Name) && (&setValue{value: l.gathered}).has(e.Name) {
 			return false
 		}
-		l.gathered = packed.List(l.gathered).Append(e.Name)
+		l.gathered = listpack.List(l.gathered).Append(e.Name)
 		return true
 	}, func() {
 		*s = s.db.setIn(s.key, l.store(s.db, s.key, kindSet))

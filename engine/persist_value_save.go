@@ -4,7 +4,7 @@ import (
 	"io"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
 	"github.com/tiercel-cache/tiercel/engine/ds/stream"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
@@ -17,15 +17,15 @@ var savedTypes = [...]rdb.Type{
 
 // A savedValue is a key's value on its way into RDB.
 type savedValue struct {
-	entry  packed.Entry
+	entry  hashtable.Entry
 	form   rdb.Type
 	object object // nil unless it is boxed
 	// table holds the elements of a large hash, set or sorted set.
-	table   *packed.Table
+	table   *hashtable.Table
 	soonest int64
 }
 
-func (v *savedValue) open(e *Engine, entry packed.Entry) {
+func (v *savedValue) open(e *Engine, entry hashtable.Entry) {
 	*v = savedValue{entry: entry, form: savedTypes[entry.Kind()]}
 	if entry.Boxed() {
 		v.object = e.objects.of(entry)
@@ -145,7 +145,7 @@ func (v *savedValue) appendName(dst, name []byte, expireAt int64) []byte {
 	return rdb.AppendString(dst, name)
 }
 
-func (v *savedValue) appendElement(dst []byte, element packed.Entry) []byte {
+func (v *savedValue) appendElement(dst []byte, element hashtable.Entry) []byte {
 	switch dst = v.appendName(dst, element.Key(), element.ExpireAt()); v.form {
 	case rdb.TypeSet:
 		return dst
@@ -185,7 +185,7 @@ func (v savedValue) inSteps(out *output) (step func() (done bool)) {
 		return streamInSteps(o.Stream, out)
 	}
 	out.buf = v.appendStart(out.buf, v.table.Len())
-	return v.table.BeginSnapshot(func(element packed.Entry) (enough bool) {
+	return v.table.BeginSnapshot(func(element hashtable.Entry) (enough bool) {
 		out.buf = v.appendElement(out.buf, element)
 		return out.cut()
 	}).Step

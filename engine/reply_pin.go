@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"sync"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
 )
 
@@ -15,7 +16,7 @@ import (
 // That command cannot be refused, so the copy is charged from the start. Replies of the same bytes share one.
 type replyPin struct {
 	engine *Engine
-	block  packed.Ref // 0 once it is unpinned; under the engine's lock
+	block  arena.Ref // 0 once it is unpinned; under the engine's lock
 
 	mu      sync.Mutex
 	data    []byte // in the block, or a copy; nil once the pin has ended
@@ -37,7 +38,7 @@ type endedPins struct {
 }
 
 // replyPart answers with a part of a string.
-func (c *session) replyPart(e packed.Entry, part []byte) {
+func (c *session) replyPart(e hashtable.Entry, part []byte) {
 	if l := c.pin(e, part); l != nil {
 		c.out.BulkSegment(part, l)
 	} else {
@@ -47,9 +48,9 @@ func (c *session) replyPart(e packed.Entry, part []byte) {
 
 // pin returns nil for a reply that will be read before it is sent, and a value that is about to go.
 // One for whose copy there is no memory is left to WillGrow, which can refuse the command.
-func (c *session) pin(from packed.Entry, part []byte) *replyPin {
+func (c *session) pin(from hashtable.Entry, part []byte) *replyPin {
 	e, call := c.engine, c.call
-	if len(part) < packed.MinPinned || !c.out.WouldBorrow(len(part)) || c.nested || call.WantStamp ||
+	if len(part) < arena.MinPinned || !c.out.WouldBorrow(len(part)) || c.nested || call.WantStamp ||
 		!call.Spec.Is(command.ReadOnly) && call.Spec != command.GetEx {
 		return nil
 	}
@@ -95,10 +96,10 @@ func (e *Engine) releaseEndedPins() {
 	ended.pins = ended.pins[:0]
 }
 
-// WillWrite implements packed.PinHolder.
+// WillWrite implements arena.PinHolder.
 func (l *replyPin) WillWrite([]byte) { l.copyOnWrite() }
 
-// OnFree implements packed.PinHolder.
+// OnFree implements arena.PinHolder.
 func (l *replyPin) OnFree() { l.copyOnWrite() }
 
 func (l *replyPin) copyOnWrite() {

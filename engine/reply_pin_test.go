@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -29,7 +29,7 @@ func isBulkOf(value string, pieces [][]byte) bool {
 }
 
 func TestAPinnedReplyOutlivesEveryChange(t *testing.T) {
-	for _, size := range []int{packed.MinPinned, 70_000} {
+	for _, size := range []int{arena.MinPinned, 70_000} {
 		value, other := strings.Repeat("0123456789", size)[:size], strings.Repeat("x", size)
 		for _, change := range []string{
 			"SET k OTHER", "SET k OTHERx", "SET k short", "SETRANGE k 5 x", "SETBIT k 0 1", "BITFIELD k SET u8 8 0", "BITOP NOT k k",

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
@@ -38,7 +38,7 @@ func (e *Engine) Fill(_ context.Context, fills []cache.Fill) ([]bool, error) {
 	e.inSlices(len(fills), func(i int) {
 		if key := fills[i].Lease.Key; e.endLease(fills[i].Lease) && e.roomForCopy(&fills[i]) {
 			db, name, value := e.dbs[key.DB], unsafex.Bytes(key.Name), fills[i].Value
-			shape := packed.Shape{ExpireAt: e.expireAtOf(value), Tag: e.newTag(key.Policy, key.Group)}
+			shape := hashtable.Shape{ExpireAt: e.expireAtOf(value), Tag: e.newTag(key.Policy, key.Group)}
 			if fills[i].Displaced = !key.Overwrites && db.holdsForeign(name); fills[i].Displaced {
 				db.storeDisplaced(name, value, shape)
 			} else {
@@ -121,27 +121,27 @@ func (e *Engine) endLease(l cache.Lease) (wasLive bool) {
 }
 
 // findCopy returns the value, negative entry or displaced copy that a key has for the policy, or the zero Entry.
-func (db *database) findCopy(key []byte, policy cache.PolicyID) (e packed.Entry, inNegatives bool) {
+func (db *database) findCopy(key []byte, policy cache.PolicyID) (e hashtable.Entry, inNegatives bool) {
 	e = db.find(key)
 	if inNegatives = !e.Exists() || e.Tag() == 0; inNegatives {
 		if e = db.negatives.Find(key); !e.Exists() || db.engine.isDead(e) {
-			return packed.Entry{}, false
+			return hashtable.Entry{}, false
 		}
 		db.engine.touch(e)
 	}
 	if !db.engine.isCopyFor(e, policy) {
-		return packed.Entry{}, false
+		return hashtable.Entry{}, false
 	}
 	return e, inNegatives
 }
 
-func (e *Engine) isCopyFor(entry packed.Entry, policy cache.PolicyID) bool {
+func (e *Engine) isCopyFor(entry hashtable.Entry, policy cache.PolicyID) bool {
 	tag := entry.Tag()
 	return tag != 0 && e.generations.policyOf(tag) == policy
 }
 
 // endsWithin reports whether an entry has no more than a margin left to live.
-func (e *Engine) endsWithin(entry packed.Entry, margin time.Duration) bool {
+func (e *Engine) endsWithin(entry hashtable.Entry, margin time.Duration) bool {
 	return margin > 0 && entry.ExpireAt()-e.now <= margin.Milliseconds()
 }
 
@@ -171,7 +171,7 @@ func (db *database) changedUnseen(key []byte) {
 	}
 }
 
-func (db *database) storeCopy(key []byte, value cache.Value, shape packed.Shape) {
+func (db *database) storeCopy(key []byte, value cache.Value, shape hashtable.Shape) {
 	if isAbsent(value) {
 		db.drop(key)
 		db.engine.touch(db.negatives.Insert(key, shape, 0))
@@ -190,7 +190,7 @@ func (db *database) storeCopy(key []byte, value cache.Value, shape packed.Shape)
 	}
 }
 
-func (db *database) putLoaded(key []byte, old packed.Entry, shape packed.Shape, value cache.Value) packed.Entry {
+func (db *database) putLoaded(key []byte, old hashtable.Entry, shape hashtable.Shape, value cache.Value) hashtable.Entry {
 	if value.Type == cache.String {
 		shape.Kind = kindString
 		return db.putValue(key, old, shape, value.Text)

@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -98,7 +98,7 @@ func (db *database) tagWritten(dep *cache.KeyDependency, before lifetime) {
 }
 
 // timeLeft is 0 only for an entry without an expiry time.
-func (e *Engine) timeLeft(entry packed.Entry) time.Duration {
+func (e *Engine) timeLeft(entry hashtable.Entry) time.Duration {
 	const longestMillis = 200 * 365 * 24 * 3600 * 1000 // fits a Duration
 	if entry.ExpireAt() == 0 {
 		return 0

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -136,9 +136,9 @@ func (c *session) addOverlay(dep *cache.KeyDependency, value cache.Value, expire
 	switch {
 	case rows.keys.Find(dep.Key).Exists() || rows.negatives.Find(dep.Key).Exists():
 	case isAbsent(value):
-		rows.negatives.Insert(dep.Key, packed.Shape{}, 0)
+		rows.negatives.Insert(dep.Key, hashtable.Shape{}, 0)
 	default:
-		rows.putLoaded(dep.Key, packed.Entry{}, packed.Shape{ExpireAt: expireAt}, value)
+		rows.putLoaded(dep.Key, hashtable.Entry{}, hashtable.Shape{ExpireAt: expireAt}, value)
 	}
 }
 
@@ -151,10 +151,10 @@ func (c *session) overlayOf(db *database) *database {
 	return nil
 }
 
-func (c *session) findOverlaid(key []byte) (e packed.Entry, overlaid bool) {
+func (c *session) findOverlaid(key []byte) (e hashtable.Entry, overlaid bool) {
 	rows := c.overlayOf(c.db)
 	if rows == nil {
-		return packed.Entry{}, false
+		return hashtable.Entry{}, false
 	}
 	e = rows.keys.Find(key)
 	overlaid = e.Exists() || rows.negatives.Find(key).Exists()

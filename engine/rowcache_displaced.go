@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
@@ -18,7 +18,7 @@ func (db *database) holdsForeign(key []byte) bool {
 }
 
 // storeDisplaced encodes a copy as its shape, and then its text or its fields, each behind its length.
-func (db *database) storeDisplaced(key []byte, value cache.Value, shape packed.Shape) {
+func (db *database) storeDisplaced(key []byte, value cache.Value, shape hashtable.Shape) {
 	encoded := append([]byte{byte(value.Type)}, value.Text...)
 	for _, field := range value.Fields {
 		encoded = append(binary.AppendUvarint(encoded, uint64(len(field))), field...)
@@ -70,7 +70,7 @@ func (db *database) dropCopy(key []byte) (existed bool) {
 
 // WalkForeign implements cache.RowCache.
 func (e *Engine) WalkForeign(ctx context.Context, db int, wanted func(key []byte) bool, visit func(key []byte)) error {
-	var entries []packed.Entry
+	var entries []hashtable.Entry
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		if err := ctx.Err(); err != nil {
 			return err

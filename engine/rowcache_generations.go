@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -94,7 +94,7 @@ func (e *Engine) restartGenerations() {
 	const deadTag = 1 << tickBits // tick 0 of slot 1
 	for _, db := range e.dbs {
 		clear(db.leases)
-		for _, table := range []*packed.Table{db.keys, db.negatives} {
+		for _, table := range []*hashtable.Table{db.keys, db.negatives} {
 			for entry := range table.All() {
 				if entry.Tag() != 0 {
 					table.SetLifetime(entry, entry.ExpireAt(), deadTag) // in place, as its size stays
@@ -157,7 +157,7 @@ func (e *Engine) sweepInvalidatedCopies() (more bool) {
 	if g.sweepsLeft%2 == 1 {
 		table, remove = db.negatives, db.negatives.Remove
 	}
-	var entries []packed.Entry
+	var entries []hashtable.Entry
 	entries, g.sweepCursor = table.Scan(nil, g.sweepCursor, entriesPerStep)
 	for _, entry := range entries {
 		if e.isDead(entry) {

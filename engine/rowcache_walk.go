@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
@@ -32,7 +32,7 @@ func (e *Engine) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error
 }
 
 // valueOfCopy returns a string or hash in memory of its own.
-func (db *database) valueOfCopy(key []byte, entry packed.Entry) (value cache.Value) {
+func (db *database) valueOfCopy(key []byte, entry hashtable.Entry) (value cache.Value) {
 	switch entry.Kind() {
 	case kindString:
 		value.Type, value.Text = cache.String, bytes.Clone(entry.Value())
@@ -70,7 +70,7 @@ func (e *Engine) Walk(ctx context.Context, visit func([]cache.Key) error) error 
 type copyWalk struct {
 	engine  *Engine
 	cursor  uint64
-	entries []packed.Entry
+	entries []hashtable.Entry
 	names   []byte
 	keys    []cache.Key
 }

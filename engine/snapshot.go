@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 )
@@ -25,7 +25,7 @@ const wrappedValue = "\x00tiercel-dump\x00"
 // So no step takes long, and little is held twice.
 type snapshot struct {
 	engine    *Engine
-	iterators []*packed.SnapshotIterator // one for each database that is not finished
+	iterators []*hashtable.SnapshotIterator // one for each database that is not finished
 
 	keys     output
 	selected int // the database of the last of keys, or -1
@@ -108,10 +108,10 @@ func (e *Engine) beginSnapshot(begin func(header []byte) []byte) *snapshot {
 }
 
 // saverOf returns what saves the keys that a database has now, wherever SWAPDB may take them.
-func (s *snapshot) saverOf(db *database) func(packed.Entry) (enough bool) {
+func (s *snapshot) saverOf(db *database) func(hashtable.Entry) (enough bool) {
 	number, sizes := db.number, rdb.AppendSizes(nil, db.keys.Len(), db.keys.Expiring())
 	var v savedValue
-	return func(entry packed.Entry) bool {
+	return func(entry hashtable.Entry) bool {
 		if entry.Tag() != 0 {
 			return false
 		}

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 )
@@ -80,12 +80,12 @@ func (db *database) loadLongText(item *rdb.Item, d *valueLoader) (loaded bool) {
 	case wrapped:
 		d.EnterLong(size, len(wrappedValue), func(kind rdb.Kind) { db.finishLoading(item.Key, d.load(db, item.Key, kind), item.ExpireAt) })
 	default:
-		d.ReadLong(db.put(item.Key, packed.Entry{}, packed.Shape{Kind: kindString, ExpireAt: item.ExpireAt}, size).Value())
+		d.ReadLong(db.put(item.Key, hashtable.Entry{}, hashtable.Shape{Kind: kindString, ExpireAt: item.ExpireAt}, size).Value())
 	}
 	return true
 }
 
-func (db *database) finishLoading(key []byte, e packed.Entry, expireAt int64) {
+func (db *database) finishLoading(key []byte, e hashtable.Entry, expireAt int64) {
 	if e.Exists() && expireAt != 0 {
 		db.keys.SetExpireAt(e, expireAt)
 	}
@@ -144,16 +144,16 @@ func (db *database) loadText(text loadedText, d *valueLoader) {
 			return
 		}
 	}
-	db.putValue(text.key, packed.Entry{}, packed.Shape{Kind: kindString, ExpireAt: text.expireAt}, text.value)
+	db.putValue(text.key, hashtable.Entry{}, hashtable.Shape{Kind: kindString, ExpireAt: text.expireAt}, text.value)
 }
 
 // loadWrapped returns the zero Entry for a string that only starts like a wrapped value, as one
 // that was written to Redis may.
-func (db *database) loadWrapped(key, payload []byte) packed.Entry {
+func (db *database) loadWrapped(key, payload []byte) hashtable.Entry {
 	e, err := db.loadPayload(key, payload)
 	if err != nil && e.Exists() {
 		db.remove(e)
-		return packed.Entry{}
+		return hashtable.Entry{}
 	}
 	return e
 }

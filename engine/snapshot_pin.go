@@ -4,7 +4,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -14,7 +14,7 @@ import (
 type snapshotPin struct {
 	engine      *Engine
 	spillBuffer *spillBuffer
-	block       packed.Ref
+	block       arena.Ref
 
 	// Under the engine's lock.
 	data  []byte // nil once it is unpinned
@@ -39,7 +39,7 @@ const (
 )
 
 // pin adds data, which lies in a block of the arena, as it is now.
-func (o *output) pin(e *Engine, block packed.Ref, data []byte) {
+func (o *output) pin(e *Engine, block arena.Ref, data []byte) {
 	if len(data) < pinPageSize {
 		o.buf = append(o.buf, data...)
 		return
@@ -49,7 +49,7 @@ func (o *output) pin(e *Engine, block packed.Ref, data []byte) {
 	o.add(l.writeTo)
 }
 
-// WillWrite implements packed.PinHolder.
+// WillWrite implements arena.PinHolder.
 func (l *snapshotPin) WillWrite(part []byte) {
 	start := int(unsafex.Address(part) - unsafex.Address(l.data))
 	for from, end := max(start, l.next*pinPageSize), min(start+len(part), len(l.data)); from < end; {
@@ -66,7 +66,7 @@ func (l *snapshotPin) WillWrite(part []byte) {
 	}
 }
 
-// OnFree implements packed.PinHolder. As garbage, the block gives way to writes that need its room.
+// OnFree implements arena.PinHolder. As garbage, the block gives way to writes that need its room.
 func (l *snapshotPin) OnFree() { l.engine.objects.discard(l) }
 
 func (l *snapshotPin) release(int) (done bool) {

@@ -3,7 +3,8 @@ package engine
 import (
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -12,9 +13,9 @@ import (
 // It has one of a table, integers and a list.
 type elements struct {
 	count    int
-	table    *packed.Table
+	table    *hashtable.Table
 	integers sortedInts
-	list     packed.List
+	list     listpack.List
 	paired   bool // in the list, a value follows each name
 }
 
@@ -52,7 +53,7 @@ func (w *elementWriter) write(name, value []byte) {
 	}
 }
 
-func (w *elementWriter) writeEntry(e packed.Entry) { w.write(e.Key(), e.Value()) }
+func (w *elementWriter) writeEntry(e hashtable.Entry) { w.write(e.Key(), e.Value()) }
 
 // writeAt writes an element of a packed collection, and returns the place of the next.
 func (w *elementWriter) writeAt(from *elements, place int) (next int) {
@@ -71,7 +72,7 @@ func (w *elementWriter) writeAt(from *elements, place int) (next int) {
 }
 
 // writeAll writes each element of a list as a bulk string.
-func (c *session) writeAll(list packed.List) {
+func (c *session) writeAll(list listpack.List) {
 	for list = c.out.ShortBulks(list); len(list) > 0; {
 		element, next := list.At(0)
 		c.out.Bulk(element)

@@ -1,14 +1,14 @@
 package engine
 
-import "github.com/tiercel-cache/tiercel/engine/ds/packed"
+import "github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 
 // A hash is a key's fields: a packedHash in its entry, or a table once they outgrow that.
 // With no entry it is empty, and the first set creates the key.
 type hash struct {
 	db    *database
 	key   []byte
-	entry packed.Entry
-	table *packed.Table // nil while packed
+	entry hashtable.Entry
+	table *hashtable.Table // nil while packed
 }
 
 func (c *session) readHash(key []byte) (hash, error) {
@@ -24,7 +24,7 @@ func (c *session) editHash(key []byte) (hash, error) {
 	return c.db.openHash(key, e), err
 }
 
-func (db *database) openHash(key []byte, e packed.Entry) hash {
+func (db *database) openHash(key []byte, e hashtable.Entry) hash {
 	h := db.hashIn(key, e)
 	if db.engine.hashesExpire {
 		h.expireFields(entriesPerStep)
@@ -32,7 +32,7 @@ func (db *database) openHash(key []byte, e packed.Entry) hash {
 	return h
 }
 
-func (db *database) hashIn(key []byte, e packed.Entry) hash {
+func (db *database) hashIn(key []byte, e hashtable.Entry) hash {
 	h := hash{db: db, key: key, entry: e}
 	if e.Exists() && e.Boxed() {
 		boxed, _ := db.engine.objects.of(e).(tableObject)
@@ -115,20 +115,20 @@ func (h *hash) write(field, value []byte, keepTTL bool) (added bool) {
 	}
 	switch added = !e.Exists() || h.isDead(e.ExpireAt()); {
 	case !e.Exists():
-		e = h.table.Insert(field, packed.Shape{}, len(value))
+		e = h.table.Insert(field, hashtable.Shape{}, len(value))
 	case keepTTL && !added:
 		e = h.table.Reshape(e, e.Shape(), len(value))
 	default:
-		e = h.table.Reshape(e, packed.Shape{}, len(value))
+		e = h.table.Reshape(e, hashtable.Shape{}, len(value))
 	}
 	copy(e.Value(), value)
 	return added
 }
 
 func (h *hash) unpack() {
-	table, shape := packed.NewTable(h.db.engine.arena), packed.Shape{Kind: kindHash}
+	table, shape := hashtable.New(h.db.engine.arena), hashtable.Shape{Kind: kindHash}
 	h.packed().each(func(field, value []byte, expireAt int64) bool {
-		copy(table.Insert(field, packed.Shape{ExpireAt: expireAt}, len(value)).Value(), value)
+		copy(table.Insert(field, hashtable.Shape{ExpireAt: expireAt}, len(value)).Value(), value)
 		return true
 	})
 	if h.entry.Exists() {
@@ -153,6 +153,6 @@ func (h *hash) changed(event string) {
 	h.db.changed(h.key, classHash, event)
 	if h.len() == 0 {
 		h.db.delete(h.key, h.entry)
-		h.entry, h.table = packed.Entry{}, nil
+		h.entry, h.table = hashtable.Entry{}, nil
 	}
 }

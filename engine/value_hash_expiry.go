@@ -3,7 +3,7 @@ package engine
 import (
 	"math"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 )
 
 // A field's expiry time lies in the packedHash, or is that of its entry in the hash's table.
@@ -56,7 +56,7 @@ func (h *hash) expireInTable(limit int) int {
 }
 
 // sparesFields reports whether a read must leave a hash's dead fields in place.
-func (c *session) sparesFields(e packed.Entry) bool {
+func (c *session) sparesFields(e hashtable.Entry) bool {
 	return c.engine.hashesExpire && e.Exists() && c.spares(e)
 }
 
@@ -88,7 +88,7 @@ func (h *hash) setExpireAt(field []byte, expireAt int64) {
 func (e *Engine) expectFieldExpiry() { e.hashesExpire, e.hasObservers = true, true }
 
 // soonestField returns a time before which no field of an entry expires, or 0 if none ever does.
-func (db *database) soonestField(e packed.Entry) int64 {
+func (db *database) soonestField(e hashtable.Entry) int64 {
 	if !e.Exists() || e.Kind() != kindHash {
 		return 0
 	}
@@ -104,7 +104,7 @@ func (db *database) scheduleFields(key []byte) {
 	case due.Exists():
 		db.expiringHashes.SetExpireAt(due, soonest)
 	case soonest != 0:
-		db.expiringHashes.Insert(key, packed.Shape{ExpireAt: soonest}, 0)
+		db.expiringHashes.Insert(key, hashtable.Shape{ExpireAt: soonest}, 0)
 	}
 }
 

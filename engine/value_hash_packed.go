@@ -3,7 +3,7 @@ package engine
 import (
 	"encoding/binary"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 )
 
 // A packedHash is the value of a small hash's entry. It is empty until there is a field.
@@ -49,7 +49,7 @@ func (p packedHash) listOffset() int {
 	return min(hashHeader, len(p))
 }
 
-func (p packedHash) list() packed.List { return packed.List(p[p.listOffset():]) }
+func (p packedHash) list() listpack.List { return listpack.List(p[p.listOffset():]) }
 
 func (p packedHash) expireAt(index int) int64 {
 	if !p.timed() {
@@ -98,7 +98,7 @@ func (h *hash) writePacked(field, value []byte, keepTTL bool) (added, fits bool)
 	p := h.packed()
 	list := p.list()
 	pair, index, found := list.FindPair(field)
-	cut, gap := 0, packed.ElementSize(field)+packed.ElementSize(value)
+	cut, gap := 0, listpack.ElementSize(field)+listpack.ElementSize(value)
 	if found {
 		cut = pair.End - pair.Name
 	}
@@ -119,25 +119,25 @@ func (h *hash) writePacked(field, value []byte, keepTTL bool) (added, fits bool)
 	if cut == gap {
 		list[:pair.Value].Append(value)
 	} else {
-		h.splice(p.listOffset()+pair.Value, pair.End-pair.Value, packed.ElementSize(value)).Append(value)
+		h.splice(p.listOffset()+pair.Value, pair.End-pair.Value, listpack.ElementSize(value)).Append(value)
 	}
 	return added, true
 }
 
 // splice replaces cut bytes of the value, from at on, with a gap, and returns that to be appended to.
-func (h *hash) splice(at, cut, gap int) packed.List {
+func (h *hash) splice(at, cut, gap int) listpack.List {
 	h.entry = h.db.keys.Splice(h.entry, at, cut, gap)
 	return h.entry.Value()[at:at]
 }
 
 // extend makes room for more fields, without expiry times, and returns the place in the list to append them to.
-func (h *hash) extend(bytes, fields int) packed.List {
+func (h *hash) extend(bytes, fields int) listpack.List {
 	p := h.packed()
 	if len(p) == 0 {
 		h.entry = h.db.put(h.key, h.entry, keptShape(h.entry, kindHash), hashHeader+bytes)
 		p = h.entry.Value()
 		p.setHeader(fields)
-		return packed.List(p[hashHeader:hashHeader])
+		return listpack.List(p[hashHeader:hashHeader])
 	}
 	if p.timed() {
 		clear(h.splice(p.listOffset(), 0, fields*expireAtBytes)[:fields*expireAtBytes])
@@ -148,7 +148,7 @@ func (h *hash) extend(bytes, fields int) packed.List {
 }
 
 // fill gives an empty hash a list of so many distinct fields.
-func (h *hash) fill(list packed.List, fields int) {
+func (h *hash) fill(list listpack.List, fields int) {
 	copy(h.extend(len(list), fields)[:len(list)], list)
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 )
 
 func (c *crampedEngine) locked(change func()) {
@@ -91,7 +91,7 @@ func TestPackedFieldsExpireUnasked(t *testing.T) {
 			more = db.expireSomeFields()
 		}
 		left := packedHash(db.keys.Find([]byte("other")).Value()).list()
-		if db.keys.Len() != 2 || db.expiringHashes.Len() != 0 || c.stats.ExpiredFields != 4 || !slices.Equal(left, packed.List("\x01a\x011\x01c\x013")) {
+		if db.keys.Len() != 2 || db.expiringHashes.Len() != 0 || c.stats.ExpiredFields != 4 || !slices.Equal(left, listpack.List("\x01a\x011\x01c\x013")) {
 			t.Errorf("%d keys are left, %d to expire, after %d fields; one holds %q", db.keys.Len(), db.expiringHashes.Len(), c.stats.ExpiredFields, left)
 		}
 	})

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
 )
 
@@ -16,7 +16,7 @@ const listCountSize = 2
 type listValue struct {
 	db    *database
 	key   []byte
-	entry packed.Entry
+	entry hashtable.Entry
 
 	run   quicklist.Run
 	count int                  // of the run
@@ -42,7 +42,7 @@ func (c *session) editList(l *listValue, key []byte) error {
 }
 
 // open fills in a zero listValue, which is too large to pass around on the path of every push and pop.
-func (l *listValue) open(db *database, key []byte, e packed.Entry) {
+func (l *listValue) open(db *database, key []byte, e hashtable.Entry) {
 	l.db, l.key, l.entry = db, key, e
 	switch {
 	case !e.Exists():
@@ -154,7 +154,7 @@ func (l *listValue) staysPacked(growth, added int) bool {
 }
 
 // adopt makes a quicklist the key's value, whatever that was.
-func (l *listValue) adopt(shape packed.Shape, long *quicklist.Quicklist) {
+func (l *listValue) adopt(shape hashtable.Shape, long *quicklist.Quicklist) {
 	l.entry = l.db.putObject(l.key, l.entry, shape, listObject{long})
 	l.run, l.count, l.long = nil, 0, long
 }
@@ -164,7 +164,7 @@ func (l *listValue) splice(at, cut, gap, added int) quicklist.Run {
 	if l.entry.Exists() {
 		l.entry = l.db.keys.Splice(l.entry, listCountSize+at, cut, gap)
 	} else {
-		l.entry = l.db.put(l.key, l.entry, packed.Shape{Kind: kindList}, listCountSize+gap)
+		l.entry = l.db.put(l.key, l.entry, hashtable.Shape{Kind: kindList}, listCountSize+gap)
 	}
 	value := l.entry.Value()
 	l.run, l.count = value[listCountSize:], l.count+added
@@ -173,7 +173,7 @@ func (l *listValue) splice(at, cut, gap, added int) quicklist.Run {
 }
 
 // putRun makes a copy of a run the key's value, whatever that was. The run must lie elsewhere.
-func (l *listValue) putRun(shape packed.Shape, run quicklist.Run, count int) {
+func (l *listValue) putRun(shape hashtable.Shape, run quicklist.Run, count int) {
 	l.entry = l.db.put(l.key, l.entry, shape, listCountSize+len(run))
 	value := l.entry.Value()
 	binary.LittleEndian.PutUint16(value, uint16(count))

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
 )
 
@@ -39,7 +39,7 @@ func (b *listBuilder) isEmpty() bool { return b.count == 0 }
 
 // store makes the elements the value of a list's key, whatever that was.
 func (b *listBuilder) store(l *listValue) {
-	if shape := (packed.Shape{Kind: kindList}); b.long == nil && b.engine.limits.list.Allow(len(b.run), b.count) {
+	if shape := (hashtable.Shape{Kind: kindList}); b.long == nil && b.engine.limits.list.Allow(len(b.run), b.count) {
 		l.putRun(shape, b.run, b.count)
 	} else {
 		b.endRun()

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// setOfTexts is the first byte of a packed set that is a packed.List. Any other is the width of sortedInts.
+// setOfTexts is the first byte of a packed set that is a listpack.List. Any other is the width of sortedInts.
 const setOfTexts = 0
 
 // A setValue is a key's members: packed in its entry, or a table once they outgrow that.
@@ -18,12 +19,12 @@ const setOfTexts = 0
 type setValue struct {
 	db    *database
 	key   []byte
-	entry packed.Entry
+	entry hashtable.Entry
 	// temporary marks the result of a calculation, which is under no key until it is stored.
 	temporary bool
 
-	value []byte        // while packed; nil before the first member
-	table *packed.Table // nil while packed
+	value []byte           // while packed; nil before the first member
+	table *hashtable.Table // nil while packed
 }
 
 func (c *session) readSet(key []byte) (setValue, error) {
@@ -36,7 +37,7 @@ func (c *session) editSet(key []byte) (setValue, error) {
 	return c.db.setIn(key, e), err
 }
 
-func (db *database) setIn(key []byte, e packed.Entry) setValue {
+func (db *database) setIn(key []byte, e hashtable.Entry) setValue {
 	s := setValue{db: db, key: key, entry: e}
 	if e.Exists() && e.Boxed() {
 		boxed, _ := db.engine.objects.of(e).(tableObject)
@@ -51,7 +52,7 @@ func (s *setValue) isIntegers() bool { return len(s.value) > 0 && s.value[0] != 
 
 func (s *setValue) integers() sortedInts { return sortedInts{s.value[1:], int(s.value[0])} }
 
-func (s *setValue) texts() packed.List { return s.value[min(1, len(s.value)):] }
+func (s *setValue) texts() listpack.List { return s.value[min(1, len(s.value)):] }
 
 func (s *setValue) len() int {
 	switch {
@@ -84,7 +85,7 @@ func (s *setValue) findPacked(member []byte) (at, size int) {
 	}
 	for offset, texts := 0, s.texts(); offset < len(texts); {
 		text, next := texts.At(offset)
-		if packed.Equal(text, member) {
+		if listpack.Equal(text, member) {
 			return 1 + offset, next - offset
 		}
 		offset = next
@@ -149,7 +150,7 @@ func (s *setValue) insert(member []byte) {
 		}
 		s.unpack()
 	}
-	s.table.Insert(member, packed.Shape{}, 0)
+	s.table.Insert(member, hashtable.Shape{}, 0)
 }
 
 func (s *setValue) addPacked(member []byte) (fits bool) {
@@ -160,19 +161,19 @@ func (s *setValue) addPacked(member []byte) (fits bool) {
 }
 
 func (s *setValue) addText(member []byte) (fits bool) {
-	limits, size := &s.db.engine.limits, packed.ElementSize(member)
+	limits, size := &s.db.engine.limits, listpack.ElementSize(member)
 	if len(member) > limits.setValue || s.len() >= limits.setEntries || len(s.value)+size > maxPackedBytes {
 		return false
 	}
 	if s.value == nil || s.isIntegers() {
-		texts := append(make(packed.List, 0, 256), setOfTexts)
+		texts := append(make(listpack.List, 0, 256), setOfTexts)
 		for digits := range s.members {
 			texts = texts.Append(digits)
 		}
 		texts = texts.Append(member)
 		copy(s.splice(0, len(s.value), len(texts)), texts)
 	} else {
-		packed.List(s.splice(len(s.value), 0, size)[:0]).Append(member)
+		listpack.List(s.splice(len(s.value), 0, size)[:0]).Append(member)
 	}
 	return true
 }
@@ -188,16 +189,16 @@ func (s *setValue) splice(at, cut, gap int) []byte {
 	case s.entry.Exists():
 		s.entry = s.db.keys.Splice(s.entry, at, cut, gap)
 	default:
-		s.entry = s.db.put(s.key, s.entry, packed.Shape{Kind: kindSet}, gap)
+		s.entry = s.db.put(s.key, s.entry, hashtable.Shape{Kind: kindSet}, gap)
 	}
 	s.value = s.entry.Value()
 	return s.value[at : at+gap]
 }
 
 func (s *setValue) unpack() {
-	table := packed.NewTable(s.db.engine.arena)
+	table := hashtable.New(s.db.engine.arena)
 	for member := range s.members {
-		table.Insert(member, packed.Shape{}, 0)
+		table.Insert(member, hashtable.Shape{}, 0)
 	}
 	if s.table, s.value = table, nil; !s.temporary {
 		s.entry = s.db.putObject(s.key, s.entry, keptShape(s.entry, kindSet), tableObject{table})
@@ -206,7 +207,7 @@ func (s *setValue) unpack() {
 
 // unpackFor makes an empty temporary set a table with room for so many members.
 func (s *setValue) unpackFor(members int) {
-	s.table = packed.NewTable(s.db.engine.arena)
+	s.table = hashtable.New(s.db.engine.arena)
 	s.table.Reserve(members)
 }
 
@@ -250,7 +251,7 @@ func (s *setValue) changed(event string) {
 
 // store makes a temporary set a key's value, whatever that was. An empty one deletes the key.
 func (s *setValue) store(key []byte, event string) {
-	old, shape := s.db.edit(key), packed.Shape{Kind: kindSet}
+	old, shape := s.db.edit(key), hashtable.Shape{Kind: kindSet}
 	switch {
 	case s.isEmpty():
 		if s.discard(); old.Exists() {

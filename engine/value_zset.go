@@ -6,7 +6,8 @@ import (
 	"encoding/binary"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 )
 
 // A zsetValue is a key's sorted set: packed in its entry, or a btree.Set once it outgrows that.
@@ -14,7 +15,7 @@ import (
 type zsetValue struct {
 	db    *database
 	key   []byte
-	entry packed.Entry
+	entry hashtable.Entry
 
 	value []byte     // while packed; nil before the first member
 	large *btree.Set // nil while packed
@@ -51,7 +52,7 @@ func (c *session) editZSet(key []byte) (zsetValue, error) {
 	return c.db.zsetIn(key, e), err
 }
 
-func (db *database) zsetIn(key []byte, e packed.Entry) zsetValue {
+func (db *database) zsetIn(key []byte, e hashtable.Entry) zsetValue {
 	z := zsetValue{db: db, key: key, entry: e}
 	if e.Exists() && e.Boxed() {
 		boxed, _ := db.engine.objects.of(e).(zsetObject)
@@ -62,7 +63,7 @@ func (db *database) zsetIn(key []byte, e packed.Entry) zsetValue {
 	return z
 }
 
-func (z *zsetValue) pairs() packed.List { return z.value[min(zsetHeader, len(z.value)):] }
+func (z *zsetValue) pairs() listpack.List { return z.value[min(zsetHeader, len(z.value)):] }
 
 func (z *zsetValue) len() int {
 	switch {
@@ -78,7 +79,7 @@ func (z *zsetValue) len() int {
 type zsetPosition struct {
 	found bool
 	score float64
-	entry packed.Entry // in a large set
+	entry hashtable.Entry // in a large set
 	// In a packed set, the member's rank and its pair's offsets. If it is missing, start is the last pair's.
 	index, start, end int
 }

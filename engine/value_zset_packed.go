@@ -5,10 +5,11 @@ import (
 	"math"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 )
 
-// zsetHeader is the size of the count that opens a packed sorted set. A packed.List of members
+// zsetHeader is the size of the count that opens a packed sorted set. A listpack.List of members
 // and their scores follows, in order.
 const zsetHeader = 4
 
@@ -16,14 +17,14 @@ const zsetHeader = 4
 type zsetCursor struct{ rank, offset int }
 
 // scoredAt returns the pair at an offset of a packed set, and the offset of the next.
-func scoredAt(pairs packed.List, offset int) (_ scored, next int) {
+func scoredAt(pairs listpack.List, offset int) (_ scored, next int) {
 	member, offset := pairs.At(offset)
 	score, next := pairs.At(offset)
 	return scored{member, btree.Score(score)}, next
 }
 
 // appendScored packs a pair. Like Redis's packed form, it does not keep the sign of zero.
-func appendScored(pairs packed.List, s scored) packed.List {
+func appendScored(pairs listpack.List, s scored) listpack.List {
 	var scratch [btree.ScoreSize]byte
 	return pairs.Append(s.member).Append(btree.AppendScore(scratch[:0], s.score))
 }
@@ -75,7 +76,7 @@ func (l *limits) packsZSet(members, longest, size int) bool {
 }
 
 func (z *zsetValue) putPacked(p *zsetPosition, s scored) {
-	pair := appendScored(make(packed.List, 0, 96), s)
+	pair := appendScored(make(listpack.List, 0, 96), s)
 	var from zsetCursor
 	if p.start > 0 { // scores mostly rise, so the search can often go on from where the one for the member ended
 		if there, _ := scoredAt(z.pairs(), p.start); there.score < s.score {
@@ -107,7 +108,7 @@ func (z *zsetValue) splice(at, cut, gap, added int) {
 	if z.entry.Exists() {
 		z.entry = z.db.keys.Splice(z.entry, zsetHeader+at, cut, gap)
 	} else {
-		z.entry = z.db.put(z.key, z.entry, packed.Shape{Kind: kindSortedSet}, zsetHeader+gap)
+		z.entry = z.db.put(z.key, z.entry, hashtable.Shape{Kind: kindSortedSet}, zsetHeader+gap)
 	}
 	z.value = z.entry.Value()
 	binary.LittleEndian.PutUint32(z.value, uint32(count))

@@ -4,14 +4,14 @@ import (
 	"encoding/binary"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 )
 
 // storeZSet makes distinct members a key's value, whatever that was, and replies with their number.
 // They may lie in the old value. With none, it deletes the key.
 func (c *session) storeZSet(key []byte, members []scored, event string) {
 	c.out.Int(len(members))
-	db, old, shape := c.db, c.db.edit(key), packed.Shape{Kind: kindSortedSet}
+	db, old, shape := c.db, c.db.edit(key), hashtable.Shape{Kind: kindSortedSet}
 	if len(members) == 0 {
 		if old.Exists() {
 			db.delete(key, old)

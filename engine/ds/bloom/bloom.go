@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/ds/murmur"
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
 )
 
 // Filter is a scalable Bloom filter: when its newest layer is full it adds a larger one with half the
@@ -18,7 +18,7 @@ type Filter struct {
 	Expansion int64
 	Layers    []Layer
 
-	arena *packed.Arena
+	arena *arena.Arena
 	bytes int
 }
 
@@ -28,7 +28,7 @@ type Layer struct {
 	ErrorRate       float64
 
 	hashes, size int
-	ref          packed.Ref
+	ref          arena.Ref
 }
 
 const (
@@ -45,8 +45,8 @@ var (
 )
 
 // New returns a filter that needs a first Grow.
-func New(arena *packed.Arena, expansion int64) *Filter {
-	return &Filter{Expansion: expansion, arena: arena, bytes: filterBytes}
+func New(a *arena.Arena, expansion int64) *Filter {
+	return &Filter{Expansion: expansion, arena: a, bytes: filterBytes}
 }
 
 // Reserve adds the first layer, so that the whole filter keeps to an error rate between 0 and 1.
@@ -85,7 +85,7 @@ func (b *Filter) Grow(capacity int64, errorRate float64) error {
 func (b *Filter) Bits(layer Layer) []byte { return b.arena.Bytes(layer.ref)[:layer.size] }
 
 // Block is where the layer's bits lie.
-func (l Layer) Block() packed.Ref { return l.ref }
+func (l Layer) Block() arena.Ref { return l.ref }
 
 // Bytes is the memory that the filter takes.
 func (b *Filter) Bytes() int { return b.bytes }

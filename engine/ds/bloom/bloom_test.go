@@ -4,16 +4,16 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 )
 
 func item(n int) []byte { return strconv.AppendInt(nil, int64(n), 10) }
 
 func TestBloomKeepsItsErrorRateAsItGrows(t *testing.T) {
 	const items, rate = 20_000, 0.01
-	arena := packed.NewArena()
-	defer arena.Close()
-	filter := New(arena, 2)
+	mem := arena.New()
+	defer mem.Close()
+	filter := New(mem, 2)
 	if err := filter.Reserve(1000, rate); err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +36,7 @@ func TestBloomKeepsItsErrorRateAsItGrows(t *testing.T) {
 	if wrong > 1.2*rate*items || len(clone.Layers) != 5 {
 		t.Errorf("%d false positives in %d, with %d layers", wrong, items, len(clone.Layers))
 	}
-	if clone.Release(); arena.Used() != 0 {
-		t.Errorf("%d bytes leaked", arena.Used())
+	if clone.Release(); mem.Used() != 0 {
+		t.Errorf("%d bytes leaked", mem.Used())
 	}
 }

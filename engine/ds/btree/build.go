@@ -5,21 +5,22 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 )
 
 // FromOrdered returns a set of count distinct members that come in order. It builds the tree from its leaves up.
-func FromOrdered(arena *packed.Arena, count int, members iter.Seq2[[]byte, float64]) *Set {
-	s := New(arena)
+func FromOrdered(a *arena.Arena, count int, members iter.Seq2[[]byte, float64]) *Set {
+	s := New(a)
 	s.members.Reserve(count)
-	level, leaf := []packed.Ref{s.root}, s.node(s.root, 0)
+	level, leaf := []arena.Ref{s.root}, s.node(s.root, 0)
 	for member, score := range members {
 		if leaf.len() > orderlyItems {
-			var ref packed.Ref
+			var ref arena.Ref
 			ref, leaf = s.newNode(0)
 			level = append(level, ref)
 		}
-		e, i := s.members.Insert(member, packed.Shape{}, ScoreSize), leaf.len()
+		e, i := s.members.Insert(member, hashtable.Shape{}, ScoreSize), leaf.len()
 		putScore(e.Value(), score)
 		*leaf.word(i, scoreWord), *leaf.word(i, memberWord) = math.Float64bits(score), uint64(e.Ref())
 		leaf.words[0]++

@@ -1,6 +1,6 @@
 package btree
 
-import "github.com/tiercel-cache/tiercel/engine/ds/packed"
+import "github.com/tiercel-cache/tiercel/engine/ds/arena"
 
 // Compact takes a step in the arena's compaction, and returns the next cursor; 0 is both the first and
 // the last. An odd cursor is a rank, and an even one is the table's own, whose turn comes first.
@@ -17,7 +17,7 @@ func (s *Set) Compact(cursor uint64) (next uint64) {
 
 // relocate moves the leaf that holds a rank, its members and the nodes above it. It returns the
 // subtree's address, and the rank after that leaf.
-func (s *Set) relocate(r packed.Ref, height, rank int) (_ packed.Ref, end int) {
+func (s *Set) relocate(r arena.Ref, height, rank int) (_ arena.Ref, end int) {
 	r = s.arena.Relocate(r)
 	n := s.node(r, height)
 	if height == 0 {

@@ -3,7 +3,8 @@ package btree
 import (
 	"math"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -29,13 +30,13 @@ func strideAt(height int) int {
 	return 4
 }
 
-func (s *Set) node(r packed.Ref, height int) node {
+func (s *Set) node(r arena.Ref, height int) node {
 	return node{unsafex.Words(s.arena.Bytes(r)), height}
 }
 
 func (s *Set) below(parent node, i int) node { return s.node(parent.child(i), parent.height-1) }
 
-func (s *Set) newNode(height int) (packed.Ref, node) {
+func (s *Set) newNode(height int) (arena.Ref, node) {
 	r := s.arena.Alloc(8 * strideAt(height) * (1 + maxItems))
 	s.nodeBytes += s.arena.Size(r)
 	n := s.node(r, height)
@@ -43,18 +44,18 @@ func (s *Set) newNode(height int) (packed.Ref, node) {
 	return r, n
 }
 
-func (s *Set) freeNode(r packed.Ref) {
+func (s *Set) freeNode(r arena.Ref) {
 	s.nodeBytes -= s.arena.Size(r)
 	s.arena.Free(r)
 }
 
-func (s *Set) name(n node, i int) []byte { return s.arena.Entry(n.member(i)).Key() }
+func (s *Set) name(n node, i int) []byte { return hashtable.EntryAt(s.arena, n.member(i)).Key() }
 
 func (n node) len() int                 { return int(n.words[0]) }
 func (n node) word(i, word int) *uint64 { return &n.words[(i+1)*strideAt(n.height)+word] }
 func (n node) score(i int) float64      { return math.Float64frombits(*n.word(i, scoreWord)) }
-func (n node) member(i int) packed.Ref  { return packed.Ref(*n.word(i, memberWord)) }
-func (n node) child(i int) packed.Ref   { return packed.Ref(*n.word(i, childWord)) }
+func (n node) member(i int) arena.Ref   { return arena.Ref(*n.word(i, memberWord)) }
+func (n node) child(i int) arena.Ref    { return arena.Ref(*n.word(i, childWord)) }
 func (n node) count(i int) int          { return int(*n.word(i, countWord)) }
 
 func (n node) items(from, to int) []uint64 {
@@ -91,7 +92,7 @@ func (n node) countBefore(i int) (count int) {
 }
 
 // indexOf finds a member that is in this leaf, without a look at any name.
-func (n node) indexOf(member packed.Ref) (i int) {
+func (n node) indexOf(member arena.Ref) (i int) {
 	for n.member(i) != member {
 		i++
 	}
@@ -123,7 +124,7 @@ func (n node) copyLowest(i int, child node) {
 }
 
 // describe fills in all of a parent's item i.
-func (s *Set) describe(parent node, i int, child packed.Ref) {
+func (s *Set) describe(parent node, i int, child arena.Ref) {
 	n := s.node(child, parent.height-1)
 	parent.copyLowest(i, n)
 	*parent.word(i, childWord), *parent.word(i, countWord) = uint64(child), uint64(n.countBefore(n.len()))

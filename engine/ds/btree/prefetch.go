@@ -1,6 +1,9 @@
 package btree
 
-import "github.com/tiercel-cache/tiercel/engine/ds/packed"
+import (
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+)
 
 // A PrefetchQueue brings what a batch of new scores will touch into the processor's cache. One change waits
 // for five misses in a row: slot, entry, old leaf, new leaf and a tie's name. Here each is a short loop
@@ -14,9 +17,9 @@ type PrefetchQueue struct {
 
 type change struct {
 	set      *Set
-	probe    packed.Probe
+	probe    hashtable.Probe
 	entry    []byte
-	ref      packed.Ref
+	ref      arena.Ref
 	score    float64
 	relative bool
 }
@@ -71,7 +74,7 @@ func (f *PrefetchQueue) touchLeaves() {
 		c := &f.changes[i]
 		root := c.set.node(c.set.root, c.set.height)
 		if c.ref != 0 {
-			old := Score(c.set.arena.Entry(c.ref).Value())
+			old := Score(hashtable.EntryAt(c.set.arena, c.ref).Value())
 			if f.visits = append(f.visits, visit{c.set, root, old, false}); c.relative {
 				c.score += old
 			}

@@ -2,13 +2,16 @@
 // orders them by score, then by name. Both lie in an arena, out of the collector's sight.
 package btree
 
-import "github.com/tiercel-cache/tiercel/engine/ds/packed"
+import (
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+)
 
 // Set is a sorted set. Ranks count from 0, and no score is NaN.
 type Set struct {
-	arena     *packed.Arena
-	members   *packed.Table
-	root      packed.Ref
+	arena     *arena.Arena
+	members   *hashtable.Table
+	root      arena.Ref
 	height    int // 0 when the root is a leaf
 	nodeBytes int
 	unfreed   []subtree // what Release has yet to free
@@ -16,13 +19,13 @@ type Set struct {
 }
 
 type subtree struct {
-	root   packed.Ref
+	root   arena.Ref
 	height int
 }
 
 // New returns an empty set, which holds memory until it is released.
-func New(arena *packed.Arena) *Set {
-	s := &Set{arena: arena, members: packed.NewTable(arena)}
+func New(a *arena.Arena) *Set {
+	s := &Set{arena: a, members: hashtable.New(a)}
 	s.root, _ = s.newNode(0)
 	return s
 }
@@ -34,22 +37,22 @@ func (s *Set) Len() int { return s.members.Len() }
 func (s *Set) Bytes() int { return s.members.Bytes() + s.nodeBytes }
 
 // Members is the table, only to be read. Score decodes its values.
-func (s *Set) Members() *packed.Table { return s.members }
+func (s *Set) Members() *hashtable.Table { return s.members }
 
 // Add adds a member that is not in the set.
 func (s *Set) Add(member []byte, score float64) {
-	s.link(s.members.Insert(member, packed.Shape{}, ScoreSize), score)
+	s.link(s.members.Insert(member, hashtable.Shape{}, ScoreSize), score)
 }
 
 // Rescore changes the score of an entry of Members.
-func (s *Set) Rescore(member packed.Entry, score float64) {
+func (s *Set) Rescore(member hashtable.Entry, score float64) {
 	s.members.WillChange(member)
 	s.unlink(member)
 	s.link(member, score)
 }
 
 // Remove removes an entry of Members.
-func (s *Set) Remove(member packed.Entry) {
+func (s *Set) Remove(member hashtable.Entry) {
 	s.unlink(member)
 	s.members.Remove(member)
 }
@@ -60,21 +63,21 @@ func (s *Set) RemoveRange(from, to int) {
 	s.lowerRoot()
 }
 
-func (s *Set) link(member packed.Entry, score float64) {
+func (s *Set) link(member hashtable.Entry, score float64) {
 	putScore(member.Value(), score)
 	sibling := s.insert(s.node(s.root, s.height), &position{score, member.Key(), member.Ref()})
 	if sibling == 0 {
 		return
 	}
 	ref, root := s.newNode(s.height + 1)
-	for i, child := range [...]packed.Ref{s.root, sibling} {
+	for i, child := range [...]arena.Ref{s.root, sibling} {
 		root.open(i)
 		s.describe(root, i, child)
 	}
 	s.root, s.height = ref, root.height
 }
 
-func (s *Set) unlink(member packed.Entry) {
+func (s *Set) unlink(member hashtable.Entry) {
 	s.remove(s.node(s.root, s.height), positionOf(member))
 	s.lowerRoot()
 }
@@ -97,7 +100,7 @@ func (s *Set) lowerRoot() {
 }
 
 // Rank returns the rank of an entry of Members.
-func (s *Set) Rank(member packed.Entry) (rank int) {
+func (s *Set) Rank(member hashtable.Entry) (rank int) {
 	p, n := positionOf(member), s.node(s.root, s.height)
 	for n.height > 0 {
 		i := s.childFor(n, p)

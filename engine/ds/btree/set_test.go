@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 )
 
 type modelItem struct {
@@ -69,8 +69,8 @@ func (m *model) check(t *testing.T, from, to int, backward bool) {
 
 func TestSetFollowsModel(t *testing.T) {
 	for _, scores := range []int{1, 50, 1 << 30} {
-		arena, random := packed.NewArena(), rand.New(rand.NewPCG(1, uint64(scores)))
-		m := model{Set: New(arena)}
+		mem, random := arena.New(), rand.New(rand.NewPCG(1, uint64(scores)))
+		m := model{Set: New(mem)}
 		for step := range 24_000 {
 			m.put(t, strconv.Itoa(random.IntN(3000)), float64(random.IntN(scores)), random.IntN(4) < step/3000%2*4)
 			if step%200 > 0 {
@@ -94,9 +94,9 @@ func TestSetFollowsModel(t *testing.T) {
 				done = s.Release(16)
 			}
 		}
-		if arena.Used() != 0 {
-			t.Errorf("%d bytes were never freed", arena.Used())
+		if mem.Used() != 0 {
+			t.Errorf("%d bytes were never freed", mem.Used())
 		}
-		arena.Close()
+		mem.Close()
 	}
 }

@@ -4,17 +4,18 @@ import (
 	"math"
 	"sort"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 )
 
 // A position is where a member belongs in the order.
 type position struct {
 	score float64
 	name  []byte
-	ref   packed.Ref
+	ref   arena.Ref
 }
 
-func positionOf(member packed.Entry) *position {
+func positionOf(member hashtable.Entry) *position {
 	return &position{Score(member.Value()), member.Key(), member.Ref()}
 }
 
@@ -38,7 +39,7 @@ func (s *Set) itemsUpTo(n node, p *position) int {
 func (s *Set) childFor(n node, p *position) int { return max(s.itemsUpTo(n, p)-1, 0) }
 
 // insert adds a member under a node. If that splits the node, it returns the upper half.
-func (s *Set) insert(n node, p *position) (sibling packed.Ref) {
+func (s *Set) insert(n node, p *position) (sibling arena.Ref) {
 	if n.height == 0 {
 		leaf, i, sibling := s.openItem(n, s.itemsUpTo(n, p))
 		*leaf.word(i, scoreWord), *leaf.word(i, memberWord) = math.Float64bits(p.score), uint64(p.ref)
@@ -59,7 +60,7 @@ func (s *Set) insert(n node, p *position) (sibling packed.Ref) {
 }
 
 // openItem makes room for an item at i, splitting a full node, and returns where that room is.
-func (s *Set) openItem(n node, i int) (_ node, _ int, sibling packed.Ref) {
+func (s *Set) openItem(n node, i int) (_ node, _ int, sibling arena.Ref) {
 	if n.len() == maxItems {
 		kept := maxItems / 2
 		if i == maxItems { // members that come in order, as timestamps do, leave nearly full nodes behind
@@ -92,7 +93,7 @@ func (s *Set) cut(n node, from, to int) {
 	if n.height == 0 {
 		from, to = max(from, 0), min(to, n.len())
 		for i := from; i < to; i++ {
-			s.members.Remove(s.arena.Entry(n.member(i)))
+			s.members.Remove(hashtable.EntryAt(s.arena, n.member(i)))
 		}
 		n.drop(from, to)
 		return

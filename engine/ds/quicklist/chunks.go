@@ -1,6 +1,6 @@
 package quicklist
 
-import "github.com/tiercel-cache/tiercel/engine/ds/packed"
+import "github.com/tiercel-cache/tiercel/engine/ds/arena"
 
 // Limits shape a quicklist's chunks. They may change between calls, and apply to a chunk when it next does.
 type Limits struct {
@@ -25,7 +25,7 @@ func (l *Limits) Allow(bytes, count int) bool {
 
 // A chunk is a run in a block, which may have room on both sides.
 type chunk struct {
-	block      packed.Ref
+	block      arena.Ref
 	start, end uint32
 	// compressed is the length of what the block holds in place of the run, or 0.
 	compressed uint32
@@ -67,13 +67,13 @@ func (d *Quicklist) edit(c *chunk) Run {
 	return d.stored(c)
 }
 
-func (d *Quicklist) alloc(size int) packed.Ref {
+func (d *Quicklist) alloc(size int) arena.Ref {
 	block := d.arena.Alloc(size)
 	d.blockBytes += d.arena.Size(block)
 	return block
 }
 
-func (d *Quicklist) free(block packed.Ref) {
+func (d *Quicklist) free(block arena.Ref) {
 	d.frozen.WillChange(block)
 	d.blockBytes -= d.arena.Size(block)
 	d.arena.Free(block)

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -37,7 +37,7 @@ func (i Item) Spell(scratch []byte) []byte {
 
 // Is reports whether the two stand for the same element.
 func (i Item) Is(other Item) bool {
-	return i.Number == other.Number && packed.Equal(i.Text, other.Text)
+	return i.Number == other.Number && listpack.Equal(i.Text, other.Text)
 }
 
 // Size is how many bytes the item takes in a Run.

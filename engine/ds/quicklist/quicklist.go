@@ -7,25 +7,25 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 )
 
 // Quicklist is a list of byte strings. Elements that it returns lie in place, and are valid until it
 // next changes; elements given to it must lie elsewhere. Indexes must be within its length.
 type Quicklist struct {
-	arena  *packed.Arena
+	arena  *arena.Arena
 	limits *Limits
 	// chunks is a window, from lead on, into room, so that it can grow both ways. None is empty.
 	chunks, room []chunk
 	lead         int
 
 	count, blockBytes int
-	frozen            *packed.Frozen // nil unless Freeze is under way
+	frozen            *arena.Frozen // nil unless Freeze is under way
 }
 
 // New returns a quicklist with a copy of a run of count elements.
-func New(arena *packed.Arena, limits *Limits, run Run, count int) *Quicklist {
-	d := &Quicklist{arena: arena, limits: limits, count: count}
+func New(a *arena.Arena, limits *Limits, run Run, count int) *Quicklist {
+	d := &Quicklist{arena: a, limits: limits, count: count}
 	if count > 0 {
 		copy(d.open(0, len(run), count), run)
 	}

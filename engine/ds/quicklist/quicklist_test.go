@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 )
 
 func contents(d *Quicklist, from, to int, backward bool) []string {
@@ -93,9 +93,9 @@ func (m *model) check(t *testing.T, d *Quicklist, from, to int) {
 func TestAgreesWithASlice(t *testing.T) {
 	for seed, limits := range []Limits{{Size: -2}, {Size: -1, PlainEnds: 1}, {Size: -5}, {Size: 1}, {Size: 5, PlainEnds: 2}} {
 		t.Run(fmt.Sprintf("%+v", limits), func(t *testing.T) {
-			arena := packed.NewArena()
-			defer arena.Close()
-			m := model{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), list: New(arena, &limits, nil, 0)}
+			mem := arena.New()
+			defer mem.Close()
+			m := model{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), list: New(mem, &limits, nil, 0)}
 			for step := range 12_000 {
 				m.step(t, step%6000 < 3000)
 				from := m.IntN(len(m.want) + 1)
@@ -108,18 +108,18 @@ func TestAgreesWithASlice(t *testing.T) {
 					}
 				}
 			}
-			if done := m.list.Release(1 << 30); !done || arena.Used() != 0 {
-				t.Errorf("%d bytes are still in use", arena.Used())
+			if done := m.list.Release(1 << 30); !done || mem.Used() != 0 {
+				t.Errorf("%d bytes are still in use", mem.Used())
 			}
 		})
 	}
 }
 
 func TestMemoryFollowsTheElements(t *testing.T) {
-	arena := packed.NewArena()
-	defer arena.Close()
+	mem := arena.New()
+	defer mem.Close()
 	for _, size := range []int{10, 1000, 4<<10 + 1} {
-		d, common, rare := New(arena, &Limits{Size: -2}, nil, 0), ItemOf(make([]byte, size)), ItemOf([]byte("rare"))
+		d, common, rare := New(mem, &Limits{Size: -2}, nil, 0), ItemOf(make([]byte, size)), ItemOf([]byte("rare"))
 		count := 4 << 20 / size
 		for i := range count {
 			d.Insert(i%2*i, common)
@@ -138,10 +138,10 @@ func TestMemoryFollowsTheElements(t *testing.T) {
 }
 
 func TestInnerChunksStayCompressed(t *testing.T) {
-	arena := packed.NewArena()
-	defer arena.Close()
+	mem := arena.New()
+	defer mem.Close()
 	const count = 10_000
-	d, element := New(arena, &Limits{Size: -2, PlainEnds: 2}, nil, 0), ItemOf([]byte(strings.Repeat("text ", 20)))
+	d, element := New(mem, &Limits{Size: -2, PlainEnds: 2}, nil, 0), ItemOf([]byte(strings.Repeat("text ", 20)))
 	for i := range count {
 		d.Insert(i%2*i, element)
 	}

@@ -1,11 +1,11 @@
 package quicklist
 
-import "github.com/tiercel-cache/tiercel/engine/ds/packed"
+import "github.com/tiercel-cache/tiercel/engine/ds/arena"
 
 // Freeze returns a function that gives the elements as they are now, a run at a time, whatever
 // happens to the quicklist meanwhile. It must be called until the last before the next Freeze.
 func (d *Quicklist) Freeze() func() (run Run, last bool) {
-	d.frozen = packed.Freeze(len(d.chunks))
+	d.frozen = arena.Freeze(len(d.chunks))
 	compressed := make([]bool, len(d.chunks))
 	for i := range d.chunks {
 		c := &d.chunks[i]

@@ -5,7 +5,8 @@ import (
 	"iter"
 	"math/bits"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -20,7 +21,7 @@ import (
 //
 // A deleted entry keeps its place until the whole block goes.
 type block struct {
-	ref        packed.Ref
+	ref        arena.Ref
 	last       ID
 	start, end int // the offsets of the first live entry and of the free space
 	lastAt     int // that of the last entry
@@ -36,15 +37,15 @@ const (
 // Entry is an entry in place. It is good until the stream changes.
 type Entry struct {
 	ID    ID
-	names packed.List // nil if they are in body
-	body  packed.List
+	names listpack.List // nil if they are in body
+	body  listpack.List
 }
 
 // Len is the number of names and values together.
 func (e Entry) Len() int { return e.names.Len() + e.body.Len() }
 
 // Apart returns the entry's names and values. The names are nil unless they are those of its block.
-func (e Entry) Apart() (names, values packed.List) { return e.names, e.body }
+func (e Entry) Apart() (names, values listpack.List) { return e.names, e.body }
 
 // Bytes is at least the length of those names and values.
 func (e Entry) Bytes() int { return len(e.names) + len(e.body) }
@@ -68,12 +69,12 @@ func (e Entry) All() iter.Seq2[[]byte, []byte] {
 
 // A reader decodes the entries of one block.
 type reader struct {
-	bytes, names packed.List
+	bytes, names listpack.List
 	baseMillis   uint64
 }
 
 func (s *Stream) reader(b *item[block]) reader {
-	bytes := packed.List(s.arena.Bytes(b.value.ref)[:b.value.end])
+	bytes := listpack.List(s.arena.Bytes(b.value.ref)[:b.value.end])
 	names, _ := bytes.At(0)
 	return reader{bytes, names, b.id.Millis}
 }
@@ -109,7 +110,7 @@ func (r *reader) seek(offset int, id ID) int {
 	return offset
 }
 
-func hasNames(fields [][]byte, names packed.List) bool {
+func hasNames(fields [][]byte, names listpack.List) bool {
 	offset := 0
 	for i := 0; i < len(fields); i += 2 {
 		if offset == len(names) {
@@ -128,14 +129,14 @@ func varintSize(n uint64) int { return (bits.Len64(n|1) + 6) / 7 }
 // measure returns the packed size and the weight of every step-th element.
 func measure(elements [][]byte, step int) (size, weight int) {
 	for i := 0; i < len(elements); i += step {
-		size += packed.ElementSize(elements[i])
+		size += listpack.ElementSize(elements[i])
 		weight += textWeight(elements[i])
 	}
 	return size, weight
 }
 
 // appendNested appends every step-th element as one list, of a size that measure gave.
-func appendNested(to packed.List, size int, elements [][]byte, step int) packed.List {
+func appendNested(to listpack.List, size int, elements [][]byte, step int) listpack.List {
 	to = binary.AppendUvarint(to, uint64(size))
 	for i := 0; i < len(elements); i += step {
 		to = to.Append(elements[i])

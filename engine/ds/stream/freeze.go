@@ -1,6 +1,9 @@
 package stream
 
-import "github.com/tiercel-cache/tiercel/engine/ds/packed"
+import (
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
+)
 
 // Node is the entries of one block. It is good until the stream changes.
 type Node struct {
@@ -37,7 +40,7 @@ func (s *Stream) Freeze() func() (n Node, last bool) {
 		live, start int
 		baseMillis  uint64
 	}
-	s.frozen = packed.Freeze(s.blocks.count)
+	s.frozen = arena.Freeze(s.blocks.count)
 	outlines := make([]outline, 0, s.blocks.count)
 	for b := range s.blocks.from(ID{}) {
 		s.frozen.Add(b.value.ref, s.arena.Bytes(b.value.ref)[:b.value.end])
@@ -48,7 +51,7 @@ func (s *Stream) Freeze() func() (n Node, last bool) {
 		if last {
 			s.frozen = nil
 		}
-		names, _ := packed.List(bytes).At(0)
+		names, _ := listpack.List(bytes).At(0)
 		return Node{outlines[i].live, outlines[i].start, reader{bytes, names, outlines[i].baseMillis}}, last
 	}
 }

@@ -6,7 +6,7 @@ package stream
 import (
 	"encoding/binary"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 )
 
 // Stream is one log. Its whole state is its exported fields, its entries and its groups.
@@ -18,12 +18,12 @@ type Stream struct {
 	// Added counts the entries ever added.
 	Added int64
 
-	arena  *packed.Arena
+	arena  *arena.Arena
 	blocks index[block]
 	length int
 	bytes  int
 	groups map[string]*Group
-	frozen *packed.Frozen // nil unless Freeze is under way
+	frozen *arena.Frozen // nil unless Freeze is under way
 }
 
 // Limits says when a block is full, as Redis's stream-node-max-entries and -bytes do. 0 is no limit.
@@ -39,7 +39,7 @@ const (
 )
 
 // New returns an empty stream.
-func New(arena *packed.Arena) *Stream { return &Stream{arena: arena, bytes: streamBytes} }
+func New(a *arena.Arena) *Stream { return &Stream{arena: a, bytes: streamBytes} }
 
 // Len is the number of entries.
 func (s *Stream) Len() int { return s.length }
@@ -99,7 +99,7 @@ func (s *Stream) openBlock(id ID, fields [][]byte) *item[block] {
 		if s.arena.Size(b.ref) > b.end+b.end/8 {
 			s.resize(b, b.end)
 		}
-		expected = min(b.end+b.end/64, packed.MaxSlot)
+		expected = min(b.end+b.end/64, arena.MaxSlot)
 	}
 	size, weight := measure(fields, 2)
 	end := varintSize(uint64(size)) + size
@@ -109,13 +109,13 @@ func (s *Stream) openBlock(id ID, fields [][]byte) *item[block] {
 	return s.blocks.last()
 }
 
-func (s *Stream) alloc(size int) packed.Ref {
+func (s *Stream) alloc(size int) arena.Ref {
 	ref := s.arena.Alloc(size)
 	s.bytes += s.arena.Size(ref) + blockBytes
 	return ref
 }
 
-func (s *Stream) free(ref packed.Ref) {
+func (s *Stream) free(ref arena.Ref) {
 	s.frozen.WillChange(ref)
 	s.bytes -= s.arena.Size(ref) + blockBytes
 	s.arena.Free(ref)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 )
 
 // The tests name an ID by its milliseconds.
@@ -34,9 +34,9 @@ func timesOf(t *testing.T, entries iter.Seq[Entry]) (times []uint64) {
 
 // Small blocks fill several leaves of the index, which short streams never do.
 func TestStreamAgainstSlice(t *testing.T) {
-	arena, random := packed.NewArena(), rand.New(rand.NewPCG(1, 2))
-	defer arena.Close()
-	s := New(arena)
+	mem, random := arena.New(), rand.New(rand.NewPCG(1, 2))
+	defer mem.Close()
+	s := New(mem)
 	var model []uint64
 	for step := range 12_000 {
 		millis := random.Uint64N(s.LastID.Millis + 2)
@@ -74,8 +74,8 @@ func TestStreamAgainstSlice(t *testing.T) {
 	if !slices.Equal(timesOf(t, s.Range(ID{}, MaxID)), model) || s.IndexNodes() < 4 {
 		t.Errorf("the entries differ, or %d nodes are too few", s.IndexNodes())
 	}
-	if !s.Release(len(model)) || arena.Used() != 0 || s.Bytes() != streamBytes {
-		t.Errorf("%d bytes leaked, and %d are counted", arena.Used(), s.Bytes())
+	if !s.Release(len(model)) || mem.Used() != 0 || s.Bytes() != streamBytes {
+		t.Errorf("%d bytes leaked, and %d are counted", mem.Used(), s.Bytes())
 	}
 }
 

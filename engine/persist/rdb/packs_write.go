@@ -8,18 +8,18 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// A listpack is one in the making, at the end of buf.
-type listpack struct {
+// A listpackWriter builds a listpack in Redis's format, at the end of buf.
+type listpackWriter struct {
 	buf          []byte
 	start, count int
 }
 
-func beginListpack(dst []byte) listpack {
-	return listpack{buf: append(dst, zeros[:listpackHeader]...), start: len(dst)}
+func beginListpack(dst []byte) listpackWriter {
+	return listpackWriter{buf: append(dst, zeros[:listpackHeader]...), start: len(dst)}
 }
 
 // number, like text, ends its element with the size of that.
-func (l *listpack) number(n int64) {
+func (l *listpackWriter) number(n int64) {
 	switch magnitude := bits.Len64(uint64(n ^ n>>63)); {
 	case uint64(n) < 1<<7:
 		l.buf = append(l.buf, byte(n), 1)
@@ -35,7 +35,7 @@ func (l *listpack) number(n int64) {
 	l.count++
 }
 
-func (l *listpack) text(text []byte) {
+func (l *listpackWriter) text(text []byte) {
 	if len(text) > 0 && text[0] <= '9' {
 		if n, ok := resp.ParseInt(text); ok {
 			l.number(n)
@@ -61,7 +61,7 @@ func (l *listpack) text(text []byte) {
 	l.buf, l.count = buf, l.count+1
 }
 
-func (l *listpack) finish() []byte {
+func (l *listpackWriter) finish() []byte {
 	l.buf = append(l.buf, packEnd)
 	binary.LittleEndian.PutUint32(l.buf[l.start:], uint32(len(l.buf)-l.start))
 	binary.LittleEndian.PutUint16(l.buf[l.start+4:], uint16(min(l.count, math.MaxUint16)))

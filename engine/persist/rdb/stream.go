@@ -3,7 +3,7 @@ package rdb
 import (
 	"encoding/binary"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 	"github.com/tiercel-cache/tiercel/engine/ds/stream"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
@@ -25,9 +25,9 @@ func appendID(dst []byte, id stream.ID) []byte {
 
 // AppendStreamNode appends a node, which has at least one entry.
 func AppendStreamNode(dst []byte, node stream.Node) []byte {
-	var l listpack
+	var l listpackWriter
 	var first stream.ID
-	var shared packed.List
+	var shared listpack.List
 	for e := range node.All {
 		if l.buf == nil {
 			first = e.ID
@@ -47,7 +47,7 @@ func AppendStreamNode(dst []byte, node stream.Node) []byte {
 	return dst
 }
 
-func (l *listpack) nodeHeader(count int, names [][]byte) {
+func (l *listpackWriter) nodeHeader(count int, names [][]byte) {
 	l.number(int64(count))
 	l.number(0) // deleted entries
 	l.number(int64(len(names)))
@@ -58,7 +58,7 @@ func (l *listpack) nodeHeader(count int, names [][]byte) {
 }
 
 // entry leaves out names that are the block's, if the node's header has those.
-func (l *listpack) entry(e *stream.Entry, first stream.ID, headerHasShared bool) {
+func (l *listpackWriter) entry(e *stream.Entry, first stream.ID, headerHasShared bool) {
 	names, values := e.Apart()
 	before, flags := l.count, int64(0)
 	if names != nil && headerHasShared {

@@ -4,15 +4,15 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/packed"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/ds/stream"
 )
 
 // Padding gets a node past the bound on expansion, and is gone when the stream is next saved.
 func TestAcceptedStreamCanBeSavedAndReadAgain(t *testing.T) {
 	const entries = 4000
-	arena := packed.NewArena()
-	defer arena.Close()
+	mem := arena.New()
+	defer mem.Close()
 	l := beginListpack(nil)
 	l.nodeHeader(entries, [][]byte{bytes.Repeat([]byte("n"), 20_000)})
 	for i := range entries + 1 {
@@ -35,7 +35,7 @@ func TestAcceptedStreamCanBeSavedAndReadAgain(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s := stream.New(arena)
+		s := stream.New(mem)
 		d.Value()
 		if d.Stream(s); d.Err() != nil || s.Len() != entries {
 			t.Fatalf("round %d: %d entries, %v", round, s.Len(), d.Err())

@@ -1,6 +1,10 @@
-package packed
+package hashtable
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+)
 
 // An entry is one block:
 //
@@ -82,11 +86,11 @@ type Entry struct {
 // Exists reports whether the entry is not the zero Entry.
 func (e Entry) Exists() bool { return e.slot != 0 }
 
-// Ref returns the entry's address, for Arena.Entry.
-func (e Entry) Ref() Ref { return e.slot.ref() }
+// Ref returns the entry's address, for EntryAt.
+func (e Entry) Ref() arena.Ref { return e.slot.ref() }
 
-// Entry returns the entry at an address, to read it or to write to its value in place.
-func (a *Arena) Entry(r Ref) Entry { return Entry{a.Bytes(r), slot(r)} }
+// EntryAt returns the entry at an address, to read it or to write to its value in place.
+func EntryAt(a *arena.Arena, r arena.Ref) Entry { return Entry{a.Bytes(r), slot(r)} }
 
 // Kind returns the type of the value.
 func (e Entry) Kind() Kind { return Kind(e.bytes[0] & kindMask) }

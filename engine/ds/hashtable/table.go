@@ -1,8 +1,12 @@
-package packed
+// Package hashtable is the table of the keyspace and of large collections, with its entries in an arena.
+// It knows nothing of commands, and is not safe for concurrent use.
+package hashtable
 
 import (
 	"hash/maphash"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 )
 
 // The seed is secret, so that nobody can choose keys that collide.
@@ -14,8 +18,9 @@ func Hash(key []byte) uint64 { return maphash.Bytes(seed, key) }
 // Table is a hash table of entries, by extendible hashing: a hash's top bits pick a segment, and
 // its low bits a slot there. It grows and shrinks one segment at a time, so no call takes long.
 type Table struct {
-	arena     *Arena
-	directory []*segment // by the top depth bits of a hash
+	arena     *arena.Arena
+	queue     *PrefetchQueue // nil unless it prefetches
+	directory []*segment     // by the top depth bits of a hash
 	// fullSlots mirrors a directory of several segments, and spares Prefetch a cache miss.
 	fullSlots []*[maxSlots]uint64
 	depth     uint8
@@ -32,8 +37,13 @@ type Table struct {
 	touched         byte              // keeps the compiler from removing Prefetch's loads
 }
 
-// NewTable returns an empty table, which holds none of the arena's memory until its first Insert.
-func NewTable(arena *Arena) *Table { return &Table{arena: arena} }
+// New returns an empty table, which holds none of the arena's memory until its first Insert.
+func New(a *arena.Arena) *Table { return &Table{arena: a} }
+
+// NewPrefetching is New for a table on which AddPrefetch and Prefetch may be called. Tables can share a queue.
+func NewPrefetching(a *arena.Arena, queue *PrefetchQueue) *Table {
+	return &Table{arena: a, queue: queue}
+}
 
 // Len is the number of entries.
 func (t *Table) Len() int { return t.count }
@@ -121,7 +131,7 @@ func (t *Table) discard(e Entry) {
 
 // Reshape gives an entry another shape and a new value of valueLen bytes, which the caller fills.
 func (t *Table) Reshape(e Entry, shape Shape, valueLen int) Entry {
-	if shape == (Shape{Kind: shape.Kind}) && e.isPlain(shape.Kind, valueLen) && valueLen < MinPinned {
+	if shape == (Shape{Kind: shape.Kind}) && e.isPlain(shape.Kind, valueLen) && valueLen < arena.MinPinned {
 		return e
 	}
 	return t.rebuild(e, shape, 0, 0, valueLen)
@@ -166,7 +176,7 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	switch {
 	case start != oldStart && tail > 0 || end != oldEnd && !t.arena.Suits(old.Ref(), end):
 		size := end
-		if end > oldEnd && end > MaxSlot && head+tail > 0 {
+		if end > oldEnd && end > arena.MaxSlot && head+tail > 0 {
 			size = RoomToGrow(oldValueLen, end)
 		}
 		hash := Hash(old.Key())
@@ -179,7 +189,7 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	case start != oldStart:
 		t.arena.WillWrite(old.Ref(), old.bytes[oldEnd-oldValueLen:oldEnd])
 		copy(e.bytes[start:], e.bytes[oldStart:oldStart+keyLen+head])
-	case oldValueLen >= MinPinned:
+	case oldValueLen >= arena.MinPinned:
 		t.arena.WillWrite(old.Ref(), old.bytes[oldEnd-oldValueLen+head:oldEnd])
 	}
 	if tail > 0 {
@@ -212,20 +222,20 @@ func (t *Table) countTTL(expireAt int64, sign int) {
 	}
 }
 
-func (t *Table) alloc(size int) Ref {
+func (t *Table) alloc(size int) arena.Ref {
 	r := t.arena.Alloc(size)
 	t.bytes += t.arena.Size(r)
 	return r
 }
 
-func (t *Table) free(r Ref) {
+func (t *Table) free(r arena.Ref) {
 	t.bytes -= t.arena.Size(r)
 	t.arena.Free(r)
 }
 
 // Clone returns a table with a copy of each entry.
 func (t *Table) Clone() *Table {
-	clone := NewTable(t.arena)
+	clone := New(t.arena)
 	clone.Reserve(t.count)
 	for e := range t.All() {
 		copy(clone.Insert(e.Key(), e.Shape(), len(e.Value())).Value(), e.Value())

@@ -1,7 +1,6 @@
-// Package packed keeps keys, strings and small collections in large pointer-free blocks outside the
-// Go heap, so that the collector never sees them: an Arena of slots, a hash Table of entries in it,
-// and a compact List encoding. It knows nothing of commands, and none of it is safe for concurrent use.
-package packed
+// Package arena is a slab allocator outside the Go heap, so that the collector never scans the data.
+// It knows nothing of what its blocks hold, and is not safe for concurrent use.
+package arena
 
 import (
 	"encoding/binary"
@@ -72,7 +71,6 @@ type Arena struct {
 	used                   int64
 	openPages, openClasses int
 	pagesOf                [256]int32 // by class
-	prefetchQueue          prefetchQueue
 }
 
 type page struct {
@@ -84,8 +82,8 @@ type page struct {
 	prev, next int32  // in the class's roomy list
 }
 
-// NewArena returns an arena that takes memory from the system as it needs it. Close gives it back.
-func NewArena() *Arena {
+// New returns an arena that takes memory from the system as it needs it. Close gives it back.
+func New() *Arena {
 	return &Arena{
 		memory: make([][]byte, 1), pages: make([]page, 1), pinned: map[Ref]*pinState{}, Ceiling: math.MaxInt64,
 		blocks: blocks{idle: map[int][][]byte{}, returned: map[int][][]byte{}, mappings: map[uintptr][]byte{}},
@@ -138,7 +136,7 @@ func (a *Arena) Alloc(size int) Ref {
 	return Ref(number)<<offsetBits | Ref(offset>>alignBits)
 }
 
-// Free takes a block back. Only its first four bytes change before the next Alloc or Trim, which rebuild relies on.
+// Free takes a block back. Only its first four bytes change before the next Alloc or Trim, which hashtable's rebuild relies on.
 func (a *Arena) Free(r Ref) {
 	number := r.page()
 	p := &a.pages[number]

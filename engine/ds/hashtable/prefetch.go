@@ -1,4 +1,4 @@
-package packed
+package hashtable
 
 // A table this small stays in the processor's cache by itself.
 const cachedEntries = 4096
@@ -12,9 +12,9 @@ const together = 32
 // WorthPrefetching reports whether lookups are likely to miss the processor's cache.
 func (t *Table) WorthPrefetching() bool { return t.count > cachedEntries }
 
-// A prefetchQueue is the lookups that one table expects next, in order. It is only a shortcut: Find
+// A PrefetchQueue is the lookups that one table expects next, in order. It is only a shortcut: Find
 // checks what it leads to, and searches as usual when that is not the key.
-type prefetchQueue struct {
+type PrefetchQueue struct {
 	table       *Table // nil while keys are being added
 	next, count int
 	lookups     [256]lookup
@@ -29,7 +29,7 @@ type lookup struct {
 
 // AddPrefetch adds a key to those that Prefetch will fetch, and reports whether there is room for more.
 func (t *Table) AddPrefetch(key []byte) (room bool) {
-	f := &t.arena.prefetchQueue
+	f := t.queue
 	if f.table != nil {
 		f.table, f.count = nil, 0
 	}
@@ -44,7 +44,7 @@ func (t *Table) AddPrefetch(key []byte) (room bool) {
 // Prefetch brings the entries of the expected keys into the processor's cache.
 // The table must not change between the first AddPrefetch and Prefetch.
 func (t *Table) Prefetch() {
-	f := &t.arena.prefetchQueue
+	f := t.queue
 	if f.table != nil {
 		return // nothing new is expected
 	}
@@ -118,8 +118,8 @@ func (t *Table) touchLongValues(lookups []lookup) {
 
 // prefetched returns the slot that Prefetch found, if it is still there and the key is the next expected or the last.
 func (t *Table) prefetched(key []byte) slot {
-	f := &t.arena.prefetchQueue
-	if f.table != t || len(key) == 0 {
+	f := t.queue
+	if f == nil || f.table != t || len(key) == 0 {
 		return 0
 	}
 	if f.next < f.count && f.lookups[f.next].key == &key[0] {

@@ -1,15 +1,17 @@
-package packed
+package hashtable
 
 import (
 	"strconv"
 	"testing"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 )
 
 func TestEvictionDoesNotSpreadATableOut(t *testing.T) {
 	const segments, keys = 32, 32 * 790
-	arena := NewArena()
-	defer arena.Close()
-	table := NewTable(arena)
+	mem := arena.New()
+	defer mem.Close()
+	table := New(mem)
 	var sample []Entry
 	var key []byte
 	for i := range 15 * keys {

@@ -1,4 +1,6 @@
-package packed
+package hashtable
+
+import "github.com/tiercel-cache/tiercel/engine/ds/arena"
 
 // A Probe is a lookup in steps, so that those of a batch can overlap their cache misses though each
 // is in another table. It is valid until the table changes.
@@ -17,7 +19,7 @@ func (t *Table) Probe(key []byte) Probe {
 func (p Probe) Touch() uint64 { return p.segment.slots[p.segment.home(p.want)] }
 
 // Guess returns the address of what is very likely the key's entry, or 0, without a look at it.
-func (p Probe) Guess() Ref {
+func (p Probe) Guess() arena.Ref {
 	s := p.segment
 	i := s.home(p.want)
 	for s.slots[i] != 0 && !slot(s.slots[i]).sameHash(p.want) {

@@ -1,6 +1,10 @@
-package packed
+package hashtable
 
-import "math/rand/v2"
+import (
+	"math/rand/v2"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+)
 
 // EntryClass names the entries that a sample is drawn from.
 type EntryClass uint8
@@ -93,7 +97,7 @@ func (t *Table) Sample(dst []Entry, class EntryClass) []Entry {
 // Bookmark leads back to an entry, and unlike an Entry is safe to keep whatever happens to that.
 type Bookmark struct {
 	hash uint64
-	ref  Ref
+	ref  arena.Ref
 }
 
 // Bookmark returns the entry's bookmark.

@@ -1,4 +1,4 @@
-package packed
+package arena
 
 import "testing"
 
@@ -11,7 +11,7 @@ func (b *holder) WillWrite([]byte) { b.warnings++ }
 func (b *holder) OnFree()          { b.onFree() }
 
 func TestAFreedBlockLastsUntilItsLastUnpin(t *testing.T) {
-	a := NewArena()
+	a := New()
 	defer a.Close()
 	block := a.Alloc(2 * MinPinned)
 	var holders [3]holder
@@ -20,18 +20,18 @@ func TestAFreedBlockLastsUntilItsLastUnpin(t *testing.T) {
 		b.onFree = func() { a.Unpin(block, b) }
 		a.Pin(block, b)
 	}
-	keeper := &holders[1]
-	keeper.onFree = func() {}
+	last := &holders[1]
+	last.onFree = func() {}
 	a.WillWrite(block, a.Bytes(block)[:1])
 	for i, b := range holders {
 		if b.warnings != 1 {
-			t.Errorf("borrower %d had %d warnings", i, b.warnings)
+			t.Errorf("holder %d had %d warnings", i, b.warnings)
 		}
 	}
 	if a.Free(block); a.Used() == 0 {
-		t.Fatal("the block went while it was lent")
+		t.Fatal("the block went while it was pinned")
 	}
-	if a.Unpin(block, keeper); a.Used() != 0 {
+	if a.Unpin(block, last); a.Used() != 0 {
 		t.Errorf("%d bytes are still used", a.Used())
 	}
 }

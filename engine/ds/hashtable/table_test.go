@@ -1,4 +1,4 @@
-package packed
+package hashtable
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 )
 
 type modelEntry struct {
@@ -13,11 +15,11 @@ type modelEntry struct {
 	value []byte
 }
 
-func newTestTable(t *testing.T) (*Arena, *Table) {
+func newTestTable(t *testing.T) (*arena.Arena, *Table) {
 	t.Helper()
-	arena := NewArena()
-	t.Cleanup(arena.Close)
-	return arena, NewTable(arena)
+	mem := arena.New()
+	t.Cleanup(mem.Close)
+	return mem, NewPrefetching(mem, new(PrefetchQueue))
 }
 
 func randomValue(random *rand.Rand) []byte {
@@ -53,7 +55,7 @@ func expireBefore500(t *testing.T, table *Table, model map[string]modelEntry) {
 }
 
 func TestTableAgreesWithAMap(t *testing.T) {
-	arena, table := newTestTable(t)
+	mem, table := newTestTable(t)
 	random, model := rand.New(rand.NewPCG(1, 2)), map[string]modelEntry{}
 	var keys [200][]byte
 	for step := range 150_000 {
@@ -97,14 +99,14 @@ func TestTableAgreesWithAMap(t *testing.T) {
 	}
 
 	expireBefore500(t, table, model)
-	if table.Len() != len(model) || int64(table.Bytes()) != arena.Used() {
-		t.Fatalf("%d entries in %d bytes, want %d in %d", table.Len(), table.Bytes(), len(model), arena.Used())
+	if table.Len() != len(model) || int64(table.Bytes()) != mem.Used() {
+		t.Fatalf("%d entries in %d bytes, want %d in %d", table.Len(), table.Bytes(), len(model), mem.Used())
 	}
 	for done := false; !done; {
 		done = table.Release(100, nil)
 	}
-	if arena.Used() != 0 || table.Expiring() != 0 {
-		t.Fatalf("%d bytes and %d deadlines are left", arena.Used(), table.Expiring())
+	if mem.Used() != 0 || table.Expiring() != 0 {
+		t.Fatalf("%d bytes and %d deadlines are left", mem.Used(), table.Expiring())
 	}
 }
 
@@ -139,40 +141,5 @@ func TestScanFindsLastingKeysWhileTheTableGrowsAndShrinks(t *testing.T) {
 				t.Fatalf("seed %d: key %d was passed over", seed, i)
 			}
 		}
-	}
-}
-
-func TestFreedPagesServeOtherSizesAndGoBack(t *testing.T) {
-	arena, _ := newTestTable(t)
-	const total = 8 << 20
-	for _, size := range []int{24, 1000, 72, MaxSlot} {
-		var blocks []Ref
-		for range total / size {
-			blocks = append(blocks, arena.Alloc(size))
-		}
-		if arena.Reserved() > total*9/8 {
-			t.Fatalf("blocks of %d bytes: %d reserved for %d", size, arena.Reserved(), total)
-		}
-		for _, block := range blocks {
-			arena.Free(block)
-		}
-	}
-	if arena.Trim(1 << 20); arena.Reserved() > 2<<20 {
-		t.Fatalf("%d bytes still reserved", arena.Reserved())
-	}
-}
-
-func TestListHoldsElementsOfAnyLength(t *testing.T) {
-	var list List
-	var want [][]byte
-	for _, size := range []int{0, 1, 127, 128, 129, 255, 256, 16383, 16384, 1 << 21} {
-		element, before := bytes.Repeat([]byte{0xff}, size), len(list)
-		list, want = list.Append(element), append(want, element)
-		if len(list)-before != ElementSize(element) {
-			t.Fatalf("%d bytes took %d, ElementSize says %d", size, len(list)-before, ElementSize(element))
-		}
-	}
-	if !slices.EqualFunc(slices.Collect(list.All()), want, bytes.Equal) || list.Len() != len(want) {
-		t.Fatal("elements differ")
 	}
 }

@@ -1,4 +1,4 @@
-package packed
+package hashtable
 
 import (
 	"strconv"
@@ -6,7 +6,7 @@ import (
 )
 
 func TestClosingASegmentEmptiesThePrefetchQueue(t *testing.T) {
-	arena, table := newTestTable(t)
+	_, table := newTestTable(t)
 	keys := make([][]byte, 20_000)
 	for i := range keys {
 		keys[i] = []byte(strconv.Itoa(i))
@@ -15,12 +15,12 @@ func TestClosingASegmentEmptiesThePrefetchQueue(t *testing.T) {
 	table.AddPrefetch(keys[0])
 	table.Prefetch()
 	if !table.Find(keys[0]).Exists() || table.prefetched(keys[0]) == 0 {
-		t.Fatal("the key was not foreseen twice")
+		t.Fatal("the key was not prefetched twice")
 	}
-	for i := 0; arena.prefetchQueue.count > 0; i++ {
+	for i := 0; table.queue.count > 0; i++ {
 		table.Insert([]byte("more"+strconv.Itoa(i)), Shape{}, 0)
 	}
 	if table.prefetched(keys[0]) != 0 {
-		t.Error("the last key is still foreseen, in what may be freed memory")
+		t.Error("the last key is still prefetched, in what may be freed memory")
 	}
 }

@@ -1,4 +1,4 @@
-package packed
+package hashtable
 
 import "slices"
 
@@ -18,7 +18,7 @@ func (t *Table) FilterBy(other *Table, has bool, visit func(key []byte) bool) {
 			}
 			for i, key := range keys[:len(filled)] {
 				guess := probes[i].Guess()
-				found := guess != 0 && (other.arena.Entry(guess).hasKey(key) || other.Find(key).Exists())
+				found := guess != 0 && (EntryAt(other.arena, guess).hasKey(key) || other.Find(key).Exists())
 				if found == has && !visit(key) {
 					return
 				}

@@ -1,9 +1,10 @@
-package packed
+package hashtable
 
 import (
 	"math"
 	"math/bits"
 
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -23,9 +24,9 @@ const (
 // The top homeBits say where in a segment it belongs, and the rest spare most false matches a look at the key.
 type slot uint64
 
-func newSlot(hash uint64, r Ref) slot   { return slot(hash<<refBits) | slot(r) }
-func (s slot) ref() Ref                 { return Ref(s & (1<<refBits - 1)) }
-func (s slot) sameHash(other slot) bool { return (s^other)>>refBits == 0 }
+func newSlot(hash uint64, r arena.Ref) slot { return slot(hash<<refBits) | slot(r) }
+func (s slot) ref() arena.Ref               { return arena.Ref(s & (1<<refBits - 1)) }
+func (s slot) sameHash(other slot) bool     { return (s^other)>>refBits == 0 }
 
 // rank orders slots by their home, whatever the segment's size. It is below maxSlots.
 func (s slot) rank() int { return int(s >> (64 - homeBits)) }
@@ -38,7 +39,7 @@ type segment struct {
 	count int
 
 	prefix uint32 // those bits, at the top
-	block  Ref
+	block  arena.Ref
 	index  int // in Table.segments
 	// No entry expires before soonest, and none in a zone of ranks before its own bound.
 	soonest int64
@@ -143,7 +144,7 @@ func (t *Table) openSegment(size int, prefix uint32, depth uint8) *segment {
 }
 
 func (t *Table) closeSegment(s *segment) {
-	if f := &t.arena.prefetchQueue; f.table == t {
+	if f := t.queue; f != nil && f.table == t {
 		f.count = 0
 	}
 	for class, own := range s.shares {

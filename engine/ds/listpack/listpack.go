@@ -1,4 +1,5 @@
-package packed
+// Package listpack encodes a small collection in one byte string. It has the job of Redis's listpack, not its format.
+package listpack
 
 import (
 	"encoding/binary"

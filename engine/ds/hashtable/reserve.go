@@ -1,4 +1,4 @@
-package packed
+package hashtable
 
 // Reserve gives a new table room for so many entries, which spares it moving them as it grows.
 func (t *Table) Reserve(entries int) {

@@ -1,5 +1,5 @@
 //go:build !linux
 
-package packed
+package arena
 
 func preferHugePages([]byte, bool) {}

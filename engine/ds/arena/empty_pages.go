@@ -1,4 +1,4 @@
-package packed
+package arena
 
 // CloseEmptyPages gives up the pages that sizes with no block left have kept, and so lowers the Load.
 // A value that grows leaves one behind for each size that it has had.

@@ -1,4 +1,4 @@
-package packed
+package arena
 
 import (
 	"slices"
@@ -61,7 +61,7 @@ func (a *Arena) Unpin(r Ref, by PinHolder) {
 	pinStates.Put(l)
 }
 
-// WillWrite must come before a write in place to a block that may be pinned. Reshape and its kin call it.
+// WillWrite must come before a write in place to a block that may be pinned. A table's Reshape and its kin call it.
 func (a *Arena) WillWrite(r Ref, part []byte) {
 	if len(a.pinned) > 0 {
 		a.notifyHolders(r, part)

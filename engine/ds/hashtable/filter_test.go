@@ -1,4 +1,4 @@
-package packed
+package hashtable
 
 import (
 	"strconv"
@@ -7,8 +7,8 @@ import (
 
 func TestFilterByPartsTheKeysThatAnotherTableHas(t *testing.T) {
 	const keys = 9000
-	arena, all := newTestTable(t)
-	thirds := NewTable(arena)
+	mem, all := newTestTable(t)
+	thirds := New(mem)
 	for n := range keys {
 		all.Insert([]byte(strconv.Itoa(n)), Shape{}, 0)
 		thirds.Insert([]byte(strconv.Itoa(3*n)), Shape{}, 0)
