@@ -15,6 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -59,7 +60,7 @@ type Engine struct {
 	stats       store.Stats
 	limits      limits
 
-	broker   broker
+	broker   pubsub.Broker
 	notified eventClass // the notify-keyspace-events setting
 	tracker  tracker
 	// hashesExpire is set once any field has had an expiry time.
@@ -154,8 +155,8 @@ func (e *Engine) statsLocked() store.Stats {
 	stats.DataBytes, stats.ReservedBytes = e.arena.Used(), e.arena.Reserved()
 	stats.EvictionPolicy, stats.Compacting = e.eviction.policy, e.memory.compaction.underWay
 	e.scripting.count(&stats.Scripts)
-	topics, tr := &e.broker.topics, &e.tracker
-	stats.Channels, stats.Patterns, stats.ShardChannels = len(topics[plainChannel]), len(topics[channelPattern]), len(topics[shardChannel])
+	b, tr := &e.broker, &e.tracker
+	stats.Channels, stats.Patterns, stats.ShardChannels = b.Count(pubsub.Channel), b.Count(pubsub.Pattern), b.Count(pubsub.ShardChannel)
 	stats.TrackingClients, stats.TrackedKeys, stats.TrackedItems, stats.TrackedPrefixes = tr.clients, len(tr.readers), tr.items, len(tr.prefixes)
 	stats.AwaitingRelease, stats.Released = int64(len(e.objects.garbage)), e.objects.released
 	for _, db := range e.dbs {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
@@ -81,7 +82,7 @@ func (db *database) notify(key []byte, class eventClass, event string) {
 
 func (db *database) publishEvent(key []byte, event string) {
 	b, classes := &db.engine.broker, db.engine.notified
-	if b.isSilent() || db.number < 0 {
+	if b.Count(pubsub.Channel)+b.Count(pubsub.Pattern) == 0 || db.number < 0 {
 		return
 	}
 	var scratch [128]byte
@@ -89,9 +90,9 @@ func (db *database) publishEvent(key []byte, event string) {
 		return append(append(strconv.AppendInt(append(scratch[:0], prefix...), int64(db.number), 10), "__:"...), suffix...)
 	}
 	if classes&toKeyspace != 0 {
-		b.publish(plainChannel, channel("__keyspace@", key), unsafex.Bytes(event))
+		b.Publish(pubsub.Channel, channel("__keyspace@", key), unsafex.Bytes(event))
 	}
 	if classes&toKeyevent != 0 {
-		b.publish(plainChannel, channel("__keyevent@", unsafex.Bytes(event)), key)
+		b.Publish(pubsub.Channel, channel("__keyevent@", unsafex.Bytes(event)), key)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
@@ -87,7 +88,7 @@ func (e *Engine) DropGroups(_ context.Context, groups []uint64) error {
 
 // Publish implements cache.RowCache.
 func (e *Engine) Publish(_ context.Context, channel string, messages []string) error {
-	e.inSlices(len(messages), func(i int) { e.broker.publish(plainChannel, unsafex.Bytes(channel), unsafex.Bytes(messages[i])) })
+	e.inSlices(len(messages), func(i int) { e.broker.Publish(pubsub.Channel, unsafex.Bytes(channel), unsafex.Bytes(messages[i])) })
 	return nil
 }
 

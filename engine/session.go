@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -21,16 +22,16 @@ type session struct {
 	// inScript is set while one of a script's commands runs.
 	inScript bool
 
-	overlay       []overlaid
-	watch         watchState
-	wait          *wait
-	subscriptions subscriptions
-	tracking      *tracking // nil when off
+	overlay    []overlaid
+	watch      watchState
+	wait       *wait
+	subscriber pubsub.Subscriber
+	tracking   *tracking // nil when off
 }
 
 // Open starts a client's session, in database 0.
 func (e *Engine) Open(client *store.Client) store.Conn {
-	c := &session{engine: e, client: client, db: e.dbs[0]}
+	c := &session{engine: e, client: client, db: e.dbs[0], subscriber: pubsub.Subscriber{Client: client}}
 	c.arrive()
 	if e.disk != nil {
 		return e.openDurable(c)
@@ -182,4 +183,24 @@ func (c *session) forget() {
 func (c *session) use(db *database) {
 	c.db = db
 	c.client.DB.Store(int32(db.number))
+}
+
+type sessionSet map[*session]struct{}
+
+// join adds a session to the named set, making it and the map if need be.
+func join(sets *map[string]sessionSet, name string, c *session) {
+	if *sets == nil {
+		*sets = map[string]sessionSet{}
+	}
+	if (*sets)[name] == nil {
+		(*sets)[name] = sessionSet{}
+	}
+	(*sets)[name][c] = struct{}{}
+}
+
+// leave undoes join, and forgets a set that is then empty.
+func leave(sets map[string]sessionSet, name string, c *session) {
+	if delete(sets[name], c); len(sets[name]) == 0 {
+		delete(sets, name)
+	}
 }

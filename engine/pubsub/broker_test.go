@@ -1,0 +1,68 @@
+package pubsub
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+)
+
+func newSubscriber() *Subscriber { return &Subscriber{Client: &store.Client{OnPush: func() {}}} }
+
+func received(s *Subscriber) string {
+	var out resp.Writer
+	s.Client.DrainPushes(&out)
+	return string(out.Buf)
+}
+
+func TestPublishReachesTheSubscribersOfItsKind(t *testing.T) {
+	var b Broker
+	plain, resp3, pattern, shard := newSubscriber(), newSubscriber(), newSubscriber(), newSubscriber()
+	resp3.Client.RESP3.Store(true)
+	b.Subscribe(plain, Channel, "ab")
+	b.Subscribe(plain, Channel, "ab")
+	b.Subscribe(resp3, Channel, "ab")
+	b.Subscribe(pattern, Pattern, "a*")
+	b.Subscribe(pattern, Pattern, "b*")
+	b.Subscribe(shard, ShardChannel, "ab")
+	if n := b.Publish(Channel, []byte("ab"), []byte("1")); n != 3 {
+		t.Errorf("the channel has %d receivers, want 3", n)
+	}
+	if n := b.Publish(ShardChannel, []byte("ab"), []byte("2")); n != 1 {
+		t.Errorf("the shard channel has %d receivers, want 1", n)
+	}
+	for s, want := range map[*Subscriber]string{
+		plain:   "*3\r\n$7\r\nmessage\r\n$2\r\nab\r\n$1\r\n1\r\n",
+		resp3:   ">3\r\n$7\r\nmessage\r\n$2\r\nab\r\n$1\r\n1\r\n",
+		pattern: "*4\r\n$8\r\npmessage\r\n$2\r\na*\r\n$2\r\nab\r\n$1\r\n1\r\n",
+		shard:   "*3\r\n$8\r\nsmessage\r\n$2\r\nab\r\n$1\r\n2\r\n",
+	} {
+		if got := received(s); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestATopicGoesWithItsLastSubscriber(t *testing.T) {
+	var b Broker
+	first, second := newSubscriber(), newSubscriber()
+	b.Unsubscribe(first, Channel, "never")
+	for kind := range kinds {
+		b.Subscribe(first, kind, "b")
+		b.Subscribe(first, kind, "a")
+	}
+	b.Subscribe(second, Channel, "a")
+	if got := first.Topics(Pattern); !slices.Equal(got, []string{"a", "b"}) {
+		t.Errorf("the patterns are %q", got)
+	}
+	b.UnsubscribeAll(first)
+	left := slices.Collect(b.Topics(Channel))
+	if !slices.Equal(left, []string{"a"}) || b.Subscribers(Channel, []byte("a")) != 1 || b.Count(Pattern)+b.Count(ShardChannel)+first.Count(Channel) != 0 {
+		t.Errorf("more than the other's subscription is left: %q", left)
+	}
+	b.Unsubscribe(second, Channel, "a")
+	if b.Publish(Channel, []byte("a"), nil) != 0 || b.Count(Channel)+second.Count(Channel) != 0 {
+		t.Error("a subscription is left")
+	}
+}
