@@ -106,7 +106,7 @@ func addLongDoubles(a, b *big.Float) ([]byte, error) {
 	return text, nil
 }
 
-// spellLongDouble gives 17 decimals, and spoils f. A number of usual size needs only one multiplication for them.
+// spellLongDouble gives 17 decimals, and overwrites f. A number of usual size needs only one multiplication for them.
 func spellLongDouble(f *big.Float) []byte {
 	const one = 100_000_000_000_000_000
 	wholeBits := f.MantExp(nil)

@@ -58,11 +58,6 @@ func (c *session) unsubscribe(args [][]byte, kind pubsub.Kind) error {
 	return nil
 }
 
-func (c *session) unsubscribeFromAll() {
-	c.engine.broker.UnsubscribeAll(&c.subscriber)
-	c.updateSubscriptionCounts()
-}
-
 func (c *session) confirm(kind pubsub.Kind, topic []byte, named bool) {
 	c.out.Push(3)
 	c.out.Text(c.call.Spec.Name)

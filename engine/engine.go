@@ -117,11 +117,12 @@ func (e *Engine) Serves(spec *command.Spec) bool { return handlers[spec.ID] != n
 func (e *Engine) Versions() *cache.Versions { return &e.versions }
 
 // lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
-func (e *Engine) lock() time.Duration {
-	if e.mu.Lock(); e.scripting.busyScript != nil {
+func (e *Engine) lock() {
+	e.mu.Lock()
+	if e.scripting.busyScript != nil {
 		e.awaitScript()
 	}
-	return e.tick()
+	e.tick()
 }
 
 func (e *Engine) unlock() {

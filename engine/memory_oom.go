@@ -92,9 +92,8 @@ func (c *session) checkOOMSlow(class oomClass, call *store.Call) bool {
 		err = errTooMuch
 	}
 	if err != nil {
-		call.Start, call.Refused, call.WantStamp = c.out.Len(), true, false
-		c.out.Error(err)
-		call.End = c.out.Len()
+		call.Refused, call.WantStamp = true, false
+		c.refuse(call, err)
 	}
 	return err == nil
 }

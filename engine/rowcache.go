@@ -191,15 +191,15 @@ func (db *database) storeCopy(key []byte, value cache.Value, shape hashtable.Sha
 	}
 }
 
-func (db *database) putLoaded(key []byte, old hashtable.Entry, shape hashtable.Shape, value cache.Value) hashtable.Entry {
+func (db *database) putLoaded(key []byte, old hashtable.Entry, shape hashtable.Shape, value cache.Value) {
 	if value.Type == cache.String {
 		shape.Kind = kindString
-		return db.putValue(key, old, shape, value.Text)
+		db.putValue(key, old, shape, value.Text)
+		return
 	}
 	shape.Kind = kindHash
 	h := hash{db: db, key: key, entry: db.put(key, old, shape, 0)}
 	h.setAll(value.Fields)
-	return h.entry
 }
 
 func isAbsent(value cache.Value) bool {

@@ -119,15 +119,12 @@ func (g *generations) nextFloor() uint64 {
 	return g.tick + 1
 }
 
-// invalidate reports whether the policy may have had copies.
-func (g *generations) invalidate(policy cache.PolicyID) bool {
-	slot, known := g.slotOf[policy]
-	if known {
+func (g *generations) invalidate(policy cache.PolicyID) {
+	if slot, known := g.slotOf[policy]; known {
 		g.slots[slot].floor = g.nextFloor()
 		g.free = append(g.free, slot)
 		delete(g.slotOf, policy)
 	}
-	return known
 }
 
 func (g *generations) invalidateGroup(group uint64) {

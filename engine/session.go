@@ -170,7 +170,8 @@ func (c *session) reset() {
 	c.stopWaiting()
 	c.forgetWait()
 	c.unwatchAll()
-	c.unsubscribeFromAll()
+	c.engine.broker.UnsubscribeAll(&c.subscriber)
+	c.updateSubscriptionCounts()
 	c.setTracking(nil)
 	c.use(c.engine.dbs[0])
 }

@@ -77,7 +77,6 @@ func (h *hash) get(field []byte) (value []byte, found bool) {
 	return value, found
 }
 
-// all yields each field with its value.
 func (h *hash) all(yield func(field, value []byte) bool) {
 	if h.table == nil {
 		h.packed().each(func(field, value []byte, expireAt int64) bool { return h.isDead(expireAt) || yield(field, value) })

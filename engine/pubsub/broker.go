@@ -1,5 +1,4 @@
-// Package pubsub routes published messages to subscribers. It knows nothing of commands or keys,
-// and is not safe for concurrent use.
+// Package pubsub routes published messages to subscribers. It knows no commands, and is not safe for concurrent use.
 package pubsub
 
 import (

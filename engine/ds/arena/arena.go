@@ -93,7 +93,6 @@ func New() *Arena {
 // Bytes returns the memory from a block's start on. It may reach past the block's end.
 func (a *Arena) Bytes(r Ref) []byte { return a.memory[r.page()][r.offset():] }
 
-// Size returns how many bytes a block can hold.
 func (a *Arena) Size(r Ref) int {
 	if class := a.pages[r.page()].class; class != wholeClass {
 		return slotSizes[class]

@@ -30,8 +30,8 @@ func (op Operation) Apply(result []byte, sources [][]byte, aliased bool) {
 		op(result, sources)
 		return
 	}
-	draft, parts := borrowPiece(), make([][]byte, len(sources))
-	defer pieces.Put(draft)
+	scratch, parts := borrowPiece(), make([][]byte, len(sources))
+	defer pieces.Put(scratch)
 	for piece := range slices.Chunk(result, pieceSize) {
 		parts = parts[:len(sources)]
 		for i, source := range sources {
@@ -39,8 +39,8 @@ func (op Operation) Apply(result []byte, sources [][]byte, aliased bool) {
 			parts[i], sources[i] = source[:n], source[n:]
 		}
 		if aliased {
-			op(draft[:len(piece)], parts)
-			copy(piece, draft[:])
+			op(scratch[:len(piece)], parts)
+			copy(piece, scratch[:])
 		} else {
 			op(piece, parts)
 		}

@@ -87,7 +87,6 @@ func (b *Filter) Bits(layer Layer) []byte { return b.arena.Bytes(layer.ref)[:lay
 // Block is where the layer's bits lie.
 func (l Layer) Block() arena.Ref { return l.ref }
 
-// Bytes is the memory that the filter takes.
 func (b *Filter) Bytes() int { return b.bytes }
 
 // Totals returns how many items the layers can hold, and how many they do.

@@ -30,7 +30,6 @@ func New(a *arena.Arena) *Set {
 	return s
 }
 
-// Len is the number of members.
 func (s *Set) Len() int { return s.members.Len() }
 
 // Bytes is the arena memory that the set takes.

@@ -92,13 +92,11 @@ func (e Entry) Ref() arena.Ref { return e.slot.ref() }
 // EntryAt returns the entry at an address, to read it or to write to its value in place.
 func EntryAt(a *arena.Arena, r arena.Ref) Entry { return Entry{a.Bytes(r), slot(r)} }
 
-// Kind returns the type of the value.
 func (e Entry) Kind() Kind { return Kind(e.bytes[0] & kindMask) }
 
 // Boxed reports whether the value only refers to an object kept elsewhere.
 func (e Entry) Boxed() bool { return e.bytes[0]&flagBoxed != 0 }
 
-// HasTTLOrTag reports whether the entry has a TTL or a tag.
 func (e Entry) HasTTLOrTag() bool { return e.bytes[0]&(flagExpiring|flagTagged) != 0 }
 
 // ExpireAt returns when the entry expires, in Unix milliseconds, or 0.
@@ -117,7 +115,6 @@ func (e Entry) Tag() uint64 {
 	return binary.LittleEndian.Uint64(e.bytes[keyOffset(e.bytes[0])-8:])
 }
 
-// Shape returns all of the entry but its key and value.
 func (e Entry) Shape() Shape { return Shape{e.Kind(), e.Boxed(), e.ExpireAt(), e.Tag()} }
 
 // Key returns the key, in place.
@@ -153,7 +150,6 @@ func (e Entry) isPlain(kind Kind, valueLen int) bool {
 	return Kind(header) == kind && int(header>>48) == valueLen
 }
 
-// Marked reports whether a mark is set.
 func (e Entry) Marked(m Mark) bool { return e.bytes[1]&byte(m) != 0 }
 
 // Flip sets a mark that is clear, or clears one that is set.

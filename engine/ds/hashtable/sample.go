@@ -22,7 +22,6 @@ func (class EntryClass) isIn(flags byte) bool {
 	return class == Any || flags&(flagExpiring<<class) != 0
 }
 
-// Has reports whether the entry is of a class.
 func (e Entry) Has(class EntryClass) bool { return class.isIn(e.bytes[0]) }
 
 // A sampleIndex knows which segments have entries of a class, so that even rare ones are found at once.
@@ -60,7 +59,6 @@ func (t *Table) addShare(s *segment, class EntryClass, entries int32) {
 	}
 }
 
-// Count is the number of entries of a class.
 func (t *Table) Count(class EntryClass) int {
 	if class == Any {
 		return t.count
@@ -100,7 +98,6 @@ type Bookmark struct {
 	ref  arena.Ref
 }
 
-// Bookmark returns the entry's bookmark.
 func (e Entry) Bookmark() Bookmark { return Bookmark{Hash(e.Key()), e.Ref()} }
 
 // Resolve returns the zero Entry unless the entry is in this table and has not moved.

@@ -45,7 +45,6 @@ func NewPrefetching(a *arena.Arena, queue *PrefetchQueue) *Table {
 	return &Table{arena: a, queue: queue}
 }
 
-// Len is the number of entries.
 func (t *Table) Len() int { return t.count }
 
 // Bytes is the arena memory that the table and its entries take.

@@ -30,7 +30,6 @@ func (l List) At(offset int) (element []byte, next int) {
 	return l[offset : offset+length], offset + length
 }
 
-// Len counts the elements.
 func (l List) Len() (n int) {
 	for offset := 0; offset < len(l); n++ {
 		_, offset = l.At(offset)
@@ -38,7 +37,6 @@ func (l List) Len() (n int) {
 	return n
 }
 
-// All yields each element.
 func (l List) All() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for offset := 0; offset < len(l); {

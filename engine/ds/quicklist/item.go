@@ -14,7 +14,6 @@ type Item struct {
 	Number int64 // negative for text
 }
 
-// ItemOf returns an element's item.
 func ItemOf(element []byte) Item {
 	if len(element) > 0 && element[0]-'0' <= 9 {
 		if n, ok := resp.ParseInt(element); ok {

@@ -32,10 +32,8 @@ func New(a *arena.Arena, limits *Limits, run Run, count int) *Quicklist {
 	return d
 }
 
-// Len is the number of elements.
 func (d *Quicklist) Len() int { return d.count }
 
-// Bytes is the memory that the quicklist takes.
 func (d *Quicklist) Bytes() int { return d.blockBytes + len(d.room)*chunkHeaderBytes }
 
 // Short returns all elements as one run, if they lie in one chunk that is half empty.

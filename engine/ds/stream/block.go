@@ -50,7 +50,6 @@ func (e Entry) Apart() (names, values listpack.List) { return e.names, e.body }
 // Bytes is at least the length of those names and values.
 func (e Entry) Bytes() int { return len(e.names) + len(e.body) }
 
-// All yields each field's name and value.
 func (e Entry) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		for nameAt, at := 0, 0; at < len(e.body); {
@@ -135,13 +134,12 @@ func measure(elements [][]byte, step int) (size, weight int) {
 	return size, weight
 }
 
-// appendNested appends every step-th element as one list, of a size that measure gave.
-func appendNested(to listpack.List, size int, elements [][]byte, step int) listpack.List {
+// appendNested writes every step-th element into to's spare capacity, as one list of a size that measure gave.
+func appendNested(to listpack.List, size int, elements [][]byte, step int) {
 	to = binary.AppendUvarint(to, uint64(size))
 	for i := 0; i < len(elements); i += step {
 		to = to.Append(elements[i])
 	}
-	return to
 }
 
 // Approximate trimming removes whole blocks, so clients can see where blocks end. Ours end where

@@ -13,7 +13,6 @@ type Node struct {
 	reader
 }
 
-// All yields the entries.
 func (n Node) All(yield func(Entry) bool) {
 	for offset := n.start; offset < len(n.bytes); {
 		e, next := n.at(offset)

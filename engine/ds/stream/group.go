@@ -49,7 +49,6 @@ type Pending struct {
 // Group returns the group of that name, or nil.
 func (s *Stream) Group(name []byte) *Group { return s.groups[string(name)] }
 
-// GroupCount is the number of groups.
 func (s *Stream) GroupCount() int { return len(s.groups) }
 
 // Groups returns the groups in order of name.
@@ -103,7 +102,6 @@ func (g *Group) cloneFor(s *Stream) *Group {
 // Consumer returns the consumer of that name, or nil.
 func (g *Group) Consumer(name []byte) *Consumer { return g.consumers[string(name)] }
 
-// ConsumerCount is the number of consumers.
 func (g *Group) ConsumerCount() int { return len(g.consumers) }
 
 // Consumers returns the consumers in order of name.

@@ -11,7 +11,6 @@ type ID struct{ Millis, Seq uint64 }
 // MaxID is the greatest ID. The least is the zero ID, which no entry has.
 var MaxID = ID{math.MaxUint64, math.MaxUint64}
 
-// Before reports whether id sorts before other.
 func (id ID) Before(other ID) bool {
 	return id.Millis < other.Millis || id.Millis == other.Millis && id.Seq < other.Seq
 }

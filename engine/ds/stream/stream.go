@@ -38,10 +38,8 @@ const (
 	pendingBytes  = 56
 )
 
-// New returns an empty stream.
 func New(a *arena.Arena) *Stream { return &Stream{arena: a, bytes: streamBytes} }
 
-// Len is the number of entries.
 func (s *Stream) Len() int { return s.length }
 
 // Blocks is the number of blocks that hold the entries.
@@ -134,7 +132,6 @@ func (s *Stream) dropBlock(b *item[block]) {
 	s.blocks.delete(b.id)
 }
 
-// Get returns the entry with an ID.
 func (s *Stream) Get(id ID) (e Entry, found bool) {
 	for e := range s.Range(id, id) {
 		return e, true
@@ -208,7 +205,6 @@ type Trimming struct {
 	Limit       int
 }
 
-// Trim returns how many entries it removed.
 func (s *Stream) Trim(t Trimming) (removed int) {
 	before := s.length
 	for head := s.blocks.first(); head != nil; head = s.blocks.first() {

@@ -13,6 +13,8 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
+
+	"github.com/tiercel-cache/tiercel/engine/lua/syntax"
 )
 
 // The machine's limits, and Lua's where they are lower.
@@ -58,25 +60,9 @@ type Links struct {
 	InterruptCounter *vm.Upvalue
 }
 
-// Error is a mistake in the source.
-type Error struct {
-	Line    int
-	Message string
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("%d: %s", e.Line, e.Message) }
-
 // Compile generates a chunk's main function. Errors name the chunk as source.
 func Compile(chunk []ast.Stmt, source string, links *Links) (main *vm.LFunction, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			mistake, ok := cause.(*Error)
-			if !ok {
-				panic(cause)
-			}
-			err = mistake
-		}
-	}()
+	defer syntax.Catch(&err)
 	f := newFunction(&unit{Links: links, source: source}, nil)
 	f.proto.IsVarArg = vm.VarArgIsVarArg
 	f.statements(chunk)
@@ -129,7 +115,7 @@ func (f *function) finish() *vm.FunctionProto {
 }
 
 func (f *function) fail(format string, args ...any) {
-	panic(&Error{f.line, fmt.Sprintf(format, args...)})
+	panic(&syntax.Error{Line: f.line, Message: fmt.Sprintf(format, args...)})
 }
 
 // enter guards the recursion over the tree; leave undoes it.

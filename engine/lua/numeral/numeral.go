@@ -119,7 +119,6 @@ func Format(n float64) string {
 	return string(Append(scratch[:0], n, Precision))
 }
 
-// IsFinite reports whether n is neither infinite nor NaN.
 func IsFinite(n float64) bool { return n-n == 0 }
 
 // Truncate casts as C does on x86-64, where all that is out of range becomes the least integer.

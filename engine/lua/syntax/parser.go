@@ -21,18 +21,20 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%d: %s", e.Line, e.Message) }
 
+// Catch turns a panic with an Error into err. It must be deferred.
+func Catch(err *error) {
+	cause := recover()
+	if mistake, ok := cause.(*Error); ok {
+		*err = mistake
+	} else if cause != nil {
+		panic(cause)
+	}
+}
+
 // Parse returns a chunk's statements. It tells progress of each stretch of source that it has
 // read, and lets a panic from there pass.
 func Parse(source string, progress func(bytes int)) (chunk []ast.Stmt, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			mistake, ok := cause.(*Error)
-			if !ok {
-				panic(cause)
-			}
-			err = mistake
-		}
-	}()
+	defer Catch(&err)
 	p := &parser{lexer: lexer{rest: source, line: 1}, progress: progress}
 	p.advance()
 	chunk = p.block()
@@ -84,11 +86,11 @@ func (p *parser) expect(kind string) token {
 }
 
 // expectClosing is expect for what ends a construct.
-func (p *parser) expectClosing(kind string, opening token) token {
+func (p *parser) expectClosing(kind string, opening token) {
 	if p.token.kind != kind && p.token.line != opening.line {
 		p.fail("'%s' expected (to close '%s' at line %d)", kind, opening.kind, opening.line)
 	}
-	return p.expect(kind)
+	p.expect(kind)
 }
 
 func (p *parser) name() string { return p.expect(kindName).text }
