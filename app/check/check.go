@@ -12,9 +12,9 @@ import (
 	"github.com/tiercel-cache/tiercel/app"
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -66,7 +66,7 @@ func (r *Report) checkStore(ctx context.Context, cfg *config.Config, policies []
 // A fitting is a policy as the database takes it.
 type fitting struct {
 	plan    *loader.Plan
-	watches []*binlog.Watch
+	watches []*source.Watch
 	err     error
 }
 
@@ -74,7 +74,7 @@ type fitting struct {
 func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting {
 	planner := loader.New(d.db, d.source, queryTimeout, 0)
 	fittings := make([]fitting, len(policies))
-	var watches []*binlog.Watch
+	var watches []*source.Watch
 	for i, p := range policies {
 		f := &fittings[i]
 		attempt, cancel := context.WithTimeout(ctx, queryTimeout)
@@ -82,15 +82,15 @@ func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting
 		if cancel(); f.err != nil {
 			continue
 		}
-		for _, source := range p.Sources {
-			table, _ := planner.Table(source.Table) // the plan has read it
-			f.watches = append(f.watches, &binlog.Watch{Table: table, Columns: source.Columns})
+		for _, src := range p.Sources {
+			table, _ := planner.Table(src.Table) // the plan has read it
+			f.watches = append(f.watches, &source.Watch{Table: table, Columns: src.Columns})
 		}
 		watches = append(watches, f.watches...)
 	}
 	problems := d.diagnose(ctx, watches)
 	for i, f := range fittings {
-		if at := slices.IndexFunc(f.watches, func(w *binlog.Watch) bool { return problems[w] != nil }); at >= 0 {
+		if at := slices.IndexFunc(f.watches, func(w *source.Watch) bool { return problems[w] != nil }); at >= 0 {
 			fittings[i].err = fmt.Errorf("policy %q: %w", policies[i].Name(), problems[f.watches[at]])
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // queryTimeout bounds each question to a server.
@@ -30,24 +31,24 @@ type database struct {
 
 // connect returns nil if it has reported that the database cannot be used.
 func connect(ctx context.Context, settings *config.MySQL, report *Report) *database {
-	source, err := settings.Source()
+	src, err := settings.Source()
 	if err != nil {
 		report.add(problem, remedy{}, "%v", err)
 		return nil
 	}
-	d := &database{Report: report, source: source, account: quoteAccount(source.User + "@%"), tables: loader.Definitions{}}
-	if err := d.open(ctx, source); err != nil {
+	d := &database{Report: report, source: src, account: quoteAccount(src.User + "@%"), tables: loader.Definitions{}}
+	if err := d.open(ctx, src); err != nil {
 		d.explainRefusal(ctx, err)
 		return nil
 	}
-	d.pass("%s at %s accepts %s", d.server, source.Addr, d.account)
+	d.pass("%s at %s accepts %s", d.server, src.Addr, d.account)
 	return d
 }
 
-func (d *database) open(ctx context.Context, source *schema.Source) (err error) {
+func (d *database) open(ctx context.Context, src *schema.Source) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	d.db = source.Open()
+	d.db = src.Open()
 	var account string
 	if d.server, err = schema.ReadServer(ctx, d.db); err == nil {
 		err = d.db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&account)
@@ -103,7 +104,7 @@ func (d *database) explainRefusal(ctx context.Context, err error) {
 }
 
 // diagnose reports on the server's binlog, and returns the problems of the watches.
-func (d *database) diagnose(ctx context.Context, watches []*binlog.Watch) map[*binlog.Watch]error {
+func (d *database) diagnose(ctx context.Context, watches []*source.Watch) map[*source.Watch]error {
 	rows, err := d.ask(ctx, `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image')`)
 	var found binlog.Diagnosis
 	if err == nil {

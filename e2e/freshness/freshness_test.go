@@ -72,7 +72,7 @@ var safeguards = map[string]struct {
 	broken  string
 }{
 	"lease":      {mutation{"engine/rowcache.go", "e.endLease(fills[i].Lease)", `(e.endLease(fills[i].Lease) || without == "lease")`}, overtakeFill, afterSync},
-	"visibility": {mutation{"sync/mysql/binlog/follower.go", "return Seq(f.visible.Load())", `if without == "visibility" { return Seq(f.seq.Load()) }; return Seq(f.visible.Load())`}, holdCommit, afterSync},
+	"visibility": {mutation{"sync/mysql/binlog/follower.go", "return source.Seq(f.visible.Load())", `if without == "visibility" { return source.Seq(f.seq.Load()) }; return source.Seq(f.visible.Load())`}, holdCommit, afterSync},
 	"proof":      {mutation{"sync/mysql/binlog/follower.go", "return f.origin.Add(time.Duration(at))", `if without == "proof" { return time.Now() }; return f.origin.Add(time.Duration(at))`}, stallLink, boundedStaleness},
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/source"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -24,7 +25,7 @@ const (
 
 // A task is one of the things that a leader must do, in order.
 type task struct {
-	seq binlog.Seq // it waits until this is visible
+	seq source.Seq // it waits until this is visible
 
 	keys   []cache.Key // of one policy
 	groups []uint64
@@ -41,7 +42,7 @@ type checkpointResult struct {
 	synced, requested bool
 	refused           bool // the server is not a primary
 	checkpoint        binlog.Checkpoint
-	status            binlog.Status
+	status            source.Status
 	config            *mergedConfig
 	problems          map[cache.PolicyID]error
 	settings          map[cache.PolicyID]uint64

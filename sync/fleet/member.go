@@ -15,6 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/source"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -41,7 +42,7 @@ type Member struct {
 	configured atomic.Bool
 
 	mu       sync.Mutex
-	status   binlog.Status // the leader's
+	status   source.Status // the leader's
 	failure  error         // of the last poll
 	advanced chan struct{} // closed when freshAsOf moves
 	// For isSettled.
@@ -79,7 +80,7 @@ func Join(id Identity, store *upstream.Store, cfg keeper.Config) *Member {
 		}
 	}))
 	cfg.Store, cfg.Trackers = pinnedStore{store, m}, store
-	m.Keeper = keeper.NewWithRemoteFeed(cfg, func(l *keeper.RemoteFeed) keeper.Feed {
+	m.Keeper = keeper.NewWithRemoteFeed(cfg, func(l *keeper.RemoteFeed) source.Feed {
 		m.remoteFeed = l
 		return m
 	})
@@ -89,11 +90,11 @@ func Join(id Identity, store *upstream.Store, cfg keeper.Config) *Member {
 // Leads reports whether this sidecar follows the binlog for the fleet.
 func (m *Member) Leads() bool { return m.leading.Load() }
 
-// OpenDB implements keeper.Feed.
+// OpenDB implements source.Feed.
 func (m *Member) OpenDB() *sql.DB { return m.pool.OpenDB() }
 
-// SetWatches implements keeper.Feed. It says that the policies may have changed.
-func (m *Member) SetWatches([]*binlog.Watch) {
+// SetWatches implements source.Feed. It says that the policies may have changed.
+func (m *Member) SetWatches([]*source.Watch) {
 	m.configured.Store(true)
 	m.wantPoll.Wake()
 }
@@ -104,7 +105,7 @@ func (m *Member) isWithLeader() bool {
 	return server == *m.followed.Load()
 }
 
-// FreshAsOf implements keeper.Feed.
+// FreshAsOf implements source.Feed.
 func (m *Member) FreshAsOf() time.Time {
 	if at := m.freshAsOf.Load(); at != 0 {
 		return m.started.Add(time.Duration(at))
@@ -112,19 +113,19 @@ func (m *Member) FreshAsOf() time.Time {
 	return time.Time{}
 }
 
-// Visible implements keeper.Feed. The leader drops a key only once its change is visible, so
+// Visible implements source.Feed. The leader drops a key only once its change is visible, so
 // a lease is all the guard that a fill needs.
-func (m *Member) Visible() binlog.Seq {
+func (m *Member) Visible() source.Seq {
 	if !m.isWithLeader() {
 		return 0
 	}
-	return binlog.Seq(m.seq.Load())
+	return source.Seq(m.seq.Load())
 }
 
-// Refusal implements keeper.Feed.
+// Refusal implements source.Feed.
 func (m *Member) Refusal() error { return m.pool.Refusal() }
 
-// Sync implements keeper.Feed.
+// Sync implements source.Feed.
 func (m *Member) Sync(ctx context.Context) error {
 	m.syncing.Add(1)
 	defer m.syncing.Add(-1)
@@ -147,8 +148,8 @@ func (m *Member) Sync(ctx context.Context) error {
 	}
 }
 
-// Status implements keeper.Feed, with the leader's figures and this sidecar's own freshness.
-func (m *Member) Status() binlog.Status {
+// Status implements source.Feed, with the leader's figures and this sidecar's own freshness.
+func (m *Member) Status() source.Status {
 	status := m.describe()
 	if status.Fresh {
 		status.Reason = ""
@@ -156,7 +157,7 @@ func (m *Member) Status() binlog.Status {
 	return status
 }
 
-func (m *Member) describe() binlog.Status {
+func (m *Member) describe() source.Status {
 	m.mu.Lock()
 	status, failure := m.status, m.failure
 	m.mu.Unlock()

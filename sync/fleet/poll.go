@@ -12,7 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/source"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -22,7 +22,7 @@ type epochSample struct {
 	next int64
 }
 
-// Run implements keeper.Feed.
+// Run implements source.Feed.
 func (m *Member) Run(ctx context.Context) {
 	// minPollGap bounds what a stream of changes makes each member ask of the upstream.
 	const minPollGap = 5 * time.Millisecond
@@ -96,7 +96,7 @@ func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
 	}
 	m.lastSerial = seen.serial
 	m.followed.Store(&status.Checkpoint.Server)
-	seq := binlog.Seq(m.seq.Load() + 1)
+	seq := source.Seq(m.seq.Load() + 1)
 	for _, e := range seen.entries {
 		for id, listed := range e {
 			m.remoteFeed.Changed(seq, id, listed.Keys)

@@ -15,6 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/source"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -33,7 +34,7 @@ type leaderStatus struct {
 	Resharded bool
 	// Swaps is upstream.Layout's as of the tokens.
 	Swaps    string
-	Follower binlog.Status
+	Follower source.Status
 }
 
 // A checkpointEpoch is a number from the shared state's counter, which only grows while the origin stays the same.

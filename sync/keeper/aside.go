@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // written returns the options for an application's write to a cache-aside key.
@@ -62,7 +62,7 @@ func (st *policyState) classifyWrite(name []byte) (group uint64, ttlCapped bool)
 		}
 	}
 	ttlCapped = rowHash == 0 || !st.followed.Load() || st.dependency(name, cache.Write, time.Now()).BypassCache ||
-		st.lastChange(rowHash) > binlog.Seq(st.k.changes.settled.Load())
+		st.lastChange(rowHash) > source.Seq(st.k.changes.settled.Load())
 	if ttlCapped {
 		st.counts.ttlCapped.Add(1)
 	}

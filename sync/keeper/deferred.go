@@ -12,8 +12,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // maxDeferred bounds the rows to look up, the keys that they lead to and the keys
@@ -31,7 +31,7 @@ type deferred struct {
 
 // A deferredBatch is the work of some consecutive changes.
 type deferredBatch struct {
-	seq     binlog.Seq
+	seq     source.Seq
 	heldAt  int64
 	lookups map[int][][][]byte // by source
 	seen    map[string]bool
@@ -41,7 +41,7 @@ type deferredBatch struct {
 	done    chan struct{}
 }
 
-func (d *deferred) batchLocked(seq binlog.Seq) *deferredBatch {
+func (d *deferred) batchLocked(seq source.Seq) *deferredBatch {
 	if d.waiting == nil {
 		d.waiting = &deferredBatch{heldAt: math.MaxInt64, lookups: map[int][][][]byte{}, seen: map[string]bool{}, done: make(chan struct{})}
 		d.wake.Wake()
@@ -51,12 +51,12 @@ func (d *deferred) batchLocked(seq binlog.Seq) *deferredBatch {
 }
 
 // deferLookup queues a changed row, or reports that there are too many.
-func (st *policyState) deferLookup(seq binlog.Seq, source int, values [][]byte) bool {
+func (st *policyState) deferLookup(seq source.Seq, src int, values [][]byte) bool {
 	d := &st.deferred
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := d.batchLocked(seq)
-	id := binary.AppendUvarint(make([]byte, 0, 64), uint64(source))
+	id := binary.AppendUvarint(make([]byte, 0, 64), uint64(src))
 	for _, value := range values {
 		id = append(binary.AppendUvarint(id, uint64(len(value))), value...)
 	}
@@ -71,14 +71,14 @@ func (st *policyState) deferLookup(seq binlog.Seq, source int, values [][]byte) 
 	for i, value := range values {
 		kept[i] = bytes.Clone(value)
 	}
-	r.lookups[source] = append(r.lookups[source], kept)
+	r.lookups[src] = append(r.lookups[src], kept)
 	r.heldAt = min(r.heldAt, st.k.clock(st.k.feed.FreshAsOf()))
 	st.heldAt.Store(min(st.heldAt.Load(), r.heldAt))
 	return true
 }
 
 // deferAnnouncement queues keys for the policy's channel, or with nil, all its keys.
-func (st *policyState) deferAnnouncement(seq binlog.Seq, keys []cache.Key) {
+func (st *policyState) deferAnnouncement(seq source.Seq, keys []cache.Key) {
 	if st.policy.Config.Publish == "" {
 		return
 	}
@@ -181,10 +181,10 @@ func (st *policyState) lookUp(ctx context.Context, r *deferredBatch) error {
 	}
 	var d invalidation
 	d.begin(st, plan, r.seq)
-	for source, changed := range r.lookups {
+	for src, changed := range r.lookups {
 		for rows := range slices.Chunk(changed, loader.MaxLookups) {
 			st.k.flights.rate.wait(ctx, st.k.cfg.Limits.MaxQueriesPerSecond)
-			err := plan.Lookup(ctx, source, rows, func(values [][]byte) error {
+			err := plan.Lookup(ctx, src, rows, func(values [][]byte) error {
 				if len(d.keys) == maxDeferred || d.add(values) == 0 {
 					return errTooManyKeys
 				}

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // planFirst plans policies that have not started, several at once. Neighbours, which often have the
@@ -51,7 +51,7 @@ func planInTurn(ctx context.Context, states []*policyState) {
 
 // isConfirmedBy reports whether the follower's first reading of a watched table is the one that the
 // plan was made from, so that it need not be made again.
-func (st *policyState) isConfirmedBy(w *binlog.Watch, source int, table *schema.Table) bool {
+func (st *policyState) isConfirmedBy(w *source.Watch, src int, table *schema.Table) bool {
 	select {
 	case st.planning <- struct{}{}:
 		defer func() { <-st.planning }()
@@ -61,5 +61,5 @@ func (st *policyState) isConfirmedBy(w *binlog.Watch, source int, table *schema.
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	p := st.planInForce()
-	return p != nil && source != noSource && errors.Is(st.problems[w], errNotFollowed) && p.RestsOn(source, table)
+	return p != nil && src != noSource && errors.Is(st.problems[w], errNotFollowed) && p.RestsOn(src, table)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // A flight is the load of one key, which concurrent misses share (single flight).
@@ -27,7 +27,7 @@ type flight struct {
 	sent     int64 // 0 until then
 	storable bool
 	rowHash  uint64
-	visible  binlog.Seq
+	visible  source.Seq
 }
 
 // flights holds the loads that are queued or under way.

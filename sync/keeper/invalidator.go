@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // An Invalidator follows the binlog for the policies of other sidecars, and invalidates the changed keys.
@@ -26,7 +27,7 @@ type Invalidator struct {
 // NewInvalidator returns one that is idle until Start.
 func NewInvalidator(cfg Config) *Invalidator {
 	s := &Invalidator{begin: make(chan struct{})}
-	s.k = newKeeper(cfg, func(k *Keeper) Feed {
+	s.k = newKeeper(cfg, func(k *Keeper) source.Feed {
 		s.Follower = k.newFollower(&invalidatorSink{sink{Keeper: k}, &s.inherited})
 		return heldFeed{s.Follower, s.begin}
 	})
@@ -51,7 +52,7 @@ type invalidatorSink struct {
 	inherited *sync.Map
 }
 
-func (s *invalidatorSink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch, _ *schema.Table, problem error) error {
+func (s *invalidatorSink) TableDefined(ctx context.Context, seq source.Seq, w *source.Watch, _ *schema.Table, problem error) error {
 	to, watched := (*s.watches.Load())[w]
 	if _, known := s.inherited.LoadAndDelete(w); known && watched && problem == nil {
 		to.setProblem(w, nil)

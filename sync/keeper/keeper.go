@@ -20,6 +20,7 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // Config sets up a Keeper. Every field but Trackers is required.
@@ -52,7 +53,7 @@ const spareConnections = 4
 type Keeper struct {
 	cfg      Config
 	store    cache.RowCache
-	feed     Feed
+	feed     source.Feed
 	db       *sql.DB
 	loader   *loader.Loader
 	settings *settingsWatch
@@ -67,7 +68,7 @@ type Keeper struct {
 	reloading sync.Mutex
 	active    atomic.Pointer[policies]
 	watching  sync.Mutex
-	watches   atomic.Pointer[map[*binlog.Watch]watcher]
+	watches   atomic.Pointer[map[*source.Watch]watcher]
 	scanning  sync.Mutex // one table scan at a time
 	wasReady  atomic.Bool
 
@@ -85,21 +86,21 @@ type Keeper struct {
 
 // New returns a Keeper without policies, which follows the binlog until Close.
 func New(cfg Config) *Keeper {
-	k := newKeeper(cfg, func(k *Keeper) Feed { return k.newFollower(&sink{Keeper: k}) })
+	k := newKeeper(cfg, func(k *Keeper) source.Feed { return k.newFollower(&sink{Keeper: k}) })
 	k.workers.Go(func() { k.watchSettings(k.ctx) })
 	return k
 }
 
-func (k *Keeper) newFollower(sink binlog.Sink) *binlog.Follower {
+func (k *Keeper) newFollower(sink source.Sink) *binlog.Follower {
 	cfg := &k.cfg
 	return binlog.New(binlog.Config{Source: cfg.Source.WithTimeout(cfg.Limits.QueryTimeout), Sink: sink, MaxLag: cfg.MaxLag, Logger: cfg.Logger})
 }
 
-func newKeeper(cfg Config, feed func(*Keeper) Feed) *Keeper {
+func newKeeper(cfg Config, feed func(*Keeper) source.Feed) *Keeper {
 	k := &Keeper{cfg: cfg, store: cfg.Store, started: time.Now(), changes: &changes{}}
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.active.Store(noPolicies())
-	k.watches.Store(&map[*binlog.Watch]watcher{})
+	k.watches.Store(&map[*source.Watch]watcher{})
 	k.flights.byToken, k.flights.wakeWorker = map[uint64]*flight{}, make(syncx.Signal)
 	k.feed = feed(k)
 	k.db = k.feed.OpenDB()

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // planTimeout bounds the reading of definitions, which may include a whole collation.
@@ -87,7 +87,7 @@ func (st *policyState) planAfter(ctx context.Context, old *plan) (*plan, error) 
 	return next, err
 }
 
-func watchesTable(w *binlog.Watch, name schema.Name) bool { return w.Table == name }
+func watchesTable(w *source.Watch, name schema.Name) bool { return w.Table == name }
 
 // adopt puts a plan to use, and reports whether the follower must be given other watches.
 func (st *policyState) adopt(p *plan) (rewatch bool) {
@@ -102,7 +102,7 @@ func (st *policyState) adopt(p *plan) (rewatch bool) {
 		st.watches = slices.Clone(st.watches[:sources])
 		st.followed.Store(len(st.problems) == 0 && len(p.Views) == 0 && !st.retired)
 		for _, view := range p.Views {
-			st.watch(&binlog.Watch{Table: view})
+			st.watch(&source.Watch{Table: view})
 		}
 	}
 	st.matcher.SetSpellings(p.Spellings())

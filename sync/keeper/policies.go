@@ -9,8 +9,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // policies is an immutable set of policies with their states.
@@ -176,8 +176,8 @@ const noSource = -1
 func (k *Keeper) updateWatches() {
 	k.watching.Lock()
 	defer k.watching.Unlock()
-	watchers := map[*binlog.Watch]watcher{}
-	var all []*binlog.Watch
+	watchers := map[*source.Watch]watcher{}
+	var all []*source.Watch
 	for _, st := range k.active.Load().followed {
 		st.mu.Lock()
 		for i, w := range st.watches {

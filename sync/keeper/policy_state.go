@@ -14,7 +14,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // policyState is the runtime state of one policy that follows tables.
@@ -45,8 +45,8 @@ type policyState struct {
 	matcher   *policy.Policy // the same policy, in the set that is in use
 	planErr   error
 	spellings []policy.Spelling // as far as a first plan got that did not fit
-	watches   []*binlog.Watch   // one for each source, then the views
-	problems  map[*binlog.Watch]error
+	watches   []*source.Watch   // one for each source, then the views
+	problems  map[*source.Watch]error
 	cancel    context.CancelFunc // nil before start
 	retired   bool
 
@@ -66,7 +66,7 @@ var errNotFollowed = errors.New("its tables are not being followed yet")
 func IDOf(p *policy.Policy) cache.PolicyID { return cache.PolicyID(p.Fingerprint()) }
 
 func (k *Keeper) newState(p *policy.Policy) (*policyState, error) {
-	st := &policyState{k: k, policy: p, matcher: p, id: IDOf(p), planning: make(chan struct{}, 1), replan: syncx.NewSignal(), problems: map[*binlog.Watch]error{}}
+	st := &policyState{k: k, policy: p, matcher: p, id: IDOf(p), planning: make(chan struct{}, 1), replan: syncx.NewSignal(), problems: map[*source.Watch]error{}}
 	st.heldAt.Store(math.MaxInt64)
 	st.deferred.wake, st.bloom.wake = syncx.NewSignal(), syncx.NewSignal()
 	st.refreshQueue.wake = syncx.NewSignal()
@@ -80,17 +80,17 @@ func (k *Keeper) newState(p *policy.Policy) (*policyState, error) {
 	default:
 		st.hooks.StaleWindow = p.Config.StaleIfError
 	}
-	for _, source := range p.Sources {
-		name, err := k.loader.Table(source.Table)
+	for _, src := range p.Sources {
+		name, err := k.loader.Table(src.Table)
 		if err != nil {
 			return nil, fmt.Errorf("policy %q: %w", p.Name(), err)
 		}
-		st.watch(&binlog.Watch{Table: name, Columns: source.Columns})
+		st.watch(&source.Watch{Table: name, Columns: src.Columns})
 	}
 	return st, nil
 }
 
-func (st *policyState) watch(w *binlog.Watch) {
+func (st *policyState) watch(w *source.Watch) {
 	st.watches = append(st.watches, w)
 	st.problems[w] = errNotFollowed
 	st.followed.Store(false)
@@ -165,7 +165,7 @@ func (st *policyState) problem() error {
 }
 
 // setProblem records whether a watch is reporting changes.
-func (st *policyState) setProblem(w *binlog.Watch, problem error) {
+func (st *policyState) setProblem(w *source.Watch, problem error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if delete(st.problems, w); problem != nil && slices.Contains(st.watches, w) {
@@ -189,6 +189,6 @@ func (st *policyState) lag(now time.Time) time.Duration { return now.Sub(st.fres
 func (st *policyState) isFresh(now time.Time) bool { return st.lag(now) <= st.k.cfg.MaxLag }
 
 // lastChange is the Seq of the last change that may have touched a row.
-func (st *policyState) lastChange(rowHash uint64) binlog.Seq {
-	return max(binlog.Seq(st.lastFullInvalidation.Load()), st.k.changes.last(rowHash))
+func (st *policyState) lastChange(rowHash uint64) source.Seq {
+	return max(source.Seq(st.lastFullInvalidation.Load()), st.k.changes.last(rowHash))
 }

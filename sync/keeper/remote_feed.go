@@ -1,31 +1,15 @@
 package keeper
 
 import (
-	"context"
-	"database/sql"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
-
-// Feed is where a Keeper learns how far changes have been applied: a binlog.Follower, whose methods
-// these are, or the status posted by the sidecar that runs one.
-type Feed interface {
-	Run(context.Context)
-	OpenDB() *sql.DB
-	SetWatches([]*binlog.Watch)
-	FreshAsOf() time.Time
-	Visible() binlog.Seq
-	Refusal() error
-	Sync(context.Context) error
-	Status() binlog.Status
-}
 
 // PolicyStatus is what the sidecar that follows the binlog says of one policy.
 type PolicyStatus struct {
@@ -51,8 +35,8 @@ type RemoteFeed struct {
 }
 
 // NewWithRemoteFeed returns a Keeper that follows no binlog itself, but runs the Feed that is made for it.
-func NewWithRemoteFeed(cfg Config, feed func(*RemoteFeed) Feed) *Keeper {
-	return newKeeper(cfg, func(k *Keeper) Feed {
+func NewWithRemoteFeed(cfg Config, feed func(*RemoteFeed) source.Feed) *Keeper {
+	return newKeeper(cfg, func(k *Keeper) source.Feed {
 		k.sharesStore = true
 		return feed(&RemoteFeed{k: k, pending: map[*policyState]*invalidation{}})
 	})
@@ -67,7 +51,7 @@ func (rf *RemoteFeed) Policies() (followed []*policy.Policy) {
 }
 
 // Changed notes the keys of changed rows. Without any, it stands for rows that are not known.
-func (rf *RemoteFeed) Changed(seq binlog.Seq, id cache.PolicyID, keys [][]byte) {
+func (rf *RemoteFeed) Changed(seq source.Seq, id cache.PolicyID, keys [][]byte) {
 	st := rf.k.active.Load().byID(id)
 	if st == nil {
 		return
@@ -109,7 +93,7 @@ var errNoLeader = errors.New("the sidecar that follows the binlog has not taken 
 
 // ApplyStatus brings every policy up to date. With gap, some changes were not received.
 // It must come before the store is given the new generations.
-func (rf *RemoteFeed) ApplyStatus(seq binlog.Seq, statuses map[cache.PolicyID]PolicyStatus, gap bool) {
+func (rf *RemoteFeed) ApplyStatus(seq source.Seq, statuses map[cache.PolicyID]PolicyStatus, gap bool) {
 	applied := map[*policyState]PolicyStatus{}
 	rf.unknown = rf.unknown || gap
 	for _, st := range rf.k.active.Load().followed {

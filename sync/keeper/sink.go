@@ -8,8 +8,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // sink turns the follower's changes into invalidations. The follower calls it from one goroutine.
@@ -19,7 +19,7 @@ type sink struct {
 	values  [][]byte
 }
 
-func (s *sink) RowsChanged(ctx context.Context, seq binlog.Seq, w *binlog.Watch, rows []binlog.Row) error {
+func (s *sink) RowsChanged(ctx context.Context, seq source.Seq, w *source.Watch, rows []source.Row) error {
 	to, watched := (*s.watches.Load())[w]
 	if !watched {
 		return nil
@@ -37,10 +37,10 @@ func (s *sink) RowsChanged(ctx context.Context, seq binlog.Seq, w *binlog.Watch,
 	return s.pending.apply(ctx)
 }
 
-func sameValue(a, b binlog.Value) bool { return a.State == b.State && bytes.Equal(a.Text, b.Text) }
+func sameValue(a, b source.Value) bool { return a.State == b.State && bytes.Equal(a.Text, b.Text) }
 
 // add notes one side of a change, or reports that it cannot tell which keys that touches.
-func (s *sink) add(to watcher, image []binlog.Value, isNew bool) (known bool) {
+func (s *sink) add(to watcher, image []source.Value, isNew bool) (known bool) {
 	if image == nil {
 		return true
 	}
@@ -48,12 +48,12 @@ func (s *sink) add(to watcher, image []binlog.Value, isNew bool) (known bool) {
 	lookup := to.policy.Sources[to.source].Lookup
 	for _, value := range image {
 		switch value.State {
-		case binlog.Unknown:
+		case source.Unknown:
 			return false
-		case binlog.Null:
+		case source.Null:
 			// No key holds NULL, but a query with several placeholders may not need them all.
 			return lookup == nil || len(image) == 1
-		case binlog.Known:
+		case source.Known:
 			s.values = append(s.values, value.Text)
 		}
 	}
@@ -67,14 +67,14 @@ func (s *sink) add(to watcher, image []binlog.Value, isNew bool) (known bool) {
 	return rowHash != 0
 }
 
-func (s *sink) TableChanged(ctx context.Context, seq binlog.Seq, w *binlog.Watch) error {
+func (s *sink) TableChanged(ctx context.Context, seq source.Seq, w *source.Watch) error {
 	if to, watched := (*s.watches.Load())[w]; watched {
 		return to.invalidateAll(ctx, seq)
 	}
 	return nil
 }
 
-func (s *sink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch, table *schema.Table, problem error) error {
+func (s *sink) TableDefined(ctx context.Context, seq source.Seq, w *source.Watch, table *schema.Table, problem error) error {
 	to, watched := (*s.watches.Load())[w]
 	if !watched {
 		return nil
@@ -88,7 +88,7 @@ func (s *sink) TableDefined(ctx context.Context, seq binlog.Seq, w *binlog.Watch
 	return to.invalidateAll(ctx, seq)
 }
 
-func (s *sink) EverythingChanged(ctx context.Context, seq binlog.Seq, _ string) (err error) {
+func (s *sink) EverythingChanged(ctx context.Context, seq source.Seq, _ string) (err error) {
 	for _, st := range s.active.Load().followed {
 		err = errors.Join(err, st.invalidateAll(ctx, seq))
 	}
@@ -96,13 +96,13 @@ func (s *sink) EverythingChanged(ctx context.Context, seq binlog.Seq, _ string) 
 }
 
 // markAllChanged notes a change whose rows are unknown.
-func (st *policyState) markAllChanged(seq binlog.Seq) {
+func (st *policyState) markAllChanged(seq source.Seq) {
 	raise(&st.lastFullInvalidation, seq)
 	st.bloom.outdate()
 }
 
 // invalidateAll is the answer to a change whose keys are unknown.
-func (st *policyState) invalidateAll(ctx context.Context, seq binlog.Seq) error {
+func (st *policyState) invalidateAll(ctx context.Context, seq source.Seq) error {
 	st.markAllChanged(seq)
 	st.counts.wholeDrops.Add(1)
 	st.deferAnnouncement(seq, nil)
@@ -113,14 +113,14 @@ func (st *policyState) invalidateAll(ctx context.Context, seq binlog.Seq) error 
 type invalidation struct {
 	st    *policyState
 	plan  *plan
-	seq   binlog.Seq
+	seq   source.Seq
 	names []byte
 	keys  []cache.Key
 	// rowHashes are also the groups, under a grouped plan.
 	rowHashes []uint64
 }
 
-func (d *invalidation) begin(st *policyState, plan *plan, seq binlog.Seq) {
+func (d *invalidation) begin(st *policyState, plan *plan, seq source.Seq) {
 	*d = invalidation{st: st, plan: plan, seq: seq, names: d.names[:0], keys: d.keys[:0], rowHashes: d.rowHashes[:0]}
 }
 

@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 type counts struct {
@@ -14,7 +14,7 @@ type counts struct {
 
 // Stats describes a Keeper.
 type Stats struct {
-	Follower binlog.Status
+	Follower source.Status
 	// Queries counts those sent for keys: loads, and lookups of changed rows.
 	Queries             int64
 	Running, QueuedKeys int64

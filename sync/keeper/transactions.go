@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 type openTransactions struct {
 	k        *Keeper
 	waiting  []visibleChange
-	released binlog.Seq
+	released source.Seq
 
 	hidden           bool // as of the last poll
 	gap              time.Duration
@@ -36,12 +36,12 @@ type openTransactions struct {
 
 // A visibleChange records a time by which a change was visible.
 type visibleChange struct {
-	seq binlog.Seq
+	seq source.Seq
 	at  time.Time
 }
 
 // visibleToAll returns the last change that no transaction can miss any more, as far as the server shows them.
-func (o *openTransactions) visibleToAll() binlog.Seq {
+func (o *openTransactions) visibleToAll() source.Seq {
 	visible := o.k.feed.Visible()
 	now := time.Now()
 	if !slices.ContainsFunc(o.k.active.Load().followed, func(st *policyState) bool { return !st.policy.Loads() }) {
@@ -59,7 +59,7 @@ func (o *openTransactions) visibleToAll() binlog.Seq {
 	return o.released
 }
 
-func (o *openTransactions) release(seq binlog.Seq) binlog.Seq {
+func (o *openTransactions) release(seq source.Seq) source.Seq {
 	o.released = max(o.released, seq)
 	o.waiting = slices.DeleteFunc(o.waiting, func(s visibleChange) bool { return s.seq <= seq })
 	return o.released

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // rowHashOf returns 0 for a key whose row cannot be told from the others.
@@ -38,7 +38,7 @@ func (st *policyState) Watch(key []byte) (changed func() bool) {
 // Outdated implements cache.Changes.
 func (st *policyState) Outdated(dep *cache.KeyDependency) bool {
 	rowHash := st.rowHashOf(dep.Key)
-	return dep.BypassCache || rowHash == 0 || !st.isFeedCurrent(time.Now()) || st.lastChange(rowHash) > binlog.Seq(dep.AsOf)
+	return dep.BypassCache || rowHash == 0 || !st.isFeedCurrent(time.Now()) || st.lastChange(rowHash) > source.Seq(dep.AsOf)
 }
 
 // isOvertaken reports whether a flight's query may have missed a change that is known by now.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // BenchmarkFollow times catching up on 500,000 updated rows of six columns,
@@ -26,7 +27,7 @@ func BenchmarkFollow(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				h := prepare(b, db, db.URL(), Config{}, "t:id,email")
-				h.intercept(func(Seq, []Row) error { return nil })
+				h.intercept(func(source.Seq, []source.Row) error { return nil })
 				h.reader = newReader(1, log)
 				stop := h.start()
 				h.sync()

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // safeEngines are the storage engines whose rows change only through logged writes to the table
@@ -23,7 +24,7 @@ var safeEngines = []string{"innodb", "memory"}
 // rows from before some DDL. That DDL then arrives and changes the whole table,
 // so it is enough that the watermark does not advance until definedAt is applied.
 type catalog struct {
-	bindings  map[*Watch]*binding
+	bindings  map[*source.Watch]*binding
 	plans     map[string]*plan // by tableKey
 	definedAt position         // the log's end just after definitions were last read
 	doubted   map[schema.Name]string
@@ -31,7 +32,7 @@ type catalog struct {
 
 // binding is a watch resolved against the definitions.
 type binding struct {
-	watch    *Watch
+	watch    *source.Watch
 	table    *schema.Table
 	columns  []*schema.Column
 	problem  error
@@ -39,8 +40,8 @@ type binding struct {
 	depends  []schema.Name // DDL on these makes it out of date
 	readable string        // the columns that the user may read
 
-	whole   Seq // the last for which its whole table changed
-	counted Seq // the one whose rows count counts
+	whole   source.Seq // the last for which its whole table changed
+	counted source.Seq // the one whose rows count counts
 	count   int
 }
 
@@ -78,10 +79,10 @@ func (r *reader) setWatches(ctx context.Context) error {
 	}
 	watches := r.session.watches.Load()
 	if r.bindings == nil {
-		r.bindings = map[*Watch]*binding{}
+		r.bindings = map[*source.Watch]*binding{}
 	}
-	wanted := make(map[*Watch]bool, len(*watches))
-	var due []*Watch
+	wanted := make(map[*source.Watch]bool, len(*watches))
+	var due []*source.Watch
 	for _, w := range *watches {
 		if b := r.bindings[w]; !wanted[w] && (b == nil || b.problem != nil) {
 			due = append(due, w)
@@ -89,7 +90,7 @@ func (r *reader) setWatches(ctx context.Context) error {
 		wanted[w] = true
 	}
 	known := len(r.bindings)
-	maps.DeleteFunc(r.bindings, func(w *Watch, _ *binding) bool { return !wanted[w] })
+	maps.DeleteFunc(r.bindings, func(w *source.Watch, _ *binding) bool { return !wanted[w] })
 	if len(r.bindings) < known {
 		r.replan()
 	}
@@ -102,7 +103,7 @@ func (r *reader) setWatches(ctx context.Context) error {
 
 // redefine reads again the definitions of the watches that depend on an affected table.
 func (r *reader) redefine(ctx context.Context, affected func(schema.Name) bool) error {
-	var due []*Watch
+	var due []*source.Watch
 	for w, b := range r.bindings {
 		if slices.ContainsFunc(b.depends, affected) {
 			due = append(due, w)
@@ -115,7 +116,7 @@ func (r *reader) redefine(ctx context.Context, affected func(schema.Name) bool) 
 
 // define binds the watches and tells the sink. Those that an error leaves
 // unbound are defined by the next session.
-func (r *reader) define(ctx context.Context, due []*Watch) error {
+func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 	if len(due) == 0 {
 		return nil
 	}
@@ -218,7 +219,7 @@ func (res *resolver) readTable(ctx context.Context, name schema.Name) (*schema.T
 }
 
 // bind returns an error only if the server could not be asked.
-func (res *resolver) bind(ctx context.Context, w *Watch) (*binding, error) {
+func (res *resolver) bind(ctx context.Context, w *source.Watch) (*binding, error) {
 	b := &binding{watch: w, depends: []schema.Name{w.Table}}
 	err := res.resolve(ctx, b)
 	if _, ok := errors.AsType[*schema.DefinitionError](err); ok {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 func TestRows(t *testing.T) {
@@ -91,7 +92,7 @@ func TestDDLWhileLagging(t *testing.T) {
 		h := follow(t, db, db.URL(), "t:id", "gate:id")
 		release := make(chan struct{})
 		var atOldRow, atLastGate progress
-		h.intercept(func(seq Seq, rows []Row) error {
+		h.intercept(func(seq source.Seq, rows []source.Row) error {
 			now := progress{fresh: h.FreshAsOf().Sub(h.origin)}
 			switch show(rows[0].New) {
 			case "100":
@@ -212,7 +213,7 @@ func TestHugeTransactions(t *testing.T) {
 		db.Exec(thousand + "; CREATE TABLE t (id INT, data LONGBLOB)")
 		h := launch(t, db, db.URL(), Config{MaxEventSize: 1 << 20}, "t:id").started()
 		rows := 0
-		h.intercept(func(_ Seq, batch []Row) error { rows += len(batch); return nil })
+		h.intercept(func(_ source.Seq, batch []source.Row) error { rows += len(batch); return nil })
 		h.run("INSERT INTO t (id) SELECT a.k FROM thousand a, thousand b WHERE b.k < 110", "t whole")
 		if rows == 0 || rows > maxRowsPerTransaction {
 			t.Errorf("%d rows were named", rows)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // ReplicationGrants are the privileges that a Follower needs, as GRANT takes them.
@@ -25,25 +26,25 @@ type Diagnosis struct {
 	// Server joins the errors that concern every table.
 	Server error
 	// Watches holds the problem of each watch that has one.
-	Watches map[*Watch]error
+	Watches map[*source.Watch]error
 }
 
 // Diagnose asks what a Follower would, without stopping at the first problem, and follows the log
 // until it has a freshness watermark. An error means that the server could not be asked.
-func Diagnose(ctx context.Context, source *schema.Source, watches []*Watch) (d Diagnosis, err error) {
-	f := New(Config{Source: source, Sink: discardSink{}})
+func Diagnose(ctx context.Context, src *schema.Source, watches []*source.Watch) (d Diagnosis, err error) {
+	f := New(Config{Source: src, Sink: discardSink{}})
 	s := &session{Follower: f, cancel: func(error) {}}
 	s.db, s.timeout = f.OpenDB(), diagnosisTimeout
 	defer func() { _ = s.db.Close() }()
 	if err := s.identify(ctx); err != nil {
-		return d, explainConnection(err, source)
+		return d, explainConnection(err, src)
 	}
 	log, logErr := s.readLog(ctx)
 	roleErr := s.checkRole(ctx)
 	if d.Server = errors.Join(logErr, roleErr); d.Server == nil {
 		d.Server = f.followBriefly(ctx)
 	}
-	d.Watches = map[*Watch]error{}
+	d.Watches = map[*source.Watch]error{}
 	res := resolver{control: &s.control, log: log, tables: map[schema.Name]definition{}}
 	for _, w := range watches {
 		b, err := res.bind(ctx, w)
@@ -81,7 +82,11 @@ func (f *Follower) followBriefly(ctx context.Context) error {
 // discardSink is a Sink that ignores every change.
 type discardSink struct{}
 
-func (discardSink) RowsChanged(context.Context, Seq, *Watch, []Row) error                 { return nil }
-func (discardSink) TableChanged(context.Context, Seq, *Watch) error                       { return nil }
-func (discardSink) TableDefined(context.Context, Seq, *Watch, *schema.Table, error) error { return nil }
-func (discardSink) EverythingChanged(context.Context, Seq, string) error                  { return nil }
+func (discardSink) RowsChanged(context.Context, source.Seq, *source.Watch, []source.Row) error {
+	return nil
+}
+func (discardSink) TableChanged(context.Context, source.Seq, *source.Watch) error { return nil }
+func (discardSink) TableDefined(context.Context, source.Seq, *source.Watch, *schema.Table, error) error {
+	return nil
+}
+func (discardSink) EverythingChanged(context.Context, source.Seq, string) error { return nil }

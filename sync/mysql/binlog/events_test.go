@@ -11,6 +11,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 func TestClassify(t *testing.T) {
@@ -112,7 +113,7 @@ func FuzzEvents(f *testing.F) {
 		s.tracker = newTracker(s.Follower, 0, start)
 		r := newReader(0, logState{})
 		r.attach(s, s.tracker.start)
-		r.bindings = map[*Watch]*binding{}
+		r.bindings = map[*source.Watch]*binding{}
 		live.mu.Lock()
 		for w, b := range live.bindings { // without depends, so that DDL asks no server
 			r.bindings[w] = &binding{watch: w, table: b.table, columns: b.columns}

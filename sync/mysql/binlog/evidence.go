@@ -3,6 +3,8 @@ package binlog
 import (
 	"bytes"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // verdict says whether a table has changed in a way that the log does not show.
@@ -19,7 +21,7 @@ const (
 type tableState struct {
 	stats    tableStats
 	readAt   time.Duration // just before stats was read
-	visible  Seq           // as of then
+	visible  source.Seq    // as of then
 	inserted int64         // the server's count, from before then
 	unlogged ddlCounts     // the statements that are known not to have changed it, or that it was dropped for
 	locked   bool          // its statistics could not be read last time

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // eachOwn runs body on a server of each flavor, at once.
@@ -57,7 +58,7 @@ func TestBrokenLinksAreReplayed(t *testing.T) {
 
 		// A cut within a transaction replays it from its start, table map and all.
 		cut := false
-		h.intercept(func(seq Seq, rows []Row) error {
+		h.intercept(func(seq source.Seq, rows []source.Row) error {
 			if !cut {
 				cut = true
 				relay.Cut()
@@ -70,7 +71,7 @@ func TestBrokenLinksAreReplayed(t *testing.T) {
 		h.run(thousand+`; ALTER TABLE digit ADD x INT;
 			BEGIN; INSERT INTO t SELECT 2 + a.k * 90 + b.k, 0 FROM thousand a, thousand b WHERE b.k < 90; INSERT INTO t VALUES (0, -1); COMMIT`, "last")
 
-		h.intercept(func(Seq, []Row) error { return errors.New("the cache is unreachable") })
+		h.intercept(func(source.Seq, []source.Row) error { return errors.New("the cache is unreachable") })
 		db.Exec("DELETE FROM t WHERE id = 0")
 		h.expectRestart()
 	})

@@ -1,3 +1,8 @@
+// Package binlog follows a MySQL or MariaDB binary log and reports which
+// watched rows changed, how recently that report is known to be complete, and
+// which changes new queries can see. When in doubt it reports more.
+//
+// It knows nothing of keys or caches, and keeps no state across restarts.
 package binlog
 
 import (
@@ -14,6 +19,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 const (
@@ -26,7 +32,7 @@ const (
 // Config sets up a Follower.
 type Config struct {
 	Source *schema.Source
-	Sink   Sink
+	Sink   source.Sink
 	MaxLag time.Duration // the freshness watermark advances several times within it
 	Logger *slog.Logger  // nil discards
 
@@ -34,19 +40,6 @@ type Config struct {
 	// row, statement or compressed transaction) and reports EverythingChanged.
 	// It is 32 MiB if zero.
 	MaxEventSize int
-}
-
-// Status describes a Follower for INFO and metrics.
-type Status struct {
-	Fresh      bool          // the freshness watermark is within MaxLag
-	Reason     string        // when not Fresh: why, and the fix if there is one
-	Connected  bool          // the log is streaming
-	Lag        time.Duration // the age of the watermark; 0 if there is none
-	Server     string        // such as "MySQL 8.4.3"
-	Position   string        // file:offset, as far as applied
-	Rows       uint64        // changed rows reported
-	Resets     uint64        // calls of EverythingChanged
-	Reconnects uint64
 }
 
 // Follower follows one database. Its methods are safe for concurrent use.
@@ -58,7 +51,7 @@ type Follower struct {
 	visible   atomic.Uint64
 	identity  atomic.Pointer[serverIdentity] // replaced under mu
 	role      atomic.Pointer[roleVerdict]    // replaced under mu
-	watches   atomic.Pointer[[]*Watch]
+	watches   atomic.Pointer[[]*source.Watch]
 	syncing   atomic.Int32 // calls of Sync in progress
 
 	wantPoll, wantProbe, wantSync, wantWatches syncx.Signal
@@ -67,11 +60,11 @@ type Follower struct {
 	seq, rows, resets, reconnects atomic.Uint64
 
 	mu       sync.Mutex
-	session  *session      // nil between sessions
-	failure  error         // why the last session ended
-	settled  time.Duration // every commit before this is applied and visible
-	watching *[]*Watch     // the watches that have taken effect
-	advanced chan struct{} // closed when settled or watching changes
+	session  *session         // nil between sessions
+	failure  error            // why the last session ended
+	settled  time.Duration    // every commit before this is applied and visible
+	watching *[]*source.Watch // the watches that have taken effect
+	advanced chan struct{}    // closed when settled or watching changes
 
 	inherited Checkpoint // where the first session resumes
 	reader    *reader    // Run's own: where the next session resumes, if it can
@@ -97,7 +90,7 @@ func New(cfg Config) *Follower {
 	}
 	f.identity.Store(&serverIdentity{})
 	f.role.Store(&roleVerdict{})
-	f.watches.Store(new([]*Watch))
+	f.watches.Store(new([]*source.Watch))
 	return f
 }
 
@@ -164,7 +157,7 @@ func (f *Follower) queryTimeout() time.Duration {
 // SetWatches replaces the watches and returns at once. Those already in use
 // carry on undisturbed, and each new one starts with Sink.TableDefined.
 // The sink may still be called for a removed one shortly afterwards.
-func (f *Follower) SetWatches(watches []*Watch) {
+func (f *Follower) SetWatches(watches []*source.Watch) {
 	own := slices.Clone(watches)
 	f.watches.Store(&own)
 	f.wantWatches.Wake()
@@ -181,7 +174,7 @@ func (f *Follower) FreshAsOf() time.Time {
 
 // Visible returns the Seq up to which every change is seen by new queries, or
 // 0 while nothing may be stored. It costs one atomic load.
-func (f *Follower) Visible() Seq { return Seq(f.visible.Load()) }
+func (f *Follower) Visible() source.Seq { return source.Seq(f.visible.Load()) }
 
 // Sync returns once every earlier commit has been applied and is visible, and
 // earlier SetWatches calls have taken effect. If ctx ends first, the error says why.
@@ -233,7 +226,7 @@ func (f *Follower) publish(generation uint64, p progress) {
 	}
 }
 
-func (f *Follower) publishWatches(watches *[]*Watch) {
+func (f *Follower) publishWatches(watches *[]*source.Watch) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.watching != watches {
@@ -251,7 +244,7 @@ func (f *Follower) publishWatches(watches *[]*Watch) {
 func (f *Follower) OpenDB() *sql.DB { return sql.OpenDB(connector{f.cfg.Source, f}) }
 
 // Status reports the current state.
-func (f *Follower) Status() Status {
+func (f *Follower) Status() source.Status {
 	status := f.describe()
 	if status.Fresh {
 		status.Reason = ""
@@ -260,11 +253,11 @@ func (f *Follower) Status() Status {
 }
 
 // describe is Status with a Reason even when fresh: what a Sync would wait for.
-func (f *Follower) describe() Status {
+func (f *Follower) describe() source.Status {
 	f.mu.Lock()
 	s, failure := f.session, f.failure
 	f.mu.Unlock()
-	status := Status{Reason: failure.Error(), Rows: f.rows.Load(), Resets: f.resets.Load(), Reconnects: f.reconnects.Load()}
+	status := source.Status{Reason: failure.Error(), Rows: f.rows.Load(), Resets: f.resets.Load(), Reconnects: f.reconnects.Load()}
 	if at := f.FreshAsOf(); !at.IsZero() {
 		status.Lag = time.Since(at)
 		status.Fresh = status.Lag <= f.cfg.MaxLag

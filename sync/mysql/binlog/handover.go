@@ -1,6 +1,10 @@
 package binlog
 
-import "context"
+import (
+	"context"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
+)
 
 // Checkpoint is a place between transactions, from which another Follower can carry on.
 type Checkpoint struct {
@@ -44,7 +48,7 @@ func (s *session) takeOver(log logState) {
 }
 
 // Latest returns the Seq of the last change that has begun to be reported.
-func (f *Follower) Latest() Seq { return Seq(f.seq.Load()) }
+func (f *Follower) Latest() source.Seq { return source.Seq(f.seq.Load()) }
 
 // ObservedServer returns the identity of the server that OpenDB's connections reach, and a count of its changes.
 // It works without Run.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 const patience = 30 * time.Second
@@ -21,12 +22,12 @@ const patience = 30 * time.Second
 type recorder struct {
 	mu     sync.Mutex
 	lines  []string
-	last   Seq
-	tables map[*Watch]*schema.Table
-	onRows func(Seq, []Row) error // replaces the recording of rows
+	last   source.Seq
+	tables map[*source.Watch]*schema.Table
+	onRows func(source.Seq, []source.Row) error // replaces the recording of rows
 }
 
-func (r *recorder) add(seq Seq, line string) error {
+func (r *recorder) add(seq source.Seq, line string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if seq < r.last {
@@ -44,27 +45,27 @@ func (r *recorder) take() []string {
 	return lines
 }
 
-func (r *recorder) lastSeq() Seq {
+func (r *recorder) lastSeq() source.Seq {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.last
 }
 
-func (r *recorder) intercept(onRows func(Seq, []Row) error) {
+func (r *recorder) intercept(onRows func(source.Seq, []source.Row) error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.onRows = onRows
 }
 
-func show(values []Value) string {
+func show(values []source.Value) string {
 	var texts []string
 	for _, v := range values {
-		texts = append(texts, [...]string{Unknown: "?", Null: "NULL", Known: string(v.Text)}[v.State])
+		texts = append(texts, [...]string{source.Unknown: "?", source.Null: "NULL", source.Known: string(v.Text)}[v.State])
 	}
 	return strings.Join(texts, ",")
 }
 
-func (r *recorder) RowsChanged(_ context.Context, seq Seq, w *Watch, rows []Row) error {
+func (r *recorder) RowsChanged(_ context.Context, seq source.Seq, w *source.Watch, rows []source.Row) error {
 	r.mu.Lock()
 	onRows := r.onRows
 	r.mu.Unlock()
@@ -77,11 +78,11 @@ func (r *recorder) RowsChanged(_ context.Context, seq Seq, w *Watch, rows []Row)
 	return nil
 }
 
-func (r *recorder) TableChanged(_ context.Context, seq Seq, w *Watch) error {
+func (r *recorder) TableChanged(_ context.Context, seq source.Seq, w *source.Watch) error {
 	return r.add(seq, w.Table.Table+" whole")
 }
 
-func (r *recorder) TableDefined(_ context.Context, seq Seq, w *Watch, table *schema.Table, problem error) error {
+func (r *recorder) TableDefined(_ context.Context, seq source.Seq, w *source.Watch, table *schema.Table, problem error) error {
 	if problem != nil {
 		return r.add(seq, fmt.Sprint(w.Table.Table, " problem: ", problem))
 	}
@@ -91,7 +92,7 @@ func (r *recorder) TableDefined(_ context.Context, seq Seq, w *Watch, table *sch
 	return r.add(seq, w.Table.Table+" defined")
 }
 
-func (r *recorder) EverythingChanged(_ context.Context, seq Seq, _ string) error {
+func (r *recorder) EverythingChanged(_ context.Context, seq source.Seq, _ string) error {
 	return r.add(seq, "everything")
 }
 
@@ -106,12 +107,12 @@ type harness struct {
 // prepare makes a follower with watches written as "table:column,column".
 func prepare(t testing.TB, db *testenv.Database, url string, cfg Config, watches ...string) *harness {
 	t.Helper()
-	source, err := schema.ParseURL(url)
+	src, err := schema.ParseURL(url)
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := &harness{recorder: &recorder{tables: map[*Watch]*schema.Table{}}, t: t, db: db}
-	cfg.Source, cfg.Sink = source, h.recorder
+	h := &harness{recorder: &recorder{tables: map[*source.Watch]*schema.Table{}}, t: t, db: db}
+	cfg.Source, cfg.Sink = src, h.recorder
 	cfg.MaxLag = cmp.Or(cfg.MaxLag, patience) // so that a busy machine causes no reconnection
 	h.Follower = New(cfg)
 	h.SetWatches(h.parse(watches...))
@@ -133,10 +134,10 @@ func launch(t testing.TB, db *testenv.Database, url string, cfg Config, watches 
 	return h
 }
 
-func (h *harness) parse(watches ...string) (parsed []*Watch) {
+func (h *harness) parse(watches ...string) (parsed []*source.Watch) {
 	for _, text := range watches {
 		table, columns, _ := strings.Cut(text, ":")
-		parsed = append(parsed, &Watch{schema.Name{Database: h.db.Schema, Table: table}, strings.FieldsFunc(columns, func(r rune) bool { return r == ',' })})
+		parsed = append(parsed, &source.Watch{Table: schema.Name{Database: h.db.Schema, Table: table}, Columns: strings.FieldsFunc(columns, func(r rune) bool { return r == ',' })})
 	}
 	return parsed
 }

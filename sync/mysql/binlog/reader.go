@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // The flags of MariaDB's GTID event.
@@ -28,11 +30,11 @@ type reader struct {
 	fileCreated uint32   // tells the checkpoint's file from a later one of its name
 	verified    bool     // this session's stream has passed that test
 
-	seq       Seq
-	reported  Seq  // the last that the sink was told of
-	allWhole  Seq  // the last for which everything changed
-	inside    bool // a transaction has begun and not ended
-	multi     bool // and lasts until a COMMIT
+	seq       source.Seq
+	reported  source.Seq // the last that the sink was told of
+	allWhole  source.Seq // the last for which everything changed
+	inside    bool       // a transaction has begun and not ended
+	multi     bool       // and lasts until a COMMIT
 	warnedDML bool
 
 	catalog
@@ -48,7 +50,7 @@ func newReader(generation uint64, log logState) *reader {
 }
 
 // attach readies the reader for a new stream, which starts at the checkpoint.
-func (r *reader) attach(s *session, start Seq) {
+func (r *reader) attach(s *session, start source.Seq) {
 	r.session, r.seq, r.at = s, start, r.checkpoint
 	r.verified, r.inside, r.multi, r.xa.open = false, false, false, nil
 	r.maps.reset()

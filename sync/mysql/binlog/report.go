@@ -1,6 +1,10 @@
 package binlog
 
-import "context"
+import (
+	"context"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
+)
 
 // maxRowsPerTransaction is where dropping a table's keys at once becomes
 // cheaper than naming them, and keeps a huge transaction from delaying others.
@@ -38,7 +42,7 @@ func (r *reader) wholeTable(ctx context.Context, b *binding) error {
 	return r.told(r.session.cfg.Sink.TableChanged(ctx, r.seq, b.watch))
 }
 
-func (r *reader) someRows(ctx context.Context, b *binding, rows []Row) error {
+func (r *reader) someRows(ctx context.Context, b *binding, rows []source.Row) error {
 	if b.counted != r.seq {
 		b.counted, b.count = r.seq, 0
 	}

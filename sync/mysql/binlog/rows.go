@@ -7,6 +7,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // rowFormat describes a type of row event.
@@ -41,7 +42,7 @@ const (
 type image struct {
 	present bitmap
 	count   uint64 // of present columns
-	cells   []Value
+	cells   []source.Value
 }
 
 // rowDecoder walks the rows of one event. It reuses its memory, so that
@@ -53,8 +54,8 @@ type rowDecoder struct {
 	rest          cursor
 
 	key    []byte
-	rows   []Row
-	values []Value
+	rows   []source.Row
+	values []source.Value
 	text   []byte
 }
 
@@ -166,7 +167,7 @@ func (r *reader) reportRows(ctx context.Context, p *plan, rows []byte) error {
 func (d *rowDecoder) start(l *layout) {
 	d.layout = l
 	for _, im := range []*image{&d.before, &d.after} {
-		im.cells, im.count = append(im.cells[:0], make([]Value, len(l.fields))...), 0
+		im.cells, im.count = append(im.cells[:0], make([]source.Value, len(l.fields))...), 0
 		for i := range l.fields {
 			if im.present != nil && im.present.has(i) {
 				im.count++
@@ -213,9 +214,9 @@ func (d *rowDecoder) readImage(im *image) {
 		case !im.present.has(i):
 			continue
 		case nulls.has(n):
-			im.cells[i] = Value{State: Null}
+			im.cells[i] = source.Value{State: source.Null}
 		default:
-			im.cells[i] = Value{c.bytes(f.size + c.uint(f.prefix)), Known}
+			im.cells[i] = source.Value{Text: c.bytes(f.size + c.uint(f.prefix)), State: source.Known}
 		}
 		n++
 	}
@@ -228,7 +229,7 @@ func (d *rowDecoder) batch(columns []*schema.Column) bool {
 		if !d.next() {
 			return false
 		}
-		var row Row
+		var row source.Row
 		if d.old {
 			row.Old = d.canonicalValues(columns, d.before.cells, nil)
 		}
@@ -241,19 +242,19 @@ func (d *rowDecoder) batch(columns []*schema.Column) bool {
 }
 
 // canonicalValues returns the columns' values. One that an update left out kept its old value.
-func (d *rowDecoder) canonicalValues(columns []*schema.Column, cells, old []Value) []Value {
+func (d *rowDecoder) canonicalValues(columns []*schema.Column, cells, old []source.Value) []source.Value {
 	first := len(d.values)
 	for i, c := range columns {
-		var v Value
+		var v source.Value
 		switch cell := cell(cells, c); {
-		case cell.State == Null:
-			v.State = Null
-		case cell.State == Known && !d.layout.fields[c.Index].compressed():
+		case cell.State == source.Null:
+			v.State = source.Null
+		case cell.State == source.Known && !d.layout.fields[c.Index].compressed():
 			start := len(d.text)
 			if text, ok := c.AppendLogged(d.text, cell.Text); ok {
-				d.text, v = text, Value{text[start:len(text):len(text)], Known}
+				d.text, v = text, source.Value{Text: text[start:len(text):len(text)], State: source.Known}
 			}
-		case cell.State == Unknown && old != nil && !c.Generated:
+		case cell.State == source.Unknown && old != nil && !c.Generated:
 			v = old[i]
 		}
 		d.values = append(d.values, v)
@@ -262,11 +263,11 @@ func (d *rowDecoder) canonicalValues(columns []*schema.Column, cells, old []Valu
 }
 
 // cell allows for a watch whose definition is older or newer than its plan's.
-func cell(cells []Value, c *schema.Column) Value {
+func cell(cells []source.Value, c *schema.Column) source.Value {
 	if c.Index < len(cells) {
 		return cells[c.Index]
 	}
-	return Value{}
+	return source.Value{}
 }
 
 // triggers reports whether the rows may set off the cascade.
@@ -282,7 +283,7 @@ func (d *rowDecoder) triggers(c cascade, rows []byte) bool {
 			return true
 		}
 		before, after := cell(d.before.cells, c.column), cell(d.after.cells, c.column)
-		if after.State != Unknown && (before.State != after.State || !bytes.Equal(before.Text, after.Text)) {
+		if after.State != source.Unknown && (before.State != after.State || !bytes.Equal(before.Text, after.Text)) {
 			return true
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // maxPending bounds the transactions whose visibility is awaited. A new
@@ -18,7 +19,7 @@ const maxPending = 1 << 17
 type progress struct {
 	fresh   time.Duration // every commit before this is applied
 	settled time.Duration // and before this, visible too
-	visible Seq
+	visible source.Seq
 }
 
 // watermark is a poll that has yet to take effect: first its position must be applied and unlogged changes looked for,
@@ -26,25 +27,25 @@ type progress struct {
 type watermark struct {
 	sent time.Duration
 	end  position
-	seq  Seq
+	seq  source.Seq
 }
 
 // commit is a transaction that queries may not see yet. A session's first
 // stands for all that was logged before the session began.
 type commit struct {
-	seq       Seq
-	end       position // zero until its last event is read
-	anonymous uint64   // MySQL: how many transactions without a GTID were read, this one included
-	gno       int64    // MySQL: its GTID's number, or 0
-	xid       string   // MariaDB: the XA transaction that it commits
-	trailing  Seq      // of an unlogged change that was found after it
+	seq       source.Seq
+	end       position   // zero until its last event is read
+	anonymous uint64     // MySQL: how many transactions without a GTID were read, this one included
+	gno       int64      // MySQL: its GTID's number, or 0
+	xid       string     // MariaDB: the XA transaction that it commits
+	trailing  source.Seq // of an unlogged change that was found after it
 }
 
 // tracker joins what a session's stream, poll, probe and check for unlogged changes learn.
 type tracker struct {
 	follower           *Follower
 	generation         uint64
-	start              Seq
+	start              source.Seq
 	wantCheck, reached syncx.Signal
 
 	mu        sync.Mutex
@@ -55,8 +56,8 @@ type tracker struct {
 	unapplied []watermark
 	unseen    []watermark
 	pending   []commit // in log order
-	last      Seq
-	reported  Seq // the last that the sink was told of
+	last      source.Seq
+	reported  source.Seq // the last that the sink was told of
 	anonymous uint64
 	checkedAt time.Duration // the unlogged changes from before this have been reported
 	baseline  *Baseline     // as of then
@@ -64,7 +65,7 @@ type tracker struct {
 }
 
 func newTracker(f *Follower, generation uint64, end position) *tracker {
-	start := Seq(f.seq.Add(1))
+	start := source.Seq(f.seq.Add(1))
 	f.wantProbe.Wake()
 	return &tracker{
 		follower: f, generation: generation, start: start, end: end, wantCheck: syncx.NewSignal(), reached: syncx.NewSignal(),
@@ -73,7 +74,7 @@ func newTracker(f *Follower, generation uint64, end position) *tracker {
 }
 
 // begin registers a transaction, and returns its Seq.
-func (t *tracker) begin(gno int64) (Seq, error) {
+func (t *tracker) begin(gno int64) (source.Seq, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.pending) >= maxPending {
@@ -82,7 +83,7 @@ func (t *tracker) begin(gno int64) (Seq, error) {
 	if gno == 0 {
 		t.anonymous++
 	}
-	t.last = Seq(t.follower.seq.Add(1))
+	t.last = source.Seq(t.follower.seq.Add(1))
 	t.pending = append(t.pending, commit{seq: t.last, anonymous: t.anonymous, gno: gno})
 	return t.last, nil
 }
@@ -109,7 +110,7 @@ func (t *tracker) reusesXA(xid string) {
 
 // advance records that the log is applied up to at, which may end the current
 // transaction. reported is the last Seq that the sink was told of.
-func (t *tracker) advance(at position, endsTransaction bool, reported Seq) {
+func (t *tracker) advance(at position, endsTransaction bool, reported source.Seq) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.applied = at; t.awaiting.file != "" && !at.before(t.awaiting) {
@@ -137,10 +138,10 @@ func (t *tracker) awaitApplied(ctx context.Context, at position) bool {
 }
 
 // interject returns a Seq for a change that was not logged. Queries see it already, so its Seq is visible with the one before.
-func (t *tracker) interject() Seq {
+func (t *tracker) interject() source.Seq {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.last = Seq(t.follower.seq.Add(1))
+	t.last = source.Seq(t.follower.seq.Add(1))
 	if n := len(t.pending); n > 0 {
 		t.pending[n-1].trailing = t.last
 	} else {
@@ -159,13 +160,13 @@ func (t *tracker) checked(at time.Duration, baseline *Baseline) {
 }
 
 // want asks the probe to hurry until seq is visible.
-func (t *tracker) want(seq Seq) {
+func (t *tracker) want(seq source.Seq) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.wantLocked(seq)
 }
 
-func (t *tracker) wantLocked(seq Seq) {
+func (t *tracker) wantLocked(seq source.Seq) {
 	if t.reported = max(t.reported, seq); t.reported > t.progress.visible {
 		t.follower.wantProbe.Wake()
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // action is what an observation of a table calls for.
@@ -65,7 +66,7 @@ func (r *reader) conclude(ctx context.Context, o observation, final bool) (done 
 }
 
 // decide judges a table, and takes the observation for its new state if it stays defined as it is.
-func (r *reader) decide(name schema.Name, o observation, lastWrite map[schema.Name]Seq, final bool) action {
+func (r *reader) decide(name schema.Name, o observation, lastWrite map[schema.Name]source.Seq, final bool) action {
 	t := r.tables[name]
 	if t.readAt > o.began {
 		return actionNone // its copies have been dropped since
@@ -112,8 +113,8 @@ func (t *tableState) whileLocked(ddlOutstanding, final bool) action {
 }
 
 // pruneTables forgets what is no longer needed, and returns the last logged change of each watched table.
-func (r *reader) pruneTables() (lastWrite map[schema.Name]Seq) {
-	lastWrite, needed := map[schema.Name]Seq{}, map[schema.Name]bool{}
+func (r *reader) pruneTables() (lastWrite map[schema.Name]source.Seq) {
+	lastWrite, needed := map[schema.Name]source.Seq{}, map[schema.Name]bool{}
 	for w, b := range r.bindings {
 		lastWrite[w.Table] = max(lastWrite[w.Table], b.whole, b.counted, r.allWhole)
 		for _, name := range b.depends {

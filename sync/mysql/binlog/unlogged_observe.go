@@ -9,12 +9,13 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // observation is one round of questions to the server.
 type observation struct {
 	began    time.Duration
-	visible  Seq
+	visible  source.Seq
 	stats    map[schema.Name]tableStats // nil if they were not asked for
 	counters counters
 	unlogged ddlCounts

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // A prober asks the server how many of the pending transactions, all read
@@ -56,7 +57,7 @@ func (s *session) probe(ctx context.Context) error {
 // as an ongoing anonymous one, from before it is logged until it is visible.
 type mysqlProber struct {
 	*control
-	start        Seq
+	start        source.Seq
 	ownedAtStart map[int64]bool // those of them still owned; nil before the first probe
 }
 
@@ -126,7 +127,7 @@ type mariadbProber struct {
 	ahead      position // a snapshot position that the stream has yet to reach
 	still      position
 	stillSince time.Time
-	stillSeq   Seq // the last transaction read by then
+	stillSeq   source.Seq // the last transaction read by then
 }
 
 const (

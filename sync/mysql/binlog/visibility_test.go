@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 func TestVisibility(t *testing.T) {
@@ -116,13 +117,13 @@ func checkUnderLoad(t *testing.T, db *testenv.Database) {
 		})
 	}
 	type change struct {
-		seq Seq
+		seq source.Seq
 		id  string
 		n   int
 	}
 	changes := make(chan change)
 	h := launch(t, db, db.URL(), Config{}, "busy:id,n")
-	h.intercept(func(seq Seq, rows []Row) error {
+	h.intercept(func(seq source.Seq, rows []source.Row) error {
 		n, err := strconv.Atoi(string(rows[0].New[1].Text))
 		select {
 		case changes <- change{seq, string(rows[0].New[0].Text), n}:

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // maxPreparedBytes bounds what is remembered of prepared XA transactions.
@@ -16,7 +18,7 @@ const (
 // but take effect at XA COMMIT, which has no rows, so they are reported at both.
 type prepared struct {
 	xid        string
-	rows       map[*binding][]Row // nil rows stand for the whole table
+	rows       map[*binding][]source.Row // nil rows stand for the whole table
 	everything bool
 	size       int
 }
@@ -34,7 +36,9 @@ func formatXID(global, branch, format string) string {
 	return fmt.Sprintf("X'%x',X'%x',%s", global, branch, format)
 }
 
-func (s *preparedSet) begin() { s.open = &prepared{rows: map[*binding][]Row{}, size: preparedOverhead} }
+func (s *preparedSet) begin() {
+	s.open = &prepared{rows: map[*binding][]source.Row{}, size: preparedOverhead}
+}
 
 func (s *preparedSet) recordEverything() {
 	if s.open != nil {
@@ -49,7 +53,7 @@ func (s *preparedSet) recordTable(b *binding) {
 	}
 }
 
-func (s *preparedSet) recordRows(b *binding, rows []Row) {
+func (s *preparedSet) recordRows(b *binding, rows []source.Row) {
 	p := s.open
 	if p == nil {
 		return
@@ -59,14 +63,14 @@ func (s *preparedSet) recordRows(b *binding, rows []Row) {
 		return
 	}
 	size := 0
-	clone := func(values []Value) (copied []Value) {
+	clone := func(values []source.Value) (copied []source.Value) {
 		for _, v := range values {
-			copied, size = append(copied, Value{bytes.Clone(v.Text), v.State}), size+len(v.Text)
+			copied, size = append(copied, source.Value{Text: bytes.Clone(v.Text), State: v.State}), size+len(v.Text)
 		}
 		return copied
 	}
 	for _, row := range rows {
-		kept, size = append(kept, Row{clone(row.Old), clone(row.New)}), size+preparedOverhead
+		kept, size = append(kept, source.Row{Old: clone(row.Old), New: clone(row.New)}), size+preparedOverhead
 	}
 	if p.size+size > maxPreparedBytes/8 {
 		s.recordTable(b)

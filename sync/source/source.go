@@ -1,12 +1,10 @@
-// Package binlog follows a MySQL or MariaDB binary log and reports which
-// watched rows changed, how recently that report is known to be complete, and
-// which changes new queries can see. When in doubt it reports more.
-//
-// It knows nothing of keys or caches, and keeps no state across restarts.
-package binlog
+// Package source is the contract between a database's change feed and the cache that it invalidates.
+package source
 
 import (
 	"context"
+	"database/sql"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
@@ -16,7 +14,7 @@ import (
 //
 // The server sends a change before queries can see it. So remember the Seq of
 // the last change to each key, and store a fill only if that is at most what
-// Follower.Visible returned before the query was sent.
+// Feed.Visible returned before the query was sent.
 type Seq uint64
 
 // Watch asks for the changes of one table. Its address is its identity, and it
@@ -67,4 +65,29 @@ type Sink interface {
 	// EverythingChanged implies TableChanged for every watch. It is the first
 	// call of all, and follows a gap, a failover or statement-format DML.
 	EverythingChanged(ctx context.Context, seq Seq, reason string) error
+}
+
+// Status describes a Feed for INFO and metrics.
+type Status struct {
+	Fresh      bool          // the freshness watermark is within MaxLag
+	Reason     string        // when not Fresh: why, and the fix if there is one
+	Connected  bool          // the log is streaming
+	Lag        time.Duration // the age of the watermark; 0 if there is none
+	Server     string        // such as "MySQL 8.4.3"
+	Position   string        // file:offset, as far as applied
+	Rows       uint64        // changed rows reported
+	Resets     uint64        // calls of EverythingChanged
+	Reconnects uint64
+}
+
+// Feed says how far changes have been applied. binlog.Follower documents the methods, and fleet.Member relays a leader's.
+type Feed interface {
+	Run(context.Context)
+	OpenDB() *sql.DB
+	SetWatches([]*Watch)
+	FreshAsOf() time.Time
+	Visible() Seq
+	Refusal() error
+	Sync(context.Context) error
+	Status() Status
 }
