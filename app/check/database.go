@@ -12,6 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
+	"github.com/tiercel-cache/tiercel/sync/mysql/role"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -128,21 +129,21 @@ func (d *database) judgeServer(found error, variables map[string]string) {
 	if denied {
 		d.add(problem, statements(d.grantReplication()), "%s may not read the binlog", d.account)
 	}
-	role, refused := errors.AsType[*binlog.RoleError](found)
-	if refused && len(role.Grants) > 0 && (!denied || role.Grants[0] != binlog.ReplicationGrants) {
+	refusal, refused := errors.AsType[*role.Error](found)
+	if refused && len(refusal.Grants) > 0 && (!denied || refusal.Grants[0] != role.ReplicationGrants) {
 		var grants []string
-		for _, privileges := range role.Grants {
+		for _, privileges := range refusal.Grants {
 			grants = append(grants, d.grant(privileges))
 		}
-		d.add(problem, statements(grants...), "%s", role.Cause)
+		d.add(problem, statements(grants...), "%s", refusal.Cause)
 	}
 	switch {
-	case refused && len(role.Grants) == 0:
+	case refused && len(refusal.Grants) == 0:
 		how := usePrimary
-		for _, fix := range role.Alternatives() {
+		for _, fix := range refusal.Alternatives() {
 			how.fix = slices.Concat(how.fix, []string{"or, " + fix})
 		}
-		d.add(problem, how, "%s, so its rows may be stale", role.Cause)
+		d.add(problem, how, "%s, so its rows may be stale", refusal.Cause)
 		return // the rest is to be asked of the primary
 	case logOff:
 		d.add(problem, turnBinlogOn, "the binlog is off, so nothing can be cached")

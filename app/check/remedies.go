@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/role"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -13,7 +13,7 @@ func statements(sql ...string) remedy {
 	return remedy{fix: sql, rds: []string{"run the same as the master user"}}
 }
 
-func (d *database) grantReplication() string { return d.grant(binlog.ReplicationGrants) }
+func (d *database) grantReplication() string { return d.grant(role.ReplicationGrants) }
 
 func (d *database) grant(privileges string) string {
 	return "GRANT " + privileges + " TO " + d.account + ";"

@@ -2,18 +2,19 @@ package binlog
 
 import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 )
 
 // Baseline lets the next Follower find the unlogged changes that came during a handover. It is immutable.
 type Baseline struct {
 	Counters    counters
-	Outstanding ddlCounts
+	Outstanding unlogged.Counts
 	Tables      []baselineTable
 }
 
 type baselineTable struct {
 	schema.Name
-	tableStats
+	unlogged.TableStats
 	Inserted  int64 `json:",omitempty"` // by the server, between the reading of the table and Counters
 	Restoring bool  `json:",omitempty"`
 }
@@ -21,21 +22,21 @@ type baselineTable struct {
 func (r *reader) baseline() *Baseline {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	b := &Baseline{Counters: r.counters, Outstanding: r.balance.unlogged.less(r.balance.lowest)}
+	b := &Baseline{Counters: r.counters, Outstanding: r.balance.Unlogged.Less(r.balance.Lowest)}
 	for name, t := range r.tables {
-		b.Tables = append(b.Tables, baselineTable{name, t.stats, r.counters.Inserted - t.inserted, r.session.restores[name] != nil})
+		b.Tables = append(b.Tables, baselineTable{name, t.Stats, r.counters.Inserted - t.Inserted, r.session.restores[name] != nil})
 	}
 	return b
 }
 
 // inherit starts the check where another Follower left it.
 func (r *reader) inherit(f *Follower, b *Baseline) {
-	r.inherited, r.counters, r.tables = true, b.Counters, map[schema.Name]*tableState{}
-	r.balance.unlogged, r.balance.lowest = b.Counters.DDL, b.Counters.DDL.less(b.Outstanding)
+	r.inherited, r.counters, r.tables = true, b.Counters, map[schema.Name]*unlogged.TableState{}
+	r.balance.Unlogged, r.balance.Lowest = b.Counters.DDL, b.Counters.DDL.Less(b.Outstanding)
 	for _, t := range b.Tables {
-		r.tables[t.Name] = &tableState{stats: t.tableStats, inserted: b.Counters.Inserted - t.Inserted, unlogged: b.Counters.DDL}
+		r.tables[t.Name] = &unlogged.TableState{Stats: t.TableStats, Inserted: b.Counters.Inserted - t.Inserted, Unlogged: b.Counters.DDL}
 		if t.Restoring {
-			f.restores[t.Name] = newRestore(t.tableStats, f.now())
+			f.restores[t.Name] = unlogged.NewRestore(t.TableStats, f.now())
 		}
 	}
 	r.statsAt = -f.cfg.MaxLag // so that the first check reads the statistics

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -110,7 +111,7 @@ func (r *reader) redefine(ctx context.Context, affected func(schema.Name) bool) 
 			delete(r.bindings, w)
 		}
 	}
-	maps.DeleteFunc(r.tables, func(name schema.Name, _ *tableState) bool { return affected(name) })
+	maps.DeleteFunc(r.tables, func(name schema.Name, _ *unlogged.TableState) bool { return affected(name) })
 	return r.define(ctx, due)
 }
 

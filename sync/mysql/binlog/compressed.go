@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 )
 
 // maxWindow is what zstd's highest level needs.
@@ -17,16 +19,16 @@ const maxWindow = 128 << 20
 // readPayload applies a MySQL compressed transaction one event at a time,
 // where go-mysql would inflate it whole.
 func (r *reader) readPayload(ctx context.Context, body []byte) error {
-	c := cursor{rest: body}
+	c := wire.Cursor{Rest: body}
 	compression := uint64(replication.ZSTD)
-	for field := c.packed(); field != replication.OTW_PAYLOAD_HEADER_END_MARK; field = c.packed() {
-		if value := (cursor{rest: c.bytes(c.packed())}); field == replication.OTW_PAYLOAD_COMPRESSION_TYPE_FIELD {
-			compression = value.packed()
+	for field := c.Packed(); field != replication.OTW_PAYLOAD_HEADER_END_MARK; field = c.Packed() {
+		if value := (wire.Cursor{Rest: c.Bytes(c.Packed())}); field == replication.OTW_PAYLOAD_COMPRESSION_TYPE_FIELD {
+			compression = value.Packed()
 		}
 	}
-	var events io.Reader = bytes.NewReader(c.rest)
+	var events io.Reader = bytes.NewReader(c.Rest)
 	switch {
-	case c.short || compression != replication.ZSTD && compression != replication.NONE:
+	case c.Short || compression != replication.ZSTD && compression != replication.NONE:
 		return errMalformed
 	case compression == replication.ZSTD:
 		if r.inflater == nil {
@@ -80,12 +82,12 @@ func (r *reader) copyAtMost(dst *bytes.Buffer, src io.Reader, size uint64) error
 // inflateMariaDB expands the compressed tail of a MariaDB event: a byte that
 // says how long the size is, the size in big-endian order, then a zlib stream.
 func (r *reader) inflateMariaDB(packed []byte) ([]byte, error) {
-	c := cursor{rest: packed}
+	c := wire.Cursor{Rest: packed}
 	var size uint64
-	for _, b := range c.bytes(c.uint(1) & 7) {
+	for _, b := range c.Bytes(c.Uint(1) & 7) {
 		size = size<<8 | uint64(b)
 	}
-	inflater, err := zlib.NewReader(bytes.NewReader(c.rest))
+	inflater, err := zlib.NewReader(bytes.NewReader(c.Rest))
 	if err != nil {
 		return nil, errMalformed
 	}

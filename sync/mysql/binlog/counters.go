@@ -6,32 +6,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 )
-
-// ddlKind groups the statements that can change a table's rows or definition.
-type ddlKind int
-
-const (
-	ddlCreate ddlKind = iota
-	ddlDrop
-	ddlAlter
-	ddlTruncate
-	ddlRename
-	ddlViewOrFunction
-	ddlKinds
-)
-
-// ddlCounts has a number of statements for each kind.
-type ddlCounts [ddlKinds]int64
 
 // ddlCounters names the server's counters without their "Com_". A statement counts as it starts, whether
 // or not it succeeds or is logged, and also if its table is temporary.
-var ddlCounters = map[string]ddlKind{
-	"create_table": ddlCreate, "drop_table": ddlDrop, "drop_db": ddlDrop,
-	"alter_table": ddlAlter, "truncate": ddlTruncate, "rename_table": ddlRename,
-	"create_view": ddlViewOrFunction, "drop_view": ddlViewOrFunction,
-	"create_function": ddlViewOrFunction, "drop_function": ddlViewOrFunction,
+var ddlCounters = map[string]unlogged.Kind{
+	"create_table": unlogged.Create, "drop_table": unlogged.Drop, "drop_db": unlogged.Drop,
+	"alter_table": unlogged.Alter, "truncate": unlogged.Truncate, "rename_table": unlogged.Rename,
+	"create_view": unlogged.ViewOrFunction, "drop_view": unlogged.ViewOrFunction,
+	"create_function": unlogged.ViewOrFunction, "drop_function": unlogged.ViewOrFunction,
 }
 
 var countersQuery = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Innodb_rows_inserted', 'Handler_write', " +
@@ -40,7 +25,7 @@ var countersQuery = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Innodb_rows_ins
 
 // counters is what the server has done since it started.
 type counters struct {
-	DDL      ddlCounts
+	DDL      unlogged.Counts
 	Inserted int64 // at least the rows inserted into InnoDB tables
 	Channels int64 // the statements that pointed it at a source to replicate from
 }
@@ -67,11 +52,11 @@ func parseCount(text string) int64 {
 }
 
 // countedAs returns the kind that the server counted a logged statement as.
-func countedAs(statement []byte, mariaDB bool) (kind ddlKind, counted bool) {
+func countedAs(statement []byte, mariaDB bool) (kind unlogged.Kind, counted bool) {
 	w := words{statement}
 	verb := w.next()
 	if verb == "TRUNCATE" {
-		return ddlTruncate, true
+		return unlogged.Truncate, true
 	}
 	if verb != "CREATE" && verb != "ALTER" && verb != "DROP" && verb != "RENAME" {
 		return 0, false
@@ -90,49 +75,12 @@ func countedAs(statement []byte, mariaDB bool) (kind ddlKind, counted bool) {
 			w.next()
 		case objectModifiers[object], object == "AGGREGATE":
 		case object == "VIEW":
-			return ddlViewOrFunction, true
+			return unlogged.ViewOrFunction, true
 		case object == "DATABASE", object == "SCHEMA":
-			return ddlDrop, verb == "DROP"
+			return unlogged.Drop, verb == "DROP"
 		default:
 			kind, counted = ddlCounters[strings.ToLower(verb+"_"+strings.TrimSuffix(object, "S"))]
 			return kind, counted
 		}
 	}
 }
-
-// outstandingFor is how long a statement that the log has not shown is expected to take effect. It may
-// be waiting for a lock.
-const outstandingFor = 10 * time.Minute
-
-// ddlBalance compares the statements that the server has counted with those in the log. Only changes
-// of the difference mean anything, since the two counts start at different times.
-type ddlBalance struct {
-	logged   ddlCounts
-	unlogged ddlCounts // counted less logged, at the last comparison
-	lowest   ddlCounts // what unlogged would be with no statement outstanding
-	roseAt   [ddlKinds]time.Duration
-}
-
-func (c ddlCounts) less(other ddlCounts) ddlCounts {
-	for kind := range c {
-		c[kind] -= other[kind]
-	}
-	return c
-}
-
-func (b *ddlBalance) update(unlogged ddlCounts, now time.Duration) {
-	for kind, n := range unlogged {
-		if n > b.unlogged[kind] {
-			b.roseAt[kind] = now
-		}
-		if n < b.lowest[kind] || now-b.roseAt[kind] > outstandingFor {
-			b.lowest[kind] = n
-		}
-	}
-	b.unlogged = unlogged
-}
-
-// outstanding reports whether a statement of this kind has lately been counted, and not logged.
-func (b *ddlBalance) outstanding(kind ddlKind) bool { return b.unlogged[kind] > b.lowest[kind] }
-
-func (b *ddlBalance) anyOutstanding() bool { return b.unlogged != b.lowest }

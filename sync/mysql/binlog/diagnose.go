@@ -6,16 +6,14 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/mysql/role"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-// ReplicationGrants are the privileges that a Follower needs, as GRANT takes them.
-const ReplicationGrants = "REPLICATION SLAVE, REPLICATION CLIENT ON *.*"
-
 // The common reasons why a server cannot be followed. Each says its fix.
 var (
-	ErrDenied = errors.New("run GRANT " + ReplicationGrants + " TO the user in mysql.url")
+	ErrDenied = errors.New("run GRANT " + role.ReplicationGrants + " TO the user in mysql.url")
 	ErrLogOff = errors.New("the binlog is off: restart the server with --log-bin --binlog-format=ROW (and without --skip-log-bin)")
 )
 

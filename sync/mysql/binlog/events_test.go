@@ -11,6 +11,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -123,9 +124,9 @@ func FuzzEvents(f *testing.F) {
 		}
 		live.mu.Unlock()
 		r.replan()
-		for c := (cursor{rest: input}); len(c.rest) > 0; {
-			kind := replication.EventType(c.uint(1))
-			if body := c.bytes(c.uint(2)); kind != replication.GTID_TAGGED_LOG_EVENT { // go-mysql's to decode
+		for c := (wire.Cursor{Rest: input}); len(c.Rest) > 0; {
+			kind := replication.EventType(c.Uint(1))
+			if body := c.Bytes(c.Uint(2)); kind != replication.GTID_TAGGED_LOG_EVENT { // go-mysql's to decode
 				_ = r.apply(context.Background(), kind, 0, body)
 			}
 		}

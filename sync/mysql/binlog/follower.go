@@ -19,6 +19,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -69,7 +70,7 @@ type Follower struct {
 	inherited Checkpoint // where the first session resumes
 	reader    *reader    // Run's own: where the next session resumes, if it can
 
-	restores map[schema.Name]*restore // guarded by the reader's mutex, and kept across a gap
+	restores map[schema.Name]*unlogged.Restore // guarded by the reader's mutex, and kept across a gap
 }
 
 // New returns a Follower without connecting.
@@ -86,7 +87,7 @@ func New(cfg Config) *Follower {
 	f := &Follower{
 		cfg: cfg, origin: time.Now().Add(-time.Nanosecond), advanced: make(chan struct{}),
 		wantPoll: syncx.NewSignal(), wantProbe: syncx.NewSignal(), wantSync: syncx.NewSignal(), wantWatches: syncx.NewSignal(),
-		failure: errors.New("connecting to " + cfg.Source.Addr), restores: map[schema.Name]*restore{},
+		failure: errors.New("connecting to " + cfg.Source.Addr), restores: map[schema.Name]*unlogged.Restore{},
 	}
 	f.identity.Store(&serverIdentity{})
 	f.role.Store(&roleVerdict{})
@@ -240,7 +241,7 @@ func (f *Follower) publishWatches(watches *[]*source.Watch) {
 // Visible drop to zero before it is used, and stay there until after an
 // EverythingChanged. So a fill needs no check of its own, provided that it
 // takes its lease before it queries. The pool works while the log does not,
-// but its connections' Read fails with a *RoleError unless the server is a primary.
+// but its connections' Read fails with a *role.Error unless the server is a primary.
 func (f *Follower) OpenDB() *sql.DB { return sql.OpenDB(connector{f.cfg.Source, f}) }
 
 // Status reports the current state.

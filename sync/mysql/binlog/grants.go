@@ -85,7 +85,7 @@ func (r *reader) applyGrants(ctx context.Context, grants grantsDigest) error {
 			readable[w.Table] = columns
 		}
 		// A problem with a table that could be seen is left to be retried.
-		if t := r.tables[w.Table]; readable[w.Table] != b.readable && (b.problem == nil || t == nil || t.stats.Engine == "") {
+		if t := r.tables[w.Table]; readable[w.Table] != b.readable && (b.problem == nil || t == nil || t.Stats.Engine == "") {
 			affected[w.Table] = true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 )
 
 // MariaDB's codes for COMPRESSED columns.
@@ -31,18 +32,18 @@ func (m *tableMaps) reset() { m.maps, m.arena = m.maps[:0], m.arena[:0] }
 
 func (m *tableMaps) add(body []byte) error {
 	m.arena = append(m.arena, body...)
-	c := cursor{rest: m.arena[len(m.arena)-len(body):]}
+	c := wire.Cursor{Rest: m.arena[len(m.arena)-len(body):]}
 	name := func() []byte {
-		text := c.bytes(c.uint(1))
-		c.bytes(1)
+		text := c.Bytes(c.Uint(1))
+		c.Bytes(1)
 		return text
 	}
-	t := tableMap{id: c.uint(6)}
-	c.bytes(2) // flags
+	t := tableMap{id: c.Uint(6)}
+	c.Bytes(2) // flags
 	t.database = name()
 	t.table = name()
-	t.columns = c.rest
-	if c.short {
+	t.columns = c.Rest
+	if c.Short {
 		return errMalformed
 	}
 	m.maps = append(m.maps, t)
@@ -86,9 +87,9 @@ var fixedSizes = map[byte]uint64{
 
 func newLayout(logged []byte, table *schema.Table) *layout {
 	l := &layout{logged: bytes.Clone(logged)}
-	c := cursor{rest: logged}
-	codes := c.bytes(c.packed())
-	metadata := cursor{rest: c.bytes(c.packed())}
+	c := wire.Cursor{Rest: logged}
+	codes := c.Bytes(c.Packed())
+	metadata := wire.Cursor{Rest: c.Bytes(c.Packed())}
 	fields := make([]field, len(codes))
 	for i, code := range codes {
 		var ok bool
@@ -99,7 +100,7 @@ func newLayout(logged []byte, table *schema.Table) *layout {
 			l.jsonColumns++
 		}
 	}
-	if c.short || metadata.short || len(metadata.rest) > 0 || len(fields) == 0 {
+	if c.Short || metadata.Short || len(metadata.Rest) > 0 || len(fields) == 0 {
 		return l
 	}
 	// Hidden columns come last, except a generated primary key, which the server can be told to hide.
@@ -119,26 +120,26 @@ func fit(fields []field, table *schema.Table) bool {
 	return true
 }
 
-func readField(code byte, metadata *cursor) (f field, ok bool) {
+func readField(code byte, metadata *wire.Cursor) (f field, ok bool) {
 	f = field{code: code, size: fixedSizes[code]}
 	prefixFor := func(longest uint64) uint64 { return 1 + min(longest>>8, 1) }
 	switch code {
 	case mysql.MYSQL_TYPE_FLOAT, mysql.MYSQL_TYPE_DOUBLE:
-		f.size = metadata.uint(1)
+		f.size = metadata.Uint(1)
 	case mysql.MYSQL_TYPE_TIME2, mysql.MYSQL_TYPE_TIMESTAMP2, mysql.MYSQL_TYPE_DATETIME2:
-		f.size += (metadata.uint(1) + 1) / 2
+		f.size += (metadata.Uint(1) + 1) / 2
 	case mysql.MYSQL_TYPE_NEWDECIMAL:
-		precision, scale := metadata.uint(1), metadata.uint(1)
+		precision, scale := metadata.Uint(1), metadata.Uint(1)
 		f.size = uint64(schema.DecimalSize(int(precision), int(min(scale, precision))))
 	case mysql.MYSQL_TYPE_BIT:
-		f.size = (metadata.uint(1)+7)/8 + metadata.uint(1)
+		f.size = (metadata.Uint(1)+7)/8 + metadata.Uint(1)
 	case mysql.MYSQL_TYPE_VARCHAR, typeVarcharCompressed:
-		f.prefix = prefixFor(metadata.uint(2))
+		f.prefix = prefixFor(metadata.Uint(2))
 	case mysql.MYSQL_TYPE_BLOB, mysql.MYSQL_TYPE_JSON, mysql.MYSQL_TYPE_GEOMETRY, mysql.MYSQL_TYPE_VECTOR, typeBlobCompressed:
-		f.prefix = metadata.uint(1)
+		f.prefix = metadata.Uint(1)
 	case mysql.MYSQL_TYPE_STRING:
 		// Two bits of the true type hold, inverted, the top of a CHAR's length.
-		actual, low := metadata.uint(1), metadata.uint(1)
+		actual, low := metadata.Uint(1), metadata.Uint(1)
 		if f.code = byte(actual) | 0x30; f.code == mysql.MYSQL_TYPE_STRING {
 			f.prefix = prefixFor((^actual&0x30)<<4 | low)
 		} else {

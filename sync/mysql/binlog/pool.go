@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/role"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -80,7 +81,7 @@ type pinnedConn struct {
 	*schema.Conn
 	follower *Follower
 	opened   serverIdentity
-	role     roleChecker
+	role     role.Checker
 	// lacksGrant retires the connection, since a GRANT reaches only new ones.
 	lacksGrant bool
 }

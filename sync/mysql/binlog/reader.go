@@ -7,6 +7,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -167,12 +168,12 @@ func (r *reader) apply(ctx context.Context, kind replication.EventType, flags ui
 // begin starts a transaction. Both servers open each with a GTID event, anonymous if need be.
 func (r *reader) begin(kind replication.EventType, body []byte) (err error) {
 	r.inside, r.multi, r.xa.open = true, false, nil
-	c := cursor{rest: body}
+	c := wire.Cursor{Rest: body}
 	var gno int64
 	switch kind {
 	case replication.GTID_EVENT:
-		c.bytes(17) // flags and the server's UUID
-		gno = int64(c.uint(8))
+		c.Bytes(17) // flags and the server's UUID
+		gno = int64(c.Uint(8))
 	case replication.GTID_TAGGED_LOG_EVENT:
 		var tagged replication.GtidTaggedLogEvent
 		if err := tagged.Decode(body); err != nil {
@@ -180,15 +181,15 @@ func (r *reader) begin(kind replication.EventType, body []byte) (err error) {
 		}
 		gno = tagged.GNO
 	case replication.MARIADB_GTID_EVENT:
-		c.bytes(12) // sequence number and domain
-		flags := c.uint(1)
+		c.Bytes(12) // sequence number and domain
+		flags := c.Uint(1)
 		r.multi = flags&mariadbStandalone == 0
 		if flags&mariadbPreparedXA != 0 {
 			r.xa.begin()
 		}
 	default:
 	}
-	if c.short {
+	if c.Short {
 		return errMalformed
 	}
 	r.seq, err = r.session.tracker.begin(gno)

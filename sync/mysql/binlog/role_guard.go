@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/mysql/role"
 )
 
 // roleVerdict is the outcome of the latest check of a server's role.
@@ -27,7 +28,7 @@ func (f *Follower) recordRole(v roleVerdict) {
 	}
 }
 
-// Refusal returns the *RoleError of the server's latest check, or nil. It takes no lock.
+// Refusal returns the *role.Error of the server's latest check, or nil. It takes no lock.
 func (f *Follower) Refusal() error { return f.verdict().refusal }
 
 func (f *Follower) verdict() roleVerdict {
@@ -77,10 +78,10 @@ func (f *Follower) checkRoleAnew(ctx context.Context) error {
 func (c *pinnedConn) checkRole(ctx context.Context) (readOnly bool, err error) {
 	f := c.follower
 	sent := f.now()
-	c.role.declared = f.cfg.Source.IsPrimary
-	c.role.query = func(query string) ([]record, error) { return c.queryRecords(ctx, query) }
-	readOnly, err = c.role.check()
-	refusal, refused := errors.AsType[*RoleError](err)
+	c.role.Declared = f.cfg.Source.IsPrimary
+	c.role.Query = func(query string) ([]role.Record, error) { return c.queryRecords(ctx, query) }
+	readOnly, err = c.role.Check()
+	refusal, refused := errors.AsType[*role.Error](err)
 	if err == nil || refused {
 		f.recordRole(roleVerdict{c.opened.generation, sent, err})
 	}
@@ -88,7 +89,7 @@ func (c *pinnedConn) checkRole(ctx context.Context) (readOnly bool, err error) {
 	return readOnly, err
 }
 
-func (c *pinnedConn) queryRecords(ctx context.Context, query string) (records []record, err error) {
+func (c *pinnedConn) queryRecords(ctx context.Context, query string) (records []role.Record, err error) {
 	rows, err := c.QueryContext(ctx, query, nil)
 	if err != nil {
 		return nil, err
@@ -101,7 +102,7 @@ func (c *pinnedConn) queryRecords(ctx context.Context, query string) (records []
 		} else if err != nil {
 			return nil, err
 		}
-		row := make(record, len(names))
+		row := make(role.Record, len(names))
 		for i, value := range values {
 			if text, ok := value.([]byte); ok {
 				row[strings.ToLower(names[i])] = string(text)
@@ -116,7 +117,7 @@ func (c *pinnedConn) queryRecords(ctx context.Context, query string) (records []
 // checkRole must pass before a poll counts. A refusal is a gap, since a replica need not log what it applies.
 func (s *session) checkRole(ctx context.Context) error {
 	readOnly, err := s.askRole(ctx)
-	if _, refused := errors.AsType[*RoleError](err); refused {
+	if _, refused := errors.AsType[*role.Error](err); refused {
 		return gapError{err}
 	}
 	if err != nil || !readOnly {

@@ -7,6 +7,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -40,7 +41,7 @@ const (
 // image is one side of the current row. A cell's Text is its logged bytes, and
 // a column that the log left out is Unknown.
 type image struct {
-	present bitmap
+	present wire.Bitmap
 	count   uint64 // of present columns
 	cells   []source.Value
 }
@@ -51,7 +52,7 @@ type rowDecoder struct {
 	rowFormat
 	layout        *layout
 	before, after image
-	rest          cursor
+	rest          wire.Cursor
 
 	key    []byte
 	rows   []source.Row
@@ -60,26 +61,26 @@ type rowDecoder struct {
 }
 
 func (r *reader) readRows(ctx context.Context, format rowFormat, body []byte) error {
-	c := cursor{rest: body}
-	id, flags := c.uint(6), c.uint(2)
+	c := wire.Cursor{Rest: body}
+	id, flags := c.Uint(6), c.Uint(2)
 	if flags&endsStatement != 0 {
 		defer r.maps.reset()
 	}
 	if format.extra {
-		c.bytes(c.uint(2) - 2)
+		c.Bytes(c.Uint(2) - 2)
 	}
 	d := &r.decoder
 	d.rowFormat = format
-	width := c.packed()
+	width := c.Packed()
 	d.before.present, d.after.present = nil, nil
 	if format.old {
-		d.before.present = c.bitmap(width)
+		d.before.present = c.Bitmap(width)
 	}
 	if format.new {
-		d.after.present = c.bitmap(width)
+		d.after.present = c.Bitmap(width)
 	}
 	m := r.maps.find(id)
-	if c.short || m == nil && len(c.rest) > 0 {
+	if c.Short || m == nil && len(c.Rest) > 0 {
 		return errMalformed
 	}
 	if m == nil { // an empty event that only ends the statement
@@ -96,7 +97,7 @@ func (r *reader) readRows(ctx context.Context, format rowFormat, body []byte) er
 	if !p.layout.fits || width != uint64(len(p.layout.fields)) {
 		return r.misfit(ctx, p)
 	}
-	rows := c.rest
+	rows := c.Rest
 	if format.compressed {
 		var err error
 		if rows, err = r.inflateMariaDB(rows); err != nil {
@@ -144,7 +145,7 @@ func (r *reader) reportRows(ctx context.Context, p *plan, rows []byte) error {
 	}
 	d := &r.decoder
 	for _, b := range p.watches {
-		for d.rest = (cursor{rest: rows}); len(d.rest.rest) > 0 && !r.wholeAlready(b); {
+		for d.rest = (wire.Cursor{Rest: rows}); len(d.rest.Rest) > 0 && !r.wholeAlready(b); {
 			var err error
 			if len(b.columns) > 0 && d.batch(b.columns) {
 				err = r.someRows(ctx, b, d.rows)
@@ -169,7 +170,7 @@ func (d *rowDecoder) start(l *layout) {
 	for _, im := range []*image{&d.before, &d.after} {
 		im.cells, im.count = append(im.cells[:0], make([]source.Value, len(l.fields))...), 0
 		for i := range l.fields {
-			if im.present != nil && im.present.has(i) {
+			if im.present != nil && im.present.Has(i) {
 				im.count++
 			}
 		}
@@ -180,7 +181,7 @@ func (d *rowDecoder) start(l *layout) {
 func (d *rowDecoder) release() {
 	clear(d.before.cells)
 	clear(d.after.cells)
-	d.rest, d.before.present, d.after.present = cursor{}, nil, nil
+	d.rest, d.before.present, d.after.present = wire.Cursor{}, nil, nil
 	if cap(d.text) > 1<<20 {
 		d.text, d.values, d.rows = nil, nil, nil
 	}
@@ -189,34 +190,34 @@ func (d *rowDecoder) release() {
 // next reads a row into the images, and reports whether it could.
 func (d *rowDecoder) next() bool {
 	c := &d.rest
-	left := len(c.rest)
+	left := len(c.Rest)
 	if d.old {
 		d.readImage(&d.before)
 	}
-	if d.partial && c.packed()&1 != 0 {
-		c.bitmap(d.layout.jsonColumns) // a diff has a length, like a whole value
+	if d.partial && c.Packed()&1 != 0 {
+		c.Bitmap(d.layout.jsonColumns) // a diff has a length, like a whole value
 	}
 	if d.new {
 		d.readImage(&d.after)
 	}
-	return !c.short && len(c.rest) < left
+	return !c.Short && len(c.Rest) < left
 }
 
 func (d *rowDecoder) readImage(im *image) {
 	c := &d.rest
-	nulls := c.bitmap(im.count)
-	if c.short {
+	nulls := c.Bitmap(im.count)
+	if c.Short {
 		return
 	}
 	n := 0
 	for i, f := range d.layout.fields {
 		switch {
-		case !im.present.has(i):
+		case !im.present.Has(i):
 			continue
-		case nulls.has(n):
+		case nulls.Has(n):
 			im.cells[i] = source.Value{State: source.Null}
 		default:
-			im.cells[i] = source.Value{Text: c.bytes(f.size + c.uint(f.prefix)), State: source.Known}
+			im.cells[i] = source.Value{Text: c.Bytes(f.size + c.Uint(f.prefix)), State: source.Known}
 		}
 		n++
 	}
@@ -225,7 +226,7 @@ func (d *rowDecoder) readImage(im *image) {
 // batch decodes the next rows into d.rows, and reports whether it could.
 func (d *rowDecoder) batch(columns []*schema.Column) bool {
 	d.rows, d.values, d.text = d.rows[:0], d.values[:0], d.text[:0]
-	for len(d.rest.rest) > 0 && len(d.rows) < maxBatch {
+	for len(d.rest.Rest) > 0 && len(d.rows) < maxBatch {
 		if !d.next() {
 			return false
 		}
@@ -278,7 +279,7 @@ func (d *rowDecoder) triggers(c cascade, rows []byte) bool {
 	if !d.old || !d.new {
 		return false
 	}
-	for d.rest = (cursor{rest: rows}); len(d.rest.rest) > 0; {
+	for d.rest = (wire.Cursor{Rest: rows}); len(d.rest.Rest) > 0; {
 		if !d.next() {
 			return true
 		}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 )
 
 // effect is what a logged statement can do to tables. Statements are not
@@ -165,16 +166,16 @@ func mentions(statement, name string) bool {
 }
 
 func (r *reader) readStatement(ctx context.Context, body []byte, compressed bool) (err error) {
-	c := cursor{rest: body}
-	c.bytes(8) // thread and duration
-	databaseSize := c.uint(1)
-	c.bytes(2) // error code
-	c.bytes(c.uint(2))
-	database := c.bytes(databaseSize)
-	if c.bytes(1); c.short {
+	c := wire.Cursor{Rest: body}
+	c.Bytes(8) // thread and duration
+	databaseSize := c.Uint(1)
+	c.Bytes(2) // error code
+	c.Bytes(c.Uint(2))
+	database := c.Bytes(databaseSize)
+	if c.Bytes(1); c.Short {
 		return errMalformed
 	}
-	statement := c.rest
+	statement := c.Rest
 	if compressed {
 		if statement, err = r.inflateMariaDB(statement); err != nil {
 			return err

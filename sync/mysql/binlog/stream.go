@@ -17,6 +17,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 )
 
 // readAhead is more than go-mysql and TLS buffer beyond the event being read.
@@ -55,7 +56,7 @@ func (s *session) stream(ctx context.Context) error {
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// MariaDB disconnects a reader when another comes with its id.
 		ServerID: 1<<30 + rand.Uint32N(1<<30),
-		Flavor:   flavor, Host: loginHost(s.cfg.Source, encryption), User: s.cfg.Source.User, Password: password,
+		Flavor:   flavor, Host: wire.LoginHost(s.cfg.Source, encryption), User: s.cfg.Source.User, Password: password,
 		Dialer: l.dial, Option: l.identify,
 		// Raw events let the reader skip the tables and columns that nobody watches.
 		RawModeEnabled: true, VerifyChecksum: true, SynchronousEventHandler: l, EventCacheCount: 1,
@@ -120,7 +121,7 @@ func (l *link) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	}
 	context.AfterFunc(l.ctx, func() { _ = conn.Close() })
 	l.Conn = conn
-	return &loginConn{Conn: l, ctx: l.ctx, encryption: l.encryption, cleartext: source.AllowsCleartext()}, nil
+	return &wire.LoginConn{Conn: l, Context: l.ctx, Encryption: l.encryption, Cleartext: source.AllowsCleartext()}, nil
 }
 
 func (l *link) identify(conn *client.Conn) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 )
 
 const (
@@ -20,30 +21,16 @@ const (
 	lockWaitsPerGrace = 8
 )
 
-// tableStats is what information_schema says of a table without reading it. The zero value stands for
-// a table that is missing, or hidden from the user.
-type tableStats struct {
-	Engine      string `json:",omitempty"` // "VIEW" for a view
-	Partitioned bool   `json:",omitempty"`
-	Rows        int64  `json:",omitempty"` // an estimate, which counts an insert before its commit
-	// Created moves for most DDL, and Updated for a commit. Both are in whole seconds of the server's clock, or 0.
-	Created int64 `json:",omitempty"`
-	Updated int64 `json:",omitempty"`
-	// These say that the second had not ended, so a later change may leave the time as it is.
-	JustCreated bool `json:",omitempty"`
-	JustUpdated bool `json:",omitempty"`
-}
-
-// statsReader reads tableStats on one connection.
+// statsReader reads TableStats on one connection.
 type statsReader struct {
 	*control
 	conn  *sql.Conn
-	stats map[schema.Name]tableStats
+	stats map[schema.Name]unlogged.TableStats
 }
 
 // readStats leaves out the tables that DDL holds locked, and waits about twice grace for them at most.
 // LOCK TABLES does not hold it up. The tables that were locked last time are asked about one by one.
-func (c *control) readStats(ctx context.Context, names, wereLocked []schema.Name, grace time.Duration) (_ map[schema.Name]tableStats, err error) {
+func (c *control) readStats(ctx context.Context, names, wereLocked []schema.Name, grace time.Duration) (_ map[schema.Name]unlogged.TableStats, err error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout+2*grace)
 	defer cancel()
 	defer func() {
@@ -51,7 +38,7 @@ func (c *control) readStats(ctx context.Context, names, wereLocked []schema.Name
 			err = fmt.Errorf("reading information_schema.TABLES: %w", err)
 		}
 	}()
-	r := statsReader{control: c, stats: map[schema.Name]tableStats{}}
+	r := statsReader{control: c, stats: map[schema.Name]unlogged.TableStats{}}
 	if r.conn, err = c.db.Conn(ctx); err != nil {
 		return nil, err
 	}
@@ -117,7 +104,7 @@ func (r *statsReader) read(ctx context.Context, names []schema.Name, wait time.D
 		})
 		switch {
 		case i < 0:
-			r.stats[name] = tableStats{}
+			r.stats[name] = unlogged.TableStats{}
 		case rows[i][1] != "": // MariaDB gives no engine for a table that it could not open
 			r.stats[name] = newTableStats(rows[i])
 		}
@@ -125,8 +112,8 @@ func (r *statsReader) read(ctx context.Context, names []schema.Name, wait time.D
 	return false, nil
 }
 
-func newTableStats(row []string) tableStats {
-	s := tableStats{
+func newTableStats(row []string) unlogged.TableStats {
+	s := unlogged.TableStats{
 		Engine: row[1], Partitioned: strings.Contains(row[2], "partitioned"),
 		Rows: parseCount(row[3]), Created: parseCount(row[4]), Updated: parseCount(row[5]),
 	}

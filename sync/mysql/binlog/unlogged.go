@@ -6,20 +6,19 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 )
 
 // unloggedCheck is the state of the search for changes that the log does not show: DDL under sql_log_bin=0
 // or a binlog filter, the writes of a restore that follow it, and lost privileges. The reader's mutex guards it.
-//
-// The server's counters say that some DDL has started, but not on which table or when it ends. The
-// tables' statistics say which has changed, but not always. So the counters say how much to suspect.
 type unloggedCheck struct {
 	begun     bool
 	inherited bool // until the first tables are defined
-	balance   ddlBalance
+	balance   unlogged.Balance
 	counters  counters
-	tables    map[schema.Name]*tableState // those that the bindings depend on
-	statsAt   time.Duration               // when all their statistics were last read
+	tables    map[schema.Name]*unlogged.TableState // those that the bindings depend on
+	statsAt   time.Duration                        // when all their statistics were last read
 
 	grants       grantsDigest
 	rolesChanged bool
@@ -40,8 +39,8 @@ func (r *reader) beginCheck(ctx context.Context) error {
 		if r.counters, err = s.readCounters(ctx); err != nil {
 			return err
 		}
-		r.balance.unlogged, r.balance.lowest = r.counters.DDL, r.counters.DDL
-		r.tables = map[schema.Name]*tableState{}
+		r.balance.Unlogged, r.balance.Lowest = r.counters.DDL, r.counters.DDL
+		r.tables = map[schema.Name]*unlogged.TableState{}
 	}
 	r.begun, r.grants = true, grants
 	return nil
@@ -59,7 +58,7 @@ func (r *reader) trackTables(ctx context.Context, bindings []*binding) (err erro
 		}
 	}
 	began, visible := s.now(), s.Visible()
-	var stats map[schema.Name]tableStats
+	var stats map[schema.Name]unlogged.TableStats
 	if len(names) > 0 && !r.inherited {
 		if stats, err = s.readStats(ctx, names, nil, s.grace()); err != nil {
 			return err
@@ -68,12 +67,12 @@ func (r *reader) trackTables(ctx context.Context, bindings []*binding) (err erro
 	r.inherited = false
 	for _, name := range names {
 		if restore := s.restores[name]; restore != nil {
-			restore.most, restore.logged = stats[name].Rows, 0
+			restore.Most, restore.Logged = stats[name].Rows, 0
 		}
 		// A table that is locked now, or that the last follower had not read, counts as changed once it is read.
-		r.tables[name] = &tableState{
-			stats: stats[name], readAt: began, visible: visible, inserted: r.counters.Inserted, unlogged: r.balance.unlogged,
-			reread: r.balance.outstanding(ddlAlter), // which may have ended since the definition was read
+		r.tables[name] = &unlogged.TableState{
+			Stats: stats[name], ReadAt: began, Visible: visible, Inserted: r.counters.Inserted, Unlogged: r.balance.Unlogged,
+			Reread: r.balance.Outstanding(unlogged.Alter), // which may have ended since the definition was read
 		}
 	}
 	return nil
@@ -85,7 +84,7 @@ func (r *reader) noteStatement(statement []byte) {
 		return
 	}
 	if kind, counted := countedAs(statement, r.session.server.MariaDB); counted {
-		r.balance.logged[kind]++
+		r.balance.Logged[kind]++
 	}
 	r.rolesChanged = r.rolesChanged || setsDefaultRole(statement)
 }
@@ -93,17 +92,17 @@ func (r *reader) noteStatement(statement []byte) {
 // noteRows takes an event's rows, for which the decoder has been started.
 func (r *reader) noteRows(name schema.Name, m *tableMap, rows []byte) {
 	if t := r.tables[name]; t != nil {
-		t.noteMap(m)
+		t.NoteMap(m.id, m.columns)
 	}
 	d, restore := &r.decoder, r.session.restores[name]
 	if restore == nil || d.old == d.new {
 		return
 	}
-	for d.rest = (cursor{rest: rows}); len(d.rest.rest) > 0 && d.next(); {
+	for d.rest = (wire.Cursor{Rest: rows}); len(d.rest.Rest) > 0 && d.next(); {
 		if d.new {
-			restore.logged++
+			restore.Logged++
 		} else {
-			restore.logged--
+			restore.Logged--
 		}
 	}
 }

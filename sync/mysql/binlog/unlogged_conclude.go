@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -27,10 +28,10 @@ func (r *reader) conclude(ctx context.Context, o observation, final bool) (done 
 		return false, gapf("the server may have been a replica for a while, and need not have logged what it applied")
 	}
 	if o.stats == nil {
-		return o.unlogged == r.balance.unlogged, nil
+		return o.unlogged == r.balance.Unlogged, nil
 	}
 	s := r.session
-	r.balance.update(o.unlogged, s.now())
+	r.balance.Update(o.unlogged, s.now())
 	lastWrite := r.pruneTables()
 	rewritten, redefined := map[schema.Name]bool{}, map[schema.Name]bool{}
 	before := maps.Clone(r.tables)
@@ -43,7 +44,7 @@ func (r *reader) conclude(ctx context.Context, o observation, final bool) (done 
 			rewritten[name] = true
 		case actionRestore:
 			s.cfg.Logger.Debug("a table may have been changed by DDL that was not logged", "table", name.String())
-			s.restores[name], redefined[name] = newRestore(o.stats[name], s.now()), true
+			s.restores[name], redefined[name] = unlogged.NewRestore(o.stats[name], s.now()), true
 		case actionRedefine:
 			redefined[name] = true
 		case actionNone:
@@ -58,8 +59,8 @@ func (r *reader) conclude(ctx context.Context, o observation, final bool) (done 
 	}
 	for name := range redefined {
 		// Or else the next table map of a table that was only in doubt would be news, and cause the same doubt.
-		if t, old := r.tables[name], before[name]; t != nil && t.stats.Created == old.stats.Created {
-			t.mapID, t.mapBody = old.mapID, old.mapBody
+		if t, old := r.tables[name], before[name]; t != nil && t.Stats.Created == old.Stats.Created {
+			t.MapID, t.MapBody = old.MapID, old.MapBody
 		}
 	}
 	return done, nil
@@ -68,43 +69,43 @@ func (r *reader) conclude(ctx context.Context, o observation, final bool) (done 
 // decide judges a table, and takes the observation for its new state if it stays defined as it is.
 func (r *reader) decide(name schema.Name, o observation, lastWrite map[schema.Name]source.Seq, final bool) action {
 	t := r.tables[name]
-	if t.readAt > o.began {
+	if t.ReadAt > o.began {
 		return actionNone // its copies have been dropped since
 	}
 	for kind, n := range o.unlogged {
-		t.unlogged[kind] = min(t.unlogged[kind], n)
+		t.Unlogged[kind] = min(t.Unlogged[kind], n)
 	}
 	stats, readable := o.stats[name]
-	if t.locked = !readable; t.locked {
-		return t.whileLocked(r.balance.anyOutstanding(), final)
+	if t.Locked = !readable; t.Locked {
+		return whileLocked(t, r.balance.AnyOutstanding(), final)
 	}
 	seq, watched := lastWrite[name]
-	e := evidence{stats: stats, balance: &r.balance, inserted: o.counters.Inserted, watched: watched, written: seq > t.visible}
-	switch v, otherDDL := t.judge(e), t.rose(e, ddlViewOrFunction); {
-	case v == changed, v == doubtful && final:
+	e := unlogged.Evidence{Stats: stats, Balance: &r.balance, Inserted: o.counters.Inserted, Watched: watched, Written: seq > t.Visible}
+	switch v, otherDDL := t.Classify(e), t.Rose(e, unlogged.ViewOrFunction); {
+	case v == unlogged.Changed, v == unlogged.Suspect && final:
 		return actionRestore
 	case otherDDL && final:
 		return actionRedefine
-	case v == doubtful, otherDDL:
+	case v == unlogged.Suspect, otherDDL:
 		return actionWait
 	}
 	next := actionNone
-	if restore := r.session.restores[name]; restore != nil && watched && restore.wrote(t, e, r.session.now()) {
+	if restore := r.session.restores[name]; restore != nil && watched && restore.Wrote(t, e, r.session.now()) {
 		next = actionDrop
 	}
 	// DDL in the second in which a table was created does not show in its statistics.
-	t.reread = t.reread || t.stats.JustCreated && !stats.JustCreated
-	t.stats, t.readAt, t.visible, t.inserted, t.unlogged = stats, o.began, o.visible, r.counters.Inserted, o.unlogged
-	t.dropped, t.newMap, t.reopened = false, false, false
+	t.Reread = t.Reread || t.Stats.JustCreated && !stats.JustCreated
+	t.Stats, t.ReadAt, t.Visible, t.Inserted, t.Unlogged = stats, o.began, o.visible, r.counters.Inserted, o.unlogged
+	t.Dropped, t.NewMap, t.Reopened = false, false, false
 	return next
 }
 
 // whileLocked is for a table whose statistics could not be read. Only DDL holds such a lock, so without
 // any outstanding the server was merely slow. The definition cannot be read until the lock is gone.
-func (t *tableState) whileLocked(ddlOutstanding, final bool) action {
+func whileLocked(t *unlogged.TableState, ddlOutstanding, final bool) action {
 	switch {
-	case t.dropped, ddlOutstanding && final:
-		t.dropped = true
+	case t.Dropped, ddlOutstanding && final:
+		t.Dropped = true
 		return actionDrop
 	case ddlOutstanding:
 		return actionWait
@@ -121,9 +122,9 @@ func (r *reader) pruneTables() (lastWrite map[schema.Name]source.Seq) {
 			needed[name] = true
 		}
 	}
-	maps.DeleteFunc(r.tables, func(name schema.Name, _ *tableState) bool { return !needed[name] })
-	maps.DeleteFunc(r.session.restores, func(name schema.Name, restore *restore) bool {
-		return !needed[name] || r.session.now() > restore.until
+	maps.DeleteFunc(r.tables, func(name schema.Name, _ *unlogged.TableState) bool { return !needed[name] })
+	maps.DeleteFunc(r.session.restores, func(name schema.Name, restore *unlogged.Restore) bool {
+		return !needed[name] || r.session.now() > restore.Until
 	})
 	return lastWrite
 }

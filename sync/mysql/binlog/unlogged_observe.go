@@ -9,6 +9,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -16,9 +17,9 @@ import (
 type observation struct {
 	began    time.Duration
 	visible  source.Seq
-	stats    map[schema.Name]tableStats // nil if they were not asked for
+	stats    map[schema.Name]unlogged.TableStats // nil if they were not asked for
 	counters counters
-	unlogged ddlCounts
+	unlogged unlogged.Counts
 }
 
 // grace is how long the watermark waits for DDL that is under way to turn up in the log, before the tables in doubt are dropped.
@@ -74,10 +75,10 @@ func (s *session) observe(ctx context.Context, withStats bool) (o observation, e
 		return o, err
 	}
 	r.mu.Lock()
-	logged := r.balance.logged
+	logged := r.balance.Logged
 	r.mu.Unlock()
 	o.counters, err = s.readCounters(ctx)
-	o.unlogged = o.counters.DDL.less(logged)
+	o.unlogged = o.counters.DDL.Less(logged)
 	return o, err
 }
 
@@ -86,7 +87,7 @@ func (s *session) observeTables(ctx context.Context, o *observation) (err error)
 	var names, wereLocked []schema.Name
 	r.mu.Lock()
 	for name, t := range r.tables {
-		if t.locked {
+		if t.Locked {
 			wereLocked = append(wereLocked, name)
 		} else {
 			names = append(names, name)
@@ -112,7 +113,7 @@ func (s *session) observeTables(ctx context.Context, o *observation) (err error)
 
 // rereadDefinitions compares those that are due with the ones in use. Those for which there is no time
 // wait for the next turn. If logged DDL is the cause of a difference, it replaces the state before that is judged.
-func (s *session) rereadDefinitions(ctx context.Context, unlocked map[schema.Name]tableStats) error {
+func (s *session) rereadDefinitions(ctx context.Context, unlocked map[schema.Name]unlogged.TableStats) error {
 	r, deadline := s.reader, s.now()+s.grace()
 	for name := range unlocked {
 		t, inUse := r.takeReread(name)
@@ -125,7 +126,7 @@ func (s *session) rereadDefinitions(ctx context.Context, unlocked map[schema.Nam
 		_, misfit := errors.AsType[*schema.DefinitionError](err)
 		answered := err == nil || misfit
 		r.mu.Lock()
-		t.reread, t.redefined = t.reread || !answered, answered && !reflect.DeepEqual(table, inUse)
+		t.Reread, t.Redefined = t.Reread || !answered, answered && !reflect.DeepEqual(table, inUse)
 		r.mu.Unlock()
 		if !answered {
 			return fmt.Errorf("reading the definition of %s: %w", name, err)
@@ -138,14 +139,14 @@ func (s *session) rereadDefinitions(ctx context.Context, unlocked map[schema.Nam
 }
 
 // takeReread returns the definition in use if it is due to be compared.
-func (r *reader) takeReread(name schema.Name) (*tableState, *schema.Table) {
+func (r *reader) takeReread(name schema.Name) (*unlogged.TableState, *schema.Table) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.tables[name]
-	if t == nil || !t.reread {
+	if t == nil || !t.Reread {
 		return nil, nil
 	}
-	t.reread = false
+	t.Reread = false
 	if p := r.plans[string(appendTableKey(nil, name.Database, name.Table, r.session.server.FoldsNames))]; p != nil {
 		return t, p.table
 	}
@@ -158,5 +159,5 @@ func (r *reader) wantsStats() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.session
-	return r.balance.anyOutstanding() || len(s.restores) > 0 || s.now()-r.statsAt >= min(s.cfg.MaxLag/2, time.Second)
+	return r.balance.AnyOutstanding() || len(s.restores) > 0 || s.now()-r.statsAt >= min(s.cfg.MaxLag/2, time.Second)
 }

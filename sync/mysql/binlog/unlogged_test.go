@@ -9,92 +9,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 )
-
-func TestJudge(t *testing.T) {
-	quiet := tableStats{Engine: "InnoDB", Rows: 10, Created: 100, Updated: 200}
-	type scene struct {
-		tableState
-		evidence
-	}
-	started := func(s *scene, kind ddlKind) { s.balance.unlogged[kind]++ }
-	startedEarlier := func(s *scene, kind ddlKind) { started(s, kind); s.unlogged[kind]++ }
-	write := func(s *scene) { s.evidence.stats.Updated++; s.written = true }
-	for _, c := range []struct {
-		name string
-		set  func(*scene)
-		want verdict
-	}{
-		{"nothing", func(*scene) {}, intact},
-		{"created again", func(s *scene) { s.evidence.stats.Created++ }, changed},
-		{"dropped", func(s *scene) { s.evidence.stats = tableStats{} }, changed},
-		{"another definition", func(s *scene) { s.redefined = true }, changed},
-		{"flushed", func(s *scene) { write(s); s.newMap, s.reopened = true, true }, intact},
-		{"a temporary table beside writes", func(s *scene) { started(s, ddlCreate); started(s, ddlDrop); write(s) }, intact},
-		{"a CREATE in its first second", func(s *scene) { started(s, ddlCreate); s.tableState.stats.JustCreated = true }, doubtful},
-		{"a TRUNCATE elsewhere", func(s *scene) { started(s, ddlTruncate) }, intact},
-		{"a TRUNCATE beside writes", func(s *scene) { started(s, ddlTruncate); write(s) }, doubtful},
-		{"a TRUNCATE beside writes to a large table", func(s *scene) { started(s, ddlTruncate); write(s); s.evidence.stats.Rows = 1000 }, intact},
-		{"a TRUNCATE in the second of a write", func(s *scene) { started(s, ddlTruncate); s.tableState.stats.JustUpdated = true }, doubtful},
-		{"counters reset", func(s *scene) { started(s, ddlTruncate); write(s); s.evidence.inserted = -1 }, doubtful},
-		{"writes after a TRUNCATE elsewhere", func(s *scene) { startedEarlier(s, ddlTruncate); write(s) }, intact},
-		{"a late TRUNCATE", func(s *scene) { startedEarlier(s, ddlTruncate); write(s); s.evidence.stats.Rows = 0 }, doubtful},
-		{"a late TRUNCATE and logged rows", func(s *scene) { startedEarlier(s, ddlTruncate); write(s); s.newMap = true }, doubtful},
-		{"a late TRUNCATE and unlogged rows", func(s *scene) { startedEarlier(s, ddlTruncate); s.evidence.stats.Updated++ }, doubtful},
-		{"a parent's TRUNCATE", func(s *scene) { started(s, ddlTruncate); s.evidence.stats.Rows, s.watched = 0, false }, intact},
-		{"an ALTER elsewhere beside writes", func(s *scene) { started(s, ddlAlter); write(s) }, intact},
-		{"an ALTER with partitions", func(s *scene) { started(s, ddlAlter); s.evidence.stats.Partitioned = true }, doubtful},
-		{"an ALTER and unlogged rows", func(s *scene) { startedEarlier(s, ddlAlter); s.evidence.stats.Updated++ }, doubtful},
-		{"a RENAME elsewhere", func(s *scene) { started(s, ddlRename) }, intact},
-		{"a RENAME and a new table map", func(s *scene) { startedEarlier(s, ddlRename); write(s); s.reopened = true }, doubtful},
-	} {
-		s := scene{tableState{stats: quiet}, evidence{stats: quiet, balance: &ddlBalance{}, inserted: 50, watched: true}}
-		if c.set(&s); s.judge(s.evidence) != c.want {
-			t.Errorf("%s: got verdict %d, want %d", c.name, s.judge(s.evidence), c.want)
-		}
-	}
-}
-
-func TestRestoreEnds(t *testing.T) {
-	state := &tableState{stats: tableStats{Engine: "InnoDB"}}
-	r := newRestore(state.stats, 0)
-	for i, step := range []struct {
-		at                    time.Duration
-		rows, updated, logged int64
-		written, want         bool
-	}{
-		{at: time.Second},
-		{at: 2 * time.Hour, rows: 5, updated: 1, want: true},
-		{at: 2*time.Hour + time.Second, rows: 5, updated: 2, written: true, want: true},
-		{at: 2*time.Hour + time.Minute, rows: 5, updated: 2},
-		{at: 2*time.Hour + 2*time.Minute, rows: 6, updated: 3, logged: 1, written: true},
-		{at: 2*time.Hour + 3*time.Minute, rows: 8, updated: 4, logged: 1, written: true, want: true},
-		{at: 2*time.Hour + 3*time.Minute + time.Second, rows: 8, updated: 5, written: true, want: true},
-		{at: 2*time.Hour + 4*time.Minute, rows: 8, updated: 5},
-		{at: 3 * time.Hour, rows: 9, updated: 5, want: true}, // not yet committed
-		{at: 3*time.Hour + time.Second, rows: 9, updated: 6, logged: 1, written: true},
-	} {
-		r.logged += step.logged
-		stats := tableStats{Engine: "InnoDB", Rows: step.rows, Updated: step.updated}
-		if got := r.wrote(state, evidence{stats: stats, written: step.written}, step.at); got != step.want {
-			t.Errorf("step %d: got %v", i, got)
-		}
-		state.stats, state.readAt = stats, step.at
-	}
-}
-
-func TestBalanceForgets(t *testing.T) {
-	var b ddlBalance
-	for i, step := range []struct {
-		unlogged int64
-		at       time.Duration
-		want     bool
-	}{{1, time.Second, true}, {0, 2 * time.Second, false}, {-1, 3 * time.Second, false}, {0, time.Hour, true}, {0, 2 * time.Hour, false}} {
-		if b.update(ddlCounts{ddlAlter: step.unlogged}, step.at); b.outstanding(ddlAlter) != step.want || b.anyOutstanding() != step.want {
-			t.Errorf("step %d: %+v", i, b)
-		}
-	}
-}
 
 func FuzzCountedAs(f *testing.F) {
 	for _, seed := range []string{"CREATE ALGORITHM=MERGE DEFINER=`a`@`b` SQL SECURITY INVOKER VIEW v AS SELECT 1", "DROP ALGORITHM", "ALTER USER a DEFAULT ROLE b"} {
@@ -102,7 +18,7 @@ func FuzzCountedAs(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, statement []byte, mariaDB bool) {
 		setsDefaultRole(statement)
-		if kind, _ := countedAs(statement, mariaDB); kind >= ddlKinds {
+		if kind, _ := countedAs(statement, mariaDB); kind >= unlogged.Kinds {
 			t.Errorf("got kind %d", kind)
 		}
 	})
@@ -120,16 +36,16 @@ func TestUnlogged(t *testing.T) {
 		}
 
 		// The log accounts for every statement that is in it.
-		var before ddlCounts
-		locked(func() { before = r.balance.unlogged })
+		var before unlogged.Counts
+		locked(func() { before = r.balance.Unlogged })
 		db.Exec(`CREATE TABLE a (n INT); CREATE TABLE b SELECT * FROM a; CREATE TABLE c LIKE a; /* note */ TRUNCATE a; ALTER TABLE a ADD m INT;
 			CREATE INDEX i ON a (n); RENAME TABLE a TO d; DROP TABLES b, c, d; CREATE DATABASE e; DROP SCHEMA e;
 			CREATE VIEW v AS SELECT 1 n; ALTER VIEW v AS SELECT 2 n; CREATE OR REPLACE SQL SECURITY INVOKER VIEW v AS SELECT 3 n; DROP VIEW v;
 			CREATE FUNCTION f() RETURNS INT DETERMINISTIC RETURN 1; DROP FUNCTION f; CREATE PROCEDURE p() DO 1; DROP PROCEDURE p`)
 		until("everything")
 		locked(func() {
-			if r.balance.unlogged != before {
-				t.Errorf("the counts of unlogged statements went from %v to %v", before, r.balance.unlogged)
+			if r.balance.Unlogged != before {
+				t.Errorf("the counts of unlogged statements went from %v to %v", before, r.balance.Unlogged)
 			}
 		})
 

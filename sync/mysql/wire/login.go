@@ -1,4 +1,4 @@
-package binlog
+package wire
 
 import (
 	"bytes"
@@ -27,32 +27,32 @@ var (
 	errNoTLS       = errors.New("the server does not support TLS")
 )
 
-// loginConn stands between go-mysql and the server until they have logged in, and corrects two faults of
+// LoginConn stands between go-mysql and the server until they have logged in, and corrects two faults of
 // go-mysql's when the server switches plugins. It would send the password in clear to whoever asks. And it
 // takes the NUL after a salt for a part of it, which garbles an encrypted password from its 21st byte.
 //
-// To see those packets, loginConn does the TLS handshake itself.
-type loginConn struct {
+// To see those packets, LoginConn does the TLS handshake itself.
+type LoginConn struct {
 	net.Conn
-	ctx        context.Context
-	encryption *tls.Config // nil for none
-	cleartext  bool        // the password may be sent in clear
+	Context    context.Context
+	Encryption *tls.Config // nil for none
+	Cleartext  bool        // the password may be sent in clear
 
 	greeted, done bool
 	shift         byte   // 1 after the SSL request, a packet that go-mysql has not counted
 	unread        []byte // of the server's last packet
 }
 
-// loginHost is the address to give go-mysql, which does not dial it. With a slash it stands for a Unix
+// LoginHost is the address to give go-mysql, which does not dial it. With a slash it stands for a Unix
 // socket, over which go-mysql logs in as over TLS, and as the server then expects.
-func loginHost(source *schema.Source, encryption *tls.Config) string {
+func LoginHost(source *schema.Source, encryption *tls.Config) string {
 	if encryption != nil || source.Network == "unix" {
 		return "/secure"
 	}
 	return "plain"
 }
 
-func (c *loginConn) Read(p []byte) (int, error) {
+func (c *LoginConn) Read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
 		if c.done {
 			return c.Conn.Read(p)
@@ -66,7 +66,7 @@ func (c *loginConn) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (c *loginConn) readPacket() error {
+func (c *LoginConn) readPacket() error {
 	var header [headerSize]byte
 	if _, err := io.ReadFull(c.Conn, header[:]); err != nil {
 		return err
@@ -82,7 +82,7 @@ func (c *loginConn) readPacket() error {
 	case body[0] == mysql.ERR_HEADER, body[0] == mysql.OK_HEADER && c.greeted:
 		c.done = true
 	case !c.greeted:
-		if c.greeted = true; c.encryption != nil && !offersTLS(body) {
+		if c.greeted = true; c.Encryption != nil && !offersTLS(body) {
 			err = errNoTLS
 		}
 	case body[0] == mysql.EOF_HEADER:
@@ -97,16 +97,16 @@ func (c *loginConn) readPacket() error {
 func offersTLS(greeting []byte) bool {
 	const beforeCapabilities = 13 // the connection's id, half the salt and a filler
 	_, rest, _ := bytes.Cut(greeting, []byte{0})
-	c := cursor{rest: rest}
-	c.bytes(beforeCapabilities)
-	return c.uint(2)&uint64(mysql.CLIENT_SSL) != 0
+	c := Cursor{Rest: rest}
+	c.Bytes(beforeCapabilities)
+	return c.Uint(2)&uint64(mysql.CLIENT_SSL) != 0
 }
 
-func (c *loginConn) correctSwitch(request []byte) ([]byte, error) {
+func (c *LoginConn) correctSwitch(request []byte) ([]byte, error) {
 	plugin, salt, _ := bytes.Cut(request[1:], []byte{0})
 	switch string(plugin) {
 	case mysql.AUTH_CLEAR_PASSWORD:
-		if !c.cleartext {
+		if !c.Cleartext {
 			return nil, schema.ErrCleartext
 		}
 	case mysql.AUTH_NATIVE_PASSWORD, mysql.AUTH_SHA256_PASSWORD, mysql.AUTH_CACHING_SHA2_PASSWORD:
@@ -119,18 +119,18 @@ func (c *loginConn) correctSwitch(request []byte) ([]byte, error) {
 }
 
 // Write is given one whole packet at a time.
-func (c *loginConn) Write(p []byte) (int, error) {
+func (c *LoginConn) Write(p []byte) (int, error) {
 	if c.done {
 		return c.Conn.Write(p)
 	}
 	body := slices.Clone(p[headerSize:])
-	if c.encryption != nil && c.shift == 0 {
+	if c.Encryption != nil && c.shift == 0 {
 		binary.LittleEndian.PutUint32(body, binary.LittleEndian.Uint32(body)|mysql.CLIENT_SSL)
 		if _, err := c.Conn.Write(loginPacket(p[3], body[:sslRequestSize])); err != nil {
 			return 0, err
 		}
-		secure := tls.Client(c.Conn, c.encryption)
-		if err := secure.HandshakeContext(c.ctx); err != nil {
+		secure := tls.Client(c.Conn, c.Encryption)
+		if err := secure.HandshakeContext(c.Context); err != nil {
 			return 0, err
 		}
 		c.Conn, c.shift = secure, 1

@@ -1,4 +1,4 @@
-package binlog
+package wire
 
 import (
 	"bytes"
@@ -32,7 +32,7 @@ const plainGreeting = "\x0a8.4.2\x00idid12345678\x00\xff\xf7"
 func TestLoginPackets(t *testing.T) {
 	salt := strings.Repeat("s", saltSize)
 	for _, c := range []struct {
-		conn       loginConn
+		conn       LoginConn
 		sent, want string
 		err        error
 	}{
@@ -41,8 +41,8 @@ func TestLoginPackets(t *testing.T) {
 		{sent: "\xfeclient_ed25519\x00" + salt + "\x00", want: "\xfeclient_ed25519\x00" + salt + "\x00"},
 		{sent: "\xfemysql_native_password\x00short", err: errLoginPacket},
 		{sent: "\xfemysql_clear_password\x00", err: schema.ErrCleartext},
-		{conn: loginConn{cleartext: true}, sent: "\xfemysql_clear_password\x00", want: "\xfemysql_clear_password\x00"},
-		{conn: loginConn{encryption: &tls.Config{}}, sent: "\x00", err: errNoTLS},
+		{conn: LoginConn{Cleartext: true}, sent: "\xfemysql_clear_password\x00", want: "\xfemysql_clear_password\x00"},
+		{conn: LoginConn{Encryption: &tls.Config{}}, sent: "\x00", err: errNoTLS},
 	} {
 		// After the login, nothing is taken for a switch.
 		const ok, later = "\x00", "\xfemysql_clear_password\x00"
@@ -58,9 +58,9 @@ func FuzzLogin(f *testing.F) {
 	f.Add(serverSays(plainGreeting, "\xfesha256_password\x00"+strings.Repeat("s", saltSize+1), "\x00"), false)
 	f.Add(serverSays(plainGreeting), true)
 	f.Fuzz(func(t *testing.T, said []byte, encrypted bool) {
-		c := &loginConn{Conn: scriptedConn{said: bytes.NewReader(said)}}
+		c := &LoginConn{Conn: scriptedConn{said: bytes.NewReader(said)}}
 		if encrypted {
-			c.encryption = &tls.Config{}
+			c.Encryption = &tls.Config{}
 		}
 		if got, _ := io.ReadAll(c); len(got) > len(said) {
 			t.Errorf("%q became %q", said, got)

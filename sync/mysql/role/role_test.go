@@ -1,4 +1,4 @@
-package binlog
+package role
 
 import (
 	"cmp"
@@ -10,18 +10,18 @@ import (
 )
 
 // shown returns the rows of SHOW VARIABLES or SHOW STATUS for "name=value name=value".
-func shown(pairs string) (rows []record) {
+func shown(pairs string) (rows []Record) {
 	for pair := range strings.FieldsSeq(pairs) {
 		name, value, _ := strings.Cut(pair, "=")
-		rows = append(rows, record{"variable_name": name, "value": value})
+		rows = append(rows, Record{"variable_name": name, "value": value})
 	}
 	return rows
 }
 
 // listed returns the rows of groupQuery.
-func listed(states, backlog string) (rows []record) {
+func listed(states, backlog string) (rows []Record) {
 	for state := range strings.FieldsSeq(states) {
-		rows = append(rows, record{"own": "0", "state": state, "backlog": "99"})
+		rows = append(rows, Record{"own": "0", "state": state, "backlog": "99"})
 	}
 	if len(rows) > 0 {
 		rows[0]["own"], rows[0]["backlog"] = "1", backlog
@@ -80,7 +80,7 @@ func TestRoles(t *testing.T) {
 		{variables: galera + "read_only=ON", want: "Galera", ifDeclared: "Galera"},
 	} {
 		for declared, want := range map[bool]string{false: c.want, true: c.ifDeclared} {
-			checker := roleChecker{declared: declared, query: func(query string) ([]record, error) {
+			checker := Checker{Declared: declared, Query: func(query string) ([]Record, error) {
 				switch {
 				case query == roleVariablesQuery:
 					return shown(c.variables), nil
@@ -91,13 +91,13 @@ func TestRoles(t *testing.T) {
 				case c.denied:
 					return nil, &mysql.MySQLError{Number: 1227}
 				case c.channel:
-					return []record{{"master_host": "db", "master_port": "3306"}}, nil
+					return []Record{{"master_host": "db", "master_port": "3306"}}, nil
 				}
 				return nil, nil
 			}}
 			for range 2 { // the second remembers a denial
-				_, err := checker.check()
-				if _, refused := errors.AsType[*RoleError](err); (want == "") != (err == nil) || err != nil && (!refused || !strings.Contains(err.Error(), want)) {
+				_, err := checker.Check()
+				if _, refused := errors.AsType[*Error](err); (want == "") != (err == nil) || err != nil && (!refused || !strings.Contains(err.Error(), want)) {
 					t.Errorf("%+v, declared %t: got %v, want %s", c, declared, err, cmp.Or(want, "no error"))
 				}
 			}

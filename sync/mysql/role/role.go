@@ -1,4 +1,5 @@
-package binlog
+// Package role checks that a server is a primary, since the rows of any other may be stale.
+package role
 
 import (
 	"cmp"
@@ -13,9 +14,12 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
-// RoleError says why a server may lack commits that were made on another.
+// ReplicationGrants are the privileges that following the binlog needs, as GRANT takes them.
+const ReplicationGrants = "REPLICATION SLAVE, REPLICATION CLIENT ON *.*"
+
+// Error says why a server may lack commits that were made on another.
 // Neither its log nor its rows can be trusted then.
-type RoleError struct {
+type Error struct {
 	Cause string
 	// Grants are the privileges that the check lacks, if that is the cause, as in "SELECT ON a.b".
 	Grants []string
@@ -26,7 +30,7 @@ type RoleError struct {
 }
 
 // Alternatives lists what may be done instead of pointing mysql.url at another server.
-func (e *RoleError) Alternatives() (fixes []string) {
+func (e *Error) Alternatives() (fixes []string) {
 	if e.Remedy != "" {
 		fixes = append(fixes, "if this is the primary, "+e.Remedy)
 	}
@@ -36,7 +40,7 @@ func (e *RoleError) Alternatives() (fixes []string) {
 	return fixes
 }
 
-func (e *RoleError) Error() string {
+func (e *Error) Error() string {
 	if len(e.Grants) > 0 {
 		return e.Cause + ": run GRANT " + strings.Join(e.Grants, " and GRANT ") + " TO the user in mysql.url"
 	}
@@ -44,8 +48,8 @@ func (e *RoleError) Error() string {
 	return e.Cause + ", so its rows may be stale: " + strings.Join(fixes, "; or, ")
 }
 
-// record is one row of a result, or the whole of SHOW STATUS or SHOW VARIABLES, by lower-case name.
-type record map[string]string
+// Record is one row of a result, or the whole of SHOW STATUS or SHOW VARIABLES, by lower-case name.
+type Record map[string]string
 
 // isOn reads a switch, which servers print as a number or as a word. MariaDB 12 has several words for on.
 func isOn(value string) bool { return value != "" && value != "0" && !strings.EqualFold(value, "OFF") }
@@ -64,65 +68,65 @@ const (
 		membersTable + " LEFT JOIN " + memberStatsTable + " USING (MEMBER_ID)"
 )
 
-// roleChecker finds out whether a server is a primary.
-type roleChecker struct {
-	query func(string) ([]record, error)
-	// declared is the user's word that the watched tables are written only here.
-	declared bool
+// Checker finds out whether a server is a primary.
+type Checker struct {
+	Query func(string) ([]Record, error)
+	// Declared is the user's word that the watched tables are written only here.
+	Declared bool
 	// channelsDenied spares the server a denial at each check. A session's global privileges do not change.
 	channelsDenied bool
 }
 
-// check returns a *RoleError unless the server is a primary. Any other error means that it could not be asked.
-func (c *roleChecker) check() (readOnly bool, err error) {
+// Check returns a *Error unless the server is a primary. Any other error means that it could not be asked.
+func (c *Checker) Check() (readOnly bool, err error) {
 	variables, err := c.values(roleVariablesQuery)
 	if err != nil {
 		return false, err
 	}
 	if isOn(variables["innodb_read_only"]) {
-		return true, &RoleError{Cause: "the server is a replica or a reader endpoint (innodb_read_only is on)"}
+		return true, &Error{Cause: "the server is a replica or a reader endpoint (innodb_read_only is on)"}
 	}
 	readOnly = isOn(variables["read_only"])
-	if err = c.checkCluster(variables, readOnly); err == nil && (readOnly || !c.declared) {
+	if err = c.checkCluster(variables, readOnly); err == nil && (readOnly || !c.Declared) {
 		err = c.checkChannels(variables)
 	}
-	if refusal, refused := errors.AsType[*RoleError](err); refused {
+	if refusal, refused := errors.AsType[*Error](err); refused {
 		refusal.Declarable = refusal.Declarable && !readOnly
-		if refusal.Declarable && c.declared {
+		if refusal.Declarable && c.Declared {
 			return false, nil
 		}
 	}
-	if err == nil && readOnly && !c.declared {
-		err = &RoleError{Cause: "the server is read-only, as a replica or a former primary is", Remedy: "run SET GLOBAL read_only = OFF", Declarable: true}
+	if err == nil && readOnly && !c.Declared {
+		err = &Error{Cause: "the server is read-only, as a replica or a former primary is", Remedy: "run SET GLOBAL read_only = OFF", Declarable: true}
 	}
 	return readOnly, err
 }
 
-func (c *roleChecker) checkCluster(variables record, readOnly bool) error {
+func (c *Checker) checkCluster(variables Record, readOnly bool) error {
 	switch provider := variables["wsrep_provider"]; {
 	case provider != "" && !strings.EqualFold(provider, "none"):
-		return &RoleError{Cause: "the server is a Galera node, which applies the other nodes' commits late", Declarable: true}
+		return &Error{Cause: "the server is a Galera node, which applies the other nodes' commits late", Declarable: true}
 	case variables["group_replication_group_name"] == "":
 		return nil
 	case !isOn(variables["group_replication_single_primary_mode"]):
-		return &RoleError{Cause: "the server is in a multi-primary Group Replication group, and applies the other members' commits late", Declarable: true}
+		return &Error{Cause: "the server is in a multi-primary Group Replication group, and applies the other members' commits late", Declarable: true}
 	case readOnly: // the group makes it so, also when a member leaves
-		return &RoleError{Cause: "the server is not the primary of its Group Replication group"}
+		return &Error{Cause: "the server is not the primary of its Group Replication group"}
 	}
 	return c.checkGroupPrimary()
 }
 
 // checkGroupPrimary looks further at a writable member of a single-primary group. It stays writable
 // while a majority elects another, and may become so before it has applied its predecessor's commits.
-func (c *roleChecker) checkGroupPrimary() error {
-	members, err := c.query(groupQuery)
+func (c *Checker) checkGroupPrimary() error {
+	members, err := c.Query(groupQuery)
 	if schema.ErrorNumber(err) == mysql.ER_TABLEACCESS_DENIED_ERROR {
-		return &RoleError{Cause: "the members of the server's Group Replication group may not be read", Grants: []string{"SELECT ON " + membersTable, "SELECT ON " + memberStatsTable}}
+		return &Error{Cause: "the members of the server's Group Replication group may not be read", Grants: []string{"SELECT ON " + membersTable, "SELECT ON " + memberStatsTable}}
 	}
 	if err != nil {
 		return fmt.Errorf("checking the server's group: %w", err)
 	}
-	var own record
+	var own Record
 	unreachable := 0
 	for _, member := range members {
 		if isOn(member["own"]) {
@@ -134,17 +138,17 @@ func (c *roleChecker) checkGroupPrimary() error {
 	}
 	switch {
 	case own["state"] != "ONLINE":
-		return &RoleError{Cause: "the server is not online in its Group Replication group", Remedy: "run START GROUP_REPLICATION", Declarable: true}
+		return &Error{Cause: "the server is not online in its Group Replication group", Remedy: "run START GROUP_REPLICATION", Declarable: true}
 	case 2*unreachable >= len(members):
-		return &RoleError{Cause: "the server cannot reach a majority of its Group Replication group", Remedy: "restore the group's quorum"}
+		return &Error{Cause: "the server cannot reach a majority of its Group Replication group", Remedy: "restore the group's quorum"}
 	case isOn(own["backlog"]):
-		return &RoleError{Cause: "the server is still applying its Group Replication group's commits", Remedy: "wait"}
+		return &Error{Cause: "the server is still applying its Group Replication group's commits", Remedy: "wait"}
 	}
 	return nil
 }
 
 // checkChannels looks for a replication channel. One that is stopped counts: it is only further behind.
-func (c *roleChecker) checkChannels(variables record) error {
+func (c *Checker) checkChannels(variables Record) error {
 	server, err := schema.ParseVersion(variables["version"])
 	if err != nil {
 		return err
@@ -155,9 +159,9 @@ func (c *roleChecker) checkChannels(variables record) error {
 	} else if server.Version >= 80022 {
 		query, noun = "SHOW REPLICA STATUS", "REPLICA"
 	}
-	replica := &RoleError{Cause: "the server is a replica", Remedy: fmt.Sprintf("end its promotion with STOP %[1]s and RESET %[1]s ALL", noun), Declarable: true}
+	replica := &Error{Cause: "the server is a replica", Remedy: fmt.Sprintf("end its promotion with STOP %[1]s and RESET %[1]s ALL", noun), Declarable: true}
 	if !c.channelsDenied {
-		channels, err := c.query(query)
+		channels, err := c.Query(query)
 		if c.channelsDenied = schema.ErrorNumber(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR; !c.channelsDenied {
 			if err != nil || len(channels) == 0 {
 				return err
@@ -167,7 +171,7 @@ func (c *roleChecker) checkChannels(variables record) error {
 			return replica
 		}
 	}
-	denied := &RoleError{Cause: query + " was denied, so the server may be a replica", Grants: []string{ReplicationGrants}}
+	denied := &Error{Cause: query + " was denied, so the server may be a replica", Grants: []string{ReplicationGrants}}
 	if !server.MariaDB || server.Version < 100509 {
 		return denied
 	}
@@ -190,12 +194,12 @@ func isZero(value string) bool {
 	return err == nil && n == 0
 }
 
-func (c *roleChecker) values(query string) (record, error) {
-	rows, err := c.query(query)
+func (c *Checker) values(query string) (Record, error) {
+	rows, err := c.Query(query)
 	if err != nil {
 		return nil, fmt.Errorf("checking the server's role: %w", err)
 	}
-	values := make(record, len(rows))
+	values := make(Record, len(rows))
 	for _, row := range rows {
 		values[strings.ToLower(row["variable_name"])] = row["value"]
 	}
