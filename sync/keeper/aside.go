@@ -1,11 +1,9 @@
 package keeper
 
 import (
-	"sync"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
-	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // written returns the options for an application's write to a cache-aside key.
@@ -62,7 +60,7 @@ func (st *policyState) classifyWrite(name []byte) (group uint64, ttlCapped bool)
 		}
 	}
 	ttlCapped = rowHash == 0 || !st.followed.Load() || st.dependency(name, cache.Write, time.Now()).BypassCache ||
-		st.lastChange(rowHash) > source.Seq(st.k.changes.settled.Load())
+		st.lastChange(rowHash) > st.k.changes.Settled.Load()
 	if ttlCapped {
 		st.counts.ttlCapped.Add(1)
 	}
@@ -71,23 +69,8 @@ func (st *policyState) classifyWrite(name []byte) (group uint64, ttlCapped bool)
 
 func (st *policyState) wrote(name []byte) {
 	if st.policy.Config.Coalesce > 0 {
-		st.misses.end(string(name), nil, cache.ErrRetry)
+		st.misses.Written(name)
 	}
-}
-
-// maxPendingMisses bounds the missing keys for which readers wait. Past it, a miss is just a miss.
-const maxPendingMisses = 1 << 16
-
-// missCoalescer lets one client rebuild a missing cache-aside key while others wait for its write.
-type missCoalescer struct {
-	mu     sync.Mutex
-	byName map[string]*pendingMiss
-}
-
-type pendingMiss struct {
-	client int64
-	load   cache.Load
-	timer  *time.Timer
 }
 
 // missed answers a read with nil.
@@ -97,33 +80,4 @@ func finished(value cache.Value, err error) *cache.Load {
 	load := &cache.Load{}
 	load.Finish(value, err)
 	return load
-}
-
-// join returns what a client's read of a missing key waits for.
-func (rs *missCoalescer) join(name []byte, client int64, timeout time.Duration) *cache.Load {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	switch r := rs.byName[string(name)]; {
-	case r != nil && r.client != client:
-		return &r.load
-	case r == nil && len(rs.byName) < maxPendingMisses:
-		if rs.byName == nil {
-			rs.byName = map[string]*pendingMiss{}
-		}
-		key, r := string(name), &pendingMiss{client: client}
-		r.timer = time.AfterFunc(timeout, func() { rs.end(key, r, nil) })
-		rs.byName[key] = r
-	}
-	return missed
-}
-
-// end releases the readers of a key, unless only is set and is no longer its rebuild.
-func (rs *missCoalescer) end(name string, only *pendingMiss, outcome error) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if r := rs.byName[name]; r != nil && (only == nil || r == only) {
-		delete(rs.byName, name)
-		r.timer.Stop()
-		r.load.Finish(cache.Value{}, outcome)
-	}
 }

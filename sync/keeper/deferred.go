@@ -183,7 +183,7 @@ func (st *policyState) lookUp(ctx context.Context, r *deferredBatch) error {
 	d.begin(st, plan, r.seq)
 	for src, changed := range r.lookups {
 		for rows := range slices.Chunk(changed, loader.MaxLookups) {
-			st.k.flights.rate.wait(ctx, st.k.cfg.Limits.MaxQueriesPerSecond)
+			st.k.flights.rate.Wait(ctx, st.k.cfg.Limits.MaxQueriesPerSecond)
 			err := plan.Lookup(ctx, src, rows, func(values [][]byte) error {
 				if len(d.keys) == maxDeferred || d.add(values) == 0 {
 					return errTooManyKeys

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/sync/keeper/limit"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -45,7 +47,7 @@ type flights struct {
 	running    int
 	idle       int          // workers that are yet to take a batch
 	wakeWorker syncx.Signal // unbuffered, so that only a waiting worker takes it
-	rate       rateLimiter
+	rate       limit.Rate
 }
 
 // Load implements store.ReadThrough.
@@ -121,7 +123,7 @@ func (st *policyState) answerAtOnce(dep *cache.KeyDependency, now time.Time) *ca
 	case !st.policy.Loads() && dep.Client == 0:
 		return missed
 	case !st.policy.Loads():
-		return st.misses.join(dep.Key, dep.Client, st.policy.Config.Coalesce)
+		return cmp.Or(st.misses.Join(dep.Key, dep.Client, st.policy.Config.Coalesce), missed)
 	case st.rulesOut(dep.Key, now):
 		st.counts.filtered.Add(1)
 		return finished(loader.Absent(st.policy), nil)
@@ -130,7 +132,7 @@ func (st *policyState) answerAtOnce(dep *cache.KeyDependency, now time.Time) *ca
 		st.counts.failures.Add(1)
 		return finished(cache.Value{}, st.failure(m.err))
 	}
-	if err := st.breaker.refusal(now); err != nil {
+	if err := st.breaker.Refusal(now); err != nil {
 		st.counts.shed.Add(1)
 		return finished(cache.Value{}, st.failure(err))
 	}

@@ -138,7 +138,7 @@ func (st *policyState) describe(dep *cache.KeyDependency, name []byte, use cache
 func (st *policyState) deleted(name []byte) {
 	st.k.deletion(name).Store(st.k.clock(time.Now()))
 	if st.policy.Config.Bloom {
-		st.bloom.add(st.plan.Load().KeyRowHash(name))
+		st.bloom.Add(st.plan.Load().KeyRowHash(name))
 	}
 }
 

@@ -17,6 +17,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/keeper/changes"
+	"github.com/tiercel-cache/tiercel/sync/keeper/tracked"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -72,9 +74,9 @@ type Keeper struct {
 	scanning  sync.Mutex // one table scan at a time
 	wasReady  atomic.Bool
 
-	changes *changes
+	changes *changes.Table
 	flights flights
-	tracked trackedReads
+	tracked tracked.Reads
 	// Queries sent before these times may have missed a commit that a client
 	// has since reported, by CACHE.SYNC or by deleting the key.
 	syncedAt  atomic.Int64
@@ -97,7 +99,7 @@ func (k *Keeper) newFollower(sink source.Sink) *binlog.Follower {
 }
 
 func newKeeper(cfg Config, feed func(*Keeper) source.Feed) *Keeper {
-	k := &Keeper{cfg: cfg, store: cfg.Store, started: time.Now(), changes: &changes{}}
+	k := &Keeper{cfg: cfg, store: cfg.Store, started: time.Now(), changes: &changes.Table{}}
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.active.Store(noPolicies())
 	k.watches.Store(&map[*source.Watch]watcher{})
@@ -109,7 +111,7 @@ func newKeeper(cfg Config, feed func(*Keeper) source.Feed) *Keeper {
 	k.db.SetConnMaxIdleTime(time.Minute)
 	k.loader, k.settings = k.newLoader(k.db), k.newSettingsWatch()
 	k.workers.Go(func() { k.feed.Run(k.ctx) })
-	k.workers.Go(func() { k.changes.settle(k.ctx, cfg.FillWindow, (&openTransactions{k: k}).visibleToAll) })
+	k.workers.Go(func() { k.changes.Settle(k.ctx, cfg.FillWindow, (&openTransactions{k: k}).visibleToAll) })
 	if cfg.Trackers != nil {
 		k.workers.Go(func() { k.watchLag(k.ctx) })
 	}

@@ -14,7 +14,7 @@ func (k *Keeper) watchLag(ctx context.Context) {
 	var reported time.Time
 	for wait := min(k.cfg.MaxLag/2, time.Second); syncx.Sleep(ctx, wait); {
 		now := time.Now()
-		k.invalidate(k.tracked.takeEnded(k.clock(now)))
+		k.invalidate(k.tracked.TakeEnded(k.clock(now)))
 		oldest := now
 		for _, st := range k.active.Load().followed {
 			if at := st.freshAsOf(); at.Before(oldest) {

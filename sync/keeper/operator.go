@@ -79,14 +79,14 @@ func (k *Keeper) Invalidate(ctx context.Context, pattern []byte) (dropped int, e
 		switch prefix := st.policy.Pattern.Prefix(); {
 		case st.policy.Name() == string(pattern):
 			whole[st.id] = true
-			st.bloom.outdate()
+			st.bloom.Outdate()
 		case len(literal) == len(pattern):
 			if ps.match(st.policy.DB, pattern) == st && st.plan.Load() != nil {
 				st.deleted(pattern)
 				named = append(named, st.key(string(pattern)))
 			}
 		case bytes.HasPrefix(prefix, literal) || bytes.HasPrefix(literal, prefix):
-			st.bloom.outdate() // it may hide a row that the binlog never showed
+			st.bloom.Outdate() // it may hide a row that the binlog never showed
 		}
 	}
 	drop := func(keys []cache.Key) error {

@@ -81,7 +81,7 @@ func (st *policyState) planAfter(ctx context.Context, old *plan) (*plan, error) 
 	}
 	if previous != nil && previous.schemaVersion == next.schemaVersion && previous.Signature != next.Signature {
 		// The tables changed ahead of the follower, whose rows the new plan may group differently.
-		st.bloom.outdate()
+		st.bloom.Outdate()
 		err = st.k.store.DropPolicy(ctx, st.id)
 	}
 	return next, err

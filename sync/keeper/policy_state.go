@@ -14,6 +14,10 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/keeper/bloom"
+	"github.com/tiercel-cache/tiercel/sync/keeper/changes"
+	"github.com/tiercel-cache/tiercel/sync/keeper/limit"
+	"github.com/tiercel-cache/tiercel/sync/keeper/misses"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -35,7 +39,7 @@ type policyState struct {
 	fleetSettings atomic.Uint64
 
 	// lastFullInvalidation is the Seq of the last change that invalidated every key.
-	lastFullInvalidation atomic.Uint64
+	lastFullInvalidation changes.Latest
 	// heldAt keeps the policy's freshness back while some changed rows' keys are not yet known.
 	heldAt atomic.Int64
 
@@ -51,10 +55,10 @@ type policyState struct {
 	retired   bool
 
 	queue        []*flight // guarded by the keeper's flights.mu
-	breaker      breaker
+	breaker      limit.Breaker
 	deferred     deferred
-	bloom        bloom
-	misses       missCoalescer
+	bloom        bloom.Index
+	misses       misses.Coalescer
 	refreshQueue refreshQueue
 	warming      warming
 	counts       counts
@@ -68,7 +72,7 @@ func IDOf(p *policy.Policy) cache.PolicyID { return cache.PolicyID(p.Fingerprint
 func (k *Keeper) newState(p *policy.Policy) (*policyState, error) {
 	st := &policyState{k: k, policy: p, matcher: p, id: IDOf(p), planning: make(chan struct{}, 1), replan: syncx.NewSignal(), problems: map[*source.Watch]error{}}
 	st.heldAt.Store(math.MaxInt64)
-	st.deferred.wake, st.bloom.wake = syncx.NewSignal(), syncx.NewSignal()
+	st.deferred.wake, st.bloom.Rebuild = syncx.NewSignal(), syncx.NewSignal()
 	st.refreshQueue.wake = syncx.NewSignal()
 	st.hooks.Owner, st.hooks.Changes, st.hooks.Overwrites = st, st, p.IgnoresWrites()
 	switch {
@@ -190,5 +194,5 @@ func (st *policyState) isFresh(now time.Time) bool { return st.lag(now) <= st.k.
 
 // lastChange is the Seq of the last change that may have touched a row.
 func (st *policyState) lastChange(rowHash uint64) source.Seq {
-	return max(source.Seq(st.lastFullInvalidation.Load()), st.k.changes.last(rowHash))
+	return max(st.lastFullInvalidation.Load(), st.k.changes.Last(rowHash))
 }

@@ -39,7 +39,7 @@ func (k *Keeper) serve() {
 func (k *Keeper) work() {
 	fs := &k.flights
 	for {
-		fs.rate.wait(k.ctx, k.cfg.Limits.MaxQueriesPerSecond)
+		fs.rate.Wait(k.ctx, k.cfg.Limits.MaxQueriesPerSecond)
 		fs.mu.Lock()
 		fs.idle--
 		st, late, batch := k.takeLocked()
@@ -91,7 +91,7 @@ func (st *policyState) run(batch []*flight) {
 	if len(batch) == 0 {
 		return
 	}
-	if err := st.breaker.allow(time.Now()); err != nil {
+	if err := st.breaker.Allow(time.Now()); err != nil {
 		st.counts.shed.Add(int64(len(batch)))
 		st.fail(batch, err)
 		return
@@ -118,7 +118,7 @@ func (st *policyState) run(batch []*flight) {
 	if timedOut {
 		results, err = nil, fmt.Errorf("the database did not answer within mysql.query_timeout (%v)", st.k.cfg.Limits.QueryTimeout)
 	}
-	st.breaker.record(err, time.Now())
+	st.breaker.Record(err, loader.IsOutage(err), time.Now())
 	if queryTimedOut && st.retryAlone(batch) {
 		return
 	}

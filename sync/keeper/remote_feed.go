@@ -71,7 +71,7 @@ func (rf *RemoteFeed) Changed(seq source.Seq, id cache.PolicyID, keys [][]byte) 
 	for _, key := range keys {
 		rowHash := plan.KeyRowHash(key)
 		d.mark(rowHash)
-		st.bloom.add(rowHash)
+		st.bloom.Add(rowHash)
 		d.keys = append(d.keys, st.key(unsafex.String(key)))
 	}
 }
@@ -126,7 +126,7 @@ func (rf *RemoteFeed) ApplyStatus(seq source.Seq, statuses map[cache.PolicyID]Po
 			st.setProblem(w, problem)
 		}
 		if applied[st] = now; renewed {
-			st.bloom.wake.Wake() // it is built only for a policy that is followed
+			st.bloom.Rebuild.Wake() // it is built only for a policy that is followed
 		}
 	}
 	rf.statuses = applied

@@ -62,7 +62,7 @@ func (s *sink) add(to watcher, image []source.Value, isNew bool) (known bool) {
 	}
 	rowHash := s.pending.add(s.values)
 	if isNew && to.source == 0 {
-		to.bloom.add(rowHash)
+		to.bloom.Add(rowHash)
 	}
 	return rowHash != 0
 }
@@ -97,8 +97,8 @@ func (s *sink) EverythingChanged(ctx context.Context, seq source.Seq, _ string) 
 
 // markAllChanged notes a change whose rows are unknown.
 func (st *policyState) markAllChanged(seq source.Seq) {
-	raise(&st.lastFullInvalidation, seq)
-	st.bloom.outdate()
+	st.lastFullInvalidation.Raise(seq)
+	st.bloom.Outdate()
 }
 
 // invalidateAll is the answer to a change whose keys are unknown.
@@ -141,7 +141,7 @@ func (d *invalidation) add(values [][]byte) (rowHash uint64) {
 }
 
 func (d *invalidation) mark(rowHash uint64) {
-	d.st.k.changes.mark(rowHash, d.seq)
+	d.st.k.changes.Mark(rowHash, d.seq)
 	d.rowHashes = append(d.rowHashes, rowHash)
 }
 

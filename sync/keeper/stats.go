@@ -61,7 +61,7 @@ func (st *policyState) stats() PolicyStats {
 	c, misses := &st.counts, st.hooks.Misses.Load()
 	s := PolicyStats{
 		Name: st.policy.Name(), DB: st.policy.DB, Mode: st.policy.Mode(),
-		Fresh: st.isFresh(time.Now()) && st.followed.Load(), BreakerOpen: st.breaker.open.Load(), FilterReady: st.bloom.usable() != nil,
+		Fresh: st.isFresh(time.Now()) && st.followed.Load(), BreakerOpen: st.breaker.Open(), FilterReady: st.bloom.Usable() != nil,
 		Hits: max(0, c.reads.Load()-misses), Misses: misses,
 		Queries: c.queries.Load(), Loads: c.loads.Load(), Unstored: c.unstored.Load(), Failures: c.failures.Load(),
 		Shed: c.shed.Load(), Filtered: c.filtered.Load(),

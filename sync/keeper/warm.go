@@ -66,7 +66,7 @@ func (st *policyState) preload(ctx context.Context) (loaded int, err error) {
 				return loaded, err
 			}
 			// A key whose rows are at fault would fail every attempt, so only an outage stops warming.
-			if err := dep.Load.Err; err != nil && st.breaker.failing() {
+			if err := dep.Load.Err; err != nil && st.breaker.Failing() {
 				return loaded, err
 			}
 			left -= int64(entryOverhead + len(dep.Key) + sizeOf(dep.Load.Value))

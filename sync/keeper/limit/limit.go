@@ -1,4 +1,5 @@
-package keeper
+// Package limit protects the database from loads, with a rate limiter and a circuit breaker.
+package limit
 
 import (
 	"context"
@@ -8,16 +9,16 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
-	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 )
 
-// rateLimiter spaces queries evenly, with a burst of a tenth of a second's worth.
-type rateLimiter struct {
+// Rate spaces queries evenly, with a burst of a tenth of a second's worth.
+type Rate struct {
 	mu   sync.Mutex
 	next time.Time
 }
 
-func (r *rateLimiter) wait(ctx context.Context, perSecond int) {
+// Wait blocks until the next query may go. A perSecond of 0 is no limit.
+func (r *Rate) Wait(ctx context.Context, perSecond int) {
 	if perSecond == 0 {
 		return
 	}
@@ -39,9 +40,9 @@ const (
 	breakerBackoff  = 500 * time.Millisecond
 )
 
-// A breaker stops a policy's queries after several in a row have found the database
+// A Breaker stops a policy's queries after several in a row have found the database
 // down or too slow. After each backoff it lets one through, and a success closes it.
-type breaker struct {
+type Breaker struct {
 	open     atomic.Bool
 	mu       sync.Mutex
 	failures int
@@ -50,13 +51,13 @@ type breaker struct {
 	probing  bool
 }
 
-// refusal returns why no query may be sent now, or nil.
-func (b *breaker) refusal(now time.Time) error { return b.check(now, false) }
+// Refusal returns why no query may be sent now, or nil.
+func (b *Breaker) Refusal(now time.Time) error { return b.check(now, false) }
 
-// allow is refusal for a query that will be sent, and then recorded, if it returns nil.
-func (b *breaker) allow(now time.Time) error { return b.check(now, true) }
+// Allow is Refusal for a query that will be sent, and then recorded, if it returns nil.
+func (b *Breaker) Allow(now time.Time) error { return b.check(now, true) }
 
-func (b *breaker) check(now time.Time, sending bool) error {
+func (b *Breaker) check(now time.Time, sending bool) error {
 	if !b.open.Load() {
 		return nil
 	}
@@ -69,11 +70,12 @@ func (b *breaker) check(now time.Time, sending bool) error {
 	return nil
 }
 
-func (b *breaker) record(err error, now time.Time) {
+// Record takes a query's outcome. outage says that err is the database's being down or too slow.
+func (b *Breaker) Record(err error, outage bool, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.probing = false
-	if loader.IsOutage(err) {
+	if outage {
 		b.failures++
 		b.cause, b.retryAt = err, now.Add(breakerBackoff)
 	} else {
@@ -82,8 +84,11 @@ func (b *breaker) record(err error, now time.Time) {
 	b.open.Store(b.failures >= breakerFailures)
 }
 
-// failing reports whether the last query found the database down or too slow.
-func (b *breaker) failing() bool {
+// Open reports whether queries are being stopped.
+func (b *Breaker) Open() bool { return b.open.Load() }
+
+// Failing reports whether the last query found the database down or too slow.
+func (b *Breaker) Failing() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.failures > 0
