@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
 const (
@@ -102,7 +103,7 @@ func (s *Server) keepAlive(socket net.Conn) {
 	seconds := min(s.limits.keepAliveSeconds.Load(), longest)
 	if tcp, ok := socket.(*net.TCPConn); ok && seconds > 0 {
 		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{ // fails only if the peer has gone
-			Enable: true, Idle: duration(seconds, time.Second), Interval: duration(max(1, seconds/3), time.Second), Count: 3,
+			Enable: true, Idle: setting.Duration(seconds, time.Second), Interval: setting.Duration(max(1, seconds/3), time.Second), Count: 3,
 		})
 	}
 }

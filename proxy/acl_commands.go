@@ -76,7 +76,7 @@ func (c *Conn) aclWhoAmI([][]byte) error {
 
 func (c *Conn) aclCat(args [][]byte) error {
 	if len(args) > 3 {
-		return errUsage(command.ACLCat, args)
+		return resp.WrongUsage(args)
 	}
 	names := command.AllCategories.Names()
 	if len(args) == 3 {
@@ -92,7 +92,7 @@ func (c *Conn) aclCat(args [][]byte) error {
 		}
 	}
 	c.Out.Array(len(names))
-	c.texts(names...)
+	c.Out.Texts(names...)
 	return nil
 }
 
@@ -118,7 +118,7 @@ func (c *Conn) aclDryRun(args [][]byte) error {
 
 func (c *Conn) aclGenPass(args [][]byte) error {
 	const mostBits = 4096
-	bits, err := optionalNumber(command.ACLGenPass, args, 256)
+	bits, err := optionalNumber(args, 256)
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (c *Conn) aclLog(args [][]byte) error {
 		c.Out.OK()
 		return nil
 	}
-	count, err := optionalNumber(command.ACLLog, args, 10)
+	count, err := optionalNumber(args, 10)
 	if err == nil {
 		c.server.aclLog.Describe(c.Out, count)
 	}

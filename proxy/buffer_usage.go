@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
 // connectionBytes is about what a connection costs while it holds no buffer, its stack included.
@@ -254,7 +255,7 @@ func (c *Conn) checkSoftLimit(now time.Time) {
 		c.usage.overSince = time.Time{}
 	case c.usage.overSince.IsZero():
 		c.usage.overSince = now
-	case now.Sub(c.usage.overSince) > duration(limit.softSeconds, time.Second):
+	case now.Sub(c.usage.overSince) > setting.Duration(limit.softSeconds, time.Second):
 		c.killOverLimit(&c.server.stats.OutputOverruns, outputLimitSetting, limit.soft)
 	}
 }

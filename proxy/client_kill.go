@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
 type connFilter func(*Conn) bool
@@ -69,7 +70,7 @@ func (c *Conn) killFilter(name string, value []byte) (connFilter, error) {
 		if n < 1 {
 			return nil, resp.Error("ERR maxage should be greater than 0")
 		}
-		return func(other *Conn) bool { return other.age() >= duration(n, time.Second) }, nil
+		return func(other *Conn) bool { return other.age() >= setting.Duration(n, time.Second) }, nil
 	case "type":
 		return typeFilter(value)
 	case "addr":

@@ -144,3 +144,26 @@ func (c *Conn) flags() string {
 	}
 	return cmp.Or(string(flags), "N")
 }
+
+// ClientSummary describes the open connections.
+type ClientSummary struct {
+	Subscribers, Watching       int
+	LargestInput, LargestOutput int64
+}
+
+// ClientSummary looks at every connection.
+func (s *Server) ClientSummary() (summary ClientSummary) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.conns {
+		if c.client.Subscribed.Load() {
+			summary.Subscribers++
+		}
+		if c.client.Watched.Load() > 0 {
+			summary.Watching++
+		}
+		summary.LargestInput = max(summary.LargestInput, c.usage.unparsed.Load()+c.usage.room.Load())
+		summary.LargestOutput = max(summary.LargestOutput, c.usage.output.Load())
+	}
+	return summary
+}

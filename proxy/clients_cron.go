@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
 // clientsCron keeps the coarse clock and the rates, and looks at each connection twice a second.
@@ -19,7 +21,7 @@ func (s *Server) clientsCron() {
 		}
 		now := time.Now()
 		s.clock.Store(now.UnixMilli())
-		s.stats.sample(now)
+		s.stats.Sample(now)
 		s.mu.Lock()
 		conns = slices.AppendSeq(conns[:0], maps.Values(s.conns))
 		s.mu.Unlock()
@@ -40,7 +42,7 @@ func (c *Conn) checkTimeouts(now time.Time) {
 		c.idleExemptAt = now
 	}
 	// The clock that idleTime reads is coarse, so it may be up to a tick ahead.
-	timeout := duration(c.server.limits.idleSeconds.Load(), time.Second)
+	timeout := setting.Duration(c.server.limits.idleSeconds.Load(), time.Second)
 	if timeout > 0 && c.idleTime() > timeout+recheckAfter/2 && now.Sub(c.idleExemptAt) > timeout+recheckAfter/2 {
 		c.Kill()
 	}

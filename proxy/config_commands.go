@@ -31,7 +31,7 @@ func (c *Conn) configGet(args [][]byte) error {
 	var pairs []string
 	c.store.Exclusively(func() { pairs = c.server.settings.Get(args[2:]) })
 	c.Out.Map(len(pairs) / 2)
-	c.texts(pairs...)
+	c.Out.Texts(pairs...)
 	return nil
 }
 
@@ -43,7 +43,7 @@ func (c *Conn) configSet(args [][]byte) (err error) {
 
 func (c *Conn) configResetStat([][]byte) error {
 	c.store.ResetStats()
-	c.server.stats.reset()
+	c.server.stats.Reset()
 	for reason := range c.server.aclLog.Counts {
 		c.server.aclLog.Counts[reason].Store(0)
 	}

@@ -5,14 +5,16 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
 // serve is the connection's goroutine.
 func (c *Conn) serve() {
 	defer c.close()
 	read := c.readPlainly
-	if socket, ok := c.socket.(syscall.Conn); ok {
-		if raw, err := socket.SyscallConn(); err == nil {
+	if direct, ok := c.socket.(syscall.Conn); ok {
+		if raw, err := direct.SyscallConn(); err == nil {
 			onReadable := c.onReadable
 			read = func() error {
 				defer c.endIdle()
@@ -92,7 +94,7 @@ func (c *Conn) receive(space []byte) (int, error) {
 	if c.tls != nil {
 		return c.tls.receive(space)
 	}
-	return receive(c.fd, space)
+	return socket.Receive(c.fd, space)
 }
 
 func (c *Conn) endSocketUse() {

@@ -81,11 +81,11 @@ func (c *Conn) hello(args [][]byte) error {
 	}
 	out := c.Out
 	out.Map(7)
-	c.texts("server", "redis", "version", command.RedisVersion, "proto")
+	out.Texts("server", "redis", "version", command.RedisVersion, "proto")
 	out.Int(c.protocol())
-	c.texts("id")
+	out.Texts("id")
 	out.Int64(c.client.ID)
-	c.texts("mode", "standalone", "role", "master", "modules")
+	out.Texts("mode", "standalone", "role", "master", "modules")
 	out.Array(0)
 	return nil
 }

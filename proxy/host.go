@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/socket"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
@@ -14,7 +15,7 @@ type host Conn
 func (h *host) Wake() { (*Conn)(h).Wake() }
 
 func (h *host) Gone() (gone bool) {
-	return h.killed.Load() || !(*Conn)(h).withDescriptor(func(fd int) { gone = hasHungUp(fd) }) || gone
+	return h.killed.Load() || !(*Conn)(h).withDescriptor(func(fd int) { gone = socket.HasHungUp(fd) }) || gone
 }
 
 // withDescriptor calls use, if the socket has a descriptor, and reports false once that is closed.
@@ -45,14 +46,14 @@ func (h *host) Admit(call *store.Call) (err error) {
 func (h *host) Record(call *store.Call, reply []byte, fromScript bool) {
 	c := (*Conn)(h)
 	if call.Refused {
-		if c.server.stats.countError(call, reply); fromScript { // or lastRefusal may be another connection's
+		if c.server.stats.CountError(call, reply); fromScript { // or lastRefusal may be another connection's
 			c.logRefusal(c.lastRefusal, inScript)
 		}
 		return
 	}
 	c.nested = true
 	c.record(call, reply)
-	if c.nested = false; c.server.monitors.active.Load() {
+	if c.nested = false; c.server.observer.HasMonitors() {
 		c.monitorNested(call, fromScript)
 	}
 }

@@ -1,27 +1,12 @@
 package proxy
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
-
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const errMonitorKeyspace resp.Error = "ERR Replica can't interact with the keyspace"
-
-// monitors are the connections that have sent MONITOR.
-type monitors struct {
-	active atomic.Bool
-
-	mu    sync.Mutex
-	conns []*Conn
-}
 
 func (c *Conn) monitor([][]byte) error {
 	if c.nested {
@@ -35,19 +20,9 @@ func (c *Conn) monitor([][]byte) error {
 }
 
 func (c *Conn) setMonitoring(on bool) {
-	if c.monitoring.Swap(on) == on {
-		return
+	if c.monitoring.Swap(on) != on {
+		c.server.observer.SetMonitor(&c.client, on)
 	}
-	m := &c.server.monitors
-	m.mu.Lock()
-	if on {
-		m.conns = append(m.conns, c)
-	} else {
-		m.conns = slices.DeleteFunc(m.conns, func(other *Conn) bool { return other == c })
-	}
-	m.active.Store(len(m.conns) > 0)
-	m.mu.Unlock()
-	c.server.updateObserveFrom()
 }
 
 // monitorAhead shows the monitors the calls that are about to go to the store, and returns where
@@ -99,32 +74,5 @@ func (c *Conn) feedMonitors(call *store.Call, fromScript bool) {
 			source = "unix:" + c.socket.LocalAddr().String()
 		}
 	}
-	now := time.Now()
-	line := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, c.DB(), source)
-	for _, arg := range redact(call.Spec, call.Args) {
-		line = appendQuoted(append(line, ' '), arg)
-	}
-	line = append(line, '\r', '\n')
-	m := &c.server.monitors
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, monitor := range m.conns {
-		monitor.client.Push(line)
-	}
-}
-
-// appendQuoted spells any bytes in printable ASCII, as redis-cli reads them back.
-func appendQuoted(line, arg []byte) []byte {
-	const digits = "0123456789abcdef"
-	line = append(line, '"')
-	for _, b := range arg {
-		if ' ' <= b && b <= '~' && b != '"' && b != '\\' {
-			line = append(line, b)
-		} else if i := strings.IndexByte("\"\\\n\r\t\a\b", b); i >= 0 {
-			line = append(line, '\\', `"\nrtab`[i])
-		} else {
-			line = append(line, '\\', 'x', digits[b>>4], digits[b&0xf])
-		}
-	}
-	return append(line, '"')
+	c.server.observer.FeedMonitors(call, c.DB(), source)
 }

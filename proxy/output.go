@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
 // flushAt is how much output is sent without waiting for the end of the batch.
@@ -45,7 +47,7 @@ func (c *Conn) flush(mode flushMode) {
 // transmit queues what the socket will not take, and reports whether the output queue has kept the buffer.
 func (c *Conn) transmit(fd int, output []byte, buffer int) (kept bool) {
 	if fd != noDescriptor && !c.outputQueue.active.Load() {
-		if n, err := send(fd, output); err == nil { // after an error, the output queue's writer finds the cause
+		if n, err := socket.Send(fd, output); err == nil { // after an error, the output queue's writer finds the cause
 			output = output[n:]
 		}
 	}

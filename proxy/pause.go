@@ -10,6 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
@@ -51,7 +52,7 @@ func (s *Server) changePauses(edit func(*pauses)) {
 	p := &s.pauses
 	p.mu.Lock()
 	edit(p)
-	next := never
+	next := setting.Never
 	for _, until := range []*time.Time{&p.allUntil, &p.writesUntil} {
 		if left := time.Until(*until); left > 0 {
 			next = min(next, left)
@@ -63,9 +64,9 @@ func (s *Server) changePauses(edit func(*pauses)) {
 		p.timer.Stop()
 	}
 	if store, ok := s.store.(store.Expirer); ok {
-		store.PauseExpiry(next != never)
+		store.PauseExpiry(next != setting.Never)
 	}
-	if p.active.Store(next != never); next != never {
+	if p.active.Store(next != setting.Never); next != setting.Never {
 		p.timer = time.AfterFunc(next, func() { s.changePauses(func(*pauses) {}) })
 	}
 	p.mu.Unlock()
@@ -82,7 +83,7 @@ func (s *Server) unpause() {
 
 func (c *Conn) clientPause(args [][]byte) error {
 	if len(args) > 4 {
-		return errUsage(command.ClientPause, args)
+		return resp.WrongUsage(args)
 	}
 	until := &c.server.pauses.allUntil
 	if len(args) == 4 && resp.Is(args[3], "write") {
@@ -100,7 +101,7 @@ func (c *Conn) clientPause(args [][]byte) error {
 	case millis > math.MaxInt64-now.UnixMilli():
 		return resp.Error("ERR timeout is out of range")
 	}
-	length := duration(millis, time.Millisecond)
+	length := setting.Duration(millis, time.Millisecond)
 	c.server.changePauses(func(*pauses) {
 		if end := now.Add(length); end.After(*until) {
 			*until = end

@@ -134,7 +134,7 @@ func (c *Conn) runInStore() (parked bool) {
 	for queue := c.queue; end < len(queue) && !c.isLocal(&queue[end]); {
 		end++
 	}
-	if c.server.monitors.active.Load() {
+	if c.server.observer.HasMonitors() {
 		end = c.monitorAhead(end)
 	}
 	calls, replies := c.queue[c.head:end], c.replies

@@ -43,11 +43,11 @@ func (c *Conn) recordAnswered(calls []store.Call) {
 // countRepeats counts calls of the command that was recorded last, for as long as there is
 // nothing else to record of them, and returns how many.
 func (c *Conn) countRepeats(calls []store.Call) (n int) {
-	spec, output, observeFrom := calls[0].Spec, c.out.Buf, time.Duration(c.server.observeFrom.Load())
+	spec, output, threshold := calls[0].Spec, c.out.Buf, c.server.observer.Threshold()
 	var took time.Duration
 	for ; n < len(calls); n++ {
 		call := &calls[n]
-		if call.Spec != spec || call.WantStamp || len(call.Dependencies) > 0 || call.Took >= observeFrom ||
+		if call.Spec != spec || call.WantStamp || len(call.Dependencies) > 0 || call.Took >= threshold ||
 			call.End == call.Start || c.sampler.IsBulky(call.End-call.Start) || output[call.Start] == '-' {
 			break
 		}
@@ -61,7 +61,7 @@ func (c *Conn) countRepeats(calls []store.Call) (n int) {
 // record accounts for an answered call.
 func (c *Conn) record(call *store.Call, reply []byte) {
 	if len(reply) > 0 && reply[0] == '-' {
-		c.server.stats.countError(call, reply)
+		c.server.stats.CountError(call, reply)
 	}
 	if call.Spec == nil {
 		return
@@ -79,38 +79,19 @@ func (c *Conn) record(call *store.Call, reply []byte) {
 	if len(call.Dependencies) > 0 {
 		c.countLoaded(call.Dependencies)
 	}
-	if int64(call.Took) >= c.server.observeFrom.Load() {
+	if call.Took >= c.server.observer.Threshold() {
 		c.observeCall(call)
 	}
 }
 
-// updateObserveFrom must follow any change in what observeCall would act on.
-func (s *Server) updateObserveFrom() {
-	s.monitors.mu.Lock()
-	defer s.monitors.mu.Unlock()
-	from := min(s.slowlog.threshold(), s.spikes.threshold())
-	if s.measuring.Load() {
-		from = min(from, brief)
-	}
-	if s.monitors.active.Load() {
-		from = 0
-	}
-	s.observeFrom.Store(int64(from))
-}
-
 // observeCall serves the histograms, the slowlog, LATENCY and MONITOR, which share one branch in record.
 func (c *Conn) observeCall(call *store.Call) {
-	s := c.server
-	if call.Took >= brief && s.measuring.Load() {
-		s.stats.Commands[call.Spec.ID].measure(call.Took)
+	o := &c.server.observer
+	o.RecordLatency(call.Spec, call.Took)
+	if o.IsSlow(call, call == c.waiter) {
+		o.LogSlow(call, c.remoteAddress(), c.identity.Load().name)
 	}
-	if call.Took >= s.slowlog.threshold() && (!call.Spec.Is(command.SkipSlowlog) || call == c.waiter) {
-		s.slowlog.add(c, call)
-	}
-	if call.Took >= s.spikes.threshold() {
-		s.spikes.add(call.Spec, call.Took)
-	}
-	if s.monitors.active.Load() && !c.nested && (c.head >= c.submitted || call.Spec == command.Exec) {
+	if o.HasMonitors() && !c.nested && (c.head >= c.submitted || call.Spec == command.Exec) {
 		c.unshown, c.scriptShown = nil, false
 		c.feedMonitors(call, false)
 	}
@@ -142,11 +123,7 @@ func (c *Conn) publish() {
 }
 
 func (c *Conn) publishCommand(t *commandBatchStats) {
-	counts, calls := &c.server.stats.Commands[t.id], int64(t.calls)
-	counts.Calls.Add(calls)
-	counts.Nanoseconds.Add(int64(t.took))
-	if c.commands.Add(calls); !c.server.measuring.Load() {
-		counts.unmeasured.Add(calls)
-	}
+	c.server.observer.CountCalls(t.id, int64(t.calls), t.took)
+	c.commands.Add(int64(t.calls))
 	t.calls, t.took = 0, 0
 }

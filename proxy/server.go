@@ -25,6 +25,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy/acl"
+	"github.com/tiercel-cache/tiercel/proxy/observe"
 )
 
 // Options is what a Server is made of.
@@ -61,7 +62,7 @@ type Server struct {
 	handlers     [command.MaxID]Handler
 	known        [command.MaxID]bool
 	catalog      *command.Catalog
-	stats        Stats
+	stats        observe.Stats
 	settings     setting.Registry
 	limits       limits
 	backpressure *inputBackpressure // nil with the engine
@@ -73,14 +74,8 @@ type Server struct {
 	users  *acl.Users
 	aclLog acl.Log
 
-	keys        *keystats.Tracker
-	slowlog     slowlog
-	spikes      spikeLog
-	monitors    monitors
-	measuring   atomic.Bool // latency-tracking
-	percentiles atomic.Pointer[[]float64]
-	// observeFrom is the shortest duration of a call that any of those five cares about.
-	observeFrom atomic.Int64
+	keys     *keystats.Tracker
+	observer observe.Observer
 
 	// statResets are called by CONFIG RESETSTAT.
 	statResets []func()
@@ -114,15 +109,16 @@ func New(o Options) *Server {
 	s.Handle(clientCommands)
 	s.Handle(configCommands)
 	s.Handle(serverCommands)
-	s.Handle(slowlogCommands)
-	s.Handle(latencyCommands)
+	for spec, run := range s.observer.Commands() {
+		s.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return run(c.Out, args) }
+	}
 	s.Handle(aclCommands)
 	if _, remote := o.Store.(store.Remote); remote {
 		s.backpressure = new(inputBackpressure)
 	}
 	s.limits.fit(o.Memory, s.backpressure != nil)
 	s.settings.Add(s.limits.settings()...)
-	s.declareObservation()
+	s.observer.Init(&s.stats, &s.settings)
 	s.declareAccess()
 	s.settings.Add(o.Store.Settings()...)
 	return s
@@ -200,7 +196,10 @@ func (s *Server) Conns() []*Conn {
 func (s *Server) MaxClients() int64 { return s.limits.clients.Load() }
 
 // Stats returns the server's live counters.
-func (s *Server) Stats() *Stats { return &s.stats }
+func (s *Server) Stats() *observe.Stats { return &s.stats }
+
+// Observer has the slowlog and the latency settings.
+func (s *Server) Observer() *observe.Observer { return &s.observer }
 
 func (s *Server) conn(id int64) *Conn {
 	s.mu.Lock()

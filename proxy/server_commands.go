@@ -9,7 +9,10 @@ import (
 var refuseCluster = refusal("ERR This instance has cluster support disabled")
 
 var serverCommands = map[*command.Spec]Handler{
-	command.Monitor:       (*Conn).monitor,
+	command.Monitor: (*Conn).monitor,
+	command.LatencyHistogram: func(c *Conn, args [][]byte) error {
+		return c.server.stats.WriteHistograms(c.Out, c.server.catalog, args)
+	},
 	command.Time:          (*Conn).time,
 	command.Role:          (*Conn).role,
 	command.ModuleList:    (*Conn).moduleList,

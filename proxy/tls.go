@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
 // handshakeTimeout keeps a peer that never finishes from holding a client slot.
@@ -20,10 +22,10 @@ type tlsTransport struct {
 	records []byte // has yet to be sent
 }
 
-func (s *Server) handshake(socket net.Conn, config *tls.Config) (*tlsTransport, error) {
+func (s *Server) handshake(conn net.Conn, config *tls.Config) (*tlsTransport, error) {
 	ctx, cancel := context.WithTimeout(s.life, handshakeTimeout)
 	defer cancel()
-	t := &tlsTransport{Conn: socket}
+	t := &tlsTransport{Conn: conn}
 	t.tls = tls.Server(t, config)
 	return t, t.tls.HandshakeContext(ctx)
 }
@@ -33,7 +35,7 @@ func (t *tlsTransport) Read(buf []byte) (int, error) {
 	if t.owner == nil {
 		return t.Conn.Read(buf)
 	}
-	n, err := receive(t.owner.fd, buf)
+	n, err := socket.Receive(t.owner.fd, buf)
 	if n == 0 && err == nil {
 		err = io.EOF
 	}
@@ -77,6 +79,6 @@ func (t *tlsTransport) encrypt(output, spare []byte) (records []byte) {
 // sendCloseNotify tells the peer that nothing was cut off, if the socket has room.
 func (t *tlsTransport) sendCloseNotify() {
 	if !t.owner.outputQueue.active.Load() && t.tls.CloseWrite() == nil && len(t.records) > 0 {
-		t.owner.withDescriptor(func(fd int) { _, _ = send(fd, t.records) })
+		t.owner.withDescriptor(func(fd int) { _, _ = socket.Send(fd, t.records) })
 	}
 }

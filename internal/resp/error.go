@@ -33,3 +33,8 @@ const (
 func WrongArity(command string) Error {
 	return Errorf("ERR wrong number of arguments for '%s' command", command)
 }
+
+// WrongUsage is the error for a subcommand, args[1], that has more arguments than it can use.
+func WrongUsage(args [][]byte) error {
+	return Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], bytes.ToUpper(args[0]))
+}

@@ -150,6 +150,13 @@ func (w *Writer) longBulk(value []byte) {
 // Text appends a bulk string.
 func (w *Writer) Text(value string) { w.Bulk(unsafex.Bytes(value)) }
 
+// Texts appends a bulk string for each text.
+func (w *Writer) Texts(texts ...string) {
+	for _, text := range texts {
+		w.Text(text)
+	}
+}
+
 // BulkOrNull appends value if it was found, or else a null.
 func (w *Writer) BulkOrNull(value []byte, found bool) {
 	if found {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -143,4 +144,12 @@ func Fixed(name, value, reason string) Setting {
 			return func() {}, nil
 		},
 	}
+}
+
+// Never is the longest Duration.
+const Never time.Duration = math.MaxInt64
+
+// Duration is n units, and saturates instead of overflowing.
+func Duration(n int64, unit time.Duration) time.Duration {
+	return time.Duration(min(n, int64(Never/unit))) * unit
 }

@@ -27,9 +27,7 @@ func (r *Rules) Describe(out *resp.Writer) {
 	out.Text("flags")
 	flags := r.flags()
 	out.Set(len(flags))
-	for _, flag := range flags {
-		out.Text(flag)
-	}
+	out.Texts(flags...)
 	out.Text("passwords")
 	out.Array(len(r.passwords))
 	for _, password := range r.passwords {
@@ -67,12 +65,9 @@ func (s *selector) String() string {
 }
 
 func (s *selector) describe(out *resp.Writer) {
-	out.Text("commands")
-	out.Text(strings.Join(s.commandWords(), " "))
-	out.Text("keys")
-	out.Text(strings.Join(s.keyWords(), " "))
-	out.Text("channels")
-	out.Text(strings.Join(s.channelWords(), " "))
+	out.Texts("commands", strings.Join(s.commandWords(), " "))
+	out.Texts("keys", strings.Join(s.keyWords(), " "))
+	out.Texts("channels", strings.Join(s.channelWords(), " "))
 }
 
 func (s *selector) commandWords() []string {

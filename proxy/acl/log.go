@@ -73,20 +73,19 @@ func (l *Log) Clear() {
 func (l *Log) Describe(out *resp.Writer, count int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	text := func(name, value string) { out.Text(name); out.Text(value) }
 	number := func(name string, value int64) { out.Text(name); out.Int64(value) }
 	latest := l.entries[max(0, int64(len(l.entries))-max(0, count)):]
 	out.Array(len(latest))
 	for _, e := range slices.Backward(latest) {
 		out.Map(10)
 		number("count", e.count)
-		text("reason", reasonNames[e.reason])
-		text("context", e.context)
-		text("object", e.object)
-		text("username", e.user)
+		out.Texts("reason", reasonNames[e.reason])
+		out.Texts("context", e.context)
+		out.Texts("object", e.object)
+		out.Texts("username", e.user)
 		out.Text("age-seconds")
 		out.Double(float64(time.Since(e.updated).Milliseconds()) / 1000)
-		text("client-info", e.client)
+		out.Texts("client-info", e.client)
 		number("entry-id", e.id)
 		number("timestamp-created", e.created.UnixMilli())
 		number("timestamp-last-updated", e.updated.UnixMilli())

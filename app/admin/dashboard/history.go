@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/store"
-	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/observe"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
 
@@ -21,7 +21,7 @@ const (
 type reading struct {
 	at                                         time.Time
 	commands, errors, l1Hits, l1Misses, loaded int64
-	latencies                                  *proxy.Latencies // of all commands
+	latencies                                  *observe.Latencies // of all commands
 	store                                      store.Stats
 	stalled                                    time.Duration // how long the engine has not answered
 	keeper                                     keeper.Stats

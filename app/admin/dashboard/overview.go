@@ -150,7 +150,7 @@ func (s span) policies() (all []policyRates) {
 
 func (d *Dashboard) slowCommands() []slowCommand {
 	slow := []slowCommand{}
-	for _, c := range d.Server.SlowCommands(listed) {
+	for _, c := range d.Server.Observer().SlowCommands(listed) {
 		words := make([]string, len(c.Args))
 		for i, arg := range c.Args {
 			words[i] = spell(arg)

@@ -97,9 +97,7 @@ func (c *Control) verify(conn *proxy.Conn, args [][]byte) error {
 		m.Add("checked").Int(checked)
 		m.Add("mismatched").Int(len(stale))
 		m.Add("keys").Array(len(stale))
-		for _, key := range stale {
-			out.Text(key)
-		}
+		out.Texts(stale...)
 		m.Close()
 		return nil
 	})

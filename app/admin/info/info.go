@@ -15,13 +15,14 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/observe"
 )
 
 // A report is one INFO reply in the making.
 type report struct {
 	*Control
 	text  strings.Builder
-	stats *proxy.Stats
+	stats *observe.Stats
 	store store.Stats
 }
 

@@ -82,7 +82,7 @@ func (r *report) errors() {
 }
 
 func (r *report) latencies() {
-	percentiles := r.Server.Percentiles()
+	percentiles := r.Server.Observer().Percentiles()
 	for _, spec := range command.All() {
 		latencies := r.stats.Commands[spec.ID].Latencies()
 		if len(percentiles) == 0 || latencies.Calls() == 0 {

@@ -8,7 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
-	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/observe"
 )
 
 type samples []metric.Sample
@@ -59,7 +59,7 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 	return s
 }
 
-func (s *samples) clients(stats *proxy.Stats) {
+func (s *samples) clients(stats *observe.Stats) {
 	s.gauge("connections", "Open client connections.", stats.Connected.Load())
 	s.gauge("blocked_connections", "Connections waiting in a blocking command.", stats.Blocked.Load())
 	s.counter("connections_accepted", "Client connections accepted.", stats.Accepted.Load())
@@ -73,7 +73,7 @@ func (s *samples) clients(stats *proxy.Stats) {
 	s.counter("sent_bytes", "Bytes written to clients.", stats.BytesOut.Load())
 }
 
-func (s *samples) commands(stats *proxy.Stats) {
+func (s *samples) commands(stats *observe.Stats) {
 	s.counter("error_replies", "Error replies sent.", stats.ErrorReplies.Load())
 	for _, spec := range command.All() {
 		counts := &stats.Commands[spec.ID]
@@ -87,8 +87,8 @@ func (s *samples) commands(stats *proxy.Stats) {
 }
 
 // Latencies adds up those of all commands that cannot block, and the time that they took.
-func (c *Control) Latencies() (all *proxy.Latencies, took time.Duration) {
-	all = new(proxy.Latencies)
+func (c *Control) Latencies() (all *observe.Latencies, took time.Duration) {
+	all = new(observe.Latencies)
 	for _, spec := range command.All() {
 		if counts := &c.Server.Stats().Commands[spec.ID]; counts.Calls.Load() > 0 && !spec.Is(command.Blocking) {
 			took += time.Duration(counts.Nanoseconds.Load())
@@ -100,7 +100,7 @@ func (c *Control) Latencies() (all *proxy.Latencies, took time.Duration) {
 	return all, took
 }
 
-func (s *samples) latency(all *proxy.Latencies, took time.Duration) {
+func (s *samples) latency(all *observe.Latencies, took time.Duration) {
 	s.add(metric.Histogram, "latency_seconds", "How long commands took, with their waits for the database and the upstream.", took.Seconds())
 	h := &(*s)[len(*s)-1]
 	h.Count, h.Buckets = uint64(all.Calls()), map[float64]uint64{}

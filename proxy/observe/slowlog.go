@@ -1,4 +1,4 @@
-package proxy
+package observe
 
 import (
 	"fmt"
@@ -10,14 +10,9 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
-
-var slowlogCommands = map[*command.Spec]Handler{
-	command.SlowlogGet:   (*Conn).slowlogGet,
-	command.SlowlogLen:   (*Conn).slowlogLen,
-	command.SlowlogReset: (*Conn).slowlogReset,
-}
 
 // SlowCommand is an entry of the slowlog. Its arguments are shortened, and hold no secrets.
 type SlowCommand struct {
@@ -38,16 +33,20 @@ type slowlog struct {
 
 func (l *slowlog) threshold() time.Duration {
 	if micros := l.micros.Load(); micros >= 0 {
-		return duration(micros, time.Microsecond)
+		return setting.Duration(micros, time.Microsecond)
 	}
-	return never
+	return setting.Never
 }
 
-func (l *slowlog) add(c *Conn, call *store.Call) {
-	entry := SlowCommand{
-		At: time.Now(), Took: call.Took, Args: abridge(redact(call.Spec, call.Args)),
-		Address: c.remoteAddress(), ClientName: c.identity.Load().name,
-	}
+// IsSlow reports whether a call belongs in the slowlog. One that waited for MySQL or an upstream does even with SkipSlowlog.
+func (o *Observer) IsSlow(call *store.Call, waited bool) bool {
+	return call.Took >= o.slowlog.threshold() && (!call.Spec.Is(command.SkipSlowlog) || waited)
+}
+
+// LogSlow adds a call to the slowlog.
+func (o *Observer) LogSlow(call *store.Call, address, clientName string) {
+	entry := SlowCommand{At: time.Now(), Took: call.Took, Args: abridge(redact(call.Spec, call.Args)), Address: address, ClientName: clientName}
+	l := &o.slowlog
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	entry.ID, l.nextID = l.nextID, l.nextID+1
@@ -78,8 +77,8 @@ func abridge(args [][]byte) []string {
 }
 
 // SlowCommands returns up to count entries of the slowlog, newest first.
-func (s *Server) SlowCommands(count int) []SlowCommand {
-	l := &s.slowlog
+func (o *Observer) SlowCommands(count int) []SlowCommand {
+	l := &o.slowlog
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	latest := slices.Clone(l.entries[max(0, len(l.entries)-count):])
@@ -87,10 +86,10 @@ func (s *Server) SlowCommands(count int) []SlowCommand {
 	return latest
 }
 
-func (c *Conn) slowlogGet(args [][]byte) error {
+func (o *Observer) slowlogGet(out *resp.Writer, args [][]byte) error {
 	count := int64(10)
 	if len(args) > 3 {
-		return errUsage(command.SlowlogGet, args)
+		return resp.WrongUsage(args)
 	}
 	if len(args) == 3 {
 		var ok bool
@@ -101,33 +100,31 @@ func (c *Conn) slowlogGet(args [][]byte) error {
 	if count == -1 {
 		count = math.MaxInt
 	}
-	entries := c.server.SlowCommands(int(count))
-	c.Out.Array(len(entries))
+	entries := o.SlowCommands(int(count))
+	out.Array(len(entries))
 	for _, entry := range entries {
-		c.Out.Array(6)
-		c.Out.Int64(entry.ID)
-		c.Out.Int64(entry.At.Unix())
-		c.Out.Int64(entry.Took.Microseconds())
-		c.Out.Array(len(entry.Args))
-		c.texts(entry.Args...)
-		c.texts(entry.Address, entry.ClientName)
+		out.Array(6)
+		out.Int64(entry.ID)
+		out.Int64(entry.At.Unix())
+		out.Int64(entry.Took.Microseconds())
+		out.Array(len(entry.Args))
+		out.Texts(entry.Args...)
+		out.Texts(entry.Address, entry.ClientName)
 	}
 	return nil
 }
 
-func (c *Conn) slowlogLen([][]byte) error {
-	l := &c.server.slowlog
+func (l *slowlog) length(out *resp.Writer, _ [][]byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c.Out.Int(len(l.entries))
+	out.Int(len(l.entries))
 	return nil
 }
 
-func (c *Conn) slowlogReset([][]byte) error {
-	l := &c.server.slowlog
+func (l *slowlog) reset(out *resp.Writer, _ [][]byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.entries = nil
-	c.Out.OK()
+	out.OK()
 	return nil
 }

@@ -1,4 +1,4 @@
-package proxy
+package observe
 
 import (
 	"fmt"
@@ -11,19 +11,11 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
-var latencyCommands = map[*command.Spec]Handler{
-	command.LatencyLatest:    withSpikes((*Conn).latencyLatest),
-	command.LatencyHistory:   withSpikes((*Conn).latencyHistory),
-	command.LatencyGraph:     withSpikes((*Conn).latencyGraph),
-	command.LatencyDoctor:    withSpikes((*Conn).latencyDoctor),
-	command.LatencyReset:     withSpikes((*Conn).latencyReset),
-	command.LatencyHistogram: (*Conn).latencyHistogram,
-}
-
-// spikeLog keeps, for each kind of event, the worst delay of each recent second that had one.
-type spikeLog struct {
+// latencyMonitor keeps, for each kind of event, the worst delay of each recent second that had one.
+type latencyMonitor struct {
 	millis atomic.Int64 // the threshold; 0 turns the log off
 
 	mu     sync.Mutex
@@ -37,14 +29,14 @@ type spikeSeries struct {
 
 type spike struct{ second, millis int64 }
 
-func (l *spikeLog) threshold() time.Duration {
+func (l *latencyMonitor) threshold() time.Duration {
 	if millis := l.millis.Load(); millis > 0 {
-		return duration(millis, time.Millisecond)
+		return setting.Duration(millis, time.Millisecond)
 	}
-	return never
+	return setting.Never
 }
 
-func (l *spikeLog) add(spec *command.Spec, took time.Duration) {
+func (l *latencyMonitor) add(spec *command.Spec, took time.Duration) {
 	const keptSpikes = 160
 	event := "command"
 	if spec.Is(command.Fast) {
@@ -59,49 +51,48 @@ func (l *spikeLog) add(spec *command.Spec, took time.Duration) {
 	l.events[event] = spikeSeries{lastOf(append(series.spikes, now), keptSpikes), max(series.worst, now.millis)}
 }
 
-func withSpikes(run func(c *Conn, events map[string]spikeSeries, args [][]byte) error) Handler {
-	return func(c *Conn, args [][]byte) error {
-		l := &c.server.spikes
+func (l *latencyMonitor) locked(run Command) Command {
+	return func(out *resp.Writer, args [][]byte) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		return run(c, l.events, args)
+		return run(out, args)
 	}
 }
 
-func (c *Conn) latencyLatest(events map[string]spikeSeries, _ [][]byte) error {
-	c.Out.Array(len(events))
-	for _, event := range slices.Sorted(maps.Keys(events)) {
-		series := events[event]
+func (l *latencyMonitor) latest(out *resp.Writer, _ [][]byte) error {
+	out.Array(len(l.events))
+	for _, event := range slices.Sorted(maps.Keys(l.events)) {
+		series := l.events[event]
 		last := series.spikes[len(series.spikes)-1]
-		c.Out.Array(4)
-		c.Out.Text(event)
-		c.Out.Int64(last.second)
-		c.Out.Int64(last.millis)
-		c.Out.Int64(series.worst)
+		out.Array(4)
+		out.Text(event)
+		out.Int64(last.second)
+		out.Int64(last.millis)
+		out.Int64(series.worst)
 	}
 	return nil
 }
 
-func (c *Conn) latencyHistory(events map[string]spikeSeries, args [][]byte) error {
-	spikes := events[string(args[2])].spikes
-	c.Out.Array(len(spikes))
+func (l *latencyMonitor) history(out *resp.Writer, args [][]byte) error {
+	spikes := l.events[string(args[2])].spikes
+	out.Array(len(spikes))
 	for _, s := range spikes {
-		c.Out.Array(2)
-		c.Out.Int64(s.second)
-		c.Out.Int64(s.millis)
+		out.Array(2)
+		out.Int64(s.second)
+		out.Int64(s.millis)
 	}
 	return nil
 }
 
-func (c *Conn) latencyReset(events map[string]spikeSeries, args [][]byte) error {
-	before := len(events)
+func (l *latencyMonitor) reset(out *resp.Writer, args [][]byte) error {
+	before := len(l.events)
 	if len(args) == 2 {
-		clear(events)
+		clear(l.events)
 	}
 	for _, event := range args[2:] {
-		delete(events, string(event))
+		delete(l.events, string(event))
 	}
-	c.Out.Int(before - len(events))
+	out.Int(before - len(l.events))
 	return nil
 }
 
@@ -113,10 +104,10 @@ func (s spikeSeries) summary() (low, mean, high int64) {
 	return low, mean / int64(len(s.spikes)), high
 }
 
-// latencyGraph draws a bar for each spike, beside its age.
-func (c *Conn) latencyGraph(events map[string]spikeSeries, args [][]byte) error {
+// graph draws a bar for each spike, beside its age.
+func (l *latencyMonitor) graph(out *resp.Writer, args [][]byte) error {
 	const width, longestBar = 80, 56
-	series, found := events[string(args[2])]
+	series, found := l.events[string(args[2])]
 	if !found {
 		return resp.Errorf("ERR No samples available for event '%s'", resp.BeforeNUL(args[2]))
 	}
@@ -127,19 +118,19 @@ func (c *Conn) latencyGraph(events map[string]spikeSeries, args [][]byte) error 
 		age, bar := time.Since(time.Unix(s.second, 0)).Truncate(time.Second), max(1, s.millis*longestBar/high)
 		fmt.Fprintf(&graph, "%9s ago %s %d ms\n", age, strings.Repeat("#", int(bar)), s.millis)
 	}
-	c.Out.Verbatim(graph.String())
+	out.Verbatim(graph.String())
 	return nil
 }
 
-func (c *Conn) latencyDoctor(events map[string]spikeSeries, _ [][]byte) error {
+func (l *latencyMonitor) doctor(out *resp.Writer, _ [][]byte) error {
 	var report strings.Builder
-	for _, event := range slices.Sorted(maps.Keys(events)) {
-		series := events[event]
+	for _, event := range slices.Sorted(maps.Keys(l.events)) {
+		series := l.events[event]
 		_, mean, _ := series.summary()
 		fmt.Fprintf(&report, "%s: %d latency spikes (average %dms). Worst all time event %dms.\n", event, len(series.spikes), mean, series.worst)
 	}
-	switch millis := c.server.spikes.millis.Load(); {
-	case len(events) > 0:
+	switch millis := l.millis.Load(); {
+	case len(l.events) > 0:
 		report.WriteString("\nSLOWLOG GET names the commands. A command's time includes waiting for MySQL or the upstream, " +
 			"which is the usual cause when a fast command is slow; the other is a shortage of processor time.\n")
 	case millis == 0:
@@ -147,23 +138,24 @@ func (c *Conn) latencyDoctor(events map[string]spikeSeries, _ [][]byte) error {
 	default:
 		fmt.Fprintf(&report, "No command has taken %dms or longer.\n", millis)
 	}
-	c.Out.Verbatim(report.String())
+	out.Verbatim(report.String())
 	return nil
 }
 
-func (c *Conn) latencyHistogram(args [][]byte) error {
+// WriteHistograms answers LATENCY HISTOGRAM.
+func (s *Stats) WriteHistograms(out *resp.Writer, catalog *command.Catalog, args [][]byte) error {
 	specs := command.All()
 	if len(args) > 2 {
 		specs = nil
 		for _, name := range args[2:] {
-			if spec := c.server.catalog.Find(name); spec != nil && !slices.Contains(specs, spec) { // repeats must not multiply the reply
+			if spec := catalog.Find(name); spec != nil && !slices.Contains(specs, spec) { // repeats must not multiply the reply
 				specs = append(append(specs, spec), spec.Subcommands...)
 			}
 		}
 	}
-	histograms := c.Out.Fields()
+	histograms := out.Fields()
 	for _, spec := range specs {
-		if l := c.server.stats.Commands[spec.ID].Latencies(); l.Calls() > 0 {
+		if l := s.Commands[spec.ID].Latencies(); l.Calls() > 0 {
 			writeHistogram(histograms.Add(spec.Name), l)
 		}
 	}

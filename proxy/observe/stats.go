@@ -1,4 +1,4 @@
-package proxy
+package observe
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
@@ -48,7 +49,7 @@ func (s *Stats) Errors() map[string]int64 {
 	return maps.Clone(s.errors)
 }
 
-func (s *Stats) reset() {
+func (s *Stats) Reset() {
 	zero(&s.Accepted, &s.Rejected, &s.FailedHandshakes, &s.InputOverruns, &s.OutputOverruns, &s.Evicted)
 	zero(&s.BytesIn, &s.BytesOut, &s.L1Hits, &s.L1Misses, &s.Loaded, &s.ErrorReplies)
 	for i := range s.Commands {
@@ -67,7 +68,8 @@ func zero(counters ...*atomic.Int64) {
 	}
 }
 
-func (s *Stats) countError(call *store.Call, reply []byte) {
+// CountError counts an error reply, by its command and by its code.
+func (s *Stats) CountError(call *store.Call, reply []byte) {
 	// Scripts can make codes up, so their number and length are bounded.
 	const maxCodes, maxCodeLength = 128, 32
 	if call.Spec != nil && call.Refused {
@@ -80,7 +82,7 @@ func (s *Stats) countError(call *store.Call, reply []byte) {
 	}
 	s.ErrorReplies.Add(1)
 	code := "ERR"
-	if end := bytes.IndexByte(clip(reply[1:], maxCodeLength), ' '); end > 0 {
+	if end := bytes.IndexByte(resp.BeforeNUL(reply[1:min(len(reply), 1+maxCodeLength)]), ' '); end > 0 {
 		code = string(reply[1 : 1+end])
 	}
 	s.mu.Lock()
@@ -109,7 +111,8 @@ func (s *Stats) TotalCommands() (total int64) {
 	return total
 }
 
-func (s *Stats) sample(now time.Time) {
+// Sample takes a reading for Rates.
+func (s *Stats) Sample(now time.Time) {
 	const keptReadings = 5
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -126,27 +129,4 @@ func (s *Stats) Rates() Rates {
 	first, last := s.readings[0], s.readings[len(s.readings)-1]
 	rate := func(from, to int64) float64 { return float64(to-from) / last.at.Sub(first.at).Seconds() }
 	return Rates{rate(first.commands, last.commands), rate(first.bytesIn, last.bytesIn), rate(first.bytesOut, last.bytesOut)}
-}
-
-// ClientSummary describes the open connections.
-type ClientSummary struct {
-	Subscribers, Watching       int
-	LargestInput, LargestOutput int64
-}
-
-// ClientSummary looks at every connection.
-func (s *Server) ClientSummary() (summary ClientSummary) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, c := range s.conns {
-		if c.client.Subscribed.Load() {
-			summary.Subscribers++
-		}
-		if c.client.Watched.Load() > 0 {
-			summary.Watching++
-		}
-		summary.LargestInput = max(summary.LargestInput, c.usage.unparsed.Load()+c.usage.room.Load())
-		summary.LargestOutput = max(summary.LargestOutput, c.usage.output.Load())
-	}
-	return summary
 }
