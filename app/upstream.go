@@ -13,6 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/fleet"
 	"github.com/tiercel-cache/tiercel/upstream"
+	"github.com/tiercel-cache/tiercel/upstream/endpoint"
 )
 
 // upstreamStartTimeout is how long clients are kept waiting for an upstream that does not answer.
@@ -49,7 +50,7 @@ func UpstreamOptions(cfg *config.Config, log *slog.Logger) (opts upstream.Option
 	for _, disabled := range cfg.DisableCommands {
 		opts.Disabled = append(opts.Disabled, disabled.Spec)
 	}
-	if opts.Endpoint, err = upstream.ParseURL(string(u.URL)); err != nil {
+	if opts.Endpoint, err = endpoint.ParseURL(string(u.URL)); err != nil {
 		return opts, fmt.Errorf("upstream.url: %w", err)
 	}
 	if opts.Endpoint.TLS {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream/endpoint"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 type node struct {
 	store *Store
 	addr  string
-	login Login
+	login endpoint.Login
 	// readOnly makes its connections ask a Cluster's replica for reads.
 	readOnly bool
 
@@ -81,7 +82,7 @@ var (
 	errReplaced   = errors.New("the address now leads to another server")
 )
 
-func (s *Store) newNode(addr string, login Login) *node {
+func (s *Store) newNode(addr string, login endpoint.Login) *node {
 	n := &node{store: s, addr: addr, login: login, conns: map[*conn]connUse{}, shared: map[sharedConnKey]*conn{}}
 	n.ctx, n.drop = context.WithCancelCause(s.ctx)
 	n.identity.Store(new(identity))

@@ -24,11 +24,12 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/upstream/endpoint"
 )
 
 // Options sets up a Store.
 type Options struct {
-	Endpoint *Endpoint
+	Endpoint *endpoint.Endpoint
 	TLS      *tls.Config // nil unless the endpoint asks for TLS
 	// Timeout is how long a connection may stay silent, and how long commands wait out a failover.
 	Timeout time.Duration

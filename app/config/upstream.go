@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/proxy/acl"
-	"github.com/tiercel-cache/tiercel/upstream"
+	"github.com/tiercel-cache/tiercel/upstream/endpoint"
 )
 
 // Upstream names a Redis or Valkey that takes the engine's place.
@@ -14,7 +14,7 @@ type Upstream struct {
 	Timeout     time.Duration     `mapstructure:"timeout"`
 	Connections int               `mapstructure:"connections"` // 0 follows the number of processors
 	FleetSecret Secret            `mapstructure:"fleet_secret"`
-	TLS         upstream.TLSFiles `mapstructure:"tls"`
+	TLS         endpoint.TLSFiles `mapstructure:"tls"`
 }
 
 func defaultUpstream() Upstream { return Upstream{ReadFrom: "primary", Timeout: 5 * time.Second} }
@@ -31,7 +31,7 @@ func (c *Config) checkUpstream(given func(key string) bool) error {
 	if u.URL == "" {
 		return fault("upstream.url", "is empty; leave the setting out to use the embedded engine, whose locks and sessions no other pod sees")
 	}
-	endpoint, err := upstream.ParseURL(string(u.URL))
+	server, err := endpoint.ParseURL(string(u.URL))
 	switch {
 	case err != nil:
 		return &fieldError{"upstream.url", err}
@@ -41,7 +41,7 @@ func (c *Config) checkUpstream(given func(key string) bool) error {
 		return fault("upstream.timeout", "want %v or more, got %v", minTimeout, u.Timeout)
 	case u.Connections < 0 || u.Connections > maxConnections:
 		return fault("upstream.connections", "want 1 to %d, or 0 to follow the number of processors, got %d", maxConnections, u.Connections)
-	case !endpoint.TLS && u.TLS != upstream.TLSFiles{}:
+	case !server.TLS && u.TLS != endpoint.TLSFiles{}:
 		return fault("upstream.tls", "has no effect unless upstream.url starts with rediss")
 	}
 	return nil
@@ -50,12 +50,12 @@ func (c *Config) checkUpstream(given func(key string) bool) error {
 // inheritedUsers makes a sidecar that has no users of its own demand the upstream's credentials, so
 // that it never opens a protected server to others. It returns nil if that does not apply.
 func (c *Config) inheritedUsers() (map[string]*acl.Rules, error) {
-	endpoint, _ := upstream.ParseURL(string(c.Upstream.URL))
-	if endpoint == nil || endpoint.Login.Password == "" || c.Password != "" || len(c.Users) > 0 {
+	server, _ := endpoint.ParseURL(string(c.Upstream.URL))
+	if server == nil || server.Login.Password == "" || c.Password != "" || len(c.Users) > 0 {
 		return nil, nil
 	}
-	rules, err := acl.NewRules().With(append([]string{"on", ">" + endpoint.Login.Password}, acl.Everything...)...)
-	if name := endpoint.Login.User; name != "" && name != acl.DefaultName {
+	rules, err := acl.NewRules().With(append([]string{"on", ">" + server.Login.Password}, acl.Everything...)...)
+	if name := server.Login.User; name != "" && name != acl.DefaultName {
 		return map[string]*acl.Rules{name: rules, acl.DefaultName: acl.NewRules()}, err
 	}
 	return map[string]*acl.Rules{acl.DefaultName: rules}, err

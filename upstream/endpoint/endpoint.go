@@ -1,4 +1,5 @@
-package upstream
+// Package endpoint parses an upstream's URL and loads its TLS files. It opens no connection.
+package endpoint
 
 import (
 	"cmp"
