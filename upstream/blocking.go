@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A replicationWait is WAIT for a client whose writes went over other connections. WAIT covers only its
@@ -18,14 +19,14 @@ type replicationWait struct {
 	args [][]byte
 }
 
-func (r *replicationWait) encode(_ *conn, w *resp.Writer) int {
-	words{"SET", r.key, "", "PX", "1"}.appendTo(w)
+func (r *replicationWait) encode(_ *client.Conn, w *resp.Writer) int {
+	words{"SET", r.key, "", "PX", "1"}.AppendTo(w)
 	w.Command(r.args...)
 	return 2
 }
 
-func (r *replicationWait) decode(_ *conn, replies []Reply) Reply {
-	if replies[0].isError() {
+func (r *replicationWait) decode(_ *client.Conn, replies []Reply) Reply {
+	if replies[0].IsError() {
 		return errorReply(resp.Errorf("ERR cannot wait, since the upstream refused a write to %s: %s", r.key, withoutPlainCode(replies[0].Err())))
 	}
 	return replies[1]
@@ -42,7 +43,7 @@ func (s *session) planWait(call *store.Call) merger {
 		return nil
 	}
 	if slices.ContainsFunc(written, func(w writtenServer) bool {
-		return s.topology.shardOf(w.node) == nil || w.process != "" && w.process != w.node.identity.Load().process
+		return s.topology.shardOf(w.node) == nil || w.process != "" && w.process != w.node.Identity.Load().RunID
 	}) {
 		s.add().reply, s.written = errorReply(errWrittenElsewhere), nil
 		return nil
@@ -71,7 +72,7 @@ func (s *session) unblock(call *store.Call, out *resp.Writer) error {
 	target := s.store.session(id)
 	// The wait may still be on its way to the server, which then finds nothing to end.
 	for began := time.Now(); target != nil && target.blockedOn.Load() != nil; {
-		if reply := target.askToUnblock(wordsOf(call.Args)); reply != nil && !reply.begins(":0") {
+		if reply := target.askToUnblock(wordsOf(call.Args)); reply != nil && !reply.HasPrefix(":0") {
 			out.Raw(reply)
 			return nil
 		}
@@ -90,13 +91,13 @@ func (s *session) askToUnblock(request words) Reply {
 		return nil
 	}
 	// Either the second check sees that the wait has ended, or release sees the count: no later borrower is unblocked.
-	cn.unblocking.Add(1)
-	defer cn.unblocking.Add(-1)
-	if s.blockedOn.Load() != cn || !cn.isEstablished() {
+	cn.Unblocking.Add(1)
+	defer cn.Unblocking.Add(-1)
+	if s.blockedOn.Load() != cn || !cn.IsEstablished() {
 		return nil
 	}
-	request[2] = strconv.FormatInt(cn.peer.clientID, 10)
-	replies, err := cn.node.sharedConn(sharedConnKey{}).do(request)
+	request[2] = strconv.FormatInt(cn.Peer.ClientID, 10)
+	replies, err := cn.Node.SharedConn(client.SharedKey{}).Do(request)
 	if err != nil {
 		return errorReply(unreachable(err))
 	}
@@ -111,7 +112,7 @@ func (s *session) interrupt(reason error) {
 			continue
 		}
 		s.cancelWait(o)
-		if o.batch.err != nil || s.settle(o) && o.reply.begins("-UNBLOCKED") {
+		if o.batch.Err != nil || s.settle(o) && o.reply.HasPrefix("-UNBLOCKED") {
 			o.reply = errorReply(reason)
 		}
 	}
@@ -124,20 +125,20 @@ const cancelTimeout = 3 * time.Second
 // cancelWait returns once a blocking op has arrived. The server is asked to end the wait, since closing
 // the connection would lose a value that it has just popped.
 func (s *session) cancelWait(o *op) {
-	cn, allowed := o.batch.conn, true
+	cn, allowed := o.batch.Conn, true
 	s.blockedOn.Store(cn)
 	// The command may still be on its way to the server, which then finds nothing to end.
 	for began := time.Now(); !o.hasArrived() && time.Since(began) < cancelTimeout; {
 		if allowed {
 			reply := s.askToUnblock(words{"CLIENT", "UNBLOCK", "", "ERROR"})
-			allowed = reply == nil || !reply.isError()
+			allowed = reply == nil || !reply.IsError()
 		}
 		if !s.signal.Wait(s.store.ctx, max(time.Since(began)/4, time.Millisecond)) {
 			break
 		}
 	}
 	if !o.hasArrived() {
-		cn.close()
+		cn.Close()
 	}
 	for !o.hasArrived() {
 		<-s.signal

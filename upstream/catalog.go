@@ -12,6 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // catalog remembers what the upstream said of the commands that the command table lacks.
@@ -134,7 +135,7 @@ func (s *Store) lookUp(name string) (*commandInfo, error) {
 		}
 	case !isTransient(reply):
 		// It may do anything, and take any time.
-		entry.info = &commandInfo{spec: command.Foreign(name, -1, []string{"blocking"}, nil), refusal: fmt.Errorf("the upstream refused COMMAND INFO: %w", cmp.Or(reply.Err(), errMalformed))}
+		entry.info = &commandInfo{spec: command.Foreign(name, -1, []string{"blocking"}, nil), refusal: fmt.Errorf("the upstream refused COMMAND INFO: %w", cmp.Or(reply.Err(), client.ErrMalformed))}
 	case entry.info == nil:
 		return nil, reply.Err()
 	}
@@ -160,7 +161,7 @@ func (s *Store) askWithRetries(request words) Reply {
 }
 
 func isTransient(reply Reply) bool {
-	return reply.begins("-TRYAGAIN") || reply.begins("-BUSY") || slices.ContainsFunc(transientErrors, reply.begins)
+	return reply.HasPrefix("-TRYAGAIN") || reply.HasPrefix("-BUSY") || slices.ContainsFunc(transientErrors, reply.HasPrefix)
 }
 
 // errNoKeysFound is COMMAND GETKEYS's answer both to a malformed request and to one whose optional keys are left out.
@@ -185,11 +186,11 @@ func (s *Store) keysOf(info *commandInfo, args [][]byte) (keys []command.Key, er
 func (s *Store) askForKeys(args [][]byte) (keys []command.Key, err error) {
 	reply := s.askWithRetries(append(words{"COMMAND", "GETKEYS"}, wordsOf(args)...))
 	switch {
-	case reply.begins("-ERR The command has no key"):
+	case reply.HasPrefix("-ERR The command has no key"):
 		return nil, nil
-	case reply.begins("-ERR Invalid arguments"):
+	case reply.HasPrefix("-ERR Invalid arguments"):
 		return nil, errNoKeysFound
-	case reply.isError():
+	case reply.IsError():
 		return nil, fmt.Errorf("COMMAND GETKEYS failed: %w", reply.Err())
 	}
 	wanted := map[string]bool{}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // Libraries find their workers by name in CLIENT LIST. A sidecar that has named clients lists them in the
@@ -88,22 +89,22 @@ func (s *Store) namedClients() []store.RemoteClient {
 func (s *Store) publishNamesLoop() {
 	// The interval grows with the list, so that clients that come and go cost the upstream little.
 	const minInterval, bytesPerSecond = 50 * time.Millisecond, 256 << 10
-	var cn *conn
+	var cn *client.Conn
 	for ok := true; ok; {
 		clients := s.namedClients()
 		if len(clients) == 0 {
 			if cn != nil {
-				cn.close()
+				cn.Close()
 			}
 			ok = syncx.Sleep(s.ctx, minInterval) && s.names.changed.Await(s.ctx)
 			continue
 		}
-		if sh := s.topology.Load().anyWorking(); sh != nil && (cn == nil || cn.ctx.Err() != nil) {
-			cn = sh.primary.open(connMode{}, stateless, nil)
+		if sh := s.topology.Load().anyWorking(); sh != nil && (cn == nil || cn.Ctx.Err() != nil) {
+			cn = sh.primary.Open(client.Mode{}, client.Stateless, nil)
 		}
 		list := encodeNames(s.names.self, clients)
 		if cn != nil {
-			_, _ = cn.do(words{"HELLO", "2", "SETNAME", list}) // needs no right; after a failure the next round tries again
+			_, _ = cn.Do(words{"HELLO", "2", "SETNAME", list}) // needs no right; after a failure the next round tries again
 		}
 		ok = syncx.Sleep(s.ctx, minInterval+time.Duration(len(list))*time.Second/bytesPerSecond) && s.names.changed.Wait(s.ctx, namesRefresh)
 	}

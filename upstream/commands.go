@@ -90,7 +90,7 @@ func isOwnSetting(call *store.Call) bool {
 
 // configure applies a CONFIG command to the sidecar itself.
 func (s *session) configure(call *store.Call) Reply {
-	w := resp.Writer{RESP3: s.mode.resp3}
+	w := resp.Writer{RESP3: s.mode.RESP3}
 	if host, ok := s.client.Host.(store.RemoteHost); !ok {
 		w.Error(errors.ErrUnsupported)
 	} else if err := host.Configure(call, &w); err != nil {

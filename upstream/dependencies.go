@@ -8,6 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // copyReads is a session's state for resolving dependencies. A cached row is fetched with its record and validated before
@@ -156,11 +157,11 @@ func (s *session) findMissingAside(deps []*cache.KeyDependency, calls []store.Ca
 	pl := s.store.internalPipeline()
 	for _, dep := range deps {
 		check := s.checkFor(command.Get, dep)
-		pl.addInternal(dep.DB, check.slot, &internalRequest{compose: func(cn *conn) []words { return []words{check.dropIfStaleRequest(cn)} }})
+		pl.addInternal(dep.DB, check.slot, &internalRequest{compose: func(cn *client.Conn) []words { return []words{check.dropIfStaleRequest(cn)} }})
 	}
 	pl.run()
 	for i, dep := range deps {
-		if dep.Missing = pl.ops[i].reply.begins(":-2"); !dep.Missing {
+		if dep.Missing = pl.ops[i].reply.HasPrefix(":-2"); !dep.Missing {
 			dep.Load = new(cache.Load)
 			dep.Load.Finish(cache.Value{}, nil)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // sendWithDependencies gives one op to a call whose dependencies are resolved.
@@ -22,8 +23,8 @@ func (s *session) sendWithDependencies(call *store.Call) {
 		}
 	}
 	if s.canRunLocally(call) {
-		reply := s.store.copies.evaluate(call, s.mode.resp3)
-		if stamp := call.Dependencies[0].Load.Stamp; keep != nil && !reply.isError() && nc.ledger.Current(stamp, s.now) {
+		reply := s.store.copies.evaluate(call, s.mode.RESP3)
+		if stamp := call.Dependencies[0].Load.Stamp; keep != nil && !reply.IsError() && nc.ledger.Current(stamp, s.now) {
 			nc.cache.Keep(keep.hash, keep.scope, keep.request, reply, stamp)
 		}
 		s.add().reply = reply
@@ -39,7 +40,7 @@ func (s *session) sendWithDependencies(call *store.Call) {
 	if o.slot = s.slotOfKey(call.Dependencies[0].Key); o.connKind == connBlocking && !slices.ContainsFunc(call.Dependencies, hasLoadedRow) {
 		o.compound = &checkedWait{multiCommand{args: call.Args, checks: checks}}
 	} else {
-		o.compound = &multiBlock{commands: []multiCommand{{args: call.Args, checks: checks, rewrite: s.rewriteOf(call, int(s.mode.db))}}, single: true}
+		o.compound = &multiBlock{commands: []multiCommand{{args: call.Args, checks: checks, rewrite: s.rewriteOf(call, int(s.mode.DB))}}, single: true}
 	}
 	if s.topology.slots != nil && slices.ContainsFunc(checks, func(check policyCheck) bool { return check.slot != int(slotOf(call)) }) {
 		o.reply = errorReply(errCrossSlot)
@@ -71,7 +72,7 @@ func hasLoadedRow(dep cache.KeyDependency) bool {
 	return isLoaded(dep) && dep.Load.Value.Type != cache.Nil
 }
 
-func (g *checkedWait) encode(cn *conn, w *resp.Writer) (n int) {
+func (g *checkedWait) encode(cn *client.Conn, w *resp.Writer) (n int) {
 	for i := range g.checks {
 		if !isLoaded(g.checks[i].dep) {
 			n += g.checks[i].appendBefore(cn, w)
@@ -81,4 +82,4 @@ func (g *checkedWait) encode(cn *conn, w *resp.Writer) (n int) {
 	return n + 1
 }
 
-func (g *checkedWait) decode(_ *conn, replies []Reply) Reply { return replies[len(replies)-1] }
+func (g *checkedWait) decode(_ *client.Conn, replies []Reply) Reply { return replies[len(replies)-1] }

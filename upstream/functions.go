@@ -13,6 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/scripts"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A function cannot be sent with its call. So the sidecar loads a copy of its library with the guard before
@@ -72,7 +73,7 @@ func rewriteFunctionCommand(call *store.Call, context scriptContext) rewrite {
 	case spec == command.FunctionList:
 		return &replyHook{call.Args, withoutGuardedLibraries}
 	case changesFunctions(spec):
-		return &replyHook{call.Args, func(cn *conn, reply Reply) Reply {
+		return &replyHook{call.Args, func(cn *client.Conn, reply Reply) Reply {
 			// The copies follow before the client hears, so that no sidecar runs the old code afterwards.
 			libs := context.store.librariesOn(cn)
 			libs.mu.Lock()
@@ -84,8 +85,8 @@ func rewriteFunctionCommand(call *store.Call, context scriptContext) rewrite {
 	return nil
 }
 
-func withoutGuardedLibraries(_ *conn, reply Reply) Reply {
-	kept := slices.DeleteFunc(reply.Items(), func(lib Reply) bool { return strings.HasPrefix(lib.field("library_name").Text(), guardedLibraries) })
+func withoutGuardedLibraries(_ *client.Conn, reply Reply) Reply {
+	kept := slices.DeleteFunc(reply.Items(), func(lib Reply) bool { return strings.HasPrefix(lib.Field("library_name").Text(), guardedLibraries) })
 	var w resp.Writer
 	w.Array(len(kept))
 	for _, lib := range kept {
@@ -105,7 +106,7 @@ type functionCall struct {
 	assumed bool
 }
 
-func (c *functionCall) request(cn *conn) [][]byte {
+func (c *functionCall) request(cn *client.Conn) [][]byte {
 	args := append(make([][]byte, 0, len(c.args)+4), c.args...)
 	args[1] = []byte(guardedPrefix) // which is no function, though a Cluster still redirects the call
 	if c.assumed, c.problem = c.store.librariesOn(cn).prepare(cn, string(bytes.ToLower(c.args[1]))); c.problem == nil {
@@ -117,11 +118,11 @@ func (c *functionCall) request(cn *conn) [][]byte {
 	return args
 }
 
-func (c *functionCall) review(cn *conn, reply Reply) Reply {
-	if c.problem != nil && reply.begins(functionMissing) { // or else the server runs no function now, and says why
+func (c *functionCall) review(cn *client.Conn, reply Reply) Reply {
+	if c.problem != nil && reply.HasPrefix(functionMissing) { // or else the server runs no function now, and says why
 		return errorReply(resp.Errorf("ERR the function was not run, because Tiercel cannot guard it: %s", withoutPlainCode(c.problem)))
 	}
-	if c.assumed = c.assumed && reply.begins(functionMissing); c.assumed {
+	if c.assumed = c.assumed && reply.HasPrefix(functionMissing); c.assumed {
 		c.store.librariesOn(cn).invalidate()
 	}
 	return replaceInError(reply, guardedPrefix, "")
@@ -137,10 +138,10 @@ type libraries struct {
 	listedAt time.Time
 }
 
-func (s *Store) librariesOn(cn *conn) *libraries {
-	found, ok := s.scripts.libraries.Load(cn.node.addr)
+func (s *Store) librariesOn(cn *client.Conn) *libraries {
+	found, ok := s.scripts.libraries.Load(cn.Node.Addr)
 	if !ok {
-		found, _ = s.scripts.libraries.LoadOrStore(cn.node.addr, new(libraries))
+		found, _ = s.scripts.libraries.LoadOrStore(cn.Node.Addr, new(libraries))
 	}
 	libs, _ := found.(*libraries)
 	return libs
@@ -153,7 +154,7 @@ func (libs *libraries) invalidate() {
 }
 
 // prepare makes sure that a function, if there is one of that name, has its guarded copy.
-func (libs *libraries) prepare(cn *conn, function string) (assumed bool, err error) {
+func (libs *libraries) prepare(cn *client.Conn, function string) (assumed bool, err error) {
 	libs.mu.Lock()
 	defer libs.mu.Unlock()
 	if libs.ready[function] && time.Since(libs.listedAt) < librariesLife {
@@ -168,7 +169,7 @@ func (libs *libraries) prepare(cn *conn, function string) (assumed bool, err err
 	if err = libs.update(cn, wanted); err != nil || exists || !strings.HasPrefix(function, scripts.Prefix) {
 		return false, err
 	}
-	if _, err = cn.do(words{"FUNCTION", "LOAD", scripts.Library}); err != nil { // it never replaces a library
+	if _, err = cn.Do(words{"FUNCTION", "LOAD", scripts.Library}); err != nil { // it never replaces a library
 		return false, err
 	}
 	return false, libs.update(cn, wanted)
@@ -179,8 +180,8 @@ type library struct {
 	functions          []string // in lower case
 }
 
-func listLibraries(cn *conn) (map[string]*library, error) {
-	replies, err := cn.do(words{"FUNCTION", "LIST", "WITHCODE"})
+func listLibraries(cn *client.Conn) (map[string]*library, error) {
+	replies, err := cn.Do(words{"FUNCTION", "LIST", "WITHCODE"})
 	if err != nil {
 		return nil, err
 	} else if err := replies[0].Err(); err != nil {
@@ -188,9 +189,9 @@ func listLibraries(cn *conn) (map[string]*library, error) {
 	}
 	listed := map[string]*library{}
 	for _, item := range replies[0].Items() {
-		lib := &library{name: item.field("library_name").Text(), engine: item.field("engine").Text(), code: item.field("library_code").Text()}
-		for _, function := range item.field("functions").Items() {
-			lib.functions = append(lib.functions, strings.ToLower(function.field("name").Text()))
+		lib := &library{name: item.Field("library_name").Text(), engine: item.Field("engine").Text(), code: item.Field("library_code").Text()}
+		for _, function := range item.Field("functions").Items() {
+			lib.functions = append(lib.functions, strings.ToLower(function.Field("name").Text()))
 		}
 		listed[lib.name] = lib
 	}
@@ -199,7 +200,7 @@ func listLibraries(cn *conn) (map[string]*library, error) {
 
 // update makes the copies agree with their libraries, and gives one to each library that is wanted. Its error is about those.
 // After a change it lists them again, since another sidecar may have been at work on newer code.
-func (libs *libraries) update(cn *conn, wanted func(*library) bool) error {
+func (libs *libraries) update(cn *client.Conn, wanted func(*library) bool) error {
 	const maxAttempts = 4
 	libs.ready = nil
 	var failure error
@@ -211,17 +212,17 @@ func (libs *libraries) update(cn *conn, wanted func(*library) bool) error {
 		}
 		var requests []words
 		var unmet error
-		if requests, libs.ready, unmet = reviewLibraries(listed, wanted, cn.peer.server == "valkey"); len(requests) == 0 || attempt == maxAttempts {
+		if requests, libs.ready, unmet = reviewLibraries(listed, wanted, cn.Peer.Server == "valkey"); len(requests) == 0 || attempt == maxAttempts {
 			if errors.Is(unmet, errLibraryChanging) {
 				return cmp.Or(failure, unmet)
 			}
 			return unmet
 		}
-		replies, err := cn.do(requests...)
+		replies, err := cn.Do(requests...)
 		if err != nil {
 			return err
 		}
-		failure = firstError(replies).Err()
+		failure = client.FirstError(replies).Err()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // An internalRequest is one that the sidecar makes for itself. Its reply is that of its first command
@@ -11,31 +12,31 @@ import (
 type internalRequest struct {
 	requests []words
 	// compose, if set, makes the requests for the server that a connection has reached.
-	compose func(cn *conn) []words
+	compose func(cn *client.Conn) []words
 	atomic  bool
 	// conn is the one that brought the reply.
-	conn *conn
+	conn *client.Conn
 }
 
-func (req *internalRequest) encode(cn *conn, w *resp.Writer) int {
+func (req *internalRequest) encode(cn *client.Conn, w *resp.Writer) int {
 	requests := req.requests
 	if req.compose != nil {
-		<-cn.handshakeDone
+		<-cn.HandshakeDone
 		requests = req.compose(cn)
 	}
 	if req.atomic {
 		requests = append(append([]words{{"MULTI"}}, requests...), words{"EXEC"})
 	}
 	for _, request := range requests {
-		request.appendTo(w)
+		request.AppendTo(w)
 	}
 	return len(requests)
 }
 
-func (req *internalRequest) decode(cn *conn, replies []Reply) Reply {
+func (req *internalRequest) decode(cn *client.Conn, replies []Reply) Reply {
 	if req.conn = cn; !req.atomic {
 		return replies[0]
-	} else if refusal := firstError(replies); refusal != nil {
+	} else if refusal := client.FirstError(replies); refusal != nil {
 		return refusal
 	}
 	return replies[len(replies)-1]
@@ -51,7 +52,7 @@ func (s *Store) internalPipeline() *pipeline {
 // addInternal dispatches an idempotent request, which is retried if its reply is lost.
 func (pl *pipeline) addInternal(db, slot int, req *internalRequest) {
 	o := pl.add()
-	o.compound, o.mode, o.slot = req, connMode{db: int32(db)}, int16(slot)
+	o.compound, o.mode, o.slot = req, client.Mode{DB: int32(db)}, int16(slot)
 	pl.dispatch(o)
 }
 
@@ -75,7 +76,7 @@ func (pl *pipeline) firstFailure() (err error) {
 }
 
 // connOf returns the connection that answered an internal request, if its reply is no error.
-func (pl *pipeline) connOf(i int) *conn {
+func (pl *pipeline) connOf(i int) *client.Conn {
 	req, _ := pl.ops[i].compound.(*internalRequest)
 	return req.conn
 }

@@ -24,21 +24,21 @@ type keySpec struct {
 
 // parseKeySpec reports whether the specification is sure to find every key that it is about.
 func parseKeySpec(reply Reply) (k keySpec, complete bool) {
-	flags := textsOf(reply.field("flags"))
-	begin, find := reply.field("begin_search"), reply.field("find_keys")
-	from, run := begin.field("spec"), find.field("spec")
-	k.access, k.step = command.AccessNamed(flags), smallInt(run.field("keystep"))
-	switch begin.field("type").Text() {
+	flags := textsOf(reply.Field("flags"))
+	begin, find := reply.Field("begin_search"), reply.Field("find_keys")
+	from, run := begin.Field("spec"), find.Field("spec")
+	k.access, k.step = command.AccessNamed(flags), smallInt(run.Field("keystep"))
+	switch begin.Field("type").Text() {
 	case "index":
-		k.start = max(smallInt(from.field("index")), 0)
+		k.start = max(smallInt(from.Field("index")), 0)
 	case "keyword":
-		k.start, k.keyword = smallInt(from.field("startfrom")), from.field("keyword").Text()
+		k.start, k.keyword = smallInt(from.Field("startfrom")), from.Field("keyword").Text()
 	}
-	switch find.field("type").Text() {
+	switch find.Field("type").Text() {
 	case "range":
-		k.last, k.limit = smallInt(run.field("lastkey")), smallInt(run.field("limit"))
+		k.last, k.limit = smallInt(run.Field("lastkey")), smallInt(run.Field("limit"))
 	case "keynum":
-		k.counted, k.countAt, k.first = true, smallInt(run.field("keynumidx")), smallInt(run.field("firstkey"))
+		k.counted, k.countAt, k.first = true, smallInt(run.Field("keynumidx")), smallInt(run.Field("firstkey"))
 	default:
 		return k, false
 	}

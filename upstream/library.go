@@ -20,7 +20,7 @@ func (s *session) mayLackLibrary(call *store.Call) bool {
 		return false
 	}
 	sh := s.topology.serving(int(slotOf(call)))
-	return sh == nil || !sh.primary.hasLibrary.Load()
+	return sh == nil || !sh.primary.HasLibrary.Load()
 }
 
 // retryWithLibrary loads the built-in functions, where no library has their name, when a call finds one missing.
@@ -29,17 +29,17 @@ func (s *session) retryWithLibrary(call *store.Call, o *op) {
 	if o.batch == nil {
 		return
 	}
-	cn := o.batch.conn
-	if o.reply.begins(functionMissing) && o.compound == nil && s.sent == 1 {
-		replies, err := cn.do(words{"FUNCTION", "LOAD", scripts.Library}, wordsOf(call.Args))
+	cn := o.batch.Conn
+	if o.reply.HasPrefix(functionMissing) && o.compound == nil && s.sent == 1 {
+		replies, err := cn.Do(words{"FUNCTION", "LOAD", scripts.Library}, wordsOf(call.Args))
 		if err != nil {
 			o.retry = retryReason{lost, err}
 			o.reply = o.failure()
-		} else if o.batch.drained = false; !replies[1].begins("-MOVED") && !replies[1].begins("-ASK") {
+		} else if o.batch.Drained = false; !replies[1].HasPrefix("-MOVED") && !replies[1].HasPrefix("-ASK") {
 			o.reply = replies[1]
 		}
 	}
-	if missing := o.reply.begins(functionMissing); missing || !o.reply.isError() {
-		cn.node.hasLibrary.Store(!missing)
+	if missing := o.reply.HasPrefix(functionMissing); missing || !o.reply.IsError() {
+		cn.Node.HasLibrary.Store(!missing)
 	}
 }

@@ -40,7 +40,7 @@ func mergerOf(spec *command.Spec) merger {
 
 // failed appends the first error, if there is one.
 func failed(ops []op, out *resp.Writer) bool {
-	i := slices.IndexFunc(ops, func(o op) bool { return o.reply.isError() })
+	i := slices.IndexFunc(ops, func(o op) bool { return o.reply.IsError() })
 	if i >= 0 {
 		out.Raw(ops[i].reply)
 	}
@@ -95,8 +95,8 @@ func fewestReplicas(ops []op, out *resp.Writer) {
 func anyAnswer(ops []op, out *resp.Writer) {
 	order := rand.Perm(len(ops))
 	for _, wanted := range []func(Reply) bool{
-		func(r Reply) bool { return !r.isError() && !r.IsNull() },
-		func(r Reply) bool { return r.isError() && !r.begins("-NOTBUSY") },
+		func(r Reply) bool { return !r.IsError() && !r.IsNull() },
+		func(r Reply) bool { return r.IsError() && !r.HasPrefix("-NOTBUSY") },
 	} {
 		if i := slices.IndexFunc(order, func(i int) bool { return wanted(ops[i].reply) }); i >= 0 {
 			out.Raw(ops[order[i]].reply)
@@ -123,9 +123,9 @@ func concatenate(ops []op, out *resp.Writer) {
 func mergeMGet(ops []op, parts []store.Call, sources []int, out *resp.Writer) {
 	for i := range ops {
 		switch o := &ops[i]; {
-		case parts[i].Spec == command.Get && o.reply.begins("-WRONGTYPE"):
+		case parts[i].Spec == command.Get && o.reply.HasPrefix("-WRONGTYPE"):
 			o.reply = nil
-		case o.reply.isError():
+		case o.reply.IsError():
 			out.Raw(o.reply)
 			return
 		case parts[i].Spec == command.MGet:

@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A multiBlock is MULTI ... EXEC, written in one piece so that it can use a shared connection.
 // Each of the client's commands is wrapped in the policy checks for its keys.
 type multiBlock struct {
 	commands []multiCommand
-	mode     connMode
+	mode     client.Mode
 	// selects says that the block changes the database, which must be undone for the connection's other users.
 	// That is its last command, so the block runs only if that can.
 	selects bool
@@ -25,8 +26,8 @@ type multiCommand struct {
 	at      int     // its place in EXEC's reply
 }
 
-func (b *multiBlock) encode(cn *conn, w *resp.Writer) int {
-	words{"MULTI"}.appendTo(w)
+func (b *multiBlock) encode(cn *client.Conn, w *resp.Writer) int {
+	words{"MULTI"}.AppendTo(w)
 	n := 0
 	for i := range b.commands {
 		c := &b.commands[i]
@@ -46,29 +47,29 @@ func (b *multiBlock) encode(cn *conn, w *resp.Writer) int {
 		}
 	}
 	if b.selects {
-		b.mode.selection().appendTo(w)
+		b.mode.Select().AppendTo(w)
 		n++
 	}
-	words{"EXEC"}.appendTo(w)
+	words{"EXEC"}.AppendTo(w)
 	return n + 2
 }
 
-func (b *multiBlock) decode(cn *conn, replies []Reply) Reply {
+func (b *multiBlock) decode(cn *client.Conn, replies []Reply) Reply {
 	if err := replies[0].Err(); err != nil {
 		if b.selects {
-			cn.close() // nothing says which database it is in
+			cn.Close() // nothing says which database it is in
 		}
 		return errorReply(resp.Errorf("ERR the upstream refused MULTI, so the commands may have run one by one: %s", withoutPlainCode(err)))
 	}
 	outcome := replies[len(replies)-1]
-	if refusal := firstError(replies[:len(replies)-1]); refusal != nil {
+	if refusal := client.FirstError(replies[:len(replies)-1]); refusal != nil {
 		// A direct client would have seen the cause when the command was queued.
 		if b.single {
 			return refusal
 		}
 		return errorReply(resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(refusal.Err())))
 	}
-	if outcome.isError() || outcome.IsNull() || !slices.ContainsFunc(b.commands, func(c multiCommand) bool { return len(c.checks) > 0 || c.rewrite != nil }) {
+	if outcome.IsError() || outcome.IsNull() || !slices.ContainsFunc(b.commands, func(c multiCommand) bool { return len(c.checks) > 0 || c.rewrite != nil }) {
 		return outcome
 	}
 	var w resp.Writer

@@ -14,6 +14,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // nearCache keeps L1 in step with the upstream. A reply is served while its key has not been
@@ -27,7 +28,7 @@ type nearCache struct {
 	scope  atomic.Pointer[scope]
 	// validUntil is L1's freshness watermark: the earliest validUntil of the primaries.
 	validUntil     atomic.Int64
-	trackingHealth health // of CLIENT TRACKING
+	trackingHealth client.Health // of CLIENT TRACKING
 	mu             sync.Mutex
 
 	hits, misses *atomic.Int64
@@ -89,22 +90,22 @@ func (s *Store) SetPolicies(set *policy.Set) {
 	nc.scope.Store(next)
 	nc.ledger.BumpAll()
 	for _, sh := range s.topology.Load().shards {
-		if heartbeat := sh.primary.heartbeat.Load(); heartbeat != nil && !same {
-			sh.primary.validUntil.Store(0)
-			heartbeat.retire()
+		if heartbeat := sh.primary.Heartbeat.Load(); heartbeat != nil && !same {
+			sh.primary.ValidUntil.Store(0)
+			heartbeat.Retire()
 		}
 	}
 }
 
 // setValidUntil advances a node's freshness watermark: its invalidations for a scope are complete up to
 // max_lag before until. With 0 it records that they have stopped.
-func (nc *nearCache) setValidUntil(n *node, sc *scope, until int64) {
+func (nc *nearCache) setValidUntil(n *client.Node, sc *scope, until int64) {
 	nc.mu.Lock()
 	defer nc.mu.Unlock()
 	if until != 0 && !sc.sameAs(nc.scope.Load()) {
 		return
 	}
-	if before := n.validUntil.Swap(until); (before == 0) != (until == 0) {
+	if before := n.ValidUntil.Swap(until); (before == 0) != (until == 0) {
 		nc.ledger.BumpAll()
 	}
 	nc.advanceLocked()
@@ -121,7 +122,7 @@ func (nc *nearCache) onPrimariesChanged() {
 func (nc *nearCache) advanceLocked() {
 	validUntil := int64(math.MaxInt64)
 	for _, sh := range nc.store.topology.Load().shards {
-		validUntil = min(validUntil, sh.primary.validUntil.Load())
+		validUntil = min(validUntil, sh.primary.ValidUntil.Load())
 	}
 	nc.validUntil.Store(validUntil % math.MaxInt64)
 }
@@ -148,9 +149,9 @@ func (nc *nearCache) invalidated(push Reply) {
 }
 
 // drain returns once L1 has the invalidations of every write that a node has acknowledged, or has been emptied.
-func (nc *nearCache) drain(n *node) {
-	if heartbeat := n.heartbeat.Load(); heartbeat != nil && heartbeat.isEstablished() {
-		if _, err := heartbeat.do(words{"PING"}); err == nil {
+func (nc *nearCache) drain(n *client.Node) {
+	if heartbeat := n.Heartbeat.Load(); heartbeat != nil && heartbeat.IsEstablished() {
+		if _, err := heartbeat.Do(words{"PING"}); err == nil {
 			return
 		}
 	}
@@ -165,7 +166,7 @@ type l1Key struct {
 }
 
 // keyOf returns a call's key in L1, which is valid until scratch is used again.
-func (nc *nearCache) keyOf(call *store.Call, mode connMode, scratch *[]byte) (k l1Key) {
+func (nc *nearCache) keyOf(call *store.Call, mode client.Mode, scratch *[]byte) (k l1Key) {
 	k.scope, k.request = scopeOf(call, mode), call.Args[1]
 	if len(call.Args) > 2 {
 		k.request = joinArguments(call, scratch)
@@ -174,8 +175,8 @@ func (nc *nearCache) keyOf(call *store.Call, mode connMode, scratch *[]byte) (k 
 	return k
 }
 
-func scopeOf(call *store.Call, mode connMode) l1.Scope {
-	scope := l1.Scope{DB: uint8(mode.db), RESP3: mode.resp3, Command: uint16(call.Spec.ID)}
+func scopeOf(call *store.Call, mode client.Mode) l1.Scope {
+	scope := l1.Scope{DB: uint8(mode.DB), RESP3: mode.RESP3, Command: uint16(call.Spec.ID)}
 	if len(call.Dependencies) > 0 {
 		scope.Policy = uint32(call.Dependencies[0].Policy)
 	}
@@ -221,13 +222,13 @@ func (nc *nearCache) admits(p *policy.Policy, k *l1Key) bool {
 }
 
 // withExpiry makes a stamp expire with its key, given the key's PTTL and when that was requested.
-func (nc *nearCache) withExpiry(stamp cache.Stamp, cn *conn, sent, pttl int64) cache.Stamp {
+func (nc *nearCache) withExpiry(stamp cache.Stamp, cn *client.Conn, sent, pttl int64) cache.Stamp {
 	switch {
-	case cn.peer.identity != *cn.node.identity.Load() || !cn.peer.primary || cn.node.validUntil.Load() == 0:
+	case cn.Peer.Identity != *cn.Node.Identity.Load() || !cn.Peer.Primary || cn.Node.ValidUntil.Load() == 0:
 		return cache.Stamp{} // it was read from a server whose invalidations do not come here
 	case pttl >= 0:
 		return stamp.Until(sent + min(pttl, math.MaxInt32))
-	case pttl == -2 && cn.peer.serverMode == "cluster":
+	case pttl == -2 && cn.Peer.ServerMode == "cluster":
 		// While a slot moves, a key can appear on a node that no topology lists yet.
 		return stamp.Until(sent + nc.store.opts.MaxLag.Milliseconds())
 	}
@@ -265,23 +266,24 @@ func (nc *nearCache) slotOf(k *l1Key) *atomic.Pointer[fill] {
 }
 
 // addTo requests the TTL before the value, so that a key that expires between the two leaves no reply in L1.
-func (f *fill) addTo(batch *requestBatch) {
-	f.at, batch.fills = batch.want, append(batch.fills, f)
-	batch.add(words{"PTTL", unsafex.String(f.key)})
+func (f *fill) addTo(batch *client.Batch) {
+	f.at, batch.Fills = batch.Want, append(batch.Fills, f)
+	batch.Add(words{"PTTL", unsafex.String(f.key)})
 	if f.fields != nil {
-		batch.add(append(words{"EVAL_RO"}, f.fields...))
+		batch.Add(append(words{"EVAL_RO"}, f.fields...))
 	}
 	f.near.slotOf(&f.l1Key).Store(f)
 }
 
-func (f *fill) complete(batch *requestBatch) {
+// Complete implements client.Fill.
+func (f *fill) Complete(batch *client.Batch) {
 	last := f.at + 1 + min(len(f.fields), 1)
-	if last < min(batch.beforeFailover, len(batch.ends)) && batch.reply(f.at)[0] == ':' && !batch.reply(last).isError() {
-		nc, reply, pttl := f.near, batch.reply(last), batch.reply(f.at).Int()
+	if last < min(batch.BeforeFailover, batch.Received()) && batch.Reply(f.at)[0] == ':' && !batch.Reply(last).IsError() {
+		nc, reply, pttl := f.near, batch.Reply(last), batch.Reply(f.at).Int()
 		if f.fields != nil {
-			pttl = withFieldLife(pttl, batch.reply(f.at+1))
+			pttl = withFieldLife(pttl, batch.Reply(f.at+1))
 		}
-		if f.life = nc.withExpiry(f.stamp, batch.conn, f.sent, pttl); nc.ledger.Current(f.life, f.sent) {
+		if f.life = nc.withExpiry(f.stamp, batch.Conn, f.sent, pttl); nc.ledger.Current(f.life, f.sent) {
 			f.reply = nc.keep(&f.l1Key, reply, f.life)
 		} else {
 			f.reply = slices.Clone(reply)

@@ -39,9 +39,9 @@ func fieldLifeArguments(call *store.Call) words {
 // withFieldLife shortens a key's PTTL by the reply to fieldLife. A server without EVAL_RO is too old for fields to expire.
 func withFieldLife(pttl int64, reply Reply) int64 {
 	switch left := reply.Int(); {
-	case reply.begins("-ERR unknown command"), reply.begins(":-1"):
+	case reply.HasPrefix("-ERR unknown command"), reply.HasPrefix(":-1"):
 		return pttl
-	case reply.isError():
+	case reply.IsError():
 		return 0
 	case pttl < 0:
 		return left

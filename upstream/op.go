@@ -1,8 +1,11 @@
 package upstream
 
 import (
+	"errors"
+
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // An op is one request to one node, and in the end its reply.
@@ -12,8 +15,8 @@ type op struct {
 	// compound, if set, is sent in place of args.
 	compound compound
 	// node, if set, overrides the slot: for a command to every node, or after a redirect.
-	node     *node
-	mode     connMode
+	node     *client.Node
+	mode     client.Mode
 	slot     int16
 	connKind connKind
 	writes   bool // may change something, so it is never sent twice
@@ -22,7 +25,7 @@ type op struct {
 	stateful bool
 	caching  string // the CLIENT CACHING that precedes it, if any
 
-	batch      *requestBatch
+	batch      *client.Batch
 	first, end int32 // its replies in the batch
 	// fill is the read for L1 that this op makes or, without a batch, waits for.
 	fill    *fill
@@ -42,9 +45,9 @@ type op struct {
 // A compound is a request of several commands that the server runs all or none of.
 type compound interface {
 	// encode appends the commands for a connection and returns their number.
-	encode(cn *conn, w *resp.Writer) int
+	encode(cn *client.Conn, w *resp.Writer) int
 	// decode makes the one reply of theirs.
-	decode(cn *conn, replies []Reply) Reply
+	decode(cn *client.Conn, replies []Reply) Reply
 }
 
 // connKind is the kind of connection that an op takes.
@@ -65,7 +68,7 @@ func (o *op) hasArrived() bool {
 	case o.reply != nil || o.retry.kind != noRetry:
 		return true
 	case o.batch != nil:
-		return o.batch.done.Load()
+		return o.batch.Done.Load()
 	}
 	return o.fill.Done()
 }
@@ -76,6 +79,14 @@ func (o *op) appendReply(out *resp.Writer) {
 		out.Constant(o.reply)
 		return
 	}
-	o.batch.refs++
+	o.batch.Refs++
 	out.ReplySegment(o.reply, o.batch)
 }
+
+// refusedDatabase returns nil unless the op was not sent for a databaseError.
+func (o *op) refusedDatabase() *client.DatabaseError {
+	refusal, _ := errors.AsType[*client.DatabaseError](o.retry.err)
+	return refusal
+}
+
+func (o *op) lacksDatabase() bool { return o.refusedDatabase() != nil && o.refusedDatabase().Missing }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // Nothing says whether a command that the command table lacks keeps state on its connection, as HIMPORT does.
@@ -38,8 +39,8 @@ func leavesState(spec *command.Spec) bool {
 
 // pin comes when nothing is in flight.
 func (s *session) pin() {
-	s.connect = func(n *node) *conn {
-		if old := s.own[n]; old != nil && old.hasLostState() {
+	s.connect = func(n *client.Node) *client.Conn {
+		if old := s.own[n]; old != nil && old.HasLostState() {
 			s.hangUp()
 			return nil
 		} else if s.tracking != nil {
@@ -48,26 +49,26 @@ func (s *session) pin() {
 		return s.openOwn(n)
 	}
 	// The transaction will run where the watch is, so the state must be there too.
-	if cn := s.watching; cn != nil && s.own[cn.node] == nil && cn.isEstablished() {
+	if cn := s.watching; cn != nil && s.own[cn.Node] == nil && cn.IsEstablished() {
 		s.keepOwn(cn)
 	}
 }
 
-func (s *session) openOwn(n *node) *conn {
-	cn := n.open(s.mode, stateful, nil)
+func (s *session) openOwn(n *client.Node) *client.Conn {
+	cn := n.Open(s.mode, client.Stateful, nil)
 	s.keepOwn(cn)
 	return cn
 }
 
 // keepOwn ties a connection to the client. If state is lost with it, so is the client's connection, as it would be without a sidecar.
-func (s *session) keepOwn(cn *conn) {
+func (s *session) keepOwn(cn *client.Conn) {
 	if s.own == nil {
-		s.own = map[*node]*conn{}
+		s.own = map[*client.Node]*client.Conn{}
 	}
-	s.own[cn.node] = cn
-	cn.setOnPush(s.relayInvalidation)
-	context.AfterFunc(cn.ctx, func() {
-		if cn.hasLostState() && !errors.Is(cn.cause(), errRetired) {
+	s.own[cn.Node] = cn
+	cn.SetOnPush(s.relayInvalidation)
+	context.AfterFunc(cn.Ctx, func() {
+		if cn.HasLostState() && !errors.Is(cn.Cause(), client.ErrRetired) {
 			s.hangUp()
 		}
 	})
@@ -76,7 +77,7 @@ func (s *session) keepOwn(cn *conn) {
 // wouldEndWatch reports whether a call must keep off the client's own connection, where the transaction
 // that checks its keys would end a watch.
 func (s *session) wouldEndWatch(call *store.Call) bool {
-	return s.watching != nil && s.own[s.watching.node] == s.watching && len(call.Dependencies) > 0 && call.Spec.Group != command.GroupTransactions
+	return s.watching != nil && s.own[s.watching.Node] == s.watching && len(call.Dependencies) > 0 && call.Spec.Group != command.GroupTransactions
 }
 
 // relayInvalidation runs on a connection's goroutine.
@@ -89,33 +90,24 @@ func (s *session) relayInvalidation(push Reply) {
 // updateOwn puts the connections in the client's database and protocol, when nothing is in flight.
 func (s *session) updateOwn() {
 	for _, cn := range s.own {
-		_ = cn.setMode(s.mode) // a failure ends the connection, and with it the connection
+		_ = cn.SetMode(s.mode) // a failure ends the connection, and with it the connection
 	}
 }
 
 // releaseOwn lets the client's last commands finish.
 func (s *session) releaseOwn() {
 	for _, cn := range s.own {
-		cn.retire()
+		cn.Retire()
 	}
 	s.own, s.connect = nil, nil
 }
 
 // ownConn returns nil if the sender has no connection to the node and can get none.
-func (pl *pipeline) ownConn(n *node) *conn {
+func (pl *pipeline) ownConn(n *client.Node) *client.Conn {
 	cn := pl.own[n]
 	// While ops are on a connection that has failed, later ones must fail with them to stay in order.
-	if pl.connect != nil && (cn == nil || cn.ctx.Err() != nil && !slices.ContainsFunc(pl.routes, func(r route) bool { return r.conn == cn })) {
+	if pl.connect != nil && (cn == nil || cn.Ctx.Err() != nil && !slices.ContainsFunc(pl.routes, func(r route) bool { return r.conn == cn })) {
 		return pl.connect(n)
 	}
 	return cn
-}
-
-// hasLostState is false for a connection that ended before its handshake did, since nothing ran there.
-func (cn *conn) hasLostState() bool {
-	if cn.ctx.Err() == nil || !cn.hasState.Load() {
-		return false
-	}
-	<-cn.handshakeDone
-	return cn.peer.serverMode != ""
 }

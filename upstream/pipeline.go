@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A pipeline is one sender's ops, in order. Ops for one node take one connection, so they run in that order.
@@ -24,12 +25,12 @@ type pipeline struct {
 	routes   []route
 	bytes    int // of the requests sent since the pipeline was last empty
 
-	own map[*node]*conn
+	own map[*client.Node]*client.Conn
 	// connect is set while the client is pinned. It adds to own, or returns nil.
-	connect  func(*node) *conn
-	watching *conn
+	connect  func(*client.Node) *client.Conn
+	watching *client.Conn
 	// blockedOn holds the connection on which a client waits, for CLIENT UNBLOCK. It is nil for other senders.
-	blockedOn *atomic.Pointer[conn]
+	blockedOn *atomic.Pointer[client.Conn]
 	// failFast shortens the retries on an unhealthy node, for a sender that can do without it.
 	failFast bool
 	// retryingSince is set from the first retryable failure until the pipeline is empty.
@@ -39,15 +40,15 @@ type pipeline struct {
 }
 
 type route struct {
-	node  *node
-	mode  connMode
-	conn  *conn
-	open  *requestBatch // not yet sent
+	node  *client.Node
+	mode  client.Mode
+	conn  *client.Conn
+	open  *client.Batch // not yet sent
 	wrote bool
 }
 
 type writtenServer struct {
-	node    *node
+	node    *client.Node
 	process string
 }
 
@@ -83,8 +84,7 @@ func (pl *pipeline) dispatch(o *op) {
 		return
 	}
 	if r.open == nil {
-		r.open, _ = batchPool.Get().(*requestBatch)
-		r.open.waker, r.open.meter, r.open.blocking = pl, pl.meter, o.connKind == connBlocking
+		r.open = client.NewBatch(pl, pl.meter, o.connKind == connBlocking)
 	}
 	batch := r.open
 	if o.writes && !r.wrote {
@@ -92,27 +92,27 @@ func (pl *pipeline) dispatch(o *op) {
 		pl.noteWrite(r.node)
 	}
 	if o.stateful {
-		r.conn.hasState.Store(true)
+		r.conn.HasState.Store(true)
 	}
 	if o.caching != "" {
-		batch.add(words{"CLIENT", "CACHING", o.caching})
+		batch.Add(words{"CLIENT", "CACHING", o.caching})
 	}
 	if o.asking {
-		batch.add(words{"ASKING"})
+		batch.Add(words{"ASKING"})
 	}
 	if o.fill != nil {
 		o.fill.addTo(batch)
 	}
-	start := batch.out.Size()
-	o.batch, o.first = batch, int32(batch.want)
+	start := batch.Out.Size()
+	o.batch, o.first = batch, int32(batch.Want)
 	if o.compound != nil {
-		batch.want += o.compound.encode(r.conn, &batch.out)
+		batch.Want += o.compound.encode(r.conn, &batch.Out)
 	} else {
-		batch.addCommand(o.args)
+		batch.AddCommand(o.args)
 	}
-	o.end = int32(batch.want)
-	batch.refs++
-	pl.bytes += batch.out.Size() - start
+	o.end = int32(batch.Want)
+	batch.Refs++
+	pl.bytes += batch.Out.Size() - start
 }
 
 // routeFor returns nil, and sets the op's retry reason, if there is nowhere to send it.
@@ -125,7 +125,7 @@ func (pl *pipeline) routeFor(o *op) *route {
 		}
 		return nil
 	}
-	var cn *conn
+	var cn *client.Conn
 	connKind := o.connKind
 	if connKind == connBlocking && isForeignCommand(o.spec) {
 		connKind = connOwn
@@ -137,44 +137,44 @@ func (pl *pipeline) routeFor(o *op) *route {
 				return r
 			}
 		}
-		pl.routes = append(pl.routes, route{node: n, mode: o.mode, conn: n.sharedConn(sharedConnKey{o.mode, pl.affinity % pl.store.opts.Connections})})
+		pl.routes = append(pl.routes, route{node: n, mode: o.mode, conn: n.SharedConn(client.SharedKey{Mode: o.mode, Number: pl.affinity % pl.store.opts.Connections})})
 		return &pl.routes[len(pl.routes)-1]
 	case connOwn:
 		if cn = pl.ownConn(n); cn == nil {
-			o.retry = retryReason{kind: unsent, err: errDemoted}
+			o.retry = retryReason{kind: unsent, err: client.ErrDemoted}
 			return nil
 		}
 	case connWatching:
 		cn = pl.watching
 	case connDedicated, connBlocking:
-		cn = n.borrow(o.mode)
+		cn = n.Borrow(o.mode)
 	}
 	if i := slices.IndexFunc(pl.routes, func(r route) bool { return r.conn == cn }); i >= 0 {
 		return &pl.routes[i]
 	}
-	pl.routes = append(pl.routes, route{node: n, mode: connMode{db: -1}, conn: cn})
+	pl.routes = append(pl.routes, route{node: n, mode: client.Mode{DB: -1}, conn: cn})
 	return &pl.routes[len(pl.routes)-1]
 }
 
-func (pl *pipeline) nodeFor(o *op) (*node, error) {
+func (pl *pipeline) nodeFor(o *op) (*client.Node, error) {
 	n := o.node
 	if n == nil {
 		sh := pl.topology.serving(int(o.slot))
 		if sh == nil {
-			return nil, cmp.Or(pl.store.discovery.cause(), errConnecting)
+			return nil, cmp.Or(pl.store.discovery.Cause(), client.ErrConnecting)
 		}
 		if n = sh.primary; o.connKind == connReplica && len(sh.replicas) > 0 {
-			if replica := sh.replicas[pl.affinity%len(sh.replicas)]; replica.health.cause() == nil {
+			if replica := sh.replicas[pl.affinity%len(sh.replicas)]; replica.Health.Cause() == nil {
 				n = replica
 			}
 		}
 	}
-	if n.health.current.Load() == nil || o.connKind == connDedicated || o.connKind == connWatching {
+	if !n.Health.Failing() || o.connKind == connDedicated || o.connKind == connWatching {
 		return n, nil
 	}
 	// Commands fail at once when a node has been out of reach for longer than a failover takes.
-	if heartbeat := n.heartbeat.Load(); heartbeat != nil && !heartbeat.isEstablished() {
-		return n, n.health.causeAfter(pl.retryTimeout())
+	if heartbeat := n.Heartbeat.Load(); heartbeat != nil && !heartbeat.IsEstablished() {
+		return n, n.Health.CauseAfter(pl.retryTimeout())
 	}
 	return n, nil
 }
@@ -186,16 +186,16 @@ func (pl *pipeline) retryTimeout() time.Duration {
 	return pl.store.opts.Timeout
 }
 
-func (pl *pipeline) noteWrite(n *node) {
+func (pl *pipeline) noteWrite(n *client.Node) {
 	if !slices.ContainsFunc(pl.written, func(w writtenServer) bool { return w.node == n }) {
-		pl.written = append(pl.written, writtenServer{n, n.identity.Load().process})
+		pl.written = append(pl.written, writtenServer{n, n.Identity.Load().RunID})
 	}
 }
 
 func (pl *pipeline) flush() {
 	for i := range pl.routes {
 		if r := &pl.routes[i]; r.open != nil {
-			r.conn.send(r.open)
+			r.conn.Send(r.open)
 			r.open = nil
 		}
 	}
@@ -220,22 +220,22 @@ func (pl *pipeline) retire(n int) {
 func (pl *pipeline) releaseOp(o *op) {
 	batch := o.batch
 	if o.connKind == connBlocking && pl.blockedOn != nil {
-		pl.blockedOn.CompareAndSwap(batch.conn, nil)
+		pl.blockedOn.CompareAndSwap(batch.Conn, nil)
 	}
-	if (o.connKind == connDedicated || o.connKind == connBlocking) && batch.conn != pl.watching {
-		pl.releaseConn(batch.conn, isForeignCommand(o.spec))
+	if (o.connKind == connDedicated || o.connKind == connBlocking) && batch.Conn != pl.watching {
+		pl.releaseConn(batch.Conn, isForeignCommand(o.spec))
 	}
 	batch.End()
 }
 
 // releaseConn returns a dedicated connection to the pool, unless it is the sender's own or may hold state.
-func (pl *pipeline) releaseConn(cn *conn, mayHaveState bool) {
+func (pl *pipeline) releaseConn(cn *client.Conn, mayHaveState bool) {
 	switch {
-	case pl.own[cn.node] == cn:
+	case pl.own[cn.Node] == cn:
 	case mayHaveState:
-		cn.retire()
+		cn.Retire()
 	default:
-		cn.node.release(cn)
+		cn.Node.Release(cn)
 	}
 }
 

@@ -43,7 +43,7 @@ func (s *session) plan(call *store.Call) merger {
 	case spec == command.Scan:
 		return s.planScan(call)
 	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels || spec == command.Role:
-		r := s.rewriteOf(call, int(s.mode.db))
+		r := s.rewriteOf(call, int(s.mode.DB))
 		for _, sh := range s.topology.shards {
 			o := s.newOp(call)
 			if o.node, o.slot = sh.primary, noSlot; r != nil {
@@ -65,7 +65,7 @@ func (s *session) newOp(call *store.Call) *op {
 	case spec.Is(command.Blocking) && mayWait(call):
 		o.connKind = connBlocking
 	case interrupts(spec):
-		o.connKind, o.mode.db = connDedicated, 0 // a busy server refuses SELECT
+		o.connKind, o.mode.DB = connDedicated, 0 // a busy server refuses SELECT
 	case s.wouldEndWatch(call):
 		o.connKind = connDedicated
 	case s.tracking != nil:
@@ -86,7 +86,7 @@ func (s *session) send(call *store.Call) {
 	if s.topology.slots != nil {
 		o.slot = slotOf(call)
 	}
-	if r := s.rewriteOf(call, int(s.mode.db)); r != nil {
+	if r := s.rewriteOf(call, int(s.mode.DB)); r != nil {
 		o.compound = rewritten{r}
 	} else if !o.writes && call.Spec.FirstKey == 1 && (o.connKind == connShared || o.connKind == connOwn && s.tracking == nil) {
 		if p := s.policyOf(call.Args[1]); p != nil {

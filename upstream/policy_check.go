@@ -7,6 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A policyCheck enforces a policy on one key. It adds commands to the client's transaction: before the
@@ -103,8 +104,8 @@ if life ~= left then redis.call('PEXPIRE', KEYS[1], text) end
 return redis.call('SET', KEYS[2], record, 'PX', text)`
 
 // recordOn returns the record of a valid cache-aside copy on a connection's server, or provisionalRecord if only those are valid.
-func (check *policyCheck) recordOn(cn *conn) string {
-	<-cn.handshakeDone
+func (check *policyCheck) recordOn(cn *client.Conn) string {
+	<-cn.HandshakeDone
 	tag := check.store.copies.valid.Load().tagOn(cn, check.policy)
 	if tag == "" || check.dep.BypassCache || check.grouped && check.group.text == "" {
 		return provisionalRecord
@@ -116,7 +117,7 @@ func (check *policyCheck) limit() string {
 	return strconv.FormatInt(check.dep.Hooks.Remote.Limit.Milliseconds(), 10)
 }
 
-func (check *policyCheck) dropIfStaleRequest(cn *conn) words {
+func (check *policyCheck) dropIfStaleRequest(cn *client.Conn) words {
 	return words{"EVAL", dropIfStale, "2", check.key, check.record, check.recordOn(cn)}
 }
 
@@ -126,39 +127,39 @@ func (check *policyCheck) overlayRequest(script string) words {
 }
 
 // appendBefore appends the commands that precede the client's, and returns their number.
-func (check *policyCheck) appendBefore(cn *conn, w *resp.Writer) int {
+func (check *policyCheck) appendBefore(cn *client.Conn, w *resp.Writer) int {
 	switch {
 	case check.dep.Use == cache.Delete && isCacheAside(&check.dep):
-		check.dropIfStaleRequest(cn).appendTo(w) // so that a value that no longer counts is not counted
+		check.dropIfStaleRequest(cn).AppendTo(w) // so that a value that no longer counts is not counted
 		return 1
 	case check.dep.Use == cache.Delete && !check.dep.Hooks.Hides():
 		return 0
 	case check.dep.Use == cache.Delete:
-		evalOn(deleteCopy, check.key, check.record, check.store.copies.hiddenKey(check.keyLocation)).appendTo(w)
+		evalOn(deleteCopy, check.key, check.record, check.store.copies.hiddenKey(check.keyLocation)).AppendTo(w)
 		return 1
 	case !isCacheAside(&check.dep):
 		value := &check.dep.Load.Value
-		appendValue(append(check.overlayRequest(overlayValue), strconv.FormatInt(value.TTL.Milliseconds(), 10)), value).appendTo(w)
+		appendValue(append(check.overlayRequest(overlayValue), strconv.FormatInt(value.TTL.Milliseconds(), 10)), value).AppendTo(w)
 		return 1
 	}
-	check.dropIfStaleRequest(cn).appendTo(w)
-	words{"GETEX", check.record}.appendTo(w) // counts as a write, so a primary that has been demoted refuses it
+	check.dropIfStaleRequest(cn).AppendTo(w)
+	words{"GETEX", check.record}.AppendTo(w) // counts as a write, so a primary that has been demoted refuses it
 	if check.l1Fill == nil || check.l1Fill.fields == nil {
 		return 2
 	}
-	append(words{"EVAL"}, check.l1Fill.fields...).appendTo(w)
+	append(words{"EVAL"}, check.l1Fill.fields...).AppendTo(w)
 	return 3
 }
 
 // appendAfter appends those that follow it.
-func (check *policyCheck) appendAfter(cn *conn, w *resp.Writer) int {
+func (check *policyCheck) appendAfter(cn *client.Conn, w *resp.Writer) int {
 	switch {
 	case check.dep.Use == cache.Delete && isCacheAside(&check.dep):
-		words{"DEL", check.record}.appendTo(w)
+		words{"DEL", check.record}.AppendTo(w)
 	case check.dep.Use == cache.Delete:
-		words{"DEL", check.record, check.lease}.appendTo(w)
+		words{"DEL", check.record, check.lease}.AppendTo(w)
 	case !isCacheAside(&check.dep):
-		check.overlayRequest(restoreValue).appendTo(w)
+		check.overlayRequest(restoreValue).AppendTo(w)
 	case check.writes:
 		// The record comes first: a new generation is known only after the change that caused it.
 		record, rules := check.recordOn(cn), check.dep.Hooks.Remote
@@ -168,7 +169,7 @@ func (check *policyCheck) appendAfter(cn *conn, w *resp.Writer) int {
 		}
 		words{"EVAL", recordValue, "3", check.key, check.record, check.lease, record, check.limit(),
 			strconv.FormatFloat(share, 'f', 6, 64), strconv.FormatInt(check.store.opts.MaxLag.Milliseconds()-1, 10),
-			flag(check.dep.Amends), flag(check.dep.Renews)}.appendTo(w)
+			flag(check.dep.Amends), flag(check.dep.Renews)}.AppendTo(w)
 	default:
 		return 0
 	}
@@ -195,24 +196,24 @@ func deletesCopyOnly(dep cache.KeyDependency) bool {
 }
 
 // review takes EXEC's results and the command's own reply, and returns what the client may have.
-func (check *policyCheck) review(cn *conn, results []Reply, reply Reply) Reply {
+func (check *policyCheck) review(cn *client.Conn, results []Reply, reply Reply) Reply {
 	if check.dep.Use == cache.Delete {
 		return reply
 	}
 	checked := results[check.at]
-	if check.dep.Amends && checked.begins(":-2") {
+	if check.dep.Amends && checked.HasPrefix(":-2") {
 		return errorReply(check.dep.Hooks.Unfilled)
 	}
 	if check.writes && isCacheAside(&check.dep) {
 		check.dep.Hooks.Remote.Wrote(check.dep.Key)
 	}
 	switch nc := &check.store.near; {
-	case checked.isError():
+	case checked.IsError():
 		return errorReply(resp.Errorf("ERR the command ran, but the upstream did not let its key be checked: %s", withoutPlainCode(checked.Err())))
 	case !isCacheAside(&check.dep):
 	case checked.Int() == -2 && check.dep.Use == cache.Read:
 		check.dep.Hooks.Misses.Add(1)
-	case check.l1Fill != nil && !reply.isError():
+	case check.l1Fill != nil && !reply.IsError():
 		pttl := checked.Int()
 		if check.l1Fill.fields != nil {
 			pttl = withFieldLife(pttl, results[check.at+2])

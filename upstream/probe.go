@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // ProbeKey is among the sidecars' own keys, and holds nothing.
@@ -29,29 +31,29 @@ func (s *Store) TryQueued(requests [][]string) []error { return s.probe(requests
 func (s *Store) probe(requests [][]string, queued bool) []error {
 	refusals := make([]error, len(requests))
 	for _, sh := range s.topology.Load().shards {
-		cn := sh.primary.open(connMode{}, stateful, nil)
+		cn := sh.primary.Open(client.Mode{}, client.Stateful, nil)
 		var failure error
 		if queued {
-			failure = cn.try(words{"MULTI"})
+			failure = try(cn, words{"MULTI"})
 		}
 		for i, request := range requests {
 			if refusals[i] = cmp.Or(refusals[i], failure); refusals[i] == nil {
-				refusals[i] = cn.try(request)
+				refusals[i] = try(cn, request)
 			}
 		}
-		cn.close()
+		cn.Close()
 	}
 	return refusals
 }
 
-func (cn *conn) try(request words) error {
-	replies, err := cn.do(request)
+func try(cn *client.Conn, request words) error {
+	replies, err := cn.Do(request)
 	// In a Cluster, a redirect shows that the command was allowed.
-	if err == nil && !slices.ContainsFunc([]string{"-MOVED ", "-ASK ", "-TRYAGAIN "}, replies[0].begins) {
+	if err == nil && !slices.ContainsFunc([]string{"-MOVED ", "-ASK ", "-TRYAGAIN "}, replies[0].HasPrefix) {
 		err = replies[0].Err()
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", cn.node.addr, err)
+		return fmt.Errorf("%s: %w", cn.Node.Addr, err)
 	}
 	return nil
 }

@@ -12,14 +12,15 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // subscriptions are held by connections of the client's own, which bring only messages. The sidecar
 // confirms and counts them itself, since on a Cluster they are spread over several nodes.
 type subscriptions struct {
 	// held has, for channels, patterns and shard channels, the connections that hold each.
-	held  [3]map[string][]*conn
-	conns map[*node]*conn
+	held  [3]map[string][]*client.Conn
+	conns map[*client.Node]*client.Conn
 	// leaving is set while the client itself gives up shard channels.
 	leaving atomic.Bool
 }
@@ -41,24 +42,15 @@ func kindOf(spec *command.Spec) int {
 	return channels
 }
 
-// subscribe sends a command that answers only with pushes, unless it fails, and waits until it has run.
-func (cn *conn) subscribe(request words) (refusal Reply, err error) {
-	batch := &requestBatch{errorsAreExtra: true}
-	request.appendTo(&batch.out)
-	batch.add(connMode{resp3: true}.hello()) // the one command that is never refused
-	replies, err := cn.exchange(batch)
-	return firstError(replies), err
-}
-
 // openStateful opens a connection that holds a client's state. If it is lost, the client is disconnected,
 // as it would be without a sidecar, so that it knows that it may have missed something.
-func (s *session) openStateful(n *node, mode connMode, onPush func(Reply)) (*conn, error) {
-	cn := n.open(mode, stateful, onPush)
-	if <-cn.handshakeDone; cn.ctx.Err() != nil {
-		return nil, unreachable(cn.cause())
+func (s *session) openStateful(n *client.Node, mode client.Mode, onPush func(Reply)) (*client.Conn, error) {
+	cn := n.Open(mode, client.Stateful, onPush)
+	if <-cn.HandshakeDone; cn.Ctx.Err() != nil {
+		return nil, unreachable(cn.Cause())
 	}
-	context.AfterFunc(cn.ctx, func() {
-		if !errors.Is(cn.cause(), errClosed) {
+	context.AfterFunc(cn.Ctx, func() {
+		if !errors.Is(cn.Cause(), client.ErrClosed) {
 			s.hangUp()
 		}
 	})
@@ -66,7 +58,7 @@ func (s *session) openStateful(n *node, mode connMode, onPush func(Reply)) (*con
 }
 
 // holdersOf returns the nodes that must know of a subscription.
-func (s *session) holdersOf(kind int, name string) (nodes []*node) {
+func (s *session) holdersOf(kind int, name string) (nodes []*client.Node) {
 	switch {
 	case len(s.topology.shards) == 0:
 	case kind == shardChannels:
@@ -85,10 +77,10 @@ func (s *session) holdersOf(kind int, name string) (nodes []*node) {
 func (s *session) subscribe(call *store.Call, out *resp.Writer) error {
 	subs, kind := &s.subscriptions, kindOf(call.Spec)
 	if subs.conns == nil {
-		subs.conns, subs.held = map[*node]*conn{}, [3]map[string][]*conn{{}, {}, {}}
+		subs.conns, subs.held = map[*client.Node]*client.Conn{}, [3]map[string][]*client.Conn{{}, {}, {}}
 	}
 	defer subs.publish(s)
-	names, fresh := wordsOf(call.Args[1:]), map[string][]*conn{}
+	names, fresh := wordsOf(call.Args[1:]), map[string][]*client.Conn{}
 	requests := map[destination]words{}
 	for _, name := range names {
 		if subs.held[kind][name] != nil || fresh[name] != nil {
@@ -96,7 +88,7 @@ func (s *session) subscribe(call *store.Call, out *resp.Writer) error {
 		}
 		nodes := s.holdersOf(kind, name)
 		if nodes == nil {
-			return unreachable(s.store.discovery.cause())
+			return unreachable(s.store.discovery.Cause())
 		}
 		for _, n := range nodes {
 			cn, err := subs.connTo(s, n)
@@ -126,11 +118,11 @@ func (s *session) subscribe(call *store.Call, out *resp.Writer) error {
 
 // A destination takes the names that can go in one command.
 type destination struct {
-	conn *conn
+	conn *client.Conn
 	slot int16
 }
 
-func (s *session) destinationOf(cn *conn, kind int, name string) destination {
+func (s *session) destinationOf(cn *client.Conn, kind int, name string) destination {
 	if kind == shardChannels {
 		return destination{cn, s.slotOfKey([]byte(name))}
 	}
@@ -139,7 +131,7 @@ func (s *session) destinationOf(cn *conn, kind int, name string) destination {
 
 func sendSubscriptions(spec *command.Spec, requests map[destination]words) (failure error) {
 	for to, names := range requests {
-		refusal, err := to.conn.subscribe(append(words{spec.String()}, names...))
+		refusal, err := to.conn.Subscribe(append(words{spec.String()}, names...))
 		if err != nil {
 			err = unreachable(err)
 		}
@@ -148,9 +140,9 @@ func sendSubscriptions(spec *command.Spec, requests map[destination]words) (fail
 	return failure
 }
 
-func (subs *subscriptions) connTo(s *session, n *node) (cn *conn, err error) {
+func (subs *subscriptions) connTo(s *session, n *client.Node) (cn *client.Conn, err error) {
 	if cn = subs.conns[n]; cn == nil {
-		if cn, err = s.openStateful(n, connMode{resp3: true}, s.relayMessage); err == nil {
+		if cn, err = s.openStateful(n, client.Mode{RESP3: true}, s.relayMessage); err == nil {
 			subs.conns[n] = cn
 		}
 	}
@@ -223,7 +215,7 @@ func (subs *subscriptions) publish(s *session) {
 	c.ShardChannels.Store(int32(len(subs.held[shardChannels])))
 	if c.Subscribed.Store(c.Channels.Load()+c.Patterns.Load()+c.ShardChannels.Load() > 0); !c.Subscribed.Load() {
 		for _, cn := range subs.conns {
-			cn.close()
+			cn.Close()
 		}
 		subs.conns = nil
 		s.onEveryShard.Store(s.tracking != nil)
@@ -231,10 +223,6 @@ func (subs *subscriptions) publish(s *session) {
 }
 
 func (subs *subscriptions) close(s *session) {
-	subs.held = [3]map[string][]*conn{}
+	subs.held = [3]map[string][]*client.Conn{}
 	subs.publish(s)
-}
-
-func unreachable(cause error) error {
-	return resp.Errorf("TRYAGAIN the upstream cannot be reached: %v", cause)
 }

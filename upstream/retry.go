@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A retryReason is why an op has no reply and may have to be sent again.
@@ -48,25 +49,25 @@ func (pl *pipeline) settle(o *op) bool {
 		if o.reply = o.fill.shared(); o.reply == nil {
 			o.retry.kind = unshared
 		}
-	case int(o.end) > len(batch.ends) && batch.written:
-		o.retry = retryReason{lost, batch.err}
-	case int(o.end) > len(batch.ends):
-		o.retry = retryReason{unsent, batch.err}
-	case int(o.end) > batch.beforeFailover && o.connKind != connReplica:
+	case int(o.end) > batch.Received() && batch.Written:
+		o.retry = retryReason{lost, batch.Err}
+	case int(o.end) > batch.Received():
+		o.retry = retryReason{unsent, batch.Err}
+	case int(o.end) > batch.BeforeFailover && o.connKind != connReplica:
 		// A demoted primary's writes are lost, so only its refusals can be believed.
-		if !slices.ContainsFunc(batch.replies(int(o.first), int(o.end)), func(r Reply) bool { return pl.isRetryable(o, r) }) {
-			o.retry = retryReason{lost, errDemoted}
+		if !slices.ContainsFunc(batch.Replies(int(o.first), int(o.end)), func(r Reply) bool { return pl.isRetryable(o, r) }) {
+			o.retry = retryReason{lost, client.ErrDemoted}
 		}
 	case o.compound == nil:
-		if reply := batch.reply(int(o.first)); reply[0] != '-' || !pl.isRetryable(o, reply) {
+		if reply := batch.Reply(int(o.first)); reply[0] != '-' || !pl.isRetryable(o, reply) {
 			o.reply = reply
 		}
 	default:
-		replies := batch.replies(int(o.first), int(o.end))
+		replies := batch.Replies(int(o.first), int(o.end))
 		if slices.ContainsFunc(replies, func(r Reply) bool { return pl.isRetryable(o, r) }) {
 			break
 		}
-		if reply := o.compound.decode(batch.conn, replies); reply.isError() && o.wantsRetry() {
+		if reply := o.compound.decode(batch.Conn, replies); reply.IsError() && o.wantsRetry() {
 			o.retry = retryReason{refused, reply.Err()}
 		} else {
 			o.reply = reply
@@ -76,26 +77,26 @@ func (pl *pipeline) settle(o *op) bool {
 }
 
 func (pl *pipeline) isRetryable(o *op, reply Reply) bool {
-	n := o.batch.conn.node
-	switch moved := reply.begins("-MOVED "); {
-	case pl.topology.slots != nil && (moved || reply.begins("-ASK ")):
+	n := o.batch.Conn.Node
+	switch moved := reply.HasPrefix("-MOVED "); {
+	case pl.topology.slots != nil && (moved || reply.HasPrefix("-ASK ")):
 		fields := strings.Fields(reply.Text())
 		colon := strings.LastIndexByte(fields[len(fields)-1], ':')
 		slot, err := strconv.ParseUint(fields[min(1, len(fields)-1)], 10, 14)
 		if len(fields) != 3 || colon < 0 || err != nil {
 			return false
 		}
-		n.counts.redirects.Add(1)
-		o.node, o.asking = pl.store.nodeAt(n.resolve(fields[2][:colon], fields[2][colon+1:])), !moved
-		if o.retry = (retryReason{redirected, reply.Err()}); o.node.demoted.Load() {
+		n.Counts.Redirects.Add(1)
+		o.node, o.asking = pl.store.nodeAt(n.Resolve(fields[2][:colon], fields[2][colon+1:])), !moved
+		if o.retry = (retryReason{redirected, reply.Err()}); o.node.Demoted.Load() {
 			o.node, o.retry = n, retryReason{refused, errMoving} // until a topology refresh shows which of them is right
 			pl.store.wantRefresh.Wake()
 		} else if moved {
 			pl.store.applyMoved(int(slot), o.node)
 		}
-	case slices.ContainsFunc(transientErrors, reply.begins):
-		if reply.begins("-READONLY") && o.batch.conn.isOpen() {
-			n.reconnect(nil) // the name may lead to the new primary by now
+	case slices.ContainsFunc(transientErrors, reply.HasPrefix):
+		if reply.HasPrefix("-READONLY") && o.batch.Conn.IsOpen() {
+			n.Reconnect(nil) // the name may lead to the new primary by now
 		}
 		o.retry = retryReason{refused, reply.Err()}
 		pl.store.wantRefresh.Wake()
@@ -106,7 +107,7 @@ func (pl *pipeline) isRetryable(o *op, reply Reply) bool {
 }
 
 // applyMoved updates one slot after a MOVED redirect, and asks for a topology refresh.
-func (s *Store) applyMoved(slot int, to *node) {
+func (s *Store) applyMoved(slot int, to *client.Node) {
 	s.wantRefresh.Wake()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -134,7 +135,7 @@ func (pl *pipeline) retry() (again bool) {
 	pl.failUnretryable(ops)
 	rereadBehindWrites(ops)
 	if slices.ContainsFunc(ops, func(o op) bool { return o.retry.kind == refused || o.retry.kind == unsent || o.redirects > 2 }) {
-		syncx.Sleep(pl.store.ctx, min(max(time.Since(pl.retryingSince)/2, time.Millisecond), redialAfter))
+		syncx.Sleep(pl.store.ctx, min(max(time.Since(pl.retryingSince)/2, time.Millisecond), client.RedialAfter))
 	}
 	pl.reroute()
 	for i := range ops {
@@ -167,7 +168,7 @@ func (pl *pipeline) failUnretryable(ops []op) {
 		// No write to its key was sent behind a read that was shared.
 		if o.reply == nil && o.retry.kind != unshared && (!pl.mayRetry(o) || later.overlaps(o)) {
 			if o.reply = o.failure(); o.batch != nil {
-				o.batch.conn.node.counts.failures.Add(1)
+				o.batch.Conn.Node.Counts.Failures.Add(1)
 			}
 			pl.store.failures.Add(1)
 		}
@@ -193,7 +194,7 @@ func rereadBehindWrites(ops []op) {
 func (pl *pipeline) mayRetry(o *op) bool {
 	kind := o.retry.kind
 	switch {
-	case o.connKind == connWatching || pl.store.ctx.Err() != nil || o.batch != nil && o.batch.overLimit || o.refusedDatabase() != nil:
+	case o.connKind == connWatching || pl.store.ctx.Err() != nil || o.batch != nil && o.batch.OverLimit || o.refusedDatabase() != nil:
 		return false
 	case kind == redirected:
 		return o.redirects < maxRedirects
@@ -202,9 +203,9 @@ func (pl *pipeline) mayRetry(o *op) bool {
 	case time.Since(pl.retryingSince) >= pl.retryTimeout():
 		return false
 	case o.batch != nil:
-		return o.batch.conn.node.health.causeAfter(pl.retryTimeout()) == nil
+		return o.batch.Conn.Node.Health.CauseAfter(pl.retryTimeout()) == nil
 	case len(pl.topology.shards) == 0:
-		return pl.store.discovery.causeAfter(pl.retryTimeout()) == nil
+		return pl.store.discovery.CauseAfter(pl.retryTimeout()) == nil
 	}
 	return len(pl.store.topology.Load().shards) > 0 && pl.store.topology.Load() != pl.topology
 }
@@ -223,12 +224,6 @@ func (o *op) failure() Reply {
 	default:
 		return errorReply(unreachable(s.err))
 	}
-}
-
-func nullArray(mode connMode) Reply {
-	w := resp.Writer{RESP3: mode.resp3}
-	w.NullArray()
-	return w.Buf
 }
 
 // A keySet holds what some ops touch.

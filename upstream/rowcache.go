@@ -15,6 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A copy of a row is an ordinary value under its own key. What makes it a copy is a record, in
@@ -106,8 +107,8 @@ func (s *Store) SetValidGenerations(next *ValidGenerations) {
 }
 
 // tagOn returns the tag of a policy's valid copies on a connection's server, or "" if none is valid there.
-func (valid *ValidGenerations) tagOn(cn *conn, policy cache.PolicyID) string {
-	generation, shard := valid.Policies[policy].Token, valid.Shards[cn.peer.history]
+func (valid *ValidGenerations) tagOn(cn *client.Conn, policy cache.PolicyID) string {
+	generation, shard := valid.Policies[policy].Token, valid.Shards[cn.Peer.ReplID]
 	if generation == 0 || shard == 0 {
 		return ""
 	}
@@ -229,9 +230,9 @@ func (s *Store) groupTokens(lives map[uint64]time.Duration) map[uint64]groupToke
 	valid := s.copies.valid.Load()
 	for i, group := range order {
 		// The token is bound to its shard's, or a failover there could bring back one that was dropped.
-		if reply, cn := pl.ops[i].reply, pl.connOf(i); !reply.isError() && len(reply.Bytes()) == tokenDigits && valid.Shards[cn.peer.history] != 0 {
+		if reply, cn := pl.ops[i].reply, pl.connOf(i); !reply.IsError() && len(reply.Bytes()) == tokenDigits && valid.Shards[cn.Peer.ReplID] != 0 {
 			text := reply.Bytes()
-			tokens[group] = groupToken{string(text[:1]) + hexToken(parseToken(text[1:]) ^ valid.Shards[cn.peer.history])[1:], tokens[group].mark}
+			tokens[group] = groupToken{string(text[:1]) + hexToken(parseToken(text[1:]) ^ valid.Shards[cn.Peer.ReplID])[1:], tokens[group].mark}
 		}
 	}
 	return tokens

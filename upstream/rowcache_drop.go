@@ -12,6 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // Drops is a set of keys and groups to invalidate.
@@ -38,10 +39,10 @@ func (out *Outcome) note(pl *pipeline) {
 	for i, o := range pl.ops {
 		switch err := o.reply.Err(); {
 		case err == nil:
-			out.Reached[pl.connOf(i).peer.history] = true
+			out.Reached[pl.connOf(i).Peer.ReplID] = true
 		case o.lacksDatabase(): // so there is nothing to drop
 		case o.refusedDatabase() != nil:
-			out.Forbidden[int(o.mode.db)], out.Err = true, cmp.Or(out.Err, err)
+			out.Forbidden[int(o.mode.DB)], out.Err = true, cmp.Or(out.Err, err)
 		default:
 			out.Missed, out.Err = append(out.Missed, int(o.slot)), cmp.Or(out.Err, err)
 		}
@@ -77,7 +78,7 @@ func (s *Store) Apply(d Drops) Outcome {
 	out.note(records)
 	var recorded []keyLocation
 	for i, loc := range locs {
-		if records.ops[i].reply.begins(":1") {
+		if records.ops[i].reply.HasPrefix(":1") {
 			recorded = append(recorded, loc)
 		}
 	}
@@ -104,11 +105,11 @@ func (s *Store) discard(locs []keyLocation, out *Outcome) {
 	together.run()
 	var left []keyLocation
 	for i, loc := range locs {
-		if together.ops[i].reply.isError() {
+		if together.ops[i].reply.IsError() {
 			left = append(left, loc)
 			records.addRequest(loc.db, loc.slot, evalOn(takeRecord, loc.record)...)
 		} else {
-			out.Reached[together.connOf(i).peer.history] = true
+			out.Reached[together.connOf(i).Peer.ReplID] = true
 		}
 	}
 	records.run()
@@ -169,7 +170,7 @@ func (s *Store) Sweep(ctx context.Context, db int, current func() *ValidGenerati
 		pl, valid := s.internalPipeline(), current()
 		for _, key := range keys {
 			loc := s.copies.locateKey(key)
-			pl.addInternal(db, loc.slot, &internalRequest{compose: func(cn *conn) []words {
+			pl.addInternal(db, loc.slot, &internalRequest{compose: func(cn *client.Conn) []words {
 				return []words{{"EVAL", removeStale, "2", loc.key, loc.record, valid.tagOn(cn, key.Policy)}}
 			}})
 		}
@@ -221,13 +222,13 @@ func (s *Store) Layout() (Layout, error) {
 		layout.Swaps = *swaps
 	}
 	for _, sh := range layout.topology.shards {
-		id := *sh.primary.identity.Load()
-		if !id.primary {
-			id.history = ""
-		} else if id.history == "" {
+		id := *sh.primary.Identity.Load()
+		if !id.Primary {
+			id.ReplID = ""
+		} else if id.ReplID == "" {
 			err = errNoHistory
 		}
-		layout.Histories = append(layout.Histories, id.history)
+		layout.Histories = append(layout.Histories, id.ReplID)
 	}
 	return layout, err
 }
@@ -263,10 +264,10 @@ func (s *Store) Eval(script, key string, args ...string) (reply Reply, history s
 	o := pl.add()
 	o.compound, o.slot, o.writes = &internalRequest{requests: []words{append(words{"EVAL", script, "1", key}, args...)}}, int16(Slot([]byte(key))), true
 	pl.dispatch(o)
-	if pl.run(); o.reply.isError() {
+	if pl.run(); o.reply.IsError() {
 		return nil, "", o.reply.Err()
 	}
-	return o.reply, pl.connOf(0).peer.history, nil
+	return o.reply, pl.connOf(0).Peer.ReplID, nil
 }
 
 // Listen has a listener woken when any sidecar of the fleet gives a notice. A notice may be lost.
@@ -280,6 +281,6 @@ func (s *Store) Listen(notice string, listener syncx.Waker) {
 func (s *Store) Notify(notice string) {
 	key := s.copies.prefix + string(noticeKey) + notice
 	if sh := s.topology.Load().serving(Slot([]byte(key))); sh != nil {
-		sh.primary.sharedConn(sharedConnKey{}).sendNoReply(words{"SET", key, "", "EX", "60"})
+		sh.primary.SharedConn(client.SharedKey{}).SendNoReply(words{"SET", key, "", "EX", "60"})
 	}
 }

@@ -65,7 +65,7 @@ func (s *Store) WalkForeign(ctx context.Context, db int, wanted func(key []byte)
 		}
 		pl.run()
 		for i, key := range waiting {
-			if pl.ops[i].reply.begins(":1") {
+			if pl.ops[i].reply.HasPrefix(":1") {
 				visit(unsafex.Bytes(key))
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 const (
@@ -80,7 +81,7 @@ func (s *Store) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, 
 		if replace {
 			request = evalOn(replaceCopy, loc.record, loc.lease, loc.key)
 		}
-		pl.addInternal(loc.db, loc.slot, &internalRequest{compose: func(cn *conn) []words {
+		pl.addInternal(loc.db, loc.slot, &internalRequest{compose: func(cn *client.Conn) []words {
 			tag := cs.valid.Load().tagOn(cn, key.Policy)
 			if tag == "" || group == "" {
 				return []words{{"PING"}}
@@ -98,7 +99,7 @@ func (s *Store) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, 
 			} else if life-time.Duration(held[1].Int())*time.Millisecond < leaseWaitTimeout {
 				lease.RemoteLoad = s.awaitLease(locs[i].lease, marks[i])
 			}
-		} else if reply.begins(":0") {
+		} else if reply.HasPrefix(":0") {
 			recorded = append(recorded, lease)
 		}
 	}
@@ -191,8 +192,8 @@ func (s *Store) Fill(_ context.Context, fills []cache.Fill) ([]bool, error) {
 	pl.run()
 	stored := make([]bool, len(fills))
 	for i := range fills {
-		beside := pl.ops[i].reply.begins(":2")
-		stored[i] = beside || pl.ops[i].reply.begins(":1")
+		beside := pl.ops[i].reply.HasPrefix(":2")
+		stored[i] = beside || pl.ops[i].reply.HasPrefix(":1")
 		// Under a contested key it is most likely the other policy's copy.
 		fills[i].Displaced = beside && !valid.Policies[fills[i].Lease.Key.Policy].Overlapping
 	}

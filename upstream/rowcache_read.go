@@ -10,6 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A loaded copy's record is its tag, its group and that group's token (zeros for none), its kind
@@ -88,7 +89,7 @@ func (s *Store) fetch(locs []keyLocation) []fetched {
 // read takes the record, its PTTL and the value, and reports whether they make a copy.
 func (f *fetched) read(results []Reply, tag string) bool {
 	record, stored := results[0].Bytes(), results[2]
-	if results[0].isError() || len(record) < valueAt || string(record[:tokenDigits]) != tag {
+	if results[0].IsError() || len(record) < valueAt || string(record[:tokenDigits]) != tag {
 		return false
 	}
 	value := cache.Value{TTL: time.Duration(max(results[1].Int(), 1)) * time.Millisecond}
@@ -98,9 +99,9 @@ func (f *fetched) read(results []Reply, tag string) bool {
 	switch {
 	case record[kindAt] == negativeKind:
 		f.Null = true
-	case stored.token().Kind == '$':
+	case stored.Token().Kind == '$':
 		value.Type, value.Text = cache.String, stored.Bytes()
-	case stored.token().Children > 0 && stored.token().Children%2 == 0:
+	case stored.Token().Children > 0 && stored.Token().Children%2 == 0:
 		value.Type = cache.Hash
 		for _, item := range stored.Items() {
 			value.Fields = append(value.Fields, item.Bytes())
@@ -185,7 +186,7 @@ func (s *Store) scan(ctx context.Context, db int, glob string, visit func(names 
 		for cursor := ""; cursor != "0"; {
 			reply := s.askOne(db, sh.slot, words{"SCAN", max(cursor, "0"), "MATCH", glob, "COUNT", "1000"})
 			page := reply.Items()
-			if LacksDatabase(reply.Err()) {
+			if client.LacksDatabase(reply.Err()) {
 				break
 			} else if len(page) != 2 {
 				return unreachable(reply.Err())

@@ -18,7 +18,7 @@ const layoutChecksums = 1 << 12
 func (t *topology) checksum() uint64 {
 	var layout []byte
 	for _, sh := range t.shards {
-		layout = append(append(layout, sh.primary.addr...), sh.primary.identity.Load().process...)
+		layout = append(append(layout, sh.primary.Addr...), sh.primary.Identity.Load().RunID...)
 	}
 	for slot := 1; slot < slotCount; slot++ {
 		if t.slots[slot] != t.slots[slot-1] {

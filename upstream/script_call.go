@@ -8,6 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 const scriptMissing = "-NOSCRIPT No matching"
@@ -32,7 +33,7 @@ type scriptCall struct {
 
 type sentScript struct {
 	digest string
-	conn   *conn
+	conn   *client.Conn
 }
 
 func newScriptCall(call *store.Call, sc *script, context scriptContext, byDigest bool) rewrite {
@@ -68,9 +69,9 @@ func declaredKeys(rest [][]byte) (keys [][]byte, sound bool) {
 	return rest[1:][:n], true
 }
 
-func (c *scriptCall) holderOn(cn *conn) holder { return holder{cn.node.addr, c.digest} }
+func (c *scriptCall) holderOn(cn *client.Conn) holder { return holder{cn.Node.Addr, c.digest} }
 
-func (c *scriptCall) request(cn *conn) [][]byte {
+func (c *scriptCall) request(cn *client.Conn) [][]byte {
 	guard, name, text := c.guard(), "EVAL", c.script.source
 	if c.byDigest = (c.byDigest || c.isRepeatOn(cn)) && c.store.scripts.cache.isHeld(c.script, c.holderOn(cn)); c.byDigest {
 		name, text = "EVALSHA", c.digest
@@ -88,7 +89,7 @@ func (c *scriptCall) request(cn *conn) [][]byte {
 }
 
 // isRepeatOn reports whether the source has just gone over a connection. If not, it notes that it does now.
-func (c *scriptCall) isRepeatOn(cn *conn) bool {
+func (c *scriptCall) isRepeatOn(cn *client.Conn) bool {
 	const mostNoted = 64
 	if c.sentScripts == nil || c.missed {
 		return false
@@ -102,19 +103,19 @@ func (c *scriptCall) isRepeatOn(cn *conn) bool {
 	return false
 }
 
-func (c *scriptCall) review(cn *conn, reply Reply) Reply {
+func (c *scriptCall) review(cn *client.Conn, reply Reply) Reply {
 	cache, brought := &c.store.scripts.cache, c.spec == command.Eval || c.spec == command.EvalRO
-	c.missed = brought && c.byDigest && (reply.begins(scriptMissing) || reply.begins("-NOPERM") && bytes.Contains(reply, []byte("'evalsha")))
+	c.missed = brought && c.byDigest && (reply.HasPrefix(scriptMissing) || reply.HasPrefix("-NOPERM") && bytes.Contains(reply, []byte("'evalsha")))
 	switch {
 	case c.missed:
 		c.byDigest = false
-	case !reply.isError() && brought && !c.byDigest:
+	case !reply.IsError() && brought && !c.byDigest:
 		cache.setHeld(cache.add(unsafex.Bytes(c.script.source), false), c.holderOn(cn), true)
-	case !reply.isError():
+	case !reply.IsError():
 		cache.setHeld(c.script, c.holderOn(cn), true)
-	case reply.begins(scriptMissing):
+	case reply.HasPrefix(scriptMissing):
 		cache.removeMissing(c.script, c.arrivals)
-	case reply.begins("-ERR Error compiling"):
+	case reply.HasPrefix("-ERR Error compiling"):
 		cache.remove(c.script)
 	case c.rules != nil:
 		return replaceInError(reply, c.digest, c.script.digest)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A scriptLoad loads a script as it is, for the upstream's other clients, and then with its guard.
@@ -15,11 +16,11 @@ type scriptLoad struct {
 	shared bool
 }
 
-func (c *scriptLoad) request(*conn) [][]byte { return c.args }
+func (c *scriptLoad) request(*client.Conn) [][]byte { return c.args }
 
-func (c *scriptLoad) review(cn *conn, reply Reply) Reply {
+func (c *scriptLoad) review(cn *client.Conn, reply Reply) Reply {
 	store, held := c.store, true
-	if reply.isError() {
+	if reply.IsError() {
 		store.scripts.cache.remove(c.script)
 		return reply
 	}
@@ -28,11 +29,11 @@ func (c *scriptLoad) review(cn *conn, reply Reply) Reply {
 		if err != nil {
 			return errorReply(err)
 		}
-		replies, err := cn.do(words{"SCRIPT", "LOAD", guarded})
-		held = err == nil && !replies[0].isError()
+		replies, err := cn.Do(words{"SCRIPT", "LOAD", guarded})
+		held = err == nil && !replies[0].IsError()
 	}
 	c.script = store.scripts.cache.add(c.args[2], true) // another client's NOSCRIPT may have removed it meanwhile
-	store.scripts.cache.setHeld(c.script, holder{cn.node.addr, c.script.digestWith(c.guard)}, held)
+	store.scripts.cache.setHeld(c.script, holder{cn.Node.Addr, c.script.digestWith(c.guard)}, held)
 	if c.guard != nil && !c.shared {
 		store.shareSource(c.script)
 		c.shared = true
@@ -61,9 +62,9 @@ func (s *session) newScriptQuery(args [][]byte, guard *scriptGuard) rewrite {
 	return q
 }
 
-func (q *scriptQuery) request(*conn) [][]byte { return q.args }
+func (q *scriptQuery) request(*client.Conn) [][]byte { return q.args }
 
-func (q *scriptQuery) review(cn *conn, reply Reply) Reply {
+func (q *scriptQuery) review(cn *client.Conn, reply Reply) Reply {
 	answers := reply.Items()
 	if len(answers) != len(q.scripts) {
 		return reply
@@ -73,7 +74,7 @@ func (q *scriptQuery) review(cn *conn, reply Reply) Reply {
 	for i, sc := range q.scripts {
 		exists := answers[i].Int() == 1
 		if sc != nil {
-			exists = q.cache.setHeld(sc, holder{cn.node.addr, sc.digestWith(q.guard)}, exists)
+			exists = q.cache.setHeld(sc, holder{cn.Node.Addr, sc.digestWith(q.guard)}, exists)
 		}
 		w.Flag(exists)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // SetCoverage gives the Store the source of the policies that it enforces in scripts. It comes before the first client.
@@ -173,7 +174,7 @@ func (c *scriptContext) guard() *scriptGuard {
 }
 
 // appendArgs appends a guard's arguments for the server that a connection has reached.
-func (c *scriptContext) appendArgs(args [][]byte, cn *conn, guardHasRules bool) [][]byte {
+func (c *scriptContext) appendArgs(args [][]byte, cn *client.Conn, guardHasRules bool) [][]byte {
 	var covers []coverage.Entry
 	if c.rules.covered != nil {
 		covers = c.rules.covered.Covers
@@ -196,7 +197,7 @@ func (c *scriptContext) appendArgs(args [][]byte, cn *conn, guardHasRules bool) 
 	text = append(text, `0],"tags":{"":""`...)
 	for i := range covers {
 		if cover := &covers[i]; cover.Hooks != nil && cover.Hooks.Written != nil && !cover.BypassCache {
-			<-cn.handshakeDone
+			<-cn.HandshakeDone
 			if tag := c.store.copies.valid.Load().tagOn(cn, cover.ID); tag != "" {
 				text = append(text, `,"`+policyText(cover.ID)+`":"`+tag+`"`...)
 			}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A guardedSort runs a SORT whose patterns may lead to a policy's keys as a script, whose guard judges each key that they make.
@@ -21,8 +22,8 @@ func newGuardedSort(call *store.Call, context scriptContext) rewrite {
 	return &guardedSort{context, call.Args}
 }
 
-func (c *guardedSort) request(cn *conn) [][]byte {
+func (c *guardedSort) request(cn *client.Conn) [][]byte {
 	return c.appendArgs(slices.Concat([][]byte{[]byte("EVAL"), sortScript, {'0' + byte(len(c.keys))}}, c.keys, c.args), cn, false)
 }
 
-func (*guardedSort) review(_ *conn, reply Reply) Reply { return reply }
+func (*guardedSort) review(_ *client.Conn, reply Reply) Reply { return reply }

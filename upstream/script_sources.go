@@ -8,6 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A script can be guarded only from its source. One that this sidecar's clients have not sent is looked for in the upstream.
@@ -37,7 +38,7 @@ func (s *session) findScript(name []byte, guarded bool) (sc *script, exists bool
 	s.flush()
 	digest := strings.ToLower(string(name))
 	slot := Slot([]byte(sourcePrefix + digest))
-	if store.askOne(0, slot, words{"SCRIPT", "EXISTS", digest}).begins("*1\r\n:0") {
+	if store.askOne(0, slot, words{"SCRIPT", "EXISTS", digest}).HasPrefix("*1\r\n:0") {
 		return nil, false
 	}
 	// Only Valkey has SCRIPT SHOW.
@@ -55,8 +56,8 @@ type unseenScript struct {
 	exists bool // in the upstream
 }
 
-func (c *unseenScript) request(*conn) [][]byte {
+func (c *unseenScript) request(*client.Conn) [][]byte {
 	return slices.Concat(c.args[:1], [][]byte{bytes.Repeat([]byte("0"), digestSize)}, c.args[2:])
 }
 
-func (*unseenScript) review(_ *conn, reply Reply) Reply { return reply }
+func (*unseenScript) review(_ *client.Conn, reply Reply) Reply { return reply }

@@ -16,6 +16,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // mapInLua evaluates an expression for each key, with script_keys.lua in scope and the first argument decoded.
@@ -23,7 +24,7 @@ func mapInLua(t *testing.T, c *resptest.Client, expression, first string, keys [
 	t.Helper()
 	var w resp.Writer
 	source := keysLua + "local first, results = cjson.decode(ARGV[1]), {} for i = 2, #ARGV do local key = ARGV[i] results[i - 1] = " + expression + " end return results"
-	append(words{"EVAL", source, "0", first}, keys...).appendTo(&w)
+	append(words{"EVAL", source, "0", first}, keys...).AppendTo(&w)
 	c.SendRaw(string(w.Buf))
 	reply := Reply(c.ReadRaw())
 	if len(reply.Items()) != len(keys) {
@@ -148,7 +149,7 @@ func TestScriptCacheIsBounded(t *testing.T) {
 }
 
 func TestLateNoScriptKeepsWhatWasLoadedSince(t *testing.T) {
-	s, cn := new(Store), &conn{node: new(node)}
+	s, cn := new(Store), &client.Conn{Node: new(client.Node)}
 	cache, source, noScript := &s.scripts.cache, []byte("return 1"), Reply("-NOSCRIPT No matching script.\r\n")
 	sc := cache.add(source, true)
 	begin := func() rewrite {

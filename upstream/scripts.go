@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 type scriptState struct {
@@ -43,7 +44,7 @@ func (s *session) rewriteOf(call *store.Call, db int) rewrite {
 	case command.ScriptExists:
 		return s.newScriptQuery(args, context.guard())
 	case command.ScriptFlush:
-		return &replyHook{args, func(_ *conn, reply Reply) Reply {
+		return &replyHook{args, func(_ *client.Conn, reply Reply) Reply {
 			store.scripts.cache.clear()
 			return reply
 		}}
@@ -61,7 +62,7 @@ func (s *session) rewriteOf(call *store.Call, db int) rewrite {
 
 // rewriteQueued gives the commands that a transaction relays their rewrites, or says why it cannot run.
 func (s *session) rewriteQueued(queued []store.Call, relayed []multiCommand, away bool) error {
-	db, changed := int(s.mode.db), false
+	db, changed := int(s.mode.DB), false
 	for i := range queued {
 		call := &queued[i]
 		if s.runsInSidecar(call) || away && isAboutSubscribers(call.Spec) {

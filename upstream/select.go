@@ -3,6 +3,7 @@ package upstream
 import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // selectDB has the upstream validate the number. Later commands use the connections that are in that database.
@@ -12,15 +13,15 @@ func (s *session) selectDB(call *store.Call, out *resp.Writer) error {
 	db, valid := resp.ParseInt(call.Args[1])
 	_, known := s.store.databases.Load(db)
 	if o.compound = (&internalRequest{requests: []words{wordsOf(call.Args)}}); valid && known {
-		o.mode = connMode{int32(db), s.mode.resp3}
+		o.mode = client.Mode{DB: int32(db), RESP3: s.mode.RESP3}
 	} else {
 		o.connKind = connDedicated // the upstream's user may be allowed into a database and not back
 	}
-	if reply := s.runAlone(o); reply.isError() {
+	if reply := s.runAlone(o); reply.IsError() {
 		return reply.Err()
 	}
 	if o.connKind == connDedicated {
-		o.batch.conn.retire()
+		o.batch.Conn.Retire()
 		s.store.databases.Store(db, true)
 	}
 	s.useDatabase(call.Args[1])
@@ -45,9 +46,9 @@ func (s *session) checkQueuedSelect(call *store.Call) error {
 	o.compound, o.connKind = &internalRequest{requests: []words{wordsOf(call.Args)}}, connDedicated
 	pl.dispatch(o)
 	if pl.run(); o.batch != nil {
-		o.batch.conn.retire()
+		o.batch.Conn.Retire()
 	}
-	if !o.reply.isError() {
+	if !o.reply.IsError() {
 		s.store.databases.Store(db, true)
 	}
 	return o.reply.Err()
@@ -55,6 +56,6 @@ func (s *session) checkQueuedSelect(call *store.Call) error {
 
 func (s *session) useDatabase(number []byte) {
 	db, _ := resp.ParseInt(number)
-	s.mode.db = int32(db)
+	s.mode.DB = int32(db)
 	s.client.DB.Store(int32(db))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // sentinelTimeout is how long the other Sentinels are waited for once one has answered.
@@ -20,10 +21,10 @@ type sentinelReply struct {
 }
 
 // askSentinels believes the one that has seen the latest failover, since another may be cut off.
-func (s *Store) askSentinels(sentinels []*node) error {
+func (s *Store) askSentinels(sentinels []*client.Node) error {
 	answers := make(chan sentinelReply, len(sentinels))
 	for _, n := range sentinels {
-		go func() { answers <- n.askForPrimary(s.opts.Endpoint.Service) }()
+		go func() { answers <- askForPrimary(n, s.opts.Endpoint.Service) }()
 	}
 	var best sentinelReply
 	var enough <-chan time.Time
@@ -43,7 +44,7 @@ func (s *Store) askSentinels(sentinels []*node) error {
 	if best.err != nil {
 		return best.err
 	}
-	if shards := s.topology.Load().shards; best.epoch < s.sentinelEpoch && shards[0].primary.health.cause() == nil {
+	if shards := s.topology.Load().shards; best.epoch < s.sentinelEpoch && shards[0].primary.Health.Cause() == nil {
 		return nil
 	}
 	s.sentinelEpoch = best.epoch
@@ -51,30 +52,30 @@ func (s *Store) askSentinels(sentinels []*node) error {
 	return nil
 }
 
-func (n *node) askForPrimary(service string) sentinelReply {
+func askForPrimary(n *client.Node, service string) sentinelReply {
 	// During a failover only the first of these names the new primary.
-	replies, err := n.sharedConn(sharedConnKey{}).do(words{"SENTINEL", "get-master-addr-by-name", service}, words{"SENTINEL", "master", service})
+	replies, err := n.SharedConn(client.SharedKey{}).Do(words{"SENTINEL", "get-master-addr-by-name", service}, words{"SENTINEL", "master", service})
 	if err == nil && replies[0].IsNull() {
 		err = fmt.Errorf("it knows no primary named %q", service)
-	} else if err = cmp.Or(err, firstError(replies).Err()); err == nil {
+	} else if err = cmp.Or(err, client.FirstError(replies).Err()); err == nil {
 		if addr := replies[0].Items(); len(addr) == 2 {
-			return sentinelReply{addr: net.JoinHostPort(addr[0].Text(), addr[1].Text()), epoch: replies[1].field("config-epoch").Int()}
+			return sentinelReply{addr: net.JoinHostPort(addr[0].Text(), addr[1].Text()), epoch: replies[1].Field("config-epoch").Int()}
 		}
-		err = errMalformed
+		err = client.ErrMalformed
 	}
-	return sentinelReply{err: fmt.Errorf("the Sentinel at %s: %w", n.addr, err)}
+	return sentinelReply{err: fmt.Errorf("the Sentinel at %s: %w", n.Addr, err)}
 }
 
 // listenToSentinel refreshes the topology as soon as a Sentinel announces a failover. Until the old
 // primary learns of it too, it accepts writes that will be lost.
 func (s *Store) listenToSentinel(addr string) {
-	n := s.newNode(addr, s.opts.Endpoint.SentinelLogin)
+	n := client.NewNode(s.ctx, &s.nodeOpts, addr, s.opts.Endpoint.SentinelLogin)
 	for ok := true; ok; ok = syncx.Sleep(s.ctx, time.Second) {
-		cn := n.open(connMode{resp3: true}, stateless, func(Reply) { s.wantRefresh.Wake() })
-		_, err := cn.subscribe(words{"SUBSCRIBE", "+promoted-slave", "+switch-master"})
-		for err == nil && syncx.Sleep(cn.ctx, s.opts.Timeout) {
-			_, err = cn.do(words{"PING"})
+		cn := n.Open(client.Mode{RESP3: true}, client.Stateless, func(Reply) { s.wantRefresh.Wake() })
+		_, err := cn.Subscribe(words{"SUBSCRIBE", "+promoted-slave", "+switch-master"})
+		for err == nil && syncx.Sleep(cn.Ctx, s.opts.Timeout) {
+			_, err = cn.Do(words{"PING"})
 		}
-		cn.close()
+		cn.Close()
 	}
 }

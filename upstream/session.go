@@ -7,6 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 type session struct {
 	pipeline
 	client *store.Client
-	mode   connMode
+	mode   client.Mode
 	// sent counts the calls that have ops: the first so many of those that Do is given next.
 	sent int
 	// barrier is set while the last of them must finish before another starts.
@@ -48,12 +49,12 @@ type session struct {
 }
 
 // Open starts a client's session, in database 0.
-func (s *Store) Open(client *store.Client) store.Conn {
-	c := &session{pipeline: s.newPipeline(client.Host), client: client, replyBytes: initialReplyBytes}
-	c.meter, c.blockedOn = client.Meter, new(atomic.Pointer[conn])
+func (s *Store) Open(owner *store.Client) store.Conn {
+	c := &session{pipeline: s.newPipeline(owner.Host), client: owner, replyBytes: initialReplyBytes}
+	c.meter, c.blockedOn = owner.Meter, new(atomic.Pointer[client.Conn])
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sessions[client.ID] = c
+	s.sessions[owner.ID] = c
 	return c
 }
 
@@ -69,7 +70,7 @@ func (s *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store
 	if s.sent > 0 && calls[0].Abort != nil {
 		s.interrupt(calls[0].Abort)
 	}
-	s.mode, s.now, s.groups, s.sentScripts = connMode{s.client.DB.Load(), out.RESP3}, 0, nil, nil
+	s.mode, s.now, s.groups, s.sentScripts = client.Mode{DB: s.client.DB.Load(), RESP3: out.RESP3}, 0, nil, nil
 	done, stop = s.advance(calls, out)
 	s.flush()
 	s.publishCounts()
@@ -113,7 +114,7 @@ func (s *session) advance(calls []store.Call, out *resp.Writer) (done int, stop 
 
 func (s *session) waitingStop() store.Stop {
 	if o := &s.ops[s.head]; o.connKind == connBlocking && o.batch != nil {
-		s.blockedOn.Store(o.batch.conn)
+		s.blockedOn.Store(o.batch.Conn)
 		return store.Waiting
 	}
 	return store.Relaying
@@ -144,7 +145,7 @@ func (s *session) finish(call *store.Call, out *resp.Writer) bool {
 	s.retire(len(ops))
 	if s.sent--; s.barrier && s.sent == 0 {
 		s.barrier = false
-		s.mode.db = s.client.DB.Load()
+		s.mode.DB = s.client.DB.Load()
 		if call.Spec == command.Exec {
 			s.endWatch(true)
 		}
@@ -191,11 +192,11 @@ func (s *session) Reset() {
 func (s *session) Close() {
 	s.flush()
 	for _, r := range s.routes {
-		r.conn.withdraw(&s.pipeline)
+		r.conn.Withdraw(&s.pipeline)
 	}
 	for _, o := range s.ops[s.head:] {
 		if o.batch != nil && (o.connKind == connDedicated || o.connKind == connBlocking) {
-			o.batch.conn.close()
+			o.batch.Conn.Close()
 		}
 	}
 	s.blockedOn.Store(nil)

@@ -61,7 +61,7 @@ func (s *session) hasL1() bool {
 	nc := &s.store.near
 	validUntil := nc.validUntil.Load()
 	// A watching client must not act on a value from before its WATCH.
-	return validUntil != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.mode.db < store.Databases && s.clock() < validUntil
+	return validUntil != 0 && nc.cache != nil && s.tracking == nil && s.watching == nil && s.mode.DB < store.Databases && s.clock() < validUntil
 }
 
 func allowsCache(call *store.Call) bool {
@@ -109,7 +109,7 @@ func (s *session) answerHits(calls []store.Call, out *resp.Writer, limit int) (d
 }
 
 func (s *session) policyOf(key []byte) *policy.Policy {
-	return s.store.near.scope.Load().policies.Match(int(s.mode.db), key)
+	return s.store.near.scope.Load().policies.Match(int(s.mode.DB), key)
 }
 
 // peekL1 returns the reply to a cacheable call, or nil.
@@ -246,17 +246,17 @@ func (s *session) invalidateWritten(call *store.Call, ops []op) {
 	}
 	if batch := first.batch; r == allKeys {
 		nc.ledger.BumpAll()
-	} else if r == unnamedKeys && nc.cache != nil && batch != nil && !batch.drained && len(policies.Policies()) > 0 {
+	} else if r == unnamedKeys && nc.cache != nil && batch != nil && !batch.Drained && len(policies.Policies()) > 0 {
 		s.flush()
-		nc.drain(batch.conn.node)
-		batch.drained = true
+		nc.drain(batch.Conn.Node)
+		batch.Drained = true
 	}
 }
 
 func (s *session) mayBeInL1(policies *policy.Set, call *store.Call, key []byte) bool {
 	otherDatabase := call.Spec == command.Move || call.Spec == command.Copy || call.Spec == command.Exec
 	if !otherDatabase {
-		return policies.Match(int(s.mode.db), key) != nil
+		return policies.Match(int(s.mode.DB), key) != nil
 	}
 	return slices.ContainsFunc(policies.Policies(), func(p *policy.Policy) bool { return p.Covers(key) })
 }

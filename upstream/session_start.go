@@ -5,6 +5,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // step is what became of a call that was started.
@@ -61,7 +62,7 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 
 // awaitTopology waits for the first discovery, since the topology decides whether a call is split.
 func (s *session) awaitTopology() {
-	for len(s.topology.shards) == 0 && s.store.discovery.causeAfter(s.retryTimeout()) == nil && syncx.Sleep(s.store.ctx, redialAfter/8) {
+	for len(s.topology.shards) == 0 && s.store.discovery.CauseAfter(s.retryTimeout()) == nil && syncx.Sleep(s.store.ctx, client.RedialAfter/8) {
 		s.reroute()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // Status describes the sidecar's side of the upstream.
@@ -51,30 +52,28 @@ func (s *Store) Status() Status {
 		status.Topology = "standalone"
 	}
 	if nc := &s.near; nc.cache != nil && len(nc.scope.Load().policies.Policies()) > 0 && s.now() >= nc.validUntil.Load() {
-		status.L1Problem = cmp.Or(textOf(nc.trackingHealth.cause()), "a primary has not answered a heartbeat within max_lag")
+		status.L1Problem = cmp.Or(textOf(nc.trackingHealth.Cause()), "a primary has not answered a heartbeat within max_lag")
 	}
 	slots := make([]int, len(t.shards)+1)
 	for i := 0; t.slots != nil && i < slotCount; i++ {
 		slots[t.slots[i]]++
 	}
 	for i, sh := range t.shards {
-		primary := sh.primary.status()
+		primary := statusOf(sh.primary)
 		primary.Primary, primary.Slots = true, slots[i+1]
 		status.Nodes = append(status.Nodes, primary)
 		for _, replica := range sh.replicas {
-			status.Nodes = append(status.Nodes, replica.status())
+			status.Nodes = append(status.Nodes, statusOf(replica))
 		}
 	}
 	return status
 }
 
-func (n *node) status() NodeStatus {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	c := &n.counts
+func statusOf(n *client.Node) NodeStatus {
+	c := &n.Counts
 	return NodeStatus{
-		Addr: n.addr, Problem: textOf(n.health.cause()), Connections: len(n.conns),
-		Requests: c.requests.Load(), RoundTrips: c.roundTrips.Load(), Failures: c.failures.Load(), Redirects: c.redirects.Load(), Dials: c.dials.Load(),
+		Addr: n.Addr, Problem: textOf(n.Health.Cause()), Connections: n.OpenConns(),
+		Requests: c.Requests.Load(), RoundTrips: c.RoundTrips.Load(), Failures: c.Failures.Load(), Redirects: c.Redirects.Load(), Dials: c.Dials.Load(),
 	}
 }
 
@@ -93,8 +92,8 @@ func (s *Store) askPrimaries(request words) (replies []Reply) {
 	for _, sh := range shards {
 		go func() {
 			var answer []Reply
-			if sh.primary.health.cause() == nil {
-				answer, _ = sh.primary.sharedConn(sharedConnKey{}).do(request)
+			if sh.primary.Health.Cause() == nil {
+				answer, _ = sh.primary.SharedConn(client.SharedKey{}).Do(request)
 			}
 			answers <- answer
 		}()
@@ -113,17 +112,17 @@ func (s *Store) askPrimaries(request words) (replies []Reply) {
 // Stats adds up what the primaries say of their data. One that does not answer counts as empty.
 func (s *Store) Stats() (stats store.Stats) {
 	var databases [store.Databases]store.DatabaseStats
-	infos := slices.DeleteFunc(s.askPrimaries(words{"INFO"}), Reply.isError)
+	infos := slices.DeleteFunc(s.askPrimaries(words{"INFO"}), Reply.IsError)
 	stats.Replication = replicationOf(infos)
 	for _, info := range infos {
-		stats.Hits += integer(info.info("keyspace_hits"))
-		stats.Misses += integer(info.info("keyspace_misses"))
-		stats.Expired += integer(info.info("expired_keys"))
-		version := info.info("redis_version")
+		stats.Hits += integer(info.Info("keyspace_hits"))
+		stats.Misses += integer(info.Info("keyspace_misses"))
+		stats.Expired += integer(info.Info("expired_keys"))
+		version := info.Info("redis_version")
 		s.version.Store(&version)
-		stats.EvictionPolicy = info.info("maxmemory_policy")
+		stats.EvictionPolicy = info.Info("maxmemory_policy")
 		for i := range databases {
-			fields := parseFields(info.info("db" + strconv.Itoa(i)))
+			fields := parseFields(info.Info("db" + strconv.Itoa(i)))
 			db := &databases[i]
 			db.Number, db.Keys, db.Expiring = i, db.Keys+int(integer(fields["keys"])), db.Expiring+int(integer(fields["expires"]))
 			db.AverageTTL = max(db.AverageTTL, time.Duration(integer(fields["avg_ttl"]))*time.Millisecond)
@@ -139,7 +138,7 @@ func replicationOf(infos []Reply) (lines []string) {
 		return nil
 	}
 	info := slices.MinFunc(infos, func(a, b Reply) int {
-		return cmp.Compare(integer(a.info("connected_slaves")), integer(b.info("connected_slaves")))
+		return cmp.Compare(integer(a.Info("connected_slaves")), integer(b.Info("connected_slaves")))
 	})
 	_, section, _ := strings.Cut(info.Text(), "# Replication\r\n")
 	for line := range strings.SplitSeq(section, "\r\n") {

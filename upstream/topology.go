@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A topology says where commands go. It is replaced whole, and only when something differs.
@@ -22,9 +23,9 @@ type topology struct {
 }
 
 type shard struct {
-	primary  *node
-	replicas []*node // only if reads may go there
-	slot     int     // one that it serves
+	primary  *client.Node
+	replicas []*client.Node // only if reads may go there
+	slot     int            // one that it serves
 }
 
 // serving returns the shard that has a slot. For a slot without one, any shard gives the right error.
@@ -38,7 +39,7 @@ func (t *topology) serving(slot int) *shard {
 	return &t.shards[max(t.slots[slot], 1)-1]
 }
 
-func (t *topology) shardOf(primary *node) *shard {
+func (t *topology) shardOf(primary *client.Node) *shard {
 	for i := range t.shards {
 		if t.shards[i].primary == primary {
 			return &t.shards[i]
@@ -50,7 +51,7 @@ func (t *topology) shardOf(primary *node) *shard {
 // anyWorking returns the first shard whose primary answers, or nil.
 func (t *topology) anyWorking() *shard {
 	for i := range t.shards {
-		if t.shards[i].primary.health.cause() == nil {
+		if t.shards[i].primary.Health.Cause() == nil {
 			return &t.shards[i]
 		}
 	}
@@ -73,10 +74,10 @@ const (
 )
 
 func (s *Store) refreshLoop() {
-	var sentinels []*node
+	var sentinels []*client.Node
 	if s.opts.Endpoint.Service != "" {
 		for _, addr := range s.opts.Endpoint.Addrs {
-			sentinels = append(sentinels, s.newNode(addr, s.opts.Endpoint.SentinelLogin))
+			sentinels = append(sentinels, client.NewNode(s.ctx, &s.nodeOpts, addr, s.opts.Endpoint.SentinelLogin))
 		}
 	}
 	for first := true; ; first = false {
@@ -88,8 +89,8 @@ func (s *Store) refreshLoop() {
 		}
 		wait := refreshInterval
 		if err == nil {
-			s.discovery.recover()
-		} else if wait = 4 * refreshBackoff; s.ctx.Err() == nil && s.discovery.fail(err) {
+			s.discovery.Recover()
+		} else if wait = 4 * refreshBackoff; s.ctx.Err() == nil && s.discovery.Fail(err) {
 			s.opts.Log.Warn("the upstream was not found; retrying", "reason", err)
 		}
 		if first {
@@ -104,9 +105,9 @@ func (s *Store) refreshLoop() {
 
 // askAnyNode tries the nodes that work, then the addresses in the URL, then the rest.
 func (s *Store) askAnyNode() (err error) {
-	var working, failing []*node
+	var working, failing []*client.Node
 	for _, sh := range s.topology.Load().shards {
-		if sh.primary.health.cause() == nil {
+		if sh.primary.Health.Cause() == nil {
 			working = append(working, sh.primary)
 		} else {
 			failing = append(failing, sh.primary)
@@ -123,27 +124,27 @@ func (s *Store) askAnyNode() (err error) {
 			return nil
 		}
 	}
-	if slices.ContainsFunc(failing, func(n *node) bool { return s.refreshTopology(n) == nil }) {
+	if slices.ContainsFunc(failing, func(n *client.Node) bool { return s.refreshTopology(n) == nil }) {
 		return nil
 	}
 	return err
 }
 
 // refreshTopology asks one node for the topology.
-func (s *Store) refreshTopology(n *node) error {
-	cn := n.sharedConn(sharedConnKey{})
-	<-cn.handshakeDone
+func (s *Store) refreshTopology(n *client.Node) error {
+	cn := n.SharedConn(client.SharedKey{})
+	<-cn.HandshakeDone
 	var next *topology
 	var err error
 	switch {
-	case cn.ctx.Err() != nil:
-		err = cn.cause()
-	case cn.peer.serverMode == "sentinel":
+	case cn.Ctx.Err() != nil:
+		err = cn.Cause()
+	case cn.Peer.ServerMode == "sentinel":
 		err = errors.New("it is a Sentinel; write redis+sentinel://host:port/name")
-	case cn.peer.serverMode == "cluster":
+	case cn.Peer.ServerMode == "cluster":
 		// A former primary may not have heard of its successor. If it is one again, the others will say so.
-		if next, err = s.readSlots(cn); err == nil && n.demoted.Load() && next.shardOf(n) != nil && s.topology.Load().anyWorking() != nil {
-			err = errDemoted
+		if next, err = s.readSlots(cn); err == nil && n.Demoted.Load() && next.shardOf(n) != nil && s.topology.Load().anyWorking() != nil {
+			err = client.ErrDemoted
 		}
 	case len(s.opts.Endpoint.Addrs) > 1:
 		err = errors.New("it is not in a Cluster, so upstream.url may list only one address")
@@ -151,19 +152,19 @@ func (s *Store) refreshTopology(n *node) error {
 		next = s.standalone(n)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", n.addr, err)
+		return fmt.Errorf("%s: %w", n.Addr, err)
 	}
 	s.setTopology(next)
 	return nil
 }
 
 // standalone returns the topology of one primary, with the replicas that it says are following it.
-func (s *Store) standalone(primary *node) *topology {
+func (s *Store) standalone(primary *client.Node) *topology {
 	sh := shard{primary: primary}
 	if s.opts.ReadFromReplicas {
-		replies, _ := primary.sharedConn(sharedConnKey{}).do(words{"INFO", "replication"})
-		for i := 0; replies != nil && replies[0].info("slave"+strconv.Itoa(i)) != ""; i++ {
-			if r := parseFields(replies[0].info("slave" + strconv.Itoa(i))); r["state"] == "online" {
+		replies, _ := primary.SharedConn(client.SharedKey{}).Do(words{"INFO", "replication"})
+		for i := 0; replies != nil && replies[0].Info("slave"+strconv.Itoa(i)) != ""; i++ {
+			if r := parseFields(replies[0].Info("slave" + strconv.Itoa(i))); r["state"] == "online" {
 				sh.replicas = append(sh.replicas, s.nodeAt(net.JoinHostPort(r["ip"], r["port"])))
 			}
 		}
@@ -181,16 +182,16 @@ func parseFields(text string) map[string]string {
 	return fields
 }
 
-func (s *Store) readSlots(cn *conn) (*topology, error) {
-	replies, err := cn.do(words{"CLUSTER", "SLOTS"})
-	if err = cmp.Or(err, firstError(replies).Err()); err != nil {
+func (s *Store) readSlots(cn *client.Conn) (*topology, error) {
+	replies, err := cn.Do(words{"CLUSTER", "SLOTS"})
+	if err = cmp.Or(err, client.FirstError(replies).Err()); err != nil {
 		return nil, fmt.Errorf("CLUSTER SLOTS: %w", err)
 	}
 	var ranges [][]Reply // the first slot, the last, the primary, the replicas
 	for _, item := range replies[0].Items() {
 		r := item.Items()
 		if len(r) < 3 || r[0].Int() < 0 || r[1].Int() >= slotCount || slices.ContainsFunc(r[2:], func(n Reply) bool { return len(n.Items()) < 2 }) {
-			return nil, fmt.Errorf("CLUSTER SLOTS: %w", errMalformed)
+			return nil, fmt.Errorf("CLUSTER SLOTS: %w", client.ErrMalformed)
 		}
 		ranges = append(ranges, r)
 	}
@@ -198,8 +199,8 @@ func (s *Store) readSlots(cn *conn) (*topology, error) {
 		return nil, errors.New("the cluster has no slots assigned")
 	}
 	slices.SortFunc(ranges, func(a, b []Reply) int { return cmp.Compare(a[0].Int(), b[0].Int()) })
-	nodeOf := func(listed Reply) *node {
-		return s.nodeAt(cn.node.resolve(listed.Items()[0].Text(), listed.Items()[1].Text()))
+	nodeOf := func(listed Reply) *client.Node {
+		return s.nodeAt(cn.Node.Resolve(listed.Items()[0].Text(), listed.Items()[1].Text()))
 	}
 	t := &topology{slots: new([slotCount]uint16)}
 	for _, r := range ranges {
@@ -218,14 +219,6 @@ func (s *Store) readSlots(cn *conn) (*topology, error) {
 	return t, nil
 }
 
-// resolve completes an address that this node gave. Without a host it means its own.
-func (n *node) resolve(host, port string) string {
-	if host == "" || host == "?" {
-		host, _, _ = net.SplitHostPort(n.addr)
-	}
-	return net.JoinHostPort(strings.Trim(host, "[]"), port)
-}
-
 // setTopology switches to a new topology, and disconnects what depends on a former primary.
 func (s *Store) setTopology(next *topology) {
 	s.mu.Lock()
@@ -235,17 +228,17 @@ func (s *Store) setTopology(next *topology) {
 		return
 	}
 	for _, sh := range next.shards {
-		for _, n := range append([]*node{sh.primary}, sh.replicas...) {
-			if !n.monitored {
-				n.monitored = true
-				n.health.fail(errConnecting)
-				s.workers.Go(n.heartbeatLoop)
+		for _, n := range append([]*client.Node{sh.primary}, sh.replicas...) {
+			if !n.Monitored {
+				n.Monitored = true
+				n.Health.Fail(client.ErrConnecting)
+				s.workers.Go(func() { s.heartbeatLoop(n) })
 			}
 		}
 	}
 	// This comes first: once one client can write to the new primary, no other may hear OK from the old.
 	for _, sh := range slices.Concat(old.shards, next.shards) {
-		sh.primary.demoted.Store(next.shardOf(sh.primary) == nil)
+		sh.primary.Demoted.Store(next.shardOf(sh.primary) == nil)
 	}
 	s.topology.Store(next)
 	if old.samePrimaries(next) {
@@ -254,7 +247,7 @@ func (s *Store) setTopology(next *topology) {
 	s.near.onPrimariesChanged()
 	for _, sh := range old.shards {
 		if next.shardOf(sh.primary) == nil {
-			sh.primary.reconnect(errDemoted)
+			sh.primary.Reconnect(client.ErrDemoted)
 		}
 	}
 	for _, c := range s.sessions {
@@ -269,14 +262,28 @@ func (s *Store) dropUnusedNodes() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, sh := range s.topology.Load().shards {
-		for _, n := range append([]*node{sh.primary}, sh.replicas...) {
-			n.lastUsed = time.Now()
+		for _, n := range append([]*client.Node{sh.primary}, sh.replicas...) {
+			n.LastUsed = time.Now()
 		}
 	}
 	for addr, n := range s.nodes {
-		if time.Since(n.lastUsed) > refreshInterval+2*s.opts.Timeout {
-			n.drop(errDropped)
+		if time.Since(n.LastUsed) > refreshInterval+2*s.opts.Timeout {
+			n.Drop(client.ErrDropped)
 			delete(s.nodes, addr)
 		}
 	}
+}
+
+// nodeAt returns the data node with that address, which lasts while it is listed or asked for.
+func (s *Store) nodeAt(addr string) *client.Node {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n := s.nodes[addr]
+	if n == nil {
+		n = client.NewNode(s.ctx, &s.nodeOpts, addr, s.opts.Endpoint.Login)
+		n.ReadOnly = s.opts.ReadFromReplicas
+		s.nodes[addr] = n
+	}
+	n.LastUsed = time.Now()
+	return n
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // tracking is the state of a client that caches on its own side. All its commands take connections of its
@@ -20,7 +21,7 @@ type tracking struct {
 	client *store.Client
 	// target gets the invalidations. With REDIRECT they come over redirectConns, one more connection to each primary.
 	target        *store.Client
-	redirectConns map[*node]*conn
+	redirectConns map[*client.Node]*client.Conn
 	mode          string // "yes" with OPTIN, "no" with OPTOUT: what CLIENT CACHING may say
 	noLoop        bool
 	// untrackedExec is set for an EXEC whose watch is on a connection that does not track.
@@ -86,39 +87,39 @@ func optionAt(request words, option string) int {
 }
 
 func (s *session) startTracking() (err error) {
-	s.tracking = &tracking{store: s.store, client: s.client, target: s.client, rows: map[string]bool{}, redirectConns: map[*node]*conn{}}
+	s.tracking = &tracking{store: s.store, client: s.client, target: s.client, rows: map[string]bool{}, redirectConns: map[*client.Node]*client.Conn{}}
 	s.tracked.Store(s.tracking)
 	s.onEveryShard.Store(true)
 	s.store.setTracker(s.client.ID, s.tracking)
 	if s.reroute(); len(s.topology.shards) == 0 {
-		return unreachable(s.store.discovery.cause())
+		return unreachable(s.store.discovery.Cause())
 	}
-	maps.DeleteFunc(s.own, func(_ *node, cn *conn) bool { return cn.ctx.Err() != nil && !cn.hasLostState() })
+	maps.DeleteFunc(s.own, func(_ *client.Node, cn *client.Conn) bool { return cn.Ctx.Err() != nil && !cn.HasLostState() })
 	for _, sh := range s.topology.shards {
 		cn := s.own[sh.primary] // a pinned client may have it
 		if cn == nil {
 			cn = s.openOwn(sh.primary)
 		}
-		cn.hasState.Store(true)
-		if <-cn.handshakeDone; cn.ctx.Err() != nil {
-			return unreachable(cn.cause())
+		cn.HasState.Store(true)
+		if <-cn.HandshakeDone; cn.Ctx.Err() != nil {
+			return unreachable(cn.Cause())
 		}
 	}
 	return nil
 }
 
-func (t *tracking) enableOn(s *session, n *node, cn *conn, request words, redirect int) error {
+func (t *tracking) enableOn(s *session, n *client.Node, cn *client.Conn, request words, redirect int) error {
 	if redirect > 0 && redirect+1 < len(request) {
 		if t.redirectConns[n] == nil {
-			redirectConn, err := s.openStateful(n, connMode{resp3: true}, t.relay)
+			redirectConn, err := s.openStateful(n, client.Mode{RESP3: true}, t.relay)
 			if err != nil {
 				return err
 			}
 			t.redirectConns[n] = redirectConn
 		}
-		request[redirect+1] = strconv.FormatInt(t.redirectConns[n].peer.clientID, 10)
+		request[redirect+1] = strconv.FormatInt(t.redirectConns[n].Peer.ClientID, 10)
 	}
-	replies, err := cn.do(request)
+	replies, err := cn.Do(request)
 	if err != nil {
 		return unreachable(err)
 	}
@@ -157,13 +158,13 @@ func (s *session) stopTracking() {
 		return
 	}
 	for _, cn := range s.tracking.redirectConns {
-		cn.close()
+		cn.Close()
 	}
 	if !s.isPinned() {
 		s.releaseOwn()
 	}
 	for _, cn := range s.own {
-		cn.sendNoReply(words{"CLIENT", "TRACKING", "OFF"}) // in case only some nodes accepted ON
+		cn.SendNoReply(words{"CLIENT", "TRACKING", "OFF"}) // in case only some nodes accepted ON
 	}
 	s.tracking = nil
 	s.tracked.Store(nil)
@@ -178,7 +179,7 @@ func (s *session) stopTracking() {
 // prepare comes before commands are sent, when none is in flight.
 func (t *tracking) prepare(s *session, call *store.Call) {
 	s.updateOwn()
-	t.untrackedExec = call.Spec == command.Exec && s.watching != nil && s.own[s.watching.node] != s.watching
+	t.untrackedExec = call.Spec == command.Exec && s.watching != nil && s.own[s.watching.Node] != s.watching
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.holding = !mayWait(call)
@@ -302,15 +303,15 @@ func (s *session) trackingInfo(call *store.Call, out *resp.Writer) error {
 	defer s.retire(1)
 	o.writes = false
 	reply := s.runAlone(o)
-	if reply.isError() {
+	if reply.IsError() {
 		return reply.Err()
 	}
 	out.Map(3)
 	out.Text("flags")
-	out.Raw(reply.field("flags"))
+	out.Raw(reply.Field("flags"))
 	out.Text("redirect")
 	out.Int64(s.redirectID())
 	out.Text("prefixes")
-	out.Raw(reply.field("prefixes"))
+	out.Raw(reply.Field("prefixes"))
 	return nil
 }

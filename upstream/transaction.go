@@ -54,8 +54,8 @@ func (s *session) planTransaction(exec *store.Call) merger {
 	}
 	o := s.newOp(exec)
 	if o.compound, o.slot, o.writes = b, slot, writes; s.watching != nil {
-		_ = s.watching.setMode(s.mode) // a failure ends the connection, and with it the transaction
-		o.connKind, o.node = connWatching, s.watching.node
+		_ = s.watching.SetMode(s.mode) // a failure ends the connection, and with it the transaction
+		o.connKind, o.node = connWatching, s.watching.Node
 	}
 	s.dispatch(o)
 	return func(ops []op, out *resp.Writer) { s.answerTransaction(queued, ops[0].reply, away, out) }
@@ -79,10 +79,10 @@ func (s *session) checkMulti() error {
 	pl.addInternal(0, homeSlot, &internalRequest{atomic: true})
 	pl.run()
 	reply := pl.ops[0].reply
-	if reply.begins("-NOPERM") || reply.begins("-ERR unknown command") {
+	if reply.HasPrefix("-NOPERM") || reply.HasPrefix("-ERR unknown command") {
 		return aborting(reply.Err())
 	}
-	s.store.allowsMulti.Store(!reply.isError())
+	s.store.allowsMulti.Store(!reply.IsError())
 	return nil
 }
 
@@ -149,7 +149,7 @@ func (s *session) answerTransaction(queued []store.Call, outcome Reply, away boo
 			size, _ = resp.ReplySize(outcome)
 			if call.Spec == command.ConfigGet {
 				appendSettings(outcome[:size], out)
-			} else if out.Raw(outcome[:size]); call.Spec == command.Select && !outcome.isError() {
+			} else if out.Raw(outcome[:size]); call.Spec == command.Select && !outcome.IsError() {
 				s.useDatabase(call.Args[1])
 			}
 		}

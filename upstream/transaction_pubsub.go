@@ -3,6 +3,7 @@ package upstream
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // Subscribers are on the home slot's primary, and a node of a Cluster counts only its own. So when a transaction
@@ -18,7 +19,7 @@ func (s *session) runAtHome(queued []store.Call) (replies []Reply) {
 	for i := range queued {
 		if call := &queued[i]; call.Reply == nil && isAboutSubscribers(call.Spec) {
 			o := pl.add()
-			o.spec, o.args, o.mode, o.writes = call.Spec, call.Args, connMode{resp3: s.mode.resp3}, call.Spec == command.Publish
+			o.spec, o.args, o.mode, o.writes = call.Spec, call.Args, client.Mode{RESP3: s.mode.RESP3}, call.Spec == command.Publish
 			pl.dispatch(o)
 		}
 	}

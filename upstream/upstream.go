@@ -24,6 +24,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/endpoint"
 )
 
@@ -51,21 +52,22 @@ type Options struct {
 
 // Store implements store.Remote. It is safe for concurrent use.
 type Store struct {
-	opts    Options
-	started time.Time
-	ctx     context.Context // ends with Close
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	opts     Options
+	nodeOpts client.Options
+	started  time.Time
+	ctx      context.Context // ends with Close
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
 
 	topology    atomic.Pointer[topology]
 	found       chan struct{} // closed once the first search for the upstream has ended
 	wantRefresh syncx.Signal
-	discovery   health // while no topology can be had
+	discovery   client.Health // while no topology can be had
 	// sentinelEpoch is that of the failover that the topology reflects. Only the topology refresh uses it.
 	sentinelEpoch int64
 
 	mu       sync.Mutex
-	nodes    map[string]*node
+	nodes    map[string]*client.Node
 	sessions map[int64]*session
 	tracking map[int64]*tracking // of the clients that track keys
 
@@ -80,8 +82,6 @@ type Store struct {
 	failures     atomic.Int64           // commands that got the sidecar's error in place of a reply
 	hits, misses atomic.Int64           // of the reads that it relayed
 	nextAffinity atomic.Uint32          // spreads clients over the shared connections
-
-	refusedDatabases sync.Map // those that have been logged
 }
 
 // New returns a Store at once, which connects for as long as it takes.
@@ -91,11 +91,12 @@ func New(opts Options) *Store {
 	}
 	s := &Store{
 		opts: opts, started: time.Now(), found: make(chan struct{}), wantRefresh: syncx.NewSignal(),
-		nodes: map[string]*node{}, sessions: map[int64]*session{}, tracking: map[int64]*tracking{},
+		nodes: map[string]*client.Node{}, sessions: map[int64]*session{}, tracking: map[int64]*tracking{},
 	}
+	s.nodeOpts = client.Options{Timeout: opts.Timeout, TLS: opts.TLS, Log: opts.Log, ServerChanged: s.wantRefresh}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.topology.Store(&topology{})
-	s.discovery.fail(errConnecting)
+	s.discovery.Fail(client.ErrConnecting)
 	s.near.init(s)
 	s.copies.init(opts.Copies)
 	s.SetPolicies(opts.Policies)
@@ -120,11 +121,11 @@ func (s *Store) Close() {
 func (s *Store) Ready() error {
 	t := s.topology.Load()
 	if len(t.shards) == 0 {
-		return fmt.Errorf("the upstream has not been reached: %w", s.discovery.cause())
+		return fmt.Errorf("the upstream has not been reached: %w", s.discovery.Cause())
 	}
 	for _, sh := range t.shards {
-		if err := sh.primary.health.cause(); err != nil {
-			return fmt.Errorf("the upstream at %s: %w", sh.primary.addr, err)
+		if err := sh.primary.Health.Cause(); err != nil {
+			return fmt.Errorf("the upstream at %s: %w", sh.primary.Addr, err)
 		}
 	}
 	return nil
@@ -136,7 +137,7 @@ func (s *Store) AwaitReady(ctx context.Context) {
 	case <-s.found:
 	case <-ctx.Done():
 	}
-	for errors.Is(s.Ready(), errConnecting) && syncx.Sleep(ctx, time.Millisecond) {
+	for errors.Is(s.Ready(), client.ErrConnecting) && syncx.Sleep(ctx, time.Millisecond) {
 		continue
 	}
 }
@@ -149,34 +150,3 @@ func (s *Store) Settings() []setting.Setting { return nil }
 
 // now is monotonic milliseconds, and above 0.
 func (s *Store) now() int64 { return int64(time.Since(s.started)/time.Millisecond) + 1 }
-
-// health records why something does not work, and since when. Its zero value is healthy.
-type health struct{ current atomic.Pointer[outage] }
-
-type outage struct {
-	err   error
-	since time.Time
-}
-
-// fail records an error, and reports whether it differs from the last.
-func (h *health) fail(err error) bool {
-	next, old := &outage{err, time.Now()}, h.current.Load()
-	if old != nil {
-		next.since = old.since
-	}
-	h.current.Store(next)
-	return old == nil || old.err.Error() != err.Error()
-}
-
-// recover clears the error, and reports whether there was one.
-func (h *health) recover() bool { return h.current.Load() != nil && h.current.Swap(nil) != nil }
-
-func (h *health) cause() error { return h.causeAfter(0) }
-
-// causeAfter returns the cause once it has lasted for d.
-func (h *health) causeAfter(d time.Duration) error {
-	if o := h.current.Load(); o != nil && time.Since(o.since) >= d {
-		return o.err
-	}
-	return nil
-}

@@ -7,6 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // watch borrows a connection until the transaction ends. The client's other commands stay on the shared ones.
@@ -22,19 +23,19 @@ func (s *session) watch(call *store.Call, out *resp.Writer) error {
 	defer s.retire(1)
 	o.args = s.watchArguments(call)
 	if o.slot, o.writes = slot, false; s.watching != nil {
-		_ = s.watching.setMode(s.mode) // a failure ends the connection, and EXEC will say so
-		o.connKind, o.node = connWatching, s.watching.node
+		_ = s.watching.SetMode(s.mode) // a failure ends the connection, and EXEC will say so
+		o.connKind, o.node = connWatching, s.watching.Node
 	} else if o.connKind == connShared || s.tracking != nil && s.store.opts.Copies != nil {
 		// On the client's own connection, the transaction that checks a policy's key would end the watch.
 		o.connKind, o.caching = connDedicated, ""
 	}
 	switch reply := s.runAlone(o); {
-	case reply.isError():
+	case reply.IsError():
 		return reply.Err()
 	case reply.IsNull():
-		s.watching.close() // the key has moved, so EXEC must fail
+		s.watching.Close() // the key has moved, so EXEC must fail
 	default:
-		s.watching, s.watchedSlot = o.batch.conn, slot
+		s.watching, s.watchedSlot = o.batch.Conn, slot
 		s.watchedRows.Add(call.Dependencies)
 		s.client.Watched.Add(int32(len(call.Args) - 1))
 	}
@@ -51,7 +52,7 @@ func (s *session) dropStaleWatched(call *store.Call) error {
 	pl.failFast = false
 	for _, check := range s.checksFor(call.Spec, call.Dependencies) {
 		if isCacheAside(&check.dep) {
-			pl.addInternal(check.db, check.slot, &internalRequest{compose: func(cn *conn) []words { return []words{check.dropIfStaleRequest(cn)} }})
+			pl.addInternal(check.db, check.slot, &internalRequest{compose: func(cn *client.Conn) []words { return []words{check.dropIfStaleRequest(cn)} }})
 		}
 	}
 	pl.run()
@@ -87,7 +88,7 @@ func (s *session) endWatch(executed bool) {
 	s.client.Watched.Store(0)
 	s.watchedRows = nil
 	if s.watching = nil; !executed {
-		cn.sendNoReply(words{"UNWATCH"})
+		cn.SendNoReply(words{"UNWATCH"})
 	}
 	s.releaseConn(cn, s.isPinned())
 }

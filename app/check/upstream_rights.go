@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/upstream"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // An ability is some commands that the upstream must allow, and what is lost if it does not.
@@ -115,7 +116,7 @@ func (r *Report) checkRights(store *upstream.Store, wanted []ability, user strin
 // excuses reports whether an error shows no lack of a right. EXEC fails so when MULTI was refused.
 func (a *ability) excuses(err error) bool {
 	unknown := strings.Contains(strings.ToLower(err.Error()), "unknown command") || strings.Contains(strings.ToLower(err.Error()), "unknown subcommand")
-	return strings.Contains(err.Error(), "without MULTI") || a.recent && unknown || upstream.LacksDatabase(err)
+	return strings.Contains(err.Error(), "without MULTI") || a.recent && unknown || client.LacksDatabase(err)
 }
 
 // checkDatabases names each policy whose db the upstream does not have.
@@ -125,7 +126,7 @@ func (r *Report) checkDatabases(store *upstream.Store, policies []*policy.Policy
 		if _, tried := refusals[p.DB]; !tried {
 			refusals[p.DB] = store.Try([][]string{{"SELECT", strconv.Itoa(p.DB)}})[0]
 		}
-		if err := refusals[p.DB]; upstream.LacksDatabase(err) {
+		if err := refusals[p.DB]; client.LacksDatabase(err) {
 			r.add(problem, remedy{fix: []string{"change the policy's db, or raise databases in the upstream's settings; a Cluster has only 0, unless Valkey's cluster-databases gives it more"}},
 				"policy %q: the upstream has no database %d: %v", p.Name(), p.DB, err)
 		}

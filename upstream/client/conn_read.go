@@ -1,4 +1,4 @@
-package upstream
+package client
 
 import (
 	"cmp"
@@ -13,10 +13,10 @@ import (
 
 // A reader hands a connection's replies to the batches that wait for them.
 type reader struct {
-	conn    *conn
+	conn    *Conn
 	buf     []byte // what has been read and not consumed
 	scanner scanner
-	pending []*requestBatch
+	pending []*Batch
 	next    int // the one being answered
 	pushing bool
 	push    []byte
@@ -30,7 +30,7 @@ var errHungUp = errors.New("the server closed the connection")
 func (r *reader) read(sock net.Conn) error {
 	const smallest = 2 << 10
 	r.buf = make([]byte, 0, smallest)
-	if direct, ok := sock.(*net.TCPConn); ok && r.conn.use == stateless {
+	if direct, ok := sock.(*net.TCPConn); ok && r.conn.use == Stateless {
 		return r.readEagerly(direct)
 	}
 	for {
@@ -90,7 +90,7 @@ func (r *reader) roomInParcel() []byte {
 	if r.scanner.body <= largeBytes || r.pushing {
 		return nil
 	}
-	if batch := r.pending[r.next]; !batch.overLimit && cap(batch.in)-len(batch.in) >= r.scanner.body {
+	if batch := r.pending[r.next]; !batch.OverLimit && cap(batch.in)-len(batch.in) >= r.scanner.body {
 		return batch.in[len(batch.in):][:r.scanner.body-1]
 	}
 	return nil
@@ -150,9 +150,9 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 		return 0, false, fmt.Errorf("the server sent %.80q unasked", in)
 	}
 	batch := r.pending[r.next]
-	for more := true; more; more = ended && len(batch.ends) < batch.want && used < len(in) && in[used] != '>' {
+	for more := true; more; more = ended && len(batch.ends) < batch.Want && used < len(in) && in[used] != '>' {
 		if batch.errorsAreExtra && r.scanner.between() && in[used] == '-' {
-			batch.want++
+			batch.Want++
 		}
 		var n int
 		n, ended, err = r.scanner.scan(in[used:])
@@ -160,11 +160,11 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 			batch.ends = append(batch.ends, len(batch.in)+used)
 		}
 	}
-	if !r.conn.superseded.Load() && !r.conn.node.demoted.Load() {
-		batch.beforeFailover = len(batch.ends)
+	if !r.conn.superseded.Load() && !r.conn.Node.Demoted.Load() {
+		batch.BeforeFailover = len(batch.ends)
 	}
-	if batch.appendReplies(in[:used], r.scanner.body); len(batch.ends) == batch.want {
-		r.pending[r.next], r.large = nil, len(batch.in) > 2*largeBytes*batch.want
+	if batch.appendReplies(in[:used], r.scanner.body); len(batch.ends) == batch.Want {
+		r.pending[r.next], r.large = nil, len(batch.in) > 2*largeBytes*batch.Want
 		r.next++
 		r.conn.complete(batch, nil)
 	}

@@ -1,4 +1,4 @@
-package upstream
+package client
 
 import (
 	"context"
@@ -21,7 +21,7 @@ const (
 
 // A writer sends a connection's batches.
 type writer struct {
-	conn   *conn
+	conn   *Conn
 	sock   net.Conn
 	quick  func(pieces [][]byte) int
 	buf    []byte
@@ -32,18 +32,18 @@ type writer struct {
 }
 
 // write returns why the connection has ended.
-func (cn *conn) write(sock net.Conn) error {
+func (cn *Conn) write(sock net.Conn) error {
 	err := cn.handshake(sock)
 	if err != nil {
 		cn.fail(err)
 	}
-	close(cn.handshakeDone)
+	close(cn.HandshakeDone)
 	w := writer{conn: cn, sock: sock, quick: quickWriter(sock)}
-	context.AfterFunc(cn.ctx, cn.wake.Wake)
+	context.AfterFunc(cn.Ctx, cn.wake.Wake)
 	for err == nil {
 		<-cn.wake
 		w.yieldForMore()
-		if err = cn.ctx.Err(); err == nil {
+		if err = cn.Ctx.Err(); err == nil {
 			err = w.sendSome()
 		}
 	}
@@ -65,7 +65,7 @@ func (w *writer) yieldForMore() {
 	}
 }
 
-func (cn *conn) queueSize() (batches, bytes int) {
+func (cn *Conn) queueSize() (batches, bytes int) {
 	cn.mu.Lock()
 	defer cn.mu.Unlock()
 	return len(cn.queued), cn.unsent
@@ -77,7 +77,7 @@ func (w *writer) sendSome() error {
 		w.pieces = append(w.pieces[:0], w.buf)
 	} else {
 		defer large.sending.Store(false)
-		w.pieces, long = large.out.Hold(w.pieces[:0]), large.out.Size() > chunk // it has no loans to release
+		w.pieces, long = large.Out.Hold(w.pieces[:0]), large.Out.Size() > chunk // it has no loans to release
 	}
 	defer clear(w.pieces)
 	sent := w.quick(w.pieces)
@@ -94,14 +94,14 @@ func (w *writer) sendSome() error {
 
 // take moves the first queued batches to awaiting. It copies their requests to buf, or else
 // returns one large batch. If any are left, the writer is woken again.
-func (w *writer) take() (large *requestBatch) {
+func (w *writer) take() (large *Batch) {
 	cn, taken, requests := w.conn, 0, 0
 	cn.mu.Lock()
 	defer cn.mu.Unlock()
 	for w.buf = w.buf[:0]; taken < len(cn.queued) && large == nil && len(w.buf) < largestBatch; taken++ {
 		batch := cn.queued[taken]
-		if batch.out.Size() < largeBytes {
-			w.buf = append(w.buf, batch.out.Buf...)
+		if batch.Out.Size() < largeBytes {
+			w.buf = append(w.buf, batch.Out.Buf...)
 		} else {
 			if taken > 0 {
 				break
@@ -109,11 +109,11 @@ func (w *writer) take() (large *requestBatch) {
 			large = batch
 			batch.sending.Store(true)
 		}
-		batch.written, requests, cn.unsent = true, requests+batch.want, cn.unsent-batch.out.Size()
+		batch.Written, requests, cn.unsent = true, requests+batch.Want, cn.unsent-batch.Out.Size()
 	}
 	if requests > 0 {
-		cn.node.counts.requests.Add(int64(requests))
-		cn.node.counts.roundTrips.Add(1)
+		cn.Node.Counts.Requests.Add(int64(requests))
+		cn.Node.Counts.RoundTrips.Add(1)
 	}
 	cn.awaiting = append(cn.awaiting, cn.queued[:taken]...)
 	if clear(cn.queued[:taken]); taken == len(cn.queued) {

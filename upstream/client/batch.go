@@ -1,0 +1,152 @@
+package client
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
+)
+
+// A Batch is consecutive requests from one sender on one connection, and later their replies.
+// From Send until Done it belongs to the connection.
+type Batch struct {
+	// Out's segments lie in the sender's own memory, which lasts until the batch is done.
+	Out  resp.Writer
+	Want int // replies
+	// blocking exempts it from the timeout.
+	blocking bool
+	// errorsAreExtra leaves errors out of Want, for commands that otherwise answer only with pushes.
+	errorsAreExtra bool
+	waker          syncx.Waker
+	Fills          []Fill
+
+	// meter is the client's, and is charged for replies once they are large. If it refuses, they are thrown away.
+	meter     func(bytes int) (accepted bool)
+	charged   int
+	OverLimit bool
+
+	Conn *Conn
+	in   []byte
+	ends []int
+	// BeforeFailover counts the replies that came before their server was demoted or replaced.
+	BeforeFailover int
+	// Err is why replies are missing. Without Written, the server saw none of the requests.
+	Err     error
+	Written bool
+	Done    atomic.Bool
+	// sending is set while the connection writes straight from Out, which a server that answers early does not wait for.
+	sending atomic.Bool
+
+	Refs    int  // the sender's ops that refer to it, and the replies that it has lent
+	Drained bool // L1 has heard of all that its requests changed
+}
+
+// A Fill is completed by the connection's reader when its batch is done, so that those who share it never wait for the sender.
+type Fill interface{ Complete(*Batch) }
+
+// NewBatch returns an empty batch from the pool. End returns it there when Refs falls to 0.
+func NewBatch(waker syncx.Waker, meter func(bytes int) bool, blocking bool) *Batch {
+	batch, _ := batchPool.Get().(*Batch)
+	batch.waker, batch.meter, batch.blocking = waker, meter, blocking
+	return batch
+}
+
+// Received returns how many replies are complete.
+func (batch *Batch) Received() int { return len(batch.ends) }
+
+func (batch *Batch) Add(request Words) {
+	request.AppendTo(&batch.Out)
+	batch.Want++
+}
+
+func (batch *Batch) AddCommand(args [][]byte) {
+	AppendCommand(&batch.Out, args)
+	batch.Want++
+}
+
+// AppendCommand leaves large arguments where they are.
+func AppendCommand(w *resp.Writer, args [][]byte) {
+	const frame = 32
+	w.Array(len(args))
+	for _, arg := range args {
+		if len(arg) < largeBytes {
+			w.Buf = grow(w.Buf, len(arg)+frame)
+			w.Bulk(arg)
+			continue
+		}
+		w.BulkSegment(arg, nil)
+	}
+}
+
+func (batch *Batch) Reply(i int) Reply {
+	start := 0
+	if i > 0 {
+		start = batch.ends[i-1]
+	}
+	return batch.in[start:batch.ends[i]:batch.ends[i]]
+}
+
+func (batch *Batch) Replies(first, end int) []Reply {
+	replies := make([]Reply, end-first)
+	for i := range replies {
+		replies[i] = batch.Reply(first + i)
+	}
+	return replies
+}
+
+// appendReplies stores replies, and reserves room for the bytes that are known to be coming.
+func (batch *Batch) appendReplies(replies []byte, coming int) {
+	if !batch.OverLimit {
+		batch.in = append(grow(batch.in, len(replies)+coming), replies...)
+		batch.charge()
+	}
+}
+
+func (batch *Batch) charge() {
+	const unmetered = 64 << 10
+	if batch.meter != nil && len(batch.in) > batch.charged+unmetered {
+		batch.OverLimit = !batch.meter(len(batch.in) - batch.charged)
+		batch.charged = len(batch.in)
+	}
+}
+
+func (batch *Batch) finish(err error) {
+	if batch.Err = err; batch.OverLimit {
+		batch.in, batch.ends, batch.Err = nil, nil, ErrClosed
+	}
+	for _, f := range batch.Fills {
+		f.Complete(batch)
+	}
+	waker := batch.waker
+	batch.Done.Store(true)
+	waker.Wake()
+}
+
+// Hold implements resp.Loan. The replies of a batch that is done stay as they are.
+func (batch *Batch) Hold(lent []byte) []byte { return lent }
+
+// Release implements resp.Loan.
+func (batch *Batch) Release() {}
+
+// End implements resp.Loan. It ends any one use of the batch.
+func (batch *Batch) End() {
+	if batch.Refs--; batch.Refs == 0 {
+		recycle(batch)
+	}
+}
+
+var batchPool = sync.Pool{New: func() any { return new(Batch) }}
+
+func recycle(batch *Batch) {
+	if batch.charged > 0 {
+		batch.meter(-batch.charged)
+	}
+	if !batch.sending.Load() && max(cap(batch.in), cap(batch.Out.Buf)) <= largestBuffer {
+		clear(batch.Fills)
+		batch.Out.Truncate(0)
+		batch.Out.Buf = recycleBuffer(batch.Out.Buf)
+		*batch = Batch{Out: batch.Out, in: recycleBuffer(batch.in), ends: batch.ends[:0], Fills: batch.Fills[:0]}
+		batchPool.Put(batch)
+	}
+}
