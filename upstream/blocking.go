@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // A replicationWait is WAIT for a client whose writes went over other connections. WAIT covers only its
@@ -43,14 +44,14 @@ func (s *session) planWait(call *store.Call) merger {
 		return nil
 	}
 	if slices.ContainsFunc(written, func(w writtenServer) bool {
-		return s.topology.shardOf(w.node) == nil || w.process != "" && w.process != w.node.Identity.Load().RunID
+		return s.topology.ShardOf(w.node) == nil || w.process != "" && w.process != w.node.Identity.Load().RunID
 	}) {
 		s.add().reply, s.written = errorReply(errWrittenElsewhere), nil
 		return nil
 	}
 	for _, w := range written {
-		o, slot := s.newOp(call), s.topology.shardOf(w.node).slot
-		o.slot, o.compound = int16(slot), &replicationWait{string(appendSlotTag([]byte("tiercel:wait:"), slot)), call.Args}
+		o, slot := s.newOp(call), s.topology.ShardOf(w.node).Slot
+		o.slot, o.compound = int16(slot), &replicationWait{string(topology.AppendSlotTag([]byte("tiercel:wait:"), slot)), call.Args}
 		s.dispatch(o)
 	}
 	wanted, _ := resp.ParseInt(call.Args[1])

@@ -152,8 +152,8 @@ func (s *Store) lookUp(name string) (*commandInfo, error) {
 // askWithRetries prefers a healthy primary, and retries through a failover as the client's command would.
 func (s *Store) askWithRetries(request words) Reply {
 	pl, slot := s.newPipeline(nil), homeSlot
-	if sh := pl.topology.anyWorking(); sh != nil {
-		slot = sh.slot
+	if sh := pl.topology.AnyWorking(); sh != nil {
+		slot = sh.Slot
 	}
 	pl.addRequest(0, slot, request...)
 	pl.run()
@@ -215,7 +215,7 @@ func (s *Store) refuseUnknownKeys(args [][]byte, cause error) error {
 	refusal := func(reason string) error {
 		return resp.Errorf("ERR the keys of %s are not known, which %s: %v", strings.ToUpper(string(args[0])), reason, cause)
 	}
-	if s.topology.Load().slots != nil && !errors.Is(cause, errNoKeysFound) {
+	if s.topology.Load().Slots != nil && !errors.Is(cause, errNoKeysFound) {
 		return refusal("a Cluster needs")
 	}
 	policies := s.near.scope.Load().policies.Policies()

@@ -99,8 +99,8 @@ func (s *Store) publishNamesLoop() {
 			ok = syncx.Sleep(s.ctx, minInterval) && s.names.changed.Await(s.ctx)
 			continue
 		}
-		if sh := s.topology.Load().anyWorking(); sh != nil && (cn == nil || cn.Ctx.Err() != nil) {
-			cn = sh.primary.Open(client.Mode{}, client.Stateless, nil)
+		if sh := s.topology.Load().AnyWorking(); sh != nil && (cn == nil || cn.Ctx.Err() != nil) {
+			cn = sh.Primary.Open(client.Mode{}, client.Stateless, nil)
 		}
 		list := encodeNames(s.names.self, clients)
 		if cn != nil {

@@ -42,7 +42,7 @@ func (s *session) sendWithDependencies(call *store.Call) {
 	} else {
 		o.compound = &multiBlock{commands: []multiCommand{{args: call.Args, checks: checks, rewrite: s.rewriteOf(call, int(s.mode.DB))}}, single: true}
 	}
-	if s.topology.slots != nil && slices.ContainsFunc(checks, func(check policyCheck) bool { return check.slot != int(slotOf(call)) }) {
+	if s.topology.Slots != nil && slices.ContainsFunc(checks, func(check policyCheck) bool { return check.slot != int(slotOf(call)) }) {
 		o.reply = errorReply(errCrossSlot)
 		return
 	}

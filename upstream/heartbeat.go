@@ -164,7 +164,7 @@ func (s *Store) checkRole(n *client.Node, now client.Identity, replication Reply
 	switch {
 	case now.Primary:
 		return nil
-	case s.topology.Load().shardOf(n) != nil:
+	case s.topology.Load().ShardOf(n) != nil:
 		return errReplica
 	case replication.Info("master_link_status") == "down":
 		return errors.New("the replica has lost its primary")

@@ -19,8 +19,8 @@ func (s *session) mayLackLibrary(call *store.Call) bool {
 	if !callsLibrary(call) {
 		return false
 	}
-	sh := s.topology.serving(int(slotOf(call)))
-	return sh == nil || !sh.primary.HasLibrary.Load()
+	sh := s.topology.Serving(int(slotOf(call)))
+	return sh == nil || !sh.Primary.HasLibrary.Load()
 }
 
 // retryWithLibrary loads the built-in functions, where no library has their name, when a call finds one missing.

@@ -89,9 +89,9 @@ func (s *Store) SetPolicies(set *policy.Set) {
 	}
 	nc.scope.Store(next)
 	nc.ledger.BumpAll()
-	for _, sh := range s.topology.Load().shards {
-		if heartbeat := sh.primary.Heartbeat.Load(); heartbeat != nil && !same {
-			sh.primary.ValidUntil.Store(0)
+	for _, sh := range s.topology.Load().Shards {
+		if heartbeat := sh.Primary.Heartbeat.Load(); heartbeat != nil && !same {
+			sh.Primary.ValidUntil.Store(0)
 			heartbeat.Retire()
 		}
 	}
@@ -121,8 +121,8 @@ func (nc *nearCache) onPrimariesChanged() {
 
 func (nc *nearCache) advanceLocked() {
 	validUntil := int64(math.MaxInt64)
-	for _, sh := range nc.store.topology.Load().shards {
-		validUntil = min(validUntil, sh.primary.ValidUntil.Load())
+	for _, sh := range nc.store.topology.Load().Shards {
+		validUntil = min(validUntil, sh.Primary.ValidUntil.Load())
 	}
 	nc.validUntil.Store(validUntil % math.MaxInt64)
 }

@@ -8,6 +8,13 @@ import (
 	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
+const (
+	// homeSlot leads commands without keys to one node, so that all sidecars publish and subscribe there.
+	homeSlot = 0
+	// noSlot marks an op that is meant for one node, whatever that serves.
+	noSlot = -1
+)
+
 // An op is one request to one node, and in the end its reply.
 type op struct {
 	spec *command.Spec

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // A pipeline is one sender's ops, in order. Ops for one node take one connection, so they run in that order.
@@ -21,7 +22,7 @@ type pipeline struct {
 	ops  []op
 	head int
 	// topology and routes are fixed while any op is in flight, or a later op could overtake it.
-	topology *topology
+	topology *topology.Map
 	routes   []route
 	bytes    int // of the requests sent since the pipeline was last empty
 
@@ -159,12 +160,12 @@ func (pl *pipeline) routeFor(o *op) *route {
 func (pl *pipeline) nodeFor(o *op) (*client.Node, error) {
 	n := o.node
 	if n == nil {
-		sh := pl.topology.serving(int(o.slot))
+		sh := pl.topology.Serving(int(o.slot))
 		if sh == nil {
 			return nil, cmp.Or(pl.store.discovery.Cause(), client.ErrConnecting)
 		}
-		if n = sh.primary; o.connKind == connReplica && len(sh.replicas) > 0 {
-			if replica := sh.replicas[pl.affinity%len(sh.replicas)]; replica.Health.Cause() == nil {
+		if n = sh.Primary; o.connKind == connReplica && len(sh.Replicas) > 0 {
+			if replica := sh.Replicas[pl.affinity%len(sh.Replicas)]; replica.Health.Cause() == nil {
 				n = replica
 			}
 		}

@@ -7,11 +7,12 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // plan gives a call one op or more, and says how to make one reply of theirs.
 func (s *session) plan(call *store.Call) merger {
-	spec, cluster := call.Spec, s.topology.slots != nil
+	spec, cluster := call.Spec, s.topology.Slots != nil
 	if spec.Is(command.Admin) {
 		if err := checkRestrictions(call); err != nil {
 			s.add().reply = errorReply(err)
@@ -44,9 +45,9 @@ func (s *session) plan(call *store.Call) merger {
 		return s.planScan(call)
 	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels || spec == command.Role:
 		r := s.rewriteOf(call, int(s.mode.DB))
-		for _, sh := range s.topology.shards {
+		for _, sh := range s.topology.Shards {
 			o := s.newOp(call)
-			if o.node, o.slot = sh.primary, noSlot; r != nil {
+			if o.node, o.slot = sh.Primary, noSlot; r != nil {
 				o.compound = rewritten{r}
 			}
 			s.dispatch(o)
@@ -83,7 +84,7 @@ func (s *session) send(call *store.Call) {
 		return
 	}
 	o := s.newOp(call)
-	if s.topology.slots != nil {
+	if s.topology.Slots != nil {
 		o.slot = slotOf(call)
 	}
 	if r := s.rewriteOf(call, int(s.mode.DB)); r != nil {
@@ -112,13 +113,13 @@ func (s *session) mayReadReplica(call *store.Call) bool {
 func slotOf(call *store.Call) int16 {
 	spec := call.Spec
 	if spec.FirstKey > 0 && !spec.Is(command.MovableKeys) {
-		return int16(Slot(call.Args[spec.FirstKey]))
+		return int16(topology.Slot(call.Args[spec.FirstKey]))
 	}
 	var buffer [4]command.Key
 	if keys := spec.AppendKeys(buffer[:0], call.Args); len(keys) > 0 {
-		return int16(Slot(call.Args[keys[0].Index]))
+		return int16(topology.Slot(call.Args[keys[0].Index]))
 	} else if spec == command.SPublish {
-		return int16(Slot(call.Args[1]))
+		return int16(topology.Slot(call.Args[1]))
 	}
 	return homeSlot
 }
@@ -126,14 +127,14 @@ func slotOf(call *store.Call) int16 {
 func spansSlots(call *store.Call) bool {
 	var buffer [4]command.Key
 	slot := int(slotOf(call))
-	return slices.ContainsFunc(call.Spec.AppendKeys(buffer[:0], call.Args), func(key command.Key) bool { return Slot(call.Args[key.Index]) != slot })
+	return slices.ContainsFunc(call.Spec.AppendKeys(buffer[:0], call.Args), func(key command.Key) bool { return topology.Slot(call.Args[key.Index]) != slot })
 }
 
 func (s *session) slotOfKey(key []byte) int16 {
-	if s.topology.slots == nil {
+	if s.topology.Slots == nil {
 		return homeSlot
 	}
-	return int16(Slot(key))
+	return int16(topology.Slot(key))
 }
 
 func (s *session) namesPolicyKey(keys [][]byte) bool {

@@ -30,8 +30,8 @@ func (s *Store) TryQueued(requests [][]string) []error { return s.probe(requests
 
 func (s *Store) probe(requests [][]string, queued bool) []error {
 	refusals := make([]error, len(requests))
-	for _, sh := range s.topology.Load().shards {
-		cn := sh.primary.Open(client.Mode{}, client.Stateful, nil)
+	for _, sh := range s.topology.Load().Shards {
+		cn := sh.Primary.Open(client.Mode{}, client.Stateful, nil)
 		var failure error
 		if queued {
 			failure = try(cn, words{"MULTI"})

@@ -13,6 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // subscriptions are held by connections of the client's own, which bring only messages. The sidecar
@@ -60,16 +61,16 @@ func (s *session) openStateful(n *client.Node, mode client.Mode, onPush func(Rep
 // holdersOf returns the nodes that must know of a subscription.
 func (s *session) holdersOf(kind int, name string) (nodes []*client.Node) {
 	switch {
-	case len(s.topology.shards) == 0:
+	case len(s.topology.Shards) == 0:
 	case kind == shardChannels:
-		nodes = append(nodes, s.topology.serving(Slot([]byte(name))).primary)
-	case s.topology.slots != nil && strings.HasPrefix(name, "__key"): // each node announces only its own keys
+		nodes = append(nodes, s.topology.Serving(topology.Slot([]byte(name))).Primary)
+	case s.topology.Slots != nil && strings.HasPrefix(name, "__key"): // each node announces only its own keys
 		s.onEveryShard.Store(true)
-		for _, sh := range s.topology.shards {
-			nodes = append(nodes, sh.primary)
+		for _, sh := range s.topology.Shards {
+			nodes = append(nodes, sh.Primary)
 		}
 	default:
-		nodes = append(nodes, s.topology.serving(homeSlot).primary)
+		nodes = append(nodes, s.topology.Serving(homeSlot).Primary)
 	}
 	return nodes
 }

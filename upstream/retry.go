@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // A retryReason is why an op has no reply and may have to be sent again.
@@ -79,7 +80,7 @@ func (pl *pipeline) settle(o *op) bool {
 func (pl *pipeline) isRetryable(o *op, reply Reply) bool {
 	n := o.batch.Conn.Node
 	switch moved := reply.HasPrefix("-MOVED "); {
-	case pl.topology.slots != nil && (moved || reply.HasPrefix("-ASK ")):
+	case pl.topology.Slots != nil && (moved || reply.HasPrefix("-ASK ")):
 		fields := strings.Fields(reply.Text())
 		colon := strings.LastIndexByte(fields[len(fields)-1], ':')
 		slot, err := strconv.ParseUint(fields[min(1, len(fields)-1)], 10, 14)
@@ -112,10 +113,10 @@ func (s *Store) applyMoved(slot int, to *client.Node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.topology.Load()
-	if i := slices.IndexFunc(t.shards, func(sh shard) bool { return sh.primary == to }); i >= 0 && t.slots != nil && int(t.slots[slot]) != i+1 {
-		slots := *t.slots
+	if i := slices.IndexFunc(t.Shards, func(sh topology.Shard) bool { return sh.Primary == to }); i >= 0 && t.Slots != nil && int(t.Slots[slot]) != i+1 {
+		slots := *t.Slots
 		slots[slot] = uint16(i + 1)
-		s.topology.Store(&topology{shards: t.shards, slots: &slots})
+		s.topology.Store(&topology.Map{Shards: t.Shards, Slots: &slots})
 	}
 }
 
@@ -204,10 +205,10 @@ func (pl *pipeline) mayRetry(o *op) bool {
 		return false
 	case o.batch != nil:
 		return o.batch.Conn.Node.Health.CauseAfter(pl.retryTimeout()) == nil
-	case len(pl.topology.shards) == 0:
+	case len(pl.topology.Shards) == 0:
 		return pl.store.discovery.CauseAfter(pl.retryTimeout()) == nil
 	}
-	return len(pl.store.topology.Load().shards) > 0 && pl.store.topology.Load() != pl.topology
+	return len(pl.store.topology.Load().Shards) > 0 && pl.store.topology.Load() != pl.topology
 }
 
 // failure is the reply to an op that will not be sent again.

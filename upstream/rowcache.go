@@ -16,6 +16,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // A copy of a row is an ordinary value under its own key. What makes it a copy is a record, in
@@ -136,10 +137,10 @@ type keyLocation struct {
 }
 
 func (cs *copyState) locate(db int, key string, policy cache.PolicyID) keyLocation {
-	loc := keyLocation{db: db, slot: Slot(unsafex.Bytes(key)), policy: policy}
-	name := make([]byte, 0, 2*(len(cs.prefix)+1+policyDigits+tagLength+len(key)))
+	loc := keyLocation{db: db, slot: topology.Slot(unsafex.Bytes(key)), policy: policy}
+	name := make([]byte, 0, 2*(len(cs.prefix)+1+policyDigits+topology.TagLength+len(key)))
 	name = append(append(append(name, cs.prefix...), recordKey), hexToken(uint64(policy))[tokenDigits-policyDigits:]...)
-	name = append(appendSlotTag(name, loc.slot), key...)
+	name = append(topology.AppendSlotTag(name, loc.slot), key...)
 	n := len(name)
 	name = append(name, name...)
 	name[n+len(cs.prefix)] = leaseKey
@@ -166,10 +167,10 @@ func (cs *copyState) locateDependency(dep *cache.KeyDependency) keyLocation {
 // parseOwnKey reads the name of a record or a lease.
 func (cs *copyState) parseOwnKey(name []byte) (policy cache.PolicyID, key []byte, ok bool) {
 	rest := name[min(len(cs.prefix), len(name)):]
-	if len(rest) < 1+policyDigits+tagLength || rest[0] != recordKey && rest[0] != leaseKey {
+	if len(rest) < 1+policyDigits+topology.TagLength || rest[0] != recordKey && rest[0] != leaseKey {
 		return 0, nil, false
 	}
-	return cache.PolicyID(parseToken(rest[1:][:policyDigits])), rest[1+policyDigits+tagLength:], true
+	return cache.PolicyID(parseToken(rest[1:][:policyDigits])), rest[1+policyDigits+topology.TagLength:], true
 }
 
 func (cs *copyState) groupKey(group uint64) string {
@@ -224,7 +225,7 @@ func (s *Store) groupTokens(lives map[uint64]time.Duration) map[uint64]groupToke
 		if life > 0 { // twice, so that it is renewed, and L1 disturbed, only now and then
 			request = words{"EVAL", keepGroup, "1", key, hexToken(rand.Uint64()), millis(2 * life)}
 		}
-		pl.addInternal(0, Slot(unsafex.Bytes(key)), &internalRequest{requests: []words{request}})
+		pl.addInternal(0, topology.Slot(unsafex.Bytes(key)), &internalRequest{requests: []words{request}})
 	}
 	pl.run()
 	valid := s.copies.valid.Load()

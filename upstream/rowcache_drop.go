@@ -13,6 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // Drops is a set of keys and groups to invalidate.
@@ -65,7 +66,7 @@ func (s *Store) Apply(d Drops) Outcome {
 	}
 	for _, group := range d.Groups {
 		key := cs.groupKey(group)
-		leases.addRequest(0, Slot(unsafex.Bytes(key)), end(key, string(recentChange)+hexToken(rand.Uint64())[1:])...)
+		leases.addRequest(0, topology.Slot(unsafex.Bytes(key)), end(key, string(recentChange)+hexToken(rand.Uint64())[1:])...)
 	}
 	leases.run()
 	out.note(leases)
@@ -187,7 +188,7 @@ type Layout struct {
 	Histories []string
 	// Swaps changes with each SWAPDB, which takes copies out of the drops' reach. It is "" while unknown.
 	Swaps    string
-	topology *topology
+	topology *topology.Map
 }
 
 // Serving returns the replication ID of the primary that has a slot, or "".
@@ -195,16 +196,16 @@ func (l Layout) Serving(slot int) string {
 	switch {
 	case len(l.Histories) == 0:
 		return ""
-	case l.topology.slots == nil:
+	case l.topology.Slots == nil:
 		return l.Histories[0]
 	}
-	return l.Histories[max(l.topology.slots[slot], 1)-1]
+	return l.Histories[max(l.topology.Slots[slot], 1)-1]
 }
 
 // Moves returns the pairs of replication IDs between which a slot has moved since an earlier layout.
 func (l Layout) Moves(earlier Layout) map[[2]string]bool {
 	moves := map[[2]string]bool{}
-	for slot := 0; slot < slotCount && l.topology != earlier.topology && l.topology.slots != nil; slot++ {
+	for slot := 0; slot < topology.SlotCount && l.topology != earlier.topology && l.topology.Slots != nil; slot++ {
 		if from, to := earlier.Serving(slot), l.Serving(slot); from != to {
 			moves[[2]string{from, to}] = true
 		}
@@ -221,8 +222,8 @@ func (s *Store) Layout() (Layout, error) {
 	if swaps := s.near.swaps.Load(); swaps != nil {
 		layout.Swaps = *swaps
 	}
-	for _, sh := range layout.topology.shards {
-		id := *sh.primary.Identity.Load()
+	for _, sh := range layout.topology.Shards {
+		id := *sh.Primary.Identity.Load()
 		if !id.Primary {
 			id.ReplID = ""
 		} else if id.ReplID == "" {
@@ -236,7 +237,7 @@ func (s *Store) Layout() (Layout, error) {
 // Drain returns once L1 has the invalidations of every write that the upstream acknowledged before
 // the call, or has been emptied. It waits at most a quarter of max_lag.
 func (s *Store) Drain() {
-	shards := s.topology.Load().shards
+	shards := s.topology.Load().Shards
 	if s.near.cache == nil {
 		return
 	}
@@ -244,7 +245,7 @@ func (s *Store) Drain() {
 	defer late.Stop()
 	for _, sh := range shards {
 		go func() {
-			s.near.drain(sh.primary)
+			s.near.drain(sh.Primary)
 			drained <- struct{}{}
 		}()
 	}
@@ -262,7 +263,7 @@ func (s *Store) Drain() {
 func (s *Store) Eval(script, key string, args ...string) (reply Reply, history string, err error) {
 	pl := s.internalPipeline()
 	o := pl.add()
-	o.compound, o.slot, o.writes = &internalRequest{requests: []words{append(words{"EVAL", script, "1", key}, args...)}}, int16(Slot([]byte(key))), true
+	o.compound, o.slot, o.writes = &internalRequest{requests: []words{append(words{"EVAL", script, "1", key}, args...)}}, int16(topology.Slot([]byte(key))), true
 	pl.dispatch(o)
 	if pl.run(); o.reply.IsError() {
 		return nil, "", o.reply.Err()
@@ -280,7 +281,7 @@ func (s *Store) Listen(notice string, listener syncx.Waker) {
 // Notify gives a notice, without waiting.
 func (s *Store) Notify(notice string) {
 	key := s.copies.prefix + string(noticeKey) + notice
-	if sh := s.topology.Load().serving(Slot([]byte(key))); sh != nil {
-		sh.primary.SharedConn(client.SharedKey{}).SendNoReply(words{"SET", key, "", "EX", "60"})
+	if sh := s.topology.Load().Serving(topology.Slot([]byte(key))); sh != nil {
+		sh.Primary.SharedConn(client.SharedKey{}).SendNoReply(words{"SET", key, "", "EX", "60"})
 	}
 }

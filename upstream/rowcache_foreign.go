@@ -8,6 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // A value that no record describes is foreign: the application's, or another policy's. It is never
@@ -56,10 +57,10 @@ func (s *Store) WalkForeign(ctx context.Context, db int, wanted func(key []byte)
 	classify := func() error {
 		pl := s.internalPipeline()
 		for _, key := range waiting {
-			slot := Slot(unsafex.Bytes(key))
+			slot := topology.Slot(unsafex.Bytes(key))
 			names := words{key}
 			for _, prefix := range prefixes {
-				names = append(names, string(appendSlotTag([]byte(prefix), slot))+key)
+				names = append(names, string(topology.AppendSlotTag([]byte(prefix), slot))+key)
 			}
 			pl.addRequest(db, slot, evalOn(isForeign, names...)...)
 		}

@@ -182,9 +182,9 @@ func (s *Store) walkOwnKeys(ctx context.Context, db int, kinds string, visit fun
 
 // scan passes the names that match a glob in one database, a page at a time.
 func (s *Store) scan(ctx context.Context, db int, glob string, visit func(names []Reply) error) error {
-	for _, sh := range s.topology.Load().shards {
+	for _, sh := range s.topology.Load().Shards {
 		for cursor := ""; cursor != "0"; {
-			reply := s.askOne(db, sh.slot, words{"SCAN", max(cursor, "0"), "MATCH", glob, "COUNT", "1000"})
+			reply := s.askOne(db, sh.Slot, words{"SCAN", max(cursor, "0"), "MATCH", glob, "COUNT", "1000"})
 			page := reply.Items()
 			if client.LacksDatabase(reply.Err()) {
 				break

@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // A script can be guarded only from its source. One that this sidecar's clients have not sent is looked for in the upstream.
@@ -26,7 +27,7 @@ const (
 // shareSource leaves a source for other sidecars, and for this one after a restart. Should that fail, they answer NOSCRIPT.
 func (s *Store) shareSource(sc *script) {
 	key := sourcePrefix + sc.digest
-	s.askOne(0, Slot(unsafex.Bytes(key)), words{"SET", key, sc.source, "PX", millis(sourceLife)})
+	s.askOne(0, topology.Slot(unsafex.Bytes(key)), words{"SET", key, sc.source, "PX", millis(sourceLife)})
 }
 
 // findScript returns the script with a digest, or nil, and whether the upstream has it.
@@ -37,7 +38,7 @@ func (s *session) findScript(name []byte, guarded bool) (sc *script, exists bool
 	}
 	s.flush()
 	digest := strings.ToLower(string(name))
-	slot := Slot([]byte(sourcePrefix + digest))
+	slot := topology.Slot([]byte(sourcePrefix + digest))
 	if store.askOne(0, slot, words{"SCRIPT", "EXISTS", digest}).HasPrefix("*1\r\n:0") {
 		return nil, false
 	}

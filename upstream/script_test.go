@@ -17,6 +17,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // mapInLua evaluates an expression for each key, with script_keys.lua in scope and the first argument decoded.
@@ -48,11 +49,11 @@ func TestGuardFindsWhatTheSidecarFinds(t *testing.T) {
 
 	t.Run("slot tags", func(t *testing.T) {
 		names := keys
-		for slot := range slotCount {
-			names = append(names, string(appendSlotTag(nil, slot)))
+		for slot := range topology.SlotCount {
+			names = append(names, string(topology.AppendSlotTag(nil, slot)))
 		}
 		for i, got := range mapInLua(t, c, "slot_tag(key)", "0", names) {
-			if want := string(appendSlotTag(nil, Slot([]byte(names[i])))); got.Text() != want {
+			if want := string(topology.AppendSlotTag(nil, topology.Slot([]byte(names[i])))); got.Text() != want {
 				t.Fatalf("%q: got %s, want %s", names[i], got.Text(), want)
 			}
 		}

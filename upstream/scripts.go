@@ -27,7 +27,7 @@ func (s *session) rewriteOf(call *store.Call, db int) rewrite {
 	store, args := s.store, call.Args
 	context := scriptContext{store: store, rules: store.rulesInForce(), db: db, deps: call.Dependencies}
 	guarded := context.rules != nil
-	if !guarded && s.topology.slots == nil {
+	if !guarded && s.topology.Slots == nil {
 		return nil
 	}
 	switch call.Spec {
@@ -97,5 +97,5 @@ func (s *session) changesScripts(call *store.Call) bool {
 	if call.Spec.Group != command.GroupScripting && call.Queued == nil || !changes(*call) && !slices.ContainsFunc(call.Queued, changes) {
 		return false
 	}
-	return s.topology.slots != nil || s.store.rulesInForce() != nil
+	return s.topology.Slots != nil || s.store.rulesInForce() != nil
 }

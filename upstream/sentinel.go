@@ -44,7 +44,7 @@ func (s *Store) askSentinels(sentinels []*client.Node) error {
 	if best.err != nil {
 		return best.err
 	}
-	if shards := s.topology.Load().shards; best.epoch < s.sentinelEpoch && shards[0].primary.Health.Cause() == nil {
+	if shards := s.topology.Load().Shards; best.epoch < s.sentinelEpoch && shards[0].Primary.Health.Cause() == nil {
 		return nil
 	}
 	s.sentinelEpoch = best.epoch

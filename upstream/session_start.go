@@ -31,7 +31,7 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 		call.End = out.Len()
 		return answered
 	}
-	if s.reroute(); len(s.topology.shards) == 0 {
+	if s.reroute(); len(s.topology.Shards) == 0 {
 		s.awaitTopology()
 	}
 	if len(call.Dependencies) > 0 && !s.resolveDependencies(calls) {
@@ -62,7 +62,7 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 
 // awaitTopology waits for the first discovery, since the topology decides whether a call is split.
 func (s *session) awaitTopology() {
-	for len(s.topology.shards) == 0 && s.store.discovery.CauseAfter(s.retryTimeout()) == nil && syncx.Sleep(s.store.ctx, client.RedialAfter/8) {
+	for len(s.topology.Shards) == 0 && s.store.discovery.CauseAfter(s.retryTimeout()) == nil && syncx.Sleep(s.store.ctx, client.RedialAfter/8) {
 		s.reroute()
 	}
 }
@@ -110,9 +110,9 @@ func (s *session) isBarrier(call *store.Call) bool {
 		return true
 	}
 	if spec == command.Exec {
-		return s.watching != nil || call.Barrier || s.tracking != nil || s.topology.slots != nil && runsAny(call, isAboutSubscribers)
+		return s.watching != nil || call.Barrier || s.tracking != nil || s.topology.Slots != nil && runsAny(call, isAboutSubscribers)
 	}
-	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.topology.slots != nil {
+	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.topology.Slots != nil {
 		return true // only a redirect will say where its keys are
 	}
 	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.wouldEndWatch(call) || s.mayLackLibrary(call) ||

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // Status describes the sidecar's side of the upstream.
@@ -44,25 +45,25 @@ func (s *Store) Status() Status {
 		status.Version = *version
 	}
 	switch {
-	case t.slots != nil:
+	case t.Slots != nil:
 		status.Topology = "cluster"
-	case len(t.shards) > 0 && s.opts.Endpoint.Service != "":
+	case len(t.Shards) > 0 && s.opts.Endpoint.Service != "":
 		status.Topology = "sentinel"
-	case len(t.shards) > 0:
+	case len(t.Shards) > 0:
 		status.Topology = "standalone"
 	}
 	if nc := &s.near; nc.cache != nil && len(nc.scope.Load().policies.Policies()) > 0 && s.now() >= nc.validUntil.Load() {
 		status.L1Problem = cmp.Or(textOf(nc.trackingHealth.Cause()), "a primary has not answered a heartbeat within max_lag")
 	}
-	slots := make([]int, len(t.shards)+1)
-	for i := 0; t.slots != nil && i < slotCount; i++ {
-		slots[t.slots[i]]++
+	slots := make([]int, len(t.Shards)+1)
+	for i := 0; t.Slots != nil && i < topology.SlotCount; i++ {
+		slots[t.Slots[i]]++
 	}
-	for i, sh := range t.shards {
-		primary := statusOf(sh.primary)
+	for i, sh := range t.Shards {
+		primary := statusOf(sh.Primary)
 		primary.Primary, primary.Slots = true, slots[i+1]
 		status.Nodes = append(status.Nodes, primary)
-		for _, replica := range sh.replicas {
+		for _, replica := range sh.Replicas {
 			status.Nodes = append(status.Nodes, statusOf(replica))
 		}
 	}
@@ -87,13 +88,13 @@ func textOf(err error) string {
 // askPrimaries sends one request to each primary that works, and returns the replies that came in time.
 func (s *Store) askPrimaries(request words) (replies []Reply) {
 	const timeout = time.Second
-	shards := s.topology.Load().shards
+	shards := s.topology.Load().Shards
 	answers, late := make(chan []Reply, len(shards)), time.After(timeout)
 	for _, sh := range shards {
 		go func() {
 			var answer []Reply
-			if sh.primary.Health.Cause() == nil {
-				answer, _ = sh.primary.SharedConn(client.SharedKey{}).Do(request)
+			if sh.Primary.Health.Cause() == nil {
+				answer, _ = sh.Primary.SharedConn(client.SharedKey{}).Do(request)
 			}
 			answers <- answer
 		}()

@@ -91,14 +91,14 @@ func (s *session) startTracking() (err error) {
 	s.tracked.Store(s.tracking)
 	s.onEveryShard.Store(true)
 	s.store.setTracker(s.client.ID, s.tracking)
-	if s.reroute(); len(s.topology.shards) == 0 {
+	if s.reroute(); len(s.topology.Shards) == 0 {
 		return unreachable(s.store.discovery.Cause())
 	}
 	maps.DeleteFunc(s.own, func(_ *client.Node, cn *client.Conn) bool { return cn.Ctx.Err() != nil && !cn.HasLostState() })
-	for _, sh := range s.topology.shards {
-		cn := s.own[sh.primary] // a pinned client may have it
+	for _, sh := range s.topology.Shards {
+		cn := s.own[sh.Primary] // a pinned client may have it
 		if cn == nil {
-			cn = s.openOwn(sh.primary)
+			cn = s.openOwn(sh.Primary)
 		}
 		cn.HasState.Store(true)
 		if <-cn.HandshakeDone; cn.Ctx.Err() != nil {
@@ -169,7 +169,7 @@ func (s *session) stopTracking() {
 	s.tracking = nil
 	s.tracked.Store(nil)
 	s.store.setTracker(s.client.ID, nil)
-	s.onEveryShard.Store(s.client.Subscribed.Load() && s.topology.slots != nil)
+	s.onEveryShard.Store(s.client.Subscribed.Load() && s.topology.Slots != nil)
 	s.client.Tracking.Store(false)
 	s.client.Broadcast.Store(false)
 	s.client.CachingAsked.Store(false)

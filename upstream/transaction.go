@@ -18,7 +18,7 @@ func (s *session) runsInSidecar(call *store.Call) bool {
 func (s *session) planTransaction(exec *store.Call) merger {
 	b, queued, deps := &multiBlock{mode: s.mode}, exec.Queued, exec.Dependencies
 	slot, err := s.slotOfTransaction(queued)
-	writes, away := false, s.topology.serving(int(slot)) != s.topology.serving(homeSlot)
+	writes, away := false, s.topology.Serving(int(slot)) != s.topology.Serving(homeSlot)
 	for i := range queued {
 		call := &queued[i]
 		own := deps[:len(call.Dependencies)]
@@ -88,7 +88,7 @@ func (s *session) checkMulti() error {
 
 // slotOfTransaction returns the one slot that a transaction and its watch use.
 func (s *session) slotOfTransaction(queued []store.Call) (int16, error) {
-	if s.topology.slots == nil {
+	if s.topology.Slots == nil {
 		return homeSlot, nil
 	}
 	slot := int16(noSlot)

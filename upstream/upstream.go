@@ -26,6 +26,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/endpoint"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // Options sets up a Store.
@@ -59,7 +60,7 @@ type Store struct {
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
 
-	topology    atomic.Pointer[topology]
+	topology    atomic.Pointer[topology.Map]
 	found       chan struct{} // closed once the first search for the upstream has ended
 	wantRefresh syncx.Signal
 	discovery   client.Health // while no topology can be had
@@ -95,7 +96,7 @@ func New(opts Options) *Store {
 	}
 	s.nodeOpts = client.Options{Timeout: opts.Timeout, TLS: opts.TLS, Log: opts.Log, ServerChanged: s.wantRefresh}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.topology.Store(&topology{})
+	s.topology.Store(&topology.Map{})
 	s.discovery.Fail(client.ErrConnecting)
 	s.near.init(s)
 	s.copies.init(opts.Copies)
@@ -120,12 +121,12 @@ func (s *Store) Close() {
 // Ready says why commands cannot be served now, or returns nil.
 func (s *Store) Ready() error {
 	t := s.topology.Load()
-	if len(t.shards) == 0 {
+	if len(t.Shards) == 0 {
 		return fmt.Errorf("the upstream has not been reached: %w", s.discovery.Cause())
 	}
-	for _, sh := range t.shards {
-		if err := sh.primary.Health.Cause(); err != nil {
-			return fmt.Errorf("the upstream at %s: %w", sh.primary.Addr, err)
+	for _, sh := range t.Shards {
+		if err := sh.Primary.Health.Cause(); err != nil {
+			return fmt.Errorf("the upstream at %s: %w", sh.Primary.Addr, err)
 		}
 	}
 	return nil

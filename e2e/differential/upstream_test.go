@@ -9,7 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/app/apptest"
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/upstream"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // Every key is under a policy, so L1 may answer for it.
@@ -82,7 +82,7 @@ func slotsOf(r request) (slots []int) {
 		args[i] = []byte(arg)
 	}
 	for _, key := range r.spec().AppendKeys(nil, args) {
-		slots = append(slots, upstream.Slot(args[key.Index]))
+		slots = append(slots, topology.Slot(args[key.Index]))
 	}
 	slices.Sort(slots)
 	return slices.Compact(slots)

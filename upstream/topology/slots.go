@@ -1,4 +1,4 @@
-package upstream
+package topology
 
 import (
 	"bytes"
@@ -9,13 +9,9 @@ import (
 )
 
 const (
-	slotCount = 16384
-	// homeSlot leads commands without keys to one node, so that all sidecars publish and subscribe there.
-	homeSlot = 0
-	// noSlot marks an op that is meant for one node, whatever that serves.
-	noSlot = -1
-	// tagLength is that of every slotTag, braces included.
-	tagLength = 6
+	SlotCount = 16384
+	// TagLength is that of every slotTag, braces included.
+	TagLength = 6
 )
 
 var crcTable = func() (table [256]uint16) {
@@ -41,13 +37,13 @@ func Slot(key []byte) int {
 	for _, b := range key {
 		crc = crc<<8 ^ crcTable[byte(crc>>8)^b]
 	}
-	return int(crc % slotCount)
+	return int(crc % SlotCount)
 }
 
-var slotTags = sync.OnceValue(func() *[slotCount][tagLength - 2]byte {
+var slotTags = sync.OnceValue(func() *[SlotCount][TagLength - 2]byte {
 	const base = 36
-	tags := new([slotCount][tagLength - 2]byte)
-	for n, left := int64(base*base*base), slotCount; left > 0; n++ {
+	tags := new([SlotCount][TagLength - 2]byte)
+	for n, left := int64(base*base*base), SlotCount; left > 0; n++ {
 		text := strconv.FormatInt(n, base)
 		if tag := &tags[Slot(unsafex.Bytes(text))]; tag[0] == 0 {
 			copy(tag[:], text)
@@ -57,7 +53,7 @@ var slotTags = sync.OnceValue(func() *[slotCount][tagLength - 2]byte {
 	return tags
 })
 
-// appendSlotTag appends a hash tag that puts a key in the given slot, whatever follows it.
-func appendSlotTag(dst []byte, slot int) []byte {
+// AppendSlotTag appends a hash tag that puts a key in the given slot, whatever follows it.
+func AppendSlotTag(dst []byte, slot int) []byte {
 	return append(append(append(dst, '{'), slotTags()[slot][:]...), '}')
 }

@@ -1,4 +1,4 @@
-package upstream
+package topology
 
 import "testing"
 
@@ -9,8 +9,8 @@ func TestSlots(t *testing.T) {
 			t.Errorf("%q is in slot %d, want %d", key, got, want)
 		}
 	}
-	for slot := range slotCount {
-		if key := append(appendSlotTag(nil, slot), "{other}"...); Slot(key) != slot || len(key) != tagLength+len("{other}") {
+	for slot := range SlotCount {
+		if key := append(AppendSlotTag(nil, slot), "{other}"...); Slot(key) != slot || len(key) != TagLength+len("{other}") {
 			t.Fatalf("%q is not in slot %d", key, slot)
 		}
 	}
