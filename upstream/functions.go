@@ -14,6 +14,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/scripts"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 )
 
 // A function cannot be sent with its call. So the sidecar loads a copy of its library with the guard before
@@ -44,9 +45,9 @@ function facade.register_function(name, callback)
 end`
 
 var (
-	libraryGuard = guardWith(registering)
+	libraryGuard = scriptguard.With(registering)
 	// guardedPrefix differs between guards, so that sidecars of different versions keep out of each other's way.
-	guardedPrefix = guardedLibraries + digestOf(libraryGuard)[:8] + "_"
+	guardedPrefix = guardedLibraries + scriptguard.Digest(libraryGuard)[:8] + "_"
 )
 
 // guardLibrary returns the code of a library's guarded copy.

@@ -8,6 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 )
 
 // A policyCheck enforces a policy on one key. It adds commands to the client's transaction: before the
@@ -47,7 +48,7 @@ func (s *session) checkFor(spec *command.Spec, dep *cache.KeyDependency) policyC
 // overlayValue puts a loaded value under the key, if it is not there already, until restoreValue. KEYS are the key, the record,
 // where to set a foreign value aside, and a mark of the overlay, since a command may name a key twice.
 // ARGV is the TTL, then the value.
-const overlayValue = ownership + putValue + `if redis.call('EXISTS', KEYS[4]) == 1 then return end
+const overlayValue = scriptguard.Ownership + putValue + `if redis.call('EXISTS', KEYS[4]) == 1 then return end
 local isFree = free(KEYS[1], KEYS[2])
 local same = isFree and redis.call('TYPE', KEYS[1]).ok == ARGV[2]
 if same and ARGV[2] == 'string' then same = redis.call('GET', KEYS[1]) == ARGV[3] end
@@ -65,43 +66,10 @@ const restoreValue = `if redis.call('DEL', KEYS[4]) == 1 then redis.call('DEL', 
 if redis.call('EXISTS', KEYS[3]) == 1 then redis.call('RENAME', KEYS[3], KEYS[1]) end`
 
 // deleteCopy gets the key, the record and a stand-in. If it removes a copy, it makes the stand-in for the client's DEL to count.
-const deleteCopy = ownership + `local head, life = read(KEYS[2])
+const deleteCopy = scriptguard.Ownership + `local head, life = read(KEYS[2])
 redis.call('DEL', KEYS[2])
 if describes(KEYS[1], head, life) then redis.call('UNLINK', KEYS[1]) elseif head:sub(49, 49) ~= 'r' then return end
 redis.call('SET', KEYS[3], '', 'PX', 1000)`
-
-// dropIfStale removes a cache-aside value unless its record is the one given, provisional or not, and expires
-// with it, which a value that a direct client has set since does not. It returns the copy's PTTL.
-const dropIfStale = `local record, left, recorded = redis.call('GET', KEYS[2]), redis.call('PTTL', KEYS[1]), redis.call('PTTL', KEYS[2])
-local counts = record == ARGV[1] or record == 'P' or record == 'P' .. ARGV[1] or ARGV[1] == 'P' and record and record:sub(1, 1) == 'P'
-if not counts or left < 0 or recorded < 0 or math.abs(left - recorded) > ` + expirySlack + ` then
-  redis.call('UNLINK', KEYS[1], KEYS[2])
-  return -2
-end
-return math.min(left, recorded)`
-
-// recordValue follows a write to a cache-aside key. It gets the key, the record and the mark of a recent
-// change; then the record to write, the limit on its life, the share that jitter leaves, max_lag, and whether the write amends or renews.
-// The old record still has the life that the key had, which shows whether the write renewed that.
-// Without one the key was missing, and an amendment is undone.
-const recordValue = `local left = redis.call('PTTL', KEYS[1])
-if left == -2 then return redis.call('DEL', KEYS[2]) end
-local record, limit, before = ARGV[1], tonumber(ARGV[2]), redis.call('PTTL', KEYS[2])
-if before == -2 and ARGV[5] == '1' then return redis.call('UNLINK', KEYS[1]) end
-local life, renewed = left, math.abs(left - before) > 5
-if limit > 0 and (left < 0 or left > limit) then life, renewed = limit, true end
-if renewed and life > 0 then life = math.ceil(life * ARGV[3]) end
-if ARGV[6] == '1' and before >= 0 then life = math.min(life, before) end
-local function cap(most)
-  if life < 0 or life > most then life = most end
-  if record:sub(1, 1) ~= 'P' then record = 'P' .. record end
-end
-if record:sub(1, 1) == 'P' or redis.call('EXISTS', KEYS[3]) == 1 then cap(tonumber(ARGV[4])) end
-if redis.call('GETRANGE', KEYS[2], 0, 0) == 'P' then cap(before) end
-if life < 0 then return redis.call('SET', KEYS[2], record) end
-local text = string.format('%.0f', math.max(life, 1))
-if life ~= left then redis.call('PEXPIRE', KEYS[1], text) end
-return redis.call('SET', KEYS[2], record, 'PX', text)`
 
 // recordOn returns the record of a valid cache-aside copy on a connection's server, or provisionalRecord if only those are valid.
 func (check *policyCheck) recordOn(cn *client.Conn) string {
@@ -118,7 +86,7 @@ func (check *policyCheck) limit() string {
 }
 
 func (check *policyCheck) dropIfStaleRequest(cn *client.Conn) words {
-	return words{"EVAL", dropIfStale, "2", check.key, check.record, check.recordOn(cn)}
+	return words{"EVAL", scriptguard.DropIfStale, "2", check.key, check.record, check.recordOn(cn)}
 }
 
 func (check *policyCheck) overlayRequest(script string) words {
@@ -167,7 +135,7 @@ func (check *policyCheck) appendAfter(cn *client.Conn, w *resp.Writer) int {
 		if record != provisionalRecord && (provisional || check.grouped && check.group.text[0] == recentChange) {
 			record = provisionalRecord + record
 		}
-		words{"EVAL", recordValue, "3", check.key, check.record, check.lease, record, check.limit(),
+		words{"EVAL", scriptguard.RecordValue, "3", check.key, check.record, check.lease, record, check.limit(),
 			strconv.FormatFloat(share, 'f', 6, 64), strconv.FormatInt(check.store.opts.MaxLag.Milliseconds()-1, 10),
 			flag(check.dep.Amends), flag(check.dep.Renews)}.AppendTo(w)
 	default:

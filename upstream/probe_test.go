@@ -11,7 +11,7 @@ import (
 // A command that is missing from CopyRequests is missing from check, and from the documented rights.
 func TestCopyRequestsCoverTheScripts(t *testing.T) {
 	called := regexp.MustCompile(`redis\.p?call\('(\w+)'`)
-	for _, pattern := range []string{"rowcache*.go", "policy_check.go", "dependencies*.go", "../sync/fleet/*.go"} {
+	for _, pattern := range []string{"rowcache*.go", "policy_check.go", "scriptguard/rows.go", "dependencies*.go", "../sync/fleet/*.go"} {
 		files, _ := filepath.Glob(pattern)
 		if len(files) == 0 {
 			t.Errorf("no file matches %s", pattern)

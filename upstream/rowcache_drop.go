@@ -13,6 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
@@ -88,12 +89,12 @@ func (s *Store) Apply(d Drops) Outcome {
 }
 
 const (
-	discardCopy = ownership + `return discard(KEYS[1], KEYS[2])`
+	discardCopy = scriptguard.Ownership + `return discard(KEYS[1], KEYS[2])`
 	// takeRecord and removeDescribed are discardCopy in two steps.
-	takeRecord = ownership + `local head, life = read(KEYS[1])
+	takeRecord = scriptguard.Ownership + `local head, life = read(KEYS[1])
 redis.call('DEL', KEYS[1])
 return {head, life}`
-	removeDescribed = ownership + `if describes(KEYS[1], ARGV[1], tonumber(ARGV[2])) then redis.call('UNLINK', KEYS[1]) end`
+	removeDescribed = scriptguard.Ownership + `if describes(KEYS[1], ARGV[1], tonumber(ARGV[2])) then redis.call('UNLINK', KEYS[1]) end`
 )
 
 // discard removes each record together with its value, which a fill would take for foreign if it came between them.
@@ -159,7 +160,7 @@ func (s *Store) Publish(_ context.Context, channel string, messages []string) er
 }
 
 // removeStale gets the key and its record, and the tag that counts.
-const removeStale = ownership + `local head = redis.call('GETRANGE', KEYS[2], 0, 15)
+const removeStale = scriptguard.Ownership + `local head = redis.call('GETRANGE', KEYS[2], 0, 15)
 if head == '' or head:sub(1, 1) == 'P' or head == ARGV[1] then return 0 end
 return discard(KEYS[1], KEYS[2])`
 

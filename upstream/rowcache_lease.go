@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 )
 
 const (
@@ -32,7 +33,7 @@ redis.call('SET', KEYS[2], new, 'PX', ARGV[2])
 return {new, tonumber(ARGV[2])}`
 
 // replaceCopy is takeLease that first discards the record. It also gets the key itself.
-const replaceCopy = ownership + "discard(KEYS[3], KEYS[1])\n" + takeLease
+const replaceCopy = scriptguard.Ownership + "discard(KEYS[3], KEYS[1])\n" + takeLease
 
 // Lease implements cache.RowCache. It never fails: a key that the upstream cannot take gets a void lease.
 func (s *Store) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error) {
@@ -160,7 +161,7 @@ func appendValue(request words, value *cache.Value) words {
 
 // storeCopy gets the key, the record and the lease; then the token, whether the copy is in the lease's group, the
 // checksum, the life, whether it may overwrite a foreign value, and the value. It returns 1, or 2 if it has left one.
-const storeCopy = ownership + putValue + `local lease = redis.call('GET', KEYS[3])
+const storeCopy = scriptguard.Ownership + putValue + `local lease = redis.call('GET', KEYS[3])
 if not lease or lease:sub(1, 16) ~= ARGV[1] then return 0 end
 local head = ARGV[2] == '1' and lease:sub(17) or lease:sub(17, 32) .. string.rep('0', 32)
 local kind, tail, inKey = 'n', {}, ARGV[5] == '1' or free(KEYS[1], KEYS[2])

@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 )
 
 const scriptMissing = "-NOSCRIPT No matching"
@@ -17,7 +18,7 @@ const scriptMissing = "-NOSCRIPT No matching"
 type scriptCall struct {
 	scriptContext
 	spec       *command.Spec
-	script     *script
+	script     *scriptguard.Script
 	digest     string   // with the guard, if there is one
 	rest       [][]byte // from the number of keys on
 	wellFormed bool
@@ -36,14 +37,14 @@ type sentScript struct {
 	conn   *client.Conn
 }
 
-func newScriptCall(call *store.Call, sc *script, context scriptContext, byDigest bool) rewrite {
-	digest := sc.digestWith(context.guard())
+func newScriptCall(call *store.Call, sc *scriptguard.Script, context scriptContext, byDigest bool) rewrite {
+	digest := sc.DigestWith(context.guard())
 	if digest == "" {
-		context.store.scripts.cache.remove(sc)
-		_, err := context.guard().before(sc.source)
+		context.store.scripts.cache.Remove(sc)
+		_, err := context.guard().Prepend(sc.Source)
 		return refusal{err}
 	}
-	c := &scriptCall{scriptContext: context, spec: call.Spec, script: sc, digest: digest, rest: call.Args[2:], arrivals: sc.arrivals.Load(), byDigest: byDigest}
+	c := &scriptCall{scriptContext: context, spec: call.Spec, script: sc, digest: digest, rest: call.Args[2:], arrivals: sc.Arrivals.Load(), byDigest: byDigest}
 	c.keys, c.wellFormed = declaredKeys(c.rest)
 	return c
 }
@@ -53,7 +54,7 @@ func newScriptCall(call *store.Call, sc *script, context scriptContext, byDigest
 func (s *session) newEval(call *store.Call, context scriptContext) rewrite {
 	mayTry := context.rules != nil && s.onlyCall
 	s.barrier = s.barrier || mayTry
-	r := newScriptCall(call, s.store.scripts.cache.add(call.Args[1], false), context, mayTry)
+	r := newScriptCall(call, s.store.scripts.cache.Add(call.Args[1], false), context, mayTry)
 	if c, ok := r.(*scriptCall); ok && context.rules != nil {
 		c.sentScripts = &s.sentScripts
 	}
@@ -69,21 +70,23 @@ func declaredKeys(rest [][]byte) (keys [][]byte, sound bool) {
 	return rest[1:][:n], true
 }
 
-func (c *scriptCall) holderOn(cn *client.Conn) holder { return holder{cn.Node.Addr, c.digest} }
+func (c *scriptCall) holderOn(cn *client.Conn) scriptguard.Holder {
+	return scriptguard.Holder{Addr: cn.Node.Addr, Digest: c.digest}
+}
 
 func (c *scriptCall) request(cn *client.Conn) [][]byte {
-	guard, name, text := c.guard(), "EVAL", c.script.source
-	if c.byDigest = (c.byDigest || c.isRepeatOn(cn)) && c.store.scripts.cache.isHeld(c.script, c.holderOn(cn)); c.byDigest {
+	guard, name, text := c.guard(), "EVAL", c.script.Source
+	if c.byDigest = (c.byDigest || c.isRepeatOn(cn)) && c.store.scripts.cache.IsHeld(c.script, c.holderOn(cn)); c.byDigest {
 		name, text = "EVALSHA", c.digest
 	} else if guard != nil {
-		text, _ = guard.before(text) // newScriptCall has tried it
+		text, _ = guard.Prepend(text) // newScriptCall has tried it
 	}
 	if c.spec.Is(command.ReadOnly) {
 		name += "_RO"
 	}
 	args := append(append(make([][]byte, 0, len(c.rest)+6), unsafex.Bytes(name), unsafex.Bytes(text)), c.rest...)
 	if guard != nil && c.wellFormed {
-		return c.appendArgs(args, cn, guard != bareGuard)
+		return c.appendArgs(args, cn, guard != scriptguard.Bare)
 	}
 	return args
 }
@@ -110,15 +113,15 @@ func (c *scriptCall) review(cn *client.Conn, reply Reply) Reply {
 	case c.missed:
 		c.byDigest = false
 	case !reply.IsError() && brought && !c.byDigest:
-		cache.setHeld(cache.add(unsafex.Bytes(c.script.source), false), c.holderOn(cn), true)
+		cache.SetHeld(cache.Add(unsafex.Bytes(c.script.Source), false), c.holderOn(cn), true)
 	case !reply.IsError():
-		cache.setHeld(c.script, c.holderOn(cn), true)
+		cache.SetHeld(c.script, c.holderOn(cn), true)
 	case reply.HasPrefix(scriptMissing):
-		cache.removeMissing(c.script, c.arrivals)
+		cache.RemoveMissing(c.script, c.arrivals)
 	case reply.HasPrefix("-ERR Error compiling"):
-		cache.remove(c.script)
+		cache.Remove(c.script)
 	case c.rules != nil:
-		return replaceInError(reply, c.digest, c.script.digest)
+		return replaceInError(reply, c.digest, c.script.Digest)
 	}
 	return reply
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 )
 
 // SetCoverage gives the Store the source of the policies that it enforces in scripts. It comes before the first client.
@@ -21,7 +22,7 @@ func (s *Store) SetCoverage(current func() *coverage.Set) { s.scripts.coverage =
 type scriptRules struct {
 	covered *coverage.Set // nil without followed policies
 	encoded []byte
-	guard   *scriptGuard
+	guard   *scriptguard.Guard
 	// heads is a width, and then so many bytes of each followed policy's prefix. Only an argument that begins with one is looked at.
 	heads []byte
 	// watched lists, between spaces, the commands that are looked at whatever their arguments.
@@ -100,10 +101,10 @@ func (s *Store) compileRules(covered *coverage.Set) *scriptRules {
 		"unsorted": "ERR SORT cannot check a policy's key through this pattern; sort first, then read the keys by name",
 		"no_keys":  "ERR the script cannot be guarded, because the upstream does not let it ask COMMAND for a command's keys: ",
 	})
-	guard := bareGuard
+	guard := scriptguard.Bare
 	// Each guard leaves a copy of every script in the upstream, so rules that will soon change get none of their own.
 	if covered == nil || !slices.ContainsFunc(covered.Covers, func(c coverage.Entry) bool { return c.NotReady != nil || c.BypassCache || c.ExceedsColumnWidth }) {
-		guard = newScriptGuard(string(encoded))
+		guard = scriptguard.New(string(encoded))
 	}
 	return &scriptRules{
 		covered: covered, encoded: encoded, guard: guard, watched: []byte(" " + strings.Join(watched, " ") + " "),
@@ -166,7 +167,7 @@ type scriptContext struct {
 }
 
 // guard returns nil if scripts need none.
-func (c *scriptContext) guard() *scriptGuard {
+func (c *scriptContext) guard() *scriptguard.Guard {
 	if c.rules == nil {
 		return nil
 	}

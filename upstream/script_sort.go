@@ -5,6 +5,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 )
 
 // A guardedSort runs a SORT whose patterns may lead to a policy's keys as a script, whose guard judges each key that they make.
@@ -13,7 +14,7 @@ type guardedSort struct {
 	args [][]byte
 }
 
-var sortScript = []byte(bareGuard.lua + "return redis.pcall(unpack(ARGV))")
+var sortScript = []byte(scriptguard.Bare.Lua + "return redis.pcall(unpack(ARGV))")
 
 func newGuardedSort(call *store.Call, context scriptContext) rewrite {
 	for _, key := range call.Spec.AppendKeys(nil, call.Args) {

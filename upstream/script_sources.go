@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
@@ -25,15 +26,15 @@ const (
 )
 
 // shareSource leaves a source for other sidecars, and for this one after a restart. Should that fail, they answer NOSCRIPT.
-func (s *Store) shareSource(sc *script) {
-	key := sourcePrefix + sc.digest
-	s.askOne(0, topology.Slot(unsafex.Bytes(key)), words{"SET", key, sc.source, "PX", millis(sourceLife)})
+func (s *Store) shareSource(sc *scriptguard.Script) {
+	key := sourcePrefix + sc.Digest
+	s.askOne(0, topology.Slot(unsafex.Bytes(key)), words{"SET", key, sc.Source, "PX", millis(sourceLife)})
 }
 
 // findScript returns the script with a digest, or nil, and whether the upstream has it.
-func (s *session) findScript(name []byte, guarded bool) (sc *script, exists bool) {
+func (s *session) findScript(name []byte, guarded bool) (sc *scriptguard.Script, exists bool) {
 	store := s.store
-	if sc = store.scripts.cache.find(name); sc != nil || !guarded || len(name) != digestSize {
+	if sc = store.scripts.cache.Find(name); sc != nil || !guarded || len(name) != digestSize {
 		return sc, sc != nil
 	}
 	s.flush()
@@ -44,8 +45,8 @@ func (s *session) findScript(name []byte, guarded bool) (sc *script, exists bool
 	}
 	// Only Valkey has SCRIPT SHOW.
 	for _, request := range []words{{"GETEX", sourcePrefix + digest, "PX", millis(sourceLife)}, {"SCRIPT", "SHOW", digest}} {
-		if source := store.askOne(0, slot, request).Bytes(); digestOf(unsafex.String(source)) == digest {
-			return store.scripts.cache.add(source, true), true
+		if source := store.askOne(0, slot, request).Bytes(); scriptguard.Digest(unsafex.String(source)) == digest {
+			return store.scripts.cache.Add(source, true), true
 		}
 	}
 	return nil, true

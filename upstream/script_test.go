@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"encoding/json"
-	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -17,14 +16,15 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
-// mapInLua evaluates an expression for each key, with script_keys.lua in scope and the first argument decoded.
+// mapInLua evaluates an expression for each key, with the guard's keys.lua in scope and the first argument decoded.
 func mapInLua(t *testing.T, c *resptest.Client, expression, first string, keys []string) []Reply {
 	t.Helper()
 	var w resp.Writer
-	source := keysLua + "local first, results = cjson.decode(ARGV[1]), {} for i = 2, #ARGV do local key = ARGV[i] results[i - 1] = " + expression + " end return results"
+	source := scriptguard.KeysLua + "local first, results = cjson.decode(ARGV[1]), {} for i = 2, #ARGV do local key = ARGV[i] results[i - 1] = " + expression + " end return results"
 	append(words{"EVAL", source, "0", first}, keys...).AppendTo(&w)
 	c.SendRaw(string(w.Buf))
 	reply := Reply(c.ReadRaw())
@@ -114,7 +114,7 @@ func TestGuardFollowsOutlines(t *testing.T) {
 }
 
 func TestGuardTakesNoLine(t *testing.T) {
-	if guard := bareGuard.lua + libraryGuard; strings.Contains(guard, "\n") || strings.Contains(guard, "--") {
+	if guard := scriptguard.Bare.Lua + libraryGuard; strings.Contains(guard, "\n") || strings.Contains(guard, "--") {
 		t.Error("the guard would shift a script's line numbers, or comment out its first line")
 	}
 }
@@ -127,45 +127,23 @@ func TestOnlyScriptableCommandsCallForAGuard(t *testing.T) {
 	}
 }
 
-func TestScriptCacheIsBounded(t *testing.T) {
-	var c scriptCache
-	has := func(sc *script) bool { return c.find([]byte(strings.ToUpper(sc.digest))) == sc }
-	promoted, used, unused := c.add([]byte("a"), false), c.add([]byte("b"), false), c.add([]byte("c"), false)
-	c.add([]byte("a"), true)
-	for i := range 2 * evalsKept {
-		c.add(fmt.Append(nil, i), false)
-		has(used)
-	}
-	if !has(promoted) || !has(used) || has(unused) || len(c.byDigest) != evalsKept+1 {
-		t.Errorf("it holds %d scripts, or the wrong ones", len(c.byDigest))
-	}
-	for i := range 20 {
-		if !has(c.add(fmt.Append(make([]byte, scriptBytesKept/8), i), true)) || c.bytes > scriptBytesKept {
-			t.Fatalf("it holds %d bytes, or not the newest script", c.bytes)
-		}
-	}
-	if c.clear(); c.bytes != 0 || len(c.bySource) != 0 {
-		t.Errorf("%d bytes are left", c.bytes)
-	}
-}
-
 func TestLateNoScriptKeepsWhatWasLoadedSince(t *testing.T) {
 	s, cn := new(Store), &client.Conn{Node: new(client.Node)}
 	cache, source, noScript := &s.scripts.cache, []byte("return 1"), Reply("-NOSCRIPT No matching script.\r\n")
-	sc := cache.add(source, true)
+	sc := cache.Add(source, true)
 	begin := func() rewrite {
 		return newScriptCall(&store.Call{Spec: command.EvalSha, Args: [][]byte{nil, nil, []byte("0")}}, sc, scriptContext{store: s}, true)
 	}
 	early, late, load := begin(), begin(), &scriptLoad{store: s, args: [][]byte{nil, nil, source}, script: sc}
 	load.review(cn, Reply("+digest\r\n"))
-	if late.review(cn, noScript); cache.find([]byte(sc.digest)) == nil {
+	if late.review(cn, noScript); cache.Find([]byte(sc.Digest)) == nil {
 		t.Fatal("a reply from before the load removed the script")
 	}
-	if begin().review(cn, noScript); cache.find([]byte(sc.digest)) != nil {
+	if begin().review(cn, noScript); cache.Find([]byte(sc.Digest)) != nil {
 		t.Fatal("a script that the server has lost since is kept")
 	}
 	load.review(cn, Reply("+digest\r\n"))
-	if early.review(cn, noScript); cache.find([]byte(sc.digest)) == nil {
+	if early.review(cn, noScript); cache.Find([]byte(sc.Digest)) == nil {
 		t.Fatal("a load that was under way did not bring the script back")
 	}
 }

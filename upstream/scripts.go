@@ -10,12 +10,13 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
 )
 
 type scriptState struct {
 	coverage  func() *coverage.Set
 	rules     atomic.Pointer[scriptRules]
-	cache     scriptCache
+	cache     scriptguard.Cache
 	libraries sync.Map // a *libraries for each server's address
 }
 
@@ -40,12 +41,12 @@ func (s *session) rewriteOf(call *store.Call, db int) rewrite {
 			return &unseenScript{args, exists}
 		}
 	case command.ScriptLoad:
-		return &scriptLoad{store: store, args: args, script: store.scripts.cache.add(args[2], true), guard: context.guard()}
+		return &scriptLoad{store: store, args: args, script: store.scripts.cache.Add(args[2], true), guard: context.guard()}
 	case command.ScriptExists:
 		return s.newScriptQuery(args, context.guard())
 	case command.ScriptFlush:
 		return &replyHook{args, func(_ *client.Conn, reply Reply) Reply {
-			store.scripts.cache.clear()
+			store.scripts.cache.Clear()
 			return reply
 		}}
 	case command.Sort, command.SortRO:
