@@ -13,6 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/commandinfo"
 )
 
 // catalog remembers what the upstream said of the commands that the command table lacks.
@@ -22,59 +23,8 @@ type catalog struct {
 }
 
 type catalogEntry struct {
-	info    *commandInfo // nil if the upstream has no such command
+	info    *commandinfo.Info // nil if the upstream has no such command
 	expires time.Time
-}
-
-// commandInfo is the upstream's description of a command.
-type commandInfo struct {
-	spec  *command.Spec // without keys
-	flags []string
-	keys  []keySpec
-	// incomplete says that only COMMAND GETKEYS finds all the keys.
-	incomplete  bool
-	subcommands map[string]*commandInfo
-	// refusal is set if the upstream would not describe it.
-	refusal error
-}
-
-// parseCommandInfo takes one element of a reply to COMMAND INFO, and returns nil for a null.
-func parseCommandInfo(reply Reply) *commandInfo {
-	const name, arity, flags, firstKey, lastKey, step, tips, keySpecs, subcommands = 0, 1, 2, 3, 4, 5, 7, 8, 9
-	fields := reply.Items()
-	if len(fields) <= step {
-		return nil
-	}
-	fields = append(fields, make([]Reply, subcommands)...) // the last ones came with version 7
-	info := &commandInfo{flags: textsOf(fields[flags])}
-	info.spec = command.Foreign(strings.ToLower(fields[name].Text()), smallInt(fields[arity]), info.flags, textsOf(fields[tips]))
-	for _, item := range fields[keySpecs].Items() {
-		if k, complete := parseKeySpec(item); complete {
-			info.keys = append(info.keys, k)
-		} else {
-			info.incomplete = true
-		}
-	}
-	if k := (keySpec{start: smallInt(fields[firstKey]), last: smallInt(fields[lastKey]), step: smallInt(fields[step])}); info.keys == nil && k.start > 0 && k.step > 0 {
-		if k.access = command.RW; k.last >= 0 {
-			k.last = max(k.last-k.start, 0)
-		}
-		info.keys = []keySpec{k}
-	}
-	// A module that finds its keys in code declares at most some of them.
-	if slices.Contains(info.flags, "movablekeys") && !slices.ContainsFunc(info.keys, func(k keySpec) bool { return !k.isFixed() }) {
-		info.incomplete = true
-	}
-	for _, item := range fields[subcommands].Items() {
-		if sub := parseCommandInfo(item); sub != nil {
-			if info.subcommands == nil {
-				info.subcommands = map[string]*commandInfo{}
-			}
-			_, word, _ := strings.Cut(sub.spec.Name, "|")
-			info.subcommands[word] = sub
-		}
-	}
-	return info
 }
 
 // commandWord returns a word of a command's name in lower case, or "" if it cannot be one.
@@ -100,25 +50,25 @@ func (s *Store) Describe(args [][]byte) (*command.Spec, error) {
 		return nil, errNeedsDirectConnection(restricted)
 	}
 	info, err := s.lookUp(name)
-	if info != nil && info.subcommands[word] != nil {
-		info = info.subcommands[word]
-	} else if info == nil || listed != nil && info.subcommands != nil {
+	if info != nil && info.Subcommands[word] != nil {
+		info = info.Subcommands[word]
+	} else if info == nil || listed != nil && info.Subcommands != nil {
 		return nil, err
 	}
-	if !info.mayBeRelayed() {
-		return nil, errNeedsDirectConnection(info.spec.Name)
-	} else if !info.spec.Accepts(len(args)) {
-		return info.spec, nil
+	if !info.MayBeRelayed() {
+		return nil, errNeedsDirectConnection(info.Spec.Name)
+	} else if !info.Spec.Accepts(len(args)) {
+		return info.Spec, nil
 	}
 	keys, err := s.keysOf(info, args)
 	if err != nil {
 		err = s.refuseUnknownKeys(args, err)
 	}
-	return info.spec.WithKeys(keys), err
+	return info.Spec.WithKeys(keys), err
 }
 
 // lookUp caches COMMAND INFO for a top-level command. While the upstream is unreachable, the expired entry is used.
-func (s *Store) lookUp(name string) (*commandInfo, error) {
+func (s *Store) lookUp(name string) (*commandinfo.Info, error) {
 	const mostEntries, knownFor, unknownFor = 4096, time.Minute, time.Second
 	c := &s.catalog
 	c.mu.RLock()
@@ -130,12 +80,12 @@ func (s *Store) lookUp(name string) (*commandInfo, error) {
 	reply, life := s.askWithRetries(words{"COMMAND", "INFO", name}), unknownFor
 	switch infos := reply.Items(); {
 	case len(infos) == 1:
-		if entry.info = parseCommandInfo(infos[0]); entry.info != nil {
+		if entry.info = commandinfo.Parse(infos[0]); entry.info != nil {
 			life = knownFor
 		}
 	case !isTransient(reply):
 		// It may do anything, and take any time.
-		entry.info = &commandInfo{spec: command.Foreign(name, -1, []string{"blocking"}, nil), refusal: fmt.Errorf("the upstream refused COMMAND INFO: %w", cmp.Or(reply.Err(), client.ErrMalformed))}
+		entry.info = &commandinfo.Info{Spec: command.Foreign(name, -1, []string{"blocking"}, nil), Refusal: fmt.Errorf("the upstream refused COMMAND INFO: %w", cmp.Or(reply.Err(), client.ErrMalformed))}
 	case entry.info == nil:
 		return nil, reply.Err()
 	}
@@ -167,23 +117,13 @@ func isTransient(reply Reply) bool {
 // errNoKeysFound is COMMAND GETKEYS's answer both to a malformed request and to one whose optional keys are left out.
 var errNoKeysFound = errors.New("COMMAND GETKEYS finds none in these arguments")
 
-// keysOf returns a request's keys in the order of its arguments.
-func (s *Store) keysOf(info *commandInfo, args [][]byte) (keys []command.Key, err error) {
-	switch {
-	case info.refusal != nil:
-		return nil, info.refusal
-	case info.incomplete:
-		keys, err = s.askForKeys(args)
-	default:
-		for i := range info.keys {
-			keys = info.keys[i].appendKeys(keys, args)
-		}
+// keysOf returns a request's keys in the order of its arguments. It asks the upstream if the description is incomplete.
+func (s *Store) keysOf(info *commandinfo.Info, args [][]byte) (keys []command.Key, err error) {
+	if info.Refusal != nil {
+		return nil, info.Refusal
+	} else if !info.Incomplete {
+		return info.KeysIn(args), nil
 	}
-	slices.SortFunc(keys, func(a, b command.Key) int { return a.Index - b.Index })
-	return keys, err
-}
-
-func (s *Store) askForKeys(args [][]byte) (keys []command.Key, err error) {
 	reply := s.askWithRetries(append(words{"COMMAND", "GETKEYS"}, wordsOf(args)...))
 	switch {
 	case reply.HasPrefix("-ERR The command has no key"):
@@ -194,8 +134,8 @@ func (s *Store) askForKeys(args [][]byte) (keys []command.Key, err error) {
 		return nil, fmt.Errorf("COMMAND GETKEYS failed: %w", reply.Err())
 	}
 	wanted := map[string]bool{}
-	for _, name := range textsOf(reply) {
-		wanted[name] = true
+	for _, name := range reply.Items() {
+		wanted[name.Text()] = true
 	}
 	for i := 1; i < len(args); i++ {
 		if wanted[string(args[i])] {
@@ -238,5 +178,5 @@ func (s *Store) HasCommand(name string) (bool, error) {
 	if info == nil {
 		return false, err
 	}
-	return !nested || info.subcommands[word] != nil, info.refusal
+	return !nested || info.Subcommands[word] != nil, info.Refusal
 }

@@ -24,16 +24,6 @@ func restrictedName(name, word string) string {
 	return ""
 }
 
-// observingCommands are for administrators, but only report on the server.
-var observingCommands = []string{"commandlog", "hotkeys"}
-
-// mayBeRelayed is false for any other administrative command, since nothing says what it changes,
-// and for a kind of subscription, which would not be answered in turn.
-func (info *commandInfo) mayBeRelayed() bool {
-	name, _, _ := strings.Cut(info.spec.Name, "|")
-	return slices.Contains(observingCommands, name) || !slices.Contains(info.flags, "admin") && !slices.Contains(info.flags, "pubsub")
-}
-
 func errNeedsDirectConnection(name string) resp.Error {
 	return resp.Error("ERR " + strings.ToUpper(strings.ReplaceAll(name, "|", " ")) + " is not relayed; it needs a direct connection to the upstream")
 }

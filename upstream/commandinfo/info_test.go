@@ -1,4 +1,4 @@
-package upstream
+package commandinfo
 
 import (
 	"slices"
@@ -7,10 +7,11 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // encodeList makes a reply of words and nested [ lists ].
-func encodeList(text string) Reply {
+func encodeList(text string) client.Reply {
 	var w resp.Writer
 	var starts, counts []int
 	for _, word := range strings.Fields(strings.NewReplacer("[", " [ ", "]", " ] ").Replace(text)) {
@@ -68,11 +69,11 @@ var (
 
 func TestKeysByTheUpstreamsSpecs(t *testing.T) {
 	for _, c := range keyCases {
-		info, found := parseCommandInfo(encodeList(c.info)), []string{"ask"}
-		if args, _ := resp.AppendWords(nil, []byte(c.request)); !info.incomplete {
-			keys, _ := new(Store).keysOf(info, args)
+		info, found := Parse(encodeList(c.info)), []string{"ask"}
+		if args, _ := resp.AppendWords(nil, []byte(c.request)); !info.Incomplete {
+			keys := info.KeysIn(args)
 			found = nil
-			for _, key := range info.spec.WithKeys(keys).AppendKeys(nil, args) {
+			for _, key := range info.Spec.WithKeys(keys).AppendKeys(nil, args) {
 				found = append(found, string(args[key.Index]))
 			}
 		}
@@ -83,13 +84,13 @@ func TestKeysByTheUpstreamsSpecs(t *testing.T) {
 }
 
 func TestSubcommandsHaveTheirOwnDescriptions(t *testing.T) {
-	info := parseCommandInfo(encodeList(`[HIMPORT -2 [] 0 0 0 [] [] [] [
+	info := Parse(encodeList(`[HIMPORT -2 [] 0 0 0 [] [] [] [
 		[himport|prepare -4 [denyoom] 0 0 0 [] [request_policy:all_shards] [] []]
 		[himport|set -5 [write] 2 2 1 [] [] [` + specText("OW update", "index spec [index 2]", oneKey) + `] []]
 		[himport|save 2 [admin] 0 0 0 [] [] [] []]]]`))
-	prepare, set := info.subcommands["prepare"], info.subcommands["set"]
-	if prepare.spec.Tips != command.AllShards || !prepare.mayBeRelayed() || info.subcommands["save"].mayBeRelayed() {
-		t.Errorf("got %+v", info.subcommands)
+	prepare, set := info.Subcommands["prepare"], info.Subcommands["set"]
+	if prepare.Spec.Tips != command.AllShards || !prepare.MayBeRelayed() || info.Subcommands["save"].MayBeRelayed() {
+		t.Errorf("got %+v", info.Subcommands)
 	}
 	if want := []keySpec{{access: command.OW | command.Updates, start: 2, step: 1}}; !slices.Equal(set.keys, want) {
 		t.Errorf("got %+v, want %+v", set.keys, want)
@@ -105,24 +106,11 @@ func FuzzCommandInfo(f *testing.F) {
 		if _, err := resp.ReplySize(reply); err != nil || len(args) == 0 {
 			return
 		}
-		if info := parseCommandInfo(reply); info != nil && !info.incomplete {
-			keys, _ := new(Store).keysOf(info, args)
+		if info := Parse(reply); info != nil && !info.Incomplete {
+			keys := info.KeysIn(args)
 			if slices.ContainsFunc(keys, func(key command.Key) bool { return key.Index < 1 || key.Index >= len(args) }) {
 				t.Fatalf("got %v for %d arguments", keys, len(args))
 			}
 		}
 	})
-}
-
-func TestRestrictedSettings(t *testing.T) {
-	for want, names := range map[bool]string{
-		true:  "dir dbfilename appendfilename appenddirname logfile aclfile tls-ca-cert-dir cluster-config-file search-extload-path replicaof masterauth port",
-		false: "maxmemory maxmemory-policy notify-keyspace-events save appendonly appendfsync repl-backlog-size min-replicas-to-write timeout",
-	} {
-		for name := range strings.FieldsSeq(names) {
-			if isRestrictedSetting(name) != want {
-				t.Errorf("%s: want %v", name, want)
-			}
-		}
-	}
 }

@@ -1,4 +1,4 @@
-package upstream
+package commandinfo
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A keySpec is one of the key specifications in a reply to COMMAND INFO.
@@ -23,7 +24,7 @@ type keySpec struct {
 }
 
 // parseKeySpec reports whether the specification is sure to find every key that it is about.
-func parseKeySpec(reply Reply) (k keySpec, complete bool) {
+func parseKeySpec(reply client.Reply) (k keySpec, complete bool) {
 	flags := textsOf(reply.Field("flags"))
 	begin, find := reply.Field("begin_search"), reply.Field("find_keys")
 	from, run := begin.Field("spec"), find.Field("spec")
@@ -46,12 +47,12 @@ func parseKeySpec(reply Reply) (k keySpec, complete bool) {
 }
 
 // smallInt keeps a position small enough that sums and products of them cannot overflow.
-func smallInt(reply Reply) int {
+func smallInt(reply client.Reply) int {
 	const limit = 1 << 24
 	return int(min(max(reply.Int(), -limit), limit))
 }
 
-func textsOf(reply Reply) (texts []string) {
+func textsOf(reply client.Reply) (texts []string) {
 	for _, item := range reply.Items() {
 		texts = append(texts, item.Text())
 	}
