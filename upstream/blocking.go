@@ -91,7 +91,7 @@ func (s *session) askToUnblock(request words) Reply {
 	if cn == nil {
 		return nil
 	}
-	// Either the second check sees that the wait has ended, or release sees the count: no later borrower is unblocked.
+	// Either the second check sees that the wait has ended, or Node.Release sees the count: no later borrower is unblocked.
 	cn.Unblocking.Add(1)
 	defer cn.Unblocking.Add(-1)
 	if s.blockedOn.Load() != cn || !cn.IsEstablished() {

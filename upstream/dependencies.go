@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -192,8 +193,6 @@ func (s *session) readGroups(calls []store.Call, always bool) {
 	}
 	s.flush()
 	tokens := s.store.groupTokens(lives)
-	for group, token := range s.groups {
-		tokens[group] = token
-	}
+	maps.Copy(tokens, s.groups)
 	s.groups = tokens
 }

@@ -183,9 +183,8 @@ type library struct {
 
 func listLibraries(cn *client.Conn) (map[string]*library, error) {
 	replies, err := cn.Do(words{"FUNCTION", "LIST", "WITHCODE"})
+	err = cmp.Or(err, client.FirstError(replies).Err())
 	if err != nil {
-		return nil, err
-	} else if err := replies[0].Err(); err != nil {
 		return nil, err
 	}
 	listed := map[string]*library{}

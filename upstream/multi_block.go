@@ -67,7 +67,7 @@ func (b *multiBlock) decode(cn *client.Conn, replies []Reply) Reply {
 		if b.single {
 			return refusal
 		}
-		return errorReply(resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(refusal.Err())))
+		return errorReply(execAbort(refusal.Err()))
 	}
 	if outcome.IsError() || outcome.IsNull() || !slices.ContainsFunc(b.commands, func(c multiCommand) bool { return len(c.checks) > 0 || c.rewrite != nil }) {
 		return outcome

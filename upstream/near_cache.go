@@ -111,7 +111,7 @@ func (nc *nearCache) setValidUntil(n *client.Node, sc *scope, until int64) {
 	nc.advanceLocked()
 }
 
-// onPrimariesChanged is called when the primaries have changed.
+// onPrimariesChanged recomputes the freshness watermark and empties L1.
 func (nc *nearCache) onPrimariesChanged() {
 	nc.mu.Lock()
 	defer nc.mu.Unlock()

@@ -90,7 +90,7 @@ func (o *op) appendReply(out *resp.Writer) {
 	out.ReplySegment(o.reply, o.batch)
 }
 
-// refusedDatabase returns nil unless the op was not sent for a databaseError.
+// refusedDatabase returns nil unless the op was not sent for a client.DatabaseError.
 func (o *op) refusedDatabase() *client.DatabaseError {
 	refusal, _ := errors.AsType[*client.DatabaseError](o.retry.err)
 	return refusal

@@ -15,8 +15,7 @@ func (s *session) plan(call *store.Call) merger {
 	spec, cluster := call.Spec, s.topology.Slots != nil
 	if spec.Is(command.Admin) {
 		if err := checkRestrictions(call); err != nil {
-			s.add().reply = errorReply(err)
-			return nil
+			return s.answer(errorReply(err))
 		}
 	}
 	if spec == command.ConfigResetStat {
@@ -24,8 +23,7 @@ func (s *session) plan(call *store.Call) merger {
 	}
 	switch {
 	case (spec == command.ConfigGet || spec == command.ConfigSet) && isOwnSetting(call):
-		s.add().reply = s.configure(call)
-		return nil
+		return s.answer(s.configure(call))
 	case spec == command.ConfigGet:
 		s.send(call)
 		return func(ops []op, out *resp.Writer) { appendSettings(ops[0].reply, out) }
@@ -39,8 +37,7 @@ func (s *session) plan(call *store.Call) merger {
 	case spec.Tips&command.MultiShard != 0 && spec != command.MSetNX || spec == command.PubSubShardNumSub:
 		return s.planBySlot(call)
 	case isForeignCommand(spec) && spansSlots(call): // which not every server checks
-		s.add().reply = errorReply(errCrossSlot)
-		return nil
+		return s.answer(errorReply(errCrossSlot))
 	case spec == command.Scan:
 		return s.planScan(call)
 	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels || spec == command.Role:
@@ -55,6 +52,12 @@ func (s *session) plan(call *store.Call) merger {
 		return mergerOf(spec)
 	}
 	s.send(call)
+	return nil
+}
+
+// answer plans a call that the sidecar answers itself.
+func (s *session) answer(reply Reply) merger {
+	s.add().reply = reply
 	return nil
 }
 
@@ -152,10 +155,6 @@ type splitter struct {
 	bySlot map[int16]int
 }
 
-func newSplitter(call *store.Call) *splitter {
-	return &splitter{whole: call, deps: call.Dependencies, bySlot: map[int16]int{}}
-}
-
 func (sp *splitter) takeDependency(key []byte) []cache.KeyDependency {
 	if len(sp.deps) == 0 || string(sp.deps[0].Key) != string(key) {
 		return nil
@@ -187,8 +186,7 @@ func (s *session) planBySlot(call *store.Call) merger {
 		first = 2
 	}
 	if rest := len(call.Args) - first; rest%step != 0 {
-		s.add().reply = errorReply(resp.WrongArity(call.Spec.Name))
-		return nil
+		return s.answer(errorReply(resp.WrongArity(call.Spec.Name)))
 	} else if rest == 0 || rest == step && first == 1 {
 		s.send(call)
 		return nil
@@ -201,7 +199,7 @@ func (s *session) planBySlot(call *store.Call) merger {
 		}
 		return concatenate
 	}
-	sp := newSplitter(call)
+	sp := &splitter{whole: call, deps: call.Dependencies, bySlot: map[int16]int{}}
 	for args := range slices.Chunk(call.Args[1:], step) {
 		sp.addKey(s.slotOfKey(args[0]), call.Args[:1], args)
 	}

@@ -47,7 +47,7 @@ const (
 type CopyOptions struct {
 	// Fleet names the sidecars that share copies, in a few letters and digits.
 	Fleet string
-	// Scratch is an empty store that runs reads on rows that are in hand.
+	// Scratch is an empty store that runs reads on rows that are already loaded.
 	Scratch store.Store
 	// LeaseLife is how long a lease outlasts a sidecar that has stopped.
 	LeaseLife time.Duration

@@ -16,8 +16,7 @@ func (s *session) planScan(call *store.Call) merger {
 	cursor, err := strconv.ParseUint(string(call.Args[1]), 10, 64)
 	position, checksum, shards := cursor/layoutChecksums, s.topology.Checksum()%layoutChecksums, uint64(len(s.topology.Shards))
 	if err != nil || cursor != 0 && position == 0 {
-		s.add().reply = errorReply(resp.Error("ERR invalid cursor"))
-		return nil
+		return s.answer(errorReply(resp.Error("ERR invalid cursor")))
 	} else if cursor%layoutChecksums != checksum {
 		position = 0
 	}

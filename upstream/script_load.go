@@ -42,42 +42,32 @@ func (c *scriptLoad) review(cn *client.Conn, reply Reply) Reply {
 	return reply
 }
 
-// A scriptQuery is SCRIPT EXISTS. A script exists if EVALSHA through this sidecar would run it.
-type scriptQuery struct {
-	cache   *scriptguard.Cache
-	args    [][]byte
-	scripts []*scriptguard.Script // nil for those that are unknown here
-	guard   *scriptguard.Guard
-}
-
+// newScriptQuery rewrites SCRIPT EXISTS. A script exists if EVALSHA through this sidecar would run it.
 func (s *session) newScriptQuery(args [][]byte, guard *scriptguard.Guard) rewrite {
-	q, guarded := &scriptQuery{cache: &s.store.scripts.cache, args: slices.Clone(args), guard: guard}, guard != nil
+	request, guarded := slices.Clone(args), guard != nil
+	scripts := make([]*scriptguard.Script, len(args)-2) // nil for those that are unknown here
 	for i, digest := range args[2:] {
-		sc, _ := s.findScript(digest, guarded)
-		if q.scripts = append(q.scripts, sc); guarded && sc != nil {
-			q.args[2+i] = []byte(sc.DigestWith(guard))
+		scripts[i], _ = s.findScript(digest, guarded)
+		if guarded && scripts[i] != nil {
+			request[2+i] = []byte(scripts[i].DigestWith(guard))
 		} else if guarded {
-			q.args[2+i] = nil
+			request[2+i] = nil
 		}
 	}
-	return q
-}
-
-func (q *scriptQuery) request(*client.Conn) [][]byte { return q.args }
-
-func (q *scriptQuery) review(cn *client.Conn, reply Reply) Reply {
-	answers := reply.Items()
-	if len(answers) != len(q.scripts) {
-		return reply
-	}
-	var w resp.Writer
-	w.Array(len(answers))
-	for i, sc := range q.scripts {
-		exists := answers[i].Int() == 1
-		if sc != nil {
-			exists = q.cache.SetHeld(sc, scriptguard.Holder{Addr: cn.Node.Addr, Digest: sc.DigestWith(q.guard)}, exists)
+	return &replyHook{request, func(cn *client.Conn, reply Reply) Reply {
+		answers := reply.Items()
+		if len(answers) != len(scripts) {
+			return reply
 		}
-		w.Flag(exists)
-	}
-	return w.Buf
+		var w resp.Writer
+		w.Array(len(answers))
+		for i, sc := range scripts {
+			exists := answers[i].Int() == 1
+			if sc != nil {
+				exists = s.store.scripts.cache.SetHeld(sc, scriptguard.Holder{Addr: cn.Node.Addr, Digest: sc.DigestWith(guard)}, exists)
+			}
+			w.Flag(exists)
+		}
+		return w.Buf
+	}}
 }

@@ -88,10 +88,6 @@ func (s *session) rewriteQueued(queued []store.Call, relayed []multiCommand, awa
 	return nil
 }
 
-func execAbort(cause error) error {
-	return resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(cause))
-}
-
 // changesScripts reports whether the calls behind one must wait to be rewritten until it has its reply.
 func (s *session) changesScripts(call *store.Call) bool {
 	changes := func(c store.Call) bool { return c.Spec == command.ScriptFlush || changesFunctions(c.Spec) }

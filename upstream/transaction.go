@@ -27,9 +27,9 @@ func (s *session) planTransaction(exec *store.Call) merger {
 		case s.runsInSidecar(call) || away && isAboutSubscribers(spec):
 			continue
 		case spec == command.Select:
-			b.selects, err = true, cmp.Or(err, aborting(s.checkQueuedSelect(call)))
+			b.selects, err = true, cmp.Or(err, execAbort(s.checkQueuedSelect(call)))
 		case spec.Is(command.Admin):
-			err = cmp.Or(err, aborting(checkRestrictions(call)))
+			err = cmp.Or(err, execAbort(checkRestrictions(call)))
 		case traits[spec.ID].solo != nil && spec != command.Unwatch:
 			err = resp.Errorf("EXECABORT Transaction discarded because of: %s cannot be relayed inside a transaction", spec)
 		}
@@ -44,13 +44,11 @@ func (s *session) planTransaction(exec *store.Call) merger {
 	}
 	if err != nil {
 		s.endWatch(false)
-		s.add().reply = errorReply(err)
-		return nil
+		return s.answer(errorReply(err))
 	}
 	if s.watchedRows.Changed() {
 		s.endWatch(false)
-		s.add().reply = nullArray(s.mode)
-		return nil
+		return s.answer(nullArray(s.mode))
 	}
 	o := s.newOp(exec)
 	if o.compound, o.slot, o.writes = b, slot, writes; s.watching != nil {
@@ -61,12 +59,12 @@ func (s *session) planTransaction(exec *store.Call) merger {
 	return func(ops []op, out *resp.Writer) { s.answerTransaction(queued, ops[0].reply, away, out) }
 }
 
-// aborting makes a command's refusal that of its transaction. It passes nil on.
-func aborting(cause error) error {
+// execAbort makes a command's refusal that of its transaction. It passes nil on.
+func execAbort(cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return execAbort(cause)
+	return resp.Errorf("EXECABORT Transaction discarded because of: %s", withoutPlainCode(cause))
 }
 
 // checkMulti tries an empty transaction first, since the commands behind a MULTI that is refused would run.
@@ -80,7 +78,7 @@ func (s *session) checkMulti() error {
 	pl.run()
 	reply := pl.ops[0].reply
 	if reply.HasPrefix("-NOPERM") || reply.HasPrefix("-ERR unknown command") {
-		return aborting(reply.Err())
+		return execAbort(reply.Err())
 	}
 	s.store.allowsMulti.Store(!reply.IsError())
 	return nil

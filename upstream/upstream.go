@@ -5,6 +5,7 @@
 // as they came. Whatever gives a connection state, or makes it wait, gets one of its own.
 //
 // It implements cache.RowCache for read-through, but knows nothing of MySQL or its binlog.
+// Connections are in package client, and the slot map is in package topology.
 package upstream
 
 import (

@@ -1,6 +1,7 @@
 package scriptguard
 
 import (
+	"cmp"
 	"container/list"
 	"slices"
 	"strings"
@@ -92,11 +93,7 @@ func (c *Cache) Add(source []byte, loaded bool) *Script {
 	c.removeLocked(sc)
 	size := len(source) + scriptOverhead
 	for len(c.byDigest) > 0 && (c.bytes+size > scriptBytesKept || !loaded && c.evaled.Len() >= evalsKept) {
-		oldest := c.evaled.Front()
-		if oldest == nil {
-			oldest = c.loaded.Front()
-		}
-		victim, _ := oldest.Value.(*Script)
+		victim, _ := cmp.Or(c.evaled.Front(), c.loaded.Front()).Value.(*Script)
 		c.removeLocked(victim)
 	}
 	if c.byDigest == nil {

@@ -10,7 +10,7 @@ import (
 
 const (
 	SlotCount = 16384
-	// TagLength is that of every slotTag, braces included.
+	// TagLength is that of every slot's hash tag, braces included.
 	TagLength = 6
 )
 
