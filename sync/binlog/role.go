@@ -73,6 +73,17 @@ type roleChecker struct {
 	channelsDenied bool
 }
 
+// confirm is check, made twice before it accepts a server that was not known to be a primary just now.
+// A check takes several queries, so it can see a replica writable, and then without its channel once
+// it has been made read-only.
+func (c *roleChecker) confirm(wasPrimary bool) (readOnly bool, err error) {
+	readOnly, err = c.check()
+	if err != nil || wasPrimary {
+		return readOnly, err
+	}
+	return c.check()
+}
+
 // check returns a *RoleError unless the server is a primary. Any other error means that it could not be asked.
 func (c *roleChecker) check() (readOnly bool, err error) {
 	variables, err := c.values(roleVariablesQuery)

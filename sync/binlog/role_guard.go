@@ -79,7 +79,7 @@ func (c *pinnedConn) checkRole(ctx context.Context) (readOnly bool, err error) {
 	sent := f.now()
 	c.role.declared = f.cfg.Source.IsPrimary
 	c.role.query = func(query string) ([]record, error) { return c.queryRecords(ctx, query) }
-	readOnly, err = c.role.check()
+	readOnly, err = c.role.confirm(f.isPrimary())
 	refusal, refused := errors.AsType[*RoleError](err)
 	if err == nil || refused {
 		f.recordRole(roleVerdict{c.opened.generation, sent, err})

@@ -104,3 +104,18 @@ func TestRoles(t *testing.T) {
 		}
 	}
 }
+
+// The server is never a primary here, though the answers to one check add up to that.
+func TestReplicaThatIsDetachedDuringACheck(t *testing.T) {
+	readOnly := "OFF"
+	c := roleChecker{query: func(query string) ([]record, error) {
+		if query != roleVariablesQuery {
+			readOnly = "ON" // and its channel has been reset
+			return nil, nil
+		}
+		return []record{{"variable_name": "version", "value": "8.4.2"}, {"variable_name": "read_only", "value": readOnly}}, nil
+	}}
+	if _, err := c.confirm(false); err == nil || !strings.Contains(err.Error(), "read-only") {
+		t.Errorf("got %v, want it refused as read-only", err)
+	}
+}
