@@ -23,7 +23,7 @@ func TestStartingReadsATableOnceForAllItsPolicies(t *testing.T) {
 	r.wantCached("GET shop39:1", "tea")
 
 	var readings int
-	r.check(db.DB.QueryRow("SELECT COUNT(*) FROM mysql.general_log WHERE argument LIKE 'SHOW CREATE TABLE%'").Scan(&readings))
+	r.check(db.DB.QueryRow("SELECT COUNT(*) FROM mysql.general_log WHERE argument LIKE '%SHOW CREATE TABLE%' AND argument NOT LIKE '%general_log%'").Scan(&readings))
 	if readings == 0 || readings >= policies { // one for each of the few planners, and the follower's
 		t.Errorf("the table's definition was read %d times for %d policies", readings, policies)
 	}

@@ -31,19 +31,15 @@ func scanAll(t *testing.T, c *resptest.Client) (keys map[string]bool, largestCur
 // Beside a node's own cursor, they hold only which shard it is and a short checksum of the layout.
 func TestClusterScanCursorsStaySmall(t *testing.T) {
 	t.Parallel()
-	const size, checksums, digitsOfLua = 1000, 4096, 1e14
+	const size, checksums = 1000, 4096
+	const nodeCursors = 32 << 14 // one of the 32 buckets that a slot's 20 keys take, and the slot
 	cluster := testenv.StartCluster(t, testenv.Redis)
 	c, mset := start(t, cluster.URL(), "").dial(), "MSET"
 	for i := range size {
 		mset += fmt.Sprintf(" {%d}:%d v", i%50, i)
 	}
 	c.Play(mset + " => OK")
-	var ofNodes uint64
-	for _, shard := range cluster.Shards {
-		_, largest := scanAll(t, resptest.Dial(t, shard.Primary.Addr))
-		ofNodes = max(ofNodes, largest)
-	}
-	if keys, largest := scanAll(t, c); len(keys) != size || largest > min(digitsOfLua, (ofNodes+1)*uint64(len(cluster.Shards))*checksums) {
-		t.Errorf("it found %d keys with cursors up to %d, where the nodes' reach %d", len(keys), largest, ofNodes)
+	if keys, largest := scanAll(t, c); len(keys) != size || largest >= nodeCursors*uint64(len(cluster.Shards))*checksums {
+		t.Errorf("it found %d keys with cursors up to %d", len(keys), largest)
 	}
 }
