@@ -42,7 +42,7 @@ var faults = []fault{
 	{"freeze the database", single, func(r *run, _ *sidecar) func() { r.db.Server().Pause(); return r.db.Server().Resume }},
 	{"kill the database", hides, once(func(r *run, _ *sidecar) { r.db.Server().Kill(); r.db.Server().Restart() })},
 	{"restart the database", hides, once(func(r *run, _ *sidecar) { r.db.Server().Restart() })},
-	{"fail over", single, once((*run).failOver)},
+	failOver,
 	{"demote to a lagging replica", single, once((*run).demote)},
 	{"purge the binlog", hides, once(func(r *run, _ *sidecar) {
 		r.db.Exec("FLUSH BINARY LOGS; FLUSH ENGINE LOGS; PURGE BINARY LOGS BEFORE NOW() + INTERVAL 1 DAY")
@@ -92,6 +92,8 @@ func (r *run) standbyServer() *testenv.Database {
 	}
 	return r.standby
 }
+
+var failOver = fault{"fail over", single, once((*run).failOver)}
 
 // failOver promotes a server on which every row differs. The old one becomes read-only, and keeps its connections.
 func (r *run) failOver(s *sidecar) {

@@ -33,7 +33,7 @@ func TestFleet(t *testing.T) {
 	t.Run("cluster", func(t *testing.T) {
 		t.Parallel()
 		cluster := testenv.StartCluster(t, testenv.Redis)
-		checkFleet(t, setup{flavor: testenv.MariaDB, sidecarFlags: []string{"--upstream", cluster.URL()}}, rollOut, overtakeFill,
+		checkFleet(t, setup{flavor: testenv.MariaDB, sidecarFlags: []string{"--upstream", cluster.URL()}}, rollOut, overtakeFill, failOver,
 			fault{"fail over a shard", single, once(func(r *run, _ *sidecar) {
 				defer r.mayLoseWrites()()
 				cluster.Failover(cluster.Shards[r.random.IntN(len(cluster.Shards))], "TAKEOVER")

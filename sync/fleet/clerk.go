@@ -139,6 +139,12 @@ func (l *leader) judge(v *verdict) {
 	if news.Follower = v.status; !v.proved {
 		return
 	}
+	if news.Checkpoint.Server != v.checkpoint.Server {
+		// Until they hear of the new server, members store rows of the old one, also under the generations of its reset.
+		for id := range news.Policies {
+			l.void(id)
+		}
+	}
 	news.Round, news.Checkpoint, news.Contested = v.round, v.checkpoint, nil
 	maps.DeleteFunc(news.Policies, func(id l2.PolicyID, _ keeper.Standing) bool { return v.demands.policies[id] == nil })
 	maps.DeleteFunc(l.redefinitions, func(id l2.PolicyID, _ uint64) bool { return v.demands.policies[id] == nil })
