@@ -140,6 +140,12 @@ func (l *leader) applyResult(v *checkpointResult) {
 	if status.Follower = v.status; !v.synced {
 		return
 	}
+	if status.Checkpoint.Server != v.checkpoint.Server {
+		// Until they hear of the new server, members store rows of the old one, also under the generations of its reset.
+		for id := range status.Policies {
+			l.revoke(id)
+		}
+	}
 	status.Round, status.Checkpoint, status.Contested = v.epoch, v.checkpoint, nil
 	maps.DeleteFunc(status.Policies, func(id cache.PolicyID, _ keeper.PolicyStatus) bool { return v.config.policies[id] == nil })
 	maps.DeleteFunc(l.redefinitions, func(id cache.PolicyID, _ uint64) bool { return v.config.policies[id] == nil })

@@ -80,7 +80,7 @@ func (c *pinnedConn) checkRole(ctx context.Context) (readOnly bool, err error) {
 	sent := f.now()
 	c.role.Declared = f.cfg.Source.IsPrimary
 	c.role.Query = func(query string) ([]role.Record, error) { return c.queryRecords(ctx, query) }
-	readOnly, err = c.role.Check()
+	readOnly, err = c.role.Confirm(f.isPrimary())
 	refusal, refused := errors.AsType[*role.Error](err)
 	if err == nil || refused {
 		f.recordRole(roleVerdict{c.opened.generation, sent, err})

@@ -77,7 +77,18 @@ type Checker struct {
 	channelsDenied bool
 }
 
-// Check returns a *Error unless the server is a primary. Any other error means that it could not be asked.
+// Confirm is Check, made twice before it accepts a server that was not known to be a primary just now.
+// A check takes several queries, so it can see a replica writable, and then without its channel once
+// it has been made read-only.
+func (c *Checker) Confirm(wasPrimary bool) (readOnly bool, err error) {
+	readOnly, err = c.Check()
+	if err != nil || wasPrimary {
+		return readOnly, err
+	}
+	return c.Check()
+}
+
+// Check returns an *Error unless the server is a primary. Any other error means that it could not be asked.
 func (c *Checker) Check() (readOnly bool, err error) {
 	variables, err := c.values(roleVariablesQuery)
 	if err != nil {
