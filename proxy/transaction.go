@@ -91,8 +91,8 @@ func (c *Conn) commit(exec *store.Call, now time.Time) error {
 		}
 		exec.Barrier = exec.Barrier || call.Barrier || call.Spec.Is(command.Barrier)
 		if call.Spec == command.Select {
-			if n, ok := resp.ParseInt(call.Args[1]); ok && 0 <= n && n < store.Databases {
-				db = int(n)
+			if n, ok := store.ParseDatabase(call.Args[1]); ok {
+				db = n
 			}
 		}
 	}

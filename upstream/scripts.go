@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
 	"github.com/tiercel-cache/tiercel/upstream/client"
@@ -80,8 +79,8 @@ func (s *session) rewriteQueued(queued []store.Call, relayed []multiCommand, awa
 			return execAbort(errChangedFunctions)
 		}
 		if changed = changed || changesFunctions(call.Spec); call.Spec == command.Select {
-			if n, ok := resp.ParseInt(call.Args[1]); ok && 0 <= n && n < store.Databases {
-				db = int(n)
+			if n, ok := store.ParseDatabase(call.Args[1]); ok {
+				db = n
 			}
 		}
 	}

@@ -31,7 +31,7 @@ func (s *session) planTransaction(exec *store.Call) merger {
 		case spec.Is(command.Admin):
 			err = cmp.Or(err, execAbort(checkRestrictions(call)))
 		case traits[spec.ID].solo != nil && spec != command.Unwatch:
-			err = resp.Errorf("EXECABORT Transaction discarded because of: %s cannot be relayed inside a transaction", spec)
+			err = execAbort(resp.Errorf("ERR %s cannot be relayed inside a transaction", spec))
 		}
 		writes = writes || !call.Spec.Is(command.ReadOnly)
 		b.commands = append(b.commands, multiCommand{args: call.Args, checks: s.checksFor(call.Spec, own)})

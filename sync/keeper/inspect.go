@@ -65,7 +65,7 @@ func (k *Keeper) Inspect(db int, call *store.Call, now time.Time) error {
 		if dep.BypassCache && use == cache.Read && !st.policy.Loads() {
 			// A load would be refused by its connection. The application should hear the cause too.
 			if refusal := k.feed.Refusal(); refusal != nil {
-				return resp.Error("TRYAGAIN the key's policy is not ready: " + oneLine(refusal.Error()))
+				return notReadyBecause(refusal.Error())
 			}
 		}
 	}
@@ -99,8 +99,8 @@ func destination(db int, call *store.Call) (target int, name []byte) {
 	default:
 		return db, nil
 	}
-	if n, ok := resp.ParseInt(number); ok && 0 <= n && n < store.Databases {
-		return int(n), name
+	if n, ok := store.ParseDatabase(number); ok {
+		return n, name
 	}
 	return db, name
 }

@@ -73,6 +73,10 @@ func (st *policyState) notReady() error {
 	if err := st.problem(); err != nil {
 		reason = err.Error()
 	}
+	return notReadyBecause(reason)
+}
+
+func notReadyBecause(reason string) error {
 	return resp.Error("TRYAGAIN the key's policy is not ready: " + oneLine(reason))
 }
 
