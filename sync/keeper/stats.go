@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -67,8 +68,16 @@ func (st *policyState) stats() PolicyStats {
 		Shed: c.shed.Load(), Filtered: c.filtered.Load(),
 		Invalidations: c.invalidations.Load(), WholeDrops: c.wholeDrops.Load(), Provisional: c.ttlCapped.Load(),
 	}
-	if err := st.problem(); err != nil {
+	if err := st.problem(); err != nil && !st.onlyFailedToRefresh(err) {
 		s.Problem = err.Error()
 	}
 	return s
+}
+
+// onlyFailedToRefresh reports whether a problem is just an outage that met the rereading of a plan
+// which is still in force. That is the follower's to report, and no fault of the policy.
+func (st *policyState) onlyFailedToRefresh(problem error) bool {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return errors.Is(problem, st.planErr) && st.misfit.Load() == nil && st.planInForce() != nil && !st.isFresh(time.Now())
 }

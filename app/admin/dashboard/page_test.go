@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/app/apptest"
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
@@ -97,6 +98,7 @@ func testShop(t *testing.T, b *browser) {
 	}
 	relay.Refuse()
 	b.await("#notices", "Copies are not being served")
+	time.Sleep(2 * time.Second) // the plans are read again meanwhile, in vain
 	b.await("#policies", "Not proved fresh")
 	b.save("outage")
 	for _, url := range b.requested {
