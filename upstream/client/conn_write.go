@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/tiercel-cache/tiercel/internal/coalesce"
 	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
@@ -26,9 +25,6 @@ type writer struct {
 	quick  func(pieces [][]byte) int
 	buf    []byte
 	pieces [][]byte
-
-	poll    coalesce.PollYield
-	backoff coalesce.Backoff
 }
 
 // write returns why the connection has ended.
@@ -42,33 +38,12 @@ func (cn *Conn) write(sock net.Conn) error {
 	context.AfterFunc(cn.Ctx, cn.wake.Wake)
 	for err == nil {
 		<-cn.wake
-		w.yieldForMore()
+		runtime.Gosched() // each runnable client that joins the write saves a system call and a wake-up of the server
 		if err = cn.Ctx.Err(); err == nil {
 			err = w.sendSome()
 		}
 	}
-	w.poll.Close()
 	return err
-}
-
-// yieldForMore coalesces writes. It yields to the clients that are runnable and, under load, to those whose
-// requests have just arrived. Each that joins the write saves a system call and a wake-up of the server.
-func (w *writer) yieldForMore() {
-	const minOutstanding, enoughQueued, maxBackoff = 4, 32, 16
-	if runtime.Gosched(); w.conn.outstanding.Load() < minOutstanding || w.backoff.Skip() {
-		return
-	}
-	if before, bytes := w.conn.queueSize(); before > 0 && before < enoughQueued && bytes < largeBytes {
-		w.poll.Run()
-		after, _ := w.conn.queueSize()
-		w.backoff.Note(after > before, 1, maxBackoff)
-	}
-}
-
-func (cn *Conn) queueSize() (batches, bytes int) {
-	cn.mu.Lock()
-	defer cn.mu.Unlock()
-	return len(cn.queued), cn.unsent
 }
 
 func (w *writer) sendSome() error {

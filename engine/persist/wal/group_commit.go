@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/coalesce"
@@ -10,9 +11,7 @@ import (
 type groupCommit struct {
 	beforeWrite coalesce.YieldGroup
 	beforeSync  coalesce.Backoff
-	// Only for the goroutine that leads a Sync.
-	lap      coalesce.PollYield
-	lastSync time.Duration
+	lastSync    time.Duration // only for the goroutine that leads a Sync
 }
 
 // AwaitGroupCommit lets the connections that are ready to run append their batches, so that one write serves them all.
@@ -35,7 +34,7 @@ func (l *Log) awaitSyncGroup() (hold time.Duration) {
 		first, began := l.Appended(), time.Now()
 		for more := true; more; {
 			before := l.Appended()
-			c.lap.Run()
+			runtime.Gosched()
 			more = l.Appended() > before && time.Since(began) < c.lastSync
 		}
 		c.beforeSync.Note(l.Appended() > first, 1, longestBreak)

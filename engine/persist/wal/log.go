@@ -184,7 +184,6 @@ func (l *Log) Unwritten(visit func(records []byte)) {
 
 // Close syncs what it can. Nothing else may be using the log.
 func (l *Log) Close() error {
-	defer l.groupCommit.lap.Close()
 	err := l.Sync(l.Appended())
 	if l.previous != nil {
 		err = cmp.Or(err, l.previous.close())
