@@ -57,12 +57,12 @@ func (f faultyFile) WriteAt(data []byte, offset int64) (int, error) {
 	return f.File.WriteAt(data, offset)
 }
 
-func (f faultyFile) Sync(hold time.Duration) error {
+func (f faultyFile) Sync() error {
 	if f.disk.noSyncs.Load() {
 		return syscall.EIO
 	}
 	f.disk.synced.Store(f.disk.written.Load())
-	return f.File.Sync(hold)
+	return f.File.Sync()
 }
 
 // expectKept plays a transcript on what a kill would leave now.

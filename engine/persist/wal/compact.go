@@ -87,7 +87,7 @@ func (l *Log) finishSwitch() error {
 	if err := l.Write(through); err != nil {
 		return err
 	}
-	return l.syncFiles(through, 0)
+	return l.syncFiles(through)
 }
 
 // abandonPrevious is finishSwitch for a log whose end could not be written, once a snapshot has replaced it.
@@ -118,7 +118,7 @@ func (d *Dir) writeSnapshot(write func(io.Writer) error) (size int64, err error)
 	}
 	w := &steadyWriter{file: file}
 	if err = write(w); err == nil {
-		err = cmp.Or(file.Truncate(w.size), file.Sync(0))
+		err = cmp.Or(file.Truncate(w.size), file.Sync())
 	}
 	if err = cmp.Or(err, file.Close()); err == nil {
 		err = d.rename(partialSnapshot, SnapshotName)
@@ -137,7 +137,7 @@ func (w *steadyWriter) Write(data []byte) (int, error) {
 	n, err := w.file.WriteAt(data, w.size)
 	if w.size += int64(n); err == nil && w.size-w.synced >= syncEvery {
 		began := time.Now()
-		w.synced, err = w.size, w.file.Sync(0)
+		w.synced, err = w.size, w.file.Sync()
 		backOff(backoffPerSync, began)
 	}
 	return n, err

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 )
 
 // SnapshotName is the snapshot's name in the directory, and the one that Redis looks for.
@@ -28,8 +27,7 @@ type File interface {
 	Reserve(offset, size int64) error
 	// StartSync sets the disk to work on what is written, and promises nothing.
 	StartSync()
-	// Sync may keep other goroutines from its processor for up to hold, which is less than a second.
-	Sync(hold time.Duration) error
+	Sync() error
 	Truncate(size int64) error
 	Close() error
 }
@@ -107,5 +105,5 @@ func syncDirectory(path string) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or((&diskFile{File: dir}).Sync(0), dir.Close())
+	return cmp.Or(dir.Sync(), dir.Close())
 }

@@ -4,11 +4,8 @@ import (
 	"errors"
 	"math"
 	"os"
-	"strconv"
 	"sync/atomic"
-	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"golang.org/x/sys/unix"
 )
 
@@ -52,23 +49,14 @@ func (f *diskFile) StartSync() {
 	_ = unix.SyncFileRange(int(f.Fd()), 0, end-end%int64(os.Getpagesize()), unix.SYNC_FILE_RANGE_WRITE)
 }
 
-func (f *diskFile) Sync(hold time.Duration) error {
+func (f *diskFile) Sync() error {
 	end := f.end.Load()
-	if err := f.sync(hold); err != nil {
+	if err := f.File.Sync(); err != nil {
 		f.forgotten = math.MaxInt64 // the cache may now have the only copy, which a kill must not lose
 		return err
 	}
 	f.forget(end)
 	return nil
-}
-
-func (f *diskFile) sync(hold time.Duration) error {
-	if hold > 0 {
-		if errno, ran := aio.sync(f.Fd(), hold); ran {
-			return f.failure("sync", errno)
-		}
-	}
-	return f.slowly("sync", unix.SYS_FSYNC, 0)
 }
 
 // forget drops what is synced from the page cache. Only a restart would read it, and the next
@@ -79,28 +67,6 @@ func (f *diskFile) forget(synced int64) {
 		_ = unix.Fadvise(int(f.Fd()), f.forgotten, synced-f.forgotten, unix.FADV_DONTNEED) // it is only advice
 		f.forgotten = synced
 	}
-}
-
-func (f *diskFile) Truncate(size int64) error {
-	if strconv.IntSize < 64 {
-		return f.File.Truncate(size)
-	}
-	return f.slowly("truncate", unix.SYS_FTRUNCATE, uintptr(size))
-}
-
-func (f *diskFile) slowly(name string, call, argument uintptr) error {
-	for {
-		if errno := unsafex.SlowSyscall(call, f.Fd(), argument, 0, 0); errno != unix.EINTR {
-			return f.failure(name, errno)
-		}
-	}
-}
-
-func (f *diskFile) failure(name string, errno unix.Errno) error {
-	if errno == 0 {
-		return nil
-	}
-	return &os.PathError{Op: name, Path: f.Name(), Err: errno}
 }
 
 // isOursAlone reports whether a file has neither a name nor another reader, such as a backup that

@@ -4,7 +4,6 @@ package wal
 
 import (
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,8 +16,6 @@ func (f *diskFile) Reserve(offset, size int64) error { return f.checkRoom(offset
 func blockSize(volume *unix.Statfs_t) int64 { return int64(volume.Bsize) }
 
 func (*diskFile) StartSync() {}
-
-func (f *diskFile) Sync(time.Duration) error { return f.File.Sync() }
 
 // isOursAlone cannot tell here whether a backup is reading the file.
 func isOursAlone(*os.File) bool { return false }

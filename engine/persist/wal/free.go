@@ -26,7 +26,7 @@ func Free(file *os.File, hurry func() bool) {
 	// The first piece stays. A power cut may bring a log's name back, and its header must then be there.
 	for ; size > piece; size -= piece {
 		began := time.Now()
-		if (&diskFile{File: file}).Truncate(max(size-piece, piece)) != nil {
+		if file.Truncate(max(size-piece, piece)) != nil {
 			return
 		}
 		if !hurry() {

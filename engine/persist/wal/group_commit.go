@@ -25,22 +25,17 @@ func (l *Log) AwaitGroupCommit() {
 // awaitSyncGroup runs before a sync. The clients that the last one served get their replies first, and their
 // next requests join this one for as long as they keep coming, up to the time that a sync takes.
 // Otherwise the clients would fall into groups that each wait for the others' syncs.
-//
-// It returns how long the sync may keep the processor: not at all if the disk is slow.
-func (l *Log) awaitSyncGroup() (hold time.Duration) {
-	const longestBreak, longestHold = 64, 2 * time.Millisecond
+func (l *Log) awaitSyncGroup() {
+	const longestBreak = 64
 	c := &l.groupCommit
-	if !c.beforeSync.Skip() {
-		first, began := l.Appended(), time.Now()
-		for more := true; more; {
-			before := l.Appended()
-			runtime.Gosched()
-			more = l.Appended() > before && time.Since(began) < c.lastSync
-		}
-		c.beforeSync.Note(l.Appended() > first, 1, longestBreak)
+	if c.beforeSync.Skip() {
+		return
 	}
-	if c.lastSync > longestHold {
-		return 0
+	first, began := l.Appended(), time.Now()
+	for more := true; more; {
+		before := l.Appended()
+		runtime.Gosched()
+		more = l.Appended() > before && time.Since(began) < c.lastSync
 	}
-	return longestHold
+	c.beforeSync.Note(l.Appended() > first, 1, longestBreak)
 }

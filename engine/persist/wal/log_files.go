@@ -65,7 +65,7 @@ func (d *Dir) createLog(at Origin) (*segment, error) {
 		return nil, err
 	}
 	if _, err = file.WriteAt(fileHeader(at), 0); err == nil {
-		err = cmp.Or(file.Sync(0), syncDirectory(d.path))
+		err = cmp.Or(file.Sync(), syncDirectory(d.path))
 	}
 	if err != nil {
 		return nil, cmp.Or(err, file.Close(), d.remove(provisionalName(at.Log)))

@@ -196,7 +196,7 @@ func (l *Log) reopen(f found, history uint64) error {
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(file.Truncate(f.size), file.Sync(0)); err == nil && f.provisional {
+	if err = cmp.Or(file.Truncate(f.size), file.Sync()); err == nil && f.provisional {
 		err = l.dir.confirm(f.number)
 	}
 	if err != nil {

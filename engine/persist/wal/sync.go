@@ -53,9 +53,8 @@ func (l *Log) leadSync(allWait bool) error {
 		close(l.syncDone)
 		l.syncDone = nil
 	}()
-	var hold time.Duration
 	if allWait {
-		hold = l.awaitSyncGroup()
+		l.awaitSyncGroup()
 	}
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
@@ -63,7 +62,7 @@ func (l *Log) leadSync(allWait bool) error {
 	if err := l.Write(through); err != nil {
 		return err
 	}
-	if err := cmp.Or(l.syncFiles(through, hold), l.SyncFailure()); err != nil {
+	if err := cmp.Or(l.syncFiles(through), l.SyncFailure()); err != nil {
 		return err
 	}
 	l.synced.Store(through)
@@ -72,14 +71,15 @@ func (l *Log) leadSync(allWait bool) error {
 }
 
 // syncFiles needs the syncing lock, and all up to a position written.
-func (l *Log) syncFiles(written Position, hold time.Duration) error {
+func (l *Log) syncFiles(written Position) error {
 	l.mu.Lock()
 	previous, current := l.previous, l.current
 	l.mu.Unlock()
 	if previous != nil {
-		l.syncFile(previous, 0)
+		l.syncFile(previous)
 	}
-	if l.syncFile(current, hold); previous == nil || written < previous.end {
+	l.syncFile(current)
+	if previous == nil || written < previous.end {
 		return nil
 	}
 	if err := l.dir.confirm(current.Log); err != nil {
@@ -91,8 +91,8 @@ func (l *Log) syncFiles(written Position, hold time.Duration) error {
 	return previous.close()
 }
 
-func (l *Log) syncFile(s *segment, hold time.Duration) {
-	if err := s.file.Sync(hold); err != nil {
+func (l *Log) syncFile(s *segment) {
+	if err := s.file.Sync(); err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.syncFailure, l.unsynced = err, max(l.unsynced, s.Log)

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 )
 
 // A watchedFile knows how much of it would survive a power cut.
@@ -18,9 +17,9 @@ func (f *watchedFile) WriteAt(data []byte, offset int64) (int, error) {
 	return f.File.WriteAt(data, offset)
 }
 
-func (f *watchedFile) Sync(hold time.Duration) error {
+func (f *watchedFile) Sync() error {
 	defer f.synced.Store(f.written.Load())
-	return f.File.Sync(hold)
+	return f.File.Sync()
 }
 
 func TestEachOfACrowdWaitsForTheSyncOfItsOwnBatch(t *testing.T) {
