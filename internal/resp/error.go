@@ -5,6 +5,7 @@ package resp
 import (
 	"bytes"
 	"fmt"
+	"strings"
 )
 
 // Error is an error reply, starting with its code: "ERR syntax error".
@@ -37,4 +38,12 @@ func WrongArity(command string) Error {
 // WrongUsage is the error for a subcommand, args[1], that has more arguments than it can use.
 func WrongUsage(args [][]byte) error {
 	return Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], bytes.ToUpper(args[0]))
+}
+
+// WithoutPlainCode is an error's text for quoting in another, which leaves out the code ERR.
+func WithoutPlainCode(err error) string { return strings.TrimPrefix(err.Error(), "ERR ") }
+
+// ExecAbort is the reply to an EXEC that runs nothing.
+func ExecAbort(cause error) Error {
+	return Error("EXECABORT Transaction discarded because of: " + WithoutPlainCode(cause))
 }

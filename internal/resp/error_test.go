@@ -1,0 +1,14 @@
+package resp
+
+import "testing"
+
+func TestExecAbortKeepsEveryCodeButERR(t *testing.T) {
+	for cause, want := range map[Error]Error{
+		"ERR syntax error": "EXECABORT Transaction discarded because of: syntax error",
+		"OOM no room":      "EXECABORT Transaction discarded because of: OOM no room",
+	} {
+		if got := ExecAbort(cause); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
