@@ -88,7 +88,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 		options.Store, options.L1, parts.Engine = store, parts.L1, store
 	}
 
-	if err := a.startKeeper(ctx, cfg, options.Store); err != nil {
+	if err := a.startKeeper(ctx, cfg, parts.Engine); err != nil {
 		return err
 	}
 	if a.Keeper != nil {

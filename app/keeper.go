@@ -5,15 +5,15 @@ import (
 
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/engine"
-	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/fleet"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 )
 
-// startKeeper follows the database, if there is one, and applies the policies to the store.
-func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store cache.RowCache) error {
+// startKeeper follows the database, if there is one, and applies the policies to the embedded engine
+// or, without one, to the upstream.
+func (a *App) startKeeper(ctx context.Context, cfg *config.Config, embedded *engine.Engine) error {
 	if cfg.MySQL.URL == "" {
 		return nil
 	}
@@ -26,13 +26,14 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, store cache.R
 		return err
 	}
 	settings := keeper.Config{
-		Source: source, Store: store, MaxLag: cfg.MaxLag, FillWindow: cfg.FillWindow,
+		Source: source, MaxLag: cfg.MaxLag, FillWindow: cfg.FillWindow,
 		Limits: cfg.MySQL.Limits, Memory: memory.Usable(a.memory.Limit()), Admit: a.memory.Admit, Logger: a.log,
 	}
-	if embedded, ok := store.(*engine.Engine); ok {
-		settings.Trackers = embedded
+	if embedded != nil {
+		settings.Store, settings.Trackers = embedded, embedded
 		a.Keeper = keeper.New(settings)
 	} else {
+		settings.Store = a.Upstream
 		a.Member = fleet.Join(a.fleet, a.Upstream, settings)
 		a.Keeper = a.Member.Keeper
 		a.Upstream.SetCoverage(a.Keeper.Coverage())

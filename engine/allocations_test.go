@@ -24,7 +24,7 @@ func TestUsualCommandsAllocateNothing(t *testing.T) {
 	} {
 		args := bytes.Fields([]byte(request))
 		run := func() {
-			calls[0], out.Buf = store.Call{Spec: command.Lookup(args[0]), Args: args}, out.Buf[:0]
+			calls[0], out.Buf = store.Call{Request: store.Request{Spec: command.Lookup(args[0]), Args: args}}, out.Buf[:0]
 			conn.Do(calls, out)
 		}
 		// The average is rounded down, and the least of three is taken, since other goroutines count too.

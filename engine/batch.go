@@ -30,10 +30,10 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 			stop = store.Missing
 			break
 		}
-		if call.Cached != nil && e.versions.Current(call.Stamp, e.now) {
-			call.Reply = call.Cached
+		if call.Cached != nil && e.versions.Current(call.CachedStamp, e.now) {
+			call.Result.L1Hit = true
 		}
-		alone := call.Reply == nil && !isQuick(call) && !isQuickTransaction(call)
+		alone := !call.IsAnswered() && !isQuick(call) && !isQuickTransaction(call)
 		if alone && watch.next < done {
 			if watch.lap(done, e.tick()); c.lacksAny(call.Dependencies) { // a copy has expired with that tick
 				stop = store.Missing
@@ -46,9 +46,9 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 			stop = store.Waiting
 			break
 		}
-		if alone || calls[done].End-calls[done].Start > bulkyBytes {
+		if alone || calls[done].Result.End-calls[done].Result.Start > bulkyBytes {
 			watch.lap(done+1, e.tick())
-		} else if call.Reply != nil && watch.next == done {
+		} else if call.IsAnswered() && watch.next == done {
 			watch.next++ // it took no time worth a clock reading before the next
 		}
 		if len(e.ready) > 0 {
@@ -74,16 +74,16 @@ func (c *session) runPlain(calls []store.Call) (done int) {
 	defer func() {
 		if c.engine.memory.abortingReply {
 			c.replyError(c.abortReply(recover()))
-			c.call.End, done = c.out.Len(), done+1
+			c.call.Result.End, done = c.out.Len(), done+1
 		}
 	}()
 	limit := c.out.Size() + bulkyBytes
 	for call := &calls[0]; ; {
-		call.Start, c.call = c.out.Len(), call
+		call.Result.Start, c.call = c.out.Len(), call
 		if err := c.engine.handlers[call.Spec.ID](c, call.Args); err != nil {
 			c.replyError(err)
 		}
-		call.End, done = c.out.Len(), done+1
+		call.Result.End, done = c.out.Len(), done+1
 		if done >= len(calls) || c.out.Size() > limit || len(c.engine.ready) > 0 || c.client.HasPushes() {
 			return done
 		}
@@ -124,7 +124,7 @@ func (s *stopwatch) lap(end int, now time.Duration) {
 	span := now - s.last
 	each := span / time.Duration(end-s.next)
 	for i, timed := 0, s.calls[s.next:end]; i < len(timed); i++ {
-		timed[i].Took = each
+		timed[i].Result.Took = each
 	}
 	s.next, s.last, s.total = end, now, s.total+span
 }

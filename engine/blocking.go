@@ -132,13 +132,13 @@ func (c *session) resume(call *store.Call, out *resp.Writer) (done int, stop sto
 		c.wait.reply.Error(call.Abort)
 		c.stopWaiting()
 	}
-	call.Start = out.Len()
+	call.Result.Start = out.Len()
 	if reply := c.wait.reply.Buf; out.Len() == 0 && len(reply) > cap(out.Buf) {
 		out.Buf = reply
 	} else {
 		out.Raw(reply)
 	}
-	call.End = out.Len()
+	call.Result.End = out.Len()
 	c.forgetWait()
 	return 1, store.Proceed
 }

@@ -39,7 +39,7 @@ type Engine struct {
 	clock    clock
 	versions cache.Versions
 	purging  atomic.Bool
-	paused   atomic.Bool // by PauseExpiry
+	paused   atomic.Bool // by CLIENT PAUSE
 	stop     chan struct{}
 	stopped  sync.WaitGroup
 
@@ -113,8 +113,10 @@ func (e *Engine) Close() {
 // Serves reports whether the engine has a handler for the command.
 func (e *Engine) Serves(spec *command.Spec) bool { return handlers[spec.ID] != nil }
 
-// Versions tells whether a stamped reply is still the right answer.
-func (e *Engine) Versions() *cache.Versions { return &e.versions }
+// Capabilities implements store.Store.
+func (e *Engine) Capabilities() store.Capabilities {
+	return store.Capabilities{Versions: &e.versions, Settings: e.allSettings(), BusyState: &e.scripting.busyState, PauseExpiry: e.paused.Store}
+}
 
 // lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
 func (e *Engine) lock() {

@@ -23,7 +23,7 @@ func BenchmarkShiftToLargeValues(b *testing.B) {
 	args, serial := [][]byte{[]byte("SET"), nil, make([]byte, 32)}, int64(1e11)
 	set := func() {
 		serial++
-		args[1], calls[0], out.Buf = strconv.AppendInt(args[1][:0], serial, 10), store.Call{Spec: command.Set, Args: args}, out.Buf[:0]
+		args[1], calls[0], out.Buf = strconv.AppendInt(args[1][:0], serial, 10), store.Call{Request: store.Request{Spec: command.Set, Args: args}}, out.Buf[:0]
 		if conn.Do(calls, out); !bytes.HasPrefix(out.Buf, []byte("+OK")) {
 			b.Fatalf("%s", out.Buf)
 		}

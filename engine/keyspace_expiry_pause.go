@@ -3,13 +3,7 @@ package engine
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/store"
 )
-
-var _ store.Expirer = (*Engine)(nil)
-
-// PauseExpiry implements store.Expirer.
-func (e *Engine) PauseExpiry(paused bool) { e.paused.Store(paused) }
 
 // spares reports whether a command must leave a dead entry in place. A write cannot, as it may make the key anew.
 func (c *session) spares(e hashtable.Entry) bool {

@@ -92,7 +92,7 @@ func (c *session) checkOOMSlow(class oomClass, call *store.Call) bool {
 		err = errTooMuch
 	}
 	if err != nil {
-		call.Refused, call.WantStamp = true, false
+		call.Result.Refused = true
 		c.refuse(call, err)
 	}
 	return err == nil
@@ -109,8 +109,8 @@ func (c *session) makeRoomForTransaction(call *store.Call) {
 			bytes, deniesOOM = bytes+bytesFor(queued.Args), true
 		}
 	}
-	if !c.engine.makeRoom(bytes) && deniesOOM && call.Abort == nil {
-		call.Abort = errExecFull
+	if !c.engine.makeRoom(bytes) && deniesOOM {
+		call.Result.Abort = errExecFull
 	}
 	c.engine.eviction.tookCopy = false
 }

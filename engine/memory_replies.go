@@ -18,7 +18,7 @@ var answersFirst = []*command.Spec{
 
 // WillGrow implements resp.Guard. It aborts a command halfway if its reply does not fit.
 func (c *session) WillGrow(bytes int) {
-	if c.engine.memory.budget.Admit(int64(bytes)) || c.call == nil || c.call.Reply != nil || !c.engine.Serves(c.call.Spec) {
+	if c.engine.memory.budget.Admit(int64(bytes)) || c.call == nil || c.call.IsAnswered() || !c.engine.Serves(c.call.Spec) {
 		return
 	}
 	if spec := c.call.Spec; spec.Is(command.ReadOnly) && spec.Group != command.GroupScripting || slices.Contains(answersFirst, spec) {
@@ -40,7 +40,7 @@ func (c *session) invoke(run handler, args [][]byte) (err error) {
 // abortReply takes what WillGrow panicked with, and returns it as the call's error.
 func (c *session) abortReply(cause any) error {
 	c.engine.memory.abortingReply = false
-	c.out.Buf = slices.Clone(c.out.Buf[:c.call.Start]) // or keys would be evicted for the buffer
+	c.out.Buf = slices.Clone(c.out.Buf[:c.call.Result.Start]) // or keys would be evicted for the buffer
 	err, _ := cause.(error)
 	return err
 }

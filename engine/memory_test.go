@@ -41,7 +41,7 @@ func (c *crampedEngine) do(format string, values ...any) string {
 		spec = spec.Subcommand(args[1])
 	}
 	var out resp.Writer
-	c.conn.Do([]store.Call{{Spec: spec, Args: args}}, &out)
+	c.conn.Do([]store.Call{{Request: store.Request{Spec: spec, Args: args}}}, &out)
 	return strings.TrimSpace(string(out.Buf))
 }
 

@@ -95,7 +95,7 @@ func (d *disk) checkTransaction(exec *store.Call) {
 	if bytes > 0 {
 		d.checkWrite(bytes, onlyDeletes)
 	}
-	if writes && d.refusal != nil && exec.Abort == nil {
-		exec.Abort = resp.Errorf("EXECABORT Transaction discarded because of: %v", d.refusal)
+	if writes && d.refusal != nil && exec.Result.Abort == nil {
+		exec.Result.Abort = resp.Errorf("EXECABORT Transaction discarded because of: %v", d.refusal)
 	}
 }

@@ -137,7 +137,7 @@ func (f *effects) appendCommand(c *session, args [][]byte) {
 // appendWithReply logs a command whose last arguments are the strings in the reply.
 func (f *effects) appendWithReply(c *session, name, key []byte) {
 	args := f.scratch(name, key)
-	for reply := c.out.Buf[c.call.Start:]; len(reply) > 0; {
+	for reply := c.out.Buf[c.call.Result.Start:]; len(reply) > 0; {
 		token, size, _ := resp.NextToken(reply)
 		if reply = reply[size:]; token.Kind == '$' {
 			args = append(args, token.Text)

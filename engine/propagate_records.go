@@ -132,7 +132,7 @@ func (r *recordReader) readCommand(count uint64) error {
 	if spec == nil || !isLogged(spec) || handlers[spec.ID] == nil || !spec.Accepts(len(args)) {
 		return fmt.Errorf("the command %.32q is not one that this Tiercel logs", args[0])
 	}
-	r.call.Spec, r.call.Args = spec, args
+	r.call.Request = store.Request{Spec: spec, Args: args}
 	return nil
 }
 

@@ -17,7 +17,7 @@ import (
 func (c *crampedEngine) pin(t *testing.T, key string) *resp.Writer {
 	t.Helper()
 	out := &resp.Writer{Borrows: true}
-	c.conn.Do([]store.Call{{Spec: command.Get, Args: [][]byte{[]byte("GET"), []byte(key)}}}, out)
+	c.conn.Do([]store.Call{{Request: store.Request{Spec: command.Get, Args: [][]byte{[]byte("GET"), []byte(key)}}}}, out)
 	if !out.HasSegments() {
 		t.Fatalf("the reply was copied: %.20q", out.Buf)
 	}
@@ -122,7 +122,7 @@ func TestWaitingRepliesStayWithinTheBudget(t *testing.T) {
 	}
 
 	for i, out := range waiting { // these have no copy in common
-		c.conn.Do([]store.Call{{Spec: command.GetRange, Args: bytes.Fields(fmt.Appendf(nil, "GETRANGE k %d -1", i))}}, out)
+		c.conn.Do([]store.Call{{Request: store.Request{Spec: command.GetRange, Args: bytes.Fields(fmt.Appendf(nil, "GETRANGE k %d -1", i))}}}, out)
 	}
 	c.do("SETRANGE k 99 b")
 	if short := size - room(); short > 0 {

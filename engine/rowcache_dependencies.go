@@ -83,7 +83,7 @@ func (c *session) runWithDependencies(call *store.Call) {
 	if dep := &call.Dependencies[0]; call.WantStamp && dep.Hooks.StaleWindow > 0 {
 		// A read in the copy's stale window must come here, to have it loaded again.
 		if e := c.db.keys.Find(dep.Key); e.Exists() {
-			call.Stamp = call.Stamp.Until(e.ExpireAt() - dep.Hooks.StaleWindow.Milliseconds())
+			call.Result.Stamp = call.Result.Stamp.Until(e.ExpireAt() - dep.Hooks.StaleWindow.Milliseconds())
 		}
 	}
 }
@@ -121,9 +121,9 @@ func (c *session) runNestedWithDependencies(call *store.Call) {
 
 // refuse answers a call without running it.
 func (c *session) refuse(call *store.Call, err error) {
-	call.Start = c.out.Len()
+	call.Result.Start = c.out.Len()
 	c.out.Error(err)
-	call.End = c.out.Len()
+	call.Result.End = c.out.Len()
 }
 
 func (c *session) addOverlay(dep *cache.KeyDependency, value cache.Value, expireAt int64) {

@@ -29,15 +29,15 @@ func TestCopyThatExpiresWithinABatch(t *testing.T) {
 			t.Fatal("the copy was not stored")
 		}
 		calls := []store.Call{
-			{Spec: command.Get, Args: bytes.Fields([]byte("GET other"))},
+			{Request: store.Request{Spec: command.Get, Args: bytes.Fields([]byte("GET other"))}},
 			{
-				Spec: command.HGetAll, Args: bytes.Fields([]byte("HGETALL shop:1")),
+				Request:      store.Request{Spec: command.HGetAll, Args: bytes.Fields([]byte("HGETALL shop:1"))},
 				Dependencies: []cache.KeyDependency{{Key: []byte(key.Name), Policy: key.Policy, Hooks: new(cache.PolicyHooks), Loads: true}},
 			},
 		}
 		var out resp.Writer
 		if done, _ := conn.Do(calls, &out); done == len(calls) && !bytes.Contains(out.Buf, []byte("tea")) {
-			t.Errorf("a copy that lived %v read as %q", life, out.Buf[calls[1].Start:])
+			t.Errorf("a copy that lived %v read as %q", life, out.Buf[calls[1].Result.Start:])
 		}
 	}
 }
@@ -48,7 +48,7 @@ func TestCopyEvictedWhileItIsBuilt(t *testing.T) {
 	hooks := &cache.PolicyHooks{Written: func([]byte, time.Duration, bool) cache.WriteOptions { return cache.WriteOptions{} }}
 	write := func(line string) store.Call {
 		args := bytes.Fields([]byte(line))
-		return store.Call{Spec: command.Lookup(args[0]), Args: args, Dependencies: []cache.KeyDependency{{Key: args[1], Policy: 1, Hooks: hooks, Use: cache.Write}}}
+		return store.Call{Request: store.Request{Spec: command.Lookup(args[0]), Args: args}, Dependencies: []cache.KeyDependency{{Key: args[1], Policy: 1, Hooks: hooks, Use: cache.Write}}}
 	}
 	conn := e.Open(&store.Client{ID: 1, Host: silentHost{}})
 	build := func(between int) {
@@ -56,7 +56,7 @@ func TestCopyEvictedWhileItIsBuilt(t *testing.T) {
 		for i := range between {
 			queued = append(queued, write(fmt.Sprintf("SETRANGE other%d 1000000 x", i)))
 		}
-		conn.Do([]store.Call{{Spec: command.Exec, Args: bytes.Fields([]byte("EXEC")), Queued: append(queued, write("RPUSH list last"))}}, new(resp.Writer))
+		conn.Do([]store.Call{{Request: store.Request{Spec: command.Exec, Args: bytes.Fields([]byte("EXEC")), Queued: append(queued, write("RPUSH list last"))}}}, new(resp.Writer))
 	}
 	if build(200); e.do("LLEN list") == ":1" {
 		t.Error("half of the list was kept")

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -35,11 +34,6 @@ const (
 
 const errUnkillable resp.Error = "UNKILLABLE Sorry the script already executed write commands against the dataset. " +
 	"You can either wait the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command."
-
-var _ store.ScriptRunner = (*Engine)(nil)
-
-// BusyState implements store.ScriptRunner.
-func (e *Engine) BusyState() *atomic.Pointer[store.BusyState] { return &e.scripting.busyState }
 
 // Poll implements lua.Host.
 func (run *scriptRun) Poll() error {
@@ -126,11 +120,11 @@ func (c *session) answerIfBusy(call *store.Call, out *resp.Writer) (answered boo
 		return false
 	}
 	defer e.mu.Unlock()
-	call.Start, call.Stamp, call.WantStamp = out.Len(), cache.Stamp{}, false
+	call.Result.Start = out.Len()
 	if err := e.scripting.busyScript.answer(c, call, out); err != nil {
 		out.Error(err)
 	}
-	call.End = out.Len()
+	call.Result.End = out.Len()
 	return true
 }
 

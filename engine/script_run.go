@@ -43,7 +43,7 @@ func (c *session) runProgram(p program, keys, arguments [][]byte) error {
 
 	c.out, run.replies.Guard, run.memoryLimit = &run.replies, c, 0
 	var err error
-	run.outer.PassedOn, err = c.engine.lua().Run(p.Routine, keys, arguments, out)
+	run.outer.Result.PassedOn, err = c.engine.lua().Run(p.Routine, keys, arguments, out)
 	if c.engine.scripting.busyScript != nil {
 		c.engine.endBusyScript()
 	}
@@ -63,31 +63,27 @@ func (run *scriptRun) Call(args [][]byte, resp3 bool) []byte {
 	out.Buf, out.RESP3 = out.Buf[:0], resp3
 	if err := run.checkCall(args); err != nil {
 		out.Error(err)
-		call.Refused = true
+		call.Result.Refused = true
 		c.client.Host.Record(call, out.Buf, true)
 		return out.Buf
 	}
-	isTime := call.Spec == command.Time
-	if isTime && len(run.time) > 0 {
-		call.Reply = run.time
-	}
-	if c.runNested(call, true); isTime {
-		run.time = append(run.time[:0], out.Buf...)
+	switch {
+	case call.Spec != command.Time:
+		c.runNested(call, true)
+	case len(run.time) == 0:
+		c.runNested(call, true)
+		run.time = append(run.time, out.Buf...)
+	default: // time stands still in a script
+		out.Raw(run.time)
+		c.client.Host.Record(call, out.Buf, true)
 	}
 	return out.Buf
-}
-
-func (run *scriptRun) inspect(args [][]byte) error {
-	deps := run.call.Dependencies[:0]
-	run.call = store.Call{}
-	run.call.Args, run.call.Dependencies = args, deps
-	return run.session.client.Host.Admit(&run.call)
 }
 
 const noPermission = "NOPERM "
 
 func (run *scriptRun) checkCall(args [][]byte) error {
-	err := run.inspect(args)
+	err := run.session.client.Host.Admit(args, &run.call)
 	switch spec := run.call.Spec; {
 	case spec == nil:
 		return resp.Error("ERR Unknown command called from script")
@@ -114,7 +110,7 @@ func (run *scriptRun) checkCall(args [][]byte) error {
 
 // Allows implements lua.Host.
 func (run *scriptRun) Allows(args [][]byte) (bool, error) {
-	err := run.inspect(args)
+	err := run.session.client.Host.Admit(args, &run.call)
 	switch spec := run.call.Spec; {
 	case spec == nil:
 		return false, resp.Error("ERR Invalid command passed to server.acl_check_cmd()")

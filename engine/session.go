@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/pubsub"
-	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -107,11 +106,13 @@ func (c *session) runInnermost(call *store.Call) {
 // run appends a call's reply to c.out, unless the call blocks.
 func (c *session) run(call *store.Call) {
 	out := c.out
-	call.Start = out.Len()
+	call.Result.Start = out.Len()
 	c.call = call
 	var err error
 	if call.Reply != nil {
 		out.Constant(call.Reply)
+	} else if call.Result.L1Hit {
+		out.Constant(call.Cached)
 	} else if run := c.engine.handlers[call.Spec.ID]; run != nil {
 		if err = c.invoke(run, call.Args); c.tracking != nil {
 			c.trackRead(call)
@@ -122,17 +123,18 @@ func (c *session) run(call *store.Call) {
 	if err != nil {
 		c.replyError(err)
 	}
-	if call.WantStamp && call.Reply == nil {
-		if call.Stamp = (cache.Stamp{}); err == nil && len(c.overlay) == 0 {
-			call.Stamp = c.db.stamp(call.Args[call.Spec.FirstKey])
+	if call.WantStamp && !call.IsAnswered() {
+		call.Result.L1Miss = true
+		if err == nil && len(c.overlay) == 0 {
+			call.Result.Stamp = c.db.stamp(call.Args[call.Spec.FirstKey])
 		}
 	}
-	call.End = out.Len()
+	call.Result.End = out.Len()
 }
 
 // replyError replaces whatever the running call has written.
 func (c *session) replyError(err error) {
-	c.out.Truncate(c.call.Start)
+	c.out.Truncate(c.call.Result.Start)
 	c.out.Error(err)
 }
 
@@ -145,10 +147,10 @@ func (c *session) runNested(call *store.Call, fromScript bool) {
 	} else {
 		began := c.engine.clock.read()
 		c.runInnermost(call)
-		call.Took = c.engine.clock.read() - began
+		call.Result.Took = c.engine.clock.read() - began
 	}
 	c.call, c.nested, c.inScript = outer, wasNested, false
-	c.client.Host.Record(call, c.out.Buf[call.Start:], fromScript)
+	c.client.Host.Record(call, c.out.Buf[call.Result.Start:], fromScript)
 }
 
 // Stats describes the keyspace, also from within Do.

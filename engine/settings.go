@@ -30,8 +30,8 @@ var defaultLimits = limits{
 // maxPackedBytes bounds a packed collection whatever the limits say, since each change may move all of it.
 const maxPackedBytes = 64 << 20
 
-// Settings returns the engine's part of CONFIG. The settings are read and applied under the lock.
-func (e *Engine) Settings() []setting.Setting {
+// allSettings returns the engine's part of CONFIG. The settings are read and applied under the lock.
+func (e *Engine) allSettings() []setting.Setting {
 	return slices.Concat(e.limitSettings(), e.fixedSettings(), e.diskSettings(), e.memorySettings(),
 		e.notificationSettings(), e.scriptSettings(), e.trackingSettings())
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
@@ -32,8 +34,8 @@ func (c *session) exec([][]byte) error {
 	}
 	dirty := c.watch.dirty || c.watch.rows.Changed()
 	c.unwatchAll()
-	if call.Abort != nil {
-		return call.Abort
+	if err := cmp.Or(call.Abort, call.Result.Abort); err != nil {
+		return err
 	}
 	if dirty {
 		c.out.NullArray()

@@ -140,8 +140,11 @@ func (c *Conn) reauthorizeBlocked(call *store.Call) (revoked bool) {
 	if call.Abort != nil {
 		return false
 	}
-	call.Abort = c.authorize(call.Spec, call.Args)
-	return c.logRefusal(call.Abort, atTopLevel)
+	err := c.authorize(call.Spec, call.Args)
+	if err != nil {
+		abortBlocked(call, err)
+	}
+	return c.logRefusal(err, atTopLevel)
 }
 
 func (c *Conn) logIn(name, password []byte) error {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 var clientCommands = map[*command.Spec]Handler{
@@ -32,7 +31,7 @@ func (c *Conn) editIdentity(edit func(*identity)) {
 	before := id.name
 	edit(&id)
 	c.identity.Store(&id)
-	if remote, ok := c.server.store.(store.Remote); ok && id.name != before {
+	if remote := c.server.backend.Remote; remote != nil && id.name != before {
 		remote.NameClient(c.client.ID, c.remoteAddress(), id.name, c.opened)
 	}
 }

@@ -60,7 +60,7 @@ func (c *Conn) clientList(args [][]byte) error {
 }
 
 func (s *Server) clientsElsewhere() []store.RemoteClient {
-	if remote, ok := s.store.(store.Remote); ok {
+	if remote := s.backend.Remote; remote != nil {
 		return remote.ClientsElsewhere()
 	}
 	return nil

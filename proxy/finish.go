@@ -7,6 +7,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/socket"
+	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 const finishPoll = 5 * time.Millisecond
@@ -69,15 +70,20 @@ func (c *Conn) finish() {
 func (c *Conn) cancelWait() {
 	c.queue, c.quitting = c.queue[:c.head+1], true
 	call := &c.queue[c.head]
-	call.Abort = errStopping
+	abortBlocked(call, errStopping)
 	if c.runQueue(); c.head < len(c.queue) {
 		return
 	}
-	if call.End == c.out.Len() && bytes.Equal(c.out.Buf[call.Start:], encodeError(errStopping)) {
-		c.out.Truncate(call.Start)
+	if call.Result.End == c.out.Len() && bytes.Equal(c.out.Buf[call.Result.Start:], encodeError(errStopping)) {
+		c.out.Truncate(call.Result.Start)
 	}
 	c.dropAnswered()
 	c.flush(flushNow)
+}
+
+// abortBlocked replaces a blocked request with one that ends its wait.
+func abortBlocked(call *store.Call, reason error) {
+	call.Request = store.Request{Spec: call.Spec, Args: call.Args, Barrier: call.Barrier, Abort: reason}
 }
 
 // awaitAcknowledgement waits until the client's machine has all the output. Closing a socket that has

@@ -35,17 +35,18 @@ func (h *host) Run(call *store.Call, out *resp.Writer) error {
 	return err
 }
 
-func (h *host) Admit(call *store.Call) (err error) {
-	call.Spec, err = (*Conn)(h).check(call.Args)
+func (h *host) Admit(args [][]byte, call *store.Call) (err error) {
+	startCall(call, args)
+	call.Spec, err = (*Conn)(h).check(args)
 	if h.lastRefusal = err; err != nil || h.server.readThrough == nil {
 		return err
 	}
-	return h.server.readThrough.Inspect(int(h.client.DB.Load()), call, time.Now())
+	return (*Conn)(h).applyPolicies(int(h.client.DB.Load()), call, time.Now())
 }
 
 func (h *host) Record(call *store.Call, reply []byte, fromScript bool) {
 	c := (*Conn)(h)
-	if call.Refused {
+	if call.Result.Refused {
 		if c.server.stats.CountError(call, reply); fromScript { // or lastRefusal may be another connection's
 			c.logRefusal(c.lastRefusal, inScript)
 		}

@@ -38,8 +38,8 @@ func (c *Conn) lookUpL1() {
 		if lookup, call := &c.pending[i], &c.queue[at]; lookup.Hot {
 			c.lookups[at], call.WantStamp = *lookup, true
 			// A first look at the version costs little here, where the cache misses overlap.
-			if cached, stamp := lookup.Found(); c.server.versions.Current(stamp, 0) {
-				call.Cached, call.Stamp = cached, stamp
+			if cached, stamp := lookup.Found(); c.server.backend.Versions.Current(stamp, 0) {
+				call.Cached, call.CachedStamp = cached, stamp
 			}
 		} else {
 			c.batchStats.l1Misses++
@@ -51,8 +51,7 @@ func (c *Conn) lookUpL1() {
 // answerFromL1 answers a call without the store. A hit behind a call that does go to the store goes
 // along and is validated there: that keeps the batch whole, and L1 never answers past a write.
 func (c *Conn) answerFromL1(call *store.Call, now int64) bool {
-	if !c.server.versions.Current(call.Stamp, now) {
-		call.Cached = nil
+	if !c.server.backend.Versions.Current(call.CachedStamp, now) {
 		return false
 	}
 	switch c.replies {
@@ -69,10 +68,10 @@ func (c *Conn) answerFromL1(call *store.Call, now int64) bool {
 
 // fillL1 counts a hit or stores the reply, once the store has answered a call that was looked up in L1.
 func (c *Conn) fillL1(call *store.Call, reply []byte) {
-	if call.Reply != nil {
+	if call.Result.L1Hit {
 		c.batchStats.l1Hits++
-	} else {
+	} else if call.Result.L1Miss {
 		c.batchStats.l1Misses++
-		c.server.l1.Store(&c.lookups[c.head], reply, call.Stamp)
+		c.server.l1.Store(&c.lookups[c.head], reply, call.Result.Stamp)
 	}
 }

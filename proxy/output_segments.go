@@ -63,7 +63,7 @@ func skip(pieces [][]byte, bytes int) [][]byte {
 func (c *Conn) recordSegments(calls []store.Call) {
 	for i := range calls {
 		call := &calls[i]
-		if size := c.out.SizeOf(call.Start, call.End); call.Spec != nil && c.sampler.IsBulky(size) {
+		if size := c.out.SizeOf(call.Result.Start, call.Result.End); call.Spec != nil && c.sampler.IsBulky(size) {
 			c.sampler.Bulky(c.DB(), call.Spec, call.Args, size)
 		}
 	}

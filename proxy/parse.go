@@ -73,10 +73,15 @@ func (p *pipeline) enqueue(args [][]byte) *store.Call {
 	}
 	p.queue = p.queue[:n+1]
 	call := &p.queue[n]
+	startCall(call, args)
+	return call
+}
+
+// startCall begins a request in an earlier one's place, and keeps the room that its dependencies had.
+func startCall(call *store.Call, args [][]byte) {
 	deps := call.Dependencies[:0]
 	*call = store.Call{}
 	call.Args, call.Dependencies = args, deps
-	return call
 }
 
 // route decides who answers a call, and returns its command if that is known.
@@ -100,7 +105,7 @@ func (c *Conn) dispatch(call *store.Call, request []byte, now time.Time) {
 	case c.tx.open || spec.Group == command.GroupTransactions && spec != command.Watch:
 		err = c.routeTransaction(call, len(request), now)
 	case c.server.readThrough != nil:
-		err = c.server.readThrough.Inspect(int(c.client.DB.Load()), call, now)
+		err = c.applyPolicies(c.DB(), call, now)
 	}
 	if err != nil {
 		c.refuse(call, err)

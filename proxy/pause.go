@@ -44,7 +44,7 @@ func (c *Conn) mustPause(args [][]byte) bool {
 	all, writes := !p.allUntil.IsZero(), !p.writesUntil.IsZero()
 	p.mu.Unlock()
 	mayWrite := func(call store.Call) bool { return call.Spec.Is(command.Write | command.MayReplicate) }
-	return all || writes && (mayWrite(store.Call{Spec: spec}) || spec == command.Exec && slices.ContainsFunc(c.tx.calls[c.tx.start:], mayWrite))
+	return all || writes && (mayWrite(store.Call{Request: store.Request{Spec: spec}}) || spec == command.Exec && slices.ContainsFunc(c.tx.calls[c.tx.start:], mayWrite))
 }
 
 // changePauses applies an edit, ends the pauses that are over, and has all connections look again.
@@ -63,8 +63,8 @@ func (s *Server) changePauses(edit func(*pauses)) {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
-	if store, ok := s.store.(store.Expirer); ok {
-		store.PauseExpiry(next != setting.Never)
+	if s.backend.PauseExpiry != nil {
+		s.backend.PauseExpiry(next != setting.Never)
 	}
 	if p.active.Store(next != setting.Never); next != setting.Never {
 		p.timer = time.AfterFunc(next, func() { s.changePauses(func(*pauses) {}) })

@@ -146,7 +146,7 @@ func (c *Conn) runInStore() (parked bool) {
 		return true
 	}
 	if done > 0 && !c.parkedAt.IsZero() {
-		calls[0].Took, c.waiter, c.parkedAt = max(calls[0].Took, time.Since(c.parkedAt)), &calls[0], time.Time{}
+		calls[0].Result.Took, c.waiter, c.parkedAt = max(calls[0].Result.Took, time.Since(c.parkedAt)), &calls[0], time.Time{}
 	}
 	c.recordAnswered(calls[:done])
 	if c.waiter = nil; replies != repliesOn {
@@ -182,7 +182,7 @@ func (c *Conn) runLocally(call *store.Call) (parked bool) {
 	if c.task == nil {
 		began := time.Now()
 		err = c.runHandler(call, &c.out)
-		call.Took = time.Since(began)
+		call.Result.Took = time.Since(began)
 	}
 	if t := c.task; t != nil {
 		if !t.done.Load() {
@@ -197,7 +197,7 @@ func (c *Conn) runLocally(call *store.Call) (parked bool) {
 	}
 	c.record(call, c.out.Buf[start:])
 	if replies != repliesOn && (err != nil || call.Spec != command.ClientReply && call.Spec != command.Reset) {
-		call.Start, call.End = start, c.out.Len()
+		call.Result.Start, call.Result.End = start, c.out.Len()
 		c.mute(replies, c.queue[c.head:c.head+1])
 	}
 	if call.Spec.Parent != command.Client && c.client.CachingAsked.Load() {

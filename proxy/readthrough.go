@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -17,6 +18,24 @@ type loading struct {
 	missing []*cache.KeyDependency
 	// reloaded has had its second try at finding memory.
 	reloaded *cache.KeyDependency
+}
+
+// applyPolicies builds the rest of a request from the policies' decision, or returns their refusal.
+func (c *Conn) applyPolicies(db int, call *store.Call, now time.Time) error {
+	for {
+		d := c.server.readThrough.Inspect(db, call.Spec, call.Args, call.Dependencies, now)
+		switch d.Action {
+		case store.Pass, store.Refuse:
+		case store.Load:
+			call.Dependencies, call.Indirect, call.Barrier = d.Dependencies, d.Indirect, d.Barrier
+		case store.Reply:
+			call.Reply = d.Reply
+		case store.Rewrite:
+			call.Spec, call.Args = d.Spec, d.Args
+			continue
+		}
+		return d.Err
+	}
 }
 
 // load is called when the next call lacks a key. It requests that key together with those that the
@@ -128,14 +147,17 @@ func forgetLoads(call *store.Call) {
 	}
 }
 
-// fail answers a call whose key could not be loaded.
+// fail replaces a request whose key could not be loaded with one that says so.
 func fail(call *store.Call, err error) {
 	forgetLoads(call)
-	if call.Dependencies, call.WantStamp = call.Dependencies[:0], false; call.Spec == command.Exec {
-		call.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", withoutPlainCode(err))
-	} else if call.Spec.Group == command.GroupScripting {
-		call.Reply = encodeError(resp.Errorf("TRYAGAIN The script was not run because a key could not be loaded: %s", withoutPlainCode(err)))
-	} else {
-		call.Reply = encodeError(err)
+	failed := store.Request{Spec: call.Spec, Args: call.Args, Queued: call.Queued, Barrier: call.Barrier}
+	switch {
+	case call.Spec == command.Exec:
+		failed.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", withoutPlainCode(err))
+	case call.Spec.Group == command.GroupScripting:
+		failed.Reply = encodeError(resp.Errorf("TRYAGAIN The script was not run because a key could not be loaded: %s", withoutPlainCode(err)))
+	default:
+		failed.Reply = encodeError(err)
 	}
+	*call = store.Call{Request: failed, Dependencies: call.Dependencies[:0]}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -22,11 +23,11 @@ type tightReadThrough struct {
 	loads []weak.Pointer[cache.Load]
 }
 
-func (o *tightReadThrough) Inspect(db int, call *store.Call, _ time.Time) error {
-	for _, key := range call.Spec.AppendKeys(nil, call.Args) {
-		call.Dependencies = append(call.Dependencies, cache.KeyDependency{DB: db, Key: call.Args[key.Index], Hooks: &o.hooks, Loads: true})
+func (o *tightReadThrough) Inspect(db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency, _ time.Time) store.Decision {
+	for _, key := range spec.AppendKeys(nil, args) {
+		deps = append(deps, cache.KeyDependency{DB: db, Key: args[key.Index], Hooks: &o.hooks, Loads: true})
 	}
-	return nil
+	return store.Decision{Action: store.Load, Dependencies: deps}
 }
 
 func (o *tightReadThrough) Load(deps []*cache.KeyDependency) {

@@ -27,7 +27,7 @@ func (t *batchStats) of(spec *command.Spec) *commandBatchStats {
 func (c *Conn) recordAnswered(calls []store.Call) {
 	for i, w := 0, c.connBuffers; i < len(calls); i, w.head = i+1, w.head+1 {
 		call := &calls[i]
-		reply := c.out.Buf[call.Start:call.End]
+		reply := c.out.Buf[call.Result.Start:call.Result.End]
 		if call.WantStamp {
 			c.fillL1(call, reply)
 		}
@@ -47,11 +47,11 @@ func (c *Conn) countRepeats(calls []store.Call) (n int) {
 	var took time.Duration
 	for ; n < len(calls); n++ {
 		call := &calls[n]
-		if call.Spec != spec || call.WantStamp || len(call.Dependencies) > 0 || call.Took >= threshold ||
-			call.End == call.Start || c.sampler.IsBulky(call.End-call.Start) || output[call.Start] == '-' {
+		if call.Spec != spec || call.WantStamp || len(call.Dependencies) > 0 || call.Result.Took >= threshold ||
+			call.Result.End == call.Result.Start || c.sampler.IsBulky(call.Result.End-call.Result.Start) || output[call.Result.Start] == '-' {
 			break
 		}
-		took += call.Took
+		took += call.Result.Took
 	}
 	t := c.batchStats.of(spec)
 	t.calls, t.took = t.calls+int32(n), t.took+took
@@ -72,14 +72,14 @@ func (c *Conn) record(call *store.Call, reply []byte) {
 		t.id = call.Spec.ID
 	}
 	t.calls++
-	t.took += call.Took
+	t.took += call.Result.Took
 	if c.sampler.IsBulky(len(reply)) {
 		c.sampler.Bulky(c.DB(), call.Spec, call.Args, len(reply))
 	}
 	if len(call.Dependencies) > 0 {
 		c.countLoaded(call.Dependencies)
 	}
-	if call.Took >= c.server.observer.Threshold() {
+	if call.Result.Took >= c.server.observer.Threshold() {
 		c.observeCall(call)
 	}
 }
@@ -87,7 +87,7 @@ func (c *Conn) record(call *store.Call, reply []byte) {
 // observeCall serves the histograms, the slowlog, LATENCY and MONITOR, which share one branch in record.
 func (c *Conn) observeCall(call *store.Call) {
 	o := &c.server.observer
-	o.RecordLatency(call.Spec, call.Took)
+	o.RecordLatency(call.Spec, call.Result.Took)
 	if o.IsSlow(call, call == c.waiter) {
 		o.LogSlow(call, c.remoteAddress(), c.identity.Load().name)
 	}

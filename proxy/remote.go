@@ -33,7 +33,7 @@ func (h *host) Configure(call *store.Call, out *resp.Writer) error {
 
 // yieldToRemote drops the handlers of the commands that a remote store relays.
 func (s *Server) yieldToRemote() {
-	if _, remote := s.store.(store.Remote); !remote {
+	if s.backend.Remote == nil {
 		return
 	}
 	for _, spec := range command.All() {
@@ -45,8 +45,8 @@ func (s *Server) yieldToRemote() {
 
 // findForeign asks a remote store about a command that the table lacks. If there is none such, the error is unknown.
 func (c *Conn) findForeign(args [][]byte, unknown error) (*command.Spec, error) {
-	remote, ok := c.server.store.(store.Remote)
-	if !ok || !c.authenticated || c.server.disablesRequest(args) {
+	remote := c.server.backend.Remote
+	if remote == nil || !c.authenticated || c.server.disablesRequest(args) {
 		return nil, unknown
 	}
 	if listed := command.Lookup(args[0]); listed != nil && (!c.server.known[listed.ID] || len(args) < 2 || listed.Subcommand(args[1]) != nil) {

@@ -44,10 +44,10 @@ func (c *Conn) mute(mode replyMode, calls []store.Call) {
 		}
 	}
 	buf := c.out.Buf
-	kept, next := buf[:calls[0].Start], calls[0].Start
+	kept, next := buf[:calls[0].Result.Start], calls[0].Result.Start
 	for i := range calls {
-		if call := &calls[i]; call.Start < call.End && (!changesSubscriptions(call.Spec) || buf[call.Start] == '-') {
-			kept, next = append(kept, buf[next:call.Start]...), call.End
+		if call := &calls[i]; call.Result.Start < call.Result.End && (!changesSubscriptions(call.Spec) || buf[call.Result.Start] == '-') {
+			kept, next = append(kept, buf[next:call.Result.Start]...), call.Result.End
 		}
 	}
 	kept = append(kept, buf[next:]...)

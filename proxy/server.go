@@ -17,7 +17,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/keystats"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -53,7 +52,7 @@ type Server struct {
 	discardingBytes atomic.Int64
 	memory          *memory.Budget
 	store           store.Store
-	versions        *cache.Versions
+	backend         store.Capabilities
 	busyState       *atomic.Pointer[store.BusyState]
 	l1              *l1.Cache
 	readThrough     store.ReadThrough
@@ -98,11 +97,11 @@ type Server struct {
 // New returns a server with the connection commands. Add others with Handle, then call Serve.
 func New(o Options) *Server {
 	s := &Server{
-		store: o.Store, versions: o.Store.Versions(), l1: o.L1, readThrough: o.ReadThrough, access: o.Access, log: o.Log,
+		store: o.Store, backend: o.Store.Capabilities(), l1: o.L1, readThrough: o.ReadThrough, access: o.Access, log: o.Log,
 		conns: map[int64]*Conn{}, keys: keystats.New(o.Store),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
-	s.busyState = store.BusyStateOf(o.Store)
+	s.busyState = cmp.Or(s.backend.BusyState, new(atomic.Pointer[store.BusyState]))
 	s.OnResetStats(s.keys.Reset)
 	s.memory = cmp.Or(o.Budget, memory.New(memory.Unlimited))
 	s.Handle(connectionCommands)
@@ -113,14 +112,14 @@ func New(o Options) *Server {
 		s.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return run(c.Out, args) }
 	}
 	s.Handle(aclCommands)
-	if _, remote := o.Store.(store.Remote); remote {
+	if s.backend.Remote != nil {
 		s.backpressure = new(inputBackpressure)
 	}
 	s.limits.fit(o.Memory, s.backpressure != nil)
 	s.settings.Add(s.limits.settings()...)
 	s.observer.Init(&s.stats, &s.settings)
 	s.declareAccess()
-	s.settings.Add(o.Store.Settings()...)
+	s.settings.Add(s.backend.Settings...)
 	return s
 }
 

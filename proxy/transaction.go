@@ -56,7 +56,7 @@ func (c *Conn) routeTransaction(call *store.Call, size int, now time.Time) error
 		return memory.ErrFull
 	default:
 		const callOverhead = 256
-		c.tx.calls = append(c.tx.calls, store.Call{Spec: spec, Args: call.Args})
+		c.tx.calls = append(c.tx.calls, store.Call{Request: store.Request{Spec: spec, Args: call.Args}})
 		c.tx.bytes += size + callOverhead
 		call.Spec, call.Reply = nil, replyQueued
 	}
@@ -84,7 +84,7 @@ func (c *Conn) commit(exec *store.Call, now time.Time) error {
 			c.noteSubscriptions(call, false)
 		}
 		if c.server.readThrough != nil {
-			if err := c.server.readThrough.Inspect(db, call, now); err != nil {
+			if err := c.applyPolicies(db, call, now); err != nil {
 				return err
 			}
 			exec.Dependencies = append(exec.Dependencies, call.Dependencies...)

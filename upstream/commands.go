@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -91,9 +90,7 @@ func isOwnSetting(call *store.Call) bool {
 // configure applies a CONFIG command to the sidecar itself.
 func (s *session) configure(call *store.Call) Reply {
 	w := resp.Writer{RESP3: s.mode.RESP3}
-	if host, ok := s.client.Host.(store.RemoteHost); !ok {
-		w.Error(errors.ErrUnsupported)
-	} else if err := host.Configure(call, &w); err != nil {
+	if err := s.client.Host.Configure(call, &w); err != nil {
 		return errorReply(err)
 	}
 	return w.Buf

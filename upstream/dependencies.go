@@ -136,7 +136,7 @@ func (s *session) useFetched(dep *cache.KeyDependency, f *fetched) bool {
 
 // resolveFromL1 gives one of MGET's keys what L1 has for its GET.
 func (s *session) resolveFromL1(dep *cache.KeyDependency) bool {
-	reply := s.peekL1(&store.Call{Spec: command.Get, Args: [][]byte{wordGet, dep.Key}, Dependencies: []cache.KeyDependency{*dep}})
+	reply := s.peekL1(&store.Call{Request: store.Request{Spec: command.Get, Args: [][]byte{wordGet, dep.Key}}, Dependencies: []cache.KeyDependency{*dep}})
 	if reply == nil {
 		return false
 	}

@@ -71,7 +71,7 @@ func (s *session) lookUpMGet(call *store.Call) ([]mgetKey, map[int16]slotRead) {
 	for i, name := range call.Args[1:] {
 		key, deps := &keys[i], sp.takeDependency(name)
 		gets = append(gets, wordGet, name)
-		key.get, key.slot = store.Call{Spec: command.Get, Args: gets[len(gets)-2:], Dependencies: deps}, s.slotOfKey(name)
+		key.get, key.slot = store.Call{Request: store.Request{Spec: command.Get, Args: gets[len(gets)-2:]}, Dependencies: deps}, s.slotOfKey(name)
 		key.covered, key.loaded = deps != nil || s.namesPolicyKey(call.Args[1+i:][:1]), deps != nil && !isCacheAside(&deps[0])
 		if key.covered {
 			key.cached = s.peekL1(&key.get)

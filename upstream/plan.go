@@ -169,7 +169,7 @@ func (sp *splitter) addKey(slot int16, head, args [][]byte) int {
 	n, known := sp.bySlot[slot]
 	if !known {
 		n, sp.bySlot[slot] = len(sp.parts), len(sp.parts)
-		sp.parts = append(sp.parts, store.Call{Spec: sp.whole.Spec, Args: slices.Clip(head)})
+		sp.parts = append(sp.parts, store.Call{Request: store.Request{Spec: sp.whole.Spec, Args: slices.Clip(head)}})
 	}
 	part := &sp.parts[n]
 	part.Args, part.Dependencies = append(part.Args, args...), append(part.Dependencies, sp.takeDependency(args[0])...)
@@ -193,7 +193,7 @@ func (s *session) planBySlot(call *store.Call) merger {
 	}
 	if call.Spec == command.PubSubShardNumSub {
 		for _, channel := range call.Args[first:] {
-			o := s.newOp(&store.Call{Spec: call.Spec, Args: append(slices.Clip(call.Args[:first]), channel)})
+			o := s.newOp(&store.Call{Request: store.Request{Spec: call.Spec, Args: append(slices.Clip(call.Args[:first]), channel)}})
 			o.slot = s.slotOfKey(channel)
 			s.dispatch(o)
 		}

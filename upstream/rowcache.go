@@ -253,7 +253,7 @@ func (cs *copyState) evaluate(call *store.Call, resp3 bool) Reply {
 		w.BulkOrNull(value.Text, value.Type == cache.String)
 		return w.Buf
 	}
-	run := []store.Call{{Spec: call.Spec, Args: call.Args}}
+	run := []store.Call{{Request: store.Request{Spec: call.Spec, Args: call.Args}}}
 	for _, dep := range call.Dependencies {
 		dep.DB = 0
 		run[0].Dependencies = append(run[0].Dependencies, dep)

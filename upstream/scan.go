@@ -22,7 +22,7 @@ func (s *session) planScan(call *store.Call) merger {
 	}
 	shard, args := position%shards, slices.Clone(call.Args)
 	args[1] = strconv.AppendUint(nil, position/shards, 10)
-	o := s.newOp(&store.Call{Spec: call.Spec, Args: args})
+	o := s.newOp(&store.Call{Request: store.Request{Spec: call.Spec, Args: args}})
 	o.slot = int16(s.topology.Shards[shard].Slot)
 	s.dispatch(o)
 	return func(ops []op, out *resp.Writer) {

@@ -132,7 +132,7 @@ func TestLateNoScriptKeepsWhatWasLoadedSince(t *testing.T) {
 	cache, source, noScript := &s.scripts.cache, []byte("return 1"), Reply("-NOSCRIPT No matching script.\r\n")
 	sc := cache.Add(source, true)
 	begin := func() rewrite {
-		return newScriptCall(&store.Call{Spec: command.EvalSha, Args: [][]byte{nil, nil, []byte("0")}}, sc, scriptContext{store: s}, true)
+		return newScriptCall(&store.Call{Request: store.Request{Spec: command.EvalSha, Args: [][]byte{nil, nil, []byte("0")}}}, sc, scriptContext{store: s}, true)
 	}
 	early, late, load := begin(), begin(), &scriptLoad{store: s, args: [][]byte{nil, nil, source}, script: sc}
 	load.review(cn, Reply("+digest\r\n"))

@@ -131,13 +131,13 @@ func (s *session) finish(call *store.Call, out *resp.Writer) bool {
 	}
 	s.invalidateWritten(call, ops)
 	reply := ops[0].reply
-	if call.Start = out.Len(); ops[0].merge != nil {
+	if call.Result.Start = out.Len(); ops[0].merge != nil {
 		ops[0].merge(ops, out)
-		reply = out.Buf[call.Start:]
+		reply = out.Buf[call.Result.Start:]
 	} else {
 		ops[0].appendReply(out)
 	}
-	call.End = out.Len()
+	call.Result.End = out.Len()
 	s.replyBytes = max(len(reply), s.replyBytes-s.replyBytes/16)
 	if !s.client.Observer {
 		s.reads.count(call, reply, int64(ops[0].fromL1))
@@ -217,8 +217,4 @@ func (s *session) ResetStats() {}
 func (s *session) Exclusively(work func()) { work() }
 
 // hangUp never blocks, and any goroutine may call it.
-func (s *session) hangUp() {
-	if host, ok := s.client.Host.(store.RemoteHost); ok {
-		go host.HangUp()
-	}
-}
+func (s *session) hangUp() { go s.client.Host.HangUp() }

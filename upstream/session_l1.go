@@ -99,9 +99,9 @@ func (s *session) answerHits(calls []store.Call, out *resp.Writer, limit int) (d
 		if !nc.ledger.Current(stamp, s.now) {
 			break
 		}
-		call.Start = out.Len()
+		call.Result.Start = out.Len()
 		out.Constant(reply)
-		call.End = out.Len()
+		call.Result.End = out.Len()
 	}
 	s.hits += int64(done)
 	s.lastWasHit = done == len(hashes)

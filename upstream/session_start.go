@@ -21,14 +21,14 @@ const (
 // startFirst starts the first of the calls when nothing is in flight.
 func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 	call := &calls[0]
-	call.Start = out.Len()
+	call.Result.Start = out.Len()
 	reply := call.Reply
 	if reply == nil && isCacheable(call) {
 		reply = s.fromL1(call)
 	}
 	if reply != nil {
 		out.Constant(reply)
-		call.End = out.Len()
+		call.Result.End = out.Len()
 		return answered
 	}
 	if s.reroute(); len(s.topology.Shards) == 0 {
@@ -49,7 +49,7 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 		if err := solo(s, call, out); err != nil {
 			out.Error(err)
 		}
-		if call.End = out.Len(); s.tracking != nil {
+		if call.Result.End = out.Len(); s.tracking != nil {
 			s.tracking.finished(s, call)
 		}
 		return answered

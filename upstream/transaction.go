@@ -125,7 +125,7 @@ func (s *session) answerTransaction(queued []store.Call, outcome Reply, away boo
 		return
 	}
 	var fromHome []Reply
-	if away && runsAny(&store.Call{Queued: queued}, isAboutSubscribers) {
+	if away && runsAny(&store.Call{Request: store.Request{Queued: queued}}, isAboutSubscribers) {
 		fromHome = s.runAtHome(queued)
 	}
 	out.Array(len(queued))

@@ -19,9 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
@@ -52,7 +51,7 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// Store implements store.Remote. It is safe for concurrent use.
+// Store implements store.Store and store.Remote. It is safe for concurrent use.
 type Store struct {
 	opts     Options
 	nodeOpts client.Options
@@ -144,11 +143,9 @@ func (s *Store) AwaitReady(ctx context.Context) {
 	}
 }
 
-// Versions is nil: the Store consults L1 itself, since it alone knows what is in flight.
-func (s *Store) Versions() *cache.Versions { return nil }
-
-// Settings is empty, since CONFIG goes to the upstream.
-func (s *Store) Settings() []setting.Setting { return nil }
+// Capabilities has no Versions: the Store consults L1 itself, since it alone knows what is in flight.
+// Nor has it Settings, since CONFIG goes to the upstream.
+func (s *Store) Capabilities() store.Capabilities { return store.Capabilities{Remote: s} }
 
 // now is monotonic milliseconds, and above 0.
 func (s *Store) now() int64 { return int64(time.Since(s.started)/time.Millisecond) + 1 }

@@ -82,7 +82,9 @@ func (o *observer) ask(ctx context.Context, questions [][]string) (answers []str
 
 // The rest of store.Host serves transactions and scripts, which an observer has none of.
 
-func (*observer) Gone() bool                          { return false }
-func (*observer) Run(*store.Call, *resp.Writer) error { return errors.ErrUnsupported }
-func (*observer) Admit(*store.Call) error             { return errors.ErrUnsupported }
-func (*observer) Record(*store.Call, []byte, bool)    {}
+func (*observer) Gone() bool                                { return false }
+func (*observer) Run(*store.Call, *resp.Writer) error       { return errors.ErrUnsupported }
+func (*observer) Admit([][]byte, *store.Call) error         { return errors.ErrUnsupported }
+func (*observer) HangUp()                                   {}
+func (*observer) Configure(*store.Call, *resp.Writer) error { return errors.ErrUnsupported }
+func (*observer) Record(*store.Call, []byte, bool)          {}

@@ -59,11 +59,15 @@ type Host interface {
 	Gone() bool
 	// Run runs a command of a transaction or script that the store does not serve.
 	Run(call *Call, out *resp.Writer) error
-	// Admit gives a script's command the checks that a client's own would get.
-	// From call.Args it sets Spec and Needs, or Reply.
-	Admit(call *Call) error
+	// Admit builds the call for a script's command, with the checks that a client's own would get.
+	// It overwrites call, and sets its Spec, if that is known, even on an error.
+	Admit(args [][]byte, call *Call) error
 	// Record accounts for a finished command of a transaction or script.
 	Record(call *Call, reply []byte, fromScript bool)
+	// HangUp ends the client's connection, as the loss of a Remote's would. Any goroutine may call it.
+	HangUp()
+	// Configure runs CONFIG GET, SET or RESETSTAT on the proxy's own settings and counters, for a Remote.
+	Configure(call *Call, out *resp.Writer) error
 }
 
 // Push queues an encoded message that answers no request. Any goroutine may call it.

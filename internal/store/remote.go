@@ -4,13 +4,11 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// Remote is a Store that relays commands to another server. It takes every command that it Serves,
-// even one that the proxy has a handler for, and it consults L1 itself.
+// Remote is the other server behind a store that relays commands. Such a store takes every command
+// that it Serves, even one that the proxy has a handler for.
 type Remote interface {
-	Store
 	// Describe returns the Spec of one request whose command the table lacks, or why it is refused.
 	// Both are nil if the server has no such command. It may wait for the server.
 	Describe(args [][]byte) (*command.Spec, error)
@@ -30,13 +28,4 @@ type RemoteClient struct {
 	Subscribed bool
 	// Sidecar is the address from which its sidecar reaches the server.
 	Sidecar string
-}
-
-// RemoteHost is the Host that a Remote is given.
-type RemoteHost interface {
-	Host
-	// HangUp ends the client's connection, as the loss of the server's would. Any goroutine may call it.
-	HangUp()
-	// Configure runs CONFIG GET, SET or RESETSTAT on the proxy's own settings and counters.
-	Configure(call *Call, out *resp.Writer) error
 }

@@ -3,7 +3,7 @@
 package store
 
 import (
-	"time"
+	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -13,15 +13,28 @@ import (
 
 // Store holds the keyspace.
 type Store interface {
-	cache.RowCache
 	// Open starts a client's conversation with the store.
 	Open(*Client) Conn
 	// Serves reports whether Conn.Do can run the command.
 	Serves(*command.Spec) bool
-	// Versions tells whether a stamped reply is still the right answer.
-	Versions() *cache.Versions
+	// Capabilities says how this store differs from the other kind. The answer never changes.
+	Capabilities() Capabilities
+}
+
+// Capabilities is what a store does beyond running calls. It leaves out what it does not do.
+type Capabilities struct {
+	// Versions validates the replies that the proxy keeps in L1. A store without it consults L1 itself.
+	Versions *cache.Versions
 	// Settings is the store's part of CONFIG. They are read and changed only within Conn.Exclusively.
-	Settings() []setting.Setting
+	Settings []setting.Setting
+	// BusyState is for a store that runs scripts in this process, where they hold up the proxy's own
+	// commands too. It holds nil except while a script overruns its time.
+	BusyState *atomic.Pointer[BusyState]
+	// PauseExpiry stops the removal of expired keys, for CLIENT PAUSE. They read as missing all the same.
+	// It never blocks.
+	PauseExpiry func(paused bool)
+	// Remote is for a store that relays commands to another server.
+	Remote Remote
 }
 
 // Conn is one client's WATCH, blocking, pub/sub and tracking state in a store.
@@ -59,44 +72,3 @@ const (
 	// is soon, so the proxy need not read more than it can hand over.
 	Relaying
 )
-
-// Call is one command on its way through the tiers. Its arguments point into the connection's
-// buffer, so whoever keeps one past the call's end copies it.
-type Call struct {
-	Spec *command.Spec // nil only if Reply is set
-	Args [][]byte
-	// Reply, when set, is the encoded answer: the call only keeps its place in the order.
-	Reply []byte
-	// Queued holds the commands of an EXEC.
-	Queued []Call
-	// Abort makes an EXEC run nothing, forget its watched keys and answer with this error.
-	// Set on a blocked call, it ends the wait with this error, unless the call has its answer by then.
-	Abort error
-	// Dependencies lists the keys that must be loaded before the call runs, for an EXEC those of all its commands.
-	Dependencies []cache.KeyDependency
-	// Indirect, if set, judges each key that the call finds only as it runs, as SORT does.
-	Indirect cache.KeyResolver
-	// Barrier keeps later requests from being looked at, and their keys from being loaded, until
-	// this call has finished.
-	Barrier bool
-	// WantStamp asks the store to stamp the reply, if L1 may keep it.
-	WantStamp bool
-	// Cached is a reply that L1 holds under Stamp. If that is still current when the call's turn
-	// comes, the store makes it the Reply.
-	Cached []byte
-	Stamp  cache.Stamp
-
-	// The store sets the rest.
-
-	Start, End int // where the reply lies in the output
-	Took       time.Duration
-	// Refused marks a script's command that did not run, and PassedOn a script whose error is that of
-	// one of its commands, so that each is counted as Redis does.
-	Refused, PassedOn bool
-}
-
-// Expirer is a Store that removes expired keys in this process, which CLIENT PAUSE must be able to stop.
-type Expirer interface {
-	// PauseExpiry never blocks. Expired keys read as missing all the same.
-	PauseExpiry(paused bool)
-}

@@ -60,7 +60,7 @@ func callOf(request string, took time.Duration) *store.Call {
 	if len(spec.Subcommands) > 0 {
 		spec = spec.Subcommand(args[1])
 	}
-	return &store.Call{Spec: spec, Args: args, Took: took}
+	return &store.Call{Request: store.Request{Spec: spec, Args: args}, Result: store.Result{Took: took}}
 }
 
 func TestThresholdFollowsSettingsAndMonitors(t *testing.T) {

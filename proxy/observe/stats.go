@@ -72,12 +72,12 @@ func zero(counters ...*atomic.Int64) {
 func (s *Stats) CountError(call *store.Call, reply []byte) {
 	// Scripts can make codes up, so their number and length are bounded.
 	const maxCodes, maxCodeLength = 128, 32
-	if call.Spec != nil && call.Refused {
+	if call.Spec != nil && call.Result.Refused {
 		s.Commands[call.Spec.ID].Rejected.Add(1)
 	} else if call.Spec != nil {
 		s.Commands[call.Spec.ID].Failed.Add(1)
 	}
-	if call.PassedOn {
+	if call.Result.PassedOn {
 		return
 	}
 	s.ErrorReplies.Add(1)

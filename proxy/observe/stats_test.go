@@ -42,9 +42,9 @@ func TestHistogramDerivesBriefCallsAndSkipsUntrackedOnes(t *testing.T) {
 
 func TestErrorsAreCountedByCode(t *testing.T) {
 	var s Stats
-	s.CountError(&store.Call{Spec: command.Get}, []byte("-WRONGTYPE x\r\n"))
-	s.CountError(&store.Call{Spec: command.Get, Refused: true}, []byte("-NOPERM x\r\n"))
-	s.CountError(&store.Call{Spec: command.Get, PassedOn: true}, []byte("-WRONGTYPE x\r\n"))
+	s.CountError(&store.Call{Request: store.Request{Spec: command.Get}}, []byte("-WRONGTYPE x\r\n"))
+	s.CountError(&store.Call{Request: store.Request{Spec: command.Get}, Result: store.Result{Refused: true}}, []byte("-NOPERM x\r\n"))
+	s.CountError(&store.Call{Request: store.Request{Spec: command.Get}, Result: store.Result{PassedOn: true}}, []byte("-WRONGTYPE x\r\n"))
 	s.CountError(&store.Call{}, []byte("-"+strings.Repeat("X", 32)+" x\r\n"))
 	get := &s.Commands[command.Get.ID]
 	if got := s.Errors(); !maps.Equal(got, map[string]int64{"WRONGTYPE": 1, "NOPERM": 1, "ERR": 1}) || get.Failed.Load() != 2 || get.Rejected.Load() != 1 {

@@ -14,79 +14,87 @@ import (
 )
 
 // Inspect implements store.ReadThrough.
-func (k *Keeper) Inspect(db int, call *store.Call, now time.Time) error {
+func (k *Keeper) Inspect(db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency, now time.Time) (d store.Decision) {
 	ps := k.active.Load()
-	if len(ps.followed) == 0 || call.Spec == command.CacheExplain {
-		return nil
+	if len(ps.followed) == 0 || spec == command.CacheExplain {
+		return d
 	}
-	if call.Spec == command.Sort || call.Spec == command.SortRO {
-		if err := k.inspectSort(ps, db, call); err != nil {
-			return err
+	if spec == command.Sort || spec == command.SortRO {
+		d = k.inspectSort(ps, db, args)
+		if d.Action == store.Refuse {
+			return d
 		}
 	}
 	var buffer [4]command.Key
-	keys := call.Spec.AppendKeys(buffer[:0], call.Args)
-	if target, name := destination(db, call); target != db {
+	keys := spec.AppendKeys(buffer[:0], args)
+	if target, name := destination(db, spec, args); target != db {
 		// Under a cache-aside policy the value arrives as no copy, and the first read drops it.
 		if st := ps.match(target, name); st != nil && st.policy.Loads() {
-			return st.refusal("DEL drops the copy")
+			return refuse(st.refusal("DEL drops the copy"))
 		}
 		keys = keys[:1]
 	}
 	for _, key := range keys {
-		name := call.Args[key.Index]
+		name := args[key.Index]
 		first, tooWide := ps.set.Search(db, name)
 		st := ps.stateOf(first)
 		if st == nil {
-			if st = ps.stateOf(tooWide); st != nil {
-				st.inspectTooWide(call, name, useOf(call.Spec, key.Access), now)
+			if wide := ps.stateOf(tooWide); wide != nil {
+				deps = wide.inspectTooWide(deps, name, useOf(spec, key.Access), now)
 			}
 			continue
 		}
 		if st.cannotServe() {
-			return st.notReady()
+			return refuse(st.notReady())
 		}
-		use := useOf(call.Spec, key.Access)
+		use := useOf(spec, key.Access)
 		switch {
 		case use == cache.Read:
 			st.counts.reads.Add(1)
 		case use == cache.Delete:
 			st.deleted(name)
 		case st.policy.Loads():
-			return k.refuseWrite(db, call, now, st)
+			return k.inspectWrite(db, spec, args, st)
 		}
-		call.Dependencies = append(call.Dependencies, cache.KeyDependency{})
-		dep := &call.Dependencies[len(call.Dependencies)-1]
+		deps = append(deps, cache.KeyDependency{})
+		dep := &deps[len(deps)-1]
 		if st.describe(dep, name, use, now); use == cache.Write {
-			dep.Amends, dep.Renews = call.Spec.Amends(call.Args), call.Spec.Renews()
-		} else if call.Spec == command.Watch {
-			call.Barrier = true // a later read that was loaded ahead could be older than the watch
+			dep.Amends, dep.Renews = spec.Amends(args), spec.Renews()
+		} else if spec == command.Watch {
+			d.Barrier = true // a later read that was loaded ahead could be older than the watch
 		}
 		if dep.BypassCache && use == cache.Read && !st.policy.Loads() {
 			// A load would be refused by its connection. The application should hear the cause too.
 			if refusal := k.feed.Refusal(); refusal != nil {
-				return notReadyBecause(refusal.Error())
+				return refuse(notReadyBecause(refusal.Error()))
 			}
 		}
 	}
-	return nil
+	if len(deps) > 0 {
+		d.Action, d.Dependencies = store.Load, deps
+	}
+	return d
 }
+
+func refuse(err error) store.Decision { return store.Decision{Action: store.Refuse, Err: err} }
 
 // inspectTooWide takes a key that only a wider column could hold. If the column may have been
 // widened unseen, the key's absence from the store does not show that it has no row.
-func (st *policyState) inspectTooWide(call *store.Call, name []byte, use cache.Use, now time.Time) {
+func (st *policyState) inspectTooWide(deps []cache.KeyDependency, name []byte, use cache.Use, now time.Time) []cache.KeyDependency {
 	if st.usablePlan(now) != nil {
-		return
+		return deps
 	}
-	if st.replan.Wake(); st.policy.Loads() && use == cache.Read {
-		call.Dependencies = append(call.Dependencies, cache.KeyDependency{DB: st.policy.DB, Key: name, Policy: st.id, Hooks: &st.hooks, Loads: true, BypassCache: true, ExceedsColumnWidth: true})
+	st.replan.Wake()
+	if st.policy.Loads() && use == cache.Read {
+		deps = append(deps, cache.KeyDependency{DB: st.policy.DB, Key: name, Policy: st.id, Hooks: &st.hooks, Loads: true, BypassCache: true, ExceedsColumnWidth: true})
 	}
+	return deps
 }
 
 // destination returns the database and key that a MOVE or COPY writes to. For other calls the database is db.
-func destination(db int, call *store.Call) (target int, name []byte) {
+func destination(db int, spec *command.Spec, args [][]byte) (target int, name []byte) {
 	var number []byte
-	switch args := call.Args; call.Spec {
+	switch spec {
 	case command.Move:
 		name, number = args[1], args[2]
 	case command.Copy:

@@ -13,14 +13,14 @@ import (
 // inspectSort guards SORT's BY and GET, whose keys are known only as it runs, and so cannot be loaded.
 // The embedded engine resolves each key. An upstream needs a script for that, so it is told only of
 // the patterns that may lead to a policy's key.
-func (k *Keeper) inspectSort(ps *policies, db int, call *store.Call) error {
+func (k *Keeper) inspectSort(ps *policies, db int, args [][]byte) (d store.Decision) {
 	resolve := func(name []byte) (cache.KeyDependency, error) {
 		if st := ps.match(db, name); st != nil {
 			return st.indirectDependency(name)
 		}
 		return cache.KeyDependency{}, nil
 	}
-	for i, args := 2, call.Args; i+1 < len(args); i++ {
+	for i := 2; i+1 < len(args); i++ {
 		prefix, rest, starred := bytes.Cut(args[i+1], []byte("*"))
 		if !starred || !resp.Is(args[i], "by") && !resp.Is(args[i], "get") {
 			continue
@@ -28,13 +28,13 @@ func (k *Keeper) inspectSort(ps *policies, db int, call *store.Call) error {
 		// A trial with 1 for the * makes the usual refusal independent of the collection.
 		suffix, _, _ := bytes.Cut(rest, []byte("->"))
 		if _, err := resolve(slices.Concat(prefix, []byte("1"), suffix)); err != nil {
-			return err
+			return refuse(err)
 		}
 		if !k.sharesStore || slices.ContainsFunc(ps.followed, func(st *policyState) bool { return st.policy.DB == db && st.matching().LeavesOpen(prefix, suffix) }) {
-			call.Indirect = resolve
+			d.Action, d.Indirect = store.Load, resolve
 		}
 	}
-	return nil
+	return d
 }
 
 func (st *policyState) indirectDependency(name []byte) (cache.KeyDependency, error) {

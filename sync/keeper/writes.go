@@ -3,7 +3,6 @@ package keeper
 import (
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -15,39 +14,40 @@ var (
 	replyOne = []byte(":1\r\n")
 )
 
-// refuseWrite answers a write to a key that MySQL owns.
-func (k *Keeper) refuseWrite(db int, call *store.Call, now time.Time, st *policyState) error {
+func reply(encoded []byte) store.Decision { return store.Decision{Action: store.Reply, Reply: encoded} }
+
+func rewrite(spec *command.Spec, args ...[]byte) store.Decision {
+	return store.Decision{Action: store.Rewrite, Spec: spec, Args: args}
+}
+
+// inspectWrite decides about a write to a key that MySQL owns.
+func (k *Keeper) inspectWrite(db int, spec *command.Spec, args [][]byte, st *policyState) store.Decision {
 	if !st.policy.IgnoresWrites() {
-		return st.writeRefusal()
+		return refuse(st.writeRefusal())
 	}
-	if (call.Spec == command.HSet || call.Spec == command.HMSet) && len(call.Args)%2 != 0 {
-		return resp.WrongArity(call.Spec.Name)
+	if (spec == command.HSet || spec == command.HMSet) && len(args)%2 != 0 {
+		return refuse(resp.WrongArity(spec.Name))
 	}
-	call.Dependencies = call.Dependencies[:0]
-	switch call.Spec {
+	switch spec {
 	case command.Set:
-		if !hasGetOption(call.Args[3:]) {
-			call.Reply = replyOK
-			return nil
+		if !hasGetOption(args[3:]) {
+			return reply(replyOK)
 		}
 		fallthrough
 	case command.GetEx, command.GetSet:
-		call.Spec, call.Args = command.Get, [][]byte{[]byte("GET"), call.Args[1]}
-		return k.Inspect(db, call, now)
+		return rewrite(command.Get, []byte("GET"), args[1])
 	case command.MSet, command.MSetNX:
-		return k.ignorePairs(db, call, now)
+		return k.ignorePairs(db, spec, args)
 	case command.SetEx, command.PSetEx, command.HMSet:
-		call.Reply = replyOK
+		return reply(replyOK)
 	case command.SetNX, command.HSetNX, command.Expire, command.PExpire, command.ExpireAt, command.PExpireAt, command.Persist:
-		call.Reply = replyOne
+		return reply(replyOne)
 	case command.HSet:
-		call.Reply = []byte(":" + strconv.Itoa(len(call.Args[2:])/2) + "\r\n")
+		return reply([]byte(":" + strconv.Itoa(len(args[2:])/2) + "\r\n"))
 	case command.HDel:
-		call.Reply = []byte(":" + strconv.Itoa(len(call.Args[2:])) + "\r\n")
-	default:
-		return st.writeRefusal()
+		return reply([]byte(":" + strconv.Itoa(len(args[2:])) + "\r\n"))
 	}
-	return nil
+	return refuse(st.writeRefusal())
 }
 
 // hasGetOption looks through SET's options, passing over the values that a condition compares with.
@@ -76,24 +76,21 @@ func (st *policyState) refusal(hint string) error {
 }
 
 // ignorePairs leaves an MSET only the keys that are not ignored.
-func (k *Keeper) ignorePairs(db int, call *store.Call, now time.Time) error {
-	if len(call.Args)%2 == 0 {
-		return resp.WrongArity(call.Spec.Name)
+func (k *Keeper) ignorePairs(db int, spec *command.Spec, args [][]byte) store.Decision {
+	if len(args)%2 == 0 {
+		return refuse(resp.WrongArity(spec.Name))
 	}
-	kept := [][]byte{call.Args[0]}
-	for pair := range slices.Chunk(call.Args[1:], 2) {
+	kept := [][]byte{args[0]}
+	for pair := range slices.Chunk(args[1:], 2) {
 		if st := k.active.Load().match(db, pair[0]); st == nil || !st.policy.IgnoresWrites() {
 			kept = append(kept, pair...)
 		}
 	}
 	switch {
 	case len(kept) > 1:
-		call.Args = kept
-		return k.Inspect(db, call, now)
-	case call.Spec == command.MSet:
-		call.Reply = replyOK
-	default:
-		call.Reply = replyOne
+		return rewrite(spec, kept...)
+	case spec == command.MSet:
+		return reply(replyOK)
 	}
-	return nil
+	return reply(replyOne)
 }
