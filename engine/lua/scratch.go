@@ -1,23 +1,34 @@
 package lua
 
 import (
+	"math"
+
 	vm "github.com/yuin/gopher-lua"
 
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// scratch makes a script's first strings, numbers and small tables in the memory that the last script's had,
+// scratch makes a script's first strings and small tables in the memory that the last script's had,
 // so that a short one allocates nothing. That is safe since nothing that an EVAL makes outlives it.
 // While a function that can keep values runs, the scratch is closed and all is allocated.
 type scratch struct {
-	texts   supply[unsafex.Box[vm.LValue, vm.LString]]
-	numbers supply[unsafex.Box[vm.LValue, vm.LNumber]]
 	lists   supply[reusedList]
 	objects supply[vm.LTable]
 	bytes   supply[byte]
+
+	// Converting a string or number to an LValue allocates, so converted ones are kept.
+	short     [shortLengths][shortPerLength]shortString
+	shortUsed [shortLengths]uint8
+	numbers   [256]vm.LValue // a direct-mapped cache
 }
 
-const scratchTexts, scratchNumbers, scratchLists, scratchObjects, scratchBytes = 1024, 256, 64, 32, 32 << 10
+const scratchLists, scratchObjects, scratchBytes, shortLengths, shortPerLength = 64, 32, 32 << 10, 64, 16
+
+// A shortString is a buffer of one length, and a value that views it.
+type shortString struct {
+	bytes []byte
+	value vm.LValue
+}
 
 // A supply is handed out from the front. None is available while it is closed.
 type supply[T any] struct {
@@ -72,8 +83,6 @@ func (l *reusedList) empty(brief bool) {
 }
 
 func newScratch() (s scratch) {
-	s.texts.all = unsafex.NewBoxes[vm.LValue, vm.LString](scratchTexts)
-	s.numbers.all = unsafex.NewBoxes[vm.LValue, vm.LNumber](scratchNumbers)
 	s.lists.all, s.bytes.all = make([]reusedList, scratchLists), make([]byte, scratchBytes)
 	for i := range s.lists.all {
 		s.lists.all[i] = newReusedList()
@@ -83,8 +92,6 @@ func newScratch() (s scratch) {
 }
 
 func (s *scratch) open() {
-	s.texts.open()
-	s.numbers.open()
 	s.lists.open()
 	s.objects.open()
 	s.bytes.open()
@@ -92,35 +99,40 @@ func (s *scratch) open() {
 
 // close takes back all that was made, and lets go of what that refers to. A brief script did less than a quantum of work.
 func (s *scratch) close(brief bool) {
-	texts, lists := s.texts.close(), s.lists.close()
+	lists := s.lists.close()
 	for i := range lists {
 		lists[i].empty(brief)
 	}
-	for i := range texts {
-		texts[i].Contents = ""
-	}
 	clear(s.objects.close())
-	s.numbers.close()
+	clear(s.shortUsed[:])
 	s.bytes.close()
 }
 
 func (s *scratch) text(text string) vm.LValue {
-	if box := s.texts.take(); box != nil {
-		box.Contents = vm.LString(text)
-		return box.Value
+	n := len(text)
+	if n >= shortLengths || s.shortUsed[n] == shortPerLength || s.bytes.available == 0 {
+		return vm.LString(text)
 	}
-	return vm.LString(text)
+	short := &s.short[n][s.shortUsed[n]]
+	s.shortUsed[n]++
+	if short.value == nil {
+		short.bytes = make([]byte, n)
+		short.value = vm.LString(unsafex.String(short.bytes))
+	}
+	copy(short.bytes, text)
+	return short.value
 }
 
 func (s *scratch) number(n float64) vm.LValue {
 	if small := smallNumber(n); small != nil {
 		return small
 	}
-	if box := s.numbers.take(); box != nil {
-		box.Contents = vm.LNumber(n)
-		return box.Value
+	bits := math.Float64bits(n)
+	slot := &s.numbers[bits*0x9e3779b97f4a7c15>>56] // Fibonacci hashing
+	if cached, ok := (*slot).(vm.LNumber); !ok || math.Float64bits(float64(cached)) != bits {
+		*slot = vm.LNumber(n)
 	}
-	return vm.LNumber(n)
+	return *slot
 }
 
 // list returns an empty table with room for so many elements.
