@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/tiercel-cache/tiercel/engine/lua"
+	"github.com/tiercel-cache/tiercel/engine/script/sandbox"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -130,13 +130,13 @@ func (e *Engine) isFull() bool { return e.memory.refusedAt > 0 }
 
 // mayStart refuses a script that says it may write, and has not asked to run without memory.
 func (p program) mayStart(e *Engine) error {
-	if e.isFull() && p.declared && p.flags&(lua.AllowOOM|lua.NoWrites) == 0 {
+	if e.isFull() && p.declared && p.flags&(sandbox.AllowOOM|sandbox.NoWrites) == 0 {
 		return resp.Error("OOM allow-oom flag is not set on the script, can not run it when used memory > 'maxmemory'")
 	}
 	return nil
 }
 
-// MemoryLimit implements lua.Host. Half of what is free stays so, for a table that doubles between two looks.
+// MemoryLimit implements sandbox.Host. Half of what is free stays so, for a table that doubles between two looks.
 func (run *scriptRun) MemoryLimit() int64 {
 	if e := run.engine; run.memoryLimit == 0 {
 		run.memoryLimit = min(e.scripting.memoryLimit, max(1<<20, e.memory.budget.Spare()/2))

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/tiercel-cache/tiercel/engine/lua"
+	"github.com/tiercel-cache/tiercel/engine/script/sandbox"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
@@ -45,7 +45,7 @@ const (
 
 // scripting is the engine's state for scripts and functions.
 type scripting struct {
-	runtime    *lua.Runtime // made on first use
+	runtime    *sandbox.Interpreter // made on first use
 	cache      scriptCache
 	libraries  libraries
 	recipes    libraries // loaded on first use
@@ -67,19 +67,19 @@ func (s *scripting) count(stats *store.ScriptStats) {
 	stats.Libraries, stats.Functions = int64(len(s.libraries.byName)), int64(len(s.libraries.functions))
 }
 
-func (e *Engine) lua() *lua.Runtime {
+func (e *Engine) lua() *sandbox.Interpreter {
 	s := &e.scripting
 	if s.runtime == nil {
 		s.run.engine = e
-		s.runtime = lua.New(&s.run, command.RedisVersion)
+		s.runtime = sandbox.New(&s.run, command.RedisVersion)
 	}
 	return s.runtime
 }
 
 // A program is a script or a function.
 type program struct {
-	*lua.Routine
-	flags lua.Flags
+	*sandbox.Routine
+	flags sandbox.Flags
 	// declared is false for a script without a shebang, whose flags say nothing.
 	declared bool
 }
@@ -134,7 +134,7 @@ func (e *Engine) scriptOf(source []byte) (s *script, isNew bool, err error) {
 			return nil, false, err
 		}
 	}
-	digest := lua.Digest(source)
+	digest := sandbox.Digest(source)
 	if s.Routine, err = e.lua().Compile(string(digest[:]), s.source); err != nil {
 		return nil, false, err
 	}
@@ -149,7 +149,7 @@ func shebangWords(source string) (words [][]byte, ok bool) {
 	return words, ok && ended
 }
 
-func parseScriptShebang(source string) (flags lua.Flags, err error) {
+func parseScriptShebang(source string) (flags sandbox.Flags, err error) {
 	words, ok := shebangWords(source)
 	if !ok {
 		return 0, resp.Error("ERR Invalid script shebang")
@@ -166,7 +166,7 @@ func parseScriptShebang(source string) (flags lua.Flags, err error) {
 			continue
 		}
 		for name := range strings.SplitSeq(names, ",") {
-			flag, known := lua.ParseFlag(name)
+			flag, known := sandbox.ParseFlag(name)
 			if !known {
 				return 0, resp.Errorf("ERR Unexpected flag in script shebang: %s", name)
 			}

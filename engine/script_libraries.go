@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/lua"
+	"github.com/tiercel-cache/tiercel/engine/script/sandbox"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/scripts"
 )
@@ -17,19 +17,19 @@ const libraryTimeout = 500 * time.Millisecond
 
 type library struct {
 	name, source string
-	functions    []*lua.Function
+	functions    []*sandbox.Function
 }
 
 type libraries struct {
 	byName    map[string]*library
-	functions map[string]*lua.Function // by their names in lower case
+	functions map[string]*sandbox.Function // by their names in lower case
 }
 
 func (l *libraries) sorted() []*library {
 	return slices.SortedFunc(maps.Values(l.byName), func(a, b *library) int { return strings.Compare(a.name, b.name) })
 }
 
-func (l *libraries) find(name []byte) *lua.Function {
+func (l *libraries) find(name []byte) *sandbox.Function {
 	if found := l.functions[string(name)]; found != nil || len(l.functions) == 0 {
 		return found
 	}
@@ -50,7 +50,7 @@ func (l *libraries) remove(name string) (found bool) {
 
 // add takes all of the libraries or none. They replace those of the same names.
 func (l *libraries) add(added ...*library) error {
-	next := libraries{map[string]*library{}, map[string]*lua.Function{}}
+	next := libraries{map[string]*library{}, map[string]*sandbox.Function{}}
 	maps.Copy(next.byName, l.byName)
 	maps.Copy(next.functions, l.functions)
 	for _, lib := range added {
@@ -93,7 +93,7 @@ func libraryName(source string) (name string, err error) {
 	if len(words) == 1 {
 		return "", resp.Error("ERR Library name was not given")
 	}
-	if err := lua.CheckName(name); err != nil {
+	if err := sandbox.CheckName(name); err != nil {
 		return "", err
 	}
 	if language := words[0][len("#!"):]; !resp.Is(language, "lua") {
@@ -137,7 +137,7 @@ func (e *Engine) loadInto(set *libraries, source string) error {
 
 // function looks among the recipes last. They lie apart from the clients' libraries, where no
 // FUNCTION command sees them.
-func (e *Engine) function(name []byte) (*lua.Function, error) {
+func (e *Engine) function(name []byte) (*sandbox.Function, error) {
 	s := &e.scripting
 	if f := s.libraries.find(name); f != nil {
 		return f, nil

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/lua"
+	"github.com/tiercel-cache/tiercel/engine/script/sandbox"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// A scriptRun is the script or function under way, and the lua.Host that it calls.
+// A scriptRun is the script or function under way, and the sandbox.Host that it calls.
 type scriptRun struct {
 	engine  *Engine
 	session *session // nil while none is
@@ -31,7 +31,7 @@ type scriptRun struct {
 
 func (c *session) runProgram(p program, keys, arguments [][]byte) error {
 	readOnly := c.call.Spec.Is(command.ReadOnly)
-	if readOnly && p.declared && p.flags&lua.NoWrites == 0 {
+	if readOnly && p.declared && p.flags&sandbox.NoWrites == 0 {
 		return resp.Error("ERR Can not execute a script with write flag using *_ro command.")
 	}
 	if err := p.mayStart(c.engine); err != nil {
@@ -39,7 +39,7 @@ func (c *session) runProgram(p program, keys, arguments [][]byte) error {
 	}
 	run, out, db := &c.engine.scripting.run, c.out, c.db
 	run.session, run.program, run.outer = c, p, c.call
-	run.readOnly, run.wrote, run.time = readOnly || p.flags&lua.NoWrites != 0, false, run.time[:0]
+	run.readOnly, run.wrote, run.time = readOnly || p.flags&sandbox.NoWrites != 0, false, run.time[:0]
 
 	c.out, run.replies.Guard, run.memoryLimit = &run.replies, c, 0
 	var err error
@@ -57,7 +57,7 @@ func (c *session) runProgram(p program, keys, arguments [][]byte) error {
 	return err
 }
 
-// Call implements lua.Host.
+// Call implements sandbox.Host.
 func (run *scriptRun) Call(args [][]byte, resp3 bool) []byte {
 	c, call, out := run.session, &run.call, &run.replies
 	out.Buf, out.RESP3 = out.Buf[:0], resp3
@@ -108,7 +108,7 @@ func (run *scriptRun) checkCall(args [][]byte) error {
 	return nil
 }
 
-// Allows implements lua.Host.
+// Allows implements sandbox.Host.
 func (run *scriptRun) Allows(args [][]byte) (bool, error) {
 	err := run.session.client.Host.Admit(args, &run.call)
 	switch spec := run.call.Spec; {
@@ -120,7 +120,7 @@ func (run *scriptRun) Allows(args [][]byte) (bool, error) {
 	return err == nil || !strings.HasPrefix(err.Error(), noPermission), nil
 }
 
-// Log implements lua.Host.
+// Log implements sandbox.Host.
 func (run *scriptRun) Log(level int, message string) {
 	levels := [...]slog.Level{slog.LevelDebug, slog.LevelDebug, slog.LevelInfo, slog.LevelWarn}
 	run.engine.scripting.log.Log(context.Background(), levels[level], "a script says", "text", message)

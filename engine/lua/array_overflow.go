@@ -12,7 +12,7 @@ import (
 //
 // The hash part has no index that lies within the overflow.
 type arrayOverflow struct {
-	runtime  *Runtime
+	limits   *Limits
 	elements []vm.LValue
 }
 
@@ -52,7 +52,7 @@ func (t *arrayOverflow) take(table *vm.LTable, key, value vm.LValue) bool {
 	}
 	if n := len(t.elements); n == cap(t.elements) {
 		const valueBytes = 16
-		t.runtime.allocate(n / 2 * 3 * valueBytes)
+		t.limits.Allocate(n / 2 * 3 * valueBytes)
 		t.elements = slices.Grow(t.elements, n/2+1)
 	}
 	t.elements = append(t.elements, value)
@@ -70,27 +70,27 @@ func (t *arrayOverflow) from(index int) (key, value vm.LValue) {
 }
 
 // lengthen is codegen.Links.Lengthen.
-func (r *Runtime) lengthen(thread *vm.LState) int {
+func (ts *Tables) lengthen(thread *vm.LState) int {
 	if table, ok := thread.Get(2).(*vm.LTable); ok {
-		r.addOverflow(table)
+		ts.addOverflow(table)
 	}
 	return 0
 }
 
-func (r *Runtime) addOverflow(table *vm.LTable) {
-	if table.Metatable != vm.LNil || element(table, arrayLimit-1) == vm.LNil {
+func (ts *Tables) addOverflow(table *vm.LTable) {
+	if table.Metatable != vm.LNil || Element(table, arrayLimit-1) == vm.LNil {
 		return
 	}
-	t := &arrayOverflow{runtime: r}
-	metatable := tableOf(library{
+	t := &arrayOverflow{limits: ts.limits}
+	metatable := TableOf(Functions{
 		"__index": func(thread *vm.LState) int {
 			if slot := t.slot(thread.Get(2)); slot != nil {
-				return push(thread, *slot)
+				return Push(thread, *slot)
 			}
 			return 0
 		},
 		"__newindex": func(thread *vm.LState) int {
-			if table, key, value := checkTable(thread, 1), thread.Get(2), thread.Get(3); !t.take(table, key, value) {
+			if table, key, value := CheckTable(thread, 1), thread.Get(2), thread.Get(3); !t.take(table, key, value) {
 				thread.RawSet(table, key, value)
 			}
 			return 0
@@ -100,14 +100,14 @@ func (r *Runtime) addOverflow(table *vm.LTable) {
 	table.Metatable = metatable
 }
 
-// replaceMetatable moves the table's overflow, if it has one, to the hash part.
-func (r *Runtime) replaceMetatable(table *vm.LTable, metatable vm.LValue) {
+// ReplaceMetatable moves the table's overflow, if it has one, to the hash part.
+func (ts *Tables) ReplaceMetatable(table *vm.LTable, metatable vm.LValue) {
 	if t := overflowOf(table); t != nil {
 		if metatable == vm.LNil {
 			return
 		}
 		for i, value := range t.elements {
-			r.spend(elementWork)
+			ts.limits.Spend(ElementWork)
 			table.RawSetInt(arrayLimit+i, value)
 		}
 	}

@@ -9,18 +9,17 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
 	"github.com/tiercel-cache/tiercel/engine/lua/pattern"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 // Library functions raise errors by panicking with one of these. The message gets its position and
 // the names in it where the panic is caught, as the thread's stack is still intact there.
 type (
-	// thrown is a Lua value, raised as it is.
-	thrown struct{ value vm.LValue }
-	// complaint is a message about the calling line.
-	complaint string
-	// badArgument is about an argument, counted from 1.
-	badArgument struct {
+	// Thrown is a Lua value, raised as it is.
+	Thrown struct{ Value vm.LValue }
+	// Error is a message about the calling line.
+	Error string
+	// BadArgument is about an argument, counted from 1.
+	BadArgument struct {
 		index   int
 		problem string
 	}
@@ -32,24 +31,13 @@ type (
 	}
 )
 
-func complain(format string, args ...any) complaint { return complaint(fmt.Sprintf(format, args...)) }
+func ArgError(index int, problem string) BadArgument { return BadArgument{index, problem} }
+func Errorf(format string, args ...any) Error        { return Error(fmt.Sprintf(format, args...)) }
 
-// A failure is an error that has been caught.
-type failure struct {
-	value vm.LValue
-	site  codegen.Site
-}
-
-// reply has memory of its own.
-func (f *failure) reply() resp.Error {
-	table, ok := f.value.(*vm.LTable)
-	if !ok {
-		return resp.Error("ERR " + describe(f.value))
-	}
-	if message, ok := toString(table.RawGetString("err")); ok {
-		return resp.Error(strings.Clone(message))
-	}
-	return "ERR unknown error"
+// A Failure is an error that has been caught.
+type Failure struct {
+	Value vm.LValue
+	Site  codegen.Site
 }
 
 // catch is deferred at the bottom of a thread. It records the error under way, if any, and has the
@@ -63,7 +51,7 @@ func (r *Runtime) catch(thread *vm.LState) {
 	if own.IsLua() {
 		caller = own
 	}
-	r.failure = failure{r.errorValue(thread, cause, own, caller), caller}
+	r.failure = Failure{r.errorValue(thread, cause, own, caller), caller}
 	thread.Panic = unwind
 	thread.Error(vm.LString(""), 0) // which first detaches closures from the thread's locals
 }
@@ -74,15 +62,15 @@ func unwind(*vm.LState) { panic(&vm.ApiError{Object: vm.LNil, StackTrace: "-"}) 
 func (r *Runtime) errorValue(thread *vm.LState, cause any, own, caller codegen.Site) vm.LValue {
 	var message string
 	switch cause := cause.(type) {
-	case thrown:
-		return cause.value
+	case Thrown:
+		return cause.Value
 	case abort:
-		return errorTable(cause.Error())
-	case complaint:
+		return ErrorTable(cause.Error())
+	case Error:
 		message = string(cause)
 	case pattern.Error:
 		message = string(cause)
-	case badArgument:
+	case BadArgument:
 		message = cause.describe(caller.Origin(0))
 	case badOperand:
 		message = cause.describe(caller)
@@ -94,7 +82,8 @@ func (r *Runtime) errorValue(thread *vm.LState, cause any, own, caller codegen.S
 			message = reword(message, thread, own)
 		}
 	default:
-		if message = fmt.Sprint(cause); strings.HasSuffix(message, "overflow") {
+		message = fmt.Sprint(cause)
+		if strings.HasSuffix(message, "overflow") {
 			message = r.overflowed()
 		}
 	}
@@ -102,7 +91,7 @@ func (r *Runtime) errorValue(thread *vm.LState, cause any, own, caller codegen.S
 }
 
 func (r *Runtime) overflowed() string {
-	r.limits.polled = true
+	r.Limits.Polled = true
 	return "stack overflow"
 }
 
@@ -119,19 +108,19 @@ func reword(message string, thread *vm.LState, site codegen.Site) string {
 	case starts("cannot perform"), starts("__unm"):
 		return badArithmetic(first, second).describe(site)
 	case starts("attempt to compare"):
-		return badComparison(first, second)
+		return BadComparison(first, second)
 	}
 	return strings.Replace(message, "too many recursions", "loop", 1)
 }
 
 func badArithmetic(left, right vm.LValue) badOperand {
-	if _, ok := toNumber(left); ok {
+	if _, ok := ToNumber(left); ok {
 		return badOperand{"perform arithmetic on", 1, right}
 	}
 	return badOperand{"perform arithmetic on", 0, left}
 }
 
-func badComparison(left, right vm.LValue) string {
+func BadComparison(left, right vm.LValue) string {
 	if left.Type() == right.Type() {
 		return fmt.Sprintf("attempt to compare two %s values", left.Type())
 	}
@@ -145,31 +134,15 @@ func (b badOperand) describe(site codegen.Site) string {
 	return fmt.Sprintf("attempt to %s a %s value", b.action, b.value.Type())
 }
 
-func (b badArgument) describe(function codegen.Origin) string {
+func (b BadArgument) describe(function codegen.Origin) string {
 	switch function.Kind {
 	case "":
 		function.Name = "?"
 	case codegen.Method:
-		if b.index--; b.index == 0 {
+		b.index--
+		if b.index == 0 {
 			return fmt.Sprintf("calling '%s' on bad self (%s)", function.Name, b.problem)
 		}
 	}
 	return fmt.Sprintf("bad argument #%d to '%s' (%s)", b.index, function.Name, b.problem)
-}
-
-func raise(thread *vm.LState) int {
-	value := thread.Get(1)
-	if text, ok := toString(value); ok {
-		if level := optInt(thread, 2, 1); level > 0 {
-			value = vm.LString(codegen.SiteAt(thread, level).Prefix() + text)
-		}
-	}
-	panic(thrown{value})
-}
-
-func assert(thread *vm.LState) int {
-	if !vm.LVAsBool(checkAny(thread, 1)) {
-		panic(complaint(optString(thread, 2, "assertion failed!")))
-	}
-	return thread.GetTop()
 }

@@ -15,26 +15,38 @@ import (
 // quantum, and so seldom reads the clock and never looks at the heap.
 const (
 	quantum      = 64 << 10
-	callWork     = quantum / 32
-	elementWork  = 64
+	CallWork     = quantum / 32
+	ElementWork  = 64
 	stepsPerPoll = 128
 
 	pollEvery  = time.Millisecond
 	largeBytes = 1 << 20
 )
 
-const errTooLarge resp.Error = "ERR The script needs more memory than lua-memory-limit and max_memory allow."
+const (
+	ErrTooLarge    resp.Error = "ERR The script needs more memory than lua-memory-limit and max_memory allow."
+	errLoadTimeout resp.Error = "ERR FUNCTION LOAD timeout"
+)
 
 // An abort ends the script; no pcall catches it.
 type abort struct{ error }
 
-// limits tracks the running script's use of time and memory.
-type limits struct {
+// Host is the server, which bounds the running script.
+type Host interface {
+	// Poll is called about once a millisecond while a script runs. An error ends the script.
+	Poll() error
+	// MemoryLimit is how many bytes a script may hold.
+	MemoryLimit() int64
+}
+
+// Limits tracks the running script's use of time and memory.
+type Limits struct {
+	Polled   bool      // it has run for a millisecond, or overflowed a stack
+	Deadline time.Time // for loading a library
+	host     Host
 	credit   int
 	aborted  error
-	polled   bool
 	lastPoll time.Time
-	deadline time.Time // for loading a library
 
 	// The machine allocates without telling anyone, so a script's memory is taken to be the growth of
 	// the heap. The keyspace lies outside that, and other clients stand still meanwhile.
@@ -43,99 +55,103 @@ type limits struct {
 	collectAt int64
 }
 
-func (r *Runtime) spend(work int) {
-	if r.limits.credit -= work; r.limits.credit < 0 {
-		r.poll()
+// Brief reports whether the script has done less than a quantum of work.
+func (l *Limits) Brief() bool { return l.lastPoll.IsZero() }
+
+func (l *Limits) Spend(work int) {
+	l.credit -= work
+	if l.credit < 0 {
+		l.Poll()
 	}
 }
 
-func (r *Runtime) poll() {
-	m := &r.limits
-	m.credit = quantum
+func (l *Limits) Poll() {
+	l.credit = quantum
 	now := time.Now()
-	if m.lastPoll.IsZero() {
-		m.lastPoll = now
+	if l.lastPoll.IsZero() {
+		l.lastPoll = now
 	}
-	if now.Sub(m.lastPoll) < pollEvery {
+	if now.Sub(l.lastPoll) < pollEvery {
 		return
 	}
-	m.lastPoll, m.polled = now, true
-	if err := r.host.Poll(); err != nil {
-		r.abort(err)
+	l.lastPoll, l.Polled = now, true
+	if err := l.host.Poll(); err != nil {
+		l.Abort(err)
 	}
-	if !m.deadline.IsZero() && now.After(m.deadline) {
-		r.abort(errLoadTimeout)
+	if !l.Deadline.IsZero() && now.After(l.Deadline) {
+		l.Abort(errLoadTimeout)
 	}
-	r.requireRoom(0)
+	l.requireRoom(0)
 }
 
-func (r *Runtime) abort(cause error) {
-	r.limits.aborted = cause
-	r.rethrowAbort()
+func (l *Limits) Abort(cause error) {
+	l.aborted = cause
+	l.rethrowAbort()
 }
 
-func (r *Runtime) rethrowAbort() {
-	if r.limits.aborted != nil {
-		panic(abort{r.limits.aborted})
+func (l *Limits) rethrowAbort() {
+	if l.aborted != nil {
+		panic(abort{l.aborted})
 	}
 }
 
-// allocate comes before an allocation whose size a script controls.
-func (r *Runtime) allocate(bytes int) {
+// Allocate comes before an allocation whose size a script controls.
+func (l *Limits) Allocate(bytes int) {
 	if bytes >= largeBytes {
-		r.requireRoom(int64(bytes))
+		l.requireRoom(int64(bytes))
 	}
-	r.spend(bytes)
+	l.Spend(bytes)
 }
 
-func (r *Runtime) requireRoom(bytes int64) {
-	m := &r.limits
-	used, limit := r.memory(), r.host.MemoryLimit()
+func (l *Limits) requireRoom(bytes int64) {
+	used, limit := l.Memory(), l.host.MemoryLimit()
 	if bytes > limit {
-		r.abort(errTooLarge)
+		l.Abort(ErrTooLarge)
 	}
-	if used+bytes <= max(limit, m.collectAt) {
+	if used+bytes <= max(limit, l.collectAt) {
 		return
 	}
 	runtime.GC() // much of it may be garbage
-	if used = r.memory(); used+bytes > limit {
-		r.abort(errTooLarge)
+	used = l.Memory()
+	if used+bytes > limit {
+		l.Abort(ErrTooLarge)
 	}
-	m.collectAt = used + limit/4 // or a script near the limit would do little but collect
+	l.collectAt = used + limit/4 // or a script near the limit would do little but collect
 }
 
-func (r *Runtime) memory() int64 {
+func (l *Limits) Memory() int64 {
 	samples := [...]metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(samples[:])
-	m, total := &r.limits, int64(samples[0].Value.Uint64()+samples[1].Value.Uint64())
-	if !m.measured || total < m.baseline {
-		m.measured, m.baseline = true, total
+	total := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+	if !l.measured || total < l.baseline {
+		l.measured, l.baseline = true, total
 	}
-	return total - m.baseline
+	return total - l.baseline
 }
 
-// grow makes room for n more bytes in a string that is being built.
-func (r *Runtime) grow(buffer []byte, n int) []byte {
-	if r.spend(n + 1); n <= cap(buffer)-len(buffer) {
+// Grow makes room for n more bytes in a string that is being built.
+func (l *Limits) Grow(buffer []byte, n int) []byte {
+	l.Spend(n + 1)
+	if n <= cap(buffer)-len(buffer) {
 		return buffer
 	}
-	r.allocate(max(len(buffer)+n, len(buffer)/4*5))
+	l.Allocate(max(len(buffer)+n, len(buffer)/4*5))
 	return slices.Grow(buffer, n)
 }
 
-func (r *Runtime) appendText(buffer []byte, text string) []byte {
-	return append(r.grow(buffer, len(text)), text...)
+func (l *Limits) AppendText(buffer []byte, text string) []byte {
+	return append(l.Grow(buffer, len(text)), text...)
 }
 
 // newInterruptCounter builds codegen.Links.InterruptCounter, on a ring that polls once a turn.
-func (r *Runtime) newInterruptCounter() *vm.Upvalue {
-	first := newTable(0, 0)
-	first.Metatable = tableOf(library{"__index": func(thread *vm.LState) int {
-		r.poll()
-		return push(thread, first)
+func (l *Limits) newInterruptCounter() *vm.Upvalue {
+	first := NewTable(0, 0)
+	first.Metatable = TableOf(Functions{"__index": func(thread *vm.LState) int {
+		l.Poll()
+		return Push(thread, first)
 	}})
 	for range stepsPerPoll {
-		link := newTable(1, 0)
+		link := NewTable(1, 0)
 		link.RawSetInt(1, first)
 		first = link
 	}

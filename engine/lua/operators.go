@@ -16,14 +16,14 @@ import (
 // the sign of a zero.
 func (r *Runtime) linkOperators() {
 	r.links = codegen.Links{
-		Concat: newFunction(r.concatenate), Length: newFunction(r.lengthOf), LoopBound: newFunction(loopBound),
-		Modulo:           newFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
-		Power:            newFunction(arithmetic("__pow", precise.Pow)),
-		InterruptCounter: r.newInterruptCounter(), ForEffect: map[vm.LValue]vm.LValue{},
-		List: newFunction(r.newList), Lengthen: newFunction(r.lengthen), SignedZero: map[string]*vm.LFunction{},
+		Concat: NewFunction(r.concatenate), Length: NewFunction(r.lengthOf), LoopBound: NewFunction(loopBound),
+		Modulo:           NewFunction(arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })),
+		Power:            NewFunction(arithmetic("__pow", precise.Pow)),
+		InterruptCounter: r.Limits.newInterruptCounter(), ForEffect: map[vm.LValue]vm.LValue{},
+		List: NewFunction(r.newList), Lengthen: NewFunction(r.Tables.lengthen), SignedZero: map[string]*vm.LFunction{},
 	}
 	for _, operator := range operators {
-		r.links.SignedZero[operator.sign] = newFunction(signedZero(operator.compute))
+		r.links.SignedZero[operator.sign] = NewFunction(signedZero(operator.compute))
 	}
 }
 
@@ -42,76 +42,83 @@ func signedZero(compute func(a, b float64) float64) vm.LGFunction {
 	return func(thread *vm.LState) int {
 		if a, ok := thread.Get(2).(vm.LNumber); ok {
 			if b, ok := thread.Get(3).(vm.LNumber); ok {
-				return push(thread, number(compute(float64(a), float64(b))))
+				return Push(thread, Number(compute(float64(a), float64(b))))
 			}
 		}
-		return push(thread, thread.Get(1)) // from a metamethod
+		return Push(thread, thread.Get(1)) // from a metamethod
 	}
 }
 
-// stringOperators go in the strings' metatable, where the machine looks before it would read "010" as octal.
-func stringOperators() library {
-	events := library{
+// SetStringMethods makes the strings' metatable from a frozen table. The operators go there too, since the
+// machine looks there before it would read "010" as octal.
+func (r *Runtime) SetStringMethods(methods *vm.LTable) {
+	events := Functions{
 		"__unm": func(thread *vm.LState) int {
-			n, ok := toNumber(thread.Get(1))
+			n, ok := ToNumber(thread.Get(1))
 			if !ok {
 				panic(badArithmetic(thread.Get(1), vm.LNil))
 			}
-			return push(thread, number(-n))
+			return Push(thread, Number(-n))
 		},
 	}
 	for _, operator := range operators {
 		events[operator.event] = arithmetic(operator.event, operator.compute)
 	}
-	return events
+	metatable := TableOf(events)
+	metatable.RawSetString("__index", r.Tables.Contents(methods))
+	r.root.SetMetatable(vm.LString(""), metatable)
+	r.Tables.visibleMetatables[metatable] = r.Tables.Freeze(Pair("__index", methods))
 }
+
+// SetForEffect gives a function a cheaper variant, for calls whose results go unused.
+func (r *Runtime) SetForEffect(function, variant vm.LValue) { r.links.ForEffect[function] = variant }
 
 func arithmetic(event string, compute func(a, b float64) float64) vm.LGFunction {
 	return func(thread *vm.LState) int {
 		left, right := thread.Get(1), thread.Get(2)
-		if a, ok := toNumber(left); ok {
-			if b, ok := toNumber(right); ok {
-				return push(thread, number(compute(a, b)))
+		if a, ok := ToNumber(left); ok {
+			if b, ok := ToNumber(right); ok {
+				return Push(thread, Number(compute(a, b)))
 			}
 		}
 		handler := eitherMetamethod(left, right, event)
 		if handler == vm.LNil {
 			panic(badArithmetic(left, right))
 		}
-		return push(thread, apply(thread, handler, left, right))
+		return Push(thread, Apply(thread, handler, left, right))
 	}
 }
 
 func eitherMetamethod(left, right vm.LValue, event string) vm.LValue {
-	if handler := metamethod(left, event); handler != vm.LNil {
+	if handler := Metamethod(left, event); handler != vm.LNil {
 		return handler
 	}
-	return metamethod(right, event)
+	return Metamethod(right, event)
 }
 
 // newList is codegen.Links.List.
 func (r *Runtime) newList(thread *vm.LState) int {
-	return push(thread, r.scratch.list(int(thread.Get(1).(vm.LNumber))))
+	return Push(thread, r.Scratch.List(int(thread.Get(1).(vm.LNumber))))
 }
 
 func loopBound(thread *vm.LState) int {
 	bound := thread.Get(1)
 	if bound.Type() == vm.LTNumber {
-		return push(thread, bound)
+		return Push(thread, bound)
 	}
-	n, ok := toNumber(bound)
+	n, ok := ToNumber(bound)
 	if !ok {
-		panic(complain("'for' %s must be a number", thread.Get(2)))
+		panic(Errorf("'for' %s must be a number", thread.Get(2)))
 	}
-	return push(thread, number(n))
+	return Push(thread, Number(n))
 }
 
 func (r *Runtime) lengthOf(thread *vm.LState) int {
 	switch value := thread.Get(1).(type) {
 	case vm.LString:
-		return push(thread, integer(len(value)))
+		return Push(thread, Integer(len(value)))
 	case *vm.LTable:
-		return push(thread, integer(r.length(value)))
+		return Push(thread, Integer(r.Tables.Length(value)))
 	default:
 		panic(badOperand{"get length of", 0, value})
 	}
@@ -132,7 +139,7 @@ func (r *Runtime) concatenate(thread *vm.LState) int {
 		}
 		last = first
 	}
-	return push(thread, thread.Get(1))
+	return Push(thread, thread.Get(1))
 }
 
 func (r *Runtime) join(thread *vm.LState, first, last int) vm.LValue {
@@ -145,8 +152,8 @@ func (r *Runtime) join(thread *vm.LState, first, last int) vm.LValue {
 			size += usualDigits
 		}
 	}
-	r.allocate(size)
-	joined := slices.Grow(r.scratch.buffer(), size)
+	r.Limits.Allocate(size)
+	joined := slices.Grow(r.Scratch.Buffer(), size)
 	for i := first; i <= last; i++ {
 		switch part := thread.Get(i).(type) {
 		case vm.LString:
@@ -155,13 +162,13 @@ func (r *Runtime) join(thread *vm.LState, first, last int) vm.LValue {
 			joined = numeral.Append(joined, float64(part), numeral.Precision)
 		}
 	}
-	return r.scratch.built(joined)
+	return r.Scratch.Built(joined)
 }
 
 func concatenateByMetamethod(thread *vm.LState, index int) vm.LValue {
 	left, right := thread.Get(index), thread.Get(index+1)
 	if handler := eitherMetamethod(left, right, "__concat"); handler != vm.LNil {
-		return apply(thread, handler, left, right)
+		return Apply(thread, handler, left, right)
 	}
 	if vm.LVCanConvToString(left) {
 		panic(badOperand{"concatenate", index, right})

@@ -5,14 +5,15 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// scratch makes a script's first strings and small tables in the memory that the last script's had,
+// Scratch makes a script's first strings and small tables in the memory that the last script's had,
 // so that a short one allocates nothing. That is safe since nothing that an EVAL makes outlives it.
 // While a function that can keep values runs, the scratch is closed and all is allocated.
-type scratch struct {
-	lists   supply[reusedList]
+type Scratch struct {
+	lists   supply[ReusedList]
 	objects supply[vm.LTable]
 	bytes   supply[byte]
 
@@ -54,23 +55,23 @@ func (s *supply[T]) close() []T {
 	return used
 }
 
-// A reusedList is a table that keeps the storage of its first elements. The machine cannot empty a
+// A ReusedList is a table that keeps the storage of its first elements. The machine cannot empty a
 // table's hash part, so the whole table is set back to what it was when new.
-type reusedList struct {
+type ReusedList struct {
 	*vm.LTable
 	blank vm.LTable
 }
 
 const reusedElements = 8
 
-func newReusedList() reusedList {
-	table := newTable(reusedElements, 0)
-	return reusedList{table, *table}
+func NewReusedList() ReusedList {
+	table := NewTable(reusedElements, 0)
+	return ReusedList{table, *table}
 }
 
-// empty overwrites the storage, which would keep values alive. Any beyond the list's length are left
+// Empty overwrites the storage, which would keep values alive. Any beyond the list's length are left
 // after a brief script, which cannot have made large ones.
-func (l *reusedList) empty(brief bool) {
+func (l *ReusedList) Empty(brief bool) {
 	used := reusedElements
 	if brief {
 		used = min(used, l.Len())
@@ -82,33 +83,33 @@ func (l *reusedList) empty(brief bool) {
 	*l.LTable = l.blank
 }
 
-func newScratch() (s scratch) {
-	s.lists.all, s.bytes.all = make([]reusedList, scratchLists), make([]byte, scratchBytes)
+func newScratch() (s Scratch) {
+	s.lists.all, s.bytes.all = make([]ReusedList, scratchLists), make([]byte, scratchBytes)
 	for i := range s.lists.all {
-		s.lists.all[i] = newReusedList()
+		s.lists.all[i] = NewReusedList()
 	}
 	s.objects.all = make([]vm.LTable, scratchObjects)
 	return s
 }
 
-func (s *scratch) open() {
+func (s *Scratch) Open() {
 	s.lists.open()
 	s.objects.open()
 	s.bytes.open()
 }
 
-// close takes back all that was made, and lets go of what that refers to. A brief script did less than a quantum of work.
-func (s *scratch) close(brief bool) {
+// Close takes back all that was made, and lets go of what that refers to. A brief script did less than a quantum of work.
+func (s *Scratch) Close(brief bool) {
 	lists := s.lists.close()
 	for i := range lists {
-		lists[i].empty(brief)
+		lists[i].Empty(brief)
 	}
 	clear(s.objects.close())
 	clear(s.shortUsed[:])
 	s.bytes.close()
 }
 
-func (s *scratch) text(text string) vm.LValue {
+func (s *Scratch) Text(text string) vm.LValue {
 	n := len(text)
 	if n >= shortLengths || s.shortUsed[n] == shortPerLength || s.bytes.available == 0 {
 		return vm.LString(text)
@@ -123,7 +124,7 @@ func (s *scratch) text(text string) vm.LValue {
 	return short.value
 }
 
-func (s *scratch) number(n float64) vm.LValue {
+func (s *Scratch) Number(n float64) vm.LValue {
 	if small := smallNumber(n); small != nil {
 		return small
 	}
@@ -135,39 +136,62 @@ func (s *scratch) number(n float64) vm.LValue {
 	return *slot
 }
 
-// list returns an empty table with room for so many elements.
-func (s *scratch) list(elements int) *vm.LTable {
+// List returns an empty table with room for so many elements.
+func (s *Scratch) List(elements int) *vm.LTable {
 	if elements <= reusedElements {
 		if list := s.lists.take(); list != nil {
 			return list.LTable
 		}
 	}
-	return newTable(elements, 0)
+	return NewTable(elements, 0)
 }
 
-// object returns an empty table with room for a few fields. The machine's maps cannot be reused.
-func (s *scratch) object() *vm.LTable {
+// Object returns an empty table with room for a few fields. The machine's maps cannot be reused.
+func (s *Scratch) Object() *vm.LTable {
 	if table := s.objects.take(); table != nil {
-		*table = *newTable(0, 1)
+		*table = *NewTable(0, 1)
 		return table
 	}
-	return newTable(0, 1)
+	return NewTable(0, 1)
 }
 
-// buffer returns an empty one to build a string in. Until that is built, no Lua may run and no other be begun.
-func (s *scratch) buffer() []byte { return s.bytes.all[s.bytes.used:s.bytes.used:s.bytes.available] }
+// Buffer returns an empty one to build a string in. Until that is built, no Lua may run and no other be begun.
+func (s *Scratch) Buffer() []byte { return s.bytes.all[s.bytes.used:s.bytes.used:s.bytes.available] }
 
-// built makes a string of a buffer that nothing else refers to.
-func (s *scratch) built(buffer []byte) vm.LValue {
+// Built makes a string of a buffer that nothing else refers to.
+func (s *Scratch) Built(buffer []byte) vm.LValue {
 	if cap(buffer) == s.bytes.available-s.bytes.used { // or it has outgrown the scratch
 		s.bytes.used += len(buffer)
 	}
-	return s.text(unsafex.String(buffer))
+	return s.Text(unsafex.String(buffer))
 }
 
-func (s *scratch) copyOf(text []byte) vm.LValue {
-	if buffer := s.buffer(); len(text) <= cap(buffer) {
-		return s.built(append(buffer, text...))
+func (s *Scratch) CopyOf(text []byte) vm.LValue {
+	if buffer := s.Buffer(); len(text) <= cap(buffer) {
+		return s.Built(append(buffer, text...))
 	}
-	return s.text(string(text))
+	return s.Text(string(text))
+}
+
+// CanKeepValues reports whether functions may carry something from one call to the next. The globals
+// are read-only, so that takes a captured variable which they assign to, or which holds a table.
+func (r *Runtime) CanKeepValues(functions []vm.LValue) bool {
+	seen := map[*vm.Upvalue]bool{r.links.InterruptCounter: true}
+	for i := 0; i < len(functions); i++ {
+		switch value := functions[i].(type) {
+		case *vm.LNilType, vm.LBool, vm.LNumber, vm.LString:
+		case *vm.LFunction:
+			if value.IsG || codegen.AssignsUpvalue(value.Proto) {
+				return true
+			}
+			for _, captured := range value.Upvalues {
+				if !seen[captured] {
+					seen[captured], functions = true, append(functions, captured.Value())
+				}
+			}
+		default:
+			return true
+		}
+	}
+	return false
 }

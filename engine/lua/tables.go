@@ -13,11 +13,19 @@ const arrayLimit = codegen.ArrayLimit
 
 func init() { vm.MaxArrayIndex = arrayLimit }
 
-func newTable(elements, fields int) *vm.LTable {
+// Tables has the operations on tables that do work worth counting, or that must know which are read-only.
+type Tables struct {
+	limits            *Limits
+	readOnly          map[*vm.LTable]*vm.LTable // each stand-in's contents
+	visibleMetatables map[vm.LValue]vm.LValue   // what getmetatable shows in place of ours
+	lastBorder        int
+}
+
+func NewTable(elements, fields int) *vm.LTable {
 	return (*vm.LState)(nil).CreateTable(min(elements, arrayLimit), fields)
 }
 
-func element(table *vm.LTable, index int) vm.LValue {
+func Element(table *vm.LTable, index int) vm.LValue {
 	if 0 < index && index < arrayLimit {
 		return table.RawGetInt(index)
 	}
@@ -27,40 +35,38 @@ func element(table *vm.LTable, index int) vm.LValue {
 	return table.RawGetH(vm.LNumber(index))
 }
 
-func (r *Runtime) setElement(table *vm.LTable, index int, value vm.LValue) {
+func (ts *Tables) SetElement(table *vm.LTable, index int, value vm.LValue) {
 	if index < arrayLimit {
 		table.RawSetInt(index, value)
 	} else {
-		r.store(table, vm.LNumber(index), value)
+		ts.RawSet(table, vm.LNumber(index), value)
 	}
 }
 
-// lookUp is rawget.
-func lookUp(table *vm.LTable, key vm.LValue) vm.LValue {
+func RawGet(table *vm.LTable, key vm.LValue) vm.LValue {
 	if slot := overflowOf(table).slot(key); slot != nil {
 		return *slot
 	}
 	return table.RawGet(key)
 }
 
-// store is rawset.
-func (r *Runtime) store(table *vm.LTable, key, value vm.LValue) {
+func (ts *Tables) RawSet(table *vm.LTable, key, value vm.LValue) {
 	if key == vm.LNil {
-		panic(thrown{vm.LString("table index is nil")})
+		panic(Thrown{vm.LString("table index is nil")})
 	}
 	if n, ok := key.(vm.LNumber); ok && math.IsNaN(float64(n)) {
-		panic(thrown{vm.LString("table index is NaN")})
+		panic(Thrown{vm.LString("table index is NaN")})
 	} else if n == arrayLimit {
-		r.addOverflow(table)
+		ts.addOverflow(table)
 	}
 	if !overflowOf(table).take(table, key, value) {
 		table.RawSet(key, value)
 	}
 }
 
-// length returns a border: an index that is 0 or has a value, followed by one that has none.
-func (r *Runtime) length(table *vm.LTable) int {
-	has := func(index int) bool { return element(table, index) != vm.LNil }
+// Length returns a border: an index that is 0 or has a value, followed by one that has none.
+func (ts *Tables) Length(table *vm.LTable) int {
+	has := func(index int) bool { return Element(table, index) != vm.LNil }
 	last := table.Len()
 	if last < arrayLimit-1 {
 		table.Remove(last + 1) // Len scans the nils that popping leaves at the end
@@ -71,17 +77,17 @@ func (r *Runtime) length(table *vm.LTable) int {
 		return last
 	}
 	// A long array mostly grows or shrinks by one between two questions.
-	for _, guess := range [...]int{r.lastBorder + 1, r.lastBorder, r.lastBorder - 1} {
+	for _, guess := range [...]int{ts.lastBorder + 1, ts.lastBorder, ts.lastBorder - 1} {
 		if guess >= last && has(guess) && !has(guess+1) {
-			r.lastBorder = guess
+			ts.lastBorder = guess
 			return guess
 		}
 	}
 	for last < 1<<30 && has(2*last) {
 		last *= 2
 	}
-	r.lastBorder = border(last, 2*last, has)
-	return r.lastBorder
+	ts.lastBorder = border(last, 2*last, has)
+	return ts.lastBorder
 }
 
 func border(present, absent int, has func(int) bool) int {
@@ -95,16 +101,16 @@ func border(present, absent int, has func(int) bool) int {
 	return present
 }
 
-// successor is next. An arrayOverflow comes between the array part and the hash part.
-func successor(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
+// Next returns the entry after a key. An arrayOverflow comes between the array part and the hash part.
+func Next(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
 	t := overflowOf(table)
 	if t.slot(key) != nil {
 		if key, value := t.from(int(key.(vm.LNumber)) + 1); key != vm.LNil {
 			return key, value
 		}
-		return machineSuccessor(table, vm.LNumber(arrayLimit-1))
+		return machineNext(table, vm.LNumber(arrayLimit-1))
 	}
-	next, value := machineSuccessor(table, key)
+	next, value := machineNext(table, key)
 	if t != nil && (key == vm.LNil || isInArray(key)) && !isInArray(next) {
 		if key, value := t.from(arrayLimit); key != vm.LNil {
 			return key, value
@@ -113,7 +119,7 @@ func successor(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
 	return next, value
 }
 
-func machineSuccessor(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
+func machineNext(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
 	// Next loses its place if the array has shrunk below the key; storing a nil extends it again.
 	if isInArray(key) && table.RawGet(key) == vm.LNil {
 		table.RawSet(key, vm.LNil)
@@ -126,58 +132,102 @@ func isInArray(key vm.LValue) bool {
 	return ok && n >= 1 && n < arrayLimit && n == vm.LNumber(int(n))
 }
 
-// entries walks a table for Go code that does not change it.
-func (r *Runtime) entries(table *vm.LTable) iter.Seq2[vm.LValue, vm.LValue] {
-	table = r.contents(table)
+// Entries walks a table for Go code that does not change it.
+func (ts *Tables) Entries(table *vm.LTable) iter.Seq2[vm.LValue, vm.LValue] {
+	table = ts.Contents(table)
 	return func(yield func(key, value vm.LValue) bool) {
 		last := vm.LNil
 		for i := range table.Len() { // the machine's Next would allocate each index
-			r.spend(elementWork)
+			ts.limits.Spend(ElementWork)
 			if value := table.RawGetInt(i + 1); value != vm.LNil {
-				if last = integer(i + 1); !yield(last, value) {
+				last = Integer(i + 1)
+				if !yield(last, value) {
 					return
 				}
 			}
 		}
 		if t := overflowOf(table); t != nil {
 			for key, value := t.from(arrayLimit); key != vm.LNil; key, value = t.from(int(key.(vm.LNumber)) + 1) {
-				if r.spend(elementWork); !yield(key, value) {
+				ts.limits.Spend(ElementWork)
+				if !yield(key, value) {
 					return
 				}
 			}
 		}
 		for key, value := table.Next(last); key != vm.LNil && yield(key, value); key, value = table.Next(key) {
-			r.spend(elementWork)
+			ts.limits.Spend(ElementWork)
 		}
 	}
 }
 
 const readOnlyMessage = "Attempt to modify a readonly table"
 
-// freeze returns a read-only stand-in for a table: an empty one that passes reads on and refuses
-// writes. The functions that bypass metatables look it up in r.readOnly.
-func (r *Runtime) freeze(contents *vm.LTable) *vm.LTable {
-	guard := tableOf(library{"__newindex": func(*vm.LState) int { panic(complaint(readOnlyMessage)) }})
+// Freeze returns a read-only stand-in for a table: an empty one that passes reads on and refuses
+// writes. The functions that bypass metatables look it up in readOnly.
+func (ts *Tables) Freeze(contents *vm.LTable) *vm.LTable {
+	guard := TableOf(Functions{"__newindex": func(*vm.LState) int { panic(Error(readOnlyMessage)) }})
 	guard.RawSetString("__index", contents)
-	standIn := newTable(0, 0)
+	standIn := NewTable(0, 0)
 	standIn.Metatable = guard
-	r.readOnly[standIn], r.visibleMetatables[guard] = contents, vm.LNil
+	ts.readOnly[standIn], ts.visibleMetatables[guard] = contents, vm.LNil
 	return standIn
 }
 
-func (r *Runtime) contents(table *vm.LTable) *vm.LTable {
+func (ts *Tables) Contents(table *vm.LTable) *vm.LTable {
 	if table.Metatable != vm.LNil {
-		if contents := r.readOnly[table]; contents != nil {
+		if contents := ts.readOnly[table]; contents != nil {
 			return contents
 		}
 	}
 	return table
 }
 
-func (r *Runtime) checkWritable(thread *vm.LState) *vm.LTable {
-	table := checkTable(thread, 1)
-	if r.contents(table) != table {
-		panic(thrown{vm.LString(readOnlyMessage)})
+func (ts *Tables) CheckWritable(thread *vm.LState) *vm.LTable {
+	table := CheckTable(thread, 1)
+	if ts.Contents(table) != table {
+		panic(Thrown{vm.LString(readOnlyMessage)})
 	}
 	return table
+}
+
+// Count counts a table's entries. If all their keys are positive integers, it also returns the greatest.
+func (ts *Tables) Count(table *vm.LTable) (count int, last float64, indexed bool) {
+	indexed = true
+	for key := range ts.Entries(table) {
+		n, ok := key.(vm.LNumber)
+		indexed = indexed && ok && n >= 1 && float64(n) == math.Trunc(float64(n))
+		count, last = count+1, max(last, float64(n))
+	}
+	return count, last, indexed
+}
+
+func (ts *Tables) OptLength(thread *vm.LState, index int, table *vm.LTable) int {
+	if thread.Get(index) == vm.LNil {
+		return ts.Length(table)
+	}
+	return CheckInt(thread, index)
+}
+
+// FreezeStrictly is Freeze for a table in which reading a missing name is an error.
+func (ts *Tables) FreezeStrictly(contents *vm.LTable) *vm.LTable {
+	strict := TableOf(Functions{"__index": func(thread *vm.LState) int {
+		name, _ := ToString(thread.Get(2))
+		panic(Errorf("Script attempted to access nonexistent global variable '%s'", name))
+	}})
+	contents.Metatable = strict
+	standIn := ts.Freeze(contents)
+	ts.visibleMetatables[standIn.Metatable] = ts.Freeze(strict)
+	return standIn
+}
+
+// GetMetatable is getmetatable, which hides those that make a table read-only or long.
+func (ts *Tables) GetMetatable(thread *vm.LState) int {
+	if table, ok := thread.Get(1).(*vm.LTable); ok && overflowOf(table) != nil {
+		return Push(thread, vm.LNil)
+	}
+	metatable := thread.GetMetatable(CheckAny(thread, 1))
+	if visible, hidden := ts.visibleMetatables[metatable]; hidden {
+		return Push(thread, visible)
+	}
+	return Push(thread, metatable)
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxNesting = 200 // of protected calls and coroutines
-	maxResults = 8000
+	MaxResults = 8000
 
 	// The outer few threads may recurse as deeply as Lua does. Were all to, Go's own stack could overflow.
 	deepThreads   = 4
@@ -36,7 +36,7 @@ func (r *Runtime) newThread(frames, growth int) *vm.LState {
 
 func (r *Runtime) descend() {
 	if r.depth == maxNesting {
-		panic(thrown{vm.LString("C stack overflow")})
+		panic(Thrown{vm.LString("C stack overflow")})
 	}
 	r.depth++
 }
@@ -55,34 +55,35 @@ func (r *Runtime) enterThread() *vm.LState {
 }
 
 // finishCall calls the function at the bottom of an idle thread, and leaves the results there.
-func (r *Runtime) finishCall(thread *vm.LState) *failure {
+func (r *Runtime) finishCall(thread *vm.LState) *Failure {
 	if thread.PCall(thread.GetTop()-1, vm.MultRet, nil) == nil {
 		return nil
 	}
 	failed := r.failure
-	r.failure = failure{}
+	r.failure = Failure{}
 	return &failed
 }
 
 func (r *Runtime) callGuarded(thread *vm.LState) int {
 	defer r.catch(thread)
-	if callee := thread.Get(1); callee.Type() != vm.LTFunction && metamethod(callee, "__call").Type() != vm.LTFunction {
+	if callee := thread.Get(1); callee.Type() != vm.LTFunction && Metamethod(callee, "__call").Type() != vm.LTFunction {
 		panic(badOperand{"call", 0, callee})
 	}
 	thread.Call(thread.GetTop()-1, vm.MultRet)
 	return thread.GetTop()
 }
 
-// protect calls the function and arguments that make up a frame. It leaves true and the results
+// Protect calls the function and arguments that make up a frame. It leaves true and the results
 // there, or else returns the error.
-func (r *Runtime) protect(thread *vm.LState) (problem vm.LValue) {
+func (r *Runtime) Protect(thread *vm.LState) (problem vm.LValue) {
 	inner := r.enterThread()
 	defer r.leaveThread(inner)
 	inner.Push(r.guarded)
 	thread.XMoveTo(inner, thread.GetTop())
 	failed := r.finishCall(inner)
-	if r.rethrowAbort(); failed != nil {
-		return failed.value
+	r.Limits.rethrowAbort()
+	if failed != nil {
+		return failed.Value
 	}
 	thread.Push(vm.LTrue)
 	inner.XMoveTo(thread, inner.GetTop())
@@ -92,37 +93,6 @@ func (r *Runtime) protect(thread *vm.LState) (problem vm.LValue) {
 func (r *Runtime) leaveThread(thread *vm.LState) {
 	thread.SetTop(0)
 	r.depth--
-}
-
-func (r *Runtime) pcall(thread *vm.LState) int {
-	checkAny(thread, 1)
-	problem := r.protect(thread)
-	if problem == nil {
-		return thread.GetTop()
-	}
-	table, ok := problem.(*vm.LTable)
-	if !ok {
-		return push(thread, vm.LFalse, problem)
-	}
-	// Redis raises tables, and unwraps them here for the scripts that expect the strings of old.
-	message := table.RawGetString("err")
-	if vm.LVCanConvToString(message) {
-		return push(thread, vm.LFalse, message)
-	}
-	return push(thread, vm.LFalse, table, message)
-}
-
-func (r *Runtime) xpcall(thread *vm.LState) int {
-	handler := checkAny(thread, 2)
-	thread.SetTop(1)
-	problem := r.protect(thread)
-	if problem == nil {
-		return thread.GetTop()
-	}
-	if push(thread, handler, problem); r.protect(thread) != nil {
-		return push(thread, vm.LFalse, vm.LString("error in error handling"))
-	}
-	return push(thread, vm.LFalse, thread.Get(2))
 }
 
 // Coroutines are Go's, each with a thread: the machine's own lose values and can yield from anywhere.
@@ -135,7 +105,7 @@ type coroutines struct {
 type coroutine struct {
 	thread  *vm.LState
 	status  string
-	failed  *failure
+	failed  *Failure
 	advance func() (struct{}, bool)
 	pause   func(struct{}) bool
 	stop    func()
@@ -162,16 +132,17 @@ func (cs *coroutines) stopAll() {
 	cs.started = nil
 }
 
-func (r *Runtime) coroutineLibrary() library {
-	return library{
-		"create": func(thread *vm.LState) int { return push(thread, r.newCoroutine(thread)) },
-		"status": func(thread *vm.LState) int { return push(thread, vm.LString(checkCoroutine(thread).status)) },
+// CoroutineLibrary is here and not with the others, as coroutines share the threads' bookkeeping.
+func (r *Runtime) CoroutineLibrary() Functions {
+	return Functions{
+		"create": func(thread *vm.LState) int { return Push(thread, r.newCoroutine(thread)) },
+		"status": func(thread *vm.LState) int { return Push(thread, vm.LString(checkCoroutine(thread).status)) },
 		"resume": r.resume, "yield": r.yield, "wrap": r.wrap,
 		"running": func(thread *vm.LState) int {
 			if r.coroutines.running == nil {
-				return push(thread, vm.LNil)
+				return Push(thread, vm.LNil)
 			}
-			return push(thread, r.coroutines.running)
+			return Push(thread, r.coroutines.running)
 		},
 	}
 }
@@ -179,7 +150,7 @@ func (r *Runtime) coroutineLibrary() library {
 func checkCoroutine(thread *vm.LState) *coroutine {
 	c, ok := thread.Get(1).(*coroutine)
 	if !ok {
-		panic(badArgument{1, "coroutine expected"})
+		panic(ArgError(1, "coroutine expected"))
 	}
 	return c
 }
@@ -187,11 +158,11 @@ func checkCoroutine(thread *vm.LState) *coroutine {
 func (r *Runtime) newCoroutine(thread *vm.LState) *coroutine {
 	body, ok := thread.Get(1).(*vm.LFunction)
 	if !ok || body.IsG {
-		panic(badArgument{1, "Lua function expected"})
+		panic(ArgError(1, "Lua function expected"))
 	}
-	r.allocate(coroutineBytes)
+	r.Limits.Allocate(coroutineBytes)
 	c := &coroutine{thread: r.newThread(deepFrames, 1024), status: suspended}
-	push(c.thread, r.guarded, body)
+	Push(c.thread, r.guarded, body)
 	return c
 }
 
@@ -229,11 +200,13 @@ func (r *Runtime) transfer(thread *vm.LState, c *coroutine) (problem vm.LValue) 
 	} else {
 		c.status = dead
 	}
-	if r.coroutines.running = resumer; resumer != nil {
+	r.coroutines.running = resumer
+	if resumer != nil {
 		resumer.status = running
 	}
-	if r.rethrowAbort(); c.failed != nil {
-		return c.failed.value
+	r.Limits.rethrowAbort()
+	if c.failed != nil {
+		return c.failed.Value
 	}
 	c.thread.XMoveTo(thread, c.thread.GetTop())
 	return nil
@@ -243,7 +216,7 @@ func (r *Runtime) resume(thread *vm.LState) int {
 	c := checkCoroutine(thread)
 	thread.Remove(1)
 	if problem := r.transfer(thread, c); problem != nil {
-		return push(thread, vm.LFalse, problem)
+		return Push(thread, vm.LFalse, problem)
 	}
 	thread.Insert(vm.LTrue, 1)
 	return thread.GetTop()
@@ -251,25 +224,25 @@ func (r *Runtime) resume(thread *vm.LState) int {
 
 func (r *Runtime) wrap(thread *vm.LState) int {
 	c := r.newCoroutine(thread)
-	return push(thread, newFunction(func(thread *vm.LState) int {
+	return Push(thread, NewFunction(func(thread *vm.LState) int {
 		problem := r.transfer(thread, c)
 		if problem == nil {
 			return thread.GetTop()
 		}
-		if text, ok := toString(problem); ok {
+		if text, ok := ToString(problem); ok {
 			problem = vm.LString(codegen.SiteAt(thread, 1).Prefix() + text)
 		}
-		panic(thrown{problem})
+		panic(Thrown{problem})
 	}))
 }
 
 func (r *Runtime) yield(thread *vm.LState) int {
 	c := r.coroutines.running
 	if c == nil || c.thread != thread {
-		panic(thrown{vm.LString("attempt to yield across metamethod/C-call boundary")})
+		panic(Thrown{vm.LString("attempt to yield across metamethod/C-call boundary")})
 	}
 	if !c.pause(struct{}{}) {
-		panic(thrown{vm.LNil}) // the script is over, and no pcall lies on this thread
+		panic(Thrown{vm.LNil}) // the script is over, and no pcall lies on this thread
 	}
 	return thread.GetTop()
 }

@@ -11,21 +11,21 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 )
 
-// A library is functions by name.
-type library map[string]vm.LGFunction
+// Functions is a library's functions by name.
+type Functions map[string]vm.LGFunction
 
-func newFunction(run vm.LGFunction) *vm.LFunction { return &vm.LFunction{IsG: true, GFunction: run} }
+func NewFunction(run vm.LGFunction) *vm.LFunction { return &vm.LFunction{IsG: true, GFunction: run} }
 
-func tableOf(functions library) *vm.LTable {
-	table := newTable(0, len(functions))
+func TableOf(functions Functions) *vm.LTable {
+	table := NewTable(0, len(functions))
 	for _, name := range slices.Sorted(maps.Keys(functions)) {
-		table.RawSetString(name, newFunction(functions[name]))
+		table.RawSetString(name, NewFunction(functions[name]))
 	}
 	return table
 }
 
-func pair(key string, value vm.LValue) *vm.LTable {
-	table := newTable(0, 1)
+func Pair(key string, value vm.LValue) *vm.LTable {
+	table := NewTable(0, 1)
 	table.RawSetString(key, value)
 	return table
 }
@@ -38,7 +38,7 @@ var smallNumbers = func() (numbers [1024]vm.LValue) {
 	return numbers
 }()
 
-func integer(n int) vm.LValue {
+func Integer(n int) vm.LValue {
 	if uint(n) < uint(len(smallNumbers)) {
 		return smallNumbers[n]
 	}
@@ -53,31 +53,31 @@ func smallNumber(n float64) vm.LValue {
 	return nil
 }
 
-func number(n float64) vm.LValue {
+func Number(n float64) vm.LValue {
 	if small := smallNumber(n); small != nil {
 		return small
 	}
 	return vm.LNumber(n)
 }
 
-// push returns the results of a function.
-func push(thread *vm.LState, values ...vm.LValue) int {
+// Push returns the results of a function.
+func Push(thread *vm.LState, values ...vm.LValue) int {
 	for _, value := range values {
 		thread.Push(value)
 	}
 	return len(values)
 }
 
-// apply calls a function for one result.
-func apply(thread *vm.LState, function vm.LValue, arguments ...vm.LValue) vm.LValue {
+// Apply calls a function for one result.
+func Apply(thread *vm.LState, function vm.LValue, arguments ...vm.LValue) vm.LValue {
 	thread.Push(function)
-	thread.Call(push(thread, arguments...), 1)
+	thread.Call(Push(thread, arguments...), 1)
 	result := thread.Get(-1)
 	thread.Pop(1)
 	return result
 }
 
-func metamethod(value vm.LValue, event string) vm.LValue {
+func Metamethod(value vm.LValue, event string) vm.LValue {
 	if table, ok := value.(*vm.LTable); ok {
 		if metatable, ok := table.Metatable.(*vm.LTable); ok {
 			return metatable.RawGetString(event)
@@ -86,7 +86,7 @@ func metamethod(value vm.LValue, event string) vm.LValue {
 	return vm.LNil
 }
 
-func toNumber(value vm.LValue) (float64, bool) {
+func ToNumber(value vm.LValue) (float64, bool) {
 	switch value := value.(type) {
 	case vm.LNumber:
 		return float64(value), true
@@ -96,7 +96,7 @@ func toNumber(value vm.LValue) (float64, bool) {
 	return 0, false
 }
 
-func toString(value vm.LValue) (string, bool) {
+func ToString(value vm.LValue) (string, bool) {
 	switch value := value.(type) {
 	case vm.LString:
 		return string(value), true
@@ -106,9 +106,9 @@ func toString(value vm.LValue) (string, bool) {
 	return "", false
 }
 
-// describe is tostring without metamethods.
-func describe(value vm.LValue) string {
-	if text, ok := toString(value); ok {
+// Describe is tostring without metamethods.
+func Describe(value vm.LValue) string {
+	if text, ok := ToString(value); ok {
 		return text
 	}
 	if value.Type() == vm.LTUserData {
@@ -119,56 +119,56 @@ func describe(value vm.LValue) string {
 
 func address(value vm.LValue) string { return fmt.Sprintf("%s: %p", value.Type(), value) }
 
-func wrongType(thread *vm.LState, index int, wanted string) badArgument {
+func wrongType(thread *vm.LState, index int, wanted string) BadArgument {
 	if index > thread.GetTop() {
-		return badArgument{index, wanted + " expected, got no value"}
+		return ArgError(index, wanted+" expected, got no value")
 	}
-	return badArgument{index, wanted + " expected, got " + thread.Get(index).Type().String()}
+	return ArgError(index, wanted+" expected, got "+thread.Get(index).Type().String())
 }
 
-func checkAny(thread *vm.LState, index int) vm.LValue {
+func CheckAny(thread *vm.LState, index int) vm.LValue {
 	if index > thread.GetTop() {
-		panic(badArgument{index, "value expected"})
+		panic(ArgError(index, "value expected"))
 	}
 	return thread.Get(index)
 }
 
-func checkNumber(thread *vm.LState, index int) float64 {
-	n, ok := toNumber(thread.Get(index))
+func CheckNumber(thread *vm.LState, index int) float64 {
+	n, ok := ToNumber(thread.Get(index))
 	if !ok {
 		panic(wrongType(thread, index, "number"))
 	}
 	return n
 }
 
-// checkInt keeps far from the ends of the range, so that callers can add and negate.
-func checkInt(thread *vm.LState, index int) int {
-	return int(min(max(numeral.Truncate(checkNumber(thread, index)), math.MinInt/4), math.MaxInt/4))
+// CheckInt keeps far from the ends of the range, so that callers can add and negate.
+func CheckInt(thread *vm.LState, index int) int {
+	return int(min(max(numeral.Truncate(CheckNumber(thread, index)), math.MinInt/4), math.MaxInt/4))
 }
 
-func optInt(thread *vm.LState, index, fallback int) int {
+func OptInt(thread *vm.LState, index, fallback int) int {
 	if thread.Get(index) == vm.LNil {
 		return fallback
 	}
-	return checkInt(thread, index)
+	return CheckInt(thread, index)
 }
 
-func checkString(thread *vm.LState, index int) string {
-	text, ok := toString(thread.Get(index))
+func CheckString(thread *vm.LState, index int) string {
+	text, ok := ToString(thread.Get(index))
 	if !ok {
 		panic(wrongType(thread, index, "string"))
 	}
 	return text
 }
 
-func optString(thread *vm.LState, index int, fallback string) string {
+func OptString(thread *vm.LState, index int, fallback string) string {
 	if thread.Get(index) == vm.LNil {
 		return fallback
 	}
-	return checkString(thread, index)
+	return CheckString(thread, index)
 }
 
-func checkTable(thread *vm.LState, index int) *vm.LTable {
+func CheckTable(thread *vm.LState, index int) *vm.LTable {
 	table, ok := thread.Get(index).(*vm.LTable)
 	if !ok {
 		panic(wrongType(thread, index, "table"))
@@ -176,10 +176,13 @@ func checkTable(thread *vm.LState, index int) *vm.LTable {
 	return table
 }
 
-func checkFunction(thread *vm.LState, index int) *vm.LFunction {
+func CheckFunction(thread *vm.LState, index int) *vm.LFunction {
 	function, ok := thread.Get(index).(*vm.LFunction)
 	if !ok {
 		panic(wrongType(thread, index, "function"))
 	}
 	return function
 }
+
+// ErrorTable is an error in the form that Redis gives it.
+func ErrorTable(message string) *vm.LTable { return Pair("err", vm.LString(message)) }

@@ -103,7 +103,8 @@ func (b *Broker) send(to clientSet, kind Kind, parts ...[]byte) (receivers int) 
 		w.Bulk(part)
 	}
 	for c := range to {
-		if w.Buf[0] = byte(resp.Array); c.RESP3.Load() {
+		w.Buf[0] = byte(resp.Array)
+		if c.RESP3.Load() {
 			w.Buf[0] = byte(resp.Push)
 		}
 		c.Push(w.Buf)

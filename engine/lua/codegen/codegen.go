@@ -121,7 +121,8 @@ func (f *function) fail(format string, args ...any) {
 // enter guards the recursion over the tree; leave undoes it.
 func (f *function) enter(node ast.PositionHolder) {
 	f.at(node)
-	if f.depth++; f.depth > maxDepth {
+	f.depth++
+	if f.depth > maxDepth {
 		f.fail("chunk has too many syntax levels")
 	}
 }
@@ -164,7 +165,8 @@ func (f *function) land(jumps ...int) { f.aim(f.pc(), jumps...) }
 
 // reserve takes n registers and returns the first.
 func (f *function) reserve(n int) int {
-	if f.free += n; f.free > maxRegisters {
+	f.free += n
+	if f.free > maxRegisters {
 		f.fail("function or expression too complex")
 	}
 	// The machine drops a function's last register in a tail call, so one is kept spare.
@@ -179,7 +181,8 @@ func (f *function) constant(value vm.LValue) int {
 	}
 	index, known := f.constants[key]
 	if !known {
-		if index = len(f.proto.Constants); index == maxConstants {
+		index = len(f.proto.Constants)
+		if index == maxConstants {
 			f.fail("constant table overflow")
 		}
 		f.constants[key], f.proto.Constants = index, append(f.proto.Constants, value)

@@ -146,7 +146,8 @@ func (f *function) calculate(to int, e *ast.ArithmeticOpExpr) {
 	}
 	// The machine drops the sign of a zero, so the operands are kept for the runtime to find it.
 	result := to
-	if f.free = max(f.free, to+1); to == left || to == right {
+	f.free = max(f.free, to+1)
+	if to == left || to == right {
 		result = f.reserve(1)
 	}
 	f.emit(arithmetic[e.Operator], result, left, right)
@@ -167,7 +168,8 @@ func (f *function) variable(to int, e *ast.IdentExpr) {
 func concatenated(e *ast.StringConcatOpExpr) (parts []ast.Expr) {
 	for {
 		next, more := e.Rhs.(*ast.StringConcatOpExpr)
-		if parts = append(parts, e.Lhs); !more {
+		parts = append(parts, e.Lhs)
+		if !more {
 			return append(parts, e.Rhs)
 		}
 		e = next

@@ -22,7 +22,8 @@ func (f *function) pushOpen(e ast.Expr, count int) int {
 	if call, ok := e.(*ast.FuncCallExpr); ok {
 		f.call(call, vm.OP_CALL, count)
 	} else {
-		if f.usesDots = true; f.proto.IsVarArg == 0 {
+		f.usesDots = true
+		if f.proto.IsVarArg == 0 {
 			f.fail("cannot use '...' outside a vararg function near '...'")
 		}
 		f.emit(vm.OP_VARARG, first, count+1, 0)
@@ -77,7 +78,8 @@ func (f *function) call(e *ast.FuncCallExpr, op, results int) {
 		f.push(e.Func)
 	}
 	arguments := f.pushAll(e.Args, implicit)
-	if f.at(e); e.Func == nil {
+	f.at(e)
+	if e.Func == nil {
 		f.note(0, Origin{Method, e.Method})
 	} else {
 		f.name(e.Func)
@@ -116,7 +118,8 @@ func (f *function) table(fields []*ast.Field) int {
 
 	batch := 0
 	flush := func(count int) {
-		if batch++; batch <= maxOperand {
+		batch++
+		if batch <= maxOperand {
 			f.emit(vm.OP_SETLIST, table, count, batch)
 		} else {
 			f.emit(vm.OP_SETLIST, table, count, 0)

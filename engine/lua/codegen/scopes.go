@@ -46,7 +46,8 @@ func (f *function) upvalue(name string) int {
 	if index := slices.Index(f.upvalues, name); index >= 0 {
 		return index
 	}
-	if f.upvalues = append(f.upvalues, name); len(f.upvalues) > maxUpvalues+1 { // and the interrupt counter
+	f.upvalues = append(f.upvalues, name)
+	if len(f.upvalues) > maxUpvalues+1 { // and the interrupt counter
 		f.fail("function has more than %d upvalues", maxUpvalues)
 	}
 	return len(f.upvalues) - 1

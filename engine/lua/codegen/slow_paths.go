@@ -42,7 +42,8 @@ func (f *function) emitSlowPaths() {
 				f.move(d.base+1+i, operand)
 			}
 		}
-		if f.emit(vm.OP_CALL, d.base, len(d.operands)+1, 2); d.result != noResult {
+		f.emit(vm.OP_CALL, d.base, len(d.operands)+1, 2)
+		if d.result != noResult {
 			f.move(d.result, d.base)
 		}
 		f.aim(d.from+1, f.jump(vm.OP_JMP, 0))

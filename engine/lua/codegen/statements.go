@@ -21,7 +21,8 @@ func (f *function) block(statements []ast.Stmt) {
 func (f *function) statements(statements []ast.Stmt) {
 	for _, s := range statements {
 		f.enter(s)
-		if f.uncheckedSteps++; f.uncheckedSteps == statementsPerCheckpoint {
+		f.uncheckedSteps++
+		if f.uncheckedSteps == statementsPerCheckpoint {
 			f.checkpoint()
 		}
 		f.statement(s)

@@ -28,7 +28,8 @@ func (m *Matcher) classAt(p int) string {
 }
 
 func (m *Matcher) accepts(class string, t int) bool {
-	if m.spend(len(class)); t >= len(m.text) {
+	m.spend(len(class))
+	if t >= len(m.text) {
 		return false
 	}
 	switch c := m.text[t]; class[0] {

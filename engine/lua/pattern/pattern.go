@@ -42,7 +42,8 @@ func (m *Matcher) Reset(text, pattern string) {
 func (m *Matcher) Find(from int, anchored bool) (start, end int, found bool) {
 	for start = from; start <= len(m.text); start++ {
 		m.count, m.depth = 0, 0
-		if end = m.match(start, 0); end != noMatch {
+		end = m.match(start, 0)
+		if end != noMatch {
 			return start, end, true
 		}
 		if anchored {
@@ -71,7 +72,8 @@ func (m *Matcher) Capture(i int) (text string, at int) {
 }
 
 func (m *Matcher) spend(steps int) {
-	if m.steps += steps; m.steps >= stepsPerPoll {
+	m.steps += steps
+	if m.steps >= stepsPerPoll {
 		m.steps = 0
 		m.Poll()
 	}
@@ -79,7 +81,8 @@ func (m *Matcher) spend(steps int) {
 
 // match returns where pattern[p:] ends if it matches at text[t].
 func (m *Matcher) match(t, p int) int {
-	if m.depth++; m.depth > maxDepth {
+	m.depth++
+	if m.depth > maxDepth {
 		panic(Error("pattern too complex"))
 	}
 	for t != noMatch && p < len(m.pattern) {
@@ -196,7 +199,8 @@ func (m *Matcher) repeated(t, i int) int {
 		panic(Error("invalid capture index"))
 	}
 	text, at := m.Capture(i)
-	if m.spend(len(text) / 16); at > 0 || !strings.HasPrefix(m.text[t:], text) {
+	m.spend(len(text) / 16)
+	if at > 0 || !strings.HasPrefix(m.text[t:], text) {
 		return noMatch
 	}
 	return t + len(text)
@@ -211,9 +215,11 @@ func (m *Matcher) balanced(t int, pair string) int {
 	}
 	for open := 1; t+1 < len(m.text); {
 		m.spend(1)
-		switch t++; m.text[t] {
+		t++
+		switch m.text[t] {
 		case pair[1]:
-			if open--; open == 0 {
+			open--
+			if open == 0 {
 				return t + 1
 			}
 		case pair[0]:
@@ -235,7 +241,8 @@ func (m *Matcher) frontier(t, p int) (int, int) {
 		after = m.text[t]
 	}
 	set := m.classAt(p)
-	if m.spend(len(set)); inSet(set, before) || !inSet(set, after) {
+	m.spend(len(set))
+	if inSet(set, before) || !inSet(set, after) {
 		t = noMatch
 	}
 	return t, p + len(set)

@@ -164,7 +164,8 @@ func (p *parser) call(e *ast.FuncCallExpr) ast.Expr {
 	case first.line != p.lastLine:
 		p.fail("ambiguous syntax (function call x new statement)")
 	default:
-		if p.advance(); p.token.kind != ")" {
+		p.advance()
+		if p.token.kind != ")" {
 			e.Args = p.expressions()
 		}
 		p.expectClosing(")", first)

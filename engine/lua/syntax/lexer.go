@@ -196,7 +196,8 @@ func (l *lexer) bracketLen() int { return l.span(1, func(c byte) bool { return c
 // readLong takes a string or comment whose opening bracket has n characters.
 func (l *lexer) readLong(n int, what string) token {
 	t := token{kind: kindString, open: l.take(n)}
-	if t.close = strings.ReplaceAll(t.open, "[", "]"); isLineEnd(l.at(0)) {
+	t.close = strings.ReplaceAll(t.open, "[", "]")
+	if isLineEnd(l.at(0)) {
 		l.skipLineEnd()
 	}
 	var value strings.Builder

@@ -96,7 +96,8 @@ func (p *parser) expectClosing(kind string, opening token) {
 func (p *parser) name() string { return p.expect(kindName).text }
 
 func (p *parser) enter() {
-	if p.levels++; p.levels > maxLevels {
+	p.levels++
+	if p.levels > maxLevels {
 		panic(&Error{p.token.line, "chunk has too many syntax levels"})
 	}
 }

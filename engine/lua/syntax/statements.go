@@ -96,7 +96,8 @@ func (p *parser) forLoop(opening token) ast.Stmt {
 	if len(names) == 1 && p.accept("=") {
 		loop := &ast.NumberForStmt{Name: names[0], Init: p.expression()}
 		p.expect(",")
-		if loop.Limit = p.expression(); p.accept(",") {
+		loop.Limit = p.expression()
+		if p.accept(",") {
 			loop.Step = p.expression()
 		}
 		loop.Stmts = p.loopBody(opening)
@@ -144,7 +145,8 @@ func (p *parser) callOrAssignment() ast.Stmt {
 		if form != formVariable {
 			p.fail("syntax error")
 		}
-		if targets = append(targets, target); !p.accept(",") {
+		targets = append(targets, target)
+		if !p.accept(",") {
 			break
 		}
 	}

@@ -1,4 +1,4 @@
-package lua
+package sandbox
 
 import (
 	"errors"
@@ -20,14 +20,15 @@ func (*testHost) MemoryLimit() int64            { return 64 << 20 }
 func (*testHost) Log(int, string)               {}
 
 func (h *testHost) Poll() error {
-	if h.pollsLeft--; h.pollsLeft == 0 {
+	h.pollsLeft--
+	if h.pollsLeft == 0 {
 		return errors.New("ERR out of time")
 	}
 	return nil
 }
 
 // survives runs a script, which may fail as Lua does but not as Go does.
-func survives(t *testing.T, r *Runtime, source string, arguments ...[]byte) {
+func survives(t *testing.T, r *Interpreter, source string, arguments ...[]byte) {
 	r.host.(*testHost).pollsLeft = 20
 	var out resp.Writer
 	routine, err := r.Compile("test", source)
@@ -40,8 +41,8 @@ func survives(t *testing.T, r *Runtime, source string, arguments ...[]byte) {
 	if err != nil {
 		out.Error(err)
 	}
-	if text := string(out.Buf); strings.Contains(text, "runtime error") || strings.Contains(text, "interface conversion") || r.depth != 0 {
-		t.Fatalf("at depth %d: %s", r.depth, text)
+	if text := string(out.Buf); strings.Contains(text, "runtime error") || strings.Contains(text, "interface conversion") || r.lua.Depth() != 0 {
+		t.Fatalf("at depth %d: %s", r.lua.Depth(), text)
 	}
 }
 

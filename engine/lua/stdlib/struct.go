@@ -1,4 +1,4 @@
-package lua
+package stdlib
 
 import (
 	"math"
@@ -8,11 +8,17 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 )
 
-func (r *Runtime) structLibrary() library {
-	return library{"pack": r.structPack, "unpack": r.structUnpack, "size": r.structSize}
+type structLib struct {
+	limits  *lua.Limits
+	scratch *lua.Scratch
+}
+
+func (s *structLib) functions() lua.Functions {
+	return lua.Functions{"pack": s.pack, "unpack": s.unpack, "size": s.size}
 }
 
 // A layout reads the format of the struct library, field by field.
@@ -27,26 +33,29 @@ type layout struct {
 
 var fixedSizes = [math.MaxUint8 + 1]int{'b': 1, 'B': 1, 'x': 1, 'h': 2, 'H': 2, 'f': 4, 'l': 8, 'L': 8, 'T': 8, 'd': 8}
 
-func (r *Runtime) newLayout(thread *vm.LState) layout {
-	format := checkString(thread, 1)
-	r.spend(len(format) * 8)
+func (s *structLib) newLayout(thread *vm.LState) layout {
+	format := lua.CheckString(thread, 1)
+	s.limits.Spend(len(format) * 8)
 	return layout{rest: format, alignment: 1}
 }
 
 func (l *layout) next() bool {
 	for l.rest != "" {
 		l.kind, l.rest = l.rest[0], l.rest[1:]
-		switch l.size = fixedSizes[l.kind]; l.kind {
+		l.size = fixedSizes[l.kind]
+		switch l.kind {
 		case ' ':
 		case '<', '>':
 			l.bigEndian = l.kind == '>'
 		case '!':
-			if l.alignment = l.count(8); bits.OnesCount(uint(l.alignment)) != 1 {
-				panic(complain("alignment %d is not a power of 2", l.alignment))
+			l.alignment = l.count(8)
+			if bits.OnesCount(uint(l.alignment)) != 1 {
+				panic(lua.Errorf("alignment %d is not a power of 2", l.alignment))
 			}
 		case 'i', 'I':
-			if l.size = l.count(4); l.size > 32 {
-				panic(complain("integral size %d is larger than limit of 32", l.size))
+			l.size = l.count(4)
+			if l.size > 32 {
+				panic(lua.Errorf("integral size %d is larger than limit of 32", l.size))
 			}
 			return true
 		case 'c':
@@ -54,7 +63,7 @@ func (l *layout) next() bool {
 			return true
 		default:
 			if l.size == 0 && l.kind != 's' {
-				panic(badArgument{1, "invalid format option '" + string([]byte{l.kind}) + "'"})
+				panic(lua.ArgError(1, "invalid format option '"+string([]byte{l.kind})+"'"))
 			}
 			return true
 		}
@@ -64,12 +73,13 @@ func (l *layout) next() bool {
 
 func (l *layout) count(fallback int) int {
 	digits := l.rest[:len(l.rest)-len(strings.TrimLeft(l.rest, "0123456789"))]
-	if l.rest = l.rest[len(digits):]; digits == "" {
+	l.rest = l.rest[len(digits):]
+	if digits == "" {
 		return fallback
 	}
 	n, err := strconv.ParseInt(digits, 10, 32)
 	if err != nil {
-		panic(complaint("integral size overflow"))
+		panic(lua.Error("integral size overflow"))
 	}
 	return int(n)
 }
@@ -91,33 +101,35 @@ func (l *layout) shift(i int) int {
 	return 8 * i
 }
 
-func (r *Runtime) structPack(thread *vm.LState) int {
+func (s *structLib) pack(thread *vm.LState) int {
 	var packed []byte
-	for l, argument := r.newLayout(thread), 1; l.next(); {
-		packed = append(r.grow(packed, elementWork), make([]byte, l.padding(len(packed)))...)
+	for l, argument := s.newLayout(thread), 1; l.next(); {
+		packed = append(s.limits.Grow(packed, lua.ElementWork), make([]byte, l.padding(len(packed)))...)
 		if l.kind == 'x' {
 			packed = append(packed, 0)
 			continue
 		}
-		if argument++; l.kind == 'c' || l.kind == 's' {
-			text := checkString(thread, argument)
+		argument++
+		if l.kind == 'c' || l.kind == 's' {
+			text := lua.CheckString(thread, argument)
 			if len(text) < l.size {
-				panic(badArgument{argument + 1, "string too short"}) // Redis counts one too far
+				panic(lua.ArgError(argument+1, "string too short")) // Redis counts one too far
 			}
 			if l.size > 0 {
 				text = text[:l.size]
 			}
-			if packed = r.appendText(packed, text); l.kind == 's' {
+			packed = s.limits.AppendText(packed, text)
+			if l.kind == 's' {
 				packed = append(packed, 0)
 			}
 			continue
 		}
-		word := l.encode(checkNumber(thread, argument))
+		word := l.encode(lua.CheckNumber(thread, argument))
 		for i := range l.size {
 			packed = append(packed, byte(word>>l.shift(i)))
 		}
 	}
-	return push(thread, r.scratch.built(packed))
+	return lua.Push(thread, s.scratch.Built(packed))
 }
 
 func (l *layout) encode(n float64) uint64 {
@@ -146,25 +158,25 @@ func (l *layout) decode(field string) float64 {
 	return float64(word)
 }
 
-func (r *Runtime) structUnpack(thread *vm.LState) int {
-	l, data, offset := r.newLayout(thread), checkString(thread, 2), optInt(thread, 3, 1)-1
+func (s *structLib) unpack(thread *vm.LState) int {
+	l, data, offset := s.newLayout(thread), lua.CheckString(thread, 2), lua.OptInt(thread, 3, 1)-1
 	if offset == -1 {
-		panic(badArgument{3, "offset must be 1 or greater"})
+		panic(lua.ArgError(3, "offset must be 1 or greater"))
 	}
 	for thread.SetTop(0); l.next(); offset += l.size {
 		if offset >= 0 {
 			offset += l.padding(offset)
 		}
 		if l.kind == 'c' && l.size == 0 {
-			size, ok := toNumber(thread.Get(-1))
+			size, ok := lua.ToNumber(thread.Get(-1))
 			if !ok {
-				panic(complaint("format 'c0' needs a previous size"))
+				panic(lua.Error("format 'c0' needs a previous size"))
 			}
 			thread.Pop(1)
 			l.size = int(min(numeral.TruncateUnsigned(size), math.MaxInt32))
 		}
 		if offset < 0 || l.size > len(data)-offset {
-			panic(badArgument{2, "data string too short"})
+			panic(lua.ArgError(2, "data string too short"))
 		}
 		switch field := data[offset : offset+l.size]; l.kind {
 		case 'x':
@@ -173,30 +185,30 @@ func (r *Runtime) structUnpack(thread *vm.LState) int {
 		case 's':
 			text, _, ended := strings.Cut(data[offset:], "\x00")
 			if !ended {
-				panic(complaint("unfinished string in data"))
+				panic(lua.Error("unfinished string in data"))
 			}
 			thread.Push(vm.LString(text))
 			l.size = len(text) + 1
 		default:
-			thread.Push(number(l.decode(field)))
+			thread.Push(lua.Number(l.decode(field)))
 		}
-		if thread.GetTop() > maxResults {
-			panic(complaint("stack overflow (too many results)"))
+		if thread.GetTop() > lua.MaxResults {
+			panic(lua.Error("stack overflow (too many results)"))
 		}
 	}
-	thread.Push(integer(offset + 1))
+	thread.Push(lua.Integer(offset + 1))
 	return thread.GetTop()
 }
 
-func (r *Runtime) structSize(thread *vm.LState) int {
+func (s *structLib) size(thread *vm.LState) int {
 	size := 0
-	for l := r.newLayout(thread); l.next(); size += l.padding(size) + l.size {
+	for l := s.newLayout(thread); l.next(); size += l.padding(size) + l.size {
 		if l.kind == 's' {
-			panic(badArgument{1, "option 's' has no fixed size"})
+			panic(lua.ArgError(1, "option 's' has no fixed size"))
 		}
 		if l.kind == 'c' && l.size == 0 {
-			panic(badArgument{1, "option 'c0' has no fixed size"})
+			panic(lua.ArgError(1, "option 'c0' has no fixed size"))
 		}
 	}
-	return push(thread, integer(size))
+	return lua.Push(thread, lua.Integer(size))
 }

@@ -1,4 +1,5 @@
-package lua
+// Package cjson is Lua CJSON as Redis has it, with its settings and its error messages.
+package cjson
 
 import (
 	"fmt"
@@ -6,20 +7,23 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 )
 
-// A jsonCodec is one instance of the cjson library.
-type jsonCodec struct {
-	runtime  *Runtime
-	settings jsonSettings
+// A Codec is one instance of the cjson library.
+type Codec struct {
+	limits   *lua.Limits
+	scratch  *lua.Scratch
+	tables   *lua.Tables
+	settings settings
 	null     vm.LValue
 	// arrayMark is the metatable that keeps a decoded array one even when it is empty.
 	arrayMark *vm.LTable
 }
 
-// jsonSettings holds switches as indexes into switchWords.
-type jsonSettings struct {
+// settings holds switches as indexes into switchWords.
+type settings struct {
 	convertSparse, sparseRatio, sparseSafe int
 	encodeDepth, decodeDepth, precision    int
 	encodeInvalid, decodeInvalid           int
@@ -35,19 +39,22 @@ const (
 )
 
 var (
-	switchWords         = []string{"off", "on", "null"}
-	defaultJSONSettings = jsonSettings{
+	switchWords = []string{"off", "on", "null"}
+	defaults    = settings{
 		sparseRatio: 2, sparseSafe: 10, encodeDepth: 1000, decodeDepth: 1000, precision: numeral.Precision, decodeInvalid: on, keepBuffer: on,
 	}
 )
 
-func newJSONCodec(r *Runtime) jsonCodec {
-	return jsonCodec{r, defaultJSONSettings, &vm.LUserData{Metatable: vm.LNil}, r.freeze(pair("__is_cjson_array", vm.LTrue))}
+func New(r *lua.Runtime) *Codec {
+	return &Codec{&r.Limits, &r.Scratch, &r.Tables, defaults, &vm.LUserData{Metatable: vm.LNil}, r.Tables.Freeze(lua.Pair("__is_cjson_array", vm.LTrue))}
 }
 
-func (c *jsonCodec) library() *vm.LTable {
+// Reset undoes what a script has configured.
+func (c *Codec) Reset() { c.settings = defaults }
+
+func (c *Codec) Table() *vm.LTable {
 	s := &c.settings
-	table := tableOf(library{
+	table := lua.TableOf(lua.Functions{
 		"encode": c.encode, "decode": c.decode,
 		"encode_sparse_array":        configure(choice(&s.convertSparse, on), amount(&s.sparseRatio, 0, math.MaxInt32), amount(&s.sparseSafe, 0, math.MaxInt32)),
 		"encode_max_depth":           configure(amount(&s.encodeDepth, 1, math.MaxInt32)),
@@ -59,8 +66,8 @@ func (c *jsonCodec) library() *vm.LTable {
 		"decode_array_with_array_mt": configure(choice(&s.markArrays, on)),
 		"new": func(thread *vm.LState) int {
 			another := *c
-			another.settings = defaultJSONSettings
-			return push(thread, another.library())
+			another.Reset()
+			return lua.Push(thread, another.Table())
 		},
 	})
 	table.RawSetString("null", c.null)
@@ -75,7 +82,7 @@ type option func(thread *vm.LState, argument int) vm.LValue
 func configure(options ...option) vm.LGFunction {
 	return func(thread *vm.LState) int {
 		if thread.GetTop() > len(options) {
-			panic(badArgument{len(options) + 1, "found too many arguments"})
+			panic(lua.ArgError(len(options)+1, "found too many arguments"))
 		}
 		thread.SetTop(len(options))
 		for i, o := range options {
@@ -87,12 +94,12 @@ func configure(options ...option) vm.LGFunction {
 
 func amount(setting *int, least, most int) option {
 	return func(thread *vm.LState, argument int) vm.LValue {
-		n := optInt(thread, argument, *setting)
+		n := lua.OptInt(thread, argument, *setting)
 		if n < least || n > most {
-			panic(badArgument{1, fmt.Sprintf("expected integer between %d and %d", least, most)})
+			panic(lua.ArgError(1, fmt.Sprintf("expected integer between %d and %d", least, most)))
 		}
 		*setting = n
-		return integer(n)
+		return lua.Integer(n)
 	}
 }
 
@@ -109,24 +116,23 @@ func choice(setting *int, last int) option {
 				return values[i]
 			}
 		}
-		panic(badArgument{argument, "invalid option '" + checkString(thread, argument) + "'"})
+		panic(lua.ArgError(argument, "invalid option '"+lua.CheckString(thread, argument)+"'"))
 	}
 }
 
 func requireOneArgument(thread *vm.LState) {
 	if thread.GetTop() != 1 {
-		panic(badArgument{1, "expected 1 argument"})
+		panic(lua.ArgError(1, "expected 1 argument"))
 	}
 }
 
-func (c *jsonCodec) encode(thread *vm.LState) int {
+func (c *Codec) encode(thread *vm.LState) int {
 	requireOneArgument(thread)
-	s := &c.runtime.scratch
-	return push(thread, s.built(c.appendValue(c.runtime.grow(s.buffer(), 128), thread.Get(1), 0)))
+	return lua.Push(thread, c.scratch.Built(c.appendValue(c.limits.Grow(c.scratch.Buffer(), 128), thread.Get(1), 0)))
 }
 
-func (c *jsonCodec) appendValue(text []byte, value vm.LValue, depth int) []byte {
-	text = c.runtime.grow(text, 32)
+func (c *Codec) appendValue(text []byte, value vm.LValue, depth int) []byte {
+	text = c.limits.Grow(text, 32)
 	switch value := value.(type) {
 	case vm.LString:
 		return c.appendString(text, string(value))
@@ -135,21 +141,22 @@ func (c *jsonCodec) appendValue(text []byte, value vm.LValue, depth int) []byte 
 	case vm.LBool:
 		return append(text, value.String()...)
 	case *vm.LTable:
-		if depth++; depth > min(c.settings.encodeDepth, deepestJSON) {
-			panic(complain("Cannot serialise, excessive nesting (%d)", depth))
+		depth++
+		if depth > min(c.settings.encodeDepth, deepestJSON) {
+			panic(lua.Errorf("Cannot serialise, excessive nesting (%d)", depth))
 		}
 		return c.appendTable(text, value, depth)
 	case *vm.LNilType, *vm.LUserData:
 		return append(text, "null"...)
 	}
-	panic(complain("Cannot serialise %s: type not supported", value.Type()))
+	panic(lua.Errorf("Cannot serialise %s: type not supported", value.Type()))
 }
 
-func (c *jsonCodec) appendNumber(text []byte, n float64) []byte {
+func (c *Codec) appendNumber(text []byte, n float64) []byte {
 	switch {
 	case numeral.IsFinite(n):
 	case c.settings.encodeInvalid == off:
-		panic(complaint("Cannot serialise number: must not be NaN or Inf"))
+		panic(lua.Error("Cannot serialise number: must not be NaN or Inf"))
 	case c.settings.encodeInvalid == asNull:
 		return append(text, "null"...)
 	case math.IsNaN(n):
@@ -158,7 +165,7 @@ func (c *jsonCodec) appendNumber(text []byte, n float64) []byte {
 	return numeral.Append(text, n, c.settings.precision)
 }
 
-var jsonEscapes = func() (escapes [256]string) {
+var escapes = func() (escapes [256]string) {
 	for c := range ' ' {
 		escapes[c] = fmt.Sprintf(`\u%04x`, c)
 	}
@@ -171,19 +178,19 @@ var jsonEscapes = func() (escapes [256]string) {
 
 const escapeLetters, escapedCharacters = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
 
-func (c *jsonCodec) appendString(text []byte, value string) []byte {
+func (c *Codec) appendString(text []byte, value string) []byte {
 	text = append(text, '"')
 	copied := 0
 	for i := range len(value) {
-		if escape := jsonEscapes[value[i]]; escape != "" {
-			text, copied = c.runtime.appendText(c.runtime.appendText(text, value[copied:i]), escape), i+1
+		if escape := escapes[value[i]]; escape != "" {
+			text, copied = c.limits.AppendText(c.limits.AppendText(text, value[copied:i]), escape), i+1
 		}
 	}
-	return append(c.runtime.appendText(text, value[copied:]), '"')
+	return append(c.limits.AppendText(text, value[copied:]), '"')
 }
 
-// appendTable spares the usual tables a survey: those with only fields, and lists too short to count as sparse.
-func (c *jsonCodec) appendTable(text []byte, table *vm.LTable, depth int) []byte {
+// appendTable spares the usual tables a count: those with only fields, and lists too short to count as sparse.
+func (c *Codec) appendTable(text []byte, table *vm.LTable, depth int) []byte {
 	if _, special := table.Metatable.(*vm.LTable); !special {
 		if length := table.Len(); length == 0 {
 			key, value := table.Next(vm.LNil)
@@ -191,7 +198,7 @@ func (c *jsonCodec) appendTable(text []byte, table *vm.LTable, depth int) []byte
 				return c.appendFields(text, table, key, value, depth)
 			}
 		} else if length <= c.settings.sparseSafe {
-			if key, _ := table.Next(integer(length)); key == vm.LNil {
+			if key, _ := table.Next(lua.Integer(length)); key == vm.LNil {
 				return c.appendArray(text, table, length, depth)
 			}
 		}
@@ -202,11 +209,11 @@ func (c *jsonCodec) appendTable(text []byte, table *vm.LTable, depth int) []byte
 	return c.appendObject(text, table, depth)
 }
 
-func (c *jsonCodec) arrayLength(table *vm.LTable) (length int, isArray bool) {
-	if metatable, ok := table.Metatable.(*vm.LTable); ok && vm.LVAsBool(c.runtime.contents(metatable).RawGetString("__is_cjson_array")) {
-		return c.runtime.length(table), true
+func (c *Codec) arrayLength(table *vm.LTable) (length int, isArray bool) {
+	if metatable, ok := table.Metatable.(*vm.LTable); ok && vm.LVAsBool(c.tables.Contents(metatable).RawGetString("__is_cjson_array")) {
+		return c.tables.Length(table), true
 	}
-	count, last, indexed := c.runtime.survey(table)
+	count, last, indexed := c.tables.Count(table)
 	s := &c.settings
 	if !indexed || count == 0 || last > math.MaxInt32 {
 		return 0, false
@@ -215,26 +222,26 @@ func (c *jsonCodec) arrayLength(table *vm.LTable) (length int, isArray bool) {
 		return int(last), true
 	}
 	if s.convertSparse == off {
-		panic(complaint("Cannot serialise table: excessively sparse array"))
+		panic(lua.Error("Cannot serialise table: excessively sparse array"))
 	}
 	return 0, false
 }
 
-func (c *jsonCodec) appendArray(text []byte, table *vm.LTable, length, depth int) []byte {
+func (c *Codec) appendArray(text []byte, table *vm.LTable, length, depth int) []byte {
 	text = append(text, '[')
 	for i := range length {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		text = c.appendValue(text, element(table, i+1), depth)
+		text = c.appendValue(text, lua.Element(table, i+1), depth)
 	}
 	return append(text, ']')
 }
 
-func (c *jsonCodec) appendObject(text []byte, table *vm.LTable, depth int) []byte {
+func (c *Codec) appendObject(text []byte, table *vm.LTable, depth int) []byte {
 	text = append(text, '{')
 	start := len(text)
-	for key, value := range c.runtime.entries(table) {
+	for key, value := range c.tables.Entries(table) {
 		if len(text) > start {
 			text = append(text, ',')
 		}
@@ -244,10 +251,11 @@ func (c *jsonCodec) appendObject(text []byte, table *vm.LTable, depth int) []byt
 }
 
 // appendFields is appendObject for a table with only a hash part, whose first entry is given.
-func (c *jsonCodec) appendFields(text []byte, table *vm.LTable, key, value vm.LValue, depth int) []byte {
+func (c *Codec) appendFields(text []byte, table *vm.LTable, key, value vm.LValue, depth int) []byte {
 	text = append(text, '{')
 	for start := len(text); key != vm.LNil; key, value = table.Next(key) {
-		if c.runtime.spend(elementWork); len(text) > start {
+		c.limits.Spend(lua.ElementWork)
+		if len(text) > start {
 			text = append(text, ',')
 		}
 		text = c.appendField(text, key, value, depth)
@@ -255,14 +263,14 @@ func (c *jsonCodec) appendFields(text []byte, table *vm.LTable, key, value vm.LV
 	return append(text, '}')
 }
 
-func (c *jsonCodec) appendField(text []byte, key, value vm.LValue, depth int) []byte {
+func (c *Codec) appendField(text []byte, key, value vm.LValue, depth int) []byte {
 	switch key := key.(type) {
 	case vm.LString:
 		text = c.appendString(text, string(key))
 	case vm.LNumber:
 		text = append(c.appendNumber(append(text, '"'), float64(key)), '"')
 	default:
-		panic(complain("Cannot serialise %s: table key must be a number or string", key.Type()))
+		panic(lua.Errorf("Cannot serialise %s: table key must be a number or string", key.Type()))
 	}
 	return c.appendValue(append(text, ':'), value, depth)
 }

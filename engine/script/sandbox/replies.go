@@ -1,10 +1,11 @@
-package lua
+package sandbox
 
 import (
 	"strings"
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
@@ -22,7 +23,7 @@ func isPassedOn(value vm.LValue) bool {
 }
 
 // readReply converts the reply at the start of *encoded, and moves past it.
-func (r *Runtime) readReply(encoded *[]byte) vm.LValue {
+func (in *Interpreter) readReply(encoded *[]byte) vm.LValue {
 	token, size, err := resp.NextToken(*encoded)
 	if err != nil {
 		panic(refusal("The command's reply cannot be read: " + err.Error()))
@@ -30,79 +31,79 @@ func (r *Runtime) readReply(encoded *[]byte) vm.LValue {
 	*encoded = (*encoded)[size:]
 	switch token.Kind {
 	case '$':
-		return r.scratch.copyOf(token.Text)
+		return in.lua.Scratch.CopyOf(token.Text)
 	case ':':
 		n, _ := resp.ParseInt(token.Text)
-		return r.scratch.number(float64(n))
+		return in.lua.Scratch.Number(float64(n))
 	case '_':
-		if r.resp3 {
+		if in.resp3 {
 			return vm.LNil
 		}
 		return vm.LFalse
 	case '+':
-		return pair("ok", r.scratch.copyOf(token.Text))
+		return lua.Pair("ok", in.lua.Scratch.CopyOf(token.Text))
 	case '-', '!':
-		table := errorTable(string(token.Text))
+		table := lua.ErrorTable(string(token.Text))
 		table.RawSetString(passedOnField, vm.LTrue)
 		return table
 	case '#':
 		return vm.LBool(token.Text[0] == 't')
 	case ',':
 		n, _ := numeral.Parse(unsafex.String(token.Text))
-		return pair("double", r.scratch.number(n))
+		return lua.Pair("double", in.lua.Scratch.Number(n))
 	case '(':
-		return pair("big_number", vm.LString(token.Text))
+		return lua.Pair("big_number", vm.LString(token.Text))
 	case '=':
 		format, text, _ := strings.Cut(string(token.Text), ":")
-		verbatim := pair("string", vm.LString(text))
+		verbatim := lua.Pair("string", vm.LString(text))
 		verbatim.RawSetString("format", vm.LString(format))
-		return pair("verbatim_string", verbatim)
+		return lua.Pair("verbatim_string", verbatim)
 	}
-	return r.readAggregate(token, encoded)
+	return in.readAggregate(token, encoded)
 }
 
-func (r *Runtime) readAggregate(token resp.Token, encoded *[]byte) vm.LValue {
+func (in *Interpreter) readAggregate(token resp.Token, encoded *[]byte) vm.LValue {
 	next := func() vm.LValue {
-		r.spend(elementWork)
-		return r.readReply(encoded)
+		in.lua.Limits.Spend(lua.ElementWork)
+		return in.readReply(encoded)
 	}
 	switch token.Kind {
 	case '%':
-		table := newTable(0, token.Children/2)
+		table := lua.NewTable(0, token.Children/2)
 		for range token.Children / 2 {
-			r.store(table, next(), next())
+			in.lua.Tables.RawSet(table, next(), next())
 		}
-		return pair("map", table)
+		return lua.Pair("map", table)
 	case '~':
-		table := newTable(0, token.Children)
+		table := lua.NewTable(0, token.Children)
 		for range token.Children {
-			r.store(table, next(), vm.LTrue)
+			in.lua.Tables.RawSet(table, next(), vm.LTrue)
 		}
-		return pair("set", table)
+		return lua.Pair("set", table)
 	case '|': // attributes, and then the reply
 		for range token.Children - 1 {
 			next()
 		}
 		return next()
 	}
-	table := r.scratch.list(token.Children)
+	table := in.lua.Scratch.List(token.Children)
 	for i := range token.Children {
-		r.setElement(table, i+1, next())
+		in.lua.Tables.SetElement(table, i+1, next())
 	}
 	return table
 }
 
 // writeReply converts what a script returns. It runs no metamethods.
-func (r *Runtime) writeReply(out *resp.Writer, value vm.LValue, depth int) {
+func (in *Interpreter) writeReply(out *resp.Writer, value vm.LValue, depth int) {
 	switch value := value.(type) {
 	case vm.LString:
-		out.Buf = r.grow(out.Buf, len(value)+16)
+		out.Buf = in.lua.Limits.Grow(out.Buf, len(value)+16)
 		out.Text(string(value))
 	case vm.LNumber:
 		out.Int64(numeral.Truncate(float64(value)))
 	case vm.LBool:
 		switch {
-		case r.resp3:
+		case in.resp3:
 			out.Bool(bool(value))
 		case bool(value):
 			out.Int(1)
@@ -110,10 +111,11 @@ func (r *Runtime) writeReply(out *resp.Writer, value vm.LValue, depth int) {
 			out.Null()
 		}
 	case *vm.LTable:
-		if out.Buf = r.grow(out.Buf, elementWork); depth == deepestReply {
+		out.Buf = in.lua.Limits.Grow(out.Buf, lua.ElementWork)
+		if depth == deepestReply {
 			out.Error(resp.Error("ERR reached lua stack limit"))
-		} else if !r.writeTagged(out, value, depth+1) {
-			r.writeArray(out, value, depth+1)
+		} else if !in.writeTagged(out, value, depth+1) {
+			in.writeArray(out, value, depth+1)
 		}
 	default:
 		out.Null()
@@ -121,35 +123,35 @@ func (r *Runtime) writeReply(out *resp.Writer, value vm.LValue, depth int) {
 }
 
 // writeArray stops at the first nil.
-func (r *Runtime) writeArray(out *resp.Writer, table *vm.LTable, depth int) {
+func (in *Interpreter) writeArray(out *resp.Writer, table *vm.LTable, depth int) {
 	count := 0
-	for element(table, count+1) != vm.LNil {
+	for lua.Element(table, count+1) != vm.LNil {
 		count++
 	}
-	out.Buf = r.grow(out.Buf, count*4)
+	out.Buf = in.lua.Limits.Grow(out.Buf, count*4)
 	out.Array(count)
 	for i := range count {
-		r.writeReply(out, element(table, i+1), depth)
+		in.writeReply(out, lua.Element(table, i+1), depth)
 	}
 }
 
 // writeTagged writes a table that has a field which names a type of reply, and reports whether it had.
-func (r *Runtime) writeTagged(out *resp.Writer, table *vm.LTable, depth int) bool {
-	if text, ok := r.textField(out, table, "err"); ok {
-		r.invocation.passedOn = depth == 1 && isPassedOn(table)
+func (in *Interpreter) writeTagged(out *resp.Writer, table *vm.LTable, depth int) bool {
+	if text, ok := in.textField(out, table, "err"); ok {
+		in.invocation.passedOn = depth == 1 && isPassedOn(table)
 		out.Error(resp.Error(strings.TrimRight(text, "\r\n")))
-	} else if text, ok := r.textField(out, table, "ok"); ok {
+	} else if text, ok := in.textField(out, table, "ok"); ok {
 		out.Status(text)
 	} else if n, ok := table.RawGetString("double").(vm.LNumber); ok {
 		out.Double(float64(n))
-	} else if text, ok := r.textField(out, table, "big_number"); ok {
+	} else if text, ok := in.textField(out, table, "big_number"); ok {
 		writeBigNumber(out, text)
-	} else if verbatim, ok := table.RawGetString("verbatim_string").(*vm.LTable); ok && r.writeVerbatim(out, verbatim) {
+	} else if verbatim, ok := table.RawGetString("verbatim_string").(*vm.LTable); ok && in.writeVerbatim(out, verbatim) {
 		return true
 	} else if entries, ok := table.RawGetString("map").(*vm.LTable); ok {
-		r.writeEntries(out, resp.Map, entries, depth)
+		in.writeEntries(out, resp.Map, entries, depth)
 	} else if members, ok := table.RawGetString("set").(*vm.LTable); ok {
-		r.writeEntries(out, resp.Set, members, depth)
+		in.writeEntries(out, resp.Set, members, depth)
 	} else {
 		return false
 	}
@@ -157,10 +159,10 @@ func (r *Runtime) writeTagged(out *resp.Writer, table *vm.LTable, depth int) boo
 }
 
 // textField returns a field that is a string, and makes room for it.
-func (r *Runtime) textField(out *resp.Writer, table *vm.LTable, name string) (string, bool) {
+func (in *Interpreter) textField(out *resp.Writer, table *vm.LTable, name string) (string, bool) {
 	text, ok := table.RawGetString(name).(vm.LString)
 	if ok {
-		out.Buf = r.grow(out.Buf, len(text)+32)
+		out.Buf = in.lua.Limits.Grow(out.Buf, len(text)+32)
 	}
 	return string(text), ok
 }
@@ -168,31 +170,46 @@ func (r *Runtime) textField(out *resp.Writer, table *vm.LTable, name string) (st
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
 
 func writeBigNumber(out *resp.Writer, digits string) {
-	if digits = lineBreaks.Replace(digits); out.RESP3 {
+	digits = lineBreaks.Replace(digits)
+	if out.RESP3 {
 		out.Raw([]byte("(" + digits + "\r\n"))
 	} else {
 		out.Text(digits)
 	}
 }
 
-func (r *Runtime) writeVerbatim(out *resp.Writer, verbatim *vm.LTable) bool {
+func (in *Interpreter) writeVerbatim(out *resp.Writer, verbatim *vm.LTable) bool {
 	format, hasFormat := verbatim.RawGetString("format").(vm.LString)
-	text, hasText := r.textField(out, verbatim, "string")
+	text, hasText := in.textField(out, verbatim, "string")
 	if !hasFormat || !hasText {
 		return false
 	}
-	if out.Verbatim(text); out.RESP3 {
+	out.Verbatim(text)
+	if out.RESP3 {
 		copy(out.Buf[out.Len()-len("txt:\r\n")-len(text):], (format[:min(len(format), 3)] + "   ")[:3])
 	}
 	return true
 }
 
-func (r *Runtime) writeEntries(out *resp.Writer, kind resp.Aggregate, table *vm.LTable, depth int) {
-	count, _, _ := r.survey(table)
+func (in *Interpreter) writeEntries(out *resp.Writer, kind resp.Aggregate, table *vm.LTable, depth int) {
+	count, _, _ := in.lua.Tables.Count(table)
 	out.Begin(kind, count)
-	for key, value := range r.entries(table) {
-		if r.writeReply(out, key, depth); kind == resp.Map {
-			r.writeReply(out, value, depth)
+	for key, value := range in.lua.Tables.Entries(table) {
+		in.writeReply(out, key, depth)
+		if kind == resp.Map {
+			in.writeReply(out, value, depth)
 		}
 	}
+}
+
+// failureReply has memory of its own.
+func failureReply(f *lua.Failure) resp.Error {
+	table, ok := f.Value.(*vm.LTable)
+	if !ok {
+		return resp.Error("ERR " + lua.Describe(f.Value))
+	}
+	if message, ok := lua.ToString(table.RawGetString("err")); ok {
+		return resp.Error(strings.Clone(message))
+	}
+	return "ERR unknown error"
 }

@@ -1,4 +1,4 @@
-package lua
+package sandbox
 
 import (
 	"bytes"
@@ -9,7 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/scripts"
 )
 
-func compiled(t *testing.T, r *Runtime, source string) *Routine {
+func compiled(t *testing.T, r *Interpreter, source string) *Routine {
 	routine, err := r.Compile("test", source)
 	if err != nil {
 		t.Fatal(err)
@@ -18,7 +18,7 @@ func compiled(t *testing.T, r *Runtime, source string) *Routine {
 }
 
 // replyOf overwrites the arguments afterwards, as the next request would.
-func replyOf(r *Runtime, routine *Routine, arguments string) string {
+func replyOf(r *Interpreter, routine *Routine, arguments string) string {
 	var out resp.Writer
 	request := []byte(arguments)
 	if _, err := r.Run(routine, nil, bytes.Fields(request), &out); err != nil {
@@ -62,7 +62,7 @@ func TestScriptsFindNothingOfEarlierOnes(t *testing.T) {
 	}
 }
 
-func loaded(t *testing.T, r *Runtime, source string) []*Function {
+func loaded(t *testing.T, r *Interpreter, source string) []*Function {
 	functions, err := r.LoadLibrary(source, 0)
 	if err != nil {
 		t.Fatal(err)

@@ -1,4 +1,4 @@
-package lua
+package stdlib
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
@@ -21,24 +22,26 @@ type directive struct {
 	verb      byte
 }
 
-func (r *Runtime) format(thread *vm.LState) int {
-	template := checkString(thread, 1)
-	result := r.grow(r.scratch.buffer(), len(template)+16)
+func (l *stringLib) format(thread *vm.LState) int {
+	template := lua.CheckString(thread, 1)
+	result := l.limits.Grow(l.scratch.Buffer(), len(template)+16)
 	for argument := 1; ; {
 		literal, rest, more := strings.Cut(template, "%")
-		if result = r.appendText(result, literal); !more {
-			return push(thread, r.scratch.built(result))
+		result = l.limits.AppendText(result, literal)
+		if !more {
+			return lua.Push(thread, l.scratch.Built(result))
 		}
 		if strings.HasPrefix(rest, "%") {
 			result, template = append(result, '%'), rest[1:]
 			continue
 		}
-		if argument++; argument > thread.GetTop() {
-			panic(badArgument{argument, "no value"})
+		argument++
+		if argument > thread.GetTop() {
+			panic(lua.ArgError(argument, "no value"))
 		}
 		var d directive
 		d, template = parseDirective(rest)
-		result = r.appendFormatted(result, d, thread, argument)
+		result = l.appendFormatted(result, d, thread, argument)
 	}
 }
 
@@ -47,14 +50,16 @@ func parseDirective(text string) (d directive, rest string) {
 		return directive{precision: -1, verb: text[0]}, text[1:]
 	}
 	rest = strings.TrimLeft(text, "-+ #0")
-	if d.flags, d.precision = text[:len(text)-len(rest)], -1; len(d.flags) > 5 {
-		panic(complaint("invalid format (repeated flags)"))
+	d.flags, d.precision = text[:len(text)-len(rest)], -1
+	if len(d.flags) > 5 {
+		panic(lua.Error("invalid format (repeated flags)"))
 	}
-	if d.width, rest = cutCount(rest); strings.HasPrefix(rest, ".") {
+	d.width, rest = cutCount(rest)
+	if strings.HasPrefix(rest, ".") {
 		d.precision, rest = cutCount(rest[1:])
 	}
 	if rest == "" {
-		panic(complaint("invalid option '%' to 'format'"))
+		panic(lua.Error("invalid option '%' to 'format'"))
 	}
 	d.verb = rest[0]
 	return d, rest[1:]
@@ -63,7 +68,7 @@ func parseDirective(text string) (d directive, rest string) {
 func cutCount(text string) (count int, rest string) {
 	rest = strings.TrimLeft(text, "0123456789")
 	if len(text)-len(rest) > 2 {
-		panic(complaint("invalid format (width or precision too long)"))
+		panic(lua.Error("invalid format (width or precision too long)"))
 	}
 	for _, digit := range text[:len(text)-len(rest)] {
 		count = count*10 + int(digit-'0')
@@ -73,35 +78,35 @@ func cutCount(text string) (count int, rest string) {
 
 func (d directive) has(flag byte) bool { return strings.IndexByte(d.flags, flag) >= 0 }
 
-func (r *Runtime) appendFormatted(result []byte, d directive, thread *vm.LState, argument int) []byte {
+func (l *stringLib) appendFormatted(result []byte, d directive, thread *vm.LState, argument int) []byte {
 	switch d.verb {
 	case 'd', 'i':
-		n := numeral.Truncate(checkNumber(thread, argument))
+		n := numeral.Truncate(lua.CheckNumber(thread, argument))
 		return d.appendInteger(result, d.sign(n < 0), uint64(max(n, -n)), 10)
 	case 'u', 'o', 'x', 'X':
-		return d.appendUnsigned(result, numeral.TruncateUnsigned(checkNumber(thread, argument)))
+		return d.appendUnsigned(result, numeral.TruncateUnsigned(lua.CheckNumber(thread, argument)))
 	case 'e', 'E', 'f', 'g', 'G':
-		return d.appendFloat(result, checkNumber(thread, argument))
+		return d.appendFloat(result, lua.CheckNumber(thread, argument))
 	case 'c':
-		padded := d.appendPadded(nil, "", []byte{byte(checkInt(thread, argument))}, false)
+		padded := d.appendPadded(nil, "", []byte{byte(lua.CheckInt(thread, argument))}, false)
 		padded, _, _ = bytes.Cut(padded, []byte{0})
 		return append(result, padded...)
 	case 'q':
-		text := checkString(thread, argument)
-		r.allocate(2 * len(text))
-		return append(r.appendText(append(result, '"'), luaEscapes.Replace(text)), '"')
+		text := lua.CheckString(thread, argument)
+		l.limits.Allocate(2 * len(text))
+		return append(l.limits.AppendText(append(result, '"'), luaEscapes.Replace(text)), '"')
 	case 's':
 		// Lua hands all but long strings to C, for which a zero byte is the end.
-		text := checkString(thread, argument)
+		text := lua.CheckString(thread, argument)
 		if d.precision >= 0 || len(text) < 100 {
 			text, _, _ = strings.Cut(text, "\x00")
 		}
 		if d.precision >= 0 {
 			text = text[:min(len(text), d.precision)]
 		}
-		return d.appendPadded(r.grow(result, len(text)), "", unsafex.Bytes(text), false)
+		return d.appendPadded(l.limits.Grow(result, len(text)), "", unsafex.Bytes(text), false)
 	}
-	panic(complaint("invalid option '%" + string([]byte{d.verb}) + "' to 'format'"))
+	panic(lua.Error("invalid option '%" + string([]byte{d.verb}) + "' to 'format'"))
 }
 
 var luaEscapes = strings.NewReplacer(`"`, `\"`, `\`, `\\`, "\n", "\\\n", "\r", `\r`, "\x00", `\000`)
@@ -157,7 +162,8 @@ func (d directive) appendFloat(result []byte, n float64) []byte {
 	var digits []byte
 	switch {
 	case !numeral.IsFinite(n):
-		if digits = numeral.Append(nil, size, precision); d.verb < 'a' {
+		digits = numeral.Append(nil, size, precision)
+		if d.verb < 'a' {
 			digits = bytes.ToUpper(digits)
 		}
 	case d.has('#'):

@@ -1,4 +1,4 @@
-package lua
+package stdlib
 
 import (
 	"math"
@@ -6,12 +6,13 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/engine/lua/precise"
 )
 
-func (r *Runtime) mathLibrary() *vm.LTable {
+func mathLibrary(g *random) *vm.LTable {
 	const degree = math.Pi / 180
-	functions := library{"random": r.random.draw, "randomseed": r.random.seed, "modf": modf, "frexp": frexp}
+	functions := lua.Functions{"random": g.draw, "randomseed": g.seed, "modf": modf, "frexp": frexp}
 	for name, compute := range map[string]func(float64) float64{
 		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt, "exp": precise.Exp, "log": precise.Log, "log10": precise.Log10,
 		"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
@@ -19,46 +20,46 @@ func (r *Runtime) mathLibrary() *vm.LTable {
 		"deg": func(x float64) float64 { return x / degree },
 		"rad": func(x float64) float64 { return x * degree },
 	} {
-		functions[name] = func(thread *vm.LState) int { return push(thread, number(compute(checkNumber(thread, 1)))) }
+		functions[name] = func(thread *vm.LState) int { return lua.Push(thread, lua.Number(compute(lua.CheckNumber(thread, 1)))) }
 	}
 	for name, compute := range map[string]func(x, y float64) float64{
 		"pow": precise.Pow, "fmod": math.Mod, "mod": math.Mod, "atan2": math.Atan2,
 		"ldexp": func(x, exponent float64) float64 { return math.Ldexp(x, int(min(max(exponent, -1e4), 1e4))) },
 	} {
 		functions[name] = func(thread *vm.LState) int {
-			return push(thread, number(compute(checkNumber(thread, 1), checkNumber(thread, 2))))
+			return lua.Push(thread, lua.Number(compute(lua.CheckNumber(thread, 1), lua.CheckNumber(thread, 2))))
 		}
 	}
 	functions["min"], functions["max"] = extreme(-1), extreme(1)
-	table := tableOf(functions)
+	table := lua.TableOf(functions)
 	table.RawSetString("pi", vm.LNumber(math.Pi))
 	table.RawSetString("huge", vm.LNumber(math.Inf(1)))
 	return table
 }
 
 func modf(thread *vm.LState) int {
-	x := checkNumber(thread, 1)
+	x := lua.CheckNumber(thread, 1)
 	whole, fraction := math.Modf(x)
 	if math.IsInf(x, 0) {
 		fraction = math.Copysign(0, x)
 	}
-	return push(thread, number(whole), number(fraction))
+	return lua.Push(thread, lua.Number(whole), lua.Number(fraction))
 }
 
 func frexp(thread *vm.LState) int {
-	fraction, exponent := math.Frexp(checkNumber(thread, 1))
-	return push(thread, number(fraction), integer(exponent))
+	fraction, exponent := math.Frexp(lua.CheckNumber(thread, 1))
+	return lua.Push(thread, lua.Number(fraction), lua.Integer(exponent))
 }
 
 func extreme(direction float64) vm.LGFunction {
 	return func(thread *vm.LState) int {
-		best := checkNumber(thread, 1)
+		best := lua.CheckNumber(thread, 1)
 		for i := 2; i <= thread.GetTop(); i++ {
-			if x := checkNumber(thread, i); x*direction > best*direction {
+			if x := lua.CheckNumber(thread, i); x*direction > best*direction {
 				best = x
 			}
 		}
-		return push(thread, number(best))
+		return lua.Push(thread, lua.Number(best))
 	}
 }
 
@@ -77,7 +78,7 @@ func (g *random) forgetSeed() {
 }
 
 func (g *random) seed(thread *vm.LState) int {
-	*g = random{state: uint64(uint32(checkInt(thread, 1)))<<16 | 0x330e, seeded: true}
+	*g = random{state: uint64(uint32(lua.CheckInt(thread, 1)))<<16 | 0x330e, seeded: true}
 	return 0
 }
 
@@ -87,16 +88,16 @@ func (g *random) draw(thread *vm.LState) int {
 	low, count := 1, thread.GetTop()
 	switch count {
 	case 0:
-		return push(thread, vm.LNumber(fraction))
+		return lua.Push(thread, vm.LNumber(fraction))
 	case 1:
 	case 2:
-		low = checkInt(thread, 1)
+		low = lua.CheckInt(thread, 1)
 	default:
-		panic(complaint("wrong number of arguments"))
+		panic(lua.Error("wrong number of arguments"))
 	}
-	high := checkInt(thread, count)
+	high := lua.CheckInt(thread, count)
 	if high < low {
-		panic(badArgument{count, "interval is empty"})
+		panic(lua.ArgError(count, "interval is empty"))
 	}
-	return push(thread, number(math.Floor(fraction*float64(high-low+1))+float64(low)))
+	return lua.Push(thread, lua.Number(math.Floor(fraction*float64(high-low+1))+float64(low)))
 }

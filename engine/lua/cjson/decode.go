@@ -1,4 +1,4 @@
-package lua
+package cjson
 
 import (
 	"regexp"
@@ -9,14 +9,15 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// A jsonDecoder takes what cjson takes, which is more than JSON: any bytes in strings, and any number
+// A decoder takes what cjson takes, which is more than JSON: any bytes in strings, and any number
 // that C can read.
-type jsonDecoder struct {
-	*jsonCodec
+type decoder struct {
+	*Codec
 	text string
 	next int
 }
@@ -24,34 +25,35 @@ type jsonDecoder struct {
 // punctuation has cjson's names for tokens. A zero byte ends the text.
 var punctuation = [256]string{'{': "T_OBJ_BEGIN", '}': "T_OBJ_END", '[': "T_ARR_BEGIN", ']': "T_ARR_END", ':': "T_COLON", ',': "T_COMMA", 0: "T_END"}
 
-func (c *jsonCodec) decode(thread *vm.LState) int {
+func (c *Codec) decode(thread *vm.LState) int {
 	requireOneArgument(thread)
-	d := jsonDecoder{jsonCodec: c, text: checkString(thread, 1)}
+	d := decoder{Codec: c, text: lua.CheckString(thread, 1)}
 	if len(d.text) >= 2 && (d.text[0] == 0 || d.text[1] == 0) {
-		panic(complaint("JSON parser does not support UTF-16 or UTF-32"))
+		panic(lua.Error("JSON parser does not support UTF-16 or UTF-32"))
 	}
 	value := d.parse(0)
 	if d.upcoming() != 0 {
 		panic(d.unexpected("the end", d.next))
 	}
-	return push(thread, value)
+	return lua.Push(thread, value)
 }
 
 // unexpected names the token that starts somewhere, or what is wrong with it.
-func (d *jsonDecoder) unexpected(wanted string, start int) complaint {
+func (d *decoder) unexpected(wanted string, start int) lua.Error {
 	d.next = start
 	found := punctuation[d.peek(start)]
 	if found == "" {
 		var value vm.LValue
-		if value, found = d.scanScalar(); value == nil {
+		value, found = d.scanScalar()
+		if value == nil {
 			start = d.next
 		}
 	}
-	return complain("Expected %s but found %s at character %d", wanted, found, start+1)
+	return lua.Errorf("Expected %s but found %s at character %d", wanted, found, start+1)
 }
 
-func (d *jsonDecoder) parse(depth int) vm.LValue {
-	d.runtime.spend(elementWork)
+func (d *decoder) parse(depth int) vm.LValue {
+	d.limits.Spend(lua.ElementWork)
 	first := d.upcoming()
 	if first != '{' && first != '[' {
 		start := d.next
@@ -62,8 +64,9 @@ func (d *jsonDecoder) parse(depth int) vm.LValue {
 		return value
 	}
 	d.next++
-	if depth++; depth > min(d.settings.decodeDepth, deepestJSON) {
-		panic(complain("Found too many nested data structures (%d) at character %d", depth, d.next))
+	depth++
+	if depth > min(d.settings.decodeDepth, deepestJSON) {
+		panic(lua.Errorf("Found too many nested data structures (%d) at character %d", depth, d.next))
 	}
 	if first == '{' {
 		return d.parseObject(depth)
@@ -71,19 +74,19 @@ func (d *jsonDecoder) parse(depth int) vm.LValue {
 	return d.parseArray(depth)
 }
 
-func (d *jsonDecoder) parseArray(depth int) vm.LValue {
-	table := d.runtime.scratch.list(4)
+func (d *decoder) parseArray(depth int) vm.LValue {
+	table := d.scratch.List(4)
 	if d.settings.markArrays == on {
 		table.Metatable = d.arrayMark
 	}
 	for i, more := 1, !d.skips(']'); more; i, more = i+1, d.continues(']', "comma or array end") {
-		d.runtime.setElement(table, i, d.parse(depth))
+		d.tables.SetElement(table, i, d.parse(depth))
 	}
 	return table
 }
 
-func (d *jsonDecoder) parseObject(depth int) vm.LValue {
-	table := d.runtime.scratch.object()
+func (d *decoder) parseObject(depth int) vm.LValue {
+	table := d.scratch.Object()
 	for more := !d.skips('}'); more; more = d.continues('}', "comma or object end") {
 		key := d.parseKey()
 		if !d.skips(':') {
@@ -94,7 +97,7 @@ func (d *jsonDecoder) parseObject(depth int) vm.LValue {
 	return table
 }
 
-func (d *jsonDecoder) parseKey() string {
+func (d *decoder) parseKey() string {
 	first := d.upcoming()
 	start := d.next
 	if first == '"' {
@@ -106,7 +109,7 @@ func (d *jsonDecoder) parseKey() string {
 }
 
 // continues passes over the comma or the closer that must follow an element.
-func (d *jsonDecoder) continues(closer byte, wanted string) bool {
+func (d *decoder) continues(closer byte, wanted string) bool {
 	c := d.upcoming()
 	if c != ',' && c != closer {
 		panic(d.unexpected(wanted, d.next))
@@ -115,7 +118,7 @@ func (d *jsonDecoder) continues(closer byte, wanted string) bool {
 	return c == ','
 }
 
-func (d *jsonDecoder) skips(mark byte) bool {
+func (d *decoder) skips(mark byte) bool {
 	if d.upcoming() != mark {
 		return false
 	}
@@ -124,7 +127,7 @@ func (d *jsonDecoder) skips(mark byte) bool {
 }
 
 // upcoming passes over white space, and returns the first byte of the next token.
-func (d *jsonDecoder) upcoming() byte {
+func (d *decoder) upcoming() byte {
 	for ; d.next < len(d.text); d.next++ {
 		if c := d.text[d.next]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
 			return c
@@ -133,7 +136,7 @@ func (d *jsonDecoder) upcoming() byte {
 	return 0
 }
 
-func (d *jsonDecoder) peek(at int) byte {
+func (d *decoder) peek(at int) byte {
 	if at < len(d.text) {
 		return d.text[at]
 	}
@@ -141,7 +144,7 @@ func (d *jsonDecoder) peek(at int) byte {
 }
 
 // scanScalar returns a value and cjson's name for its token. Otherwise it stops at the fault, and names that.
-func (d *jsonDecoder) scanScalar() (value vm.LValue, kind string) {
+func (d *decoder) scanScalar() (value vm.LValue, kind string) {
 	switch rest := d.text[d.next:]; {
 	case rest == "":
 		return nil, punctuation[0]
@@ -150,7 +153,7 @@ func (d *jsonDecoder) scanScalar() (value vm.LValue, kind string) {
 		if problem != "" {
 			return nil, problem
 		}
-		return d.runtime.scratch.text(text), "T_STRING"
+		return d.scratch.Text(text), "T_STRING"
 	case strings.HasPrefix(rest, "true"):
 		d.next += len("true")
 		return vm.LTrue, "T_BOOLEAN"
@@ -170,7 +173,7 @@ var (
 	notJSONValid = regexp.MustCompile(`^(?i)(\+|-?(0[x\d]|inf|nan))`)
 )
 
-func (d *jsonDecoder) scanNumber(rest string) (value vm.LValue, kind string) {
+func (d *decoder) scanNumber(rest string) (value vm.LValue, kind string) {
 	startsWell := rest[0] == '-' || '0' <= rest[0] && rest[0] <= '9'
 	if strict := d.settings.decodeInvalid == off; strict && !startsWell || !startsWell && !notJSONValid.MatchString(rest) {
 		return nil, "invalid token"
@@ -192,10 +195,10 @@ func (d *jsonDecoder) scanNumber(rest string) (value vm.LValue, kind string) {
 		return nil, "invalid number"
 	}
 	d.next += len(literal)
-	return d.runtime.scratch.number(n), "T_NUMBER"
+	return d.scratch.Number(n), "T_NUMBER"
 }
 
-func (d *jsonDecoder) scanString() (text, problem string) {
+func (d *decoder) scanString() (text, problem string) {
 	var unescaped []byte
 	for d.next++; problem == ""; {
 		rest, size := d.text[d.next:], 0
@@ -207,20 +210,20 @@ func (d *jsonDecoder) scanString() (text, problem string) {
 		case c == 0:
 			problem = "unexpected end of string"
 		case c == '\\':
-			unescaped, problem = d.appendUnescaped(d.runtime.appendText(unescaped, rest[:size]))
+			unescaped, problem = d.appendUnescaped(d.limits.AppendText(unescaped, rest[:size]))
 		case unescaped == nil:
 			d.next++
-			d.runtime.spend(size)
+			d.limits.Spend(size)
 			return rest[:size], ""
 		default:
 			d.next++
-			return unsafex.String(d.runtime.appendText(unescaped, rest[:size])), ""
+			return unsafex.String(d.limits.AppendText(unescaped, rest[:size])), ""
 		}
 	}
 	return "", problem
 }
 
-func (d *jsonDecoder) appendUnescaped(text []byte) (extended []byte, problem string) {
+func (d *decoder) appendUnescaped(text []byte) (extended []byte, problem string) {
 	letter := d.peek(d.next + 1)
 	if i := strings.IndexByte(escapeLetters, letter); i >= 0 {
 		d.next += 2
@@ -240,7 +243,8 @@ func (d *jsonDecoder) appendUnescaped(text []byte) (extended []byte, problem str
 	}
 	code, used := unit(d.next), size
 	if utf16.IsSurrogate(code) {
-		if code, used = utf16.DecodeRune(code, unit(d.next+size)), 2*size; code == utf8.RuneError {
+		code, used = utf16.DecodeRune(code, unit(d.next+size)), 2*size
+		if code == utf8.RuneError {
 			code = -1
 		}
 	}

@@ -1,4 +1,4 @@
-package lua
+package stdlib
 
 import (
 	"fmt"
@@ -6,10 +6,12 @@ import (
 	"math/bits"
 
 	vm "github.com/yuin/gopher-lua"
+
+	"github.com/tiercel-cache/tiercel/engine/lua"
 )
 
-func bitLibrary() library {
-	functions := library{"tohex": toHex}
+func bitLibrary() lua.Functions {
+	functions := lua.Functions{"tohex": toHex}
 	for name, compute := range map[string]func(uint32) uint32{
 		"tobit": func(x uint32) uint32 { return x },
 		"bnot":  func(x uint32) uint32 { return ^x },
@@ -46,10 +48,10 @@ func bitLibrary() library {
 
 // checkBits rounds and wraps at once: the sum has the wanted bits at the low end of its mantissa.
 func checkBits(thread *vm.LState, index int) uint32 {
-	return uint32(math.Float64bits(checkNumber(thread, index) + (1<<52 + 1<<51)))
+	return uint32(math.Float64bits(lua.CheckNumber(thread, index) + (1<<52 + 1<<51)))
 }
 
-func pushBits(thread *vm.LState, x uint32) int { return push(thread, integer(int(int32(x)))) }
+func pushBits(thread *vm.LState, x uint32) int { return lua.Push(thread, lua.Integer(int(int32(x)))) }
 
 func toHex(thread *vm.LState) int {
 	x, digits, format := checkBits(thread, 1), int64(8), "%08x"
@@ -59,5 +61,5 @@ func toHex(thread *vm.LState) int {
 	if digits < 0 {
 		digits, format = -digits, "%08X"
 	}
-	return push(thread, vm.LString(fmt.Sprintf(format, x)[8-min(digits, 8):]))
+	return lua.Push(thread, vm.LString(fmt.Sprintf(format, x)[8-min(digits, 8):]))
 }

@@ -1,10 +1,11 @@
-package lua
+package stdlib
 
 import (
 	"strings"
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/engine/lua/pattern"
 )
 
@@ -15,8 +16,8 @@ type search struct {
 	start, end int // of the last match
 }
 
-func (r *Runtime) prepare(s *search, text, expression string) {
-	s.text, s.Poll = text, r.pollInPattern
+func (l *stringLib) prepare(s *search, text, expression string) {
+	s.text, s.Poll = text, l.poll
 	s.Reset(text, expression)
 }
 
@@ -32,7 +33,7 @@ func (s *search) capture(i int) vm.LValue {
 	}
 	text, position := s.Capture(i)
 	if position > 0 {
-		return integer(position)
+		return lua.Integer(position)
 	}
 	return vm.LString(text)
 }
@@ -46,45 +47,45 @@ func (s *search) pushCaptures(thread *vm.LState, atLeast int) int {
 }
 
 func searchArguments(thread *vm.LState) (text, expression string, from int) {
-	text, expression = checkString(thread, 1), checkString(thread, 2)
-	return text, expression, min(max(fromStart(optInt(thread, 3, 1), text)-1, 0), len(text))
+	text, expression = lua.CheckString(thread, 1), lua.CheckString(thread, 2)
+	return text, expression, min(max(fromStart(lua.OptInt(thread, 3, 1), text)-1, 0), len(text))
 }
 
-func (r *Runtime) searchOnce(s *search, text, expression string, from int) bool {
+func (l *stringLib) searchOnce(s *search, text, expression string, from int) bool {
 	expression, anchored := strings.CutPrefix(expression, "^")
-	r.prepare(s, text, expression)
+	l.prepare(s, text, expression)
 	return s.next(from, anchored)
 }
 
-func (r *Runtime) find(thread *vm.LState) int {
+func (l *stringLib) find(thread *vm.LState) int {
 	text, expression, from := searchArguments(thread)
 	if vm.LVAsBool(thread.Get(4)) || pattern.IsPlain(expression) {
-		r.spend((len(text) - from) / 16)
+		l.limits.Spend((len(text) - from) / 16)
 		offset := strings.Index(text[from:], expression)
 		if offset < 0 {
-			return push(thread, vm.LNil)
+			return lua.Push(thread, vm.LNil)
 		}
-		return push(thread, integer(from+offset+1), integer(from+offset+len(expression)))
+		return lua.Push(thread, lua.Integer(from+offset+1), lua.Integer(from+offset+len(expression)))
 	}
 	var s search
-	if !r.searchOnce(&s, text, expression, from) {
-		return push(thread, vm.LNil)
+	if !l.searchOnce(&s, text, expression, from) {
+		return lua.Push(thread, vm.LNil)
 	}
-	return push(thread, integer(s.start+1), integer(s.end)) + s.pushCaptures(thread, 0)
+	return lua.Push(thread, lua.Integer(s.start+1), lua.Integer(s.end)) + s.pushCaptures(thread, 0)
 }
 
-func (r *Runtime) match(thread *vm.LState) int {
+func (l *stringLib) match(thread *vm.LState) int {
 	var s search
-	if text, expression, from := searchArguments(thread); !r.searchOnce(&s, text, expression, from) {
-		return push(thread, vm.LNil)
+	if text, expression, from := searchArguments(thread); !l.searchOnce(&s, text, expression, from) {
+		return lua.Push(thread, vm.LNil)
 	}
 	return s.pushCaptures(thread, 1)
 }
 
-func (r *Runtime) matches(thread *vm.LState) int {
+func (l *stringLib) matches(thread *vm.LState) int {
 	s, from := new(search), 0
-	r.prepare(s, checkString(thread, 1), checkString(thread, 2))
-	return push(thread, newFunction(func(thread *vm.LState) int {
+	l.prepare(s, lua.CheckString(thread, 1), lua.CheckString(thread, 2))
+	return lua.Push(thread, lua.NewFunction(func(thread *vm.LState) int {
 		if !s.next(from, false) {
 			return 0
 		}
@@ -93,40 +94,42 @@ func (r *Runtime) matches(thread *vm.LState) int {
 	}))
 }
 
-func (r *Runtime) substitute(thread *vm.LState) int {
-	text := checkString(thread, 1)
-	expression, anchored := strings.CutPrefix(checkString(thread, 2), "^")
-	replacement, limit := thread.Get(3), optInt(thread, 4, len(text)+1)
-	template, isTemplate := toString(replacement)
+func (l *stringLib) substitute(thread *vm.LState) int {
+	text := lua.CheckString(thread, 1)
+	expression, anchored := strings.CutPrefix(lua.CheckString(thread, 2), "^")
+	replacement, limit := thread.Get(3), lua.OptInt(thread, 4, len(text)+1)
+	template, isTemplate := lua.ToString(replacement)
 	if kind := replacement.Type(); !isTemplate && kind != vm.LTFunction && kind != vm.LTTable {
-		panic(badArgument{3, "string/function/table expected"})
+		panic(lua.ArgError(3, "string/function/table expected"))
 	}
 	if anchored {
 		limit = min(limit, 1)
 	}
 	var s search
-	r.prepare(&s, text, expression)
+	l.prepare(&s, text, expression)
 	var result []byte
 	copied, count := 0, 0
 	for from := 0; count < limit && s.next(from, anchored); from = max(s.end, s.start+1) {
-		if result = r.appendText(result, text[copied:s.start]); isTemplate {
-			result = r.appendExpansion(result, &s, template)
+		result = l.limits.AppendText(result, text[copied:s.start])
+		if isTemplate {
+			result = l.appendExpansion(result, &s, template)
 		} else {
-			result = r.appendText(result, s.lookUp(thread, replacement))
+			result = l.limits.AppendText(result, s.lookUp(thread, replacement))
 		}
 		copied = s.end
 		count++
 	}
 	if count == 0 {
-		return push(thread, vm.LString(text), integer(0))
+		return lua.Push(thread, vm.LString(text), lua.Integer(0))
 	}
-	return push(thread, r.scratch.built(r.appendText(result, text[copied:])), integer(count))
+	return lua.Push(thread, l.scratch.Built(l.limits.AppendText(result, text[copied:])), lua.Integer(count))
 }
 
-func (r *Runtime) appendExpansion(result []byte, s *search, template string) []byte {
+func (l *stringLib) appendExpansion(result []byte, s *search, template string) []byte {
 	for {
 		literal, rest, escaped := strings.Cut(template, "%")
-		if result = r.appendText(result, literal); !escaped {
+		result = l.limits.AppendText(result, literal)
+		if !escaped {
 			return result
 		}
 		if rest == "" {
@@ -136,9 +139,9 @@ func (r *Runtime) appendExpansion(result []byte, s *search, template string) []b
 		if rest[0] == '0' {
 			piece = s.text[s.start:s.end]
 		} else if '1' <= rest[0] && rest[0] <= '9' {
-			piece, _ = toString(s.capture(int(rest[0] - '1')))
+			piece, _ = lua.ToString(s.capture(int(rest[0] - '1')))
 		}
-		result, template = r.appendText(result, piece), rest[1:]
+		result, template = l.limits.AppendText(result, piece), rest[1:]
 	}
 }
 
@@ -156,9 +159,9 @@ func (s *search) lookUp(thread *vm.LState, replacement vm.LValue) string {
 	if vm.LVIsFalse(value) {
 		return s.text[s.start:s.end]
 	}
-	text, ok := toString(value)
+	text, ok := lua.ToString(value)
 	if !ok {
-		panic(complain("invalid replacement value (a %s)", value.Type()))
+		panic(lua.Errorf("invalid replacement value (a %s)", value.Type()))
 	}
 	return text
 }

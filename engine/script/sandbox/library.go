@@ -1,4 +1,4 @@
-package lua
+package sandbox
 
 import (
 	"fmt"
@@ -8,11 +8,9 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 
-	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
+	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
-
-const errLoadTimeout resp.Error = "ERR FUNCTION LOAD timeout"
 
 // Flags are what a script or function declares about itself.
 type Flags uint8
@@ -55,82 +53,61 @@ type registry struct {
 
 // LoadLibrary runs a library's source and returns its functions. A timeout of 0 is none, and is
 // for a library that has been accepted before.
-func (r *Runtime) LoadLibrary(source string, timeout time.Duration) ([]*Function, error) {
+func (in *Interpreter) LoadLibrary(source string, timeout time.Duration) ([]*Function, error) {
 	// While it loads, a library sees hardly any globals, but its functions are compiled with those that
 	// they will see built in. So a trial run without them decides whether it loads.
-	if _, err := r.register(r.load, withoutShebang(source), timeout); err != nil {
+	if _, err := in.register(in.load, withoutShebang(source), timeout); err != nil {
 		return nil, err
 	}
-	functions, err := r.register(r.functions, withoutShebang(source), 0)
-	keeps := r.canKeepValues(functions)
+	functions, err := in.register(in.functions, withoutShebang(source), 0)
+	var callbacks []vm.LValue
+	for _, f := range functions {
+		callbacks = append(callbacks, f.function)
+	}
+	keeps := in.lua.CanKeepValues(callbacks)
 	for _, f := range functions {
 		f.keepsValues = keeps
 	}
 	return functions, err
 }
 
-// canKeepValues reports whether a library may carry something from one call to the next. The globals
-// are read-only, so that takes a captured variable which it assigns to, or which holds a table.
-func (r *Runtime) canKeepValues(functions []*Function) bool {
-	var pending []vm.LValue
-	for _, f := range functions {
-		pending = append(pending, f.function)
-	}
-	seen := map[*vm.Upvalue]bool{r.links.InterruptCounter: true}
-	for i := 0; i < len(pending); i++ {
-		switch value := pending[i].(type) {
-		case *vm.LNilType, vm.LBool, vm.LNumber, vm.LString:
-		case *vm.LFunction:
-			if value.IsG || codegen.AssignsUpvalue(value.Proto) {
-				return true
-			}
-			for _, captured := range value.Upvalues {
-				if !seen[captured] {
-					seen[captured], pending = true, append(pending, captured.Value())
-				}
-			}
-		default:
-			return true
-		}
-	}
-	return false
-}
-
-func (r *Runtime) register(env *environment, source string, timeout time.Duration) ([]*Function, error) {
-	registered, api := &registry{names: map[string]bool{}}, env.api()
-	r.registered = registered
+func (in *Interpreter) register(env *lua.Environment, source string, timeout time.Duration) ([]*Function, error) {
+	registered, api := &registry{names: map[string]bool{}}, apiOf(env)
+	in.registered = registered
 	defer func() {
-		r.registered = nil
-		env.setAPI(api)
+		in.registered = nil
+		setAPI(env, api)
 	}()
-	compile := r.compile
+	compile := in.lua.Compile
 	if timeout == 0 {
-		compile = r.compileSaved
+		compile = in.lua.CompileSaved
 	}
 	var mistake error
-	failed := r.run(env, func(thread *vm.LState) {
+	failed := in.run(env, func(thread *vm.LState) {
 		var chunk *vm.LFunction
-		if chunk, mistake = compile(source, "user_function", env.constant); mistake != nil {
+		chunk, mistake = compile(source, "user_function")
+		if mistake != nil {
 			return
 		}
-		if env.setAPI(r.load.api()); timeout > 0 {
-			r.limits.deadline = time.Now().Add(timeout)
+		setAPI(env, apiOf(in.load))
+		if timeout > 0 {
+			in.lua.Limits.Deadline = time.Now().Add(timeout)
 		}
-		apply(thread, chunk)
+		lua.Apply(thread, chunk)
 	})
 	switch {
 	case mistake != nil:
 		return nil, resp.Errorf("ERR Error compiling function: %s", mistake)
 	case failed != nil:
-		return nil, resp.Errorf("ERR Error registering functions: %s", failed.reply())
+		return nil, resp.Errorf("ERR Error registering functions: %s", failureReply(failed))
 	case len(registered.functions) == 0:
 		return nil, resp.Error("ERR No functions registered")
 	}
 	return registered.functions, nil
 }
 
-func (r *Runtime) loadingAPI() *vm.LTable {
-	return r.withConstants(tableOf(library{"register_function": r.registerFunction, "log": r.log}))
+func (in *Interpreter) loadingAPI() *vm.LTable {
+	return in.withConstants(lua.TableOf(lua.Functions{"register_function": in.registerFunction, "log": in.log}))
 }
 
 // CheckName refuses what cannot name a library or a function.
@@ -142,59 +119,64 @@ func CheckName(name string) error {
 	return nil
 }
 
-func misregistered(format string) thrown {
+func misregistered(format string) lua.Thrown {
 	return refusal(fmt.Sprintf(format, "server.register_function"))
 }
 
-func (r *Runtime) registerFunction(thread *vm.LState) int {
-	if r.registered == nil {
+func (in *Interpreter) registerFunction(thread *vm.LState) int {
+	if in.registered == nil {
 		panic(misregistered("%s can only be called on FUNCTION LOAD command"))
 	}
-	f := &Function{Routine: Routine{env: r.functions}}
+	f := &Function{Routine: Routine{env: in.functions}}
 	var ok bool
 	switch thread.GetTop() {
 	case 1:
-		r.readNamedArguments(f, thread.Get(1))
+		in.readNamedArguments(f, thread.Get(1))
 	case 2:
-		if f.Name, ok = toString(thread.Get(1)); !ok {
+		f.Name, ok = lua.ToString(thread.Get(1))
+		if !ok {
 			panic(misregistered("first argument to %s must be a string"))
 		}
-		if f.function, ok = thread.Get(2).(*vm.LFunction); !ok {
+		f.function, ok = thread.Get(2).(*vm.LFunction)
+		if !ok {
 			panic(misregistered("second argument to %s must be a function"))
 		}
 	default:
 		panic(misregistered("wrong number of arguments to %s"))
 	}
 	if err := CheckName(f.Name); err != nil {
-		panic(thrown{errorTable(err.Error())})
+		panic(lua.Thrown{Value: lua.ErrorTable(err.Error())})
 	}
 	name := strings.ToLower(f.Name)
-	if r.registered.names[name] {
+	if in.registered.names[name] {
 		panic(refusal("Function already exists in the library"))
 	}
-	r.registered.names[name], r.registered.functions = true, append(r.registered.functions, f)
+	in.registered.names[name], in.registered.functions = true, append(in.registered.functions, f)
 	return 0
 }
 
-func (r *Runtime) readNamedArguments(f *Function, argument vm.LValue) {
+func (in *Interpreter) readNamedArguments(f *Function, argument vm.LValue) {
 	table, ok := argument.(*vm.LTable)
 	if !ok {
 		panic(misregistered("calling %s with a single argument is only applicable to Lua table (representing named arguments)."))
 	}
 	named := false
-	for key, value := range r.entries(table) {
-		text, isText := toString(value)
-		switch strings.ToLower(describe(key)) {
+	for key, value := range in.lua.Tables.Entries(table) {
+		text, isText := lua.ToString(value)
+		switch strings.ToLower(lua.Describe(key)) {
 		case "function_name":
-			if f.Name, named = text, true; !isText {
+			f.Name, named = text, true
+			if !isText {
 				panic(misregistered("function_name argument given to %s must be a string"))
 			}
 		case "description":
-			if f.Description = &text; !isText {
+			f.Description = &text
+			if !isText {
 				panic(misregistered("description argument given to %s must be a string"))
 			}
 		case "callback":
-			if f.function, ok = value.(*vm.LFunction); !ok {
+			f.function, ok = value.(*vm.LFunction)
+			if !ok {
 				panic(misregistered("callback argument given to %s must be a function"))
 			}
 		case "flags":
@@ -216,8 +198,8 @@ func readFlags(value vm.LValue) (flags Flags) {
 	if !ok {
 		panic(misregistered("flags argument to %s must be a table representing function flags"))
 	}
-	for i := 1; element(table, i) != vm.LNil; i++ {
-		flag, known := ParseFlag(strings.ToLower(describe(element(table, i))))
+	for i := 1; lua.Element(table, i) != vm.LNil; i++ {
+		flag, known := ParseFlag(strings.ToLower(lua.Describe(lua.Element(table, i))))
 		if !known {
 			panic(refusal("unknown flag given"))
 		}
