@@ -55,6 +55,10 @@ type Result struct {
 	// Refused marks a command that did not run, and PassedOn a script whose error is that of
 	// one of its commands, so that each is counted as Redis does.
 	Refused, PassedOn bool
+	// Interrupted says that a blocked request's reply is its Abort, and not an answer that came first.
+	Interrupted bool
+	// Waited, which the proxy sets, says that Took includes a wait for MySQL or an upstream.
+	Waited bool
 }
 
 // IsAnswered reports whether the call has its reply without running.
