@@ -10,7 +10,7 @@ import (
 )
 
 // RowCache is how rows get into a store and out again. A fill takes a lease before it queries,
-// anything that drops the key voids the lease, and only a live lease stores.
+// anything that drops the key revokes the lease, and only a live lease stores.
 type RowCache interface {
 	// Lease returns a lease for each key. While a key's lease is live, every caller gets the same
 	// token, so a reader may share a running query exactly when its token is that query's.
@@ -20,7 +20,7 @@ type RowCache interface {
 	Fill(ctx context.Context, fills []Fill) (stored []bool, err error)
 	// Release ends leases without storing anything.
 	Release(ctx context.Context, leases []Lease) error
-	// Drop removes the copies and null markers of keys, and voids their leases. It leaves a value
+	// Drop removes the copies and negative entries of keys, and revokes their leases. It leaves a value
 	// that is not a copy made for the key's policy.
 	Drop(ctx context.Context, keys []Key) error
 	// DropPolicy does so for all of a policy's keys at once, in constant time.
@@ -31,8 +31,8 @@ type RowCache interface {
 	Publish(ctx context.Context, channel string, messages []string) error
 	// Peek returns what is stored for each key, without counting as a use.
 	Peek(ctx context.Context, keys []Key) ([]Entry, error)
-	// Walk passes visit, a batch at a time, every key that has a copy or a null marker throughout
-	// the walk, or a lease at its start. The batch is valid only during the call, which may use the store.
+	// Walk passes visit, a batch at a time, every key that has a copy or a negative entry
+	// throughout the walk, or a lease at its start. The batch is valid only during the call, which may use the store.
 	Walk(ctx context.Context, visit func([]Key) error) error
 	// WalkForeign passes visit the wanted keys of a database that hold a value which is no policy's copy.
 	// Neither function may keep the key or use the store.
@@ -52,15 +52,15 @@ type Key struct {
 	Group uint64
 	// Margin makes Lease pass over a copy that has no more than this left to live.
 	Margin time.Duration
-	// Overwrites lets Fill replace a foreign value, as Rules.Overwrites says.
+	// Overwrites lets Fill replace a foreign value, as PolicyHooks.Overwrites says.
 	Overwrites bool
 }
 
 // Entry is what a store holds for a key.
 type Entry struct {
-	// Held is false if there is neither a value nor a null marker.
+	// Held is false if there is neither a value nor a negative entry.
 	Held bool
-	// Value has the time that is left as its TTL. It is Absent for a null marker, and for other
+	// Value has the time that is left as its TTL. It is Nil for a negative entry, and for other
 	// types than strings and hashes.
 	Value       Value
 	Null        bool
@@ -72,9 +72,9 @@ type Entry struct {
 // Lease is the right to store a key's value.
 type Lease struct {
 	Key Key
-	// Token is 0 when the store already has the key or its null marker, and no lease was taken.
+	// Token is 0 when the store already has the key or its negative entry, and no lease was taken.
 	Token uint64
-	// Void marks a token that only lets readers share a query: nothing voids it, so nothing is stored under it.
+	// Void marks a token that only lets readers share a query: nothing revokes it, so nothing is stored under it.
 	Void bool
 	// RemoteLoad is set while another process holds the lease, and finishes with ErrRetry when that may have ended.
 	RemoteLoad *Load
@@ -88,11 +88,11 @@ type Fill struct {
 	Displaced bool
 }
 
-// Value is what the origin holds for a key.
+// Value is what the database holds for a key.
 type Value struct {
 	Type   Type
 	Text   []byte
-	Fields [][]byte // names and values in turn; none reads as Absent
+	Fields [][]byte // names and values in turn; none reads as Nil
 	TTL    time.Duration
 }
 

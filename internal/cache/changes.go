@@ -9,10 +9,10 @@ type Changes interface {
 	// Watch returns a test of whether a key's row may have changed since the call.
 	Watch(key []byte) (changed func() bool)
 	// Outdated reports whether a read's row has changed since the read arrived, or could do so unseen.
-	Outdated(need *KeyDependency) bool
+	Outdated(dep *KeyDependency) bool
 	// Track has Trackers.Invalidate called once, when the row changes or somewhat sooner. If it
 	// reports false, the client must not keep the reply.
-	Track(need *KeyDependency, client int64) bool
+	Track(dep *KeyDependency, client int64) bool
 }
 
 // Trackers is a store's clients that use CLIENT TRACKING. It is called with nothing locked.
@@ -36,10 +36,10 @@ func PrefixesOverlap(a, b string) bool {
 // WatchedRows holds the rows behind one client's watched keys.
 type WatchedRows []func() bool
 
-// Add takes the needs of a WATCH.
-func (w *WatchedRows) Add(needs []KeyDependency) {
-	for i := range needs {
-		*w = append(*w, needs[i].Hooks.Changes.Watch(needs[i].Key))
+// Add takes the dependencies of a WATCH.
+func (w *WatchedRows) Add(deps []KeyDependency) {
+	for i := range deps {
+		*w = append(*w, deps[i].Hooks.Changes.Watch(deps[i].Key))
 	}
 }
 

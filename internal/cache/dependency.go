@@ -18,21 +18,21 @@ type KeyDependency struct {
 	Hooks  *PolicyHooks
 	// Load, once done, answers the call if the store has no copy that it may use.
 	Load *Load
-	// AsOf is the origin's note of the last change that was visible when the call arrived.
+	// AsOf is read-through's position of the last change that was visible when the call arrived.
 	AsOf uint64
 	// Client is the ID of a client that may be made to wait for another's write, or 0. The proxy sets it.
 	Client int64
 	Use    Use
 	// Loads says that the call cannot run without a copy or a finished Load.
 	Loads bool
-	// BypassCache forbids using a stored copy, unless it is provisional, because it cannot be proved fresh.
+	// BypassCache forbids using a stored copy, unless its TTL is capped, because it cannot be proved fresh.
 	BypassCache bool
-	// StaleIfError allows any copy after all if the load fails. The proxy then sets TakeStale.
+	// StaleIfError allows any copy after all if the load fails. The proxy then sets ServeStale.
 	StaleIfError, ServeStale bool
 	// ExceedsColumnWidth marks a key that is the application's unless its column has been widened, which is not
-	// known now. Any value under it meets the need, and without one the load fails.
+	// known now. Any value under it meets the dependency, and without one the load fails.
 	ExceedsColumnWidth bool
-	// Amends marks a write that builds on the key's value, and fails with Rules.Unfilled if there is none.
+	// Amends marks a write that builds on the key's value, and fails with PolicyHooks.Unfilled if there is none.
 	Amends bool
 	// Renews marks a write that sets only the key's lifetime. It may not lengthen that, or an old value could stay for ever.
 	Renews bool
@@ -42,8 +42,8 @@ type KeyDependency struct {
 	Displaced bool
 }
 
-// A KeyResolver returns what a read of a key needs, or why it cannot be allowed. For a key that no policy
-// covers the Need has no Rules. It runs under the store's lock.
+// A KeyResolver returns the dependency of a read of a key, or why it cannot be allowed. For a key that
+// no policy covers, that has no Hooks. It runs under the store's lock.
 type KeyResolver func(key []byte) (KeyDependency, error)
 
 // Use is what a call does with a key.
@@ -58,9 +58,9 @@ const (
 
 // PolicyHooks is what a store must know of a policy as it runs a call. It calls the functions under its lock.
 type PolicyHooks struct {
-	// StaleWindow is how long a copy is kept past its lifetime. In that time it counts as missing, unless Aging is set.
+	// StaleWindow is how long a copy is kept past its lifetime. In that time it counts as missing, unless OnStaleRead is set.
 	StaleWindow time.Duration
-	// OnStaleRead is told of a read of a copy that is in its grace and not being loaded.
+	// OnStaleRead is told of a read of a copy that is in its stale window and not being loaded.
 	OnStaleRead func(key []byte)
 	// Written is set if the application writes the keys. It is told of each write, with the time
 	// that the key has left (0 for no limit) and whether the write changed that.
@@ -75,20 +75,20 @@ type PolicyHooks struct {
 	Misses atomic.Int64
 	// Changes serves WATCH and CLIENT TRACKING.
 	Changes Changes
-	// Owner is for the origin's own use.
+	// Owner is for read-through's own use.
 	Owner any
 }
 
 // Hides reports whether a foreign value, which is one that no fill wrote, must be kept out of sight and unchanged.
 func (r *PolicyHooks) Hides() bool { return r.Written == nil && !r.Overwrites }
 
-// RemoteHooks stands in for Rules.Written in a store that cannot ask in the middle of a write.
+// RemoteHooks stands in for PolicyHooks.Written in a store that cannot ask in the middle of a write.
 type RemoteHooks struct {
 	// Group returns a key's group, or 0.
 	Group func(key []byte) uint64
 	// Limit bounds the life of a value that the application writes; 0 for none.
 	Limit time.Duration
-	// Foresee gives the terms of a write that is about to be sent: the share that jitter leaves of a life
+	// Foresee gives the options of a write that is about to be sent: the share that jitter leaves of a life
 	// that it starts, and whether it must live at most max_lag.
 	Foresee func(key []byte) (share float64, provisional bool)
 	// Wrote is told once it has run.
@@ -108,7 +108,7 @@ type Load struct {
 	// Value and Err may be read once Done reports true.
 	Value Value
 	Err   error
-	// InKey says that the value was stored under the key itself, and Grouped that its group's drop voids it there.
+	// InKey says that the value was stored under the key itself, and Grouped that its group's drop invalidates it there.
 	InKey, Grouped bool
 	// A Remote makes a finished Load of a copy that it has read. It notes how long L1 may keep that,
 	// and how far the client had got when it was read.

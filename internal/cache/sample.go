@@ -14,7 +14,8 @@ type KeySample struct {
 // Add counts a key.
 func (s *KeySample) Add(key []byte) {
 	const mostNames = 3
-	if s.Count++; len(s.names) < mostNames {
+	s.Count++
+	if len(s.names) < mostNames {
 		s.names = append(s.names, fmt.Sprintf("%.100q", key))
 	}
 }
