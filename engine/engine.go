@@ -37,7 +37,7 @@ type Options struct {
 // Engine is a store.Store that keeps everything in this process.
 type Engine struct {
 	clock    clock
-	versions cache.Versions
+	versions *cache.VersionTable
 	purging  atomic.Bool
 	paused   atomic.Bool // by CLIENT PAUSE
 	stop     chan struct{}
@@ -89,7 +89,7 @@ var _ store.Store = (*Engine)(nil)
 
 // New returns an empty engine. Close stops its background work and frees its memory.
 func New(options Options) *Engine {
-	e := &Engine{clock: newClock(options.Clock), stop: make(chan struct{}), arena: arena.New(), sessions: map[int64]*session{}}
+	e := &Engine{versions: cache.NewVersionTable(1 << 14), clock: newClock(options.Clock), stop: make(chan struct{}), arena: arena.New(), sessions: map[int64]*session{}}
 	e.limits = defaultLimits
 	e.handlers, e.snapshotting = &handlers, make(chan struct{}, 1)
 	for number := range e.dbs {
@@ -115,7 +115,7 @@ func (e *Engine) Serves(spec *command.Spec) bool { return handlers[spec.ID] != n
 
 // Capabilities implements store.Store.
 func (e *Engine) Capabilities() store.Capabilities {
-	return store.Capabilities{Versions: &e.versions, Settings: e.allSettings(), BusyState: &e.scripting.busyState, PauseExpiry: e.paused.Store}
+	return store.Capabilities{Versions: e.versions, Settings: e.allSettings(), BusyState: &e.scripting.busyState, PauseExpiry: e.paused.Store}
 }
 
 // lock takes the engine and reads the clock, in that order, so that time never steps back between clients.

@@ -106,5 +106,5 @@ func (db *database) stamp(key []byte) cache.Stamp {
 	if !e.Marked(hashtable.Stamped) {
 		e.Flip(hashtable.Stamped)
 	}
-	return db.engine.versions.Stamp(hashtable.Hash(key), until)
+	return db.engine.versions.Of(hashtable.Hash(key)).Until(until)
 }

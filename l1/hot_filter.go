@@ -40,7 +40,8 @@ func (f hotFilter) forget(e *entry) {
 }
 
 func (c *cell) publish(e *entry) {
-	if c.entry.Store(e); e.evicted.Load() { // forget came first
+	c.entry.Store(e)
+	if e.evicted.Load() { // forget came first
 		c.entry.CompareAndSwap(e, nil)
 	}
 }

@@ -3,13 +3,12 @@ package l1
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
-var anyStamp = new(cache.Versions).Stamp(1, math.MaxInt64)
+var unchanging = cache.NewVersionTable(2)
 
 func newTestCache(t *testing.T, maxBytes int64) *Cache {
 	t.Helper()
@@ -23,7 +22,7 @@ func newTestCache(t *testing.T, maxBytes int64) *Cache {
 
 func lookup(c *Cache, scope Scope, request []byte) *Lookup {
 	lookups := []Lookup{c.NewLookup(scope, request)}
-	c.Resolve(lookups)
+	c.Resolve(lookups, unchanging)
 	return &lookups[0]
 }
 
@@ -31,7 +30,7 @@ func lookup(c *Cache, scope Scope, request []byte) *Lookup {
 func keep(c *Cache, scope Scope, request, reply []byte) {
 	for {
 		if lookup := lookup(c, scope, request); lookup.Hot {
-			c.Store(lookup, reply, anyStamp)
+			c.Fill(lookup, reply, unchanging.Of(1))
 			c.replies.Wait()
 			return
 		}
@@ -79,5 +78,21 @@ func TestRepliesStayWithinTheLimitAlsoAsTheyGrow(t *testing.T) {
 		if reachable == 0 || reachable > limit || c.Bytes() > limit {
 			t.Fatalf("replies of %d bytes: %d reachable and %d counted, under a limit of %d", size, reachable, c.Bytes(), limit)
 		}
+	}
+}
+
+func TestFindChecksTheVersion(t *testing.T) {
+	c, versions := newTestCache(t, 1<<20), cache.NewVersionTable(16)
+	find := func(now int64) string {
+		l := c.NewLookup(Scope{}, []byte("k"))
+		return string(c.Find(&l, versions, now, true))
+	}
+	l := c.NewLookup(Scope{}, []byte("k"))
+	if kept := c.Fill(&l, []byte("v"), versions.Of(3).Until(10)); string(kept) != "v" || find(9) != "v" || find(10) != "" {
+		t.Fatalf("kept %q, and found %q before its end and %q at it", kept, find(9), find(10))
+	}
+	versions.Bump(3)
+	if find(0) != "" {
+		t.Error("a reply outlived its key's version")
 	}
 }

@@ -33,14 +33,11 @@ func (c *Conn) lookUpL1() {
 	if short := len(c.queue) - len(c.lookups); short > 0 {
 		c.lookups = append(c.lookups, make([]l1.Lookup, short)...)
 	}
-	c.server.l1.Resolve(c.pending)
+	c.server.l1.Resolve(c.pending, c.server.backend.Versions)
 	for i, at := range c.pendingAt {
 		if lookup, call := &c.pending[i], &c.queue[at]; lookup.Hot {
 			c.lookups[at], call.WantStamp = *lookup, true
-			// A first look at the version costs little here, where the cache misses overlap.
-			if cached, stamp := lookup.Found(); c.server.backend.Versions.Current(stamp, 0) {
-				call.Cached, call.CachedStamp = cached, stamp
-			}
+			call.Cached, call.CachedStamp = lookup.Found()
 		} else {
 			c.batchStats.l1Misses++
 		}
@@ -72,6 +69,6 @@ func (c *Conn) fillL1(call *store.Call, reply []byte) {
 		c.batchStats.l1Hits++
 	} else if call.Result.L1Miss {
 		c.batchStats.l1Misses++
-		c.server.l1.Store(&c.lookups[c.head], reply, call.Result.Stamp)
+		c.server.l1.Fill(&c.lookups[c.head], reply, call.Result.Stamp)
 	}
 }

@@ -126,7 +126,7 @@ func (s *session) useFetched(dep *cache.KeyDependency, f *fetched) bool {
 	}
 	dep.Load = &cache.Load{InKey: f.inKey && !dep.ServeStale, Grouped: f.group != 0, Era: s.removals + 1}
 	if !aging && !dep.ServeStale {
-		dep.Load.Stamp = f.stamp.Until(s.clock() + (f.Value.TTL - hooks.StaleWindow).Milliseconds())
+		dep.Load.Version = f.stamp.Until(s.clock() + (f.Value.TTL - hooks.StaleWindow).Milliseconds())
 	} else if !dep.ServeStale {
 		hooks.OnStaleRead(dep.Key)
 	}

@@ -17,22 +17,22 @@ func (s *session) sendWithDependencies(call *store.Call) {
 	if nc.cache != nil && isCacheable(call) {
 		if s.misses++; s.mayUseL1(call) {
 			if k := nc.keyOf(call, s.mode, &s.scratch); nc.admits(s.policyOf(call.Args[1]), &k) {
-				k.request = slices.Clone(k.request)
-				keep = &fill{near: nc, l1Key: k, sent: s.now}
+				k.Request = slices.Clone(k.Request)
+				keep = &fill{near: nc, Lookup: k, sent: s.now}
 			}
 		}
 	}
 	if s.canRunLocally(call) {
 		reply := s.store.copies.evaluate(call, s.mode.RESP3)
-		if stamp := call.Dependencies[0].Load.Stamp; keep != nil && !reply.IsError() && nc.ledger.Current(stamp, s.now) {
-			nc.cache.Keep(keep.hash, keep.scope, keep.request, reply, stamp)
+		if stamp := call.Dependencies[0].Load.Version; keep != nil && !reply.IsError() && nc.versions.Current(stamp, s.now) {
+			nc.cache.Fill(&keep.Lookup, reply, stamp)
 		}
 		s.add().reply = reply
 		return
 	}
 	checks := s.checksFor(spec, call.Dependencies)
 	if keep != nil && len(checks) == 1 && isCacheAside(&call.Dependencies[0]) {
-		if keep.stamp = nc.ledger.Stamp(nc.hash(call.Args[1])).And(checks[0].group.mark); s.topology == s.store.topology.Load() {
+		if keep.stamp = nc.versions.Of(nc.hash(call.Args[1])).And(checks[0].group.mark); s.topology == s.store.topology.Load() {
 			checks[0].l1Fill, keep.fields = keep, fieldLifeArguments(call)
 		}
 	}

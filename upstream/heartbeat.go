@@ -110,20 +110,20 @@ func (s *Store) noteSwaps(stats Reply, asked bool) {
 		return
 	}
 	if stats.Info("cmdstat_hello") == "" {
-		s.near.ledger.BumpAll()
+		s.near.versions.BumpAll()
 		return
 	}
 	calls, _, _ := strings.Cut(stats.Info("cmdstat_swapdb"), ",")
 	swaps := cmp.Or(calls, "none")
 	if last := s.near.swaps.Swap(&swaps); last != nil && *last != swaps {
-		s.near.ledger.BumpAll()
+		s.near.versions.BumpAll()
 		s.FlushTracking()
 	}
 }
 
 // onSilentChange empties L1 and refreshes the topology after a change that sent no invalidations.
 func (s *Store) onSilentChange(cn *client.Conn) error {
-	defer s.near.ledger.BumpAll()
+	defer s.near.versions.BumpAll()
 	if cn.Peer.ServerMode != "cluster" {
 		return nil
 	}

@@ -21,11 +21,11 @@ import (
 // invalidated since before it was read, its TTL has not run out, and every primary has answered
 // a heartbeat within max_lag.
 type nearCache struct {
-	store  *Store
-	cache  *l1.Cache // nil if L1 is off
-	ledger *cache.Ledger
-	seed   maphash.Seed
-	scope  atomic.Pointer[scope]
+	store    *Store
+	cache    *l1.Cache // nil if L1 is off
+	versions *cache.VersionTable
+	seed     maphash.Seed
+	scope    atomic.Pointer[scope]
 	// validUntil is L1's freshness watermark: the earliest validUntil of the primaries.
 	validUntil     atomic.Int64
 	trackingHealth client.Health // of CLIENT TRACKING
@@ -55,7 +55,7 @@ func (nc *nearCache) init(s *Store) {
 		stripes = max(stripes, stripesPerReply*nc.cache.Capacity())
 		nc.keptAt = make([]atomic.Int64, min(stripes, 1<<16))
 	}
-	nc.store, nc.ledger, nc.seed = s, cache.NewLedger(stripes), maphash.MakeSeed()
+	nc.store, nc.versions, nc.seed = s, cache.NewVersionTable(stripes), maphash.MakeSeed()
 	nc.hits, nc.misses = new(atomic.Int64), new(atomic.Int64)
 	nc.scope.Store(new(scope))
 }
@@ -88,7 +88,7 @@ func (s *Store) SetPolicies(set *policy.Set) {
 		nc.validUntil.Store(0)
 	}
 	nc.scope.Store(next)
-	nc.ledger.BumpAll()
+	nc.versions.BumpAll()
 	for _, sh := range s.topology.Load().Shards {
 		if heartbeat := sh.Primary.Heartbeat.Load(); heartbeat != nil && !same {
 			sh.Primary.ValidUntil.Store(0)
@@ -106,7 +106,7 @@ func (nc *nearCache) setValidUntil(n *client.Node, sc *scope, until int64) {
 		return
 	}
 	if before := n.ValidUntil.Swap(until); (before == 0) != (until == 0) {
-		nc.ledger.BumpAll()
+		nc.versions.BumpAll()
 	}
 	nc.advanceLocked()
 }
@@ -116,7 +116,7 @@ func (nc *nearCache) onPrimariesChanged() {
 	nc.mu.Lock()
 	defer nc.mu.Unlock()
 	nc.advanceLocked()
-	nc.ledger.BumpAll()
+	nc.versions.BumpAll()
 }
 
 func (nc *nearCache) advanceLocked() {
@@ -136,14 +136,14 @@ func (nc *nearCache) invalidated(push Reply) {
 		return
 	}
 	if items[1].IsNull() {
-		nc.ledger.BumpAll()
+		nc.versions.BumpAll()
 	}
 	for _, item := range items[1].Items() {
 		key := item.Bytes()
 		if nc.store.opts.Copies != nil && strings.HasPrefix(unsafex.String(key), nc.store.copies.prefix) {
 			nc.store.ownKeyChanged(key)
 		} else {
-			nc.ledger.Bump(nc.hash(key))
+			nc.versions.Bump(nc.hash(key))
 		}
 	}
 }
@@ -155,24 +155,15 @@ func (nc *nearCache) drain(n *client.Node) {
 			return
 		}
 	}
-	nc.ledger.BumpAll()
-}
-
-// An l1Key identifies a read in L1.
-type l1Key struct {
-	hash    uint64
-	scope   l1.Scope
-	request []byte // the key, then any other arguments
+	nc.versions.BumpAll()
 }
 
 // keyOf returns a call's key in L1, which is valid until scratch is used again.
-func (nc *nearCache) keyOf(call *store.Call, mode client.Mode, scratch *[]byte) (k l1Key) {
-	k.scope, k.request = scopeOf(call, mode), call.Args[1]
+func (nc *nearCache) keyOf(call *store.Call, mode client.Mode, scratch *[]byte) l1.Lookup {
 	if len(call.Args) > 2 {
-		k.request = joinArguments(call, scratch)
+		return nc.cache.NewLookup(scopeOf(call, mode), joinArguments(call, scratch))
 	}
-	k.hash = nc.cache.Hash(k.scope, k.request)
-	return k
+	return nc.cache.NewLookup(scopeOf(call, mode), call.Args[1])
 }
 
 func scopeOf(call *store.Call, mode client.Mode) l1.Scope {
@@ -196,36 +187,33 @@ func joinArguments(call *store.Call, scratch *[]byte) []byte {
 }
 
 // find returns the cached reply, or nil. The caller has checked that now is before validUntil.
-func (nc *nearCache) find(k *l1Key, now int64, thorough bool) Reply {
-	if reply, stamp := nc.cache.Find(k.hash, k.scope, k.request, thorough); nc.ledger.Current(stamp, now) {
-		return reply
-	}
-	return nil
+func (nc *nearCache) find(k *l1.Lookup, now int64, thorough bool) Reply {
+	return nc.cache.Find(k, nc.versions, now, thorough)
 }
 
 // keep puts the reply to a read of the application's own value in L1.
-func (nc *nearCache) keep(k *l1Key, reply Reply, stamp cache.Stamp) Reply {
+func (nc *nearCache) keep(k *l1.Lookup, reply Reply, stamp cache.Version) Reply {
 	for at, now := nc.keptAtOf(k), nc.store.now(); ; {
 		if last := at.Load(); last >= now || at.CompareAndSwap(last, now) {
-			return nc.cache.Keep(k.hash, k.scope, k.request, reply, stamp)
+			return nc.cache.Fill(k, reply, stamp)
 		}
 	}
 }
 
-func (nc *nearCache) keptAtOf(k *l1Key) *atomic.Int64 {
-	return &nc.keptAt[k.hash%uint64(len(nc.keptAt))]
+func (nc *nearCache) keptAtOf(k *l1.Lookup) *atomic.Int64 {
+	return &nc.keptAt[k.Hash%uint64(len(nc.keptAt))]
 }
 
 // admits is L1's admission policy: it reports whether to keep the reply to a read that has just missed.
-func (nc *nearCache) admits(p *policy.Policy, k *l1Key) bool {
-	return p != nil && (p.Config.L1 != policy.L1Hot || nc.cache.Warm(k.hash))
+func (nc *nearCache) admits(p *policy.Policy, k *l1.Lookup) bool {
+	return p != nil && (p.Config.L1 != policy.L1Hot || nc.cache.Warm(k))
 }
 
 // withExpiry makes a stamp expire with its key, given the key's PTTL and when that was requested.
-func (nc *nearCache) withExpiry(stamp cache.Stamp, cn *client.Conn, sent, pttl int64) cache.Stamp {
+func (nc *nearCache) withExpiry(stamp cache.Version, cn *client.Conn, sent, pttl int64) cache.Version {
 	switch {
 	case cn.Peer.Identity != *cn.Node.Identity.Load() || !cn.Peer.Primary || cn.Node.ValidUntil.Load() == 0:
-		return cache.Stamp{} // it was read from a server whose invalidations do not come here
+		return cache.Version{} // it was read from a server whose invalidations do not come here
 	case pttl >= 0:
 		return stamp.Until(sent + min(pttl, math.MaxInt32))
 	case pttl == -2 && cn.Peer.ServerMode == "cluster":
@@ -240,29 +228,29 @@ func (nc *nearCache) withExpiry(stamp cache.Stamp, cn *client.Conn, sent, pttl i
 type fill struct {
 	cache.Load
 	near *nearCache
-	l1Key
+	l1.Lookup
 	key   []byte // valid until addTo
-	stamp cache.Stamp
+	stamp cache.Version
 	sent  int64
 	// fields is fieldLifeArguments, and valid as long as key.
 	fields words
 	at     int // where its PTTL is in the batch; the reply follows, behind that to any fields
 
 	reply Reply
-	life  cache.Stamp
+	life  cache.Version
 }
 
 // inFlight returns a fill that a read which has arrived by now may share, or nil.
-func (nc *nearCache) inFlight(k *l1Key, now int64) *fill {
+func (nc *nearCache) inFlight(k *l1.Lookup, now int64) *fill {
 	f := nc.slotOf(k).Load()
-	if f != nil && f.hash == k.hash && f.scope == k.scope && string(f.request) == string(k.request) && nc.ledger.Current(f.stamp, now) {
+	if f != nil && f.Hash == k.Hash && f.Scope == k.Scope && string(f.Request) == string(k.Request) && nc.versions.Current(f.stamp, now) {
 		return f
 	}
 	return nil
 }
 
-func (nc *nearCache) slotOf(k *l1Key) *atomic.Pointer[fill] {
-	return &nc.fills[k.hash%uint64(len(nc.fills))]
+func (nc *nearCache) slotOf(k *l1.Lookup) *atomic.Pointer[fill] {
+	return &nc.fills[k.Hash%uint64(len(nc.fills))]
 }
 
 // addTo requests the TTL before the value, so that a key that expires between the two leaves no reply in L1.
@@ -272,7 +260,7 @@ func (f *fill) addTo(batch *client.Batch) {
 	if f.fields != nil {
 		batch.Add(append(words{"EVAL_RO"}, f.fields...))
 	}
-	f.near.slotOf(&f.l1Key).Store(f)
+	f.near.slotOf(&f.Lookup).Store(f)
 }
 
 // Complete implements client.Fill.
@@ -283,8 +271,8 @@ func (f *fill) Complete(batch *client.Batch) {
 		if f.fields != nil {
 			pttl = withFieldLife(pttl, batch.Reply(f.at+1))
 		}
-		if f.life = nc.withExpiry(f.stamp, batch.Conn, f.sent, pttl); nc.ledger.Current(f.life, f.sent) {
-			f.reply = nc.keep(&f.l1Key, reply, f.life)
+		if f.life = nc.withExpiry(f.stamp, batch.Conn, f.sent, pttl); nc.versions.Current(f.life, f.sent) {
+			f.reply = nc.keep(&f.Lookup, reply, f.life)
 		} else {
 			f.reply = slices.Clone(reply)
 		}
@@ -293,7 +281,7 @@ func (f *fill) Complete(batch *client.Batch) {
 }
 
 func (f *fill) end() {
-	f.near.slotOf(&f.l1Key).CompareAndSwap(f, nil)
+	f.near.slotOf(&f.Lookup).CompareAndSwap(f, nil)
 	f.Finish(cache.Value{}, nil)
 }
 

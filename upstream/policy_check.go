@@ -186,8 +186,8 @@ func (check *policyCheck) review(cn *client.Conn, results []Reply, reply Reply) 
 		if check.l1Fill.fields != nil {
 			pttl = withFieldLife(pttl, results[check.at+2])
 		}
-		if stamp := nc.withExpiry(check.l1Fill.stamp, cn, check.l1Fill.sent, pttl); nc.ledger.Current(stamp, check.l1Fill.sent) {
-			nc.keep(&check.l1Fill.l1Key, reply, stamp)
+		if stamp := nc.withExpiry(check.l1Fill.stamp, cn, check.l1Fill.sent, pttl); nc.versions.Current(stamp, check.l1Fill.sent) {
+			nc.keep(&check.l1Fill.Lookup, reply, stamp)
 		}
 	}
 	return reply

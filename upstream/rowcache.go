@@ -102,7 +102,7 @@ func (s *Store) SetValidGenerations(next *ValidGenerations) {
 		changed = changed || next.Policies[id].Token != generation.Token
 	}
 	if changed {
-		s.near.ledger.BumpAll()
+		s.near.versions.BumpAll()
 		s.FlushTracking()
 	}
 }
@@ -181,10 +181,10 @@ func (cs *copyState) groupKey(group uint64) string {
 func (s *Store) ownKeyChanged(name []byte) {
 	cs, nc := &s.copies, &s.near
 	if _, key, ok := cs.parseOwnKey(name); ok && name[len(cs.prefix)] == recordKey {
-		nc.ledger.Bump(nc.hash(key))
+		nc.versions.Bump(nc.hash(key))
 		return
 	}
-	nc.ledger.Bump(nc.hash(name))
+	nc.versions.Bump(nc.hash(name))
 	cs.mu.Lock()
 	listener := cs.notices[string(name)]
 	cs.mu.Unlock()
@@ -196,8 +196,8 @@ func (s *Store) ownKeyChanged(name []byte) {
 
 // A groupToken is a group's generation, which its copies must name. Removing or replacing it invalidates the group.
 type groupToken struct {
-	text string     // empty if it could not be had
-	mark cache.Mark // from before it was read
+	text string        // empty if it could not be had
+	mark cache.Version // from before it was read
 }
 
 // recentChange begins the token of a cache-aside group whose row has just changed.
@@ -220,7 +220,7 @@ func (s *Store) groupTokens(lives map[uint64]time.Duration) map[uint64]groupToke
 	pl, tokens, order := s.internalPipeline(), make(map[uint64]groupToken, len(lives)), make([]uint64, 0, len(lives))
 	for group, life := range lives {
 		key := s.copies.groupKey(group)
-		tokens[group], order = groupToken{mark: s.near.ledger.Mark(s.near.hash(unsafex.Bytes(key)))}, append(order, group)
+		tokens[group], order = groupToken{mark: s.near.versions.Of(s.near.hash(unsafex.Bytes(key)))}, append(order, group)
 		request := words{"GETEX", key}
 		if life > 0 { // twice, so that it is renewed, and L1 disturbed, only now and then
 			request = words{"EVAL", keepGroup, "1", key, hexToken(rand.Uint64()), millis(2 * life)}

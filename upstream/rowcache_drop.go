@@ -128,21 +128,21 @@ func (s *Store) discard(locs []keyLocation, out *Outcome) {
 func (s *Store) Drop(_ context.Context, keys []cache.Key) error {
 	err := s.Apply(Drops{Keys: keys}).Err
 	for _, key := range keys {
-		s.near.ledger.Bump(s.near.hash(unsafex.Bytes(key.Name)))
+		s.near.versions.Bump(s.near.hash(unsafex.Bytes(key.Name)))
 	}
 	return err
 }
 
 // DropGroups implements cache.RowCache.
 func (s *Store) DropGroups(_ context.Context, groups []uint64) error {
-	defer s.near.ledger.BumpAll()
+	defer s.near.versions.BumpAll()
 	return s.Apply(Drops{Groups: groups}).Err
 }
 
 // DropPolicy implements cache.RowCache. The copies are the whole fleet's, and count by the generations
 // in SetValidGenerations, so one sidecar that starts or stops using a policy forgets only its own L1 and its clients' caches.
 func (s *Store) DropPolicy(context.Context, cache.PolicyID) error {
-	s.near.ledger.BumpAll()
+	s.near.versions.BumpAll()
 	s.FlushTracking()
 	return nil
 }
@@ -254,7 +254,7 @@ func (s *Store) Drain() {
 		select {
 		case <-drained:
 		case <-late.C:
-			s.near.ledger.BumpAll()
+			s.near.versions.BumpAll()
 			return
 		}
 	}

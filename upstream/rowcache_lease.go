@@ -70,10 +70,10 @@ func (s *Store) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error
 // takeLeases returns those that it did not take because the key has a record.
 func (s *Store) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, replace bool) (recorded []*cache.Lease) {
 	cs, pl, life := &s.copies, s.internalPipeline(), s.opts.Copies.LeaseLife
-	locs, marks := make([]keyLocation, len(leases)), make([]cache.Mark, len(leases))
+	locs, marks := make([]keyLocation, len(leases)), make([]cache.Version, len(leases))
 	for i, lease := range leases {
 		key, loc := lease.Key, cs.locateKey(lease.Key)
-		locs[i], marks[i] = loc, s.near.ledger.Mark(s.near.hash(unsafex.Bytes(loc.lease)))
+		locs[i], marks[i] = loc, s.near.versions.Of(s.near.hash(unsafex.Bytes(loc.lease)))
 		token, group, margin := hexToken(uint64(cs.self)<<32|uint64(cs.lastLease.Add(1))), noGroup, key.Margin.Milliseconds()
 		if key.Group != 0 {
 			group = tokens[key.Group].text
@@ -108,7 +108,7 @@ func (s *Store) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, 
 }
 
 // awaitLease returns a Load that makes its readers retry once another sidecar's lease has changed since a mark.
-func (s *Store) awaitLease(name string, since cache.Mark) *cache.Load {
+func (s *Store) awaitLease(name string, since cache.Version) *cache.Load {
 	cs := &s.copies
 	cs.mu.Lock()
 	load := cs.waiting[name]
@@ -118,7 +118,7 @@ func (s *Store) awaitLease(name string, since cache.Mark) *cache.Load {
 		time.AfterFunc(leasePoll, func() { cs.stopWaiting(name, load) })
 	}
 	cs.mu.Unlock()
-	if s.near.ledger.Mark(s.near.hash(unsafex.Bytes(name))) != since {
+	if s.near.versions.Of(s.near.hash(unsafex.Bytes(name))) != since {
 		cs.stopWaiting(name, load)
 	}
 	return load

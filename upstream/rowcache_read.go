@@ -45,7 +45,7 @@ func checksum(value *cache.Value) string {
 // A fetched copy is what the upstream holds for one loaded key.
 type fetched struct {
 	cache.Entry
-	stamp cache.Stamp // ends with the copy's life
+	stamp cache.Version // ends with the copy's life
 	inKey bool
 	group uint64
 	token string
@@ -55,7 +55,7 @@ type fetched struct {
 func (s *Store) fetch(locs []keyLocation) []fetched {
 	nc, copies, sent := &s.near, make([]fetched, len(locs)), s.now()
 	for i, loc := range locs {
-		copies[i].stamp = nc.ledger.Stamp(nc.hash(unsafex.Bytes(loc.key)))
+		copies[i].stamp = nc.versions.Of(nc.hash(unsafex.Bytes(loc.key)))
 	}
 	// Both are read after the stamps, so a change of either invalidates the result.
 	valid, pl := s.copies.valid.Load(), s.internalPipeline()

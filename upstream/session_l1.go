@@ -79,24 +79,23 @@ func (s *session) answerHits(calls []store.Call, out *resp.Writer, limit int) (d
 		return 0
 	}
 	nc := &s.store.near
-	var room [l1.MaxPrefetch]uint64
-	hashes := room[:0]
+	var room [l1.MaxPrefetch]l1.Lookup
+	lookups := room[:0]
 	for i := range min(len(calls), len(room)) {
 		call := &calls[i]
 		if call.Reply != nil || !isCacheable(call) || !allowsCache(call) {
 			break
 		}
-		hashes = append(hashes, nc.keyOf(call, s.mode, &s.scratch).hash)
+		lookups = append(lookups, nc.keyOf(call, s.mode, &s.scratch))
 	}
-	s.touched = nc.cache.Prefetch(hashes, nc.ledger)
-	for ; done < len(hashes) && out.Size() < limit; done++ {
+	s.touched = nc.cache.Prefetch(lookups, nc.versions)
+	for ; done < len(lookups) && out.Size() < limit; done++ {
 		call := &calls[done]
-		request := call.Args[1]
 		if len(call.Args) > 2 {
-			request = joinArguments(call, &s.scratch)
+			lookups[done].Request = joinArguments(call, &s.scratch)
 		}
-		reply, stamp := nc.cache.Find(hashes[done], scopeOf(call, s.mode), request, true)
-		if !nc.ledger.Current(stamp, s.now) {
+		reply := nc.find(&lookups[done], s.now, true)
+		if reply == nil {
 			break
 		}
 		call.Result.Start = out.Len()
@@ -104,7 +103,7 @@ func (s *session) answerHits(calls []store.Call, out *resp.Writer, limit int) (d
 		call.Result.End = out.Len()
 	}
 	s.hits += int64(done)
-	s.lastWasHit = done == len(hashes)
+	s.lastWasHit = done == len(lookups)
 	return done
 }
 
@@ -157,9 +156,9 @@ func (s *session) readForL1(call *store.Call, o *op, p *policy.Policy) (send boo
 		return true
 	}
 	// The stamp is taken first, so a later change of the topology or the scope invalidates it.
-	if stamp := nc.ledger.Stamp(nc.hash(key)); s.topology == s.store.topology.Load() && s.policyOf(key) == p {
-		k.request = slices.Clone(k.request)
-		o.fill = &fill{near: nc, l1Key: k, key: key, fields: fieldLifeArguments(call), stamp: stamp, sent: s.now}
+	if stamp := nc.versions.Of(nc.hash(key)); s.topology == s.store.topology.Load() && s.policyOf(key) == p {
+		k.Request = slices.Clone(k.Request)
+		o.fill = &fill{near: nc, Lookup: k, key: key, fields: fieldLifeArguments(call), stamp: stamp, sent: s.now}
 	}
 	return true
 }
@@ -231,21 +230,21 @@ func (s *session) invalidateWritten(call *store.Call, ops []op) {
 	}
 	if !first.counted {
 		if first.writes && !call.Spec.Is(command.ReadOnly) && len(nc.scope.Load().prefixes) > 0 {
-			nc.ledger.BumpAll() // the first policy came while it was in flight
+			nc.versions.BumpAll() // the first policy came while it was in flight
 		}
 		return
 	}
 	policies := nc.scope.Load().policies
 	r := eachWrite(call, func(key []byte) {
 		if s.useOf(key).writes--; s.mayBeInL1(policies, call, key) {
-			nc.ledger.Bump(nc.hash(key))
+			nc.versions.Bump(nc.hash(key))
 		}
 	})
 	if s.writes--; r != namedKeys {
 		s.blindWrites--
 	}
 	if batch := first.batch; r == allKeys {
-		nc.ledger.BumpAll()
+		nc.versions.BumpAll()
 	} else if r == unnamedKeys && nc.cache != nil && batch != nil && !batch.Drained && len(policies.Policies()) > 0 {
 		s.flush()
 		nc.drain(batch.Conn.Node)

@@ -86,7 +86,7 @@ func (t *tracking) matchesPrefix(key string) bool {
 // relayKeys passes on the upstream's invalidation of some keys, but for the sidecars' own, or of all.
 func (t *tracking) relayKeys(names Reply) {
 	if names.IsNull() {
-		t.store.near.ledger.BumpAll()
+		t.store.near.versions.BumpAll()
 		t.invalidate(names)
 		return
 	}
@@ -112,7 +112,7 @@ func (t *tracking) invalidateKeys(keys [][]byte) {
 	nc := &t.store.near
 	t.mu.Lock()
 	for _, key := range keys {
-		nc.ledger.Bump(nc.hash(key))
+		nc.versions.Bump(nc.hash(key))
 		delete(t.rows, string(key))
 	}
 	t.mu.Unlock()

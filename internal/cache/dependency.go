@@ -112,8 +112,8 @@ type Load struct {
 	InKey, Grouped bool
 	// A Remote makes a finished Load of a copy that it has read. It notes how long L1 may keep that,
 	// and how far the client had got when it was read.
-	Stamp Stamp
-	Era   int
+	Version Version
+	Era     int
 
 	done    atomic.Bool
 	mu      sync.Mutex

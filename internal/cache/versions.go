@@ -1,46 +1,65 @@
 package cache
 
-import "sync/atomic"
+import (
+	"math"
+	"math/bits"
+	"sync/atomic"
+)
 
-const versionStripes = 1 << 14
-
-// Versions counts changes to keys, by a hash of their names. Keys that share a stripe
-// void each other's stamps, which costs a miss and never a wrong answer.
-type Versions struct {
-	epoch   atomic.Uint64
-	stripes [versionStripes]atomic.Uint64
+// A VersionTable counts changes to keys, by a hash of their names, and so validates L1's replies.
+// Keys that share a stripe invalidate each other, which costs a miss and never a wrong answer.
+type VersionTable struct {
+	epoch   atomic.Uint32
+	stripes []atomic.Uint32 // the first is never bumped, and stands for no key
 }
 
-// Stamp is a key's version when a reply was made. The zero Stamp is never current.
-type Stamp struct {
-	version uint64
-	until   int64 // Unix milliseconds
-	stripe  uint32
-	second  uint32 // a Ledger's stripe for another key
+// A Version is a key's state when a reply was made. The zero Version is never current.
+type Version struct {
+	until          int64 // milliseconds, on the store's clock
+	epoch, count   uint32
+	stripe, second uint32
 }
 
-// Stamp vouches for a reply until the key changes or the given Unix millisecond comes.
-func (v *Versions) Stamp(keyHash uint64, until int64) Stamp {
-	stripe := uint32(keyHash % versionStripes)
-	return Stamp{version: v.of(stripe), until: until, stripe: stripe}
+// Stamp is Version's former name, until its uses are renamed.
+type Stamp = Version
+
+// NewVersionTable returns a table with at least that many stripes.
+func NewVersionTable(stripes int) *VersionTable {
+	return &VersionTable{stripes: make([]atomic.Uint32, 1<<bits.Len(uint(max(stripes, 2)-1)))}
 }
 
-// Until returns the stamp, ending no later than the given Unix millisecond.
-func (s Stamp) Until(until int64) Stamp {
-	s.until = min(s.until, until)
-	return s
+func (t *VersionTable) stripeOf(keyHash uint64) uint32 {
+	return max(uint32(keyHash)&uint32(len(t.stripes)-1), 1)
 }
 
-// Current reports whether a stamp still holds at the given Unix millisecond.
-func (v *Versions) Current(s Stamp, now int64) bool {
-	return now < s.until && s.version == v.of(s.stripe)
+// Of returns a key's version, which vouches for what is read from now on until the key changes.
+func (t *VersionTable) Of(keyHash uint64) Version {
+	stripe := t.stripeOf(keyHash)
+	return Version{until: math.MaxInt64, epoch: t.epoch.Load(), count: t.stripes[stripe].Load(), stripe: stripe}
 }
 
-// Bump voids a key's stamps.
-func (v *Versions) Bump(keyHash uint64) { v.stripes[keyHash%versionStripes].Add(1) }
+// Until returns the version, ending no later than the given time.
+func (v Version) Until(until int64) Version {
+	v.until = min(v.until, until)
+	return v
+}
 
-// BumpAll voids every stamp.
-func (v *Versions) BumpAll() { v.epoch.Add(1) }
+// And returns the version, ending also with a change of one other key. Counts only grow, so their sum shows either change.
+func (v Version) And(other Version) Version {
+	v.count, v.second = v.count+other.count, other.stripe
+	return v
+}
 
-// Both counters only grow, so their sum changes whenever either does.
-func (v *Versions) of(stripe uint32) uint64 { return v.epoch.Load() + v.stripes[stripe].Load() }
+// Current reports whether a version still holds at the given time.
+func (t *VersionTable) Current(v Version, now int64) bool {
+	return now < v.until && v.epoch == t.epoch.Load() && v.count == t.stripes[v.stripe].Load()+t.stripes[v.second].Load()
+}
+
+// Touch reads a version's stripe, only to bring it into the processor's cache.
+func (t *VersionTable) Touch(v *Version) byte { return byte(t.stripes[v.stripe].Load()) }
+
+// Bump invalidates a key's versions.
+func (t *VersionTable) Bump(keyHash uint64) { t.stripes[t.stripeOf(keyHash)].Add(1) }
+
+// BumpAll invalidates every version.
+func (t *VersionTable) BumpAll() { t.epoch.Add(1) }

@@ -24,7 +24,7 @@ type Store interface {
 // Capabilities is what a store does beyond running calls. It leaves out what it does not do.
 type Capabilities struct {
 	// Versions validates the replies that the proxy keeps in L1. A store without it consults L1 itself.
-	Versions *cache.Versions
+	Versions *cache.VersionTable
 	// Settings is the store's part of CONFIG. They are read and changed only within Conn.Exclusively.
 	Settings []setting.Setting
 	// BusyState is for a store that runs scripts in this process, where they hold up the proxy's own
