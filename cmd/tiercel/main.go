@@ -20,6 +20,7 @@ func main() {
 }
 
 func rootCommand() *cobra.Command {
+	var wantsVersion bool
 	root := &cobra.Command{
 		Use:   "tiercel",
 		Short: "A caching sidecar that speaks the Redis protocol and stays in step with MySQL",
@@ -35,27 +36,34 @@ file. ${NAME} in a value reads the environment.`,
   tiercel init --mysql 'mysql://cache:${DB_PASSWORD}@db:3306/shop' > tiercel.yaml
   tiercel check --config tiercel.yaml
   tiercel --config tiercel.yaml`,
-		Version:       info.Version(),
-		RunE:          serve,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if wantsVersion {
+				return printVersion(cmd, args)
+			}
+			return serve(cmd, args)
+		},
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetVersionTemplate("tiercel {{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	addSettings(root)
+	// Cobra's own flag would need a template. With text/template the linker keeps every exported method, which costs memory.
+	root.Flags().BoolVarP(&wantsVersion, "version", "v", false, "version for tiercel")
 	root.AddCommand(initCommand(), checkCommand(), readyCommand(), recipesCommand(), &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "tiercel", info.Version())
-			return err
-		},
+		RunE:              printVersion,
 	})
 	return root
+}
+
+func printVersion(cmd *cobra.Command, _ []string) error {
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), "tiercel", info.Version())
+	return err
 }
 
 // flagChoices are the values that a shell offers for a flag.
