@@ -15,7 +15,6 @@ import (
 	"github.com/tiercel-cache/tiercel/app"
 	"github.com/tiercel-cache/tiercel/app/admin/info"
 	"github.com/tiercel-cache/tiercel/app/config"
-	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
 func serve(cmd *cobra.Command, _ []string) error {
@@ -31,7 +30,6 @@ func serve(cmd *cobra.Command, _ []string) error {
 	if !cfg.Pprof {
 		runtime.MemProfileRate = 0 // the samples take memory
 	}
-	memory.ReleaseProgram() // before the data is loaded
 
 	starting, started := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	running, err := app.Start(starting, cfg, log)
@@ -46,7 +44,6 @@ func serve(cmd *cobra.Command, _ []string) error {
 	running.WatchConfig(cmd.Flags(), cfg, log, hangups)
 	announce(running, log)
 	debug.FreeOSMemory()
-	memory.ReleaseProgram()
 
 	select {
 	case <-running.StopRequests():

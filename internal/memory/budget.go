@@ -22,10 +22,11 @@ const (
 	// MaxBufferWaits is how often a client waits for overdrawn buffers before it goes on. Some cannot be closed.
 	MaxBufferWaits = 8
 
-	// program is about what the process takes before it holds anything.
-	program = 24 << 20
-	// leastCode is set aside for the program's file, whose pages come in between two measures as features are first used.
-	leastCode = 10 << 20
+	// program is about what is set aside before the process holds anything: its file, its heap and the margins.
+	program = 32 << 20
+	// leastCode is set aside for the program's file, about 22 MB, whose pages come in as features are first
+	// used. The margin covers the rest of it until the next measure.
+	leastCode = 18 << 20
 )
 
 // ErrFull refuses a command for lack of memory.
