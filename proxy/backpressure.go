@@ -98,12 +98,13 @@ func (c *Conn) throttle() {
 func (c *Conn) growInputWhenAllowed(size int) {
 	if bp := c.server.backpressure; bp.priorityConn.Load() != c {
 		c.usage.throttled.Store(true)
-		defer c.usage.throttled.Store(false)
+		c.chargeBuffers()
 		bp.waiting.Add(1)
 		defer bp.waiting.Add(-1)
 		bp.waitMu.Lock()
 		defer bp.waitMu.Unlock()
 		c.awaitRoomOrPriority(size)
+		c.usage.throttled.Store(false)
 	}
 	if !c.killed.Load() {
 		c.in.moveTo(size)

@@ -158,7 +158,7 @@ func (c *Conn) chargeBuffers() {
 	var unparsed, room, queued, replies, size int
 	if c.connBuffers != nil {
 		unparsed, room, queued = len(c.in.unparsed()), cap(c.in.buf)-len(c.in.buf), c.tx.bytes
-		if size = cap(c.in.buf) + queued; c.server.backpressure != nil {
+		if size = cap(c.in.buf) + queued; c.server.backpressure != nil && !c.usage.throttled.Load() { // one that waits relays nothing
 			size = relayedCopies * (size + max(0, c.parsedBytes-c.in.parsed-queued)) // with requests in earlier buffers
 		}
 		replies = cap(c.out.Buf) + cap(c.spare)
