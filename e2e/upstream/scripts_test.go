@@ -73,6 +73,7 @@ func TestScriptsUnderPolicies(t *testing.T) {
 		}{
 			{"flash sale", flashSale}, {"writes", scriptedWrites}, {"ways round", waysRound}, {"undeclared reads", undeclaredReads},
 			{"cache-aside", scriptedCacheAside}, {"deletes", scriptedDeletes}, {"sort", sortPatterns}, {"digests", sharedDigests},
+			{"numbers", scriptedNumbers},
 		} {
 			t.Run(check.name, func(t *testing.T) {
 				r.t, r.engine, r.fleet, r.other = t, resptest.Dial(t, servers[0].Addr), resptest.Dial(t, servers[1].Addr), resptest.Dial(t, servers[2].Addr)
@@ -163,6 +164,15 @@ func scriptedWrites(r stockroom) {
 			EXEC                                                  => [OK 1 OK]`)
 	}
 	r.play(`MGET {s}stock:1 {s}stock:2 {s}kept:1 {s}kept:2 {s}a => ["1" "20" "1" "20" nil]`)
+}
+
+// The server spells a number, also in a command that the guard looks at. Text stays as it is.
+func scriptedNumbers(r stockroom) {
+	const text = "'19.989999999999998'"
+	want := r.direct.Do(quoted("EVAL", "return {redis.call('ECHO', 19.99), redis.call('ECHO', 1e17), "+text+"}", "1", "{s}"))
+	r.fleet.Play(quoted("EVAL", "redis.call('MSET', '{s}kept:1', 5, '{s}price', 19.99) "+
+		"redis.call('MSET', '{s}of', '{s}stock:1', '{s}large', 1e17, '{s}text', "+text+", '{s}number', 19.99) "+
+		"return redis.call('MGET', '{s}price', '{s}large', '{s}text')", "1", "{s}") + "=> " + want)
 }
 
 func waysRound(r stockroom) {

@@ -210,8 +210,16 @@ local function prepare(argv)
 end
 
 local function run(argv)
+  -- Numbers are judged as text but sent as numbers, which each server spells in its own way.
+  local numbers = {}
+  for i = 2, #argv do
+    local number = type(argv[i]) == 'number' and argv[i]
+    if number then argv[i] = string.format('%.17g', number) end
+    numbers[argv[i]] = numbers[argv[i]] ~= false and number
+  end
   local reply, command, written, life = prepare(argv)
   if reply then return reply end
+  for i = 2, #command do command[i] = numbers[command[i]] or command[i] end
   real.setresp(protocol)
   reply = real.pcall(unpack(command))
   real.setresp(2)
@@ -230,9 +238,6 @@ local function run(argv)
 end
 
 return function(argv)
-  for i = 2, #argv do
-    if type(argv[i]) == 'number' then argv[i] = string.format('%.17g', argv[i]) end
-  end
   real.setresp(2)
   local ran, reply = pcall(run, argv)
   real.setresp(protocol)
