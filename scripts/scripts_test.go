@@ -221,6 +221,7 @@ func TestIDsAreUniqueAndOrdered(t *testing.T) {
 			HSET ids at %d sequence 9998 => 0
 			FCALL tiercel_id 1 ids 7 => "%[1]d079999"
 			FCALL tiercel_id 1 ids 7 => "%d070000"
+			FCALL tiercel_id 1 ids => -ERR usage: FCALL tiercel_id 1 key node...
 			FCALL tiercel_id 1 ids 100 => -ERR node must be from 0 to 99...`, ahead, ahead+1))
 	})
 }

@@ -208,11 +208,12 @@ recipe {
 }
 
 -- An id is 13 digits of milliseconds, 2 of the node and 4 of a sequence, which fits a signed 64-bit
--- integer. It is a string because Lua's numbers would round it.
+-- integer. It is a string because Lua's numbers would round it. The node has no default, since two keys,
+-- or two sidecars' engines, that took it would give the same ids.
 recipe {
-  name = 'id', keys = 1, least = 0, most = 1, syntax = 'key [node]',
+  name = 'id', keys = 1, least = 1, syntax = 'key node',
   run = function(keys, args)
-    local node = args[1] or '0'
+    local node = args[1]
     if not string.find(node, '^%d%d?$') then refuse('node must be from 0 to 99') end
     local now, sequence = milliseconds(), 0
     local last = redis.call('HMGET', keys[1], 'at', 'sequence')
