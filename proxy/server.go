@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/command/catalog"
 	"github.com/tiercel-cache/tiercel/internal/keystats"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/setting"
@@ -60,7 +61,7 @@ type Server struct {
 
 	handlers     [command.MaxID]Handler
 	known        [command.MaxID]bool
-	catalog      *command.Catalog
+	catalog      *catalog.Catalog
 	stats        observe.Stats
 	settings     setting.Registry
 	limits       limits
@@ -153,8 +154,8 @@ func (s *Server) publishCommands() {
 			served = append(served, spec)
 		}
 	}
-	s.catalog = command.NewCatalog(slices.DeleteFunc(served, s.isDisabled))
-	for _, spec := range command.Introspection() {
+	s.catalog = catalog.New(slices.DeleteFunc(served, s.isDisabled))
+	for _, spec := range catalog.Introspection() {
 		s.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return s.catalog.Reply(c.Out, spec, args) }
 	}
 	for _, spec := range command.All() {

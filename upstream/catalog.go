@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/command/foreign"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/upstream/client"
@@ -85,7 +86,7 @@ func (s *Store) lookUp(name string) (*commandinfo.Info, error) {
 		}
 	case !isTransient(reply):
 		// It may do anything, and take any time.
-		entry.info = &commandinfo.Info{Spec: command.Foreign(name, -1, []string{"blocking"}, nil), Refusal: fmt.Errorf("the upstream refused COMMAND INFO: %w", cmp.Or(reply.Err(), client.ErrMalformed))}
+		entry.info = &commandinfo.Info{Spec: foreign.New(name, -1, []string{"blocking"}, nil), Refusal: fmt.Errorf("the upstream refused COMMAND INFO: %w", cmp.Or(reply.Err(), client.ErrMalformed))}
 	case entry.info == nil:
 		return nil, reply.Err()
 	}

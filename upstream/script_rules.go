@@ -9,6 +9,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/command/foreign"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
 	"github.com/tiercel-cache/tiercel/upstream/client"
@@ -69,11 +70,15 @@ func (s *Store) compileRules(covered *coverage.Set) *scriptRules {
 		name, _, _ := strings.Cut(spec.Name, "|")
 		disabled[spec.Name], watched = true, append(watched, name)
 	}
-	for _, name := range command.AmendingNames() {
+	for _, name := range foreign.Amending {
 		amending[name] = true
 	}
-	for _, spec := range command.Renewing {
-		renewing[spec.Name] = true
+	for _, spec := range command.All() {
+		if spec.Is(command.Amending) {
+			amending[spec.Name] = true
+		} else if spec.Is(command.Renewing) {
+			renewing[spec.Name] = true
+		}
 	}
 	width := longestHead
 	if covered != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/certs"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/command/foreign"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
@@ -34,7 +35,7 @@ func (c *Command) UnmarshalText(text []byte) error {
 		return fmt.Errorf("want a command, such as FLUSHALL or CONFIG SET, got %s", quote(string(text)))
 	}
 	if c.Spec = command.Named(name); c.Spec == nil {
-		c.Spec = command.Foreign(name, -1, nil, nil)
+		c.Spec = foreign.New(name, -1, nil, nil)
 	}
 	return nil
 }

@@ -40,6 +40,11 @@ const (
 	Barrier
 	// WhileSubscribed marks what a subscribed RESP2 connection may send.
 	WhileSubscribed
+	// Amending marks a command that takes a missing key for zero or for empty text, and builds on that,
+	// whatever its arguments. See Spec.Amends.
+	Amending
+	// Renewing marks a command that can give a key's present value a longer life.
+	Renewing
 )
 
 var flagNames = []string{

@@ -37,13 +37,13 @@ type Key struct {
 
 // KeySpec places a run of keys among the arguments, in the terms of Redis's key specifications.
 type KeySpec struct {
-	access  Access
-	index   int    // where the run, or the search for keyword, starts; 0 if unknown
-	keyword string // the run follows this word
-	counted bool   // the run opens with the number of its keys
-	last    int    // the last key, counted from the first or, if negative, from the end
-	step    int
-	limit   int // only one part in limit of the remaining arguments are keys
+	Access  Access
+	Index   int    // where the run, or the search for Keyword, starts; 0 if unknown
+	Keyword string // the run follows this word
+	Counted bool   // the run opens with the number of its keys
+	Last    int    // the last key, counted from the first or, if negative, from the end
+	Step    int
+	Limit   int // only one part in Limit of the remaining arguments are keys
 }
 
 type keys = []KeySpec
@@ -55,23 +55,24 @@ func at(index int, access Access) KeySpec { return span(index, 0, 1, access) }
 func from(index int, access Access) KeySpec { return span(index, -1, 1, access) }
 
 func span(index, last, step int, access Access) KeySpec {
-	return KeySpec{access: access, index: index, last: last, step: step}
+	return KeySpec{Access: access, Index: index, Last: last, Step: step}
 }
 
 // counted is as many keys as the argument at index says, right behind it.
 func counted(index int, access Access) KeySpec {
-	return KeySpec{access: access, index: index, counted: true, step: 1}
+	return KeySpec{Access: access, Index: index, Counted: true, Step: 1}
 }
 
 // after describes to clients the keys behind a keyword. The command needs a finder.
 func after(keyword string, index, last, limit int, access Access) KeySpec {
-	return KeySpec{access: access, keyword: keyword, index: index, last: last, step: 1, limit: limit}
+	return KeySpec{Access: access, Keyword: keyword, Index: index, Last: last, Step: 1, Limit: limit}
 }
 
 // anywhere tells clients of keys that only the server can find. The command needs a finder.
-func anywhere(access Access) KeySpec { return KeySpec{access: access} }
+func anywhere(access Access) KeySpec { return KeySpec{Access: access} }
 
-func (k *KeySpec) fixed() bool { return k.index > 0 && k.keyword == "" && !k.counted }
+// Fixed reports whether the run starts at the same argument in every request, and has no count.
+func (k *KeySpec) Fixed() bool { return k.Index > 0 && k.Keyword == "" && !k.Counted }
 
 // AppendKeys appends the keys of a request to dst; args[0] is the command's name.
 //
@@ -88,20 +89,20 @@ func (s *Spec) AppendKeys(dst []Key, args [][]byte) []Key {
 	found := dst
 	for i := range s.Keys {
 		k := &s.Keys[i]
-		if k.access&notKey != 0 {
+		if k.Access&notKey != 0 {
 			continue
 		}
-		first, last := k.index, k.index+k.last
-		if k.counted {
-			count, ok := resp.ParseInt(args[k.index])
-			if !ok || count < 0 || count >= int64(len(args)-k.index) {
+		first, last := k.Index, k.Index+k.Last
+		if k.Counted {
+			count, ok := resp.ParseInt(args[k.Index])
+			if !ok || count < 0 || count >= int64(len(args)-k.Index) {
 				return dst
 			}
-			first, last = k.index+1, k.index+int(count)
-		} else if k.last < 0 {
-			last = len(args) + k.last
+			first, last = k.Index+1, k.Index+int(count)
+		} else if k.Last < 0 {
+			last = len(args) + k.Last
 		}
-		found = appendRun(found, first, last, k.step, k.access)
+		found = appendRun(found, first, last, k.Step, k.Access)
 	}
 	return found
 }
@@ -111,4 +112,17 @@ func appendRun(dst []Key, first, last, step int, access Access) []Key {
 		dst = append(dst, Key{i, access})
 	}
 	return dst
+}
+
+// WithKeys returns a foreign command's Spec for one request, which has these keys.
+func (s *Spec) WithKeys(found []Key) *Spec {
+	if len(found) == 0 {
+		return s
+	}
+	bound := *s
+	bound.FirstKey, bound.Keys = found[0].Index, make(keys, len(found))
+	for i, key := range found {
+		bound.Keys[i] = at(key.Index, key.Access)
+	}
+	return &bound
 }

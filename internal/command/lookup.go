@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -37,6 +38,16 @@ func Lookup(name []byte) *Spec {
 			return nil
 		}
 	}
+}
+
+// Named returns the command with a full name such as "get" or "CLIENT|LIST", or nil.
+func Named(name string) *Spec {
+	first, second, nested := bytes.Cut([]byte(name), []byte("|"))
+	s := Lookup(first)
+	if s != nil && nested {
+		return s.Subcommand(second)
+	}
+	return s
 }
 
 // Subcommand finds a subcommand of s by its word in any case, or returns nil.

@@ -1,6 +1,6 @@
 // Package command is the one table of the commands that Tiercel knows: their
-// arity, keys, flags and documentation. Routing, L1, ACLs and the replies of
-// COMMAND derive from it.
+// arity, keys, flags and documentation. Routing, L1, ACLs and package catalog's
+// replies to COMMAND derive from it.
 //
 // It runs nothing. Other packages bind handlers by ID, and a command that
 // nobody binds is unknown to clients.
@@ -8,12 +8,18 @@ package command
 
 import "strings"
 
+// RedisVersion is the Redis whose commands and replies Tiercel has.
+const RedisVersion = "7.4.0"
+
 // ID numbers the commands and subcommands densely, so that it can index an
 // array. It differs between builds and must never be stored or sent.
 type ID uint16
 
 // MaxID is above every ID.
 const MaxID = 512
+
+// ForeignID is shared by all the commands that only an upstream knows.
+const ForeignID ID = MaxID - 1
 
 // Spec describes a command or a subcommand. It is never changed once declared.
 type Spec struct {
@@ -102,10 +108,10 @@ func register(s *Spec) *Spec {
 		s.Flags |= Quick
 	}
 	for _, k := range s.Keys {
-		if !k.fixed() {
+		if !k.Fixed() {
 			s.Flags |= MovableKeys
-		} else if s.FirstKey == 0 && k.access&notKey == 0 {
-			s.FirstKey = k.index
+		} else if s.FirstKey == 0 && k.Access&notKey == 0 {
+			s.FirstKey = k.Index
 		}
 	}
 	s.Categories = categoriesOf(s)

@@ -14,6 +14,6 @@ var (
 		Syntax: "key bit [start [end [BYTE|BIT]]]", Summary: "Find the first one or zero bit"})
 	GetBit = GroupBitmap.declare(Spec{Name: "getbit", Arity: 3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "2.2.0",
 		Syntax: "key offset", Summary: "Read one bit"})
-	SetBit = GroupBitmap.declare(Spec{Name: "setbit", Arity: 4, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Quick, Since: "2.2.0",
+	SetBit = GroupBitmap.declare(Spec{Name: "setbit", Arity: 4, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Quick | Amending, Since: "2.2.0",
 		Syntax: "key offset value", Summary: "Change one bit and return the old one"})
 )

@@ -10,9 +10,9 @@ var (
 		Syntax: "key", Summary: "Serialize a value"})
 	Exists = GroupGeneric.declare(Spec{Name: "exists", Arity: -2, Keys: keys{from(1, RO)}, Flags: ReadOnly | Fast, Tips: MultiShard | SumReplies, Since: "1.0.0",
 		Syntax: "key...", Summary: "Count which of the keys are present"})
-	Expire = GroupGeneric.declare(Spec{Name: "expire", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "1.0.0",
+	Expire = GroupGeneric.declare(Spec{Name: "expire", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast | Renewing, Since: "1.0.0",
 		Syntax: "key seconds [NX|XX|GT|LT]", Summary: "Give a key a lifetime in seconds"})
-	ExpireAt = GroupGeneric.declare(Spec{Name: "expireat", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "1.2.0",
+	ExpireAt = GroupGeneric.declare(Spec{Name: "expireat", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast | Renewing, Since: "1.2.0",
 		Syntax: "key unix-time-seconds [NX|XX|GT|LT]", Summary: "Give a key a deadline in Unix seconds"})
 	ExpireTime = GroupGeneric.declare(Spec{Name: "expiretime", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "7.0.0",
 		Syntax: "key", Summary: "Read a key's deadline in Unix seconds"})
@@ -34,11 +34,11 @@ var (
 		Syntax: "key", Summary: "Count the references to a value"})
 	ObjectHelp = Object.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "6.2.0",
 		Summary: "Show this text"})
-	Persist = GroupGeneric.declare(Spec{Name: "persist", Arity: 2, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "2.2.0",
+	Persist = GroupGeneric.declare(Spec{Name: "persist", Arity: 2, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast | Renewing, Since: "2.2.0",
 		Syntax: "key", Summary: "Let a key live for ever"})
-	PExpire = GroupGeneric.declare(Spec{Name: "pexpire", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "2.6.0",
+	PExpire = GroupGeneric.declare(Spec{Name: "pexpire", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast | Renewing, Since: "2.6.0",
 		Syntax: "key milliseconds [NX|XX|GT|LT]", Summary: "Give a key a lifetime in milliseconds"})
-	PExpireAt = GroupGeneric.declare(Spec{Name: "pexpireat", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "2.6.0",
+	PExpireAt = GroupGeneric.declare(Spec{Name: "pexpireat", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast | Renewing, Since: "2.6.0",
 		Syntax: "key unix-time-milliseconds [NX|XX|GT|LT]", Summary: "Give a key a deadline in Unix milliseconds"})
 	PExpireTime = GroupGeneric.declare(Spec{Name: "pexpiretime", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "7.0.0",
 		Syntax: "key", Summary: "Read a key's deadline in Unix milliseconds"})

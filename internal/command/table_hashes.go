@@ -20,9 +20,9 @@ var (
 		Syntax: "key FIELDS numfields field...", Summary: "Read fields and remove them"})
 	HGetEx = GroupHash.declare(Spec{Name: "hgetex", Arity: -5, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | Fast, Since: "8.0.0",
 		Syntax: "key [EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds|PERSIST] FIELDS numfields field...", Summary: "Read fields and change their expiry"})
-	HIncrBy = GroupHash.declare(Spec{Name: "hincrby", Arity: 4, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Fast, Since: "2.0.0",
+	HIncrBy = GroupHash.declare(Spec{Name: "hincrby", Arity: 4, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Fast | Amending, Since: "2.0.0",
 		Syntax: "key field increment", Summary: "Add an amount to an integer field"})
-	HIncrByFloat = GroupHash.declare(Spec{Name: "hincrbyfloat", Arity: 4, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Fast, Since: "2.6.0",
+	HIncrByFloat = GroupHash.declare(Spec{Name: "hincrbyfloat", Arity: 4, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Fast | Amending, Since: "2.6.0",
 		Syntax: "key field increment", Summary: "Add an amount to a decimal field"})
 	HKeys = GroupHash.declare(Spec{Name: "hkeys", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Tips: RandomOrder, Since: "2.0.0",
 		Syntax: "key", Summary: "List the field names"})

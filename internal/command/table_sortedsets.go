@@ -18,7 +18,7 @@ var (
 		Syntax: "numkeys key... [WITHSCORES]", Summary: "List the members that only the first sorted set has"})
 	ZDiffStore = GroupSortedSet.declare(Spec{Name: "zdiffstore", Arity: -4, Keys: keys{at(1, OW|Updates), counted(2, RO|Reads)}, Flags: Write | DenyOOM, Since: "6.2.0",
 		Syntax: "destination numkeys key...", Summary: "Store the members that only the first sorted set has"})
-	ZIncrBy = GroupSortedSet.declare(Spec{Name: "zincrby", Arity: 4, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Fast, Since: "1.2.0",
+	ZIncrBy = GroupSortedSet.declare(Spec{Name: "zincrby", Arity: 4, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Fast | Amending, Since: "1.2.0",
 		Syntax: "key increment member", Summary: "Add an amount to a score"})
 	ZInter = GroupSortedSet.declare(Spec{Name: "zinter", Arity: -3, Keys: keys{counted(1, RO|Reads)}, Flags: ReadOnly, Since: "6.2.0",
 		Syntax: "numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX|COUNT)] [WITHSCORES]", Summary: "List the members that all the sorted sets have"})

@@ -10,13 +10,12 @@ import (
 func words(request string) [][]byte { return bytes.Fields([]byte(request)) }
 
 func TestEveryNameIsFoundInAnyCase(t *testing.T) {
-	catalog := NewCatalog(All())
 	for id, s := range All() {
 		if s.ID != ID(id) {
 			t.Errorf("%s has id %d at index %d", s, s.ID, id)
 		}
 		for _, name := range []string{s.Name, strings.ToUpper(s.Name), strings.ToUpper(s.Name[:2]) + s.Name[2:]} {
-			if got := catalog.Find([]byte(name)); got != s {
+			if got := Named(name); got != s {
 				t.Errorf("%q finds %v", name, got)
 			}
 		}
@@ -56,7 +55,7 @@ func TestNearNamesAreNotFound(t *testing.T) {
 
 func TestOurFlagsAreConsistent(t *testing.T) {
 	for _, s := range All() {
-		oneKey := len(s.Keys) == 1 && s.FirstKey == 1 && s.Keys[0].last == 0
+		oneKey := len(s.Keys) == 1 && s.FirstKey == 1 && s.Keys[0].Last == 0
 		if s.Is(Cacheable) && (!oneKey || !s.Is(ReadOnly) || s.Is(Barrier) || s.Tips&RandomOutput != 0) {
 			t.Errorf("%s must not be Cacheable", s)
 		}
@@ -64,7 +63,7 @@ func TestOurFlagsAreConsistent(t *testing.T) {
 			t.Errorf("%s is both Quick and a Barrier", s)
 		}
 		if s.finder == findBySpecs && slices.ContainsFunc(s.Keys, func(k KeySpec) bool {
-			return k.access&variable != 0 || (!k.fixed() && !k.counted)
+			return k.Access&variable != 0 || (!k.Fixed() && !k.Counted)
 		}) {
 			t.Errorf("%s needs a finder", s)
 		}
@@ -72,44 +71,6 @@ func TestOurFlagsAreConsistent(t *testing.T) {
 	for _, s := range []*Spec{BLPop, XRead, ClientList, ConfigSet, ACLWhoAmI, Select, CacheSync} {
 		if !s.Is(Barrier) {
 			t.Errorf("%s is no Barrier", s)
-		}
-	}
-}
-
-// spell is the inverse of Spec.arguments, but for the brackets around choices.
-func spell(arguments []argument, separator string) string {
-	var parts []string
-	for _, a := range arguments {
-		text := a.name
-		switch a.kind {
-		case kindToken:
-			text = ""
-		case kindOneOf:
-			text = spell(a.parts, "|")
-		case kindBlock:
-			text = spell(a.parts, " ")
-		case kindKey, kindValue:
-		}
-		if a.flags&(multiple|multipleToken) == multiple && a.token != "" {
-			text += "..."
-		}
-		text = strings.TrimSpace(a.token + " " + text)
-		if a.flags&optional != 0 {
-			text = "[" + text + "]"
-		}
-		if a.flags&multipleToken != 0 || (a.flags&multiple != 0 && a.token == "") {
-			text += "..."
-		}
-		parts = append(parts, text)
-	}
-	return strings.Join(parts, separator)
-}
-
-func TestSyntaxSurvivesParsing(t *testing.T) {
-	withoutGroups := strings.NewReplacer("(", "", ")", "")
-	for _, s := range All() {
-		if got, want := spell(s.arguments(), " "), withoutGroups.Replace(s.Syntax); got != want {
-			t.Errorf("%s: got %q, want %q", s, got, want)
 		}
 	}
 }

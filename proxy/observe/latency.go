@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/command/catalog"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
@@ -143,12 +144,12 @@ func (l *latencyMonitor) doctor(out *resp.Writer, _ [][]byte) error {
 }
 
 // WriteHistograms answers LATENCY HISTOGRAM.
-func (s *Stats) WriteHistograms(out *resp.Writer, catalog *command.Catalog, args [][]byte) error {
+func (s *Stats) WriteHistograms(out *resp.Writer, served *catalog.Catalog, args [][]byte) error {
 	specs := command.All()
 	if len(args) > 2 {
 		specs = nil
 		for _, name := range args[2:] {
-			if spec := catalog.Find(name); spec != nil && !slices.Contains(specs, spec) { // repeats must not multiply the reply
+			if spec := served.Find(name); spec != nil && !slices.Contains(specs, spec) { // repeats must not multiply the reply
 				specs = append(append(specs, spec), spec.Subcommands...)
 			}
 		}

@@ -59,7 +59,7 @@ func (k *Keeper) Inspect(db int, spec *command.Spec, args [][]byte, deps []cache
 		deps = append(deps, cache.KeyDependency{})
 		dep := &deps[len(deps)-1]
 		if st.describe(dep, name, use, now); use == cache.Write {
-			dep.Amends, dep.Renews = spec.Amends(args), spec.Renews()
+			dep.Amends, dep.Renews = spec.Amends(args), spec.Is(command.Renewing)
 		} else if spec == command.Watch {
 			d.Barrier = true // a later read that was loaded ahead could be older than the watch
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/command/foreign"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
@@ -31,7 +32,7 @@ func Parse(reply client.Reply) *Info {
 	}
 	fields = append(fields, make([]client.Reply, subcommands)...) // the last ones came with version 7
 	info := &Info{flags: textsOf(fields[flags])}
-	info.Spec = command.Foreign(strings.ToLower(fields[name].Text()), smallInt(fields[arity]), info.flags, textsOf(fields[tips]))
+	info.Spec = foreign.New(strings.ToLower(fields[name].Text()), smallInt(fields[arity]), info.flags, textsOf(fields[tips]))
 	for _, item := range fields[keySpecs].Items() {
 		if k, complete := parseKeySpec(item); complete {
 			info.keys = append(info.keys, k)

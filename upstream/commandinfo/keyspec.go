@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/command/foreign"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 )
@@ -28,7 +29,7 @@ func parseKeySpec(reply client.Reply) (k keySpec, complete bool) {
 	flags := textsOf(reply.Field("flags"))
 	begin, find := reply.Field("begin_search"), reply.Field("find_keys")
 	from, run := begin.Field("spec"), find.Field("spec")
-	k.access, k.step = command.AccessNamed(flags), smallInt(run.Field("keystep"))
+	k.access, k.step = foreign.Access(flags), smallInt(run.Field("keystep"))
 	switch begin.Field("type").Text() {
 	case "index":
 		k.start = max(smallInt(from.Field("index")), 0)

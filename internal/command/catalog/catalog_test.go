@@ -1,4 +1,4 @@
-package command
+package catalog
 
 import (
 	"bytes"
@@ -13,14 +13,26 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
+
+func words(request string) [][]byte { return bytes.Fields([]byte(request)) }
+
+func TestEveryServedNameIsFound(t *testing.T) {
+	c := New(command.All())
+	for _, s := range command.All() {
+		if got := c.Find([]byte(strings.ToUpper(s.Name))); got != s {
+			t.Errorf("%s finds %v", s, got)
+		}
+	}
+}
 
 // answer returns the catalog's reply to a request.
 func answer(c *Catalog, resp3 bool, request string) []byte {
 	w := resp.Writer{RESP3: resp3}
 	args := words(request)
-	s := Lookup(args[0])
+	s := command.Lookup(args[0])
 	if len(args) > 1 {
 		s = s.Subcommand(args[1])
 	}
@@ -31,7 +43,7 @@ func answer(c *Catalog, resp3 bool, request string) []byte {
 }
 
 func TestOnlyServedCommandsShow(t *testing.T) {
-	c := NewCatalog(append(Introspection(), Get, ObjectFreq))
+	c := New(append(Introspection(), command.Get, command.ObjectFreq))
 	for request, want := range map[string]string{
 		"COMMAND COUNT":                             ":3",
 		"COMMAND INFO set object|encoding":          "*2 $-1 $-1",
@@ -52,7 +64,7 @@ func TestOnlyServedCommandsShow(t *testing.T) {
 }
 
 func TestGoRedisReadsTheCatalog(t *testing.T) {
-	c := NewCatalog(All())
+	c := New(command.All())
 	conn, server := net.Pipe()
 	defer server.Close()
 	go func() {
@@ -63,7 +75,7 @@ func TestGoRedisReadsTheCatalog(t *testing.T) {
 				return
 			}
 			reply := []byte("-ERR unknown command\r\n")
-			if args, _, _ := parser.Parse(nil, in[:n]); Lookup(args[0]) == Command {
+			if args, _, _ := parser.Parse(nil, in[:n]); command.Lookup(args[0]) == command.Command {
 				reply = answer(c, false, "COMMAND")
 			}
 			_, _ = server.Write(reply)
@@ -131,14 +143,14 @@ func children(reply []byte) []string {
 }
 
 // inRedis leaves out our own commands and those that need a module.
-func inRedis() []*Spec {
-	return slices.DeleteFunc(slices.Clone(All()), func(s *Spec) bool { return s.Group == GroupCache || s.Group == GroupBloom })
+func inRedis() []*command.Spec {
+	return slices.DeleteFunc(slices.Clone(command.All()), func(s *command.Spec) bool { return s.Group == command.GroupCache || s.Group == command.GroupBloom })
 }
 
 var keyNotes = regexp.MustCompile(`(\*8|%4)\r\n\$5\r\nnotes\r\n\$\d+\r\n.*\r\n`)
 
 func TestInfoMatchesRedis(t *testing.T) {
-	p, c := dialRedis(t), NewCatalog(All())
+	p, c := dialRedis(t), New(command.All())
 	for _, resp3 := range []bool{false, true} {
 		header := "*6\r\n"
 		if resp3 {
@@ -153,7 +165,7 @@ func TestInfoMatchesRedis(t *testing.T) {
 				const tips = 7 // a set, which Redis lists in no one order
 				info[tips] = info[tips][:1] + strings.Join(slices.Sorted(slices.Values(children([]byte(info[tips])))), "")
 			}
-			if s.Subcommands != nil || s == Cluster {
+			if s.Subcommands != nil || s == command.Cluster {
 				want, got = want[:9], got[:9] // they are compared on their own
 			}
 			if !slices.Equal(got, want) {
@@ -173,8 +185,12 @@ func TestSinceAndGroupMatchRedis(t *testing.T) {
 	}
 }
 
+func dependsOnOptions(k command.KeySpec) bool {
+	return slices.Contains(k.Access.Names(), "variable_flags") || !k.Fixed() && !k.Counted
+}
+
 func TestKeysAndErrorsMatchRedis(t *testing.T) {
-	p, c := dialRedis(t), NewCatalog(All())
+	p, c := dialRedis(t), New(command.All())
 	requests := []string{
 		"COMMAND LIST x", "COMMAND LIST FILTERBY x y", "COMMAND LIST FILTERBY PATTERN", "COMMAND LIST FILTERBY MODULE m",
 		"COMMAND INFO nosuch get|x client|x client|list|x", "COMMAND DOCS nosuch",
@@ -187,7 +203,7 @@ func TestKeysAndErrorsMatchRedis(t *testing.T) {
 	for _, s := range inRedis() {
 		// Twos serve as keys and as their number.
 		for n := range 7 {
-			if s.Subcommands == nil && s != Cluster && (s.finder == findBySpecs || n == 0) {
+			if s.Subcommands == nil && s != command.Cluster && (!slices.ContainsFunc(s.Keys, dependsOnOptions) || n == 0) {
 				calls = append(calls, s.String()+strings.Repeat(" 2", n))
 			}
 		}

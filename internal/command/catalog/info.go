@@ -1,9 +1,12 @@
-package command
+package catalog
 
-import "github.com/tiercel-cache/tiercel/internal/resp"
+import (
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
 
 // writeInfos appends the reply of COMMAND INFO, with a null for each nil.
-func (c *Catalog) writeInfos(w *resp.Writer, specs []*Spec) {
+func (c *Catalog) writeInfos(w *resp.Writer, specs []*command.Spec) {
 	w.Array(len(specs))
 	for _, s := range specs {
 		if s == nil {
@@ -14,12 +17,12 @@ func (c *Catalog) writeInfos(w *resp.Writer, specs []*Spec) {
 	}
 }
 
-func (c *Catalog) writeInfo(w *resp.Writer, s *Spec) {
+func (c *Catalog) writeInfo(w *resp.Writer, s *command.Spec) {
 	w.Array(10)
 	w.Text(s.Name)
 	w.Int(s.Arity)
 	writeWords(w, "", s.Flags.Names())
-	first, last, step := s.keyRange()
+	first, last, step := keyRange(s)
 	w.Int(first)
 	w.Int(last)
 	w.Int(step)
@@ -31,7 +34,7 @@ func (c *Catalog) writeInfo(w *resp.Writer, s *Spec) {
 	}
 	w.Set(len(s.Keys))
 	for _, k := range s.Keys {
-		k.write(w)
+		writeKeySpec(w, k)
 	}
 	if s.Subcommands == nil {
 		w.Set(0)
@@ -41,54 +44,54 @@ func (c *Catalog) writeInfo(w *resp.Writer, s *Spec) {
 }
 
 // keyRange joins the fixed keys, which always adjoin, into the one range that older clients read.
-func (s *Spec) keyRange() (first, last, step int) {
+func keyRange(s *command.Spec) (first, last, step int) {
 	for _, k := range s.Keys {
-		if !k.fixed() {
+		if !k.Fixed() {
 			continue
 		}
 		if first == 0 {
-			first, step = k.index, k.step
+			first, step = k.Index, k.Step
 		}
-		last = k.last
+		last = k.Last
 		if last >= 0 {
-			last += k.index
+			last += k.Index
 		}
 	}
 	return first, last, step
 }
 
-func (k *KeySpec) write(w *resp.Writer) {
+func writeKeySpec(w *resp.Writer, k command.KeySpec) {
 	w.Map(3)
 	w.Text("flags")
-	writeWords(w, "", k.access.Names())
+	writeWords(w, "", k.Access.Names())
 
 	w.Text("begin_search")
 	switch {
-	case k.index == 0:
+	case k.Index == 0:
 		beginMethod(w, "unknown", 0)
-	case k.keyword == "":
+	case k.Keyword == "":
 		beginMethod(w, "index", 1)
-		writeNumber(w, "index", k.index)
+		writeNumber(w, "index", k.Index)
 	default:
 		beginMethod(w, "keyword", 2)
-		writeText(w, "keyword", k.keyword)
-		writeNumber(w, "startfrom", k.index)
+		writeText(w, "keyword", k.Keyword)
+		writeNumber(w, "startfrom", k.Index)
 	}
 
 	w.Text("find_keys")
 	switch {
-	case k.index == 0:
+	case k.Index == 0:
 		beginMethod(w, "unknown", 0)
-	case k.counted:
+	case k.Counted:
 		beginMethod(w, "keynum", 3)
 		writeNumber(w, "keynumidx", 0)
 		writeNumber(w, "firstkey", 1)
-		writeNumber(w, "keystep", k.step)
+		writeNumber(w, "keystep", k.Step)
 	default:
 		beginMethod(w, "range", 3)
-		writeNumber(w, "lastkey", k.last)
-		writeNumber(w, "keystep", k.step)
-		writeNumber(w, "limit", k.limit)
+		writeNumber(w, "lastkey", k.Last)
+		writeNumber(w, "keystep", k.Step)
+		writeNumber(w, "limit", k.Limit)
 	}
 }
 

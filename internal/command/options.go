@@ -1,6 +1,10 @@
 package command
 
-import "github.com/tiercel-cache/tiercel/internal/resp"
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
 
 // finder names the code that finds a command's keys when its options decide
 // their places or their access. A function value would move callers' buffers
@@ -56,7 +60,7 @@ func seek(args [][]byte, start int, options []option, word string) int {
 
 // find is AppendKeys for a command with a finder. The arity has been checked.
 func (s *Spec) find(dst []Key, args [][]byte) []Key {
-	access := s.Keys[0].access &^ variable
+	access := s.Keys[0].Access &^ variable
 	options := -s.Arity // they follow the required arguments
 	switch s.finder {
 	case findSet:
@@ -102,4 +106,21 @@ func appendStore(dst []Key, args [][]byte, start int, options []option, orStoreD
 		return dst
 	}
 	return append(dst, Key{destination, OW | Updates})
+}
+
+// Amends reports whether a call increments, appends to or patches its key's value, and would start from nothing without one.
+func (s *Spec) Amends(args [][]byte) bool {
+	switch s {
+	case ZAdd:
+		// The options end at the first score, and a member may be named like one.
+		for _, arg := range args[2:] {
+			if !slices.ContainsFunc([]string{"nx", "xx", "gt", "lt", "ch"}, func(option string) bool { return resp.Is(arg, option) }) {
+				return resp.Is(arg, "incr")
+			}
+		}
+		return false
+	case BitField:
+		return slices.ContainsFunc(args[2:], func(arg []byte) bool { return resp.Is(arg, "set") || resp.Is(arg, "incrby") })
+	}
+	return s.Is(Amending)
 }

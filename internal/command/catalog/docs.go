@@ -1,9 +1,12 @@
-package command
+package catalog
 
-import "github.com/tiercel-cache/tiercel/internal/resp"
+import (
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
 
 // writeDocs appends the reply of COMMAND DOCS, from which redis-cli builds its help and hints.
-func (c *Catalog) writeDocs(w *resp.Writer, specs []*Spec) {
+func (c *Catalog) writeDocs(w *resp.Writer, specs []*command.Spec) {
 	w.Map(len(specs))
 	for _, s := range specs {
 		w.Text(s.Name)
@@ -13,7 +16,7 @@ func (c *Catalog) writeDocs(w *resp.Writer, specs []*Spec) {
 		f.TextIfAny("group", string(s.Group))
 		if s.Syntax != "" {
 			f.Add("arguments")
-			writeArguments(w, s.arguments())
+			writeArguments(w, argumentsOf(s))
 		}
 		if s.Subcommands != nil {
 			f.Add("subcommands")
@@ -38,7 +41,7 @@ func writeArguments(w *resp.Writer, arguments []argument) {
 		f.TextIfAny("token", a.token)
 		if a.flags != 0 {
 			f.Add("flags")
-			writeWords(w, "", namesOf(uint32(a.flags), argumentFlagNames))
+			writeWords(w, "", a.flags.names())
 		}
 		if a.parts != nil {
 			f.Add("arguments")

@@ -11,7 +11,4 @@ func TestAmends(t *testing.T) {
 			t.Errorf("%s: want %v", line, want)
 		}
 	}
-	if !Foreign("increx", -2, nil, nil).Amends(words("INCREX k")) || Foreign("json.set", -4, nil, nil).Amends(words("JSON.SET k $ 1")) {
-		t.Error("a command that only an upstream knows is judged wrongly")
-	}
 }

@@ -1,9 +1,11 @@
-package command
+package catalog
 
 import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
 )
 
 // argument is a part of a command's Syntax, in the terms of COMMAND DOCS.
@@ -12,7 +14,7 @@ type argument struct {
 	kind    argumentKind
 	token   string // the keyword that comes first
 	flags   argumentFlags
-	keySpec int // of a key, its index in Spec.Keys
+	keySpec int // of a key, its index in command.Spec.Keys
 	parts   []argument
 }
 
@@ -34,20 +36,28 @@ const (
 	multipleToken // the token is repeated with the value
 )
 
+func (f argumentFlags) names() (names []string) {
+	for i, name := range [...]string{"optional", "multiple", "multiple_token"} {
+		if f&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 var (
-	argumentFlagNames = []string{"optional", "multiple", "multiple_token"}
-	keyNames          = []string{"key", "key1", "key2", "newkey", "source", "sourcekey", "destination", "destkey"}
-	syntaxLexeme      = regexp.MustCompile(`\.\.\.|[][()|]|[^][()|. ]+`)
+	keyNames     = []string{"key", "key1", "key2", "newkey", "source", "sourcekey", "destination", "destkey"}
+	syntaxLexeme = regexp.MustCompile(`\.\.\.|[][()|]|[^][()|. ]+`)
 )
 
 // syntaxParser reads a Spec's Syntax, which a test checks to be well formed.
 type syntaxParser struct {
 	rest     []string
-	keys     []KeySpec
+	keys     []command.KeySpec
 	keysSeen int
 }
 
-func (s *Spec) arguments() []argument {
+func argumentsOf(s *command.Spec) []argument {
 	p := syntaxParser{rest: syntaxLexeme.FindAllString(s.Syntax, -1), keys: s.Keys}
 	return p.sequence()
 }
@@ -126,7 +136,7 @@ func (p *syntaxParser) word() argument {
 	}
 	// Keys are spelled in the order of their specs, but SORT's patterns have a spec and are no keys.
 	i := min(p.keysSeen, len(p.keys)-1)
-	if p.keys[i].index == 0 {
+	if p.keys[i].Index == 0 {
 		i = len(p.keys) - 1
 	}
 	p.keysSeen++
