@@ -1,15 +1,17 @@
 package engine
 
 import (
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-var clientCommands = family{
-	command.ClientUnblock: (*session).clientUnblock,
-	command.Wait:          func(c *session, args [][]byte) error { return c.waitForReplicas(args[1:], ":0\r\n") },
-	command.WaitAOF:       (*session).waitForSync,
+var clientCommands = cmd.Family{
+	command.ClientUnblock: {Run: onSession((*session).clientUnblock)},
+	command.Wait:          {Run: onSession(func(c *session, args [][]byte) error { return c.waitForReplicas(args[1:], ":0\r\n") })},
+	command.WaitAOF:       {Run: onSession((*session).waitForSync)},
 }
 
 func (c *session) clientUnblock(args [][]byte) error {
@@ -19,13 +21,13 @@ func (c *session) clientUnblock(args [][]byte) error {
 	}
 	other := c.engine.sessions[id]
 	blocked := other != nil && other.wait != nil && !other.wait.finished
-	if c.out.Flag(blocked); !blocked {
+	if c.tx.Out.Flag(blocked); !blocked {
 		return nil
 	}
 	if reason != nil {
 		other.wait.reply.Error(reason)
 	} else {
-		other.wait.giveUp(&other.wait.reply)
+		other.wait.GiveUp(&other.wait.reply)
 	}
 	other.finishWaiting()
 	return nil
@@ -33,7 +35,7 @@ func (c *session) clientUnblock(args [][]byte) error {
 
 // waitForSync leaves the sync to durableSession, which holds the reply back until then.
 func (c *session) waitForSync(args [][]byte) error {
-	local, err := parseIntIn(args[1], 0, 1)
+	local, err := cmd.ParseIntIn(args[1], 0, 1)
 	switch {
 	case err != nil:
 		return err
@@ -56,24 +58,10 @@ func (c *session) waitForReplicas(args [][]byte, reply string) error {
 	if !ok {
 		return resp.Error("ERR timeout is not an integer or out of range")
 	}
-	timeout, err := c.timeoutOf(millis)
+	timeout, err := cmd.TimeoutOf(&c.tx, millis)
 	if err != nil || replicas <= 0 {
-		c.out.Raw([]byte(reply))
+		c.tx.Out.Raw([]byte(reply))
 		return err
 	}
-	return c.block(blockSpec{timeout: timeout, atTimeout: reply})
-}
-
-// countInterest adds the keys of the database that clients watch or wait for.
-func (db *database) countInterest(stats *store.Stats) {
-	stats.WatchedKeys += len(db.watchers)
-	stats.AwaitedKeys += len(db.waiters)
-	for _, queue := range db.waiters {
-		for elem := queue.Front(); elem != nil; elem = elem.Next() {
-			if c, _ := elem.Value.(*session); c.wait.evenIfGone {
-				stats.AwaitedIfGone++
-				break
-			}
-		}
-	}
+	return c.tx.Block(keyspace.BlockSpec{Timeout: timeout, AtTimeout: reply})
 }

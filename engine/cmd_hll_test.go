@@ -23,9 +23,9 @@ func TestCountingSparesAPinnedHyperLogLog(t *testing.T) {
 	c, holder := newCrampedEngine(t, "noeviction"), new(copyingHolder)
 	c.do("SET k %s", value)
 	c.locked(func() {
-		e := c.dbs[0].keys.Find([]byte("k"))
+		e := c.ks.DBs[0].Keys.Find([]byte("k"))
 		holder.pinned = e.Value()
-		c.arena.Pin(e.Ref(), holder)
+		c.ks.Arena.Pin(e.Ref(), holder)
 	})
 	if reply := c.do("PFCOUNT k"); reply[0] != ':' || string(holder.kept) != value {
 		t.Errorf("PFCOUNT answers %q, and the borrower has kept %d bytes", reply, len(holder.kept))

@@ -1,36 +1,39 @@
 package engine
 
-import "github.com/tiercel-cache/tiercel/internal/command"
-
-// A handler runs one command whose arity is right. It either writes one reply to c.out, or returns
-// an error, which replaces whatever it wrote. It checks all that can fail before it changes anything.
-type handler func(c *session, args [][]byte) error
-
-// A family is the handlers of related commands, declared beside them.
-type family map[*command.Spec]handler
+import (
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/cmd/bitmap"
+	"github.com/tiercel-cache/tiercel/engine/cmd/bloom"
+	"github.com/tiercel-cache/tiercel/engine/cmd/generic"
+	"github.com/tiercel-cache/tiercel/engine/cmd/geo"
+	"github.com/tiercel-cache/tiercel/engine/cmd/hash"
+	"github.com/tiercel-cache/tiercel/engine/cmd/hll"
+	"github.com/tiercel-cache/tiercel/engine/cmd/list"
+	"github.com/tiercel-cache/tiercel/engine/cmd/set"
+	"github.com/tiercel-cache/tiercel/engine/cmd/stream"
+	stringcmd "github.com/tiercel-cache/tiercel/engine/cmd/string"
+	"github.com/tiercel-cache/tiercel/engine/cmd/zset"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+)
 
 // families lists every command that the engine serves.
-var families = []family{
-	keyCommands, expireCommands, scanCommands, sortCommands, dumpCommands, databaseCommands, introspectionCommands,
-	stringCommands, stringSetCommands, stringCompareCommands, lcsCommands, bitmapCommands, bitfieldCommands,
-	hashCommands, hashExpireCommands,
-	listCommands, listPushPopCommands,
-	setCommands, setAlgebraCommands,
-	zsetCommands, zsetRangeCommands, zsetPopCommands, zsetAlgebraCommands, geoCommands, geoSearchCommands,
-	streamCommands, streamRangeCommands, streamReadCommands, streamGroupCommands, streamPendingCommands, streamClaimCommands, streamInfoCommands,
-	hllCommands, bloomCommands,
-	clientCommands, transactionCommands, pubsubCommands, trackingCommands, scriptCommands, functionCommands,
+func (e *Engine) families() []cmd.Family {
+	return []cmd.Family{
+		generic.Commands, stringcmd.Commands, hash.Commands, list.Commands, set.Commands, zset.Commands,
+		stream.Commands, geo.Commands, bitmap.Commands, hll.Commands, bloom.Commands,
+		clientCommands, transactionCommands,
+		pubsubCommands, trackingCommands, scriptCommands, functionCommands,
+	}
 }
 
-type handlerTable [command.MaxID]handler
+// A sessionHandler serves a command that is about the client more than about the data.
+type sessionHandler func(c *session, args [][]byte) error
 
-// handlers is filled in init: some handlers refer to it, so an initialiser would be a cycle.
-var handlers handlerTable
+func onSession(run sessionHandler) cmd.Handler {
+	return func(tx *keyspace.Tx, args [][]byte) error { return run(sessionOf(tx), args) }
+}
 
-func init() {
-	for _, f := range families {
-		for spec, run := range f {
-			handlers[spec.ID] = run
-		}
-	}
+func sessionOf(tx *keyspace.Tx) *session {
+	c, _ := tx.Session.(*session)
+	return c
 }

@@ -7,8 +7,10 @@ import (
 )
 
 func TestEachCommandIsInOneFamily(t *testing.T) {
+	e := New(Options{})
+	defer e.Close()
 	seen := map[*command.Spec]bool{}
-	for _, f := range families {
+	for _, f := range e.families() {
 		for spec := range f {
 			if seen[spec] {
 				t.Errorf("%s has two handlers", spec)

@@ -9,14 +9,12 @@ import (
 	"cmp"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/ds/arena"
-	"github.com/tiercel-cache/tiercel/engine/ds/btree"
-	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/cmd/zset"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/pubsub"
-	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -36,67 +34,54 @@ type Options struct {
 
 // Engine is a store.Store that keeps everything in this process.
 type Engine struct {
-	clock    clock
-	versions *cache.VersionTable
-	purging  atomic.Bool
-	paused   atomic.Bool // by CLIENT PAUSE
-	stop     chan struct{}
-	stopped  sync.WaitGroup
+	stop    chan struct{}
+	stopped sync.WaitGroup
+	// served has the commands as they are registered. It never changes.
+	served *cmd.Table
 
-	mu     sync.Mutex // guards all below, and every session
-	now    int64      // Unix milliseconds; it stands still during a command
-	second uint32     // now, as eviction records it
-	// running is the session whose command is under way, if any.
-	running  *session
+	mu       sync.Mutex // guards all below, and every session
+	ks       *keyspace.Keyspace
 	sessions map[int64]*session // by client ID
+	// commands is served, or a copy in which the log has wrapped the handlers.
+	commands *cmd.Table
+	scores   zset.Prefetcher
 
-	arena       *arena.Arena
-	dbs         [store.Databases]*database
-	objects     objects
-	endedPins   endedPins
-	generations generations
-	lastLease   uint64
-	ready       []readyKey
-	stats       store.Stats
-	limits      limits
+	lastLease uint64
+	lifetimes []lifetime // of the keys of the calls under way, before those began
 
-	broker   pubsub.Broker
-	notified eventClass // the notify-keyspace-events setting
-	tracker  tracker
-	// hashesExpire is set once any field has had an expiry time.
-	hashesExpire bool
+	broker    pubsub.Broker
+	tracker   tracker
+	scripting scripting
 
-	scores      btree.PrefetchQueue
-	scripting   scripting
-	memory      memoryState
-	eviction    eviction
-	accessClock accessClock
-
-	handlers *handlerTable
-	// hasObservers is set for good by a log, a snapshot or a field's expiry time. Until then the hooks skip all three.
-	hasObservers bool
-	disk         *disk    // nil without persistence; set before the first session opens
-	effects      *effects // nil while nothing is logged
-	// readCachedRow is set whenever a live copy of a row is looked up.
-	readCachedRow bool
-	replaying     bool
-	snapshotting  chan struct{} // held by the one snapshot under way
-
-	prefetchQueue hashtable.PrefetchQueue // shared by the databases
+	disk         *disk         // nil without persistence; set before the first session opens
+	effects      *effects      // nil while nothing is logged
+	snapshotting chan struct{} // held by the one snapshot under way
 }
 
 var _ store.Store = (*Engine)(nil)
 
 // New returns an empty engine. Close stops its background work and frees its memory.
 func New(options Options) *Engine {
-	e := &Engine{versions: cache.NewVersionTable(1 << 14), clock: newClock(options.Clock), stop: make(chan struct{}), arena: arena.New(), sessions: map[int64]*session{}}
-	e.limits = defaultLimits
-	e.handlers, e.snapshotting = &handlers, make(chan struct{}, 1)
-	for number := range e.dbs {
-		e.dbs[number] = newDatabase(e, number)
-	}
+	ks := keyspace.New(keyspace.Options{Clock: options.Clock, Memory: options.Memory, Eviction: options.Eviction})
+	e := &Engine{ks: ks, stop: make(chan struct{}), sessions: map[int64]*session{}}
+	ks.Locker = outsideLock{e}
+
+	ks.Hooks.DeleteRow = deleteRow
+
+	ks.Hooks.InvalidateAll, ks.Hooks.Notify = e.invalidateAll, e.publishEvent
+	const trackedKeyBytes, trackingShare = 256, 16
+	e.tracker.maxKeys = int(min(defaultTrackedKeys, memory.Usable(ks.Memory.Budget.Limit())/trackingShare/trackedKeyBytes))
 	e.scripting.init(cmp.Or(options.Log, slog.Default()))
-	e.initMemory(options)
+
+	e.snapshotting = make(chan struct{}, 1)
+
+	e.served = cmd.NewTable(e.families()...)
+	e.commands = e.served
+	ks.Memory.Budget.OnShortage(func() {
+		ks.Lock()
+		defer ks.Unlock()
+		ks.Memory.Relieve()
+	})
 	e.stopped.Go(e.maintain)
 	return e
 }
@@ -107,24 +92,21 @@ func (e *Engine) Close() {
 	e.stopped.Wait()
 	e.lock()
 	defer e.unlock()
-	e.arena.Close()
+	e.ks.Arena.Close()
 }
 
 // Serves reports whether the engine has a handler for the command.
-func (e *Engine) Serves(spec *command.Spec) bool { return handlers[spec.ID] != nil }
+func (e *Engine) Serves(spec *command.Spec) bool { return e.served[spec.ID].Run != nil }
 
 // Capabilities implements store.Store.
 func (e *Engine) Capabilities() store.Capabilities {
-	return store.Capabilities{Versions: e.versions, Settings: e.allSettings(), BusyState: &e.scripting.busyState, PauseExpiry: e.paused.Store}
+	return store.Capabilities{Versions: e.ks.Versions, Settings: e.allSettings(), BusyState: &e.scripting.busyState, PauseExpiry: e.ks.ExpiryPaused.Store}
 }
 
 // lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
 func (e *Engine) lock() {
-	e.mu.Lock()
-	if e.scripting.busyScript != nil {
-		e.awaitScript()
-	}
-	e.tick()
+	outsideLock{e}.Lock()
+	e.ks.Tick()
 }
 
 func (e *Engine) unlock() {
@@ -132,19 +114,26 @@ func (e *Engine) unlock() {
 	if e.effects != nil {
 		e.effects.endBatch()
 	}
-	if e.running = nil; len(e.tracker.readers)+len(e.tracker.changed) > 0 {
+	e.ks.Running = nil
+	if len(e.tracker.readers)+len(e.tracker.changed) > 0 {
 		e.settleTracking()
 	}
 }
 
-// tick moves now on, and returns the clock's reading.
-func (e *Engine) tick() time.Duration {
-	reading := e.clock.read()
-	e.setNow(e.clock.unixMilli(reading))
-	return reading
+// outsideLock is the engine's lock for all that is not a client's batch: loads, invalidation, snapshots and expiry.
+type outsideLock struct{ engine *Engine }
+
+func (l outsideLock) Lock() {
+	l.engine.mu.Lock()
+	if l.engine.scripting.busyScript != nil {
+		l.engine.awaitScript()
+	}
 }
 
-func (e *Engine) setNow(unixMilli int64) { e.now, e.second = unixMilli, uint32(unixMilli/1000) }
+func (l outsideLock) Unlock() {
+	defer l.engine.unlock()
+	l.engine.serveWaiters()
+}
 
 // Stats describes the keyspace.
 func (e *Engine) Stats() store.Stats {
@@ -154,21 +143,11 @@ func (e *Engine) Stats() store.Stats {
 }
 
 func (e *Engine) statsLocked() store.Stats {
-	stats := e.stats
-	stats.DataBytes, stats.ReservedBytes = e.arena.Used(), e.arena.Reserved()
-	stats.EvictionPolicy, stats.Compacting = e.eviction.policy, e.memory.compaction.underWay
+	stats := e.ks.Describe()
+	stats.AwaitedIfGone = e.countAwaitedIfGone()
 	e.scripting.count(&stats.Scripts)
 	b, tr := &e.broker, &e.tracker
 	stats.Channels, stats.Patterns, stats.ShardChannels = b.Count(pubsub.Channel), b.Count(pubsub.Pattern), b.Count(pubsub.ShardChannel)
 	stats.TrackingClients, stats.TrackedKeys, stats.TrackedItems, stats.TrackedPrefixes = tr.clients, len(tr.readers), tr.items, len(tr.prefixes)
-	stats.AwaitingRelease, stats.Released = int64(len(e.objects.garbage)), e.objects.released
-	for _, db := range e.dbs {
-		if db.countInterest(&stats); db.keys.Len() > 0 {
-			stats.Databases = append(stats.Databases, store.DatabaseStats{
-				Number: db.number, Keys: db.keys.Len(), Expiring: db.keys.Expiring(), AverageTTL: db.keys.AverageTTL(e.now),
-				ExpiringHashes: db.expiringHashes.Len(),
-			})
-		}
-	}
 	return stats
 }

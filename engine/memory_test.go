@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -118,7 +120,7 @@ func TestCopiesGoFirstAndDisplaceNothing(t *testing.T) {
 
 func TestWritesWhoseReplyDoesNotFitChangeNothing(t *testing.T) {
 	c := newCrampedEngine(t, "noeviction")
-	budget, large := c.memory.budget, strings.Repeat("v", 600_000)
+	budget, large := c.ks.Memory.Budget, strings.Repeat("v", 600_000)
 	budget.SetLimit(2 * memory.Minimum)
 	c.do("SET string %s", large)
 	c.do("RPUSH list %s", large)
@@ -143,7 +145,7 @@ func TestWritesWhoseReplyDoesNotFitChangeNothing(t *testing.T) {
 		"HGETDEL hash FIELDS 1 f", "HGETEX hash EX 100 FIELDS 1 f",
 		"XCLAIM stream g other 0" + strings.Repeat(" 1-7", 300), "XAUTOCLAIM stream g other 0 0 COUNT 300",
 	} {
-		if reply := c.do("%s", write); reply != "-"+string(errTooMuch) {
+		if reply := c.do("%s", write); reply != "-"+string(cmd.ErrTooMuch) {
 			t.Errorf("%s: %.60q", write, reply)
 		}
 	}
@@ -155,7 +157,7 @@ func TestWritesWhoseReplyDoesNotFitChangeNothing(t *testing.T) {
 func TestGarbageCostsNoKeys(t *testing.T) {
 	for _, policy := range []string{"allkeys-lru", "noeviction"} {
 		c := newCrampedEngine(t, policy)
-		budget := c.memory.budget
+		budget := c.ks.Memory.Budget
 		budget.SetLimit(1 << 30)
 		stop := budget.Enforce()
 		for range 8 { // the shares shrink with the limit
@@ -218,7 +220,7 @@ func TestFrequencyGrowsAndWearsOff(t *testing.T) {
 
 func TestCompactionKeepsEveryType(t *testing.T) {
 	c := newCrampedEngine(t, "noeviction")
-	c.memory.budget.SetLimit(memory.Unlimited)
+	c.ks.Memory.Budget.SetLimit(memory.Unlimited)
 	const keys = 24
 	for key := range keys {
 		c.do("BF.RESERVE bloom%d 0.01 9000", key)
@@ -253,12 +255,12 @@ func TestCompactionKeepsEveryType(t *testing.T) {
 	}
 	c.conn.Exclusively(func() {
 		for more := true; more; {
-			more = c.objects.collect(entriesPerStep)
+			more = c.ks.Objects.Collect(keyspace.EntriesPerStep)
 		}
 		for range 2 { // one may have been under way
-			c.compactFor(math.MaxInt64)
+			c.ks.Memory.CompactFor(math.MaxInt64)
 		}
-		if waste := c.arena.Waste(); waste > 0 {
+		if waste := c.ks.Arena.Waste(); waste > 0 {
 			t.Errorf("%d bytes of holes are left", waste)
 		}
 	})

@@ -71,14 +71,15 @@ func (e *Engine) Persist(ctx context.Context, p Persistence) error {
 		dir.Unlock()
 		return err
 	}
-	d.effects = effects{engine: e, out: recordWriter{batch: wal.NewBatch(), disk: d}}
-	e.disk, e.effects, e.handlers, e.stats = d, &d.effects, d.loggedHandlers(), store.Stats{}
-	e.hasObservers = true
-	e.tick()
+	d.effects = effects{ks: e.ks, out: recordWriter{batch: wal.NewBatch(), disk: d}}
+	e.disk, e.effects, e.commands, e.ks.Stats = d, &d.effects, d.loggedHandlers(), store.Stats{}
+	e.ks.Hooks.Log = e.effects
+	e.ks.ObserveChanges()
+	e.ks.Tick()
 	d.reserveAtStart()
-	for _, db := range e.dbs {
+	for _, db := range e.ks.DBs {
 		for more := true; more; {
-			more = db.expireSome() || db.expireSomeFields()
+			more = db.ExpireSome() || db.ExpireSomeFields()
 		}
 	}
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -116,7 +117,7 @@ func (e *Engine) ClosePersistence() error {
 	d.stop()
 	d.stopped.Wait()
 	e.lock()
-	e.effects = nil
+	e.effects, e.ks.Hooks.Log = nil, nil
 	e.unlock()
 	defer d.dir.Unlock()
 	if err := d.log.Close(); err != nil {

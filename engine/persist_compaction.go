@@ -154,7 +154,7 @@ func (d *disk) compact(ctx context.Context, saves *Saves) error {
 		return e.writeSnapshot(ctx, to, func(header []byte) []byte {
 			switchLogs()
 			d.reserveAfterSwitch()
-			changes = e.stats.Changes
+			changes = e.ks.Stats.Changes
 			return rdb.AppendAux(header, originAux, fmt.Sprintf(originFormat, from.History, from.Log))
 		})
 	}, func() bool { return ctx.Err() != nil || d.isPressed() })

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"syscall"
 
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -44,7 +46,7 @@ func (d *disk) review() {
 	case err == nil && old != nil:
 		d.logger.Info("the log can be written again")
 		d.logFailure.Store(nil)
-		e.handlers = d.loggedHandlers()
+		e.commands = d.loggedHandlers()
 	case err != nil && (old == nil || old.written != d.log.Written()):
 		if old == nil {
 			d.logger.Error("refusing writes, since the log cannot be written", "dir", d.dir.Path(""), "error", err)
@@ -55,7 +57,7 @@ func (d *disk) review() {
 			t.allUnwritten = d.log.HasLooseParts()
 			d.log.Unwritten(t.noteUnwritten)
 		}
-		e.handlers = t.refuseUnwrittenReads(d.loggedHandlers())
+		e.commands = t.refuseUnwrittenReads(d.loggedHandlers())
 		d.logFailure.Store(t)
 	}
 }
@@ -70,13 +72,13 @@ func (t *logFailure) noteUnwritten(records []byte) {
 }
 
 // refuseUnwrittenReads makes the commands that read keys refuse those whose last change is not in the log.
-func (t *logFailure) refuseUnwrittenReads(table *handlerTable) *handlerTable {
+func (t *logFailure) refuseUnwrittenReads(table *cmd.Table) *cmd.Table {
 	for _, spec := range command.All() {
-		run := table[spec.ID]
+		run := table[spec.ID].Run
 		if run == nil || !spec.Is(command.ReadOnly) || spec.Group == command.GroupScripting {
 			continue
 		}
-		table[spec.ID] = func(c *session, args [][]byte) error {
+		table[spec.ID].Run = func(tx *keyspace.Tx, args [][]byte) error {
 			readsAny := len(spec.Keys) == 0 || spec == command.SortRO
 			readsUnwritten := t.allUnwritten || readsAny && len(t.unwritten) > 0
 			for _, key := range spec.AppendKeys(nil, args) {
@@ -85,7 +87,7 @@ func (t *logFailure) refuseUnwrittenReads(table *handlerTable) *handlerTable {
 			if readsUnwritten {
 				return resp.Error("MISCONF the answer depends on a write that is not in the log yet, because writing to it has failed")
 			}
-			return run(c, args)
+			return run(tx, args)
 		}
 	}
 	return table

@@ -7,8 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
+	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -17,33 +19,33 @@ func fuzzed(t testing.TB, e *Engine, work func()) {
 	e.lock()
 	defer e.unlock()
 	work()
-	for _, db := range e.dbs {
-		if db.keys.Bytes()+db.expiringHashes.Bytes() > 0 {
-			db.flush()
+	for _, db := range e.ks.DBs {
+		if db.Keys.Bytes()+db.ExpiringHashes.Bytes() > 0 {
+			db.Flush()
 		}
 	}
 	e.scripting.libraries = libraries{}
-	for e.objects.collect(entriesPerStep) {
+	for e.ks.Objects.Collect(keyspace.EntriesPerStep) {
 	}
-	if used := e.arena.Used(); used != 0 {
+	if used := e.ks.Arena.Used(); used != 0 {
 		t.Fatalf("%d bytes are still in use", used)
 	}
 }
 
 // expectDumpable checks that whatever was accepted can be saved and loaded again.
 func expectDumpable(t *testing.T, e *Engine) {
-	if e.arena.Used() > 1<<20 { // a few bytes of a command can ask for 512 MB
+	if e.ks.Arena.Used() > 1<<20 { // a few bytes of a command can ask for 512 MB
 		return
 	}
-	for _, db := range e.dbs {
-		for entry := range db.keys.All() {
-			var v savedValue
-			v.open(e, entry)
-			tempDB := e.newTempDB()
-			if _, err := tempDB.loadPayload(nil, v.appendPayload(nil)); err != nil {
+	for _, db := range e.ks.DBs {
+		for entry := range db.Keys.All() {
+			var v value.Saved
+			v.Open(e.ks, entry)
+			tempDB := e.ks.NewTempDB()
+			if _, err := value.LoadPayload(tempDB, nil, v.AppendPayload(nil)); err != nil {
 				t.Fatalf("%q: %v", entry.Key(), err)
 			}
-			tempDB.discard()
+			tempDB.Discard()
 		}
 	}
 }

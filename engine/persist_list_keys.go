@@ -13,8 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
+	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 )
@@ -67,11 +69,11 @@ func (s *savedKeys) readSnapshot(ctx context.Context, path string) (from wal.Ori
 	defer scratch.Close()
 	scratch.lock()
 	defer scratch.unlock()
-	d := &valueLoader{Decoder: rdb.OpenFile(watchedReader{file, func(int) error { return ctx.Err() }}, info.Size(), rdb.UsualWindow)}
+	d := &value.Loader{Decoder: rdb.OpenFile(watchedReader{file, func(int) error { return ctx.Err() }}, info.Size(), rdb.UsualWindow)}
 	for item := new(rdb.Item); d.Next(item); {
 		switch item.Kind {
 		case rdb.Aux:
-			d.readOrigin(item, &from)
+			readOrigin(d, item, &from)
 			continue
 		case rdb.Function:
 			d.Bytes()
@@ -82,10 +84,10 @@ func (s *savedKeys) readSnapshot(ctx context.Context, path string) (from wal.Ori
 				return from, err
 			}
 		}
-		tempDB := scratch.newTempDB()
-		d.load(tempDB, item.Key, item.Kind)
-		tempDB.discard()
-		for scratch.objects.collect(entriesPerStep) { // maintenance is locked out meanwhile
+		tempDB := scratch.ks.NewTempDB()
+		d.Load(tempDB, item.Key, item.Kind)
+		tempDB.Discard()
+		for scratch.ks.Objects.Collect(keyspace.EntriesPerStep) { // maintenance is locked out meanwhile
 		}
 	}
 	if err := d.Err(); err != nil {

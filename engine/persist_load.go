@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -26,7 +27,7 @@ func (d *disk) load(ctx context.Context, progress func(loaded int64)) error {
 		if loaded += int64(bytes); progress != nil {
 			progress(loaded)
 		}
-		return cmp.Or(ctx.Err(), e.checkLoaded(bytes))
+		return cmp.Or(ctx.Err(), e.ks.Memory.CheckLoaded(bytes))
 	}
 	from, err := d.loadSnapshotFile(advance)
 	if err != nil {
@@ -38,10 +39,10 @@ func (d *disk) load(ctx context.Context, progress func(loaded int64)) error {
 		return cmp.Or(advance(len(records)), replay.apply(records))
 	})
 	if err == nil && loaded > 0 {
-		e.memory.budget.MeasureNow() // or keys would be evicted for the load's buffers
+		e.ks.Memory.Budget.MeasureNow() // or keys would be evicted for the load's buffers
 		keys := 0
-		for _, db := range e.dbs {
-			keys += db.keys.Len()
+		for _, db := range e.ks.DBs {
+			keys += db.Keys.Len()
 		}
 		d.logger.Info("loaded the data", "dir", d.dir.Path(""), "keys", keys, "bytes", loaded, "took", time.Since(began).Round(time.Millisecond))
 	}
@@ -84,33 +85,39 @@ type replay struct {
 }
 
 func (e *Engine) newReplay() *replay {
-	e.replaying = true
-	return &replay{session: session{engine: e, client: new(store.Client), out: new(resp.Writer), nested: true, holdsLock: true}}
+	e.ks.Replaying = true
+	r := &replay{session: session{engine: e, holdsLock: true}}
+	r.session.tx = keyspace.Tx{Keyspace: e.ks, Client: new(store.Client), Session: &r.session, Out: new(resp.Writer), Nested: true}
+	return r
 }
 
-func (r *replay) end() { r.session.engine.replaying = false }
+func (r *replay) end() { r.session.engine.ks.Replaying = false }
 
 func (r *replay) apply(records []byte) error {
 	c, call := &r.session, &r.reader.call
 	for r.reader.rest, r.ahead.rest = records, records; len(r.reader.rest) > 0; {
 		if len(r.ahead.rest) == len(r.reader.rest) {
-			r.prefetch(c.engine.dbs[r.reader.db].keys)
+			r.prefetch(c.engine.ks.DBs[r.reader.db].Keys)
 		}
 		if err := r.reader.next(); err != nil {
 			return err
 		}
-		c.engine.setNow(r.reader.clock)
-		c.db, c.call = c.engine.dbs[r.reader.db], call
-		c.out.Truncate(0)
-		if err := handlers[call.Spec.ID](c, call.Args); err != nil {
+		c.engine.ks.SetNow(r.reader.clock)
+		c.tx.DB, c.tx.Call = c.engine.ks.DBs[r.reader.db], call
+		c.tx.Out.Truncate(0)
+		run := c.engine.served[call.Spec.ID].Run
+		if run == nil {
+			return errNotLogged(call.Args[0])
+		}
+		if err := run(&c.tx, call.Args); err != nil {
 			return fmt.Errorf("a logged %s fails: %w", call.Spec, err)
 		}
-		for c.engine.objects.collect(entriesPerStep) { // maintenance is locked out meanwhile
+		for c.engine.ks.Objects.Collect(keyspace.EntriesPerStep) { // maintenance is locked out meanwhile
 		}
-		c.engine.compactLoaded()
+		c.engine.ks.Memory.CompactLoaded()
 	}
-	if len(records)+cap(c.out.Buf) > keptByLoad {
-		r.reader, r.ahead, c.out.Buf = recordReader{}, recordReader{}, nil
+	if len(records)+cap(c.tx.Out.Buf) > keptByLoad {
+		r.reader, r.ahead, c.tx.Out.Buf = recordReader{}, recordReader{}, nil
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -11,7 +12,7 @@ import (
 type durableSession struct{ *session }
 
 func (e *Engine) openDurable(c *session) store.Conn {
-	c.client.BeforePushes = func() {
+	c.tx.Client.BeforePushes = func() {
 		if !c.holdsLock {
 			e.lock() // the sender may still be in the middle of its batch
 			e.unlock()
@@ -36,7 +37,7 @@ func (c durableSession) Do(calls []store.Call, out *resp.Writer) (done int, stop
 	if d.syncAlways.Load() {
 		d.log.PrepareCommit()
 	}
-	if out.Len() <= bulkyBytes { // more must not wait uncounted
+	if out.Len() <= keyspace.BulkyBytes { // more must not wait uncounted
 		d.log.AwaitGroupCommit()
 	}
 	if err := d.commit(sync); err != nil && (sync || out.Len() > start) {

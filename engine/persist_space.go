@@ -1,17 +1,5 @@
 package engine
 
-// The disk keeps room for a snapshot, so that the log can always be compacted. As the rest runs out:
-//
-//  1. A snapshot is due early, once the log has taken half of the room that it could.
-//  2. With a few megabytes left, writes stall until a snapshot has ended.
-//  3. If that frees too little, writes are refused. Deletions, expiry and eviction borrow from the
-//     snapshot's room, since they make it smaller, and another snapshot follows them.
-//
-// Reads never wait for room. What they expire or evict is logged when there is some.
-//
-// A volume can lack the snapshot's room from the start, as after an import. Refusing writes would
-// not bring it back, so they go on while the log fits.
-
 import (
 	"time"
 
@@ -24,7 +12,7 @@ import (
 func (d *disk) snapshotSize() int64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	inMemory := max(d.engine.arena.Used(), d.saves.Size)
+	inMemory := max(d.engine.ks.Arena.Used(), d.saves.Size)
 	return min(inMemory+inMemory/4, d.saves.Size+d.log.Size()+int64(d.log.Appended()-d.log.Written()))
 }
 

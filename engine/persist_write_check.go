@@ -1,39 +1,42 @@
 package engine
 
 import (
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // loggedHandlers stands in for the handlers while there is a log, so that without one they pay nothing.
-func (d *disk) loggedHandlers() *handlerTable {
-	table := handlers
+func (d *disk) loggedHandlers() *cmd.Table {
+	table := *d.engine.served
 	for _, spec := range command.All() {
-		switch run := handlers[spec.ID]; {
+		served := &d.engine.served[spec.ID]
+		switch run := served.Run; {
 		case run == nil:
 		case isLogged(spec):
 			deletes := deletions[spec]
-			table[spec.ID] = func(c *session, args [][]byte) error {
-				if !c.nested {
+			table[spec.ID].Run = func(tx *keyspace.Tx, args [][]byte) error {
+				if !tx.Nested {
 					d.checkWrite(sizeOf(args), deletes)
 				}
 				if d.refusal != nil && spec != command.PFCount {
 					return d.refusal
 				}
-				return d.effects.run(c, run, args)
+				return d.effects.run(tx, served, args)
 			}
 		case spec == command.Exec:
-			table[spec.ID] = func(c *session, args [][]byte) error {
-				d.checkTransaction(c.call)
-				return run(c, args)
+			table[spec.ID].Run = func(tx *keyspace.Tx, args [][]byte) error {
+				d.checkTransaction(tx.Call)
+				return run(tx, args)
 			}
 		case isWritingScript(spec):
-			table[spec.ID] = func(c *session, args [][]byte) error {
-				if !c.nested {
+			table[spec.ID].Run = func(tx *keyspace.Tx, args [][]byte) error {
+				if !tx.Nested {
 					d.checkWrite(sizeOf(args), false) // it must not be refused halfway
 				}
-				return run(c, args)
+				return run(tx, args)
 			}
 		}
 	}

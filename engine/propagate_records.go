@@ -129,11 +129,15 @@ func (r *recordReader) readCommand(count uint64) error {
 	if spec != nil && len(spec.Subcommands) > 0 && len(args) > 1 {
 		spec = spec.Subcommand(args[1])
 	}
-	if spec == nil || !isLogged(spec) || handlers[spec.ID] == nil || !spec.Accepts(len(args)) {
-		return fmt.Errorf("the command %.32q is not one that this Tiercel logs", args[0])
+	if spec == nil || !isLogged(spec) || !spec.Accepts(len(args)) {
+		return errNotLogged(args[0])
 	}
 	r.call.Request = store.Request{Spec: spec, Args: args}
 	return nil
+}
+
+func errNotLogged(name []byte) error {
+	return fmt.Errorf("the command %.32q is not one that this Tiercel logs", name)
 }
 
 // isLogged reports whether a command can itself change data. PFCOUNT keeps its result in the value.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -43,7 +44,7 @@ func TestAPinnedReplyOutlivesEveryChange(t *testing.T) {
 			for request := range strings.SplitSeq(change, ";") {
 				if request == "an eviction" {
 					c.lock()
-					c.evictAny()
+					c.ks.Eviction.EvictAny()
 					c.unlock()
 				} else if reply := c.do("%s", strings.Replace(request, "OTHER", other, 1)); reply[0] == '-' {
 					t.Fatal(reply)
@@ -52,9 +53,9 @@ func TestAPinnedReplyOutlivesEveryChange(t *testing.T) {
 			c.do("SET j %s", other) // takes a block that is free
 			c.do("FLUSHALL")
 			c.lock()
-			for c.objects.collect(entriesPerStep) {
+			for c.ks.Objects.Collect(keyspace.EntriesPerStep) {
 			}
-			if used := c.arena.Used(); used != 0 {
+			if used := c.ks.Arena.Used(); used != 0 {
 				t.Errorf("%s: replies keep %d bytes of the arena", change, used)
 			}
 			c.unlock()
@@ -101,7 +102,7 @@ func TestWaitingRepliesStayWithinTheBudget(t *testing.T) {
 	room := func() int64 { // with the data's part, which maintenance may adjust at any time
 		c.lock()
 		defer c.unlock()
-		return c.memory.budget.Spare() + c.arena.Ceiling
+		return c.ks.Memory.Budget.Spare() + c.ks.Arena.Ceiling
 	}
 	atFirst := room()
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -27,26 +28,43 @@ type lifetime struct {
 	existed   bool
 }
 
-func (c *session) runOnWrittenKeys(call *store.Call) {
-	var scratch [8]lifetime
-	before := scratch[:0]
+func (c *session) tagsWrites(call *store.Call) bool {
+	return c.tx.Nested || call.Queued == nil && hasWrittenKeys(call)
+}
+
+// beforeWrites pushes a lifetime for each dependency, which afterWrites pops.
+func (c *session) beforeWrites(call *store.Call) (mayRun bool) {
+	before := c.engine.lifetimes
 	for i := range call.Dependencies {
 		dep := &call.Dependencies[i]
-		if before = append(before, c.dropIfStale(dep)); dep.Amends && !before[i].existed {
+		before = append(before, c.dropIfStale(dep))
+		if dep.Amends && !before[len(before)-1].existed {
 			c.refuse(call, dep.Hooks.Unfilled)
-			return
+			return false
 		}
 	}
-	c.run(call)
-	for i := range call.Dependencies {
+	c.engine.lifetimes = before
+	return true
+}
+
+func (c *session) afterWrites(call *store.Call) {
+	const keptLifetimes = 1024
+	e := c.engine
+	outer := len(e.lifetimes) - len(call.Dependencies)
+	for i, before := range e.lifetimes[outer:] {
 		dep := &call.Dependencies[i]
 		if dep.Use != cache.Write {
 			continue
 		}
-		db := c.engine.dbs[dep.DB]
-		if db.tagWritten(dep, before[i]); c.nested && c.engine.eviction.tookCopy && !before[i].existed {
-			db.drop(dep.Key) // this may be the rest of a value whose beginning was evicted
+		db := e.ks.DBs[dep.DB]
+		tagWritten(db, dep, before)
+		if c.tx.Nested && e.ks.Eviction.TookCopy && !before.existed {
+			db.Drop(dep.Key) // this may be the rest of a value whose beginning was evicted
 		}
+	}
+	e.lifetimes = e.lifetimes[:outer]
+	if outer == 0 && cap(e.lifetimes) > keptLifetimes {
+		e.lifetimes = nil
 	}
 }
 
@@ -55,13 +73,13 @@ func (c *session) dropIfStale(dep *cache.KeyDependency) lifetime {
 	if dep.Hooks.Written == nil {
 		return lifetime{}
 	}
-	db := c.engine.dbs[dep.DB]
-	if e := db.find(dep.Key); e.Exists() {
-		ttlCapped := isTTLCapped(e.Tag())
-		if c.engine.isCopyFor(e, dep.Policy) && (ttlCapped || !dep.BypassCache) {
+	db := c.engine.ks.DBs[dep.DB]
+	if e := db.Find(dep.Key); e.Exists() {
+		ttlCapped := keyspace.IsTTLCapped(e.Tag())
+		if c.engine.ks.IsCopyFor(e, dep.Policy) && (ttlCapped || !dep.BypassCache) {
 			return lifetime{e.ExpireAt(), ttlCapped, true}
 		}
-		db.drop(dep.Key)
+		db.Drop(dep.Key)
 	}
 	if dep.Use == cache.Read {
 		dep.Hooks.Misses.Add(1)
@@ -69,22 +87,22 @@ func (c *session) dropIfStale(dep *cache.KeyDependency) lifetime {
 	return lifetime{}
 }
 
-func (db *database) tagWritten(dep *cache.KeyDependency, before lifetime) {
-	e := db.edit(dep.Key)
+func tagWritten(db *keyspace.DB, dep *cache.KeyDependency, before lifetime) {
+	e := db.Edit(dep.Key)
 	if !e.Exists() {
 		return
 	}
-	now, expireAt := db.engine.now, e.ExpireAt()
-	options := dep.Hooks.Written(dep.Key, db.engine.timeLeft(e), expireAt != before.expireAt)
-	if options.TTL != db.engine.timeLeft(e) {
-		expireAt = db.engine.expireAtOf(cache.Value{TTL: options.TTL})
+	now, expireAt := db.Keyspace.Now, e.ExpireAt()
+	options := dep.Hooks.Written(dep.Key, timeLeft(db.Keyspace, e), expireAt != before.expireAt)
+	if options.TTL != timeLeft(db.Keyspace, e) {
+		expireAt = expireAtOf(db.Keyspace, cache.Value{TTL: options.TTL})
 	}
 	if dep.Renews {
 		expireAt = min(expireAt, before.expireAt)
 	}
-	tag := db.engine.newTag(dep.Policy, options.Group)
+	tag := db.Keyspace.NewTag(dep.Policy, options.Group)
 	limit := func(latest int64) {
-		if tag |= ttlCappedTag; expireAt == 0 || expireAt > latest {
+		if tag |= keyspace.TTLCappedTag; expireAt == 0 || expireAt > latest {
 			expireAt = latest
 		}
 	}
@@ -94,14 +112,14 @@ func (db *database) tagWritten(dep *cache.KeyDependency, before lifetime) {
 	if before.ttlCapped {
 		limit(before.expireAt)
 	}
-	db.keys.SetLifetime(e, expireAt, tag)
+	db.Keys.SetLifetime(e, expireAt, tag)
 }
 
 // timeLeft is 0 only for an entry without an expiry time.
-func (e *Engine) timeLeft(entry hashtable.Entry) time.Duration {
+func timeLeft(ks *keyspace.Keyspace, entry hashtable.Entry) time.Duration {
 	const longestMillis = 200 * 365 * 24 * 3600 * 1000 // fits a Duration
 	if entry.ExpireAt() == 0 {
 		return 0
 	}
-	return time.Duration(min(max(entry.ExpireAt()-e.now, 1), longestMillis)) * time.Millisecond
+	return time.Duration(min(max(entry.ExpireAt()-ks.Now, 1), longestMillis)) * time.Millisecond
 }

@@ -2,17 +2,12 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
-
-// overlaid is a temporary database that shadows another for one call, with loaded rows that are not stored under their keys.
-type overlaid struct {
-	over *database
-	rows *database // a negative entry there hides a stored copy
-}
 
 // Probe implements store.Conn.
 func (c *session) Probe(calls []store.Call) {
@@ -28,11 +23,11 @@ func (c *session) Probe(calls []store.Call) {
 
 // isStored reports whether the key has a copy that the call may use.
 func (c *session) isStored(dep *cache.KeyDependency) bool {
-	db, hooks := c.engine.dbs[dep.DB], dep.Hooks
+	db, hooks := c.engine.ks.DBs[dep.DB], dep.Hooks
 	if dep.ExceedsColumnWidth {
-		return db.find(dep.Key).Exists()
+		return db.Find(dep.Key).Exists()
 	}
-	e, inNegatives := db.findCopy(dep.Key, dep.Policy)
+	e, inNegatives := db.FindCopy(dep.Key, dep.Policy)
 	dep.Displaced = inNegatives && len(e.Value()) > 0
 	switch {
 	case !e.Exists():
@@ -40,13 +35,13 @@ func (c *session) isStored(dep *cache.KeyDependency) bool {
 	case dep.ServeStale:
 		return true
 	case dep.BypassCache:
-		return isTTLCapped(e.Tag())
+		return keyspace.IsTTLCapped(e.Tag())
 	case !c.engine.endsWithin(e, hooks.StaleWindow):
 		return true
 	case hooks.OnStaleRead == nil:
 		return false
 	}
-	if _, loading := db.liveLease(unsafex.String(dep.Key)); !loading {
+	if _, loading := liveLease(db, unsafex.String(dep.Key)); !loading {
 		hooks.OnStaleRead(dep.Key)
 	}
 	return true
@@ -66,98 +61,76 @@ func (c *session) lacksAny(deps []cache.KeyDependency) bool {
 	return false
 }
 
-// runWithDependencies runs a call that lacks nothing. A stored copy wins over a load, as it is no older.
-func (c *session) runWithDependencies(call *store.Call) {
-	for i := range call.Dependencies {
-		if dep := &call.Dependencies[i]; dep.Load != nil && dep.Hooks.Written == nil && !c.isStored(dep) {
-			c.addOverlay(dep, dep.Load.Value, c.engine.expireAtOf(dep.Load.Value))
-		} else if dep.Displaced {
-			c.overlayDisplaced(dep)
-		}
+// beforeRows readies the keys of a call that has dependencies. If the call may not run, it writes the reply.
+func (c *session) beforeRows(call *store.Call) (mayRun bool) {
+	if !c.tx.Nested {
+		c.overlayLoads(call)
+	} else if !c.overlayStored(call) {
+		c.refuse(call, errNotLoaded)
+		return false
 	}
-	if call.Queued == nil && hasWrittenKeys(call) {
-		c.runOnWrittenKeys(call)
-	} else {
-		c.run(call)
+	return !c.tagsWrites(call) || c.beforeWrites(call)
+}
+
+// afterRows runs after a call that beforeRows has let run.
+func (c *session) afterRows(call *store.Call) {
+	if c.tagsWrites(call) {
+		c.afterWrites(call)
 	}
 	if dep := &call.Dependencies[0]; call.WantStamp && dep.Hooks.StaleWindow > 0 {
 		// A read in the copy's stale window must come here, to have it loaded again.
-		if e := c.db.keys.Find(dep.Key); e.Exists() {
+		if e := c.tx.DB.Keys.Find(dep.Key); e.Exists() {
 			call.Result.Stamp = call.Result.Stamp.Until(e.ExpireAt() - dep.Hooks.StaleWindow.Milliseconds())
 		}
 	}
 }
 
-func (c *session) discardOverlay() {
-	for _, o := range c.overlay {
-		o.rows.discard()
+// overlayLoads is for an outermost call, which lacks nothing. A stored copy wins over a load, as it is no older.
+func (c *session) overlayLoads(call *store.Call) {
+	for i := range call.Dependencies {
+		if dep := &call.Dependencies[i]; dep.Load != nil && dep.Hooks.Written == nil && !c.isStored(dep) {
+			c.addOverlay(dep, dep.Load.Value, expireAtOf(c.engine.ks, dep.Load.Value))
+		} else if dep.Displaced {
+			c.overlayDisplaced(dep)
+		}
 	}
-	c.overlay = nil
 }
 
 const errNotLoaded resp.Error = "TRYAGAIN the key is not cached, and cannot be loaded in the middle of a transaction or script; " +
 	"a script must name it among its KEYS"
 
-// runNestedWithDependencies runs a command of a transaction or script, which cannot wait for a load.
-func (c *session) runNestedWithDependencies(call *store.Call) {
+// overlayStored is for a command of a transaction or script, which cannot wait for a load.
+func (c *session) overlayStored(call *store.Call) (hasAll bool) {
 	for i := range call.Dependencies {
 		dep := &call.Dependencies[i]
 		if !dep.Loads || dep.Hooks.Written != nil {
 			continue
 		}
-		if _, overlaid := c.findOverlaid(dep.Key); overlaid {
+		if _, overlaid := c.tx.FindOverlaid(dep.Key); overlaid {
 			continue
 		}
 		if dep.ServeStale = dep.StaleIfError; !c.isStored(dep) {
-			c.refuse(call, errNotLoaded)
-			return
+			return false
 		}
 		if dep.Displaced {
 			c.overlayDisplaced(dep)
 		}
 	}
-	c.runOnWrittenKeys(call)
-}
-
-// refuse answers a call without running it.
-func (c *session) refuse(call *store.Call, err error) {
-	call.Result.Start = c.out.Len()
-	c.out.Error(err)
-	call.Result.End = c.out.Len()
+	return true
 }
 
 func (c *session) addOverlay(dep *cache.KeyDependency, value cache.Value, expireAt int64) {
-	db := c.engine.dbs[dep.DB]
-	rows := c.overlayOf(db)
+	db := c.engine.ks.DBs[dep.DB]
+	rows := c.tx.OverlayOf(db)
 	if rows == nil {
-		rows = c.engine.newTempDB()
-		c.overlay = append(c.overlay, overlaid{db, rows})
+		rows = c.engine.ks.NewTempDB()
+		c.tx.Overlay = append(c.tx.Overlay, keyspace.Overlaid{Over: db, Rows: rows})
 	}
 	switch {
-	case rows.keys.Find(dep.Key).Exists() || rows.negatives.Find(dep.Key).Exists():
+	case rows.Keys.Find(dep.Key).Exists() || rows.Negatives.Find(dep.Key).Exists():
 	case isAbsent(value):
-		rows.negatives.Insert(dep.Key, hashtable.Shape{}, 0)
+		rows.Negatives.Insert(dep.Key, hashtable.Shape{}, 0)
 	default:
-		rows.putLoaded(dep.Key, hashtable.Entry{}, hashtable.Shape{ExpireAt: expireAt}, value)
+		putLoaded(rows, dep.Key, hashtable.Entry{}, hashtable.Shape{ExpireAt: expireAt}, value)
 	}
-}
-
-func (c *session) overlayOf(db *database) *database {
-	for _, o := range c.overlay {
-		if o.over == db {
-			return o.rows
-		}
-	}
-	return nil
-}
-
-func (c *session) findOverlaid(key []byte) (e hashtable.Entry, overlaid bool) {
-	rows := c.overlayOf(c.db)
-	if rows == nil {
-		return hashtable.Entry{}, false
-	}
-	e = rows.keys.Find(key)
-	overlaid = e.Exists() || rows.negatives.Find(key).Exists()
-	c.engine.readCachedRow = c.engine.readCachedRow || overlaid
-	return e, overlaid
 }

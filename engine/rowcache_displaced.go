@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
@@ -12,24 +13,24 @@ import (
 // That stays in the keyspace untouched, so snapshots and the log keep it. The row's copy is displaced:
 // it lies among the negative entries, which have no value, and is laid over the key for each call that reads it.
 
-func (db *database) holdsForeign(key []byte) bool {
-	e := db.find(key)
+func holdsForeign(db *keyspace.DB, key []byte) bool {
+	e := db.Find(key)
 	return e.Exists() && e.Tag() == 0
 }
 
 // storeDisplaced encodes a copy as its shape, and then its text or its fields, each behind its length.
-func (db *database) storeDisplaced(key []byte, value cache.Value, shape hashtable.Shape) {
+func storeDisplaced(db *keyspace.DB, key []byte, value cache.Value, shape hashtable.Shape) {
 	encoded := append([]byte{byte(value.Type)}, value.Text...)
 	for _, field := range value.Fields {
 		encoded = append(binary.AppendUvarint(encoded, uint64(len(field))), field...)
 	}
-	if old := db.negatives.Find(key); old.Exists() && !db.engine.isDead(old) && !decodeDisplaced(old.Value()).Equal(value) {
-		db.changedUnseen(key)
+	if old := db.Negatives.Find(key); old.Exists() && !db.Keyspace.IsDead(old) && !decodeDisplaced(old.Value()).Equal(value) {
+		db.ChangedUnseen(key)
 	}
-	db.forgetNegative(key)
-	e := db.negatives.Insert(key, shape, len(encoded))
+	db.ForgetNegative(key)
+	e := db.Negatives.Insert(key, shape, len(encoded))
 	copy(e.Value(), encoded)
-	db.engine.touch(e)
+	db.Keyspace.Touch(e)
 }
 
 // decodeDisplaced takes the value of an entry of negatives, and refers to it.
@@ -50,21 +51,21 @@ func decodeDisplaced(encoded []byte) (value cache.Value) {
 
 // overlayDisplaced takes a dependency that isStored has just found to be displaced.
 func (c *session) overlayDisplaced(dep *cache.KeyDependency) {
-	e := c.engine.dbs[dep.DB].negatives.Find(dep.Key)
+	e := c.engine.ks.DBs[dep.DB].Negatives.Find(dep.Key)
 	c.addOverlay(dep, decodeDisplaced(e.Value()), e.ExpireAt())
 }
 
 // dropCopy is drop for a client's DEL of a key whose policy hides foreign values.
-func (db *database) dropCopy(key []byte) (existed bool) {
-	if e := db.negatives.Find(key); e.Exists() && !db.engine.isDead(e) && !isAbsent(decodeDisplaced(e.Value())) {
+func dropCopy(db *keyspace.DB, key []byte) (existed bool) {
+	if e := db.Negatives.Find(key); e.Exists() && !db.Keyspace.IsDead(e) && !isAbsent(decodeDisplaced(e.Value())) {
 		existed = true
-		db.changedUnseen(key)
+		db.ChangedUnseen(key)
 	}
-	if !db.holdsForeign(key) {
-		return db.drop(key) || existed
+	if !holdsForeign(db, key) {
+		return db.Drop(key) || existed
 	}
-	db.engine.readCachedRow = true // a replay of the command would delete the value
-	db.forget(key)
+	db.Keyspace.ReadCachedRow = true // a replay of the command would delete the value
+	db.Forget(key)
 	return existed
 }
 
@@ -76,13 +77,22 @@ func (e *Engine) WalkForeign(ctx context.Context, db int, wanted func(key []byte
 			return err
 		}
 		e.lock()
-		entries, cursor = e.dbs[db].keys.Scan(entries[:0], cursor, entriesPerStep)
+		entries, cursor = e.ks.DBs[db].Keys.Scan(entries[:0], cursor, keyspace.EntriesPerStep)
 		for _, entry := range entries {
-			if entry.Tag() == 0 && !e.isDead(entry) && wanted(entry.Key()) {
+			if entry.Tag() == 0 && !e.ks.IsDead(entry) && wanted(entry.Key()) {
 				visit(entry.Key())
 			}
 		}
 		e.unlock()
 	}
 	return nil
+}
+
+// deleteRow is keyspace.Hooks.DeleteRow.
+func deleteRow(db *keyspace.DB, dep *cache.KeyDependency) (existed bool) {
+	announceNegative(db, dep.Key)
+	if dep.Hooks.Hides() {
+		return dropCopy(db, dep.Key)
+	}
+	return db.Drop(dep.Key)
 }

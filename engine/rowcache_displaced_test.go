@@ -28,7 +28,7 @@ func TestDisplacedCopyGivesWayAndTheForeignValueStays(t *testing.T) {
 			t.Errorf("got %+v, want %+v", copies[0], value)
 		}
 		e.lock()
-		for e.evictCopy() {
+		for e.ks.Eviction.EvictCopy() {
 		}
 		e.unlock()
 		if copies, _ := e.Peek(t.Context(), []cache.Key{key}); copies[0].Held || e.do("LLEN cart:1") != ":1" {

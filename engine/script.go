@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/script/sandbox"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -16,15 +17,15 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-var scriptCommands = family{
-	command.Eval:         (*session).eval,
-	command.EvalRO:       (*session).eval,
-	command.EvalSha:      (*session).evalDigest,
-	command.EvalShaRO:    (*session).evalDigest,
-	command.ScriptLoad:   (*session).scriptLoad,
-	command.ScriptExists: (*session).scriptExists,
-	command.ScriptFlush:  (*session).scriptFlush,
-	command.ScriptKill:   (*session).killNothing,
+var scriptCommands = cmd.Family{
+	command.Eval:         {Run: onSession((*session).eval)},
+	command.EvalRO:       {Run: onSession((*session).eval)},
+	command.EvalSha:      {Run: onSession((*session).evalDigest)},
+	command.EvalShaRO:    {Run: onSession((*session).evalDigest)},
+	command.ScriptLoad:   {Run: onSession((*session).scriptLoad), OOM: cmd.AllowOOM},
+	command.ScriptExists: {Run: onSession((*session).scriptExists)},
+	command.ScriptFlush:  {Run: onSession((*session).scriptFlush)},
+	command.ScriptKill:   {Run: onSession((*session).killNothing)},
 }
 
 func (e *Engine) scriptSettings() []setting.Setting {
@@ -178,7 +179,7 @@ func parseScriptShebang(source string) (flags sandbox.Flags, err error) {
 
 // splitKeys divides the arguments of EVAL or FCALL.
 func splitKeys(args [][]byte, notInteger resp.Error) (keys, arguments [][]byte, err error) {
-	count, err := parseIntOr(args[2], notInteger)
+	count, err := cmd.ParseIntOr(args[2], notInteger)
 	switch args = args[3:]; {
 	case err != nil:
 		return nil, nil, err
@@ -200,7 +201,7 @@ func (c *session) eval(args [][]byte) error {
 		return err
 	}
 	if isNew && c.engine.scripting.cache.makeEvictable(s) {
-		c.engine.stats.Scripts.Evicted++
+		c.engine.ks.Stats.Scripts.Evicted++
 	}
 	return c.runScript(s, keys, arguments)
 }
@@ -236,24 +237,24 @@ func (c *session) scriptLoad(args [][]byte) error {
 		c.engine.scripting.cache.evictable.Remove(s.age)
 		s.age = nil
 	}
-	c.out.Text(s.Name)
+	c.tx.Out.Text(s.Name)
 	return nil
 }
 
 func (c *session) scriptExists(args [][]byte) error {
-	c.out.Array(len(args) - 2)
+	c.tx.Out.Array(len(args) - 2)
 	for _, digest := range args[2:] {
-		c.out.Flag(c.engine.scripting.cache.find(digest) != nil)
+		c.tx.Out.Flag(c.engine.scripting.cache.find(digest) != nil)
 	}
 	return nil
 }
 
 func (c *session) scriptFlush(args [][]byte) error {
 	if !isFlushMode(args[2:]) {
-		return fmt.Errorf("%s only support SYNC|ASYNC option", c.call.Spec)
+		return fmt.Errorf("%s only support SYNC|ASYNC option", c.tx.Call.Spec)
 	}
 	c.engine.scripting.cache = scriptCache{}
-	c.out.OK()
+	c.tx.Out.OK()
 	return nil
 }
 

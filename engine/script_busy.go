@@ -35,7 +35,7 @@ const (
 const errUnkillable resp.Error = "UNKILLABLE Sorry the script already executed write commands against the dataset. " +
 	"You can either wait the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command."
 
-// Poll implements lua.Host.
+// Poll implements sandbox.Host.
 func (run *scriptRun) Poll() error {
 	if run.session == nil {
 		return nil

@@ -30,7 +30,7 @@ func (p *deferredSessionOps) apply(c *session) {
 		return
 	}
 	if p.arrives {
-		c.engine.sessions[c.client.ID] = c
+		c.engine.sessions[c.tx.Client.ID] = c
 	}
 	if p.unwatches {
 		c.unwatchAll()
@@ -45,7 +45,7 @@ func (c *session) arrive() {
 	if o := e.scripting.busyScript; o != nil {
 		o.deferredFor(c).arrives = true
 	} else {
-		e.sessions[c.client.ID] = c
+		e.sessions[c.tx.Client.ID] = c
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/glob"
@@ -11,17 +12,17 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-var functionCommands = family{
-	command.FCall:           (*session).callFunction,
-	command.FCallRO:         (*session).callFunction,
-	command.FunctionLoad:    (*session).functionLoad,
-	command.FunctionDelete:  (*session).functionDelete,
-	command.FunctionFlush:   (*session).functionFlush,
-	command.FunctionList:    (*session).functionList,
-	command.FunctionStats:   (*session).functionStats,
-	command.FunctionDump:    (*session).functionDump,
-	command.FunctionRestore: (*session).functionRestore,
-	command.FunctionKill:    (*session).killNothing,
+var functionCommands = cmd.Family{
+	command.FCall:           {Run: onSession((*session).callFunction)},
+	command.FCallRO:         {Run: onSession((*session).callFunction)},
+	command.FunctionLoad:    {Run: onSession((*session).functionLoad)},
+	command.FunctionDelete:  {Run: onSession((*session).functionDelete)},
+	command.FunctionFlush:   {Run: onSession((*session).functionFlush)},
+	command.FunctionList:    {Run: onSession((*session).functionList)},
+	command.FunctionStats:   {Run: onSession((*session).functionStats)},
+	command.FunctionDump:    {Run: onSession((*session).functionDump)},
+	command.FunctionRestore: {Run: onSession((*session).functionRestore)},
+	command.FunctionKill:    {Run: onSession((*session).killNothing)},
 }
 
 func (c *session) callFunction(args [][]byte) error {
@@ -54,15 +55,15 @@ func (c *session) functionLoad(args [][]byte) error {
 	if err := loaded.add(lib); err != nil {
 		return err
 	}
-	c.engine.stats.Changes++
-	c.out.Text(lib.name)
+	c.engine.ks.Stats.Changes++
+	c.tx.Out.Text(lib.name)
 	return nil
 }
 
 func (c *session) replaceLibraries(with libraries) {
 	c.engine.scripting.libraries = with
-	c.engine.stats.Changes++
-	c.out.OK()
+	c.engine.ks.Stats.Changes++
+	c.tx.Out.OK()
 }
 
 func (c *session) functionDelete(args [][]byte) error {
@@ -76,7 +77,7 @@ func (c *session) functionDelete(args [][]byte) error {
 
 func (c *session) functionFlush(args [][]byte) error {
 	if len(args) > 3 {
-		return errSubcommand(args)
+		return cmd.ErrSubcommand(args)
 	}
 	if !isFlushMode(args[2:]) {
 		return resp.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
@@ -101,9 +102,9 @@ func (c *session) functionList(args [][]byte) error {
 			listed = slices.DeleteFunc(listed, func(lib *library) bool { return !glob.Match(pattern, []byte(strings.ToLower(lib.name))) })
 		}
 	}
-	c.out.Array(len(listed))
+	c.tx.Out.Array(len(listed))
 	for _, lib := range listed {
-		lib.describe(c.out, withCode)
+		lib.describe(c.tx.Out, withCode)
 	}
 	return nil
 }
@@ -142,7 +143,7 @@ func (lib *library) describe(out *resp.Writer, withCode bool) {
 }
 
 func (c *session) functionStats([][]byte) error {
-	c.engine.scripting.libraries.writeStats(c.out, (*resp.Writer).Null)
+	c.engine.scripting.libraries.writeStats(c.tx.Out, (*resp.Writer).Null)
 	return nil
 }
 
@@ -165,7 +166,7 @@ func (c *session) functionDump([][]byte) error {
 	for _, source := range c.engine.librarySources() {
 		body = rdb.AppendLibrary(body, unsafex.Bytes(source))
 	}
-	c.out.Bulk(rdb.Seal(body, rdb.Common))
+	c.tx.Out.Bulk(rdb.Seal(body, rdb.Common))
 	return nil
 }
 
@@ -173,7 +174,7 @@ func (c *session) functionRestore(args [][]byte) error {
 	result, replace := c.engine.scripting.libraries, false
 	switch {
 	case len(args) > 4:
-		return errSubcommand(args)
+		return cmd.ErrSubcommand(args)
 	case len(args) == 3 || resp.Is(args[3], "append"):
 	case resp.Is(args[3], "flush"):
 		result = libraries{}

@@ -107,7 +107,7 @@ func (e *Engine) compileLibrary(source string, timeout time.Duration) (lib *libr
 	if lib.name, err = libraryName(source); err != nil {
 		return nil, err
 	}
-	if e.replaying {
+	if e.ks.Replaying {
 		timeout = 0 // it loaded in time once, and a busy machine must not fail the start
 	}
 	lib.functions, err = e.lua().LoadLibrary(source, timeout)

@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/ds/stream"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
+	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
@@ -89,17 +92,17 @@ func (e *Engine) writeSnapshot(ctx context.Context, to io.Writer, begin func(hea
 func (e *Engine) beginSnapshot(begin func(header []byte) []byte) *snapshot {
 	e.lock()
 	defer e.unlock()
-	e.hasObservers = true
+	e.ks.ObserveChanges()
 	s, version := &snapshot{engine: e, selected: -1}, rdb.Common
-	s.spillBuffer = newSpillBuffer(e.scratchDir(), memory.Usable(e.memory.budget.Limit())/spillShare)
+	s.spillBuffer = newSpillBuffer(e.scratchDir(), memory.Usable(e.ks.Memory.Budget.Limit())/spillShare)
 	s.keys.spillBuffer, s.ready.spillBuffer = s.spillBuffer, s.spillBuffer
-	for _, db := range e.dbs {
-		if db.expiringHashes.Len() > 0 {
+	for _, db := range e.ks.DBs {
+		if db.ExpiringHashes.Len() > 0 {
 			version = rdb.FieldTTLs
 		}
-		s.iterators = append(s.iterators, db.keys.BeginSnapshot(s.saverOf(db)))
+		s.iterators = append(s.iterators, db.Keys.BeginSnapshot(s.saverOf(db)))
 	}
-	header := begin(rdb.AppendAux(rdb.AppendHeader(nil, version), "ctime", strconv.FormatInt(e.now/1000, 10)))
+	header := begin(rdb.AppendAux(rdb.AppendHeader(nil, version), "ctime", strconv.FormatInt(e.ks.Now/1000, 10)))
 	for _, source := range e.librarySources() {
 		header = rdb.AppendLibrary(header, []byte(source))
 	}
@@ -108,32 +111,32 @@ func (e *Engine) beginSnapshot(begin func(header []byte) []byte) *snapshot {
 }
 
 // saverOf returns what saves the keys that a database has now, wherever SWAPDB may take them.
-func (s *snapshot) saverOf(db *database) func(hashtable.Entry) (enough bool) {
-	number, sizes := db.number, rdb.AppendSizes(nil, db.keys.Len(), db.keys.Expiring())
-	var v savedValue
+func (s *snapshot) saverOf(db *keyspace.DB) func(hashtable.Entry) (enough bool) {
+	number, sizes := db.Number, rdb.AppendSizes(nil, db.Keys.Len(), db.Keys.Expiring())
+	var v value.Saved
 	return func(entry hashtable.Entry) bool {
 		if entry.Tag() != 0 {
 			return false
 		}
-		if v.open(s.engine, entry); v.isLarge() {
-			out := &output{spillBuffer: s.spillBuffer, buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.form, entry.Key(), entry.ExpireAt())}
-			s.large = append(s.large, largeValue{out, v.inSteps(out)})
+		if v.Open(s.engine.ks, entry); v.IsLarge() {
+			out := &output{spillBuffer: s.spillBuffer, buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.Form, entry.Key(), entry.ExpireAt())}
+			s.large = append(s.large, largeValue{out, inSteps(v, out)})
 			return true
 		}
 		if s.selected != number {
 			s.keys.buf, s.selected, sizes = append(rdb.AppendSelect(s.keys.buf, number), sizes...), number, nil
 		}
 		pieces := len(s.keys.full)
-		v.writeWithKey(s.engine, &s.keys)
+		writeWithKey(&v, s.engine, &s.keys)
 		return s.keys.cut() || len(s.keys.full) > pieces
 	}
 }
 
-func (v *savedValue) writeWithKey(e *Engine, out *output) {
-	switch entry := v.entry; {
-	case v.form == rdb.TypeModule:
-		filter, _ := v.object.(bloomObject)
-		body, size := output{spillBuffer: out.spillBuffer, buf: []byte{byte(v.form)}}, 1
+func writeWithKey(v *value.Saved, e *Engine, out *output) {
+	switch entry := v.Entry; {
+	case v.Form == rdb.TypeModule:
+		filter, _ := v.Object.(value.BloomObject)
+		body, size := output{spillBuffer: out.spillBuffer, buf: []byte{byte(v.Form)}}, 1
 		for i, around := range rdb.BloomFrame(filter.Filter) {
 			if body.buf, size = append(body.buf, around...), size+len(around); i < len(filter.Layers) {
 				bits := filter.Bits(filter.Layers[i])
@@ -141,29 +144,29 @@ func (v *savedValue) writeWithKey(e *Engine, out *output) {
 				size += len(bits)
 			}
 		}
-		v.writeWrapped(out, &body, size)
-	case v.form != rdb.TypeString:
-		out.buf = v.appendWhole(rdb.AppendKey(out.buf, v.form, entry.Key(), entry.ExpireAt()))
+		writeWrapped(v, out, &body, size)
+	case v.Form != rdb.TypeString:
+		out.buf = v.AppendWhole(rdb.AppendKey(out.buf, v.Form, entry.Key(), entry.ExpireAt()))
 	case bytes.HasPrefix(entry.Value(), []byte(wrappedValue)):
-		body := output{spillBuffer: out.spillBuffer, buf: rdb.AppendCount([]byte{byte(v.form)}, len(entry.Value()))}
+		body := output{spillBuffer: out.spillBuffer, buf: rdb.AppendCount([]byte{byte(v.Form)}, len(entry.Value()))}
 		size := len(body.buf) + len(entry.Value())
 		body.pin(e, entry.Ref(), entry.Value())
-		v.writeWrapped(out, &body, size)
+		writeWrapped(v, out, &body, size)
 	default:
 		value := entry.Value()
-		v.beginString(out, len(value))
+		beginString(v, out, len(value))
 		out.pin(e, entry.Ref(), value)
 	}
 }
 
-func (v *savedValue) beginString(out *output, size int) {
-	out.buf = rdb.AppendCount(rdb.AppendKey(out.buf, rdb.TypeString, v.entry.Key(), v.entry.ExpireAt()), size)
+func beginString(v *value.Saved, out *output, size int) {
+	out.buf = rdb.AppendCount(rdb.AppendKey(out.buf, rdb.TypeString, v.Entry.Key(), v.Entry.ExpireAt()), size)
 }
 
 // writeWrapped takes a payload's body, and its size.
-func (v *savedValue) writeWrapped(out, body *output, size int) {
-	version := v.form.Version()
-	v.beginString(out, len(wrappedValue)+size+rdb.FooterSize)
+func writeWrapped(v *value.Saved, out, body *output, size int) {
+	version := v.Form.Version()
+	beginString(v, out, len(wrappedValue)+size+rdb.FooterSize)
 	if out.buf = append(out.buf, wrappedValue...); len(body.full) == 0 {
 		out.buf = append(out.buf, rdb.Seal(body.buf, version)...)
 		return
@@ -181,7 +184,7 @@ func (v *savedValue) writeWrapped(out, body *output, size int) {
 func (s *snapshot) workBriefly() (done bool) {
 	s.engine.lock()
 	defer s.engine.unlock()
-	for began := time.Now(); !done && time.Since(began) < maintenanceSlice; {
+	for began := time.Now(); !done && time.Since(began) < keyspace.MaintenanceSlice; {
 		done = s.step()
 	}
 	return done
@@ -205,4 +208,55 @@ func (s *snapshot) step() (done bool) {
 		s.iterators[0], s.iterators = nil, s.iterators[1:]
 	}
 	return false
+}
+
+// inSteps returns a function that writes a little more of a large value at each call. The result is
+// the value as it is now, whatever happens to it or its key meanwhile.
+func inSteps(v value.Saved, out *output) (step func() (done bool)) {
+	switch o := v.Object.(type) {
+	case value.ListObject:
+		out.buf = rdb.AppendCount(out.buf, o.Len())
+		next := o.Freeze()
+		return func() bool {
+			run, last := next()
+			out.buf = value.AppendRun(out.buf, run)
+			return last
+		}
+	case value.StreamObject:
+		return streamInSteps(o.Stream, out)
+	}
+	out.buf = v.AppendStart(out.buf, v.Table.Len())
+	return v.Table.BeginSnapshot(func(element hashtable.Entry) (enough bool) {
+		out.buf = v.AppendElement(out.buf, element)
+		return out.cut()
+	}).Step
+}
+
+func streamInSteps(s *stream.Stream, out *output) (step func() (done bool)) {
+	out.buf = rdb.AppendCount(out.buf, s.Blocks())
+	counters, groups := rdb.AppendStreamCounters(nil, s), s.FreezeGroups()
+	finish := func() bool {
+		out.add(func(to io.Writer, err error) error {
+			if err != nil {
+				return err
+			}
+			rest := rdb.AppendStreamGroups(counters, groups, func(buf []byte) []byte {
+				if len(buf) >= outputPiece {
+					err, buf = writeUnless(err, to, buf), buf[:0]
+				}
+				return buf
+			})
+			return writeUnless(err, to, rest)
+		})
+		return true
+	}
+	if s.Blocks() == 0 {
+		return finish
+	}
+	next := s.Freeze()
+	return func() bool {
+		node, last := next()
+		out.buf = rdb.AppendStreamNode(out.buf, node)
+		return last && finish()
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 )
 
 const outputPiece = 64 << 10
@@ -90,6 +92,6 @@ func (w *pacedWriter) Write(data []byte) (int, error) {
 }
 
 func (w *pacedWriter) pause() {
-	time.Sleep(maintenanceSlice)
+	time.Sleep(keyspace.MaintenanceSlice)
 	w.lastPause = time.Now()
 }

@@ -45,7 +45,7 @@ func (o *output) pin(e *Engine, block arena.Ref, data []byte) {
 		return
 	}
 	l := &snapshotPin{engine: e, spillBuffer: o.spillBuffer, block: block, data: data, pages: make([]pinnedPage, (len(data)+pinPageSize-1)/pinPageSize)}
-	e.arena.Pin(block, l)
+	e.ks.Arena.Pin(block, l)
 	o.add(l.writeTo)
 }
 
@@ -67,9 +67,9 @@ func (l *snapshotPin) WillWrite(part []byte) {
 }
 
 // OnFree implements arena.PinHolder. As garbage, the block gives way to writes that need its room.
-func (l *snapshotPin) OnFree() { l.engine.objects.discard(l) }
+func (l *snapshotPin) OnFree() { l.engine.ks.Objects.Discard(l) }
 
-func (l *snapshotPin) release(int) (done bool) {
+func (l *snapshotPin) Release(int) (done bool) {
 	if l.next < len(l.pages) {
 		l.keep(l.next)
 		l.advance()
@@ -95,7 +95,7 @@ func (l *snapshotPin) appendPage(dst []byte, i int) []byte {
 
 func (l *snapshotPin) advance() {
 	if l.next++; l.next == len(l.pages) {
-		l.engine.arena.Unpin(l.block, l)
+		l.engine.ks.Arena.Unpin(l.block, l)
 		l.data = nil
 	}
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -33,7 +34,7 @@ type tracking struct {
 
 // trackRead remembers the keys of a command that a tracking client has run.
 func (c *session) trackRead(call *store.Call) {
-	t, asked := c.tracking, c.client.CachingAsked.Load()
+	t, asked := c.tracking, c.tx.Client.CachingAsked.Load()
 	if !call.Spec.Is(command.ReadOnly) || call.Spec.Group == command.GroupScripting || t.optIn && !asked || t.optOut && asked {
 		return
 	}
@@ -59,7 +60,7 @@ func (c *session) addReader(call *store.Call) {
 			tr.readers[string(name)] = readers
 		}
 		tr.items -= len(readers)
-		readers[c.client.ID] = struct{}{}
+		readers[c.tx.Client.ID] = struct{}{}
 		tr.items += len(readers)
 	}
 }
@@ -67,7 +68,16 @@ func (c *session) addReader(call *store.Call) {
 // endCachingRequest lets CLIENT CACHING lapse after one command, or one transaction.
 func (c *session) endCachingRequest(call *store.Call) {
 	if call.Spec != nil && call.Spec != command.ClientCaching && call.Spec != command.Multi {
-		c.client.CachingAsked.Store(false)
+		c.tx.Client.CachingAsked.Store(false)
+	}
+}
+
+// invalidateBy is keyspace.Hooks.Invalidate.
+func (e *Engine) invalidateBy(key []byte, by *keyspace.Tx) {
+	if by == nil {
+		e.invalidate(key, nil)
+	} else {
+		e.invalidate(key, sessionOf(by))
 	}
 }
 
@@ -142,7 +152,7 @@ func (e *Engine) settleTracking() {
 		if e.invalidateReaders(unsafex.Bytes(name), nil); len(tr.readers) <= limit {
 			break
 		}
-		if steps++; steps == 4*entriesPerStep {
+		if steps++; steps == 4*keyspace.EntriesPerStep {
 			break
 		}
 	}
@@ -153,20 +163,20 @@ func (c *session) sendInvalidation(keys []string) {
 	to, w := c, resp.Writer{RESP3: true}
 	if id := c.tracking.redirect; id != 0 {
 		if to = c.engine.sessions[id]; to == nil {
-			if c.client.BrokenRedirect.Store(true); c.client.RESP3.Load() {
+			if c.tx.Client.BrokenRedirect.Store(true); c.tx.Client.RESP3.Load() {
 				w.Push(2)
 				w.Text("tracking-redir-broken")
 				w.Int64(id)
-				c.client.Push(w.Buf)
+				c.tx.Client.Push(w.Buf)
 			}
 			return
 		}
 	}
-	switch w.RESP3 = to.client.RESP3.Load(); {
+	switch w.RESP3 = to.tx.Client.RESP3.Load(); {
 	case w.RESP3:
 		w.Push(2)
 		w.Text("invalidate")
-	case c.tracking.redirect != 0 && to.client.Subscribed.Load():
+	case c.tracking.redirect != 0 && to.tx.Client.Subscribed.Load():
 		w.Push(3)
 		w.Text("message")
 		w.Text("__redis__:invalidate")
@@ -181,5 +191,25 @@ func (c *session) sendInvalidation(keys []string) {
 	for _, key := range keys {
 		w.Text(key)
 	}
-	to.client.Push(w.Buf)
+	to.tx.Client.Push(w.Buf)
+}
+
+type sessionSet map[*session]struct{}
+
+// join adds a session to the named set, making it and the map if need be.
+func join(sets *map[string]sessionSet, name string, c *session) {
+	if *sets == nil {
+		*sets = map[string]sessionSet{}
+	}
+	if (*sets)[name] == nil {
+		(*sets)[name] = sessionSet{}
+	}
+	(*sets)[name][c] = struct{}{}
+}
+
+// leave undoes join, and forgets a set that is then empty.
+func leave(sets map[string]sessionSet, name string, c *session) {
+	if delete(sets[name], c); len(sets[name]) == 0 {
+		delete(sets, name)
+	}
 }

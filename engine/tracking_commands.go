@@ -5,16 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
 
-var trackingCommands = family{
-	command.ClientTracking:     (*session).clientTracking,
-	command.ClientCaching:      (*session).clientCaching,
-	command.ClientGetRedir:     (*session).clientGetRedir,
-	command.ClientTrackingInfo: (*session).clientTrackingInfo,
+var trackingCommands = cmd.Family{
+	command.ClientTracking:     {Run: onSession((*session).clientTracking)},
+	command.ClientCaching:      {Run: onSession((*session).clientCaching)},
+	command.ClientGetRedir:     {Run: onSession((*session).clientGetRedir)},
+	command.ClientTrackingInfo: {Run: onSession((*session).clientTrackingInfo)},
 }
 
 func (e *Engine) trackingSettings() []setting.Setting {
@@ -28,7 +29,7 @@ func (c *session) parseTracking(words [][]byte) (t tracking, err error) {
 			if i++; t.redirect != 0 {
 				return t, resp.Error("ERR A client can only redirect to a single other client")
 			}
-			if t.redirect, err = parseInt(words[i]); err != nil {
+			if t.redirect, err = cmd.ParseInt(words[i]); err != nil {
 				return t, err
 			}
 			if c.engine.sessions[t.redirect] == nil {
@@ -88,7 +89,7 @@ func (t *tracking) checkAfter(old *tracking) error {
 
 func (c *session) clientTracking(args [][]byte) error {
 	t, err := c.parseTracking(args[3:])
-	switch c.out.OK(); {
+	switch c.tx.Out.OK(); {
 	case err != nil:
 		return err
 	case resp.Is(args[2], "off"):
@@ -129,11 +130,15 @@ func (c *session) setTracking(t *tracking) {
 			join(&tr.prefixes, prefix, c)
 		}
 	}
-	c.client.Tracking.Store(t != nil)
-	c.client.Broadcast.Store(shown.broadcast)
-	c.client.Redirect.Store(shown.redirect)
-	c.client.BrokenRedirect.Store(false)
-	c.client.CachingAsked.Store(false)
+	c.engine.ks.Hooks.Invalidate = nil
+	if tr.clients > 0 {
+		c.engine.ks.Hooks.Invalidate = c.engine.invalidateBy
+	}
+	c.tx.Client.Tracking.Store(t != nil)
+	c.tx.Client.Broadcast.Store(shown.broadcast)
+	c.tx.Client.Redirect.Store(shown.redirect)
+	c.tx.Client.BrokenRedirect.Store(false)
+	c.tx.Client.CachingAsked.Store(false)
 }
 
 func (c *session) clientCaching(args [][]byte) error {
@@ -147,16 +152,16 @@ func (c *session) clientCaching(args [][]byte) error {
 	case !yes && !t.optOut:
 		return resp.Error("ERR CLIENT CACHING NO is only valid when tracking is enabled in OPTOUT mode.")
 	}
-	c.client.CachingAsked.Store(true)
-	c.out.OK()
+	c.tx.Client.CachingAsked.Store(true)
+	c.tx.Out.OK()
 	return nil
 }
 
 func (c *session) clientGetRedir([][]byte) error {
 	if c.tracking == nil {
-		c.out.Int(-1)
+		c.tx.Out.Int(-1)
 	} else {
-		c.out.Int64(c.tracking.redirect)
+		c.tx.Out.Int64(c.tracking.redirect)
 	}
 	return nil
 }
@@ -166,30 +171,30 @@ func (c *session) clientTrackingInfo([][]byte) error {
 	if c.tracking != nil {
 		t = *c.tracking
 	}
-	asked := c.client.CachingAsked.Load()
-	c.out.Map(3)
-	c.out.Text("flags")
-	start, n := c.out.Len(), 0
+	asked := c.tx.Client.CachingAsked.Load()
+	c.tx.Out.Map(3)
+	c.tx.Out.Text("flags")
+	start, n := c.tx.Out.Len(), 0
 	for _, flag := range [...]struct {
 		name string
 		set  bool
 	}{
 		{"on", c.tracking != nil}, {"off", c.tracking == nil}, {"bcast", t.broadcast},
 		{"optin", t.optIn}, {"caching-yes", t.optIn && asked}, {"optout", t.optOut}, {"caching-no", t.optOut && asked},
-		{"noloop", t.noLoop}, {"broken_redirect", c.client.BrokenRedirect.Load()},
+		{"noloop", t.noLoop}, {"broken_redirect", c.tx.Client.BrokenRedirect.Load()},
 	} {
 		if flag.set {
-			c.out.Text(flag.name)
+			c.tx.Out.Text(flag.name)
 			n++
 		}
 	}
-	c.out.Wrap(start, resp.Set, n)
-	c.out.Text("redirect")
+	c.tx.Out.Wrap(start, resp.Set, n)
+	c.tx.Out.Text("redirect")
 	err := c.clientGetRedir(nil)
-	c.out.Text("prefixes")
-	c.out.Array(len(t.prefixes))
+	c.tx.Out.Text("prefixes")
+	c.tx.Out.Array(len(t.prefixes))
 	for _, prefix := range t.prefixes {
-		c.out.Text(prefix)
+		c.tx.Out.Text(prefix)
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
@@ -16,18 +17,18 @@ func (c *session) trackRow(dep *cache.KeyDependency) {
 		if slices.ContainsFunc(c.tracking.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) && changes.Outdated(dep) {
 			c.sendInvalidation([]string{key})
 		}
-	case c.changesUnseen(dep) && !changes.Track(dep, c.client.ID), changes.Outdated(dep):
+	case c.changesUnseen(dep) && !changes.Track(dep, c.tx.Client.ID), changes.Outdated(dep):
 		c.engine.invalidateReaders(dep.Key, nil)
 	}
 }
 
 // changesUnseen reports whether what a key reads as can change without passing the keyspace's hooks.
 func (c *session) changesUnseen(dep *cache.KeyDependency) bool {
-	if _, unstored := c.findOverlaid(dep.Key); unstored {
+	if _, unstored := c.tx.FindOverlaid(dep.Key); unstored {
 		return true
 	}
-	if e := c.db.keys.Find(dep.Key); e.Exists() {
-		return isGrouped(e.Tag())
+	if e := c.tx.DB.Keys.Find(dep.Key); e.Exists() {
+		return keyspace.IsGrouped(e.Tag())
 	}
 	return dep.Hooks.Written == nil
 }
@@ -41,7 +42,7 @@ func (e *Engine) Invalidate(_ int64, key string) {
 
 // Broadcast implements cache.Trackers.
 func (e *Engine) Broadcast(keys []cache.Key) {
-	e.inSlices(len(keys), func(i int) { e.invalidate(unsafex.Bytes(keys[i].Name), nil) })
+	e.ks.InSlices(len(keys), func(i int) { e.invalidate(unsafex.Bytes(keys[i].Name), nil) })
 }
 
 // FlushPrefix implements cache.Trackers.

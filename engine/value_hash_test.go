@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
+	"github.com/tiercel-cache/tiercel/engine/value"
 )
 
 func (c *crampedEngine) locked(change func()) {
@@ -19,16 +20,16 @@ func (c *crampedEngine) locked(change func()) {
 // reload replaces a key with what its DUMP holds.
 func (c *crampedEngine) reload(t *testing.T, key string) {
 	c.locked(func() {
-		db := c.dbs[0]
-		e := db.keys.Find([]byte(key))
+		db := c.ks.DBs[0]
+		e := db.Keys.Find([]byte(key))
 		if !e.Exists() {
 			return
 		}
-		var v savedValue
-		v.open(c.Engine, e)
-		payload := v.appendPayload(nil)
-		db.remove(e)
-		if _, err := db.loadPayload([]byte(key), payload); err != nil {
+		var v value.Saved
+		v.Open(c.Engine.ks, e)
+		payload := v.AppendPayload(nil)
+		db.Remove(e)
+		if _, err := value.LoadPayload(db, []byte(key), payload); err != nil {
 			t.Fatal(err)
 		}
 	})
@@ -44,7 +45,7 @@ func TestFieldsExpireAlikePackedAndInATable(t *testing.T) {
 	var engines []*crampedEngine
 	for _, limit := range []int{0, 5, 100} {
 		c := newCrampedEngine(t, "noeviction")
-		c.locked(func() { c.limits.hashEntries = limit })
+		c.locked(func() { c.ks.Limits.HashEntries = limit })
 		engines = append(engines, c)
 	}
 	for step := range 1500 {
@@ -57,7 +58,7 @@ func TestFieldsExpireAlikePackedAndInATable(t *testing.T) {
 		passes, request := random.IntN(4) == 0, strings.Join(words, " ")
 		var want []string
 		for i, c := range engines {
-			c.locked(func() { c.replaying = step%100 >= 70 }) // which leaves dead fields in place
+			c.locked(func() { c.ks.Replaying = step%100 >= 70 }) // which leaves dead fields in place
 			if passes {
 				c.seconds.Add(1)
 			}
@@ -85,14 +86,14 @@ func TestPackedFieldsExpireUnasked(t *testing.T) {
 	}
 	c.seconds.Add(11)
 	c.locked(func() {
-		db := c.dbs[0]
-		c.tick()
+		db := c.ks.DBs[0]
+		c.ks.Tick()
 		for more := true; more; {
-			more = db.expireSomeFields()
+			more = db.ExpireSomeFields()
 		}
-		left := packedHash(db.keys.Find([]byte("other")).Value()).list()
-		if db.keys.Len() != 2 || db.expiringHashes.Len() != 0 || c.stats.ExpiredFields != 4 || !slices.Equal(left, listpack.List("\x01a\x011\x01c\x013")) {
-			t.Errorf("%d keys are left, %d to expire, after %d fields; one holds %q", db.keys.Len(), db.expiringHashes.Len(), c.stats.ExpiredFields, left)
+		left := new(value.HashIn(db, nil, db.Keys.Find([]byte("other")))).Elements().List
+		if db.Keys.Len() != 2 || db.ExpiringHashes.Len() != 0 || c.ks.Stats.ExpiredFields != 4 || !slices.Equal(left, listpack.List("\x01a\x011\x01c\x013")) {
+			t.Errorf("%d keys are left, %d to expire, after %d fields; one holds %q", db.Keys.Len(), db.ExpiringHashes.Len(), c.ks.Stats.ExpiredFields, left)
 		}
 	})
 }

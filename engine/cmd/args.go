@@ -1,0 +1,103 @@
+package cmd
+
+import (
+	"bytes"
+	"math"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func ParseInt(arg []byte) (int64, error) { return ParseIntOr(arg, resp.ErrNotInteger) }
+
+func ParseIntOr(arg []byte, invalid resp.Error) (int64, error) {
+	n, ok := resp.ParseInt(arg)
+	if !ok {
+		return 0, invalid
+	}
+	return n, nil
+}
+
+// ParseIntIn reads an integer from least to most, with Redis's usual errors.
+func ParseIntIn(arg []byte, least, most int64) (int64, error) {
+	n, err := ParseInt(arg)
+	if err == nil && (n < least || n > most) {
+		return 0, resp.Errorf("ERR value is out of range, value must between %d and %d", least, most)
+	}
+	return n, err
+}
+
+// ParseInts reads two integers, such as the ends of a range.
+func ParseInts(a, b []byte) (first, second int64, err error) {
+	if first, err = ParseInt(a); err == nil {
+		second, err = ParseInt(b)
+	}
+	return first, second, err
+}
+
+const (
+	ErrNotPositive   resp.Error = "ERR value is out of range, must be positive"
+	ErrNumKeys       resp.Error = "ERR numkeys should be greater than 0"
+	ErrNegativeLimit resp.Error = "ERR LIMIT can't be negative"
+)
+
+// ParseAtLeast reads a count that has one error for all that can be wrong with it.
+func ParseAtLeast(arg []byte, least int64, invalid resp.Error) (int, error) {
+	n, ok := resp.ParseInt(arg)
+	if !ok || n < least {
+		return 0, invalid
+	}
+	return int(n), nil
+}
+
+// TrimSpaceLeft drops the white space that C's strtod and its kin pass over.
+func TrimSpaceLeft(text []byte) []byte { return bytes.TrimLeft(text, " \t\n\v\f\r") }
+
+// ErrSubcommand is for a subcommand whose arguments fit none of its forms.
+func ErrSubcommand(args [][]byte) resp.Error {
+	return resp.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], bytes.ToUpper(args[0]))
+}
+
+// TimeoutInSeconds reads the timeout of a blocking list or sorted set command.
+func TimeoutInSeconds(tx *keyspace.Tx, arg []byte) (time.Duration, error) {
+	seconds, ok := resp.ParseFloat(arg)
+	if !ok {
+		return 0, resp.Error("ERR timeout is not a float or out of range")
+	}
+	millis := math.Ceil(seconds * 1000)
+	if millis >= math.MaxInt64 {
+		return 0, errTimeoutRange
+	}
+	return TimeoutOf(tx, int64(max(millis, -1)))
+}
+
+const errTimeoutRange resp.Error = "ERR timeout is out of range"
+
+// TimeoutOf checks a timeout in milliseconds.
+func TimeoutOf(tx *keyspace.Tx, millis int64) (time.Duration, error) {
+	switch {
+	case millis < 0:
+		return 0, resp.Error("ERR timeout is negative")
+	case millis > math.MaxInt64-tx.Keyspace.Now:
+		return 0, errTimeoutRange
+	}
+	return time.Duration(min(millis, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond, nil
+}
+
+// ClampInclusive turns the ends of a range in a string, negative ones counting from its end, into slice bounds.
+func ClampInclusive(start, end, length int64) (from, to int64) {
+	if start < 0 && end < 0 && start > end {
+		return 0, 0
+	}
+	if start < 0 {
+		start = max(0, length+start)
+	}
+	if end < 0 {
+		end = max(0, length+end)
+	}
+	if end = min(end, length-1); start > end {
+		return 0, 0
+	}
+	return start, end + 1
+}

@@ -1,0 +1,86 @@
+package generic
+
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/engine/value"
+)
+
+func estimateSort(tx *keyspace.Tx, args [][]byte) cmd.Estimate {
+	m := cmd.Measure(tx, args[1])
+	r, err := parseSort(args[2:], true)
+	if err != nil {
+		return cmd.Estimate{}
+	}
+	from, to := r.window(int(m.Elements))
+	a := cmd.Estimate{Scratch: m.Elements * cmd.ScratchPerElement}
+	if r.unsorted {
+		a.Scratch /= 4
+	}
+	switch {
+	case !r.stores:
+	case slices.ContainsFunc(r.gets, func(p sortPattern) bool { return p.starred }):
+		a.Data = estimateLookups(tx, args[1], &r)
+	default:
+		a.Data = m.Bytes / max(m.Elements, 1) * int64(to-from) * int64(len(r.gets))
+	}
+	return a
+}
+
+// estimateLookups returns the most that SORT's GETs can find. It uses none of the keys.
+func estimateLookups(tx *keyspace.Tx, key []byte, r *sortRequest) int64 {
+	const bytesPerValue = 8
+	var total, largest int64
+	var name []byte
+	length := visitSortable(tx, key, r, func(element []byte) bool {
+		var bytes int64
+		for i := range r.gets {
+			p, value := &r.gets[i], element
+			if p.starred {
+				name = append(append(append(name[:0], p.prefix...), element...), p.suffix...)
+				value = peekAt(tx, name, p.field)
+			}
+			bytes += int64(len(value) + bytesPerValue)
+		}
+		total, largest = total+bytes, max(largest, bytes)
+		return true
+	})
+	from, to := r.window(length)
+	return min(total, largest*int64(to-from))
+}
+
+// peekAt returns a string, or a field of a hash if one is named.
+func peekAt(tx *keyspace.Tx, key, field []byte) []byte {
+	if field == nil {
+		return cmd.StringAt(tx, key)
+	}
+	e, _ := keyspace.OfKind(tx.DB.Keys.Find(key), keyspace.KindHash)
+	h := value.HashIn(tx.DB, key, e)
+	value, _ := h.Get(field)
+	return value
+}
+
+// visitSortable shows the elements that may come to lie within a SORT's LIMIT, and returns how many there are in all.
+func visitSortable(tx *keyspace.Tx, key []byte, r *sortRequest, visit func(element []byte) bool) (length int) {
+	switch e := tx.DB.Keys.Find(key); {
+	case !e.Exists():
+	case e.Kind() == keyspace.KindList:
+		var l value.List
+		l.Open(tx.DB, key, e)
+		from, to, _ := r.span(l.Len())
+		l.WalkSpelled(from, to, false, visit)
+		return l.Len()
+	case e.Kind() == keyspace.KindSortedSet:
+		z := value.ZSetIn(tx.DB, key, e)
+		from, to, _ := r.span(z.Len())
+		z.Walk(from, to, false, func(member []byte, _ float64) bool { return visit(member) })
+		return z.Len()
+	case e.Kind() == keyspace.KindSet:
+		set := value.SetIn(tx.DB, key, e)
+		set.Members(visit)
+		return set.Len()
+	}
+	return 0
+}

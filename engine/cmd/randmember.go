@@ -1,0 +1,144 @@
+package cmd
+
+import (
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/engine/value"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// randMemberArgs holds the arguments of HRANDFIELD, SRANDMEMBER or ZRANDMEMBER.
+type randMemberArgs struct {
+	counted    bool
+	count      int // a negative one allows repeats
+	withValues bool
+}
+
+const errOutOfRange resp.Error = "ERR value is out of range"
+
+func ParseRandMember(words [][]byte, valuesWord string) (randMemberArgs, error) {
+	if len(words) == 0 {
+		return randMemberArgs{}, nil
+	}
+	count, err := ParseIntIn(words[0], -math.MaxInt64, math.MaxInt64)
+	p := randMemberArgs{counted: true, count: int(count), withValues: len(words) == 2}
+	switch {
+	case err != nil:
+	case len(words) > 2 || p.withValues && !resp.Is(words[1], valuesWord):
+		err = resp.ErrSyntax
+	case p.withValues && max(count, -count) > math.MaxInt64/2:
+		err = errOutOfRange
+	}
+	return p, err
+}
+
+func ReplyRandMembers(tx *keyspace.Tx, p randMemberArgs, from value.Elements, writeValue func([]byte)) error {
+	w, repliesEach := ElementWriter{Out: tx.Out, nested: p.withValues && tx.Out.RESP3}, 1
+	if p.withValues {
+		if w.value = writeValue; !w.nested {
+			repliesEach = 2
+		}
+	}
+	const maxRepeats = 1 << 24 // no stored data bounds a reply with repeats
+	switch {
+	case from.Count == 0 && p.counted:
+		tx.Out.Array(0)
+	case from.Count == 0:
+		tx.Out.Null()
+	case !p.counted:
+		w.writeAny(&from)
+	case p.count >= 0:
+		count := min(p.count, from.Count)
+		tx.Out.Array(count * repliesEach)
+		w.writeDistinct(&from, count)
+	case -p.count > maxRepeats:
+		return errOutOfRange
+	default:
+		tx.Out.Array(-p.count * repliesEach)
+		return w.writeRepeats(&from, -p.count)
+	}
+	return nil
+}
+
+func (w *ElementWriter) writeAny(from *value.Elements) {
+	if from.Table != nil {
+		w.writeEntry(from.Table.Random())
+	} else {
+		w.writeAt(from, from.Skip(0, rand.IntN(from.Count)))
+	}
+}
+
+func (w *ElementWriter) writeRepeats(from *value.Elements, count int) error {
+	places, start := make([]int32, 0, 128), w.Out.Len()
+	for place := 0; place < len(from.List); place = from.Skip(place, 1) {
+		places = append(places, int32(place))
+	}
+	for range count {
+		if len(places) > 0 {
+			w.writeAt(from, int(places[rand.IntN(len(places))]))
+		} else {
+			w.writeAny(from)
+		}
+		if w.Out.Len()-start > resp.MaxBulk {
+			return errOutOfRange
+		}
+	}
+	return nil
+}
+
+// writeDistinct writes count different elements, each with equal chance.
+func (w *ElementWriter) writeDistinct(from *value.Elements, count int) {
+	switch {
+	case from.Table == nil:
+		w.WriteChosen(from, Choose(make(Choice, 0, 8), count, from.Count))
+	case count > from.Count/8:
+		chosen, i := Choose(nil, count, from.Count), 0
+		for e := range from.Table.All() {
+			if chosen.Has(i) {
+				w.writeEntry(e)
+			}
+			i++
+		}
+	default:
+		for seen := make(map[arena.Ref]bool, count); len(seen) < count; {
+			if e := from.Table.Random(); !seen[e.Ref()] {
+				seen[e.Ref()] = true
+				w.writeEntry(e)
+			}
+		}
+	}
+}
+
+// WriteChosen is for a packed collection.
+func (w *ElementWriter) WriteChosen(from *value.Elements, chosen Choice) {
+	place, passed := 0, 0
+	for i, word := range chosen {
+		for ; word != 0; word &= word - 1 {
+			index := 64*i + bits.TrailingZeros64(word)
+			place, passed = w.writeAt(from, from.Skip(place, index-passed)), index+1
+		}
+	}
+}
+
+// A Choice has a bit for each index.
+type Choice []uint64
+
+func (c Choice) Has(i int) bool { return c[i/64]&(1<<(i%64)) != 0 }
+
+// Choose picks count of the indexes below among, by Floyd's method. It may use the room of c, which must be zero.
+func Choose(c Choice, count, among int) Choice {
+	c = slices.Grow(c, among/64+1)[:among/64+1]
+	for last := among - count; last < among; last++ {
+		i := rand.IntN(last + 1)
+		if c.Has(i) {
+			i = last
+		}
+		c[i/64] |= 1 << (i % 64)
+	}
+	return c
+}

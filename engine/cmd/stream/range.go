@@ -1,0 +1,83 @@
+package stream
+
+import (
+	"math"
+
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/ds/stream"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+func xrange(tx *keyspace.Tx, args [][]byte, start, end []byte, backward bool) error {
+	from, to, err := parseStreamRange(start, end)
+	count := int64(math.MaxInt64)
+	for words := args[4:]; len(words) > 0 && err == nil; words = words[2:] {
+		if len(words) < 2 || !resp.Is(words[0], "count") {
+			return resp.ErrSyntax
+		}
+		count, err = cmd.ParseInt(words[1])
+	}
+	if err != nil {
+		return err
+	}
+	switch s, err := readStream(tx, args[1]); {
+	case s == nil:
+		tx.Out.Array(0)
+		return err
+	case count <= 0:
+		tx.Out.NullArray()
+	case backward:
+		page := beginStreamPage(tx, count)
+		s.Backward(from, to)(page.add)
+		page.end()
+	default:
+		writeStreamRange(tx, s, from, to, count)
+	}
+	return nil
+}
+
+// A streamPage writes an array of at most limit entries.
+type streamPage struct {
+	tx           *keyspace.Tx
+	start, count int
+	limit        int64 // 0 is none
+}
+
+func beginStreamPage(tx *keyspace.Tx, limit int64) streamPage {
+	return streamPage{tx: tx, start: tx.Out.Len(), limit: limit}
+}
+
+// counted notes that an element has been written, and reports whether there is room for more.
+func (p *streamPage) counted() bool {
+	p.count++
+	return int64(p.count) != p.limit
+}
+
+func (p *streamPage) add(e stream.Entry) (more bool) {
+	writeStreamEntry(p.tx, e)
+	return p.counted()
+}
+
+func (p *streamPage) end() { p.tx.Out.Wrap(p.start, resp.Array, p.count) }
+
+func writeStreamRange(tx *keyspace.Tx, s *stream.Stream, from, to stream.ID, limit int64) {
+	page := beginStreamPage(tx, limit)
+	s.Range(from, to)(page.add)
+	page.end()
+}
+
+func writeStreamEntry(tx *keyspace.Tx, e stream.Entry) {
+	tx.Out.Array(2)
+	writeStreamID(tx, e.ID)
+	tx.Out.Array(e.Len())
+	for name, value := range e.All() {
+		tx.Out.Bulk(name)
+		tx.Out.Bulk(value)
+	}
+}
+
+// A little more than what an ID takes in a reply, and a pending entry on the heap.
+const bytesPerStreamID, bytesPerPending = 64, 96
+
+func replyBytesOf(e stream.Entry) int { return e.Bytes() + bytesPerStreamID + e.Len()*cmd.BytesPerText }

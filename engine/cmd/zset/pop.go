@@ -1,0 +1,71 @@
+package zset
+
+import (
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/engine/value"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
+
+// popScored pops count members, which the set has, and writes each.
+func popScored(tx *keyspace.Tx, z *value.ZSet, highest bool, count int, layout scoreLayout) {
+	from, to, event := 0, count, "zpopmin"
+	if highest {
+		from, to, event = z.Len()-count, z.Len(), "zpopmax"
+	}
+	writeRanks(tx, z, from, to, highest, layout)
+	z.DeleteRange(from, to)
+	z.Changed(event)
+}
+
+func zpop(tx *keyspace.Tx, args [][]byte) (err error) {
+	count, layout := 1, flatScores
+	if len(args) > 3 {
+		return resp.ErrSyntax
+	}
+	if len(args) == 3 {
+		if count, err = cmd.ParseAtLeast(args[2], 0, cmd.ErrNotPositive); err != nil {
+			return err
+		}
+		layout = layoutOf(tx, true)
+	}
+	z, err := value.EditZSet(tx, args[1])
+	count = min(count, z.Len())
+	if beginScored(tx, count, layout); count > 0 {
+		popScored(tx, &z, tx.Call.Spec == command.ZPopMax, count, layout)
+	}
+	return err
+}
+
+func bzpop(tx *keyspace.Tx, args [][]byte) error {
+	p, err := cmd.ParseBlockingPop(tx, args, keyspace.KindSortedSet, tx.Call.Spec == command.BZPopMax)
+	if err != nil {
+		return err
+	}
+	key, e, err := cmd.EditFirst(tx, p)
+	if e.Exists() {
+		z := value.ZSetIn(tx.DB, key, e)
+		tx.Out.Array(3)
+		tx.Out.Bulk(key)
+		popScored(tx, &z, p.Last, 1, flatScores)
+	}
+	return err
+}
+
+func zmpop(tx *keyspace.Tx, args [][]byte) error {
+	p, err := cmd.ParseMultiPop(tx, args, keyspace.KindSortedSet, "min", "max")
+	if err != nil {
+		return err
+	}
+	key, e, err := cmd.EditFirst(tx, p)
+	if e.Exists() {
+		z := value.ZSetIn(tx.DB, key, e)
+		count := min(p.Count, z.Len())
+		tx.Out.Array(2)
+		tx.Out.Bulk(key)
+		tx.Out.Array(count)
+		popScored(tx, &z, p.Last, count, pairedScores)
+	}
+	return err
+}

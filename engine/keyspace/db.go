@@ -1,0 +1,163 @@
+package keyspace
+
+import (
+	"container/list"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+)
+
+// A DB is one numbered keyspace.
+//
+// A command changes a key in three steps: edit finds it, the methods here or writes to its value
+// change it, and changed announces that. Expiry takes the same steps.
+type DB struct {
+	Keyspace *Keyspace
+	Number   int
+	Keys     *hashtable.Table
+	// Negatives holds the negative entries: keys for which the source has no row. Commands never see it.
+	Negatives *hashtable.Table
+	// ExpiringHashes says when to look at each hash that has fields with expiry times.
+	ExpiringHashes *hashtable.Table
+	Leases         map[string]Lease
+	watchers       map[string]map[*Watch]struct{}
+	Waiters        map[string]*list.List // of the engine's sessions, longest waiting first
+}
+
+func newDB(ks *Keyspace, number int) *DB {
+	return &DB{
+		Keyspace: ks, Number: number, Keys: ks.newTable(), Negatives: ks.newTable(), ExpiringHashes: ks.newTable(),
+		Leases: map[string]Lease{}, Waiters: map[string]*list.List{}, watchers: map[string]map[*Watch]struct{}{},
+	}
+}
+
+func (ks *Keyspace) newTable() *hashtable.Table {
+	return hashtable.NewPrefetching(ks.Arena, &ks.prefetchQueue)
+}
+
+// Find returns a key's entry, or the zero Entry if it is missing or has expired.
+func (db *DB) Find(key []byte) hashtable.Entry {
+	e := db.Keys.Find(key)
+	if e.Exists() && e.HasTTLOrTag() {
+		if db.Keyspace.IsDead(e) {
+			db.DeleteExpired(e)
+			return hashtable.Entry{}
+		}
+		if e.Tag() != 0 {
+			db.Keyspace.ReadCachedRow = true
+		}
+	}
+	return e
+}
+
+// IsDead reports whether an entry is past its expiry time, or a copy of a invalidated generation.
+func (ks *Keyspace) IsDead(entry hashtable.Entry) bool {
+	expireAt, tag := entry.ExpireAt(), entry.Tag()
+	return expireAt != 0 && expireAt < ks.Now || tag != 0 && !ks.Generations.IsCurrent(tag)
+}
+
+// DeleteExpired removes an entry that has expired or been invalidated, and announces it.
+func (db *DB) DeleteExpired(e hashtable.Entry) {
+	key := append(db.Keyspace.removedKey[:0], e.Key()...)
+	expireAt := e.ExpireAt()
+	db.WillChange(e)
+	db.Remove(e)
+	if expireAt != 0 && expireAt < db.Keyspace.Now {
+		db.Keyspace.Stats.Expired++
+		db.Changed(key, ClassExpired, "expired")
+	} else {
+		db.Changed(key, ClassGeneric, "del")
+	}
+}
+
+// Edit looks a key up for a command that may change it.
+func (db *DB) Edit(key []byte) hashtable.Entry {
+	e := db.Find(key)
+	if e.Exists() {
+		if by := db.Keyspace.Running; by == nil || !by.Client.NoTouch.Load() {
+			db.Keyspace.Touch(e)
+		}
+		db.WillChange(e)
+	}
+	return e
+}
+
+// Put gives a key a new shape and a value of valueLen bytes, which the caller fills.
+// old is what edit returned for it.
+func (db *DB) Put(key []byte, old hashtable.Entry, shape hashtable.Shape, valueLen int) hashtable.Entry {
+	if old.Exists() {
+		db.Keyspace.Objects.discardFrom(old)
+		return db.Keys.Reshape(old, shape, valueLen)
+	}
+	e := db.Keys.Insert(key, shape, valueLen)
+	db.Keyspace.Touch(e)
+	db.created(key)
+	return e
+}
+
+// PutValue is put for a value that lies elsewhere than in old.
+func (db *DB) PutValue(key []byte, old hashtable.Entry, shape hashtable.Shape, value []byte) hashtable.Entry {
+	e := db.Put(key, old, shape, len(value))
+	copy(e.Value(), value)
+	return e
+}
+
+// PutObject is put for a value that is an object, which the keyspace then owns.
+func (db *DB) PutObject(key []byte, old hashtable.Entry, shape hashtable.Shape, value Object) hashtable.Entry {
+	shape.Boxed = true
+	e := db.Put(key, old, shape, boxSize)
+	db.Keyspace.Objects.box(e, value)
+	return e
+}
+
+// Remove deletes an entry that edit returned.
+func (db *DB) Remove(e hashtable.Entry) {
+	db.Keyspace.Objects.discardFrom(e)
+	db.Keys.Remove(e)
+}
+
+// Delete removes an entry that edit returned, and announces it as DEL does.
+func (db *DB) Delete(key []byte, e hashtable.Entry) {
+	db.Remove(e)
+	db.Changed(key, ClassGeneric, "del")
+}
+
+// Flush empties the database at once, and frees its memory in the background.
+func (db *DB) Flush() {
+	ks := db.Keyspace
+	db.willReplaceAll(nil)
+	ks.Stats.Changes += int64(db.Keys.Len())
+	for _, table := range db.tables() {
+		ks.Objects.Discard(&droppedKeys{*table, &ks.Objects})
+		*table = ks.newTable()
+	}
+	db.replacedAll()
+}
+
+func (db *DB) tables() [3]**hashtable.Table {
+	return [...]**hashtable.Table{&db.Keys, &db.Negatives, &db.ExpiringHashes}
+}
+
+// Swap exchanges the keys of two databases.
+func (db *DB) Swap(other *DB) {
+	db.willReplaceAll(other)
+	other.willReplaceAll(db)
+	for i, table := range db.tables() {
+		*table, *other.tables()[i] = *other.tables()[i], *table
+	}
+	db.Keyspace.InvalidateTracked()
+	db.Keyspace.Generations.invalidateAll() // no invalidation would find db copy in another database
+	db.replacedAll()
+	other.replacedAll()
+}
+
+// NewTempDB returns a database that no client sees, and of whose keys nothing is announced.
+func (ks *Keyspace) NewTempDB() *DB {
+	return &DB{Keyspace: ks, Number: -1, Keys: hashtable.New(ks.Arena), Negatives: hashtable.New(ks.Arena)}
+}
+
+// Discard frees a temporary database.
+func (db *DB) Discard() {
+	objects := &db.Keyspace.Objects
+	objects.Discard(&droppedKeys{db.Keys, objects})
+	objects.Discard(&droppedKeys{db.Negatives, objects})
+}

@@ -1,0 +1,234 @@
+package keyspace
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
+)
+
+// Memory keeps the arena within the budget's room for data. Eviction holds the arena's load a
+// little below that room. The slack between the two is for holes in pages, which compaction closes.
+type Memory struct {
+	ks         *Keyspace
+	Budget     *memory.Budget
+	compaction compaction
+	// refusedAt is the load at which a write was last refused, or 0 once memory has been freed since.
+	refusedAt int64
+}
+
+const slackShare, leastSlack = 32, 512 << 10
+
+func slackOf(room int64) int64 { return max(room, 0)/slackShare + leastSlack }
+
+// roomAt is the room that a load just fills.
+func roomAt(load int64) int64 { return (load + leastSlack) * slackShare / (slackShare - 1) }
+
+// HasRoom reports whether the data can grow by so much with nothing done first.
+func (m *Memory) HasRoom(bytes int64) bool {
+	return m.isWithin(bytes, m.Budget.DataRoom()) && m.ks.Arena.Footprint()+bytes <= m.ks.Arena.Ceiling && m.refusedAt == 0
+}
+
+// MakeRoom evicts what it must and may, and reports whether the data can then grow by so much.
+// Entries move, so it runs only between commands.
+func (m *Memory) MakeRoom(bytes int64) bool { return m.HasRoom(bytes) || m.FindRoom(bytes) }
+
+// roomFor returns the data's room. If that lacks so many bytes, it first makes sure that garbage is not the cause.
+func (m *Memory) roomFor(bytes int64) int64 {
+	if room := m.Budget.DataRoom(); m.isWithin(bytes, room) {
+		return room
+	}
+	m.Budget.VerifyRoom()
+	return m.Budget.DataRoom()
+}
+
+func (m *Memory) isWithin(bytes, bound int64) bool {
+	return m.ks.Arena.Load()+bytes <= bound-slackOf(bound)
+}
+
+func (m *Memory) FindRoom(bytes int64) bool {
+	load, room := m.ks.Arena.Load(), m.roomFor(bytes)
+	slack := slackOf(room)
+	// The room wavers with the heap. Once writes are refused, they stay so until there is a reason.
+	const wavering = 2 << 20
+	if m.refusedAt > 0 && load >= m.refusedAt && load+2*slack+wavering > room && !m.shed(m.ks.Eviction.EvictAny) {
+		return false
+	}
+	// After the room has shrunk, a command pays only for its own share, and maintenance for the rest.
+	const shareOfArrears = 64 << 10
+	if paid := roomAt(load - shareOfArrears); paid > room && bytes < room-slack && m.ks.Eviction.canEvict() {
+		room = paid
+	}
+	fits := m.fit(bytes, room, m.ks.Eviction.EvictAny)
+	if m.refusedAt = 0; !fits && (bytes <= slack || load > room-slack) {
+		m.refusedAt = max(1, m.ks.Arena.Load())
+		m.Budget.Remeasure()
+	}
+	if full := m.refusedAt > 0; full != m.Budget.Full.Load() {
+		m.Budget.Full.Store(full)
+	}
+	return fits
+}
+
+// UseReserve is MakeRoom for work that Redis would not refuse, such as the rest of a script.
+func (m *Memory) UseReserve(bytes int64) bool {
+	if m.HasRoom(bytes) {
+		return true
+	}
+	ceiling := m.Budget.DataCeiling()
+	if !m.isWithin(bytes, ceiling) {
+		m.Budget.VerifyCeiling()
+		ceiling = m.Budget.DataCeiling()
+	}
+	return m.fit(bytes, ceiling, m.ks.Eviction.EvictAny)
+}
+
+// RoomForCopy is MakeRoom for a copy of a row, to which only other copies give way.
+func (m *Memory) RoomForCopy(f *cache.Fill) bool {
+	bytes := BytesFor(f.Value.Fields) + BytesFor([][]byte{unsafex.Bytes(f.Lease.Key.Name), f.Value.Text})
+	return m.HasRoom(bytes) || m.fit(bytes, m.Budget.DataRoom(), m.ks.Eviction.EvictCopy)
+}
+
+// fit brings the arena so many bytes below a bound, if it can.
+func (m *Memory) fit(bytes, bound int64, evict func() bool) bool {
+	// A little more is evicted than needed, so that the next commands have nothing to do.
+	const surplus = 4 << 10
+	a, slack := m.ks.Arena, slackOf(bound)
+	if bytes > max(0, bound-slack) {
+		return false
+	}
+	if a.Load()+bytes > bound-slack {
+		a.CloseEmptyPages()
+		for a.Load()+bytes+surplus > bound-slack && m.shed(evict) { //nolint:revive // shed is the work
+		}
+		if a.Load()+bytes > bound-slack {
+			return false
+		}
+	}
+	// Writers keep a compaction ahead of them, so that it ends before the slack is used up and one of
+	// them has to wait for all the rest. How long it is cannot be known, so they hurry as the slack runs out.
+	const workPerByte, mostHurry = 10 * time.Nanosecond, 12
+	if left := bound - a.Footprint() - bytes; left < slack/2 && (m.compaction.underWay || a.Waste() > slack/2) {
+		hurry := min(mostHurry, slack/2/max(left, 1))
+		m.CompactFor(time.Duration((min(bytes, slack)+surplus)*hurry) * workPerByte)
+	}
+	// A compaction cannot move what is waiting to be freed, such as the keys of a flush.
+	for a.Footprint()+bytes > bound && len(m.ks.Objects.garbage) > 0 {
+		m.ks.Objects.Collect(EntriesPerStep)
+	}
+	for passes := 0; a.Footprint()+bytes > bound; passes++ {
+		if passes == 2 {
+			return false
+		}
+		m.CompactFor(math.MaxInt64)
+	}
+	if a.Footprint()+bytes > a.Ceiling || a.Ceiling > bound {
+		m.hold(bytes, bound)
+	}
+	return true
+}
+
+// shed frees something, and what costs nothing first.
+func (m *Memory) shed(evict func() bool) bool {
+	if len(m.ks.Objects.garbage) > 0 {
+		m.ks.Objects.Collect(EntriesPerStep)
+		return true
+	}
+	for _, db := range m.ks.DBs {
+		if soonest := db.Keys.Soonest(); soonest != 0 && soonest < m.ks.Now && !m.ks.Replaying {
+			before := m.ks.Arena.Used()
+			if db.ExpireSome(); m.ks.Arena.Used() < before {
+				return true
+			}
+		}
+	}
+	return evict()
+}
+
+// hold tells the budget what the arena may keep resident: what it needs for so many more bytes and,
+// within a bound, some more, so that this is seldom called.
+func (m *Memory) hold(bytes, bound int64) {
+	a := m.ks.Arena
+	needed := a.Footprint() + bytes
+	a.Ceiling = max(needed, min(bound, needed+needed/16+1<<20))
+	a.TrimFor(0)
+	m.Budget.Hold(a.Ceiling)
+}
+
+// tend takes one step of the background work: it follows a room that has shrunk, closes holes,
+// and gives back what is no longer needed.
+func (m *Memory) tend() (more bool) {
+	const worthCompacting = 4 << 20
+	a, room := m.ks.Arena, m.Budget.DataRoom()
+	slack := slackOf(room)
+	if a.Load() > room-slack || m.refusedAt > 0 {
+		more = m.FindRoom(0) && a.Load() > room-slack
+	}
+	if waste := a.Waste(); m.compaction.underWay || waste > max(worthCompacting, a.Footprint()/8) || waste > slack/2 && a.Footprint() > room-slack/2 {
+		more = m.CompactFor(MaintenanceSlice/4) || more
+	}
+	if a.Trim(pagesPerStep) {
+		return true
+	}
+	if reserved := a.Reserved(); reserved > a.Ceiling || a.Ceiling > min(room, reserved+reserved/8+2<<20) {
+		m.hold(0, room)
+	}
+	return more
+}
+
+// CheckLoaded stops a load that outgrows the memory. Nothing may be evicted meanwhile, since the rest
+// of the log may depend on it. What is being read lies on the heap only for a moment, so it does not count.
+func (m *Memory) CheckLoaded(reading int) error {
+	budget := m.Budget
+	if m.ks.Arena.Footprint() > budget.LoadCeiling()+int64(reading) {
+		m.ks.Arena.CloseEmptyPages()
+		budget.MeasureNow()
+	}
+	ceiling := budget.LoadCeiling()
+	if m.ks.Arena.Footprint() > ceiling+int64(reading) {
+		return fmt.Errorf("the data does not fit in max_memory, %d MB; the files are unchanged, so start again with a larger --max-memory "+
+			"(CONFIG SET maxmemory does not outlast a restart)", budget.Limit()>>20)
+	}
+	if m.ks.Arena.Footprint() > m.ks.Arena.Ceiling {
+		m.hold(0, ceiling)
+	}
+	return nil
+}
+
+// CompactLoaded comes between the keys of a snapshot and the commands of a replay, which both leave holes.
+func (m *Memory) CompactLoaded() {
+	if room := m.Budget.DataRoom(); m.ks.Arena.Footprint() > room {
+		if m.ks.Arena.CloseEmptyPages(); m.ks.Arena.Waste() > slackOf(room) {
+			m.CompactFor(math.MaxInt64)
+		}
+	}
+}
+
+// AffordRestoring stops a payload that holds much more than its size made room for.
+func (m *Memory) AffordRestoring(bytes int) error {
+	budget := m.Budget
+	if m.ks.Arena.Load()+int64(bytes) > budget.DataCeiling() || bytes > BulkyBytes && !budget.Admit(2*int64(bytes)) {
+		return memory.ErrFull
+	}
+	return nil
+}
+
+func BytesFor(args [][]byte) (bytes int64) {
+	const perArgument = 24 // a header, a slot and a place in an index
+	for _, arg := range args {
+		bytes += int64(len(arg) + perArgument)
+	}
+	return bytes
+}
+
+// IsFull reports whether commands that need memory were being refused when room was last made.
+func (m *Memory) IsFull() bool { return m.refusedAt > 0 }
+
+// Relieve evicts down to the data's room, and gives back the rest, for a budget that has run short.
+func (m *Memory) Relieve() {
+	m.fit(0, m.roomFor(0), m.ks.Eviction.EvictAny)
+	m.hold(0, 0)
+}

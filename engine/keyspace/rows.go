@@ -1,0 +1,53 @@
+package keyspace
+
+import (
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+)
+
+// A Lease is live while it is in its database's map and its generation is current.
+type Lease struct{ Token, Tag uint64 }
+
+// FindCopy returns the value, negative entry or displaced copy that a key has for the policy, or the zero Entry.
+func (db *DB) FindCopy(key []byte, policy cache.PolicyID) (e hashtable.Entry, inNegatives bool) {
+	e = db.Find(key)
+	if inNegatives = !e.Exists() || e.Tag() == 0; inNegatives {
+		if e = db.Negatives.Find(key); !e.Exists() || db.Keyspace.IsDead(e) {
+			return hashtable.Entry{}, false
+		}
+		db.Keyspace.Touch(e)
+	}
+	if !db.Keyspace.IsCopyFor(e, policy) {
+		return hashtable.Entry{}, false
+	}
+	return e, inNegatives
+}
+
+func (ks *Keyspace) IsCopyFor(entry hashtable.Entry, policy cache.PolicyID) bool {
+	tag := entry.Tag()
+	return tag != 0 && ks.Generations.PolicyOf(tag) == policy
+}
+
+// Drop removes all that is known of a key: its value, its negative entry and its lease.
+func (db *DB) Drop(key []byte) (existed bool) {
+	db.Forget(key)
+	e := db.Edit(key)
+	if e.Exists() {
+		db.Delete(key, e)
+	}
+	return e.Exists()
+}
+
+// Forget is drop without the value.
+func (db *DB) Forget(key []byte) {
+	db.ForgetNegative(key)
+	if len(db.Leases) > 0 {
+		delete(db.Leases, string(key))
+	}
+}
+
+func (db *DB) ForgetNegative(key []byte) {
+	if e := db.Negatives.Find(key); e.Exists() {
+		db.Negatives.Remove(e)
+	}
+}

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+)
+
+var errExecFull = resp.ExecAbort(memory.ErrFull)
+
+// checkOOM makes room for a call that has yet to be answered. If there is none, it writes the reply.
+func (c *session) checkOOM(call *store.Call) bool {
+	class := c.engine.commands[call.Spec.ID].OOM
+	return class == cmd.NoOOMCheck || class == cmd.DenyOOM && c.engine.ks.Memory.HasRoom(keyspace.BytesFor(call.Args)) || c.checkOOMSlow(class, call)
+}
+
+func (c *session) checkOOMSlow(class cmd.OOMClass, call *store.Call) bool {
+	e, wants := c.engine, cmd.Estimate{Data: keyspace.BytesFor(call.Args)}
+	switch class {
+	case cmd.RunsOthers:
+		c.makeRoomForTransaction(call)
+		return true
+	case cmd.Estimated:
+		more := e.commands[call.Spec.ID].Estimate(&c.tx, call.Args)
+		wants = cmd.Estimate{Data: wants.Data + more.Data, Scratch: more.Scratch}
+	}
+	lacksScratch := func() bool { return wants.Scratch > keyspace.BulkyBytes && !e.ks.Memory.Budget.Admit(wants.Scratch) }
+	var err error
+	switch deniesOOM := call.Spec.Is(command.DenyOOM); {
+	case lacksScratch(): // first, so that nothing is evicted in vain
+		err = cmd.ErrTooMuch
+	case !deniesOOM && class == cmd.Estimated && wants.Data < keyspace.BulkyBytes:
+	case (c.tx.Nested || !e.ks.Memory.MakeRoom(wants.Data)) && (deniesOOM && !c.tx.Nested || !e.ks.Memory.UseReserve(wants.Data)):
+		err = memory.ErrFull
+	case wants.Data > keyspace.BulkyBytes && lacksScratch():
+		err = cmd.ErrTooMuch
+	}
+	if err != nil {
+		call.Result.Refused = true
+		c.refuse(call, err)
+	}
+	return err == nil
+}
+
+// makeRoomForTransaction evicts before an EXEC or a script, so that it seldom has to within.
+func (c *session) makeRoomForTransaction(call *store.Call) {
+	if c.tx.Nested {
+		return
+	}
+	bytes, deniesOOM := int64(0), false
+	for i := range call.Queued {
+		if queued := &call.Queued[i]; queued.Reply == nil && queued.Spec.Is(command.DenyOOM) {
+			bytes, deniesOOM = bytes+keyspace.BytesFor(queued.Args), true
+		}
+	}
+	if !c.engine.ks.Memory.MakeRoom(bytes) && deniesOOM {
+		call.Result.Abort = errExecFull
+	}
+	c.engine.ks.Eviction.TookCopy = false
+}
+
+// awaitMemory gives up the lock, before a batch, while the replies already built are more than fits.
+func (c *session) awaitMemory() {
+	e, alive := c.engine, c.tx.Client.AwaitMemory != nil
+	for turn := 0; alive && turn < memory.MaxBufferWaits && e.scripting.busyScript == nil && e.ks.Memory.Budget.IsOverdrawn(); turn++ {
+		e.mu.Unlock()
+		alive = c.tx.Client.AwaitMemory()
+		e.mu.Lock()
+	}
+}

@@ -1,0 +1,49 @@
+package value
+
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+)
+
+// A ListBuilder gathers a list under no key, a run at a time. It must end with store, unless it is empty.
+type ListBuilder struct {
+	Ks    *keyspace.Keyspace
+	Run   quicklist.Run
+	count int                  // of the run
+	long  *quicklist.Quicklist // the runs before it, if any
+}
+
+func (b *ListBuilder) Add(text []byte) {
+	item := quicklist.ItemOf(text)
+	size := item.Size()
+	if b.count > 0 && !b.Ks.Limits.List.Allow(len(b.Run)+size, b.count+1) {
+		b.endRun()
+	}
+	start := len(b.Run)
+	b.Run, b.count = slices.Grow(b.Run, size)[:start+size], b.count+1
+	b.Run[start:].Put(item)
+}
+
+func (b *ListBuilder) endRun() {
+	if b.long == nil {
+		b.long = quicklist.New(b.Ks.Arena, &b.Ks.Limits.List, b.Run, b.count)
+	} else {
+		b.long.AppendRun(b.Run, b.count)
+	}
+	b.Run, b.count = b.Run[:0], 0
+}
+
+func (b *ListBuilder) IsEmpty() bool { return b.count == 0 }
+
+// Store makes the elements the value of a list's key, whatever that was.
+func (b *ListBuilder) Store(l *List) {
+	if shape := (hashtable.Shape{Kind: keyspace.KindList}); b.long == nil && b.Ks.Limits.List.Allow(len(b.Run), b.count) {
+		l.putRun(shape, b.Run, b.count)
+	} else {
+		b.endRun()
+		l.adopt(shape, b.long)
+	}
+}

@@ -1,0 +1,212 @@
+package value
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/btree"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+)
+
+// A ZSet is a key's sorted set: packed in its entry, or a btree.Set once it outgrows that.
+// With no entry it is empty, and the first add creates the key.
+type ZSet struct {
+	DB    *keyspace.DB
+	key   []byte
+	entry hashtable.Entry
+
+	value []byte     // while packed; nil before the first member
+	Large *btree.Set // nil while packed
+	// sought is the last place that seek found. A pop comes back to it.
+	sought zsetCursor
+}
+
+// A Scored is a member with its score.
+type Scored struct {
+	Member []byte
+	Score  float64
+}
+
+func CompareScored(a, b Scored) int {
+	if a.Score != b.Score {
+		return cmp.Compare(a.Score, b.Score)
+	}
+	return bytes.Compare(a.Member, b.Member)
+}
+
+func ReadZSet(tx *keyspace.Tx, key []byte) (ZSet, error) {
+	e, err := tx.ReadAs(key, keyspace.KindSortedSet)
+	return ZSetIn(tx.DB, key, e), err
+}
+
+func EditZSet(tx *keyspace.Tx, key []byte) (ZSet, error) {
+	e, err := tx.EditAs(key, keyspace.KindSortedSet)
+	return ZSetIn(tx.DB, key, e), err
+}
+
+func ZSetIn(db *keyspace.DB, key []byte, e hashtable.Entry) ZSet {
+	z := ZSet{DB: db, key: key, entry: e}
+	if e.Exists() && e.Boxed() {
+		boxed, _ := db.Keyspace.Objects.Of(e).(ZSetObject)
+		z.Large = boxed.Set
+	} else {
+		z.value = Of(e)
+	}
+	return z
+}
+
+func (z *ZSet) Pairs() listpack.List { return z.value[min(zsetHeader, len(z.value)):] }
+
+func (z *ZSet) Len() int {
+	switch {
+	case z.Large != nil:
+		return z.Large.Len()
+	case z.value == nil:
+		return 0
+	}
+	return int(binary.LittleEndian.Uint32(z.value))
+}
+
+// A ZSetPosition is where a member was found. It holds until the set changes.
+type ZSetPosition struct {
+	Found bool
+	Score float64
+	entry hashtable.Entry // in a large set
+	// In a packed set, the member's rank and its pair's offsets. If it is missing, start is the last pair's.
+	index, start, end int
+}
+
+func (z *ZSet) Find(member []byte) ZSetPosition {
+	if z.Large != nil {
+		if e := z.Large.Members().Find(member); e.Exists() {
+			return ZSetPosition{Found: true, Score: btree.Score(e.Value()), entry: e}
+		}
+		return ZSetPosition{}
+	}
+	pair, index, found := z.Pairs().FindPair(member)
+	if !found {
+		return ZSetPosition{start: pair.Name}
+	}
+	return ZSetPosition{Found: true, Score: z.ScoreAt(pair.Value), index: index, start: pair.Name, end: pair.End}
+}
+
+// Score is find for a caller that needs no more.
+func (z *ZSet) Score(member []byte) (score float64, found bool) {
+	if z.Large != nil {
+		if e := z.Large.Members().Find(member); e.Exists() {
+			return btree.Score(e.Value()), true
+		}
+	} else if pair, _, found := z.Pairs().FindPair(member); found {
+		return z.ScoreAt(pair.Value), true
+	}
+	return 0, false
+}
+
+func (z *ZSet) Rank(p *ZSetPosition) int {
+	if z.Large != nil {
+		return z.Large.Rank(p.entry)
+	}
+	return p.index
+}
+
+// Walk visits the ranks from one up to another, or those backward, until visit returns false.
+// The members stay valid until the set changes.
+func (z *ZSet) Walk(from, to int, backward bool, visit func(member []byte, score float64) bool) {
+	if z.Large != nil {
+		z.Large.Walk(from, to, backward, visit)
+		return
+	}
+	pairs := z.Pairs()
+	offset, offsets := z.seek(from), make([]int32, 0, 128)
+	for i := from; backward && i < to; i++ {
+		offsets = append(offsets, int32(offset))
+		offset = pairs.Skip(offset, 2)
+	}
+	for left := to - from; left > 0; left-- {
+		if backward {
+			offset = int(offsets[left-1])
+		}
+		var s Scored
+		if s, offset = scoredAt(pairs, offset); !visit(s.Member, s.Score) {
+			return
+		}
+	}
+}
+
+// All yields each member with its score, in order.
+func (z *ZSet) All(yield func(member []byte, score float64) bool) {
+	z.Walk(0, z.Len(), false, yield)
+}
+
+// Elements has values for btree.Score.
+func (z ZSet) Elements() Elements {
+	if z.Large != nil {
+		return Elements{Count: z.Len(), Table: z.Large.Members()}
+	}
+	return Elements{Count: z.Len(), List: z.Pairs(), Paired: true}
+}
+
+// put gives a member a score, and reports whether the member is new.
+func (z *ZSet) put(member []byte, score float64) (added bool) {
+	p := z.Find(member)
+	z.PutAt(&p, Scored{member, score})
+	return !p.Found
+}
+
+// PutAt is put for a member that has been looked for. The member must lie outside this set.
+func (z *ZSet) PutAt(p *ZSetPosition, s Scored) {
+	if z.Large == nil && !p.Found && !packsZSet(&z.DB.Keyspace.Limits, z.Len()+1, len(s.Member), len(z.value)) {
+		z.Unpack()
+	}
+	switch {
+	case z.Large == nil:
+		z.putPacked(p, s)
+	case p.Found:
+		z.Large.Rescore(p.entry, s.Score)
+	default:
+		z.Large.Add(s.Member, s.Score)
+	}
+}
+
+func (z *ZSet) Unpack() {
+	pairs := ZSet{value: z.value} // a copy, so that z itself can stay on the stack
+	large := btree.FromOrdered(z.DB.Keyspace.Arena, z.Len(), pairs.All)
+	z.Large, z.value = large, nil
+	z.entry = z.DB.PutObject(z.key, z.entry, keptShape(z.entry, keyspace.KindSortedSet), ZSetObject{large})
+}
+
+func (z *ZSet) Delete(member []byte) (found bool) {
+	switch p := z.Find(member); {
+	case !p.Found:
+		return false
+	case z.Large != nil:
+		z.Large.Remove(p.entry)
+	default:
+		z.splice(p.start, p.end-p.start, 0, -1)
+	}
+	return true
+}
+
+// DeleteRange removes the ranks from one up to another, of which there is at least one.
+func (z *ZSet) DeleteRange(from, to int) {
+	switch {
+	case to-from == z.Len():
+		z.Large, z.value = nil, nil // changed frees them with the key
+	case z.Large != nil:
+		z.Large.RemoveRange(from, to)
+	default:
+		start := z.seek(from)
+		z.splice(start, z.Pairs().Skip(start, 2*(to-from))-start, 0, from-to)
+	}
+}
+
+// Changed announces a change, and deletes the key if its last member has gone.
+func (z *ZSet) Changed(event string) {
+	z.DB.Changed(z.key, keyspace.ClassSortedSet, event)
+	if z.Len() == 0 {
+		z.DB.Delete(z.key, z.entry)
+	}
+}
