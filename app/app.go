@@ -15,6 +15,8 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/commands"
+	"github.com/tiercel-cache/tiercel/proxy/wire"
 	"github.com/tiercel-cache/tiercel/sync/fleet"
 	"github.com/tiercel-cache/tiercel/sync/keeper"
 	"github.com/tiercel-cache/tiercel/upstream"
@@ -99,6 +101,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 		parts.Leads = a.Member.Leads
 	}
 	a.server = proxy.New(options)
+	commands.Register(a.server)
 	a.onClose(a.server.Close)
 	if stats := a.server.Stats(); a.Upstream != nil {
 		a.Upstream.CountL1In(&stats.L1Hits, &stats.L1Misses)
@@ -119,7 +122,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 
 func (a *App) listen(ctx context.Context, wanted []config.Listener) (listeners []net.Listener, err error) {
 	for _, w := range wanted {
-		listener, err := proxy.Listen(ctx, w.Network, w.Address)
+		listener, err := wire.Listen(ctx, w.Network, w.Address)
 		if err != nil {
 			return nil, fmt.Errorf("%w (choose another address with --listen)", err)
 		}

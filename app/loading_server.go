@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/commands"
 )
 
 // A load that stays below either of these only keeps clients waiting, which spares them an error.
@@ -67,6 +68,7 @@ func runLoadingServer(ports listeners, options proxy.Options, loadedBytes func()
 	defer empty.Close()
 	options.Store = empty
 	server, shared := proxy.NewLoadingServer(options, loadedBytes), listeners{wanted: ports.wanted, secure: ports.secure}
+	commands.Register(server)
 	for _, listener := range ports.sockets {
 		l := &sharedListener{timedListener: listener.(timedListener)}
 		defer l.reopen()

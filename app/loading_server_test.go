@@ -9,6 +9,8 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/commands"
+	"github.com/tiercel-cache/tiercel/proxy/wire"
 )
 
 func TestClientsAreToldOfALongLoad(t *testing.T) {
@@ -18,7 +20,7 @@ func TestClientsAreToldOfALongLoad(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener, err := proxy.Listen(t.Context(), "tcp", "127.0.0.1:0")
+	listener, err := wire.Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,6 +50,7 @@ func TestClientsAreToldOfALongLoad(t *testing.T) {
 	defer store.Close()
 	options.Store = store
 	server := proxy.New(options)
+	commands.Register(server)
 	defer server.Close()
 	ports.serve(server)
 	between.Play("AUTH pw => OK\nSET k v => OK")

@@ -3,11 +3,16 @@ package proxy
 import (
 	"crypto/tls"
 	"errors"
+	"maps"
 	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/setting"
+	"github.com/tiercel-cache/tiercel/proxy/observe"
+	"github.com/tiercel-cache/tiercel/proxy/wire"
 )
 
 const (
@@ -19,10 +24,10 @@ const (
 func (s *Server) accept(listener net.Listener, secure *tls.Config) {
 	const pauseAfterFailure = 100 * time.Millisecond
 	for failing := false; ; {
-		socket, err := listener.Accept()
+		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			s.acceptConn(socket, secure)
+			s.acceptConn(conn, secure)
 		case errors.Is(err, net.ErrClosed):
 			return
 		default: // out of file descriptors, most likely, which passes
@@ -35,93 +40,121 @@ func (s *Server) accept(listener net.Listener, secure *tls.Config) {
 	}
 }
 
-func (s *Server) acceptConn(socket net.Conn, secure *tls.Config) {
+func (s *Server) acceptConn(conn net.Conn, secure *tls.Config) {
 	const alwaysAccepted = 128 // so that a process that is full can still be used, and emptied
-	if s.stats.Connected.Load() >= alwaysAccepted && !s.memory.RestoreReserve() || !s.reserveSlot() {
+	socket := wire.NewSocket(conn, &s.wire.Limits)
+	if s.stats.Connected.Load() >= alwaysAccepted && !s.wire.Memory.RestoreReserve() || !s.clients.reserveSlot(s.MaxClients()) {
 		s.reject(socket, errTooManyClients)
 		return
 	}
-	s.keepAlive(socket)
-	switch {
-	case secure != nil:
-		s.running.Go(func() { s.acceptTLS(socket, secure) })
-	case s.isProtectedFrom(socket.RemoteAddr()):
-		s.releaseSlot()
-		s.reject(socket, errProtected)
-	default:
-		s.register(newConn(s, socket, nil))
+	if secure == nil {
+		s.admit(socket, conn.RemoteAddr(), false)
+		return
 	}
-}
-
-func (s *Server) acceptTLS(socket net.Conn, secure *tls.Config) {
-	switch t, err := s.handshake(socket, secure); {
-	case err != nil:
-		s.releaseSlot()
+	s.running.Go(func() {
+		verified, err := socket.Handshake(s.life, secure)
+		if err == nil {
+			s.admit(socket, conn.RemoteAddr(), verified)
+			return
+		}
+		s.clients.releaseSlot()
 		s.stats.FailedHandshakes.Add(1)
-		s.log.Debug("a TLS handshake failed", "from", socket.RemoteAddr().String(), "error", err)
-		_ = socket.Close()
-	case !t.hasVerifiedCert() && s.isProtectedFrom(socket.RemoteAddr()):
-		s.releaseSlot()
-		s.reject(t.tls, errProtected)
-	default:
-		s.register(newConn(s, socket, t))
+		s.log.Debug("a TLS handshake failed", "from", conn.RemoteAddr().String(), "error", err)
+		_ = conn.Close() // nothing is owed
+	})
+}
+
+// admit starts serving a socket that has a slot. Protected mode keeps other machines out once the
+// password has been removed from a running server, unless they have a verified certificate.
+func (s *Server) admit(socket wire.Socket, peer net.Addr, verified bool) {
+	tcp, ok := peer.(*net.TCPAddr)
+	if ok && !tcp.IP.IsLoopback() && !verified && !s.openToAll && s.acl.Users.Default.Rules().IsOpen() {
+		s.clients.releaseSlot()
+		s.reject(socket, errProtected)
+		return
+	}
+	c := newConn(s, socket)
+	s.clients.add(c)
+	if s.life.Err() != nil { // Close may have listed the connections already
+		c.Wire.Kill()
+	}
+	s.running.Go(c.serve)
+}
+
+func (s *Server) reject(socket wire.Socket, reason error) {
+	s.stats.Rejected.Add(1)
+	socket.Reject(encodeError(reason))
+}
+
+// A registry holds a server's listeners and open connections.
+type registry struct {
+	stats  *observe.Stats
+	lastID atomic.Int64
+
+	mu        sync.Mutex
+	listeners []net.Listener
+	conns     map[int64]*Conn
+	arriving  int // have a slot, and are not yet in conns
+}
+
+func (r *registry) addListener(listener net.Listener) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listeners = append(r.listeners, listener)
+}
+
+func (r *registry) closeListeners() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, listener := range r.listeners {
+		_ = listener.Close() // nothing is lost if it fails
 	}
 }
 
-// isProtectedFrom keeps other machines out once the password has been removed from a running server.
-func (s *Server) isProtectedFrom(peer net.Addr) bool {
-	tcp, ok := peer.(*net.TCPAddr)
-	return ok && !tcp.IP.IsLoopback() && !s.access.OpenToAll && s.users.Default.Rules().IsOpen()
-}
-
-func (s *Server) releaseSlot() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.arriving--
-}
-
-func (s *Server) reserveSlot() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if int64(len(s.conns)+s.arriving) >= s.MaxClients() {
+func (r *registry) reserveSlot(slots int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if int64(len(r.conns)+r.arriving) >= slots {
 		return false
 	}
-	s.arriving++
+	r.arriving++
 	return true
 }
 
-// reject does not wait, since a new socket has room for a short message.
-func (s *Server) reject(socket net.Conn, reason error) {
-	s.stats.Rejected.Add(1)
-	_, _ = socket.Write(encodeError(reason)) // the client is refused either way
-	_ = socket.Close()
+func (r *registry) releaseSlot() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.arriving--
 }
 
-// keepAlive notices a dead peer within twice the setting, as in Redis.
-func (s *Server) keepAlive(socket net.Conn) {
-	const longest = 32767 // that Linux takes
-	seconds := min(s.limits.keepAliveSeconds.Load(), longest)
-	if tcp, ok := socket.(*net.TCPConn); ok && seconds > 0 {
-		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{ // fails only if the peer has gone
-			Enable: true, Idle: setting.Duration(seconds, time.Second), Interval: setting.Duration(max(1, seconds/3), time.Second), Count: 3,
-		})
+// add gives a connection the slot that was reserved for it.
+func (r *registry) add(c *Conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.arriving--
+	r.conns[c.Client.ID] = c
+	r.stats.Accepted.Add(1)
+	r.stats.Connected.Add(1)
+}
+
+func (r *registry) remove(c *Conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.conns[c.Client.ID] != nil {
+		delete(r.conns, c.Client.ID)
+		r.stats.Connected.Add(-1)
 	}
 }
 
-// register gives a connection the slot that was reserved for it, and starts serving it.
-func (s *Server) register(c *Conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.arriving--; s.closed {
-		s.running.Go(c.close)
-		return
-	}
-	s.conns[c.client.ID] = c
-	s.stats.Accepted.Add(1)
-	s.stats.Connected.Add(1)
-	s.running.Go(func() {
-		defer c.releaseMemory()
-		s.awaitClosingConns()
-		c.serve()
-	})
+func (r *registry) appendTo(conns []*Conn) []*Conn {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.AppendSeq(conns, maps.Values(r.conns))
+}
+
+// Conn returns the open connection with an ID, or else reports whether this server can have given it out.
+func (s *Server) Conn(id int64) (c *Conn, isOwn bool) {
+	s.clients.mu.Lock()
+	defer s.clients.mu.Unlock()
+	return s.clients.conns[id], id <= s.clients.lastID.Load()
 }

@@ -1,4 +1,4 @@
-package proxy
+package proxy_test
 
 import (
 	"log/slog"
@@ -8,7 +8,10 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/proxy/acl"
+	"github.com/tiercel-cache/tiercel/proxy/commands"
+	"github.com/tiercel-cache/tiercel/proxy/wire"
 )
 
 // A distantListener makes its loopback clients seem to be on another machine.
@@ -24,14 +27,15 @@ func (l distantListener) Accept() (net.Conn, error) {
 
 func (distantConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IP{192, 0, 2, 1}} }
 
-func serveDistantClients(t *testing.T, access Access) (*Server, func() *resptest.Client) {
+func serveDistantClients(t *testing.T, access proxy.Access) (*proxy.Server, func() *resptest.Client) {
 	t.Helper()
 	store := engine.New(engine.Options{})
 	t.Cleanup(store.Close)
-	s := New(Options{Store: store, Access: access, Log: slog.New(slog.DiscardHandler)})
+	s := proxy.New(proxy.Options{Store: store, Access: access, Log: slog.New(slog.DiscardHandler)})
+	commands.Register(s)
 	t.Cleanup(s.Close)
-	s.Handle(map[*command.Spec]Handler{command.Eval: func(c *Conn, _ [][]byte) error { c.Out.OK(); return nil }})
-	listener, err := Listen(t.Context(), "tcp", "127.0.0.1:0")
+	s.Handle(map[*command.Spec]proxy.Handler{command.Eval: func(c *proxy.Conn, _ [][]byte) error { c.Out.OK(); return nil }})
+	listener, err := wire.Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +45,7 @@ func serveDistantClients(t *testing.T, access Access) (*Server, func() *resptest
 
 func TestRemovingThePasswordShutsOtherMachinesOut(t *testing.T) {
 	rules, _ := acl.NewRules().With("on", ">pw", "+@all")
-	s, dial := serveDistantClients(t, Access{Users: map[string]*acl.Rules{acl.DefaultName: rules}})
+	s, dial := serveDistantClients(t, proxy.Access{Users: map[string]*acl.Rules{acl.DefaultName: rules}})
 	if !s.Permits("default", "pw", []byte("ping")) || s.Permits("default", "no", []byte("ping")) || s.Permits("default", "pw", []byte("get"), []byte("k")) {
 		t.Error("Permits disagrees with the rules")
 	}
@@ -52,7 +56,7 @@ func TestRemovingThePasswordShutsOtherMachinesOut(t *testing.T) {
 }
 
 func TestOpaqueScriptsNeedEveryRight(t *testing.T) {
-	_, dial := serveDistantClients(t, Access{OpenToAll: true, OpaqueScripts: true})
+	_, dial := serveDistantClients(t, proxy.Access{OpenToAll: true, OpaqueScripts: true})
 	dial().Play(`
 		EVAL x 0 => OK
 		ACL SETUSER default -flushall => OK

@@ -1,4 +1,4 @@
-package proxy
+package proxy_test
 
 import (
 	"io"
@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/commands"
+	"github.com/tiercel-cache/tiercel/proxy/wire"
 )
 
 // AllocsPerRun counts every goroutine, so this covers the whole way: the read from the socket, the engine and the write.
@@ -23,9 +26,10 @@ func TestGetAndSetAllocateNothingFromTheSocketOn(t *testing.T) {
 	}
 	store := engine.New(engine.Options{})
 	t.Cleanup(store.Close)
-	s := New(Options{Store: store, Log: slog.New(slog.DiscardHandler)})
+	s := proxy.New(proxy.Options{Store: store, Log: slog.New(slog.DiscardHandler)})
+	commands.Register(s)
 	t.Cleanup(s.Close)
-	listener, err := Listen(t.Context(), "tcp", "127.0.0.1:0")
+	listener, err := wire.Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}

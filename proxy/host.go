@@ -1,31 +1,22 @@
 package proxy
 
 import (
-	"syscall"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/socket"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
 // host is a Conn as its store sees it.
 type host Conn
 
-func (h *host) Wake() { (*Conn)(h).Wake() }
+func (h *host) Wake()      { h.Wire.Wake() }
+func (h *host) HangUp()    { h.Wire.Kill() }
+func (h *host) Gone() bool { return h.Wire.Killed() || h.Wire.Socket.HasHungUp() }
 
-func (h *host) Gone() (gone bool) {
-	return h.killed.Load() || !(*Conn)(h).withDescriptor(func(fd int) { gone = socket.HasHungUp(fd) }) || gone
-}
-
-// withDescriptor calls use, if the socket has a descriptor, and reports false once that is closed.
-func (c *Conn) withDescriptor(use func(fd int)) (open bool) {
-	direct, ok := c.socket.(syscall.Conn)
-	if !ok {
-		return true
-	}
-	raw, err := direct.SyscallConn()
-	return err == nil && raw.Control(func(fd uintptr) { use(int(fd)) }) == nil
+func (h *host) Configure(call *store.Call, out *resp.Writer) error {
+	return (*Conn)(h).runHandler(call, out)
 }
 
 func (h *host) Run(call *store.Call, out *resp.Writer) error {
@@ -38,29 +29,23 @@ func (h *host) Run(call *store.Call, out *resp.Writer) error {
 func (h *host) Admit(args [][]byte, call *store.Call) (err error) {
 	startCall(call, args)
 	call.Spec, err = (*Conn)(h).check(args)
-	if h.lastRefusal = err; err != nil || h.server.readThrough == nil {
+	h.lastRefusal = err
+	if err != nil || h.server.readThrough == nil {
 		return err
 	}
-	return (*Conn)(h).applyPolicies(int(h.client.DB.Load()), call, time.Now())
+	return (*Conn)(h).applyPolicies(int(h.Client.DB.Load()), call, time.Now())
 }
 
 func (h *host) Record(call *store.Call, reply []byte, fromScript bool) {
-	c := (*Conn)(h)
 	if call.Result.Refused {
-		if c.server.stats.CountError(call, reply); fromScript { // or lastRefusal may be another connection's
-			c.logRefusal(c.lastRefusal, inScript)
+		h.server.stats.CountError(call, reply)
+		if fromScript { // or lastRefusal may be another connection's
+			h.Login.LogRefusal(h.lastRefusal, acl.InScript)
 		}
 		return
 	}
-	c.nested = true
-	c.record(call, reply)
-	if c.nested = false; c.server.observer.HasMonitors() {
-		c.monitorNested(call, fromScript)
+	h.recorder.Record(call, reply)
+	if h.server.observer.HasMonitors() {
+		h.recorder.ShowNested(call, fromScript)
 	}
-}
-
-func (c *Conn) runHandler(call *store.Call, out *resp.Writer) error {
-	c.publish() // INFO counts all that came before it
-	c.Out = out
-	return c.server.handlers[call.Spec.ID](c, call.Args)
 }

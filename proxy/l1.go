@@ -16,7 +16,7 @@ type l1Lookups struct {
 
 // addL1Lookup queues a lookup of the last call, for lookUpL1.
 func (c *Conn) addL1Lookup(call *store.Call, request []byte) {
-	if c.server.l1 == nil || c.client.Tracking.Load() {
+	if c.server.l1 == nil || c.Client.Tracking.Load() {
 		return
 	}
 	for i := range call.Dependencies {
@@ -24,7 +24,7 @@ func (c *Conn) addL1Lookup(call *store.Call, request []byte) {
 			return
 		}
 	}
-	scope := l1.Scope{DB: uint8(c.client.DB.Load()), RESP3: c.out.RESP3}
+	scope := l1.Scope{DB: uint8(c.Client.DB.Load()), RESP3: c.Wire.Out.RESP3}
 	c.pending, c.pendingAt = append(c.pending, c.server.l1.NewLookup(scope, request)), append(c.pendingAt, len(c.queue)-1)
 }
 
@@ -39,7 +39,7 @@ func (c *Conn) lookUpL1() {
 			c.lookups[at], call.WantStamp = *lookup, true
 			call.Cached, call.CachedStamp = lookup.Found()
 		} else {
-			c.batchStats.l1Misses++
+			c.recorder.L1Misses++
 		}
 	}
 	c.pending, c.pendingAt = c.pending[:0], c.pendingAt[:0]
@@ -51,24 +51,24 @@ func (c *Conn) answerFromL1(call *store.Call, now int64) bool {
 	if !c.server.backend.Versions.Current(call.CachedStamp, now) {
 		return false
 	}
-	switch c.replies {
-	case repliesOn:
-		c.out.Constant(call.Cached)
-	case skipNextReply:
-		c.replies = repliesOn
+	switch c.Replies {
+	case RepliesOn:
+		c.Wire.Out.Constant(call.Cached)
+	case SkipNextReply:
+		c.Replies = RepliesOn
 	}
-	c.batchStats.l1Hits++
-	c.record(call, call.Cached)
-	c.head++
+	c.recorder.L1Hits++
+	c.recordOwn(call, call.Cached)
 	return true
 }
 
 // fillL1 counts a hit or stores the reply, once the store has answered a call that was looked up in L1.
-func (c *Conn) fillL1(call *store.Call, reply []byte) {
+func (c *Conn) fillL1(at int, reply []byte) {
+	call := &c.queue[at]
 	if call.Result.L1Hit {
-		c.batchStats.l1Hits++
+		c.recorder.L1Hits++
 	} else if call.Result.L1Miss {
-		c.batchStats.l1Misses++
-		c.server.l1.Fill(&c.lookups[c.head], reply, call.Result.Stamp)
+		c.recorder.L1Misses++
+		c.server.l1.Fill(&c.lookups[at], reply, call.Result.Stamp)
 	}
 }

@@ -17,13 +17,13 @@ var allowedWhileLoading = []*command.Spec{command.Info, command.Select, command.
 // and ask INFO how far the load has come, and all else gets LOADING. The store must be an empty one of its own.
 func NewLoadingServer(o Options, loadedBytes func() int64) *Server {
 	s := New(o)
-	s.busyState.Store(&store.BusyState{Refusal: errLoading, Allowed: allowedWhileLoading})
+	s.backend.BusyState.Store(&store.BusyState{Refusal: errLoading, Allowed: allowedWhileLoading})
 	for _, spec := range command.All() {
-		if s.handlers[spec.ID] == nil && !s.store.Serves(spec) && spec != command.Multi {
-			s.handlers[spec.ID] = func(*Conn, [][]byte) error { return errLoading } // so that it is not called unknown
+		if !s.store.Serves(spec) && spec != command.Multi {
+			s.commands.handlers[spec.ID] = func(*Conn, [][]byte) error { return errLoading } // so that it is not called unknown
 		}
 	}
-	s.handlers[command.Info.ID] = func(c *Conn, _ [][]byte) error {
+	s.commands.handlers[command.Info.ID] = func(c *Conn, _ [][]byte) error {
 		c.Out.Verbatim(fmt.Sprintf("# Server\r\nredis_version:%s\r\nredis_mode:standalone\r\n\r\n"+
 			"# Persistence\r\nloading:1\r\nloading_loaded_bytes:%d\r\n\r\n# Replication\r\nrole:master\r\n", command.RedisVersion, loadedBytes()))
 		return nil

@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/proxy/wire"
 )
 
 const (
@@ -16,92 +18,108 @@ const (
 	lookaheadBytes = 4 << 20
 )
 
-// pipeline is the requests that have been parsed and not yet answered, in order.
+// pipeline is the requests that have been parsed and not yet answered, in order. It is pooled with the buffers that they point into.
 type pipeline struct {
-	queue []store.Call
-	head  int // the calls before it are answered
-	args  [][]byte
-	ends  [batchCalls]int // scratch for parseRepeats
+	buffers wire.Buffers
+	queue   []store.Call
+	head    int // the calls before it are answered
+	args    [][]byte
+	ends    [batchCalls]int // scratch for parseRequests
+	tx      transaction
 	l1Lookups
+	loading
 	// atBarrier is set while the last call in the queue is a barrier.
 	atBarrier bool
+	// relaying is set while the first call waits for an upstream, which has all the others too.
+	relaying bool
 	// parsedBytes is the size of the requests that have come since the queue was last empty.
 	parsedBytes int
 	// submitted is the end of the calls that the store has seen.
 	submitted int
-	// parkedAt is when the next call began to wait for MySQL or an upstream, and waiter is that call as it is recorded.
-	parkedAt time.Time
-	waiter   *store.Call
-	// unshown is the rest of a running transaction, for MONITOR, which has seen the first of them if scriptShown.
-	unshown     []store.Call
-	scriptShown bool
+	// parsedAt is when the batch was parsed, for read-through, and parkedAt when the next call began to wait for MySQL or an upstream.
+	parsedAt, parkedAt time.Time
 	// lastRefusal is of a script's latest command. It is logged only when recorded, as a script may merely ask.
 	lastRefusal error
-
-	task *task
-	loading
+	task        *task
 }
 
-// isPinned reports whether any call still points into the input.
-func (c *Conn) isPinned() bool { return len(c.queue) > 0 || c.tx.open }
+func (p *pipeline) enqueue(args [][]byte) *store.Call {
+	n := len(p.queue)
+	if n == cap(p.queue) {
+		p.queue = append(p.queue, store.Call{})
+	}
+	p.queue = p.queue[:n+1]
+	call := &p.queue[n]
+	startCall(call, args)
+	return call
+}
 
-// work answers all that it can and sends the output. It reports whether there was any.
-func (c *Conn) work() (answered bool) {
-	c.awaiting = false
-	for !c.killed.Load() && !c.outputQueue.isFull() {
-		more := c.parseRequests(batchCalls)
-		parked := c.runQueue()
-		if c.out.Size() >= flushAt {
-			c.flush(flushNow)
-			answered = true
-		}
-		if c.dropAnswered(); parked || !more && len(c.queue) == 0 {
-			break
-		}
-	}
-	if len(c.queue) == 0 || !c.blocked.Load() { // pushes that a blocked command causes must follow its reply, so the store drains them
-		c.client.DrainPushes(&c.out)
-	}
-	if c.out.Len() > 0 {
-		c.flush(flushBatched)
-		answered = true
-	}
-	if c.publish(); len(c.queue) == 0 && c.busy.Load() {
-		c.setBlocked(c.paused.Load())
-		c.busy.Store(false)
-	}
-	if unparsed := len(c.in.unparsed()); unparsed+c.tx.bytes > largestRead && c.fitsInput(unparsed) {
-		c.chargeKeptBuffers()
-	}
-	return answered
+// startCall begins a request in an earlier one's place, and keeps the room that its dependencies had.
+func startCall(call *store.Call, args [][]byte) {
+	deps := call.Dependencies[:0]
+	*call = store.Call{}
+	call.Args, call.Dependencies = args, deps
 }
 
 // dropAnswered makes room in the queue.
-func (c *Conn) dropAnswered() {
+func (p *pipeline) dropAnswered() {
 	switch {
-	case c.head == len(c.queue):
-		c.queue, c.head, c.atBarrier, c.loading = c.queue[:0], 0, false, loading{missing: c.missing}
-		c.parsedBytes, c.submitted, c.parkedAt, c.unshown, c.scriptShown = 0, 0, time.Time{}, nil, false
-	case c.head > len(c.queue)/2:
-		left := copy(c.queue, c.queue[c.head:])
-		clear(c.queue[left:]) // or two calls would share their Dependencies
-		copy(c.lookups, c.lookups[min(c.head, len(c.lookups)):])
-		c.queue, c.head, c.probed, c.submitted = c.queue[:left], 0, max(0, c.probed-c.head), max(0, c.submitted-c.head)
+	case p.head == len(p.queue):
+		p.queue, p.head, p.atBarrier, p.loading = p.queue[:0], 0, false, loading{missing: p.missing}
+		p.parsedBytes, p.submitted, p.parkedAt = 0, 0, time.Time{}
+	case p.head > len(p.queue)/2:
+		left := copy(p.queue, p.queue[p.head:])
+		clear(p.queue[left:]) // or two calls would share their Dependencies
+		copy(p.lookups, p.lookups[min(p.head, len(p.lookups)):])
+		p.queue, p.head, p.probed, p.submitted = p.queue[:left], 0, max(0, p.probed-p.head), max(0, p.submitted-p.head)
 	default:
 		return
 	}
-	if c.isPinned() {
-		c.args = c.args[len(c.args):]
-		c.tx.calls, c.tx.start = c.tx.calls[c.tx.start:], 0
+	if len(p.queue) > 0 || p.tx.open {
+		p.args = p.args[len(p.args):]
+		p.tx.calls, p.tx.start = p.tx.calls[p.tx.start:], 0
 	} else {
-		c.args, c.tx.calls, c.tx.start = c.args[:0], c.tx.calls[:0], 0
+		p.args, p.tx.calls, p.tx.start = p.args[:0], p.tx.calls[:0], 0
 	}
+}
+
+// work answers all that it can and sends the output. It implements wire.Session.
+func (c *Conn) work() (relaying bool) {
+	w := &c.Wire
+	c.relaying = false
+	for w.MayWork() {
+		more := c.parseRequests(batchCalls)
+		parked := c.runQueue()
+		if w.Out.Size() >= wire.FlushAt {
+			w.Flush(wire.Now)
+		}
+		c.dropAnswered()
+		if len(c.queue) == 0 {
+			c.recorder.ForgetTransaction()
+		}
+		if parked || !more && len(c.queue) == 0 {
+			break
+		}
+	}
+	if len(c.queue) == 0 || !w.Blocked.Load() { // pushes that a blocked command causes must follow its reply, so the store drains them
+		c.Client.DrainPushes(&w.Out)
+	}
+	if w.Out.Len() > 0 {
+		w.Flush(wire.Batched)
+	}
+	c.recorder.Publish()
+	if len(c.queue) == 0 && w.Busy.Load() {
+		c.setBlocked(c.paused.Load())
+		w.Busy.Store(false)
+	}
+	w.LimitInput(c.tx.bytes)
+	return c.relaying
 }
 
 // runQueue runs calls until none is left, the output wants sending, or the next must wait.
 func (c *Conn) runQueue() (parked bool) {
 	var now int64
-	for c.head < len(c.queue) && c.out.Size() < flushAt {
+	for c.head < len(c.queue) && c.Wire.Out.Size() < wire.FlushAt {
 		call := &c.queue[c.head]
 		if call.Cached != nil {
 			if now == 0 {
@@ -125,7 +143,7 @@ func (c *Conn) runQueue() (parked bool) {
 }
 
 func (c *Conn) isLocal(call *store.Call) bool {
-	return call.Reply == nil && c.server.handlers[call.Spec.ID] != nil
+	return call.Reply == nil && c.server.commands.local[call.Spec.ID]
 }
 
 // runInStore hands over the calls up to the next that the proxy answers.
@@ -134,75 +152,109 @@ func (c *Conn) runInStore() (parked bool) {
 	for queue := c.queue; end < len(queue) && !c.isLocal(&queue[end]); {
 		end++
 	}
-	if c.server.observer.HasMonitors() {
-		end = c.monitorAhead(end)
+	switch {
+	case !c.server.observer.HasMonitors():
+	case c.submitted > c.head:
+		end = c.submitted
+	default:
+		end = c.head + c.recorder.ShowAhead(c.queue[c.head:end])
 	}
-	calls, replies := c.queue[c.head:end], c.replies
+	calls, replies := c.queue[c.head:end], c.Replies
 	c.submitted = max(c.submitted, end)
-	c.out.Borrows = replies == repliesOn && c.tls == nil
-	done, stop := c.store.Do(calls, &c.out)
+	c.Wire.AllowSegments(replies == RepliesOn)
+	done, stop := c.store.Do(calls, &c.Wire.Out)
 	if stop == store.Broken {
-		c.head, c.quitting = len(c.queue), true
+		c.head, c.Wire.Quitting = len(c.queue), true
 		return true
 	}
-	if done > 0 && !c.parkedAt.IsZero() {
-		calls[0].Result.Took, c.waiter, c.parkedAt = max(calls[0].Result.Took, time.Since(c.parkedAt)), &calls[0], time.Time{}
+	if first := &calls[0].Result; done > 0 && !c.parkedAt.IsZero() {
+		first.Took, first.Waited, c.parkedAt = max(first.Took, time.Since(c.parkedAt)), true, time.Time{}
 	}
 	c.recordAnswered(calls[:done])
-	if c.waiter = nil; replies != repliesOn {
+	if replies != RepliesOn {
 		c.mute(replies, calls[:done])
-	} else if c.out.HasSegments() {
-		c.recordSegments(calls[:done])
 	}
 	blocked := stop == store.Waiting && calls[done].Spec != nil && calls[done].Spec.Is(command.Blocking)
-	if c.setBlocked(blocked); blocked {
+	c.setBlocked(blocked)
+	if blocked {
 		c.parkedAt = time.Time{}
 		return !c.reauthorizeBlocked(&calls[done])
-	} else if stop != store.Proceed && c.parkedAt.IsZero() {
+	}
+	if stop != store.Proceed && c.parkedAt.IsZero() {
 		c.parkedAt = time.Now()
 	}
 	return stop == store.Waiting || stop == store.Missing && c.load() || stop == store.Relaying && c.relayMore()
 }
 
-func (c *Conn) setBlocked(blocked bool) {
-	if c.blocked.Load() == blocked {
-		return
+// recordAnswered takes the calls that the store has answered off the queue.
+func (c *Conn) recordAnswered(calls []store.Call) {
+	out := &c.Wire.Out
+	for i := range calls {
+		call := &calls[i]
+		reply := out.Buf[call.Result.Start:call.Result.End]
+		if call.WantStamp {
+			c.fillL1(c.head+i, reply)
+		}
+		c.recorder.Record(call, reply)
+		if out.HasSegments() {
+			c.recorder.RecordSize(call, out.SizeOf(call.Result.Start, call.Result.End))
+		}
+		forgetLoads(call)
 	}
-	if c.blocked.Store(blocked); blocked {
-		c.server.stats.Blocked.Add(1)
-	} else {
-		c.server.stats.Blocked.Add(-1)
+	c.head += len(calls)
+}
+
+// recordOwn takes a call that the proxy has answered off the queue.
+func (c *Conn) recordOwn(call *store.Call, reply []byte) {
+	c.recorder.Record(call, reply)
+	if c.server.observer.HasMonitors() && c.head >= c.submitted {
+		c.recorder.Show(call)
 	}
+	c.head++
+}
+
+// relayMore hands the store the requests behind those that it is relaying, and reports whether the connection must wait.
+func (c *Conn) relayMore() (parked bool) {
+	queued := len(c.queue)
+	c.parseRequests(lookaheadCalls)
+	c.relaying = len(c.queue) == queued
+	return c.relaying
 }
 
 func (c *Conn) runLocally(call *store.Call) (parked bool) {
-	c.client.DrainPushes(&c.out)
-	start, replies := c.out.Len(), c.replies
+	out := &c.Wire.Out
+	c.Client.DrainPushes(out)
+	start, replies := out.Len(), c.Replies
 	var err error
 	if c.task == nil {
 		began := time.Now()
-		err = c.runHandler(call, &c.out)
+		err = c.runHandler(call, out)
 		call.Result.Took = time.Since(began)
 	}
 	if t := c.task; t != nil {
 		if !t.done.Load() {
 			return true
 		}
-		c.out.Raw(t.out.Buf)
+		out.Raw(t.out.Buf)
 		err, c.task = t.err, nil
 	}
 	if err != nil {
-		c.out.Truncate(start)
-		c.out.Error(err)
+		out.Truncate(start)
+		out.Error(err)
 	}
-	c.record(call, c.out.Buf[start:])
-	if replies != repliesOn && (err != nil || call.Spec != command.ClientReply && call.Spec != command.Reset) {
-		call.Result.Start, call.Result.End = start, c.out.Len()
-		c.mute(replies, c.queue[c.head:c.head+1])
+	c.recordOwn(call, out.Buf[start:])
+	if replies != RepliesOn && (err != nil || call.Spec != command.ClientReply && call.Spec != command.Reset) {
+		call.Result.Start, call.Result.End = start, out.Len()
+		c.mute(replies, c.queue[c.head-1:c.head])
 	}
-	if call.Spec.Parent != command.Client && c.client.CachingAsked.Load() {
-		c.client.CachingAsked.Store(false)
+	if call.Spec.Parent != command.Client && c.Client.CachingAsked.Load() {
+		c.Client.CachingAsked.Store(false)
 	}
-	c.head++
 	return false
+}
+
+func (c *Conn) runHandler(call *store.Call, out *resp.Writer) error {
+	c.recorder.Publish() // INFO counts all that came before it
+	c.Out = out
+	return c.server.commands.handlers[call.Spec.ID](c, call.Args)
 }

@@ -61,7 +61,7 @@ func (c *Conn) load() (parked bool) {
 		case !dep.Missing:
 		case load == c.awaited && !load.Done():
 			return true
-		case !load.Await(c):
+		case !load.Await(&c.Wire):
 			c.awaited = load
 			return true
 		case errors.Is(load.Err, cache.ErrRetry):
@@ -112,7 +112,7 @@ func (c *Conn) requestLoads(calls []store.Call) {
 		for n := range calls[i].Dependencies {
 			if dep := &calls[i].Dependencies[n]; dep.Missing && dep.Load == nil {
 				if spec := calls[i].Spec; spec != command.Exec && spec.Group != command.GroupScripting {
-					dep.Client = c.client.ID
+					dep.Client = c.Client.ID
 				}
 				c.missing = append(c.missing, dep)
 			}
@@ -153,9 +153,9 @@ func fail(call *store.Call, err error) {
 	failed := store.Request{Spec: call.Spec, Args: call.Args, Queued: call.Queued, Barrier: call.Barrier}
 	switch {
 	case call.Spec == command.Exec:
-		failed.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", withoutPlainCode(err))
+		failed.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", resp.WithoutPlainCode(err))
 	case call.Spec.Group == command.GroupScripting:
-		failed.Reply = encodeError(resp.Errorf("TRYAGAIN The script was not run because a key could not be loaded: %s", withoutPlainCode(err)))
+		failed.Reply = encodeError(resp.Errorf("TRYAGAIN The script was not run because a key could not be loaded: %s", resp.WithoutPlainCode(err)))
 	default:
 		failed.Reply = encodeError(err)
 	}

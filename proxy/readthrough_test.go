@@ -1,4 +1,4 @@
-package proxy
+package proxy_test
 
 import (
 	"log/slog"
@@ -14,6 +14,9 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/commands"
+	"github.com/tiercel-cache/tiercel/proxy/wire"
 )
 
 // A tightReadThrough has memory for a key only when it is asked for alone, and never for "huge".
@@ -47,9 +50,10 @@ func (o *tightReadThrough) Load(deps []*cache.KeyDependency) {
 func TestLoadsThatDoNotFitTogether(t *testing.T) {
 	store, source := engine.New(engine.Options{}), new(tightReadThrough)
 	t.Cleanup(store.Close)
-	s := New(Options{Store: store, ReadThrough: source, Log: slog.New(slog.DiscardHandler)})
+	s := proxy.New(proxy.Options{Store: store, ReadThrough: source, Log: slog.New(slog.DiscardHandler)})
+	commands.Register(s)
 	t.Cleanup(s.Close)
-	listener, err := Listen(t.Context(), "tcp", "127.0.0.1:0")
+	listener, err := wire.Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}

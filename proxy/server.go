@@ -1,5 +1,5 @@
-// Package proxy is what clients talk to: listeners, connection state, and each request's way
-// through L1, the store and read-through.
+// Package proxy is what clients talk to: it accepts connections, keeps their state, and takes each request
+// through L1, the store and read-through. Sockets and buffers are in wire, and its own commands in commands.
 //
 // It works in batches: all that one read brought is parsed in place, run with one call to the
 // store, and answered with one write. It holds no data and knows nothing of MySQL.
@@ -10,7 +10,6 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
-	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -18,7 +17,6 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/command/catalog"
 	"github.com/tiercel-cache/tiercel/internal/keystats"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/setting"
@@ -26,6 +24,7 @@ import (
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy/acl"
 	"github.com/tiercel-cache/tiercel/proxy/observe"
+	"github.com/tiercel-cache/tiercel/proxy/wire"
 )
 
 // Options is what a Server is made of.
@@ -47,79 +46,48 @@ type Handler func(c *Conn, args [][]byte) error
 
 // Server serves RESP connections.
 type Server struct {
-	// closingBytes is the buffers of closed connections whose goroutines have yet to end.
-	// discardingBytes is the input that open ones have been asked to discard.
-	closingBytes    atomic.Int64
-	discardingBytes atomic.Int64
-	memory          *memory.Budget
-	store           store.Store
-	backend         store.Capabilities
-	busyState       *atomic.Pointer[store.BusyState]
-	l1              *l1.Cache
-	readThrough     store.ReadThrough
-	log             *slog.Logger
+	store       store.Store
+	backend     store.Capabilities
+	l1          *l1.Cache
+	readThrough store.ReadThrough
+	log         *slog.Logger
+	openToAll   bool
 
-	handlers     [command.MaxID]Handler
-	known        [command.MaxID]bool
-	catalog      *catalog.Catalog
-	stats        observe.Stats
-	settings     setting.Registry
-	limits       limits
-	backpressure *inputBackpressure // nil with the engine
-	evicting     sync.Mutex
-	pauses       pauses
-	flusher      flushBatcher
-
-	access Access
-	users  *acl.Users
-	aclLog acl.Log
-
-	keys     *keystats.Tracker
+	commands commandTable
+	settings setting.Registry
+	clients  registry
+	wire     wire.Group
+	pauses   pauses
+	acl      acl.Control
+	stats    observe.Stats
 	observer observe.Observer
-
-	// statResets are called by CONFIG RESETSTAT.
-	statResets []func()
-	// clock is Unix milliseconds, as of the last tick of clientsCron.
-	clock  atomic.Int64
-	lastID atomic.Int64
+	keys     *keystats.Tracker
 
 	start     sync.Once
 	finishing atomic.Bool // Finish has been called
 	life      context.Context
 	stop      context.CancelFunc
 	running   sync.WaitGroup
-	mu        sync.Mutex
-	listeners []net.Listener
-	conns     map[int64]*Conn
-	arriving  int // accepted, and not yet in conns
-	closed    bool
 }
 
-// New returns a server with the connection commands. Add others with Handle, then call Serve.
+// New returns a server for the store's commands and MULTI. Add others with Handle, as package commands does, then call Serve.
 func New(o Options) *Server {
 	s := &Server{
-		store: o.Store, backend: o.Store.Capabilities(), l1: o.L1, readThrough: o.ReadThrough, access: o.Access, log: o.Log,
-		conns: map[int64]*Conn{}, keys: keystats.New(o.Store),
+		store: o.Store, backend: o.Store.Capabilities(), l1: o.L1, readThrough: o.ReadThrough, log: o.Log,
+		openToAll: o.Access.OpenToAll, keys: keystats.New(o.Store),
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
-	s.busyState = cmp.Or(s.backend.BusyState, new(atomic.Pointer[store.BusyState]))
-	s.OnResetStats(s.keys.Reset)
-	s.memory = cmp.Or(o.Budget, memory.New(memory.Unlimited))
-	s.Handle(connectionCommands)
-	s.Handle(clientCommands)
-	s.Handle(configCommands)
-	s.Handle(serverCommands)
-	for spec, run := range s.observer.Commands() {
-		s.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return run(c.Out, args) }
+	s.backend.BusyState = cmp.Or(s.backend.BusyState, new(atomic.Pointer[store.BusyState]))
+	s.commands.disabled, s.commands.remote = o.Access.Disabled, s.backend.Remote
+	s.clients = registry{conns: map[int64]*Conn{}, stats: &s.stats}
+	s.pauses.server = s
+	s.wire = wire.Group{
+		Memory: cmp.Or(o.Budget, memory.New(memory.Unlimited)), Stats: &s.stats, Log: o.Log, Running: &s.running, Conns: s.wireConns,
 	}
-	s.Handle(aclCommands)
-	if s.backend.Remote != nil {
-		s.backpressure = new(inputBackpressure)
-	}
-	s.limits.fit(o.Memory, s.backpressure != nil)
-	s.settings.Add(s.limits.settings()...)
+	s.wire.Init(o.Memory, s.backend.Remote != nil)
+	s.settings.Add(s.wire.Limits.Settings()...)
 	s.observer.Init(&s.stats, &s.settings)
-	s.declareAccess()
+	s.acl.Init(o.Access.Users, o.Access.OpaqueScripts, &s.settings)
 	s.settings.Add(s.backend.Settings...)
 	return s
 }
@@ -127,73 +95,79 @@ func New(o Options) *Server {
 // Handle adds commands. It must come before Serve.
 func (s *Server) Handle(handlers map[*command.Spec]Handler) {
 	for spec, handler := range handlers {
-		s.handlers[spec.ID] = handler
+		s.commands.handlers[spec.ID] = handler
 	}
+}
+
+// Configure is CONFIG SET of one setting, for before Serve.
+func (s *Server) Configure(name, value string) (err error) {
+	conn := s.store.Open(&store.Client{ID: s.clients.lastID.Add(1)})
+	defer conn.Close()
+	conn.Exclusively(func() { err = s.settings.Set([][]byte{[]byte(name), []byte(value)}) })
+	return err
 }
 
 // Serve accepts connections in the background, until Close closes the listener.
 // With secure they speak TLS; the listener must then be a plain one for TCP.
 func (s *Server) Serve(listener net.Listener, secure *tls.Config) {
 	s.start.Do(func() {
-		s.publishCommands()
-		s.yieldToRemote()
-		s.clock.Store(time.Now().UnixMilli())
+		s.commands.publish(s.store)
+		s.wire.Tick(time.Now())
 		s.running.Go(s.clientsCron)
 	})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.listeners = append(s.listeners, listener)
+	s.clients.addListener(listener)
 	s.running.Go(func() { s.accept(listener, secure) })
 }
 
-// publishCommands settles which commands exist, and lets COMMAND and the HELP subcommands describe them.
-func (s *Server) publishCommands() {
-	served := []*command.Spec{command.Multi}
-	for _, spec := range command.All() {
-		if s.handlers[spec.ID] != nil || s.store.Serves(spec) {
-			served = append(served, spec)
+// clientsCron keeps the coarse clock and the rates, and looks at each connection twice a second.
+func (s *Server) clientsCron() {
+	ticker := time.NewTicker(wire.TickInterval)
+	defer ticker.Stop()
+	var conns []*Conn
+	for {
+		select {
+		case <-s.life.Done():
+			return
+		case <-ticker.C:
 		}
+		now := time.Now()
+		s.wire.Tick(now)
+		s.stats.Sample(now)
+		conns = s.clients.appendTo(conns[:0])
+		for _, c := range conns {
+			c.Wire.CheckTimeouts(now)
+		}
+		clear(conns)
 	}
-	s.catalog = catalog.New(slices.DeleteFunc(served, s.isDisabled))
-	for _, spec := range catalog.Introspection() {
-		s.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return s.catalog.Reply(c.Out, spec, args) }
-	}
-	for _, spec := range command.All() {
-		s.known[spec.ID] = s.catalog.Serves(spec) && !s.isDisabled(spec)
-	}
-}
-
-func (s *Server) isDisabled(spec *command.Spec) bool {
-	return slices.Contains(s.access.Disabled, spec) || slices.Contains(s.access.Disabled, spec.Parent)
 }
 
 // Close stops listening, ends every connection and waits for them.
 func (s *Server) Close() {
-	s.mu.Lock()
-	s.closed = true
 	s.stop()
-	for _, listener := range s.listeners {
-		_ = listener.Close() // nothing is lost if it fails
-	}
-	s.mu.Unlock()
+	s.clients.closeListeners()
 	for _, c := range s.Conns() {
-		c.Kill()
+		c.Wire.Kill()
 	}
 	s.running.Wait()
-	s.unpause() // for its timer
+	s.Unpause() // for its timer
 }
 
 // Conns returns the open connections, oldest first.
 func (s *Server) Conns() []*Conn {
-	s.mu.Lock()
-	conns := slices.Collect(maps.Values(s.conns))
-	s.mu.Unlock()
-	slices.SortFunc(conns, func(a, b *Conn) int { return cmp.Compare(a.client.ID, b.client.ID) })
+	conns := s.clients.appendTo(nil)
+	slices.SortFunc(conns, func(a, b *Conn) int { return cmp.Compare(a.Client.ID, b.Client.ID) })
+	return conns
+}
+
+func (s *Server) wireConns() (conns []*wire.Conn) {
+	for _, c := range s.Conns() {
+		conns = append(conns, &c.Wire)
+	}
 	return conns
 }
 
 // MaxClients is how many connections may be open.
-func (s *Server) MaxClients() int64 { return s.limits.clients.Load() }
+func (s *Server) MaxClients() int64 { return s.wire.Limits.MaxClients() }
 
 // Stats returns the server's live counters.
 func (s *Server) Stats() *observe.Stats { return &s.stats }
@@ -201,17 +175,11 @@ func (s *Server) Stats() *observe.Stats { return &s.stats }
 // Observer has the slowlog and the latency settings.
 func (s *Server) Observer() *observe.Observer { return &s.observer }
 
-func (s *Server) conn(id int64) *Conn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.conns[id]
-}
+// Keys tells which keys are hot and which are big.
+func (s *Server) Keys() *keystats.Tracker { return s.keys }
 
-func (s *Server) unregister(c *Conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.conns[c.client.ID] != nil {
-		delete(s.conns, c.client.ID)
-		s.stats.Connected.Add(-1)
-	}
-}
+// Settings is what CONFIG reads and changes. Add to it before Serve.
+func (s *Server) Settings() *setting.Registry { return &s.settings }
+
+// Remote is nil unless the store relays commands to another server.
+func (s *Server) Remote() store.Remote { return s.backend.Remote }

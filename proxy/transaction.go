@@ -1,13 +1,11 @@
 package proxy
 
 import (
-	"strings"
-	"time"
-
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
 const (
@@ -32,8 +30,18 @@ func (t *transaction) end() {
 	t.open, t.dirtyExec, t.start, t.bytes = false, false, len(t.calls), 0
 }
 
+func (t *transaction) queued() []store.Call { return t.calls[t.start:] }
+
+// state is the value of Conn.queuedInTx.
+func (t *transaction) state() int32 {
+	if !t.open {
+		return 0
+	}
+	return int32(1 + len(t.queued()))
+}
+
 // routeTransaction takes MULTI and its kin, and every command between MULTI and EXEC.
-func (c *Conn) routeTransaction(call *store.Call, size int, now time.Time) error {
+func (c *Conn) routeTransaction(call *store.Call, size int) error {
 	switch spec := call.Spec; {
 	case spec == command.Multi && c.tx.open:
 		call.Reply = encodeError(resp.Error("ERR MULTI calls can not be nested"))
@@ -45,14 +53,14 @@ func (c *Conn) routeTransaction(call *store.Call, size int, now time.Time) error
 		call.Reply = encodeError(resp.Error("ERR DISCARD without MULTI"))
 	case !c.tx.open || spec == command.Quit:
 	case spec == command.Exec:
-		return c.commit(call, now)
+		return c.commit(call)
 	case spec == command.Discard || spec == command.Reset:
 		c.tx.end()
 	case spec == command.Watch:
 		call.Reply = encodeError(resp.Error("ERR WATCH inside MULTI is not allowed"))
 	case spec.Is(command.NoMulti):
 		return resp.Error("ERR Command not allowed inside a transaction")
-	case spec.Is(command.DenyOOM) && c.server.memory.Full.Load():
+	case spec.Is(command.DenyOOM) && c.server.wire.Memory.Full.Load():
 		return memory.ErrFull
 	default:
 		const callOverhead = 256
@@ -64,27 +72,22 @@ func (c *Conn) routeTransaction(call *store.Call, size int, now time.Time) error
 }
 
 // commit makes the EXEC carry the queued commands and their key dependencies.
-func (c *Conn) commit(exec *store.Call, now time.Time) error {
+func (c *Conn) commit(exec *store.Call) error {
 	if c.tx.dirtyExec {
 		exec.Abort = errDirtyExec
 		c.tx.end()
 		return nil
 	}
-	queued, db := c.tx.calls[c.tx.start:], int(c.client.DB.Load())
-	restricted := !c.user.Load().Rules().Unrestricted()
+	queued, db := c.tx.queued(), c.DB()
+	restricted := c.Login.IsRestricted()
 	for i := range queued {
 		call := &queued[i]
-		if restricted {
-			c.reauthorizeQueued(call)
-		}
-		if call.Reply != nil {
+		if restricted && !c.reauthorizeQueued(call) {
 			continue
 		}
-		if changesSubscriptions(call.Spec) {
-			c.noteSubscriptions(call, false)
-		}
+		c.noteSubscriptions(call, false)
 		if c.server.readThrough != nil {
-			if err := c.applyPolicies(db, call, now); err != nil {
+			if err := c.applyPolicies(db, call, c.parsedAt); err != nil {
 				return err
 			}
 			exec.Dependencies = append(exec.Dependencies, call.Dependencies...)
@@ -102,14 +105,13 @@ func (c *Conn) commit(exec *store.Call, now time.Time) error {
 	return nil
 }
 
-func (c *Conn) publishTransaction() {
-	var state int32
-	if c.tx.open {
-		state = int32(1 + len(c.tx.calls) - c.tx.start)
+// reauthorizeQueued answers a command whose right was lost before the EXEC.
+func (c *Conn) reauthorizeQueued(call *store.Call) (allowed bool) {
+	err := c.Login.Authorize(call.Spec, call.Args)
+	if err != nil {
+		c.lastCommand.Store(command.Exec)
+		c.Login.LogRefusal(err, acl.InTransaction)
+		call.Reply = encodeError(acl.LostInTransaction(err))
 	}
-	if c.queuedInTx.Load() != state {
-		c.queuedInTx.Store(state)
-	}
+	return err == nil
 }
-
-func withoutPlainCode(err error) string { return strings.TrimPrefix(err.Error(), "ERR ") }

@@ -23,6 +23,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/engine"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/commands"
 )
 
 // With this first argument the test binary is a Tiercel, so that there is a process to kill.
@@ -126,6 +127,7 @@ func startBare(t *testing.T, options engine.Options, p engine.Persistence) bare 
 		t.Cleanup(func() { _ = store.ClosePersistence() }) // the test may have left its disk broken
 	}
 	server := proxy.New(proxy.Options{Store: store, Log: log})
+	commands.Register(server)
 	t.Cleanup(server.Close)
 	info.New(info.Parts{Server: server, Engine: store})
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")

@@ -23,6 +23,12 @@ func BeforeNUL(arg []byte) []byte {
 	return text
 }
 
+// QuotedBytes is how much of a request an error repeats.
+const QuotedBytes = 128
+
+// Clip is BeforeNUL of at most n bytes.
+func Clip(arg []byte, n int) []byte { return BeforeNUL(arg[:min(len(arg), n)]) }
+
 // Errors that many commands share.
 const (
 	ErrSyntax     Error = "ERR syntax error"

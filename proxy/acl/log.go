@@ -69,6 +69,13 @@ func (l *Log) Clear() {
 	l.entries = nil
 }
 
+// ResetCounts zeroes the counts, and keeps the entries.
+func (l *Log) ResetCounts() {
+	for reason := range l.Counts {
+		l.Counts[reason].Store(0)
+	}
+}
+
 // Describe writes up to count entries, newest first.
 func (l *Log) Describe(out *resp.Writer, count int64) {
 	l.mu.Lock()

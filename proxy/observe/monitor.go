@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
@@ -35,8 +36,57 @@ func (o *Observer) SetMonitor(client *store.Client, on bool) {
 	o.updateThreshold()
 }
 
-// FeedMonitors pushes a call to every monitor. Its source is the client's address, or "lua".
-func (o *Observer) FeedMonitors(call *store.Call, db int, source string) {
+// ShowAhead shows the monitors the calls that are about to go to the store, and returns how many may go.
+// Commands of a script or transaction are shown as they run, so what is behind one waits for the next
+// batch. As in Redis, a script comes before its commands, and EXEC, which Record shows, after them.
+func (r *Recorder) ShowAhead(calls []store.Call) int {
+	for i := range calls {
+		call := &calls[i]
+		if call.Spec == command.Exec {
+			r.unshown, r.scriptShown = call.Queued, false
+			return i + 1
+		}
+		r.Show(call)
+		if call.Spec != nil && call.Spec.Group == command.GroupScripting {
+			return i + 1
+		}
+	}
+	return len(calls)
+}
+
+// ShowNested shows a finished command of a transaction or script.
+func (r *Recorder) ShowNested(call *store.Call, fromScript bool) {
+	if fromScript {
+		if len(r.unshown) > 0 && !r.scriptShown {
+			r.Show(&r.unshown[0])
+			r.scriptShown = true
+		}
+		r.observer.feedMonitors(call, r.db(), "lua")
+		return
+	}
+	if !r.scriptShown {
+		r.Show(call)
+	}
+	r.unshown, r.scriptShown = r.unshown[min(1, len(r.unshown)):], false
+}
+
+// ForgetTransaction lets go of the commands that ShowAhead found in an EXEC. It must come before they are overwritten.
+func (r *Recorder) ForgetTransaction() { r.unshown, r.scriptShown = nil, false }
+
+// Show shows the monitors one of the client's own calls.
+func (r *Recorder) Show(call *store.Call) {
+	source := r.peer.Address()
+	if path := r.peer.UnixPath(); path != "" {
+		source = "unix:" + path
+	}
+	r.observer.feedMonitors(call, r.db(), source)
+}
+
+// feedMonitors pushes a call to every monitor. Its source is the client's address, or "lua".
+func (o *Observer) feedMonitors(call *store.Call, db int, source string) {
+	if call.Spec == nil || call.Spec.Is(command.Admin) {
+		return
+	}
 	now := time.Now()
 	line := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, db, source)
 	for _, arg := range redact(call.Spec, call.Args) {

@@ -72,8 +72,8 @@ func (o *Observer) updateThreshold() {
 	o.threshold.Store(int64(from))
 }
 
-// CountCalls adds calls of one command, and the time that they took together, to the Stats.
-func (o *Observer) CountCalls(id command.ID, calls int64, took time.Duration) {
+// countCalls adds calls of one command, and the time that they took together, to the Stats.
+func (o *Observer) countCalls(id command.ID, calls int64, took time.Duration) {
 	counts := &o.stats.Commands[id]
 	counts.Calls.Add(calls)
 	counts.Nanoseconds.Add(int64(took))
@@ -82,8 +82,8 @@ func (o *Observer) CountCalls(id command.ID, calls int64, took time.Duration) {
 	}
 }
 
-// RecordLatency feeds the command's histogram and LATENCY.
-func (o *Observer) RecordLatency(spec *command.Spec, took time.Duration) {
+// recordLatency feeds the command's histogram and LATENCY.
+func (o *Observer) recordLatency(spec *command.Spec, took time.Duration) {
 	if took >= brief && o.tracking.Load() {
 		o.stats.Commands[spec.ID].measure(took)
 	}

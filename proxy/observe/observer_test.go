@@ -117,7 +117,7 @@ func TestIsSlow(t *testing.T) {
 		{"EXEC", time.Second, false, false},
 		{"EXEC", time.Second, true, true},
 	} {
-		if f.IsSlow(callOf(c.request, c.took), c.waited) != c.want {
+		if f.isSlow(callOf(c.request, c.took), c.waited) != c.want {
 			t.Errorf("wrong for %+v", c)
 		}
 	}
@@ -127,7 +127,7 @@ func TestSlowlogKeepsTheLatest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, "slowlog-max-len 2")
 		for _, request := range []string{"GET a", "GET b", "AUTH secret"} {
-			f.LogSlow(callOf(request, time.Millisecond), "host:1", "app")
+			f.logSlow(callOf(request, time.Millisecond), "host:1", "app")
 		}
 		f.expect("SLOWLOG LEN", ":2")
 		newest := fmt.Sprintf("*6 :2 :%d :1000 *2 $4 AUTH $10 (redacted) $6 host:1 $3 app", fakeNow)
@@ -137,7 +137,7 @@ func TestSlowlogKeepsTheLatest(t *testing.T) {
 		f.expect("SLOWLOG get 1 2", "-ERR unknown subcommand or wrong number of arguments for 'get'. Try SLOWLOG HELP.")
 		f.expect("SLOWLOG RESET", "+OK")
 		f.expect("SLOWLOG GET", "*0")
-		f.LogSlow(callOf("GET c", 0), "", "")
+		f.logSlow(callOf("GET c", 0), "", "")
 		if id := f.SlowCommands(1)[0].ID; id != 3 {
 			t.Errorf("after a reset the next ID is %d, want 3", id)
 		}
@@ -155,15 +155,15 @@ func TestLatencyKeepsTheWorstOfEachSecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, "latency-monitor-threshold 10")
 		for _, millis := range []int{20, 50, 30} {
-			f.RecordLatency(command.Keys, time.Duration(millis)*time.Millisecond)
+			f.recordLatency(command.Keys, time.Duration(millis)*time.Millisecond)
 		}
 		<-time.After(time.Second) // on the fake clock
-		f.RecordLatency(command.Keys, 10*time.Millisecond)
-		f.RecordLatency(command.Get, 9*time.Millisecond)
+		f.recordLatency(command.Keys, 10*time.Millisecond)
+		f.recordLatency(command.Get, 9*time.Millisecond)
 		f.expect("LATENCY HISTORY command", fmt.Sprintf("*2 *2 :%d :50 *2 :%d :10", fakeNow, fakeNow+1))
 		f.expect("LATENCY LATEST", fmt.Sprintf("*1 *4 $7 command :%d :10 :50", fakeNow+1))
 		f.expect("LATENCY GRAPH fast-command", "-ERR No samples available for event 'fast-command'")
-		f.RecordLatency(command.Get, time.Second)
+		f.recordLatency(command.Get, time.Second)
 		f.expect("LATENCY RESET fast-command unknown", ":1")
 		f.expect("LATENCY RESET", ":1")
 		f.expect("LATENCY DOCTOR", "$37 No command has taken 10ms or longer.")
@@ -179,8 +179,8 @@ func TestMonitorsGetQuotedLines(t *testing.T) {
 		f.SetMonitor(leaves, false)
 		call := callOf("SET k v", 0)
 		call.Args[2] = []byte("a \"\\\r\n\x00\xff")
-		f.FeedMonitors(call, 3, "lua")
-		f.FeedMonitors(callOf("AUTH secret", 0), 0, "host:1")
+		f.feedMonitors(call, 3, "lua")
+		f.feedMonitors(callOf("AUTH secret", 0), 0, "host:1")
 		var out resp.Writer
 		stays.DrainPushes(&out)
 		want := `+946684800.000000 [3 lua] "SET" "k" "a \"\\\r\n\x00\xff"` + "\r\n" + `+946684800.000000 [0 host:1] "AUTH" "(redacted)"` + "\r\n"

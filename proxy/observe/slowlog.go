@@ -38,13 +38,13 @@ func (l *slowlog) threshold() time.Duration {
 	return setting.Never
 }
 
-// IsSlow reports whether a call belongs in the slowlog. One that waited for MySQL or an upstream does even with SkipSlowlog.
-func (o *Observer) IsSlow(call *store.Call, waited bool) bool {
+// isSlow reports whether a call belongs in the slowlog. One that waited for MySQL or an upstream does even with SkipSlowlog.
+func (o *Observer) isSlow(call *store.Call, waited bool) bool {
 	return call.Result.Took >= o.slowlog.threshold() && (!call.Spec.Is(command.SkipSlowlog) || waited)
 }
 
-// LogSlow adds a call to the slowlog.
-func (o *Observer) LogSlow(call *store.Call, address, clientName string) {
+// logSlow adds a call to the slowlog.
+func (o *Observer) logSlow(call *store.Call, address, clientName string) {
 	entry := SlowCommand{At: time.Now(), Took: call.Result.Took, Args: abridge(redact(call.Spec, call.Args)), Address: address, ClientName: clientName}
 	l := &o.slowlog
 	l.mu.Lock()

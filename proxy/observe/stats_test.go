@@ -24,11 +24,11 @@ func TestPercentileIsAtMostAnEighthTooHigh(t *testing.T) {
 
 func TestHistogramDerivesBriefCallsAndSkipsUntrackedOnes(t *testing.T) {
 	f := newFixture(t)
-	f.CountCalls(command.Get.ID, 10, time.Hour)
-	f.RecordLatency(command.Get, time.Hour) // past the last bucket
+	f.countCalls(command.Get.ID, 10, time.Hour)
+	f.recordLatency(command.Get, time.Hour) // past the last bucket
 	f.set("latency-tracking no")
-	f.CountCalls(command.Get.ID, 5, time.Second)
-	f.RecordLatency(command.Get, time.Second)
+	f.countCalls(command.Get.ID, 5, time.Second)
+	f.recordLatency(command.Get, time.Second)
 	l := f.stats.Commands[command.Get.ID].Latencies()
 	if l.Calls() != 10 || l.Percentile(90) >= brief || l.Percentile(100) < time.Minute || f.stats.TotalCommands() != 15 {
 		t.Errorf("%d of %d calls measured, p90 %v, p100 %v", l.Calls(), f.stats.TotalCommands(), l.Percentile(90), l.Percentile(100))

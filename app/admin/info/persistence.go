@@ -8,6 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/commands"
 )
 
 const errNoPersistence resp.Error = "ERR nothing is kept on disk under --persistence none; redis-cli --rdb still gives a snapshot"
@@ -17,7 +18,7 @@ func (c *Control) addPersistenceCommands() {
 	if c.Engine == nil {
 		return
 	}
-	c.Server.OfferSnapshots(c.Engine.Export)
+	commands.OfferSnapshots(c.Server, c.Engine.Export)
 	c.Server.Handle(map[*command.Spec]proxy.Handler{
 		command.Save: c.save, command.BgSave: c.bgSave, command.BgRewriteAOF: c.bgRewrite, command.LastSave: c.lastSave,
 	})
@@ -107,7 +108,7 @@ func (c *Control) shutdown(conn *proxy.Conn, args [][]byte) error {
 		if err != nil && !force {
 			return fmt.Errorf("Errors trying to SHUTDOWN: %w", err) //nolint:staticcheck // Redis's wording
 		}
-		conn.Kill()
+		conn.Wire.Kill()
 		c.Stop()
 		return nil
 	})

@@ -1,4 +1,4 @@
-package proxy
+package wire
 
 import (
 	"errors"
@@ -15,9 +15,9 @@ import (
 
 const (
 	outputLimitSetting = "client-output-buffer-limit"
-	// smallestLimit is the least that a limit on input can be, and is that of a client that has yet to log in.
-	smallestLimit = 1 << 20
-	// unauthenticatedOutput replaces limits.outputQueue for a client that has yet to log in.
+	// SmallestLimit is the least that a limit on input can be, and is that of a client that has yet to log in.
+	SmallestLimit = 1 << 20
+	// unauthenticatedOutput replaces Limits.outputQueue for a client that has yet to log in.
 	unauthenticatedOutput = 256 << 10
 	// argumentBytes is what an argument counts for against the limit on input, for its place in a slice.
 	argumentBytes = 64
@@ -25,8 +25,8 @@ const (
 	reservedFiles = 64
 )
 
-// limits bound what clients may cost. 0 is no limit.
-type limits struct {
+// Limits bound what clients may cost. 0 is no limit.
+type Limits struct {
 	clients, idleSeconds, keepAliveSeconds atomic.Int64
 	bulk, input                            atomic.Int64 // of one argument, and of all that a client has yet to run
 	buffers                                atomic.Int64 // of all clients together
@@ -49,7 +49,7 @@ const (
 var classNames = []string{normalClass: "normal", replicaClass: "slave", subscriberClass: "pubsub"}
 
 // fit sets Redis's defaults, or less where the memory for clients, if not 0, would not hold them.
-func (l *limits) fit(memory int64, relays bool) {
+func (l *Limits) fit(memory int64, relays bool) {
 	l.buffers.Store(memory)
 	if memory == 0 {
 		memory = math.MaxInt64
@@ -59,7 +59,7 @@ func (l *limits) fit(memory int64, relays bool) {
 	if relays {
 		input = memory / 3
 	}
-	input = max(smallestLimit, min(1<<30, input))
+	input = max(SmallestLimit, min(1<<30, input))
 	l.input.Store(input)
 	l.bulk.Store(min(resp.MaxBulk, input))
 	l.clients.Store(max(1, min(10_000, memory/connectionBytes, openFileLimit()-reservedFiles)))
@@ -79,7 +79,16 @@ func openFileLimit() int64 {
 	return int64(min(limit.Cur, math.MaxInt32))
 }
 
-func (l *limits) settings() []setting.Setting {
+// MaxClients is how many connections may be open.
+func (l *Limits) MaxClients() int64 { return l.clients.Load() }
+
+// Apply gives a parser the limits in force.
+func (l *Limits) Apply(p *resp.Parser) {
+	p.MaxBulk, p.MaxArgs = l.bulk.Load(), l.input.Load()/argumentBytes
+}
+
+// Settings is their part of CONFIG.
+func (l *Limits) Settings() []setting.Setting {
 	return []setting.Setting{
 		setting.Int("maxclients", &l.clients, 1, math.MaxUint32).Checked(func(text string) error {
 			if n, _ := resp.ParseInt([]byte(text)); n > openFileLimit()-reservedFiles {
@@ -90,14 +99,14 @@ func (l *limits) settings() []setting.Setting {
 		}),
 		setting.Int("timeout", &l.idleSeconds, 0, math.MaxInt32),
 		setting.Int("tcp-keepalive", &l.keepAliveSeconds, 0, math.MaxInt32),
-		setting.Size("proto-max-bulk-len", &l.bulk, smallestLimit, resp.MaxBulk),
-		setting.Size("client-query-buffer-limit", &l.input, smallestLimit, math.MaxInt64),
+		setting.Size("proto-max-bulk-len", &l.bulk, SmallestLimit, resp.MaxBulk),
+		setting.Size("client-query-buffer-limit", &l.input, SmallestLimit, math.MaxInt64),
 		setting.Size("maxmemory-clients", &l.buffers, 0, math.MaxInt64),
 		{Name: outputLimitSetting, Get: l.showOutput, Parse: l.parseOutput},
 	}
 }
 
-func (l *limits) showOutput() string {
+func (l *Limits) showOutput() string {
 	var classes []string
 	for class, limit := range l.output.Load() {
 		classes = append(classes, fmt.Sprint(classNames[class], " ", limit.hard, limit.soft, limit.softSeconds))
@@ -106,7 +115,7 @@ func (l *limits) showOutput() string {
 }
 
 //nolint:staticcheck,revive // the errors are Redis's words
-func (l *limits) parseOutput(text string) (apply func(), err error) {
+func (l *Limits) parseOutput(text string) (apply func(), err error) {
 	words, changed := strings.Fields(strings.ToLower(text)), *l.output.Load()
 	if len(words)%4 != 0 {
 		return nil, errors.New("Wrong number of arguments in buffer limit configuration.")

@@ -1,4 +1,4 @@
-package proxy
+package wire
 
 import (
 	"runtime"
@@ -58,7 +58,7 @@ func (f *flushBatcher) flushAfterYield() {
 		f.backoff.Note(writes >= minBatchedWrites, minFlushBackoff, maxFlushBackoff)
 	}
 	for _, c := range batch.writers {
-		c.flushPendingWrite()
+		c.pendingWrite.flush(&c.outputQueue)
 	}
 	for _, c := range batch.pushed {
 		c.flushPushes()
@@ -71,7 +71,7 @@ func (f *flushBatcher) flushAfterYield() {
 
 // add copies a connection's output into the batch, or reports false if the connection should write it itself.
 func (f *flushBatcher) add(c *Conn, output []byte) bool {
-	if len(output) > maxPendingWrite || c.server.stats.Connected.Load() < minBatchedWrites || f.backoff.Skip() {
+	if len(output) > maxPendingWrite || c.group.Stats.Connected.Load() < minBatchedWrites || f.backoff.Skip() {
 		return false
 	}
 	f.mu.Lock()
@@ -82,15 +82,15 @@ func (f *flushBatcher) add(c *Conn, output []byte) bool {
 		return false
 	}
 	batch.bytes, batch.writers = append(batch.bytes, output...), append(batch.writers, c)
-	c.pendingWrite.set(c.fd, batch.bytes[start:])
+	c.pendingWrite.set(c.Socket.fd, batch.bytes[start:])
 	return true
 }
 
 // yieldBeforeLarge delays output that is too large to batch, so that other connections' requests run
 // before the write has evicted their data from the processor's cache.
-func (f *flushBatcher) yieldBeforeLarge(c *Conn, bytes int) {
+func (f *flushBatcher) yieldBeforeLarge(g *Group, bytes int) {
 	const maxWaiting = 2 << 20
-	if c.server.stats.Connected.Load() >= minBatchedWrites && !c.server.memory.IsTight() {
+	if g.Stats.Connected.Load() >= minBatchedWrites && !g.Memory.IsTight() {
 		f.large.Await(int64(bytes), maxWaiting)
 	}
 }
@@ -111,16 +111,15 @@ func (w *pendingWrite) set(fd int, bytes []byte) {
 	w.unsent.Store(true)
 }
 
-// flushPendingWrite returns once any pending write is in the socket or the output queue. Any goroutine may call it.
-func (c *Conn) flushPendingWrite() {
-	w := &c.pendingWrite
+// flush returns once any pending write is in the socket or the output queue. Any goroutine may call it.
+func (w *pendingWrite) flush(q *outputQueue) {
 	if !w.unsent.Load() {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.unsent.Load() {
-		c.transmit(w.fd, w.bytes, maxFlushBatch)
+		q.send(w.fd, w.bytes, maxFlushBatch)
 		w.bytes = nil
 		w.unsent.Store(false)
 	}

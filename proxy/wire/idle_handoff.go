@@ -1,4 +1,4 @@
-package proxy
+package wire
 
 import (
 	"sync"
@@ -10,31 +10,31 @@ import (
 type idleHandoff struct {
 	// ownerMu is held by the goroutine that is working for the connection.
 	ownerMu sync.Mutex
-	idle    atomic.Bool
-	// idleFD stays open until the connection's goroutine holds ownerMu again.
-	idleFD int
+	active  atomic.Bool
+	// fd stays open until the connection's goroutine holds ownerMu again.
+	fd int
 }
 
-func (c *Conn) beginIdle(fd int) {
-	c.idleFD = fd
-	c.idle.Store(true)
-	c.ownerMu.Unlock()
+func (h *idleHandoff) begin(fd int) {
+	h.fd = fd
+	h.active.Store(true)
+	h.ownerMu.Unlock()
 }
 
-func (c *Conn) endIdle() {
-	if c.idle.Load() {
-		c.ownerMu.Lock()
-		c.idle.Store(false)
+func (h *idleHandoff) end() {
+	if h.active.Load() {
+		h.ownerMu.Lock()
+		h.active.Store(false)
 	}
 }
 
 // onPush implements store.Client.OnPush.
 func (c *Conn) onPush() {
-	if !c.idle.Load() {
+	if !c.idle.active.Load() {
 		c.Wake()
 		return
 	}
-	f := &c.server.flusher
+	f := &c.group.flusher
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	batch := f.openLocked()
@@ -43,18 +43,17 @@ func (c *Conn) onPush() {
 
 // flushPushes runs on the flushBatcher's goroutine, for a connection that was idle when a push came.
 func (c *Conn) flushPushes() {
-	if !c.ownerMu.TryLock() {
+	if !c.idle.ownerMu.TryLock() {
 		if c.client.HasPushes() {
 			c.Wake()
 		}
 		return
 	}
-	defer c.ownerMu.Unlock()
-	c.fd = c.idleFD
-	c.acquireBuffers()
+	defer c.idle.ownerMu.Unlock()
+	c.beginSocketUse(c.idle.fd)
 	defer c.endSocketUse()
-	if c.client.DrainPushes(&c.out); c.out.Len() > 0 {
-		c.flush(flushNow)
-		c.publish()
+	c.client.DrainPushes(&c.Out)
+	if c.Out.Len() > 0 {
+		c.Flush(Now)
 	}
 }

@@ -1,4 +1,4 @@
-package proxy
+package commands
 
 import (
 	"context"
@@ -9,15 +9,17 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/wire"
 )
 
 // OfferSnapshots serves the part of replication that redis-cli --rdb uses. It must come before Serve.
 // The proxy closes the files that take returns.
-func (s *Server) OfferSnapshots(take func(context.Context) (*os.File, error)) {
-	s.Handle(map[*command.Spec]Handler{
-		command.ReplConf: (*Conn).replConf,
-		command.Sync: func(c *Conn, _ [][]byte) error {
-			if !c.wantsSnapshot {
+func OfferSnapshots(s *proxy.Server, take func(context.Context) (*os.File, error)) {
+	s.Handle(map[*command.Spec]proxy.Handler{
+		command.ReplConf: replConf,
+		command.Sync: func(c *proxy.Conn, _ [][]byte) error {
+			if !c.WantsSnapshot {
 				return errNoReplicas // one would load the snapshot and never hear of a change
 			}
 			c.Go(func(ctx context.Context, out *resp.Writer) error {
@@ -26,7 +28,7 @@ func (s *Server) OfferSnapshots(take func(context.Context) (*os.File, error)) {
 					return err
 				}
 				defer file.Close()
-				return c.sendFile(ctx, file, out)
+				return sendFile(ctx, c, file, out)
 			})
 			return nil
 		},
@@ -35,32 +37,31 @@ func (s *Server) OfferSnapshots(take func(context.Context) (*os.File, error)) {
 
 const errNoReplicas resp.Error = "ERR Tiercel has no replicas; it only gives a snapshot, after REPLCONF rdb-only 1, as redis-cli --rdb asks for"
 
-func (c *Conn) replConf(args [][]byte) error {
+func replConf(c *proxy.Conn, args [][]byte) error {
 	if len(args)%2 == 0 {
 		return resp.ErrSyntax
 	}
 	for i := 1; i < len(args); i += 2 {
 		if resp.Is(args[i], "rdb-only") {
-			c.wantsSnapshot = string(args[i+1]) == "1"
+			c.WantsSnapshot = string(args[i+1]) == "1"
 		} else if !resp.Is(args[i], "capa") {
 			return errNoReplicas
 		}
 	}
-	c.Out.OK()
-	return nil
+	return ok(c, nil)
 }
 
 // sendFile answers with a bulk string that is never in memory whole: each piece goes as a push, once
 // the client has taken the one before.
-func (c *Conn) sendFile(ctx context.Context, file *os.File, out *resp.Writer) error {
+func sendFile(ctx context.Context, c *proxy.Conn, file *os.File, out *resp.Writer) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	c.client.Push(fmt.Appendf(nil, "$%d\r\n", info.Size()))
-	piece := make([]byte, 2*flushAt)
+	c.Client.Push(fmt.Appendf(nil, "$%d\r\n", info.Size()))
+	piece := make([]byte, 2*wire.FlushAt)
 	for offset := int64(0); ctx.Err() == nil; {
-		if c.client.HasPushes() || c.outputQueue.active.Load() {
+		if c.Client.HasPushes() || c.Wire.HasQueuedOutput() {
 			time.Sleep(time.Millisecond)
 			continue
 		}
@@ -70,10 +71,10 @@ func (c *Conn) sendFile(ctx context.Context, file *os.File, out *resp.Writer) er
 		}
 		n, err := file.ReadAt(piece, offset)
 		if err != nil && (err != io.EOF || n == 0) {
-			c.Kill() // an error would be taken for data
+			c.Wire.Kill() // an error would be taken for data
 			return err
 		}
-		c.client.Push(piece[:n])
+		c.Client.Push(piece[:n])
 		offset += int64(n)
 	}
 	return ctx.Err()

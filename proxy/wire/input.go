@@ -1,4 +1,4 @@
-package proxy
+package wire
 
 const (
 	smallestRead = 2 << 10
@@ -17,6 +17,8 @@ type input struct {
 }
 
 func (in *input) unparsed() []byte { return in.buf[in.parsed:] }
+
+func (in *input) room() int { return cap(in.buf) - len(in.buf) }
 
 // nextSize is twice what is unparsed while that is small. Larger sizes lead in even steps to where the
 // request is expected to end, or else to the limit, so that the last two buffers fit in memory together.
@@ -50,7 +52,7 @@ func (in *input) space(pinned bool, expected int) []byte {
 	if in.full {
 		size, in.full = max(size, min(2*cap(in.buf), largestRead)), false
 	}
-	switch room := cap(in.buf) - len(in.buf); {
+	switch room := in.room(); {
 	case room >= smallestRead && (size <= cap(in.buf) || size > largestRead):
 	case !pinned && size <= cap(in.buf):
 		in.buf, in.parsed = append(in.buf[:0], rest...), 0

@@ -1,4 +1,4 @@
-package proxy
+package wire
 
 import (
 	"context"
@@ -18,24 +18,35 @@ const handshakeTimeout = 10 * time.Second
 type tlsTransport struct {
 	net.Conn
 	tls     *tls.Conn
-	owner   *Conn  // nil during the handshake
-	records []byte // has yet to be sent
+	socket  *Socket // nil during the handshake
+	records []byte  // has yet to be sent
 }
 
-func (s *Server) handshake(conn net.Conn, config *tls.Config) (*tlsTransport, error) {
-	ctx, cancel := context.WithTimeout(s.life, handshakeTimeout)
+// Handshake makes the socket speak TLS, and reports whether the peer has shown a verified certificate.
+func (s *Socket) Handshake(ctx context.Context, config *tls.Config) (verified bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	t := &tlsTransport{Conn: conn}
-	t.tls = tls.Server(t, config)
-	return t, t.tls.HandshakeContext(ctx)
+	s.tls = &tlsTransport{Conn: s.conn}
+	s.tls.tls = tls.Server(s.tls, config)
+	if err := s.tls.tls.HandshakeContext(ctx); err != nil {
+		return false, err
+	}
+	return len(s.tls.tls.ConnectionState().VerifiedChains) > 0, nil
+}
+
+// sendCloseNotify tells a TLS peer that nothing was cut off, if the socket has room.
+func (s *Socket) sendCloseNotify() {
+	if t := s.tls; t != nil && t.tls.CloseWrite() == nil && len(t.records) > 0 {
+		s.withDescriptor(func(fd int) { _, _ = socket.Send(fd, t.records) })
+	}
 }
 
 // Read may fail with EAGAIN, which crypto/tls takes for temporary and passes on.
 func (t *tlsTransport) Read(buf []byte) (int, error) {
-	if t.owner == nil {
+	if t.socket == nil {
 		return t.Conn.Read(buf)
 	}
-	n, err := socket.Receive(t.owner.fd, buf)
+	n, err := socket.Receive(t.socket.fd, buf)
 	if n == 0 && err == nil {
 		err = io.EOF
 	}
@@ -43,14 +54,12 @@ func (t *tlsTransport) Read(buf []byte) (int, error) {
 }
 
 func (t *tlsTransport) Write(records []byte) (int, error) {
-	if t.owner == nil {
+	if t.socket == nil {
 		return t.Conn.Write(records)
 	}
 	t.records = append(t.records, records...)
 	return len(records), nil
 }
-
-func (t *tlsTransport) hasVerifiedCert() bool { return len(t.tls.ConnectionState().VerifiedChains) > 0 }
 
 // receive decrypts records until buf is full or the socket is drained.
 func (t *tlsTransport) receive(buf []byte) (total int, err error) {
@@ -58,9 +67,6 @@ func (t *tlsTransport) receive(buf []byte) (total int, err error) {
 		var n int
 		n, err = t.tls.Read(buf[total:])
 		total += n
-	}
-	if len(t.records) > 0 { // an alert, or the answer to a change of keys
-		t.owner.flush(flushNow)
 	}
 	if total > 0 {
 		err = nil // the next read has it again
@@ -74,11 +80,4 @@ func (t *tlsTransport) encrypt(output, spare []byte) (records []byte) {
 	_, _ = t.tls.Write(output) // fails only after a failed read, which ends the connection
 	records, t.records = t.records, nil
 	return records
-}
-
-// sendCloseNotify tells the peer that nothing was cut off, if the socket has room.
-func (t *tlsTransport) sendCloseNotify() {
-	if !t.owner.outputQueue.active.Load() && t.tls.CloseWrite() == nil && len(t.records) > 0 {
-		t.owner.withDescriptor(func(fd int) { _, _ = socket.Send(fd, t.records) })
-	}
 }

@@ -1,0 +1,154 @@
+package commands
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/acl"
+)
+
+// aclCommands are the subcommands of ACL.
+type aclCommands struct {
+	server *proxy.Server
+	users  *acl.Users
+	log    *acl.Log
+}
+
+func (f aclCommands) handlers() map[*command.Spec]proxy.Handler {
+	return map[*command.Spec]proxy.Handler{
+		command.ACLCat:     f.cat,
+		command.ACLDelUser: f.delUser,
+		command.ACLDryRun:  f.dryRun,
+		command.ACLGenPass: aclGenPass,
+		command.ACLGetUser: f.getUser,
+		command.ACLList:    f.list,
+		command.ACLLog:     f.showLog,
+		command.ACLSetUser: f.setUser,
+		command.ACLUsers:   f.listUsers,
+		command.ACLWhoAmI:  aclWhoAmI,
+		command.ACLLoad:    refuseACLFile,
+		command.ACLSave:    refuseACLFile,
+	}
+}
+
+var refuseACLFile = refusal("ERR This instance is not configured to use an ACL file. " +
+	"Tiercel reads users from its config file whenever that changes, and never writes to it.")
+
+func (f aclCommands) setUser(c *proxy.Conn, args [][]byte) error {
+	if err := f.users.Set(string(args[2]), words(args[3:])...); err != nil {
+		return err
+	}
+	f.server.EnforceRules(c)
+	return ok(c, nil)
+}
+
+func (f aclCommands) delUser(c *proxy.Conn, args [][]byte) error {
+	removed, err := f.users.Remove(words(args[2:])...)
+	f.server.EnforceRules(c)
+	c.Out.Int(removed)
+	return err
+}
+
+func (f aclCommands) getUser(c *proxy.Conn, args [][]byte) error {
+	if user := f.users.Find(string(args[2])); user != nil {
+		user.Rules().Describe(c.Out)
+	} else {
+		c.Out.Null()
+	}
+	return nil
+}
+
+func (f aclCommands) list(c *proxy.Conn, _ [][]byte) error {
+	users := f.users.All()
+	c.Out.Array(len(users))
+	for _, user := range users {
+		c.Out.Text("user " + user.Name + " " + user.Rules().String())
+	}
+	return nil
+}
+
+func (f aclCommands) listUsers(c *proxy.Conn, _ [][]byte) error {
+	users := f.users.All()
+	c.Out.Array(len(users))
+	for _, user := range users {
+		c.Out.Text(user.Name)
+	}
+	return nil
+}
+
+func aclWhoAmI(c *proxy.Conn, _ [][]byte) error {
+	c.Out.Text(c.Login.User().Name)
+	return nil
+}
+
+func (f aclCommands) cat(c *proxy.Conn, args [][]byte) error {
+	if len(args) > 3 {
+		return resp.WrongUsage(args)
+	}
+	names := command.AllCategories.Names()
+	if len(args) == 3 {
+		category := command.LookupCategory(args[2])
+		if category == 0 {
+			return resp.Errorf("ERR Unknown category '%s'", resp.Clip(args[2], resp.QuotedBytes))
+		}
+		names = nil
+		for _, spec := range command.All() {
+			if spec.Categories&category != 0 && f.server.Knows(spec) {
+				names = append(names, spec.Name)
+			}
+		}
+	}
+	c.Out.Array(len(names))
+	c.Out.Texts(names...)
+	return nil
+}
+
+func (f aclCommands) dryRun(c *proxy.Conn, args [][]byte) error {
+	user, request := f.users.Find(string(args[2])), args[3:]
+	if user == nil {
+		return resp.Errorf("ERR User '%s' not found", resp.BeforeNUL(args[2]))
+	}
+	spec, err := f.server.Find(request)
+	if err != nil {
+		return resp.Errorf("ERR Command '%s' not found", resp.BeforeNUL(request[0]))
+	}
+	if !spec.Accepts(len(request)) {
+		return resp.WrongArity(spec.Name)
+	}
+	if denial := user.Check(spec, request); denial != nil {
+		c.Out.Text(denial.Explain())
+	} else {
+		c.Out.OK()
+	}
+	return nil
+}
+
+func aclGenPass(c *proxy.Conn, args [][]byte) error {
+	const mostBits = 4096
+	bits, err := optionalNumber(args, 256)
+	if err != nil {
+		return err
+	}
+	if bits <= 0 || bits > mostBits {
+		return resp.Errorf("ERR ACL GENPASS argument must be the number of bits for the output password, a positive number up to %d", mostBits)
+	}
+	random := make([]byte, (bits+7)/8)
+	_, _ = rand.Read(random) // never fails
+	c.Out.Text(hex.EncodeToString(random)[:(bits+3)/4])
+	return nil
+}
+
+func (f aclCommands) showLog(c *proxy.Conn, args [][]byte) error {
+	if len(args) == 3 && resp.Is(args[2], "reset") {
+		f.log.Clear()
+		return ok(c, nil)
+	}
+	count, err := optionalNumber(args, 10)
+	if err == nil {
+		f.log.Describe(c.Out, count)
+	}
+	return err
+}

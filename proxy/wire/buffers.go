@@ -1,0 +1,125 @@
+package wire
+
+import (
+	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/socket"
+)
+
+// Buffers is what a connection needs only while it has requests in hand. Pooling them keeps an idle
+// connection small, and lets busy ones work in memory that is still in the processor's cache from the last.
+type Buffers struct {
+	in     input
+	output []byte // while it is in the pool
+	spare  []byte // for the output as it is encrypted
+	// For vectored writes.
+	pieces [][]byte
+	sender socket.Gatherer
+}
+
+func (c *Conn) acquireBuffers() {
+	if c.buffers == nil {
+		c.buffers = c.session.AcquireBuffers(false)
+		c.Out.Buf, c.buffers.output = c.buffers.output, nil
+	}
+}
+
+// releaseBuffers gives the buffers up, unless they hold part of a request or a reply.
+func (c *Conn) releaseBuffers() {
+	const largestKept = 4 << 20
+	if len(c.Unparsed()) > 0 || c.Out.Len() > 0 || c.session.Pending().pinsInput() {
+		return
+	}
+	b := c.buffers
+	c.buffers, b.output, c.Out.Buf = nil, c.Out.Buf, nil
+	c.session.ReleaseBuffers(max(b.in.largest, cap(b.output), cap(b.spare)) <= largestKept)
+}
+
+// Unparsed returns the input that has yet to be consumed. Its bytes stay in place for as long as a request is Pending.
+func (c *Conn) Unparsed() []byte { return c.buffers.in.unparsed() }
+
+// Consume takes parsed bytes off the input.
+func (c *Conn) Consume(bytes int) { c.buffers.in.parsed += bytes }
+
+// FitsInput closes the connection if so many bytes of requests are past the limit.
+func (c *Conn) FitsInput(bytes int) bool {
+	limit := c.group.Limits.input.Load()
+	if c.Parser.Unauthenticated {
+		limit = SmallestLimit
+	}
+	fits := int64(bytes) <= limit
+	if !fits {
+		c.killOverLimit(&c.group.Stats.InputOverruns, "client-query-buffer-limit", limit)
+	}
+	return fits
+}
+
+// LimitInput applies the limits to the input that Work leaves, with an open transaction of some size.
+func (c *Conn) LimitInput(multiBytes int) {
+	if held := len(c.Unparsed()) + multiBytes; held > largestRead && c.FitsInput(held) {
+		c.chargeKeptBuffers()
+	}
+}
+
+// chargeKeptBuffers accounts for buffers that the connection keeps between reads, or has released.
+func (c *Conn) chargeKeptBuffers() {
+	c.usage.publishDiscardState(c.discardState())
+	defer c.discardOversizeRequest()
+	c.chargeBuffers()
+	if c.buffers == nil || len(c.Unparsed()) <= largestRead || c.buffers.in.room() >= smallestRead {
+		return
+	}
+	g, in := c.group, &c.buffers.in
+	in.limit = int(g.Limits.input.Load())
+	if g.backpressure != nil {
+		return // throttle allocates the next buffer
+	}
+	c.usage.chargeGrowth(in.nextSize(c.Parser.Expected)) // for the next, larger buffer
+	if g.Memory.Excess() > 0 && g.Memory.Spare() < 0 && !c.usage.requestDiscard() {
+		c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
+	}
+}
+
+func (c *Conn) chargeBuffers() {
+	var unparsed, room, multi, replies, size int
+	if b := c.buffers; b != nil {
+		pending := c.session.Pending()
+		unparsed, room, multi = len(b.in.unparsed()), b.in.room(), pending.MultiBytes
+		size = cap(b.in.buf) + multi
+		if c.group.backpressure != nil && !c.usage.throttled.Load() { // one that waits relays nothing
+			size = relayedCopies * (size + max(0, pending.Bytes-b.in.parsed-multi)) // with requests in earlier buffers
+		}
+		replies = cap(c.Out.Buf) + cap(b.spare)
+		size += replies
+	}
+	u := &c.usage
+	u.replies.Store(int64(replies))
+	u.unparsed.Store(int64(unparsed))
+	u.room.Store(int64(room))
+	u.multi.Store(int64(multi))
+	if size != u.buffers {
+		u.chargeGrowth(size - u.buffers)
+	}
+}
+
+// awaitMemory holds a connection back while others' buffers are overdrawn. Its own are charged only
+// once they have grown, so many connections going ahead at once would pass the limit.
+func (c *Conn) awaitMemory() (alive bool) {
+	if c.usage.buffers == 0 { // any other charge may include a buffer that is yet to come
+		c.chargeBuffers()
+	}
+	c.usage.freeMemory(largestRead)
+	return !c.Killed()
+}
+
+// mayGrowInput comes before a larger buffer is taken to read into.
+func (c *Conn) mayGrowInput() bool {
+	for waits := 0; waits < memory.MaxBufferWaits && c.group.Memory.IsOverdrawn(); waits++ {
+		c.usage.publishDiscardState(c.discardState())
+		if !c.awaitMemory() {
+			return false
+		}
+		c.discardOversizeRequest()
+	}
+	c.discardOversizeRequest()
+	return true
+}

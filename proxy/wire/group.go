@@ -1,0 +1,111 @@
+// Package wire is the socket side of a client's connection: reading, writing, TLS, and the buffers
+// between. It enforces the limits on their memory, by backpressure, by discarding a request or by
+// closing the client. It knows nothing of commands: a Session turns its input into output.
+package wire
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/proxy/observe"
+)
+
+// A Group is what all the connections of a server share. Set the exported fields but Limits, then call Init.
+type Group struct {
+	Memory  *memory.Budget
+	Stats   *observe.Stats
+	Log     *slog.Logger
+	Running *sync.WaitGroup // counts the goroutines that write for slow readers
+	Conns   func() []*Conn  // returns the open connections
+	Limits  Limits
+
+	// clock is Unix milliseconds, as of the last Tick.
+	clock        atomic.Int64
+	flusher      flushBatcher
+	backpressure *inputBackpressure // nil with the engine
+	evicting     sync.Mutex
+	// closingBytes is the buffers of closed connections whose goroutines have yet to end.
+	// discardingBytes is the input that open ones have been asked to discard.
+	closingBytes, discardingBytes atomic.Int64
+}
+
+// Init fits the limits to the memory that all buffers may take, if that is not 0. With relays, requests go on to an upstream.
+func (g *Group) Init(memory int64, relays bool) {
+	if relays {
+		g.backpressure = &inputBackpressure{group: g}
+	}
+	g.Limits.fit(memory, relays)
+}
+
+// TickInterval is how often Tick and each connection's CheckTimeouts must be called.
+const TickInterval = recheckAfter / 2
+
+// Tick sets the coarse clock, which spares each read a look at the real one.
+func (g *Group) Tick(now time.Time) { g.clock.Store(now.UnixMilli()) }
+
+func (g *Group) limitBuffers() {
+	if isShort := g.Memory.VerifiedExcess(&g.closingBytes) > 0; isShort || g.areBuffersPastLimit() {
+		g.evictClients(isShort)
+	}
+}
+
+func (g *Group) areBuffersPastLimit() bool {
+	limit := g.Limits.buffers.Load()
+	return 0 < limit && limit < g.Stats.Buffered.Load()-g.discardingBytes.Load()
+}
+
+func (g *Group) expectDiscard(bytes int64) {
+	g.closingBytes.Add(bytes)
+	g.discardingBytes.Add(bytes)
+}
+
+// awaitClosingConns holds a connection back for a moment while closed ones still have the memory that it may need.
+func (g *Group) awaitClosingConns() {
+	const longestMillis = 100
+	for i := 0; i < longestMillis && g.closingBytes.Load() > 0 && g.Memory.Excess() > 0; i++ {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// evictClients closes the connections that hold the most, or has them discard their input, until the rest
+// fit their limit, and the memory if that is short.
+func (g *Group) evictClients(isShort bool) {
+	if !g.evicting.TryLock() {
+		return
+	}
+	defer g.evicting.Unlock()
+	type holder struct {
+		conn  *Conn
+		bytes int64
+	}
+	var holders []holder
+	var left int64 // what the connections held that have not had their turn
+	for _, c := range g.Conns() {
+		bytes := max(0, c.usage.total.Load())
+		left += bytes
+		if bytes > 0 && !c.NoEvict.Load() {
+			holders = append(holders, holder{c, bytes})
+		}
+	}
+	slices.SortFunc(holders, func(a, b holder) int { return cmp.Compare(b.bytes, a.bytes) })
+	for _, h := range holders {
+		c, needed := h.conn, isShort && g.closingBytes.Load() < g.Memory.Excess()
+		switch {
+		case (needed || isShort && c.usage.isDiscardRequested()) && c.usage.requestDiscard():
+		case needed && (left <= g.Memory.Reserve() || c.usage.total.Load() < h.bytes/2 && !c.Killed()):
+			return // the list is out of date, and the next charge makes another
+		case needed:
+			c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
+		case g.areBuffersPastLimit():
+			c.killOverLimit(&g.Stats.Evicted, "maxmemory-clients", g.Limits.buffers.Load())
+		default:
+			return
+		}
+		left -= h.bytes
+	}
+}
