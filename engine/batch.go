@@ -40,7 +40,12 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 				break
 			}
 		}
-		c.run(call)
+		var behind []store.Call
+		if c.tracking == nil && isPlain(call) {
+			behind = calls[done+1:]
+		}
+		done += c.run(call, behind)
+		call = &calls[done]
 		if c.tx.Overlay != nil {
 			c.tx.DiscardOverlay()
 		}
@@ -67,8 +72,10 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 	return done, stop
 }
 
-func isQuick(call *store.Call) bool {
-	return call.Spec.Is(command.Quick) && len(call.Args) < bulkyArgs && len(call.Args[len(call.Args)-1]) < keyspace.BulkyBytes
+func isQuick(call *store.Call) bool { return call.Spec.Is(command.Quick) && isSmall(call) }
+
+func isSmall(call *store.Call) bool {
+	return len(call.Args) < bulkyArgs && len(call.Args[len(call.Args)-1]) < keyspace.BulkyBytes
 }
 
 // isQuickTransaction spares the usual short EXEC its own two clock readings.

@@ -154,7 +154,7 @@ func (c *session) retry() {
 		return
 	}
 	c.engine.ks.Running, c.tx.Out, w.blockedAgain = &c.tx, &w.reply, false
-	c.run(&w.call)
+	c.run(&w.call, nil)
 	if c.tx.Out = out; !w.blockedAgain {
 		w.charged = int64(cap(w.reply.Buf))
 		c.engine.ks.Memory.Budget.Charge(w.charged)

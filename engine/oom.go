@@ -13,11 +13,16 @@ var errExecFull = resp.ExecAbort(memory.ErrFull)
 
 // checkOOM makes room for a call that has yet to be answered. If there is none, it writes the reply.
 func (c *session) checkOOM(call *store.Call) bool {
-	class := c.engine.commands[call.Spec.ID].OOM
-	return class == cmd.NoOOMCheck || class == cmd.DenyOOM && c.engine.ks.Memory.HasRoom(keyspace.BytesFor(call.Args)) || c.checkOOMSlow(class, call)
+	return c.engine.commands[call.Spec.ID].OOM == cmd.NoOOMCheck || c.hasRoomFor(call) || c.makeRoomFor(call)
 }
 
-func (c *session) checkOOMSlow(class cmd.OOMClass, call *store.Call) bool {
+// hasRoomFor reports whether a DenyOOM call can run with nothing done first.
+func (c *session) hasRoomFor(call *store.Call) bool {
+	return c.engine.commands[call.Spec.ID].OOM == cmd.DenyOOM && c.tx.Keyspace.Memory.HasRoom(keyspace.BytesFor(call.Args))
+}
+
+func (c *session) makeRoomFor(call *store.Call) bool {
+	class := c.engine.commands[call.Spec.ID].OOM
 	e, wants := c.engine, cmd.Estimate{Data: keyspace.BytesFor(call.Args)}
 	switch class {
 	case cmd.RunsOthers:

@@ -5,33 +5,75 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // run is the one way in which a call runs, once it has passed checkOOM. It appends the reply, unless the call blocks.
-func (c *session) run(call *store.Call) {
-	tx, out := &c.tx, c.tx.Out
-	call.Result.Start, tx.Call = out.Len(), call
-	hasRows := len(call.Dependencies) > 0 && c.wait == nil
-	if hasRows && !c.beforeRows(call) {
-		return
-	}
-	var err error
-	if call.Reply != nil {
-		out.Constant(call.Reply)
-	} else if call.Result.L1Hit {
-		out.Constant(call.Cached)
-	} else if handler := c.engine.commands[call.Spec.ID].Run; handler != nil {
-		err = c.invoke(handler, call.Args)
-		if c.tracking != nil {
-			c.trackRead(call)
+//
+// It goes on to the plain calls behind, for as long as nothing has to happen between two, and returns how many of
+// those it has answered. They share the setting up, which would add a sixth to the cost of each GET.
+func (c *session) run(call *store.Call, behind []store.Call) (followers int) {
+	defer func() {
+		if tx := &c.tx; tx.Aborting { // by WillGrow
+			err, _ := recover().(error)
+			tx.Aborting = false
+			tx.Out.Buf = slices.Clone(tx.Out.Buf[:tx.Call.Result.Start]) // or keys would be evicted for the buffer
+			c.finish(tx.Call, err)
 		}
-	} else {
-		err = tx.Client.Host.Run(call, out)
+	}()
+	commands := c.engine.commands
+	for limit := c.tx.Out.Size() + keyspace.BulkyBytes; ; followers++ {
+		call.Result.Start, c.tx.Call = c.tx.Out.Len(), call
+		if c.hasRows(call) && !c.beforeRows(call) {
+			return followers
+		}
+		var err error
+		if call.Reply != nil {
+			c.tx.Out.Constant(call.Reply)
+		} else if call.Result.L1Hit {
+			c.tx.Out.Constant(call.Cached)
+		} else if handler := commands[call.Spec.ID].Run; handler != nil {
+			err = handler(&c.tx, call.Args)
+		} else {
+			err = c.tx.Client.Host.Run(call, c.tx.Out)
+		}
+		call.Result.End = c.tx.Out.Len()
+		if err != nil || call.WantStamp || len(call.Dependencies) > 0 || c.tracking != nil {
+			c.finish(call, err)
+		}
+		if followers >= len(behind) || c.tx.Out.Size() > limit || len(c.tx.Keyspace.Ready) > 0 || c.tx.Client.HasPushes() {
+			return followers
+		}
+		call = &behind[followers]
+		if !isPlain(call) || commands[call.Spec.ID].OOM != cmd.NoOOMCheck && !c.hasRoomFor(call) {
+			return followers
+		}
+	}
+}
+
+// isPlain reports whether a call is quick, cannot block, and is for the engine to answer from the keys as they are.
+func isPlain(call *store.Call) bool {
+	return call.Reply == nil && call.Cached == nil && len(call.Dependencies) == 0 &&
+		call.Spec.Flags&(command.Quick|command.Blocking) == command.Quick && isSmall(call)
+}
+
+// hasRows is false when a blocked call is tried again, since its keys were readied the first time.
+func (c *session) hasRows(call *store.Call) bool {
+	return len(call.Dependencies) > 0 && (c.wait == nil || call != &c.wait.call)
+}
+
+// finish is what follows a handler: its error, tracking, the version for L1, and the rows' bookkeeping.
+func (c *session) finish(call *store.Call, err error) {
+	tx := &c.tx
+	if c.tracking != nil && !call.IsAnswered() && c.engine.Serves(call.Spec) {
+		c.trackRead(call)
 	}
 	if err != nil {
-		out.Truncate(call.Result.Start)
-		out.Error(err)
+		tx.Out.Truncate(call.Result.Start)
+		tx.Out.Error(err)
+		call.Result.End = tx.Out.Len()
 	}
 	if call.WantStamp && !call.IsAnswered() {
 		call.Result.L1Miss = true
@@ -39,8 +81,7 @@ func (c *session) run(call *store.Call) {
 			call.Result.Stamp = tx.DB.Stamp(call.Args[call.Spec.FirstKey])
 		}
 	}
-	call.Result.End = out.Len()
-	if hasRows {
+	if c.hasRows(call) {
 		c.afterRows(call)
 	}
 }
@@ -56,7 +97,7 @@ func (c *session) RunNested(call *store.Call, fromScript bool) {
 		began = clock.Read()
 	}
 	if call.Reply != nil || c.checkOOM(call) {
-		c.run(call)
+		c.run(call, nil)
 	}
 	if timed {
 		call.Result.Took = clock.Read() - began
@@ -72,18 +113,6 @@ func (c *session) WillGrow(bytes int) {
 		c.tx.Aborting = true
 		panic(cmd.ErrTooMuch)
 	}
-}
-
-// invoke runs a handler, which WillGrow may end.
-func (c *session) invoke(handler cmd.Handler, args [][]byte) (err error) {
-	defer func() {
-		if tx := &c.tx; tx.Aborting {
-			err, _ = recover().(error)
-			tx.Aborting = false
-			tx.Out.Buf = slices.Clone(tx.Out.Buf[:tx.Call.Result.Start]) // or keys would be evicted for the buffer
-		}
-	}()
-	return handler(&c.tx, args)
 }
 
 // refuse answers a call without running it.

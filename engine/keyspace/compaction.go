@@ -27,7 +27,7 @@ func (m *Memory) CompactFor(span time.Duration) (more bool) {
 	c := &m.compaction
 	if !c.underWay {
 		c.underWay = true
-		m.ks.Arena.BeginCompaction()
+		m.arena.BeginCompaction()
 	}
 	for began := time.Now(); c.underWay && time.Since(began) < span; {
 		for i := 0; i < stepsPerLook && c.underWay; i++ {
@@ -40,7 +40,7 @@ func (m *Memory) CompactFor(span time.Duration) (more bool) {
 func (m *Memory) compactStep(c *compaction) {
 	owner, exists := m.compactableAt(c.place)
 	if !exists {
-		m.ks.Arena.EndCompaction()
+		m.arena.EndCompaction()
 		*c = compaction{}
 		return
 	}

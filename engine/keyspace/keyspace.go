@@ -76,7 +76,7 @@ func New(options Options) *Keyspace {
 	ks.AccessClock = AccessClock{logFactor: 10, decayMinutes: 1}
 	ks.Eviction = Eviction{ks: ks, samples: 5}
 	ks.Eviction.setPolicy(cmp.Or(options.Eviction, "noeviction"))
-	ks.Memory = Memory{ks: ks, Budget: options.Memory}
+	ks.Memory = Memory{ks: ks, arena: ks.Arena, Budget: options.Memory}
 	if options.Memory == nil {
 		ks.Memory.Budget = memory.New(memory.Unlimited)
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
@@ -14,6 +15,7 @@ import (
 // little below that room. The slack between the two is for holes in pages, which compaction closes.
 type Memory struct {
 	ks         *Keyspace
+	arena      *arena.Arena
 	Budget     *memory.Budget
 	compaction compaction
 	// refusedAt is the load at which a write was last refused, or 0 once memory has been freed since.
@@ -29,7 +31,7 @@ func roomAt(load int64) int64 { return (load + leastSlack) * slackShare / (slack
 
 // HasRoom reports whether the data can grow by so much with nothing done first.
 func (m *Memory) HasRoom(bytes int64) bool {
-	return m.isWithin(bytes, m.Budget.DataRoom()) && m.ks.Arena.Footprint()+bytes <= m.ks.Arena.Ceiling && m.refusedAt == 0
+	return m.isWithin(bytes, m.Budget.DataRoom()) && m.arena.Footprint()+bytes <= m.arena.Ceiling && m.refusedAt == 0
 }
 
 // MakeRoom evicts what it must and may, and reports whether the data can then grow by so much.
@@ -46,11 +48,11 @@ func (m *Memory) roomFor(bytes int64) int64 {
 }
 
 func (m *Memory) isWithin(bytes, bound int64) bool {
-	return m.ks.Arena.Load()+bytes <= bound-slackOf(bound)
+	return m.arena.Load()+bytes <= bound-slackOf(bound)
 }
 
 func (m *Memory) FindRoom(bytes int64) bool {
-	load, room := m.ks.Arena.Load(), m.roomFor(bytes)
+	load, room := m.arena.Load(), m.roomFor(bytes)
 	slack := slackOf(room)
 	// The room wavers with the heap. Once writes are refused, they stay so until there is a reason.
 	const wavering = 2 << 20
@@ -64,7 +66,7 @@ func (m *Memory) FindRoom(bytes int64) bool {
 	}
 	fits := m.fit(bytes, room, m.ks.Eviction.EvictAny)
 	if m.refusedAt = 0; !fits && (bytes <= slack || load > room-slack) {
-		m.refusedAt = max(1, m.ks.Arena.Load())
+		m.refusedAt = max(1, m.arena.Load())
 		m.Budget.Remeasure()
 	}
 	if full := m.refusedAt > 0; full != m.Budget.Full.Load() {
@@ -96,7 +98,7 @@ func (m *Memory) RoomForCopy(f *cache.Fill) bool {
 func (m *Memory) fit(bytes, bound int64, evict func() bool) bool {
 	// A little more is evicted than needed, so that the next commands have nothing to do.
 	const surplus = 4 << 10
-	a, slack := m.ks.Arena, slackOf(bound)
+	a, slack := m.arena, slackOf(bound)
 	if bytes > max(0, bound-slack) {
 		return false
 	}
@@ -139,8 +141,8 @@ func (m *Memory) shed(evict func() bool) bool {
 	}
 	for _, db := range m.ks.DBs {
 		if soonest := db.Keys.Soonest(); soonest != 0 && soonest < m.ks.Now && !m.ks.Replaying {
-			before := m.ks.Arena.Used()
-			if db.ExpireSome(); m.ks.Arena.Used() < before {
+			before := m.arena.Used()
+			if db.ExpireSome(); m.arena.Used() < before {
 				return true
 			}
 		}
@@ -151,7 +153,7 @@ func (m *Memory) shed(evict func() bool) bool {
 // hold tells the budget what the arena may keep resident: what it needs for so many more bytes and,
 // within a bound, some more, so that this is seldom called.
 func (m *Memory) hold(bytes, bound int64) {
-	a := m.ks.Arena
+	a := m.arena
 	needed := a.Footprint() + bytes
 	a.Ceiling = max(needed, min(bound, needed+needed/16+1<<20))
 	a.TrimFor(0)
@@ -162,7 +164,7 @@ func (m *Memory) hold(bytes, bound int64) {
 // and gives back what is no longer needed.
 func (m *Memory) tend() (more bool) {
 	const worthCompacting = 4 << 20
-	a, room := m.ks.Arena, m.Budget.DataRoom()
+	a, room := m.arena, m.Budget.DataRoom()
 	slack := slackOf(room)
 	if a.Load() > room-slack || m.refusedAt > 0 {
 		more = m.FindRoom(0) && a.Load() > room-slack
@@ -183,16 +185,16 @@ func (m *Memory) tend() (more bool) {
 // of the log may depend on it. What is being read lies on the heap only for a moment, so it does not count.
 func (m *Memory) CheckLoaded(reading int) error {
 	budget := m.Budget
-	if m.ks.Arena.Footprint() > budget.LoadCeiling()+int64(reading) {
-		m.ks.Arena.CloseEmptyPages()
+	if m.arena.Footprint() > budget.LoadCeiling()+int64(reading) {
+		m.arena.CloseEmptyPages()
 		budget.MeasureNow()
 	}
 	ceiling := budget.LoadCeiling()
-	if m.ks.Arena.Footprint() > ceiling+int64(reading) {
+	if m.arena.Footprint() > ceiling+int64(reading) {
 		return fmt.Errorf("the data does not fit in max_memory, %d MB; the files are unchanged, so start again with a larger --max-memory "+
 			"(CONFIG SET maxmemory does not outlast a restart)", budget.Limit()>>20)
 	}
-	if m.ks.Arena.Footprint() > m.ks.Arena.Ceiling {
+	if m.arena.Footprint() > m.arena.Ceiling {
 		m.hold(0, ceiling)
 	}
 	return nil
@@ -200,8 +202,8 @@ func (m *Memory) CheckLoaded(reading int) error {
 
 // CompactLoaded comes between the keys of a snapshot and the commands of a replay, which both leave holes.
 func (m *Memory) CompactLoaded() {
-	if room := m.Budget.DataRoom(); m.ks.Arena.Footprint() > room {
-		if m.ks.Arena.CloseEmptyPages(); m.ks.Arena.Waste() > slackOf(room) {
+	if room := m.Budget.DataRoom(); m.arena.Footprint() > room {
+		if m.arena.CloseEmptyPages(); m.arena.Waste() > slackOf(room) {
 			m.CompactFor(math.MaxInt64)
 		}
 	}
@@ -210,7 +212,7 @@ func (m *Memory) CompactLoaded() {
 // AffordRestoring stops a payload that holds much more than its size made room for.
 func (m *Memory) AffordRestoring(bytes int) error {
 	budget := m.Budget
-	if m.ks.Arena.Load()+int64(bytes) > budget.DataCeiling() || bytes > BulkyBytes && !budget.Admit(2*int64(bytes)) {
+	if m.arena.Load()+int64(bytes) > budget.DataCeiling() || bytes > BulkyBytes && !budget.Admit(2*int64(bytes)) {
 		return memory.ErrFull
 	}
 	return nil
