@@ -25,7 +25,7 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 		if call.Reply == nil && !c.checkOOM(call) { // first, since it may evict what the call needs
 			continue
 		}
-		if len(call.Dependencies) > 0 && c.lacksAny(call.Dependencies) {
+		if len(call.Dependencies) > 0 && e.rows.LacksAny(call.Dependencies) {
 			stop = store.Missing
 			break
 		}
@@ -35,7 +35,7 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 		alone := !call.IsAnswered() && !isQuick(call) && !isQuickTransaction(call)
 		if alone && watch.next < done {
 			watch.lap(done, e.ks.Tick())
-			if c.lacksAny(call.Dependencies) { // a copy has expired with that tick
+			if e.rows.LacksAny(call.Dependencies) { // a copy has expired with that tick
 				stop = store.Missing
 				break
 			}

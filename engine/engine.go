@@ -15,6 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/cmd/zset"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/pubsub"
+	"github.com/tiercel-cache/tiercel/engine/rowcache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -46,8 +47,7 @@ type Engine struct {
 	commands *cmd.Table
 	scores   zset.Prefetcher
 
-	lastLease uint64
-	lifetimes []lifetime // of the keys of the calls under way, before those began
+	rows *rowcache.Cache
 
 	broker    pubsub.Broker
 	tracker   tracker
@@ -66,7 +66,7 @@ func New(options Options) *Engine {
 	e := &Engine{ks: ks, stop: make(chan struct{}), sessions: map[int64]*session{}}
 	ks.Locker = outsideLock{e}
 
-	ks.Hooks.DeleteRow = deleteRow
+	e.rows = rowcache.New(ks, func(channel, message []byte) { e.broker.Publish(pubsub.Channel, channel, message) })
 
 	ks.Hooks.InvalidateAll, ks.Hooks.Notify = e.invalidateAll, e.publishEvent
 	const trackedKeyBytes, trackingShare = 256, 16
@@ -102,6 +102,9 @@ func (e *Engine) Serves(spec *command.Spec) bool { return e.served[spec.ID].Run 
 func (e *Engine) Capabilities() store.Capabilities {
 	return store.Capabilities{Versions: e.ks.Versions, Settings: e.allSettings(), BusyState: &e.scripting.busyState, PauseExpiry: e.ks.ExpiryPaused.Store}
 }
+
+// Rows is how copies of rows get into the engine and out again.
+func (e *Engine) Rows() *rowcache.Cache { return e.rows }
 
 // lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
 func (e *Engine) lock() {

@@ -100,8 +100,8 @@ func TestCopiesGoFirstAndDisplaceNothing(t *testing.T) {
 			c.do("SET own%d %s", i, kilobyte)
 		}
 		for i := range 6000 {
-			leases, _ := c.Lease(t.Context(), []cache.Key{{Name: fmt.Sprint("copy", i), Policy: 1}})
-			if stored, _ := c.Fill(t.Context(), []cache.Fill{{Lease: leases[0], Value: cache.Value{Type: cache.String, Text: []byte(kilobyte)}}}); !stored[0] {
+			leases, _ := c.Rows().Lease(t.Context(), []cache.Key{{Name: fmt.Sprint("copy", i), Policy: 1}})
+			if stored, _ := c.Rows().Fill(t.Context(), []cache.Fill{{Lease: leases[0], Value: cache.Value{Type: cache.String, Text: []byte(kilobyte)}}}); !stored[0] {
 				t.Fatalf("%s: copy %d was not stored", policy, i)
 			}
 			c.seconds.Add(1)

@@ -8,6 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/value"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
@@ -101,7 +102,7 @@ func (f *effects) run(tx *keyspace.Tx, c *cmd.Command, args [][]byte) error {
 		f.logStates()
 	}
 	call := tx.Call
-	f.inCommand, f.ks.ReadCachedRow = true, hasWrittenKeys(call)
+	f.inCommand, f.ks.ReadCachedRow = true, cache.HasCacheAside(call.Dependencies)
 	f.out.urgent = f.out.urgent || call.Spec != command.PFCount
 	err := c.Run(tx, args)
 	switch f.inCommand = false; {

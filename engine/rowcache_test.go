@@ -20,12 +20,12 @@ func TestCopyThatExpiresWithinABatch(t *testing.T) {
 	defer e.Close()
 	conn, key := e.Open(new(store.Client)), cache.Key{Name: "shop:1", Policy: 1}
 	for life := time.Millisecond; life <= 10*time.Millisecond; life += time.Millisecond {
-		if err := e.DropPolicy(t.Context(), key.Policy); err != nil {
+		if err := e.Rows().DropPolicy(t.Context(), key.Policy); err != nil {
 			t.Fatal(err)
 		}
-		leases, _ := e.Lease(t.Context(), []cache.Key{key})
+		leases, _ := e.Rows().Lease(t.Context(), []cache.Key{key})
 		row := cache.Value{Type: cache.Hash, Fields: bytes.Fields([]byte("name tea")), TTL: life}
-		if stored, _ := e.Fill(t.Context(), []cache.Fill{{Lease: leases[0], Value: row}}); !stored[0] {
+		if stored, _ := e.Rows().Fill(t.Context(), []cache.Fill{{Lease: leases[0], Value: row}}); !stored[0] {
 			t.Fatal("the copy was not stored")
 		}
 		calls := []store.Call{

@@ -26,8 +26,11 @@ func (c *session) run(call *store.Call, behind []store.Call) (followers int) {
 	commands := c.engine.commands
 	for limit := c.tx.Out.Size() + keyspace.BulkyBytes; ; followers++ {
 		call.Result.Start, c.tx.Call = c.tx.Out.Len(), call
-		if c.hasRows(call) && !c.beforeRows(call) {
-			return followers
+		if c.hasRows(call) {
+			if err := c.engine.rows.Before(&c.tx, call); err != nil {
+				c.refuse(call, err)
+				return followers
+			}
 		}
 		var err error
 		if call.Reply != nil {
@@ -82,7 +85,7 @@ func (c *session) finish(call *store.Call, err error) {
 		}
 	}
 	if c.hasRows(call) {
-		c.afterRows(call)
+		c.engine.rows.After(tx, call)
 	}
 }
 

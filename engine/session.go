@@ -76,6 +76,9 @@ func (c *session) leave(out *resp.Writer, buffer int) {
 	c.engine.unlock()
 }
 
+// Probe implements store.Conn.
+func (c *session) Probe(calls []store.Call) { c.engine.rows.Probe(calls) }
+
 // Stats describes the keyspace, also from within Do.
 func (c *session) Stats() store.Stats {
 	if c.holdsLock {

@@ -59,3 +59,10 @@ func (e *Engine) FlushPrefix(prefix string) {
 		}
 	}
 }
+
+// FlushTracking implements cache.Trackers.
+func (e *Engine) FlushTracking() {
+	e.lock()
+	defer e.unlock()
+	e.invalidateAll()
+}

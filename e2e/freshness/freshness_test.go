@@ -71,7 +71,7 @@ var safeguards = map[string]struct {
 	fault   fault
 	broken  string
 }{
-	"lease":      {mutation{"engine/rowcache.go", "e.endLease(fills[i].Lease)", `(e.endLease(fills[i].Lease) || without == "lease")`}, overtakeFill, afterSync},
+	"lease":      {mutation{"engine/rowcache/cache.go", "c.leases.end(fills[i].Lease)", `(c.leases.end(fills[i].Lease) || without == "lease")`}, overtakeFill, afterSync},
 	"visibility": {mutation{"sync/mysql/binlog/follower.go", "return source.Seq(f.visible.Load())", `if without == "visibility" { return source.Seq(f.seq.Load()) }; return source.Seq(f.visible.Load())`}, holdCommit, afterSync},
 	"proof":      {mutation{"sync/mysql/binlog/follower.go", "return f.origin.Add(time.Duration(at))", `if without == "proof" { return time.Now() }; return f.origin.Add(time.Duration(at))`}, stallLink, boundedStaleness},
 }

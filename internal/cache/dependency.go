@@ -42,6 +42,16 @@ type KeyDependency struct {
 	Displaced bool
 }
 
+// HasCacheAside reports whether the application writes any of the keys.
+func HasCacheAside(deps []KeyDependency) bool {
+	for i := range deps {
+		if deps[i].Hooks.Written != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // A KeyResolver returns the dependency of a read of a key, or why it cannot be allowed. For a key that
 // no policy covers, that has no Hooks. It runs under the store's lock.
 type KeyResolver func(key []byte) (KeyDependency, error)
