@@ -30,7 +30,7 @@ func (a *App) startKeeper(ctx context.Context, cfg *config.Config, embedded *eng
 		Limits: cfg.MySQL.Limits, Memory: memory.Usable(a.memory.Limit()), Admit: a.memory.Admit, Logger: a.log,
 	}
 	if embedded != nil {
-		settings.Store, settings.Trackers = embedded.Rows(), embedded
+		settings.Store, settings.Trackers = embedded.Rows(), embedded.Trackers()
 		a.Keeper = keeper.New(settings)
 	} else {
 		settings.Store = a.Upstream

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/script"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
@@ -132,7 +132,7 @@ func (l *lifecycle) Close() {
 func (l *lifecycle) stop() (err error) {
 	l.Drain()
 	for _, stop := range slices.Backward(l.closers) {
-		if err = errors.Join(err, stop()); errors.Is(err, engine.ErrScriptRunning) {
+		if err = errors.Join(err, stop()); errors.Is(err, script.ErrRunning) {
 			break // the others would wait for it for ever
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -41,7 +42,7 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 			}
 		}
 		var behind []store.Call
-		if c.tracking == nil && isPlain(call) {
+		if !c.tx.Client.Tracking.Load() && isPlain(call) {
 			behind = calls[done+1:]
 		}
 		done += c.run(call, behind)
@@ -53,8 +54,8 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 			stop = store.Waiting
 			break
 		}
-		if c.tracking != nil {
-			c.endCachingRequest(call)
+		if c.tx.Client.CachingAsked.Load() {
+			pubsub.EndCachingRequest(c.tx.Client, call)
 		}
 		if alone || call.Result.End-call.Result.Start > keyspace.BulkyBytes {
 			watch.lap(done+1, e.ks.Tick())

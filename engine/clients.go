@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -65,3 +66,13 @@ func (c *session) waitForReplicas(args [][]byte, reply string) error {
 	}
 	return c.tx.Block(keyspace.BlockSpec{Timeout: timeout, AtTimeout: reply})
 }
+
+func (e *Engine) findClient(id int64) *store.Client {
+	if c := e.sessions[id]; c != nil {
+		return c.tx.Client
+	}
+	return nil
+}
+
+// Trackers returns the clients that use CLIENT TRACKING.
+func (e *Engine) Trackers() cache.Trackers { return e.tracker }

@@ -22,7 +22,7 @@ func (e *Engine) families() []cmd.Family {
 		generic.Commands, stringcmd.Commands, hash.Commands, list.Commands, set.Commands, zset.Commands,
 		stream.Commands, geo.Commands, bitmap.Commands, hll.Commands, bloom.Commands,
 		clientCommands, transactionCommands,
-		pubsubCommands, trackingCommands, scriptCommands, functionCommands,
+		e.broker.Commands(), e.tracker.Commands(), e.scripts.Commands(),
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/engine/rowcache"
+	"github.com/tiercel-cache/tiercel/engine/script"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -49,9 +50,11 @@ type Engine struct {
 
 	rows *rowcache.Cache
 
-	broker    pubsub.Broker
-	tracker   tracker
-	scripting scripting
+	broker   pubsub.Broker
+	tracker  *pubsub.Tracker
+	scripts  *script.Manager
+	runner   *script.Runner
+	deferred map[*session]*deferredSessionOps // while a script is busy
 
 	disk         *disk         // nil without persistence; set before the first session opens
 	effects      *effects      // nil while nothing is logged
@@ -68,10 +71,9 @@ func New(options Options) *Engine {
 
 	e.rows = rowcache.New(ks, func(channel, message []byte) { e.broker.Publish(pubsub.Channel, channel, message) })
 
-	ks.Hooks.InvalidateAll, ks.Hooks.Notify = e.invalidateAll, e.publishEvent
-	const trackedKeyBytes, trackingShare = 256, 16
-	e.tracker.maxKeys = int(min(defaultTrackedKeys, memory.Usable(ks.Memory.Budget.Limit())/trackingShare/trackedKeyBytes))
-	e.scripting.init(cmp.Or(options.Log, slog.Default()))
+	ks.Hooks.Notify, e.tracker = e.broker.Notify, pubsub.NewTracker(ks, e.findClient)
+	e.runner = script.NewRunner(ks, &e.mu, cmp.Or(options.Log, slog.Default()), e.applyDeferred)
+	e.scripts, e.deferred = script.New(e.runner), map[*session]*deferredSessionOps{}
 
 	e.snapshotting = make(chan struct{}, 1)
 
@@ -100,7 +102,7 @@ func (e *Engine) Serves(spec *command.Spec) bool { return e.served[spec.ID].Run 
 
 // Capabilities implements store.Store.
 func (e *Engine) Capabilities() store.Capabilities {
-	return store.Capabilities{Versions: e.ks.Versions, Settings: e.allSettings(), BusyState: &e.scripting.busyState, PauseExpiry: e.ks.ExpiryPaused.Store}
+	return store.Capabilities{Versions: e.ks.Versions, Settings: e.allSettings(), BusyState: &e.runner.BusyState, PauseExpiry: e.ks.ExpiryPaused.Store}
 }
 
 // Rows is how copies of rows get into the engine and out again.
@@ -118,9 +120,7 @@ func (e *Engine) unlock() {
 		e.effects.endBatch()
 	}
 	e.ks.Running = nil
-	if len(e.tracker.readers)+len(e.tracker.changed) > 0 {
-		e.settleTracking()
-	}
+	e.tracker.EndBatch()
 }
 
 // outsideLock is the engine's lock for all that is not a client's batch: loads, invalidation, snapshots and expiry.
@@ -128,9 +128,7 @@ type outsideLock struct{ engine *Engine }
 
 func (l outsideLock) Lock() {
 	l.engine.mu.Lock()
-	if l.engine.scripting.busyScript != nil {
-		l.engine.awaitScript()
-	}
+	l.engine.runner.AwaitIdle()
 }
 
 func (l outsideLock) Unlock() {
@@ -148,9 +146,9 @@ func (e *Engine) Stats() store.Stats {
 func (e *Engine) statsLocked() store.Stats {
 	stats := e.ks.Describe()
 	stats.AwaitedIfGone = e.countAwaitedIfGone()
-	e.scripting.count(&stats.Scripts)
-	b, tr := &e.broker, &e.tracker
+	e.scripts.Describe(&stats.Scripts)
+	e.tracker.Describe(&stats)
+	b := &e.broker
 	stats.Channels, stats.Patterns, stats.ShardChannels = b.Count(pubsub.Channel), b.Count(pubsub.Pattern), b.Count(pubsub.ShardChannel)
-	stats.TrackingClients, stats.TrackedKeys, stats.TrackedItems, stats.TrackedPrefixes = tr.clients, len(tr.readers), tr.items, len(tr.prefixes)
 	return stats
 }

@@ -70,7 +70,7 @@ func (c *session) makeRoomForTransaction(call *store.Call) {
 // awaitMemory gives up the lock, before a batch, while the replies already built are more than fits.
 func (c *session) awaitMemory() {
 	e, alive := c.engine, c.tx.Client.AwaitMemory != nil
-	for turn := 0; alive && turn < memory.MaxBufferWaits && e.scripting.busyScript == nil && e.ks.Memory.Budget.IsOverdrawn(); turn++ {
+	for turn := 0; alive && turn < memory.MaxBufferWaits && !e.runner.IsBusy() && e.ks.Memory.Budget.IsOverdrawn(); turn++ {
 		e.mu.Unlock()
 		alive = c.tx.Client.AwaitMemory()
 		e.mu.Lock()

@@ -24,7 +24,7 @@ func fuzzed(t testing.TB, e *Engine, work func()) {
 			db.Flush()
 		}
 	}
-	e.scripting.libraries = libraries{}
+	e.scripts.FlushLibraries()
 	for e.ks.Objects.Collect(keyspace.EntriesPerStep) {
 	}
 	if used := e.ks.Arena.Used(); used != 0 {

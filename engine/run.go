@@ -43,7 +43,7 @@ func (c *session) run(call *store.Call, behind []store.Call) (followers int) {
 			err = c.tx.Client.Host.Run(call, c.tx.Out)
 		}
 		call.Result.End = c.tx.Out.Len()
-		if err != nil || call.WantStamp || len(call.Dependencies) > 0 || c.tracking != nil {
+		if err != nil || call.WantStamp || len(call.Dependencies) > 0 || c.tx.Client.Tracking.Load() {
 			c.finish(call, err)
 		}
 		if followers >= len(behind) || c.tx.Out.Size() > limit || len(c.tx.Keyspace.Ready) > 0 || c.tx.Client.HasPushes() {
@@ -70,8 +70,8 @@ func (c *session) hasRows(call *store.Call) bool {
 // finish is what follows a handler: its error, tracking, the version for L1, and the rows' bookkeeping.
 func (c *session) finish(call *store.Call, err error) {
 	tx := &c.tx
-	if c.tracking != nil && !call.IsAnswered() && c.engine.Serves(call.Spec) {
-		c.trackRead(call)
+	if tx.Client.Tracking.Load() && !call.IsAnswered() && c.engine.Serves(call.Spec) {
+		c.engine.tracker.TrackRead(tx, call)
 	}
 	if err != nil {
 		tx.Out.Truncate(call.Result.Start)

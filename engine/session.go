@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
-	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -18,14 +17,11 @@ type session struct {
 	watchedKeys keyspace.Watch
 	watchedRows cache.WatchedRows
 	wait        *wait
-
-	subscriber pubsub.Subscriber
-	tracking   *tracking // nil when off
 }
 
 // Open starts a client's session, in database 0.
 func (e *Engine) Open(client *store.Client) store.Conn {
-	c := &session{engine: e, subscriber: pubsub.Subscriber{Client: client}}
+	c := &session{engine: e}
 	c.tx = keyspace.Tx{Keyspace: e.ks, DB: e.ks.DBs[0], Client: client, Session: c}
 	c.arrive()
 	if e.disk != nil {
@@ -41,7 +37,7 @@ func (c *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store
 	if e.ks.Memory.Budget.IsOverdrawn() {
 		c.awaitMemory()
 	}
-	if e.scripting.busyScript != nil && c.answerIfBusy(&calls[0], out) {
+	if e.runner.IsBusy() && c.answerIfBusy(&calls[0], out) {
 		return 1, store.Proceed
 	}
 	began := e.ks.Tick()
@@ -98,9 +94,8 @@ func (c *session) reset() {
 	c.stopWaiting()
 	c.forgetWait()
 	c.unwatchAll()
-	c.engine.broker.UnsubscribeAll(&c.subscriber)
-	c.updateSubscriptionCounts()
-	c.setTracking(nil)
+	c.engine.broker.Forget(c.tx.Client)
+	c.engine.tracker.Set(c.tx.Client, nil)
 	c.tx.Use(c.engine.ks.DBs[0])
 }
 

@@ -4,13 +4,14 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
 // allSettings returns the engine's part of CONFIG. The settings are read and applied under the lock.
 func (e *Engine) allSettings() []setting.Setting {
-	return slices.Concat(e.ks.Settings(), e.fixedSettings(), e.diskSettings(), e.notificationSettings(), e.scriptSettings(), e.trackingSettings())
+	return slices.Concat(e.ks.Settings(), e.fixedSettings(), e.diskSettings(), pubsub.NotificationSettings(&e.ks.Hooks), e.runner.Settings(), e.tracker.Settings())
 }
 
 // Preset applies a setting ahead of Persist if it bears on the room that the data takes or has.

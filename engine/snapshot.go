@@ -103,7 +103,7 @@ func (e *Engine) beginSnapshot(begin func(header []byte) []byte) *snapshot {
 		s.iterators = append(s.iterators, db.Keys.BeginSnapshot(s.saverOf(db)))
 	}
 	header := begin(rdb.AppendAux(rdb.AppendHeader(nil, version), "ctime", strconv.FormatInt(e.ks.Now/1000, 10)))
-	for _, source := range e.librarySources() {
+	for _, source := range e.scripts.LibrarySources() {
 		header = rdb.AppendLibrary(header, []byte(source))
 	}
 	s.ready.buf = header

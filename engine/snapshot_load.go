@@ -29,7 +29,7 @@ func (e *Engine) loadSnapshot(file *rdb.Decoder) (from wal.Origin, err error) {
 			readOrigin(d, &item, &from)
 		case item.Kind == rdb.Function:
 			if source := d.Bytes(); d.Err() == nil {
-				if err := e.loadLibrarySource(string(source)); err != nil {
+				if err := e.scripts.LoadLibrary(string(source)); err != nil {
 					d.Fail("a function library does not load: %w", err)
 				}
 			}

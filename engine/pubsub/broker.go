@@ -1,8 +1,8 @@
-// Package pubsub routes published messages to subscribers. It knows no commands, and is not safe for concurrent use.
+// Package pubsub sends clients what they have not asked for by a request: published messages and keyspace
+// notifications (Broker), and CLIENT TRACKING's invalidations (Tracker). The keyspace's lock guards both.
 package pubsub
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
@@ -24,64 +24,76 @@ const (
 
 var messageWords = [kinds]string{"message", "pmessage", "smessage"}
 
-// A Subscriber is one client's subscriptions.
-type Subscriber struct {
-	Client *store.Client
-	topics [kinds]map[string]struct{}
+// A multimap holds a set of values for each key that has any. Its zero value is empty.
+type multimap[K, V comparable] map[K]map[V]struct{}
+
+func (m *multimap[K, V]) add(key K, value V) {
+	if *m == nil {
+		*m = multimap[K, V]{}
+	}
+	if (*m)[key] == nil {
+		(*m)[key] = map[V]struct{}{}
+	}
+	(*m)[key][value] = struct{}{}
 }
 
-func (s *Subscriber) Count(kind Kind) int       { return len(s.topics[kind]) }
-func (s *Subscriber) Topics(kind Kind) []string { return slices.Sorted(maps.Keys(s.topics[kind])) }
+func (m *multimap[K, V]) remove(key K, value V) {
+	delete((*m)[key], value)
+	if len((*m)[key]) == 0 {
+		delete(*m, key)
+	}
+}
 
-type clientSet map[*store.Client]struct{}
-
-// A Broker knows the subscribers of each topic that has any. Its zero value is ready for use.
+// A Broker routes published messages to subscribers. Its zero value is ready for use.
 type Broker struct {
-	topics  [kinds]map[string]clientSet
-	scratch resp.Writer
+	subscribers [kinds]multimap[string, *store.Client]
+	topics      [kinds]multimap[*store.Client, string]
+	scratch     resp.Writer
 }
 
-func (b *Broker) Count(kind Kind) int                     { return len(b.topics[kind]) }
-func (b *Broker) Topics(kind Kind) iter.Seq[string]       { return maps.Keys(b.topics[kind]) }
-func (b *Broker) Subscribers(kind Kind, topic []byte) int { return len(b.topics[kind][string(topic)]) }
+// Count is how many topics of a kind have subscribers.
+func (b *Broker) Count(kind Kind) int { return len(b.subscribers[kind]) }
 
-func (b *Broker) Subscribe(s *Subscriber, kind Kind, topic string) {
-	if b.topics[kind] == nil {
-		b.topics[kind] = map[string]clientSet{}
-	}
-	if b.topics[kind][topic] == nil {
-		b.topics[kind][topic] = clientSet{}
-	}
-	if s.topics[kind] == nil {
-		s.topics[kind] = map[string]struct{}{}
-	}
-	b.topics[kind][topic][s.Client], s.topics[kind][topic] = struct{}{}, struct{}{}
+func (b *Broker) add(client *store.Client, kind Kind, topic string) {
+	b.subscribers[kind].add(topic, client)
+	b.topics[kind].add(client, topic)
 }
 
-func (b *Broker) Unsubscribe(s *Subscriber, kind Kind, topic string) {
-	delete(s.topics[kind], topic)
-	delete(b.topics[kind][topic], s.Client)
-	if len(b.topics[kind][topic]) == 0 {
-		delete(b.topics[kind], topic)
-	}
+func (b *Broker) remove(client *store.Client, kind Kind, topic string) {
+	b.subscribers[kind].remove(topic, client)
+	b.topics[kind].remove(client, topic)
 }
 
-func (b *Broker) UnsubscribeAll(s *Subscriber) {
+func (b *Broker) topicsOf(client *store.Client, kind Kind) []string {
+	return slices.Sorted(maps.Keys(b.topics[kind][client]))
+}
+
+// Forget ends all of a client's subscriptions.
+func (b *Broker) Forget(client *store.Client) {
 	for kind := range kinds {
-		for topic := range s.topics[kind] {
-			b.Unsubscribe(s, kind, topic)
+		for topic := range b.topics[kind][client] {
+			b.remove(client, kind, topic)
 		}
-		s.topics[kind] = nil
 	}
+	b.show(client)
+}
+
+// show sets the client's counts, which the proxy reads.
+func (b *Broker) show(client *store.Client) {
+	channels, patterns, shards := len(b.topics[Channel][client]), len(b.topics[Pattern][client]), len(b.topics[ShardChannel][client])
+	client.Channels.Store(int32(channels))
+	client.Patterns.Store(int32(patterns))
+	client.ShardChannels.Store(int32(shards))
+	client.Subscribed.Store(channels+patterns+shards > 0)
 }
 
 // Publish pushes a message to a channel's subscribers and, unless it is a shard channel, to those of matching patterns.
 func (b *Broker) Publish(kind Kind, channel, message []byte) (receivers int) {
-	receivers = b.send(b.topics[kind][string(channel)], kind, channel, message)
+	receivers = b.send(b.subscribers[kind][string(channel)], kind, channel, message)
 	if kind == ShardChannel {
 		return receivers
 	}
-	for name, subscribers := range b.topics[Pattern] {
+	for name, subscribers := range b.subscribers[Pattern] {
 		if pattern := unsafex.Bytes(name); glob.Match(pattern, channel) {
 			receivers += b.send(subscribers, Pattern, pattern, channel, message)
 		}
@@ -90,7 +102,7 @@ func (b *Broker) Publish(kind Kind, channel, message []byte) (receivers int) {
 }
 
 // send encodes a message once: between the protocols only its first byte differs.
-func (b *Broker) send(to clientSet, kind Kind, parts ...[]byte) (receivers int) {
+func (b *Broker) send(to map[*store.Client]struct{}, kind Kind, parts ...[]byte) (receivers int) {
 	const keptBytes = 64 << 10
 	if len(to) == 0 {
 		return 0

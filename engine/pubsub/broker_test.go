@@ -1,6 +1,7 @@
 package pubsub
 
 import (
+	"maps"
 	"slices"
 	"testing"
 
@@ -8,31 +9,31 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-func newSubscriber() *Subscriber { return &Subscriber{Client: &store.Client{OnPush: func() {}}} }
+func newSubscriber() *store.Client { return &store.Client{OnPush: func() {}} }
 
-func received(s *Subscriber) string {
+func received(s *store.Client) string {
 	var out resp.Writer
-	s.Client.DrainPushes(&out)
+	s.DrainPushes(&out)
 	return string(out.Buf)
 }
 
 func TestPublishReachesTheSubscribersOfItsKind(t *testing.T) {
 	var b Broker
 	plain, resp3, pattern, shard := newSubscriber(), newSubscriber(), newSubscriber(), newSubscriber()
-	resp3.Client.RESP3.Store(true)
-	b.Subscribe(plain, Channel, "ab")
-	b.Subscribe(plain, Channel, "ab")
-	b.Subscribe(resp3, Channel, "ab")
-	b.Subscribe(pattern, Pattern, "a*")
-	b.Subscribe(pattern, Pattern, "b*")
-	b.Subscribe(shard, ShardChannel, "ab")
+	resp3.RESP3.Store(true)
+	b.add(plain, Channel, "ab")
+	b.add(plain, Channel, "ab")
+	b.add(resp3, Channel, "ab")
+	b.add(pattern, Pattern, "a*")
+	b.add(pattern, Pattern, "b*")
+	b.add(shard, ShardChannel, "ab")
 	if n := b.Publish(Channel, []byte("ab"), []byte("1")); n != 3 {
 		t.Errorf("the channel has %d receivers, want 3", n)
 	}
 	if n := b.Publish(ShardChannel, []byte("ab"), []byte("2")); n != 1 {
 		t.Errorf("the shard channel has %d receivers, want 1", n)
 	}
-	for s, want := range map[*Subscriber]string{
+	for s, want := range map[*store.Client]string{
 		plain:   "*3\r\n$7\r\nmessage\r\n$2\r\nab\r\n$1\r\n1\r\n",
 		resp3:   ">3\r\n$7\r\nmessage\r\n$2\r\nab\r\n$1\r\n1\r\n",
 		pattern: "*4\r\n$8\r\npmessage\r\n$2\r\na*\r\n$2\r\nab\r\n$1\r\n1\r\n",
@@ -47,22 +48,22 @@ func TestPublishReachesTheSubscribersOfItsKind(t *testing.T) {
 func TestATopicGoesWithItsLastSubscriber(t *testing.T) {
 	var b Broker
 	first, second := newSubscriber(), newSubscriber()
-	b.Unsubscribe(first, Channel, "never")
+	b.remove(first, Channel, "never")
 	for kind := range kinds {
-		b.Subscribe(first, kind, "b")
-		b.Subscribe(first, kind, "a")
+		b.add(first, kind, "b")
+		b.add(first, kind, "a")
 	}
-	b.Subscribe(second, Channel, "a")
-	if got := first.Topics(Pattern); !slices.Equal(got, []string{"a", "b"}) {
+	b.add(second, Channel, "a")
+	if got := b.topicsOf(first, Pattern); !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("the patterns are %q", got)
 	}
-	b.UnsubscribeAll(first)
-	left := slices.Collect(b.Topics(Channel))
-	if !slices.Equal(left, []string{"a"}) || b.Subscribers(Channel, []byte("a")) != 1 || b.Count(Pattern)+b.Count(ShardChannel)+first.Count(Channel) != 0 {
+	b.Forget(first)
+	left := slices.Collect(maps.Keys(b.subscribers[Channel]))
+	if !slices.Equal(left, []string{"a"}) || len(b.subscribers[Channel]["a"]) != 1 || b.Count(Pattern)+b.Count(ShardChannel)+len(b.topicsOf(first, Channel)) != 0 {
 		t.Errorf("more than the other's subscription is left: %q", left)
 	}
-	b.Unsubscribe(second, Channel, "a")
-	if b.Publish(Channel, []byte("a"), nil) != 0 || b.Count(Channel)+second.Count(Channel) != 0 {
+	b.remove(second, Channel, "a")
+	if b.Publish(Channel, []byte("a"), nil) != 0 || b.Count(Channel)+len(b.topicsOf(second, Channel)) != 0 {
 		t.Error("a subscription is left")
 	}
 }

@@ -1,4 +1,4 @@
-package engine
+package script
 
 import (
 	"fmt"
@@ -86,7 +86,8 @@ func libraryName(source string) (name string, err error) {
 		if !resp.Is(word[:min(len(word), len(key))], key) {
 			return "", resp.Errorf("ERR Invalid metadata value given: %s", word)
 		}
-		if name = string(word[len(key):]); i > 0 {
+		name = string(word[len(key):])
+		if i > 0 {
 			return "", resp.Error("ERR Invalid metadata value, name argument was given multiple times")
 		}
 	}
@@ -102,33 +103,34 @@ func libraryName(source string) (name string, err error) {
 	return name, nil
 }
 
-func (e *Engine) compileLibrary(source string, timeout time.Duration) (lib *library, err error) {
+func (m *Manager) compileLibrary(source string, timeout time.Duration) (lib *library, err error) {
 	lib = &library{source: source}
-	if lib.name, err = libraryName(source); err != nil {
+	lib.name, err = libraryName(source)
+	if err != nil {
 		return nil, err
 	}
-	if e.ks.Replaying {
+	if m.runner.ks.Replaying {
 		timeout = 0 // it loaded in time once, and a busy machine must not fail the start
 	}
-	lib.functions, err = e.lua().LoadLibrary(source, timeout)
+	lib.functions, err = m.runner.interpreter().LoadLibrary(source, timeout)
 	return lib, err
 }
 
-// librarySources lists what a snapshot must hold of the functions.
-func (e *Engine) librarySources() (sources []string) {
-	for _, lib := range e.scripting.libraries.sorted() {
+// LibrarySources lists what a snapshot must hold of the functions.
+func (m *Manager) LibrarySources() (sources []string) {
+	for _, lib := range m.libraries.sorted() {
 		sources = append(sources, lib.source)
 	}
 	return sources
 }
 
-// loadLibrarySource adds or replaces a library that was accepted before, so it is given all the time it needs.
-func (e *Engine) loadLibrarySource(source string) error {
-	return e.loadInto(&e.scripting.libraries, source)
+// LoadLibrary adds or replaces a library that was accepted before, so it is given all the time it needs.
+func (m *Manager) LoadLibrary(source string) error {
+	return m.loadInto(&m.libraries, source)
 }
 
-func (e *Engine) loadInto(set *libraries, source string) error {
-	lib, err := e.compileLibrary(source, 0)
+func (m *Manager) loadInto(set *libraries, source string) error {
+	lib, err := m.compileLibrary(source, 0)
 	if err != nil {
 		return err
 	}
@@ -137,18 +139,20 @@ func (e *Engine) loadInto(set *libraries, source string) error {
 
 // function looks among the recipes last. They lie apart from the clients' libraries, where no
 // FUNCTION command sees them.
-func (e *Engine) function(name []byte) (*sandbox.Function, error) {
-	s := &e.scripting
-	if f := s.libraries.find(name); f != nil {
+func (m *Manager) function(name []byte) (*sandbox.Function, error) {
+	if f := m.libraries.find(name); f != nil {
 		return f, nil
 	}
-	if s.recipes.byName == nil && resp.Is(name[:min(len(name), len(scripts.Prefix))], scripts.Prefix) {
-		if err := e.loadInto(&s.recipes, scripts.Library); err != nil {
+	if m.recipes.byName == nil && resp.Is(name[:min(len(name), len(scripts.Prefix))], scripts.Prefix) {
+		if err := m.loadInto(&m.recipes, scripts.Library); err != nil {
 			return nil, fmt.Errorf("loading the recipes: %w", err)
 		}
 	}
-	if f := s.recipes.find(name); f != nil {
+	if f := m.recipes.find(name); f != nil {
 		return f, nil
 	}
 	return nil, resp.Error("ERR Function not found")
 }
+
+// FlushLibraries removes them all.
+func (m *Manager) FlushLibraries() { m.libraries = libraries{} }

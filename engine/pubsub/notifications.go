@@ -1,28 +1,29 @@
-package engine
+package pubsub
 
 import (
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
-	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-func (e *Engine) notificationSettings() []setting.Setting {
+// NotificationSettings returns notify-keyspace-events.
+func NotificationSettings(hooks *keyspace.Hooks) []setting.Setting {
 	return []setting.Setting{{
 		Name: "notify-keyspace-events",
-		Get:  func() string { return e.ks.Hooks.Notified.String() },
+		Get:  func() string { return hooks.Notified.String() },
 		Parse: func(letters string) (apply func(), err error) {
 			classes, err := keyspace.ParseEventClasses(letters)
-			return func() { e.ks.Hooks.Notified = classes }, err
+			return func() { hooks.Notified = classes }, err
 		},
 	}}
 }
 
-func (e *Engine) publishEvent(db *keyspace.DB, key []byte, event string) {
-	b, classes := &e.broker, db.Keyspace.Hooks.Notified
-	if b.Count(pubsub.Channel)+b.Count(pubsub.Pattern) == 0 || db.Number < 0 {
+// Notify is keyspace.Hooks.Notify.
+func (b *Broker) Notify(db *keyspace.DB, key []byte, event string) {
+	classes := db.Keyspace.Hooks.Notified
+	if b.Count(Channel)+b.Count(Pattern) == 0 || db.Number < 0 {
 		return
 	}
 	var scratch [128]byte
@@ -30,9 +31,9 @@ func (e *Engine) publishEvent(db *keyspace.DB, key []byte, event string) {
 		return append(append(strconv.AppendInt(append(scratch[:0], prefix...), int64(db.Number), 10), "__:"...), suffix...)
 	}
 	if classes&keyspace.ToKeyspace != 0 {
-		b.Publish(pubsub.Channel, channel("__keyspace@", key), unsafex.Bytes(event))
+		b.Publish(Channel, channel("__keyspace@", key), unsafex.Bytes(event))
 	}
 	if classes&keyspace.ToKeyevent != 0 {
-		b.Publish(pubsub.Channel, channel("__keyevent@", unsafex.Bytes(event)), key)
+		b.Publish(Channel, channel("__keyevent@", unsafex.Bytes(event)), key)
 	}
 }

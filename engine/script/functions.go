@@ -1,32 +1,19 @@
-package engine
+package script
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
-	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-var functionCommands = cmd.Family{
-	command.FCall:           {Run: onSession((*session).callFunction)},
-	command.FCallRO:         {Run: onSession((*session).callFunction)},
-	command.FunctionLoad:    {Run: onSession((*session).functionLoad)},
-	command.FunctionDelete:  {Run: onSession((*session).functionDelete)},
-	command.FunctionFlush:   {Run: onSession((*session).functionFlush)},
-	command.FunctionList:    {Run: onSession((*session).functionList)},
-	command.FunctionStats:   {Run: onSession((*session).functionStats)},
-	command.FunctionDump:    {Run: onSession((*session).functionDump)},
-	command.FunctionRestore: {Run: onSession((*session).functionRestore)},
-	command.FunctionKill:    {Run: onSession((*session).killNothing)},
-}
-
-func (c *session) callFunction(args [][]byte) error {
-	f, err := c.engine.function(args[1])
+func (m *Manager) callFunction(tx *keyspace.Tx, args [][]byte) error {
+	f, err := m.function(args[1])
 	if err != nil {
 		return err
 	}
@@ -34,60 +21,60 @@ func (c *session) callFunction(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return c.runProgram(program{&f.Routine, f.Flags, true}, keys, arguments)
+	return m.runner.run(tx, program{&f.Routine, f.Flags, true}, keys, arguments)
 }
 
-func (c *session) functionLoad(args [][]byte) error {
+func (m *Manager) functionLoad(tx *keyspace.Tx, args [][]byte) error {
 	options, source := args[2:len(args)-1], string(args[len(args)-1])
 	for _, option := range options {
 		if !resp.Is(option, "replace") {
 			return resp.Errorf("ERR Unknown option given: %s", option)
 		}
 	}
-	loaded := &c.engine.scripting.libraries
+	loaded := &m.libraries
 	if name, _ := libraryName(source); len(options) == 0 && loaded.byName[name] != nil {
 		return resp.Errorf("ERR Library '%s' already exists", name)
 	}
-	lib, err := c.engine.compileLibrary(source, libraryTimeout)
+	lib, err := m.compileLibrary(source, libraryTimeout)
 	if err != nil {
 		return err
 	}
 	if err := loaded.add(lib); err != nil {
 		return err
 	}
-	c.engine.ks.Stats.Changes++
-	c.tx.Out.Text(lib.name)
+	tx.Keyspace.Stats.Changes++
+	tx.Out.Text(lib.name)
 	return nil
 }
 
-func (c *session) replaceLibraries(with libraries) {
-	c.engine.scripting.libraries = with
-	c.engine.ks.Stats.Changes++
-	c.tx.Out.OK()
+func (m *Manager) replaceLibraries(tx *keyspace.Tx, with libraries) {
+	m.libraries = with
+	tx.Keyspace.Stats.Changes++
+	tx.Out.OK()
 }
 
-func (c *session) functionDelete(args [][]byte) error {
-	remaining := c.engine.scripting.libraries
+func (m *Manager) functionDelete(tx *keyspace.Tx, args [][]byte) error {
+	remaining := m.libraries
 	if !remaining.remove(string(args[2])) {
 		return resp.Error("ERR Library not found")
 	}
-	c.replaceLibraries(remaining)
+	m.replaceLibraries(tx, remaining)
 	return nil
 }
 
-func (c *session) functionFlush(args [][]byte) error {
+func (m *Manager) functionFlush(tx *keyspace.Tx, args [][]byte) error {
 	if len(args) > 3 {
 		return cmd.ErrSubcommand(args)
 	}
 	if !isFlushMode(args[2:]) {
 		return resp.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
-	c.replaceLibraries(libraries{})
+	m.replaceLibraries(tx, libraries{})
 	return nil
 }
 
-func (c *session) functionList(args [][]byte) error {
-	withCode, filtered, listed := false, false, c.engine.scripting.libraries.sorted()
+func (m *Manager) functionList(tx *keyspace.Tx, args [][]byte) error {
+	withCode, filtered, listed := false, false, m.libraries.sorted()
 	for args = args[2:]; len(args) > 0; args = args[1:] {
 		switch {
 		case resp.Is(args[0], "withcode") && !withCode:
@@ -102,9 +89,9 @@ func (c *session) functionList(args [][]byte) error {
 			listed = slices.DeleteFunc(listed, func(lib *library) bool { return !glob.Match(pattern, []byte(strings.ToLower(lib.name))) })
 		}
 	}
-	c.tx.Out.Array(len(listed))
+	tx.Out.Array(len(listed))
 	for _, lib := range listed {
-		lib.describe(c.tx.Out, withCode)
+		lib.describe(tx.Out, withCode)
 	}
 	return nil
 }
@@ -125,7 +112,8 @@ func (lib *library) describe(out *resp.Writer, withCode bool) {
 	out.Array(len(lib.functions))
 	for _, f := range lib.functions {
 		out.Map(3)
-		if writeTexts(out, "name", f.Name, "description"); f.Description == nil {
+		writeTexts(out, "name", f.Name, "description")
+		if f.Description == nil {
 			out.Null()
 		} else {
 			out.Text(*f.Description)
@@ -142,8 +130,8 @@ func (lib *library) describe(out *resp.Writer, withCode bool) {
 	}
 }
 
-func (c *session) functionStats([][]byte) error {
-	c.engine.scripting.libraries.writeStats(c.tx.Out, (*resp.Writer).Null)
+func (m *Manager) functionStats(tx *keyspace.Tx, _ [][]byte) error {
+	m.libraries.writeStats(tx.Out, (*resp.Writer).Null)
 	return nil
 }
 
@@ -161,17 +149,17 @@ func (l *libraries) writeStats(out *resp.Writer, writeRunning func(*resp.Writer)
 	out.Int(len(l.functions))
 }
 
-func (c *session) functionDump([][]byte) error {
+func (m *Manager) functionDump(tx *keyspace.Tx, _ [][]byte) error {
 	var body []byte
-	for _, source := range c.engine.librarySources() {
+	for _, source := range m.LibrarySources() {
 		body = rdb.AppendLibrary(body, unsafex.Bytes(source))
 	}
-	c.tx.Out.Bulk(rdb.Seal(body, rdb.Common))
+	tx.Out.Bulk(rdb.Seal(body, rdb.Common))
 	return nil
 }
 
-func (c *session) functionRestore(args [][]byte) error {
-	result, replace := c.engine.scripting.libraries, false
+func (m *Manager) functionRestore(tx *keyspace.Tx, args [][]byte) error {
+	result, replace := m.libraries, false
 	switch {
 	case len(args) > 4:
 		return cmd.ErrSubcommand(args)
@@ -189,7 +177,8 @@ func (c *session) functionRestore(args [][]byte) error {
 	}
 	restored := make([]*library, len(sources))
 	for i, source := range sources {
-		if restored[i], err = c.engine.compileLibrary(source, libraryTimeout); err != nil {
+		restored[i], err = m.compileLibrary(source, libraryTimeout)
+		if err != nil {
 			return err
 		}
 		if name := restored[i].name; !replace && result.byName[name] != nil {
@@ -199,6 +188,6 @@ func (c *session) functionRestore(args [][]byte) error {
 	if err := result.add(restored...); err != nil {
 		return err
 	}
-	c.replaceLibraries(result)
+	m.replaceLibraries(tx, result)
 	return nil
 }

@@ -1,39 +1,59 @@
-package engine
+// Package script serves EVAL, FCALL, SCRIPT and FUNCTION. A Manager keeps the scripts and libraries, and a Runner
+// runs one of them at a time, in the interpreter of package sandbox. The keyspace's lock guards both.
+package script
 
 import (
 	"container/list"
 	"fmt"
-	"log/slog"
-	"math"
 	"strings"
-	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/script/sandbox"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
-	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-var scriptCommands = cmd.Family{
-	command.Eval:         {Run: onSession((*session).eval)},
-	command.EvalRO:       {Run: onSession((*session).eval)},
-	command.EvalSha:      {Run: onSession((*session).evalDigest)},
-	command.EvalShaRO:    {Run: onSession((*session).evalDigest)},
-	command.ScriptLoad:   {Run: onSession((*session).scriptLoad), OOM: cmd.AllowOOM},
-	command.ScriptExists: {Run: onSession((*session).scriptExists)},
-	command.ScriptFlush:  {Run: onSession((*session).scriptFlush)},
-	command.ScriptKill:   {Run: onSession((*session).killNothing)},
+// A Manager is the script cache and the libraries of functions.
+type Manager struct {
+	runner    *Runner
+	cache     scriptCache
+	libraries libraries
+	recipes   libraries // loaded on first use
 }
 
-func (e *Engine) scriptSettings() []setting.Setting {
-	s := &e.scripting
-	return []setting.Setting{
-		setting.Int("busy-reply-threshold", setting.At(&s.busyAfterMillis), 0, math.MaxInt64).Also("lua-time-limit"),
-		setting.Size("lua-memory-limit", setting.At(&s.memoryLimit), 1<<20, math.MaxInt64/2),
+func New(runner *Runner) *Manager { return &Manager{runner: runner} }
+
+// Commands returns the family of scripts and functions.
+func (m *Manager) Commands() cmd.Family {
+	return cmd.Family{
+		command.Eval:            {Run: m.eval},
+		command.EvalRO:          {Run: m.eval},
+		command.EvalSha:         {Run: m.evalDigest},
+		command.EvalShaRO:       {Run: m.evalDigest},
+		command.ScriptLoad:      {Run: m.scriptLoad, OOM: cmd.AllowOOM},
+		command.ScriptExists:    {Run: m.scriptExists},
+		command.ScriptFlush:     {Run: m.scriptFlush},
+		command.ScriptKill:      {Run: killNothing},
+		command.FCall:           {Run: m.callFunction},
+		command.FCallRO:         {Run: m.callFunction},
+		command.FunctionLoad:    {Run: m.functionLoad},
+		command.FunctionDelete:  {Run: m.functionDelete},
+		command.FunctionFlush:   {Run: m.functionFlush},
+		command.FunctionList:    {Run: m.functionList},
+		command.FunctionStats:   {Run: m.functionStats},
+		command.FunctionDump:    {Run: m.functionDump},
+		command.FunctionRestore: {Run: m.functionRestore},
+		command.FunctionKill:    {Run: killNothing},
 	}
+}
+
+// Describe fills in the sizes.
+func (m *Manager) Describe(stats *store.ScriptStats) {
+	stats.Cached, stats.SourceBytes = int64(len(m.cache.byDigest)), m.cache.sourceBytes
+	stats.Libraries, stats.Functions = int64(len(m.libraries.byName)), int64(len(m.libraries.functions))
 }
 
 const (
@@ -43,47 +63,6 @@ const (
 	evalsKept  = 500
 	digestSize = 40
 )
-
-// scripting is the engine's state for scripts and functions.
-type scripting struct {
-	runtime    *sandbox.Interpreter // made on first use
-	cache      scriptCache
-	libraries  libraries
-	recipes    libraries // loaded on first use
-	run        scriptRun
-	busyScript *busyScript
-	busyState  atomic.Pointer[store.BusyState]
-	stopping   atomic.Bool
-
-	busyAfterMillis, memoryLimit int64
-	log                          *slog.Logger
-}
-
-func (s *scripting) init(log *slog.Logger) {
-	s.busyAfterMillis, s.memoryLimit, s.log = 5000, 256<<20, log
-}
-
-func (s *scripting) count(stats *store.ScriptStats) {
-	stats.Cached, stats.SourceBytes = int64(len(s.cache.byDigest)), s.cache.sourceBytes
-	stats.Libraries, stats.Functions = int64(len(s.libraries.byName)), int64(len(s.libraries.functions))
-}
-
-func (e *Engine) lua() *sandbox.Interpreter {
-	s := &e.scripting
-	if s.runtime == nil {
-		s.run.engine = e
-		s.runtime = sandbox.New(&s.run, command.RedisVersion)
-	}
-	return s.runtime
-}
-
-// A program is a script or a function.
-type program struct {
-	*sandbox.Routine
-	flags sandbox.Flags
-	// declared is false for a script without a shebang, whose flags say nothing.
-	declared bool
-}
 
 type script struct {
 	program
@@ -114,7 +93,8 @@ func (sc *scriptCache) add(s *script) {
 
 // makeEvictable reports whether another script had to go.
 func (sc *scriptCache) makeEvictable(s *script) (evicted bool) {
-	if s.age = sc.evictable.PushBack(s); sc.evictable.Len() <= evalsKept {
+	s.age = sc.evictable.PushBack(s)
+	if sc.evictable.Len() <= evalsKept {
 		return false
 	}
 	oldest := sc.evictable.Remove(sc.evictable.Front()).(*script)
@@ -125,21 +105,25 @@ func (sc *scriptCache) makeEvictable(s *script) (evicted bool) {
 }
 
 // scriptOf finds a script by its source, or compiles it.
-func (e *Engine) scriptOf(source []byte) (s *script, isNew bool, err error) {
-	if s = e.scripting.cache.bySource[string(source)]; s != nil {
+func (m *Manager) scriptOf(source []byte) (s *script, isNew bool, err error) {
+	s = m.cache.bySource[string(source)]
+	if s != nil {
 		return s, false, nil
 	}
 	s = &script{source: string(source)}
-	if s.declared = strings.HasPrefix(s.source, "#!"); s.declared {
-		if s.flags, err = parseScriptShebang(s.source); err != nil {
+	s.declared = strings.HasPrefix(s.source, "#!")
+	if s.declared {
+		s.flags, err = parseScriptShebang(s.source)
+		if err != nil {
 			return nil, false, err
 		}
 	}
 	digest := sandbox.Digest(source)
-	if s.Routine, err = e.lua().Compile(string(digest[:]), s.source); err != nil {
+	s.Routine, err = m.runner.interpreter().Compile(string(digest[:]), s.source)
+	if err != nil {
 		return nil, false, err
 	}
-	e.scripting.cache.add(s)
+	m.cache.add(s)
 	return s, true, nil
 }
 
@@ -191,22 +175,22 @@ func splitKeys(args [][]byte, notInteger resp.Error) (keys, arguments [][]byte, 
 	return args[:count], args[count:], nil
 }
 
-func (c *session) eval(args [][]byte) error {
+func (m *Manager) eval(tx *keyspace.Tx, args [][]byte) error {
 	keys, arguments, err := splitKeys(args, resp.ErrNotInteger)
 	if err != nil {
 		return err
 	}
-	s, isNew, err := c.engine.scriptOf(args[1])
+	s, isNew, err := m.scriptOf(args[1])
 	if err != nil {
 		return err
 	}
-	if isNew && c.engine.scripting.cache.makeEvictable(s) {
-		c.engine.ks.Stats.Scripts.Evicted++
+	if isNew && m.cache.makeEvictable(s) {
+		tx.Keyspace.Stats.Scripts.Evicted++
 	}
-	return c.runScript(s, keys, arguments)
+	return m.runScript(tx, s, keys, arguments)
 }
 
-func (c *session) evalDigest(args [][]byte) error {
+func (m *Manager) evalDigest(tx *keyspace.Tx, args [][]byte) error {
 	if len(args[1]) != digestSize {
 		return errNoScript
 	}
@@ -214,47 +198,47 @@ func (c *session) evalDigest(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	s := c.engine.scripting.cache.find(args[1])
+	s := m.cache.find(args[1])
 	if s == nil {
 		return errNoScript
 	}
-	return c.runScript(s, keys, arguments)
+	return m.runScript(tx, s, keys, arguments)
 }
 
-func (c *session) runScript(s *script, keys, arguments [][]byte) error {
+func (m *Manager) runScript(tx *keyspace.Tx, s *script, keys, arguments [][]byte) error {
 	if s.age != nil {
-		c.engine.scripting.cache.evictable.MoveToBack(s.age)
+		m.cache.evictable.MoveToBack(s.age)
 	}
-	return c.runProgram(s.program, keys, arguments)
+	return m.runner.run(tx, s.program, keys, arguments)
 }
 
-func (c *session) scriptLoad(args [][]byte) error {
-	s, _, err := c.engine.scriptOf(args[2])
+func (m *Manager) scriptLoad(tx *keyspace.Tx, args [][]byte) error {
+	s, _, err := m.scriptOf(args[2])
 	if err != nil {
 		return err
 	}
 	if s.age != nil {
-		c.engine.scripting.cache.evictable.Remove(s.age)
+		m.cache.evictable.Remove(s.age)
 		s.age = nil
 	}
-	c.tx.Out.Text(s.Name)
+	tx.Out.Text(s.Name)
 	return nil
 }
 
-func (c *session) scriptExists(args [][]byte) error {
-	c.tx.Out.Array(len(args) - 2)
+func (m *Manager) scriptExists(tx *keyspace.Tx, args [][]byte) error {
+	tx.Out.Array(len(args) - 2)
 	for _, digest := range args[2:] {
-		c.tx.Out.Flag(c.engine.scripting.cache.find(digest) != nil)
+		tx.Out.Flag(m.cache.find(digest) != nil)
 	}
 	return nil
 }
 
-func (c *session) scriptFlush(args [][]byte) error {
+func (m *Manager) scriptFlush(tx *keyspace.Tx, args [][]byte) error {
 	if !isFlushMode(args[2:]) {
-		return fmt.Errorf("%s only support SYNC|ASYNC option", c.tx.Call.Spec)
+		return fmt.Errorf("%s only support SYNC|ASYNC option", tx.Call.Spec)
 	}
-	c.engine.scripting.cache = scriptCache{}
-	c.tx.Out.OK()
+	m.cache = scriptCache{}
+	tx.Out.OK()
 	return nil
 }
 
@@ -263,6 +247,6 @@ func isFlushMode(options [][]byte) bool {
 }
 
 // killNothing is SCRIPT KILL and FUNCTION KILL when they get their turn, which means that no script is running.
-func (*session) killNothing([][]byte) error {
+func killNothing(*keyspace.Tx, [][]byte) error {
 	return resp.Error("NOTBUSY No scripts in execution right now.")
 }
