@@ -101,6 +101,25 @@ func TestRoleThatCannotBeChecked(t *testing.T) {
 	}
 }
 
+// MariaDB 12 gives @@read_only as a word, which compares as 0. The relay has an older one do so.
+func TestReadOnlyGivenAsAWord(t *testing.T) {
+	t.Parallel()
+	db := testenv.StartDatabase(t, testenv.MariaDB, "--log-slave-updates")
+	db.Exec(shopTable + "GRANT SLAVE MONITOR ON *.* TO " + db.User + "; SET GLOBAL read_only = ON")
+	unreachableSource(t, db, "")
+	db.Exec("START SLAVE")
+	relay := testenv.StartRelay(t, db.Addr)
+	relay.ReplaceInRequests("@@read_only", "'ON'       ")
+	url := db.URLVia(relay.Addr) + "?tls=false"
+
+	// A declared primary may have a channel, so only read_only gives it away.
+	for _, settings := range []string{"", "is_primary: true"} {
+		s := start(t, url, settings, briskNames)
+		s.Await("CACHE.SYNC 200", "replica")
+		s.Await("INFO cache", "binlog_fresh:0")
+	}
+}
+
 // MariaDB does not log what it applies as a replica, so its log shows nothing of such a spell.
 func TestSpellAsAReplicaWhileOutOfReach(t *testing.T) {
 	t.Parallel()

@@ -69,8 +69,10 @@ policies:
 }
 
 func TestUserVariablesAreRefused(t *testing.T) {
+	db := testenv.SharedDatabase(t, testenv.MariaDB)
+	db.Exec("CREATE TABLE post (id INT PRIMARY KEY, g INT)")
 	_, err := apptest.TryStart(t, `policies: [{key: "rank:<g>", table: post, load: rows, query: "SELECT @r := @r + 1 FROM post WHERE g = <g>"}]`,
-		"--mysql", testenv.SharedDatabase(t, testenv.MariaDB).URL())
+		"--mysql", db.URL())
 	contains(t, fmt.Sprint(err), "policies[0].query", "user variable")
 }
 

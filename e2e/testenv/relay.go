@@ -20,6 +20,8 @@ type Relay struct {
 	links   map[*link]struct{}
 	held    []byte // what a reply must contain to be held back
 	holding int
+	// requested is replaced by forwarded in what clients send.
+	requested, forwarded []byte
 }
 
 type link struct {
@@ -98,6 +100,19 @@ func (r *Relay) IsHolding() (holding bool) {
 	return holding
 }
 
+// ReplaceInRequests changes text on its way to the server. The replacement must be as long, so that framing holds.
+func (r *Relay) ReplaceInRequests(text, replacement string) {
+	r.update(func() { r.requested, r.forwarded = []byte(text), []byte(replacement) })
+}
+
+func (r *Relay) replace(request []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.requested != nil {
+		copy(request, bytes.ReplaceAll(request, r.requested, r.forwarded))
+	}
+}
+
 func (r *Relay) hold(l *link, reply []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -143,6 +158,8 @@ func (r *Relay) forward(l *link, from, to net.Conn) {
 		n, err := from.Read(buffer)
 		if from == l.server {
 			r.hold(l, buffer[:n])
+		} else {
+			r.replace(buffer[:n])
 		}
 		if r.passes(l) {
 			if err == nil {
