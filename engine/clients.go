@@ -55,11 +55,7 @@ func (c *session) waitForReplicas(args [][]byte, reply string) error {
 	if !ok {
 		return resp.ErrNotInteger
 	}
-	millis, ok := resp.ParseInt(args[1])
-	if !ok {
-		return resp.Error("ERR timeout is not an integer or out of range")
-	}
-	timeout, err := cmd.TimeoutOf(&c.tx, millis)
+	timeout, err := cmd.TimeoutInMillis(&c.tx, args[1])
 	if err != nil || replicas <= 0 {
 		c.tx.Out.Raw([]byte(reply))
 		return err

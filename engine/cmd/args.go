@@ -37,7 +37,6 @@ func ParseInts(a, b []byte) (first, second int64, err error) {
 }
 
 const (
-	ErrNotPositive   resp.Error = "ERR value is out of range, must be positive"
 	ErrNumKeys       resp.Error = "ERR numkeys should be greater than 0"
 	ErrNegativeLimit resp.Error = "ERR LIMIT can't be negative"
 )
@@ -69,13 +68,13 @@ func TimeoutInSeconds(tx *keyspace.Tx, arg []byte) (time.Duration, error) {
 	if millis >= math.MaxInt64 {
 		return 0, errTimeoutRange
 	}
-	return TimeoutOf(tx, int64(max(millis, -1)))
+	return timeoutOf(tx, int64(max(millis, -1)))
 }
 
 const errTimeoutRange resp.Error = "ERR timeout is out of range"
 
-// TimeoutOf checks a timeout in milliseconds.
-func TimeoutOf(tx *keyspace.Tx, millis int64) (time.Duration, error) {
+// timeoutOf checks a timeout in milliseconds.
+func timeoutOf(tx *keyspace.Tx, millis int64) (time.Duration, error) {
 	switch {
 	case millis < 0:
 		return 0, resp.Error("ERR timeout is negative")
@@ -100,4 +99,13 @@ func ClampInclusive(start, end, length int64) (from, to int64) {
 		return 0, 0
 	}
 	return start, end + 1
+}
+
+// TimeoutInMillis reads the timeout of XREAD or WAIT.
+func TimeoutInMillis(tx *keyspace.Tx, arg []byte) (time.Duration, error) {
+	millis, err := ParseIntOr(arg, "ERR timeout is not an integer or out of range")
+	if err != nil {
+		return 0, err
+	}
+	return timeoutOf(tx, millis)
 }

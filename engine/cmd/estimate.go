@@ -7,7 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// A Estimate is about the most that a command may take beyond the size of its arguments: in the arena,
+// An Estimate is about the most that a command may take beyond the size of its arguments: in the arena,
 // and for a moment on the heap. Arguments that the command will refuse have none.
 type Estimate struct{ Data, Scratch int64 }
 
@@ -17,7 +17,7 @@ type Estimator func(tx *keyspace.Tx, args [][]byte) Estimate
 // ScratchPerElement covers an element's place in a slice and in a map, and their growth.
 const ScratchPerElement = 128
 
-// A Size is the size of a value.
+// A Size is the memory that a value takes, and the number of its elements.
 type Size struct{ Bytes, Elements int64 }
 
 // Measure looks at a key without using it.
@@ -35,6 +35,7 @@ func Measure(tx *keyspace.Tx, key []byte) Size {
 	return m
 }
 
+// MeasureUnion bounds the union of collections. A large one counts once, however often it is named.
 func MeasureUnion(tx *keyspace.Tx, keys [][]byte) (sum Size) {
 	seen := map[string]bool{}
 	for _, key := range keys {
@@ -50,6 +51,7 @@ func MeasureUnion(tx *keyspace.Tx, keys [][]byte) (sum Size) {
 	return sum
 }
 
+// MeasureSmallest bounds their intersection.
 func MeasureSmallest(tx *keyspace.Tx, keys [][]byte) Size {
 	least := Measure(tx, keys[0])
 	for _, key := range keys[1:] {
@@ -60,6 +62,10 @@ func MeasureSmallest(tx *keyspace.Tx, keys [][]byte) Size {
 	return least
 }
 
+// MeasureFirst bounds their difference.
+func MeasureFirst(tx *keyspace.Tx, keys [][]byte) Size { return Measure(tx, keys[0]) }
+
+// StringAt looks at a string without using it. Any other type reads as missing.
 func StringAt(tx *keyspace.Tx, key []byte) []byte {
 	e, _ := keyspace.OfKind(tx.DB.Keys.Find(key), keyspace.KindString)
 	return value.Of(e)
@@ -76,6 +82,3 @@ func EstimateExtension(tx *keyspace.Tx, key []byte, length int64) Estimate {
 	}
 	return Estimate{Data: int64(hashtable.RoomToGrow(len(value.Of(e)), int(length)))}
 }
-
-// MeasureFirst bounds the difference of collections.
-func MeasureFirst(tx *keyspace.Tx, keys [][]byte) Size { return Measure(tx, keys[0]) }

@@ -33,6 +33,17 @@ func ParseEnd(word []byte, firstWord, lastWord string) (last bool, err error) {
 	return last, nil
 }
 
+// ParsePopCount reads the count that may follow the key of LPOP, SPOP, ZPOPMIN and their kin. Without one it is 1.
+func ParsePopCount(args [][]byte) (count int, err error) {
+	switch len(args) {
+	case 2:
+		return 1, nil
+	case 3:
+		return ParseAtLeast(args[2], 0, "ERR value is out of range, must be positive")
+	}
+	return 0, resp.ErrSyntax
+}
+
 // A KeyedPop is the arguments of a command that pops from the first of several keys that exists.
 type KeyedPop struct {
 	keyspace.BlockSpec

@@ -34,6 +34,7 @@ func (o *ZAddOptions) Take(words [][]byte) [][]byte {
 	return nil
 }
 
+// AddScored is ZADD and GEOADD once their arguments are read.
 func AddScored(tx *keyspace.Tx, key []byte, o ZAddOptions, members []value.Scored) error {
 	z, err := value.EditZSet(tx, key)
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 
 // A DB is one numbered keyspace.
 //
-// A command changes a key in three steps: edit finds it, the methods here or writes to its value
-// change it, and changed announces that. Expiry takes the same steps.
+// A command changes a key in three steps: Edit finds it, the methods here or writes to its value
+// change it, and Changed announces that. Expiry takes the same steps.
 type DB struct {
 	Keyspace *Keyspace
 	Number   int
@@ -49,7 +49,7 @@ func (db *DB) Find(key []byte) hashtable.Entry {
 	return e
 }
 
-// IsDead reports whether an entry is past its expiry time, or a copy of a invalidated generation.
+// IsDead reports whether an entry is past its expiry time, or a copy of an invalidated generation.
 func (ks *Keyspace) IsDead(entry hashtable.Entry) bool {
 	expireAt, tag := entry.ExpireAt(), entry.Tag()
 	return expireAt != 0 && expireAt < ks.Now || tag != 0 && !ks.Generations.IsCurrent(tag)
@@ -82,7 +82,7 @@ func (db *DB) Edit(key []byte) hashtable.Entry {
 }
 
 // Put gives a key a new shape and a value of valueLen bytes, which the caller fills.
-// old is what edit returned for it.
+// old is what Edit returned for it.
 func (db *DB) Put(key []byte, old hashtable.Entry, shape hashtable.Shape, valueLen int) hashtable.Entry {
 	if old.Exists() {
 		db.Keyspace.Objects.discardFrom(old)
@@ -94,14 +94,14 @@ func (db *DB) Put(key []byte, old hashtable.Entry, shape hashtable.Shape, valueL
 	return e
 }
 
-// PutValue is put for a value that lies elsewhere than in old.
+// PutValue is Put for a value that lies elsewhere than in old.
 func (db *DB) PutValue(key []byte, old hashtable.Entry, shape hashtable.Shape, value []byte) hashtable.Entry {
 	e := db.Put(key, old, shape, len(value))
 	copy(e.Value(), value)
 	return e
 }
 
-// PutObject is put for a value that is an object, which the keyspace then owns.
+// PutObject is Put for a value that is an object, which the keyspace then owns.
 func (db *DB) PutObject(key []byte, old hashtable.Entry, shape hashtable.Shape, value Object) hashtable.Entry {
 	shape.Boxed = true
 	e := db.Put(key, old, shape, boxSize)
@@ -109,13 +109,13 @@ func (db *DB) PutObject(key []byte, old hashtable.Entry, shape hashtable.Shape, 
 	return e
 }
 
-// Remove deletes an entry that edit returned.
+// Remove deletes an entry that Edit returned.
 func (db *DB) Remove(e hashtable.Entry) {
 	db.Keyspace.Objects.discardFrom(e)
 	db.Keys.Remove(e)
 }
 
-// Delete removes an entry that edit returned, and announces it as DEL does.
+// Delete removes an entry that Edit returned, and announces it as DEL does.
 func (db *DB) Delete(key []byte, e hashtable.Entry) {
 	db.Remove(e)
 	db.Changed(key, ClassGeneric, "del")
@@ -145,7 +145,7 @@ func (db *DB) Swap(other *DB) {
 		*table, *other.tables()[i] = *other.tables()[i], *table
 	}
 	db.Keyspace.InvalidateTracked()
-	db.Keyspace.Generations.invalidateAll() // no invalidation would find db copy in another database
+	db.Keyspace.Generations.invalidateAll() // no invalidation would find a copy in another database
 	db.replacedAll()
 	other.replacedAll()
 }

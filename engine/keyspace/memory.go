@@ -51,6 +51,7 @@ func (m *Memory) isWithin(bytes, bound int64) bool {
 	return m.arena.Load()+bytes <= bound-slackOf(bound)
 }
 
+// FindRoom is MakeRoom without the quick check, so it also ends the refusal of writes if it can.
 func (m *Memory) FindRoom(bytes int64) bool {
 	load, room := m.arena.Load(), m.roomFor(bytes)
 	slack := slackOf(room)
@@ -218,6 +219,7 @@ func (m *Memory) AffordRestoring(bytes int) error {
 	return nil
 }
 
+// BytesFor is about what arguments take once they are stored.
 func BytesFor(args [][]byte) (bytes int64) {
 	const perArgument = 24 // a header, a slot and a place in an index
 	for _, arg := range args {

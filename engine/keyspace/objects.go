@@ -16,6 +16,7 @@ type Object interface {
 	Bytes() int
 }
 
+// Garbage is memory of the arena that can be freed a little at a time.
 type Garbage interface {
 	// Release gives the arena memory of about limit elements back, and reports whether none is left.
 	Release(limit int) (done bool)
@@ -28,7 +29,7 @@ const boxSize = 4
 type Objects struct {
 	byIndex []Object
 	vacant  []uint32
-	// Garbage is too large to have been freed at once.
+	// garbage is too large to have been freed at once.
 	garbage  []Garbage
 	released int64 // of the garbage
 }

@@ -38,7 +38,7 @@ func (db *DB) Drop(key []byte) (existed bool) {
 	return e.Exists()
 }
 
-// Forget is drop without the value.
+// Forget is Drop without the value.
 func (db *DB) Forget(key []byte) {
 	db.ForgetNegative(key)
 	if len(db.Leases) > 0 {

@@ -47,7 +47,7 @@ func (tx *Tx) Read(key []byte) hashtable.Entry {
 	return e
 }
 
-// ReadAs is read for one type. A missing key is no error.
+// ReadAs is Read for one type. A missing key is no error.
 func (tx *Tx) ReadAs(key []byte, kind hashtable.Kind) (hashtable.Entry, error) {
 	return tx.lookUp(key, kind, true)
 }
@@ -83,7 +83,7 @@ func (tx *Tx) lookUp(key []byte, kind hashtable.Kind, uses bool) (hashtable.Entr
 	return OfKind(e, kind)
 }
 
-// EditAs is database.edit for one type. A missing key is no error.
+// EditAs is DB.Edit for one type. A missing key is no error.
 func (tx *Tx) EditAs(key []byte, kind hashtable.Kind) (hashtable.Entry, error) {
 	return OfKind(tx.DB.Edit(key), kind)
 }
@@ -111,7 +111,7 @@ func (tx *Tx) Spares(e hashtable.Entry) bool {
 	return tx.Keyspace.ExpiryPaused.Load() && e.Tag() == 0 && tx.Call.Spec.Is(command.ReadOnly)
 }
 
-// findSparing is database.find for a read.
+// findSparing is DB.Find for a read.
 func (tx *Tx) findSparing(key []byte) hashtable.Entry {
 	if e := tx.DB.Keys.Find(key); e.Exists() && tx.Keyspace.IsDead(e) && tx.Spares(e) {
 		return hashtable.Entry{}
@@ -119,6 +119,7 @@ func (tx *Tx) findSparing(key []byte) hashtable.Entry {
 	return tx.DB.Find(key)
 }
 
+// Use selects a database.
 func (tx *Tx) Use(db *DB) {
 	tx.DB = db
 	tx.Client.DB.Store(int32(db.Number))

@@ -6,7 +6,7 @@ import (
 )
 
 // A Hash is a key's fields: a packedHash in its entry, or a table once they outgrow that.
-// With no entry it is empty, and the first set creates the key.
+// With no entry it is empty, and the first Set creates the key.
 type Hash struct {
 	DB    *keyspace.DB
 	Key   []byte

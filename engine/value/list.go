@@ -13,7 +13,7 @@ import (
 const listCountSize = 2
 
 // A List is a key's elements: a count and one run in its entry, or a quicklist once they outgrow
-// that. With no entry it is empty, and the first insert creates the key.
+// that. With no entry it is empty, and the first Insert creates the key.
 type List struct {
 	DB    *keyspace.DB
 	Key   []byte
@@ -68,7 +68,7 @@ func (l *List) Walk(from, to int, backward bool, visit func(quicklist.Item) bool
 	l.run[start:end].Walk(backward, visit)
 }
 
-// WalkSpelled is walk for a visitor that keeps the elements. They stay valid until the list changes.
+// WalkSpelled is Walk for a visitor that keeps the elements. They stay valid until the list changes.
 func (l *List) WalkSpelled(from, to int, backward bool, visit func(element []byte) bool) {
 	const longestNumber, batch = 19, 256
 	var digits []byte
@@ -114,7 +114,7 @@ func (l *List) Set(index int, text []byte) {
 }
 
 // Delete removes the elements from one index up to another. If that is all of them, their memory
-// is left for changed to free with the key.
+// is left for Changed to free with the key.
 func (l *List) Delete(from, to int) {
 	switch {
 	case to-from == l.Len():

@@ -8,7 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 )
 
-// A ListBuilder gathers a list under no key, a run at a time. It must end with store, unless it is empty.
+// A ListBuilder gathers a list under no key, a run at a time. It must end with Store, unless it is empty.
 type ListBuilder struct {
 	Ks    *keyspace.Keyspace
 	Run   quicklist.Run

@@ -9,6 +9,8 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 )
 
+// The keyspace.Objects: each is a data structure, with what that lacks of the interface.
+
 type BloomObject struct{ *bloom.Filter }
 
 func (b BloomObject) CloneObject() keyspace.Object { return BloomObject{b.Clone()} }
@@ -18,21 +20,14 @@ func (b BloomObject) Release(int) bool {
 	return true
 }
 
-type StreamObject struct{ *stream.Stream }
-
-func (s StreamObject) CloneObject() keyspace.Object { return StreamObject{s.Clone()} }
-
-func CreateStream(db *keyspace.DB, key []byte) *stream.Stream {
-	s := stream.New(db.Keyspace.Arena)
-	db.PutObject(key, hashtable.Entry{}, hashtable.Shape{Kind: keyspace.KindStream}, StreamObject{s})
-	return s
-}
-
-// Compact implements compactable.
 func (b BloomObject) Compact(uint64) uint64 {
 	b.Filter.Compact()
 	return 0
 }
+
+type StreamObject struct{ *stream.Stream }
+
+func (s StreamObject) CloneObject() keyspace.Object { return StreamObject{s.Clone()} }
 
 // tableObject is a large hash or set: a table of its own, with an entry for each element.
 type tableObject struct{ *hashtable.Table }
@@ -47,3 +42,9 @@ func (l ListObject) CloneObject() keyspace.Object { return ListObject{l.Clone()}
 type ZSetObject struct{ *btree.Set }
 
 func (z ZSetObject) CloneObject() keyspace.Object { return ZSetObject{z.Clone()} }
+
+func CreateStream(db *keyspace.DB, key []byte) *stream.Stream {
+	s := stream.New(db.Keyspace.Arena)
+	db.PutObject(key, hashtable.Entry{}, hashtable.Shape{Kind: keyspace.KindStream}, StreamObject{s})
+	return s
+}

@@ -145,7 +145,7 @@ func (l *Loader) set(s *Set) {
 	limits := &s.DB.Keyspace.Limits
 	l.collect(1, func(e *rdb.Element) bool {
 		if _, integer := resp.ParseInt(e.Name); integer && l.count == 0 || l.count >= limits.SetEntries || len(e.Name) > limits.SetValue ||
-			l.mayRepeat(e.Name) && (&Set{Value: l.Gathered}).Has(e.Name) {
+			l.mayRepeat(e.Name) && (&Set{value: l.Gathered}).Has(e.Name) {
 			return false
 		}
 		l.Gathered = listpack.List(l.Gathered).Append(e.Name)

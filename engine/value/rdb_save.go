@@ -85,7 +85,7 @@ func (v *Saved) appendPacked(dst []byte) []byte {
 		l.Open(nil, nil, v.Entry)
 		return AppendRun(rdb.AppendCount(dst, l.Len()), l.run)
 	case keyspace.KindSet:
-		s := Set{Value: value}
+		s := Set{value: value}
 		if dst = rdb.AppendCount(dst, s.Len()); s.IsIntegers() {
 			integers := s.Integers()
 			for i := range integers.Len() {

@@ -16,7 +16,7 @@ const setOfTexts = 0
 
 // A Set is a key's members: packed in its entry, or a table once they outgrow that.
 // It stays packed wherever Redis's does, and so has the same order: integers sorted, and other
-// members as they came. With no entry it is empty, and the first add creates the key.
+// members as they came. With no entry it is empty, and the first Add creates the key.
 type Set struct {
 	DB    *keyspace.DB
 	key   []byte
@@ -24,7 +24,7 @@ type Set struct {
 	// Temporary marks the result of a calculation, which is under no key until it is stored.
 	Temporary bool
 
-	Value []byte           // while packed; nil before the first member
+	value []byte           // while packed; nil before the first member
 	Table *hashtable.Table // nil while packed
 }
 
@@ -44,16 +44,16 @@ func SetIn(db *keyspace.DB, key []byte, e hashtable.Entry) Set {
 		boxed, _ := db.Keyspace.Objects.Of(e).(tableObject)
 		s.Table = boxed.Table
 	} else {
-		s.Value = Of(e)
+		s.value = Of(e)
 	}
 	return s
 }
 
-func (s *Set) IsIntegers() bool { return len(s.Value) > 0 && s.Value[0] != setOfTexts }
+func (s *Set) IsIntegers() bool { return len(s.value) > 0 && s.value[0] != setOfTexts }
 
-func (s *Set) Integers() IntSet { return IntSet{s.Value[1:], int(s.Value[0])} }
+func (s *Set) Integers() IntSet { return IntSet{s.value[1:], int(s.value[0])} }
 
-func (s *Set) Texts() listpack.List { return s.Value[min(1, len(s.Value)):] }
+func (s *Set) Texts() listpack.List { return s.value[min(1, len(s.value)):] }
 
 func (s *Set) Len() int {
 	switch {
@@ -155,7 +155,7 @@ func (s *Set) Insert(member []byte) {
 }
 
 func (s *Set) addPacked(member []byte) (fits bool) {
-	if n, ok := resp.ParseInt(member); ok && (s.Value == nil || s.IsIntegers()) {
+	if n, ok := resp.ParseInt(member); ok && (s.value == nil || s.IsIntegers()) {
 		return s.addInteger(n)
 	}
 	return s.addText(member)
@@ -163,18 +163,18 @@ func (s *Set) addPacked(member []byte) (fits bool) {
 
 func (s *Set) addText(member []byte) (fits bool) {
 	limits, size := &s.DB.Keyspace.Limits, listpack.ElementSize(member)
-	if len(member) > limits.SetValue || s.Len() >= limits.SetEntries || len(s.Value)+size > maxPackedBytes {
+	if len(member) > limits.SetValue || s.Len() >= limits.SetEntries || len(s.value)+size > maxPackedBytes {
 		return false
 	}
-	if s.Value == nil || s.IsIntegers() {
+	if s.value == nil || s.IsIntegers() {
 		texts := append(make(listpack.List, 0, 256), setOfTexts)
 		for digits := range s.Members {
 			texts = texts.Append(digits)
 		}
 		texts = texts.Append(member)
-		copy(s.splice(0, len(s.Value), len(texts)), texts)
+		copy(s.splice(0, len(s.value), len(texts)), texts)
 	} else {
-		listpack.List(s.splice(len(s.Value), 0, size)[:0]).Append(member)
+		listpack.List(s.splice(len(s.value), 0, size)[:0]).Append(member)
 	}
 	return true
 }
@@ -183,17 +183,17 @@ func (s *Set) addText(member []byte) (fits bool) {
 func (s *Set) splice(at, cut, gap int) []byte {
 	switch {
 	case s.Temporary:
-		tail, size := s.Value[at+cut:], len(s.Value)-cut+gap
-		s.Value = slices.Grow(s.Value, max(0, gap-cut))[:size]
-		copy(s.Value[at+gap:], tail)
-		return s.Value[at : at+gap]
+		tail, size := s.value[at+cut:], len(s.value)-cut+gap
+		s.value = slices.Grow(s.value, max(0, gap-cut))[:size]
+		copy(s.value[at+gap:], tail)
+		return s.value[at : at+gap]
 	case s.Entry.Exists():
 		s.Entry = s.DB.Keys.Splice(s.Entry, at, cut, gap)
 	default:
 		s.Entry = s.DB.Put(s.key, s.Entry, hashtable.Shape{Kind: keyspace.KindSet}, gap)
 	}
-	s.Value = s.Entry.Value()
-	return s.Value[at : at+gap]
+	s.value = s.Entry.Value()
+	return s.value[at : at+gap]
 }
 
 func (s *Set) Unpack() {
@@ -201,7 +201,7 @@ func (s *Set) Unpack() {
 	for member := range s.Members {
 		table.Insert(member, hashtable.Shape{}, 0)
 	}
-	if s.Table, s.Value = table, nil; !s.Temporary {
+	if s.Table, s.value = table, nil; !s.Temporary {
 		s.Entry = s.DB.PutObject(s.key, s.Entry, keptShape(s.Entry, keyspace.KindSet), tableObject{table})
 	}
 }
@@ -229,7 +229,7 @@ func (s *Set) Delete(member []byte) (found bool) {
 
 // DeleteChosen removes the members of a packed set that have these indexes.
 func (s *Set) DeleteChosen(from *Elements, chosen func(index int) bool) {
-	bytes, kept, unit := s.Value[1:], 0, max(1, from.Integers.Width)
+	bytes, kept, unit := s.value[1:], 0, max(1, from.Integers.Width)
 	for i, place := 0, 0; i < from.Count; i++ {
 		next := from.Skip(place, 1)
 		if !chosen(i) {
@@ -240,7 +240,10 @@ func (s *Set) DeleteChosen(from *Elements, chosen func(index int) bool) {
 	s.splice(1+kept, len(bytes)-kept, 0)
 }
 
-func (s *Set) IsEmpty() bool { return len(s.Value) <= 1 && (s.Table == nil || s.Table.Len() == 0) }
+// Clear removes all members. Changed frees their memory with the key.
+func (s *Set) Clear() { s.value, s.Table = nil, nil }
+
+func (s *Set) IsEmpty() bool { return len(s.value) <= 1 && (s.Table == nil || s.Table.Len() == 0) }
 
 // Changed announces a change, and deletes the key if its last member has gone.
 func (s *Set) Changed(event string) {
@@ -262,7 +265,7 @@ func (s *Set) Store(key []byte, event string) {
 	case s.Table != nil:
 		s.DB.PutObject(key, old, shape, tableObject{s.Table})
 	default:
-		s.DB.PutValue(key, old, shape, s.Value)
+		s.DB.PutValue(key, old, shape, s.value)
 	}
 	s.DB.Changed(key, keyspace.ClassSet, event)
 }

@@ -88,7 +88,7 @@ func (s *Set) addInteger(n int64) (fits bool) {
 		return false
 	}
 	width := intWidth(n)
-	if s.Value == nil {
+	if s.value == nil {
 		s.splice(0, 0, 1+width)[0] = byte(width)
 		s.Integers().put(0, n)
 		return true
@@ -105,9 +105,9 @@ func (s *Set) addInteger(n int64) (fits bool) {
 
 func (s *Set) widen(width int) {
 	count, old := s.Len(), s.Integers().Width
-	s.splice(len(s.Value), 0, count*(width-old))
+	s.splice(len(s.value), 0, count*(width-old))
 	narrow := s.Integers()
-	s.Value[0] = byte(width)
+	s.value[0] = byte(width)
 	for i := count - 1; i >= 0; i-- {
 		s.Integers().put(i, narrow.At(i))
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // A ZSet is a key's sorted set: packed in its entry, or a btree.Set once it outgrows that.
-// With no entry it is empty, and the first add creates the key.
+// With no entry it is empty, and the first Add creates the key.
 type ZSet struct {
 	DB    *keyspace.DB
 	key   []byte
@@ -93,7 +93,7 @@ func (z *ZSet) Find(member []byte) ZSetPosition {
 	return ZSetPosition{Found: true, Score: z.ScoreAt(pair.Value), index: index, start: pair.Name, end: pair.End}
 }
 
-// Score is find for a caller that needs no more.
+// Score is Find for a caller that needs no more.
 func (z *ZSet) Score(member []byte) (score float64, found bool) {
 	if z.Large != nil {
 		if e := z.Large.Members().Find(member); e.Exists() {
@@ -156,7 +156,7 @@ func (z *ZSet) put(member []byte, score float64) (added bool) {
 	return !p.Found
 }
 
-// PutAt is put for a member that has been looked for. The member must lie outside this set.
+// PutAt is Put for a member that has been looked for. The member must lie outside this set.
 func (z *ZSet) PutAt(p *ZSetPosition, s Scored) {
 	if z.Large == nil && !p.Found && !packsZSet(&z.DB.Keyspace.Limits, z.Len()+1, len(s.Member), len(z.value)) {
 		z.Unpack()
@@ -194,7 +194,7 @@ func (z *ZSet) Delete(member []byte) (found bool) {
 func (z *ZSet) DeleteRange(from, to int) {
 	switch {
 	case to-from == z.Len():
-		z.Large, z.value = nil, nil // changed frees them with the key
+		z.Large, z.value = nil, nil // Changed frees them with the key
 	case z.Large != nil:
 		z.Large.RemoveRange(from, to)
 	default:

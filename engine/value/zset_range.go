@@ -2,6 +2,7 @@ package value
 
 import "bytes"
 
+// A Bound is one end of a range of ranks, scores or names.
 type Bound struct {
 	Rank     int64
 	Score    float64

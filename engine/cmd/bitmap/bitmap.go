@@ -52,8 +52,8 @@ func setBit(tx *keyspace.Tx, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	val := string(args[3]) == "1"
-	if !val && string(args[3]) != "0" {
+	bit := string(args[3]) == "1"
+	if !bit && string(args[3]) != "0" {
 		return resp.Error("ERR bit is not an integer or out of range")
 	}
 	e, grown, err := editBits(tx, args[1], at)
@@ -61,10 +61,10 @@ func setBit(tx *keyspace.Tx, args [][]byte) error {
 		return err
 	}
 	old := bitmap.Get(e.Value(), at)
-	if old != val {
+	if old != bit {
 		bitmap.Flip(value.Overwrite(tx.DB, e, int(at/8), 1), at%8)
 	}
-	if tx.Out.Flag(old); grown || old != val {
+	if tx.Out.Flag(old); grown || old != bit {
 		tx.DB.Changed(args[1], keyspace.ClassString, "setbit")
 	}
 	return nil

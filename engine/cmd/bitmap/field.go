@@ -139,25 +139,25 @@ func runBitFieldStep(tx *keyspace.Tx, e hashtable.Entry, step bitFieldStep) (cha
 	case bitFieldSet:
 		base = 0
 	}
-	val, fits := step.Add(base, step.operand)
+	next, fits := step.Add(base, step.operand)
 	if step.action == bitFieldSet && !step.Signed && step.operand < 0 {
-		val = step.Wrap(math.MaxInt64) // Redis takes it for a huge unsigned number
+		next = step.Wrap(math.MaxInt64) // Redis takes it for a huge unsigned number
 	}
 	switch {
 	case step.overflow == overflowWraps:
-		val = step.Wrap(base + step.operand)
+		next = step.Wrap(base + step.operand)
 	case step.overflow == overflowFails && !fits:
 		tx.Out.Null()
 		return false
 	}
 	first, last := step.Offset/8, (step.Offset+int64(step.Width)-1)/8
 	value.Overwrite(tx.DB, e, int(first), int(last-first+1))
-	if step.Set(e.Value(), val); step.action == bitFieldSet {
+	if step.Set(e.Value(), next); step.action == bitFieldSet {
 		tx.Out.Int64(old)
 	} else {
-		tx.Out.Int64(val)
+		tx.Out.Int64(next)
 	}
-	return val != old
+	return next != old
 }
 
 func estimateBitField(tx *keyspace.Tx, args [][]byte) cmd.Estimate {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -48,41 +49,53 @@ func sort(tx *keyspace.Tx, args [][]byte) error {
 // fewSorted is how many elements are sorted without memory from the heap.
 const fewSorted = 16
 
-// ordered returns the elements that the reply is about. It may use the room of all, which must be empty.
-func (s *sorter) ordered(key []byte, all [][]byte) ([][]byte, error) {
-	keep := func(element []byte) bool {
-		all = append(all, element)
-		return true
-	}
-	switch e := s.tx.Read(key); {
+// walk shows visit the elements that may come to lie within the LIMIT, after telling expect how many those are.
+// It returns how many the collection has in all.
+func (r *sortRequest) walk(db *keyspace.DB, key []byte, e hashtable.Entry, expect func(count int), visit func([]byte) bool) (length int) {
+	switch {
 	case !e.Exists():
 	case e.Kind() == keyspace.KindList:
 		var l value.List
-		l.Open(s.tx.DB, key, e)
-		from, to, backward := s.span(l.Len())
-		all = slices.Grow(all, to-from)
-		if l.WalkSpelled(from, to, backward, keep); s.unsorted {
-			return all, nil
-		}
+		l.Open(db, key, e)
+		from, to, backward := r.span(l.Len())
+		expect(to - from)
+		l.WalkSpelled(from, to, backward, visit)
+		return l.Len()
 	case e.Kind() == keyspace.KindSortedSet:
-		z := value.ZSetIn(s.tx.DB, key, e)
-		from, to, backward := s.span(z.Len())
-		all = slices.Grow(all, to-from)
-		if z.Walk(from, to, backward, func(member []byte, _ float64) bool { return keep(member) }); s.unsorted {
+		z := value.ZSetIn(db, key, e)
+		from, to, backward := r.span(z.Len())
+		expect(to - from)
+		z.Walk(from, to, backward, func(member []byte, _ float64) bool { return visit(member) })
+		return z.Len()
+	case e.Kind() == keyspace.KindSet:
+		set := value.SetIn(db, key, e)
+		length = set.Len()
+		expect(length)
+		set.Members(visit)
+	}
+	return length
+}
+
+// ordered returns the elements that the reply is about. It may use the room of all, which must be empty.
+func (s *sorter) ordered(key []byte, all [][]byte) ([][]byte, error) {
+	e := s.tx.Read(key)
+	s.walk(s.tx.DB, key, e, func(count int) { all = slices.Grow(all, count) }, func(element []byte) bool {
+		all = append(all, element)
+		return true
+	})
+	switch {
+	case !e.Exists():
+	case e.Kind() == keyspace.KindList || e.Kind() == keyspace.KindSortedSet:
+		if s.unsorted {
 			return all, nil
 		}
-	case e.Kind() == keyspace.KindSet:
-		set := value.SetIn(s.tx.DB, key, e)
-		all = slices.Grow(all, set.Len())
-		set.Members(keep)
-		if s.unsorted && (s.stores || s.tx.InScript) {
-			// A set has no order of its own, and what is stored must not depend on chance.
-			s.unsorted, s.alpha, s.by = false, true, nil
-		} else if s.stores && s.alpha && s.by != nil {
-			slices.SortFunc(all, bytes.Compare) // nor must the order of equal weights
-		}
-	default:
+	case e.Kind() != keyspace.KindSet:
 		return nil, keyspace.ErrWrongType
+	case s.unsorted && (s.stores || s.tx.InScript):
+		// A set has no order of its own, and what is stored must not depend on chance.
+		s.unsorted, s.alpha, s.by = false, true, nil
+	case s.stores && s.alpha && s.by != nil:
+		slices.SortFunc(all, bytes.Compare) // nor must the order of equal weights
 	}
 	from, to := s.window(len(all))
 	if s.unsorted {
@@ -159,11 +172,11 @@ func (s *sorter) arrange(all [][]byte, from, to int) ([][]byte, error) {
 	return all[:copy(all, window)], nil
 }
 
-func (s *sorter) lookUp(p *sortPattern, element []byte) (val []byte, found bool) {
+func (s *sorter) lookUp(p *sortPattern, element []byte) (text []byte, found bool) {
 	if !p.starred {
 		return element, p.itself
 	}
-	s.key = append(append(append(s.key[:0], p.prefix...), element...), p.suffix...)
+	s.key = p.appendKey(s.key[:0], element)
 	if s.tx.Call.Indirect != nil && !s.mayRead(s.key) {
 		return nil, false
 	}

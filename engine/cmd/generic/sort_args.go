@@ -25,6 +25,10 @@ type sortPattern struct {
 	starred               bool // with no star, nothing is found
 }
 
+func (p *sortPattern) appendKey(dst, element []byte) []byte {
+	return append(append(append(dst, p.prefix...), element...), p.suffix...)
+}
+
 var onlyItself = []sortPattern{{itself: true}}
 
 func parseSortPattern(text []byte) sortPattern {

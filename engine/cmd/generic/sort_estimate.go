@@ -34,12 +34,12 @@ func estimateLookups(tx *keyspace.Tx, key []byte, r *sortRequest) int64 {
 	const bytesPerValue = 8
 	var total, largest int64
 	var name []byte
-	length := visitSortable(tx, key, r, func(element []byte) bool {
+	length := r.walk(tx.DB, key, tx.DB.Keys.Find(key), func(int) {}, func(element []byte) bool {
 		var bytes int64
 		for i := range r.gets {
 			p, value := &r.gets[i], element
 			if p.starred {
-				name = append(append(append(name[:0], p.prefix...), element...), p.suffix...)
+				name = p.appendKey(name[:0], element)
 				value = peekAt(tx, name, p.field)
 			}
 			bytes += int64(len(value) + bytesPerValue)
@@ -60,27 +60,4 @@ func peekAt(tx *keyspace.Tx, key, field []byte) []byte {
 	h := value.HashIn(tx.DB, key, e)
 	value, _ := h.Get(field)
 	return value
-}
-
-// visitSortable shows the elements that may come to lie within a SORT's LIMIT, and returns how many there are in all.
-func visitSortable(tx *keyspace.Tx, key []byte, r *sortRequest, visit func(element []byte) bool) (length int) {
-	switch e := tx.DB.Keys.Find(key); {
-	case !e.Exists():
-	case e.Kind() == keyspace.KindList:
-		var l value.List
-		l.Open(tx.DB, key, e)
-		from, to, _ := r.span(l.Len())
-		l.WalkSpelled(from, to, false, visit)
-		return l.Len()
-	case e.Kind() == keyspace.KindSortedSet:
-		z := value.ZSetIn(tx.DB, key, e)
-		from, to, _ := r.span(z.Len())
-		z.Walk(from, to, false, func(member []byte, _ float64) bool { return visit(member) })
-		return z.Len()
-	case e.Kind() == keyspace.KindSet:
-		set := value.SetIn(tx.DB, key, e)
-		set.Members(visit)
-		return set.Len()
-	}
-	return 0
 }

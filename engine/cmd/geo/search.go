@@ -47,7 +47,7 @@ func search(tx *keyspace.Tx, args [][]byte) (err error) {
 		used, err = s.parseOption(words[0], words[1:])
 		words = words[used:]
 	}
-	if err = cmp.Or(err, s.check(args[0])); err != nil {
+	if err := cmp.Or(err, s.check(args[0])); err != nil {
 		return err
 	}
 	found := s.run()

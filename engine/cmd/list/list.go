@@ -192,7 +192,7 @@ func linsert(tx *keyspace.Tx, args [][]byte) error {
 		return err
 	}
 	var l value.List
-	if err = value.EditList(tx, &l, args[1]); l.Len() == 0 {
+	if err := value.EditList(tx, &l, args[1]); l.Len() == 0 {
 		tx.Out.Int(0)
 		return err
 	}

@@ -65,15 +65,14 @@ func replyPopped(tx *keyspace.Tx, l *value.List, last bool, count int) {
 	}
 }
 
-func popList(tx *keyspace.Tx, args [][]byte) (err error) {
-	count, counted, last := 1, len(args) == 3, tx.Call.Spec == command.RPop
+func popList(tx *keyspace.Tx, args [][]byte) error {
+	counted, last := len(args) == 3, tx.Call.Spec == command.RPop
 	if len(args) > 3 {
 		return resp.WrongArity(tx.Call.Spec.Name)
 	}
-	if counted {
-		if count, err = cmd.ParseAtLeast(args[2], 0, cmd.ErrNotPositive); err != nil {
-			return err
-		}
+	count, err := cmd.ParsePopCount(args)
+	if err != nil {
+		return err
 	}
 	var l value.List
 	switch err = value.EditList(tx, &l, args[1]); {
@@ -142,7 +141,7 @@ func moveBetweenLists(tx *keyspace.Tx, args [][]byte, fromLast, toLast bool) (er
 		}
 	}
 	var source, other value.List
-	switch err = value.EditList(tx, &source, args[1]); {
+	switch err := value.EditList(tx, &source, args[1]); {
 	case err != nil:
 		return err
 	case source.Len() > 0:
@@ -155,7 +154,7 @@ func moveBetweenLists(tx *keyspace.Tx, args [][]byte, fromLast, toLast bool) (er
 	target := &source
 	if !bytes.Equal(args[1], args[2]) {
 		target = &other
-		if err = value.EditList(tx, target, args[2]); err != nil {
+		if err := value.EditList(tx, target, args[2]); err != nil {
 			return err
 		}
 	}

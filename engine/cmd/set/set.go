@@ -116,18 +116,13 @@ func smove(tx *keyspace.Tx, args [][]byte) error {
 	return nil
 }
 
-func spop(tx *keyspace.Tx, args [][]byte) (err error) {
-	count, counted := 1, len(args) == 3
-	if len(args) > 3 {
-		return resp.ErrSyntax
-	}
-	if counted {
-		if count, err = cmd.ParseAtLeast(args[2], 0, cmd.ErrNotPositive); err != nil {
-			return err
-		}
+func spop(tx *keyspace.Tx, args [][]byte) error {
+	count, err := cmd.ParsePopCount(args)
+	if err != nil {
+		return err
 	}
 	s, err := value.EditSet(tx, args[1])
-	switch {
+	switch counted := len(args) == 3; {
 	case !counted && s.IsEmpty():
 		tx.Out.Null()
 		return err
@@ -138,7 +133,7 @@ func spop(tx *keyspace.Tx, args [][]byte) (err error) {
 		return err
 	case count >= s.Len():
 		replySet(tx, &s)
-		s.Value, s.Table = nil, nil // changed frees them with the key
+		s.Clear()
 	default:
 		tx.Out.Set(count)
 		popMembers(tx, &s, count)

@@ -33,7 +33,7 @@ func (r *streamReading) parse(tx *keyspace.Tx, words [][]byte) (err error) {
 		switch word, more := words[0], len(words)-1; {
 		case more > 0 && resp.Is(word, "block"):
 			r.blocks = true
-			r.timeout, err = timeoutInMillis(tx, words[1])
+			r.timeout, err = cmd.TimeoutInMillis(tx, words[1])
 		case more > 0 && resp.Is(word, "count"):
 			r.count, err = cmd.ParseInt(words[1])
 			r.count = max(r.count, 0)
@@ -58,14 +58,6 @@ func (r *streamReading) parse(tx *keyspace.Tx, words [][]byte) (err error) {
 		err = resp.Error("ERR Missing GROUP option for XREADGROUP")
 	}
 	return err
-}
-
-func timeoutInMillis(tx *keyspace.Tx, arg []byte) (time.Duration, error) {
-	millis, err := cmd.ParseIntOr(arg, "ERR timeout is not an integer or out of range")
-	if err != nil {
-		return 0, err
-	}
-	return cmd.TimeoutOf(tx, millis)
 }
 
 func (r *streamReading) allow(groupOption string) error {

@@ -5,7 +5,6 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 // popScored pops count members, which the set has, and writes each.
@@ -19,15 +18,13 @@ func popScored(tx *keyspace.Tx, z *value.ZSet, highest bool, count int, layout s
 	z.Changed(event)
 }
 
-func zpop(tx *keyspace.Tx, args [][]byte) (err error) {
-	count, layout := 1, flatScores
-	if len(args) > 3 {
-		return resp.ErrSyntax
+func zpop(tx *keyspace.Tx, args [][]byte) error {
+	count, err := cmd.ParsePopCount(args)
+	if err != nil {
+		return err
 	}
+	layout := flatScores
 	if len(args) == 3 {
-		if count, err = cmd.ParseAtLeast(args[2], 0, cmd.ErrNotPositive); err != nil {
-			return err
-		}
 		layout = layoutOf(tx, true)
 	}
 	z, err := value.EditZSet(tx, args[1])
