@@ -83,7 +83,8 @@ func (c *session) stopWaiting() {
 	}
 	for name, elem := range w.elems {
 		queue := c.tx.DB.Waiters[name]
-		if queue.Remove(elem); queue.Len() == 0 {
+		queue.Remove(elem)
+		if queue.Len() == 0 {
 			delete(c.tx.DB.Waiters, name)
 		}
 	}
@@ -155,7 +156,8 @@ func (c *session) retry() {
 	}
 	c.engine.ks.Running, c.tx.Out, w.blockedAgain = &c.tx, &w.reply, false
 	c.run(&w.call, nil)
-	if c.tx.Out = out; !w.blockedAgain {
+	c.tx.Out = out
+	if !w.blockedAgain {
 		w.charged = int64(cap(w.reply.Buf))
 		c.engine.ks.Memory.Budget.Charge(w.charged)
 		c.finishWaiting()

@@ -22,7 +22,8 @@ func (c *session) clientUnblock(args [][]byte) error {
 	}
 	other := c.engine.sessions[id]
 	blocked := other != nil && other.wait != nil && !other.wait.finished
-	if c.tx.Out.Flag(blocked); !blocked {
+	c.tx.Out.Flag(blocked)
+	if !blocked {
 		return nil
 	}
 	if reason != nil {

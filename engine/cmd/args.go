@@ -30,7 +30,8 @@ func ParseIntIn(arg []byte, least, most int64) (int64, error) {
 
 // ParseInts reads two integers, such as the ends of a range.
 func ParseInts(a, b []byte) (first, second int64, err error) {
-	if first, err = ParseInt(a); err == nil {
+	first, err = ParseInt(a)
+	if err == nil {
 		second, err = ParseInt(b)
 	}
 	return first, second, err
@@ -95,7 +96,8 @@ func ClampInclusive(start, end, length int64) (from, to int64) {
 	if end < 0 {
 		end = max(0, length+end)
 	}
-	if end = min(end, length-1); start > end {
+	end = min(end, length-1)
+	if start > end {
 		return 0, 0
 	}
 	return start, end + 1

@@ -19,7 +19,8 @@ func IndexRange(start, stop int64, length int) (from, to int) {
 	if stop < 0 {
 		stop += n
 	}
-	if stop = min(stop, n-1); start > stop {
+	stop = min(stop, n-1)
+	if start > stop {
 		return 0, 0
 	}
 	return int(start), int(stop) + 1
@@ -27,7 +28,8 @@ func IndexRange(start, stop int64, length int) (from, to int) {
 
 // ParseEnd reads one of the two words that name a collection's ends.
 func ParseEnd(word []byte, firstWord, lastWord string) (last bool, err error) {
-	if last = resp.Is(word, lastWord); !last && !resp.Is(word, firstWord) {
+	last = resp.Is(word, lastWord)
+	if !last && !resp.Is(word, firstWord) {
 		return false, resp.ErrSyntax
 	}
 	return last, nil
@@ -65,11 +67,14 @@ func ParseMultiPop(tx *keyspace.Tx, args [][]byte, kind hashtable.Kind, firstWor
 		return p, resp.ErrSyntax
 	}
 	p.Keys, words = words[1:1+n], words[1+n:]
-	if p.Last, err = ParseEnd(words[0], firstWord, lastWord); err != nil {
+	p.Last, err = ParseEnd(words[0], firstWord, lastWord)
+	if err != nil {
 		return p, err
 	}
-	if words = words[1:]; len(words) >= 2 && resp.Is(words[0], "count") {
-		if p.Count, err = ParseAtLeast(words[1], 1, "ERR count should be greater than 0"); err != nil {
+	words = words[1:]
+	if len(words) >= 2 && resp.Is(words[0], "count") {
+		p.Count, err = ParseAtLeast(words[1], 1, "ERR count should be greater than 0")
+		if err != nil {
 			return p, err
 		}
 		words = words[2:]
@@ -93,7 +98,8 @@ func ParseBlockingPop(tx *keyspace.Tx, args [][]byte, kind hashtable.Kind, last 
 // written the reply, and the handler only returns the error.
 func EditFirst(tx *keyspace.Tx, p KeyedPop) (key []byte, e hashtable.Entry, err error) {
 	for _, key = range p.Keys {
-		if e, err = tx.EditAs(key, p.Kind); e.Exists() || err != nil {
+		e, err = tx.EditAs(key, p.Kind)
+		if e.Exists() || err != nil {
 			return key, e, err
 		}
 	}

@@ -40,7 +40,8 @@ func ParseRandMember(words [][]byte, valuesWord string) (randMemberArgs, error) 
 func ReplyRandMembers(tx *keyspace.Tx, p randMemberArgs, from value.Elements, writeValue func([]byte)) error {
 	w, repliesEach := ElementWriter{Out: tx.Out, nested: p.withValues && tx.Out.RESP3}, 1
 	if p.withValues {
-		if w.value = writeValue; !w.nested {
+		w.value = writeValue
+		if !w.nested {
 			repliesEach = 2
 		}
 	}

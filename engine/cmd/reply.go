@@ -25,12 +25,14 @@ func (w *ElementWriter) write(name, value []byte) {
 	if w.pattern != nil && !glob.Match(w.pattern, name) {
 		return
 	}
-	if w.replies++; w.nested {
+	w.replies++
+	if w.nested {
 		w.Out.Array(2)
 	} else if w.value != nil {
 		w.replies++
 	}
-	if w.Out.Bulk(name); w.value != nil {
+	w.Out.Bulk(name)
+	if w.value != nil {
 		w.value(value)
 	}
 }

@@ -55,7 +55,8 @@ func ParseScan(tx *keyspace.Tx, cursor uint64, words [][]byte) (ScanArgs, error)
 			if err != nil {
 				return s, err
 			}
-			if s.count = int(count); count < 1 {
+			s.count = int(count)
+			if count < 1 {
 				return s, resp.ErrSyntax
 			}
 		case resp.Is(word, "match"):

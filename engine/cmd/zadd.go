@@ -50,7 +50,8 @@ func AddScored(tx *keyspace.Tx, key []byte, o ZAddOptions, members []value.Score
 			continue
 		}
 		if p.Found && o.Incr {
-			if s.Score += p.Score; math.IsNaN(s.Score) {
+			s.Score += p.Score
+			if math.IsNaN(s.Score) {
 				return resp.Error("ERR resulting score is not a number (NaN)")
 			}
 		}

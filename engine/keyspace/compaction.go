@@ -61,7 +61,8 @@ func (m *Memory) compactableAt(place int) (_ compactable, exists bool) {
 		tables = m.ks.DBs[db].tables()
 		return *tables[place%len(tables)], true
 	}
-	if place -= len(m.ks.DBs) * len(tables); place < len(m.ks.Objects.byIndex) {
+	place -= len(m.ks.DBs) * len(tables)
+	if place < len(m.ks.Objects.byIndex) {
 		return m.ks.Objects.byIndex[place], true
 	}
 	return nil, false

@@ -52,7 +52,8 @@ func (k keyTable) table() *hashtable.Table {
 func (v *Eviction) setPolicy(name string) {
 	scope, order, evicts := strings.Cut(name, "-")
 	v.policy, v.evicts, v.among, v.order, v.queue = name, evicts, hashtable.Any, order, nil
-	if v.ks.AccessClock.Counted = order == "lfu"; scope == "volatile" {
+	v.ks.AccessClock.Counted = order == "lfu"
+	if scope == "volatile" {
 		v.among = hashtable.WithTTL
 	}
 }
@@ -90,7 +91,8 @@ func (v *Eviction) evict(from keyTable, entry hashtable.Entry) {
 		db.DeleteExpired(entry)
 	default:
 		key := append(v.ks.removedKey[:0], entry.Key()...)
-		if v.ks.Stats.Evicted++; entry.Tag() != 0 {
+		v.ks.Stats.Evicted++
+		if entry.Tag() != 0 {
 			v.ks.Stats.EvictedCopies++
 			v.TookCopy = true
 		}
@@ -175,7 +177,8 @@ func (v *Eviction) keyTables(yield func(keyTable) bool) {
 // pickKeyTable returns the table that has the nth of all entries of a class.
 func (v *Eviction) pickKeyTable(class hashtable.EntryClass, n int) (from keyTable) {
 	for from = range v.keyTables {
-		if n -= from.table().Count(class); n < 0 {
+		n -= from.table().Count(class)
+		if n < 0 {
 			break
 		}
 	}

@@ -66,7 +66,8 @@ func (m *Memory) FindRoom(bytes int64) bool {
 		room = paid
 	}
 	fits := m.fit(bytes, room, m.ks.Eviction.EvictAny)
-	if m.refusedAt = 0; !fits && (bytes <= slack || load > room-slack) {
+	m.refusedAt = 0
+	if !fits && (bytes <= slack || load > room-slack) {
 		m.refusedAt = max(1, m.arena.Load())
 		m.Budget.Remeasure()
 	}
@@ -143,7 +144,8 @@ func (m *Memory) shed(evict func() bool) bool {
 	for _, db := range m.ks.DBs {
 		if soonest := db.Keys.Soonest(); soonest != 0 && soonest < m.ks.Now && !m.ks.Replaying {
 			before := m.arena.Used()
-			if db.ExpireSome(); m.arena.Used() < before {
+			db.ExpireSome()
+			if m.arena.Used() < before {
 				return true
 			}
 		}
@@ -204,7 +206,8 @@ func (m *Memory) CheckLoaded(reading int) error {
 // CompactLoaded comes between the keys of a snapshot and the commands of a replay, which both leave holes.
 func (m *Memory) CompactLoaded() {
 	if room := m.Budget.DataRoom(); m.arena.Footprint() > room {
-		if m.arena.CloseEmptyPages(); m.arena.Waste() > slackOf(room) {
+		m.arena.CloseEmptyPages()
+		if m.arena.Waste() > slackOf(room) {
 			m.CompactFor(math.MaxInt64)
 		}
 	}

@@ -75,7 +75,8 @@ func (tx *Tx) pin(from hashtable.Entry, part []byte) *replyPin {
 func (l *replyPin) join(part []byte) (joined bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if joined = len(l.data) == len(part) && &l.data[0] == &part[0]; joined {
+	joined = len(l.data) == len(part) && &l.data[0] == &part[0]
+	if joined {
 		l.replies++
 	}
 	return joined
@@ -143,7 +144,8 @@ func (l *replyPin) End() {
 func (l *replyPin) leave() (size int, last bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.replies--; l.replies == 0 {
+	l.replies--
+	if l.replies == 0 {
 		size, l.data = len(l.data), nil
 	}
 	return size, l.replies == 0

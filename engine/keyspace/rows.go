@@ -11,8 +11,10 @@ type Lease struct{ Token, Tag uint64 }
 // FindCopy returns the value, negative entry or displaced copy that a key has for the policy, or the zero Entry.
 func (db *DB) FindCopy(key []byte, policy cache.PolicyID) (e hashtable.Entry, inNegatives bool) {
 	e = db.Find(key)
-	if inNegatives = !e.Exists() || e.Tag() == 0; inNegatives {
-		if e = db.Negatives.Find(key); !e.Exists() || db.Keyspace.IsDead(e) {
+	inNegatives = !e.Exists() || e.Tag() == 0
+	if inNegatives {
+		e = db.Negatives.Find(key)
+		if !e.Exists() || db.Keyspace.IsDead(e) {
 			return hashtable.Entry{}, false
 		}
 		db.Keyspace.Touch(e)

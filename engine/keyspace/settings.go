@@ -31,7 +31,8 @@ func (ks *Keyspace) memorySettings() []setting.Setting {
 			Name: "maxmemory-policy",
 			Get:  func() string { return ks.Eviction.policy },
 			Parse: func(name string) (apply func(), err error) {
-				if name = strings.ToLower(name); !slices.Contains(memory.Policies, name) {
+				name = strings.ToLower(name)
+				if !slices.Contains(memory.Policies, name) {
 					return nil, errors.New("argument(s) must be one of the following: " + strings.Join(memory.Policies, ", "))
 				}
 				return func() { ks.Eviction.setPolicy(name) }, nil

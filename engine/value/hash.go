@@ -64,7 +64,8 @@ func (h *Hash) Find(field []byte) (value []byte, expireAt int64, found bool) {
 		p := h.packed()
 		list := p.list()
 		if pair, index, found := list.FindPair(field); found {
-			if expireAt = p.expireAt(index); !h.isDead(expireAt) {
+			expireAt = p.expireAt(index)
+			if !h.isDead(expireAt) {
 				value, _ = list.At(pair.Value)
 				return value, expireAt, true
 			}
@@ -115,7 +116,8 @@ func (h *Hash) Write(field, value []byte, keepTTL bool) (added bool) {
 	if e.Exists() {
 		h.Table.WillChange(e)
 	}
-	switch added = !e.Exists() || h.isDead(e.ExpireAt()); {
+	added = !e.Exists() || h.isDead(e.ExpireAt())
+	switch {
 	case !e.Exists():
 		e = h.Table.Insert(field, hashtable.Shape{}, len(value))
 	case keepTTL && !added:
@@ -144,7 +146,8 @@ func (h *Hash) Delete(field []byte) (found bool) {
 		return h.deletePacked(field)
 	}
 	e := h.Table.Find(field)
-	if found = e.Exists() && !h.isDead(e.ExpireAt()); found {
+	found = e.Exists() && !h.isDead(e.ExpireAt())
+	if found {
 		h.Table.Remove(e)
 	}
 	return found

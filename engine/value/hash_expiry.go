@@ -30,7 +30,10 @@ func (h *Hash) ExpireFields(limit int) {
 	var expired int
 	if h.Table == nil {
 		expired = h.expirePacked()
-	} else if expired = h.expireInTable(limit); expired == 0 {
+	} else {
+		expired = h.expireInTable(limit)
+	}
+	if h.Table != nil && expired == 0 {
 		return
 	}
 	ks.Stats.ExpiredFields += int64(expired)
@@ -63,7 +66,8 @@ func sparesFields(tx *keyspace.Tx, e hashtable.Entry) bool {
 
 // ReadWholeHash is ReadHash for a command that needs the number of fields that are not dead.
 func ReadWholeHash(tx *keyspace.Tx, key []byte) (h Hash, living int, err error) {
-	if h, err = ReadHash(tx, key); !sparesFields(tx, h.Entry) {
+	h, err = ReadHash(tx, key)
+	if !sparesFields(tx, h.Entry) {
 		h.ExpireFields(math.MaxInt)
 		return h, h.Len(), err
 	}

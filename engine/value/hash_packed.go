@@ -70,7 +70,8 @@ func (p packedHash) setExpireAt(index int, expireAt int64) {
 		return
 	}
 	soonest := p.expireAt(soonestIndex)
-	if p.putExpireAt(index, expireAt); old == soonest && old != 0 {
+	p.putExpireAt(index, expireAt)
+	if old == soonest && old != 0 {
 		soonest = 0
 		for i := 0; i < p.len() && soonest != old; i++ {
 			soonest = sooner(soonest, p.expireAt(i))
@@ -87,7 +88,8 @@ func (p packedHash) each(visit func(field, value []byte, expireAt int64) bool) {
 	for list, offset, index := p.list(), 0, 0; offset < len(list); index++ {
 		field, next := list.At(offset)
 		var value []byte
-		if value, offset = list.At(next); !visit(field, value, p.expireAt(index)) {
+		value, offset = list.At(next)
+		if !visit(field, value, p.expireAt(index)) {
 			return
 		}
 	}
@@ -113,7 +115,8 @@ func (h *Hash) writePacked(field, value []byte, keepTTL bool) (added, fits bool)
 		return true, true
 	}
 	if p.timed() {
-		if added = h.isDead(p.expireAt(index)); added || !keepTTL {
+		added = h.isDead(p.expireAt(index))
+		if added || !keepTTL {
 			p.setExpireAt(index, 0)
 		}
 	}
@@ -172,7 +175,8 @@ func (h *Hash) deletePacked(field []byte) (found bool) {
 	start, timed := p.listOffset(), p.timed()
 	p.setExpireAt(index, 0)
 	p.setHeader(p.header() - 1)
-	if h.splice(start+pair.Name, pair.End-pair.Name, 0); timed {
+	h.splice(start+pair.Name, pair.End-pair.Name, 0)
+	if timed {
 		h.splice(expireAtOffset(index), expireAtBytes, 0)
 	}
 	return true

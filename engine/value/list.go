@@ -76,7 +76,8 @@ func (l *List) WalkSpelled(from, to int, backward bool, visit func(element []byt
 		if !item.IsNumber() {
 			return visit(item.Text)
 		}
-		if digits = digits[len(digits):]; cap(digits) < longestNumber {
+		digits = digits[len(digits):]
+		if cap(digits) < longestNumber {
 			digits = make([]byte, 0, longestNumber*min(to-from, batch))
 		}
 		digits = item.Spell(digits)

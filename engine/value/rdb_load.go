@@ -177,7 +177,8 @@ func (l *Loader) zset(z *ZSet) {
 		*z = ZSetIn(z.DB, z.key, l.store(z.DB, z.key, keyspace.KindSortedSet))
 	}, func(e *rdb.Element) bool {
 		if z.Large != nil && z.Len() >= packAt {
-			if packAt += leastGrowth + packAt/growthShare; ks.Arena.Load() > ks.Memory.Budget.DataRoom()/4*3 {
+			packAt += leastGrowth + packAt/growthShare
+			if ks.Arena.Load() > ks.Memory.Budget.DataRoom()/4*3 {
 				z.Large.Pack()
 			}
 		}

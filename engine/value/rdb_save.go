@@ -86,7 +86,8 @@ func (v *Saved) appendPacked(dst []byte) []byte {
 		return AppendRun(rdb.AppendCount(dst, l.Len()), l.run)
 	case keyspace.KindSet:
 		s := Set{value: value}
-		if dst = rdb.AppendCount(dst, s.Len()); s.IsIntegers() {
+		dst = rdb.AppendCount(dst, s.Len())
+		if s.IsIntegers() {
 			integers := s.Integers()
 			for i := range integers.Len() {
 				dst = rdb.AppendInteger(dst, integers.At(i))
@@ -144,7 +145,8 @@ func (v *Saved) appendName(dst, name []byte, expireAt int64) []byte {
 }
 
 func (v *Saved) AppendElement(dst []byte, element hashtable.Entry) []byte {
-	switch dst = v.appendName(dst, element.Key(), element.ExpireAt()); v.Form {
+	dst = v.appendName(dst, element.Key(), element.ExpireAt())
+	switch v.Form {
 	case rdb.TypeSet:
 		return dst
 	case rdb.TypeSortedSet:

@@ -17,7 +17,8 @@ func TestSortByScoreAgreesWithAPlainSort(t *testing.T) {
 			for i, name := range random.Perm(n) {
 				members[i] = Scored{[]byte(strconv.Itoa(name)), score()}
 			}
-			if SortScored(members); !slices.IsSortedFunc(members, CompareScored) || len(slices.CompactFunc(members, func(a, b Scored) bool { return CompareScored(a, b) == 0 })) != n {
+			SortScored(members)
+			if !slices.IsSortedFunc(members, CompareScored) || len(slices.CompactFunc(members, func(a, b Scored) bool { return CompareScored(a, b) == 0 })) != n {
 				t.Fatalf("%d members come out as %v", n, members)
 			}
 		}

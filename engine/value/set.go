@@ -107,7 +107,8 @@ func (s *Set) Members(yield func([]byte) bool) {
 		integers := s.Integers()
 		digits := make([]byte, 0, 3*len(integers.bytes))
 		for i := range integers.Len() {
-			if digits = strconv.AppendInt(digits[len(digits):], integers.At(i), 10); !yield(digits) {
+			digits = strconv.AppendInt(digits[len(digits):], integers.At(i), 10)
+			if !yield(digits) {
 				return
 			}
 		}
@@ -137,7 +138,8 @@ func (s *Set) Random(scratch []byte) (member []byte) {
 }
 
 func (s *Set) Add(member []byte) (added bool) {
-	if added = !s.Has(member); added {
+	added = !s.Has(member)
+	if added {
 		s.Insert(member)
 	}
 	return added
@@ -201,7 +203,8 @@ func (s *Set) Unpack() {
 	for member := range s.Members {
 		table.Insert(member, hashtable.Shape{}, 0)
 	}
-	if s.Table, s.value = table, nil; !s.Temporary {
+	s.Table, s.value = table, nil
+	if !s.Temporary {
 		s.Entry = s.DB.PutObject(s.key, s.Entry, keptShape(s.Entry, keyspace.KindSet), tableObject{table})
 	}
 }
@@ -258,7 +261,8 @@ func (s *Set) Store(key []byte, event string) {
 	old, shape := s.DB.Edit(key), hashtable.Shape{Kind: keyspace.KindSet}
 	switch {
 	case s.IsEmpty():
-		if s.Discard(); old.Exists() {
+		s.Discard()
+		if old.Exists() {
 			s.DB.Delete(key, old)
 		}
 		return

@@ -130,7 +130,8 @@ func (z *ZSet) Walk(from, to int, backward bool, visit func(member []byte, score
 			offset = int(offsets[left-1])
 		}
 		var s Scored
-		if s, offset = scoredAt(pairs, offset); !visit(s.Member, s.Score) {
+		s, offset = scoredAt(pairs, offset)
+		if !visit(s.Member, s.Score) {
 			return
 		}
 	}

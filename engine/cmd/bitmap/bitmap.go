@@ -64,7 +64,8 @@ func setBit(tx *keyspace.Tx, args [][]byte) error {
 	if old != bit {
 		bitmap.Flip(value.Overwrite(tx.DB, e, int(at/8), 1), at%8)
 	}
-	if tx.Out.Flag(old); grown || old != bit {
+	tx.Out.Flag(old)
+	if grown || old != bit {
 		tx.DB.Changed(args[1], keyspace.ClassString, "setbit")
 	}
 	return nil
@@ -91,7 +92,8 @@ func (r *bitRange) parseUnit(words [][]byte) error {
 	if len(words) == 0 {
 		return nil
 	}
-	if r.inBits = resp.Is(words[0], "bit"); !r.inBits && !resp.Is(words[0], "byte") {
+	r.inBits = resp.Is(words[0], "bit")
+	if !r.inBits && !resp.Is(words[0], "byte") {
 		return resp.ErrSyntax
 	}
 	return nil
@@ -111,7 +113,8 @@ func bitCount(tx *keyspace.Tx, args [][]byte) (err error) {
 	switch len(args) {
 	case 2:
 	case 4, 5:
-		if r.start, r.end, err = cmd.ParseInts(args[2], args[3]); err == nil {
+		r.start, r.end, err = cmd.ParseInts(args[2], args[3])
+		if err == nil {
 			err = r.parseUnit(args[4:])
 		}
 	default:
@@ -139,7 +142,8 @@ func bitPos(tx *keyspace.Tx, args [][]byte) error {
 		r.start, err = cmd.ParseInt(args[3])
 	}
 	if err == nil && hasEnd {
-		if err = r.parseUnit(args[5:]); err == nil {
+		err = r.parseUnit(args[5:])
+		if err == nil {
 			r.end, err = cmd.ParseInt(args[4])
 		}
 	}
@@ -198,7 +202,8 @@ func bitOp(tx *keyspace.Tx, args [][]byte) error {
 		sources[i] = value.Of(e)
 		length, aliased = max(length, len(sources[i])), aliased || string(key) == string(target)
 	}
-	if tx.Out.Int(length); length == 0 {
+	tx.Out.Int(length)
+	if length == 0 {
 		tx.DB.Drop(target)
 		return nil
 	}

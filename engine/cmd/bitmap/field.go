@@ -52,7 +52,8 @@ func appendBitFieldSteps(steps []bitFieldStep, words [][]byte) (_ []bitFieldStep
 		default:
 			return nil, resp.ErrSyntax
 		}
-		if step.Field, err = parseBitField(words[1], words[2]); err == nil && step.action != bitFieldGet {
+		step.Field, err = parseBitField(words[1], words[2])
+		if err == nil && step.action != bitFieldGet {
 			step.operand, err = cmd.ParseInt(words[3])
 		}
 		steps, words = append(steps, step), words[used:]
@@ -74,7 +75,8 @@ func parseBitFieldOverflow(word []byte) (bitFieldOverflow, error) {
 
 func parseBitField(kind, offset []byte) (f bitmap.Field, err error) {
 	var width, step int64 = 0, 1
-	if kind = resp.BeforeNUL(kind); len(kind) > 1 && (kind[0] == 'i' || kind[0] == 'u') {
+	kind = resp.BeforeNUL(kind)
+	if len(kind) > 1 && (kind[0] == 'i' || kind[0] == 'u') {
 		f.Signed = kind[0] == 'i'
 		width, _ = resp.ParseInt(kind[1:])
 	}
@@ -152,7 +154,8 @@ func runBitFieldStep(tx *keyspace.Tx, e hashtable.Entry, step bitFieldStep) (cha
 	}
 	first, last := step.Offset/8, (step.Offset+int64(step.Width)-1)/8
 	value.Overwrite(tx.DB, e, int(first), int(last-first+1))
-	if step.Set(e.Value(), next); step.action == bitFieldSet {
+	step.Set(e.Value(), next)
+	if step.action == bitFieldSet {
 		tx.Out.Int64(old)
 	} else {
 		tx.Out.Int64(next)

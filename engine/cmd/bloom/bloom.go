@@ -49,7 +49,8 @@ func createBloom(db *keyspace.DB, key []byte, o bloomOptions) (*bloom.Filter, er
 func (o *bloomOptions) parse(words [][]byte) (err error) {
 	const loosestRate = 0.25
 	rate, ok := resp.ParseFloat(words[0])
-	switch o.capacity, err = cmd.ParseIntOr(words[1], "ERR bad capacity"); {
+	o.capacity, err = cmd.ParseIntOr(words[1], "ERR bad capacity")
+	switch {
 	case !ok:
 		return resp.Error("ERR bad error rate")
 	case rate <= 0 || rate >= 1:
@@ -127,7 +128,8 @@ func bloomAdd(tx *keyspace.Tx, args [][]byte, many bool) error {
 	start, replies, changed := tx.Out.Len(), 0, false
 	for _, item := range args[2:] {
 		added, err := filter.Add(item)
-		if replies++; err != nil {
+		replies++
+		if err != nil {
 			tx.Out.Error(err)
 			break
 		}
@@ -181,7 +183,8 @@ func bloomInfo(tx *keyspace.Tx, args [][]byte) error {
 		if !all && !resp.Is(args[2], fact.word) {
 			continue
 		}
-		if shown++; all || tx.Out.RESP3 {
+		shown++
+		if all || tx.Out.RESP3 {
 			tx.Out.Status(fact.label)
 		}
 		if fact.word == "expansion" && fact.value == 0 {

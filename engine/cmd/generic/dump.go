@@ -26,7 +26,8 @@ func dump(tx *keyspace.Tx, args [][]byte) error {
 	payload, _ := payloads.Get().(*[]byte)
 	size := tx.Keyspace.BytesOf(e)
 	*payload = v.AppendPayload(slices.Grow((*payload)[:0], size+size/8)) // a stream takes more in RDB
-	if tx.Out.Bulk(*payload); cap(*payload) <= largestKept {
+	tx.Out.Bulk(*payload)
+	if cap(*payload) <= largestKept {
 		payloads.Put(payload)
 	}
 	return nil
@@ -48,12 +49,14 @@ func parseRestoreOptions(words [][]byte) (o restoreOptions, err error) {
 			o.unit = cmd.AtMilli
 		case more && o.use < 0 && resp.Is(word, "idletime"):
 			words = words[1:]
-			if o.idle, err = cmd.ParseInt(words[0]); o.idle < 0 {
+			o.idle, err = cmd.ParseInt(words[0])
+			if o.idle < 0 {
 				err = resp.Error("ERR Invalid IDLETIME value, must be >= 0")
 			}
 		case more && o.idle < 0 && resp.Is(word, "freq"):
 			words = words[1:]
-			if o.use, err = cmd.ParseInt(words[0]); o.use < 0 || o.use > math.MaxUint8 {
+			o.use, err = cmd.ParseInt(words[0])
+			if o.use < 0 || o.use > math.MaxUint8 {
 				err = resp.Error("ERR Invalid FREQ value, must be >= 0 and <= 255")
 			}
 		default:
@@ -83,7 +86,8 @@ func restore(tx *keyspace.Tx, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	if tx.Out.OK(); expireAt != 0 && expireAt < tx.Keyspace.Now {
+	tx.Out.OK()
+	if expireAt != 0 && expireAt < tx.Keyspace.Now {
 		db.Drop(key)
 		return nil
 	}

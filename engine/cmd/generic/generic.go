@@ -157,7 +157,8 @@ func copyKey(tx *keyspace.Tx, args [][]byte) (err error) {
 			replace = true
 		case resp.Is(args[i], "db") && i+1 < len(args):
 			i++
-			if target, err = databaseNamed(tx.Keyspace, args[i]); err != nil {
+			target, err = databaseNamed(tx.Keyspace, args[i])
+			if err != nil {
 				return err
 			}
 		default:
@@ -169,7 +170,8 @@ func copyKey(tx *keyspace.Tx, args [][]byte) (err error) {
 	}
 	source := tx.Read(from)
 	copied := source.Exists() && vacate(target, to, replace)
-	if tx.Out.Flag(copied); !copied {
+	tx.Out.Flag(copied)
+	if !copied {
 		return nil
 	}
 	if source.Boxed() {

@@ -191,7 +191,8 @@ func (s *sorter) lookUp(p *sortPattern, element []byte) (text []byte, found bool
 // mayRead reports whether a key is the application's own, or a current copy.
 func (s *sorter) mayRead(key []byte) bool {
 	dep, err := s.tx.Call.Indirect(key)
-	if s.refusal = cmp.Or(s.refusal, err); dep.Hooks == nil {
+	s.refusal = cmp.Or(s.refusal, err)
+	if dep.Hooks == nil {
 		return true
 	}
 	s.tx.Keyspace.ReadCachedRow = true // a replay would not know what was hidden

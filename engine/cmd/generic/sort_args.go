@@ -89,7 +89,8 @@ func (r *sortRequest) span(length int) (from, to int, backward bool) {
 	if !r.unsorted {
 		return 0, length, false
 	}
-	if from, to = r.window(length); r.descending {
+	from, to = r.window(length)
+	if r.descending {
 		return length - to, length - from, true
 	}
 	return from, to, false

@@ -49,7 +49,8 @@ func spellDegrees(degrees float64) []byte {
 }
 
 func parseUnit(word []byte) (metres float64, err error) {
-	switch word = resp.BeforeNUL(word); {
+	word = resp.BeforeNUL(word)
+	switch {
 	case resp.Is(word, "m"):
 		return 1, nil
 	case resp.Is(word, "km"):
@@ -90,7 +91,8 @@ func geoDist(tx *keyspace.Tx, args [][]byte) (err error) {
 		return resp.ErrSyntax
 	}
 	if len(args) == 5 {
-		if unit, err = parseUnit(args[4]); err != nil {
+		unit, err = parseUnit(args[4])
+		if err != nil {
 			return err
 		}
 	}

@@ -38,7 +38,8 @@ func search(tx *keyspace.Tx, args [][]byte) (err error) {
 	if s.spec == command.GeoSearchStore {
 		s.stores, s.destination, words, event = true, args[1], args[2:], "geosearchstore"
 	}
-	if s.source, err = value.ReadZSet(tx, words[0]); err != nil {
+	s.source, err = value.ReadZSet(tx, words[0])
+	if err != nil {
 		return err
 	}
 	words, err = s.parsePositional(words[1:])
@@ -57,7 +58,8 @@ func search(tx *keyspace.Tx, args [][]byte) (err error) {
 	}
 	members := make([]value.Scored, len(found))
 	for i, p := range found {
-		if members[i] = p.Scored; s.storesDistance {
+		members[i] = p.Scored
+		if s.storesDistance {
 			members[i].Score = p.distance / s.unit
 		}
 	}
@@ -81,7 +83,8 @@ func (s *geoSearch) parsePositional(words [][]byte) (options [][]byte, err error
 
 func (s *geoSearch) centerOn(member []byte) error {
 	var found bool
-	if s.area.Center, found = locate(&s.source, member); !found && s.source.Len() > 0 {
+	s.area.Center, found = locate(&s.source, member)
+	if !found && s.source.Len() > 0 {
 		return resp.Error("ERR could not decode requested zset member")
 	}
 	return nil
@@ -135,7 +138,8 @@ func (s *geoSearch) parseOption(word []byte, rest [][]byte) (used int, err error
 		s.storesDistance = true
 	case resp.Is(word, "count") && len(rest) > 0:
 		count, err := cmd.ParseInt(rest[0])
-		if s.count = int(count); err == nil && count <= 0 {
+		s.count = int(count)
+		if err == nil && count <= 0 {
 			err = resp.Error("ERR COUNT must be > 0")
 		}
 		return 2, err
@@ -234,7 +238,8 @@ func writeGeoMatches(tx *keyspace.Tx, s *geoSearch, found []geoMatch) {
 		if parts > 1 {
 			tx.Out.Array(parts)
 		}
-		if tx.Out.Bulk(p.Member); s.withDist {
+		tx.Out.Bulk(p.Member)
+		if s.withDist {
 			writeDistance(tx, p.distance/s.unit)
 		}
 		if s.withHash {

@@ -144,7 +144,8 @@ func hgetEx(tx *keyspace.Tx, args [][]byte) error {
 	tx.Out.Array(len(o.fields))
 	for i := 0; i < len(o.fields) && err == nil; i++ {
 		value, found := h.Get(o.fields[i])
-		switch tx.Out.BulkOrNull(value, found); {
+		tx.Out.BulkOrNull(value, found)
+		switch {
 		case found && o.timed:
 			edits.expire(&h, o.fields[i], o.expireAt)
 		case o.plain:
@@ -172,7 +173,8 @@ func hsetEx(tx *keyspace.Tx, args [][]byte) error {
 	}
 	var edits fieldEdits
 	for i := 0; i < len(o.fields); i += 2 {
-		if h.Write(o.fields[i], o.fields[i+1], o.plain); o.timed {
+		h.Write(o.fields[i], o.fields[i+1], o.plain)
+		if o.timed {
 			edits.expire(&h, o.fields[i], o.expireAt)
 		}
 	}

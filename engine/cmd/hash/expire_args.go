@@ -65,7 +65,8 @@ func errUnknownArgument(word []byte) error {
 func parseExpiringFields(words [][]byte) (fields [][]byte, condition cmd.ExpiryCondition, err error) {
 	for len(words) > 0 && err == nil {
 		word := words[0]
-		switch words = words[1:]; {
+		words = words[1:]
+		switch {
 		case cmd.ExpiryConditionOf(word) != 0:
 			condition |= cmd.ExpiryConditionOf(word)
 		case !resp.Is(word, "fields"):

@@ -95,7 +95,8 @@ func hmget(tx *keyspace.Tx, args [][]byte) error {
 
 func hgetAll(tx *keyspace.Tx, args [][]byte) error {
 	h, living, err := value.ReadWholeHash(tx, args[1])
-	if tx.Out.Map(living); h.Table == nil && living == h.Len() {
+	tx.Out.Map(living)
+	if h.Table == nil && living == h.Len() {
 		cmd.WriteAll(tx, h.PackedList())
 		return err
 	}
@@ -190,7 +191,8 @@ func hincrByFloat(tx *keyspace.Tx, args [][]byte) error {
 	}
 	old := new(big.Float)
 	if text, found := h.Get(args[2]); found {
-		if old, ok = cmd.ParseLongDouble(text); !ok {
+		old, ok = cmd.ParseLongDouble(text)
+		if !ok {
 			return resp.Error("ERR hash value is not a float")
 		}
 	}

@@ -63,12 +63,14 @@ func pfadd(tx *keyspace.Tx, args [][]byte) error {
 	changed := !e.Exists()
 	for _, member := range args[2:] {
 		var raised bool
-		if h, raised = h.Add(member, tx.Keyspace.Limits.HLLSparseBytes); h == nil {
+		h, raised = h.Add(member, tx.Keyspace.Limits.HLLSparseBytes)
+		if h == nil {
 			return errCorruptHyperLogLog
 		}
 		changed = changed || raised
 	}
-	if tx.Out.Flag(changed); changed {
+	tx.Out.Flag(changed)
+	if changed {
 		storeHyperLogLog(tx, args[1], e, h)
 	}
 	return nil

@@ -111,7 +111,8 @@ func parseListSearch(words [][]byte) (s listSearch, err error) {
 			return s, resp.ErrSyntax
 		case resp.Is(words[0], "rank"):
 			var rank int64
-			if rank, err = cmd.ParseIntIn(words[1], -math.MaxInt64, math.MaxInt64); err == nil && rank == 0 {
+			rank, err = cmd.ParseIntIn(words[1], -math.MaxInt64, math.MaxInt64)
+			if err == nil && rank == 0 {
 				err = resp.Error("ERR RANK can't be zero: use 1 to start from the first match, " +
 					"2 from the second ... or use negative to start from the end of the list")
 			}
@@ -136,10 +137,13 @@ func searchList(l *value.List, target []byte, s listSearch, found func(index int
 	}
 	wanted, toSkip, seen := quicklist.ItemOf(target), s.rank*step-1, 0
 	l.Walk(0, l.Len(), s.rank < 0, func(element quicklist.Item) bool {
-		if seen++; element.Is(wanted) {
-			if toSkip--; toSkip < 0 {
+		seen++
+		if element.Is(wanted) {
+			toSkip--
+			if toSkip < 0 {
 				found(index)
-				if matches++; matches == s.count {
+				matches++
+				if matches == s.count {
 					return false
 				}
 			}
@@ -235,7 +239,8 @@ func ltrim(tx *keyspace.Tx, args [][]byte) error {
 		return err
 	}
 	var l value.List
-	if err = value.EditList(tx, &l, args[1]); l.Len() > 0 {
+	err = value.EditList(tx, &l, args[1])
+	if l.Len() > 0 {
 		from, to := cmd.IndexRange(start, stop, l.Len())
 		l.Delete(to, l.Len())
 		l.Delete(0, from)

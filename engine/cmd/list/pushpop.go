@@ -60,7 +60,8 @@ func writePopped(tx *keyspace.Tx, l *value.List, last bool, count int) {
 // replyPopped pops up to count elements, and writes them as an array.
 func replyPopped(tx *keyspace.Tx, l *value.List, last bool, count int) {
 	count = min(count, l.Len())
-	if tx.Out.Array(count); count > 0 {
+	tx.Out.Array(count)
+	if count > 0 {
 		writePopped(tx, l, last, count)
 	}
 }
@@ -75,7 +76,8 @@ func popList(tx *keyspace.Tx, args [][]byte) error {
 		return err
 	}
 	var l value.List
-	switch err = value.EditList(tx, &l, args[1]); {
+	err = value.EditList(tx, &l, args[1])
+	switch {
 	case l.Len() == 0 && counted:
 		tx.Out.NullArray()
 	case l.Len() == 0:
@@ -110,7 +112,8 @@ func popFirstList(tx *keyspace.Tx, p cmd.KeyedPop, asArray bool) error {
 		var l value.List
 		l.Open(tx.DB, key, e)
 		tx.Out.Array(2)
-		if tx.Out.Bulk(key); asArray {
+		tx.Out.Bulk(key)
+		if asArray {
 			replyPopped(tx, &l, p.Last, p.Count)
 		} else {
 			writePopped(tx, &l, p.Last, 1)
@@ -136,7 +139,8 @@ func rpopLPush(tx *keyspace.Tx, args [][]byte) error { return moveBetweenLists(t
 func moveBetweenLists(tx *keyspace.Tx, args [][]byte, fromLast, toLast bool) (err error) {
 	b, blocking := keyspace.BlockSpec{Keys: args[1:2], Kind: keyspace.KindList}, tx.Call.Spec.Is(command.Blocking)
 	if blocking {
-		if b.Timeout, err = cmd.TimeoutInSeconds(tx, args[len(args)-1]); err != nil {
+		b.Timeout, err = cmd.TimeoutInSeconds(tx, args[len(args)-1])
+		if err != nil {
 			return err
 		}
 	}

@@ -202,7 +202,8 @@ func sinterCard(tx *keyspace.Tx, args [][]byte) error {
 		if len(words) < 2 || !resp.Is(words[0], "limit") {
 			return resp.ErrSyntax
 		}
-		if limit, err = cmd.ParseAtLeast(words[1], 0, cmd.ErrNegativeLimit); err != nil {
+		limit, err = cmd.ParseAtLeast(words[1], 0, cmd.ErrNegativeLimit)
+		if err != nil {
 			return err
 		}
 	}
@@ -219,7 +220,8 @@ func countCommon(operands setOperands, limit int) (n int) {
 		return min(limit, len(filterIntegers(make([]int64, 0, usualIntegers), operands, true)))
 	}
 	for range operands.common {
-		if n++; n == limit {
+		n++
+		if n == limit {
 			break
 		}
 	}
@@ -246,7 +248,8 @@ func uniteIntegers(numbers []int64, operands setOperands) []int64 {
 	distinct := 0
 	for i := range operands {
 		// Dropping repeats now and then keeps the memory in proportion to the result.
-		if numbers = operands[i].Integers().AppendTo(numbers); len(numbers) > 2*(distinct+usualIntegers) || i == len(operands)-1 {
+		numbers = operands[i].Integers().AppendTo(numbers)
+		if len(numbers) > 2*(distinct+usualIntegers) || i == len(operands)-1 {
 			slices.Sort(numbers)
 			numbers = slices.Compact(numbers)
 			distinct = len(numbers)

@@ -24,7 +24,8 @@ type streamClaim struct {
 }
 
 func findClaimedGroup(tx *keyspace.Tx, claim *streamClaim, args [][]byte) (err error) {
-	if claim.stream, claim.group, err = editStreamGroup(tx, args[1], args[2]); err == nil && claim.group == nil {
+	claim.stream, claim.group, err = editStreamGroup(tx, args[1], args[2])
+	if err == nil && claim.group == nil {
 		err = errNoStreamOrGroup(args[1], args[2])
 	}
 	return err
@@ -112,7 +113,8 @@ func xclaim(tx *keyspace.Tx, args [][]byte) error {
 			page.counted()
 		}
 	}
-	if page.end(); claim.changed {
+	page.end()
+	if claim.changed {
 		tx.DB.Annotated(args[1], "")
 	}
 	return nil
@@ -126,7 +128,8 @@ func (claim *streamClaim) parseAutoOptions(words [][]byte) (count int64, err err
 			claim.justID = true
 		case i+1 < len(words) && resp.Is(words[i], "count"):
 			i++
-			if count, err = cmd.ParseIntIn(words[i], 1, math.MaxInt64/16); err != nil {
+			count, err = cmd.ParseIntIn(words[i], 1, math.MaxInt64/16)
+			if err != nil {
 				return 0, resp.Error("ERR COUNT must be > 0")
 			}
 		default:
@@ -141,7 +144,8 @@ const attemptsPerClaim = 10
 
 func xautoClaim(tx *keyspace.Tx, args [][]byte) (err error) {
 	claim, from, count := streamClaim{time: tx.Keyspace.Now, count: -1}, stream.ID{}, int64(0)
-	if claim.minIdle, err = cmd.ParseIntOr(args[4], "ERR Invalid min-idle-time argument for XAUTOCLAIM"); err == nil {
+	claim.minIdle, err = cmd.ParseIntOr(args[4], "ERR Invalid min-idle-time argument for XAUTOCLAIM")
+	if err == nil {
 		from, err = parseStreamStart(args[5])
 	}
 	if err == nil {
@@ -162,7 +166,8 @@ func xautoClaim(tx *keyspace.Tx, args [][]byte) (err error) {
 	tx.Out.Array(3)
 	page, attempts := beginStreamPage(tx, 0), attemptsPerClaim*count
 	for p := range claim.group.PendingFrom(from, nil) {
-		if attempts--; attempts < 0 || int64(page.count+len(deleted)) == count {
+		attempts--
+		if attempts < 0 || int64(page.count+len(deleted)) == count {
 			cursor = p.ID
 			break
 		}
@@ -202,7 +207,8 @@ func reserveClaim(tx *keyspace.Tx, claim *streamClaim, ids []stream.ID) error {
 		p, pending := claim.group.Pending(id)
 		if pending && idleSince(tx, p.Time) >= claim.minIdle || !pending && claim.force {
 			e, _ := claim.stream.Get(id)
-			if reply += claim.replyBytesOf(e); !pending {
+			reply += claim.replyBytesOf(e)
+			if !pending {
 				forced++
 			}
 		}
@@ -214,7 +220,8 @@ func reserveClaim(tx *keyspace.Tx, claim *streamClaim, ids []stream.ID) error {
 func reserveAutoClaim(tx *keyspace.Tx, claim *streamClaim, from stream.ID, count int64) error {
 	reply, attempts := 0, attemptsPerClaim*count
 	for p := range claim.group.PendingFrom(from, nil) {
-		if attempts--; attempts < 0 || count == 0 {
+		attempts--
+		if attempts < 0 || count == 0 {
 			break
 		}
 		if e, exists := claim.stream.Get(p.ID); !exists || idleSince(tx, p.Time) >= claim.minIdle {

@@ -60,7 +60,8 @@ func parseXGroupOptions(args [][]byte, creating bool) (read int64, makeStream bo
 			makeStream = true
 		case i+1 < len(args) && resp.Is(args[i], "entriesread"):
 			i++
-			if read, err = cmd.ParseInt(args[i]); read < stream.Unknown {
+			read, err = cmd.ParseInt(args[i])
+			if read < stream.Unknown {
 				err = resp.Error("ERR value for ENTRIESREAD must be positive or -1")
 			}
 		default:
@@ -136,7 +137,8 @@ func xgroupDestroy(tx *keyspace.Tx, args [][]byte) error {
 	if s == nil {
 		return err
 	}
-	if tx.Out.Flag(g != nil); g != nil {
+	tx.Out.Flag(g != nil)
+	if g != nil {
 		g.Remove()
 		tx.DB.Annotated(args[2], "xgroup-destroy")
 		tx.DB.SignalWaiters(args[2])
@@ -150,7 +152,8 @@ func xgroupCreateConsumer(tx *keyspace.Tx, args [][]byte) error {
 		return err
 	}
 	missing := g.Consumer(args[4]) == nil
-	if tx.Out.Flag(missing); missing {
+	tx.Out.Flag(missing)
+	if missing {
 		streamConsumer(tx, args[2], g, args[4])
 	}
 	return nil
@@ -177,7 +180,8 @@ func xack(tx *keyspace.Tx, args [][]byte) error {
 	if g != nil {
 		acknowledged, err = countStreamIDs(args[3:], g.Acknowledge)
 	}
-	if tx.Out.Int(acknowledged); acknowledged > 0 {
+	tx.Out.Int(acknowledged)
+	if acknowledged > 0 {
 		tx.DB.Annotated(args[1], "")
 	}
 	return err

@@ -28,7 +28,8 @@ func parseStreamID(arg []byte) (stream.ID, error) { return parseStreamIDOr(arg, 
 func parseStreamIDOr(arg []byte, missingSeq uint64) (id stream.ID, err error) {
 	millis, seq, hasSeq := bytes.Cut(resp.BeforeNUL(arg), []byte("-"))
 	id.Seq = missingSeq
-	if id.Millis, err = parseStreamIDPart(millis); err == nil && hasSeq {
+	id.Millis, err = parseStreamIDPart(millis)
+	if err == nil && hasSeq {
 		id.Seq, err = parseStreamIDPart(seq)
 	}
 	if err != nil || len(arg) > longestStreamID {
@@ -73,7 +74,8 @@ func parseStreamStart(arg []byte) (stream.ID, error) {
 }
 
 func parseStreamRange(start, end []byte) (from, to stream.ID, err error) {
-	if from, err = parseStreamStart(start); err == nil {
+	from, err = parseStreamStart(start)
+	if err == nil {
 		to, err = parseStreamEnd(end, math.MaxUint64, stream.ID.Previous, "ERR invalid end ID for the interval")
 	}
 	return from, to, err

@@ -26,7 +26,8 @@ func xinfoNumber(tx *keyspace.Tx, name string, n int64) {
 }
 
 func xinfoNumberIf(tx *keyspace.Tx, name string, n int64, known bool) {
-	if tx.Out.Text(name); known {
+	tx.Out.Text(name)
+	if known {
 		tx.Out.Int64(n)
 	} else {
 		tx.Out.Null()
@@ -54,7 +55,8 @@ func xinfoStream(tx *keyspace.Tx, s *stream.Stream, args [][]byte) (err error) {
 	case !resp.Is(words[0], "full") || len(words) > 1 && (len(words) != 3 || !resp.Is(words[1], "count")):
 		return cmd.ErrSubcommand(args)
 	case len(words) == 3:
-		if limit, err = cmd.ParseInt(words[2]); err != nil {
+		limit, err = cmd.ParseInt(words[2])
+		if err != nil {
 			return err
 		}
 		if limit < 0 {
@@ -134,7 +136,8 @@ func xinfoPending(tx *keyspace.Tx, g *stream.Group, owner *stream.Consumer, limi
 			writeStreamID(tx, p.ID)
 		}
 		tx.Out.Int64(p.Time)
-		if tx.Out.Int64(p.Count); !page.counted() {
+		tx.Out.Int64(p.Count)
+		if !page.counted() {
 			break
 		}
 	}

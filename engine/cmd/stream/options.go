@@ -49,7 +49,8 @@ func (o *streamOptions) parse(words [][]byte, adding bool, limits stream.Limits)
 	case o.limited && !o.trimming.Approximate:
 		err = resp.Error("ERR syntax error, LIMIT cannot be used without the special ~ option")
 	case !o.limited && o.trimming.Approximate:
-		if o.trimming.Limit = 100 * int(min(limits.Entries, 10_000)); limits.Entries == 0 {
+		o.trimming.Limit = 100 * int(min(limits.Entries, 10_000))
+		if limits.Entries == 0 {
 			o.trimming.Limit = 10_000
 		}
 	}

@@ -19,14 +19,17 @@ func (q *pendingQuery) parse(words [][]byte) (err error) {
 		return resp.ErrSyntax
 	}
 	if resp.Is(words[0], "idle") {
-		if q.minIdle, err = cmd.ParseInt(words[1]); err != nil {
+		q.minIdle, err = cmd.ParseInt(words[1])
+		if err != nil {
 			return err
 		}
-		if words = words[2:]; len(words) < 3 {
+		words = words[2:]
+		if len(words) < 3 {
 			return resp.ErrSyntax
 		}
 	}
-	if q.count, err = cmd.ParseInt(words[2]); err == nil {
+	q.count, err = cmd.ParseInt(words[2])
+	if err == nil {
 		q.from, q.to, err = parseStreamRange(words[0], words[1])
 	}
 	q.consumer = words[3:]
@@ -55,7 +58,8 @@ func xpending(tx *keyspace.Tx, args [][]byte) error {
 
 func writePendingSummary(tx *keyspace.Tx, g *stream.Group) {
 	tx.Out.Array(4)
-	if tx.Out.Int(g.PendingCount()); g.PendingCount() == 0 {
+	tx.Out.Int(g.PendingCount())
+	if g.PendingCount() == 0 {
 		tx.Out.Null()
 		tx.Out.Null()
 		tx.Out.NullArray()
@@ -97,7 +101,8 @@ func writePending(tx *keyspace.Tx, g *stream.Group, q pendingQuery) {
 		writeStreamID(tx, p.ID)
 		tx.Out.Text(p.Owner.Name)
 		tx.Out.Int64(idleSince(tx, p.Time))
-		if tx.Out.Int64(p.Count); !page.counted() {
+		tx.Out.Int64(p.Count)
+		if !page.counted() {
 			break
 		}
 	}

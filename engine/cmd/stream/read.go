@@ -189,7 +189,8 @@ func serveStream(tx *keyspace.Tx, r *streamReading, key []byte, from streamSourc
 func deliver(tx *keyspace.Tx, from streamSource, first stream.ID, consumer *stream.Consumer, r *streamReading) {
 	page := beginStreamPage(tx, r.count)
 	for e := range from.stream.Range(first, stream.MaxID) {
-		if from.group.Advance(e.ID); !r.noAck {
+		from.group.Advance(e.ID)
+		if !r.noAck {
 			from.group.Assign(stream.Pending{ID: e.ID, Owner: consumer, Time: tx.Keyspace.Now, Count: 1})
 			consumer.Active = tx.Keyspace.Now
 		}
@@ -227,7 +228,8 @@ func reserveDelivery(tx *keyspace.Tx, r *streamReading, sources []streamSource) 
 	var reply, pending int
 	for _, from := range sources {
 		bytes, entries := r.measureDelivery(from)
-		if reply += bytes; from.after == stream.MaxID && !r.noAck {
+		reply += bytes
+		if from.after == stream.MaxID && !r.noAck {
 			pending += entries * bytesPerPending
 		}
 	}

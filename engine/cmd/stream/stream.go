@@ -109,7 +109,8 @@ func fitsInStream(fields [][]byte) bool {
 }
 
 func trimStream(tx *keyspace.Tx, key []byte, s *stream.Stream, t stream.Trimming) (removed int) {
-	if removed = s.Trim(t); removed > 0 {
+	removed = s.Trim(t)
+	if removed > 0 {
 		tx.DB.Changed(key, keyspace.ClassStream, "xtrim")
 	}
 	return removed
@@ -135,7 +136,8 @@ func xdel(tx *keyspace.Tx, args [][]byte) error {
 	if s != nil {
 		deleted, err = countStreamIDs(args[2:], s.Delete)
 	}
-	if tx.Out.Int(deleted); deleted > 0 {
+	tx.Out.Int(deleted)
+	if deleted > 0 {
 		tx.DB.Changed(args[1], keyspace.ClassStream, "xdel")
 	}
 	return err
@@ -173,7 +175,8 @@ func xsetID(tx *keyspace.Tx, args [][]byte) error {
 		case more && resp.Is(words[0], "entriesadded"):
 			added, err = parseStreamSize(words[1], "ERR entries_added must be positive")
 		case more && resp.Is(words[0], "maxdeletedid"):
-			if maxDeleted, err = parseStreamID(words[1]); err == nil && id.Before(maxDeleted) {
+			maxDeleted, err = parseStreamID(words[1])
+			if err == nil && id.Before(maxDeleted) {
 				err = resp.Error("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
 			}
 		default:
@@ -196,7 +199,8 @@ func xsetID(tx *keyspace.Tx, args [][]byte) error {
 	case added >= 0 && added < s.Len():
 		return resp.Error("ERR The entries_added specified in XSETID is smaller than the target stream length")
 	}
-	if s.LastID = id; added >= 0 {
+	s.LastID = id
+	if added >= 0 {
 		s.Added = int64(added)
 	}
 	if maxDeleted != (stream.ID{}) {

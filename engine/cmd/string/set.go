@@ -138,14 +138,16 @@ func getEx(tx *keyspace.Tx, args [][]byte) error {
 		words = words[used:]
 	}
 	e, err := tx.ReadAs(key, keyspace.KindString)
-	if replyString(tx, e); !e.Exists() {
+	replyString(tx, e)
+	if !e.Exists() {
 		return err
 	}
 	expireAt, err := cmd.ExpireAtFrom(tx, expiry)
 	if err != nil || len(args) == 2 {
 		return err
 	}
-	if e = tx.DB.Edit(key); e.Exists() && expiry.Plain {
+	e = tx.DB.Edit(key)
+	if e.Exists() && expiry.Plain {
 		tx.DB.Persist(key, e)
 	} else if e.Exists() {
 		tx.DB.ExpireKey(key, e, expireAt)

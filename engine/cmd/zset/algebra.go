@@ -124,7 +124,8 @@ func (a *zalgebra) parseOptions(spec *command.Spec, words [][]byte) (err error) 
 func (a *zalgebra) parseWeights(words [][]byte) error {
 	for i := range a.operands {
 		var ok bool
-		if a.operands[i].weight, ok = resp.ParseFloat(words[i]); !ok {
+		a.operands[i].weight, ok = resp.ParseFloat(words[i])
+		if !ok {
 			return resp.Error("ERR weight value is not a float")
 		}
 	}
@@ -132,7 +133,8 @@ func (a *zalgebra) parseWeights(words [][]byte) error {
 }
 
 func (a *zalgebra) parseAggregate(word []byte) error {
-	switch a.counting = resp.Is(word, "count"); {
+	a.counting = resp.Is(word, "count")
+	switch {
 	case a.counting || resp.Is(word, "sum"):
 		a.aggregate = sumOfScores
 	case resp.Is(word, "min"):
@@ -251,7 +253,8 @@ func zinterCard(tx *keyspace.Tx, args [][]byte) error {
 	}
 	n := 0
 	for range a.common() {
-		if n++; n == a.limit {
+		n++
+		if n == a.limit {
 			break
 		}
 	}

@@ -29,7 +29,8 @@ func zpop(tx *keyspace.Tx, args [][]byte) error {
 	}
 	z, err := value.EditZSet(tx, args[1])
 	count = min(count, z.Len())
-	if beginScored(tx, count, layout); count > 0 {
+	beginScored(tx, count, layout)
+	if count > 0 {
 		popScored(tx, &z, tx.Call.Spec == command.ZPopMax, count, layout)
 	}
 	return err

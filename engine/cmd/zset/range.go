@@ -87,7 +87,8 @@ func parseScoreBound(b *value.Bound, text []byte) (ok bool) {
 		return true
 	}
 	text = cmd.TrimSpaceLeft(text)
-	if b.Score, ok = resp.ParseFloat(text); ok {
+	b.Score, ok = resp.ParseFloat(text)
+	if ok {
 		return true
 	}
 	var err error
@@ -113,7 +114,8 @@ func parseNameBound(b *value.Bound, text []byte) (ok bool) {
 func (r *zrange) ranks(z *value.ZSet) (from, to int) {
 	switch r.by {
 	case byRank:
-		if from, to = cmd.IndexRange(r.low.Rank, r.high.Rank, z.Len()); r.backward {
+		from, to = cmd.IndexRange(r.low.Rank, r.high.Rank, z.Len())
+		if r.backward {
 			return z.Len() - to, z.Len() - from
 		}
 		return from, to
@@ -166,7 +168,8 @@ func writeScored(tx *keyspace.Tx, member []byte, score float64, layout scoreLayo
 	if layout == pairedScores {
 		tx.Out.Array(2)
 	}
-	if tx.Out.Bulk(member); layout != noScores {
+	tx.Out.Bulk(member)
+	if layout != noScores {
 		tx.Out.Double(score)
 	}
 }
@@ -180,7 +183,8 @@ func writeRanks(tx *keyspace.Tx, z *value.ZSet, from, to int, backward bool, lay
 
 // readRange reads a key and the arguments after it.
 func readRange(tx *keyspace.Tx, r *zrange, words [][]byte) (z value.ZSet, from, to int, err error) {
-	if err = r.parse(words[1:], tx.Call.Spec == command.ZRangeStore); err == nil {
+	err = r.parse(words[1:], tx.Call.Spec == command.ZRangeStore)
+	if err == nil {
 		z, err = value.ReadZSet(tx, words[0])
 		from, to = r.ranks(&z)
 	}
@@ -226,7 +230,8 @@ func removingRange(by zrangeUnit) cmd.Handler {
 		}
 		z, err := value.EditZSet(tx, args[1])
 		from, to := r.ranks(&z)
-		if tx.Out.Int(to - from); from < to {
+		tx.Out.Int(to - from)
+		if from < to {
 			z.DeleteRange(from, to)
 			z.Changed(tx.Call.Spec.Name)
 		}

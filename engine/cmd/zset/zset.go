@@ -92,7 +92,8 @@ func zrem(tx *keyspace.Tx, args [][]byte) error {
 			removed++
 		}
 	}
-	if tx.Out.Int(removed); removed > 0 {
+	tx.Out.Int(removed)
+	if removed > 0 {
 		z.Changed("zrem")
 	}
 	return err
@@ -153,7 +154,8 @@ func zrank(tx *keyspace.Tx, args [][]byte) error {
 	if tx.Call.Spec == command.ZRevRank {
 		rank = z.Len() - 1 - rank
 	}
-	if tx.Out.Int(rank); withScore {
+	tx.Out.Int(rank)
+	if withScore {
 		tx.Out.Double(p.Score)
 	}
 	return nil

@@ -128,7 +128,8 @@ func (a *Arena) Alloc(size int) Ref {
 		offset = p.fresh
 		p.fresh += slot
 	}
-	if p.blocks++; p.full() {
+	p.blocks++
+	if p.full() {
 		a.unlink(number)
 	}
 	a.used += int64(slot)
@@ -149,7 +150,8 @@ func (a *Arena) Free(r Ref) {
 	}
 	binary.LittleEndian.PutUint32(a.Bytes(r), p.freed)
 	p.freed = uint32(r.offset())
-	switch p.blocks--; {
+	p.blocks--
+	switch {
 	case p.blocks > 0:
 	case p.draining:
 		a.closePage(number)
@@ -230,9 +232,12 @@ func (a *Arena) register(memory []byte) int32 {
 }
 
 func (a *Arena) openPage(class uint8) (number int32) {
+	if len(a.empty) == 0 {
+		a.TrimFor(pageSize)
+	}
 	if len(a.empty) > 0 {
 		number = pop(&a.empty)
-	} else if a.TrimFor(pageSize); len(a.returned) > 0 {
+	} else if len(a.returned) > 0 {
 		number = pop(&a.returned)
 	} else {
 		number = a.register(a.chunks.cut(pageSize))
@@ -240,7 +245,8 @@ func (a *Arena) openPage(class uint8) (number int32) {
 	a.pages[number] = page{class: class, freed: noSlot}
 	a.link(number)
 	a.openPages++
-	if a.pagesOf[class]++; a.pagesOf[class] == 1 {
+	a.pagesOf[class]++
+	if a.pagesOf[class] == 1 {
 		a.openClasses++
 	}
 	return number
@@ -251,7 +257,8 @@ func (a *Arena) closePage(number int32) {
 	p := &a.pages[number]
 	p.draining, a.empty = false, append(a.empty, number)
 	a.openPages--
-	if a.pagesOf[p.class]--; a.pagesOf[p.class] == 0 {
+	a.pagesOf[p.class]--
+	if a.pagesOf[p.class] == 0 {
 		a.openClasses--
 	}
 }

@@ -18,7 +18,8 @@ func TestFreedPagesServeOtherSizesAndGoBack(t *testing.T) {
 			a.Free(block)
 		}
 	}
-	if a.Trim(1 << 20); a.Reserved() > 2<<20 {
+	a.Trim(1 << 20)
+	if a.Reserved() > 2<<20 {
 		t.Fatalf("%d bytes still reserved", a.Reserved())
 	}
 }

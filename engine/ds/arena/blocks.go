@@ -47,16 +47,18 @@ func (b *blocks) reuse(size int) []byte {
 }
 
 // obtain takes memory from the system.
-func (b *blocks) obtain(size int) (block []byte) {
+func (b *blocks) obtain(size int) []byte {
 	b.usedBytes += int64(size)
 	if size >= ownMapping {
-		block = mapMemory(size)
+		block := mapMemory(size)
 		preferHugePages(block, true)
 		b.mappings[unsafex.Address(block)] = block
-	} else if block = takeFrom(b.returned, size); block == nil {
-		block = b.shared.cut(size)
+		return block
 	}
-	return block
+	if block := takeFrom(b.returned, size); block != nil {
+		return block
+	}
+	return b.shared.cut(size)
 }
 
 func (b *blocks) free(block []byte) {
@@ -68,7 +70,8 @@ func (b *blocks) free(block []byte) {
 func (b *blocks) trim() {
 	for size := range b.idle {
 		block := takeFrom(b.idle, size)
-		if b.idleBytes -= int64(size); size >= ownMapping {
+		b.idleBytes -= int64(size)
+		if size >= ownMapping {
 			delete(b.mappings, unsafex.Address(block))
 			unmapMemory(block)
 		} else {

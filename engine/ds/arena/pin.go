@@ -54,7 +54,8 @@ func (a *Arena) Unpin(r Ref, by PinHolder) {
 	if len(l.to) > 0 {
 		return
 	}
-	if delete(a.pinned, r); l.freed {
+	delete(a.pinned, r)
+	if l.freed {
 		a.Free(r)
 	}
 	l.freed = false

@@ -28,10 +28,12 @@ func TestAFreedBlockLastsUntilItsLastUnpin(t *testing.T) {
 			t.Errorf("holder %d had %d warnings", i, b.warnings)
 		}
 	}
-	if a.Free(block); a.Used() == 0 {
+	a.Free(block)
+	if a.Used() == 0 {
 		t.Fatal("the block went while it was pinned")
 	}
-	if a.Unpin(block, last); a.Used() != 0 {
+	a.Unpin(block, last)
+	if a.Used() != 0 {
 		t.Errorf("%d bytes are still used", a.Used())
 	}
 }

@@ -113,7 +113,8 @@ func AndOr(result []byte, sources [][]byte) {
 
 // One keeps the bits that are set in exactly one source.
 func One(result []byte, sources [][]byte) {
-	if Xor(result, sources[:min(2, len(sources))]); len(sources) <= 2 {
+	Xor(result, sources[:min(2, len(sources))])
+	if len(sources) <= 2 {
 		return
 	}
 	several, again := borrowPiece(), borrowPiece()

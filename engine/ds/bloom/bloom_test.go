@@ -36,7 +36,8 @@ func TestBloomKeepsItsErrorRateAsItGrows(t *testing.T) {
 	if wrong > 1.2*rate*items || len(clone.Layers) != 5 {
 		t.Errorf("%d false positives in %d, with %d layers", wrong, items, len(clone.Layers))
 	}
-	if clone.Release(); mem.Used() != 0 {
+	clone.Release()
+	if mem.Used() != 0 {
 		t.Errorf("%d bytes leaked", mem.Used())
 	}
 }

@@ -9,7 +9,8 @@ func (s *Set) Compact(cursor uint64) (next uint64) {
 		return max(1, s.members.CompactIndex(cursor))
 	}
 	var end int
-	if s.root, end = s.relocate(s.root, s.height, int(cursor/2)); end >= s.Len() {
+	s.root, end = s.relocate(s.root, s.height, int(cursor/2))
+	if end >= s.Len() {
 		return 0
 	}
 	return uint64(2*end + 1)

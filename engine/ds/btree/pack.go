@@ -24,7 +24,8 @@ func (s *Set) pack(n node) {
 		end, moved := lower.len(), min(upper.len(), orderlyItems+1-lower.len())
 		copy(lower.items(end, end+moved), upper.items(0, moved))
 		lower.words[0] += uint64(moved)
-		if upper.drop(0, moved); upper.len() == 0 {
+		upper.drop(0, moved)
+		if upper.len() == 0 {
 			s.freeNode(n.child(i + 1))
 			n.drop(i+1, i+2)
 		}

@@ -57,7 +57,8 @@ func (f *PrefetchQueue) touchMembers() {
 	}
 	for i := range f.changes {
 		c := &f.changes[i]
-		if c.ref = c.probe.Guess(); c.ref != 0 {
+		c.ref = c.probe.Guess()
+		if c.ref != 0 {
 			c.entry = c.set.arena.Bytes(c.ref)
 		}
 	}
@@ -75,7 +76,8 @@ func (f *PrefetchQueue) touchLeaves() {
 		root := c.set.node(c.set.root, c.set.height)
 		if c.ref != 0 {
 			old := Score(hashtable.EntryAt(c.set.arena, c.ref).Value())
-			if f.visits = append(f.visits, visit{c.set, root, old, false}); c.relative {
+			f.visits = append(f.visits, visit{c.set, root, old, false})
+			if c.relative {
 				c.score += old
 			}
 		}

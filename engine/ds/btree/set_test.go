@@ -81,7 +81,8 @@ func TestSetFollowsModel(t *testing.T) {
 			}
 			from := random.IntN(len(m.items) + 1)
 			to := from + random.IntN(len(m.items)-from+1)
-			if m.check(t, from, to, step%400 == 0); step%2200 == 0 {
+			m.check(t, from, to, step%400 == 0)
+			if step%2200 == 0 {
 				m.RemoveRange(from, to)
 				m.items = slices.Delete(m.items, from, to)
 			}

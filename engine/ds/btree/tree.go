@@ -68,7 +68,8 @@ func (s *Set) openItem(n node, i int) (_ node, _ int, sibling arena.Ref) {
 		}
 		var upper node
 		sibling, upper = s.newNode(n.height)
-		if upper.take(n, kept); i > kept {
+		upper.take(n, kept)
+		if i > kept {
 			n, i = upper, i-kept
 		}
 	}

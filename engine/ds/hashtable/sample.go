@@ -51,7 +51,8 @@ func (t *Table) addShare(s *segment, class EntryClass, entries int32) {
 		own.index, c.segments = int32(len(c.segments)), append(c.segments, s)
 	}
 	c.entries += int(entries)
-	if own.entries += entries; own.entries == 0 {
+	own.entries += entries
+	if own.entries == 0 {
 		end := len(c.segments) - 1
 		last := c.segments[end]
 		c.segments[own.index], last.shares[class].index = last, own.index

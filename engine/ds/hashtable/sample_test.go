@@ -16,12 +16,14 @@ func TestEvictionDoesNotSpreadATableOut(t *testing.T) {
 	var key []byte
 	for i := range 15 * keys {
 		key = strconv.AppendInt(key[:0], int64(i), 10)
-		if table.Insert(key, Shape{}, 0); table.Len() > keys {
+		table.Insert(key, Shape{}, 0)
+		if table.Len() > keys {
 			sample = table.Sample(sample[:0], Any)
 			table.Remove(sample[i%len(sample)])
 		}
 	}
-	if t.Logf("%d segments", len(table.segments)); len(table.segments) > segments*3/2 {
+	t.Logf("%d segments", len(table.segments))
+	if len(table.segments) > segments*3/2 {
 		t.Errorf("%d keys took %d segments", keys, len(table.segments))
 	}
 }

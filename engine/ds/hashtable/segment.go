@@ -206,7 +206,8 @@ func (t *Table) split(s *segment) {
 		}
 		e := t.entry(slot(word))
 		half := t.segmentOf(Hash(e.Key()))
-		if half.add(e.slot); e.HasTTLOrTag() {
+		half.add(e.slot)
+		if e.HasTTLOrTag() {
 			t.countClasses(half, e.bytes[0], 1)
 		}
 		if expireAt := e.ExpireAt(); expireAt != 0 {

@@ -50,7 +50,8 @@ func (p *SnapshotIterator) Step() (done bool) {
 			return false // the next step skips those that are marked
 		}
 	}
-	if p.cursor = next; next == 0 {
+	p.cursor = next
+	if next == 0 {
 		t.iterator = nil
 	}
 	return next == 0

@@ -100,7 +100,8 @@ func (t *Table) Insert(key []byte, shape Shape, valueLen int) Entry {
 
 	s := t.roomFor(hash)
 	s.add(e.slot)
-	if t.count++; flags&classFlags != 0 {
+	t.count++
+	if flags&classFlags != 0 {
 		t.countClasses(s, flags, 1)
 	}
 	if shape.ExpireAt != 0 {
@@ -115,7 +116,8 @@ func (t *Table) Remove(e Entry) {
 	t.WillChange(e)
 	hash := Hash(e.Key())
 	s := t.segmentOf(hash)
-	if s.remove(newSlot(hash, e.Ref())); e.HasTTLOrTag() {
+	s.remove(newSlot(hash, e.Ref()))
+	if e.HasTTLOrTag() {
 		t.countClasses(s, e.bytes[0], -1)
 	}
 	t.discard(e)

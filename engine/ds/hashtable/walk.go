@@ -65,10 +65,12 @@ func (t *Table) Scan(dst []Entry, cursor uint64, count int) (_ []Entry, next uin
 	for want := len(dst) + min(count, t.count+1); len(dst) < want; {
 		end := min(maxSlots, rank+1+(want-len(dst))*maxSlots/max(s.count, 1))
 		dst = t.appendEntries(dst, s.appendRanks(scratch[:0], rank, end))
-		if rank = end; rank < maxSlots {
+		rank = end
+		if rank < maxSlots {
 			continue
 		}
-		if prefix = s.prefix + uint32(uint64(1)<<(32-s.depth)); prefix == 0 {
+		prefix = s.prefix + uint32(uint64(1)<<(32-s.depth))
+		if prefix == 0 {
 			return dst, 0
 		}
 		s, rank = t.segmentOf(uint64(prefix)<<32), 0

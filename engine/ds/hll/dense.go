@@ -64,7 +64,8 @@ func (d *dense) absorb(sources []HyperLogLog) {
 
 func (d *dense) merge(other *dense) {
 	for at := 0; d != other && at < len(d); at += groupBytes {
-		if at = d.mergeSmall(other, at); at == len(d) {
+		at = d.mergeSmall(other, at)
+		if at == len(d) {
 			break
 		}
 		for i := range groupRegisters {
@@ -110,7 +111,8 @@ func (d *dense) countWith(other *dense) int64 {
 	var large histogram
 	var small harmonicSum
 	for at := 0; at < len(d); at += groupBytes {
-		if small, at = d.sumSmall(other, small, at); at == len(d) {
+		small, at = d.sumSmall(other, small, at)
+		if at == len(d) {
 			break
 		}
 		for i := range groupRegisters {
@@ -149,7 +151,8 @@ func (d *dense) filled(yield func(index int, value uint8) bool) {
 	for at, next := 0, 0; at < len(d); at += 8 {
 		for word := binary.LittleEndian.Uint64(d[at:]); word != 0; word &= word - 1 {
 			if index := (8*at + bits.TrailingZeros64(word)) / registerBits; index >= next {
-				if next = index + 1; !yield(index, d.get(index)) {
+				next = index + 1
+				if !yield(index, d.get(index)) {
 					return
 				}
 			}

@@ -86,7 +86,8 @@ func (h HyperLogLog) Add(member []byte, maxSparse int) (_ HyperLogLog, changed b
 	hash := murmur.Sum64(member, seed)
 	rank := 1 + bits.TrailingZeros64(hash>>indexBits|1<<rankBits)
 	from := firstRun
-	if h, changed = h.raise(&from, int(hash%registerCount), uint8(rank), maxSparse); changed {
+	h, changed = h.raise(&from, int(hash%registerCount), uint8(rank), maxSparse)
+	if changed {
 		h[HeaderSize-1] |= staleBit
 	}
 	return h, changed
@@ -97,7 +98,8 @@ func (h HyperLogLog) Add(member []byte, maxSparse int) (_ HyperLogLog, changed b
 func (h HyperLogLog) Merge(sources []HyperLogLog, maxSparse int) HyperLogLog {
 	h[HeaderSize-1] |= staleBit
 	if !h.Dense() && !slices.ContainsFunc(sources, HyperLogLog.Dense) {
-		if h = h.mergeSparse(sources, maxSparse); !h.Dense() {
+		h = h.mergeSparse(sources, maxSparse)
+		if !h.Dense() {
 			return h
 		}
 	} else if !h.Dense() {
@@ -113,7 +115,8 @@ func (h HyperLogLog) mergeSparse(sources []HyperLogLog, maxSparse int) HyperLogL
 	union.absorb(sources)
 	from := firstRun
 	for index, value := range union.filled {
-		if h, _ = h.raise(&from, index, value, maxSparse); h.Dense() {
+		h, _ = h.raise(&from, index, value, maxSparse)
+		if h.Dense() {
 			break
 		}
 	}

@@ -21,7 +21,8 @@ func TestHyperLogLogCountsAlikeInBothForms(t *testing.T) {
 	sparse, dense := Empty(nil), Empty(nil).toDense()
 	for n, check := 1, 1; n <= 1<<17; n++ {
 		sparse, _ = sparse.Add(item(n), 3000)
-		if dense, _ = dense.Add(item(n), 3000); n < check {
+		dense, _ = dense.Add(item(n), 3000)
+		if n < check {
 			continue
 		}
 		check *= 2
@@ -75,7 +76,8 @@ func TestSparseMergeGivesTheStringOfSeparateAdditions(t *testing.T) {
 			want, _ = want.raise(new(firstRun), index, registers.get(index), 3000)
 		}
 		count := CountUnion([]HyperLogLog{h, other})
-		if h = h.Merge([]HyperLogLog{other}, 3000); !slices.Equal(h, want) || count != h.Count() {
+		h = h.Merge([]HyperLogLog{other}, 3000)
+		if !slices.Equal(h, want) || count != h.Count() {
 			t.Fatalf("got %x, counted as %d, want %x", h, count, want)
 		}
 	}
@@ -109,7 +111,8 @@ func FuzzHyperLogLog(f *testing.F) {
 			return
 		}
 		want, _ := slices.Clone(h).toDense().Add(member, 0)
-		if h, _ = h.Add(member, 3000); !h.HasHeader() || !h.Intact() || *registersOf(h) != *registersOf(want) || h.Count() != want.Count() {
+		h, _ = h.Add(member, 3000)
+		if !h.HasHeader() || !h.Intact() || *registersOf(h) != *registersOf(want) || h.Count() != want.Count() {
 			t.Fatalf("adding %q to %q gives %q", member, runs, h)
 		}
 	})

@@ -41,7 +41,8 @@ func (l List) All() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for offset := 0; offset < len(l); {
 			var element []byte
-			if element, offset = l.At(offset); !yield(element) {
+			element, offset = l.At(offset)
+			if !yield(element) {
 				return
 			}
 		}
@@ -70,7 +71,8 @@ func (l List) FindPair(name []byte) (pair Pair, index int, found bool) {
 	for ; pair.End < len(l); index++ {
 		candidate, value := l.At(pair.End)
 		_, end := l.At(value)
-		if pair = (Pair{pair.End, value, end}); Equal(candidate, name) {
+		pair = (Pair{pair.End, value, end})
+		if Equal(candidate, name) {
 			return pair, index, true
 		}
 	}

@@ -61,7 +61,8 @@ func (d *Quicklist) run(c *chunk) Run {
 // edit returns a chunk's elements in place. The caller compresses it again.
 func (d *Quicklist) edit(c *chunk) Run {
 	d.frozen.WillChange(c.block)
-	if c.incompressible = false; c.compressed > 0 {
+	c.incompressible = false
+	if c.compressed > 0 {
 		d.decompress(c)
 	}
 	return d.stored(c)

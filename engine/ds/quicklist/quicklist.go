@@ -88,7 +88,8 @@ func (d *Quicklist) Walk(from, to int, backward bool, visit func(Item) bool) {
 // Insert puts an element before the one at an index, or at the end if that is Len.
 func (d *Quicklist) Insert(index int, element Item) {
 	size := element.Size()
-	if d.count++; d.count == 1 {
+	d.count++
+	if d.count == 1 {
 		d.open(0, size, 1).Put(element)
 		return
 	}
@@ -163,7 +164,8 @@ func (d *Quicklist) Remove(target Item, limit int, backward bool) (removed int) 
 			d.compress(c) // at once, so that the whole is never plain
 		}
 	}
-	if d.count -= removed; backward {
+	d.count -= removed
+	if backward {
 		d.tidy(all-visited, all)
 	} else {
 		d.tidy(0, visited)

@@ -43,7 +43,8 @@ func (r Run) frame(at, step int) (length, side int) {
 	for {
 		b := r[at+side*step]
 		length |= int(b&0x7f) << (7 * side)
-		if side++; b < 0x80 {
+		side++
+		if b < 0x80 {
 			return length, side
 		}
 	}
@@ -112,14 +113,16 @@ func (r Run) Walk(backward bool, visit func(Item) bool) bool {
 	var element Item
 	if backward {
 		for offset := len(r); offset > 0; {
-			if element, offset = r.Before(offset); !visit(element) {
+			element, offset = r.Before(offset)
+			if !visit(element) {
 				return false
 			}
 		}
 		return true
 	}
 	for offset := 0; offset < len(r); {
-		if element, offset = r.After(offset); !visit(element) {
+		element, offset = r.After(offset)
+		if !visit(element) {
 			return false
 		}
 	}
@@ -134,7 +137,8 @@ func (r Run) Remove(target Item, limit int, backward bool) (size, removed int) {
 		first = len(r)
 		for found := 0; first > 0 && found < limit; {
 			var element Item
-			if element, first = r.Before(first); element.Is(target) {
+			element, first = r.Before(first)
+			if element.Is(target) {
 				found++
 			}
 		}

@@ -59,7 +59,8 @@ func (e Entry) All() iter.Seq2[[]byte, []byte] {
 			} else {
 				name, nameAt = e.names.At(nameAt)
 			}
-			if value, at = e.body.At(at); !yield(name, value) {
+			value, at = e.body.At(at)
+			if !yield(name, value) {
 				return
 			}
 		}
@@ -116,7 +117,8 @@ func hasNames(fields [][]byte, names listpack.List) bool {
 			return false
 		}
 		var name []byte
-		if name, offset = names.At(offset); string(name) != string(fields[i]) {
+		name, offset = names.At(offset)
+		if string(name) != string(fields[i]) {
 			return false
 		}
 	}

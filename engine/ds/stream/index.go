@@ -90,12 +90,14 @@ func (x *index[V]) from(id ID) iter.Seq[*item[V]] {
 func (x *index[V]) put(id ID, value V) {
 	added := item[V]{value, id}
 	leaf, at := x.search(id)
-	if x.count++; x.count == 1 || at == leafItems {
+	x.count++
+	if x.count == 1 || at == leafItems {
 		x.leaves = append(x.leaves, []item[V]{added})
 		return
 	}
 	items := slices.Insert(x.leaves[leaf], at, added)
-	if x.leaves[leaf] = items; len(items) > leafItems {
+	x.leaves[leaf] = items
+	if len(items) > leafItems {
 		x.leaves[leaf] = slices.Clone(items[:leafItems/2])
 		x.leaves = slices.Insert(x.leaves, leaf+1, slices.Clone(items[leafItems/2:]))
 	}

@@ -107,10 +107,12 @@ func TestPendingAgainstMap(t *testing.T) {
 			t.Fatalf("step %d: got %v, want %v", step, got, want)
 		}
 	}
-	if g.RemoveConsumer(owners[0]); g.PendingCount() != owners[1].PendingCount() {
+	g.RemoveConsumer(owners[0])
+	if g.PendingCount() != owners[1].PendingCount() {
 		t.Errorf("%d are pending, of which %d have an owner", g.PendingCount(), owners[1].PendingCount())
 	}
-	if g.Remove(); s.Bytes() != streamBytes {
+	g.Remove()
+	if s.Bytes() != streamBytes {
 		t.Errorf("%d bytes are still counted", s.Bytes())
 	}
 }
