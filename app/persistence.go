@@ -8,6 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/proxy"
 )
@@ -25,7 +26,7 @@ func (a *App) persist(ctx context.Context, cfg config.Engine, store *engine.Engi
 		return nil
 	})
 	stopLoadingServer := startLoadingServer(ports, options, loaded.Load)
-	err := store.Persist(ctx, engine.Persistence{Dir: cfg.Dir, SyncAlways: cfg.Persistence == "always", Logger: a.log, Progress: loaded.Store})
+	err := store.Persist(ctx, persist.Options{Dir: cfg.Dir, SyncAlways: cfg.Persistence == "always", Logger: a.log, Progress: loaded.Store})
 	stopLoadingServer()
 	if errors.Is(err, wal.ErrUnwritable) {
 		return fmt.Errorf("%w (choose another with --dir, or keep nothing on disk with --persistence none)", err)
@@ -33,6 +34,6 @@ func (a *App) persist(ctx context.Context, cfg config.Engine, store *engine.Engi
 		return err
 	}
 	loaded.Store(-1)
-	a.onStop(store.ClosePersistence)
+	a.onStop(store.Disk().Close)
 	return nil
 }

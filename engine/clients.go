@@ -42,7 +42,7 @@ func (c *session) waitForSync(args [][]byte) error {
 	case err != nil:
 		return err
 	case c.engine.disk != nil:
-		c.engine.disk.syncsAsked.Add(1)
+		c.engine.disk.AskSync()
 		return c.waitForReplicas(args[2:], "*2\r\n:1\r\n:0\r\n")
 	case local > 0:
 		return resp.Error("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.")

@@ -14,6 +14,9 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/cmd/zset"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/engine/persist"
+	"github.com/tiercel-cache/tiercel/engine/persist/snapshot"
+	"github.com/tiercel-cache/tiercel/engine/propagate"
 	"github.com/tiercel-cache/tiercel/engine/pubsub"
 	"github.com/tiercel-cache/tiercel/engine/rowcache"
 	"github.com/tiercel-cache/tiercel/engine/script"
@@ -44,7 +47,7 @@ type Engine struct {
 	mu       sync.Mutex // guards all below, and every session
 	ks       *keyspace.Keyspace
 	sessions map[int64]*session // by client ID
-	// commands is served, or a copy in which the log has wrapped the handlers.
+	// commands is the stream's copy of served, which calls run through.
 	commands *cmd.Table
 	scores   zset.Prefetcher
 
@@ -56,9 +59,9 @@ type Engine struct {
 	runner   *script.Runner
 	deferred map[*session]*deferredSessionOps // while a script is busy
 
-	disk         *disk         // nil without persistence; set before the first session opens
-	effects      *effects      // nil while nothing is logged
-	snapshotting chan struct{} // held by the one snapshot under way
+	stream    *propagate.Stream
+	snapshots *snapshot.Source
+	disk      *persist.Disk // nil without persistence; set before the first session opens
 }
 
 var _ store.Store = (*Engine)(nil)
@@ -75,10 +78,11 @@ func New(options Options) *Engine {
 	e.runner = script.NewRunner(ks, &e.mu, cmp.Or(options.Log, slog.Default()), e.applyDeferred)
 	e.scripts, e.deferred = script.New(e.runner), map[*session]*deferredSessionOps{}
 
-	e.snapshotting = make(chan struct{}, 1)
+	e.snapshots = snapshot.NewSource(ks, e.scripts, e.stop)
 
 	e.served = cmd.NewTable(e.families()...)
-	e.commands = e.served
+	e.stream = propagate.New(ks, e.served)
+	e.commands = e.stream.Commands()
 	ks.Memory.Budget.OnShortage(func() {
 		ks.Lock()
 		defer ks.Unlock()
@@ -116,9 +120,7 @@ func (e *Engine) lock() {
 
 func (e *Engine) unlock() {
 	defer e.mu.Unlock()
-	if e.effects != nil {
-		e.effects.endBatch()
-	}
+	e.stream.EndBatch()
 	e.ks.Running = nil
 	e.tracker.EndBatch()
 }

@@ -38,7 +38,7 @@ func seedItems() []string {
 	module := string(rdb.AppendBloom(nil, filter))
 	bits := string(filter.Bits(filter.Layers[0]))
 	longBloom := strings.Replace(module, shortString(bits), longString(bits), 1)
-	wrap := func(body string) string { return wrappedValue + string(rdb.Seal([]byte(body), rdb.Common)) }
+	wrap := func(body string) string { return "\x00tiercel-dump\x00" + string(rdb.Seal([]byte(body), rdb.Common)) }
 
 	node := "\x01" + shortString(id) + packOf(listpack, "\x01\x01\x00\x01\x01\x01\x81f\x02\x00\x01"+"\x02\x01\x00\x01\x00\x01\x81v\x02\x04\x01") + "\x01\x01\x01"
 	counters, pending := "\x01\x01\x00\x00\x01", "\x01"+id+millis+"\x01"
@@ -70,6 +70,6 @@ func seedItems() []string {
 		"\xf4\x01\x01\x01\xf8\x01\xf9\x01\xfb\x01\x01\xfd\x01\x02\x03\x04\xfe\x01\x00" + k + "\x01v",
 		"\xf5" + shortString("#!lua name=l\nredis.register_function('f', function() end)"),
 		"\xf7" + indexModule + "\x01\x01\x02\x01\x03abcd\x04" + millis + "\x05\x01s\x00",
-		"\xfa" + shortString(originAux) + shortString("2 1"),
+		"\xfa" + shortString("tiercel-log") + shortString("2 1"),
 	}
 }

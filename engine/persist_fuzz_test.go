@@ -2,14 +2,15 @@ package engine
 
 import (
 	"bytes"
+	"encoding/binary"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
-	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -65,7 +66,7 @@ func FuzzSnapshot(f *testing.F) {
 	defer e.Close()
 	load := func(file []byte, window uint8) error {
 		file = append(bytes.Clone(file), "\xff\x00\x00\x00\x00\x00\x00\x00\x00"...) // an end without a checksum
-		_, err := e.loadSnapshot(rdb.OpenFile(bytes.NewReader(file), int64(len(file)), rdb.LeastWindow+int(window)))
+		_, err := e.snapshots.Load(rdb.OpenFile(bytes.NewReader(file), int64(len(file)), rdb.LeastWindow+int(window)))
 		return err
 	}
 	for _, item := range seedItems() {
@@ -88,6 +89,15 @@ func FuzzSnapshot(f *testing.F) {
 	})
 }
 
+// appendRecords spells a command with its clock and database, as docs/persistence.md has it.
+func appendRecords(dst []byte, db byte, clock uint64, args ...[]byte) []byte {
+	dst = append(binary.AppendUvarint(append(dst, 0), clock), 1, db, byte(2+len(args)))
+	for _, arg := range args {
+		dst = append(binary.AppendUvarint(dst, uint64(len(arg))), arg...)
+	}
+	return dst
+}
+
 func FuzzRecords(f *testing.F) {
 	for _, lines := range []string{
 		"SET k v PX 100;APPEND k w;SETRANGE k 3 x;BITFIELD k SET u4 1 2;SWAPDB 0 1;DEL k",
@@ -97,23 +107,21 @@ func FuzzRecords(f *testing.F) {
 		"ZADD z 1 m;SADD t 1 a;ZUNIONSTORE u 2 z t;FLUSHDB",
 		"BF.ADD b x;PFADD p x;PFCOUNT p",
 	} {
-		w := recordWriter{batch: wal.NewBatch()}
+		var records []byte
 		for i, line := range strings.Split(lines, ";") {
 			args, _ := resp.AppendWords(nil, []byte(line))
-			w.command(i/5, int64(1000+i), args...)
+			records = appendRecords(records, byte(i/5), uint64(1000+i), args...)
 		}
-		f.Add(w.batch.Records())
+		f.Add(records)
 	}
-	w := recordWriter{batch: wal.NewBatch()}
-	w.command(2, 1, []byte("RESTORE"), []byte("r"), []byte("0"), rdb.Seal([]byte("\x00\x01v"), rdb.Common))
-	f.Add(w.batch.Records())
+	f.Add(appendRecords(nil, 2, 1, []byte("RESTORE"), []byte("r"), []byte("0"), rdb.Seal([]byte("\x00\x01v"), rdb.Common)))
 	e := New(Options{})
 	defer e.Close()
 	f.Fuzz(func(t *testing.T, records []byte) {
 		fuzzed(t, e, func() {
-			replay := e.newReplay()
-			defer replay.end()
-			if replay.apply(bytes.Clone(records)) == nil {
+			replay := persist.NewReplay(e.ks, e.commands)
+			defer replay.End()
+			if replay.Apply(bytes.Clone(records)) == nil {
 				expectDumpable(t, e)
 			}
 		})

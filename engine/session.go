@@ -49,7 +49,7 @@ func (c *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store
 		return c.resume(&calls[0], out)
 	}
 	c.tx.Client.DrainPushes(out)
-	if e.disk != nil && e.disk.stalls(calls) {
+	if e.disk != nil && e.disk.Stalls(calls) {
 		return 0, store.Proceed
 	}
 	e.ks.Running, c.tx.Out, out.Guard = &c.tx, out, c

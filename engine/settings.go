@@ -11,7 +11,7 @@ import (
 
 // allSettings returns the engine's part of CONFIG. The settings are read and applied under the lock.
 func (e *Engine) allSettings() []setting.Setting {
-	return slices.Concat(e.ks.Settings(), e.fixedSettings(), e.diskSettings(), pubsub.NotificationSettings(&e.ks.Hooks), e.runner.Settings(), e.tracker.Settings())
+	return slices.Concat(e.ks.Settings(), e.fixedSettings(), e.disk.Settings(), pubsub.NotificationSettings(&e.ks.Hooks), e.runner.Settings(), e.tracker.Settings())
 }
 
 // Preset applies a setting ahead of Persist if it bears on the room that the data takes or has.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/app"
 	"github.com/tiercel-cache/tiercel/app/config"
-	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/upstream"
@@ -59,7 +59,7 @@ func walkForeign(ctx context.Context, cfg *config.Config, databases []int, wante
 		if cfg.Engine.Persistence == "none" {
 			return nil
 		}
-		keys, err := engine.ListSavedKeys(ctx, cfg.Engine.Dir, wanted) // copies are never saved
+		keys, err := persist.ListSavedKeys(ctx, cfg.Engine.Dir, wanted) // copies are never saved
 		for _, key := range keys {
 			visit(key.DB, []byte(key.Name))
 		}

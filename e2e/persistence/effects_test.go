@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 )
 
 func TestChanceAndLayoutAreLoggedAsTheirEffects(t *testing.T) {
@@ -39,7 +40,7 @@ func TestExpiryIsReplayedAsItHappened(t *testing.T) {
 	var seconds atomic.Int64
 	began, dir := time.Now(), t.TempDir()
 	options := engine.Options{Clock: func() time.Time { return began.Add(time.Duration(seconds.Load()) * time.Second) }}
-	c := resptest.Dial(t, startBare(t, options, engine.Persistence{Dir: dir}).addr)
+	c := resptest.Dial(t, startBare(t, options, persist.Options{Dir: dir}).addr)
 	run(t, c, `
 		SET extended v EX 10
 		SET reborn 5 EX 10
@@ -56,7 +57,7 @@ func TestExpiryIsReplayedAsItHappened(t *testing.T) {
 
 	for now, keys := range map[int64]string{0: "4", 2000: "3"} { // a clock that is set back brings nothing back
 		later := engine.Options{Clock: func() time.Time { return began.Add(time.Duration(now) * time.Second) }}
-		resptest.Dial(t, startBare(t, later, engine.Persistence{Dir: imageOf(t, dir)}).addr).Play(`
+		resptest.Dial(t, startBare(t, later, persist.Options{Dir: imageOf(t, dir)}).addr).Play(`
 			DBSIZE => ` + keys + `
 			MGET extended reborn unread => ["v" "1" nil]
 			HMGET h gone counted kept => [nil "1" "1"]`)

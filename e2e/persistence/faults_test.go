@@ -10,6 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 )
 
@@ -30,7 +31,7 @@ type faultyFile struct {
 func (d *faultyDisk) start(t *testing.T, always bool) (addr, dir string) {
 	t.Helper()
 	dir = t.TempDir()
-	return startBare(t, engine.Options{}, engine.Persistence{Dir: dir, SyncAlways: always, Intercept: func(name string, file wal.File) wal.File {
+	return startBare(t, engine.Options{}, persist.Options{Dir: dir, SyncAlways: always, Intercept: func(name string, file wal.File) wal.File {
 		if strings.Contains(name, d.files) {
 			return faultyFile{file, d}
 		}

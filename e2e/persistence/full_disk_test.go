@@ -10,6 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 )
 
 const noSpace = "-MISCONF Errors writing to the log: no space left on device..."
@@ -18,7 +19,7 @@ var tenKB = strings.Repeat("v", 10_000)
 
 func (v *volume) start(options engine.Options, always bool) (addr string, c *resptest.Client) {
 	v.t.Helper()
-	addr = startBare(v.t, options, engine.Persistence{Dir: v.dir, SyncAlways: always, Intercept: v.intercept}).addr
+	addr = startBare(v.t, options, persist.Options{Dir: v.dir, SyncAlways: always, Intercept: v.intercept}).addr
 	return addr, resptest.Dial(v.t, addr)
 }
 

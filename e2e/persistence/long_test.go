@@ -9,6 +9,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 )
 
 const longSize, pendingSize = 300_000, 1200
@@ -33,7 +34,7 @@ var longChanges = []string{
 
 func TestSnapshotReadsLongValuesWhileTheyChange(t *testing.T) {
 	t.Parallel()
-	store := startBare(t, engine.Options{}, engine.Persistence{})
+	store := startBare(t, engine.Options{}, persist.Options{})
 	c, random := resptest.Dial(t, store.addr), rand.New(rand.NewPCG(1, 0))
 	run(t, c, strings.Repeat("APPEND original "+each(longSize/10, "#.")[:longSize/5]+"\n", 5))
 	var changes []string
@@ -63,7 +64,7 @@ func TestSnapshotReadsLongValuesWhileTheyChange(t *testing.T) {
 		numbers := strings.NewReplacer("#", fmt.Sprint(random.IntN(longSize-1000)), "%", fmt.Sprint(1+random.IntN(pendingSize)))
 		run(t, c, numbers.Replace(strings.Join(changes, "\n")))
 	}}
-	must(t, store.WriteSnapshot(t.Context(), file))
+	must(t, store.Snapshots().Write(t.Context(), file))
 	loaded, _ := start(t, withSnapshot(t, file.Bytes()))
 	if differences := want.Differences(resptest.ReadKeyspace(t, loaded.Addr)); differences != "" {
 		t.Fatalf("%.500s", differences)

@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/app/apptest"
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
@@ -22,7 +23,7 @@ func usageOf(t *testing.T, c *resptest.Client, key string) int {
 }
 
 func TestSnapshotParksWhatMemoryCannotHold(t *testing.T) {
-	store := startBare(t, engine.Options{Memory: memory.New(64 << 20)}, engine.Persistence{})
+	store := startBare(t, engine.Options{Memory: memory.New(64 << 20)}, persist.Options{})
 	c := resptest.Dial(t, store.addr)
 	run(t, c, `
 		SETRANGE long 3000000 end
@@ -35,7 +36,7 @@ func TestSnapshotParksWhatMemoryCannotHold(t *testing.T) {
 		`+each(100, "SETRANGE s# 40000 #\n"))
 	want := resptest.ReadKeyspace(t, store.addr)
 	file := &meddler{meddle: sync.OnceFunc(func() { run(t, c, "DEL long alike filter "+each(100, "s# ")) })}
-	must(t, store.WriteSnapshot(t.Context(), file))
+	must(t, store.Snapshots().Write(t.Context(), file))
 	loaded, _ := start(t, withSnapshot(t, file.Bytes()))
 	if differences := want.Differences(resptest.ReadKeyspace(t, loaded.Addr)); differences != "" {
 		t.Fatalf("%.500s", differences)
@@ -44,7 +45,7 @@ func TestSnapshotParksWhatMemoryCannotHold(t *testing.T) {
 	run(t, c, "SETRANGE long 3000000 end")
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
 	file = &meddler{meddle: sync.OnceFunc(func() { run(t, c, "BITOP NOT long long") })}
-	if err := store.WriteSnapshot(t.Context(), file); err == nil {
+	if err := store.Snapshots().Write(t.Context(), file); err == nil {
 		t.Error("a snapshot succeeded with nowhere to park a long string")
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/proxy/commands"
 )
@@ -118,13 +119,13 @@ type bare struct {
 }
 
 // startBare keeps nothing on disk unless it is given a directory.
-func startBare(t *testing.T, options engine.Options, p engine.Persistence) bare {
+func startBare(t *testing.T, options engine.Options, p persist.Options) bare {
 	t.Helper()
 	log, store := slog.New(slog.NewTextHandler(t.Output(), nil)), engine.New(options)
 	t.Cleanup(store.Close)
 	if p.Logger = log; p.Dir != "" {
 		must(t, store.Persist(t.Context(), p))
-		t.Cleanup(func() { _ = store.ClosePersistence() }) // the test may have left its disk broken
+		t.Cleanup(func() { _ = store.Disk().Close() }) // the test may have left its disk broken
 	}
 	server := proxy.New(proxy.Options{Store: store, Log: log})
 	commands.Register(server)

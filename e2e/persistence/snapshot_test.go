@@ -9,6 +9,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 )
 
 // A meddler changes the keyspace between any two steps of a snapshot.
@@ -43,7 +44,7 @@ var (
 
 func TestSnapshotShowsOneInstant(t *testing.T) {
 	t.Parallel()
-	store := startBare(t, engine.Options{}, engine.Persistence{})
+	store := startBare(t, engine.Options{}, persist.Options{})
 	c := resptest.Dial(t, store.addr)
 	fill := "FLUSHALL\nFUNCTION LOAD REPLACE " + library + "\nMSET " + each(largeSize, "s# v ") + filters + "\nSELECT 1\nSET other db\nSELECT 0"
 	for i := range 2 {
@@ -73,7 +74,7 @@ func TestSnapshotShowsOneInstant(t *testing.T) {
 				c.Do(change(sweepingChanges))
 			}
 		}}
-		must(t, store.WriteSnapshot(t.Context(), file))
+		must(t, store.Snapshots().Write(t.Context(), file))
 		loaded, _ := start(t, withSnapshot(t, file.Bytes()))
 		if differences := want.Differences(resptest.ReadKeyspace(t, loaded.Addr)); differences != "" {
 			t.Fatalf("seed %d, after %d steps:\n%s", seed, steps, differences)

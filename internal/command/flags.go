@@ -45,6 +45,8 @@ const (
 	Amending
 	// Renewing marks a command that can give a key's present value a longer life.
 	Renewing
+	// OnlyDeletes marks a write that can only make the data smaller, so that a full disk takes it.
+	OnlyDeletes
 )
 
 var flagNames = []string{

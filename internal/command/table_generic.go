@@ -4,7 +4,7 @@ package command
 var (
 	Copy = GroupGeneric.declare(Spec{Name: "copy", Arity: -3, Keys: keys{at(1, RO|Reads), at(2, OW|Updates)}, Flags: Write | DenyOOM, Since: "6.2.0",
 		Syntax: "source destination [DB destination-db] [REPLACE]", Summary: "Duplicate a value under another key"})
-	Del = GroupGeneric.declare(Spec{Name: "del", Arity: -2, Keys: keys{from(1, RM|Deletes)}, Flags: Write | Quick, Tips: MultiShard | SumReplies, Since: "1.0.0",
+	Del = GroupGeneric.declare(Spec{Name: "del", Arity: -2, Keys: keys{from(1, RM|Deletes)}, Flags: Write | Quick | OnlyDeletes, Tips: MultiShard | SumReplies, Since: "1.0.0",
 		Syntax: "key...", Summary: "Delete keys"})
 	Dump = GroupGeneric.declare(Spec{Name: "dump", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly, Tips: RandomOutput, Since: "2.6.0",
 		Syntax: "key", Summary: "Serialize a value"})
@@ -64,7 +64,7 @@ var (
 		Syntax: "key", Summary: "Read how many seconds a key has left"})
 	Type = GroupGeneric.declare(Spec{Name: "type", Arity: 2, Keys: keys{at(1, RO)}, Flags: ReadOnly | Fast, Since: "1.0.0",
 		Syntax: "key", Summary: "Name the type of a key's value"})
-	Unlink = GroupGeneric.declare(Spec{Name: "unlink", Arity: -2, Keys: keys{from(1, RM|Deletes)}, Flags: Write | Fast, Tips: MultiShard | SumReplies, Since: "4.0.0",
+	Unlink = GroupGeneric.declare(Spec{Name: "unlink", Arity: -2, Keys: keys{from(1, RM|Deletes)}, Flags: Write | Fast | OnlyDeletes, Tips: MultiShard | SumReplies, Since: "4.0.0",
 		Syntax: "key...", Summary: "Delete keys and free their memory later"})
 	Wait = GroupGeneric.declare(Spec{Name: "wait", Arity: 3, Flags: Blocking | Barrier, Categories: CatConnection, Tips: AllShards | MinReply, Since: "3.0.0",
 		Syntax: "numreplicas timeout", Summary: "Wait until replicas have this connection's writes"})

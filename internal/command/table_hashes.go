@@ -2,7 +2,7 @@ package command
 
 // Commands on hashes.
 var (
-	HDel = GroupHash.declare(Spec{Name: "hdel", Arity: -3, Keys: keys{at(1, RW|Deletes)}, Flags: Write | Fast, Since: "2.0.0",
+	HDel = GroupHash.declare(Spec{Name: "hdel", Arity: -3, Keys: keys{at(1, RW|Deletes)}, Flags: Write | Fast | OnlyDeletes, Since: "2.0.0",
 		Syntax: "key field...", Summary: "Remove fields"})
 	HExists = GroupHash.declare(Spec{Name: "hexists", Arity: 3, Keys: keys{at(1, RO)}, Flags: ReadOnly | Fast, Since: "2.0.0",
 		Syntax: "key field", Summary: "Tell whether a field is present"})
@@ -16,7 +16,7 @@ var (
 		Syntax: "key field", Summary: "Read a field"})
 	HGetAll = GroupHash.declare(Spec{Name: "hgetall", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Tips: RandomOrder, Since: "2.0.0",
 		Syntax: "key", Summary: "Read every field and its value"})
-	HGetDel = GroupHash.declare(Spec{Name: "hgetdel", Arity: -5, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast, Since: "8.0.0",
+	HGetDel = GroupHash.declare(Spec{Name: "hgetdel", Arity: -5, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast | OnlyDeletes, Since: "8.0.0",
 		Syntax: "key FIELDS numfields field...", Summary: "Read fields and remove them"})
 	HGetEx = GroupHash.declare(Spec{Name: "hgetex", Arity: -5, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | Fast, Since: "8.0.0",
 		Syntax: "key [EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds|PERSIST] FIELDS numfields field...", Summary: "Read fields and change their expiry"})

@@ -16,11 +16,11 @@ var (
 		Syntax: "function numkeys [key]... [arg]...", Summary: "Call a library's function that only reads"})
 	Function = GroupScripting.declare(Spec{Name: "function", Arity: -2, Categories: CatSlow, Since: "7.0.0",
 		Summary: "Manage function libraries"})
-	FunctionDelete = Function.declare(Spec{Name: "delete", Arity: 3, Flags: Write | NoScript, Tips: AllShards | AllSucceeded, Since: "7.0.0",
+	FunctionDelete = Function.declare(Spec{Name: "delete", Arity: 3, Flags: Write | NoScript | OnlyDeletes, Tips: AllShards | AllSucceeded, Since: "7.0.0",
 		Syntax: "library-name", Summary: "Remove a library"})
 	FunctionDump = Function.declare(Spec{Name: "dump", Arity: 2, Flags: NoScript, Since: "7.0.0",
 		Summary: "Serialize all libraries"})
-	FunctionFlush = Function.declare(Spec{Name: "flush", Arity: -2, Flags: Write | NoScript, Tips: AllShards | AllSucceeded, Since: "7.0.0",
+	FunctionFlush = Function.declare(Spec{Name: "flush", Arity: -2, Flags: Write | NoScript | OnlyDeletes, Tips: AllShards | AllSucceeded, Since: "7.0.0",
 		Syntax: "[ASYNC|SYNC]", Summary: "Remove all libraries"})
 	FunctionKill = Function.declare(Spec{Name: "kill", Arity: 2, Flags: NoScript | AllowBusy, Tips: AllShards | OneSucceeded, Since: "7.0.0",
 		Summary: "Stop the running function if it has not written"})

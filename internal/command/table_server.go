@@ -66,9 +66,9 @@ var (
 		Summary: "Count this database's keys"})
 	Debug = GroupServer.declare(Spec{Name: "debug", Arity: -2, Flags: Admin | NoScript | Loading | Stale, Since: "1.0.0",
 		Summary: "Run a testing aid"})
-	FlushAll = GroupServer.declare(Spec{Name: "flushall", Arity: -1, Flags: Write, Categories: CatKeyspace | CatDangerous, Tips: AllShards | AllSucceeded, Since: "1.0.0",
+	FlushAll = GroupServer.declare(Spec{Name: "flushall", Arity: -1, Flags: Write | OnlyDeletes, Categories: CatKeyspace | CatDangerous, Tips: AllShards | AllSucceeded, Since: "1.0.0",
 		Syntax: "[ASYNC|SYNC]", Summary: "Empty every database"})
-	FlushDB = GroupServer.declare(Spec{Name: "flushdb", Arity: -1, Flags: Write, Categories: CatKeyspace | CatDangerous, Tips: AllShards | AllSucceeded, Since: "1.0.0",
+	FlushDB = GroupServer.declare(Spec{Name: "flushdb", Arity: -1, Flags: Write | OnlyDeletes, Categories: CatKeyspace | CatDangerous, Tips: AllShards | AllSucceeded, Since: "1.0.0",
 		Syntax: "[ASYNC|SYNC]", Summary: "Empty this database"})
 	Info = GroupServer.declare(Spec{Name: "info", Arity: -1, Flags: Loading | Stale, Categories: CatDangerous, Tips: RandomOutput | AllShards | SpecialResponse, Since: "1.0.0",
 		Syntax: "[section]...", Summary: "Report the server's state and statistics"})

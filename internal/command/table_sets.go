@@ -24,11 +24,11 @@ var (
 		Syntax: "key member...", Summary: "Tell which of several members are present"})
 	SMove = GroupSet.declare(Spec{Name: "smove", Arity: 4, Keys: keys{at(1, RW|Reads|Deletes), at(2, RW|Inserts)}, Flags: Write | Fast, Since: "1.0.0",
 		Syntax: "source destination member", Summary: "Move a member between sets"})
-	SPop = GroupSet.declare(Spec{Name: "spop", Arity: -2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast, Tips: RandomOutput, Since: "1.0.0",
+	SPop = GroupSet.declare(Spec{Name: "spop", Arity: -2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast | OnlyDeletes, Tips: RandomOutput, Since: "1.0.0",
 		Syntax: "key [count]", Summary: "Take out members at random"})
 	SRandMember = GroupSet.declare(Spec{Name: "srandmember", Arity: -2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly, Tips: RandomOutput, Since: "1.0.0",
 		Syntax: "key [count]", Summary: "Pick members at random"})
-	SRem = GroupSet.declare(Spec{Name: "srem", Arity: -3, Keys: keys{at(1, RW|Deletes)}, Flags: Write | Fast, Since: "1.0.0",
+	SRem = GroupSet.declare(Spec{Name: "srem", Arity: -3, Keys: keys{at(1, RW|Deletes)}, Flags: Write | Fast | OnlyDeletes, Since: "1.0.0",
 		Syntax: "key member...", Summary: "Remove members"})
 	SScan = GroupSet.declare(Spec{Name: "sscan", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly, Tips: RandomOutput, Since: "2.8.0",
 		Syntax: "key cursor [MATCH pattern] [COUNT count]", Summary: "Walk the members a page at a time"})

@@ -2,11 +2,11 @@ package command
 
 // Commands on sorted sets.
 var (
-	BZMPop = GroupSortedSet.declare(Spec{Name: "bzmpop", Arity: -5, Keys: keys{counted(2, RW|Reads|Deletes)}, Flags: Write | Blocking, Since: "7.0.0",
+	BZMPop = GroupSortedSet.declare(Spec{Name: "bzmpop", Arity: -5, Keys: keys{counted(2, RW|Reads|Deletes)}, Flags: Write | Blocking | OnlyDeletes, Since: "7.0.0",
 		Syntax: "timeout numkeys key... (MIN|MAX) [COUNT count]", Summary: "Pop from the first sorted set that has members, waiting for one"})
-	BZPopMax = GroupSortedSet.declare(Spec{Name: "bzpopmax", Arity: -3, Keys: keys{span(1, -2, 1, RW|Reads|Deletes)}, Flags: Write | Blocking | Fast, Since: "5.0.0",
+	BZPopMax = GroupSortedSet.declare(Spec{Name: "bzpopmax", Arity: -3, Keys: keys{span(1, -2, 1, RW|Reads|Deletes)}, Flags: Write | Blocking | Fast | OnlyDeletes, Since: "5.0.0",
 		Syntax: "key... timeout", Summary: "Pop the highest member, waiting for one"})
-	BZPopMin = GroupSortedSet.declare(Spec{Name: "bzpopmin", Arity: -3, Keys: keys{span(1, -2, 1, RW|Reads|Deletes)}, Flags: Write | Blocking | Fast, Since: "5.0.0",
+	BZPopMin = GroupSortedSet.declare(Spec{Name: "bzpopmin", Arity: -3, Keys: keys{span(1, -2, 1, RW|Reads|Deletes)}, Flags: Write | Blocking | Fast | OnlyDeletes, Since: "5.0.0",
 		Syntax: "key... timeout", Summary: "Pop the lowest member, waiting for one"})
 	ZAdd = GroupSortedSet.declare(Spec{Name: "zadd", Arity: -4, Keys: keys{at(1, RW|Updates)}, Flags: Write | DenyOOM | Fast, Since: "1.2.0",
 		Syntax: "key [NX|XX] [GT|LT] [CH] [INCR] (score member)...", Summary: "Add members or change their scores"})
@@ -28,13 +28,13 @@ var (
 		Syntax: "destination numkeys key... [WEIGHTS weight...] [AGGREGATE (SUM|MIN|MAX|COUNT)]", Summary: "Store the members that all the sorted sets have"})
 	ZLexCount = GroupSortedSet.declare(Spec{Name: "zlexcount", Arity: 4, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast | Cacheable, Since: "2.8.9",
 		Syntax: "key min max", Summary: "Count the members between two names"})
-	ZMPop = GroupSortedSet.declare(Spec{Name: "zmpop", Arity: -4, Keys: keys{counted(1, RW|Reads|Deletes)}, Flags: Write, Since: "7.0.0",
+	ZMPop = GroupSortedSet.declare(Spec{Name: "zmpop", Arity: -4, Keys: keys{counted(1, RW|Reads|Deletes)}, Flags: Write | OnlyDeletes, Since: "7.0.0",
 		Syntax: "numkeys key... (MIN|MAX) [COUNT count]", Summary: "Pop from the first sorted set that has members"})
 	ZMScore = GroupSortedSet.declare(Spec{Name: "zmscore", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast | Cacheable, Since: "6.2.0",
 		Syntax: "key member...", Summary: "Read several scores"})
-	ZPopMax = GroupSortedSet.declare(Spec{Name: "zpopmax", Arity: -2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast, Since: "5.0.0",
+	ZPopMax = GroupSortedSet.declare(Spec{Name: "zpopmax", Arity: -2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast | OnlyDeletes, Since: "5.0.0",
 		Syntax: "key [count]", Summary: "Take out the highest members"})
-	ZPopMin = GroupSortedSet.declare(Spec{Name: "zpopmin", Arity: -2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast, Since: "5.0.0",
+	ZPopMin = GroupSortedSet.declare(Spec{Name: "zpopmin", Arity: -2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast | OnlyDeletes, Since: "5.0.0",
 		Syntax: "key [count]", Summary: "Take out the lowest members"})
 	ZRandMember = GroupSortedSet.declare(Spec{Name: "zrandmember", Arity: -2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly, Tips: RandomOutput, Since: "6.2.0",
 		Syntax: "key [count [WITHSCORES]]", Summary: "Pick members at random"})
@@ -48,13 +48,13 @@ var (
 		Syntax: "destination source min max [BYSCORE|BYLEX] [REV] [LIMIT offset count]", Summary: "Store members chosen by rank, score or name"})
 	ZRank = GroupSortedSet.declare(Spec{Name: "zrank", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "2.0.0",
 		Syntax: "key member [WITHSCORE]", Summary: "Read a member's position from the lowest"})
-	ZRem = GroupSortedSet.declare(Spec{Name: "zrem", Arity: -3, Keys: keys{at(1, RW|Deletes)}, Flags: Write | Fast, Since: "1.2.0",
+	ZRem = GroupSortedSet.declare(Spec{Name: "zrem", Arity: -3, Keys: keys{at(1, RW|Deletes)}, Flags: Write | Fast | OnlyDeletes, Since: "1.2.0",
 		Syntax: "key member...", Summary: "Remove members"})
-	ZRemRangeByLex = GroupSortedSet.declare(Spec{Name: "zremrangebylex", Arity: 4, Keys: keys{at(1, RW|Deletes)}, Flags: Write, Since: "2.8.9",
+	ZRemRangeByLex = GroupSortedSet.declare(Spec{Name: "zremrangebylex", Arity: 4, Keys: keys{at(1, RW|Deletes)}, Flags: Write | OnlyDeletes, Since: "2.8.9",
 		Syntax: "key min max", Summary: "Remove the members between two names"})
-	ZRemRangeByRank = GroupSortedSet.declare(Spec{Name: "zremrangebyrank", Arity: 4, Keys: keys{at(1, RW|Deletes)}, Flags: Write, Since: "2.0.0",
+	ZRemRangeByRank = GroupSortedSet.declare(Spec{Name: "zremrangebyrank", Arity: 4, Keys: keys{at(1, RW|Deletes)}, Flags: Write | OnlyDeletes, Since: "2.0.0",
 		Syntax: "key start stop", Summary: "Remove the members between two positions"})
-	ZRemRangeByScore = GroupSortedSet.declare(Spec{Name: "zremrangebyscore", Arity: 4, Keys: keys{at(1, RW|Deletes)}, Flags: Write, Since: "1.2.0",
+	ZRemRangeByScore = GroupSortedSet.declare(Spec{Name: "zremrangebyscore", Arity: 4, Keys: keys{at(1, RW|Deletes)}, Flags: Write | OnlyDeletes, Since: "1.2.0",
 		Syntax: "key min max", Summary: "Remove the members between two scores"})
 	ZRevRange = GroupSortedSet.declare(Spec{Name: "zrevrange", Arity: -4, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Cacheable, Since: "1.2.0",
 		Syntax: "key start stop [WITHSCORES]", Summary: "List members by rank, highest first"})

@@ -2,7 +2,7 @@ package command
 
 // Commands on streams.
 var (
-	XAck = GroupStream.declare(Spec{Name: "xack", Arity: -4, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Since: "5.0.0",
+	XAck = GroupStream.declare(Spec{Name: "xack", Arity: -4, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast | OnlyDeletes, Since: "5.0.0",
 		Syntax: "key group id...", Summary: "Mark delivered entries as done"})
 	XAdd = GroupStream.declare(Spec{Name: "xadd", Arity: -5, Keys: keys{at(1, RW|Updates)}, Flags: Write | DenyOOM | Fast, Tips: RandomOutput, Since: "5.0.0",
 		Syntax: "key [NOMKSTREAM] [(MAXLEN|MINID) [=|~] threshold [LIMIT count]] (*|id) (field value)...", Summary: "Append an entry"})
@@ -10,7 +10,7 @@ var (
 		Syntax: "key group consumer min-idle-time start [COUNT count] [JUSTID]", Summary: "Take over idle entries, a page at a time"})
 	XClaim = GroupStream.declare(Spec{Name: "xclaim", Arity: -6, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast, Tips: RandomOutput, Since: "5.0.0",
 		Syntax: "key group consumer min-idle-time id... [IDLE ms] [TIME unix-time-milliseconds] [RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]", Summary: "Take over the named idle entries"})
-	XDel = GroupStream.declare(Spec{Name: "xdel", Arity: -3, Keys: keys{at(1, RW|Deletes)}, Flags: Write | Fast, Since: "5.0.0",
+	XDel = GroupStream.declare(Spec{Name: "xdel", Arity: -3, Keys: keys{at(1, RW|Deletes)}, Flags: Write | Fast | OnlyDeletes, Since: "5.0.0",
 		Syntax: "key id...", Summary: "Remove entries"})
 	XGroup = GroupStream.declare(Spec{Name: "xgroup", Arity: -2, Categories: CatSlow, Since: "5.0.0",
 		Summary: "Manage consumer groups"})
@@ -18,9 +18,9 @@ var (
 		Syntax: "key group (id|$) [MKSTREAM] [ENTRIESREAD entries-read]", Summary: "Start a group at an id"})
 	XGroupCreateConsumer = XGroup.declare(Spec{Name: "createconsumer", Arity: 5, Keys: keys{at(2, RW|Inserts)}, Flags: Write | DenyOOM, Since: "6.2.0",
 		Syntax: "key group consumer", Summary: "Add a consumer to a group"})
-	XGroupDelConsumer = XGroup.declare(Spec{Name: "delconsumer", Arity: 5, Keys: keys{at(2, RW|Deletes)}, Flags: Write, Since: "5.0.0",
+	XGroupDelConsumer = XGroup.declare(Spec{Name: "delconsumer", Arity: 5, Keys: keys{at(2, RW|Deletes)}, Flags: Write | OnlyDeletes, Since: "5.0.0",
 		Syntax: "key group consumer", Summary: "Remove a consumer and its pending entries"})
-	XGroupDestroy = XGroup.declare(Spec{Name: "destroy", Arity: 4, Keys: keys{at(2, RW|Deletes)}, Flags: Write, Since: "5.0.0",
+	XGroupDestroy = XGroup.declare(Spec{Name: "destroy", Arity: 4, Keys: keys{at(2, RW|Deletes)}, Flags: Write | OnlyDeletes, Since: "5.0.0",
 		Syntax: "key group", Summary: "Remove a group"})
 	XGroupSetID = XGroup.declare(Spec{Name: "setid", Arity: -5, Keys: keys{at(2, RW|Updates)}, Flags: Write, Since: "5.0.0",
 		Syntax: "key group (id|$) [ENTRIESREAD entries-read]", Summary: "Move a group to an id"})
@@ -50,6 +50,6 @@ var (
 		Syntax: "key end start [COUNT count]", Summary: "Read the entries between two ids, newest first"})
 	XSetID = GroupStream.declare(Spec{Name: "xsetid", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | DenyOOM | Fast, Since: "5.0.0",
 		Syntax: "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]", Summary: "Change a stream's last id and counters"})
-	XTrim = GroupStream.declare(Spec{Name: "xtrim", Arity: -4, Keys: keys{at(1, RW|Deletes)}, Flags: Write, Tips: RandomOutput, Since: "5.0.0",
+	XTrim = GroupStream.declare(Spec{Name: "xtrim", Arity: -4, Keys: keys{at(1, RW|Deletes)}, Flags: Write | OnlyDeletes, Tips: RandomOutput, Since: "5.0.0",
 		Syntax: "key (MAXLEN|MINID) [=|~] threshold [LIMIT count]", Summary: "Drop the oldest entries"})
 )

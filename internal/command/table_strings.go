@@ -8,13 +8,13 @@ var (
 		Syntax: "key", Summary: "Subtract one from an integer"})
 	DecrBy = GroupString.declare(Spec{Name: "decrby", Arity: 3, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | DenyOOM | Fast | Amending, Since: "1.0.0",
 		Syntax: "key decrement", Summary: "Subtract an amount from an integer"})
-	DelEx = GroupString.declare(Spec{Name: "delex", Arity: -2, Keys: keys{at(1, RW|Deletes|variable)}, finder: findDelEx, Flags: Write | Fast, Since: "8.4.0",
+	DelEx = GroupString.declare(Spec{Name: "delex", Arity: -2, Keys: keys{at(1, RW|Deletes|variable)}, finder: findDelEx, Flags: Write | Fast | OnlyDeletes, Since: "8.4.0",
 		Syntax: "key [IFEQ comparison|IFNE comparison|IFDEQ digest|IFDNE digest]", Summary: "Delete a string if its value meets a condition"})
 	Digest = GroupString.declare(Spec{Name: "digest", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "8.4.0",
 		Syntax: "key", Summary: "Hash a string, for IFDEQ and IFDNE"})
 	Get = GroupString.declare(Spec{Name: "get", Arity: 2, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly | Fast, Since: "1.0.0",
 		Syntax: "key", Summary: "Read a string"})
-	GetDel = GroupString.declare(Spec{Name: "getdel", Arity: 2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast, Since: "6.2.0",
+	GetDel = GroupString.declare(Spec{Name: "getdel", Arity: 2, Keys: keys{at(1, RW|Reads|Deletes)}, Flags: Write | Fast | OnlyDeletes, Since: "6.2.0",
 		Syntax: "key", Summary: "Read a string and delete it"})
 	GetEx = GroupString.declare(Spec{Name: "getex", Arity: -2, Keys: keys{at(1, RW|Reads|Updates)}, Flags: Write | Fast | Renewing, Since: "6.2.0",
 		Syntax: "key [EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds|PERSIST]", Summary: "Read a string and change its expiry"})

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/app/admin/metric"
-	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy/observe"
@@ -123,7 +123,7 @@ func (s *samples) keyspace(store *store.Stats) {
 	}
 }
 
-func (s *samples) disk(disk *engine.DiskStats) {
+func (s *samples) disk(disk *persist.Stats) {
 	s.gauge("disk_bytes", "Size of the data directory's files.", disk.Size, "file", "snapshot")
 	s.gauge("disk_bytes", "Size of the data directory's files.", disk.LogSize, "file", "log")
 	s.gauge("disk_refusing_writes", "1 while writes are refused because the log cannot be written.", flag(disk.Refusing))

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/engine/persist"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
@@ -18,19 +18,19 @@ func (c *Control) addPersistenceCommands() {
 	if c.Engine == nil {
 		return
 	}
-	commands.OfferSnapshots(c.Server, c.Engine.Export)
+	commands.OfferSnapshots(c.Server, c.Engine.Snapshots().Export)
 	c.Server.Handle(map[*command.Spec]proxy.Handler{
 		command.Save: c.save, command.BgSave: c.bgSave, command.BgRewriteAOF: c.bgRewrite, command.LastSave: c.lastSave,
 	})
 }
 
 // DiskStats describes the data directory, if there is one.
-func (c *Control) DiskStats() (stats engine.DiskStats, persistent bool) {
-	if c.Engine == nil || !c.Engine.IsPersistent() {
+func (c *Control) DiskStats() (stats persist.Stats, persistent bool) {
+	if c.Engine == nil || c.Engine.Disk() == nil {
 		stats.Last = c.started
 		return stats, false
 	}
-	return c.Engine.DiskStats(), true
+	return c.Engine.Disk().Stats(), true
 }
 
 // save keeps only its own client waiting.
@@ -45,7 +45,7 @@ func (c *Control) saveThen(conn *proxy.Conn, finish func(*resp.Writer, error) er
 	if _, persistent := c.DiskStats(); !persistent {
 		return errNoPersistence
 	}
-	conn.Go(func(ctx context.Context, out *resp.Writer) error { return finish(out, c.Engine.Save(ctx)) })
+	conn.Go(func(ctx context.Context, out *resp.Writer) error { return finish(out, c.Engine.Disk().Save(ctx)) })
 	return nil
 }
 
@@ -72,7 +72,7 @@ func (c *Control) startSave(conn *proxy.Conn, job string) error {
 	default:
 		conn.Out.Status(job + " started")
 	}
-	c.Engine.StartSave()
+	c.Engine.Disk().StartSave()
 	return nil
 }
 

@@ -1,10 +1,9 @@
-package engine
+package persist
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -13,16 +12,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
+	"github.com/tiercel-cache/tiercel/engine/persist/snapshot"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
-	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 )
 
-// ErrTooManyKeys ends a listing whose names would take too much memory.
-var ErrTooManyKeys = errors.New("there are too many to list")
+// errTooManyKeys ends a listing whose names would take too much memory.
+var errTooManyKeys = errors.New("there are too many to list")
 
 // ListSavedKeys returns the wanted keys of a data directory, which a Tiercel may be using, in order. After an
 // error they are those found so far. It keeps no values, so a key that the log has emptied is still listed.
@@ -47,53 +45,22 @@ func (s *savedKeys) add(db int, key []byte) error {
 		s.found[cache.Key{DB: db, Name: string(key)}] = true
 	}
 	if len(s.found) >= mostKeys {
-		return ErrTooManyKeys
+		return errTooManyKeys
 	}
 	return nil
 }
 
-func (s *savedKeys) readSnapshot(ctx context.Context, path string) (from wal.Origin, err error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return from, nil
-	} else if err != nil {
-		return from, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return from, err
-	}
-	// Only loading a collection finds its end, so each passes through a scratch engine.
-	scratch := New(Options{})
-	defer scratch.Close()
-	scratch.lock()
-	defer scratch.unlock()
-	d := &value.Loader{Decoder: rdb.OpenFile(watchedReader{file, func(int) error { return ctx.Err() }}, info.Size(), rdb.UsualWindow)}
-	for item := new(rdb.Item); d.Next(item); {
-		switch item.Kind {
-		case rdb.Aux:
-			readOrigin(d, item, &from)
-			continue
-		case rdb.Function:
-			d.Bytes()
-			continue
-		}
-		if item.ExpireAt == 0 || item.ExpireAt > time.Now().UnixMilli() {
-			if err := s.add(item.DB, item.Key); err != nil {
-				return from, err
+func (s *savedKeys) readSnapshot(ctx context.Context, path string) (wal.Origin, error) {
+	var tooMany error
+	from, err := readSnapshot(path, func(int) error { return ctx.Err() }, func(file *rdb.Decoder, _ fs.FileInfo) (wal.Origin, error) {
+		return snapshot.ScanKeys(file, func(item *rdb.Item) (more bool) {
+			if item.ExpireAt == 0 || item.ExpireAt > time.Now().UnixMilli() {
+				tooMany = s.add(item.DB, item.Key)
 			}
-		}
-		tempDB := scratch.ks.NewTempDB()
-		d.Load(tempDB, item.Key, item.Kind)
-		tempDB.Discard()
-		for scratch.ks.Objects.Collect(keyspace.EntriesPerStep) { // maintenance is locked out meanwhile
-		}
-	}
-	if err := d.Err(); err != nil {
-		return from, fmt.Errorf("%s: %w", path, err)
-	}
-	return cmp.Or(from, wal.Imported(d.Checksum())), nil
+			return tooMany == nil
+		})
+	})
+	return from, cmp.Or(tooMany, err)
 }
 
 // replay follows which keys the logged commands write and remove.

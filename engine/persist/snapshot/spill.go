@@ -1,4 +1,4 @@
-package engine
+package snapshot
 
 import (
 	"cmp"
@@ -87,7 +87,8 @@ func (b *spillBuffer) spill(h *heldBytes) {
 func (b *spillBuffer) write(h *heldBytes, to io.Writer, err error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err = cmp.Or(err, h.err); err == nil && h.spilled != nil {
+	err = cmp.Or(err, h.err)
+	if err == nil && h.spilled != nil {
 		_, err = io.Copy(to, h.spilled)
 	}
 	err = writeUnless(err, to, h.bytes)
@@ -98,18 +99,12 @@ func (b *spillBuffer) write(h *heldBytes, to io.Writer, err error) error {
 
 func (b *spillBuffer) close(hurry func() bool) {
 	close(b.closing)
-	if b.spiller.Wait(); b.size.Load() > 0 {
+	b.spiller.Wait()
+	if b.size.Load() > 0 {
 		if file, err := b.create(); err == nil {
 			wal.Free(file, hurry)
 		}
 	}
-}
-
-func (e *Engine) scratchDir() string {
-	if e.disk != nil {
-		return e.disk.dir.Path("")
-	}
-	return os.TempDir()
 }
 
 // createNameless returns a file that is gone once it is closed.

@@ -1,11 +1,13 @@
-package engine
+package persist
 
 import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
+	"github.com/tiercel-cache/tiercel/engine/propagate"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -18,23 +20,40 @@ const (
 	recordCommand
 )
 
-// A recordWriter fills a batch. Each batch names its own clock and database.
+// A recordWriter is the log as a propagate.Consumer. It fills a batch, which names its own clock and database.
 type recordWriter struct {
+	log     *wal.Log
+	space   *space
+	stream  *propagate.Stream
+	failure *atomic.Pointer[logFailure]
+	// promised is the log's position after the last write of a client.
+	promised atomic.Uint64
+
 	batch wal.Batch
 	clock int64
 	db    int
-
-	// disk, if set, takes the start of a batch that has grown long. inParts says that it has.
-	disk    *disk
+	// inParts says that the log has taken the start of the batch, which had grown long.
 	inParts bool
-	// urgent is set once the batch has a client's write.
-	urgent bool
+}
+
+func (w *recordWriter) Admit(bytes int, onlyDeletes bool) error {
+	if failure := w.failure.Load(); failure != nil {
+		return failure.refusal
+	}
+	if err := w.space.admit(bytes+len(w.batch), onlyDeletes); err != nil {
+		return refusalFor(err)
+	}
+	return nil
+}
+
+func (w *recordWriter) hasRoomFor(bytes int) bool {
+	return w.failure.Load() == nil && w.space.hasRoomFor(bytes, w.stream.HasWrite())
 }
 
 // longBatch is the most of a script, a transaction or a large command that waits for the log in memory.
 const longBatch = 512 << 10
 
-func (w *recordWriter) command(db int, clock int64, args ...[]byte) {
+func (w *recordWriter) Append(db int, clock int64, args [][]byte) {
 	b := w.batch
 	first := len(b.Records()) == 0
 	if first || clock != w.clock {
@@ -45,7 +64,7 @@ func (w *recordWriter) command(db int, clock int64, args ...[]byte) {
 	}
 	b = binary.AppendUvarint(b, uint64(recordCommand+len(args)))
 	for i, arg := range args {
-		if len(b)+len(arg) > longBatch && w.disk != nil && w.disk.hasRoomFor(len(b)+sizeOf(args[i:]), w.urgent) {
+		if len(b)+len(arg) > longBatch && w.hasRoomFor(len(b)+propagate.SizeOf(args[i:])) {
 			w.writePart(b, args[i:])
 			return
 		}
@@ -57,7 +76,7 @@ func (w *recordWriter) command(db int, clock int64, args ...[]byte) {
 // writePart has the log take a batch with the rest of its last command, which is not copied.
 func (w *recordWriter) writePart(batch wal.Batch, rest [][]byte) {
 	length := make([]byte, 0, binary.MaxVarintLen64)
-	w.inParts, w.batch = true, w.disk.log.AppendPart(batch, func(yield func([]byte) bool) {
+	w.inParts, w.batch = true, w.log.AppendPart(batch, func(yield func([]byte) bool) {
 		for _, arg := range rest {
 			if !yield(binary.AppendUvarint(length, uint64(len(arg)))) || !yield(arg) {
 				return
@@ -66,20 +85,20 @@ func (w *recordWriter) writePart(batch wal.Batch, rest [][]byte) {
 	})
 }
 
-// endBatch gives the batch to the log. On a full disk, one that is not urgent waits for room, so
+// EndBatch gives the batch to the log. On a full disk, one without a client's write waits for room, so
 // that expiry and eviction fail no reader.
-func (w *recordWriter) endBatch() {
-	d, size := w.disk, len(w.batch.Records())
+func (w *recordWriter) EndBatch() {
+	size, hasWrite := len(w.batch.Records()), w.stream.HasWrite()
 	switch {
-	case size > 0 && (d.hasRoomFor(size, w.urgent) || w.urgent):
-		w.batch = d.log.Append(w.batch)
+	case size > 0 && (w.hasRoomFor(size) || hasWrite):
+		w.batch = w.log.Append(w.batch)
 	case w.inParts:
-		d.log.Append(wal.NewBatch())
+		w.log.Append(wal.NewBatch())
 	}
-	if w.urgent {
-		d.promised.Store(d.log.Appended())
+	if hasWrite {
+		w.promised.Store(w.log.Appended())
 	}
-	w.inParts, w.urgent = false, false
+	w.inParts = false
 }
 
 // A recordReader gives the commands back.
@@ -129,7 +148,7 @@ func (r *recordReader) readCommand(count uint64) error {
 	if spec != nil && len(spec.Subcommands) > 0 && len(args) > 1 {
 		spec = spec.Subcommand(args[1])
 	}
-	if spec == nil || !isLogged(spec) || !spec.Accepts(len(args)) {
+	if spec == nil || !propagate.IsEffect(spec) || !spec.Accepts(len(args)) {
 		return errNotLogged(args[0])
 	}
 	r.call.Request = store.Request{Spec: spec, Args: args}
@@ -139,6 +158,3 @@ func (r *recordReader) readCommand(count uint64) error {
 func errNotLogged(name []byte) error {
 	return fmt.Errorf("the command %.32q is not one that this Tiercel logs", name)
 }
-
-// isLogged reports whether a command can itself change data. PFCOUNT keeps its result in the value.
-func isLogged(spec *command.Spec) bool { return spec.Is(command.Write) || spec == command.PFCount }

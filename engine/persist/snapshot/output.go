@@ -1,4 +1,4 @@
-package engine
+package snapshot
 
 import (
 	"context"
@@ -17,7 +17,7 @@ type output struct {
 	buf         []byte
 }
 
-// A piece writes itself, without the engine's lock, and lets go of what it holds. It is called once.
+// A piece writes itself, without the keyspace's lock, and lets go of what it holds. It is called once.
 // It writes nothing after an error, its own or an earlier one, and returns that.
 type piece func(to io.Writer, err error) error
 
