@@ -29,7 +29,7 @@ type Runtime struct {
 }
 
 func New(host Host) *Runtime {
-	r := &Runtime{Limits: Limits{host: host}, Scratch: newScratch(), root: vm.NewState(threadOptions(deepestFrames, 0))}
+	r := &Runtime{Limits: Limits{host: host}, Scratch: Scratch{bytes: make([]byte, scratchBytes)}, root: vm.NewState(threadOptions(deepestFrames, 0))}
 	r.Tables = Tables{limits: &r.Limits, readOnly: map[*vm.LTable]*vm.LTable{}, visibleMetatables: map[vm.LValue]vm.LValue{}}
 	r.outermost, r.guarded = NewFunction(r.doWork), NewFunction(r.callGuarded)
 	r.linkOperators()

@@ -13,9 +13,12 @@ import (
 // so that a short one allocates nothing. That is safe since nothing that an EVAL makes outlives it.
 // While a function that can keep values runs, the scratch is closed and all is allocated.
 type Scratch struct {
-	lists   supply[ReusedList]
-	objects supply[vm.LTable]
-	bytes   supply[byte]
+	open    bool
+	lists   [64]ReusedList
+	objects [32]vm.LTable
+	bytes   []byte
+
+	listsUsed, objectsUsed, bytesUsed int
 
 	// Converting a string or number to an LValue allocates, so converted ones are kept.
 	short     [shortLengths][shortPerLength]shortString
@@ -23,36 +26,12 @@ type Scratch struct {
 	numbers   [256]vm.LValue // a direct-mapped cache
 }
 
-const scratchLists, scratchObjects, scratchBytes, shortLengths, shortPerLength = 64, 32, 32 << 10, 64, 16
+const scratchBytes, shortLengths, shortPerLength = 32 << 10, 64, 16
 
 // A shortString is a buffer of one length, and a value that views it.
 type shortString struct {
 	bytes []byte
 	value vm.LValue
-}
-
-// A supply is handed out from the front. None is available while it is closed.
-type supply[T any] struct {
-	all             []T
-	used, available int
-}
-
-func (s *supply[T]) open() { s.available = len(s.all) }
-
-// take returns nil once they have run out.
-func (s *supply[T]) take() *T {
-	if s.used == s.available {
-		return nil
-	}
-	s.used++
-	return &s.all[s.used-1]
-}
-
-// close returns those that were used.
-func (s *supply[T]) close() []T {
-	used := s.all[:s.used]
-	s.used, s.available = 0, 0
-	return used
 }
 
 // A ReusedList is a table that keeps the storage of its first elements. The machine cannot empty a
@@ -83,35 +62,21 @@ func (l *ReusedList) Empty(brief bool) {
 	*l.LTable = l.blank
 }
 
-func newScratch() (s Scratch) {
-	s.lists.all, s.bytes.all = make([]ReusedList, scratchLists), make([]byte, scratchBytes)
-	for i := range s.lists.all {
-		s.lists.all[i] = NewReusedList()
-	}
-	s.objects.all = make([]vm.LTable, scratchObjects)
-	return s
-}
+func (s *Scratch) Open() { s.open = true }
 
-func (s *Scratch) Open() {
-	s.lists.open()
-	s.objects.open()
-	s.bytes.open()
-}
-
-// Close takes back all that was made, and lets go of what that refers to. A brief script did less than a quantum of work.
+// Close takes back all that was made, and lets go of what that refers to. See Limits.Brief.
 func (s *Scratch) Close(brief bool) {
-	lists := s.lists.close()
-	for i := range lists {
-		lists[i].Empty(brief)
+	for i := range s.listsUsed {
+		s.lists[i].Empty(brief)
 	}
-	clear(s.objects.close())
+	clear(s.objects[:s.objectsUsed])
 	clear(s.shortUsed[:])
-	s.bytes.close()
+	s.open, s.listsUsed, s.objectsUsed, s.bytesUsed = false, 0, 0, 0
 }
 
 func (s *Scratch) Text(text string) vm.LValue {
 	n := len(text)
-	if n >= shortLengths || s.shortUsed[n] == shortPerLength || s.bytes.available == 0 {
+	if n >= shortLengths || s.shortUsed[n] == shortPerLength || !s.open {
 		return vm.LString(text)
 	}
 	short := &s.short[n][s.shortUsed[n]]
@@ -138,40 +103,45 @@ func (s *Scratch) Number(n float64) vm.LValue {
 
 // List returns an empty table with room for so many elements.
 func (s *Scratch) List(elements int) *vm.LTable {
-	if elements <= reusedElements {
-		if list := s.lists.take(); list != nil {
-			return list.LTable
-		}
+	if !s.open || s.listsUsed == len(s.lists) || elements > reusedElements {
+		return NewTable(elements, 0)
 	}
-	return NewTable(elements, 0)
+	list := &s.lists[s.listsUsed]
+	s.listsUsed++
+	if list.LTable == nil {
+		*list = NewReusedList()
+	}
+	return list.LTable
 }
 
 // Object returns an empty table with room for a few fields. The machine's maps cannot be reused.
 func (s *Scratch) Object() *vm.LTable {
-	if table := s.objects.take(); table != nil {
-		*table = *NewTable(0, 1)
-		return table
+	if !s.open || s.objectsUsed == len(s.objects) {
+		return NewTable(0, 1)
 	}
-	return NewTable(0, 1)
+	table := &s.objects[s.objectsUsed]
+	s.objectsUsed++
+	*table = *NewTable(0, 1)
+	return table
 }
 
 // Buffer returns an empty one to build a string in. Until that is built, no Lua may run and no other be begun.
-func (s *Scratch) Buffer() []byte { return s.bytes.all[s.bytes.used:s.bytes.used:s.bytes.available] }
+func (s *Scratch) Buffer() []byte {
+	if !s.open {
+		return nil
+	}
+	return s.bytes[s.bytesUsed:s.bytesUsed]
+}
 
 // Built makes a string of a buffer that nothing else refers to.
 func (s *Scratch) Built(buffer []byte) vm.LValue {
-	if cap(buffer) == s.bytes.available-s.bytes.used { // or it has outgrown the scratch
-		s.bytes.used += len(buffer)
+	if cap(buffer) == scratchBytes-s.bytesUsed { // or it has outgrown the scratch
+		s.bytesUsed += len(buffer)
 	}
 	return s.Text(unsafex.String(buffer))
 }
 
-func (s *Scratch) CopyOf(text []byte) vm.LValue {
-	if buffer := s.Buffer(); len(text) <= cap(buffer) {
-		return s.Built(append(buffer, text...))
-	}
-	return s.Text(string(text))
-}
+func (s *Scratch) CopyOf(text []byte) vm.LValue { return s.Built(append(s.Buffer(), text...)) }
 
 // CanKeepValues reports whether functions may carry something from one call to the next. The globals
 // are read-only, so that takes a captured variable which they assign to, or which holds a table.

@@ -45,7 +45,7 @@ func (r *Runner) Poll() error {
 		r.pollsSince = time.Now()
 	}
 	if took := time.Since(r.pollsSince); r.stopping.Load() || r.busyAfterMillis > 0 && took.Milliseconds() >= r.busyAfterMillis {
-		r.log.Warn("a script is holding up all other clients", "script", r.program.Name, "for", took.Round(time.Millisecond).String())
+		r.log.Warn("a script is holding up all other clients", "script", r.routine.Name, "for", took.Round(time.Millisecond).String())
 		r.beginBusy()
 	}
 	return nil
@@ -122,7 +122,7 @@ func (m *Manager) AnswerBusy(spec *command.Spec, out *resp.Writer) error {
 // describe reads only what stays as it is while a script is busy.
 func (r *Runner) describe(out *resp.Writer) {
 	out.Map(3)
-	writeTexts(out, "name", r.program.Name, "command")
+	writeTexts(out, "name", r.routine.Name, "command")
 	out.Command(r.outer.Args...)
 	out.Text("duration_ms")
 	out.Int64(time.Since(r.pollsSince).Milliseconds())

@@ -65,7 +65,7 @@ const (
 )
 
 type script struct {
-	program
+	*sandbox.Routine
 	source string
 	age    *list.Element // nil once SCRIPT LOAD has asked for it
 }
@@ -111,18 +111,16 @@ func (m *Manager) scriptOf(source []byte) (s *script, isNew bool, err error) {
 		return s, false, nil
 	}
 	s = &script{source: string(source)}
-	s.declared = strings.HasPrefix(s.source, "#!")
-	if s.declared {
-		s.flags, err = parseScriptShebang(s.source)
-		if err != nil {
-			return nil, false, err
-		}
+	flags, declared, err := parseScriptShebang(s.source)
+	if err != nil {
+		return nil, false, err
 	}
 	digest := sandbox.Digest(source)
 	s.Routine, err = m.runner.interpreter().Compile(string(digest[:]), s.source)
 	if err != nil {
 		return nil, false, err
 	}
+	s.Flags, s.Declared = flags, declared
 	m.cache.add(s)
 	return s, true, nil
 }
@@ -134,18 +132,21 @@ func shebangWords(source string) (words [][]byte, ok bool) {
 	return words, ok && ended
 }
 
-func parseScriptShebang(source string) (flags sandbox.Flags, err error) {
+func parseScriptShebang(source string) (flags sandbox.Flags, declared bool, err error) {
+	if !strings.HasPrefix(source, "#!") {
+		return 0, false, nil
+	}
 	words, ok := shebangWords(source)
 	if !ok {
-		return 0, resp.Error("ERR Invalid script shebang")
+		return 0, false, resp.Error("ERR Invalid script shebang")
 	}
 	if string(words[0]) != "#!lua" {
-		return 0, resp.Errorf("ERR Unexpected engine in script shebang: %s", words[0])
+		return 0, false, resp.Errorf("ERR Unexpected engine in script shebang: %s", words[0])
 	}
 	for _, word := range words[1:] {
 		names, ok := strings.CutPrefix(unsafex.String(word), "flags=")
 		if !ok {
-			return 0, resp.Errorf("ERR Unknown lua shebang option: %s", word)
+			return 0, false, resp.Errorf("ERR Unknown lua shebang option: %s", word)
 		}
 		if names == "" {
 			continue
@@ -153,12 +154,12 @@ func parseScriptShebang(source string) (flags sandbox.Flags, err error) {
 		for name := range strings.SplitSeq(names, ",") {
 			flag, known := sandbox.ParseFlag(name)
 			if !known {
-				return 0, resp.Errorf("ERR Unexpected flag in script shebang: %s", name)
+				return 0, false, resp.Errorf("ERR Unexpected flag in script shebang: %s", name)
 			}
 			flags |= flag
 		}
 	}
-	return flags, nil
+	return flags, true, nil
 }
 
 // splitKeys divides the arguments of EVAL or FCALL.
@@ -209,7 +210,7 @@ func (m *Manager) runScript(tx *keyspace.Tx, s *script, keys, arguments [][]byte
 	if s.age != nil {
 		m.cache.evictable.MoveToBack(s.age)
 	}
-	return m.runner.run(tx, s.program, keys, arguments)
+	return m.runner.run(tx, s.Routine, keys, arguments)
 }
 
 func (m *Manager) scriptLoad(tx *keyspace.Tx, args [][]byte) error {

@@ -21,7 +21,7 @@ func (m *Manager) callFunction(tx *keyspace.Tx, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return m.runner.run(tx, program{&f.Routine, f.Flags, true}, keys, arguments)
+	return m.runner.run(tx, f, keys, arguments)
 }
 
 func (m *Manager) functionLoad(tx *keyspace.Tx, args [][]byte) error {

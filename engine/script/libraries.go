@@ -17,19 +17,19 @@ const libraryTimeout = 500 * time.Millisecond
 
 type library struct {
 	name, source string
-	functions    []*sandbox.Function
+	functions    []*sandbox.Routine
 }
 
 type libraries struct {
 	byName    map[string]*library
-	functions map[string]*sandbox.Function // by their names in lower case
+	functions map[string]*sandbox.Routine // by their names in lower case
 }
 
 func (l *libraries) sorted() []*library {
 	return slices.SortedFunc(maps.Values(l.byName), func(a, b *library) int { return strings.Compare(a.name, b.name) })
 }
 
-func (l *libraries) find(name []byte) *sandbox.Function {
+func (l *libraries) find(name []byte) *sandbox.Routine {
 	if found := l.functions[string(name)]; found != nil || len(l.functions) == 0 {
 		return found
 	}
@@ -50,7 +50,7 @@ func (l *libraries) remove(name string) (found bool) {
 
 // add takes all of the libraries or none. They replace those of the same names.
 func (l *libraries) add(added ...*library) error {
-	next := libraries{map[string]*library{}, map[string]*sandbox.Function{}}
+	next := libraries{map[string]*library{}, map[string]*sandbox.Routine{}}
 	maps.Copy(next.byName, l.byName)
 	maps.Copy(next.functions, l.functions)
 	for _, lib := range added {
@@ -139,7 +139,7 @@ func (m *Manager) loadInto(set *libraries, source string) error {
 
 // function looks among the recipes last. They lie apart from the clients' libraries, where no
 // FUNCTION command sees them.
-func (m *Manager) function(name []byte) (*sandbox.Function, error) {
+func (m *Manager) function(name []byte) (*sandbox.Routine, error) {
 	if f := m.libraries.find(name); f != nil {
 		return f, nil
 	}

@@ -18,14 +18,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// A program is a script or a function.
-type program struct {
-	*sandbox.Routine
-	flags sandbox.Flags
-	// declared is false for a script without a shebang, whose flags say nothing.
-	declared bool
-}
-
 // A Runner holds the script or function under way, and is the sandbox.Host that it calls.
 type Runner struct {
 	// BusyState is set while a script is busy. Any goroutine may read it.
@@ -41,7 +33,7 @@ type Runner struct {
 	busyAfterMillis, maxMemory int64
 
 	tx      *keyspace.Tx // nil while no script runs
-	program program
+	routine *sandbox.Routine
 	outer   *store.Call
 
 	readOnly, wrote bool
@@ -74,20 +66,20 @@ func (r *Runner) interpreter() *sandbox.Interpreter {
 	return r.lua
 }
 
-func (r *Runner) run(tx *keyspace.Tx, p program, keys, arguments [][]byte) (err error) {
-	readOnly, mayWrite := tx.Call.Spec.Is(command.ReadOnly), p.flags&sandbox.NoWrites == 0
-	if p.declared && mayWrite && readOnly {
+func (r *Runner) run(tx *keyspace.Tx, routine *sandbox.Routine, keys, arguments [][]byte) (err error) {
+	readOnly, mayWrite := tx.Call.Spec.Is(command.ReadOnly), routine.Flags&sandbox.NoWrites == 0
+	if routine.Declared && mayWrite && readOnly {
 		return resp.Error("ERR Can not execute a script with write flag using *_ro command.")
 	}
-	if p.declared && mayWrite && p.flags&sandbox.AllowOOM == 0 && r.ks.Memory.IsFull() {
+	if routine.Declared && mayWrite && routine.Flags&sandbox.AllowOOM == 0 && r.ks.Memory.IsFull() {
 		return resp.Error("OOM allow-oom flag is not set on the script, can not run it when used memory > 'maxmemory'")
 	}
 	out, db := tx.Out, tx.DB
-	r.tx, r.program, r.outer = tx, p, tx.Call
+	r.tx, r.routine, r.outer = tx, routine, tx.Call
 	r.readOnly, r.wrote, r.time = readOnly || !mayWrite, false, r.time[:0]
 
 	tx.Out, r.replies.Guard, r.memoryLimit = &r.replies, out.Guard, 0
-	r.outer.Result.PassedOn, err = r.interpreter().Run(p.Routine, keys, arguments, out)
+	r.outer.Result.PassedOn, err = r.interpreter().Run(routine, keys, arguments, out)
 	if r.busy != nil {
 		r.endBusy()
 	}
@@ -95,7 +87,7 @@ func (r *Runner) run(tx *keyspace.Tx, p program, keys, arguments [][]byte) (err 
 	if tx.DB != db {
 		tx.Use(db)
 	}
-	r.tx, r.program, r.outer, r.pollsSince = nil, program{}, nil, time.Time{}
+	r.tx, r.routine, r.outer, r.pollsSince = nil, nil, nil, time.Time{}
 	if cap(r.replies.Buf) > keyspace.BulkyBytes {
 		r.replies.Buf = nil
 	}
@@ -143,7 +135,7 @@ func (r *Runner) checkCall(args [][]byte) error {
 		return err
 	case r.readOnly && spec.Is(command.Write|command.MayReplicate):
 		return resp.Error("ERR Write commands are not allowed from read-only scripts.")
-	case spec.Is(command.DenyOOM) && r.ks.Memory.IsFull() && !r.wrote && !r.program.declared:
+	case spec.Is(command.DenyOOM) && r.ks.Memory.IsFull() && !r.wrote && !r.routine.Declared:
 		return memory.ErrFull
 	case spec.Is(command.Write):
 		r.wrote = true

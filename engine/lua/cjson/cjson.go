@@ -193,9 +193,9 @@ func (c *Codec) appendString(text []byte, value string) []byte {
 func (c *Codec) appendTable(text []byte, table *vm.LTable, depth int) []byte {
 	if _, special := table.Metatable.(*vm.LTable); !special {
 		if length := table.Len(); length == 0 {
-			key, value := table.Next(vm.LNil)
+			key, _ := table.Next(vm.LNil)
 			if _, numbered := key.(vm.LNumber); !numbered {
-				return c.appendFields(text, table, key, value, depth)
+				return c.appendObject(text, table, depth)
 			}
 		} else if length <= c.settings.sparseSafe {
 			if key, _ := table.Next(lua.Integer(length)); key == vm.LNil {
@@ -245,32 +245,15 @@ func (c *Codec) appendObject(text []byte, table *vm.LTable, depth int) []byte {
 		if len(text) > start {
 			text = append(text, ',')
 		}
-		text = c.appendField(text, key, value, depth)
-	}
-	return append(text, '}')
-}
-
-// appendFields is appendObject for a table with only a hash part, whose first entry is given.
-func (c *Codec) appendFields(text []byte, table *vm.LTable, key, value vm.LValue, depth int) []byte {
-	text = append(text, '{')
-	for start := len(text); key != vm.LNil; key, value = table.Next(key) {
-		c.limits.Spend(lua.ElementWork)
-		if len(text) > start {
-			text = append(text, ',')
+		switch key := key.(type) {
+		case vm.LString:
+			text = c.appendString(text, string(key))
+		case vm.LNumber:
+			text = append(c.appendNumber(append(text, '"'), float64(key)), '"')
+		default:
+			panic(lua.Errorf("Cannot serialise %s: table key must be a number or string", key.Type()))
 		}
-		text = c.appendField(text, key, value, depth)
+		text = c.appendValue(append(text, ':'), value, depth)
 	}
 	return append(text, '}')
-}
-
-func (c *Codec) appendField(text []byte, key, value vm.LValue, depth int) []byte {
-	switch key := key.(type) {
-	case vm.LString:
-		text = c.appendString(text, string(key))
-	case vm.LNumber:
-		text = append(c.appendNumber(append(text, '"'), float64(key)), '"')
-	default:
-		panic(lua.Errorf("Cannot serialise %s: table key must be a number or string", key.Type()))
-	}
-	return c.appendValue(append(text, ':'), value, depth)
 }

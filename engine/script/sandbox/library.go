@@ -39,21 +39,14 @@ func (f Flags) Names() (names []string) {
 	return names
 }
 
-// Function is what a library registers.
-type Function struct {
-	Routine
-	Flags       Flags
-	Description *string // nil for none
-}
-
 type registry struct {
-	functions []*Function
+	functions []*Routine
 	names     map[string]bool // in lower case
 }
 
 // LoadLibrary runs a library's source and returns its functions. A timeout of 0 is none, and is
 // for a library that has been accepted before.
-func (in *Interpreter) LoadLibrary(source string, timeout time.Duration) ([]*Function, error) {
+func (in *Interpreter) LoadLibrary(source string, timeout time.Duration) ([]*Routine, error) {
 	// While it loads, a library sees hardly any globals, but its functions are compiled with those that
 	// they will see built in. So a trial run without them decides whether it loads.
 	if _, err := in.register(in.load, withoutShebang(source), timeout); err != nil {
@@ -71,7 +64,7 @@ func (in *Interpreter) LoadLibrary(source string, timeout time.Duration) ([]*Fun
 	return functions, err
 }
 
-func (in *Interpreter) register(env *lua.Environment, source string, timeout time.Duration) ([]*Function, error) {
+func (in *Interpreter) register(env *lua.Environment, source string, timeout time.Duration) ([]*Routine, error) {
 	registered, api := &registry{names: map[string]bool{}}, apiOf(env)
 	in.registered = registered
 	defer func() {
@@ -127,7 +120,7 @@ func (in *Interpreter) registerFunction(thread *vm.LState) int {
 	if in.registered == nil {
 		panic(misregistered("%s can only be called on FUNCTION LOAD command"))
 	}
-	f := &Function{Routine: Routine{env: in.functions}}
+	f := &Routine{Declared: true, env: in.functions}
 	var ok bool
 	switch thread.GetTop() {
 	case 1:
@@ -155,7 +148,7 @@ func (in *Interpreter) registerFunction(thread *vm.LState) int {
 	return 0
 }
 
-func (in *Interpreter) readNamedArguments(f *Function, argument vm.LValue) {
+func (in *Interpreter) readNamedArguments(f *Routine, argument vm.LValue) {
 	table, ok := argument.(*vm.LTable)
 	if !ok {
 		panic(misregistered("calling %s with a single argument is only applicable to Lua table (representing named arguments)."))

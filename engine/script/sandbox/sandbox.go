@@ -45,9 +45,13 @@ type Interpreter struct {
 
 // Routine is a compiled script, or a function of a library.
 type Routine struct {
-	Name     string
-	function *vm.LFunction
-	env      *lua.Environment
+	Name  string
+	Flags Flags
+	// Declared is false for a script without a shebang, whose flags say nothing.
+	Declared    bool
+	Description *string // of a function; nil for none
+	function    *vm.LFunction
+	env         *lua.Environment
 	// keepsValues says that what it makes or is given may outlive the call.
 	keepsValues bool
 }

@@ -62,7 +62,7 @@ func TestScriptsFindNothingOfEarlierOnes(t *testing.T) {
 	}
 }
 
-func loaded(t *testing.T, r *Interpreter, source string) []*Function {
+func loaded(t *testing.T, r *Interpreter, source string) []*Routine {
 	functions, err := r.LoadLibrary(source, 0)
 	if err != nil {
 		t.Fatal(err)
@@ -84,7 +84,7 @@ func TestFunctionsKeepTheirValues(t *testing.T) {
 			redis.register_function('get', function() return cjson.encode(get()) end)`)
 		var got string
 		for _, f := range functions {
-			got = replyOf(r, &f.Routine, "x")
+			got = replyOf(r, f, "x")
 			replyOf(r, script, "old")
 		}
 		if want := "$26\r\n" + `[["x"],"x!",1.5,{"k":"v"}]` + "\r\n"; got != want {
