@@ -135,3 +135,18 @@ func TestBriefScriptLeavesNoElements(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestChangingArgumentsAllocateNothing(t *testing.T) {
+	r, out, words := New(new(testHost), "7.4.0"), new(resp.Writer), bytes.Fields([]byte("a b"))
+	routine := compiled(t, r, "return ARGV[1] .. ARGV[2]")
+	allocations := testing.AllocsPerRun(20, func() {
+		out.Truncate(0)
+		words[0][0]++
+		if _, err := r.Run(routine, nil, words, out); err != nil || out.Buf[4] != words[0][0] || out.Buf[5] != 'b' {
+			t.Fatalf("got %q and %v", out.Buf, err)
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
