@@ -41,11 +41,7 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 				break
 			}
 		}
-		var behind []store.Call
-		if !c.tx.Client.Tracking.Load() && isPlain(call) {
-			behind = calls[done+1:]
-		}
-		done += c.run(call, behind)
+		done += c.run(call, c.mayFollow(call, calls[done+1:]))
 		call = &calls[done]
 		if c.tx.Overlay != nil {
 			c.tx.DiscardOverlay()
@@ -62,15 +58,21 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 		} else if call.IsAnswered() && watch.next == done {
 			watch.next++ // it took no time worth a clock reading before the next
 		}
-		if len(e.ks.Ready) > 0 {
-			e.serveWaiters()
-		}
+		e.serveWaiters()
 		c.tx.Client.DrainPushes(out)
 	}
 	if watch.next < done {
 		watch.lap(done, e.ks.Tick())
 	}
 	return done, stop
+}
+
+// mayFollow returns the calls that may share a call's run: none, if runBatch has work to do after it.
+func (c *session) mayFollow(call *store.Call, behind []store.Call) []store.Call {
+	if c.tx.Client.Tracking.Load() || !isPlain(call) {
+		return nil
+	}
+	return behind
 }
 
 func isQuick(call *store.Call) bool { return call.Spec.Is(command.Quick) && isSmall(call) }

@@ -45,8 +45,8 @@ func (c *session) Block(b keyspace.BlockSpec) {
 	}
 	if b.Timeout > 0 {
 		w.timer = time.AfterFunc(b.Timeout, func() {
-			c.engine.lock()
-			defer c.engine.unlock()
+			c.engine.ks.Lock()
+			defer c.engine.ks.Unlock()
 			if c.wait == w && !w.finished {
 				w.GiveUp(&w.reply)
 				c.finishWaiting()
@@ -120,13 +120,16 @@ func (c *session) forgetWait() {
 
 // serveWaiters runs after each outermost command, so a transaction or script is over before anyone is served.
 func (e *Engine) serveWaiters() {
-	running := e.ks.Running
 	for len(e.ks.Ready) > 0 {
-		ready := e.ks.Ready
-		e.ks.Ready = nil
-		for _, r := range ready {
-			serveWaitersOf(r.DB, r.Key)
-		}
+		e.serveReady()
+	}
+}
+
+func (e *Engine) serveReady() {
+	running, ready := e.ks.Running, e.ks.Ready
+	e.ks.Ready = nil
+	for _, r := range ready {
+		serveWaitersOf(r.DB, r.Key)
 	}
 	e.ks.Running = running
 }

@@ -1,8 +1,9 @@
-// Package engine is the embedded L2: a Redis-compatible keyspace and the commands that work on it.
+// Package engine is the embedded L2: it runs clients' batches against a Redis-compatible keyspace.
 //
-// One lock orders all commands, as Redis's one thread does, and is taken once for a batch. The
-// engine knows nothing of sockets, users or MySQL: the proxy hands it parsed calls, and rows reach
-// it through cache.RowCache.
+// This package has the lock, dispatch, MULTI, blocking and the memory check, and wires the packages below it
+// together: the data is in keyspace and value, and the commands are in cmd. One lock orders all commands, as
+// Redis's one thread does, and is taken once for a batch. The engine knows nothing of sockets, users or MySQL:
+// the proxy hands it parsed calls, and rows reach it through cache.RowCache.
 package engine
 
 import (
@@ -96,8 +97,8 @@ func New(options Options) *Engine {
 func (e *Engine) Close() {
 	close(e.stop)
 	e.stopped.Wait()
-	e.lock()
-	defer e.unlock()
+	e.ks.Lock()
+	defer e.ks.Unlock()
 	e.ks.Arena.Close()
 }
 
@@ -112,12 +113,7 @@ func (e *Engine) Capabilities() store.Capabilities {
 // Rows is how copies of rows get into the engine and out again.
 func (e *Engine) Rows() *rowcache.Cache { return e.rows }
 
-// lock takes the engine and reads the clock, in that order, so that time never steps back between clients.
-func (e *Engine) lock() {
-	outsideLock{e}.Lock()
-	e.ks.Tick()
-}
-
+// unlock ends a hold of the lock, which is one batch for the log and for tracking.
 func (e *Engine) unlock() {
 	defer e.mu.Unlock()
 	e.stream.EndBatch()
@@ -125,7 +121,8 @@ func (e *Engine) unlock() {
 	e.tracker.EndBatch()
 }
 
-// outsideLock is the engine's lock for all that is not a client's batch: loads, invalidation, snapshots and expiry.
+// outsideLock is the keyspace's Locker: the engine's lock as all but a client's batch take it, such as loads,
+// snapshots and expiry. It waits for a busy script, and serves the clients whose keys the holder has changed.
 type outsideLock struct{ engine *Engine }
 
 func (l outsideLock) Lock() {
@@ -140,8 +137,8 @@ func (l outsideLock) Unlock() {
 
 // Stats describes the keyspace.
 func (e *Engine) Stats() store.Stats {
-	e.lock()
-	defer e.unlock()
+	e.ks.Lock()
+	defer e.ks.Unlock()
 	return e.statsLocked()
 }
 

@@ -18,16 +18,13 @@ func (e *Engine) maintain() {
 			return
 		case <-timer.C:
 		}
-		if e.maintainBriefly() {
+		e.ks.Lock()
+		more := e.ks.Maintain()
+		e.ks.Unlock()
+		if more {
 			timer.Reset(maintenancePause)
 		} else {
 			timer.Reset(maintenancePeriod)
 		}
 	}
-}
-
-func (e *Engine) maintainBriefly() (more bool) {
-	e.ks.Lock()
-	defer e.ks.Unlock()
-	return e.ks.Maintain()
 }

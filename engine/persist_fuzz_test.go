@@ -17,8 +17,8 @@ import (
 
 // fuzzed runs work on an engine's keyspace, which it then empties, and checks that no memory is left over.
 func fuzzed(t testing.TB, e *Engine, work func()) {
-	e.lock()
-	defer e.unlock()
+	e.ks.Lock()
+	defer e.ks.Unlock()
 	work()
 	for _, db := range e.ks.DBs {
 		if db.Keys.Bytes()+db.ExpiringHashes.Bytes() > 0 {

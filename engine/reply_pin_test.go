@@ -43,22 +43,22 @@ func TestAPinnedReplyOutlivesEveryChange(t *testing.T) {
 			ended.Truncate(0)
 			for request := range strings.SplitSeq(change, ";") {
 				if request == "an eviction" {
-					c.lock()
+					c.ks.Lock()
 					c.ks.Eviction.EvictAny()
-					c.unlock()
+					c.ks.Unlock()
 				} else if reply := c.do("%s", strings.Replace(request, "OTHER", other, 1)); reply[0] == '-' {
 					t.Fatal(reply)
 				}
 			}
 			c.do("SET j %s", other) // takes a block that is free
 			c.do("FLUSHALL")
-			c.lock()
+			c.ks.Lock()
 			for c.ks.Objects.Collect(keyspace.EntriesPerStep) {
 			}
 			if used := c.ks.Arena.Used(); used != 0 {
 				t.Errorf("%s: replies keep %d bytes of the arena", change, used)
 			}
-			c.unlock()
+			c.ks.Unlock()
 			for _, out := range []*resp.Writer{first, second} {
 				if !isBulkOf(value, out.Hold(nil)) {
 					t.Errorf("%s changed a reply of %d bytes", change, size)
@@ -100,8 +100,8 @@ func TestWaitingRepliesStayWithinTheBudget(t *testing.T) {
 	c, value := newCrampedEngine(t, "noeviction"), strings.Repeat("a", size)
 	c.do("SET k %s", value)
 	room := func() int64 { // with the data's part, which maintenance may adjust at any time
-		c.lock()
-		defer c.unlock()
+		c.ks.Lock()
+		defer c.ks.Unlock()
 		return c.ks.Memory.Budget.Spare() + c.ks.Arena.Ceiling
 	}
 	atFirst := room()

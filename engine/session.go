@@ -85,8 +85,8 @@ func (c *session) Stats() store.Stats {
 
 // Reset returns to the state of a new connection.
 func (c *session) Reset() {
-	c.engine.lock()
-	defer c.engine.unlock()
+	c.engine.ks.Lock()
+	defer c.engine.ks.Unlock()
 	c.reset()
 }
 

@@ -17,8 +17,8 @@ func (e *Engine) allSettings() []setting.Setting {
 // Preset applies a setting ahead of Persist if it bears on the room that the data takes or has.
 // It passes over any other, and over a bad value, which are left to CONFIG SET.
 func (e *Engine) Preset(name, value string) {
-	e.lock()
-	defer e.unlock()
+	e.ks.Lock()
+	defer e.ks.Unlock()
 	for _, s := range e.ks.Settings() {
 		if name != s.Name && name != s.Alias {
 			continue
@@ -40,8 +40,8 @@ func (*Engine) fixedSettings() []setting.Setting {
 // Exclusively runs work while no command does, also from within Do.
 func (c *session) Exclusively(work func()) {
 	if !c.holdsLock {
-		c.engine.lock()
-		defer c.engine.unlock()
+		c.engine.ks.Lock()
+		defer c.engine.ks.Unlock()
 	}
 	work()
 }

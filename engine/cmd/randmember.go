@@ -12,8 +12,8 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// randMemberArgs holds the arguments of HRANDFIELD, SRANDMEMBER or ZRANDMEMBER.
-type randMemberArgs struct {
+// RandMemberArgs holds the arguments of HRANDFIELD, SRANDMEMBER or ZRANDMEMBER.
+type RandMemberArgs struct {
 	counted    bool
 	count      int // a negative one allows repeats
 	withValues bool
@@ -21,12 +21,12 @@ type randMemberArgs struct {
 
 const errOutOfRange resp.Error = "ERR value is out of range"
 
-func ParseRandMember(words [][]byte, valuesWord string) (randMemberArgs, error) {
+func ParseRandMember(words [][]byte, valuesWord string) (RandMemberArgs, error) {
 	if len(words) == 0 {
-		return randMemberArgs{}, nil
+		return RandMemberArgs{}, nil
 	}
 	count, err := ParseIntIn(words[0], -math.MaxInt64, math.MaxInt64)
-	p := randMemberArgs{counted: true, count: int(count), withValues: len(words) == 2}
+	p := RandMemberArgs{counted: true, count: int(count), withValues: len(words) == 2}
 	switch {
 	case err != nil:
 	case len(words) > 2 || p.withValues && !resp.Is(words[1], valuesWord):
@@ -37,7 +37,7 @@ func ParseRandMember(words [][]byte, valuesWord string) (randMemberArgs, error) 
 	return p, err
 }
 
-func ReplyRandMembers(tx *keyspace.Tx, p randMemberArgs, from value.Elements, writeValue func([]byte)) error {
+func ReplyRandMembers(tx *keyspace.Tx, p RandMemberArgs, from value.Elements, writeValue func([]byte)) error {
 	w, repliesEach := ElementWriter{Out: tx.Out, nested: p.withValues && tx.Out.RESP3}, 1
 	if p.withValues {
 		w.value = writeValue

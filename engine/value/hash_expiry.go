@@ -33,7 +33,7 @@ func (h *Hash) ExpireFields(limit int) {
 	} else {
 		expired = h.expireInTable(limit)
 	}
-	if h.Table != nil && expired == 0 {
+	if expired == 0 {
 		return
 	}
 	ks.Stats.ExpiredFields += int64(expired)

@@ -204,7 +204,7 @@ func bloomInfo(tx *keyspace.Tx, args [][]byte) error {
 	return nil
 }
 
-func estimateBloomReserve(tx *keyspace.Tx, args [][]byte) cmd.Estimate {
+func estimateBloomReserve(_ *keyspace.Tx, args [][]byte) cmd.Estimate {
 	o := defaultBloom
 	if o.parse(args[2:]) != nil {
 		return cmd.Estimate{}

@@ -111,7 +111,7 @@ func restoredExpireAt(tx *keyspace.Tx, arg []byte, unit cmd.TimeUnit) (int64, er
 }
 
 // estimateRestore allows for a payload that is compressed, and for elements that take more room apart.
-func estimateRestore(tx *keyspace.Tx, args [][]byte) cmd.Estimate {
+func estimateRestore(_ *keyspace.Tx, args [][]byte) cmd.Estimate {
 	return cmd.Estimate{Data: 3 * int64(len(args[3]))}
 }
 

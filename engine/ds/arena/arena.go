@@ -235,11 +235,12 @@ func (a *Arena) openPage(class uint8) (number int32) {
 	if len(a.empty) == 0 {
 		a.TrimFor(pageSize)
 	}
-	if len(a.empty) > 0 {
+	switch {
+	case len(a.empty) > 0:
 		number = pop(&a.empty)
-	} else if len(a.returned) > 0 {
+	case len(a.returned) > 0:
 		number = pop(&a.returned)
-	} else {
+	default:
 		number = a.register(a.chunks.cut(pageSize))
 	}
 	a.pages[number] = page{class: class, freed: noSlot}
