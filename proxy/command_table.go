@@ -41,6 +41,11 @@ func (t *commandTable) publish(backend store.Store) {
 	}
 }
 
+// isLocal reports whether a handler runs a call.
+func (t *commandTable) isLocal(call *store.Call) bool {
+	return call.Reply == nil && t.local[call.Spec.ID]
+}
+
 // isDisabled goes by name, since a remote store describes commands that the table lacks.
 func (t *commandTable) isDisabled(spec *command.Spec) bool {
 	parent, _, _ := strings.Cut(spec.Name, "|")

@@ -26,9 +26,9 @@ func (h *host) Run(call *store.Call, out *resp.Writer) error {
 	return err
 }
 
-func (h *host) Admit(args [][]byte, call *store.Call) (err error) {
-	startCall(call, args)
-	call.Spec, err = (*Conn)(h).check(args)
+func (h *host) Admit(args [][]byte, call *store.Call) error {
+	spec, err := (*Conn)(h).check(args)
+	startCall(call, spec, args)
 	h.lastRefusal = err
 	if err != nil || h.server.readThrough == nil {
 		return err

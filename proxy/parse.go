@@ -13,6 +13,14 @@ import (
 	"github.com/tiercel-cache/tiercel/proxy/wire"
 )
 
+// A batch is what holds for all the requests that one call of parseRequests takes.
+type batch struct {
+	parsedAt         time.Time // only for read-through
+	restrictions     restrictions
+	needsLimitChecks bool
+	last             *command.Spec // of the latest request
+}
+
 // parseRequests parses requests into the queue until it holds limit, and reports whether input may be left.
 // A call leaves here ready to run, or with its reply.
 func (c *Conn) parseRequests(limit int) (more bool) {
@@ -23,118 +31,103 @@ func (c *Conn) parseRequests(limit int) (more bool) {
 	if w.IsDiscarding() && !p.atBarrier && !c.skipDiscarded() {
 		return false
 	}
+	unparsed := len(w.Unparsed())
+	p.batch = batch{restrictions: c.restrictions(), needsLimitChecks: c.paused.Load() || c.server.pauses.active.Load() || unparsed > wire.SmallestLimit}
 	if c.server.readThrough != nil {
-		p.parsedAt = time.Now()
+		p.batch.parsedAt = time.Now()
 	}
 	c.server.wire.Limits.Apply(&w.Parser)
-	in, restricted := w.Unparsed(), c.restrictions()
-	needsLimitChecks := c.paused.Load() || c.server.pauses.active.Load() || len(in) > wire.SmallestLimit
-	var last *command.Spec
-	for more = true; !p.atBarrier && len(p.queue)-p.head < limit; {
-		if len(in) == 0 || w.Quitting {
-			more = false
-			break
-		}
-		first := len(p.args)
-		args, size, err := w.Parser.Parse(p.args, in)
-		if err != nil && !errors.Is(err, resp.ErrIncomplete) {
-			p.enqueue(nil).Reply, w.Quitting = encodeError(err), true
-		}
-		count := len(args) - first
-		if err != nil || needsLimitChecks && count > 0 && (!w.FitsInput(size+p.tx.bytes) || c.updatePaused(args[first:])) {
-			more = false
-			break
-		}
-		if count > 0 {
-			last, err = c.server.commands.lookUp(args[first:], restricted&unauthenticated == 0)
-			p.args, p.ends[0] = args[:first], size
-			taken := 1
-			if resp.SeemsRepeated(in, size) && err == nil && isFoundByName(last) && !needsLimitChecks && !last.Is(command.Barrier) {
-				// The one short way: requests that open with the same bytes have the same command and arity.
-				room := min(limit-(len(p.queue)-p.head), len(p.ends))
-				repeats, _ := resp.ParseRepeats(args[len(args):cap(args)], p.ends[1:room], in, size)
-				taken += repeats
-			}
-			size = c.dispatch(last, err, restricted, count, in, p.ends[:taken])
-		}
-		in = in[size:]
+	for more = true; more && !p.atBarrier && len(p.queue)-p.head < limit; {
+		more = len(w.Unparsed()) > 0 && !w.Quitting && c.parseRun(limit-(len(p.queue)-p.head))
 	}
-	c.endBatch(len(w.Unparsed())-len(in), last)
+	if len(p.pending) > 0 {
+		c.lookUpL1()
+	}
+	p.parsedBytes += unparsed - len(w.Unparsed())
+	if p.parsedBytes > lookaheadBytes && len(p.queue) > 0 {
+		p.atBarrier = true
+	}
+	if last := p.batch.last; last != nil && c.lastCommand.Load() != last {
+		c.lastCommand.Store(last)
+	}
+	if state := p.tx.state(); c.queuedInTx.Load() != state {
+		c.queuedInTx.Store(state)
+	}
 	return more
 }
 
-// endBatch follows the parsing of so many bytes, of which the last request asked for a command.
-func (c *Conn) endBatch(bytes int, last *command.Spec) {
-	c.Wire.Consume(bytes)
-	if len(c.pending) > 0 {
-		c.lookUpL1()
+// parseRun consumes the next request and those that repeat its opening, up to room of them.
+// It reports false if that request is incomplete, malformed or held back.
+//
+// Repeats are the one short way: the same bytes give the same command and arity, so they skip lookUp, and nothing else.
+func (c *Conn) parseRun(room int) (parsed bool) {
+	p, in := c.pipeline, c.Wire.Unparsed()
+	first := len(p.args)
+	args, size, err := c.Wire.Parser.Parse(p.args, in)
+	if err != nil && !errors.Is(err, resp.ErrIncomplete) {
+		p.enqueue(nil, nil).Reply, c.Wire.Quitting = encodeError(err), true
 	}
-	c.parsedBytes += bytes
-	if c.parsedBytes > lookaheadBytes && len(c.queue) > 0 {
-		c.atBarrier = true
+	count := len(args) - first
+	if err != nil || count == 0 {
+		c.Wire.Consume(size)
+		return err == nil
 	}
-	if last != nil && c.lastCommand.Load() != last {
-		c.lastCommand.Store(last)
-	}
-	if state := c.tx.state(); c.queuedInTx.Load() != state {
-		c.queuedInTx.Store(state)
-	}
-}
-
-// skipDiscarded skips the rest of a request for which there was no memory, and reports whether it has ended and has its reply.
-func (c *Conn) skipDiscarded() (ended bool) {
-	err := c.Wire.SkipDiscarded()
-	switch {
-	case errors.Is(err, resp.ErrIncomplete):
+	request := args[first:len(args):len(args)]
+	if p.batch.needsLimitChecks && (!c.Wire.FitsInput(size+p.tx.bytes) || c.updatePaused(request)) {
 		return false
-	case err != nil:
-		c.Quit()
-	default:
-		err = memory.ErrFull
 	}
-	c.enqueue(nil).Reply, c.tx.dirtyExec = encodeError(err), c.tx.open
+	spec, err := c.server.commands.lookUp(request, c.Login.IsAuthenticated())
+	p.args, p.batch.last = args, spec
+	if err != nil {
+		c.Wire.Consume(size)
+		c.refuse(p.enqueue(spec, request), err)
+		return true
+	}
+	c.dispatch(spec, request, size)
+	if resp.SeemsRepeated(in, size) && isFoundByName(spec) && !p.atBarrier && !p.batch.needsLimitChecks {
+		repeats, _ := resp.ParseRepeats(args[len(args):cap(args)], p.ends[:min(room-1, len(p.ends))], in, size)
+		for i := 0; i < repeats && !p.atBarrier; i++ {
+			first, end := len(p.args), p.ends[i]
+			p.args = p.args[:first+count]
+			c.dispatch(spec, p.args[first:first+count:first+count], end-size)
+			size = end
+		}
+	}
 	return true
 }
 
-// dispatch is every request's way into the queue: it checks each and decides who answers it. It takes one or more
-// for which lookUp gave spec and notFound. Each has count arguments, which lie past the end of the pipeline's,
-// and ends in the input where ends says. It stops behind a barrier, and returns where that is.
-func (c *Conn) dispatch(spec *command.Spec, notFound error, restricted restrictions, count int, in []byte, ends []int) (end int) {
-	p := c.pipeline
-	for i := 0; i < len(ends) && !p.atBarrier; i++ {
-		start, first := end, len(p.args)
-		end, p.args = ends[i], p.args[:first+count]
-		call, err := p.enqueue(p.args[first:first+count:first+count]), notFound
-		call.Spec = spec
-		if restricted != 0 && err == nil {
-			err = restricted.check(&c.Login, spec, call.Args)
-		}
-		switch busy := c.server.backend.BusyState.Load(); {
-		case err != nil:
-		case busy != nil && !busy.Allows(spec):
-			err = busy.Refusal
-		case p.tx.open || spec.Group == command.GroupTransactions && spec != command.Watch:
-			err = c.routeTransaction(call, end-start)
-		case c.server.readThrough != nil:
-			err = c.applyPolicies(c.DB(), call, p.parsedAt)
-		}
-		if err != nil {
-			c.refuse(call, err)
-		} else {
-			if c.recorder.IsSampleDue(end - start) {
-				c.recorder.Sample(cmp.Or(call.Spec, spec), call.Args, end-start) // one that is queued for EXEC has no Spec by now
-			}
-			if spec.Is(command.Barrier) && call.Reply == nil {
-				call.Barrier = true
-				c.noteSubscriptions(call, true)
-			}
-			if spec.Is(command.Cacheable) && call.Reply == nil {
-				c.addL1Lookup(call, in[start:end])
-			}
-		}
-		p.atBarrier = call.Barrier
+// dispatch is the one way in for a request of a known command. It takes it off the input, checks it and decides who answers it.
+func (c *Conn) dispatch(spec *command.Spec, args [][]byte, size int) {
+	call := c.enqueue(spec, args)
+	c.Wire.Consume(size)
+	var err error
+	if c.batch.restrictions != 0 {
+		err = c.batch.restrictions.check(&c.Login, spec, args)
 	}
-	return end
+	switch busy := c.server.backend.BusyState.Load(); {
+	case err != nil:
+	case busy != nil && !busy.Allows(spec):
+		err = busy.Refusal
+	case c.tx.open || spec.Group == command.GroupTransactions && spec != command.Watch:
+		err = c.routeTransaction(call, size)
+	case c.server.readThrough != nil:
+		err = c.applyPolicies(c.DB(), call, c.batch.parsedAt)
+	}
+	if err != nil {
+		c.refuse(call, err)
+		return
+	}
+	if c.recorder.IsSampleDue(size) {
+		c.recorder.Sample(cmp.Or(call.Spec, spec), call.Args, size) // one that is queued for EXEC has no Spec by now
+	}
+	if spec.Is(command.Barrier) && call.Reply == nil {
+		call.Barrier = true
+		c.noteSubscriptions(call, true)
+	}
+	if spec.Is(command.Cacheable) && call.Reply == nil {
+		c.addL1Lookup(call, c.Wire.LastConsumed(size))
+	}
+	c.atBarrier = call.Barrier
 }
 
 // refuse answers a call that will not run.
@@ -167,4 +160,19 @@ func encodeError(err error) []byte {
 	var w resp.Writer
 	w.Error(err)
 	return w.Buf
+}
+
+// skipDiscarded skips the rest of a request for which there was no memory, and reports whether it has ended and has its reply.
+func (c *Conn) skipDiscarded() (ended bool) {
+	err := c.Wire.SkipDiscarded()
+	switch {
+	case errors.Is(err, resp.ErrIncomplete):
+		return false
+	case err != nil:
+		c.Quit()
+	default:
+		err = memory.ErrFull
+	}
+	c.enqueue(nil, nil).Reply, c.tx.dirtyExec = encodeError(err), c.tx.open
+	return true
 }

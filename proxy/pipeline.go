@@ -24,7 +24,8 @@ type pipeline struct {
 	queue   []store.Call
 	head    int // the calls before it are answered
 	args    [][]byte
-	ends    [batchCalls]int // scratch for parseRequests
+	ends    [batchCalls]int // scratch for parseRun
+	batch   batch
 	tx      transaction
 	l1Lookups
 	loading
@@ -36,29 +37,29 @@ type pipeline struct {
 	parsedBytes int
 	// submitted is the end of the calls that the store has seen.
 	submitted int
-	// parsedAt is when the batch was parsed, for read-through, and parkedAt when the next call began to wait for MySQL or an upstream.
-	parsedAt, parkedAt time.Time
+	// parkedAt is when the next call began to wait for MySQL or an upstream.
+	parkedAt time.Time
 	// lastRefusal is of a script's latest command. It is logged only when recorded, as a script may merely ask.
 	lastRefusal error
 	task        *task
 }
 
-func (p *pipeline) enqueue(args [][]byte) *store.Call {
+func (p *pipeline) enqueue(spec *command.Spec, args [][]byte) *store.Call {
 	n := len(p.queue)
 	if n == cap(p.queue) {
 		p.queue = append(p.queue, store.Call{})
 	}
 	p.queue = p.queue[:n+1]
 	call := &p.queue[n]
-	startCall(call, args)
+	startCall(call, spec, args)
 	return call
 }
 
 // startCall begins a request in an earlier one's place, and keeps the room that its dependencies had.
-func startCall(call *store.Call, args [][]byte) {
+func startCall(call *store.Call, spec *command.Spec, args [][]byte) {
 	deps := call.Dependencies[:0]
 	*call = store.Call{}
-	call.Args, call.Dependencies = args, deps
+	call.Spec, call.Args, call.Dependencies = spec, args, deps
 }
 
 // dropAnswered makes room in the queue.
@@ -130,7 +131,7 @@ func (c *Conn) runQueue() (parked bool) {
 			}
 		}
 		now = 0
-		if c.isLocal(call) {
+		if c.server.commands.isLocal(call) {
 			parked = c.runLocally(call)
 		} else {
 			parked = c.runInStore()
@@ -142,14 +143,10 @@ func (c *Conn) runQueue() (parked bool) {
 	return false
 }
 
-func (c *Conn) isLocal(call *store.Call) bool {
-	return call.Reply == nil && c.server.commands.local[call.Spec.ID]
-}
-
 // runInStore hands over the calls up to the next that the proxy answers.
 func (c *Conn) runInStore() (parked bool) {
 	end := c.head + 1
-	for queue := c.queue; end < len(queue) && !c.isLocal(&queue[end]); {
+	for queue, table := c.queue, &c.server.commands; end < len(queue) && !table.isLocal(&queue[end]); {
 		end++
 	}
 	switch {
@@ -196,10 +193,10 @@ func (c *Conn) recordAnswered(calls []store.Call) {
 			c.fillL1(c.head+i, reply)
 		}
 		c.recorder.Record(call, reply)
-		if out.HasSegments() {
-			c.recorder.RecordSize(call, out.SizeOf(call.Result.Start, call.Result.End))
-		}
 		forgetLoads(call)
+	}
+	for i := 0; i < len(calls) && out.HasSegments(); i++ {
+		c.recorder.RecordSize(&calls[i], out.SizeOf(calls[i].Result.Start, calls[i].Result.End))
 	}
 	c.head += len(calls)
 }

@@ -87,7 +87,7 @@ func (c *Conn) commit(exec *store.Call) error {
 		}
 		c.noteSubscriptions(call, false)
 		if c.server.readThrough != nil {
-			if err := c.applyPolicies(db, call, c.parsedAt); err != nil {
+			if err := c.applyPolicies(db, call, c.batch.parsedAt); err != nil {
 				return err
 			}
 			exec.Dependencies = append(exec.Dependencies, call.Dependencies...)

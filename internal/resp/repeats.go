@@ -22,17 +22,19 @@ func ParseRepeats(args [][]byte, ends []int, in []byte, first int) (taken, count
 	nameLen := int(in[5] - '0')
 	nameMask := uint64(1)<<(8*nameLen) - 1
 	header, name := binary.LittleEndian.Uint64(in), binary.LittleEndian.Uint64(in[headers:])
-	for at := first; taken < len(ends) && len(args) >= count && len(in)-at >= opening+2; taken++ {
+	ends = ends[:min(len(ends), len(args)/count)]
+	for at := first; taken < len(ends) && len(in)-at >= opening+2; taken++ {
 		next := (*[opening]byte)(in[at : at+opening])
 		if binary.LittleEndian.Uint64(next[:]) != header || (binary.LittleEndian.Uint64(next[headers:])^name)&nameMask != 0 {
 			break
 		}
-		args[0] = next[headers : headers+nameLen : headers+nameLen]
-		rest, end := takeShortBulks(args[1:count], in, at+headers+nameLen+2)
+		own := args[taken*count : (taken+1)*count]
+		own[0] = next[headers : headers+nameLen : headers+nameLen]
+		rest, end := takeShortBulks(own[1:], in, at+headers+nameLen+2)
 		if rest < count-1 {
 			break
 		}
-		args, at, ends[taken] = args[count:], end, end
+		at, ends[taken] = end, end
 	}
 	return taken, count
 }

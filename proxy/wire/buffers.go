@@ -40,6 +40,11 @@ func (c *Conn) Unparsed() []byte { return c.buffers.in.unparsed() }
 // Consume takes parsed bytes off the input.
 func (c *Conn) Consume(bytes int) { c.buffers.in.parsed += bytes }
 
+// LastConsumed returns the last bytes that Consume took.
+func (c *Conn) LastConsumed(bytes int) []byte {
+	return c.buffers.in.buf[c.buffers.in.parsed-bytes : c.buffers.in.parsed]
+}
+
 // FitsInput closes the connection if so many bytes of requests are past the limit.
 func (c *Conn) FitsInput(bytes int) bool {
 	limit := c.group.Limits.input.Load()
