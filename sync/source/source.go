@@ -2,6 +2,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"time"
@@ -38,6 +39,11 @@ const (
 type Value struct {
 	Text  []byte // the column's canonical form (see schema.Kind), when Known
 	State State
+}
+
+// Equal reports whether two values are logged alike.
+func (v Value) Equal(other Value) bool {
+	return v.State == other.State && bytes.Equal(v.Text, other.Text)
 }
 
 // Row is one changed row, with values in the order of Watch.Columns.

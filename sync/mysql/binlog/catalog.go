@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/rowevent"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -59,7 +60,7 @@ type plan struct {
 	table    *schema.Table
 	watches  []*binding
 	cascades []cascade
-	layout   *layout // as last logged
+	layout   *rowevent.Layout // as last logged
 }
 
 // appendTableKey appends the key of a table in plans.

@@ -15,58 +15,6 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-func TestClassify(t *testing.T) {
-	for statement, want := range map[string]effect{
-		"BEGIN": opensTransaction, "COMMIT": endsTransaction, "ROLLBACK": endsTransaction,
-		"ROLLBACK TO `s`": changesNothing, "XA COMMIT X'61',X'',1": controlsXA,
-		"/* app */ -- why\n# not\n insert into t values (1)": changesAnyRow,
-		"SELECT `shop`.`writes`()":                           changesAnyRow,
-		"/*!40000 ALTER TABLE t DISABLE KEYS */":             changesNamedTables,
-		"/*M!100100 TRUNCATE*/ t":                            changesNamedTables,
-		"DROP /*!40005 TEMPORARY */ TABLE t":                 changesNamedTables,
-		"create or replace unique index i on t (n)":          changesNamedTables,
-		"CREATE TABLE selection (id INT)":                    changesNamedTables,
-		"CREATE TABLE t AS SELECT writes()":                  changesAnything,
-		"DROP SCHEMA shop":                                   changesNamedDatabase,
-		"CREATE USER 'a'@'%'":                                changesNothing,
-		"SET PASSWORD FOR a = 'b'":                           changesNothing,
-		"CREATE DEFINER=`a table`@`%` TRIGGER x":             changesNothing,
-		"CREATE DEFINER=`a trigger`@`%` FUNCTION f()":        changesAnything,
-		"ALTER ALGORITHM=UNDEFINED VIEW v AS SELECT 1":       changesAnything,
-		"SET STATEMENT lock_wait_timeout=1 FOR TRUNCATE t":   changesAnything,
-		"ANALYZE TABLE t":                                    changesNothing, "optimize tables t": changesNamedTables, "RELEASE SAVEPOINT s": changesNothing,
-		"ANALYZE UPDATE t SET n = 1": changesAnything, "ANALYZE FORMAT=JSON DELETE FROM t": changesAnything,
-		"ANALYZE (SELECT writes())": changesAnything, "BEGIN NOT ATOMIC DELETE FROM t; END": changesAnything,
-		"DROP PROCEDURE p":                    changesAnything,
-		"CREATE TABLE t AS VALUES (writes())": changesAnything, "CREATE TABLE t TABLE v": changesAnything,
-		"CREATE TABLE t (`values` INT) COMMENT 'a table' PARTITION BY RANGE (n) (PARTITION p VALUES LESS THAN (1))": changesNamedTables,
-		"(SELECT 1)": changesAnything, "/* open": changesAnything, "": changesAnything,
-	} {
-		if got := classify([]byte(statement)); got != want {
-			t.Errorf("%q has effect %d, want %d", statement, got, want)
-		}
-	}
-}
-
-func TestMentions(t *testing.T) {
-	for _, c := range []struct {
-		statement, name string
-		want            bool
-	}{
-		{"TRUNCATE `db`.`Shop`", "shop", true},
-		{"TRUNCATE /*!50000shop*/", "Shop", true},
-		{"DROP TABLE shops, _shop_old, shop", "shop", true},
-		{"DROP TABLE shops, _shop_old, workshop", "shop", false},
-		{"TRUNCATE caf\xe9", "café", true},
-		{"TRUNCATE cafe", "café", false},
-		{"TRUNCATE `a``b`", "a`b", true},
-	} {
-		if got := mentions(foldASCII([]byte(c.statement)), c.name); got != c.want {
-			t.Errorf("%q mentions %q: %t", c.statement, c.name, got)
-		}
-	}
-}
-
 func TestPositionsPast4GiB(t *testing.T) {
 	r := reader{at: position{offset: 1<<32 - 10}, inside: true}
 	r.moveTo(&replication.EventHeader{LogPos: 90, EventSize: 100})

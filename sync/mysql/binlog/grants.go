@@ -27,18 +27,6 @@ func (c *control) readGrants(ctx context.Context) (grantsDigest, error) {
 	return sha256.Sum256(fmt.Append(nil, refusal, lines)), nil
 }
 
-// setsDefaultRole reports whether a logged statement may change the roles that new sessions start with,
-// which SHOW GRANTS on an open one need not show.
-func setsDefaultRole(statement []byte) bool {
-	w := words{statement}
-	verb := w.next()
-	if verb != "SET" && verb != "ALTER" {
-		return false
-	}
-	object := w.next()
-	return object == "DEFAULT" || object == "USER" && mentions(foldASCII(w.rest), "role")
-}
-
 // readableColumns lists the columns that the user may SELECT. Any privilege on a table lets it see the definition.
 func (c *control) readableColumns(ctx context.Context, name schema.Name) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)

@@ -7,6 +7,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/rowevent"
 	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -40,8 +41,9 @@ type reader struct {
 
 	catalog
 	unloggedCheck
-	maps     tableMaps
-	decoder  rowDecoder
+	maps     rowevent.TableMaps
+	decoder  rowevent.Decoder
+	tableKey []byte // a buffer
 	xa       preparedSet
 	inflater *zstd.Decoder
 }
@@ -54,7 +56,7 @@ func newReader(generation uint64, log logState) *reader {
 func (r *reader) attach(s *session, start source.Seq) {
 	r.session, r.seq, r.at = s, start, r.checkpoint
 	r.verified, r.inside, r.multi, r.xa.open = false, false, false, nil
-	r.maps.reset()
+	r.maps.Reset()
 	s.tracker.holdWatermark(r.definedAt)
 }
 
@@ -126,7 +128,7 @@ func (r *reader) moveTo(h *replication.EventHeader) {
 
 // apply handles an event's body, whether it came alone or in a compressed transaction.
 func (r *reader) apply(ctx context.Context, kind replication.EventType, flags uint16, body []byte) error {
-	format, isRows := rowFormats[kind]
+	format, isRows := rowevent.Formats[kind]
 	if !r.inside && (isRows || kind == replication.QUERY_EVENT) {
 		return gapf("the binlog has a change outside any transaction")
 	}
@@ -137,7 +139,9 @@ func (r *reader) apply(ctx context.Context, kind replication.EventType, flags ui
 	case replication.GTID_EVENT, replication.ANONYMOUS_GTID_EVENT, replication.GTID_TAGGED_LOG_EVENT, replication.MARIADB_GTID_EVENT:
 		return r.begin(kind, body)
 	case replication.TABLE_MAP_EVENT:
-		return r.maps.add(body)
+		if !r.maps.Add(body) {
+			return errMalformed
+		}
 	case replication.XID_EVENT:
 		r.finish()
 	case replication.XA_PREPARE_LOG_EVENT:

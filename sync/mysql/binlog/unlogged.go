@@ -5,9 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/rowevent"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/statement"
 	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
-	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 )
 
 // unloggedCheck is the state of the search for changes that the log does not show: DDL under sql_log_bin=0
@@ -79,30 +80,22 @@ func (r *reader) trackTables(ctx context.Context, bindings []*binding) (err erro
 }
 
 // noteStatement counts a logged statement.
-func (r *reader) noteStatement(statement []byte) {
-	if string(statement) == "BEGIN" { // nearly all of them
+func (r *reader) noteStatement(text []byte) {
+	if string(text) == "BEGIN" { // nearly all of them
 		return
 	}
-	if kind, counted := countedAs(statement, r.session.server.MariaDB); counted {
+	if kind, counted := statement.CountedAs(text, r.session.server.MariaDB); counted {
 		r.balance.Logged[kind]++
 	}
-	r.rolesChanged = r.rolesChanged || setsDefaultRole(statement)
+	r.rolesChanged = r.rolesChanged || statement.SetsDefaultRole(text)
 }
 
-// noteRows takes an event's rows, for which the decoder has been started.
-func (r *reader) noteRows(name schema.Name, m *tableMap, rows []byte) {
+// noteRows takes the event for which the decoder has been started.
+func (r *reader) noteRows(name schema.Name, m *rowevent.TableMap) {
 	if t := r.tables[name]; t != nil {
-		t.NoteMap(m.id, m.columns)
+		t.NoteMap(m.ID, m.Columns)
 	}
-	d, restore := &r.decoder, r.session.restores[name]
-	if restore == nil || d.old == d.new {
-		return
-	}
-	for d.rest = (wire.Cursor{Rest: rows}); len(d.rest.Rest) > 0 && d.next(); {
-		if d.new {
-			restore.Logged++
-		} else {
-			restore.Logged--
-		}
+	if restore := r.session.restores[name]; restore != nil {
+		restore.Logged += r.decoder.Growth()
 	}
 }

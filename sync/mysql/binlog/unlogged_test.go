@@ -12,18 +12,6 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 )
 
-func FuzzCountedAs(f *testing.F) {
-	for _, seed := range []string{"CREATE ALGORITHM=MERGE DEFINER=`a`@`b` SQL SECURITY INVOKER VIEW v AS SELECT 1", "DROP ALGORITHM", "ALTER USER a DEFAULT ROLE b"} {
-		f.Add([]byte(seed), true)
-	}
-	f.Fuzz(func(t *testing.T, statement []byte, mariaDB bool) {
-		setsDefaultRole(statement)
-		if kind, _ := countedAs(statement, mariaDB); kind >= unlogged.Kinds {
-			t.Errorf("got kind %d", kind)
-		}
-	})
-}
-
 func TestUnlogged(t *testing.T) {
 	eachOwn(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(oneRow + "; CREATE TABLE bystander (id INT)")

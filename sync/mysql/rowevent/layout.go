@@ -1,4 +1,4 @@
-package binlog
+package rowevent
 
 import (
 	"bytes"
@@ -15,22 +15,25 @@ const (
 	typeVarcharCompressed = 141
 )
 
-// tableMaps holds the current statement's table map events, which give the
+// TableMaps holds the current statement's table map events, which give the
 // tables their numbers.
-type tableMaps struct {
-	maps  []tableMap
+type TableMaps struct {
+	maps  []TableMap
 	arena []byte
 }
 
-type tableMap struct {
-	id              uint64
-	database, table []byte
-	columns         []byte // the rest of the event
+// A TableMap describes a table as it is logged.
+type TableMap struct {
+	ID              uint64
+	Database, Table []byte
+	Columns         []byte // the rest of the event
 }
 
-func (m *tableMaps) reset() { m.maps, m.arena = m.maps[:0], m.arena[:0] }
+// Reset ends a statement.
+func (m *TableMaps) Reset() { m.maps, m.arena = m.maps[:0], m.arena[:0] }
 
-func (m *tableMaps) add(body []byte) error {
+// Add takes an event, and reports whether it could be read.
+func (m *TableMaps) Add(body []byte) bool {
 	m.arena = append(m.arena, body...)
 	c := wire.Cursor{Rest: m.arena[len(m.arena)-len(body):]}
 	name := func() []byte {
@@ -38,30 +41,27 @@ func (m *tableMaps) add(body []byte) error {
 		c.Bytes(1)
 		return text
 	}
-	t := tableMap{id: c.Uint(6)}
+	t := TableMap{ID: c.Uint(6)}
 	c.Bytes(2) // flags
-	t.database = name()
-	t.table = name()
-	t.columns = c.Rest
-	if c.Short {
-		return errMalformed
-	}
+	t.Database = name()
+	t.Table = name()
+	t.Columns = c.Rest
 	m.maps = append(m.maps, t)
-	return nil
+	return !c.Short
 }
 
-func (m *tableMaps) find(id uint64) *tableMap {
+func (m *TableMaps) find(id uint64) *TableMap {
 	for i := len(m.maps) - 1; i >= 0; i-- {
-		if m.maps[i].id == id {
+		if m.maps[i].ID == id {
 			return &m.maps[i]
 		}
 	}
 	return nil
 }
 
-// layout says how to find each column in a table's logged rows.
-type layout struct {
-	logged      []byte
+// Layout says how to find each column in a table's logged rows.
+type Layout struct {
+	Logged      []byte  // TableMap.Columns
 	fields      []field // nil if some type is unknown
 	jsonColumns uint64
 	fits        bool // the columns are those of the definition
@@ -85,8 +85,12 @@ var fixedSizes = map[byte]uint64{
 	mysql.MYSQL_TYPE_TIME2: 3, mysql.MYSQL_TYPE_TIMESTAMP2: 4, mysql.MYSQL_TYPE_DATETIME2: 5,
 }
 
-func newLayout(logged []byte, table *schema.Table) *layout {
-	l := &layout{logged: bytes.Clone(logged)}
+// Fits reports whether rows of so many columns can be decoded by the table's definition.
+func (l *Layout) Fits(width uint64) bool { return l.fits && width == uint64(len(l.fields)) }
+
+// NewLayout matches a TableMap's Columns with a definition.
+func NewLayout(logged []byte, table *schema.Table) *Layout {
+	l := &Layout{Logged: bytes.Clone(logged)}
 	c := wire.Cursor{Rest: logged}
 	codes := c.Bytes(c.Packed())
 	metadata := wire.Cursor{Rest: c.Bytes(c.Packed())}

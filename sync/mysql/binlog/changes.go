@@ -1,0 +1,157 @@
+package binlog
+
+import (
+	"bytes"
+	"context"
+	"strings"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/rowevent"
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/statement"
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
+)
+
+func (r *reader) readRows(ctx context.Context, format rowevent.Format, body []byte) (err error) {
+	e, ok := r.decoder.Begin(format, body, &r.maps)
+	if e.EndsStatement {
+		defer r.maps.Reset()
+	}
+	if !ok {
+		return errMalformed
+	}
+	if e.Map == nil {
+		return nil
+	}
+	r.tableKey = appendTableKey(r.tableKey[:0], e.Map.Database, e.Map.Table, r.session.server.FoldsNames)
+	p := r.plans[string(r.tableKey)]
+	if p == nil {
+		return nil
+	}
+	if p.layout == nil || !bytes.Equal(p.layout.Logged, e.Map.Columns) {
+		p.layout = rowevent.NewLayout(e.Map.Columns, p.table)
+	}
+	if !p.layout.Fits(e.Width) {
+		return r.misfit(ctx, p)
+	}
+	if format.Compressed {
+		if e.Rows, err = r.inflateMariaDB(e.Rows); err != nil {
+			return err
+		}
+	}
+	r.decoder.Start(p.layout, e.Rows)
+	defer r.decoder.Release()
+	r.noteRows(p.table.Name, e.Map)
+	return r.reportRows(ctx, p)
+}
+
+// misfit handles rows that cannot be decoded by the table's definition.
+func (r *reader) misfit(ctx context.Context, p *plan) error {
+	for _, b := range p.watches {
+		if err := r.wholeTable(ctx, b); err != nil {
+			return err
+		}
+	}
+	for _, c := range p.cascades {
+		if err := r.wholeTable(ctx, c.target); err != nil {
+			return err
+		}
+	}
+	// If the stream is not lagging, the DDL may never have been logged. Look once.
+	name, logged := p.table.Name, string(p.layout.Logged)
+	if r.at.before(r.definedAt) || r.doubted[name] == logged {
+		return nil
+	}
+	if r.doubted == nil {
+		r.doubted = map[schema.Name]string{}
+	}
+	r.doubted[name] = logged
+	r.session.cfg.Logger.Warn("a table's logged rows do not fit its definition; while that lasts, each change drops all its keys", "table", name.String())
+	return r.redefine(ctx, func(n schema.Name) bool { return n == name })
+}
+
+func (r *reader) reportRows(ctx context.Context, p *plan) error {
+	d := &r.decoder
+	for _, c := range p.cascades {
+		if !r.wholeAlready(c.target) && (c.column == nil && d.Deletes(c.table.Versioned) || c.column != nil && d.Updates(c.column)) {
+			if err := r.wholeTable(ctx, c.target); err != nil {
+				return err
+			}
+		}
+	}
+	for _, b := range p.watches {
+		if err := r.reportWatch(ctx, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) reportWatch(ctx context.Context, b *binding) error {
+	d := &r.decoder
+	d.Rewind()
+	if len(b.columns) == 0 || !d.More() { // a row of defaults alone has no bytes in a minimal image
+		return r.wholeTable(ctx, b)
+	}
+	for d.More() && !r.wholeAlready(b) {
+		rows, ok := d.Batch(b.columns)
+		if !ok {
+			return r.wholeTable(ctx, b)
+		}
+		if err := r.someRows(ctx, b, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) readStatement(ctx context.Context, body []byte, compressed bool) (err error) {
+	c := wire.Cursor{Rest: body}
+	c.Bytes(8) // thread and duration
+	databaseSize := c.Uint(1)
+	c.Bytes(2) // error code
+	c.Bytes(c.Uint(2))
+	database := c.Bytes(databaseSize)
+	c.Bytes(1)
+	if c.Short {
+		return errMalformed
+	}
+	text := c.Rest
+	if compressed {
+		if text, err = r.inflateMariaDB(text); err != nil {
+			return err
+		}
+	}
+	if !r.session.server.MariaDB && bytes.Contains(text, []byte("/*M!")) {
+		text = bytes.ReplaceAll(text, []byte("/*M!"), []byte("/*M ")) // only MariaDB runs such a comment
+	}
+	r.noteStatement(text)
+	switch e := statement.Classify(text); e {
+	case statement.OpensTransaction:
+		r.multi = true
+	case statement.EndsTransaction:
+		r.multi = false
+	case statement.ControlsXA:
+		verb, xid := statement.XA(text)
+		return r.readXA(ctx, verb, xid)
+	case statement.ChangesAnyRow:
+		err = r.loggedAsStatement(ctx)
+	case statement.ChangesAnything:
+		if err = r.everything(ctx, "a statement was logged that may affect any table"); err == nil {
+			err = r.redefine(ctx, func(schema.Name) bool { return true })
+		}
+	case statement.ChangesNamedTables, statement.ChangesNamedDatabase:
+		folded := statement.FoldASCII(text)
+		err = r.redefine(ctx, func(name schema.Name) bool {
+			named := statement.Mentions(folded, name.Database)
+			if e == statement.ChangesNamedDatabase {
+				return named
+			}
+			return (named || strings.EqualFold(string(database), name.Database)) && statement.Mentions(folded, name.Table)
+		})
+	case statement.ChangesNothing:
+	}
+	if !r.multi {
+		r.finish()
+	}
+	return err
+}
