@@ -18,7 +18,7 @@ import (
 	"github.com/tiercel-cache/tiercel/proxy/commands"
 	"github.com/tiercel-cache/tiercel/proxy/wire"
 	"github.com/tiercel-cache/tiercel/sync/fleet"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/readthrough"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -28,8 +28,8 @@ type App struct {
 	Addrs []net.Addr
 	// AdminAddr is empty if the admin port is off.
 	AdminAddr string
-	// Keeper is nil without a database.
-	Keeper *keeper.Keeper
+	// ReadThrough is nil without a database.
+	ReadThrough *readthrough.Coordinator
 	// Upstream is nil with the engine, and Member unless there is a database too.
 	Upstream *upstream.Store
 	Member   *fleet.Member
@@ -90,12 +90,12 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 		options.Store, options.L1, parts.Engine = store, parts.L1, store
 	}
 
-	if err := a.startKeeper(ctx, cfg, parts.Engine); err != nil {
+	if err := a.startReadThrough(ctx, cfg, parts.Engine); err != nil {
 		return err
 	}
-	if a.Keeper != nil {
-		options.ReadThrough, parts.Keeper = a.Keeper, a.Keeper
-		a.addReadinessCheck(a.Keeper.Ready)
+	if a.ReadThrough != nil {
+		options.ReadThrough, parts.ReadThrough = a.ReadThrough, a.ReadThrough
+		a.addReadinessCheck(a.ReadThrough.Ready)
 	}
 	if a.Member != nil {
 		parts.Leads = a.Member.Leads

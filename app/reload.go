@@ -14,7 +14,7 @@ import (
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/proxy"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/readthrough"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -27,19 +27,19 @@ const (
 
 // A reloader applies changes in the settings file's policies and users.
 type reloader struct {
-	flags    *pflag.FlagSet
-	server   *proxy.Server
-	keeper   *keeper.Keeper  // nil without a database
-	upstream *upstream.Store // nil with the engine
-	started  config.Config   // without its policies
-	log      *slog.Logger
-	mu       sync.Mutex
+	flags       *pflag.FlagSet
+	server      *proxy.Server
+	readThrough *readthrough.Coordinator // nil without a database
+	upstream    *upstream.Store          // nil with the engine
+	started     config.Config            // without its policies
+	log         *slog.Logger
+	mu          sync.Mutex
 }
 
 // WatchConfig reloads the policies whenever the file that the flags name changes, and on each
 // signal. It takes the flags and the settings that the App was started with.
 func (a *App) WatchConfig(flags *pflag.FlagSet, cfg *config.Config, log *slog.Logger, signals <-chan os.Signal) {
-	a.reloader = &reloader{flags: flags, server: a.server, keeper: a.Keeper, upstream: a.Upstream, started: *cfg, log: log}
+	a.reloader = &reloader{flags: flags, server: a.server, readThrough: a.ReadThrough, upstream: a.Upstream, started: *cfg, log: log}
 	a.reloader.started.Policies = nil
 	a.inBackground(func(ctx context.Context) { a.reloader.watch(ctx, cfg.Policies, signals) })
 }
@@ -75,7 +75,7 @@ func (r *reloader) watch(ctx context.Context, policies []policy.Config, signals 
 		retry = nil
 		if err := r.reload(ctx); err != nil && ctx.Err() == nil {
 			r.log.Error("the policies were not reloaded, and the old ones keep running", "error", err)
-			if errors.Is(err, keeper.ErrUnchecked) {
+			if errors.Is(err, readthrough.ErrUnchecked) {
 				retry = time.After(reloadRetry)
 			}
 		}
@@ -107,16 +107,16 @@ func (r *reloader) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if cfg.MySQL.URL != "" && r.keeper == nil {
+	if cfg.MySQL.URL != "" && r.readThrough == nil {
 		return errors.New("mysql.url: a database can be added only by a restart")
 	}
 	if cfg.Policies = nil; !reflect.DeepEqual(*cfg, r.started) {
 		r.log.Warn("settings other than policies and users have changed, and need a restart")
 	}
-	if r.keeper != nil {
+	if r.readThrough != nil {
 		ctx, cancel := context.WithTimeout(ctx, reloadTimeout)
 		defer cancel()
-		if err := r.keeper.Reload(ctx, set); err != nil {
+		if err := r.readThrough.Reload(ctx, set); err != nil {
 			return err
 		}
 	}

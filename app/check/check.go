@@ -65,21 +65,23 @@ func (r *Report) checkStore(ctx context.Context, cfg *config.Config, policies []
 
 // A fitting is a policy as the database takes it.
 type fitting struct {
-	plan    *loader.Plan
+	plan    *source.Plan
 	watches []*source.Watch
 	err     error
 }
 
-// fit reports on the server, and tries each policy as the keeper would.
+// fit reports on the server, and tries each policy as a start would.
 func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting {
-	planner := loader.New(d.db, d.source, queryTimeout, 0)
+	planner := loader.New(d.db, d.dsn, queryTimeout, 0)
 	fittings := make([]fitting, len(policies))
 	var watches []*source.Watch
 	for i, p := range policies {
 		f := &fittings[i]
 		attempt, cancel := context.WithTimeout(ctx, queryTimeout)
-		f.plan, f.err = planner.PlanFrom(attempt, p, d.tables)
-		if cancel(); f.err != nil {
+		f.plan, f.err = planner.Plan(attempt, p, d.tables)
+		cancel()
+		if f.err != nil {
+			f.plan = nil
 			continue
 		}
 		for _, src := range p.Sources {
@@ -131,7 +133,7 @@ func (d *database) checkHidden(p *policy.Policy, f fitting) {
 // checkCost warns of what works, but loads the database more than it need.
 func (d *database) checkCost(ctx context.Context, p *policy.Policy, f fitting) {
 	for i, w := range f.watches {
-		if f.plan.Coarse(i) {
+		if f.plan.Coarse[i] {
 			d.add(warning, remedy{fix: []string{"give the columns that are joined the same type and collation"}},
 				"policy %q: the columns of %s differ in type from the key's, so each change there drops all its keys", p.Name(), w.Table)
 		}
@@ -149,7 +151,7 @@ func (d *database) checkCost(ctx context.Context, p *policy.Policy, f fitting) {
 		for _, name := range p.Pattern.Names() {
 			columns = append(columns, schema.Quote(name))
 		}
-		d.add(warning, statements("ALTER TABLE "+table.SQL()+" ADD INDEX ("+strings.Join(columns, ", ")+");"),
+		d.add(warning, statements("ALTER TABLE "+schema.QuoteTable(table)+" ADD INDEX ("+strings.Join(columns, ", ")+");"),
 			"policy %q: no index starts with a column of the key, so each miss scans %s", p.Name(), table)
 	}
 }

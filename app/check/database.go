@@ -7,10 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/role"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -23,7 +22,7 @@ const queryTimeout = 10 * time.Second
 // A database is an open connection to the server under test.
 type database struct {
 	*Report
-	source  *schema.Source
+	dsn     *dsn.DSN
 	db      *sql.DB
 	server  schema.Server
 	account string // quoted for GRANT
@@ -32,12 +31,12 @@ type database struct {
 
 // connect returns nil if it has reported that the database cannot be used.
 func connect(ctx context.Context, settings *config.MySQL, report *Report) *database {
-	src, err := settings.Source()
+	src, err := settings.DSN()
 	if err != nil {
 		report.add(problem, remedy{}, "%v", err)
 		return nil
 	}
-	d := &database{Report: report, source: src, account: quoteAccount(src.User + "@%"), tables: loader.Definitions{}}
+	d := &database{Report: report, dsn: src, account: quoteAccount(src.User + "@%"), tables: loader.Definitions{}}
 	if err := d.open(ctx, src); err != nil {
 		d.explainRefusal(ctx, err)
 		return nil
@@ -46,10 +45,10 @@ func connect(ctx context.Context, settings *config.MySQL, report *Report) *datab
 	return d
 }
 
-func (d *database) open(ctx context.Context, src *schema.Source) (err error) {
+func (d *database) open(ctx context.Context, src *dsn.DSN) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	d.db = src.Open()
+	d.db = schema.Open(src)
 	var account string
 	if d.server, err = schema.ReadServer(ctx, d.db); err == nil {
 		err = d.db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&account)
@@ -71,36 +70,35 @@ func (d *database) ask(ctx context.Context, query string, args ...any) ([][]stri
 }
 
 func (d *database) explainRefusal(ctx context.Context, err error) {
-	// For a user that does not exist, MySQL pretends to want a plugin chosen at random, even one that it lacks.
-	const pluginNotLoaded, insecureTransport = 1524, 3159
-	switch schema.ErrorNumber(err) {
-	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR, mysql.ER_HOST_NOT_PRIVILEGED, pluginNotLoaded:
+	switch schema.LoginFailureOf(err) {
+	case schema.BadCredentials:
 		how := statements("check the user and password in mysql.url, and add ?tls=true if the account requires TLS; to make the account:",
 			"CREATE USER "+d.account+" IDENTIFIED BY 'PASSWORD';", d.grantReplication())
-		if d.source.Database != "" {
+		if d.dsn.Database != "" {
 			how.fix = append(how.fix, d.grantSelect())
 		}
-		d.add(problem, how, "the database at %s refuses the login: %v", d.source.Addr, err)
-	case mysql.ER_DBACCESS_DENIED_ERROR:
+		d.add(problem, how, "the database at %s refuses the login: %v", d.dsn.Addr, err)
+	case schema.DatabaseDenied:
 		// Without the database, the account's own name and the server's other problems can still be learnt.
-		bare := *d.source
+		bare := *d.dsn
 		bare.Database = ""
 		opened := d.open(ctx, &bare) == nil
-		d.add(problem, statements(d.grantSelect()), "the database %s does not exist, or %s may not read it", d.source.Database, d.account)
-		if d.source = &bare; opened {
+		d.add(problem, statements(d.grantSelect()), "the database %s does not exist, or %s may not read it", d.dsn.Database, d.account)
+		d.dsn = &bare
+		if opened {
 			d.diagnose(ctx, nil)
 			d.close()
 		}
-	case mysql.ER_BAD_DB_ERROR:
-		d.add(problem, remedy{fix: []string{"correct the name at the end of mysql.url"}}, "the server has no database %s", d.source.Database)
-	case insecureTransport:
-		d.add(problem, useTLS, "the database at %s accepts only encrypted connections", d.source.Addr)
+	case schema.NoDatabase:
+		d.add(problem, remedy{fix: []string{"correct the name at the end of mysql.url"}}, "the server has no database %s", d.dsn.Database)
+	case schema.NeedsTLS:
+		d.add(problem, useTLS, "the database at %s accepts only encrypted connections", d.dsn.Addr)
 	default:
 		how := reachDatabase
-		if _, unread := d.source.Password(); unread != nil || errors.Is(err, schema.ErrCleartext) {
+		if _, unread := d.dsn.Password(); unread != nil || errors.Is(err, schema.ErrCleartext) {
 			how = remedy{} // the error says it
 		}
-		d.add(problem, how, "cannot connect to the database at %s: %v", d.source.Addr, err)
+		d.add(problem, how, "cannot connect to the database at %s: %v", d.dsn.Addr, err)
 	}
 }
 
@@ -109,7 +107,7 @@ func (d *database) diagnose(ctx context.Context, watches []*source.Watch) map[*s
 	rows, err := d.ask(ctx, `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image')`)
 	var found binlog.Diagnosis
 	if err == nil {
-		found, err = binlog.Diagnose(ctx, d.source, watches)
+		found, err = binlog.Diagnose(ctx, d.dsn, watches)
 	}
 	if err != nil {
 		d.add(problem, reachDatabase, "the database stopped answering: %v", err)

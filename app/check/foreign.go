@@ -23,7 +23,7 @@ func (r *Report) findForeign(ctx context.Context, cfg *config.Config, set *polic
 	var databases []int
 	for _, p := range set.Policies() {
 		if plan := fittings[p.Index].plan; plan != nil {
-			p.SetSpellings(plan.Spellings())
+			p.SetSpellings(plan.Spellings)
 		}
 		if hides(p) && !slices.Contains(databases, p.DB) {
 			databases = append(databases, p.DB)

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // Draft is a first config.
@@ -45,7 +45,7 @@ func Init(ctx context.Context, cfg *config.Config, writtenURL string, tables []s
 	if err != nil {
 		return Draft{}, report, err
 	}
-	draft := render(d.source.Database, renderMySQL(&cfg.MySQL, writtenURL), proposals)
+	draft := render(d.dsn.Database, renderMySQL(&cfg.MySQL, writtenURL), proposals)
 	if len(draft.YAML) > config.MaxFileSize {
 		return Draft{}, report, errTooMany
 	}
@@ -62,14 +62,14 @@ func (d *database) proposeAll(ctx context.Context, wanted []string) (proposals [
 	taken := map[string]bool{}
 	for _, name := range names {
 		reading, cancel := context.WithTimeout(ctx, queryTimeout)
-		table, err := schema.ReadTable(reading, d.db, schema.Name{Database: d.source.Database, Table: name})
+		table, err := schema.ReadTable(reading, d.db, source.TableName{Database: d.dsn.Database, Table: name})
 		cancel()
 		switch {
 		case err == nil:
 			d.tables[table.Name] = table
 			proposals = append(proposals, propose(table, taken)...)
-		case loader.IsDefinition(err) && len(wanted) == 0:
-			proposals = append(proposals, &proposal{table: &schema.Table{Name: schema.Name{Table: name}}, leftOut: err.Error()})
+		case source.IsMisfit(err) && len(wanted) == 0:
+			proposals = append(proposals, &proposal{table: &schema.Table{Name: source.TableName{Table: name}}, leftOut: err.Error()})
 		default:
 			return nil, err
 		}
@@ -81,15 +81,15 @@ func (d *database) proposeAll(ctx context.Context, wanted []string) (proposals [
 }
 
 func (d *database) tableNames(ctx context.Context, wanted []string) (names []string, err error) {
-	if d.source.Database == "" {
+	if d.dsn.Database == "" {
 		return nil, errors.New("mysql.url names no database; end it with /database")
 	}
 	if len(wanted) > 0 {
 		return slices.Compact(slices.Sorted(slices.Values(wanted))), nil
 	}
-	rows, err := d.ask(ctx, "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')", d.source.Database)
+	rows, err := d.ask(ctx, "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')", d.dsn.Database)
 	if err == nil && len(rows) == 0 {
-		err = fmt.Errorf("the database %s has no table that %s may read", d.source.Database, d.account)
+		err = fmt.Errorf("the database %s has no table that %s may read", d.dsn.Database, d.account)
 	}
 	return slices.Sorted(slices.Values(slices.Concat(rows...))), err
 }
@@ -156,7 +156,7 @@ func (d *database) vet(ctx context.Context, cfg *config.Config, proposals []*pro
 	}
 	fittings := d.fit(ctx, policies)
 	for i, f := range fittings {
-		if loader.IsOutage(f.err) {
+		if source.IsOutage(f.err) {
 			return f.err
 		} else if f.err != nil {
 			candidates[i].leftOut = f.err.Error()

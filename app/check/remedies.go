@@ -20,7 +20,7 @@ func (d *database) grant(privileges string) string {
 }
 
 func (d *database) grantSelect() string {
-	return d.grant("SELECT ON " + schema.Quote(d.source.Database) + ".*")
+	return d.grant("SELECT ON " + schema.Quote(d.dsn.Database) + ".*")
 }
 
 // quoteAccount turns user@host, as CURRENT_USER gives it, into SQL.

@@ -16,7 +16,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/certs"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
-	queries "github.com/tiercel-cache/tiercel/sync/mysql/loader"
+	"github.com/tiercel-cache/tiercel/sync/limit"
 )
 
 // Config holds every setting. A field's tag is its key in the file, and gives
@@ -73,7 +73,7 @@ func Default() *Config {
 		MaxLag:     2 * time.Second,
 		FillWindow: 10 * time.Second,
 		Upstream:   defaultUpstream(),
-		MySQL:      MySQL{Limits: queries.DefaultLimits()},
+		MySQL:      MySQL{Limits: limit.DefaultLimits()},
 		L1:         L1{MaxMemory: ShareOfMemory},
 		Engine:     Engine{Dir: "data", Persistence: "everysec", Eviction: "noeviction"},
 	}

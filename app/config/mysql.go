@@ -1,37 +1,37 @@
 package config
 
 import (
-	queries "github.com/tiercel-cache/tiercel/sync/mysql/loader"
-	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/limit"
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 )
 
 // MySQL names the database that policies read and follow.
 type MySQL struct {
-	URL          Secret         `mapstructure:"url"` // empty when there is none
-	PasswordFile string         `mapstructure:"password_file"`
-	IsPrimary    bool           `mapstructure:"is_primary"`
-	TimeZone     string         `mapstructure:"time_zone"` // empty for the server's
-	Limits       queries.Limits `mapstructure:",squash"`
+	URL          Secret       `mapstructure:"url"` // empty when there is none
+	PasswordFile string       `mapstructure:"password_file"`
+	IsPrimary    bool         `mapstructure:"is_primary"`
+	TimeZone     string       `mapstructure:"time_zone"` // empty for the server's
+	Limits       limit.Limits `mapstructure:",squash"`
 }
 
-// Source says how to reach the database. An error names the setting at fault.
-func (m *MySQL) Source() (*schema.Source, error) {
-	source, err := schema.ParseURL(string(m.URL))
+// DSN says how to reach the database. An error names the setting at fault.
+func (m *MySQL) DSN() (*dsn.DSN, error) {
+	d, err := dsn.Parse(string(m.URL))
 	if err != nil {
 		return nil, &fieldError{"mysql.url", err}
 	}
 	if m.PasswordFile != "" {
-		if err := source.UsePasswordFile(m.PasswordFile); err != nil {
+		if err := d.UsePasswordFile(m.PasswordFile); err != nil {
 			return nil, &fieldError{"mysql.password_file", err}
 		}
 	}
-	source.IsPrimary, source.TimeZone = m.IsPrimary, m.TimeZone
-	return source, nil
+	d.IsPrimary, d.TimeZone = m.IsPrimary, m.TimeZone
+	return d, nil
 }
 
 func (c *Config) checkMySQL(given func(key string) bool) error {
 	if given("mysql.time_zone") {
-		if err := schema.CheckZone(c.MySQL.TimeZone); err != nil {
+		if err := dsn.CheckZone(c.MySQL.TimeZone); err != nil {
 			return &fieldError{"mysql.time_zone", err}
 		}
 	}
@@ -41,7 +41,7 @@ func (c *Config) checkMySQL(given func(key string) bool) error {
 	if !given("mysql.url") {
 		return nil
 	}
-	if _, err := c.MySQL.Source(); err != nil {
+	if _, err := c.MySQL.DSN(); err != nil {
 		return err
 	}
 	return c.checkFleetSecret(given)

@@ -64,7 +64,7 @@ func (s sidecar) awaitCached(key, value string) {
 	s.Play("CACHE.SYNC 25000 => OK")
 	s.await(key+" to be cached as "+value, func() (string, bool) {
 		got, explained := s.Do("GET "+key), s.Do("CACHE.EXPLAIN "+key)
-		return fmt.Sprintf("%s %s %+v", got, explained, s.tiercel.Keeper.Stats()), got == `"`+value+`"` && strings.Contains(explained, `"cached"`)
+		return fmt.Sprintf("%s %s %+v", got, explained, s.tiercel.ReadThrough.Stats()), got == `"`+value+`"` && strings.Contains(explained, `"cached"`)
 	})
 }
 

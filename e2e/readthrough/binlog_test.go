@@ -62,7 +62,7 @@ func TestEveryWayToChangeARow(t *testing.T) {
 			}
 		}
 		for _, r := range sidecars {
-			r.equal("reconnections", r.Keeper.Stats().Follower.Reconnects, 0)
+			r.equal("reconnections", r.ReadThrough.Stats().Follower.Reconnects, 0)
 		}
 	})
 }

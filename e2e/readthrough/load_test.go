@@ -224,7 +224,7 @@ func TestConcurrentMissesMakeOneQuery(t *testing.T) {
 		r.await("every reader to miss", func() bool { return r.stats().Misses >= readers })
 		unlock()
 		all.Wait()
-		r.equal("queries", r.Keeper.Stats().Queries, 1)
+		r.equal("queries", r.ReadThrough.Stats().Queries, 1)
 	})
 }
 
@@ -297,11 +297,11 @@ func TestStartsWhileTheDatabaseIsDown(t *testing.T) {
 		r.wantWithin("SET shop:1 x", "TRYAGAIN")
 		r.wantWithin("CACHE.SYNC 20", "ERR")
 		r.wantWithin("INFO cache", "binlog_fresh:0", "binlog_problem:")
-		if r.Keeper.Ready() == nil {
+		if r.ReadThrough.Ready() == nil {
 			t.Error("ready without a database")
 		}
 		relay.Resume()
-		r.await("readiness", func() bool { return r.Keeper.Ready() == nil })
+		r.await("readiness", func() bool { return r.ReadThrough.Ready() == nil })
 		r.sync()
 		r.wantKept("GET shop:1", "tea")
 	})

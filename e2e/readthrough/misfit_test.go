@@ -28,13 +28,13 @@ func TestAMissingDatabaseCostsOnlyThePoliciesKeys(t *testing.T) {
 			r := launch(t, db, db.URL(), store+`policies: [{key: "shop:<id>", table: shop, load: json}]`)
 			r.awaitReply("SET session x", "OK")
 			r.wantWithin("GET shop:1", db.Schema)
-			r.equal("readiness is held back", r.Keeper.Ready() != nil, true)
+			r.equal("readiness is held back", r.ReadThrough.Ready() != nil, true)
 
 			_, err = admin.ExecContext(t.Context(),
 				fmt.Sprintf("CREATE DATABASE %s; USE %[1]s; CREATE TABLE shop (id INT PRIMARY KEY); INSERT INTO shop VALUES (1)", db.Schema))
 			r.check(err)
 			r.awaitReply("GET shop:1", `{"id":1}`)
-			r.await("readiness", func() bool { return r.Keeper.Ready() == nil })
+			r.await("readiness", func() bool { return r.ReadThrough.Ready() == nil })
 		})
 	})
 }

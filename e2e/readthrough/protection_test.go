@@ -41,9 +41,9 @@ func TestBloom(t *testing.T) {
 			r.wantCached("GET shop:2", null)
 
 			// It grows with the table.
-			small := r.Keeper.Stats().FilterBytes
+			small := r.ReadThrough.Stats().FilterBytes
 			r.commit("INSERT INTO shop SELECT n, 'y' FROM " + numbers(rows))
-			r.await("a larger filter", func() bool { return r.Keeper.Stats().FilterBytes > small && built() })
+			r.await("a larger filter", func() bool { return r.ReadThrough.Stats().FilterBytes > small && built() })
 			r.want("MGET shop:1 shop:20000", "[y y]")
 		})
 }
@@ -91,7 +91,7 @@ func TestReadsGoToTheDatabaseWithoutABinlog(t *testing.T) {
 	db.Exec("UPDATE shop SET name = 'new'")
 	r.want("GET shop:1", "new", "DBSIZE", "0")
 	r.await("the remedy", func() bool {
-		return strings.Contains(fmt.Sprint(r.Keeper.Ready()), "restart the server with --log-bin")
+		return strings.Contains(fmt.Sprint(r.ReadThrough.Ready()), "restart the server with --log-bin")
 	})
 }
 
@@ -126,7 +126,7 @@ func TestRefresh(t *testing.T) {
 			r.want("GET shop:1", "tea")
 		}
 		r.await("the renewal", func() bool { return r.serverRuns("DB = DATABASE() AND STATE LIKE 'Waiting for table%'") > 0 })
-		r.equal("queries", r.Keeper.Stats().Queries, 2)
+		r.equal("queries", r.ReadThrough.Stats().Queries, 2)
 		unlock()
 		r.awaitReply("GET shop:1", "new")
 		r.wantLife("plain:1", 170*time.Second, 200*time.Second)
@@ -149,7 +149,7 @@ func TestConcurrencyAndQueueLimits(t *testing.T) {
 		for i, key := range keys("shop:", 1, 5) {
 			replies = append(replies, r.later("EXISTS "+key))
 			r.await("the miss", func() bool {
-				s := r.Keeper.Stats()
+				s := r.ReadThrough.Stats()
 				return s.Running == int64(min(i+1, 2)) && s.Queries == s.Running && s.QueuedKeys == int64(max(i-1, 0))
 			})
 		}
@@ -159,7 +159,7 @@ func TestConcurrencyAndQueueLimits(t *testing.T) {
 		for i, reply := range replies {
 			r.equal("a reply", reply(), "11100"[i:i+1])
 		}
-		r.equal("queries", r.Keeper.Stats().Queries, 3)
+		r.equal("queries", r.ReadThrough.Stats().Queries, 3)
 		r.wantKept("GET shop:6", null)
 	})
 }
@@ -172,7 +172,7 @@ func TestRateLimit(t *testing.T) {
 		for _, key := range keys("shop:", 10, 39) {
 			r.want("GET "+key, null)
 		}
-		if queries, allowed := r.Keeper.Stats().Queries, 1+perSecond*(0.1+time.Since(began).Seconds()); float64(queries) > allowed {
+		if queries, allowed := r.ReadThrough.Stats().Queries, 1+perSecond*(0.1+time.Since(began).Seconds()); float64(queries) > allowed {
 			r.t.Errorf("%d queries where the limit allows %.0f", queries, allowed)
 		}
 	})

@@ -202,7 +202,7 @@ policies:
 		var stream int
 		r.check(db.DB.QueryRow("SELECT ID FROM information_schema.PROCESSLIST WHERE COMMAND = 'Binlog Dump'").Scan(&stream))
 		db.Exec(fmt.Sprintf("SET sql_log_bin = 0; ALTER USER %s ACCOUNT LOCK; SET sql_log_bin = 1; KILL %d", db.User, stream))
-		r.await("the stream to end", func() bool { return !r.Keeper.Stats().Follower.Connected })
+		r.await("the stream to end", func() bool { return !r.ReadThrough.Stats().Follower.Connected })
 		_, err = locker.ExecContext(t.Context(), "DELETE FROM shop WHERE id = 3; UNLOCK TABLES")
 		r.check(err)
 		time.Sleep(100 * time.Millisecond)

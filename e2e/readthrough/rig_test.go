@@ -13,7 +13,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/app/apptest"
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/readthrough"
 )
 
 const (
@@ -72,7 +72,7 @@ func eachDatabase(t *testing.T, tables string, body func(*testing.T, *testenv.Da
 func start(t *testing.T, db *testenv.Database, url, settings string) *rig {
 	t.Helper()
 	r := launch(t, db, url, settings)
-	r.await("readiness", func() bool { return r.Keeper.Ready() == nil })
+	r.await("readiness", func() bool { return r.ReadThrough.Ready() == nil })
 	r.sync()
 	return r
 }
@@ -191,12 +191,12 @@ func (r *rig) wantKept(transcript ...string) {
 }
 
 func (r *rig) queriesOf(action func()) int64 {
-	before := r.Keeper.Stats().Queries
+	before := r.ReadThrough.Stats().Queries
 	action()
-	return r.Keeper.Stats().Queries - before
+	return r.ReadThrough.Stats().Queries - before
 }
 
-func (r *rig) stats() keeper.PolicyStats { return r.Keeper.Stats().Policies[0] }
+func (r *rig) stats() readthrough.PolicyStats { return r.ReadThrough.Stats().Policies[0] }
 
 func (r *rig) sync() {
 	r.t.Helper()
@@ -250,7 +250,7 @@ func (r *rig) await(what string, done func() bool) {
 	r.t.Helper()
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			r.t.Fatalf("gave up waiting for %s: %+v", what, r.Keeper.Stats())
+			r.t.Fatalf("gave up waiting for %s: %+v", what, r.ReadThrough.Stats())
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (f shops) rename(id int, name string, seenBy ...*resptest.Client) {
 
 func loads(fleet ...sidecar) (n int64) {
 	for _, s := range fleet {
-		for _, p := range s.Keeper.Stats().Policies {
+		for _, p := range s.ReadThrough.Stats().Policies {
 			n += p.Loads
 		}
 	}
@@ -189,14 +189,14 @@ func overtakenFill(t *testing.T, f shops, fleet []sidecar) {
 
 // The later requests arrive while the first waits for its query, as on a connection that a whole pod shares.
 func overlappingMisses(t *testing.T, _ shops, fleet []sidecar) {
-	c, keeper := fleet[0].dial(), fleet[0].Keeper
+	c, readThrough := fleet[0].dial(), fleet[0].ReadThrough
 	c.Play(`GET shop:19 => "old19"`)
-	before := keeper.Stats().Queries
+	before := readThrough.Stats().Queries
 	c.Send("GET slow:15")
-	await(t, "its query", func() bool { return keeper.Stats().Queries > before })
+	await(t, "its query", func() bool { return readThrough.Stats().Queries > before })
 	c.Send("GET shop:15", "DEL shop:19", "GET shop:16", "GET shop:17", "GET shop:18", "CACHE.EXPLAIN shop:19")
 	c.Expect(`"old150"`, `"old15"`, "1", `"old16"`, `"old17"`, `"old18"`, "[...")
-	if n := keeper.Stats().Queries - before; n > 3 {
+	if n := readThrough.Stats().Queries - before; n > 3 {
 		t.Errorf("%d queries, want the misses to share them", n)
 	}
 }

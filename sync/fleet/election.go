@@ -42,7 +42,7 @@ func (m *Member) campaign(ctx context.Context, seen *pollResult) {
 		m.cfg.Logger.Info("following the binlog for the fleet", "fleet", m.shared.Name)
 		l := newLeader(m, seen.status)
 		go func(ended chan<- error) {
-			ended <- l.lead(ctx)
+			ended <- l.lead(ctx, m.open)
 			m.wantPoll.Wake()
 		}(m.ended)
 	}

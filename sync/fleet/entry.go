@@ -27,7 +27,8 @@ func (e entry) add(p *policy.Policy, keys []cache.Key) {
 	}
 	l := e[id]
 	for _, key := range keys {
-		if l.bytes += len(key.Name); l.bytes > limit {
+		l.bytes += len(key.Name)
+		if l.bytes > limit {
 			l.Keys = nil
 			break
 		}

@@ -10,11 +10,16 @@
 package fleet
 
 import (
+	"context"
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 // Pub/sub notices, which save waiting for the next poll or epoch.
@@ -31,6 +36,22 @@ const (
 	// pollsPerLag is how many polls, and how many epochs, fall within max_lag.
 	pollsPerLag = 8
 )
+
+// Upstream is the store that a fleet shares. Package upstream documents the methods.
+type Upstream interface {
+	cache.RowCache
+	cache.Trackers
+	Eval(script, key string, args ...string) (reply upstream.Reply, history string, err error)
+	Listen(notice string, listener syncx.Waker)
+	Notify(notice string)
+	Ready() error
+	Layout() (upstream.Layout, error)
+	Drain()
+	HasTrackers() bool
+	SetValidGenerations(*upstream.ValidGenerations)
+	Apply(upstream.Drops) upstream.Outcome
+	Sweep(ctx context.Context, db int, current func() *upstream.ValidGenerations) error
+}
 
 // Identity is what the sidecars of one fleet have in common.
 type Identity struct {

@@ -5,15 +5,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
-	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 const (
@@ -41,11 +38,10 @@ type checkpointResult struct {
 	epoch             checkpointEpoch
 	synced, requested bool
 	refused           bool // the server is not a primary
-	checkpoint        binlog.Checkpoint
+	checkpoint        source.Checkpoint
 	status            source.Status
 	config            *mergedConfig
-	problems          map[cache.PolicyID]error
-	settings          map[cache.PolicyID]uint64
+	reports           map[cache.PolicyID]invalidate.Report
 }
 
 // invalidationQueue is the Invalidator's store. It delays invalidations until their changes are visible:
@@ -56,9 +52,8 @@ type checkpointResult struct {
 //
 // A member cannot know of a change in time to refuse that fill, but a drop that comes after the commit revokes its lease.
 type invalidationQueue struct {
-	*upstream.Store
-	invalidator atomic.Pointer[keeper.Invalidator]
-	wake        syncx.Signal
+	log  source.Log
+	wake syncx.Signal
 
 	mu    sync.Mutex
 	tasks []task
@@ -69,7 +64,7 @@ func (q *invalidationQueue) add(t task) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if t.result == nil {
-		t.seq = q.invalidator.Load().Follower.Latest()
+		t.seq = q.log.Latest()
 	}
 	if len(t.keys) > 0 && q.keys > maxQueuedKeys {
 		t = task{seq: t.seq, revoked: []cache.PolicyID{t.keys[0].Policy}}
@@ -122,7 +117,7 @@ func (q *invalidationQueue) take(ctx context.Context) []task {
 }
 
 func (q *invalidationQueue) takeVisible() (tasks []task, waiting bool) {
-	visible := q.invalidator.Load().Follower.Visible()
+	visible := q.log.Visible()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	n, keys := 0, 0

@@ -13,7 +13,8 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/invalidate"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // stuckAfter is how long a leader goes without a checkpoint before it lets another sidecar try.
@@ -25,11 +26,12 @@ var errStuck = errors.New("it has not been able to prove anything; another sidec
 // A leader is one term of following the binlog for the fleet. Its checkpoints ask what has been
 // committed, its invalidationQueue holds the resulting work, and its queueWorker does that in order.
 type leader struct {
-	cfg           keeper.Config
+	cfg           invalidate.Config
 	shared        *sharedState
 	term          string
 	syncRequested syncx.Signal
-	invalidator   *keeper.Invalidator
+	log           source.Log
+	invalidator   *invalidate.Invalidator
 	queue         *invalidationQueue
 
 	registrations map[string]*compiled // by digest; nil for one that is not understood
@@ -50,28 +52,29 @@ type mergedConfig struct {
 }
 
 func newLeader(m *Member, inherited leaderStatus) *leader {
-	l := &leader{cfg: m.cfg, shared: &m.shared, term: m.term, syncRequested: m.syncRequested, registrations: map[string]*compiled{}}
-	l.queue = &invalidationQueue{Store: m.shared.store, wake: syncx.NewSignal()}
-	l.queueWorker = newQueueWorker(inherited)
-	return l
+	return &leader{
+		cfg: m.cfg, shared: &m.shared, term: m.term, syncRequested: m.syncRequested,
+		registrations: map[string]*compiled{}, queueWorker: newQueueWorker(inherited),
+	}
 }
 
-// lead returns why it has stopped.
-func (l *leader) lead(ctx context.Context) error {
+// lead returns why it has stopped. It has connections of its own, so that loads cannot hold it up.
+func (l *leader) lead(ctx context.Context, open func() source.Database) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	cfg := l.cfg
-	cfg.Store = l.queue
-	l.invalidator = keeper.NewInvalidator(cfg)
-	l.queue.invalidator.Store(l.invalidator)
-	defer l.invalidator.Close()
 	if _, err := l.begin(); err != nil {
 		return err
 	}
+	l.cfg.Database = open()
+	l.log = l.cfg.Database.Log()
+	l.queue = &invalidationQueue{log: l.log, wake: syncx.NewSignal()}
+	l.cfg.Store = l.queue
 	// Only a policy that is followed without a break keeps its copies.
 	wanted := l.config.Load().policies
-	maps.DeleteFunc(l.status.Policies, func(id cache.PolicyID, s keeper.PolicyStatus) bool { return wanted[id] == nil || s.Generation == 0 })
-	l.invalidator.Start(ctx, l.status.Checkpoint, sorted(wanted, func(id cache.PolicyID) bool { return l.status.Policies[id].Generation != 0 }))
+	maps.DeleteFunc(l.status.Policies, func(id cache.PolicyID, s invalidate.PolicyStatus) bool { return wanted[id] == nil || s.Generation == 0 })
+	inherited := sorted(wanted, func(id cache.PolicyID) bool { return l.status.Policies[id].Generation != 0 })
+	l.invalidator = invalidate.Resume(ctx, l.cfg, l.log, l.status.Checkpoint, inherited)
+	defer l.invalidator.Close()
 	var loops sync.WaitGroup
 	for _, loop := range []func(context.Context) error{l.checkpointLoop, l.work, l.sweep} {
 		loops.Go(func() { fail(loop(ctx)) })
@@ -127,7 +130,8 @@ func (l *leader) mergeConfig() *mergedConfig {
 		}
 		d.maxLag = min(d.maxLag, reg.MaxLag)
 		for _, p := range reg.policies {
-			if d.policies[keeper.IDOf(p)] = p; !p.Loads() {
+			d.policies[invalidate.IDOf(p)] = p
+			if !p.Loads() {
 				d.fillWindow = max(d.fillWindow, reg.FillWindow)
 			}
 		}
@@ -150,7 +154,8 @@ func (l *leader) checkpointLoop(ctx context.Context) error {
 		}
 		if err == nil {
 			v := l.check(ctx, r, d)
-			if v.requested = requested; v.synced {
+			v.requested = requested
+			if v.synced {
 				lastSynced = time.Now()
 			}
 			l.queue.add(task{result: v})
@@ -175,22 +180,20 @@ func (l *leader) stuckTimeout() time.Duration {
 func (l *leader) check(ctx context.Context, r checkpointEpoch, d *mergedConfig) *checkpointResult {
 	ctx, cancel := context.WithTimeout(ctx, max(l.cfg.MaxLag, time.Second))
 	defer cancel()
-	follower := l.invalidator.Follower
-	v := &checkpointResult{epoch: r, config: d, checkpoint: follower.Checkpoint(), settings: map[cache.PolicyID]uint64{}}
+	v := &checkpointResult{epoch: r, config: d, checkpoint: l.log.Checkpoint(), reports: map[cache.PolicyID]invalidate.Report{}}
 	err := l.invalidator.Sync(ctx)
 	if err == nil && v.checkpoint.Server == "" { // the log has only just been joined
-		v.checkpoint = follower.Checkpoint()
+		v.checkpoint = l.log.Checkpoint()
 		err = l.invalidator.Sync(ctx)
 	}
-	server, _ := follower.ObservedServer()
-	v.synced, v.status, v.problems = err == nil && server == v.checkpoint.Server, follower.Status(), map[cache.PolicyID]error{}
-	v.refused = follower.Refusal() != nil
+	server, _ := l.cfg.Database.ObservedServer()
+	v.synced, v.status = err == nil && server == v.checkpoint.Server, l.log.Status()
+	v.refused = l.cfg.Database.Refusal() != nil
 	if err != nil {
 		v.status.Reason = cmp.Or(v.status.Reason, err.Error())
 	}
 	for id := range d.policies {
-		_, v.problems[id] = l.invalidator.Inspect(id)
-		v.settings[id] = l.invalidator.Settings(id)
+		v.reports[id] = l.invalidator.Report(id)
 	}
 	return v
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -13,21 +12,20 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
-	"github.com/tiercel-cache/tiercel/upstream"
 )
 
-// A Member is one sidecar's part in a fleet, and its keeper's Feed.
+// A Member is one sidecar's part in a fleet, and the Feed of its Invalidator.
 type Member struct {
-	Keeper *keeper.Keeper
+	// Invalidator relays the leader's work. Closing it leaves the fleet.
+	Invalidator *invalidate.Invalidator
+	// Store is where loaded rows go.
+	Store cache.RowCache
 
-	cfg        keeper.Config
-	shared     sharedState
-	remoteFeed *keeper.RemoteFeed
-	// pool is never run. It knows which server this sidecar's queries reach, and its role.
-	pool          *binlog.Follower
+	cfg           invalidate.Config
+	shared        sharedState
+	open          func() source.Database // for each term as leader
 	started       time.Time
 	wantPoll      syncx.Signal
 	syncRequested syncx.Signal // for its leader, while it has one
@@ -36,9 +34,9 @@ type Member struct {
 	seq       atomic.Uint64
 	followed  atomic.Pointer[string] // the identity of the leader's server
 	syncing   atomic.Int32
-	lastSync  atomic.Int64 // when Sync was last called
+	lastSync  syncx.Max[int64] // when Sync was last called
 	leading   atomic.Bool
-	// configured is set once the keeper has its first policies, if only an empty set.
+	// configured is set once the Invalidator has its first policies, if only an empty set.
 	configured atomic.Bool
 
 	mu       sync.Mutex
@@ -52,8 +50,9 @@ type Member struct {
 
 	// The rest is used only by Run.
 	electionState
+	relay           *invalidate.Relay
 	registered      []*policy.Policy
-	statuses        map[cache.PolicyID]keeper.PolicyStatus // as last received
+	statuses        map[cache.PolicyID]invalidate.PolicyStatus // as last received
 	digest, unsent  string
 	origin          string
 	lastSerial      int64
@@ -62,11 +61,11 @@ type Member struct {
 	newlyRegistered bool // the leader should be told of a new registration
 }
 
-// Join returns a Member, whose Keeper keeps its copies in the upstream. Closing the Keeper leaves the fleet.
-func Join(id Identity, store *upstream.Store, cfg keeper.Config) *Member {
+// Join returns a Member. It sets the config's Database, Store and Trackers itself.
+func Join(id Identity, store Upstream, open func() source.Database, cfg invalidate.Config) *Member {
+	cfg.Database = open()
 	m := &Member{
-		cfg: cfg, shared: sharedState{store, id}, started: time.Now(), wantPoll: syncx.NewSignal(), syncRequested: syncx.NewSignal(),
-		pool:     binlog.New(binlog.Config{Source: cfg.Source.WithTimeout(cfg.Limits.QueryTimeout), MaxLag: cfg.MaxLag}),
+		cfg: cfg, open: open, shared: sharedState{store, id}, started: time.Now(), wantPoll: syncx.NewSignal(), syncRequested: syncx.NewSignal(),
 		advanced: make(chan struct{}), lastSerial: -1,
 	}
 	m.term = rand.Text()
@@ -79,19 +78,14 @@ func Join(id Identity, store *upstream.Store, cfg keeper.Config) *Member {
 			m.wantPoll.Wake()
 		}
 	}))
-	cfg.Store, cfg.Trackers = pinnedStore{store, m}, store
-	m.Keeper = keeper.NewWithRemoteFeed(cfg, func(l *keeper.RemoteFeed) source.Feed {
-		m.remoteFeed = l
-		return m
-	})
+	m.Store = pinnedStore{store, m}
+	cfg.Store, cfg.Trackers = m.Store, store
+	m.Invalidator = invalidate.NewRelayed(cfg, m)
 	return m
 }
 
 // Leads reports whether this sidecar follows the binlog for the fleet.
 func (m *Member) Leads() bool { return m.leading.Load() }
-
-// OpenDB implements source.Feed.
-func (m *Member) OpenDB() *sql.DB { return m.pool.OpenDB() }
 
 // SetWatches implements source.Feed. It says that the policies may have changed.
 func (m *Member) SetWatches([]*source.Watch) {
@@ -101,7 +95,7 @@ func (m *Member) SetWatches([]*source.Watch) {
 
 // isWithLeader reports whether this sidecar's queries reach the server whose binlog is followed.
 func (m *Member) isWithLeader() bool {
-	server, _ := m.pool.ObservedServer()
+	server, _ := m.cfg.Database.ObservedServer()
 	return server == *m.followed.Load()
 }
 
@@ -122,17 +116,12 @@ func (m *Member) Visible() source.Seq {
 	return source.Seq(m.seq.Load())
 }
 
-// Refusal implements source.Feed.
-func (m *Member) Refusal() error { return m.pool.Refusal() }
-
 // Sync implements source.Feed.
 func (m *Member) Sync(ctx context.Context) error {
 	m.syncing.Add(1)
 	defer m.syncing.Add(-1)
 	called := int64(time.Since(m.started))
-	m.mu.Lock()
-	m.lastSync.Store(max(m.lastSync.Load(), called))
-	m.mu.Unlock()
+	m.lastSync.Raise(called)
 	for m.wantPoll.Wake(); ; {
 		m.mu.Lock()
 		advanced := m.advanced
@@ -150,16 +139,13 @@ func (m *Member) Sync(ctx context.Context) error {
 
 // Status implements source.Feed, with the leader's figures and this sidecar's own freshness.
 func (m *Member) Status() source.Status {
-	status := m.describe()
-	if status.Fresh {
-		status.Reason = ""
-	}
-	return status
+	return m.describe().Judged(m.FreshAsOf(), m.cfg.MaxLag, m.cfg.Database.Refusal())
 }
 
+// describe has as its Reason what a Sync would wait for.
 func (m *Member) describe() source.Status {
 	m.mu.Lock()
-	status, failure := m.status, m.failure
+	status, failure := m.status, cmp.Or(m.cfg.Database.Refusal(), m.failure)
 	m.mu.Unlock()
 	switch {
 	case failure != nil:
@@ -168,13 +154,5 @@ func (m *Member) describe() source.Status {
 		status.Reason = "this sidecar's queries do not reach the server whose binlog the fleet's leader follows"
 	}
 	status.Reason = cmp.Or(status.Reason, "the fleet's leader has not posted a proof")
-	status.Fresh, status.Lag = false, 0
-	if at := m.FreshAsOf(); !at.IsZero() {
-		status.Lag = time.Since(at)
-		status.Fresh = status.Lag <= m.cfg.MaxLag
-	}
-	if refusal := m.Refusal(); refusal != nil {
-		status.Fresh, status.Reason = false, refusal.Error()
-	}
 	return status
 }

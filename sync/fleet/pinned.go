@@ -5,20 +5,18 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
-	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 // pinnedStore keeps rows out of the store while queries may be reaching another server than the one
 // that is followed.
 type pinnedStore struct {
-	*upstream.Store
+	Upstream
 	member *Member
 }
 
 func (s pinnedStore) Fill(ctx context.Context, fills []cache.Fill) ([]bool, error) {
 	if s.member.isSettled() {
-		return s.Store.Fill(ctx, fills)
+		return s.Upstream.Fill(ctx, fills)
 	}
 	leases := make([]cache.Lease, len(fills))
 	for i := range fills {
@@ -29,16 +27,13 @@ func (s pinnedStore) Fill(ctx context.Context, fills []cache.Fill) ([]bool, erro
 
 // Drop is for an operator's own drops. Clients may hold that a loaded key has no row, and the upstream would not tell them.
 func (s pinnedStore) Drop(ctx context.Context, keys []cache.Key) error {
-	if err := s.Store.Drop(ctx, keys); err != nil {
+	if err := s.Upstream.Drop(ctx, keys); err != nil {
 		return err
 	}
 	changed := entry{}
-	for _, p := range s.member.remoteFeed.Policies() {
-		id := keeper.IDOf(p)
-		for i := 0; p.Loads() && i < len(keys); i++ {
-			if keys[i].Policy == id {
-				changed.add(p, keys[i:i+1])
-			}
+	for i, key := range keys {
+		if p := s.member.Invalidator.ByID(key.Policy); p != nil && p.Matching().Loads() {
+			changed.add(p.Matching(), keys[i:i+1])
 		}
 	}
 	if len(changed) == 0 {
@@ -51,13 +46,14 @@ func (s pinnedStore) Drop(ctx context.Context, keys []cache.Key) error {
 // isSettled reports whether every query that may be ending now reached the followed server. Coming
 // back to that from another is what a load balancer does; a restart or a failover only moves on.
 func (m *Member) isSettled() bool {
-	server, changes := m.pool.ObservedServer()
+	server, changes := m.cfg.Database.ObservedServer()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if changes != m.serverChanges && server == m.lastSettled {
 		m.strayedAt = time.Now()
 	}
-	if m.serverChanges = changes; server != *m.followed.Load() {
+	m.serverChanges = changes
+	if server != *m.followed.Load() {
 		return false
 	}
 	m.lastSettled = server

@@ -11,7 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
@@ -22,13 +22,14 @@ type epochSample struct {
 	next int64
 }
 
-// Run implements source.Feed.
-func (m *Member) Run(ctx context.Context) {
+// Run implements invalidate.RemoteFeed.
+func (m *Member) Run(ctx context.Context, relay *invalidate.Relay) {
+	m.relay = relay
 	// minPollGap bounds what a stream of changes makes each member ask of the upstream.
 	const minPollGap = 5 * time.Millisecond
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	watching.Go(func() { m.pool.WatchRole(ctx) })
+	watching.Go(func() { m.cfg.Database.WatchRole(ctx) })
 	defer m.stepDown()
 	interval := max(min(m.cfg.MaxLag/pollsPerLag, m.lease()/4), time.Millisecond)
 	for ok := true; ok; ok = m.wantPoll.Wait(ctx, interval) {
@@ -48,7 +49,7 @@ func (m *Member) Run(ctx context.Context) {
 
 func (m *Member) poll(ctx context.Context) error {
 	configured := m.configured.Load() // before the policies are read
-	store, policies := m.shared.store, m.remoteFeed.Policies()
+	store, policies := m.shared.store, m.relay.Policies()
 	if _, err := store.Layout(); err != nil {
 		return err
 	}
@@ -60,7 +61,8 @@ func (m *Member) poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if m.unsent = ""; !seen.registered {
+	m.unsent = ""
+	if !seen.registered {
 		m.digest = ""
 		m.wantPoll.Wake()
 		sent = 0 // an epoch that lacks its policies cannot advance the watermark
@@ -84,7 +86,7 @@ func (m *Member) register(policies []*policy.Policy) error {
 	return err
 }
 
-// applyStatus passes a status on: to the keeper first, since nothing may be stored under a new generation
+// applyStatus passes a status on: to the Invalidator first, since nothing may be stored under a new generation
 // before it knows of the change that caused that.
 func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
 	status := &seen.status
@@ -99,20 +101,20 @@ func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
 	seq := source.Seq(m.seq.Load() + 1)
 	for _, e := range seen.entries {
 		for id, listed := range e {
-			m.remoteFeed.Changed(seq, id, listed.Keys)
+			m.relay.Changed(seq, id, listed.Keys)
 		}
 	}
 	for id, ps := range status.Policies {
 		// The cause may be a lost privilege, which an open connection can keep.
 		if ps.Problem != "" && m.statuses[id].Generation != 0 {
-			m.pool.RetireConnections()
+			m.cfg.Database.RetireConnections()
 		}
 	}
 	m.statuses = maps.Clone(status.Policies) // a new leader goes on to change them
-	m.remoteFeed.ApplyStatus(seq, status.Policies, gap)
+	m.relay.ApplyStatus(seq, status.Policies, gap)
 	valid := &upstream.ValidGenerations{Shards: status.Shards, Policies: map[cache.PolicyID]upstream.Generation{}}
 	for _, p := range policies {
-		id := keeper.IDOf(p)
+		id := invalidate.IDOf(p)
 		generation := upstream.Generation{Token: status.Policies[id].Generation, Overlapping: slices.Contains(status.Contested, id)}
 		if p.Load == policy.LoadHash {
 			generation.Type = cache.Hash
@@ -126,7 +128,7 @@ func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
 	if len(seen.entries) > 0 && m.shared.store.HasTrackers() {
 		m.shared.store.Drain() // or L1 could give them the old replies again
 	}
-	m.remoteFeed.NotifyTrackers()
+	m.relay.NotifyTrackers()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.status = status.Follower
@@ -147,11 +149,11 @@ func (m *Member) advanceWatermark(ctx context.Context, seen *pollResult, sent ti
 	if *m.followed.Load() != "" && !m.isWithLeader() && time.Since(m.lastRedial) > redialEvery {
 		brief, cancel := context.WithTimeout(ctx, m.lease()/2)
 		defer cancel()
-		_ = m.pool.Redial(brief) // an open connection would stay with a primary that has been replaced
+		_ = m.cfg.Database.Redial(brief) // an open connection would stay with a primary that has been replaced
 		m.lastRedial = time.Now()
 	}
 	if fresh != 0 && m.isWithLeader() {
-		m.pool.ConfirmPrimary(seen.status.Checkpoint.Server, m.started.Add(fresh))
+		m.cfg.Database.ConfirmPrimary(seen.status.Checkpoint.Server, m.started.Add(fresh))
 		m.shared.store.Drain()
 		m.freshAsOf.Store(max(m.freshAsOf.Load(), int64(fresh)))
 		m.mu.Lock()

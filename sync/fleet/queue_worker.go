@@ -10,9 +10,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
-	"github.com/tiercel-cache/tiercel/sync/mysql/loader"
+	"github.com/tiercel-cache/tiercel/sync/invalidate"
+	"github.com/tiercel-cache/tiercel/sync/source"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
@@ -28,7 +27,7 @@ type queueWorker struct {
 
 func newQueueWorker(inherited leaderStatus) queueWorker {
 	if inherited.Policies == nil || inherited.Shards == nil {
-		inherited = leaderStatus{Policies: map[cache.PolicyID]keeper.PolicyStatus{}, Shards: map[string]uint64{}}
+		inherited = leaderStatus{Policies: map[cache.PolicyID]invalidate.PolicyStatus{}, Shards: map[string]uint64{}}
 	}
 	return queueWorker{status: inherited, redefinitions: map[cache.PolicyID]uint64{}, wantSweep: syncx.NewSignal()}
 }
@@ -79,7 +78,8 @@ func (l *leader) do(ctx context.Context, tasks []task) error {
 			return err
 		}
 	}
-	if l.posted.Store(after); renewed {
+	l.posted.Store(after)
+	if renewed {
 		l.wantSweep.Wake()
 	}
 	if renewed || len(changed) > 0 {
@@ -103,7 +103,8 @@ func gather(tasks []task, d *mergedConfig) (loaded, aside upstream.Drops, change
 	aside.Remember, changed = d.fillWindow, entry{}
 	for _, t := range tasks {
 		// Which policy a group belongs to is not known, and remembering a loaded one's change does no harm.
-		if aside.Groups = append(aside.Groups, t.groups...); len(t.keys) == 0 {
+		aside.Groups = append(aside.Groups, t.groups...)
+		if len(t.keys) == 0 {
 			continue
 		}
 		p, drops := d.policies[t.keys[0].Policy], &loaded
@@ -124,8 +125,8 @@ func (l *leader) revoke(id cache.PolicyID) {
 	}
 }
 
-func (l *leader) withSchemaVersion(id cache.PolicyID, ps keeper.PolicyStatus) keeper.PolicyStatus {
-	if n, _ := l.invalidator.Inspect(id); n != l.redefinitions[id] || ps.Edition == 0 {
+func (l *leader) withSchemaVersion(id cache.PolicyID, ps invalidate.PolicyStatus) invalidate.PolicyStatus {
+	if n := l.invalidator.Report(id).Redefinitions; n != l.redefinitions[id] || ps.Edition == 0 {
 		ps.Edition, l.redefinitions[id] = newToken(), n
 	}
 	return ps
@@ -135,9 +136,10 @@ func (l *leader) applyResult(v *checkpointResult) {
 	status := &l.status
 	if v.refused {
 		// A replica need not log what it applies, so no later leader may carry on from here and keep the copies.
-		status.Checkpoint = binlog.Checkpoint{Server: status.Checkpoint.Server}
+		status.Checkpoint = source.Checkpoint{Server: status.Checkpoint.Server}
 	}
-	if status.Follower = v.status; !v.synced {
+	status.Follower = v.status
+	if !v.synced {
 		return
 	}
 	if status.Checkpoint.Server != v.checkpoint.Server {
@@ -147,7 +149,7 @@ func (l *leader) applyResult(v *checkpointResult) {
 		}
 	}
 	status.Round, status.Checkpoint, status.Contested = v.epoch, v.checkpoint, nil
-	maps.DeleteFunc(status.Policies, func(id cache.PolicyID, _ keeper.PolicyStatus) bool { return v.config.policies[id] == nil })
+	maps.DeleteFunc(status.Policies, func(id cache.PolicyID, _ invalidate.PolicyStatus) bool { return v.config.policies[id] == nil })
 	maps.DeleteFunc(l.redefinitions, func(id cache.PolicyID, _ uint64) bool { return v.config.policies[id] == nil })
 	type keyspace struct {
 		db   int
@@ -155,11 +157,11 @@ func (l *leader) applyResult(v *checkpointResult) {
 	}
 	users := map[keyspace][]cache.PolicyID{}
 	for id, p := range v.config.policies {
-		ps := status.Policies[id]
-		if problem := v.problems[id]; problem != nil {
-			ps.Generation, ps.Problem, ps.Misfit = 0, problem.Error(), loader.IsDefinition(problem)
-		} else if ps.Settings != v.settings[id] { // also if they changed between two leaders
-			ps = l.withSchemaVersion(id, keeper.PolicyStatus{Generation: newToken(), Settings: v.settings[id]})
+		ps, report := status.Policies[id], v.reports[id]
+		if problem := report.Problem; problem != nil {
+			ps.Generation, ps.Problem, ps.Misfit = 0, problem.Error(), source.IsMisfit(problem)
+		} else if ps.Settings != report.Settings { // also if they changed between two leaders
+			ps = l.withSchemaVersion(id, invalidate.PolicyStatus{Generation: newToken(), Settings: report.Settings})
 		} else if ps.Generation == 0 {
 			ps.Generation, ps.Problem, ps.Misfit = newToken(), "", false
 			ps = l.withSchemaVersion(id, ps)

@@ -13,8 +13,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
-	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
+	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
@@ -24,8 +23,8 @@ type leaderStatus struct {
 	// Every commit from before this epoch began has been applied.
 	Round checkpointEpoch
 	// Checkpoint is a place in the binlog up to which that is so, and names the server that is followed.
-	Checkpoint binlog.Checkpoint
-	Policies   map[cache.PolicyID]keeper.PolicyStatus
+	Checkpoint source.Checkpoint
+	Policies   map[cache.PolicyID]invalidate.PolicyStatus
 	// Contested lists the policies that have the same keys as another, as in a rollout.
 	Contested []cache.PolicyID
 	// Shards has a token for each primary, by its history, that has had every drop since the token was made.
@@ -52,7 +51,7 @@ type registration struct {
 
 // sharedState is one hash in the upstream, so that it is read, changed and lost as a whole.
 type sharedState struct {
-	store *upstream.Store
+	store Upstream
 	Identity
 }
 

@@ -1,99 +1,136 @@
-// Package source is the contract between a database's change feed and the cache that it invalidates.
+// Package source is all that the cache knows of a database: how to load rows (Loader), how to follow
+// their changes (Log, Sink, Checkpoint), and which server is answering (Server). sync/mysql implements it.
 package source
 
 import (
-	"bytes"
 	"context"
-	"database/sql"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/policy"
 )
 
-// Seq orders changes. It starts above 0 and never decreases, across
-// reconnections and failovers too. A transaction's changes share one.
-//
-// The server sends a change before queries can see it. So remember the Seq of
-// the last change to each key, and store a fill only if that is at most what
-// Feed.Visible returned before the query was sent.
-type Seq uint64
-
-// Watch asks for the changes of one table. Its address is its identity, and it
-// must not be modified once in use. Several may name the same table.
-type Watch struct {
-	Table   schema.Name
-	Columns []string // whose values to report; with none, any change is TableChanged
+// A Database is one source of rows. Its methods are safe for concurrent use.
+type Database interface {
+	Loader
+	Server
+	// Log returns its change log, which is idle until it is run. It is called at most once, before any query.
+	Log() Log
+	Close()
 }
 
-// State says what the log told of a value.
-type State uint8
-
-// The states of a Value.
-const (
-	Unknown State = iota // left out of the log, or undecodable: it may be anything
-	Null
-	Known
-)
-
-// Value is one column of a changed row.
-type Value struct {
-	Text  []byte // the column's canonical form (see schema.Kind), when Known
-	State State
+// A Loader fits policies to a database, and runs their queries.
+type Loader interface {
+	Ping(context.Context) error
+	// Table resolves a table's name as a policy writes it.
+	Table(text string) (TableName, error)
+	// Planner returns one that reads each table's definition only once.
+	Planner() Planner
+	// Settings returns the Plan.Settings of a plan that is made now. Slow loads do not hold it up.
+	Settings(context.Context) (uint64, error)
+	// OldestTransaction returns the transaction that has been open longest.
+	OldestTransaction(context.Context) (Transaction, error)
+	// CloseIdle closes the idle connections, since a grant may reach only the sessions that begin after it.
+	CloseIdle()
+	// Queries returns how many queries for keys have been sent.
+	Queries() int64
 }
 
-// Equal reports whether two values are logged alike.
-func (v Value) Equal(other Value) bool {
-	return v.State == other.State && bytes.Equal(v.Text, other.Text)
-}
-
-// Row is one changed row, with values in the order of Watch.Columns.
-// Old is nil for an insert, and New for a delete.
-type Row struct{ Old, New []Value }
-
-// Sink receives changes, one call at a time and in log order. A change counts
-// as applied when its call returns nil. After an error the follower reconnects
-// and starts with EverythingChanged. Calls may use Visible, FreshAsOf, Status
-// and SetWatches, but must not wait for Sync.
-type Sink interface {
-	// RowsChanged reports a batch of rows, which are valid only during the call.
-	RowsChanged(ctx context.Context, seq Seq, w *Watch, rows []Row) error
-
-	// TableChanged reports that any row may have been changed, added or removed.
-	TableChanged(ctx context.Context, seq Seq, w *Watch) error
-
-	// TableDefined is the first call for each watch, and comes again after DDL
-	// that names the table and after a gap in the log. It implies TableChanged.
-	// If problem is not nil (a missing table, column or grant), table is nil
-	// and changes are not reported until a later call without one. Nothing that
-	// depends on w may be cached until then, nor before the first call.
-	TableDefined(ctx context.Context, seq Seq, w *Watch, table *schema.Table, problem error) error
-
-	// EverythingChanged implies TableChanged for every watch. It is the first
-	// call of all, and follows a gap, a failover or statement-format DML.
-	EverythingChanged(ctx context.Context, seq Seq, reason string) error
-}
-
-// Status describes a Feed for INFO and metrics.
-type Status struct {
-	Fresh      bool          // the freshness watermark is within MaxLag
-	Reason     string        // when not Fresh: why, and the fix if there is one
-	Connected  bool          // the log is streaming
-	Lag        time.Duration // the age of the watermark; 0 if there is none
-	Server     string        // such as "MySQL 8.4.3"
-	Position   string        // file:offset, as far as applied
-	Rows       uint64        // changed rows reported
-	Resets     uint64        // calls of EverythingChanged
-	Reconnects uint64
-}
-
-// Feed says how far changes have been applied. binlog.Follower documents the methods, and fleet.Member relays a leader's.
-type Feed interface {
-	Run(context.Context)
-	OpenDB() *sql.DB
-	SetWatches([]*Watch)
-	FreshAsOf() time.Time
-	Visible() Seq
+// A Server tells which server a Loader's queries reach, and whether that is a primary. While it is not, loads fail.
+type Server interface {
+	// ObservedServer returns the identity of the server that the latest connection reached, and a count of its changes.
+	ObservedServer() (identity string, changes uint64)
+	// Redial finds out which server the address leads to now.
+	Redial(context.Context) error
+	// RetireConnections has every connection replaced before it is used again.
+	RetireConnections()
+	// Refusal returns why the latest check found the server no primary, or nil. It takes no lock.
 	Refusal() error
-	Sync(context.Context) error
-	Status() Status
+	// WatchRole keeps Refusal current until ctx ends, where no Log runs to do so.
+	// It asks the server nothing while ConfirmPrimary is called often enough.
+	WatchRole(context.Context)
+	// ConfirmPrimary records another process's finding that a server was a primary at a time.
+	ConfirmPrimary(identity string, at time.Time)
+}
+
+// A Planner checks a policy against the database. With an error the Plan has only Spellings, as far as they were learnt.
+type Planner func(context.Context, *policy.Policy) (*Plan, error)
+
+// A Plan is a policy fitted to the tables as they were defined at one time. It is immutable.
+type Plan struct {
+	Rows
+	// Spellings has the types of the key's placeholders, for policy.Policy.SetSpellings.
+	Spellings []policy.Spelling
+	// Views are those that the policy reads. Redefining one changes every key.
+	Views []TableName
+	// Grouped says that one row stands behind several keys: their forms differ
+	// in a way that the collation ignores, or they end in anything.
+	Grouped bool
+	// Coarse says, for each of the policy's sources, that its columns are typed so unlike the key's that a change must drop every key.
+	Coarse []bool
+	// Signature differs between plans that would name or encode a row differently.
+	Signature string
+	// Settings differs between plans that run under another time zone or sql_mode.
+	Settings uint64
+	// Hidden lists the columns that are left out because they look secret.
+	Hidden []string
+
+	// The rest is not set for cache-aside.
+	Query     string // the statement that loads one key
+	MaxBatch  int    // the most keys that one Load takes
+	MayBeSlow bool   // some keys may take the server far longer than others
+}
+
+// MaxLookups is the most changed rows that one Lookup takes.
+const MaxLookups = 64
+
+// Rows is what a Plan does with rows. A src is an index into the policy's Sources.
+type Rows interface {
+	// RowHash is a hash of the placeholders' values that is the same for all the keys that one row
+	// can stand behind, in every process. It is 0 only for values that it cannot tell from others.
+	RowHash(values [][]byte) uint64
+	// KeyRowHash is the RowHash of the values in a key, or 0 if the policy does not cover it.
+	KeyRowHash(key []byte) uint64
+	// Load loads keys in one query, and returns a result for each.
+	Load(ctx context.Context, keys []string) []Result
+	// Lookup runs a source's `keys` query for changed rows, each given as the values of the source's
+	// columns, and calls visit with the placeholders' values of each key that they touch.
+	Lookup(ctx context.Context, src int, changed [][][]byte, visit func(values [][]byte) error) error
+	// Count returns the number of rows in the policy's table.
+	Count(context.Context) (int64, error)
+	// Scan calls visit with the placeholders' values for each of them, until it returns an error.
+	Scan(ctx context.Context, visit func(values [][]byte) error) error
+	// RestsOn reports whether the plan was made from this very definition of a source, and from no SQL of
+	// the policy's own, whose meaning may change without it.
+	RestsOn(src int, table Definition) bool
+}
+
+// Result is what the database holds for one key.
+type Result struct {
+	Value cache.Value // without a TTL
+	Err   error
+	// Rows counts those that stand behind the value.
+	Rows int
+	// NonCanonicalKey says that the collation found only rows whose key has another canonical form.
+	NonCanonicalKey bool
+	// Alone says that only a change that names this very key can change the value.
+	Alone bool
+}
+
+// Absent returns the value of a key without a row.
+func Absent(p *policy.Policy) cache.Value {
+	switch {
+	case p.Config.NullValue != nil:
+		return cache.Value{Type: cache.String, Text: []byte(*p.Config.NullValue)}
+	case p.Load == policy.LoadRows:
+		return cache.Value{Type: cache.String, Text: []byte("[]")}
+	}
+	return cache.Value{}
+}
+
+// A Transaction is one that is open in another session.
+type Transaction struct {
+	Session uint64 // its connection ID, or 0 for no transaction
+	// Age is the longest that it may have been open when it was asked for.
+	Age time.Duration
 }

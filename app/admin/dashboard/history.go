@@ -7,7 +7,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy/observe"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/readthrough"
 )
 
 const (
@@ -24,7 +24,7 @@ type reading struct {
 	latencies                                  *observe.Latencies // of all commands
 	store                                      store.Stats
 	stalled                                    time.Duration // how long the engine has not answered
-	keeper                                     keeper.Stats
+	readThrough                                readthrough.Stats
 }
 
 func (d *Dashboard) read() *reading {
@@ -35,8 +35,8 @@ func (d *Dashboard) read() *reading {
 		l1Hits: stats.L1Hits.Load(), l1Misses: stats.L1Misses.Load(), loaded: stats.Loaded.Load(), store: store, stalled: stalled,
 	}
 	r.latencies, _ = d.Latencies()
-	if d.Keeper != nil {
-		r.keeper = d.Keeper.Stats()
+	if d.ReadThrough != nil {
+		r.readThrough = d.ReadThrough.Stats()
 	}
 	return r
 }
@@ -78,7 +78,7 @@ type moment struct {
 }
 
 func (s span) moment(origin time.Time) moment {
-	m := moment{Time: s.to.at.Sub(origin).Seconds(), Reads: s.reads(), Lag: s.to.keeper.Follower.Lag.Seconds()}
+	m := moment{Time: s.to.at.Sub(origin).Seconds(), Reads: s.reads(), Lag: s.to.readThrough.Follower.Lag.Seconds()}
 	recent := *s.to.latencies
 	for bucket := range recent {
 		recent[bucket] -= s.from.latencies[bucket]

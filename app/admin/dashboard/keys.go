@@ -135,14 +135,14 @@ func (d *Dashboard) explain(ctx context.Context, key keystats.Key) (*explanation
 	defer cancel()
 	facts, err := d.Server.Keys().Describe(ctx, key)
 	e := &explanation{Key: spell(key.Name), Stored: stored(facts)}
-	if err == nil && d.Keeper != nil {
+	if err == nil && d.ReadThrough != nil {
 		e.Policy, err = d.policyOf(ctx, key)
 	}
 	return e, err
 }
 
 func (d *Dashboard) policyOf(ctx context.Context, key keystats.Key) (*keyPolicy, error) {
-	e, err := d.Keeper.Explain(ctx, key.DB, []byte(key.Name))
+	e, err := d.ReadThrough.Explain(ctx, key.DB, []byte(key.Name))
 	if err != nil || e.Policy == nil {
 		return nil, err
 	}

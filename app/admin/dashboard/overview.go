@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/app/admin/info"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/readthrough"
 )
 
 // listed is how many rows a list of keys or commands has.
@@ -113,8 +113,8 @@ func (d *Dashboard) overview() overview {
 	} else {
 		o.Engine = d.describeEngine(&now.store, now.stalled)
 	}
-	if f := now.keeper.Follower; d.Keeper != nil {
-		o.Database = &database{f.Server, f.Fresh, f.Reason, d.Config.MaxLag.Seconds(), now.keeper.QueuedKeys}
+	if f := now.readThrough.Follower; d.ReadThrough != nil {
+		o.Database = &database{f.Server, f.Fresh, f.Reason, d.Config.MaxLag.Seconds(), now.readThrough.QueuedKeys}
 	}
 	return o
 }
@@ -124,7 +124,7 @@ func (s span) rates() rates {
 	return rates{
 		Reads: s.reads(), Commands: s.rate(a.commands, b.commands), Errors: s.rate(a.errors, b.errors), L1Misses: s.rate(a.l1Misses, b.l1Misses),
 		Evictions: s.rate(a.store.Evicted, b.store.Evicted),
-		Queries:   s.rate(a.keeper.Queries, b.keeper.Queries), Rows: s.rate(int64(a.keeper.Follower.Rows), int64(b.keeper.Follower.Rows)),
+		Queries:   s.rate(a.readThrough.Queries, b.readThrough.Queries), Rows: s.rate(int64(a.readThrough.Follower.Rows), int64(b.readThrough.Follower.Rows)),
 	}
 }
 
@@ -133,11 +133,11 @@ func (s span) policies() (all []policyRates) {
 		name string
 		db   int
 	}
-	before := map[identity]keeper.PolicyStats{}
-	for _, p := range s.from.keeper.Policies {
+	before := map[identity]readthrough.PolicyStats{}
+	for _, p := range s.from.readThrough.Policies {
 		before[identity{p.Name, p.DB}] = p
 	}
-	for _, b := range s.to.keeper.Policies {
+	for _, b := range s.to.readThrough.Policies {
 		a := before[identity{b.Name, b.DB}]
 		all = append(all, policyRates{
 			Key: b.Name, DB: b.DB, Mode: b.Mode, Fresh: b.Fresh, BreakerOpen: b.BreakerOpen, Problem: b.Problem,

@@ -23,7 +23,7 @@ func (c *Control) cacheCommands() map[*command.Spec]proxy.Handler {
 	handlers := map[*command.Spec]proxy.Handler{
 		command.CacheSync: c.sync, command.CacheExplain: c.explain, command.CacheInvalidate: c.invalidate, command.CacheVerify: c.verify,
 	}
-	if c.Keeper == nil {
+	if c.ReadThrough == nil {
 		for spec := range handlers {
 			handlers[spec] = func(*proxy.Conn, [][]byte) error { return errNoDatabase }
 		}
@@ -49,7 +49,7 @@ func (c *Control) sync(conn *proxy.Conn, args [][]byte) error {
 	conn.Go(func(ctx context.Context, out *resp.Writer) error {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		if err := c.Keeper.Sync(ctx); err != nil {
+		if err := c.ReadThrough.Sync(ctx); err != nil {
 			return resp.Errorf("ERR the cache did not catch up within %v: %v", timeout, err)
 		}
 		out.OK()
@@ -61,7 +61,7 @@ func (c *Control) sync(conn *proxy.Conn, args [][]byte) error {
 func (c *Control) invalidate(conn *proxy.Conn, args [][]byte) error {
 	pattern := string(args[1])
 	conn.Go(func(ctx context.Context, out *resp.Writer) error {
-		dropped, err := c.Keeper.Invalidate(ctx, []byte(pattern))
+		dropped, err := c.ReadThrough.Invalidate(ctx, []byte(pattern))
 		if err != nil {
 			return resp.Errorf("ERR %v", err)
 		}
@@ -89,7 +89,7 @@ func (c *Control) verify(conn *proxy.Conn, args [][]byte) error {
 	conn.Go(func(ctx context.Context, out *resp.Writer) error {
 		ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 		defer cancel()
-		checked, stale, err := c.Keeper.Verify(ctx, []byte(pattern), int(count))
+		checked, stale, err := c.ReadThrough.Verify(ctx, []byte(pattern), int(count))
 		if err != nil {
 			return resp.Errorf("ERR stopped after checking %d keys and dropping %d: %v", checked, len(stale), err)
 		}
@@ -107,7 +107,7 @@ func (c *Control) verify(conn *proxy.Conn, args [][]byte) error {
 func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
 	db, key := conn.DB(), string(args[1])
 	conn.Go(func(ctx context.Context, out *resp.Writer) error {
-		e, err := c.Keeper.Explain(ctx, db, []byte(key))
+		e, err := c.ReadThrough.Explain(ctx, db, []byte(key))
 		if err != nil {
 			return resp.Errorf("ERR %v", err)
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/app/admin/metric"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/readthrough"
 )
 
 // A figure is one number that INFO, CACHE.STATS and the metrics all report.
@@ -24,7 +24,7 @@ func flag(set bool) int64 {
 	return 0
 }
 
-func databaseFigures(s *keeper.Stats) []figure {
+func databaseFigures(s *readthrough.Stats) []figure {
 	f := &s.Follower
 	return []figure{
 		{metric.Gauge, "binlog_fresh", "1 while every commit older than max_lag is known to have been applied.", flag(f.Fresh)},
@@ -39,7 +39,7 @@ func databaseFigures(s *keeper.Stats) []figure {
 	}
 }
 
-func policyFigures(p *keeper.PolicyStats) []figure {
+func policyFigures(p *readthrough.PolicyStats) []figure {
 	return []figure{
 		{metric.Gauge, "fresh", "1 while the policy's copies are being served.", flag(p.Fresh)},
 		{metric.Counter, "hits", "Reads that found a copy.", p.Hits},
@@ -66,10 +66,10 @@ func (c *Control) cacheStats(conn *proxy.Conn, _ [][]byte) error {
 	m.Add("l1_misses").Int64(server.L1Misses.Load())
 	m.Add("l2_hits").Int64(store.Hits)
 	m.Add("l2_misses").Int64(store.Misses)
-	if c.Keeper == nil {
+	if c.ReadThrough == nil {
 		return nil
 	}
-	stats := c.Keeper.Stats()
+	stats := c.ReadThrough.Stats()
 	addFigures(m, databaseFigures(&stats))
 	m.Add("binlog_lag_ms").Int64(stats.Follower.Lag.Milliseconds())
 	m.Add("binlog_position").Text(stats.Follower.Position)
@@ -94,10 +94,10 @@ func addFigures(m *resp.Fields, figures []figure) {
 
 // cache is the section of INFO.
 func (r *report) cache() {
-	if r.int("mysql_enabled", flag(r.Keeper != nil)); r.Keeper == nil {
+	if r.int("mysql_enabled", flag(r.ReadThrough != nil)); r.ReadThrough == nil {
 		return
 	}
-	stats := r.Keeper.Stats()
+	stats := r.ReadThrough.Stats()
 	r.field("mysql_server", stats.Follower.Server)
 	r.figures(databaseFigures(&stats))
 	r.int("binlog_lag_ms", stats.Follower.Lag.Milliseconds())
@@ -110,7 +110,7 @@ func (r *report) cache() {
 	}
 }
 
-func (s *samples) cache(stats keeper.Stats) {
+func (s *samples) cache(stats readthrough.Stats) {
 	s.figures("", databaseFigures(&stats))
 	s.add(metric.Gauge, "binlog_lag_seconds", "Age of the last proof of freshness.", stats.Follower.Lag.Seconds())
 	for _, p := range stats.Policies {

@@ -53,8 +53,8 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 	if disk, persistent := c.DiskStats(); persistent {
 		s.disk(&disk)
 	}
-	if c.Keeper != nil {
-		s.cache(c.Keeper.Stats())
+	if c.ReadThrough != nil {
+		s.cache(c.ReadThrough.Stats())
 	}
 	return s
 }

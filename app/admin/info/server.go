@@ -14,18 +14,18 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy"
-	"github.com/tiercel-cache/tiercel/sync/keeper"
+	"github.com/tiercel-cache/tiercel/sync/readthrough"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 // Parts is what Control reports on.
 type Parts struct {
-	Server   *proxy.Server
-	L1       *l1.Cache      // nil for none
-	Keeper   *keeper.Keeper // nil without a database
-	Memory   *memory.Budget
-	Engine   *engine.Engine  // nil with an upstream
-	Upstream *upstream.Store // nil with the engine
+	Server      *proxy.Server
+	L1          *l1.Cache                // nil for none
+	ReadThrough *readthrough.Coordinator // nil without a database
+	Memory      *memory.Budget
+	Engine      *engine.Engine  // nil with an upstream
+	Upstream    *upstream.Store // nil with the engine
 	// Leads reports whether this sidecar follows the binlog for its fleet. It is nil outside one.
 	Leads func() bool
 	// Stop asks for the process to end, and does not wait.

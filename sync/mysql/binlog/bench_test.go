@@ -26,7 +26,7 @@ func BenchmarkFollow(b *testing.B) {
 			}
 			b.ReportAllocs()
 			for b.Loop() {
-				h := prepare(b, db, db.URL(), Config{}, "t:id,email")
+				h := prepare(b, db, db.URL(), options{}, "t:id,email")
 				h.intercept(func(source.Seq, []source.Row) error { return nil })
 				h.reader = newReader(1, log)
 				stop := h.start()

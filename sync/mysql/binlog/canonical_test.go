@@ -94,7 +94,7 @@ func TestOneSpellingPerValue(t *testing.T) {
 		}
 		db.Exec("CREATE TABLE t (" + strings.Join(columns, ", ") + ", last INT) CHARACTER SET utf8mb4")
 		h := follow(t, db, db.URL(), append(watches, "t:last")...)
-		table, pool := h.tables[(*h.watches.Load())[0]], h.OpenDB()
+		table, pool := h.tables[(*h.watches.Load())[0]], h.pool.OpenDB()
 		defer func() { _ = pool.Close() }()
 
 		for row := 0; ; row++ {

@@ -29,7 +29,7 @@ type catalog struct {
 	bindings  map[*source.Watch]*binding
 	plans     map[string]*plan // by tableKey
 	definedAt position         // the log's end just after definitions were last read
-	doubted   map[schema.Name]string
+	doubted   map[source.TableName]string
 }
 
 // binding is a watch resolved against the definitions.
@@ -39,8 +39,8 @@ type binding struct {
 	columns  []*schema.Column
 	problem  error
 	cascades []cascade
-	depends  []schema.Name // DDL on these makes it out of date
-	readable string        // the columns that the user may read
+	depends  []source.TableName // DDL on these makes it out of date
+	readable string             // the columns that the user may read
 
 	whole   source.Seq // the last for which its whole table changed
 	counted source.Seq // the one whose rows count counts
@@ -104,7 +104,7 @@ func (r *reader) setWatches(ctx context.Context) error {
 }
 
 // redefine reads again the definitions of the watches that depend on an affected table.
-func (r *reader) redefine(ctx context.Context, affected func(schema.Name) bool) error {
+func (r *reader) redefine(ctx context.Context, affected func(source.TableName) bool) error {
 	var due []*source.Watch
 	for w, b := range r.bindings {
 		if slices.ContainsFunc(b.depends, affected) {
@@ -112,7 +112,7 @@ func (r *reader) redefine(ctx context.Context, affected func(schema.Name) bool) 
 			delete(r.bindings, w)
 		}
 	}
-	maps.DeleteFunc(r.tables, func(name schema.Name, _ *unlogged.TableState) bool { return affected(name) })
+	maps.DeleteFunc(r.tables, func(name source.TableName, _ *unlogged.TableState) bool { return affected(name) })
 	return r.define(ctx, due)
 }
 
@@ -124,7 +124,7 @@ func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 	}
 	defer r.replan()
 	s := r.session
-	res := resolver{control: &s.control, log: r.log, tables: map[schema.Name]definition{}}
+	res := resolver{control: &s.control, log: r.log, tables: map[source.TableName]definition{}}
 	var fresh []*binding
 	for _, w := range due {
 		b, err := res.bind(ctx, w)
@@ -152,7 +152,7 @@ func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 	r.xa.forget()
 	for _, b := range fresh {
 		r.bindings[b.watch] = b
-		if err := r.told(s.cfg.Sink.TableDefined(ctx, r.seq, b.watch, b.table, b.problem)); err != nil {
+		if err := r.told(s.sink.TableDefined(ctx, r.seq, b.watch, b.table, b.problem)); err != nil {
 			return err
 		}
 	}
@@ -186,7 +186,7 @@ func (r *reader) replan() {
 type resolver struct {
 	*control
 	log    logState
-	tables map[schema.Name]definition
+	tables map[source.TableName]definition
 }
 
 type definition struct {
@@ -195,7 +195,7 @@ type definition struct {
 	readable string
 }
 
-func (res *resolver) table(ctx context.Context, name schema.Name) (*schema.Table, error) {
+func (res *resolver) table(ctx context.Context, name source.TableName) (*schema.Table, error) {
 	d, ok := res.tables[name]
 	if !ok {
 		d.table, d.err = res.readTable(ctx, name)
@@ -204,7 +204,7 @@ func (res *resolver) table(ctx context.Context, name schema.Name) (*schema.Table
 	return d.table, d.err
 }
 
-func (res *resolver) readTable(ctx context.Context, name schema.Name) (*schema.Table, error) {
+func (res *resolver) readTable(ctx context.Context, name source.TableName) (*schema.Table, error) {
 	ctx, cancel := context.WithTimeout(ctx, res.timeout)
 	defer cancel()
 	t, err := schema.ReadTable(ctx, res.db, name)
@@ -213,18 +213,18 @@ func (res *resolver) readTable(ctx context.Context, name schema.Name) (*schema.T
 	case err != nil:
 		return nil, err
 	case !res.log.covers(name.Database, sameName):
-		return nil, schema.Problem("database %s is left out of the binlog: change the server's binlog-do-db or binlog-ignore-db", name.Database)
+		return nil, source.Misfit("database %s is left out of the binlog: change the server's binlog-do-db or binlog-ignore-db", name.Database)
 	case !t.View && !slices.Contains(safeEngines, strings.ToLower(t.Engine)):
-		return nil, schema.Problem("table %s uses engine %s, whose changes the binlog cannot vouch for: use InnoDB, with ALTER TABLE %s ENGINE = InnoDB", name, t.Engine, name.SQL())
+		return nil, source.Misfit("table %s uses engine %s, whose changes the binlog cannot vouch for: use InnoDB, with ALTER TABLE %s ENGINE = InnoDB", name, t.Engine, schema.QuoteTable(name))
 	}
 	return t, nil
 }
 
 // bind returns an error only if the server could not be asked.
 func (res *resolver) bind(ctx context.Context, w *source.Watch) (*binding, error) {
-	b := &binding{watch: w, depends: []schema.Name{w.Table}}
+	b := &binding{watch: w, depends: []source.TableName{w.Table}}
 	err := res.resolve(ctx, b)
-	if _, ok := errors.AsType[*schema.DefinitionError](err); ok {
+	if _, ok := errors.AsType[*source.MisfitError](err); ok {
 		b.table, b.problem, err = nil, err, nil
 	}
 	return b, err
@@ -267,7 +267,7 @@ func (res *resolver) climb(ctx context.Context, b *binding, t *schema.Table, mat
 	return nil
 }
 
-func (res *resolver) addCascade(ctx context.Context, b *binding, parent schema.Name, column string) (err error) {
+func (res *resolver) addCascade(ctx context.Context, b *binding, parent source.TableName, column string) (err error) {
 	if !slices.Contains(b.depends, parent) {
 		b.depends = append(b.depends, parent)
 	}
@@ -276,11 +276,11 @@ func (res *resolver) addCascade(ctx context.Context, b *binding, parent schema.N
 	if err == nil && column != "" {
 		c.column, err = c.table.Column(column)
 	}
-	if problem, ok := errors.AsType[*schema.DefinitionError](err); ok {
+	if problem, ok := errors.AsType[*source.MisfitError](err); ok {
 		if problem.Absent {
 			return nil
 		}
-		return schema.Problem("changes cascade into %s from %s, but %v", b.watch.Table, parent, problem)
+		return source.Misfit("changes cascade into %s from %s, but %v", b.watch.Table, parent, problem)
 	}
 	if err != nil || slices.Contains(b.cascades, c) {
 		return err

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/rowevent"
-	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/mysql/statement"
 	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 func (r *reader) readRows(ctx context.Context, format rowevent.Format, body []byte) (err error) {
@@ -62,11 +62,11 @@ func (r *reader) misfit(ctx context.Context, p *plan) error {
 		return nil
 	}
 	if r.doubted == nil {
-		r.doubted = map[schema.Name]string{}
+		r.doubted = map[source.TableName]string{}
 	}
 	r.doubted[name] = logged
-	r.session.cfg.Logger.Warn("a table's logged rows do not fit its definition; while that lasts, each change drops all its keys", "table", name.String())
-	return r.redefine(ctx, func(n schema.Name) bool { return n == name })
+	r.session.logger.Warn("a table's logged rows do not fit its definition; while that lasts, each change drops all its keys", "table", name.String())
+	return r.redefine(ctx, func(n source.TableName) bool { return n == name })
 }
 
 func (r *reader) reportRows(ctx context.Context, p *plan) error {
@@ -137,11 +137,11 @@ func (r *reader) readStatement(ctx context.Context, body []byte, compressed bool
 		err = r.loggedAsStatement(ctx)
 	case statement.ChangesAnything:
 		if err = r.everything(ctx, "a statement was logged that may affect any table"); err == nil {
-			err = r.redefine(ctx, func(schema.Name) bool { return true })
+			err = r.redefine(ctx, func(source.TableName) bool { return true })
 		}
 	case statement.ChangesNamedTables, statement.ChangesNamedDatabase:
 		folded := statement.FoldASCII(text)
-		err = r.redefine(ctx, func(name schema.Name) bool {
+		err = r.redefine(ctx, func(name source.TableName) bool {
 			named := statement.Mentions(folded, name.Database)
 			if e == statement.ChangesNamedDatabase {
 				return named

@@ -211,7 +211,7 @@ const thousand = `CREATE TABLE digit (d INT); INSERT INTO digit VALUES (0), (1),
 func TestHugeTransactions(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
 		db.Exec(thousand + "; CREATE TABLE t (id INT, data LONGBLOB)")
-		h := launch(t, db, db.URL(), Config{MaxEventSize: 1 << 20}, "t:id").started()
+		h := launch(t, db, db.URL(), options{MaxEventSize: 1 << 20}, "t:id").started()
 		rows := 0
 		h.intercept(func(_ source.Seq, batch []source.Row) error { rows += len(batch); return nil })
 		h.run("INSERT INTO t (id) SELECT a.k FROM thousand a, thousand b WHERE b.k < 110", "t whole")

@@ -70,7 +70,7 @@ func (r *reader) readEvents(ctx context.Context, events io.Reader) error {
 
 // copyAtMost copies exactly size bytes, unless that is more than an event may have.
 func (r *reader) copyAtMost(dst *bytes.Buffer, src io.Reader, size uint64) error {
-	if limit := r.session.cfg.MaxEventSize; size > uint64(limit) {
+	if limit := r.session.maxEventSize; size > uint64(limit) {
 		return errTooLarge(limit)
 	}
 	if _, err := io.CopyN(dst, src, int64(size)); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -130,19 +131,19 @@ func (l logState) covers(database string, same func(a, b string) bool) bool {
 }
 
 // explainConnection adds the fix to a failure to connect.
-func explainConnection(err error, source *schema.Source) error {
+func explainConnection(err error, server *dsn.DSN) error {
 	const insecureTransport = 3159
 	fix := ""
 	switch schema.ErrorNumber(err) {
 	case mysql.ER_ACCESS_DENIED_ERROR:
 		fix = ": check the user and password in mysql.url, and add ?tls=true if the account requires TLS"
 	case mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_BAD_DB_ERROR:
-		fix = ": check the database's name, then run GRANT SELECT ON " + schema.Quote(source.Database) + ".* TO the user in mysql.url"
+		fix = ": check the database's name, then run GRANT SELECT ON " + schema.Quote(server.Database) + ".* TO the user in mysql.url"
 	case insecureTransport:
 		fix = ": add ?tls=true to mysql.url"
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errors.New("no answer")
 	}
-	return fmt.Errorf("cannot connect to %s: %w%s", source.Addr, err, fix)
+	return fmt.Errorf("cannot connect to %s: %w%s", server.Addr, err, fix)
 }

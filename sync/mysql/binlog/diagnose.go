@@ -3,9 +3,12 @@ package binlog
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
+	"github.com/tiercel-cache/tiercel/sync/mysql/pool"
 	"github.com/tiercel-cache/tiercel/sync/mysql/role"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -17,7 +20,7 @@ var (
 	ErrLogOff = errors.New("the binlog is off: restart the server with --log-bin --binlog-format=ROW (and without --skip-log-bin)")
 )
 
-const diagnosisTimeout = 10 * time.Second // for each question
+const diagnosisMaxLag, diagnosisTimeout = 2 * time.Second, 10 * time.Second // the timeout is for each question
 
 // Diagnosis is all that would keep a Follower from working.
 type Diagnosis struct {
@@ -29,10 +32,11 @@ type Diagnosis struct {
 
 // Diagnose asks what a Follower would, without stopping at the first problem, and follows the log
 // until it has a freshness watermark. An error means that the server could not be asked.
-func Diagnose(ctx context.Context, src *schema.Source, watches []*source.Watch) (d Diagnosis, err error) {
-	f := New(Config{Source: src, Sink: discardSink{}})
+func Diagnose(ctx context.Context, src *dsn.DSN, watches []*source.Watch) (d Diagnosis, err error) {
+	f := New(pool.New(schema.Connector{DSN: src}, diagnosisMaxLag), slog.New(slog.DiscardHandler))
+	f.sink = discardSink{}
 	s := &session{Follower: f, cancel: func(error) {}}
-	s.db, s.timeout = f.OpenDB(), diagnosisTimeout
+	s.db, s.timeout = f.pool.OpenDB(), diagnosisTimeout
 	defer func() { _ = s.db.Close() }()
 	if err := s.identify(ctx); err != nil {
 		return d, explainConnection(err, src)
@@ -43,7 +47,7 @@ func Diagnose(ctx context.Context, src *schema.Source, watches []*source.Watch) 
 		d.Server = f.followBriefly(ctx)
 	}
 	d.Watches = map[*source.Watch]error{}
-	res := resolver{control: &s.control, log: log, tables: map[schema.Name]definition{}}
+	res := resolver{control: &s.control, log: log, tables: map[source.TableName]definition{}}
 	for _, w := range watches {
 		b, err := res.bind(ctx, w)
 		if err != nil {
@@ -65,7 +69,7 @@ func (f *Follower) followBriefly(ctx context.Context) error {
 		cancel()
 	}()
 	for syncx.Sleep(ctx, firstRetry) {
-		if status := f.describe(); status.Connected && status.Fresh {
+		if status := f.Status(); status.Connected && status.Fresh {
 			cancel()
 			<-ended
 			return nil
@@ -84,7 +88,7 @@ func (discardSink) RowsChanged(context.Context, source.Seq, *source.Watch, []sou
 	return nil
 }
 func (discardSink) TableChanged(context.Context, source.Seq, *source.Watch) error { return nil }
-func (discardSink) TableDefined(context.Context, source.Seq, *source.Watch, *schema.Table, error) error {
+func (discardSink) TableDefined(context.Context, source.Seq, *source.Watch, source.Definition, error) error {
 	return nil
 }
 func (discardSink) EverythingChanged(context.Context, source.Seq, string) error { return nil }

@@ -3,6 +3,7 @@ package binlog
 import (
 	"context"
 	"encoding/binary"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
+	"github.com/tiercel-cache/tiercel/sync/mysql/pool"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -58,7 +61,8 @@ func FuzzEvents(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, input []byte) {
 		sink := &recorder{}
-		s := &session{Follower: New(Config{Source: &schema.Source{}, Sink: sink, MaxEventSize: 1 << 20})}
+		s := &session{Follower: New(pool.New(schema.Connector{DSN: &dsn.DSN{}}, patience), slog.New(slog.DiscardHandler))}
+		s.sink, s.maxEventSize = sink, 1<<20
 		s.tracker = newTracker(s.Follower, 0, start)
 		r := newReader(0, logState{})
 		r.attach(s, s.tracker.start)

@@ -24,7 +24,7 @@ func eachOwn(t *testing.T, body func(*testing.T, *testenv.Database), flags ...st
 	}
 }
 
-var brisk = Config{MaxLag: 300 * time.Millisecond}
+var brisk = options{MaxLag: 300 * time.Millisecond}
 
 func TestBrokenLinksAreReplayed(t *testing.T) {
 	eachOwn(t, func(t *testing.T, db *testenv.Database) {
@@ -130,7 +130,7 @@ func TestFailover(t *testing.T) {
 		next.Exec(oneRow + "; UPDATE t SET n = 50")
 		relay := testenv.StartRelay(t, old.Addr)
 		h := launch(t, old, old.URLVia(relay.Addr), brisk, "t:n").started()
-		pool := h.OpenDB()
+		pool := h.pool.OpenDB()
 		defer func() { _ = pool.Close() }()
 		read := func() (n int) {
 			if err := pool.QueryRow("SELECT n FROM t").Scan(&n); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // grantsDigest changes with the privileges of the user and of its roles. The text itself may hold a password's hash.
@@ -28,7 +29,7 @@ func (c *control) readGrants(ctx context.Context) (grantsDigest, error) {
 }
 
 // readableColumns lists the columns that the user may SELECT. Any privilege on a table lets it see the definition.
-func (c *control) readableColumns(ctx context.Context, name schema.Name) (string, error) {
+func (c *control) readableColumns(ctx context.Context, name source.TableName) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	rows, err := schema.QueryText(ctx, c.db, `SELECT COLUMN_NAME FROM information_schema.COLUMNS
@@ -47,7 +48,7 @@ func (res *resolver) checkReadable(ctx context.Context, b *binding) (err error) 
 		res.tables[name] = d
 	}
 	if b.readable = d.readable; b.readable == "" {
-		return schema.Problem("table %s may not be read: run GRANT SELECT ON %s TO the user in mysql.url", name, name.SQL())
+		return source.Denied("table %s may not be read: run GRANT SELECT ON %s TO the user in mysql.url", name, schema.QuoteTable(name))
 	}
 	return nil
 }
@@ -59,8 +60,8 @@ func (r *reader) applyGrants(ctx context.Context, grants grantsDigest) error {
 	}
 	s := r.session
 	// An open session keeps its roles, and its privileges on the server and on its database.
-	s.RetireConnections()
-	readable, affected := map[schema.Name]string{}, map[schema.Name]bool{}
+	s.pool.RetireConnections()
+	readable, affected := map[source.TableName]string{}, map[source.TableName]bool{}
 	for w, b := range r.bindings {
 		if _, ok := readable[w.Table]; !ok {
 			columns, err := s.readableColumns(ctx, w.Table)
@@ -91,5 +92,5 @@ func (r *reader) refusedAfterGrants(ctx context.Context, refusal error) error {
 	if err := r.everything(ctx, "the user's privileges have changed"); err != nil {
 		return err
 	}
-	return gapError{explainConnection(refusal, r.session.cfg.Source)}
+	return gapError{explainConnection(refusal, r.session.pool.DSN)}
 }

@@ -1,67 +1,75 @@
 package binlog
 
 import (
-	"context"
+	"encoding/json"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-// Checkpoint is a place between transactions, from which another Follower can carry on.
-type Checkpoint struct {
-	Server string // its identity, which a restart changes
-	File   string
-	Offset uint64
-	// Baseline is nil from a version that did not look for unlogged changes, which is then no place to carry on from.
-	Baseline *Baseline `json:",omitempty"`
-}
-
-// Checkpoint returns a place that the log has reached, or the zero Checkpoint.
-// Once a later Sync has returned, everything before it has been applied.
-func (f *Follower) Checkpoint() Checkpoint {
+// Checkpoint implements source.Log.
+func (f *Follower) Checkpoint() source.Checkpoint {
 	f.mu.Lock()
-	s, server := f.session, f.identity.Load()
+	s := f.session
 	f.mu.Unlock()
-	if s == nil || !s.streaming.Load() || s.generation != server.generation {
-		return Checkpoint{}
+	server, generation := f.pool.ObservedServer()
+	if s == nil || !s.streaming.Load() || s.generation != generation {
+		return source.Checkpoint{}
 	}
 	s.tracker.mu.Lock()
-	defer s.tracker.mu.Unlock()
-	if s.tracker.baseline == nil {
-		return Checkpoint{}
+	end, b := s.tracker.end, s.tracker.baseline
+	s.tracker.mu.Unlock()
+	encoded, err := json.Marshal(b)
+	if b == nil || err != nil {
+		return source.Checkpoint{}
 	}
-	return Checkpoint{server.id, s.tracker.end.file, s.tracker.end.offset, s.tracker.baseline}
+	return source.Checkpoint{Server: server, File: end.file, Offset: end.offset, Baseline: encoded}
 }
-
-// ResumeFrom must come before Run. If the log can still be read from the checkpoint,
-// the sink hears of what came after it in place of a first EverythingChanged.
-func (f *Follower) ResumeFrom(c Checkpoint) { f.inherited = c }
 
 // takeOver gives the first session a reader that stands at the inherited checkpoint.
 func (s *session) takeOver(log logState) {
-	c := s.inherited
-	s.inherited = Checkpoint{}
-	if at, err := newPosition(c.File, c.Offset); err == nil && c.Server == s.server.Identity && c.Baseline != nil {
+	c, b := s.inherited, &baseline{}
+	s.inherited = source.Checkpoint{}
+	if at, err := newPosition(c.File, c.Offset); err == nil && c.Server == s.server.Identity && json.Unmarshal(c.Baseline, b) == nil {
 		s.reader = newReader(s.generation, log)
 		s.reader.checkpoint = at
-		s.reader.inherit(s.Follower, c.Baseline)
+		s.reader.inherit(s.Follower, b)
 	}
 }
 
-// Latest returns the Seq of the last change that has begun to be reported.
-func (f *Follower) Latest() source.Seq { return source.Seq(f.seq.Load()) }
-
-// ObservedServer returns the identity of the server that OpenDB's connections reach, and a count of its changes.
-// It works without Run.
-func (f *Follower) ObservedServer() (identity string, changes uint64) {
-	p := f.identity.Load()
-	return p.id, p.generation
+// baseline lets the next Follower find the unlogged changes that came during a handover. It is immutable.
+type baseline struct {
+	Counters    counters
+	Outstanding unlogged.Counts
+	Tables      []baselineTable
 }
 
-// Redial finds out which server the address leads to now.
-func (f *Follower) Redial(ctx context.Context) error {
-	conn, err := connector{f.cfg.Source, f}.Connect(ctx)
-	if err == nil {
-		_ = conn.Close()
+type baselineTable struct {
+	source.TableName
+	unlogged.TableStats
+	Inserted  int64 `json:",omitempty"` // by the server, between the reading of the table and Counters
+	Restoring bool  `json:",omitempty"`
+}
+
+func (r *reader) baseline() *baseline {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	b := &baseline{Counters: r.counters, Outstanding: r.balance.Unlogged.Less(r.balance.Lowest)}
+	for name, t := range r.tables {
+		b.Tables = append(b.Tables, baselineTable{name, t.Stats, r.counters.Inserted - t.Inserted, r.session.restores[name] != nil})
 	}
-	return err
+	return b
+}
+
+// inherit starts the check where another Follower left it.
+func (r *reader) inherit(f *Follower, b *baseline) {
+	r.inherited, r.counters, r.tables = true, b.Counters, map[source.TableName]*unlogged.TableState{}
+	r.balance.Unlogged, r.balance.Lowest = b.Counters.DDL, b.Counters.DDL.Less(b.Outstanding)
+	for _, t := range b.Tables {
+		r.tables[t.TableName] = &unlogged.TableState{Stats: t.TableStats, Inserted: b.Counters.Inserted - t.Inserted, Unlogged: b.Counters.DDL}
+		if t.Restoring {
+			f.restores[t.TableName] = unlogged.NewRestore(t.TableStats, f.now())
+		}
+	}
+	r.statsAt = -f.pool.MaxLag // so that the first check reads the statistics
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
+	"github.com/tiercel-cache/tiercel/sync/mysql/pool"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -82,12 +85,12 @@ func (r *recorder) TableChanged(_ context.Context, seq source.Seq, w *source.Wat
 	return r.add(seq, w.Table.Table+" whole")
 }
 
-func (r *recorder) TableDefined(_ context.Context, seq source.Seq, w *source.Watch, table *schema.Table, problem error) error {
+func (r *recorder) TableDefined(_ context.Context, seq source.Seq, w *source.Watch, table source.Definition, problem error) error {
 	if problem != nil {
 		return r.add(seq, fmt.Sprint(w.Table.Table, " problem: ", problem))
 	}
 	r.mu.Lock()
-	r.tables[w] = table
+	r.tables[w] = table.(*schema.Table)
 	r.mu.Unlock()
 	return r.add(seq, w.Table.Table+" defined")
 }
@@ -100,21 +103,28 @@ func (r *recorder) EverythingChanged(_ context.Context, seq source.Seq, _ string
 type harness struct {
 	*Follower
 	*recorder
-	t  testing.TB
-	db *testenv.Database
+	t    testing.TB
+	db   *testenv.Database
+	from source.Checkpoint
+}
+
+// options has zero for the usual.
+type options struct {
+	MaxLag       time.Duration
+	MaxEventSize int
 }
 
 // prepare makes a follower with watches written as "table:column,column".
-func prepare(t testing.TB, db *testenv.Database, url string, cfg Config, watches ...string) *harness {
+func prepare(t testing.TB, db *testenv.Database, url string, cfg options, watches ...string) *harness {
 	t.Helper()
-	src, err := schema.ParseURL(url)
+	src, err := dsn.Parse(url)
 	if err != nil {
 		t.Fatal(err)
 	}
 	h := &harness{recorder: &recorder{tables: map[*source.Watch]*schema.Table{}}, t: t, db: db}
-	cfg.Source, cfg.Sink = src, h.recorder
 	cfg.MaxLag = cmp.Or(cfg.MaxLag, patience) // so that a busy machine causes no reconnection
-	h.Follower = New(cfg)
+	h.Follower = New(pool.New(schema.Connector{DSN: src}, cfg.MaxLag), slog.New(slog.DiscardHandler))
+	h.maxEventSize = cmp.Or(cfg.MaxEventSize, h.maxEventSize)
 	h.SetWatches(h.parse(watches...))
 	return h
 }
@@ -122,12 +132,12 @@ func prepare(t testing.TB, db *testenv.Database, url string, cfg Config, watches
 func (h *harness) start() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { h.Run(ctx) })
+	running.Go(func() { h.Run(ctx, h.recorder, h.from) })
 	return func() { cancel(); running.Wait() }
 }
 
 // launch is prepare, and runs the follower until the test ends.
-func launch(t testing.TB, db *testenv.Database, url string, cfg Config, watches ...string) *harness {
+func launch(t testing.TB, db *testenv.Database, url string, cfg options, watches ...string) *harness {
 	t.Helper()
 	h := prepare(t, db, url, cfg, watches...)
 	t.Cleanup(h.start())
@@ -137,7 +147,7 @@ func launch(t testing.TB, db *testenv.Database, url string, cfg Config, watches 
 func (h *harness) parse(watches ...string) (parsed []*source.Watch) {
 	for _, text := range watches {
 		table, columns, _ := strings.Cut(text, ":")
-		parsed = append(parsed, &source.Watch{Table: schema.Name{Database: h.db.Schema, Table: table}, Columns: strings.FieldsFunc(columns, func(r rune) bool { return r == ',' })})
+		parsed = append(parsed, &source.Watch{Table: source.TableName{Database: h.db.Schema, Table: table}, Columns: strings.FieldsFunc(columns, func(r rune) bool { return r == ',' })})
 	}
 	return parsed
 }
@@ -145,7 +155,7 @@ func (h *harness) parse(watches ...string) (parsed []*source.Watch) {
 // follow is launch, and then waits out the calls that every start makes.
 func follow(t testing.TB, db *testenv.Database, url string, watches ...string) *harness {
 	t.Helper()
-	return launch(t, db, url, Config{}, watches...).started()
+	return launch(t, db, url, options{}, watches...).started()
 }
 
 func (h *harness) started() *harness {

@@ -30,7 +30,7 @@ func (r *reader) everything(ctx context.Context, reason string) error {
 	}
 	r.allWhole = r.seq
 	r.session.resets.Add(1)
-	return r.told(r.session.cfg.Sink.EverythingChanged(ctx, r.seq, reason))
+	return r.told(r.session.sink.EverythingChanged(ctx, r.seq, reason))
 }
 
 func (r *reader) wholeTable(ctx context.Context, b *binding) error {
@@ -39,7 +39,7 @@ func (r *reader) wholeTable(ctx context.Context, b *binding) error {
 	}
 	r.xa.recordTable(b)
 	b.whole = r.seq
-	return r.told(r.session.cfg.Sink.TableChanged(ctx, r.seq, b.watch))
+	return r.told(r.session.sink.TableChanged(ctx, r.seq, b.watch))
 }
 
 func (r *reader) someRows(ctx context.Context, b *binding, rows []source.Row) error {
@@ -51,7 +51,7 @@ func (r *reader) someRows(ctx context.Context, b *binding, rows []source.Row) er
 	}
 	r.xa.recordRows(b, rows)
 	r.session.rows.Add(uint64(len(rows)))
-	return r.told(r.session.cfg.Sink.RowsChanged(ctx, r.seq, b.watch, rows))
+	return r.told(r.session.sink.RowsChanged(ctx, r.seq, b.watch, rows))
 }
 
 // loggedAsStatement handles DML logged as text, which hides what triggers, views and functions wrote.
@@ -59,7 +59,7 @@ func (r *reader) loggedAsStatement(ctx context.Context) error {
 	const reason = "a change was logged as a statement, which drops every cached key: set binlog_format=ROW"
 	if !r.warnedDML {
 		r.warnedDML = true
-		r.session.cfg.Logger.Warn(reason)
+		r.session.logger.Warn(reason)
 	}
 	return r.everything(ctx, reason)
 }

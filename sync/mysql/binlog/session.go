@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/mysql/pool"
+	"github.com/tiercel-cache/tiercel/sync/mysql/role"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -49,12 +51,12 @@ func (f *Follower) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	s := &session{Follower: f, cancel: cancel}
-	s.db, s.timeout = f.OpenDB(), f.queryTimeout()
+	s.db, s.timeout = f.pool.OpenDB(), f.pool.Timeout()
 	s.db.SetMaxOpenConns(2)
 	defer func() { _ = s.db.Close() }()
 
 	if err := s.identify(ctx); err != nil {
-		return explainConnection(err, f.cfg.Source)
+		return explainConnection(err, f.pool.DSN)
 	}
 	s.fail(s.run(ctx))
 	if gap := s.gap.Load(); gap != nil {
@@ -72,11 +74,11 @@ func (s *session) identify(ctx context.Context) (err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.identity.Load()
-	if p.id != s.server.Identity {
+	server, generation := s.pool.ObservedServer()
+	if server != s.server.Identity {
 		return errOtherServer
 	}
-	s.generation, s.session = p.generation, s
+	s.generation, s.session = generation, s
 	return nil
 }
 
@@ -130,8 +132,8 @@ func (s *session) prepare(ctx context.Context) error {
 // poll advances the freshness watermark: once the log is applied as far as the end that the
 // server reports, every commit before the question was sent has been applied.
 func (s *session) poll(ctx context.Context) error {
-	interval := s.pollInterval()
-	maxBehind := 2 * max(s.timeout, s.cfg.MaxLag)
+	interval := s.pool.PollInterval()
+	maxBehind := 2 * max(s.timeout, s.pool.MaxLag)
 	for {
 		reached, sent := s.tracker.furthest(), s.now()
 		log, err := s.readLog(ctx)
@@ -155,7 +157,7 @@ func (s *session) poll(ctx context.Context) error {
 
 // redialLoop notices what an open connection would not: that the address now leads elsewhere.
 func (s *session) redialLoop(ctx context.Context) error {
-	for syncx.Sleep(ctx, min(max(s.cfg.MaxLag/2, 100*time.Millisecond), slowestRedial)) {
+	for syncx.Sleep(ctx, min(max(s.pool.MaxLag/2, 100*time.Millisecond), slowestRedial)) {
 		_ = s.redial(ctx) // a server with no connection to spare needs its cache most
 	}
 	return ctx.Err()
@@ -165,7 +167,7 @@ func (s *session) redialLoop(ctx context.Context) error {
 func (s *session) redial(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	return s.Redial(ctx)
+	return s.pool.Redial(ctx)
 }
 
 func (s *session) applyWatches(ctx context.Context) error {
@@ -173,6 +175,28 @@ func (s *session) applyWatches(ctx context.Context) error {
 		if err := s.reader.setWatches(ctx); err != nil {
 			return err
 		}
+	}
+	return ctx.Err()
+}
+
+// checkRole must pass before a poll counts. A refusal is a gap, since a replica need not log what it applies.
+func (s *session) checkRole(ctx context.Context) error {
+	brief, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	readOnly, err := pool.CheckRole(brief, s.db)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the server did not answer the check of its role within %s", s.timeout)
+	}
+	if _, refused := errors.AsType[*role.Error](err); refused {
+		return gapError{err}
+	}
+	if err != nil || !readOnly {
+		return err
+	}
+	// It is declared to be the primary, but may be the last one, whose open
+	// connections would go on advancing the watermark on a log that no longer grows.
+	if err := s.redial(ctx); err != nil {
+		return fmt.Errorf("the server is read-only, and may no longer be the primary: %w", explainConnection(err, s.pool.DSN))
 	}
 	return ctx.Err()
 }

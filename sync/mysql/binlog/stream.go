@@ -44,7 +44,7 @@ func (s *session) stream(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	password, err := s.cfg.Source.Password()
+	password, err := s.pool.DSN.Password()
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (s *session) stream(ctx context.Context) error {
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// MariaDB disconnects a reader when another comes with its id.
 		ServerID: 1<<30 + rand.Uint32N(1<<30),
-		Flavor:   flavor, Host: wire.LoginHost(s.cfg.Source, encryption), User: s.cfg.Source.User, Password: password,
+		Flavor:   flavor, Host: wire.LoginHost(s.pool.DSN, encryption), User: s.pool.DSN.User, Password: password,
 		Dialer: l.dial, Option: l.identify,
 		// Raw events let the reader skip the tables and columns that nobody watches.
 		RawModeEnabled: true, VerifyChecksum: true, SynchronousEventHandler: l, EventCacheCount: 1,
@@ -93,7 +93,7 @@ func explainStream(err error) error {
 
 // streamTLS settles optional TLS by what the other connections got, since go-mysql cannot fall back.
 func (s *session) streamTLS(ctx context.Context) (*tls.Config, error) {
-	cfg, optional, err := s.cfg.Source.TLS()
+	cfg, optional, err := s.pool.DSN.TLS()
 	if err != nil || !optional {
 		return cfg, err
 	}
@@ -114,14 +114,14 @@ func (l *link) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.session.timeout)
 	defer cancel()
 	defer context.AfterFunc(l.ctx, cancel)()
-	source := l.session.cfg.Source
-	conn, err := new(net.Dialer).DialContext(ctx, source.Network, source.Addr)
+	server := l.session.pool.DSN
+	conn, err := new(net.Dialer).DialContext(ctx, server.Network, server.Addr)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(l.ctx, func() { _ = conn.Close() })
 	l.Conn = conn
-	return &wire.LoginConn{Conn: l, Context: l.ctx, Encryption: l.encryption, Cleartext: source.AllowsCleartext()}, nil
+	return &wire.LoginConn{Conn: l, Context: l.ctx, Encryption: l.encryption, Cleartext: server.AllowsCleartext()}, nil
 }
 
 func (l *link) identify(conn *client.Conn) error {
@@ -135,7 +135,7 @@ func (l *link) identify(conn *client.Conn) error {
 		return err
 	}
 	// The text lies in memory that go-mysql reuses.
-	if l.session.observeServer(string([]byte(identity))).generation != l.session.generation {
+	if l.session.pool.Observe(string([]byte(identity))) != l.session.generation {
 		return errOtherServer
 	}
 	return nil
@@ -144,8 +144,8 @@ func (l *link) identify(conn *client.Conn) error {
 // Read gives up on a link that misses four heartbeats, and on an event too big to hold.
 func (l *link) Read(p []byte) (int, error) {
 	s := l.session
-	if l.unhandled > s.cfg.MaxEventSize+readAhead {
-		err := errTooLarge(s.cfg.MaxEventSize)
+	if l.unhandled > s.maxEventSize+readAhead {
+		err := errTooLarge(s.maxEventSize)
 		s.fail(err)
 		return 0, err
 	}
@@ -173,7 +173,7 @@ func (l *link) HandleEvent(e *replication.BinlogEvent) error {
 	if err != nil {
 		s.fail(err)
 	} else if e.Header.EventType == replication.FORMAT_DESCRIPTION_EVENT && !s.streaming.Swap(true) {
-		s.cfg.Logger.Info("following the binlog", "server", s.server.String(), "addr", s.cfg.Source.Addr)
+		s.logger.Info("following the binlog", "server", s.server.String(), "addr", s.pool.DSN.Addr)
 	}
 	return err
 }

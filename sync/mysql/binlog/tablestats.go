@@ -12,6 +12,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 const (
@@ -25,12 +26,12 @@ const (
 type statsReader struct {
 	*control
 	conn  *sql.Conn
-	stats map[schema.Name]unlogged.TableStats
+	stats map[source.TableName]unlogged.TableStats
 }
 
 // readStats leaves out the tables that DDL holds locked, and waits about twice grace for them at most.
 // LOCK TABLES does not hold it up. The tables that were locked last time are asked about one by one.
-func (c *control) readStats(ctx context.Context, names, wereLocked []schema.Name, grace time.Duration) (_ map[schema.Name]unlogged.TableStats, err error) {
+func (c *control) readStats(ctx context.Context, names, wereLocked []source.TableName, grace time.Duration) (_ map[source.TableName]unlogged.TableStats, err error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout+2*grace)
 	defer cancel()
 	defer func() {
@@ -38,7 +39,7 @@ func (c *control) readStats(ctx context.Context, names, wereLocked []schema.Name
 			err = fmt.Errorf("reading information_schema.TABLES: %w", err)
 		}
 	}()
-	r := statsReader{control: c, stats: map[schema.Name]unlogged.TableStats{}}
+	r := statsReader{control: c, stats: map[source.TableName]unlogged.TableStats{}}
 	if r.conn, err = c.db.Conn(ctx); err != nil {
 		return nil, err
 	}
@@ -47,7 +48,7 @@ func (c *control) readStats(ctx context.Context, names, wereLocked []schema.Name
 	if _, err := r.conn.ExecContext(ctx, "SET time_zone = '+00:00' /*!80003 , information_schema_stats_expiry = 0 */"); err != nil {
 		return nil, err
 	}
-	byDatabase := map[string][]schema.Name{}
+	byDatabase := map[string][]source.TableName{}
 	for _, name := range names {
 		byDatabase[name.Database] = append(byDatabase[name.Database], name)
 	}
@@ -77,7 +78,7 @@ func (c *control) readStats(ctx context.Context, names, wereLocked []schema.Name
 }
 
 // read adds the statistics of some tables of one database, unless one is locked for longer than wait.
-func (r *statsReader) read(ctx context.Context, names []schema.Name, wait time.Duration) (locked bool, err error) {
+func (r *statsReader) read(ctx context.Context, names []source.TableName, wait time.Duration) (locked bool, err error) {
 	query := fmt.Sprintf("SELECT /*+ MAX_EXECUTION_TIME(%d) */ ", wait.Milliseconds())
 	if r.server.MariaDB {
 		query = "SET STATEMENT lock_wait_timeout = 0 FOR SELECT "

@@ -60,7 +60,7 @@ type tracker struct {
 	reported  source.Seq // the last that the sink was told of
 	anonymous uint64
 	checkedAt time.Duration // the unlogged changes from before this have been reported
-	baseline  *Baseline     // as of then
+	baseline  *baseline     // as of then
 	awaiting  position      // what the check waits for the stream to reach, or zero
 }
 
@@ -152,7 +152,7 @@ func (t *tracker) interject() source.Seq {
 }
 
 // checked records that the unlogged changes from before a time have been reported.
-func (t *tracker) checked(at time.Duration, baseline *Baseline) {
+func (t *tracker) checked(at time.Duration, baseline *baseline) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.checkedAt, t.baseline = at, baseline
@@ -260,7 +260,7 @@ func (t *tracker) describe() (applied, waitingFor string) {
 		return applied, "the server has not answered the check for changes that are not logged"
 	case len(t.unapplied) > 0:
 		return applied, fmt.Sprintf("the binlog stream is behind: it is at %s, and the server at %s", applied, t.end)
-	case len(t.unseen) > 0 && t.follower.now()-t.progress.fresh <= t.follower.cfg.MaxLag:
+	case len(t.unseen) > 0 && t.follower.now()-t.progress.fresh <= t.follower.pool.MaxLag:
 		return applied, unseenReason
 	default:
 		return applied, "the server has not answered the poll of its binlog position"

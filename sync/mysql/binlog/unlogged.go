@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/rowevent"
-	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/mysql/statement"
 	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // unloggedCheck is the state of the search for changes that the log does not show: DDL under sql_log_bin=0
@@ -18,8 +18,8 @@ type unloggedCheck struct {
 	inherited bool // until the first tables are defined
 	balance   unlogged.Balance
 	counters  counters
-	tables    map[schema.Name]*unlogged.TableState // those that the bindings depend on
-	statsAt   time.Duration                        // when all their statistics were last read
+	tables    map[source.TableName]*unlogged.TableState // those that the bindings depend on
+	statsAt   time.Duration                             // when all their statistics were last read
 
 	grants       grantsDigest
 	rolesChanged bool
@@ -41,7 +41,7 @@ func (r *reader) beginCheck(ctx context.Context) error {
 			return err
 		}
 		r.balance.Unlogged, r.balance.Lowest = r.counters.DDL, r.counters.DDL
-		r.tables = map[schema.Name]*unlogged.TableState{}
+		r.tables = map[source.TableName]*unlogged.TableState{}
 	}
 	r.begun, r.grants = true, grants
 	return nil
@@ -50,7 +50,7 @@ func (r *reader) beginCheck(ctx context.Context) error {
 // trackTables reads the statistics of the tables that are new to the check. It comes before their copies are dropped.
 func (r *reader) trackTables(ctx context.Context, bindings []*binding) (err error) {
 	s := r.session
-	var names []schema.Name
+	var names []source.TableName
 	for _, b := range bindings {
 		for _, name := range b.depends {
 			if r.tables[name] == nil && !slices.Contains(names, name) {
@@ -59,7 +59,7 @@ func (r *reader) trackTables(ctx context.Context, bindings []*binding) (err erro
 		}
 	}
 	began, visible := s.now(), s.Visible()
-	var stats map[schema.Name]unlogged.TableStats
+	var stats map[source.TableName]unlogged.TableStats
 	if len(names) > 0 && !r.inherited {
 		if stats, err = s.readStats(ctx, names, nil, s.grace()); err != nil {
 			return err
@@ -91,7 +91,7 @@ func (r *reader) noteStatement(text []byte) {
 }
 
 // noteRows takes the event for which the decoder has been started.
-func (r *reader) noteRows(name schema.Name, m *rowevent.TableMap) {
+func (r *reader) noteRows(name source.TableName, m *rowevent.TableMap) {
 	if t := r.tables[name]; t != nil {
 		t.NoteMap(m.ID, m.Columns)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 
-	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -33,7 +32,7 @@ func (r *reader) conclude(ctx context.Context, o observation, final bool) (done 
 	s := r.session
 	r.balance.Update(o.unlogged, s.now())
 	lastWrite := r.pruneTables()
-	rewritten, redefined := map[schema.Name]bool{}, map[schema.Name]bool{}
+	rewritten, redefined := map[source.TableName]bool{}, map[source.TableName]bool{}
 	before := maps.Clone(r.tables)
 	done = true
 	for name := range r.tables {
@@ -43,7 +42,7 @@ func (r *reader) conclude(ctx context.Context, o observation, final bool) (done 
 		case actionDrop:
 			rewritten[name] = true
 		case actionRestore:
-			s.cfg.Logger.Debug("a table may have been changed by DDL that was not logged", "table", name.String())
+			s.logger.Debug("a table may have been changed by DDL that was not logged", "table", name.String())
 			s.restores[name], redefined[name] = unlogged.NewRestore(o.stats[name], s.now()), true
 		case actionRedefine:
 			redefined[name] = true
@@ -67,7 +66,7 @@ func (r *reader) conclude(ctx context.Context, o observation, final bool) (done 
 }
 
 // decide judges a table, and takes the observation for its new state if it stays defined as it is.
-func (r *reader) decide(name schema.Name, o observation, lastWrite map[schema.Name]source.Seq, final bool) action {
+func (r *reader) decide(name source.TableName, o observation, lastWrite map[source.TableName]source.Seq, final bool) action {
 	t := r.tables[name]
 	if t.ReadAt > o.began {
 		return actionNone // its copies have been dropped since
@@ -114,16 +113,16 @@ func whileLocked(t *unlogged.TableState, ddlOutstanding, final bool) action {
 }
 
 // pruneTables forgets what is no longer needed, and returns the last logged change of each watched table.
-func (r *reader) pruneTables() (lastWrite map[schema.Name]source.Seq) {
-	lastWrite, needed := map[schema.Name]source.Seq{}, map[schema.Name]bool{}
+func (r *reader) pruneTables() (lastWrite map[source.TableName]source.Seq) {
+	lastWrite, needed := map[source.TableName]source.Seq{}, map[source.TableName]bool{}
 	for w, b := range r.bindings {
 		lastWrite[w.Table] = max(lastWrite[w.Table], b.whole, b.counted, r.allWhole)
 		for _, name := range b.depends {
 			needed[name] = true
 		}
 	}
-	maps.DeleteFunc(r.tables, func(name schema.Name, _ *unlogged.TableState) bool { return !needed[name] })
-	maps.DeleteFunc(r.session.restores, func(name schema.Name, restore *unlogged.Restore) bool {
+	maps.DeleteFunc(r.tables, func(name source.TableName, _ *unlogged.TableState) bool { return !needed[name] })
+	maps.DeleteFunc(r.session.restores, func(name source.TableName, restore *unlogged.Restore) bool {
 		return !needed[name] || r.session.now() > restore.Until
 	})
 	return lastWrite
@@ -136,13 +135,13 @@ func (r *reader) startUnlogged() {
 	}
 }
 
-func (r *reader) dropUnlogged(ctx context.Context, tables map[schema.Name]bool) error {
+func (r *reader) dropUnlogged(ctx context.Context, tables map[source.TableName]bool) error {
 	for w, b := range r.bindings {
 		if b.problem != nil || !tables[w.Table] {
 			continue
 		}
 		r.startUnlogged()
-		if err := r.told(r.session.cfg.Sink.TableChanged(ctx, r.seq, w)); err != nil {
+		if err := r.told(r.session.sink.TableChanged(ctx, r.seq, w)); err != nil {
 			return err
 		}
 		r.session.tracker.want(r.seq)
@@ -150,10 +149,10 @@ func (r *reader) dropUnlogged(ctx context.Context, tables map[schema.Name]bool) 
 	return nil
 }
 
-func (r *reader) redefineUnlogged(ctx context.Context, tables map[schema.Name]bool) error {
+func (r *reader) redefineUnlogged(ctx context.Context, tables map[source.TableName]bool) error {
 	if len(tables) == 0 {
 		return nil
 	}
 	r.startUnlogged()
-	return r.redefine(ctx, func(name schema.Name) bool { return tables[name] })
+	return r.redefine(ctx, func(name source.TableName) bool { return tables[name] })
 }

@@ -17,13 +17,13 @@ import (
 type observation struct {
 	began    time.Duration
 	visible  source.Seq
-	stats    map[schema.Name]unlogged.TableStats // nil if they were not asked for
+	stats    map[source.TableName]unlogged.TableStats // nil if they were not asked for
 	counters counters
 	unlogged unlogged.Counts
 }
 
 // grace is how long the watermark waits for DDL that is under way to turn up in the log, before the tables in doubt are dropped.
-func (s *session) grace() time.Duration { return min(s.cfg.MaxLag/8, time.Second) }
+func (s *session) grace() time.Duration { return min(s.pool.MaxLag/8, time.Second) }
 
 // checkUnlogged follows each poll, whose watermark waits for it.
 func (s *session) checkUnlogged(ctx context.Context) error {
@@ -84,7 +84,7 @@ func (s *session) observe(ctx context.Context, withStats bool) (o observation, e
 
 func (s *session) observeTables(ctx context.Context, o *observation) (err error) {
 	r := s.reader
-	var names, wereLocked []schema.Name
+	var names, wereLocked []source.TableName
 	r.mu.Lock()
 	for name, t := range r.tables {
 		if t.Locked {
@@ -113,7 +113,7 @@ func (s *session) observeTables(ctx context.Context, o *observation) (err error)
 
 // rereadDefinitions compares those that are due with the ones in use. Those for which there is no time
 // wait for the next turn. If logged DDL is the cause of a difference, it replaces the state before that is judged.
-func (s *session) rereadDefinitions(ctx context.Context, unlocked map[schema.Name]unlogged.TableStats) error {
+func (s *session) rereadDefinitions(ctx context.Context, unlocked map[source.TableName]unlogged.TableStats) error {
 	r, deadline := s.reader, s.now()+s.grace()
 	for name := range unlocked {
 		t, inUse := r.takeReread(name)
@@ -123,7 +123,7 @@ func (s *session) rereadDefinitions(ctx context.Context, unlocked map[schema.Nam
 		brief, cancel := context.WithTimeout(ctx, s.timeout)
 		table, err := schema.ReadTable(brief, s.db, inUse.Name)
 		cancel()
-		_, misfit := errors.AsType[*schema.DefinitionError](err)
+		_, misfit := errors.AsType[*source.MisfitError](err)
 		answered := err == nil || misfit
 		r.mu.Lock()
 		t.Reread, t.Redefined = t.Reread || !answered, answered && !reflect.DeepEqual(table, inUse)
@@ -139,7 +139,7 @@ func (s *session) rereadDefinitions(ctx context.Context, unlocked map[schema.Nam
 }
 
 // takeReread returns the definition in use if it is due to be compared.
-func (r *reader) takeReread(name schema.Name) (*unlogged.TableState, *schema.Table) {
+func (r *reader) takeReread(name source.TableName) (*unlogged.TableState, *schema.Table) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.tables[name]
@@ -159,5 +159,5 @@ func (r *reader) wantsStats() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.session
-	return r.balance.AnyOutstanding() || len(s.restores) > 0 || s.now()-r.statsAt >= min(s.cfg.MaxLag/2, time.Second)
+	return r.balance.AnyOutstanding() || len(s.restores) > 0 || s.now()-r.statsAt >= min(s.pool.MaxLag/2, time.Second)
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
-	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 func TestUnlogged(t *testing.T) {
@@ -55,14 +55,14 @@ func TestUnlogged(t *testing.T) {
 			t.Errorf("the change has Seq %d, after %d and with %d visible", last, seq, h.Visible())
 		}
 
-		var sent Checkpoint
+		var sent source.Checkpoint
 		checkpoint := h.Checkpoint()
 		if text, err := json.Marshal(checkpoint); err != nil || json.Unmarshal(text, &sent) != nil || !reflect.DeepEqual(sent, checkpoint) {
 			t.Errorf("%+v was sent as %s: %v", checkpoint, text, err)
 		}
 		sent.Baseline = nil
-		next := prepare(t, db, db.URL(), Config{}, "t:id")
-		next.ResumeFrom(sent)
+		next := prepare(t, db, db.URL(), options{}, "t:id")
+		next.from = sent
 		t.Cleanup(next.start())
 		next.expectRestart()
 
@@ -70,7 +70,7 @@ func TestUnlogged(t *testing.T) {
 		db.HoldNextCommit(patience)
 		defer db.ReleaseCommit()
 		go func() { _, _ = db.DB.Exec("ALTER TABLE bystander ADD n INT") }()
-		names := []schema.Name{{Database: db.Schema, Table: "t"}, {Database: db.Schema, Table: "bystander"}, {Database: db.Schema, Table: "😀"}}
+		names := []source.TableName{{Database: db.Schema, Table: "t"}, {Database: db.Schema, Table: "bystander"}, {Database: db.Schema, Table: "😀"}}
 		h.eventually("only the locked table is left out", func() bool {
 			stats, err := h.currentSession().readStats(t.Context(), names, nil, 200*time.Millisecond)
 			if err != nil {

@@ -81,7 +81,7 @@ func (h *harness) checkGap(n int, commit func() error) {
 	done := make(chan error, 1)
 	go func() { done <- commit() }()
 	h.eventually("the change arrives", func() bool { return h.lastSeq() > before })
-	late := launch(h.t, h.db, h.db.URL(), Config{})
+	late := launch(h.t, h.db, h.db.URL(), options{})
 	var claimed, claimedLate bool
 	h.eventually("both call it visible", func() bool {
 		claimed, claimedLate = h.Visible() >= h.lastSeq(), late.Visible() > 0
@@ -122,7 +122,7 @@ func checkUnderLoad(t *testing.T, db *testenv.Database) {
 		n   int
 	}
 	changes := make(chan change)
-	h := launch(t, db, db.URL(), Config{}, "busy:id,n")
+	h := launch(t, db, db.URL(), options{}, "busy:id,n")
 	h.intercept(func(seq source.Seq, rows []source.Row) error {
 		n, err := strconv.Atoi(string(rows[0].New[1].Text))
 		select {

@@ -8,12 +8,13 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // checkVolatile refuses what sqltext.Volatile has found somewhere, unless the policy says how long its result may be kept.
-func (p *Plan) checkVolatile(found, where string) error {
+func (p *plan) checkVolatile(found, where string) error {
 	if err := p.policy.CheckVolatile(found, where); err != nil {
-		return refuse("%v", err)
+		return source.Misfit("%v", err)
 	}
 	return nil
 }
@@ -21,9 +22,9 @@ func (p *Plan) checkVolatile(found, where string) error {
 var textBuilder = regexp.MustCompile(`CONCAT|^JSON_(ARRAY|OBJECT|MERGE|SET|INSERT)|^(REPEAT|REPLACE|[LR]PAD|INSERT|SPACE|HEX|TO_BASE64|UNCOMPRESS)$`)
 
 // checkExpressions looks at what a query computes. isInstant tells which of its placeholders stand for a TIMESTAMP.
-func (p *Plan) checkExpressions(query *sqltext.Query, isInstant func(param string) bool) error {
+func (p *plan) checkExpressions(query *sqltext.Query, isInstant func(param string) bool) error {
 	if query.EscapesQuote && strings.Contains(p.settings.sqlMode, "NO_BACKSLASH_ESCAPES") {
-		return refuse("the query has a backslash before a quote, and the server's sql_mode has NO_BACKSLASH_ESCAPES; write the quote twice, or the backslash as CHAR(92)")
+		return source.Misfit("the query has a backslash before a quote, and the server's sql_mode has NO_BACKSLASH_ESCAPES; write the quote twice, or the backslash as CHAR(92)")
 	}
 	for _, function := range query.Functions {
 		name := strings.ToUpper(function.Name)
@@ -50,7 +51,7 @@ func (p *Plan) checkExpressions(query *sqltext.Query, isInstant func(param strin
 }
 
 // checkVirtual looks at a column that is read, in case it is computed then.
-func (p *Plan) checkVirtual(table *schema.Table, column *schema.Column) error {
+func (p *plan) checkVirtual(table *schema.Table, column *schema.Column) error {
 	for _, operand := range table.Columns {
 		if column.Expression == "" || operand == column || !strings.Contains(column.Expression, schema.Quote(operand.Name)) {
 			continue
@@ -69,7 +70,7 @@ func (p *Plan) checkVirtual(table *schema.Table, column *schema.Column) error {
 }
 
 // mayConvert notes a view or a stored function, which may do anything with a TIMESTAMP.
-func (p *Plan) mayConvert(what string) {
+func (p *plan) mayConvert(what string) {
 	for _, table := range p.tables {
 		if slices.ContainsFunc(table.Columns, func(c *schema.Column) bool { return c.Kind == schema.Timestamp }) {
 			p.converts = what + ", which may read a TIMESTAMP"
@@ -77,9 +78,9 @@ func (p *Plan) mayConvert(what string) {
 	}
 }
 
-func (p *Plan) checkZone(context.Context) error {
+func (p *plan) checkZone(context.Context) error {
 	if zone := p.settings.zone; zone.Name() == "" && zone.Varies() && p.converts != "" {
-		return refuse("it computes with %s, for which the server must know the zone %s; "+
+		return source.Misfit("it computes with %s, for which the server must know the zone %s; "+
 			"load its zone tables with mysql_tzinfo_to_sql, or set mysql.time_zone to an offset", p.converts, p.settings.zoneName)
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -40,9 +41,9 @@ func TestFoldJoinsWhatTheCollationDoes(t *testing.T) {
 			args = append(args, n, text)
 		}
 		db.Exec("INSERT INTO texts VALUES "+repeat("(?, ?)", ",", len(texts)), args...)
-		source, err := schema.ParseURL(db.URL())
+		src, err := dsn.Parse(db.URL())
 		check(t, err)
-		pool := source.Open()
+		pool := schema.Open(src)
 		defer pool.Close()
 		list, err := schema.QueryText(t.Context(), pool, "SELECT /*M! FULL_COLLATION_NAME, */ COLLATION_NAME, CHARACTER_SET_NAME"+
 			" FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY WHERE CHARACTER_SET_NAME <> 'binary'")
@@ -54,7 +55,7 @@ func TestFoldJoinsWhatTheCollationDoes(t *testing.T) {
 				continue
 			}
 			checked++
-			f, err := New(pool, source, time.Minute, 0).fold(t.Context(), column)
+			f, err := New(pool, src, time.Minute, 0).fold(t.Context(), column)
 			check(t, err)
 			// The inner comparison leaves out the texts that the charset cannot hold.
 			groups, err := schema.QueryText(t.Context(), pool, fmt.Sprintf("SELECT n, DENSE_RANK() OVER (ORDER BY CONVERT(text USING %[1]s) COLLATE %[2]s) FROM texts"+

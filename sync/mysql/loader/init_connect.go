@@ -28,7 +28,7 @@ func (l *Loader) initialSession(ctx context.Context, under globals) (schema.Sess
 	if last := l.lastInitial.Load(); last != nil && last.under == under && time.Since(last.seen) < initialSessionLife {
 		return last.Session, nil
 	}
-	session, err := l.source.InitialSession(ctx)
+	session, err := schema.Connector{DSN: l.dsn}.InitialSession(ctx)
 	if err == nil {
 		l.lastInitial.Store(&initialSession{session, under, time.Now()})
 	}

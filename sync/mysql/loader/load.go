@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // bulkyBytes is the size above which a query's values must be admitted to memory.
@@ -18,42 +20,19 @@ const bulkyBytes = 32 << 10
 // maxBatchedKey keeps a batch's arguments within max_allowed_packet, past which the server hangs up.
 const maxBatchedKey = 4 << 10
 
-// Result is what the database holds for one key.
-type Result struct {
-	Value cache.Value // without a TTL
-	Err   error
-	// Found says that some row stands behind the value.
-	Found bool
-	// NonCanonicalKey says that the collation found only rows whose key has another canonical form.
-	NonCanonicalKey bool
-	// Alone says that only a change that names this very key can change the value.
-	Alone bool
+// errAlone splits a batch, and so reaches no client.
+const errAlone = source.DataError("the key must be loaded alone")
 
-	rows int
-}
-
-// Absent returns the value of a key without a row.
-func Absent(p *policy.Policy) cache.Value {
-	switch {
-	case p.Config.NullValue != nil:
-		return cache.Value{Type: cache.String, Text: []byte(*p.Config.NullValue)}
-	case p.Load == policy.LoadRows:
-		return cache.Value{Type: cache.String, Text: []byte("[]")}
-	}
-	return cache.Value{}
-}
-
-// Load loads up to MaxBatch keys in one query, and returns a result for each.
-func (p *Plan) Load(ctx context.Context, keys []string) []Result {
-	results := make([]Result, len(keys))
+func (p *plan) Load(ctx context.Context, keys []string) []source.Result {
+	results := make([]source.Result, len(keys))
 	p.load(ctx, keys, results, len(keys) == 1)
 	return results
 }
 
-func (p *Plan) load(ctx context.Context, keys []string, results []Result, alone bool) {
-	b := batch{Plan: p, keys: keys, results: results}
-	err := p.blame(ctx, b.run(ctx))
-	if err != nil && isAboutData(err) && len(keys) > 1 {
+func (p *plan) load(ctx context.Context, keys []string, results []source.Result, alone bool) {
+	b := batch{plan: p, keys: keys, results: results}
+	err := schema.Classify(p.blame(ctx, b.run(ctx)))
+	if _, aboutData := errors.AsType[source.DataError](err); aboutData && len(keys) > 1 {
 		// One key's rows must not fail the others.
 		part := b.partSize()
 		clear(results)
@@ -69,35 +48,36 @@ func (p *Plan) load(ctx context.Context, keys []string, results []Result, alone 
 	for i := range results {
 		switch r := &results[i]; {
 		case err != nil:
-			*r = Result{Err: err}
-		case r.rows > 1 && p.policy.Load != policy.LoadRows:
-			*r = Result{Err: dataError(fmt.Sprintf("the key matches %d rows; use load: rows, or a key that is unique", r.rows))}
+			*r = source.Result{Err: err}
+		case r.Rows > 1 && p.policy.Load != policy.LoadRows:
+			*r = source.Result{Err: source.DataError(fmt.Sprintf("the key matches %d rows; use load: rows, or a key that is unique", r.Rows))}
 		case r.Value.Type == cache.Nil:
-			r.Value = Absent(p.policy)
+			r.Value = source.Absent(p.policy)
 		case p.policy.Load == policy.LoadRows:
 			r.Value.Text = append(r.Value.Text, ']')
 		}
-		results[i].Alone = results[i].Found && p.read.unique
+		results[i].Alone = results[i].Rows > 0 && p.read.unique
 	}
 }
 
 // blame tells an error that a key or its rows caused from one that any key would get. The server has
 // no class for the first kind, and a stored function may signal anything, so it tries the query without a key.
-func (p *Plan) blame(ctx context.Context, err error) error {
-	if schema.ErrorNumber(err) == 0 || schema.IsTransient(err) || isAboutData(err) {
+func (p *plan) blame(ctx context.Context, err error) error {
+	_, aboutData := errors.AsType[source.DataError](schema.Classify(err))
+	if aboutData || schema.ErrorNumber(err) == 0 || schema.IsTransient(err) {
 		return err
 	}
 	if _, general := p.describeRead(ctx, 1); general != nil {
 		return general
 	}
-	return dataError(err.Error())
+	return source.DataError(err.Error())
 }
 
 // A batch is one query under way.
 type batch struct {
-	*Plan
+	*plan
 	keys    []string
-	results []Result
+	results []source.Result
 	first   map[string]int // where each key first appears
 	fields  []field
 	values  [][]byte
@@ -129,7 +109,7 @@ func (b *batch) partSize() int {
 		return half
 	}
 	for i := range b.results {
-		if b.results[i].Found {
+		if b.results[i].Rows > 0 {
 			fitted++
 		}
 	}
@@ -147,7 +127,7 @@ func (b *batch) run(ctx context.Context) error {
 			return errAlone
 		}
 		if b.instants, err = b.findInstants(ctx); err == nil {
-			b.results[0], b.bytes = Result{}, 0
+			b.results[0], b.bytes = source.Result{}, 0
 			err = b.query(ctx, b.route)
 		}
 	}
@@ -170,7 +150,7 @@ func (b *batch) query(ctx context.Context, visit func(row [][]byte) error) error
 	if err != nil {
 		return err
 	}
-	b.fields, b.values = s.fields, make([][]byte, len(b.Plan.keys))
+	b.fields, b.values = s.fields, make([][]byte, len(b.plan.keys))
 	b.loader.queries.Add(1)
 	return b.loader.read(ctx, b.session(b.zone), s.texts[batchSize(len(b.keys))], args, func(rows schema.Rows) error {
 		if b.policy.Query != nil { // its columns can change with a view or a function, before any table does
@@ -200,15 +180,15 @@ func (b *batch) arguments() ([]any, error) {
 	for _, key := range b.keys {
 		var ok bool
 		if b.values, ok = b.split(b.values, key); !ok {
-			return nil, dataError("the key does not fit the type of its column")
+			return nil, source.DataError("the key does not fit the type of its column")
 		}
 		for _, placeholder := range s.params {
-			arg, repeated := bindIn(b.zone, b.Plan.keys[placeholder], b.values[placeholder])
+			arg, repeated := bindIn(b.zone, b.plan.keys[placeholder], b.values[placeholder])
 			switch {
 			case len(b.keys) > 1 && (repeated || len(key) > maxBatchedKey):
 				return nil, errAlone
 			case repeated && b.converts != "":
-				return nil, dataError("the key's TIMESTAMP lies in the hour that the clocks repeat, and the policy computes with " +
+				return nil, source.DataError("the key's TIMESTAMP lies in the hour that the clocks repeat, and the policy computes with " +
 					b.converts + "; set mysql.time_zone to UTC or an offset")
 			case repeated:
 				b.zone = b.presentOffset()
@@ -253,24 +233,23 @@ func (b *batch) route(row [][]byte) error {
 		}
 	}
 	if b.bytes > b.loader.maxBytes {
-		return dataError(fmt.Sprintf("the value is larger than the limit of %d bytes", b.loader.maxBytes))
+		return source.DataError(fmt.Sprintf("the value is larger than the limit of %d bytes", b.loader.maxBytes))
 	}
 	return nil
 }
 
-func (b *batch) add(r *Result, row [][]byte, canonical bool) {
-	r.NonCanonicalKey = !canonical && (r.NonCanonicalKey || !r.Found)
-	r.Found = true
-	r.rows++
+func (b *batch) add(r *source.Result, row [][]byte, canonical bool) {
+	r.NonCanonicalKey = !canonical && (r.NonCanonicalKey || r.Rows == 0)
+	r.Rows++
 	b.text = b.text[:0]
 	switch load := b.policy.Load; {
 	case load == policy.LoadRows:
 		opening := byte(',')
-		if r.rows == 1 {
+		if r.Rows == 1 {
 			opening = '['
 		}
 		b.text = appendObject(append(b.text, opening), b.fields, row)
-	case r.rows > 1:
+	case r.Rows > 1:
 		b.bytes += 64 // so that counting the rows for the error ends too
 		return
 	case load == policy.LoadJSON:
@@ -287,7 +266,7 @@ func (b *batch) add(r *Result, row [][]byte, canonical bool) {
 	b.bytes += len(b.text)
 }
 
-func (b *batch) addFields(r *Result, row [][]byte) {
+func (b *batch) addFields(r *source.Result, row [][]byte) {
 	size := 0
 	for _, value := range row {
 		size += len(value)

@@ -12,7 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // Loader reads one database. It is safe for concurrent use.
@@ -21,7 +23,7 @@ type Loader struct {
 	Admit func(bytes int64) bool
 
 	db       *sql.DB
-	source   *schema.Source
+	dsn      *dsn.DSN
 	timeout  time.Duration
 	maxBytes int
 	queries  atomic.Int64
@@ -33,18 +35,18 @@ type Loader struct {
 	folds   map[string]*fold // by collation
 }
 
-// New returns a Loader for a pool of the source, which may be a binlog.Follower's.
+// New returns a Loader for a pool of connections to d.
 // The server is asked to end a load after timeout, and no value may pass maxBytes.
-func New(db *sql.DB, source *schema.Source, timeout time.Duration, maxBytes int) *Loader {
-	return &Loader{db: db, source: source, timeout: timeout, maxBytes: maxBytes, folds: map[string]*fold{}}
+func New(db *sql.DB, d *dsn.DSN, timeout time.Duration, maxBytes int) *Loader {
+	return &Loader{db: db, dsn: d, timeout: timeout, maxBytes: maxBytes, folds: map[string]*fold{}}
 }
 
 // Queries returns how many queries for keys have been sent.
 func (l *Loader) Queries() int64 { return l.queries.Load() }
 
 // Table resolves a table's name as a policy writes it.
-func (l *Loader) Table(text string) (schema.Name, error) {
-	return schema.ParseName(text, l.source.Database)
+func (l *Loader) Table(text string) (source.TableName, error) {
+	return schema.ParseName(text, l.dsn.Database)
 }
 
 // limited starts a SELECT that the server ends after the timeout, since the driver

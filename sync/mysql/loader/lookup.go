@@ -9,33 +9,31 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
-
-// MaxLookups is the most changed rows that one call of Lookup takes.
-const MaxLookups = 64
 
 // A lookup is a source's `keys` query.
 type lookup struct {
 	params []*schema.Column
-	text   string // selects what Plan.canonicalValues reads
+	text   string // selects what plan.canonicalValues reads
 }
 
-func (p *Plan) planLookups(ctx context.Context) error {
-	for s, source := range p.policy.Sources {
-		if source.Lookup == nil {
+func (p *plan) planLookups(ctx context.Context) error {
+	for s, src := range p.policy.Sources {
+		if src.Lookup == nil {
 			continue
 		}
-		if err := p.planLookup(ctx, s, source.Lookup); err != nil {
-			return fmt.Errorf("keys query of %s: %w", source.Table, err)
+		if err := p.planLookup(ctx, s, src.Lookup); err != nil {
+			return fmt.Errorf("keys query of %s: %w", src.Table, err)
 		}
 	}
 	return nil
 }
 
-func (p *Plan) planLookup(ctx context.Context, source int, query *sqltext.Query) error {
+func (p *plan) planLookup(ctx context.Context, src int, query *sqltext.Query) error {
 	l := &lookup{}
 	for _, name := range query.Params {
-		column, err := p.tables[source].KeyColumn(name)
+		column, err := p.tables[src].KeyColumn(name)
 		if err != nil {
 			return err
 		}
@@ -48,7 +46,7 @@ func (p *Plan) planLookup(ctx context.Context, source int, query *sqltext.Query)
 	}
 	names := p.policy.Pattern.Names()
 	if len(columns) != len(names) {
-		return refuse("it selects %d columns; want one for each of the key's placeholders (%s)", len(columns), strings.Join(names, ", "))
+		return source.Misfit("it selects %d columns; want one for each of the key's placeholders (%s)", len(columns), strings.Join(names, ", "))
 	}
 	selected := make([]string, len(columns))
 	for i, column := range columns {
@@ -67,20 +65,20 @@ func (p *Plan) planLookup(ctx context.Context, source int, query *sqltext.Query)
 		expressions[i] = p.keys[i].Select("q." + schema.Quote(name))
 	}
 	l.text = strings.Join(expressions, ", ") + " FROM (" + inner + ") q"
-	p.lookups[source] = l
+	p.lookups[src] = l
 	err = p.checkExpressions(query, func(param string) bool { return l.params[slices.Index(query.Params, param)].Kind == schema.Timestamp })
 	if err != nil {
 		return err
 	}
 	// A change to a link that it follows moves rows from one key to another.
-	return p.checkReads(ctx, query, p.loader.source.Database, "")
+	return p.checkReads(ctx, query, p.loader.dsn.Database, "")
 }
 
 // findColumn returns the named column of a table that the query reads.
-func (p *Plan) findColumn(ctx context.Context, query *sqltext.Query, name string) (*schema.Column, error) {
+func (p *plan) findColumn(ctx context.Context, query *sqltext.Query, name string) (*schema.Column, error) {
 	for _, mention := range query.Tables {
-		table, err := schema.ReadTable(ctx, p.loader.db, qualify(mention, p.loader.source.Database))
-		if err != nil && !IsDefinition(err) {
+		table, err := schema.ReadTable(ctx, p.loader.db, qualify(mention, p.loader.dsn.Database))
+		if err != nil && !source.IsMisfit(err) {
 			return nil, err
 		}
 		if err == nil {
@@ -89,21 +87,19 @@ func (p *Plan) findColumn(ctx context.Context, query *sqltext.Query, name string
 			}
 		}
 	}
-	return nil, refuse("the type of %s is unknown; select a table's column under its own name", name)
+	return nil, source.Misfit("the type of %s is unknown; select a table's column under its own name", name)
 }
 
 var errRepeatedHour = errors.New("a TIMESTAMP lies in the hour that the clocks repeat")
 
-// Lookup runs a source's `keys` query for changed rows, each given as the values of the source's
-// columns, and calls visit with the placeholders' values of each key that they touch.
-func (p *Plan) Lookup(ctx context.Context, source int, changed [][][]byte, visit func(values [][]byte) error) error {
-	l := p.lookups[source]
+func (p *plan) Lookup(ctx context.Context, src int, changed [][][]byte, visit func(values [][]byte) error) error {
+	l := p.lookups[src]
 	size, zone := batchSize(len(changed)), p.usualZone()
 	var args []any
 	for i := range size {
 		for j, text := range changed[min(i, len(changed)-1)] {
 			if !l.params[j].Accepts(text) {
-				return refuse("the column %s has changed its type", l.params[j].Name)
+				return source.Misfit("the column %s has changed its type", l.params[j].Name)
 			}
 			arg, repeated := bindIn(zone, l.params[j], text)
 			if repeated {

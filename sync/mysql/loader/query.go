@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // reader is a *schema.Conn, or a connection that is built on one.
@@ -40,7 +41,7 @@ func (l *Loader) read(ctx context.Context, session schema.Session, query string,
 			}
 			warning, err := raw.(reader).Truncation(ctx)
 			if warning != "" {
-				return dataError(warning + "; raise the server's max_allowed_packet")
+				return source.DataError(warning + "; raise the server's max_allowed_packet")
 			}
 			return err
 		})

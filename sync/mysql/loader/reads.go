@@ -9,21 +9,22 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-func qualify(name sqltext.Name, database string) schema.Name {
-	return schema.Name{Database: cmp.Or(name.Database, database), Table: name.Name}
+func qualify(name sqltext.Name, database string) source.TableName {
+	return source.TableName{Database: cmp.Or(name.Database, database), Table: name.Name}
 }
 
 // checkReads refuses a query that reads anything whose changes the policy would miss.
 // within names the view that the query defines, if it does.
-func (p *Plan) checkReads(ctx context.Context, query *sqltext.Query, database, within string) error {
+func (p *plan) checkReads(ctx context.Context, query *sqltext.Query, database, within string) error {
 	for _, mention := range query.Tables {
 		if err := p.checkTable(ctx, qualify(mention, database), within); err != nil {
 			return err
 		}
 	}
-	checked := map[schema.Name]bool{}
+	checked := map[source.TableName]bool{}
 	for _, mention := range query.Functions {
 		name := qualify(mention, database)
 		if checked[name] {
@@ -38,10 +39,10 @@ func (p *Plan) checkReads(ctx context.Context, query *sqltext.Query, database, w
 }
 
 // checkFunction passes a name that is no stored function's.
-func (p *Plan) checkFunction(ctx context.Context, name schema.Name, within string) error {
+func (p *plan) checkFunction(ctx context.Context, name source.TableName, within string) error {
 	return p.loader.each(ctx, func(row [][]byte) error {
 		if !p.isDeclared(name) {
-			return refuse("the query calls the stored function %s%s, whose tables are not declared; "+
+			return source.Misfit("the query calls the stored function %s%s, whose tables are not declared; "+
 				"list each under invalidate_on, with via: [%s]", name, within, name.Table)
 		}
 		p.mayConvert("the function " + name.String())
@@ -50,7 +51,7 @@ func (p *Plan) checkFunction(ctx context.Context, name schema.Name, within strin
 		name.Database, name.Table)
 }
 
-func (p *Plan) checkTable(ctx context.Context, name schema.Name, within string) error {
+func (p *plan) checkTable(ctx context.Context, name source.TableName, within string) error {
 	if slices.Contains(p.Views, name) || p.isSource(name) {
 		return nil
 	}
@@ -58,7 +59,7 @@ func (p *Plan) checkTable(ctx context.Context, name schema.Name, within string) 
 	var definition string
 	err := p.loader.each(ctx, func(row [][]byte) error {
 		// The server says how it spells the name, which matters where it ignores case.
-		if stored := (schema.Name{Database: string(row[0]), Table: string(row[1])}); !found || stored == name {
+		if stored := (source.TableName{Database: string(row[0]), Table: string(row[1])}); !found || stored == name {
 			found, isView, name = true, strings.HasSuffix(string(row[2]), "VIEW"), stored
 		}
 		return nil
@@ -69,7 +70,7 @@ func (p *Plan) checkTable(ctx context.Context, name schema.Name, within string) 
 	case !found && strings.EqualFold(name.Table, "dual"):
 		return nil
 	case !isView:
-		return refuse("the query reads %s%s, which invalidate_on does not cover; add `- table: %s` with match, keys or all", name, within, name.Table)
+		return source.Misfit("the query reads %s%s, which invalidate_on does not cover; add `- table: %s` with match, keys or all", name, within, name.Table)
 	}
 	p.Views = append(p.Views, name)
 	err = p.loader.each(ctx, func(row [][]byte) error {
@@ -97,18 +98,18 @@ func (p *Plan) checkTable(ctx context.Context, name schema.Name, within string) 
 	case p.isDeclared(name):
 		return nil
 	}
-	return refuse("the query reads the view %s%s, whose tables are not declared; list each under invalidate_on, with via: [%s], "+
-		"or GRANT SHOW VIEW ON %s so that they can be checked", name, within, name.Table, name.SQL())
+	return source.Denied("the query reads the view %s%s, whose tables are not declared; list each under invalidate_on, with via: [%s], "+
+		"or GRANT SHOW VIEW ON %s so that they can be checked", name, within, name.Table, schema.QuoteTable(name))
 }
 
-func (p *Plan) isSource(name schema.Name) bool {
+func (p *plan) isSource(name source.TableName) bool {
 	return slices.ContainsFunc(p.tables, func(t *schema.Table) bool { return t.Name == name })
 }
 
 // isDeclared reports whether some source is said to be read via a view or function.
-func (p *Plan) isDeclared(name schema.Name) bool {
-	return slices.ContainsFunc(p.policy.Sources, func(source policy.Source) bool {
-		return slices.ContainsFunc(source.Via, func(text string) bool {
+func (p *plan) isDeclared(name source.TableName) bool {
+	return slices.ContainsFunc(p.policy.Sources, func(src policy.Source) bool {
+		return slices.ContainsFunc(src.Via, func(text string) bool {
 			via, err := p.loader.Table(text)
 			return err == nil && strings.EqualFold(via.String(), name.String())
 		})

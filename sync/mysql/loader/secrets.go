@@ -7,12 +7,12 @@ import (
 )
 
 // hides reports whether a column that the policy does not name is left out. Whoever asks for a key knows its columns already.
-func (p *Plan) hides(table *schema.Table, column *schema.Column) bool {
+func (p *plan) hides(table *schema.Table, column *schema.Column) bool {
 	return table.LooksSecret(column) && !slices.Contains(p.keys, column)
 }
 
 // hideUnnamed marks the fields that look secret, and that only a * in the policy's query has selected.
-func (p *Plan) hideUnnamed(fields []field) {
+func (p *plan) hideUnnamed(fields []field) {
 	query := p.policy.Query
 	if query == nil || !query.Star || len(fields) == 1 {
 		return

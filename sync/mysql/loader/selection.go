@@ -11,6 +11,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // The most keys in one query.
@@ -51,21 +52,7 @@ func batchSize(keys int) int {
 	return size
 }
 
-// MaxBatch is the most keys that one call of Load takes.
-func (p *Plan) MaxBatch() int { return p.read.most }
-
-// Query returns the statement that loads one key, or "" for cache-aside.
-func (p *Plan) Query() string {
-	if p.read == nil {
-		return ""
-	}
-	return strings.TrimPrefix(strings.Replace(p.read.texts[1], p.loader.limited(), "SELECT ", 1), p.loader.limitedOnMariaDB())
-}
-
-// MayBeSlow reports whether some keys may take the server far longer than others.
-func (p *Plan) MayBeSlow() bool { return !p.read.unique }
-
-func (p *Plan) planRead(ctx context.Context) (err error) {
+func (p *plan) planRead(ctx context.Context) (err error) {
 	switch {
 	case !p.policy.Loads():
 		return nil
@@ -78,10 +65,13 @@ func (p *Plan) planRead(ctx context.Context) (err error) {
 		return err
 	}
 	if n := len(p.read.fields); p.policy.Load == policy.LoadValue && n != 1 {
-		return refuse("load: value needs a query that selects one column, not %d", n)
+		return source.Misfit("load: value needs a query that selects one column, not %d", n)
 	}
+	p.Query = strings.TrimPrefix(strings.Replace(p.read.texts[1], p.loader.limited(), "SELECT ", 1), p.loader.limitedOnMariaDB())
+	p.MaxBatch, p.MayBeSlow = p.read.most, !p.read.unique
 	for _, f := range p.read.fields {
-		if p.Signature += string(f.member) + strconv.Itoa(int(f.encoding)); f.hidden {
+		p.Signature += string(f.member) + strconv.Itoa(int(f.encoding))
+		if f.hidden {
 			p.Hidden = append(p.Hidden, string(f.name))
 		}
 	}
@@ -96,7 +86,7 @@ func (s *selection) write(text func(keys int) string) {
 	s.probe = s.texts[1]
 }
 
-func (p *Plan) planTable(ctx context.Context) error {
+func (p *plan) planTable(ctx context.Context) error {
 	table := p.tables[0]
 	s := &selection{leading: len(p.keys), most: maxTableBatch, unique: p.isUnique()}
 	p.read = s
@@ -137,7 +127,7 @@ func (p *Plan) planTable(ctx context.Context) error {
 		if len(p.keys) == 1 {
 			where = schema.Quote(p.keys[0].Name) + " IN (" + repeat(p.keys[0].Placeholder(), ",", keys) + ")"
 		}
-		return opening + strings.Join(append(leading, selected...), ", ") + " FROM " + table.Name.SQL() + " WHERE " + where + order
+		return opening + strings.Join(append(leading, selected...), ", ") + " FROM " + schema.QuoteTable(table.Name) + " WHERE " + where + order
 	})
 	columns, err := p.describeRead(ctx, 1)
 	s.fields = p.fieldsOf(columns)
@@ -145,7 +135,7 @@ func (p *Plan) planTable(ctx context.Context) error {
 }
 
 // chooseColumns returns what a policy without a query selects, quoted.
-func (p *Plan) chooseColumns(table *schema.Table) (selected []string, err error) {
+func (p *plan) chooseColumns(table *schema.Table) (selected []string, err error) {
 	names := p.policy.Config.Columns
 	for _, column := range table.Columns {
 		switch {
@@ -157,7 +147,7 @@ func (p *Plan) chooseColumns(table *schema.Table) (selected []string, err error)
 		}
 	}
 	if len(names) == 0 {
-		return nil, refuse("every column of %s looks secret; list those to serve under columns", table.Name)
+		return nil, source.Misfit("every column of %s looks secret; list those to serve under columns", table.Name)
 	}
 	for _, name := range names {
 		column, err := table.Column(name)
@@ -168,7 +158,7 @@ func (p *Plan) chooseColumns(table *schema.Table) (selected []string, err error)
 			return nil, err
 		}
 		if slices.Contains(selected, schema.Quote(name)) {
-			return nil, refuse("columns lists %s twice", name)
+			return nil, source.Misfit("columns lists %s twice", name)
 		}
 		selected = append(selected, schema.Quote(name))
 	}
@@ -197,7 +187,7 @@ func (s *selection) arguments(keys int) int {
 }
 
 // describeRead returns the columns that make up the values, in the statement for some keys.
-func (p *Plan) describeRead(ctx context.Context, keys int) ([]resultColumn, error) {
+func (p *plan) describeRead(ctx context.Context, keys int) ([]resultColumn, error) {
 	text := p.read.texts[keys]
 	if keys == 1 {
 		text = p.read.probe
@@ -209,7 +199,7 @@ func (p *Plan) describeRead(ctx context.Context, keys int) ([]resultColumn, erro
 	return columns[p.read.leading:], nil
 }
 
-func (p *Plan) fieldsOf(columns []resultColumn) []field {
+func (p *plan) fieldsOf(columns []resultColumn) []field {
 	fields := make([]field, 0, len(columns))
 	for _, column := range columns {
 		holdsJSON := slices.ContainsFunc(p.tables, func(t *schema.Table) bool {
@@ -223,13 +213,13 @@ func (p *Plan) fieldsOf(columns []resultColumn) []field {
 }
 
 // describe returns the columns of a query that selects no rows.
-func (p *Plan) describe(ctx context.Context, query string, arguments int) (columns []resultColumn, err error) {
+func (p *plan) describe(ctx context.Context, query string, arguments int) (columns []resultColumn, err error) {
 	err = p.loader.read(ctx, p.session(p.usualZone()), query, make([]any, arguments), func(rows schema.Rows) error {
 		columns = columnsOf(rows)
 		return nil
 	})
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && !schema.IsTransient(e) {
-		return nil, refuse("the server refuses the query: %s", e.Message)
+		return nil, source.Misfit("the server refuses the query: %s", e.Message)
 	}
 	return columns, err
 }

@@ -9,10 +9,11 @@ import (
 
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // planQuery makes a batch a UNION of the query for each key, where that is sure to give what the query gives alone.
-func (p *Plan) planQuery(ctx context.Context) error {
+func (p *plan) planQuery(ctx context.Context) error {
 	query := p.policy.Query
 	s := &selection{routing: byNumber, leading: 1, most: maxQueryBatch}
 	p.read = s
@@ -51,7 +52,7 @@ func (p *Plan) planQuery(ctx context.Context) error {
 		return column != nil && column.Kind == schema.Timestamp
 	})
 	if err == nil {
-		err = p.checkReads(ctx, query, p.loader.source.Database, "")
+		err = p.checkReads(ctx, query, p.loader.dsn.Database, "")
 	}
 	if err != nil {
 		return err
@@ -69,7 +70,7 @@ func (p *Plan) planQuery(ctx context.Context) error {
 	default:
 		// A UNION also multiplies the tables towards the server's limits.
 		batched, err := p.describeRead(ctx, s.most)
-		if IsOutage(err) {
+		if source.IsOutage(schema.Classify(err)) {
 			return err
 		}
 		if !slices.EqualFunc(columns, batched, survivesUnion) {

@@ -40,12 +40,12 @@ const settingsQuery = `SELECT zone, CONCAT(CONVERT_TZ('2030-01-15', '+00:00', zo
 	FROM (SELECT COALESCE(NULLIF(?, ''), @@global.time_zone) zone) chosen`
 
 func (l *Loader) readSettings(ctx context.Context) (settings, error) {
-	s, global, err := l.querySettings(ctx, l.source.TimeZone)
+	s, global, err := l.querySettings(ctx, l.dsn.TimeZone)
 	session := global.Session
 	if err == nil && global.initConnect != "" {
 		session, err = l.initialSession(ctx, global)
 	}
-	if zone := cmp.Or(l.source.TimeZone, session.TimeZone); err == nil && zone != s.zoneName {
+	if zone := cmp.Or(l.dsn.TimeZone, session.TimeZone); err == nil && zone != s.zoneName {
 		s, _, err = l.querySettings(ctx, zone)
 	}
 	modes := slices.DeleteFunc(strings.Split(session.SQLMode, ","), func(mode string) bool { return !slices.Contains(keptModes, mode) })
@@ -75,10 +75,7 @@ func (l *Loader) Settings(ctx context.Context) (uint64, error) {
 	return s.digest, err
 }
 
-// Settings differs between plans that run under another time zone or sql_mode.
-func (p *Plan) Settings() uint64 { return p.settings.digest }
-
-func (p *Plan) readSettings(ctx context.Context) error {
+func (p *plan) readSettings(ctx context.Context) error {
 	l := p.loader
 	s, err := l.readSettings(ctx)
 	if err != nil {
@@ -90,7 +87,7 @@ func (p *Plan) readSettings(ctx context.Context) error {
 		return fmt.Errorf("reading the time zone %s: %w", s.zoneName, err)
 	}
 	l.lastSettings.Store(&s)
-	p.settings, p.Signature = s, fmt.Sprint(s.digest, ";")
+	p.settings, p.Settings, p.Signature = s, s.digest, fmt.Sprint(s.digest, ";")
 	return nil
 }
 
@@ -107,7 +104,7 @@ func (l *Loader) findZone(ctx context.Context, s settings) (*schema.Zone, error)
 }
 
 // usualZone is the zone in which the plan's queries run.
-func (p *Plan) usualZone() *schema.Zone {
+func (p *plan) usualZone() *schema.Zone {
 	if zone := p.settings.zone; zone.Name() != "" {
 		return zone
 	}
@@ -115,11 +112,11 @@ func (p *Plan) usualZone() *schema.Zone {
 }
 
 // presentOffset stands in for the zone where the server lacks it, or a wall time would be ambiguous.
-// A query gives the same in it, unless it computes with a TIMESTAMP; see Plan.converts.
-func (p *Plan) presentOffset() *schema.Zone {
+// A query gives the same in it, unless it computes with a TIMESTAMP; see plan.converts.
+func (p *plan) presentOffset() *schema.Zone {
 	return schema.FixedZone(p.settings.zone.OffsetAt(time.Now().Unix()))
 }
 
-func (p *Plan) session(zone *schema.Zone) schema.Session {
+func (p *plan) session(zone *schema.Zone) schema.Session {
 	return schema.Session{TimeZone: zone.Name(), SQLMode: p.settings.sqlMode}
 }

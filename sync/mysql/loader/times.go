@@ -55,7 +55,7 @@ func (b *batch) convertTimes(row [][]byte) {
 // findInstants runs the query at a fixed offset, to learn what each ambiguous wall time stands for, in order.
 // UNIX_TIMESTAMP would not do, since through a view or a derived table it too goes by the wall time.
 func (b *batch) findInstants(ctx context.Context) (map[wallTime][][]byte, error) {
-	fixed := batch{Plan: b.Plan, keys: b.keys, zone: b.presentOffset()}
+	fixed := batch{plan: b.plan, keys: b.keys, zone: b.presentOffset()}
 	instants := map[wallTime][][]byte{}
 	err := fixed.query(ctx, func(row [][]byte) error {
 		for i, text := range row[b.read.leading:] {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // charset turns a column's bytes, as the binlog holds them, into UTF-8.
@@ -58,7 +60,7 @@ func loadCharset(ctx context.Context, db Querier, name string) (*charset, error)
 	}
 	codes, back := bytes.Split(encoded, []byte("\n")), bytes.Split(decoded, []byte("\n"))
 	if len(codes) != len(sent)+1 || len(back) != len(codes) {
-		return nil, Problem("the server did not convert text to character set %s: convert the column to utf8mb4", name)
+		return nil, source.Misfit("the server did not convert text to character set %s: convert the column to utf8mb4", name)
 	}
 	cs := &charset{highest: 0xffff, runes: map[uint32]rune{'\n': '\n'}, stores: new([0x10000 / 8]byte)}
 	cs.stores['\n'/8] |= 1 << ('\n' % 8)

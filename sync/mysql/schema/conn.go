@@ -23,7 +23,7 @@ type driverConn interface {
 	driver.Validator
 }
 
-// Conn is a connection of a Source's pool.
+// Conn is a connection of a Connector.
 type Conn struct {
 	driverConn
 	socket     net.Conn

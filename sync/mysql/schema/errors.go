@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // IsTransient reports whether an error of the server's is about its load or the login, and not about the statement.
@@ -20,4 +22,49 @@ func IsTransient(err error) bool {
 		lockWait, mariaDBKilled, mariaDBTimeout, mysqlTimeout, userConnections, userLimit, preparedStatements,
 		hostBlocked, hostRefused, noThread, mysqlLocked, mariaDBLocked, mustChangePassword, passwordExpired, offline, insecure, failedLogins,
 	}, e.Number))
+}
+
+func isDenied(err error) bool {
+	const database, table, column, privilege, routine = 1044, 1142, 1143, 1227, 1370
+	return slices.Contains([]uint16{database, table, column, privilege, routine}, ErrorNumber(err))
+}
+
+// Classify turns an error of the server's into that of package source for what is to blame, with the same text.
+// It returns an outage, and any other error, as it is.
+func Classify(err error) error {
+	const mariaDBTimeout, mysqlTimeout = 1969, 3024
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	if !ok {
+		return err
+	}
+	switch class := string(e.SQLState[:2]); {
+	case e.Number == mariaDBTimeout || e.Number == mysqlTimeout:
+		return source.TimeoutError(err.Error())
+	case class == "42" && !IsTransient(err):
+		return &source.MisfitError{Message: err.Error(), Denied: isDenied(err)}
+	case class == "21" || class == "22" || class == "45":
+		return source.DataError(err.Error())
+	}
+	return err
+}
+
+// A LoginFailure is why a server refused a new connection.
+type LoginFailure uint8
+
+// The failures that have a known fix.
+const (
+	BadCredentials LoginFailure = iota + 1
+	DatabaseDenied
+	NoDatabase
+	NeedsTLS
+)
+
+// LoginFailureOf returns 0 for any other error.
+func LoginFailureOf(err error) LoginFailure {
+	// For a user that does not exist, MySQL pretends to want a plugin chosen at random, even one that it lacks.
+	const accessDenied, noPassword, hostRefused, pluginNotLoaded, databaseDenied, badDatabase, insecure = 1045, 1698, 1130, 1524, 1044, 1049, 3159
+	return map[uint16]LoginFailure{
+		accessDenied: BadCredentials, noPassword: BadCredentials, hostRefused: BadCredentials, pluginNotLoaded: BadCredentials,
+		databaseDenied: DatabaseDenied, badDatabase: NoDatabase, insecure: NeedsTLS,
+	}[ErrorNumber(err)]
 }

@@ -3,29 +3,25 @@ package schema
 import (
 	"fmt"
 	"strings"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-// Name names a table.
-type Name struct{ Database, Table string }
-
 // ParseName reads table or database.table, either part optionally in backticks.
-func ParseName(text, defaultDatabase string) (Name, error) {
+func ParseName(text, defaultDatabase string) (source.TableName, error) {
 	s := scanner{rest: text}
 	name := s.name(defaultDatabase)
 	if s.next().kind != endToken || s.broken || name.Table == "" {
-		return Name{}, fmt.Errorf("%q is not a table name: want table or database.table, with unusual names in backticks", text)
+		return source.TableName{}, fmt.Errorf("%q is not a table name: want table or database.table, with unusual names in backticks", text)
 	}
 	if name.Database == "" {
-		return Name{}, fmt.Errorf("table %q has no database: write database.table, or end mysql.url with /database", text)
+		return source.TableName{}, fmt.Errorf("table %q has no database: write database.table, or end mysql.url with /database", text)
 	}
 	return name, nil
 }
 
-// String is the name for messages.
-func (n Name) String() string { return n.Database + "." + n.Table }
-
-// SQL is the name quoted for a statement.
-func (n Name) SQL() string { return Quote(n.Database) + "." + Quote(n.Table) }
+// QuoteTable quotes a table's name.
+func QuoteTable(n source.TableName) string { return Quote(n.Database) + "." + Quote(n.Table) }
 
 // Quote quotes an identifier.
 func Quote(identifier string) string { return "`" + strings.ReplaceAll(identifier, "`", "``") + "`" }
@@ -121,12 +117,12 @@ func (s *scanner) identifier() string {
 	return t.text
 }
 
-func (s *scanner) name(database string) Name {
+func (s *scanner) name(database string) source.TableName {
 	first := s.identifier()
 	if s.accept(".") {
-		return Name{first, s.identifier()}
+		return source.TableName{Database: first, Table: s.identifier()}
 	}
-	return Name{database, first}
+	return source.TableName{Database: database, Table: first}
 }
 
 // list reads the items of (a, b, c).

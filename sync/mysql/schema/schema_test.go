@@ -10,66 +10,39 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
-
-func TestParseURL(t *testing.T) {
-	for raw, want := range map[string]string{
-		"mysql://u:s3cret@db/shop":                    "u@db:3306/shop preferred",
-		"mysql://u:s3cret%2F%40@[::1]:3307/shop":      "u@[::1]:3307/shop false",
-		"mysql://u:s3cret@x@db?tls_server_name=other": "u@db:3306/ true",
-		"mysql://u:s3cret@/shop?socket=/run/my.sock":  "u@/run/my.sock/shop false",
-		"mysql://u:s3cret@db/shop?parseTime=true":     `unknown option "parseTime"`,
-		"mysql://u:s3cret@db/shop?tls=yes":            "option tls: want true",
-		"mysql://u:s3cret@db/shop?tls=false&tls_ca=x": "would ignore the certificates",
-		"mysql://u:s3cret@db/shop?tls_ca=/absent":     "option tls_ca",
-		"mysql://u:s3cret@db/shop?tls_cert=x":         "go together",
-		"mysql://u:s3cret@db:70000/shop":              urlShape,
-		"mysql://u:s3cret%zz@db/shop":                 urlShape,
-		"mysql://u:x@y?s3cret@db/shop":                urlShape,
-		"mysql://u:x@y/s3cret@db/shop":                urlShape,
-		"u:s3cret@tcp(db:3306)/shop":                  urlShape,
-		"mysql://db/shop":                             urlShape,
-	} {
-		s, err := ParseURL(raw)
-		got := fmt.Sprint(err)
-		if err == nil {
-			got = fmt.Sprintf("%+v %s", s, s.tlsMode)
-		}
-		if !strings.Contains(got, want) || strings.Contains(got, "s3cret") {
-			t.Errorf("%s gave %q, want %q", raw, got, want)
-		}
-	}
-}
 
 func FuzzNames(f *testing.F) {
 	f.Add("shop", "t")
 	f.Add("a`.`b", "FOREIGN KEY (a) REFERENCES b (c) ON DELETE CASCADE, 'x\\")
 	f.Fuzz(func(t *testing.T, database, table string) {
 		parseForeignKeys(table, database)
-		name := Name{database, table}
-		if got, err := ParseName(name.SQL(), "other"); (err != nil) != (database == "" || table == "") || err == nil && got != name {
-			t.Errorf("%s read back as %v, %v", name.SQL(), got, err)
+		name := source.TableName{Database: database, Table: table}
+		if got, err := ParseName(QuoteTable(name), "other"); (err != nil) != (database == "" || table == "") || err == nil && got != name {
+			t.Errorf("%s read back as %v, %v", QuoteTable(name), got, err)
 		}
 	})
 }
 
 func TestParseName(t *testing.T) {
-	for text, want := range map[string]Name{"t": {"shop", "t"}, "a.`b.c`": {"a", "b.c"}, "": {}, "a.b.c": {}, "a b": {}, "`a": {}, "t; DROP": {}} {
-		if got, err := ParseName(text, "shop"); got != want || (err == nil) != (want != Name{}) {
+	for text, want := range map[string]source.TableName{"t": {Database: "shop", Table: "t"}, "a.`b.c`": {Database: "a", Table: "b.c"}, "": {}, "a.b.c": {}, "a b": {}, "`a": {}, "t; DROP": {}} {
+		if got, err := ParseName(text, "shop"); got != want || (err == nil) != (want != source.TableName{}) {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}
 	}
 }
 
 func open(t testing.TB, db *testenv.Database) func(table string) (*Table, error) {
-	source, err := ParseURL(db.URL())
+	server, err := dsn.Parse(db.URL())
 	if err != nil {
 		t.Fatal(err)
 	}
-	pool := source.Open()
+	pool := Open(server)
 	t.Cleanup(func() { _ = pool.Close() })
 	return func(table string) (*Table, error) {
-		return ReadTable(context.Background(), pool, Name{db.Schema, table})
+		return ReadTable(context.Background(), pool, source.TableName{Database: db.Schema, Table: table})
 	}
 }
 
@@ -83,7 +56,7 @@ func TestReadTable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		wantKeys := []ForeignKey{{[]string{"x", "y"}, Name{db.Schema, "p`q"}, []string{"a", "b"}, Restrict, Cascade}}
+		wantKeys := []ForeignKey{{[]string{"x", "y"}, source.TableName{Database: db.Schema, Table: "p`q"}, []string{"a", "b"}, Restrict, Cascade}}
 		if !reflect.DeepEqual(table.ForeignKeys, wantKeys) || !reflect.DeepEqual(table.Unique, [][]string{{"id"}, {"y", "x"}}) ||
 			!table.Columns[1].Nullable || table.Columns[2].Nullable || !table.Columns[3].Invisible {
 			t.Errorf("read %+v", table)
@@ -92,7 +65,7 @@ func TestReadTable(t *testing.T) {
 			t.Errorf("read the view as %+v, %v", view, err)
 		}
 		_, err = read("absent")
-		if problem, ok := errors.AsType[*DefinitionError](err); !ok || !problem.Absent {
+		if problem, ok := errors.AsType[*source.MisfitError](err); !ok || !problem.Absent {
 			t.Errorf("a missing table gave %v", err)
 		}
 	})

@@ -3,6 +3,8 @@ package schema
 import (
 	"strings"
 	"testing"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 func TestLooksSecret(t *testing.T) {
@@ -14,7 +16,7 @@ func TestLooksSecret(t *testing.T) {
 		"chat token_count int": false, "chat totalTokens int": false, "user push_tokens json": true,
 	} {
 		words := strings.Fields(text)
-		table := &Table{Name: Name{Table: words[0]}}
+		table := &Table{Name: source.TableName{Table: words[0]}}
 		if got := table.LooksSecret(&Column{Name: words[1], Type: words[2], Kind: kinds[words[2]]}); got != want {
 			t.Errorf("%s: got %t", text, got)
 		}

@@ -38,8 +38,8 @@ func (c *Conn) setUp(ctx context.Context, timeout time.Duration) error {
 type Session struct{ TimeZone, SQLMode string }
 
 // InitialSession opens a connection to see the settings that the server's init_connect leaves it with.
-func (s *Source) InitialSession(ctx context.Context) (Session, error) {
-	conn, err := s.logIn(ctx)
+func (c Connector) InitialSession(ctx context.Context) (Session, error) {
+	conn, err := c.logIn(ctx)
 	if err != nil {
 		return Session{}, err
 	}

@@ -3,14 +3,17 @@ package schema
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // Table is an immutable table definition.
 type Table struct {
-	Name        Name
+	Name        source.TableName
 	View        bool
 	Versioned   bool // MariaDB's system versioning, which logs a delete as an update
 	Engine      string
@@ -22,7 +25,7 @@ type Table struct {
 // ForeignKey is a reference from a table to its parent.
 type ForeignKey struct {
 	Columns       []string
-	Parent        Name
+	Parent        source.TableName
 	ParentColumns []string
 	OnDelete      Action
 	OnUpdate      Action
@@ -38,22 +41,11 @@ const (
 	SetNull // or SET DEFAULT
 )
 
-// DefinitionError reports a missing table, column or grant, and says the fix.
-// Any other error from ReadTable means that the server could not be asked.
-type DefinitionError struct {
-	Message string
-	Absent  bool // the table is known not to exist
-}
+// Equal implements source.Definition.
+func (t *Table) Equal(other source.Definition) bool { return reflect.DeepEqual(t, other) }
 
-func (e *DefinitionError) Error() string { return e.Message }
-
-// Problem returns a *DefinitionError.
-func Problem(format string, args ...any) error {
-	return &DefinitionError{Message: fmt.Sprintf(format, args...)}
-}
-
-// ReadTable reads the definition of a table or view.
-func ReadTable(ctx context.Context, db Querier, name Name) (*Table, error) {
+// ReadTable reads the definition of a table or view. Any error but a misfit means that the server could not be asked.
+func ReadTable(ctx context.Context, db Querier, name source.TableName) (*Table, error) {
 	t, err := readTable(ctx, db, name)
 	if IsTransient(err) {
 		return nil, err
@@ -62,13 +54,13 @@ func ReadTable(ctx context.Context, db Querier, name Name) (*Table, error) {
 	case 0:
 		return t, err
 	case mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_WRONG_TABLE_NAME, mysql.ER_WRONG_DB_NAME, mysql.ER_TOO_LONG_IDENT:
-		return nil, &DefinitionError{fmt.Sprintf("table %s does not exist: create it, or correct its name", name), true}
+		return nil, &source.MisfitError{Message: fmt.Sprintf("table %s does not exist: create it, or correct its name", name), Absent: true}
 	default:
-		return nil, Problem("table %s cannot be read: %v", name, err)
+		return nil, &source.MisfitError{Message: fmt.Sprintf("table %s cannot be read: %v", name, err), Denied: isDenied(err)}
 	}
 }
 
-func readTable(ctx context.Context, db Querier, name Name) (*Table, error) {
+func readTable(ctx context.Context, db Querier, name source.TableName) (*Table, error) {
 	// This comes first because it waits for DDL that is logged but not yet
 	// committed, which information_schema does not. It is denied for a view
 	// even to those who may read it.
@@ -85,7 +77,7 @@ func readTable(ctx context.Context, db Querier, name Name) (*Table, error) {
 		return nil, err
 	}
 	if len(kinds) == 0 || showErr != nil && kinds[0][0] != "VIEW" {
-		return nil, Problem("table %s does not exist or may not be read: check its name, then run GRANT SELECT ON %s TO the user in mysql.url", name, name.SQL())
+		return nil, source.Denied("table %s does not exist or may not be read: check its name, then run GRANT SELECT ON %s TO the user in mysql.url", name, QuoteTable(name))
 	}
 	t := &Table{Name: name, View: kinds[0][0] == "VIEW", Versioned: kinds[0][0] == "SYSTEM VERSIONED", Engine: kinds[0][1]}
 
@@ -121,20 +113,20 @@ func readTable(ctx context.Context, db Querier, name Name) (*Table, error) {
 	// With only SELECT, information_schema hides the actions of foreign keys.
 	var ok bool
 	if t.ForeignKeys, ok = parseForeignKeys(created[0][1], name.Database); !ok {
-		return nil, Problem("the foreign keys in SHOW CREATE TABLE %s cannot be read", name.SQL())
+		return nil, source.Misfit("the foreign keys in SHOW CREATE TABLE %s cannot be read", QuoteTable(name))
 	}
 	return t, nil
 }
 
 // showCreate does its waiting in a SELECT. MariaDB's SHOW CREATE TABLE holds a lock while it waits,
 // which can make a restore's ENABLE KEYS fail with a deadlock.
-func showCreate(ctx context.Context, db Querier, name Name) ([][]string, error) {
+func showCreate(ctx context.Context, db Querier, name source.TableName) ([][]string, error) {
 	for {
-		created, err := QueryText(ctx, db, "/*M! SET STATEMENT lock_wait_timeout = 0 FOR */ SHOW CREATE TABLE "+name.SQL())
+		created, err := QueryText(ctx, db, "/*M! SET STATEMENT lock_wait_timeout = 0 FOR */ SHOW CREATE TABLE "+QuoteTable(name))
 		if ErrorNumber(err) != mysql.ER_LOCK_WAIT_TIMEOUT {
 			return created, err
 		}
-		if _, err := QueryText(ctx, db, "SELECT 1 FROM "+name.SQL()+" LIMIT 0"); err != nil {
+		if _, err := QueryText(ctx, db, "SELECT 1 FROM "+QuoteTable(name)+" LIMIT 0"); err != nil {
 			return nil, err
 		}
 	}
@@ -185,7 +177,7 @@ func (s *scanner) action() Action {
 	return Restrict
 }
 
-// Column finds a column, ignoring case, or returns a *DefinitionError.
+// Column finds a column, ignoring case, or returns a *source.MisfitError.
 func (t *Table) Column(name string) (*Column, error) {
 	var names []string
 	for _, c := range t.Columns {
@@ -194,14 +186,14 @@ func (t *Table) Column(name string) (*Column, error) {
 		}
 		names = append(names, c.Name)
 	}
-	return nil, Problem("table %s has no column %q: use one of %s", t.Name, name, strings.Join(names, ", "))
+	return nil, source.Misfit("table %s has no column %q: use one of %s", t.Name, name, strings.Join(names, ", "))
 }
 
 // KeyColumn is Column, but also refuses a type that has no canonical form (JSON, spatial, vector).
 func (t *Table) KeyColumn(name string) (*Column, error) {
 	c, err := t.Column(name)
 	if err == nil && (c.Kind == Opaque || c.Kind == JSON) {
-		return nil, Problem("column %s of %s has type %s, which cannot be part of a key: use a generated column of the part you need", c.Name, t.Name, c.Type)
+		return nil, source.Misfit("column %s of %s has type %s, which cannot be part of a key: use a generated column of the part you need", c.Name, t.Name, c.Type)
 	}
 	return c, err
 }

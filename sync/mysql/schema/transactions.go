@@ -5,32 +5,18 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
-)
 
-var (
-	// ErrTransactionsHidden says that the server does not show open transactions to this user.
-	ErrTransactionsHidden = errors.New("information_schema.INNODB_TRX cannot be read, which needs the PROCESS privilege")
-	// ErrTransactionsOutdated says that the server answered with an earlier reader's list. It makes
-	// a new one only when nobody has asked for 100 ms.
-	ErrTransactionsOutdated = errors.New("information_schema.INNODB_TRX is read so often that the server does not refresh it")
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
-
-// A Transaction is one that is open in another session.
-type Transaction struct {
-	Session uint64 // its connection ID, or 0 for no transaction
-	// Age is the longest that it may have been open when it was asked for.
-	Age time.Duration
-}
 
 // OldestTransaction returns the transaction that has been open longest.
-func OldestTransaction(ctx context.Context, db *sql.DB) (Transaction, error) {
+func OldestTransaction(ctx context.Context, db *sql.DB) (source.Transaction, error) {
 	conn, err := db.Conn(ctx)
 	if err != nil {
-		return Transaction{}, err
+		return source.Transaction{}, err
 	}
 	defer func() {
 		if _, err := conn.ExecContext(ctx, "ROLLBACK"); err != nil {
@@ -41,13 +27,13 @@ func OldestTransaction(ctx context.Context, db *sql.DB) (Transaction, error) {
 	}()
 	// A transaction of its own shows whether the list is new, and what time it is in the list's zone.
 	if _, err := conn.ExecContext(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT"); err != nil {
-		return Transaction{}, err
+		return source.Transaction{}, err
 	}
 	list, err := listTransactions(ctx, conn)
 	if n := ErrorNumber(err); n == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || n == mysql.ER_TABLEACCESS_DENIED_ERROR || n == mysql.ER_UNKNOWN_TABLE {
-		return Transaction{}, ErrTransactionsHidden
+		return source.Transaction{}, source.ErrTransactionsHidden
 	} else if err != nil {
-		return Transaction{}, err
+		return source.Transaction{}, err
 	}
 	return oldestOf(list)
 }
@@ -76,7 +62,7 @@ type listedTransaction struct {
 	own     bool
 }
 
-func oldestOf(list []listedTransaction) (oldest Transaction, err error) {
+func oldestOf(list []listedTransaction) (oldest source.Transaction, err error) {
 	var now int64
 	for _, t := range list {
 		if t.own {
@@ -84,7 +70,7 @@ func oldestOf(list []listedTransaction) (oldest Transaction, err error) {
 		}
 	}
 	if now == 0 {
-		return oldest, ErrTransactionsOutdated
+		return oldest, source.ErrTransactionsOutdated
 	}
 	for _, t := range list {
 		age := time.Duration(now-t.started+1) * time.Second
@@ -92,7 +78,7 @@ func oldestOf(list []listedTransaction) (oldest Transaction, err error) {
 			age += time.Hour // the clock has gone back at the end of summer time
 		}
 		if !t.own && age > oldest.Age {
-			oldest = Transaction{t.session, age}
+			oldest = source.Transaction{Session: t.session, Age: age}
 		}
 	}
 	return oldest, nil

@@ -1,13 +1,10 @@
 package schema
 
 import (
-	"fmt"
-	"regexp"
 	"sort"
-	"strconv"
-	"strings"
 	"time"
-	_ "time/tzdata" // an image may have no zone files
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 )
 
 // Zone is a time zone, as offsets in seconds east of UTC. Wall times are counted like Unix times.
@@ -39,23 +36,13 @@ func appendOffset(dst []byte, offset int64) []byte {
 	return appendPadded(append(appendPadded(append(dst, sign), uint64(offset/3600), 2), ':'), uint64(offset/60%60), 2)
 }
 
-var offsetShape = regexp.MustCompile(`^([+-])(\d\d?):([0-5]\d)$`)
-
 // ParseZone reads an offset or a name, by the rules that Tiercel has built in.
 func ParseZone(text string) (*Zone, error) {
-	if parts := offsetShape.FindStringSubmatch(text); parts != nil {
-		minutes, _ := strconv.ParseInt(parts[1]+parts[3], 10, 64)
-		hours, _ := strconv.ParseInt(parts[1]+parts[2], 10, 64)
-		if minutes += 60 * hours; -14*60 < minutes && minutes <= 14*60 {
-			return FixedZone(60 * minutes), nil
-		}
-	}
-	if strings.EqualFold(text, "UTC") {
-		return UTC, nil
-	}
-	location, err := time.LoadLocation(text)
-	if err != nil || text == "" || text == "Local" {
-		return nil, fmt.Errorf("want SYSTEM, UTC, an offset from -13:59 to +14:00, or a name such as Europe/Berlin, got %q", text)
+	offset, location, err := dsn.ParseZone(text)
+	if err != nil {
+		return nil, err
+	} else if location == nil {
+		return FixedZone(offset), nil
 	}
 	z := &Zone{beyond: location}
 	for at := time.Unix(0, 0).In(location); !at.IsZero() && at.Unix() < timestampEnd; _, at = at.ZoneBounds() {
@@ -63,15 +50,6 @@ func ParseZone(text string) (*Zone, error) {
 		z.add(at.Unix(), int64(offset))
 	}
 	return z, nil
-}
-
-// CheckZone says what is wrong with a value of mysql.time_zone.
-func CheckZone(text string) error {
-	if strings.EqualFold(text, "SYSTEM") {
-		return nil
-	}
-	_, err := ParseZone(text)
-	return err
 }
 
 func (z *Zone) add(start, offset int64) {

@@ -3,6 +3,8 @@ package schema
 import (
 	"fmt"
 	"testing"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 )
 
 func mustParseZone(t *testing.T, name string) *Zone {
@@ -50,7 +52,7 @@ func TestCheckZone(t *testing.T) {
 		"SYSTEM": true, "UTC": true, "+14:00": true, "Asia/Shanghai": true,
 		"": false, "Local": false, "+14:01": false, "8": false, "+08:60": false, "Mars/Olympus": false, "../etc/passwd": false,
 	} {
-		if err := CheckZone(text); (err == nil) != want {
+		if err := dsn.CheckZone(text); (err == nil) != want {
 			t.Errorf("%q gave %v", text, err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -45,8 +46,8 @@ type LoginConn struct {
 
 // LoginHost is the address to give go-mysql, which does not dial it. With a slash it stands for a Unix
 // socket, over which go-mysql logs in as over TLS, and as the server then expects.
-func LoginHost(source *schema.Source, encryption *tls.Config) string {
-	if encryption != nil || source.Network == "unix" {
+func LoginHost(server *dsn.DSN, encryption *tls.Config) string {
+	if encryption != nil || server.Network == "unix" {
 		return "/secure"
 	}
 	return "plain"

@@ -1,0 +1,36 @@
+// Package changes remembers when each row last changed, so that a stale fill or write can be recognised.
+package changes
+
+import (
+	"context"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/source"
+)
+
+const stripes = 1 << 18
+
+// Table is keyed by row hash, in constant memory. Rows that share a stripe only make each other look more recent.
+type Table struct {
+	stripes [stripes]syncx.Max[source.Seq]
+	// Settled is a Seq that has been visible for the whole fill window.
+	Settled syncx.Max[source.Seq]
+}
+
+// Mark must come before the drop that it explains. A fill or a write that is
+// too late for the drop then finds the mark.
+func (t *Table) Mark(rowHash uint64, seq source.Seq) { t.stripes[rowHash%stripes].Raise(seq) }
+
+// Last returns the latest change that may have been the row's.
+func (t *Table) Last(rowHash uint64) source.Seq { return t.stripes[rowHash%stripes].Load() }
+
+// Settle advances Settled. The window starts when a change becomes visible and not when
+// it is logged, since until then an application can still read the old row.
+func (t *Table) Settle(ctx context.Context, window time.Duration, visible func() source.Seq) {
+	var samples [32]source.Seq
+	for i := 0; syncx.Sleep(ctx, max(window/time.Duration(len(samples)), time.Millisecond)); i = (i + 1) % len(samples) {
+		t.Settled.Raise(samples[i])
+		samples[i] = visible()
+	}
+}

@@ -1,0 +1,223 @@
+package invalidate
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/source"
+)
+
+// maxDeferred bounds the rows to look up, the keys that they lead to and the keys
+// to announce. Past it, every key of the policy is dropped or announced instead.
+const maxDeferred = 10_000
+
+// deferred holds the work on a change that must wait until queries can see it: a `keys`
+// query, which could otherwise follow an old link, and an announcement, whose
+// subscribers could otherwise read the old row again.
+type deferred struct {
+	owner *Policy
+	// heldAt keeps the policy's freshness back while some changed rows' keys are not yet known.
+	heldAt atomic.Int64
+
+	mu               sync.Mutex
+	waiting, running *deferredBatch
+	wake             syncx.Signal
+}
+
+const notHeld int64 = math.MaxInt64
+
+// A deferredBatch is the work of some consecutive changes.
+type deferredBatch struct {
+	seq     source.Seq
+	heldAt  int64
+	lookups map[int][][][]byte // by source
+	seen    map[string]bool
+	names   []string
+	whole   bool // announce the whole policy in place of names
+	awaits  int  // how many more batches may find keys that its lookups missed
+	done    chan struct{}
+}
+
+func (d *deferred) batchLocked(seq source.Seq) *deferredBatch {
+	if d.waiting == nil {
+		d.waiting = &deferredBatch{heldAt: notHeld, lookups: map[int][][][]byte{}, seen: map[string]bool{}, done: make(chan struct{})}
+		d.wake.Wake()
+	}
+	d.waiting.seq = max(d.waiting.seq, seq)
+	return d.waiting
+}
+
+// addLookup queues a changed row, or reports that there are too many.
+func (d *deferred) addLookup(seq source.Seq, src int, values [][]byte) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := d.batchLocked(seq)
+	id := binary.AppendUvarint(make([]byte, 0, 64), uint64(src))
+	for _, value := range values {
+		id = append(binary.AppendUvarint(id, uint64(len(value))), value...)
+	}
+	if r.seen[string(id)] {
+		return true
+	}
+	if len(r.seen) == maxDeferred {
+		return false
+	}
+	r.seen[string(id)] = true
+	kept := make([][]byte, len(values))
+	for i, value := range values {
+		kept[i] = bytes.Clone(value)
+	}
+	r.lookups[src] = append(r.lookups[src], kept)
+	r.heldAt = min(r.heldAt, d.owner.inv.clock(d.owner.inv.Feed.FreshAsOf()))
+	d.heldAt.Store(min(d.heldAt.Load(), r.heldAt))
+	return true
+}
+
+// addAnnouncement queues keys for the policy's channel, or with nil, all its keys.
+func (d *deferred) addAnnouncement(seq source.Seq, keys []cache.Key) {
+	if d.owner.policy.Config.Publish == "" {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := d.batchLocked(seq)
+	if r.whole || keys == nil || len(r.names)+len(keys) > maxDeferred {
+		r.whole, r.names = true, nil
+		return
+	}
+	for _, key := range keys {
+		name := strings.Clone(key.Name)
+		if d.owner.policy.Pattern.Wildcard() && seq != 0 {
+			name += "*"
+		}
+		r.names = append(r.names, name)
+	}
+}
+
+// Announce publishes keys that were dropped for another reason than a change, if the policy has a channel.
+func (p *Policy) Announce(keys []cache.Key) { p.deferred.addAnnouncement(0, keys) }
+
+// await waits for the work that has been queued so far.
+func (d *deferred) await(ctx context.Context) error {
+	d.mu.Lock()
+	last := d.waiting
+	if last == nil {
+		last = d.running
+	}
+	d.mu.Unlock()
+	if last == nil {
+		return nil
+	}
+	select {
+	case <-last.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (d *deferred) run(ctx context.Context) {
+	var open []*deferredBatch
+	for live := true; live; {
+		live = d.wake.Await(ctx)
+		d.mu.Lock()
+		r := d.waiting
+		d.waiting, d.running = nil, r
+		d.mu.Unlock()
+		if r == nil {
+			continue
+		}
+		for wait := 100 * time.Microsecond; d.owner.inv.Feed.Visible() < r.seq && syncx.Sleep(ctx, wait); {
+			wait = min(2*wait, 10*time.Millisecond)
+		}
+		for len(r.lookups) > 0 && ctx.Err() == nil && d.lookUp(ctx, r) != nil && d.owner.invalidateAll(ctx, r.seq) != nil {
+			syncx.Sleep(ctx, retryDelay)
+		}
+		d.announce(ctx, r)
+		r.awaits = d.owner.policy.ChainedLookups()
+		open = d.closeBatches(append(open, r), live)
+	}
+}
+
+// closeBatches ends the batches that no later one can add to, and returns the others.
+func (d *deferred) closeBatches(open []*deferredBatch, live bool) []*deferredBatch {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.running = nil
+	held, more := notHeld, false
+	if d.waiting != nil {
+		held, more = d.waiting.heldAt, live && len(d.waiting.lookups) > 0
+	}
+	ended := 0
+	for _, r := range open {
+		r.awaits--
+		if more && r.awaits >= 0 {
+			held = min(held, r.heldAt)
+		} else {
+			ended++
+		}
+	}
+	d.heldAt.Store(held)
+	for _, r := range open[:ended] {
+		close(r.done)
+	}
+	return slices.Delete(open, 0, ended)
+}
+
+var errTooManyKeys = errors.New("the changed rows lead to too many keys to drop one by one")
+
+// lookUp drops the keys of a batch's changed rows. Dropping all keys is always right
+// instead, so it gives up well before the policy would stop being fresh.
+func (d *deferred) lookUp(ctx context.Context, r *deferredBatch) error {
+	ctx, cancel := context.WithTimeout(ctx, min(d.owner.inv.Limits.QueryTimeout, d.owner.inv.MaxLag/2))
+	defer cancel()
+	plan, err := d.owner.CurrentPlan(ctx)
+	if err != nil {
+		return err
+	}
+	var found invalidation
+	found.begin(d.owner, plan, r.seq)
+	for src, changed := range r.lookups {
+		for rows := range slices.Chunk(changed, source.MaxLookups) {
+			d.owner.inv.Rate.Wait(ctx, d.owner.inv.Limits.MaxQueriesPerSecond)
+			err := plan.Lookup(ctx, src, rows, func(values [][]byte) error {
+				if len(found.keys) == maxDeferred || found.add(values) == 0 {
+					return errTooManyKeys
+				}
+				return nil
+			})
+			if err != nil {
+				d.owner.inv.Logger.Warn("dropping all of a policy's keys, since a keys query failed", "policy", d.owner.policy.Name(), "error", err)
+				return err
+			}
+		}
+	}
+	if err := found.apply(ctx); err != nil {
+		return err
+	}
+	// The queries saw the tables as they are now, and missed any key whose link to a changed row has
+	// since gone. That change drops the key, so the batch is not over until it has been applied too.
+	return d.owner.inv.Feed.Sync(ctx)
+}
+
+func (d *deferred) announce(ctx context.Context, r *deferredBatch) {
+	if r.whole {
+		r.names = []string{d.owner.policy.Pattern.Glob()}
+	}
+	if len(r.names) == 0 || ctx.Err() != nil {
+		return
+	}
+	if err := d.owner.inv.Store.Publish(ctx, d.owner.policy.Config.Publish, r.names); err != nil {
+		d.owner.inv.Logger.Warn("invalidated keys were not announced", "policy", d.owner.policy.Name(), "error", err)
+	}
+}

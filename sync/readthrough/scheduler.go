@@ -1,0 +1,174 @@
+package readthrough
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/sync/limit"
+)
+
+// A scheduler holds the flights that are queued or under way, and runs them in batches within the limits.
+type scheduler struct {
+	ctx     context.Context
+	limits  limit.Limits
+	rate    *limit.Rate
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	byToken map[uint64]*flight
+	// leasing counts the readers between taking a lease and looking for its flight.
+	// For their sake a flight stays in byToken for a moment after it has completed.
+	leasing     int
+	completed   []*flight
+	completedAt time.Time
+
+	turns      []*policyState // the policies with queued flights, served in turn
+	queued     int
+	running    int
+	idle       int          // workers that are yet to take a batch
+	wakeWorker syncx.Signal // unbuffered, so that only a waiting worker takes it
+}
+
+var (
+	errQueueFull = errors.New("too many keys are waiting for the database; see mysql.max_queued_keys")
+	errWaited    = errors.New("it waited longer than mysql.query_timeout for its turn; see mysql.max_queries and mysql.max_queries_per_second")
+)
+
+// enqueueLocked queues a new flight, or returns one that has already failed.
+func (s *scheduler) enqueueLocked(st *policyState, lease cache.Lease, now time.Time) *flight {
+	f := &flight{lease: lease, queued: now}
+	if err := s.ctx.Err(); err != nil || s.queued >= s.limits.MaxQueuedKeys {
+		st.counts.shed.Add(1)
+		f.Finish(cache.Value{}, st.failure(cmp.Or(err, errQueueFull)))
+		return f
+	}
+	s.pushLocked(st, f)
+	if lease.Token != 0 {
+		s.byToken[lease.Token] = f
+	}
+	return f
+}
+
+func (s *scheduler) pushLocked(st *policyState, f *flight) {
+	if len(st.queue) == 0 {
+		s.turns = append(s.turns, st)
+	}
+	st.queue = append(st.queue, f)
+	s.queued++
+}
+
+// retryAlone queues the keys of a batch that ran out of time again, each for a query of its own, since
+// one of them may be to blame. It reports false if they must fail instead.
+func (s *scheduler) retryAlone(st *policyState, batch []*flight) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(batch) == 1 || !st.followed.Plan().MayBeSlow || s.ctx.Err() != nil {
+		return false
+	}
+	for _, f := range batch {
+		f.queued, f.sent, f.alone = time.Now(), 0, true
+		s.pushLocked(st, f)
+	}
+	s.startWorkerLocked()
+	return true
+}
+
+// startWorkerLocked starts a worker if flights are queued and none is about to take them.
+// A worker starts the next as it takes its batch, so misses that come meanwhile join that batch.
+func (s *scheduler) startWorkerLocked() {
+	if s.queued > 0 && s.idle == 0 && s.running < s.limits.MaxQueries && s.ctx.Err() == nil {
+		s.running++
+		s.idle++
+		select {
+		case s.wakeWorker <- struct{}{}:
+		default:
+			s.workers.Go(s.serve)
+		}
+	}
+}
+
+// serve is a worker's goroutine. It parks when idle, since a new goroutine would have to grow its stack again.
+func (s *scheduler) serve() {
+	for s.work(); s.wakeWorker.Await(s.ctx); {
+		s.work()
+	}
+}
+
+// work runs queries until none is queued.
+func (s *scheduler) work() {
+	for more := true; more; {
+		s.rate.Wait(s.ctx, s.limits.MaxQueriesPerSecond)
+		s.mu.Lock()
+		s.idle--
+		st, late, batch := s.takeLocked()
+		s.startWorkerLocked()
+		s.mu.Unlock()
+
+		st.fail(late, errWaited, &st.counts.shed)
+		st.run(batch)
+
+		s.mu.Lock()
+		more = s.queued > 0 && s.idle == 0
+		if more {
+			s.idle++
+		} else {
+			s.running--
+		}
+		s.mu.Unlock()
+	}
+}
+
+// takeLocked returns the next policy's batch, and its flights that have waited too long.
+// Only the one idle worker takes, so the queue that it was started for is still there.
+func (s *scheduler) takeLocked() (st *policyState, late, batch []*flight) {
+	st = s.turns[0]
+	s.turns = slices.Delete(s.turns, 0, 1)
+	oldest := time.Now().Add(-s.limits.QueryTimeout)
+	start := 0
+	for start < len(st.queue) && st.queue[start].queued.Before(oldest) {
+		start++
+	}
+	end := min(len(st.queue), start+st.followed.Plan().MaxBatch)
+	if i := slices.IndexFunc(st.queue[start:end], func(f *flight) bool { return f.alone }); i >= 0 {
+		end = start + max(i, 1)
+	}
+	late, batch, st.queue = st.queue[:start], st.queue[start:end], st.queue[end:]
+	s.queued -= end
+	if len(st.queue) > 0 {
+		s.turns = append(s.turns, st)
+	} else {
+		st.queue = nil
+	}
+	return st, late, batch
+}
+
+// complete comes before a batch's readers are answered.
+func (s *scheduler) complete(batch []*flight) {
+	now := time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.completed) == 0 {
+		s.completedAt = now
+	}
+	s.completed = append(s.completed, batch...)
+	s.forgetCompletedLocked(now)
+}
+
+func (s *scheduler) forgetCompletedLocked(now time.Time) {
+	const timeout = 100 * time.Millisecond
+	if len(s.completed) == 0 || s.leasing > 0 && now.Sub(s.completedAt) < timeout {
+		return
+	}
+	for _, f := range s.completed {
+		if s.byToken[f.lease.Token] == f {
+			delete(s.byToken, f.lease.Token)
+		}
+	}
+	s.completed = slices.Delete(s.completed, 0, len(s.completed))
+}

@@ -1,0 +1,74 @@
+package readthrough
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
+)
+
+type counts struct {
+	reads, queries, loads, unstored, failures, shed atomic.Int64
+	filtered, ttlCapped                             atomic.Int64
+}
+
+// Stats describes a Coordinator.
+type Stats struct {
+	Follower source.Status
+	// Queries counts those sent for keys: loads, and lookups of changed rows.
+	Queries             int64
+	Running, QueuedKeys int64
+	FilterBytes         int64
+	Policies            []PolicyStats
+}
+
+// PolicyStats describes one policy that follows tables, since it was last changed.
+type PolicyStats struct {
+	Name string
+	DB   int
+	Mode string
+	// Problem says why nothing is cached, if that is so.
+	Problem string
+	// Fresh says that stored copies are being served.
+	Fresh, BreakerOpen, FilterReady bool
+
+	Hits, Misses int64
+	Queries      int64
+	Loads        int64 // keys that a query answered
+	Unstored     int64 // those of them that could not be kept
+	Failures     int64 // keys whose query failed
+	Shed         int64 // keys that a limit or the breaker refused
+	Filtered     int64 // reads that the Bloom filter answered
+	// Invalidations counts changed keys, cached or not, and WholeDrops the invalidations of all keys.
+	Invalidations, WholeDrops int64
+	// Provisional counts the application's writes that were limited to max_lag.
+	Provisional int64
+}
+
+// Stats reads the counters. It takes no lock that is held while calling the store.
+func (c *Coordinator) Stats() Stats {
+	stats := Stats{Follower: c.inv.Feed.Status(), Queries: c.inv.Database.Queries(), FilterBytes: c.filterBytes.Load()}
+	c.scheduler.mu.Lock()
+	stats.Running, stats.QueuedKeys = int64(c.scheduler.running), int64(c.scheduler.queued)
+	c.scheduler.mu.Unlock()
+	for _, st := range c.active.Load().following {
+		stats.Policies = append(stats.Policies, st.stats())
+	}
+	return stats
+}
+
+func (st *policyState) stats() PolicyStats {
+	c, misses := &st.counts, st.hooks.Misses.Load()
+	s := PolicyStats{
+		Name: st.policy.Name(), DB: st.policy.DB, Mode: st.policy.Mode(),
+		Fresh: st.followed.IsFresh(time.Now()) && st.followed.Reporting(), BreakerOpen: st.breaker.Open(), FilterReady: st.followed.Filter.Usable() != nil,
+		Hits: max(0, c.reads.Load()-misses), Misses: misses,
+		Queries: c.queries.Load(), Loads: c.loads.Load(), Unstored: c.unstored.Load(), Failures: c.failures.Load(),
+		Shed: c.shed.Load(), Filtered: c.filtered.Load(),
+		Invalidations: st.followed.Invalidations.Load(), WholeDrops: st.followed.WholeDrops.Load(), Provisional: c.ttlCapped.Load(),
+	}
+	if err := st.followed.OwnProblem(); err != nil {
+		s.Problem = err.Error()
+	}
+	return s
+}

@@ -1,0 +1,148 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// Seq orders changes. It starts above 0 and never decreases, across
+// reconnections and failovers too. A transaction's changes share one.
+//
+// The server sends a change before queries can see it. So remember the Seq of
+// the last change to each key, and store a fill only if that is at most what
+// Feed.Visible returned before the query was sent.
+type Seq uint64
+
+// TableName names a table.
+type TableName struct{ Database, Table string }
+
+// String is the name for messages.
+func (n TableName) String() string { return n.Database + "." + n.Table }
+
+// A Definition is a table's definition at one time. Only its own database can interpret it.
+type Definition interface{ Equal(Definition) bool }
+
+// Watch asks for the changes of one table. Its address is its identity, and it
+// must not be modified once in use. Several may name the same table.
+type Watch struct {
+	Table   TableName
+	Columns []string // whose values to report; with none, any change is TableChanged
+}
+
+// State says what the log told of a value.
+type State uint8
+
+// The states of a Value.
+const (
+	Unknown State = iota // left out of the log, or undecodable: it may be anything
+	Null
+	Known
+)
+
+// Value is one column of a changed row.
+type Value struct {
+	Text  []byte // the column's canonical form, when Known
+	State State
+}
+
+// Equal reports whether two values are logged alike.
+func (v Value) Equal(other Value) bool {
+	return v.State == other.State && bytes.Equal(v.Text, other.Text)
+}
+
+// Row is one changed row, with values in the order of Watch.Columns.
+// Old is nil for an insert, and New for a delete.
+type Row struct{ Old, New []Value }
+
+// Sink receives changes, one call at a time and in log order. A change counts
+// as applied when its call returns nil. After an error the follower reconnects
+// and starts with EverythingChanged. Calls may use Visible, FreshAsOf, Status
+// and SetWatches, but must not wait for Sync.
+type Sink interface {
+	// RowsChanged reports a batch of rows, which are valid only during the call.
+	RowsChanged(ctx context.Context, seq Seq, w *Watch, rows []Row) error
+
+	// TableChanged reports that any row may have been changed, added or removed.
+	TableChanged(ctx context.Context, seq Seq, w *Watch) error
+
+	// TableDefined is the first call for each watch, and comes again after DDL
+	// that names the table and after a gap in the log. It implies TableChanged.
+	// If problem is not nil (a missing table, column or grant), table is nil
+	// and changes are not reported until a later call without one. Nothing that
+	// depends on w may be cached until then, nor before the first call.
+	TableDefined(ctx context.Context, seq Seq, w *Watch, table Definition, problem error) error
+
+	// EverythingChanged implies TableChanged for every watch. It is the first
+	// call of all, and follows a gap, a failover or statement-format DML.
+	EverythingChanged(ctx context.Context, seq Seq, reason string) error
+}
+
+// Status describes a Feed for INFO and metrics.
+type Status struct {
+	Fresh      bool          // the freshness watermark is within MaxLag
+	Reason     string        // when not Fresh: why, and the fix if there is one
+	Connected  bool          // the log is streaming
+	Lag        time.Duration // the age of the watermark; 0 if there is none
+	Server     string        // such as "MySQL 8.4.3"
+	Position   string        // file:offset, as far as applied
+	Rows       uint64        // changed rows reported
+	Resets     uint64        // calls of EverythingChanged
+	Reconnects uint64
+}
+
+// Judged returns the status with the Lag and Fresh that a watermark gives, and no Reason if it is fresh.
+// A server's refusal ends freshness at once.
+func (s Status) Judged(freshAsOf time.Time, maxLag time.Duration, refusal error) Status {
+	s.Fresh, s.Lag = false, 0
+	if !freshAsOf.IsZero() {
+		s.Lag = time.Since(freshAsOf)
+		s.Fresh = s.Lag <= maxLag
+	}
+	if s.Fresh && refusal != nil {
+		s.Fresh, s.Reason = false, refusal.Error()
+	} else if s.Fresh {
+		s.Reason = ""
+	}
+	return s
+}
+
+// A Feed says how far changes have been applied. It is a Log, or a fleet's relay of one.
+type Feed interface {
+	// SetWatches replaces the watches and returns at once. Those already in use carry on undisturbed, and each
+	// new one starts with Sink.TableDefined. The sink may still be called for a removed one shortly afterwards.
+	SetWatches([]*Watch)
+	// FreshAsOf returns the freshness watermark: a local time such that every commit before it has been
+	// applied, or the zero time. Every read calls it.
+	FreshAsOf() time.Time
+	// Visible returns the Seq up to which every change is seen by new queries, or 0 while nothing
+	// may be stored. Every read calls it.
+	Visible() Seq
+	// Sync returns once every earlier commit has been applied and is visible, and
+	// earlier SetWatches calls have taken effect. If ctx ends first, the error says why.
+	Sync(context.Context) error
+	Status() Status
+}
+
+// A Log is a Feed that reads a database's change log itself.
+type Log interface {
+	Feed
+	// Run reports changes until ctx ends, reconnecting for as long as it takes. If the log can still be read
+	// from the checkpoint, the sink hears of what came after it in place of a first EverythingChanged.
+	Run(ctx context.Context, sink Sink, from Checkpoint)
+	// Latest returns the Seq of the last change that has begun to be reported.
+	Latest() Seq
+	// Checkpoint returns a place that the log has reached, or the zero Checkpoint.
+	// Once a later Sync has returned, everything before it has been applied.
+	Checkpoint() Checkpoint
+}
+
+// A Checkpoint is a place between transactions, from which a Log in another process can carry on.
+type Checkpoint struct {
+	Server string // its identity, which a restart changes
+	File   string
+	Offset uint64
+	// Baseline is the Log's own note, for finding changes that were not logged. Without one it cannot carry on.
+	Baseline json.RawMessage `json:",omitempty"`
+}
