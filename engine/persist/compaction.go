@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
 // A compactor schedules the snapshots that replace the log: one at a time, on request and when the log has grown.
@@ -15,7 +16,7 @@ type compactor struct {
 	log *wal.Log
 	// The log is due at leastSize bytes, if it is also growthPercent of the snapshot. 0 percent is never.
 	leastSize, growthPercent atomic.Int64
-	asked                    chan struct{}
+	asked                    syncx.Signal
 	// stall is the snapshot that writes wait for, if the disk is nearly full. It changes under mu.
 	stall atomic.Pointer[save]
 	saves atomic.Pointer[Saves] // replaced under mu
@@ -44,7 +45,7 @@ type Saves struct {
 }
 
 func (c *compactor) init(log *wal.Log, saves Saves) {
-	c.log, c.asked = log, make(chan struct{}, 1)
+	c.log, c.asked = log, syncx.NewSignal()
 	c.leastSize.Store(64 << 20)
 	c.growthPercent.Store(100)
 	c.saves.Store(&saves)
@@ -67,7 +68,7 @@ func (c *compactor) ask() *save {
 func (c *compactor) askLocked() *save {
 	if c.next == nil {
 		c.next = &save{done: make(chan struct{})}
-		c.asked <- struct{}{}
+		c.asked.Wake()
 	}
 	return c.next
 }
@@ -154,12 +155,7 @@ func (d *Disk) isSnapshotDue() bool {
 
 func (d *Disk) compactWhenAsked(ctx context.Context) {
 	const longestBackoff = 30 * time.Second
-	for backoff := time.Duration(0); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-d.compactor.asked:
-		}
+	for backoff := time.Duration(0); d.compactor.asked.Await(ctx); {
 		d.compactor.begin()
 		saves := d.compact(ctx, *d.compactor.saves.Load())
 		if saves.Failure == nil {

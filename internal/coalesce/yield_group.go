@@ -23,7 +23,8 @@ func (g *YieldGroup) Await(weight, limit int64) {
 	if waiting > limit {
 		return
 	}
-	if runtime.Gosched(); waiting == weight {
+	runtime.Gosched()
+	if waiting == weight {
 		g.backoff.Note(g.arrivals.Load() > arrivals, skipsWhenAlone, skipsWhenAlone)
 	}
 }

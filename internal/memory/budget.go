@@ -102,7 +102,8 @@ func (b *Budget) SetLimit(limit int64) {
 		limit = b.first
 	}
 	b.change(func() {
-		if b.limit = min(limit, Unlimited); b.cache.Cache != nil {
+		b.limit = min(limit, Unlimited)
+		if b.cache.Cache != nil {
 			b.cache.size = b.cache.sizeFor(b.limit)
 			b.cache.Resize(b.cache.size)
 		}
@@ -174,7 +175,8 @@ func (b *Budget) BufferCeiling() int64 { return b.bufferCeiling.Load() }
 // Hold says how much the engine may keep resident from now on, and makes the heap give way to it.
 func (b *Budget) Hold(data int64) {
 	var grows bool
-	if b.change(func() { grows, b.data = data > b.data, data }); grows {
+	b.change(func() { grows, b.data = data > b.data, data })
+	if grows {
 		b.forceGCFor(0)
 	}
 }

@@ -48,10 +48,12 @@ func collectPools() {
 func (b *Budget) noteLocked(sample int64) {
 	h := &b.heap
 	h.latest, h.verified, h.settled = sample, min(h.verified, sample), min(h.settled, sample)
-	if h.least = min(h.least, sample); time.Since(h.since) >= time.Second {
+	h.least = min(h.least, sample)
+	if time.Since(h.since) >= time.Second {
 		h.steady, h.least, h.since = h.least, sample, time.Now()
 	}
-	if h.steady = min(h.steady, sample); sample-h.steady > b.reserve.Load()/4 {
+	h.steady = min(h.steady, sample)
+	if sample-h.steady > b.reserve.Load()/4 {
 		h.remeasure.Wake()
 	}
 }
@@ -79,7 +81,8 @@ func (b *Budget) VerifiedExcess(leaving *atomic.Int64) int64 {
 			}
 			return h.latest - h.settled
 		}, func(h *heap, backoffUntil time.Time) {
-			if b.divide(); b.excessLocked() > leaving.Load() { // it was in vain, and would be again
+			b.divide()
+			if b.excessLocked() > leaving.Load() { // it was in vain, and would be again
 				h.backoffUntil = backoffUntil
 			}
 		})
@@ -117,7 +120,8 @@ func (b *Budget) lockGCIf(worthIt func() bool) (locked bool) {
 		return false
 	}
 	b.gcMu.Lock()
-	if locked = ask(); !locked {
+	locked = ask()
+	if !locked {
 		b.gcMu.Unlock()
 	}
 	return locked

@@ -80,7 +80,8 @@ func (d *Decoder) fill(n uint64) bool {
 	}
 	d.window = d.window[:size]
 	read, err := io.ReadFull(d.source, d.window[copy(d.window, rest):])
-	if d.unread -= int64(read); err != nil {
+	d.unread -= int64(read)
+	if err != nil {
 		d.Fail("%w", err)
 	}
 	return err == nil
@@ -181,20 +182,24 @@ func expandLZF(out, in []byte) bool {
 	for len(in) > 1 {
 		control := int(in[0])
 		n := control>>5 + 2
-		if in = in[1:]; control < 32 {
-			if n = control + 1; n > len(in) || n > len(out)-at {
+		in = in[1:]
+		if control < 32 {
+			n = control + 1
+			if n > len(in) || n > len(out)-at {
 				return false
 			}
 			at, in = at+copy(out[at:], in[:n]), in[n:]
 			continue
 		}
 		if n == 9 {
-			if n, in = n+int(in[0]), in[1:]; len(in) == 0 {
+			n, in = n+int(in[0]), in[1:]
+			if len(in) == 0 {
 				return false
 			}
 		}
 		from := at - (control&31<<8 | int(in[0])) - 1
-		if in = in[1:]; from < 0 || n > len(out)-at {
+		in = in[1:]
+		if from < 0 || n > len(out)-at {
 			return false
 		}
 		for end := at + n; at < end; { // a repeat may overlap what it writes

@@ -67,7 +67,8 @@ func (d *Decoder) ShortHash(take func(texts []byte, fields int) bool) (taken boo
 		}
 		end += 1 + int(rest[end])
 	}
-	if taken = fields > 0 && end <= len(rest) && take(rest[start:end], fields); taken {
+	taken = fields > 0 && end <= len(rest) && take(rest[start:end], fields)
+	if taken {
 		d.at += end
 	}
 	return taken
@@ -99,11 +100,13 @@ func (r *elementReader) plain(add adder) {
 	d, t := r.d, r.d.current
 	expireAtLast := t == typeHashTTLsEarly && d.version >= firstValkey
 	if t == TypeHashTTLs || t == typeHashTTLsEarly && !expireAtLast {
-		if r.ExpireAt = int64(d.length()); r.ExpireAt != 0 {
+		r.ExpireAt = int64(d.length())
+		if r.ExpireAt != 0 {
 			r.ExpireAt += r.soonest - 1
 		}
 	}
-	if r.Name = d.Bytes(); t != TypeList && t != TypeSet {
+	r.Name = d.Bytes()
+	if t != TypeList && t != TypeSet {
 		d.name = append(d.name[:0], r.Name...)
 		r.Name = d.name
 	}
@@ -114,7 +117,8 @@ func (r *elementReader) plain(add adder) {
 		r.Score = d.textScore()
 	case expireAtLast:
 		d.name = append(d.name, d.Bytes()...)
-		if r.Value, r.ExpireAt = d.name[len(r.Name):], d.millis(); r.ExpireAt == -1 {
+		r.Value, r.ExpireAt = d.name[len(r.Name):], d.millis()
+		if r.ExpireAt == -1 {
 			r.ExpireAt = 0
 		}
 	case kinds[t] == Hash:
@@ -146,14 +150,17 @@ func parseScore(text []byte) float64 {
 func (r *elementReader) packed(ziplist bool, add adder) {
 	t := r.d.current
 	for p := r.d.openPack(ziplist); p.more(); r.emit(add) {
-		switch r.Name = p.text(r.digits[0][:0]); kinds[t] {
+		r.Name = p.text(r.digits[0][:0])
+		switch kinds[t] {
 		case Hash:
-			if r.Value = p.text(r.digits[1][:0]); t == typeHashListpackTTLs || t == typeHashListpackEarly {
+			r.Value = p.text(r.digits[1][:0])
+			if t == typeHashListpackTTLs || t == typeHashListpackEarly {
 				r.ExpireAt = p.number()
 			}
 		case SortedSet:
 			text, number := p.next()
-			if r.Score = float64(number); text != nil {
+			r.Score = float64(number)
+			if text != nil {
 				r.Score = parseScore(text)
 			}
 		}

@@ -16,7 +16,8 @@ func OpenFile(source io.Reader, size int64, window int) *Decoder {
 		digits, known = bytes.CutPrefix(header, []byte("VALKEY"))
 	}
 	number, err := strconv.ParseUint(string(digits), 10, 16)
-	if d.version = Version(number); !known || err != nil {
+	d.version = Version(number)
+	if !known || err != nil {
 		d.Fail("it is not an RDB file")
 	} else if !d.version.isKnown() {
 		d.Fail("RDB version %d is newer than this Tiercel reads", number)

@@ -16,7 +16,8 @@ func (d *Decoder) PeekLong() (size int, start []byte) {
 		return 0, nil
 	}
 	peeked := d.take(longHeader + longShown)
-	if d.at -= len(peeked); peeked == nil || peeked[0] != 0x80 {
+	d.at -= len(peeked)
+	if peeked == nil || peeked[0] != 0x80 {
 		return 0, nil
 	}
 	if n := int64(binary.BigEndian.Uint32(peeked[1:])); window < n && n <= d.left()-longHeader {
@@ -43,7 +44,8 @@ func (d *Decoder) EnterLong(size, offset int, read func(Kind)) {
 	after := d.left() - int64(longHeader+size)
 	d.take(uint64(longHeader + offset))
 	read(d.Value())
-	if d.take(FooterSize); d.left() != after {
+	d.take(FooterSize)
+	if d.left() != after {
 		d.Fail("a value does not fill the string that holds it")
 	}
 }

@@ -88,7 +88,8 @@ func appendModuleNumbers(dst []byte, numbers ...int64) []byte {
 // AppendBloom appends a TypeModule that RedisBloom reads.
 func AppendBloom(dst []byte, b *bloom.Filter) []byte {
 	for i, around := range BloomFrame(b) {
-		if dst = append(dst, around...); i < len(b.Layers) {
+		dst = append(dst, around...)
+		if i < len(b.Layers) {
 			dst = append(dst, b.Bits(b.Layers[i])...)
 		}
 	}
@@ -120,7 +121,8 @@ func (d *Decoder) Bloom(b *bloom.Filter) {
 		d.refuseModule(id)
 	}
 	_, layers, options := d.moduleNumber(), d.moduleNumber(), d.moduleNumber()
-	if b.Expansion = d.moduleNumber(); options&bloomNeverExpands != 0 {
+	b.Expansion = d.moduleNumber()
+	if options&bloomNeverExpands != 0 {
 		b.Expansion = 0
 	}
 	if options&^bloomNeverExpands != bloomUsual || layers < 1 || b.Expansion < 0 || b.Expansion > math.MaxUint16 {
@@ -152,7 +154,8 @@ func (d *Decoder) bloomLayer(b *bloom.Filter) {
 		return
 	}
 	layer := &b.Layers[len(b.Layers)-1]
-	if copy(b.Bits(*layer), bits); start != nil {
+	copy(b.Bits(*layer), bits)
+	if start != nil {
 		d.ReadLong(b.Bits(*layer))
 	}
 	layer.Items = d.moduleNumber()

@@ -66,7 +66,8 @@ func (l *listpackWriter) entry(e *stream.Entry, first stream.ID, headerHasShared
 	}
 	l.number(flags)
 	l.number(int64(e.ID.Millis - first.Millis))
-	if l.number(int64(e.ID.Seq - first.Seq)); flags == entrySameNames {
+	l.number(int64(e.ID.Seq - first.Seq))
+	if flags == entrySameNames {
 		for value := range values.All() {
 			l.text(value)
 		}

@@ -15,7 +15,8 @@ func (d *Decoder) Stream(s *stream.Stream) {
 	if length != uint64(s.Len()) || lastID.Before(s.LastID) {
 		d.Fail("a stream's length or last ID does not match its entries")
 	}
-	if s.LastID = lastID; d.current >= typeStream2 {
+	s.LastID = lastID
+	if d.current >= typeStream2 {
 		d.id() // the first, which follows from the entries
 		s.MaxDeletedID, s.Added = d.id(), int64(d.length())
 	}
@@ -42,14 +43,16 @@ func (d *Decoder) streamNode(s *stream.Stream) {
 	for limits := (stream.Limits{Entries: 1}); p.more(); { // the first entry opens a block
 		flags := p.number()
 		id := stream.ID{Millis: first.Millis + uint64(p.number()), Seq: first.Seq + uint64(p.number())}
-		if fields = fields[:0]; flags&entrySameNames == 0 {
+		fields = fields[:0]
+		if flags&entrySameNames == 0 {
 			fields = p.texts(fields, 2*p.number())
 		} else {
 			for i := 0; i < len(names) && d.ok(); i++ {
 				fields, budget = append(fields, names[i], p.text(nil)), budget-len(names[i])
 			}
 		}
-		switch p.number(); {
+		p.number()
+		switch {
 		case !d.afford(0) || flags&entryDeleted != 0:
 		case len(fields) == 0 || !s.LastID.Before(id) || budget < 0:
 			d.Fail("a stream's entry is empty, out of order or too large for its node")
@@ -77,7 +80,8 @@ func (d *Decoder) streamGroup(s *stream.Stream) {
 		return
 	}
 	g := s.AddGroup(name, stream.ID{}, stream.Unknown)
-	if g.LastID = d.id(); d.current >= typeStream2 {
+	g.LastID = d.id()
+	if d.current >= typeStream2 {
 		g.Read = int64(d.length())
 	} else if lag, known := g.Lag(); known {
 		g.Read = s.Added - lag
@@ -118,7 +122,8 @@ func (d *Decoder) streamConsumer(g *stream.Group, pending []stream.Pending) {
 	}
 	c := g.AddConsumer(name, 0)
 	c.Seen = d.millis()
-	if c.Active = c.Seen; d.current >= TypeStream {
+	c.Active = c.Seen
+	if d.current >= TypeStream {
 		c.Active = d.millis()
 	}
 	d.each(func() { d.readOwned(pending, c) })

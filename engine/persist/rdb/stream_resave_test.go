@@ -37,7 +37,8 @@ func TestAcceptedStreamCanBeSavedAndReadAgain(t *testing.T) {
 		}
 		s := stream.New(mem)
 		d.Value()
-		if d.Stream(s); d.Err() != nil || s.Len() != entries {
+		d.Stream(s)
+		if d.Err() != nil || s.Len() != entries {
 			t.Fatalf("round %d: %d entries, %v", round, s.Len(), d.Err())
 		}
 		body = AppendCount([]byte{byte(TypeStream)}, s.Blocks())

@@ -117,10 +117,12 @@ func (d *Dir) writeSnapshot(write func(io.Writer) error) (size int64, err error)
 		return 0, err
 	}
 	w := &steadyWriter{file: file}
-	if err = write(w); err == nil {
+	err = write(w)
+	if err == nil {
 		err = cmp.Or(file.Truncate(w.size), file.Sync())
 	}
-	if err = cmp.Or(err, file.Close()); err == nil {
+	err = cmp.Or(err, file.Close())
+	if err == nil {
 		err = d.rename(partialSnapshot, SnapshotName)
 	}
 	return w.size, cmp.Or(err, d.remove(partialSnapshot))
@@ -135,7 +137,8 @@ type steadyWriter struct {
 func (w *steadyWriter) Write(data []byte) (int, error) {
 	const syncEvery, backoffPerSync = 4 << 20, 2
 	n, err := w.file.WriteAt(data, w.size)
-	if w.size += int64(n); err == nil && w.size-w.synced >= syncEvery {
+	w.size += int64(n)
+	if err == nil && w.size-w.synced >= syncEvery {
 		began := time.Now()
 		w.synced, err = w.size, w.file.Sync()
 		backOff(backoffPerSync, began)

@@ -58,7 +58,8 @@ func Lock(path string) (*Dir, error) {
 		return nil, fmt.Errorf("%w: %w", ErrUnwritable, err)
 	}
 	if err := syscall.Flock(int(d.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		if d.Unlock(); errors.Is(err, syscall.EWOULDBLOCK) {
+		d.Unlock()
+		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, fmt.Errorf("another process is using the data directory %s; give each its own with --dir", path)
 		}
 		return nil, fmt.Errorf("locking %s: %w", d.Path(lockName), err)

@@ -63,7 +63,8 @@ func (f *diskFile) Sync() error {
 // writes get its pages, where otherwise they would take new ones until the kernel had to reclaim some.
 func (f *diskFile) forget(synced int64) {
 	const largestFolio = 2 << 20
-	if synced -= synced % largestFolio; synced > f.forgotten {
+	synced -= synced % largestFolio
+	if synced > f.forgotten {
 		_ = unix.Fadvise(int(f.Fd()), f.forgotten, synced-f.forgotten, unix.FADV_DONTNEED) // it is only advice
 		f.forgotten = synced
 	}

@@ -18,7 +18,8 @@ func readFrames(from io.ReaderAt, size int64, apply func(records []byte) error) 
 	for inParts := false; err == nil && !continued; {
 		var h frameHeader
 		end = size - r.left
-		if h, err = r.header(); err == nil && h.isPart && !inParts {
+		h, err = r.header()
+		if err == nil && h.isPart && !inParts {
 			ahead.seek(from, end, size)
 			err = ahead.checkParts()
 		}
@@ -28,7 +29,10 @@ func readFrames(from io.ReaderAt, size int64, apply func(records []byte) error) 
 		}
 		if err == nil && len(records) > 0 {
 			err = apply(records)
-		} else if continued = err == nil && !inParts; continued && r.left > 0 {
+		} else {
+			continued = err == nil && !inParts
+		}
+		if continued && r.left > 0 {
 			err = errors.New("there is data after the log's last frame")
 		}
 		inParts = h.isPart
@@ -110,7 +114,8 @@ func (r *frameReader) damaged(reason string) (err error) {
 		if r.left == 0 {
 			return errTorn
 		}
-		if rest, err = r.take(uint64(min(r.left, 64<<10))); err != nil {
+		rest, err = r.take(uint64(min(r.left, 64<<10)))
+		if err != nil {
 			return err
 		}
 	}

@@ -133,7 +133,8 @@ func (l *Log) Write(through Position) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.writeFailure = err; err == nil {
+	l.writeFailure = err
+	if err == nil {
 		for _, q := range l.unwritten {
 			if cap(q.batch) <= bulkyBatch && len(l.spares) < mostSpares {
 				l.spares = append(l.spares, q.batch[:frameHeaderSize])

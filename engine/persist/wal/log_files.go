@@ -64,7 +64,8 @@ func (d *Dir) createLog(at Origin) (*segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err = file.WriteAt(fileHeader(at), 0); err == nil {
+	_, err = file.WriteAt(fileHeader(at), 0)
+	if err == nil {
 		err = cmp.Or(file.Sync(), syncDirectory(d.path))
 	}
 	if err != nil {

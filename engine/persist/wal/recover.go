@@ -51,7 +51,8 @@ func (d *Dir) Recover(from Origin, log *slog.Logger, apply func(records []byte) 
 	var end int64
 	for i, f := range chain {
 		var continued bool
-		switch end, continued, err = d.replay(f, apply); {
+		end, continued, err = d.replay(f, apply)
+		switch {
 		case err != nil:
 			return nil, err
 		case continued && i == len(chain)-1:
@@ -98,7 +99,8 @@ func (d *Dir) readHeader(f *found) error {
 		return err
 	}
 	defer file.Close()
-	if f.size, err = file.Seek(0, io.SeekEnd); err != nil {
+	f.size, err = file.Seek(0, io.SeekEnd)
+	if err != nil {
 		return err
 	}
 	header := make([]byte, fileHeaderSize)
@@ -106,7 +108,8 @@ func (d *Dir) readHeader(f *found) error {
 		return fmt.Errorf("reading its header: %w", err)
 	}
 	at, err := parseFileHeader(header)
-	if f.history = at.History; err == nil && at.Log != f.number {
+	f.history = at.History
+	if err == nil && at.Log != f.number {
 		return fmt.Errorf("it was made as %s", logName(at.Log))
 	}
 	return err
@@ -143,7 +146,8 @@ func (d *Dir) replay(f found, apply func([]byte) error) (end int64, continued bo
 	defer file.Close()
 	size := f.size - fileHeaderSize
 	end, continued, err = readFrames(io.NewSectionReader(file, fileHeaderSize, size), size, apply)
-	if end += fileHeaderSize; err != nil {
+	end += fileHeaderSize
+	if err != nil {
 		err = fmt.Errorf("%s: offset %d: %w", d.Path(f.name), end, err)
 	}
 	return end, continued, err
@@ -196,7 +200,8 @@ func (l *Log) reopen(f found, history uint64) error {
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(file.Truncate(f.size), file.Sync()); err == nil && f.provisional {
+	err = cmp.Or(file.Truncate(f.size), file.Sync())
+	if err == nil && f.provisional {
 		err = l.dir.confirm(f.number)
 	}
 	if err != nil {

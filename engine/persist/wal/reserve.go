@@ -25,7 +25,8 @@ func (r *reserve) open() (err error) {
 		return nil
 	}
 	var found unix.Stat_t
-	if r.held = 0; unix.Stat(r.dir.Path(reserveName), &found) == nil {
+	r.held = 0
+	if unix.Stat(r.dir.Path(reserveName), &found) == nil {
 		r.held = found.Blocks * statBlock
 	}
 	r.file, err = r.dir.open(reserveName, os.O_CREATE)
@@ -106,7 +107,8 @@ func (r *reserve) close() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	file := r.file
-	if r.file, r.inUse = nil, true; file == nil {
+	r.file, r.inUse = nil, true
+	if file == nil {
 		return nil
 	}
 	return file.Close()

@@ -98,7 +98,8 @@ func TestRecoveryFromTheMiddleOfASwitch(t *testing.T) {
 				t.Fatalf("got %q and %v, want %q", records, err, c.records)
 			}
 			write(t, l, "e")
-			if _, records, err = restart(t, path, Origin{}); err != nil || records != c.records+"e;" {
+			_, records, err = restart(t, path, Origin{})
+			if err != nil || records != c.records+"e;" {
 				t.Fatalf("then got %q and %v", records, err)
 			}
 		})
@@ -116,13 +117,15 @@ func TestABatchInPartsComesBackWholeOrNotAtAll(t *testing.T) {
 	batch := l.AppendPart(append(NewBatch(), "b1"...), more)
 	file := l.current.file
 	l.current.file = unwritable{file}
-	if l.Append(l.AppendPart(append(batch, "c1"...), more)); l.Write(l.Appended()) == nil || !l.HasLooseParts() {
+	l.Append(l.AppendPart(append(batch, "c1"...), more))
+	if l.Write(l.Appended()) == nil || !l.HasLooseParts() {
 		t.Fatal("the failure went unnoticed")
 	}
 	l.current.file = file
 	write(t, l)
 	whole := int(l.current.written - fileHeaderSize)
-	if write(t, l, "d"); l.HasLooseParts() {
+	write(t, l, "d")
+	if l.HasLooseParts() {
 		t.Error("parts are still said to be loose")
 	}
 	data, err := os.ReadFile(filepath.Join(path, logName(1)))

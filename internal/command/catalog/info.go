@@ -74,7 +74,7 @@ func writeKeySpec(w *resp.Writer, k command.KeySpec) {
 		writeNumber(w, "index", k.Index)
 	default:
 		beginMethod(w, "keyword", 2)
-		writeText(w, "keyword", k.Keyword)
+		w.Texts("keyword", k.Keyword)
 		writeNumber(w, "startfrom", k.Index)
 	}
 
@@ -98,17 +98,11 @@ func writeKeySpec(w *resp.Writer, k command.KeySpec) {
 // beginMethod starts the description of a search, whose fields must follow.
 func beginMethod(w *resp.Writer, kind string, fields int) {
 	w.Map(2)
-	writeText(w, "type", kind)
-	w.Text("spec")
+	w.Texts("type", kind, "spec")
 	w.Map(fields)
 }
 
 func writeNumber(w *resp.Writer, field string, value int) {
 	w.Text(field)
 	w.Int(value)
-}
-
-func writeText(w *resp.Writer, field, value string) {
-	w.Text(field)
-	w.Text(value)
 }
