@@ -47,8 +47,8 @@ func (d *Disk) AskSync() { d.syncsAsked.Add(1) }
 
 // CommitPushes returns once the log has all that came before the messages that wait for a client. It takes the lock.
 func (d *Disk) CommitPushes() {
-	d.ks.Lock() // the sender may still be in the middle of its batch
-	d.ks.Unlock()
+	d.ks.Lock()
+	d.ks.Unlock()       //nolint:staticcheck // it waits for the sender, who may still be in the middle of its batch
 	_ = d.commit(false) // messages are not held up by a disk that has failed
 }
 
