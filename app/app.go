@@ -104,7 +104,7 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 	commands.Register(a.server)
 	a.onClose(a.server.Close)
 	if stats := a.server.Stats(); a.Upstream != nil {
-		a.Upstream.CountL1In(&stats.L1Hits, &stats.L1Misses)
+		a.Upstream.L1.Hits, a.Upstream.L1.Misses = &stats.L1Hits, &stats.L1Misses
 	}
 	parts.Server = a.server
 	controls := info.New(parts)

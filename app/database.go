@@ -13,6 +13,8 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/mysql"
 	"github.com/tiercel-cache/tiercel/sync/readthrough"
 	"github.com/tiercel-cache/tiercel/sync/source"
+	"github.com/tiercel-cache/tiercel/upstream/rowcache"
+	"github.com/tiercel-cache/tiercel/upstream/tracking"
 )
 
 // startReadThrough follows the database, if there is one, and applies the policies to the embedded engine
@@ -42,14 +44,18 @@ func (a *App) startReadThrough(ctx context.Context, cfg *config.Config, embedded
 		settings.Database, settings.Store, settings.Trackers = open(), embedded.Rows(), embedded.Trackers()
 		inv, rows = invalidate.New(settings), embedded.Rows()
 	} else {
-		a.Member = fleet.Join(a.fleet, a.Upstream, open, settings)
+		shared := struct {
+			*rowcache.Cache
+			*tracking.Registry
+		}{a.Upstream.Rows, a.Upstream.Trackers}
+		a.Member = fleet.Join(a.fleet, shared, open, settings)
 		inv, rows = a.Member.Invalidator, a.Member.Store
 	}
 	a.onClose(inv.Close)
 	a.ReadThrough = readthrough.New(inv, rows)
 	a.onClose(a.ReadThrough.Close)
 	if a.Upstream != nil {
-		a.Upstream.SetCoverage(a.ReadThrough.Coverage)
+		a.Upstream.Scripts.Coverage = a.ReadThrough.Coverage
 	}
 	return a.ReadThrough.Start(ctx, set)
 }

@@ -12,7 +12,7 @@ import (
 // It passes those of which the upstream will not say to unverified.
 func CheckDisabled(cfg *config.Config, store *upstream.Store, unverified func(name string, cause error)) error {
 	return cfg.CheckDisabled(func(name string) bool {
-		has, err := store.HasCommand(name)
+		has, err := store.Commands.Has(name)
 		if err != nil {
 			unverified(name, err)
 		}
@@ -27,11 +27,11 @@ func (a *App) verifyDisabled(cfg *config.Config) error {
 			a.log.Warn("the spelling of a disabled command cannot be checked", "command", name, "reason", cause)
 		})
 	}
-	if a.Upstream.Ready() == nil {
+	if a.Upstream.Topology.Ready() == nil {
 		return check()
 	}
 	a.inBackground(func(ctx context.Context) {
-		for a.Upstream.Ready() != nil {
+		for a.Upstream.Topology.Ready() != nil {
 			if !syncx.Sleep(ctx, upstreamStartTimeout/10) {
 				return
 			}

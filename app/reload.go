@@ -121,7 +121,7 @@ func (r *reloader) reload(ctx context.Context) error {
 		}
 	}
 	if r.upstream != nil {
-		r.upstream.SetPolicies(set)
+		r.upstream.L1.SetPolicies(set)
 	}
 	r.log.Info("reloaded the policies", "count", len(set.Policies()))
 	return nil

@@ -14,6 +14,8 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/fleet"
 	"github.com/tiercel-cache/tiercel/upstream"
 	"github.com/tiercel-cache/tiercel/upstream/endpoint"
+	"github.com/tiercel-cache/tiercel/upstream/rowcache"
+	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // upstreamStartTimeout is how long clients are kept waiting for an upstream that does not answer.
@@ -29,24 +31,25 @@ func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.C
 		if a.fleet, err = fleet.Identify(cfg.FleetSecret(), cfg.MySQL.TimeZone); err != nil {
 			return err
 		}
-		scratch := engine.New(engine.Options{})
-		a.onClose(scratch.Close)
+		evaluator := engine.New(engine.Options{})
+		a.onClose(evaluator.Close)
 		// A lease covers a key's wait for its turn, and then its query.
-		opts.Copies = &upstream.CopyOptions{Fleet: a.fleet.Name, Scratch: scratch, LeaseLife: 2*cfg.MySQL.Limits.QueryTimeout + time.Second}
+		opts.Rows = rowcache.Options{Fleet: a.fleet.Name, Evaluator: evaluator, LeaseLife: 2*cfg.MySQL.Limits.QueryTimeout + time.Second}
 	}
 	a.Upstream = upstream.New(opts)
 	a.onClose(a.Upstream.Close)
-	a.addReadinessCheck(onlyAtFirst(a.Upstream.Ready))
+	a.addReadinessCheck(onlyAtFirst(a.Upstream.Topology.Ready))
 	ctx, cancel := context.WithTimeout(ctx, upstreamStartTimeout)
 	defer cancel()
-	a.Upstream.AwaitReady(ctx)
+	a.Upstream.Topology.AwaitReady(ctx)
 	return a.verifyDisabled(cfg)
 }
 
-// UpstreamOptions returns what the settings say of the upstream, without L1 and copies.
+// UpstreamOptions returns what the settings say of the upstream, without L1 and cached rows.
 func UpstreamOptions(cfg *config.Config, log *slog.Logger) (opts upstream.Options, err error) {
 	u := &cfg.Upstream
-	opts = upstream.Options{Timeout: u.Timeout, Connections: u.Connections, ReadFromReplicas: u.ReadFrom == "replica", MaxLag: cfg.MaxLag, Log: log}
+	opts.Options = topology.Options{Timeout: u.Timeout, ReadFromReplicas: u.ReadFrom == "replica", MaxLag: cfg.MaxLag, Log: log}
+	opts.Connections = u.Connections
 	for _, disabled := range cfg.DisableCommands {
 		opts.Disabled = append(opts.Disabled, disabled.Spec)
 	}

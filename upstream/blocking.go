@@ -2,14 +2,12 @@ package upstream
 
 import (
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
-	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/pipeline"
 	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
@@ -20,15 +18,15 @@ type replicationWait struct {
 	args [][]byte
 }
 
-func (r *replicationWait) encode(_ *client.Conn, w *resp.Writer) int {
-	words{"SET", r.key, "", "PX", "1"}.AppendTo(w)
+func (r *replicationWait) Encode(_ *client.Conn, w *resp.Writer) int {
+	client.Append(w, client.Words{"SET", r.key, "", "PX", "1"})
 	w.Command(r.args...)
 	return 2
 }
 
-func (r *replicationWait) decode(_ *client.Conn, replies []Reply) Reply {
+func (r *replicationWait) Decode(_ *client.Conn, replies []client.Reply) client.Reply {
 	if replies[0].IsError() {
-		return errorReply(resp.Errorf("ERR cannot wait, since the upstream refused a write to %s: %s", r.key, withoutPlainCode(replies[0].Err())))
+		return client.ErrorReply(resp.Errorf("ERR cannot wait, since the upstream refused a write to %s: %s", r.key, resp.WithoutPlainCode(replies[0].Err())))
 	}
 	return replies[1]
 }
@@ -37,29 +35,30 @@ const errWrittenElsewhere resp.Error = "ERR the upstream has failed over or rest
 
 // planWait waits on every shard that the client has written to, and gives the least count.
 func (s *session) planWait(call *store.Call) merger {
-	written := s.written
+	written := s.pipe.Written
 	if len(written) == 0 {
 		s.send(call)
-		s.written = nil
+		s.pipe.Written = nil
 		return nil
 	}
-	if slices.ContainsFunc(written, func(w writtenServer) bool {
-		return s.topology.ShardOf(w.node) == nil || w.process != "" && w.process != w.node.Identity.Load().RunID
+	if slices.ContainsFunc(written, func(w pipeline.WrittenServer) bool {
+		return s.pipe.Map.ShardOf(w.Node) == nil || w.RunID != "" && w.RunID != w.Node.Identity.Load().RunID
 	}) {
-		s.add().reply, s.written = errorReply(errWrittenElsewhere), nil
-		return nil
+		s.pipe.Written = nil
+		return s.answer(client.ErrorReply(errWrittenElsewhere))
 	}
 	for _, w := range written {
-		o, slot := s.newOp(call), s.topology.ShardOf(w.node).Slot
-		o.slot, o.compound = int16(slot), &replicationWait{string(topology.AppendSlotTag([]byte("tiercel:wait:"), slot)), call.Args}
-		s.dispatch(o)
+		o, slot := s.newOp(call), s.pipe.Map.ShardOf(w.Node).Slot
+		o.Slot, o.Compound = slot, &replicationWait{string(topology.AppendSlotTag([]byte("tiercel:wait:"), slot)), call.Args}
+		s.pipe.Dispatch(o)
 	}
 	wanted, _ := resp.ParseInt(call.Args[1])
 	spec := call.Spec
-	return func(ops []op, out *resp.Writer) {
+	return func(ops []pipeline.Op, out *resp.Writer) {
 		start := out.Len()
-		if least(ops, out); spec == command.Wait && Reply(out.Buf[start:]).Int() >= max(wanted, 1) {
-			s.written = nil
+		least(ops, out)
+		if spec == command.Wait && client.Reply(out.Buf[start:]).Int() >= max(wanted, 1) {
+			s.pipe.Written = nil
 		}
 	}
 }
@@ -70,78 +69,10 @@ func (s *session) unblock(call *store.Call, out *resp.Writer) error {
 	if err != nil {
 		return err
 	}
-	target := s.store.session(id)
-	// The wait may still be on its way to the server, which then finds nothing to end.
-	for began := time.Now(); target != nil && target.blockedOn.Load() != nil; {
-		if reply := target.askToUnblock(wordsOf(call.Args)); reply != nil && !reply.HasPrefix(":0") {
-			out.Raw(reply)
-			return nil
-		}
-		if waited := time.Since(began); waited > s.retryTimeout() || !syncx.Sleep(s.store.ctx, max(waited/4, time.Millisecond)) {
-			break
-		}
+	if target := s.store.session(id); target != nil {
+		out.Raw(target.pipe.Unblock(client.WordsOf(call.Args)))
+	} else {
+		out.Int(0)
 	}
-	out.Int(0)
 	return nil
-}
-
-// askToUnblock returns the server's reply, or nil if there is nothing to ask. Any goroutine may call it.
-func (s *session) askToUnblock(request words) Reply {
-	cn := s.blockedOn.Load()
-	if cn == nil {
-		return nil
-	}
-	// Either the second check sees that the wait has ended, or Node.Release sees the count: no later borrower is unblocked.
-	cn.Unblocking.Add(1)
-	defer cn.Unblocking.Add(-1)
-	if s.blockedOn.Load() != cn || !cn.IsEstablished() {
-		return nil
-	}
-	request[2] = strconv.FormatInt(cn.Peer.ClientID, 10)
-	replies, err := cn.Node.SharedConn(client.SharedKey{}).Do(request)
-	if err != nil {
-		return errorReply(unreachable(err))
-	}
-	return replies[0]
-}
-
-// interrupt ends the first call's wait with an error, unless the server has answered it.
-func (s *session) interrupt(reason error) {
-	for i := range int(s.ops[s.head].parts) {
-		o := &s.ops[s.head+i]
-		if o.connKind != connBlocking || o.hasArrived() {
-			continue
-		}
-		s.cancelWait(o)
-		if o.batch.Err != nil || s.settle(o) && o.reply.HasPrefix("-UNBLOCKED") {
-			o.reply = errorReply(reason)
-		}
-	}
-}
-
-// cancelTimeout bounds the wait for a server that does not obey CLIENT UNBLOCK. It leaves a stopping
-// process the time to send the reply.
-const cancelTimeout = 3 * time.Second
-
-// cancelWait returns once a blocking op has arrived. The server is asked to end the wait, since closing
-// the connection would lose a value that it has just popped.
-func (s *session) cancelWait(o *op) {
-	cn, allowed := o.batch.Conn, true
-	s.blockedOn.Store(cn)
-	// The command may still be on its way to the server, which then finds nothing to end.
-	for began := time.Now(); !o.hasArrived() && time.Since(began) < cancelTimeout; {
-		if allowed {
-			reply := s.askToUnblock(words{"CLIENT", "UNBLOCK", "", "ERROR"})
-			allowed = reply == nil || !reply.IsError()
-		}
-		if !s.signal.Wait(s.store.ctx, max(time.Since(began)/4, time.Millisecond)) {
-			break
-		}
-	}
-	if !o.hasArrived() {
-		cn.Close()
-	}
-	for !o.hasArrived() {
-		<-s.signal
-	}
 }

@@ -8,45 +8,33 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/commandinfo"
+	"github.com/tiercel-cache/tiercel/upstream/pipeline"
 )
 
 // A soloHandler runs a command that reads or changes the client's state, while the client has
 // nothing else in flight. It may wait for the upstream, though not for ever.
 type soloHandler func(s *session, call *store.Call, out *resp.Writer) error
 
-// commandTraits is how a command differs from those that are simply passed on.
-type commandTraits struct {
-	solo soloHandler
-	// cacheable marks a read of its first argument whose reply depends on nothing else.
-	cacheable bool
-}
-
-var traits [command.MaxID]commandTraits
-
-func init() {
-	for spec, handler := range map[*command.Spec]soloHandler{
-		command.Select: (*session).selectDB, command.Watch: (*session).watch,
-		command.Unwatch: (*session).unwatch, command.Discard: (*session).unwatch,
-		command.Subscribe: (*session).subscribe, command.PSubscribe: (*session).subscribe, command.SSubscribe: (*session).subscribe,
-		command.Unsubscribe: (*session).unsubscribe, command.PUnsubscribe: (*session).unsubscribe, command.SUnsubscribe: (*session).unsubscribe,
-		command.ClientTracking: (*session).setTracking, command.ClientCaching: (*session).askCaching,
-		command.ClientGetRedir: (*session).getRedirect, command.ClientTrackingInfo: (*session).trackingInfo,
-		command.ClientUnblock: (*session).unblock,
-		command.Cluster:       refuse(errNoCluster), command.ReadOnlyMode: refuse(errNoCluster), command.ReadWriteMode: refuse(errNoCluster),
-		command.ScriptDebug: refuse("ERR SCRIPT DEBUG needs a direct connection to the upstream"),
-	} {
-		traits[spec.ID].solo = handler
+var soloHandlers = func() (table [command.MaxID]soloHandler) {
+	set := func(handler soloHandler, specs ...*command.Spec) {
+		for _, spec := range specs {
+			table[spec.ID] = handler
+		}
 	}
-	small := []*command.Spec{
-		command.Get, command.StrLen, command.GetRange, command.GetBit, command.BitCount, command.Exists, command.Type,
-		command.HGet, command.HMGet, command.HLen, command.HExists, command.HStrLen, command.LLen, command.LIndex,
-		command.SCard, command.SIsMember, command.SMIsMember,
-		command.ZScore, command.ZMScore, command.ZCard, command.ZRank, command.ZRevRank, command.ZCount,
-	}
-	for _, spec := range command.All() {
-		traits[spec.ID].cacheable = spec.Is(command.Cacheable) || slices.Contains(small, spec)
-	}
-}
+	set((*session).selectDB, command.Select)
+	set((*session).watch, command.Watch)
+	set((*session).unwatch, command.Unwatch, command.Discard)
+	set((*session).unblock, command.ClientUnblock)
+	set(func(s *session, call *store.Call, out *resp.Writer) error { return s.subscriptions.Run(call, out) },
+		command.Subscribe, command.PSubscribe, command.SSubscribe, command.Unsubscribe, command.PUnsubscribe, command.SUnsubscribe)
+	set(func(s *session, call *store.Call, out *resp.Writer) error { return s.tracking.Run(call, out) },
+		command.ClientTracking, command.ClientCaching, command.ClientGetRedir, command.ClientTrackingInfo)
+	set(refuse(errNoCluster), command.Cluster, command.ReadOnlyMode, command.ReadWriteMode)
+	set(refuse("ERR SCRIPT DEBUG needs a direct connection to the upstream"), command.ScriptDebug)
+	return table
+}()
 
 const errNoCluster resp.Error = "ERR This instance has cluster support disabled"
 
@@ -54,18 +42,14 @@ func refuse(err resp.Error) soloHandler {
 	return func(*session, *store.Call, *resp.Writer) error { return err }
 }
 
-func isCacheable(call *store.Call) bool {
-	return traits[call.Spec.ID].cacheable && (call.Spec != command.Exists || len(call.Args) == 2)
-}
-
 // Serves leaves the proxy what is about the sidecar itself: its connections, users, cache and process.
 func (s *Store) Serves(spec *command.Spec) bool {
 	switch {
-	case traits[spec.ID].solo != nil:
+	case soloHandlers[spec.ID] != nil:
 		return true
 	case spec.Group == command.GroupConnection, spec.Group == command.GroupCache, spec == command.ACL, spec.Parent == command.ACL:
 		return false
-	case spec.Parent == nil && slices.Contains(neverRelayed, spec.Name):
+	case spec.Parent == nil && commandinfo.IsNeverRelayed(spec.Name):
 		return false
 	case spec == command.Latency, spec.Parent == command.Latency, spec == command.Slowlog, spec.Parent == command.Slowlog: // the sidecar's has the time that a client really waited
 		return false
@@ -88,16 +72,16 @@ func isOwnSetting(call *store.Call) bool {
 }
 
 // configure applies a CONFIG command to the sidecar itself.
-func (s *session) configure(call *store.Call) Reply {
-	w := resp.Writer{RESP3: s.mode.RESP3}
+func (s *session) configure(call *store.Call) client.Reply {
+	w := resp.Writer{RESP3: s.pipe.Mode.RESP3}
 	if err := s.client.Host.Configure(call, &w); err != nil {
-		return errorReply(err)
+		return client.ErrorReply(err)
 	}
 	return w.Buf
 }
 
 // appendSettings passes on a reply to CONFIG GET without the upstream's secrets, which the sidecar's clients need not know.
-func appendSettings(reply Reply, out *resp.Writer) {
+func appendSettings(reply client.Reply, out *resp.Writer) {
 	_, size, _ := resp.NextToken(reply)
 	out.Raw(reply[:size])
 	items := reply.Items()
@@ -123,5 +107,16 @@ func interrupts(spec *command.Spec) bool {
 	return spec == command.ScriptKill || spec == command.FunctionKill || spec == command.FunctionStats
 }
 
-// neverRelayed would turn a connection into something else.
-var neverRelayed = []string{"sync", "psync", "replconf", "asking", "client", "acl", "post", "host:"}
+func runsAny(call *store.Call, wanted func(*command.Spec) bool) bool {
+	for i := range call.Queued {
+		if wanted(call.Queued[i].Spec) {
+			return true
+		}
+	}
+	return wanted(call.Spec)
+}
+
+// leavesState is false for a plain read or write of keys, so that a client that sends only those outlives a failover.
+func leavesState(spec *command.Spec) bool {
+	return pipeline.IsForeign(spec) && (spec.Is(command.Barrier) || len(spec.Keys) == 0)
+}

@@ -4,7 +4,10 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/rowcache"
+	"github.com/tiercel-cache/tiercel/upstream/script"
 )
 
 // A multiBlock is MULTI ... EXEC, written in one piece so that it can use a shared connection.
@@ -20,46 +23,40 @@ type multiBlock struct {
 }
 
 type multiCommand struct {
-	args    [][]byte
-	checks  []policyCheck
-	rewrite rewrite // nil for none
-	at      int     // its place in EXEC's reply
+	call    *store.Call
+	checks  rowcache.Checks
+	rewrite script.Rewrite // nil for none
+	at      int            // its place in EXEC's reply
 }
 
-func (b *multiBlock) encode(cn *client.Conn, w *resp.Writer) int {
-	words{"MULTI"}.AppendTo(w)
+func (b *multiBlock) Encode(cn *client.Conn, w *resp.Writer) int {
+	client.Append(w, client.Words{"MULTI"})
 	n := 0
 	for i := range b.commands {
 		c := &b.commands[i]
-		for g := range c.checks {
-			c.checks[g].at = n
-			n += c.checks[g].appendBefore(cn, w)
-		}
-		c.at = n
+		args := c.call.Args
 		if c.rewrite != nil {
-			w.Command(c.rewrite.request(cn)...)
-		} else {
-			w.Command(substituteKeys(c.args, c.checks, deletesCopyOnly)...)
+			args = c.rewrite.Request(cn)
 		}
-		n++
-		for g := range c.checks {
-			n += c.checks[g].appendAfter(cn, w)
-		}
+		c.at, n = c.checks.Encode(cn, w, n, args)
 	}
 	if b.selects {
-		b.mode.Select().AppendTo(w)
-		n++
+		n += client.Append(w, b.mode.Select())
 	}
-	words{"EXEC"}.AppendTo(w)
-	return n + 2
+	return 1 + n + client.Append(w, client.Words{"EXEC"})
 }
 
-func (b *multiBlock) decode(cn *client.Conn, replies []Reply) Reply {
+// WantsRetry implements pipeline.Retrier.
+func (b *multiBlock) WantsRetry() bool {
+	return b.single && script.Alone{Rewrite: b.commands[0].rewrite}.WantsRetry()
+}
+
+func (b *multiBlock) Decode(cn *client.Conn, replies []client.Reply) client.Reply {
 	if err := replies[0].Err(); err != nil {
 		if b.selects {
 			cn.Close() // nothing says which database it is in
 		}
-		return errorReply(resp.Errorf("ERR the upstream refused MULTI, so the commands may have run one by one: %s", withoutPlainCode(err)))
+		return client.ErrorReply(resp.Errorf("ERR the upstream refused MULTI, so the commands may have run one by one: %s", resp.WithoutPlainCode(err)))
 	}
 	outcome := replies[len(replies)-1]
 	if refusal := client.FirstError(replies[:len(replies)-1]); refusal != nil {
@@ -67,7 +64,7 @@ func (b *multiBlock) decode(cn *client.Conn, replies []Reply) Reply {
 		if b.single {
 			return refusal
 		}
-		return errorReply(execAbort(refusal.Err()))
+		return client.ErrorReply(resp.ExecAbort(refusal.Err()))
 	}
 	if outcome.IsError() || outcome.IsNull() || !slices.ContainsFunc(b.commands, func(c multiCommand) bool { return len(c.checks) > 0 || c.rewrite != nil }) {
 		return outcome
@@ -80,12 +77,9 @@ func (b *multiBlock) decode(cn *client.Conn, replies []Reply) Reply {
 	for _, c := range b.commands {
 		reply := results[c.at]
 		if c.rewrite != nil {
-			reply = c.rewrite.review(cn, reply)
+			reply = c.rewrite.Review(cn, reply)
 		}
-		for g := range c.checks {
-			reply = c.checks[g].review(cn, results, reply)
-		}
-		w.Raw(reply)
+		w.Raw(c.checks.Review(cn, results, reply))
 	}
 	return w.Buf
 }

@@ -7,15 +7,19 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/commandinfo"
+	"github.com/tiercel-cache/tiercel/upstream/pipeline"
+	"github.com/tiercel-cache/tiercel/upstream/script"
 	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
 // plan gives a call one op or more, and says how to make one reply of theirs.
 func (s *session) plan(call *store.Call) merger {
-	spec, cluster := call.Spec, s.topology.Slots != nil
+	spec, cluster := call.Spec, s.pipe.Map.IsCluster()
 	if spec.Is(command.Admin) {
-		if err := checkRestrictions(call); err != nil {
-			return s.answer(errorReply(err))
+		if err := commandinfo.CheckRestrictions(call); err != nil {
+			return s.answer(client.ErrorReply(err))
 		}
 	}
 	if spec == command.ConfigResetStat {
@@ -26,7 +30,7 @@ func (s *session) plan(call *store.Call) merger {
 		return s.answer(s.configure(call))
 	case spec == command.ConfigGet:
 		s.send(call)
-		return func(ops []op, out *resp.Writer) { appendSettings(ops[0].reply, out) }
+		return func(ops []pipeline.Op, out *resp.Writer) { appendSettings(ops[0].Reply, out) }
 	case spec == command.Exec:
 		return s.planTransaction(call)
 	case spec == command.Wait || spec == command.WaitAOF:
@@ -36,18 +40,19 @@ func (s *session) plan(call *store.Call) merger {
 	case !cluster:
 	case spec.Tips&command.MultiShard != 0 && spec != command.MSetNX || spec == command.PubSubShardNumSub:
 		return s.planBySlot(call)
-	case isForeignCommand(spec) && spansSlots(call): // which not every server checks
-		return s.answer(errorReply(errCrossSlot))
+	case pipeline.IsForeign(spec) && spansSlots(call): // which not every server checks
+		return s.answer(client.ErrorReply(errCrossSlot))
 	case spec == command.Scan:
 		return s.planScan(call)
 	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels || spec == command.Role:
-		r := s.rewriteOf(call, int(s.mode.DB))
-		for _, sh := range s.topology.Shards {
+		r := s.rewriteOf(call)
+		for _, sh := range s.pipe.Map.Shards {
 			o := s.newOp(call)
-			if o.node, o.slot = sh.Primary, noSlot; r != nil {
-				o.compound = rewritten{r}
+			o.Node, o.Slot = sh.Primary, pipeline.NoSlot
+			if r != nil {
+				o.Compound = script.Alone{Rewrite: r}
 			}
-			s.dispatch(o)
+			s.pipe.Dispatch(o)
 		}
 		return mergerOf(spec)
 	}
@@ -56,26 +61,26 @@ func (s *session) plan(call *store.Call) merger {
 }
 
 // answer plans a call that the sidecar answers itself.
-func (s *session) answer(reply Reply) merger {
-	s.add().reply = reply
+func (s *session) answer(reply client.Reply) merger {
+	s.pipe.Add().Reply = reply
 	return nil
 }
 
-func (s *session) newOp(call *store.Call) *op {
-	o, spec := s.add(), call.Spec
-	o.spec, o.args, o.mode, o.writes = spec, call.Args, s.mode, !spec.Is(command.ReadOnly)
-	o.stateful = s.isPinned() && runsAny(call, leavesState)
+func (s *session) newOp(call *store.Call) *pipeline.Op {
+	o, spec := s.pipe.Add(), call.Spec
+	o.Spec, o.Args, o.Mode, o.Writes = spec, call.Args, s.pipe.Mode, !spec.Is(command.ReadOnly)
+	o.Stateful = s.pipe.Own.Pinned && runsAny(call, leavesState)
 	switch {
 	case spec.Is(command.Blocking) && mayWait(call):
-		o.connKind = connBlocking
+		o.ConnKind = pipeline.Blocking
 	case interrupts(spec):
-		o.connKind, o.mode.DB = connDedicated, 0 // a busy server refuses SELECT
+		o.ConnKind, o.Mode.DB = pipeline.Dedicated, 0 // a busy server refuses SELECT
 	case s.wouldEndWatch(call):
-		o.connKind = connDedicated
-	case s.tracking != nil:
-		o.connKind, o.caching = connOwn, s.tracking.request(s)
-	case s.isPinned():
-		o.connKind = connOwn
+		o.ConnKind = pipeline.Dedicated
+	case s.tracking.IsOn():
+		o.ConnKind, o.Caching = pipeline.Own, s.tracking.Caching()
+	case s.pipe.Own.Pinned:
+		o.ConnKind = pipeline.Own
 	}
 	return o
 }
@@ -87,64 +92,70 @@ func (s *session) send(call *store.Call) {
 		return
 	}
 	o := s.newOp(call)
-	if s.topology.Slots != nil {
-		o.slot = slotOf(call)
+	if s.pipe.Map.IsCluster() {
+		o.Slot = topology.CommandSlot(call.Spec, call.Args)
 	}
-	if r := s.rewriteOf(call, int(s.mode.DB)); r != nil {
-		o.compound = rewritten{r}
-	} else if !o.writes && call.Spec.FirstKey == 1 && (o.connKind == connShared || o.connKind == connOwn && s.tracking == nil) {
-		if p := s.policyOf(call.Args[1]); p != nil {
-			if !s.readForL1(call, o, p) {
-				return
-			}
-		} else if s.store.opts.ReadFromReplicas && o.connKind == connShared && s.mayReadReplica(call) {
-			o.connKind = connReplica
+	if r := s.rewriteOf(call); r != nil {
+		o.Compound = script.Alone{Rewrite: r}
+	} else if !o.Writes && call.Spec.FirstKey == 1 && (o.ConnKind == pipeline.Shared || o.ConnKind == pipeline.Own && !s.tracking.IsOn()) {
+		switch p := s.l1.PolicyOf(call.Args[1]); {
+		case p != nil && len(p.Sources) == 0 && !s.l1.ShareOrFill(call, o):
+			return
+		case p == nil && s.store.Topology.ReadFromReplicas && o.ConnKind == pipeline.Shared && s.mayReadReplica(call):
+			o.ConnKind = pipeline.Replica
 		}
 	}
-	s.dispatch(o)
+	s.pipe.Dispatch(o)
+}
+
+// sendWithDependencies is send for a call whose dependencies are resolved.
+func (s *session) sendWithDependencies(call *store.Call) {
+	fill, first := s.l1.StartFill(call), &call.Dependencies[0]
+	if reply := s.rows.Evaluate(call); reply != nil {
+		if fill != nil {
+			fill.Keep(reply, first.Load.Version)
+		}
+		s.answer(reply)
+		return
+	}
+	o, checks := s.newOp(call), s.rows.ChecksFor(call.Spec, call.Dependencies, fill)
+	o.Slot = s.pipe.Map.SlotOf(first.Key)
+	if o.ConnKind == pipeline.Blocking {
+		o.Compound = checks.Wait(call.Args)
+	}
+	if o.Compound == nil {
+		o.Compound = &multiBlock{commands: []multiCommand{{call: call, checks: checks, rewrite: s.rewriteOf(call)}}, single: true}
+	}
+	if s.pipe.Map.IsCluster() && !checks.AllIn(topology.CommandSlot(call.Spec, call.Args)) {
+		o.Reply = client.ErrorReply(errCrossSlot)
+		return
+	}
+	s.pipe.Dispatch(o)
+}
+
+// rewriteOf returns nil for a call that is passed on as it is.
+func (s *session) rewriteOf(call *store.Call) script.Rewrite {
+	r := s.scripts.Rewrite(call, s.pipe.Mode.DB, s.onlyCall)
+	s.barrier = s.barrier || script.MayRepeat(r)
+	return r
 }
 
 // mayReadReplica keeps on the primary what must see the client's latest writes or an unbroken cursor.
 func (s *session) mayReadReplica(call *store.Call) bool {
 	spec := call.Spec
-	return s.watching == nil && spec != command.HScan && spec != command.SScan && spec != command.ZScan &&
+	return s.pipe.Watching == nil && spec != command.HScan && spec != command.SScan && spec != command.ZScan &&
 		(spec != command.MGet || !s.namesPolicyKey(call.Args[2:])) &&
-		!slices.ContainsFunc(s.routes, func(r route) bool { return r.wrote })
-}
-
-// slotOf returns the slot of a call's first key. If the others are elsewhere, the upstream says CROSSSLOT.
-func slotOf(call *store.Call) int16 {
-	spec := call.Spec
-	if spec.FirstKey > 0 && !spec.Is(command.MovableKeys) {
-		return int16(topology.Slot(call.Args[spec.FirstKey]))
-	}
-	var buffer [4]command.Key
-	if keys := spec.AppendKeys(buffer[:0], call.Args); len(keys) > 0 {
-		return int16(topology.Slot(call.Args[keys[0].Index]))
-	} else if spec == command.SPublish {
-		return int16(topology.Slot(call.Args[1]))
-	}
-	return homeSlot
+		!s.pipe.HasWritten()
 }
 
 func spansSlots(call *store.Call) bool {
 	var buffer [4]command.Key
-	slot := int(slotOf(call))
+	slot := topology.CommandSlot(call.Spec, call.Args)
 	return slices.ContainsFunc(call.Spec.AppendKeys(buffer[:0], call.Args), func(key command.Key) bool { return topology.Slot(call.Args[key.Index]) != slot })
 }
 
-func (s *session) slotOfKey(key []byte) int16 {
-	if s.topology.Slots == nil {
-		return homeSlot
-	}
-	return int16(topology.Slot(key))
-}
-
 func (s *session) namesPolicyKey(keys [][]byte) bool {
-	if s.store.near.cache == nil && s.store.opts.Copies == nil {
-		return false
-	}
-	return slices.ContainsFunc(keys, func(key []byte) bool { return s.policyOf(key) != nil })
+	return (s.store.L1.IsOn() || s.store.Rows.IsOn()) && slices.ContainsFunc(keys, func(key []byte) bool { return s.l1.PolicyOf(key) != nil })
 }
 
 // A splitter splits a multi-key call, with its dependencies, into one call of the same command for each slot.
@@ -152,7 +163,7 @@ type splitter struct {
 	whole  *store.Call
 	deps   []cache.KeyDependency // of the keys not yet dealt
 	parts  []store.Call
-	bySlot map[int16]int
+	bySlot map[int]int
 }
 
 func (sp *splitter) takeDependency(key []byte) []cache.KeyDependency {
@@ -165,7 +176,7 @@ func (sp *splitter) takeDependency(key []byte) []cache.KeyDependency {
 }
 
 // addKey adds a key and what follows it to its slot's part, and returns that part's number.
-func (sp *splitter) addKey(slot int16, head, args [][]byte) int {
+func (sp *splitter) addKey(slot int, head, args [][]byte) int {
 	n, known := sp.bySlot[slot]
 	if !known {
 		n, sp.bySlot[slot] = len(sp.parts), len(sp.parts)
@@ -186,7 +197,7 @@ func (s *session) planBySlot(call *store.Call) merger {
 		first = 2
 	}
 	if rest := len(call.Args) - first; rest%step != 0 {
-		return s.answer(errorReply(resp.WrongArity(call.Spec.Name)))
+		return s.answer(client.ErrorReply(resp.WrongArity(call.Spec.Name)))
 	} else if rest == 0 || rest == step && first == 1 {
 		s.send(call)
 		return nil
@@ -194,14 +205,14 @@ func (s *session) planBySlot(call *store.Call) merger {
 	if call.Spec == command.PubSubShardNumSub {
 		for _, channel := range call.Args[first:] {
 			o := s.newOp(&store.Call{Request: store.Request{Spec: call.Spec, Args: append(slices.Clip(call.Args[:first]), channel)}})
-			o.slot = s.slotOfKey(channel)
-			s.dispatch(o)
+			o.Slot = s.pipe.Map.SlotOf(channel)
+			s.pipe.Dispatch(o)
 		}
 		return concatenate
 	}
-	sp := &splitter{whole: call, deps: call.Dependencies, bySlot: map[int16]int{}}
+	sp := &splitter{whole: call, deps: call.Dependencies, bySlot: map[int]int{}}
 	for args := range slices.Chunk(call.Args[1:], step) {
-		sp.addKey(s.slotOfKey(args[0]), call.Args[:1], args)
+		sp.addKey(s.pipe.Map.SlotOf(args[0]), call.Args[:1], args)
 	}
 	for i := range sp.parts {
 		s.send(&sp.parts[i])

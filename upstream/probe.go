@@ -8,19 +8,6 @@ import (
 	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
-// ProbeKey is among the sidecars' own keys, and holds nothing.
-const ProbeKey = "tiercel:check"
-
-// CopyRequests has a request for each command that keeping copies runs, itself or in a script.
-var CopyRequests = [][]string{
-	{"EVAL", "return 1", "0"}, {"TIME"}, {"SCAN", "0"},
-	{"GET", ProbeKey}, {"GETEX", ProbeKey}, {"GETRANGE", ProbeKey, "0", "0"}, {"SET", ProbeKey, ""},
-	{"DEL", ProbeKey}, {"UNLINK", ProbeKey}, {"EXISTS", ProbeKey}, {"TYPE", ProbeKey}, {"RENAME", ProbeKey, ProbeKey},
-	{"PTTL", ProbeKey}, {"PEXPIRE", ProbeKey, "1"},
-	{"HGET", ProbeKey, "f"}, {"HGETALL", ProbeKey}, {"HLEN", ProbeKey}, {"HEXISTS", ProbeKey, "f"},
-	{"HSET", ProbeKey, "f", ""}, {"HSETNX", ProbeKey, "f", ""}, {"HINCRBY", ProbeKey, "f", "1"}, {"HDEL", ProbeKey, "f"},
-}
-
 // Try runs requests on each primary, on a connection that it then closes. For each it returns the first refusal, or nil.
 func (s *Store) Try(requests [][]string) []error { return s.probe(requests, false) }
 
@@ -30,14 +17,15 @@ func (s *Store) TryQueued(requests [][]string) []error { return s.probe(requests
 
 func (s *Store) probe(requests [][]string, queued bool) []error {
 	refusals := make([]error, len(requests))
-	for _, sh := range s.topology.Load().Shards {
+	for _, sh := range s.Topology.Map().Shards {
 		cn := sh.Primary.Open(client.Mode{}, client.Stateful, nil)
 		var failure error
 		if queued {
-			failure = try(cn, words{"MULTI"})
+			failure = try(cn, client.Words{"MULTI"})
 		}
 		for i, request := range requests {
-			if refusals[i] = cmp.Or(refusals[i], failure); refusals[i] == nil {
+			refusals[i] = cmp.Or(refusals[i], failure)
+			if refusals[i] == nil {
 				refusals[i] = try(cn, request)
 			}
 		}
@@ -46,13 +34,10 @@ func (s *Store) probe(requests [][]string, queued bool) []error {
 	return refusals
 }
 
-func try(cn *client.Conn, request words) error {
-	replies, err := cn.Do(request)
+func try(cn *client.Conn, request client.Words) error {
+	reply, err := cn.Call(request...)
 	// In a Cluster, a redirect shows that the command was allowed.
-	if err == nil && !slices.ContainsFunc([]string{"-MOVED ", "-ASK ", "-TRYAGAIN "}, replies[0].HasPrefix) {
-		err = replies[0].Err()
-	}
-	if err != nil {
+	if err != nil && !slices.ContainsFunc([]string{"-MOVED ", "-ASK ", "-TRYAGAIN "}, reply.HasPrefix) {
 		return fmt.Errorf("%s: %w", cn.Node.Addr, err)
 	}
 	return nil

@@ -6,6 +6,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/pipeline"
 )
 
 // A SCAN cursor over a Cluster holds a shard's own cursor, that shard's number, and a checksum of the layout.
@@ -14,28 +16,29 @@ const layoutChecksums = 1 << 12
 // planScan walks the shards one after the other. After a change of layout it starts again, since SCAN may repeat keys but not miss any.
 func (s *session) planScan(call *store.Call) merger {
 	cursor, err := strconv.ParseUint(string(call.Args[1]), 10, 64)
-	position, checksum, shards := cursor/layoutChecksums, s.topology.Checksum()%layoutChecksums, uint64(len(s.topology.Shards))
+	position, checksum, shards := cursor/layoutChecksums, s.pipe.Map.Checksum()%layoutChecksums, uint64(len(s.pipe.Map.Shards))
 	if err != nil || cursor != 0 && position == 0 {
-		return s.answer(errorReply(resp.Error("ERR invalid cursor")))
+		return s.answer(client.ErrorReply(resp.Error("ERR invalid cursor")))
 	} else if cursor%layoutChecksums != checksum {
 		position = 0
 	}
 	shard, args := position%shards, slices.Clone(call.Args)
 	args[1] = strconv.AppendUint(nil, position/shards, 10)
 	o := s.newOp(&store.Call{Request: store.Request{Spec: call.Spec, Args: args}})
-	o.slot = int16(s.topology.Shards[shard].Slot)
-	s.dispatch(o)
-	return func(ops []op, out *resp.Writer) {
-		page := ops[0].reply.Items()
+	o.Slot = s.pipe.Map.Shards[shard].Slot
+	s.pipe.Dispatch(o)
+	return func(ops []pipeline.Op, out *resp.Writer) {
+		page := ops[0].Reply.Items()
 		if len(page) != 2 {
-			out.Raw(ops[0].reply)
+			out.Raw(ops[0].Reply)
 			return
 		}
 		next, _ := strconv.ParseUint(page[0].Text(), 10, 64)
 		if next == 0 {
 			shard = (shard + 1) % shards
 		}
-		if next = next*shards + shard; next != 0 {
+		next = next*shards + shard
+		if next != 0 {
 			next = next*layoutChecksums + checksum
 		}
 		out.Array(2)

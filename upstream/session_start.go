@@ -4,8 +4,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
-	"github.com/tiercel-cache/tiercel/internal/syncx"
-	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/pipeline"
 )
 
 // step is what became of a call that was started.
@@ -14,7 +13,6 @@ type step uint8
 const (
 	answered   step = iota // its reply is in the output
 	dispatched             // it has ops
-	deferred               // it must wait until more of the earlier calls have finished
 	needsLoad              // one of its keys must be loaded
 )
 
@@ -22,35 +20,31 @@ const (
 func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 	call := &calls[0]
 	call.Result.Start = out.Len()
-	reply := call.Reply
-	if reply == nil && isCacheable(call) {
-		reply = s.fromL1(call)
-	}
-	if reply != nil {
+	if reply := s.l1.Answer(call); reply != nil {
 		out.Constant(reply)
 		call.Result.End = out.Len()
 		return answered
 	}
-	if s.reroute(); len(s.topology.Shards) == 0 {
-		s.awaitTopology()
-	}
-	if len(call.Dependencies) > 0 && !s.resolveDependencies(calls) {
+	s.pipe.AwaitTopology() // which decides whether a call is split
+	if len(call.Dependencies) > 0 && !s.rows.Resolve(calls) {
 		return needsLoad
 	}
 	if s.mustPin(call) {
-		s.pin()
+		s.pipe.Pin()
 	}
-	if s.tracking != nil {
-		s.tracking.prepare(s, call)
-	} else if s.isPinned() {
-		s.updateOwn()
+	if len(s.pipe.Own.Conns) > 0 {
+		s.pipe.Own.SetMode(s.pipe.Mode)
+	}
+	if s.tracking.IsOn() {
+		s.tracking.Prepare(call, mayWait(call))
 	}
 	if solo := soloHandlerOf(call); solo != nil {
 		if err := solo(s, call, out); err != nil {
 			out.Error(err)
 		}
-		if call.Result.End = out.Len(); s.tracking != nil {
-			s.tracking.finished(s, call)
+		call.Result.End = out.Len()
+		if s.tracking.IsOn() {
+			s.tracking.Finished(call)
 		}
 		return answered
 	}
@@ -60,82 +54,68 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 	return dispatched
 }
 
-// awaitTopology waits for the first discovery, since the topology decides whether a call is split.
-func (s *session) awaitTopology() {
-	for len(s.topology.Shards) == 0 && s.store.discovery.CauseAfter(s.retryTimeout()) == nil && syncx.Sleep(s.store.ctx, client.RedialAfter/8) {
-		s.reroute()
-	}
-}
-
-// startBehind starts the first of the calls, if it can follow those that are in flight.
-func (s *session) startBehind(calls []store.Call) step {
-	if len(calls) == 0 || !s.hasRoom() {
-		return deferred
+// startBehind starts the first of the calls, and reports whether it could follow those that are in flight.
+func (s *session) startBehind(calls []store.Call) bool {
+	if !s.hasRoom() {
+		return false
 	}
 	call := &calls[0]
-	reply := call.Reply
-	if reply == nil && isCacheable(call) {
-		reply = s.fromL1(call)
-	}
-	switch {
+	switch reply := s.l1.Answer(call); {
 	case reply != nil:
-		o := s.add()
-		o.reply, o.parts, o.fromL1 = reply, 1, 1
+		o := s.pipe.Add()
+		o.Reply, o.Parts, o.FromL1 = reply, 1, 1
 		s.sent++
-	case soloHandlerOf(call) != nil, s.isBarrier(call), s.mustPin(call), s.wouldOvertakeSharedRead(call), len(call.Dependencies) > 0 && !s.resolveDependencies(calls):
-		return deferred
+	case soloHandlerOf(call) != nil, s.isBarrier(call), s.mustPin(call), s.l1.WouldOvertake(call), len(call.Dependencies) > 0 && !s.rows.Resolve(calls):
+		return false
 	default:
 		s.begin(call)
 	}
-	return dispatched
+	return true
 }
 
 // hasRoom reports whether anything more may be sent before what is in flight has finished.
 func (s *session) hasRoom() bool {
-	return !s.barrier && max(s.bytes, s.sent*s.replyBytes) <= maxBytesInFlight && s.retryingSince.IsZero() &&
-		s.topology == s.store.topology.Load() && (s.tracking == nil || !s.tracking.isHolding())
+	return !s.barrier && max(s.pipe.Bytes, s.sent*s.replyBytes) <= maxBytesInFlight && !s.pipe.IsRetrying() &&
+		s.pipe.IsCurrent() && (!s.tracking.IsOn() || !s.tracking.IsHolding())
 }
 
 func soloHandlerOf(call *store.Call) soloHandler {
 	if call.Abort != nil {
 		return (*session).abort
 	}
-	return traits[call.Spec.ID].solo
+	return soloHandlers[call.Spec.ID]
 }
 
 // isBarrier reports whether a call must run alone: it uses another connection than those around it, or changes what they mean.
 func (s *session) isBarrier(call *store.Call) bool {
 	spec := call.Spec
-	if s.changesScripts(call) {
+	if s.scripts.IsBarrier(call) {
 		return true
 	}
 	if spec == command.Exec {
-		return s.watching != nil || call.Barrier || s.tracking != nil || s.topology.Slots != nil && runsAny(call, isAboutSubscribers)
+		return s.pipe.Watching != nil || call.Barrier || s.tracking.IsOn() || s.pipe.Map.IsCluster() && runsAny(call, isAboutSubscribers)
 	}
-	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.topology.Slots != nil {
+	if spec.ID == command.ForeignID && len(spec.Keys) == 0 && s.pipe.Map.IsCluster() {
 		return true // only a redirect will say where its keys are
 	}
-	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.wouldEndWatch(call) || s.mayLackLibrary(call) ||
-		s.tracking != nil && s.client.CachingAsked.Load()
+	return spec.Is(command.Blocking) && mayWait(call) || interrupts(spec) || s.wouldEndWatch(call) ||
+		s.tracking.IsOn() && s.client.CachingAsked.Load()
+}
+
+// mustPin reports whether a call is the client's first that the command table lacks. Nothing says whether that keeps
+// state on its connection, as HIMPORT does, so from then on all that the client sends takes connections of its own.
+func (s *session) mustPin(call *store.Call) bool {
+	return (pipeline.IsForeign(call.Spec) || len(call.Queued) > 0 && runsAny(call, pipeline.IsForeign)) && !s.pipe.Own.Pinned
 }
 
 // begin gives a call its ops.
 func (s *session) begin(call *store.Call) {
-	first := len(s.ops)
+	before, hits := len(s.pipe.Ops()), s.l1.Hits()
 	s.barrier = s.isBarrier(call)
-	hits := s.hits
 	merge := s.plan(call)
-	o := &s.ops[first]
-	o.fromL1 = int32(s.hits - hits)
-	o.parts, o.merge, o.counted = int32(len(s.ops)-first), merge, s.countWrites(call)
-	if s.sent++; s.store.opts.Copies != nil && removesCopies(call) {
-		s.removals++
-	}
-}
-
-// runAlone sends an op and waits for its reply. The caller retires it.
-func (s *session) runAlone(o *op) Reply {
-	s.dispatch(o)
-	s.run()
-	return o.reply
+	ops := s.pipe.Ops()[before:]
+	ops[0].Parts, ops[0].Merge, ops[0].FromL1 = int32(len(ops)), merge, int32(s.l1.Hits()-hits)
+	s.l1.Started(call, &ops[0])
+	s.rows.Started(call)
+	s.sent++
 }

@@ -1,12 +1,15 @@
 package upstream
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/topology"
@@ -40,42 +43,31 @@ type NodeStatus struct {
 
 // Status reads the counters, without asking the upstream.
 func (s *Store) Status() Status {
-	t, status := s.topology.Load(), Status{Failures: s.failures.Load(), Hits: s.hits.Load(), Misses: s.misses.Load(), Problem: textOf(s.Ready())}
+	t, status := s.Topology.Map(), Status{Failures: s.router.Failures.Load(), Hits: s.hits.Load(), Misses: s.misses.Load(), Problem: textOf(s.Topology.Ready()), L1Problem: textOf(s.L1.Problem())}
 	if version := s.version.Load(); version != nil {
 		status.Version = *version
 	}
 	switch {
-	case t.Slots != nil:
+	case t.IsCluster():
 		status.Topology = "cluster"
-	case len(t.Shards) > 0 && s.opts.Endpoint.Service != "":
+	case len(t.Shards) > 0 && s.Topology.Endpoint.Service != "":
 		status.Topology = "sentinel"
 	case len(t.Shards) > 0:
 		status.Topology = "standalone"
 	}
-	if nc := &s.near; nc.cache != nil && len(nc.scope.Load().policies.Policies()) > 0 && s.now() >= nc.validUntil.Load() {
-		status.L1Problem = cmp.Or(textOf(nc.trackingHealth.Cause()), "a primary has not answered a heartbeat within max_lag")
-	}
 	slots := make([]int, len(t.Shards)+1)
-	for i := 0; t.Slots != nil && i < topology.SlotCount; i++ {
+	for i := 0; t.IsCluster() && i < topology.SlotCount; i++ {
 		slots[t.Slots[i]]++
 	}
-	for i, sh := range t.Shards {
-		primary := statusOf(sh.Primary)
-		primary.Primary, primary.Slots = true, slots[i+1]
-		status.Nodes = append(status.Nodes, primary)
-		for _, replica := range sh.Replicas {
-			status.Nodes = append(status.Nodes, statusOf(replica))
-		}
+	slots[0] = 0 // those without a shard
+	for _, n := range t.Nodes() {
+		shard, c := 1+slices.IndexFunc(t.Shards, func(sh topology.Shard) bool { return sh.Primary == n }), &n.Counts
+		status.Nodes = append(status.Nodes, NodeStatus{
+			Addr: n.Addr, Primary: shard > 0, Slots: slots[shard], Problem: textOf(n.Health.Cause()), Connections: n.OpenConns(),
+			Requests: c.Requests.Load(), RoundTrips: c.RoundTrips.Load(), Failures: c.Failures.Load(), Redirects: c.Redirects.Load(), Dials: c.Dials.Load(),
+		})
 	}
 	return status
-}
-
-func statusOf(n *client.Node) NodeStatus {
-	c := &n.Counts
-	return NodeStatus{
-		Addr: n.Addr, Problem: textOf(n.Health.Cause()), Connections: n.OpenConns(),
-		Requests: c.Requests.Load(), RoundTrips: c.RoundTrips.Load(), Failures: c.Failures.Load(), Redirects: c.Redirects.Load(), Dials: c.Dials.Load(),
-	}
 }
 
 func textOf(err error) string {
@@ -85,48 +77,23 @@ func textOf(err error) string {
 	return err.Error()
 }
 
-// askPrimaries sends one request to each primary that works, and returns the replies that came in time.
-func (s *Store) askPrimaries(request words) (replies []Reply) {
-	const timeout = time.Second
-	shards := s.topology.Load().Shards
-	answers, late := make(chan []Reply, len(shards)), time.After(timeout)
-	for _, sh := range shards {
-		go func() {
-			var answer []Reply
-			if sh.Primary.Health.Cause() == nil {
-				answer, _ = sh.Primary.SharedConn(client.SharedKey{}).Do(request)
-			}
-			answers <- answer
-		}()
-	}
-	for range shards {
-		select {
-		case answer := <-answers:
-			replies = append(replies, answer...)
-		case <-late:
-			return replies
-		}
-	}
-	return replies
-}
-
 // Stats adds up what the primaries say of their data. One that does not answer counts as empty.
 func (s *Store) Stats() (stats store.Stats) {
 	var databases [store.Databases]store.DatabaseStats
-	infos := slices.DeleteFunc(s.askPrimaries(words{"INFO"}), Reply.IsError)
+	infos := slices.DeleteFunc(s.Topology.AskPrimaries("INFO"), client.Reply.IsError)
 	stats.Replication = replicationOf(infos)
 	for _, info := range infos {
-		stats.Hits += integer(info.Info("keyspace_hits"))
-		stats.Misses += integer(info.Info("keyspace_misses"))
-		stats.Expired += integer(info.Info("expired_keys"))
+		stats.Hits += info.InfoInt("keyspace_hits")
+		stats.Misses += info.InfoInt("keyspace_misses")
+		stats.Expired += info.InfoInt("expired_keys")
 		version := info.Info("redis_version")
 		s.version.Store(&version)
 		stats.EvictionPolicy = info.Info("maxmemory_policy")
 		for i := range databases {
-			fields := parseFields(info.Info("db" + strconv.Itoa(i)))
+			fields := info.InfoFields("db" + strconv.Itoa(i))
 			db := &databases[i]
-			db.Number, db.Keys, db.Expiring = i, db.Keys+int(integer(fields["keys"])), db.Expiring+int(integer(fields["expires"]))
-			db.AverageTTL = max(db.AverageTTL, time.Duration(integer(fields["avg_ttl"]))*time.Millisecond)
+			db.Number, db.Keys, db.Expiring = i, db.Keys+int(client.Integer(fields["keys"])), db.Expiring+int(client.Integer(fields["expires"]))
+			db.AverageTTL = max(db.AverageTTL, time.Duration(client.Integer(fields["avg_ttl"]))*time.Millisecond)
 		}
 	}
 	stats.Databases = slices.DeleteFunc(databases[:], func(db store.DatabaseStats) bool { return db.Keys == 0 })
@@ -134,12 +101,12 @@ func (s *Store) Stats() (stats store.Stats) {
 }
 
 // replicationOf describes the primary with the fewest replicas, since WAIT can count on no more.
-func replicationOf(infos []Reply) (lines []string) {
+func replicationOf(infos []client.Reply) (lines []string) {
 	if len(infos) == 0 {
 		return nil
 	}
-	info := slices.MinFunc(infos, func(a, b Reply) int {
-		return cmp.Compare(integer(a.Info("connected_slaves")), integer(b.Info("connected_slaves")))
+	info := slices.MinFunc(infos, func(a, b client.Reply) int {
+		return cmp.Compare(a.InfoInt("connected_slaves"), b.InfoInt("connected_slaves"))
 	})
 	_, section, _ := strings.Cut(info.Text(), "# Replication\r\n")
 	for line := range strings.SplitSeq(section, "\r\n") {
@@ -152,7 +119,42 @@ func replicationOf(infos []Reply) (lines []string) {
 	return lines
 }
 
-func integer(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64)
-	return n
+// readCounts is a batch's reads that went to the upstream, whose own counts are those of all its clients.
+type readCounts struct{ found, notFound int64 }
+
+// count leaves out as many keys as L1 answered, taking them for ones that were found.
+func (r *readCounts) count(call *store.Call, reply client.Reply, fromL1 int64) {
+	if call.Spec == nil || !call.Spec.Is(command.ReadOnly) || call.Spec.FirstKey == 0 || len(reply) < 2 || reply[0] == '-' {
+		return
+	}
+	keys, found := int64(1), int64(0)
+	if call.Spec == command.MGet {
+		keys = int64(len(call.Args) - 1)
+		for rest := reply[bytes.IndexByte(reply, '\n')+1:]; len(rest) > 0; {
+			_, size, _ := resp.NextToken(rest)
+			found, rest = found+holdsValue(rest), rest[cmp.Or(size, len(rest)):]
+		}
+	} else {
+		found = holdsValue(reply)
+	}
+	r.found += max(0, found-fromL1)
+	r.notFound += max(0, keys-max(found, fromL1))
+}
+
+// holdsValue is 0 for a null or an empty collection, and otherwise 1.
+func holdsValue(reply []byte) int64 {
+	if kind := reply[0]; kind == '_' || (kind == '*' || kind == '%' || kind == '~') && reply[1] == '0' || (kind == '*' || kind == '$') && reply[1] == '-' {
+		return 0
+	}
+	return 1
+}
+
+func (r *readCounts) publish(s *Store) {
+	if r.found != 0 {
+		s.hits.Add(r.found)
+	}
+	if r.notFound != 0 {
+		s.misses.Add(r.notFound)
+	}
+	*r = readCounts{}
 }

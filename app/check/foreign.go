@@ -71,11 +71,11 @@ func walkForeign(ctx context.Context, cfg *config.Config, databases []int, wante
 	}
 	store := upstream.New(options)
 	defer store.Close()
-	store.AwaitReady(ctx)
-	err = store.Ready()
+	store.Topology.AwaitReady(ctx)
+	err = store.Topology.Ready()
 	for i := 0; i < len(databases) && err == nil; i++ {
 		db := databases[i]
-		err = store.WalkForeign(ctx, db, func(key []byte) bool { return wanted(db, key) }, func(key []byte) { visit(db, key) })
+		err = store.Rows.WalkForeign(ctx, db, func(key []byte) bool { return wanted(db, key) }, func(key []byte) { visit(db, key) })
 	}
 	return err
 }

@@ -21,8 +21,8 @@ var reachUpstream = remedy{
 func (r *Report) checkUpstream(ctx context.Context, cfg *config.Config, policies []*policy.Policy, store *upstream.Store, user string) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	store.AwaitReady(ctx)
-	if err := store.Ready(); err != nil {
+	store.Topology.AwaitReady(ctx)
+	if err := store.Topology.Ready(); err != nil {
 		r.add(problem, reachUpstream, "%v", err)
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/upstream"
 	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/rowcache"
 )
 
 // An ability is some commands that the upstream must allow, and what is lost if it does not.
@@ -35,9 +36,9 @@ const scriptTrial = `redis.call('TIME') redis.call('SET', KEYS[1], '', 'PX', 1) 
 
 // guardAbilities are those that the guard of scripts needs. They are only warned of, since the application may run none.
 func guardAbilities(store *upstream.Store, policies []*policy.Policy) []ability {
-	const key, noScripts = upstream.ProbeKey, "scripts cannot be guarded, and are refused"
+	const key, noScripts = rowcache.ProbeKey, "scripts cannot be guarded, and are refused"
 	followed := slices.ContainsFunc(policies, func(p *policy.Policy) bool { return len(p.Sources) > 0 })
-	guarded, digest := followed || store.GuardsCommands(), strings.Repeat("0", 40)
+	guarded, digest := followed || store.Scripts.GuardsCommands(), strings.Repeat("0", 40)
 	return []ability{
 		{needed: guarded, severity: warning, loss: noScripts, queued: true,
 			trials: [][]string{{"EVAL", "return 1", "0"}, {"EVALSHA", digest, "0"}, {"SCRIPT", "LOAD", "return 1"}, {"SCRIPT", "EXISTS", digest}}},
@@ -51,7 +52,7 @@ func guardAbilities(store *upstream.Store, policies []*policy.Policy) []ability 
 }
 
 func abilities(cfg *config.Config, policies []*policy.Policy, cluster bool) []ability {
-	const key = upstream.ProbeKey
+	const key = rowcache.ProbeKey
 	copies, near := cfg.MySQL.URL != "", cfg.L1.MaxMemory != 0 && len(policies) > 0
 	all := []ability{
 		{needed: cluster, severity: problem, loss: "slots that move cannot be followed", trials: [][]string{{"CLUSTER", "INFO"}, {"ASKING"}}},
@@ -59,7 +60,7 @@ func abilities(cfg *config.Config, policies []*policy.Policy, cluster bool) []ab
 		{needed: copies, severity: problem, loss: "a failover cannot be noticed, and " + noCaching, trials: [][]string{{"INFO", "replication"}}},
 		{needed: !copies, severity: warning, loss: "INFO shows neither keys nor replicas", trials: [][]string{{"INFO", "replication"}}},
 		{needed: copies, severity: problem, loss: noCaching, trials: [][]string{{"MULTI"}, {"EXEC"}}},
-		{needed: copies, severity: problem, loss: noCaching, trials: upstream.CopyRequests, queued: true},
+		{needed: copies, severity: problem, loss: noCaching, trials: rowcache.Requests, queued: true},
 		{needed: near, severity: warning, loss: "L1 stays off", trials: [][]string{{"CLIENT", "TRACKING", "OFF"}}},
 		{needed: near, severity: warning, loss: "L1 holds no hashes", trials: [][]string{{"EVAL_RO", "return 1", "0"}, {"HPTTL", key, "FIELDS", "1", "f"}, {"HKEYS", key}, {"HLEN", key}}, recent: true},
 		{needed: true, severity: warning, loss: "commands that Tiercel does not know may be refused", trials: [][]string{{"COMMAND", "INFO", "get"}, {"COMMAND", "GETKEYS", "GET", key}}},
@@ -148,11 +149,11 @@ func (a *ability) ruleFor(trial []string, refusal error) (name, rule string) {
 
 // checkFleet tries what rights alone do not settle.
 func (r *Report) checkFleet(store *upstream.Store) {
-	if _, err := store.Layout(); err != nil {
+	if _, err := store.Rows.Layout(); err != nil {
 		r.add(problem, remedy{fix: []string{"let upstream.url lead to the Redis or Valkey itself, and not to a proxy that answers INFO in its place"}},
 			"the upstream answers INFO without master_replid, so a failover cannot be noticed, and %s", noCaching)
 	}
-	if err := store.Try([][]string{{"EVAL", scriptTrial, "1", upstream.ProbeKey}})[0]; err != nil {
+	if err := store.Try([][]string{{"EVAL", scriptTrial, "1", rowcache.ProbeKey}})[0]; err != nil {
 		r.add(problem, remedy{}, "the upstream cannot run a script that writes, so %s: %v", noCaching, err)
 	}
 }

@@ -19,7 +19,8 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
-	"github.com/tiercel-cache/tiercel/upstream"
+	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/rowcache"
 )
 
 // Pub/sub notices, which save waiting for the next poll or epoch.
@@ -37,20 +38,20 @@ const (
 	pollsPerLag = 8
 )
 
-// Upstream is the store that a fleet shares. Package upstream documents the methods.
+// Upstream is the store that a fleet shares. Packages upstream/rowcache and upstream/tracking document the methods.
 type Upstream interface {
 	cache.RowCache
 	cache.Trackers
-	Eval(script, key string, args ...string) (reply upstream.Reply, history string, err error)
+	Eval(script, key string, args ...string) (reply client.Reply, history string, err error)
 	Listen(notice string, listener syncx.Waker)
 	Notify(notice string)
 	Ready() error
-	Layout() (upstream.Layout, error)
+	Layout() (rowcache.Layout, error)
 	Drain()
 	HasTrackers() bool
-	SetValidGenerations(*upstream.ValidGenerations)
-	Apply(upstream.Drops) upstream.Outcome
-	Sweep(ctx context.Context, db int, current func() *upstream.ValidGenerations) error
+	SetValidGenerations(*rowcache.ValidGenerations)
+	Apply(rowcache.Drops) rowcache.Outcome
+	Sweep(ctx context.Context, db int, current func() *rowcache.ValidGenerations) error
 }
 
 // Identity is what the sidecars of one fleet have in common.

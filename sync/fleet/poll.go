@@ -13,7 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
-	"github.com/tiercel-cache/tiercel/upstream"
+	"github.com/tiercel-cache/tiercel/upstream/rowcache"
 )
 
 // epochSample records a local time at which an epoch had not yet begun.
@@ -112,10 +112,10 @@ func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
 	}
 	m.statuses = maps.Clone(status.Policies) // a new leader goes on to change them
 	m.relay.ApplyStatus(seq, status.Policies, gap)
-	valid := &upstream.ValidGenerations{Shards: status.Shards, Policies: map[cache.PolicyID]upstream.Generation{}}
+	valid := &rowcache.ValidGenerations{Shards: status.Shards, Policies: map[cache.PolicyID]rowcache.Generation{}}
 	for _, p := range policies {
 		id := invalidate.IDOf(p)
-		generation := upstream.Generation{Token: status.Policies[id].Generation, Overlapping: slices.Contains(status.Contested, id)}
+		generation := rowcache.Generation{Token: status.Policies[id].Generation, Overlapping: slices.Contains(status.Contested, id)}
 		if p.Load == policy.LoadHash {
 			generation.Type = cache.Hash
 		} else if p.Loads() {

@@ -12,16 +12,16 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
-	"github.com/tiercel-cache/tiercel/upstream"
+	"github.com/tiercel-cache/tiercel/upstream/rowcache"
 )
 
 // queueWorker runs the queued tasks, and maintains the leaderStatus. Only its goroutine changes it.
 type queueWorker struct {
 	status        leaderStatus
-	layout        upstream.Layout
+	layout        rowcache.Layout
 	redefinitions map[cache.PolicyID]uint64 // as of each policy's Edition
 
-	posted    atomic.Pointer[upstream.ValidGenerations]
+	posted    atomic.Pointer[rowcache.ValidGenerations]
 	wantSweep syncx.Signal
 }
 
@@ -34,10 +34,10 @@ func newQueueWorker(inherited leaderStatus) queueWorker {
 
 func newToken() uint64 { return rand.Uint64() | 1 }
 
-func (w *queueWorker) validGenerations() *upstream.ValidGenerations {
-	valid := &upstream.ValidGenerations{Shards: maps.Clone(w.status.Shards), Policies: map[cache.PolicyID]upstream.Generation{}}
+func (w *queueWorker) validGenerations() *rowcache.ValidGenerations {
+	valid := &rowcache.ValidGenerations{Shards: maps.Clone(w.status.Shards), Policies: map[cache.PolicyID]rowcache.Generation{}}
 	for id, ps := range w.status.Policies {
-		valid.Policies[id] = upstream.Generation{Token: ps.Generation}
+		valid.Policies[id] = rowcache.Generation{Token: ps.Generation}
 	}
 	return valid
 }
@@ -99,7 +99,7 @@ func (l *leader) do(ctx context.Context, tasks []task) error {
 }
 
 // gather adds up the tasks' drops, and what members must be told of them.
-func gather(tasks []task, d *mergedConfig) (loaded, aside upstream.Drops, changed entry) {
+func gather(tasks []task, d *mergedConfig) (loaded, aside rowcache.Drops, changed entry) {
 	aside.Remember, changed = d.fillWindow, entry{}
 	for _, t := range tasks {
 		// Which policy a group belongs to is not known, and remembering a loaded one's change does no harm.
@@ -177,7 +177,7 @@ func (l *leader) applyResult(v *checkpointResult) {
 }
 
 // apply makes sure that each drop has reached the primary whose token stands, or replaces that token.
-func (l *leader) apply(ctx context.Context, drops upstream.Drops) {
+func (l *leader) apply(ctx context.Context, drops rowcache.Drops) {
 	const attempts, backoff = 3, 20 * time.Millisecond
 	if len(drops.Keys)+len(drops.Groups) == 0 {
 		return

@@ -15,7 +15,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
-	"github.com/tiercel-cache/tiercel/upstream"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
 // A leaderStatus is what the leader posts, as JSON. Each replaces the last, and the next leader carries on from it.
@@ -31,7 +31,7 @@ type leaderStatus struct {
 	Shards map[string]uint64
 	// Resharded says that slots have moved since all the tokens were last replaced.
 	Resharded bool
-	// Swaps is upstream.Layout's as of the tokens.
+	// Swaps is rowcache.Layout's as of the tokens.
 	Swaps    string
 	Follower source.Status
 }
@@ -55,7 +55,7 @@ type sharedState struct {
 	Identity
 }
 
-func (ss *sharedState) eval(script string, args ...string) (items []upstream.Reply, history string, err error) {
+func (ss *sharedState) eval(script string, args ...string) (items []client.Reply, history string, err error) {
 	reply, history, err := ss.store.Eval(scriptHead+script, "tiercel:fleet:"+ss.Name, args...)
 	if err != nil {
 		return nil, "", fmt.Errorf("the fleet's state in the upstream: %w", err)

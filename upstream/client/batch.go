@@ -55,10 +55,7 @@ func NewBatch(waker syncx.Waker, meter func(bytes int) bool, blocking bool) *Bat
 // Received returns how many replies are complete.
 func (batch *Batch) Received() int { return len(batch.ends) }
 
-func (batch *Batch) Add(request Words) {
-	request.AppendTo(&batch.Out)
-	batch.Want++
-}
+func (batch *Batch) Add(requests ...Words) { batch.Want += Append(&batch.Out, requests...) }
 
 func (batch *Batch) AddCommand(args [][]byte) {
 	AppendCommand(&batch.Out, args)
@@ -112,7 +109,8 @@ func (batch *Batch) charge() {
 }
 
 func (batch *Batch) finish(err error) {
-	if batch.Err = err; batch.OverLimit {
+	batch.Err = err
+	if batch.OverLimit {
 		batch.in, batch.ends, batch.Err = nil, nil, ErrClosed
 	}
 	for _, f := range batch.Fills {
@@ -131,7 +129,8 @@ func (batch *Batch) Release() {}
 
 // End implements resp.Loan. It ends any one use of the batch.
 func (batch *Batch) End() {
-	if batch.Refs--; batch.Refs == 0 {
+	batch.Refs--
+	if batch.Refs == 0 {
 		recycle(batch)
 	}
 }

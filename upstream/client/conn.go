@@ -1,6 +1,6 @@
 // Package client is a pipelining Redis client: a Node is one server and its pool, a Conn is one
 // connection, and a Batch is one sender's requests with their replies, which stay encoded.
-// It neither routes nor retries, and knows nothing of policies or L1.
+// Package pipeline routes and retries. This one knows nothing of policies or L1.
 package client
 
 import (
@@ -113,7 +113,8 @@ func (cn *Conn) complete(batch *Batch, err error) {
 		cn.blocking.Add(-1)
 	}
 	last := cn.outstanding.Add(-1) == 0
-	if batch.finish(err); last && !cn.IsOpen() {
+	batch.finish(err)
+	if last && !cn.IsOpen() {
 		cn.fail(ErrRetired)
 	}
 }
@@ -121,10 +122,26 @@ func (cn *Conn) complete(batch *Batch, err error) {
 // Do sends requests and waits for their replies.
 func (cn *Conn) Do(requests ...Words) ([]Reply, error) {
 	batch := new(Batch)
-	for _, request := range requests {
-		batch.Add(request)
-	}
+	batch.Add(requests...)
 	return cn.exchange(batch)
+}
+
+// Call is Do for one request. An error reply is an error too.
+func (cn *Conn) Call(request ...string) (Reply, error) {
+	replies, err := cn.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	return replies[0], replies[0].Err()
+}
+
+// Relay is Do for one request whose reply goes to a client.
+func (cn *Conn) Relay(request Words) Reply {
+	reply, err := cn.Call(request...)
+	if reply == nil {
+		return ErrorReply(Unreachable(err))
+	}
+	return reply
 }
 
 // SendNoReply sends a request whose reply is of no interest.
@@ -138,7 +155,8 @@ func (cn *Conn) exchange(batch *Batch) ([]Reply, error) {
 	done := syncx.NewSignal()
 	batch.waker = done
 	cn.Send(batch)
-	if <-done; batch.Err != nil {
+	<-done
+	if batch.Err != nil {
 		return nil, batch.Err
 	}
 	return batch.Replies(0, len(batch.ends)), nil
@@ -155,6 +173,12 @@ func (cn *Conn) IsOpen() bool {
 	cn.mu.Lock()
 	defer cn.mu.Unlock()
 	return !cn.closed
+}
+
+// AwaitHandshake returns once the handshake has ended, with an error if the connection has too.
+func (cn *Conn) AwaitHandshake() error {
+	<-cn.HandshakeDone
+	return context.Cause(cn.Ctx)
 }
 
 // IsEstablished reports whether the connection is past its handshake and alive.
@@ -208,7 +232,7 @@ func (cn *Conn) run() {
 // Subscribe sends a command that answers only with pushes, unless it fails, and waits until it has run.
 func (cn *Conn) Subscribe(request Words) (refusal Reply, err error) {
 	batch := &Batch{errorsAreExtra: true}
-	request.AppendTo(&batch.Out)
+	Append(&batch.Out, request)
 	batch.Add(Mode{RESP3: true}.hello()) // the one command that is never refused
 	replies, err := cn.exchange(batch)
 	return FirstError(replies), err

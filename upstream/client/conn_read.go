@@ -35,7 +35,8 @@ func (r *reader) read(sock net.Conn) error {
 	}
 	for {
 		n, err := sock.Read(r.room())
-		if err = cmp.Or(r.received(n), err); errors.Is(err, io.EOF) {
+		err = cmp.Or(r.received(n), err)
+		if errors.Is(err, io.EOF) {
 			return errHungUp
 		} else if err != nil {
 			return err
@@ -61,7 +62,8 @@ func (r *reader) readEagerly(sock *net.TCPConn) (failure error) {
 				failure = cmp.Or(err, errHungUp)
 			default:
 				// While replies are owed, no later write may come to show a close.
-				if failure = r.received(n); failure == nil && n < len(room) && r.conn.outstanding.Load() == 0 {
+				failure = r.received(n)
+				if failure == nil && n < len(room) && r.conn.outstanding.Load() == 0 {
 					return false
 				}
 			}
@@ -74,7 +76,7 @@ func (r *reader) readEagerly(sock *net.TCPConn) (failure error) {
 // room is small where a large reply is likely to begin, so that most of it can go straight to its batch.
 func (r *reader) room() []byte {
 	const headerRead = 1 << 10
-	if room := r.roomInParcel(); room != nil {
+	if room := r.roomInBatch(); room != nil {
 		return room
 	}
 	room := r.buf[len(r.buf):cap(r.buf)]
@@ -84,9 +86,9 @@ func (r *reader) room() []byte {
 	return room
 }
 
-// roomInParcel is where the middle of a large value can be read to without a copy, or nil.
+// roomInBatch is where the middle of a large value can be read to without a copy, or nil.
 // Its last byte comes the usual way, and ends the reply.
-func (r *reader) roomInParcel() []byte {
+func (r *reader) roomInBatch() []byte {
 	if r.scanner.body <= largeBytes || r.pushing {
 		return nil
 	}
@@ -99,7 +101,7 @@ func (r *reader) roomInParcel() []byte {
 func (r *reader) received(n int) error {
 	const largest = 128 << 10
 	r.conn.progress.Add(1)
-	if r.roomInParcel() != nil {
+	if r.roomInBatch() != nil {
 		batch := r.pending[r.next]
 		batch.in, r.scanner.body = batch.in[:len(batch.in)+n], r.scanner.body-n
 		batch.charge()
@@ -133,11 +135,13 @@ func (r *reader) consume(in []byte) (used int, err error) {
 func (r *reader) takePush(in []byte) (n int, ended bool, err error) {
 	const largestKept = 64 << 10
 	n, ended, err = r.scanner.scan(in)
-	if r.push = append(r.push, in[:n]...); ended {
+	r.push = append(r.push, in[:n]...)
+	if ended {
 		if onPush := r.conn.onPush.Load(); onPush != nil {
 			(*onPush)(r.push)
 		}
-		if r.push = r.push[:0]; cap(r.push) > largestKept {
+		r.push = r.push[:0]
+		if cap(r.push) > largestKept {
 			r.push = nil
 		}
 	}
@@ -156,14 +160,16 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 		}
 		var n int
 		n, ended, err = r.scanner.scan(in[used:])
-		if used += n; ended {
+		used += n
+		if ended {
 			batch.ends = append(batch.ends, len(batch.in)+used)
 		}
 	}
 	if !r.conn.superseded.Load() && !r.conn.Node.Demoted.Load() {
 		batch.BeforeFailover = len(batch.ends)
 	}
-	if batch.appendReplies(in[:used], r.scanner.body); len(batch.ends) == batch.Want {
+	batch.appendReplies(in[:used], r.scanner.body)
+	if len(batch.ends) == batch.Want {
 		r.pending[r.next], r.large = nil, len(batch.in) > 2*largeBytes*batch.Want
 		r.next++
 		r.conn.complete(batch, nil)

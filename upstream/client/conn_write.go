@@ -39,7 +39,8 @@ func (cn *Conn) write(sock net.Conn) error {
 	for err == nil {
 		<-cn.wake
 		runtime.Gosched() // each runnable client that joins the write saves a system call and a wake-up of the server
-		if err = cn.Ctx.Err(); err == nil {
+		err = cn.Ctx.Err()
+		if err == nil {
 			err = w.sendSome()
 		}
 	}
@@ -60,7 +61,8 @@ func (w *writer) sendSome() error {
 		if err := w.send(piece[min(sent, len(piece)):]); err != nil {
 			return err
 		}
-		if sent = max(0, sent-len(piece)); long { // a dead connection takes shorter ones too, for a while
+		sent = max(0, sent-len(piece))
+		if long { // a dead connection takes shorter ones too, for a while
 			w.conn.progress.Add(1)
 		}
 	}
@@ -91,7 +93,8 @@ func (w *writer) take() (large *Batch) {
 		cn.Node.Counts.RoundTrips.Add(1)
 	}
 	cn.awaiting = append(cn.awaiting, cn.queued[:taken]...)
-	if clear(cn.queued[:taken]); taken == len(cn.queued) {
+	clear(cn.queued[:taken])
+	if taken == len(cn.queued) {
 		cn.queued = cn.queued[:0]
 	} else {
 		cn.queued = cn.queued[taken:]
@@ -104,7 +107,8 @@ func (w *writer) send(rest []byte) (err error) {
 	for len(rest) > 0 && err == nil {
 		var n int
 		n, err = w.sock.Write(rest[:min(len(rest), chunk)])
-		if rest = rest[n:]; len(rest) > 0 {
+		rest = rest[n:]
+		if len(rest) > 0 {
 			w.conn.progress.Add(1)
 		}
 	}
@@ -123,7 +127,8 @@ func quickWriter(sock net.Conn) func(pieces [][]byte) int {
 	var sent int
 	try := func(fd uintptr) { sent, _ = sender.Send(int(fd), pending) }
 	return func(pieces [][]byte) int {
-		if pending, sent = pieces, 0; raw != nil && len(pieces[0]) > 0 {
+		pending, sent = pieces, 0
+		if raw != nil && len(pieces[0]) > 0 {
 			_ = raw.Control(try)
 		}
 		return sent

@@ -5,10 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
@@ -37,7 +40,9 @@ func (n *Node) dial(ctx context.Context) (net.Conn, error) {
 	probe := max(opts.Timeout, time.Second)
 	dialer := &net.Dialer{Timeout: opts.Timeout, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: probe, Interval: probe / 2, Count: 3}}
 	n.Counts.Dials.Add(1)
-	if opts.TLS != nil {
+	if opts.Dial != nil {
+		return opts.Dial(n.Addr)
+	} else if opts.TLS != nil {
 		return (&tls.Dialer{NetDialer: dialer, Config: opts.TLS}).DialContext(ctx, "tcp", n.Addr)
 	}
 	return dialer.DialContext(ctx, "tcp", n.Addr)
@@ -52,6 +57,13 @@ func (mode Mode) hello() Words {
 
 func (mode Mode) Select() Words { return Words{"SELECT", strconv.Itoa(int(mode.DB))} }
 
+// NullArray is the reply to an EXEC whose watched keys have changed.
+func (mode Mode) NullArray() Reply {
+	w := resp.Writer{RESP3: mode.RESP3}
+	w.NullArray()
+	return w.Buf
+}
+
 // handshake logs in before any batch is written, so that a failure leaves them all unsent.
 func (cn *Conn) handshake(sock net.Conn) error {
 	n, done := cn.Node, syncx.NewSignal()
@@ -60,9 +72,7 @@ func (cn *Conn) handshake(sock net.Conn) error {
 		hello = append(hello, "AUTH", cmp.Or(n.login.User, "default"), n.login.Password)
 	}
 	batch := &Batch{Conn: cn, waker: done}
-	batch.Add(append(hello, "SETNAME", "tiercel"))
-	batch.Add(Words{"INFO", "server"})
-	batch.Add(Words{"INFO", "replication"})
+	batch.Add(append(hello, "SETNAME", "tiercel"), Words{"INFO", "server"}, Words{"INFO", "replication"})
 	if n.ReadOnly {
 		batch.Add(Words{"READONLY"})
 	}
@@ -93,7 +103,8 @@ func (cn *Conn) handshake(sock net.Conn) error {
 	cn.Peer = Peer{ClientID: greeting.Field("id").Int(), Server: greeting.Field("server").Text(), ServerMode: greeting.Field("mode").Text(), Identity: Identity{
 		Primary: greeting.Field("role").Text() == "master", RunID: batch.Reply(1).Info("run_id"), ReplID: batch.Reply(2).Info("master_replid"),
 	}}
-	if cn.Peer.Busy = batch.Reply(1).HasPrefix("-BUSY"); cn.Peer.Busy {
+	cn.Peer.Busy = batch.Reply(1).HasPrefix("-BUSY")
+	if cn.Peer.Busy {
 		n.SawBusy.Store(true)
 	} else {
 		n.ObserveServer(cn, cn.Peer.Identity)
@@ -126,9 +137,36 @@ func (cn *Conn) SetMode(mode Mode) error {
 		requests = append(requests, mode.Select())
 	}
 	replies, err := cn.Do(requests...)
-	if err = cmp.Or(err, FirstError(replies).Err()); err != nil {
+	err = cmp.Or(err, FirstError(replies).Err())
+	if err != nil {
 		cn.fail(err)
 	}
 	cn.mode = mode
 	return err
+}
+
+// A DatabaseError is a server's refusal to select a database, which another try would not change.
+type DatabaseError struct {
+	// Missing says that there is no such database, so that nothing can be stored there. Otherwise it is forbidden.
+	Missing bool
+	cause   error
+}
+
+func (e *DatabaseError) Error() string { return e.cause.Error() }
+
+// LacksDatabase reports whether SELECT's error says that the server has no such database.
+func LacksDatabase(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "DB index is out of range") || strings.Contains(err.Error(), "not allowed in cluster mode"))
+}
+
+// explainSelect takes the error that SELECT got in a handshake, and logs a lasting one the first time.
+func (opts *Options) explainSelect(db int32, reply Reply) error {
+	err := fmt.Errorf("selecting database %d: %w", db, reply.Err())
+	if !reply.HasPrefix("-ERR") && !reply.HasPrefix("-NOPERM") { // such as BUSY
+		return err
+	}
+	if _, logged := opts.refusedDatabases.LoadOrStore(db, true); !logged {
+		opts.Log.Error("the upstream refuses a database, so its keys cannot be used", "db", db, "reason", reply.Err())
+	}
+	return &DatabaseError{Missing: LacksDatabase(err), cause: err}
 }

@@ -33,7 +33,8 @@ const (
 type Options struct {
 	// Timeout is how long a connection may stay silent while a reply is due.
 	Timeout time.Duration
-	TLS     *tls.Config // nil for none
+	TLS     *tls.Config                         // nil for none
+	Dial    func(addr string) (net.Conn, error) // nil for TCP
 	Log     *slog.Logger
 	// ServerChanged is woken when an address leads to another server, or its role or replication ID changes.
 	ServerChanged syncx.Signal
@@ -70,7 +71,7 @@ type Node struct {
 	shared map[SharedKey]*Conn
 	idle   []*Conn
 
-	// These are the owner's, under its own lock.
+	// These are topology.Monitor's, under its lock.
 	Monitored bool
 	LastUsed  time.Time // when it was last listed, or named by a redirect
 }
@@ -184,7 +185,8 @@ func (n *Node) ObserveServer(newest *Conn, now Identity) {
 	if before == now {
 		return
 	}
-	if n.Identity.Store(&now); before == (Identity{}) {
+	n.Identity.Store(&now)
+	if before == (Identity{}) {
 		return
 	}
 	n.HasLibrary.Store(false)
@@ -231,12 +233,16 @@ func (n *Node) watchdog() {
 		n.mu.Lock()
 		dead := false
 		for cn := range n.conns {
-			if cn.silentTicks++; cn.progress.Load() != cn.lastProgress {
+			cn.silentTicks++
+			if cn.progress.Load() != cn.lastProgress {
 				cn.lastProgress, cn.silentTicks = cn.progress.Load(), 0
 			}
 			if cn.outstanding.Load() <= cn.blocking.Load() {
 				cn.overdueTicks = 0
-			} else if cn.overdueTicks = min(cn.overdueTicks+1, cn.silentTicks); cn.overdueTicks > WatchdogTicks {
+				continue
+			}
+			cn.overdueTicks = min(cn.overdueTicks+1, cn.silentTicks)
+			if cn.overdueTicks > WatchdogTicks {
 				cn.fail(silence)
 				dead = dead || cn == n.Heartbeat.Load()
 			}

@@ -3,6 +3,9 @@ package client
 import (
 	"bytes"
 	"errors"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -82,6 +85,40 @@ func (r Reply) Info(name string) string {
 	return string(value)
 }
 
+// InfoInt is Info for a number, and 0 for anything else.
+func (r Reply) InfoInt(name string) int64 { return Integer(r.Info(name)) }
+
+// InfoFields is Info for a list such as a=1,b=2.
+func (r Reply) InfoFields(name string) map[string]string {
+	fields := map[string]string{}
+	for pair := range strings.SplitSeq(r.Info(name), ",") {
+		field, value, _ := strings.Cut(pair, "=")
+		fields[field] = value
+	}
+	return fields
+}
+
+// Integer is 0 for what is not a number.
+func Integer(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}
+
+// Invalidated returns the keys that an invalidation names, which are a null for all. It returns nil for any other push.
+func (r Reply) Invalidated() Reply { return r.Field("invalidate") }
+
+// ErrorReply encodes an error.
+func ErrorReply(err error) Reply {
+	var w resp.Writer
+	w.Error(err)
+	return w.Buf
+}
+
+// Unreachable is what a client is told when its command could not be sent.
+func Unreachable(cause error) error {
+	return resp.Errorf("TRYAGAIN the upstream cannot be reached: %v", cause)
+}
+
 func FirstError(replies []Reply) Reply {
 	for _, r := range replies {
 		if r.IsError() {
@@ -94,11 +131,27 @@ func FirstError(replies []Reply) Reply {
 // Words is a request of the sidecar's own.
 type Words []string
 
-func (ws Words) AppendTo(w *resp.Writer) {
-	w.Array(len(ws))
-	for _, word := range ws {
-		w.Text(word)
+// WordsOf copies a client's arguments.
+func WordsOf(args [][]byte) Words {
+	ws := make(Words, len(args))
+	for i, arg := range args {
+		ws[i] = string(arg)
 	}
+	return ws
+}
+
+// Millis is a lifetime as an argument, which must be above 0.
+func Millis(d time.Duration) string { return strconv.FormatInt(max(d.Milliseconds(), 1), 10) }
+
+// Append encodes requests, and returns their number.
+func Append(w *resp.Writer, requests ...Words) int {
+	for _, request := range requests {
+		w.Array(len(request))
+		for _, word := range request {
+			w.Text(word)
+		}
+	}
+	return len(requests)
 }
 
 var ErrMalformed = errors.New("the reply is not in the Redis protocol")
@@ -119,7 +172,8 @@ func (s *scanner) scan(in []byte) (taken int, ended bool, err error) {
 	}
 	for {
 		skipped := min(s.body, len(in)-taken)
-		if taken, s.body = taken+skipped, s.body-skipped; s.body > 0 || s.left == 0 {
+		taken, s.body = taken+skipped, s.body-skipped
+		if s.body > 0 || s.left == 0 {
 			return taken, s.body == 0, nil
 		}
 		size, n := header(in[taken:])
@@ -161,7 +215,8 @@ func header(in []byte) (size, length int) {
 	if at > 1 && at+1 < len(in) && in[at] == '\r' && in[at+1] == '\n' {
 		return at + 2, length
 	}
-	if size = bytes.IndexByte(in, '\n') + 1; size > 0 && string(in[1:size]) == "-1\r\n" {
+	size = bytes.IndexByte(in, '\n') + 1
+	if size > 0 && string(in[1:size]) == "-1\r\n" {
 		return size, -1
 	}
 	return size, noLength

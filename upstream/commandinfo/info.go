@@ -1,5 +1,5 @@
-// Package commandinfo parses replies to COMMAND INFO, and finds a request's keys by their key
-// specifications. It is for the commands that the command table lacks, such as those of modules.
+// Package commandinfo says which commands may be relayed, and describes those that the command table lacks,
+// such as those of modules. It asks COMMAND INFO, and finds a request's keys by their key specifications.
 package commandinfo
 
 import (
@@ -41,7 +41,8 @@ func Parse(reply client.Reply) *Info {
 		}
 	}
 	if k := (keySpec{start: smallInt(fields[firstKey]), last: smallInt(fields[lastKey]), step: smallInt(fields[step])}); info.keys == nil && k.start > 0 && k.step > 0 {
-		if k.access = command.RW; k.last >= 0 {
+		k.access = command.RW
+		if k.last >= 0 {
 			k.last = max(k.last-k.start, 0)
 		}
 		info.keys = []keySpec{k}

@@ -59,7 +59,8 @@ func ParseURL(text string) (*Endpoint, error) {
 	case path != "" && path != "0":
 		return nil, errors.New("names a database; leave it out here and keep it in the application's URL, whose SELECT is passed on")
 	}
-	if e.Addrs, err = parseHosts(rest[start:end], port); err != nil {
+	e.Addrs, err = parseHosts(rest[start:end], port)
+	if err != nil {
 		return nil, err
 	}
 	return e, e.readParameters(u.RawQuery)
@@ -105,7 +106,8 @@ func (f TLSFiles) Load() (*tls.Config, error) {
 	config := &tls.Config{ServerName: f.ServerName, MinVersion: tls.VersionTLS12}
 	if f.CAFile != "" {
 		pem, err := os.ReadFile(f.CAFile)
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("ca_file: %w", cmp.Or(err, fmt.Errorf("%s holds no PEM certificate", f.CAFile)))
 		}
 	}

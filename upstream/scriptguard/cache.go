@@ -83,7 +83,8 @@ func (c *Cache) Add(source []byte, loaded bool) *Script {
 	if sc == nil {
 		sc = &Script{Source: string(source), Digest: Digest(unsafex.String(source))}
 	}
-	if sc.Arrivals.Add(1); loaded || sc.queue == &c.loaded {
+	sc.Arrivals.Add(1)
+	if loaded || sc.queue == &c.loaded {
 		queue = &c.loaded
 	}
 	if sc.queue == queue {

@@ -1,5 +1,3 @@
-// Package topology maps keys to hash slots, and slots to the shards that serve them. It holds only
-// the map: the store discovers it, from a Cluster, from Sentinels or from one server.
 package topology
 
 import (
@@ -27,15 +25,39 @@ type Shard struct {
 	Slot     int            // one that it serves
 }
 
-// Serving returns the shard that has a slot. For a slot without one, any shard gives the right error.
-func (t *Map) Serving(slot int) *Shard {
-	switch {
-	case len(t.Shards) == 0:
-		return nil
-	case t.Slots == nil:
-		return &t.Shards[0]
+// IsCluster reports whether keys are spread by slot.
+func (t *Map) IsCluster() bool { return t.Slots != nil }
+
+// SlotOf returns a key's slot, which outside a Cluster is HomeSlot.
+func (t *Map) SlotOf(key []byte) int {
+	if !t.IsCluster() {
+		return HomeSlot
 	}
-	return &t.Shards[max(t.Slots[slot], 1)-1]
+	return Slot(key)
+}
+
+// Serving returns the shard that has a slot, or nil if none is known. For a slot without one, any shard gives the right error.
+func (t *Map) Serving(slot int) *Shard {
+	if len(t.Shards) == 0 {
+		return nil
+	}
+	return &t.Shards[t.ShardNumber(slot)]
+}
+
+// ShardNumber is Serving's place among the Shards.
+func (t *Map) ShardNumber(slot int) uint16 {
+	if !t.IsCluster() {
+		return 0
+	}
+	return max(t.Slots[slot], 1) - 1
+}
+
+// Nodes returns each primary, followed by its replicas.
+func (t *Map) Nodes() (nodes []*client.Node) {
+	for _, sh := range t.Shards {
+		nodes = append(append(nodes, sh.Primary), sh.Replicas...)
+	}
+	return nodes
 }
 
 func (t *Map) ShardOf(primary *client.Node) *Shard {

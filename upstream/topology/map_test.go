@@ -32,7 +32,7 @@ func (known nodes) parse(withReplicas bool, ranges ...slotRange) (*Map, error) {
 		w.Int(r.first)
 		w.Int(r.last)
 		for _, host := range r.hosts {
-			client.Words{host, "6379"}.AppendTo(&w)
+			client.Append(&w, client.Words{host, "6379"})
 		}
 	}
 	return ParseSlots(w.Buf, withReplicas, known.at)

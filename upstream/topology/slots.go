@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -12,6 +13,8 @@ const (
 	SlotCount = 16384
 	// TagLength is that of every slot's hash tag, braces included.
 	TagLength = 6
+	// HomeSlot leads commands without keys to one node, so that all sidecars publish and subscribe there.
+	HomeSlot = 0
 )
 
 var crcTable = func() (table [256]uint16) {
@@ -38,6 +41,20 @@ func Slot(key []byte) int {
 		crc = crc<<8 ^ crcTable[byte(crc>>8)^b]
 	}
 	return int(crc % SlotCount)
+}
+
+// CommandSlot returns the slot of a command's first key. If the others are elsewhere, the upstream says CROSSSLOT.
+func CommandSlot(spec *command.Spec, args [][]byte) int {
+	if spec.FirstKey > 0 && !spec.Is(command.MovableKeys) {
+		return Slot(args[spec.FirstKey])
+	}
+	var buffer [4]command.Key
+	if keys := spec.AppendKeys(buffer[:0], args); len(keys) > 0 {
+		return Slot(args[keys[0].Index])
+	} else if spec == command.SPublish {
+		return Slot(args[1])
+	}
+	return HomeSlot
 }
 
 var slotTags = sync.OnceValue(func() *[SlotCount][TagLength - 2]byte {

@@ -1,0 +1,274 @@
+package pipeline
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/upstream/client"
+)
+
+// A retryReason is why an op has no reply and may have to be sent again.
+type retryReason struct {
+	kind retryKind
+	err  error
+}
+
+type retryKind uint8
+
+const (
+	noRetry    retryKind = iota
+	unshared             // the read that it waited for brought nothing
+	unsent               // no server saw it
+	refused              // a server did not run it, for a reason that passes
+	redirected           // a server did not run it, and named another
+	lost                 // it was sent, and the connection ended before the reply
+)
+
+const maxRedirects = 16
+
+const errMoving resp.Error = "TRYAGAIN the command was not run, because its key is moving between the upstream's nodes"
+
+// transientErrors are what a server says in place of running a command. They are spelled out, since
+// a script can return an error of its own with the same code after it has written.
+var transientErrors = []string{
+	"-TRYAGAIN Multiple keys request", "-CLUSTERDOWN ", "-LOADING Redis is loading", "-LOADING Valkey is loading",
+	"-MASTERDOWN Link with MASTER", "-READONLY You can't write against a read only replica",
+}
+
+// IsTransient reports whether a server ran nothing, for a reason that passes.
+func IsTransient(reply client.Reply) bool {
+	return slices.ContainsFunc(transientErrors, reply.HasPrefix)
+}
+
+func (pl *Pipeline) settleAll(ops []Op) bool {
+	settled := true
+	for i := range ops {
+		settled = pl.settle(&ops[i]) && settled
+	}
+	return settled
+}
+
+func (pl *Pipeline) await(o *Op) {
+	for !o.hasArrived() {
+		<-pl.signal
+	}
+}
+
+// settle gives an op that has arrived its reply, or else a retry reason.
+func (pl *Pipeline) settle(o *Op) bool {
+	batch := o.Batch
+	switch {
+	case o.Reply != nil || o.retry.kind != noRetry:
+	case batch == nil:
+		o.Reply = o.Fill.Shared()
+		if o.Reply == nil {
+			o.retry.kind = unshared
+		}
+	case int(o.end) > batch.Received() && batch.Written:
+		o.retry = retryReason{lost, batch.Err}
+	case int(o.end) > batch.Received():
+		o.retry = retryReason{unsent, batch.Err}
+	case int(o.end) > batch.BeforeFailover && o.ConnKind != Replica:
+		// A demoted primary's writes are lost, so only its refusals can be believed.
+		if !slices.ContainsFunc(batch.Replies(int(o.first), int(o.end)), func(r client.Reply) bool { return pl.isRetryable(o, r) }) {
+			o.retry = retryReason{lost, client.ErrDemoted}
+		}
+	case o.Compound == nil:
+		if reply := batch.Reply(int(o.first)); reply[0] != '-' || !pl.isRetryable(o, reply) {
+			o.Reply = reply
+		}
+	default:
+		replies := batch.Replies(int(o.first), int(o.end))
+		if slices.ContainsFunc(replies, func(r client.Reply) bool { return pl.isRetryable(o, r) }) {
+			break
+		}
+		o.Reply = o.Compound.Decode(batch.Conn, replies)
+		if r, ok := o.Compound.(Retrier); ok && o.Reply.IsError() && r.WantsRetry() {
+			o.Reply, o.retry = nil, retryReason{refused, o.Reply.Err()}
+		}
+	}
+	return o.Reply != nil
+}
+
+func (pl *Pipeline) isRetryable(o *Op, reply client.Reply) bool {
+	n, m := o.Batch.Conn.Node, pl.Router.Topology
+	switch moved := reply.HasPrefix("-MOVED "); {
+	case pl.Map.IsCluster() && (moved || reply.HasPrefix("-ASK ")):
+		fields := strings.Fields(reply.Text())
+		colon := strings.LastIndexByte(fields[len(fields)-1], ':')
+		slot, err := strconv.ParseUint(fields[min(1, len(fields)-1)], 10, 14)
+		if len(fields) != 3 || colon < 0 || err != nil {
+			return false
+		}
+		n.Counts.Redirects.Add(1)
+		o.Node, o.asking = m.NodeAt(n.Resolve(fields[2][:colon], fields[2][colon+1:])), !moved
+		o.retry = (retryReason{redirected, reply.Err()})
+		if o.Node.Demoted.Load() {
+			o.Node, o.retry = n, retryReason{refused, errMoving} // until a topology refresh shows which of them is right
+			m.Refresh()
+		} else if moved {
+			m.Moved(int(slot), o.Node)
+		}
+	case IsTransient(reply):
+		if reply.HasPrefix("-READONLY") && o.Batch.Conn.IsOpen() {
+			n.Reconnect(nil) // the name may lead to the new primary by now
+		}
+		o.retry = retryReason{refused, reply.Err()}
+		m.Refresh()
+	default:
+		return false
+	}
+	return true
+}
+
+// awaitAndRetry waits for every op. It then resends, in order, those that can safely be repeated, and fails
+// the others that have no reply. It reports whether any is in flight again.
+func (pl *Pipeline) awaitAndRetry() (again bool) {
+	pl.Flush()
+	ops := pl.Ops()
+	for i := range ops {
+		pl.await(&ops[i])
+	}
+	if pl.settleAll(ops) {
+		return false
+	}
+	if pl.retryingSince.IsZero() {
+		pl.retryingSince = time.Now()
+	}
+	pl.failUnretryable(ops)
+	rereadBehindWrites(ops)
+	if slices.ContainsFunc(ops, func(o Op) bool { return o.retry.kind == refused || o.retry.kind == unsent || o.redirects > 2 }) {
+		syncx.Sleep(pl.Router.Topology.Ctx, min(max(time.Since(pl.retryingSince)/2, time.Millisecond), client.RedialAfter))
+	}
+	pl.Reroute()
+	for i := range ops {
+		if o := &ops[i]; o.Reply == nil {
+			pl.releaseOp(o)
+			if o.retry.kind == redirected {
+				o.redirects++
+			} else if o.Slot != NoSlot {
+				o.Node, o.asking = nil, false
+			}
+			if o.ConnKind == Replica {
+				o.ConnKind = Shared
+			}
+			o.Batch, o.Fill, o.retry, again = nil, nil, retryReason{}, true
+			pl.Dispatch(o)
+		}
+	}
+	pl.Flush()
+	return again
+}
+
+// failUnretryable goes backwards, since an op must not run after a later write to one of its keys has.
+func (pl *Pipeline) failUnretryable(ops []Op) {
+	var later keySet
+	for i := len(ops) - 1; i >= 0; i-- {
+		o := &ops[i]
+		ran := o.Reply != nil && o.Batch != nil || o.retry.kind == lost
+		// No write to its key was sent behind a read that was shared.
+		if o.Reply == nil && o.retry.kind != unshared && (!pl.mayRetry(o) || later.overlaps(o)) {
+			o.Reply = o.failure()
+			if o.Batch != nil {
+				o.Batch.Conn.Node.Counts.Failures.Add(1)
+			}
+			pl.Router.Failures.Add(1)
+		}
+		if ran && o.Writes {
+			later.add(o)
+		}
+	}
+}
+
+// rereadBehindWrites discards the replies to reads that should have seen a write that is being retried.
+func rereadBehindWrites(ops []Op) {
+	var pending keySet
+	for i := range ops {
+		switch o := &ops[i]; {
+		case o.Reply == nil && o.Writes:
+			pending.add(o)
+		case o.Reply != nil && o.Batch != nil && !o.Writes && o.retry.kind == noRetry && pending.overlaps(o):
+			o.Reply = nil
+		}
+	}
+}
+
+func (pl *Pipeline) mayRetry(o *Op) bool {
+	kind, m := o.retry.kind, pl.Router.Topology
+	switch {
+	case o.ConnKind == Watching || m.Ctx.Err() != nil || o.Batch != nil && o.Batch.OverLimit || o.RefusedDatabase() != nil:
+		return false
+	case kind == redirected:
+		return o.redirects < maxRedirects
+	case kind == lost && (o.Writes || o.ConnKind == Blocking):
+		return false
+	case time.Since(pl.retryingSince) >= pl.retryTimeout:
+		return false
+	case o.Batch != nil:
+		return o.Batch.Conn.Node.Health.CauseAfter(pl.retryTimeout) == nil
+	case len(pl.Map.Shards) == 0:
+		return m.Discovery.CauseAfter(pl.retryTimeout) == nil
+	}
+	return len(m.Map().Shards) > 0 && !pl.IsCurrent()
+}
+
+// Lost returns the reply to an op that its sender has repeated on a connection that then failed.
+func (o *Op) Lost(cause error) client.Reply {
+	o.retry = retryReason{lost, cause}
+	return o.failure()
+}
+
+// failure is the reply to an op that will not be sent again.
+func (o *Op) failure() client.Reply {
+	switch s := o.retry; {
+	case s.kind == lost && o.Writes:
+		return client.ErrorReply(resp.Errorf("ERR the connection to the upstream was lost, and the command may or may not have run: %v", s.err))
+	case o.ConnKind == Watching:
+		return o.Mode.NullArray() // what was watched may have changed unseen
+	case s.kind == refused:
+		return client.ErrorReply(s.err)
+	case s.kind == redirected:
+		return client.ErrorReply(errMoving)
+	default:
+		return client.ErrorReply(client.Unreachable(s.err))
+	}
+}
+
+// A keySet holds what some ops touch.
+type keySet struct {
+	keys map[string]bool
+	// slots stands for the keys of those that may touch more than they name.
+	slots, anyKey map[int]bool
+}
+
+// touched returns nil for an op whose keys are not all known.
+func (o *Op) touched() []command.Key {
+	if o.Compound != nil || o.Spec.Group == command.GroupScripting {
+		return nil
+	}
+	return o.Spec.AppendKeys(nil, o.Args)
+}
+
+func (s *keySet) add(o *Op) {
+	if s.keys == nil {
+		*s = keySet{map[string]bool{}, map[int]bool{}, map[int]bool{}}
+	}
+	keys := o.touched()
+	for _, key := range keys {
+		s.keys[string(o.Args[key.Index])] = true
+	}
+	s.anyKey[o.Slot], s.slots[o.Slot] = true, s.slots[o.Slot] || len(keys) == 0
+}
+
+func (s *keySet) overlaps(o *Op) bool {
+	if o.Spec == nil || !s.anyKey[o.Slot] {
+		return false
+	}
+	keys := o.touched()
+	return s.slots[o.Slot] || len(keys) == 0 || slices.ContainsFunc(keys, func(key command.Key) bool { return s.keys[string(o.Args[key.Index])] })
+}

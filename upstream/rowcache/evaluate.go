@@ -1,0 +1,45 @@
+package rowcache
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
+)
+
+// Evaluate answers a call that only reads rows which are already loaded, without the upstream. For any other it returns nil.
+func (s *Session) Evaluate(call *store.Call) client.Reply {
+	c, spec, w := s.Cache, call.Spec, resp.Writer{RESP3: s.Pipe.Mode.RESP3}
+	if !spec.Is(command.ReadOnly) || slices.ContainsFunc(call.Dependencies, func(dep cache.KeyDependency) bool {
+		return IsCacheAside(dep) || s.Pipe.Own.IsTracked() && dep.Load.InKey // the upstream must see the read to track it
+	}) {
+		return nil
+	}
+	if value := &call.Dependencies[0].Load.Value; spec == command.Get && value.Type != cache.Hash {
+		w.BulkOrNull(value.Text, value.Type == cache.String)
+		return w.Buf
+	}
+	var buffer [4]command.Key
+	if spec.ID == command.ForeignID || spec.Group == command.GroupScripting || spec == command.SortRO || spec.Is(command.Blocking) ||
+		!c.opts.Evaluator.Serves(spec) || len(spec.AppendKeys(buffer[:0], call.Args)) != len(call.Dependencies) {
+		return nil
+	}
+	return c.evaluate(call, w)
+}
+
+func (c *Cache) evaluate(call *store.Call, w resp.Writer) client.Reply {
+	run := []store.Call{{Request: store.Request{Spec: call.Spec, Args: call.Args}, Dependencies: slices.Clone(call.Dependencies)}}
+	for i := range run[0].Dependencies {
+		run[0].Dependencies[i].DB = 0
+	}
+	c.evaluatorMu.Lock()
+	defer c.evaluatorMu.Unlock()
+	if done, _ := c.evaluator.Do(run, &w); done == 0 {
+		return client.ErrorReply(fmt.Errorf("%s cannot be run on a loaded row", call.Spec))
+	}
+	return w.Buf
+}

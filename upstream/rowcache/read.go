@@ -1,0 +1,203 @@
+package rowcache
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/upstream/client"
+	"github.com/tiercel-cache/tiercel/upstream/pipeline"
+)
+
+// A loaded copy's record is its tag, its group and that group's token (zeros for none), its kind
+// and its checksum. Then comes the digest of the value under the key, or, if that is foreign, the copy itself.
+const (
+	groupAt    = tokenDigits
+	tokenAt    = 2 * tokenDigits
+	kindAt     = 3 * tokenDigits
+	checksumAt = kindAt + 1
+	valueAt    = checksumAt + tokenDigits
+
+	negativeKind = 'n'
+	inKeyKind    = 'k'
+	inRecordKind = 'r'
+)
+
+// A cache-aside copy's record is its tag and its group's token. A provisional one's begins with this,
+// and has no more if those were not known.
+const provisionalRecord = "P"
+
+var noGroup = strings.Repeat("0", tokenDigits)
+
+// checksum shows a write that did not come from a fill. It ignores the order of fields.
+func checksum(value *cache.Value) string {
+	sum := xxhash.Sum64(value.Text)
+	for pair := range slices.Chunk(value.Fields, 2) {
+		sum += (xxhash.Sum64(pair[0]) | 1) * (xxhash.Sum64(pair[1]) + 1)
+	}
+	return hexToken(sum)
+}
+
+// A fetched copy is what the upstream holds for one loaded key.
+type fetched struct {
+	cache.Entry
+	version cache.Version // ends with the copy's life
+	inKey   bool
+	group   uint64
+	token   string
+}
+
+// fetch reads loaded copies in one round trip, or two if any is in a group. A copy that cannot be read is not held.
+func (c *Cache) fetch(locs []keyLocation) []fetched {
+	copies, sent := make([]fetched, len(locs)), c.topology.Now()
+	for i, loc := range locs {
+		copies[i].version = c.l1.Version(loc.key)
+	}
+	// Both are read after the versions, so a change of either invalidates the result.
+	valid, pl := c.valid.Load(), c.router.Internal()
+	for _, loc := range locs {
+		read := "GET"
+		if valid.Policies[loc.policy].Type == cache.Hash {
+			read = "HGETALL"
+		}
+		// GETEX counts as a write, so a primary that has been demoted refuses it.
+		pl.AddInternal(loc.db, loc.slot, &pipeline.Request{Atomic: []client.Words{{"GETEX", loc.record}, {"PTTL", loc.record}, {read, loc.key}}})
+	}
+	groups := map[uint64]time.Duration{}
+	for i, o := range pl.Run() {
+		if results, f := o.Reply.Items(), &copies[i]; len(results) == 3 && f.read(results, valid.tagOn(o.Batch.Conn, locs[i].policy)) {
+			f.version, f.Expires = c.l1.WithExpiry(f.version, o.Batch.Conn, sent, results[1].Int()), time.Now().Add(f.Value.TTL)
+			if f.group != 0 {
+				groups[f.group] = 0
+			}
+		}
+	}
+	tokens := c.groupTokens(groups)
+	for i := range copies {
+		if f := &copies[i]; f.group != 0 {
+			f.Held, f.version = f.token == tokens[f.group].text, f.version.And(tokens[f.group].version)
+		}
+	}
+	return copies
+}
+
+// read takes the record, its PTTL and the value, and reports whether they make a copy.
+func (f *fetched) read(results []client.Reply, tag string) bool {
+	record, stored := results[0].Bytes(), results[2]
+	if results[0].IsError() || len(record) < valueAt || string(record[:tokenDigits]) != tag {
+		return false
+	}
+	value := cache.Value{TTL: time.Duration(max(results[1].Int(), 1)) * time.Millisecond}
+	if record[kindAt] == inRecordKind {
+		stored = record[valueAt:]
+	}
+	switch {
+	case record[kindAt] == negativeKind:
+		f.Null = true
+	case stored.Token().Kind == '$':
+		value.Type, value.Text = cache.String, stored.Bytes()
+	case stored.Token().Children > 0 && stored.Token().Children%2 == 0:
+		value.Type = cache.Hash
+		for _, item := range stored.Items() {
+			value.Fields = append(value.Fields, item.Bytes())
+		}
+	default:
+		return false
+	}
+	if checksum(&value) != string(record[checksumAt:valueAt]) {
+		return false
+	}
+	f.Held, f.Value, f.inKey = true, value, record[kindAt] == inKeyKind
+	f.group, f.token = parseToken(record[groupAt:tokenAt]), string(record[tokenAt:kindAt])
+	return true
+}
+
+// Peek implements cache.RowCache. It leaves out the value of a cache-aside key.
+func (c *Cache) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error) {
+	valid, copies := c.valid.Load(), make([]cache.Entry, len(keys))
+	var loaded []keyLocation
+	aside := c.router.Internal()
+	for _, key := range keys {
+		if loc := c.locateKey(key); valid.Policies[key.Policy].Type != cache.Nil {
+			loaded = append(loaded, loc)
+		} else {
+			aside.AddInternal(loc.db, loc.slot, &pipeline.Request{Atomic: []client.Words{{"GET", loc.record}, {"PTTL", loc.key}}})
+		}
+	}
+	ops, rest := aside.Run(), c.fetch(loaded)
+	for i, key := range keys {
+		if valid.Policies[key.Policy].Type != cache.Nil {
+			if rest[0].Held {
+				copies[i] = rest[0].Entry
+				copies[i].Expires = copies[i].Expires.Round(time.Second) // it is only an estimate, and is compared
+			}
+			rest = rest[1:]
+			continue
+		}
+		if results := ops[0].Reply.Items(); len(results) == 2 && results[1].Int() != -2 {
+			record, tag, e := results[0].Text(), valid.tagOn(ops[0].Batch.Conn, key.Policy), &copies[i]
+			record, provisional := strings.CutPrefix(record, provisionalRecord)
+			e.Held = provisional && (record == "" || tag == "") || tag != "" && strings.HasPrefix(record, tag)
+			e.Provisional = provisional && e.Held
+			e.Value.TTL = time.Duration(max(results[1].Int(), 0)) * time.Millisecond
+		}
+		ops = ops[1:]
+	}
+	return copies, c.Ready()
+}
+
+// Walk implements cache.RowCache. It may also pass keys whose copies no longer count.
+func (c *Cache) Walk(ctx context.Context, visit func([]cache.Key) error) error {
+	var databases []int
+	for _, p := range c.l1.Policies() {
+		databases = append(databases, p.DB)
+	}
+	slices.Sort(databases)
+	for _, db := range slices.Compact(databases) {
+		if err := c.walkOwnKeys(ctx, db, "[cl]", visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// walkOwnKeys passes the keys that have own keys of some kinds in one database.
+func (c *Cache) walkOwnKeys(ctx context.Context, db int, kinds string, visit func([]cache.Key) error) error {
+	return c.scan(ctx, db, c.prefix+kinds+"*", func(names []client.Reply) error {
+		var keys []cache.Key
+		for _, name := range names {
+			if policy, key, ok := c.parseOwnKey(name.Bytes()); ok {
+				keys = append(keys, cache.Key{DB: db, Name: unsafex.String(key), Policy: policy})
+			}
+		}
+		return visit(keys)
+	})
+}
+
+// scan passes the names that match a glob in one database, a page at a time.
+func (c *Cache) scan(ctx context.Context, db int, glob string, visit func(names []client.Reply) error) error {
+	for _, sh := range c.topology.Map().Shards {
+		for cursor := ""; cursor != "0"; {
+			reply := c.router.Internal().Ask(db, sh.Slot, "SCAN", max(cursor, "0"), "MATCH", glob, "COUNT", "1000")
+			page := reply.Items()
+			if client.LacksDatabase(reply.Err()) {
+				break
+			} else if len(page) != 2 {
+				return client.Unreachable(reply.Err())
+			}
+			if err := visit(page[1].Items()); err != nil {
+				return err
+			}
+			cursor = page[0].Text()
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,248 @@
+package rowcache
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/nearcache"
+	"github.com/tiercel-cache/tiercel/upstream/pipeline"
+)
+
+// A Session resolves one client's key dependencies. A cached row is fetched with its record and validated before
+// its call runs. The dependency then has a finished Load, as if just loaded, and most reads are answered from that.
+type Session struct {
+	Cache *Cache
+	Pipe  *pipeline.Pipeline
+	L1    *nearcache.Session
+
+	// groups holds the cache-aside groups' tokens that were read during this batch.
+	groups map[uint64]groupToken
+	// removals counts the calls that have been started and may delete loaded keys.
+	removals int
+}
+
+// IsCacheAside reports whether the application writes a dependency's key. Otherwise it is loaded.
+func IsCacheAside(dep cache.KeyDependency) bool { return dep.Hooks.Written != nil }
+
+func isResolved(dep *cache.KeyDependency) bool {
+	return !dep.Loads || dep.Load != nil && dep.Load.Done() && dep.Load.Err == nil
+}
+
+// isOutdated reports whether a row was fetched ahead of a call that may have deleted it.
+func (s *Session) isOutdated(load *cache.Load) bool { return load.Era != 0 && load.Era <= s.removals }
+
+// StartBatch forgets the groups' tokens.
+func (s *Session) StartBatch() { s.groups = nil }
+
+// Started notes a call that has been given its ops.
+func (s *Session) Started(call *store.Call) {
+	if s.Cache.IsOn() && removesRows(call) {
+		s.removals++
+	}
+}
+
+// removesRows reports whether a call may delete a loaded key.
+func removesRows(call *store.Call) bool {
+	deletes := func(dep cache.KeyDependency) bool { return dep.Use == cache.Delete && !IsCacheAside(dep) }
+	return call.Reply == nil && !call.Spec.Is(command.ReadOnly) && (slices.ContainsFunc(call.Dependencies, deletes) || nearcache.WritesAllKeys(call))
+}
+
+// Resolve reports whether the first of the calls can run. It fetches for the others too.
+func (s *Session) Resolve(calls []store.Call) bool {
+	busy := !s.Pipe.IsEmpty()
+	if slices.ContainsFunc(calls[0].Dependencies, isOverlong) && (busy || !s.resolveOverlong(&calls[0])) {
+		return false
+	}
+	deps, look := calls[0].Dependencies, false
+	for i := range deps {
+		dep := &deps[i]
+		if dep.Load != nil && s.isOutdated(dep.Load) {
+			dep.Load = nil
+		}
+		if !isResolved(dep) {
+			if busy && (dep.Missing || s.L1.IsBeingWritten(dep.Key)) {
+				return false
+			}
+			look = look || dep.Load == nil || dep.ServeStale
+		}
+	}
+	if look {
+		s.Fetch(calls, true)
+	}
+	resolved := true
+	for i := range deps {
+		deps[i].Missing = !isResolved(&deps[i])
+		resolved = resolved && !deps[i].Missing
+	}
+	if resolved {
+		s.readGroups(calls, false)
+	}
+	return resolved
+}
+
+func isOverlong(dep cache.KeyDependency) bool { return dep.ExceedsColumnWidth }
+
+// resolveOverlong reports whether all of a call's keys that exceed their column's width exist. They are
+// then the application's, and no longer dependencies. Nothing may be in flight.
+func (s *Session) resolveOverlong(call *store.Call) bool {
+	pl := s.Cache.router.Internal()
+	for _, dep := range call.Dependencies {
+		if dep.ExceedsColumnWidth {
+			pl.AddCommand(dep.DB, pl.Map.SlotOf(dep.Key), "EXISTS", string(dep.Key))
+		}
+	}
+	if slices.ContainsFunc(pl.Run(), func(o pipeline.Op) bool { return o.Reply.Int() != 1 }) {
+		return false
+	}
+	call.Dependencies = slices.DeleteFunc(call.Dependencies, isOverlong)
+	for i := range call.Queued {
+		call.Queued[i].Dependencies = slices.DeleteFunc(call.Queued[i].Dependencies, isOverlong)
+	}
+	return true
+}
+
+// Fetch gives each dependency that is cached a finished Load, and marks the others Missing.
+// With again it also fetches those that were missing before.
+func (s *Session) Fetch(calls []store.Call, again bool) {
+	var loaded, aside []*cache.KeyDependency
+	var locs []keyLocation
+	for i := range calls {
+		call := &calls[i]
+		if len(call.Dependencies) > 0 && (i == 0 || s.L1.Peek(call) == nil) {
+			for n := range call.Dependencies {
+				switch dep := &call.Dependencies[n]; {
+				case !s.shouldFetch(dep, again) || i > 0 && s.L1.IsBeingWritten(dep.Key):
+				case IsCacheAside(*dep):
+					aside = append(aside, dep)
+				case dep.BypassCache && !dep.ServeStale:
+					dep.Missing = true
+				case call.Spec != command.MGet || !s.resolveFromL1(dep):
+					loaded, locs = append(loaded, dep), append(locs, s.Cache.locateDependency(dep))
+				}
+			}
+		}
+		if again && removesRows(call) {
+			break
+		}
+	}
+	s.Pipe.Flush()
+	for i, f := range s.Cache.fetch(locs) {
+		loaded[i].Missing = !s.useFetched(loaded[i], &f)
+	}
+	if len(aside) == 0 {
+		return
+	}
+	// These are under a policy whose readers wait for a rebuild of a missing key.
+	s.readGroups(calls, true)
+	for i, o := range s.dropStale(s.Cache.router.Internal(), aside) {
+		aside[i].Missing = o.Reply.HasPrefix(":-2")
+		if !aside[i].Missing {
+			aside[i].Load = new(cache.Load)
+			aside[i].Load.Finish(cache.Value{}, nil)
+		}
+	}
+}
+
+func (s *Session) shouldFetch(dep *cache.KeyDependency, again bool) bool {
+	if load := dep.Load; again && load != nil && load.Done() && (errors.Is(load.Err, cache.ErrRetry) || s.isOutdated(load)) {
+		dep.Load = nil
+	}
+	return dep.Loads && (dep.Load == nil && (again || !dep.Missing) || again && dep.ServeStale && !isResolved(dep))
+}
+
+// useFetched resolves a dependency from a fetched row, if that is valid and fresh enough.
+func (s *Session) useFetched(dep *cache.KeyDependency, f *fetched) bool {
+	hooks := dep.Hooks
+	stale := f.Value.TTL <= hooks.StaleWindow
+	if !f.Held || stale && hooks.OnStaleRead == nil && !dep.ServeStale {
+		return false
+	}
+	dep.Load = &cache.Load{InKey: f.inKey && !dep.ServeStale, Grouped: f.group != 0, Era: s.removals + 1}
+	if !stale && !dep.ServeStale {
+		dep.Load.Version = f.version.Until(s.L1.Now() + (f.Value.TTL - hooks.StaleWindow).Milliseconds())
+	} else if !dep.ServeStale {
+		hooks.OnStaleRead(dep.Key)
+	}
+	dep.Load.Finish(f.Value, nil)
+	return true
+}
+
+var wordGet = []byte("GET")
+
+// resolveFromL1 gives one of MGET's keys what L1 has for its GET.
+func (s *Session) resolveFromL1(dep *cache.KeyDependency) bool {
+	reply := s.L1.Peek(&store.Call{Request: store.Request{Spec: command.Get, Args: [][]byte{wordGet, dep.Key}}, Dependencies: []cache.KeyDependency{*dep}})
+	if reply == nil {
+		return false
+	}
+	value := cache.Value{Type: cache.String, Text: reply.Bytes()}
+	if reply.IsNull() {
+		value.Type = cache.Nil
+	}
+	dep.Load, dep.Missing = &cache.Load{Era: s.removals + 1}, false
+	dep.Load.Finish(value, nil)
+	return true
+}
+
+// dropStale removes the cache-aside values that no longer count. Each reply is the key's PTTL.
+func (s *Session) dropStale(pl *pipeline.Pipeline, deps []*cache.KeyDependency) []pipeline.Op {
+	for _, dep := range deps {
+		c := s.checkFor(command.Get, dep)
+		pl.AddInternal(c.db, c.slot, &pipeline.Request{Compose: c.dropIfStale})
+	}
+	return pl.Run()
+}
+
+// PrepareWatch returns the arguments for a WATCH. A loaded key's record takes its place: that changes with the row or the
+// negative entry, whereas the key also changes whenever a value is overlaid there for one transaction.
+// A stale cache-aside value is removed now, since its removal by a later read would look like a change.
+func (s *Session) PrepareWatch(call *store.Call) ([][]byte, error) {
+	var aside []*cache.KeyDependency
+	args, deps := slices.Clone(call.Args), call.Dependencies
+	for i := 1; len(deps) > 0 && i < len(args); i++ {
+		switch dep := &deps[0]; {
+		case !bytes.Equal(dep.Key, args[i]):
+		case IsCacheAside(*dep):
+			aside, deps = append(aside, dep), deps[1:]
+		default:
+			args[i], deps = []byte(s.Cache.locateDependency(dep).record), deps[1:]
+		}
+	}
+	if aside == nil {
+		return args, nil
+	}
+	return args, pipeline.FirstFailure(s.dropStale(s.Cache.router.New(), aside))
+}
+
+// readGroups gets the tokens of the calls' cache-aside groups: always, or if the first call lacks one.
+func (s *Session) readGroups(calls []store.Call, always bool) {
+	var lives map[uint64]time.Duration
+	for i := range calls {
+		for _, dep := range calls[i].Dependencies {
+			if !IsCacheAside(dep) {
+				continue
+			}
+			group := dep.Hooks.Remote.Group(dep.Key)
+			if _, known := s.groups[group]; group == 0 || known || !always && i > 0 && s.L1.Peek(&calls[i]) != nil {
+				continue
+			}
+			if lives == nil {
+				lives = map[uint64]time.Duration{}
+			}
+			lives[group] = dep.Hooks.Remote.Limit
+		}
+		if lives == nil && (!always || i == len(calls)-1) {
+			return
+		}
+	}
+	s.Pipe.Flush()
+	tokens := s.Cache.groupTokens(lives)
+	maps.Copy(tokens, s.groups)
+	s.groups = tokens
+}
