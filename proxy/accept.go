@@ -68,7 +68,7 @@ func (s *Server) acceptConn(conn net.Conn, secure *tls.Config) {
 // password has been removed from a running server, unless they have a verified certificate.
 func (s *Server) admit(socket wire.Socket, peer net.Addr, verified bool) {
 	tcp, ok := peer.(*net.TCPAddr)
-	if ok && !tcp.IP.IsLoopback() && !verified && !s.openToAll && s.acl.Users.Default.Rules().IsOpen() {
+	if ok && !tcp.IP.IsLoopback() && !verified && !s.openToAll && s.ACL.Users.Default.Rules().IsOpen() {
 		s.clients.releaseSlot()
 		s.reject(socket, errProtected)
 		return
@@ -83,18 +83,18 @@ func (s *Server) admit(socket wire.Socket, peer net.Addr, verified bool) {
 
 func (s *Server) reject(socket wire.Socket, reason error) {
 	s.stats.Rejected.Add(1)
-	socket.Reject(encodeError(reason))
+	socket.Reject(resp.EncodeError(reason))
 }
 
 // A registry holds a server's listeners and open connections.
 type registry struct {
 	stats  *observe.Stats
 	lastID atomic.Int64
+	slots  atomic.Int64 // of the open connections, and of those in a handshake
 
 	mu        sync.Mutex
 	listeners []net.Listener
 	conns     map[int64]*Conn
-	arriving  int // have a slot, and are not yet in conns
 }
 
 func (r *registry) addListener(listener net.Listener) {
@@ -111,27 +111,20 @@ func (r *registry) closeListeners() {
 	}
 }
 
-func (r *registry) reserveSlot(slots int64) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if int64(len(r.conns)+r.arriving) >= slots {
-		return false
+func (r *registry) reserveSlot(most int64) (reserved bool) {
+	reserved = r.slots.Add(1) <= most
+	if !reserved {
+		r.releaseSlot()
 	}
-	r.arriving++
-	return true
+	return reserved
 }
 
-func (r *registry) releaseSlot() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.arriving--
-}
+func (r *registry) releaseSlot() { r.slots.Add(-1) }
 
 // add gives a connection the slot that was reserved for it.
 func (r *registry) add(c *Conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.arriving--
 	r.conns[c.Client.ID] = c
 	r.stats.Accepted.Add(1)
 	r.stats.Connected.Add(1)
@@ -143,6 +136,7 @@ func (r *registry) remove(c *Conn) {
 	if r.conns[c.Client.ID] != nil {
 		delete(r.conns, c.Client.ID)
 		r.stats.Connected.Add(-1)
+		r.releaseSlot()
 	}
 }
 

@@ -19,22 +19,19 @@ type Access struct {
 	OpaqueScripts bool
 }
 
-// ACL has the users and the log of refusals. EnforceRules must follow a change of users.
-func (s *Server) ACL() *acl.Control { return &s.acl }
-
 // Refusals counts the requests and logins that were refused for a reason.
-func (s *Server) Refusals(reason acl.Reason) int64 { return s.acl.Log.Counts[reason].Load() }
+func (s *Server) Refusals(reason acl.Reason) int64 { return s.ACL.Log.Counts[reason].Load() }
 
 // Permits reports whether a name and password would log a client in, and it could then make the request.
 func (s *Server) Permits(name, password string, args ...[]byte) bool {
-	user, _ := s.acl.Users.LogIn(name, []byte(password))
-	spec, err := s.Find(args)
+	user, _ := s.ACL.Users.LogIn(name, []byte(password))
+	spec, err := s.Commands.Find(args)
 	return user != nil && err == nil && spec.Accepts(len(args)) && user.Check(spec, args) == nil
 }
 
 // ReplaceUsers makes these the only users, as Access.Users does at the start.
 func (s *Server) ReplaceUsers(users map[string]*acl.Rules) {
-	s.acl.Users.Replace(users)
+	s.ACL.Users.Replace(users)
 	s.EnforceRules(nil)
 }
 
@@ -54,45 +51,26 @@ func (s *Server) EnforceRules(by *Conn) {
 
 // restrictions are the states of a connection in which it may run only some commands. They change only as commands
 // run, so a batch reads them once, and most requests then cost one comparison.
-type restrictions uint8
+type restrictions struct{ unauthenticated, byACL, subscribed, monitoring bool }
 
-const (
-	unauthenticated restrictions = 1 << iota
-	byACL
-	subscribed
-	monitoring
-)
-
-func (c *Conn) restrictions() (r restrictions) {
-	if !c.Login.IsAuthenticated() {
-		r |= unauthenticated
+func (c *Conn) restrictions() restrictions {
+	return restrictions{
+		unauthenticated: !c.Login.IsAuthenticated(), byACL: c.Login.IsRestricted(),
+		subscribed: c.Client.Subscribed.Load() && !c.Wire.Out.RESP3, monitoring: c.Wire.Monitoring.Load(),
 	}
-	if c.Login.IsRestricted() {
-		r |= byACL
-	}
-	if c.Client.Subscribed.Load() && !c.Wire.Out.RESP3 {
-		r |= subscribed
-	}
-	if c.Wire.Monitoring.Load() {
-		r |= monitoring
-	}
-	return r
 }
 
 // check makes sure that a client under these restrictions may make a request.
 func (r restrictions) check(login *acl.Login, spec *command.Spec, args [][]byte) error {
-	if r&unauthenticated != 0 && !spec.Is(command.NoAuth) {
+	if r.unauthenticated && !spec.Is(command.NoAuth) {
 		return resp.Error("NOAUTH Authentication required.")
 	}
-	if r&byACL != 0 {
-		if err := login.Authorize(spec, args); err != nil {
-			return err
-		}
-	}
-	switch {
-	case r&subscribed != 0 && !spec.Is(command.WhileSubscribed):
+	switch err := login.Authorize(spec, args); {
+	case err != nil:
+		return err
+	case r.subscribed && !spec.Is(command.WhileSubscribed):
 		return resp.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
-	case r&monitoring != 0 && spec.Is(command.ReadOnly|command.Write|command.MayReplicate):
+	case r.monitoring && spec.Is(command.ReadOnly|command.Write|command.MayReplicate):
 		return resp.Error("ERR Replica can't interact with the keyspace")
 	}
 	return nil
@@ -101,7 +79,7 @@ func (r restrictions) check(login *acl.Login, spec *command.Spec, args [][]byte)
 // check finds the command of a request outside a batch, and makes sure that this client may run it now.
 // The command is returned with the error too, if it is known.
 func (c *Conn) check(args [][]byte) (*command.Spec, error) {
-	spec, err := c.server.commands.lookUp(args, c.Login.IsAuthenticated())
+	spec, err := c.server.Commands.lookUp(args, c.Login.IsAuthenticated())
 	if err == nil {
 		err = c.restrictions().check(&c.Login, spec, args)
 	}

@@ -17,7 +17,7 @@ func (c *Conn) EditIdentity(edit func(*Identity)) {
 	before := id.Name
 	edit(&id)
 	c.identity.Store(&id)
-	if remote := c.server.Remote(); remote != nil && id.Name != before {
+	if remote := c.server.Remote; remote != nil && id.Name != before {
 		remote.NameClient(c.Client.ID, c.Wire.Socket.RemoteAddress(), id.Name, c.Opened)
 	}
 }

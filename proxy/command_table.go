@@ -12,52 +12,55 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// A commandTable says which commands exist on a server, and which of them it answers itself.
-type commandTable struct {
+// A CommandTable says which commands exist on a server, and which of them it answers itself.
+type CommandTable struct {
 	handlers [command.MaxID]Handler
 	disabled []*command.Spec
 	remote   store.Remote
 
 	// publish sets the rest.
 	known, local [command.MaxID]bool
-	catalog      *catalog.Catalog
+	Catalog      *catalog.Catalog
 }
 
 // publish settles which commands exist, and lets COMMAND and the HELP subcommands describe them.
-func (t *commandTable) publish(backend store.Store) {
+func (t *CommandTable) publish(backend store.Store) {
 	served := []*command.Spec{command.Multi}
 	for _, spec := range command.All() {
 		if t.handlers[spec.ID] != nil || backend.Serves(spec) {
 			served = append(served, spec)
 		}
 	}
-	t.catalog = catalog.New(slices.DeleteFunc(served, t.isDisabled))
+	t.Catalog = catalog.New(slices.DeleteFunc(served, t.isDisabled))
 	for _, spec := range catalog.Introspection() {
-		t.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return t.catalog.Reply(c.Out, spec, args) }
+		t.handlers[spec.ID] = func(c *Conn, args [][]byte) error { return t.Catalog.Reply(c.Out, spec, args) }
 	}
 	for _, spec := range command.All() {
-		t.known[spec.ID] = t.catalog.Serves(spec) && !t.isDisabled(spec)
+		t.known[spec.ID] = t.Catalog.Serves(spec) && !t.isDisabled(spec)
 		t.local[spec.ID] = t.handlers[spec.ID] != nil && (t.remote == nil || !backend.Serves(spec))
 	}
 }
 
+// Knows reports whether a command exists.
+func (t *CommandTable) Knows(spec *command.Spec) bool { return t.known[spec.ID] }
+
 // isLocal reports whether a handler runs a call.
-func (t *commandTable) isLocal(call *store.Call) bool {
+func (t *CommandTable) isLocal(call *store.Call) bool {
 	return call.Reply == nil && t.local[call.Spec.ID]
 }
 
 // isDisabled goes by name, since a remote store describes commands that the table lacks.
-func (t *commandTable) isDisabled(spec *command.Spec) bool {
+func (t *CommandTable) isDisabled(spec *command.Spec) bool {
 	parent, _, _ := strings.Cut(spec.Name, "|")
 	return slices.ContainsFunc(t.disabled, func(disabled *command.Spec) bool { return disabled.Name == spec.Name || disabled.Name == parent })
 }
 
 // lookUp finds a request's command and checks its arity. The command is returned with the error too, if it is known.
 // Only for an authenticated client may a remote store be asked.
-func (t *commandTable) lookUp(args [][]byte, authenticated bool) (spec *command.Spec, err error) {
+func (t *CommandTable) lookUp(args [][]byte, authenticated bool) (spec *command.Spec, err error) {
 	spec = command.Lookup(args[0])
 	if spec == nil || !t.known[spec.ID] || len(spec.Subcommands) > 0 {
-		spec, err = t.find(args)
+		spec, err = t.Find(args)
 		if err != nil && authenticated {
 			spec, err = t.findForeign(args, err)
 		}
@@ -76,8 +79,8 @@ func isFoundByName(spec *command.Spec) bool {
 	return spec.Parent == nil && spec.ID != command.ForeignID
 }
 
-// find returns the command or subcommand that a request names.
-func (t *commandTable) find(args [][]byte) (*command.Spec, error) {
+// Find returns the command or subcommand that a request names.
+func (t *CommandTable) Find(args [][]byte) (*command.Spec, error) {
 	spec := command.Lookup(args[0])
 	if spec == nil || !t.known[spec.ID] {
 		return nil, unknownCommand(args)
@@ -93,7 +96,7 @@ func (t *commandTable) find(args [][]byte) (*command.Spec, error) {
 }
 
 // findForeign asks a remote store about a command that the table lacks. If there is none such, the error is unknown.
-func (t *commandTable) findForeign(args [][]byte, unknown error) (*command.Spec, error) {
+func (t *CommandTable) findForeign(args [][]byte, unknown error) (*command.Spec, error) {
 	if t.remote == nil || t.disablesRequest(args) {
 		return nil, unknown
 	}
@@ -108,7 +111,7 @@ func (t *commandTable) findForeign(args [][]byte, unknown error) (*command.Spec,
 	return spec, err
 }
 
-func (t *commandTable) disablesRequest(args [][]byte) bool {
+func (t *CommandTable) disablesRequest(args [][]byte) bool {
 	return slices.ContainsFunc(t.disabled, func(disabled *command.Spec) bool {
 		first, second, nested := strings.Cut(disabled.Name, "|")
 		return strings.EqualFold(unsafex.String(args[0]), first) && (!nested || len(args) > 1 && strings.EqualFold(unsafex.String(args[1]), second))
@@ -128,12 +131,3 @@ func unknownCommand(args [][]byte) error {
 	}
 	return resp.Errorf("ERR unknown command '%s', with args beginning with: %s", resp.Clip(args[0], resp.QuotedBytes), quoted)
 }
-
-// Find returns the command or subcommand that a request names, if the server has it.
-func (s *Server) Find(args [][]byte) (*command.Spec, error) { return s.commands.find(args) }
-
-// Knows reports whether the server has a command.
-func (s *Server) Knows(spec *command.Spec) bool { return s.commands.known[spec.ID] }
-
-// Catalog describes the server's commands. It is nil until Serve.
-func (s *Server) Catalog() *catalog.Catalog { return s.commands.catalog }

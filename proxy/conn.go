@@ -50,7 +50,7 @@ func newConn(s *Server, socket wire.Socket) *Conn {
 	c.Out, c.Client.ID, c.Client.Host = &c.Wire.Out, s.clients.lastID.Add(1), (*host)(c)
 	c.identity.Store(new(Identity))
 	c.Wire.Init(&s.wire, socket, (*session)(c), &c.Client)
-	c.Login.Init(&s.acl, c, &c.Wire.Parser)
+	c.Login.Init(&s.ACL, c, &c.Wire.Parser)
 	c.recorder.Init(&s.observer, (*session)(c), &c.Client, s.keys.Sampler())
 	c.store = s.store.Open(&c.Client)
 	return c

@@ -70,7 +70,7 @@ func (c *Conn) cancelWait() {
 	if c.head < len(c.queue) {
 		return
 	}
-	if call.Result.End == c.Wire.Out.Len() && bytes.Equal(c.Wire.Out.Buf[call.Result.Start:], encodeError(errStopping)) {
+	if call.Result.End == c.Wire.Out.Len() && bytes.Equal(c.Wire.Out.Buf[call.Result.Start:], resp.EncodeError(errStopping)) {
 		c.Wire.Out.Truncate(call.Result.Start)
 	}
 	c.dropAnswered()

@@ -20,10 +20,10 @@ func NewLoadingServer(o Options, loadedBytes func() int64) *Server {
 	s.backend.BusyState.Store(&store.BusyState{Refusal: errLoading, Allowed: allowedWhileLoading})
 	for _, spec := range command.All() {
 		if !s.store.Serves(spec) && spec != command.Multi {
-			s.commands.handlers[spec.ID] = func(*Conn, [][]byte) error { return errLoading } // so that it is not called unknown
+			s.Commands.handlers[spec.ID] = func(*Conn, [][]byte) error { return errLoading } // so that it is not called unknown
 		}
 	}
-	s.commands.handlers[command.Info.ID] = func(c *Conn, _ [][]byte) error {
+	s.Commands.handlers[command.Info.ID] = func(c *Conn, _ [][]byte) error {
 		c.Out.Verbatim(fmt.Sprintf("# Server\r\nredis_version:%s\r\nredis_mode:standalone\r\n\r\n"+
 			"# Persistence\r\nloading:1\r\nloading_loaded_bytes:%d\r\n\r\n# Replication\r\nrole:master\r\n", command.RedisVersion, loadedBytes()))
 		return nil

@@ -65,7 +65,7 @@ func (c *Conn) parseRun(room int) (parsed bool) {
 	first := len(p.args)
 	args, size, err := c.Wire.Parser.Parse(p.args, in)
 	if err != nil && !errors.Is(err, resp.ErrIncomplete) {
-		p.enqueue(nil, nil).Reply, c.Wire.Quitting = encodeError(err), true
+		p.enqueue(nil, nil).Reply, c.Wire.Quitting = resp.EncodeError(err), true
 	}
 	count := len(args) - first
 	if err != nil || count == 0 {
@@ -76,7 +76,7 @@ func (c *Conn) parseRun(room int) (parsed bool) {
 	if p.batch.needsLimitChecks && (!c.Wire.FitsInput(size+p.tx.bytes) || c.updatePaused(request)) {
 		return false
 	}
-	spec, err := c.server.commands.lookUp(request, c.Login.IsAuthenticated())
+	spec, err := c.server.Commands.lookUp(request, c.Login.IsAuthenticated())
 	p.args, p.batch.last = args, spec
 	if err != nil {
 		c.Wire.Consume(size)
@@ -101,7 +101,7 @@ func (c *Conn) dispatch(spec *command.Spec, args [][]byte, size int) {
 	call := c.enqueue(spec, args)
 	c.Wire.Consume(size)
 	var err error
-	if c.batch.restrictions != 0 {
+	if c.batch.restrictions != (restrictions{}) {
 		err = c.batch.restrictions.check(&c.Login, spec, args)
 	}
 	switch busy := c.server.backend.BusyState.Load(); {
@@ -153,13 +153,7 @@ func (c *Conn) refuse(call *store.Call, err error) {
 		return
 	}
 	c.tx.dirtyExec = c.tx.open
-	call.Spec, call.Reply = nil, encodeError(err)
-}
-
-func encodeError(err error) []byte {
-	var w resp.Writer
-	w.Error(err)
-	return w.Buf
+	call.Spec, call.Reply = nil, resp.EncodeError(err)
 }
 
 // skipDiscarded skips the rest of a request for which there was no memory, and reports whether it has ended and has its reply.
@@ -173,6 +167,6 @@ func (c *Conn) skipDiscarded() (ended bool) {
 	default:
 		err = memory.ErrFull
 	}
-	c.enqueue(nil, nil).Reply, c.tx.dirtyExec = encodeError(err), c.tx.open
+	c.enqueue(nil, nil).Reply, c.tx.dirtyExec = resp.EncodeError(err), c.tx.open
 	return true
 }

@@ -131,7 +131,7 @@ func (c *Conn) runQueue() (parked bool) {
 			}
 		}
 		now = 0
-		if c.server.commands.isLocal(call) {
+		if c.server.Commands.isLocal(call) {
 			parked = c.runLocally(call)
 		} else {
 			parked = c.runInStore()
@@ -146,7 +146,7 @@ func (c *Conn) runQueue() (parked bool) {
 // runInStore hands over the calls up to the next that the proxy answers.
 func (c *Conn) runInStore() (parked bool) {
 	end := c.head + 1
-	for queue, table := c.queue, &c.server.commands; end < len(queue) && !table.isLocal(&queue[end]); {
+	for queue, table := c.queue, &c.server.Commands; end < len(queue) && !table.isLocal(&queue[end]); {
 		end++
 	}
 	switch {
@@ -253,5 +253,5 @@ func (c *Conn) runLocally(call *store.Call) (parked bool) {
 func (c *Conn) runHandler(call *store.Call, out *resp.Writer) error {
 	c.recorder.Publish() // INFO counts all that came before it
 	c.Out = out
-	return c.server.commands.handlers[call.Spec.ID](c, call.Args)
+	return c.server.Commands.handlers[call.Spec.ID](c, call.Args)
 }

@@ -78,10 +78,23 @@ func (c *Conn) load() (parked bool) {
 	return false
 }
 
+// deletedKeys are those that earlier commands delete. It allocates only for the first.
+type deletedKeys map[string]bool
+
+func (d *deletedKeys) note(dep *cache.KeyDependency) {
+	if dep.Use != cache.Delete {
+		return
+	}
+	if *d == nil {
+		*d = deletedKeys{}
+	}
+	(*d)[string(dep.Key)] = true
+}
+
 // loadableAhead counts the calls before the first that reads a key which an earlier one deletes. Loading
 // that key now would give the DEL a copy to count that it does not find when the calls come one at a time.
 func loadableAhead(calls []store.Call) int {
-	var deleted map[string]bool
+	var deleted deletedKeys
 	for i := range calls {
 		deps := calls[i].Dependencies
 		for n := range deps {
@@ -90,13 +103,7 @@ func loadableAhead(calls []store.Call) int {
 			}
 		}
 		for n := range deps {
-			if deps[n].Use != cache.Delete {
-				continue
-			}
-			if deleted == nil {
-				deleted = map[string]bool{}
-			}
-			deleted[string(deps[n].Key)] = true
+			deleted.note(&deps[n])
 		}
 	}
 	return len(calls)
@@ -126,16 +133,11 @@ func (c *Conn) requestLoads(calls []store.Call) {
 
 // reloadDeleted makes a transaction load the keys that it deletes and then reads, since it cannot once it runs.
 func reloadDeleted(deps []cache.KeyDependency) {
-	var deleted map[string]bool
+	var deleted deletedKeys
 	for i := range deps {
-		switch dep := &deps[i]; {
-		case dep.Hooks.Written != nil:
-		case dep.Use != cache.Delete:
-			dep.BypassCache = dep.BypassCache || deleted[string(dep.Key)]
-		case deleted == nil:
-			deleted = map[string]bool{string(dep.Key): true}
-		default:
-			deleted[string(dep.Key)] = true
+		if dep := &deps[i]; dep.Hooks.Written == nil {
+			dep.BypassCache = dep.BypassCache || dep.Use != cache.Delete && deleted[string(dep.Key)]
+			deleted.note(dep)
 		}
 	}
 }
@@ -155,9 +157,9 @@ func fail(call *store.Call, err error) {
 	case call.Spec == command.Exec:
 		failed.Abort = resp.Errorf("TRYAGAIN Transaction discarded because a key could not be loaded: %s", resp.WithoutPlainCode(err))
 	case call.Spec.Group == command.GroupScripting:
-		failed.Reply = encodeError(resp.Errorf("TRYAGAIN The script was not run because a key could not be loaded: %s", resp.WithoutPlainCode(err)))
+		failed.Reply = resp.EncodeError(resp.Errorf("TRYAGAIN The script was not run because a key could not be loaded: %s", resp.WithoutPlainCode(err)))
 	default:
-		failed.Reply = encodeError(err)
+		failed.Reply = resp.EncodeError(err)
 	}
 	*call = store.Call{Request: failed, Dependencies: call.Dependencies[:0]}
 }

@@ -46,6 +46,14 @@ type Handler func(c *Conn, args [][]byte) error
 
 // Server serves RESP connections.
 type Server struct {
+	Commands CommandTable
+	// Settings is what CONFIG reads and changes. Add to it before Serve.
+	Settings setting.Registry
+	// EnforceRules must follow a change of ACL.Users.
+	ACL acl.Control
+	// Remote is nil unless the store relays commands to another server.
+	Remote store.Remote
+
 	store       store.Store
 	backend     store.Capabilities
 	l1          *l1.Cache
@@ -53,12 +61,9 @@ type Server struct {
 	log         *slog.Logger
 	openToAll   bool
 
-	commands commandTable
-	settings setting.Registry
 	clients  registry
 	wire     wire.Group
 	pauses   pauses
-	acl      acl.Control
 	stats    observe.Stats
 	observer observe.Observer
 	keys     *keystats.Tracker
@@ -78,24 +83,24 @@ func New(o Options) *Server {
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.backend.BusyState = cmp.Or(s.backend.BusyState, new(atomic.Pointer[store.BusyState]))
-	s.commands.disabled, s.commands.remote = o.Access.Disabled, s.backend.Remote
+	s.Remote, s.Commands.remote, s.Commands.disabled = s.backend.Remote, s.backend.Remote, o.Access.Disabled
 	s.clients = registry{conns: map[int64]*Conn{}, stats: &s.stats}
 	s.pauses.server = s
 	s.wire = wire.Group{
 		Memory: cmp.Or(o.Budget, memory.New(memory.Unlimited)), Stats: &s.stats, Log: o.Log, Running: &s.running, Conns: s.wireConns,
 	}
 	s.wire.Init(o.Memory, s.backend.Remote != nil)
-	s.settings.Add(s.wire.Limits.Settings()...)
-	s.observer.Init(&s.stats, &s.settings)
-	s.acl.Init(o.Access.Users, o.Access.OpaqueScripts, &s.settings)
-	s.settings.Add(s.backend.Settings...)
+	s.Settings.Add(s.wire.Limits.Settings()...)
+	s.observer.Init(&s.stats, &s.Settings)
+	s.ACL.Init(o.Access.Users, o.Access.OpaqueScripts, &s.Settings)
+	s.Settings.Add(s.backend.Settings...)
 	return s
 }
 
 // Handle adds commands. It must come before Serve.
 func (s *Server) Handle(handlers map[*command.Spec]Handler) {
 	for spec, handler := range handlers {
-		s.commands.handlers[spec.ID] = handler
+		s.Commands.handlers[spec.ID] = handler
 	}
 }
 
@@ -103,7 +108,7 @@ func (s *Server) Handle(handlers map[*command.Spec]Handler) {
 func (s *Server) Configure(name, value string) (err error) {
 	conn := s.store.Open(&store.Client{ID: s.clients.lastID.Add(1)})
 	defer conn.Close()
-	conn.Exclusively(func() { err = s.settings.Set([][]byte{[]byte(name), []byte(value)}) })
+	conn.Exclusively(func() { err = s.Settings.Set([][]byte{[]byte(name), []byte(value)}) })
 	return err
 }
 
@@ -111,7 +116,7 @@ func (s *Server) Configure(name, value string) (err error) {
 // With secure they speak TLS; the listener must then be a plain one for TCP.
 func (s *Server) Serve(listener net.Listener, secure *tls.Config) {
 	s.start.Do(func() {
-		s.commands.publish(s.store)
+		s.Commands.publish(s.store)
 		s.wire.Tick(time.Now())
 		s.running.Go(s.clientsCron)
 	})
@@ -177,9 +182,3 @@ func (s *Server) Observer() *observe.Observer { return &s.observer }
 
 // Keys tells which keys are hot and which are big.
 func (s *Server) Keys() *keystats.Tracker { return s.keys }
-
-// Settings is what CONFIG reads and changes. Add to it before Serve.
-func (s *Server) Settings() *setting.Registry { return &s.settings }
-
-// Remote is nil unless the store relays commands to another server.
-func (s *Server) Remote() store.Remote { return s.backend.Remote }

@@ -44,20 +44,20 @@ func (t *transaction) state() int32 {
 func (c *Conn) routeTransaction(call *store.Call, size int) error {
 	switch spec := call.Spec; {
 	case spec == command.Multi && c.tx.open:
-		call.Reply = encodeError(resp.Error("ERR MULTI calls can not be nested"))
+		call.Reply = resp.EncodeError(resp.Error("ERR MULTI calls can not be nested"))
 	case spec == command.Multi:
 		c.tx.open, call.Reply = true, replyOK
 	case spec == command.Exec && !c.tx.open:
-		call.Reply = encodeError(errExecAlone)
+		call.Reply = resp.EncodeError(errExecAlone)
 	case spec == command.Discard && !c.tx.open:
-		call.Reply = encodeError(resp.Error("ERR DISCARD without MULTI"))
+		call.Reply = resp.EncodeError(resp.Error("ERR DISCARD without MULTI"))
 	case !c.tx.open || spec == command.Quit:
 	case spec == command.Exec:
 		return c.commit(call)
 	case spec == command.Discard || spec == command.Reset:
 		c.tx.end()
 	case spec == command.Watch:
-		call.Reply = encodeError(resp.Error("ERR WATCH inside MULTI is not allowed"))
+		call.Reply = resp.EncodeError(resp.Error("ERR WATCH inside MULTI is not allowed"))
 	case spec.Is(command.NoMulti):
 		return resp.Error("ERR Command not allowed inside a transaction")
 	case spec.Is(command.DenyOOM) && c.server.wire.Memory.Full.Load():
@@ -111,7 +111,7 @@ func (c *Conn) reauthorizeQueued(call *store.Call) (allowed bool) {
 	if err != nil {
 		c.lastCommand.Store(command.Exec)
 		c.Login.LogRefusal(err, acl.InTransaction)
-		call.Reply = encodeError(acl.LostInTransaction(err))
+		call.Reply = resp.EncodeError(acl.LostInTransaction(err))
 	}
 	return err == nil
 }

@@ -46,6 +46,13 @@ func WrongUsage(args [][]byte) error {
 	return Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], bytes.ToUpper(args[0]))
 }
 
+// EncodeError returns an error's reply.
+func EncodeError(err error) []byte {
+	var w Writer
+	w.Error(err)
+	return w.Buf
+}
+
 // WithoutPlainCode is an error's text for quoting in another, which leaves out the code ERR.
 func WithoutPlainCode(err error) string { return strings.TrimPrefix(err.Error(), "ERR ") }
 

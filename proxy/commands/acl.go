@@ -7,53 +7,28 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
-	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
-
-// aclCommands are the subcommands of ACL.
-type aclCommands struct {
-	server *proxy.Server
-	users  *acl.Users
-	log    *acl.Log
-}
-
-func (f aclCommands) handlers() map[*command.Spec]proxy.Handler {
-	return map[*command.Spec]proxy.Handler{
-		command.ACLCat:     f.cat,
-		command.ACLDelUser: f.delUser,
-		command.ACLDryRun:  f.dryRun,
-		command.ACLGenPass: aclGenPass,
-		command.ACLGetUser: f.getUser,
-		command.ACLList:    f.list,
-		command.ACLLog:     f.showLog,
-		command.ACLSetUser: f.setUser,
-		command.ACLUsers:   f.listUsers,
-		command.ACLWhoAmI:  aclWhoAmI,
-		command.ACLLoad:    refuseACLFile,
-		command.ACLSave:    refuseACLFile,
-	}
-}
 
 var refuseACLFile = refusal("ERR This instance is not configured to use an ACL file. " +
 	"Tiercel reads users from its config file whenever that changes, and never writes to it.")
 
-func (f aclCommands) setUser(c *proxy.Conn, args [][]byte) error {
-	if err := f.users.Set(string(args[2]), words(args[3:])...); err != nil {
+func (h handlers) aclSetUser(c *proxy.Conn, args [][]byte) error {
+	if err := h.server.ACL.Users.Set(string(args[2]), words(args[3:])...); err != nil {
 		return err
 	}
-	f.server.EnforceRules(c)
+	h.server.EnforceRules(c)
 	return ok(c, nil)
 }
 
-func (f aclCommands) delUser(c *proxy.Conn, args [][]byte) error {
-	removed, err := f.users.Remove(words(args[2:])...)
-	f.server.EnforceRules(c)
+func (h handlers) aclDelUser(c *proxy.Conn, args [][]byte) error {
+	removed, err := h.server.ACL.Users.Remove(words(args[2:])...)
+	h.server.EnforceRules(c)
 	c.Out.Int(removed)
 	return err
 }
 
-func (f aclCommands) getUser(c *proxy.Conn, args [][]byte) error {
-	if user := f.users.Find(string(args[2])); user != nil {
+func (h handlers) aclGetUser(c *proxy.Conn, args [][]byte) error {
+	if user := h.server.ACL.Users.Find(string(args[2])); user != nil {
 		user.Rules().Describe(c.Out)
 	} else {
 		c.Out.Null()
@@ -61,8 +36,8 @@ func (f aclCommands) getUser(c *proxy.Conn, args [][]byte) error {
 	return nil
 }
 
-func (f aclCommands) list(c *proxy.Conn, _ [][]byte) error {
-	users := f.users.All()
+func (h handlers) aclList(c *proxy.Conn, _ [][]byte) error {
+	users := h.server.ACL.Users.All()
 	c.Out.Array(len(users))
 	for _, user := range users {
 		c.Out.Text("user " + user.Name + " " + user.Rules().String())
@@ -70,8 +45,8 @@ func (f aclCommands) list(c *proxy.Conn, _ [][]byte) error {
 	return nil
 }
 
-func (f aclCommands) listUsers(c *proxy.Conn, _ [][]byte) error {
-	users := f.users.All()
+func (h handlers) aclUsers(c *proxy.Conn, _ [][]byte) error {
+	users := h.server.ACL.Users.All()
 	c.Out.Array(len(users))
 	for _, user := range users {
 		c.Out.Text(user.Name)
@@ -84,7 +59,7 @@ func aclWhoAmI(c *proxy.Conn, _ [][]byte) error {
 	return nil
 }
 
-func (f aclCommands) cat(c *proxy.Conn, args [][]byte) error {
+func (h handlers) aclCat(c *proxy.Conn, args [][]byte) error {
 	if len(args) > 3 {
 		return resp.WrongUsage(args)
 	}
@@ -96,7 +71,7 @@ func (f aclCommands) cat(c *proxy.Conn, args [][]byte) error {
 		}
 		names = nil
 		for _, spec := range command.All() {
-			if spec.Categories&category != 0 && f.server.Knows(spec) {
+			if spec.Categories&category != 0 && h.server.Commands.Knows(spec) {
 				names = append(names, spec.Name)
 			}
 		}
@@ -106,12 +81,12 @@ func (f aclCommands) cat(c *proxy.Conn, args [][]byte) error {
 	return nil
 }
 
-func (f aclCommands) dryRun(c *proxy.Conn, args [][]byte) error {
-	user, request := f.users.Find(string(args[2])), args[3:]
+func (h handlers) aclDryRun(c *proxy.Conn, args [][]byte) error {
+	user, request := h.server.ACL.Users.Find(string(args[2])), args[3:]
 	if user == nil {
 		return resp.Errorf("ERR User '%s' not found", resp.BeforeNUL(args[2]))
 	}
-	spec, err := f.server.Find(request)
+	spec, err := h.server.Commands.Find(request)
 	if err != nil {
 		return resp.Errorf("ERR Command '%s' not found", resp.BeforeNUL(request[0]))
 	}
@@ -141,14 +116,14 @@ func aclGenPass(c *proxy.Conn, args [][]byte) error {
 	return nil
 }
 
-func (f aclCommands) showLog(c *proxy.Conn, args [][]byte) error {
+func (h handlers) aclLog(c *proxy.Conn, args [][]byte) error {
 	if len(args) == 3 && resp.Is(args[2], "reset") {
-		f.log.Clear()
+		h.server.ACL.Log.Clear()
 		return ok(c, nil)
 	}
 	count, err := optionalNumber(args, 10)
 	if err == nil {
-		f.log.Describe(c.Out, count)
+		h.server.ACL.Log.Describe(c.Out, count)
 	}
 	return err
 }

@@ -7,31 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/proxy"
 )
-
-// clientCommands are the subcommands of CLIENT, but for those that the store serves.
-type clientCommands struct{ server *proxy.Server }
-
-func (f clientCommands) handlers() map[*command.Spec]proxy.Handler {
-	return map[*command.Spec]proxy.Handler{
-		command.ClientID:      clientID,
-		command.ClientGetName: clientGetName,
-		command.ClientSetName: clientSetName,
-		command.ClientSetInfo: clientSetInfo,
-		command.ClientInfo:    clientInfo,
-		command.ClientList:    f.list,
-		command.ClientKill:    f.kill,
-		command.ClientPause:   f.pause,
-		command.ClientUnpause: f.unpause,
-		command.ClientReply:   clientReply,
-		command.ClientNoEvict: clientNoEvict,
-		command.ClientNoTouch: clientNoTouch,
-	}
-}
 
 // isPlainWord reports whether text can stand in a line of CLIENT LIST.
 func isPlainWord(text []byte) bool {
@@ -111,7 +90,7 @@ func clientReply(c *proxy.Conn, args [][]byte) error {
 	return nil
 }
 
-func (f clientCommands) pause(c *proxy.Conn, args [][]byte) error {
+func (h handlers) clientPause(c *proxy.Conn, args [][]byte) error {
 	if len(args) > 4 {
 		return resp.WrongUsage(args)
 	}
@@ -130,12 +109,12 @@ func (f clientCommands) pause(c *proxy.Conn, args [][]byte) error {
 		return resp.Error("ERR timeout is out of range")
 	}
 	length := setting.Duration(millis, time.Millisecond)
-	f.server.Pause(now.Add(length), onlyWrites)
+	h.server.Pause(now.Add(length), onlyWrites)
 	if c.IsNested() {
 		return ok(c, nil)
 	}
 	c.Go(func(ctx context.Context, out *resp.Writer) error {
-		f.awaitOthers(ctx, c, min(length, time.Second))
+		h.awaitOthers(ctx, c, min(length, time.Second))
 		out.OK()
 		return nil
 	})
@@ -143,17 +122,17 @@ func (f clientCommands) pause(c *proxy.Conn, args [][]byte) error {
 }
 
 // awaitOthers lets the commands that were queued before a pause finish, so that none lands after its OK.
-func (f clientCommands) awaitOthers(ctx context.Context, c *proxy.Conn, timeout time.Duration) {
+func (h handlers) awaitOthers(ctx context.Context, c *proxy.Conn, timeout time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for _, other := range f.server.Conns() {
+	for _, other := range h.server.Conns() {
 		for other != c && other.IsRunning() && ctx.Err() == nil {
 			time.Sleep(100 * time.Microsecond)
 		}
 	}
 }
 
-func (f clientCommands) unpause(c *proxy.Conn, _ [][]byte) error {
-	f.server.Unpause()
+func (h handlers) clientUnpause(c *proxy.Conn, _ [][]byte) error {
+	h.server.Unpause()
 	return ok(c, nil)
 }

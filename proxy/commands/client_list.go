@@ -18,19 +18,19 @@ func clientInfo(c *proxy.Conn, _ [][]byte) error {
 	return nil
 }
 
-func (f clientCommands) list(c *proxy.Conn, args [][]byte) error {
+func (h handlers) clientList(c *proxy.Conn, args [][]byte) error {
 	var conns []*proxy.Conn
 	var elsewhere []store.RemoteClient
 	switch {
 	case len(args) == 2:
-		conns, elsewhere = f.server.Conns(), f.clientsElsewhere()
+		conns, elsewhere = h.server.Conns(), h.clientsElsewhere()
 	case len(args) == 4 && resp.Is(args[2], "type"):
 		isOfType, err := typeFilter(args[3])
 		if err != nil {
 			return err
 		}
-		conns = slices.DeleteFunc(f.server.Conns(), func(other *proxy.Conn) bool { return !isOfType(other) })
-		elsewhere = slices.DeleteFunc(f.clientsElsewhere(), func(other store.RemoteClient) bool { return !resp.Is(args[3], remoteType(&other)) })
+		conns = slices.DeleteFunc(h.server.Conns(), func(other *proxy.Conn) bool { return !isOfType(other) })
+		elsewhere = slices.DeleteFunc(h.clientsElsewhere(), func(other store.RemoteClient) bool { return !resp.Is(args[3], remoteType(&other)) })
 	case len(args) > 3 && resp.Is(args[2], "id"):
 		var missing []int64
 		for _, arg := range args[3:] {
@@ -38,14 +38,14 @@ func (f clientCommands) list(c *proxy.Conn, args [][]byte) error {
 			if !isNumber {
 				return resp.Error("ERR Invalid client ID")
 			}
-			if other, isOwn := f.server.Conn(id); other != nil {
+			if other, isOwn := h.server.Conn(id); other != nil {
 				conns = append(conns, other)
 			} else if !isOwn {
 				missing = append(missing, id)
 			}
 		}
 		if missing != nil {
-			elsewhere = slices.DeleteFunc(f.clientsElsewhere(), func(other store.RemoteClient) bool { return !slices.Contains(missing, other.ID) })
+			elsewhere = slices.DeleteFunc(h.clientsElsewhere(), func(other store.RemoteClient) bool { return !slices.Contains(missing, other.ID) })
 		}
 	default:
 		return resp.ErrSyntax
@@ -61,8 +61,8 @@ func (f clientCommands) list(c *proxy.Conn, args [][]byte) error {
 	return nil
 }
 
-func (f clientCommands) clientsElsewhere() []store.RemoteClient {
-	if remote := f.server.Remote(); remote != nil {
+func (h handlers) clientsElsewhere() []store.RemoteClient {
+	if remote := h.server.Remote; remote != nil {
 		return remote.ClientsElsewhere()
 	}
 	return nil
@@ -87,9 +87,9 @@ func describeRemote(client *store.RemoteClient) string {
 
 type connFilter func(*proxy.Conn) bool
 
-func (f clientCommands) kill(c *proxy.Conn, args [][]byte) error {
+func (h handlers) clientKill(c *proxy.Conn, args [][]byte) error {
 	if len(args) == 3 {
-		if f.killAll(c, addressFilter(args[2], (*wire.Socket).RemoteAddress)) == 0 {
+		if h.killAll(c, addressFilter(args[2], (*wire.Socket).RemoteAddress)) == 0 {
 			return resp.Error("ERR No such client")
 		}
 		return ok(c, nil)
@@ -101,13 +101,13 @@ func (f clientCommands) kill(c *proxy.Conn, args [][]byte) error {
 			return resp.ErrSyntax
 		}
 		name := strings.ToLower(string(pair[0]))
-		filter, err := f.killFilter(c, name, pair[1])
+		filter, err := h.killFilter(c, name, pair[1])
 		if err != nil {
 			return err
 		}
 		filters[name] = filter
 	}
-	c.Out.Int(f.killAll(c, func(other *proxy.Conn) bool {
+	c.Out.Int(h.killAll(c, func(other *proxy.Conn) bool {
 		for _, matches := range filters {
 			if !matches(other) {
 				return false
@@ -118,8 +118,8 @@ func (f clientCommands) kill(c *proxy.Conn, args [][]byte) error {
 	return nil
 }
 
-func (f clientCommands) killAll(c *proxy.Conn, matches connFilter) (killed int) {
-	for _, other := range f.server.Conns() {
+func (h handlers) killAll(c *proxy.Conn, matches connFilter) (killed int) {
+	for _, other := range h.server.Conns() {
 		if matches(other) {
 			other.CloseBy(c)
 			killed++
@@ -128,7 +128,7 @@ func (f clientCommands) killAll(c *proxy.Conn, matches connFilter) (killed int) 
 	return killed
 }
 
-func (f clientCommands) killFilter(c *proxy.Conn, name string, value []byte) (connFilter, error) {
+func (h handlers) killFilter(c *proxy.Conn, name string, value []byte) (connFilter, error) {
 	n, isNumber := resp.ParseInt(value)
 	switch name {
 	case "id":
@@ -151,7 +151,7 @@ func (f clientCommands) killFilter(c *proxy.Conn, name string, value []byte) (co
 	case "laddr":
 		return addressFilter(value, (*wire.Socket).LocalAddress), nil
 	case "user":
-		user := f.server.ACL().Users.Find(string(value))
+		user := h.server.ACL.Users.Find(string(value))
 		if user == nil {
 			return nil, resp.Errorf("ERR No such user '%s'", resp.BeforeNUL(value))
 		}

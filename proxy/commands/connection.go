@@ -7,20 +7,6 @@ import (
 	"github.com/tiercel-cache/tiercel/proxy/acl"
 )
 
-// connectionCommands change or test the state of the connection that sends them.
-type connectionCommands struct{ users *acl.Users }
-
-func (f connectionCommands) handlers() map[*command.Spec]proxy.Handler {
-	return map[*command.Spec]proxy.Handler{
-		command.Ping:  ping,
-		command.Echo:  echo,
-		command.Auth:  f.auth,
-		command.Hello: hello,
-		command.Reset: reset,
-		command.Quit:  quit,
-	}
-}
-
 func ping(c *proxy.Conn, args [][]byte) error {
 	switch {
 	case len(args) > 2:
@@ -49,13 +35,14 @@ func parseHello(args [][]byte) (o helloOptions, err error) {
 	if len(args) == 1 {
 		return o, nil
 	}
-	var ok bool
-	if o.version, ok = resp.ParseInt(args[1]); !ok {
+	version, isNumber := resp.ParseInt(args[1])
+	if !isNumber {
 		return o, resp.Error("ERR Protocol version is not an integer or out of range")
 	}
-	if o.version != 2 && o.version != 3 {
+	if version != 2 && version != 3 {
 		return o, resp.Error("NOPROTO unsupported protocol version")
 	}
+	o.version = version
 	for words := args[2:]; len(words) > 0 && err == nil; {
 		switch {
 		case resp.Is(words[0], "auth") && len(words) >= 3:
@@ -121,14 +108,14 @@ func quit(c *proxy.Conn, _ [][]byte) error {
 	return ok(c, nil)
 }
 
-func (f connectionCommands) auth(c *proxy.Conn, args [][]byte) error {
+func (h handlers) auth(c *proxy.Conn, args [][]byte) error {
 	c.Out.OK()
 	switch {
 	case len(args) > 3:
 		return resp.ErrSyntax
 	case len(args) == 3:
 		return logIn(c, args[1], args[2])
-	case !f.users.Default.Rules().NeedsPassword():
+	case !h.server.ACL.Users.Default.Rules().NeedsPassword():
 		return resp.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
 	}
 	return logIn(c, []byte(acl.DefaultName), args[1])

@@ -92,10 +92,11 @@ func (o *Observer) slowlogGet(out *resp.Writer, args [][]byte) error {
 		return resp.WrongUsage(args)
 	}
 	if len(args) == 3 {
-		var ok bool
-		if count, ok = resp.ParseInt(args[2]); !ok || count < -1 {
+		n, ok := resp.ParseInt(args[2])
+		if !ok || n < -1 {
 			return resp.Error("ERR count should be greater than or equal to -1")
 		}
+		count = n
 	}
 	if count == -1 {
 		count = math.MaxInt
