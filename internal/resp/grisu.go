@@ -79,7 +79,8 @@ func cutDigits(digits []byte, top, width, excess uint64, pointBits int) (_ []byt
 		if rest < width || rest == width && place >= 0 {
 			break
 		}
-		if place--; place >= 0 {
+		place--
+		if place >= 0 {
 			unit /= 10
 		} else {
 			rest, width, excess = rest*10, width*10, excess*10

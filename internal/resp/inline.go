@@ -11,7 +11,8 @@ const inlineSpace = " \t\r\n\v\f"
 func (p *Parser) parseInline(args [][]byte, in []byte) (_ [][]byte, size int, err error) {
 	end := bytes.IndexByte(in[p.scanned:], '\n')
 	if end < 0 {
-		if p.scanned = len(in); len(in) > maxLine {
+		p.scanned = len(in)
+		if len(in) > maxLine {
 			return args, 0, protocolError("too big inline request")
 		}
 		return args, 0, ErrIncomplete
@@ -29,7 +30,8 @@ func (p *Parser) parseInline(args [][]byte, in []byte) (_ [][]byte, size int, er
 func AppendWords(words [][]byte, line []byte) (_ [][]byte, ok bool) {
 	line, _, _ = bytes.Cut(line, []byte{0})
 	for {
-		if line = bytes.TrimLeft(line, inlineSpace); len(line) == 0 {
+		line = bytes.TrimLeft(line, inlineSpace)
+		if len(line) == 0 {
 			return words, true
 		}
 		end := bytes.IndexAny(line, " \t\r\n\"'")
@@ -37,8 +39,10 @@ func AppendWords(words [][]byte, line []byte) (_ [][]byte, ok bool) {
 			end = len(line)
 		}
 		word := line[:end:end]
-		if line = line[end:]; len(line) > 0 && (line[0] == '"' || line[0] == '\'') {
-			if word, line, ok = appendQuoted(word, line); !ok {
+		line = line[end:]
+		if len(line) > 0 && (line[0] == '"' || line[0] == '\'') {
+			word, line, ok = appendQuoted(word, line)
+			if !ok {
 				return words, false
 			}
 		}

@@ -20,7 +20,8 @@ func ParseInt(text []byte) (int64, bool) {
 	}
 	var n uint64
 	for _, digit := range digits {
-		if digit -= '0'; digit > 9 {
+		digit -= '0'
+		if digit > 9 {
 			return 0, false
 		}
 		n = n*10 + uint64(digit)
@@ -91,10 +92,12 @@ func AppendFloat(dst []byte, f float64) []byte {
 }
 
 func appendScientific(dst, digits []byte, exponent int) []byte {
-	if dst = append(dst, digits[0]); len(digits) > 1 {
+	dst = append(dst, digits[0])
+	if len(digits) > 1 {
 		dst = append(append(dst, '.'), digits[1:]...)
 	}
-	if dst = append(dst, 'e'); exponent >= 0 {
+	dst = append(dst, 'e')
+	if exponent >= 0 {
 		dst = append(dst, '+')
 	}
 	return strconv.AppendInt(dst, int64(exponent), 10)

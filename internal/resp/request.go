@@ -62,7 +62,8 @@ func (p *Parser) parseAny(args [][]byte, in []byte) (_ [][]byte, size int, err e
 		return p.parseInline(args, in)
 	}
 	for ; p.scanned > 0 && p.argsLeft > 0; p.argsLeft-- {
-		if _, size, err = p.anyBulk(in, p.scanned); err != nil {
+		_, size, err = p.anyBulk(in, p.scanned)
+		if err != nil {
 			return args, 0, err
 		}
 		p.scanned = size
@@ -132,7 +133,8 @@ func takeShortBulks(args [][]byte, in []byte, at int) (taken, next int) {
 
 func (p *Parser) anyBulk(in []byte, at int) (arg []byte, next int, err error) {
 	length, start, err := p.bulkLength(in, at)
-	if p.Expected = 0; err != nil {
+	p.Expected = 0
+	if err != nil {
 		return nil, 0, err
 	}
 	stop := start + length
@@ -164,7 +166,8 @@ func anyLength(in []byte, at int, shortName, name string) (n, next int, err erro
 }
 
 func (p *Parser) bulkLength(in []byte, at int) (n, next int, err error) {
-	switch n, next, err = anyLength(in, at, "bulk", "bulk"); {
+	n, next, err = anyLength(in, at, "bulk", "bulk")
+	switch {
 	case err != nil:
 	case n < 0 || n > MaxBulk || p.MaxBulk > 0 && int64(n) > p.MaxBulk:
 		err = protocolError("invalid bulk length")

@@ -110,11 +110,13 @@ func (w *Writer) dropSegments(after int) {
 	kept := len(w.segments)
 	for ; kept > 0 && w.segments[kept-1].at > after; kept-- {
 		seg := w.segments[kept-1]
-		if w.segmentBytes -= len(seg.bytes); seg.loan != nil {
+		w.segmentBytes -= len(seg.bytes)
+		if seg.loan != nil {
 			seg.loan.End()
 		}
 	}
-	if w.segments = slices.Delete(w.segments, kept, len(w.segments)); kept == 0 && cap(w.segments) > mostKept {
+	w.segments = slices.Delete(w.segments, kept, len(w.segments))
+	if kept == 0 && cap(w.segments) > mostKept {
 		w.segments = nil
 	}
 }

@@ -14,7 +14,8 @@ func (p *Parser) Abandon() (size int) {
 func (p *Parser) Skip(in []byte) (size int, err error) {
 	for {
 		passed := min(p.bytesLeft, len(in)-size)
-		if size, p.bytesLeft = size+passed, p.bytesLeft-passed; p.bytesLeft > 0 {
+		size, p.bytesLeft = size+passed, p.bytesLeft-passed
+		if p.bytesLeft > 0 {
 			return size, ErrIncomplete
 		}
 		if p.argsLeft == 0 {

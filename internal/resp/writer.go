@@ -235,7 +235,8 @@ func (w *Writer) Len() int { return len(w.Buf) }
 
 // Truncate takes back everything written from start on.
 func (w *Writer) Truncate(start int) {
-	if w.Buf = w.Buf[:start]; w.segmentBytes > 0 {
+	w.Buf = w.Buf[:start]
+	if w.segmentBytes > 0 {
 		w.dropSegments(start)
 	}
 }

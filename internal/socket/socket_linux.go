@@ -48,7 +48,8 @@ func (g *Gatherer) Send(fd int, pieces [][]byte) (int, error) {
 	}
 	g.message.Iov, g.message.Iovlen = &g.vectors[0], uint64(len(g.vectors))
 	n, _, errno := syscall.RawSyscall(syscall.SYS_SENDMSG, uintptr(fd), unsafex.AddressOf(&g.message), syscall.MSG_NOSIGNAL)
-	if clear(g.vectors); errno != 0 {
+	clear(g.vectors)
+	if errno != 0 {
 		return 0, errno
 	}
 	return int(n), nil

@@ -15,6 +15,6 @@ type BusyState struct {
 }
 
 // Allows reports whether a command may run meanwhile.
-func (h *BusyState) Allows(spec *command.Spec) bool {
-	return spec.Is(command.AllowBusy) || slices.Contains(h.Allowed, spec)
+func (b *BusyState) Allows(spec *command.Spec) bool {
+	return spec.Is(command.AllowBusy) || slices.Contains(b.Allowed, spec)
 }

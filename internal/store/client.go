@@ -15,11 +15,11 @@ const Databases = 16
 type Client struct {
 	ID   int64
 	Host Host
-	// BeforePushes, if the store sets it in Open, runs after messages are collected and before they are sent.
+	// BeforePushes, if the store sets it in Open, runs after pushes are drained and before they are sent.
 	BeforePushes func()
-	// OnPush, if set, is called in place of the Host's Wake when mail comes. It never blocks.
+	// OnPush, if set, is called in place of the Host's Wake when a push message comes. It never blocks.
 	OnPush func()
-	// Meter, if set, is told of each change in the size of the mail, and may refuse a message.
+	// Meter, if set, is told of each change in the size of the queued pushes, and may refuse a message.
 	Meter func(bytes int) (accepted bool)
 	// AwaitMemory, if set, frees memory for clients' buffers, and reports whether this client is still
 	// there. A store calls it from Do, with nothing locked.
@@ -51,7 +51,7 @@ type Client struct {
 
 // Host is the proxy, as a store sees it on behalf of one client.
 type Host interface {
-	// Wake makes the connection collect its mail and retry the call it waits for.
+	// Wake makes the connection drain its pushes and retry the call it waits for.
 	// It never blocks, and any goroutine may call it.
 	Wake()
 	// Gone reports whether the client has hung up or been killed, even if its connection has yet to
@@ -88,13 +88,14 @@ func (c *Client) Push(message []byte) {
 	}
 }
 
-// HasPushes reports whether a message has yet to be collected.
+// HasPushes reports whether a message has yet to be drained.
 func (c *Client) HasPushes() bool { return c.hasPushes.Load() }
 
-// DrainPushes moves delivered messages to out. Whoever writes for the client calls it between replies.
+// DrainPushes moves the queued messages to out. Whoever writes for the client calls it between replies.
 func (c *Client) DrainPushes(out *resp.Writer) {
 	if c.hasPushes.Load() {
-		if c.drainPushes(out); c.BeforePushes != nil {
+		c.drainPushes(out)
+		if c.BeforePushes != nil {
 			c.BeforePushes()
 		}
 	}
@@ -104,10 +105,12 @@ func (c *Client) drainPushes(out *resp.Writer) {
 	const keptBytes = 16 << 10
 	c.pushMu.Lock()
 	defer c.pushMu.Unlock()
-	if out.Raw(c.pushQueue); c.Meter != nil {
+	out.Raw(c.pushQueue)
+	if c.Meter != nil {
 		c.Meter(-len(c.pushQueue))
 	}
-	if c.pushQueue = c.pushQueue[:0]; cap(c.pushQueue) > keptBytes {
+	c.pushQueue = c.pushQueue[:0]
+	if cap(c.pushQueue) > keptBytes {
 		c.pushQueue = nil
 	}
 	c.hasPushes.Store(false)

@@ -43,7 +43,7 @@ type Conn interface {
 	// Do runs calls in order, appends their replies to out and returns how many it finished.
 	// The caller passes the others again later, as stop directs.
 	Do(calls []Call, out *resp.Writer) (done int, stop Stop)
-	// Probe sets Missing on each need of the calls that cannot be met now.
+	// Probe sets Missing on each dependency of the calls that cannot be met now.
 	Probe(calls []Call)
 	// Stats describes the store. Host.Run may call it in the middle of Do.
 	Stats() Stats
@@ -62,7 +62,7 @@ type Stop uint8
 const (
 	// Proceed means that any remaining calls can run as soon as the output is sent.
 	Proceed Stop = iota
-	// Missing means that the next call has a need that must be loaded first.
+	// Missing means that the next call has a dependency that must be loaded first.
 	Missing
 	// Waiting means that the next call is under way; the store wakes the client when it can finish.
 	Waiting

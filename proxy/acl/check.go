@@ -90,7 +90,8 @@ func (s *selector) check(spec *command.Spec, args [][]byte) (_ Reason, index int
 			}
 		}
 		if spec == command.Sort || spec == command.SortRO {
-			if index = firstSortPattern(args); index > 0 && !s.readsAllKeys() {
+			index = firstSortPattern(args)
+			if index > 0 && !s.readsAllKeys() {
 				return forSortPattern, index
 			}
 		}

@@ -140,7 +140,8 @@ func (r *Rules) changePasswords(sign byte, text string) error {
 	}
 	switch at := slices.Index(r.passwords, password); {
 	case sign == '>' || sign == '#':
-		if r.noPassword = false; at < 0 {
+		r.noPassword = false
+		if at < 0 {
 			r.passwords = append(r.passwords, password)
 		}
 	case at < 0:
