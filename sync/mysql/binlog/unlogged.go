@@ -96,6 +96,6 @@ func (r *reader) noteRows(name source.TableName, m *rowevent.TableMap) {
 		t.NoteMap(m.ID, m.Columns)
 	}
 	if restore := r.session.restores[name]; restore != nil {
-		restore.Logged += r.decoder.Growth()
+		restore.NoteRows(r.decoder.Growth())
 	}
 }

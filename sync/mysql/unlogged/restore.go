@@ -28,6 +28,10 @@ func NewRestore(stats TableStats, now time.Duration) *Restore {
 	return r
 }
 
+// NoteRows takes the number of rows that a logged event added, which is negative for a delete. The server's estimate
+// stops at zero, and is often zero just after a RENAME, so a delete that it cannot show must not count as a gain.
+func (r *Restore) NoteRows(growth int64) { r.Logged = max(r.Logged+growth, -r.Most) }
+
 // Wrote reports whether the table may have had unlogged writes since it was last read.
 func (r *Restore) Wrote(t *TableState, e Evidence, now time.Duration) bool {
 	was, is := t.Stats, e.Stats

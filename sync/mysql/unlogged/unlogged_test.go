@@ -68,12 +68,35 @@ func TestRestoreEnds(t *testing.T) {
 		{at: 3 * time.Hour, rows: 9, updated: 5, want: true}, // not yet committed
 		{at: 3*time.Hour + time.Second, rows: 9, updated: 6, logged: 1, written: true},
 	} {
-		r.Logged += step.logged
+		r.NoteRows(step.logged)
 		stats := TableStats{Engine: "InnoDB", Rows: step.rows, Updated: step.updated}
 		if got := r.Wrote(state, Evidence{Stats: stats, Written: step.written}, step.at); got != step.want {
 			t.Errorf("step %d: got %v", i, got)
 		}
 		state.Stats, state.ReadAt = stats, step.at
+	}
+}
+
+func TestDeletesThatTheEstimateCannotShow(t *testing.T) {
+	state := &TableState{Stats: TableStats{Engine: "InnoDB"}} // it has rows all the same
+	r := NewRestore(state.Stats, 0)
+	for i, step := range []struct {
+		logged []int64
+		rows   int64
+		want   bool
+	}{
+		{logged: []int64{-1}},
+		{logged: []int64{-2, 1}, rows: 1},
+		{logged: []int64{-1}, rows: 1, want: true},
+	} {
+		for _, growth := range step.logged {
+			r.NoteRows(growth)
+		}
+		stats, now := TableStats{Engine: "InnoDB", Rows: step.rows, Updated: int64(i + 1)}, time.Duration(i+1)*time.Second
+		if got := r.Wrote(state, Evidence{Stats: stats, Written: true}, now); got != step.want {
+			t.Errorf("step %d: got %v", i, got)
+		}
+		state.Stats, state.ReadAt = stats, now
 	}
 }
 
