@@ -3,6 +3,7 @@ package readthrough
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
@@ -74,6 +75,22 @@ policies:
 			r.wantWithin("GET a:1", "ERR", "gone does not exist")
 			r.sync()
 			r.wantKept("GET b:1", "10")
+		})
+	})
+}
+
+// Another privilege on the database shows the table, but none of its columns.
+func TestAMissingSelectIsNamedAndItsGrantIsSeen(t *testing.T) {
+	eachDatabase(t, shopTable, func(t *testing.T, db *testenv.Database) {
+		user := "viewer_" + db.Schema
+		db.Exec(fmt.Sprintf(`CREATE USER %[1]s IDENTIFIED BY '%s'; GRANT SHOW VIEW ON * TO %[1]s;
+			GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %[1]s`, user, db.Password))
+		engineAndFleet(t, func(t *testing.T, store string) {
+			r := start(t, db, strings.Replace(db.URL(), db.User, user, 1), store+shopNames)
+			r.wantWithin("GET shop:1", "ERR", "GRANT SELECT")
+			db.Exec("GRANT SELECT ON * TO " + user)
+			defer db.Exec("REVOKE SELECT ON * FROM " + user)
+			r.awaitReply("GET shop:1", "tea")
 		})
 	})
 }

@@ -85,6 +85,9 @@ func readTable(ctx context.Context, db Querier, name source.TableName) (*Table, 
 	if err != nil {
 		return nil, err
 	}
+	if len(columns) == 0 && !t.View { // another privilege, such as SHOW VIEW, shows the table alone
+		return nil, source.Denied("table %s may not be read: run GRANT SELECT ON %s TO the user in mysql.url", name, QuoteTable(name))
+	}
 	for _, fields := range columns {
 		c := newColumn(fields)
 		if unlabelled := (c.Kind == Enum || c.Kind == Set) && c.labels == nil; c.Kind == Text || unlabelled && c.Charset != "" && c.Charset != "binary" {
