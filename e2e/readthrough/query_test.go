@@ -143,6 +143,8 @@ func TestPoliciesThatDoNotFit(t *testing.T) {
 		refused(query("SELECT title FROM shop WHERE id = <id>"), "title")
 		refused(query("SELECT s.name, t.name FROM shop s, shop t WHERE s.id = <id>"), "Duplicate column name")
 		refused(query("SELECT name FROM shop WHERE id = <id> AND id IN (SELECT shop_id FROM review)"), ".review, which invalidate_on does not cover")
+		refused(query("SELECT (SELECT COUNT(*) FROM INFORMATION_SCHEMA.tables) FROM shop WHERE id = <id>"), "whose tables are not declared")
+		refused(query("SELECT (SELECT COUNT(*) FROM information_schema.tables) FROM shop WHERE id = <id>"), "whose tables are not declared")
 		refused(query("SELECT reviews_of(id) FROM shop WHERE id = <id>"), "stored function", "via: [reviews_of]")
 		refused(query("SELECT name FROM typed WHERE id = <id>"), "the view", "via: [typed]")
 		db.Exec("CREATE TABLE sale (at DATETIME, id INT)")

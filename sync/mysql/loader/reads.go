@@ -55,6 +55,9 @@ func (p *plan) checkTable(ctx context.Context, name source.TableName, within str
 	if slices.Contains(p.Views, name) || p.isSource(name) {
 		return nil
 	}
+	if strings.EqualFold(name.Database, "information_schema") { // MySQL takes its names in any case, but lists them in one
+		name = source.TableName{Database: "information_schema", Table: strings.ToUpper(name.Table)}
+	}
 	var found, isView bool
 	var definition string
 	err := p.loader.each(ctx, func(row [][]byte) error {
