@@ -1,0 +1,69 @@
+package fleet
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/sync/source"
+)
+
+// position is a source.Log of which the queue asks only this much.
+type position struct {
+	source.Log
+	latest, visible source.Seq
+}
+
+func (p *position) Latest() source.Seq  { return p.latest }
+func (p *position) Visible() source.Seq { return p.visible }
+
+// A good checkpoint says that everything before it is done. A failed one only carries the reason.
+func TestOnlyAFailedCheckpointJumpsTheQueue(t *testing.T) {
+	log := &position{latest: 2, visible: 1}
+	q := &invalidationQueue{log: log, wake: syncx.NewSignal()}
+	good, failed := &checkpointResult{synced: true}, &checkpointResult{}
+	q.add(task{revoked: []cache.PolicyID{1}})
+	q.add(task{result: good})
+	q.add(task{result: failed})
+	if tasks, _ := q.takeVisible(); len(tasks) != 1 || tasks[0].result != failed {
+		t.Errorf("before the change is visible: %+v", tasks)
+	}
+	if tasks, waiting := q.takeVisible(); len(tasks) != 0 || !waiting {
+		t.Errorf("then: %+v, waiting %t", tasks, waiting)
+	}
+	log.visible = 2
+	if tasks, waiting := q.takeVisible(); len(tasks) != 2 || tasks[1].result != good || waiting {
+		t.Errorf("once it is: %+v, waiting %t", tasks, waiting)
+	}
+}
+
+func TestAFullQueueRevokesThePolicy(t *testing.T) {
+	q := &invalidationQueue{log: &position{}, wake: syncx.NewSignal()}
+	keys := slices.Repeat([]cache.Key{{Name: "k", Policy: 7}}, batchKeys)
+	fitting := maxQueuedKeys/batchKeys + 1
+	for range fitting + 1 {
+		if err := q.Drop(t.Context(), keys); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range fitting {
+		if tasks, _ := q.takeVisible(); len(tasks) != 1 || len(tasks[0].keys) != batchKeys {
+			t.Fatalf("a batch has %d tasks", len(tasks))
+		}
+	}
+	if tasks, _ := q.takeVisible(); len(tasks) != 1 || !slices.Equal(tasks[0].revoked, []cache.PolicyID{7}) || q.keys != 0 {
+		t.Errorf("the last is %+v, with %d keys left", tasks, q.keys)
+	}
+}
+
+// The invalidator reuses the bytes of the names.
+func TestTheQueueKeepsItsOwnNames(t *testing.T) {
+	q, name := &invalidationQueue{log: &position{}, wake: syncx.NewSignal()}, []byte("user:1")
+	err := q.Drop(t.Context(), []cache.Key{{Name: unsafex.String(name)}})
+	clear(name)
+	if tasks, _ := q.takeVisible(); err != nil || tasks[0].keys[0].Name != "user:1" {
+		t.Errorf("got %+v, %v", tasks, err)
+	}
+}
