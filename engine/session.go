@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/engine/rowcache"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -14,6 +15,7 @@ type session struct {
 	// holdsLock is true during Do, when the host may call back. Only the client's goroutine uses it.
 	holdsLock bool
 
+	prober      rowcache.Prober
 	watchedKeys keyspace.Watch
 	watchedRows cache.WatchedRows
 	wait        *wait
@@ -21,7 +23,7 @@ type session struct {
 
 // Open starts a client's session, in database 0.
 func (e *Engine) Open(client *store.Client) store.Conn {
-	c := &session{engine: e}
+	c := &session{engine: e, prober: e.rows.NewProber()}
 	c.tx = keyspace.Tx{Keyspace: e.ks, DB: e.ks.DBs[0], Client: client, Session: c}
 	c.arrive()
 	if e.disk != nil {
@@ -53,8 +55,13 @@ func (c *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store
 		return 0, store.Proceed
 	}
 	e.ks.Running, c.tx.Out, out.Guard = &c.tx, out, c
+	c.prober.CancelUnclaimed()
 	c.prefetch(calls)
-	return c.runBatch(calls, began)
+	done, stop = c.runBatch(calls, began)
+	if stop == store.Missing {
+		c.prober.Missed(calls[done:])
+	}
+	return done, stop
 }
 
 // leave takes the size that the output's buffer had at first.
@@ -73,7 +80,7 @@ func (c *session) leave(out *resp.Writer, buffer int) {
 }
 
 // Probe implements store.Conn.
-func (c *session) Probe(calls []store.Call) { c.engine.rows.Probe(calls) }
+func (c *session) Probe(calls []store.Call) { c.prober.Probe(calls) }
 
 // Stats describes the keyspace, also from within Do.
 func (c *session) Stats() store.Stats {
@@ -93,6 +100,7 @@ func (c *session) Reset() {
 func (c *session) reset() {
 	c.stopWaiting()
 	c.forgetWait()
+	c.prober.CancelUnclaimed()
 	c.unwatchAll()
 	c.engine.broker.Forget(c.tx.Client)
 	c.engine.tracker.Set(c.tx.Client, nil)

@@ -18,7 +18,7 @@ type DB struct {
 	Negatives *hashtable.Table
 	// ExpiringHashes says when to look at each hash that has fields with expiry times.
 	ExpiringHashes *hashtable.Table
-	Leases         map[string]Lease
+	Leases         map[string]*Lease
 	watchers       map[string]map[*Watch]struct{}
 	Waiters        map[string]*list.List // of the engine's sessions, longest waiting first
 }
@@ -26,7 +26,7 @@ type DB struct {
 func newDB(ks *Keyspace, number int) *DB {
 	return &DB{
 		Keyspace: ks, Number: number, Keys: ks.newTable(), Negatives: ks.newTable(), ExpiringHashes: ks.newTable(),
-		Leases: map[string]Lease{}, Waiters: map[string]*list.List{}, watchers: map[string]map[*Watch]struct{}{},
+		Leases: map[string]*Lease{}, Waiters: map[string]*list.List{}, watchers: map[string]map[*Watch]struct{}{},
 	}
 }
 

@@ -93,7 +93,7 @@ func (g *Generations) assign(policy cache.PolicyID) (slot uint64) {
 func (ks *Keyspace) restartGenerations() {
 	const deadTag = 1 << tickBits // tick 0 of slot 1
 	for _, db := range ks.DBs {
-		clear(db.Leases)
+		db.endLeases()
 		for _, table := range []*hashtable.Table{db.Keys, db.Negatives} {
 			for entry := range table.All() {
 				if entry.Tag() != 0 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // Hooks are how the packages above hear of changes. Every change to a key, by a command, an expiry or
@@ -93,7 +94,7 @@ func (db *DB) Changed(key []byte, class EventClass, event string) {
 		db.SignalWaiters(key)
 	}
 	if len(db.Leases) > 0 && class != ClassExpired {
-		delete(db.Leases, string(key))
+		db.EndLease(unsafex.String(key))
 	}
 }
 
@@ -113,7 +114,7 @@ func (db *DB) Annotated(key []byte, event string) {
 func (db *DB) willReplaceAll(next *DB) {
 	db.Keyspace.Versions.BumpAll()
 	db.touchAllWatchedKeys(next)
-	clear(db.Leases)
+	db.endLeases()
 }
 
 // replacedAll runs afterwards.

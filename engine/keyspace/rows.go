@@ -3,10 +3,14 @@ package keyspace
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A Lease is live while it is in its database's map and its generation is current.
-type Lease struct{ Token, Tag uint64 }
+type Lease struct {
+	cache.Reservation
+	Tag uint64
+}
 
 // FindCopy returns the value, negative entry or displaced copy that a key has for the policy, or the zero Entry.
 func (db *DB) FindCopy(key []byte, policy cache.PolicyID) (e hashtable.Entry, inNegatives bool) {
@@ -44,7 +48,21 @@ func (db *DB) Drop(key []byte) (existed bool) {
 func (db *DB) Forget(key []byte) {
 	db.ForgetNegative(key)
 	if len(db.Leases) > 0 {
-		delete(db.Leases, string(key))
+		db.EndLease(unsafex.String(key))
+	}
+}
+
+// EndLease removes a key's lease, if it has one.
+func (db *DB) EndLease(key string) {
+	if held := db.Leases[key]; held != nil {
+		held.End()
+		delete(db.Leases, key)
+	}
+}
+
+func (db *DB) endLeases() {
+	for key := range db.Leases {
+		db.EndLease(key)
 	}
 }
 

@@ -26,14 +26,24 @@ func New(ks *keyspace.Keyspace, publish func(channel, message []byte)) *Cache {
 	return &Cache{ks: ks, publish: publish, leases: leaseTable{ks: ks}, aside: asideWrites{ks: ks}}
 }
 
-// Lease implements cache.RowCache.
+// Lease implements cache.RowCache. It takes the lock only for keys without a usable reservation.
 func (c *Cache) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error) {
 	leases := make([]cache.Lease, len(keys))
-	c.ks.InSlices(len(keys), func(i int) {
-		key := keys[i]
+	var rest []*cache.Lease
+	for i, key := range keys {
 		leases[i].Key = key
+		if c.leases.claim(key) {
+			leases[i].Token = key.Reservation.Token
+		} else {
+			rest = append(rest, &leases[i])
+		}
+	}
+	c.ks.InSlices(len(rest), func(i int) {
+		key := rest[i].Key
 		if e, _ := c.ks.DBs[key.DB].FindCopy(unsafex.Bytes(key.Name), key.Policy); !e.Exists() || endsWithin(c.ks, e, key.Margin) {
-			leases[i].Token = c.leases.take(key).Token
+			held := c.leases.take(key)
+			held.Claim()
+			rest[i].Token = held.Token
 		}
 	})
 	return leases, nil
@@ -77,6 +87,7 @@ func (c *Cache) DropPolicy(_ context.Context, policy cache.PolicyID) error {
 	c.ks.Lock()
 	defer c.ks.Unlock()
 	c.ks.Versions.BumpAll() // a new policy has no copies, but L1 may hold what its keys were before
+	c.leases.epoch.Add(1)
 	c.ks.Generations.Invalidate(policy)
 	c.ks.InvalidateTracked() // the copies die unseen
 	return nil
@@ -84,7 +95,10 @@ func (c *Cache) DropPolicy(_ context.Context, policy cache.PolicyID) error {
 
 // DropGroups implements cache.RowCache.
 func (c *Cache) DropGroups(_ context.Context, groups []uint64) error {
-	c.ks.InSlices(len(groups), func(i int) { c.ks.Generations.InvalidateGroup(groups[i]) })
+	c.ks.InSlices(len(groups), func(i int) {
+		c.leases.epoch.Add(1)
+		c.ks.Generations.InvalidateGroup(groups[i])
+	})
 	return nil
 }
 

@@ -85,12 +85,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// revocations are the ways in which read-through ends a lease.
+// revocations are the ways in which a lease ends without a fill.
 var revocations = map[string]func(*rig, cache.Lease) error{
 	"Drop":       func(r *rig, l cache.Lease) error { return r.Drop(r.t.Context(), []cache.Key{l.Key}) },
 	"DropGroups": func(r *rig, l cache.Lease) error { return r.DropGroups(r.t.Context(), []uint64{l.Key.Group}) },
 	"DropPolicy": func(r *rig, l cache.Lease) error { return r.DropPolicy(r.t.Context(), l.Key.Policy) },
-	"Release":    func(r *rig, l cache.Lease) error { return r.Release(r.t.Context(), []cache.Lease{l}) },
+	"DEL": func(r *rig, l cache.Lease) error {
+		deleteRow(r.db, &readOf(l.Key.Name, grouped).Dependencies[0])
+		return nil
+	},
+	"FLUSHDB": func(r *rig, _ cache.Lease) error { r.db.Flush(); return nil },
+	"Release": func(r *rig, l cache.Lease) error { return r.Release(r.t.Context(), []cache.Lease{l}) },
 }
 
 func TestOnlyALiveLeaseStores(t *testing.T) {

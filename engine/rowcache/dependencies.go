@@ -9,18 +9,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// Probe is store.Conn's, and takes the lock.
-func (c *Cache) Probe(calls []store.Call) {
-	c.ks.Lock()
-	defer c.ks.Unlock()
-	for i := range calls {
-		for n := range calls[i].Dependencies {
-			dep := &calls[i].Dependencies[n]
-			dep.Missing = c.lacks(dep)
-		}
-	}
-}
-
 // LacksAny reports whether a call must wait for a load.
 func (c *Cache) LacksAny(deps []cache.KeyDependency) bool {
 	for i := range deps {

@@ -1,6 +1,8 @@
 package rowcache
 
 import (
+	"sync/atomic"
+
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 )
@@ -9,29 +11,42 @@ import (
 type leaseTable struct {
 	ks        *keyspace.Keyspace
 	lastToken uint64
+	// epoch counts the drops of policies and groups, which revoke leases without visiting them.
+	epoch atomic.Uint64
 }
 
-func (t *leaseTable) find(db int, name string) (held keyspace.Lease, live bool) {
-	held, live = t.ks.DBs[db].Leases[name]
-	return held, live && t.ks.Generations.IsCurrent(held.Tag)
+// find returns nil if the key has no lease.
+func (t *leaseTable) find(db int, name string) (held *keyspace.Lease, live bool) {
+	held = t.ks.DBs[db].Leases[name]
+	return held, held != nil && t.ks.Generations.IsCurrent(held.Tag)
 }
 
 // take returns a key's live lease, which may be new.
-func (t *leaseTable) take(key cache.Key) keyspace.Lease {
+func (t *leaseTable) take(key cache.Key) *keyspace.Lease {
 	held, live := t.find(key.DB, key.Name)
 	if !live || t.ks.Generations.PolicyOf(held.Tag) != key.Policy {
+		t.ks.DBs[key.DB].EndLease(key.Name)
 		t.lastToken++
-		held = keyspace.Lease{Token: t.lastToken, Tag: t.ks.NewTag(key.Policy, key.Group)}
+		held = &keyspace.Lease{Tag: t.ks.NewTag(key.Policy, key.Group)}
+		held.Token, held.Group = t.lastToken, key.Group
 		t.ks.DBs[key.DB].Leases[key.Name] = held
 	}
+	held.Epoch.Store(t.epoch.Load())
 	return held
+}
+
+// claim reports, without the lock, whether a key's reservation is still live, and so as good as a lease taken now.
+// Under one that has ended, the reader could share an old answer or repeat a load that has just been stored.
+func (t *leaseTable) claim(key cache.Key) bool {
+	r := key.Reservation
+	return r != nil && r.Group == key.Group && r.Epoch.Load() == t.epoch.Load() && r.Claim()
 }
 
 func (t *leaseTable) end(l cache.Lease) (wasLive bool) {
 	held, live := t.find(l.Key.DB, l.Key.Name)
-	if held.Token != l.Token {
+	if held == nil || held.Token != l.Token {
 		return false
 	}
-	delete(t.ks.DBs[l.Key.DB].Leases, l.Key.Name)
+	t.ks.DBs[l.Key.DB].EndLease(l.Key.Name)
 	return live
 }

@@ -54,6 +54,8 @@ type Key struct {
 	Margin time.Duration
 	// Overwrites lets Fill replace a foreign value, as PolicyHooks.Overwrites says.
 	Overwrites bool
+	// Reservation, if set, is that of the KeyDependency for which Lease is called.
+	Reservation *Reservation
 }
 
 // Entry is what a store holds for a key.

@@ -18,6 +18,8 @@ type KeyDependency struct {
 	Hooks  *PolicyHooks
 	// Load, once done, answers the call if the store has no copy that it may use.
 	Load *Load
+	// Reservation may be set with Missing.
+	Reservation *Reservation
 	// AsOf is read-through's position of the last change that was visible when the call arrived.
 	AsOf uint64
 	// Client is the ID of a client that may be made to wait for another's write, or 0. The proxy sets it.
@@ -38,8 +40,8 @@ type KeyDependency struct {
 	Renews bool
 	// Missing is set by Conn.Probe.
 	Missing bool
-	// Displaced is the store's own note that the key's copy lies beside a foreign value.
-	Displaced bool
+	// These are the store's own notes: that it has looked for the key, and that its copy lies beside a foreign value.
+	Probed, Displaced bool
 }
 
 // HasCacheAside reports whether the application writes any of the keys.
@@ -70,6 +72,8 @@ const (
 type PolicyHooks struct {
 	// StaleWindow is how long a copy is kept past its lifetime. In that time it counts as missing, unless OnStaleRead is set.
 	StaleWindow time.Duration
+	// Group returns a key's group, or 0.
+	Group func(key []byte) uint64
 	// OnStaleRead is told of a read of a copy that is in its stale window and not being loaded.
 	OnStaleRead func(key []byte)
 	// Written is set if the application writes the keys. It is told of each write, with the time

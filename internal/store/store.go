@@ -43,7 +43,8 @@ type Conn interface {
 	// Do runs calls in order, appends their replies to out and returns how many it finished.
 	// The caller passes the others again later, as stop directs.
 	Do(calls []Call, out *resp.Writer) (done int, stop Stop)
-	// Probe sets Missing on each dependency of the calls that cannot be met now.
+	// Probe follows a Do that stopped with Missing. It sets Missing on each dependency of the calls that
+	// cannot be met, and may pass over those that it or Do has looked at.
 	Probe(calls []Call)
 	// Stats describes the store. Host.Run may call it in the middle of Do.
 	Stats() Stats
