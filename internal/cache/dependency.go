@@ -98,8 +98,6 @@ func (r *PolicyHooks) Hides() bool { return r.Written == nil && !r.Overwrites }
 
 // RemoteHooks stands in for PolicyHooks.Written in a store that cannot ask in the middle of a write.
 type RemoteHooks struct {
-	// Group returns a key's group, or 0.
-	Group func(key []byte) uint64
 	// Limit bounds the life of a value that the application writes; 0 for none.
 	Limit time.Duration
 	// Foresee gives the options of a write that is about to be sent: the share that jitter leaves of a life

@@ -39,7 +39,6 @@ func (st *policyState) remoteHooks() cache.RemoteHooks {
 	const unit = 1000 * time.Hour
 	return cache.RemoteHooks{
 		Limit: st.policy.TTL,
-		Group: st.group,
 		Foresee: func(name []byte) (share float64, ttlCapped bool) {
 			_, ttlCapped = st.classifyWrite(name)
 			return float64(st.policy.Jittered(unit)) / float64(unit), ttlCapped

@@ -41,7 +41,7 @@ func (c *Coordinator) Load(deps []*cache.KeyDependency) {
 			continue
 		}
 		key := st.leaseKey(string(dep.Key))
-		key.Margin = st.hooks.StaleWindow
+		key.Margin, key.Reservation = st.hooks.StaleWindow, dep.Reservation
 		if dep.BypassCache {
 			key.Margin = math.MaxInt64
 		}

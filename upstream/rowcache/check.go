@@ -46,7 +46,7 @@ func (s *Session) ChecksFor(spec *command.Spec, deps []cache.KeyDependency, fill
 func (s *Session) checkFor(spec *command.Spec, dep *cache.KeyDependency) check {
 	c := check{keyLocation: s.Cache.locateDependency(dep), cache: s.Cache, dep: *dep, aside: IsCacheAside(*dep)}
 	if c.aside {
-		group := dep.Hooks.Remote.Group(dep.Key)
+		group := dep.Hooks.Group(dep.Key)
 		c.group, c.grouped = s.groups[group], group != 0
 	}
 	c.writes = dep.Use == cache.Write || spec.Group == command.GroupScripting && !spec.Is(command.ReadOnly)

@@ -228,7 +228,7 @@ func (s *Session) readGroups(calls []store.Call, always bool) {
 			if !IsCacheAside(dep) {
 				continue
 			}
-			group := dep.Hooks.Remote.Group(dep.Key)
+			group := dep.Hooks.Group(dep.Key)
 			if _, known := s.groups[group]; group == 0 || known || !always && i > 0 && s.L1.Peek(&calls[i]) != nil {
 				continue
 			}

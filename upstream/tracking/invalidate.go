@@ -116,7 +116,7 @@ func (s *Session) mayKeep(dep *cache.KeyDependency) bool {
 // changesUnseen reports whether what was read for a dependency can change while the upstream's key does not.
 func changesUnseen(dep *cache.KeyDependency) bool {
 	if rowcache.IsCacheAside(*dep) {
-		return dep.Hooks.Remote.Group(dep.Key) != 0
+		return dep.Hooks.Group(dep.Key) != 0
 	}
 	return dep.Load == nil || !dep.Load.InKey || dep.Load.Grouped
 }
