@@ -30,7 +30,7 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 			stop = store.Missing
 			break
 		}
-		if call.Cached != nil && e.ks.Versions.Current(call.CachedStamp, e.ks.Now) {
+		if call.Cached != nil && e.ks.Versions.Current(call.CachedVersion, e.ks.Now) {
 			call.Result.L1Hit = true
 		}
 		alone := !call.IsAnswered() && !isQuick(call) && !isQuickTransaction(call)

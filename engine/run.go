@@ -43,7 +43,7 @@ func (c *session) run(call *store.Call, behind []store.Call) (followers int) {
 			err = c.tx.Client.Host.Run(call, c.tx.Out)
 		}
 		call.Result.End = c.tx.Out.Len()
-		if err != nil || call.WantStamp || len(call.Dependencies) > 0 || c.tx.Client.Tracking.Load() {
+		if err != nil || call.WantVersion || len(call.Dependencies) > 0 || c.tx.Client.Tracking.Load() {
 			c.finish(call, err)
 		}
 		if followers >= len(behind) || c.tx.Out.Size() > limit || len(c.tx.Keyspace.Ready) > 0 || c.tx.Client.HasPushes() {
@@ -78,10 +78,10 @@ func (c *session) finish(call *store.Call, err error) {
 		tx.Out.Error(err)
 		call.Result.End = tx.Out.Len()
 	}
-	if call.WantStamp && !call.IsAnswered() {
+	if call.WantVersion && !call.IsAnswered() {
 		call.Result.L1Miss = true
 		if err == nil && len(tx.Overlay) == 0 {
-			call.Result.Stamp = tx.DB.Stamp(call.Args[call.Spec.FirstKey])
+			call.Result.Version = tx.DB.Version(call.Args[call.Spec.FirstKey])
 		}
 	}
 	if c.hasRows(call) {

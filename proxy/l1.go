@@ -10,7 +10,7 @@ type l1Lookups struct {
 	// pending holds the lookups that have yet to run, and pendingAt their calls' indexes in the queue.
 	pending   []l1.Lookup
 	pendingAt []int
-	// lookups[i] belongs to queue[i] if that has WantStamp.
+	// lookups[i] belongs to queue[i] if that has WantVersion.
 	lookups []l1.Lookup
 }
 
@@ -36,8 +36,8 @@ func (c *Conn) lookUpL1() {
 	c.server.l1.Resolve(c.pending, c.server.backend.Versions)
 	for i, at := range c.pendingAt {
 		if lookup, call := &c.pending[i], &c.queue[at]; lookup.Hot {
-			c.lookups[at], call.WantStamp = *lookup, true
-			call.Cached, call.CachedStamp = lookup.Found()
+			c.lookups[at], call.WantVersion = *lookup, true
+			call.Cached, call.CachedVersion = lookup.Found()
 		} else {
 			c.recorder.L1Misses++
 		}
@@ -48,7 +48,7 @@ func (c *Conn) lookUpL1() {
 // answerFromL1 answers a call without the store. A hit behind a call that does go to the store goes
 // along and is validated there: that keeps the batch whole, and L1 never answers past a write.
 func (c *Conn) answerFromL1(call *store.Call, now int64) bool {
-	if !c.server.backend.Versions.Current(call.CachedStamp, now) {
+	if !c.server.backend.Versions.Current(call.CachedVersion, now) {
 		return false
 	}
 	switch c.Replies {
@@ -69,6 +69,6 @@ func (c *Conn) fillL1(at int, reply []byte) {
 		c.recorder.L1Hits++
 	} else if call.Result.L1Miss {
 		c.recorder.L1Misses++
-		c.server.l1.Fill(&c.lookups[at], reply, call.Result.Stamp)
+		c.server.l1.Fill(&c.lookups[at], reply, call.Result.Version)
 	}
 }

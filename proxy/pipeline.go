@@ -189,7 +189,7 @@ func (c *Conn) recordAnswered(calls []store.Call) {
 	for i := range calls {
 		call := &calls[i]
 		reply := out.Buf[call.Result.Start:call.Result.End]
-		if call.WantStamp {
+		if call.WantVersion {
 			c.fillL1(c.head+i, reply)
 		}
 		c.recorder.Record(call, reply)

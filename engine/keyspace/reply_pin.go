@@ -50,7 +50,7 @@ func (tx *Tx) ReplyPart(e hashtable.Entry, part []byte) {
 // One for whose copy there is no memory is left to WillGrow, which can refuse the command.
 func (tx *Tx) pin(from hashtable.Entry, part []byte) *replyPin {
 	ks, call := tx.Keyspace, tx.Call
-	if len(part) < arena.MinPinned || !tx.Out.WouldBorrow(len(part)) || tx.Nested || call.WantStamp ||
+	if len(part) < arena.MinPinned || !tx.Out.WouldBorrow(len(part)) || tx.Nested || call.WantVersion ||
 		!call.Spec.Is(command.ReadOnly) && call.Spec != command.GetEx {
 		return nil
 	}

@@ -72,10 +72,10 @@ func (c *Cache) After(tx *keyspace.Tx, call *store.Call) {
 	if needsTagging(tx, call) {
 		c.aside.after(call.Dependencies, tx.Nested)
 	}
-	if dep := &call.Dependencies[0]; call.WantStamp && dep.Hooks.StaleWindow > 0 {
+	if dep := &call.Dependencies[0]; call.WantVersion && dep.Hooks.StaleWindow > 0 {
 		// A read in the copy's stale window must come here, to have it loaded again.
 		if e := tx.DB.Keys.Find(dep.Key); e.Exists() {
-			call.Result.Stamp = call.Result.Stamp.Until(e.ExpireAt() - dep.Hooks.StaleWindow.Milliseconds())
+			call.Result.Version = call.Result.Version.Until(e.ExpireAt() - dep.Hooks.StaleWindow.Milliseconds())
 		}
 	}
 }

@@ -20,9 +20,6 @@ type Version struct {
 	stripe, second uint32
 }
 
-// Stamp is Version's former name, until its uses are renamed.
-type Stamp = Version
-
 // NewVersionTable returns a table with at least that many stripes.
 func NewVersionTable(stripes int) *VersionTable {
 	return &VersionTable{stripes: make([]atomic.Uint32, 1<<bits.Len(uint(max(stripes, 2)-1)))}

@@ -31,12 +31,12 @@ type Request struct {
 	Abort error
 	// Indirect, if set, resolves each key that the command finds only as it runs, as SORT does.
 	Indirect cache.KeyResolver
-	// Cached is a reply that L1 holds under CachedStamp. The store gives it if that is still current
+	// Cached is a reply that L1 holds under CachedVersion. The store gives it if that is still current
 	// when the call's turn comes.
-	Cached      []byte
-	CachedStamp cache.Stamp
-	// WantStamp asks the store to stamp the reply, if L1 may keep it.
-	WantStamp bool
+	Cached        []byte
+	CachedVersion cache.Version
+	// WantVersion asks the store for the reply's version, if L1 may keep it.
+	WantVersion bool
 	// Barrier keeps later requests from being looked at, and their keys from being loaded, until
 	// this one has finished.
 	Barrier bool
@@ -48,9 +48,9 @@ type Result struct {
 	Took       time.Duration
 	// Abort is the store's own reason to discard an EXEC, such as a lack of memory.
 	Abort error
-	// Stamp, if not zero, lets L1 keep the reply.
-	Stamp cache.Stamp
-	// L1Hit says that the reply is the request's Cached, and L1Miss that a request with WantStamp ran.
+	// Version, if not zero, lets L1 keep the reply.
+	Version cache.Version
+	// L1Hit says that the reply is the request's Cached, and L1Miss that a request with WantVersion ran.
 	L1Hit, L1Miss bool
 	// Refused marks a command that did not run, and PassedOn a script whose error is that of
 	// one of its commands, so that each is counted as Redis does.
