@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -70,7 +69,7 @@ func (c *Conn) cancelWait() {
 	if c.head < len(c.queue) {
 		return
 	}
-	if call.Result.End == c.Wire.Out.Len() && bytes.Equal(c.Wire.Out.Buf[call.Result.Start:], resp.EncodeError(errStopping)) {
+	if call.Result.Interrupted && call.Result.End == c.Wire.Out.Len() {
 		c.Wire.Out.Truncate(call.Result.Start)
 	}
 	c.dropAnswered()
