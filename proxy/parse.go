@@ -117,8 +117,8 @@ func (c *Conn) dispatch(spec *command.Spec, args [][]byte, size int) {
 		c.refuse(call, err)
 		return
 	}
-	if c.recorder.IsSampleDue(size) {
-		c.recorder.Sample(cmp.Or(call.Spec, spec), call.Args, size) // one that is queued for EXEC has no Spec by now
+	if c.recorder.Sampler.Due(size) {
+		c.recorder.Sampler.Request(c.DB(), cmp.Or(call.Spec, spec), call.Args, size) // one that is queued for EXEC has no Spec by now
 	}
 	if spec.Is(command.Barrier) && call.Reply == nil {
 		call.Barrier = true

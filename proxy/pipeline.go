@@ -195,8 +195,11 @@ func (c *Conn) recordAnswered(calls []store.Call) {
 		c.recorder.Record(call, reply)
 		forgetLoads(call)
 	}
-	for i := 0; i < len(calls) && out.HasSegments(); i++ {
-		c.recorder.RecordSize(&calls[i], out.SizeOf(calls[i].Result.Start, calls[i].Result.End))
+	for i := 0; i < len(calls) && out.HasSegments(); i++ { // Record saw such replies only in part
+		call := &calls[i]
+		if size := out.SizeOf(call.Result.Start, call.Result.End); call.Spec != nil && c.recorder.Sampler.IsBulky(size) {
+			c.recorder.Sampler.Bulky(c.DB(), call.Spec, call.Args, size)
+		}
 	}
 	c.head += len(calls)
 }

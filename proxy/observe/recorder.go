@@ -22,11 +22,12 @@ type Peer interface {
 // counters are touched per batch and not per command. Only that connection uses it, but for Commands.
 type Recorder struct {
 	L1Hits, L1Misses int
+	// Sampler must see each request as it is parsed, when its database is certain.
+	Sampler keystats.Sampler
 
 	observer *Observer
 	peer     Peer
 	client   *store.Client
-	sampler  keystats.Sampler
 	batch    [8]commandCounts // by ID, modulo their number
 	commands atomic.Int64
 	// unshown is the rest of a running transaction, for MONITOR, which has seen the first of them if scriptShown.
@@ -42,21 +43,13 @@ type commandCounts struct {
 
 // Init must come first.
 func (r *Recorder) Init(o *Observer, peer Peer, client *store.Client, sampler keystats.Sampler) {
-	r.observer, r.peer, r.client, r.sampler = o, peer, client, sampler
+	r.observer, r.peer, r.client, r.Sampler = o, peer, client, sampler
 }
 
 // Commands counts the connection's published calls.
 func (r *Recorder) Commands() int64 { return r.commands.Load() }
 
 func (r *Recorder) db() int { return int(r.client.DB.Load()) }
-
-// IsSampleDue counts a request of some size, and reports whether Sample must see it.
-func (r *Recorder) IsSampleDue(size int) bool { return r.sampler.Due(size) }
-
-// Sample counts a request's keys as used. It comes as the request is parsed, when its database is certain.
-func (r *Recorder) Sample(spec *command.Spec, args [][]byte, size int) {
-	r.sampler.Request(r.db(), spec, args, size)
-}
 
 // Record accounts for an answered call.
 func (r *Recorder) Record(call *store.Call, reply []byte) {
@@ -73,25 +66,14 @@ func (r *Recorder) Record(call *store.Call, reply []byte) {
 	}
 	counts.calls++
 	counts.took += call.Result.Took
-	r.RecordSize(call, len(reply))
+	if r.Sampler.IsBulky(len(reply)) {
+		r.Sampler.Bulky(r.db(), call.Spec, call.Args, len(reply))
+	}
 	if len(call.Dependencies) > 0 {
 		r.countLoaded(call.Dependencies)
 	}
 	if call.Result.Took >= r.observer.Threshold() {
 		r.observe(call)
-	}
-}
-
-// RecordSize notes the keys behind a large reply. It follows Record for one that has segments, of which that saw only a part.
-func (r *Recorder) RecordSize(call *store.Call, size int) {
-	if r.sampler.IsBulky(size) {
-		r.sampleBulky(call, size)
-	}
-}
-
-func (r *Recorder) sampleBulky(call *store.Call, size int) {
-	if call.Spec != nil {
-		r.sampler.Bulky(r.db(), call.Spec, call.Args, size)
 	}
 }
 
