@@ -134,7 +134,8 @@ func TestRepeatsAreAnsweredAsAnyOtherRequests(t *testing.T) {
 				c := r.dial()
 				c.do("ACL SETUSER limited on >pw +@all ~k* ~row*", "+OK")
 				c.send(strings.Join(stream, ", "))
-				outcomes[way] = strings.Join([]string{c.received(), strings.ToLower(r.store.takeBatches()), r.counts()}, "\n")
+				ran := strings.ReplaceAll(r.store.takeBatches(), " | ", ", ") // where batches end depends on the pooled buffer's size
+				outcomes[way] = strings.Join([]string{c.received(), strings.ToLower(ran), r.counts()}, "\n")
 				if r.Stats().TotalCommands() < 20 || r.Stats().Commands[command.ACLSetUser.ID].Calls.Load() != 1 {
 					t.Errorf("seed %d: too little ran: %s", seed, r.counts())
 				}
