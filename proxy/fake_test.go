@@ -12,6 +12,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -25,7 +26,7 @@ type fakeStore struct {
 	values       map[string]string
 	batches      []string
 	clients      []*store.Client
-	expiryPaused bool
+	expiryPaused atomic.Bool
 	// answerOnAbort, if set, is the value that reaches a BLPOP just before it is aborted.
 	answerOnAbort string
 }
@@ -46,7 +47,7 @@ func (s *fakeStore) Serves(spec *command.Spec) bool {
 }
 
 func (s *fakeStore) Capabilities() store.Capabilities {
-	return store.Capabilities{PauseExpiry: func(paused bool) { s.expiryPaused = paused }}
+	return store.Capabilities{PauseExpiry: s.expiryPaused.Store}
 }
 
 // takeBatches returns what has run since it was last called, with "|" between batches.
@@ -80,7 +81,7 @@ func (c *fakeConn) Do(calls []store.Call, out *resp.Writer) (done int, stop stor
 		if call.Reply == nil {
 			ran = append(ran, string(bytes.Join(call.Args, []byte(" "))))
 		}
-		c.run(call, out)
+		c.run(call, call.Dependencies, out)
 	}
 	if ran != nil {
 		c.batches = append(c.batches, strings.Join(ran, ", "))
@@ -88,7 +89,8 @@ func (c *fakeConn) Do(calls []store.Call, out *resp.Writer) (done int, stop stor
 	return done, stop
 }
 
-func (c *fakeConn) run(call *store.Call, out *resp.Writer) {
+// run takes the dependencies of the outermost call, since an EXEC has the loads of all its commands.
+func (c *fakeConn) run(call *store.Call, deps []cache.KeyDependency, out *resp.Writer) {
 	call.Result.Start = out.Len()
 	switch {
 	case call.Reply != nil:
@@ -101,13 +103,15 @@ func (c *fakeConn) run(call *store.Call, out *resp.Writer) {
 	case call.Spec == command.Exec:
 		out.Array(len(call.Queued))
 		for i := range call.Queued {
-			c.run(&call.Queued[i], out)
+			c.run(&call.Queued[i], deps, out)
 			c.client.Host.Record(&call.Queued[i], out.Buf[call.Queued[i].Result.Start:], false)
 		}
 	case call.Spec == command.Get || call.Spec == command.BLPop:
 		value, found := c.values[string(call.Args[1])]
-		if !found && len(call.Dependencies) > 0 {
-			value, found = string(call.Dependencies[0].Load.Value.Text), true
+		for i := range deps {
+			if !found && deps[i].Load != nil && bytes.Equal(deps[i].Key, call.Args[1]) {
+				value, found = string(deps[i].Load.Value.Text), true
+			}
 		}
 		out.BulkOrNull([]byte(value), found)
 	case !c.Serves(call.Spec):
@@ -165,12 +169,21 @@ func withRig(t *testing.T, readThrough store.ReadThrough, test func(r *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, store: &fakeStore{values: map[string]string{}}, accepted: make(chan net.Conn)}
-		r.Server = proxy.New(proxy.Options{Store: r.store, ReadThrough: readThrough, Log: slog.New(slog.DiscardHandler)})
+		log := slog.New(slog.NewTextHandler(failer{t}, &slog.HandlerOptions{Level: slog.LevelError}))
+		r.Server = proxy.New(proxy.Options{Store: r.store, ReadThrough: readThrough, Log: log})
 		commands.Register(r.Server)
 		r.Serve(&pipeListener{accepted: r.accepted}, nil)
 		defer r.Close()
 		test(r)
 	})
+}
+
+// A failer fails the test on what is logged, since the proxy survives a panic in a connection.
+type failer struct{ t *testing.T }
+
+func (f failer) Write(line []byte) (int, error) {
+	f.t.Errorf("logged %s", line)
+	return len(line), nil
 }
 
 // A halfClosable gives a pipe the CloseRead of a socket, which takes effect when the reader is next woken.

@@ -20,12 +20,12 @@ func TestPauseHoldsRequestsUntilItEnds(t *testing.T) {
 		c.do("NOPE, GET a, PING", "-ERR unknown command 'NOPE'")
 		advance(10*time.Second - time.Millisecond)
 		c.expect("")
-		if !r.store.expiryPaused {
+		if !r.store.expiryPaused.Load() {
 			t.Error("keys expire during the pause")
 		}
 		advance(time.Millisecond)
 		c.expect("$-1 +PONG")
-		if r.store.expiryPaused {
+		if r.store.expiryPaused.Load() {
 			t.Error("expiry stays paused")
 		}
 	})
