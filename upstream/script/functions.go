@@ -23,7 +23,7 @@ import (
 
 const (
 	guardedLibraries = scripts.Prefix + "guarded_"
-	// librariesLife is how long a change of the libraries can go unseen, if no guarding sidecar made it.
+	// librariesLife is how long a change of the libraries can go unseen, if no guarding sidecar made it and max_lag allows.
 	librariesLife = time.Second
 
 	errChangedFunctions resp.Error = "ERR a function cannot be guarded in the transaction that changes the libraries; call it afterwards"
@@ -113,7 +113,7 @@ type functionCall struct {
 func (c *functionCall) Request(cn *client.Conn) [][]byte {
 	args := append(make([][]byte, 0, len(c.args)+4), c.args...)
 	args[1] = []byte(guardedPrefix) // which is no function, though a Cluster still redirects the call
-	c.assumed, c.problem = c.scripts.librariesOn(cn).prepare(cn, string(bytes.ToLower(c.args[1])))
+	c.assumed, c.problem = c.scripts.librariesOn(cn).prepare(cn, string(bytes.ToLower(c.args[1])), min(librariesLife, c.scripts.MaxLag))
 	if c.problem == nil {
 		args[1] = append(args[1], c.args[1]...)
 	}
@@ -159,11 +159,11 @@ func (libs *libraries) invalidate() {
 	libs.ready = nil
 }
 
-// prepare makes sure that a function, if there is one of that name, has its guarded copy.
-func (libs *libraries) prepare(cn *client.Conn, function string) (assumed bool, err error) {
+// prepare makes sure that a function, if there is one of that name, has its guarded copy. A listing is believed for life.
+func (libs *libraries) prepare(cn *client.Conn, function string, life time.Duration) (assumed bool, err error) {
 	libs.mu.Lock()
 	defer libs.mu.Unlock()
-	if libs.ready[function] && time.Since(libs.listedAt) < librariesLife {
+	if libs.ready[function] && time.Since(libs.listedAt) < life {
 		return true, nil
 	}
 	exists := false
@@ -176,8 +176,8 @@ func (libs *libraries) prepare(cn *client.Conn, function string) (assumed bool, 
 	if err != nil || exists || !strings.HasPrefix(function, scripts.Prefix) {
 		return false, err
 	}
-	_, err = cn.Do(client.Words{"FUNCTION", "LOAD", scripts.Library})
-	if err != nil { // it never replaces a library
+	_, err = cn.Do(client.Words{"FUNCTION", "LOAD", scripts.Library}) // it never replaces a library
+	if err != nil {
 		return false, err
 	}
 	return false, libs.update(cn, wanted)
