@@ -43,7 +43,8 @@ type NodeStatus struct {
 
 // Status reads the counters, without asking the upstream.
 func (s *Store) Status() Status {
-	t, status := s.Topology.Map(), Status{Failures: s.router.Failures.Load(), Hits: s.hits.Load(), Misses: s.misses.Load(), Problem: textOf(s.Topology.Ready()), L1Problem: textOf(s.L1.Problem())}
+	t, status := s.Topology.Map(), Status{Failures: s.router.Failures.Load(), Hits: s.hits.Load(), Misses: s.misses.Load()}
+	status.Problem, status.L1Problem = textOf(s.Topology.Ready()), textOf(s.L1.Problem())
 	if version := s.version.Load(); version != nil {
 		status.Version = *version
 	}
@@ -143,8 +144,13 @@ func (r *readCounts) count(call *store.Call, reply client.Reply, fromL1 int64) {
 
 // holdsValue is 0 for a null or an empty collection, and otherwise 1.
 func holdsValue(reply []byte) int64 {
-	if kind := reply[0]; kind == '_' || (kind == '*' || kind == '%' || kind == '~') && reply[1] == '0' || (kind == '*' || kind == '$') && reply[1] == '-' {
+	switch reply[0] {
+	case '_':
 		return 0
+	case '*', '%', '~', '$':
+		if reply[1] == '-' || reply[1] == '0' && reply[0] != '$' {
+			return 0
+		}
 	}
 	return 1
 }

@@ -27,7 +27,7 @@ import (
 	"github.com/tiercel-cache/tiercel/upstream/topology"
 )
 
-// HangUp, as a reply, closes the connection in place of answering.
+// HangUp is the reply that closes the connection in place of answering.
 const HangUp = "hang up"
 
 // The timings of Network.Options.
