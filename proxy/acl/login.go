@@ -96,7 +96,11 @@ func LostInTransaction(err error) error {
 }
 
 // The contexts of ACL LOG.
-const AtTopLevel, InTransaction, InScript = "toplevel", "multi", "lua"
+const (
+	AtTopLevel    = "toplevel"
+	InTransaction = "multi"
+	InScript      = "lua"
+)
 
 // LogRefusal logs an error that is a refusal by the rules, and reports whether it was.
 func (l *Login) LogRefusal(err error, context string) bool {

@@ -14,7 +14,10 @@ const FlushAt = 128 << 10
 // A FlushMode says whether output may wait for that of other connections.
 type FlushMode bool
 
-const Now, Batched FlushMode = true, false
+const (
+	Now     FlushMode = true
+	Batched FlushMode = false
+)
 
 // AllowSegments says whether large replies may be sent by reference. With TLS they never are.
 func (c *Conn) AllowSegments(allow bool) { c.Out.Borrows = allow && c.Socket.tls == nil }
