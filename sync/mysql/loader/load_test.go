@@ -47,3 +47,23 @@ func TestLargeValuesStayWithinMemory(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAMissingPrivilegeIsDenied(t *testing.T) {
+	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec("CREATE TABLE page (id INT PRIMARY KEY)")
+		src, err := dsn.Parse(db.URL())
+		check(t, err)
+		pool := schema.Open(src)
+		defer pool.Close()
+		for query, want := range map[string]bool{
+			"SELECT user FROM mysql.user, page WHERE id = <id>": true, "SELECT denied FROM page WHERE id = <id>": false,
+		} {
+			set, err := policy.Compile([]policy.Config{{Key: "page:<id>", Table: "page", Load: "rows", Query: query}})
+			check(t, err)
+			_, err = New(pool, src, time.Minute, 0).Plan(t.Context(), set.Policies()[0], Definitions{})
+			if misfit, ok := errors.AsType[*source.MisfitError](err); !ok || misfit.Denied != want {
+				t.Errorf("%s gave %#v, want a misfit with Denied %t", query, misfit, want)
+			}
+		}
+	})
+}

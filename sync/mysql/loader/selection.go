@@ -219,7 +219,7 @@ func (p *plan) describe(ctx context.Context, query string, arguments int) (colum
 		return nil
 	})
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && !schema.IsTransient(e) {
-		return nil, source.Misfit("the server refuses the query: %s", e.Message)
+		return nil, &source.MisfitError{Message: "the server refuses the query: " + e.Message, Denied: schema.IsDenied(e)}
 	}
 	return columns, err
 }

@@ -24,7 +24,8 @@ func IsTransient(err error) bool {
 	}, e.Number))
 }
 
-func isDenied(err error) bool {
+// IsDenied reports whether the server refused a statement for want of a privilege.
+func IsDenied(err error) bool {
 	const database, table, column, privilege, routine = 1044, 1142, 1143, 1227, 1370
 	return slices.Contains([]uint16{database, table, column, privilege, routine}, ErrorNumber(err))
 }
@@ -41,7 +42,7 @@ func Classify(err error) error {
 	case e.Number == mariaDBTimeout || e.Number == mysqlTimeout:
 		return source.TimeoutError(err.Error())
 	case class == "42" && !IsTransient(err):
-		return &source.MisfitError{Message: err.Error(), Denied: isDenied(err)}
+		return &source.MisfitError{Message: err.Error(), Denied: IsDenied(err)}
 	case class == "21" || class == "22" || class == "45":
 		return source.DataError(err.Error())
 	}

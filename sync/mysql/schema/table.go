@@ -56,7 +56,7 @@ func ReadTable(ctx context.Context, db Querier, name source.TableName) (*Table, 
 	case mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR, mysql.ER_WRONG_TABLE_NAME, mysql.ER_WRONG_DB_NAME, mysql.ER_TOO_LONG_IDENT:
 		return nil, &source.MisfitError{Message: fmt.Sprintf("table %s does not exist: create it, or correct its name", name), Absent: true}
 	default:
-		return nil, &source.MisfitError{Message: fmt.Sprintf("table %s cannot be read: %v", name, err), Denied: isDenied(err)}
+		return nil, &source.MisfitError{Message: fmt.Sprintf("table %s cannot be read: %v", name, err), Denied: IsDenied(err)}
 	}
 }
 
