@@ -17,7 +17,8 @@ func accessOf(cfg *config.Config, log *slog.Logger) (access proxy.Access, secure
 		access.Disabled = append(access.Disabled, disabled.Spec)
 	}
 	if cfg.TLS.Cert != "" {
-		if secure, err = certs.Open(cfg.TLS, log); err != nil {
+		secure, err = certs.Open(cfg.TLS, log)
+		if err != nil {
 			return access, nil, fmt.Errorf("tls: %w", err)
 		}
 	}

@@ -16,7 +16,8 @@ func (a *App) startAdmin(cfg *config.Config) (err error) {
 	if cfg.Admin == "" {
 		return nil
 	}
-	if a.admin, err = admin.Start(string(cfg.Admin), a.Ready, a.log); err != nil {
+	a.admin, err = admin.Start(string(cfg.Admin), a.Ready, a.log)
+	if err != nil {
 		return err
 	}
 	a.AdminAddr = a.admin.Addr().String()

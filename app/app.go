@@ -70,7 +70,8 @@ func (a *App) start(ctx context.Context, cfg *config.Config) error {
 	a.limitMemory(cfg)
 	parts := info.Parts{Memory: a.memory, Stop: a.RequestStop, Port: a.tcpPort()}
 	options := proxy.Options{Access: access, Log: a.log, Memory: a.clientMemory(), Budget: a.memory}
-	if parts.L1, err = a.startL1(cfg); err != nil {
+	parts.L1, err = a.startL1(cfg)
+	if err != nil {
 		return err
 	}
 	if cfg.Upstream.URL != "" {

@@ -132,7 +132,8 @@ func (l *lifecycle) Close() {
 func (l *lifecycle) stop() (err error) {
 	l.Drain()
 	for _, stop := range slices.Backward(l.closers) {
-		if err = errors.Join(err, stop()); errors.Is(err, script.ErrRunning) {
+		err = errors.Join(err, stop())
+		if errors.Is(err, script.ErrRunning) {
 			break // the others would wait for it for ever
 		}
 	}

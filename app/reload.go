@@ -67,7 +67,8 @@ func (r *reloader) watch(ctx context.Context, policies []policy.Config, signals 
 		case <-ticker.C:
 			// A file that is still being written could be valid and lack policies, so it must first stand still.
 			previous := last
-			if last, _ = os.Stat(path); !sameVersion(last, previous) || sameVersion(last, applied) {
+			last, _ = os.Stat(path)
+			if !sameVersion(last, previous) || sameVersion(last, applied) {
 				continue
 			}
 		}
@@ -110,7 +111,8 @@ func (r *reloader) reload(ctx context.Context) error {
 	if cfg.MySQL.URL != "" && r.readThrough == nil {
 		return errors.New("mysql.url: a database can be added only by a restart")
 	}
-	if cfg.Policies = nil; !reflect.DeepEqual(*cfg, r.started) {
+	cfg.Policies = nil
+	if !reflect.DeepEqual(*cfg, r.started) {
 		r.log.Warn("settings other than policies and users have changed, and need a restart")
 	}
 	if r.readThrough != nil {

@@ -27,8 +27,10 @@ func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.C
 	if err != nil {
 		return err
 	}
-	if opts.L1 = cache; cfg.MySQL.URL != "" {
-		if a.fleet, err = fleet.Identify(cfg.FleetSecret(), cfg.MySQL.TimeZone); err != nil {
+	opts.L1 = cache
+	if cfg.MySQL.URL != "" {
+		a.fleet, err = fleet.Identify(cfg.FleetSecret(), cfg.MySQL.TimeZone)
+		if err != nil {
 			return err
 		}
 		evaluator := engine.New(engine.Options{})
@@ -53,11 +55,13 @@ func UpstreamOptions(cfg *config.Config, log *slog.Logger) (opts upstream.Option
 	for _, disabled := range cfg.DisableCommands {
 		opts.Disabled = append(opts.Disabled, disabled.Spec)
 	}
-	if opts.Endpoint, err = endpoint.ParseURL(string(u.URL)); err != nil {
+	opts.Endpoint, err = endpoint.ParseURL(string(u.URL))
+	if err != nil {
 		return opts, fmt.Errorf("upstream.url: %w", err)
 	}
 	if opts.Endpoint.TLS {
-		if opts.TLS, err = u.TLS.Load(); err != nil {
+		opts.TLS, err = u.TLS.Load()
+		if err != nil {
 			return opts, fmt.Errorf("upstream.tls.%w", err)
 		}
 	}

@@ -50,7 +50,8 @@ func (d *database) open(ctx context.Context, src *dsn.DSN) (err error) {
 	defer cancel()
 	d.db = schema.Open(src)
 	var account string
-	if d.server, err = schema.ReadServer(ctx, d.db); err == nil {
+	d.server, err = schema.ReadServer(ctx, d.db)
+	if err == nil {
 		err = d.db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&account)
 	}
 	if err != nil {

@@ -51,7 +51,7 @@ func render(database, mysqlSettings string, proposals []*proposal) Draft {
 	var out strings.Builder
 	var draft Draft
 	fmt.Fprintf(&out, preamble, printable(database), mysqlSettings)
-	var counted *schema.Table
+	tables := map[*schema.Table]bool{}
 	for i, p := range proposals {
 		if i > 0 {
 			out.WriteString("\n")
@@ -60,9 +60,9 @@ func render(database, mysqlSettings string, proposals []*proposal) Draft {
 		if p.leftOut != "" {
 			margin = "  #"
 			fmt.Fprintf(&out, "  # Left out (table %s): %s.\n", printable(p.table.Name.Table), printable(p.leftOut))
-		} else if draft.Policies++; counted != p.table {
-			counted = p.table
-			draft.Tables++
+		} else {
+			draft.Policies++
+			tables[p.table] = true
 		}
 		if p.key != nil {
 			for _, line := range p.lines() {
@@ -70,7 +70,7 @@ func render(database, mysqlSettings string, proposals []*proposal) Draft {
 			}
 		}
 	}
-	draft.YAML = out.String()
+	draft.YAML, draft.Tables = out.String(), len(tables)
 	return draft
 }
 

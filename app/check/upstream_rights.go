@@ -101,7 +101,8 @@ func (r *Report) checkRights(store *upstream.Store, wanted []ability, user strin
 			if err == nil || slices.Contains(advised, rule) || a.excuses(err) {
 				continue
 			}
-			if names, rules, advised = append(names, name), append(rules, rule), append(advised, rule); cause == nil {
+			names, rules, advised = append(names, name), append(rules, rule), append(advised, rule)
+			if cause == nil {
 				cause = err
 			}
 		}

@@ -21,7 +21,7 @@ type electionState struct {
 func (m *Member) lease() time.Duration { return min(max(m.cfg.MaxLag/2, time.Second), 5*time.Second) }
 
 // requestedLease returns the lease to ask for, or 0. A new sidecar first connects to every primary and has its policies,
-// or it would give up their copies.
+// or it would give up their cached rows.
 func (m *Member) requestedLease(configured bool) time.Duration {
 	unready := m.shared.store.Ready() != nil && time.Since(m.started) < 2*m.lease()
 	if m.stop == nil && (unready || !configured || time.Now().Before(m.abstainUntil)) {

@@ -32,7 +32,7 @@ const (
 
 const (
 	// linger is how long policies are still followed after the last sidecar that has them, so that a
-	// restart or a rollback finds its copies.
+	// restart or a rollback finds its cached rows.
 	linger = 30 * time.Second
 	// pollsPerLag is how many polls, and how many epochs, fall within max_lag.
 	pollsPerLag = 8
@@ -62,7 +62,7 @@ type Identity struct {
 	key []byte
 }
 
-// rowFormat counts the changes to what a policy makes of a row. Versions that differ in it must not share copies.
+// rowFormat counts the changes to what a policy makes of a row. Versions that differ in it must not share cached rows.
 const rowFormat = 2
 
 // Identify derives a fleet's Identity from a secret and mysql.time_zone, slowly, since the name is

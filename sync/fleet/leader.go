@@ -69,10 +69,13 @@ func (l *leader) lead(ctx context.Context, open func() source.Database) error {
 	l.log = l.cfg.Database.Log()
 	l.queue = &invalidationQueue{log: l.log, wake: syncx.NewSignal()}
 	l.cfg.Store = l.queue
-	// Only a policy that is followed without a break keeps its copies.
+	// Only a policy that is followed without a break keeps its cached rows.
 	wanted := l.config.Load().policies
 	maps.DeleteFunc(l.status.Policies, func(id cache.PolicyID, s invalidate.PolicyStatus) bool { return wanted[id] == nil || s.Generation == 0 })
-	inherited := sorted(wanted, func(id cache.PolicyID) bool { return l.status.Policies[id].Generation != 0 })
+	var inherited []*policy.Policy
+	for id := range l.status.Policies {
+		inherited = append(inherited, wanted[id])
+	}
 	l.invalidator = invalidate.Resume(ctx, l.cfg, l.log, l.status.Checkpoint, inherited)
 	defer l.invalidator.Close()
 	var loops sync.WaitGroup
@@ -81,15 +84,6 @@ func (l *leader) lead(ctx context.Context, open func() source.Database) error {
 	}
 	loops.Wait()
 	return context.Cause(ctx)
-}
-
-func sorted(policies map[cache.PolicyID]*policy.Policy, keep func(cache.PolicyID) bool) (kept []*policy.Policy) {
-	for _, id := range slices.Sorted(maps.Keys(policies)) {
-		if keep(id) {
-			kept = append(kept, policies[id])
-		}
-	}
-	return kept
 }
 
 // begin starts an epoch, and brings the merged config up to date.
@@ -149,7 +143,7 @@ func (l *leader) checkpointLoop(ctx context.Context) error {
 		}
 		d := l.config.Load()
 		if d != followed {
-			l.invalidator.Follow(sorted(d.policies, func(cache.PolicyID) bool { return true }))
+			l.invalidator.Follow(slices.Collect(maps.Values(d.policies)))
 			followed = d
 		}
 		if err == nil {
@@ -198,7 +192,7 @@ func (l *leader) check(ctx context.Context, r checkpointEpoch, d *mergedConfig) 
 	return v
 }
 
-// sweep deletes revoked copies, for direct clients and to free memory. Revocations may never pause, so it backs off.
+// sweep deletes revoked rows, for direct clients and to free memory. Revocations may never pause, so it backs off.
 func (l *leader) sweep(ctx context.Context) error {
 	const minBackoff, backoffFactor = time.Second, 10
 	databases := map[int]bool{}

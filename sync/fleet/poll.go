@@ -92,7 +92,7 @@ func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
 	status := &seen.status
 	gap := !seen.complete || seen.begun.Origin != m.origin
 	if seen.begun.Origin != m.origin {
-		// The status may be an older one than the last, which would bring dropped copies back.
+		// The status may be an older one than the last, which would bring dropped rows back.
 		m.freshAsOf.Store(0)
 		m.origin, m.samples = seen.begun.Origin, nil
 	}

@@ -135,7 +135,7 @@ func (l *leader) withSchemaVersion(id cache.PolicyID, ps invalidate.PolicyStatus
 func (l *leader) applyResult(v *checkpointResult) {
 	status := &l.status
 	if v.refused {
-		// A replica need not log what it applies, so no later leader may carry on from here and keep the copies.
+		// A replica need not log what it applies, so no later leader may carry on from here and keep the cached rows.
 		status.Checkpoint = source.Checkpoint{Server: status.Checkpoint.Server}
 	}
 	status.Follower = v.status
@@ -216,7 +216,7 @@ func (l *leader) revokeIn(databases map[int]bool, keys []cache.Key) {
 }
 
 // refreshShards gives each primary a token. One that has taken over after a failover may lack drops
-// that the old one had acknowledged, so it gets a new token, under which none of its copies count.
+// that the old one had acknowledged, so it gets a new token, under which none of its cached rows count.
 func (l *leader) refreshShards() {
 	layout, _ := l.shared.store.Layout() // a member reports the error
 	status, known := &l.status, len(l.status.Shards)
@@ -232,13 +232,13 @@ func (l *leader) refreshShards() {
 	}
 	maps.DeleteFunc(status.Shards, func(history string, _ uint64) bool { return !slices.Contains(layout.Histories, history) })
 	if len(status.Shards) < known && status.Resharded {
-		// The failed shard may hold copies that came from another, which would count again if they went back.
+		// The failed shard may hold cached rows that came from another, which would count again if they went back.
 		clear(status.Shards)
 		status.Resharded = false
 	}
 	if layout.Swaps != "" {
 		if status.Swaps != "" && status.Swaps != layout.Swaps {
-			clear(status.Shards) // copies that were in another database have missed drops
+			clear(status.Shards) // cached rows that were in another database have missed drops
 		}
 		status.Swaps = layout.Swaps
 	}

@@ -19,7 +19,7 @@ func (p *Policy) freshAsOf() time.Time {
 // Overdue is how far the age of the policy's watermark is past max_lag.
 func (p *Policy) Overdue(now time.Time) time.Duration { return now.Sub(p.freshAsOf()) - p.inv.MaxLag }
 
-// IsFresh reports whether stored copies may be served.
+// IsFresh reports whether cached rows may be served.
 func (p *Policy) IsFresh(now time.Time) bool { return p.Overdue(now) <= 0 }
 
 // Visible is the source.Feed's.

@@ -87,7 +87,7 @@ func New(cfg Config) *Invalidator {
 }
 
 // Resume returns the Invalidator of a fleet's leader. It carries on from a checkpoint, if it can, for the policies
-// that were followed up to there. Their copies then stay, as any DDL since is still to come in the log.
+// that were followed up to there. Their cached rows then stay, as any DDL since is still to come in the log.
 func Resume(ctx context.Context, cfg Config, log source.Log, from source.Checkpoint, policies []*policy.Policy) *Invalidator {
 	inv := newInvalidator(cfg, leader, log)
 	inv.Follow(policies)

@@ -46,7 +46,7 @@ func (p *Policy) PlanInForce() *Plan {
 	return nil
 }
 
-// UsablePlan is PlanInForce, except that a plan ages like a copy while redefinitions may go unreported.
+// UsablePlan is PlanInForce, except that a plan ages like a cached row while redefinitions may go unreported.
 func (p *Policy) UsablePlan(now time.Time) *Plan {
 	plan := p.PlanInForce()
 	if plan != nil && now.Sub(plan.made) > p.inv.MaxLag && (!p.Reporting() || !p.IsFresh(now) || !p.suitsFleet(plan)) {

@@ -12,7 +12,7 @@ import (
 
 // PolicyStatus is what the sidecar that follows the binlog says of one policy.
 type PolicyStatus struct {
-	// Generation changes when all the policy's copies are dropped, and is 0 while none may be kept.
+	// Generation changes when all the policy's cached rows are dropped, and is 0 while none may be kept.
 	Generation uint64
 	// Edition changes when one of its tables is redefined.
 	Edition uint64

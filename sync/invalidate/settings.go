@@ -23,7 +23,7 @@ func (inv *Invalidator) watchSettings() {
 	}
 }
 
-// checkSettings drops the plans, and their copies, that were made under other settings than the server's.
+// checkSettings drops the plans, and their cached rows, that were made under other settings than the server's.
 // A server that does not answer is the feed's to report.
 func (inv *Invalidator) checkSettings(ctx context.Context) (err error) {
 	w, called, policies := &inv.settings, time.Now(), inv.Policies()
@@ -52,7 +52,7 @@ func (inv *Invalidator) checkSettings(ctx context.Context) (err error) {
 	return err
 }
 
-// suitsFleet reports whether a plan formats rows as the copies of the fleet's present generation are.
+// suitsFleet reports whether a plan formats rows as the cached rows of the fleet's present generation are.
 func (p *Policy) suitsFleet(plan *Plan) bool {
 	return p.inv.role != member || plan.Settings == p.fleetSettings.Load()
 }

@@ -15,7 +15,7 @@ const (
 	longestTracked = time.Hour
 )
 
-// Track implements cache.Changes. A client keeps a reply no longer than the store would keep a copy or a negative entry.
+// Track implements cache.Changes. A client keeps a reply no longer than the store would keep a cached row or a negative entry.
 func (p *Policy) Track(dep *cache.KeyDependency, client int64) bool {
 	inv := p.inv
 	life := min(cmp.Or(p.policy.TTL, longestTracked), cmp.Or(p.policy.NullTTL, longestTracked), longestTracked)

@@ -1,6 +1,6 @@
 // Package readthrough serves the keys that policies cover. It decides which keys a command needs, shares,
 // batches and limits the queries that load them, and lets only safe answers be stored. It also warms, builds
-// Bloom filters, bounds the life of cache-aside writes, and verifies copies.
+// Bloom filters, bounds the life of cache-aside writes, and verifies cached rows.
 //
 // It reaches the store through cache.RowCache, learns of changes from package invalidate, and knows nothing of clients.
 package readthrough

@@ -145,7 +145,7 @@ func (st *policyState) mayShare(f *flight, now time.Time) bool {
 	case st.isOvertaken(f) && st.followed.LastChange(f.rowHash) <= st.followed.Visible():
 		return false // the reader may already count on that change, as a WATCH does
 	case f.storable && st.followed.IsFresh(now):
-		return true // the lease is live, so the answer is as good as a stored copy
+		return true // the lease is live, so the answer is as good as a cached row
 	}
 	return f.sent > c.syncedAt.Load() && c.clock(now)-f.sent < int64(c.inv.MaxLag)
 }

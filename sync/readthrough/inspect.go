@@ -28,7 +28,7 @@ func (c *Coordinator) Inspect(db int, spec *command.Spec, args [][]byte, deps []
 	var buffer [4]command.Key
 	keys := spec.AppendKeys(buffer[:0], args)
 	if target, name := destination(db, spec, args); target != db {
-		// Under a cache-aside policy the value arrives as no copy, and the first read drops it.
+		// Under a cache-aside policy the value arrives untagged, and the first read drops it.
 		if st := ps.match(target, name); st != nil && st.policy.Loads() {
 			return refuse(st.refusal("DEL drops the copy"))
 		}

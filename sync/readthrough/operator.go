@@ -19,7 +19,7 @@ type Explanation struct {
 	Values [][]byte // of its placeholders
 	Query  string
 	Copy   cache.Entry
-	// Expired says that the copy is past its ttl, and kept for refresh or stale_if_error.
+	// Expired says that the cached row is past its ttl, and kept for refresh or stale_if_error.
 	Expired bool
 	// Filtered says that the Bloom filter rules the key out.
 	Filtered bool
@@ -65,7 +65,7 @@ func (c *Coordinator) Explain(ctx context.Context, db int, key []byte) (Explanat
 	return e, nil
 }
 
-// Invalidate drops the copies and negative entries whose keys match a glob, in every database, and returns
+// Invalidate drops the cached rows and negative entries whose keys match a glob, in every database, and returns
 // how many there were. A policy's own pattern stands for all its keys.
 func (c *Coordinator) Invalidate(ctx context.Context, pattern []byte) (dropped int, err error) {
 	ps := c.active.Load()

@@ -18,7 +18,7 @@ type policies struct {
 	following []*policyState // those that are not nil
 }
 
-// match returns the state of the policy that makes a key a copy, or nil.
+// match returns the state of the policy that covers a key, or nil if that follows no table.
 func (ps *policies) match(db int, key []byte) *policyState { return ps.stateOf(ps.set.Match(db, key)) }
 
 func (ps *policies) stateOf(p *policy.Policy) *policyState {
@@ -55,14 +55,14 @@ func (c *Coordinator) Start(ctx context.Context, set *policy.Set) error {
 	return nil
 }
 
-// Reload replaces the policies, or changes nothing and says why. Those that are unchanged keep their copies,
+// Reload replaces the policies, or changes nothing and says why. Those that are unchanged keep their cached rows,
 // and one that does not fit the database is taken as by Start.
 func (c *Coordinator) Reload(ctx context.Context, set *policy.Set) error {
 	return c.apply(set, func(added []*invalidate.Policy) error {
 		if err := c.inv.PlanFirst(ctx, added); err != nil {
 			return fmt.Errorf("%w: %w", ErrUnchecked, err)
 		}
-		// An earlier life of the same policy may have left copies that nobody kept right.
+		// An earlier life of the same policy may have left cached rows that nobody kept right.
 		// Start needs no such step, since a log begins by dropping everything.
 		for _, p := range added {
 			if err := c.store.DropPolicy(ctx, p.ID); err != nil {

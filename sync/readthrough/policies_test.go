@@ -1,6 +1,7 @@
 package readthrough
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/e2e/fakes"
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -130,5 +132,13 @@ func TestCoverageChangesExactlyWhenAPolicyDoes(t *testing.T) {
 		r.equal("no plan once it is made", r.Coverage().Covers[0].ExceedsColumnWidth, false)
 		r.pass(2 * moment)
 		r.equal("bypassed past max_lag", r.Coverage().Covers[0].BypassCache, true)
+	})
+}
+
+func TestInspectingAReadAllocatesNothing(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.start(users)
+		args, buffer := bytes.Fields([]byte("GET user:1")), make([]cache.KeyDependency, 0, 1)
+		r.equal("allocations", testing.AllocsPerRun(10, func() { r.Inspect(0, command.Get, args, buffer, time.Now()) }), 0)
 	})
 }

@@ -68,7 +68,7 @@ func TestAReadAfterDelDoesNotShareAnEarlierQuery(t *testing.T) {
 	})
 }
 
-// A change of the settings drops no lease here: the plan is what has gone out of date.
+// A lease that is taken after the DDL is live, but the rows would have the old shape.
 func TestNothingIsStoredByAPlanThatIsNoLongerInForce(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.start(users)

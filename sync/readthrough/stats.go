@@ -29,7 +29,7 @@ type PolicyStats struct {
 	Mode string
 	// Problem says why nothing is cached, if that is so.
 	Problem string
-	// Fresh says that stored copies are being served.
+	// Fresh says that cached rows are being served.
 	Fresh, BreakerOpen, FilterReady bool
 
 	Hits, Misses int64

@@ -11,7 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// Verify compares up to count loaded copies, chosen at random among those that match a glob, with the
+// Verify compares up to count cached rows, chosen at random among those that match a glob, with the
 // database. It drops and returns those that differ, which only a change that was never logged can cause.
 func (c *Coordinator) Verify(ctx context.Context, pattern []byte, count int) (checked int, stale []string, err error) {
 	sample, err := c.sample(ctx, pattern, count)
@@ -68,7 +68,7 @@ func (c *Coordinator) sample(ctx context.Context, pattern []byte, count int) (ma
 	return sample, err
 }
 
-// verify returns how many of the keys had a copy, and those whose copy is wrong.
+// verify returns how many of the keys had a cached row, and those whose cached row is wrong.
 func (st *policyState) verify(ctx context.Context, keys []cache.Key) (held int, wrong []cache.Key, err error) {
 	before, err := st.c.store.Peek(ctx, keys)
 	if err != nil {
@@ -78,7 +78,7 @@ func (st *policyState) verify(ctx context.Context, keys []cache.Key) (held int, 
 	if err != nil {
 		return 0, nil, err
 	}
-	// A row may simply have changed a moment ago. After this, its copy is gone.
+	// A row may simply have changed a moment ago. After this, its cached row is gone.
 	if err := st.c.Sync(ctx); err != nil {
 		return 0, nil, err
 	}

@@ -73,13 +73,13 @@ func loaded(t *testing.T, r *Interpreter, source string) []*Routine {
 func TestFunctionsKeepTheirValues(t *testing.T) {
 	r := New(new(testHost), "7.4.0")
 	script := compiled(t, r, "for i = 1, 9 do local t = {ARGV[1] .. i, z = tonumber(i .. '.75')} end")
-	for _, keeper := range []string{
+	for _, retainer := range []string{
 		"local t = {} local function put(v) t.v = v end local function get() return t.v end",
 		"local x local function put(v) x = v end local function get() return x end",
 		"local x local function put(v) (function() x, v = v end)() end local function get() return x end",
 		"local t local function put(v) t.v = v end local function get() return t.v end redis.register_function('init', function() t = {} end)",
 	} {
-		functions := loaded(t, r, keeper+`
+		functions := loaded(t, r, retainer+`
 			redis.register_function('put', function(_, args) put{args, args[1] .. '!', tonumber('1.5'), cjson.decode('{"k":"v"}')} end)
 			redis.register_function('get', function() return cjson.encode(get()) end)`)
 		var got string
@@ -88,7 +88,7 @@ func TestFunctionsKeepTheirValues(t *testing.T) {
 			replyOf(r, script, "old")
 		}
 		if want := "$26\r\n" + `[["x"],"x!",1.5,{"k":"v"}]` + "\r\n"; got != want {
-			t.Errorf("%s: got %q, want %q", keeper, got, want)
+			t.Errorf("%s: got %q, want %q", retainer, got, want)
 		}
 	}
 }

@@ -224,14 +224,15 @@ func (res *resolver) readTable(ctx context.Context, name source.TableName) (*sch
 func (res *resolver) bind(ctx context.Context, w *source.Watch) (*binding, error) {
 	b := &binding{watch: w, depends: []source.TableName{w.Table}}
 	err := res.resolve(ctx, b)
-	if _, ok := errors.AsType[*source.MisfitError](err); ok {
+	if source.IsMisfit(err) {
 		b.table, b.problem, err = nil, err, nil
 	}
 	return b, err
 }
 
 func (res *resolver) resolve(ctx context.Context, b *binding) (err error) {
-	if b.table, err = res.table(ctx, b.watch.Table); err != nil {
+	b.table, err = res.table(ctx, b.watch.Table)
+	if err != nil {
 		return err
 	}
 	if err := res.checkReadable(ctx, b); err != nil {

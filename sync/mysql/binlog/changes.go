@@ -34,7 +34,8 @@ func (r *reader) readRows(ctx context.Context, format rowevent.Format, body []by
 		return r.misfit(ctx, p)
 	}
 	if format.Compressed {
-		if e.Rows, err = r.inflateMariaDB(e.Rows); err != nil {
+		e.Rows, err = r.inflateMariaDB(e.Rows)
+		if err != nil {
 			return err
 		}
 	}
@@ -117,7 +118,8 @@ func (r *reader) readStatement(ctx context.Context, body []byte, compressed bool
 	}
 	text := c.Rest
 	if compressed {
-		if text, err = r.inflateMariaDB(text); err != nil {
+		text, err = r.inflateMariaDB(text)
+		if err != nil {
 			return err
 		}
 	}
@@ -136,7 +138,8 @@ func (r *reader) readStatement(ctx context.Context, body []byte, compressed bool
 	case statement.ChangesAnyRow:
 		err = r.loggedAsStatement(ctx)
 	case statement.ChangesAnything:
-		if err = r.everything(ctx, "a statement was logged that may affect any table"); err == nil {
+		err = r.everything(ctx, "a statement was logged that may affect any table")
+		if err == nil {
 			err = r.redefine(ctx, func(source.TableName) bool { return true })
 		}
 	case statement.ChangesNamedTables, statement.ChangesNamedDatabase:

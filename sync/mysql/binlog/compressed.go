@@ -10,6 +10,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 )
 
@@ -83,10 +84,7 @@ func (r *reader) copyAtMost(dst *bytes.Buffer, src io.Reader, size uint64) error
 // says how long the size is, the size in big-endian order, then a zlib stream.
 func (r *reader) inflateMariaDB(packed []byte) ([]byte, error) {
 	c := wire.Cursor{Rest: packed}
-	var size uint64
-	for _, b := range c.Bytes(c.Uint(1) & 7) {
-		size = size<<8 | uint64(b)
-	}
+	size := schema.BigEndian(c.Bytes(c.Uint(1) & 7))
 	inflater, err := zlib.NewReader(bytes.NewReader(c.Rest))
 	if err != nil {
 		return nil, errMalformed

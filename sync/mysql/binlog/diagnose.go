@@ -43,7 +43,8 @@ func Diagnose(ctx context.Context, src *dsn.DSN, watches []*source.Watch) (d Dia
 	}
 	log, logErr := s.readLog(ctx)
 	roleErr := s.checkRole(ctx)
-	if d.Server = errors.Join(logErr, roleErr); d.Server == nil {
+	d.Server = errors.Join(logErr, roleErr)
+	if d.Server == nil {
 		d.Server = f.followBriefly(ctx)
 	}
 	d.Watches = map[*source.Watch]error{}

@@ -42,12 +42,14 @@ func (res *resolver) checkReadable(ctx context.Context, b *binding) (err error) 
 	name := b.watch.Table
 	d := res.tables[name]
 	if d.readable == "" {
-		if d.readable, err = res.readableColumns(ctx, name); err != nil {
+		d.readable, err = res.readableColumns(ctx, name)
+		if err != nil {
 			return err
 		}
 		res.tables[name] = d
 	}
-	if b.readable = d.readable; b.readable == "" {
+	b.readable = d.readable
+	if b.readable == "" {
 		return source.Denied("table %s may not be read: run GRANT SELECT ON %s TO the user in mysql.url", name, schema.QuoteTable(name))
 	}
 	return nil

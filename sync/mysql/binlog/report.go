@@ -46,7 +46,8 @@ func (r *reader) someRows(ctx context.Context, b *binding, rows []source.Row) er
 	if b.counted != r.seq {
 		b.counted, b.count = r.seq, 0
 	}
-	if b.count += len(rows); b.count > maxRowsPerTransaction {
+	b.count += len(rows)
+	if b.count > maxRowsPerTransaction {
 		return r.wholeTable(ctx, b)
 	}
 	r.xa.recordRows(b, rows)

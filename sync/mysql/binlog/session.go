@@ -69,7 +69,8 @@ func (f *Follower) follow(ctx context.Context) error {
 func (s *session) identify(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	if s.server, err = schema.ReadServer(ctx, s.db); err != nil {
+	s.server, err = schema.ReadServer(ctx, s.db)
+	if err != nil {
 		return err
 	}
 	s.mu.Lock()

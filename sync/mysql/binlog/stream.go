@@ -66,14 +66,18 @@ func (s *session) stream(ctx context.Context) error {
 	})
 	defer syncer.Close()
 	streamer, err := syncer.StartSync(mysql.Position{Name: from.file, Pos: uint32(from.offset)})
-	if err != nil && !l.loggedIn {
+	switch {
+	case err != nil && !l.loggedIn:
 		err = fmt.Errorf("the binlog stream could not log in: %w", err)
-	} else if err != nil {
+	case err != nil:
 		err = explainStream(err)
-	} else if _, err = streamer.GetEvent(ctx); ctx.Err() == nil {
-		// The link and the reader end the session themselves, so this came from
-		// the server or the parser, and would come again at the same place.
-		err = gapError{explainStream(err)}
+	default:
+		_, err = streamer.GetEvent(ctx)
+		if ctx.Err() == nil {
+			// The link and the reader end the session themselves, so this came from
+			// the server or the parser, and would come again at the same place.
+			err = gapError{explainStream(err)}
+		}
 	}
 	s.fail(err)
 	return err

@@ -40,7 +40,8 @@ func (c *control) readStats(ctx context.Context, names, wereLocked []source.Tabl
 		}
 	}()
 	r := statsReader{control: c, stats: map[source.TableName]unlogged.TableStats{}}
-	if r.conn, err = c.db.Conn(ctx); err != nil {
+	r.conn, err = c.db.Conn(ctx)
+	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = r.conn.Close() }()

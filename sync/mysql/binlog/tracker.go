@@ -113,7 +113,8 @@ func (t *tracker) reusesXA(xid string) {
 func (t *tracker) advance(at position, endsTransaction bool, reported source.Seq) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.applied = at; t.awaiting.file != "" && !at.before(t.awaiting) {
+	t.applied = at
+	if t.awaiting.file != "" && !at.before(t.awaiting) {
 		t.awaiting = position{}
 		t.reached.Wake()
 	}
@@ -167,7 +168,8 @@ func (t *tracker) want(seq source.Seq) {
 }
 
 func (t *tracker) wantLocked(seq source.Seq) {
-	if t.reported = max(t.reported, seq); t.reported > t.progress.visible {
+	t.reported = max(t.reported, seq)
+	if t.reported > t.progress.visible {
 		t.follower.wantProbe.Wake()
 	}
 }

@@ -37,7 +37,8 @@ func (r *reader) beginCheck(ctx context.Context) error {
 		return r.applyGrants(ctx, grants)
 	}
 	if !r.inherited {
-		if r.counters, err = s.readCounters(ctx); err != nil {
+		r.counters, err = s.readCounters(ctx)
+		if err != nil {
 			return err
 		}
 		r.balance.Unlogged, r.balance.Lowest = r.counters.DDL, r.counters.DDL
@@ -47,7 +48,7 @@ func (r *reader) beginCheck(ctx context.Context) error {
 	return nil
 }
 
-// trackTables reads the statistics of the tables that are new to the check. It comes before their copies are dropped.
+// trackTables reads the statistics of the tables that are new to the check. It comes before their cached rows are dropped.
 func (r *reader) trackTables(ctx context.Context, bindings []*binding) (err error) {
 	s := r.session
 	var names []source.TableName
@@ -61,7 +62,8 @@ func (r *reader) trackTables(ctx context.Context, bindings []*binding) (err erro
 	began, visible := s.now(), s.Visible()
 	var stats map[source.TableName]unlogged.TableStats
 	if len(names) > 0 && !r.inherited {
-		if stats, err = s.readStats(ctx, names, nil, s.grace()); err != nil {
+		stats, err = s.readStats(ctx, names, nil, s.grace())
+		if err != nil {
 			return err
 		}
 	}

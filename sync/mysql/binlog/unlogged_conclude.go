@@ -69,13 +69,14 @@ func (r *reader) conclude(ctx context.Context, o observation, final bool) (done 
 func (r *reader) decide(name source.TableName, o observation, lastWrite map[source.TableName]source.Seq, final bool) action {
 	t := r.tables[name]
 	if t.ReadAt > o.began {
-		return actionNone // its copies have been dropped since
+		return actionNone // its cached rows have been dropped since
 	}
 	for kind, n := range o.unlogged {
 		t.Unlogged[kind] = min(t.Unlogged[kind], n)
 	}
 	stats, readable := o.stats[name]
-	if t.Locked = !readable; t.Locked {
+	t.Locked = !readable
+	if t.Locked {
 		return whileLocked(t, r.balance.AnyOutstanding(), final)
 	}
 	seq, watched := lastWrite[name]

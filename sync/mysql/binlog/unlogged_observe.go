@@ -2,9 +2,7 @@ package binlog
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
@@ -95,7 +93,8 @@ func (s *session) observeTables(ctx context.Context, o *observation) (err error)
 	}
 	r.mu.Unlock()
 	o.visible = s.Visible()
-	if o.stats, err = s.readStats(ctx, names, wereLocked, s.grace()); err != nil {
+	o.stats, err = s.readStats(ctx, names, wereLocked, s.grace())
+	if err != nil {
 		return err
 	}
 	if err := s.rereadDefinitions(ctx, o.stats); err != nil {
@@ -123,10 +122,9 @@ func (s *session) rereadDefinitions(ctx context.Context, unlocked map[source.Tab
 		brief, cancel := context.WithTimeout(ctx, s.timeout)
 		table, err := schema.ReadTable(brief, s.db, inUse.Name)
 		cancel()
-		_, misfit := errors.AsType[*source.MisfitError](err)
-		answered := err == nil || misfit
+		answered := err == nil || source.IsMisfit(err)
 		r.mu.Lock()
-		t.Reread, t.Redefined = t.Reread || !answered, answered && !reflect.DeepEqual(table, inUse)
+		t.Reread, t.Redefined = t.Reread || !answered, answered && !inUse.Equal(table)
 		r.mu.Unlock()
 		if !answered {
 			return fmt.Errorf("reading the definition of %s: %w", name, err)

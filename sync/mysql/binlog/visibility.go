@@ -12,30 +12,26 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-// A prober asks the server how many of the pending transactions, all read
-// before it asks, are visible. applied is how far the log had been read.
-type prober interface {
-	countVisible(ctx context.Context, pending []commit, applied position) (int, error)
-}
-
 // probe advances Visible. Unless a Sync waits, it rests ten times as long as
 // it works, which keeps its cost to the server small under steady writes.
 func (s *session) probe(ctx context.Context) error {
-	var p prober = &mysqlProber{control: &s.control, start: s.tracker.start}
+	// It asks the server how many of the pending transactions, all read before it asks, are visible.
+	countVisible := (&mysqlProber{control: &s.control, start: s.tracker.start}).countVisible
 	if s.server.MariaDB {
-		p = &mariadbProber{control: &s.control}
+		countVisible = (&mariadbProber{control: &s.control}).countVisible
 	}
 	var pending []commit
 	for {
 		if !s.tracker.awaited() && !s.wantProbe.Wait(ctx, time.Second) {
 			return ctx.Err()
 		}
-		var applied position
-		if pending, applied = s.tracker.snapshot(pending[:0]); len(pending) == 0 {
+		var applied position // how far the log had been read
+		pending, applied = s.tracker.snapshot(pending[:0])
+		if len(pending) == 0 {
 			continue
 		}
 		began := s.now()
-		n, err := p.countVisible(ctx, pending, applied)
+		n, err := countVisible(ctx, pending, applied)
 		if err != nil {
 			return err
 		}
@@ -66,7 +62,8 @@ func (p *mysqlProber) countVisible(ctx context.Context, pending []commit, _ posi
 	var ongoing uint64
 	var err error
 	if starting || slices.ContainsFunc(pending, func(c commit) bool { return c.gno == 0 }) {
-		if ongoing, err = p.askNumber(ctx, "Ongoing_anonymous_transaction_count"); err != nil {
+		ongoing, err = p.askNumber(ctx, "Ongoing_anonymous_transaction_count")
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -155,7 +152,8 @@ func (p *mariadbProber) countVisible(ctx context.Context, pending []commit, appl
 		p.ahead = snapshot
 	}
 	if n == 0 {
-		if n, err = p.countStill(ctx, pending, snapshot); err != nil {
+		n, err = p.countStill(ctx, pending, snapshot)
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -27,21 +27,13 @@ func textOf(value driver.Value, numbers []byte) (text, grown []byte, err error) 
 	case uint64:
 		grown = strconv.AppendUint(numbers, v, 10)
 	case float32:
-		grown = appendFloat(numbers, float64(v), 32)
+		grown = schema.AppendFloat(numbers, float64(v), 32)
 	case float64:
-		grown = appendFloat(numbers, v, 64)
+		grown = schema.AppendFloat(numbers, v, 64)
 	default:
 		return nil, numbers, fmt.Errorf("the driver returned an unexpected %T", value)
 	}
 	return grown[len(numbers):], grown, nil
-}
-
-// appendFloat writes the shortest text that reads back the same, with an exponent only where JavaScript would.
-func appendFloat(dst []byte, v float64, bits int) []byte {
-	if size := max(v, -v); size != 0 && (size < 1e-6 || size >= 1e21) {
-		return strconv.AppendFloat(dst, v, 'e', -1, bits)
-	}
-	return strconv.AppendFloat(dst, v, 'f', -1, bits)
 }
 
 // An encoding is how a column's values appear in JSON.
@@ -93,11 +85,7 @@ func newField(column resultColumn, holdsJSON bool, zone *schema.Zone) field {
 func (f *field) appendBare(dst, value []byte) []byte {
 	switch f.encoding {
 	case asBits:
-		var n uint64
-		for _, b := range value {
-			n = n<<8 | uint64(b)
-		}
-		return strconv.AppendUint(dst, n, 10)
+		return strconv.AppendUint(dst, schema.BigEndian(value), 10)
 	case asNumber:
 		for len(value) > 1 && value[0] == '0' && '0' <= value[1] && value[1] <= '9' {
 			value = value[1:] // ZEROFILL

@@ -28,7 +28,8 @@ func (p *plan) checkExpressions(query *sqltext.Query, isInstant func(param strin
 	}
 	for _, function := range query.Functions {
 		name := strings.ToUpper(function.Name)
-		if p.buildsText = p.buildsText || textBuilder.MatchString(name); name == "FROM_UNIXTIME" || name == "UNIX_TIMESTAMP" {
+		p.buildsText = p.buildsText || textBuilder.MatchString(name)
+		if name == "FROM_UNIXTIME" || name == "UNIX_TIMESTAMP" {
 			p.converts = name + "()"
 		}
 	}

@@ -126,7 +126,8 @@ func (b *batch) run(ctx context.Context) error {
 		if len(b.keys) > 1 {
 			return errAlone
 		}
-		if b.instants, err = b.findInstants(ctx); err == nil {
+		b.instants, err = b.findInstants(ctx)
+		if err == nil {
 			b.results[0], b.bytes = source.Result{}, 0
 			err = b.query(ctx, b.route)
 		}
@@ -179,7 +180,8 @@ func (b *batch) arguments() ([]any, error) {
 	args := make([]any, 0, s.arguments(size))
 	for _, key := range b.keys {
 		var ok bool
-		if b.values, ok = b.split(b.values, key); !ok {
+		b.values, ok = b.split(b.values, key)
+		if !ok {
 			return nil, source.DataError("the key does not fit the type of its column")
 		}
 		for _, placeholder := range s.params {
@@ -279,7 +281,8 @@ func (b *batch) addFields(r *source.Result, row [][]byte) {
 			fields = append(fields, b.fields[i].name, text[start:])
 		}
 	}
-	if b.bytes += size; len(fields) > 0 {
+	b.bytes += size
+	if len(fields) > 0 {
 		r.Value = cache.Value{Type: cache.Hash, Fields: fields}
 	}
 }

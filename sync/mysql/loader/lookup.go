@@ -58,7 +58,8 @@ func (p *plan) planLookup(ctx context.Context, src int, query *sqltext.Query) er
 	expressions := make([]string, len(names))
 	for i, name := range selected {
 		if p.keys[i] == nil {
-			if p.keys[i], err = p.findColumn(ctx, query, name); err != nil {
+			p.keys[i], err = p.findColumn(ctx, query, name)
+			if err != nil {
 				return err
 			}
 		}

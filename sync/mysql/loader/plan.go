@@ -72,7 +72,8 @@ func (p *plan) readTables(ctx context.Context, known Definitions) error {
 		}
 		table := known[name]
 		if table == nil {
-			if table, err = schema.ReadTable(ctx, p.loader.db, name); err != nil {
+			table, err = schema.ReadTable(ctx, p.loader.db, name)
+			if err != nil {
 				return err
 			}
 			known[name] = table
@@ -140,7 +141,8 @@ func (p *plan) foldKeys(ctx context.Context) (err error) {
 		p.Signature += column.Type + " " + column.Collation + ";"
 		if column.Kind == schema.Text && !column.Exact() {
 			p.Grouped = true
-			if p.folds[i], err = p.loader.fold(ctx, column); err != nil {
+			p.folds[i], err = p.loader.fold(ctx, column)
+			if err != nil {
 				return err
 			}
 		}
@@ -154,7 +156,8 @@ func (p *plan) RowHash(values [][]byte) uint64 {
 	for i, value := range values {
 		if f := p.folds[i]; f != nil {
 			var ok bool
-			if value, ok = f.append(buffer[:0], value); !ok {
+			value, ok = f.append(buffer[:0], value)
+			if !ok {
 				return 0
 			}
 		}

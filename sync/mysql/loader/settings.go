@@ -83,7 +83,10 @@ func (p *plan) readSettings(ctx context.Context) error {
 	}
 	if last := l.lastSettings.Load(); last != nil && last.digest == s.digest {
 		s.zone = last.zone
-	} else if s.zone, err = l.findZone(ctx, s); err != nil {
+	} else {
+		s.zone, err = l.findZone(ctx, s)
+	}
+	if err != nil {
 		return fmt.Errorf("reading the time zone %s: %w", s.zoneName, err)
 	}
 	l.lastSettings.Store(&s)

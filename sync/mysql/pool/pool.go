@@ -3,11 +3,12 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -108,24 +109,12 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, err
 	}
 	conn := opened.(*schema.Conn)
-	identity, err := readIdentity(ctx, conn)
-	if err != nil {
+	_, rows, err := conn.Ask(ctx, schema.IdentityQuery)
+	if err != nil || len(rows) == 0 {
 		_ = conn.Close()
-		return nil, fmt.Errorf("identifying the server: %w", err)
+		return nil, fmt.Errorf("identifying the server: %w", cmp.Or(err, io.EOF))
 	}
-	return &pinnedConn{Conn: conn, pool: c.pool, opened: c.pool.observe(identity)}, nil
-}
-
-func readIdentity(ctx context.Context, conn *schema.Conn) (string, error) {
-	rows, err := conn.QueryContext(ctx, schema.IdentityQuery, nil)
-	if err != nil {
-		return "", err
-	}
-	row := make([]driver.Value, 1)
-	err = rows.Next(row)
-	identity, _ := row[0].([]byte)
-	text := string(identity)
-	return text, errors.Join(err, rows.Close())
+	return &pinnedConn{Conn: conn, pool: c.pool, opened: c.pool.observe(rows[0][0])}, nil
 }
 
 // pinnedConn refuses work once another server has been observed. The pool then

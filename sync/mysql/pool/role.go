@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -105,26 +103,16 @@ func (c *pinnedConn) checkRole(ctx context.Context) (readOnly bool, err error) {
 }
 
 func (c *pinnedConn) queryRecords(ctx context.Context, query string) (records []role.Record, err error) {
-	rows, err := c.QueryContext(ctx, query, nil)
-	if err != nil {
-		return nil, err
+	if c.strayed() {
+		return nil, driver.ErrBadConn
 	}
-	defer func() { _ = rows.Close() }() // a failure marks the connection, and the pool drops it
-	names := rows.Columns()
-	for values := make([]driver.Value, len(names)); ; {
-		if err := rows.Next(values); errors.Is(err, io.EOF) {
-			return records, nil
-		} else if err != nil {
-			return nil, err
+	names, rows, err := c.Ask(ctx, query)
+	for _, row := range rows {
+		record := role.Record{}
+		for i, name := range names {
+			record[strings.ToLower(name)] = row[i]
 		}
-		row := make(role.Record, len(names))
-		for i, value := range values {
-			if text, ok := value.([]byte); ok {
-				row[strings.ToLower(names[i])] = string(text)
-			} else if value != nil {
-				row[strings.ToLower(names[i])] = fmt.Sprint(value)
-			}
-		}
-		records = append(records, row)
+		records = append(records, record)
 	}
+	return records, err
 }

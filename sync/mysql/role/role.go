@@ -98,7 +98,8 @@ func (c *Checker) Check() (readOnly bool, err error) {
 		return true, &Error{Cause: "the server is a replica or a reader endpoint (innodb_read_only is on)"}
 	}
 	readOnly = isOn(variables["read_only"])
-	if err = c.checkCluster(variables, readOnly); err == nil && (readOnly || !c.Declared) {
+	err = c.checkCluster(variables, readOnly)
+	if err == nil && (readOnly || !c.Declared) {
 		err = c.checkChannels(variables)
 	}
 	if refusal, refused := errors.AsType[*Error](err); refused {
@@ -173,7 +174,8 @@ func (c *Checker) checkChannels(variables Record) error {
 	replica := &Error{Cause: "the server is a replica", Remedy: fmt.Sprintf("end its promotion with STOP %[1]s and RESET %[1]s ALL", noun), Declarable: true}
 	if !c.channelsDenied {
 		channels, err := c.Query(query)
-		if c.channelsDenied = schema.ErrorNumber(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR; !c.channelsDenied {
+		c.channelsDenied = schema.ErrorNumber(err) == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR
+		if !c.channelsDenied {
 			if err != nil || len(channels) == 0 {
 				return err
 			}

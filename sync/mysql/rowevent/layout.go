@@ -97,7 +97,8 @@ func NewLayout(logged []byte, table *schema.Table) *Layout {
 	fields := make([]field, len(codes))
 	for i, code := range codes {
 		var ok bool
-		if fields[i], ok = readField(code, &metadata); !ok {
+		fields[i], ok = readField(code, &metadata)
+		if !ok {
 			return l
 		}
 		if code == mysql.MYSQL_TYPE_JSON {
@@ -144,7 +145,8 @@ func readField(code byte, metadata *wire.Cursor) (f field, ok bool) {
 	case mysql.MYSQL_TYPE_STRING:
 		// Two bits of the true type hold, inverted, the top of a CHAR's length.
 		actual, low := metadata.Uint(1), metadata.Uint(1)
-		if f.code = byte(actual) | 0x30; f.code == mysql.MYSQL_TYPE_STRING {
+		f.code = byte(actual) | 0x30
+		if f.code == mysql.MYSQL_TYPE_STRING {
 			f.prefix = prefixFor((^actual&0x30)<<4 | low)
 		} else {
 			f.size = low // ENUM or SET

@@ -69,7 +69,7 @@ func loadCharset(ctx context.Context, db Querier, name string) (*charset, error)
 	}
 	for i, r := range sent {
 		if string(back[i]) == string(r) {
-			cs.runes[uint32(bigEndian(codes[i]))] = r
+			cs.runes[uint32(BigEndian(codes[i]))] = r
 			cs.stores[r/8] |= 1 << (r % 8)
 		}
 	}
@@ -122,7 +122,7 @@ func (cs *charset) decode(raw []byte) (rune, int) {
 		return r, 2
 	default:
 		for n := 1; n <= min(4, len(raw)); n++ {
-			if r, ok := cs.runes[uint32(bigEndian(raw[:n]))]; ok {
+			if r, ok := cs.runes[uint32(BigEndian(raw[:n]))]; ok {
 				return r, n
 			}
 		}

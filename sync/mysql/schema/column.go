@@ -159,7 +159,7 @@ func (c *Column) AppendResult(dst, raw []byte) []byte {
 			raw = raw[1:]
 		}
 	case Bit:
-		return strconv.AppendUint(dst, bigEndian(raw), 10)
+		return strconv.AppendUint(dst, BigEndian(raw), 10)
 	case Float, Double:
 		if f, err := strconv.ParseFloat(string(raw), 64); err == nil {
 			return c.appendFloat(dst, f)
@@ -197,17 +197,20 @@ func (c *Column) floatBits() int {
 	return 64
 }
 
-// appendFloat uses an exponent where JSON encoders do.
 func (c *Column) appendFloat(dst []byte, f float64) []byte {
 	if c.Kind == Float {
 		f = float64(float32(f))
 	}
-	switch size := math.Abs(f); {
-	case size == 0:
+	if f == 0 {
 		return append(dst, '0') // -0 equals it
-	case size < 1e-6 || size >= 1e21:
-		return strconv.AppendFloat(dst, f, 'e', -1, c.floatBits())
-	default:
-		return strconv.AppendFloat(dst, f, 'f', -1, c.floatBits())
 	}
+	return AppendFloat(dst, f, c.floatBits())
+}
+
+// AppendFloat writes the shortest text that reads back the same, with an exponent only where JavaScript would.
+func AppendFloat(dst []byte, v float64, bits int) []byte {
+	if size := max(v, -v); size != 0 && (size < 1e-6 || size >= 1e21) {
+		return strconv.AppendFloat(dst, v, 'e', -1, bits)
+	}
+	return strconv.AppendFloat(dst, v, 'f', -1, bits)
 }

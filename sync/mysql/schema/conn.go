@@ -3,6 +3,9 @@ package schema
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
 	"net"
 	"slices"
 )
@@ -34,6 +37,32 @@ type Conn struct {
 type statement struct {
 	text     string
 	prepared driver.Stmt
+}
+
+// Ask is QueryText for one connection, and also returns the columns' names.
+func (c *Conn) Ask(ctx context.Context, query string) (names []string, result [][]string, err error) {
+	rows, err := c.QueryContext(ctx, query, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = rows.Close() }() // a failure marks the connection, and the pool drops it
+	names = rows.Columns()
+	for values := make([]driver.Value, len(names)); ; {
+		if err := rows.Next(values); errors.Is(err, io.EOF) {
+			return names, result, nil
+		} else if err != nil {
+			return nil, nil, err
+		}
+		row := make([]string, len(names))
+		for i, value := range values {
+			if text, ok := value.([]byte); ok {
+				row[i] = string(text)
+			} else if value != nil {
+				row[i] = fmt.Sprint(value)
+			}
+		}
+		result = append(result, row)
+	}
 }
 
 // Rows is a result, as the driver gives it.
@@ -75,11 +104,13 @@ func (c *Conn) prepare(query string) (driver.Stmt, error) {
 		c.statements = slices.Delete(c.statements, i, i+1)
 	} else {
 		var err error
-		if s.prepared, err = c.PrepareContext(context.Background(), query); err != nil {
+		s.prepared, err = c.PrepareContext(context.Background(), query)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if c.statements = append(c.statements, s); len(c.statements) > maxStatements {
+	c.statements = append(c.statements, s)
+	if len(c.statements) > maxStatements {
 		_ = c.statements[0].prepared.Close() // fails only if the query will
 		c.statements = slices.Delete(c.statements, 0, 1)
 	}

@@ -67,10 +67,12 @@ func (c Connector) logIn(ctx context.Context) (*Conn, error) {
 		return conn.socket, err
 	}
 	var err error
-	if cfg.Passwd, err = c.Password(); err != nil {
+	cfg.Passwd, err = c.Password()
+	if err != nil {
 		return nil, err
 	}
-	if cfg.TLS, cfg.AllowFallbackToPlaintext, err = c.TLS(); err != nil {
+	cfg.TLS, cfg.AllowFallbackToPlaintext, err = c.TLS()
+	if err != nil {
 		return nil, err
 	}
 	connector, err := mysql.NewConnector(cfg)

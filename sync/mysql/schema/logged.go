@@ -83,7 +83,8 @@ func littleEndian(raw []byte) (v uint64) {
 	return v
 }
 
-func bigEndian(raw []byte) (v uint64) {
+// BigEndian reads a number of up to eight bytes.
+func BigEndian(raw []byte) (v uint64) {
 	for _, b := range raw {
 		v = v<<8 | uint64(b)
 	}
@@ -93,7 +94,8 @@ func bigEndian(raw []byte) (v uint64) {
 // appendPadded appends v with at least width digits.
 func appendPadded(dst []byte, v uint64, width int) []byte {
 	for rest := v; width > 1; width-- {
-		if rest /= 10; rest == 0 {
+		rest /= 10
+		if rest == 0 {
 			dst = append(dst, '0')
 		}
 	}
@@ -125,7 +127,7 @@ func (c *Column) appendDecimal(dst, raw []byte) ([]byte, bool) {
 	digits[0] = '0'
 	group := func(n int) {
 		if size := DecimalSize(n, 0); size > 0 {
-			digits, rest = appendPadded(digits, bigEndian(rest[:size]), n), rest[size:]
+			digits, rest = appendPadded(digits, BigEndian(rest[:size]), n), rest[size:]
 		}
 	}
 	whole := c.precision - c.scale
@@ -166,20 +168,21 @@ func (c *Column) appendTemporal(dst, raw []byte) ([]byte, bool) {
 	var fraction uint64
 	switch {
 	case c.Kind == DateTime && split == 5:
-		v := bigEndian(raw[:split]) &^ (1 << 39)
+		v := BigEndian(raw[:split]) &^ (1 << 39)
 		months := v >> 22
 		dst = appendClock(append(appendDate(dst, months/13, months%13, v>>17&31), ' '), v&(1<<17-1))
-		fraction = bigEndian(raw[split:])
+		fraction = BigEndian(raw[split:])
 	case c.Kind == Timestamp && split == 4:
-		seconds := bigEndian(raw[:split])
-		if fraction = bigEndian(raw[split:]); seconds == 0 && fraction == 0 {
+		seconds := BigEndian(raw[:split])
+		fraction = BigEndian(raw[split:])
+		if seconds == 0 && fraction == 0 {
 			dst = append(dst, "0000-00-00 00:00:00"...)
 		} else {
 			dst = time.Unix(int64(seconds), 0).UTC().AppendFormat(dst, time.DateTime)
 		}
 	case c.Kind == Time && split == 3:
 		// Whole part and fraction form one number, offset to sort as bytes.
-		v := int64(bigEndian(raw)) - 1<<(8*len(raw)-1)
+		v := int64(BigEndian(raw)) - 1<<(8*len(raw)-1)
 		if v < 0 {
 			dst, v = append(dst, '-'), -v
 		}
@@ -226,10 +229,11 @@ func appendInet(dst, raw []byte) []byte {
 	if len(raw) == 4 {
 		return netip.AddrFrom4([4]byte(raw)).AppendTo(dst)
 	}
-	group := func(i int) uint64 { return bigEndian(raw[2*i : 2*i+2]) }
+	group := func(i int) uint64 { return BigEndian(raw[2*i : 2*i+2]) }
 	gapStart, gap := -1, 0
 	for i, run := 0, 0; i < 8; i++ {
-		if run++; group(i) != 0 {
+		run++
+		if group(i) != 0 {
 			run = 0
 		} else if run > gap {
 			gapStart, gap = i-run+1, run

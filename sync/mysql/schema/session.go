@@ -3,9 +3,7 @@ package schema
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
 	"fmt"
-	"io"
 	"time"
 )
 
@@ -74,19 +72,11 @@ func (c *Conn) Use(ctx context.Context, s Session) error {
 // Truncation returns the server's warning that the last query cut a value short or made it NULL for its size, or "".
 func (c *Conn) Truncation(ctx context.Context) (string, error) {
 	const cutByGroupConcat, largerThanPacket = "1260", "1301"
-	rows, err := c.QueryContext(ctx, "SHOW WARNINGS", nil)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = rows.Close() }() // a failure marks the connection, and the pool drops it
-	for row := make([]driver.Value, 3); ; {
-		if err := rows.Next(row); errors.Is(err, io.EOF) {
-			return "", nil
-		} else if err != nil {
-			return "", err
-		}
-		if code := fmt.Sprint(row[1]); code == cutByGroupConcat || code == largerThanPacket {
-			return fmt.Sprintf("%s", row[2]), nil
+	_, rows, err := c.Ask(ctx, "SHOW WARNINGS")
+	for _, row := range rows {
+		if row[1] == cutByGroupConcat || row[1] == largerThanPacket {
+			return row[2], nil
 		}
 	}
+	return "", err
 }

@@ -91,7 +91,8 @@ func readTable(ctx context.Context, db Querier, name source.TableName) (*Table, 
 	for _, fields := range columns {
 		c := newColumn(fields)
 		if unlabelled := (c.Kind == Enum || c.Kind == Set) && c.labels == nil; c.Kind == Text || unlabelled && c.Charset != "" && c.Charset != "binary" {
-			if c.charset, err = loadCharset(ctx, db, c.Charset); err != nil {
+			c.charset, err = loadCharset(ctx, db, c.Charset)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -115,7 +116,8 @@ func readTable(ctx context.Context, db Querier, name source.TableName) (*Table, 
 	}
 	// With only SELECT, information_schema hides the actions of foreign keys.
 	var ok bool
-	if t.ForeignKeys, ok = parseForeignKeys(created[0][1], name.Database); !ok {
+	t.ForeignKeys, ok = parseForeignKeys(created[0][1], name.Database)
+	if !ok {
 		return nil, source.Misfit("the foreign keys in SHOW CREATE TABLE %s cannot be read", QuoteTable(name))
 	}
 	return t, nil

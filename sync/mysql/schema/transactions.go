@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"database/sql/driver"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -29,31 +31,21 @@ func OldestTransaction(ctx context.Context, db *sql.DB) (source.Transaction, err
 	if _, err := conn.ExecContext(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT"); err != nil {
 		return source.Transaction{}, err
 	}
-	list, err := listTransactions(ctx, conn)
+	rows, err := QueryText(ctx, conn, `SELECT trx_mysql_thread_id, TO_SECONDS(trx_started),
+		trx_mysql_thread_id = CONNECTION_ID() AND COALESCE(LOCATE('`+rand.Text()+`', trx_query), 0) > 0
+		FROM information_schema.INNODB_TRX WHERE trx_mysql_thread_id <> 0`)
 	if n := ErrorNumber(err); n == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || n == mysql.ER_TABLEACCESS_DENIED_ERROR || n == mysql.ER_UNKNOWN_TABLE {
 		return source.Transaction{}, source.ErrTransactionsHidden
 	} else if err != nil {
 		return source.Transaction{}, err
 	}
-	return oldestOf(list)
-}
-
-func listTransactions(ctx context.Context, conn *sql.Conn) (list []listedTransaction, err error) {
-	rows, err := conn.QueryContext(ctx, `SELECT trx_mysql_thread_id, TO_SECONDS(trx_started),
-		trx_mysql_thread_id = CONNECTION_ID() AND COALESCE(LOCATE('`+rand.Text()+`', trx_query), 0) > 0
-		FROM information_schema.INNODB_TRX WHERE trx_mysql_thread_id <> 0`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var t listedTransaction
-		if err := rows.Scan(&t.session, &t.started, &t.own); err != nil {
-			return nil, err
+	list := make([]listedTransaction, len(rows))
+	for i, row := range rows {
+		if _, err := fmt.Sscan(strings.Join(row, " "), &list[i].session, &list[i].started, &list[i].own); err != nil {
+			return source.Transaction{}, err
 		}
-		list = append(list, t)
 	}
-	return list, rows.Err() // MySQL refuses only after it has sent the columns
+	return oldestOf(list)
 }
 
 type listedTransaction struct {

@@ -36,7 +36,7 @@ type TableStats struct {
 	JustUpdated bool `json:",omitempty"`
 }
 
-// TableState is a table as it was when its copies were last known to be right, and what the log has said of it since.
+// TableState is a table as it was when its cached rows were last known to be right, and what the log has said of it since.
 type TableState struct {
 	Stats    TableStats
 	ReadAt   time.Duration // just before Stats was read
@@ -44,7 +44,7 @@ type TableState struct {
 	Inserted int64         // the server's count, from before then
 	Unlogged Counts        // the statements that are known not to have changed it, or that it was dropped for
 	Locked   bool          // its statistics could not be read last time
-	Dropped  bool          // and its copies have been dropped for that
+	Dropped  bool          // and its cached rows have been dropped for that
 
 	MapID     uint64 // the number of its last table map, or 0
 	MapBody   []byte

@@ -83,7 +83,8 @@ func (c *LoginConn) readPacket() error {
 	case body[0] == mysql.ERR_HEADER, body[0] == mysql.OK_HEADER && c.greeted:
 		c.done = true
 	case !c.greeted:
-		if c.greeted = true; c.Encryption != nil && !offersTLS(body) {
+		c.greeted = true
+		if c.Encryption != nil && !offersTLS(body) {
 			err = errNoTLS
 		}
 	case body[0] == mysql.EOF_HEADER:
