@@ -3,6 +3,8 @@ package engine
 import (
 	"bytes"
 	"fmt"
+	"reflect"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,3 +72,32 @@ func TestCopyEvictedWhileItIsBuilt(t *testing.T) {
 type silentHost struct{ store.Host }
 
 func (silentHost) Record(*store.Call, []byte, bool) {}
+
+func TestRequestsAreNotEdited(t *testing.T) {
+	e := newCrampedEngine(t, "noeviction")
+	request := func(line string) store.Request {
+		args := bytes.Fields([]byte(line))
+		return store.Request{Spec: command.Lookup(args[0]), Args: args}
+	}
+	run := func(r store.Request) store.Result {
+		t.Helper()
+		calls := []store.Call{{Request: r}}
+		e.conn.Do(calls, new(resp.Writer))
+		if !reflect.DeepEqual(calls[0].Request, r) {
+			t.Errorf("%q became %+v", r.Args, calls[0].Request)
+		}
+		return calls[0].Result
+	}
+	e.do("SET k v")
+	get := request("GET k")
+	get.WantVersion = true
+	get.Cached, get.CachedVersion = []byte("$1\r\nv\r\n"), run(get).Version
+	if !run(get).L1Hit {
+		t.Error("L1's reply was not used")
+	}
+	huge, exec := request("SET huge "+strings.Repeat("x", 8<<20)), request("EXEC")
+	exec.Queued = []store.Call{{Request: huge}}
+	if !run(huge).Refused || run(exec).Abort == nil {
+		t.Error("a write that does not fit was not refused")
+	}
+}
