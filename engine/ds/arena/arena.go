@@ -86,7 +86,7 @@ type page struct {
 func New() *Arena {
 	return &Arena{
 		memory: make([][]byte, 1), pages: make([]page, 1), pinned: map[Ref]*pinState{}, Ceiling: math.MaxInt64,
-		blocks: blocks{idle: map[int][][]byte{}, returned: map[int][][]byte{}, mappings: map[uintptr][]byte{}},
+		blocks: blocks{idle: map[int][][]byte{}, returned: map[int][][]byte{}, mappings: map[*byte][]byte{}},
 	}
 }
 

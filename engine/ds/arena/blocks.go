@@ -3,8 +3,6 @@ package arena
 import (
 	"math/bits"
 	"os"
-
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A block this large has a mapping to itself. Smaller ones share, as a process may have only so many.
@@ -18,7 +16,7 @@ type blocks struct {
 	idle     map[int][][]byte // by size: freed, still resident
 	returned map[int][][]byte // by size: freed and given back
 	shared   chunks
-	mappings map[uintptr][]byte
+	mappings map[*byte][]byte // by first byte
 
 	usedBytes, idleBytes int64
 }
@@ -52,7 +50,7 @@ func (b *blocks) obtain(size int) []byte {
 	if size >= ownMapping {
 		block := mapMemory(size)
 		preferHugePages(block, true)
-		b.mappings[unsafex.Address(block)] = block
+		b.mappings[&block[0]] = block
 		return block
 	}
 	if block := takeFrom(b.returned, size); block != nil {
@@ -72,7 +70,7 @@ func (b *blocks) trim() {
 		block := takeFrom(b.idle, size)
 		b.idleBytes -= int64(size)
 		if size >= ownMapping {
-			delete(b.mappings, unsafex.Address(block))
+			delete(b.mappings, &block[0])
 			unmapMemory(block)
 		} else {
 			b.shared.giveBack(block)

@@ -2,11 +2,10 @@ package arena
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 const (
@@ -39,7 +38,7 @@ func (c *chunks) cut(size int) []byte {
 		}
 		memory := mapMemory(room + hugePageSize)
 		preferHugePages(memory, huge)
-		c.rest, c.mapped = memory[-unsafex.Address(memory)%hugePageSize:][:room], append(c.mapped, chunk{memory, huge})
+		c.rest, c.mapped = memory[padding(memory, hugePageSize):][:room], append(c.mapped, chunk{memory, huge})
 	}
 	piece := c.rest[:size:size]
 	c.rest = c.rest[size:]
@@ -48,9 +47,7 @@ func (c *chunks) cut(size int) []byte {
 
 // giveBack keeps the kernel from filling the hole again to make a huge page. Those that are whole stay.
 func (c *chunks) giveBack(piece []byte) {
-	from := slices.IndexFunc(c.mapped, func(ch chunk) bool {
-		return unsafex.Address(piece)-unsafex.Address(ch.memory) < uintptr(len(ch.memory))
-	})
+	from := slices.IndexFunc(c.mapped, func(ch chunk) bool { return uint(Offset(piece, ch.memory)) < uint(len(ch.memory)) })
 	if ch := &c.mapped[from]; ch.huge {
 		ch.huge = false
 		preferHugePages(ch.memory, false)
@@ -63,6 +60,15 @@ func (c *chunks) unmap() {
 		unmapMemory(ch.memory)
 	}
 }
+
+// address is only for arithmetic. The memory must not be empty.
+func address(memory []byte) uintptr { return reflect.ValueOf(&memory[0]).Pointer() }
+
+// Offset returns how far a part starts after the start of a whole. Neither may be empty.
+func Offset(part, whole []byte) int { return int(address(part) - address(whole)) }
+
+// padding is the number of bytes before the first address that is a multiple of alignment.
+func padding(memory []byte, alignment int) int { return int(-address(memory) % uintptr(alignment)) }
 
 func mapMemory(size int) []byte {
 	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)

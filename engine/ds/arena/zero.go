@@ -4,8 +4,6 @@ import (
 	"runtime"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // Zero clears part of an arena's block. A long part goes back to the system instead, which Linux
@@ -13,7 +11,7 @@ import (
 func Zero(memory []byte) {
 	const long = 4 * hugePageSize
 	if len(memory) >= long && runtime.GOOS == "linux" {
-		start := int(-unsafex.Address(memory) % uintptr(systemPage))
+		start := padding(memory, systemPage)
 		end := start + (len(memory)-start)/systemPage*systemPage
 		if unix.Madvise(memory[start:end], unix.MADV_DONTNEED) == nil {
 			clear(memory[:start])

@@ -2,7 +2,6 @@ package btree
 
 import (
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
@@ -22,8 +21,8 @@ func FromOrdered(a *arena.Arena, count int, members iter.Seq2[[]byte, float64]) 
 		}
 		e, i := s.members.Insert(member, hashtable.Shape{}, ScoreSize), leaf.len()
 		putScore(e.Value(), score)
-		*leaf.word(i, scoreWord), *leaf.word(i, memberWord) = math.Float64bits(score), uint64(e.Ref())
-		leaf.words[0]++
+		leaf.setMember(i, score, e.Ref())
+		leaf.setLen(i + 1)
 	}
 	for len(level) > 1 {
 		s.height++

@@ -23,7 +23,7 @@ func (s *Set) relocate(r arena.Ref, height, rank int) (_ arena.Ref, end int) {
 	n := s.node(r, height)
 	if height == 0 {
 		for i := range n.len() {
-			*n.word(i, memberWord) = uint64(s.members.Relocate(n.member(i)))
+			n.setMember(i, n.score(i), s.members.Relocate(n.member(i)))
 		}
 		return r, n.len()
 	}
@@ -32,7 +32,7 @@ func (s *Set) relocate(r arena.Ref, height, rank int) (_ arena.Ref, end int) {
 		start += n.count(i)
 	}
 	child, end := s.relocate(n.child(i), height-1, rank-start)
-	*n.word(i, childWord) = uint64(child)
+	n.setChild(i, child)
 	n.copyLowest(i, s.below(n, i))
 	return r, start + end
 }

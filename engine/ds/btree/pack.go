@@ -21,10 +21,7 @@ func (s *Set) pack(n node) {
 			continue
 		}
 		upper := s.below(n, i+1)
-		end, moved := lower.len(), min(upper.len(), orderlyItems+1-lower.len())
-		copy(lower.items(end, end+moved), upper.items(0, moved))
-		lower.words[0] += uint64(moved)
-		upper.drop(0, moved)
+		lower.take(upper, 0, min(upper.len(), orderlyItems+1-lower.len()))
 		if upper.len() == 0 {
 			s.freeNode(n.child(i + 1))
 			n.drop(i+1, i+2)

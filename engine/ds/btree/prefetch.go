@@ -94,8 +94,8 @@ func (f *PrefetchQueue) touchLeaves() {
 	}
 	var touched uint64
 	for i := range f.visits {
-		words := (*[2 * (1 + maxItems)]uint64)(f.visits[i].node.words)
-		touched += words[0] + words[8] + words[16] + words[24] + words[32] + words[40] + words[48] + words[56]
+		leaf := f.visits[i].node.members
+		touched += uint64(leaf[0] + leaf[64] + leaf[128] + leaf[192] + leaf[256] + leaf[320] + leaf[384] + leaf[448])
 	}
 	f.touched += touched
 }

@@ -1,7 +1,6 @@
 package btree
 
 import (
-	"math"
 	"sort"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
@@ -42,7 +41,7 @@ func (s *Set) childFor(n node, p *position) int { return max(s.itemsUpTo(n, p)-1
 func (s *Set) insert(n node, p *position) (sibling arena.Ref) {
 	if n.height == 0 {
 		leaf, i, sibling := s.openItem(n, s.itemsUpTo(n, p))
-		*leaf.word(i, scoreWord), *leaf.word(i, memberWord) = math.Float64bits(p.score), uint64(p.ref)
+		leaf.setMember(i, p.score, p.ref)
 		return sibling
 	}
 	i := s.childFor(n, p)
@@ -50,7 +49,7 @@ func (s *Set) insert(n node, p *position) (sibling arena.Ref) {
 	upper := s.insert(child, p)
 	if upper == 0 {
 		n.copyLowest(i, child)
-		*n.word(i, countWord)++
+		n.setCount(i, n.count(i)+1)
 		return 0
 	}
 	s.describe(n, i, n.child(i))
@@ -68,7 +67,7 @@ func (s *Set) openItem(n node, i int) (_ node, _ int, sibling arena.Ref) {
 		}
 		var upper node
 		sibling, upper = s.newNode(n.height)
-		upper.take(n, kept)
+		upper.take(n, kept, maxItems)
 		if i > kept {
 			n, i = upper, i-kept
 		}
@@ -85,7 +84,7 @@ func (s *Set) remove(n node, p *position) {
 	}
 	i := s.childFor(n, p)
 	s.remove(s.below(n, i), p)
-	*n.word(i, countWord)--
+	n.setCount(i, n.count(i)-1)
 	s.mend(n, i)
 }
 
@@ -104,7 +103,7 @@ func (s *Set) cut(n node, from, to int) {
 		count := n.count(i)
 		if overlap := min(to, start+count) - max(from, start); overlap > 0 {
 			s.cut(s.below(n, i), from-start, to-start)
-			*n.word(i, countWord) -= uint64(overlap)
+			n.setCount(i, count-overlap)
 		}
 		start += count
 	}
@@ -126,9 +125,9 @@ func (s *Set) mend(n node, i int) {
 		return
 	}
 	i = min(i, n.len()-2)
-	if lower, upper := s.below(n, i), s.below(n, i+1); lower.len()+upper.len() <= maxItems*7/8 {
-		lower.take(upper, 0)
-		*n.word(i, countWord) += *n.word(i+1, countWord)
+	if lower, upper := s.below(n, i), s.below(n, i+1); lower.len()+upper.len() <= orderlyItems {
+		lower.take(upper, 0, upper.len())
+		n.setCount(i, n.count(i)+n.count(i+1))
 		s.freeNode(n.child(i + 1))
 		n.drop(i+1, i+2)
 	}

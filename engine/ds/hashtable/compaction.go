@@ -9,33 +9,32 @@ func (t *Table) Relocate(r arena.Ref) arena.Ref {
 	}
 	hash, moved := Hash(EntryAt(t.arena, r).Key()), t.arena.Relocate(r)
 	s := t.segmentOf(hash)
-	s.slots[s.indexOf(newSlot(hash, r))] = uint64(newSlot(hash, moved))
+	s.slots.set(s.indexOf(newSlot(hash, r)), newSlot(hash, moved))
 	return moved
 }
 
 // Compact relocates one segment with its entries, and returns the next cursor; 0 is both the first and the last.
 func (t *Table) Compact(cursor uint64) (next uint64) {
 	if len(t.segments) > 0 {
-		t.relocateEntries(t.segmentOf(cursor).slots)
+		t.relocateEntries(t.segmentOf(cursor))
 	}
 	return t.CompactIndex(cursor)
 }
 
 // relocateEntries finds all that must move before it moves any, so that their cache misses overlap.
-func (t *Table) relocateEntries(slots []uint64) {
-	var words [maxSlots]uint64
+func (t *Table) relocateEntries(s *segment) {
+	var leaving [maxSlots]slot
 	var places [maxSlots]uint16
-	n, a := 0, t.arena
-	for i, word := range slots {
-		if a.IsLeaving(slot(word).ref()) {
-			words[n], places[n] = word, uint16(i)
+	n := 0
+	for i := range s.slots.len() {
+		if found := s.slots.at(i); t.arena.IsLeaving(found.ref()) {
+			leaving[n], places[n] = found, uint16(i)
 			n++
 		}
 	}
-	t.touchEntries(words[:n])
-	for i, word := range words[:n] {
-		r := slot(word).ref()
-		slots[places[i]] = word - uint64(r) + uint64(t.arena.Relocate(r))
+	t.touchEntries(leaving[:n])
+	for i, old := range leaving[:n] {
+		s.slots.set(int(places[i]), old-slot(old.ref())+slot(t.arena.Relocate(old.ref())))
 	}
 }
 
@@ -46,7 +45,7 @@ func (t *Table) CompactIndex(cursor uint64) (next uint64) {
 	}
 	s := t.segmentOf(cursor)
 	if t.arena.IsLeaving(s.block) {
-		t.replace(len(s.slots), s.prefix, s.depth, s)
+		t.replace(s.slots.len(), s.prefix, s.depth, s)
 	}
 	return uint64(s.prefix)<<32 + 1<<(64-s.depth)
 }

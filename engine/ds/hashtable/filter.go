@@ -5,15 +5,14 @@ import "slices"
 // FilterBy visits the keys that another table has or, if has is false, lacks, until told to stop. The other needs
 // entries. Hashing a batch before any search spares each search the wait for its hash.
 func (t *Table) FilterBy(other *Table, has bool, visit func(key []byte) bool) {
-	var batch [64]uint64
+	var batch slotBatch
 	var keys [len(batch)][]byte
 	var probes [len(batch)]Probe
 	for _, s := range t.segments {
-		for slots := range slices.Chunk(s.slots, len(batch)) {
-			filled := gather(&batch, slots)
-			t.touchEntries(filled)
-			for i, word := range filled {
-				keys[i] = t.entry(slot(word)).Key()
+		for slots := range slices.Chunk(s.slots, batchBytes) {
+			filled := t.gather(&batch, slots)
+			for i, found := range filled {
+				keys[i] = t.entry(found).Key()
 				probes[i] = other.Probe(keys[i])
 			}
 			for i, key := range keys[:len(filled)] {

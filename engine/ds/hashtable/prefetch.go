@@ -22,9 +22,9 @@ type PrefetchQueue struct {
 
 type lookup struct {
 	key   *byte // recognises the very argument, without reading it
-	slots *[maxSlots]uint64
-	place *uint64 // in slots
-	slot  slot    // the key's whole hash, until Prefetch has found its place
+	slots *fullSegment
+	place uint // in slots
+	slot  slot // the key's whole hash, until Prefetch has found its place
 }
 
 // AddPrefetch adds a key to those that Prefetch will fetch, and reports whether there is room for more.
@@ -67,21 +67,21 @@ func (t *Table) findSlots(lookups []lookup) {
 		l := &lookups[n]
 		l.slots, l.slot = t.fullSlots[t.directoryIndex(uint64(l.slot))], newSlot(uint64(l.slot), 0)
 	}
-	var sum uint64
+	var sum slot
 	for n := range lookups {
 		// The compiler's own check for nil would read the segment's first line too.
 		if slots, home := lookups[n].slots, uint(lookups[n].slot.rank()); slots != nil {
-			sum += slots[home] + slots[(home+usualProbes)%maxSlots]
+			sum += slots.at(home) + slots.at(home+usualProbes)
 		}
 	}
 	t.touched = byte(sum)
 	for n := range lookups {
 		if l, slots := &lookups[n], lookups[n].slots; slots != nil {
 			i := uint(l.slot.rank())
-			for slots[i] != 0 && !slot(slots[i]).sameHash(l.slot) {
-				i = (i + 1) % maxSlots
+			for slots.at(i) != 0 && !slots.at(i).sameHash(l.slot) {
+				i++
 			}
-			l.place, l.slot = &slots[i], slot(slots[i])
+			l.place, l.slot = i, slots.at(i)
 		}
 	}
 }
@@ -126,19 +126,18 @@ func (t *Table) prefetched(key []byte) slot {
 		f.next++
 	}
 	if last := uint(f.next - 1); last < uint(f.count) {
-		if l := &f.lookups[last]; l.key == &key[0] && slot(*l.place) == l.slot {
+		if l := &f.lookups[last]; l.key == &key[0] && l.slots.at(l.place) == l.slot {
 			return l.slot
 		}
 	}
 	return 0
 }
 
-func (t *Table) touchEntries(slots []uint64) {
+// touchEntries takes slots that are not empty.
+func (t *Table) touchEntries(slots []slot) {
 	var touched byte
-	for _, word := range slots {
-		if word != 0 {
-			touched += t.arena.Bytes(slot(word).ref())[0]
-		}
+	for _, found := range slots {
+		touched += t.arena.Bytes(found.ref())[0]
 	}
 	t.touched = touched
 }

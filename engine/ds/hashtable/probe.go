@@ -16,14 +16,14 @@ func (t *Table) Probe(key []byte) Probe {
 }
 
 // Touch loads the first slot.
-func (p Probe) Touch() uint64 { return p.segment.slots[p.segment.home(p.want)] }
+func (p Probe) Touch() uint64 { return uint64(p.segment.slots.at(p.segment.home(p.want))) }
 
 // Guess returns the address of what is very likely the key's entry, or 0, without a look at it.
 func (p Probe) Guess() arena.Ref {
 	s := p.segment
 	i := s.home(p.want)
-	for s.slots[i] != 0 && !slot(s.slots[i]).sameHash(p.want) {
+	for s.slots.at(i) != 0 && !s.slots.at(i).sameHash(p.want) {
 		i = s.after(i)
 	}
-	return slot(s.slots[i]).ref()
+	return s.slots.at(i).ref()
 }

@@ -10,7 +10,7 @@ func (t *Table) Reserve(entries int) {
 			depth++
 		}
 	}
-	t.directory, t.fullSlots, t.depth = make([]*segment, 1<<depth), make([]*[maxSlots]uint64, 1<<depth), depth
+	t.directory, t.fullSlots, t.depth = make([]*segment, 1<<depth), make([]*fullSegment, 1<<depth), depth
 	for i := range uint32(1) << depth {
 		t.openSegment(size, i<<(32-depth), depth)
 	}

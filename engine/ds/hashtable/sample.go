@@ -79,14 +79,14 @@ func (t *Table) Sample(dst []Entry, class EntryClass) []Entry {
 	for s.count == 0 {
 		s = segments[rand.IntN(len(segments))]
 	}
-	run := min(32, len(s.slots)) // their cache misses overlap
-	had, start := len(dst), rand.IntN(len(s.slots)/run)*run
-	for passed := 0; passed < len(s.slots) && len(dst) == had; passed += run {
-		slots := s.slots[(start+passed)%len(s.slots):][:run]
-		t.touchEntries(slots)
-		for _, word := range slots {
-			if word != 0 && t.entry(slot(word)).Has(class) {
-				dst = append(dst, t.entry(slot(word)))
+	var batch slotBatch
+	run := min(32, s.slots.len()) // their cache misses overlap
+	had, start := len(dst), rand.IntN(s.slots.len()/run)*run
+	for passed := 0; passed < s.slots.len() && len(dst) == had; passed += run {
+		from := (start + passed) % s.slots.len()
+		for _, found := range t.gather(&batch, s.slots.slice(from, from+run)) {
+			if e := t.entry(found); e.Has(class) {
+				dst = append(dst, e)
 			}
 		}
 	}
@@ -105,8 +105,8 @@ func (e Entry) Bookmark() Bookmark { return Bookmark{Hash(e.Key()), e.Ref()} }
 func (t *Table) Resolve(b Bookmark) Entry {
 	if t.count > 0 {
 		s, want := t.segmentOf(b.hash), newSlot(b.hash, b.ref)
-		for i := s.home(want); s.slots[i] != 0; i = s.after(i) {
-			if slot(s.slots[i]) == want {
+		for i := s.home(want); s.slots.at(i) != 0; i = s.after(i) {
+			if s.slots.at(i) == want {
 				return t.entry(want)
 			}
 		}

@@ -1,11 +1,11 @@
 package hashtable
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 const (
@@ -31,9 +31,29 @@ func (s slot) sameHash(other slot) bool     { return (s^other)>>refBits == 0 }
 // rank orders slots by their home, whatever the segment's size. It is below maxSlots.
 func (s slot) rank() int { return int(s >> (64 - homeBits)) }
 
+// A slotArray is slots in the arena's memory.
+type slotArray []byte
+
+const slotSize = 8
+
+func (a slotArray) len() int                     { return len(a) / slotSize }
+func (a slotArray) slice(from, to int) slotArray { return a[slotSize*from : slotSize*to] }
+func (a slotArray) bytesOf(i int) []byte {
+	return a[slotSize*i : slotSize*i+slotSize : slotSize*i+slotSize]
+}
+func (a slotArray) at(i int) slot      { return slot(binary.LittleEndian.Uint64(a.bytesOf(i))) }
+func (a slotArray) set(i int, to slot) { binary.LittleEndian.PutUint64(a.bytesOf(i), uint64(to)) }
+
+// fullSegment is the slots of a segment of the largest size. Its fixed length spares Prefetch the bounds checks.
+type fullSegment [maxSlots * slotSize]byte
+
+func (f *fullSegment) at(i uint) slot {
+	return slot(binary.LittleEndian.Uint64(f[i%maxSlots*slotSize:]))
+}
+
 // A segment holds, by linear probing, the keys whose hashes start with the same depth bits.
 type segment struct {
-	slots []uint64
+	slots slotArray
 	shift uint8 // from a slot to its home
 	depth uint8
 	count int
@@ -48,22 +68,22 @@ type segment struct {
 }
 
 func (s *segment) home(of slot) int { return int(of >> (s.shift & 63)) }
-func (s *segment) after(i int) int  { return (i + 1) & (len(s.slots) - 1) }
+func (s *segment) after(i int) int  { return (i + 1) & (s.slots.len() - 1) }
 
 func (s *segment) add(added slot) {
 	i := s.home(added)
-	for s.slots[i] != 0 {
+	for s.slots.at(i) != 0 {
 		i = s.after(i)
 	}
-	s.slots[i] = uint64(added)
+	s.slots.set(i, added)
 	s.count++
 }
 
 func (s *segment) indexOf(present slot) int {
 	i := s.home(present)
-	for s.slots[i] != uint64(present) {
-		if s.slots[i] == 0 {
-			panic("packed: entry is not in this table")
+	for s.slots.at(i) != present {
+		if s.slots.at(i) == 0 {
+			panic("hashtable: entry is not in this table")
 		}
 		i = s.after(i)
 	}
@@ -72,26 +92,27 @@ func (s *segment) indexOf(present slot) int {
 
 // remove closes the gap by moving later slots back, so that no tombstones build up.
 func (s *segment) remove(present slot) {
-	gap, mask := s.indexOf(present), len(s.slots)-1
-	for i := s.after(gap); s.slots[i] != 0; i = s.after(i) {
-		if (i-s.home(slot(s.slots[i])))&mask >= (i-gap)&mask {
-			s.slots[gap], gap = s.slots[i], i
+	gap, mask := s.indexOf(present), s.slots.len()-1
+	for i := s.after(gap); s.slots.at(i) != 0; i = s.after(i) {
+		if later := s.slots.at(i); (i-s.home(later))&mask >= (i-gap)&mask {
+			s.slots.set(gap, later)
+			gap = i
 		}
 	}
-	s.slots[gap] = 0
+	s.slots.set(gap, 0)
 	s.count--
 }
 
 // appendRanks appends the slots whose rank is at least from and below to.
-func (s *segment) appendRanks(dst []uint64, from, to int) []uint64 {
+func (s *segment) appendRanks(dst []slot, from, to int) []slot {
 	first, last := s.home(slot(from)<<(64-homeBits)), s.home(slot(to-1)<<(64-homeBits))
-	for i := first; i < first+len(s.slots); i++ {
-		word := s.slots[i&(len(s.slots)-1)]
-		if word == 0 && i >= last {
+	for i := first; i < first+s.slots.len(); i++ {
+		found := s.slots.at(i & (s.slots.len() - 1))
+		if found == 0 && i >= last {
 			break
 		}
-		if rank := slot(word).rank(); word != 0 && from <= rank && rank < to {
-			dst = append(dst, word)
+		if rank := found.rank(); found != 0 && from <= rank && rank < to {
+			dst = append(dst, found)
 		}
 	}
 	return dst
@@ -111,9 +132,9 @@ func (s *segment) expectExpiry(of slot, expireAt int64) {
 
 // absorb adds another segment's slots and expiry bounds.
 func (s *segment) absorb(other *segment) {
-	for _, word := range other.slots {
-		if word != 0 {
-			s.add(slot(word))
+	for i := range other.slots.len() {
+		if found := other.slots.at(i); found != 0 {
+			s.add(found)
 		}
 	}
 	if other.byZone != nil {
@@ -127,9 +148,9 @@ func (s *segment) absorb(other *segment) {
 func (t *Table) openSegment(size int, prefix uint32, depth uint8) *segment {
 	s := &segment{
 		shift: uint8(64 - bits.TrailingZeros(uint(size))), depth: depth, prefix: prefix,
-		block: t.alloc(8 * size), index: len(t.segments), soonest: never,
+		block: t.alloc(slotSize * size), index: len(t.segments), soonest: never,
 	}
-	s.slots = unsafex.Words(t.arena.Bytes(s.block)[:8*size])
+	s.slots = slotArray(t.arena.Bytes(s.block)).slice(0, size)
 	clear(s.slots)
 	t.segments = append(t.segments, s)
 	if depth == 0 {
@@ -138,7 +159,7 @@ func (t *Table) openSegment(size int, prefix uint32, depth uint8) *segment {
 	}
 	first := t.directoryIndex(uint64(prefix) << 32)
 	for i := first; i < first+1<<(t.depth-depth); i++ {
-		t.directory[i], t.fullSlots[i] = s, (*[maxSlots]uint64)(s.slots)
+		t.directory[i], t.fullSlots[i] = s, (*fullSegment)(s.slots)
 	}
 	return s
 }
@@ -176,10 +197,10 @@ func (t *Table) roomFor(hash uint64) *segment {
 	}
 	s := t.segmentOf(hash)
 	switch {
-	case s.count < len(s.slots)*13/16, len(s.slots) == maxSlots && s.count < maxSlots*7/8:
+	case s.count < s.slots.len()*13/16, s.slots.len() == maxSlots && s.count < maxSlots*7/8:
 		return s
-	case len(s.slots) < maxSlots:
-		t.replace(2*len(s.slots), 0, 0, s)
+	case s.slots.len() < maxSlots:
+		t.replace(2*s.slots.len(), 0, 0, s)
 	default:
 		t.split(s)
 	}
@@ -189,9 +210,9 @@ func (t *Table) roomFor(hash uint64) *segment {
 func (t *Table) split(s *segment) {
 	if s.depth == t.depth {
 		doubled := make([]*segment, 0, 2*len(t.directory))
-		t.fullSlots = make([]*[maxSlots]uint64, 0, cap(doubled))
+		t.fullSlots = make([]*fullSegment, 0, cap(doubled))
 		for _, each := range t.directory {
-			slots := (*[maxSlots]uint64)(each.slots)
+			slots := (*fullSegment)(each.slots)
 			doubled, t.fullSlots = append(doubled, each, each), append(t.fullSlots, slots, slots)
 		}
 		t.directory = doubled
@@ -199,12 +220,7 @@ func (t *Table) split(s *segment) {
 	}
 	t.openSegment(maxSlots, s.prefix, s.depth+1)
 	t.openSegment(maxSlots, s.prefix|1<<(31-s.depth), s.depth+1)
-	t.touchEntries(s.slots)
-	for _, word := range s.slots {
-		if word == 0 {
-			continue
-		}
-		e := t.entry(slot(word))
+	for e := range t.entriesIn(s) {
 		half := t.segmentOf(Hash(e.Key()))
 		half.add(e.slot)
 		if e.HasTTLOrTag() {
@@ -225,8 +241,8 @@ func (t *Table) shrink(s *segment) {
 		return
 	}
 	if s.depth == 0 {
-		if s.count <= len(s.slots)/8 && len(s.slots) > 4*minSlots {
-			t.replace(len(s.slots)/2, 0, 0, s)
+		if s.count <= s.slots.len()/8 && s.slots.len() > 4*minSlots {
+			t.replace(s.slots.len()/2, 0, 0, s)
 		}
 		return
 	}

@@ -22,7 +22,7 @@ type Table struct {
 	queue     *PrefetchQueue // nil unless it prefetches
 	directory []*segment     // by the top depth bits of a hash
 	// fullSlots mirrors a directory of several segments, and spares Prefetch a cache miss.
-	fullSlots []*[maxSlots]uint64
+	fullSlots []*fullSegment
 	depth     uint8
 	segments  []*segment // each once
 
@@ -76,8 +76,8 @@ func (t *Table) Find(key []byte) Entry {
 	}
 	hash := Hash(key)
 	s, want := t.segmentOf(hash), newSlot(hash, 0)
-	for i := s.home(want); s.slots[i] != 0; i = s.after(i) {
-		if found := slot(s.slots[i]); found.sameHash(want) {
+	for i := s.home(want); s.slots.at(i) != 0; i = s.after(i) {
+		if found := s.slots.at(i); found.sameHash(want) {
 			if e := t.entry(found); e.hasKey(key) {
 				return e
 			}
@@ -185,7 +185,7 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 		copy(e.bytes, old.bytes[:4])
 		copy(e.bytes[start:], old.bytes[oldStart:oldStart+keyLen+head])
 		s := t.segmentOf(hash)
-		s.slots[s.indexOf(newSlot(hash, old.Ref()))] = uint64(e.slot)
+		s.slots.set(s.indexOf(newSlot(hash, old.Ref())), e.slot)
 		t.free(old.Ref())
 	case start != oldStart:
 		t.arena.WillWrite(old.Ref(), old.bytes[oldEnd-oldValueLen:oldEnd])
@@ -253,12 +253,7 @@ func (t *Table) Release(limit int, visit func(Entry)) (done bool) {
 	}
 	for limit > 0 && len(t.segments) > 0 {
 		s := t.segments[len(t.segments)-1]
-		t.touchEntries(s.slots)
-		for _, word := range s.slots {
-			if word == 0 {
-				continue
-			}
-			e := t.entry(slot(word))
+		for e := range t.entriesIn(s) {
 			if visit != nil {
 				visit(e)
 			}

@@ -8,15 +8,15 @@ import (
 )
 
 // All yields every entry. Nothing may be inserted or removed meanwhile.
-func (t *Table) All() iter.Seq[Entry] {
+func (t *Table) All() iter.Seq[Entry] { return t.entriesIn(t.segments...) }
+
+func (t *Table) entriesIn(segments ...*segment) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
-		var batch [64]uint64
-		for _, s := range t.segments {
-			for slots := range slices.Chunk(s.slots, len(batch)) {
-				filled := gather(&batch, slots)
-				t.touchEntries(filled)
-				for _, word := range filled {
-					if !yield(t.entry(slot(word))) {
+		var batch slotBatch
+		for _, s := range segments {
+			for slots := range slices.Chunk(s.slots, batchBytes) {
+				for _, found := range t.gather(&batch, slots) {
+					if !yield(t.entry(found)) {
 						return
 					}
 				}
@@ -25,13 +25,20 @@ func (t *Table) All() iter.Seq[Entry] {
 	}
 }
 
-// gather returns the slots that are not empty, without a branch to mispredict for each.
-func gather(batch *[64]uint64, slots []uint64) []uint64 {
+// A slotBatch is room for slots whose entries are read together, so that their cache misses overlap.
+type slotBatch [batchSlots]slot
+
+const batchSlots, batchBytes = 64, batchSlots * slotSize
+
+// gather returns the slots that are not empty, without a branch to mispredict for each, and prefetches their entries.
+func (t *Table) gather(batch *slotBatch, slots slotArray) []slot {
 	var n uint64
-	for _, word := range slots {
-		batch[n%64] = word
-		n += (word | -word) >> 63
+	for i := range slots.len() {
+		found := slots.at(i)
+		batch[n%batchSlots] = found
+		n += uint64(found|-found) >> 63
 	}
+	t.touchEntries(batch[:n])
 	return batch[:n]
 }
 
@@ -39,8 +46,8 @@ func gather(batch *[64]uint64, slots []uint64) []uint64 {
 func (t *Table) Random() Entry {
 	for t.count > 0 {
 		s := t.segments[rand.IntN(len(t.segments))]
-		if word := s.slots[rand.IntN(len(s.slots))]; word != 0 {
-			return t.entry(slot(word))
+		if found := s.slots.at(rand.IntN(s.slots.len())); found != 0 {
+			return t.entry(found)
 		}
 	}
 	return Entry{}
@@ -61,7 +68,7 @@ func (t *Table) Scan(dst []Entry, cursor uint64, count int) (_ []Entry, next uin
 	if s.depth < depth {
 		rank = 0
 	}
-	var scratch [64]uint64
+	var scratch slotBatch
 	for want := len(dst) + min(count, t.count+1); len(dst) < want; {
 		end := min(maxSlots, rank+1+(want-len(dst))*maxSlots/max(s.count, 1))
 		dst = t.appendEntries(dst, s.appendRanks(scratch[:0], rank, end))
@@ -92,10 +99,10 @@ func splitCursor(cursor uint64) (prefix uint32, depth uint8, rank int) {
 	return uint32(node << (64 - depth) >> 32), depth, int(cursor % maxSlots)
 }
 
-func (t *Table) appendEntries(dst []Entry, slots []uint64) []Entry {
+func (t *Table) appendEntries(dst []Entry, slots []slot) []Entry {
 	t.touchEntries(slots)
-	for _, word := range slots {
-		dst = append(dst, t.entry(slot(word)))
+	for _, found := range slots {
+		dst = append(dst, t.entry(found))
 	}
 	return dst
 }
@@ -125,7 +132,7 @@ func (t *Table) AppendExpired(dst []Entry, now int64, limit int) (_ []Entry, mor
 
 func (t *Table) sweepSegment(dst []Entry, s *segment, now int64, limit *int) []Entry {
 	const ranks = maxSlots / zones
-	var scratch [2 * ranks]uint64
+	var scratch [2 * ranks]slot
 	for zone, soonest := range s.byZone {
 		if soonest >= now {
 			continue
@@ -134,8 +141,8 @@ func (t *Table) sweepSegment(dst []Entry, s *segment, now int64, limit *int) []E
 		t.touchEntries(slots)
 		*limit -= len(slots)
 		s.byZone[zone] = never
-		for _, word := range slots {
-			switch e := t.entry(slot(word)); {
+		for _, found := range slots {
+			switch e := t.entry(found); {
 			case e.ExpireAt() >= now:
 				s.byZone[zone] = min(s.byZone[zone], e.ExpireAt())
 			case e.ExpireAt() != 0:

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A pin is copy-on-write for a long string or a filter's bits, which a snapshot reads in place, a page at a time.
@@ -52,7 +51,7 @@ func (o *output) pin(ks *keyspace.Keyspace, block arena.Ref, data []byte) {
 
 // WillWrite implements arena.PinHolder.
 func (p *pin) WillWrite(part []byte) {
-	start := int(unsafex.Address(part) - unsafex.Address(p.data))
+	start := arena.Offset(part, p.data)
 	for from, end := max(start, p.next*pinPageSize), min(start+len(part), len(p.data)); from < end; {
 		i := from / pinPageSize
 		page, to := &p.pages[i], min(end, (i+1)*pinPageSize)
