@@ -135,7 +135,7 @@ func (c *Conn) requestLoads(calls []store.Call) {
 func reloadDeleted(deps []cache.KeyDependency) {
 	var deleted deletedKeys
 	for i := range deps {
-		if dep := &deps[i]; dep.Hooks.Written == nil {
+		if dep := &deps[i]; !dep.IsCacheAside() {
 			dep.BypassCache = dep.BypassCache || dep.Use != cache.Delete && deleted[string(dep.Key)]
 			deleted.note(dep)
 		}

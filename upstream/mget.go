@@ -6,7 +6,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/pipeline"
-	"github.com/tiercel-cache/tiercel/upstream/rowcache"
 )
 
 var wordGet = []byte("GET")
@@ -77,7 +76,7 @@ func (s *session) lookUpMGet(call *store.Call) ([]mgetKey, map[int]slotRead) {
 		key, deps := &keys[i], sp.takeDependency(name)
 		gets = append(gets, wordGet, name)
 		key.get, key.slot = store.Call{Request: store.Request{Spec: command.Get, Args: gets[len(gets)-2:]}, Dependencies: deps}, s.pipe.Map.SlotOf(name)
-		key.covered, key.loaded = deps != nil || s.namesPolicyKey(call.Args[1+i:][:1]), deps != nil && !rowcache.IsCacheAside(deps[0])
+		key.covered, key.loaded = deps != nil || s.namesPolicyKey(call.Args[1+i:][:1]), deps != nil && !deps[0].IsCacheAside()
 		if key.covered {
 			key.cached = s.l1.Peek(&key.get)
 		}

@@ -30,7 +30,7 @@ func changesUnseen(tx *keyspace.Tx, dep *cache.KeyDependency) bool {
 	if e := tx.DB.Keys.Find(dep.Key); e.Exists() {
 		return keyspace.IsGrouped(e.Tag())
 	}
-	return dep.Hooks.Written == nil
+	return !dep.IsCacheAside()
 }
 
 // Invalidate implements cache.Trackers.

@@ -61,7 +61,7 @@ func (a *asideWrites) after(deps []cache.KeyDependency, nested bool) {
 
 // dropIfStale removes what the call may not see, and returns the lifetime of what is left.
 func (a *asideWrites) dropIfStale(dep *cache.KeyDependency) lifetime {
-	if dep.Hooks.Written == nil {
+	if !dep.IsCacheAside() {
 		return lifetime{}
 	}
 	db := a.ks.DBs[dep.DB]
@@ -99,8 +99,8 @@ func (a *asideWrites) tag(dep *cache.KeyDependency, before lifetime) {
 			expireAt = latest
 		}
 	}
-	if options.Provisional > 0 {
-		limit(a.ks.Now + options.Provisional.Milliseconds() - 1) // an entry lives through its expiry time's millisecond
+	if options.TTLCap > 0 {
+		limit(a.ks.Now + options.TTLCap.Milliseconds() - 1) // an entry lives through its expiry time's millisecond
 	}
 	if before.ttlCapped {
 		limit(before.expireAt)

@@ -20,8 +20,7 @@ func (c *Cache) LacksAny(deps []cache.KeyDependency) bool {
 }
 
 func (c *Cache) lacks(dep *cache.KeyDependency) bool {
-	loaded := dep.Load != nil && dep.Load.Done() && dep.Load.Err == nil
-	return dep.Loads && !loaded && !c.isStored(dep)
+	return dep.Loads && !dep.IsLoaded() && !c.isStored(dep)
 }
 
 // isStored reports whether the key has a copy that the call may use, and sets dep.Displaced.
@@ -83,7 +82,7 @@ func (c *Cache) After(tx *keyspace.Tx, call *store.Call) {
 // overlayLoads is for an outermost call, which lacks nothing. A stored copy wins over a load, as it is no older.
 func (c *Cache) overlayLoads(tx *keyspace.Tx, deps []cache.KeyDependency) {
 	for i := range deps {
-		if dep := &deps[i]; dep.Load != nil && dep.Hooks.Written == nil && !c.isStored(dep) {
+		if dep := &deps[i]; dep.Load != nil && !dep.IsCacheAside() && !c.isStored(dep) {
 			addOverlay(tx, dep, dep.Load.Value, expireAfter(c.ks, dep.Load.Value.TTL))
 		} else if dep.Displaced {
 			overlayDisplaced(tx, dep)
@@ -95,7 +94,7 @@ func (c *Cache) overlayLoads(tx *keyspace.Tx, deps []cache.KeyDependency) {
 func (c *Cache) overlayStored(tx *keyspace.Tx, deps []cache.KeyDependency) (hasAll bool) {
 	for i := range deps {
 		dep := &deps[i]
-		if !dep.Loads || dep.Hooks.Written != nil {
+		if !dep.Loads || dep.IsCacheAside() {
 			continue
 		}
 		if _, overlaid := tx.FindOverlaid(dep.Key); overlaid {

@@ -84,7 +84,7 @@ func TestNestedReadCannotLoad(t *testing.T) {
 }
 
 func TestCacheAside(t *testing.T) {
-	r, options := newRig(t), cache.WriteOptions{TTL: time.Hour, Provisional: time.Second}
+	r, options := newRig(t), cache.WriteOptions{TTL: time.Hour, TTLCap: time.Second}
 	hooks := &cache.PolicyHooks{Unfilled: errors.New("unfilled"), Written: func([]byte, time.Duration, bool) cache.WriteOptions { return options }}
 	write := func(amends bool) error {
 		call := readOf("k", hooks)
@@ -99,14 +99,14 @@ func TestCacheAside(t *testing.T) {
 		t.Errorf("amending a missing key gave %v", err)
 	}
 	must(t, write(false))
-	options.Provisional = 0
+	options.TTLCap = 0
 	must(t, write(true))
-	if got := r.peek(keyOf("k")); !got.Provisional || got.Value.TTL >= time.Second {
+	if got := r.peek(keyOf("k")); !got.TTLCapped || got.Value.TTL >= time.Second {
 		t.Errorf("a later write lifted the cap: %+v", got)
 	}
 	r.advance(time.Second)
 	must(t, write(false))
-	if got := r.peek(keyOf("k")); got.Provisional || got.Value.TTL != time.Hour {
+	if got := r.peek(keyOf("k")); got.TTLCapped || got.Value.TTL != time.Hour {
 		t.Errorf("the cap outlived its value: %+v", got)
 	}
 }

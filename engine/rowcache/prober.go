@@ -61,7 +61,7 @@ func (p *Prober) probe(deps []cache.KeyDependency, again bool) (deletes bool) {
 
 // reserve leaves the leases of a very large batch to Cache.Lease, which lets other clients in between.
 func (p *Prober) reserve(dep *cache.KeyDependency) {
-	needsQuery := dep.Missing && dep.Load == nil && dep.Hooks.Written == nil && !dep.ExceedsColumnWidth
+	needsQuery := dep.Missing && dep.Load == nil && !dep.IsCacheAside() && !dep.ExceedsColumnWidth
 	if !needsQuery || dep.Hooks.Group == nil || len(p.reserved) == keyspace.EntriesPerStep {
 		return
 	}

@@ -20,7 +20,7 @@ func (c *Cache) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error)
 		if !e.Exists() {
 			return
 		}
-		found := cache.Entry{Held: true, Provisional: keyspace.IsTTLCapped(e.Tag()), Expires: time.UnixMilli(e.ExpireAt())}
+		found := cache.Entry{Held: true, TTLCapped: keyspace.IsTTLCapped(e.Tag()), Expires: time.UnixMilli(e.ExpireAt())}
 		if !inNegatives {
 			found.Value = readCopy(db, key, e)
 		} else if row := decodeDisplaced(bytes.Clone(e.Value())); !isAbsent(row) {

@@ -64,9 +64,9 @@ type Entry struct {
 	Held bool
 	// Value has the time that is left as its TTL. It is Nil for a negative entry, and for other
 	// types than strings and hashes.
-	Value       Value
-	Null        bool
-	Provisional bool
+	Value     Value
+	Null      bool
+	TTLCapped bool
 	// Expires tells one copy of a key from the next.
 	Expires time.Time
 }

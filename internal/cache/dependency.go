@@ -44,10 +44,16 @@ type KeyDependency struct {
 	Probed, Displaced bool
 }
 
+// IsCacheAside reports whether the application writes the key. Otherwise it is loaded.
+func (d *KeyDependency) IsCacheAside() bool { return d.Hooks.Written != nil }
+
+// IsLoaded reports whether the Load has succeeded.
+func (d *KeyDependency) IsLoaded() bool { return d.Load != nil && d.Load.Done() && d.Load.Err == nil }
+
 // HasCacheAside reports whether the application writes any of the keys.
 func HasCacheAside(deps []KeyDependency) bool {
 	for i := range deps {
-		if deps[i].Hooks.Written != nil {
+		if deps[i].IsCacheAside() {
 			return true
 		}
 	}
@@ -102,7 +108,7 @@ type RemoteHooks struct {
 	Limit time.Duration
 	// Foresee gives the options of a write that is about to be sent: the share that jitter leaves of a life
 	// that it starts, and whether it must live at most max_lag.
-	Foresee func(key []byte) (share float64, provisional bool)
+	Foresee func(key []byte) (share float64, ttlCapped bool)
 	// Wrote is told once it has run.
 	Wrote func(key []byte)
 }
@@ -111,8 +117,8 @@ type RemoteHooks struct {
 type WriteOptions struct {
 	TTL   time.Duration // 0 for no limit
 	Group uint64
-	// Provisional, if not 0, is a limit on its life that later writes cannot lift.
-	Provisional time.Duration
+	// TTLCap, if not 0, is a limit on the value's life that later writes cannot lift.
+	TTLCap time.Duration
 }
 
 // Load is one fetch of one key, shared by all the reads that may use its answer.

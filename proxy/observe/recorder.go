@@ -81,7 +81,7 @@ func (r *Recorder) Record(call *store.Call, reply []byte) {
 // store gives a Load to a dependency that it resolves itself, which has no Client.
 func (r *Recorder) countLoaded(deps []cache.KeyDependency) {
 	for i := range deps {
-		if load := deps[i].Load; deps[i].Client != 0 && load != nil && load.Done() && load.Err == nil && load.Value.Type != cache.Nil {
+		if dep := &deps[i]; dep.Client != 0 && dep.IsLoaded() && dep.Load.Value.Type != cache.Nil {
 			r.observer.stats.Loaded.Add(1)
 		}
 	}

@@ -28,7 +28,7 @@ func (st *policyState) written(name []byte, ttl time.Duration, renewed bool) cac
 	group, ttlCapped := st.classifyWrite(name)
 	opts.Group = group
 	if ttlCapped {
-		opts.Provisional = st.c.inv.MaxLag
+		opts.TTLCap = st.c.inv.MaxLag
 	}
 	st.wrote(name)
 	return opts

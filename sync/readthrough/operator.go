@@ -33,7 +33,7 @@ func (e *Explanation) State() string {
 		return "expired"
 	case e.Copy.Null:
 		return "null"
-	case e.Copy.Provisional:
+	case e.Copy.TTLCapped:
 		return "provisional"
 	case e.Copy.Held:
 		return "cached"

@@ -122,7 +122,7 @@ func TestACacheAsideWriteInTheFillWindowIsCapped(t *testing.T) {
 		r.start(policy.Config{Key: "user:<id>", Table: "user"})
 		r.pass(2 * fakes.FillWindow)
 		capOf := func(key string) time.Duration {
-			return r.inspect("SET " + key + " v").Dependencies[0].Hooks.Written([]byte(key), 0, true).Provisional
+			return r.inspect("SET " + key + " v").Dependencies[0].Hooks.Written([]byte(key), 0, true).TTLCap
 		}
 		commit := r.db.Begin("user", "1", "new")
 		r.pass(2 * fakes.FillWindow)

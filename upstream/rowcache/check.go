@@ -44,7 +44,7 @@ func (s *Session) ChecksFor(spec *command.Spec, deps []cache.KeyDependency, fill
 }
 
 func (s *Session) checkFor(spec *command.Spec, dep *cache.KeyDependency) check {
-	c := check{keyLocation: s.Cache.locateDependency(dep), cache: s.Cache, dep: *dep, aside: IsCacheAside(*dep)}
+	c := check{keyLocation: s.Cache.locateDependency(dep), cache: s.Cache, dep: *dep, aside: dep.IsCacheAside()}
 	if c.aside {
 		group := dep.Hooks.Group(dep.Key)
 		c.group, c.grouped = s.groups[group], group != 0

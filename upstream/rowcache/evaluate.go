@@ -15,7 +15,7 @@ import (
 func (s *Session) Evaluate(call *store.Call) client.Reply {
 	c, spec, w := s.Cache, call.Spec, resp.Writer{RESP3: s.Pipe.Mode.RESP3}
 	if !spec.Is(command.ReadOnly) || slices.ContainsFunc(call.Dependencies, func(dep cache.KeyDependency) bool {
-		return IsCacheAside(dep) || s.Pipe.Own.IsTracked() && dep.Load.InKey // the upstream must see the read to track it
+		return dep.IsCacheAside() || s.Pipe.Own.IsTracked() && dep.Load.InKey // the upstream must see the read to track it
 	}) {
 		return nil
 	}

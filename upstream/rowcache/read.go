@@ -143,7 +143,7 @@ func (c *Cache) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error)
 			record, tag, e := results[0].Text(), valid.tagOn(ops[0].Batch.Conn, key.Policy), &copies[i]
 			record, provisional := strings.CutPrefix(record, provisionalRecord)
 			e.Held = provisional && (record == "" || tag == "") || tag != "" && strings.HasPrefix(record, tag)
-			e.Provisional = provisional && e.Held
+			e.TTLCapped = provisional && e.Held
 			e.Value.TTL = time.Duration(max(results[1].Int(), 0)) * time.Millisecond
 		}
 		ops = ops[1:]

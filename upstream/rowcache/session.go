@@ -27,12 +27,7 @@ type Session struct {
 	removals int
 }
 
-// IsCacheAside reports whether the application writes a dependency's key. Otherwise it is loaded.
-func IsCacheAside(dep cache.KeyDependency) bool { return dep.Hooks.Written != nil }
-
-func isResolved(dep *cache.KeyDependency) bool {
-	return !dep.Loads || dep.Load != nil && dep.Load.Done() && dep.Load.Err == nil
-}
+func isResolved(dep *cache.KeyDependency) bool { return !dep.Loads || dep.IsLoaded() }
 
 // isOutdated reports whether a row was fetched ahead of a call that may have deleted it.
 func (s *Session) isOutdated(load *cache.Load) bool { return load.Era != 0 && load.Era <= s.removals }
@@ -49,7 +44,7 @@ func (s *Session) Started(call *store.Call) {
 
 // removesRows reports whether a call may delete a loaded key.
 func removesRows(call *store.Call) bool {
-	deletes := func(dep cache.KeyDependency) bool { return dep.Use == cache.Delete && !IsCacheAside(dep) }
+	deletes := func(dep cache.KeyDependency) bool { return dep.Use == cache.Delete && !dep.IsCacheAside() }
 	return call.Reply == nil && !call.Spec.Is(command.ReadOnly) && (slices.ContainsFunc(call.Dependencies, deletes) || nearcache.WritesAllKeys(call))
 }
 
@@ -118,7 +113,7 @@ func (s *Session) Fetch(calls []store.Call, again bool) {
 			for n := range call.Dependencies {
 				switch dep := &call.Dependencies[n]; {
 				case !s.shouldFetch(dep, again) || i > 0 && s.L1.IsBeingWritten(dep.Key):
-				case IsCacheAside(*dep):
+				case dep.IsCacheAside():
 					aside = append(aside, dep)
 				case dep.BypassCache && !dep.ServeStale:
 					dep.Missing = true
@@ -208,7 +203,7 @@ func (s *Session) PrepareWatch(call *store.Call) ([][]byte, error) {
 	for i := 1; len(deps) > 0 && i < len(args); i++ {
 		switch dep := &deps[0]; {
 		case !bytes.Equal(dep.Key, args[i]):
-		case IsCacheAside(*dep):
+		case dep.IsCacheAside():
 			aside, deps = append(aside, dep), deps[1:]
 		default:
 			args[i], deps = []byte(s.Cache.locateDependency(dep).record), deps[1:]
@@ -225,7 +220,7 @@ func (s *Session) readGroups(calls []store.Call, always bool) {
 	var lives map[uint64]time.Duration
 	for i := range calls {
 		for _, dep := range calls[i].Dependencies {
-			if !IsCacheAside(dep) {
+			if !dep.IsCacheAside() {
 				continue
 			}
 			group := dep.Hooks.Group(dep.Key)

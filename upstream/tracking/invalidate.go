@@ -9,7 +9,6 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
-	"github.com/tiercel-cache/tiercel/upstream/rowcache"
 )
 
 // relay passes on the upstream's invalidation of some keys, or of all. It runs on a connection's goroutine.
@@ -104,7 +103,7 @@ func (s *Session) mayKeep(dep *cache.KeyDependency) bool {
 	switch {
 	case s.options.Broadcast:
 		return !s.hasPrefix(unsafex.String(dep.Key), strings.HasPrefix) || !changes.Outdated(dep)
-	case !changesUnseen(dep) && (!s.options.NoLoop || rowcache.IsCacheAside(*dep)): // NOLOOP hides the end of a value that was overlaid for the read
+	case !changesUnseen(dep) && (!s.options.NoLoop || dep.IsCacheAside()): // NOLOOP hides the end of a value that was overlaid for the read
 		return !changes.Outdated(dep)
 	}
 	s.mu.Lock()
@@ -115,7 +114,7 @@ func (s *Session) mayKeep(dep *cache.KeyDependency) bool {
 
 // changesUnseen reports whether what was read for a dependency can change while the upstream's key does not.
 func changesUnseen(dep *cache.KeyDependency) bool {
-	if rowcache.IsCacheAside(*dep) {
+	if dep.IsCacheAside() {
 		return dep.Hooks.Group(dep.Key) != 0
 	}
 	return dep.Load == nil || !dep.Load.InKey || dep.Load.Grouped
