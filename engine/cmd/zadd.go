@@ -40,7 +40,7 @@ func AddScored(tx *keyspace.Tx, key []byte, o ZAddOptions, members []value.Score
 	if err != nil {
 		return err
 	}
-	if len(members) > tx.Keyspace.Limits.ZSetEntries && z.Large == nil && (z.Len() > 0 || !o.XX) {
+	if len(members) > tx.Keyspace.Limits.ZSetEntries && (z.Len() > 0 || !o.XX) {
 		z.Unpack()
 	}
 	added, updated, latest := 0, 0, math.NaN()

@@ -115,10 +115,12 @@ func (db *DB) Remove(e hashtable.Entry) {
 	db.Keys.Remove(e)
 }
 
-// Delete removes an entry that Edit returned, and announces it as DEL does.
+// Delete removes what Edit returned, if that is an entry, and announces it as DEL does.
 func (db *DB) Delete(key []byte, e hashtable.Entry) {
-	db.Remove(e)
-	db.Changed(key, ClassGeneric, "del")
+	if e.Exists() {
+		db.Remove(e)
+		db.Changed(key, ClassGeneric, "del")
+	}
 }
 
 // Flush empties the database at once, and frees its memory in the background.

@@ -38,9 +38,7 @@ func (ks *Keyspace) IsCopyFor(entry hashtable.Entry, policy cache.PolicyID) bool
 func (db *DB) Drop(key []byte) (existed bool) {
 	db.Forget(key)
 	e := db.Edit(key)
-	if e.Exists() {
-		db.Delete(key, e)
-	}
+	db.Delete(key, e)
 	return e.Exists()
 }
 

@@ -11,7 +11,7 @@ type Hash struct {
 	DB    *keyspace.DB
 	Key   []byte
 	Entry hashtable.Entry
-	Table *hashtable.Table // nil while packed
+	table *hashtable.Table // nil while packed
 }
 
 func ReadHash(tx *keyspace.Tx, key []byte) (Hash, error) {
@@ -39,28 +39,28 @@ func HashIn(db *keyspace.DB, key []byte, e hashtable.Entry) Hash {
 	h := Hash{DB: db, Key: key, Entry: e}
 	if e.Exists() && e.Boxed() {
 		boxed, _ := db.Keyspace.Objects.Of(e).(tableObject)
-		h.Table = boxed.Table
+		h.table = boxed.Table
 	}
 	return h
 }
 
 func (h *Hash) Len() int {
-	if h.Table != nil {
-		return h.Table.Len()
+	if h.table != nil {
+		return h.table.Len()
 	}
 	return h.packed().len()
 }
 
 func (h *Hash) Elements() Elements {
-	if h.Table != nil {
-		return Elements{Count: h.Len(), Table: h.Table}
+	if h.table != nil {
+		return Elements{Count: h.Len(), Table: h.table}
 	}
 	return Elements{Count: h.Len(), List: h.packed().list(), Paired: true}
 }
 
 // Find returns a field's value and its expiry time, which is 0 for none.
 func (h *Hash) Find(field []byte) (value []byte, expireAt int64, found bool) {
-	if h.Table == nil {
+	if h.table == nil {
 		p := h.packed()
 		list := p.list()
 		if pair, index, found := list.FindPair(field); found {
@@ -70,7 +70,7 @@ func (h *Hash) Find(field []byte) (value []byte, expireAt int64, found bool) {
 				return value, expireAt, true
 			}
 		}
-	} else if e := h.Table.Find(field); e.Exists() && !h.isDead(e.ExpireAt()) {
+	} else if e := h.table.Find(field); e.Exists() && !h.isDead(e.ExpireAt()) {
 		return e.Value(), e.ExpireAt(), true
 	}
 	return nil, 0, false
@@ -82,11 +82,11 @@ func (h *Hash) Get(field []byte) (value []byte, found bool) {
 }
 
 func (h *Hash) All(yield func(field, value []byte) bool) {
-	if h.Table == nil {
+	if h.table == nil {
 		h.packed().each(func(field, value []byte, expireAt int64) bool { return h.isDead(expireAt) || yield(field, value) })
 		return
 	}
-	for e := range h.Table.All() {
+	for e := range h.table.All() {
 		if !h.isDead(e.ExpireAt()) && !yield(e.Key(), e.Value()) {
 			return
 		}
@@ -106,49 +106,46 @@ func (h *Hash) SetAll(pairs [][]byte) (added int) {
 func (h *Hash) Set(field, value []byte) (added bool) { return h.Write(field, value, false) }
 
 func (h *Hash) Write(field, value []byte, keepTTL bool) (added bool) {
-	if h.Table == nil {
+	if h.table == nil {
 		if added, fits := h.writePacked(field, value, keepTTL); fits {
 			return added
 		}
 		h.unpack()
 	}
-	e := h.Table.Find(field)
+	e := h.table.Find(field)
 	if e.Exists() {
-		h.Table.WillChange(e)
+		h.table.WillChange(e)
 	}
 	added = !e.Exists() || h.isDead(e.ExpireAt())
 	switch {
 	case !e.Exists():
-		e = h.Table.Insert(field, hashtable.Shape{}, len(value))
+		e = h.table.Insert(field, hashtable.Shape{}, len(value))
 	case keepTTL && !added:
-		e = h.Table.Reshape(e, e.Shape(), len(value))
+		e = h.table.Reshape(e, e.Shape(), len(value))
 	default:
-		e = h.Table.Reshape(e, hashtable.Shape{}, len(value))
+		e = h.table.Reshape(e, hashtable.Shape{}, len(value))
 	}
 	copy(e.Value(), value)
 	return added
 }
 
 func (h *Hash) unpack() {
-	table, shape := hashtable.New(h.DB.Keyspace.Arena), hashtable.Shape{Kind: keyspace.KindHash}
+	table := hashtable.New(h.DB.Keyspace.Arena)
 	h.packed().each(func(field, value []byte, expireAt int64) bool {
 		copy(table.Insert(field, hashtable.Shape{ExpireAt: expireAt}, len(value)).Value(), value)
 		return true
 	})
-	if h.Entry.Exists() {
-		shape = h.Entry.Shape()
-	}
-	h.Entry, h.Table = h.DB.PutObject(h.Key, h.Entry, shape, tableObject{table}), table
+	h.Entry, h.table = h.DB.PutObject(h.Key, h.Entry, keptShape(h.Entry, keyspace.KindHash), tableObject{table}), table
 }
 
 func (h *Hash) Delete(field []byte) (found bool) {
-	if h.Table == nil {
+	if h.table == nil {
 		return h.deletePacked(field)
 	}
-	e := h.Table.Find(field)
+	e := h.table.Find(field)
 	found = e.Exists() && !h.isDead(e.ExpireAt())
 	if found {
-		h.Table.Remove(e)
+		h.table.Remove(e)
 	}
 	return found
 }
@@ -158,6 +155,6 @@ func (h *Hash) Changed(event string) {
 	h.DB.Changed(h.Key, keyspace.ClassHash, event)
 	if h.Len() == 0 {
 		h.DB.Delete(h.Key, h.Entry)
-		h.Entry, h.Table = hashtable.Entry{}, nil
+		h.Entry, h.table = hashtable.Entry{}, nil
 	}
 }

@@ -14,8 +14,8 @@ func (h *Hash) isDead(expireAt int64) bool { return expireAt != 0 && expireAt < 
 
 // soonest returns a time before which no field expires, or 0 if none ever does.
 func (h *Hash) soonest() int64 {
-	if h.Table != nil {
-		return h.Table.Soonest()
+	if h.table != nil {
+		return h.table.Soonest()
 	}
 	return h.packed().expireAt(soonestIndex)
 }
@@ -28,7 +28,7 @@ func (h *Hash) ExpireFields(limit int) {
 		return
 	}
 	var expired int
-	if h.Table == nil {
+	if h.table == nil {
 		expired = h.expirePacked()
 	} else {
 		expired = h.expireInTable(limit)
@@ -44,7 +44,7 @@ func (h *Hash) ExpireFields(limit int) {
 }
 
 func (h *Hash) expireInTable(limit int) int {
-	expired, _ := h.Table.AppendExpired(nil, h.DB.Keyspace.Now, limit)
+	expired, _ := h.table.AppendExpired(nil, h.DB.Keyspace.Now, limit)
 	if len(expired) == 0 {
 		return 0
 	}
@@ -54,7 +54,7 @@ func (h *Hash) expireInTable(limit int) int {
 	}
 	h.DB.WillExpireFields(h.Entry, fields)
 	for _, e := range expired {
-		h.Table.Remove(e)
+		h.table.Remove(e)
 	}
 	return len(expired)
 }
@@ -79,14 +79,14 @@ func ReadWholeHash(tx *keyspace.Tx, key []byte) (h Hash, living int, err error) 
 
 // SetExpireAt gives an existing field an expiry time, or with 0 takes it away.
 func (h *Hash) SetExpireAt(field []byte, expireAt int64) {
-	if h.Table == nil {
+	if h.table == nil {
 		_, index, _ := h.packed().list().FindPair(field)
 		h.setPackedExpireAt(index, expireAt)
 		return
 	}
-	e := h.Table.Find(field)
-	h.Table.WillChange(e)
-	h.Table.SetExpireAt(e, expireAt)
+	e := h.table.Find(field)
+	h.table.WillChange(e)
+	h.table.SetExpireAt(e, expireAt)
 	h.DB.Keyspace.ExpectFieldExpiry(fieldExpiry{})
 }
 

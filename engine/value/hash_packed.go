@@ -63,7 +63,7 @@ func (p packedHash) putExpireAt(index int, expireAt int64) {
 	copy(p[expireAtOffset(index):][:expireAtBytes], binary.LittleEndian.AppendUint64(make([]byte, 0, 8), uint64(expireAt)))
 }
 
-// SetExpireAt needs a timed hash, unless it changes nothing.
+// setExpireAt needs a timed hash, unless it changes nothing.
 func (p packedHash) setExpireAt(index int, expireAt int64) {
 	old := p.expireAt(index)
 	if old == expireAt {
@@ -206,6 +206,3 @@ func (h *Hash) expirePacked() int {
 	h.splice(end, len(p)-end, 0)
 	return len(dead)
 }
-
-// PackedList returns the names and values of a hash that has no table, dead ones too.
-func (h *Hash) PackedList() listpack.List { return h.packed().list() }

@@ -15,9 +15,9 @@ const listCountSize = 2
 // A List is a key's elements: a count and one run in its entry, or a quicklist once they outgrow
 // that. With no entry it is empty, and the first Insert creates the key.
 type List struct {
-	DB    *keyspace.DB
-	Key   []byte
-	Entry hashtable.Entry
+	db    *keyspace.DB
+	key   []byte
+	entry hashtable.Entry
 
 	run   quicklist.Run
 	count int                  // of the run
@@ -38,7 +38,7 @@ func EditList(tx *keyspace.Tx, l *List, key []byte) error {
 
 // Open fills in a zero List, which is too large to pass around on the path of every push and pop.
 func (l *List) Open(db *keyspace.DB, key []byte, e hashtable.Entry) {
-	l.DB, l.Key, l.Entry = db, key, e
+	l.db, l.key, l.entry = db, key, e
 	switch {
 	case !e.Exists():
 	case e.Boxed():
@@ -143,26 +143,26 @@ func (l *List) Remove(target []byte, limit int, backward bool) int {
 // staysPacked reports whether the list is packed and can grow by so many bytes and elements.
 // If not, it is a quicklist afterwards.
 func (l *List) staysPacked(growth, added int) bool {
-	if ks := l.DB.Keyspace; l.long == nil && !ks.Limits.List.Allow(len(l.run)+growth, l.count+added) {
-		l.adopt(keptShape(l.Entry, keyspace.KindList), quicklist.New(ks.Arena, &ks.Limits.List, l.run, l.count))
+	if ks := l.db.Keyspace; l.long == nil && !ks.Limits.List.Allow(len(l.run)+growth, l.count+added) {
+		l.adopt(keptShape(l.entry, keyspace.KindList), quicklist.New(ks.Arena, &ks.Limits.List, l.run, l.count))
 	}
 	return l.long == nil
 }
 
 // adopt makes a quicklist the key's value, whatever that was.
 func (l *List) adopt(shape hashtable.Shape, long *quicklist.Quicklist) {
-	l.Entry = l.DB.PutObject(l.Key, l.Entry, shape, ListObject{long})
+	l.entry = l.db.PutObject(l.key, l.entry, shape, ListObject{long})
 	l.run, l.count, l.long = nil, 0, long
 }
 
 // splice replaces cut bytes of the run, from at on, with a gap that it returns to be filled.
 func (l *List) splice(at, cut, gap, added int) quicklist.Run {
-	if l.Entry.Exists() {
-		l.Entry = l.DB.Keys.Splice(l.Entry, listCountSize+at, cut, gap)
+	if l.entry.Exists() {
+		l.entry = l.db.Keys.Splice(l.entry, listCountSize+at, cut, gap)
 	} else {
-		l.Entry = l.DB.Put(l.Key, l.Entry, hashtable.Shape{Kind: keyspace.KindList}, listCountSize+gap)
+		l.entry = l.db.Put(l.key, l.entry, hashtable.Shape{Kind: keyspace.KindList}, listCountSize+gap)
 	}
-	value := l.Entry.Value()
+	value := l.entry.Value()
 	l.run, l.count = value[listCountSize:], l.count+added
 	binary.LittleEndian.PutUint16(value, uint16(l.count))
 	return l.run[at : at+gap]
@@ -170,8 +170,8 @@ func (l *List) splice(at, cut, gap, added int) quicklist.Run {
 
 // putRun makes a copy of a run the key's value, whatever that was. The run must lie elsewhere.
 func (l *List) putRun(shape hashtable.Shape, run quicklist.Run, count int) {
-	l.Entry = l.DB.Put(l.Key, l.Entry, shape, listCountSize+len(run))
-	value := l.Entry.Value()
+	l.entry = l.db.Put(l.key, l.entry, shape, listCountSize+len(run))
+	value := l.entry.Value()
 	binary.LittleEndian.PutUint16(value, uint16(count))
 	l.run, l.count, l.long = value[listCountSize:], count, nil
 	copy(l.run, run)
@@ -180,7 +180,7 @@ func (l *List) putRun(shape hashtable.Shape, run quicklist.Run, count int) {
 // repack moves a quicklist that has become short back into the entry.
 func (l *List) repack() {
 	if run, short := l.long.Short(); short {
-		l.putRun(keptShape(l.Entry, keyspace.KindList), slices.Clone(run), l.Len())
+		l.putRun(keptShape(l.entry, keyspace.KindList), slices.Clone(run), l.Len())
 	}
 }
 
@@ -189,8 +189,8 @@ func (l *List) Changed(event string) {
 	if l.long != nil {
 		l.repack()
 	}
-	l.DB.Changed(l.Key, keyspace.ClassList, event)
+	l.db.Changed(l.key, keyspace.ClassList, event)
 	if l.Len() == 0 {
-		l.DB.Delete(l.Key, l.Entry)
+		l.db.Delete(l.key, l.entry)
 	}
 }

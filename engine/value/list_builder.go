@@ -8,7 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 )
 
-// A ListBuilder gathers a list under no key, a run at a time. It must end with Store, unless it is empty.
+// A ListBuilder gathers a list under no key, a run at a time. It must end with Store.
 type ListBuilder struct {
 	Ks    *keyspace.Keyspace
 	Run   quicklist.Run
@@ -36,14 +36,16 @@ func (b *ListBuilder) endRun() {
 	b.Run, b.count = b.Run[:0], 0
 }
 
-func (b *ListBuilder) IsEmpty() bool { return b.count == 0 }
-
-// Store makes the elements the value of a list's key, whatever that was.
-func (b *ListBuilder) Store(l *List) {
-	if shape := (hashtable.Shape{Kind: keyspace.KindList}); b.long == nil && b.Ks.Limits.List.Allow(len(b.Run), b.count) {
+// Store makes the elements a key's value in place of old, and announces nothing. With none, it does nothing.
+func (b *ListBuilder) Store(db *keyspace.DB, key []byte, old hashtable.Entry) (stored bool) {
+	switch l, shape := (List{db: db, key: key, entry: old}), (hashtable.Shape{Kind: keyspace.KindList}); {
+	case b.count == 0:
+		return false
+	case b.long == nil && b.Ks.Limits.List.Allow(len(b.Run), b.count):
 		l.putRun(shape, b.Run, b.count)
-	} else {
+	default:
 		b.endRun()
 		l.adopt(shape, b.long)
 	}
+	return true
 }

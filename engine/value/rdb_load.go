@@ -20,7 +20,7 @@ type Loader struct {
 	*rdb.Decoder
 	Gathered []byte
 	count    int
-	// expiry times are those of the fields gathered.
+	// expireTimes are those of the fields gathered.
 	expireTimes []int64
 	// names has a bit set for each name gathered, to spare most a search for their double.
 	names [128]uint64
@@ -33,11 +33,11 @@ func (l *Loader) Load(db *keyspace.DB, key []byte, kind rdb.Kind) hashtable.Entr
 	case rdb.String:
 		return db.PutValue(key, hashtable.Entry{}, hashtable.Shape{Kind: keyspace.KindString}, l.Bytes())
 	case rdb.List:
-		l.list(&List{DB: db, Key: key})
+		l.list(db, key)
 	case rdb.Set:
-		l.set(&Set{DB: db, key: key})
+		l.set(&Set{db: db, key: key})
 	case rdb.SortedSet:
-		l.zset(&ZSet{DB: db, key: key})
+		l.zset(&ZSet{db: db, key: key})
 	case rdb.Hash:
 		l.hash(&Hash{DB: db, Key: key})
 	case rdb.Stream:
@@ -142,7 +142,7 @@ func (l *Loader) hash(h *Hash) {
 }
 
 func (l *Loader) set(s *Set) {
-	limits := &s.DB.Keyspace.Limits
+	limits := &s.db.Keyspace.Limits
 	l.collect(1, func(e *rdb.Element) bool {
 		if _, integer := resp.ParseInt(e.Name); integer && l.count == 0 || l.count >= limits.SetEntries || len(e.Name) > limits.SetValue ||
 			l.mayRepeat(e.Name) && (&Set{value: l.Gathered}).Has(e.Name) {
@@ -151,7 +151,7 @@ func (l *Loader) set(s *Set) {
 		l.Gathered = listpack.List(l.Gathered).Append(e.Name)
 		return true
 	}, func() {
-		*s = SetIn(s.DB, s.key, l.store(s.DB, s.key, keyspace.KindSet))
+		*s = SetIn(s.db, s.key, l.store(s.db, s.key, keyspace.KindSet))
 	}, func(e *rdb.Element) bool { return s.Add(e.Name) })
 }
 
@@ -159,7 +159,7 @@ func (l *Loader) zset(z *ZSet) {
 	var last int // the offset of the last pair
 	// Members are saved in no order, and the set must not take more room than it did before.
 	const leastGrowth, growthShare = 1024, 32
-	ks, packAt := z.DB.Keyspace, leastGrowth
+	ks, packAt := z.db.Keyspace, leastGrowth
 	l.collect(zsetHeader, func(e *rdb.Element) bool {
 		next := Scored{e.Name, e.Score}
 		if l.count > 0 {
@@ -167,37 +167,35 @@ func (l *Loader) zset(z *ZSet) {
 				return false
 			}
 		}
-		if !packsZSet(&z.DB.Keyspace.Limits, l.count+1, len(e.Name), len(l.Gathered)+btree.ScoreSize) || l.repeatsInPairs(zsetHeader, e.Name) {
+		if !packsZSet(&z.db.Keyspace.Limits, l.count+1, len(e.Name), len(l.Gathered)+btree.ScoreSize) || l.repeatsInPairs(zsetHeader, e.Name) {
 			return false
 		}
 		last, l.Gathered = len(l.Gathered), appendScored(l.Gathered, next)
 		return true
 	}, func() {
 		binary.LittleEndian.PutUint32(l.Gathered, uint32(l.count))
-		*z = ZSetIn(z.DB, z.key, l.store(z.DB, z.key, keyspace.KindSortedSet))
+		*z = ZSetIn(z.db, z.key, l.store(z.db, z.key, keyspace.KindSortedSet))
 	}, func(e *rdb.Element) bool {
-		if z.Large != nil && z.Len() >= packAt {
+		if z.large != nil && z.Len() >= packAt {
 			packAt += leastGrowth + packAt/growthShare
 			if ks.Arena.Load() > ks.Memory.Budget.DataRoom()/4*3 {
-				z.Large.Pack()
+				z.large.Pack()
 			}
 		}
 		return z.put(e.Name, e.Score)
 	})
-	if z.Large != nil {
-		z.Large.Pack()
+	if z.large != nil {
+		z.large.Pack()
 	}
 }
 
-func (l *Loader) list(list *List) {
-	b := ListBuilder{Ks: list.DB.Keyspace, Run: l.Gathered[:0]}
+func (l *Loader) list(db *keyspace.DB, key []byte) {
+	b := ListBuilder{Ks: db.Keyspace, Run: l.Gathered[:0]}
 	l.Elements(func(element *rdb.Element) bool {
 		b.Add(element.Name)
 		return true
 	})
-	if !b.IsEmpty() {
-		b.Store(list)
-	}
+	b.Store(db, key, hashtable.Entry{})
 	l.Gathered = b.Run
 }
 

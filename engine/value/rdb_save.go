@@ -87,14 +87,14 @@ func (v *Saved) appendPacked(dst []byte) []byte {
 	case keyspace.KindSet:
 		s := Set{value: value}
 		dst = rdb.AppendCount(dst, s.Len())
-		if s.IsIntegers() {
-			integers := s.Integers()
+		if s.isIntegers() {
+			integers := s.integers()
 			for i := range integers.Len() {
 				dst = rdb.AppendInteger(dst, integers.At(i))
 			}
 			return dst
 		}
-		for member := range s.Texts().All() {
+		for member := range s.texts().All() {
 			dst = rdb.AppendString(dst, member)
 		}
 	case keyspace.KindSortedSet:

@@ -18,14 +18,14 @@ const setOfTexts = 0
 // It stays packed wherever Redis's does, and so has the same order: integers sorted, and other
 // members as they came. With no entry it is empty, and the first Add creates the key.
 type Set struct {
-	DB    *keyspace.DB
+	db    *keyspace.DB
 	key   []byte
-	Entry hashtable.Entry
-	// Temporary marks the result of a calculation, which is under no key until it is stored.
-	Temporary bool
+	entry hashtable.Entry
+	// temporary marks the result of a calculation, which is under no key until it is stored.
+	temporary bool
 
 	value []byte           // while packed; nil before the first member
-	Table *hashtable.Table // nil while packed
+	table *hashtable.Table // nil while packed
 }
 
 func ReadSet(tx *keyspace.Tx, key []byte) (Set, error) {
@@ -39,35 +39,38 @@ func EditSet(tx *keyspace.Tx, key []byte) (Set, error) {
 }
 
 func SetIn(db *keyspace.DB, key []byte, e hashtable.Entry) Set {
-	s := Set{DB: db, key: key, Entry: e}
+	s := Set{db: db, key: key, entry: e}
 	if e.Exists() && e.Boxed() {
 		boxed, _ := db.Keyspace.Objects.Of(e).(tableObject)
-		s.Table = boxed.Table
+		s.table = boxed.Table
 	} else {
 		s.value = Of(e)
 	}
 	return s
 }
 
-func (s *Set) IsIntegers() bool { return len(s.value) > 0 && s.value[0] != setOfTexts }
+// IsPacked reports whether the set lies in its key's entry.
+func (s *Set) IsPacked() bool { return s.table == nil }
 
-func (s *Set) Integers() IntSet { return IntSet{s.value[1:], int(s.value[0])} }
+func (s *Set) isIntegers() bool { return len(s.value) > 0 && s.value[0] != setOfTexts }
 
-func (s *Set) Texts() listpack.List { return s.value[min(1, len(s.value)):] }
+func (s *Set) integers() IntSet { return IntSet{s.value[1:], int(s.value[0])} }
+
+func (s *Set) texts() listpack.List { return s.value[min(1, len(s.value)):] }
 
 func (s *Set) Len() int {
 	switch {
-	case s.Table != nil:
-		return s.Table.Len()
-	case s.IsIntegers():
-		return s.Integers().Len()
+	case s.table != nil:
+		return s.table.Len()
+	case s.isIntegers():
+		return s.integers().Len()
 	}
-	return s.Texts().Len()
+	return s.texts().Len()
 }
 
 func (s *Set) Has(member []byte) bool {
-	if s.Table != nil {
-		return s.Table.Find(member).Exists()
+	if s.table != nil {
+		return s.table.Find(member).Exists()
 	}
 	_, size := s.findPacked(member)
 	return size > 0
@@ -75,16 +78,16 @@ func (s *Set) Has(member []byte) bool {
 
 // findPacked returns where a member lies in the value. Its size is 0 if it is missing.
 func (s *Set) findPacked(member []byte) (at, size int) {
-	if s.IsIntegers() {
+	if s.isIntegers() {
 		if n, ok := resp.ParseInt(member); ok {
-			integers := s.Integers()
+			integers := s.integers()
 			if i, found := integers.search(n); found {
 				return 1 + i*integers.Width, integers.Width
 			}
 		}
 		return 0, 0
 	}
-	for offset, texts := 0, s.Texts(); offset < len(texts); {
+	for offset, texts := 0, s.texts(); offset < len(texts); {
 		text, next := texts.At(offset)
 		if listpack.Equal(text, member) {
 			return 1 + offset, next - offset
@@ -97,14 +100,14 @@ func (s *Set) findPacked(member []byte) (at, size int) {
 // Members yields each member. They all stay valid until the set changes.
 func (s *Set) Members(yield func([]byte) bool) {
 	switch {
-	case s.Table != nil:
-		for e := range s.Table.All() {
+	case s.table != nil:
+		for e := range s.table.All() {
 			if !yield(e.Key()) {
 				return
 			}
 		}
-	case s.IsIntegers():
-		integers := s.Integers()
+	case s.isIntegers():
+		integers := s.integers()
 		digits := make([]byte, 0, 3*len(integers.bytes))
 		for i := range integers.Len() {
 			digits = strconv.AppendInt(digits[len(digits):], integers.At(i), 10)
@@ -113,62 +116,62 @@ func (s *Set) Members(yield func([]byte) bool) {
 			}
 		}
 	default:
-		s.Texts().All()(yield)
+		s.texts().All()(yield)
 	}
 }
 
 func (s Set) Elements() Elements {
-	if s.IsIntegers() {
-		return Elements{Count: s.Len(), Integers: s.Integers()}
+	if s.isIntegers() {
+		return Elements{Count: s.Len(), Integers: s.integers()}
 	}
-	return Elements{Count: s.Len(), Table: s.Table, List: s.Texts()}
+	return Elements{Count: s.Len(), Table: s.table, List: s.texts()}
 }
 
 // Random returns any member of a set that has some. An integer is spelled out in scratch.
 func (s *Set) Random(scratch []byte) (member []byte) {
-	if s.Table != nil {
-		return s.Table.Random().Key()
+	if s.table != nil {
+		return s.table.Random().Key()
 	}
 	i := rand.IntN(s.Len())
-	if s.IsIntegers() {
-		return strconv.AppendInt(scratch, s.Integers().At(i), 10)
+	if s.isIntegers() {
+		return strconv.AppendInt(scratch, s.integers().At(i), 10)
 	}
-	member, _ = s.Texts().At(s.Texts().Skip(0, i))
+	member, _ = s.texts().At(s.texts().Skip(0, i))
 	return member
 }
 
 func (s *Set) Add(member []byte) (added bool) {
 	added = !s.Has(member)
 	if added {
-		s.Insert(member)
+		s.insert(member)
 	}
 	return added
 }
 
-// Insert adds a member that the set lacks.
-func (s *Set) Insert(member []byte) {
-	if s.Table == nil {
+// insert adds a member that the set lacks.
+func (s *Set) insert(member []byte) {
+	if s.table == nil {
 		if s.addPacked(member) {
 			return
 		}
-		s.Unpack()
+		s.unpack()
 	}
-	s.Table.Insert(member, hashtable.Shape{}, 0)
+	s.table.Insert(member, hashtable.Shape{}, 0)
 }
 
 func (s *Set) addPacked(member []byte) (fits bool) {
-	if n, ok := resp.ParseInt(member); ok && (s.value == nil || s.IsIntegers()) {
+	if n, ok := resp.ParseInt(member); ok && (s.value == nil || s.isIntegers()) {
 		return s.addInteger(n)
 	}
 	return s.addText(member)
 }
 
 func (s *Set) addText(member []byte) (fits bool) {
-	limits, size := &s.DB.Keyspace.Limits, listpack.ElementSize(member)
+	limits, size := &s.db.Keyspace.Limits, listpack.ElementSize(member)
 	if len(member) > limits.SetValue || s.Len() >= limits.SetEntries || len(s.value)+size > maxPackedBytes {
 		return false
 	}
-	if s.value == nil || s.IsIntegers() {
+	if s.value == nil || s.isIntegers() {
 		texts := append(make(listpack.List, 0, 256), setOfTexts)
 		for digits := range s.Members {
 			texts = texts.Append(digits)
@@ -184,42 +187,42 @@ func (s *Set) addText(member []byte) (fits bool) {
 // splice replaces cut bytes of the value, from at on, with a gap that it returns to be filled.
 func (s *Set) splice(at, cut, gap int) []byte {
 	switch {
-	case s.Temporary:
+	case s.temporary:
 		tail, size := s.value[at+cut:], len(s.value)-cut+gap
 		s.value = slices.Grow(s.value, max(0, gap-cut))[:size]
 		copy(s.value[at+gap:], tail)
 		return s.value[at : at+gap]
-	case s.Entry.Exists():
-		s.Entry = s.DB.Keys.Splice(s.Entry, at, cut, gap)
+	case s.entry.Exists():
+		s.entry = s.db.Keys.Splice(s.entry, at, cut, gap)
 	default:
-		s.Entry = s.DB.Put(s.key, s.Entry, hashtable.Shape{Kind: keyspace.KindSet}, gap)
+		s.entry = s.db.Put(s.key, s.entry, hashtable.Shape{Kind: keyspace.KindSet}, gap)
 	}
-	s.value = s.Entry.Value()
+	s.value = s.entry.Value()
 	return s.value[at : at+gap]
 }
 
-func (s *Set) Unpack() {
-	table := hashtable.New(s.DB.Keyspace.Arena)
+func (s *Set) unpack() {
+	table := hashtable.New(s.db.Keyspace.Arena)
 	for member := range s.Members {
 		table.Insert(member, hashtable.Shape{}, 0)
 	}
-	s.Table, s.value = table, nil
-	if !s.Temporary {
-		s.Entry = s.DB.PutObject(s.key, s.Entry, keptShape(s.Entry, keyspace.KindSet), tableObject{table})
+	s.table, s.value = table, nil
+	if !s.temporary {
+		s.entry = s.db.PutObject(s.key, s.entry, keptShape(s.entry, keyspace.KindSet), tableObject{table})
 	}
 }
 
-// UnpackFor makes an empty temporary set a table with room for so many members.
-func (s *Set) UnpackFor(members int) {
-	s.Table = hashtable.New(s.DB.Keyspace.Arena)
-	s.Table.Reserve(members)
+// unpackFor makes an empty temporary set a table with room for so many members.
+func (s *Set) unpackFor(members int) {
+	s.table = hashtable.New(s.db.Keyspace.Arena)
+	s.table.Reserve(members)
 }
 
 func (s *Set) Delete(member []byte) (found bool) {
-	if s.Table != nil {
-		e := s.Table.Find(member)
+	if s.table != nil {
+		e := s.table.Find(member)
 		if e.Exists() {
-			s.Table.Remove(e)
+			s.table.Remove(e)
 		}
 		return e.Exists()
 	}
@@ -244,39 +247,21 @@ func (s *Set) DeleteChosen(from *Elements, chosen func(index int) bool) {
 }
 
 // Clear removes all members. Changed frees their memory with the key.
-func (s *Set) Clear() { s.value, s.Table = nil, nil }
+func (s *Set) Clear() { s.value, s.table = nil, nil }
 
-func (s *Set) IsEmpty() bool { return len(s.value) <= 1 && (s.Table == nil || s.Table.Len() == 0) }
+func (s *Set) IsEmpty() bool { return len(s.value) <= 1 && (s.table == nil || s.table.Len() == 0) }
 
 // Changed announces a change, and deletes the key if its last member has gone.
 func (s *Set) Changed(event string) {
-	s.DB.Changed(s.key, keyspace.ClassSet, event)
+	s.db.Changed(s.key, keyspace.ClassSet, event)
 	if s.IsEmpty() {
-		s.DB.Delete(s.key, s.Entry)
+		s.db.Delete(s.key, s.entry)
 	}
-}
-
-// Store makes a temporary set a key's value, whatever that was. An empty one deletes the key.
-func (s *Set) Store(key []byte, event string) {
-	old, shape := s.DB.Edit(key), hashtable.Shape{Kind: keyspace.KindSet}
-	switch {
-	case s.IsEmpty():
-		s.Discard()
-		if old.Exists() {
-			s.DB.Delete(key, old)
-		}
-		return
-	case s.Table != nil:
-		s.DB.PutObject(key, old, shape, tableObject{s.Table})
-	default:
-		s.DB.PutValue(key, old, shape, s.value)
-	}
-	s.DB.Changed(key, keyspace.ClassSet, event)
 }
 
 // Discard frees a temporary set.
 func (s *Set) Discard() {
-	if s.Table != nil {
-		s.DB.Keyspace.Objects.Discard(tableObject{s.Table})
+	if s.table != nil {
+		s.db.Keyspace.Objects.Discard(tableObject{s.table})
 	}
 }

@@ -57,15 +57,15 @@ func (s IntSet) search(n int64) (i int, found bool) {
 	return i, false
 }
 
-func (s IntSet) AppendTo(numbers []int64) []int64 {
+func (s IntSet) appendTo(numbers []int64) []int64 {
 	for i := range s.Len() {
 		numbers = append(numbers, s.At(i))
 	}
 	return numbers
 }
 
-// Filter keeps those of some sorted numbers that s has or, if has is false, lacks.
-func (s IntSet) Filter(numbers []int64, has bool) []int64 {
+// filter keeps those of some sorted numbers that s has or, if has is false, lacks.
+func (s IntSet) filter(numbers []int64, has bool) []int64 {
 	kept, i, count, there := numbers[:0], 0, s.Len(), s.At(0)
 	for _, n := range numbers {
 		for there < n && i+1 < count {
@@ -84,51 +84,51 @@ func packsIntegers(l *keyspace.Limits, count int) bool {
 }
 
 func (s *Set) addInteger(n int64) (fits bool) {
-	if !packsIntegers(&s.DB.Keyspace.Limits, s.Len()+1) {
+	if !packsIntegers(&s.db.Keyspace.Limits, s.Len()+1) {
 		return false
 	}
 	width := intWidth(n)
 	if s.value == nil {
 		s.splice(0, 0, 1+width)[0] = byte(width)
-		s.Integers().put(0, n)
+		s.integers().put(0, n)
 		return true
 	}
-	if width > s.Integers().Width {
+	if width > s.integers().Width {
 		s.widen(width)
 	}
-	integers := s.Integers()
+	integers := s.integers()
 	i, _ := integers.search(n)
 	s.splice(1+i*integers.Width, 0, integers.Width)
-	s.Integers().put(i, n)
+	s.integers().put(i, n)
 	return true
 }
 
 func (s *Set) widen(width int) {
-	count, old := s.Len(), s.Integers().Width
+	count, old := s.Len(), s.integers().Width
 	s.splice(len(s.value), 0, count*(width-old))
-	narrow := s.Integers()
+	narrow := s.integers()
 	s.value[0] = byte(width)
 	for i := count - 1; i >= 0; i-- {
-		s.Integers().put(i, narrow.At(i))
+		s.integers().put(i, narrow.At(i))
 	}
 }
 
-// Fill gives an empty temporary set distinct numbers in order.
-func (s *Set) Fill(numbers []int64) {
+// fill gives an empty temporary set distinct numbers in order.
+func (s *Set) fill(numbers []int64) {
 	if len(numbers) == 0 {
 		return
 	}
-	if !packsIntegers(&s.DB.Keyspace.Limits, len(numbers)) {
+	if !packsIntegers(&s.db.Keyspace.Limits, len(numbers)) {
 		var scratch [20]byte
-		s.UnpackFor(len(numbers))
+		s.unpackFor(len(numbers))
 		for _, n := range numbers {
-			s.Insert(strconv.AppendInt(scratch[:0], n, 10))
+			s.insert(strconv.AppendInt(scratch[:0], n, 10))
 		}
 		return
 	}
 	width := max(intWidth(numbers[0]), intWidth(numbers[len(numbers)-1]))
 	s.splice(0, 0, 1+width*len(numbers))[0] = byte(width)
-	integers := s.Integers()
+	integers := s.integers()
 	for i, n := range numbers {
 		integers.put(i, n)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
@@ -14,12 +15,12 @@ import (
 // A ZSet is a key's sorted set: packed in its entry, or a btree.Set once it outgrows that.
 // With no entry it is empty, and the first Add creates the key.
 type ZSet struct {
-	DB    *keyspace.DB
+	db    *keyspace.DB
 	key   []byte
 	entry hashtable.Entry
 
 	value []byte     // while packed; nil before the first member
-	Large *btree.Set // nil while packed
+	large *btree.Set // nil while packed
 	// sought is the last place that seek found. A pop comes back to it.
 	sought zsetCursor
 }
@@ -48,22 +49,22 @@ func EditZSet(tx *keyspace.Tx, key []byte) (ZSet, error) {
 }
 
 func ZSetIn(db *keyspace.DB, key []byte, e hashtable.Entry) ZSet {
-	z := ZSet{DB: db, key: key, entry: e}
+	z := ZSet{db: db, key: key, entry: e}
 	if e.Exists() && e.Boxed() {
 		boxed, _ := db.Keyspace.Objects.Of(e).(ZSetObject)
-		z.Large = boxed.Set
+		z.large = boxed.Set
 	} else {
 		z.value = Of(e)
 	}
 	return z
 }
 
-func (z *ZSet) Pairs() listpack.List { return z.value[min(zsetHeader, len(z.value)):] }
+func (z *ZSet) pairs() listpack.List { return z.value[min(zsetHeader, len(z.value)):] }
 
 func (z *ZSet) Len() int {
 	switch {
-	case z.Large != nil:
-		return z.Large.Len()
+	case z.large != nil:
+		return z.large.Len()
 	case z.value == nil:
 		return 0
 	}
@@ -80,34 +81,54 @@ type ZSetPosition struct {
 }
 
 func (z *ZSet) Find(member []byte) ZSetPosition {
-	if z.Large != nil {
-		if e := z.Large.Members().Find(member); e.Exists() {
+	if z.large != nil {
+		if e := z.large.Members().Find(member); e.Exists() {
 			return ZSetPosition{Found: true, Score: btree.Score(e.Value()), entry: e}
 		}
 		return ZSetPosition{}
 	}
-	pair, index, found := z.Pairs().FindPair(member)
+	pair, index, found := z.pairs().FindPair(member)
 	if !found {
 		return ZSetPosition{start: pair.Name}
 	}
-	return ZSetPosition{Found: true, Score: z.ScoreAt(pair.Value), index: index, start: pair.Name, end: pair.End}
+	return ZSetPosition{Found: true, Score: z.scoreAt(pair.Value), index: index, start: pair.Name, end: pair.End}
 }
 
 // Score is Find for a caller that needs no more.
 func (z *ZSet) Score(member []byte) (score float64, found bool) {
-	if z.Large != nil {
-		if e := z.Large.Members().Find(member); e.Exists() {
+	if z.large != nil {
+		if e := z.large.Members().Find(member); e.Exists() {
 			return btree.Score(e.Value()), true
 		}
-	} else if pair, _, found := z.Pairs().FindPair(member); found {
-		return z.ScoreAt(pair.Value), true
+	} else if pair, _, found := z.pairs().FindPair(member); found {
+		return z.scoreAt(pair.Value), true
 	}
 	return 0, false
 }
 
+// Scores is Score for each of some members in turn. A packed set is searched for many of them in one pass.
+func (z *ZSet) Scores(members [][]byte, visit func(score float64, found bool)) {
+	if z.large != nil || len(members) <= 2 {
+		for _, member := range members {
+			visit(z.Score(member))
+		}
+		return
+	}
+	for some := range slices.Chunk(members, listpack.PairsAtOnce) {
+		offsets := z.pairs().FindPairs(some)
+		for _, offset := range offsets[:len(some)] {
+			if offset == 0 {
+				visit(0, false)
+			} else {
+				visit(z.scoreAt(offset), true)
+			}
+		}
+	}
+}
+
 func (z *ZSet) Rank(p *ZSetPosition) int {
-	if z.Large != nil {
-		return z.Large.Rank(p.entry)
+	if z.large != nil {
+		return z.large.Rank(p.entry)
 	}
 	return p.index
 }
@@ -115,11 +136,11 @@ func (z *ZSet) Rank(p *ZSetPosition) int {
 // Walk visits the ranks from one up to another, or those backward, until visit returns false.
 // The members stay valid until the set changes.
 func (z *ZSet) Walk(from, to int, backward bool, visit func(member []byte, score float64) bool) {
-	if z.Large != nil {
-		z.Large.Walk(from, to, backward, visit)
+	if z.large != nil {
+		z.large.Walk(from, to, backward, visit)
 		return
 	}
-	pairs := z.Pairs()
+	pairs := z.pairs()
 	offset, offsets := z.seek(from), make([]int32, 0, 128)
 	for i := from; backward && i < to; i++ {
 		offsets = append(offsets, int32(offset))
@@ -144,10 +165,10 @@ func (z *ZSet) All(yield func(member []byte, score float64) bool) {
 
 // Elements has values for btree.Score.
 func (z ZSet) Elements() Elements {
-	if z.Large != nil {
-		return Elements{Count: z.Len(), Table: z.Large.Members()}
+	if z.large != nil {
+		return Elements{Count: z.Len(), Table: z.large.Members()}
 	}
-	return Elements{Count: z.Len(), List: z.Pairs(), Paired: true}
+	return Elements{Count: z.Len(), List: z.pairs(), Paired: true}
 }
 
 // put gives a member a score, and reports whether the member is new.
@@ -157,34 +178,38 @@ func (z *ZSet) put(member []byte, score float64) (added bool) {
 	return !p.Found
 }
 
-// PutAt is Put for a member that has been looked for. The member must lie outside this set.
+// PutAt gives a score to a member that Find has looked for. The member must lie outside this set.
 func (z *ZSet) PutAt(p *ZSetPosition, s Scored) {
-	if z.Large == nil && !p.Found && !packsZSet(&z.DB.Keyspace.Limits, z.Len()+1, len(s.Member), len(z.value)) {
+	if z.large == nil && !p.Found && !packsZSet(&z.db.Keyspace.Limits, z.Len()+1, len(s.Member), len(z.value)) {
 		z.Unpack()
 	}
 	switch {
-	case z.Large == nil:
+	case z.large == nil:
 		z.putPacked(p, s)
 	case p.Found:
-		z.Large.Rescore(p.entry, s.Score)
+		z.large.Rescore(p.entry, s.Score)
 	default:
-		z.Large.Add(s.Member, s.Score)
+		z.large.Add(s.Member, s.Score)
 	}
 }
 
+// Unpack makes the set a large one, if it is not.
 func (z *ZSet) Unpack() {
+	if z.large != nil {
+		return
+	}
 	pairs := ZSet{value: z.value} // a copy, so that z itself can stay on the stack
-	large := btree.FromOrdered(z.DB.Keyspace.Arena, z.Len(), pairs.All)
-	z.Large, z.value = large, nil
-	z.entry = z.DB.PutObject(z.key, z.entry, keptShape(z.entry, keyspace.KindSortedSet), ZSetObject{large})
+	large := btree.FromOrdered(z.db.Keyspace.Arena, z.Len(), pairs.All)
+	z.large, z.value = large, nil
+	z.entry = z.db.PutObject(z.key, z.entry, keptShape(z.entry, keyspace.KindSortedSet), ZSetObject{large})
 }
 
 func (z *ZSet) Delete(member []byte) (found bool) {
 	switch p := z.Find(member); {
 	case !p.Found:
 		return false
-	case z.Large != nil:
-		z.Large.Remove(p.entry)
+	case z.large != nil:
+		z.large.Remove(p.entry)
 	default:
 		z.splice(p.start, p.end-p.start, 0, -1)
 	}
@@ -195,20 +220,20 @@ func (z *ZSet) Delete(member []byte) (found bool) {
 func (z *ZSet) DeleteRange(from, to int) {
 	switch {
 	case to-from == z.Len():
-		z.Large, z.value = nil, nil // Changed frees them with the key
-	case z.Large != nil:
-		z.Large.RemoveRange(from, to)
+		z.large, z.value = nil, nil // Changed frees them with the key
+	case z.large != nil:
+		z.large.RemoveRange(from, to)
 	default:
 		start := z.seek(from)
-		z.splice(start, z.Pairs().Skip(start, 2*(to-from))-start, 0, from-to)
+		z.splice(start, z.pairs().Skip(start, 2*(to-from))-start, 0, from-to)
 	}
 }
 
 // Changed announces a change, and deletes the key if its last member has gone.
 func (z *ZSet) Changed(event string) {
-	z.DB.Changed(z.key, keyspace.ClassSortedSet, event)
+	z.db.Changed(z.key, keyspace.ClassSortedSet, event)
 	if z.Len() == 0 {
-		z.DB.Delete(z.key, z.entry)
+		z.db.Delete(z.key, z.entry)
 	}
 }
 
@@ -223,8 +248,8 @@ type Bound struct {
 
 // RanksBetween returns the half-open ranks of the scores between two bounds.
 func (z *ZSet) RanksBetween(low, high *Bound) (from, to int) {
-	if z.Large != nil {
-		return z.Large.CountScores(low.Score, low.Excluded), z.Large.CountScores(high.Score, !high.Excluded)
+	if z.large != nil {
+		return z.large.CountScores(low.Score, low.Excluded), z.large.CountScores(high.Score, !high.Excluded)
 	}
 	first := z.skipScores(zsetCursor{}, low.Score, low.Excluded)
 	return first.rank, z.skipScores(first, high.Score, !high.Excluded).rank
@@ -236,8 +261,8 @@ func (z *ZSet) CountNames(limit *Bound, orEqual bool) int {
 		return 0
 	case limit.Infinite > 0:
 		return z.Len()
-	case z.Large != nil:
-		return z.Large.CountNames(limit.Name, orEqual)
+	case z.large != nil:
+		return z.large.CountNames(limit.Name, orEqual)
 	}
 	return z.skipWhile(zsetCursor{}, func(s Scored) bool {
 		order := bytes.Compare(s.Member, limit.Name)

@@ -30,22 +30,22 @@ func appendScored(pairs listpack.List, s Scored) listpack.List {
 	return pairs.Append(s.Member).Append(btree.AppendScore(scratch[:0], s.Score))
 }
 
-func (z *ZSet) ScoreAt(offset int) float64 {
-	value, _ := z.Pairs().At(offset)
+func (z *ZSet) scoreAt(offset int) float64 {
+	value, _ := z.pairs().At(offset)
 	return btree.Score(value)
 }
 
 // seek returns the offset of a rank.
 func (z *ZSet) seek(rank int) int {
 	if rank != z.sought.rank {
-		z.sought = zsetCursor{rank, z.Pairs().Skip(0, 2*rank)}
+		z.sought = zsetCursor{rank, z.pairs().Skip(0, 2*rank)}
 	}
 	return z.sought.offset
 }
 
 // skipScores passes the pairs whose score is below a limit, or equal to it too.
 func (z *ZSet) skipScores(at zsetCursor, limit float64, orEqual bool) zsetCursor {
-	pairs := z.Pairs()
+	pairs := z.pairs()
 	if orEqual && math.IsInf(limit, 1) {
 		return zsetCursor{z.Len(), len(pairs)}
 	}
@@ -62,7 +62,7 @@ func (z *ZSet) skipScores(at zsetCursor, limit float64, orEqual bool) zsetCursor
 
 // skipWhile passes the pairs for which a condition holds.
 func (z *ZSet) skipWhile(at zsetCursor, holds func(Scored) bool) zsetCursor {
-	for pairs := z.Pairs(); at.offset < len(pairs); {
+	for pairs := z.pairs(); at.offset < len(pairs); {
 		s, next := scoredAt(pairs, at.offset)
 		if !holds(s) {
 			break
@@ -80,7 +80,7 @@ func (z *ZSet) putPacked(p *ZSetPosition, s Scored) {
 	pair := appendScored(make(listpack.List, 0, 96), s)
 	var from zsetCursor
 	if p.start > 0 { // scores mostly rise, so the search can often go on from where the one for the member ended
-		if there, _ := scoredAt(z.Pairs(), p.start); there.Score < s.Score {
+		if there, _ := scoredAt(z.pairs(), p.start); there.Score < s.Score {
 			from.offset = p.start
 		}
 	}
@@ -88,18 +88,18 @@ func (z *ZSet) putPacked(p *ZSetPosition, s Scored) {
 	at := z.skipWhile(tied, func(other Scored) bool { return CompareScored(other, s) < 0 }).offset
 	if !p.Found {
 		z.splice(at, 0, len(pair), 1)
-		copy(z.Pairs()[at:], pair)
+		copy(z.pairs()[at:], pair)
 		return
 	}
 	// The old pair becomes a gap of the new size, and those in between move across it.
 	z.splice(p.start, p.end-p.start, len(pair), 0)
-	if pairs := z.Pairs(); at <= p.start {
+	if pairs := z.pairs(); at <= p.start {
 		copy(pairs[at+len(pair):], pairs[at:p.start])
 	} else {
 		at -= p.end - p.start
 		copy(pairs[p.start:at], pairs[p.start+len(pair):])
 	}
-	copy(z.Pairs()[at:], pair)
+	copy(z.pairs()[at:], pair)
 }
 
 // splice replaces cut bytes of the pairs, from at on, with a gap, and adds to the count.
@@ -107,9 +107,9 @@ func (z *ZSet) splice(at, cut, gap, added int) {
 	count := z.Len() + added
 	z.sought = zsetCursor{}
 	if z.entry.Exists() {
-		z.entry = z.DB.Keys.Splice(z.entry, zsetHeader+at, cut, gap)
+		z.entry = z.db.Keys.Splice(z.entry, zsetHeader+at, cut, gap)
 	} else {
-		z.entry = z.DB.Put(z.key, z.entry, hashtable.Shape{Kind: keyspace.KindSortedSet}, zsetHeader+gap)
+		z.entry = z.db.Put(z.key, z.entry, hashtable.Shape{Kind: keyspace.KindSortedSet}, zsetHeader+gap)
 	}
 	z.value = z.entry.Value()
 	binary.LittleEndian.PutUint32(z.value, uint32(count))

@@ -13,9 +13,7 @@ import (
 func StoreZSet(db *keyspace.DB, key []byte, members []Scored, event string) {
 	old, shape := db.Edit(key), hashtable.Shape{Kind: keyspace.KindSortedSet}
 	if len(members) == 0 {
-		if old.Exists() {
-			db.Delete(key, old)
-		}
+		db.Delete(key, old)
 		return
 	}
 	SortScored(members)

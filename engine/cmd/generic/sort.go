@@ -219,12 +219,10 @@ func (s *sorter) store(ordered [][]byte) {
 		result.Add(value)
 	})
 	s.tx.Out.Int(len(ordered) * len(s.gets))
-	switch old := s.tx.DB.Edit(s.destination); {
-	case !result.IsEmpty():
-		l := value.List{DB: s.tx.DB, Key: s.destination, Entry: old}
-		result.Store(&l)
-		l.Changed("sortstore")
-	case old.Exists():
+	old := s.tx.DB.Edit(s.destination)
+	if result.Store(s.tx.DB, s.destination, old) {
+		s.tx.DB.Changed(s.destination, keyspace.ClassList, "sortstore")
+	} else {
 		s.tx.DB.Delete(s.destination, old)
 	}
 }

@@ -186,7 +186,7 @@ func hsetEx(tx *keyspace.Tx, args [][]byte) error {
 
 // reserveFields is for HGETDEL and HGETEX.
 func reserveFields(tx *keyspace.Tx, h *value.Hash, fields [][]byte) error {
-	if h.Table == nil && len(fields)*len(value.Of(h.Entry)) <= keyspace.BatchOutput {
+	if from := h.Elements(); from.Table == nil && len(fields)*len(from.List) <= keyspace.BatchOutput {
 		return nil
 	}
 	reply := 0

@@ -96,8 +96,8 @@ func hmget(tx *keyspace.Tx, args [][]byte) error {
 func hgetAll(tx *keyspace.Tx, args [][]byte) error {
 	h, living, err := value.ReadWholeHash(tx, args[1])
 	tx.Out.Map(living)
-	if h.Table == nil && living == h.Len() {
-		cmd.WriteAll(tx, h.PackedList())
+	if from := h.Elements(); from.Table == nil && living == from.Count {
+		cmd.WriteAll(tx, from.List)
 		return err
 	}
 	for field, value := range h.All {

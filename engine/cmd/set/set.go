@@ -25,13 +25,13 @@ var Commands = cmd.Family{
 	command.SRandMember: {Run: srandMember},
 	command.SScan:       {Run: sscan},
 
-	command.SInter:      {Run: readingSets(1, sinter)},
+	command.SInter:      {Run: filteringSets(value.SetOperands.Intersection, true)},
 	command.SInterCard:  {Run: sinterCard},
-	command.SUnion:      {Run: readingSets(1, sunion), Estimate: algebraEstimator(cmd.MeasureUnion, 1)},
-	command.SDiff:       {Run: readingSets(1, sdiff), Estimate: algebraEstimator(cmd.MeasureFirst, 1)},
-	command.SInterStore: {Run: storingSet(intersectionOfSets), Estimate: algebraEstimator(cmd.MeasureSmallest, 2)},
-	command.SUnionStore: {Run: storingSet(unionOfSets), Estimate: algebraEstimator(cmd.MeasureUnion, 2)},
-	command.SDiffStore:  {Run: storingSet(differenceOfSets), Estimate: algebraEstimator(cmd.MeasureFirst, 2)},
+	command.SUnion:      {Run: sunion, Estimate: algebraEstimator(cmd.MeasureUnion, 1)},
+	command.SDiff:       {Run: filteringSets(value.SetOperands.Difference, false), Estimate: algebraEstimator(cmd.MeasureFirst, 1)},
+	command.SInterStore: {Run: storingSet(value.SetOperands.Intersection), Estimate: algebraEstimator(cmd.MeasureSmallest, 2)},
+	command.SUnionStore: {Run: storingSet(value.SetOperands.Union), Estimate: algebraEstimator(cmd.MeasureUnion, 2)},
+	command.SDiffStore:  {Run: storingSet(value.SetOperands.Difference), Estimate: algebraEstimator(cmd.MeasureFirst, 2)},
 }
 
 func changeSet(tx *keyspace.Tx, args [][]byte, event string) error {
@@ -76,20 +76,19 @@ func smembers(tx *keyspace.Tx, args [][]byte) error {
 }
 
 func replySet(tx *keyspace.Tx, s *value.Set) {
-	tx.Out.Set(s.Len())
-	if s.IsIntegers() {
-		integers := s.Integers()
-		for i := range integers.Len() {
-			tx.Out.BulkInt(integers.At(i))
+	from := s.Elements()
+	tx.Out.Set(from.Count)
+	switch {
+	case from.Table != nil:
+		for e := range from.Table.All() {
+			tx.Out.Bulk(e.Key())
 		}
-		return
-	}
-	if s.Table == nil {
-		cmd.WriteAll(tx, s.Texts())
-		return
-	}
-	for member := range s.Members {
-		tx.Out.Bulk(member)
+	case from.Integers.Width > 0:
+		for i := range from.Count {
+			tx.Out.BulkInt(from.Integers.At(i))
+		}
+	default:
+		cmd.WriteAll(tx, from.List)
 	}
 }
 
@@ -145,7 +144,7 @@ func spop(tx *keyspace.Tx, args [][]byte) error {
 // popMembers removes count members, which the set has, and writes each.
 // It is the only change to a set that depends on chance.
 func popMembers(tx *keyspace.Tx, s *value.Set, count int) {
-	if s.Table == nil && count > 1 {
+	if count > 1 && s.IsPacked() {
 		from, w := s.Elements(), cmd.ElementWriter{Out: tx.Out}
 		chosen := cmd.Choose(make(cmd.Choice, 0, 8), count, from.Count)
 		w.WriteChosen(&from, chosen)

@@ -18,7 +18,7 @@ func setExpiring(db *keyspace.DB, key []byte, old hashtable.Entry, value []byte,
 	if expireAt > db.Keyspace.Now {
 		setString(db, key, old, value, expireAt)
 		db.Changed(key, keyspace.ClassGeneric, "expire")
-	} else if old.Exists() {
+	} else {
 		db.Delete(key, old)
 	}
 }

@@ -24,7 +24,8 @@ func (p *Prefetcher) Prefetch(tx *keyspace.Tx, calls []store.Call) {
 		if e.Exists() && e.Boxed() && e.Kind() == keyspace.KindSortedSet {
 			score, _ := resp.ParseFloat(call.Args[last-1])
 			relative := call.Spec == command.ZIncrBy || resp.Is(call.Args[last-2], "incr")
-			p.queue.Add(value.ZSetIn(tx.DB, nil, e).Large, call.Args[last], score, relative)
+			large, _ := tx.Keyspace.Objects.Of(e).(value.ZSetObject)
+			p.queue.Add(large.Set, call.Args[last], score, relative)
 		}
 	}
 	p.queue.Prefetch()

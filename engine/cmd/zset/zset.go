@@ -3,12 +3,10 @@ package zset
 
 import (
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/ds/btree"
-	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -22,7 +20,7 @@ var Commands = cmd.Family{
 	command.ZRem:        {Run: zrem},
 	command.ZCard:       {Run: zcard},
 	command.ZScore:      {Run: zscore},
-	command.ZMScore:     {Run: zscore},
+	command.ZMScore:     {Run: zmscore},
 	command.ZRank:       {Run: zrank},
 	command.ZRevRank:    {Run: zrank},
 	command.ZRandMember: {Run: zrandMember},
@@ -107,26 +105,15 @@ func zcard(tx *keyspace.Tx, args [][]byte) error {
 
 func zscore(tx *keyspace.Tx, args [][]byte) error {
 	z, err := value.ReadZSet(tx, args[1])
-	if tx.Call.Spec == command.ZMScore {
-		tx.Out.Array(len(args) - 2)
-	}
-	if z.Large != nil || len(args) <= 4 {
-		for _, member := range args[2:] {
-			score, found := z.Score(member)
-			cmd.WriteScoreOrNull(tx, score, found)
-		}
-		return err
-	}
-	for members := range slices.Chunk(args[2:], listpack.PairsAtOnce) {
-		offsets := z.Pairs().FindPairs(members)
-		for _, offset := range offsets[:len(members)] {
-			if offset == 0 {
-				tx.Out.Null()
-			} else {
-				tx.Out.Double(z.ScoreAt(offset))
-			}
-		}
-	}
+	score, found := z.Score(args[2])
+	cmd.WriteScoreOrNull(tx, score, found)
+	return err
+}
+
+func zmscore(tx *keyspace.Tx, args [][]byte) error {
+	z, err := value.ReadZSet(tx, args[1])
+	tx.Out.Array(len(args) - 2)
+	z.Scores(args[2:], func(score float64, found bool) { cmd.WriteScoreOrNull(tx, score, found) })
 	return err
 }
 
