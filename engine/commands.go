@@ -26,14 +26,10 @@ func (e *Engine) families() []cmd.Family {
 	}
 }
 
-// A sessionHandler serves a command that is about the client more than about the data.
-type sessionHandler func(c *session, args [][]byte) error
-
-func onSession(run sessionHandler) cmd.Handler {
-	return func(tx *keyspace.Tx, args [][]byte) error { return run(sessionOf(tx), args) }
-}
-
-func sessionOf(tx *keyspace.Tx) *session {
-	c, _ := tx.Session.(*session)
-	return c
+// onSession makes the handler of a command that is about the client more than about the data.
+func onSession(run func(c *session, args [][]byte) error) cmd.Handler {
+	return func(tx *keyspace.Tx, args [][]byte) error {
+		c, _ := tx.Session.(*session)
+		return run(c, args)
+	}
 }

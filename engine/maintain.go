@@ -11,7 +11,6 @@ const (
 
 func (e *Engine) maintain() {
 	timer := time.NewTimer(maintenancePeriod)
-	defer timer.Stop()
 	for {
 		select {
 		case <-e.stop:

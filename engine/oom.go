@@ -22,23 +22,23 @@ func (c *session) hasRoomFor(call *store.Call) bool {
 }
 
 func (c *session) makeRoomFor(call *store.Call) bool {
-	class := c.engine.commands[call.Spec.ID].OOM
-	e, wants := c.engine, cmd.Estimate{Data: keyspace.BytesFor(call.Args)}
+	e, class := c.engine, c.engine.commands[call.Spec.ID].OOM
+	var wants cmd.Estimate
 	switch class {
 	case cmd.RunsOthers:
 		c.makeRoomForTransaction(call)
 		return true
 	case cmd.Estimated:
-		more := e.commands[call.Spec.ID].Estimate(&c.tx, call.Args)
-		wants = cmd.Estimate{Data: wants.Data + more.Data, Scratch: more.Scratch}
+		wants = e.commands[call.Spec.ID].Estimate(&c.tx, call.Args)
 	}
+	wants.Data += keyspace.BytesFor(call.Args)
 	lacksScratch := func() bool { return wants.Scratch > keyspace.BulkyBytes && !e.ks.Memory.Budget.Admit(wants.Scratch) }
 	var err error
 	switch deniesOOM := call.Spec.Is(command.DenyOOM); {
 	case lacksScratch(): // first, so that nothing is evicted in vain
 		err = cmd.ErrTooMuch
 	case !deniesOOM && class == cmd.Estimated && wants.Data < keyspace.BulkyBytes:
-	case (c.tx.Nested || !e.ks.Memory.MakeRoom(wants.Data)) && (deniesOOM && !c.tx.Nested || !e.ks.Memory.UseReserve(wants.Data)):
+	case !c.makeRoom(wants.Data, deniesOOM):
 		err = memory.ErrFull
 	case wants.Data > keyspace.BulkyBytes && lacksScratch():
 		err = cmd.ErrTooMuch
@@ -48,6 +48,15 @@ func (c *session) makeRoomFor(call *store.Call) bool {
 		c.refuse(call, err)
 	}
 	return err == nil
+}
+
+// makeRoom uses the reserve for what Redis would not refuse: a command within a transaction or script, or one that is not deny-oom.
+func (c *session) makeRoom(bytes int64, deniesOOM bool) bool {
+	m := &c.engine.ks.Memory
+	if c.tx.Nested {
+		return m.UseReserve(bytes)
+	}
+	return m.MakeRoom(bytes) || !deniesOOM && m.UseReserve(bytes)
 }
 
 // makeRoomForTransaction evicts before an EXEC or a script, so that it seldom has to within.

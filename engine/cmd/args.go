@@ -3,6 +3,7 @@ package cmd
 import (
 	"bytes"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
@@ -85,24 +86,6 @@ func timeoutOf(tx *keyspace.Tx, millis int64) (time.Duration, error) {
 	return time.Duration(min(millis, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond, nil
 }
 
-// ClampInclusive turns the ends of a range in a string, negative ones counting from its end, into slice bounds.
-func ClampInclusive(start, end, length int64) (from, to int64) {
-	if start < 0 && end < 0 && start > end {
-		return 0, 0
-	}
-	if start < 0 {
-		start = max(0, length+start)
-	}
-	if end < 0 {
-		end = max(0, length+end)
-	}
-	end = min(end, length-1)
-	if start > end {
-		return 0, 0
-	}
-	return start, end + 1
-}
-
 // TimeoutInMillis reads the timeout of XREAD or WAIT.
 func TimeoutInMillis(tx *keyspace.Tx, arg []byte) (time.Duration, error) {
 	millis, err := ParseIntOr(arg, "ERR timeout is not an integer or out of range")
@@ -110,4 +93,28 @@ func TimeoutInMillis(tx *keyspace.Tx, arg []byte) (time.Duration, error) {
 		return 0, err
 	}
 	return timeoutOf(tx, millis)
+}
+
+// IndexOfWord returns the place of a keyword among some lower-case names, or -1.
+func IndexOfWord(word []byte, names ...string) int {
+	return slices.IndexFunc(names, func(name string) bool { return resp.Is(word, name) })
+}
+
+// Count applies an action to each item, and returns how often it succeeded.
+func Count[T any](items []T, action func(T) bool) (count int) {
+	for _, item := range items {
+		if action(item) {
+			count++
+		}
+	}
+	return count
+}
+
+// ParseEither reads one of two keywords, such as those that name a collection's ends.
+func ParseEither(word []byte, first, second string) (isSecond bool, err error) {
+	isSecond = resp.Is(word, second)
+	if !isSecond && !resp.Is(word, first) {
+		return false, resp.ErrSyntax
+	}
+	return isSecond, nil
 }

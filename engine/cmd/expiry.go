@@ -18,15 +18,9 @@ const (
 	AtMilli
 )
 
-var unitWords = [...]string{InSeconds: "ex", InMillis: "px", AtSecond: "exat", AtMilli: "pxat"}
-
+// UnitNamed returns NoUnit for any other word than the four.
 func UnitNamed(word []byte) TimeUnit {
-	for unit := InSeconds; unit <= AtMilli; unit++ {
-		if resp.Is(word, unitWords[unit]) {
-			return unit
-		}
-	}
-	return NoUnit
+	return TimeUnit(1 + IndexOfWord(word, "ex", "px", "exat", "pxat"))
 }
 
 func (u TimeUnit) Bind(run func(*keyspace.Tx, [][]byte, TimeUnit) error) Handler {
@@ -100,11 +94,10 @@ const (
 	IfSooner
 )
 
+// ExpiryConditionOf returns 0 for any other word than the four.
 func ExpiryConditionOf(word []byte) ExpiryCondition {
-	for i, name := range [...]string{"nx", "xx", "gt", "lt"} {
-		if resp.Is(word, name) {
-			return 1 << i
-		}
+	if i := IndexOfWord(word, "nx", "xx", "gt", "lt"); i >= 0 {
+		return 1 << i
 	}
 	return 0
 }

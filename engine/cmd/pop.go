@@ -1,6 +1,8 @@
 package cmd
 
 import (
+	"cmp"
+
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -26,13 +28,12 @@ func IndexRange(start, stop int64, length int) (from, to int) {
 	return int(start), int(stop) + 1
 }
 
-// ParseEnd reads one of the two words that name a collection's ends.
-func ParseEnd(word []byte, firstWord, lastWord string) (last bool, err error) {
-	last = resp.Is(word, lastWord)
-	if !last && !resp.Is(word, firstWord) {
-		return false, resp.ErrSyntax
+// StringRange is IndexRange for a string, where an end that lies before it stands for its first unit.
+func StringRange(start, end int64, length int) (from, to int) {
+	if start < 0 && start > end {
+		return 0, 0
 	}
-	return last, nil
+	return IndexRange(start, max(end, -int64(length)), length)
 }
 
 // ParsePopCount reads the count that may follow the key of LPOP, SPOP, ZPOPMIN and their kin. Without one it is 1.
@@ -46,17 +47,19 @@ func ParsePopCount(args [][]byte) (count int, err error) {
 	return 0, resp.ErrSyntax
 }
 
-// A KeyedPop is the arguments of a command that pops from the first of several keys that exists.
+// A KeyedPop is a command that pops from the first of several keys that exists. If it has no Entry, it has
+// failed, blocked or written the reply, and the handler only returns the error.
 type KeyedPop struct {
-	keyspace.BlockSpec
+	Key   []byte
+	Entry hashtable.Entry
 	Last  bool // pop from that end
 	Count int
 }
 
-// ParseMultiPop reads all the arguments of LMPOP, ZMPOP or their blocking forms.
-func ParseMultiPop(tx *keyspace.Tx, args [][]byte, kind hashtable.Kind, firstWord, lastWord string) (KeyedPop, error) {
-	p, words, blocking := KeyedPop{BlockSpec: keyspace.BlockSpec{Kind: kind}, Count: 1}, args[1:], tx.Call.Spec.Is(command.Blocking)
-	if blocking {
+// OpenMultiPop reads all the arguments of LMPOP, ZMPOP or their blocking forms, and finds the key.
+func OpenMultiPop(tx *keyspace.Tx, args [][]byte, kind hashtable.Kind, firstWord, lastWord string) (p KeyedPop, err error) {
+	words := args[1:]
+	if tx.Call.Spec.Is(command.Blocking) {
 		words = words[1:]
 	}
 	n, err := ParseAtLeast(words[0], 1, ErrNumKeys)
@@ -66,46 +69,44 @@ func ParseMultiPop(tx *keyspace.Tx, args [][]byte, kind hashtable.Kind, firstWor
 	if n > len(words)-2 {
 		return p, resp.ErrSyntax
 	}
-	p.Keys, words = words[1:1+n], words[1+n:]
-	p.Last, err = ParseEnd(words[0], firstWord, lastWord)
-	if err != nil {
-		return p, err
+	options := words[2+n:]
+	p.Count = 1
+	p.Last, err = ParseEither(words[1+n], firstWord, lastWord)
+	if err == nil && len(options) >= 2 && resp.Is(options[0], "count") {
+		p.Count, err = ParseAtLeast(options[1], 1, "ERR count should be greater than 0")
+		options = options[2:]
 	}
-	words = words[1:]
-	if len(words) >= 2 && resp.Is(words[0], "count") {
-		p.Count, err = ParseAtLeast(words[1], 1, "ERR count should be greater than 0")
-		if err != nil {
-			return p, err
-		}
-		words = words[2:]
+	if err != nil || len(options) > 0 {
+		return p, cmp.Or[error](err, resp.ErrSyntax)
 	}
-	if len(words) > 0 {
-		return p, resp.ErrSyntax
-	}
-	if blocking {
-		p.Timeout, err = TimeoutInSeconds(tx, args[1])
-	}
+	err = p.editFirst(tx, words[1:1+n], kind, args[1])
 	return p, err
 }
 
-// ParseBlockingPop reads the keys and the timeout of BLPOP, BZPOPMIN and their kin.
-func ParseBlockingPop(tx *keyspace.Tx, args [][]byte, kind hashtable.Kind, last bool) (KeyedPop, error) {
-	timeout, err := TimeoutInSeconds(tx, args[len(args)-1])
-	return KeyedPop{keyspace.BlockSpec{Keys: args[1 : len(args)-1], Kind: kind, Timeout: timeout}, last, 1}, err
+// OpenBlockingPop is OpenMultiPop for BLPOP, BZPOPMIN and their kin.
+func OpenBlockingPop(tx *keyspace.Tx, args [][]byte, kind hashtable.Kind) (p KeyedPop, err error) {
+	err = p.editFirst(tx, args[1:len(args)-1], kind, args[len(args)-1])
+	return p, err
 }
 
-// EditFirst is EditAs for the first of the keys that exists. If none does, it has blocked or
-// written the reply, and the handler only returns the error.
-func EditFirst(tx *keyspace.Tx, p KeyedPop) (key []byte, e hashtable.Entry, err error) {
-	for _, key = range p.Keys {
-		e, err = tx.EditAs(key, p.Kind)
-		if e.Exists() || err != nil {
-			return key, e, err
+// editFirst is EditAs for the first of the keys that exists. Only a blocking command has a timeout.
+func (p *KeyedPop) editFirst(tx *keyspace.Tx, keys [][]byte, kind hashtable.Kind, timeout []byte) (err error) {
+	b, blocking := keyspace.BlockSpec{Keys: keys, Kind: kind}, tx.Call.Spec.Is(command.Blocking)
+	if blocking {
+		b.Timeout, err = TimeoutInSeconds(tx, timeout)
+		if err != nil {
+			return err
 		}
 	}
-	if tx.Call.Spec.Is(command.Blocking) {
-		return nil, e, tx.Block(p.BlockSpec)
+	for _, p.Key = range keys {
+		p.Entry, err = tx.EditAs(p.Key, kind)
+		if p.Entry.Exists() || err != nil {
+			return err
+		}
+	}
+	if blocking {
+		return tx.Block(b)
 	}
 	tx.Out.NullArray()
-	return nil, e, nil
+	return nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
-// A ScanArgs is the arguments of SCAN, or of its kin for one collection.
+// ScanArgs holds the arguments of SCAN, or of its kin for one collection.
 type ScanArgs struct {
 	cursor   uint64
 	count    int

@@ -57,16 +57,20 @@ func (ks *Keyspace) IsDead(entry hashtable.Entry) bool {
 
 // DeleteExpired removes an entry that has expired or been invalidated, and announces it.
 func (db *DB) DeleteExpired(e hashtable.Entry) {
+	if expireAt := e.ExpireAt(); expireAt != 0 && expireAt < db.Keyspace.Now {
+		db.Keyspace.Stats.Expired++
+		db.removeUnasked(e, ClassExpired, "expired")
+	} else {
+		db.removeUnasked(e, ClassGeneric, "del")
+	}
+}
+
+// removeUnasked takes all three steps for an entry that no command has asked to remove.
+func (db *DB) removeUnasked(e hashtable.Entry, class EventClass, event string) {
 	key := append(db.Keyspace.removedKey[:0], e.Key()...)
-	expireAt := e.ExpireAt()
 	db.WillChange(e)
 	db.Remove(e)
-	if expireAt != 0 && expireAt < db.Keyspace.Now {
-		db.Keyspace.Stats.Expired++
-		db.Changed(key, ClassExpired, "expired")
-	} else {
-		db.Changed(key, ClassGeneric, "del")
-	}
+	db.Changed(key, class, event)
 }
 
 // Edit looks a key up for a command that may change it.

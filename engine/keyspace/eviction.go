@@ -90,15 +90,12 @@ func (v *Eviction) evict(from keyTable, entry hashtable.Entry) {
 	case v.ks.IsDead(entry):
 		db.DeleteExpired(entry)
 	default:
-		key := append(v.ks.removedKey[:0], entry.Key()...)
 		v.ks.Stats.Evicted++
 		if entry.Tag() != 0 {
 			v.ks.Stats.EvictedCopies++
 			v.TookCopy = true
 		}
-		db.WillChange(entry)
-		db.Remove(entry)
-		db.Changed(key, ClassEvicted, "evicted")
+		db.removeUnasked(entry, ClassEvicted, "evicted")
 	}
 	v.ks.Running = running
 }

@@ -61,8 +61,8 @@ func (m *Memory) FindRoom(bytes int64) bool {
 		return false
 	}
 	// After the room has shrunk, a command pays only for its own share, and maintenance for the rest.
-	const shareOfArrears = 64 << 10
-	if paid := roomAt(load - shareOfArrears); paid > room && bytes < room-slack && m.ks.Eviction.canEvict() {
+	const ownShare = 64 << 10
+	if paid := roomAt(load - ownShare); paid > room && bytes < room-slack && m.ks.Eviction.canEvict() {
 		room = paid
 	}
 	fits := m.fit(bytes, room, m.ks.Eviction.EvictAny)

@@ -26,9 +26,9 @@ type replyPin struct {
 }
 
 var replyPins = sync.Pool{New: func() any {
-	l := new(replyPin)
-	l.sent.L = &l.mu
-	return l
+	p := new(replyPin)
+	p.sent.L = &p.mu
+	return p
 }}
 
 // endedPins wait here to be unpinned, so that a connection need not take the engine's lock again.
@@ -39,8 +39,8 @@ type endedPins struct {
 
 // ReplyPart answers with a part of a string.
 func (tx *Tx) ReplyPart(e hashtable.Entry, part []byte) {
-	if l := tx.pin(e, part); l != nil {
-		tx.Out.BulkSegment(part, l)
+	if p := tx.pin(e, part); p != nil {
+		tx.Out.BulkSegment(part, p)
 	} else {
 		tx.Out.Bulk(part)
 	}
@@ -58,26 +58,26 @@ func (tx *Tx) pin(from hashtable.Entry, part []byte) *replyPin {
 		return tx.Out.Size()+len(part) <= BatchOutput || int64(tx.Out.Size()+more) <= ks.Memory.Budget.Spare()
 	}
 	ks.releaseEndedPins()
-	if l, ok := ks.Arena.LatestHolder(from.Ref()).(*replyPin); ok && fits(0) && l.join(part) {
-		return l
+	if p, ok := ks.Arena.LatestHolder(from.Ref()).(*replyPin); ok && fits(0) && p.join(part) {
+		return p
 	}
 	if !fits(len(part)) {
 		return nil
 	}
-	l, _ := replyPins.Get().(*replyPin)
-	l.ks, l.block, l.data, l.replies = ks, from.Ref(), part, 1
-	ks.Arena.Pin(l.block, l)
+	p, _ := replyPins.Get().(*replyPin)
+	p.ks, p.block, p.data, p.replies = ks, from.Ref(), part, 1
+	ks.Arena.Pin(p.block, p)
 	ks.Memory.Budget.Charge(int64(len(part)))
-	return l
+	return p
 }
 
 // join adds a reply, if that is of the same bytes and the pin has not just ended.
-func (l *replyPin) join(part []byte) (joined bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	joined = len(l.data) == len(part) && &l.data[0] == &part[0]
+func (p *replyPin) join(part []byte) (joined bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	joined = len(p.data) == len(part) && &p.data[0] == &part[0]
 	if joined {
-		l.replies++
+		p.replies++
 	}
 	return joined
 }
@@ -86,67 +86,67 @@ func (ks *Keyspace) releaseEndedPins() {
 	ended := &ks.endedPins
 	ended.mu.Lock()
 	defer ended.mu.Unlock()
-	for _, l := range ended.pins {
-		if l.block != 0 {
-			ks.Arena.Unpin(l.block, l)
+	for _, p := range ended.pins {
+		if p.block != 0 {
+			ks.Arena.Unpin(p.block, p)
 		}
-		l.ks = nil
-		replyPins.Put(l)
+		p.ks = nil
+		replyPins.Put(p)
 	}
 	clear(ended.pins)
 	ended.pins = ended.pins[:0]
 }
 
 // WillWrite implements arena.PinHolder.
-func (l *replyPin) WillWrite([]byte) { l.copyOnWrite() }
+func (p *replyPin) WillWrite([]byte) { p.copyOnWrite() }
 
 // OnFree implements arena.PinHolder.
-func (l *replyPin) OnFree() { l.copyOnWrite() }
+func (p *replyPin) OnFree() { p.copyOnWrite() }
 
-func (l *replyPin) copyOnWrite() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for l.sending > 0 { // no reply can join meanwhile
-		l.sent.Wait()
+func (p *replyPin) copyOnWrite() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.sending > 0 { // no reply can join meanwhile
+		p.sent.Wait()
 	}
-	l.data = bytes.Clone(l.data)
-	l.ks.Arena.Unpin(l.block, l)
-	l.block = 0
+	p.data = bytes.Clone(p.data)
+	p.ks.Arena.Unpin(p.block, p)
+	p.block = 0
 }
 
 // Hold implements resp.Loan.
-func (l *replyPin) Hold([]byte) []byte {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.sending++
-	return l.data
+func (p *replyPin) Hold([]byte) []byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sending++
+	return p.data
 }
 
 // Release implements resp.Loan.
-func (l *replyPin) Release() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.sending--
-	l.sent.Signal()
+func (p *replyPin) Release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sending--
+	p.sent.Signal()
 }
 
 // End implements resp.Loan.
-func (l *replyPin) End() {
-	if size, last := l.leave(); last {
-		l.ks.Memory.Budget.Charge(-int64(size))
-		ended := &l.ks.endedPins
+func (p *replyPin) End() {
+	if size, last := p.leave(); last {
+		p.ks.Memory.Budget.Charge(-int64(size))
+		ended := &p.ks.endedPins
 		ended.mu.Lock()
 		defer ended.mu.Unlock()
-		ended.pins = append(ended.pins, l)
+		ended.pins = append(ended.pins, p)
 	}
 }
 
-func (l *replyPin) leave() (size int, last bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.replies--
-	if l.replies == 0 {
-		size, l.data = len(l.data), nil
+func (p *replyPin) leave() (size int, last bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.replies--
+	if p.replies == 0 {
+		size, p.data = len(p.data), nil
 	}
-	return size, l.replies == 0
+	return size, p.replies == 0
 }

@@ -15,16 +15,6 @@ type BloomObject struct{ *bloom.Filter }
 
 func (b BloomObject) CloneObject() keyspace.Object { return BloomObject{b.Clone()} }
 
-func (b BloomObject) Release(int) bool {
-	b.Filter.Release()
-	return true
-}
-
-func (b BloomObject) Compact(uint64) uint64 {
-	b.Filter.Compact()
-	return 0
-}
-
 type StreamObject struct{ *stream.Stream }
 
 func (s StreamObject) CloneObject() keyspace.Object { return StreamObject{s.Clone()} }

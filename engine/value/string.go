@@ -28,11 +28,9 @@ func ExtendString(db *keyspace.DB, key []byte, e hashtable.Entry, length int) ha
 
 // RewriteString changes a string's bytes and nothing else of its key.
 func RewriteString(db *keyspace.DB, key []byte, e hashtable.Entry, value []byte) {
-	if !e.Exists() {
-		db.PutValue(key, e, hashtable.Shape{Kind: keyspace.KindString}, value)
-	} else if old := e.Value(); len(old) == len(value) {
-		copy(Overwrite(db, e, 0, len(old)), value)
+	if e.Exists() && len(e.Value()) == len(value) {
+		copy(Overwrite(db, e, 0, len(value)), value)
 	} else {
-		db.PutValue(key, e, e.Shape(), value)
+		db.PutValue(key, e, keptShape(e, keyspace.KindString), value)
 	}
 }

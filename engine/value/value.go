@@ -43,7 +43,7 @@ func Of(e hashtable.Entry) []byte {
 	return e.Value()
 }
 
-// keptShape is the shape of a key, before any boxing, whose collection only changes its form.
+// keptShape is the shape of a key, before any boxing, whose value changes but not its lifetime.
 func keptShape(old hashtable.Entry, kind hashtable.Kind) hashtable.Shape {
 	if !old.Exists() {
 		return hashtable.Shape{Kind: kind}

@@ -88,24 +88,21 @@ type bitRange struct {
 	inBits     bool
 }
 
-func (r *bitRange) parseUnit(words [][]byte) error {
-	if len(words) == 0 {
-		return nil
+func (r *bitRange) parseUnit(words [][]byte) (err error) {
+	if len(words) > 0 {
+		r.inBits, err = cmd.ParseEither(words[0], "byte", "bit")
 	}
-	r.inBits = resp.Is(words[0], "bit")
-	if !r.inBits && !resp.Is(words[0], "byte") {
-		return resp.ErrSyntax
-	}
-	return nil
+	return err
 }
 
 // within returns the range's first bit and the one after its last.
 func (r bitRange) within(data []byte) (from, to int64) {
+	unit := 8
 	if r.inBits {
-		return cmd.ClampInclusive(r.start, r.end, 8*int64(len(data)))
+		unit = 1
 	}
-	from, to = cmd.ClampInclusive(r.start, r.end, int64(len(data)))
-	return 8 * from, 8 * to
+	start, end := cmd.StringRange(r.start, r.end, 8*len(data)/unit)
+	return int64(start * unit), int64(end * unit)
 }
 
 func bitCount(tx *keyspace.Tx, args [][]byte) (err error) {

@@ -62,13 +62,8 @@ func appendBitFieldSteps(steps []bitFieldStep, words [][]byte) (_ []bitFieldStep
 }
 
 func parseBitFieldOverflow(word []byte) (bitFieldOverflow, error) {
-	switch {
-	case resp.Is(word, "wrap"):
-		return overflowWraps, nil
-	case resp.Is(word, "sat"):
-		return overflowSaturates, nil
-	case resp.Is(word, "fail"):
-		return overflowFails, nil
+	if i := cmd.IndexOfWord(word, "wrap", "sat", "fail"); i >= 0 {
+		return bitFieldOverflow(i), nil
 	}
 	return 0, resp.Error("ERR Invalid OVERFLOW type specified")
 }

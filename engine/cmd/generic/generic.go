@@ -81,13 +81,7 @@ func del(tx *keyspace.Tx, args [][]byte) error {
 
 func countKeys(tx *keyspace.Tx, keys [][]byte, lookUp func([]byte) hashtable.Entry) error {
 	tx.PrefetchKeys(keys, 1)
-	found := 0
-	for _, key := range keys {
-		if lookUp(key).Exists() {
-			found++
-		}
-	}
-	tx.Out.Int(found)
+	tx.Out.Int(cmd.Count(keys, func(key []byte) bool { return lookUp(key).Exists() }))
 	return nil
 }
 
@@ -120,8 +114,7 @@ func renameKey(tx *keyspace.Tx, from, to []byte, replace bool) (renamed bool, er
 	if bytes.Equal(from, to) || !vacate(tx.DB, to, replace) {
 		return false, nil
 	}
-	adopt(tx.DB, to, source)
-	tx.DB.Keys.Remove(source)
+	move(tx.DB, source, tx.DB, to)
 	tx.DB.Changed(from, keyspace.ClassGeneric, "rename_from")
 	tx.DB.Changed(to, keyspace.ClassGeneric, "rename_to")
 	return true, nil
@@ -136,10 +129,10 @@ func vacate(db *keyspace.DB, key []byte, replace bool) bool {
 	return !e.Exists() || replace
 }
 
-// adopt gives a missing key the value and expiry time of an entry. If that is boxed, both then refer
-// to one object, so the caller takes the entry out of its table.
-func adopt(db *keyspace.DB, key []byte, source hashtable.Entry) {
-	db.PutValue(key, hashtable.Entry{}, untagged(source), source.Value())
+// move gives a missing key the value and expiry time of an entry, which it removes. An object only changes hands.
+func move(from *keyspace.DB, source hashtable.Entry, to *keyspace.DB, key []byte) {
+	to.PutValue(key, hashtable.Entry{}, untagged(source), source.Value())
+	from.Keys.Remove(source)
 }
 
 // untagged is an entry's shape under another name, where it is no policy's copy.
@@ -177,7 +170,7 @@ func copyKey(tx *keyspace.Tx, args [][]byte) (err error) {
 	if source.Boxed() {
 		target.PutObject(to, hashtable.Entry{}, untagged(source), tx.Keyspace.Objects.Of(source).CloneObject())
 	} else {
-		adopt(target, to, source)
+		target.PutValue(to, hashtable.Entry{}, untagged(source), source.Value())
 	}
 	target.Changed(to, keyspace.ClassGeneric, "copy_to")
 	return nil
@@ -195,8 +188,7 @@ func moveKey(tx *keyspace.Tx, args [][]byte) error {
 	source := tx.DB.Edit(key)
 	moved := source.Exists() && vacate(target, key, false)
 	if moved {
-		adopt(target, key, source)
-		tx.DB.Keys.Remove(source)
+		move(tx.DB, source, target, key)
 		tx.DB.Changed(key, keyspace.ClassGeneric, "move_from")
 		target.Changed(key, keyspace.ClassGeneric, "move_to")
 	}

@@ -49,16 +49,8 @@ func spellDegrees(degrees float64) []byte {
 }
 
 func parseUnit(word []byte) (metres float64, err error) {
-	word = resp.BeforeNUL(word)
-	switch {
-	case resp.Is(word, "m"):
-		return 1, nil
-	case resp.Is(word, "km"):
-		return 1000, nil
-	case resp.Is(word, "ft"):
-		return 0.3048, nil
-	case resp.Is(word, "mi"):
-		return 1609.34, nil
+	if i := cmd.IndexOfWord(resp.BeforeNUL(word), "m", "km", "ft", "mi"); i >= 0 {
+		return [...]float64{1, 1000, 0.3048, 1609.34}[i], nil
 	}
 	return 0, resp.Error("ERR unsupported unit provided. please use M, KM, FT, MI")
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-// A search is the arguments of GEOSEARCH or one of its older forms.
+// A geoSearch is the arguments of GEOSEARCH or one of its older forms.
 type geoSearch struct {
 	spec   *command.Spec
 	source value.ZSet

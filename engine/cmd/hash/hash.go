@@ -141,12 +141,7 @@ func hexists(tx *keyspace.Tx, args [][]byte) error {
 
 func hdel(tx *keyspace.Tx, args [][]byte) error {
 	h, err := value.EditHash(tx, args[1])
-	deleted := 0
-	for _, field := range args[2:] {
-		if h.Delete(field) {
-			deleted++
-		}
-	}
+	deleted := cmd.Count(args[2:], h.Delete)
 	if deleted > 0 {
 		h.Changed("hdel")
 	}

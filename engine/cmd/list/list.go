@@ -191,7 +191,7 @@ func lset(tx *keyspace.Tx, args [][]byte) error {
 }
 
 func linsert(tx *keyspace.Tx, args [][]byte) error {
-	after, err := cmd.ParseEnd(args[2], "before", "after")
+	after, err := cmd.ParseEither(args[2], "before", "after")
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package list
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
@@ -91,44 +92,33 @@ func popList(tx *keyspace.Tx, args [][]byte) error {
 }
 
 func popListBlocking(tx *keyspace.Tx, args [][]byte) error {
-	p, err := cmd.ParseBlockingPop(tx, args, keyspace.KindList, tx.Call.Spec == command.BRPop)
-	if err != nil {
-		return err
+	p, err := cmd.OpenBlockingPop(tx, args, keyspace.KindList)
+	if p.Entry.Exists() {
+		var l value.List
+		l.Open(tx.DB, p.Key, p.Entry)
+		tx.Out.Array(2)
+		tx.Out.Bulk(p.Key)
+		writePopped(tx, &l, tx.Call.Spec == command.BRPop, 1)
 	}
-	return popFirstList(tx, p, false)
+	return err
 }
 
 func lmpop(tx *keyspace.Tx, args [][]byte) error {
-	p, err := cmd.ParseMultiPop(tx, args, keyspace.KindList, "left", "right")
-	if err != nil {
-		return err
-	}
-	return popFirstList(tx, p, true)
-}
-
-func popFirstList(tx *keyspace.Tx, p cmd.KeyedPop, asArray bool) error {
-	key, e, err := cmd.EditFirst(tx, p)
-	if e.Exists() {
+	p, err := cmd.OpenMultiPop(tx, args, keyspace.KindList, "left", "right")
+	if p.Entry.Exists() {
 		var l value.List
-		l.Open(tx.DB, key, e)
+		l.Open(tx.DB, p.Key, p.Entry)
 		tx.Out.Array(2)
-		tx.Out.Bulk(key)
-		if asArray {
-			replyPopped(tx, &l, p.Last, p.Count)
-		} else {
-			writePopped(tx, &l, p.Last, 1)
-		}
+		tx.Out.Bulk(p.Key)
+		replyPopped(tx, &l, p.Last, p.Count)
 	}
 	return err
 }
 
 func lmove(tx *keyspace.Tx, args [][]byte) error {
-	fromLast, err := cmd.ParseEnd(args[3], "left", "right")
-	if err != nil {
-		return err
-	}
-	toLast, err := cmd.ParseEnd(args[4], "left", "right")
-	if err != nil {
+	fromLast, err := cmd.ParseEither(args[3], "left", "right")
+	toLast, toErr := cmd.ParseEither(args[4], "left", "right")
+	if err := cmp.Or(err, toErr); err != nil {
 		return err
 	}
 	return moveBetweenLists(tx, args, fromLast, toLast)

@@ -14,8 +14,8 @@ import (
 
 // Commands is the family.
 var Commands = cmd.Family{
-	command.SAdd:        {Run: func(tx *keyspace.Tx, args [][]byte) error { return changeSet(tx, args, "sadd") }},
-	command.SRem:        {Run: func(tx *keyspace.Tx, args [][]byte) error { return changeSet(tx, args, "srem") }},
+	command.SAdd:        {Run: changeSet},
+	command.SRem:        {Run: changeSet},
 	command.SCard:       {Run: scard},
 	command.SIsMember:   {Run: sisMember},
 	command.SMIsMember:  {Run: sisMember},
@@ -34,19 +34,18 @@ var Commands = cmd.Family{
 	command.SDiffStore:  {Run: storingSet(value.SetOperands.Difference), Estimate: algebraEstimator(cmd.MeasureFirst, 2)},
 }
 
-func changeSet(tx *keyspace.Tx, args [][]byte, event string) error {
+func changeSet(tx *keyspace.Tx, args [][]byte) error {
 	s, err := value.EditSet(tx, args[1])
 	if err != nil {
 		return err
 	}
-	changes, adding := 0, tx.Call.Spec == command.SAdd
-	for _, member := range args[2:] {
-		if adding && s.Add(member) || !adding && s.Delete(member) {
-			changes++
-		}
+	change := s.Delete
+	if tx.Call.Spec == command.SAdd {
+		change = s.Add
 	}
+	changes := cmd.Count(args[2:], change)
 	if changes > 0 {
-		s.Changed(event)
+		s.Changed(tx.Call.Spec.Name)
 	}
 	tx.Out.Int(changes)
 	return nil

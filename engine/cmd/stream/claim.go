@@ -24,7 +24,7 @@ type streamClaim struct {
 }
 
 func findClaimedGroup(tx *keyspace.Tx, claim *streamClaim, args [][]byte) (err error) {
-	claim.stream, claim.group, err = editStreamGroup(tx, args[1], args[2])
+	claim.stream, claim.group, err = editGroup(tx, args[1], args[2])
 	if err == nil && claim.group == nil {
 		err = errNoStreamOrGroup(args[1], args[2])
 	}
@@ -49,7 +49,7 @@ func (claim *streamClaim) parseOptions(words [][]byte, now int64) (err error) {
 		case more && resp.Is(word, "retrycount"):
 			claim.count, err = cmd.ParseIntOr(words[1], "ERR Invalid RETRYCOUNT option argument for XCLAIM")
 		case more && resp.Is(word, "lastid"):
-			claim.lastID, err = parseStreamID(words[1])
+			claim.lastID, err = parseID(words[1])
 		default:
 			return resp.Errorf("ERR Unrecognized XCLAIM option '%s'", resp.BeforeNUL(word))
 		}
@@ -72,9 +72,9 @@ func takePending(tx *keyspace.Tx, claim *streamClaim, p stream.Pending, e stream
 	claim.group.Assign(p)
 	claim.owner.Active, claim.changed = tx.Keyspace.Now, true
 	if claim.justID {
-		writeStreamID(tx, p.ID)
+		writeID(tx, p.ID)
 	} else {
-		writeStreamEntry(tx, e)
+		writeEntry(tx, e)
 	}
 }
 
@@ -84,7 +84,7 @@ func xclaim(tx *keyspace.Tx, args [][]byte) error {
 	if err == nil {
 		claim.minIdle, err = cmd.ParseIntOr(args[4], "ERR Invalid min-idle-time argument for XCLAIM")
 	}
-	ids, _ := appendStreamIDs(make([]stream.ID, 0, 16), args[5:]) // the options start where the IDs end
+	ids, _ := appendIDs(make([]stream.ID, 0, 16), args[5:]) // the options start where the IDs end
 	if err == nil {
 		err = claim.parseOptions(args[5+len(ids):], tx.Keyspace.Now)
 	}
@@ -98,8 +98,8 @@ func xclaim(tx *keyspace.Tx, args [][]byte) error {
 	if g.LastID.Before(claim.lastID) {
 		g.LastID, claim.changed = claim.lastID, true
 	}
-	claim.owner = streamConsumer(tx, args[1], g, args[3])
-	page := beginStreamPage(tx, 0)
+	claim.owner = seeConsumer(tx, args[1], g, args[3])
+	page := beginPage(tx, 0)
 	for _, id := range ids {
 		p, pending := g.Pending(id)
 		switch e, exists := claim.stream.Get(id); {
@@ -146,7 +146,7 @@ func xautoClaim(tx *keyspace.Tx, args [][]byte) (err error) {
 	claim, from, count := streamClaim{time: tx.Keyspace.Now, count: -1}, stream.ID{}, int64(0)
 	claim.minIdle, err = cmd.ParseIntOr(args[4], "ERR Invalid min-idle-time argument for XAUTOCLAIM")
 	if err == nil {
-		from, err = parseStreamStart(args[5])
+		from, err = parseStart(args[5])
 	}
 	if err == nil {
 		count, err = claim.parseAutoOptions(args[6:])
@@ -160,11 +160,11 @@ func xautoClaim(tx *keyspace.Tx, args [][]byte) (err error) {
 	if err != nil {
 		return err
 	}
-	claim.owner = streamConsumer(tx, args[1], claim.group, args[3])
+	claim.owner = seeConsumer(tx, args[1], claim.group, args[3])
 	var cursor stream.ID
 	var deleted []stream.ID
 	tx.Out.Array(3)
-	page, attempts := beginStreamPage(tx, 0), attemptsPerClaim*count
+	page, attempts := beginPage(tx, 0), attemptsPerClaim*count
 	for p := range claim.group.PendingFrom(from, nil) {
 		attempts--
 		if attempts < 0 || int64(page.count+len(deleted)) == count {
@@ -181,11 +181,11 @@ func xautoClaim(tx *keyspace.Tx, args [][]byte) (err error) {
 	}
 	page.end()
 	end := tx.Out.Len()
-	writeStreamID(tx, cursor)
+	writeID(tx, cursor)
 	tx.Out.MoveBack(end, page.start)
 	tx.Out.Array(len(deleted))
 	for _, id := range deleted {
-		writeStreamID(tx, id)
+		writeID(tx, id)
 	}
 	if claim.changed {
 		tx.DB.Annotated(args[1], "")
@@ -195,7 +195,7 @@ func xautoClaim(tx *keyspace.Tx, args [][]byte) (err error) {
 
 func (claim *streamClaim) replyBytesOf(e stream.Entry) int {
 	if claim.justID {
-		return bytesPerStreamID
+		return bytesPerID
 	}
 	return replyBytesOf(e)
 }

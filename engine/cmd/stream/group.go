@@ -15,12 +15,12 @@ func errNoStreamOrGroup(key, group []byte) resp.Error {
 	return resp.Errorf("NOGROUP No such key '%s' or consumer group '%s'", resp.BeforeNUL(key), resp.BeforeNUL(group))
 }
 
-func errNoStreamGroup(key, group []byte) resp.Error {
+func errNoGroup(key, group []byte) resp.Error {
 	return resp.Errorf("NOGROUP No such consumer group '%s' for key name '%s'", resp.BeforeNUL(group), resp.BeforeNUL(key))
 }
 
-// editStreamGroup returns nil for whichever is missing.
-func editStreamGroup(tx *keyspace.Tx, key, name []byte) (*stream.Stream, *stream.Group, error) {
+// editGroup returns nil for whichever is missing.
+func editGroup(tx *keyspace.Tx, key, name []byte) (*stream.Stream, *stream.Group, error) {
 	s, err := editStream(tx, key)
 	if s == nil {
 		return nil, nil, err
@@ -30,19 +30,19 @@ func editStreamGroup(tx *keyspace.Tx, key, name []byte) (*stream.Stream, *stream
 
 // xgroupTarget finds the group of an XGROUP subcommand, which must exist.
 func xgroupTarget(tx *keyspace.Tx, args [][]byte) (*stream.Stream, *stream.Group, error) {
-	s, g, err := editStreamGroup(tx, args[2], args[3])
+	s, g, err := editGroup(tx, args[2], args[3])
 	switch {
 	case err != nil:
 	case s == nil:
 		err = errStreamRequired
 	case g == nil:
-		err = errNoStreamGroup(args[2], args[3])
+		err = errNoGroup(args[2], args[3])
 	}
 	return s, g, err
 }
 
-// streamConsumer finds or adds a consumer, and notes that it has been seen.
-func streamConsumer(tx *keyspace.Tx, key []byte, g *stream.Group, name []byte) *stream.Consumer {
+// seeConsumer finds or adds a consumer, and notes that it has been seen.
+func seeConsumer(tx *keyspace.Tx, key []byte, g *stream.Group, name []byte) *stream.Consumer {
 	consumer := g.Consumer(name)
 	if consumer == nil {
 		consumer = g.AddConsumer(name, tx.Keyspace.Now)
@@ -78,15 +78,15 @@ func xgroupCreate(tx *keyspace.Tx, args [][]byte) error {
 		return err
 	}
 	var id stream.ID
-	s, g, err := editStreamGroup(tx, key, name)
+	s, g, err := editGroup(tx, key, name)
 	switch {
 	case err != nil:
 	case s == nil && !makeStream:
 		err = errStreamRequired
 	case len(args) > 8:
 		err = cmd.ErrSubcommand(args)
-	case !isStreamSign(args[4], '$'):
-		id, err = parseStreamID(args[4])
+	case !isSign(args[4], '$'):
+		id, err = parseID(args[4])
 	case s != nil:
 		id = s.LastID
 	}
@@ -118,10 +118,10 @@ func xgroupSetID(tx *keyspace.Tx, args [][]byte) error {
 	case err != nil:
 	case len(args) > 7:
 		err = cmd.ErrSubcommand(args)
-	case isStreamSign(args[4], '$'):
+	case isSign(args[4], '$'):
 		id = s.LastID
 	default:
-		id, err = parseStreamBound(args[4], 0)
+		id, err = parseBound(args[4], 0)
 	}
 	if err != nil {
 		return err
@@ -154,7 +154,7 @@ func xgroupCreateConsumer(tx *keyspace.Tx, args [][]byte) error {
 	missing := g.Consumer(args[4]) == nil
 	tx.Out.Flag(missing)
 	if missing {
-		streamConsumer(tx, args[2], g, args[4])
+		seeConsumer(tx, args[2], g, args[4])
 	}
 	return nil
 }
@@ -175,10 +175,10 @@ func xgroupDelConsumer(tx *keyspace.Tx, args [][]byte) error {
 }
 
 func xack(tx *keyspace.Tx, args [][]byte) error {
-	_, g, err := editStreamGroup(tx, args[1], args[2])
+	_, g, err := editGroup(tx, args[1], args[2])
 	acknowledged := 0
 	if g != nil {
-		acknowledged, err = countStreamIDs(args[3:], g.Acknowledge)
+		acknowledged, err = countIDs(args[3:], g.Acknowledge)
 	}
 	tx.Out.Int(acknowledged)
 	if acknowledged > 0 {

@@ -12,44 +12,44 @@ import (
 )
 
 const (
-	errStreamID resp.Error = "ERR Invalid stream ID specified as stream command argument"
+	errInvalidID resp.Error = "ERR Invalid stream ID specified as stream command argument"
 	// A longer argument is no ID, however many of its digits are leading zeros.
-	longestStreamID = 127
+	longestID = 127
 )
 
-// isStreamSign reports whether an argument is one of the signs that stand in for an ID, such as $.
-func isStreamSign(arg []byte, sign byte) bool {
+// isSign reports whether an argument is one of the signs that stand in for an ID, such as $.
+func isSign(arg []byte, sign byte) bool {
 	return len(arg) > 0 && arg[0] == sign && (len(arg) == 1 || arg[1] == 0)
 }
 
-// parseStreamID reads "millis-seq", or "millis" for its first ID.
-func parseStreamID(arg []byte) (stream.ID, error) { return parseStreamIDOr(arg, 0) }
+// parseID reads "millis-seq", or "millis" for its first ID.
+func parseID(arg []byte) (stream.ID, error) { return parseIDOr(arg, 0) }
 
-func parseStreamIDOr(arg []byte, missingSeq uint64) (id stream.ID, err error) {
+func parseIDOr(arg []byte, missingSeq uint64) (id stream.ID, err error) {
 	millis, seq, hasSeq := bytes.Cut(resp.BeforeNUL(arg), []byte("-"))
 	id.Seq = missingSeq
-	id.Millis, err = parseStreamIDPart(millis)
+	id.Millis, err = parseIDPart(millis)
 	if err == nil && hasSeq {
-		id.Seq, err = parseStreamIDPart(seq)
+		id.Seq, err = parseIDPart(seq)
 	}
-	if err != nil || len(arg) > longestStreamID {
-		return id, errStreamID
+	if err != nil || len(arg) > longestID {
+		return id, errInvalidID
 	}
 	return id, nil
 }
 
-func parseStreamIDPart(text []byte) (uint64, error) {
+func parseIDPart(text []byte) (uint64, error) {
 	text = bytes.TrimPrefix(cmd.TrimSpaceLeft(text), []byte("+"))
 	if n, ok := resp.ParseInt(text); ok && n >= 0 {
 		return uint64(n), nil
 	}
-	return strconv.ParseUint(string(text[:min(len(text), longestStreamID)]), 10, 64)
+	return strconv.ParseUint(string(text[:min(len(text), longestID)]), 10, 64)
 }
 
-// appendStreamIDs reads IDs up to the first argument that is none.
-func appendStreamIDs(ids []stream.ID, args [][]byte) ([]stream.ID, error) {
+// appendIDs reads IDs up to the first argument that is none.
+func appendIDs(ids []stream.ID, args [][]byte) ([]stream.ID, error) {
 	for _, arg := range args {
-		id, err := parseStreamID(arg)
+		id, err := parseID(arg)
 		if err != nil {
 			return ids, err
 		}
@@ -58,35 +58,35 @@ func appendStreamIDs(ids []stream.ID, args [][]byte) ([]stream.ID, error) {
 	return ids, nil
 }
 
-// parseStreamBound also reads - and +, the least and the greatest ID.
-func parseStreamBound(arg []byte, missingSeq uint64) (stream.ID, error) {
+// parseBound also reads - and +, the least and the greatest ID.
+func parseBound(arg []byte, missingSeq uint64) (stream.ID, error) {
 	switch {
-	case isStreamSign(arg, '-'):
+	case isSign(arg, '-'):
 		return stream.ID{}, nil
-	case isStreamSign(arg, '+'):
+	case isSign(arg, '+'):
 		return stream.MaxID, nil
 	}
-	return parseStreamIDOr(arg, missingSeq)
+	return parseIDOr(arg, missingSeq)
 }
 
-func parseStreamStart(arg []byte) (stream.ID, error) {
-	return parseStreamEnd(arg, 0, stream.ID.Next, "ERR invalid start ID for the interval")
+func parseStart(arg []byte) (stream.ID, error) {
+	return parseEnd(arg, 0, stream.ID.Next, "ERR invalid start ID for the interval")
 }
 
-func parseStreamRange(start, end []byte) (from, to stream.ID, err error) {
-	from, err = parseStreamStart(start)
+func parseRange(start, end []byte) (from, to stream.ID, err error) {
+	from, err = parseStart(start)
 	if err == nil {
-		to, err = parseStreamEnd(end, math.MaxUint64, stream.ID.Previous, "ERR invalid end ID for the interval")
+		to, err = parseEnd(end, math.MaxUint64, stream.ID.Previous, "ERR invalid end ID for the interval")
 	}
 	return from, to, err
 }
 
-// parseStreamEnd reads either end of a range, which "(" moves one step inward.
-func parseStreamEnd(arg []byte, missingSeq uint64, inward func(stream.ID) (stream.ID, bool), noRoom resp.Error) (stream.ID, error) {
+// parseEnd reads either end of a range, which "(" moves one step inward.
+func parseEnd(arg []byte, missingSeq uint64, inward func(stream.ID) (stream.ID, bool), noRoom resp.Error) (stream.ID, error) {
 	if len(arg) < 2 || arg[0] != '(' {
-		return parseStreamBound(arg, missingSeq)
+		return parseBound(arg, missingSeq)
 	}
-	id, err := parseStreamIDOr(arg[1:], missingSeq)
+	id, err := parseIDOr(arg[1:], missingSeq)
 	id, ok := inward(id)
 	if err == nil && !ok {
 		err = noRoom
@@ -94,25 +94,25 @@ func parseStreamEnd(arg []byte, missingSeq uint64, inward func(stream.ID) (strea
 	return id, err
 }
 
-// A streamIDRequest is XADD's ID: "*", "millis-*" or a whole one.
-type streamIDRequest struct {
+// An idRequest is XADD's ID: "*", "millis-*" or a whole one.
+type idRequest struct {
 	id                  stream.ID
 	autoMillis, autoSeq bool
 }
 
-func parseStreamIDRequest(arg []byte) (r streamIDRequest, err error) {
-	if isStreamSign(arg, '*') {
-		return streamIDRequest{autoMillis: true, autoSeq: true}, nil
+func parseIDRequest(arg []byte) (r idRequest, err error) {
+	if isSign(arg, '*') {
+		return idRequest{autoMillis: true, autoSeq: true}, nil
 	}
 	if millis, found := bytes.CutSuffix(resp.BeforeNUL(arg), []byte("-*")); found && bytes.IndexByte(millis, '-') < 0 {
 		arg, r.autoSeq = millis, true
 	}
-	r.id, err = parseStreamID(arg)
+	r.id, err = parseID(arg)
 	return r, err
 }
 
 // after returns the ID of an entry that follows last. It is where XADD depends on the time.
-func (r streamIDRequest) after(last stream.ID, now int64) (stream.ID, error) {
+func (r idRequest) after(last stream.ID, now int64) (stream.ID, error) {
 	id := r.id
 	if r.autoMillis {
 		id.Millis = uint64(now)
@@ -128,7 +128,7 @@ func (r streamIDRequest) after(last stream.ID, now int64) (stream.ID, error) {
 	return id, resp.Error("ERR The ID specified in XADD is equal or smaller than the target stream top item")
 }
 
-func writeStreamID(tx *keyspace.Tx, id stream.ID) {
+func writeID(tx *keyspace.Tx, id stream.ID) {
 	var scratch [48]byte
 	tx.Out.Bulk(id.Append(scratch[:0]))
 }

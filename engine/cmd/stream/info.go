@@ -36,7 +36,7 @@ func xinfoNumberIf(tx *keyspace.Tx, name string, n int64, known bool) {
 
 func xinfoID(tx *keyspace.Tx, name string, id stream.ID) {
 	tx.Out.Text(name)
-	writeStreamID(tx, id)
+	writeID(tx, id)
 }
 
 // xinfoNamed starts the map of a group or consumer.
@@ -65,7 +65,7 @@ func xinfoStream(tx *keyspace.Tx, s *stream.Stream, args [][]byte) (err error) {
 	}
 	xinfoHead(tx, s, 2)
 	tx.Out.Text("entries")
-	writeStreamRange(tx, s, stream.ID{}, stream.MaxID, limit)
+	writeRange(tx, s, stream.ID{}, stream.MaxID, limit)
 	tx.Out.Text("groups")
 	tx.Out.Array(s.GroupCount())
 	for _, g := range s.Groups() {
@@ -89,7 +89,7 @@ func xinfoSummary(tx *keyspace.Tx, s *stream.Stream) {
 	entry := func(name string, id stream.ID) {
 		tx.Out.Text(name)
 		if e, found := s.Get(id); found {
-			writeStreamEntry(tx, e)
+			writeEntry(tx, e)
 		} else {
 			tx.Out.Null()
 		}
@@ -125,15 +125,15 @@ func xinfoWholeGroup(tx *keyspace.Tx, g *stream.Group, limit int64) {
 
 func xinfoPending(tx *keyspace.Tx, g *stream.Group, owner *stream.Consumer, limit int64) {
 	tx.Out.Text("pending")
-	page := beginStreamPage(tx, limit)
+	page := beginPage(tx, limit)
 	for p := range g.PendingFrom(stream.ID{}, owner) {
 		if owner == nil {
 			tx.Out.Array(4)
-			writeStreamID(tx, p.ID)
+			writeID(tx, p.ID)
 			tx.Out.Text(p.Owner.Name)
 		} else {
 			tx.Out.Array(3)
-			writeStreamID(tx, p.ID)
+			writeID(tx, p.ID)
 		}
 		tx.Out.Int64(p.Time)
 		tx.Out.Int64(p.Count)
@@ -158,7 +158,7 @@ func xinfoGroups(tx *keyspace.Tx, s *stream.Stream, _ [][]byte) error {
 func xinfoConsumers(tx *keyspace.Tx, s *stream.Stream, args [][]byte) error {
 	g := s.Group(args[3])
 	if g == nil {
-		return errNoStreamGroup(args[2], args[3])
+		return errNoGroup(args[2], args[3])
 	}
 	tx.Out.Array(g.ConsumerCount())
 	for _, consumer := range g.Consumers() {

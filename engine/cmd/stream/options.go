@@ -17,7 +17,7 @@ type streamOptions struct {
 	trimming       stream.Trimming
 	trims, limited bool
 	mustExist      bool
-	id             streamIDRequest
+	id             idRequest
 	fields         [][]byte
 }
 
@@ -29,14 +29,14 @@ func (o *streamOptions) parse(words [][]byte, adding bool, limits stream.Limits)
 		case more && resp.Is(word, "minid"):
 			words, err = o.parseThreshold(words[1:], false)
 		case more && resp.Is(word, "limit"):
-			o.trimming.Limit, err = parseStreamSize(words[1], "ERR The LIMIT argument must be >= 0.")
+			o.trimming.Limit, err = parseSize(words[1], "ERR The LIMIT argument must be >= 0.")
 			o.limited, words = true, words[2:]
 		case !adding:
 			err = resp.ErrSyntax
 		case resp.Is(word, "nomkstream"):
 			o.mustExist, words = true, words[1:]
 		default:
-			o.id, err = parseStreamIDRequest(word)
+			o.id, err = parseIDRequest(word)
 			o.fields, words = words[1:], nil
 		}
 	}
@@ -62,19 +62,19 @@ func (o *streamOptions) parseThreshold(words [][]byte, byLength bool) (rest [][]
 		return nil, resp.Error("ERR syntax error, MAXLEN and MINID options at the same time are not compatible")
 	}
 	o.trims = true
-	if approximate := isStreamSign(words[0], '~'); len(words) > 1 && (approximate || isStreamSign(words[0], '=')) {
+	if approximate := isSign(words[0], '~'); len(words) > 1 && (approximate || isSign(words[0], '=')) {
 		o.trimming.Approximate, words = approximate, words[1:]
 	}
 	if byLength {
-		o.trimming.MaxLen, err = parseStreamSize(words[0], "ERR The MAXLEN argument must be >= 0.")
+		o.trimming.MaxLen, err = parseSize(words[0], "ERR The MAXLEN argument must be >= 0.")
 	} else {
 		o.trimming.MaxLen = math.MaxInt
-		o.trimming.MinID, err = parseStreamID(words[0])
+		o.trimming.MinID, err = parseID(words[0])
 	}
 	return words[1:], err
 }
 
-func parseStreamSize(arg []byte, negative resp.Error) (int, error) {
+func parseSize(arg []byte, negative resp.Error) (int, error) {
 	n, err := cmd.ParseInt(arg)
 	if n < 0 {
 		return 0, negative

@@ -30,7 +30,7 @@ func (q *pendingQuery) parse(words [][]byte) (err error) {
 	}
 	q.count, err = cmd.ParseInt(words[2])
 	if err == nil {
-		q.from, q.to, err = parseStreamRange(words[0], words[1])
+		q.from, q.to, err = parseRange(words[0], words[1])
 	}
 	q.consumer = words[3:]
 	return err
@@ -66,9 +66,9 @@ func writePendingSummary(tx *keyspace.Tx, g *stream.Group) {
 		return
 	}
 	first, last := g.PendingBounds()
-	writeStreamID(tx, first)
-	writeStreamID(tx, last)
-	page := beginStreamPage(tx, 0)
+	writeID(tx, first)
+	writeID(tx, last)
+	page := beginPage(tx, 0)
 	for _, consumer := range g.Consumers() {
 		if consumer.PendingCount() > 0 {
 			tx.Out.Array(2)
@@ -89,7 +89,7 @@ func writePending(tx *keyspace.Tx, g *stream.Group, q pendingQuery) {
 		tx.Out.Array(0)
 		return
 	}
-	page := beginStreamPage(tx, q.count)
+	page := beginPage(tx, q.count)
 	for p := range g.PendingFrom(q.from, owner) {
 		if q.to.Before(p.ID) {
 			break
@@ -98,7 +98,7 @@ func writePending(tx *keyspace.Tx, g *stream.Group, q pendingQuery) {
 			continue
 		}
 		tx.Out.Array(4)
-		writeStreamID(tx, p.ID)
+		writeID(tx, p.ID)
 		tx.Out.Text(p.Owner.Name)
 		tx.Out.Int64(idleSince(tx, p.Time))
 		tx.Out.Int64(p.Count)

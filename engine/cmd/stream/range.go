@@ -10,7 +10,7 @@ import (
 )
 
 func xrange(tx *keyspace.Tx, args [][]byte, start, end []byte, backward bool) error {
-	from, to, err := parseStreamRange(start, end)
+	from, to, err := parseRange(start, end)
 	count := int64(math.MaxInt64)
 	for words := args[4:]; len(words) > 0 && err == nil; words = words[2:] {
 		if len(words) < 2 || !resp.Is(words[0], "count") {
@@ -28,11 +28,11 @@ func xrange(tx *keyspace.Tx, args [][]byte, start, end []byte, backward bool) er
 	case count <= 0:
 		tx.Out.NullArray()
 	case backward:
-		page := beginStreamPage(tx, count)
+		page := beginPage(tx, count)
 		s.Backward(from, to)(page.add)
 		page.end()
 	default:
-		writeStreamRange(tx, s, from, to, count)
+		writeRange(tx, s, from, to, count)
 	}
 	return nil
 }
@@ -44,7 +44,7 @@ type streamPage struct {
 	limit        int64 // 0 is none
 }
 
-func beginStreamPage(tx *keyspace.Tx, limit int64) streamPage {
+func beginPage(tx *keyspace.Tx, limit int64) streamPage {
 	return streamPage{tx: tx, start: tx.Out.Len(), limit: limit}
 }
 
@@ -55,21 +55,21 @@ func (p *streamPage) counted() bool {
 }
 
 func (p *streamPage) add(e stream.Entry) (more bool) {
-	writeStreamEntry(p.tx, e)
+	writeEntry(p.tx, e)
 	return p.counted()
 }
 
 func (p *streamPage) end() { p.tx.Out.Wrap(p.start, resp.Array, p.count) }
 
-func writeStreamRange(tx *keyspace.Tx, s *stream.Stream, from, to stream.ID, limit int64) {
-	page := beginStreamPage(tx, limit)
+func writeRange(tx *keyspace.Tx, s *stream.Stream, from, to stream.ID, limit int64) {
+	page := beginPage(tx, limit)
 	s.Range(from, to)(page.add)
 	page.end()
 }
 
-func writeStreamEntry(tx *keyspace.Tx, e stream.Entry) {
+func writeEntry(tx *keyspace.Tx, e stream.Entry) {
 	tx.Out.Array(2)
-	writeStreamID(tx, e.ID)
+	writeID(tx, e.ID)
 	tx.Out.Array(e.Len())
 	for name, value := range e.All() {
 		tx.Out.Bulk(name)
@@ -78,6 +78,6 @@ func writeStreamEntry(tx *keyspace.Tx, e stream.Entry) {
 }
 
 // A little more than what an ID takes in a reply, and a pending entry on the heap.
-const bytesPerStreamID, bytesPerPending = 64, 96
+const bytesPerID, bytesPerPending = 64, 96
 
-func replyBytesOf(e stream.Entry) int { return e.Bytes() + bytesPerStreamID + e.Len()*cmd.BytesPerText }
+func replyBytesOf(e stream.Entry) int { return e.Bytes() + bytesPerID + e.Len()*cmd.BytesPerText }

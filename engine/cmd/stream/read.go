@@ -82,10 +82,10 @@ func plainStreamSource(tx *keyspace.Tx, key, id []byte) (from streamSource, err 
 	from.stream, err = readStream(tx, key)
 	switch s := from.stream; {
 	case err != nil:
-	case isStreamSign(id, '>'):
+	case isSign(id, '>'):
 		err = resp.Error("ERR The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option.")
-	case !isStreamSign(id, '$') && !isStreamSign(id, '+'):
-		from.after, err = parseStreamID(id)
+	case !isSign(id, '$') && !isSign(id, '+'):
+		from.after, err = parseID(id)
 	case s == nil:
 	case id[0] == '$':
 		from.after = s.LastID
@@ -96,18 +96,18 @@ func plainStreamSource(tx *keyspace.Tx, key, id []byte) (from streamSource, err 
 }
 
 func groupStreamSource(tx *keyspace.Tx, key, id, group []byte) (from streamSource, err error) {
-	from.stream, from.group, err = editStreamGroup(tx, key, group)
+	from.stream, from.group, err = editGroup(tx, key, group)
 	switch {
 	case err != nil:
 	case from.group == nil:
 		err = errNoStreamOrGroup(key, group) + " in XREADGROUP with GROUP option"
-	case isStreamSign(id, '>'):
+	case isSign(id, '>'):
 		from.after = stream.MaxID
-	case isStreamSign(id, '$') || isStreamSign(id, '+'):
+	case isSign(id, '$') || isSign(id, '+'):
 		err = resp.Errorf("ERR The %c ID is meaningless in the context of XREADGROUP: you want to read the history of this "+
 			"consumer by specifying a proper ID, or use the > ID to get new messages. The %[1]c ID would just return an empty result set.", id[0])
 	default:
-		from.after, err = parseStreamID(id)
+		from.after, err = parseID(id)
 	}
 	return from, err
 }
@@ -146,7 +146,7 @@ func xread(tx *keyspace.Tx, args [][]byte, inGroup bool) error {
 		tx.Out.NullArray()
 	default:
 		for i, from := range sources {
-			if isStreamSign(r.ids[i], '$') {
+			if isSign(r.ids[i], '$') {
 				r.ids[i] = from.after.Append(nil) // when the command runs again, $ must mean what it means now
 			}
 		}
@@ -160,7 +160,7 @@ func serveStream(tx *keyspace.Tx, r *streamReading, key []byte, from streamSourc
 	var consumer *stream.Consumer
 	after, history := from.after, r.inGroup && from.after != stream.MaxID
 	if r.inGroup {
-		consumer = streamConsumer(tx, key, from.group, r.consumer)
+		consumer = seeConsumer(tx, key, from.group, r.consumer)
 		if !history {
 			after = from.group.LastID
 		}
@@ -175,7 +175,7 @@ func serveStream(tx *keyspace.Tx, r *streamReading, key []byte, from streamSourc
 	first, _ := after.Next()
 	switch {
 	case !r.inGroup:
-		writeStreamRange(tx, from.stream, first, stream.MaxID, r.count)
+		writeRange(tx, from.stream, first, stream.MaxID, r.count)
 		return true
 	case history:
 		redeliver(tx, from, first, consumer, r.count)
@@ -187,7 +187,7 @@ func serveStream(tx *keyspace.Tx, r *streamReading, key []byte, from streamSourc
 }
 
 func deliver(tx *keyspace.Tx, from streamSource, first stream.ID, consumer *stream.Consumer, r *streamReading) {
-	page := beginStreamPage(tx, r.count)
+	page := beginPage(tx, r.count)
 	for e := range from.stream.Range(first, stream.MaxID) {
 		from.group.Advance(e.ID)
 		if !r.noAck {
@@ -202,15 +202,15 @@ func deliver(tx *keyspace.Tx, from streamSource, first stream.ID, consumer *stre
 }
 
 func redeliver(tx *keyspace.Tx, from streamSource, first stream.ID, consumer *stream.Consumer, count int64) {
-	page := beginStreamPage(tx, count)
+	page := beginPage(tx, count)
 	for p := range from.group.PendingFrom(first, consumer) {
 		if e, found := from.stream.Get(p.ID); found {
-			writeStreamEntry(tx, e)
+			writeEntry(tx, e)
 			p.Time, p.Count = tx.Keyspace.Now, p.Count+1
 			from.group.Assign(p)
 		} else {
 			tx.Out.Array(2)
-			writeStreamID(tx, p.ID)
+			writeID(tx, p.ID)
 			tx.Out.NullArray()
 		}
 		if !page.counted() {

@@ -73,7 +73,7 @@ func xadd(tx *keyspace.Tx, args [][]byte) error {
 		return err
 	case len(o.fields) == 0 || len(o.fields)%2 != 0:
 		return resp.WrongArity("xadd")
-	case o.id == streamIDRequest{}:
+	case o.id == idRequest{}:
 		return resp.Error("ERR The ID specified in XADD must be greater than 0-0")
 	case !fitsInStream(o.fields):
 		return resp.Error("ERR Elements are too large to be stored")
@@ -91,7 +91,7 @@ func xadd(tx *keyspace.Tx, args [][]byte) error {
 		return err
 	}
 	s.Add(id, o.fields, limits)
-	writeStreamID(tx, id)
+	writeID(tx, id)
 	tx.DB.Changed(key, keyspace.ClassStream, "xadd")
 	if o.trims {
 		trimStream(tx, key, s, o.trimming)
@@ -134,7 +134,7 @@ func xdel(tx *keyspace.Tx, args [][]byte) error {
 	s, err := editStream(tx, args[1])
 	deleted := 0
 	if s != nil {
-		deleted, err = countStreamIDs(args[2:], s.Delete)
+		deleted, err = countIDs(args[2:], s.Delete)
 	}
 	tx.Out.Int(deleted)
 	if deleted > 0 {
@@ -143,18 +143,13 @@ func xdel(tx *keyspace.Tx, args [][]byte) error {
 	return err
 }
 
-// countStreamIDs applies an action to each ID, once all have proved valid, and counts its successes.
-func countStreamIDs(args [][]byte, action func(stream.ID) bool) (count int, err error) {
-	ids, err := appendStreamIDs(make([]stream.ID, 0, 16), args)
+// countIDs applies an action to each ID, once all have proved valid, and counts its successes.
+func countIDs(args [][]byte, action func(stream.ID) bool) (count int, err error) {
+	ids, err := appendIDs(make([]stream.ID, 0, 16), args)
 	if err != nil {
 		return 0, err
 	}
-	for _, id := range ids {
-		if action(id) {
-			count++
-		}
-	}
-	return count, nil
+	return cmd.Count(ids, action), nil
 }
 
 func xlen(tx *keyspace.Tx, args [][]byte) error {
@@ -168,14 +163,14 @@ func xlen(tx *keyspace.Tx, args [][]byte) error {
 }
 
 func xsetID(tx *keyspace.Tx, args [][]byte) error {
-	id, err := parseStreamID(args[2])
+	id, err := parseID(args[2])
 	added, maxDeleted := -1, stream.ID{}
 	for words := args[3:]; len(words) > 0 && err == nil; words = words[2:] {
 		switch more := len(words) > 1; {
 		case more && resp.Is(words[0], "entriesadded"):
-			added, err = parseStreamSize(words[1], "ERR entries_added must be positive")
+			added, err = parseSize(words[1], "ERR entries_added must be positive")
 		case more && resp.Is(words[0], "maxdeletedid"):
-			maxDeleted, err = parseStreamID(words[1])
+			maxDeleted, err = parseID(words[1])
 			if err == nil && id.Before(maxDeleted) {
 				err = resp.Error("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/value"
@@ -29,15 +30,8 @@ const (
 	ifDigestDifferent
 )
 
-var comparisonWords = [...]string{ifEqual: "ifeq", ifDifferent: "ifne", ifDigestEqual: "ifdeq", ifDigestDifferent: "ifdne"}
-
 func parseComparison(word, value []byte) comparison {
-	for test := ifEqual; test <= ifDigestDifferent; test++ {
-		if resp.Is(word, comparisonWords[test]) {
-			return comparison{test, value}
-		}
-	}
-	return comparison{}
+	return comparison{comparisonTest(1 + cmd.IndexOfWord(word, "ifeq", "ifne", "ifdeq", "ifdne")), value}
 }
 
 func (m comparison) holdsFor(e hashtable.Entry) (bool, error) {

@@ -128,7 +128,8 @@ func newLCSTable(a, b []byte) lcsTable {
 	return t
 }
 
-func (t lcsTable) deps(i, j int) bool { return t.rows[i*t.stride+j/8]&(1<<(j%8)) == 0 }
+// extends reports whether b[j] makes the longest common subsequence with a[:i+1] longer.
+func (t lcsTable) extends(i, j int) bool { return t.rows[i*t.stride+j/8]&(1<<(j%8)) == 0 }
 
 // commonRuns finds a longest common subsequence, last run first.
 func commonRuns(a, b []byte) (runs []commonRun, total int) {
@@ -141,7 +142,7 @@ func commonRuns(a, b []byte) (runs []commonRun, total int) {
 		switch {
 		case length > 0:
 			runs, total = append(runs, commonRun{i + 1, j + 1, length}), total+length
-		case table.deps(i, j):
+		case table.extends(i, j):
 			i--
 		default:
 			j--

@@ -95,7 +95,7 @@ func getRange(tx *keyspace.Tx, args [][]byte) error {
 	}
 	e, err := tx.ReadAs(args[1], keyspace.KindString)
 	value := value.Of(e)
-	from, to := cmd.ClampInclusive(start, end, int64(len(value)))
+	from, to := cmd.StringRange(start, end, len(value))
 	tx.ReplyPart(e, value[from:to])
 	return err
 }

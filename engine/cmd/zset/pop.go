@@ -37,31 +37,23 @@ func zpop(tx *keyspace.Tx, args [][]byte) error {
 }
 
 func bzpop(tx *keyspace.Tx, args [][]byte) error {
-	p, err := cmd.ParseBlockingPop(tx, args, keyspace.KindSortedSet, tx.Call.Spec == command.BZPopMax)
-	if err != nil {
-		return err
-	}
-	key, e, err := cmd.EditFirst(tx, p)
-	if e.Exists() {
-		z := value.ZSetIn(tx.DB, key, e)
+	p, err := cmd.OpenBlockingPop(tx, args, keyspace.KindSortedSet)
+	if p.Entry.Exists() {
+		z := value.ZSetIn(tx.DB, p.Key, p.Entry)
 		tx.Out.Array(3)
-		tx.Out.Bulk(key)
-		popScored(tx, &z, p.Last, 1, flatScores)
+		tx.Out.Bulk(p.Key)
+		popScored(tx, &z, tx.Call.Spec == command.BZPopMax, 1, flatScores)
 	}
 	return err
 }
 
 func zmpop(tx *keyspace.Tx, args [][]byte) error {
-	p, err := cmd.ParseMultiPop(tx, args, keyspace.KindSortedSet, "min", "max")
-	if err != nil {
-		return err
-	}
-	key, e, err := cmd.EditFirst(tx, p)
-	if e.Exists() {
-		z := value.ZSetIn(tx.DB, key, e)
+	p, err := cmd.OpenMultiPop(tx, args, keyspace.KindSortedSet, "min", "max")
+	if p.Entry.Exists() {
+		z := value.ZSetIn(tx.DB, p.Key, p.Entry)
 		count := min(p.Count, z.Len())
 		tx.Out.Array(2)
-		tx.Out.Bulk(key)
+		tx.Out.Bulk(p.Key)
 		tx.Out.Array(count)
 		popScored(tx, &z, p.Last, count, pairedScores)
 	}

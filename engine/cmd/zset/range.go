@@ -12,8 +12,15 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
-func zrangeHandler(r zrange) cmd.Handler {
-	return func(tx *keyspace.Tx, args [][]byte) error { return listRange(tx, r, args) }
+func zrangeHandler(form zrange) cmd.Handler {
+	return func(tx *keyspace.Tx, args [][]byte) error {
+		r := form
+		z, from, to, err := readRange(tx, &r, args[1:])
+		layout := layoutOf(tx, r.withScores)
+		beginScored(tx, to-from, layout)
+		writeRanks(tx, &z, from, to, r.backward, layout)
+		return err
+	}
 }
 
 type zrangeUnit uint8
@@ -189,14 +196,6 @@ func readRange(tx *keyspace.Tx, r *zrange, words [][]byte) (z value.ZSet, from, 
 		from, to = r.ranks(&z)
 	}
 	return z, from, to, err
-}
-
-func listRange(tx *keyspace.Tx, r zrange, args [][]byte) error {
-	z, from, to, err := readRange(tx, &r, args[1:])
-	layout := layoutOf(tx, r.withScores)
-	beginScored(tx, to-from, layout)
-	writeRanks(tx, &z, from, to, r.backward, layout)
-	return err
 }
 
 func zrangeStore(tx *keyspace.Tx, args [][]byte) error {

@@ -84,12 +84,7 @@ func zadd(tx *keyspace.Tx, args [][]byte) error {
 
 func zrem(tx *keyspace.Tx, args [][]byte) error {
 	z, err := value.EditZSet(tx, args[1])
-	removed := 0
-	for _, member := range args[2:] {
-		if z.Delete(member) {
-			removed++
-		}
-	}
+	removed := cmd.Count(args[2:], z.Delete)
 	tx.Out.Int(removed)
 	if removed > 0 {
 		z.Changed("zrem")

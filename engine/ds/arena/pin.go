@@ -18,48 +18,48 @@ type PinHolder interface {
 const MinPinned = MaxSlot
 
 type pinState struct {
-	to    []PinHolder
-	freed bool
+	holders []PinHolder
+	freed   bool
 }
 
 var pinStates = sync.Pool{New: func() any { return new(pinState) }}
 
 // Pin gives a block another holder, until Unpin.
-func (a *Arena) Pin(r Ref, to PinHolder) {
-	l := a.pinned[r]
-	if l == nil {
-		l, _ = pinStates.Get().(*pinState)
-		a.pinned[r] = l
+func (a *Arena) Pin(r Ref, holder PinHolder) {
+	p := a.pinned[r]
+	if p == nil {
+		p, _ = pinStates.Get().(*pinState)
+		a.pinned[r] = p
 	}
-	l.to = append(l.to, to)
+	p.holders = append(p.holders, holder)
 }
 
 // LatestHolder is nil for a block that is not pinned.
 func (a *Arena) LatestHolder(r Ref) PinHolder {
-	if l := a.pinned[r]; l != nil {
-		return l.to[len(l.to)-1]
+	if p := a.pinned[r]; p != nil {
+		return p.holders[len(p.holders)-1]
 	}
 	return nil
 }
 
 // Unpin removes a holder. The last one frees a block that its owner has freed.
 func (a *Arena) Unpin(r Ref, by PinHolder) {
-	l := a.pinned[r]
-	for i, to := range slices.Backward(l.to) { // as they are notified
-		if to == by {
-			l.to = slices.Delete(l.to, i, i+1)
+	p := a.pinned[r]
+	for i, holder := range slices.Backward(p.holders) { // as they are notified
+		if holder == by {
+			p.holders = slices.Delete(p.holders, i, i+1)
 			break
 		}
 	}
-	if len(l.to) > 0 {
+	if len(p.holders) > 0 {
 		return
 	}
 	delete(a.pinned, r)
-	if l.freed {
+	if p.freed {
 		a.Free(r)
 	}
-	l.freed = false
-	pinStates.Put(l)
+	p.freed = false
+	pinStates.Put(p)
 }
 
 // WillWrite must come before a write in place to a block that may be pinned. A table's Reshape and its kin call it.
@@ -73,18 +73,18 @@ func (a *Arena) notifyHolders(r Ref, part []byte) {
 	if a.pages[r.page()].class != wholeClass || len(part) == 0 {
 		return
 	}
-	if l := a.pinned[r]; l != nil {
-		for _, to := range slices.Backward(l.to) { // so that one who leaves moves none that is still to come
-			to.WillWrite(part)
+	if p := a.pinned[r]; p != nil {
+		for _, holder := range slices.Backward(p.holders) { // so that one who leaves moves none that is still to come
+			holder.WillWrite(part)
 		}
 	}
 }
 
 func (a *Arena) freeWhole(r Ref) {
-	if l := a.pinned[r]; l != nil {
-		l.freed = true
-		for _, to := range slices.Backward(l.to) {
-			to.OnFree()
+	if p := a.pinned[r]; p != nil {
+		p.freed = true
+		for _, holder := range slices.Backward(p.holders) {
+			holder.OnFree()
 		}
 		return
 	}

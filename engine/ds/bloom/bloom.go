@@ -161,10 +161,11 @@ func (b *Filter) Clone() *Filter {
 	return &clone
 }
 
-// Release frees the layers.
-func (b *Filter) Release() {
+// Release frees all the layers, whatever the limit.
+func (b *Filter) Release(int) (done bool) {
 	for _, layer := range b.Layers {
 		b.arena.Free(layer.ref)
 	}
 	b.Layers = nil
+	return true
 }

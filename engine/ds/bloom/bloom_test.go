@@ -23,7 +23,7 @@ func TestBloomKeepsItsErrorRateAsItGrows(t *testing.T) {
 		}
 	}
 	clone, wrong := filter.Clone(), 0
-	filter.Release()
+	filter.Release(0)
 	for n := range items {
 		if !clone.Has(item(n)) {
 			t.Fatalf("%d is lost", n)
@@ -36,7 +36,7 @@ func TestBloomKeepsItsErrorRateAsItGrows(t *testing.T) {
 	if wrong > 1.2*rate*items || len(clone.Layers) != 5 {
 		t.Errorf("%d false positives in %d, with %d layers", wrong, items, len(clone.Layers))
 	}
-	clone.Release()
+	clone.Release(0)
 	if mem.Used() != 0 {
 		t.Errorf("%d bytes leaked", mem.Used())
 	}

@@ -1,10 +1,11 @@
 package bloom
 
-// Compact takes part in the arena's compaction.
-func (b *Filter) Compact() {
+// Compact takes part in the arena's compaction. It needs one step, so the next cursor is always 0.
+func (b *Filter) Compact(uint64) (next uint64) {
 	for i := range b.Layers {
 		b.Layers[i].ref = b.arena.Relocate(b.Layers[i].ref)
 	}
+	return 0
 }
 
 // GrowthBytes is how many bytes of new layers so many more items may need.

@@ -48,7 +48,7 @@ func (d *Quicklist) decompress(c *chunk) {
 func expand(dst Run, short []byte) Run {
 	run, err := s2.Decode(dst, short)
 	if err != nil {
-		panic("deque: a compressed chunk is damaged: " + err.Error())
+		panic("quicklist: a compressed chunk is damaged: " + err.Error())
 	}
 	return run
 }
