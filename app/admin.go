@@ -7,7 +7,6 @@ import (
 	"github.com/tiercel-cache/tiercel/app/admin"
 	"github.com/tiercel-cache/tiercel/app/admin/dashboard"
 	"github.com/tiercel-cache/tiercel/app/admin/info"
-	"github.com/tiercel-cache/tiercel/app/admin/metric"
 	"github.com/tiercel-cache/tiercel/app/config"
 )
 
@@ -41,7 +40,7 @@ func (a *App) observe(cfg *config.Config, controls *info.Control) {
 	page := dashboard.New(dashboard.Parts{Control: controls, Config: cfg, Ready: a.Ready, Guard: guard})
 	a.onClose(page.Close)
 	a.admin.ServeDashboard(page)
-	a.admin.ServeMetrics(func() []metric.Sample { return controls.Samples(a.Ready() == nil) })
+	a.admin.ServeMetrics(func(scrape admin.Scrape) { controls.Collect(scrape, a.Ready() == nil) })
 	if cfg.Pprof {
 		a.admin.ServeProfiles(guard)
 	}

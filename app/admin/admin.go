@@ -15,8 +15,6 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
-
-	"github.com/tiercel-cache/tiercel/app/admin/metric"
 )
 
 const (
@@ -87,9 +85,9 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	s.routes.ServeHTTP(w, r)
 }
 
-// ServeMetrics calls samples once for each scrape, possibly from several goroutines at a time.
-func (s *Server) ServeMetrics(samples func() []metric.Sample) {
-	s.routes.Handle("GET /metrics", metricsHandler(samples, s.errorLog))
+// ServeMetrics calls collect once for each scrape, possibly from several goroutines at a time.
+func (s *Server) ServeMetrics(collect func(Scrape)) {
+	s.routes.Handle("GET /metrics", metricsHandler(collect, s.errorLog))
 	s.started.Store(true)
 }
 

@@ -8,18 +8,16 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-
-	"github.com/tiercel-cache/tiercel/app/admin/metric"
 )
 
-func start(t *testing.T, samples func() []metric.Sample) *Server {
+func start(t *testing.T, collect func(Scrape)) *Server {
 	t.Helper()
 	s, err := Start("127.0.0.1:0", func() error { return nil }, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Close)
-	s.ServeMetrics(samples)
+	s.ServeMetrics(collect)
 	return s
 }
 
@@ -46,7 +44,7 @@ func expect(t *testing.T, s *Server, method, path string, status int, lines ...s
 }
 
 func TestRoutes(t *testing.T) {
-	s := start(t, func() []metric.Sample { return nil })
+	s := start(t, func(Scrape) {})
 	expect(t, s, "GET", "/healthz", http.StatusOK, "ok")
 	expect(t, s, "GET", "/metrics", http.StatusOK, "# TYPE go_goroutines gauge", "# TYPE process_cpu_seconds_total counter")
 	expect(t, s, "POST", "/metrics", http.StatusMethodNotAllowed)
@@ -61,20 +59,18 @@ func TestPagesSayWhatTheStartWaitsFor(t *testing.T) {
 	defer s.Close()
 	expect(t, s, "GET", "/healthz", http.StatusOK, "ok")
 	expect(t, s, "GET", "/", http.StatusServiceUnavailable, "Tiercel is not ready: loading")
-	s.ServeMetrics(func() []metric.Sample { return nil })
+	s.ServeMetrics(func(Scrape) {})
 	expect(t, s, "GET", "/metrics", http.StatusOK)
 	expect(t, s, "GET", "/debug/pprof/", http.StatusNotFound)
 }
 
 func TestSamplesAreReadAtEachScrape(t *testing.T) {
 	var reads atomic.Int64
-	s := start(t, func() []metric.Sample {
-		return []metric.Sample{
-			{Name: "tiercel_reads_total", Help: "Reads.", Value: float64(reads.Add(1))},
-			{Name: "", Help: "A bad sample."},
-			{Name: "tiercel_keys", Kind: metric.Gauge, Labels: []metric.Label{{Name: "policy", Value: "a"}}, Value: 3},
-			{Name: "tiercel_keys", Kind: metric.Gauge, Labels: []metric.Label{{Name: "policy", Value: "\"}\n\xff"}}, Value: 4},
-		}
+	s := start(t, func(scrape Scrape) {
+		scrape.Add(Counter, "tiercel_reads_total", "Reads.", float64(reads.Add(1)))
+		scrape.Add(Counter, "", "A bad sample.", 0)
+		scrape.Add(Gauge, "tiercel_keys", "", 3, "policy", "a")
+		scrape.Add(Gauge, "tiercel_keys", "", 4, "policy", "\"}\n\xff")
 	})
 	expect(t, s, "GET", "/metrics", http.StatusOK,
 		"# TYPE tiercel_reads_total counter", "tiercel_reads_total 1",

@@ -3,21 +3,20 @@ package admin
 import (
 	"log"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/tiercel-cache/tiercel/app/admin/metric"
 )
 
 const maxScrapes = 8 // at a time; more get a 503
 
-func metricsHandler(samples func() []metric.Sample, errorLog *log.Logger) http.Handler {
+func metricsHandler(collect func(Scrape), errorLog *log.Logger) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		sampler(samples),
+		collector(collect),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
@@ -29,34 +28,42 @@ func metricsHandler(samples func() []metric.Sample, errorLog *log.Logger) http.H
 	})
 }
 
-// A sampler is a prometheus.Collector that reads samples at scrape time.
-type sampler func() []metric.Sample
+// A collector is a prometheus.Collector that reads the figures at scrape time. Each package keeps its own
+// counters, in whatever way is cheapest.
+type collector func(Scrape)
 
 // Describe declares nothing, since the set of samples may change.
-func (sampler) Describe(chan<- *prometheus.Desc) {}
+func (collector) Describe(chan<- *prometheus.Desc) {}
 
-func (samples sampler) Collect(out chan<- prometheus.Metric) {
-	for _, s := range samples() {
-		labels := make(prometheus.Labels, len(s.Labels))
-		for _, label := range s.Labels {
-			labels[label.Name] = strings.ToValidUTF8(label.Value, "\uFFFD")
-		}
-		desc := prometheus.NewDesc(s.Name, s.Help, nil, labels)
-		m, err := convert(desc, s)
-		if err != nil {
-			m = prometheus.NewInvalidMetric(desc, err)
-		}
-		out <- m
+func (collect collector) Collect(out chan<- prometheus.Metric) { collect(out) }
+
+// Kind says how a value moves.
+type Kind prometheus.ValueType
+
+// The kinds of sample.
+const (
+	Counter = Kind(prometheus.CounterValue) // only grows
+	Gauge   = Kind(prometheus.GaugeValue)   // goes up and down
+)
+
+// A Scrape takes the samples for one request. Samples of one name share their help and kind.
+type Scrape chan<- prometheus.Metric
+
+// Add takes labels as names and values in turn. A value may be any text, but is never a key's name.
+func (s Scrape) Add(kind Kind, name, help string, value float64, labels ...string) {
+	values := prometheus.Labels{}
+	for label := range slices.Chunk(labels, 2) {
+		values[label[0]] = strings.ToValidUTF8(label[1], "\uFFFD")
 	}
+	desc := prometheus.NewDesc(name, help, nil, values)
+	sample, err := prometheus.NewConstMetric(desc, prometheus.ValueType(kind), value)
+	if err != nil {
+		sample = prometheus.NewInvalidMetric(desc, err)
+	}
+	s <- sample
 }
 
-func convert(desc *prometheus.Desc, s metric.Sample) (prometheus.Metric, error) {
-	switch s.Kind {
-	case metric.Histogram:
-		return prometheus.NewConstHistogram(desc, s.Count, s.Value, s.Buckets)
-	case metric.Gauge:
-		return prometheus.NewConstMetric(desc, prometheus.GaugeValue, s.Value)
-	default:
-		return prometheus.NewConstMetric(desc, prometheus.CounterValue, s.Value)
-	}
+// AddHistogram takes the count and sum of all observations, and the count up to each bound. The name must be valid.
+func (s Scrape) AddHistogram(name, help string, count uint64, sum float64, buckets map[float64]uint64) {
+	s <- prometheus.MustNewConstHistogram(prometheus.NewDesc(name, help, nil, nil), count, sum, buckets)
 }

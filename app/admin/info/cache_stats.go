@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/app/admin/metric"
+	"github.com/tiercel-cache/tiercel/app/admin"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/sync/readthrough"
@@ -12,7 +12,7 @@ import (
 
 // A figure is one number that INFO, CACHE.STATS and the metrics all report.
 type figure struct {
-	kind       metric.Kind
+	kind       admin.Kind
 	name, help string
 	value      int64
 }
@@ -27,34 +27,34 @@ func flag(set bool) int64 {
 func databaseFigures(s *readthrough.Stats) []figure {
 	f := &s.Follower
 	return []figure{
-		{metric.Gauge, "binlog_fresh", "1 while every commit older than max_lag is known to have been applied.", flag(f.Fresh)},
-		{metric.Gauge, "binlog_connected", "1 while the binlog is streaming.", flag(f.Connected)},
-		{metric.Counter, "binlog_rows", "Changed rows followed.", int64(f.Rows)},
-		{metric.Counter, "binlog_resets", "Times that every copy had to be dropped.", int64(f.Resets)},
-		{metric.Counter, "binlog_reconnects", "Times that the binlog was joined again.", int64(f.Reconnects)},
-		{metric.Counter, "mysql_queries", "Queries sent for keys.", s.Queries},
-		{metric.Gauge, "mysql_running_queries", "Queries for keys that are under way.", s.Running},
-		{metric.Gauge, "mysql_queued_keys", "Keys that are waiting for a query.", s.QueuedKeys},
-		{metric.Gauge, "bloom_bytes", "Memory that the policies' Bloom filters take.", s.FilterBytes},
+		{admin.Gauge, "binlog_fresh", "1 while every commit older than max_lag is known to have been applied.", flag(f.Fresh)},
+		{admin.Gauge, "binlog_connected", "1 while the binlog is streaming.", flag(f.Connected)},
+		{admin.Counter, "binlog_rows", "Changed rows followed.", int64(f.Rows)},
+		{admin.Counter, "binlog_resets", "Times that every copy had to be dropped.", int64(f.Resets)},
+		{admin.Counter, "binlog_reconnects", "Times that the binlog was joined again.", int64(f.Reconnects)},
+		{admin.Counter, "mysql_queries", "Queries sent for keys.", s.Queries},
+		{admin.Gauge, "mysql_running_queries", "Queries for keys that are under way.", s.Running},
+		{admin.Gauge, "mysql_queued_keys", "Keys that are waiting for a query.", s.QueuedKeys},
+		{admin.Gauge, "bloom_bytes", "Memory that the policies' Bloom filters take.", s.FilterBytes},
 	}
 }
 
 func policyFigures(p *readthrough.PolicyStats) []figure {
 	return []figure{
-		{metric.Gauge, "fresh", "1 while the policy's copies are being served.", flag(p.Fresh)},
-		{metric.Counter, "hits", "Reads that found a copy.", p.Hits},
-		{metric.Counter, "misses", "Reads that found none.", p.Misses},
-		{metric.Counter, "queries", "Queries that loaded keys.", p.Queries},
-		{metric.Counter, "loads", "Keys that a query answered.", p.Loads},
-		{metric.Counter, "unstored", "Loaded keys that could not be kept.", p.Unstored},
-		{metric.Counter, "failures", "Keys whose query failed.", p.Failures},
-		{metric.Counter, "shed", "Keys that a limit or the circuit breaker refused.", p.Shed},
-		{metric.Counter, "filtered", "Misses that the Bloom filter answered.", p.Filtered},
-		{metric.Counter, "invalidations", "Keys whose rows changed.", p.Invalidations},
-		{metric.Counter, "whole_drops", "Times that all of the policy's keys were dropped.", p.WholeDrops},
-		{metric.Counter, "provisional_writes", "Writes that were limited to max_lag.", p.Provisional},
-		{metric.Gauge, "breaker_open", "1 while queries are paused after failures.", flag(p.BreakerOpen)},
-		{metric.Gauge, "bloom_ready", "1 while the Bloom filter is in use.", flag(p.FilterReady)},
+		{admin.Gauge, "fresh", "1 while the policy's copies are being served.", flag(p.Fresh)},
+		{admin.Counter, "hits", "Reads that found a copy.", p.Hits},
+		{admin.Counter, "misses", "Reads that found none.", p.Misses},
+		{admin.Counter, "queries", "Queries that loaded keys.", p.Queries},
+		{admin.Counter, "loads", "Keys that a query answered.", p.Loads},
+		{admin.Counter, "unstored", "Loaded keys that could not be kept.", p.Unstored},
+		{admin.Counter, "failures", "Keys whose query failed.", p.Failures},
+		{admin.Counter, "shed", "Keys that a limit or the circuit breaker refused.", p.Shed},
+		{admin.Counter, "filtered", "Misses that the Bloom filter answered.", p.Filtered},
+		{admin.Counter, "invalidations", "Keys whose rows changed.", p.Invalidations},
+		{admin.Counter, "whole_drops", "Times that all of the policy's keys were dropped.", p.WholeDrops},
+		{admin.Counter, "provisional_writes", "Writes that were limited to max_lag.", p.Provisional},
+		{admin.Gauge, "breaker_open", "1 while queries are paused after failures.", flag(p.BreakerOpen)},
+		{admin.Gauge, "bloom_ready", "1 while the Bloom filter is in use.", flag(p.FilterReady)},
 	}
 }
 
@@ -112,7 +112,7 @@ func (r *report) cache() {
 
 func (s *samples) cache(stats readthrough.Stats) {
 	s.figures("", databaseFigures(&stats))
-	s.add(metric.Gauge, "binlog_lag_seconds", "Age of the last proof of freshness.", stats.Follower.Lag.Seconds())
+	s.add(admin.Gauge, "binlog_lag_seconds", "Age of the last proof of freshness.", stats.Follower.Lag.Seconds())
 	for _, p := range stats.Policies {
 		s.figures("policy_", policyFigures(&p), "policy", p.Name, "db", strconv.Itoa(p.DB))
 	}
@@ -120,10 +120,6 @@ func (s *samples) cache(stats readthrough.Stats) {
 
 func (s *samples) figures(prefix string, figures []figure, labels ...string) {
 	for _, f := range figures {
-		if f.kind == metric.Counter {
-			s.counter(prefix+f.name, f.help, f.value, labels...)
-		} else {
-			s.gauge(prefix+f.name, f.help, f.value, labels...)
-		}
+		s.add(f.kind, prefix+f.name, f.help, float64(f.value), labels...)
 	}
 }

@@ -4,35 +4,36 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tiercel-cache/tiercel/app/admin/metric"
+	"github.com/tiercel-cache/tiercel/app/admin"
 	"github.com/tiercel-cache/tiercel/engine/persist"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/proxy/observe"
 )
 
-type samples []metric.Sample
+// namespace starts the name of every metric.
+const namespace = "tiercel_"
 
-// add takes labels as names and values in turn.
-func (s *samples) add(kind metric.Kind, name, help string, value float64, labels ...string) {
-	sample := metric.Sample{Name: "tiercel_" + name, Help: help, Kind: kind, Value: value}
-	for i := 0; i < len(labels); i += 2 {
-		sample.Labels = append(sample.Labels, metric.Label{Name: labels[i], Value: labels[i+1]})
+type samples struct{ scrape admin.Scrape }
+
+func (s *samples) add(kind admin.Kind, name, help string, value float64, labels ...string) {
+	if kind == admin.Counter {
+		name += "_total"
 	}
-	*s = append(*s, sample)
+	s.scrape.Add(kind, namespace+name, help, value, labels...)
 }
 
 func (s *samples) counter(name, help string, value int64, labels ...string) {
-	s.add(metric.Counter, name+"_total", help, float64(value), labels...)
+	s.add(admin.Counter, name, help, float64(value), labels...)
 }
 
 func (s *samples) gauge(name, help string, value int64, labels ...string) {
-	s.add(metric.Gauge, name, help, float64(value), labels...)
+	s.add(admin.Gauge, name, help, float64(value), labels...)
 }
 
-// Samples reads every metric.
-func (c *Control) Samples(ready bool) []metric.Sample {
-	var s samples
+// Collect reads every metric.
+func (c *Control) Collect(scrape admin.Scrape, ready bool) {
+	s := samples{scrape}
 	s.gauge("build_info", "1, with the version as a label.", 1, "version", Version())
 	s.gauge("ready", "1 while /readyz succeeds.", flag(ready))
 	store, stalled := c.OwnStats()
@@ -48,7 +49,7 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 		s.upstream(c)
 	} else {
 		s.keyspace(&store)
-		s.add(metric.Gauge, "engine_stalled_seconds", "How long one command or script has held up the engine, once that is a second.", stalled.Seconds())
+		s.add(admin.Gauge, "engine_stalled_seconds", "How long one command or script has held up the engine, once that is a second.", stalled.Seconds())
 	}
 	if disk, persistent := c.DiskStats(); persistent {
 		s.disk(&disk)
@@ -56,7 +57,6 @@ func (c *Control) Samples(ready bool) []metric.Sample {
 	if c.ReadThrough != nil {
 		s.cache(c.ReadThrough.Stats())
 	}
-	return s
 }
 
 func (s *samples) clients(stats *observe.Stats) {
@@ -80,7 +80,7 @@ func (s *samples) commands(stats *observe.Stats) {
 		if calls, rejected := counts.Calls.Load(), counts.Rejected.Load(); calls+rejected > 0 {
 			s.counter("commands", "Commands run.", calls, "command", spec.Name)
 			s.counter("command_errors", "Commands that were refused or failed.", rejected+counts.Failed.Load(), "command", spec.Name)
-			s.add(metric.Counter, "command_seconds_total", "Time spent running commands.",
+			s.add(admin.Counter, "command_seconds", "Time spent running commands.",
 				time.Duration(counts.Nanoseconds.Load()).Seconds(), "command", spec.Name)
 		}
 	}
@@ -101,12 +101,12 @@ func (c *Control) Latencies() (all *observe.Latencies, took time.Duration) {
 }
 
 func (s *samples) latency(all *observe.Latencies, took time.Duration) {
-	s.add(metric.Histogram, "latency_seconds", "How long commands took, with their waits for the database and the upstream.", took.Seconds())
-	h := &(*s)[len(*s)-1]
-	h.Count, h.Buckets = uint64(all.Calls()), map[float64]uint64{}
+	buckets := map[float64]uint64{}
 	for bound, calls := range all.Doublings {
-		h.Buckets[bound.Seconds()] = uint64(calls)
+		buckets[bound.Seconds()] = uint64(calls)
 	}
+	s.scrape.AddHistogram(namespace+"latency_seconds", "How long commands took, with their waits for the database and the upstream.",
+		uint64(all.Calls()), took.Seconds(), buckets)
 }
 
 func (s *samples) tier(name string, hits, misses, bytes int64) {

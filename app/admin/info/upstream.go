@@ -3,30 +3,30 @@ package info
 import (
 	"strconv"
 
-	"github.com/tiercel-cache/tiercel/app/admin/metric"
+	"github.com/tiercel-cache/tiercel/app/admin"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
 
 func (c *Control) upstreamFigures(s *upstream.Status) []figure {
 	return []figure{
-		{metric.Gauge, "upstream_leader", "1 on the sidecar that follows the binlog for its fleet.", flag(c.Leads != nil && c.Leads())},
-		{metric.Gauge, "upstream_ready", "1 while every primary of the upstream answers.", flag(s.Problem == "")},
-		{metric.Gauge, "upstream_l1_ready", "0 while L1 cannot be proved to be in step with the upstream.", flag(s.L1Problem == "")},
-		{metric.Counter, "upstream_errors", "Requests that got no reply from the upstream, and were not sent again.", s.Failures},
+		{admin.Gauge, "upstream_leader", "1 on the sidecar that follows the binlog for its fleet.", flag(c.Leads != nil && c.Leads())},
+		{admin.Gauge, "upstream_ready", "1 while every primary of the upstream answers.", flag(s.Problem == "")},
+		{admin.Gauge, "upstream_l1_ready", "0 while L1 cannot be proved to be in step with the upstream.", flag(s.L1Problem == "")},
+		{admin.Counter, "upstream_errors", "Requests that got no reply from the upstream, and were not sent again.", s.Failures},
 	}
 }
 
 func nodeFigures(n *upstream.NodeStatus) []figure {
 	return []figure{
-		{metric.Gauge, "up", "1 while the node answers its heartbeat.", flag(n.Problem == "")},
-		{metric.Gauge, "primary", "1 for a primary, 0 for a replica.", flag(n.Primary)},
-		{metric.Gauge, "slots", "Slots of a Cluster that the node serves.", int64(n.Slots)},
-		{metric.Gauge, "connections", "Open connections to the node.", int64(n.Connections)},
-		{metric.Counter, "dials", "Connections to the node that were begun.", n.Dials},
-		{metric.Counter, "requests", "Commands sent to the node.", n.Requests},
-		{metric.Counter, "round_trips", "Pipelines sent to the node.", n.RoundTrips},
-		{metric.Counter, "redirects", "MOVED and ASK replies from the node.", n.Redirects},
-		{metric.Counter, "errors", "Requests to the node that got no reply, and were not sent again.", n.Failures},
+		{admin.Gauge, "up", "1 while the node answers its heartbeat.", flag(n.Problem == "")},
+		{admin.Gauge, "primary", "1 for a primary, 0 for a replica.", flag(n.Primary)},
+		{admin.Gauge, "slots", "Slots of a Cluster that the node serves.", int64(n.Slots)},
+		{admin.Gauge, "connections", "Open connections to the node.", int64(n.Connections)},
+		{admin.Counter, "dials", "Connections to the node that were begun.", n.Dials},
+		{admin.Counter, "requests", "Commands sent to the node.", n.Requests},
+		{admin.Counter, "round_trips", "Pipelines sent to the node.", n.RoundTrips},
+		{admin.Counter, "redirects", "MOVED and ASK replies from the node.", n.Redirects},
+		{admin.Counter, "errors", "Requests to the node that got no reply, and were not sent again.", n.Failures},
 	}
 }
 
