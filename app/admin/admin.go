@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -30,10 +29,9 @@ type Server struct {
 	addr net.Addr
 	done chan struct{}
 
-	ready    func() error
-	routes   *http.ServeMux
-	started  atomic.Bool // it has more than the probes
-	errorLog *log.Logger
+	ready   func() error
+	routes  *http.ServeMux
+	started atomic.Bool // it has more than the probes
 }
 
 // Start listens on a TCP address and serves until Close. At first it has only the probes,
@@ -43,7 +41,6 @@ func Start(addr string, ready func() error, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("admin: %w; choose another address with --admin, or --admin off", err)
 	}
-	errorLog := slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "ok\n")
@@ -55,14 +52,14 @@ func Start(addr string, ready func() error, log *slog.Logger) (*Server, error) {
 		}
 		_, _ = io.WriteString(w, "ready\n")
 	})
-	s := &Server{addr: listener.Addr(), done: make(chan struct{}), ready: ready, routes: routes, errorLog: errorLog}
+	s := &Server{addr: listener.Addr(), done: make(chan struct{}), ready: ready, routes: routes}
 	s.http = &http.Server{
 		Handler:        http.HandlerFunc(s.route),
 		ReadTimeout:    requestTimeout,
 		WriteTimeout:   requestTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       errorLog,
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	go func() {
 		defer close(s.done)
@@ -87,7 +84,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 
 // ServeMetrics calls collect once for each scrape, possibly from several goroutines at a time.
 func (s *Server) ServeMetrics(collect func(Scrape)) {
-	s.routes.Handle("GET /metrics", metricsHandler(collect, s.errorLog))
+	s.routes.Handle("GET /metrics", metricsHandler(collect, s.http.ErrorLog))
 	s.started.Store(true)
 }
 

@@ -57,7 +57,11 @@ func New(parts Parts) *Dashboard {
 	d.routes.HandleFunc("/api/big", d.serveBig)
 	d.routes.HandleFunc("/api/key", d.serveKey)
 	d.history.add(d.read())
-	d.watching.Go(func() { d.watch(ctx) })
+	d.watching.Go(func() {
+		for syncx.Sleep(ctx, readEvery) {
+			d.history.add(d.read())
+		}
+	})
 	return d
 }
 
@@ -65,12 +69,6 @@ func New(parts Parts) *Dashboard {
 func (d *Dashboard) Close() {
 	d.stop()
 	d.watching.Wait()
-}
-
-func (d *Dashboard) watch(ctx context.Context) {
-	for syncx.Sleep(ctx, readEvery) {
-		d.history.add(d.read())
-	}
 }
 
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {

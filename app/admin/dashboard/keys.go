@@ -13,16 +13,16 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// spell shows any bytes as text. What would be invisible or mistaken goes in quotes, with escapes.
-func spell(name string) string {
+// quoteKey shows any bytes as text. What would be invisible or mistaken goes in quotes, with escapes.
+func quoteKey(name string) string {
 	if quoted := strconv.Quote(name); name == "" || quoted[1:len(quoted)-1] != name || strings.Contains(name, " ") {
 		return quoted
 	}
 	return name
 }
 
-// unspell reads what spell wrote, or a person typed.
-func unspell(text string) string {
+// unquoteKey reads what quoteKey wrote, or a person typed.
+func unquoteKey(text string) string {
 	if name, err := strconv.Unquote(text); err == nil && text[0] == '"' {
 		return name
 	}
@@ -40,7 +40,7 @@ type hotKey struct {
 func (d *Dashboard) hotKeys() []hotKey {
 	hot := []hotKey{}
 	for _, k := range d.Server.Keys().Hot(listed) {
-		hot = append(hot, hotKey{spell(k.Name), k.DB, k.Reads, k.Writes, k.PerSecond})
+		hot = append(hot, hotKey{quoteKey(k.Name), k.DB, k.Reads, k.Writes, k.PerSecond})
 	}
 	return hot
 }
@@ -58,7 +58,7 @@ func stored(f *keystats.Facts) *storedKey {
 	if f == nil {
 		return nil
 	}
-	return &storedKey{spell(f.Name), f.DB, f.Type, f.Bytes, f.Length, f.TTL.Seconds()}
+	return &storedKey{quoteKey(f.Name), f.DB, f.Type, f.Bytes, f.Length, f.TTL.Seconds()}
 }
 
 // bigKeys is the last survey, which all open pages share so that they cost the store no more than one.
@@ -114,7 +114,7 @@ type keyPolicy struct {
 }
 
 func (d *Dashboard) serveKey(w http.ResponseWriter, r *http.Request) {
-	name := unspell(r.FormValue("name"))
+	name := unquoteKey(r.FormValue("name"))
 	if !d.Guard.Admits(w, r, "CACHE.EXPLAIN", name) {
 		return
 	}
@@ -134,7 +134,7 @@ func (d *Dashboard) explain(ctx context.Context, key keystats.Key) (*explanation
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	facts, err := d.Server.Keys().Describe(ctx, key)
-	e := &explanation{Key: spell(key.Name), Stored: stored(facts)}
+	e := &explanation{Key: quoteKey(key.Name), Stored: stored(facts)}
 	if err == nil && d.ReadThrough != nil {
 		e.Policy, err = d.policyOf(ctx, key)
 	}
@@ -152,7 +152,7 @@ func (d *Dashboard) policyOf(ctx context.Context, key keystats.Key) (*keyPolicy,
 	}
 	p.State, p.Fresh, p.Problem, p.Query = e.State(), e.Stats.Fresh, e.Stats.Problem, e.Query
 	for i, name := range e.Policy.Pattern.Names() {
-		p.Placeholders = append(p.Placeholders, name+" = "+spell(string(e.Values[i])))
+		p.Placeholders = append(p.Placeholders, name+" = "+quoteKey(string(e.Values[i])))
 	}
 	for _, source := range e.Policy.Sources {
 		p.Tables = append(p.Tables, source.Table)

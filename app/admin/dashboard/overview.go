@@ -153,7 +153,7 @@ func (d *Dashboard) slowCommands() []slowCommand {
 	for _, c := range d.Server.Observer().SlowCommands(listed) {
 		words := make([]string, len(c.Args))
 		for i, arg := range c.Args {
-			words[i] = spell(arg)
+			words[i] = quoteKey(arg)
 		}
 		slow = append(slow, slowCommand{strings.Join(words, " "), cmp.Or(c.ClientName, c.Address), time.Since(c.At).Seconds(), c.Took.Seconds()})
 	}

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -60,10 +59,9 @@ type remote struct {
 
 func (d *Dashboard) describeUpstream() *remote {
 	status := d.Upstream.Status()
-	r := &remote{Topology: status.Topology, Nodes: len(status.Nodes), Down: status.Problem != "", Leads: d.Leads != nil && d.Leads()}
-	if status.L1Problem != "" {
+	r := &remote{Topology: status.Topology, Nodes: len(status.Nodes), Leads: d.Leads != nil && d.Leads(), Down: status.Problem != "", Problem: status.Problem}
+	if !r.Down && status.L1Problem != "" {
 		r.Problem = "L1 is not answering: " + status.L1Problem
 	}
-	r.Problem = cmp.Or(status.Problem, r.Problem)
 	return r
 }

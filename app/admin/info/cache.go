@@ -1,6 +1,7 @@
 package info
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -19,7 +20,7 @@ const (
 	errNoDatabase resp.Error = "ERR no database is being followed; set mysql.url"
 )
 
-func (c *Control) cacheCommands() map[*command.Spec]proxy.Handler {
+func (c *Control) databaseCommands() map[*command.Spec]proxy.Handler {
 	handlers := map[*command.Spec]proxy.Handler{
 		command.CacheSync: c.sync, command.CacheExplain: c.explain, command.CacheInvalidate: c.invalidate, command.CacheVerify: c.verify,
 	}
@@ -28,7 +29,6 @@ func (c *Control) cacheCommands() map[*command.Spec]proxy.Handler {
 			handlers[spec] = func(*proxy.Conn, [][]byte) error { return errNoDatabase }
 		}
 	}
-	handlers[command.CacheStats], handlers[command.CacheHotKeys], handlers[command.CacheBigKeys] = c.cacheStats, c.hotKeys, c.bigKeys
 	return handlers
 }
 
@@ -42,9 +42,7 @@ func (c *Control) sync(conn *proxy.Conn, args [][]byte) error {
 		if !ok || millis < 0 || millis > math.MaxInt32 {
 			return resp.Error("ERR timeout is not an integer or out of range")
 		}
-		if timeout = time.Duration(millis) * time.Millisecond; millis == 0 {
-			timeout = math.MaxInt64 // as for WAIT
-		}
+		timeout = cmp.Or(time.Duration(millis)*time.Millisecond, math.MaxInt64) // 0 is no limit, as for WAIT
 	}
 	conn.Go(func(ctx context.Context, out *resp.Writer) error {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -72,16 +70,17 @@ func (c *Control) invalidate(conn *proxy.Conn, args [][]byte) error {
 }
 
 func (c *Control) verify(conn *proxy.Conn, args [][]byte) error {
-	pattern, count := "*", int64(defaultVerifyCount)
+	pattern, count := "*", defaultVerifyCount
 	for args = args[1:]; len(args) > 0; args = args[2:] {
 		switch {
 		case len(args) > 1 && resp.Is(args[0], "match"):
 			pattern = string(args[1])
 		case len(args) > 1 && resp.Is(args[0], "count"):
-			var ok bool
-			if count, ok = resp.ParseInt(args[1]); !ok || count < 1 || count > maxVerifyCount {
+			n, ok := resp.ParseInt(args[1])
+			if !ok || n < 1 || n > maxVerifyCount {
 				return resp.Errorf("ERR COUNT must be from 1 to %d", maxVerifyCount)
 			}
+			count = int(n)
 		default:
 			return resp.ErrSyntax
 		}
@@ -89,7 +88,7 @@ func (c *Control) verify(conn *proxy.Conn, args [][]byte) error {
 	conn.Go(func(ctx context.Context, out *resp.Writer) error {
 		ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 		defer cancel()
-		checked, stale, err := c.ReadThrough.Verify(ctx, []byte(pattern), int(count))
+		checked, stale, err := c.ReadThrough.Verify(ctx, []byte(pattern), count)
 		if err != nil {
 			return resp.Errorf("ERR stopped after checking %d keys and dropping %d: %v", checked, len(stale), err)
 		}
@@ -113,12 +112,13 @@ func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
 		}
 		m := out.Fields()
 		defer m.Close()
-		if m.Add("policy"); e.Policy == nil {
-			out.Null()
+		if e.Policy == nil {
+			m.Add("policy").Null()
 			return nil
 		}
-		out.Text(e.Policy.Name())
-		if m.Add("mode").Text(e.Policy.Mode()); len(e.Policy.Sources) == 0 {
+		m.Add("policy").Text(e.Policy.Name())
+		m.Add("mode").Text(e.Policy.Mode())
+		if len(e.Policy.Sources) == 0 {
 			return nil
 		}
 		if e.Policy.Loads() {

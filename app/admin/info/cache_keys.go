@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	defaultListed = 10
-	surveyTimeout = 5 * time.Second
+	defaultKeyCount = 10
+	surveyTimeout   = 5 * time.Second
 )
 
-func parseListed(args [][]byte) (int, error) {
+func parseCount(args [][]byte) (int, error) {
 	if len(args) == 1 {
-		return defaultListed, nil
+		return defaultKeyCount, nil
 	}
 	if len(args) > 2 {
 		return 0, resp.ErrSyntax
@@ -37,7 +37,7 @@ func openKey(out *resp.Writer, key keystats.Key) *resp.Fields {
 }
 
 func (c *Control) hotKeys(conn *proxy.Conn, args [][]byte) error {
-	count, err := parseListed(args)
+	count, err := parseCount(args)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (c *Control) hotKeys(conn *proxy.Conn, args [][]byte) error {
 }
 
 func (c *Control) bigKeys(conn *proxy.Conn, args [][]byte) error {
-	count, err := parseListed(args)
+	count, err := parseCount(args)
 	if err != nil {
 		return err
 	}

@@ -94,7 +94,8 @@ func addFigures(m *resp.Fields, figures []figure) {
 
 // cache is the section of INFO.
 func (r *report) cache() {
-	if r.int("mysql_enabled", flag(r.ReadThrough != nil)); r.ReadThrough == nil {
+	r.int("mysql_enabled", flag(r.ReadThrough != nil))
+	if r.ReadThrough == nil {
 		return
 	}
 	stats := r.ReadThrough.Stats()

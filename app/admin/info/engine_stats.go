@@ -61,7 +61,8 @@ func (e *engineStats) await() bool {
 		case <-done:
 		case <-time.After(timeoutStep):
 		}
-		if e.mu.Lock(); e.done != done {
+		e.mu.Lock()
+		if e.done != done {
 			return true
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/tiercel-cache/tiercel/proxy/observe"
 )
 
-// A report is one INFO reply in the making.
+// A report builds one INFO reply.
 type report struct {
 	*Control
 	text  strings.Builder
@@ -116,8 +116,11 @@ func (r *report) size(name string, bytes int64) {
 }
 
 func (r *report) server() {
-	uptime := time.Since(r.started)
-	r.field("redis_version", cmp.Or(r.upstreamStatus().Version, command.RedisVersion))
+	uptime, version := time.Since(r.started), command.RedisVersion
+	if r.Upstream != nil {
+		version = cmp.Or(r.Upstream.Status().Version, version)
+	}
+	r.field("redis_version", version)
 	r.field("tiercel_version", Version())
 	r.field("redis_mode", "standalone")
 	r.field("os", runtime.GOOS+" "+runtime.GOARCH)
@@ -135,7 +138,8 @@ func (r *report) server() {
 }
 
 func (r *report) replication() {
-	if r.field("role", "master"); r.Upstream != nil {
+	r.field("role", "master")
+	if r.Upstream != nil {
 		for _, line := range r.store.Replication {
 			name, value, _ := strings.Cut(line, ":")
 			r.field(unsafeInNames.Replace(name), value)

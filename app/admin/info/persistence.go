@@ -5,24 +5,11 @@ import (
 	"fmt"
 
 	"github.com/tiercel-cache/tiercel/engine/persist"
-	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/proxy"
-	"github.com/tiercel-cache/tiercel/proxy/commands"
 )
 
 const errNoPersistence resp.Error = "ERR nothing is kept on disk under --persistence none; redis-cli --rdb still gives a snapshot"
-
-func (c *Control) addPersistenceCommands() {
-	c.Server.Handle(map[*command.Spec]proxy.Handler{command.Shutdown: c.shutdown})
-	if c.Engine == nil {
-		return
-	}
-	commands.OfferSnapshots(c.Server, c.Engine.Snapshots().Export)
-	c.Server.Handle(map[*command.Spec]proxy.Handler{
-		command.Save: c.save, command.BgSave: c.bgSave, command.BgRewriteAOF: c.bgRewrite, command.LastSave: c.lastSave,
-	})
-}
 
 // DiskStats describes the data directory, if there is one.
 func (c *Control) DiskStats() (stats persist.Stats, persistent bool) {

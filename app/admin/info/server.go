@@ -14,6 +14,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/proxy"
+	"github.com/tiercel-cache/tiercel/proxy/commands"
 	"github.com/tiercel-cache/tiercel/sync/readthrough"
 	"github.com/tiercel-cache/tiercel/upstream"
 )
@@ -48,11 +49,17 @@ func New(parts Parts) *Control {
 	var id [20]byte
 	_, _ = rand.Read(id[:]) // never fails
 	c := &Control{Parts: parts, started: time.Now(), runID: hex.EncodeToString(id[:])}
-	parts.Server.Handle(map[*command.Spec]proxy.Handler{
+	c.Server.Handle(map[*command.Spec]proxy.Handler{
 		command.Info: c.info, command.Lolwut: lolwut, command.MemoryDoctor: c.memoryDoctor, command.MemoryMallocStats: allocatorStats,
+		command.CacheStats: c.cacheStats, command.CacheHotKeys: c.hotKeys, command.CacheBigKeys: c.bigKeys, command.Shutdown: c.shutdown,
 	})
-	parts.Server.Handle(c.cacheCommands())
-	c.addPersistenceCommands()
+	c.Server.Handle(c.databaseCommands())
+	if c.Engine != nil {
+		commands.OfferSnapshots(c.Server, c.Engine.Snapshots().Export)
+		c.Server.Handle(map[*command.Spec]proxy.Handler{
+			command.Save: c.save, command.BgSave: c.bgSave, command.BgRewriteAOF: c.bgRewrite, command.LastSave: c.lastSave,
+		})
+	}
 	return c
 }
 

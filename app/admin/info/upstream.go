@@ -30,16 +30,9 @@ func nodeFigures(n *upstream.NodeStatus) []figure {
 	}
 }
 
-// upstreamStatus is empty with the engine.
-func (c *Control) upstreamStatus() upstream.Status {
-	if c.Upstream == nil {
-		return upstream.Status{}
-	}
-	return c.Upstream.Status()
-}
-
 func (r *report) upstream() {
-	if r.int("upstream_enabled", flag(r.Upstream != nil)); r.Upstream == nil {
+	r.int("upstream_enabled", flag(r.Upstream != nil))
+	if r.Upstream == nil {
 		return
 	}
 	status := r.Upstream.Status()
