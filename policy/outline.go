@@ -23,8 +23,9 @@ const AnyText = "^"
 // Outlines returns one for each placeholder.
 func (p *Policy) Outlines() []Outline {
 	outlines := make([]Outline, len(p.Pattern.names))
-	for i, column := range p.currentSpellings()[:len(outlines)] {
-		if outlines[i].Certain = AnyText; column != nil {
+	for i, column := range p.spellings.Load()[:len(outlines)] {
+		outlines[i].Certain = AnyText
+		if column != nil {
 			outlines[i] = column.Outline()
 		}
 	}

@@ -25,7 +25,7 @@ func (p *Policy) LeavesOpen(prefix, suffix []byte) bool {
 }
 
 func (p *Policy) steps() (steps []step) {
-	columns := p.currentSpellings()
+	columns := p.spellings.Load()
 	for i, literal := range p.Pattern.literals {
 		if i > 0 {
 			steps = append(steps, step{repeats: func(b byte) bool {
@@ -58,7 +58,8 @@ func fewestSteps(steps []step, text []byte) int {
 				next[i+1] = true
 			}
 		}
-		if at, next = next, at; !slices.Contains(at, true) {
+		at, next = next, at
+		if !slices.Contains(at, true) {
 			return len(at)
 		}
 	}

@@ -16,7 +16,6 @@ const MaxPlaceholders = 16
 
 // Pattern is a key with placeholders, such as "type:<type_id>:shops".
 type Pattern struct {
-	text     string
 	literals [][]byte // one before each placeholder, and one after the last
 	names    []string
 	wildcard bool
@@ -28,9 +27,8 @@ func ParsePattern(text string) (Pattern, error) {
 	if text == "" {
 		return Pattern{}, errors.New(`want a pattern such as "shop:<id>"`)
 	}
-	p := Pattern{text: text}
 	rest, wildcard := strings.CutSuffix(text, "*")
-	p.wildcard = wildcard
+	p := Pattern{wildcard: wildcard}
 	if strings.Contains(rest, "*") {
 		return Pattern{}, errors.New("* may only end a pattern; name the other parts, as in <id>")
 	}
@@ -61,9 +59,6 @@ func ParsePattern(text string) (Pattern, error) {
 		rest = after
 	}
 }
-
-// String returns the pattern as it was written.
-func (p *Pattern) String() string { return p.text }
 
 // Names returns the placeholders in order. The caller must not change them.
 func (p *Pattern) Names() []string { return p.names }

@@ -63,7 +63,7 @@ type Policy struct {
 }
 
 // Name is what messages and statistics call the policy: its key pattern.
-func (p *Policy) Name() string { return p.Pattern.text }
+func (p *Policy) Name() string { return p.Config.Key }
 
 // Loads reports whether MySQL, not the application, supplies the values.
 func (p *Policy) Loads() bool { return p.Load != CacheAside }
@@ -99,11 +99,12 @@ func (p *Policy) Jittered(ttl time.Duration) time.Duration {
 // compile returns errors that start with the name of the field at fault.
 func compile(c Config) (*Policy, error) {
 	c.Load, c.L1, c.Writes = strings.ToLower(c.Load), strings.ToLower(c.L1), strings.ToLower(c.Writes)
-	p := &Policy{Config: c, DB: c.DB, Load: Load(c.Load)}
-	var err error
-	if p.Pattern, err = ParsePattern(c.Key); err != nil {
+	pattern, err := ParsePattern(c.Key)
+	if err != nil {
 		return nil, fmt.Errorf("key: %q: %w", c.Key, err)
 	}
+	p := &Policy{Config: c, Pattern: pattern, DB: c.DB, Load: Load(c.Load)}
+	p.SetSpellings(nil)
 	switch {
 	case c.DB < 0 || c.DB >= databases:
 		return nil, fmt.Errorf("db: want 0 to %d, got %d", databases-1, c.DB)
@@ -162,7 +163,8 @@ func (p *Policy) setQuery() (err error) {
 	if p.Config.Query == "" {
 		return nil
 	}
-	if p.Query, err = sqltext.Parse(p.Config.Query); err != nil {
+	p.Query, err = sqltext.Parse(p.Config.Query)
+	if err != nil {
 		return fmt.Errorf("query: %w", err)
 	}
 	for _, name := range p.Query.Params {
@@ -187,9 +189,10 @@ func (p *Policy) setLifetimes() error {
 		p.Jitter, p.NullTTL = DefaultJitter, DefaultNullTTL
 	}
 	if c.TTL != nil {
-		if p.TTL = *c.TTL; p.TTL < time.Millisecond {
-			return fmt.Errorf("ttl: want 1ms or more, got %v", p.TTL)
+		if *c.TTL < time.Millisecond {
+			return fmt.Errorf("ttl: want 1ms or more, got %v", *c.TTL)
 		}
+		p.TTL = *c.TTL
 	}
 	p.NullTTL = min(p.NullTTL, p.TTL) // a query that reads the clock may come to find a row
 	if c.NullTTL != nil {

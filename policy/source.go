@@ -46,10 +46,12 @@ func (p *Policy) source(c SourceConfig) (s Source, err error) {
 	case c.All:
 		return s, nil
 	case c.Keys != "":
-		if s.Lookup, err = sqltext.Parse(c.Keys); err != nil {
+		s.Lookup, err = sqltext.Parse(c.Keys)
+		if err != nil {
 			return s, fmt.Errorf("keys: %w", err)
 		}
-		if s.Columns = s.Lookup.Params; len(s.Columns) == 0 || len(p.Pattern.names) == 0 {
+		s.Columns = s.Lookup.Params
+		if len(s.Columns) == 0 || len(p.Pattern.names) == 0 {
 			return s, errors.New("keys: both the query and the key need a placeholder; use all: true to drop every key")
 		}
 		return s, nil
@@ -58,10 +60,10 @@ func (p *Policy) source(c SourceConfig) (s Source, err error) {
 	for _, pair := range c.Match {
 		name, column, _ := strings.Cut(pair, "=")
 		i := p.Pattern.Index(strings.TrimSpace(name))
-		if column = strings.TrimSpace(column); i < 0 || column == "" {
+		if i < 0 || strings.TrimSpace(column) == "" {
 			return s, fmt.Errorf("match: want placeholder=column with a placeholder of %q, got %q", p.Name(), pair)
 		}
-		s.Columns[i] = column
+		s.Columns[i] = strings.TrimSpace(column)
 	}
 	return s, nil
 }

@@ -17,8 +17,6 @@ type Spelling interface {
 // spellings has one for each placeholder, or nil for one that takes any text.
 type spellings [MaxPlaceholders]Spelling
 
-var anyText spellings
-
 // SetSpellings narrows the policy to the keys whose placeholders are spelled as their columns would,
 // where a column is not nil. Until then any text matches.
 func (p *Policy) SetSpellings(columns []Spelling) {
@@ -30,13 +28,6 @@ func (p *Policy) storeSpellings(columns []Spelling) {
 	var s spellings
 	copy(s[:], columns)
 	p.spellings.Store(&s)
-}
-
-func (p *Policy) currentSpellings() *spellings {
-	if s := p.spellings.Load(); s != nil {
-		return s
-	}
-	return &anyText
 }
 
 // Covers reports whether key fits the pattern, with every placeholder spelled
@@ -57,10 +48,11 @@ const (
 
 // fit takes what follows the pattern's prefix in a key.
 func (p *Policy) fit(rest []byte) fit {
-	result, columns := covered, p.currentSpellings()
+	result, columns := covered, p.spellings.Load()
 	for i := range p.Pattern.names {
 		value, after, ok := p.Pattern.cut(i, rest)
-		switch rest = after; {
+		rest = after
+		switch {
 		case !ok:
 			return uncovered
 		case columns[i] == nil || columns[i].Accepts(value):

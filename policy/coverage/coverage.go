@@ -24,6 +24,6 @@ type Entry struct {
 	Unwritable, Unreachable, Unsortable error
 	// Grouped says that its copies are in groups.
 	Grouped bool
-	// BypassCache and Outgrown are what a Need would say.
+	// BypassCache and ExceedsColumnWidth are what a cache.Dependency would say.
 	BypassCache, ExceedsColumnWidth bool
 }
