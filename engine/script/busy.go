@@ -122,7 +122,7 @@ func (m *Manager) AnswerBusy(spec *command.Spec, out *resp.Writer) error {
 // describe reads only what stays as it is while a script is busy.
 func (r *Runner) describe(out *resp.Writer) {
 	out.Map(3)
-	writeTexts(out, "name", r.routine.Name, "command")
+	out.Texts("name", r.routine.Name, "command")
 	out.Command(r.outer.Args...)
 	out.Text("duration_ms")
 	out.Int64(time.Since(r.pollsSince).Milliseconds())

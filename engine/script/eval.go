@@ -165,7 +165,8 @@ func parseScriptShebang(source string) (flags sandbox.Flags, declared bool, err 
 // splitKeys divides the arguments of EVAL or FCALL.
 func splitKeys(args [][]byte, notInteger resp.Error) (keys, arguments [][]byte, err error) {
 	count, err := cmd.ParseIntOr(args[2], notInteger)
-	switch args = args[3:]; {
+	args = args[3:]
+	switch {
 	case err != nil:
 		return nil, nil, err
 	case count > int64(len(args)):

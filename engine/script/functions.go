@@ -31,15 +31,14 @@ func (m *Manager) functionLoad(tx *keyspace.Tx, args [][]byte) error {
 			return resp.Errorf("ERR Unknown option given: %s", option)
 		}
 	}
-	loaded := &m.libraries
-	if name, _ := libraryName(source); len(options) == 0 && loaded.byName[name] != nil {
+	if name, _ := libraryName(source); len(options) == 0 && m.libraries.byName[name] != nil {
 		return resp.Errorf("ERR Library '%s' already exists", name)
 	}
 	lib, err := m.compileLibrary(source, libraryTimeout)
 	if err != nil {
 		return err
 	}
-	if err := loaded.add(lib); err != nil {
+	if err := m.libraries.add(lib); err != nil {
 		return err
 	}
 	tx.Keyspace.Stats.Changes++
@@ -47,19 +46,17 @@ func (m *Manager) functionLoad(tx *keyspace.Tx, args [][]byte) error {
 	return nil
 }
 
-func (m *Manager) replaceLibraries(tx *keyspace.Tx, with libraries) {
-	m.libraries = with
+func acknowledgeChange(tx *keyspace.Tx) error {
 	tx.Keyspace.Stats.Changes++
 	tx.Out.OK()
+	return nil
 }
 
 func (m *Manager) functionDelete(tx *keyspace.Tx, args [][]byte) error {
-	remaining := m.libraries
-	if !remaining.remove(string(args[2])) {
+	if !m.libraries.remove(string(args[2])) {
 		return resp.Error("ERR Library not found")
 	}
-	m.replaceLibraries(tx, remaining)
-	return nil
+	return acknowledgeChange(tx)
 }
 
 func (m *Manager) functionFlush(tx *keyspace.Tx, args [][]byte) error {
@@ -69,8 +66,8 @@ func (m *Manager) functionFlush(tx *keyspace.Tx, args [][]byte) error {
 	if !isFlushMode(args[2:]) {
 		return resp.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
-	m.replaceLibraries(tx, libraries{})
-	return nil
+	m.FlushLibraries()
+	return acknowledgeChange(tx)
 }
 
 func (m *Manager) functionList(tx *keyspace.Tx, args [][]byte) error {
@@ -96,23 +93,17 @@ func (m *Manager) functionList(tx *keyspace.Tx, args [][]byte) error {
 	return nil
 }
 
-func writeTexts(out *resp.Writer, texts ...string) {
-	for _, text := range texts {
-		out.Text(text)
-	}
-}
-
 func (lib *library) describe(out *resp.Writer, withCode bool) {
 	if withCode {
 		out.Map(4)
 	} else {
 		out.Map(3)
 	}
-	writeTexts(out, "library_name", lib.name, "engine", "LUA", "functions")
+	out.Texts("library_name", lib.name, "engine", "LUA", "functions")
 	out.Array(len(lib.functions))
 	for _, f := range lib.functions {
 		out.Map(3)
-		writeTexts(out, "name", f.Name, "description")
+		out.Texts("name", f.Name, "description")
 		if f.Description == nil {
 			out.Null()
 		} else {
@@ -126,7 +117,7 @@ func (lib *library) describe(out *resp.Writer, withCode bool) {
 		}
 	}
 	if withCode {
-		writeTexts(out, "library_code", lib.source)
+		out.Texts("library_code", lib.source)
 	}
 }
 
@@ -188,6 +179,6 @@ func (m *Manager) functionRestore(tx *keyspace.Tx, args [][]byte) error {
 	if err := result.add(restored...); err != nil {
 		return err
 	}
-	m.replaceLibraries(tx, result)
-	return nil
+	m.libraries = result
+	return acknowledgeChange(tx)
 }

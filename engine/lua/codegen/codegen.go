@@ -212,7 +212,7 @@ func (f *function) move(to, from int) {
 }
 
 // interruptCounter names Links.InterruptCounter, which is the main function's one upvalue.
-const interruptCounter = "(cursor)"
+const interruptCounter = "(interrupt counter)"
 
 func (f *function) checkpoint() {
 	f.keepSlowPathsInReach()

@@ -13,7 +13,7 @@ const (
 	position   = -2
 )
 
-// Error is what Match panics with for a malformed pattern, of which Lua reads only as much as it reaches.
+// Error is what Find panics with for a malformed pattern, of which Lua reads only as much as it reaches.
 type Error string
 
 // A Matcher tries one pattern on one text.

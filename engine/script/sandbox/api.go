@@ -3,7 +3,6 @@ package sandbox
 import (
 	"crypto/sha1"
 	"encoding/hex"
-	"fmt"
 	"strings"
 
 	vm "github.com/yuin/gopher-lua"
@@ -214,7 +213,7 @@ func errorReply(thread *vm.LState) int {
 	if !hasCode {
 		code, message = "ERR", code
 	}
-	return lua.Push(thread, lua.ErrorTable(fmt.Sprintf("%s %s", code, strings.Trim(message, "\r\n"))))
+	return lua.Push(thread, lua.ErrorTable(code+" "+strings.Trim(message, "\r\n")))
 }
 
 func statusReply(thread *vm.LState) int {

@@ -101,3 +101,19 @@ func BenchmarkScripts(b *testing.B) {
 		})
 	}
 }
+
+// A metatable keeps cjson.encode off its fast path for plain objects and short lists.
+func TestEncodingFastPathAgreesWithGeneral(t *testing.T) {
+	r := New(new(testHost), "7.4.0")
+	for _, table := range []string{
+		"{}", "{1}", "{1, 2, 3}", "{1, nil, 3}", "{a = 1, b = 2}", "{1, a = 2}", "{[0] = 1}", "{[1.5] = 1}", "{[2] = 1}",
+		"{[10] = 1}", "{[11] = 1}", "{1, [40000] = 2}", "{[40000] = 1, a = 2}", "{a = 1, [40000] = 2}", "{[true] = 1}",
+	} {
+		encode := func(value string) string {
+			return replyOf(r, compiled(t, r, "return {pcall(cjson.encode, "+value+")}"), "")
+		}
+		if fast, general := encode(table), encode("setmetatable("+table+", {})"); fast != general {
+			t.Errorf("%s: got %q, and %q with a metatable", table, fast, general)
+		}
+	}
+}
