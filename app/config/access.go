@@ -34,14 +34,15 @@ func (c *Command) UnmarshalText(text []byte) error {
 	if !commandName.MatchString(name) {
 		return fmt.Errorf("want a command, such as FLUSHALL or CONFIG SET, got %s", quote(string(text)))
 	}
-	if c.Spec = command.Named(name); c.Spec == nil {
+	c.Spec = command.Named(name)
+	if c.Spec == nil {
 		c.Spec = foreign.New(name, -1, nil, nil)
 	}
 	return nil
 }
 
 // CheckDisabled refuses a name in disable_commands that is neither in the table nor one that the store
-// has, since a slip would leave the command enabled.
+// has, since a typo would leave the command enabled.
 func (c *Config) CheckDisabled(has func(name string) bool) error {
 	for i, disabled := range c.DisableCommands {
 		if spec := disabled.Spec; spec.ID == command.ForeignID && !has(spec.Name) {
@@ -60,10 +61,10 @@ func (d *Directive) UnmarshalText(text []byte) error {
 	if !ok || len(words) < 2 {
 		return errors.New(`want a setting's name and its value, as in "maxclients 500"`)
 	}
-	if *d = (Directive{Name: strings.ToLower(string(words[0]))}); d.Name == "requirepass" {
+	d.Name, d.Value = strings.ToLower(string(words[0])), string(bytes.Join(words[1:], []byte(" ")))
+	if d.Name == "requirepass" {
 		return errors.New("requirepass is called password here, and stands by itself")
 	}
-	d.Value = string(bytes.Join(words[1:], []byte(" ")))
 	return nil
 }
 
@@ -105,10 +106,11 @@ func (c *Config) compileUsers() (map[string]*acl.Rules, error) {
 		case u.Name == acl.DefaultName && c.Password != "":
 			return nil, fault(key+".password", "the default user's password is set twice, here and as password")
 		}
-		var err error
-		if users[u.Name], err = u.compile(key); err != nil {
+		rules, err := u.compile(key)
+		if err != nil {
 			return nil, err
 		}
+		users[u.Name] = rules
 	}
 	if users[acl.DefaultName] != nil {
 		return users, nil

@@ -64,7 +64,7 @@ func File(flags *pflag.FlagSet) string {
 // Load returns the settings, given the parsed flags of RegisterFlags. Flags
 // beat variables, which beat the file.
 func Load(flags *pflag.FlagSet) (*Config, error) {
-	l, err := layer(flags, "")
+	l, err := newLoader(flags, "")
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 		err = c.check(l.settings.IsSet)
 	}
 	if err != nil {
-		return nil, l.blame(err, File(flags))
+		return nil, l.withOrigin(err, File(flags))
 	}
 	return c, nil
 }
@@ -82,17 +82,17 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 func LoadAdmin(flags *pflag.FlagSet) (AdminAddress, error) {
 	const key = "admin"
 	addr := Default().Admin
-	l, err := layer(flags, key)
+	l, err := newLoader(flags, key)
 	if err != nil || !l.settings.IsSet(key) {
 		return addr, err
 	}
 	if err := addr.UnmarshalText([]byte(strings.TrimSpace(l.settings.GetString(key)))); err != nil {
-		return "", l.blame(&fieldError{key, err}, File(flags))
+		return "", l.withOrigin(&fieldError{key, err}, File(flags))
 	}
 	return addr, nil
 }
 
-func layer(flags *pflag.FlagSet, onlyKey string) (*loader, error) {
+func newLoader(flags *pflag.FlagSet, onlyKey string) (*loader, error) {
 	l := &loader{settings: viper.New(), origins: map[string]string{}, referenced: map[string]bool{}, onlyKey: onlyKey}
 	path := File(flags)
 	if path == "" && flags.Changed(fileFlag) {
@@ -260,8 +260,8 @@ func decodeText(_, to reflect.Type, data any) (any, error) {
 	return data, nil
 }
 
-// blame starts an error with the flag, variable or file that caused it.
-func (l *loader) blame(err error, path string) error {
+// withOrigin starts an error with the flag, variable or file that caused it.
+func (l *loader) withOrigin(err error, path string) error {
 	origin := path
 	if field, ok := errors.AsType[*fieldError](err); ok {
 		if overridden, ok := l.origins[keyOf(field.key)]; ok {

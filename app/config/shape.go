@@ -71,10 +71,11 @@ func (l *loader) section(path string, value any, t reflect.Type) (map[string]any
 		if _, seen := checked[key]; seen {
 			return nil, fault(join(path, key), "is set twice, in different letter case")
 		}
-		var err error
-		if checked[key], err = l.field(join(path, key), written[spelling], types[key]); err != nil {
+		value, err := l.field(join(path, key), written[spelling], types[key])
+		if err != nil {
 			return nil, err
 		}
+		checked[key] = value
 	}
 	maps.DeleteFunc(checked, func(_ string, value any) bool { return value == nil })
 	return checked, nil
@@ -116,10 +117,11 @@ func (l *loader) list(path string, items []any, t reflect.Type) ([]any, error) {
 		if item == nil {
 			return nil, fault(itemPath, "is empty")
 		}
-		var err error
-		if checked[i], err = l.field(itemPath, item, t); err != nil {
+		value, err := l.field(itemPath, item, t)
+		if err != nil {
 			return nil, err
 		}
+		checked[i] = value
 	}
 	return checked, nil
 }
@@ -131,7 +133,7 @@ func unknownKey(key string, known []string) error {
 	return errors.New("unknown key; want one of " + strings.Join(known, ", "))
 }
 
-// nearest returns the known name that a typing slip could have turned into
+// nearest returns the known name that a typo could have turned into
 // name, or "".
 func nearest(name string, known []string) (best string) {
 	limit := min(3, (len(strings.TrimPrefix(name, variablePrefix))+1)/2)

@@ -39,8 +39,8 @@ func readYAML(path string) (any, error) {
 	return document, nil
 }
 
-// slips are the usual causes of a syntax error that the parser does not name.
-var slips = []struct {
+// commonMistakes are the usual causes of a syntax error that the parser does not name.
+var commonMistakes = []struct {
 	pattern *regexp.Regexp
 	advice  string
 }{
@@ -61,9 +61,9 @@ func explainSyntax(err error, text []byte) error {
 			}
 		}
 	}
-	for _, slip := range slips {
-		if at := slip.pattern.FindIndex(text); at != nil {
-			return fmt.Errorf("%w (line %d %s)", err, 1+bytes.Count(text[:at[1]], []byte("\n")), slip.advice)
+	for _, mistake := range commonMistakes {
+		if at := mistake.pattern.FindIndex(text); at != nil {
+			return fmt.Errorf("%w (line %d %s)", err, 1+bytes.Count(text[:at[1]], []byte("\n")), mistake.advice)
 		}
 	}
 	return err

@@ -38,7 +38,8 @@ func runReady(cmd *cobra.Command, wait time.Duration) error {
 		return errors.New("ready needs the admin port, which is off")
 	}
 	for deadline := time.Now().Add(wait); ; time.Sleep(poll) {
-		if err = admin.AskReady(cmd.Context(), string(addr)); err == nil {
+		err := admin.AskReady(cmd.Context(), string(addr))
+		if err == nil {
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), "ready")
 			return err
 		}

@@ -40,7 +40,8 @@ func runInit(cmd *cobra.Command, tables []string) error {
 	written, hidden := config.WrittenMySQL(cmd.Flags())
 	draft, report, err := check.Init(cmd.Context(), cfg, written, tables)
 	notes := cmd.ErrOrStderr()
-	if fmt.Fprint(notes, report.Faults()); err != nil {
+	fmt.Fprint(notes, report.Faults())
+	if err != nil {
 		return err
 	}
 	if _, err := io.WriteString(cmd.OutOrStdout(), draft.YAML); err != nil {

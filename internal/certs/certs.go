@@ -48,7 +48,8 @@ func (s *source) current(*tls.ClientHelloInfo) (*tls.Config, error) {
 	defer s.mu.Unlock()
 	switch changed, err := s.refresh(); {
 	case err == nil:
-		if s.complaint = ""; changed {
+		s.complaint = ""
+		if changed {
 			s.log.Info("reloaded the TLS certificates", "expires", s.config.Certificates[0].Leaf.NotAfter)
 		}
 	case err.Error() != s.complaint:
@@ -65,7 +66,8 @@ func (s *source) refresh() (changed bool, err error) {
 	}
 	contents := make([][]byte, len(paths))
 	for i, path := range paths {
-		if contents[i], err = os.ReadFile(path); err != nil {
+		contents[i], err = os.ReadFile(path)
+		if err != nil {
 			return false, err
 		}
 	}

@@ -16,7 +16,8 @@ func Match(pattern, text []byte) bool {
 	for {
 		// The earliest place for each part leaves the most text for the others.
 		part, width, plain := nextPart(pattern[1:], len(text))
-		switch pattern = pattern[1+len(part):]; {
+		pattern = pattern[1+len(part):]
+		switch {
 		case width > len(text):
 			return false
 		case len(pattern) == 0:
@@ -38,7 +39,8 @@ func matchStart(pattern, text []byte) (patternLeft, textLeft []byte, ok bool) {
 			return pattern, text, false
 		}
 		size, ok := matchOne(pattern, text[0])
-		if pattern, text = pattern[size:], text[1:]; !ok {
+		pattern, text = pattern[size:], text[1:]
+		if !ok {
 			return pattern, text, false
 		}
 	}

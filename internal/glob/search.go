@@ -10,15 +10,16 @@ func index(text, part []byte, width int, plain bool) int {
 	if plain {
 		return bytes.Index(text, part)
 	}
-	// Most places fail at once. If many do not, sifting is worth its tables.
-	patience := 1024 * len(part)
+	// Most places fail at once. If many do not, the bit-parallel search is worth its tables.
+	budget := 1024 * len(part)
 	for at := range len(text) - width + 1 {
 		left, _, ok := matchStart(part, text[at:])
 		if ok {
 			return at
 		}
-		if patience -= len(part) - len(left); patience < 0 {
-			return sift(text, part, width, at+1)
+		budget -= len(part) - len(left)
+		if budget < 0 {
+			return shiftOr(text, part, width, at+1)
 		}
 	}
 	return -1
@@ -27,8 +28,8 @@ func index(text, part []byte, width int, plain bool) int {
 // candidates has a bit for each of a window's places.
 type candidates [512]uint64
 
-// sift is index from a given place on. It tests a window of places against 64 items at a time.
-func sift(text, part []byte, width, from int) int {
+// shiftOr is index from a given place on, by the Shift-Or algorithm. It tests a window of places against 64 items at a time.
+func shiftOr(text, part []byte, width, from int) int {
 	var failed candidates
 	for last := len(text) - width; from <= last; from += 64 * len(failed) {
 		places := min(64*len(failed), last-from+1)
@@ -52,7 +53,8 @@ func (failed *candidates) test(places int, items, text []byte) (rest []byte) {
 	for size := 0; count < 64 && len(items) > 0; count, items = count+1, items[size:] {
 		for c := range refuses {
 			var ok bool
-			if size, ok = matchOne(items, byte(c)); !ok {
+			size, ok = matchOne(items, byte(c))
+			if !ok {
 				refuses[c] |= 1 << count
 			}
 		}

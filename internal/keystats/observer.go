@@ -47,14 +47,16 @@ func (o *observer) ask(ctx context.Context, questions [][]string) (answers []str
 		for _, word := range words {
 			call.Args = append(call.Args, []byte(word))
 		}
-		if call.Spec = command.Lookup(call.Args[0]); len(call.Spec.Subcommands) > 0 {
+		call.Spec = command.Lookup(call.Args[0])
+		if len(call.Spec.Subcommands) > 0 {
 			call.Spec = call.Spec.Subcommand(call.Args[1])
 		}
 	}
 	var out resp.Writer
 	for len(calls) > 0 {
 		done, stop := o.Do(calls, &out)
-		if calls = calls[done:]; stop != store.Waiting {
+		calls = calls[done:]
+		if stop != store.Waiting {
 			continue
 		}
 		select {
@@ -65,7 +67,8 @@ func (o *observer) ask(ctx context.Context, questions [][]string) (answers []str
 	}
 	for rest := out.Buf; len(rest) > 0; {
 		token, size, err := resp.NextToken(rest)
-		switch rest = rest[size:]; {
+		rest = rest[size:]
+		switch {
 		case err != nil:
 			return nil, err
 		case token.Kind == '*':

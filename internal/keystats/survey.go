@@ -77,7 +77,8 @@ func (s *survey) measure(ctx context.Context, o *observer, db int, names map[str
 		return nil, err
 	}
 	page, err := o.ask(ctx, [][]string{{"SCAN", cmp.Or(s.cursors[db], "0"), "COUNT", scanCount}})
-	if s.cursors[db] = ""; err != nil {
+	if err != nil {
+		s.cursors[db] = ""
 		return nil, err
 	}
 	s.cursors[db] = page[0]

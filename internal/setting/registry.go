@@ -78,10 +78,11 @@ func (r *Registry) Set(pairs [][]byte) error {
 	}
 	changes := make([]func(), len(named))
 	for i, s := range named {
-		var err error
-		if changes[i], err = s.Parse(string(pairs[2*i+1])); err != nil {
+		apply, err := s.Parse(string(pairs[2*i+1]))
+		if err != nil {
 			return refusal(string(bytes.ToLower(pairs[2*i])), err.Error())
 		}
+		changes[i] = apply
 	}
 	for _, apply := range changes {
 		apply()

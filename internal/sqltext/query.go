@@ -36,7 +36,8 @@ func Parse(text string) (*Query, error) {
 	var t token
 	for text = strings.TrimRight(text, "; \t\r\n"); text != ""; {
 		var err error
-		if t, err = next(t, text); err != nil {
+		t, err = next(t, text)
+		if err != nil {
 			return nil, err
 		}
 		text = text[len(t.text):]

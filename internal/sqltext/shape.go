@@ -138,7 +138,8 @@ func (ts tokenList) mention(i int, listed bool) (m Mention, alias string) {
 		rest += 2
 	}
 	alone := j > i+1 && before.is("WHERE", "ON", "AND", "OR", "(") && !ts.at(rest).is("+", "-", "(")
-	if m.Computed = !alone || operand.kind != placeholder && !operand.is("NOW", "CURRENT_TIMESTAMP"); !m.Computed && operand.kind == placeholder {
+	m.Computed = !alone || operand.kind != placeholder && !operand.is("NOW", "CURRENT_TIMESTAMP")
+	if alone && operand.kind == placeholder {
 		m.Param = operand.name()
 	}
 	return m, ""

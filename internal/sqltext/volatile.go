@@ -22,7 +22,8 @@ func Volatile(text string) string {
 	var tokens tokenList
 	for t := (token{}); text != ""; text = text[len(t.text):] {
 		var err error
-		if t, err = next(t, text); err != nil {
+		t, err = next(t, text)
+		if err != nil {
 			t = token{other, text[:1]}
 		}
 		if t.kind != space && t.kind != comment {

@@ -35,10 +35,8 @@ func (s Signal) Await(ctx context.Context) bool {
 
 // Wait waits for the signal, which may be nil, but at most for d. It reports whether ctx is still live.
 func (s Signal) Wait(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 	case <-s:
 	case <-ctx.Done():
 	}
