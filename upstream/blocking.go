@@ -26,7 +26,7 @@ func (r *replicationWait) Encode(_ *client.Conn, w *resp.Writer) int {
 
 func (r *replicationWait) Decode(_ *client.Conn, replies []client.Reply) client.Reply {
 	if replies[0].IsError() {
-		return client.ErrorReply(resp.Errorf("ERR cannot wait, since the upstream refused a write to %s: %s", r.key, resp.WithoutPlainCode(replies[0].Err())))
+		return resp.EncodeError(resp.Errorf("ERR cannot wait, since the upstream refused a write to %s: %s", r.key, resp.WithoutPlainCode(replies[0].Err())))
 	}
 	return replies[1]
 }
@@ -45,7 +45,7 @@ func (s *session) planWait(call *store.Call) merger {
 		return s.pipe.Map.ShardOf(w.Node) == nil || w.RunID != "" && w.RunID != w.Node.Identity.Load().RunID
 	}) {
 		s.pipe.Written = nil
-		return s.answer(client.ErrorReply(errWrittenElsewhere))
+		return s.answer(resp.EncodeError(errWrittenElsewhere))
 	}
 	for _, w := range written {
 		o, slot := s.newOp(call), s.pipe.Map.ShardOf(w.Node).Slot

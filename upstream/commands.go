@@ -75,7 +75,7 @@ func isOwnSetting(call *store.Call) bool {
 func (s *session) configure(call *store.Call) client.Reply {
 	w := resp.Writer{RESP3: s.pipe.Mode.RESP3}
 	if err := s.client.Host.Configure(call, &w); err != nil {
-		return client.ErrorReply(err)
+		return resp.EncodeError(err)
 	}
 	return w.Buf
 }

@@ -56,7 +56,7 @@ func (b *multiBlock) Decode(cn *client.Conn, replies []client.Reply) client.Repl
 		if b.selects {
 			cn.Close() // nothing says which database it is in
 		}
-		return client.ErrorReply(resp.Errorf("ERR the upstream refused MULTI, so the commands may have run one by one: %s", resp.WithoutPlainCode(err)))
+		return resp.EncodeError(resp.Errorf("ERR the upstream refused MULTI, so the commands may have run one by one: %s", resp.WithoutPlainCode(err)))
 	}
 	outcome := replies[len(replies)-1]
 	if refusal := client.FirstError(replies[:len(replies)-1]); refusal != nil {
@@ -64,7 +64,7 @@ func (b *multiBlock) Decode(cn *client.Conn, replies []client.Reply) client.Repl
 		if b.single {
 			return refusal
 		}
-		return client.ErrorReply(resp.ExecAbort(refusal.Err()))
+		return resp.EncodeError(resp.ExecAbort(refusal.Err()))
 	}
 	if outcome.IsError() || outcome.IsNull() || !slices.ContainsFunc(b.commands, func(c multiCommand) bool { return len(c.checks) > 0 || c.rewrite != nil }) {
 		return outcome

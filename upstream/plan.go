@@ -19,7 +19,7 @@ func (s *session) plan(call *store.Call) merger {
 	spec, cluster := call.Spec, s.pipe.Map.IsCluster()
 	if spec.Is(command.Admin) {
 		if err := commandinfo.CheckRestrictions(call); err != nil {
-			return s.answer(client.ErrorReply(err))
+			return s.answer(resp.EncodeError(err))
 		}
 	}
 	if spec == command.ConfigResetStat {
@@ -41,7 +41,7 @@ func (s *session) plan(call *store.Call) merger {
 	case spec.Tips&command.MultiShard != 0 && spec != command.MSetNX || spec == command.PubSubShardNumSub:
 		return s.planBySlot(call)
 	case pipeline.IsForeign(spec) && spansSlots(call): // which not every server checks
-		return s.answer(client.ErrorReply(errCrossSlot))
+		return s.answer(resp.EncodeError(errCrossSlot))
 	case spec == command.Scan:
 		return s.planScan(call)
 	case spec.Tips&(command.AllShards|command.AllNodes) != 0 || spec == command.PubSubShardChannels || spec == command.Role:
@@ -127,7 +127,7 @@ func (s *session) sendWithDependencies(call *store.Call) {
 		o.Compound = &multiBlock{commands: []multiCommand{{call: call, checks: checks, rewrite: s.rewriteOf(call)}}, single: true}
 	}
 	if s.pipe.Map.IsCluster() && !checks.AllIn(topology.CommandSlot(call.Spec, call.Args)) {
-		o.Reply = client.ErrorReply(errCrossSlot)
+		o.Reply = resp.EncodeError(errCrossSlot)
 		return
 	}
 	s.pipe.Dispatch(o)
@@ -197,7 +197,7 @@ func (s *session) planBySlot(call *store.Call) merger {
 		first = 2
 	}
 	if rest := len(call.Args) - first; rest%step != 0 {
-		return s.answer(client.ErrorReply(resp.WrongArity(call.Spec.Name)))
+		return s.answer(resp.EncodeError(resp.WrongArity(call.Spec.Name)))
 	} else if rest == 0 || rest == step && first == 1 {
 		s.send(call)
 		return nil

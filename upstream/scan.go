@@ -6,7 +6,6 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
-	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/pipeline"
 )
 
@@ -18,7 +17,7 @@ func (s *session) planScan(call *store.Call) merger {
 	cursor, err := strconv.ParseUint(string(call.Args[1]), 10, 64)
 	position, checksum, shards := cursor/layoutChecksums, s.pipe.Map.Checksum()%layoutChecksums, uint64(len(s.pipe.Map.Shards))
 	if err != nil || cursor != 0 && position == 0 {
-		return s.answer(client.ErrorReply(resp.Error("ERR invalid cursor")))
+		return s.answer(resp.EncodeError(resp.Error("ERR invalid cursor")))
 	} else if cursor%layoutChecksums != checksum {
 		position = 0
 	}

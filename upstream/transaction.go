@@ -56,7 +56,7 @@ func (s *session) planTransaction(exec *store.Call) merger {
 	}
 	if err != nil {
 		s.endWatch(false)
-		return s.answer(client.ErrorReply(err))
+		return s.answer(resp.EncodeError(err))
 	}
 	if s.watchedRows.Changed() {
 		s.endWatch(false)

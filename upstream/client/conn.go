@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
 
@@ -139,7 +140,7 @@ func (cn *Conn) Call(request ...string) (Reply, error) {
 func (cn *Conn) Relay(request Words) Reply {
 	reply, err := cn.Call(request...)
 	if reply == nil {
-		return ErrorReply(Unreachable(err))
+		return resp.EncodeError(Unreachable(err))
 	}
 	return reply
 }

@@ -107,13 +107,6 @@ func Integer(text string) int64 {
 // Invalidated returns the keys that an invalidation names, which are a null for all. It returns nil for any other push.
 func (r Reply) Invalidated() Reply { return r.Field("invalidate") }
 
-// ErrorReply encodes an error.
-func ErrorReply(err error) Reply {
-	var w resp.Writer
-	w.Error(err)
-	return w.Buf
-}
-
 // Unreachable is what a client is told when its command could not be sent.
 func Unreachable(cause error) error {
 	return resp.Errorf("TRYAGAIN the upstream cannot be reached: %v", cause)

@@ -227,15 +227,15 @@ func (o *Op) Lost(cause error) client.Reply {
 func (o *Op) failure() client.Reply {
 	switch s := o.retry; {
 	case s.kind == lost && o.Writes:
-		return client.ErrorReply(resp.Errorf("ERR the connection to the upstream was lost, and the command may or may not have run: %v", s.err))
+		return resp.EncodeError(resp.Errorf("ERR the connection to the upstream was lost, and the command may or may not have run: %v", s.err))
 	case o.ConnKind == Watching:
 		return o.Mode.NullArray() // what was watched may have changed unseen
 	case s.kind == refused:
-		return client.ErrorReply(s.err)
+		return resp.EncodeError(s.err)
 	case s.kind == redirected:
-		return client.ErrorReply(errMoving)
+		return resp.EncodeError(errMoving)
 	default:
-		return client.ErrorReply(client.Unreachable(s.err))
+		return resp.EncodeError(client.Unreachable(s.err))
 	}
 }
 

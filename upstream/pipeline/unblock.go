@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 )
@@ -36,7 +37,7 @@ func (pl *Pipeline) Interrupt(reason error) (ended bool) {
 		if o := &pl.ops[pl.head+i]; o.ConnKind == Blocking && !o.hasArrived() {
 			pl.cancelWait(o)
 			if o.Batch.Err != nil || pl.settle(o) && o.Reply.HasPrefix("-UNBLOCKED") {
-				o.Reply, ended = client.ErrorReply(reason), true
+				o.Reply, ended = resp.EncodeError(reason), true
 			}
 		}
 	}

@@ -187,14 +187,14 @@ func (checks Checks) Review(cn *client.Conn, results []client.Reply, reply clien
 func (c *check) review(cn *client.Conn, results []client.Reply, reply client.Reply) client.Reply {
 	checked := results[0]
 	if c.dep.Amends && checked.HasPrefix(":-2") {
-		return client.ErrorReply(c.dep.Hooks.Unfilled)
+		return resp.EncodeError(c.dep.Hooks.Unfilled)
 	}
 	if c.writes && c.aside {
 		c.dep.Hooks.Remote.Wrote(c.dep.Key)
 	}
 	switch {
 	case checked.IsError():
-		return client.ErrorReply(resp.Errorf("ERR the command ran, but the upstream did not let its key be checked: %s", resp.WithoutPlainCode(checked.Err())))
+		return resp.EncodeError(resp.Errorf("ERR the command ran, but the upstream did not let its key be checked: %s", resp.WithoutPlainCode(checked.Err())))
 	case c.aside && checked.Int() == -2 && c.dep.Use == cache.Read:
 		c.dep.Hooks.Misses.Add(1)
 	case c.fill != nil:

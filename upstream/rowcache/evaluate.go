@@ -39,7 +39,7 @@ func (c *Cache) evaluate(call *store.Call, w resp.Writer) client.Reply {
 	c.evaluatorMu.Lock()
 	defer c.evaluatorMu.Unlock()
 	if done, _ := c.evaluator.Do(run, &w); done == 0 {
-		return client.ErrorReply(fmt.Errorf("%s cannot be run on a loaded row", call.Spec))
+		return resp.EncodeError(fmt.Errorf("%s cannot be run on a loaded row", call.Spec))
 	}
 	return w.Buf
 }

@@ -125,7 +125,7 @@ func (c *functionCall) Request(cn *client.Conn) [][]byte {
 
 func (c *functionCall) Review(cn *client.Conn, reply client.Reply) client.Reply {
 	if c.problem != nil && reply.HasPrefix(functionMissing) { // or else the server runs no function now, and says why
-		return client.ErrorReply(resp.Errorf("ERR the function was not run, because Tiercel cannot guard it: %s", resp.WithoutPlainCode(c.problem)))
+		return resp.EncodeError(resp.Errorf("ERR the function was not run, because Tiercel cannot guard it: %s", resp.WithoutPlainCode(c.problem)))
 	}
 	c.assumed = c.assumed && reply.HasPrefix(functionMissing)
 	if c.assumed {

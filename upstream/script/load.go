@@ -32,7 +32,7 @@ func (c *scriptLoad) Review(cn *client.Conn, reply client.Reply) client.Reply {
 	if c.guard != nil {
 		guarded, err := c.guard.Prepend(c.script.Source)
 		if err != nil {
-			return client.ErrorReply(err)
+			return resp.EncodeError(err)
 		}
 		_, err = cn.Call("SCRIPT", "LOAD", guarded)
 		held = err == nil

@@ -59,7 +59,7 @@ func (h *hook) Request(cn *client.Conn) [][]byte {
 
 func (h *hook) Review(cn *client.Conn, reply client.Reply) client.Reply {
 	if h.refusal != nil {
-		return client.ErrorReply(h.refusal)
+		return resp.EncodeError(h.refusal)
 	} else if h.then == nil || reply.IsError() {
 		return reply
 	}
