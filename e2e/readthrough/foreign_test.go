@@ -163,7 +163,7 @@ func TestValueWrittenOverACopyIsKept(t *testing.T) {
 	direct.Play(`EXISTS cart:3 cart:6 line:2 => 0`)
 	r.wantKept("MGET cart:1 cart:2 cart:4 cart:6", "[new new new new]", "HMGET line:1 name note", "[new (nil)]")
 	r.commit("TRUNCATE cart")
-	direct.Await("KEYS tiercel:*:c*", "[]")
+	direct.Await("KEYS tiercel:[0-9a-f][0-9a-f]*:c*", "[]") // not tiercel:fleet:NAME, whose name may start with a c
 	direct.Play(`
 		MGET cart:1 cart:2 cart:4 cart:6 => ["one" "mine" "mine" nil]
 		TTL cart:1                       => -1
