@@ -78,7 +78,7 @@ func (b *Broker) publish(tx *keyspace.Tx, args [][]byte, kind Kind) error {
 
 func (b *Broker) listChannels(tx *keyspace.Tx, args [][]byte, kind Kind) error {
 	if len(args) > 3 {
-		return cmd.ErrSubcommand(args)
+		return resp.WrongUsage(args)
 	}
 	start, n := tx.Out.Len(), 0
 	for name := range b.subscribers[kind] {

@@ -93,6 +93,11 @@ func (s *Spec) declare(sub Spec) *Spec {
 	return register(&sub)
 }
 
+// declareHelp adds the subcommand HELP. With 0 it has its group's categories.
+func (s *Spec) declareHelp(since string, categories Categories) *Spec {
+	return s.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Categories: categories, Since: since, Summary: "Show this text"})
+}
+
 // register numbers s and fills in all that follows from its declaration.
 func register(s *Spec) *Spec {
 	if len(all) == int(ForeignID) {

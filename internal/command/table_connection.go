@@ -40,9 +40,8 @@ var (
 		Syntax: "client-id [TIMEOUT|ERROR]", Summary: "End another connection's wait"})
 	ClientUnpause = Client.declare(Spec{Name: "unpause", Arity: 2, Flags: Admin | NoScript | Loading | Stale, Since: "6.2.0",
 		Summary: "Let held commands run"})
-	ClientHelp = Client.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "5.0.0",
-		Summary: "Show this text"})
-	Echo = GroupConnection.declare(Spec{Name: "echo", Arity: 2, Flags: Loading | Stale | Fast, Since: "1.0.0",
+	ClientHelp = Client.declareHelp("5.0.0", 0)
+	Echo       = GroupConnection.declare(Spec{Name: "echo", Arity: 2, Flags: Loading | Stale | Fast, Since: "1.0.0",
 		Syntax: "message", Summary: "Send the argument back"})
 	Hello = GroupConnection.declare(Spec{Name: "hello", Arity: -1, Flags: NoScript | Loading | Stale | Fast | NoAuth | AllowBusy | Barrier, Since: "6.0.0",
 		Syntax: "[protover [AUTH username password] [SETNAME clientname]]", Summary: "Choose the protocol, log in and describe the server"})

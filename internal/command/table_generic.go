@@ -32,9 +32,8 @@ var (
 		Syntax: "key", Summary: "Read the seconds since a key was used"})
 	ObjectRefCount = Object.declare(Spec{Name: "refcount", Arity: 3, Keys: keys{at(2, RO)}, Flags: ReadOnly, Tips: RandomOutput, Since: "2.2.3",
 		Syntax: "key", Summary: "Count the references to a value"})
-	ObjectHelp = Object.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "6.2.0",
-		Summary: "Show this text"})
-	Persist = GroupGeneric.declare(Spec{Name: "persist", Arity: 2, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast | Renewing, Since: "2.2.0",
+	ObjectHelp = Object.declareHelp("6.2.0", 0)
+	Persist    = GroupGeneric.declare(Spec{Name: "persist", Arity: 2, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast | Renewing, Since: "2.2.0",
 		Syntax: "key", Summary: "Let a key live for ever"})
 	PExpire = GroupGeneric.declare(Spec{Name: "pexpire", Arity: -3, Keys: keys{at(1, RW|Updates)}, Flags: Write | Fast | Renewing, Since: "2.6.0",
 		Syntax: "key milliseconds [NX|XX|GT|LT]", Summary: "Give a key a lifetime in milliseconds"})

@@ -18,8 +18,7 @@ var (
 		Syntax: "[pattern]", Summary: "List the shard channels that have listeners"})
 	PubSubShardNumSub = PubSubContainer.declare(Spec{Name: "shardnumsub", Arity: -2, Flags: PubSub | Loading | Stale, Since: "7.0.0",
 		Syntax: "[shardchannel]...", Summary: "Count the listeners of shard channels"})
-	PubSubHelp = PubSubContainer.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Categories: CatSlow, Since: "6.2.0",
-		Summary: "Show this text"})
+	PubSubHelp   = PubSubContainer.declareHelp("6.2.0", CatSlow)
 	PUnsubscribe = GroupPubSub.declare(Spec{Name: "punsubscribe", Arity: -1, Flags: PubSub | NoScript | Loading | Stale | Barrier | WhileSubscribed, Since: "2.0.0",
 		Syntax: "[pattern]...", Summary: "Stop listening to patterns"})
 	SPublish = GroupPubSub.declare(Spec{Name: "spublish", Arity: 3, Keys: keys{at(1, notKey)}, Flags: PubSub | Loading | Stale | Fast | MayReplicate, Since: "7.0.0",

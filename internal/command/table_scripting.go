@@ -32,9 +32,8 @@ var (
 		Syntax: "serialized-value [FLUSH|APPEND|REPLACE]", Summary: "Add the libraries that FUNCTION DUMP serialized"})
 	FunctionStats = Function.declare(Spec{Name: "stats", Arity: 2, Flags: NoScript | AllowBusy, Tips: RandomOutput | AllShards | SpecialResponse, Since: "7.0.0",
 		Summary: "Show the running function and library counts"})
-	FunctionHelp = Function.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "7.0.0",
-		Summary: "Show this text"})
-	Script = GroupScripting.declare(Spec{Name: "script", Arity: -2, Categories: CatSlow, Since: "2.6.0",
+	FunctionHelp = Function.declareHelp("7.0.0", 0)
+	Script       = GroupScripting.declare(Spec{Name: "script", Arity: -2, Categories: CatSlow, Since: "2.6.0",
 		Summary: "Manage loaded scripts"})
 	ScriptDebug = Script.declare(Spec{Name: "debug", Arity: 3, Flags: NoScript, Since: "3.2.0",
 		Syntax: "(YES|SYNC|NO)", Summary: "Choose how later scripts are debugged"})
@@ -46,6 +45,5 @@ var (
 		Summary: "Stop the running script if it has not written"})
 	ScriptLoad = Script.declare(Spec{Name: "load", Arity: 3, Flags: NoScript | Stale, Tips: AllNodes | AllSucceeded, Since: "2.6.0",
 		Syntax: "script", Summary: "Compile a script and return its digest"})
-	ScriptHelp = Script.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "5.0.0",
-		Summary: "Show this text"})
+	ScriptHelp = Script.declareHelp("5.0.0", 0)
 )

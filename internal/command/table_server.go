@@ -28,8 +28,7 @@ var (
 		Summary: "List the user names"})
 	ACLWhoAmI = ACL.declare(Spec{Name: "whoami", Arity: 2, Flags: NoScript | Loading | Stale, Since: "6.0.0",
 		Summary: "Name this connection's user"})
-	ACLHelp = ACL.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "6.0.0",
-		Summary: "Show this text"})
+	ACLHelp      = ACL.declareHelp("6.0.0", 0)
 	BgRewriteAOF = GroupServer.declare(Spec{Name: "bgrewriteaof", Arity: 1, Flags: Admin | NoScript | NoAsyncLoading, Since: "1.0.0",
 		Summary: "Compact the log in the background"})
 	BgSave = GroupServer.declare(Spec{Name: "bgsave", Arity: -1, Flags: Admin | NoScript | NoAsyncLoading, Since: "1.0.0",
@@ -48,9 +47,8 @@ var (
 		Syntax: "[command-name]...", Summary: "Show the arity, flags and key positions of commands"})
 	CommandList = Command.declare(Spec{Name: "list", Arity: -2, Flags: Loading | Stale, Categories: CatConnection, Tips: RandomOrder, Since: "7.0.0",
 		Syntax: "[FILTERBY (MODULE module-name|ACLCAT category|PATTERN pattern)]", Summary: "List the command names"})
-	CommandHelp = Command.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Categories: CatConnection, Since: "5.0.0",
-		Summary: "Show this text"})
-	Config = GroupServer.declare(Spec{Name: "config", Arity: -2, Flags: Barrier, Since: "2.0.0",
+	CommandHelp = Command.declareHelp("5.0.0", CatConnection)
+	Config      = GroupServer.declare(Spec{Name: "config", Arity: -2, Flags: Barrier, Since: "2.0.0",
 		Summary: "Read and change settings"})
 	ConfigGet = Config.declare(Spec{Name: "get", Arity: -3, Flags: Admin | NoScript | Loading | Stale, Since: "2.0.0",
 		Syntax: "parameter...", Summary: "Read the settings that match patterns"})
@@ -60,9 +58,8 @@ var (
 		Summary: "Write the settings to their file"})
 	ConfigSet = Config.declare(Spec{Name: "set", Arity: -4, Flags: Admin | NoScript | Loading | Stale, Tips: AllNodes | AllSucceeded, Since: "2.0.0",
 		Syntax: "(parameter value)...", Summary: "Change settings"})
-	ConfigHelp = Config.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "5.0.0",
-		Summary: "Show this text"})
-	DBSize = GroupServer.declare(Spec{Name: "dbsize", Arity: 1, Flags: ReadOnly | Fast, Categories: CatKeyspace, Tips: AllShards | SumReplies, Since: "1.0.0",
+	ConfigHelp = Config.declareHelp("5.0.0", 0)
+	DBSize     = GroupServer.declare(Spec{Name: "dbsize", Arity: 1, Flags: ReadOnly | Fast, Categories: CatKeyspace, Tips: AllShards | SumReplies, Since: "1.0.0",
 		Summary: "Count this database's keys"})
 	Debug = GroupServer.declare(Spec{Name: "debug", Arity: -2, Flags: Admin | NoScript | Loading | Stale, Since: "1.0.0",
 		Summary: "Run a testing aid"})
@@ -88,9 +85,8 @@ var (
 		Summary: "Show each event's last and worst delay"})
 	LatencyReset = Latency.declare(Spec{Name: "reset", Arity: -2, Flags: Admin | NoScript | Loading | Stale, Tips: AllNodes | SumReplies, Since: "2.8.13",
 		Syntax: "[event]...", Summary: "Forget recorded delays"})
-	LatencyHelp = Latency.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "2.8.13",
-		Summary: "Show this text"})
-	Lolwut = GroupServer.declare(Spec{Name: "lolwut", Arity: -1, Flags: ReadOnly | Fast, Since: "5.0.0",
+	LatencyHelp = Latency.declareHelp("2.8.13", 0)
+	Lolwut      = GroupServer.declare(Spec{Name: "lolwut", Arity: -1, Flags: ReadOnly | Fast, Since: "5.0.0",
 		Syntax: "[VERSION version]", Summary: "Show the version"})
 	Memory = GroupServer.declare(Spec{Name: "memory", Arity: -2, Since: "4.0.0",
 		Summary: "Inspect the use of memory"})
@@ -104,15 +100,13 @@ var (
 		Summary: "Break down the memory in use"})
 	MemoryUsage = Memory.declare(Spec{Name: "usage", Arity: -3, Keys: keys{at(2, RO)}, Flags: ReadOnly, Since: "4.0.0",
 		Syntax: "key [SAMPLES count]", Summary: "Estimate the bytes that a key takes"})
-	MemoryHelp = Memory.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "4.0.0",
-		Summary: "Show this text"})
-	Module = GroupServer.declare(Spec{Name: "module", Arity: -2, Since: "4.0.0",
+	MemoryHelp = Memory.declareHelp("4.0.0", 0)
+	Module     = GroupServer.declare(Spec{Name: "module", Arity: -2, Since: "4.0.0",
 		Summary: "Inspect modules"})
 	ModuleList = Module.declare(Spec{Name: "list", Arity: 2, Flags: Admin | NoScript, Tips: RandomOrder, Since: "4.0.0",
 		Summary: "List the loaded modules"})
-	ModuleHelp = Module.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "5.0.0",
-		Summary: "Show this text"})
-	Monitor = GroupServer.declare(Spec{Name: "monitor", Arity: 1, Flags: Admin | NoScript | Loading | Stale | Barrier, Since: "1.0.0",
+	ModuleHelp = Module.declareHelp("5.0.0", 0)
+	Monitor    = GroupServer.declare(Spec{Name: "monitor", Arity: 1, Flags: Admin | NoScript | Loading | Stale | Barrier, Since: "1.0.0",
 		Summary: "Watch every request as it runs"})
 	ReplConf = GroupServer.declare(Spec{Name: "replconf", Arity: -1, Flags: Admin | NoScript | Loading | Stale | AllowBusy, Since: "3.0.0",
 		Summary: "Prepare for SYNC, as redis-cli --rdb does"})
@@ -130,9 +124,8 @@ var (
 		Summary: "Count the slow commands kept"})
 	SlowlogReset = Slowlog.declare(Spec{Name: "reset", Arity: 2, Flags: Admin | Loading | Stale, Tips: AllNodes | AllSucceeded, Since: "2.2.12",
 		Summary: "Forget the slow commands"})
-	SlowlogHelp = Slowlog.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "6.2.0",
-		Summary: "Show this text"})
-	SwapDB = GroupServer.declare(Spec{Name: "swapdb", Arity: 3, Flags: Write | Fast, Categories: CatKeyspace | CatDangerous, Since: "4.0.0",
+	SlowlogHelp = Slowlog.declareHelp("6.2.0", 0)
+	SwapDB      = GroupServer.declare(Spec{Name: "swapdb", Arity: 3, Flags: Write | Fast, Categories: CatKeyspace | CatDangerous, Since: "4.0.0",
 		Syntax: "index1 index2", Summary: "Exchange the contents of two databases"})
 	Sync = GroupServer.declare(Spec{Name: "sync", Arity: 1, Flags: Admin | NoScript | NoAsyncLoading | NoMulti | Barrier, Since: "1.0.0",
 		Summary: "Download a snapshot"})

@@ -24,9 +24,8 @@ var (
 		Syntax: "key group", Summary: "Remove a group"})
 	XGroupSetID = XGroup.declare(Spec{Name: "setid", Arity: -5, Keys: keys{at(2, RW|Updates)}, Flags: Write, Since: "5.0.0",
 		Syntax: "key group (id|$) [ENTRIESREAD entries-read]", Summary: "Move a group to an id"})
-	XGroupHelp = XGroup.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "5.0.0",
-		Summary: "Show this text"})
-	XInfo = GroupStream.declare(Spec{Name: "xinfo", Arity: -2, Categories: CatSlow, Since: "5.0.0",
+	XGroupHelp = XGroup.declareHelp("5.0.0", 0)
+	XInfo      = GroupStream.declare(Spec{Name: "xinfo", Arity: -2, Categories: CatSlow, Since: "5.0.0",
 		Summary: "Inspect a stream"})
 	XInfoConsumers = XInfo.declare(Spec{Name: "consumers", Arity: 4, Keys: keys{at(2, RO|Reads)}, Flags: ReadOnly, Tips: RandomOutput, Since: "5.0.0",
 		Syntax: "key group", Summary: "Describe a group's consumers"})
@@ -34,9 +33,8 @@ var (
 		Syntax: "key", Summary: "Describe a stream's groups"})
 	XInfoStream = XInfo.declare(Spec{Name: "stream", Arity: -3, Keys: keys{at(2, RO|Reads)}, Flags: ReadOnly, Since: "5.0.0",
 		Syntax: "key [FULL [COUNT count]]", Summary: "Describe a stream"})
-	XInfoHelp = XInfo.declare(Spec{Name: "help", Arity: 2, Flags: Loading | Stale, Since: "5.0.0",
-		Summary: "Show this text"})
-	XLen = GroupStream.declare(Spec{Name: "xlen", Arity: 2, Keys: keys{at(1, RO)}, Flags: ReadOnly | Fast, Since: "5.0.0",
+	XInfoHelp = XInfo.declareHelp("5.0.0", 0)
+	XLen      = GroupStream.declare(Spec{Name: "xlen", Arity: 2, Keys: keys{at(1, RO)}, Flags: ReadOnly | Fast, Since: "5.0.0",
 		Syntax: "key", Summary: "Count the entries"})
 	XPending = GroupStream.declare(Spec{Name: "xpending", Arity: -3, Keys: keys{at(1, RO|Reads)}, Flags: ReadOnly, Tips: RandomOutput, Since: "5.0.0",
 		Syntax: "key group [[IDLE min-idle-time] start end count [consumer]]", Summary: "Show what a group has delivered but not finished"})

@@ -157,6 +157,12 @@ func (w *Writer) Texts(texts ...string) {
 	}
 }
 
+// TextArray appends an array of bulk strings.
+func (w *Writer) TextArray(texts []string) {
+	w.Array(len(texts))
+	w.Texts(texts...)
+}
+
 // BulkOrNull appends value if it was found, or else a null.
 func (w *Writer) BulkOrNull(value []byte, found bool) {
 	if found {

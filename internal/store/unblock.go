@@ -6,7 +6,7 @@ import "github.com/tiercel-cache/tiercel/internal/resp"
 func ParseUnblock(args [][]byte) (client int64, reason, err error) {
 	switch {
 	case len(args) > 4:
-		return 0, nil, resp.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try CLIENT HELP.", args[1])
+		return 0, nil, resp.WrongUsage(args)
 	case len(args) == 4 && resp.Is(args[3], "error"):
 		reason = resp.Error("UNBLOCKED client unblocked via CLIENT UNBLOCK")
 	case len(args) == 4 && !resp.Is(args[3], "timeout"):

@@ -165,10 +165,7 @@ func (o *Options) WriteInfo(client *store.Client, out *resp.Writer) {
 	out.Text("redirect")
 	out.Int64(redirect)
 	out.Text("prefixes")
-	out.Array(len(o.Prefixes))
-	for _, prefix := range o.Prefixes {
-		out.Text(prefix)
-	}
+	out.TextArray(o.Prefixes)
 }
 
 // Send tells a client that keys have changed; nil means all. With REDIRECT the message goes to target, which is
@@ -190,18 +187,14 @@ func (o *Options) Send(client, target *store.Client, keys []string) {
 		w.Text("invalidate")
 	case o.Redirect != 0 && target.Subscribed.Load():
 		w.Push(3)
-		w.Text("message")
-		w.Text("__redis__:invalidate")
+		w.Texts("message", "__redis__:invalidate")
 	default:
 		return // a RESP2 connection has no way to hear of it
 	}
 	if keys == nil {
 		w.Null()
 	} else {
-		w.Array(len(keys))
-	}
-	for _, key := range keys {
-		w.Text(key)
+		w.TextArray(keys)
 	}
 	target.Push(w.Buf)
 }

@@ -80,21 +80,20 @@ func (l *Log) ResetCounts() {
 func (l *Log) Describe(out *resp.Writer, count int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	number := func(name string, value int64) { out.Text(name); out.Int64(value) }
 	latest := l.entries[max(0, int64(len(l.entries))-max(0, count)):]
 	out.Array(len(latest))
 	for _, e := range slices.Backward(latest) {
-		out.Map(10)
-		number("count", e.count)
-		out.Texts("reason", reasonNames[e.reason])
-		out.Texts("context", e.context)
-		out.Texts("object", e.object)
-		out.Texts("username", e.user)
-		out.Text("age-seconds")
-		out.Double(float64(time.Since(e.updated).Milliseconds()) / 1000)
-		out.Texts("client-info", e.client)
-		number("entry-id", e.id)
-		number("timestamp-created", e.created.UnixMilli())
-		number("timestamp-last-updated", e.updated.UnixMilli())
+		m := out.Fields()
+		m.Add("count").Int64(e.count)
+		m.Add("reason").Text(reasonNames[e.reason])
+		m.Add("context").Text(e.context)
+		m.Add("object").Text(e.object)
+		m.Add("username").Text(e.user)
+		m.Add("age-seconds").Double(float64(time.Since(e.updated).Milliseconds()) / 1000)
+		m.Add("client-info").Text(e.client)
+		m.Add("entry-id").Int64(e.id)
+		m.Add("timestamp-created").Int64(e.created.UnixMilli())
+		m.Add("timestamp-last-updated").Int64(e.updated.UnixMilli())
+		m.Close()
 	}
 }

@@ -84,7 +84,8 @@ func joinSelectors(words []string) (rules []string, err error) {
 	for len(words) > 0 {
 		last := 0
 		if strings.HasPrefix(words[0], "(") {
-			if last = slices.IndexFunc(words, func(word string) bool { return strings.HasSuffix(word, ")") }); last < 0 {
+			last = slices.IndexFunc(words, func(word string) bool { return strings.HasSuffix(word, ")") })
+			if last < 0 {
 				return nil, &RuleError{len(rules), words[0], errUnclosed}
 			}
 		}

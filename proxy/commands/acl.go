@@ -76,8 +76,7 @@ func (h handlers) aclCat(c *proxy.Conn, args [][]byte) error {
 			}
 		}
 	}
-	c.Out.Array(len(names))
-	c.Out.Texts(names...)
+	c.Out.TextArray(names)
 	return nil
 }
 

@@ -108,8 +108,7 @@ func (o *Observer) slowlogGet(out *resp.Writer, args [][]byte) error {
 		out.Int64(entry.ID)
 		out.Int64(entry.At.Unix())
 		out.Int64(entry.Took.Microseconds())
-		out.Array(len(entry.Args))
-		out.Texts(entry.Args...)
+		out.TextArray(entry.Args)
 		out.Texts(entry.Address, entry.ClientName)
 	}
 	return nil

@@ -139,10 +139,7 @@ func Millis(d time.Duration) string { return strconv.FormatInt(max(d.Millisecond
 // Append encodes requests, and returns their number.
 func Append(w *resp.Writer, requests ...Words) int {
 	for _, request := range requests {
-		w.Array(len(request))
-		for _, word := range request {
-			w.Text(word)
-		}
+		w.TextArray(request)
 	}
 	return len(requests)
 }

@@ -107,7 +107,7 @@ func (pl *Pipeline) isRetryable(o *Op, reply client.Reply) bool {
 		}
 		n.Counts.Redirects.Add(1)
 		o.Node, o.asking = m.NodeAt(n.Resolve(fields[2][:colon], fields[2][colon+1:])), !moved
-		o.retry = (retryReason{redirected, reply.Err()})
+		o.retry = retryReason{redirected, reply.Err()}
 		if o.Node.Demoted.Load() {
 			o.Node, o.retry = n, retryReason{refused, errMoving} // until a topology refresh shows which of them is right
 			m.Refresh()

@@ -29,9 +29,7 @@ func (c *Catalog) writeInfo(w *resp.Writer, s *command.Spec) {
 	writeWords(w, "@", s.Categories.Names())
 	tips := s.Tips.Names()
 	w.Set(len(tips))
-	for _, tip := range tips {
-		w.Text(tip)
-	}
+	w.Texts(tips...)
 	w.Set(len(s.Keys))
 	for _, k := range s.Keys {
 		writeKeySpec(w, k)
