@@ -80,11 +80,7 @@ func (b *Broker) Forget(client *store.Client) {
 
 // show sets the client's counts, which the proxy reads.
 func (b *Broker) show(client *store.Client) {
-	channels, patterns, shards := len(b.topics[Channel][client]), len(b.topics[Pattern][client]), len(b.topics[ShardChannel][client])
-	client.Channels.Store(int32(channels))
-	client.Patterns.Store(int32(patterns))
-	client.ShardChannels.Store(int32(shards))
-	client.Subscribed.Store(channels+patterns+shards > 0)
+	client.SetSubscriptions(len(b.topics[Channel][client]), len(b.topics[Pattern][client]), len(b.topics[ShardChannel][client]))
 }
 
 // Publish pushes a message to a channel's subscribers and, unless it is a shard channel, to those of matching patterns.

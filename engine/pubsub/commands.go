@@ -37,7 +37,7 @@ func (b *Broker) subscribe(tx *keyspace.Tx, args [][]byte, kind Kind) error {
 	}
 	for _, topic := range args[1:] {
 		b.add(tx.Client, kind, string(topic))
-		b.confirm(tx, kind, topic, true)
+		b.confirm(tx, topic, true)
 	}
 	return nil
 }
@@ -50,25 +50,18 @@ func (b *Broker) unsubscribe(tx *keyspace.Tx, args [][]byte, kind Kind) error {
 		}
 	}
 	if len(topics) == 0 {
-		b.confirm(tx, kind, nil, false)
+		b.confirm(tx, nil, false)
 	}
 	for _, topic := range topics {
 		b.remove(tx.Client, kind, unsafex.String(topic))
-		b.confirm(tx, kind, topic, true)
+		b.confirm(tx, topic, true)
 	}
 	return nil
 }
 
-func (b *Broker) confirm(tx *keyspace.Tx, kind Kind, topic []byte, named bool) {
+func (b *Broker) confirm(tx *keyspace.Tx, topic []byte, named bool) {
 	b.show(tx.Client)
-	tx.Out.Push(3)
-	tx.Out.Text(tx.Call.Spec.Name)
-	tx.Out.BulkOrNull(topic, named)
-	if kind == ShardChannel {
-		tx.Out.Int(int(tx.Client.ShardChannels.Load()))
-	} else {
-		tx.Out.Int(int(tx.Client.Channels.Load() + tx.Client.Patterns.Load()))
-	}
+	tx.Client.ConfirmSubscription(tx.Out, tx.Call.Spec, topic, named)
 }
 
 func (b *Broker) publish(tx *keyspace.Tx, args [][]byte, kind Kind) error {

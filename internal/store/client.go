@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -68,6 +69,26 @@ type Host interface {
 	HangUp()
 	// Configure runs CONFIG GET, SET or RESETSTAT on the proxy's own settings and counters, for a Remote.
 	Configure(call *Call, out *resp.Writer) error
+}
+
+// SetSubscriptions records how many of each kind the client has.
+func (c *Client) SetSubscriptions(channels, patterns, shardChannels int) {
+	c.Channels.Store(int32(channels))
+	c.Patterns.Store(int32(patterns))
+	c.ShardChannels.Store(int32(shardChannels))
+	c.Subscribed.Store(channels+patterns+shardChannels > 0)
+}
+
+// ConfirmSubscription answers SUBSCRIBE, UNSUBSCRIBE or a variant for one topic, or for none, after SetSubscriptions.
+func (c *Client) ConfirmSubscription(out *resp.Writer, spec *command.Spec, topic []byte, named bool) {
+	out.Push(3)
+	out.Text(spec.Name)
+	out.BulkOrNull(topic, named)
+	if spec == command.SSubscribe || spec == command.SUnsubscribe {
+		out.Int(int(c.ShardChannels.Load()))
+	} else {
+		out.Int(int(c.Channels.Load() + c.Patterns.Load()))
+	}
 }
 
 // Push queues an encoded message that answers no request. Any goroutine may call it.

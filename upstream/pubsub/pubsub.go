@@ -44,7 +44,7 @@ var (
 
 // Run runs SUBSCRIBE, UNSUBSCRIBE or one of their variants.
 func (s *Subscriptions) Run(call *store.Call, out *resp.Writer) error {
-	defer s.report()
+	defer s.closeIfUnused()
 	if kind := slices.Index(subscribing, call.Spec); kind >= 0 {
 		return s.subscribe(kind, client.WordsOf(call.Args[1:]), out)
 	}
@@ -101,7 +101,7 @@ func (s *Subscriptions) subscribe(kind int, names []string, out *resp.Writer) er
 		if conns := fresh[name]; conns != nil {
 			s.held[kind][name] = conns
 		}
-		s.confirm(subscribing[kind], kind, []byte(name), out)
+		s.confirm(subscribing[kind], []byte(name), out)
 	}
 	return nil
 }
@@ -161,34 +161,23 @@ func (s *Subscriptions) unsubscribe(kind int, names []string, out *resp.Writer) 
 	}
 	s.Pipe.Client.DrainPushes(out)
 	if len(names) == 0 {
-		s.confirm(unsubscribing[kind], kind, nil, out)
+		s.confirm(unsubscribing[kind], nil, out)
 	}
 	for _, name := range names {
 		delete(s.held[kind], name)
-		s.confirm(unsubscribing[kind], kind, []byte(name), out)
+		s.confirm(unsubscribing[kind], []byte(name), out)
 	}
 	return nil
 }
 
-func (s *Subscriptions) confirm(spec *command.Spec, kind int, name []byte, out *resp.Writer) {
-	out.Push(3)
-	out.Text(spec.Name)
-	out.BulkOrNull(name, name != nil)
-	if kind == shardChannels {
-		out.Int(len(s.held[shardChannels]))
-	} else {
-		out.Int(len(s.held[channels]) + len(s.held[patterns]))
-	}
+func (s *Subscriptions) confirm(spec *command.Spec, name []byte, out *resp.Writer) {
+	s.Pipe.Client.SetSubscriptions(len(s.held[channels]), len(s.held[patterns]), len(s.held[shardChannels]))
+	s.Pipe.Client.ConfirmSubscription(out, spec, name, name != nil)
 }
 
-// report tells the proxy what the client is subscribed to, and closes the connections once that is nothing.
-func (s *Subscriptions) report() {
-	c := s.Pipe.Client
-	c.Channels.Store(int32(len(s.held[channels])))
-	c.Patterns.Store(int32(len(s.held[patterns])))
-	c.ShardChannels.Store(int32(len(s.held[shardChannels])))
-	c.Subscribed.Store(c.Channels.Load()+c.Patterns.Load()+c.ShardChannels.Load() > 0)
-	if !c.Subscribed.Load() {
+// closeIfUnused closes the connections once the client is subscribed to nothing.
+func (s *Subscriptions) closeIfUnused() {
+	if !s.Pipe.Client.Subscribed.Load() {
 		for _, cn := range s.conns {
 			cn.Close()
 		}
@@ -200,5 +189,6 @@ func (s *Subscriptions) report() {
 // Close ends them all.
 func (s *Subscriptions) Close() {
 	s.held = [3]map[string][]*client.Conn{}
-	s.report()
+	s.Pipe.Client.SetSubscriptions(0, 0, 0)
+	s.closeIfUnused()
 }
