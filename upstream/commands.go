@@ -31,23 +31,19 @@ var soloHandlers = func() (table [command.MaxID]soloHandler) {
 		command.Subscribe, command.PSubscribe, command.SSubscribe, command.Unsubscribe, command.PUnsubscribe, command.SUnsubscribe)
 	set(func(s *session, call *store.Call, out *resp.Writer) error { return s.tracking.Run(call, out) },
 		command.ClientTracking, command.ClientCaching, command.ClientGetRedir, command.ClientTrackingInfo)
-	set(refuse(errNoCluster), command.Cluster, command.ReadOnlyMode, command.ReadWriteMode)
-	set(refuse("ERR SCRIPT DEBUG needs a direct connection to the upstream"), command.ScriptDebug)
+	set(func(*session, *store.Call, *resp.Writer) error { return errScriptDebug }, command.ScriptDebug)
 	return table
 }()
 
-const errNoCluster resp.Error = "ERR This instance has cluster support disabled"
-
-func refuse(err resp.Error) soloHandler {
-	return func(*session, *store.Call, *resp.Writer) error { return err }
-}
+const errScriptDebug resp.Error = "ERR SCRIPT DEBUG needs a direct connection to the upstream"
 
 // Serves leaves the proxy what is about the sidecar itself: its connections, users, cache and process.
+// Clients see one plain server, so the proxy also refuses the commands of a Cluster.
 func (s *Store) Serves(spec *command.Spec) bool {
 	switch {
 	case soloHandlers[spec.ID] != nil:
 		return true
-	case spec.Group == command.GroupConnection, spec.Group == command.GroupCache, spec == command.ACL, spec.Parent == command.ACL:
+	case spec.Group == command.GroupConnection, spec.Group == command.GroupCache, spec.Group == command.GroupCluster, spec == command.ACL, spec.Parent == command.ACL:
 		return false
 	case spec.Parent == nil && commandinfo.IsNeverRelayed(spec.Name):
 		return false

@@ -17,7 +17,7 @@ const errCrossSlot resp.Error = "CROSSSLOT Keys in request don't hash to the sam
 
 // runsInSidecar reports whether the sidecar answers a command of a transaction itself.
 func (s *session) runsInSidecar(call *store.Call) bool {
-	return call.Reply != nil || !s.store.Serves(call.Spec) || call.Spec.Group == command.GroupCluster
+	return call.Reply != nil || !s.store.Serves(call.Spec)
 }
 
 // isAboutSubscribers is for a transaction that runs away from the home slot's primary. Subscribers are there, and a node
@@ -144,8 +144,6 @@ func (s *session) answerTransaction(queued []store.Call, outcome client.Reply, a
 		switch {
 		case call.Reply != nil:
 			out.Raw(call.Reply)
-		case call.Spec.Group == command.GroupCluster:
-			err = errNoCluster
 		case s.runsInSidecar(call):
 			err = s.client.Host.Run(call, out)
 		case away && isAboutSubscribers(call.Spec):

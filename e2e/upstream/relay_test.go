@@ -42,13 +42,18 @@ func foreignCommands(_ *testing.T, s sidecar, _ *testenv.RedisServer) {
 		SLOWLOG GET 1             => [[...
 		CONFIG SET slowlog-log-slower-than -1 => OK
 		CLUSTER INFO              => -ERR This instance has cluster support disabled
+		READONLY                  => -ERR This instance has cluster support disabled
 		CONFIG SET maxmemory 1gb  => OK
 		CONFIG GET maxmemory      => ["maxmemory" "1073741824"]
 		MULTI                     => OK
 		PFDEBUG ENCODING h        => QUEUED
 		ECHO here                 => QUEUED
 		PFCOUNT h                 => QUEUED
-		EXEC                      => [sparse "here" 1]`)
+		EXEC                      => [sparse "here" 1]
+		MULTI                     => OK
+		CLUSTER INFO              => QUEUED
+		PFCOUNT h                 => QUEUED
+		EXEC                      => [-ERR This instance has cluster support disabled 1]`)
 }
 
 func blocking(_ *testing.T, s sidecar, direct *testenv.RedisServer) {
