@@ -55,11 +55,6 @@ func ParseAtLeast(arg []byte, least int64, invalid resp.Error) (int, error) {
 // TrimSpaceLeft drops the white space that C's strtod and its kin pass over.
 func TrimSpaceLeft(text []byte) []byte { return bytes.TrimLeft(text, " \t\n\v\f\r") }
 
-// ErrSubcommand is for a subcommand whose arguments fit none of its forms.
-func ErrSubcommand(args [][]byte) resp.Error {
-	return resp.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], bytes.ToUpper(args[0]))
-}
-
 // TimeoutInSeconds reads the timeout of a blocking list or sorted set command.
 func TimeoutInSeconds(tx *keyspace.Tx, arg []byte) (time.Duration, error) {
 	seconds, ok := resp.ParseFloat(arg)

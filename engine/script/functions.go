@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/internal/glob"
@@ -61,7 +60,7 @@ func (m *Manager) functionDelete(tx *keyspace.Tx, args [][]byte) error {
 
 func (m *Manager) functionFlush(tx *keyspace.Tx, args [][]byte) error {
 	if len(args) > 3 {
-		return cmd.ErrSubcommand(args)
+		return resp.WrongUsage(args)
 	}
 	if !isFlushMode(args[2:]) {
 		return resp.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
@@ -153,7 +152,7 @@ func (m *Manager) functionRestore(tx *keyspace.Tx, args [][]byte) error {
 	result, replace := m.libraries, false
 	switch {
 	case len(args) > 4:
-		return cmd.ErrSubcommand(args)
+		return resp.WrongUsage(args)
 	case len(args) == 3 || resp.Is(args[3], "append"):
 	case resp.Is(args[3], "flush"):
 		result = libraries{}

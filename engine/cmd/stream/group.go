@@ -65,7 +65,7 @@ func parseXGroupOptions(args [][]byte, creating bool) (read int64, makeStream bo
 				err = resp.Error("ERR value for ENTRIESREAD must be positive or -1")
 			}
 		default:
-			err = cmd.ErrSubcommand(args)
+			err = resp.WrongUsage(args)
 		}
 	}
 	return read, makeStream, err
@@ -84,7 +84,7 @@ func xgroupCreate(tx *keyspace.Tx, args [][]byte) error {
 	case s == nil && !makeStream:
 		err = errStreamRequired
 	case len(args) > 8:
-		err = cmd.ErrSubcommand(args)
+		err = resp.WrongUsage(args)
 	case !isSign(args[4], '$'):
 		id, err = parseID(args[4])
 	case s != nil:
@@ -117,7 +117,7 @@ func xgroupSetID(tx *keyspace.Tx, args [][]byte) error {
 	switch {
 	case err != nil:
 	case len(args) > 7:
-		err = cmd.ErrSubcommand(args)
+		err = resp.WrongUsage(args)
 	case isSign(args[4], '$'):
 		id = s.LastID
 	default:

@@ -53,7 +53,7 @@ func xinfoStream(tx *keyspace.Tx, s *stream.Stream, args [][]byte) (err error) {
 		xinfoSummary(tx, s)
 		return nil
 	case !resp.Is(words[0], "full") || len(words) > 1 && (len(words) != 3 || !resp.Is(words[1], "count")):
-		return cmd.ErrSubcommand(args)
+		return resp.WrongUsage(args)
 	case len(words) == 3:
 		limit, err = cmd.ParseInt(words[2])
 		if err != nil {
