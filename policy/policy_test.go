@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 	"testing"
@@ -141,5 +142,19 @@ func TestChainedLookups(t *testing.T) {
 		if p, err := compile(Config{Key: "k:<type_id>", InvalidateOn: sources}); err != nil || p.ChainedLookups() != want {
 			t.Errorf("%v is not a chain of %d: %v", sources, want, err)
 		}
+	}
+}
+
+// Sidecars of two releases share a policy's cached rows only while they agree on its fingerprint.
+func TestFingerprintDependsOnlyOnWhatIsSet(t *testing.T) {
+	c := Config{Key: "shop:<id>", Table: "shop", Load: "json", L1: "off", InvalidateOn: []SourceConfig{{Table: "kind", All: true}}}
+	const hashed = `{"Key":"shop:\u003cid\u003e","Table":"shop","Load":"json","InvalidateOn":[{"Table":"kind","All":true}]}`
+	if got, want := (&Policy{Config: c}).Fingerprint(), crc32.ChecksumIEEE([]byte(hashed)); got != want {
+		t.Errorf("got %d, want %d; a new setting needs omitzero", got, want)
+	}
+	before := (&Policy{Config: c}).Fingerprint()
+	c.NullTTL = new(time.Duration)
+	if (&Policy{Config: c}).Fingerprint() == before {
+		t.Error("null_ttl: 0 counts as left out")
 	}
 }
