@@ -76,7 +76,6 @@ linters:
           deny:
             - pkg: github.com/tiercel-cache/tiercel/sync/readthrough
             - pkg: github.com/tiercel-cache/tiercel/sync/fleet
-            - pkg: github.com/tiercel-cache/tiercel/upstream
         mysql: # it implements sync/source and knows none of its users
           files: ["${base-path}/sync/mysql/**", "!$test"]
           list-mode: lax
@@ -129,8 +128,20 @@ linters:
           files: ["${base-path}/engine/propagate/**", "!$test"]
           deny:
             - pkg: github.com/tiercel-cache/tiercel/engine/persist
+        shared: # the second floor
+          files: ["${base-path}/l1/**", "${base-path}/policy/**", "${base-path}/scripts/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tiercel-cache/tiercel/internal/
+            - github.com/tiercel-cache/tiercel/policy
+          deny:
+            - pkg: github.com/tiercel-cache/tiercel/
+        readthrough: # only the fleet knows a store
+          files: ["${base-path}/sync/**", "!${base-path}/sync/fleet/**", "!$test"]
+          deny:
+            - pkg: github.com/tiercel-cache/tiercel/upstream
         leaves: # the ground floor
-          files: ["${base-path}/internal/**", "${base-path}/l1/**", "!$test"]
+          files: ["${base-path}/internal/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/tiercel-cache/tiercel/internal/

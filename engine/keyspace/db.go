@@ -14,7 +14,8 @@ type DB struct {
 	Keyspace *Keyspace
 	Number   int
 	Keys     *hashtable.Table
-	// Negatives holds the negative entries: keys for which the source has no row. Commands never see it.
+	// Negatives holds what is cached outside Keys: negative entries, for keys that have no row, and the
+	// displaced rows of keys that hold the application's own value. Commands never see it.
 	Negatives *hashtable.Table
 	// ExpiringHashes says when to look at each hash that has fields with expiry times.
 	ExpiringHashes *hashtable.Table

@@ -128,17 +128,17 @@ type Load struct {
 	Err   error
 	// InKey says that the value was stored under the key itself, and Grouped that its group's drop invalidates it there.
 	InKey, Grouped bool
-	// A Remote makes a finished Load of a copy that it has read. It notes how long L1 may keep that,
-	// and how far the client had got when it was read.
+	// A Remote makes a finished Load of a copy that it has read. Version says how long L1 may keep that.
 	Version Version
-	Era     int
+	// Era is then one more than the number of deleting commands that the client had sent. A later one outdates the Load.
+	Era int
 
 	done    atomic.Bool
 	mu      sync.Mutex
 	waiters []syncx.Waker
 }
 
-// ErrRetry finishes a Load that found the key already stored: the proxy forgets the Load and looks again.
+// ErrRetry has the proxy forget a Load and look again: the key was stored, or another holder's lease may have ended.
 const ErrRetry resp.Error = "TRYAGAIN the key is being loaded"
 
 // Finish records the outcome, once, and wakes the waiters.
