@@ -282,7 +282,7 @@ func truncateWithoutLeader(c *cache) {
 func TestUnloggedViewChange(t *testing.T) {
 	t.Parallel()
 	db := testenv.StartDatabase(t, testenv.MariaDB)
-	c := newCache(t, db, `  - {key: "shown:<id>", load: value, query: "SELECT name FROM shown WHERE id = <id>", invalidate_on: [{table: item, via: [shown]}]}`+"\n", "item")
+	c := newCache(t, db, `  - {key: "shown:<id>", load: value, ttl: 1h, query: "SELECT name FROM shown WHERE id = <id>", invalidate_on: [{table: item, via: [shown]}]}`+"\n", "item")
 	db.Exec("CREATE VIEW shown AS SELECT id, name FROM item")
 	c.join(db.URL(), false)
 	c.keep("shown:1", "tea")

@@ -23,7 +23,7 @@ func TestAValueDoesNotDependOnItsBatch(t *testing.T) {
 	settings := "policies:\n  - {key: 'heap:<g>', table: heap, load: rows}\n"
 	prefixes := []string{"heap:"}
 	for i, query := range queries {
-		settings += fmt.Sprintf("  - {key: 'q%d:<g>', load: rows, query: %q, invalidate_on: [{table: post, via: [newest]}]}\n", i, query)
+		settings += fmt.Sprintf("  - {key: 'q%d:<g>', load: rows, ttl: 1h, query: %q, invalidate_on: [{table: post, via: [newest]}]}\n", i, query)
 		prefixes = append(prefixes, fmt.Sprintf("q%d:", i))
 	}
 	eachInBothModes(t, `
@@ -90,7 +90,7 @@ func TestOneKeyNeverFailsItsBatch(t *testing.T) {
 			r := start(t, db, db.URL(), store+`
 policies:
   - {key: "t:<k>", table: t, load: value, columns: [v]}
-  - {key: "picky:<s>", load: value, query: "SELECT v FROM t WHERE picky(<s>)", invalidate_on: [{table: t, all: true, via: [picky]}]}
+  - {key: "picky:<s>", load: value, ttl: 1h, query: "SELECT v FROM t WHERE picky(<s>)", invalidate_on: [{table: t, all: true, via: [picky]}]}
 `)
 			r.want("MGET t:ok t:😀", "[1 (nil)]")
 			for _, bad := range []string{"GET picky:42000", "GET picky:HY000"} {

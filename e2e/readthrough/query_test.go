@@ -91,12 +91,14 @@ const viewAndFunction = `
 	CREATE VIEW typed AS SELECT s.id, t.name FROM shop s JOIN shop_type t ON t.id = s.type_id;
 	CREATE FUNCTION reviews_of(shop INT) RETURNS INT READS SQL DATA RETURN (SELECT COUNT(*) FROM review WHERE shop_id = shop);`
 
-func grant(db *testenv.Database, privileges string) {
+func grant(db *testenv.Database, privileges string) { grantOn(db, privileges, db.Schema+".*") }
+
+func grantOn(db *testenv.Database, privileges, object string) {
 	var host string
 	if err := db.DB.QueryRow("SELECT Host FROM mysql.user WHERE User = ? LIMIT 1", db.User).Scan(&host); err != nil {
 		panic(err)
 	}
-	db.Exec(fmt.Sprintf("GRANT %s ON %s.* TO '%s'@'%s'", privileges, db.Schema, db.User, host))
+	db.Exec(fmt.Sprintf("GRANT %s ON %s TO '%s'@'%s'", privileges, object, db.User, host))
 }
 
 func TestViewsAndFunctions(t *testing.T) {
@@ -108,6 +110,7 @@ policies:
     table: shop
     load: value
     query: SELECT CONCAT(name, reviews_of(id)) FROM typed WHERE id = <id>
+    ttl: 1h
     invalidate_on:
       - {table: shop_type, all: true, via: [typed]}
       - {table: review, match: [id=shop_id], via: [reviews_of]}

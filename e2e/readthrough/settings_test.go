@@ -24,7 +24,7 @@ policies:
   - {key: "at:<at>", table: event, load: value, columns: [id], bloom: true}
   - {key: "query:<at>", table: event, load: value, query: "SELECT id FROM event WHERE at = <at>"}
   - {key: "late", table: event, load: rows, query: "SELECT at FROM event WHERE id > 2 ORDER BY id DESC"}
-  - {key: "hour:<id>", table: event, load: json, query: "SELECT HOUR(at) h, at FROM recent WHERE id = <id>", invalidate_on: [{table: event, via: [recent]}]}
+  - {key: "hour:<id>", table: event, load: json, ttl: 1h, query: "SELECT HOUR(at) h, at FROM recent WHERE id = <id>", invalidate_on: [{table: event, via: [recent]}]}
   - {key: "ahead", table: event, load: value, ttl: 1h, query: "SELECT TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW())"}
 `
 

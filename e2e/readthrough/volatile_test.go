@@ -35,3 +35,42 @@ policies:
 		})
 	})
 }
+
+func TestAnUnreadableDefinitionNeedsATTL(t *testing.T) {
+	eachDatabase(t, shopTable+`
+		CREATE FUNCTION this_year() RETURNS INT NO SQL RETURN YEAR(NOW());
+		CREATE FUNCTION seven() RETURNS INT DETERMINISTIC RETURN 7;
+		CREATE VIEW dated AS SELECT id, CURRENT_DATE AS today FROM shop;
+		CREATE VIEW yearly AS SELECT id, this_year() AS y FROM shop`, func(t *testing.T, db *testenv.Database) {
+		policy := func(key, query, rest string) string {
+			return fmt.Sprintf("\n  - {key: '%s:<id>', load: value, query: 'SELECT %s WHERE id = <id>', "+
+				"invalidate_on: [{table: shop, via: [this_year, seven, dated]}]%s}", key, query, rest)
+		}
+		check := func(policies string, check func(r *rig)) {
+			engineAndFleet(t, func(t *testing.T, store string) { check(start(t, db, db.URL(), store+"\npolicies:"+policies)) })
+		}
+		check(policy("view", "today FROM dated", "")+policy("timed", "today IS NULL FROM dated", ", ttl: 1h"), func(r *rig) {
+			r.wantWithin("GET view:1", "the view", "dated", "set ttl", "GRANT SHOW VIEW")
+			r.wantKept("GET timed:1", "0")
+		})
+		grant(db, "SHOW VIEW") // without EXECUTE, the server does not even list the function that a view calls
+		check(policy("inner", "y FROM yearly", ""), func(r *rig) {
+			r.wantWithin("GET inner:1", "the function", "this_year", "set ttl", "GRANT EXECUTE")
+		})
+		grant(db, "EXECUTE")
+		functions := policy("year", "this_year() FROM shop", "") + policy("seven", "seven() FROM shop", "")
+		check(functions+policy("timed", "this_year() > 0 FROM shop", ", ttl: 1h"), func(r *rig) {
+			r.wantWithin("GET year:1", "the function", "this_year", "set ttl", "SHOW_ROUTINE ON *.*", "SELECT ON mysql.proc")
+			r.wantKept("GET timed:1", "1")
+		})
+		if db.Flavor == testenv.MariaDB {
+			grantOn(db, "SELECT", "mysql.proc")
+		} else {
+			grantOn(db, "SHOW_ROUTINE", "*.*")
+		}
+		check(functions, func(r *rig) {
+			r.wantWithin("GET year:1", "NOW()", "set ttl")
+			r.wantKept("GET seven:1", "7")
+		})
+	})
+}

@@ -72,7 +72,7 @@ func (p *plan) planLookup(ctx context.Context, src int, query *sqltext.Query) er
 		return err
 	}
 	// A change to a link that it follows moves rows from one key to another.
-	return p.checkReads(ctx, query, p.loader.dsn.Database, "")
+	return p.checkReads(ctx, query, p.loader.dsn.Database, "", "")
 }
 
 // findColumn returns the named column of a table that the query reads.

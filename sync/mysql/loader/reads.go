@@ -17,8 +17,8 @@ func qualify(name sqltext.Name, database string) source.TableName {
 }
 
 // checkReads refuses a query that reads anything whose changes the policy would miss.
-// within names the view that the query defines, if it does.
-func (p *plan) checkReads(ctx context.Context, query *sqltext.Query, database, within string) error {
+// within names the view that the query defines, if it does, and definition is that view's text.
+func (p *plan) checkReads(ctx context.Context, query *sqltext.Query, database, within, definition string) error {
 	for _, mention := range query.Tables {
 		if err := p.checkTable(ctx, qualify(mention, database), within); err != nil {
 			return err
@@ -31,24 +31,47 @@ func (p *plan) checkReads(ctx context.Context, query *sqltext.Query, database, w
 			continue
 		}
 		checked[name] = true
-		if err := p.checkFunction(ctx, name, within); err != nil {
+		// In a definition the server quotes the names of stored functions, and of no others.
+		isStored := strings.Contains(definition, schema.Quote(mention.Name)+"(")
+		if err := p.checkFunction(ctx, name, within, isStored); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// checkFunction passes a name that is no stored function's.
-func (p *plan) checkFunction(ctx context.Context, name source.TableName, within string) error {
-	return p.loader.each(ctx, func(row [][]byte) error {
-		if !p.isDeclared(name) {
-			return source.Misfit("the query calls the stored function %s%s, whose tables are not declared; "+
-				"list each under invalidate_on, with via: [%s]", name, within, name.Table)
-		}
-		p.mayConvert("the function " + name.String())
-		return p.checkVolatile(sqltext.Volatile(string(row[0])), "the function "+name.String()) // NULL if it may not be read
+// checkFunction passes a name that is no stored function's. The server lists only those on which
+// the user has a privilege, but a view may call others, which isStored vouches for.
+func (p *plan) checkFunction(ctx context.Context, name source.TableName, within string, isStored bool) error {
+	var definition string // NULL if it may not be read
+	grant := "EXECUTE ON FUNCTION " + schema.QuoteTable(name) + " and "
+	err := p.loader.each(ctx, func(row [][]byte) error {
+		isStored, definition, grant = true, string(row[0]), ""
+		return nil
 	}, "SELECT ROUTINE_DEFINITION FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA = ? AND ROUTINE_NAME = ?",
 		name.Database, name.Table)
+	if err != nil || !isStored {
+		return err
+	}
+	if !p.isDeclared(name) {
+		return source.Misfit("the query calls the stored function %s%s, whose tables are not declared; "+
+			"list each under invalidate_on, with via: [%s]", name, within, name.Table)
+	}
+	what := "the function " + name.String()
+	p.mayConvert(what)
+	if definition == "" {
+		return p.checkUnreadable(what, grant+"SHOW_ROUTINE ON *.* (on MariaDB, SELECT ON mysql.proc)")
+	}
+	return p.checkVolatile(sqltext.Volatile(definition), what)
+}
+
+// checkUnreadable takes a definition that may not be read as volatile.
+func (p *plan) checkUnreadable(what, grant string) error {
+	if p.policy.Config.TTL != nil {
+		return nil
+	}
+	return source.Denied("the definition of %s may not be read, so its result may change while no row does; "+
+		"set ttl to how long that may be served, or GRANT %s to the user in mysql.url", what, grant)
 }
 
 func (p *plan) checkTable(ctx context.Context, name source.TableName, within string) error {
@@ -97,7 +120,9 @@ func (p *plan) checkTable(ctx context.Context, name source.TableName, within str
 		}
 		// The server qualifies every table in a definition, so a bare name is not one.
 		inner.Tables = slices.DeleteFunc(inner.Tables, func(n sqltext.Name) bool { return n.Database == "" })
-		return p.checkReads(ctx, inner, name.Database, " through the view "+name.String())
+		return p.checkReads(ctx, inner, name.Database, " through the view "+name.String(), definition)
+	case p.isDeclared(name) && definition == "":
+		return p.checkUnreadable("the view "+name.String(), "SHOW VIEW ON "+schema.QuoteTable(name))
 	case p.isDeclared(name):
 		return nil
 	}

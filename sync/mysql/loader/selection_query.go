@@ -52,7 +52,7 @@ func (p *plan) planQuery(ctx context.Context) error {
 		return column != nil && column.Kind == schema.Timestamp
 	})
 	if err == nil {
-		err = p.checkReads(ctx, query, p.loader.dsn.Database, "")
+		err = p.checkReads(ctx, query, p.loader.dsn.Database, "", "")
 	}
 	if err != nil {
 		return err
