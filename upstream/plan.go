@@ -22,6 +22,11 @@ func (s *session) plan(call *store.Call) merger {
 			return s.answer(resp.EncodeError(err))
 		}
 	}
+	if spec == command.Migrate {
+		if err := s.checkMigrate(call); err != nil {
+			return s.answer(resp.EncodeError(err))
+		}
+	}
 	if spec == command.ConfigResetStat {
 		s.configure(call)
 	}
@@ -218,4 +223,14 @@ func (s *session) planBySlot(call *store.Call) merger {
 		s.send(&sp.parts[i])
 	}
 	return mergerOf(call.Spec)
+}
+
+// checkMigrate keeps the sidecars' own keys in place. Read-through does so for those of policies.
+func (s *session) checkMigrate(call *store.Call) error {
+	for _, key := range call.Spec.AppendKeys(nil, call.Args) {
+		if s.store.isOwnKey(call.Args[key.Index]) {
+			return store.ErrUnmovable
+		}
+	}
+	return nil
 }

@@ -39,6 +39,8 @@ func (s *session) planTransaction(exec *store.Call) merger {
 			continue
 		case spec == command.Select:
 			b.selects, err = true, cmp.Or(err, execAbort(s.checkQueuedSelect(call)))
+		case spec == command.Migrate:
+			err = cmp.Or(err, execAbort(s.checkMigrate(call)))
 		case spec.Is(command.Admin):
 			err = cmp.Or(err, execAbort(commandinfo.CheckRestrictions(call)))
 		case soloHandlers[spec.ID] != nil && spec != command.Unwatch:

@@ -73,7 +73,7 @@ func TestScriptsUnderPolicies(t *testing.T) {
 		}{
 			{"flash sale", flashSale}, {"writes", scriptedWrites}, {"ways round", waysRound}, {"undeclared reads", undeclaredReads},
 			{"cache-aside", scriptedCacheAside}, {"deletes", scriptedDeletes}, {"sort", sortPatterns}, {"digests", sharedDigests},
-			{"numbers", scriptedNumbers},
+			{"numbers", scriptedNumbers}, {"read-only", readOnlyScripts},
 		} {
 			t.Run(check.name, func(t *testing.T) {
 				r.t, r.engine, r.fleet, r.other = t, resptest.Dial(t, servers[0].Addr), resptest.Dial(t, servers[1].Addr), resptest.Dial(t, servers[2].Addr)
@@ -173,6 +173,21 @@ func scriptedNumbers(r stockroom) {
 	r.fleet.Play(quoted("EVAL", "redis.call('MSET', '{s}kept:1', 5, '{s}price', 19.99) "+
 		"redis.call('MSET', '{s}of', '{s}stock:1', '{s}large', 1e17, '{s}text', "+text+", '{s}number', 19.99) "+
 		"return redis.call('MGET', '{s}price', '{s}large', '{s}text')", "1", "{s}") + "=> " + want)
+}
+
+// A write that a policy would discard is still a write.
+func readOnlyScripts(r stockroom) {
+	const refused = "=> -ERR Write commands are not allowed from read-only scripts..."
+	for i, args := range []string{"'SET', '{s}kept:1', 5", "'MSET', '{s}kept:1', 5", "'EXPIRE', '{s}kept:2', 5", "'HSET', '{s}row:1', 'a', 'b'", "'DEL', '{s}kept:1'"} {
+		body, name := "return redis.call("+args+")", "reader"+strconv.Itoa(i)
+		r.play(quoted("EVAL_RO", body, "1", "{s}kept:1") + refused)
+		r.play(quoted("EVAL", "#!lua flags=no-writes\n"+body, "1", "{s}") + refused)
+		r.play(quoted("FUNCTION", "LOAD", "#!lua name="+name+"\nredis.register_function{function_name='"+name+
+			"', flags={'no-writes'}, callback=function() "+body+" end}") + "=> " + strconv.Quote(name))
+		r.play("FCALL_RO " + name + " 1 {s}kept:1 " + refused)
+		r.play("FCALL " + name + " 1 {s} " + refused)
+	}
+	r.play(quoted("EVAL_RO", "return redis.call('GET', KEYS[1])", "1", "{s}kept:1") + `=> "1"`)
 }
 
 func waysRound(r stockroom) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 // ReadThrough applies the cache policies for the proxy. A read goes: Inspect names its dependencies; the
@@ -50,3 +51,6 @@ const (
 	// Refuse answers it with an error, and counts it as rejected.
 	Refuse
 )
+
+// ErrUnmovable refuses a MIGRATE, after which nothing would invalidate the key or find it again.
+const ErrUnmovable = resp.Error("ERR MIGRATE cannot move a key that a MySQL policy covers, or one of Tiercel's own")

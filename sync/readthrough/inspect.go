@@ -53,6 +53,8 @@ func (c *Coordinator) Inspect(db int, spec *command.Spec, args [][]byte, deps []
 			st.counts.reads.Add(1)
 		case use == cache.Delete:
 			st.deleted(name)
+		case spec == command.Migrate:
+			return refuse(store.ErrUnmovable)
 		case st.policy.Loads():
 			return c.inspectWrite(db, spec, args, st)
 		}

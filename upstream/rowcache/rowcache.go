@@ -114,7 +114,17 @@ func (c *Cache) IsOn() bool { return c.prefix != "" }
 
 // IsOwnKey reports whether a key is one of the fleet's own.
 func (c *Cache) IsOwnKey(name string) bool {
-	return c.IsOn() && (strings.HasPrefix(name, c.prefix) || strings.HasPrefix(name, "tiercel:fleet:"))
+	return c.IsOn() && (strings.HasPrefix(name, c.prefix) || strings.HasPrefix(name, fleetStatePrefix))
+}
+
+const fleetStatePrefix = "tiercel:fleet:"
+
+// OwnPrefixes returns how the keys that IsOwnKey accepts begin.
+func (c *Cache) OwnPrefixes() []string {
+	if !c.IsOn() {
+		return nil
+	}
+	return []string{c.prefix, fleetStatePrefix}
 }
 
 // Prefixes returns what the names of records, leases and stand-ins begin with.

@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/command/foreign"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
 	"github.com/tiercel-cache/tiercel/upstream/client"
@@ -80,7 +81,7 @@ func (s *Scripts) compileRules(covered *coverage.Set) *scriptRules {
 	}
 	width := longestHead
 	if covered != nil {
-		watched = append(watched, "select", "sort", "sort_ro", "flushall", "flushdb", "swapdb")
+		watched = append(watched, "select", "migrate", "sort", "sort_ro", "flushall", "flushdb", "swapdb")
 		for i := range covered.Covers {
 			cover := &covered.Covers[i]
 			policies = append(policies, describePolicy(cover, &messages))
@@ -100,6 +101,7 @@ func (s *Scripts) compileRules(covered *coverage.Set) *scriptRules {
 		"policies": policies, "messages": messages, "disabled": disabled, "amending": amending, "renewing": renewing,
 		"provisional": s.MaxLag.Milliseconds() - 1,
 		"record":      record, "lease": lease, "hidden": hidden,
+		"own": append(s.Rows.OwnPrefixes(), SourcePrefix), "unmovable": store.ErrUnmovable.Error(),
 		"unknown":  "ERR Unknown command called from script",
 		"unloaded": "TRYAGAIN the key is not cached, and cannot be loaded in the middle of a transaction or script" + declare,
 		"unjudged": "TRYAGAIN the key cannot be checked against its policy in the middle of a script" + declare,

@@ -135,6 +135,14 @@ local function vet_sort(argv)
   end
 end
 
+local function vet_migrate(argv)
+  for _, key in ipairs(keys_of(argv, 'migrate')) do
+    local kept = settled(key.name, db)
+    for _, prefix in ipairs(rules.own) do kept = kept or key.name:sub(1, #prefix) == prefix end
+    if kept then refuse(rules.unmovable) end
+  end
+end
+
 -- delete is DEL and UNLINK. Under a loaded key it leaves what is no copy.
 local function delete(argv)
   local covered, count = {}, 0
@@ -162,6 +170,7 @@ end
 local function prepare(argv)
   local name = argv[1]:lower()
   if rules.disabled[name] or argv[2] and rules.disabled[name .. '|' .. argv[2]:lower()] then refuse(rules.unknown) end
+  if name == 'migrate' then vet_migrate(argv) end
   local concerned = false
   for i = 2, #argv do
     concerned = concerned or declared[argv[i]] and declared[argv[i]] > 0 or search(rules.policies, db, argv[i])
@@ -185,8 +194,11 @@ local function prepare(argv)
     if policy and policy.loads and key.written then
       if not policy.ignores then refuse_for(policy, 'unwritable') end
       local reply, instead = ignore(argv, name, policy)
-      if reply then return reply end
-      return prepare(instead)
+      if not reply then return prepare(instead) end
+      -- Only the server knows whether the script may write. GETEX counts as a write, and changes nothing.
+      local probe = real.pcall('GETEX', (own_keys(policy, key.name)))
+      if type(probe) == 'table' and probe.err:find('read-only scripts', 1, true) then refuse(probe.err) end
+      return reply
     end
   end
   for _, key in ipairs(found) do
