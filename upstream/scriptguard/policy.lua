@@ -1,4 +1,4 @@
--- This part of the guard does for a script's command what readthrough's Inspect and a guard do for a client's.
+-- This part of the guard does for a script's command what readthrough's Inspect and rowcache.Checks do for a client's.
 -- It runs only once a command may concern a policy or is watched, and returns the function that runs such commands.
 local rules, context = cjson.decode(rules), cjson.decode(context)
 local db, call = context.db, real.call
