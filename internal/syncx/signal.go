@@ -3,6 +3,7 @@ package syncx
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -45,3 +46,21 @@ func (s Signal) Wait(ctx context.Context, d time.Duration) bool {
 
 // Sleep waits for d, and reports whether ctx is still live.
 func Sleep(ctx context.Context, d time.Duration) bool { return Signal(nil).Wait(ctx, d) }
+
+// Until waits on cond until done, which runs under its lock, reports true. It reports false if ctx ends first.
+func Until(ctx context.Context, cond *sync.Cond, done func() bool) bool {
+	defer context.AfterFunc(ctx, func() {
+		cond.L.Lock()
+		defer cond.L.Unlock()
+		cond.Broadcast()
+	})()
+	cond.L.Lock()
+	defer cond.L.Unlock()
+	for !done() {
+		if ctx.Err() != nil {
+			return false
+		}
+		cond.Wait()
+	}
+	return true
+}

@@ -42,7 +42,7 @@ type Member struct {
 	mu       sync.Mutex
 	status   source.Status // the leader's
 	failure  error         // of the last poll
-	advanced chan struct{} // closed when freshAsOf moves
+	advanced sync.Cond     // broadcast when freshAsOf moves
 	// For isSettled.
 	serverChanges uint64
 	lastSettled   string
@@ -66,9 +66,9 @@ func Join(id Identity, store Upstream, open func() source.Database, cfg invalida
 	cfg.Database = open()
 	m := &Member{
 		cfg: cfg, open: open, shared: sharedState{store, id}, started: time.Now(), wantPoll: syncx.NewSignal(), syncRequested: syncx.NewSignal(),
-		advanced: make(chan struct{}), lastSerial: -1,
+		lastSerial: -1,
 	}
-	m.term = rand.Text()
+	m.term, m.advanced.L = rand.Text(), &m.mu
 	m.seq.Store(1)
 	m.followed.Store(new(string))
 	store.Listen(syncRequestNotice, m.syncRequested)
@@ -122,19 +122,11 @@ func (m *Member) Sync(ctx context.Context) error {
 	defer m.syncing.Add(-1)
 	called := int64(time.Since(m.started))
 	m.lastSync.Raise(called)
-	for m.wantPoll.Wake(); ; {
-		m.mu.Lock()
-		advanced := m.advanced
-		m.mu.Unlock()
-		if m.freshAsOf.Load() >= called {
-			return nil
-		}
-		select {
-		case <-advanced:
-		case <-ctx.Done():
-			return fmt.Errorf("%s: %w", m.describe().Reason, ctx.Err())
-		}
+	m.wantPoll.Wake()
+	if !syncx.Until(ctx, &m.advanced, func() bool { return m.freshAsOf.Load() >= called }) {
+		return fmt.Errorf("%s: %w", m.describe().Reason, ctx.Err())
 	}
+	return nil
 }
 
 // Status implements source.Feed, with the leader's figures and this sidecar's own freshness.

@@ -157,8 +157,7 @@ func (m *Member) advanceWatermark(ctx context.Context, seen *pollResult, sent ti
 		m.shared.store.Drain()
 		m.freshAsOf.Store(max(m.freshAsOf.Load(), int64(fresh)))
 		m.mu.Lock()
-		close(m.advanced)
-		m.advanced = make(chan struct{})
+		m.advanced.Broadcast()
 		m.mu.Unlock()
 	}
 	if called := m.lastSync.Load(); m.syncing.Load() > 0 && m.freshAsOf.Load() < called || m.newlyRegistered {

@@ -53,7 +53,7 @@ type Follower struct {
 	failure  error            // why the last session ended
 	settled  time.Duration    // every commit before this is applied and visible
 	watching *[]*source.Watch // the watches that have taken effect
-	advanced chan struct{}    // closed when settled or watching changes
+	advanced sync.Cond        // broadcast when settled or watching changes
 
 	inherited source.Checkpoint // where the first session resumes
 	reader    *reader           // Run's own: where the next session resumes, if it can
@@ -66,10 +66,11 @@ type Follower struct {
 // that pool needs no check of its own, provided that it takes its lease before it queries.
 func New(p *pool.Pool, logger *slog.Logger) *Follower {
 	f := &Follower{
-		pool: p, logger: logger, maxEventSize: 32 << 20, origin: time.Now().Add(-time.Nanosecond), advanced: make(chan struct{}),
+		pool: p, logger: logger, maxEventSize: 32 << 20, origin: time.Now().Add(-time.Nanosecond),
 		wantPoll: syncx.NewSignal(), wantProbe: syncx.NewSignal(), wantSync: syncx.NewSignal(), wantWatches: syncx.NewSignal(),
 		failure: errors.New("connecting to " + p.DSN.Addr), restores: map[source.TableName]*unlogged.Restore{},
 	}
+	f.advanced.L = &f.mu
 	f.watches.Store(new([]*source.Watch))
 	p.OnServerChange = f.serverChanged
 	return f
@@ -161,24 +162,10 @@ func (f *Follower) Sync(ctx context.Context) error {
 }
 
 func (f *Follower) await(ctx context.Context, doneLocked func() bool) error {
-	for {
-		f.mu.Lock()
-		done, advanced := doneLocked(), f.advanced
-		f.mu.Unlock()
-		if done {
-			return nil
-		}
-		select {
-		case <-advanced:
-		case <-ctx.Done():
-			return fmt.Errorf("%s: %w", cmp.Or(f.Status().Reason, f.describe().Reason), ctx.Err())
-		}
+	if !syncx.Until(ctx, &f.advanced, doneLocked) {
+		return fmt.Errorf("%s: %w", cmp.Or(f.Status().Reason, f.describe().Reason), ctx.Err())
 	}
-}
-
-func (f *Follower) announceLocked() {
-	close(f.advanced)
-	f.advanced = make(chan struct{})
+	return nil
 }
 
 // publish makes a session's progress known, unless another server has been seen since it began.
@@ -192,17 +179,15 @@ func (f *Follower) publish(generation uint64, p progress) {
 	f.visible.Store(max(f.visible.Load(), uint64(p.visible)))
 	if p.settled > f.settled {
 		f.settled = p.settled
-		f.announceLocked()
+		f.advanced.Broadcast()
 	}
 }
 
 func (f *Follower) publishWatches(watches *[]*source.Watch) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.watching != watches {
-		f.watching = watches
-		f.announceLocked()
-	}
+	f.watching = watches
+	f.advanced.Broadcast()
 }
 
 // Status implements source.Log.
