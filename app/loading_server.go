@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"crypto/tls"
 	"net"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/engine"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/proxy"
 	"github.com/tiercel-cache/tiercel/proxy/commands"
 )
@@ -39,25 +41,17 @@ func (ports listeners) serve(server *proxy.Server) {
 // startLoadingServer answers clients with LOADING once a load has proved long. Its end closes their
 // connections, and leaves the listeners open.
 func startLoadingServer(ports listeners, options proxy.Options, loadedBytes func() int64) (end func()) {
-	loaded := make(chan struct{})
+	loading, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		ticker := time.NewTicker(longLoad)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-loaded:
-				return
-			case <-ticker.C:
-				if loadedBytes() >= largeLoad {
-					runLoadingServer(ports, options, loadedBytes, loaded)
-					return
-				}
+		for syncx.Sleep(loading, longLoad) {
+			if loadedBytes() >= largeLoad {
+				runLoadingServer(ports, options, loadedBytes, loading.Done())
 			}
 		}
 	})
 	return func() {
-		close(loaded)
+		cancel()
 		serving.Wait()
 	}
 }

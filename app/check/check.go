@@ -100,7 +100,7 @@ func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting
 }
 
 // grantAdvice is how the errors of serving name a missing grant.
-var grantAdvice = regexp.MustCompile(`(?:, then|:) run (GRANT .+) TO the user in mysql\.url`)
+var grantAdvice = regexp.MustCompile(`(?:, then|:) run GRANT (.+) TO the user in mysql\.url`)
 
 func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy) []fitting {
 	fitted, fittings := 0, d.fit(ctx, policies)
@@ -113,7 +113,7 @@ func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy)
 		}
 		text, how := f.err.Error(), remedy{}
 		if advice := grantAdvice.FindStringSubmatch(text); advice != nil {
-			text, how = strings.Replace(text, advice[0], "", 1), statements(advice[1]+" TO "+d.account+";")
+			text, how = strings.Replace(text, advice[0], "", 1), statements(d.grant(advice[1]))
 		}
 		d.add(problem, how, "%s", text)
 	}
@@ -147,11 +147,7 @@ func (d *database) checkCost(ctx context.Context, p *policy.Policy, f fitting) {
 	if err != nil {
 		d.add(warning, remedy{}, "policy %q: the indexes of %s cannot be read: %v", p.Name(), table, err)
 	} else if !slices.ContainsFunc(leading, func(row []string) bool { return p.Pattern.Index(row[0]) >= 0 }) {
-		var columns []string
-		for _, name := range p.Pattern.Names() {
-			columns = append(columns, schema.Quote(name))
-		}
-		d.add(warning, statements("ALTER TABLE "+schema.QuoteTable(table)+" ADD INDEX ("+strings.Join(columns, ", ")+");"),
+		d.add(warning, statements("ALTER TABLE "+schema.QuoteTable(table)+" ADD INDEX ("+schema.QuoteList(p.Pattern.Names())+");"),
 			"policy %q: no index starts with a column of the key, so each miss scans %s", p.Name(), table)
 	}
 }

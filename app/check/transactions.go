@@ -19,7 +19,7 @@ func (d *database) checkTransactions(ctx context.Context, policies []*policy.Pol
 	defer cancel()
 	switch _, err := schema.OldestTransaction(ctx, d.db); {
 	case errors.Is(err, source.ErrTransactionsHidden):
-		d.add(warning, statements("GRANT PROCESS ON *.* TO "+d.account+";"),
+		d.add(warning, statements(d.grant("PROCESS ON *.*")),
 			"%s cannot see open transactions: a cache-aside key that is filled from one older than fill_window may keep an old row until its ttl", d.account)
 	case err != nil && !errors.Is(err, source.ErrTransactionsOutdated):
 		d.add(warning, remedy{}, "open transactions cannot be listed, so cache-aside values live only max_lag: %v", err)

@@ -102,9 +102,7 @@ func (r *Report) checkRights(store *upstream.Store, wanted []ability, user strin
 				continue
 			}
 			names, rules, advised = append(names, name), append(rules, rule), append(advised, rule)
-			if cause == nil {
-				cause = err
-			}
+			cause = cmp.Or(cause, err)
 		}
 		if cause != nil {
 			r.add(a.severity, remedy{

@@ -2,6 +2,7 @@ package invalidate
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -110,10 +111,7 @@ func (p *Policy) Announce(keys []cache.Key) { p.deferred.addAnnouncement(0, keys
 // await waits for the work that has been queued so far.
 func (d *deferred) await(ctx context.Context) error {
 	d.mu.Lock()
-	last := d.waiting
-	if last == nil {
-		last = d.running
-	}
+	last := cmp.Or(d.waiting, d.running)
 	d.mu.Unlock()
 	if last == nil {
 		return nil

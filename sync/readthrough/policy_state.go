@@ -33,7 +33,7 @@ type policyState struct {
 
 func (c *Coordinator) newState(p *policy.Policy, followed *invalidate.Policy) *policyState {
 	st := &policyState{c: c, policy: p, followed: followed}
-	st.warmer.st, st.refresher.st, st.refresher.wake = st, st, syncx.NewSignal()
+	st.warmer.st, st.refresher = st, refresher{st: st, names: map[string]struct{}{}, wake: syncx.NewSignal()}
 	st.hooks.Owner, st.hooks.Changes, st.hooks.Group, st.hooks.Overwrites = st, followed, st.group, p.IgnoresWrites()
 	switch {
 	case !p.Loads():

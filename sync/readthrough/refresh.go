@@ -27,9 +27,6 @@ func (r *refresher) add(name []byte) {
 	if _, noted := r.names[string(name)]; noted || len(r.names) == maxRefreshQueue {
 		return
 	}
-	if r.names == nil {
-		r.names = map[string]struct{}{}
-	}
 	r.names[string(name)] = struct{}{}
 	r.wake.Wake()
 }

@@ -208,11 +208,10 @@ func (res *resolver) readTable(ctx context.Context, name source.TableName) (*sch
 	ctx, cancel := context.WithTimeout(ctx, res.timeout)
 	defer cancel()
 	t, err := schema.ReadTable(ctx, res.db, name)
-	sameName := func(a, b string) bool { return a == b || res.server.FoldsNames && strings.EqualFold(a, b) }
 	switch {
 	case err != nil:
 		return nil, err
-	case !res.log.covers(name.Database, sameName):
+	case !res.log.covers(name.Database, res.server):
 		return nil, source.Misfit("database %s is left out of the binlog: change the server's binlog-do-db or binlog-ignore-db", name.Database)
 	case !t.View && !slices.Contains(safeEngines, strings.ToLower(t.Engine)):
 		return nil, source.Misfit("table %s uses engine %s, whose changes the binlog cannot vouch for: use InnoDB, with ALTER TABLE %s ENGINE = InnoDB", name, t.Engine, schema.QuoteTable(name))

@@ -120,9 +120,9 @@ func (c *control) readLog(ctx context.Context) (logState, error) {
 }
 
 // covers reports whether changes to a database are logged.
-func (l logState) covers(database string, same func(a, b string) bool) bool {
+func (l logState) covers(database string, server schema.Server) bool {
 	listed := func(list string) bool {
-		return slices.ContainsFunc(strings.Split(list, ","), func(name string) bool { return same(name, database) })
+		return slices.ContainsFunc(strings.Split(list, ","), func(name string) bool { return server.SameName(name, database) })
 	}
 	if l.only != "" {
 		return listed(l.only)

@@ -101,9 +101,7 @@ func (r *statsReader) read(ctx context.Context, names []source.TableName, wait t
 		return false, err
 	}
 	for _, name := range names {
-		i := slices.IndexFunc(rows, func(row []string) bool {
-			return row[0] == name.Table || r.server.FoldsNames && strings.EqualFold(row[0], name.Table)
-		})
+		i := slices.IndexFunc(rows, func(row []string) bool { return r.server.SameName(row[0], name.Table) })
 		switch {
 		case i < 0:
 			r.stats[name] = unlogged.TableStats{}

@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -83,11 +84,7 @@ func (p *mysqlProber) judge(pending []commit, ongoing uint64, owned map[int64]bo
 	if p.ownedAtStart == nil {
 		p.ownedAtStart = owned
 	}
-	for gno := range p.ownedAtStart {
-		if !owned[gno] {
-			delete(p.ownedAtStart, gno)
-		}
-	}
+	maps.DeleteFunc(p.ownedAtStart, func(gno int64, _ bool) bool { return !owned[gno] })
 	read, visible := pending[len(pending)-1].anonymous, 0
 	for i, c := range pending {
 		counted := ongoing == 0 || ordered && c.anonymous+ongoing <= read

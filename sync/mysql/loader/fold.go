@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"database/sql/driver"
 	"fmt"
 	"slices"
 	"strconv"
@@ -77,7 +78,7 @@ func (l *Loader) fold(ctx context.Context, column *schema.Column) (*fold, error)
 }
 
 // weigh returns the primary weights of an expression of n, for each n below count.
-func (l *Loader) weigh(ctx context.Context, column *schema.Column, count int, expression string, args ...any) ([]string, error) {
+func (l *Loader) weigh(ctx context.Context, column *schema.Column, count int, expression string, args ...driver.Value) ([]string, error) {
 	digits := "SELECT 0 d"
 	for d := 1; d < 64; d++ {
 		digits += " UNION ALL SELECT " + strconv.Itoa(d)

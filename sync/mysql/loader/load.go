@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"slices"
@@ -175,9 +176,9 @@ func (b *batch) mayBeTruncated(value []byte) bool {
 }
 
 // arguments binds the keys. For one that is ambiguous in the session's zone, it changes that.
-func (b *batch) arguments() ([]any, error) {
+func (b *batch) arguments() ([]driver.Value, error) {
 	s, size := b.read, batchSize(len(b.keys))
-	args := make([]any, 0, s.arguments(size))
+	args := make([]driver.Value, 0, s.arguments(size))
 	for _, key := range b.keys {
 		var ok bool
 		b.values, ok = b.split(b.values, key)
@@ -201,7 +202,7 @@ func (b *batch) arguments() ([]any, error) {
 	}
 	for range size - len(b.keys) {
 		if s.routing == byNumber {
-			args = append(args, make([]any, len(s.params))...) // NULL, for which the server does next to no work
+			args = append(args, make([]driver.Value, len(s.params))...) // NULL, for which the server does next to no work
 		} else {
 			args = append(args, args[:len(s.params)]...)
 		}

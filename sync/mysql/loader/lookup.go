@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"slices"
@@ -96,7 +97,7 @@ var errRepeatedHour = errors.New("a TIMESTAMP lies in the hour that the clocks r
 func (p *plan) Lookup(ctx context.Context, src int, changed [][][]byte, visit func(values [][]byte) error) error {
 	l := p.lookups[src]
 	size, zone := batchSize(len(changed)), p.usualZone()
-	var args []any
+	var args []driver.Value
 	for i := range size {
 		for j, text := range changed[min(i, len(changed)-1)] {
 			if !l.params[j].Accepts(text) {

@@ -14,14 +14,14 @@ import (
 type reader interface {
 	Truncation(ctx context.Context) (string, error)
 	Use(ctx context.Context, session schema.Session) error
-	Read(ctx context.Context, query string, args []any, read func(schema.Rows) error) error
+	Read(ctx context.Context, query string, args []driver.Value, read func(schema.Rows) error) error
 }
 
 // errMayBeTruncated, from the function that has read a result, asks for a look at the server's warnings.
 var errMayBeTruncated = errors.New("the result may be truncated")
 
 // read passes a query's result to read. It tries again if a pooled connection was dead before the query left.
-func (l *Loader) read(ctx context.Context, session schema.Session, query string, args []any, read func(schema.Rows) error) (err error) {
+func (l *Loader) read(ctx context.Context, session schema.Session, query string, args []driver.Value, read func(schema.Rows) error) (err error) {
 	for range 3 {
 		conn, connErr := l.db.Conn(ctx)
 		if connErr != nil {
@@ -57,11 +57,11 @@ func (l *Loader) read(ctx context.Context, session schema.Session, query string,
 }
 
 // each calls visit with each row of a query that means the same in any session.
-func (l *Loader) each(ctx context.Context, visit func(row [][]byte) error, query string, args ...any) error {
+func (l *Loader) each(ctx context.Context, visit func(row [][]byte) error, query string, args ...driver.Value) error {
 	return l.eachIn(ctx, schema.Session{}, visit, query, args...)
 }
 
-func (l *Loader) eachIn(ctx context.Context, session schema.Session, visit func(row [][]byte) error, query string, args ...any) error {
+func (l *Loader) eachIn(ctx context.Context, session schema.Session, visit func(row [][]byte) error, query string, args ...driver.Value) error {
 	return l.read(ctx, session, query, args, func(rows schema.Rows) error { return eachRow(rows, visit) })
 }
 

@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"slices"
 	"strconv"
@@ -102,7 +103,7 @@ func (p *plan) planTable(ctx context.Context) error {
 	condition, order := "("+strings.Join(conditions, " AND ")+")", ""
 	index := orderingIndex(table)
 	if p.policy.Load == policy.LoadRows && index != nil {
-		order = " ORDER BY " + joinQuoted(index)
+		order = " ORDER BY " + schema.QuoteList(index)
 	}
 	switch {
 	case len(p.keys) == 0:
@@ -214,7 +215,7 @@ func (p *plan) fieldsOf(columns []resultColumn) []field {
 
 // describe returns the columns of a query that selects no rows.
 func (p *plan) describe(ctx context.Context, query string, arguments int) (columns []resultColumn, err error) {
-	err = p.loader.read(ctx, p.session(p.usualZone()), query, make([]any, arguments), func(rows schema.Rows) error {
+	err = p.loader.read(ctx, p.session(p.usualZone()), query, make([]driver.Value, arguments), func(rows schema.Rows) error {
 		columns = columnsOf(rows)
 		return nil
 	})
@@ -225,11 +226,3 @@ func (p *plan) describe(ctx context.Context, query string, arguments int) (colum
 }
 
 func repeat(text, separator string, n int) string { return strings.Repeat(text+separator, n-1) + text }
-
-func joinQuoted(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = schema.Quote(name)
-	}
-	return strings.Join(quoted, ", ")
-}

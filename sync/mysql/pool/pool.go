@@ -148,7 +148,7 @@ func (c *pinnedConn) QueryContext(ctx context.Context, query string, args []driv
 	return c.Conn.QueryContext(ctx, query, args)
 }
 
-func (c *pinnedConn) Read(ctx context.Context, query string, args []any, read func(schema.Rows) error) error {
+func (c *pinnedConn) Read(ctx context.Context, query string, args []driver.Value, read func(schema.Rows) error) error {
 	if c.strayed() {
 		return driver.ErrBadConn
 	}

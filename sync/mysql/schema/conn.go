@@ -71,7 +71,7 @@ type Rows = driver.RowsColumnTypeDatabaseTypeName
 // Read runs a query as a prepared statement, and passes its result to read. It does all on the caller's
 // goroutine: to watch a context, database/sql and the driver would wake two others, twice each.
 // If ctx ends first, the error is driver.ErrBadConn.
-func (c *Conn) Read(ctx context.Context, query string, args []any, read func(Rows) error) error {
+func (c *Conn) Read(ctx context.Context, query string, args []driver.Value, read func(Rows) error) error {
 	stop := context.AfterFunc(ctx, func() { _ = c.socket.Close() })
 	err := c.read(query, args, read)
 	if !stop() {
@@ -80,16 +80,12 @@ func (c *Conn) Read(ctx context.Context, query string, args []any, read func(Row
 	return err
 }
 
-func (c *Conn) read(query string, args []any, read func(Rows) error) error {
+func (c *Conn) read(query string, args []driver.Value, read func(Rows) error) error {
 	prepared, err := c.prepare(query)
 	if err != nil {
 		return err
 	}
-	values := make([]driver.Value, len(args))
-	for i, arg := range args {
-		values[i] = arg
-	}
-	rows, err := prepared.Query(values) //nolint:staticcheck // its successor only adds the watching
+	rows, err := prepared.Query(args) //nolint:staticcheck // its successor only adds the watching
 	if err != nil {
 		return err
 	}

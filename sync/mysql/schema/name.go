@@ -26,6 +26,15 @@ func QuoteTable(n source.TableName) string { return Quote(n.Database) + "." + Qu
 // Quote quotes an identifier.
 func Quote(identifier string) string { return "`" + strings.ReplaceAll(identifier, "`", "``") + "`" }
 
+// QuoteList quotes identifiers and joins them with commas.
+func QuoteList(identifiers []string) string {
+	quoted := make([]string, len(identifiers))
+	for i, identifier := range identifiers {
+		quoted[i] = Quote(identifier)
+	}
+	return strings.Join(quoted, ", ")
+}
+
 // IsWordByte reports whether b can be part of an unquoted identifier.
 func IsWordByte(b byte) bool {
 	return b|0x20 >= 'a' && b|0x20 <= 'z' || b >= '0' && b <= '9' || b == '_' || b == '$' || b >= 0x80

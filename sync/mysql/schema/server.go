@@ -55,6 +55,9 @@ func ParseVersion(version string) (Server, error) {
 	return Server{MariaDB: strings.Contains(version, "MariaDB"), Version: major*10000 + minor*100 + patch}, nil
 }
 
+// SameName reports whether the server takes two names of databases or tables for one.
+func (s Server) SameName(a, b string) bool { return a == b || s.FoldsNames && strings.EqualFold(a, b) }
+
 // String is the product and version, such as "MySQL 8.4.3".
 func (s Server) String() string {
 	product := "MySQL"

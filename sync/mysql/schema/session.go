@@ -62,7 +62,7 @@ func (c *Conn) Use(ctx context.Context, s Session) error {
 		_ = kept.prepared.Close() // fails only if the query will
 	}
 	c.statements, c.session = nil, Session{}
-	err := c.Read(ctx, "SET time_zone = ?, sql_mode = ?", []any{s.TimeZone, s.SQLMode}, func(Rows) error { return nil })
+	err := c.Read(ctx, "SET time_zone = ?, sql_mode = ?", []driver.Value{s.TimeZone, s.SQLMode}, func(Rows) error { return nil })
 	if err == nil {
 		c.session = s
 	}
