@@ -94,3 +94,15 @@ func TestAMissingSelectIsNamedAndItsGrantIsSeen(t *testing.T) {
 		})
 	})
 }
+
+// The policy knows its key's type, but has no plan by which to find the row.
+func TestWatchOfAKeyTooWideForAPolicyThatDoesNotFit(t *testing.T) {
+	eachDatabase(t, shopTable, func(t *testing.T, db *testenv.Database) {
+		engineAndFleet(t, func(t *testing.T, store string) {
+			r := start(t, db, db.URL(), store+`policies: [{key: "stars:<id>", table: shop, load: value, columns: [stars]}]`)
+			const key = "stars:99999999999"
+			r.want("SET "+key+" x", "OK")
+			r.equal("the transaction", r.pipeline("WATCH "+key, "MULTI", "GET "+key, "EXEC"), "[OK OK QUEUED [x]]")
+		})
+	})
+}

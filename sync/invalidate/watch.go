@@ -8,7 +8,12 @@ import (
 )
 
 // rowHashOf returns 0 for a key whose row cannot be told from the others.
-func (p *Policy) rowHashOf(key []byte) uint64 { return p.Plan().KeyRowHash(key) }
+func (p *Policy) rowHashOf(key []byte) uint64 {
+	if plan := p.Plan(); plan != nil {
+		return plan.KeyRowHash(key)
+	}
+	return 0 // a key that is too wide for its column is served without a plan
+}
 
 // isFeedCurrent reports whether every change of the policy's tables is reported within max_lag.
 func (p *Policy) isFeedCurrent(now time.Time) bool {
