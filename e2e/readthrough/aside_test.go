@@ -12,10 +12,10 @@ import (
 func (r *rig) settle(key string) {
 	r.t.Helper()
 	r.await("the fill window to pass", func() bool {
-		before := r.stats().Provisional
+		before := r.stats().TTLCapped
 		r.want("SET "+key+" x", "OK")
 		r.do("DEL " + key)
-		return r.stats().Provisional == before
+		return r.stats().TTLCapped == before
 	})
 }
 
@@ -82,9 +82,9 @@ func TestLateWriteIsDefused(t *testing.T) {
 		r.settle("shop:1")
 		r.await("writes that come within the fill window", func() bool {
 			r.commit("UPDATE shop SET type_id = type_id + 1 WHERE id < 3")
-			before := r.stats().Provisional
+			before := r.stats().TTLCapped
 			replies := r.pipeline("DEL shop:3", "SET shop:1 tea EX 1000", "GET shop:1", "HSET shop:2 name rice", "SET shop:3 salt")
-			return strings.HasSuffix(replies, " OK tea 1 OK]") && r.stats().Provisional == before+2
+			return strings.HasSuffix(replies, " OK tea 1 OK]") && r.stats().TTLCapped == before+2
 		})
 		// No later command may lift the limit.
 		r.await("the old reads to go", func() bool {

@@ -58,8 +58,10 @@ type watch struct {
 	inherited atomic.Bool
 }
 
-// noSource is the src of a view.
-const noSource = -1
+const (
+	ownTable = 0  // the src of the table whose rows the keys stand for
+	noSource = -1 // the src of a view
+)
 
 var errNotFollowed = errors.New("its tables are not being followed yet")
 

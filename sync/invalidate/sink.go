@@ -57,7 +57,7 @@ func (s *sink) add(to *watch, image []source.Value, isNew bool) (known bool) {
 		return to.owner.deferred.addLookup(s.pending.seq, to.src, s.values)
 	}
 	rowHash := s.pending.add(s.values)
-	if isNew && to.src == 0 {
+	if isNew && to.src == ownTable {
 		to.owner.Filter.Add(rowHash)
 	}
 	return rowHash != 0

@@ -76,8 +76,10 @@ func (st *policyState) query(ctx context.Context, plan *invalidate.Plan, batch [
 		key := f.lease.Key
 		rowHash := plan.KeyRowHash(unsafex.Bytes(key.Name))
 		names[i], f.sent, f.rowHash, f.visible = key.Name, sent, rowHash, visible
-		f.storable = guarded && f.lease.Token != 0 && !f.lease.Void && rowHash != 0 && (key.Group == rowHash || !plan.Grouped) &&
-			st.followed.LastChange(rowHash) <= visible
+		leased := f.lease.Token != 0 && !f.lease.Void // no drop would revoke a void lease
+		// A change finds a key by its row hash, which is 0 if unknown. An earlier plan may have chosen the lease's group.
+		droppable := rowHash != 0 && (key.Group == rowHash || !plan.Grouped)
+		f.storable = guarded && leased && droppable && st.followed.LastChange(rowHash) <= visible
 	}
 	c.scheduler.mu.Unlock()
 	results = make([]source.Result, 0, len(names))

@@ -41,8 +41,8 @@ type PolicyStats struct {
 	Filtered     int64 // reads that the Bloom filter answered
 	// Invalidations counts changed keys, cached or not, and WholeDrops the invalidations of all keys.
 	Invalidations, WholeDrops int64
-	// Provisional counts the application's writes that were limited to max_lag.
-	Provisional int64
+	// TTLCapped counts the application's writes that were limited to max_lag.
+	TTLCapped int64
 }
 
 // Stats reads the counters. It takes no lock that is held while calling the store.
@@ -65,7 +65,7 @@ func (st *policyState) stats() PolicyStats {
 		Hits: max(0, c.reads.Load()-misses), Misses: misses,
 		Queries: c.queries.Load(), Loads: c.loads.Load(), Unstored: c.unstored.Load(), Failures: c.failures.Load(),
 		Shed: c.shed.Load(), Filtered: c.filtered.Load(),
-		Invalidations: st.followed.Invalidations.Load(), WholeDrops: st.followed.WholeDrops.Load(), Provisional: c.ttlCapped.Load(),
+		Invalidations: st.followed.Invalidations.Load(), WholeDrops: st.followed.WholeDrops.Load(), TTLCapped: c.ttlCapped.Load(),
 	}
 	if err := st.followed.OwnProblem(); err != nil {
 		s.Problem = err.Error()

@@ -52,7 +52,7 @@ func policyFigures(p *readthrough.PolicyStats) []figure {
 		{admin.Counter, "filtered", "Misses that the Bloom filter answered.", p.Filtered},
 		{admin.Counter, "invalidations", "Keys whose rows changed.", p.Invalidations},
 		{admin.Counter, "whole_drops", "Times that all of the policy's keys were dropped.", p.WholeDrops},
-		{admin.Counter, "provisional_writes", "Writes that were limited to max_lag.", p.Provisional},
+		{admin.Counter, "provisional_writes", "Writes that were limited to max_lag.", p.TTLCapped},
 		{admin.Gauge, "breaker_open", "1 while queries are paused after failures.", flag(p.BreakerOpen)},
 		{admin.Gauge, "bloom_ready", "1 while the Bloom filter is in use.", flag(p.FilterReady)},
 	}
