@@ -27,6 +27,8 @@ const (
 	// leastCode is set aside for the program's file, about 22 MB, whose pages come in as features are first
 	// used. The margin covers the rest of it until the next measure.
 	leastCode = 18 << 20
+	// leastCeiling lets a script finish a small write when the program and its heap fill the least limit. The margin covers it.
+	leastCeiling = 1 << 20
 )
 
 // ErrFull refuses a command for lack of memory.
@@ -146,7 +148,7 @@ func (b *Budget) divide() {
 	b.bufferCeiling.Store(reserve + max(0, share-(b.heap.latest-b.heap.steady)))
 	b.reserve.Store(reserve)
 	b.dataRoom.Store(b.limit - b.taken(b.heap.steady, b.heap.latest))
-	b.dataCeiling.Store(b.working() - b.overhead(b.heap.latest) - max(b.buffers.Load(), reserve/2))
+	b.dataCeiling.Store(max(leastCeiling, b.working()-b.overhead(b.heap.latest)-max(b.buffers.Load(), reserve/2)))
 	b.setMemoryLimit()
 }
 
