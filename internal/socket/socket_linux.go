@@ -12,6 +12,7 @@ import (
 
 // The socket calls skip the file layer that read and write pass through. They never wait, so they
 // also skip telling the scheduler, which would otherwise hand the processor to another thread.
+// With syscall.Read and Write in their place, pipelined GET is about a fifth slower.
 
 func Receive(fd int, buf []byte) (int, error) { return transfer(syscall.SYS_RECVFROM, fd, buf, 0) }
 
