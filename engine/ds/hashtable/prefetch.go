@@ -126,7 +126,8 @@ func (t *Table) prefetched(key []byte) slot {
 		f.next++
 	}
 	if last := uint(f.next - 1); last < uint(f.count) {
-		if l := &f.lookups[last]; l.key == &key[0] && l.slots.at(l.place) == l.slot {
+		// As in findSlots, the explicit check for nil spares a cache miss.
+		if l := &f.lookups[last]; l.key == &key[0] && l.slots != nil && l.slots.at(l.place) == l.slot {
 			return l.slot
 		}
 	}
