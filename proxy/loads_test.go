@@ -20,7 +20,11 @@ type fakeReadThrough struct {
 	asked     []string
 }
 
-func (f *fakeReadThrough) Inspect(db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency, _ time.Time) store.Decision {
+func (f *fakeReadThrough) Inspect(d *store.Decision, db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency, _ time.Time) {
+	*d = f.decide(db, spec, args, deps)
+}
+
+func (f *fakeReadThrough) decide(db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency) store.Decision {
 	switch {
 	case spec.FirstKey == 0:
 	case spec == command.Set && bytes.HasPrefix(args[1], []byte("ignored")):

@@ -27,6 +27,8 @@ type pipeline struct {
 	ends    [batchCalls]int // scratch for parseRun
 	batch   batch
 	tx      transaction
+	// decision is scratch for applyPolicies.
+	decision store.Decision
 	l1Lookups
 	loading
 	// atBarrier is set while the last call in the queue is a barrier.

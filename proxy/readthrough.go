@@ -22,8 +22,9 @@ type loading struct {
 
 // applyPolicies builds the rest of a request from the policies' decision, or returns their refusal.
 func (c *Conn) applyPolicies(db int, call *store.Call, now time.Time) error {
-	for {
-		d := c.server.readThrough.Inspect(db, call.Spec, call.Args, call.Dependencies, now)
+	for d := &c.decision; ; {
+		*d = store.Decision{}
+		c.server.readThrough.Inspect(d, db, call.Spec, call.Args, call.Dependencies, now)
 		switch d.Action {
 		case store.Pass, store.Refuse:
 		case store.Load:

@@ -26,7 +26,11 @@ type tightReadThrough struct {
 	loads []weak.Pointer[cache.Load]
 }
 
-func (o *tightReadThrough) Inspect(db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency, _ time.Time) store.Decision {
+func (o *tightReadThrough) Inspect(d *store.Decision, db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency, _ time.Time) {
+	*d = o.decide(db, spec, args, deps)
+}
+
+func (o *tightReadThrough) decide(db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency) store.Decision {
 	for _, key := range spec.AppendKeys(nil, args) {
 		deps = append(deps, cache.KeyDependency{DB: db, Key: args[key.Index], Hooks: &o.hooks, Loads: true})
 	}

@@ -11,16 +11,17 @@ import (
 // ReadThrough applies the cache policies for the proxy. A read goes: Inspect names its dependencies; the
 // store finds some Missing; Load starts fetching them; the store runs the call once their Loads are done.
 type ReadThrough interface {
-	// Inspect decides about a command, received no later than now, before it runs. It edits nothing,
-	// and builds the decision's Dependencies in buffer, which is empty. It runs for every command,
-	// sometimes under the store's lock, so it must be cheap and may not call the store.
-	Inspect(db int, spec *command.Spec, args [][]byte, buffer []cache.KeyDependency, now time.Time) Decision
+	// Inspect decides about a command, received no later than now, before it runs. It writes only d, which
+	// is blank, and builds its Dependencies in buffer, which is empty. It runs for every command, sometimes
+	// under the store's lock, so it must be cheap and may not call the store.
+	Inspect(d *Decision, db int, spec *command.Spec, args [][]byte, buffer []cache.KeyDependency, now time.Time)
 	// Load sets Load on each dependency without waiting for any query. They arrived together,
 	// and their keys are valid only until it returns.
 	Load(deps []*cache.KeyDependency)
 }
 
 // A Decision is what the policies make of a command. The proxy builds the request from it.
+// It is filled in place, since copying one whose fields have just been set stalls the processor.
 type Decision struct {
 	Action Action
 	// For Load, as in Call.

@@ -14,15 +14,15 @@ import (
 )
 
 // Inspect implements store.ReadThrough.
-func (c *Coordinator) Inspect(db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency, now time.Time) (d store.Decision) {
+func (c *Coordinator) Inspect(d *store.Decision, db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency, now time.Time) {
 	ps := c.active.Load()
 	if len(ps.following) == 0 || spec == command.CacheExplain {
-		return d
+		return
 	}
 	if spec == command.Sort || spec == command.SortRO {
-		d = c.inspectSort(ps, db, args)
+		*d = c.inspectSort(ps, db, args)
 		if d.Action == store.Refuse {
-			return d
+			return
 		}
 	}
 	var buffer [4]command.Key
@@ -30,7 +30,8 @@ func (c *Coordinator) Inspect(db int, spec *command.Spec, args [][]byte, deps []
 	if target, name := destination(db, spec, args); target != db {
 		// Under a cache-aside policy the value arrives untagged, and the first read drops it.
 		if st := ps.match(target, name); st != nil && st.policy.Loads() {
-			return refuse(st.refusal("DEL drops the copy"))
+			*d = refuse(st.refusal("DEL drops the copy"))
+			return
 		}
 		keys = keys[:1]
 	}
@@ -45,7 +46,8 @@ func (c *Coordinator) Inspect(db int, spec *command.Spec, args [][]byte, deps []
 			continue
 		}
 		if st.cannotServe() {
-			return refuse(st.notReady())
+			*d = refuse(st.notReady())
+			return
 		}
 		use := useOf(spec, key.Access)
 		switch {
@@ -54,9 +56,11 @@ func (c *Coordinator) Inspect(db int, spec *command.Spec, args [][]byte, deps []
 		case use == cache.Delete:
 			st.deleted(name)
 		case spec == command.Migrate:
-			return refuse(store.ErrUnmovable)
+			*d = refuse(store.ErrUnmovable)
+			return
 		case st.policy.Loads():
-			return c.inspectWrite(db, spec, args, st)
+			*d = c.inspectWrite(db, spec, args, st)
+			return
 		}
 		deps = append(deps, cache.KeyDependency{})
 		dep := &deps[len(deps)-1]
@@ -69,14 +73,14 @@ func (c *Coordinator) Inspect(db int, spec *command.Spec, args [][]byte, deps []
 		if dep.BypassCache && use == cache.Read && !st.policy.Loads() {
 			// A load would be refused by its connection. The application should hear the cause too.
 			if refusal := c.inv.Database.Refusal(); refusal != nil {
-				return refuse(notReadyBecause(refusal.Error()))
+				*d = refuse(notReadyBecause(refusal.Error()))
+				return
 			}
 		}
 	}
 	if len(deps) > 0 {
 		d.Action, d.Dependencies = store.Load, deps
 	}
-	return d
 }
 
 func refuse(err error) store.Decision { return store.Decision{Action: store.Refuse, Err: err} }

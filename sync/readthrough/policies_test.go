@@ -139,6 +139,6 @@ func TestInspectingAReadAllocatesNothing(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.start(users)
 		args, buffer := bytes.Fields([]byte("GET user:1")), make([]cache.KeyDependency, 0, 1)
-		r.equal("allocations", testing.AllocsPerRun(10, func() { r.Inspect(0, command.Get, args, buffer, time.Now()) }), 0)
+		r.equal("allocations", testing.AllocsPerRun(10, func() { r.Inspect(new(store.Decision), 0, command.Get, args, buffer, time.Now()) }), 0)
 	})
 }

@@ -81,9 +81,10 @@ func (r *rig) contains(what string, got any, part string) {
 	}
 }
 
-func (r *rig) inspect(line string) store.Decision {
+func (r *rig) inspect(line string) (d store.Decision) {
 	args := bytes.Fields([]byte(line))
-	return r.Inspect(0, command.Lookup(args[0]), args, nil, time.Now())
+	r.Inspect(&d, 0, command.Lookup(args[0]), args, nil, time.Now())
+	return d
 }
 
 // A reading is an MGET under way.
