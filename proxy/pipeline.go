@@ -161,7 +161,9 @@ func (c *Conn) runInStore() (parked bool) {
 	calls, replies := c.queue[c.head:end], c.Replies
 	c.submitted = max(c.submitted, end)
 	c.Wire.AllowSegments(replies == RepliesOn)
-	done, stop := c.store.Do(calls, &c.Wire.Out)
+	c.Client.CopiesPushes = replies != RepliesOn
+	done, stop := c.doPaced(calls)
+	c.Client.CopiesPushes = false
 	if stop == store.Broken {
 		c.head, c.Wire.Quitting = len(c.queue), true
 		return true

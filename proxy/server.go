@@ -91,7 +91,7 @@ func New(o Options) *Server {
 	}
 	s.wire.Init(o.Memory, s.backend.Remote != nil)
 	s.Settings.Add(s.wire.Limits.Settings()...)
-	s.observer.Init(&s.stats, &s.Settings)
+	s.observer.Init(&s.stats, &s.Settings, &s.wire.Messages)
 	s.ACL.Init(o.Access.Users, o.Access.OpaqueScripts, &s.Settings)
 	s.Settings.Add(s.backend.Settings...)
 	return s

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tiercel-cache/tiercel/internal/fanout"
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -85,20 +86,47 @@ func (b *Broker) show(client *store.Client) {
 
 // Publish pushes a message to a channel's subscribers and, unless it is a shard channel, to those of matching patterns.
 func (b *Broker) Publish(kind Kind, channel, message []byte) (receivers int) {
-	receivers = b.send(b.subscribers[kind][string(channel)], kind, channel, message)
+	return b.deliver(kind, channel, message, nil)
+}
+
+// share encodes a message once for all its receivers, or returns nil if they should get copies.
+func (b *Broker) share(pool *fanout.Pool, kind Kind, channel, message []byte) (*fanout.Message, error) {
+	const frame = 32
+	receivers := len(b.subscribers[kind][string(channel)])
+	for pattern, subscribers := range b.subscribers[Pattern] {
+		if kind != ShardChannel && glob.Match(unsafex.Bytes(pattern), channel) {
+			receivers += len(subscribers)
+		}
+	}
+	if !fanout.IsWorthSharing(len(message), receivers) {
+		return nil, nil //nolint:nilnil // nothing to share is no error
+	}
+	shared := pool.New(len(message) + frame)
+	if shared == nil {
+		return nil, fanout.ErrNoRoom
+	}
+	w := resp.Writer{Buf: shared.Bytes}
+	w.Bulk(message)
+	shared.Bytes = w.Buf
+	return shared, nil
+}
+
+// deliver is Publish for a message that may have been shared.
+func (b *Broker) deliver(kind Kind, channel, message []byte, shared *fanout.Message) (receivers int) {
+	receivers = b.send(b.subscribers[kind][string(channel)], kind, shared, channel, message)
 	if kind == ShardChannel {
 		return receivers
 	}
 	for name, subscribers := range b.subscribers[Pattern] {
 		if pattern := unsafex.Bytes(name); glob.Match(pattern, channel) {
-			receivers += b.send(subscribers, Pattern, pattern, channel, message)
+			receivers += b.send(subscribers, Pattern, shared, pattern, channel, message)
 		}
 	}
 	return receivers
 }
 
-// send encodes a message once: between the protocols only its first byte differs.
-func (b *Broker) send(to map[*store.Client]struct{}, kind Kind, parts ...[]byte) (receivers int) {
+// send encodes a message once: between the protocols only its first byte differs. shared, if set, is its last part.
+func (b *Broker) send(to map[*store.Client]struct{}, kind Kind, shared *fanout.Message, parts ...[]byte) (receivers int) {
 	const keptBytes = 64 << 10
 	if len(to) == 0 {
 		return 0
@@ -107,6 +135,9 @@ func (b *Broker) send(to map[*store.Client]struct{}, kind Kind, parts ...[]byte)
 	w.Truncate(0)
 	w.Array(1 + len(parts))
 	w.Text(messageWords[kind])
+	if shared != nil {
+		parts = parts[:len(parts)-1]
+	}
 	for _, part := range parts {
 		w.Bulk(part)
 	}
@@ -115,7 +146,7 @@ func (b *Broker) send(to map[*store.Client]struct{}, kind Kind, parts ...[]byte)
 		if c.RESP3.Load() {
 			w.Buf[0] = byte(resp.Push)
 		}
-		c.Push(w.Buf)
+		c.PushShared(w.Buf, shared)
 	}
 	if cap(w.Buf) > keptBytes {
 		w.Buf = nil

@@ -4,6 +4,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/fanout"
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
@@ -65,7 +66,22 @@ func (b *Broker) confirm(tx *keyspace.Tx, topic []byte, named bool) {
 }
 
 func (b *Broker) publish(tx *keyspace.Tx, args [][]byte, kind Kind) error {
-	tx.Out.Int(b.Publish(kind, args[1], args[2]))
+	pool, channel, message := tx.Client.Messages, args[1], args[2]
+	if pool != nil && tx.Nested && !pool.HasRoomForCopies() { // any other publisher has waited for room
+		return fanout.ErrNoRoom
+	}
+	var shared *fanout.Message
+	if pool != nil && len(message) >= fanout.Small {
+		var err error
+		shared, err = b.share(pool, kind, channel, message)
+		if err != nil {
+			return err
+		}
+	}
+	tx.Out.Int(b.deliver(kind, channel, message, shared))
+	if shared != nil {
+		shared.End()
+	}
 	return nil
 }
 

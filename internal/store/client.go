@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/fanout"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -20,8 +21,16 @@ type Client struct {
 	BeforePushes func()
 	// OnPush, if set, is called in place of the Host's Wake when a push message comes. It never blocks.
 	OnPush func()
-	// Meter, if set, is told of each change in the size of the queued pushes, and may refuse a message.
+	// Meter, if set, is told of each change in the size of the output that waits for the client, and may refuse it.
 	Meter func(bytes int) (accepted bool)
+	// Messages accounts for pushes. It is nil for a client of the process's own, as are the next two.
+	Messages *fanout.Pool
+	// MeterShared is Meter for output that lies in a fanout.Message.
+	MeterShared func(bytes int) (accepted bool)
+	// OutputRoom is how much more output may wait before the client is closed.
+	OutputRoom func() int64
+	// CopiesPushes is set while the output will be edited, and so may get no segments.
+	CopiesPushes bool
 	// AwaitMemory, if set, frees memory for clients' buffers, and reports whether this client is still
 	// there. A store calls it from Do, with nothing locked.
 	AwaitMemory func() (alive bool)
@@ -45,9 +54,17 @@ type Client struct {
 	Broadcast, BrokenRedirect         atomic.Bool
 	Redirect                          atomic.Int64 // the client that gets its invalidations, or 0
 
-	pushMu    sync.Mutex
-	pushQueue []byte
-	hasPushes atomic.Bool
+	pushMu       sync.Mutex
+	pushQueue    []byte
+	sharedPushes []sharedPush
+	pushesEnded  bool
+	hasPushes    atomic.Bool
+}
+
+// A sharedPush follows pushQueue[:at].
+type sharedPush struct {
+	at      int
+	message *fanout.Message
 }
 
 // Host is the proxy, as a store sees it on behalf of one client.
@@ -92,13 +109,47 @@ func (c *Client) ConfirmSubscription(out *resp.Writer, spec *command.Spec, topic
 }
 
 // Push queues an encoded message that answers no request. Any goroutine may call it.
-func (c *Client) Push(message []byte) {
-	if c.Meter != nil && !c.Meter(len(message)) {
+func (c *Client) Push(message []byte) { c.PushShared(message, nil) }
+
+// PushShared is Push for a message whose end, unless that is nil, other clients get too. It takes its own reference.
+func (c *Client) PushShared(start []byte, rest *fanout.Message) {
+	switch {
+	case len(start) >= fanout.Large && c.Messages != nil:
+		middle := c.Messages.Share(start[1:]) // between the protocols only the first byte differs
+		c.queuePush(start[:1], middle, rest)
+		middle.End()
+	case rest != nil:
+		c.queuePush(start, rest)
+	default:
+		c.queuePush(start)
+	}
+}
+
+func (c *Client) queuePush(start []byte, rest ...*fanout.Message) {
+	if c.Meter != nil && !c.Meter(len(start)) {
 		return
 	}
+	for _, part := range rest {
+		if part != nil && !c.MeterShared(len(part.Bytes)) {
+			return
+		}
+	}
 	c.pushMu.Lock()
-	c.pushQueue = append(c.pushQueue, message...)
-	woken := c.hasPushes.Swap(true)
+	if c.pushesEnded {
+		c.pushMu.Unlock()
+		return
+	}
+	if c.Messages != nil {
+		c.Messages.CountCopies(len(start))
+	}
+	c.pushQueue = append(c.pushQueue, start...)
+	for _, part := range rest {
+		if part != nil {
+			part.Retain()
+			c.sharedPushes = append(c.sharedPushes, sharedPush{len(c.pushQueue), part})
+		}
+	}
+	woken := c.hasPushes.Load() || c.hasPushes.Swap(true)
 	c.pushMu.Unlock()
 	switch {
 	case woken:
@@ -123,14 +174,44 @@ func (c *Client) DrainPushes(out *resp.Writer) {
 }
 
 func (c *Client) drainPushes(out *resp.Writer) {
-	const keptBytes = 16 << 10
 	c.pushMu.Lock()
 	defer c.pushMu.Unlock()
-	out.Raw(c.pushQueue)
+	from := 0
+	for _, push := range c.sharedPushes {
+		out.Raw(c.pushQueue[from:push.at])
+		from = push.at
+		if c.CopiesPushes {
+			out.Raw(push.message.Bytes)
+		} else {
+			push.message.Retain()
+			out.ReplySegment(push.message.Bytes, push.message)
+		}
+	}
+	out.Raw(c.pushQueue[from:])
+	c.clearPushesLocked()
+}
+
+// EndPushes drops the queued messages and all later ones, for a connection that is over.
+func (c *Client) EndPushes() {
+	c.pushMu.Lock()
+	defer c.pushMu.Unlock()
+	c.pushesEnded = true
+	c.clearPushesLocked()
+}
+
+func (c *Client) clearPushesLocked() {
+	const keptBytes = 16 << 10
+	for _, push := range c.sharedPushes {
+		c.MeterShared(-len(push.message.Bytes))
+		push.message.End()
+	}
 	if c.Meter != nil {
 		c.Meter(-len(c.pushQueue))
 	}
-	c.pushQueue = c.pushQueue[:0]
+	if c.Messages != nil {
+		c.Messages.CountCopies(-len(c.pushQueue))
+	}
+	c.pushQueue, c.sharedPushes = c.pushQueue[:0], nil
 	if cap(c.pushQueue) > keptBytes {
 		c.pushQueue = nil
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/fanout"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
@@ -88,16 +89,68 @@ func (o *Observer) feedMonitors(call *store.Call, db int, source string) {
 		return
 	}
 	now := time.Now()
-	line := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, db, source)
-	for _, arg := range redact(call.Spec, call.Args) {
-		line = appendQuoted(append(line, ' '), arg)
+	start, args := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, db, source), redact(call.Spec, call.Args)
+	if size := quotedSize(args); size >= fanout.Large {
+		o.feedLarge(start, args, size)
+		return
 	}
-	line = append(line, '\r', '\n')
+	line := appendArguments(start, args)
 	o.monitors.mu.Lock()
 	defer o.monitors.mu.Unlock()
 	for _, monitor := range o.monitors.clients {
 		monitor.Push(line)
 	}
+}
+
+// feedLarge shares one line among the monitors. One that has no room for it gets the arguments as the slowlog
+// shortens them, since to watch a command must neither fail it nor close the watcher.
+func (o *Observer) feedLarge(start []byte, args [][]byte, size int) {
+	abridged := slices.Clone(start)
+	for _, arg := range abridge(args) {
+		abridged = appendQuoted(append(abridged, ' '), []byte(arg))
+	}
+	abridged = append(abridged, '\r', '\n')
+	whole := o.messages.New(size)
+	if whole != nil {
+		defer whole.End()
+		whole.Bytes = appendArguments(whole.Bytes, args)
+	}
+	o.monitors.mu.Lock()
+	defer o.monitors.mu.Unlock()
+	for _, monitor := range o.monitors.clients {
+		if whole != nil && int64(size+fanout.Large) < monitor.OutputRoom() {
+			monitor.PushShared(start, whole)
+		} else {
+			monitor.Push(abridged)
+		}
+	}
+}
+
+// appendArguments ends a line.
+func appendArguments(line []byte, args [][]byte) []byte {
+	for _, arg := range args {
+		line = appendQuoted(append(line, ' '), arg)
+	}
+	return append(line, '\r', '\n')
+}
+
+// quotedSizes has the size of each byte's spelling.
+var quotedSizes = func() (sizes [256]uint8) {
+	for b := range sizes {
+		sizes[b] = uint8(len(appendQuoted(nil, []byte{byte(b)})) - len(`""`))
+	}
+	return sizes
+}()
+
+// quotedSize is the size of what appendArguments appends.
+func quotedSize(args [][]byte) int {
+	size := len(args)*len(` ""`) + len("\r\n")
+	for _, arg := range args {
+		for _, b := range arg {
+			size += int(quotedSizes[b])
+		}
+	}
+	return size
 }
 
 // appendQuoted spells any bytes in printable ASCII, as redis-cli reads them back.

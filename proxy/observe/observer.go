@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/fanout"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 )
@@ -18,6 +19,7 @@ import (
 // An Observer looks at single calls. Most are too quick to matter, which one comparison with Threshold tells.
 type Observer struct {
 	stats       *Stats
+	messages    *fanout.Pool
 	slowlog     slowlog
 	latency     latencyMonitor
 	monitors    monitors
@@ -27,8 +29,8 @@ type Observer struct {
 }
 
 // Init must come first. It adds the settings of the slowlog and of LATENCY, at Redis's defaults.
-func (o *Observer) Init(stats *Stats, settings *setting.Registry) {
-	o.stats, o.latency.events = stats, map[string]spikeSeries{}
+func (o *Observer) Init(stats *Stats, settings *setting.Registry, messages *fanout.Pool) {
+	o.stats, o.messages, o.latency.events = stats, messages, map[string]spikeSeries{}
 	o.slowlog.micros.Store(10_000)
 	o.slowlog.maxLen.Store(128)
 	o.tracking.Store(true)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/fanout"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -27,7 +29,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, settings ...string) *fixture {
 	f := &fixture{t: t}
-	f.Init(&f.stats, &f.settings)
+	f.Init(&f.stats, &f.settings, &fanout.Pool{Memory: memory.New(memory.Minimum)})
 	for _, pair := range settings {
 		f.set(pair)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/setting"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // SlowCommand is an entry of the slowlog. Its arguments are shortened, and hold no secrets.
@@ -28,6 +29,7 @@ type slowlog struct {
 
 	mu      sync.Mutex
 	entries []SlowCommand // oldest first
+	bytes   int64         // their size
 	nextID  int64
 }
 
@@ -43,14 +45,29 @@ func (o *Observer) isSlow(call *store.Call, waited bool) bool {
 	return call.Result.Took >= o.slowlog.threshold() && (!call.Spec.Is(command.SkipSlowlog) || waited)
 }
 
-// logSlow adds a call to the slowlog.
+// logSlow adds a call to the slowlog. Whatever its length may be, the oldest entries go once it has half as much as the reserve.
 func (o *Observer) logSlow(call *store.Call, address, clientName string) {
-	entry := SlowCommand{At: time.Now(), Took: call.Result.Took, Args: abridge(redact(call.Spec, call.Args)), Address: address, ClientName: clientName}
+	entry := SlowCommand{At: time.Now(), Took: call.Result.Took, Args: abridge(redact(call.Spec, call.Args)), Address: address, ClientName: shorten(unsafex.Bytes(clientName))}
 	l := &o.slowlog
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	entry.ID, l.nextID = l.nextID, l.nextID+1
-	l.entries = lastOf(append(l.entries, entry), l.maxLen.Load())
+	l.entries, l.bytes = append(l.entries, entry), l.bytes+entry.size()
+	kept := int64(len(l.entries))
+	for i := 0; kept > l.maxLen.Load() || l.bytes > o.messages.Memory.Reserve()/2; i++ {
+		kept, l.bytes = kept-1, l.bytes-l.entries[i].size()
+	}
+	l.entries = lastOf(l.entries, kept)
+}
+
+// size is about what an entry takes, with its place in a slice that grows.
+func (s *SlowCommand) size() int64 {
+	const entryBytes, argumentBytes = 256, 32
+	size := entryBytes + len(s.ClientName)
+	for _, arg := range s.Args {
+		size += argumentBytes + len(arg)
+	}
+	return int64(size)
 }
 
 // lastOf drops all but the last n entries.
@@ -61,19 +78,23 @@ func lastOf[T any](entries []T, n int64) []T {
 }
 
 func abridge(args [][]byte) []string {
-	const maxArgs, maxBytes = 32, 128
+	const maxArgs = 32
 	kept := make([]string, min(len(args), maxArgs))
 	for i := range kept {
-		switch arg := args[i]; {
-		case i == maxArgs-1 && len(args) > maxArgs:
-			kept[i] = fmt.Sprintf("... (%d more arguments)", len(args)-i)
-		case len(arg) > maxBytes:
-			kept[i] = fmt.Sprintf("%s... (%d more bytes)", arg[:maxBytes], len(arg)-maxBytes)
-		default:
-			kept[i] = string(arg)
-		}
+		kept[i] = shorten(args[i])
+	}
+	if len(args) > maxArgs {
+		kept[maxArgs-1] = fmt.Sprintf("... (%d more arguments)", len(args)-(maxArgs-1))
 	}
 	return kept
+}
+
+func shorten(arg []byte) string {
+	const maxBytes = 128
+	if len(arg) > maxBytes {
+		return fmt.Sprintf("%s... (%d more bytes)", arg[:maxBytes], len(arg)-maxBytes)
+	}
+	return string(arg)
 }
 
 // SlowCommands returns up to count entries of the slowlog, newest first.
@@ -124,7 +145,7 @@ func (l *slowlog) length(out *resp.Writer, _ [][]byte) error {
 func (l *slowlog) reset(out *resp.Writer, _ [][]byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.entries = nil
+	l.entries, l.bytes = nil, 0
 	out.OK()
 	return nil
 }

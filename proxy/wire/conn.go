@@ -77,6 +77,7 @@ func (c *Conn) Init(g *Group, s Socket, session Session, client *store.Client) {
 	c.group, c.Socket, c.session, c.client, c.wakeups = g, s, session, client, make(chan struct{}, 1)
 	c.outputQueue.conn, c.usage.conn = c, c
 	client.Meter, client.AwaitMemory, client.OnPush = c.usage.chargeOutput, c.awaitMemory, c.onPush
+	client.Messages, client.MeterShared, client.OutputRoom = &g.Messages, c.usage.countOutput, c.usage.outputRoom
 	if s.tls != nil {
 		s.tls.socket = &c.Socket
 	}
@@ -133,6 +134,7 @@ func (c *Conn) killOverLimit(count *atomic.Int64, setting string, limit int64) {
 // Close closes the socket, and gives the buffers' memory back.
 func (c *Conn) Close() {
 	c.pendingWrite.flush(&c.outputQueue)
+	c.client.EndPushes()
 	c.usage.stop()
 	if !c.Killed() && !c.HasQueuedOutput() {
 		c.Socket.sendCloseNotify()
@@ -177,7 +179,7 @@ type Info struct {
 func (c *Conn) Info() Info {
 	u := &c.usage
 	return Info{
-		Idle: c.idleTime(), Unparsed: u.unparsed.Load(), Room: u.room.Load(), Multi: u.multi.Load(), Output: u.output.Load(),
-		Total: connectionBytes + max(0, u.total.Load()), OutputChunks: c.outputQueue.length(), BytesIn: c.bytesIn.Load(), BytesOut: c.bytesOut.Load(),
+		Idle: c.idleTime(), Unparsed: u.unparsed.Load(), Room: u.room.Load(), Multi: u.multi.Load(), Output: u.unsent(),
+		Total: connectionBytes + max(0, u.total.Load()) + c.outputQueue.shared.Load(), OutputChunks: c.outputQueue.length(), BytesIn: c.bytesIn.Load(), BytesOut: c.bytesOut.Load(),
 	}
 }

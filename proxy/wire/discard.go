@@ -27,7 +27,7 @@ func (u *bufferUsage) publishDiscardState(state int64) {
 func (u *bufferUsage) requestDiscard() bool {
 	for g := u.conn.group; ; {
 		requested, total := u.discardRequest.Load(), u.total.Load()
-		input := total - u.output.Load() - u.replies.Load() - u.multi.Load()
+		input := total - u.output.Load() - u.handedOver.Load() - u.replies.Load() - u.multi.Load()
 		if requested == cannotDiscard || input <= total/2 || g.backpressure != nil {
 			return requested > 0
 		}

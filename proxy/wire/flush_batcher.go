@@ -119,7 +119,10 @@ func (w *pendingWrite) flush(q *outputQueue) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.unsent.Load() {
-		q.send(w.fd, w.bytes, maxFlushBatch)
+		if rest := q.offer(w.fd, w.bytes); len(rest) > 0 {
+			q.conn.group.Memory.Reclaim(int64(len(rest)))
+			q.add(chunk{bytes: rest}, maxFlushBatch)
+		}
 		w.bytes = nil
 		w.unsent.Store(false)
 	}

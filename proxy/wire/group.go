@@ -11,18 +11,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/fanout"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/proxy/observe"
 )
 
-// A Group is what all the connections of a server share. Set the exported fields but Limits, then call Init.
+// A Group is what all the connections of a server share. Set the exported fields but the last two, then call Init.
 type Group struct {
-	Memory  *memory.Budget
-	Stats   *observe.Stats
-	Log     *slog.Logger
-	Running *sync.WaitGroup // counts the goroutines that write for slow readers
-	Conns   func() []*Conn  // returns the open connections
-	Limits  Limits
+	Memory   *memory.Budget
+	Stats    *observe.Stats
+	Log      *slog.Logger
+	Running  *sync.WaitGroup // counts the goroutines that write for slow readers
+	Conns    func() []*Conn  // returns the open connections
+	Limits   Limits
+	Messages fanout.Pool
 
 	// clock is Unix milliseconds, as of the last Tick.
 	clock        atomic.Int64
@@ -40,6 +42,8 @@ func (g *Group) Init(memory int64, relays bool) {
 		g.backpressure = &inputBackpressure{group: g}
 	}
 	g.Limits.fit(memory, relays)
+	g.Messages = fanout.Pool{Memory: g.Memory, Buffered: &g.Stats.Buffered, Limit: &g.Limits.buffers, CloseStalled: g.closeStalled, Log: g.Log}
+	g.Messages.Init()
 }
 
 // TickInterval is how often Tick and each connection's CheckTimeouts must be called.
@@ -72,6 +76,20 @@ func (g *Group) awaitClosingConns() {
 	}
 }
 
+// closeStalled closes the clients that hold shared messages and do not read, and gives their writers a moment to let go.
+func (g *Group) closeStalled() {
+	const longestMillis = 20
+	stalled := slices.DeleteFunc(g.Conns(), func(c *Conn) bool {
+		return c.outputQueue.shared.Load() == 0 || c.NoEvict.Load() || !c.outputQueue.isStalled()
+	})
+	for _, c := range stalled {
+		c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
+	}
+	for i := 0; i < longestMillis && slices.ContainsFunc(stalled, (*Conn).HasQueuedOutput); i++ {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // evictClients closes the connections that hold the most, or has them discard their input, until the rest
 // fit their limit, and the memory if that is short.
 func (g *Group) evictClients(isShort bool) {
@@ -79,6 +97,7 @@ func (g *Group) evictClients(isShort bool) {
 		return
 	}
 	defer g.evicting.Unlock()
+	g.closeStalled()
 	type holder struct {
 		conn  *Conn
 		bytes int64

@@ -2,14 +2,15 @@ package wire
 
 import (
 	"bytes"
-	"sync"
-	"sync/atomic"
 
-	"github.com/tiercel-cache/tiercel/internal/socket"
+	"github.com/tiercel-cache/tiercel/internal/fanout"
 )
 
 // FlushAt is how much output is sent without waiting for the end of the batch.
 const FlushAt = 128 << 10
+
+// largeOutput is the size from which output is never copied, not even to be encrypted.
+const largeOutput = 512 << 10
 
 // A FlushMode says whether output may wait for that of other connections.
 type FlushMode bool
@@ -38,8 +39,11 @@ func (c *Conn) Flush(mode FlushMode) {
 	c.flushed = true
 	c.bytesOut.Add(int64(size))
 	c.group.Stats.BytesOut.Add(int64(size))
-	if t := c.Socket.tls; t != nil {
-		c.Out.Buf, c.buffers.spare = t.encrypt(c.Out.Buf, c.buffers.spare), c.Out.Buf
+	// Large or shared output is encrypted only as it is sent, and so must all behind it be.
+	t := c.Socket.tls
+	plain := t != nil && (size >= largeOutput || c.Out.HasSegments() || c.outputQueue.encrypts.Load())
+	if t != nil && !plain {
+		c.Out.Buf, c.buffers.spare = t.encrypt(c.buffers.spare, c.Out.Buf), c.Out.Buf
 	}
 	if c.Out.Len() >= FlushAt || cap(c.Out.Buf) > 2*FlushAt { // too large to go uncounted while the connection waits for its next turn
 		c.chargeBuffers()
@@ -48,42 +52,98 @@ func (c *Conn) Flush(mode FlushMode) {
 	c.pendingWrite.flush(&c.outputQueue)
 	output := c.Out.Buf
 	if c.Out.HasSegments() {
-		c.group.flusher.yieldBeforeLarge(c.group, size)
-		output, mode = c.sendSegments(), Now
+		if !c.idle.active.Load() { // or this is the flushBatcher
+			c.group.flusher.yieldBeforeLarge(c.group, size)
+		}
+		output, mode = c.sendSegments(plain), Now
 	}
 	c.Out.Truncate(0)
-	switch {
-	case c.Killed() || len(output) == 0:
-	case mode == Batched && fd != noDescriptor && c.group.flusher.add(c, output):
-	case c.outputQueue.send(fd, output, cap(c.Out.Buf)):
+	if c.Killed() || len(output) == 0 || !plain && mode == Batched && fd != noDescriptor && c.group.flusher.add(c, output) {
+		return
+	}
+	if !plain {
+		output = c.outputQueue.offer(fd, output)
+	}
+	if len(output) > 0 {
+		c.queueOutput(chunk{bytes: output, plain: plain})
+	}
+}
+
+// queueOutput queues the end of the output's buffer. If that is large, the buffer goes with it, and so does its charge.
+func (c *Conn) queueOutput(rest chunk) {
+	buffer := cap(c.Out.Buf)
+	if len(rest.bytes) >= largeOutput {
+		rest.ownsBuffer, rest.buffer = true, buffer
+		c.usage.buffers -= buffer
+		c.usage.handedOver.Add(int64(buffer))
+	} else {
+		c.group.Memory.Reclaim(int64(len(rest.bytes)))
+	}
+	if c.outputQueue.add(rest, buffer) || rest.ownsBuffer {
 		c.Out.Buf = nil
 	}
 }
 
 // sendSegments sends output that has segments with one vectored write. What the socket will not take of them
-// is copied to the output queue, so a slow reader pins none of the store's memory. It returns the unsent
-// end of the output's own buffer. The caller empties the output.
-func (c *Conn) sendSegments() (rest []byte) {
-	size, sent, fd := c.Out.Size(), 0, c.Socket.fd
+// goes to the output queue. It returns the unsent end of the output's own buffer. The caller empties the output.
+func (c *Conn) sendSegments(plain bool) (rest []byte) {
+	sent, copied, fd := 0, 0, c.Socket.fd
 	c.withPieces(func(pieces [][]byte) {
-		rest = pieces[len(pieces)-1]
-		if fd != noDescriptor && !c.HasQueuedOutput() && !c.Killed() {
+		if fd != noDescriptor && !plain && !c.HasQueuedOutput() && !c.Killed() {
 			sent, _ = c.buffers.sender.Send(fd, pieces) // after an error, the output queue's writer finds the cause
 		}
+		skip(pieces, sent)
+		rest = pieces[len(pieces)-1]
+		for i, piece := range pieces[:len(pieces)-1] {
+			if c.messageOf(i) == nil {
+				copied += len(piece)
+			}
+		}
 	})
-	unsent := size - len(rest) - sent
-	if unsent <= 0 {
-		return rest[-unsent:]
+	if sent+len(rest) == c.Out.Size() {
+		return rest
 	}
-	c.usage.chargeCopy(unsent) // may evict data, which it cannot while the segments are held
-	var copied []byte
+	c.usage.chargeCopy(copied) // may evict data, which it cannot while the segments are held
+	var chunks []chunk
 	if !c.Killed() {
-		c.withPieces(func(pieces [][]byte) { copied = bytes.Join(skip(pieces[:len(pieces)-1], sent), nil) })
+		c.withPieces(func(pieces [][]byte) {
+			skip(pieces, sent)
+			chunks = c.chunksOf(pieces[:len(pieces)-1], plain)
+		})
 	}
-	c.usage.chargeCopy(-unsent)
+	c.usage.chargeCopy(-copied)
 	c.Out.Truncate(0)
-	c.outputQueue.send(fd, copied, len(copied))
+	c.group.Memory.Reclaim(int64(copied))
+	for _, unsent := range chunks {
+		c.outputQueue.add(unsent, len(unsent.bytes))
+	}
 	return rest
+}
+
+// messageOf returns the shared message in which one of the output's pieces lies, or nil.
+func (c *Conn) messageOf(piece int) *fanout.Message {
+	message, _ := c.Out.LoanOf(piece).(*fanout.Message)
+	return message
+}
+
+// chunksOf refers to shared messages and copies all else, so that a slow reader pins none of the store's memory.
+func (c *Conn) chunksOf(pieces [][]byte, plain bool) (chunks []chunk) {
+	from := 0
+	copyUpTo := func(end int) {
+		if copied := bytes.Join(pieces[from:end], nil); len(copied) > 0 {
+			chunks = append(chunks, chunk{bytes: copied, plain: plain})
+		}
+		from = end + 1
+	}
+	for i, piece := range pieces {
+		if message := c.messageOf(i); message != nil && len(piece) > 0 {
+			copyUpTo(i)
+			message.Retain()
+			chunks = append(chunks, chunk{bytes: piece, message: message, plain: plain})
+		}
+	}
+	copyUpTo(len(pieces))
+	return chunks
 }
 
 func (c *Conn) withPieces(use func([][]byte)) {
@@ -94,107 +154,10 @@ func (c *Conn) withPieces(use func([][]byte)) {
 	clear(b.pieces)
 }
 
-// skip returns pieces without so many of their first bytes, which are not all.
-func skip(pieces [][]byte, bytes int) [][]byte {
-	for bytes >= len(pieces[0]) {
-		bytes, pieces = bytes-len(pieces[0]), pieces[1:]
+// skip takes so many of their first bytes off pieces.
+func skip(pieces [][]byte, bytes int) {
+	for i := 0; bytes > 0; i++ {
+		n := min(bytes, len(pieces[i]))
+		pieces[i], bytes = pieces[i][n:], bytes-n
 	}
-	pieces[0] = pieces[0][bytes:]
-	return pieces
-}
-
-// An outputQueue holds the output that the socket would not take, and has a goroutine write it. Many
-// clients send a whole pipeline before they read, so a blocked write must not stop the reading.
-type outputQueue struct {
-	conn   *Conn
-	active atomic.Bool
-	bytes  atomic.Int64
-
-	mu     sync.Mutex
-	chunks [][]byte
-	broken bool
-}
-
-// send queues what the socket will not take, and reports whether the queue has kept the buffer.
-func (q *outputQueue) send(fd int, output []byte, buffer int) (kept bool) {
-	if fd != noDescriptor && !q.active.Load() {
-		if n, err := socket.Send(fd, output); err == nil { // after an error, the writer finds the cause
-			output = output[n:]
-		}
-	}
-	if len(output) == 0 {
-		return false
-	}
-	q.conn.group.Memory.Reclaim(int64(len(output)))
-	return q.add(output, buffer)
-}
-
-// add queues output, which lies in a buffer of some size. It copies a small piece, and keeps a large one, which it then reports.
-func (q *outputQueue) add(output []byte, buffer int) (kept bool) {
-	const smallPiece = 32 << 10
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.broken || !q.conn.usage.chargeOutput(len(output)) {
-		return false
-	}
-	switch last := len(q.chunks) - 1; {
-	case len(output) >= smallPiece && len(output) < buffer/4*3: // or it would hold more than it is charged
-		q.chunks = append(q.chunks, bytes.Clone(output))
-	case len(output) >= smallPiece:
-		q.chunks, kept = append(q.chunks, output), true
-	case last >= 0 && len(q.chunks[last]) < smallPiece:
-		q.chunks[last] = append(q.chunks[last], output...)
-	default:
-		q.chunks = append(q.chunks, bytes.Clone(output))
-	}
-	q.bytes.Add(int64(len(output)))
-	if !q.active.Swap(true) {
-		q.conn.group.Running.Go(q.write)
-	}
-	return kept
-}
-
-func (q *outputQueue) isFull() bool {
-	waiting := q.bytes.Load()
-	return waiting > unauthenticatedOutput && (waiting > q.conn.group.Limits.outputQueue || q.conn.Parser.Unauthenticated || q.conn.group.Memory.IsTight())
-}
-
-func (q *outputQueue) length() int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return len(q.chunks)
-}
-
-func (q *outputQueue) write() {
-	c := q.conn
-	defer c.Wake()
-	for piece := q.take(nil); len(piece) > 0; {
-		n, err := c.Socket.conn.Write(piece)
-		q.bytes.Add(int64(-n))
-		c.usage.chargeOutput(-n)
-		c.lastActive.Store(c.group.clock.Load())
-		piece = q.take(err)
-	}
-}
-
-// take returns the next piece to write, small enough for a slow reader's progress to show.
-// With nothing left, or once a write has failed, the writer ends.
-func (q *outputQueue) take(failure error) (piece []byte) {
-	const largestPiece = 1 << 20
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if failure != nil {
-		q.broken, q.chunks = true, nil
-		q.conn.usage.chargeOutput(int(-q.bytes.Swap(0)))
-	}
-	switch {
-	case len(q.chunks) == 0:
-		q.chunks = nil
-		q.active.Store(false)
-	case len(q.chunks[0]) > largestPiece:
-		piece, q.chunks[0] = q.chunks[0][:largestPiece], q.chunks[0][largestPiece:]
-	default:
-		piece, q.chunks[0], q.chunks = q.chunks[0], nil, q.chunks[1:]
-	}
-	return piece
 }

@@ -75,7 +75,7 @@ func (c *Conn) readDirectly() (stop bool) {
 		}
 		space := c.inputSpace()
 		n, err := c.Socket.receive(space)
-		if t := c.Socket.tls; t != nil && len(t.records) > 0 { // an alert, or the answer to a change of keys
+		if t := c.Socket.tls; t != nil && t.hasRecords() { // an alert, or the answer to a change of keys
 			c.Flush(Now)
 		}
 		switch {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/socket"
@@ -17,9 +18,12 @@ const handshakeTimeout = 10 * time.Second
 // the descriptor has, and buffers what is written. So TLS changes nothing in how a connection works.
 type tlsTransport struct {
 	net.Conn
-	tls     *tls.Conn
-	socket  *Socket // nil during the handshake
-	records []byte  // has yet to be sent
+	tls    *tls.Conn
+	socket *Socket // nil during the handshake
+
+	// mu guards records, since a read may add one while the output queue's writer encrypts.
+	mu      sync.Mutex
+	records []byte // has yet to be sent
 }
 
 // Handshake makes the socket speak TLS, and reports whether the peer has shown a verified certificate.
@@ -57,8 +61,16 @@ func (t *tlsTransport) Write(records []byte) (int, error) {
 	if t.socket == nil {
 		return t.Conn.Write(records)
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.records = append(t.records, records...)
 	return len(records), nil
+}
+
+func (t *tlsTransport) hasRecords() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.records) > 0
 }
 
 // receive decrypts records until buf is full or the socket is drained.
@@ -75,9 +87,15 @@ func (t *tlsTransport) receive(buf []byte) (total int, err error) {
 }
 
 // encrypt encrypts output, behind whatever else has yet to be sent, into spare.
-func (t *tlsTransport) encrypt(output, spare []byte) (records []byte) {
+func (t *tlsTransport) encrypt(spare []byte, output ...[]byte) (records []byte) {
+	t.mu.Lock()
 	t.records = append(spare[:0], t.records...)
-	_, _ = t.tls.Write(output) // fails only after a failed read, which ends the connection
+	t.mu.Unlock()
+	for _, piece := range output {
+		_, _ = t.tls.Write(piece) // fails only after a failed read, which ends the connection
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	records, t.records = t.records, nil
 	return records
 }

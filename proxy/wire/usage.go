@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -20,8 +21,9 @@ type bufferUsage struct {
 	// closingBytes is what total was at its end, until the goroutine has gone too.
 	closingBytes atomic.Int64
 	closeMu      sync.Mutex // makes that move one step
-	// output is the push messages and the output queue.
-	output atomic.Int64
+	// output is the push messages and the output queue. counted is the part of those that is left out of it,
+	// since it is charged otherwise: once for all who share a message, or as a buffer that was handedOver to the queue.
+	output, counted, handedOver atomic.Int64
 	// replies is the buffers in which they are built.
 	replies atomic.Int64
 	// The input, as in Info.
@@ -93,12 +95,28 @@ func (u *bufferUsage) freeMemory(bytes int) {
 // connection is still worth keeping any for. Any goroutine may call it.
 func (u *bufferUsage) chargeOutput(bytes int) (alive bool) {
 	if waiting := u.output.Add(int64(bytes)); bytes > 0 {
-		u.checkHardLimit(waiting)
+		u.checkHardLimit(waiting + u.counted.Load())
 	}
 	if u.charge(bytes) {
 		u.conn.group.limitBuffers()
 	}
 	return !u.conn.Killed()
+}
+
+// countOutput is chargeOutput for output whose memory is charged otherwise.
+func (u *bufferUsage) countOutput(bytes int) (alive bool) {
+	u.counted.Add(int64(bytes))
+	if bytes > 0 {
+		u.checkHardLimit(u.unsent())
+	}
+	return !u.conn.Killed()
+}
+
+func (u *bufferUsage) unsent() int64 { return u.output.Load() + u.counted.Load() }
+
+// outputRoom is how much more output may wait within the hard limit.
+func (u *bufferUsage) outputRoom() int64 {
+	return cmp.Or(u.outputLimit().hard, math.MaxInt64) - u.unsent()
 }
 
 func (u *bufferUsage) outputLimit() outputLimit {
@@ -117,7 +135,7 @@ func (u *bufferUsage) checkHardLimit(output int64) {
 
 func (u *bufferUsage) checkSoftLimit(now time.Time) {
 	switch limit := u.outputLimit(); {
-	case limit.soft == 0 || u.output.Load() < limit.soft:
+	case limit.soft == 0 || u.unsent() < limit.soft:
 		u.overSince = time.Time{}
 	case u.overSince.IsZero():
 		u.overSince = now

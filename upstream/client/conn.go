@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tiercel-cache/tiercel/internal/fanout"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 )
@@ -28,6 +29,10 @@ type Conn struct {
 	use  Use // at first
 	// onPush gets each push, which is valid only during the call. It runs on the reader's goroutine.
 	onPush atomic.Pointer[func(Reply)]
+	// Messages, if it is set before any push is due, gives the room in which to read a large one. The reader waits for that.
+	Messages atomic.Pointer[fanout.Pool]
+	// LargePush is that room while onPush runs, or nil. Only the reader's goroutine uses it.
+	LargePush *fanout.Message
 
 	Ctx  context.Context // ends, with the cause, when the connection does
 	fail context.CancelCauseFunc
@@ -217,6 +222,7 @@ func (cn *Conn) run() {
 		var writer sync.WaitGroup
 		writer.Go(func() { cn.fail(cn.write(sock)) })
 		cn.fail(r.read(sock))
+		r.endPush()
 		writer.Wait()
 	}
 	cn.mu.Lock()

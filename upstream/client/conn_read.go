@@ -8,6 +8,7 @@ import (
 	"net"
 	"syscall"
 
+	"github.com/tiercel-cache/tiercel/internal/fanout"
 	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
@@ -20,6 +21,8 @@ type reader struct {
 	next    int // the one being answered
 	pushing bool
 	push    []byte
+	// releasePush is set while push lies in the Conn's LargePush.
+	releasePush func()
 	// large says that the last batch's replies were large.
 	large bool
 }
@@ -109,7 +112,7 @@ func (r *reader) received(n int) error {
 	}
 	in := r.buf[:len(r.buf)+n]
 	used, err := r.consume(in)
-	if len(in) == cap(in) && (used == 0 || cap(in) < largest) {
+	if len(in) == cap(in) && (used == 0 || cap(in) < largest && (!r.pushing || cap(in) < fanout.Large)) { // each subscriber has a connection
 		r.buf = make([]byte, 0, 2*cap(in))
 	}
 	r.buf = append(r.buf[:0], in[used:]...)
@@ -133,19 +136,43 @@ func (r *reader) consume(in []byte) (used int, err error) {
 }
 
 func (r *reader) takePush(in []byte) (n int, ended bool, err error) {
-	const largestKept = 64 << 10
 	n, ended, err = r.scanner.scan(in)
+	if size := len(r.push) + n + r.scanner.body; err == nil && size >= fanout.Large && (r.releasePush == nil || size > cap(r.push)) {
+		err = r.growPush(max(size, 2*len(r.push)))
+	}
+	if err != nil {
+		return n, false, err
+	}
 	r.push = append(r.push, in[:n]...)
 	if ended {
 		if onPush := r.conn.onPush.Load(); onPush != nil {
 			(*onPush)(r.push)
 		}
-		r.push = r.push[:0]
-		if cap(r.push) > largestKept {
-			r.push = nil
+		r.endPush()
+	}
+	return n, ended, nil
+}
+
+func (r *reader) growPush(size int) (err error) {
+	cn, start := r.conn, r.push
+	if messages := cn.Messages.Load(); messages != nil {
+		r.endPush() // or two that wait could each hold what the other needs
+		cn.LargePush, r.releasePush, err = messages.Receive(cn.Ctx, size)
+		if err == nil {
+			r.push = append(cn.LargePush.Bytes, start...) //nolint:gocritic // it is empty, and only lends its room
 		}
 	}
-	return n, ended, err
+	return err
+}
+
+func (r *reader) endPush() {
+	r.push = r.push[:0]
+	if r.releasePush != nil {
+		r.releasePush()
+		r.push, r.releasePush, r.conn.LargePush = nil, nil, nil
+	} else if cap(r.push) > 2*fanout.Large {
+		r.push = nil
+	}
 }
 
 // takeReplies gives the current batch as many of its replies as follow each other, with one copy.

@@ -58,6 +58,7 @@ func (pl *Pipeline) keepOwn(cn *client.Conn) *client.Conn {
 		pl.Own.Conns = map[*client.Node]*client.Conn{}
 	}
 	pl.Own.Conns[cn.Node] = cn
+	cn.Messages.Store(pl.Client.Messages)
 	cn.SetOnPush(func(push client.Reply) {
 		if onPush := pl.Own.OnPush.Load(); onPush != nil {
 			(*onPush)(push)
@@ -100,6 +101,7 @@ func (pl *Pipeline) ReleaseConn(cn *client.Conn, mayHaveState bool) {
 // disconnected, so that it knows that it may have missed something.
 func (pl *Pipeline) OpenForPushes(n *client.Node, onPush func(client.Reply)) (*client.Conn, error) {
 	cn := n.Open(client.Mode{RESP3: true}, client.Stateful, onPush)
+	cn.Messages.Store(pl.Client.Messages)
 	if err := cn.AwaitHandshake(); err != nil {
 		return nil, client.Unreachable(err)
 	}

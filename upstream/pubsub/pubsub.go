@@ -26,8 +26,8 @@ type Subscriptions struct {
 	// held has, for each kind, the connections that hold each name.
 	held  [3]map[string][]*client.Conn
 	conns map[*client.Node]*client.Conn
-	// leaving is set while the client itself gives up shard channels.
-	leaving atomic.Bool
+	// running is set while the client waits for one of its commands, and leaving if that gives up subscriptions.
+	running, leaving atomic.Bool
 }
 
 // The kinds of subscription.
@@ -44,6 +44,8 @@ var (
 
 // Run runs SUBSCRIBE, UNSUBSCRIBE or one of their variants.
 func (s *Subscriptions) Run(call *store.Call, out *resp.Writer) error {
+	s.running.Store(true)
+	defer s.running.Store(false)
 	defer s.closeIfUnused()
 	if kind := slices.Index(subscribing, call.Spec); kind >= 0 {
 		return s.subscribe(kind, client.WordsOf(call.Args[1:]), out)
@@ -80,7 +82,7 @@ func (s *Subscriptions) subscribe(kind int, names []string, out *resp.Writer) er
 		}
 		for _, n := range s.holdersOf(kind, name) {
 			if s.conns[n] == nil {
-				cn, err := s.Pipe.OpenForPushes(n, s.relay)
+				cn, err := s.open(n)
 				if err != nil {
 					return err
 				}
@@ -130,23 +132,6 @@ func (s *Subscriptions) send(spec *command.Spec, kind int, names []string, holde
 		failure = cmp.Or(failure, err, refusal.Err())
 	}
 	return failure
-}
-
-// relay runs on a connection's goroutine.
-func (s *Subscriptions) relay(push client.Reply) {
-	_, size, _ := resp.NextToken(push)
-	switch string(push[size:].Bytes()) {
-	case "message", "pmessage", "smessage":
-		if !s.Pipe.Client.RESP3.Load() {
-			push[0] = byte(resp.Array)
-		}
-		s.Pipe.Client.Push(push)
-	case "sunsubscribe":
-		if !s.leaving.Load() { // the slot has moved, and the client must subscribe again
-			s.Pipe.Router.Topology.Refresh()
-			s.Pipe.HangUp()
-		}
-	}
 }
 
 func (s *Subscriptions) unsubscribe(kind int, names []string, out *resp.Writer) error {
