@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
@@ -10,11 +11,20 @@ import (
 // DefaultLimit is most of the container's limit, which also counts the kernel's buffers for sockets
 // and files, or else a smaller part of the machine, which other programs share. It names its source.
 func DefaultLimit() (limit int64, source string) {
-	limit, source = Machine()/4*3, "three quarters of the machine's memory"
-	if container, err := memlimit.FromCgroup(); err == nil && container > 0 && (limit == 0 || container < uint64(Machine())) {
-		limit, source = int64(container/10*9), "nine tenths of the container's limit"
-	}
-	if limit == 0 {
+	hard, _ := memlimit.FromCgroup() // 0 if there is none
+	return limitFor(Machine(), hard, memoryHigh(os.DirFS("/")))
+}
+
+func limitFor(machine int64, hard, high uint64) (limit int64, source string) {
+	lowest := uint64(cmp.Or(machine, Unlimited))
+	switch {
+	case hard > 0 && hard < lowest && hard <= high:
+		limit, source = int64(hard/10*9), "nine tenths of the container's limit"
+	case high < lowest:
+		limit, source = int64(high/10*9), "nine tenths of the cgroup's memory.high"
+	case machine > 0:
+		limit, source = machine/4*3, "three quarters of the machine's memory"
+	default:
 		return Unlimited, "no limit is known"
 	}
 	return max(limit, Minimum), source
