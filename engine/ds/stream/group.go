@@ -186,6 +186,31 @@ func (g *Group) Assign(p Pending) {
 	g.pending.update(p.ID, d)
 }
 
+// noOwner marks a delivery between AddUnowned and Adopt.
+const noOwner = -1
+
+// AddUnowned makes an entry pending for a load, which learns its owner later. The ID must be the greatest
+// so far. Until each such entry has been adopted, the group is fit only for Adopt, AddConsumer and Remove.
+func (g *Group) AddUnowned(id ID, time, count int64) (inOrder bool) {
+	if last := g.pending.last(); last != nil && !last.id.Before(id) {
+		return false
+	}
+	g.pending.put(id, delivery{noOwner, time, count})
+	g.stream.bytes += pendingBytes
+	return true
+}
+
+// Adopt gives an entry its owner, and reports false unless it is pending without one.
+func (g *Group) Adopt(id ID, owner *Consumer) bool {
+	d := g.pending.find(id)
+	if d == nil || d.value.owner != noOwner {
+		return false
+	}
+	g.pending.update(id, delivery{owner.number, d.value.time, d.value.count})
+	owner.pending.put(id, struct{}{})
+	return true
+}
+
 // Acknowledge ends an entry's being pending, and reports whether it was.
 func (g *Group) Acknowledge(id ID) bool {
 	p, found := g.Pending(id)

@@ -3,7 +3,6 @@ package rdb
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/stream"
 )
@@ -86,15 +85,23 @@ func (d *Decoder) streamGroup(s *stream.Stream) {
 	} else if lag, known := g.Lag(); known {
 		g.Read = s.Added - lag
 	}
-	var pending []stream.Pending
+	// Pending entries go straight into the group, since memory may not hold them twice.
 	d.each(func() {
-		p := stream.Pending{ID: rawID(d.fixed(16)), Time: d.millis(), Count: int64(min(d.length(), math.MaxInt64))}
-		if len(pending) > 0 && !pending[len(pending)-1].ID.Before(p.ID) {
+		if !g.AddUnowned(rawID(d.fixed(16)), d.millis(), int64(min(d.length(), math.MaxInt64))) {
 			d.Fail("a group's pending entries are out of order")
 		}
-		pending = append(pending, p)
 	})
-	d.each(func() { d.streamConsumer(g, pending) })
+	unowned := g.PendingCount()
+	adopt := func(owner *stream.Consumer) {
+		if !g.Adopt(rawID(d.fixed(16)), owner) {
+			d.Fail("a consumer has an entry that is not pending, or is another's")
+		}
+		unowned--
+	}
+	d.each(func() {
+		c := d.streamConsumer(g)
+		d.each(func() { adopt(c) })
+	})
 	if d.current >= typeStream5 {
 		// Tiercel has no XNACK. What it released waits with a nameless consumer, for anyone to claim.
 		d.each(func() {
@@ -102,23 +109,23 @@ func (d *Decoder) streamGroup(s *stream.Stream) {
 			if nobody == nil {
 				nobody = g.AddConsumer(nil, 0)
 			}
-			d.readOwned(pending, nobody)
+			adopt(nobody)
 		})
 	}
-	for _, p := range pending {
-		if p.Owner == nil {
-			d.Fail("a pending entry has no consumer")
-			return
-		}
-		g.Assign(p)
+	if unowned > 0 {
+		d.Fail("a pending entry has no consumer")
+	}
+	if !d.ok() {
+		g.Remove()
 	}
 }
 
-func (d *Decoder) streamConsumer(g *stream.Group, pending []stream.Pending) {
+// streamConsumer returns nil after a fault.
+func (d *Decoder) streamConsumer(g *stream.Group) *stream.Consumer {
 	name := d.Bytes()
 	if g.Consumer(name) != nil {
 		d.Fail("a group has the same consumer twice")
-		return
+		return nil
 	}
 	c := g.AddConsumer(name, 0)
 	c.Seen = d.millis()
@@ -126,24 +133,7 @@ func (d *Decoder) streamConsumer(g *stream.Group, pending []stream.Pending) {
 	if d.current >= TypeStream {
 		c.Active = d.millis()
 	}
-	d.each(func() { d.readOwned(pending, c) })
-}
-
-func (d *Decoder) readOwned(pending []stream.Pending, owner *stream.Consumer) {
-	i, found := slices.BinarySearchFunc(pending, rawID(d.fixed(16)), func(p stream.Pending, id stream.ID) int {
-		switch {
-		case p.ID == id:
-			return 0
-		case p.ID.Before(id):
-			return -1
-		}
-		return 1
-	})
-	if !found || pending[i].Owner != nil {
-		d.Fail("a consumer has an entry that is not pending, or is another's")
-		return
-	}
-	pending[i].Owner = owner
+	return c
 }
 
 // skipIdempotence passes over what Redis remembers for XADD IDMP, which Tiercel does not have.
