@@ -33,14 +33,15 @@ type Decoder struct {
 	unread int64
 	// A string longer than windowSize is long.
 	windowSize int
+	lent       bool // keep has handed out a part of the window
 
 	version Version
 	current Type
 	db      int
 	err     error
 
-	expanded, key, name []byte
-	elements            elementReader
+	expanded, key, name, value []byte
+	elements                   elementReader
 }
 
 // Err returns the first fault, which names its offset.
@@ -75,8 +76,11 @@ func (d *Decoder) fill(n uint64) bool {
 	}
 	size, rest := int(min(max(int64(n), int64(d.windowSize)), d.left())), d.window[d.at:]
 	d.sum, d.passed, d.at = checksum(d.sum, d.window[:d.at]), d.passed+int64(d.at), 0
-	if size > cap(d.window) || size < cap(d.window)/4 {
-		d.window = make([]byte, size)
+	if size > cap(d.window) || size < cap(d.window)/4 || d.lent {
+		d.window, d.lent = make([]byte, size), false
+	}
+	if cap(d.expanded) > UsualWindow {
+		d.expanded = nil // the rest of the data may need its room
 	}
 	d.window = d.window[:size]
 	read, err := io.ReadFull(d.source, d.window[copy(d.window, rest):])
@@ -139,6 +143,17 @@ func (d *Decoder) Bytes() []byte {
 	default:
 		return d.take(d.lengthFrom(first))
 	}
+}
+
+// keep makes what Bytes has returned outlast the next read. It copies a short string to buf.
+// A long one stays where it is, and the decoder takes new buffers.
+func (d *Decoder) keep(buf *[]byte, text []byte) []byte {
+	if len(text) > UsualWindow {
+		d.lent, d.expanded = true, nil
+		return text
+	}
+	*buf = append((*buf)[:0], text...)
+	return *buf
 }
 
 // signed reads a little-endian integer of one to eight bytes.

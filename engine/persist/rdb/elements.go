@@ -94,6 +94,7 @@ func (r *elementReader) emit(add adder) {
 	case !add(&r.Element):
 		r.d.Fail("a collection holds the same element twice")
 	}
+	r.Name, r.Value = nil, nil // they may refer to a large window
 }
 
 func (r *elementReader) plain(add adder) {
@@ -107,8 +108,7 @@ func (r *elementReader) plain(add adder) {
 	}
 	r.Name = d.Bytes()
 	if t != TypeList && t != TypeSet {
-		d.name = append(d.name[:0], r.Name...)
-		r.Name = d.name
+		r.Name = d.keep(&d.name, r.Name)
 	}
 	switch {
 	case t == TypeSortedSet:
@@ -116,8 +116,7 @@ func (r *elementReader) plain(add adder) {
 	case t == typeSortedSetText:
 		r.Score = d.textScore()
 	case expireAtLast:
-		d.name = append(d.name, d.Bytes()...)
-		r.Value, r.ExpireAt = d.name[len(r.Name):], d.millis()
+		r.Value, r.ExpireAt = d.keep(&d.value, d.Bytes()), d.millis()
 		if r.ExpireAt == -1 {
 			r.ExpireAt = 0
 		}

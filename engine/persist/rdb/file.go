@@ -38,7 +38,7 @@ type Item struct {
 // and at the end, where it compares the checksum.
 func (d *Decoder) Next(item *Item) bool {
 	const checksummedFrom = 5
-	item.ExpireAt, d.elements.Element = 0, Element{} // which may refer to a large window
+	*item = Item{} // its key may refer to a large window
 	for d.ok() {
 		switch op := d.byte(); op {
 		case opEnd:
@@ -81,8 +81,7 @@ func (d *Decoder) Next(item *Item) bool {
 }
 
 func (d *Decoder) readKey(item *Item) bool {
-	d.key = append(d.key[:0], d.Bytes()...)
-	item.DB, item.Key = d.db, d.key
+	item.DB, item.Key = d.db, d.keep(&d.key, d.Bytes())
 	return d.ok()
 }
 
