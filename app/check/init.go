@@ -62,7 +62,7 @@ func (d *database) proposeAll(ctx context.Context, wanted []string) (proposals [
 	taken := map[string]bool{}
 	for _, name := range names {
 		reading, cancel := context.WithTimeout(ctx, queryTimeout)
-		table, err := schema.ReadTable(reading, d.db, source.TableName{Database: d.dsn.Database, Table: name})
+		table, err := schema.ReadTable(reading, d.db, source.TableName{Database: d.dsn.Database, Table: name}, queryTimeout/2)
 		cancel()
 		switch {
 		case err == nil:

@@ -85,7 +85,7 @@ func (s *Server) Stall() (resume func()) {
 	return func() { s.update(func() { s.stalled = time.Time{} }) }
 }
 
-// HoldLoads makes each load that starts before release wait for it, after it has read its rows.
+// HoldLoads makes each load that starts before release wait for it, after it has read its rows. So does a keys query, before.
 func (s *Server) HoldLoads() (release func()) {
 	gate := make(chan struct{})
 	s.update(func() { s.gate = gate })
@@ -174,6 +174,8 @@ func (r rows) KeyRowHash(key []byte) uint64 {
 
 func (r rows) RestsOn(int, source.Definition) bool { return true }
 
+func (r rows) HasSameKeyTypes(context.Context) bool { return true }
+
 func (r rows) Load(ctx context.Context, keys []string) []source.Result {
 	results := make([]source.Result, len(keys))
 	r.s.mu.Lock()
@@ -195,7 +197,10 @@ func (r rows) Load(ctx context.Context, keys []string) []source.Result {
 	return results
 }
 
-func (r rows) Lookup(_ context.Context, src int, changed [][][]byte, visit func([][]byte) error) (err error) {
+func (r rows) Lookup(ctx context.Context, src int, changed [][][]byte, visit func([][]byte) error) (err error) {
+	if gate := read(r.s, func() chan struct{} { return r.s.gate }); gate != nil && !syncx.Signal(gate).Await(ctx) {
+		return ctx.Err()
+	}
 	for _, values := range changed {
 		id := read(r.s, func() string { return r.s.rows[row{r.policy.Sources[src].Table, string(values[0])}] })
 		err = errors.Join(err, visit([][]byte{[]byte(id)}))

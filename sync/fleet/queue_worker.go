@@ -159,7 +159,8 @@ func (l *leader) applyResult(v *checkpointResult) {
 	for id, p := range v.config.policies {
 		ps, report := status.Policies[id], v.reports[id]
 		if problem := report.Problem; problem != nil {
-			ps.Generation, ps.Problem, ps.Misfit = 0, problem.Error(), source.IsMisfit(problem)
+			ps.Generation, ps.Problem, ps.Misfit = 0, problem.Error(), source.IsIsolated(problem)
+			ps = l.withSchemaVersion(id, ps) // a member may have a plan all the same
 		} else if ps.Settings != report.Settings { // also if they changed between two leaders
 			ps = l.withSchemaVersion(id, invalidate.PolicyStatus{Generation: newToken(), Settings: report.Settings})
 		} else if ps.Generation == 0 {

@@ -33,6 +33,8 @@ type deferred struct {
 	mu               sync.Mutex
 	waiting, running *deferredBatch
 	wake             syncx.Signal
+
+	timedOutAt time.Time // of the last lookup that did; only run uses it
 }
 
 const notHeld int64 = math.MaxInt64
@@ -172,11 +174,18 @@ func (d *deferred) closeBatches(open []*deferredBatch, live bool) []*deferredBat
 	return slices.Delete(open, 0, ended)
 }
 
-var errTooManyKeys = errors.New("the changed rows lead to too many keys to drop one by one")
+var (
+	errTooManyKeys = errors.New("the changed rows lead to too many keys to drop one by one")
+	errBackingOff  = errors.New("a keys query has just timed out")
+)
 
 // lookUp drops the keys of a batch's changed rows. Dropping all keys is always right
-// instead, so it gives up well before the policy would stop being fresh.
+// instead, so it gives up well before the policy would stop being fresh. It then backs off,
+// since a fleet's freshness waits for every policy's lookups, and would not outlast two such delays in a row.
 func (d *deferred) lookUp(ctx context.Context, r *deferredBatch) error {
+	if time.Since(d.timedOutAt) < min(d.owner.inv.MaxLag, d.owner.inv.Limits.QueryTimeout) {
+		return errBackingOff
+	}
 	ctx, cancel := context.WithTimeout(ctx, min(d.owner.inv.Limits.QueryTimeout, d.owner.inv.MaxLag/2))
 	defer cancel()
 	plan, err := d.owner.CurrentPlan(ctx)
@@ -195,6 +204,9 @@ func (d *deferred) lookUp(ctx context.Context, r *deferredBatch) error {
 				return nil
 			})
 			if err != nil {
+				if ctx.Err() != nil {
+					d.timedOutAt = time.Now()
+				}
 				d.owner.inv.Logger.Warn("dropping all of a policy's keys, since a keys query failed", "policy", d.owner.policy.Name(), "error", err)
 				return err
 			}

@@ -29,7 +29,7 @@ func (inv *Invalidator) PlanAtStart(ctx context.Context, policies []*Policy) err
 }
 
 // PlanFirst plans policies that are not yet in use, several at once. Neighbours, which often have the
-// same table, share its definition. A policy that does not fit is no error, but an outage is.
+// same table, share its definition. A misfit or a locked table is no error, but an outage is.
 func (inv *Invalidator) PlanFirst(ctx context.Context, policies []*Policy) error {
 	const atOnce = 4
 	var planning sync.WaitGroup
@@ -39,7 +39,7 @@ func (inv *Invalidator) PlanFirst(ctx context.Context, policies []*Policy) error
 	planning.Wait()
 	var outage error
 	for _, p := range policies {
-		if !source.IsMisfit(p.planErr) {
+		if !source.IsIsolated(p.planErr) {
 			outage = cmp.Or(outage, p.planErr)
 		}
 	}
@@ -52,7 +52,7 @@ func planInTurn(ctx context.Context, planner source.Planner, policies []*Policy)
 	began := time.Now()
 	for _, p := range policies {
 		first := &Plan{made: began}
-		if err == nil || source.IsMisfit(err) {
+		if err == nil || source.IsIsolated(err) {
 			attempt, cancel := context.WithTimeout(ctx, planTimeout)
 			first.Plan, err = planner(attempt, p.policy)
 			cancel()

@@ -197,12 +197,7 @@ func (inv *Invalidator) Sync(ctx context.Context) error {
 		if err := p.deferred.await(ctx); err != nil {
 			return fmt.Errorf("policy %q is still finding the keys of changed rows: %w", p.policy.Name(), err)
 		}
-		// A client may have just mended a misfit with a grant or a view, but a leader syncs too often to try that.
-		if p.PlanInForce() != nil || inv.role == leader && p.KnownMisfit() != nil {
-			continue
-		}
-		// The plan says which keys the policy covers, and a redefined column may hold more.
-		if _, err := p.CurrentPlan(ctx); err != nil && !source.IsMisfit(err) {
+		if err := p.syncPlan(ctx); err != nil {
 			return err
 		}
 	}

@@ -143,6 +143,25 @@ func TestKeysThatAreNotYetKnownHoldFreshnessAndSyncBack(t *testing.T) {
 	})
 }
 
+// A fleet's freshness waits for Sync, whatever the policy.
+func TestKeysQueriesThatTimeOutHoldSyncUpOnlyOnce(t *testing.T) {
+	follow(t, viaLookup, func(r *rig) {
+		release := r.db.HoldLoads()
+		for range 2 {
+			r.db.Set("link", "7", "2")
+			pass(moment)
+		}
+		ctx, cancel := context.WithTimeout(r.t.Context(), fakes.MaxLag/2)
+		defer cancel()
+		r.equal("Sync", r.inv.Sync(ctx), nil)
+		r.expect("drop policy", "drop policy")
+		release()
+		pass(fakes.MaxLag)
+		r.db.Set("link", "7", "2")
+		r.expect("drop user:2")
+	})
+}
+
 func TestDDLAndNewSettingsReplaceThePlan(t *testing.T) {
 	follow(t, users, func(r *rig) {
 		for _, change := range []func(){func() { r.db.Alter("user") }, r.db.ChangeSettings} {
@@ -169,7 +188,7 @@ func TestOnlyAMissingGrantClosesConnections(t *testing.T) {
 		r.db.FailPlans(source.Misfit(`table db.user has no column "GRANT_denied"`))
 		r.db.Alter("user")
 		pass(10 * time.Second)
-		r.equal("a misfit, and closes for it", []any{r.NeedsMending(), r.db.IdleCloses()}, "[true 0]")
+		r.equal("a misfit, and closes for it", []any{r.FailsAlone(), r.db.IdleCloses()}, "[true 0]")
 		r.db.FailPlans(source.Denied("no privilege"))
 		pass(10 * time.Second)
 		r.equal("closes in ten seconds without a grant", r.db.IdleCloses(), 5)

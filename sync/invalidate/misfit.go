@@ -66,5 +66,12 @@ func (p *Policy) KnownMisfit() error {
 	return nil
 }
 
-// NeedsMending reports whether the policy has a problem that waiting would not end.
-func (p *Policy) NeedsMending() bool { return p.Misfit() != nil || source.IsMisfit(p.Problem()) }
+// FailsAlone reports whether the policy has a problem that the others must not wait for.
+func (p *Policy) FailsAlone() bool { return p.Misfit() != nil || source.IsIsolated(p.Problem()) }
+
+// isLocked reports whether the feed last found one of the policy's tables locked.
+func (p *Policy) isLocked() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return source.IsLocked(p.watchProblemLocked())
+}

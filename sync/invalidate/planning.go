@@ -63,6 +63,39 @@ func (p *Policy) CurrentPlan(ctx context.Context) (*Plan, error) {
 	return p.PlanAfter(ctx, p.Plan())
 }
 
+// AwaitPlan is CurrentPlan, but waits for a locked table, as a query would. If ctx ends first, the error names the table.
+func (p *Policy) AwaitPlan(ctx context.Context) (*Plan, error) {
+	const interval = 50 * time.Millisecond
+	plan, err := p.CurrentPlan(ctx)
+	for source.IsLocked(err) && syncx.Sleep(ctx, interval) {
+		if next, nextErr := p.CurrentPlan(ctx); nextErr == nil || ctx.Err() == nil {
+			plan, err = next, nextErr
+		}
+	}
+	return plan, err
+}
+
+// syncPlan is for Sync, since the plan says which keys the policy covers, and a redefined column may hold more.
+// A locked table is waited for only if that may be so. A leader reports the lock to its members instead.
+func (p *Policy) syncPlan(ctx context.Context) error {
+	leads := p.inv.role == leader
+	// A client may have just mended a misfit with a grant or a view, but a leader syncs too often to try that.
+	if p.PlanInForce() != nil || leads && (p.KnownMisfit() != nil || p.isLocked()) {
+		return nil
+	}
+	_, err := p.CurrentPlan(ctx)
+	if source.IsLocked(err) {
+		if last := p.Plan(); leads || last == nil || last.HasSameKeyTypes(ctx) {
+			return nil
+		}
+		_, err = p.AwaitPlan(ctx)
+	}
+	if source.IsMisfit(err) {
+		return nil
+	}
+	return err
+}
+
 // check makes sure of a usable plan, with no read waiting for it.
 func (p *Policy) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)

@@ -38,7 +38,7 @@ func (st *policyState) filterLoop(ctx context.Context) {
 			if errors.Is(err, errUnfilterable) {
 				backoff = max(backoff, time.Minute)
 			}
-			if !st.followed.NeedsMending() {
+			if !st.followed.FailsAlone() {
 				st.c.inv.Logger.Warn("the Bloom filter was not built, so absent keys cost a query", "policy", st.policy.Name(), "error", err)
 			}
 			st.followed.Filter.Rebuild.Wake()

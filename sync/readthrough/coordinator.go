@@ -59,7 +59,9 @@ func New(inv *invalidate.Invalidator, store cache.RowCache) *Coordinator {
 	c := &Coordinator{inv: inv, store: store, started: time.Now().Add(-time.Nanosecond)}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.active.Store(&policies{set: &policy.Set{}})
-	c.scheduler = scheduler{ctx: c.ctx, limits: inv.Limits, rate: &inv.Rate, byToken: map[uint64]*flight{}, wakeWorker: make(syncx.Signal)}
+	c.scheduler = scheduler{
+		ctx: c.ctx, limits: inv.Limits, rate: &inv.Rate, byToken: map[uint64]*flight{}, batchesByTable: map[string]int{}, wakeWorker: make(syncx.Signal),
+	}
 	return c
 }
 
@@ -93,7 +95,7 @@ func (c *Coordinator) Ready() error {
 		return nil
 	}
 	for _, st := range c.active.Load().following {
-		excused := st.followed.NeedsMending()
+		excused := st.followed.FailsAlone()
 		if err := st.followed.Problem(); err != nil && !excused {
 			return err
 		}

@@ -31,8 +31,8 @@ func (ps *policies) stateOf(p *policy.Policy) *policyState {
 // ErrUnchecked is wrapped by Reload's error when the database could not be asked.
 var ErrUnchecked = errors.New("the policies cannot be checked against the database")
 
-// Start applies the first policies. The keys of one that does not fit the database get an error
-// until it does, as do those of all until the database can be asked.
+// Start applies the first policies. The keys of one that does not fit the database, or whose table is locked,
+// get an error meanwhile, as do those of all until the database can be asked.
 func (c *Coordinator) Start(ctx context.Context, set *policy.Set) error {
 	var outage error
 	err := c.apply(set, func(added []*invalidate.Policy) error {
@@ -94,6 +94,7 @@ func (c *Coordinator) apply(set *policy.Set, admit func([]*invalidate.Policy) er
 			st.followed.MatchWith(set.Policies()[i])
 		}
 	}
+	c.scheduler.setPolicies(next.following)
 	c.active.Store(next) // first, so that no new read uses a policy that is no longer followed
 	c.inv.Use(followedOf(next.following))
 	for _, st := range added {

@@ -22,6 +22,7 @@ type policyState struct {
 	stop     context.CancelFunc // ends what start began
 
 	queue     []*flight // guarded by the scheduler's mu
+	batches   int       // under way; likewise
 	breaker   limit.Breaker
 	misses    misses.Coalescer
 	refresher refresher

@@ -27,7 +27,7 @@ func (st *policyState) run(batch []*flight) {
 	ctx, cancel := context.WithTimeout(st.c.ctx, st.c.inv.Limits.QueryTimeout)
 	defer cancel()
 	var results []source.Result
-	plan, err := st.followed.CurrentPlan(ctx)
+	plan, err := st.followed.AwaitPlan(ctx)
 	if err == nil {
 		results, err = st.query(ctx, plan, batch)
 	}
@@ -42,7 +42,7 @@ func (st *policyState) run(batch []*flight) {
 	_, timedOut := errors.AsType[source.TimeoutError](err)
 	timedOut = timedOut || err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)
 	queryTimedOut := timedOut && results != nil
-	if timedOut {
+	if timedOut && !source.IsLocked(err) {
 		results, err = nil, fmt.Errorf("the database did not answer within mysql.query_timeout (%v)", st.c.inv.Limits.QueryTimeout)
 	}
 	st.breaker.Record(err, source.IsOutage(err), time.Now())

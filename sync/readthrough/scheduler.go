@@ -33,6 +33,11 @@ type scheduler struct {
 	running    int
 	idle       int          // workers that are yet to take a batch
 	wakeWorker syncx.Signal // unbuffered, so that only a waiting worker takes it
+
+	batches        int // under way
+	batchesByTable map[string]int
+	// The reserves, out of max_queries.
+	forOtherPolicies, forOtherTables int
 }
 
 var (
@@ -79,10 +84,47 @@ func (s *scheduler) retryAlone(st *policyState, batch []*flight) bool {
 	return true
 }
 
-// startWorkerLocked starts a worker if flights are queued and none is about to take them.
+// setPolicies sets the reserves, each an eighth of max_queries if there is anyone to keep it for.
+func (s *scheduler) setPolicies(states []*policyState) {
+	policies, tables := 0, map[string]bool{}
+	for _, st := range states {
+		if st.policy.Loads() {
+			policies, tables[st.table()] = policies+1, true
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	share := s.limits.MaxQueries / 8
+	s.forOtherPolicies, s.forOtherTables = min(policies-1, 1)*share, min(len(tables)-1, 1)*share
+}
+
+// mayStartLocked leaves the reserves to the policies and tables that have no batch under way,
+// so that a slow policy or a locked table cannot take every query.
+func (s *scheduler) mayStartLocked(st *policyState) bool {
+	most := s.limits.MaxQueries
+	if st.batches > 0 {
+		most -= s.forOtherPolicies
+	}
+	if s.batchesByTable[st.table()] > 0 {
+		most -= s.forOtherTables
+	}
+	return s.batches < most
+}
+
+// countLocked notes that a batch has begun, with 1, or ended, with -1.
+func (s *scheduler) countLocked(st *policyState, change int) {
+	s.batches += change
+	s.batchesByTable[st.table()] += change
+	st.batches += change
+}
+
+// table is the first that the policy reads.
+func (st *policyState) table() string { return st.policy.Sources[0].Table }
+
+// startWorkerLocked starts a worker if flights may start and none is about to take them.
 // A worker starts the next as it takes its batch, so misses that come meanwhile join that batch.
 func (s *scheduler) startWorkerLocked() {
-	if s.queued > 0 && s.idle == 0 && s.running < s.limits.MaxQueries && s.ctx.Err() == nil {
+	if s.idle == 0 && s.running < s.limits.MaxQueries && slices.ContainsFunc(s.turns, s.mayStartLocked) && s.ctx.Err() == nil {
 		s.running++
 		s.idle++
 		select {
@@ -100,13 +142,14 @@ func (s *scheduler) serve() {
 	}
 }
 
-// work runs queries until none is queued.
+// work runs queries until none may start.
 func (s *scheduler) work() {
 	for more := true; more; {
 		s.rate.Wait(s.ctx, s.limits.MaxQueriesPerSecond)
 		s.mu.Lock()
 		s.idle--
 		st, late, batch := s.takeLocked()
+		s.countLocked(st, 1)
 		s.startWorkerLocked()
 		s.mu.Unlock()
 
@@ -114,7 +157,8 @@ func (s *scheduler) work() {
 		st.run(batch)
 
 		s.mu.Lock()
-		more = s.queued > 0 && s.idle == 0
+		s.countLocked(st, -1)
+		more = s.idle == 0 && slices.ContainsFunc(s.turns, s.mayStartLocked)
 		if more {
 			s.idle++
 		} else {
@@ -127,8 +171,9 @@ func (s *scheduler) work() {
 // takeLocked returns the next policy's batch, and its flights that have waited too long.
 // Only the one idle worker takes, so the queue that it was started for is still there.
 func (s *scheduler) takeLocked() (st *policyState, late, batch []*flight) {
-	st = s.turns[0]
-	s.turns = slices.Delete(s.turns, 0, 1)
+	turn := max(slices.IndexFunc(s.turns, s.mayStartLocked), 0) // a reload may have changed the reserves
+	st = s.turns[turn]
+	s.turns = slices.Delete(s.turns, turn, turn+1)
 	oldest := time.Now().Add(-s.limits.QueryTimeout)
 	start := 0
 	for start < len(st.queue) && st.queue[start].queued.Before(oldest) {

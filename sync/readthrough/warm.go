@@ -31,7 +31,7 @@ func (w *warmer) run(ctx context.Context) {
 			w.done.Store(true)
 			return
 		}
-		if ctx.Err() == nil && !st.followed.NeedsMending() {
+		if ctx.Err() == nil && !st.followed.FailsAlone() {
 			st.c.inv.Logger.Warn("warming failed, and will be tried again", "policy", st.policy.Name(), "error", err)
 		}
 		if !syncx.Sleep(ctx, 4*retryDelay) {

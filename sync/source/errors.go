@@ -32,6 +32,22 @@ func IsMisfit(err error) bool {
 	return ok
 }
 
+// A LockedError says that a table cannot be read for now, and nothing of the other tables.
+type LockedError struct{ Table TableName }
+
+func (e *LockedError) Error() string {
+	return fmt.Sprintf("table %s is locked, by LOCK TABLES or by DDL", e.Table)
+}
+
+// IsLocked reports whether an error wraps a *LockedError.
+func IsLocked(err error) bool {
+	_, ok := errors.AsType[*LockedError](err)
+	return ok
+}
+
+// IsIsolated reports whether an error concerns only the policy or watch that met it, so that it must hold up no other.
+func IsIsolated(err error) bool { return IsMisfit(err) || IsLocked(err) }
+
 // A DataError is one for which a key, or its rows, may be to blame.
 type DataError string
 

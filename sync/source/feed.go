@@ -69,7 +69,7 @@ type Sink interface {
 
 	// TableDefined is the first call for each watch, and comes again after DDL
 	// that names the table and after a gap in the log. It implies TableChanged.
-	// If problem is not nil (a missing table, column or grant), table is nil
+	// If problem is not nil (a lock, or a missing table, column or grant), table is nil
 	// and changes are not reported until a later call without one. Nothing that
 	// depends on w may be cached until then, nor before the first call.
 	TableDefined(ctx context.Context, seq Seq, w *Watch, table Definition, problem error) error

@@ -54,6 +54,7 @@ type Server interface {
 }
 
 // A Planner checks a policy against the database. With an error the Plan has only Spellings, as far as they were learnt.
+// It does not wait for a locked table, but returns a *LockedError.
 type Planner func(context.Context, *policy.Policy) (*Plan, error)
 
 // A Plan is a policy fitted to the tables as they were defined at one time. It is immutable.
@@ -103,6 +104,8 @@ type Rows interface {
 	// RestsOn reports whether the plan was made from this very definition of a source, and from no SQL of
 	// the policy's own, whose meaning may change without it.
 	RestsOn(src int, table Definition) bool
+	// HasSameKeyTypes reports whether the key's columns are known to be typed as they were. LOCK TABLES does not hold it up.
+	HasSameKeyTypes(context.Context) bool
 }
 
 // Result is what the database holds for one key.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/rowevent"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -30,6 +31,7 @@ type catalog struct {
 	plans     map[string]*plan // by tableKey
 	definedAt position         // the log's end just after definitions were last read
 	doubted   map[source.TableName]string
+	locked    map[source.TableName][]*source.Watch // the watches that a table's lock has left undefined
 }
 
 // binding is a watch resolved against the definitions.
@@ -72,7 +74,7 @@ func appendTableKey[T string | []byte](dst []byte, database, table T, fold bool)
 	return dst
 }
 
-// setWatches brings the catalog up to the latest SetWatches, and retries those with a problem.
+// setWatches brings the catalog up to the latest SetWatches, and retries those that did not fit.
 func (r *reader) setWatches(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -86,7 +88,7 @@ func (r *reader) setWatches(ctx context.Context) error {
 	wanted := make(map[*source.Watch]bool, len(*watches))
 	var due []*source.Watch
 	for _, w := range *watches {
-		if b := r.bindings[w]; !wanted[w] && (b == nil || b.problem != nil) {
+		if b := r.bindings[w]; !wanted[w] && (b == nil || source.IsMisfit(b.problem)) {
 			due = append(due, w)
 		}
 		wanted[w] = true
@@ -116,6 +118,35 @@ func (r *reader) redefine(ctx context.Context, affected func(source.TableName) b
 	return r.define(ctx, due)
 }
 
+// retryLocked defines the watches whose tables are no longer locked. It looks without holding up the stream, and
+// the tables for which there is no time have their chance in the next check.
+func (r *reader) retryLocked(ctx context.Context) error {
+	r.mu.Lock()
+	s, locked := r.session, r.locked
+	r.mu.Unlock()
+	deadline := s.now() + s.grace()/2
+	for name := range locked {
+		brief, cancel := context.WithTimeout(ctx, s.timeout)
+		stillLocked := schema.AwaitUnlocked(brief, s.db, 0, name) != nil
+		cancel()
+		if !stillLocked {
+			if err := r.defineUnlocked(ctx, name); err != nil {
+				return err
+			}
+		} else if s.now() > deadline {
+			break
+		}
+	}
+	return nil
+}
+
+func (r *reader) defineUnlocked(ctx context.Context, name source.TableName) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.startUnlogged() // for the changes that went unreported
+	return r.define(ctx, r.locked[name])
+}
+
 // define binds the watches and tells the sink. Those that an error leaves
 // unbound are defined by the next session.
 func (r *reader) define(ctx context.Context, due []*source.Watch) error {
@@ -125,6 +156,9 @@ func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 	defer r.replan()
 	s := r.session
 	res := resolver{control: &s.control, log: r.log, tables: map[source.TableName]definition{}}
+	if len(r.locked) == 0 { // or each statement under a long lock would hold up the stream anew
+		res.patience = s.grace()
+	}
 	var fresh []*binding
 	for _, w := range due {
 		b, err := res.bind(ctx, w)
@@ -161,7 +195,8 @@ func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 }
 
 func (r *reader) replan() {
-	r.plans = map[string]*plan{}
+	wereLocked := r.locked
+	r.plans, r.locked = map[string]*plan{}, map[source.TableName][]*source.Watch{}
 	planFor := func(t *schema.Table) *plan {
 		key := string(appendTableKey(nil, t.Name.Database, t.Name.Table, r.session.server.FoldsNames))
 		if r.plans[key] == nil {
@@ -169,7 +204,13 @@ func (r *reader) replan() {
 		}
 		return r.plans[key]
 	}
-	for _, b := range r.bindings {
+	for w, b := range r.bindings {
+		if lock, ok := errors.AsType[*source.LockedError](b.problem); ok {
+			if wereLocked[lock.Table] == nil && r.locked[lock.Table] == nil {
+				r.session.logger.Info("a table is locked, so its policies keep nothing until its definition can be read", "table", lock.Table.String())
+			}
+			r.locked[lock.Table] = append(r.locked[lock.Table], w)
+		}
 		if b.problem != nil {
 			continue
 		}
@@ -187,6 +228,8 @@ type resolver struct {
 	*control
 	log    logState
 	tables map[source.TableName]definition
+	// patience is for the lock of DDL that is logged but not yet committed. It is spent only once.
+	patience time.Duration
 }
 
 type definition struct {
@@ -207,7 +250,10 @@ func (res *resolver) table(ctx context.Context, name source.TableName) (*schema.
 func (res *resolver) readTable(ctx context.Context, name source.TableName) (*schema.Table, error) {
 	ctx, cancel := context.WithTimeout(ctx, res.timeout)
 	defer cancel()
-	t, err := schema.ReadTable(ctx, res.db, name)
+	t, err := schema.ReadTable(ctx, res.db, name, res.patience)
+	if source.IsLocked(err) {
+		res.patience = 0
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -223,7 +269,7 @@ func (res *resolver) readTable(ctx context.Context, name source.TableName) (*sch
 func (res *resolver) bind(ctx context.Context, w *source.Watch) (*binding, error) {
 	b := &binding{watch: w, depends: []source.TableName{w.Table}}
 	err := res.resolve(ctx, b)
-	if source.IsMisfit(err) {
+	if source.IsIsolated(err) {
 		b.table, b.problem, err = nil, err, nil
 	}
 	return b, err

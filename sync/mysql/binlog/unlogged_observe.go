@@ -34,6 +34,9 @@ func (s *session) checkUnlogged(ctx context.Context) error {
 }
 
 func (s *session) checkOnce(ctx context.Context) error {
+	if err := s.reader.retryLocked(ctx); err != nil {
+		return err
+	}
 	r, deadline := s.reader, s.now()+s.grace()
 	withStats := r.wantsStats()
 	for pause := time.Millisecond; ; {
@@ -120,9 +123,9 @@ func (s *session) rereadDefinitions(ctx context.Context, unlocked map[source.Tab
 			continue
 		}
 		brief, cancel := context.WithTimeout(ctx, s.timeout)
-		table, err := schema.ReadTable(brief, s.db, inUse.Name)
+		table, err := schema.ReadTable(brief, s.db, inUse.Name, deadline-s.now())
 		cancel()
-		answered := err == nil || source.IsMisfit(err)
+		answered := err == nil || source.IsIsolated(err) // one that stays locked is taken to differ
 		r.mu.Lock()
 		t.Reread, t.Redefined = t.Reread || !answered, answered && !inUse.Equal(table)
 		r.mu.Unlock()

@@ -31,6 +31,8 @@ type Loader struct {
 	lastSettings atomic.Pointer[settings] // so that a zone is learnt once
 	lastInitial  atomic.Pointer[initialSession]
 
+	lastLocked atomic.Pointer[time.Time] // when planning last met a lock
+
 	foldsMu sync.Mutex
 	folds   map[string]*fold // by collation
 }
@@ -47,6 +49,15 @@ func (l *Loader) Queries() int64 { return l.queries.Load() }
 // Table resolves a table's name as a policy writes it.
 func (l *Loader) Table(text string) (source.TableName, error) {
 	return schema.ParseName(text, l.dsn.Database)
+}
+
+// patience is how long planning waits for a lock: enough not to mistake a busy server for one, and
+// not at all while a lock lasts, since many policies may be trying.
+func (l *Loader) patience() time.Duration {
+	if at := l.lastLocked.Load(); at != nil && time.Since(*at) < time.Second {
+		return 0
+	}
+	return 100 * time.Millisecond
 }
 
 // limited starts a SELECT that the server ends after the timeout, since the driver

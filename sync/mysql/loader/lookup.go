@@ -59,7 +59,7 @@ func (p *plan) planLookup(ctx context.Context, src int, query *sqltext.Query) er
 	expressions := make([]string, len(names))
 	for i, name := range selected {
 		if p.keys[i] == nil {
-			p.keys[i], err = p.findColumn(ctx, query, name)
+			p.keys[i], p.keysIn[i], err = p.findColumn(ctx, query, name)
 			if err != nil {
 				return err
 			}
@@ -76,20 +76,20 @@ func (p *plan) planLookup(ctx context.Context, src int, query *sqltext.Query) er
 	return p.checkReads(ctx, query, p.loader.dsn.Database, "", "")
 }
 
-// findColumn returns the named column of a table that the query reads.
-func (p *plan) findColumn(ctx context.Context, query *sqltext.Query, name string) (*schema.Column, error) {
+// findColumn returns the named column of a table that the query reads, and that table.
+func (p *plan) findColumn(ctx context.Context, query *sqltext.Query, name string) (*schema.Column, source.TableName, error) {
 	for _, mention := range query.Tables {
-		table, err := schema.ReadTable(ctx, p.loader.db, qualify(mention, p.loader.dsn.Database))
+		table, err := schema.ReadTable(ctx, p.loader.db, qualify(mention, p.loader.dsn.Database), p.loader.patience())
 		if err != nil && !source.IsMisfit(err) {
-			return nil, err
+			return nil, source.TableName{}, err
 		}
 		if err == nil {
 			if column, err := table.KeyColumn(name); err == nil {
-				return column, nil
+				return column, table.Name, nil
 			}
 		}
 	}
-	return nil, source.Misfit("the type of %s is unknown; select a table's column under its own name", name)
+	return nil, source.TableName{}, source.Misfit("the type of %s is unknown; select a table's column under its own name", name)
 }
 
 var errRepeatedHour = errors.New("a TIMESTAMP lies in the hour that the clocks repeat")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -29,11 +30,12 @@ type plan struct {
 	loader  *Loader
 	policy  *policy.Policy
 	seed    uint64
-	tables  []*schema.Table  // for each source
-	keys    []*schema.Column // for each placeholder; nil if no table gives its type
-	folds   []*fold          // for each placeholder; nil if only equal canonical forms are equal
-	lookups []*lookup        // for each source; nil if it has none
-	read    *selection       // nil for cache-aside
+	tables  []*schema.Table    // for each source
+	keys    []*schema.Column   // for each placeholder; nil if no table gives its type
+	keysIn  []source.TableName // for each of keys
+	folds   []*fold            // for each placeholder; nil if only equal canonical forms are equal
+	lookups []*lookup          // for each source; nil if it has none
+	read    *selection         // nil for cache-aside
 }
 
 // Definitions holds tables that have just been read, so that several plans can share the reading.
@@ -44,14 +46,19 @@ func (l *Loader) Plan(ctx context.Context, of *policy.Policy, known Definitions)
 	n := len(of.Pattern.Names())
 	p := &plan{
 		loader: l, policy: of, seed: xxhash.Sum64String(of.Name()),
-		keys: make([]*schema.Column, n), folds: make([]*fold, n), lookups: make([]*lookup, len(of.Sources)),
+		keys: make([]*schema.Column, n), keysIn: make([]source.TableName, n), folds: make([]*fold, n), lookups: make([]*lookup, len(of.Sources)),
 	}
 	p.Plan = source.Plan{Rows: p, Grouped: of.Pattern.Wildcard(), Coarse: make([]bool, len(of.Sources)), Spellings: make([]policy.Spelling, n)}
 	err := p.readTables(ctx, known)
-	for _, step := range []func(context.Context) error{p.readSettings, p.planLookups, p.checkEnds, p.foldKeys, p.planRead, p.checkZone} {
-		if err == nil {
-			err = step(ctx)
+	if err == nil {
+		var names []source.TableName
+		for _, table := range p.tables {
+			names = append(names, table.Name)
 		}
+		err = schema.UnlessLocked(ctx, l.db, l.patience(), p.fit, names...)
+	}
+	if now := time.Now(); source.IsLocked(err) {
+		l.lastLocked.Store(&now)
 	}
 	for i, column := range p.keys {
 		if column != nil {
@@ -64,6 +71,16 @@ func (l *Loader) Plan(ctx context.Context, of *policy.Policy, known Definitions)
 	return &p.Plan, nil
 }
 
+// fit does all that follows the reading of the tables.
+func (p *plan) fit(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{p.readSettings, p.planLookups, p.checkEnds, p.foldKeys, p.planRead, p.checkZone} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (p *plan) readTables(ctx context.Context, known Definitions) error {
 	for s, src := range p.policy.Sources {
 		name, err := p.loader.Table(src.Table)
@@ -72,7 +89,7 @@ func (p *plan) readTables(ctx context.Context, known Definitions) error {
 		}
 		table := known[name]
 		if table == nil {
-			table, err = schema.ReadTable(ctx, p.loader.db, name)
+			table, err = schema.ReadTable(ctx, p.loader.db, name, p.loader.patience())
 			if err != nil {
 				return err
 			}
@@ -93,6 +110,15 @@ func (p *plan) RestsOn(src int, table source.Definition) bool {
 	return p.policy.Query == nil && p.lookups[src] == nil && p.tables[src].Equal(table)
 }
 
+func (p *plan) HasSameKeyTypes(ctx context.Context) bool {
+	for i, column := range p.keys {
+		if column != nil && !schema.HasColumn(ctx, p.loader.db, p.keysIn[i], column) {
+			return false
+		}
+	}
+	return true
+}
+
 // typeKeys gives each placeholder the type of the first column that fills it.
 func (p *plan) typeKeys(s int) error {
 	src := p.policy.Sources[s]
@@ -105,7 +131,7 @@ func (p *plan) typeKeys(s int) error {
 			return err
 		case src.Lookup != nil:
 		case p.keys[i] == nil:
-			p.keys[i] = column
+			p.keys[i], p.keysIn[i] = column, p.tables[s].Name
 		case !sameCanonicalForm(p.keys[i], column):
 			p.Coarse[s] = true
 		}

@@ -9,11 +9,12 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
+const lockWait, mariaDBTimeout, mysqlTimeout = 1205, 1969, 3024
+
 // IsTransient reports whether an error of the server's is about its load or the login, and not about the statement.
 func IsTransient(err error) bool {
 	const (
-		lockWait, mariaDBKilled, mariaDBTimeout, mysqlTimeout                = 1205, 1927, 1969, 3024
-		userConnections, userLimit, preparedStatements                       = 1203, 1226, 1461
+		mariaDBKilled, userConnections, userLimit, preparedStatements        = 1927, 1203, 1226, 1461
 		hostBlocked, hostRefused, noThread, mysqlLocked, mariaDBLocked       = 1129, 1130, 1135, 3118, 4151
 		mustChangePassword, passwordExpired, offline, insecure, failedLogins = 1820, 1862, 3032, 3159, 3955
 	)
@@ -22,6 +23,11 @@ func IsTransient(err error) bool {
 		lockWait, mariaDBKilled, mariaDBTimeout, mysqlTimeout, userConnections, userLimit, preparedStatements,
 		hostBlocked, hostRefused, noThread, mysqlLocked, mariaDBLocked, mustChangePassword, passwordExpired, offline, insecure, failedLogins,
 	}, e.Number))
+}
+
+// ranOutOfTime reports whether the server ended a statement at a limit on its time or on its wait for a lock.
+func ranOutOfTime(err error) bool {
+	return slices.Contains([]uint16{lockWait, mariaDBTimeout, mysqlTimeout}, ErrorNumber(err))
 }
 
 // IsDenied reports whether the server refused a statement for want of a privilege.
@@ -33,7 +39,6 @@ func IsDenied(err error) bool {
 // Classify turns an error of the server's into that of package source for what is to blame, with the same text.
 // It returns an outage, and any other error, as it is.
 func Classify(err error) error {
-	const mariaDBTimeout, mysqlTimeout = 1969, 3024
 	e, ok := errors.AsType[*mysql.MySQLError](err)
 	if !ok {
 		return err

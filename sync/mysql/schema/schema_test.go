@@ -42,7 +42,7 @@ func open(t testing.TB, db *testenv.Database) func(table string) (*Table, error)
 	pool := Open(server)
 	t.Cleanup(func() { _ = pool.Close() })
 	return func(table string) (*Table, error) {
-		return ReadTable(context.Background(), pool, source.TableName{Database: db.Schema, Table: table})
+		return ReadTable(context.Background(), pool, source.TableName{Database: db.Schema, Table: table}, time.Minute)
 	}
 }
 
@@ -134,7 +134,7 @@ func TestReadTableLeavesARestoreAlone(t *testing.T) {
 		waiting, err = QueryText(t.Context(), db.DB, `SELECT INFO FROM information_schema.PROCESSLIST
 			WHERE DB = DATABASE() AND STATE LIKE 'Waiting for table%' AND TIME_MS > 20 AND INFO NOT LIKE '%lock_wait_timeout = 0%'`)
 	}
-	if err != nil || len(waiting) == 0 || !strings.HasPrefix(waiting[0][0], "SELECT") {
+	if err != nil || len(waiting) == 0 || !strings.Contains(waiting[0][0], " FOR */ SELECT ") {
 		t.Errorf("the statement that waits is %q: %v", waiting, err)
 	}
 	exec("ALTER TABLE t ENABLE KEYS")

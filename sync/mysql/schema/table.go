@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -44,9 +45,10 @@ const (
 // Equal implements source.Definition.
 func (t *Table) Equal(other source.Definition) bool { return reflect.DeepEqual(t, other) }
 
-// ReadTable reads the definition of a table or view. Any error but a misfit means that the server could not be asked.
-func ReadTable(ctx context.Context, db Querier, name source.TableName) (*Table, error) {
-	t, err := readTable(ctx, db, name)
+// ReadTable reads the definition of a table or view, and waits about patience for a lock on it.
+// Any error but a misfit or a *source.LockedError means that the server could not be asked.
+func ReadTable(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (*Table, error) {
+	t, err := readTable(ctx, db, name, patience)
 	if IsTransient(err) {
 		return nil, err
 	}
@@ -60,11 +62,11 @@ func ReadTable(ctx context.Context, db Querier, name source.TableName) (*Table, 
 	}
 }
 
-func readTable(ctx context.Context, db Querier, name source.TableName) (*Table, error) {
+func readTable(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (*Table, error) {
 	// This comes first because it waits for DDL that is logged but not yet
 	// committed, which information_schema does not. It is denied for a view
 	// even to those who may read it.
-	created, showErr := showCreate(ctx, db, name)
+	created, showErr := showCreate(ctx, db, name, patience)
 	if n := ErrorNumber(showErr); showErr != nil && n != mysql.ER_TABLEACCESS_DENIED_ERROR && n != mysql.ER_DBACCESS_DENIED_ERROR {
 		return nil, showErr
 	}
@@ -125,16 +127,29 @@ func readTable(ctx context.Context, db Querier, name source.TableName) (*Table, 
 
 // showCreate does its waiting in a SELECT. MariaDB's SHOW CREATE TABLE holds a lock while it waits,
 // which can make a restore's ENABLE KEYS fail with a deadlock.
-func showCreate(ctx context.Context, db Querier, name source.TableName) ([][]string, error) {
-	for {
-		created, err := QueryText(ctx, db, "/*M! SET STATEMENT lock_wait_timeout = 0 FOR */ SHOW CREATE TABLE "+QuoteTable(name))
-		if ErrorNumber(err) != mysql.ER_LOCK_WAIT_TIMEOUT {
+func showCreate(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (created [][]string, err error) {
+	show := func(ctx context.Context) (err error) {
+		created, err = QueryText(ctx, db, "/*M! SET STATEMENT lock_wait_timeout = 0 FOR */ SHOW CREATE TABLE "+QuoteTable(name))
+		return err
+	}
+	const attempts = 3 // since another lock may follow the one that was waited for
+	for range attempts {
+		err = AwaitUnlocked(ctx, db, patience, name)
+		if err == nil {
+			err = UnlessLocked(ctx, db, patience, show, name)
+		}
+		if !ranOutOfTime(err) {
 			return created, err
 		}
-		if _, err := QueryText(ctx, db, "SELECT 1 FROM "+QuoteTable(name)+" LIMIT 0"); err != nil {
-			return nil, err
-		}
 	}
+	return nil, &source.LockedError{Table: name}
+}
+
+// HasColumn reports whether a table is known to have a column of this name and type still. It takes no lock that LOCK TABLES would block.
+func HasColumn(ctx context.Context, db Querier, name source.TableName, c *Column) bool {
+	rows, err := QueryText(ctx, db, "SELECT COLUMN_TYPE, COLLATION_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND COLUMN_NAME = ?",
+		name.Database, name.Table, c.Name)
+	return err == nil && len(rows) == 1 && rows[0][0] == c.Type && rows[0][1] == c.Collation
 }
 
 // isCheckedAsJSON finds what MariaDB makes of a JSON column, as it prints that with and without ANSI_QUOTES.
