@@ -1,0 +1,104 @@
+package memory
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// A shape is one kind of data. Its first commands run once, and the others until memory is full.
+type shape struct {
+	first func(p *process)
+	each  func(i int) []string
+	// always is for those that run without -full.
+	always bool
+}
+
+func filler(i int) []string {
+	return []string{"SET", fmt.Sprint("filler", i), strings.Repeat("v", 8000)}
+}
+
+// long sends a command with a long text in place of "*long*". Its key is the last in a snapshot, when memory is fullest.
+func long(args ...string) func(*process) {
+	return func(p *process) {
+		b := new(batch)
+		b.Array(len(args))
+		for _, arg := range args {
+			b.Text(strings.Replace(arg, "*long*", strings.Repeat("v", 20*megabyte), 1))
+		}
+		p.Play("SELECT 15 => OK")
+		p.SendRaw(string(b.Buf))
+		if reply := p.Next(); strings.HasPrefix(reply, "-") {
+			p.t.Fatal(reply)
+		}
+		p.Play("SELECT 0 => OK")
+	}
+}
+
+func words(format string) func(int) []string {
+	return func(i int) []string { return strings.Fields(fmt.Sprintf(format, i, uint32(i)*2654435761)) }
+}
+
+var shapes = map[string]shape{
+	"pending entries": {always: true, first: func(p *process) { p.Play("XGROUP CREATE s g 0 MKSTREAM => OK") }, each: func(i int) []string {
+		if i%100 == 99 {
+			return strings.Fields(fmt.Sprintf("XREADGROUP GROUP g c%d STREAMS s >", i%7))
+		}
+		return []string{"XADD", "s", "*", "f", "v"}
+	}},
+	"streams":        {each: words("XADD s%d * f %d")},
+	"a stream":       {each: words("XADD s * %d %d")},
+	"strings":        {each: words("SET k%d %d EX 9999")},
+	"a hash":         {each: words("HSET h %d %d")},
+	"expiring hash":  {each: words("HSETEX h EX 9999 FIELDS 1 %d %d")},
+	"hashes":         {each: words("HSETEX h%d EX 9999 FIELDS 1 f %d")},
+	"a set":          {each: words("SADD s a%d %d")},
+	"a sorted set":   {each: words("ZADD z %[1]d %[1]d-%[2]d")},
+	"a list":         {each: words("RPUSH l element-%d element-%d")},
+	"filters":        {each: words("BF.ADD b%d %d")},
+	"a long member":  {always: true, first: long("ZADD", "z", "1", "*long*"), each: filler},
+	"a long field":   {first: long("HSET", "h", "*long*", "v"), each: filler},
+	"a long value":   {first: long("HSET", "h", "f", "*long*"), each: filler},
+	"a long element": {first: long("RPUSH", "l", "*long*"), each: filler},
+	"a long entry":   {first: long("XADD", "s", "*", "f", "*long*"), each: filler},
+	"a long key":     {first: long("SET", "*long*", "v"), each: filler},
+}
+
+// fill repeats a command until memory is full.
+func (p *process) fill(command func(i int) []string) {
+	for i, full := 0, false; !full; {
+		b, first := new(batch), i
+		for ; b.Len() < 32<<10; i++ {
+			b.add(command(i)...)
+		}
+		p.SendRaw(string(b.Buf))
+		for range i - first {
+			reply := p.ReadRaw()
+			full = full || strings.HasPrefix(reply, "-OOM")
+			if reply[0] == '-' && !full {
+				p.t.Fatal(reply)
+			}
+		}
+	}
+}
+
+func TestWhatFittedLoadsWithinTheLimit(t *testing.T) {
+	for name, s := range shapes {
+		if !s.always && !*full {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			p := start(t, 128*megabyte, "--persistence", "everysec", "--dir", ".")
+			p.Play("CONFIG SET auto-aof-rewrite-percentage 0 => OK")
+			if s.first != nil {
+				s.first(p)
+			}
+			p.fill(s.each)
+			want := p.Do("DBSIZE")
+			p.restart() // from the log
+			p.Play("DBSIZE => " + want + "\nSAVE => OK")
+			p.restart()
+			p.Play("DBSIZE => " + want)
+		})
+	}
+}
