@@ -18,7 +18,7 @@ func (a *App) limitMemory(cfg *config.Config) {
 }
 
 // clientMemory is the most that clients' buffers may take, when the data leaves that much.
-func (a *App) clientMemory() int64 { return memory.Usable(a.memory.Limit()) / 2 }
+func (a *App) clientMemory() int64 { return memory.ClientShare(a.memory.Limit()) }
 
 // startL1 returns nil if L1 is off.
 func (a *App) startL1(cfg *config.Config) (*l1.Cache, error) {

@@ -24,6 +24,9 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 	for ; done < len(calls) && out.Size() < limit && watch.total < batchTime; done++ {
 		call := &calls[done]
 		if call.Reply == nil && !c.checkOOM(call) { // first, since it may evict what the call needs
+			if c.postponed {
+				break
+			}
 			continue
 		}
 		if len(call.Dependencies) > 0 && e.rows.LacksAny(call.Dependencies) {
@@ -45,6 +48,9 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 		call = &calls[done]
 		if c.tx.Overlay != nil {
 			c.tx.DiscardOverlay()
+		}
+		if c.postponed {
+			break
 		}
 		if c.wait != nil {
 			stop = store.Waiting

@@ -51,6 +51,8 @@ type Engine struct {
 	// commands is the stream's copy of served, which calls run through.
 	commands *cmd.Table
 	scores   zset.Prefetcher
+	// previewer is the Tx in which a transaction's replies are measured.
+	previewer keyspace.Tx
 
 	rows *rowcache.Cache
 
@@ -71,7 +73,7 @@ var _ store.Store = (*Engine)(nil)
 func New(options Options) *Engine {
 	ks := keyspace.New(keyspace.Options{Clock: options.Clock, Memory: options.Memory, Eviction: options.Eviction})
 	e := &Engine{ks: ks, stop: make(chan struct{}), sessions: map[int64]*session{}}
-	ks.Locker = outsideLock{e}
+	ks.Locker, e.previewer = outsideLock{e}, newPreviewer(ks)
 
 	e.rows = rowcache.New(ks, func(channel, message []byte) { e.broker.Publish(pubsub.Channel, channel, message) })
 
@@ -85,7 +87,7 @@ func New(options Options) *Engine {
 	e.stream = propagate.New(ks, e.served)
 	e.commands = e.stream.Commands()
 	ks.Memory.Budget.OnShortage(func() {
-		ks.Lock()
+		e.lockVerified()
 		defer ks.Unlock()
 		ks.Memory.Relieve()
 	})

@@ -17,7 +17,7 @@ func (e *Engine) maintain() {
 			return
 		case <-timer.C:
 		}
-		e.ks.Lock()
+		e.lockVerified()
 		more := e.ks.Maintain()
 		e.ks.Unlock()
 		if more {
@@ -25,5 +25,15 @@ func (e *Engine) maintain() {
 		} else {
 			timer.Reset(maintenancePeriod)
 		}
+	}
+}
+
+// lockVerified takes the lock for work that may evict. If garbage may be the cause, it first collects without the lock.
+func (e *Engine) lockVerified() {
+	e.ks.Lock()
+	if e.ks.Memory.MustVerify(0) {
+		e.ks.Unlock()
+		e.ks.Memory.Budget.VerifyRoom()
+		e.ks.Lock()
 	}
 }

@@ -9,9 +9,46 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-var errExecFull = resp.ExecAbort(memory.ErrFull)
+var errExecFull, errExecTooMuch = resp.ExecAbort(memory.ErrFull), resp.ExecAbort(cmd.ErrTooMuch)
 
-// checkOOM makes room for a call that has yet to be answered. If there is none, it writes the reply.
+// A shortage is memory that a call lacks and a collection may free. The call is postponed before it
+// has changed anything, so that other clients need not wait for the collector.
+type shortage struct {
+	heap   int64
+	reply  int  // the part of heap that is for the output
+	verify bool // the data's room may have been taken by garbage
+}
+
+// relieve runs without the engine's lock.
+func (s shortage) relieve(budget *memory.Budget) {
+	if s.verify {
+		budget.VerifyRoom()
+	}
+	if s.heap > 0 {
+		budget.Admit(s.heap)
+	}
+}
+
+// mayPostpone is false where the lock cannot be given up, and for a second attempt, which must come to an answer.
+func (c *session) mayPostpone() bool { return !c.tx.Nested && !c.repeating && c.wait == nil }
+
+// postponeFor postpones the call if making room for it would take a collection.
+func (c *session) postponeFor(wants cmd.Estimate) bool {
+	m := &c.engine.ks.Memory
+	if !c.mayPostpone() {
+		return false
+	}
+	s := shortage{heap: m.GrowthFor(wants.Data), verify: m.MustVerify(wants.Data)}
+	if wants.Scratch > keyspace.BulkyBytes {
+		s.heap += wants.Scratch
+	}
+	if s.verify || s.heap > 0 && m.Budget.WouldCollectFor(s.heap) {
+		c.shortage, c.postponed = s, true
+	}
+	return c.postponed
+}
+
+// checkOOM makes room for a call that has yet to be answered. If there is none, it writes the reply or postpones the call.
 func (c *session) checkOOM(call *store.Call) bool {
 	return c.engine.commands[call.Spec.ID].OOM == cmd.NoOOMCheck || c.hasRoomFor(call) || c.makeRoomFor(call)
 }
@@ -27,11 +64,14 @@ func (c *session) makeRoomFor(call *store.Call) bool {
 	switch class {
 	case cmd.RunsOthers:
 		c.makeRoomForTransaction(call)
-		return true
+		return !c.postponed
 	case cmd.Estimated:
 		wants = e.commands[call.Spec.ID].Estimate(&c.tx, call.Args)
 	}
 	wants.Data += keyspace.BytesFor(call.Args)
+	if c.postponeFor(wants) {
+		return false
+	}
 	lacksScratch := func() bool { return wants.Scratch > keyspace.BulkyBytes && !e.ks.Memory.Budget.Admit(wants.Scratch) }
 	var err error
 	switch deniesOOM := call.Spec.Is(command.DenyOOM); {
@@ -70,8 +110,12 @@ func (c *session) makeRoomForTransaction(call *store.Call) {
 			bytes, deniesOOM = bytes+keyspace.BytesFor(queued.Args), true
 		}
 	}
-	if !c.engine.ks.Memory.MakeRoom(bytes) && deniesOOM {
+	switch {
+	case c.postponeFor(cmd.Estimate{Data: bytes}):
+	case !c.engine.ks.Memory.MakeRoom(bytes) && deniesOOM:
 		call.Result.Abort = errExecFull
+	case len(call.Queued) > 0 && !c.reserveReplies(call) && !c.postponed:
+		call.Result.Abort = errExecTooMuch
 	}
 	c.engine.ks.Eviction.TookCopy = false
 }

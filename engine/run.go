@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/cmd"
@@ -10,22 +10,15 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
 
-// run is the one way in which a call runs, once it has passed checkOOM. It appends the reply, unless the call blocks.
+// run is the one way in which a call runs, once it has passed checkOOM. It appends the reply, unless the call blocks
+// or is postponed.
 //
 // It goes on to the plain calls behind, for as long as nothing has to happen between two, and returns how many of
 // those it has answered. They share the setting up, which would add a sixth to the cost of each GET.
 func (c *session) run(call *store.Call, behind []store.Call) (followers int) {
-	defer func() {
-		if tx := &c.tx; tx.Aborting { // by WillGrow
-			err, _ := recover().(error)
-			tx.Aborting = false
-			tx.Out.Buf = slices.Clone(tx.Out.Buf[:tx.Call.Result.Start]) // or keys would be evicted for the buffer
-			c.finish(tx.Call, err)
-		}
-	}()
 	commands := c.engine.commands
 	for limit := c.tx.Out.Size() + keyspace.BulkyBytes; ; followers++ {
-		call.Result.Start, c.tx.Call = c.tx.Out.Len(), call
+		call.Result.Start, c.tx.Call, c.tx.ReplyReserved = c.tx.Out.Len(), call, false
 		if c.hasRows(call) {
 			if err := c.engine.rows.Before(&c.tx, call); err != nil {
 				c.refuse(call, err)
@@ -43,8 +36,11 @@ func (c *session) run(call *store.Call, behind []store.Call) (followers int) {
 			err = c.tx.Client.Host.Run(call, c.tx.Out)
 		}
 		call.Result.End = c.tx.Out.Len()
-		if err != nil || call.WantVersion || len(call.Dependencies) > 0 || c.tx.Client.Tracking.Load() {
+		if err != nil || call.WantVersion || len(call.Dependencies) > 0 || c.tx.Client.Tracking.Load() || c.tx.Out.Overflowed() {
 			c.finish(call, err)
+			if c.postponed {
+				return followers
+			}
 		}
 		if followers >= len(behind) || c.tx.Out.Size() > limit || len(c.tx.Keyspace.Ready) > 0 || c.tx.Client.HasPushes() {
 			return followers
@@ -73,7 +69,11 @@ func (c *session) finish(call *store.Call, err error) {
 	if tx.Client.Tracking.Load() && !call.IsAnswered() && c.engine.Serves(call.Spec) {
 		c.engine.tracker.TrackRead(tx, call)
 	}
-	if err != nil {
+	if tx.Out.Overflowed() {
+		err = cmp.Or[error](err, cmd.ErrTooMuch)
+		c.dropReply(call)
+	}
+	if err != nil && !c.postponed {
 		tx.Out.Truncate(call.Result.Start)
 		tx.Out.Error(err)
 		call.Result.End = tx.Out.Len()
@@ -102,20 +102,15 @@ func (c *session) RunNested(call *store.Call, fromScript bool) {
 	if call.Reply != nil || c.checkOOM(call) {
 		c.run(call, nil)
 	}
+	if tx.Out.Headroom > 0 && call.Result.End-call.Result.Start > smallReply && !tx.Out.Reserve(0) {
+		tx.Out.Truncate(call.Result.Start)
+		c.refuse(call, cmd.ErrTooMuch)
+	}
 	if timed {
 		call.Result.Took = clock.Read() - began
 	}
-	tx.Call, tx.Nested, tx.InScript = outer, wasNested, false
+	tx.Call, tx.Nested, tx.InScript, tx.ReplyReserved = outer, wasNested, false, false
 	tx.Client.Host.Record(call, tx.Out.Buf[call.Result.Start:], fromScript)
-}
-
-// WillGrow implements resp.Guard. It aborts a command halfway if its reply does not fit.
-func (c *session) WillGrow(bytes int) {
-	call := c.tx.Call
-	if !c.engine.ks.Memory.Budget.Admit(int64(bytes)) && call != nil && !call.IsAnswered() && c.engine.commands[call.Spec.ID].Abortable {
-		c.tx.Aborting = true
-		panic(cmd.ErrTooMuch)
-	}
 }
 
 // refuse answers a call without running it.

@@ -19,6 +19,12 @@ type session struct {
 	watchedKeys keyspace.Watch
 	watchedRows cache.WatchedRows
 	wait        *wait
+
+	// charged is the output's growth that the budget has been told of.
+	charged int64
+	// postponed is set when a call has stopped the batch for a shortage, and repeating during its second attempt.
+	postponed, repeating bool
+	shortage             shortage
 }
 
 // Open starts a client's session, in database 0.
@@ -32,8 +38,20 @@ func (e *Engine) Open(client *store.Client) store.Conn {
 	return c
 }
 
-// Do runs calls under one hold of the lock.
+// Do runs calls under one hold of the lock. It takes a second for a call that has had to wait for a collection.
 func (c *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {
+	done, stop = c.attempt(calls, out)
+	if !c.postponed {
+		return done, stop
+	}
+	c.shortage.relieve(c.engine.ks.Memory.Budget)
+	c.postponed, c.repeating = false, true
+	repeated, stop := c.attempt(calls[done:done+1], out)
+	c.repeating, c.shortage = false, shortage{}
+	return done + repeated, stop
+}
+
+func (c *session) attempt(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {
 	e := c.engine
 	e.mu.Lock()
 	if e.ks.Memory.Budget.IsOverdrawn() {
@@ -69,11 +87,14 @@ func (c *session) leave(out *resp.Writer, buffer int) {
 	out.Guard = nil
 	// Unlocking may run other clients before this one's connection can charge its buffer.
 	if grown := int64(cap(out.Buf) - buffer); grown > keyspace.BulkyBytes {
-		c.engine.ks.Memory.Budget.Charge(grown)
-		defer c.engine.ks.Memory.Budget.Charge(-grown)
+		c.chargeOutput(grown)
 	}
-	if c.engine.ks.Memory.IsFull() {
-		c.engine.ks.Memory.FindRoom(0) // the batch may have freed some
+	if c.charged > 0 {
+		defer c.engine.ks.Memory.Budget.Charge(-c.charged)
+		c.charged = 0
+	}
+	if m := &c.engine.ks.Memory; m.IsFull() && !m.MustVerify(0) {
+		m.FindRoom(0) // the batch may have freed some
 	}
 	c.holdsLock, c.tx.Out, c.tx.Call = false, nil, nil
 	c.engine.unlock()

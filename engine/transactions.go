@@ -29,6 +29,7 @@ func (c *session) exec([][]byte) error {
 	}
 	c.tx.Out.Array(len(call.Queued))
 	for i := range call.Queued {
+		c.tx.Out.Headroom = smallReply * (len(call.Queued) - 1 - i)
 		c.RunNested(&call.Queued[i], false)
 	}
 	return nil

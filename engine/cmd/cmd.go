@@ -21,9 +21,10 @@ type Command struct {
 	Rewrite func(tx *keyspace.Tx, dst [][]byte) [][]byte
 	// OOM is AllowOOM or RunsOthers where those apply. NewTable derives the other classes.
 	OOM OOMClass
-	// Abortable marks a write that changes nothing until its reply is whole, or else undoes it, so that it
-	// can be ended halfway if the reply outgrows the memory. NewTable sets it for reads.
-	Abortable bool
+	// Preview is for a command whose reply holds stored data. Given an output that has overflowed, it writes
+	// that reply and changes nothing. Run must likewise change nothing before ReserveReply has succeeded, so
+	// it can often serve as both. NewTable sets it for reads.
+	Preview Handler
 }
 
 // An OOMClass is how a command is treated when memory is short.
@@ -66,7 +67,20 @@ func NewTable(families ...Family) *Table {
 		case spec.Is(command.DenyOOM):
 			c.OOM = DenyOOM
 		}
-		c.Abortable = c.Abortable || c.Run != nil && spec.Is(command.ReadOnly) && !isScript
+		if spec.Is(command.ReadOnly) && !isScript && spec != command.PFCount { // which keeps its result in the value
+			c.Preview = c.Run
+		}
 	}
 	return table
+}
+
+// UnlessStoring makes a Preview of a command that only reads unless it is given a second key to store in.
+func UnlessStoring(run Handler) Handler {
+	return func(tx *keyspace.Tx, args [][]byte) error {
+		var scratch [2]command.Key
+		if len(tx.Call.Spec.AppendKeys(scratch[:0], args)) != 1 {
+			return nil
+		}
+		return run(tx, args)
+	}
 }

@@ -5,8 +5,10 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -56,7 +58,7 @@ func ReplyRandMembers(tx *keyspace.Tx, p RandMemberArgs, from value.Elements, wr
 	case p.count >= 0:
 		count := min(p.count, from.Count)
 		tx.Out.Array(count * repliesEach)
-		w.writeDistinct(&from, count)
+		w.WriteDistinct(&from, count, make(Choice, 0, 8))
 	case -p.count > maxRepeats:
 		return errOutOfRange
 	default:
@@ -79,11 +81,15 @@ func (w *ElementWriter) writeRepeats(from *value.Elements, count int) error {
 	for place := 0; place < len(from.List); place = from.Skip(place, 1) {
 		places = append(places, int32(place))
 	}
-	for range count {
+	for written := 1; written <= count; written++ {
 		if len(places) > 0 {
 			w.writeAt(from, int(places[rand.IntN(len(places))]))
 		} else {
 			w.writeAny(from)
+		}
+		if w.Out.Overflowed() { // the rest is estimated, as counting it could take seconds
+			w.Out.Reserve((w.Out.Wanted() - start) / written * (count - written))
+			return ErrTooMuch
 		}
 		if w.Out.Len()-start > resp.MaxBulk {
 			return errOutOfRange
@@ -92,31 +98,47 @@ func (w *ElementWriter) writeRepeats(from *value.Elements, count int) error {
 	return nil
 }
 
-// writeDistinct writes count different elements, each with equal chance.
-func (w *ElementWriter) writeDistinct(from *value.Elements, count int) {
+// WriteDistinct writes count different elements, each with equal chance. For a packed collection it
+// returns which, in the room of an empty Choice.
+func (w *ElementWriter) WriteDistinct(from *value.Elements, count int, room Choice) (chosen Choice) {
 	switch {
 	case from.Table == nil:
-		w.WriteChosen(from, Choose(make(Choice, 0, 8), count, from.Count))
+		chosen = Choose(room, count, from.Count)
+		w.writeChosen(from, chosen)
 	case count > from.Count/8:
-		chosen, i := Choose(nil, count, from.Count), 0
+		among, i := Choose(room, count, from.Count), 0
 		for e := range from.Table.All() {
-			if chosen.Has(i) {
+			if among.Has(i) {
 				w.writeEntry(e)
 			}
 			i++
 		}
 	default:
-		for seen := make(map[arena.Ref]bool, count); len(seen) < count; {
-			if e := from.Table.Random(); !seen[e.Ref()] {
-				seen[e.Ref()] = true
-				w.writeEntry(e)
-			}
+		w.writeDrawn(from.Table, count)
+	}
+	return chosen
+}
+
+var drawnSets = sync.Pool{New: func() any { return map[arena.Ref]bool{} }}
+
+// writeDrawn is for a few entries of many, so that few are drawn twice.
+func (w *ElementWriter) writeDrawn(table *hashtable.Table, count int) {
+	const mostPooled = 512
+	drawn, _ := drawnSets.Get().(map[arena.Ref]bool)
+	for len(drawn) < count {
+		if e := table.Random(); !drawn[e.Ref()] {
+			drawn[e.Ref()] = true
+			w.writeEntry(e)
 		}
+	}
+	if count <= mostPooled {
+		clear(drawn)
+		drawnSets.Put(drawn)
 	}
 }
 
-// WriteChosen is for a packed collection.
-func (w *ElementWriter) WriteChosen(from *value.Elements, chosen Choice) {
+// writeChosen is for a packed collection.
+func (w *ElementWriter) writeChosen(from *value.Elements, chosen Choice) {
 	place, passed := 0, 0
 	for i, word := range chosen {
 		for ; word != 0; word &= word - 1 {

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
@@ -65,24 +64,28 @@ func WriteAll(tx *keyspace.Tx, list listpack.List) {
 }
 
 // EchoBulk writes a bulk string and returns the copy in the reply, which outlives a change to its source.
-func EchoBulk(tx *keyspace.Tx, value []byte) []byte {
+// It ends with CheckReply.
+func EchoBulk(tx *keyspace.Tx, value []byte) ([]byte, error) {
 	tx.Out.Bulk(value)
+	if err := CheckReply(tx); err != nil {
+		return nil, err
+	}
 	end := tx.Out.Len() - len("\r\n")
-	return tx.Out.Buf[end-len(value) : end]
+	return tx.Out.Buf[end-len(value) : end], nil
 }
 
-// ReserveReply makes room for the reply of a write that cannot be aborted once it has begun, and
-// for so many more bytes on the heap.
+// ReserveReply is a write's last chance to be refused. It makes room for the rest of the reply, and for so
+// many more bytes on the heap.
 func ReserveReply(tx *keyspace.Tx, reply, more int) error {
-	if reply+more <= keyspace.BatchOutput || tx.Out.Guard == nil {
-		return nil
-	}
-	if !tx.Keyspace.Memory.Budget.Admit(int64(tx.Out.Len() + reply + more)) {
+	if !tx.Out.Reserve(reply) || more > keyspace.BatchOutput && tx.Session != nil && !tx.Keyspace.Memory.Budget.Admit(int64(more)) {
 		return ErrTooMuch
 	}
-	tx.Out.Buf = slices.Grow(tx.Out.Buf, reply)
+	tx.ReplyReserved = true
 	return nil
 }
+
+// CheckReply is ReserveReply for a write that has written its reply first.
+func CheckReply(tx *keyspace.Tx) error { return ReserveReply(tx, 0, 0) }
 
 // ErrTooMuch refuses a command whose reply or scratch space does not fit.
 const ErrTooMuch resp.Error = "OOM the command needs more working memory than 'maxmemory' leaves free."

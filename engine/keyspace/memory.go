@@ -47,6 +47,20 @@ func (m *Memory) roomFor(bytes int64) int64 {
 	return m.Budget.DataRoom()
 }
 
+// MustVerify reports whether making room for so many bytes would begin with Budget.VerifyRoom's collection.
+func (m *Memory) MustVerify(bytes int64) bool {
+	return !m.isWithin(bytes, m.Budget.DataRoom()) && m.Budget.IsRoomUnverified()
+}
+
+// GrowthFor is how much the heap may have to give way by, for the data to grow by so many bytes.
+func (m *Memory) GrowthFor(bytes int64) int64 {
+	if m.arena.Footprint()+bytes <= m.arena.Ceiling {
+		return 0
+	}
+	room := m.Budget.DataRoom()
+	return max(0, min(room, m.ceilingFor(bytes, room))-m.arena.Ceiling)
+}
+
 func (m *Memory) isWithin(bytes, bound int64) bool {
 	return m.arena.Load()+bytes <= bound-slackOf(bound)
 }
@@ -157,10 +171,14 @@ func (m *Memory) shed(evict func() bool) bool {
 // within a bound, some more, so that this is seldom called.
 func (m *Memory) hold(bytes, bound int64) {
 	a := m.arena
-	needed := a.Footprint() + bytes
-	a.Ceiling = max(needed, min(bound, needed+needed/16+1<<20))
+	a.Ceiling = m.ceilingFor(bytes, bound)
 	a.TrimFor(0)
 	m.Budget.Hold(a.Ceiling)
+}
+
+func (m *Memory) ceilingFor(bytes, bound int64) int64 {
+	needed := m.arena.Footprint() + bytes
+	return max(needed, min(bound, needed+needed/16+1<<20))
 }
 
 // tend takes one step of the background work: it follows a room that has shrunk, closes holes,

@@ -47,7 +47,7 @@ func (tx *Tx) ReplyPart(e hashtable.Entry, part []byte) {
 }
 
 // pin returns nil for a reply that will be read before it is sent, and a value that is about to go.
-// One for whose copy there is no memory is left to WillGrow, which can refuse the command.
+// One for whose copy there is no memory is left to the output's Guard, which can refuse the command.
 func (tx *Tx) pin(from hashtable.Entry, part []byte) *replyPin {
 	ks, call := tx.Keyspace, tx.Call
 	if len(part) < arena.MinPinned || !tx.Out.WouldBorrow(len(part)) || tx.Nested || call.WantVersion ||

@@ -21,8 +21,8 @@ type Tx struct {
 	Nested bool
 	// InScript is set while one of a script's commands runs.
 	InScript bool
-	// Aborting is set while a panic ends a reply that has outgrown the memory.
-	Aborting bool
+	// ReplyReserved is set once the running command has made sure of its reply, and so can no longer be refused.
+	ReplyReserved bool
 	// Overlay has the rows that were loaded for the outermost call and are not stored under their keys.
 	Overlay []Overlaid
 }

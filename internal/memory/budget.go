@@ -91,6 +91,9 @@ func New(limit int64) *Budget {
 // Usable is the part of a limit that is left once the program itself is loaded.
 func Usable(limit int64) int64 { return max(limit, Minimum) - program }
 
+// ClientShare is the default for maxmemory-clients.
+func ClientShare(limit int64) int64 { return Usable(limit) / 2 }
+
 // Limit is the bound on the process.
 func (b *Budget) Limit() int64 {
 	b.mu.Lock()
@@ -173,6 +176,11 @@ func (b *Budget) Reserve() int64 { return b.reserve.Load() }
 
 // BufferCeiling is the most that clients' buffers may take.
 func (b *Budget) BufferCeiling() int64 { return b.bufferCeiling.Load() }
+
+// ClientRoom is how much more clients' buffers may take before one of them would be closed, were the memory free.
+func (b *Budget) ClientRoom() int64 {
+	return min(b.bufferCeiling.Load(), ClientShare(b.Limit())) - b.buffers.Load()
+}
 
 // Hold says how much the engine may keep resident from now on, and makes the heap give way to it.
 func (b *Budget) Hold(data int64) {

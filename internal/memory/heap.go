@@ -23,7 +23,7 @@ type heap struct {
 	least          int64 // since the time below
 	since          time.Time
 	// Both may count garbage that was made while the collector ran, and much that has gone since.
-	// verified was measured while the engine stood still, and settled between two of its commands.
+	// verified was measured while writes and scripts waited, and settled while no script was under way.
 	verified, settled int64
 	backoffUntil      time.Time // until then, clients are closed without another look
 	// refused is the size for which Admit last collected in vain. Until refusedUntil, none as large gets another look.
@@ -136,19 +136,22 @@ func (b *Budget) setGCPercent() {
 // forceGCFor frees garbage at once if the runtime has no room to grow by so much. The collector's own
 // limit is soft: it would let the allocation through and catch up afterwards.
 func (b *Budget) forceGCFor(bytes int64) {
-	b.gcMu.Lock() // one that is under way may do for both
-	defer b.gcMu.Unlock()
-	b.mu.Lock()
-	enforced, room, worthFreeing := b.heap.enforced, b.heapRoom(b.data), b.garbageRoom()/4
-	b.mu.Unlock()
-	if !enforced {
+	if !b.lockGCIf(func() bool { return b.isCrowdedLocked(bytes) }) {
 		return
 	}
-	if resident, inUse := readRuntime(); resident+bytes > room && bytes+resident-inUse > worthFreeing {
-		b.forcingGC.Store(true)
-		defer b.forcingGC.Store(false)
-		b.collect()
+	defer b.gcMu.Unlock()
+	b.forcingGC.Store(true)
+	defer b.forcingGC.Store(false)
+	b.collect()
+}
+
+// isCrowdedLocked reports whether garbage may keep the runtime from growing by so much.
+func (b *Budget) isCrowdedLocked(bytes int64) bool {
+	if !b.heap.enforced {
+		return false
 	}
+	resident, inUse := readRuntime()
+	return resident+bytes > b.heapRoom(b.data) && bytes+resident-inUse > b.garbageRoom()/4
 }
 
 func (b *Budget) collect() {
@@ -166,16 +169,35 @@ func (b *Budget) Admit(bytes int64) bool {
 	return bytes <= b.Spare()
 }
 
+// Fits is Admit for one who holds the engine's lock: it says no where Admit would collect.
+func (b *Budget) Fits(bytes int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return bytes <= b.spare() && !b.isCrowdedLocked(bytes)
+}
+
+// WouldCollectFor reports whether Admit would take a collection.
+func (b *Budget) WouldCollectFor(bytes int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if bytes <= b.spare() {
+		return b.isCrowdedLocked(bytes)
+	}
+	return b.mayComeFreeLocked(bytes)
+}
+
+func (b *Budget) mayComeFreeLocked(bytes int64) bool {
+	h, short := &b.heap, bytes-b.spare()
+	return 0 < short && short < h.latest && (bytes < h.refused || !time.Now().Before(h.refusedUntil))
+}
+
 // collectFor collects if the room that is lacking may have come free since the last measure. After doing so in
-// vain it backs off, or each command of a pipeline would stop the engine for a collection of its own.
+// vain it backs off, or each command of a pipeline would wait for a collection of its own.
 // Something smaller still gets one: the measure may count what the refused command had built so far.
 func (b *Budget) collectFor(bytes int64) {
 	const refusalBackoffFactor, shortest, longest = 10, 10 * time.Millisecond, time.Second
 	h := &b.heap
-	if !b.lockGCIf(func() bool {
-		short := bytes - b.spare()
-		return 0 < short && short < h.latest && (bytes < h.refused || !time.Now().Before(h.refusedUntil))
-	}) {
+	if !b.lockGCIf(func() bool { return b.mayComeFreeLocked(bytes) }) {
 		return
 	}
 	defer b.gcMu.Unlock()

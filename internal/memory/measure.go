@@ -59,12 +59,24 @@ func (b *Budget) noteLocked(sample int64) {
 }
 
 // VerifyRoom comes before keys are evicted or a write is refused for lack of DataRoom. If the heap
-// seems to have taken some of it, it collects and looks again. The engine must be locked, between commands.
+// seems to have taken some of it, it collects and looks again. No script may be under way.
 func (b *Budget) VerifyRoom() {
-	b.verify(
-		func(h *heap) int64 { return b.taken(h.steady, h.latest) - b.taken(h.settled, h.settled) },
-		func(h *heap, backoffUntil time.Time) { h.settled, h.since = h.latest, backoffUntil },
-	)
+	b.verify(b.unverifiedRoom, func(h *heap, backoffUntil time.Time) { h.settled, h.since = h.latest, backoffUntil })
+}
+
+// IsRoomUnverified reports whether VerifyRoom would collect.
+func (b *Budget) IsRoomUnverified() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.isWorthVerifying(b.unverifiedRoom(&b.heap))
+}
+
+func (b *Budget) unverifiedRoom(h *heap) int64 {
+	return b.taken(h.steady, h.latest) - b.taken(h.settled, h.settled)
+}
+
+func (b *Budget) isWorthVerifying(bytes int64) bool {
+	return b.heap.enforced && bytes > b.garbageRoom()/8
 }
 
 // VerifyCeiling is VerifyRoom for DataCeiling, and may come in the middle of a script.
@@ -93,7 +105,7 @@ func (b *Budget) VerifiedExcess(leaving *atomic.Int64) int64 {
 // verify measures the heap afresh if enough of it is unverified. Both functions run with mu.
 func (b *Budget) verify(unverified func(*heap) int64, then func(h *heap, backoffUntil time.Time)) {
 	h := &b.heap
-	if !b.lockGCIf(func() bool { return h.enforced && unverified(h) > b.garbageRoom()/8 }) {
+	if !b.lockGCIf(func() bool { return b.isWorthVerifying(unverified(h)) }) {
 		return
 	}
 	defer b.gcMu.Unlock()

@@ -47,14 +47,14 @@ func (w *Writer) HasSegments() bool { return w.segmentBytes > 0 }
 
 // WouldBorrow reports whether so many bytes should become a segment, and not be copied.
 func (w *Writer) WouldBorrow(bytes int) bool {
-	return bytes >= minSegment && w.Borrows && w.Size()+bytes <= maxBorrowed
+	return bytes >= minSegment && w.Borrows && !w.overflowed && w.Size()+bytes <= maxBorrowed
 }
 
 // BulkSegment is Bulk without the copy.
 func (w *Writer) BulkSegment(value []byte, loan Loan) {
 	w.header('$', int64(len(value)))
 	w.addSegment(value, loan)
-	w.Buf = append(w.Buf, '\r', '\n')
+	w.put([]byte("\r\n"))
 }
 
 // ReplySegment is Raw without the copy, for a reply that the Writer WouldBorrow.

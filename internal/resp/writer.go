@@ -14,15 +14,15 @@ type Writer struct {
 	RESP3 bool
 	// Borrows says that whoever sends the output can send segments, so that large values need not be copied.
 	Borrows bool
-	// Guard, if set, is called before a bulk string makes Buf large.
+	// Guard, if set, is asked before a reply makes Buf large. Raw, OK and Error never ask.
 	Guard Guard
+	// Headroom is kept free in Buf whenever room is made, for replies to come that cannot be refused.
+	Headroom int
 
+	overflow
 	segments     []segment
 	segmentBytes int // their size
 }
-
-// Guard keeps a Writer's memory in check.
-type Guard interface{ WillGrow(bytes int) }
 
 // Aggregate is the first byte of a reply that holds other replies.
 type Aggregate byte
@@ -42,7 +42,11 @@ func (w *Writer) Raw(encoded []byte) { w.Buf = append(w.Buf, encoded...) }
 func (w *Writer) OK() { w.Buf = append(w.Buf, "+OK\r\n"...) }
 
 // Status appends a simple string.
-func (w *Writer) Status(text string) { w.line('+', text) }
+func (w *Writer) Status(text string) {
+	if size := len(text) + len("+\r\n"); size <= cap(w.Buf)-len(w.Buf) || w.grow(size) {
+		w.line('+', text)
+	}
+}
 
 // Error appends an error reply. Errors that are not an Error get the code ERR.
 func (w *Writer) Error(err error) {
@@ -86,9 +90,9 @@ func (w *Writer) Bool(b bool) {
 	case !w.RESP3:
 		w.Flag(b)
 	case b:
-		w.Buf = append(w.Buf, "#t\r\n"...)
+		w.put([]byte("#t\r\n"))
 	default:
-		w.Buf = append(w.Buf, "#f\r\n"...)
+		w.put([]byte("#f\r\n"))
 	}
 }
 
@@ -137,14 +141,15 @@ func frameShort(room []byte, n int) int {
 }
 
 func (w *Writer) longBulk(value []byte) {
-	const frame, large = 128, 512 << 10
-	if size := len(w.Buf) + len(value) + frame; size > cap(w.Buf) && size > large && w.Guard != nil {
-		size = max(size, len(w.Buf)/2*3)
-		w.Guard.WillGrow(size)
-		w.Buf = append(make([]byte, 0, size), w.Buf...)
-	}
 	w.header('$', int64(len(value)))
-	w.Buf = append(append(w.Buf, value...), '\r', '\n')
+	w.content(value)
+}
+
+// content appends what follows the header of a bulk string.
+func (w *Writer) content(value []byte) {
+	if size := len(value) + len("\r\n"); size <= cap(w.Buf)-len(w.Buf) || w.grow(size) {
+		w.Buf = append(append(w.Buf, value...), '\r', '\n')
+	}
 }
 
 // Text appends a bulk string.
@@ -180,11 +185,11 @@ func (w *Writer) BulkInt(n int64) {
 
 // Double appends a floating-point number.
 func (w *Writer) Double(f float64) {
+	var scratch [40]byte
 	if w.RESP3 {
-		w.Buf = append(AppendFloat(append(w.Buf, ','), f), '\r', '\n')
+		w.put(append(AppendFloat(append(scratch[:0], ','), f), '\r', '\n'))
 		return
 	}
-	var scratch [40]byte
 	w.Bulk(AppendFloat(scratch[:0], f))
 }
 
@@ -195,7 +200,8 @@ func (w *Writer) Verbatim(text string) {
 		return
 	}
 	w.header('=', int64(len(text)+len("txt:")))
-	w.Buf = append(append(append(w.Buf, "txt:"...), text...), '\r', '\n')
+	w.put([]byte("txt:"))
+	w.content(unsafex.Bytes(text))
 }
 
 // Null appends the null that stands for a missing string.
@@ -206,9 +212,9 @@ func (w *Writer) NullArray() { w.null("*-1\r\n") }
 
 func (w *Writer) null(resp2 string) {
 	if w.RESP3 {
-		w.Buf = append(w.Buf, "_\r\n"...)
+		w.put([]byte("_\r\n"))
 	} else {
-		w.Buf = append(w.Buf, resp2...)
+		w.put(unsafex.Bytes(resp2))
 	}
 }
 
@@ -239,8 +245,11 @@ func (w *Writer) Begin(kind Aggregate, n int) {
 // Len is the number of bytes in Buf, and a position for Wrap and Truncate.
 func (w *Writer) Len() int { return len(w.Buf) }
 
-// Truncate takes back everything written from start on.
+// Truncate takes back everything written from start on, and ends an overflow.
 func (w *Writer) Truncate(start int) {
+	if w.overflowed {
+		w.Buf, w.overflow = w.whole, overflow{}
+	}
 	w.Buf = w.Buf[:start]
 	if w.segmentBytes > 0 {
 		w.dropSegments(start)
@@ -270,7 +279,10 @@ func (w *Writer) Command(args ...[]byte) {
 }
 
 func (w *Writer) header(kind byte, n int64) {
+	const longest = 24
 	switch {
+	case cap(w.Buf)-len(w.Buf) < longest:
+		w.lastHeader(kind, n)
 	case uint64(n) < 10:
 		w.Buf = append(w.Buf, kind, '0'+byte(n), '\r', '\n')
 	case uint64(n) < 100:
@@ -280,4 +292,10 @@ func (w *Writer) header(kind byte, n int64) {
 	default:
 		w.Buf = append(strconv.AppendInt(append(w.Buf, kind), n, 10), '\r', '\n')
 	}
+}
+
+// lastHeader is header for when Buf may have to grow.
+func (w *Writer) lastHeader(kind byte, n int64) {
+	var scratch [24]byte
+	w.put(append(strconv.AppendInt(append(scratch[:0], kind), n, 10), '\r', '\n'))
 }

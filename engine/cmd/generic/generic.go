@@ -55,7 +55,7 @@ var Commands = cmd.Family{
 	command.Scan: {Run: scanKeys},
 	command.Keys: {Run: listKeys},
 
-	command.Sort:   {Run: sort, Estimate: estimateSort, Abortable: true},
+	command.Sort:   {Run: sort, Estimate: estimateSort, Preview: cmd.UnlessStoring(sort)},
 	command.SortRO: {Run: sort, Estimate: estimateSort},
 }
 

@@ -20,9 +20,9 @@ var Commands = cmd.Family{
 	command.GeoPos:  {Run: geoPos},
 	command.GeoHash: {Run: geoHash},
 
-	command.GeoRadius:           {Run: search},
+	command.GeoRadius:           {Run: search, Preview: cmd.UnlessStoring(search)},
 	command.GeoRadiusRO:         {Run: search},
-	command.GeoRadiusByMember:   {Run: search},
+	command.GeoRadiusByMember:   {Run: search, Preview: cmd.UnlessStoring(search)},
 	command.GeoRadiusByMemberRO: {Run: search},
 	command.GeoSearch:           {Run: search},
 	command.GeoSearchStore:      {Run: search},

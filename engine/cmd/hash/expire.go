@@ -186,8 +186,8 @@ func hsetEx(tx *keyspace.Tx, args [][]byte) error {
 
 // reserveFields is for HGETDEL and HGETEX.
 func reserveFields(tx *keyspace.Tx, h *value.Hash, fields [][]byte) error {
-	if from := h.Elements(); from.Table == nil && len(fields)*len(from.List) <= keyspace.BatchOutput {
-		return nil
+	if from := h.Elements(); from.Table == nil && tx.Out.HasRoom(len(fields)*len(from.List)) {
+		return cmd.CheckReply(tx)
 	}
 	reply := 0
 	for _, field := range fields {

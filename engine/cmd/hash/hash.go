@@ -41,8 +41,8 @@ var Commands = cmd.Family{
 	command.HExpireTime:  {Run: cmd.AtSecond.Bind(httl)},
 	command.HPExpireTime: {Run: cmd.AtMilli.Bind(httl)},
 	command.HPersist:     {Run: hpersist},
-	command.HGetDel:      {Run: hgetDel},
-	command.HGetEx:       {Run: hgetEx, OOM: cmd.AllowOOM},
+	command.HGetDel:      {Run: hgetDel, Preview: hgetDel},
+	command.HGetEx:       {Run: hgetEx, Preview: hgetEx, OOM: cmd.AllowOOM},
 	command.HSetEx:       {Run: hsetEx},
 }
 

@@ -51,20 +51,25 @@ func endRange(l *value.List, last bool, count int) (from, to int) {
 }
 
 // writePopped pops count elements, which the list has, and writes each.
-func writePopped(tx *keyspace.Tx, l *value.List, last bool, count int) {
+func writePopped(tx *keyspace.Tx, l *value.List, last bool, count int) error {
 	from, to := endRange(l, last, count)
 	writeListRange(tx, l, from, to, last)
+	if err := cmd.CheckReply(tx); err != nil {
+		return err
+	}
 	l.Delete(from, to)
 	l.Changed(listPopEvent(last))
+	return nil
 }
 
 // replyPopped pops up to count elements, and writes them as an array.
-func replyPopped(tx *keyspace.Tx, l *value.List, last bool, count int) {
+func replyPopped(tx *keyspace.Tx, l *value.List, last bool, count int) error {
 	count = min(count, l.Len())
 	tx.Out.Array(count)
-	if count > 0 {
-		writePopped(tx, l, last, count)
+	if count == 0 {
+		return nil
 	}
+	return writePopped(tx, l, last, count)
 }
 
 func popList(tx *keyspace.Tx, args [][]byte) error {
@@ -84,9 +89,9 @@ func popList(tx *keyspace.Tx, args [][]byte) error {
 	case l.Len() == 0:
 		tx.Out.Null()
 	case counted:
-		replyPopped(tx, &l, last, count)
+		return replyPopped(tx, &l, last, count)
 	default:
-		writePopped(tx, &l, last, 1)
+		return writePopped(tx, &l, last, 1)
 	}
 	return err
 }
@@ -98,7 +103,7 @@ func popListBlocking(tx *keyspace.Tx, args [][]byte) error {
 		l.Open(tx.DB, p.Key, p.Entry)
 		tx.Out.Array(2)
 		tx.Out.Bulk(p.Key)
-		writePopped(tx, &l, tx.Call.Spec == command.BRPop, 1)
+		return writePopped(tx, &l, tx.Call.Spec == command.BRPop, 1)
 	}
 	return err
 }
@@ -110,7 +115,7 @@ func lmpop(tx *keyspace.Tx, args [][]byte) error {
 		l.Open(tx.DB, p.Key, p.Entry)
 		tx.Out.Array(2)
 		tx.Out.Bulk(p.Key)
-		replyPopped(tx, &l, p.Last, p.Count)
+		return replyPopped(tx, &l, p.Last, p.Count)
 	}
 	return err
 }
@@ -156,9 +161,12 @@ func moveBetweenLists(tx *keyspace.Tx, args [][]byte, fromLast, toLast bool) (er
 	from, to := endRange(&source, fromLast, 1)
 	source.Walk(from, to, false, func(found quicklist.Item) bool {
 		var scratch [20]byte
-		element = cmd.EchoBulk(tx, found.Spell(scratch[:0]))
+		element, err = cmd.EchoBulk(tx, found.Spell(scratch[:0]))
 		return false
 	})
+	if err != nil {
+		return err
+	}
 	if target != &source || source.Len() > 1 {
 		source.Delete(from, to)
 		target.Push(toLast, element)

@@ -21,7 +21,7 @@ var Commands = cmd.Family{
 	command.SMIsMember:  {Run: sisMember},
 	command.SMembers:    {Run: smembers},
 	command.SMove:       {Run: smove, OOM: cmd.AllowOOM},
-	command.SPop:        {Run: spop, Abortable: true, Rewrite: rewritePop},
+	command.SPop:        {Run: spop, Preview: spop, Rewrite: rewritePop},
 	command.SRandMember: {Run: srandMember},
 	command.SScan:       {Run: sscan},
 
@@ -125,36 +125,57 @@ func spop(tx *keyspace.Tx, args [][]byte) error {
 		tx.Out.Null()
 		return err
 	case !counted:
-		popMembers(tx, &s, 1)
+		err = popOne(tx, &s)
 	case s.IsEmpty() || count == 0:
 		tx.Out.Set(0)
 		return err
 	case count >= s.Len():
-		replySet(tx, &s)
-		s.Clear()
+		err = popAll(tx, &s)
 	default:
 		tx.Out.Set(count)
-		popMembers(tx, &s, count)
+		err = popSome(tx, &s, count)
 	}
-	s.Changed("spop")
-	return nil
+	if err == nil {
+		s.Changed("spop")
+	}
+	return err
 }
 
-// popMembers removes count members, which the set has, and writes each.
-// It is the only change to a set that depends on chance.
-func popMembers(tx *keyspace.Tx, s *value.Set, count int) {
-	if count > 1 && s.IsPacked() {
-		from, w := s.Elements(), cmd.ElementWriter{Out: tx.Out}
-		chosen := cmd.Choose(make(cmd.Choice, 0, 8), count, from.Count)
-		w.WriteChosen(&from, chosen)
-		s.DeleteChosen(&from, chosen.Has)
-		return
-	}
+func popOne(tx *keyspace.Tx, s *value.Set) error {
 	var scratch [20]byte
-	defer putBackIfAborted(tx, s, tx.Out.Len())
-	for range count {
-		s.Delete(cmd.EchoBulk(tx, s.Random(scratch[:0])))
+	member, err := cmd.EchoBulk(tx, s.Random(scratch[:0]))
+	if err == nil {
+		s.Delete(member)
 	}
+	return err
+}
+
+func popAll(tx *keyspace.Tx, s *value.Set) error {
+	replySet(tx, s)
+	err := cmd.CheckReply(tx)
+	if err == nil {
+		s.Clear()
+	}
+	return err
+}
+
+// popSome writes count members, which are not all, and then removes them.
+func popSome(tx *keyspace.Tx, s *value.Set, count int) error {
+	from, w, start := s.Elements(), cmd.ElementWriter{Out: tx.Out}, tx.Out.Len()
+	chosen := w.WriteDistinct(&from, count, make(cmd.Choice, 0, 8))
+	if err := cmd.CheckReply(tx); err != nil {
+		return err
+	}
+	if s.IsPacked() {
+		s.DeleteChosen(&from, chosen.Has)
+		return nil
+	}
+	for reply := tx.Out.Buf[start:]; len(reply) > 0; {
+		member, size, _ := resp.NextToken(reply)
+		s.Delete(member.Text)
+		reply = reply[size:]
+	}
+	return nil
 }
 
 func srandMember(tx *keyspace.Tx, args [][]byte) error {
@@ -178,18 +199,6 @@ func sscan(tx *keyspace.Tx, args [][]byte) error {
 		cmd.ReplyScan(tx, options, value.SetIn(tx.DB, args[1], e).Elements(), nil)
 	}
 	return err
-}
-
-// putBackIfAborted returns to a set the members in the reply, from a position on.
-func putBackIfAborted(tx *keyspace.Tx, s *value.Set, start int) {
-	if !tx.Aborting {
-		return
-	}
-	for reply := tx.Out.Buf[start:]; len(reply) > 0; {
-		member, size, _ := resp.NextToken(reply)
-		s.Add(member.Text)
-		reply = reply[size:]
-	}
 }
 
 // rewritePop logs the members that chance picked.

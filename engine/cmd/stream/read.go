@@ -112,6 +112,8 @@ func groupStreamSource(tx *keyspace.Tx, key, id, group []byte) (from streamSourc
 	return from, err
 }
 
+func xreadGroup(tx *keyspace.Tx, args [][]byte) error { return xread(tx, args, true) }
+
 func xread(tx *keyspace.Tx, args [][]byte, inGroup bool) error {
 	r := streamReading{inGroup: inGroup}
 	err := r.parse(tx, args[1:])
@@ -222,7 +224,7 @@ func redeliver(tx *keyspace.Tx, from streamSource, first stream.ID, consumer *st
 
 // reserveDelivery is for XREADGROUP.
 func reserveDelivery(tx *keyspace.Tx, r *streamReading, sources []streamSource) error {
-	if tx.Out.Guard == nil {
+	if tx.Session == nil {
 		return nil
 	}
 	var reply, pending int

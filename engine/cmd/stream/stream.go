@@ -19,8 +19,8 @@ var Commands = cmd.Family{
 	command.XLen:   {Run: xlen},
 	command.XSetID: {Run: xsetID},
 
-	command.XClaim:     {Run: xclaim, OOM: cmd.AllowOOM},
-	command.XAutoClaim: {Run: xautoClaim, OOM: cmd.AllowOOM},
+	command.XClaim:     {Run: xclaim, Preview: xclaim, OOM: cmd.AllowOOM},
+	command.XAutoClaim: {Run: xautoClaim, Preview: xautoClaim, OOM: cmd.AllowOOM},
 
 	command.XGroupCreate:         {Run: xgroupCreate},
 	command.XGroupSetID:          {Run: xgroupSetID},
@@ -39,7 +39,7 @@ var Commands = cmd.Family{
 	command.XRevRange: {Run: func(tx *keyspace.Tx, args [][]byte) error { return xrange(tx, args, args[3], args[2], true) }},
 
 	command.XRead:      {Run: func(tx *keyspace.Tx, args [][]byte) error { return xread(tx, args, false) }},
-	command.XReadGroup: {Run: func(tx *keyspace.Tx, args [][]byte) error { return xread(tx, args, true) }, OOM: cmd.AllowOOM},
+	command.XReadGroup: {Run: xreadGroup, Preview: xreadGroup, OOM: cmd.AllowOOM},
 }
 
 func streamLimits(ks *keyspace.Keyspace) stream.Limits {

@@ -70,7 +70,7 @@ func set(tx *keyspace.Tx, args [][]byte) error {
 		return err
 	}
 	if o.get {
-		if err := get(tx, args); err != nil {
+		if err := getOld(tx, args); err != nil {
 			return err
 		}
 	}
@@ -119,8 +119,16 @@ func setEx(tx *keyspace.Tx, args [][]byte, unit cmd.TimeUnit) error {
 	return nil
 }
 
-func getSet(tx *keyspace.Tx, args [][]byte) error {
+// getOld answers with the value that a write is about to replace.
+func getOld(tx *keyspace.Tx, args [][]byte) error {
 	if err := get(tx, args); err != nil {
+		return err
+	}
+	return cmd.CheckReply(tx)
+}
+
+func getSet(tx *keyspace.Tx, args [][]byte) error {
+	if err := getOld(tx, args); err != nil {
 		return err
 	}
 	setString(tx.DB, args[1], tx.DB.Edit(args[1]), args[2], 0)
@@ -144,6 +152,9 @@ func getEx(tx *keyspace.Tx, args [][]byte) error {
 	}
 	expireAt, err := cmd.ExpireAtFrom(tx, expiry)
 	if err != nil || len(args) == 2 {
+		return err
+	}
+	if err := cmd.CheckReply(tx); err != nil {
 		return err
 	}
 	e = tx.DB.Edit(key)

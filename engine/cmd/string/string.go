@@ -17,7 +17,7 @@ import (
 // Commands is the family.
 var Commands = cmd.Family{
 	command.Get:         {Run: get},
-	command.GetDel:      {Run: getDel, Abortable: true},
+	command.GetDel:      {Run: getDel, Preview: get},
 	command.MGet:        {Run: mget},
 	command.StrLen:      {Run: strLen},
 	command.GetRange:    {Run: getRange},
@@ -35,12 +35,12 @@ var Commands = cmd.Family{
 
 	command.LCS: {Run: lcs, Estimate: estimateLCS},
 
-	command.Set:    {Run: set, Abortable: true},
+	command.Set:    {Run: set, Preview: get},
 	command.SetNX:  {Run: setNX},
 	command.SetEx:  {Run: func(tx *keyspace.Tx, args [][]byte) error { return setEx(tx, args, cmd.InSeconds) }},
 	command.PSetEx: {Run: func(tx *keyspace.Tx, args [][]byte) error { return setEx(tx, args, cmd.InMillis) }},
-	command.GetSet: {Run: getSet, Abortable: true},
-	command.GetEx:  {Run: getEx, OOM: cmd.AllowOOM, Abortable: true},
+	command.GetSet: {Run: getSet, Preview: get},
+	command.GetEx:  {Run: getEx, Preview: get, OOM: cmd.AllowOOM},
 	command.MSet:   {Run: mset},
 	command.MSetNX: {Run: msetNX},
 }
@@ -66,10 +66,14 @@ func get(tx *keyspace.Tx, args [][]byte) error {
 func getDel(tx *keyspace.Tx, args [][]byte) error {
 	e, err := tx.ReadAs(args[1], keyspace.KindString)
 	replyString(tx, e)
-	if e.Exists() {
-		tx.DB.Drop(args[1])
+	if !e.Exists() {
+		return err
 	}
-	return err
+	if err := cmd.CheckReply(tx); err != nil {
+		return err
+	}
+	tx.DB.Drop(args[1])
+	return nil
 }
 
 func mget(tx *keyspace.Tx, args [][]byte) error {

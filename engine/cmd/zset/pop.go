@@ -8,14 +8,18 @@ import (
 )
 
 // popScored pops count members, which the set has, and writes each.
-func popScored(tx *keyspace.Tx, z *value.ZSet, highest bool, count int, layout scoreLayout) {
+func popScored(tx *keyspace.Tx, z *value.ZSet, highest bool, count int, layout scoreLayout) error {
 	from, to, event := 0, count, "zpopmin"
 	if highest {
 		from, to, event = z.Len()-count, z.Len(), "zpopmax"
 	}
 	writeRanks(tx, z, from, to, highest, layout)
+	if err := cmd.CheckReply(tx); err != nil {
+		return err
+	}
 	z.DeleteRange(from, to)
 	z.Changed(event)
+	return nil
 }
 
 func zpop(tx *keyspace.Tx, args [][]byte) error {
@@ -31,7 +35,7 @@ func zpop(tx *keyspace.Tx, args [][]byte) error {
 	count = min(count, z.Len())
 	beginScored(tx, count, layout)
 	if count > 0 {
-		popScored(tx, &z, tx.Call.Spec == command.ZPopMax, count, layout)
+		return popScored(tx, &z, tx.Call.Spec == command.ZPopMax, count, layout)
 	}
 	return err
 }
@@ -42,7 +46,7 @@ func bzpop(tx *keyspace.Tx, args [][]byte) error {
 		z := value.ZSetIn(tx.DB, p.Key, p.Entry)
 		tx.Out.Array(3)
 		tx.Out.Bulk(p.Key)
-		popScored(tx, &z, tx.Call.Spec == command.BZPopMax, 1, flatScores)
+		return popScored(tx, &z, tx.Call.Spec == command.BZPopMax, 1, flatScores)
 	}
 	return err
 }
@@ -55,7 +59,7 @@ func zmpop(tx *keyspace.Tx, args [][]byte) error {
 		tx.Out.Array(2)
 		tx.Out.Bulk(p.Key)
 		tx.Out.Array(count)
-		popScored(tx, &z, p.Last, count, pairedScores)
+		return popScored(tx, &z, p.Last, count, pairedScores)
 	}
 	return err
 }

@@ -34,12 +34,12 @@ var Commands = cmd.Family{
 	command.ZDiffStore:  {Run: storingZSet((*zalgebra).difference), Estimate: algebraEstimator(cmd.MeasureFirst, 2)},
 	command.ZInterCard:  {Run: zinterCard},
 
-	command.ZPopMin:  {Run: zpop, Abortable: true},
-	command.ZPopMax:  {Run: zpop, Abortable: true},
-	command.BZPopMin: {Run: bzpop, Abortable: true},
-	command.BZPopMax: {Run: bzpop, Abortable: true},
-	command.ZMPop:    {Run: zmpop, Abortable: true},
-	command.BZMPop:   {Run: zmpop, Abortable: true},
+	command.ZPopMin:  {Run: zpop, Preview: zpop},
+	command.ZPopMax:  {Run: zpop, Preview: zpop},
+	command.BZPopMin: {Run: bzpop, Preview: bzpop},
+	command.BZPopMax: {Run: bzpop, Preview: bzpop},
+	command.ZMPop:    {Run: zmpop, Preview: zmpop},
+	command.BZMPop:   {Run: zmpop, Preview: zmpop},
 
 	command.ZRange:           {Run: zrangeHandler(zrange{open: true})},
 	command.ZRevRange:        {Run: zrangeHandler(zrange{backward: true})},

@@ -97,7 +97,7 @@ func (in *Interpreter) readAggregate(token resp.Token, encoded *[]byte) vm.LValu
 func (in *Interpreter) writeReply(out *resp.Writer, value vm.LValue, depth int) {
 	switch value := value.(type) {
 	case vm.LString:
-		out.Buf = in.lua.Limits.Grow(out.Buf, len(value)+16)
+		in.reserve(out, len(value)+16)
 		out.Text(string(value))
 	case vm.LNumber:
 		out.Int64(numeral.Truncate(float64(value)))
@@ -111,7 +111,7 @@ func (in *Interpreter) writeReply(out *resp.Writer, value vm.LValue, depth int) 
 			out.Null()
 		}
 	case *vm.LTable:
-		out.Buf = in.lua.Limits.Grow(out.Buf, lua.ElementWork)
+		in.reserve(out, lua.ElementWork)
 		if depth == deepestReply {
 			out.Error(resp.Error("ERR reached lua stack limit"))
 		} else if !in.writeTagged(out, value, depth+1) {
@@ -122,13 +122,26 @@ func (in *Interpreter) writeReply(out *resp.Writer, value vm.LValue, depth int) 
 	}
 }
 
+// reserve makes room in the reply, within both the script's limit and the output's.
+func (in *Interpreter) reserve(out *resp.Writer, bytes int) {
+	limits := &in.lua.Limits
+	limits.Spend(bytes + 1)
+	if out.HasRoom(bytes) {
+		return
+	}
+	limits.Allocate(max(out.Len()+bytes, out.Len()/2*3))
+	if !out.Reserve(bytes) {
+		limits.Abort(lua.ErrTooLarge)
+	}
+}
+
 // writeArray stops at the first nil.
 func (in *Interpreter) writeArray(out *resp.Writer, table *vm.LTable, depth int) {
 	count := 0
 	for lua.Element(table, count+1) != vm.LNil {
 		count++
 	}
-	out.Buf = in.lua.Limits.Grow(out.Buf, count*4)
+	in.reserve(out, count*4)
 	out.Array(count)
 	for i := range count {
 		in.writeReply(out, lua.Element(table, i+1), depth)
@@ -162,7 +175,7 @@ func (in *Interpreter) writeTagged(out *resp.Writer, table *vm.LTable, depth int
 func (in *Interpreter) textField(out *resp.Writer, table *vm.LTable, name string) (string, bool) {
 	text, ok := table.RawGetString(name).(vm.LString)
 	if ok {
-		out.Buf = in.lua.Limits.Grow(out.Buf, len(text)+32)
+		in.reserve(out, len(text)+32)
 	}
 	return string(text), ok
 }

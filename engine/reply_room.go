@@ -1,0 +1,190 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+)
+
+// smallReply is the size up to which a reply is never refused. It covers a number, a status and the OOM errors.
+const smallReply = 96
+
+// Grant implements resp.Guard.
+func (c *session) Grant(least, size int) (capacity int) {
+	tx, budget := &c.tx, c.engine.ks.Memory.Budget
+	if !tx.Nested && c.shortage.reply > least {
+		size = c.shortage.reply // as the first attempt has counted it
+	}
+	switch bytes := int64(size); {
+	case !c.mayRefuse(least):
+	case !tx.InScript && bytes > budget.ClientRoom():
+		return 0
+	case c.mayRepeat(tx.Call):
+		if !budget.Fits(bytes) {
+			return 0
+		}
+	case !budget.Admit(bytes):
+		return 0
+	}
+	if !tx.InScript && c.wait == nil { // the others are not the connection's buffer
+		c.chargeOutput(int64(size))
+	}
+	return size
+}
+
+// mayRefuse reports whether the running command can still be refused, once the output has come to a length.
+func (c *session) mayRefuse(length int) bool {
+	call := c.tx.Call
+	if call == nil || call.IsAnswered() || c.tx.ReplyReserved || length-call.Result.Start <= smallReply {
+		return false
+	}
+	subscribes := call.Spec.Is(command.PubSub) && call.Spec.Is(command.WhileSubscribed)
+	return !call.Spec.Is(command.Write) && !subscribes || c.previewOf(call) != nil
+}
+
+// mayRepeat reports whether a call whose reply is refused has changed nothing, and can wait for a collection.
+func (c *session) mayRepeat(call *store.Call) bool {
+	return c.mayPostpone() && (call.Spec == command.Exec || c.previewOf(call) != nil)
+}
+
+// chargeOutput accounts for the output's growth under this hold of the lock, which the connection has yet to see.
+func (c *session) chargeOutput(bytes int64) {
+	if bytes != c.charged {
+		c.engine.ks.Memory.Budget.Charge(bytes - c.charged)
+		c.charged = bytes
+	}
+}
+
+// dropReply takes back a reply that has overflowed, and postpones its call if a second attempt may succeed.
+func (c *session) dropReply(call *store.Call) {
+	out, budget := c.tx.Out, c.engine.ks.Memory.Budget
+	wanted := out.Wanted()
+	out.Truncate(call.Result.Start)
+	if c.tx.Nested {
+		return
+	}
+	out.Buf = slices.Clone(out.Buf) // or keys would be evicted for the buffer
+	c.chargeOutput(0)
+	wanted += wanted/64 + smallReply // it may differ by chance
+	if bytes := int64(wanted); c.mayRepeat(call) && bytes <= budget.ClientRoom() && (bytes <= budget.Spare() || budget.WouldCollectFor(bytes)) {
+		c.shortage, c.postponed = shortage{reply: wanted, heap: bytes}, true
+	}
+}
+
+// previewOf returns nil for a call whose reply holds no stored data.
+func (c *session) previewOf(call *store.Call) cmd.Handler {
+	if call.Reply != nil || call.Spec == command.Set && !slices.ContainsFunc(call.Args[3:], func(word []byte) bool { return resp.Is(word, "get") }) {
+		return nil
+	}
+	return c.engine.served[call.Spec.ID].Preview
+}
+
+// reserveReplies makes room for a transaction's replies before any of it runs, and reports whether they fit.
+// It goes by the data as it is. A reply that the transaction's own writes make larger is refused by itself.
+func (c *session) reserveReplies(exec *store.Call) bool {
+	const replyPerStoredByte = 8 // a packed number grows as it is spelled, and a growing buffer is held twice
+	out, headroom, room := c.tx.Out, smallReply*len(exec.Queued), c.engine.ks.Memory.Budget.ClientRoom
+	stored := c.weighKeys(exec.Queued)
+	if bound := replyPerStoredByte*stored + int64(headroom); stored == 0 || bound <= keyspace.BatchOutput || bound <= min(room(), c.engine.ks.Memory.Budget.Spare()) {
+		return true
+	}
+	bytes := c.measureReplies(exec.Queued, room())
+	c.tx.Call, c.tx.ReplyReserved, exec.Result.Start = exec, false, out.Len()
+	fits := out.Reserve(int(bytes) + headroom)
+	if !fits {
+		c.dropReply(exec)
+	}
+	return fits
+}
+
+// weighKeys adds up the values that the replies come from. That spares most transactions the exact measure.
+func (c *session) weighKeys(queued []store.Call) (bytes int64) {
+	var scratch [8]command.Key
+	ks, db, keys := c.engine.ks, c.tx.DB, scratch[:0]
+	for i := range queued {
+		call := &queued[i]
+		if c.previewOf(call) == nil {
+			db = c.selectedAfter(call, db)
+			continue
+		}
+		if call.Spec == command.Keys || call.Spec == command.Scan {
+			bytes += int64(db.Keys.Bytes())
+		}
+		keys = call.Spec.AppendKeys(keys[:0], call.Args)
+		for _, key := range keys {
+			if e := db.Keys.Find(call.Args[key.Index]); e.Exists() {
+				bytes += int64(ks.BytesOf(e))
+			}
+		}
+	}
+	return bytes
+}
+
+// measureReplies counts the replies without building them, until they are past a limit.
+func (c *session) measureReplies(queued []store.Call, limit int64) (bytes int64) {
+	tx, taken := &c.engine.previewer, map[arena.Ref]int64{}
+	tx.DB, tx.Session = c.tx.DB, c
+	for i := 0; i < len(queued) && bytes <= limit; i++ {
+		call := &queued[i]
+		preview := c.previewOf(call)
+		if preview == nil {
+			tx.DB = c.selectedAfter(call, tx.DB)
+			continue
+		}
+		tx.Call, *tx.Out = call, resp.Counter(c.tx.Out.RESP3)
+		if estimate := c.engine.served[call.Spec.ID].Estimate; estimate != nil && !c.affords(estimate(tx, call.Args)) {
+			continue
+		}
+		_ = preview(tx, call.Args) // an error is a small reply
+		reply := int64(tx.Out.Wanted())
+		if call.Spec.Is(command.Write) {
+			reply = capTaken(tx, taken, reply)
+		}
+		bytes += reply
+	}
+	tx.Call, tx.Session = nil, nil
+	return bytes
+}
+
+// affords reports whether a command's working memory is there with nothing done first.
+func (c *session) affords(wants cmd.Estimate) bool {
+	m := &c.engine.ks.Memory
+	return (wants.Data < keyspace.BulkyBytes || m.HasRoom(wants.Data)) && (wants.Scratch < keyspace.BulkyBytes || m.Budget.Fits(wants.Scratch))
+}
+
+// capTaken limits what pops of one key count for to about its size, since each preview sees the same elements.
+func capTaken(tx *keyspace.Tx, taken map[arena.Ref]int64, reply int64) int64 {
+	var scratch [8]command.Key
+	for _, key := range tx.Call.Spec.AppendKeys(scratch[:0], tx.Call.Args) {
+		name := tx.Call.Args[key.Index]
+		if e := tx.DB.Keys.Find(name); e.Exists() {
+			if size, before := cmd.Measure(tx, name), taken[e.Ref()]; before > 0 {
+				reply = min(reply, max(0, size.Bytes+size.Elements*cmd.BytesPerText-before))
+			}
+			taken[e.Ref()] += reply
+			break
+		}
+	}
+	return reply
+}
+
+func (c *session) selectedAfter(call *store.Call, db *keyspace.DB) *keyspace.DB {
+	if call.Reply == nil && call.Spec == command.Select {
+		if n, ok := store.ParseDatabase(call.Args[1]); ok {
+			return c.engine.ks.DBs[n]
+		}
+	}
+	return db
+}
+
+// newPreviewer returns a Tx in which lookups count as neither hits nor uses, and nothing blocks.
+func newPreviewer(ks *keyspace.Keyspace) keyspace.Tx {
+	client := &store.Client{Observer: true}
+	client.NoTouch.Store(true)
+	return keyspace.Tx{Keyspace: ks, Client: client, Out: new(resp.Writer), Nested: true}
+}

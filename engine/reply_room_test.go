@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/memory"
+	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
+)
+
+// A quietHost belongs to a client that runs transactions.
+type quietHost struct{ store.Host }
+
+func (quietHost) Record(*store.Call, []byte, bool) {}
+
+func (c *crampedEngine) session() *session {
+	s, _ := c.Open(&store.Client{ID: 1, Host: quietHost{}}).(*session)
+	return s
+}
+
+func execOf(requests ...string) []store.Call {
+	exec := batchOf("EXEC")
+	exec[0].Queued = batchOf(requests...)
+	return exec
+}
+
+func TestPreviewsChangeNothing(t *testing.T) {
+	c := newCrampedEngine(t, "noeviction")
+	for _, request := range []string{
+		"SET s text", "RPUSH l 1 2 3", "SADD few a b c", "ZADD z 1 a 2 b", "HSET h f v", "GEOADD g 1 1 a",
+		"XADD x 1-1 f v", "XADD x 2-1 f v", "XGROUP CREATE x g 0", "XREADGROUP GROUP g c COUNT 1 STREAMS x >",
+	} {
+		c.do("%s", request)
+	}
+	for i := range 200 {
+		c.do("SADD many m%d", i)
+	}
+	writes := batchOf(
+		"SET s new GET", "GETSET s new", "GETDEL s", "GETEX s EX 9", "LPOP l", "RPOP l 2", "BLPOP l 0", "BRPOP l 0", "LMPOP 1 l LEFT",
+		"BLMPOP 0 1 l LEFT", "LMOVE l m LEFT LEFT", "BLMOVE l m LEFT LEFT 0", "RPOPLPUSH l m", "BRPOPLPUSH l m 0",
+		"SPOP few", "SPOP few 2", "SPOP few 3", "SPOP many 2", "SPOP many 100", "ZPOPMIN z", "ZPOPMAX z 2", "BZPOPMIN z 0", "BZPOPMAX z 0",
+		"ZMPOP 1 z MIN", "BZMPOP 0 1 z MAX", "HGETDEL h FIELDS 1 f", "HGETEX h EX 9 FIELDS 1 f", "SORT l", "GEORADIUS g 1 1 9 km",
+		"GEORADIUSBYMEMBER g a 9 km", "XREADGROUP GROUP g other STREAMS x >", "XCLAIM x g other 0 1-1", "XAUTOCLAIM x g other 0 0",
+	)
+	for _, spec := range command.All() {
+		if spec.Is(command.Write) && c.served[spec.ID].Preview != nil && !slices.ContainsFunc(writes, func(call store.Call) bool { return call.Spec == spec }) {
+			t.Errorf("%s has a preview that is not tried", spec)
+		}
+	}
+	read := func() (all string) {
+		for key := range strings.FieldsSeq("s l few many z h g x") {
+			all += c.do("DUMP %s", key) + c.do("PTTL %s", key)
+		}
+		return all + c.do("DBSIZE")
+	}
+	s, before := c.session(), read()
+	s.tx.Out = new(resp.Writer)
+	c.conn.Exclusively(func() {
+		stats := c.ks.Stats
+		for i := range writes {
+			if s.measureReplies(writes[i:i+1], memory.Unlimited) == 0 {
+				t.Errorf("%s has no reply", writes[i].Args)
+			}
+		}
+		s.measureReplies(batchOf("SET s new", "SORT l STORE m", "GEORADIUS g 1 1 9 km STORE m", "BLPOP none 0", "GET none"), memory.Unlimited)
+		if now := c.ks.Stats; now.Changes != stats.Changes || now.Hits != stats.Hits || now.Misses != stats.Misses {
+			t.Errorf("the counters went from %+v to %+v", stats, now)
+		}
+	})
+	if read() != before {
+		t.Error("the values changed")
+	}
+}
+
+func TestATransactionIsWeighedByItsReplies(t *testing.T) {
+	c := newCrampedEngine(t, "noeviction")
+	budget, large := c.ks.Memory.Budget, strings.Repeat("v", 600_000)
+	budget.SetLimit(2 * memory.Minimum)
+	c.do("HSET h small 1 large %s", large)
+	c.do("RPUSH l %s%s", large, strings.Repeat(" a", 100))
+	c.do("SELECT 1")
+	c.do("SET elsewhere %s", large)
+	s := c.session()
+	for request, want := range map[string]string{
+		"HGET h small": "*101\r\n", "LPOP l": "*101\r\n", "HGET h large": "-" + string(errExecTooMuch), "GET elsewhere": "-" + string(errExecTooMuch),
+	} {
+		requests := append([]string{"SELECT 0"}, slices.Repeat([]string{request}, 100)...)
+		if request == "GET elsewhere" {
+			requests[0] = "SELECT 1"
+		}
+		if got := repliesTo(s, execOf(requests...))[0]; !strings.HasPrefix(got, want) || strings.Contains(got, "-"+string(cmd.ErrTooMuch)) {
+			t.Errorf("%s: %.100q", request, got)
+		}
+	}
+}
+
+func TestACallThatNeedsACollectionGivesUpTheLock(t *testing.T) {
+	for _, request := range []string{"LPOP l", "EXEC", "SORT l ALPHA", "SETRANGE s 9000000 x"} {
+		c := newCrampedEngine(t, "noeviction")
+		budget, s, calls := c.ks.Memory.Budget, c.session(), batchOf("LLEN l", request)
+		budget.SetLimit(1 << 30)
+		stop := budget.Enforce()
+		for range 8 { // the shares shrink with the limit
+			budget.SetLimit(budget.Limit() - budget.DataRoom() + 32<<20)
+		}
+		c.do("RPUSH l %s%s", strings.Repeat("v", 600_000), strings.Repeat(" a", 999))
+		if request == "EXEC" {
+			calls[1].Queued = batchOf("LPOP l")
+		}
+		passing := make([]byte, 64<<20)
+		budget.MeasureNow()
+		var out resp.Writer
+		done := 0
+		for done < len(calls) && !s.postponed {
+			ran, _ := s.attempt(calls[done:], &out)
+			done += ran
+		}
+		runtime.KeepAlive(passing)
+		if done != 1 || string(out.Buf) != ":1000\r\n" || c.do("LLEN l") != ":1000" {
+			t.Errorf("%s was not postponed: %.100q", request, out.Buf)
+		}
+		s.postponed = false
+		if reply := repliesTo(s, calls[1:])[0]; reply[0] == '-' {
+			t.Errorf("%s: %s once the memory is garbage", request, reply)
+		}
+		stop()
+	}
+}
