@@ -77,7 +77,7 @@ func EstimateExtension(tx *keyspace.Tx, key []byte, length int64) Estimate {
 		return Estimate{}
 	}
 	e := tx.DB.Keys.Find(key)
-	if e.Exists() && int64(tx.Keyspace.Arena.Size(e.Ref())-len(key)-32) >= length {
+	if e.Exists() && int64(tx.Keyspace.Arena.Size(e.Ref())-e.ValueOffset()) >= length {
 		return Estimate{}
 	}
 	return Estimate{Data: int64(hashtable.RoomToGrow(len(value.Of(e)), int(length)))}

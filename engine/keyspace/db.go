@@ -114,6 +114,20 @@ func (db *DB) PutObject(key []byte, old hashtable.Entry, shape hashtable.Shape, 
 	return e
 }
 
+// Move gives a missing key, in any database, the value and expiry time of an entry that Edit returned, and removes that.
+// An object or a long string only changes hands.
+func (db *DB) Move(e hashtable.Entry, to *DB, key []byte) {
+	db.Keyspace.Touch(db.Keys.Move(e, to.Keys, key, Untagged(e)))
+	to.created(key)
+}
+
+// Untagged is an entry's shape under another name, where it is no policy's copy.
+func Untagged(e hashtable.Entry) hashtable.Shape {
+	shape := e.Shape()
+	shape.Tag = 0
+	return shape
+}
+
 // Remove deletes an entry that Edit returned.
 func (db *DB) Remove(e hashtable.Entry) {
 	db.Keyspace.Objects.discardFrom(e)

@@ -22,7 +22,7 @@ var Commands = cmd.Family{
 	command.Rename:    {Run: rename, Estimate: estimateRename},
 	command.RenameNX:  {Run: renameNX, Estimate: estimateRename},
 	command.Copy:      {Run: copyKey, Estimate: estimateCopy},
-	command.Move:      {Run: moveKey, Estimate: estimateRename},
+	command.Move:      {Run: moveKey},
 	command.RandomKey: {Run: randomKey},
 
 	command.DBSize:   {Run: dbSize},
@@ -114,7 +114,7 @@ func renameKey(tx *keyspace.Tx, from, to []byte, replace bool) (renamed bool, er
 	if bytes.Equal(from, to) || !vacate(tx.DB, to, replace) {
 		return false, nil
 	}
-	move(tx.DB, source, tx.DB, to)
+	tx.DB.Move(source, tx.DB, to)
 	tx.DB.Changed(from, keyspace.ClassGeneric, "rename_from")
 	tx.DB.Changed(to, keyspace.ClassGeneric, "rename_to")
 	return true, nil
@@ -127,19 +127,6 @@ func vacate(db *keyspace.DB, key []byte, replace bool) bool {
 		db.Remove(e)
 	}
 	return !e.Exists() || replace
-}
-
-// move gives a missing key the value and expiry time of an entry, which it removes. An object only changes hands.
-func move(from *keyspace.DB, source hashtable.Entry, to *keyspace.DB, key []byte) {
-	to.PutValue(key, hashtable.Entry{}, untagged(source), source.Value())
-	from.Keys.Remove(source)
-}
-
-// untagged is an entry's shape under another name, where it is no policy's copy.
-func untagged(e hashtable.Entry) hashtable.Shape {
-	shape := e.Shape()
-	shape.Tag = 0
-	return shape
 }
 
 func copyKey(tx *keyspace.Tx, args [][]byte) (err error) {
@@ -168,9 +155,9 @@ func copyKey(tx *keyspace.Tx, args [][]byte) (err error) {
 		return nil
 	}
 	if source.Boxed() {
-		target.PutObject(to, hashtable.Entry{}, untagged(source), tx.Keyspace.Objects.Of(source).CloneObject())
+		target.PutObject(to, hashtable.Entry{}, keyspace.Untagged(source), tx.Keyspace.Objects.Of(source).CloneObject())
 	} else {
-		target.PutValue(to, hashtable.Entry{}, untagged(source), source.Value())
+		target.PutValue(to, hashtable.Entry{}, keyspace.Untagged(source), source.Value())
 	}
 	target.Changed(to, keyspace.ClassGeneric, "copy_to")
 	return nil
@@ -188,7 +175,7 @@ func moveKey(tx *keyspace.Tx, args [][]byte) error {
 	source := tx.DB.Edit(key)
 	moved := source.Exists() && vacate(target, key, false)
 	if moved {
-		move(tx.DB, source, target, key)
+		tx.DB.Move(source, target, key)
 		tx.DB.Changed(key, keyspace.ClassGeneric, "move_from")
 		target.Changed(key, keyspace.ClassGeneric, "move_to")
 	}
@@ -218,7 +205,10 @@ func estimateCopy(tx *keyspace.Tx, args [][]byte) cmd.Estimate {
 	return cmd.Estimate{Data: cmd.Measure(tx, args[1]).Bytes}
 }
 
-// estimateRename counts only a string: of any other large value, just the reference moves.
+// estimateRename counts only a string that must be copied: of any other large value, just the reference moves.
 func estimateRename(tx *keyspace.Tx, args [][]byte) cmd.Estimate {
+	if e := tx.DB.Keys.Find(args[1]); !e.Exists() || e.HasRoomFor(args[2]) {
+		return cmd.Estimate{}
+	}
 	return cmd.Estimate{Data: int64(len(cmd.StringAt(tx, args[1])))}
 }

@@ -10,15 +10,17 @@ import (
 //
 //	byte 0      kind (4 bits) and the flags below
 //	bytes 1-3   marks (2 bits) and the access record (22 bits)
-//	bytes 4-7   key and value lengths, 16 bits each
-//	8 bytes     if wide: the lengths again, 32 bits each
+//	bytes 4-7   key and value lengths, 16 bits each; if wide, the key's offset
+//	8 bytes     if wide: the lengths, 32 bits each
 //	8 bytes     if expiring: the expiry time
 //	8 bytes     if tagged: the tag
+//	padding     if wide, so that another key or lifetime need not move a long value
 //	key, value
 const (
-	headerSize     = 8
-	valueLenOffset = 6
-	kindMask       = 0x0f
+	headerSize    = 8
+	longestHeader = 32
+	longestNarrow = 0xffff // key or value
+	kindMask      = 0x0f
 
 	flagBoxed    = 1 << 4
 	flagWide     = 1 << 5
@@ -59,7 +61,7 @@ func (s Shape) flags(keyLen, valueLen int) byte {
 	if s.Boxed {
 		flags |= flagBoxed
 	}
-	if keyLen|valueLen > 0xffff {
+	if keyLen|valueLen > longestNarrow {
 		flags |= flagWide
 	}
 	if s.ExpireAt != 0 {
@@ -71,10 +73,19 @@ func (s Shape) flags(keyLen, valueLen int) byte {
 	return flags
 }
 
-// keyOffsets goes by the top three flags, each of which adds 8 bytes to the header.
-var keyOffsets = [8]uint8{8, 16, 16, 24, 16, 24, 24, 32}
+// headerEnds goes by the top three flags, each of which adds 8 bytes to the header.
+var headerEnds = [8]uint8{8, 16, 16, 24, 16, 24, 24, longestHeader}
 
-func keyOffset(flags byte) int { return int(keyOffsets[flags>>5]) }
+func headerEnd(flags byte) int { return int(headerEnds[flags>>5]) }
+
+// keyOffset is where the key goes in a new block. The padding grows with the value, so a key that is too
+// long for it is long enough to pay for a copy.
+func keyOffset(flags byte, valueLen int) int {
+	if flags&flagWide != 0 {
+		return longestHeader + valueLen>>10
+	}
+	return headerEnd(flags)
+}
 
 // Entry is a key and its value in a Table. It is valid until that entry is resized, reshaped or
 // removed, whatever happens to others. The zero Entry stands for a missing key.
@@ -104,7 +115,7 @@ func (e Entry) ExpireAt() int64 {
 	if e.bytes[0]&flagExpiring == 0 {
 		return 0
 	}
-	return int64(binary.LittleEndian.Uint64(e.bytes[keyOffset(e.bytes[0]&flagWide):]))
+	return int64(binary.LittleEndian.Uint64(e.bytes[headerEnd(e.bytes[0]&flagWide):]))
 }
 
 // Tag returns the entry's generation, or 0.
@@ -112,7 +123,7 @@ func (e Entry) Tag() uint64 {
 	if e.bytes[0]&flagTagged == 0 {
 		return 0
 	}
-	return binary.LittleEndian.Uint64(e.bytes[keyOffset(e.bytes[0])-8:])
+	return binary.LittleEndian.Uint64(e.bytes[headerEnd(e.bytes[0])-8:])
 }
 
 func (e Entry) Shape() Shape { return Shape{e.Kind(), e.Boxed(), e.ExpireAt(), e.Tag()} }
@@ -135,13 +146,24 @@ func (e Entry) Value() []byte {
 	return e.bytes[start : start+valueLen : start+valueLen]
 }
 
+// ValueOffset is how much of the entry's block comes before the value.
+func (e Entry) ValueOffset() int {
+	start, keyLen, _ := e.layout()
+	return start + keyLen
+}
+
+// HasRoomFor reports whether Move can give the entry a key without copying its value.
+func (e Entry) HasRoomFor(key []byte) bool {
+	return len(e.Value()) > longestNarrow && e.ValueOffset()-len(key) >= longestHeader
+}
+
 func (e Entry) layout() (keyStart, keyLen, valueLen int) {
 	header := binary.LittleEndian.Uint64(e.bytes)
 	if header&flagWide != 0 {
 		lengths := binary.LittleEndian.Uint64(e.bytes[headerSize:])
-		return keyOffset(byte(header)), int(uint32(lengths)), int(lengths >> 32)
+		return int(header >> 32), int(uint32(lengths)), int(lengths >> 32)
 	}
-	return keyOffset(byte(header)), int(uint16(header >> 32)), int(header >> 48)
+	return headerEnd(byte(header)), int(uint16(header >> 32)), int(header >> 48)
 }
 
 // isPlain reports whether the entry has no flag, and a value of this kind and length.
@@ -167,11 +189,12 @@ func (e Entry) SetAccess(record uint32) {
 }
 
 // format writes everything that comes before the key, except the marks and the access record.
-func (e Entry) format(flags byte, shape Shape, keyLen, valueLen int) {
+func (e Entry) format(flags byte, shape Shape, keyStart, keyLen, valueLen int) {
 	e.bytes[0] = flags
-	binary.LittleEndian.PutUint32(e.bytes[4:], uint32(keyLen)&0xffff|uint32(valueLen)<<16)
+	binary.LittleEndian.PutUint32(e.bytes[4:], uint32(keyLen)|uint32(valueLen)<<16)
 	rest := e.bytes[:headerSize]
 	if flags&flagWide != 0 {
+		binary.LittleEndian.PutUint32(e.bytes[4:], uint32(keyStart))
 		rest = binary.LittleEndian.AppendUint64(rest, uint64(keyLen)|uint64(valueLen)<<32)
 	}
 	if flags&flagExpiring != 0 {

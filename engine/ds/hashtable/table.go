@@ -90,13 +90,25 @@ func (t *Table) entry(s slot) Entry { return Entry{t.arena.Bytes(s.ref()), s} }
 
 // Insert adds a key that is not in the table. The caller fills the value.
 func (t *Table) Insert(key []byte, shape Shape, valueLen int) Entry {
+	return t.insert(key, shape, valueLen, Entry{})
+}
+
+// insert takes over the block and the value of an unlinked entry, if it is given one.
+func (t *Table) insert(key []byte, shape Shape, valueLen int, unlinked Entry) Entry {
 	hash := Hash(key)
 	flags := shape.flags(len(key), valueLen)
-	e := t.entry(newSlot(hash, t.alloc(keyOffset(flags)+len(key)+valueLen)))
+	start, block := keyOffset(flags, valueLen), unlinked.Ref()
+	if unlinked.Exists() {
+		start = unlinked.ValueOffset() - len(key)
+		t.bytes += t.arena.Size(block)
+	} else {
+		block = t.alloc(start + len(key) + valueLen)
+	}
+	e := t.entry(newSlot(hash, block))
 	clear(e.bytes[:4])
 	e.Flip(t.visited)
-	e.format(flags, shape, len(key), valueLen)
-	copy(e.bytes[keyOffset(flags):], key)
+	e.format(flags, shape, start, len(key), valueLen)
+	copy(e.bytes[start:], key)
 
 	s := t.roomFor(hash)
 	s.add(e.slot)
@@ -113,6 +125,25 @@ func (t *Table) Insert(key []byte, shape Shape, valueLen int) Entry {
 
 // Remove deletes an entry. Slices of its key and value must not be used afterwards.
 func (t *Table) Remove(e Entry) {
+	t.unlink(e)
+	t.arena.Free(e.Ref())
+}
+
+// Move gives an entry's value to a key that is not in the table to, which has the same arena, and removes the entry.
+func (t *Table) Move(e Entry, to *Table, key []byte, shape Shape) Entry {
+	value := e.Value()
+	if e.HasRoomFor(key) {
+		t.unlink(e)
+		return to.insert(key, shape, len(value), e)
+	}
+	moved := to.Insert(key, shape, len(value))
+	copy(moved.Value(), value)
+	t.Remove(e)
+	return moved
+}
+
+// unlink leaves the entry's block to the caller.
+func (t *Table) unlink(e Entry) {
 	t.WillChange(e)
 	hash := Hash(e.Key())
 	s := t.segmentOf(hash)
@@ -120,14 +151,14 @@ func (t *Table) Remove(e Entry) {
 	if e.HasTTLOrTag() {
 		t.countClasses(s, e.bytes[0], -1)
 	}
-	t.discard(e)
+	t.uncount(e)
 	t.shrink(s)
 }
 
-func (t *Table) discard(e Entry) {
+func (t *Table) uncount(e Entry) {
 	t.count--
 	t.countTTL(e.ExpireAt(), -1)
-	t.free(e.Ref())
+	t.bytes -= t.arena.Size(e.Ref())
 }
 
 // Reshape gives an entry another shape and a new value of valueLen bytes, which the caller fills.
@@ -164,7 +195,10 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	oldStart, keyLen, oldValueLen := old.layout()
 	oldEnd, oldExpireAt := oldStart+keyLen+oldValueLen, old.ExpireAt()
 	flags := shape.flags(keyLen, valueLen)
-	start := keyOffset(flags)
+	start := keyOffset(flags, valueLen)
+	if flags&old.bytes[0]&flagWide != 0 {
+		start = oldStart // the padding has room for any header
+	}
 	end := start + keyLen + valueLen
 
 	if (flags^old.bytes[0])&classFlags != 0 {
@@ -176,6 +210,8 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	e := old
 	switch {
 	case start != oldStart && tail > 0 || end != oldEnd && !t.arena.Suits(old.Ref(), end):
+		start = keyOffset(flags, valueLen)
+		end = start + keyLen + valueLen
 		size := end
 		if end > oldEnd && end > arena.MaxSlot && head+tail > 0 {
 			size = RoomToGrow(oldValueLen, end)
@@ -196,7 +232,7 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 	if tail > 0 {
 		copy(e.bytes[end-tail:end], old.bytes[oldEnd-tail:oldEnd])
 	}
-	e.format(flags, shape, keyLen, valueLen)
+	e.format(flags, shape, start, keyLen, valueLen)
 
 	if shape.ExpireAt != oldExpireAt {
 		t.countTTL(oldExpireAt, -1)
@@ -257,7 +293,8 @@ func (t *Table) Release(limit int, visit func(Entry)) (done bool) {
 			if visit != nil {
 				visit(e)
 			}
-			t.discard(e)
+			t.uncount(e)
+			t.arena.Free(e.Ref())
 		}
 		limit -= s.count
 		t.closeSegment(s)
