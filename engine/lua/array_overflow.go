@@ -11,9 +11,14 @@ import (
 // scripts never see, so a table with a metatable of its own has no overflow.
 //
 // The hash part has no index that lies within the overflow.
+//
+// An array with a long run of nils at either end, such as a queue, gets one too, since through the metatable
+// it hears of each new element, and so knows where a traversal can begin and end.
 type arrayOverflow struct {
 	limits   *Limits
 	elements []vm.LValue
+	// Neither the array part nor the overflow has an element outside these indexes.
+	first, last int
 }
 
 func overflowOf(table *vm.LTable) *arrayOverflow {
@@ -41,13 +46,20 @@ func (t *arrayOverflow) at(index int) *vm.LValue {
 	return &t.elements[index-arrayLimit]
 }
 
-// take stores a value that belongs in the overflow or at its end, and reports whether it did.
+// take stores a value that belongs in the overflow or at its end, and reports whether it did. It calls willStore for any element.
 func (t *arrayOverflow) take(table *vm.LTable, key, value vm.LValue) bool {
-	if slot := t.slot(key); slot != nil {
-		*slot = value
+	if t == nil {
+		return false
+	}
+	if index, ok := t.indexOf(key); ok {
+		t.willStore(index, value)
+		if index < arrayLimit {
+			return false
+		}
+		*t.at(index) = value
 		return true
 	}
-	if t == nil || key != vm.LNumber(arrayLimit+len(t.elements)) || value == vm.LNil || table.RawGetH(key) != vm.LNil {
+	if key != vm.LNumber(arrayLimit+len(t.elements)) || value == vm.LNil || table.RawGetH(key) != vm.LNil {
 		return false
 	}
 	if n := len(t.elements); n == cap(t.elements) {
@@ -55,33 +67,66 @@ func (t *arrayOverflow) take(table *vm.LTable, key, value vm.LValue) bool {
 		t.limits.Allocate(n / 2 * 3 * valueBytes)
 		t.elements = slices.Grow(t.elements, n/2+1)
 	}
+	t.willStore(arrayLimit+len(t.elements), value)
 	t.elements = append(t.elements, value)
 	return true
 }
 
-// from returns the first element at or after an index, or two nils.
-func (t *arrayOverflow) from(index int) (key, value vm.LValue) {
-	for ; t.at(index) != nil; index++ {
-		if value := *t.at(index); value != vm.LNil {
-			return vm.LNumber(index), value
-		}
+// indexOf reports whether a key belongs to the array part or lies within the overflow, which may be nil.
+func (t *arrayOverflow) indexOf(key vm.LValue) (int, bool) {
+	n, ok := key.(vm.LNumber)
+	index := int(n)
+	return index, ok && vm.LNumber(index) == n && index > 0 && (index < arrayLimit || t.at(index) != nil)
+}
+
+// willStore widens first and last. The overflow may be nil.
+func (t *arrayOverflow) willStore(index int, value vm.LValue) {
+	switch {
+	case t == nil || index < 1 || value == vm.LNil:
+	case t.first > t.last:
+		t.first, t.last = index, index
+	default:
+		t.first, t.last = min(t.first, index), max(t.last, index)
 	}
-	return vm.LNil, vm.LNil
+}
+
+// narrow moves first and last past the elements that have been deleted.
+func (t *arrayOverflow) narrow(table *vm.LTable) {
+	for t.first <= t.last && t.element(table, t.first) == vm.LNil {
+		t.first++
+	}
+	for t.first <= t.last && t.element(table, t.last) == vm.LNil {
+		t.last--
+	}
+}
+
+// element takes an index that indexOf accepts.
+func (t *arrayOverflow) element(table *vm.LTable, index int) vm.LValue {
+	if index < arrayLimit {
+		return table.RawGetInt(index)
+	}
+	return *t.at(index)
 }
 
 // lengthen is codegen.Links.Lengthen.
 func (ts *Tables) lengthen(thread *vm.LState) int {
 	if table, ok := thread.Get(2).(*vm.LTable); ok {
-		ts.addOverflow(table)
+		ts.overflowIfFull(table)
 	}
 	return 0
 }
 
+func (ts *Tables) overflowIfFull(table *vm.LTable) {
+	if Element(table, arrayLimit-1) != vm.LNil {
+		ts.addOverflow(table)
+	}
+}
+
 func (ts *Tables) addOverflow(table *vm.LTable) {
-	if table.Metatable != vm.LNil || Element(table, arrayLimit-1) == vm.LNil {
+	if table.Metatable != vm.LNil {
 		return
 	}
-	t := &arrayOverflow{limits: ts.limits}
+	t := &arrayOverflow{limits: ts.limits, first: 1, last: sizeOf(table, arrayField)}
 	metatable := TableOf(Functions{
 		"__index": func(thread *vm.LState) int {
 			if slot := t.slot(thread.Get(2)); slot != nil {

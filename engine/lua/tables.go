@@ -1,7 +1,6 @@
 package lua
 
 import (
-	"iter"
 	"math"
 
 	vm "github.com/yuin/gopher-lua"
@@ -37,6 +36,7 @@ func Element(table *vm.LTable, index int) vm.LValue {
 
 func (ts *Tables) SetElement(table *vm.LTable, index int, value vm.LValue) {
 	if index < arrayLimit {
+		overflowOf(table).willStore(index, value)
 		table.RawSetInt(index, value)
 	} else {
 		ts.RawSet(table, vm.LNumber(index), value)
@@ -57,7 +57,7 @@ func (ts *Tables) RawSet(table *vm.LTable, key, value vm.LValue) {
 	if n, ok := key.(vm.LNumber); ok && math.IsNaN(float64(n)) {
 		panic(Thrown{vm.LString("table index is NaN")})
 	} else if n == arrayLimit {
-		ts.addOverflow(table)
+		ts.overflowIfFull(table)
 	}
 	if !overflowOf(table).take(table, key, value) {
 		table.RawSet(key, value)
@@ -69,7 +69,9 @@ func (ts *Tables) Length(table *vm.LTable) int {
 	has := func(index int) bool { return Element(table, index) != vm.LNil }
 	last := table.Len()
 	if last < arrayLimit-1 {
-		table.Remove(last + 1) // Len scans the nils that popping leaves at the end
+		for range sizeOf(table, arrayField) - last { // or Len would scan the nils at the end again
+			table.Remove(0)
+		}
 		// Lua would have the scattered keys of a map in its hash part, and not count them.
 		if last > 16 && !has(last-1) && !has(last/2) {
 			return border(0, last/2, has)
@@ -99,65 +101,6 @@ func border(present, absent int, has func(int) bool) int {
 		}
 	}
 	return present
-}
-
-// Next returns the entry after a key. An arrayOverflow comes between the array part and the hash part.
-func Next(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
-	t := overflowOf(table)
-	if t.slot(key) != nil {
-		if key, value := t.from(int(key.(vm.LNumber)) + 1); key != vm.LNil {
-			return key, value
-		}
-		return machineNext(table, vm.LNumber(arrayLimit-1))
-	}
-	next, value := machineNext(table, key)
-	if t != nil && (key == vm.LNil || isInArray(key)) && !isInArray(next) {
-		if key, value := t.from(arrayLimit); key != vm.LNil {
-			return key, value
-		}
-	}
-	return next, value
-}
-
-func machineNext(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
-	// Next loses its place if the array has shrunk below the key; storing a nil extends it again.
-	if isInArray(key) && table.RawGet(key) == vm.LNil {
-		table.RawSet(key, vm.LNil)
-	}
-	return table.Next(key)
-}
-
-func isInArray(key vm.LValue) bool {
-	n, ok := key.(vm.LNumber)
-	return ok && n >= 1 && n < arrayLimit && n == vm.LNumber(int(n))
-}
-
-// Entries walks a table for Go code that does not change it.
-func (ts *Tables) Entries(table *vm.LTable) iter.Seq2[vm.LValue, vm.LValue] {
-	table = ts.Contents(table)
-	return func(yield func(key, value vm.LValue) bool) {
-		last := vm.LNil
-		for i := range table.Len() { // the machine's Next would allocate each index
-			ts.limits.Spend(ElementWork)
-			if value := table.RawGetInt(i + 1); value != vm.LNil {
-				last = Integer(i + 1)
-				if !yield(last, value) {
-					return
-				}
-			}
-		}
-		if t := overflowOf(table); t != nil {
-			for key, value := t.from(arrayLimit); key != vm.LNil; key, value = t.from(int(key.(vm.LNumber)) + 1) {
-				ts.limits.Spend(ElementWork)
-				if !yield(key, value) {
-					return
-				}
-			}
-		}
-		for key, value := table.Next(last); key != vm.LNil && yield(key, value); key, value = table.Next(key) {
-			ts.limits.Spend(ElementWork)
-		}
-	}
 }
 
 const readOnlyMessage = "Attempt to modify a readonly table"

@@ -109,7 +109,7 @@ func (b *baseLib) unpack(thread *vm.LState) int {
 }
 
 func (b *baseLib) next(thread *vm.LState) int {
-	key, value := lua.Next(b.tables.Contents(lua.CheckTable(thread, 1)), thread.Get(2))
+	key, value := b.tables.Next(b.tables.Contents(lua.CheckTable(thread, 1)), thread.Get(2))
 	if key == vm.LNil {
 		return lua.Push(thread, key)
 	}

@@ -88,7 +88,7 @@ func (l *tableLib) maxN(thread *vm.LState) int {
 
 func (l *tableLib) forEach(thread *vm.LState) int {
 	table, visit := l.tables.Contents(lua.CheckTable(thread, 1)), lua.CheckFunction(thread, 2)
-	for key, value := lua.Next(table, vm.LNil); key != vm.LNil; key, value = lua.Next(table, key) {
+	for key, value := l.tables.Next(table, vm.LNil); key != vm.LNil; key, value = l.tables.Next(table, key) {
 		l.limits.Spend(lua.ElementWork)
 		if result := lua.Apply(thread, visit, key, value); result != vm.LNil {
 			return lua.Push(thread, result)
