@@ -1,6 +1,7 @@
 package script
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -70,7 +71,7 @@ func (m *Manager) functionFlush(tx *keyspace.Tx, args [][]byte) error {
 }
 
 func (m *Manager) functionList(tx *keyspace.Tx, args [][]byte) error {
-	withCode, filtered, listed := false, false, m.libraries.sorted()
+	withCode, filtered, listed := false, false, slices.Collect(maps.Values(m.libraries.byName))
 	for args = args[2:]; len(args) > 0; args = args[1:] {
 		switch {
 		case resp.Is(args[0], "withcode") && !withCode:
@@ -85,6 +86,7 @@ func (m *Manager) functionList(tx *keyspace.Tx, args [][]byte) error {
 			listed = slices.DeleteFunc(listed, func(lib *library) bool { return !glob.Match(pattern, []byte(strings.ToLower(lib.name))) })
 		}
 	}
+	slices.SortFunc(listed, compareNames)
 	tx.Out.Array(len(listed))
 	for _, lib := range listed {
 		lib.describe(tx.Out, withCode)

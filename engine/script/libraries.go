@@ -25,9 +25,7 @@ type libraries struct {
 	functions map[string]*sandbox.Routine // by their names in lower case
 }
 
-func (l *libraries) sorted() []*library {
-	return slices.SortedFunc(maps.Values(l.byName), func(a, b *library) int { return strings.Compare(a.name, b.name) })
-}
+func compareNames(a, b *library) int { return strings.Compare(a.name, b.name) }
 
 func (l *libraries) find(name []byte) *sandbox.Routine {
 	if found := l.functions[string(name)]; found != nil || len(l.functions) == 0 {
@@ -50,26 +48,48 @@ func (l *libraries) remove(name string) (found bool) {
 
 // add takes all of the libraries or none. They replace those of the same names.
 func (l *libraries) add(added ...*library) error {
-	next := libraries{map[string]*library{}, map[string]*sandbox.Routine{}}
-	maps.Copy(next.byName, l.byName)
-	maps.Copy(next.functions, l.functions)
-	for _, lib := range added {
-		next.remove(lib.name)
+	if err := l.checkNames(added); err != nil {
+		return err
+	}
+	if l.byName == nil {
+		*l = libraries{map[string]*library{}, map[string]*sandbox.Routine{}}
 	}
 	for _, lib := range added {
-		if next.byName[lib.name] != nil {
+		l.remove(lib.name)
+	}
+	for _, lib := range added {
+		l.byName[lib.name] = lib
+		for _, f := range lib.functions {
+			l.functions[strings.ToLower(f.Name)] = f
+		}
+	}
+	return nil
+}
+
+// checkNames refuses libraries that would leave a name with two meanings.
+func (l *libraries) checkNames(added []*library) error {
+	taken := map[string]bool{} // the names of functions that are freed or claimed
+	for _, lib := range added {
+		if old := l.byName[lib.name]; old != nil {
+			for _, f := range old.functions {
+				taken[strings.ToLower(f.Name)] = false
+			}
+		}
+	}
+	seen := map[string]bool{}
+	for _, lib := range added {
+		if seen[lib.name] {
 			return resp.Errorf("ERR Library '%s' already exists", lib.name)
 		}
-		next.byName[lib.name] = lib
+		seen[lib.name] = true
 		for _, f := range lib.functions {
 			name := strings.ToLower(f.Name)
-			if next.functions[name] != nil {
+			if claimed, changed := taken[name]; claimed || !changed && l.functions[name] != nil {
 				return resp.Errorf("ERR Function %s already exists", f.Name)
 			}
-			next.functions[name] = f
+			taken[name] = true
 		}
 	}
-	*l = next
 	return nil
 }
 
@@ -118,7 +138,7 @@ func (m *Manager) compileLibrary(source string, timeout time.Duration) (lib *lib
 
 // LibrarySources lists what a snapshot must hold of the functions.
 func (m *Manager) LibrarySources() (sources []string) {
-	for _, lib := range m.libraries.sorted() {
+	for _, lib := range slices.SortedFunc(maps.Values(m.libraries.byName), compareNames) {
 		sources = append(sources, lib.source)
 	}
 	return sources

@@ -80,11 +80,24 @@ func rewriteFunctionCommand(call *store.Call, context scriptContext) Rewrite {
 			libs := context.scripts.librariesOn(cn)
 			libs.mu.Lock()
 			defer libs.mu.Unlock()
-			_ = libs.update(cn, func(lib *library) bool { return lib.name == reply.Text() }) // a call will meet the same error
+			changed := changedLibrary(call, reply)
+			_ = libs.update(cn, changed, func(lib *library) bool { return lib.name == reply.Text() }) // a call will meet the same error
 			return reply
 		}}
 	}
 	return nil
+}
+
+// changedLibrary returns the name of the one library that a command has changed, or "" if it may have changed any.
+func changedLibrary(call *store.Call, reply client.Reply) string {
+	switch {
+	case reply.IsError():
+	case call.Spec == command.FunctionLoad:
+		return reply.Text()
+	case call.Spec == command.FunctionDelete:
+		return string(call.Args[2])
+	}
+	return ""
 }
 
 func withoutGuardedLibraries(_ *client.Conn, reply client.Reply) client.Reply {
@@ -172,7 +185,7 @@ func (libs *libraries) prepare(cn *client.Conn, function string, life time.Durat
 		exists = exists || has
 		return has
 	}
-	err = libs.update(cn, wanted)
+	err = libs.update(cn, "", wanted)
 	if err != nil || exists || !strings.HasPrefix(function, scripts.Prefix) {
 		return false, err
 	}
@@ -180,7 +193,7 @@ func (libs *libraries) prepare(cn *client.Conn, function string, life time.Durat
 	if err != nil {
 		return false, err
 	}
-	return false, libs.update(cn, wanted)
+	return false, libs.update(cn, "", wanted)
 }
 
 type library struct {
@@ -188,8 +201,18 @@ type library struct {
 	functions          []string // in lower case
 }
 
-func listLibraries(cn *client.Conn) (map[string]*library, error) {
-	reply, err := cn.Call("FUNCTION", "LIST", "WITHCODE")
+// originalOf returns the name of the library that a guarded copy was made from. Any other library is its own.
+func originalOf(name string) string {
+	if rest, isCopy := strings.CutPrefix(name, guardedLibraries); isCopy {
+		_, name, _ = strings.Cut(rest, "_")
+	}
+	return name
+}
+
+// listLibraries lists only one library and its copies, or all for "".
+func listLibraries(cn *client.Conn, only string) (map[string]*library, error) {
+	only = originalOf(only)
+	reply, err := cn.Call("FUNCTION", "LIST", "WITHCODE", "LIBRARYNAME", "*"+only)
 	if err != nil {
 		return nil, err
 	}
@@ -199,20 +222,22 @@ func listLibraries(cn *client.Conn) (map[string]*library, error) {
 		for _, function := range item.Field("functions").Items() {
 			lib.functions = append(lib.functions, strings.ToLower(function.Field("name").Text()))
 		}
-		listed[lib.name] = lib
+		if only == "" || originalOf(lib.name) == only {
+			listed[lib.name] = lib
+		}
 	}
 	return listed, nil
 }
 
 // update makes the copies agree with their libraries, and gives one to each library that is wanted. Its error is about those.
 // After a change it lists them again, since another sidecar may have been at work on newer code.
-func (libs *libraries) update(cn *client.Conn, wanted func(*library) bool) error {
+func (libs *libraries) update(cn *client.Conn, only string, wanted func(*library) bool) error {
 	const maxAttempts = 4
 	libs.ready = nil
 	var failure error
 	for attempt := 1; ; attempt++ {
 		libs.listedAt = time.Now()
-		listed, err := listLibraries(cn)
+		listed, err := listLibraries(cn, only)
 		if err != nil {
 			return err
 		}
@@ -239,8 +264,8 @@ var errLibraryChanging = errors.New("its library keeps changing")
 func reviewLibraries(listed map[string]*library, wanted func(*library) bool, valkey bool) (requests []client.Words, ready map[string]bool, unmet error) {
 	ready = map[string]bool{}
 	for name, lib := range listed {
-		if rest, isCopy := strings.CutPrefix(name, guardedLibraries); isCopy {
-			if _, original, _ := strings.Cut(rest, "_"); listed[original] == nil {
+		if original := originalOf(name); original != name {
+			if listed[original] == nil {
 				requests = slices.Insert(requests, 0, client.Words{"FUNCTION", "DELETE", name})
 			}
 			continue

@@ -1,0 +1,85 @@
+package scripting
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
+)
+
+// A traversal passes every key that a table still holds, so the memory of the deleted ones shows its cost.
+func TestTraversalsDoNotPassDeletedKeysForEver(t *testing.T) {
+	c := dial(t, start(t))
+	c.Play("CONFIG SET lua-memory-limit 8mb => OK")
+	for _, traversal := range []string{"for _ in pairs(t) do end", "next(t)", "table.maxn(t)"} {
+		got := c.eval(`local t, long = {}, string.rep('k', 10000)
+			for i = 1, 2000 do t[long .. i] = i t[long .. i - 5] = nil ` + traversal + ` end
+			return t[long .. 2000]`)
+		if got != "2000" {
+			t.Errorf("%s: %.200s", traversal, got)
+		}
+	}
+}
+
+// Each round moves a window of keys on, and some delete entries in the middle of a traversal that has another inside it.
+func TestChurnedTablesAgreeWithRedis(t *testing.T) {
+	p := startPair(t)
+	const program = `local seed, t, sums = 1, %s, {}
+		local function random(n) seed = seed * 16807 %% 2147483647 return seed %% n end
+		local function key(i) return %s end
+		local function sum() local s = 0 for k, v in pairs(t) do assert(k == key(v)) s = s + v end return s end
+		local at = %d
+		for round = 1, 60 do
+			for _ = 1, random(2) == 0 and 3 or 400 do
+				at = at + %d
+				if random(2) == 0 then t[key(at)] = at else rawset(t, key(at), at) end
+			end
+			local visited, kept = 0, random(12)
+			for k, v in pairs(t) do
+				visited = visited + v
+				if math.abs(v - at) >= kept then t[k] = nil end
+				if v %% 3 == 0 then next(t) end
+				if v %% 97 == 0 then sum() local _ = #t end
+			end
+			if round %% 7 == 0 then t[key(round)] = round end
+			if round %% 11 == 0 and key(1) == 1 and #t == 0 and not t[1] then table.insert(t, 1, 1) t[1] = nil end
+			sums[#sums + 1], sums[#sums + 2] = visited, sum()
+		end
+		return sums`
+	for _, table := range []string{"{}", "setmetatable({}, {})"} {
+		for _, key := range []string{"i", "'k' .. i", "i * 40", "i % 2 == 0 and i or -i"} {
+			for _, window := range [][2]int{{0, 1}, {27_000, 1}, {38_000, -1}} {
+				source := fmt.Sprintf(program, table, key, window[0], window[1])
+				if ours, theirs := p.do("EVAL", source, "0"); ours != theirs || ours[0] != '*' {
+					t.Errorf("%s with keys %s from %d: got %.300q, want %.300q", table, key, window[0], ours, theirs)
+				}
+			}
+		}
+	}
+}
+
+// The server runs in this process, so what it allocates can be counted.
+func TestALibraryCostsTheSameAmongMany(t *testing.T) {
+	guarding := apptest.Start(t, "disable_commands: [KEYS]\nupstream: {timeout: 30s}", "--upstream", testenv.StartRedis(t, testenv.Redis).URL())
+	for mode, addr := range map[string]string{"embedded": start(t), "upstream": guarding.Addr} {
+		c, loaded := dial(t, addr), 0
+		load := func(libraries int) (allocated uint64) {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			for range libraries {
+				loaded++
+				c.send("FUNCTION", "LOAD", fmt.Sprintf("#!lua name=lib%d\nredis.register_function('f%[1]d', function() return 1 end)", loaded))
+				c.Expect(fmt.Sprintf(`"lib%d"`, loaded))
+			}
+			runtime.ReadMemStats(&after)
+			return after.TotalAlloc - before.TotalAlloc
+		}
+		first := load(50)
+		load(500)
+		if last := load(50); last > 2*first {
+			t.Errorf("%s: the first libraries took %d bytes, and as many of the last %d", mode, first, last)
+		}
+	}
+}
