@@ -41,7 +41,7 @@ func TestChurnedTablesAgreeWithRedis(t *testing.T) {
 				visited = visited + v
 				if math.abs(v - at) >= kept then t[k] = nil end
 				if v %% 3 == 0 then next(t) end
-				if v %% 97 == 0 then sum() local _ = #t end
+				if v %% 97 == 0 then sum() local n = #t assert((n == 0 or t[n]) and not t[n + 1]) end
 			end
 			if round %% 7 == 0 then t[key(round)] = round end
 			if round %% 11 == 0 and key(1) == 1 and #t == 0 and not t[1] then table.insert(t, 1, 1) t[1] = nil end

@@ -13,7 +13,7 @@ import (
 // The hash part has no index that lies within the overflow.
 //
 // An array with a long run of nils at either end, such as a queue, gets one too, since through the metatable
-// it hears of each new element, and so knows where a traversal can begin and end.
+// it hears of each new element, and so knows where they begin and end.
 type arrayOverflow struct {
 	limits   *Limits
 	elements []vm.LValue

@@ -67,11 +67,8 @@ func (ts *Tables) RawSet(table *vm.LTable, key, value vm.LValue) {
 // Length returns a border: an index that is 0 or has a value, followed by one that has none.
 func (ts *Tables) Length(table *vm.LTable) int {
 	has := func(index int) bool { return Element(table, index) != vm.LNil }
-	last := table.Len()
+	last := ts.lastElement(table)
 	if last < arrayLimit-1 {
-		for range sizeOf(table, arrayField) - last { // or Len would scan the nils at the end again
-			table.Remove(0)
-		}
 		// Lua would have the scattered keys of a map in its hash part, and not count them.
 		if last > 16 && !has(last-1) && !has(last/2) {
 			return border(0, last/2, has)
@@ -79,7 +76,7 @@ func (ts *Tables) Length(table *vm.LTable) int {
 		return last
 	}
 	// A long array mostly grows or shrinks by one between two questions.
-	for _, guess := range [...]int{ts.lastBorder + 1, ts.lastBorder, ts.lastBorder - 1} {
+	for _, guess := range [...]int{ts.lastBorder + 1, ts.lastBorder, ts.lastBorder - 1, last} {
 		if guess >= last && has(guess) && !has(guess+1) {
 			ts.lastBorder = guess
 			return guess
@@ -90,6 +87,26 @@ func (ts *Tables) Length(table *vm.LTable) int {
 	}
 	ts.lastBorder = border(last, 2*last, has)
 	return ts.lastBorder
+}
+
+// lastElement returns the greatest index that has a value outside the hash part, or 0. It passes no nil twice.
+func (ts *Tables) lastElement(table *vm.LTable) int {
+	if t := overflowOf(table); t != nil {
+		t.narrow(table)
+		if t.first > t.last {
+			return 0
+		}
+		return t.last
+	}
+	last := table.Len()
+	nils := sizeOf(table, arrayField) - last
+	for range nils {
+		table.Remove(0) // the last slot
+	}
+	if nils > fewNils { // a store may put them back
+		ts.addOverflow(table)
+	}
+	return last
 }
 
 func border(present, absent int, has func(int) bool) int {

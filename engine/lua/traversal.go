@@ -48,7 +48,7 @@ func (ts *Tables) Next(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
 		first, last = max(first, t.first), t.last
 	}
 	next := first
-	for next <= last && t.element(table, next) == vm.LNil {
+	for next <= last && isNil(t.element(table, next)) {
 		next++
 	}
 	if skipped := next - first; skipped > fewNils {
@@ -64,6 +64,12 @@ func (ts *Tables) Next(table *vm.LTable, key vm.LValue) (vm.LValue, vm.LValue) {
 		return nextField(table, vm.LNil)
 	}
 	return nextField(table, Integer(slots))
+}
+
+// isNil is for long loops, where comparing two interfaces would be most of the cost.
+func isNil(value vm.LValue) bool {
+	_, is := value.(*vm.LNilType)
+	return is
 }
 
 // nextField takes a key of the hash part, or else the array part's last slot, which is nil if it has none.
