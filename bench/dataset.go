@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -26,7 +27,7 @@ func (d dataset) sized(keys, elements int) dataset {
 }
 
 // A template is an operation: commands parted by semicolons, with the variables of dataset.lookup.
-// The reply to a command may be empty only if a ? precedes it.
+// The reply to a command may be empty only if a ? precedes it. A word such as ...$score,$member repeats for each element.
 type template struct {
 	commands [][]string
 	needed   []bool
@@ -77,6 +78,14 @@ func (d dataset) lookup(name string, id, element int) string {
 		return d.lookup("member", id, (element+1)%d.elements)
 	case "n":
 		return strconv.Itoa(element)
+	case "elements":
+		return strconv.Itoa(d.elements)
+	case "size":
+		return strconv.Itoa(d.size)
+	case "ownScript":
+		return "return " + strconv.Itoa(id)
+	case "ownLibrary":
+		return fmt.Sprintf("#!lua name=lib%d\nredis.register_function('f%[1]d', function() return 1 end)", id)
 	case "unique":
 		return strconv.Itoa(id*d.elements + element)
 	case "score":
@@ -88,8 +97,8 @@ func (d dataset) lookup(name string, id, element int) string {
 	case "lat":
 		return strconv.FormatFloat(52.3+float64(element*104729%4001)/1e4, 'f', 4, 64)
 	}
-	text, known := scriptVariables[name]
-	if !known {
+	text := cmp.Or(scriptVariables[name], scalingScripts[name], tableProgram(name))
+	if text == "" {
 		panic("no variable $" + name)
 	}
 	return text
@@ -100,6 +109,12 @@ func (d dataset) expand(args, words []string, id, element int) []string {
 		if word == "$tenKeys" {
 			for i := range 10 {
 				args = append(args, d.lookup("tenKeys", id, i))
+			}
+			continue
+		}
+		if each, repeats := strings.CutPrefix(word, "..."); repeats {
+			for i := range d.elements {
+				args = d.expand(args, strings.Split(each, ","), id, i)
 			}
 			continue
 		}

@@ -39,13 +39,14 @@ func main() {
 	flag.DurationVar(&o.span, "for", 2*time.Second, "the timed span of each run")
 	flag.DurationVar(&o.turn, "turn", 100*time.Millisecond, "the timed span of each run in the wide set")
 	flag.Uint64Var(&o.seed, "seed", 2711, "picks the requests of the wide set")
-	flag.BoolVar(&o.list, "list", false, "name the chosen cases of the wide set, and run none")
+	flag.BoolVar(&o.list, "list", false, "name the chosen cases of the wide or scaling set, and run none")
 	flag.StringVar(&o.results, "results", "", "a JSON `file` that gathers the figures of several runs")
 	flag.StringVar(&o.markdown, "markdown", "", "write the figures to this `file` as tables")
 	flag.StringVar(&o.chart, "chart", "", "draw the ratios in this SVG `file`")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: bench [flags] [WORKLOAD/DEPTH[/zipf][/log] | memory | pause/... | restart/...]...\n"+
-			"       bench [flags] upstream[/CASE]...\n       bench [flags] wide[/GROUP[/CASE]]...\n       bench -results FILE [flags] report")
+			"       bench [flags] upstream[/CASE]...\n       bench [flags] wide[/GROUP[/CASE]]...\n"+
+			"       bench [flags] scaling[/GROUP[/CASE]]...\n       bench -results FILE [flags] report")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -66,13 +67,13 @@ func run(o options, names []string) error {
 	if len(names) > 0 {
 		family, _, _ = strings.Cut(names[0], "/")
 	}
-	if o.list && family != widePrefix {
-		return errors.New("-list names the cases of the wide set: give it wide, or a group such as wide/hashes")
+	if o.list && family != widePrefix && family != scalingPrefix {
+		return errors.New("-list names the cases of a set: give it wide, scaling, or a group such as wide/hashes")
 	}
 	switch family {
 	case upstreamPrefix:
 		return runUpstream(o, names)
-	case widePrefix:
+	case widePrefix, scalingPrefix:
 		return runWide(o, names)
 	case "report":
 		return report(o, nil)

@@ -42,14 +42,19 @@ type stage struct {
 	db     *testenv.Database // nil unless the setup has one
 }
 
+// chooseWide picks from the wide set or from the scaling set, as the first name says.
 func chooseWide(names []string) (chosen []wideCase, err error) {
+	set, _, _ := strings.Cut(names[0], "/")
 	all := wideCases()
+	if set == scalingPrefix {
+		all = scalingCases()
+	}
 	isUnder := func(c wideCase, name string) bool {
-		return strings.HasPrefix(widePrefix+"/"+c.name+"/", strings.TrimSuffix(name, "/")+"/")
+		return strings.HasPrefix(set+"/"+c.name+"/", strings.TrimSuffix(name, "/")+"/")
 	}
 	for _, name := range names {
 		if !slices.ContainsFunc(all, func(c wideCase) bool { return isUnder(c, name) }) {
-			return nil, fmt.Errorf("case %q: not in the wide set; `-list wide` names its cases", name)
+			return nil, fmt.Errorf("case %q: not in the %s set; `-list %[2]s` names its cases", name, set)
 		}
 	}
 	return slices.DeleteFunc(all, func(c wideCase) bool {
@@ -63,8 +68,9 @@ func runWide(o options, names []string) error {
 		return err
 	}
 	if o.list {
+		set, _, _ := strings.Cut(names[0], "/")
 		for _, c := range cases {
-			fmt.Printf("%s/%-32s %s\n", widePrefix, c.name, c.commands)
+			fmt.Printf("%s/%-32s %s\n", set, c.name, c.commands)
 		}
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/xml"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +18,10 @@ func TestEveryTemplateGetsItsAnswers(t *testing.T) {
 	}
 	defer c.Close()
 	named := map[string]bool{}
-	for _, w := range wideCases() {
+	for _, w := range slices.Concat(wideCases(), scalingCases()) {
+		if w.gauge == tenfold {
+			w.name = scalingPrefix + "/" + w.name
+		}
 		if named[w.name] {
 			t.Errorf("two cases are named %s", w.name)
 		}
@@ -28,7 +32,7 @@ func TestEveryTemplateGetsItsAnswers(t *testing.T) {
 		d.keys, d.elements, d.size = min(d.keys, 2), min(d.elements, 11), min(d.size, 100)
 		b := batch{needed: operation.needed}
 		b.add(d.operations(operation).next(d.keys*d.elements-1, 0, ""))
-		if err = c.do(one("FLUSHALL")); err == nil {
+		if err = c.do(flushEverything); err == nil {
 			err = c.fill(d.filling())
 		}
 		if err == nil {
