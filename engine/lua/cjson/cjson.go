@@ -193,12 +193,11 @@ func (c *Codec) appendString(text []byte, value string) []byte {
 func (c *Codec) appendTable(text []byte, table *vm.LTable, depth int) []byte {
 	if _, special := table.Metatable.(*vm.LTable); !special {
 		if length := table.Len(); length == 0 {
-			key, _ := c.tables.Next(table, vm.LNil)
-			if _, numbered := key.(vm.LNumber); !numbered {
+			if key, _ := table.Next(vm.LNil); key == vm.LNil || key.Type() == vm.LTString {
 				return c.appendObject(text, table, depth)
 			}
 		} else if length <= c.settings.sparseSafe {
-			if key, _ := c.tables.Next(table, lua.Integer(length)); key == vm.LNil {
+			if key, _ := table.Next(lua.Integer(length)); key == vm.LNil {
 				return c.appendArray(text, table, length, depth)
 			}
 		}
