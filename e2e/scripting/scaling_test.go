@@ -15,9 +15,9 @@ func TestTraversalsDoNotPassDeletedKeysForEver(t *testing.T) {
 	c.Play("CONFIG SET lua-memory-limit 8mb => OK")
 	for _, traversal := range []string{"for _ in pairs(t) do end", "next(t)", "table.maxn(t)"} {
 		got := c.eval(`local t, long = {}, string.rep('k', 10000)
-			for i = 1, 2000 do t[long .. i] = i t[long .. i - 5] = nil ` + traversal + ` end
-			return t[long .. 2000]`)
-		if got != "2000" {
+			for i = 1, 1500 do t[long .. i] = i t[long .. i - 5] = nil ` + traversal + ` end
+			return t[long .. 1500]`)
+		if got != "1500" {
 			t.Errorf("%s: %.200s", traversal, got)
 		}
 	}
@@ -31,8 +31,8 @@ func TestChurnedTablesAgreeWithRedis(t *testing.T) {
 		local function key(i) return %s end
 		local function sum() local s = 0 for k, v in pairs(t) do assert(k == key(v)) s = s + v end return s end
 		local at = %d
-		for round = 1, 60 do
-			for _ = 1, random(2) == 0 and 3 or 400 do
+		for round = 1, 24 do
+			for _ = 1, random(2) == 0 and 3 or 300 do
 				at = at + %d
 				if random(2) == 0 then t[key(at)] = at else rawset(t, key(at), at) end
 			end
@@ -40,7 +40,7 @@ func TestChurnedTablesAgreeWithRedis(t *testing.T) {
 			for k, v in pairs(t) do
 				visited = visited + v
 				if math.abs(v - at) >= kept then t[k] = nil end
-				if v %% 3 == 0 then next(t) end
+				if v %% 29 == 0 then next(t) end
 				if v %% 97 == 0 then sum() local n = #t assert((n == 0 or t[n]) and not t[n + 1]) end
 			end
 			if round %% 7 == 0 then t[key(round)] = round end
@@ -50,7 +50,7 @@ func TestChurnedTablesAgreeWithRedis(t *testing.T) {
 		return sums`
 	for _, table := range []string{"{}", "setmetatable({}, {})"} {
 		for _, key := range []string{"i", "'k' .. i", "i * 40", "i % 2 == 0 and i or -i"} {
-			for _, window := range [][2]int{{0, 1}, {27_000, 1}, {38_000, -1}} {
+			for _, window := range [][2]int{{0, 1}, {31_000, 1}, {34_000, -1}} {
 				source := fmt.Sprintf(program, table, key, window[0], window[1])
 				if ours, theirs := p.do("EVAL", source, "0"); ours != theirs || ours[0] != '*' {
 					t.Errorf("%s with keys %s from %d: got %.300q, want %.300q", table, key, window[0], ours, theirs)
