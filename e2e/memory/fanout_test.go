@@ -152,6 +152,17 @@ func TestOnlyTheSubscriberThatDoesNotReadIsClosed(t *testing.T) {
 	})
 }
 
+func TestAFullCacheMakesRoomForOneMessage(t *testing.T) {
+	p := startEvicting(t, small)
+	p.write(1, small/2, setsOf(1000))
+	all, text := p.subscribers(3), textOf(4*megabyte)
+	p.SendRaw(encode("PUBLISH", "news", text))
+	p.Expect("3")
+	for _, s := range all {
+		s.expect(t, text)
+	}
+}
+
 func TestAMessageThatDoesNotFitIsRefused(t *testing.T) {
 	p := start(t, small)
 	s := p.subscribers(1)[0]

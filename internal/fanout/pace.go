@@ -31,6 +31,9 @@ func (p *Pool) Pace(size, clients int, drain, publish func()) {
 		drain()
 		p.pollReaders(i)
 	}
+	if size >= Large && p.held.Load() == 0 && !p.fits(int64(size)) { // data gives way to one message, as to one reply
+		p.Memory.Reclaim(int64(size) + 2*p.allowance())
+	}
 	if p.lags(size * clients) {
 		for i := 0; p.lags(0) || !p.publishing.TryLock(); i++ {
 			if i == copyPolls {
