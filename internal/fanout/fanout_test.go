@@ -46,7 +46,7 @@ func TestEqualMessagesAreChargedOnceUntilTheLastEnds(t *testing.T) {
 func TestStalledClientsGoOnlyForAMessageThatDoesNotFit(t *testing.T) {
 	var closings int
 	p := newPool(func() { closings++ })
-	if p.New(4*megabyte) == nil || p.New(4*megabyte) == nil || closings != 0 {
+	if p.New(3*megabyte) == nil || p.New(5*megabyte) == nil || closings != 0 {
 		t.Fatal("messages that fit were refused, or cost a client")
 	}
 	if p.New(megabyte) != nil || closings != 1 || p.Buffered.Load() != 8*megabyte {

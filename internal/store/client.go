@@ -54,11 +54,12 @@ type Client struct {
 	Broadcast, BrokenRedirect         atomic.Bool
 	Redirect                          atomic.Int64 // the client that gets its invalidations, or 0
 
-	pushMu       sync.Mutex
-	pushQueue    []byte
-	sharedPushes []sharedPush
-	pushesEnded  bool
-	hasPushes    atomic.Bool
+	pushMu        sync.Mutex
+	pushQueue     []byte
+	sharedPushes  []sharedPush
+	meteredPushes int // what is charged for pushQueue
+	pushesEnded   bool
+	hasPushes     atomic.Bool
 }
 
 // A sharedPush follows pushQueue[:at].
@@ -126,21 +127,15 @@ func (c *Client) PushShared(start []byte, rest *fanout.Message) {
 }
 
 func (c *Client) queuePush(start []byte, rest ...*fanout.Message) {
-	if c.Meter != nil && !c.Meter(len(start)) {
-		return
-	}
 	for _, part := range rest {
 		if part != nil && !c.MeterShared(len(part.Bytes)) {
 			return
 		}
 	}
 	c.pushMu.Lock()
-	if c.pushesEnded {
+	if len(c.pushQueue)+len(start) > c.meteredPushes && !c.meterPushesLocked(len(start)) {
 		c.pushMu.Unlock()
 		return
-	}
-	if c.Messages != nil {
-		c.Messages.CountCopies(len(start))
 	}
 	c.pushQueue = append(c.pushQueue, start...)
 	for _, part := range rest {
@@ -158,6 +153,24 @@ func (c *Client) queuePush(start []byte, rest ...*fanout.Message) {
 	default:
 		c.Host.Wake()
 	}
+}
+
+// meterPushesLocked charges for so many more bytes and, as the queue grows, for some to come. It unlocks
+// meanwhile, since the Meter may close clients.
+func (c *Client) meterPushesLocked(bytes int) (accepted bool) {
+	const mostAhead = 2 << 10
+	bytes += min(len(c.pushQueue), mostAhead)
+	c.pushMu.Unlock()
+	accepted = c.Meter == nil || c.Meter(bytes)
+	c.pushMu.Lock()
+	if !accepted || c.pushesEnded {
+		return false
+	}
+	c.meteredPushes += bytes
+	if c.Messages != nil {
+		c.Messages.CountCopies(bytes)
+	}
+	return true
 }
 
 // HasPushes reports whether a message has yet to be drained.
@@ -206,12 +219,12 @@ func (c *Client) clearPushesLocked() {
 		push.message.End()
 	}
 	if c.Meter != nil {
-		c.Meter(-len(c.pushQueue))
+		c.Meter(-c.meteredPushes)
 	}
 	if c.Messages != nil {
-		c.Messages.CountCopies(-len(c.pushQueue))
+		c.Messages.CountCopies(-c.meteredPushes)
 	}
-	c.pushQueue, c.sharedPushes = c.pushQueue[:0], nil
+	c.pushQueue, c.sharedPushes, c.meteredPushes = c.pushQueue[:0], nil, 0
 	if cap(c.pushQueue) > keptBytes {
 		c.pushQueue = nil
 	}
