@@ -118,6 +118,12 @@ func TestAMessageThatWaitsIsHeldOnce(t *testing.T) {
 			s.expect(t, "last")
 			s.Await("PING alive", "alive")
 		}
+		// A large reply takes the same way, with TLS and without.
+		for _, s := range []subscriber{all[1], all[9]} {
+			echo := encode("ECHO", text[:megabyte])
+			s.SendRaw("RESET\r\n" + echo + "PING\r\n" + echo)
+			s.Expect("RESET", `"`+text[:megabyte]+`"`, "PONG", `"`+text[:megabyte]+`"`)
+		}
 		eventually(t, "the message is freed", func() bool { return p.info("mem_clients_normal") < megabyte })
 	}, "--config", config, "--listen", "tls://"+secure)
 }
