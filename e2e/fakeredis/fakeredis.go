@@ -51,6 +51,7 @@ type Server struct {
 	// The network's lock guards the rest.
 	handler      func(c *Conn, command string) string
 	down, frozen bool
+	outputLimit  int
 	conns        []*Conn
 	log          []string
 }
@@ -154,6 +155,9 @@ func (s *Server) SetDown(down bool) {
 // Freeze makes the server read on, and never answer again.
 func (s *Server) Freeze() { s.locked(func() { s.frozen = true }) }
 
+// ShowOutputLimit sets what CONFIG GET says of the limit on an ordinary client's replies.
+func (s *Server) ShowOutputLimit(bytes int) { s.locked(func() { s.outputLimit = bytes }) }
+
 // Commands returns those that were left to the test since it last asked.
 func (s *Server) Commands() (log []string) {
 	s.locked(func() { log, s.log = s.log, nil })
@@ -213,6 +217,8 @@ func (s *Server) builtIn(c *Conn, command string) string {
 		client.Append(&w, client.Words{"server", "redis", "id", strconv.Itoa(c.ID), "mode", mode, "role", "master"})
 	case strings.HasPrefix(command, "INFO"), command == "CLUSTER INFO", command == "PING":
 		w.Text(fmt.Sprintf("#\r\nrun_id:%s\r\nmaster_replid:%[1]s\r\ncmdstat_hello:1\r\n", s.Addr))
+	case command == "CONFIG GET maxmemory-clients", command == "CONFIG GET client-output-buffer-limit":
+		client.Append(&w, client.Words{"client-output-buffer-limit", fmt.Sprintf("normal %d 0 0", s.outputLimit)})
 	case command == "CLUSTER SLOTS":
 		w.Array(len(shards))
 		for i, addr := range shards {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/tiercel-cache/tiercel/internal/fanout"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -220,7 +221,12 @@ func (cn *Conn) run() {
 	} else {
 		context.AfterFunc(cn.Ctx, func() { _ = sock.Close() }) // nothing more is wanted from it
 		var writer sync.WaitGroup
-		writer.Go(func() { cn.fail(cn.write(sock)) })
+		writer.Go(func() {
+			// A server that hangs up may have said why. The reader takes that, and then ends the connection.
+			if err := cn.write(sock); !isHangUp(err) {
+				cn.fail(err)
+			}
+		})
 		cn.fail(r.read(sock))
 		r.endPush()
 		writer.Wait()
@@ -230,10 +236,17 @@ func (cn *Conn) run() {
 	unanswered := slices.Concat(r.pending[r.next:], cn.awaiting, cn.queued)
 	cn.unsent, cn.awaiting, cn.queued = 0, nil, nil
 	cn.mu.Unlock()
+	if cn.use == Stateless && len(unanswered) > 0 && isHangUp(cn.Cause()) {
+		cn.Node.noteHangUp()
+	}
 	cn.Node.forget(cn)
 	for _, batch := range unanswered {
 		batch.finish(cn.Cause())
 	}
+}
+
+func isHangUp(err error) bool {
+	return errors.Is(err, errHungUp) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 // Subscribe sends a command that answers only with pushes, unless it fails, and waits until it has run.

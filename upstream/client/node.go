@@ -21,12 +21,14 @@ import (
 const (
 	// RedialAfter is how long a failure to connect stands for every new attempt.
 	RedialAfter = 50 * time.Millisecond
-	// maxIdleConns is how many borrowed connections a node keeps for the next borrower.
+	// maxIdleConns is how many borrowed connections a node keeps for the next borrower beyond a tick.
 	maxIdleConns = 64
 	// WatchdogTicks is the number of checks per timeout. Ticks are counted and not time, so a pause of this process fails nothing.
 	WatchdogTicks = 4
 	// idleTicks is how long an unused connection stays in the pool.
 	idleTicks = 16 * WatchdogTicks
+	// fragileFor is how long a node is Fragile after its server has closed a shared connection.
+	fragileFor = time.Hour
 )
 
 // Options is shared by the nodes of one upstream.
@@ -64,7 +66,10 @@ type Node struct {
 	HasLibrary atomic.Bool
 	// Demoted is set from when the topology stops listing it as a primary until it does again.
 	Demoted atomic.Bool
-	Counts  Counts
+	// Fragile is set while the server may close a connection for the size of a reply.
+	Fragile  atomic.Bool
+	hungUpAt atomic.Pointer[time.Time]
+	Counts   Counts
 
 	mu     sync.Mutex
 	conns  map[*Conn]Use
@@ -82,6 +87,7 @@ type Counts struct{ Requests, RoundTrips, Failures, Redirects, Dials atomic.Int6
 type SharedKey struct {
 	Mode
 	Number int
+	Writes bool // for writes alone
 }
 
 // Use says whether a connection can be replaced.
@@ -154,22 +160,24 @@ func (n *Node) SharedConn(which SharedKey) *Conn {
 }
 
 // Borrow returns a connection for the caller alone, who gives it back without state or closes it.
-func (n *Node) Borrow(mode Mode) *Conn {
+func (n *Node) Borrow(mode Mode, u Use) *Conn {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for i, cn := range slices.Backward(n.idle) {
 		if cn.mode == mode {
-			n.idle, n.conns[cn] = slices.Delete(n.idle, i, i+1), Stateful
+			n.idle, n.conns[cn] = slices.Delete(n.idle, i, i+1), u
 			return cn
 		}
 	}
-	return n.openLocked(mode, Stateful, nil)
+	cn := n.openLocked(mode, Stateful, nil) // whatever its use now, it may be long idle later
+	n.conns[cn] = u
+	return cn
 }
 
 func (n *Node) Release(cn *Conn) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if _, alive := n.conns[cn]; alive && len(n.idle) < maxIdleConns && cn.IsOpen() && cn.IsEstablished() && !cn.Peer.Busy && cn.Unblocking.Load() == 0 {
+	if _, alive := n.conns[cn]; alive && cn.IsOpen() && cn.IsEstablished() && !cn.Peer.Busy && cn.Unblocking.Load() == 0 {
 		n.idle, n.conns[cn] = append(n.idle, cn), Stateless
 	} else {
 		cn.Close()
@@ -261,12 +269,30 @@ func (n *Node) checkIdleLocked() {
 			cn.SendNoReply(Words{"PING"})
 		}
 	}
+	surplus := len(n.idle) - maxIdleConns // the first have been idle longest
 	n.idle = slices.DeleteFunc(n.idle, func(cn *Conn) bool {
-		if cn.silentTicks >= idleTicks {
+		unwanted := cn.silentTicks >= idleTicks || surplus > 0 && cn.silentTicks > 0
+		if unwanted {
 			cn.Close()
+			surplus--
 		}
-		return cn.silentTicks >= idleTicks
+		return unwanted
 	})
+}
+
+// noteHangUp stands in for the settings of a server that does not show them.
+func (n *Node) noteHangUp() {
+	n.hungUpAt.Store(new(time.Now()))
+	n.Fragile.Store(true)
+}
+
+// ForgetHangUps is for a node that has lost its heartbeat's connection too, which no reply can have caused.
+func (n *Node) ForgetHangUps() { n.hungUpAt.Store(nil) }
+
+// NoteOutputLimit takes whether the server's settings show a limit on a connection's replies.
+func (n *Node) NoteOutputLimit(limited bool) {
+	at := n.hungUpAt.Load()
+	n.Fragile.Store(limited || at != nil && time.Since(*at) < fragileFor)
 }
 
 // Resolve completes an address that this node gave. Without a host it means its own.

@@ -36,6 +36,7 @@ type Op struct {
 	Reply     client.Reply // nil until it is settled
 	retry     retryReason
 	redirects uint8
+	losses    uint8
 
 	// The rest is the sender's. A call's first op says how to answer the call.
 	Sharing bool  // counted among its shared reads
@@ -74,7 +75,7 @@ type ConnKind uint8
 
 // The kinds of connection.
 const (
-	Shared    ConnKind = iota
+	Shared    ConnKind = iota // that of its lane
 	Replica            // shared, to a replica if one works
 	Dedicated          // borrowed from the pool
 	Blocking           // borrowed, and the reply may take any time
@@ -91,6 +92,16 @@ func (o *Op) hasArrived() bool {
 		return o.Batch.Done.Load()
 	}
 	return o.Fill.Done()
+}
+
+func (o *Op) takesLane() bool { return o.ConnKind == Shared || o.ConnKind == Replica }
+
+// postpone leaves an op that was not put in a batch to be retried.
+func (o *Op) postpone(kind retryKind, cause error) {
+	o.retry = retryReason{kind, cause}
+	if o.Fill != nil {
+		o.Fill.Abandon()
+	}
 }
 
 func (o *Op) hasBorrowedConn() bool {

@@ -49,6 +49,8 @@ type Pipeline struct {
 	// retryingSince is set from the first retryable failure until the pipeline is empty.
 	retryingSince time.Time
 	retryTimeout  time.Duration
+	// isolating is set while ops are sent again in the privateLane.
+	isolating bool
 }
 
 type route struct {
@@ -57,6 +59,9 @@ type route struct {
 	conn  *client.Conn
 	open  *client.Batch // not yet sent
 	wrote bool
+	lane  lane
+	// holding is set once an op is held, as all later ones then must be.
+	holding bool
 }
 
 // A WrittenServer is a node, and the process that was behind it.
@@ -100,8 +105,8 @@ func (pl *Pipeline) HasWritten() bool {
 
 // Reroute switches to the current topology. Nothing may be in flight.
 func (pl *Pipeline) Reroute() {
-	clear(pl.routes)
-	pl.Map, pl.routes = pl.Router.Topology.Map(), pl.routes[:0]
+	pl.Map = pl.Router.Topology.Map()
+	pl.routes = slices.DeleteFunc(pl.routes, func(r route) bool { return r.lane != privateLane || !r.conn.IsOpen() })
 }
 
 // AwaitTopology is Reroute that waits for the first discovery.
@@ -129,25 +134,42 @@ func (pl *Pipeline) Send(o Op) {
 func (pl *Pipeline) Dispatch(o *Op) {
 	r, err := pl.routeFor(o)
 	if err != nil {
-		o.retry = retryReason{unsent, err}
-		if o.Fill != nil {
-			o.Fill.Abandon()
-		}
+		o.postpone(unsent, err)
 		return
 	}
-	if r.open == nil {
-		r.open = client.NewBatch(pl, pl.Client.Meter, o.ConnKind == Blocking)
-	}
-	batch := r.open
 	if o.Writes && !r.wrote {
 		r.wrote = true
 		if !slices.ContainsFunc(pl.Written, func(w WrittenServer) bool { return w.Node == r.node }) {
 			pl.Written = append(pl.Written, WrittenServer{r.node, r.node.Identity.Load().RunID})
 		}
 	}
+	if r.holding {
+		o.postpone(held, errHeld)
+		return
+	}
 	if o.Stateful {
 		r.conn.HasState.Store(true)
 	}
+	batch := r.open
+	if batch == nil {
+		batch = client.NewBatch(pl, pl.Client.Meter, o.ConnKind == Blocking)
+	}
+	start, end, want, fills := batch.Out.Size(), batch.Out.Len(), batch.Want, len(batch.Fills)
+	first := o.encode(r.conn, batch)
+	size := batch.Out.Size() - start
+	pl.Bytes += size
+	if size >= largeRequest && o.takesLane() && r.lane != privateLane {
+		batch.Out.Truncate(end)
+		batch.Want, batch.Fills, r.holding = want, batch.Fills[:fills], true
+		o.postpone(held, errHeld)
+		return
+	}
+	r.open, o.Batch, o.first, o.end = batch, batch, int32(first), int32(batch.Want)
+	batch.Refs++
+}
+
+// encode adds the op's commands to a batch, and returns the place of its first reply.
+func (o *Op) encode(cn *client.Conn, batch *client.Batch) (first int) {
 	if o.Caching != "" {
 		batch.Add(client.Words{"CLIENT", "CACHING", o.Caching})
 	}
@@ -157,16 +179,13 @@ func (pl *Pipeline) Dispatch(o *Op) {
 	if o.Fill != nil {
 		o.Fill.AddTo(batch)
 	}
-	start := batch.Out.Size()
-	o.Batch, o.first = batch, int32(batch.Want)
+	first = batch.Want
 	if o.Compound != nil {
-		batch.Want += o.Compound.Encode(r.conn, &batch.Out)
+		batch.Want += o.Compound.Encode(cn, &batch.Out)
 	} else {
 		batch.AddCommand(o.Args)
 	}
-	o.end = int32(batch.Want)
-	batch.Refs++
-	pl.Bytes += batch.Out.Size() - start
+	return first
 }
 
 func (pl *Pipeline) routeFor(o *Op) (*route, error) {
@@ -176,19 +195,14 @@ func (pl *Pipeline) routeFor(o *Op) (*route, error) {
 	}
 	next := route{node: n, mode: client.Mode{DB: -1}}
 	switch kind := o.ConnKind; {
-	case kind == Shared || kind == Replica:
-		for i := range pl.routes {
-			if r := &pl.routes[i]; r.node == n && r.mode == o.Mode {
-				return r, nil
-			}
-		}
-		next.mode, next.conn = o.Mode, n.SharedConn(client.SharedKey{Mode: o.Mode, Number: pl.affinity % pl.Router.Connections})
+	case o.takesLane():
+		return pl.laneRoute(o, n), nil
 	case kind == Own || kind == Blocking && IsForeign(o.Spec):
 		next.conn = pl.ownConn(n)
 	case kind == Watching:
 		next.conn = pl.Watching
 	default:
-		next.conn = n.Borrow(o.Mode)
+		next.conn = n.Borrow(o.Mode, client.Stateful)
 	}
 	if next.conn == nil {
 		return nil, client.ErrDemoted
@@ -245,6 +259,7 @@ func (pl *Pipeline) Run() []Op {
 	for pl.awaitAndRetry() {
 		continue
 	}
+	pl.releasePrivate() // the sidecar's own pipelines are not retired
 	return pl.Ops()
 }
 
@@ -272,6 +287,7 @@ func (pl *Pipeline) Retire(n int) {
 	}
 	pl.head += n
 	if pl.IsEmpty() {
+		pl.releasePrivate()
 		clear(pl.ops)
 		pl.ops, pl.head, pl.Bytes, pl.retryingSince = pl.ops[:0], 0, 0, time.Time{}
 	} else if pl.head > 1024 && pl.head > len(pl.ops)/2 {
@@ -295,6 +311,11 @@ func (pl *Pipeline) Abandon() {
 	pl.Flush()
 	for _, r := range pl.routes {
 		r.conn.Withdraw(pl)
+		if r.lane == privateLane && pl.Bytes >= largeRequest {
+			r.conn.Close()
+		} else if r.lane == privateLane {
+			r.conn.Retire()
+		}
 	}
 	for _, o := range pl.Ops() {
 		if o.hasBorrowedConn() {

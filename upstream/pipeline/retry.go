@@ -23,13 +23,18 @@ type retryKind uint8
 const (
 	noRetry    retryKind = iota
 	unshared             // the read that it waited for brought nothing
+	held                 // it waits for the privateLane
 	unsent               // no server saw it
 	refused              // a server did not run it, for a reason that passes
 	redirected           // a server did not run it, and named another
 	lost                 // it was sent, and the connection ended before the reply
 )
 
-const maxRedirects = 16
+const (
+	maxRedirects = 16
+	// maxLosses is how often a read is sent again after its connection has ended, for which it may be the cause.
+	maxLosses = 3
+)
 
 const errMoving resp.Error = "TRYAGAIN the command was not run, because its key is moving between the upstream's nodes"
 
@@ -120,6 +125,9 @@ func (pl *Pipeline) isRetryable(o *Op, reply client.Reply) bool {
 		}
 		o.retry = retryReason{refused, reply.Err()}
 		m.Refresh()
+	case reply.HasPrefix("-ERR Protocol error") && (o.takesLane() || o.hasBorrowedConn() && !IsForeign(o.Spec)):
+		o.Batch.Conn.Retire() // the server is closing it, so it must not go back to the pool
+		return false
 	default:
 		return false
 	}
@@ -142,27 +150,52 @@ func (pl *Pipeline) awaitAndRetry() (again bool) {
 	}
 	pl.failUnretryable(ops)
 	rereadBehindWrites(ops)
-	if slices.ContainsFunc(ops, func(o Op) bool { return o.retry.kind == refused || o.retry.kind == unsent || o.redirects > 2 }) {
-		syncx.Sleep(pl.Router.Topology.Ctx, min(max(time.Since(pl.retryingSince)/2, time.Millisecond), client.RedialAfter))
+	if delay := pl.backoff(ops); delay > 0 {
+		syncx.Sleep(pl.Router.Topology.Ctx, delay)
 	}
 	pl.Reroute()
+	pl.isolating = slices.ContainsFunc(ops, func(o Op) bool { return o.Reply == nil && (o.retry.kind == held || o.retry.kind == lost) })
 	for i := range ops {
 		if o := &ops[i]; o.Reply == nil {
 			pl.releaseOp(o)
-			if o.retry.kind == redirected {
-				o.redirects++
-			} else if o.Slot != NoSlot {
-				o.Node, o.asking = nil, false
-			}
-			if o.ConnKind == Replica {
-				o.ConnKind = Shared
-			}
-			o.Batch, o.Fill, o.retry, again = nil, nil, retryReason{}, true
+			o.prepareRetry()
 			pl.Dispatch(o)
+			again = true
 		}
 	}
+	pl.isolating = false
 	pl.Flush()
 	return again
+}
+
+// backoff is how long to wait before the ops without a reply are sent again.
+func (pl *Pipeline) backoff(ops []Op) (delay time.Duration) {
+	for i := range ops {
+		switch o := &ops[i]; {
+		case o.Reply != nil:
+		case o.retry.kind == lost:
+			delay = max(delay, time.Millisecond<<(3*o.losses))
+		case o.retry.kind == refused || o.retry.kind == unsent || o.redirects > 2:
+			delay = max(delay, min(max(time.Since(pl.retryingSince)/2, time.Millisecond), client.RedialAfter))
+		}
+	}
+	return delay
+}
+
+func (o *Op) prepareRetry() {
+	kind := o.retry.kind
+	if kind == lost {
+		o.losses++
+	}
+	if kind == redirected {
+		o.redirects++
+	} else if kind != held && o.Slot != NoSlot {
+		o.Node, o.asking = nil, false
+	}
+	if o.ConnKind == Replica {
+		o.ConnKind = Shared
+	}
+	o.Batch, o.Fill, o.retry = nil, nil, retryReason{}
 }
 
 // failUnretryable goes backwards, since an op must not run after a later write to one of its keys has.
@@ -171,8 +204,8 @@ func (pl *Pipeline) failUnretryable(ops []Op) {
 	for i := len(ops) - 1; i >= 0; i-- {
 		o := &ops[i]
 		ran := o.Reply != nil && o.Batch != nil || o.retry.kind == lost
-		// No write to its key was sent behind a read that was shared.
-		if o.Reply == nil && o.retry.kind != unshared && (!pl.mayRetry(o) || later.overlaps(o)) {
+		// No write to its key was sent behind a read that was shared, or an op that was held.
+		if o.Reply == nil && o.retry.kind != unshared && o.retry.kind != held && (!pl.mayRetry(o) || later.overlaps(o)) {
 			o.Reply = o.failure()
 			if o.Batch != nil {
 				o.Batch.Conn.Node.Counts.Failures.Add(1)
@@ -205,7 +238,7 @@ func (pl *Pipeline) mayRetry(o *Op) bool {
 		return false
 	case kind == redirected:
 		return o.redirects < maxRedirects
-	case kind == lost && (o.Writes || o.ConnKind == Blocking):
+	case kind == lost && (o.Writes || o.ConnKind == Blocking || o.losses == maxLosses):
 		return false
 	case time.Since(pl.retryingSince) >= pl.retryTimeout:
 		return false
@@ -230,6 +263,9 @@ func (o *Op) failure() client.Reply {
 		return resp.EncodeError(resp.Errorf("ERR the connection to the upstream was lost, and the command may or may not have run: %v", s.err))
 	case o.ConnKind == Watching:
 		return o.Mode.NullArray() // what was watched may have changed unseen
+	case s.kind == lost && o.losses == maxLosses:
+		return resp.EncodeError(resp.Errorf("ERR the connection to the upstream was lost on each of %d tries, "+
+			"as it is when a reply passes the upstream's client-output-buffer-limit: %v", 1+maxLosses, s.err))
 	case s.kind == refused:
 		return resp.EncodeError(s.err)
 	case s.kind == redirected:
