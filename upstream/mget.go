@@ -57,6 +57,8 @@ func (s *session) planMGet(call *store.Call) merger {
 	}
 	for _, key := range fills {
 		s.send(&key.get) // only so that L1 has it the next time
+		ops := s.pipe.Ops()
+		ops[len(ops)-1].OnlyFills = true
 	}
 	return func(ops []pipeline.Op, out *resp.Writer) {
 		for i, key := range fills {

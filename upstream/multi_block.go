@@ -69,7 +69,7 @@ func (b *multiBlock) Decode(cn *client.Conn, replies []client.Reply) client.Repl
 	if outcome.IsError() || outcome.IsNull() || !slices.ContainsFunc(b.commands, func(c multiCommand) bool { return len(c.checks) > 0 || c.rewrite != nil }) {
 		return outcome
 	}
-	var w resp.Writer
+	w := resp.Writer{Buf: make([]byte, 0, len(outcome))}
 	if !b.single {
 		w.Array(len(b.commands))
 	}

@@ -75,6 +75,9 @@ func (s *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store
 	s.scripts.StartBatch()
 	done, stop = s.advance(calls, out)
 	s.pipe.Flush()
+	if done > 0 && s.sent == 0 {
+		s.rows.ReleaseFetched()
+	}
 	s.l1.EndBatch()
 	s.reads.publish(s.store)
 	return done, stop
@@ -130,10 +133,14 @@ func (s *session) finish(call *store.Call, out *resp.Writer) bool {
 	s.l1.Finished(call, ops)
 	reply := ops[0].Reply
 	call.Result.Start = out.Len()
-	if ops[0].Merge != nil {
+	switch {
+	case (ops[0].Merge != nil || len(reply) > client.Unreserved) && !s.growOutput(ops, out):
+		reply = ops[0].NoRoom()
+		out.Raw(reply)
+	case ops[0].Merge != nil:
 		ops[0].Merge(ops, out)
 		reply = out.Buf[call.Result.Start:]
-	} else {
+	default:
 		ops[0].AppendReply(out)
 	}
 	call.Result.End = out.Len()

@@ -34,6 +34,9 @@ type Client struct {
 	// AwaitMemory, if set, frees memory for clients' buffers, and reports whether this client is still
 	// there. A store calls it from Do, with nothing locked.
 	AwaitMemory func() (alive bool)
+	// Reserve, if set, asks for the memory for replies that a store is about to receive, or with a negative number gives
+	// it back. Any goroutine may call it. ReserveOutput asks, from Do, for a larger output buffer, which is not given back.
+	Reserve, ReserveOutput func(bytes int) (fits bool)
 	// Observer marks the process's own questions about keys, which count as neither hits nor misses.
 	Observer bool
 

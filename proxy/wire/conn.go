@@ -81,6 +81,9 @@ func (c *Conn) Init(g *Group, s Socket, session Session, client *store.Client) {
 	if s.tls != nil {
 		s.tls.socket = &c.Socket
 	}
+	if g.backpressure != nil {
+		client.Reserve, client.ReserveOutput = c.usage.reserve, c.usage.reserveOutput
+	}
 	c.AllowSegments(true)
 	c.idle.ownerMu.Lock()
 	c.lastActive.Store(g.clock.Load())

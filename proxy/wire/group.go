@@ -34,6 +34,8 @@ type Group struct {
 	// closingBytes is the buffers of closed connections whose goroutines have yet to end.
 	// discardingBytes is the input that open ones have been asked to discard.
 	closingBytes, discardingBytes atomic.Int64
+	// waitedInVain is the clock when awaitRoom last gave up.
+	waitedInVain atomic.Int64
 }
 
 // Init fits the limits to the memory that all buffers may take, if that is not 0. With relays, requests go on to an upstream.
@@ -78,9 +80,13 @@ func (g *Group) awaitClosingConns() {
 
 // closeStalled closes the clients that hold shared messages and do not read, and gives their writers a moment to let go.
 func (g *Group) closeStalled() {
+	g.closeStalledIf(func(c *Conn) bool { return c.outputQueue.shared.Load() != 0 })
+}
+
+func (g *Group) closeStalledIf(holdsMemory func(*Conn) bool) {
 	const longestMillis = 20
 	stalled := slices.DeleteFunc(g.Conns(), func(c *Conn) bool {
-		return c.outputQueue.shared.Load() == 0 || c.NoEvict.Load() || !c.outputQueue.isStalled()
+		return !holdsMemory(c) || c.NoEvict.Load() || !c.outputQueue.isStalled()
 	})
 	for _, c := range stalled {
 		c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())

@@ -20,15 +20,11 @@ type Batch struct {
 	errorsAreExtra bool
 	waker          syncx.Waker
 	Fills          []Fill
-
-	// meter is the client's, and is charged for replies once they are large. If it refuses, they are thrown away.
-	meter     func(bytes int) (accepted bool)
-	charged   int
-	OverLimit bool
+	// MayCopy tells them that there is memory for their copies of the replies.
+	MayCopy bool
 
 	Conn *Conn
-	in   []byte
-	ends []int
+	replyBuffer
 	// BeforeFailover counts the replies that came before their server was demoted or replaced.
 	BeforeFailover int
 	// Err is why replies are missing. Without Written, the server saw none of the requests.
@@ -46,14 +42,11 @@ type Batch struct {
 type Fill interface{ Complete(*Batch) }
 
 // NewBatch returns an empty batch from the pool. End returns it there when Refs falls to 0.
-func NewBatch(waker syncx.Waker, meter func(bytes int) bool, blocking bool) *Batch {
+func NewBatch(waker syncx.Waker, reserve func(bytes int) bool, blocking bool) *Batch {
 	batch, _ := batchPool.Get().(*Batch)
-	batch.waker, batch.meter, batch.blocking = waker, meter, blocking
+	batch.waker, batch.reserve, batch.blocking = waker, reserve, blocking
 	return batch
 }
-
-// Received returns how many replies are complete.
-func (batch *Batch) Received() int { return len(batch.ends) }
 
 func (batch *Batch) Add(requests ...Words) { batch.Want += Append(&batch.Out, requests...) }
 
@@ -76,43 +69,8 @@ func AppendCommand(w *resp.Writer, args [][]byte) {
 	}
 }
 
-func (batch *Batch) Reply(i int) Reply {
-	start := 0
-	if i > 0 {
-		start = batch.ends[i-1]
-	}
-	return batch.in[start:batch.ends[i]:batch.ends[i]]
-}
-
-func (batch *Batch) Replies(first, end int) []Reply {
-	replies := make([]Reply, end-first)
-	for i := range replies {
-		replies[i] = batch.Reply(first + i)
-	}
-	return replies
-}
-
-// appendReplies stores replies, and reserves room for the bytes that are known to be coming.
-func (batch *Batch) appendReplies(replies []byte, coming int) {
-	if !batch.OverLimit {
-		batch.in = append(grow(batch.in, len(replies)+coming), replies...)
-		batch.charge()
-	}
-}
-
-func (batch *Batch) charge() {
-	const unmetered = 64 << 10
-	if batch.meter != nil && len(batch.in) > batch.charged+unmetered {
-		batch.OverLimit = !batch.meter(len(batch.in) - batch.charged)
-		batch.charged = len(batch.in)
-	}
-}
-
 func (batch *Batch) finish(err error) {
-	batch.Err = err
-	if batch.OverLimit {
-		batch.in, batch.ends, batch.Err = nil, nil, ErrClosed
-	}
+	batch.Err, batch.MayCopy = err, len(batch.Fills) > 0 && batch.reserveCopies()
 	for _, f := range batch.Fills {
 		f.Complete(batch)
 	}
@@ -138,14 +96,12 @@ func (batch *Batch) End() {
 var batchPool = sync.Pool{New: func() any { return new(Batch) }}
 
 func recycle(batch *Batch) {
-	if batch.charged > 0 {
-		batch.meter(-batch.charged)
-	}
-	if !batch.sending.Load() && max(cap(batch.in), cap(batch.Out.Buf)) <= largestBuffer {
+	replies := batch.emptied()
+	if !batch.sending.Load() && cap(batch.Out.Buf) <= largestBuffer {
 		clear(batch.Fills)
 		batch.Out.Truncate(0)
 		batch.Out.Buf = recycleBuffer(batch.Out.Buf)
-		*batch = Batch{Out: batch.Out, in: recycleBuffer(batch.in), ends: batch.ends[:0], Fills: batch.Fills[:0]}
+		*batch = Batch{Out: batch.Out, replyBuffer: replies, Fills: batch.Fills[:0]}
 		batchPool.Put(batch)
 	}
 }

@@ -95,7 +95,7 @@ func (r *reader) roomInBatch() []byte {
 	if r.scanner.body <= largeBytes || r.pushing {
 		return nil
 	}
-	if batch := r.pending[r.next]; !batch.OverLimit && cap(batch.in)-len(batch.in) >= r.scanner.body {
+	if batch := r.pending[r.next]; batch.room-len(batch.in) >= r.scanner.body {
 		return batch.in[len(batch.in):][:r.scanner.body-1]
 	}
 	return nil
@@ -107,7 +107,6 @@ func (r *reader) received(n int) error {
 	if r.roomInBatch() != nil {
 		batch := r.pending[r.next]
 		batch.in, r.scanner.body = batch.in[:len(batch.in)+n], r.scanner.body-n
-		batch.charge()
 		return nil
 	}
 	in := r.buf[:len(r.buf)+n]
@@ -175,7 +174,7 @@ func (r *reader) endPush() {
 	}
 }
 
-// takeReplies gives the current batch as many of its replies as follow each other, with one copy.
+// takeReplies gives the current batch as many of its replies as follow each other.
 func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 	if r.next == len(r.pending) && !r.refill() {
 		return 0, false, fmt.Errorf("the server sent %.80q unasked", in)
@@ -187,15 +186,12 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 		}
 		var n int
 		n, ended, err = r.scanner.scan(in[used:])
+		batch.store(in[used:used+n], r.scanner.body, ended)
 		used += n
-		if ended {
-			batch.ends = append(batch.ends, len(batch.in)+used)
-		}
 	}
 	if !r.conn.superseded.Load() && !r.conn.Node.Demoted.Load() {
 		batch.BeforeFailover = len(batch.ends)
 	}
-	batch.appendReplies(in[:used], r.scanner.body)
 	if len(batch.ends) == batch.Want {
 		r.pending[r.next], r.large = nil, len(batch.in) > 2*largeBytes*batch.Want
 		r.next++

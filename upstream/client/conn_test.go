@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -87,13 +88,52 @@ func TestLargeValuesGoBothWays(t *testing.T) {
 func TestRepliesOverTheLimitAreDiscarded(t *testing.T) {
 	cn, w, r := testConn(t, testNode(), Stateless)
 	greedy := NewBatch(syncx.NewSignal(), func(int) bool { return false }, false)
-	greedy.Add(Words{"GET", "large"})
+	greedy.Add(Words{"INCR", "n"}, Words{"GET", "large"}, Words{"INCR", "n"})
 	cn.Send(greedy)
 	next := send(cn, Words{"PING"})
 	w.take()
-	feed(t, r, "$200000\r\n"+strings.Repeat("v", 200000)+"\r\n+PONG\r\n", 5000)
-	if !greedy.OverLimit || !errors.Is(greedy.Err, ErrClosed) || greedy.Received() != 0 || next.Reply(0).Text() != "PONG" {
+	feed(t, r, ":1\r\n$200000\r\n"+strings.Repeat("v", 200000)+"\r\n:2\r\n+PONG\r\n", 5000)
+	if want := fmt.Sprintf("%q", []Reply{Reply(":1\r\n"), NoRoom, Reply(":2\r\n")}); repliesOf(greedy) != want || cap(greedy.in) > Unreserved || next.Reply(0).Text() != "PONG" {
 		t.Errorf("got %v and %d replies, and then %s", greedy.Err, greedy.Received(), repliesOf(next))
+	}
+}
+
+func TestRepliesAreReservedAndAllIsGivenBack(t *testing.T) {
+	for seed := range uint64(40) {
+		random, reserved := rand.New(rand.NewPCG(seed, 0)), 0
+		limit := random.IntN(4 * largestBuffer)
+		batch := NewBatch(syncx.NewSignal(), func(bytes int) bool {
+			fits := reserved+bytes <= limit
+			if fits {
+				reserved += bytes
+			}
+			return fits
+		}, false)
+		var replies []string
+		for i := range 12 {
+			size, count := 1<<random.IntN(19)+i, 1+random.IntN(20)
+			replies = append(replies, fmt.Sprintf("*%d\r\n", count)+strings.Repeat(fmt.Sprintf("$%d\r\n%s\r\n", size, strings.Repeat("v", size)), count))
+			batch.Add(Words{"MGET"})
+		}
+		cn, w, r := testConn(t, testNode(), Stateless)
+		cn.Send(batch)
+		w.take()
+		feed(t, r, strings.Join(replies, ""), 1+random.IntN(1<<17)+1000)
+		kept := 0
+		for i, want := range replies {
+			if got := batch.Reply(i); string(got) == want {
+				kept += len(got)
+			} else if !got.IsNoRoom() || len(want) <= shortReply/2 {
+				t.Fatalf("seed %d: reply %d is %.40q, want %.40q", seed, i, got, want)
+			}
+		}
+		if kept > reserved+Unreserved+len(replies)*shortReply {
+			t.Errorf("seed %d: %d bytes are kept and %d reserved", seed, kept, reserved)
+		}
+		recycle(batch)
+		if reserved != 0 {
+			t.Errorf("seed %d: %d bytes are left", seed, reserved)
+		}
 	}
 }
 

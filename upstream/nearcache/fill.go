@@ -84,7 +84,7 @@ func (f *Fill) Complete(batch *client.Batch) {
 	if f.ReadsHash() {
 		last++
 	}
-	if last < min(batch.BeforeFailover, batch.Received()) && batch.Reply(f.at)[0] == ':' && !batch.Reply(last).IsError() {
+	if batch.MayCopy && last < min(batch.BeforeFailover, batch.Received()) && batch.Reply(f.at)[0] == ':' && !batch.Reply(last).IsError() {
 		f.reply = f.KeepRead(batch.Conn, batch.Reply(last), batch.Reply(f.at).Int(), batch.Reply(f.at+1))
 		if f.reply == nil {
 			f.reply = slices.Clone(batch.Reply(last))

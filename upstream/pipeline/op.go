@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -39,11 +40,13 @@ type Op struct {
 	losses    uint8
 
 	// The rest is the sender's. A call's first op says how to answer the call.
-	Sharing bool  // counted among its shared reads
-	Counted bool  // among its unfinished writes
-	Parts   int32 // how many ops the call has
-	FromL1  int32 // how many of its keys L1 answered
-	Merge   func(ops []Op, out *resp.Writer)
+	Sharing bool // counted among its shared reads
+	Counted bool // among its unfinished writes
+	// OnlyFills says that its reply is no part of the call's.
+	OnlyFills bool
+	Parts     int32 // how many ops the call has
+	FromL1    int32 // how many of its keys L1 answered
+	Merge     func(ops []Op, out *resp.Writer)
 }
 
 // A Compound is a request of several commands that the server runs all or none of.
@@ -76,11 +79,11 @@ type ConnKind uint8
 // The kinds of connection.
 const (
 	Shared    ConnKind = iota // that of its lane
-	Replica            // shared, to a replica if one works
-	Dedicated          // borrowed from the pool
-	Blocking           // borrowed, and the reply may take any time
-	Own                // in Pipeline.Own
-	Watching           // Pipeline.Watching
+	Replica                   // shared, to a replica if one works
+	Dedicated                 // borrowed from the pool
+	Blocking                  // borrowed, and the reply may take any time
+	Own                       // in Pipeline.Own
+	Watching                  // Pipeline.Watching
 )
 
 // hasArrived reports whether the op is ready for settle.
@@ -116,6 +119,30 @@ func (o *Op) AppendReply(out *resp.Writer) {
 	}
 	o.Batch.Refs++
 	out.ReplySegment(o.Reply, o.Batch)
+}
+
+var ranWithoutRoom = client.Reply("-OOM the command ran, but its reply needs more memory than the sidecar's 'maxmemory' leaves free.\r\n")
+
+// NoRoom is the reply to an op whose own does not fit in memory.
+func (o *Op) NoRoom() client.Reply {
+	if o.Writes && o.Batch != nil {
+		return ranWithoutRoom
+	}
+	return client.NoRoom
+}
+
+// decode makes one reply of a Compound's. That may take a copy of the last, which is the large one if any is.
+func (o *Op) decode(replies []client.Reply) client.Reply {
+	last := replies[len(replies)-1]
+	large := len(last) > client.Unreserved
+	if slices.ContainsFunc(replies, client.Reply.IsNoRoom) || large && !o.Batch.Reserve(len(last)) {
+		return o.NoRoom()
+	}
+	reply := o.Compound.Decode(o.Batch.Conn, replies)
+	if large && &reply[0] == &last[0] {
+		o.Batch.Reserve(-len(last))
+	}
+	return reply
 }
 
 // RefusedDatabase returns nil unless that is why the op was not sent.

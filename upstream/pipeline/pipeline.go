@@ -152,7 +152,7 @@ func (pl *Pipeline) Dispatch(o *Op) {
 	}
 	batch := r.open
 	if batch == nil {
-		batch = client.NewBatch(pl, pl.Client.Meter, o.ConnKind == Blocking)
+		batch = client.NewBatch(pl, pl.Client.Reserve, o.ConnKind == Blocking)
 	}
 	start, end, want, fills := batch.Out.Size(), batch.Out.Len(), batch.Want, len(batch.Fills)
 	first := o.encode(r.conn, batch)

@@ -84,7 +84,9 @@ func (pl *Pipeline) settle(o *Op) bool {
 			o.retry = retryReason{lost, client.ErrDemoted}
 		}
 	case o.Compound == nil:
-		if reply := batch.Reply(int(o.first)); reply[0] != '-' || !pl.isRetryable(o, reply) {
+		if reply := batch.Reply(int(o.first)); reply[0] == '-' && reply.IsNoRoom() {
+			o.Reply = o.NoRoom()
+		} else if reply[0] != '-' || !pl.isRetryable(o, reply) {
 			o.Reply = reply
 		}
 	default:
@@ -92,7 +94,7 @@ func (pl *Pipeline) settle(o *Op) bool {
 		if slices.ContainsFunc(replies, func(r client.Reply) bool { return pl.isRetryable(o, r) }) {
 			break
 		}
-		o.Reply = o.Compound.Decode(batch.Conn, replies)
+		o.Reply = o.decode(replies)
 		if r, ok := o.Compound.(Retrier); ok && o.Reply.IsError() && r.WantsRetry() {
 			o.Reply, o.retry = nil, retryReason{refused, o.Reply.Err()}
 		}
@@ -234,7 +236,7 @@ func rereadBehindWrites(ops []Op) {
 func (pl *Pipeline) mayRetry(o *Op) bool {
 	kind, m := o.retry.kind, pl.Router.Topology
 	switch {
-	case o.ConnKind == Watching || m.Ctx.Err() != nil || o.Batch != nil && o.Batch.OverLimit || o.RefusedDatabase() != nil:
+	case o.ConnKind == Watching || m.Ctx.Err() != nil || o.RefusedDatabase() != nil:
 		return false
 	case kind == redirected:
 		return o.redirects < maxRedirects

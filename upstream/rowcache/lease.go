@@ -58,7 +58,7 @@ func (c *Cache) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error
 		locs[i] = c.locateKey(lease.Key)
 	}
 	wanted = wanted[:0]
-	for i, f := range c.fetch(locs) {
+	for i, f := range c.fetch(c.router.Internal(), locs) {
 		if f.Held {
 			recorded[i].Token, recorded[i].Void = 0, false
 		} else {

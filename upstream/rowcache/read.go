@@ -53,13 +53,13 @@ type fetched struct {
 }
 
 // fetch reads loaded copies in one round trip, or two if any is in a group. A copy that cannot be read is not held.
-func (c *Cache) fetch(locs []keyLocation) []fetched {
+func (c *Cache) fetch(pl *pipeline.Pipeline, locs []keyLocation) []fetched {
 	copies, sent := make([]fetched, len(locs)), c.topology.Now()
 	for i, loc := range locs {
 		copies[i].version = c.l1.Version(loc.key)
 	}
 	// Both are read after the versions, so a change of either invalidates the result.
-	valid, pl := c.valid.Load(), c.router.Internal()
+	valid := c.valid.Load()
 	for _, loc := range locs {
 		read := "GET"
 		if valid.Policies[loc.policy].Type == cache.Hash {
@@ -129,7 +129,7 @@ func (c *Cache) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error)
 			aside.AddInternal(loc.db, loc.slot, &pipeline.Request{Atomic: []client.Words{{"GET", loc.record}, {"PTTL", loc.key}}})
 		}
 	}
-	ops, rest := aside.Run(), c.fetch(loaded)
+	ops, rest := aside.Run(), c.fetch(c.router.Internal(), loaded)
 	for i, key := range keys {
 		if valid.Policies[key.Policy].Type != cache.Nil {
 			if rest[0].Held {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
@@ -25,6 +26,33 @@ type Session struct {
 	groups map[uint64]groupToken
 	// removals counts the calls that have been started and may delete loaded keys.
 	removals int
+	// account stands for the client in fetches, and fetched is what those have reserved.
+	account *store.Client
+	fetched atomic.Int64
+}
+
+// fetcher returns a pipeline whose replies count against the client, twice: a read of a row makes a copy.
+func (s *Session) fetcher() *pipeline.Pipeline {
+	if s.account == nil {
+		reserve := s.Pipe.Client.Reserve
+		s.account = &store.Client{Reserve: func(bytes int) bool {
+			if reserve == nil || !reserve(2*bytes) {
+				return reserve == nil
+			}
+			s.fetched.Add(int64(2 * bytes))
+			return true
+		}}
+	}
+	pl := s.Cache.router.Internal()
+	pl.Client = s.account
+	return pl
+}
+
+// ReleaseFetched gives back the memory of the rows that were fetched, once calls have been answered from them.
+func (s *Session) ReleaseFetched() {
+	if s.fetched.Load() != 0 {
+		s.Pipe.Client.Reserve(-int(s.fetched.Swap(0)))
+	}
 }
 
 func isResolved(dep *cache.KeyDependency) bool { return !dep.Loads || dep.IsLoaded() }
@@ -127,7 +155,7 @@ func (s *Session) Fetch(calls []store.Call, again bool) {
 		}
 	}
 	s.Pipe.Flush()
-	for i, f := range s.Cache.fetch(locs) {
+	for i, f := range s.Cache.fetch(s.fetcher(), locs) {
 		loaded[i].Missing = !s.useFetched(loaded[i], &f)
 	}
 	if len(aside) == 0 {

@@ -1,0 +1,65 @@
+package wire
+
+import "time"
+
+// reserve charges for replies before they are allocated, or with a negative number gives memory back.
+// What does not fit is refused, and closes no client that reads. Any goroutine may call it.
+func (u *bufferUsage) reserve(bytes int) (fits bool) {
+	if bytes < 0 {
+		u.charge(bytes)
+		return true
+	}
+	return u.tryCharge(bytes) || u.awaitRoom(bytes)
+}
+
+// awaitRoom gives other clients a moment to send what they hold, and closes those that have stopped reading.
+// The caller may be reading replies for many, so after waiting in vain nobody waits for a second.
+func (u *bufferUsage) awaitRoom(bytes int) (fits bool) {
+	const longestMillis, pauseMillis = 30, 1000
+	g, own := u.conn.group, u.total.Load()
+	if own < 0 || !g.isWellWithinLimit(own+int64(bytes)) || g.clock.Load()-g.waitedInVain.Load() < pauseMillis {
+		return false
+	}
+	for range longestMillis {
+		time.Sleep(time.Millisecond)
+		if u.tryCharge(bytes) {
+			return true
+		}
+	}
+	g.waitedInVain.Store(g.clock.Load())
+	g.closeStalledIf(func(c *Conn) bool { return c.usage.total.Load() >= largeOutput })
+	g.awaitClosingConns()
+	return u.tryCharge(bytes)
+}
+
+func (u *bufferUsage) tryCharge(bytes int) (fits bool) {
+	g := u.conn.group
+	if !g.hasRoomFor(int64(bytes)) || !u.charge(bytes) {
+		return false
+	}
+	if !g.isWellWithinLimit(g.Stats.Buffered.Load()) || g.Memory.Excess() > 0 { // another was promised the same room
+		u.charge(-bytes)
+		return false
+	}
+	return true
+}
+
+// reserveOutput is reserve for a larger output buffer, whose charge then follows its size. It is for the connection's goroutine.
+func (u *bufferUsage) reserveOutput(bytes int) (fits bool) {
+	fits = u.reserve(bytes)
+	if fits {
+		u.buffers += bytes
+	}
+	return fits
+}
+
+// hasRoomFor leaves some over, since a charge that cannot be refused closes a client if it does not fit.
+func (g *Group) hasRoomFor(bytes int64) bool {
+	total, headroom := g.Stats.Buffered.Load()+bytes, g.Memory.Reserve()/2
+	return g.isWellWithinLimit(total) && (total <= headroom || g.Memory.Admit(bytes+headroom))
+}
+
+func (g *Group) isWellWithinLimit(total int64) bool {
+	limit := g.Limits.buffers.Load()
+	return limit == 0 || total <= limit-limit/8
+}

@@ -1,0 +1,115 @@
+package client
+
+import (
+	"bytes"
+	"math/bits"
+)
+
+const (
+	// Unreserved is how much a batch may hold without asking.
+	Unreserved = 64 << 10
+	// shortReply is the size of reply that is kept whatever memory is left.
+	shortReply = 1 << 10
+)
+
+// NoRoom takes the place of a reply for which there is no memory.
+var NoRoom = Reply("-OOM the reply needs more memory than the sidecar's 'maxmemory' leaves free.\r\n")
+
+// IsNoRoom reports whether the reply was thrown away.
+func (r Reply) IsNoRoom() bool { return bytes.Equal(r, NoRoom) }
+
+// replyBuffer holds a batch's replies, in memory that is reserved before it is allocated.
+type replyBuffer struct {
+	// reserve is the sender's, or nil. It takes a negative number to give memory back.
+	reserve func(bytes int) (fits bool)
+	held    int // what Reserve has granted
+
+	// sealed is the first replies, once later ones have needed another buffer.
+	sealed []Reply
+	in     []byte
+	room   int   // the part of in's capacity that is held
+	ends   []int // one for each reply; its end in in, unless it is sealed
+	// skipping is set while the current reply is thrown away.
+	skipping bool
+}
+
+// Reserve asks for memory that lasts as long as the replies, or with a negative number gives some back.
+func (b *replyBuffer) Reserve(bytes int) (fits bool) {
+	due := max(b.held+bytes, Unreserved) - max(b.held, Unreserved)
+	if due != 0 && b.reserve != nil && !b.reserve(due) {
+		return false
+	}
+	b.held += bytes
+	return true
+}
+
+// Received returns how many replies are complete.
+func (b *replyBuffer) Received() int { return len(b.ends) }
+
+func (b *replyBuffer) Reply(i int) Reply {
+	start := 0
+	if i < len(b.sealed) {
+		return b.sealed[i]
+	} else if i > len(b.sealed) {
+		start = b.ends[i-1]
+	}
+	return b.in[start:b.ends[i]:b.ends[i]]
+}
+
+func (b *replyBuffer) Replies(first, end int) []Reply {
+	replies := make([]Reply, end-first)
+	for i := range replies {
+		replies[i] = b.Reply(first + i)
+	}
+	return replies
+}
+
+// store adds a piece of one reply, and makes room for the bytes that are known to be coming.
+func (b *replyBuffer) store(piece []byte, coming int, ended bool) {
+	if more := len(piece) + coming; more > b.room-len(b.in) && !b.skipping {
+		b.makeRoom(more)
+	}
+	if !b.skipping {
+		b.in = append(b.in, piece...)
+	} else if ended {
+		b.sealed, b.skipping = append(b.sealed, NoRoom), false
+	}
+	if ended {
+		b.ends = append(b.ends, len(b.in))
+	}
+}
+
+// makeRoom grows the buffer. If that is too large to pool or does not fit, the current reply moves to one of its own or is skipped.
+func (b *replyBuffer) makeRoom(more int) {
+	if size := 1 << bits.Len(uint(len(b.in)+more-1)); size <= largestBuffer && b.Reserve(size-b.room) {
+		b.in, b.room = grow(b.in, more), size
+		return
+	}
+	begun, unused := b.in, b.room
+	if n := len(b.ends); n > len(b.sealed) {
+		begun, unused, b.sealed = b.in[b.ends[n-1]:], 0, append(b.sealed, b.Replies(len(b.sealed), n)...)
+	}
+	if size := max(len(begun)+more, len(begun)/4*5); b.Reserve(size) || size <= shortReply {
+		b.in, b.room = append(make([]byte, 0, size), begun...), size
+	} else {
+		b.in, b.room, b.skipping = nil, 0, true
+	}
+	b.Reserve(-min(unused, b.held))
+}
+
+// reserveCopies reports whether the replies may be copied for L1, and still leave room for the copy that goes to the sender.
+func (b *replyBuffer) reserveCopies() bool {
+	size := b.held
+	return b.Reserve(2*size) && b.Reserve(-size)
+}
+
+// emptied gives the memory back, and returns what another batch can use.
+func (b *replyBuffer) emptied() replyBuffer {
+	b.Reserve(-b.held)
+	if bits.OnesCount(uint(cap(b.in))) != 1 { // makeRoom counts on a power of two
+		b.in = nil
+	}
+	in := recycleBuffer(b.in)
+	room := min(cap(in), Unreserved/4) // so that most batches never have to make any
+	return replyBuffer{in: in, room: room, held: room, ends: b.ends[:0]}
+}
