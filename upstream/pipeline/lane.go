@@ -25,11 +25,26 @@ const (
 // largeRequest is a little under 1 MB, the least that proto-max-bulk-len and client-query-buffer-limit can be.
 const largeRequest = 1_000_000
 
+// fewArgs is how many arguments are measured by encoding them, which copies no large one. More are measured first, or a large
+// request would be copied twice.
+const fewArgs = 16
+
+func isLarge(args [][]byte) bool {
+	const frame = len("$1\r\n\r\n")
+	size := 0
+	for _, arg := range args {
+		size += len(arg) + frame
+	}
+	return size >= largeRequest
+}
+
 // errHeld says that an op cannot follow those before it on their connection. It waits for them, and takes the privateLane.
 var errHeld = errors.New("the command needs a connection of its own")
 
 func laneOf(o *Op, n *client.Node) lane {
 	switch {
+	case len(o.Args) > fewArgs && isLarge(o.Args):
+		return privateLane
 	case !o.Writes || !n.Fragile.Load():
 		return commonLane
 	case o.Compound == nil && hasShortReply(o.Spec, o.Args):
