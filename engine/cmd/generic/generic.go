@@ -155,7 +155,11 @@ func copyKey(tx *keyspace.Tx, args [][]byte) (err error) {
 		return nil
 	}
 	if source.Boxed() {
-		target.PutObject(to, hashtable.Entry{}, keyspace.Untagged(source), tx.Keyspace.Objects.Of(source).CloneObject())
+		// Freeing about as much as is copied adds little, and lets the copy reuse the memory of what it replaces.
+		const bytesPerElement = 64
+		original := tx.Keyspace.Objects.Of(source)
+		tx.Keyspace.Objects.Collect(original.Bytes() / bytesPerElement)
+		target.PutObject(to, hashtable.Entry{}, keyspace.Untagged(source), original.CloneObject())
 	} else {
 		target.PutValue(to, hashtable.Entry{}, keyspace.Untagged(source), source.Value())
 	}
