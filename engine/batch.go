@@ -21,12 +21,9 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 	e, out := c.engine, c.tx.Out
 	watch := stopwatch{calls: calls, last: began}
 	limit := out.Size() + keyspace.BatchOutput
-	for ; done < len(calls) && out.Size() < limit && watch.total < batchTime; done++ {
+	for ; done < len(calls) && out.Size() < limit && watch.total < batchTime && !c.postponed; done++ {
 		call := &calls[done]
 		if call.Reply == nil && !c.checkOOM(call) { // first, since it may evict what the call needs
-			if c.postponed {
-				break
-			}
 			continue
 		}
 		if len(call.Dependencies) > 0 && e.rows.LacksAny(call.Dependencies) {
@@ -46,18 +43,10 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 		}
 		done += c.run(call, c.mayFollow(call, calls[done+1:]))
 		call = &calls[done]
-		if c.tx.Overlay != nil {
-			c.tx.DiscardOverlay()
-		}
-		if c.postponed {
-			break
-		}
+		c.endCall(call)
 		if c.wait != nil {
 			stop = store.Waiting
 			break
-		}
-		if c.tx.Client.CachingAsked.Load() {
-			pubsub.EndCachingRequest(c.tx.Client, call)
 		}
 		if alone || call.Result.End-call.Result.Start > keyspace.BulkyBytes {
 			watch.lap(done+1, e.ks.Tick())
@@ -67,10 +56,23 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 		e.serveWaiters()
 		c.tx.Client.DrainPushes(out)
 	}
+	if c.postponed {
+		done-- // the last call has no reply yet
+	}
 	if watch.next < done {
 		watch.lap(done, e.ks.Tick())
 	}
 	return done, stop
+}
+
+// endCall forgets what held only for an outermost call.
+func (c *session) endCall(call *store.Call) {
+	if c.tx.Overlay != nil {
+		c.tx.DiscardOverlay()
+	}
+	if c.tx.Client.CachingAsked.Load() && c.wait == nil && !c.postponed {
+		pubsub.EndCachingRequest(c.tx.Client, call)
+	}
 }
 
 // mayFollow returns the calls that may share a call's run: none, if runBatch has work to do after it.

@@ -35,5 +35,6 @@ func (e *Engine) openDurable(c *session) store.Conn {
 }
 
 func (c durableSession) Do(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {
+	defer c.chargeOutput(0)
 	return c.engine.disk.Do(c.session, calls, out, c.wait != nil)
 }

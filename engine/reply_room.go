@@ -52,7 +52,7 @@ func (c *session) mayRepeat(call *store.Call) bool {
 	return c.mayPostpone() && (call.Spec == command.Exec || c.previewOf(call) != nil)
 }
 
-// chargeOutput accounts for the output's growth under this hold of the lock, which the connection has yet to see.
+// chargeOutput accounts for the output's growth during Do, which the connection has yet to see.
 func (c *session) chargeOutput(bytes int64) {
 	if bytes != c.charged {
 		c.engine.ks.Memory.Budget.Charge(bytes - c.charged)
@@ -69,7 +69,9 @@ func (c *session) dropReply(call *store.Call) {
 		return
 	}
 	out.Buf = slices.Clone(out.Buf) // or keys would be evicted for the buffer
-	c.chargeOutput(0)
+	if c.wait == nil {
+		c.chargeOutput(0)
+	}
 	wanted += wanted/64 + smallReply // it may differ by chance
 	if bytes := int64(wanted); c.mayRepeat(call) && bytes <= budget.ClientRoom() && (bytes <= budget.Spare() || budget.WouldCollectFor(bytes)) {
 		c.shortage, c.postponed = shortage{reply: wanted, heap: bytes}, true

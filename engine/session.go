@@ -20,7 +20,7 @@ type session struct {
 	watchedRows cache.WatchedRows
 	wait        *wait
 
-	// charged is the output's growth that the budget has been told of.
+	// charged is the output's growth that the budget has been told of. Only the client's goroutine uses it.
 	charged int64
 	// postponed is set when a call has stopped the batch for a shortage, and repeating during its second attempt.
 	postponed, repeating bool
@@ -40,6 +40,9 @@ func (e *Engine) Open(client *store.Client) store.Conn {
 
 // Do runs calls under one hold of the lock. It takes a second for a call that has had to wait for a collection.
 func (c *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {
+	if c.engine.disk == nil { // or the replies have yet to wait for the log
+		defer c.chargeOutput(0)
+	}
 	done, stop = c.attempt(calls, out)
 	if !c.postponed {
 		return done, stop
@@ -88,10 +91,6 @@ func (c *session) leave(out *resp.Writer, buffer int) {
 	// Unlocking may run other clients before this one's connection can charge its buffer.
 	if grown := int64(cap(out.Buf) - buffer); grown > keyspace.BulkyBytes {
 		c.chargeOutput(grown)
-	}
-	if c.charged > 0 {
-		defer c.engine.ks.Memory.Budget.Charge(-c.charged)
-		c.charged = 0
 	}
 	if m := &c.engine.ks.Memory; m.IsFull() && !m.MustVerify(0) {
 		m.FindRoom(0) // the batch may have freed some

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 const (
@@ -75,7 +73,7 @@ func (p *process) exchange(requests [][]string) (values int, errors []string) {
 
 func TestATransactionWhoseRepliesDoNotFitRunsNothing(t *testing.T) {
 	p, count := startWithValues(t), [][]string{{"INCR", "runs"}}
-	want := []string{string(resp.ExecAbort(resp.Error(tooMuch)))}
+	want := []string{"EXECABORT Transaction discarded because of: " + tooMuch}
 	for name, requests := range map[string][][]string{
 		"reads":       inTransaction(onEach(storedValues, "GET")),
 		"write, read": inTransaction(count, onEach(storedValues, "GET"), onEach(1, "DEL")),

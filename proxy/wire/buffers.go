@@ -69,6 +69,9 @@ func (c *Conn) LimitInput(multiBytes int) {
 func (c *Conn) chargeKeptBuffers() {
 	c.usage.publishDiscardState(c.discardState())
 	defer c.discardOversizeRequest()
+	if c.Out.Len() == 0 && cap(c.Out.Buf) >= largeOutput {
+		c.Out.Buf = nil
+	}
 	c.chargeBuffers()
 	if c.buffers == nil || len(c.Unparsed()) <= largestRead || c.buffers.in.room() >= smallestRead {
 		return
@@ -98,6 +101,11 @@ func (c *Conn) chargeBuffers() {
 	}
 	u := &c.usage
 	u.replies.Store(int64(replies))
+	if large := cap(c.Out.Buf); large >= largeOutput {
+		u.building.Store(int64(large))
+	} else {
+		u.building.Store(0)
+	}
 	u.unparsed.Store(int64(unparsed))
 	u.room.Store(int64(room))
 	u.multi.Store(int64(multi))

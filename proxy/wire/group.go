@@ -55,14 +55,22 @@ const TickInterval = recheckAfter / 2
 func (g *Group) Tick(now time.Time) { g.clock.Store(now.UnixMilli()) }
 
 func (g *Group) limitBuffers() {
-	if isShort := g.Memory.VerifiedExcess(&g.closingBytes) > 0; isShort || g.areBuffersPastLimit() {
+	if isShort := g.Memory.VerifiedExcess(&g.closingBytes) > 0; isShort || g.areBuffersPastLimit(0) {
 		g.evictClients(isShort)
 	}
 }
 
-func (g *Group) areBuffersPastLimit() bool {
+// areBuffersPastLimit leaves out replies that are being read, unless an operator has chosen the limit.
+func (g *Group) areBuffersPastLimit(draining int64) bool {
 	limit := g.Limits.buffers.Load()
+	if draining > 0 && g.hasDefaultLimit() {
+		limit += draining
+	}
 	return 0 < limit && limit < g.Stats.Buffered.Load()-g.discardingBytes.Load()
+}
+
+func (g *Group) hasDefaultLimit() bool {
+	return g.Limits.buffers.Load() == memory.ClientShare(g.Memory.Limit())
 }
 
 func (g *Group) expectDiscard(bytes int64) {
@@ -96,6 +104,15 @@ func (g *Group) closeStalledIf(holdsMemory func(*Conn) bool) {
 	}
 }
 
+// drainingReplies is the buffers of large replies that the client is reading. The engine builds one only if there
+// is room for it, and refuses more meanwhile, so the memory is as good as free.
+func (c *Conn) drainingReplies() int64 {
+	if c.group.backpressure != nil || c.outputQueue.isStalled() {
+		return 0
+	}
+	return c.usage.building.Load() + c.usage.handedOver.Load()
+}
+
 // evictClients closes the connections that hold the most, or has them discard their input, until the rest
 // fit their limit, and the memory if that is short.
 func (g *Group) evictClients(isShort bool) {
@@ -105,32 +122,37 @@ func (g *Group) evictClients(isShort bool) {
 	defer g.evicting.Unlock()
 	g.closeStalled()
 	type holder struct {
-		conn  *Conn
-		bytes int64
+		conn     *Conn
+		bytes    int64
+		draining int64
 	}
 	var holders []holder
-	var left int64 // what the connections held that have not had their turn
+	var left int64 // what the connections held that have not had their turn, but for what is draining
+	var draining int64
 	for _, c := range g.Conns() {
 		bytes := max(0, c.usage.total.Load())
-		left += bytes
+		replies := min(bytes, c.drainingReplies())
+		left, draining = left+bytes-replies, draining+replies
 		if bytes > 0 && !c.NoEvict.Load() {
-			holders = append(holders, holder{c, bytes})
+			holders = append(holders, holder{c, bytes, replies})
 		}
 	}
 	slices.SortFunc(holders, func(a, b holder) int { return cmp.Compare(b.bytes, a.bytes) })
 	for _, h := range holders {
-		c, needed := h.conn, isShort && g.closingBytes.Load() < g.Memory.Excess()
+		c, needed := h.conn, isShort && g.closingBytes.Load()+draining < g.Memory.Excess()
 		switch {
 		case (needed || isShort && c.usage.isDiscardRequested()) && c.usage.requestDiscard():
 		case needed && (left <= g.Memory.Reserve() || c.usage.total.Load() < h.bytes/2 && !c.Killed()):
 			return // the list is out of date, and the next charge makes another
+		case needed && h.draining > 0:
 		case needed:
 			c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
-		case g.areBuffersPastLimit():
+		case h.draining > 0 && g.areBuffersPastLimit(draining) && g.hasDefaultLimit():
+		case g.areBuffersPastLimit(draining):
 			c.killOverLimit(&g.Stats.Evicted, "maxmemory-clients", g.Limits.buffers.Load())
 		default:
 			return
 		}
-		left -= h.bytes
+		left -= h.bytes - h.draining
 	}
 }

@@ -26,6 +26,8 @@ type bufferUsage struct {
 	output, counted, handedOver atomic.Int64
 	// replies is the buffers in which they are built.
 	replies atomic.Int64
+	// building is the output's buffer if that is large. A connection has one only while it works.
+	building atomic.Int64
 	// The input, as in Info.
 	unparsed, room, multi atomic.Int64
 
