@@ -79,6 +79,31 @@ func TestManyLargeUpstreamRepliesCloseNoClient(t *testing.T) {
 	reading.Wait()
 }
 
+func TestRowsThatDoNotFitAreRefusedBeforeAnUpstream(t *testing.T) {
+	db, config := testenv.StartDatabase(t, testenv.MariaDB), filepath.Join(t.TempDir(), "config.yaml")
+	db.Exec("CREATE TABLE item (id INT PRIMARY KEY, body LONGTEXT); INSERT INTO item SELECT seq, REPEAT('v', 1048576) FROM seq_0_to_29")
+	const settings = "max_lag: 1m\npolicies: [{key: 'k:<id>', table: item, load: json}]\nupstream: {timeout: 1m}"
+	if err := os.WriteFile(config, []byte(settings), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p := start(t, 128*megabyte, "--config", config, "--upstream", testenv.StartRedis(t, testenv.Redis).URL(), "--mysql", db.URL())
+	p.Await("CACHE.SYNC 60000", "OK")
+	var gets []string
+	for i := range 30 {
+		gets = append(gets, fmt.Sprint("GET k:", i))
+		p.Send(gets[i])
+		expectValues(t, p.Client, 1, false)
+	}
+	for range 2 {
+		p.Send("MGET" + keysUpTo("k:", 30))
+		expectValues(t, p.Client, 30, true)
+	}
+	p.Send(gets...)
+	for i := range gets {
+		expectValues(t, p.Client, 1, i > 0) // unread replies may crowd out later ones
+	}
+}
+
 func TestStalledReadersGiveWayToAnUpstreamReply(t *testing.T) {
 	p := startBeforeLargeValues(t)
 	for range 3 {

@@ -134,7 +134,8 @@ func (o *Op) NoRoom() client.Reply {
 // decode makes one reply of a Compound's. That may take a copy of the last, which is the large one if any is.
 func (o *Op) decode(replies []client.Reply) client.Reply {
 	last := replies[len(replies)-1]
-	large := len(last) > client.Unreserved
+	_, internal := o.Compound.(*Request) // which copies nothing
+	large := !internal && len(last) > client.Unreserved
 	if slices.ContainsFunc(replies, client.Reply.IsNoRoom) || large && !o.Batch.Reserve(len(last)) {
 		return o.NoRoom()
 	}

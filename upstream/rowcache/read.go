@@ -50,6 +50,7 @@ type fetched struct {
 	inKey   bool
 	group   uint64
 	token   string
+	noRoom  bool // it could not be read for lack of memory
 }
 
 // fetch reads loaded copies in one round trip, or two if any is in a group. A copy that cannot be read is not held.
@@ -70,6 +71,7 @@ func (c *Cache) fetch(pl *pipeline.Pipeline, locs []keyLocation) []fetched {
 	}
 	groups := map[uint64]time.Duration{}
 	for i, o := range pl.Run() {
+		copies[i].noRoom = o.Reply.IsNoRoom()
 		if results, f := o.Reply.Items(), &copies[i]; len(results) == 3 && f.read(results, valid.tagOn(o.Batch.Conn, locs[i].policy)) {
 			f.version, f.Expires = c.l1.WithExpiry(f.version, o.Batch.Conn, sent, results[1].Int()), time.Now().Add(f.Value.TTL)
 			if f.group != 0 {

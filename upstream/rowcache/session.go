@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/nearcache"
 	"github.com/tiercel-cache/tiercel/upstream/pipeline"
 )
@@ -135,6 +136,7 @@ func (s *Session) resolveOverlong(call *store.Call) bool {
 func (s *Session) Fetch(calls []store.Call, again bool) {
 	var loaded, aside []*cache.KeyDependency
 	var locs []keyLocation
+	due := 0 // how many of loaded belong to a call that nothing is ahead of
 	for i := range calls {
 		call := &calls[i]
 		if len(call.Dependencies) > 0 && (i == 0 || s.L1.Peek(call) == nil) {
@@ -150,13 +152,23 @@ func (s *Session) Fetch(calls []store.Call, again bool) {
 				}
 			}
 		}
+		if i == 0 && again && s.Pipe.IsEmpty() {
+			due = len(loaded)
+			s.ReleaseFetched()
+		}
 		if again && removesRows(call) {
 			break
 		}
 	}
 	s.Pipe.Flush()
 	for i, f := range s.Cache.fetch(s.fetcher(), locs) {
-		loaded[i].Missing = !s.useFetched(loaded[i], &f)
+		// A row that does not fit is no miss: a load would find it cached. One fetched ahead of its turn gets another try.
+		if dep := loaded[i]; !f.noRoom {
+			dep.Missing = !s.useFetched(dep, &f)
+		} else if i < due {
+			dep.Load, dep.Missing = new(cache.Load), true
+			dep.Load.Finish(cache.Value{}, client.NoRoom.Err())
+		}
 	}
 	if len(aside) == 0 {
 		return
