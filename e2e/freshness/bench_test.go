@@ -24,7 +24,7 @@ type bench struct {
 }
 
 func eachBench(b *testing.B, rows int, maxLag string, body func(*testing.B, *bench)) {
-	command := build(b, "", false)
+	command := program(b, "", false)
 	for _, flavor := range testenv.Databases {
 		b.Run(string(flavor), func(b *testing.B) {
 			db := testenv.StartDatabase(b, flavor)

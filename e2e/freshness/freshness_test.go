@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tiercel-cache/tiercel/e2e/build"
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
@@ -67,13 +68,13 @@ func check(t *testing.T, s setup) {
 
 // safeguards says how to remove each one, and which fault must then break which promise.
 var safeguards = map[string]struct {
-	removal mutation
+	removal build.Mutation
 	fault   fault
 	broken  string
 }{
-	"lease":      {mutation{"engine/rowcache/cache.go", "c.leases.end(fills[i].Lease)", `(c.leases.end(fills[i].Lease) || without == "lease")`}, overtakeFill, afterSync},
-	"visibility": {mutation{"sync/mysql/binlog/follower.go", "return source.Seq(f.visible.Load())", `if without == "visibility" { return source.Seq(f.seq.Load()) }; return source.Seq(f.visible.Load())`}, holdCommit, afterSync},
-	"proof":      {mutation{"sync/mysql/binlog/follower.go", "return f.origin.Add(time.Duration(at))", `if without == "proof" { return time.Now() }; return f.origin.Add(time.Duration(at))`}, stallLink, boundedStaleness},
+	"lease":      {build.Mutation{File: "engine/rowcache/cache.go", Old: "c.leases.end(fills[i].Lease)", New: `(c.leases.end(fills[i].Lease) || without == "lease")`}, overtakeFill, afterSync},
+	"visibility": {build.Mutation{File: "sync/mysql/binlog/follower.go", Old: "return source.Seq(f.visible.Load())", New: `if without == "visibility" { return source.Seq(f.seq.Load()) }; return source.Seq(f.visible.Load())`}, holdCommit, afterSync},
+	"proof":      {build.Mutation{File: "sync/mysql/binlog/follower.go", Old: "return f.origin.Add(time.Duration(at))", New: `if without == "proof" { return time.Now() }; return f.origin.Add(time.Duration(at))`}, stallLink, boundedStaleness},
 }
 
 // The checker is worth something only if it catches a Tiercel that lacks a safeguard.

@@ -76,7 +76,7 @@ func start(t *testing.T, with setup) *run {
 	r := &run{setup: with, t: t, random: rand.New(rand.NewPCG(*seed, 0)), calmErrors: map[int64]error{}}
 	r.db = newDatabase(t, testenv.StartDatabase(t, with.flavor, append([]string{binlogFilter}, with.databaseFlags...)...))
 	// Three sidecars with the race detector are too much for CI's two cores, so a fleet has it only in a long run.
-	command := build(t, with.without, raceDetector && (!with.fleet || *everyFault))
+	command := program(t, with.without, raceDetector && (!with.fleet || *everyFault))
 	for id := range items {
 		r.keys = append(r.keys, keysOf(id)...)
 	}

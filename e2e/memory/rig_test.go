@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -18,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/e2e/build"
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 	"github.com/tiercel-cache/tiercel/internal/memory"
@@ -36,11 +36,8 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "tiercel")
-	build := exec.Command("go", "build", "-trimpath", "-o", binary, "../../cmd/tiercel")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v\n%s", err, output))
+	if binary, err = build.Tiercel(filepath.Join(dir, "tiercel"), false); err != nil {
+		panic(err)
 	}
 	m.Run()
 }
