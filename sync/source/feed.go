@@ -29,6 +29,9 @@ type Definition interface{ Equal(Definition) bool }
 type Watch struct {
 	Table   TableName
 	Columns []string // whose values to report; with none, any change is TableChanged
+	// Reads are the columns on which the watcher depends; nil means all. An UPDATE that changes
+	// none of these and none of Columns is not reported.
+	Reads []string
 }
 
 // State says what the log told of a value.

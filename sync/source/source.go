@@ -62,6 +62,11 @@ type Plan struct {
 	Rows
 	// Spellings has the types of the key's placeholders, for policy.Policy.SetSpellings.
 	Spellings []policy.Spelling
+	// Rules, derived and written alike, say what each change drops. A change to a table goes through all of its rules.
+	Rules []Rule
+	// ChainedLookups is how many lookups in a row may be needed after one that read a changed
+	// table: the times that their queries read a table which has a lookup itself.
+	ChainedLookups int
 	// Views are those that the policy reads. Redefining one changes every key.
 	Views []TableName
 	// Grouped says that one row stands behind several keys: their forms differ

@@ -1,0 +1,27 @@
+package source
+
+// A Rule says which of a policy's keys a change to one occurrence of a table reaches.
+type Rule struct {
+	Table TableName
+	// Reads are the columns on which the keys depend, as in Watch.
+	Reads []string
+	// Columns are those whose old and new values are needed.
+	Columns []string
+	// Placeholders are those that the Columns lead to. Each one that is neither here nor Fixed stands for all
+	// its values, so with none at all, any change drops every key.
+	Placeholders []int
+	// Lookup says that Rows.Lookup leads from Columns to Placeholders. Otherwise Columns[i] holds the value of
+	// Placeholders[i], in the canonical form that a key has.
+	Lookup bool
+	// Fixed are the placeholders that have one value for the whole table, as a tenant's name has.
+	Fixed []Constant
+
+	// For people: the reason, the query that Lookup runs, and the index that it lacks.
+	Why, Query, Index string
+}
+
+// A Constant is a placeholder's value, in its canonical form.
+type Constant struct {
+	Placeholder int
+	Value       []byte
+}
