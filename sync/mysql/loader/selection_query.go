@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -15,6 +16,9 @@ import (
 // planQuery makes a batch a UNION of the query for each key, where that is sure to give what the query gives alone.
 func (p *plan) planQuery(ctx context.Context) error {
 	query := p.policy.Query
+	if err := derive.Check(query, p.settings.sqlMode); err != nil {
+		return source.Misfit("%v", err)
+	}
 	s := &selection{routing: byNumber, leading: 1, most: maxQueryBatch}
 	p.read = s
 	for _, name := range query.Params {
