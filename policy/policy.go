@@ -71,7 +71,7 @@ func (p *Policy) Loads() bool { return p.Load != CacheAside }
 // Mode says in a word or two what the policy does, for people.
 func (p *Policy) Mode() string {
 	switch {
-	case len(p.Sources) == 0:
+	case !p.Follows():
 		return "l1-only"
 	case p.Loads():
 		return "load " + string(p.Load)
@@ -126,7 +126,7 @@ func compile(c Config) (*Policy, error) {
 // checkCombination refuses each setting that would have no effect, or no meaning, beside the others.
 func (p *Policy) checkCombination() error {
 	c := &p.Config
-	follows, loads := len(p.Sources) > 0, p.Loads()
+	follows, loads := p.Follows(), p.Loads()
 	fromTable := loads && c.Query == ""
 	const needsSource, needsLoad = "needs table or invalidate_on", "needs load"
 	for _, rule := range []struct {
@@ -182,7 +182,7 @@ func (p *Policy) setQuery() (err error) {
 
 func (p *Policy) setLifetimes() error {
 	c := &p.Config
-	if len(p.Sources) > 0 {
+	if p.Follows() {
 		p.TTL = DefaultTTL
 	}
 	if p.Loads() {

@@ -22,6 +22,9 @@ type Source struct {
 	Via []string
 }
 
+// Follows reports whether changes in the database invalidate the keys. Otherwise they are the application's own.
+func (p *Policy) Follows() bool { return len(p.Sources) > 0 || p.Config.Query != "" }
+
 func (p *Policy) setSources() error {
 	if p.Config.Table != "" {
 		p.Sources = append(p.Sources, Source{Table: p.Config.Table, Columns: p.Pattern.names})

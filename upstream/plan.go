@@ -104,7 +104,7 @@ func (s *session) send(call *store.Call) {
 		o.Compound = script.Alone{Rewrite: r}
 	} else if !o.Writes && call.Spec.FirstKey == 1 && (o.ConnKind == pipeline.Shared || o.ConnKind == pipeline.Own && !s.tracking.IsOn()) {
 		switch p := s.l1.PolicyOf(call.Args[1]); {
-		case p != nil && len(p.Sources) == 0 && !s.l1.ShareOrFill(call, o):
+		case p != nil && !p.Follows() && !s.l1.ShareOrFill(call, o):
 			return
 		case p == nil && s.store.Topology.ReadFromReplicas && o.ConnKind == pipeline.Shared && s.mayReadReplica(call):
 			o.ConnKind = pipeline.Replica

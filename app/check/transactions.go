@@ -12,7 +12,7 @@ import (
 
 // checkTransactions says whether the fill window of cache-aside policies can wait for open transactions.
 func (d *database) checkTransactions(ctx context.Context, policies []*policy.Policy) {
-	if !slices.ContainsFunc(policies, func(p *policy.Policy) bool { return len(p.Sources) > 0 && !p.Loads() }) {
+	if !slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Follows() && !p.Loads() }) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)

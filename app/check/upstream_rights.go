@@ -37,7 +37,7 @@ const scriptTrial = `redis.call('TIME') redis.call('SET', KEYS[1], '', 'PX', 1) 
 // guardAbilities are those that the guard of scripts needs. They are only warned of, since the application may run none.
 func guardAbilities(store *upstream.Store, policies []*policy.Policy) []ability {
 	const key, noScripts = rowcache.ProbeKey, "scripts cannot be guarded, and are refused"
-	followed := slices.ContainsFunc(policies, func(p *policy.Policy) bool { return len(p.Sources) > 0 })
+	followed := slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Follows() })
 	guarded, digest := followed || store.Scripts.GuardsCommands(), strings.Repeat("0", 40)
 	return []ability{
 		{needed: guarded, severity: warning, loss: noScripts, queued: true,
@@ -71,7 +71,7 @@ func abilities(cfg *config.Config, policies []*policy.Policy, cluster bool) []ab
 		{needed: true, severity: warning, loss: "big keys cannot be listed", trials: [][]string{{"MEMORY", "USAGE", key}}},
 	}
 	for _, p := range policies {
-		followed, loss := len(p.Sources) > 0, fmt.Sprintf("the policy %q cannot work", p.Name())
+		followed, loss := p.Follows(), fmt.Sprintf("the policy %q cannot work", p.Name())
 		sample := string(p.Pattern.AppendKey(nil, slices.Repeat([][]byte{[]byte("1")}, len(p.Pattern.Names()))))
 		keys := "~" + p.Pattern.Glob()
 		all = append(all,

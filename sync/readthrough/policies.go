@@ -112,7 +112,7 @@ func (c *Coordinator) apply(set *policy.Set, admit func([]*invalidate.Policy) er
 func (c *Coordinator) prepare(old *policies, set *policy.Set) (*policies, error) {
 	next := &policies{set: set, states: make([]*policyState, len(set.Policies()))}
 	for i, p := range set.Policies() {
-		if len(p.Sources) == 0 {
+		if !p.Follows() {
 			continue
 		}
 		followed, err := c.inv.Prepare(p)

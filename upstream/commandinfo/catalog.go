@@ -161,7 +161,7 @@ func (c *Catalog) refuseUnknownKeys(args [][]byte, policies []*policy.Policy, ca
 		return refusal("a Cluster needs")
 	}
 	for _, arg := range args[1:] {
-		if i := slices.IndexFunc(policies, func(p *policy.Policy) bool { return len(p.Sources) > 0 && p.Covers(arg) }); i >= 0 {
+		if i := slices.IndexFunc(policies, func(p *policy.Policy) bool { return p.Follows() && p.Covers(arg) }); i >= 0 {
 			return refusal(fmt.Sprintf("the policy %q needs", policies[i].Name()))
 		}
 	}

@@ -179,7 +179,7 @@ func (s *Session) StartFill(call *store.Call) *Fill {
 	// The version is taken first, so a later change of the topology or the policies invalidates it.
 	version, l := c.versions.Of(c.hash(call.Args[1])), s.lookupOf(call)
 	p := s.PolicyOf(call.Args[1])
-	if p == nil || len(p.Sources) > 0 && len(call.Dependencies) == 0 || p.Config.L1 == policy.L1Hot && !c.l1.Warm(&l) || !s.pipe.IsCurrent() {
+	if p == nil || p.Follows() && len(call.Dependencies) == 0 || p.Config.L1 == policy.L1Hot && !c.l1.Warm(&l) || !s.pipe.IsCurrent() {
 		return nil
 	}
 	l.Request = slices.Clone(l.Request)

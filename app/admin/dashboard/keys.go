@@ -147,7 +147,7 @@ func (d *Dashboard) policyOf(ctx context.Context, key keystats.Key) (*keyPolicy,
 		return nil, err
 	}
 	p := &keyPolicy{Key: e.Policy.Name(), Mode: e.Policy.Mode()}
-	if len(e.Policy.Sources) == 0 {
+	if !e.Policy.Follows() {
 		return p, nil
 	}
 	p.State, p.Fresh, p.Problem, p.Query = e.State(), e.Stats.Fresh, e.Stats.Problem, e.Query

@@ -118,7 +118,7 @@ func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
 		}
 		m.Add("policy").Text(e.Policy.Name())
 		m.Add("mode").Text(e.Policy.Mode())
-		if len(e.Policy.Sources) == 0 {
+		if !e.Policy.Follows() {
 			return nil
 		}
 		if e.Policy.Loads() {

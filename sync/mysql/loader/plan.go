@@ -73,7 +73,7 @@ func (l *Loader) Plan(ctx context.Context, of *policy.Policy, known Definitions)
 
 // fit does all that follows the reading of the tables.
 func (p *plan) fit(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{p.readSettings, p.planLookups, p.checkEnds, p.foldKeys, p.planRead, p.checkZone} {
+	for _, step := range []func(context.Context) error{p.readSettings, p.planLookups, p.checkEnds, p.foldKeys, p.planRead, p.writtenRules, p.checkZone} {
 		if err := step(ctx); err != nil {
 			return err
 		}
