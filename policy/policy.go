@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
 )
 
@@ -25,18 +26,6 @@ const (
 const (
 	databases   = 16
 	maxLifetime = 10 * 365 * 24 * time.Hour
-)
-
-// Load is the shape in which Tiercel loads a key.
-type Load string
-
-// The values of `load`.
-const (
-	CacheAside Load = ""      // the application writes the key
-	LoadJSON   Load = "json"  // one row as a JSON object
-	LoadHash   Load = "hash"  // one row as a hash
-	LoadRows   Load = "rows"  // a JSON array of objects
-	LoadValue  Load = "value" // one column's bare value
 )
 
 // L1Hot is the value of `l1` that admits only the keys that are read often.
@@ -108,8 +97,8 @@ func compile(c Config) (*Policy, error) {
 	switch {
 	case c.DB < 0 || c.DB >= databases:
 		return nil, fmt.Errorf("db: want 0 to %d, got %d", databases-1, c.DB)
-	case !slices.Contains([]Load{CacheAside, LoadJSON, LoadHash, LoadRows, LoadValue}, p.Load):
-		return nil, fmt.Errorf("load: want json, hash, rows or value, got %q", c.Load)
+	case p.Loads() && p.Load.Type() == cache.Nil:
+		return nil, fmt.Errorf("load: want json, hash, rows, value, set, zset, list or map, got %q", c.Load)
 	case c.L1 != "" && c.L1 != "all" && c.L1 != L1Hot:
 		return nil, fmt.Errorf("l1: want all or hot, got %q", c.L1)
 	case c.Writes != "" && c.Writes != "ignore" && c.Writes != "refuse":
@@ -128,6 +117,7 @@ func (p *Policy) checkCombination() error {
 	c := &p.Config
 	follows, loads := p.Follows(), p.Loads()
 	fromTable := loads && c.Query == ""
+	columns, inWords := p.Load.Columns()
 	const needsSource, needsLoad = "needs table or invalidate_on", "needs load"
 	for _, rule := range []struct {
 		field   string
@@ -139,13 +129,13 @@ func (p *Policy) checkCombination() error {
 		{"query", c.Query != "" && !follows, "needs invalidate_on, listing the tables that it reads"},
 		{"key", loads && p.Pattern.wildcard, "a key that Tiercel loads cannot end in *"},
 		{"columns", len(c.Columns) > 0 && !fromTable, "needs load and table, without query"},
-		{"columns", fromTable && p.Load == LoadValue && len(c.Columns) != 1, "load: value needs exactly one column"},
+		{"columns", fromTable && columns != 0 && len(c.Columns) != columns, "load: " + c.Load + " needs exactly " + inWords},
 		{"ttl", c.TTL != nil && !follows, needsSource},
 		{"jitter", c.Jitter != "" && !follows, needsSource},
 		{"stale_if_error", c.StaleIfError != 0 && !follows, needsSource},
 		{"publish", c.Publish != "" && !follows, needsSource},
 		{"null_ttl", c.NullTTL != nil && !loads, needsLoad},
-		{"null_value", c.NullValue != nil && (!loads || p.Load == LoadHash), "needs load: json, rows or value"},
+		{"null_value", c.NullValue != nil && p.Load.Type() != cache.String, "needs load: json, rows or value"},
 		{"refresh", c.Refresh && !loads, needsLoad},
 		{"writes", c.Writes != "" && !loads, needsLoad},
 		{"coalesce", c.Coalesce != 0 && (loads || !follows), "needs table or invalidate_on, without load; loads are always shared"},

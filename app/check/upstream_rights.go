@@ -77,6 +77,7 @@ func abilities(cfg *config.Config, policies []*policy.Policy, cluster bool) []ab
 		all = append(all,
 			ability{needed: followed, severity: problem, loss: loss, trials: [][]string{{"EVAL", "return 1", "1", sample}}, queued: true, access: keys},
 			ability{needed: !followed && near, severity: warning, loss: fmt.Sprintf("L1 holds no key of the policy %q", p.Name()), trials: [][]string{{"PTTL", sample}}, access: keys},
+			ability{needed: p.Load.IsCollection(), severity: problem, loss: loss, trials: rowcache.RequestsFor(p.Load.Type()), queued: true},
 			ability{needed: p.DB != 0, severity: problem, loss: loss, trials: [][]string{{"SELECT", strconv.Itoa(p.DB)}}},
 			ability{needed: p.Config.Publish != "", severity: problem, loss: loss, trials: [][]string{{"PUBLISH", p.Config.Publish, ""}}, queued: true, access: "&" + p.Config.Publish},
 		)

@@ -126,7 +126,7 @@ func addOverlay(tx *keyspace.Tx, dep *cache.KeyDependency, row cache.Value, expi
 	}
 	switch {
 	case rows.Keys.Find(dep.Key).Exists() || rows.Negatives.Find(dep.Key).Exists():
-	case isAbsent(row):
+	case !row.Exists():
 		rows.Negatives.Insert(dep.Key, hashtable.Shape{}, 0)
 	default:
 		putCopy(rows, dep.Key, hashtable.Entry{}, hashtable.Shape{ExpireAt: expireAt}, row)

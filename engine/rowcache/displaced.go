@@ -60,8 +60,8 @@ func decodeDisplaced(encoded []byte) (row cache.Value) {
 // deleteRow is a client's DEL of a key under a policy. It spares a foreign value that the policy hides,
 // and takes the deletion of a negative entry as word that the row is there now.
 func deleteRow(db *keyspace.DB, dep *cache.KeyDependency) (existed bool) {
-	if row, found := findDisplaced(db, dep.Key); found && (isAbsent(row) || dep.Hooks.Hides()) {
-		existed = !isAbsent(row)
+	if row, found := findDisplaced(db, dep.Key); found && (!row.Exists() || dep.Hooks.Hides()) {
+		existed = row.Exists()
 		db.ChangedUnseen(dep.Key)
 	}
 	if !dep.Hooks.Hides() || !holdsForeign(db, dep.Key) {

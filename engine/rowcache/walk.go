@@ -23,7 +23,7 @@ func (c *Cache) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error)
 		found := cache.Entry{Held: true, TTLCapped: keyspace.IsTTLCapped(e.Tag()), Expires: time.UnixMilli(e.ExpireAt())}
 		if !inNegatives {
 			found.Value = readCopy(db, key, e)
-		} else if row := decodeDisplaced(bytes.Clone(e.Value())); !isAbsent(row) {
+		} else if row := decodeDisplaced(bytes.Clone(e.Value())); row.Exists() {
 			found.Value = row
 		} else {
 			found.Null = true

@@ -12,6 +12,7 @@ import (
 type ListBuilder struct {
 	Ks    *keyspace.Keyspace
 	Run   quicklist.Run
+	Shape hashtable.Shape      // has the key's expiry time and tag, if it is to have any
 	count int                  // of the run
 	long  *quicklist.Quicklist // the runs before it, if any
 }
@@ -38,7 +39,9 @@ func (b *ListBuilder) endRun() {
 
 // Store makes the elements a key's value in place of old, and announces nothing. With none, it does nothing.
 func (b *ListBuilder) Store(db *keyspace.DB, key []byte, old hashtable.Entry) (stored bool) {
-	switch l, shape := (List{db: db, key: key, entry: old}), (hashtable.Shape{Kind: keyspace.KindList}); {
+	shape := b.Shape
+	shape.Kind = keyspace.KindList
+	switch l := (List{db: db, key: key, entry: old}); {
 	case b.count == 0:
 		return false
 	case b.long == nil && b.Ks.Limits.List.Allow(len(b.Run), b.count):

@@ -259,6 +259,28 @@ func (s *Set) Changed(event string) {
 	}
 }
 
+// PutSet makes some distinct members a key's value in place of old, and announces nothing.
+func PutSet(db *keyspace.DB, key []byte, old hashtable.Entry, shape hashtable.Shape, members [][]byte) {
+	s := Set{db: db, temporary: true}
+	if limits := &db.Keyspace.Limits; len(members) > limits.SetEntries && !packsIntegers(limits, len(members)) {
+		s.unpackFor(len(members))
+	}
+	for _, member := range members {
+		s.insert(member)
+	}
+	s.putUnder(key, old, shape)
+}
+
+// putUnder makes a temporary set a key's value.
+func (s *Set) putUnder(key []byte, old hashtable.Entry, shape hashtable.Shape) {
+	shape.Kind = keyspace.KindSet
+	if s.table != nil {
+		s.db.PutObject(key, old, shape, tableObject{s.table})
+	} else {
+		s.db.PutValue(key, old, shape, s.value)
+	}
+}
+
 // Discard frees a temporary set.
 func (s *Set) Discard() {
 	if s.table != nil {

@@ -45,16 +45,13 @@ func (operands SetOperands) Store(operation SetOperation, key []byte, event stri
 	db := operands[0].db
 	result := &Set{db: db, temporary: true}
 	operation(operands, result)
-	switch old, shape := db.Edit(key), (hashtable.Shape{Kind: keyspace.KindSet}); {
-	case result.IsEmpty():
+	old := db.Edit(key)
+	if result.IsEmpty() {
 		result.Discard()
 		db.Delete(key, old)
 		return 0
-	case result.table != nil:
-		db.PutObject(key, old, shape, tableObject{result.table})
-	default:
-		db.PutValue(key, old, shape, result.value)
 	}
+	result.putUnder(key, old, hashtable.Shape{})
 	db.Changed(key, keyspace.ClassSet, event)
 	return result.Len()
 }

@@ -11,11 +11,18 @@ import (
 // StoreZSet makes distinct members a key's value, whatever that was.
 // They may lie in the old value. With none, it deletes the key.
 func StoreZSet(db *keyspace.DB, key []byte, members []Scored, event string) {
-	old, shape := db.Edit(key), hashtable.Shape{Kind: keyspace.KindSortedSet}
+	old := db.Edit(key)
 	if len(members) == 0 {
 		db.Delete(key, old)
 		return
 	}
+	PutZSet(db, key, old, hashtable.Shape{}, members)
+	db.Changed(key, keyspace.ClassSortedSet, event)
+}
+
+// PutZSet makes some distinct members a key's value in place of old, and announces nothing.
+func PutZSet(db *keyspace.DB, key []byte, old hashtable.Entry, shape hashtable.Shape, members []Scored) {
+	shape.Kind = keyspace.KindSortedSet
 	SortScored(members)
 	longest, size := 0, 0
 	for _, s := range members {
@@ -37,5 +44,4 @@ func StoreZSet(db *keyspace.DB, key []byte, members []Scored, event string) {
 		})
 		db.PutObject(key, old, shape, ZSetObject{large})
 	}
-	db.Changed(key, keyspace.ClassSortedSet, event)
 }

@@ -3,9 +3,7 @@
 package cache
 
 import (
-	"bytes"
 	"context"
-	"slices"
 	"time"
 )
 
@@ -62,8 +60,8 @@ type Key struct {
 type Entry struct {
 	// Held is false if there is neither a value nor a negative entry.
 	Held bool
-	// Value has the time that is left as its TTL. It is Nil for a negative entry, and for other
-	// types than strings and hashes.
+	// Value has the time that is left as its TTL. It is Nil for a negative entry, and for
+	// a type that no policy loads.
 	Value     Value
 	Null      bool
 	TTLCapped bool
@@ -89,40 +87,3 @@ type Fill struct {
 	// Displaced is set by the store if the key holds a foreign value.
 	Displaced bool
 }
-
-// Value is what the database holds for a key.
-type Value struct {
-	Type   Type
-	Text   []byte
-	Fields [][]byte // names and values in turn; none reads as Nil
-	TTL    time.Duration
-}
-
-// Equal reports whether two values read alike, whatever their TTLs and the order of their fields.
-func (v Value) Equal(other Value) bool {
-	if v.Type != other.Type || !bytes.Equal(v.Text, other.Text) || len(v.Fields) != len(other.Fields) {
-		return false
-	}
-	fields := make(map[string][]byte, len(v.Fields)/2)
-	for pair := range slices.Chunk(v.Fields, 2) {
-		fields[string(pair[0])] = pair[1]
-	}
-	for pair := range slices.Chunk(other.Fields, 2) {
-		if text, found := fields[string(pair[0])]; !found || !bytes.Equal(text, pair[1]) {
-			return false
-		}
-	}
-	return true
-}
-
-// Type is the Redis type of a Value.
-type Type uint8
-
-const (
-	// Nil means that there is no such row.
-	Nil Type = iota
-	// String is a string.
-	String
-	// Hash is a hash.
-	Hash
-)

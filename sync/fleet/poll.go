@@ -115,13 +115,7 @@ func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
 	valid := &rowcache.ValidGenerations{Shards: status.Shards, Policies: map[cache.PolicyID]rowcache.Generation{}}
 	for _, p := range policies {
 		id := invalidate.IDOf(p)
-		generation := rowcache.Generation{Token: status.Policies[id].Generation, Overlapping: slices.Contains(status.Contested, id)}
-		if p.Load == policy.LoadHash {
-			generation.Type = cache.Hash
-		} else if p.Loads() {
-			generation.Type = cache.String
-		}
-		valid.Policies[id] = generation
+		valid.Policies[id] = rowcache.Generation{Token: status.Policies[id].Generation, Type: p.Load.Type(), Overlapping: slices.Contains(status.Contested, id)}
 	}
 	m.shared.store.SetValidGenerations(valid)
 	m.seq.Store(uint64(seq)) // only now does every read reflect the status

@@ -134,7 +134,7 @@ func (st *policyState) complete(batch []*flight, results []source.Result) {
 		for i, ok := range outcomes {
 			if fill := &fills[i]; ok {
 				stored++
-				filled[i].InKey, filled[i].Grouped = !fill.Displaced && (fill.Value.Type == cache.String || len(fill.Value.Fields) > 0), fill.Lease.Key.Group != 0
+				filled[i].InKey, filled[i].Grouped = !fill.Displaced && fill.Value.Exists(), fill.Lease.Key.Group != 0
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/policy"
 )
 
 var (
@@ -43,12 +44,39 @@ func (c *Coordinator) inspectWrite(db int, spec *command.Spec, args [][]byte, st
 	case command.SetNX, command.HSetNX, command.Expire, command.PExpire, command.ExpireAt, command.PExpireAt, command.Persist:
 		return reply(replyOne)
 	case command.HSet:
-		return reply([]byte(":" + strconv.Itoa(len(args[2:])/2) + "\r\n"))
+		return replyCount(len(args[2:]) / 2)
 	case command.HDel:
-		return reply([]byte(":" + strconv.Itoa(len(args[2:])) + "\r\n"))
+		return replyCount(len(args[2:]))
+	}
+	return st.ignoreElements(spec, args)
+}
+
+// ignoreElements discards the writes with which an application keeps a set, sorted set or list up to date.
+func (st *policyState) ignoreElements(spec *command.Spec, args [][]byte) store.Decision {
+	switch load := st.policy.Load; {
+	case load == policy.LoadSet && (spec == command.SAdd || spec == command.SRem), load == policy.LoadZSet && spec == command.ZRem:
+		return replyCount(len(args[2:]))
+	case load == policy.LoadZSet && spec == command.ZAdd && !spec.Amends(args):
+		pairs := args[2:]
+		for len(pairs) > 0 && slices.ContainsFunc([]string{"nx", "xx", "gt", "lt", "ch"}, func(option string) bool { return resp.Is(pairs[0], option) }) {
+			pairs = pairs[1:]
+		}
+		if len(pairs) == 0 || len(pairs)%2 != 0 {
+			return refuse(resp.ErrSyntax)
+		}
+		return replyCount(len(pairs) / 2)
+	case load != policy.LoadList:
+	case spec == command.LPush, spec == command.RPush, spec == command.LPushX, spec == command.RPushX:
+		return rewrite(command.LLen, []byte("LLEN"), args[1])
+	case spec == command.LRem:
+		return reply(replyOne)
+	case spec == command.LTrim:
+		return reply(replyOK)
 	}
 	return refuse(st.writeRefusal())
 }
+
+func replyCount(n int) store.Decision { return reply([]byte(":" + strconv.Itoa(n) + "\r\n")) }
 
 // hasGetOption looks through SET's options, passing over the values that a condition compares with.
 func hasGetOption(options [][]byte) bool {

@@ -55,18 +55,13 @@ func (s *Session) checkFor(spec *command.Spec, dep *cache.KeyDependency) check {
 
 // overlayValue puts a loaded value under the key, if it is not there already, until restoreValue. KEYS are the key, the record,
 // where to set a foreign value aside, and a mark of the overlay, since a command may name a key twice.
-// ARGV is the TTL, then the value.
+// ARGV is the TTL, the checksum, and then the value.
 const overlayValue = scriptguard.Ownership + putValue + `if redis.call('EXISTS', KEYS[4]) == 1 then return end
 local isFree = free(KEYS[1], KEYS[2])
-local same = isFree and redis.call('TYPE', KEYS[1]).ok == ARGV[2]
-if same and ARGV[2] == 'string' then same = redis.call('GET', KEYS[1]) == ARGV[3] end
-if same and ARGV[2] == 'hash' then
-  same = 2 * redis.call('HLEN', KEYS[1]) == #ARGV - 2
-  for i = 3, #ARGV, 2 do same = same and redis.call('HGET', KEYS[1], ARGV[i]) == ARGV[i + 1] end
-end
-if same then return end
+local exists, head = redis.call('EXISTS', KEYS[1]) == 1, read(KEYS[2])
+if not exists and ARGV[3] == 'none' or exists and isFree and #head > 65 and head:sub(50, 65) == ARGV[2] then return end
 if not isFree then redis.call('RENAME', KEYS[1], KEYS[3]) end
-put(2, ARGV[1])
+put(3, ARGV[1])
 redis.call('SET', KEYS[4], '')`
 
 // restoreValue gets overlayValue's keys, and undoes it.
@@ -110,7 +105,7 @@ func (c *check) appendBefore(cn *client.Conn, w *resp.Writer) int {
 		return 0
 	case !c.aside:
 		value := &c.dep.Load.Value
-		return client.Append(w, appendValue(append(c.overlay(overlayValue), strconv.FormatInt(value.TTL.Milliseconds(), 10)), value))
+		return client.Append(w, appendValue(append(c.overlay(overlayValue), strconv.FormatInt(value.TTL.Milliseconds(), 10), checksum(value)), value))
 	}
 	// GETEX counts as a write, so a primary that has been demoted refuses it.
 	n := client.Append(w, c.dropIfStale(cn), client.Words{"GETEX", c.record})

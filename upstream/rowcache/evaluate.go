@@ -3,6 +3,7 @@ package rowcache
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -19,7 +20,7 @@ func (s *Session) Evaluate(call *store.Call) client.Reply {
 	}) {
 		return nil
 	}
-	if value := &call.Dependencies[0].Load.Value; spec == command.Get && value.Type != cache.Hash {
+	if value := &call.Dependencies[0].Load.Value; spec == command.Get && len(value.Fields) == 0 {
 		w.BulkOrNull(value.Text, value.Type == cache.String)
 		return w.Buf
 	}
@@ -32,7 +33,7 @@ func (s *Session) Evaluate(call *store.Call) client.Reply {
 }
 
 func (c *Cache) evaluate(call *store.Call, w resp.Writer) client.Reply {
-	run := []store.Call{{Request: store.Request{Spec: call.Spec, Args: call.Args}, Dependencies: slices.Clone(call.Dependencies)}}
+	run := []store.Call{{Request: store.Request{Spec: call.Spec, Args: inOneStep(call.Spec, call.Args)}, Dependencies: slices.Clone(call.Dependencies)}}
 	for i := range run[0].Dependencies {
 		run[0].Dependencies[i].DB = 0
 	}
@@ -42,4 +43,17 @@ func (c *Cache) evaluate(call *store.Call, w resp.Writer) client.Reply {
 		return resp.EncodeError(fmt.Errorf("%s cannot be run on a loaded row", call.Spec))
 	}
 	return w.Buf
+}
+
+// inOneStep makes a collection's scan return all of it, as Redis does for a small one.
+// The evaluator's cursor would mean nothing to another sidecar, or to the upstream.
+func inOneStep(spec *command.Spec, args [][]byte) [][]byte {
+	if spec != command.HScan && spec != command.SScan && spec != command.ZScan {
+		return args
+	}
+	if _, err := strconv.ParseUint(string(args[2]), 10, 64); err != nil {
+		return args
+	}
+	// The last COUNT wins. An option that lacks its value takes the word, and the number is then an error as well.
+	return slices.Concat(args[:2], [][]byte{[]byte("0")}, args[3:], [][]byte{[]byte("COUNT"), []byte("1000000000")})
 }

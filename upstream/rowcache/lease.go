@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/pipeline"
 	"github.com/tiercel-cache/tiercel/upstream/scriptguard"
@@ -134,31 +133,6 @@ func (c *Cache) stopWaiting(name string, only *cache.Load) {
 	}
 }
 
-// putValue writes the shape in ARGV[first], and the text or fields behind it, to KEYS[1].
-const putValue = `local function put(first, life)
-  redis.call('DEL', KEYS[1])
-  if ARGV[first] == 'string' then redis.call('SET', KEYS[1], ARGV[first + 1]) end
-  if ARGV[first] == 'hash' then
-    for i = first + 1, #ARGV, 200 do redis.call('HSET', KEYS[1], unpack(ARGV, i, math.min(i + 199, #ARGV))) end
-  end
-  if life ~= '0' then redis.call('PEXPIRE', KEYS[1], life) end
-end
-`
-
-func appendValue(request client.Words, value *cache.Value) client.Words {
-	switch {
-	case value.Type == cache.String:
-		return append(request, "string", unsafex.String(value.Text))
-	case len(value.Fields) == 0:
-		return append(request, "none")
-	}
-	request = append(request, "hash")
-	for _, field := range value.Fields {
-		request = append(request, unsafex.String(field))
-	}
-	return request
-}
-
 // storeRow gets the key, the record and the lease; then the token, whether the copy is in the lease's group, the
 // checksum, the life, whether it may overwrite a foreign value, and the value. It returns 1, or 2 if it has left one.
 const storeRow = scriptguard.Ownership + putValue + `local lease = redis.call('GET', KEYS[3])
@@ -169,7 +143,7 @@ if inKey then put(6, ARGV[4]) end
 if ARGV[6] ~= 'none' and inKey then
   kind, tail[1] = 'k', digest(KEYS[1])
 elseif ARGV[6] ~= 'none' then
-  kind, tail[1] = 'r', ARGV[6] == 'hash' and '*' .. (#ARGV - 6) .. '\r\n' or ''
+  kind, tail[1] = 'r', ARGV[6] ~= 'string' and '*' .. (#ARGV - 6) .. '\r\n' or ''
   for i = 7, #ARGV do tail[#tail + 1] = '$' .. #ARGV[i] .. '\r\n' .. ARGV[i] .. '\r\n' end
 end
 redis.call('SET', KEYS[2], head .. kind .. ARGV[3] .. table.concat(tail), 'PX', ARGV[4])

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
@@ -34,15 +32,6 @@ const provisionalRecord = "P"
 
 var noGroup = strings.Repeat("0", tokenDigits)
 
-// checksum shows a write that did not come from a fill. It ignores the order of fields.
-func checksum(value *cache.Value) string {
-	sum := xxhash.Sum64(value.Text)
-	for pair := range slices.Chunk(value.Fields, 2) {
-		sum += (xxhash.Sum64(pair[0]) | 1) * (xxhash.Sum64(pair[1]) + 1)
-	}
-	return hexToken(sum)
-}
-
 // A fetched copy is what the upstream holds for one loaded key.
 type fetched struct {
 	cache.Entry
@@ -62,17 +51,15 @@ func (c *Cache) fetch(pl *pipeline.Pipeline, locs []keyLocation) []fetched {
 	// Both are read after the versions, so a change of either invalidates the result.
 	valid := c.valid.Load()
 	for _, loc := range locs {
-		read := "GET"
-		if valid.Policies[loc.policy].Type == cache.Hash {
-			read = "HGETALL"
-		}
+		read := readWhole(valid.Policies[loc.policy].Type, loc.key)
 		// GETEX counts as a write, so a primary that has been demoted refuses it.
-		pl.AddInternal(loc.db, loc.slot, &pipeline.Request{Atomic: []client.Words{{"GETEX", loc.record}, {"PTTL", loc.record}, {read, loc.key}}})
+		pl.AddInternal(loc.db, loc.slot, &pipeline.Request{Atomic: []client.Words{{"GETEX", loc.record}, {"PTTL", loc.record}, read}})
 	}
 	groups := map[uint64]time.Duration{}
 	for i, o := range pl.Run() {
-		copies[i].noRoom = o.Reply.IsNoRoom()
-		if results, f := o.Reply.Items(), &copies[i]; len(results) == 3 && f.read(results, valid.tagOn(o.Batch.Conn, locs[i].policy)) {
+		results, f, policy := o.Reply.Items(), &copies[i], locs[i].policy
+		f.noRoom = o.Reply.IsNoRoom() || len(results) == 3 && !reserveElements(pl, results[2])
+		if len(results) == 3 && !f.noRoom && f.read(results, valid.tagOn(o.Batch.Conn, policy), valid.Policies[policy].Type) {
 			f.version, f.Expires = c.l1.WithExpiry(f.version, o.Batch.Conn, sent, results[1].Int()), time.Now().Add(f.Value.TTL)
 			if f.group != 0 {
 				groups[f.group] = 0
@@ -88,32 +75,30 @@ func (c *Cache) fetch(pl *pipeline.Pipeline, locs []keyLocation) []fetched {
 	return copies
 }
 
+// reserveElements takes the memory that a large collection needs beyond its text, once it is decoded.
+func reserveElements(pl *pipeline.Pipeline, reply client.Reply) bool {
+	const few, perElement = 256, 24
+	n := reply.Token().Children
+	return n <= few || pl.Client == nil || pl.Client.Reserve == nil || pl.Client.Reserve(n*perElement)
+}
+
 // read takes the record, its PTTL and the value, and reports whether they make a copy.
-func (f *fetched) read(results []client.Reply, tag string) bool {
+func (f *fetched) read(results []client.Reply, tag string, kind cache.Type) bool {
 	record, stored := results[0].Bytes(), results[2]
 	if results[0].IsError() || len(record) < valueAt || string(record[:tokenDigits]) != tag {
 		return false
 	}
-	value := cache.Value{TTL: time.Duration(max(results[1].Int(), 1)) * time.Millisecond}
 	if record[kindAt] == inRecordKind {
 		stored = record[valueAt:]
 	}
-	switch {
-	case record[kindAt] == negativeKind:
-		f.Null = true
-	case stored.Token().Kind == '$':
-		value.Type, value.Text = cache.String, stored.Bytes()
-	case stored.Token().Children > 0 && stored.Token().Children%2 == 0:
-		value.Type = cache.Hash
-		for _, item := range stored.Items() {
-			value.Fields = append(value.Fields, item.Bytes())
-		}
-	default:
+	var value cache.Value
+	if f.Null = record[kindAt] == negativeKind; !f.Null {
+		value = decodeValue(kind, stored)
+	}
+	if value.Exists() == f.Null || checksum(&value) != string(record[checksumAt:valueAt]) {
 		return false
 	}
-	if checksum(&value) != string(record[checksumAt:valueAt]) {
-		return false
-	}
+	value.TTL = time.Duration(max(results[1].Int(), 1)) * time.Millisecond
 	f.Held, f.Value, f.inKey = true, value, record[kindAt] == inKeyKind
 	f.group, f.token = parseToken(record[groupAt:tokenAt]), string(record[tokenAt:kindAt])
 	return true

@@ -138,6 +138,9 @@ func describePolicy(cover *coverage.Entry, messages *[][]string) luaTable {
 			t[name] = true
 		}
 	}
+	if p.IgnoresWrites() && p.Load.IsCollection() {
+		t["elements"] = p.Load
+	}
 	if cover.Hooks == nil {
 		return t
 	}

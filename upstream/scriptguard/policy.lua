@@ -85,12 +85,20 @@ local function ignore(argv, name, policy)
     return #kept == 1 and (name == 'mset' and ok or 1) or nil, kept
   elseif name == 'hset' or name == 'hmset' then
     arity(argv, name, 0)
+  elseif policy.elements == 'zset' and name == 'zadd' and not amends(argv, name) then
+    local first, options = 3, {nx = 1, xx = 1, gt = 1, lt = 1, ch = 1}
+    while argv[first] and options[argv[first]:lower()] do first = first + 1 end
+    if first > #argv or (#argv - first) % 2 == 0 then refuse('ERR syntax error') end
+    return (#argv - first + 1) / 2
+  elseif policy.elements == 'list' and name:find('^[lr]pushx?$') then
+    return nil, {'LLEN', argv[2]}
   end
+  local elements = ({set = {sadd = #argv - 2, srem = #argv - 2}, zset = {zrem = #argv - 2}, list = {lrem = 1, ltrim = ok}})[policy.elements]
   local replies = {
     set = ok, setex = ok, psetex = ok, hmset = ok, hset = #argv / 2 - 1, hdel = #argv - 2,
     setnx = 1, hsetnx = 1, expire = 1, pexpire = 1, expireat = 1, pexpireat = 1, persist = 1,
   }
-  return replies[name] or refuse_for(policy, 'unwritable')
+  return replies[name] or elements and elements[name] or refuse_for(policy, 'unwritable')
 end
 
 -- settled returns the policy that covers a key, and whether the key was declared. What it cannot be sure of, it refuses.

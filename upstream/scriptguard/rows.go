@@ -9,9 +9,13 @@ const expirySlack = "1000"
 // the digest which a loaded copy's record ends in. Earlier versions wrote no digest.
 const Ownership = `local function digest(key)
   local kind, sum = redis.call('TYPE', key).ok, 0
-  local parts = kind == 'hash' and redis.call('HGETALL', key) or kind == 'string' and {'', redis.call('GET', key)} or {}
-  for i = 1, #parts, 2 do
-    sum = (sum + tonumber(redis.sha1hex(#parts[i] .. ':' .. parts[i] .. parts[i + 1]):sub(1, 12), 16)) % 2^48
+  local parts = kind == 'hash' and redis.call('HGETALL', key) or kind == 'string' and {'', redis.call('GET', key)}
+    or kind == 'set' and redis.call('SMEMBERS', key)
+    or kind == 'zset' and {kind, table.concat(redis.call('ZRANGE', key, 0, -1, 'WITHSCORES'), ' ')}
+    or kind == 'list' and {kind, table.concat(redis.call('LRANGE', key, 0, -1), ' ')} or {}
+  for i = 1, #parts, kind == 'set' and 1 or 2 do
+    local text = kind == 'set' and parts[i] or #parts[i] .. ':' .. parts[i] .. parts[i + 1]
+    sum = (sum + tonumber(redis.sha1hex(text):sub(1, 12), 16)) % 2^48
   end
   return string.format('%.0f', sum)
 end

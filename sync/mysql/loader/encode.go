@@ -81,7 +81,9 @@ func newField(column resultColumn, holdsJSON bool, zone *schema.Zone) field {
 	return f
 }
 
-// appendBare appends a value as a hash or `load: value` holds it.
+func (f *field) isNumber() bool { return f.encoding == asNumber || f.encoding == asBits }
+
+// appendBare appends a value as it is outside JSON.
 func (f *field) appendBare(dst, value []byte) []byte {
 	switch f.encoding {
 	case asBits:
@@ -98,7 +100,7 @@ func (f *field) appendJSON(dst, value []byte) []byte {
 	switch {
 	case value == nil:
 		return append(dst, "null"...)
-	case f.encoding == asNumber, f.encoding == asBits, f.encoding == asNested, f.encoding == asNestedIfValid && json.Valid(value):
+	case f.isNumber(), f.encoding == asNested, f.encoding == asNestedIfValid && json.Valid(value):
 		return f.appendBare(dst, value)
 	case f.encoding == asBase64:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value), '"')

@@ -50,7 +50,8 @@ func (p *plan) load(ctx context.Context, keys []string, results []source.Result,
 		switch r := &results[i]; {
 		case err != nil:
 			*r = source.Result{Err: err}
-		case r.Rows > 1 && p.policy.Load != policy.LoadRows:
+		case r.Err != nil:
+		case r.Rows > 1 && !p.policy.Load.TakesManyRows():
 			*r = source.Result{Err: source.DataError(fmt.Sprintf("the key matches %d rows; use load: rows, or a key that is unique", r.Rows))}
 		case r.Value.Type == cache.Nil:
 			r.Value = source.Absent(p.policy)
@@ -137,9 +138,13 @@ func (b *batch) run(ctx context.Context) error {
 		return err
 	}
 	for i, key := range b.keys {
-		if first := b.first[key]; first != i {
-			b.results[i] = b.results[first]
-			b.results[i].Value.Text = slices.Clone(b.results[i].Value.Text)
+		if r, first := &b.results[i], b.first[key]; first != i {
+			*r = b.results[first]
+			r.Value.Text = slices.Clone(r.Value.Text)
+		} else if b.policy.Load.IsCollection() {
+			if err := mergeDuplicates(&r.Value); err != nil {
+				*r = source.Result{Err: err}
+			}
 		}
 	}
 	return nil
@@ -157,6 +162,9 @@ func (b *batch) query(ctx context.Context, visit func(row [][]byte) error) error
 	return b.loader.read(ctx, b.session(b.zone), s.texts[batchSize(len(b.keys))], args, func(rows schema.Rows) error {
 		if b.policy.Query != nil { // its columns can change with a view or a function, before any table does
 			b.fields = b.fieldsOf(columnsOf(rows)[s.leading:])
+			if err := b.checkFields(b.fields); err != nil {
+				return err
+			}
 		}
 		suspect := false
 		err := eachRow(rows, func(row [][]byte) error {
@@ -252,6 +260,9 @@ func (b *batch) add(r *source.Result, row [][]byte, canonical bool) {
 			opening = '['
 		}
 		b.text = appendObject(append(b.text, opening), b.fields, row)
+	case load.IsCollection():
+		b.addElement(r, row)
+		return
 	case r.Rows > 1:
 		b.bytes += 64 // so that counting the rows for the error ends too
 		return

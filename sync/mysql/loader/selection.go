@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -62,11 +61,11 @@ func (p *plan) planRead(ctx context.Context) (err error) {
 	default:
 		err = p.planTable(ctx)
 	}
+	if err == nil {
+		err = p.checkFields(p.read.fields)
+	}
 	if err != nil {
 		return err
-	}
-	if n := len(p.read.fields); p.policy.Load == policy.LoadValue && n != 1 {
-		return source.Misfit("load: value needs a query that selects one column, not %d", n)
 	}
 	p.Query = strings.TrimPrefix(strings.Replace(p.read.texts[1], p.loader.limited(), "SELECT ", 1), p.loader.limitedOnMariaDB())
 	p.MaxBatch, p.MayBeSlow = p.read.most, !p.read.unique
@@ -102,7 +101,7 @@ func (p *plan) planTable(ctx context.Context) error {
 	}
 	condition, order := "("+strings.Join(conditions, " AND ")+")", ""
 	index := orderingIndex(table)
-	if p.policy.Load == policy.LoadRows && index != nil {
+	if p.policy.Load.IsOrdered() && index != nil {
 		order = " ORDER BY " + schema.QuoteList(index)
 	}
 	switch {
@@ -111,7 +110,7 @@ func (p *plan) planTable(ctx context.Context) error {
 	case p.Grouped:
 		s.routing, s.most, s.leading = byFlags, maxFoldedBatch, s.leading+1
 	}
-	if p.policy.Load == policy.LoadRows && !s.unique && !isTotalOrder(table, index) {
+	if p.policy.Load.IsOrdered() && !s.unique && !isTotalOrder(table, index) {
 		s.most = 1 // rows come in the order of the index that the server picks, which depends on the number of keys
 	}
 	opening := p.loader.limited()

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -63,8 +62,8 @@ func (p *plan) planQuery(ctx context.Context) error {
 	}
 
 	// An order that the outermost query does not state is kept only by a statement that reads nothing else.
-	borrowsOrder := p.policy.Load == policy.LoadRows && !query.Ordered && (query.InnerOrder || p.opaque)
-	losesOrder := p.policy.Load == policy.LoadRows && query.Ordered && (query.Compound || !p.settings.hasRownum)
+	borrowsOrder := p.policy.Load.IsOrdered() && !query.Ordered && (query.InnerOrder || p.opaque)
+	losesOrder := p.policy.Load.IsOrdered() && query.Ordered && (query.Compound || !p.settings.hasRownum)
 	switch {
 	case p.settings.mariaDB && (borrowsOrder || losesOrder):
 		s.routing, s.leading, s.most = unrouted, 0, 1

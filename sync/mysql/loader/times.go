@@ -3,7 +3,6 @@ package loader
 import (
 	"context"
 
-	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -29,7 +28,7 @@ type wallTime struct {
 
 // convertTimes rewrites a row's TIMESTAMP fields: for JSON in UTC, and otherwise as wall times in the plan's zone.
 func (b *batch) convertTimes(row [][]byte) {
-	toJSON := b.policy.Load == policy.LoadJSON || b.policy.Load == policy.LoadRows
+	toJSON := b.policy.Load.IsJSON()
 	if toJSON && b.zone.IsUTC() || !toJSON && b.zone == b.settings.zone {
 		return
 	}
