@@ -22,7 +22,7 @@ func TestDisplacedCopyGivesWayAndTheForeignValueStays(t *testing.T) {
 		if stored, _ := r.Fill(t.Context(), fills); !stored[0] || !fills[0].Displaced {
 			t.Fatalf("%+v was not stored beside the value", row)
 		}
-		if got := r.peek(key); !got.Held || !got.Value.Equal(row) || got.Null != isAbsent(row) {
+		if got := r.peek(key); !got.Held || !got.Value.Equal(row) || got.Null != !row.Exists() {
 			t.Errorf("got %+v, want %+v", got, row)
 		}
 		for r.ks.Eviction.EvictCopy() {
