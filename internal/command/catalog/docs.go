@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/command/syntax"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -16,7 +17,7 @@ func (c *Catalog) writeDocs(w *resp.Writer, specs []*command.Spec) {
 		f.TextIfAny("group", string(s.Group))
 		if s.Syntax != "" {
 			f.Add("arguments")
-			writeArguments(w, argumentsOf(s))
+			writeArguments(w, syntax.Of(s))
 		}
 		if s.Subcommands != nil {
 			f.Add("subcommands")
@@ -26,26 +27,26 @@ func (c *Catalog) writeDocs(w *resp.Writer, specs []*command.Spec) {
 	}
 }
 
-func writeArguments(w *resp.Writer, arguments []argument) {
+func writeArguments(w *resp.Writer, arguments []syntax.Argument) {
 	w.Array(len(arguments))
 	for _, a := range arguments {
 		f := w.Fields()
-		f.TextIfAny("name", a.name)
-		f.TextIfAny("type", string(a.kind))
-		if a.parts == nil {
-			f.TextIfAny("display_text", a.name)
+		f.TextIfAny("name", a.Name)
+		f.TextIfAny("type", string(a.Kind))
+		if a.Parts == nil {
+			f.TextIfAny("display_text", a.Name)
 		}
-		if a.kind == kindKey {
-			f.Add("key_spec_index").Int(a.keySpec)
+		if a.Kind == syntax.Key {
+			f.Add("key_spec_index").Int(a.KeySpec)
 		}
-		f.TextIfAny("token", a.token)
-		if a.flags != 0 {
+		f.TextIfAny("token", a.Token)
+		if a.Flags != 0 {
 			f.Add("flags")
-			writeWords(w, "", a.flags.names())
+			writeWords(w, "", a.Flags.Names())
 		}
-		if a.parts != nil {
+		if a.Parts != nil {
 			f.Add("arguments")
-			writeArguments(w, a.parts)
+			writeArguments(w, a.Parts)
 		}
 		f.Close()
 	}
