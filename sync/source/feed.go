@@ -32,6 +32,8 @@ type Watch struct {
 	// Reads are the columns on which the watcher depends; nil means all. An UPDATE that changes
 	// none of these and none of Columns is not reported.
 	Reads []string
+	// Indirect says that the watcher depends on a stored function or a view that has no watch, so DDL on any of them redefines it.
+	Indirect bool
 }
 
 // State says what the log told of a value.
@@ -57,7 +59,14 @@ func (v Value) Equal(other Value) bool {
 
 // Row is one changed row, with values in the order of Watch.Columns.
 // Old is nil for an insert, and New for a delete.
-type Row struct{ Old, New []Value }
+//
+// A cascade is a Row in which only the foreign key's columns are known. It stands for all the
+// rows, if any, whose columns equal those values under their collation.
+type Row struct {
+	Old, New []Value
+	// Cascade says that this is a cascade which deletes the rows, or leaves their Unknown columns as they are.
+	Cascade bool
+}
 
 // Sink receives changes, one call at a time and in log order. A change counts
 // as applied when its call returns nil. After an error the follower reconnects

@@ -39,22 +39,16 @@ type binding struct {
 	watch    *source.Watch
 	table    *schema.Table
 	columns  []*schema.Column
+	reads    []*schema.Column // those whose change is reported; nil for any update
 	problem  error
 	cascades []cascade
 	depends  []source.TableName // DDL on these makes it out of date
 	readable string             // the columns that the user may read
 
+	written source.Seq // the last that may have written to its table, whether or not that was reported
 	whole   source.Seq // the last for which its whole table changed
 	counted source.Seq // the one whose rows count counts
 	count   int
-}
-
-// cascade is a change to an ancestor that reaches a watched table through
-// foreign keys, which the log does not record.
-type cascade struct {
-	target *binding
-	table  *schema.Table
-	column *schema.Column // a change of this one; nil for a delete
 }
 
 // plan is what to do with one table's rows.
@@ -217,7 +211,7 @@ func (r *reader) replan() {
 		p := planFor(b.table)
 		p.watches = append(p.watches, b)
 		for _, c := range b.cascades {
-			p := planFor(c.table)
+			p := planFor(c.Ancestor)
 			p.cascades = append(p.cascades, c)
 		}
 	}
@@ -290,52 +284,8 @@ func (res *resolver) resolve(ctx context.Context, b *binding) (err error) {
 		}
 		b.columns = append(b.columns, c)
 	}
-	return res.climb(ctx, b, b.table, func(schema.ForeignKey, bool) bool { return true })
-}
-
-// climb adds the cascades into t that matter. An action on a foreign key
-// either deletes t's row or updates the key's columns.
-func (res *resolver) climb(ctx context.Context, b *binding, t *schema.Table, matters func(key schema.ForeignKey, deletes bool) bool) error {
-	for _, key := range t.ForeignKeys {
-		var causes []string // a parent's column that changes, or "" for its deletion
-		if key.OnDelete != schema.Restrict && matters(key, key.OnDelete == schema.Cascade) {
-			causes = append(causes, "")
-		}
-		if key.OnUpdate != schema.Restrict && matters(key, false) {
-			causes = append(causes, key.ParentColumns...)
-		}
-		for _, cause := range causes {
-			if err := res.addCascade(ctx, b, key.Parent, cause); err != nil {
-				return err
-			}
-		}
+	if b.watch.Reads != nil && !b.table.Versioned {
+		b.reads = b.table.Inputs(slices.Concat(b.watch.Reads, b.watch.Columns))
 	}
-	return nil
-}
-
-func (res *resolver) addCascade(ctx context.Context, b *binding, parent source.TableName, column string) (err error) {
-	if !slices.Contains(b.depends, parent) {
-		b.depends = append(b.depends, parent)
-	}
-	c := cascade{target: b}
-	c.table, err = res.table(ctx, parent)
-	if err == nil && column != "" {
-		c.column, err = c.table.Column(column)
-	}
-	if problem, ok := errors.AsType[*source.MisfitError](err); ok {
-		if problem.Absent {
-			return nil
-		}
-		return source.Misfit("changes cascade into %s from %s, but %v", b.watch.Table, parent, problem)
-	}
-	if err != nil || slices.Contains(b.cascades, c) {
-		return err
-	}
-	b.cascades = append(b.cascades, c)
-	return res.climb(ctx, b, c.table, func(key schema.ForeignKey, deletes bool) bool {
-		if column == "" {
-			return deletes
-		}
-		return !deletes && slices.ContainsFunc(key.Columns, func(name string) bool { return strings.EqualFold(name, column) })
-	})
+	return res.findCascades(ctx, b)
 }

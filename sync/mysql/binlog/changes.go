@@ -47,15 +47,8 @@ func (r *reader) readRows(ctx context.Context, format rowevent.Format, body []by
 
 // misfit handles rows that cannot be decoded by the table's definition.
 func (r *reader) misfit(ctx context.Context, p *plan) error {
-	for _, b := range p.watches {
-		if err := r.wholeTable(ctx, b); err != nil {
-			return err
-		}
-	}
-	for _, c := range p.cascades {
-		if err := r.wholeTable(ctx, c.target); err != nil {
-			return err
-		}
+	if err := r.unknownRows(ctx, p); err != nil {
+		return err
 	}
 	// If the stream is not lagging, the DDL may never have been logged. Look once.
 	name, logged := p.table.Name, string(p.layout.Logged)
@@ -70,36 +63,56 @@ func (r *reader) misfit(ctx context.Context, p *plan) error {
 	return r.redefine(ctx, func(n source.TableName) bool { return n == name })
 }
 
-func (r *reader) reportRows(ctx context.Context, p *plan) error {
-	d := &r.decoder
-	for _, c := range p.cascades {
-		if !r.wholeAlready(c.target) && (c.column == nil && d.Deletes(c.table.Versioned) || c.column != nil && d.Updates(c.column)) {
-			if err := r.wholeTable(ctx, c.target); err != nil {
-				return err
-			}
+// unknownRows reports that any of a table's rows may have changed.
+func (r *reader) unknownRows(ctx context.Context, p *plan) error {
+	for _, b := range p.watches {
+		if err := r.wholeTable(ctx, b); err != nil {
+			return err
 		}
 	}
-	for _, b := range p.watches {
-		if err := r.reportWatch(ctx, b); err != nil {
+	for _, c := range p.cascades {
+		if err := r.wholeTable(ctx, c.target); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *reader) reportWatch(ctx context.Context, b *binding) error {
+func (r *reader) reportRows(ctx context.Context, p *plan) error {
+	d := &r.decoder
+	for i := range p.cascades {
+		c := &p.cascades[i]
+		if !d.Starts(&c.Cascade) {
+			continue
+		}
+		if err := r.reportBatches(ctx, c.target, c.KnowsAny(), func() ([]source.Row, bool) { return d.CascadeBatch(&c.Cascade) }); err != nil {
+			return err
+		}
+	}
+	for _, b := range p.watches {
+		if err := r.reportBatches(ctx, b, len(b.columns) > 0, func() ([]source.Row, bool) { return d.Batch(b.columns, b.reads) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reportBatches reports the rows that next makes of the event. Without values, any such row changes the whole table.
+func (r *reader) reportBatches(ctx context.Context, b *binding, withValues bool, next func() ([]source.Row, bool)) error {
 	d := &r.decoder
 	d.Rewind()
-	if len(b.columns) == 0 || !d.More() { // a row of defaults alone has no bytes in a minimal image
+	b.written = r.seq
+	if !d.More() { // a row of defaults alone has no bytes in a minimal image
 		return r.wholeTable(ctx, b)
 	}
 	for d.More() && !r.wholeAlready(b) {
-		rows, ok := d.Batch(b.columns)
-		if !ok {
+		switch rows, ok := next(); {
+		case !ok, len(rows) > 0 && !withValues:
 			return r.wholeTable(ctx, b)
-		}
-		if err := r.someRows(ctx, b, rows); err != nil {
-			return err
+		case len(rows) > 0:
+			if err := r.someRows(ctx, b, rows); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -138,7 +138,7 @@ func TestCascades(t *testing.T) {
 		h.run("DELETE FROM top WHERE id = 2", "mid whole", "leaf whole")
 		h.run("DELETE FROM tree WHERE id = 1", "tree whole")
 		h.run("ALTER TABLE strict ADD FOREIGN KEY (id) REFERENCES tree (id) ON DELETE CASCADE", "strict defined", "tree defined")
-		h.run("INSERT INTO tree VALUES (3, NULL); DELETE FROM tree", "tree >3", "tree whole", "strict whole")
+		h.run("INSERT INTO tree VALUES (3, NULL); DELETE FROM tree", "tree >3", "tree whole", "strict 3>>", "strict whole")
 	})
 }
 

@@ -38,7 +38,7 @@ func FuzzEvents(f *testing.F) {
 	db := testenv.StartDatabase(f, testenv.MySQL)
 	db.Exec(`CREATE TABLE t (id INT PRIMARY KEY, doc JSON, d DECIMAL(20,4), at DATETIME(3), span TIME(1), c CHAR(3) CHARACTER SET utf16, e SET('a','b'), b BINARY(2));
 		CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id) ON UPDATE CASCADE)`)
-	h := follow(f, db, db.URL(), "t:id,d,at,span,c,e,b", "child:id")
+	h := follow(f, db, db.URL(), "t:id,d,at,span,c,e,b/doc", "child:id")
 	start := h.currentSession().tracker.furthest()
 	db.Exec(`INSERT INTO t VALUES (1, '{"a":1,"b":"long enough to be worth a diff"}', -1.5, NOW(), '-1:00:00.5', 'é', 'a,b', 'x');
 		SET binlog_row_value_options = PARTIAL_JSON; UPDATE t SET doc = JSON_SET(doc, '$.a', 2), id = 2;
@@ -69,9 +69,9 @@ func FuzzEvents(f *testing.F) {
 		r.bindings = map[*source.Watch]*binding{}
 		live.mu.Lock()
 		for w, b := range live.bindings { // without depends, so that DDL asks no server
-			r.bindings[w] = &binding{watch: w, table: b.table, columns: b.columns}
+			r.bindings[w] = &binding{watch: w, table: b.table, columns: b.columns, reads: b.reads}
 			for _, c := range b.cascades {
-				r.bindings[w].cascades = append(r.bindings[w].cascades, cascade{r.bindings[w], c.table, c.column})
+				r.bindings[w].cascades = append(r.bindings[w].cascades, cascade{r.bindings[w], c.Cascade})
 			}
 		}
 		live.mu.Unlock()

@@ -21,7 +21,7 @@ import (
 const patience = 30 * time.Second
 
 // recorder is a Sink that writes each call as a line: "t 1,a>1,b" for an
-// update, "t >1,a" for an insert, "t whole", "t defined" or "everything".
+// update, "t >1,a" for an insert, "t ?,a>>" for a cascade, "t whole", "t defined" or "everything".
 type recorder struct {
 	mu     sync.Mutex
 	lines  []string
@@ -76,7 +76,11 @@ func (r *recorder) RowsChanged(_ context.Context, seq source.Seq, w *source.Watc
 		return onRows(seq, rows)
 	}
 	for _, row := range rows {
-		_ = r.add(seq, w.Table.Table+" "+show(row.Old)+">"+show(row.New))
+		arrow := ">"
+		if row.Cascade {
+			arrow = ">>"
+		}
+		_ = r.add(seq, w.Table.Table+" "+show(row.Old)+arrow+show(row.New))
 	}
 	return nil
 }
@@ -114,7 +118,7 @@ type options struct {
 	MaxEventSize int
 }
 
-// prepare makes a follower with watches written as "table:column,column".
+// prepare makes a follower with watches written as "table:column,column", or "table:column/read,read".
 func prepare(t testing.TB, db *testenv.Database, url string, cfg options, watches ...string) *harness {
 	t.Helper()
 	src, err := dsn.Parse(url)
@@ -146,8 +150,14 @@ func launch(t testing.TB, db *testenv.Database, url string, cfg options, watches
 
 func (h *harness) parse(watches ...string) (parsed []*source.Watch) {
 	for _, text := range watches {
+		split := func(list string) []string { return strings.FieldsFunc(list, func(r rune) bool { return r == ',' }) }
+		text, reads, someReads := strings.Cut(text, "/")
 		table, columns, _ := strings.Cut(text, ":")
-		parsed = append(parsed, &source.Watch{Table: source.TableName{Database: h.db.Schema, Table: table}, Columns: strings.FieldsFunc(columns, func(r rune) bool { return r == ',' })})
+		w := &source.Watch{Table: source.TableName{Database: h.db.Schema, Table: table}, Columns: split(columns)}
+		if someReads {
+			w.Reads = split(reads)
+		}
+		parsed = append(parsed, w)
 	}
 	return parsed
 }

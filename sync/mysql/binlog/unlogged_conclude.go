@@ -117,7 +117,7 @@ func whileLocked(t *unlogged.TableState, ddlOutstanding, final bool) action {
 func (r *reader) pruneTables() (lastWrite map[source.TableName]source.Seq) {
 	lastWrite, needed := map[source.TableName]source.Seq{}, map[source.TableName]bool{}
 	for w, b := range r.bindings {
-		lastWrite[w.Table] = max(lastWrite[w.Table], b.whole, b.counted, r.allWhole)
+		lastWrite[w.Table] = max(lastWrite[w.Table], b.written, b.whole, b.counted, r.allWhole)
 		for _, name := range b.depends {
 			needed[name] = true
 		}

@@ -70,7 +70,7 @@ func (s *preparedSet) recordRows(b *binding, rows []source.Row) {
 		return copied
 	}
 	for _, row := range rows {
-		kept, size = append(kept, source.Row{Old: clone(row.Old), New: clone(row.New)}), size+preparedOverhead
+		kept, size = append(kept, source.Row{Old: clone(row.Old), New: clone(row.New), Cascade: row.Cascade}), size+preparedOverhead
 	}
 	if p.size+size > maxPreparedBytes/8 {
 		s.recordTable(b)

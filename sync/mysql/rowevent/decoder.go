@@ -2,6 +2,7 @@
 package rowevent
 
 import (
+	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -53,6 +54,7 @@ type Decoder struct {
 	before, after image
 	all           []byte // the rows
 	rest          wire.Cursor
+	diffs         wire.Bitmap // the current row's JSON columns that are logged as diffs, if any are
 
 	rows   []source.Row
 	values []source.Value
@@ -104,7 +106,7 @@ func (d *Decoder) Start(l *Layout, rows []byte) {
 func (d *Decoder) Release() {
 	clear(d.before.cells)
 	clear(d.after.cells)
-	d.all, d.rest, d.before.present, d.after.present = nil, wire.Cursor{}, nil, nil
+	d.all, d.rest, d.diffs, d.before.present, d.after.present = nil, wire.Cursor{}, nil, nil, nil
 	if cap(d.text) > 1<<20 {
 		d.text, d.values, d.rows = nil, nil, nil
 	}
@@ -123,8 +125,9 @@ func (d *Decoder) next() bool {
 	if d.old {
 		d.readImage(&d.before)
 	}
+	d.diffs = nil
 	if d.partial && c.Packed()&1 != 0 {
-		c.Bitmap(d.layout.jsonColumns) // a diff has a length, like a whole value
+		d.diffs = c.Bitmap(d.layout.jsonColumns) // a diff has a length, like a whole value
 	}
 	if d.new {
 		d.readImage(&d.after)
@@ -153,11 +156,16 @@ func (d *Decoder) readImage(im *image) {
 }
 
 // Batch decodes the next rows, which are valid until its next call, and reports whether it could.
-func (d *Decoder) Batch(columns []*schema.Column) ([]source.Row, bool) {
+// Unless reads is nil, it leaves out the updates that change none of those columns.
+func (d *Decoder) Batch(columns, reads []*schema.Column) ([]source.Row, bool) {
 	d.rows, d.values, d.text = d.rows[:0], d.values[:0], d.text[:0]
+	filtered := d.old && d.new && reads != nil
 	for d.More() && len(d.rows) < maxBatch {
 		if !d.next() {
 			return nil, false
+		}
+		if filtered && !d.changesAny(reads) {
+			continue
 		}
 		var row source.Row
 		if d.old {
@@ -171,7 +179,30 @@ func (d *Decoder) Batch(columns []*schema.Column) ([]source.Row, bool) {
 	return d.rows, true
 }
 
-// canonicalValues returns the columns' values. One that an update left out kept its old value.
+// changesAny reports whether the current row's update may change one of the columns.
+// A minimal or noblob image leaves out of the new row what the statement did not assign.
+func (d *Decoder) changesAny(columns []*schema.Column) bool {
+	for _, c := range columns {
+		if c.Index >= len(d.after.cells) {
+			return true
+		}
+		switch after, f := &d.after.cells[c.Index], &d.layout.fields[c.Index]; {
+		case after.State == source.Unknown:
+			if c.Generated {
+				return true
+			}
+		case d.diffs != nil && f.code == mysql.MYSQL_TYPE_JSON && d.diffs.Has(f.jsonIndex):
+			if after.State != source.Known || len(after.Text) > 0 { // an untouched value is an empty diff
+				return true
+			}
+		case !after.Equal(d.before.cells[c.Index]):
+			return true
+		}
+	}
+	return false
+}
+
+// canonicalValues returns the columns' values. One that an update left out kept its old value. A nil one is unknown.
 func (d *Decoder) canonicalValues(columns []*schema.Column, cells, old []source.Value) []source.Value {
 	first := len(d.values)
 	for i, c := range columns {
@@ -184,7 +215,7 @@ func (d *Decoder) canonicalValues(columns []*schema.Column, cells, old []source.
 			if text, ok := c.AppendLogged(d.text, cell.Text); ok {
 				d.text, v = text, source.Value{Text: text[start:len(text):len(text)], State: source.Known}
 			}
-		case cell.State == source.Unknown && old != nil && !c.Generated:
+		case cell.State == source.Unknown && old != nil && c != nil && !c.Generated:
 			v = old[i]
 		}
 		d.values = append(d.values, v)
@@ -194,26 +225,10 @@ func (d *Decoder) canonicalValues(columns []*schema.Column, cells, old []source.
 
 // cell allows for a watch whose definition is older or newer than its plan's.
 func cell(cells []source.Value, c *schema.Column) source.Value {
-	if c.Index < len(cells) {
+	if c != nil && c.Index < len(cells) {
 		return cells[c.Index]
 	}
 	return source.Value{}
-}
-
-// Deletes reports whether the event may delete rows. A versioned table logs that as an update.
-func (d *Decoder) Deletes(versioned bool) bool { return d.old && (!d.new || versioned) }
-
-// Updates reports whether the event may change a column of an existing row.
-func (d *Decoder) Updates(column *schema.Column) bool {
-	for d.Rewind(); d.old && d.new && d.More(); {
-		if !d.next() {
-			return true
-		}
-		if after := cell(d.after.cells, column); after.State != source.Unknown && !after.Equal(cell(d.before.cells, column)) {
-			return true
-		}
-	}
-	return false
 }
 
 // Growth returns the number of rows that the event inserts, or the negative of those that it deletes.

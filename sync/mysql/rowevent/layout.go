@@ -71,6 +71,7 @@ type Layout struct {
 type field struct {
 	code         byte
 	size, prefix uint64
+	jsonIndex    int // its place among the JSON columns
 }
 
 func (f field) compressed() bool {
@@ -102,6 +103,7 @@ func NewLayout(logged []byte, table *schema.Table) *Layout {
 			return l
 		}
 		if code == mysql.MYSQL_TYPE_JSON {
+			fields[i].jsonIndex = int(l.jsonColumns)
 			l.jsonColumns++
 		}
 	}

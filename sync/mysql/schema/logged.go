@@ -29,6 +29,18 @@ var loggedTypes = map[Kind][]byte{
 // LoggedAs reports whether AppendLogged can format values that the binlog gives this type code.
 func (c *Column) LoggedAs(code byte) bool { return slices.Contains(loggedTypes[c.Kind], code) }
 
+// LoggedLike reports whether a foreign key between the columns joins only values whose canonical forms are equal under their collation.
+// InnoDB compares the stored bytes, and so lets a key join an ENUM to one with other labels, or a DATE to an integer.
+func (c *Column) LoggedLike(other *Column) bool {
+	switch {
+	case c.Kind != other.Kind || c.Collation != other.Collation || c.padded != other.padded:
+		return false
+	case c.Kind == Integer:
+		return c.size == other.size && c.unsigned == other.unsigned
+	}
+	return c.Type == other.Type || c.Kind == Text || c.Kind == Binary && !c.padded
+}
+
 // AppendLogged appends the canonical form of a value in a row event, given without
 // its length prefix. If it cannot, it returns false and dst's tail is garbage.
 func (c *Column) AppendLogged(dst, raw []byte) ([]byte, bool) {

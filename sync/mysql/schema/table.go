@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -39,7 +41,8 @@ type Action uint8
 const (
 	Restrict Action = iota // nothing
 	Cascade
-	SetNull // or SET DEFAULT
+	SetNull
+	SetDefault
 )
 
 // Equal implements source.Definition.
@@ -189,8 +192,10 @@ func (s *scanner) action() Action {
 	switch {
 	case s.accept("CASCADE"):
 		return Cascade
-	case s.accept("SET", "NULL"), s.accept("SET", "DEFAULT"):
+	case s.accept("SET", "NULL"):
 		return SetNull
+	case s.accept("SET", "DEFAULT"):
+		return SetDefault
 	case !s.accept("RESTRICT") && !s.accept("NO", "ACTION"):
 		s.broken = true
 	}
@@ -207,6 +212,37 @@ func (t *Table) Column(name string) (*Column, error) {
 		names = append(names, c.Name)
 	}
 	return nil, source.Misfit("table %s has no column %q: use one of %s", t.Name, name, strings.Join(names, ", "))
+}
+
+// Inputs returns the stored columns that decide the values of the named ones: those themselves, and in place of a
+// virtual column, whose logged value may not have been computed, those that it is made of. It is nil if a name is unknown.
+func (t *Table) Inputs(names []string) []*Column {
+	inputs := []*Column{}
+	for _, name := range names {
+		c, err := t.Column(name)
+		if err != nil {
+			return nil
+		}
+		if !slices.Contains(inputs, c) {
+			inputs = append(inputs, c)
+		}
+	}
+	for i := 0; i < len(inputs); i++ {
+		expression := strings.ToLower(inputs[i].Expression)
+		for _, c := range t.Columns {
+			if expression != "" && mayName(expression, strings.ToLower(c.Name)) && !slices.Contains(inputs, c) {
+				inputs = append(inputs, c)
+			}
+		}
+	}
+	return slices.DeleteFunc(inputs, func(c *Column) bool { return c.Expression != "" })
+}
+
+// mayName reports whether an expression that the server printed may refer to a column. Servers differ in how they
+// quote names and escape strings there, so it looks for the name as a word, and takes an unusual one to be present.
+func mayName(expression, column string) bool {
+	isBreak := func(r rune) bool { return r >= utf8.RuneSelf || !IsWordByte(byte(r)) }
+	return strings.ContainsFunc(column, isBreak) || slices.Contains(strings.FieldsFunc(expression, isBreak), column)
 }
 
 // KeyColumn is Column, but also refuses a type that has no canonical form (JSON, spatial, vector).
