@@ -22,6 +22,9 @@ const AnyText = "^"
 
 // Outlines returns one for each placeholder.
 func (p *Policy) Outlines() []Outline {
+	if p.Sharding != nil {
+		return p.Sharding.outlines()
+	}
 	outlines := make([]Outline, len(p.Pattern.names))
 	for i, column := range p.spellings.Load()[:len(outlines)] {
 		outlines[i].Certain = AnyText

@@ -45,6 +45,9 @@ type Policy struct {
 	TTL     time.Duration // zero for a policy without sources
 	Jitter  float64       // the largest share of a lifetime that is taken off it
 	NullTTL time.Duration // zero means that a missing row is not remembered
+	// Sharding is set if its tables are named by patterns, and Shard if it stands for some of those tables.
+	Sharding *Sharding
+	Shard    *Shard
 
 	set       *Set
 	spellings atomic.Pointer[spellings]
@@ -73,6 +76,9 @@ func (p *Policy) IgnoresWrites() bool { return p.Config.Writes == "ignore" }
 
 // Fingerprint is the same, in every process, for policies that are written alike.
 func (p *Policy) Fingerprint() uint32 {
+	if p.Shard != nil {
+		return p.Shard.ID
+	}
 	c := p.Config
 	c.L1 = "" // it does not change what is stored
 	text, _ := json.Marshal(c)

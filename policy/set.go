@@ -23,7 +23,7 @@ func Compile(configs []Config) (*Set, error) {
 	}
 	s := &Set{}
 	for i, c := range configs {
-		p, err := compile(c)
+		p, err := compileWritten(c)
 		if err != nil {
 			return nil, fmt.Errorf("policies[%d].%w", i, err)
 		}
@@ -62,7 +62,7 @@ func (s *Set) add(p *Policy) {
 // Policies returns the policies in order. The caller must not change them.
 func (s *Set) Policies() []*Policy { return s.policies }
 
-// Match returns the first policy that covers a key, or nil. It allocates
+// Match returns the first policy that covers a key, or its shard for that key, or nil. It allocates
 // nothing, and tries only the policies whose first and last literals fit.
 func (s *Set) Match(db int, key []byte) *Policy {
 	first, _ := s.Search(db, key)
@@ -78,20 +78,25 @@ func (s *Set) Search(db int, key []byte) (first, outgrown *Policy) {
 }
 
 func (s *Set) search(db int, key []byte) (first, outgrown *Policy) {
+	firstAt, outgrownAt := len(s.policies), 0 // a shard has no Index in the set
 	for head, i := &s.prefixes, 0; head != nil && bytes.HasPrefix(key[i:], head.run); i++ {
 		i += len(head.run)
 		for tail, j := head.suffixes, len(key); tail != nil; j-- {
 			for _, p := range tail.policies {
-				if p.DB != db || first != nil && p.Index > first.Index {
+				if p.DB != db || p.Index > firstAt {
 					continue
 				}
-				switch p.fit(key[i:]) {
+				found, how := p, p.fit(key[i:])
+				if p.Sharding != nil && how == covered {
+					found, how = p.route(key)
+				}
+				switch how {
 				case covered:
 					if !p.yields(key) {
-						first = p
+						first, firstAt = found, p.Index
 					}
 				case coveredIfWider:
-					outgrown = p
+					outgrown, outgrownAt = found, p.Index
 				}
 			}
 			if j == i {
@@ -104,7 +109,7 @@ func (s *Set) search(db int, key []byte) (first, outgrown *Policy) {
 		}
 		head = head.child(key[i])
 	}
-	if first != nil && outgrown != nil && outgrown.Index > first.Index {
+	if outgrownAt > firstAt {
 		return first, nil
 	}
 	return first, outgrown

@@ -13,6 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -131,6 +132,10 @@ func (d database) ConfirmPrimary(string, time.Time) {}
 
 func (d database) Table(text string) (source.TableName, error) {
 	return source.TableName{Database: "db", Table: text}, nil
+}
+
+func (d database) ListTables(context.Context, string, string) ([]sqltext.Name, bool, error) {
+	return nil, false, nil
 }
 
 func (d database) Settings(context.Context) (uint64, error) {

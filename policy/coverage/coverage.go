@@ -11,6 +11,8 @@ import (
 type Set struct {
 	// Covers has one for each policy, and the first match wins.
 	Covers []Entry
+	// Shards has, for the hooks of each shard, the index of its policy in Covers.
+	Shards map[*cache.PolicyHooks]int
 }
 
 // An Entry is one policy's part of a Set. For a policy that follows no table only Policy is set.

@@ -46,7 +46,8 @@ type compiled struct {
 
 // mergedConfig is what the live registrations add up to.
 type mergedConfig struct {
-	policies map[cache.PolicyID]*policy.Policy
+	policies  map[cache.PolicyID]*policy.Policy
+	contested []cache.PolicyID // as in leaderStatus
 	// The shortest max_lag, and the longest fill_window of those with cache-aside policies.
 	maxLag, fillWindow time.Duration
 }
@@ -109,11 +110,12 @@ func (l *leader) begin() (checkpointEpoch, error) {
 func (l *leader) compile(fresh map[string]registration, digest string) *compiled {
 	reg, genuine := fresh[digest]
 	set, err := policy.Compile(reg.Policies)
-	if !genuine || err != nil {
+	shards, shardsErr := policy.CompileShards(reg.Sharded)
+	if err = cmp.Or(err, shardsErr); !genuine || err != nil {
 		l.cfg.Logger.Warn("ignoring policies in the upstream that no sidecar of this fleet and version could have registered", "error", err)
 		return nil
 	}
-	return &compiled{reg, set.Policies()}
+	return &compiled{reg, slices.Concat(set.Policies(), shards)}
 }
 
 func (l *leader) mergeConfig() *mergedConfig {
@@ -130,7 +132,32 @@ func (l *leader) mergeConfig() *mergedConfig {
 			}
 		}
 	}
+	d.contested = findContested(d.policies)
 	return d
+}
+
+// findContested lists the policies that have the same keys as another. The shards of one policy do not.
+func findContested(policies map[cache.PolicyID]*policy.Policy) (contested []cache.PolicyID) {
+	type keyspace struct {
+		db   int
+		glob string
+	}
+	users := map[keyspace]map[uint32][]cache.PolicyID{}
+	for id, p := range policies {
+		written, pattern := p.Written()
+		keys := keyspace{p.DB, pattern.Glob()}
+		if users[keys] == nil {
+			users[keys] = map[uint32][]cache.PolicyID{}
+		}
+		users[keys][written] = append(users[keys][written], id)
+	}
+	for _, rivals := range users {
+		if len(rivals) > 1 {
+			contested = append(contested, slices.Concat(slices.Collect(maps.Values(rivals))...)...)
+		}
+	}
+	slices.Sort(contested)
+	return contested
 }
 
 // checkpointLoop takes checkpoints. Each shows that every commit from before an epoch is in the queue.

@@ -78,9 +78,7 @@ func (m *Member) register(policies []*policy.Policy) error {
 		return nil
 	}
 	reg := registration{MaxLag: m.cfg.MaxLag, FillWindow: m.cfg.FillWindow}
-	for _, p := range policies {
-		reg.Policies = append(reg.Policies, p.Config)
-	}
+	reg.Policies, reg.Sharded = policy.Describe(policies)
 	text, err := json.Marshal(reg)
 	m.registered, m.digest, m.unsent, m.newlyRegistered = policies, m.shared.digest(text), string(text), true
 	return err

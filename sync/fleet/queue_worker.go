@@ -148,15 +148,10 @@ func (l *leader) applyResult(v *checkpointResult) {
 			l.revoke(id)
 		}
 	}
-	status.Round, status.Checkpoint, status.Contested = v.epoch, v.checkpoint, nil
+	status.Round, status.Checkpoint, status.Contested = v.epoch, v.checkpoint, v.config.contested
 	maps.DeleteFunc(status.Policies, func(id cache.PolicyID, _ invalidate.PolicyStatus) bool { return v.config.policies[id] == nil })
 	maps.DeleteFunc(l.redefinitions, func(id cache.PolicyID, _ uint64) bool { return v.config.policies[id] == nil })
-	type keyspace struct {
-		db   int
-		glob string
-	}
-	users := map[keyspace][]cache.PolicyID{}
-	for id, p := range v.config.policies {
+	for id := range v.config.policies {
 		ps, report := status.Policies[id], v.reports[id]
 		if problem := report.Problem; problem != nil {
 			ps.Generation, ps.Problem, ps.Misfit = 0, problem.Error(), source.IsIsolated(problem)
@@ -167,13 +162,7 @@ func (l *leader) applyResult(v *checkpointResult) {
 			ps.Generation, ps.Problem, ps.Misfit = newToken(), "", false
 			ps = l.withSchemaVersion(id, ps)
 		}
-		keys := keyspace{p.DB, p.Pattern.Glob()}
-		status.Policies[id], users[keys] = ps, append(users[keys], id)
-	}
-	for _, ids := range users {
-		if len(ids) > 1 {
-			status.Contested = append(status.Contested, ids...)
-		}
+		status.Policies[id] = ps
 	}
 }
 

@@ -46,6 +46,7 @@ type checkpointEpoch struct {
 // A registration is what one sidecar needs the leader to do.
 type registration struct {
 	Policies           []policy.Config
+	Sharded            []policy.Sharded `json:",omitempty"`
 	MaxLag, FillWindow time.Duration
 }
 

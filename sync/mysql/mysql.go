@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/limit"
 	"github.com/tiercel-cache/tiercel/sync/mysql/binlog"
@@ -68,6 +69,10 @@ func (d *database) Ping(ctx context.Context) error {
 func (d *database) Planner() source.Planner {
 	known := loader.Definitions{}
 	return func(ctx context.Context, p *policy.Policy) (*source.Plan, error) { return d.Plan(ctx, p, known) }
+}
+
+func (d *database) ListTables(ctx context.Context, database, table string) ([]sqltext.Name, bool, error) {
+	return schema.ListTables(ctx, d.settingsDB, database, table)
 }
 
 func (d *database) Settings(ctx context.Context) (uint64, error) { return d.settings.Settings(ctx) }

@@ -43,6 +43,7 @@ type Coordinator struct {
 	active    atomic.Pointer[policies]
 	coverage  atomic.Pointer[coverageSnapshot]
 	wasReady  atomic.Bool
+	finder    shardFinder
 
 	scanning    sync.Mutex // one table scan at a time
 	filterBytes atomic.Int64
@@ -58,6 +59,8 @@ type Coordinator struct {
 func New(inv *invalidate.Invalidator, store cache.RowCache) *Coordinator {
 	c := &Coordinator{inv: inv, store: store, started: time.Now().Add(-time.Nanosecond)}
 	c.ctx, c.stop = context.WithCancel(context.Background())
+	c.finder.c, c.finder.urged = c, syncx.NewSignal()
+	c.finder.ctx, c.finder.stop = context.WithCancel(c.ctx)
 	c.active.Store(&policies{set: &policy.Set{}})
 	c.scheduler = scheduler{
 		ctx: c.ctx, limits: inv.Limits, rate: &inv.Rate, byToken: map[uint64]*flight{}, batchesByTable: map[string]int{}, wakeWorker: make(syncx.Signal),
@@ -67,11 +70,12 @@ func New(inv *invalidate.Invalidator, store cache.RowCache) *Coordinator {
 
 // Close stops all work. Loads that are under way fail.
 func (c *Coordinator) Close() {
+	c.finder.stop()
 	c.reloading.Lock()
-	defer c.reloading.Unlock()
 	c.scheduler.mu.Lock() // so that no worker starts after this
 	c.stop()
 	c.scheduler.mu.Unlock()
+	c.reloading.Unlock()
 	c.scheduler.workers.Wait()
 	c.workers.Wait()
 }
@@ -81,7 +85,7 @@ func (c *Coordinator) clock(t time.Time) int64 { return int64(t.Sub(c.started)) 
 
 // Sync returns once reads reflect every earlier commit.
 func (c *Coordinator) Sync(ctx context.Context) error {
-	err := c.inv.Sync(ctx)
+	err := c.syncAll(ctx)
 	if err == nil {
 		c.syncedAt.Raise(c.clock(time.Now()))
 	}
@@ -93,6 +97,9 @@ func (c *Coordinator) Sync(ctx context.Context) error {
 func (c *Coordinator) Ready() error {
 	if c.wasReady.Load() {
 		return nil
+	}
+	if err := c.listingProblem(); err != nil {
+		return err
 	}
 	for _, st := range c.active.Load().following {
 		excused := st.followed.FailsAlone()

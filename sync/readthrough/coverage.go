@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/policy/coverage"
 	"github.com/tiercel-cache/tiercel/sync/invalidate"
 )
@@ -13,7 +14,7 @@ import (
 type coverageSnapshot struct {
 	*coverage.Set
 	policies *policies
-	states   []coverageState // of policies.following
+	states   []coverageState // of policies.states, without the nil ones
 	stamp    invalidate.Stamp
 }
 
@@ -36,7 +37,7 @@ func (st *policyState) coverageState(now time.Time) coverageState {
 // Every script's call asks, so while the policies are fresh it looks at them only when the watermark has moved.
 func (c *Coordinator) Coverage() *coverage.Set {
 	ps, last, now := c.active.Load(), c.coverage.Load(), time.Now()
-	if len(ps.following) == 0 {
+	if len(ps.families) == 0 {
 		return nil
 	}
 	known := last != nil && last.policies == ps
@@ -44,8 +45,10 @@ func (c *Coordinator) Coverage() *coverage.Set {
 		return last.Set
 	}
 	next := &coverageSnapshot{policies: ps, stamp: c.inv.Stamp(now)}
-	for _, st := range ps.following {
-		next.states = append(next.states, st.coverageState(now))
+	for _, st := range ps.states {
+		if st != nil {
+			next.states = append(next.states, st.coverageState(now))
+		}
 	}
 	if known && slices.Equal(last.states, next.states) {
 		next.Set = last.Set
@@ -57,15 +60,34 @@ func (c *Coordinator) Coverage() *coverage.Set {
 }
 
 func (ps *policies) cover(states []coverageState) *coverage.Set {
-	set := &coverage.Set{}
-	for _, p := range ps.set.Policies() {
+	set, sharded := &coverage.Set{Shards: map[*cache.PolicyHooks]int{}}, map[uint32]int{}
+	for i, p := range ps.set.Policies() {
 		entry := coverage.Entry{Policy: p}
 		if st := ps.stateOf(p); st != nil {
 			entry, states = st.cover(states[0]), states[1:]
+		} else if p.Sharding != nil {
+			entry, sharded[p.Fingerprint()] = coverSharded(p), i
 		}
 		set.Covers = append(set.Covers, entry)
 	}
+	for _, st := range ps.shards {
+		written, _ := st.policy.Written()
+		set.Shards[&st.hooks] = sharded[written]
+	}
 	return set
+}
+
+// coverSharded is one entry for all of a policy's shards. A script can use only the keys that it declares, which
+// the sidecar has judged, so their states do not matter.
+func coverSharded(p *policy.Policy) coverage.Entry {
+	st := &policyState{policy: p}
+	cover := coverage.Entry{Policy: p, ID: invalidate.IDOf(p), Hooks: &st.hooks}
+	if p.Loads() {
+		cover.Unwritable, cover.Unreachable, cover.Unsortable = st.writeRefusal(), st.refusal("DEL drops the copy"), st.sortRefusal()
+	} else {
+		st.hooks.Unfilled = st.unfilled()
+	}
+	return cover
 }
 
 func (st *policyState) cover(s coverageState) coverage.Entry {

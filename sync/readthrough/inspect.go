@@ -16,7 +16,7 @@ import (
 // Inspect implements store.ReadThrough.
 func (c *Coordinator) Inspect(d *store.Decision, db int, spec *command.Spec, args [][]byte, deps []cache.KeyDependency, now time.Time) {
 	ps := c.active.Load()
-	if len(ps.following) == 0 || spec == command.CacheExplain {
+	if len(ps.families) == 0 || spec == command.CacheExplain {
 		return
 	}
 	if spec == command.Sort || spec == command.SortRO {
@@ -40,6 +40,10 @@ func (c *Coordinator) Inspect(d *store.Decision, db int, spec *command.Spec, arg
 		first, tooWide := ps.set.Search(db, name)
 		st := ps.stateOf(first)
 		if st == nil {
+			if ps.lacksShard(first) {
+				*d = refuse(c.noShard(first, name))
+				return
+			}
 			if wide := ps.stateOf(tooWide); wide != nil {
 				deps = wide.inspectTooWide(deps, name, useOf(spec, key.Access), now)
 			}

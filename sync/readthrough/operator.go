@@ -49,6 +49,11 @@ func (c *Coordinator) Explain(ctx context.Context, db int, key []byte) (Explanat
 	e := Explanation{Policy: ps.set.Match(db, key)}
 	st := ps.stateOf(e.Policy)
 	if st == nil {
+		if ps.lacksShard(e.Policy) {
+			_, why := c.whyNoShard(e.Policy, key)
+			e.Values, _ = e.Policy.Pattern.Split(nil, key)
+			e.Stats.Problem = why.Error()
+		}
 		return e, nil
 	}
 	e.Values, _ = e.Policy.Pattern.Split(nil, key)

@@ -14,8 +14,11 @@ import (
 // policies is an immutable set of policies with their states.
 type policies struct {
 	set       *policy.Set
-	states    []*policyState // by Policy.Index; nil for a policy that follows no table
-	following []*policyState // those that are not nil
+	states    []*policyState          // by Policy.Index; nil for a policy that follows no table
+	shards    map[uint32]*policyState // by Shard.ID
+	following []*policyState          // those that are not nil, and the shards
+	families  []*family               // for each policy of the set that follows tables
+	sharded   bool
 }
 
 // match returns the state of the policy that covers a key, or nil if that follows no table.
@@ -24,6 +27,8 @@ func (ps *policies) match(db int, key []byte) *policyState { return ps.stateOf(p
 func (ps *policies) stateOf(p *policy.Policy) *policyState {
 	if p == nil {
 		return nil
+	} else if p.Shard != nil {
+		return ps.shards[p.Shard.ID]
 	}
 	return ps.states[p.Index]
 }
@@ -35,10 +40,13 @@ var ErrUnchecked = errors.New("the policies cannot be checked against the databa
 // get an error meanwhile, as do those of all until the database can be asked.
 func (c *Coordinator) Start(ctx context.Context, set *policy.Set) error {
 	var outage error
-	err := c.apply(set, func(added []*invalidate.Policy) error {
+	c.reloading.Lock()
+	shards, _ := c.finder.list(ctx, set) // the finder tries again
+	err := c.apply(set, shards, func(added []*invalidate.Policy) error {
 		outage = c.inv.PlanAtStart(ctx, added)
 		return nil
 	})
+	c.reloading.Unlock()
 	if err != nil || outage != nil {
 		return err
 	}
@@ -58,7 +66,19 @@ func (c *Coordinator) Start(ctx context.Context, set *policy.Set) error {
 // Reload replaces the policies, or changes nothing and says why. Those that are unchanged keep their cached rows,
 // and one that does not fit the database is taken as by Start.
 func (c *Coordinator) Reload(ctx context.Context, set *policy.Set) error {
-	return c.apply(set, func(added []*invalidate.Policy) error {
+	c.reloading.Lock()
+	defer c.reloading.Unlock()
+	set.InheritShards(c.active.Load().set)
+	shards, err := c.finder.list(ctx, set)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnchecked, err)
+	}
+	return c.apply(set, shards, c.admission(ctx))
+}
+
+// admission admits policies while others are in use.
+func (c *Coordinator) admission(ctx context.Context) func([]*invalidate.Policy) error {
+	return func(added []*invalidate.Policy) error {
 		if err := c.inv.PlanFirst(ctx, added); err != nil {
 			return fmt.Errorf("%w: %w", ErrUnchecked, err)
 		}
@@ -70,18 +90,16 @@ func (c *Coordinator) Reload(ctx context.Context, set *policy.Set) error {
 			}
 		}
 		return nil
-	})
+	}
 }
 
-// apply replaces the policies, if admit passes those that are new.
-func (c *Coordinator) apply(set *policy.Set, admit func([]*invalidate.Policy) error) (err error) {
-	c.reloading.Lock()
-	defer c.reloading.Unlock()
+// apply replaces the policies, if admit passes those that are new. It needs c.reloading.
+func (c *Coordinator) apply(set *policy.Set, shards []*policy.Shards, admit func([]*invalidate.Policy) error) (err error) {
 	if err := c.ctx.Err(); err != nil {
 		return err
 	}
 	old := c.active.Load()
-	next, err := c.prepare(old, set)
+	next, err := c.prepare(old, set, shards)
 	if err != nil {
 		return err
 	}
@@ -89,13 +107,14 @@ func (c *Coordinator) apply(set *policy.Set, admit func([]*invalidate.Policy) er
 	if err := admit(followedOf(added)); err != nil {
 		return err
 	}
-	for i, st := range next.states {
-		if st != nil {
-			st.followed.MatchWith(set.Policies()[i])
-		}
+	for _, p := range inUse(set, shards) {
+		next.stateOf(p).followed.MatchWith(p)
 	}
 	c.scheduler.setPolicies(next.following)
 	c.active.Store(next) // first, so that no new read uses a policy that is no longer followed
+	for _, found := range shards {
+		found.Use()
+	}
 	c.inv.Use(followedOf(next.following))
 	for _, st := range added {
 		st.start()
@@ -103,35 +122,62 @@ func (c *Coordinator) apply(set *policy.Set, admit func([]*invalidate.Policy) er
 	c.workers.Go(func() { c.scanForeign(next, added) })
 	for _, st := range old.without(next) {
 		st.stop()
+		st.family.retire(st)
 		err = errors.Join(err, c.store.DropPolicy(c.ctx, st.followed.ID))
 	}
 	return err
 }
 
-// prepare finds or makes the state of each policy.
-func (c *Coordinator) prepare(old *policies, set *policy.Set) (*policies, error) {
-	next := &policies{set: set, states: make([]*policyState, len(set.Policies()))}
-	for i, p := range set.Policies() {
-		if !p.Follows() {
-			continue
+// inUse returns the policies that need a state: those that follow tables, with shards in the place of a sharded one.
+func inUse(set *policy.Set, shards []*policy.Shards) (all []*policy.Policy) {
+	for _, p := range set.Policies() {
+		if p.Follows() && p.Sharding == nil {
+			all = append(all, p)
 		}
+	}
+	for _, found := range shards {
+		all = append(all, found.Policies()...)
+	}
+	return all
+}
+
+// prepare finds or makes the state of each policy.
+func (c *Coordinator) prepare(old *policies, set *policy.Set, shards []*policy.Shards) (*policies, error) {
+	next := &policies{set: set, states: make([]*policyState, len(set.Policies())), shards: map[uint32]*policyState{}, sharded: set.IsSharded()}
+	var families map[uint32]*family
+	next.families, families = familiesOf(set, old.families)
+	kept := map[*invalidate.Policy]*policyState{}
+	for _, st := range old.following {
+		kept[st.followed] = st
+	}
+	for _, p := range inUse(set, shards) {
 		followed, err := c.inv.Prepare(p)
 		if err != nil {
 			return nil, err
 		}
-		if at := slices.IndexFunc(old.following, func(st *policyState) bool { return st.followed == followed }); at >= 0 {
-			next.states[i] = old.following[at]
-		} else {
-			next.states[i] = c.newState(p, followed)
+		st := kept[followed]
+		if st == nil {
+			written, _ := p.Written()
+			st = c.newState(p, followed)
+			st.family = families[written]
 		}
-		next.following = append(next.following, next.states[i])
+		if p.Shard != nil {
+			next.shards[p.Shard.ID] = st
+		} else {
+			next.states[p.Index] = st
+		}
+		next.following = append(next.following, st)
 	}
 	return next, nil
 }
 
 // without returns the states that other lacks.
 func (ps *policies) without(other *policies) []*policyState {
-	return slices.DeleteFunc(slices.Clone(ps.following), func(st *policyState) bool { return slices.Contains(other.following, st) })
+	kept := map[*policyState]bool{}
+	for _, st := range other.following {
+		kept[st] = true
+	}
+	return slices.DeleteFunc(slices.Clone(ps.following), func(st *policyState) bool { return kept[st] })
 }
 
 func followedOf(states []*policyState) (followed []*invalidate.Policy) {

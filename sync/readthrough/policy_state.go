@@ -17,12 +17,12 @@ import (
 type policyState struct {
 	c        *Coordinator
 	policy   *policy.Policy
+	family   *family
 	followed *invalidate.Policy
 	hooks    cache.PolicyHooks
 	stop     context.CancelFunc // ends what start began
 
 	queue     []*flight // guarded by the scheduler's mu
-	batches   int       // under way; likewise
 	breaker   limit.Breaker
 	misses    misses.Coalescer
 	refresher refresher
@@ -39,13 +39,17 @@ func (c *Coordinator) newState(p *policy.Policy, followed *invalidate.Policy) *p
 	switch {
 	case !p.Loads():
 		st.hooks.Written, st.hooks.Remote = st.written, st.remoteHooks()
-		st.hooks.Unfilled = resp.Errorf("ERR the key is not cached, and under the policy %q a missing value is not an empty one; fill it from the database first", p.Name())
+		st.hooks.Unfilled = st.unfilled()
 	case p.Config.Refresh:
 		st.hooks.StaleWindow, st.hooks.OnStaleRead = max(p.TTL, p.Config.StaleIfError), st.refresher.add
 	default:
 		st.hooks.StaleWindow = p.Config.StaleIfError
 	}
 	return st
+}
+
+func (st *policyState) unfilled() error {
+	return resp.Errorf("ERR the key is not cached, and under the policy %q a missing value is not an empty one; fill it from the database first", st.policy.Name())
 }
 
 // start begins the policy's background work.

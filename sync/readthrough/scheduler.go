@@ -86,23 +86,23 @@ func (s *scheduler) retryAlone(st *policyState, batch []*flight) bool {
 
 // setPolicies sets the reserves, each an eighth of max_queries if there is anyone to keep it for.
 func (s *scheduler) setPolicies(states []*policyState) {
-	policies, tables := 0, map[string]bool{}
+	policies, tables := map[*family]bool{}, map[string]bool{}
 	for _, st := range states {
 		if st.policy.Loads() {
-			policies, tables[st.table()] = policies+1, true
+			policies[st.family], tables[st.table()] = true, true
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	share := s.limits.MaxQueries / 8
-	s.forOtherPolicies, s.forOtherTables = min(policies-1, 1)*share, min(len(tables)-1, 1)*share
+	s.forOtherPolicies, s.forOtherTables = min(len(policies)-1, 1)*share, min(len(tables)-1, 1)*share
 }
 
 // mayStartLocked leaves the reserves to the policies and tables that have no batch under way,
 // so that a slow policy or a locked table cannot take every query.
 func (s *scheduler) mayStartLocked(st *policyState) bool {
 	most := s.limits.MaxQueries
-	if st.batches > 0 {
+	if st.family.batches > 0 {
 		most -= s.forOtherPolicies
 	}
 	if s.batchesByTable[st.table()] > 0 {
@@ -115,7 +115,7 @@ func (s *scheduler) mayStartLocked(st *policyState) bool {
 func (s *scheduler) countLocked(st *policyState, change int) {
 	s.batches += change
 	s.batchesByTable[st.table()] += change
-	st.batches += change
+	st.family.batches += change
 }
 
 // table is the first that the policy reads.

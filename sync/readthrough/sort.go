@@ -15,8 +15,11 @@ import (
 // the patterns that may lead to a policy's key.
 func (c *Coordinator) inspectSort(ps *policies, db int, args [][]byte) (d store.Decision) {
 	resolve := func(name []byte) (cache.KeyDependency, error) {
-		if st := ps.match(db, name); st != nil {
+		p := ps.set.Match(db, name)
+		if st := ps.stateOf(p); st != nil {
 			return st.indirectDependency(name)
+		} else if ps.lacksShard(p) {
+			return cache.KeyDependency{}, c.noShard(p, name)
 		}
 		return cache.KeyDependency{}, nil
 	}

@@ -27,6 +27,8 @@ type PolicyStats struct {
 	Name string
 	DB   int
 	Mode string
+	// Shards is how many a sharded policy has.
+	Shards int
 	// Problem says why nothing is cached, if that is so.
 	Problem string
 	// Fresh says that cached rows are being served.
@@ -51,9 +53,7 @@ func (c *Coordinator) Stats() Stats {
 	c.scheduler.mu.Lock()
 	stats.Running, stats.QueuedKeys = int64(c.scheduler.running), int64(c.scheduler.queued)
 	c.scheduler.mu.Unlock()
-	for _, st := range c.active.Load().following {
-		stats.Policies = append(stats.Policies, st.stats())
-	}
+	stats.Policies = c.policyStats()
 	return stats
 }
 

@@ -102,6 +102,8 @@ type Status struct {
 	Rows       uint64        // changed rows reported
 	Resets     uint64        // calls of EverythingChanged
 	Reconnects uint64
+	// Statements grows with each DDL statement or grant. It starts at random, so that another Log's differs.
+	Statements uint64
 }
 
 // Judged returns the status with the Lag and Fresh that a watermark gives, and no Reason if it is fresh.

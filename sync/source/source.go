@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/policy"
 )
 
@@ -24,6 +25,8 @@ type Loader interface {
 	Ping(context.Context) error
 	// Table resolves a table's name as a policy writes it.
 	Table(text string) (TableName, error)
+	// ListTables is a shard.Lister.
+	ListTables(ctx context.Context, database, table string) (names []sqltext.Name, ignoresCase bool, err error)
 	// Planner returns one that reads each table's definition only once.
 	Planner() Planner
 	// Settings returns the Plan.Settings of a plan that is made now. Slow loads do not hold it up.

@@ -2,6 +2,7 @@ package script
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -185,17 +186,21 @@ func (c *scriptContext) guard() *scriptguard.Guard {
 // appendArgs appends a guard's arguments for the server that a connection has reached.
 func (c *scriptContext) appendArgs(args [][]byte, cn *client.Conn, guardHasRules bool) [][]byte {
 	var covers []coverage.Entry
+	var shardOf map[*cache.PolicyHooks]int
 	if c.rules.covered != nil {
-		covers = c.rules.covered.Covers
+		covers, shardOf = c.rules.covered.Covers, c.rules.covered.Shards
 	}
 	text := strconv.AppendInt(append(make([]byte, 0, 128), `{"db":`...), int64(c.db), 10)
 
 	// Each declared key's policy counts from 1. The dependencies come in the order of the keys.
 	text = append(text, `,"declared":[`...)
+	var shards []byte // the IDs of those that are under one, by position
 	for i, deps := 0, c.deps; i < len(c.keys) && len(deps) > 0; i++ {
 		n := 0
 		if string(c.keys[i]) == string(deps[0].Key) {
-			if !deps[0].ExceedsColumnWidth {
+			if at, isShard := shardOf[deps[0].Hooks]; isShard && !deps[0].ExceedsColumnWidth {
+				n, shards = 1+at, fmt.Appendf(shards, `,"%d":"%s"`, i+1, rowcache.PolicyText(deps[0].Policy))
+			} else if !deps[0].ExceedsColumnWidth {
 				n = 1 + slices.IndexFunc(covers, func(cover coverage.Entry) bool { return cover.Hooks == deps[0].Hooks })
 			}
 			deps = deps[1:]
@@ -203,7 +208,8 @@ func (c *scriptContext) appendArgs(args [][]byte, cn *client.Conn, guardHasRules
 		text = append(strconv.AppendInt(text, int64(n), 10), ',')
 	}
 
-	text = append(text, `0],"tags":{"":""`...)
+	text = append(append(text, `0],"shards":{"":""`...), shards...)
+	text = append(text, `},"tags":{"":""`...)
 	for i := range covers {
 		if cover := &covers[i]; cover.Hooks != nil && cover.Hooks.Written != nil && !cover.BypassCache {
 			if tag := c.scripts.Rows.TagOn(cn, cover.ID); tag != "" {

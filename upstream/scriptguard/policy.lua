@@ -4,15 +4,19 @@ local rules, context = cjson.decode(rules), cjson.decode(context)
 local db, call = context.db, real.call
 
 -- The sidecar has judged the declared keys exactly. It has loaded or vetted those that a policy covers.
-local declared, deleted = {}, {}
-for i, key in ipairs(keys) do declared[key] = context.declared[i] or 0 end
+local declared, shards, deleted = {}, {}, {}
+for i, key in ipairs(keys) do
+  local n, shard = context.declared[i] or 0, context.shards[tostring(i)]
+  declared[key] = n
+  if shard then shards[key] = setmetatable({id = shard}, {__index = rules.policies[n]}) end
+end
 
 local function refuse(message) error(message, 0) end
 
 local function refuse_for(policy, reason) refuse(table.concat(rules.messages[policy[reason]], policy.name)) end
 
 local function policy_of(key, database)
-  if database == context.db and declared[key] then return rules.policies[declared[key]], true end
+  if database == context.db and declared[key] then return shards[key] or rules.policies[declared[key]], true end
   local policy, result = search(rules.policies, database, key)
   if policy and policy.not_ready then refuse_for(policy, 'not_ready') end
   return policy, false, result

@@ -47,6 +47,7 @@ type Follower struct {
 
 	_                             [64]byte // keeps the counters off the cache line that every read loads
 	seq, rows, resets, reconnects atomic.Uint64
+	statements                    atomic.Uint64
 
 	mu       sync.Mutex
 	session  *session         // nil between sessions
@@ -71,6 +72,7 @@ func New(p *pool.Pool, logger *slog.Logger) *Follower {
 		failure: errors.New("connecting to " + p.DSN.Addr), restores: map[source.TableName]*unlogged.Restore{},
 	}
 	f.advanced.L = &f.mu
+	f.statements.Store(rand.Uint64())
 	f.watches.Store(new([]*source.Watch))
 	p.OnServerChange = f.serverChanged
 	return f
@@ -201,6 +203,7 @@ func (f *Follower) describe() source.Status {
 	s, failure := f.session, f.failure
 	f.mu.Unlock()
 	status := source.Status{Reason: failure.Error(), Rows: f.rows.Load(), Resets: f.resets.Load(), Reconnects: f.reconnects.Load()}
+	status.Statements = f.statements.Load()
 	if s != nil && s.streaming.Load() {
 		status.Connected, status.Server = true, s.server.String()
 		status.Position, status.Reason = s.tracker.describe()

@@ -89,6 +89,9 @@ func (r *reader) noteStatement(text []byte) {
 	if kind, counted := statement.CountedAs(text, r.session.server.MariaDB); counted {
 		r.balance.Logged[kind]++
 	}
+	if statement.MayShowTables(text) {
+		r.session.statements.Add(1)
+	}
 	r.rolesChanged = r.rolesChanged || statement.SetsDefaultRole(text)
 }
 

@@ -45,7 +45,7 @@ type Definitions map[source.TableName]*schema.Table
 func (l *Loader) Plan(ctx context.Context, of *policy.Policy, known Definitions) (*source.Plan, error) {
 	n := len(of.Pattern.Names())
 	p := &plan{
-		loader: l, policy: of, seed: xxhash.Sum64String(of.Name()),
+		loader: l, policy: of, seed: xxhash.Sum64String(of.Name() + of.ShardName()),
 		keys: make([]*schema.Column, n), keysIn: make([]source.TableName, n), folds: make([]*fold, n), lookups: make([]*lookup, len(of.Sources)),
 	}
 	p.Plan = source.Plan{Rows: p, Grouped: of.Pattern.Wildcard(), Coarse: make([]bool, len(of.Sources)), Spellings: make([]policy.Spelling, n)}
