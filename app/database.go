@@ -34,7 +34,7 @@ func (a *App) startReadThrough(ctx context.Context, cfg *config.Config, embedded
 	usable := memory.Usable(a.memory.Limit())
 	open := func() source.Database {
 		return mysql.Open(mysql.Config{
-			DSN: server, MaxLag: cfg.MaxLag, Limits: cfg.MySQL.Limits, MaxBytes: int(usable / readthrough.ValueShare), Admit: a.memory.Admit, Logger: a.log,
+			DSN: server, MaxLag: cfg.MaxLag, Limits: cfg.MySQL.Limits, MaxBytes: int(usable / readthrough.ValueShare), Memory: a.memory, Logger: a.log,
 		})
 	}
 	settings := invalidate.Config{MaxLag: cfg.MaxLag, FillWindow: cfg.FillWindow, Limits: cfg.MySQL.Limits, Memory: usable, Logger: a.log}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/limit"
@@ -27,9 +28,9 @@ type Config struct {
 	DSN    *dsn.DSN
 	MaxLag time.Duration
 	Limits limit.Limits
-	// MaxBytes bounds the values of one query, and Admit reports whether so many more bytes fit in memory now.
+	// MaxBytes bounds the values of one query. They and the binlog's large events are reserved in Memory, if it is set.
 	MaxBytes int
-	Admit    func(bytes int64) bool
+	Memory   *memory.Budget
 	Logger   *slog.Logger
 }
 
@@ -52,11 +53,17 @@ func Open(cfg Config) source.Database {
 	d.db.SetMaxIdleConns(cfg.Limits.MaxQueries)
 	d.db.SetConnMaxIdleTime(time.Minute)
 	d.Loader, d.settings = loader.New(d.db, cfg.DSN, timeout, cfg.MaxBytes), loader.New(d.settingsDB, cfg.DSN, timeout, cfg.MaxBytes)
-	d.Admit = cfg.Admit
+	if cfg.Memory != nil {
+		d.Admit, d.Memory = cfg.Memory.Admit, cfg.Memory
+	}
 	return d
 }
 
-func (d *database) Log() source.Log { return binlog.New(d.Pool, d.cfg.Logger) }
+func (d *database) Log() source.Log {
+	f := binlog.New(d.Pool, d.cfg.Logger)
+	f.Memory = d.cfg.Memory
+	return f
+}
 
 func (d *database) Ping(ctx context.Context) error {
 	err := d.db.PingContext(ctx)

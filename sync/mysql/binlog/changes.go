@@ -33,7 +33,9 @@ func (r *reader) readRows(ctx context.Context, format rowevent.Format, body []by
 	if !p.layout.Fits(e.Width) {
 		return r.misfit(ctx, p)
 	}
-	if format.Compressed {
+	if r.isCut {
+		e.Rows = nil
+	} else if format.Compressed {
 		e.Rows, err = r.inflateMariaDB(e.Rows)
 		if err != nil {
 			return err
@@ -42,6 +44,9 @@ func (r *reader) readRows(ctx context.Context, format rowevent.Format, body []by
 	r.decoder.Start(p.layout, e.Rows)
 	defer r.decoder.Release()
 	r.noteRows(p.table.Name, e.Map)
+	if r.isCut {
+		return r.unknownRows(ctx, p)
+	}
 	return r.reportRows(ctx, p)
 }
 

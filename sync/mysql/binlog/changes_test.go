@@ -220,8 +220,10 @@ func TestHugeTransactions(t *testing.T) {
 		}
 		h.intercept(nil)
 
-		db.Exec("INSERT INTO t VALUES (1, REPEAT('x', 2000000))")
-		h.expectRestart()
+		h.run("INSERT INTO t VALUES (1, REPEAT('x', 2000000))", "t whole")
+		// The second takes two packets, and the table has no watch.
+		db.Exec("CREATE TABLE other (a LONGBLOB, b LONGBLOB)")
+		h.run("INSERT INTO other VALUES (REPEAT('x', 2000000), ''), (REPEAT('x', 9000000), REPEAT('x', 9000000)); INSERT INTO t VALUES (3, '')", "t >3")
 		if db.Flavor == testenv.MySQL {
 			// Inflated, the transaction is past the limit and each event within it.
 			h.runWith("binlog_transaction_compression", "ON", "INSERT INTO t SELECT d, REPEAT('x', 900000) FROM digit WHERE d < 3", "t >0", "t >1", "t >2")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
@@ -69,11 +70,12 @@ func (r *reader) readEvents(ctx context.Context, events io.Reader) error {
 	}
 }
 
-// copyAtMost copies exactly size bytes, unless that is more than an event may have.
+// copyAtMost copies exactly size bytes, unless there is no room for them.
 func (r *reader) copyAtMost(dst *bytes.Buffer, src io.Reader, size uint64) error {
-	if limit := r.session.maxEventSize; size > uint64(limit) {
-		return errTooLarge(limit)
+	if size > math.MaxInt32 || !r.session.admit(&r.inflated, int(size)) {
+		return errTooLarge(int(size))
 	}
+	dst.Grow(int(size) + bytes.MinRead)
 	if _, err := io.CopyN(dst, src, int64(size)); err != nil {
 		return errMalformed
 	}

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/pool"
 	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
@@ -30,11 +31,14 @@ var errOtherServer = errors.New("mysql.url now leads to another server, or the s
 
 // Follower follows one database. Its methods are safe for concurrent use.
 type Follower struct {
+	// Memory, if set before Run, is where large events are reserved.
+	Memory *memory.Budget
+
 	pool   *pool.Pool
 	sink   source.Sink
 	logger *slog.Logger
-	// maxEventSize bounds memory. The follower skips past a larger event (one
-	// row, statement or compressed transaction) and reports EverythingChanged.
+	// An event past maxEventSize, or for which there is no memory, is not read. If it has rows, their whole table
+	// has changed. After a statement or compressed transaction, the follower skips ahead and reports EverythingChanged.
 	maxEventSize int
 	origin       time.Time // watermarks are monotonic offsets from it
 

@@ -7,6 +7,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/sync/mysql/rowevent"
 	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -38,6 +39,7 @@ type reader struct {
 	inside    bool       // a transaction has begun and not ended
 	multi     bool       // and lasts until a COMMIT
 	warnedDML bool
+	isCut     bool // only the start of the event is here
 
 	catalog
 	unloggedCheck
@@ -46,6 +48,7 @@ type reader struct {
 	tableKey []byte // a buffer
 	xa       preparedSet
 	inflater *zstd.Decoder
+	inflated memory.Reservation
 }
 
 func newReader(generation uint64, log logState) *reader {
@@ -57,13 +60,17 @@ func (r *reader) attach(s *session, start source.Seq) {
 	r.session, r.seq, r.at = s, start, r.checkpoint
 	r.verified, r.inside, r.multi, r.xa.open = false, false, false, nil
 	r.maps.Reset()
+	r.inflated.Budget = s.Memory
 	s.tracker.holdWatermark(r.definedAt)
 }
 
-// read applies one event of the stream.
-func (r *reader) read(ctx context.Context, e *replication.BinlogEvent) error {
+// read applies one event of the stream, off whose end so many bytes were cut.
+func (r *reader) read(ctx context.Context, e *replication.BinlogEvent, cut int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	defer r.inflated.Release()
+	e.Header.EventSize += uint32(cut)
+	r.isCut = cut > 0
 	h, wasInside := e.Header, r.inside
 	switch event := e.Event.(type) {
 	case *replication.RotateEvent:
@@ -84,6 +91,9 @@ func (r *reader) read(ctx context.Context, e *replication.BinlogEvent) error {
 		if h.EventType == replication.HEARTBEAT_EVENT || h.EventType == replication.HEARTBEAT_LOG_EVENT_V2 {
 			return nil
 		}
+		if r.isCut && !survivesCutting(h.EventType) {
+			return errTooLarge(int(h.EventSize))
+		}
 		if err := r.apply(ctx, h.EventType, h.Flags, event.Data); err != nil {
 			return err
 		}
@@ -96,6 +106,13 @@ func (r *reader) read(ctx context.Context, e *replication.BinlogEvent) error {
 		r.session.tracker.advance(r.at, wasInside && !r.inside, r.reported)
 	}
 	return nil
+}
+
+// survivesCutting reports whether the start of an event says enough.
+func survivesCutting(kind replication.EventType) bool {
+	_, isRows := rowevent.Formats[kind]
+	return isRows || kind == replication.ROWS_QUERY_EVENT || kind == replication.MARIADB_ANNOTATE_ROWS_EVENT ||
+		kind == replication.BEGIN_LOAD_QUERY_EVENT || kind == replication.APPEND_BLOCK_EVENT
 }
 
 func (r *reader) rotate(file string, offset uint64) error {

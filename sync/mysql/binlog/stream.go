@@ -16,12 +16,10 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 )
-
-// readAhead is more than go-mysql and TLS buffer beyond the event being read.
-const readAhead = 256 << 10
 
 // link is the stream's one connection, and hands its events to the reader.
 type link struct {
@@ -31,7 +29,8 @@ type link struct {
 	encryption *tls.Config // nil for none
 	dialed     bool
 	loggedIn   bool
-	unhandled  int // bytes read since the last event
+	events     wire.EventConn
+	reserved   memory.Reservation // for the event that is being read
 }
 
 // stream feeds the reader until something fails.
@@ -52,7 +51,8 @@ func (s *session) stream(ctx context.Context) error {
 	if s.server.MariaDB {
 		flavor = mysql.MariaDBFlavor
 	}
-	l := &link{ctx: ctx, session: s, encryption: encryption}
+	l := &link{ctx: ctx, session: s, encryption: encryption, reserved: memory.Reservation{Budget: s.Memory}}
+	defer l.reserved.Release()
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// MariaDB disconnects a reader when another comes with its id.
 		ServerID: 1<<30 + rand.Uint32N(1<<30),
@@ -125,7 +125,9 @@ func (l *link) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	}
 	context.AfterFunc(l.ctx, func() { _ = conn.Close() })
 	l.Conn = conn
-	return &wire.LoginConn{Conn: l, Context: l.ctx, Encryption: l.encryption, Cleartext: server.AllowsCleartext()}, nil
+	login := &wire.LoginConn{Conn: l, Context: l.ctx, Encryption: l.encryption, Cleartext: server.AllowsCleartext()}
+	l.events = wire.EventConn{Conn: login, Admit: func(size int) bool { return l.session.admit(&l.reserved, size) }}
+	return &l.events, nil
 }
 
 func (l *link) identify(conn *client.Conn) error {
@@ -145,17 +147,11 @@ func (l *link) identify(conn *client.Conn) error {
 	return nil
 }
 
-// Read gives up on a link that misses four heartbeats, and on an event too big to hold.
+// Read gives up on a link that misses four heartbeats.
 func (l *link) Read(p []byte) (int, error) {
 	s := l.session
-	if l.unhandled > s.maxEventSize+readAhead {
-		err := errTooLarge(s.maxEventSize)
-		s.fail(err)
-		return 0, err
-	}
 	_ = l.SetReadDeadline(time.Now().Add(s.timeout)) // fails only if the read will
 	n, err := l.Conn.Read(p)
-	l.unhandled += n
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		s.fail(fmt.Errorf("the binlog stream was silent for %s", s.timeout))
@@ -165,15 +161,24 @@ func (l *link) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func errTooLarge(limit int) error {
-	return gapf("a binlog event is larger than %d bytes, so the follower skips to the binlog's end", limit)
+// admit reports whether there is room for an event. It is held twice, and one of several packets once more as its buffer grows.
+func (f *Follower) admit(r *memory.Reservation, size int) bool {
+	copies := 2
+	if size >= mysql.MaxPayloadLen-1 {
+		copies = 3
+	}
+	return size < wire.LargeEvent || size <= f.maxEventSize && r.Raise(int64(copies*size))
+}
+
+func errTooLarge(size int) error {
+	return gapf("there is no room for a binlog event of %d bytes, so the follower skips to the binlog's end", size)
 }
 
 // HandleEvent is go-mysql's callback.
 func (l *link) HandleEvent(e *replication.BinlogEvent) error {
-	l.unhandled = 0
+	defer l.reserved.Release()
 	s := l.session
-	err := s.reader.read(l.ctx, e)
+	err := s.reader.read(l.ctx, e, l.events.Cut)
 	if err != nil {
 		s.fail(err)
 	} else if e.Header.EventType == replication.FORMAT_DESCRIPTION_EVENT && !s.streaming.Swap(true) {

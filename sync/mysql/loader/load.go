@@ -159,7 +159,9 @@ func (b *batch) query(ctx context.Context, visit func(row [][]byte) error) error
 	}
 	b.fields, b.values = s.fields, make([][]byte, len(b.plan.keys))
 	b.loader.queries.Add(1)
-	return b.loader.read(ctx, b.session(b.zone), s.texts[batchSize(len(b.keys))], args, func(rows schema.Rows) error {
+	m := meter{Reservation: memory.Reservation{Budget: b.loader.Memory}, maxBytes: b.loader.maxBytes}
+	defer m.Release()
+	return b.loader.read(ctx, b.session(b.zone), s.texts[batchSize(len(b.keys))], args, &m, func(rows schema.Rows) error {
 		if b.policy.Query != nil { // its columns can change with a view or a function, before any table does
 			b.fields = b.fieldsOf(columnsOf(rows)[s.leading:])
 			if err := b.checkFields(b.fields); err != nil {
@@ -169,6 +171,9 @@ func (b *batch) query(ctx context.Context, visit func(row [][]byte) error) error
 		suspect := false
 		err := eachRow(rows, func(row [][]byte) error {
 			suspect = suspect || b.buildsText && slices.ContainsFunc(row, b.mayBeTruncated)
+			if err := m.admit(b.bytes, row); err != nil {
+				return err
+			}
 			return visit(row)
 		})
 		if err == nil && suspect {
@@ -244,7 +249,7 @@ func (b *batch) route(row [][]byte) error {
 		}
 	}
 	if b.bytes > b.loader.maxBytes {
-		return source.DataError(fmt.Sprintf("the value is larger than the limit of %d bytes", b.loader.maxBytes))
+		return errTooLarge(b.loader.maxBytes)
 	}
 	return nil
 }

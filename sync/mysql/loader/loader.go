@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -21,6 +22,8 @@ import (
 type Loader struct {
 	// Admit, if set before the first load, is asked whether a query's values may be kept.
 	Admit func(bytes int64) bool
+	// Memory, if set likewise, is where a result is reserved while it arrives.
+	Memory *memory.Budget
 
 	db       *sql.DB
 	dsn      *dsn.DSN

@@ -12,6 +12,7 @@ import (
 
 // reader is a *schema.Conn, or a connection that is built on one.
 type reader interface {
+	Meter(func(bytes int) error)
 	Truncation(ctx context.Context) (string, error)
 	Use(ctx context.Context, session schema.Session) error
 	Read(ctx context.Context, query string, args []driver.Value, read func(schema.Rows) error) error
@@ -20,8 +21,8 @@ type reader interface {
 // errMayBeTruncated, from the function that has read a result, asks for a look at the server's warnings.
 var errMayBeTruncated = errors.New("the result may be truncated")
 
-// read passes a query's result to read. It tries again if a pooled connection was dead before the query left.
-func (l *Loader) read(ctx context.Context, session schema.Session, query string, args []driver.Value, read func(schema.Rows) error) (err error) {
+// read passes a query's result to read. It tries again if a pooled connection was dead before the query left. The meter may be nil.
+func (l *Loader) read(ctx context.Context, session schema.Session, query string, args []driver.Value, m *meter, read func(schema.Rows) error) (err error) {
 	for range 3 {
 		conn, connErr := l.db.Conn(ctx)
 		if connErr != nil {
@@ -32,10 +33,17 @@ func (l *Loader) read(ctx context.Context, session schema.Session, query string,
 			if err := raw.(reader).Use(ctx, session); err != nil {
 				return err
 			}
+			if m != nil {
+				raw.(reader).Meter(m.received)
+				defer raw.(reader).Meter(nil)
+			}
 			err := raw.(reader).Read(ctx, query, args, func(rows schema.Rows) error {
 				began = true
 				return read(rows)
 			})
+			if m != nil && m.refusal != nil {
+				return m.refusal
+			}
 			if !errors.Is(err, errMayBeTruncated) {
 				return err
 			}
@@ -62,7 +70,7 @@ func (l *Loader) each(ctx context.Context, visit func(row [][]byte) error, query
 }
 
 func (l *Loader) eachIn(ctx context.Context, session schema.Session, visit func(row [][]byte) error, query string, args ...driver.Value) error {
-	return l.read(ctx, session, query, args, func(rows schema.Rows) error { return eachRow(rows, visit) })
+	return l.read(ctx, session, query, args, nil, func(rows schema.Rows) error { return eachRow(rows, visit) })
 }
 
 // eachRow calls visit with each row of a result, which is valid only during the call. A nil value is NULL.

@@ -214,7 +214,7 @@ func (p *plan) fieldsOf(columns []resultColumn) []field {
 
 // describe returns the columns of a query that selects no rows.
 func (p *plan) describe(ctx context.Context, query string, arguments int) (columns []resultColumn, err error) {
-	err = p.loader.read(ctx, p.session(p.usualZone()), query, make([]driver.Value, arguments), func(rows schema.Rows) error {
+	err = p.loader.read(ctx, p.session(p.usualZone()), query, make([]driver.Value, arguments), nil, func(rows schema.Rows) error {
 		columns = columnsOf(rows)
 		return nil
 	})

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 )
 
@@ -29,7 +28,7 @@ type driverConn interface {
 // Conn is a connection of a Connector.
 type Conn struct {
 	driverConn
-	socket     net.Conn
+	socket     socket
 	session    Session
 	statements []statement // the last used comes last
 }

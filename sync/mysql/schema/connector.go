@@ -63,8 +63,8 @@ func (c Connector) logIn(ctx context.Context) (*Conn, error) {
 	cfg.Logger = &mysql.NopLogger{}
 	conn := &Conn{}
 	cfg.DialFunc = func(ctx context.Context, network, addr string) (_ net.Conn, err error) {
-		conn.socket, err = new(net.Dialer).DialContext(ctx, network, addr)
-		return conn.socket, err
+		conn.socket.Conn, err = new(net.Dialer).DialContext(ctx, network, addr)
+		return &conn.socket, err
 	}
 	var err error
 	cfg.Passwd, err = c.Password()

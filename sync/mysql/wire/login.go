@@ -91,7 +91,7 @@ func (c *LoginConn) readPacket() error {
 		body, err = c.correctSwitch(body)
 	}
 	if err == nil {
-		c.unread = loginPacket(header[3]-c.shift, body)
+		c.unread = packetOf(header[3]-c.shift, body)
 	}
 	return err
 }
@@ -128,7 +128,7 @@ func (c *LoginConn) Write(p []byte) (int, error) {
 	body := slices.Clone(p[headerSize:])
 	if c.Encryption != nil && c.shift == 0 {
 		binary.LittleEndian.PutUint32(body, binary.LittleEndian.Uint32(body)|mysql.CLIENT_SSL)
-		if _, err := c.Conn.Write(loginPacket(p[3], body[:sslRequestSize])); err != nil {
+		if _, err := c.Conn.Write(packetOf(p[3], body[:sslRequestSize])); err != nil {
 			return 0, err
 		}
 		secure := tls.Client(c.Conn, c.Encryption)
@@ -137,12 +137,12 @@ func (c *LoginConn) Write(p []byte) (int, error) {
 		}
 		c.Conn, c.shift = secure, 1
 	}
-	if _, err := c.Conn.Write(loginPacket(p[3]+c.shift, body)); err != nil {
+	if _, err := c.Conn.Write(packetOf(p[3]+c.shift, body)); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-func loginPacket(sequence byte, body []byte) []byte {
+func packetOf(sequence byte, body []byte) []byte {
 	return append(binary.LittleEndian.AppendUint32(nil, uint32(len(body))|uint32(sequence)<<24), body...)
 }

@@ -22,7 +22,7 @@ func (c scriptedConn) Read(p []byte) (int, error) { return c.said.Read(p) }
 
 func serverSays(bodies ...string) (said []byte) {
 	for i, body := range bodies {
-		said = append(said, loginPacket(byte(2*i), []byte(body))...)
+		said = append(said, packetOf(byte(2*i), []byte(body))...)
 	}
 	return said
 }
