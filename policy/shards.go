@@ -29,6 +29,15 @@ func (s *Shards) Policies() []*Policy { return s.policies }
 // Conflicts describes the tables that compete for the same keys.
 func (s *Shards) Conflicts() []string { return slices.Sorted(maps.Values(s.conflicts)) }
 
+// Gaps describes the tables that seem to be missing.
+func (s *Shards) Gaps() []string {
+	places := make([]shard.Place, len(s.policies))
+	for i, p := range s.policies {
+		places[i] = p.Shard.Place
+	}
+	return s.Of.layout.Gaps(places)
+}
+
 // Use has Match lead to these shards.
 func (s *Shards) Use() { s.Of.found.Store(s) }
 

@@ -31,9 +31,10 @@ func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
 	if cfg.MySQL.URL != "" {
 		if d := connect(ctx, &cfg.MySQL, report); d != nil {
 			defer d.close()
-			fittings := d.checkPolicies(ctx, set.Policies())
+			policies := d.withShards(ctx, set)
+			fittings := d.checkPolicies(ctx, policies)
 			d.checkTransactions(ctx, set.Policies())
-			report.findForeign(ctx, cfg, set, fittings)
+			report.findForeign(ctx, cfg, set, policies, fittings)
 		}
 	}
 	return report, ctx.Err()
@@ -103,12 +104,13 @@ func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting
 var grantAdvice = regexp.MustCompile(`(?:, then|:) run GRANT (.+) TO the user in mysql\.url`)
 
 func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy) []fitting {
-	fitted, fittings := 0, d.fit(ctx, policies)
+	fittings := d.fit(ctx, policies)
 	for i, f := range fittings {
+		from := len(d.findings)
 		if f.err == nil {
-			fitted++
 			d.checkHidden(policies[i], f)
 			d.checkCost(ctx, policies[i], f)
+			d.mergeAlike(from, policies[i])
 			continue
 		}
 		text, how := f.err.Error(), remedy{}
@@ -116,8 +118,9 @@ func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy)
 			text, how = strings.Replace(text, advice[0], "", 1), statements(d.grant(advice[1]))
 		}
 		d.add(problem, how, "%s", text)
+		d.mergeAlike(from, policies[i])
 	}
-	if fitted > 0 {
+	if fitted := countFitted(policies, fittings); fitted > 0 {
 		d.pass("%s the database", Count(fitted, "policy fits", "policies fit"))
 	}
 	return fittings

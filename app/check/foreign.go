@@ -15,14 +15,17 @@ import (
 )
 
 // findForeign looks in the upstream or the data directory for values that policies would hide, and warns of them.
-// It takes a fitting for each policy of the set, and returns what it found by the policies' places.
-func (r *Report) findForeign(ctx context.Context, cfg *config.Config, set *policy.Set, fittings []fitting) []cache.KeySample {
+// It takes a fitting for each of the set's policies or shards, and returns what it found by the policies' places.
+func (r *Report) findForeign(ctx context.Context, cfg *config.Config, set *policy.Set, policies []*policy.Policy, fittings []fitting) []cache.KeySample {
+	at := map[*policy.Policy]int{}
 	hides := func(p *policy.Policy) bool {
-		return p != nil && p.Loads() && !p.IgnoresWrites() && fittings[p.Index].err == nil
+		i, fitted := at[p]
+		return fitted && p.Loads() && !p.IgnoresWrites() && fittings[i].err == nil
 	}
 	var databases []int
-	for _, p := range set.Policies() {
-		if plan := fittings[p.Index].plan; plan != nil {
+	for i, p := range policies {
+		at[p] = i
+		if plan := fittings[i].plan; plan != nil {
 			p.SetSpellings(plan.Spellings)
 		}
 		if hides(p) && !slices.Contains(databases, p.DB) {
@@ -37,11 +40,11 @@ func (r *Report) findForeign(ctx context.Context, cfg *config.Config, set *polic
 	defer cancel()
 	err := walkForeign(ctx, cfg, databases,
 		func(db int, key []byte) bool { return hides(set.Match(db, key)) },
-		func(db int, key []byte) { samples[set.Match(db, key).Index].Add(key) })
+		func(db int, key []byte) { samples[at[set.Match(db, key)]].Add(key) })
 	for i := range samples {
 		if samples[i].Count > 0 {
 			r.add(warning, remedy{fix: []string{"give the policy another key; or, if they are old copies of its rows, delete them or set writes: ignore"}},
-				"policy %q: %s; it keeps them, but hides them and refuses writes to them", set.Policies()[i].Name(), describeForeign(&samples[i]))
+				"policy %q: %s; it keeps them, but hides them and refuses writes to them", policies[i].Name(), describeForeign(&samples[i]))
 		}
 	}
 	if err != nil {
@@ -90,7 +93,7 @@ func (r *Report) leaveOutTaken(ctx context.Context, cfg *config.Config, proposal
 	if err != nil {
 		return err
 	}
-	for i, sample := range r.findForeign(ctx, cfg, set, fittings) {
+	for i, sample := range r.findForeign(ctx, cfg, set, set.Policies(), fittings) {
 		if sample.Count > 0 {
 			proposals[i].leftOut = describeForeign(&sample)
 		}

@@ -24,6 +24,9 @@ type finding struct {
 	severity severity
 	text     string
 	remedy
+	// For the finding of a shard: its tables, its text without their names, and how many other shards have the same.
+	shard, gist string
+	alike       int
 }
 
 // A remedy is the steps that mend a finding, by where the server runs.
@@ -33,7 +36,7 @@ type remedy struct{ fix, rds, aurora, elastiCache []string }
 type Report struct{ findings []finding }
 
 func (r *Report) add(s severity, how remedy, format string, args ...any) {
-	r.findings = append(r.findings, finding{s, fmt.Sprintf(format, args...), how})
+	r.findings = append(r.findings, finding{severity: s, text: fmt.Sprintf(format, args...), remedy: how})
 }
 
 func (r *Report) pass(format string, args ...any) { r.add(passed, remedy{}, format, args...) }
@@ -62,7 +65,7 @@ func (r *Report) String() string {
 		}
 	}
 	for _, f := range r.findings {
-		fmt.Fprintf(&out, "%-8s %s\n", f.severity, printable(f.text))
+		fmt.Fprintf(&out, "%-8s %s\n", f.severity, printable(f.text+f.where()))
 		steps("fix:", f.fix)
 		steps("RDS:", f.rds)
 		steps("Aurora:", f.aurora)

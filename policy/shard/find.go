@@ -171,3 +171,34 @@ func (m *matcher) match(id identifier, name string, found func()) {
 	}
 	m.values[i] = earlier
 }
+
+// Gaps describes the remainders that have no place, though others beside them do.
+func (l *Layout) Gaps(places []Place) (gaps []string) {
+	for i, s := range l.selectors {
+		if !s.isNumber() || s.largest() >= Max {
+			continue
+		}
+		byTenant := map[string][]bool{}
+		for _, p := range places {
+			tenant := ""
+			for j, other := range l.selectors {
+				if !other.isNumber() {
+					tenant += fmt.Sprintf("%s = %s and ", l.written[j], p.Values[j])
+				}
+			}
+			if byTenant[tenant] == nil {
+				byTenant[tenant] = make([]bool, s.largest()+1)
+			}
+			n, _, _ := parseInteger([]byte(p.Values[i]))
+			byTenant[tenant][n] = true
+		}
+		for _, tenant := range slices.Sorted(maps.Keys(byTenant)) {
+			for n, exists := range byTenant[tenant] {
+				if !exists {
+					gaps = append(gaps, fmt.Sprintf("%s%s = %d", tenant, l.written[i], n))
+				}
+			}
+		}
+	}
+	return gaps
+}

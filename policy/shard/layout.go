@@ -75,6 +75,7 @@ type Layout struct {
 	Placeholder func(name string) int
 
 	selectors []selector
+	written   []string // for each selector
 	tables    []table
 }
 
@@ -126,7 +127,7 @@ func (l *Layout) parse(text string) (id identifier, _ error) {
 			return id, err
 		}
 		if !slices.Contains(l.selectors, s) {
-			l.selectors = append(l.selectors, s)
+			l.selectors, l.written = append(l.selectors, s), append(l.written, "<"+inner+">")
 		}
 		id.selectors, text = append(id.selectors, slices.Index(l.selectors, s)), after
 	}
