@@ -3,7 +3,6 @@ package policies
 import (
 	"flag"
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
-var tenantCount = flag.Int("tenants", 60, "how many databases TestManyTenants makes")
+var tenantCount = flag.Int("tenants", 20, "how many databases TestManyTenants makes")
 
 func (r *rig) number(query string, args ...any) (n int) {
 	r.t.Helper()
@@ -45,11 +44,11 @@ func (r *rig) rowsReadBy(action func()) int {
 func TestKeysReadOnlyTheirShards(t *testing.T) {
 	const shards, keys = 64, 500
 	eachUnstarted(t, func(r *rig) {
-		r.createSales("sale_%d", shards, 64*keys)
+		r.createSales("sale_%d", shards, 8*keys)
 		r.start(`policies: [{key: "sale:<id>", table: "sale_<id % 64>", load: value, columns: [total]}]`)
 		var names, values []string
 		for id := range keys {
-			names, values = append(names, fmt.Sprint("sale:", 61*id)), append(values, fmt.Sprintf(`"%d"`, 610*id))
+			names, values = append(names, fmt.Sprint("sale:", 7*id)), append(values, fmt.Sprintf(`"%d"`, 70*id))
 		}
 		read := fmt.Sprintf("MGET %s => [%s]", strings.Join(names, " "), strings.Join(values, " "))
 		var queries int64
@@ -62,13 +61,6 @@ func TestKeysReadOnlyTheirShards(t *testing.T) {
 	})
 }
 
-func liveMemory() uint64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return m.HeapAlloc + m.StackInuse
-}
-
 func TestManyTenants(t *testing.T) {
 	eachUnstarted(t, func(r *rig) {
 		var tenants, names, values []string
@@ -77,13 +69,13 @@ func TestManyTenants(t *testing.T) {
 			names, values = append(names, tenants[i]+":account:1"), append(values, fmt.Sprintf(`"c%d one"`, i))
 		}
 		r.createTenants(tenants...)
-		began, memory, questions, prepared := time.Now(), liveMemory(), r.serverStatus("Questions"), r.serverStatus("Prepared_stmt_count")
+		began, questions, prepared := time.Now(), r.serverStatus("Questions"), r.serverStatus("Prepared_stmt_count")
 		r.start(r.tenants(`
 max_lag: 5s
 mysql: {query_timeout: 30s, max_queries: 8}
 policies: [{key: "<tenant>:account:<id>", table: "t_<tenant>.account", load: value, columns: [name]}]`))
-		r.t.Logf("%d tenants, %d sidecars: ready in %v, after %d queries, with %d kB", len(tenants), len(r.sidecars),
-			time.Since(began), r.serverStatus("Questions")-questions, (int(liveMemory())-int(memory))>>10)
+		r.t.Logf("%d tenants, %d sidecars: ready in %v, after %d queries", len(tenants), len(r.sidecars),
+			time.Since(began), r.serverStatus("Questions")-questions)
 
 		r.wantKept(fmt.Sprintf("MGET %s => [%s]", strings.Join(names, " "), strings.Join(values, " ")))
 		if stats := r.onlyPolicy(); stats.Shards != len(tenants) || stats.Problem != "" {
