@@ -127,13 +127,5 @@ func (p *Pattern) HoldsSeparator(values [][]byte) bool {
 
 // Glob returns the pattern with * for each placeholder, and its literals escaped as KEYS would need them.
 func (p *Pattern) Glob() string {
-	escape := strings.NewReplacer(`\`, `\\`, "?", `\?`, "[", `\[`)
-	var parts []string
-	for _, literal := range p.literals {
-		parts = append(parts, escape.Replace(string(literal)))
-	}
-	if p.wildcard {
-		parts = append(parts, "")
-	}
-	return strings.Join(parts, "*")
+	return p.GlobOf(nil, 0)
 }

@@ -136,7 +136,7 @@ func (d *database) checkHidden(p *policy.Policy, f fitting) {
 // checkCost warns of what works, but loads the database more than it need.
 func (d *database) checkCost(ctx context.Context, p *policy.Policy, f fitting) {
 	for i, w := range f.watches {
-		if f.plan.Coarse[i] {
+		if len(w.Columns) > 0 && len(f.plan.Rules[i].Columns) == 0 {
 			d.add(warning, remedy{fix: []string{"give the columns that are joined the same type and collation"}},
 				"policy %q: the columns of %s differ in type from the key's, so each change there drops all its keys", p.Name(), w.Table)
 		}

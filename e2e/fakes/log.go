@@ -69,6 +69,8 @@ func (l *log) deliver(ctx context.Context, sink source.Sink) bool {
 			_ = sink.TableDefined(ctx, l.Latest(), w, nil, nil)
 		case len(w.Columns) == 0:
 			_ = sink.TableChanged(ctx, l.Latest(), w)
+		case e.rows != nil:
+			_ = sink.RowsChanged(ctx, l.Latest(), w, e.rows)
 		default:
 			_ = sink.RowsChanged(ctx, l.Latest(), w, []source.Row{{New: image}})
 		}

@@ -30,6 +30,8 @@ type Server struct {
 	gate     chan struct{}
 	loadErr  error
 	planErr  error
+	rules    []source.Rule
+	lookups  int
 	settings uint64
 	batches  [][]string
 	closes   int
@@ -40,6 +42,7 @@ type row struct{ table, id string }
 type event struct {
 	row
 	ddl, visible bool
+	rows         []source.Row // in place of an insert of the id
 }
 
 // NewServer returns one with no rows.
@@ -70,6 +73,11 @@ func (s *Server) Begin(table, id, value string) (commit func()) {
 // Set is Begin and commit.
 func (s *Server) Set(table, id, value string) { s.Begin(table, id, value)() }
 
+// Log logs changed rows as they are given, and changes none.
+func (s *Server) Log(table string, rows ...source.Row) {
+	s.update(func() { s.events = append(s.events, &event{row: row{table: table}, rows: rows, visible: true}) })
+}
+
 // SetUnlogged changes a row without a trace in the log.
 func (s *Server) SetUnlogged(table, id, value string) {
 	s.update(func() { s.rows[row{table, id}] = value })
@@ -98,6 +106,12 @@ func (s *Server) FailLoads(err error) { s.update(func() { s.loadErr = err }) }
 
 // FailPlans does so for planning.
 func (s *Server) FailPlans(err error) { s.update(func() { s.planErr = err }) }
+
+// SetRules gives later plans these in place of the policies' written ones.
+func (s *Server) SetRules(rules ...source.Rule) { s.update(func() { s.rules = rules }) }
+
+// Lookups counts their queries.
+func (s *Server) Lookups() int { return read(s, func() int { return s.lookups }) }
 
 // ChangeSettings stands for a change of the time zone.
 func (s *Server) ChangeSettings() { s.update(func() { s.settings++ }) }
@@ -153,26 +167,48 @@ func (d database) Planner() source.Planner {
 	return func(_ context.Context, p *policy.Policy) (*source.Plan, error) {
 		d.s.mu.Lock()
 		defer d.s.mu.Unlock()
-		return &source.Plan{
-			Rows: rows{d.s, p}, Spellings: make([]policy.Spelling, 1), Coarse: make([]bool, len(p.Sources)),
+		plan := &source.Plan{
+			Spellings: make([]policy.Spelling, len(p.Pattern.Names())), Rules: d.s.rules, ChainedLookups: p.ChainedLookups(),
 			Grouped: p.Pattern.Wildcard(), Settings: d.s.settings, MaxBatch: MaxBatch, MayBeSlow: p.Query != nil,
-		}, d.s.planErr
+		}
+		if plan.Rules == nil {
+			plan.Rules = writtenRules(p)
+		}
+		plan.Rows = rows{d.s, p, plan.Rules}
+		return plan, d.s.planErr
 	}
 }
 
-// rows serves a policy whose key has one placeholder. A `keys` query leads from a row to the id that is its value.
+func writtenRules(p *policy.Policy) (rules []source.Rule) {
+	for _, src := range p.Sources {
+		rule := source.Rule{Table: source.TableName{Database: "db", Table: src.Table}, Columns: src.Columns, Lookup: src.Lookup != nil}
+		if len(src.Columns) > 0 {
+			rule.Placeholders = []int{0}
+		}
+		rules = append(rules, rule)
+	}
+	return rules
+}
+
+// rows loads a key by its first placeholder, from the first rule's table. A lookup leads from a row to the id that is its value.
+// A row's value is also its parent.
 type rows struct {
 	s      *Server
 	policy *policy.Policy
+	rules  []source.Rule
 }
 
-func (r rows) RowHash(values [][]byte) uint64 {
-	return xxhash.Sum64String(r.policy.Name() + string(values[0]))
+func (r rows) RowHash(values [][]byte) uint64 { return r.GroupHash(values, policy.Everything) }
+
+func (r rows) KeyRowHash(key []byte) uint64 { return r.KeyGroupHash(key, policy.Everything) }
+
+func (r rows) GroupHash(values [][]byte, of policy.Subset) uint64 {
+	return xxhash.Sum64String(r.policy.Pattern.GlobOf(values, of))
 }
 
-func (r rows) KeyRowHash(key []byte) uint64 {
+func (r rows) KeyGroupHash(key []byte, of policy.Subset) uint64 {
 	if values, ok := r.policy.Pattern.Split(nil, key); ok {
-		return r.RowHash(values)
+		return r.GroupHash(values, of)
 	}
 	return 0
 }
@@ -187,8 +223,8 @@ func (r rows) Load(ctx context.Context, keys []string) []source.Result {
 	r.s.batches = append(r.s.batches, slices.Clone(keys))
 	for i, key := range keys {
 		values, _ := r.policy.Pattern.Split(nil, []byte(key))
-		if text, found := r.s.rows[row{r.policy.Sources[0].Table, string(values[0])}]; found {
-			results[i] = source.Result{Value: cache.Value{Type: cache.String, Text: []byte(text)}, Rows: 1}
+		if text, found := r.s.rows[row{r.rules[0].Table.Table, string(values[0])}]; found {
+			results[i] = source.Result{Value: cache.Value{Type: cache.String, Text: []byte(text)}, Rows: 1, Parents: [][][]byte{{[]byte(text)}}}
 		}
 	}
 	gate, err := r.s.gate, r.s.loadErr
@@ -202,12 +238,13 @@ func (r rows) Load(ctx context.Context, keys []string) []source.Result {
 	return results
 }
 
-func (r rows) Lookup(ctx context.Context, src int, changed [][][]byte, visit func([][]byte) error) (err error) {
+func (r rows) Lookup(ctx context.Context, rule int, changed [][][]byte, visit func([][]byte) error) (err error) {
 	if gate := read(r.s, func() chan struct{} { return r.s.gate }); gate != nil && !syncx.Signal(gate).Await(ctx) {
 		return ctx.Err()
 	}
+	r.s.update(func() { r.s.lookups++ })
 	for _, values := range changed {
-		id := read(r.s, func() string { return r.s.rows[row{r.policy.Sources[src].Table, string(values[0])}] })
+		id := read(r.s, func() string { return r.s.rows[row{r.rules[rule].Table.Table, string(values[0])}] })
 		err = errors.Join(err, visit([][]byte{[]byte(id)}))
 	}
 	return err
@@ -220,7 +257,7 @@ func (r rows) Count(ctx context.Context) (n int64, err error) {
 
 func (r rows) Scan(_ context.Context, visit func([][]byte) error) error {
 	for _, found := range read(r.s, func() []row { return slices.Collect(maps.Keys(r.s.rows)) }) {
-		if found.table != r.policy.Sources[0].Table {
+		if found.table != r.rules[0].Table.Table {
 			continue
 		}
 		if err := visit([][]byte{[]byte(found.id)}); err != nil {

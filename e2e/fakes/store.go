@@ -149,8 +149,11 @@ func (s *Store) DropPolicy(_ context.Context, id cache.PolicyID) error {
 	return nil
 }
 
-func (s *Store) DropGroups(_ context.Context, groups []uint64) error {
-	s.record(func(key cache.Key) bool { return slices.Contains(groups, key.Group) }, "drop groups")
+func (s *Store) DropGroups(_ context.Context, drop cache.GroupDrop) error {
+	dropped := func(group uint64) bool {
+		return slices.Contains(slices.Concat(drop.Rows, drop.Ranges, drop.Parents), group)
+	}
+	s.record(func(key cache.Key) bool { return slices.ContainsFunc(key.Groups.List(), dropped) }, "drop groups")
 	return nil
 }
 

@@ -53,7 +53,7 @@ func (db *DB) Find(key []byte) hashtable.Entry {
 // IsDead reports whether an entry is past its expiry time, or a copy of an invalidated generation.
 func (ks *Keyspace) IsDead(entry hashtable.Entry) bool {
 	expireAt, tag := entry.ExpireAt(), entry.Tag()
-	return expireAt != 0 && expireAt < ks.Now || tag != 0 && !ks.Generations.IsCurrent(tag)
+	return expireAt != 0 && expireAt < ks.Now || tag != 0 && !ks.Generations.IsCurrent(tag, entry.TagTail())
 }
 
 // DeleteExpired removes an entry that has expired or been invalidated, and announces it.
@@ -124,7 +124,7 @@ func (db *DB) Move(e hashtable.Entry, to *DB, key []byte) {
 // Untagged is an entry's shape under another name, where it is no policy's copy.
 func Untagged(e hashtable.Entry) hashtable.Shape {
 	shape := e.Shape()
-	shape.Tag = 0
+	shape.Tag, shape.TagTail = 0, 0
 	return shape
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // A copy's tag holds, from its lowest bit up: the tick at which it was made, its policy's slot,
-// its group's stripe (0 for none), and whether it is TTL-capped.
+// its first group's stripe (0 for none), and whether it is TTL-capped. Its tail holds the stripes of any further groups.
 const (
 	tickBits   = 33
 	slotBits   = 12
@@ -52,7 +52,7 @@ type policySlot struct {
 }
 
 // NewTag returns the tag for a copy or lease that is made now.
-func (ks *Keyspace) NewTag(policy cache.PolicyID, group uint64) uint64 {
+func (ks *Keyspace) NewTag(policy cache.PolicyID, groups cache.Groups) (tag, tail uint64) {
 	g := &ks.Generations
 	slot, known := g.slotOf[policy]
 	if g.tick == lastTick || !known && len(g.free) == 0 && len(g.slots) == 1<<slotBits {
@@ -65,14 +65,17 @@ func (ks *Keyspace) NewTag(policy cache.PolicyID, group uint64) uint64 {
 	if !known {
 		slot = g.assign(policy)
 	}
-	tag := slot<<tickBits | g.tick
-	if group != 0 {
-		if g.stripes == nil {
-			g.stripes = make([]uint64, 1<<stripeBits)
-		}
-		tag |= stripeFor(group) << stripeShift
+	tag = slot<<tickBits | g.tick
+	if groups.IsEmpty() {
+		return tag, 0
 	}
-	return tag
+	if g.stripes == nil {
+		g.stripes = make([]uint64, 1<<stripeBits)
+	}
+	for _, group := range groups.List()[1:] {
+		tail = tail<<stripeBits | stripeFor(group)
+	}
+	return tag | stripeFor(groups[0])<<stripeShift, tail
 }
 
 func (g *Generations) assign(policy cache.PolicyID) (slot uint64) {
@@ -97,7 +100,7 @@ func (ks *Keyspace) restartGenerations() {
 		for _, table := range []*hashtable.Table{db.Keys, db.Negatives} {
 			for entry := range table.All() {
 				if entry.Tag() != 0 {
-					table.SetLifetime(entry, entry.ExpireAt(), deadTag) // in place, as its size stays
+					table.SetLifetime(entry, entry.ExpireAt(), deadTag, entry.TagTail()) // in place, as its size stays
 				}
 			}
 		}
@@ -106,9 +109,13 @@ func (ks *Keyspace) restartGenerations() {
 	ks.Versions.BumpAll()
 }
 
-func (g *Generations) IsCurrent(tag uint64) bool {
+func (g *Generations) IsCurrent(tag, tail uint64) bool {
 	tick, stripe := tag&lastTick, stripeOf(tag)
-	return tick >= g.slots[slotOf(tag)].floor && (stripe == 0 || tick >= g.stripes[stripe])
+	current := tick >= g.slots[slotOf(tag)].floor
+	for ; current && stripe != 0; stripe, tail = tail&(1<<stripeBits-1), tail>>stripeBits {
+		current = tick >= g.stripes[stripe]
+	}
+	return current
 }
 
 // PolicyOf takes a tag that is current.

@@ -9,7 +9,7 @@ import (
 // A Lease is live while it is in its database's map and its generation is current.
 type Lease struct {
 	cache.Reservation
-	Tag uint64
+	Tag, TagTail uint64
 }
 
 // FindCopy returns the value, negative entry or displaced copy that a key has for the policy, or the zero Entry.

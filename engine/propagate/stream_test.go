@@ -18,6 +18,7 @@ import (
 	stringcmd "github.com/tiercel-cache/tiercel/engine/cmd/string"
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -192,7 +193,8 @@ func TestCopiesOfRowsAreLeftOut(t *testing.T) {
 	n := newNode(t)
 	f := follow(n)
 	db, key := n.ks.DBs[0], []byte("row")
-	db.PutValue(key, hashtable.Entry{}, hashtable.Shape{Kind: keyspace.KindString, Tag: n.ks.NewTag(1, 0)}, []byte("loaded"))
+	tag, _ := n.ks.NewTag(1, cache.Groups{})
+	db.PutValue(key, hashtable.Entry{}, hashtable.Shape{Kind: keyspace.KindString, Tag: tag}, []byte("loaded"))
 	db.Changed(key, keyspace.ClassString, "set")
 	n.stream.EndBatch()
 	f.expect()

@@ -92,7 +92,7 @@ func (a *asideWrites) tag(dep *cache.KeyDependency, before lifetime) {
 	if dep.Renews {
 		expireAt = min(expireAt, before.expireAt)
 	}
-	tag := a.ks.NewTag(dep.Policy, options.Group)
+	tag, tagTail := a.ks.NewTag(dep.Policy, options.Groups)
 	limit := func(latest int64) {
 		tag |= keyspace.TTLCappedTag
 		if expireAt == 0 || expireAt > latest {
@@ -105,5 +105,5 @@ func (a *asideWrites) tag(dep *cache.KeyDependency, before lifetime) {
 	if before.ttlCapped {
 		limit(before.expireAt)
 	}
-	db.Keys.SetLifetime(e, expireAt, tag)
+	db.Keys.SetLifetime(e, expireAt, tag, tagTail)
 }

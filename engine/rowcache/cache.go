@@ -94,11 +94,13 @@ func (c *Cache) DropPolicy(_ context.Context, policy cache.PolicyID) error {
 }
 
 // DropGroups implements cache.RowCache.
-func (c *Cache) DropGroups(_ context.Context, groups []uint64) error {
-	c.ks.InSlices(len(groups), func(i int) {
-		c.leases.epoch.Add(1)
-		c.ks.Generations.InvalidateGroup(groups[i])
-	})
+func (c *Cache) DropGroups(_ context.Context, drop cache.GroupDrop) error {
+	for _, groups := range drop.All() {
+		c.ks.InSlices(len(groups), func(i int) {
+			c.leases.epoch.Add(1)
+			c.ks.Generations.InvalidateGroup(groups[i])
+		})
+	}
 	return nil
 }
 

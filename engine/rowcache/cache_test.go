@@ -87,8 +87,10 @@ func must(t *testing.T, err error) {
 
 // revocations are the ways in which a lease ends without a fill.
 var revocations = map[string]func(*rig, cache.Lease) error{
-	"Drop":       func(r *rig, l cache.Lease) error { return r.Drop(r.t.Context(), []cache.Key{l.Key}) },
-	"DropGroups": func(r *rig, l cache.Lease) error { return r.DropGroups(r.t.Context(), []uint64{l.Key.Group}) },
+	"Drop": func(r *rig, l cache.Lease) error { return r.Drop(r.t.Context(), []cache.Key{l.Key}) },
+	"DropGroups": func(r *rig, l cache.Lease) error {
+		return r.DropGroups(r.t.Context(), cache.GroupDrop{Rows: l.Key.Groups.List()})
+	},
 	"DropPolicy": func(r *rig, l cache.Lease) error { return r.DropPolicy(r.t.Context(), l.Key.Policy) },
 	"DEL": func(r *rig, l cache.Lease) error {
 		deleteRow(r.db, &readOf(l.Key.Name, grouped).Dependencies[0])
@@ -101,7 +103,7 @@ var revocations = map[string]func(*rig, cache.Lease) error{
 func TestOnlyALiveLeaseStores(t *testing.T) {
 	for name, revoke := range revocations {
 		t.Run(name, func(t *testing.T) {
-			r, key := newRig(t), cache.Key{Name: "k", Policy: 1, Group: 7}
+			r, key := newRig(t), cache.Key{Name: "k", Policy: 1, Groups: cache.Groups{7}}
 			old := r.lease(key)
 			if old.Token == 0 || r.lease(key).Token != old.Token {
 				t.Fatal("two readers do not share a lease")
@@ -130,7 +132,7 @@ func TestLeaseOfAStoredKey(t *testing.T) {
 
 func TestDropsSpareWhatIsNotTheirs(t *testing.T) {
 	r := newRig(t)
-	first, second, other := cache.Key{Name: "a", Policy: 1, Group: 1}, cache.Key{Name: "b", Policy: 1, Group: 2}, cache.Key{Name: "c", Policy: 2}
+	first, second, other := cache.Key{Name: "a", Policy: 1, Groups: cache.Groups{1}}, cache.Key{Name: "b", Policy: 1, Groups: cache.Groups{2}}, cache.Key{Name: "c", Policy: 2}
 	for _, key := range []cache.Key{first, second, other} {
 		r.load(key, text(key.Name))
 	}
@@ -143,7 +145,7 @@ func TestDropsSpareWhatIsNotTheirs(t *testing.T) {
 	}
 	must(t, r.Drop(t.Context(), []cache.Key{keyOf("c"), keyOf("d")}))
 	expect("a b c d")
-	must(t, r.DropGroups(t.Context(), []uint64{1}))
+	must(t, r.DropGroups(t.Context(), cache.GroupDrop{Rows: []uint64{1}}))
 	expect("nil b c d")
 	must(t, r.DropPolicy(t.Context(), 1))
 	expect("nil nil c d")

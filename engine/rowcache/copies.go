@@ -16,7 +16,8 @@ import (
 func storeFill(ks *keyspace.Keyspace, f *cache.Fill) {
 	key := f.Lease.Key
 	db, name := ks.DBs[key.DB], unsafex.Bytes(key.Name)
-	shape := hashtable.Shape{ExpireAt: expireAfter(ks, f.Value.TTL), Tag: ks.NewTag(key.Policy, key.Group)}
+	shape := hashtable.Shape{ExpireAt: expireAfter(ks, f.Value.TTL)}
+	shape.Tag, shape.TagTail = ks.NewTag(key.Policy, key.Groups)
 	f.Displaced = !key.Overwrites && holdsForeign(db, name)
 	switch {
 	case f.Displaced:
@@ -32,7 +33,7 @@ func storeFill(ks *keyspace.Keyspace, f *cache.Fill) {
 func storeCopy(db *keyspace.DB, key []byte, row cache.Value, shape hashtable.Shape) {
 	old := db.Edit(key)
 	if old.Exists() && old.Tag() != 0 && readCopy(db, key, old).Equal(row) {
-		db.Keys.SetLifetime(old, shape.ExpireAt, shape.Tag) // a renewal is no change to a watcher
+		db.Keys.SetLifetime(old, shape.ExpireAt, shape.Tag, shape.TagTail) // a renewal is no change to a watcher
 		return
 	}
 	putCopy(db, key, old, shape, row)

@@ -18,17 +18,18 @@ type leaseTable struct {
 // find returns nil if the key has no lease.
 func (t *leaseTable) find(db int, name string) (held *keyspace.Lease, live bool) {
 	held = t.ks.DBs[db].Leases[name]
-	return held, held != nil && t.ks.Generations.IsCurrent(held.Tag)
+	return held, held != nil && t.ks.Generations.IsCurrent(held.Tag, held.TagTail)
 }
 
 // take returns a key's live lease, which may be new.
 func (t *leaseTable) take(key cache.Key) *keyspace.Lease {
 	held, live := t.find(key.DB, key.Name)
-	if !live || t.ks.Generations.PolicyOf(held.Tag) != key.Policy {
+	if !live || t.ks.Generations.PolicyOf(held.Tag) != key.Policy || held.Groups != key.Groups {
 		t.ks.DBs[key.DB].EndLease(key.Name)
 		t.lastToken++
-		held = &keyspace.Lease{Tag: t.ks.NewTag(key.Policy, key.Group)}
-		held.Token, held.Group = t.lastToken, key.Group
+		held = new(keyspace.Lease)
+		held.Tag, held.TagTail = t.ks.NewTag(key.Policy, key.Groups)
+		held.Token, held.Groups = t.lastToken, key.Groups
 		t.ks.DBs[key.DB].Leases[key.Name] = held
 	}
 	held.Epoch.Store(t.epoch.Load())
@@ -39,7 +40,7 @@ func (t *leaseTable) take(key cache.Key) *keyspace.Lease {
 // Under one that has ended, the reader could share an old answer or repeat a load that has just been stored.
 func (t *leaseTable) claim(key cache.Key) bool {
 	r := key.Reservation
-	return r != nil && r.Group == key.Group && r.Epoch.Load() == t.epoch.Load() && r.Claim()
+	return r != nil && r.Groups == key.Groups && r.Epoch.Load() == t.epoch.Load() && r.Claim()
 }
 
 func (t *leaseTable) end(l cache.Lease) (wasLive bool) {

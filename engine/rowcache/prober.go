@@ -62,10 +62,10 @@ func (p *Prober) probe(deps []cache.KeyDependency, again bool) (deletes bool) {
 // reserve leaves the leases of a very large batch to Cache.Lease, which lets other clients in between.
 func (p *Prober) reserve(dep *cache.KeyDependency) {
 	needsQuery := dep.Missing && dep.Load == nil && !dep.IsCacheAside() && !dep.ExceedsColumnWidth
-	if !needsQuery || dep.Hooks.Group == nil || len(p.reserved) == keyspace.EntriesPerStep {
+	if !needsQuery || dep.Hooks.Groups == nil || len(p.reserved) == keyspace.EntriesPerStep {
 		return
 	}
-	key := cache.Key{DB: dep.DB, Name: string(dep.Key), Policy: dep.Policy, Group: dep.Hooks.Group(dep.Key)}
+	key := cache.Key{DB: dep.DB, Name: string(dep.Key), Policy: dep.Policy, Groups: dep.Hooks.Groups(dep.Key)}
 	held := p.cache.leases.take(key)
 	dep.Reservation, p.reserved = &held.Reservation, append(p.reserved, reservation{key, held})
 }

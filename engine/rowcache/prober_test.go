@@ -18,13 +18,13 @@ func (l *countedLock) Lock() {
 	l.taken++
 }
 
-var grouped = &cache.PolicyHooks{Group: func([]byte) uint64 { return 7 }}
+var grouped = &cache.PolicyHooks{Groups: func([]byte) cache.Groups { return cache.Groups{7} }}
 
 // miss has a new client miss a key, and returns the Key that read-through would then lease.
 func (r *rig) miss(name string) (cache.Key, *Prober) {
 	p, calls := r.NewProber(), []store.Call{*readOf(name, grouped)}
 	p.Missed(calls)
-	return cache.Key{Name: name, Policy: 1, Group: 7, Reservation: calls[0].Dependencies[0].Reservation}, &p
+	return cache.Key{Name: name, Policy: 1, Groups: cache.Groups{7}, Reservation: calls[0].Dependencies[0].Reservation}, &p
 }
 
 func TestMissedLeavesNothingToLockFor(t *testing.T) {
@@ -38,7 +38,7 @@ func TestMissedLeavesNothingToLockFor(t *testing.T) {
 	for _, call := range calls {
 		for _, dep := range call.Dependencies {
 			if dep.Missing {
-				leases = append(leases, r.lease(cache.Key{Name: string(dep.Key), Policy: 1, Group: 7, Reservation: dep.Reservation}))
+				leases = append(leases, r.lease(cache.Key{Name: string(dep.Key), Policy: 1, Groups: cache.Groups{7}, Reservation: dep.Reservation}))
 			}
 		}
 	}

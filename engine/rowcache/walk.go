@@ -44,20 +44,20 @@ func (c *Cache) Walk(ctx context.Context, visit func([]cache.Key) error) error {
 		return visit(batch)
 	}
 	for _, db := range c.ks.DBs {
-		add := func(name string, tag uint64) {
-			if tag != 0 && c.ks.Generations.IsCurrent(tag) {
+		add := func(name string, tag, tagTail uint64) {
+			if tag != 0 && c.ks.Generations.IsCurrent(tag, tagTail) {
 				keys = append(keys, cache.Key{DB: db.Number, Name: name, Policy: c.ks.Generations.PolicyOf(tag)})
 			}
 		}
 		addEntry := func(e hashtable.Entry) {
 			if start := len(names); e.Tag() != 0 {
 				names = append(names, e.Key()...)
-				add(unsafex.String(names[start:]), e.Tag())
+				add(unsafex.String(names[start:]), e.Tag(), e.TagTail())
 			}
 		}
 		c.ks.Lock()
 		for name, held := range db.Leases {
-			add(name, held.Tag)
+			add(name, held.Tag, held.TagTail)
 		}
 		c.ks.Unlock()
 		for _, table := range []**hashtable.Table{&db.Keys, &db.Negatives} {

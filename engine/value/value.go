@@ -48,7 +48,7 @@ func keptShape(old hashtable.Entry, kind hashtable.Kind) hashtable.Shape {
 	if !old.Exists() {
 		return hashtable.Shape{Kind: kind}
 	}
-	return hashtable.Shape{Kind: kind, ExpireAt: old.ExpireAt(), Tag: old.Tag()}
+	return hashtable.Shape{Kind: kind, ExpireAt: old.ExpireAt(), Tag: old.Tag(), TagTail: old.TagTail()}
 }
 
 // maxPackedBytes bounds a packed collection whatever the limits say, since each change may move all of it.

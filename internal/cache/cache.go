@@ -24,7 +24,7 @@ type RowCache interface {
 	// DropPolicy does so for all of a policy's keys at once, in constant time.
 	DropPolicy(ctx context.Context, policy PolicyID) error
 	// DropGroups does so for the keys in some groups, and perhaps for a few in others.
-	DropGroups(ctx context.Context, groups []uint64) error
+	DropGroups(ctx context.Context, groups GroupDrop) error
 	// Publish sends messages to the subscribers of a channel.
 	Publish(ctx context.Context, channel string, messages []string) error
 	// Peek returns what is stored for each key, without counting as a use.
@@ -45,9 +45,8 @@ type Key struct {
 	DB     int
 	Name   string
 	Policy PolicyID
-	// Group, if not 0, is shared by keys that one row stands behind. A lease is in the group that
-	// Lease was given, and a copy in the group that Fill was given.
-	Group uint64
+	// A lease is in the Groups that Lease was given, and a copy in those that Fill was given.
+	Groups Groups
 	// Margin makes Lease pass over a copy that has no more than this left to live.
 	Margin time.Duration
 	// Overwrites lets Fill replace a foreign value, as PolicyHooks.Overwrites says.
@@ -78,6 +77,8 @@ type Lease struct {
 	Void bool
 	// RemoteLoad is set while another process holds the lease, and finishes with ErrRetry when that may have ended.
 	RemoteLoad *Load
+	// Groups is the store's own note.
+	Groups [MaxGroups]GroupToken
 }
 
 // Fill is a loaded value and the lease under which its query was sent.

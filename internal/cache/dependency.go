@@ -78,8 +78,8 @@ const (
 type PolicyHooks struct {
 	// StaleWindow is how long a copy is kept past its lifetime. In that time it counts as missing, unless OnStaleRead is set.
 	StaleWindow time.Duration
-	// Group returns a key's group, or 0.
-	Group func(key []byte) uint64
+	// Groups returns those of a key's lease, or of a value that the application writes.
+	Groups func(key []byte) Groups
 	// OnStaleRead is told of a read of a copy that is in its stale window and not being loaded.
 	OnStaleRead func(key []byte)
 	// Written is set if the application writes the keys. It is told of each write, with the time
@@ -115,8 +115,8 @@ type RemoteHooks struct {
 
 // WriteOptions says how to keep a value that the application wrote.
 type WriteOptions struct {
-	TTL   time.Duration // 0 for no limit
-	Group uint64
+	TTL    time.Duration // 0 for no limit
+	Groups Groups
 	// TTLCap, if not 0, is a limit on the value's life that later writes cannot lift.
 	TTLCap time.Duration
 }
@@ -126,7 +126,7 @@ type Load struct {
 	// Value and Err may be read once Done reports true.
 	Value Value
 	Err   error
-	// InKey says that the value was stored under the key itself, and Grouped that its group's drop invalidates it there.
+	// InKey says that the value was stored under the key itself, and Grouped that a group's drop invalidates it there.
 	InKey, Grouped bool
 	// A Remote makes a finished Load of a copy that it has read. Version says how long L1 may keep that.
 	Version Version

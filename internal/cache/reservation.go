@@ -5,7 +5,8 @@ import "sync/atomic"
 // A Reservation is a lease that a store took as it found a key missing, so that RowCache.Lease can hand
 // it out without the store's lock. Read-through only carries it from the KeyDependency to the Key.
 type Reservation struct {
-	Token, Group uint64
+	Token  uint64
+	Groups Groups
 	// Epoch is the store's count of generation drops when it last saw the lease live.
 	Epoch atomic.Uint64
 	state atomic.Uint32

@@ -3,6 +3,7 @@ package cache
 import (
 	"math"
 	"math/bits"
+	"slices"
 	"sync/atomic"
 )
 
@@ -15,9 +16,10 @@ type VersionTable struct {
 
 // A Version is a key's state when a reply was made. The zero Version is never current.
 type Version struct {
-	until          int64 // milliseconds, on the store's clock
-	epoch, count   uint32
-	stripe, second uint32
+	until        int64 // milliseconds, on the store's clock
+	epoch, count uint32
+	stripe       uint32
+	others       [MaxGroups]uint32 // further stripes, and then zeros
 }
 
 // NewVersionTable returns a table with at least that many stripes.
@@ -41,15 +43,25 @@ func (v Version) Until(until int64) Version {
 	return v
 }
 
-// And returns the version, ending also with a change of one other key. Counts only grow, so their sum shows either change.
+// And returns the version, ending also with another. Together they may have up to MaxGroups keys beyond the first.
+// Counts only grow, so their sum shows any change.
 func (v Version) And(other Version) Version {
-	v.count, v.second = v.count+other.count, other.stripe
+	v.count += other.count
+	for _, stripe := range [...]uint32{other.stripe, other.others[0], other.others[1], other.others[2]} {
+		if stripe != 0 {
+			v.others[slices.Index(v.others[:], 0)] = stripe
+		}
+	}
 	return v
 }
 
 // Current reports whether a version still holds at the given time.
 func (t *VersionTable) Current(v Version, now int64) bool {
-	return now < v.until && v.epoch == t.epoch.Load() && v.count == t.stripes[v.stripe].Load()+t.stripes[v.second].Load()
+	count := t.stripes[v.stripe].Load()
+	for i := 0; i < len(v.others) && v.others[i] != 0; i++ {
+		count += t.stripes[v.others[i]].Load()
+	}
+	return now < v.until && v.epoch == t.epoch.Load() && v.count == count
 }
 
 // Touch reads a version's stripe, only to bring it into the processor's cache.

@@ -62,8 +62,8 @@ type Identity struct {
 	key []byte
 }
 
-// rowFormat counts the changes to what a policy makes of a row. Versions that differ in it must not share cached rows.
-const rowFormat = 2
+// rowFormat counts the changes to what a policy makes of a row, and to how its copy is dropped. Versions that differ in it must not share cached rows.
+const rowFormat = 3
 
 // Identify derives a fleet's Identity from a secret and mysql.time_zone, slowly, since the name is
 // public and the secret may be no more than the password in mysql.url.

@@ -21,7 +21,7 @@ func TestOneSidecarLeadsForThePoliciesOfAll(t *testing.T) {
 		r.db.Set("shop", "1", "")
 		pass(poll)
 		r.equal("drops", r.drops(), "[drop shop:1]")
-		lastChange := func(key string) source.Seq { return b.policy().LastChange(b.policy().Plan().KeyRowHash([]byte(key))) }
+		lastChange := func(key string) source.Seq { return b.policy().LastChange(b.policy().Plan().ScopeOf([]byte(key))) }
 		r.equal("the member has heard of that row alone", lastChange("shop:1") > lastChange("shop:2"), true)
 
 		b.leave()

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxQueuedKeys bounds the keys that wait to be dropped. Past it, their policy's generation goes instead.
+	// maxQueuedKeys bounds the keys and groups that wait to be dropped. Past it, their policy's generation goes instead.
 	maxQueuedKeys = 100_000
 	// batchKeys is about how many are dropped together.
 	batchKeys = 4096
@@ -24,13 +24,18 @@ const (
 type task struct {
 	seq source.Seq // it waits until this is visible
 
-	keys   []cache.Key // of one policy
-	groups []uint64
+	policy cache.PolicyID // of the keys and groups
+	keys   []cache.Key
+	groups cache.GroupDrop
 
 	revoked  []cache.PolicyID
 	channel  string
 	messages []string
 	result   *checkpointResult
+}
+
+func (t *task) size() int {
+	return len(t.keys) + len(t.groups.Rows) + len(t.groups.Ranges) + len(t.groups.Parents)
 }
 
 // A checkpointResult is the outcome of one checkpoint epoch.
@@ -66,10 +71,10 @@ func (q *invalidationQueue) add(t task) {
 	if t.result == nil {
 		t.seq = q.log.Latest()
 	}
-	if len(t.keys) > 0 && q.keys > maxQueuedKeys {
-		t = task{seq: t.seq, revoked: []cache.PolicyID{t.keys[0].Policy}}
+	if t.size() > 0 && q.keys > maxQueuedKeys {
+		t = task{seq: t.seq, revoked: []cache.PolicyID{t.policy}}
 	}
-	q.tasks, q.keys = append(q.tasks, t), q.keys+len(t.keys)
+	q.tasks, q.keys = append(q.tasks, t), q.keys+t.size()
 	q.wake.Wake()
 }
 
@@ -77,7 +82,7 @@ func (q *invalidationQueue) Drop(_ context.Context, keys []cache.Key) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	t := task{keys: slices.Clone(keys)}
+	t := task{policy: keys[0].Policy, keys: slices.Clone(keys)}
 	for i := range t.keys {
 		t.keys[i].Name = strings.Clone(keys[i].Name)
 	}
@@ -85,8 +90,9 @@ func (q *invalidationQueue) Drop(_ context.Context, keys []cache.Key) error {
 	return nil
 }
 
-func (q *invalidationQueue) DropGroups(_ context.Context, groups []uint64) error {
-	q.add(task{groups: slices.Clone(groups)})
+func (q *invalidationQueue) DropGroups(_ context.Context, drop cache.GroupDrop) error {
+	drop.Rows, drop.Ranges, drop.Parents = slices.Clone(drop.Rows), slices.Clone(drop.Ranges), slices.Clone(drop.Parents)
+	q.add(task{policy: drop.Policy, groups: drop})
 	return nil
 }
 
@@ -122,7 +128,7 @@ func (q *invalidationQueue) takeVisible() (tasks []task, waiting bool) {
 	defer q.mu.Unlock()
 	n, keys := 0, 0
 	for ; n < len(q.tasks) && q.tasks[n].seq <= visible && keys < batchKeys; n++ {
-		keys += len(q.tasks[n].keys)
+		keys += q.tasks[n].size()
 	}
 	tasks = slices.Clone(q.tasks[:n])
 	clear(q.tasks[:n])

@@ -13,6 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/invalidate"
+	"github.com/tiercel-cache/tiercel/sync/limit"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -63,7 +64,7 @@ type Member struct {
 
 // Join returns a Member. It sets the config's Database, Store and Trackers itself.
 func Join(id Identity, store Upstream, open func() source.Database, cfg invalidate.Config) *Member {
-	cfg.Database = open()
+	cfg.Database, cfg.Rate = open(), new(limit.Rate) // its lookups as leader share the rate with its loads
 	m := &Member{
 		cfg: cfg, open: open, shared: sharedState{store, id}, started: time.Now(), wantPoll: syncx.NewSignal(), syncRequested: syncx.NewSignal(),
 		lastSerial: -1,

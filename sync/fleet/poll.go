@@ -99,7 +99,7 @@ func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
 	seq := source.Seq(m.seq.Load() + 1)
 	for _, e := range seen.entries {
 		for id, listed := range e {
-			m.relay.Changed(seq, id, listed.Keys)
+			m.relay.Changed(seq, id, listed.Keys, listed.Ranges)
 		}
 	}
 	for id, ps := range status.Policies {

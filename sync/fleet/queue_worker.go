@@ -102,17 +102,21 @@ func (l *leader) do(ctx context.Context, tasks []task) error {
 func gather(tasks []task, d *mergedConfig) (loaded, aside rowcache.Drops, changed entry) {
 	aside.Remember, changed = d.fillWindow, entry{}
 	for _, t := range tasks {
-		// Which policy a group belongs to is not known, and remembering a loaded one's change does no harm.
-		aside.Groups = append(aside.Groups, t.groups...)
-		if len(t.keys) == 0 {
-			continue
-		}
-		p, drops := d.policies[t.keys[0].Policy], &loaded
+		p, drops := d.policies[t.policy], &loaded
 		if p != nil && !p.Loads() {
 			drops = &aside
 		}
 		drops.Keys = append(drops.Keys, t.keys...)
-		changed.add(p, t.keys)
+		drops.Groups = append(append(drops.Groups, t.groups.Rows...), t.groups.Ranges...)
+		drops.Parents = append(drops.Parents, t.groups.Parents...)
+		changed.addRanges(p, t.groups)
+		if len(t.keys) > 0 {
+			changed.add(p, t.keys)
+		}
+	}
+	for _, groups := range []*[]uint64{&loaded.Groups, &aside.Groups} {
+		slices.Sort(*groups)
+		*groups = slices.Compact(*groups)
 	}
 	return loaded, aside, changed
 }

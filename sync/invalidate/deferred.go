@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -22,8 +24,8 @@ import (
 // to announce. Past it, every key of the policy is dropped or announced instead.
 const maxDeferred = 10_000
 
-// deferred holds the work on a change that must wait until queries can see it: a `keys`
-// query, which could otherwise follow an old link, and an announcement, whose
+// deferred holds the work on a change that must wait until queries can see it: a lookup,
+// which could otherwise follow an old link, and an announcement, whose
 // subscribers could otherwise read the old row again.
 type deferred struct {
 	owner *Policy
@@ -43,7 +45,8 @@ const notHeld int64 = math.MaxInt64
 type deferredBatch struct {
 	seq     source.Seq
 	heldAt  int64
-	lookups map[int][][][]byte // by source
+	plan    *Plan              // whose rules its lookups are of
+	lookups map[int][][][]byte // by rule
 	seen    map[string]bool
 	names   []string
 	whole   bool // announce the whole policy in place of names
@@ -60,19 +63,40 @@ func (d *deferred) batchLocked(seq source.Seq) *deferredBatch {
 	return d.waiting
 }
 
-// addLookup queues a changed row, or reports that there are too many.
-func (d *deferred) addLookup(seq source.Seq, src int, values [][]byte) bool {
+// lookupTimeout leaves a policy fresh when its lookups are given up.
+func (inv *Invalidator) lookupTimeout() time.Duration {
+	return min(inv.Limits.QueryTimeout, inv.MaxLag/2)
+}
+
+// mostLookedUp is how many rows a batch may look up. It leaves the loads half of any limit on the rate.
+func (inv *Invalidator) mostLookedUp() int {
+	if inv.Limits.MaxQueriesPerSecond == 0 {
+		return maxDeferred
+	}
+	queries := max(1, inv.lookupTimeout().Seconds()*float64(inv.Limits.MaxQueriesPerSecond)/2)
+	return int(min(queries*source.MaxLookups, maxDeferred))
+}
+
+// hasRulesOf reports whether another plan's rules are the same.
+func (plan *Plan) hasRulesOf(other *Plan) bool {
+	return plan == other || reflect.DeepEqual(plan.Rules, other.Rules)
+}
+
+// addLookup queues a changed row, or reports that all keys must be dropped instead.
+func (d *deferred) addLookup(plan *Plan, seq source.Seq, rule int, values [][]byte) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := d.batchLocked(seq)
-	id := binary.AppendUvarint(make([]byte, 0, 64), uint64(src))
+	id := binary.AppendUvarint(make([]byte, 0, 64), uint64(rule))
 	for _, value := range values {
 		id = append(binary.AppendUvarint(id, uint64(len(value))), value...)
 	}
-	if r.seen[string(id)] {
+	switch known := r.seen[string(id)]; {
+	case len(r.seen) > 0 && !r.plan.hasRulesOf(plan):
+		return false
+	case known:
 		return true
-	}
-	if len(r.seen) == maxDeferred {
+	case len(r.seen) >= d.owner.inv.mostLookedUp():
 		return false
 	}
 	r.seen[string(id)] = true
@@ -80,24 +104,39 @@ func (d *deferred) addLookup(seq source.Seq, src int, values [][]byte) bool {
 	for i, value := range values {
 		kept[i] = bytes.Clone(value)
 	}
-	r.lookups[src] = append(r.lookups[src], kept)
+	r.plan, r.lookups[rule] = plan, append(r.lookups[rule], kept)
 	r.heldAt = min(r.heldAt, d.owner.inv.clock(d.owner.inv.Feed.FreshAsOf()))
 	d.heldAt.Store(min(d.heldAt.Load(), r.heldAt))
 	return true
 }
 
-// addAnnouncement queues keys for the policy's channel, or with nil, all its keys.
-func (d *deferred) addAnnouncement(seq source.Seq, keys []cache.Key) {
+// allDropped takes the drop of every key, which leaves nothing for the lookups that wait to find.
+func (d *deferred) allDropped(seq source.Seq) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if r := d.waiting; r != nil && r.seq <= seq {
+		clear(r.lookups)
+		clear(r.seen)
+	}
+	if d.owner.policy.Config.Publish != "" {
+		r := d.batchLocked(seq)
+		r.whole, r.names = true, nil
+	}
+}
+
+// addAnnouncement queues keys, and patterns of keys, for the policy's channel.
+func (d *deferred) addAnnouncement(seq source.Seq, keys []cache.Key, globs []string) {
 	if d.owner.policy.Config.Publish == "" {
 		return
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := d.batchLocked(seq)
-	if r.whole || keys == nil || len(r.names)+len(keys) > maxDeferred {
+	if r.whole || len(r.names)+len(keys)+len(globs) > maxDeferred {
 		r.whole, r.names = true, nil
 		return
 	}
+	r.names = append(r.names, globs...)
 	for _, key := range keys {
 		name := strings.Clone(key.Name)
 		if d.owner.policy.Pattern.Wildcard() && seq != 0 {
@@ -108,7 +147,7 @@ func (d *deferred) addAnnouncement(seq source.Seq, keys []cache.Key) {
 }
 
 // Announce publishes keys that were dropped for another reason than a change, if the policy has a channel.
-func (p *Policy) Announce(keys []cache.Key) { p.deferred.addAnnouncement(0, keys) }
+func (p *Policy) Announce(keys []cache.Key) { p.deferred.addAnnouncement(0, keys, nil) }
 
 // await waits for the work that has been queued so far.
 func (d *deferred) await(ctx context.Context) error {
@@ -176,6 +215,7 @@ func (d *deferred) closeBatches(open []*deferredBatch, live bool) []*deferredBat
 
 var (
 	errTooManyKeys = errors.New("the changed rows lead to too many keys to drop one by one")
+	errOtherRules  = errors.New("the policy's rules have changed")
 	errBackingOff  = errors.New("a keys query has just timed out")
 )
 
@@ -186,19 +226,27 @@ func (d *deferred) lookUp(ctx context.Context, r *deferredBatch) error {
 	if time.Since(d.timedOutAt) < min(d.owner.inv.MaxLag, d.owner.inv.Limits.QueryTimeout) {
 		return errBackingOff
 	}
-	ctx, cancel := context.WithTimeout(ctx, min(d.owner.inv.Limits.QueryTimeout, d.owner.inv.MaxLag/2))
+	ctx, cancel := context.WithTimeout(ctx, d.owner.inv.lookupTimeout())
 	defer cancel()
 	plan, err := d.owner.CurrentPlan(ctx)
 	if err != nil {
 		return err
 	}
+	if !plan.hasRulesOf(r.plan) {
+		return errOtherRules
+	}
 	var found invalidation
 	found.begin(d.owner, plan, r.seq)
-	for src, changed := range r.lookups {
+	values := make([][]byte, len(d.owner.policy.Pattern.Names()))
+	for rule, changed := range r.lookups {
+		placeholders := plan.Rules[rule].Placeholders
 		for rows := range slices.Chunk(changed, source.MaxLookups) {
 			d.owner.inv.Rate.Wait(ctx, d.owner.inv.Limits.MaxQueriesPerSecond)
-			err := plan.Lookup(ctx, src, rows, func(values [][]byte) error {
-				if len(found.keys) == maxDeferred || found.add(values) == 0 {
+			err := plan.Lookup(ctx, rule, rows, func(given [][]byte) error {
+				for i, placeholder := range placeholders {
+					values[placeholder] = given[i]
+				}
+				if found.size() >= maxDeferred || !found.add(values, policy.SubsetOf(placeholders...)) {
 					return errTooManyKeys
 				}
 				return nil

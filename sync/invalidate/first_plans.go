@@ -77,5 +77,6 @@ func (p *Policy) isConfirmedBy(w *watch, table source.Definition) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	plan := p.PlanInForce()
-	return plan != nil && w.src != noSource && errors.Is(w.problem, errNotFollowed) && plan.RestsOn(w.src, table)
+	return plan != nil && len(plan.rules[w]) > 0 && errors.Is(w.problem, errNotFollowed) &&
+		!slices.ContainsFunc(plan.rules[w], func(r rule) bool { return !plan.RestsOn(r.index, table) })
 }

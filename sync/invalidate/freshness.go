@@ -25,15 +25,17 @@ func (p *Policy) IsFresh(now time.Time) bool { return p.Overdue(now) <= 0 }
 // Visible is the source.Feed's.
 func (p *Policy) Visible() source.Seq { return p.inv.Feed.Visible() }
 
-// LastChange is the Seq of the last change that may have touched a row.
-func (p *Policy) LastChange(rowHash uint64) source.Seq {
-	return max(p.lastFullInvalidation.Load(), p.inv.changes.Last(rowHash))
+// LastChange is the Seq of the last change that may have touched a key.
+func (p *Policy) LastChange(s Scope) source.Seq {
+	last := max(p.lastFullInvalidation.Load(), p.inv.changes.Last(s.Row))
+	for _, group := range s.Groups.List() {
+		last = max(last, p.inv.changes.Last(group))
+	}
+	return last
 }
 
 // InFillWindow reports whether an application may still hold a row as it was before its last change.
-func (p *Policy) InFillWindow(rowHash uint64) bool {
-	return p.LastChange(rowHash) > p.inv.changes.Settled.Load()
-}
+func (p *Policy) InFillWindow(s Scope) bool { return p.LastChange(s) > p.inv.changes.Settled.Load() }
 
 // Guards reports whether the rows that a plan loads now would be invalidated when they change.
 func (p *Policy) Guards(plan *Plan) bool {

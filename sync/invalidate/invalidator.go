@@ -6,6 +6,7 @@
 package invalidate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -31,6 +32,8 @@ type Config struct {
 	Trackers           cache.Trackers
 	MaxLag, FillWindow time.Duration
 	Limits             limit.Limits
+	// Rate paces the queries for keys together with the loads. If it is nil, the Invalidator makes one.
+	Rate *limit.Rate
 	// Memory is what the process may use.
 	Memory int64
 	Logger *slog.Logger
@@ -40,7 +43,7 @@ type Config struct {
 type Store interface {
 	Drop(ctx context.Context, keys []cache.Key) error
 	DropPolicy(ctx context.Context, policy cache.PolicyID) error
-	DropGroups(ctx context.Context, groups []uint64) error
+	DropGroups(ctx context.Context, groups cache.GroupDrop) error
 	Publish(ctx context.Context, channel string, messages []string) error
 }
 
@@ -57,8 +60,6 @@ const (
 type Invalidator struct {
 	Config
 	Feed source.Feed
-	// Rate paces its queries for keys together with the loads.
-	Rate limit.Rate
 
 	role    role
 	ctx     context.Context // ends with Close
@@ -105,6 +106,7 @@ func Resume(ctx context.Context, cfg Config, log source.Log, from source.Checkpo
 
 func newInvalidator(cfg Config, r role, feed source.Feed) *Invalidator {
 	inv := &Invalidator{Config: cfg, Feed: feed, role: r, started: time.Now(), settings: settingsCheck{reading: make(chan struct{}, 1)}}
+	inv.Rate = cmp.Or(cfg.Rate, new(limit.Rate))
 	inv.ctx, inv.stop = context.WithCancel(context.Background())
 	inv.active.Store(new([]*Policy))
 	inv.watches.Store(&map[*source.Watch]*watch{})
@@ -187,6 +189,17 @@ func (inv *Invalidator) updateWatches() {
 
 // Sync returns once the store has been given the invalidations of every earlier commit.
 func (inv *Invalidator) Sync(ctx context.Context) error {
+	// A new plan may bring new watches, whose first reports may call for another plan.
+	const rounds = 3
+	err := inv.syncOnce(ctx)
+	for i := 1; i < rounds && err == nil && slices.ContainsFunc(inv.Policies(), (*Policy).awaitsDefinition); i++ {
+		inv.updateWatches()
+		err = inv.syncOnce(ctx)
+	}
+	return err
+}
+
+func (inv *Invalidator) syncOnce(ctx context.Context) error {
 	if err := inv.Feed.Sync(ctx); err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (r *rig) expect(calls ...string) {
 }
 
 func (r *rig) lastChange(key string) source.Seq {
-	return r.LastChange(r.Plan().KeyRowHash([]byte(key)))
+	return r.LastChange(r.Plan().ScopeOf([]byte(key)))
 }
 
 func TestChangesBecomeDrops(t *testing.T) {

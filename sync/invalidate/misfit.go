@@ -14,14 +14,15 @@ type misfit struct {
 	schemaVersion uint64
 }
 
-// planFailed records why an attempt at a plan failed.
-func (p *Policy) planFailed(err error, attempt *Plan) {
+// planFailed records why an attempt at a plan failed, and reports whether the feed must be given other watches.
+func (p *Policy) planFailed(err error, attempt *Plan) (rewatch bool) {
 	p.mu.Lock()
 	defer p.unlockChanged()
 	p.planErr = err
 	p.replan.Wake()
+	rewatch = p.Plan() == nil && p.setWatchesLocked(p.provisionalWatchesLocked(err, attempt.Plan))
 	if !source.IsMisfit(err) {
-		return
+		return rewatch
 	}
 	schemaVersion := attempt.schemaVersion
 	if p.PlanInForce() != nil && p.schemaVersion.CompareAndSwap(schemaVersion, schemaVersion+1) {
@@ -34,6 +35,7 @@ func (p *Policy) planFailed(err error, attempt *Plan) {
 		p.spellings = attempt.Spellings
 		p.matcher.SetPartialSpellings(p.spellings)
 	}
+	return rewatch
 }
 
 // reconnectGap bounds what a policy that lacks a grant costs the others in new connections.

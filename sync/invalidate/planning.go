@@ -23,6 +23,9 @@ type Plan struct {
 	*source.Plan
 	schemaVersion uint64
 	made          time.Time
+	// These are set as it is adopted.
+	grouping
+	rules map[*watch][]rule
 }
 
 // Plan returns the latest plan, or nil before the first.
@@ -120,14 +123,17 @@ func (p *Policy) PlanAfter(ctx context.Context, old *Plan) (*Plan, error) {
 	var err error
 	next.Plan, err = p.inv.Database.Planner()(ctx, p.policy)
 	if err != nil {
-		p.planFailed(err, next)
+		if p.planFailed(err, next) {
+			p.inv.updateWatches()
+		}
 		return nil, err
 	}
 	previous := p.Plan()
-	if p.adopt(next) {
+	rewatch := p.adopt(next)
+	if rewatch {
 		p.inv.updateWatches()
 	}
-	if previous != nil && previous.schemaVersion == next.schemaVersion && previous.Signature != next.Signature {
+	if previous != nil && previous.schemaVersion == next.schemaVersion && (rewatch || previous.Signature != next.Signature || previous.digest() != next.digest()) {
 		// The tables changed ahead of the feed, whose rows the new plan may group differently.
 		p.Filter.Outdate()
 		err = p.inv.Store.DropPolicy(ctx, p.ID)
@@ -139,15 +145,7 @@ func (p *Policy) PlanAfter(ctx context.Context, old *Plan) (*Plan, error) {
 func (p *Policy) adopt(plan *Plan) (rewatch bool) {
 	p.mu.Lock()
 	defer p.unlockChanged()
-	sources := len(p.policy.Sources)
-	rewatch = !slices.EqualFunc(p.watches[sources:], plan.Views, func(w *watch, view source.TableName) bool { return w.Table == view })
-	if rewatch {
-		p.reporting.Store(false) // before the plan is in force
-		p.watches = slices.Clone(p.watches[:sources])
-		for _, view := range plan.Views {
-			p.watches = append(p.watches, &watch{Watch: source.Watch{Table: view}, owner: p, src: noSource, problem: errNotFollowed})
-		}
-	}
+	rewatch = p.setWatchesLocked(p.bindLocked(plan)) // before the plan is in force
 	p.matcher.SetSpellings(plan.Spellings)
 	p.planErr = nil
 	if previous := p.plan.Swap(plan); len(plan.Hidden) > 0 && p.inv.role != leader && (previous == nil || !slices.Equal(previous.Hidden, plan.Hidden)) {
@@ -156,7 +154,7 @@ func (p *Policy) adopt(plan *Plan) (rewatch bool) {
 	if p.misfit.Swap(nil) != nil {
 		p.inv.Logger.Info("a policy fits the database again", "policy", p.policy.Name())
 	}
-	return rewatch && p.cancel != nil
+	return rewatch
 }
 
 // planLoop makes plans ahead of the reads that need them, and until one succeeds.

@@ -21,7 +21,7 @@ type Policy struct {
 	ID cache.PolicyID
 	// Filter is told of the table's new rows. Whoever serves the reads builds it.
 	Filter bloom.Index
-	// Invalidations counts changed keys, cached or not, and WholeDrops the invalidations of all keys.
+	// Invalidations counts changed keys and groups, cached or not, and WholeDrops the invalidations of all keys.
 	Invalidations, WholeDrops atomic.Int64
 
 	inv    *Invalidator
@@ -43,27 +43,10 @@ type Policy struct {
 	matcher   *policy.Policy // the same policy, in the set that is in use
 	planErr   error
 	spellings []policy.Spelling  // as far as a first plan got that did not fit
-	watches   []*watch           // one for each source, then the views
+	watches   []*watch           // for its rules and views
 	cancel    context.CancelFunc // nil before start
 	retired   bool
 }
-
-// A watch is a policy's interest in one table.
-type watch struct {
-	source.Watch
-	owner   *Policy
-	src     int   // which of the policy's sources it is
-	problem error // why it is not reporting changes; guarded by the owner's mu
-	// inherited says that its first definition changes nothing, since the last leader had the same.
-	inherited atomic.Bool
-}
-
-const (
-	ownTable = 0  // the src of the table whose rows the keys stand for
-	noSource = -1 // the src of a view
-)
-
-var errNotFollowed = errors.New("its tables are not being followed yet")
 
 // IDOf names a policy to a store, alike in every process.
 func IDOf(p *policy.Policy) cache.PolicyID { return cache.PolicyID(p.Fingerprint()) }
@@ -76,12 +59,10 @@ func (inv *Invalidator) Prepare(of *policy.Policy) (*Policy, error) {
 	p := &Policy{ID: IDOf(of), inv: inv, policy: of, matcher: of, planning: make(chan struct{}, 1), replan: syncx.NewSignal()}
 	p.Filter.Rebuild, p.deferred.wake, p.deferred.owner = syncx.NewSignal(), syncx.NewSignal(), p
 	p.deferred.heldAt.Store(notHeld)
-	for i, src := range of.Sources {
-		name, err := inv.Database.Table(src.Table)
-		if err != nil {
+	for _, src := range of.Sources {
+		if _, err := inv.Database.Table(src.Table); err != nil {
 			return nil, fmt.Errorf("policy %q: %w", of.Name(), err)
 		}
-		p.watches = append(p.watches, &watch{Watch: source.Watch{Table: name, Columns: src.Columns}, owner: p, src: i, problem: errNotFollowed})
 	}
 	return p, nil
 }
@@ -154,6 +135,9 @@ func (p *Policy) setProblem(problem error, watches ...*watch) {
 }
 
 func (p *Policy) watchProblemLocked() error {
+	if len(p.watches) == 0 && p.Plan() == nil {
+		return errNotFollowed
+	}
 	for _, w := range p.watches {
 		if w.problem != nil {
 			return w.problem
@@ -187,7 +171,7 @@ func (p *Policy) OwnProblem() error {
 // A Report is what a fleet's leader needs for a PolicyStatus.
 type Report struct {
 	Redefinitions uint64 // of its tables
-	Settings      uint64 // of its latest plan, or 0
+	Settings      uint64 // the format of its latest plan, or 0
 	Problem       error  // why its changes are not being reported
 }
 
@@ -200,7 +184,7 @@ func (inv *Invalidator) Report(id cache.PolicyID) Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if plan := p.Plan(); plan != nil {
-		return Report{p.schemaVersion.Load(), plan.Settings, cmp.Or(p.planErr, p.watchProblemLocked())}
+		return Report{p.schemaVersion.Load(), plan.format(), cmp.Or(p.planErr, p.watchProblemLocked())}
 	}
 	return Report{p.schemaVersion.Load(), 0, cmp.Or(p.planErr, errNotFollowed)} // the views that it reads are not known yet
 }

@@ -16,7 +16,7 @@ type PolicyStatus struct {
 	Generation uint64
 	// Edition changes when one of its tables is redefined.
 	Edition uint64
-	// Settings is that of the plans whose values may be kept in this generation.
+	// Settings is the format of the plans whose values may be kept in this generation.
 	Settings uint64
 	Problem  string `json:",omitempty"`
 	// Misfit says that the Problem is the policy's own.
@@ -54,14 +54,14 @@ func (r *Relay) Policies() (policies []*policy.Policy) {
 	return policies
 }
 
-// Changed notes the keys of changed rows. Without any, it stands for rows that are not known.
-func (r *Relay) Changed(seq source.Seq, id cache.PolicyID, keys [][]byte) {
+// Changed notes the keys and groups of changed rows. Without any, it stands for rows that are not known.
+func (r *Relay) Changed(seq source.Seq, id cache.PolicyID, keys [][]byte, ranges []uint64) {
 	p := r.inv.ByID(id)
 	if p == nil {
 		return
 	}
 	plan := p.PlanInForce()
-	if len(keys) == 0 || plan == nil {
+	if len(keys)+len(ranges) == 0 || plan == nil {
 		p.markAllChanged(seq)
 		r.unknown = true
 		return
@@ -74,9 +74,12 @@ func (r *Relay) Changed(seq source.Seq, id cache.PolicyID, keys [][]byte) {
 	d.seq = seq
 	for _, key := range keys {
 		rowHash := plan.KeyRowHash(key)
-		d.mark(rowHash)
+		d.markRow(rowHash)
 		p.Filter.Add(rowHash)
 		d.keys = append(d.keys, p.Key(unsafex.String(key)))
+	}
+	for _, group := range ranges {
+		d.markRange(group)
 	}
 }
 
@@ -85,9 +88,9 @@ func (r *Relay) NotifyTrackers() {
 	if r.unknown {
 		r.inv.Trackers.FlushTracking()
 	}
-	for p, d := range r.pending {
+	for _, d := range r.pending {
 		r.inv.Trackers.Broadcast(d.keys)
-		p.notifyTrackers(d.plan, d.rowHashes)
+		d.notifyTrackers()
 	}
 	clear(r.pending)
 	r.unknown = false

@@ -52,7 +52,10 @@ func (inv *Invalidator) checkSettings(ctx context.Context) (err error) {
 	return err
 }
 
-// suitsFleet reports whether a plan formats rows as the cached rows of the fleet's present generation are.
+// format differs between plans whose copies cannot be shared, for their settings or their groups.
+func (plan *Plan) format() uint64 { return plan.Settings ^ plan.digest() }
+
+// suitsFleet reports whether a plan formats and groups rows as the cached rows of the fleet's present generation are.
 func (p *Policy) suitsFleet(plan *Plan) bool {
-	return p.inv.role != member || plan.Settings == p.fleetSettings.Load()
+	return p.inv.role != member || plan.format() == p.fleetSettings.Load()
 }

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tiercel-cache/tiercel/internal/cache"
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -14,7 +13,8 @@ import (
 type sink struct {
 	inv     *Invalidator
 	pending invalidation
-	values  [][]byte
+	texts   [][]byte
+	values  [policy.MaxPlaceholders][]byte
 }
 
 func (s *sink) RowsChanged(ctx context.Context, seq source.Seq, w *source.Watch, rows []source.Row) error {
@@ -23,44 +23,97 @@ func (s *sink) RowsChanged(ctx context.Context, seq source.Seq, w *source.Watch,
 		return nil
 	}
 	plan := to.owner.PlanInForce()
-	if plan == nil || to.src == noSource || plan.Coarse[to.src] {
+	if plan == nil || len(plan.rules[to]) == 0 {
 		return to.owner.invalidateAll(ctx, seq)
 	}
 	s.pending.begin(to.owner, plan, seq)
-	for _, row := range rows {
-		if !s.add(to, row.Old, false) || !slices.EqualFunc(row.Old, row.New, source.Value.Equal) && !s.add(to, row.New, true) {
-			return to.owner.invalidateAll(ctx, seq)
+	for i, rules := 0, plan.rules[to]; i < len(rules); i++ {
+		for _, row := range rows {
+			if !s.addRow(&rules[i], row) {
+				return to.owner.invalidateAll(ctx, seq)
+			}
 		}
 	}
 	return s.pending.apply(ctx)
 }
 
-// add notes one side of a change, or reports that it cannot tell which keys that touches.
-func (s *sink) add(to *watch, image []source.Value, isNew bool) (known bool) {
-	if image == nil {
+// addRow notes what a changed row reaches by a rule, or reports that this may be any key.
+func (s *sink) addRow(r *rule, row source.Row) (narrow bool) {
+	n := len(r.Columns)
+	switch {
+	case row.Cascade && s.addCascade(r, row):
 		return true
+	case row.Old == nil:
+		return s.addImage(r, row.New[:n], true)
+	case !s.addImage(r, row.Old[:n], false):
+		return false
 	}
-	s.values = s.values[:0]
-	lookup := to.owner.policy.Sources[to.src].Lookup
-	for _, value := range image {
+	return row.New == nil || !slices.ContainsFunc(row.New[:n], isUnknown) && slices.EqualFunc(row.Old[:n], row.New[:n], source.Value.Equal) ||
+		s.addImage(r, row.New[:n], true)
+}
+
+func isUnknown(v source.Value) bool { return v.State == source.Unknown }
+
+func isKnown(v source.Value) bool { return v.State == source.Known }
+
+// addImage notes one side of a change.
+func (s *sink) addImage(r *rule, image []source.Value, isNew bool) (narrow bool) {
+	d := &s.pending
+	if r.Lookup {
+		if s.setTexts(image) {
+			return d.p.deferred.addLookup(d.plan, d.seq, r.index, s.texts)
+		}
+		// No key holds NULL, but a query with several placeholders may not need them all.
+		return len(image) == 1 && image[0].State == source.Null
+	}
+	var known policy.Subset
+	for i, value := range image {
 		switch value.State {
-		case source.Unknown:
-			return false
 		case source.Null:
-			// No key holds NULL, but a query with several placeholders may not need them all.
-			return lookup == nil || len(image) == 1
+			return true
 		case source.Known:
-			s.values = append(s.values, value.Text)
+			known, s.values[r.Placeholders[i]] = known|1<<r.Placeholders[i], value.Text
+		case source.Unknown:
 		}
 	}
-	if lookup != nil {
-		return to.owner.deferred.addLookup(s.pending.seq, to.src, s.values)
+	values, filtered := s.values[:len(d.p.policy.Pattern.Names())], isNew && d.p.policy.Config.Bloom
+	if filtered && known != r.gives {
+		return false // the filter would lack a new row
+	} else if filtered && known.Len() == len(values) {
+		d.p.Filter.Add(d.plan.RowHash(values))
 	}
-	rowHash := s.pending.add(s.values)
-	if isNew && to.src == ownTable {
-		to.owner.Filter.Add(rowHash)
+	return d.add(values, known)
+}
+
+// addCascade notes the copies that a cascade reaches, if they are known by their parent and not by their keys.
+func (s *sink) addCascade(r *rule, row source.Row) (added bool) {
+	n := len(r.Columns)
+	if len(r.parents) == 0 || !slices.ContainsFunc(row.Old[:n], isUnknown) || row.New != nil && slices.ContainsFunc(row.New[:n], isKnown) {
+		return false // in the last case the rows may come to stand behind other keys
 	}
-	return rowHash != 0
+	for i, columns := range r.parents {
+		if s.setTexts(row.Old[n:][:len(columns)]) {
+			s.pending.addParent(i, s.texts)
+			return true
+		}
+		n += len(columns)
+	}
+	return false
+}
+
+// setTexts reports whether all the values are known.
+func (s *sink) setTexts(values []source.Value) bool {
+	s.texts = s.texts[:0]
+	for _, value := range values {
+		if !isKnown(value) {
+			return false
+		}
+		if value.Text == nil {
+			value.Text = []byte{} // nil is NULL to parentGroup
+		}
+		s.texts = append(s.texts, value.Text)
+	}
+	return true
 }
 
 func (s *sink) TableChanged(ctx context.Context, seq source.Seq, w *source.Watch) error {
@@ -93,70 +146,5 @@ func (s *sink) EverythingChanged(ctx context.Context, seq source.Seq, _ string) 
 	for _, p := range s.inv.Policies() {
 		err = errors.Join(err, p.invalidateAll(ctx, seq))
 	}
-	return err
-}
-
-// markAllChanged notes a change whose rows are unknown.
-func (p *Policy) markAllChanged(seq source.Seq) {
-	p.lastFullInvalidation.Raise(seq)
-	p.Filter.Outdate()
-}
-
-// invalidateAll is the answer to a change whose keys are unknown.
-func (p *Policy) invalidateAll(ctx context.Context, seq source.Seq) error {
-	p.markAllChanged(seq)
-	p.WholeDrops.Add(1)
-	p.deferred.addAnnouncement(seq, nil)
-	return p.inv.Store.DropPolicy(ctx, p.ID)
-}
-
-// invalidation gathers the keys of one policy that a change touches. Its buffers are reused.
-type invalidation struct {
-	p     *Policy
-	plan  *Plan
-	seq   source.Seq
-	names []byte
-	keys  []cache.Key
-	// rowHashes are also the groups, under a grouped plan.
-	rowHashes []uint64
-}
-
-func (d *invalidation) begin(p *Policy, plan *Plan, seq source.Seq) {
-	*d = invalidation{p: p, plan: plan, seq: seq, names: d.names[:0], keys: d.keys[:0], rowHashes: d.rowHashes[:0]}
-}
-
-// add notes the key for some placeholders' values and returns its row hash, which is 0 if it has none.
-func (d *invalidation) add(values [][]byte) (rowHash uint64) {
-	rowHash = d.plan.RowHash(values)
-	d.mark(rowHash)
-	start, pattern := len(d.names), &d.p.policy.Pattern
-	d.names = pattern.AppendKey(d.names, values)
-	d.keys = append(d.keys, d.p.Key(unsafex.String(d.names[start:])))
-	if pattern.HoldsSeparator(values) {
-		// The application's writes of this key are known by the values that it splits into.
-		if other := d.plan.KeyRowHash(d.names[start:]); other != 0 {
-			d.mark(other)
-		}
-	}
-	return rowHash
-}
-
-func (d *invalidation) mark(rowHash uint64) {
-	d.p.inv.changes.Mark(rowHash, d.seq)
-	d.rowHashes = append(d.rowHashes, rowHash)
-}
-
-func (d *invalidation) apply(ctx context.Context) error {
-	if len(d.keys) == 0 {
-		return nil
-	}
-	d.p.Invalidations.Add(int64(len(d.keys)))
-	var err error
-	if d.plan.Grouped { // first, since a fleet's members hear of a change with its keys
-		err = d.p.inv.Store.DropGroups(ctx, d.rowHashes)
-	}
-	err = errors.Join(err, d.p.inv.Store.Drop(ctx, d.keys))
-	d.p.notifyTrackers(d.plan, d.rowHashes)
-	d.p.deferred.addAnnouncement(d.seq, d.keys)
 	return err
 }

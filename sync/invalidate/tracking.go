@@ -6,6 +6,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/sync/invalidate/tracked"
 )
 
@@ -19,9 +20,13 @@ const (
 func (p *Policy) Track(dep *cache.KeyDependency, client int64) bool {
 	inv := p.inv
 	life := min(cmp.Or(p.policy.TTL, longestTracked), cmp.Or(p.policy.NullTTL, longestTracked), longestTracked)
+	scope, read, until := p.Plan().ScopeOf(dep.Key), tracked.Read{Client: client, Key: string(dep.Key)}, inv.clock(time.Now().Add(life))
 	// The read is added first, so that a change either finds it or is found.
-	return inv.tracked.Add(p.rowHashOf(dep.Key), tracked.Read{Client: client, Key: string(dep.Key)}, inv.clock(time.Now().Add(life)), inv.Memory/trackedShare) &&
-		!p.Outdated(dep)
+	added := inv.tracked.Add(scope.Row, read, until, inv.Memory/trackedShare)
+	for _, group := range scope.Groups.List() {
+		added = added && inv.tracked.Add(group, read, until, inv.Memory/trackedShare)
+	}
+	return added && !p.Outdated(dep)
 }
 
 func (inv *Invalidator) endTracking(reads []tracked.Read) {
@@ -30,16 +35,17 @@ func (inv *Invalidator) endTracking(reads []tracked.Read) {
 	}
 }
 
-// notifyTrackers follows the drops of some rows' keys, since a client reads again at once.
-func (p *Policy) notifyTrackers(plan *Plan, rowHashes []uint64) {
-	inv := p.inv
+// notifyTrackers follows the drops, since a client reads again at once.
+func (d *invalidation) notifyTrackers() {
+	inv := d.p.inv
 	if inv.role == leader {
 		return
 	}
-	inv.endTracking(inv.tracked.TakeRows(rowHashes))
-	if plan.Grouped {
-		// Nobody knows every spelling and suffix that a client in broadcast mode may have read.
-		inv.Trackers.FlushPrefix(string(p.policy.Pattern.Prefix()))
+	inv.endTracking(inv.tracked.TakeRows(d.rows))
+	inv.endTracking(inv.tracked.TakeRows(d.ranges))
+	if d.plan.Grouped || len(d.ranges) > 0 {
+		// Nobody knows every key of a group that a client in broadcast mode may have read.
+		inv.Trackers.FlushPrefix(unsafex.String(d.p.policy.Pattern.Prefix()))
 	}
 }
 

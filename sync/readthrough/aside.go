@@ -25,8 +25,8 @@ func (st *policyState) written(name []byte, ttl time.Duration, renewed bool) cac
 	if renewed && opts.TTL > 0 {
 		opts.TTL = st.policy.Jittered(opts.TTL)
 	}
-	group, ttlCapped := st.classifyWrite(name)
-	opts.Group = group
+	groups, ttlCapped := st.classifyWrite(name)
+	opts.Groups = groups
 	if ttlCapped {
 		opts.TTLCap = st.c.inv.MaxLag
 	}
@@ -47,20 +47,15 @@ func (st *policyState) remoteHooks() cache.RemoteHooks {
 	}
 }
 
-func (st *policyState) classifyWrite(name []byte) (group uint64, ttlCapped bool) {
-	var rowHash uint64
-	if plan := st.followed.PlanInForce(); plan != nil {
-		rowHash = plan.KeyRowHash(name)
-		if plan.Grouped {
-			group = rowHash
-		}
-	}
-	ttlCapped = rowHash == 0 || !st.followed.Reporting() || st.dependency(name, cache.Write, time.Now()).BypassCache ||
-		st.followed.InFillWindow(rowHash)
+func (st *policyState) classifyWrite(name []byte) (groups cache.Groups, ttlCapped bool) {
+	plan := st.followed.PlanInForce()
+	scope := plan.ScopeOf(name)
+	ttlCapped = scope.Row == 0 || !st.followed.Guards(plan) || st.dependency(name, cache.Write, time.Now()).BypassCache ||
+		st.followed.InFillWindow(scope)
 	if ttlCapped {
 		st.counts.ttlCapped.Add(1)
 	}
-	return group, ttlCapped
+	return scope.Groups, ttlCapped
 }
 
 func (st *policyState) wrote(name []byte) {

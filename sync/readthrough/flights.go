@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
+	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -23,7 +24,8 @@ type flight struct {
 	// These are set under the scheduler's mu as the query leaves.
 	sent     int64 // 0 until then
 	storable bool
-	rowHash  uint64
+	plan     *invalidate.Plan
+	scope    invalidate.Scope
 	visible  source.Seq
 }
 
@@ -122,17 +124,11 @@ func (st *policyState) answerAtOnce(dep *cache.KeyDependency, now time.Time) *ca
 
 func (st *policyState) leaseKey(name string) cache.Key {
 	key := st.followed.Key(name)
-	key.Group = st.group(unsafex.Bytes(name))
+	key.Groups = st.groups(unsafex.Bytes(name))
 	return key
 }
 
-// group returns a key's cache.Key.Group.
-func (st *policyState) group(name []byte) uint64 {
-	if plan := st.followed.Plan(); plan.Grouped {
-		return plan.KeyRowHash(name)
-	}
-	return 0
-}
+func (st *policyState) groups(name []byte) cache.Groups { return st.followed.Plan().GroupsOf(name) }
 
 // mayShare reports whether a reader that holds a flight's lease may take its answer.
 func (st *policyState) mayShare(f *flight, now time.Time) bool {
@@ -142,7 +138,7 @@ func (st *policyState) mayShare(f *flight, now time.Time) bool {
 		return true
 	case f.sent <= c.deletion(unsafex.Bytes(f.lease.Key.Name)).Load():
 		return false
-	case st.isOvertaken(f) && st.followed.LastChange(f.rowHash) <= st.followed.Visible():
+	case st.isOvertaken(f) && st.followed.LastChange(f.scope) <= st.followed.Visible():
 		return false // the reader may already count on that change, as a WATCH does
 	case f.storable && st.followed.IsFresh(now):
 		return true // the lease is live, so the answer is as good as a cached row

@@ -35,7 +35,7 @@ type policyState struct {
 func (c *Coordinator) newState(p *policy.Policy, followed *invalidate.Policy) *policyState {
 	st := &policyState{c: c, policy: p, followed: followed}
 	st.warmer.st, st.refresher = st, refresher{st: st, names: map[string]struct{}{}, wake: syncx.NewSignal()}
-	st.hooks.Owner, st.hooks.Changes, st.hooks.Group, st.hooks.Overwrites = st, followed, st.group, p.IgnoresWrites()
+	st.hooks.Owner, st.hooks.Changes, st.hooks.Groups, st.hooks.Overwrites = st, followed, st.groups, p.IgnoresWrites()
 	switch {
 	case !p.Loads():
 		st.hooks.Written, st.hooks.Remote = st.written, st.remoteHooks()

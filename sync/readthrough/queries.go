@@ -74,12 +74,12 @@ func (st *policyState) query(ctx context.Context, plan *invalidate.Plan, batch [
 	guarded := visible != 0 && st.followed.Guards(plan)
 	for i, f := range batch {
 		key := f.lease.Key
-		rowHash := plan.KeyRowHash(unsafex.Bytes(key.Name))
-		names[i], f.sent, f.rowHash, f.visible = key.Name, sent, rowHash, visible
+		scope := plan.ScopeOf(unsafex.Bytes(key.Name))
+		names[i], f.sent, f.plan, f.scope, f.visible = key.Name, sent, plan, scope, visible
 		leased := f.lease.Token != 0 && !f.lease.Void // no drop would revoke a void lease
-		// A change finds a key by its row hash, which is 0 if unknown. An earlier plan may have chosen the lease's group.
-		droppable := rowHash != 0 && (key.Group == rowHash || !plan.Grouped)
-		f.storable = guarded && leased && droppable && st.followed.LastChange(rowHash) <= visible
+		// An earlier plan may have chosen the lease's groups.
+		droppable := scope.Row != 0 && key.Groups == scope.Groups
+		f.storable = guarded && leased && droppable && st.followed.LastChange(scope) <= visible
 	}
 	c.scheduler.mu.Unlock()
 	results = make([]source.Result, 0, len(names))
@@ -117,9 +117,7 @@ func (st *policyState) complete(batch []*flight, results []source.Result) {
 		}
 		switch lease := f.lease; {
 		case r.Value.TTL > 0 && f.storable && !r.NonCanonicalKey:
-			if r.Alone {
-				lease.Key.Group = 0
-			}
+			lease.Key.Groups = f.plan.GroupsOfCopy(f.scope, r)
 			fills, filled = append(fills, cache.Fill{Lease: lease, Value: r.Value}), append(filled, f)
 		case lease.Token != 0:
 			unused = append(unused, lease)
@@ -134,7 +132,7 @@ func (st *policyState) complete(batch []*flight, results []source.Result) {
 		for i, ok := range outcomes {
 			if fill := &fills[i]; ok {
 				stored++
-				filled[i].InKey, filled[i].Grouped = !fill.Displaced && fill.Value.Exists(), fill.Lease.Key.Group != 0
+				filled[i].InKey, filled[i].Grouped = !fill.Displaced && fill.Value.Exists(), !fill.Lease.Key.Groups.IsEmpty()
 			}
 		}
 	}
@@ -191,7 +189,7 @@ func await(ctx context.Context, load *cache.Load) error {
 
 // isOvertaken reports whether a flight's query may have missed a change that is known by now.
 func (st *policyState) isOvertaken(f *flight) bool {
-	return f.visible != 0 && st.followed.LastChange(f.rowHash) > f.visible
+	return f.visible != 0 && st.followed.LastChange(f.scope) > f.visible
 }
 
 // broadcastOvertaken covers a client in broadcast mode that has heard of a change, and read the old row again

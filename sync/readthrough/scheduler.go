@@ -119,7 +119,14 @@ func (s *scheduler) countLocked(st *policyState, change int) {
 }
 
 // table is the first that the policy reads.
-func (st *policyState) table() string { return st.policy.Sources[0].Table }
+func (st *policyState) table() string {
+	if p := st.policy; len(p.Sources) > 0 {
+		return p.Sources[0].Table
+	} else if len(p.Query.Tables) > 0 {
+		return p.Query.Tables[0].Name
+	}
+	return ""
+}
 
 // startWorkerLocked starts a worker if flights may start and none is about to take them.
 // A worker starts the next as it takes its batch, so misses that come meanwhile join that batch.

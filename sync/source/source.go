@@ -56,7 +56,7 @@ type Server interface {
 	ConfirmPrimary(identity string, at time.Time)
 }
 
-// A Planner checks a policy against the database. With an error the Plan has only Spellings, as far as they were learnt.
+// A Planner checks a policy against the database. With an error the Plan has only Spellings and its Rules' tables, as far as they were learnt.
 // It does not wait for a locked table, but returns a *LockedError.
 type Planner func(context.Context, *policy.Policy) (*Plan, error)
 
@@ -75,8 +75,8 @@ type Plan struct {
 	// Grouped says that one row stands behind several keys: their forms differ
 	// in a way that the collation ignores, or they end in anything.
 	Grouped bool
-	// Coarse says, for each of the policy's sources, that its columns are typed so unlike the key's that a change must drop every key.
-	Coarse []bool
+	// Indirect is that of every Watch.
+	Indirect bool
 	// Signature differs between plans that would name or encode a row differently.
 	Signature string
 	// Settings differs between plans that run under another time zone or sql_mode.
@@ -93,25 +93,28 @@ type Plan struct {
 // MaxLookups is the most changed rows that one Lookup takes.
 const MaxLookups = 64
 
-// Rows is what a Plan does with rows. A src is an index into the policy's Sources.
+// Rows is what a Plan does with rows. A rule is an index into its Rules.
 type Rows interface {
 	// RowHash is a hash of the placeholders' values that is the same for all the keys that one row
 	// can stand behind, in every process. It is 0 only for values that it cannot tell from others.
 	RowHash(values [][]byte) uint64
 	// KeyRowHash is the RowHash of the values in a key, or 0 if the policy does not cover it.
 	KeyRowHash(key []byte) uint64
+	// GroupHash is RowHash of only some of the values, and KeyGroupHash is that of a key's.
+	GroupHash(values [][]byte, of policy.Subset) uint64
+	KeyGroupHash(key []byte, of policy.Subset) uint64
 	// Load loads keys in one query, and returns a result for each.
 	Load(ctx context.Context, keys []string) []Result
-	// Lookup runs a source's `keys` query for changed rows, each given as the values of the source's
-	// columns, and calls visit with the placeholders' values of each key that they touch.
-	Lookup(ctx context.Context, src int, changed [][][]byte, visit func(values [][]byte) error) error
+	// Lookup runs a rule's query for changed rows, each given as the values of its Columns,
+	// and calls visit with the values of its Placeholders in each key that they touch.
+	Lookup(ctx context.Context, rule int, changed [][][]byte, visit func(values [][]byte) error) error
 	// Count returns the number of rows in the policy's table.
 	Count(context.Context) (int64, error)
 	// Scan calls visit with the placeholders' values for each of them, until it returns an error.
 	Scan(ctx context.Context, visit func(values [][]byte) error) error
-	// RestsOn reports whether the plan was made from this very definition of a source, and from no SQL of
+	// RestsOn reports whether the plan was made from this very definition of a rule's table, and from no SQL of
 	// the policy's own, whose meaning may change without it.
-	RestsOn(src int, table Definition) bool
+	RestsOn(rule int, table Definition) bool
 	// HasSameKeyTypes reports whether the key's columns are known to be typed as they were. LOCK TABLES does not hold it up.
 	HasSameKeyTypes(context.Context) bool
 }
@@ -124,8 +127,10 @@ type Result struct {
 	Rows int
 	// NonCanonicalKey says that the collation found only rows whose key has another canonical form.
 	NonCanonicalKey bool
-	// Alone says that only a change that names this very key can change the value.
+	// Alone says that a change which gives all the placeholders can change the value only by naming this very key.
 	Alone bool
+	// Parents has the row's values for each of Rule.Parents, in canonical form, with nil for NULL.
+	Parents [][][]byte
 }
 
 // Absent returns the value of a key without a row.

@@ -44,7 +44,7 @@ func (c *Cache) inFlight(l *l1.Lookup, now int64) *Fill {
 	return nil
 }
 
-// DependOn makes the reply end with a change of a second key too.
+// DependOn makes the reply end with a change of other keys too.
 func (f *Fill) DependOn(other cache.Version) { f.version = f.version.And(other) }
 
 // Keep puts a reply in L1 if its version still holds, and returns L1's copy, or nil.

@@ -22,7 +22,7 @@ type check struct {
 	cache *Cache
 	dep   cache.KeyDependency
 	aside bool
-	group groupToken
+	group groupToken // the sum of its groups' tokens
 	// grouped says that the key has a group, whether or not its token could be had.
 	grouped bool
 	// writes says that the command may write the key: a script may, whatever it is for.
@@ -46,8 +46,8 @@ func (s *Session) ChecksFor(spec *command.Spec, deps []cache.KeyDependency, fill
 func (s *Session) checkFor(spec *command.Spec, dep *cache.KeyDependency) check {
 	c := check{keyLocation: s.Cache.locateDependency(dep), cache: s.Cache, dep: *dep, aside: dep.IsCacheAside()}
 	if c.aside {
-		group := dep.Hooks.Group(dep.Key)
-		c.group, c.grouped = s.groups[group], group != 0
+		groups := dep.Hooks.Groups(dep.Key)
+		c.group, c.grouped = s.groups.of(groups), !groups.IsEmpty()
 	}
 	c.writes = dep.Use == cache.Write || spec.Group == command.GroupScripting && !spec.Is(command.ReadOnly)
 	return c
@@ -77,10 +77,12 @@ redis.call('SET', KEYS[3], '', 'PX', 1000)`
 // recordOn returns the record of a valid cache-aside value on a connection's server, or provisionalRecord if only those are valid.
 func (c *check) recordOn(cn *client.Conn) string {
 	tag := c.cache.TagOn(cn, c.policy)
-	if tag == "" || c.dep.BypassCache || c.grouped && c.group.text == "" {
+	if tag == "" || c.dep.BypassCache || !c.group.known {
 		return provisionalRecord
+	} else if c.grouped {
+		return tag + c.group.digits()
 	}
-	return tag + c.group.text
+	return tag
 }
 
 func (c *check) dropIfStale(cn *client.Conn) client.Words {
@@ -130,7 +132,7 @@ func (c *check) appendAfter(cn *client.Conn, w *resp.Writer) int {
 	// The record comes first: a new generation is known only after the change that caused it.
 	record, hooks := c.recordOn(cn), c.dep.Hooks.Remote
 	share, provisional := hooks.Foresee(c.dep.Key)
-	if record != provisionalRecord && (provisional || c.grouped && c.group.text[0] == recentChange) {
+	if record != provisionalRecord && (provisional || c.group.recent) {
 		record = provisionalRecord + record
 	}
 	return client.Append(w, client.Words{"EVAL", scriptguard.RecordValue, "3", c.key, c.record, c.lease, record, strconv.FormatInt(hooks.Limit.Milliseconds(), 10),

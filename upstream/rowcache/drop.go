@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"time"
 
@@ -19,8 +20,9 @@ import (
 
 // Drops is a set of keys and groups to invalidate.
 type Drops struct {
-	Keys   []cache.Key
-	Groups []uint64
+	Keys []cache.Key
+	// Parents are groups that are dropped after the other Groups, as cache.GroupDrop says.
+	Groups, Parents []uint64
 	// Remember, if not 0, is how long writes to them stay provisional. It is for cache-aside policies.
 	Remember time.Duration
 }
@@ -66,11 +68,21 @@ func (c *Cache) Apply(d Drops) Outcome {
 		locs[i] = c.locateKey(key)
 		leases.AddCommand(key.DB, locs[i].slot, end(locs[i].lease, "")...)
 	}
-	for _, group := range d.Groups {
-		key := c.groupKey(group)
-		leases.AddCommand(0, topology.Slot(unsafex.Bytes(key)), end(key, string(recentChange)+hexToken(rand.Uint64())[1:])...)
+	endGroups := func(pl *pipeline.Pipeline, groups []uint64) {
+		for _, group := range groups {
+			key := c.groupKey(group)
+			pl.AddCommand(0, topology.Slot(unsafex.Bytes(key)), end(key, string(recentChange)+hexToken(rand.Uint64())[1:])...)
+		}
+		out.note(pl.Run())
 	}
-	out.note(leases.Run())
+	endGroups(leases, d.Groups)
+	if len(out.Missed) == 0 {
+		endGroups(c.router.Internal(), d.Parents)
+	} else { // a load whose lease is still live could take a parent's next token
+		for _, group := range d.Parents {
+			out.Missed = append(out.Missed, topology.Slot(unsafex.Bytes(c.groupKey(group))))
+		}
+	}
 
 	records := c.router.Internal()
 	for _, loc := range locs {
@@ -129,9 +141,9 @@ func (c *Cache) Drop(_ context.Context, keys []cache.Key) error {
 }
 
 // DropGroups implements cache.RowCache.
-func (c *Cache) DropGroups(_ context.Context, groups []uint64) error {
+func (c *Cache) DropGroups(_ context.Context, drop cache.GroupDrop) error {
 	defer c.l1.InvalidateAll()
-	return c.Apply(Drops{Groups: groups}).Err
+	return c.Apply(Drops{Groups: slices.Concat(drop.Rows, drop.Ranges), Parents: drop.Parents}).Err
 }
 
 // DropPolicy implements cache.RowCache. The copies are the whole fleet's, and count by the generations

@@ -21,7 +21,7 @@ const (
 )
 
 // takeLease gets the record and the lease as keys; and as arguments the lease that it would take
-// (a token, then the head of the record to come), its life, and the margin.
+// (a token, the tag, and the state of its groups), its life, and the margin.
 // It returns 0 for a copy, or the lease in force and what is left of its life.
 const takeLease = `local new = ARGV[1]
 if redis.call('GETRANGE', KEYS[1], 0, 15) == new:sub(17, 32) and redis.call('PTTL', KEYS[1]) > tonumber(ARGV[3]) then
@@ -37,19 +37,17 @@ const replaceRow = scriptguard.Ownership + "discard(KEYS[3], KEYS[1])\n" + takeL
 
 // Lease implements cache.RowCache. It never fails: a key that the upstream cannot take gets a void lease.
 func (c *Cache) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error) {
-	leases, lives := make([]cache.Lease, len(keys)), map[uint64]time.Duration{}
+	leases, lives := make([]cache.Lease, len(keys)), groupLives{}
 	var wanted []*cache.Lease
 	valid := c.valid.Load()
 	for i, key := range keys {
 		leases[i] = cache.Lease{Key: key, Void: true, Token: maphash.Comparable(c.seed, key) | 1}
 		if key.Margin != math.MaxInt64 && valid.Policies[key.Policy].Token != 0 {
 			wanted = append(wanted, &leases[i])
-			if key.Group != 0 {
-				lives[key.Group] = c.opts.LeaseLife
-			}
+			lives.add(key.Groups, c.opts.LeaseLife)
 		}
 	}
-	tokens := c.groupTokens(lives)
+	tokens := c.readTokens(lives)
 	recorded := c.takeLeases(wanted, tokens, false)
 	// A record alone does not make a copy: the value may have been evicted, or its group dropped.
 	locs := make([]keyLocation, len(recorded))
@@ -69,15 +67,15 @@ func (c *Cache) Lease(_ context.Context, keys []cache.Key) ([]cache.Lease, error
 }
 
 // takeLeases returns those that it did not take because the key has a record.
-func (c *Cache) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, replace bool) (recorded []*cache.Lease) {
+func (c *Cache) takeLeases(leases []*cache.Lease, tokens groupTokens, replace bool) (recorded []*cache.Lease) {
 	pl, life := c.router.Internal(), c.opts.LeaseLife
 	locs, versions := make([]keyLocation, len(leases)), make([]cache.Version, len(leases))
 	for i, lease := range leases {
 		key, loc := lease.Key, c.locateKey(lease.Key)
 		locs[i], versions[i] = loc, c.l1.Version(loc.lease)
-		token, group, margin := hexToken(uint64(c.self)<<32|uint64(c.lastLease.Add(1))), noGroup, key.Margin.Milliseconds()
-		if key.Group != 0 {
-			group = tokens[key.Group].text
+		token, sum, margin := hexToken(uint64(c.self)<<32|uint64(c.lastLease.Add(1))), tokens.of(key.Groups), key.Margin.Milliseconds()
+		for n, group := range key.Groups.List() {
+			lease.Groups[n] = cache.GroupToken{Group: group, Token: tokens[group].value}
 		}
 		request := evalOn(takeLease, loc.record, loc.lease)
 		if replace {
@@ -85,10 +83,10 @@ func (c *Cache) takeLeases(leases []*cache.Lease, tokens map[uint64]groupToken, 
 		}
 		pl.AddInternal(loc.db, loc.slot, &pipeline.Request{Compose: func(cn *client.Conn) client.Words {
 			tag := c.TagOn(cn, key.Policy)
-			if tag == "" || group == "" {
+			if tag == "" || !sum.known {
 				return client.Words{"PING"}
 			}
-			return append(request, token+tag+hexToken(key.Group)+group, client.Millis(life), strconv.FormatInt(margin, 10))
+			return append(request, token+tag+sum.digits(), client.Millis(life), strconv.FormatInt(margin, 10))
 		}})
 	}
 	for i, o := range pl.Run() {
@@ -133,11 +131,11 @@ func (c *Cache) stopWaiting(name string, only *cache.Load) {
 	}
 }
 
-// storeRow gets the key, the record and the lease; then the token, whether the copy is in the lease's group, the
+// storeRow gets the key, the record and the lease; then the token, the groups as encodeGroups writes them, the
 // checksum, the life, whether it may overwrite a foreign value, and the value. It returns 1, or 2 if it has left one.
 const storeRow = scriptguard.Ownership + putValue + `local lease = redis.call('GET', KEYS[3])
 if not lease or lease:sub(1, 16) ~= ARGV[1] then return 0 end
-local head = ARGV[2] == '1' and lease:sub(17) or lease:sub(17, 32) .. string.rep('0', 32)
+local head = lease:sub(17, 32) .. ARGV[2]:sub(1, 32)
 local kind, tail, inKey = 'n', {}, ARGV[5] == '1' or free(KEYS[1], KEYS[2])
 if inKey then put(6, ARGV[4]) end
 if ARGV[6] ~= 'none' and inKey then
@@ -146,24 +144,26 @@ elseif ARGV[6] ~= 'none' then
   kind, tail[1] = 'r', ARGV[6] ~= 'string' and '*' .. (#ARGV - 6) .. '\r\n' or ''
   for i = 7, #ARGV do tail[#tail + 1] = '$' .. #ARGV[i] .. '\r\n' .. ARGV[i] .. '\r\n' end
 end
-redis.call('SET', KEYS[2], head .. kind .. ARGV[3] .. table.concat(tail), 'PX', ARGV[4])
+redis.call('SET', KEYS[2], head .. kind .. ARGV[3] .. table.concat(tail) .. ARGV[2]:sub(33), 'PX', ARGV[4])
 redis.call('DEL', KEYS[3])
 return inKey and 1 or 2`
 
 // Fill implements cache.RowCache.
 func (c *Cache) Fill(_ context.Context, fills []cache.Fill) ([]bool, error) {
-	pl, valid, lives := c.router.Internal(), c.valid.Load(), map[uint64]time.Duration{}
-	for i := range fills {
+	pl, valid, lives := c.router.Internal(), c.valid.Load(), groupLives{}
+	for i, sum := range c.fillTokens(fills) {
 		key, value := fills[i].Lease.Key, &fills[i].Value
 		loc, overwrites := c.locateKey(key), key.Overwrites && !valid.Policies[key.Policy].Overlapping
-		if key.Group != 0 {
-			lives[key.Group] = max(lives[key.Group], value.TTL)
+		if !sum.known {
+			pl.AddCommand(loc.db, loc.slot, "EVAL", endLease, "1", loc.lease, hexToken(fills[i].Lease.Token))
+			continue
 		}
+		lives.add(key.Groups, value.TTL)
 		pl.AddCommand(loc.db, loc.slot, appendValue(client.Words{"EVAL", storeRow, "3", loc.key, loc.record, loc.lease,
-			hexToken(fills[i].Lease.Token), flag(key.Group != 0), checksum(value), client.Millis(value.TTL), flag(overwrites)}, value)...)
+			hexToken(fills[i].Lease.Token), encodeGroups(key.Groups, sum), checksum(value), client.Millis(value.TTL), flag(overwrites)}, value)...)
 	}
 	pl.Flush()
-	c.groupTokens(lives)
+	c.readTokens(lives)
 	stored := make([]bool, len(fills))
 	for i, o := range pl.Run() {
 		beside := o.Reply.HasPrefix(":2")

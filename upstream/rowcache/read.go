@@ -12,11 +12,13 @@ import (
 	"github.com/tiercel-cache/tiercel/upstream/pipeline"
 )
 
-// A loaded copy's record is its tag, its group and that group's token (zeros for none), its kind
-// and its checksum. Then comes the digest of the value under the key, or, if that is foreign, the copy itself.
+// A loaded copy's record is its tag, its first group, the number of further ones and the sum of their tokens (zeros for none),
+// its kind and its checksum. Then comes the digest of the value under the key, or, if that is foreign, the copy itself.
+// The further groups come last.
 const (
 	groupAt    = tokenDigits
-	tokenAt    = 2 * tokenDigits
+	furtherAt  = 2 * tokenDigits
+	tokenAt    = furtherAt + 1
 	kindAt     = 3 * tokenDigits
 	checksumAt = kindAt + 1
 	valueAt    = checksumAt + tokenDigits
@@ -26,18 +28,16 @@ const (
 	inRecordKind = 'r'
 )
 
-// A cache-aside copy's record is its tag and its group's token. A provisional one's begins with this,
+// A cache-aside copy's record is its tag and the sum of its groups' tokens. A provisional one's begins with this,
 // and has no more if those were not known.
 const provisionalRecord = "P"
-
-var noGroup = strings.Repeat("0", tokenDigits)
 
 // A fetched copy is what the upstream holds for one loaded key.
 type fetched struct {
 	cache.Entry
 	version cache.Version // ends with the copy's life
 	inKey   bool
-	group   uint64
+	groups  cache.Groups
 	token   string
 	noRoom  bool // it could not be read for lack of memory
 }
@@ -55,21 +55,20 @@ func (c *Cache) fetch(pl *pipeline.Pipeline, locs []keyLocation) []fetched {
 		// GETEX counts as a write, so a primary that has been demoted refuses it.
 		pl.AddInternal(loc.db, loc.slot, &pipeline.Request{Atomic: []client.Words{{"GETEX", loc.record}, {"PTTL", loc.record}, read}})
 	}
-	groups := map[uint64]time.Duration{}
+	groups := groupLives{}
 	for i, o := range pl.Run() {
 		results, f, policy := o.Reply.Items(), &copies[i], locs[i].policy
 		f.noRoom = o.Reply.IsNoRoom() || len(results) == 3 && !reserveElements(pl, results[2])
 		if len(results) == 3 && !f.noRoom && f.read(results, valid.tagOn(o.Batch.Conn, policy), valid.Policies[policy].Type) {
 			f.version, f.Expires = c.l1.WithExpiry(f.version, o.Batch.Conn, sent, results[1].Int()), time.Now().Add(f.Value.TTL)
-			if f.group != 0 {
-				groups[f.group] = 0
-			}
+			groups.add(f.groups, 0)
 		}
 	}
-	tokens := c.groupTokens(groups)
+	tokens := c.readTokens(groups)
 	for i := range copies {
-		if f := &copies[i]; f.group != 0 {
-			f.Held, f.version = f.token == tokens[f.group].text, f.version.And(tokens[f.group].version)
+		if f := &copies[i]; !f.groups.IsEmpty() {
+			sum := tokens.of(f.groups)
+			f.Held, f.version = sum.known && f.token == sum.digits(), f.version.And(sum.version)
 		}
 	}
 	return copies
@@ -88,6 +87,10 @@ func (f *fetched) read(results []client.Reply, tag string, kind cache.Type) bool
 	if results[0].IsError() || len(record) < valueAt || string(record[:tokenDigits]) != tag {
 		return false
 	}
+	groups, record, ok := cutGroups(record)
+	if !ok {
+		return false
+	}
 	if record[kindAt] == inRecordKind {
 		stored = record[valueAt:]
 	}
@@ -100,7 +103,7 @@ func (f *fetched) read(results []client.Reply, tag string, kind cache.Type) bool
 	}
 	value.TTL = time.Duration(max(results[1].Int(), 1)) * time.Millisecond
 	f.Held, f.Value, f.inKey = true, value, record[kindAt] == inKeyKind
-	f.group, f.token = parseToken(record[groupAt:tokenAt]), string(record[tokenAt:kindAt])
+	f.groups, f.token = groups, string(record[tokenAt:kindAt])
 	return true
 }
 

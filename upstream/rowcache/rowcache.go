@@ -221,10 +221,6 @@ func (c *Cache) parseOwnKey(name []byte) (policy cache.PolicyID, key []byte, ok 
 	return cache.PolicyID(parseToken(rest[1:][:policyDigits])), rest[1+policyDigits+topology.TagLength:], true
 }
 
-func (c *Cache) groupKey(group uint64) string {
-	return c.prefix + string(groupKey) + hexToken(group)
-}
-
 // OnInvalidate takes the upstream's invalidation of any key. That of a record stands for its row's key.
 func (c *Cache) OnInvalidate(name []byte) {
 	own := c.IsOn() && strings.HasPrefix(unsafex.String(name), c.prefix)
@@ -242,49 +238,6 @@ func (c *Cache) OnInvalidate(name []byte) {
 		listener.Wake()
 	}
 	c.stopWaiting(unsafex.String(name), nil)
-}
-
-// A groupToken is a group's generation, which its copies must name. Removing or replacing it invalidates the group.
-type groupToken struct {
-	text    string        // empty if it could not be had
-	version cache.Version // from before it was read
-}
-
-// recentChange begins the token of a cache-aside group whose row has just changed.
-const recentChange = '!'
-
-// keepGroup makes a token if there is none, and lets it live at least so long.
-const keepGroup = `local token = redis.call('GET', KEYS[1])
-if not token then
-  redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-  return ARGV[1]
-end
-if token:sub(1, 1) ~= '!' and redis.call('PTTL', KEYS[1]) < ARGV[2] / 2 then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
-return token`
-
-// groupTokens reads the tokens of some groups. For one with a life above 0 it makes sure of a token that lasts as long.
-func (c *Cache) groupTokens(lives map[uint64]time.Duration) map[uint64]groupToken {
-	if len(lives) == 0 {
-		return nil
-	}
-	pl, tokens, order := c.router.Internal(), make(map[uint64]groupToken, len(lives)), make([]uint64, 0, len(lives))
-	for group, life := range lives {
-		key := c.groupKey(group)
-		tokens[group], order = groupToken{version: c.l1.Version(key)}, append(order, group)
-		request := client.Words{"GETEX", key}
-		if life > 0 { // twice, so that it is renewed, and L1 disturbed, only now and then
-			request = client.Words{"EVAL", keepGroup, "1", key, hexToken(rand.Uint64()), client.Millis(2 * life)}
-		}
-		pl.AddCommand(0, topology.Slot(unsafex.Bytes(key)), request...)
-	}
-	ops, valid := pl.Run(), c.valid.Load()
-	for i, group := range order {
-		// The token is bound to its shard's, or a failover there could bring back one that was dropped.
-		if o, text := &ops[i], ops[i].Reply.Bytes(); !o.Reply.IsError() && len(text) == tokenDigits && valid.Shards[o.Batch.Conn.Peer.ReplID] != 0 {
-			tokens[group] = groupToken{string(text[:1]) + hexToken(parseToken(text[1:]) ^ valid.Shards[o.Batch.Conn.Peer.ReplID])[1:], tokens[group].version}
-		}
-	}
-	return tokens
 }
 
 // evalOn begins an EVAL, up to its arguments.

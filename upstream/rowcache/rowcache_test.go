@@ -56,7 +56,7 @@ func TestOwnKeysShareTheirKeysSlotAndInvalidateIt(t *testing.T) {
 func TestRowCountsOnlyWithItsTagAndChecksum(t *testing.T) {
 	run(t, func(t *testing.T, c *Cache, server *fakeredis.Server) {
 		record := func(tag uint64) string {
-			return hexToken(tag) + noGroup + noGroup + string(inKeyKind) + checksum(&cache.Value{Text: []byte("Ann")})
+			return hexToken(tag) + encodeGroups(cache.Groups{}, groupToken{}) + string(inKeyKind) + checksum(&cache.Value{Text: []byte("Ann")})
 		}
 		for _, test := range []struct {
 			record, value string

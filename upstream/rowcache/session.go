@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -24,7 +23,7 @@ type Session struct {
 	L1    *nearcache.Session
 
 	// groups holds the cache-aside groups' tokens that were read during this batch.
-	groups map[uint64]groupToken
+	groups groupTokens
 	// removals counts the calls that have been started and may delete loaded keys.
 	removals int
 	// account stands for the client in fetches, and fetched is what those have reserved.
@@ -198,7 +197,7 @@ func (s *Session) useFetched(dep *cache.KeyDependency, f *fetched) bool {
 	if !f.Held || stale && hooks.OnStaleRead == nil && !dep.ServeStale {
 		return false
 	}
-	dep.Load = &cache.Load{InKey: f.inKey && !dep.ServeStale, Grouped: f.group != 0, Era: s.removals + 1}
+	dep.Load = &cache.Load{InKey: f.inKey && !dep.ServeStale, Grouped: !f.groups.IsEmpty(), Era: s.removals + 1}
 	if !stale && !dep.ServeStale {
 		dep.Load.Version = f.version.Until(s.L1.Now() + (f.Value.TTL - hooks.StaleWindow).Milliseconds())
 	} else if !dep.ServeStale {
@@ -257,27 +256,32 @@ func (s *Session) PrepareWatch(call *store.Call) ([][]byte, error) {
 
 // readGroups gets the tokens of the calls' cache-aside groups: always, or if the first call lacks one.
 func (s *Session) readGroups(calls []store.Call, always bool) {
-	var lives map[uint64]time.Duration
+	var lives groupLives
 	for i := range calls {
 		for _, dep := range calls[i].Dependencies {
 			if !dep.IsCacheAside() {
 				continue
 			}
-			group := dep.Hooks.Group(dep.Key)
-			if _, known := s.groups[group]; group == 0 || known || !always && i > 0 && s.L1.Peek(&calls[i]) != nil {
+			groups := dep.Hooks.Groups(dep.Key)
+			if !slices.ContainsFunc(groups.List(), s.lacksToken) || !always && i > 0 && s.L1.Peek(&calls[i]) != nil {
 				continue
 			}
 			if lives == nil {
-				lives = map[uint64]time.Duration{}
+				lives = groupLives{}
 			}
-			lives[group] = dep.Hooks.Remote.Limit
+			lives.add(groups, dep.Hooks.Remote.Limit)
 		}
 		if lives == nil && (!always || i == len(calls)-1) {
 			return
 		}
 	}
 	s.Pipe.Flush()
-	tokens := s.Cache.groupTokens(lives)
+	tokens := s.Cache.readTokens(lives)
 	maps.Copy(tokens, s.groups)
 	s.groups = tokens
+}
+
+func (s *Session) lacksToken(group uint64) bool {
+	_, read := s.groups[group]
+	return !read
 }

@@ -6,7 +6,7 @@ package scriptguard
 const expirySlack = "1000"
 
 // Ownership tells a cached row from a foreign value. A record describes a value that expires with it, and that has
-// the digest which a loaded copy's record ends in. Earlier versions wrote no digest.
+// the digest which a loaded copy's record has after its checksum. Earlier versions wrote no digest.
 const Ownership = `local function digest(key)
   local kind, sum = redis.call('TYPE', key).ok, 0
   local parts = kind == 'hash' and redis.call('HGETALL', key) or kind == 'string' and {'', redis.call('GET', key)}
@@ -23,7 +23,7 @@ local function read(record) return redis.call('GETRANGE', record, 0, 99), redis.
 local function describes(key, head, life)
   local left = redis.call('PTTL', key)
   if head == '' or left == -2 or (left < 0) ~= (life < 0) or math.abs(left - life) > ` + expirySlack + ` then return false end
-  return #head < 65 or head:sub(49, 49) == 'k' and (#head == 65 or head:sub(66) == digest(key))
+  return #head < 65 or head:sub(49, 49) == 'k' and (#head == 65 or head:match('^%d*', 66) == digest(key))
 end
 local function free(key, record) return redis.call('EXISTS', key) == 0 or describes(key, read(record)) end
 local function discard(key, record)

@@ -115,7 +115,7 @@ func (s *Session) mayKeep(dep *cache.KeyDependency) bool {
 // changesUnseen reports whether what was read for a dependency can change while the upstream's key does not.
 func changesUnseen(dep *cache.KeyDependency) bool {
 	if dep.IsCacheAside() {
-		return dep.Hooks.Group(dep.Key) != 0
+		return !dep.Hooks.Groups(dep.Key).IsEmpty()
 	}
 	return dep.Load == nil || !dep.Load.InKey || dep.Load.Grouped
 }

@@ -14,11 +14,12 @@ import (
 //	8 bytes     if wide: the lengths, 32 bits each
 //	8 bytes     if expiring: the expiry time
 //	8 bytes     if tagged: the tag
+//	8 bytes     if wide and tagged: the tag's tail. An entry that needs one is wide.
 //	padding     if wide, so that another key or lifetime need not move a long value
 //	key, value
 const (
 	headerSize    = 8
-	longestHeader = 32
+	longestHeader = 40
 	longestNarrow = 0xffff // key or value
 	kindMask      = 0x0f
 
@@ -54,6 +55,8 @@ type Shape struct {
 	ExpireAt int64
 	// Tag ties an entry to a generation; 0 is none.
 	Tag uint64
+	// TagTail is more of a tag, which few entries need.
+	TagTail uint64
 }
 
 func (s Shape) flags(keyLen, valueLen int) byte {
@@ -61,7 +64,7 @@ func (s Shape) flags(keyLen, valueLen int) byte {
 	if s.Boxed {
 		flags |= flagBoxed
 	}
-	if keyLen|valueLen > longestNarrow {
+	if keyLen|valueLen > longestNarrow || s.TagTail != 0 {
 		flags |= flagWide
 	}
 	if s.ExpireAt != 0 {
@@ -73,8 +76,8 @@ func (s Shape) flags(keyLen, valueLen int) byte {
 	return flags
 }
 
-// headerEnds goes by the top three flags, each of which adds 8 bytes to the header.
-var headerEnds = [8]uint8{8, 16, 16, 24, 16, 24, 24, longestHeader}
+// headerEnds goes by the top three flags, each of which adds 8 bytes to the header. The tag's tail comes after it.
+var headerEnds = [8]uint8{8, 16, 16, 24, 16, 24, 24, 32}
 
 func headerEnd(flags byte) int { return int(headerEnds[flags>>5]) }
 
@@ -126,7 +129,15 @@ func (e Entry) Tag() uint64 {
 	return binary.LittleEndian.Uint64(e.bytes[headerEnd(e.bytes[0])-8:])
 }
 
-func (e Entry) Shape() Shape { return Shape{e.Kind(), e.Boxed(), e.ExpireAt(), e.Tag()} }
+// TagTail returns the rest of the tag, or 0.
+func (e Entry) TagTail() uint64 {
+	if e.bytes[0]&(flagWide|flagTagged) != flagWide|flagTagged {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(e.bytes[headerEnd(e.bytes[0]):])
+}
+
+func (e Entry) Shape() Shape { return Shape{e.Kind(), e.Boxed(), e.ExpireAt(), e.Tag(), e.TagTail()} }
 
 // Key returns the key, in place.
 func (e Entry) Key() []byte {
@@ -201,6 +212,9 @@ func (e Entry) format(flags byte, shape Shape, keyStart, keyLen, valueLen int) {
 		rest = binary.LittleEndian.AppendUint64(rest, uint64(shape.ExpireAt))
 	}
 	if flags&flagTagged != 0 {
-		binary.LittleEndian.AppendUint64(rest, shape.Tag)
+		rest = binary.LittleEndian.AppendUint64(rest, shape.Tag)
+		if flags&flagWide != 0 {
+			binary.LittleEndian.AppendUint64(rest, shape.TagTail)
+		}
 	}
 }

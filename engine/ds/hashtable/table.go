@@ -171,13 +171,13 @@ func (t *Table) Reshape(e Entry, shape Shape, valueLen int) Entry {
 
 // SetExpireAt changes only when an entry expires; 0 is never.
 func (t *Table) SetExpireAt(e Entry, expireAt int64) Entry {
-	return t.SetLifetime(e, expireAt, e.Tag())
+	return t.SetLifetime(e, expireAt, e.Tag(), e.TagTail())
 }
 
 // SetLifetime changes only an entry's expiry time and tag.
-func (t *Table) SetLifetime(e Entry, expireAt int64, tag uint64) Entry {
+func (t *Table) SetLifetime(e Entry, expireAt int64, tag, tagTail uint64) Entry {
 	shape, valueLen := e.Shape(), len(e.Value())
-	shape.ExpireAt, shape.Tag = expireAt, tag
+	shape.ExpireAt, shape.Tag, shape.TagTail = expireAt, tag, tagTail
 	return t.rebuild(e, shape, valueLen, 0, valueLen)
 }
 

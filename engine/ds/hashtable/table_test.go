@@ -31,7 +31,8 @@ func randomValue(random *rand.Rand) []byte {
 }
 
 func randomShape(random *rand.Rand) Shape {
-	return Shape{Kind(random.IntN(16)), random.IntN(2) == 0, random.Int64N(2) * random.Int64N(1000), random.Uint64N(2) * random.Uint64()}
+	tag := random.Uint64N(2) * random.Uint64()
+	return Shape{Kind(random.IntN(16)), random.IntN(2) == 0, random.Int64N(2) * random.Int64N(1000), tag, random.Uint64N(2) * ^tag * min(tag, 1)}
 }
 
 func expireBefore500(t *testing.T, table *Table, model map[string]modelEntry) {

@@ -34,6 +34,7 @@ type plan struct {
 	keys    []*schema.Column   // for each placeholder; nil if no table gives its type
 	keysIn  []source.TableName // for each of keys
 	folds   []*fold            // for each placeholder; nil if only equal canonical forms are equal
+	coarse  []bool             // for each source, that its columns are typed so unlike the key's that a change must drop every key
 	lookups []*lookup          // for each source; nil if it has none
 	read    *selection         // nil for cache-aside
 }
@@ -45,10 +46,10 @@ type Definitions map[source.TableName]*schema.Table
 func (l *Loader) Plan(ctx context.Context, of *policy.Policy, known Definitions) (*source.Plan, error) {
 	n := len(of.Pattern.Names())
 	p := &plan{
-		loader: l, policy: of, seed: xxhash.Sum64String(of.Name() + of.ShardName()),
-		keys: make([]*schema.Column, n), keysIn: make([]source.TableName, n), folds: make([]*fold, n), lookups: make([]*lookup, len(of.Sources)),
+		loader: l, policy: of, seed: xxhash.Sum64String(of.Name()+of.ShardName()) + uint64(of.Fingerprint()),
+		keys: make([]*schema.Column, n), keysIn: make([]source.TableName, n), folds: make([]*fold, n), lookups: make([]*lookup, len(of.Sources)), coarse: make([]bool, len(of.Sources)),
 	}
-	p.Plan = source.Plan{Rows: p, Grouped: of.Pattern.Wildcard(), Coarse: make([]bool, len(of.Sources)), Spellings: make([]policy.Spelling, n)}
+	p.Plan = source.Plan{Rows: p, Grouped: of.Pattern.Wildcard(), Spellings: make([]policy.Spelling, n)}
 	err := p.readTables(ctx, known)
 	if err == nil {
 		var names []source.TableName
@@ -133,7 +134,7 @@ func (p *plan) typeKeys(s int) error {
 		case p.keys[i] == nil:
 			p.keys[i], p.keysIn[i] = column, p.tables[s].Name
 		case !sameCanonicalForm(p.keys[i], column):
-			p.Coarse[s] = true
+			p.coarse[s] = true
 		}
 	}
 	return nil
@@ -176,10 +177,18 @@ func (p *plan) foldKeys(ctx context.Context) (err error) {
 	return nil
 }
 
-func (p *plan) RowHash(values [][]byte) uint64 {
+func (p *plan) RowHash(values [][]byte) uint64 { return p.GroupHash(values, policy.Everything) }
+
+func (p *plan) KeyRowHash(key []byte) uint64 { return p.KeyGroupHash(key, policy.Everything) }
+
+func (p *plan) GroupHash(values [][]byte, of policy.Subset) uint64 {
 	var buffer [128]byte
 	sum := p.seed
 	for i, value := range values {
+		sum *= 0x9e3779b97f4a7c15
+		if !of.Has(i) {
+			continue
+		}
 		if f := p.folds[i]; f != nil {
 			var ok bool
 			value, ok = f.append(buffer[:0], value)
@@ -187,18 +196,18 @@ func (p *plan) RowHash(values [][]byte) uint64 {
 				return 0
 			}
 		}
-		sum = sum*0x9e3779b97f4a7c15 + xxhash.Sum64(value)
+		sum += xxhash.Sum64(value)
 	}
 	return max(sum, 1)
 }
 
-func (p *plan) KeyRowHash(key []byte) uint64 {
+func (p *plan) KeyGroupHash(key []byte, of policy.Subset) uint64 {
 	var buffer [4][]byte
 	values, ok := p.policy.Pattern.Split(buffer[:0], key)
 	if !ok {
 		return 0
 	}
-	return p.RowHash(values)
+	return p.GroupHash(values, of)
 }
 
 func (p *plan) Count(ctx context.Context) (n int64, err error) {

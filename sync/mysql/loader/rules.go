@@ -10,7 +10,7 @@ import (
 func (p *plan) writtenRules(context.Context) error {
 	for s, src := range p.policy.Sources {
 		rule := source.Rule{Table: p.tables[s].Name, Why: "the policy says so"}
-		if !p.Coarse[s] && len(src.Columns) > 0 {
+		if !p.coarse[s] && len(src.Columns) > 0 {
 			rule.Columns, rule.Lookup = src.Columns, src.Lookup != nil
 			for i := range p.keys {
 				rule.Placeholders = append(rule.Placeholders, i)
@@ -19,7 +19,7 @@ func (p *plan) writtenRules(context.Context) error {
 		if rule.Lookup {
 			rule.Query = "SELECT " + p.lookups[s].text
 		}
-		p.Rules = append(p.Rules, rule)
+		p.Rules, p.Indirect = append(p.Rules, rule), p.Indirect || len(src.Via) > 0
 	}
 	p.ChainedLookups = p.policy.ChainedLookups()
 	return nil
