@@ -15,6 +15,8 @@ type Outline struct {
 	MaxChars uint64 `json:"max_chars,omitempty"`
 	// Labels, if there are any, are all the values.
 	Labels []string `json:"labels,omitempty"`
+	// Others are Lua patterns. Text that matches one in lower case may be a value in another spelling, whatever the rest says.
+	Others []string `json:"others,omitempty"`
 }
 
 // AnyText is the Lua pattern that takes every text.

@@ -28,10 +28,7 @@ func (p *Policy) steps() (steps []step) {
 	columns := p.spellings.Load()
 	for i, literal := range p.Pattern.literals {
 		if i > 0 {
-			steps = append(steps, step{repeats: func(b byte) bool {
-				ends := len(literal) == 1 && b == literal[0]
-				return !ends && (columns[i-1] == nil || columns[i-1].MayContain(b))
-			}})
+			steps = append(steps, step{repeats: func(b byte) bool { return columns[i-1] == nil || columns[i-1].MayContain(b) }})
 		}
 		for _, b := range literal {
 			steps = append(steps, step{literal: b})

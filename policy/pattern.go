@@ -94,7 +94,8 @@ func (p *Pattern) cut(i int, rest []byte) (value, after []byte, ok bool) {
 	return bytes.Cut(rest, literal)
 }
 
-// Split appends the text of each placeholder in key to values. The results alias key.
+// Split appends the text of each placeholder in key to values, each up to the first appearance of its literal.
+// The results alias key.
 func (p *Pattern) Split(values [][]byte, key []byte) (_ [][]byte, ok bool) {
 	rest, ok := bytes.CutPrefix(key, p.literals[0])
 	for i := 0; ok && i < len(p.names); i++ {
@@ -115,11 +116,20 @@ func (p *Pattern) AppendKey(dst []byte, values [][]byte) []byte {
 	return dst
 }
 
-// HoldsSeparator reports whether a value contains the literal that ends it, so that its key splits into other values.
+// HoldsSeparator reports whether a value contains the literal that ends it, or ends in the start of that.
+// Its key may then split into other values.
 func (p *Pattern) HoldsSeparator(values [][]byte) bool {
 	for i, value := range values {
-		if literal := p.literals[i+1]; len(literal) > 0 && bytes.Contains(value, literal) {
-			return true
+		literal := p.literals[i+1]
+		for at := 0; len(literal) > 0; at++ {
+			found := bytes.IndexByte(value[at:], literal[0])
+			if found < 0 {
+				break
+			}
+			at += found
+			if bytes.HasPrefix(value[at:], literal) || bytes.HasPrefix(literal, value[at:]) {
+				return true
+			}
 		}
 	}
 	return false

@@ -51,7 +51,9 @@ type Policy struct {
 
 	set       *Set
 	spellings atomic.Pointer[spellings]
-	yieldsTo  atomic.Pointer[[]*Policy]
+	// narrower are the later policies that its pattern includes, and wider the earlier ones that include it.
+	narrower, wider []*Policy
+	hidden          atomic.Pointer[[]*Policy]
 }
 
 // Name is what messages and statistics call the policy: its key pattern.
@@ -99,7 +101,7 @@ func compile(c Config) (*Policy, error) {
 		return nil, fmt.Errorf("key: %q: %w", c.Key, err)
 	}
 	p := &Policy{Config: c, Pattern: pattern, DB: c.DB, Load: Load(c.Load)}
-	p.SetSpellings(nil)
+	p.spellings.Store(&anyText)
 	switch {
 	case c.DB < 0 || c.DB >= databases:
 		return nil, fmt.Errorf("db: want 0 to %d, got %d", databases-1, c.DB)
@@ -132,7 +134,6 @@ func (p *Policy) checkCombination() error {
 	}{
 		{"load", fromTable && c.Table == "", "needs table or query"},
 		{"query", c.Query != "" && !loads, needsLoad},
-		{"query", c.Query != "" && !follows, "needs invalidate_on, listing the tables that it reads"},
 		{"key", loads && p.Pattern.wildcard, "a key that Tiercel loads cannot end in *"},
 		{"columns", len(c.Columns) > 0 && !fromTable, "needs load and table, without query"},
 		{"columns", fromTable && columns != 0 && len(c.Columns) != columns, "load: " + c.Load + " needs exactly " + inWords},

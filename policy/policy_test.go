@@ -28,7 +28,6 @@ func TestRefusals(t *testing.T) {
 		"key: a key that Tiercel loads cannot end in":                {Key: "k:*", Table: "t", Load: "json"},
 		"columns: load: value needs exactly one":                     {Key: "k", Table: "t", Load: "value"},
 		"query: needs load":                                          {Key: "k:<id>", Table: "t", Query: query},
-		"query: needs invalidate_on":                                 {Key: "k:<id>", Load: "json", Query: query},
 		"query: <id> is not in the key":                              {Key: "k", Table: "t", Load: "json", Query: query},
 		"query: does not use the key's <n>":                          {Key: "<id>:<n>", Table: "t", Load: "json", Query: query},
 		"ttl: needs table":                                           {Key: "k", TTL: new(time.Second)},
@@ -103,15 +102,17 @@ func FuzzMatch(f *testing.F) {
 			return
 		}
 		key := []byte(text)
-		got, want := set.Match(0, key), slices.IndexFunc(set.Policies(), func(p *Policy) bool { return p.Covers(key) })
+		got, want := set.Match(0, key), slices.IndexFunc(set.Policies(), func(p *Policy) bool { return p.Covers(key) && !p.yields(key) })
 		if got == nil && want >= 0 || got != nil && got.Index != want || set.Match(1, key) != nil {
 			t.Fatalf("matched %v, want policy %d", got, want)
 		}
 		if got == nil {
 			return
 		}
-		values, ok := got.Pattern.Split(nil, key)
-		if again := got.Pattern.AppendKey(nil, values); !ok || !bytes.HasPrefix(key, again) || !got.Pattern.Wildcard() && len(again) != len(key) {
+		values := got.Values(key)
+		if again := got.Pattern.AppendKey(nil, values); len(values) < len(got.Pattern.names) {
+			t.Skip("the key has too many separators")
+		} else if !bytes.HasPrefix(key, again) || !got.Pattern.Wildcard() && len(again) != len(key) {
 			t.Fatalf("its values %q spell %q", values, again)
 		}
 	})

@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"fmt"
+	"sync"
 )
 
 // MaxPolicies is the most policies that a Set may hold.
@@ -13,6 +14,7 @@ type Set struct {
 	policies []*Policy
 	starts   [256]bool // the first bytes of the keys that may match
 	prefixes trie
+	mu       sync.Mutex // is held while spellings change
 }
 
 // Compile checks the policies and prepares them for matching. An error names
@@ -33,7 +35,16 @@ func Compile(configs []Config) (*Set, error) {
 			}
 		}
 		p.Index, p.set = i, s
+		s.noteOverlaps(p)
+		for _, earlier := range p.Lookalikes() {
+			if !earlier.Follows() && !p.Follows() {
+				return nil, fmt.Errorf("policies[%d].key: %q matches the same keys as policies[%d], and the first match wins", i, c.Key, earlier.Index)
+			}
+		}
 		s.add(p)
+	}
+	for _, p := range s.policies {
+		p.findHidden()
 	}
 	s.prefixes.compress()
 	return s, nil
@@ -62,7 +73,7 @@ func (s *Set) add(p *Policy) {
 // Policies returns the policies in order. The caller must not change them.
 func (s *Set) Policies() []*Policy { return s.policies }
 
-// Match returns the first policy that covers a key, or its shard for that key, or nil. It allocates
+// Match returns the policy that takes a key, or its shard for that key, or nil. It allocates
 // nothing, and tries only the policies whose first and last literals fit.
 func (s *Set) Match(db int, key []byte) *Policy {
 	first, _ := s.Search(db, key)

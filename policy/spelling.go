@@ -20,14 +20,23 @@ type spellings [MaxPlaceholders]Spelling
 // SetSpellings narrows the policy to the keys whose placeholders are spelled as their columns would,
 // where a column is not nil. Until then any text matches.
 func (p *Policy) SetSpellings(columns []Spelling) {
-	p.storeSpellings(columns)
-	p.yieldsTo.Store(nil)
-}
-
-func (p *Policy) storeSpellings(columns []Spelling) {
 	var s spellings
 	copy(s[:], columns)
+	p.set.mu.Lock()
+	defer p.set.mu.Unlock()
 	p.spellings.Store(&s)
+	p.findHidden()
+	for _, earlier := range p.wider {
+		earlier.findHidden()
+	}
+}
+
+// Values returns the text of each placeholder in a key that the policy covers, in the first way to split it.
+func (p *Policy) Values(key []byte) [][]byte {
+	if splits := p.Pattern.Splits(key, p.spellings.Load()[:]); splits.Next() {
+		return splits.Values(nil)
+	}
+	return nil
 }
 
 // Covers reports whether key fits the pattern, with every placeholder spelled
@@ -48,6 +57,28 @@ const (
 
 // fit takes what follows the pattern's prefix in a key.
 func (p *Policy) fit(rest []byte) fit {
+	result := p.fitAtFirstSeparators(rest)
+	if result == covered || len(p.Pattern.names) == 0 || len(p.Pattern.literals[1]) == 0 {
+		return result
+	}
+	return p.fitAtAnySeparators(rest)
+}
+
+func (p *Policy) fitAtAnySeparators(rest []byte) fit {
+	splits := Splits{pattern: &p.Pattern, columns: p.spellings.Load()[:], rest: rest, ifWider: true}
+	exact := splits
+	exact.ifWider = false
+	switch {
+	case !splits.Next() && !splits.GaveUp():
+		return uncovered
+	case exact.Next() || exact.GaveUp():
+		return covered
+	}
+	return coveredIfWider
+}
+
+// fitAtFirstSeparators ends each value where its literal first appears, which is right for nearly every key.
+func (p *Policy) fitAtFirstSeparators(rest []byte) fit {
 	result, columns := covered, p.spellings.Load()
 	for i := range p.Pattern.names {
 		value, after, ok := p.Pattern.cut(i, rest)

@@ -134,8 +134,14 @@ func (c *Config) checkPolicies() error {
 	if key, err := c.MySQL.Limits.Check(); err != nil {
 		return &fieldError{"mysql." + key, err}
 	}
-	if _, err := policy.Compile(c.Policies); err != nil {
+	set, err := policy.Compile(c.Policies)
+	if err != nil {
 		return err
+	}
+	for i, p := range set.Policies() {
+		if !p.Follows() && len(p.Pattern.Names()) > 0 && c.Upstream.URL == "" {
+			return fault(fmt.Sprintf("policies[%d].key", i), "%q has a placeholder, but nothing says which rows it stands for; add table or query", p.Name())
+		}
 	}
 	for i, p := range c.Policies {
 		key, table := "table", p.Table

@@ -33,7 +33,7 @@ func (p *Policy) planFailed(err error, attempt *Plan) (rewatch bool) {
 	}
 	if attempt.Plan != nil && p.Plan() == nil {
 		p.spellings = attempt.Spellings
-		p.matcher.SetPartialSpellings(p.spellings)
+		p.matcher.SetSpellings(p.spellings)
 	}
 	return rewatch
 }

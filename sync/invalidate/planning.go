@@ -121,7 +121,7 @@ func (p *Policy) PlanAfter(ctx context.Context, old *Plan) (*Plan, error) {
 	p.reconnectForGrant()
 	next := &Plan{schemaVersion: p.schemaVersion.Load(), made: time.Now()}
 	var err error
-	next.Plan, err = p.inv.Database.Planner()(ctx, p.policy)
+	next.Plan, err = p.inv.Database.Planner()(ctx, p.Matching())
 	if err != nil {
 		if p.planFailed(err, next) {
 			p.inv.updateWatches()

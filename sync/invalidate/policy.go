@@ -105,7 +105,7 @@ func (p *Policy) MatchWith(same *policy.Policy) {
 	if plan := p.Plan(); plan != nil {
 		same.SetSpellings(plan.Spellings)
 	} else if p.spellings != nil {
-		same.SetPartialSpellings(p.spellings)
+		same.SetSpellings(p.spellings)
 	}
 }
 

@@ -56,7 +56,7 @@ func (c *Coordinator) Explain(ctx context.Context, db int, key []byte) (Explanat
 		}
 		return e, nil
 	}
-	e.Values, _ = e.Policy.Pattern.Split(nil, key)
+	e.Values = e.Policy.Values(key)
 	if plan := st.followed.Plan(); plan != nil {
 		e.Query = plan.Query
 	}

@@ -139,6 +139,15 @@ func describePolicy(cover *coverage.Entry, messages *[][]string) luaTable {
 			t[name] = true
 		}
 	}
+	for name, later := range map[string][]*policy.Policy{"hidden": p.Hidden(), "narrower": p.Narrower()} {
+		var numbers []int
+		for _, other := range later {
+			numbers = append(numbers, other.Index+1)
+		}
+		if numbers != nil {
+			t[name] = numbers
+		}
+	}
 	if p.IgnoresWrites() && p.Load.IsCollection() {
 		t["elements"] = p.Load
 	}

@@ -19,21 +19,46 @@ local function spelled(text, outline)
   return beyond and IF_WIDER or outline.certain and text:find(outline.certain) and COVERED or PERHAPS
 end
 
-local function fit(key, policy)
-  local result, at = COVERED, #policy.prefix + 1
-  if key:sub(1, at - 1) ~= policy.prefix then return UNCOVERED end
-  for _, part in ipairs(policy.parts) do
-    local stop = part.after == '' and #key + 1 or key:find(part.after, at, true)
-    if not stop then return UNCOVERED end
-    result, at = math.min(result, spelled(key:sub(at, stop - 1), part)), stop + #part.after
+local function spelled_any_way(text, outline)
+  local result = spelled(text, outline)
+  for _, other in ipairs(result < PERHAPS and outline.others or {}) do
+    if text:lower():find(other) then return PERHAPS end
   end
-  return (at > #key or policy.wildcard) and result or UNCOVERED
+  return result
+end
+
+-- fit tries each way to split a key. It also returns whether a value had to hold its separator.
+local function fit(key, policy)
+  if key:sub(1, #policy.prefix) ~= policy.prefix then return UNCOVERED end
+  local tries = 0
+  local function from(i, at)
+    local part, best, late = policy.parts[i], UNCOVERED, false
+    if not part then return (at > #key or policy.wildcard) and COVERED or UNCOVERED end
+    local first = part.after == '' and #key + 1 or key:find(part.after, at, true)
+    local stop = first
+    while stop and best < PERHAPS do
+      tries = tries + 1
+      if tries > 1024 then return PERHAPS, true end
+      local own = spelled_any_way(key:sub(at, stop - 1), part)
+      if own > best then
+        local rest, later = from(i + 1, stop + #part.after)
+        if rest > best then best, late = math.min(own, rest), later or stop > first end
+      end
+      stop = part.after ~= '' and key:find(part.after, stop + 1, true)
+    end
+    return best, late
+  end
+  return from(1, #policy.prefix + 1)
 end
 
 local function search(policies, db, key)
   local outgrown
   for _, policy in ipairs(policies) do
-    local result = policy.db == db and fit(key, policy) or UNCOVERED
+    local result, late = UNCOVERED, false
+    if policy.db == db then result, late = fit(key, policy) end
+    for _, i in ipairs(result > IF_WIDER and policy[late and 'narrower' or 'hidden'] or {}) do
+      if fit(key, policies[i]) > IF_WIDER then result = UNCOVERED end
+    end
     if result > IF_WIDER and policy.id then return policy, result end
     if result > IF_WIDER then break end
     if result == IF_WIDER and policy.outgrown then outgrown = policy end

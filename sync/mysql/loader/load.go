@@ -25,12 +25,26 @@ const maxBatchedKey = 4 << 10
 const errAlone = source.DataError("the key must be loaded alone")
 
 func (p *plan) Load(ctx context.Context, keys []string) []source.Result {
-	results := make([]source.Result, len(keys))
-	p.load(ctx, keys, results, len(keys) == 1)
+	results, ends, readings := make([]source.Result, len(keys)), make([]int, len(keys)), make([]reading, 0, len(keys))
+	for i, key := range keys {
+		readings, results[i].Err = p.appendReadings(readings, key)
+		ends[i] = len(readings)
+	}
+	found := make([]source.Result, len(readings))
+	for start := 0; start < len(readings); start += p.read.most {
+		end := min(start+p.read.most, len(readings))
+		p.load(ctx, readings[start:end], found[start:end], len(keys) == 1)
+	}
+	start := 0
+	for i, end := range ends {
+		if end > start {
+			results[i], start = choose(readings[start:end], found[start:end]), end
+		}
+	}
 	return results
 }
 
-func (p *plan) load(ctx context.Context, keys []string, results []source.Result, alone bool) {
+func (p *plan) load(ctx context.Context, keys []reading, results []source.Result, alone bool) {
 	b := batch{plan: p, keys: keys, results: results}
 	err := schema.Classify(p.blame(ctx, b.run(ctx)))
 	if _, aboutData := errors.AsType[source.DataError](err); aboutData && len(keys) > 1 {
@@ -78,12 +92,12 @@ func (p *plan) blame(ctx context.Context, err error) error {
 // A batch is one query under way.
 type batch struct {
 	*plan
-	keys    []string
+	keys    []reading
 	results []source.Result
-	first   map[string]int // where each key first appears
+	first   map[string]int // where each reading's id first appears
 	fields  []field
 	values  [][]byte
-	key     []byte
+	id      []byte
 	text    []byte
 	bytes   int
 
@@ -121,7 +135,7 @@ func (b *batch) partSize() int {
 func (b *batch) run(ctx context.Context) error {
 	b.first, b.zone = make(map[string]int, len(b.keys)), b.usualZone()
 	for i, key := range slices.Backward(b.keys) {
-		b.first[key] = i
+		b.first[key.id] = i
 	}
 	err := b.query(ctx, b.route)
 	if err == nil && b.ambiguous {
@@ -138,7 +152,7 @@ func (b *batch) run(ctx context.Context) error {
 		return err
 	}
 	for i, key := range b.keys {
-		if r, first := &b.results[i], b.first[key]; first != i {
+		if r, first := &b.results[i], b.first[key.id]; first != i {
 			*r = b.results[first]
 			r.Value.Text = slices.Clone(r.Value.Text)
 		} else if b.policy.Load.IsCollection() {
@@ -193,15 +207,10 @@ func (b *batch) arguments() ([]driver.Value, error) {
 	s, size := b.read, batchSize(len(b.keys))
 	args := make([]driver.Value, 0, s.arguments(size))
 	for _, key := range b.keys {
-		var ok bool
-		b.values, ok = b.split(b.values, key)
-		if !ok {
-			return nil, source.DataError("the key does not fit the type of its column")
-		}
 		for _, placeholder := range s.params {
-			arg, repeated := bindIn(b.zone, b.plan.keys[placeholder], b.values[placeholder])
+			arg, repeated := bindIn(b.zone, b.plan.keys[placeholder], key.values[placeholder])
 			switch {
-			case len(b.keys) > 1 && (repeated || len(key) > maxBatchedKey):
+			case len(b.keys) > 1 && (repeated || len(key.id) > maxBatchedKey):
 				return nil, errAlone
 			case repeated && b.converts != "":
 				return nil, source.DataError("the key's TIMESTAMP lies in the hour that the clocks repeat, and the policy computes with " +
@@ -238,13 +247,13 @@ func (b *batch) route(row [][]byte) error {
 			b.add(&b.results[i], row, true)
 		}
 	} else if known, _ := b.canonicalValues(b.values, leading, b.zone); known {
-		b.key = b.policy.Pattern.AppendKey(b.key[:0], b.values)
-		if i, asked := b.first[string(b.key)]; asked && b.read.routing == byKeyColumns {
+		b.id = appendID(b.id[:0], b.values)
+		if i, asked := b.first[string(b.id)]; asked && b.read.routing == byKeyColumns {
 			b.add(&b.results[i], row, true)
 		}
 		for i := 0; b.read.routing == byFlags && i < len(b.keys); i++ {
 			if flags := leading[len(leading)-1]; i < len(flags) && flags[i] == '1' {
-				b.add(&b.results[i], row, b.keys[i] == string(b.key))
+				b.add(&b.results[i], row, b.keys[i].id == string(b.id))
 			}
 		}
 	}

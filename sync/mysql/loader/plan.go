@@ -9,7 +9,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -26,6 +25,8 @@ type plan struct {
 	buildsText bool
 	// opaque says that it reads a view that may have an order of its own.
 	opaque bool
+	// respells says that a key may hold a value in another form than the canonical one.
+	respells bool
 
 	loader  *Loader
 	policy  *policy.Policy
@@ -44,6 +45,17 @@ type Definitions map[source.TableName]*schema.Table
 
 // Plan is a source.Planner that reads only the tables that known lacks, and adds them to it.
 func (l *Loader) Plan(ctx context.Context, of *policy.Policy, known Definitions) (*source.Plan, error) {
+	plan, err := l.planAlone(ctx, of, known)
+	if err == nil {
+		err = l.checkLookalikes(ctx, of, plan.Spellings, known)
+	}
+	if err != nil {
+		return &source.Plan{Spellings: plan.Spellings}, err
+	}
+	return plan, nil
+}
+
+func (l *Loader) planAlone(ctx context.Context, of *policy.Policy, known Definitions) (*source.Plan, error) {
 	n := len(of.Pattern.Names())
 	p := &plan{
 		loader: l, policy: of, seed: xxhash.Sum64String(of.Name()+of.ShardName()) + uint64(of.Fingerprint()),
@@ -63,7 +75,7 @@ func (l *Loader) Plan(ctx context.Context, of *policy.Policy, known Definitions)
 	}
 	for i, column := range p.keys {
 		if column != nil {
-			p.Spellings[i] = column
+			p.Spellings[i] = column.Spelling()
 		}
 	}
 	if err != nil {
@@ -145,71 +157,6 @@ func sameCanonicalForm(a, b *schema.Column) bool {
 	return a.Kind == b.Kind && a.Collation == b.Collation && (a.Kind == schema.Integer || a.Kind == schema.Text || a.Type == b.Type)
 }
 
-// punctuation holds the marks that every value of a kind contains.
-var punctuation = map[schema.Kind]string{schema.Date: "-", schema.DateTime: "- :", schema.Timestamp: "- :", schema.Time: ":", schema.UUID: "-"}
-
-// checkEnds refuses a pattern that would cut each of a column's values short, and so match no key.
-func (p *plan) checkEnds(context.Context) error {
-	for i, column := range p.keys {
-		if end := p.policy.Pattern.After(i); column != nil && len(end) == 1 && strings.Contains(punctuation[column.Kind], end) {
-			clear(p.keys) // so that the keys which were meant get this error
-			return source.Misfit("<%s> ends at %q, which every %s contains; put it last in the key, or follow it with other text",
-				p.policy.Pattern.Names()[i], end, column.Type)
-		}
-	}
-	return nil
-}
-
-func (p *plan) foldKeys(ctx context.Context) (err error) {
-	for i, column := range p.keys {
-		if column == nil {
-			continue
-		}
-		p.Signature += column.Type + " " + column.Collation + ";"
-		if column.Kind == schema.Text && !column.Exact() {
-			p.Grouped = true
-			p.folds[i], err = p.loader.fold(ctx, column)
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (p *plan) RowHash(values [][]byte) uint64 { return p.GroupHash(values, policy.Everything) }
-
-func (p *plan) KeyRowHash(key []byte) uint64 { return p.KeyGroupHash(key, policy.Everything) }
-
-func (p *plan) GroupHash(values [][]byte, of policy.Subset) uint64 {
-	var buffer [128]byte
-	sum := p.seed
-	for i, value := range values {
-		sum *= 0x9e3779b97f4a7c15
-		if !of.Has(i) {
-			continue
-		}
-		if f := p.folds[i]; f != nil {
-			var ok bool
-			value, ok = f.append(buffer[:0], value)
-			if !ok {
-				return 0
-			}
-		}
-		sum += xxhash.Sum64(value)
-	}
-	return max(sum, 1)
-}
-
-func (p *plan) KeyGroupHash(key []byte, of policy.Subset) uint64 {
-	var buffer [4][]byte
-	values, ok := p.policy.Pattern.Split(buffer[:0], key)
-	if !ok {
-		return 0
-	}
-	return p.GroupHash(values, of)
-}
-
 func (p *plan) Count(ctx context.Context) (n int64, err error) {
 	err = p.loader.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+schema.QuoteTable(p.tables[0].Name)).Scan(&n)
 	return n, err
@@ -259,15 +206,6 @@ func (p *plan) canonicalValues(values, row [][]byte, zone *schema.Zone) (known, 
 		}
 	}
 	return true, repeated
-}
-
-// split returns the placeholders' values in a key, if the plan's columns can hold them.
-func (p *plan) split(values [][]byte, key string) ([][]byte, bool) {
-	values, ok := p.policy.Pattern.Split(values[:0], unsafex.Bytes(key))
-	for i := 0; ok && i < len(values); i++ {
-		ok = p.keys[i] == nil || p.keys[i].Accepts(values[i])
-	}
-	return values, ok
 }
 
 // isUnique reports whether a key can match at most one row of the policy's table.

@@ -107,7 +107,7 @@ func (p *plan) planTable(ctx context.Context) error {
 	switch {
 	case len(p.keys) == 0:
 		s.most, condition = 1, "TRUE"
-	case p.Grouped:
+	case p.hasFolds():
 		s.routing, s.most, s.leading = byFlags, maxFoldedBatch, s.leading+1
 	}
 	if p.policy.Load.IsOrdered() && !s.unique && !isTotalOrder(table, index) {
