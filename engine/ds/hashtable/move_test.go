@@ -22,8 +22,8 @@ func TestLongValuesStayInPlace(t *testing.T) {
 			if tooLong {
 				key = bytes.Repeat(key[:1], 20_000*(1+step/50))
 			}
-			e = to.SetLifetime(from.Move(e, to, key, shape), shape.ExpireAt/2, shape.Tag%2, 0)
-			shape.ExpireAt, shape.Tag = shape.ExpireAt/2, shape.Tag%2
+			e = to.SetLifetime(from.Move(e, to, key, shape), shape.ExpireAt/2, shape.Tag%2, shape.Tag%2*shape.TagTail)
+			shape.ExpireAt, shape.Tag, shape.TagTail = shape.ExpireAt/2, shape.Tag%2, shape.Tag%2*shape.TagTail
 			if found := to.Find(key); !found.Exists() || found.Shape() != shape || !bytes.Equal(found.Value(), value) {
 				t.Fatalf("%d bytes, step %d: the entry is wrong", size, step)
 			}
