@@ -148,7 +148,8 @@ func (c *Conn) runQueue() (parked bool) {
 // runInStore hands over the calls up to the next that the proxy answers.
 func (c *Conn) runInStore() (parked bool) {
 	end := c.head + 1
-	for queue, table := c.queue, &c.server.Commands; end < len(queue) && !table.isLocal(&queue[end]); {
+	// A call whose reply is skipped goes alone, so that the store's replies are all muted or none is.
+	for queue, table := c.queue, &c.server.Commands; end < len(queue) && !table.isLocal(&queue[end]) && c.Replies != SkipNextReply; {
 		end++
 	}
 	switch {

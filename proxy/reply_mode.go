@@ -20,11 +20,8 @@ func (c *Conn) mute(mode ReplyMode, calls []store.Call) {
 	if len(calls) == 0 {
 		return
 	}
-	if mode == SkipNextReply {
-		calls = calls[:1]
-		if c.Replies == SkipNextReply {
-			c.Replies = RepliesOn
-		}
+	if mode == SkipNextReply && c.Replies == SkipNextReply {
+		c.Replies = RepliesOn
 	}
 	buf := c.Wire.Out.Buf
 	kept, next := buf[:calls[0].Result.Start], calls[0].Result.Start

@@ -3,6 +3,7 @@ package upstream
 import (
 	"slices"
 
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/client"
@@ -44,6 +45,16 @@ func (b *multiBlock) Encode(cn *client.Conn, w *resp.Writer) int {
 		n += client.Append(w, b.mode.Select())
 	}
 	return 1 + n + client.Append(w, client.Words{"EXEC"})
+}
+
+// Edits implements pipeline.Transaction. The replies of checks are short, and of a script's only a short error is edited.
+func (b *multiBlock) Edits(element int) bool {
+	i, found := slices.BinarySearchFunc(b.commands, element, func(c multiCommand, at int) int { return c.at - at })
+	if !found {
+		return false
+	}
+	spec := b.commands[i].call.Spec
+	return spec == command.ConfigGet || spec.Parent == command.Function || spec.Parent == command.Script
 }
 
 // WantsRetry implements pipeline.Retrier.

@@ -131,20 +131,11 @@ func (s *session) finish(call *store.Call, out *resp.Writer) bool {
 	}
 	script.RetryWithLibrary(call, &ops[0], s.sent == 1)
 	s.l1.Finished(call, ops)
-	reply := ops[0].Reply
 	call.Result.Start = out.Len()
-	switch {
-	case (ops[0].Merge != nil || len(reply) > client.Unreserved) && !s.growOutput(ops, out):
-		reply = ops[0].NoRoom()
-		out.Raw(reply)
-	case ops[0].Merge != nil:
-		ops[0].Merge(ops, out)
-		reply = out.Buf[call.Result.Start:]
-	default:
-		ops[0].AppendReply(out)
-	}
+	before := out.Size()
+	reply := s.appendReply(ops, out)
 	call.Result.End = out.Len()
-	s.replyBytes = max(len(reply), s.replyBytes-s.replyBytes/16)
+	s.replyBytes = max(out.Size()-before, s.replyBytes-s.replyBytes/16)
 	if !s.client.Observer {
 		s.reads.count(call, reply, int64(ops[0].FromL1))
 	}

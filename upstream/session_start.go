@@ -21,7 +21,7 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 	call := &calls[0]
 	call.Result.Start = out.Len()
 	if reply := s.l1.Answer(call); reply != nil {
-		out.Constant(reply)
+		s.appendConstant(reply, out)
 		call.Result.End = out.Len()
 		return answered
 	}

@@ -12,10 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
-const (
-	noRoom         = "-OOM the reply needs more memory..."
-	ranWithoutRoom = "-OOM the command ran, but its reply needs more memory..."
-)
+const noRoom = "-OOM the reply needs more memory..."
 
 func keysUpTo(prefix string, n int) (keys string) {
 	for i := range n {
@@ -53,10 +50,10 @@ func TestUpstreamRepliesThatDoNotFitAreRefused(t *testing.T) {
 		p.Send("MGET" + keysUpTo("k", 8))
 		expectValues(t, p.Client, 8, false)
 	}
-	p.Send("INCR n", "GET huge", "INCR n", "LRANGE list 0 -1", "MGET"+strings.Repeat(" k0", 200), "GETDEL huge", "EXISTS huge")
-	p.Expect("1", noRoom, "2", noRoom, noRoom, ranWithoutRoom, "0")
-	p.Send("MULTI", "INCR n", "LRANGE list 0 -1", "EXEC", "GET n")
-	p.Expect("OK", "QUEUED", "QUEUED", ranWithoutRoom, `"3"`)
+	p.Send("INCR n", "GET huge", "INCR n", "LRANGE list 0 -1", "MGET"+strings.Repeat(" k0", 200))
+	p.Expect("1", noRoom, "2", noRoom, noRoom)
+	p.Send("MULTI", "GET n", "LRANGE list 0 -1", "EXEC")
+	p.Expect("OK", "QUEUED", "QUEUED", noRoom)
 	p.Send("LRANGE list 1 16")
 	expectValues(t, p.Client, 16, false)
 	eventually(t, "all is given back", func() bool { return p.info("mem_clients_normal") < megabyte })

@@ -7,8 +7,8 @@ const (
 	minSegment = 16 << 10
 	// maxBorrowed is about the most that a socket takes at once. The rest would be copied anyway.
 	maxBorrowed = 4 << 20
-	// replyHead is how much of a borrowed reply lies in Buf, for those who look at its type or error code.
-	replyHead = 64
+	// ReplyHead is how much of a borrowed reply lies in Buf, for those who look at its type or error code.
+	ReplyHead = 64
 )
 
 // A Loan keeps bytes for a Writer that are not its own.
@@ -24,8 +24,9 @@ type Loan interface {
 // A segment is output that is sent by reference (an iovec), and follows Buf[:at]. It is never the start of a reply.
 type segment struct {
 	at    int
-	bytes []byte
-	loan  Loan // nil for bytes that stay as they are
+	size  int
+	bytes []byte // nil if the loan is a Stream
+	loan  Loan   // nil for bytes that stay as they are
 }
 
 // Size is Len with the segments.
@@ -36,7 +37,7 @@ func (w *Writer) SizeOf(start, end int) int {
 	size := end - start
 	for _, seg := range w.segments {
 		if start < seg.at && seg.at <= end {
-			size += len(seg.bytes)
+			size += seg.size
 		}
 	}
 	return size
@@ -59,8 +60,8 @@ func (w *Writer) BulkSegment(value []byte, loan Loan) {
 
 // ReplySegment is Raw without the copy, for a reply that the Writer WouldBorrow.
 func (w *Writer) ReplySegment(encoded []byte, loan Loan) {
-	w.Raw(encoded[:replyHead])
-	w.addSegment(encoded[replyHead:], loan)
+	w.Raw(encoded[:ReplyHead])
+	w.addSegment(encoded[ReplyHead:], loan)
 }
 
 // Constant is Raw for a reply that will never change, so that a large one need not be copied.
@@ -81,7 +82,7 @@ func (w *Writer) largeConstant(encoded []byte) {
 }
 
 func (w *Writer) addSegment(bytes []byte, loan Loan) {
-	w.segments, w.segmentBytes = append(w.segments, segment{len(w.Buf), bytes, loan}), w.segmentBytes+len(bytes)
+	w.segments, w.segmentBytes = append(w.segments, segment{len(w.Buf), len(bytes), bytes, loan}), w.segmentBytes+len(bytes)
 }
 
 // Hold appends all of the output to pieces, which are valid until Release. The last is the end of Buf, and stays valid.
@@ -110,7 +111,7 @@ func (w *Writer) dropSegments(after int) {
 	kept := len(w.segments)
 	for ; kept > 0 && w.segments[kept-1].at > after; kept-- {
 		seg := w.segments[kept-1]
-		w.segmentBytes -= len(seg.bytes)
+		w.segmentBytes -= seg.size
 		if seg.loan != nil {
 			seg.loan.End()
 		}

@@ -29,7 +29,7 @@ type Client struct {
 	MeterShared func(bytes int) (accepted bool)
 	// OutputRoom is how much more output may wait before the client is closed.
 	OutputRoom func() int64
-	// CopiesPushes is set while the output will be edited, and so may get no segments.
+	// CopiesPushes is set while replies will be taken out of the output again, which so may get no segments.
 	CopiesPushes bool
 	// AwaitMemory, if set, frees memory for clients' buffers, and reports whether this client is still
 	// there. A store calls it from Do, with nothing locked.

@@ -104,13 +104,13 @@ func (g *Group) closeStalledIf(holdsMemory func(*Conn) bool) {
 	}
 }
 
-// drainingReplies is the buffers of large replies that the client is reading. The engine builds one only if there
+// drainingReplies is the buffers of large replies that the client is reading. A store takes one only if there
 // is room for it, and refuses more meanwhile, so the memory is as good as free.
 func (c *Conn) drainingReplies() int64 {
-	if c.group.backpressure != nil || c.outputQueue.isStalled() {
+	if c.outputQueue.isStalled() {
 		return 0
 	}
-	return c.usage.building.Load() + c.usage.handedOver.Load()
+	return c.usage.building.Load() + c.usage.handedOver.Load() + c.usage.reserved.Load()
 }
 
 // evictClients closes the connections that hold the most, or has them discard their input, until the rest

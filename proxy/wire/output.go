@@ -3,7 +3,7 @@ package wire
 import (
 	"bytes"
 
-	"github.com/tiercel-cache/tiercel/internal/fanout"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
 // FlushAt is how much output is sent without waiting for the end of the batch.
@@ -90,12 +90,12 @@ func (c *Conn) sendSegments(plain bool) (rest []byte) {
 	sent, copied, fd := 0, 0, c.Socket.fd
 	c.withPieces(func(pieces [][]byte) {
 		if fd != noDescriptor && !plain && !c.HasQueuedOutput() && !c.Killed() {
-			sent, _ = c.buffers.sender.Send(fd, pieces) // after an error, the output queue's writer finds the cause
+			sent, _ = c.buffers.sender.Send(fd, pieces[:c.firstStream(pieces)]) // after an error, the output queue's writer finds the cause
 		}
 		skip(pieces, sent)
 		rest = pieces[len(pieces)-1]
 		for i, piece := range pieces[:len(pieces)-1] {
-			if c.messageOf(i) == nil {
+			if c.lastingLoanOf(i) == nil {
 				copied += len(piece)
 			}
 		}
@@ -120,13 +120,25 @@ func (c *Conn) sendSegments(plain bool) (rest []byte) {
 	return rest
 }
 
-// messageOf returns the shared message in which one of the output's pieces lies, or nil.
-func (c *Conn) messageOf(piece int) *fanout.Message {
-	message, _ := c.Out.LoanOf(piece).(*fanout.Message)
-	return message
+// lastingLoanOf returns the loan of one of the output's pieces if the output queue can keep it, or nil.
+func (c *Conn) lastingLoanOf(piece int) resp.LastingLoan {
+	loan, _ := c.Out.LoanOf(piece).(resp.LastingLoan)
+	return loan
 }
 
-// chunksOf refers to shared messages and copies all else, so that a slow reader pins none of the store's memory.
+// firstStream returns how many pieces come before the first that stands for a stream.
+func (c *Conn) firstStream(pieces [][]byte) int {
+	for i := 1; i < len(pieces); i += 2 {
+		if pieces[i] == nil {
+			if _, ok := c.Out.LoanOf(i).(resp.Stream); ok {
+				return i
+			}
+		}
+	}
+	return len(pieces)
+}
+
+// chunksOf refers to lasting loans and copies all else, so that a slow reader pins none of the store's memory.
 func (c *Conn) chunksOf(pieces [][]byte, plain bool) (chunks []chunk) {
 	from := 0
 	copyUpTo := func(end int) {
@@ -136,10 +148,14 @@ func (c *Conn) chunksOf(pieces [][]byte, plain bool) (chunks []chunk) {
 		from = end + 1
 	}
 	for i, piece := range pieces {
-		if message := c.messageOf(i); message != nil && len(piece) > 0 {
+		next := chunk{bytes: piece, loan: c.lastingLoanOf(i), plain: plain}
+		if stream, ok := next.loan.(resp.Stream); ok {
+			next.streamed = stream.Len()
+		}
+		if next.loan != nil && next.size() > 0 {
 			copyUpTo(i)
-			message.Retain()
-			chunks = append(chunks, chunk{bytes: piece, message: message, plain: plain})
+			next.loan.Retain()
+			chunks = append(chunks, next)
 		}
 	}
 	copyUpTo(len(pieces))

@@ -2,12 +2,15 @@ package wire
 
 import (
 	"bytes"
+	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/fanout"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/socket"
 )
 
@@ -29,8 +32,10 @@ type outputQueue struct {
 
 type chunk struct {
 	bytes []byte
-	// message is that in which the bytes lie, if they are shared. The chunk holds a reference to it.
-	message *fanout.Message
+	// loan is the shared message or relayed reply in which the bytes lie, if any. The chunk holds a reference to it.
+	loan resp.LastingLoan
+	// streamed is how much to read, in place of bytes, from a loan that is a resp.Stream.
+	streamed int
 	// ownsBuffer says that the bytes lie in a buffer that is charged whole. Its last chunk has its size in buffer.
 	ownsBuffer bool
 	buffer     int
@@ -38,7 +43,24 @@ type chunk struct {
 	plain bool
 }
 
-func (c *chunk) isChargedBySize() bool { return c.message == nil && !c.ownsBuffer }
+func (c *chunk) size() int { return len(c.bytes) + c.streamed }
+
+func (c *chunk) isChargedBySize() bool { return c.loan == nil && !c.ownsBuffer }
+
+// cut takes so many of its first bytes off a longer chunk.
+func (c *chunk) cut(size int) (first chunk) {
+	first = *c
+	first.buffer = 0
+	if c.streamed > 0 {
+		first.streamed, c.streamed = size, c.streamed-size
+	} else {
+		first.bytes, c.bytes = c.bytes[:size], c.bytes[size:]
+	}
+	if c.loan != nil {
+		c.loan.Retain()
+	}
+	return first
+}
 
 // offer returns what the socket will not take now.
 func (q *outputQueue) offer(fd int, output []byte) (rest []byte) {
@@ -78,9 +100,9 @@ func (q *outputQueue) add(next chunk, buffer int) (kept bool) {
 
 // charge accounts for a chunk that comes (1) or goes (-1).
 func (q *outputQueue) charge(c chunk, sign int) (alive bool) {
-	size := sign * len(c.bytes)
+	size := sign * c.size()
 	q.bytes.Add(int64(size))
-	if c.message != nil {
+	if _, shared := c.loan.(*fanout.Message); shared {
 		q.shared.Add(int64(size))
 	}
 	if c.isChargedBySize() {
@@ -92,8 +114,8 @@ func (q *outputQueue) charge(c chunk, sign int) (alive bool) {
 func (q *outputQueue) release(chunks ...chunk) {
 	for _, c := range chunks {
 		q.charge(c, -1)
-		if c.message != nil {
-			c.message.End()
+		if c.loan != nil {
+			c.loan.End()
 		}
 		if c.buffer > 0 {
 			q.conn.usage.handedOver.Add(int64(-c.buffer))
@@ -125,30 +147,47 @@ func (q *outputQueue) write() {
 	c := q.conn
 	defer c.Wake()
 	var pieces net.Buffers
-	var records []byte
+	var records, streamed []byte
 	for taken := q.take(nil, nil); len(taken) > 0; {
 		pieces = pieces[:0]
 		for _, next := range taken {
 			pieces = append(pieces, next.bytes)
+		}
+		var err error
+		if last := taken[len(taken)-1]; last.streamed > 0 {
+			streamed = slices.Grow(streamed[:0], last.streamed)[:last.streamed]
+			pieces[len(pieces)-1], err = streamed, q.readStream(last, streamed)
 		}
 		if taken[0].plain {
 			records = c.Socket.tls.encrypt(records, pieces...)
 			clear(pieces)
 			pieces = append(pieces[:0], records)
 		}
-		unsent := pieces
-		_, err := unsent.WriteTo(c.Socket.conn)
+		if unsent := pieces; err == nil {
+			_, err = unsent.WriteTo(c.Socket.conn)
+		}
 		q.release(taken...)
 		c.lastActive.Store(c.group.clock.Load())
 		taken = q.take(taken[:0], err)
 	}
 }
 
-// take appends the next chunks to write, all plain or none, and few enough for a slow reader's progress to show.
+// readStream closes the connection after an error, since part of the reply has been sent.
+func (q *outputQueue) readStream(c chunk, into []byte) error {
+	stream, _ := c.loan.(resp.Stream)
+	_, err := io.ReadFull(stream, into)
+	if err != nil {
+		q.conn.group.Log.Error("closing a client whose reply cannot be read back", "client", q.conn.client.ID, "reason", err)
+		q.conn.Kill()
+	}
+	return err
+}
+
+// take appends the next chunks to write, all plain or none, and few enough for a slow reader's progress to show. Only the last is streamed.
 // With nothing left, or once a write has failed, the writer ends.
 func (q *outputQueue) take(taken []chunk, failure error) []chunk {
 	// Each connection has its own copy of what it encrypts, and very many may be sent a message at once.
-	const mostBytes, mostPlain, mostSharedPlain = 1 << 20, 128 << 10, 16 << 10
+	const mostBytes, mostPlain, mostSharedPlain, mostStreamed = 1 << 20, 128 << 10, 16 << 10, 64 << 10
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if failure != nil {
@@ -170,16 +209,15 @@ func (q *outputQueue) take(taken []chunk, failure error) []chunk {
 	}
 	for room > 0 && len(q.chunks) > 0 && q.chunks[0].plain == plain {
 		next := q.chunks[0]
-		if len(next.bytes) > room {
-			next.bytes, q.chunks[0].bytes = next.bytes[:room], next.bytes[room:]
-			next.buffer = 0
-			if next.message != nil {
-				next.message.Retain()
-			}
+		if next.streamed > 0 {
+			room = min(room, next.streamed, mostStreamed)
+		}
+		if next.size() > room {
+			next = q.chunks[0].cut(room)
 		} else {
 			q.chunks[0], q.chunks = chunk{}, q.chunks[1:]
 		}
-		taken, room = append(taken, next), room-len(next.bytes)
+		taken, room = append(taken, next), room-next.size()
 	}
 	return taken
 }

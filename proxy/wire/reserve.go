@@ -5,11 +5,16 @@ import "time"
 // reserve charges for replies before they are allocated, or with a negative number gives memory back.
 // What does not fit is refused, and closes no client that reads. Any goroutine may call it.
 func (u *bufferUsage) reserve(bytes int) (fits bool) {
+	u.reserved.Add(int64(bytes)) // first, so that the charge never looks like one that could close the client
 	if bytes < 0 {
 		u.charge(bytes)
 		return true
 	}
-	return u.tryCharge(bytes) || u.awaitRoom(bytes)
+	fits = u.tryCharge(bytes) || u.awaitRoom(bytes)
+	if !fits {
+		u.reserved.Add(int64(-bytes))
+	}
+	return fits
 }
 
 // awaitRoom gives other clients a moment to send what they hold, and closes those that have stopped reading.
@@ -49,6 +54,8 @@ func (u *bufferUsage) reserveOutput(bytes int) (fits bool) {
 	fits = u.reserve(bytes)
 	if fits {
 		u.buffers += bytes
+		u.building.Store(int64(bytes))
+		u.reserved.Add(int64(-bytes))
 	}
 	return fits
 }

@@ -28,6 +28,8 @@ type bufferUsage struct {
 	replies atomic.Int64
 	// building is the output's buffer if that is large. A connection has one only while it works.
 	building atomic.Int64
+	// reserved is the replies of an upstream, from before they are read until they have been sent.
+	reserved atomic.Int64
 	// The input, as in Info.
 	unparsed, room, multi atomic.Int64
 

@@ -34,17 +34,21 @@ type Batch struct {
 	// sending is set while the connection writes straight from Out, which a server that answers early does not wait for.
 	sending atomic.Bool
 
-	Refs    int  // the sender's ops that refer to it, and the replies that it has lent
+	// holders counts the connection until it is done, the sender while there are Refs, and each reference to a Body.
+	holders atomic.Int32
+
+	Refs    int  // the sender's ops that refer to it, and the replies that it has lent for one write
 	Drained bool // L1 has heard of all that its requests changed
 }
 
 // A Fill is completed by the connection's reader when its batch is done, so that those who share it never wait for the sender.
 type Fill interface{ Complete(*Batch) }
 
-// NewBatch returns an empty batch from the pool. End returns it there when Refs falls to 0.
+// NewBatch returns an empty batch from the pool. It returns there once it is done and no longer used.
 func NewBatch(waker syncx.Waker, reserve func(bytes int) bool, blocking bool) *Batch {
 	batch, _ := batchPool.Get().(*Batch)
 	batch.waker, batch.reserve, batch.blocking = waker, reserve, blocking
+	batch.holders.Store(2)
 	return batch
 }
 
@@ -76,6 +80,7 @@ func (batch *Batch) finish(err error) {
 	}
 	waker := batch.waker
 	batch.Done.Store(true)
+	batch.release()
 	waker.Wake()
 }
 
@@ -88,7 +93,17 @@ func (batch *Batch) Release() {}
 // End implements resp.Loan. It ends any one use of the batch.
 func (batch *Batch) End() {
 	batch.Refs--
-	if batch.Refs == 0 {
+	if batch.Refs > 0 {
+		return
+	}
+	if batch.holders.Load() > 1 && batch.Done.Load() && !batch.sending.Load() {
+		batch.Out = resp.Writer{} // so that a slow reader of its replies does not keep the requests
+	}
+	batch.release()
+}
+
+func (batch *Batch) release() {
+	if batch.holders.Add(-1) == 0 {
 		recycle(batch)
 	}
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"math/bits"
+	"slices"
 )
 
 const (
@@ -29,8 +30,26 @@ type replyBuffer struct {
 	in     []byte
 	room   int   // the part of in's capacity that is held
 	ends   []int // one for each reply; its end in in, unless it is sealed
-	// skipping is set while the current reply is thrown away.
-	skipping bool
+	// overflowing is set while the current reply does not fit. It goes to the spill if it is kept, and is otherwise thrown away.
+	overflowing bool
+	kept        []int  // the replies that must not be lost, in order
+	spill       *spill // nil until one of those has not fitted
+}
+
+// KeepLastReply says that the last request changes something, so that its reply is spilled to a file if it does not fit.
+func (batch *Batch) KeepLastReply() { batch.kept = append(batch.kept, batch.Want-1) }
+
+// SpillError returns why a reply that was to be kept is NoRoom, or nil.
+func (b *replyBuffer) SpillError() error {
+	if b.spill == nil {
+		return nil
+	}
+	return b.spill.err
+}
+
+func (b *replyBuffer) isKept(reply int) bool {
+	_, found := slices.BinarySearch(b.kept, reply)
+	return found
 }
 
 // Reserve asks for memory that lasts as long as the replies, or with a negative number gives some back.
@@ -66,20 +85,36 @@ func (b *replyBuffer) Replies(first, end int) []Reply {
 
 // store adds a piece of one reply, and makes room for the bytes that are known to be coming.
 func (b *replyBuffer) store(piece []byte, coming int, ended bool) {
-	if more := len(piece) + coming; more > b.room-len(b.in) && !b.skipping {
+	if more := len(piece) + coming; more > b.room-len(b.in) && !b.overflowing {
 		b.makeRoom(more)
 	}
-	if !b.skipping {
+	if b.overflowing {
+		b.overflow(piece, ended)
+	} else {
 		b.in = append(b.in, piece...)
-	} else if ended {
-		b.sealed, b.skipping = append(b.sealed, NoRoom), false
 	}
 	if ended {
 		b.ends = append(b.ends, len(b.in))
 	}
 }
 
-// makeRoom grows the buffer. If that is too large to pool or does not fit, the current reply moves to one of its own or is skipped.
+// overflow takes a piece of a reply that does not fit. NoRoom holds the reply's place even if it is spilled.
+func (b *replyBuffer) overflow(piece []byte, ended bool) {
+	if reply := len(b.ends); b.isKept(reply) {
+		if b.spill == nil {
+			b.spill = newSpill()
+		}
+		b.spill.write(piece)
+		if ended {
+			b.spill.endReply(reply)
+		}
+	}
+	if ended {
+		b.sealed, b.overflowing = append(b.sealed, NoRoom), false
+	}
+}
+
+// makeRoom grows the buffer. If that is too large to pool or does not fit, the current reply moves to one of its own or overflows.
 func (b *replyBuffer) makeRoom(more int) {
 	if size := 1 << bits.Len(uint(len(b.in)+more-1)); size <= largestBuffer && b.Reserve(size-b.room) {
 		b.in, b.room = grow(b.in, more), size
@@ -92,7 +127,8 @@ func (b *replyBuffer) makeRoom(more int) {
 	if size := max(len(begun)+more, len(begun)/4*5); b.Reserve(size) || size <= shortReply {
 		b.in, b.room = append(make([]byte, 0, size), begun...), size
 	} else {
-		b.in, b.room, b.skipping = nil, 0, true
+		b.in, b.room, b.overflowing = nil, 0, true
+		b.overflow(begun, false)
 	}
 	b.Reserve(-min(unused, b.held))
 }
@@ -106,10 +142,13 @@ func (b *replyBuffer) reserveCopies() bool {
 // emptied gives the memory back, and returns what another batch can use.
 func (b *replyBuffer) emptied() replyBuffer {
 	b.Reserve(-b.held)
+	if b.spill != nil {
+		b.spill.close()
+	}
 	if bits.OnesCount(uint(cap(b.in))) != 1 { // makeRoom counts on a power of two
 		b.in = nil
 	}
 	in := recycleBuffer(b.in)
 	room := min(cap(in), Unreserved/4) // so that most batches never have to make any
-	return replyBuffer{in: in, room: room, held: room, ends: b.ends[:0]}
+	return replyBuffer{in: in, room: room, held: room, ends: b.ends[:0], kept: b.kept[:0]}
 }

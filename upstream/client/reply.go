@@ -150,7 +150,12 @@ var ErrMalformed = errors.New("the reply is not in the Redis protocol")
 type scanner struct {
 	left int // elements of the current reply that have not begun
 	body int // bytes of the current bulk string that are still to come
+	// inLine is set within a long status or error, which counts in left until it ends.
+	inLine bool
 }
+
+// longestHeader is the most that a scanner leaves untaken.
+const longestHeader = 256
 
 func (s *scanner) between() bool { return s.left == 0 && s.body == 0 }
 
@@ -159,6 +164,12 @@ func (s *scanner) between() bool { return s.left == 0 && s.body == 0 }
 func (s *scanner) scan(in []byte) (taken int, ended bool, err error) {
 	if s.between() {
 		s.left = 1
+	} else if s.inLine {
+		taken = bytes.IndexByte(in, '\n') + 1
+		if taken == 0 {
+			return len(in), false, nil
+		}
+		s.left, s.inLine = s.left-1, false
 	}
 	for {
 		skipped := min(s.body, len(in)-taken)
@@ -167,8 +178,11 @@ func (s *scanner) scan(in []byte) (taken int, ended bool, err error) {
 			return taken, s.body == 0, nil
 		}
 		size, n := header(in[taken:])
-		if size == 0 {
+		if size == 0 && len(in)-taken <= longestHeader {
 			return taken, false, nil
+		} else if size == 0 {
+			s.inLine = true
+			return len(in), false, checkLine(in[taken])
 		}
 		kind := in[taken]
 		taken, s.left = taken+size, s.left-1
@@ -192,6 +206,14 @@ func (s *scanner) scan(in []byte) (taken int, ended bool, err error) {
 			return taken, false, ErrMalformed
 		}
 	}
+}
+
+// checkLine takes the first byte of a line that is too long to state a length.
+func checkLine(kind byte) error {
+	if strings.IndexByte("+-,(", kind) < 0 {
+		return ErrMalformed
+	}
+	return nil
 }
 
 // header returns the size of the first line, or 0 if it is not whole, and the length that it states:

@@ -118,7 +118,7 @@ func (s *Session) AnswerHits(calls []store.Call, out *resp.Writer, limit int) (d
 			lookups[done].Request = s.joinArguments(call)
 		}
 		reply := c.l1.Find(&lookups[done], c.versions, s.now, true)
-		if reply == nil {
+		if reply == nil || len(reply) > client.Large { // the caller reserves memory for a large one
 			break
 		}
 		call.Result.Start = out.Len()

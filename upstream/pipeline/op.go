@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -34,7 +33,9 @@ type Op struct {
 	// Fill is the read for L1 that this op makes or, without a batch, waits for.
 	Fill Fill
 
-	Reply     client.Reply // nil until it is settled
+	Reply client.Reply // nil until it is settled
+	// Body is set if Reply is only an outline of it.
+	Body      *client.Body
 	retry     retryReason
 	redirects uint8
 	losses    uint8
@@ -55,6 +56,12 @@ type Compound interface {
 	Encode(cn *client.Conn, w *resp.Writer) int
 	// Decode makes the one reply of theirs.
 	Decode(cn *client.Conn, replies []client.Reply) client.Reply
+}
+
+// A Transaction is a Compound whose last reply is EXEC's. If that is large, Decode gets its outline.
+type Transaction interface {
+	// Edits reports whether an element must be whole, since it is not passed on as it is.
+	Edits(element int) bool
 }
 
 // A Retrier counts on something that the server may turn out to lack.
@@ -109,41 +116,6 @@ func (o *Op) postpone(kind retryKind, cause error) {
 
 func (o *Op) hasBorrowedConn() bool {
 	return o.Batch != nil && (o.ConnKind == Dedicated || o.ConnKind == Blocking)
-}
-
-// AppendReply leaves a large reply where it is, if out can send it from there.
-func (o *Op) AppendReply(out *resp.Writer) {
-	if o.Batch == nil || !out.WouldBorrow(len(o.Reply)) {
-		out.Constant(o.Reply)
-		return
-	}
-	o.Batch.Refs++
-	out.ReplySegment(o.Reply, o.Batch)
-}
-
-var ranWithoutRoom = client.Reply("-OOM the command ran, but its reply needs more memory than the sidecar's 'maxmemory' leaves free.\r\n")
-
-// NoRoom is the reply to an op whose own does not fit in memory.
-func (o *Op) NoRoom() client.Reply {
-	if o.Writes && o.Batch != nil {
-		return ranWithoutRoom
-	}
-	return client.NoRoom
-}
-
-// decode makes one reply of a Compound's. That may take a copy of the last, which is the large one if any is.
-func (o *Op) decode(replies []client.Reply) client.Reply {
-	last := replies[len(replies)-1]
-	_, internal := o.Compound.(*Request) // which copies nothing
-	large := !internal && len(last) > client.Unreserved
-	if slices.ContainsFunc(replies, client.Reply.IsNoRoom) || large && !o.Batch.Reserve(len(last)) {
-		return o.NoRoom()
-	}
-	reply := o.Compound.Decode(o.Batch.Conn, replies)
-	if large && &reply[0] == &last[0] {
-		o.Batch.Reserve(-len(last))
-	}
-	return reply
 }
 
 // RefusedDatabase returns nil unless that is why the op was not sent.

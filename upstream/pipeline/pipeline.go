@@ -166,6 +166,9 @@ func (pl *Pipeline) Dispatch(o *Op) {
 	}
 	r.open, o.Batch, o.first, o.end = batch, batch, int32(first), int32(batch.Want)
 	batch.Refs++
+	if o.keepsReply() {
+		batch.KeepLastReply()
+	}
 }
 
 // encode adds the op's commands to a batch, and returns the place of its first reply.
@@ -321,6 +324,10 @@ func (pl *Pipeline) Abandon() {
 		if o.hasBorrowedConn() {
 			o.Batch.Conn.Close()
 		}
+		if o.Batch != nil {
+			o.Batch.End()
+		}
 	}
+	pl.ops, pl.head = nil, 0
 	pl.blockedOn.Store(nil)
 }

@@ -85,7 +85,7 @@ func (pl *Pipeline) settle(o *Op) bool {
 		}
 	case o.Compound == nil:
 		if reply := batch.Reply(int(o.first)); reply[0] == '-' && reply.IsNoRoom() {
-			o.Reply = o.NoRoom()
+			o.Reply = o.decode([]client.Reply{reply})
 		} else if reply[0] != '-' || !pl.isRetryable(o, reply) {
 			o.Reply = reply
 		}
@@ -197,7 +197,7 @@ func (o *Op) prepareRetry() {
 	if o.ConnKind == Replica {
 		o.ConnKind = Shared
 	}
-	o.Batch, o.Fill, o.retry = nil, nil, retryReason{}
+	o.Batch, o.Body, o.Fill, o.retry = nil, nil, nil, retryReason{}
 }
 
 // failUnretryable goes backwards, since an op must not run after a later write to one of its keys has.

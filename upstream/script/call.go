@@ -136,7 +136,7 @@ func (c *scriptCall) Review(cn *client.Conn, reply client.Reply) client.Reply {
 func (c *scriptCall) WantsRetry() bool { return c.missed }
 
 func replaceInError(reply client.Reply, old, replacement string) client.Reply {
-	if reply[0] != '-' {
+	if reply[0] != '-' || len(reply) > client.Unreserved {
 		return reply
 	}
 	return bytes.ReplaceAll(reply, []byte(old), []byte(replacement))

@@ -1,0 +1,73 @@
+package memory
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
+)
+
+// fillLarge stores a list of 24 different values of 1 MB, and a string of as much. Neither fits under a limit of 64 MB.
+const fillLarge = `redis.call('DEL', 'list', 'n')
+for i = 1, 24 do redis.call('RPUSH', 'list', string.rep(string.char(64 + i), 2^20)) end
+return redis.call('SETRANGE', 'string', 24 * 2^20, 'end')`
+
+func TestWriteWhoseReplyDoesNotFitStillAnswers(t *testing.T) {
+	upstream, spills := testenv.StartRedis(t, testenv.Redis), t.TempDir()
+	t.Setenv("TMPDIR", spills)
+	config := filepath.Join(t.TempDir(), "config.yaml") // a disabled command puts scripts behind the guard
+	if err := os.WriteFile(config, []byte("disable_commands: [FLUSHALL]\nupstream: {timeout: 1m}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p, direct := start(t, 64*megabyte, "--config", config, "--upstream", upstream.URL()), resptest.Dial(t, upstream.Addr)
+	p.Await("SET small v", "OK")
+	for _, commands := range [][]string{
+		{"INCR n", "LPOP list 24", "GETDEL string", "INCR n", "EXISTS list string"},
+		{"BLMPOP 0 1 list LEFT COUNT 24", "SET string v GET"},
+		{"MULTI", "INCR n", "LPOP list 12", "PING", "HGET string f", "CONFIG GET port", "GETDEL string", "RPOP list 12", "EXEC", "GET n"},
+		{"WATCH list", "MULTI", "LPOP list 24", "EXEC"},
+		{`EVAL "return {1, redis.call('LPOP', 'list', 24)}" 0`, `EVAL "return {ok = string.rep('s', 24 * 2^20)}" 0`},
+	} {
+		var replies [2][]string
+		for i, c := range []*resptest.Client{direct, p.Client} {
+			upstream.Do("EVAL", fillLarge, "0")
+			c.Send(commands...)
+			for range commands {
+				replies[i] = append(replies[i], c.ReadRaw())
+			}
+		}
+		for i, want := range replies[0] {
+			if got := replies[1][i]; got != want {
+				t.Errorf("%s gave %d bytes, not %d: %.120q", commands[i], len(got), len(want), got)
+			}
+		}
+	}
+	upstream.Do("EVAL", fillLarge, "0")
+	p.Send("CLIENT REPLY SKIP", "LPOP list 24", "EXISTS list")
+	p.Expect("0")
+
+	leaving := resptest.Dial(t, p.Addr)
+	leaving.Send("GETDEL string")
+	if _, err := leaving.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	if p.openFilesIn(spills) == 0 {
+		t.Error("the reply is not in a temporary file")
+	}
+	leaving.Close()
+	eventually(t, "all is given back", func() bool { return p.openFilesIn(spills) == 0 && p.info("mem_clients_normal") < megabyte })
+}
+
+func (p *process) openFilesIn(dir string) (count int) {
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.PID()))
+	for _, link := range links {
+		if target, _ := os.Readlink(link); strings.HasPrefix(target, dir) {
+			count++
+		}
+	}
+	return count
+}
