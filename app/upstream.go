@@ -27,7 +27,7 @@ func (a *App) startUpstream(ctx context.Context, cfg *config.Config, cache *l1.C
 	if err != nil {
 		return err
 	}
-	opts.L1 = cache
+	opts.L1, opts.Memory = cache, a.memory
 	if cfg.MySQL.URL != "" {
 		a.fleet, err = fleet.Identify(cfg.FleetSecret(), cfg.MySQL.TimeZone)
 		if err != nil {

@@ -52,7 +52,7 @@ func (s *session) appendConstant(reply client.Reply, out *resp.Writer) client.Re
 		out.Constant(reply)
 	case s.client.CopiesPushes:
 		out.Null() // it is muted
-	case reserve(len(reply)):
+	case s.reserveCopy(len(reply)):
 		loan := &reservation{reserve: reserve, bytes: len(reply)}
 		loan.Retain()
 		out.ReplySegment(reply, loan)
@@ -63,9 +63,18 @@ func (s *session) appendConstant(reply client.Reply, out *resp.Writer) client.Re
 	return reply
 }
 
+// reserveCopy lets the rows that were fetched ahead give way, since the first of them may be what is copied.
+func (s *session) reserveCopy(bytes int) (fits bool) {
+	if s.client.Reserve(bytes, false) {
+		return true
+	}
+	s.rows.ReleaseFetched()
+	return s.client.Reserve(bytes, true)
+}
+
 // A reservation is a resp.LastingLoan that gives its memory back with the last reference.
 type reservation struct {
-	reserve    func(bytes int) bool
+	reserve    func(bytes int, mayWait bool) bool
 	bytes      int
 	references atomic.Int32
 }
@@ -78,7 +87,7 @@ func (r *reservation) Retain() { r.references.Add(1) }
 
 func (r *reservation) End() {
 	if r.references.Add(-1) == 0 {
-		r.reserve(-r.bytes)
+		r.reserve(-r.bytes, false)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/l1"
@@ -38,7 +39,8 @@ type Options struct {
 	// With 0 it follows the number of processors.
 	Connections int
 
-	L1       *l1.Cache // nil for none
+	Memory   *memory.Budget // nil for no limit
+	L1       *l1.Cache      // nil for none
 	Policies *policy.Set
 	// Disabled are the commands that scripts must not call.
 	Disabled []*command.Spec
@@ -71,7 +73,7 @@ type Store struct {
 // New returns a Store at once, which connects for as long as it takes.
 func New(opts Options) *Store {
 	s := &Store{Topology: topology.NewMonitor(opts.Options), sessions: map[int64]*session{}}
-	s.router = &pipeline.Router{Topology: s.Topology, Connections: cmp.Or(opts.Connections, min(max(runtime.GOMAXPROCS(0)/2, 1), 4))}
+	s.router = &pipeline.Router{Topology: s.Topology, Memory: opts.Memory, Connections: cmp.Or(opts.Connections, min(max(runtime.GOMAXPROCS(0)/2, 1), 4))}
 	s.L1 = nearcache.New(opts.L1, s.Topology)
 	s.Trackers = &tracking.Registry{L1: s.L1, IsOwnKey: s.isOwnKey, Client: s.client}
 	s.Rows = rowcache.New(opts.Rows, s.router, s.L1, s.Trackers)

@@ -67,7 +67,7 @@ func abilities(cfg *config.Config, policies []*policy.Policy, cluster bool) []ab
 		{needed: true, severity: warning, loss: "a stop can lose what a blocking command pops", trials: [][]string{{"CLIENT", "UNBLOCK", "0"}}},
 		{needed: true, severity: warning, loss: "CLIENT LIST lacks the other sidecars' clients", trials: [][]string{{"CLIENT", "LIST", "TYPE", "master"}}},
 		{needed: !copies, severity: warning, loss: "WAIT fails", trials: [][]string{{"SET", key, "", "XX"}}},
-		{needed: true, severity: warning, loss: "a reply that passes its output limit can fail other clients' writes", trials: [][]string{{"CONFIG", "GET", "maxmemory-clients"}}},
+		{needed: true, severity: warning, loss: "scripts, transactions and mixed pipelines each borrow a connection, which is slower", trials: [][]string{{"CONFIG", "GET", "maxmemory-clients"}}},
 		{needed: true, severity: warning, loss: "big keys cannot be listed", trials: [][]string{{"MEMORY", "USAGE", key}}},
 	}
 	for _, p := range policies {

@@ -91,8 +91,8 @@ func TestAMessageToManyIsHeldOnce(t *testing.T) {
 	})
 }
 
-// No socket takes this message at once, so it waits in each subscriber's output with others behind it.
-func TestAMessageThatWaitsIsHeldOnce(t *testing.T) {
+// withTLS returns the flags for a second listener, and the way to connect to it.
+func withTLS(t *testing.T) (flags []string, dial func(*testing.T) *resptest.Client) {
 	dir := t.TempDir()
 	certificate, config := filepath.Join(dir, "tls.pem"), filepath.Join(dir, "config.yaml")
 	testenv.WriteCertificate(t, certificate)
@@ -102,12 +102,20 @@ func TestAMessageThatWaitsIsHeldOnce(t *testing.T) {
 	trust, secure := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}, testenv.FreeAddr(t)
 	pem, _ := os.ReadFile(certificate) // or the handshake fails
 	trust.RootCAs.AppendCertsFromPEM(pem)
+	return []string{"--config", config, "--listen", "tls://" + secure}, func(t *testing.T) *resptest.Client {
+		c := resptest.Dial(t, secure)
+		c.Conn = tls.Client(c.Conn, trust)
+		return c
+	}
+}
+
+// No socket takes this message at once, so it waits in each subscriber's output with others behind it.
+func TestAMessageThatWaitsIsHeldOnce(t *testing.T) {
+	flags, dialTLS := withTLS(t)
 	inBothModes(t, 128*megabyte, 40*megabyte, func(t *testing.T, p *process) {
 		all, text := p.subscribers(8), textOf(6*megabyte)
 		for n := range 8 {
-			c := resptest.Dial(t, secure)
-			c.Conn = tls.Client(c.Conn, trust)
-			all = append(all, subscribe(c, n))
+			all = append(all, subscribe(dialTLS(t), n))
 		}
 		p.SendRaw(encode("PUBLISH", "news", "first") + encode("PUBLISH", "news", text) + encode("PUBLISH", "news", "last"))
 		p.Expect("16", "16", "16")
@@ -125,7 +133,7 @@ func TestAMessageThatWaitsIsHeldOnce(t *testing.T) {
 			s.Expect("RESET", `"`+text[:megabyte]+`"`, "PONG", `"`+text[:megabyte]+`"`)
 		}
 		eventually(t, "the message is freed", func() bool { return p.info("mem_clients_normal") < megabyte })
-	}, "--config", config, "--listen", "tls://"+secure)
+	}, flags...)
 }
 
 func TestABurstOfSmallMessagesIsPaced(t *testing.T) {
@@ -139,6 +147,31 @@ func TestABurstOfSmallMessagesIsPaced(t *testing.T) {
 		for _, s := range all {
 			for range messages {
 				s.expect(t, text)
+			}
+		}
+	})
+}
+
+func TestABurstOfNotificationsIsPaced(t *testing.T) {
+	inBothModes(t, small, 8*megabyte, func(t *testing.T, p *process) {
+		const writers, writes = 8, 40
+		p.Play("CONFIG SET notify-keyspace-events E$ => OK")
+		var all []*resptest.Client
+		for range 300 + writers {
+			all = append(all, resptest.Dial(t, p.Addr))
+		}
+		key := textOf(900)
+		for _, c := range all[writers:] {
+			c.Do("SUBSCRIBE __keyevent@0__:set")
+		}
+		for _, c := range all[:writers] {
+			c.SendRaw(strings.Repeat(encode("SET", key, "v"), writes))
+		}
+		for _, c := range all[writers:] {
+			for range writers * writes {
+				if got := c.ReadRaw(); !strings.HasSuffix(got, key+"\r\n") {
+					t.Fatalf("got %.80q", got)
+				}
 			}
 		}
 	})

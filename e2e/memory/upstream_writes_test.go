@@ -11,10 +11,10 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
-// fillLarge stores a list of 24 different values of 1 MB, and a string of as much. Neither fits under a limit of 64 MB.
-const fillLarge = `redis.call('DEL', 'list', 'n')
-for i = 1, 24 do redis.call('RPUSH', 'list', string.rep(string.char(64 + i), 2^20)) end
-return redis.call('SETRANGE', 'string', 24 * 2^20, 'end')`
+// fillLarge stores a list of 16 different values of 1 MB, and a string of as much. Neither fits under a limit of 64 MB.
+const fillLarge = `redis.call('DEL', 'list', 'string', 'n')
+for i = 1, 16 do redis.call('RPUSH', 'list', string.rep(string.char(64 + i), 2^20)) end
+return redis.call('SETRANGE', 'string', 16 * 2^20, 'end')`
 
 func TestWriteWhoseReplyDoesNotFitStillAnswers(t *testing.T) {
 	upstream, spills := testenv.StartRedis(t, testenv.Redis), t.TempDir()
@@ -26,11 +26,11 @@ func TestWriteWhoseReplyDoesNotFitStillAnswers(t *testing.T) {
 	p, direct := start(t, 64*megabyte, "--config", config, "--upstream", upstream.URL()), resptest.Dial(t, upstream.Addr)
 	p.Await("SET small v", "OK")
 	for _, commands := range [][]string{
-		{"INCR n", "LPOP list 24", "GETDEL string", "INCR n", "EXISTS list string"},
-		{"BLMPOP 0 1 list LEFT COUNT 24", "SET string v GET"},
-		{"MULTI", "INCR n", "LPOP list 12", "PING", "HGET string f", "CONFIG GET port", "GETDEL string", "RPOP list 12", "EXEC", "GET n"},
-		{"WATCH list", "MULTI", "LPOP list 24", "EXEC"},
-		{`EVAL "return {1, redis.call('LPOP', 'list', 24)}" 0`, `EVAL "return {ok = string.rep('s', 24 * 2^20)}" 0`},
+		{"INCR n", "LPOP list 16", "GETDEL string", "INCR n", "EXISTS list string"},
+		{"BLMPOP 0 1 list LEFT COUNT 16", "SET string v GET"},
+		{"MULTI", "INCR n", "LPOP list 8", "PING", "HGET string f", "CONFIG GET port", "GETDEL string", "RPOP list 8", "EXEC", "GET n"},
+		{"WATCH list", "MULTI", "LPOP list 16", "EXEC"},
+		{`EVAL "return {1, redis.call('LPOP', 'list', 16)}" 0`, `EVAL "return {ok = string.rep('s', 16 * 2^20)}" 0`},
 	} {
 		var replies [2][]string
 		for i, c := range []*resptest.Client{direct, p.Client} {
@@ -47,7 +47,7 @@ func TestWriteWhoseReplyDoesNotFitStillAnswers(t *testing.T) {
 		}
 	}
 	upstream.Do("EVAL", fillLarge, "0")
-	p.Send("CLIENT REPLY SKIP", "LPOP list 24", "EXISTS list")
+	p.Send("CLIENT REPLY SKIP", "LPOP list 16", "EXISTS list")
 	p.Expect("0")
 
 	leaving := resptest.Dial(t, p.Addr)
@@ -55,17 +55,17 @@ func TestWriteWhoseReplyDoesNotFitStillAnswers(t *testing.T) {
 	if _, err := leaving.Read(make([]byte, 1)); err != nil {
 		t.Fatal(err)
 	}
-	if p.openFilesIn(spills) == 0 {
+	if p.spillsIn(spills) == 0 {
 		t.Error("the reply is not in a temporary file")
 	}
 	leaving.Close()
-	eventually(t, "all is given back", func() bool { return p.openFilesIn(spills) == 0 && p.info("mem_clients_normal") < megabyte })
+	eventually(t, "all is given back", func() bool { return p.spillsIn(spills) == 0 && p.info("mem_clients_normal") < megabyte })
 }
 
-func (p *process) openFilesIn(dir string) (count int) {
+func (p *process) spillsIn(dir string) (count int) {
 	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.PID()))
 	for _, link := range links {
-		if target, _ := os.Readlink(link); strings.HasPrefix(target, dir) {
+		if target, _ := os.Readlink(link); strings.HasPrefix(target, dir+"/tiercel-reply-") {
 			count++
 		}
 	}

@@ -45,7 +45,16 @@ const oneConnection = "upstream: {connections: 1, timeout: 30s}"
 
 func TestReplyOverTheUpstreamsLimitCostsOnlyItsSender(t *testing.T) {
 	t.Parallel()
-	server := testenv.StartRedis(t, testenv.Redis, "--client-output-buffer-limit", "normal 8mb 0 0")
+	for _, right := range []string{"+config|get", "-config|get"} {
+		t.Run(right, func(t *testing.T) {
+			t.Parallel()
+			testReplyOverTheLimit(t, right)
+		})
+	}
+}
+
+func testReplyOverTheLimit(t *testing.T, right string) {
+	server := testenv.StartRedis(t, testenv.Redis, "--client-output-buffer-limit", "normal 8mb 0 0", "--user", "default", "on", "nopass", "~*", "&*", "+@all", right)
 	s, direct := start(t, server.URL(), oneConnection), resptest.Dial(t, server.Addr)
 	direct.Play("SETRANGE huge 10000000 v => 10000001")
 	await(t, "the first heartbeat", func() bool { return s.Ready() == nil })
@@ -66,7 +75,7 @@ func TestRequestOverTheUpstreamsLimitCostsOnlyItsSender(t *testing.T) {
 	} {
 		t.Run(setting, func(t *testing.T) {
 			t.Parallel()
-			s := start(t, testenv.StartRedis(t, testenv.Redis, "--"+setting, "1mb").URL(), oneConnection)
+			s := start(t, testenv.StartRedis(t, testenv.Redis, "--"+setting, "1mb", "--user", "default", "on", "nopass", "~*", "+@all", "-config|get").URL(), oneConnection)
 			amidBystanders(t, s, set, reply)
 		})
 	}

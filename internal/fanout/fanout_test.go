@@ -16,7 +16,7 @@ import (
 const megabyte = 1 << 20
 
 // newPool has room for 8 MB of messages, or for one of a little more.
-func newPool(closeStalled func()) *Pool {
+func newPool(closeStalled func() time.Duration) *Pool {
 	p := &Pool{
 		Memory: memory.New(128 * megabyte), Buffered: new(atomic.Int64), Limit: new(atomic.Int64),
 		CloseStalled: closeStalled, Log: slog.New(slog.DiscardHandler),
@@ -45,7 +45,10 @@ func TestEqualMessagesAreChargedOnceUntilTheLastEnds(t *testing.T) {
 
 func TestStalledClientsGoOnlyForAMessageThatDoesNotFit(t *testing.T) {
 	var closings int
-	p := newPool(func() { closings++ })
+	p := newPool(func() time.Duration {
+		closings++
+		return 0
+	})
 	if p.New(3*megabyte) == nil || p.New(5*megabyte) == nil || closings != 0 {
 		t.Fatal("messages that fit were refused, or cost a client")
 	}
@@ -56,7 +59,7 @@ func TestStalledClientsGoOnlyForAMessageThatDoesNotFit(t *testing.T) {
 
 func TestSendersWaitForReaders(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(func() {})
+		p := newPool(func() time.Duration { return StalledAfter / 2 })
 		time.AfterFunc(StalledAfter, p.New(8*megabyte).End)
 		var published *Message
 		p.Pace(8*megabyte, 1, func() {}, func() { published = p.New(8 * megabyte) })
@@ -95,5 +98,25 @@ func TestAPublisherThatIsPacedDrainsItsOwnCopies(t *testing.T) {
 				t.Error("it went ahead of them")
 			}
 		})
+	})
+}
+
+func TestAPublisherIsRefusedQuicklyIfWaitingWillNotHelp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(func() time.Duration { return 0 }) // its holder reads, though slowly
+		waitFor := func(size int) time.Duration {
+			began := time.Now()
+			p.Pace(size, 1, func() {}, func() {})
+			return time.Since(began)
+		}
+		held := p.New(8 * megabyte)
+		if tooLarge, first, next := waitFor(20*megabyte), waitFor(megabyte), waitFor(megabyte); tooLarge+next > 0 || first == 0 || first > StalledAfter/4 {
+			t.Errorf("publishers waited %v, %v and %v", tooLarge, first, next)
+		}
+		held.End()
+		time.AfterFunc(100*time.Millisecond, p.New(8*megabyte).End)
+		if waited := waitFor(megabyte); waited < 100*time.Millisecond {
+			t.Errorf("after a message was read, a publisher waited only %v", waited)
+		}
 	})
 }

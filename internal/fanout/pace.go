@@ -12,6 +12,8 @@ const (
 	copyPolls = 100
 	// A wait for clients to read outlasts any that has stalled. A relayed message, whose refusal closes its subscriber, waits longer.
 	publishPolls, receivePolls = int(2 * StalledAfter / poll), int(10 * StalledAfter / poll)
+	// slowPolls is how long a publisher waits for clients that are reading to finish one message.
+	slowPolls = 190
 	// stalledPolls is how often such a wait looks for stalled clients, which takes a pass over all.
 	stalledPolls = 50
 )
@@ -27,9 +29,8 @@ func (p *Pool) MayPace(size int) bool { return p.lags(int(p.held.Load()) + size)
 // Pace runs publish, which sends so many bytes to so many clients at most, once earlier messages have made room or
 // have failed to in time. The publisher may be a subscriber too, so while it waits it must drain its own pushes.
 func (p *Pool) Pace(size, clients int, drain, publish func()) {
-	for i := 0; i < publishPolls && size >= Small && p.held.Load() > 0 && !p.fits(int64(size)); i++ {
-		drain()
-		p.pollReaders(i)
+	if size >= Small {
+		p.awaitReaders(int64(size), drain)
 	}
 	if size >= Large && p.held.Load() == 0 && !p.fits(int64(size)) { // data gives way to one message, as to one reply
 		p.Memory.Reclaim(int64(size) + 2*p.allowance())
@@ -47,6 +48,33 @@ func (p *Pool) Pace(size, clients int, drain, publish func()) {
 	}
 	publish()
 }
+
+// awaitReaders waits for room for a message while that is likely to come: messages are being freed, or a client
+// that holds some may be about to count as stalled. Clients that only read slowly get the publisher a quick error.
+func (p *Pool) awaitReaders(size int64, drain func()) {
+	freed, freedAt := p.freed.Load(), 0
+	if !p.couldFit(size) || p.vainAt.Load() == freed+1 {
+		return
+	}
+	for i := 0; p.held.Load() > 0 && !p.fits(size); i++ {
+		if now := p.freed.Load(); now != freed {
+			freed, freedAt = now, i
+		}
+		drain()
+		if quiet, looked := p.pollReaders(i); i == publishPolls || looked && i-freedAt >= slowPolls && quiet < slowPolls*poll/2 {
+			p.vainAt.Store(freed + 1)
+			return
+		}
+	}
+}
+
+// couldFit reports whether a message would fit were there no other.
+func (p *Pool) couldFit(size int64) bool {
+	return size <= max(p.allowance(), p.ceiling()-p.allowance())
+}
+
+// Lags reports whether copies are being made faster than they are offered to their sockets.
+func (p *Pool) Lags() bool { return p.lags(0) }
 
 // PaceRelay comes before a copy of a message that was published elsewhere. undrained tells of its receiver's earlier ones.
 func (p *Pool) PaceRelay(undrained func() bool) {
@@ -67,7 +95,7 @@ func (p *Pool) Receive(ctx context.Context, size int) (m *Message, done func(), 
 		if ctx.Err() != nil {
 			return nil, nil, context.Cause(ctx)
 		}
-		if i == receivePolls || int64(size) > p.ceiling()-p.allowance() {
+		if i == receivePolls || !p.couldFit(int64(size)) {
 			p.Log.Warn("closing a subscriber whose message does not fit", "setting", "maxmemory", "bytes", size)
 			return nil, nil, ErrNoRoom
 		}
@@ -82,9 +110,11 @@ func (p *Pool) Receive(ctx context.Context, size int) (m *Message, done func(), 
 }
 
 // pollReaders closes no client while messages are being received, since most turn out to be held already.
-func (p *Pool) pollReaders(polls int) {
-	if polls%stalledPolls == stalledPolls-1 && p.receiving.Load() == 0 {
-		p.CloseStalled()
+func (p *Pool) pollReaders(polls int) (quiet time.Duration, looked bool) {
+	looked = polls%stalledPolls == stalledPolls-1 && p.receiving.Load() == 0
+	if looked {
+		quiet = p.CloseStalled()
 	}
 	time.Sleep(poll)
+	return quiet, looked
 }

@@ -24,11 +24,15 @@ type Pool struct {
 	// Buffered is all the clients' buffers, of which Messages are a part. Limit bounds it, unless it is 0.
 	Buffered, Limit *atomic.Int64
 	// CloseStalled closes the clients that hold Messages and do not read, and waits a moment for their memory.
-	CloseStalled func()
+	// It returns the longest that one of the other holders has taken nothing.
+	CloseStalled func() (quiet time.Duration)
 	Log          *slog.Logger
 
 	held   atomic.Int64 // by Messages
 	queued atomic.Int64 // copies that have yet to be offered to a socket
+
+	// freed counts the Messages that have ended. vainAt is 1 more than it was when a publisher last waited in vain.
+	freed, vainAt atomic.Int64
 
 	reserving sync.Mutex // makes a look at the room and the charge one step
 	// turn orders those who wait in Receive, and receiving counts those that it has let through.
@@ -90,6 +94,7 @@ func (p *Pool) free(m *Message) {
 	}
 	p.mu.Unlock()
 	p.charge(-m.charged)
+	p.freed.Add(1)
 }
 
 func (p *Pool) reserve(size int) (fits bool) {

@@ -62,6 +62,12 @@ func HasHungUp(fd int) bool {
 	return err == nil && ready > 0
 }
 
+// Unsent returns how many bytes the system holds for the peer, or 0 if it cannot tell.
+func Unsent(fd int) int {
+	bytes, _ := unix.IoctlGetUint32(fd, unix.SIOCOUTQ)
+	return int(bytes)
+}
+
 // IsSending reports whether a TCP connection that is still up has output that the peer has not acknowledged.
 func IsSending(fd int) bool {
 	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)

@@ -27,5 +27,8 @@ func HasHungUp(fd int) bool {
 	return n == 0 && err == nil || errors.Is(err, syscall.ECONNRESET)
 }
 
+// Unsent cannot tell here how many bytes the system holds for the peer.
+func Unsent(int) int { return 0 }
+
 // IsSending cannot tell here whether output is unacknowledged.
 func IsSending(int) bool { return false }

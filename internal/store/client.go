@@ -35,8 +35,10 @@ type Client struct {
 	// there. A store calls it from Do, with nothing locked.
 	AwaitMemory func() (alive bool)
 	// Reserve, if set, asks for the memory for replies that a store is about to receive, or with a negative number gives
-	// it back. Any goroutine may call it. ReserveOutput asks, from Do, for a larger output buffer, which is not given back.
-	Reserve, ReserveOutput func(bytes int) (fits bool)
+	// it back. Any goroutine may call it. With mayWait it can take a collection, or wait a moment for other clients.
+	Reserve func(bytes int, mayWait bool) (fits bool)
+	// ReserveOutput asks, from Do, for a larger output buffer, which is not given back.
+	ReserveOutput func(bytes int) (fits bool)
 	// Observer marks the process's own questions about keys, which count as neither hits nor misses.
 	Observer bool
 

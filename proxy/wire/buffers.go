@@ -88,7 +88,7 @@ func (c *Conn) chargeKeptBuffers() {
 }
 
 func (c *Conn) chargeBuffers() {
-	var unparsed, room, multi, replies, size int
+	var unparsed, room, multi, replies, relayed, size int
 	if b := c.buffers; b != nil {
 		pending := c.session.Pending()
 		unparsed, room, multi = len(b.in.unparsed()), b.in.room(), pending.MultiBytes
@@ -96,11 +96,15 @@ func (c *Conn) chargeBuffers() {
 		if c.group.backpressure != nil && !c.usage.throttled.Load() { // one that waits relays nothing
 			size = relayedCopies * (size + max(0, pending.Bytes-b.in.parsed-multi)) // with requests in earlier buffers
 		}
+		if c.group.backpressure != nil && cap(b.in.buf) > smallInput {
+			relayed = max(0, size-relayedCopies*multi)
+		}
 		replies = cap(c.Out.Buf) + cap(b.spare)
 		size += replies
 	}
 	u := &c.usage
 	u.replies.Store(int64(replies))
+	u.relayed.Store(int64(relayed))
 	if large := cap(c.Out.Buf); large >= largeOutput {
 		u.building.Store(int64(large))
 	} else {

@@ -156,6 +156,9 @@ func (c *Conn) CheckTimeouts(now time.Time) {
 		c.Wake()
 	}
 	c.usage.checkSoftLimit(now)
+	if c.HasQueuedOutput() {
+		c.outputQueue.quietFor() // for a later look to compare with
+	}
 	if c.Busy.Load() || c.usage.throttled.Load() || c.Blocked.Load() || c.isSubscriber() {
 		c.idleExemptAt = now
 	}

@@ -18,7 +18,7 @@ func TestALargeReplyClosesOnlyAClientThatDoesNotRead(t *testing.T) {
 		c.usage.charge(reply)
 		c.usage.handedOver.Add(reply)
 		c.outputQueue.mu.Lock()
-		c.outputQueue.writingAt = time.Now()
+		c.outputQueue.progressAt = time.Now()
 		c.outputQueue.mu.Unlock()
 
 		g.limitBuffers()

@@ -87,30 +87,40 @@ func (g *Group) awaitClosingConns() {
 }
 
 // closeStalled closes the clients that hold shared messages and do not read, and gives their writers a moment to let go.
-func (g *Group) closeStalled() {
-	g.closeStalledIf(func(c *Conn) bool { return c.outputQueue.shared.Load() != 0 })
+// It returns the longest that one of the other holders has taken nothing.
+func (g *Group) closeStalled() (quiet time.Duration) {
+	return g.closeStalledIf(func(c *Conn) bool { return c.outputQueue.shared.Load() != 0 })
 }
 
-func (g *Group) closeStalledIf(holdsMemory func(*Conn) bool) {
+func (g *Group) closeStalledIf(holdsMemory func(*Conn) bool) (quiet time.Duration) {
 	const longestMillis = 20
-	stalled := slices.DeleteFunc(g.Conns(), func(c *Conn) bool {
-		return !holdsMemory(c) || c.NoEvict.Load() || !c.outputQueue.isStalled()
-	})
-	for _, c := range stalled {
-		c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
+	var stalled []*Conn
+	for _, c := range g.Conns() {
+		if !holdsMemory(c) || c.NoEvict.Load() {
+			continue
+		}
+		if own := c.outputQueue.quietFor(); own < fanout.StalledAfter {
+			quiet = max(quiet, own)
+		} else {
+			stalled = append(stalled, c)
+			c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
+		}
 	}
 	for i := 0; i < longestMillis && slices.ContainsFunc(stalled, (*Conn).HasQueuedOutput); i++ {
 		time.Sleep(time.Millisecond)
 	}
+	return quiet
 }
 
-// drainingReplies is the buffers of large replies that the client is reading. A store takes one only if there
-// is room for it, and refuses more meanwhile, so the memory is as good as free.
-func (c *Conn) drainingReplies() int64 {
-	if c.outputQueue.isStalled() {
-		return 0
+// draining is the memory of large replies that the client is reading, and of large requests that are on their way to
+// an upstream. They were let in only because there was room, and no more are meanwhile, so the memory is as good as free.
+func (c *Conn) draining() int64 {
+	u := &c.usage
+	bytes := u.building.Load() + u.handedOver.Load() + u.reserved.Load()
+	if !c.Blocked.Load() && (c.Busy.Load() || u.throttled.Load() || c.idleTime() <= fanout.StalledAfter+TickInterval) {
+		bytes += u.relayed.Load()
 	}
-	return c.usage.building.Load() + c.usage.handedOver.Load() + c.usage.reserved.Load()
+	return bytes
 }
 
 // evictClients closes the connections that hold the most, or has them discard their input, until the rest
@@ -128,10 +138,15 @@ func (g *Group) evictClients(isShort bool) {
 	}
 	var holders []holder
 	var left int64 // what the connections held that have not had their turn, but for what is draining
-	var draining int64
+	var draining, queued int64
 	for _, c := range g.Conns() {
-		bytes := max(0, c.usage.total.Load())
-		replies := min(bytes, c.drainingReplies())
+		bytes, replies, stalled := max(0, c.usage.total.Load()), int64(0), c.outputQueue.isStalled()
+		if !stalled {
+			replies = min(bytes, c.draining())
+		}
+		if !stalled && g.backpressure != nil && !c.isSubscriber() { // it runs no more commands until it has read this
+			queued += c.usage.output.Load()
+		}
 		left, draining = left+bytes-replies, draining+replies
 		if bytes > 0 && !c.NoEvict.Load() {
 			holders = append(holders, holder{c, bytes, replies})
@@ -147,8 +162,8 @@ func (g *Group) evictClients(isShort bool) {
 		case needed && h.draining > 0:
 		case needed:
 			c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
-		case h.draining > 0 && g.areBuffersPastLimit(draining) && g.hasDefaultLimit():
-		case g.areBuffersPastLimit(draining):
+		case h.draining > 0 && g.areBuffersPastLimit(draining+queued) && g.hasDefaultLimit():
+		case g.areBuffersPastLimit(draining + queued):
 			c.killOverLimit(&g.Stats.Evicted, "maxmemory-clients", g.Limits.buffers.Load())
 		default:
 			return

@@ -24,10 +24,12 @@ type outputQueue struct {
 	// bytes is all that waits, and shared the part of it that lies in messages.
 	bytes, shared atomic.Int64
 
-	mu        sync.Mutex
-	chunks    []chunk
-	broken    bool
-	writingAt time.Time // when the write that is under way began, if there is one
+	mu     sync.Mutex
+	chunks []chunk
+	broken bool
+	// progressAt is when the write that is under way, if any, began or was last seen to move. inSocket is what the socket held then.
+	progressAt time.Time
+	inSocket   int
 }
 
 type chunk struct {
@@ -126,15 +128,30 @@ func (q *outputQueue) release(chunks ...chunk) {
 }
 
 func (q *outputQueue) isFull() bool {
-	waiting := q.bytes.Load()
-	return waiting > unauthenticatedOutput && (waiting > q.conn.group.Limits.outputQueue || q.conn.Parser.Unauthenticated || q.conn.group.Memory.IsTight())
+	waiting, g := q.bytes.Load(), q.conn.group
+	if waiting > 0 && g.backpressure != nil && !g.isWellWithinLimit(2*g.Stats.Buffered.Load()) {
+		return true // what is under way may still need the other half
+	}
+	return waiting > unauthenticatedOutput && (waiting > g.Limits.outputQueue || q.conn.Parser.Unauthenticated || g.Memory.IsTight())
 }
 
 // isStalled reports whether the client has stopped reading.
-func (q *outputQueue) isStalled() bool {
+func (q *outputQueue) isStalled() bool { return q.quietFor() >= fanout.StalledAfter }
+
+// quietFor is how long the client has taken none of the output that waits. It asks the socket, since a write
+// to a slow reader returns only once megabytes have gone.
+func (q *outputQueue) quietFor() time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return !q.writingAt.IsZero() && time.Since(q.writingAt) >= fanout.StalledAfter
+	if q.progressAt.IsZero() {
+		return 0
+	}
+	q.conn.Socket.withDescriptor(func(fd int) {
+		if now := socket.Unsent(fd); now != q.inSocket {
+			q.progressAt, q.inSocket = time.Now(), now
+		}
+	})
+	return time.Since(q.progressAt)
 }
 
 func (q *outputQueue) length() int {
@@ -148,6 +165,8 @@ func (q *outputQueue) write() {
 	defer c.Wake()
 	var pieces net.Buffers
 	var records, streamed []byte
+	scratch := 0 // what is charged for those two
+	defer func() { c.usage.charge(-scratch) }()
 	for taken := q.take(nil, nil); len(taken) > 0; {
 		pieces = pieces[:0]
 		for _, next := range taken {
@@ -162,6 +181,10 @@ func (q *outputQueue) write() {
 			records = c.Socket.tls.encrypt(records, pieces...)
 			clear(pieces)
 			pieces = append(pieces[:0], records)
+		}
+		if size := cap(records) + cap(streamed); size != scratch {
+			c.usage.charge(size - scratch)
+			scratch = size
 		}
 		if unsent := pieces; err == nil {
 			_, err = unsent.WriteTo(c.Socket.conn)
@@ -195,12 +218,12 @@ func (q *outputQueue) take(taken []chunk, failure error) []chunk {
 		q.broken, q.chunks = true, nil
 	}
 	if len(q.chunks) == 0 {
-		q.chunks, q.writingAt = nil, time.Time{}
+		q.chunks, q.progressAt = nil, time.Time{}
 		q.encrypts.Store(false)
 		q.active.Store(false)
 		return nil
 	}
-	q.writingAt = time.Now()
+	q.progressAt = time.Now()
 	plain, room := q.chunks[0].plain, mostBytes
 	if plain && q.shared.Load() > 0 {
 		room = mostSharedPlain

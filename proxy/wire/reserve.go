@@ -4,13 +4,13 @@ import "time"
 
 // reserve charges for replies before they are allocated, or with a negative number gives memory back.
 // What does not fit is refused, and closes no client that reads. Any goroutine may call it.
-func (u *bufferUsage) reserve(bytes int) (fits bool) {
+func (u *bufferUsage) reserve(bytes int, mayWait bool) (fits bool) {
 	u.reserved.Add(int64(bytes)) // first, so that the charge never looks like one that could close the client
 	if bytes < 0 {
 		u.charge(bytes)
 		return true
 	}
-	fits = u.tryCharge(bytes) || u.awaitRoom(bytes)
+	fits = u.tryCharge(bytes, mayWait) || mayWait && u.awaitRoom(bytes)
 	if !fits {
 		u.reserved.Add(int64(-bytes))
 	}
@@ -18,7 +18,7 @@ func (u *bufferUsage) reserve(bytes int) (fits bool) {
 }
 
 // awaitRoom gives other clients a moment to send what they hold, and closes those that have stopped reading.
-// The caller may be reading replies for many, so after waiting in vain nobody waits for a second.
+// After a wait in vain nobody waits for a second, so that errors are quick while memory stays full.
 func (u *bufferUsage) awaitRoom(bytes int) (fits bool) {
 	const longestMillis, pauseMillis = 30, 1000
 	g, own := u.conn.group, u.total.Load()
@@ -27,19 +27,19 @@ func (u *bufferUsage) awaitRoom(bytes int) (fits bool) {
 	}
 	for range longestMillis {
 		time.Sleep(time.Millisecond)
-		if u.tryCharge(bytes) {
+		if u.tryCharge(bytes, true) {
 			return true
 		}
 	}
 	g.waitedInVain.Store(g.clock.Load())
 	g.closeStalledIf(func(c *Conn) bool { return c.usage.total.Load() >= largeOutput })
 	g.awaitClosingConns()
-	return u.tryCharge(bytes)
+	return u.tryCharge(bytes, true)
 }
 
-func (u *bufferUsage) tryCharge(bytes int) (fits bool) {
+func (u *bufferUsage) tryCharge(bytes int, mayCollect bool) (fits bool) {
 	g := u.conn.group
-	if !g.hasRoomFor(int64(bytes)) || !u.charge(bytes) {
+	if !g.hasRoomFor(int64(bytes), mayCollect) || !u.charge(bytes) {
 		return false
 	}
 	if !g.isWellWithinLimit(g.Stats.Buffered.Load()) || g.Memory.Excess() > 0 { // another was promised the same room
@@ -51,7 +51,7 @@ func (u *bufferUsage) tryCharge(bytes int) (fits bool) {
 
 // reserveOutput is reserve for a larger output buffer, whose charge then follows its size. It is for the connection's goroutine.
 func (u *bufferUsage) reserveOutput(bytes int) (fits bool) {
-	fits = u.reserve(bytes)
+	fits = u.reserve(bytes, true)
 	if fits {
 		u.buffers += bytes
 		u.building.Store(int64(bytes))
@@ -61,9 +61,9 @@ func (u *bufferUsage) reserveOutput(bytes int) (fits bool) {
 }
 
 // hasRoomFor leaves some over, since a charge that cannot be refused closes a client if it does not fit.
-func (g *Group) hasRoomFor(bytes int64) bool {
+func (g *Group) hasRoomFor(bytes int64, mayCollect bool) bool {
 	total, headroom := g.Stats.Buffered.Load()+bytes, g.Memory.Reserve()/2
-	return g.isWellWithinLimit(total) && (total <= headroom || g.Memory.Admit(bytes+headroom))
+	return g.isWellWithinLimit(total) && (total <= headroom || g.Memory.Fits(bytes+headroom) || mayCollect && g.Memory.Admit(bytes+headroom))
 }
 
 func (g *Group) isWellWithinLimit(total int64) bool {

@@ -30,6 +30,8 @@ type bufferUsage struct {
 	building atomic.Int64
 	// reserved is the replies of an upstream, from before they are read until they have been sent.
 	reserved atomic.Int64
+	// relayed is the large input of a connection to which backpressure has given the memory.
+	relayed atomic.Int64
 	// The input, as in Info.
 	unparsed, room, multi atomic.Int64
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 // A Batch is consecutive requests from one sender on one connection, and later their replies.
@@ -14,6 +15,10 @@ type Batch struct {
 	// Out's segments lie in the sender's own memory, which lasts until the batch is done.
 	Out  resp.Writer
 	Want int // replies
+	// requestBytes is the part of what is reserved that is for Out.
+	requestBytes int
+	// Shared says that its connection has other senders too.
+	Shared bool
 	// blocking exempts it from the timeout.
 	blocking bool
 	// errorsAreExtra leaves errors out of Want, for commands that otherwise answer only with pushes.
@@ -45,9 +50,10 @@ type Batch struct {
 type Fill interface{ Complete(*Batch) }
 
 // NewBatch returns an empty batch from the pool. It returns there once it is done and no longer used.
-func NewBatch(waker syncx.Waker, reserve func(bytes int) bool, blocking bool) *Batch {
+func NewBatch(waker syncx.Waker, reserve func(bytes int, mayWait bool) bool, shared, blocking bool) *Batch {
 	batch, _ := batchPool.Get().(*Batch)
 	batch.waker, batch.reserve, batch.blocking = waker, reserve, blocking
+	batch.Shared, batch.mayWait = shared, !shared
 	batch.holders.Store(2)
 	return batch
 }
@@ -61,16 +67,31 @@ func (batch *Batch) AddCommand(args [][]byte) {
 
 // AppendCommand leaves large arguments where they are.
 func AppendCommand(w *resp.Writer, args [][]byte) {
-	const frame = 32
 	w.Array(len(args))
 	for _, arg := range args {
-		if len(arg) < largeBytes {
-			w.Buf = grow(w.Buf, len(arg)+frame)
-			w.Bulk(arg)
-			continue
-		}
-		w.BulkSegment(arg, nil)
+		appendArgument(w, arg)
 	}
+}
+
+// AppendInPlace is Append for a batch's requests, which leaves large words where they are.
+func AppendInPlace(w *resp.Writer, requests ...Words) int {
+	for _, request := range requests {
+		w.Array(len(request))
+		for _, word := range request {
+			appendArgument(w, unsafex.Bytes(word))
+		}
+	}
+	return len(requests)
+}
+
+func appendArgument(w *resp.Writer, arg []byte) {
+	const frame = 32
+	if len(arg) >= largeBytes {
+		w.BulkSegment(arg, nil)
+		return
+	}
+	w.Buf = grow(w.Buf, len(arg)+frame)
+	w.Bulk(arg)
 }
 
 func (batch *Batch) finish(err error) {
@@ -79,6 +100,7 @@ func (batch *Batch) finish(err error) {
 		f.Complete(batch)
 	}
 	waker := batch.waker
+	batch.mayWait = true // only the sender reserves from here on
 	batch.Done.Store(true)
 	batch.release()
 	waker.Wake()
@@ -96,10 +118,28 @@ func (batch *Batch) End() {
 	if batch.Refs > 0 {
 		return
 	}
-	if batch.holders.Load() > 1 && batch.Done.Load() && !batch.sending.Load() {
-		batch.Out = resp.Writer{} // so that a slow reader of its replies does not keep the requests
+	if batch.holders.Load() > 1 { // a slow reader of its replies must not keep the requests
+		batch.DropRequests()
 	}
 	batch.release()
+}
+
+// DropRequests lets go of the requests' memory, if the batch is done.
+func (batch *Batch) DropRequests() {
+	if batch.Done.Load() && !batch.sending.Load() {
+		batch.Out = resp.Writer{}
+		batch.Reserve(-min(batch.requestBytes, batch.held))
+		batch.requestBytes = 0
+	}
+}
+
+// ReserveRequests is Reserve for requests that their sender has not accounted for. It comes before Send.
+func (batch *Batch) ReserveRequests(bytes int) (fits bool) {
+	fits = batch.Reserve(bytes)
+	if fits {
+		batch.requestBytes += bytes
+	}
+	return fits
 }
 
 func (batch *Batch) release() {

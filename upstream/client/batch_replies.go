@@ -9,6 +9,8 @@ import (
 const (
 	// Unreserved is how much a batch may hold without asking.
 	Unreserved = 64 << 10
+	// Bulky is the size above which a reply keeps others on its connection waiting for milliseconds.
+	Bulky = largestBuffer
 	// shortReply is the size of reply that is kept whatever memory is left.
 	shortReply = 1 << 10
 )
@@ -22,8 +24,9 @@ func (r Reply) IsNoRoom() bool { return bytes.Equal(r, NoRoom) }
 // replyBuffer holds a batch's replies, in memory that is reserved before it is allocated.
 type replyBuffer struct {
 	// reserve is the sender's, or nil. It takes a negative number to give memory back.
-	reserve func(bytes int) (fits bool)
-	held    int // what Reserve has granted
+	reserve func(bytes int, mayWait bool) (fits bool)
+	mayWait bool // no other sender's replies would be held up
+	held    int  // what Reserve has granted
 
 	// sealed is the first replies, once later ones have needed another buffer.
 	sealed []Reply
@@ -32,8 +35,11 @@ type replyBuffer struct {
 	ends   []int // one for each reply; its end in in, unless it is sealed
 	// overflowing is set while the current reply does not fit. It goes to the spill if it is kept, and is otherwise thrown away.
 	overflowing bool
+	overflowed  int    // bytes of it
 	kept        []int  // the replies that must not be lost, in order
 	spill       *spill // nil until one of those has not fitted
+	// Longest is the size of the longest reply that has outgrown the buffer, as far as it is known.
+	Longest int
 }
 
 // KeepLastReply says that the last request changes something, so that its reply is spilled to a file if it does not fit.
@@ -55,11 +61,17 @@ func (b *replyBuffer) isKept(reply int) bool {
 // Reserve asks for memory that lasts as long as the replies, or with a negative number gives some back.
 func (b *replyBuffer) Reserve(bytes int) (fits bool) {
 	due := max(b.held+bytes, Unreserved) - max(b.held, Unreserved)
-	if due != 0 && b.reserve != nil && !b.reserve(due) {
+	if due != 0 && b.reserve != nil && !b.reserve(due, b.mayWait) {
 		return false
 	}
 	b.held += bytes
 	return true
+}
+
+// Unreserve gives all memory back for a sender that keeps the replies, and does not say for how long.
+func (b *replyBuffer) Unreserve() {
+	b.Reserve(-b.held)
+	b.reserve = nil
 }
 
 // Received returns how many replies are complete.
@@ -100,6 +112,8 @@ func (b *replyBuffer) store(piece []byte, coming int, ended bool) {
 
 // overflow takes a piece of a reply that does not fit. NoRoom holds the reply's place even if it is spilled.
 func (b *replyBuffer) overflow(piece []byte, ended bool) {
+	b.overflowed += len(piece)
+	b.Longest = max(b.Longest, b.overflowed)
 	if reply := len(b.ends); b.isKept(reply) {
 		if b.spill == nil {
 			b.spill = newSpill()
@@ -110,7 +124,7 @@ func (b *replyBuffer) overflow(piece []byte, ended bool) {
 		}
 	}
 	if ended {
-		b.sealed, b.overflowing = append(b.sealed, NoRoom), false
+		b.sealed, b.overflowing, b.overflowed = append(b.sealed, NoRoom), false, 0
 	}
 }
 
@@ -124,6 +138,7 @@ func (b *replyBuffer) makeRoom(more int) {
 	if n := len(b.ends); n > len(b.sealed) {
 		begun, unused, b.sealed = b.in[b.ends[n-1]:], 0, append(b.sealed, b.Replies(len(b.sealed), n)...)
 	}
+	b.Longest = max(b.Longest, len(begun)+more)
 	if size := max(len(begun)+more, len(begun)/4*5); b.Reserve(size) || size <= shortReply {
 		b.in, b.room = append(make([]byte, 0, size), begun...), size
 	} else {

@@ -236,9 +236,6 @@ func (cn *Conn) run() {
 	unanswered := slices.Concat(r.pending[r.next:], cn.awaiting, cn.queued)
 	cn.unsent, cn.awaiting, cn.queued = 0, nil, nil
 	cn.mu.Unlock()
-	if cn.use == Stateless && len(unanswered) > 0 && isHangUp(cn.Cause()) {
-		cn.Node.noteHangUp()
-	}
 	cn.Node.forget(cn)
 	for _, batch := range unanswered {
 		batch.finish(cn.Cause())

@@ -189,6 +189,9 @@ func (r *reader) takeReplies(in []byte) (used int, ended bool, err error) {
 		batch.store(in[used:used+n], r.scanner.body, ended)
 		used += n
 	}
+	if batch.Longest > Bulky && batch.Shared {
+		r.conn.Node.unshare(r.conn)
+	}
 	if !r.conn.superseded.Load() && !r.conn.Node.Demoted.Load() {
 		batch.BeforeFailover = len(batch.ends)
 	}

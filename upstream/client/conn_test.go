@@ -29,7 +29,7 @@ func testConn(t *testing.T, n *Node, use Use) (*Conn, *writer, *reader) {
 }
 
 func send(cn *Conn, requests ...Words) *Batch {
-	batch := NewBatch(syncx.NewSignal(), nil, false)
+	batch := NewBatch(syncx.NewSignal(), nil, false, false)
 	for _, request := range requests {
 		batch.Add(request)
 	}
@@ -73,7 +73,7 @@ func TestRepliesReachTheirBatchesHoweverTheyAreCut(t *testing.T) {
 func TestLargeValuesGoBothWays(t *testing.T) {
 	cn, w, r := testConn(t, testNode(), Stateless)
 	value := strings.Repeat("v", 4*largeBytes)
-	batch := NewBatch(syncx.NewSignal(), nil, false)
+	batch := NewBatch(syncx.NewSignal(), nil, false, false)
 	batch.AddCommand([][]byte{[]byte("ECHO"), []byte(value)})
 	cn.Send(batch)
 	if w.take() != batch || len(w.buf) != 0 {
@@ -87,7 +87,7 @@ func TestLargeValuesGoBothWays(t *testing.T) {
 
 func TestRepliesOverTheLimitAreDiscarded(t *testing.T) {
 	cn, w, r := testConn(t, testNode(), Stateless)
-	greedy := NewBatch(syncx.NewSignal(), func(int) bool { return false }, false)
+	greedy := NewBatch(syncx.NewSignal(), func(int, bool) bool { return false }, false, false)
 	greedy.Add(Words{"INCR", "n"}, Words{"GET", "large"}, Words{"INCR", "n"})
 	cn.Send(greedy)
 	next := send(cn, Words{"PING"})
@@ -102,13 +102,13 @@ func TestRepliesAreReservedAndAllIsGivenBack(t *testing.T) {
 	for seed := range uint64(40) {
 		random, reserved := rand.New(rand.NewPCG(seed, 0)), 0
 		limit := random.IntN(4 * largestBuffer)
-		batch := NewBatch(syncx.NewSignal(), func(bytes int) bool {
+		batch := NewBatch(syncx.NewSignal(), func(bytes int, _ bool) bool {
 			fits := reserved+bytes <= limit
 			if fits {
 				reserved += bytes
 			}
 			return fits
-		}, false)
+		}, false, false)
 		var replies []string
 		for i := range 12 {
 			size, count := 1<<random.IntN(19)+i, 1+random.IntN(20)

@@ -27,8 +27,6 @@ const (
 	WatchdogTicks = 4
 	// idleTicks is how long an unused connection stays in the pool.
 	idleTicks = 16 * WatchdogTicks
-	// fragileFor is how long a node is Fragile after its server has closed a shared connection.
-	fragileFor = time.Hour
 )
 
 // Options is shared by the nodes of one upstream.
@@ -66,10 +64,9 @@ type Node struct {
 	HasLibrary atomic.Bool
 	// Demoted is set from when the topology stops listing it as a primary until it does again.
 	Demoted atomic.Bool
-	// Fragile is set while the server may close a connection for the size of a reply.
-	Fragile  atomic.Bool
-	hungUpAt atomic.Pointer[time.Time]
-	Counts   Counts
+	// Fragile is set unless the server has shown that it closes no connection for the size of a reply.
+	Fragile atomic.Bool
+	Counts  Counts
 
 	mu     sync.Mutex
 	conns  map[*Conn]Use
@@ -110,6 +107,7 @@ func NewNode(ctx context.Context, opts *Options, addr string, login endpoint.Log
 	n := &Node{opts: opts, Addr: addr, login: login, conns: map[*Conn]Use{}, shared: map[SharedKey]*Conn{}}
 	n.Ctx, n.Drop = context.WithCancelCause(ctx)
 	n.Identity.Store(new(Identity))
+	n.Fragile.Store(true)
 	go n.watchdog()
 	return n
 }
@@ -157,6 +155,18 @@ func (n *Node) SharedConn(which SharedKey) *Conn {
 		n.shared[which] = cn
 	}
 	return cn
+}
+
+// unshare retires a connection if it is shared, so that later requests do not queue behind its replies.
+func (n *Node) unshare(cn *Conn) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for which, shared := range n.shared {
+		if shared == cn {
+			delete(n.shared, which)
+			cn.Retire()
+		}
+	}
 }
 
 // Borrow returns a connection for the caller alone, who gives it back without state or closes it.
@@ -278,21 +288,6 @@ func (n *Node) checkIdleLocked() {
 		}
 		return unwanted
 	})
-}
-
-// noteHangUp stands in for the settings of a server that does not show them.
-func (n *Node) noteHangUp() {
-	n.hungUpAt.Store(new(time.Now()))
-	n.Fragile.Store(true)
-}
-
-// ForgetHangUps is for a node that has lost its heartbeat's connection too, which no reply can have caused.
-func (n *Node) ForgetHangUps() { n.hungUpAt.Store(nil) }
-
-// NoteOutputLimit takes whether the server's settings show a limit on a connection's replies.
-func (n *Node) NoteOutputLimit(limited bool) {
-	at := n.hungUpAt.Load()
-	n.Fragile.Store(limited || at != nil && time.Since(*at) < fragileFor)
 }
 
 // Resolve completes an address that this node gave. Without a host it means its own.

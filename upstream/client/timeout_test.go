@@ -42,7 +42,7 @@ func TestBlockingBatchHasNoTimeout(t *testing.T) {
 			return ":1\r\n"
 		})
 		done := syncx.NewSignal()
-		batch := client.NewBatch(done, nil, true)
+		batch := client.NewBatch(done, nil, false, true)
 		batch.Add(client.Words{"BLPOP", "k", "0"})
 		testNode(t, &network).Borrow(client.Mode{}, client.Stateful).Send(batch)
 		<-done

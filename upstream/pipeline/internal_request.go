@@ -21,11 +21,11 @@ func (req *Request) Encode(cn *client.Conn, w *resp.Writer) int {
 	switch {
 	case req.Compose != nil:
 		<-cn.HandshakeDone
-		return client.Append(w, req.Compose(cn))
+		return client.AppendInPlace(w, req.Compose(cn))
 	case req.Atomic != nil:
-		return client.Append(w, client.Words{"MULTI"}) + client.Append(w, req.Atomic...) + client.Append(w, client.Words{"EXEC"})
+		return client.Append(w, client.Words{"MULTI"}) + client.AppendInPlace(w, req.Atomic...) + client.Append(w, client.Words{"EXEC"})
 	}
-	return client.Append(w, req.Command)
+	return client.AppendInPlace(w, req.Command)
 }
 
 // Decode implements Compound.

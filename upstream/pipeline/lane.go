@@ -25,6 +25,10 @@ const (
 // largeRequest is a little under 1 MB, the least that proto-max-bulk-len and client-query-buffer-limit can be.
 const largeRequest = 1_000_000
 
+// stayPrivate is how many more rounds a sender spends in the privateLane after a bulky reply or a pipeline that mixed lanes.
+// Its next are likely to be the same, and would hold others up or take a second round trip.
+const stayPrivate = 32
+
 // fewArgs is how many arguments are measured by encoding them, which copies no large one. More are measured first, or a large
 // request would be copied twice.
 const fewArgs = 16
@@ -77,12 +81,14 @@ func hasShortReply(spec *command.Spec, args [][]byte) bool {
 func (pl *Pipeline) laneRoute(o *Op, n *client.Node) *route {
 	for i := range pl.routes {
 		if r := &pl.routes[i]; r.node == n && r.mode == o.Mode {
-			r.holding = r.holding || r.lane != privateLane && r.lane != laneOf(o, n)
+			if r.lane != privateLane && r.lane != laneOf(o, n) {
+				r.holding, pl.privateRounds = true, stayPrivate
+			}
 			return r
 		}
 	}
 	next := route{node: n, mode: o.Mode, lane: laneOf(o, n)}
-	if pl.isolating || next.lane == privateLane {
+	if pl.isolating || pl.privateRounds > 0 || next.lane == privateLane {
 		next.lane, next.conn = privateLane, n.Borrow(o.Mode, client.Stateless)
 	} else {
 		next.conn = n.SharedConn(client.SharedKey{Mode: o.Mode, Number: pl.affinity % pl.Router.Connections, Writes: next.lane == writeLane})

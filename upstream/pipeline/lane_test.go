@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/e2e/fakeredis"
+	"github.com/tiercel-cache/tiercel/internal/store"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/pipeline"
 )
 
@@ -89,14 +92,30 @@ func TestWritesAreKeptApartWhileAReplyMayCloseTheConnection(t *testing.T) {
 		one.ShowOutputLimit(0)
 		time.Sleep(2 * time.Second)
 		wantApart("without it", false)
-		one.Answer(fakeredis.HangUp, "+OK\r\n")
-		do(r, "GET a")
-		time.Sleep(time.Minute)
-		wantApart("after a hang-up", true)
-		one.SetDown(true)
+	})
+}
+
+func TestBulkyReplyLeavesTheSharedConnectionToItsSender(t *testing.T) {
+	run(t, false, func(t *testing.T, r *pipeline.Router, one, _ *fakeredis.Server) {
 		synctest.Wait()
-		one.SetDown(false)
-		time.Sleep(2 * time.Second)
-		wantApart("after an outage", false)
+		var ids []int
+		one.Handle(func(c *fakeredis.Conn, line string) string {
+			if ids = append(ids, c.ID); line == "GET bulky" {
+				return fmt.Sprintf("$%d\r\n%s\r\n", 2*client.Bulky, strings.Repeat("v", 2*client.Bulky))
+			}
+			return "+OK\r\n"
+		})
+		sender := r.New()
+		sender.Client = new(store.Client)
+		for range 3 {
+			sender.Reroute()
+			sender.Send(opOf("GET bulky"))
+			sender.Retire(len(sender.Run()))
+			do(r, "GET a")
+		}
+		first, shared, own := ids[0], ids[1], ids[2]
+		if first == shared || own == shared || !slices.Equal(ids, []int{first, shared, own, shared, own, shared}) {
+			t.Errorf("they took the connections %d", ids)
+		}
 	})
 }

@@ -25,6 +25,13 @@ func (o *Op) NoRoom() client.Reply {
 	return resp.EncodeError(resp.Error(ran))
 }
 
+// isCrowdedOut reports whether a read's reply was thrown away without a wait for memory, and is worth asking for again.
+func (o *Op) isCrowdedOut() bool {
+	const longest = 4 * client.Bulky
+	batch := o.Batch
+	return !o.Writes && batch.Shared && batch.Longest <= longest && batch.Reply(int(o.end)-1).IsNoRoom()
+}
+
 // decode makes one reply of the op's, of which only the last can be large. It sets Body if it returns an outline.
 func (o *Op) decode(replies []client.Reply) client.Reply {
 	last := &replies[len(replies)-1]

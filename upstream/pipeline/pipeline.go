@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/upstream/client"
@@ -20,6 +21,9 @@ type Router struct {
 	Topology *topology.Monitor
 	// Connections is how many shared connections a node gets for each database and protocol in use.
 	Connections int
+	// Memory, if set, is charged for the sidecar's own requests and their replies.
+	Memory   *memory.Budget
+	reserved atomic.Int64 // that charge
 	// Failures counts the ops that got the sidecar's error in place of a reply.
 	Failures     atomic.Int64
 	nextAffinity atomic.Uint32 // spreads senders over the shared connections
@@ -51,6 +55,8 @@ type Pipeline struct {
 	retryTimeout  time.Duration
 	// isolating is set while ops are sent again in the privateLane.
 	isolating bool
+	// privateRounds is how many more times the pipeline starts in the privateLane.
+	privateRounds int
 }
 
 type route struct {
@@ -152,7 +158,7 @@ func (pl *Pipeline) Dispatch(o *Op) {
 	}
 	batch := r.open
 	if batch == nil {
-		batch = client.NewBatch(pl, pl.Client.Reserve, o.ConnKind == Blocking)
+		batch = pl.newBatch(o, r)
 	}
 	start, end, want, fills := batch.Out.Size(), batch.Out.Len(), batch.Want, len(batch.Fills)
 	first := o.encode(r.conn, batch)
@@ -169,6 +175,17 @@ func (pl *Pipeline) Dispatch(o *Op) {
 	if o.keepsReply() {
 		batch.KeepLastReply()
 	}
+	if pl.Client == &sidecar {
+		pl.boundOwnRequests(o, batch.Out.Len()-end)
+	}
+}
+
+func (pl *Pipeline) newBatch(o *Op, r *route) *client.Batch {
+	reserve := pl.Client.Reserve
+	if pl.Client == &sidecar && pl.Router.Memory != nil {
+		reserve = pl.Router.reserveOwn
+	}
+	return client.NewBatch(pl, reserve, o.takesLane() && r.lane != privateLane, o.ConnKind == Blocking)
 }
 
 // encode adds the op's commands to a batch, and returns the place of its first reply.
@@ -263,6 +280,9 @@ func (pl *Pipeline) Run() []Op {
 		continue
 	}
 	pl.releasePrivate() // the sidecar's own pipelines are not retired
+	if pl.Client == &sidecar {
+		pl.unreserveOwn()
+	}
 	return pl.Ops()
 }
 
@@ -286,11 +306,16 @@ func (pl *Pipeline) firstCall() []Op { return pl.ops[pl.head:][:pl.ops[pl.head].
 // Retire forgets the first n ops, whose replies must not be used afterwards.
 func (pl *Pipeline) Retire(n int) {
 	for i := range n {
-		pl.releaseOp(&pl.ops[pl.head+i])
+		o := &pl.ops[pl.head+i]
+		if o.Batch != nil && o.Batch.Longest > client.Bulky {
+			pl.privateRounds = stayPrivate
+		}
+		pl.releaseOp(o)
 	}
 	pl.head += n
 	if pl.IsEmpty() {
 		pl.releasePrivate()
+		pl.privateRounds = max(0, pl.privateRounds-1)
 		clear(pl.ops)
 		pl.ops, pl.head, pl.Bytes, pl.retryingSince = pl.ops[:0], 0, 0, time.Time{}
 	} else if pl.head > 1024 && pl.head > len(pl.ops)/2 {

@@ -24,6 +24,7 @@ const (
 	noRetry    retryKind = iota
 	unshared             // the read that it waited for brought nothing
 	held                 // it waits for the privateLane
+	crowded              // a read whose reply found no memory on a shared connection, where it could not wait for any
 	unsent               // no server saw it
 	refused              // a server did not run it, for a reason that passes
 	redirected           // a server did not run it, and named another
@@ -83,6 +84,8 @@ func (pl *Pipeline) settle(o *Op) bool {
 		if !slices.ContainsFunc(batch.Replies(int(o.first), int(o.end)), func(r client.Reply) bool { return pl.isRetryable(o, r) }) {
 			o.retry = retryReason{lost, client.ErrDemoted}
 		}
+	case batch.Longest > 0 && o.isCrowdedOut():
+		o.retry.kind = crowded
 	case o.Compound == nil:
 		if reply := batch.Reply(int(o.first)); reply[0] == '-' && reply.IsNoRoom() {
 			o.Reply = o.decode([]client.Reply{reply})
@@ -156,7 +159,9 @@ func (pl *Pipeline) awaitAndRetry() (again bool) {
 		syncx.Sleep(pl.Router.Topology.Ctx, delay)
 	}
 	pl.Reroute()
-	pl.isolating = slices.ContainsFunc(ops, func(o Op) bool { return o.Reply == nil && (o.retry.kind == held || o.retry.kind == lost) })
+	pl.isolating = slices.ContainsFunc(ops, func(o Op) bool {
+		return o.Reply == nil && (o.retry.kind == held || o.retry.kind == lost || o.retry.kind == crowded)
+	})
 	for i := range ops {
 		if o := &ops[i]; o.Reply == nil {
 			pl.releaseOp(o)
@@ -209,7 +214,9 @@ func (pl *Pipeline) failUnretryable(ops []Op) {
 		// No write to its key was sent behind a read that was shared, or an op that was held.
 		if o.Reply == nil && o.retry.kind != unshared && o.retry.kind != held && (!pl.mayRetry(o) || later.overlaps(o)) {
 			o.Reply = o.failure()
-			if o.Batch != nil {
+			if o.retry.kind == crowded {
+				continue
+			} else if o.Batch != nil {
 				o.Batch.Conn.Node.Counts.Failures.Add(1)
 			}
 			pl.Router.Failures.Add(1)
@@ -261,6 +268,8 @@ func (o *Op) Lost(cause error) client.Reply {
 // failure is the reply to an op that will not be sent again.
 func (o *Op) failure() client.Reply {
 	switch s := o.retry; {
+	case s.kind == crowded:
+		return client.NoRoom
 	case s.kind == lost && o.Writes:
 		return resp.EncodeError(resp.Errorf("ERR the connection to the upstream was lost, and the command may or may not have run: %v", s.err))
 	case o.ConnKind == Watching:

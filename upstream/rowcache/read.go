@@ -78,7 +78,7 @@ func (c *Cache) fetch(pl *pipeline.Pipeline, locs []keyLocation) []fetched {
 func reserveElements(pl *pipeline.Pipeline, reply client.Reply) bool {
 	const few, perElement = 256, 24
 	n := reply.Token().Children
-	return n <= few || pl.Client == nil || pl.Client.Reserve == nil || pl.Client.Reserve(n*perElement)
+	return n <= few || pl.Client == nil || pl.Client.Reserve == nil || pl.Client.Reserve(n*perElement, true)
 }
 
 // read takes the record, its PTTL and the value, and reports whether they make a copy.

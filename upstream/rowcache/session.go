@@ -35,8 +35,8 @@ type Session struct {
 func (s *Session) fetcher() *pipeline.Pipeline {
 	if s.account == nil {
 		reserve := s.Pipe.Client.Reserve
-		s.account = &store.Client{Reserve: func(bytes int) bool {
-			if reserve == nil || !reserve(2*bytes) {
+		s.account = &store.Client{Reserve: func(bytes int, mayWait bool) bool {
+			if reserve == nil || !reserve(2*bytes, mayWait) {
 				return reserve == nil
 			}
 			s.fetched.Add(int64(2 * bytes))
@@ -51,7 +51,7 @@ func (s *Session) fetcher() *pipeline.Pipeline {
 // ReleaseFetched gives back the memory of the rows that were fetched, once calls have been answered from them.
 func (s *Session) ReleaseFetched() {
 	if s.fetched.Load() != 0 {
-		s.Pipe.Client.Reserve(-int(s.fetched.Swap(0)))
+		s.Pipe.Client.Reserve(-int(s.fetched.Swap(0)), false)
 	}
 }
 

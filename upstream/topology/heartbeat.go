@@ -63,7 +63,6 @@ func (m *Monitor) heartbeatOn(cn *client.Conn) error {
 	} else if tracked {
 		changeProbe = client.Words{"INFO", "commandstats"}
 	}
-	n.ForgetHangUps()
 	var limits outputLimits
 	for last := "none yet"; prefixes == m.prefixes.Load(); syncx.Sleep(cn.Ctx, interval) {
 		if err := limits.refresh(cn); err != nil {
@@ -110,24 +109,24 @@ func (m *Monitor) heartbeatOn(cn *client.Conn) error {
 
 // outputLimits follows the settings by which a server closes a connection for the size of its replies.
 type outputLimits struct {
-	limited, hidden bool
-	asked           time.Time
+	hidden bool
+	asked  time.Time
 }
 
-// refresh asks for them once a second, unless the server has refused, and tells the node.
+// refresh asks for them once a second, and tells the node. A server that will not show them may have any.
 func (l *outputLimits) refresh(cn *client.Conn) error {
-	if !l.hidden && time.Since(l.asked) >= time.Second {
-		replies, err := cn.Do(client.Words{"CONFIG", "GET", "maxmemory-clients"}, client.Words{"CONFIG", "GET", "client-output-buffer-limit"})
-		if err != nil {
-			return err
-		}
-		l.asked, l.hidden = time.Now(), replies[0].HasPrefix("-NOPERM") || replies[0].HasPrefix("-ERR")
-		if client.FirstError(replies) == nil {
-			all, each := replies[0].Field("maxmemory-clients").Text(), replies[1].Field("client-output-buffer-limit").Text()
-			l.limited = all != "" && all != "0" || each != "" && !strings.HasPrefix(each, "normal 0 0 ")
-		}
+	if l.hidden || time.Since(l.asked) < time.Second {
+		return nil
 	}
-	cn.Node.NoteOutputLimit(l.limited)
+	replies, err := cn.Do(client.Words{"CONFIG", "GET", "maxmemory-clients"}, client.Words{"CONFIG", "GET", "client-output-buffer-limit"})
+	if err != nil {
+		return err
+	}
+	l.asked, l.hidden = time.Now(), replies[0].HasPrefix("-NOPERM") || replies[0].HasPrefix("-ERR")
+	if l.hidden || client.FirstError(replies) == nil { // any other error, such as BUSY, passes
+		all, each := replies[0].Field("maxmemory-clients").Text(), replies[1].Field("client-output-buffer-limit").Text()
+		cn.Node.Fragile.Store(all != "" && all != "0" || !strings.HasPrefix(each, "normal 0 0 "))
+	}
 	return nil
 }
 
