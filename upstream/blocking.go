@@ -70,7 +70,7 @@ func (s *session) unblock(call *store.Call, out *resp.Writer) error {
 		return err
 	}
 	if target := s.store.session(id); target != nil {
-		out.Raw(target.pipe.Unblock(client.WordsOf(call.Args)))
+		out.Raw(target.pipe.Unblock(resp.Strings(call.Args)))
 	} else {
 		out.Int(0)
 	}

@@ -20,7 +20,7 @@ func (s *session) selectDB(call *store.Call, out *resp.Writer) error {
 // trySelect has the upstream validate the number, on an empty pipeline. The first time takes a connection
 // that is not used again, since the upstream's user may be allowed into a database and not back.
 func (s *session) trySelect(pl *pipeline.Pipeline, call *store.Call) error {
-	o := pipeline.Op{Compound: &pipeline.Request{Command: client.WordsOf(call.Args)}, ConnKind: pipeline.Dedicated}
+	o := pipeline.Op{Compound: &pipeline.Request{Command: resp.Strings(call.Args)}, ConnKind: pipeline.Dedicated}
 	db, valid := resp.ParseInt(call.Args[1])
 	if _, known := s.store.databases.Load(db); valid && known {
 		o.ConnKind, o.Mode = pipeline.Shared, client.Mode{DB: int32(db), RESP3: s.pipe.Mode.RESP3}

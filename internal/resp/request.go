@@ -176,3 +176,12 @@ func (p *Parser) bulkLength(in []byte, at int) (n, next int, err error) {
 	}
 	return n, next, err
 }
+
+// Strings copies a request's arguments.
+func Strings(args [][]byte) []string {
+	texts := make([]string, len(args))
+	for i, arg := range args {
+		texts[i] = string(arg)
+	}
+	return texts
+}

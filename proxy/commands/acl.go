@@ -13,7 +13,7 @@ var refuseACLFile = refusal("ERR This instance is not configured to use an ACL f
 	"Tiercel reads users from its config file whenever that changes, and never writes to it.")
 
 func (h handlers) aclSetUser(c *proxy.Conn, args [][]byte) error {
-	if err := h.server.ACL.Users.Set(string(args[2]), words(args[3:])...); err != nil {
+	if err := h.server.ACL.Users.Set(string(args[2]), resp.Strings(args[3:])...); err != nil {
 		return err
 	}
 	h.server.EnforceRules(c)
@@ -21,7 +21,7 @@ func (h handlers) aclSetUser(c *proxy.Conn, args [][]byte) error {
 }
 
 func (h handlers) aclDelUser(c *proxy.Conn, args [][]byte) error {
-	removed, err := h.server.ACL.Users.Remove(words(args[2:])...)
+	removed, err := h.server.ACL.Users.Remove(resp.Strings(args[2:])...)
 	h.server.EnforceRules(c)
 	c.Out.Int(removed)
 	return err

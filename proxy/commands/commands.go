@@ -98,11 +98,3 @@ func optionalNumber(args [][]byte, otherwise int64) (int64, error) {
 	}
 	return 0, resp.WrongUsage(args)
 }
-
-func words(args [][]byte) []string {
-	texts := make([]string, len(args))
-	for i, arg := range args {
-		texts[i] = string(arg)
-	}
-	return texts
-}

@@ -124,15 +124,6 @@ func FirstError(replies []Reply) Reply {
 // Words is a request of the sidecar's own.
 type Words []string
 
-// WordsOf copies a client's arguments.
-func WordsOf(args [][]byte) Words {
-	ws := make(Words, len(args))
-	for i, arg := range args {
-		ws[i] = string(arg)
-	}
-	return ws
-}
-
 // Millis is a lifetime as an argument, which must be above 0.
 func Millis(d time.Duration) string { return strconv.FormatInt(max(d.Milliseconds(), 1), 10) }
 

@@ -126,7 +126,7 @@ func (c *Catalog) keysOf(info *Info, args [][]byte) (keys []command.Key, err err
 	} else if !info.Incomplete {
 		return info.KeysIn(args), nil
 	}
-	reply := c.askWithRetries(append(client.Words{"COMMAND", "GETKEYS"}, client.WordsOf(args)...))
+	reply := c.askWithRetries(append(client.Words{"COMMAND", "GETKEYS"}, resp.Strings(args)...))
 	switch {
 	case reply.HasPrefix("-ERR The command has no key"):
 		return nil, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/upstream/client"
@@ -135,7 +136,7 @@ func (f *Fill) FieldLife(eval string) client.Words {
 	if f.spec == command.HLen {
 		most = "128" // the read itself takes constant time
 	}
-	return append(client.Words{eval, fieldLife, "1", string(f.args[1]), most}, client.WordsOf(f.args[2:])...)
+	return append(client.Words{eval, fieldLife, "1", string(f.args[1]), most}, resp.Strings(f.args[2:])...)
 }
 
 // withFieldLife shortens a key's PTTL by the reply to fieldLife. A server without EVAL_RO is too old for fields to expire.

@@ -48,9 +48,9 @@ func (s *Subscriptions) Run(call *store.Call, out *resp.Writer) error {
 	defer s.running.Store(false)
 	defer s.closeIfUnused()
 	if kind := slices.Index(subscribing, call.Spec); kind >= 0 {
-		return s.subscribe(kind, client.WordsOf(call.Args[1:]), out)
+		return s.subscribe(kind, resp.Strings(call.Args[1:]), out)
 	}
-	return s.unsubscribe(slices.Index(unsubscribing, call.Spec), client.WordsOf(call.Args[1:]), out)
+	return s.unsubscribe(slices.Index(unsubscribing, call.Spec), resp.Strings(call.Args[1:]), out)
 }
 
 // holdersOf returns the nodes that must know of a subscription.

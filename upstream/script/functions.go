@@ -307,7 +307,7 @@ func RetryWithLibrary(call *store.Call, o *pipeline.Op, alone bool) {
 	}
 	cn := o.Batch.Conn
 	if o.Reply.HasPrefix(functionMissing) && o.Compound == nil && alone {
-		replies, err := cn.Do(client.Words{"FUNCTION", "LOAD", scripts.Library}, client.WordsOf(call.Args))
+		replies, err := cn.Do(client.Words{"FUNCTION", "LOAD", scripts.Library}, resp.Strings(call.Args))
 		o.Batch.Drained = false
 		if err != nil {
 			o.Reply = o.Lost(err)

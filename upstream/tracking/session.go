@@ -74,7 +74,7 @@ func (s *Session) configure(args [][]byte) error {
 		err = s.start()
 	}
 	for _, cn := range s.Pipe.Own.Conns {
-		err = cmp.Or(err, s.enableOn(cn, client.WordsOf(args)))
+		err = cmp.Or(err, s.enableOn(cn, resp.Strings(args)))
 	}
 	if err == nil {
 		options.Merge(old)
