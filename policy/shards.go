@@ -131,11 +131,15 @@ func (s *Set) assignIDs(shards [][]Shard) {
 	}
 	for attempt := 0; len(pending) > 0; attempt++ {
 		for _, p := range pending {
-			p.ID = uint32(xxhash.Sum64(fmt.Appendf(nil, "%d %d %q %q", attempt, p.Of.fingerprint, p.Values, p.Tables)))
+			p.ID = p.hash(attempt)
 			users[p.ID]++
 		}
 		pending = slices.DeleteFunc(pending, func(p *Shard) bool { return users[p.ID] == 1 && p.ID != 0 })
 	}
+}
+
+func (s *Shard) hash(attempt int) uint32 {
+	return uint32(xxhash.Sum64(fmt.Appendf(nil, "%d %d %q %q", attempt, s.Of.fingerprint, s.Values, s.Tables)))
 }
 
 // Sharded is a sharded policy and some of its shards, in a form that another process can compile.

@@ -59,6 +59,9 @@ func selectorLength(s string, isPlaceholder func(string) bool) int {
 // TableTemplate is the Template of a table's name that stands alone.
 func TableTemplate(text string, isPlaceholder func(string) bool) (*Template, error) {
 	if _, _, _, found := NextSelector(text, isPlaceholder); !found {
+		if _, unknown, _, found := NextSelector(text, IsName); found && !strings.Contains(text, "`") {
+			return nil, fmt.Errorf("the placeholder of <%s> is not in the key", unknown)
+		}
 		return &Template{Parts: []string{text}}, nil
 	}
 	trimmed := strings.TrimSpace(text)
