@@ -22,6 +22,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/l1"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/clientlist"
 	"github.com/tiercel-cache/tiercel/upstream/commandinfo"
 	"github.com/tiercel-cache/tiercel/upstream/nearcache"
@@ -81,6 +82,9 @@ func New(opts Options) *Store {
 	s.Commands = &commandinfo.Catalog{Router: s.router}
 	s.names = clientlist.New(s.Topology, s.client)
 
+	if err := client.CheckSpill(); err != nil {
+		s.Topology.Log.Warn("a write whose reply does not fit in max_memory would lose that reply; set TMPDIR to a directory that can be written", "reason", err)
+	}
 	s.L1.SetPolicies(opts.Policies)
 	s.Topology.Start(topology.Hooks{
 		OnInvalidate: s.Rows.OnInvalidate, OnInvalidateAll: s.L1.InvalidateAll, OnSwap: s.Trackers.FlushTracking, OnPrimariesChanged: s.hangUpStateful,

@@ -18,6 +18,9 @@ func DefaultLimits() Limits {
 	return Limits{QueryTimeout: 3 * time.Second, MaxQueries: 8, MaxQueuedKeys: 50_000}
 }
 
+// Peak is the most queries for keys at once. More than MaxQueries run only while that many are overdue.
+func (l Limits) Peak() int { return 2 * l.MaxQueries }
+
 // Check returns the key of a limit that is out of range, and what was expected.
 func (l Limits) Check() (key string, err error) {
 	switch {

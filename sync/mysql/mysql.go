@@ -49,7 +49,7 @@ func Open(cfg Config) source.Database {
 	timeout := cfg.Limits.QueryTimeout
 	p := pool.New(schema.Connector{DSN: cfg.DSN, Timeout: timeout}, cfg.MaxLag)
 	d := &database{Pool: p, cfg: cfg, db: p.OpenDB(), settingsDB: p.OpenDB()}
-	d.db.SetMaxOpenConns(cfg.Limits.MaxQueries + spareConnections)
+	d.db.SetMaxOpenConns(cfg.Limits.Peak() + spareConnections)
 	d.db.SetMaxIdleConns(cfg.Limits.MaxQueries)
 	d.db.SetConnMaxIdleTime(time.Minute)
 	d.Loader, d.settings = loader.New(d.db, cfg.DSN, timeout, cfg.MaxBytes), loader.New(d.settingsDB, cfg.DSN, timeout, cfg.MaxBytes)

@@ -63,7 +63,7 @@ func New(inv *invalidate.Invalidator, store cache.RowCache) *Coordinator {
 	c.finder.ctx, c.finder.stop = context.WithCancel(c.ctx)
 	c.active.Store(&policies{set: &policy.Set{}})
 	c.scheduler = scheduler{
-		ctx: c.ctx, limits: inv.Limits, rate: inv.Rate, byToken: map[uint64]*flight{}, batchesByTable: map[string]int{}, wakeWorker: make(syncx.Signal),
+		ctx: c.ctx, limits: inv.Limits, rate: inv.Rate, byToken: map[uint64]*flight{}, wakeWorker: make(syncx.Signal),
 	}
 	return c
 }

@@ -10,8 +10,7 @@ import (
 
 // A family is the states of one policy as it was written: its own, or its shards'. To the scheduler and in Stats they count as one.
 type family struct {
-	policy  *policy.Policy
-	batches int // under way; guarded by the scheduler's mu
+	policy *policy.Policy
 
 	mu      sync.Mutex
 	retired PolicyStats // the counts of shards that have gone

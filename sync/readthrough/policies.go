@@ -110,7 +110,6 @@ func (c *Coordinator) apply(set *policy.Set, shards []*policy.Shards, admit func
 	for _, p := range inUse(set, shards) {
 		next.stateOf(p).followed.MatchWith(p)
 	}
-	c.scheduler.setPolicies(next.following)
 	c.active.Store(next) // first, so that no new read uses a policy that is no longer followed
 	for _, found := range shards {
 		found.Use()

@@ -34,11 +34,20 @@ type scheduler struct {
 	idle       int          // workers that are yet to take a batch
 	wakeWorker syncx.Signal // unbuffered, so that only a waiting worker takes it
 
-	batches        int // under way
-	batchesByTable map[string]int
-	// The reserves, out of max_queries.
-	forOtherPolicies, forOtherTables int
+	underWay []*turn
+	// recheck is set while a timer will look again at flights that may not start yet.
+	recheck *time.Timer
 }
+
+// A turn is one batch under way.
+type turn struct {
+	st      *policyState
+	began   time.Time
+	failing bool // its policy's last query found the database down or too slow
+}
+
+// overdueAfter is how long a batch may run before others stop waiting for its place.
+const overdueAfter = 50 * time.Millisecond
 
 var (
 	errQueueFull = errors.New("too many keys are waiting for the database; see mysql.max_queued_keys")
@@ -84,38 +93,50 @@ func (s *scheduler) retryAlone(st *policyState, batch []*flight) bool {
 	return true
 }
 
-// setPolicies sets the reserves, each an eighth of max_queries if there is anyone to keep it for.
-func (s *scheduler) setPolicies(states []*policyState) {
-	policies, tables := map[*family]bool{}, map[string]bool{}
-	for _, st := range states {
-		if st.policy.Loads() {
-			policies[st.family], tables[st.table()] = true, true
+// mayQueryLocked lets any policy use all of max_queries, and policies that are failing half of it together.
+//
+// Nothing tells beforehand that a query will meet a lock. So while max_queries are overdue, a policy that has none
+// under way may add one, up to limit.Limits.Peak. Half of those places are kept for other tables and families.
+func (s *scheduler) mayQueryLocked(st *policyState, now time.Time) bool {
+	most, failing := s.limits.MaxQueries, st.breaker.Failing()
+	if !failing && len(s.underWay) < most {
+		return true
+	}
+	var overdue, failures int
+	var busy, related bool
+	for _, t := range s.underWay {
+		busy = busy || t.st == st
+		if t.failing {
+			failures++
+		}
+		if now.Sub(t.began) >= overdueAfter {
+			overdue++
+			related = related || t.st.family == st.family || t.st.table() == st.table()
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	share := s.limits.MaxQueries / 8
-	s.forOtherPolicies, s.forOtherTables = min(len(policies)-1, 1)*share, min(len(tables)-1, 1)*share
+	if failing && failures >= (most+1)/2 {
+		return false
+	}
+	places := s.limits.Peak()
+	if related || failing {
+		places -= (places - most) / 2
+	}
+	return len(s.underWay) < most || !busy && overdue >= most && len(s.underWay) < places
 }
 
-// mayStartLocked leaves the reserves to the policies and tables that have no batch under way,
-// so that a slow policy or a locked table cannot take every query.
-func (s *scheduler) mayStartLocked(st *policyState) bool {
-	most := s.limits.MaxQueries
-	if st.family.batches > 0 {
-		most -= s.forOtherPolicies
+// nextTurnLocked returns the place of the first policy that may send a query or has flights to fail, or -1.
+func (s *scheduler) nextTurnLocked() int {
+	if len(s.turns) == 0 {
+		return -1
 	}
-	if s.batchesByTable[st.table()] > 0 {
-		most -= s.forOtherTables
-	}
-	return s.batches < most
+	now := time.Now()
+	return slices.IndexFunc(s.turns, func(st *policyState) bool {
+		return s.mayQueryLocked(st, now) || s.isLate(st.queue[0], now) || s.ctx.Err() != nil
+	})
 }
 
-// countLocked notes that a batch has begun, with 1, or ended, with -1.
-func (s *scheduler) countLocked(st *policyState, change int) {
-	s.batches += change
-	s.batchesByTable[st.table()] += change
-	st.family.batches += change
+func (s *scheduler) isLate(f *flight, now time.Time) bool {
+	return now.Sub(f.queued) > s.limits.QueryTimeout
 }
 
 // table is the first that the policy reads.
@@ -131,7 +152,11 @@ func (st *policyState) table() string {
 // startWorkerLocked starts a worker if flights may start and none is about to take them.
 // A worker starts the next as it takes its batch, so misses that come meanwhile join that batch.
 func (s *scheduler) startWorkerLocked() {
-	if s.idle == 0 && s.running < s.limits.MaxQueries && slices.ContainsFunc(s.turns, s.mayStartLocked) && s.ctx.Err() == nil {
+	switch {
+	case s.idle > 0 || len(s.turns) == 0 || s.ctx.Err() != nil:
+	case s.running >= s.limits.Peak() || s.nextTurnLocked() < 0:
+		s.recheckSoonLocked()
+	default:
 		s.running++
 		s.idle++
 		select {
@@ -139,6 +164,18 @@ func (s *scheduler) startWorkerLocked() {
 		default:
 			s.workers.Go(s.serve)
 		}
+	}
+}
+
+// recheckSoonLocked is for what time alone changes: batches become overdue, and flights late.
+func (s *scheduler) recheckSoonLocked() {
+	if s.recheck == nil {
+		s.recheck = time.AfterFunc(overdueAfter/5, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.recheck = nil
+			s.startWorkerLocked()
+		})
 	}
 }
 
@@ -155,21 +192,21 @@ func (s *scheduler) work() {
 		s.rate.Wait(s.ctx, s.limits.MaxQueriesPerSecond)
 		s.mu.Lock()
 		s.idle--
-		st, late, batch := s.takeLocked()
-		s.countLocked(st, 1)
+		t, late, batch := s.takeLocked()
 		s.startWorkerLocked()
 		s.mu.Unlock()
 
-		st.fail(late, errWaited, &st.counts.shed)
-		st.run(batch)
+		t.st.fail(late, errWaited, &t.st.counts.shed)
+		t.st.run(batch)
 
 		s.mu.Lock()
-		s.countLocked(st, -1)
-		more = s.idle == 0 && slices.ContainsFunc(s.turns, s.mayStartLocked)
+		s.underWay = slices.DeleteFunc(s.underWay, func(other *turn) bool { return other == t })
+		more = s.idle == 0 && s.nextTurnLocked() >= 0
 		if more {
 			s.idle++
 		} else {
 			s.running--
+			s.startWorkerLocked()
 		}
 		s.mu.Unlock()
 	}
@@ -177,18 +214,23 @@ func (s *scheduler) work() {
 
 // takeLocked returns the next policy's batch, and its flights that have waited too long.
 // Only the one idle worker takes, so the queue that it was started for is still there.
-func (s *scheduler) takeLocked() (st *policyState, late, batch []*flight) {
-	turn := max(slices.IndexFunc(s.turns, s.mayStartLocked), 0) // a reload may have changed the reserves
-	st = s.turns[turn]
-	s.turns = slices.Delete(s.turns, turn, turn+1)
-	oldest := time.Now().Add(-s.limits.QueryTimeout)
+func (s *scheduler) takeLocked() (t *turn, late, batch []*flight) {
+	next := max(s.nextTurnLocked(), 0) // the policy may have failed since
+	st, now := s.turns[next], time.Now()
+	s.turns = slices.Delete(s.turns, next, next+1)
 	start := 0
-	for start < len(st.queue) && st.queue[start].queued.Before(oldest) {
+	for start < len(st.queue) && s.isLate(st.queue[start], now) {
 		start++
 	}
 	end := min(len(st.queue), start+st.followed.Plan().MaxBatch)
 	if i := slices.IndexFunc(st.queue[start:end], func(f *flight) bool { return f.alone }); i >= 0 {
 		end = start + max(i, 1)
+	}
+	t = &turn{st: st, began: now, failing: st.breaker.Failing()}
+	if !s.mayQueryLocked(st, now) && s.ctx.Err() == nil {
+		end = start
+	} else if end > start {
+		s.underWay = append(s.underWay, t)
 	}
 	late, batch, st.queue = st.queue[:start], st.queue[start:end], st.queue[end:]
 	s.queued -= end
@@ -197,7 +239,7 @@ func (s *scheduler) takeLocked() (st *policyState, late, batch []*flight) {
 	} else {
 		st.queue = nil
 	}
-	return st, late, batch
+	return t, late, batch
 }
 
 // complete comes before a batch's readers are answered.

@@ -26,7 +26,7 @@ func spillDirectories() []string {
 	if dir := os.Getenv("TMPDIR"); dir != "" {
 		return []string{dir}
 	}
-	return []string{"/var/tmp", "/tmp"}
+	return []string{"/var/tmp", "/tmp", "."}
 }
 
 func createUnnamed() (file *os.File, err error) {
