@@ -151,7 +151,7 @@ func (d *database) judgeServer(found error, variables map[string]string) {
 		d.add(problem, remedy{}, "the binlog cannot be followed: %v", found)
 	}
 	if format := variables["binlog_format"]; format != "ROW" {
-		d.add(problem, d.setVariable("binlog_format", "ROW"), "binlog_format is %s: each write that is logged as a statement drops every cached key", format)
+		d.add(problem, d.setVariable("binlog_format", "ROW"), "binlog_format is %s: each write that is logged as a statement can drop every cached key", format)
 	}
 	if d.Problems() == before {
 		d.pass("the binlog is in ROW format, streams, and proves freshness")

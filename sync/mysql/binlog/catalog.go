@@ -29,6 +29,7 @@ var safeEngines = []string{"innodb", "memory"}
 type catalog struct {
 	bindings  map[*source.Watch]*binding
 	plans     map[string]*plan // by tableKey
+	databases map[string]bool  // those of the plans, in lower case
 	definedAt position         // the log's end just after definitions were last read
 	doubted   map[source.TableName]string
 	locked    map[source.TableName][]*source.Watch // the watches that a table's lock has left undefined
@@ -36,14 +37,15 @@ type catalog struct {
 
 // binding is a watch resolved against the definitions.
 type binding struct {
-	watch    *source.Watch
-	table    *schema.Table
-	columns  []*schema.Column
-	reads    []*schema.Column // those whose change is reported; nil for any update
-	problem  error
-	cascades []cascade
-	depends  []source.TableName // DDL on these makes it out of date
-	readable string             // the columns that the user may read
+	watch     *source.Watch
+	table     *schema.Table
+	columns   []*schema.Column
+	reads     []*schema.Column // those whose change is reported; nil for any update
+	problem   error
+	cascades  []cascade
+	depends   []source.TableName // DDL on these makes it out of date
+	readable  string             // the columns that the user may read
+	gainedKey bool               // one of its tables has had a unique index added since
 
 	written source.Seq // the last that may have written to its table, whether or not that was reported
 	whole   source.Seq // the last for which its whole table changed
@@ -101,9 +103,14 @@ func (r *reader) setWatches(ctx context.Context) error {
 
 // redefine reads again the definitions of the watches that depend on an affected table.
 func (r *reader) redefine(ctx context.Context, affected func(source.TableName) bool) error {
+	return r.rebind(ctx, affected, false)
+}
+
+// rebind is redefine, and with indirect also takes the watches that depend on unnamed views or routines.
+func (r *reader) rebind(ctx context.Context, affected func(source.TableName) bool, indirect bool) error {
 	var due []*source.Watch
 	for w, b := range r.bindings {
-		if slices.ContainsFunc(b.depends, affected) {
+		if indirect && w.Indirect || slices.ContainsFunc(b.depends, affected) {
 			due = append(due, w)
 			delete(r.bindings, w)
 		}
@@ -149,10 +156,7 @@ func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 	}
 	defer r.replan()
 	s := r.session
-	res := resolver{control: &s.control, log: r.log, tables: map[source.TableName]definition{}}
-	if len(r.locked) == 0 { // or each statement under a long lock would hold up the stream anew
-		res.patience = s.grace()
-	}
+	res := r.newResolver()
 	var fresh []*binding
 	for _, w := range due {
 		b, err := res.bind(ctx, w)
@@ -188,13 +192,18 @@ func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 	return nil
 }
 
+// planOf returns nil for a table whose rows do not matter.
+func (r *reader) planOf(name source.TableName) *plan {
+	return r.plans[string(appendTableKey(nil, name.Database, name.Table, r.session.server.FoldsNames))]
+}
+
 func (r *reader) replan() {
 	wereLocked := r.locked
-	r.plans, r.locked = map[string]*plan{}, map[source.TableName][]*source.Watch{}
+	r.plans, r.databases, r.locked = map[string]*plan{}, map[string]bool{}, map[source.TableName][]*source.Watch{}
 	planFor := func(t *schema.Table) *plan {
 		key := string(appendTableKey(nil, t.Name.Database, t.Name.Table, r.session.server.FoldsNames))
 		if r.plans[key] == nil {
-			r.plans[key] = &plan{table: t}
+			r.plans[key], r.databases[strings.ToLower(t.Name.Database)] = &plan{table: t}, true
 		}
 		return r.plans[key]
 	}
@@ -224,6 +233,14 @@ type resolver struct {
 	tables map[source.TableName]definition
 	// patience is for the lock of DDL that is logged but not yet committed. It is spent only once.
 	patience time.Duration
+}
+
+func (r *reader) newResolver() *resolver {
+	res := &resolver{control: &r.session.control, log: r.log, tables: map[source.TableName]definition{}}
+	if len(r.locked) == 0 { // or each statement under a long lock would hold up the stream anew
+		res.patience = r.session.grace()
+	}
+	return res
 }
 
 type definition struct {

@@ -3,11 +3,8 @@ package binlog
 import (
 	"bytes"
 	"context"
-	"strings"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/rowevent"
-	"github.com/tiercel-cache/tiercel/sync/mysql/statement"
-	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -121,58 +118,4 @@ func (r *reader) reportBatches(ctx context.Context, b *binding, withValues bool,
 		}
 	}
 	return nil
-}
-
-func (r *reader) readStatement(ctx context.Context, body []byte, compressed bool) (err error) {
-	c := wire.Cursor{Rest: body}
-	c.Bytes(8) // thread and duration
-	databaseSize := c.Uint(1)
-	c.Bytes(2) // error code
-	c.Bytes(c.Uint(2))
-	database := c.Bytes(databaseSize)
-	c.Bytes(1)
-	if c.Short {
-		return errMalformed
-	}
-	text := c.Rest
-	if compressed {
-		text, err = r.inflateMariaDB(text)
-		if err != nil {
-			return err
-		}
-	}
-	if !r.session.server.MariaDB && bytes.Contains(text, []byte("/*M!")) {
-		text = bytes.ReplaceAll(text, []byte("/*M!"), []byte("/*M ")) // only MariaDB runs such a comment
-	}
-	r.noteStatement(text)
-	switch e := statement.Classify(text); e {
-	case statement.OpensTransaction:
-		r.multi = true
-	case statement.EndsTransaction:
-		r.multi = false
-	case statement.ControlsXA:
-		verb, xid := statement.XA(text)
-		return r.readXA(ctx, verb, xid)
-	case statement.ChangesAnyRow:
-		err = r.loggedAsStatement(ctx)
-	case statement.ChangesAnything:
-		err = r.everything(ctx, "a statement was logged that may affect any table")
-		if err == nil {
-			err = r.redefine(ctx, func(source.TableName) bool { return true })
-		}
-	case statement.ChangesNamedTables, statement.ChangesNamedDatabase:
-		folded := statement.FoldASCII(text)
-		err = r.redefine(ctx, func(name source.TableName) bool {
-			named := statement.Mentions(folded, name.Database)
-			if e == statement.ChangesNamedDatabase {
-				return named
-			}
-			return (named || strings.EqualFold(string(database), name.Database)) && statement.Mentions(folded, name.Table)
-		})
-	case statement.ChangesNothing:
-	}
-	if !r.multi {
-		r.finish()
-	}
-	return err
 }

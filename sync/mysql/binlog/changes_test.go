@@ -77,7 +77,7 @@ func TestDDL(t *testing.T) {
 		h.run("DROP TABLE t", "t problem: table "+db.Schema+".t does not exist…")
 		h.run("RENAME TABLE t_old TO t", "t defined")
 		h.run("DELETE FROM t", "t 3>")
-		h.run("CREATE VIEW v AS SELECT 1 AS one", "everything", "t defined", "bystander defined")
+		h.run("CREATE VIEW v AS SELECT 1 AS one")
 
 		h.run(fmt.Sprintf("DROP DATABASE %[1]s; CREATE DATABASE %[1]s; USE %[1]s", db.Schema),
 			"t problem…", "t problem…", "bystander problem…", "bystander problem…")
@@ -104,7 +104,7 @@ func TestDDLWhileLagging(t *testing.T) {
 			}
 			return h.add(seq, show(rows[0].New))
 		})
-		db.Exec("INSERT INTO gate VALUES (100); ALTER TABLE t COMMENT 'again'; UPDATE t SET n = 7")
+		db.Exec("INSERT INTO gate VALUES (100); ALTER TABLE t MODIFY n INT COMMENT 'again'; UPDATE t SET n = 7")
 		updated := h.now()
 		h.eventually("a poll follows the update", func() bool {
 			tracker := h.currentSession().tracker
@@ -137,7 +137,7 @@ func TestCascades(t *testing.T) {
 		h.run("UPDATE top SET id = 2 WHERE id = 1", "mid whole")
 		h.run("DELETE FROM top WHERE id = 2", "mid whole", "leaf whole")
 		h.run("DELETE FROM tree WHERE id = 1", "tree whole")
-		h.run("ALTER TABLE strict ADD FOREIGN KEY (id) REFERENCES tree (id) ON DELETE CASCADE", "strict defined", "tree defined")
+		h.run("ALTER TABLE strict ADD FOREIGN KEY (id) REFERENCES tree (id) ON DELETE CASCADE", "strict defined")
 		h.run("INSERT INTO tree VALUES (3, NULL); DELETE FROM tree", "tree >3", "tree whole", "strict 3>>", "strict whole")
 	})
 }

@@ -220,7 +220,7 @@ func TestServerSettings(t *testing.T) {
 			SET GLOBAL sql_mode = 'ANSI,PAD_CHAR_TO_FULL_LENGTH,NO_BACKSLASH_ESCAPES', GLOBAL sql_quote_show_create = OFF, GLOBAL sql_select_limit = 1;
 			CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE)`)
 		h := follow(t, db, db.URL(), "Mixed:id,c", "child:id")
-		h.run("INSERT INTO Mixed VALUES (1, '', 'a'); DELETE FROM t", "Mixed >1,a", "child whole")
+		h.run("INSERT INTO Mixed VALUES (1, '', 'a'); DELETE FROM t", "Mixed >1,a", "child 1>>")
 		for _, checksum := range []string{"NONE", "CRC32"} {
 			h.run("SET GLOBAL binlog_checksum = "+checksum+"; UPDATE Mixed SET note = '"+checksum+"'", "Mixed 1,a>1,a")
 		}
@@ -228,7 +228,7 @@ func TestServerSettings(t *testing.T) {
 		if db.Flavor == testenv.MariaDB {
 			h.run("SET GLOBAL log_bin_compress = ON, GLOBAL log_bin_compress_min_len = 10; UPDATE Mixed SET note = REPEAT('x', 500)", "Mixed 2,a>2,a")
 			h.run("INSERT INTO Mixed VALUES (3, REPEAT('x', 500), ''); DELETE FROM Mixed WHERE id = 3", "Mixed >3,", "Mixed 3,>")
-			h.run("ALTER TABLE Mixed COMMENT 'long enough to be compressed'", "Mixed defined")
+			h.run("ALTER TABLE Mixed MODIFY id INT COMMENT 'long enough to be compressed'", "Mixed defined")
 			h.run("SET GLOBAL mysql56_temporal_format = OFF; ALTER TABLE Mixed ADD old DATETIME(3) FIRST", "Mixed defined")
 			h.run("UPDATE Mixed SET id = 4; UPDATE Mixed SET id = 5", "Mixed whole", "Mixed defined", "Mixed whole")
 		} else {

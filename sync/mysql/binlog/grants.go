@@ -23,9 +23,13 @@ func (c *control) readGrants(ctx context.Context) (grantsDigest, error) {
 	if err != nil && refusal == 0 {
 		return grantsDigest{}, err
 	}
+	return digestGrants(rows, refusal), nil
+}
+
+func digestGrants(rows [][]string, refusal uint16) grantsDigest {
 	lines := slices.Concat(rows...)
 	slices.Sort(lines)
-	return sha256.Sum256(fmt.Append(nil, refusal, lines)), nil
+	return sha256.Sum256(fmt.Append(nil, refusal, lines))
 }
 
 // readableColumns lists the columns that the user may SELECT. Any privilege on a table lets it see the definition.
@@ -83,7 +87,7 @@ func (r *reader) applyGrants(ctx context.Context, grants grantsDigest) error {
 	if err := r.redefineUnlogged(ctx, affected); err != nil {
 		return err
 	}
-	r.grants, r.rolesChanged = grants, false
+	r.grants, r.rolesChanged, r.indirections.useless = grants, false, nil
 	s.wantWatches.Wake()
 	return nil
 }

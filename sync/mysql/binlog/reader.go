@@ -43,6 +43,8 @@ type reader struct {
 
 	catalog
 	unloggedCheck
+	indirections indirections
+
 	maps     rowevent.TableMaps
 	decoder  rowevent.Decoder
 	tableKey []byte // a buffer
@@ -164,10 +166,8 @@ func (r *reader) apply(ctx context.Context, kind replication.EventType, flags ui
 	case replication.XA_PREPARE_LOG_EVENT:
 		r.xa.prepare(len(body) > 0 && body[0] != 0)
 		r.finish()
-	case replication.QUERY_EVENT, replication.MARIADB_QUERY_COMPRESSED_EVENT:
-		return r.readStatement(ctx, body, kind != replication.QUERY_EVENT)
-	case replication.EXECUTE_LOAD_QUERY_EVENT:
-		return r.loggedAsStatement(ctx)
+	case replication.QUERY_EVENT, replication.MARIADB_QUERY_COMPRESSED_EVENT, replication.EXECUTE_LOAD_QUERY_EVENT:
+		return r.readStatement(ctx, kind, body)
 	case replication.TRANSACTION_PAYLOAD_EVENT:
 		return r.readPayload(ctx, body)
 	case replication.INCIDENT_EVENT:

@@ -54,13 +54,3 @@ func (r *reader) someRows(ctx context.Context, b *binding, rows []source.Row) er
 	r.session.rows.Add(uint64(len(rows)))
 	return r.told(r.session.sink.RowsChanged(ctx, r.seq, b.watch, rows))
 }
-
-// loggedAsStatement handles DML logged as text, which hides what triggers, views and functions wrote.
-func (r *reader) loggedAsStatement(ctx context.Context) error {
-	const reason = "a change was logged as a statement, which drops every cached key: set binlog_format=ROW"
-	if !r.warnedDML {
-		r.warnedDML = true
-		r.session.logger.Warn(reason)
-	}
-	return r.everything(ctx, reason)
-}

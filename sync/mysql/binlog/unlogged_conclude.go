@@ -3,6 +3,7 @@ package binlog
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/tiercel-cache/tiercel/sync/mysql/unlogged"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -15,7 +16,7 @@ const (
 	actionNone     action = iota
 	actionWait            // for the log to explain the counters
 	actionDrop            // its rows may have changed
-	actionRedefine        // a view or a function may have changed, which any query may use
+	actionRedefine        // a view or a function may have changed, which its watchers may use
 	actionRestore         // DDL may have replaced it, and writes may follow
 )
 
@@ -81,7 +82,7 @@ func (r *reader) decide(name source.TableName, o observation, lastWrite map[sour
 	}
 	seq, watched := lastWrite[name]
 	e := unlogged.Evidence{Stats: stats, Balance: &r.balance, Inserted: o.counters.Inserted, Watched: watched, Written: seq > t.Visible}
-	switch v, otherDDL := t.Classify(e), t.Rose(e, unlogged.ViewOrFunction); {
+	switch v, otherDDL := t.Classify(e), t.Rose(e, unlogged.ViewOrFunction) && r.usesViews(name); {
 	case v == unlogged.Changed, v == unlogged.Suspect && final:
 		return actionRestore
 	case otherDDL && final:
@@ -97,7 +98,16 @@ func (r *reader) decide(name source.TableName, o observation, lastWrite map[sour
 	t.Reread = t.Reread || t.Stats.JustCreated && !stats.JustCreated
 	t.Stats, t.ReadAt, t.Visible, t.Inserted, t.Unlogged = stats, o.began, o.visible, r.counters.Inserted, o.unlogged
 	t.Dropped, t.NewMap, t.Reopened = false, false, false
+	if t.RebuiltAt < o.began {
+		t.RebuiltAt = 0
+	}
 	return next
+}
+
+// usesViews reports whether DDL on a view or a function may matter to the watches of a table.
+func (r *reader) usesViews(name source.TableName) bool {
+	p := r.planOf(name)
+	return p == nil || p.table.View || slices.ContainsFunc(p.watches, func(b *binding) bool { return b.watch.Indirect })
 }
 
 // whileLocked is for a table whose statistics could not be read. Only DDL holds such a lock, so without

@@ -127,7 +127,7 @@ func (s *session) rereadDefinitions(ctx context.Context, unlocked map[source.Tab
 		cancel()
 		answered := err == nil || source.IsIsolated(err) // one that stays locked is taken to differ
 		r.mu.Lock()
-		t.Reread, t.Redefined = t.Reread || !answered, answered && !inUse.Equal(table)
+		t.Reread, t.Redefined = t.Reread || !answered, answered && !inUse.HoldsFor(table)
 		r.mu.Unlock()
 		if !answered {
 			return fmt.Errorf("reading the definition of %s: %w", name, err)
@@ -148,7 +148,7 @@ func (r *reader) takeReread(name source.TableName) (*unlogged.TableState, *schem
 		return nil, nil
 	}
 	t.Reread = false
-	if p := r.plans[string(appendTableKey(nil, name.Database, name.Table, r.session.server.FoldsNames))]; p != nil {
+	if p := r.planOf(name); p != nil {
 		return t, p.table
 	}
 	return nil, nil

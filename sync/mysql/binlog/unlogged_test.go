@@ -30,7 +30,7 @@ func TestUnlogged(t *testing.T) {
 			CREATE INDEX i ON a (n); RENAME TABLE a TO d; DROP TABLES b, c, d; CREATE DATABASE e; DROP SCHEMA e;
 			CREATE VIEW v AS SELECT 1 n; ALTER VIEW v AS SELECT 2 n; CREATE OR REPLACE SQL SECURITY INVOKER VIEW v AS SELECT 3 n; DROP VIEW v;
 			CREATE FUNCTION f() RETURNS INT DETERMINISTIC RETURN 1; DROP FUNCTION f; CREATE PROCEDURE p() DO 1; DROP PROCEDURE p`)
-		until("everything")
+		h.expect()
 		locked(func() {
 			if r.balance.Unlogged != before {
 				t.Errorf("the counts of unlogged statements went from %v to %v", before, r.balance.Unlogged)
@@ -41,7 +41,7 @@ func TestUnlogged(t *testing.T) {
 		locked(func() {
 			for _, p := range r.plans {
 				outdated := *p.table
-				outdated.Unique = nil
+				outdated.Unique = [][]string{{"n"}}
 				p.table = &outdated
 			}
 		})

@@ -48,6 +48,21 @@ const (
 // Equal implements source.Definition.
 func (t *Table) Equal(other source.Definition) bool { return reflect.DeepEqual(t, other) }
 
+// HoldsFor reports whether what t says is true of a later definition, which may have more unique indexes.
+func (t *Table) HoldsFor(later *Table) bool {
+	if later == nil {
+		return false
+	}
+	for _, key := range t.Unique {
+		if !slices.ContainsFunc(later.Unique, func(other []string) bool { return slices.Equal(key, other) }) {
+			return false
+		}
+	}
+	alike := *later
+	alike.Unique = t.Unique
+	return t.Equal(&alike)
+}
+
 // ReadTable reads the definition of a table or view, and waits about patience for a lock on it.
 // Any error but a misfit or a *source.LockedError means that the server could not be asked.
 func ReadTable(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (*Table, error) {

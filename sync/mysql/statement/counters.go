@@ -25,26 +25,15 @@ func CountedAs(statement []byte, mariaDB bool) (kind unlogged.Kind, counted bool
 	if verb != "CREATE" && verb != "ALTER" && verb != "DROP" && verb != "RENAME" {
 		return 0, false
 	}
-	for {
-		switch object := w.next(); {
-		case object == "TEMPORARY" && mariaDB: // it has counters of its own
-			return 0, false
-		case object == "DEFINER":
-			w.skipDefiner()
-		case object == "ALGORITHM":
-			w.rest = w.rest[min(1, len(w.rest)):] // the server writes no space around its =
-			w.next()
-		case object == "SQL":
-			w.next() // SECURITY
-			w.next()
-		case objectModifiers[object], object == "AGGREGATE":
-		case object == "VIEW":
-			return unlogged.ViewOrFunction, true
-		case object == "DATABASE", object == "SCHEMA":
-			return unlogged.Drop, verb == "DROP"
-		default:
-			kind, counted = DDLCounters[strings.ToLower(verb+"_"+strings.TrimSuffix(object, "S"))]
-			return kind, counted
-		}
+	switch object, temporary := w.object(); {
+	case temporary && mariaDB: // it has counters of its own
+		return 0, false
+	case object == "VIEW":
+		return unlogged.ViewOrFunction, true
+	case object == "DATABASE", object == "SCHEMA":
+		return unlogged.Drop, verb == "DROP"
+	default:
+		kind, counted = DDLCounters[strings.ToLower(verb+"_"+strings.TrimSuffix(object, "S"))]
+		return kind, counted
 	}
 }

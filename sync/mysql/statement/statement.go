@@ -1,5 +1,5 @@
-// Package statement tells what a statement in the binlog may have changed. It does not parse: the first words
-// say what a statement is, and DDL is taken to change every table whose name occurs anywhere in it.
+// Package statement tells what a statement in the binlog may have changed. The first words say what a statement is,
+// and DDL is taken to change every table whose name occurs anywhere in it. Only a full parse narrows that.
 package statement
 
 import (
@@ -20,6 +20,8 @@ const (
 	ChangesAnyRow
 	ChangesNamedTables
 	ChangesNamedDatabase
+	ChangesViewOrRoutine
+	ChangesTrigger
 	ChangesNothing
 	OpensTransaction
 	EndsTransaction
@@ -43,16 +45,17 @@ var effectByPhrase = map[[2]string]Effect{
 	{"ANALYZE", "TABLE"}: ChangesNothing, {"ANALYZE", "TABLES"}: ChangesNothing,
 }
 
-// effectByObject is for CREATE, ALTER, DROP and RENAME. Views, functions and the procedures
-// that functions call are absent: the queries that use them need not watch them.
+// effectByObject is for CREATE, ALTER, DROP and RENAME.
 var effectByObject = map[string]Effect{
 	"TABLE": ChangesNamedTables, "TABLES": ChangesNamedTables, "INDEX": ChangesNamedTables, "SEQUENCE": ChangesNamedTables,
 	"DATABASE": ChangesNamedDatabase, "SCHEMA": ChangesNamedDatabase,
-	"USER": ChangesNothing, "ROLE": ChangesNothing, "TRIGGER": ChangesNothing, "EVENT": ChangesNothing,
+	"VIEW": ChangesViewOrRoutine, "FUNCTION": ChangesViewOrRoutine, "PROCEDURE": ChangesViewOrRoutine, "TRIGGER": ChangesTrigger,
+	"USER": ChangesNothing, "ROLE": ChangesNothing, "EVENT": ChangesNothing,
 }
 
 var objectModifiers = map[string]bool{
 	"OR": true, "REPLACE": true, "TEMPORARY": true, "UNIQUE": true, "FULLTEXT": true, "SPATIAL": true, "ONLINE": true, "IGNORE": true,
+	"AGGREGATE": true,
 }
 
 // words reads a statement's leading keywords.
@@ -91,6 +94,27 @@ func (w *words) skipDefiner() {
 	}
 }
 
+// object returns the kind of thing that DDL applies to, given the words after its verb.
+func (w *words) object() (object string, temporary bool) {
+	for {
+		switch object = w.next(); {
+		case object == "DEFINER":
+			w.skipDefiner()
+		case object == "ALGORITHM":
+			w.rest = w.rest[min(1, len(w.rest)):] // the server writes no space around its =
+			w.next()
+		case object == "SQL":
+			w.next() // SECURITY
+			w.next()
+		case objectModifiers[object]:
+			temporary = temporary || object == "TEMPORARY"
+		default:
+			return object, temporary
+		}
+	}
+}
+
+// Classify goes by a statement's first words.
 func Classify(statement []byte) Effect {
 	if string(statement) == "BEGIN" {
 		return OpensTransaction
@@ -98,11 +122,9 @@ func Classify(statement []byte) Effect {
 	w := words{statement}
 	switch verb := w.next(); verb {
 	case "CREATE", "ALTER", "DROP", "RENAME":
-		object := w.next()
-		for ; objectModifiers[object] || object == "DEFINER"; object = w.next() {
-			if object == "DEFINER" {
-				w.skipDefiner()
-			}
+		object, _ := w.object()
+		if object == "FUNCTION" && Mentions(FoldASCII(w.rest), "soname") {
+			return ChangesAnything // a loadable function, which no policy declares
 		}
 		if verb == "CREATE" && object == "TABLE" && runsQuery(FoldASCII(w.rest)) {
 			return ChangesAnything // its functions may write

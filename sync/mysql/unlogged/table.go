@@ -45,6 +45,8 @@ type TableState struct {
 	Unlogged Counts        // the statements that are known not to have changed it, or that it was dropped for
 	Locked   bool          // its statistics could not be read last time
 	Dropped  bool          // and its cached rows have been dropped for that
+	// RebuiltAt is when the log last showed DDL that kept its rows but may have moved Created, or 0 if Stats is from after that.
+	RebuiltAt time.Duration
 
 	MapID     uint64 // the number of its last table map, or 0
 	MapBody   []byte
@@ -76,11 +78,11 @@ type Evidence struct {
 func (t *TableState) Classify(e Evidence) Verdict {
 	was, is := t.Stats, e.Stats
 	switch {
-	case t.Redefined || is.Engine != was.Engine || is.Created != was.Created:
+	case t.Redefined || is.Engine != was.Engine || is.Created != was.Created && t.RebuiltAt == 0:
 		return Changed
 	case is.Engine == "" || is.Engine == "VIEW":
 		return Intact
-	case (was.JustCreated || was.Created == 0) && (t.Rose(e, Create) || t.Rose(e, Alter) || t.Rose(e, Rename)),
+	case (was.JustCreated || was.Created == 0 || t.RebuiltAt != 0) && (t.Rose(e, Create) || t.Rose(e, Alter) || t.Rose(e, Rename)),
 		e.Watched && (t.mayBeTruncated(e) || t.mayBeAltered(e)):
 		return Suspect
 	}
