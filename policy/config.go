@@ -18,6 +18,7 @@ type Config struct {
 	Table        string         `mapstructure:"table" json:",omitzero"`
 	Load         string         `mapstructure:"load" json:",omitzero"`
 	Columns      []string       `mapstructure:"columns" json:",omitzero"`
+	Format       []string       `mapstructure:"format" json:",omitzero"`
 	Query        string         `mapstructure:"query" json:",omitzero"`
 	InvalidateOn []SourceConfig `mapstructure:"invalidate_on" json:",omitzero"`
 	TTL          *time.Duration `mapstructure:"ttl" json:",omitzero"`

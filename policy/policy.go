@@ -38,6 +38,7 @@ type Policy struct {
 	Pattern Pattern
 	DB      int
 	Load    Load
+	Format  Format
 	Query   *sqltext.Query // nil if the policy loads from its table, or not at all
 	// Sources are the tables whose changes invalidate the keys, `table` first.
 	// A policy without any leaves its keys to the application.
@@ -112,7 +113,7 @@ func compile(c Config) (*Policy, error) {
 	case c.Writes != "" && c.Writes != "ignore" && c.Writes != "refuse":
 		return nil, fmt.Errorf("writes: want refuse or ignore, got %q", c.Writes)
 	}
-	for _, step := range []func() error{p.setSources, p.checkCombination, p.setQuery, p.checkVolatileQueries, p.setLifetimes} {
+	for _, step := range []func() error{p.setSources, p.checkCombination, p.setFormat, p.setQuery, p.checkVolatileQueries, p.setLifetimes} {
 		if err := step(); err != nil {
 			return nil, err
 		}

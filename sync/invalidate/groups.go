@@ -113,7 +113,7 @@ func (plan *Plan) ScopeOf(key []byte) (s Scope) {
 		return s
 	}
 	s.Row = plan.KeyRowHash(key)
-	if s.Row != 0 && plan.byRow {
+	if s.Row != 0 && plan.byRow && (plan.IsNamed == nil || !plan.IsNamed(key)) {
 		s.Groups.Add(s.Row)
 	}
 	for _, subset := range plan.ranges {
@@ -131,6 +131,11 @@ func (plan *Plan) ScopeOf(key []byte) (s Scope) {
 
 // HasGroups reports whether the keys are in any.
 func (plan *Plan) HasGroups() bool { return plan.digest() != 0 }
+
+// GroupsCanonicalKeys is HasGroups, leaving aside the keys in other spellings.
+func (plan *Plan) GroupsCanonicalKeys() bool {
+	return plan.byRow && plan.IsNamed == nil || len(plan.ranges)+plan.parents > 0
+}
 
 // GroupsOf returns the Groups of a key's Scope.
 func (plan *Plan) GroupsOf(key []byte) cache.Groups {

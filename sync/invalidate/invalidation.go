@@ -69,12 +69,6 @@ func (d *invalidation) addKey(values [][]byte) (hashed bool) {
 	start, pattern := len(d.names), &d.p.policy.Pattern
 	d.names = pattern.AppendKey(d.names, values)
 	d.keys = append(d.keys, d.p.Key(unsafex.String(d.names[start:])))
-	if pattern.HoldsSeparator(values) {
-		// The application's writes of this key are known by the values that it splits into.
-		if other := d.plan.KeyRowHash(d.names[start:]); other != 0 {
-			d.markRow(other)
-		}
-	}
 	return rowHash != 0
 }
 

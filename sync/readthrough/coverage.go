@@ -94,7 +94,7 @@ func (st *policyState) cover(s coverageState) coverage.Entry {
 	// The lock that Matching takes is held while a plan and its spellings are put in place.
 	cover := coverage.Entry{
 		Policy: st.followed.Matching(), ID: st.followed.ID, Hooks: &st.hooks, NotReady: s.notReady,
-		Grouped: s.plan != nil && s.plan.HasGroups(), BypassCache: s.bypassCache, ExceedsColumnWidth: s.exceedsColumnWidth,
+		Grouped: s.plan != nil && s.plan.GroupsCanonicalKeys(), BypassCache: s.bypassCache, ExceedsColumnWidth: s.exceedsColumnWidth,
 	}
 	if st.policy.Loads() {
 		cover.Unwritable, cover.Unreachable, cover.Unsortable = st.writeRefusal(), st.refusal("DEL drops the copy"), st.sortRefusal()

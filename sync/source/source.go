@@ -73,8 +73,10 @@ type Plan struct {
 	// Views are those that the policy reads. Redefining one changes every key.
 	Views []TableName
 	// Grouped says that one row stands behind several keys: their forms differ
-	// in a way that the collation ignores, or they end in anything.
+	// in spelling or in a way that the collation ignores, or they end in anything.
 	Grouped bool
+	// IsNamed, if it is set, picks the keys that need no such group, since they are spelled as a change names them.
+	IsNamed func(key []byte) bool
 	// Indirect is that of every Watch.
 	Indirect bool
 	// Signature differs between plans that would name or encode a row differently.

@@ -7,12 +7,13 @@ const expirySlack = "1000"
 
 // Ownership tells a cached row from a foreign value. A record describes a value that expires with it, and that has
 // the digest which a loaded copy's record has after its checksum. Earlier versions wrote no digest.
+// Only a policy that loads a collection needs the right to read one; without it, the collection is no copy.
 const Ownership = `local function digest(key)
   local kind, sum = redis.call('TYPE', key).ok, 0
   local parts = kind == 'hash' and redis.call('HGETALL', key) or kind == 'string' and {'', redis.call('GET', key)}
-    or kind == 'set' and redis.call('SMEMBERS', key)
-    or kind == 'zset' and {kind, table.concat(redis.call('ZRANGE', key, 0, -1, 'WITHSCORES'), ' ')}
-    or kind == 'list' and {kind, table.concat(redis.call('LRANGE', key, 0, -1), ' ')} or {}
+    or kind == 'set' and redis.pcall('SMEMBERS', key)
+    or kind == 'zset' and {kind, table.concat(redis.pcall('ZRANGE', key, 0, -1, 'WITHSCORES'), ' ')}
+    or kind == 'list' and {kind, table.concat(redis.pcall('LRANGE', key, 0, -1), ' ')} or {}
   for i = 1, #parts, kind == 'set' and 1 or 2 do
     local text = kind == 'set' and parts[i] or #parts[i] .. ':' .. parts[i] .. parts[i + 1]
     sum = (sum + tonumber(redis.sha1hex(text):sub(1, 12), 16)) % 2^48

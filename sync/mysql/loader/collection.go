@@ -26,7 +26,7 @@ func (p *plan) checkFields(fields []field) error {
 	if load == policy.LoadZSet && !fields[1].isNumber() {
 		return source.Misfit("load: zset needs a number for a score, and %s is none; select CAST(... AS DOUBLE), or UNIX_TIMESTAMP(...) of a time", fields[1].name)
 	}
-	return nil
+	return p.checkNames(fields)
 }
 
 // addElement adds a row to a collection. Redis has no NULL, so a row with one is left out.

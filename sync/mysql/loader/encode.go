@@ -48,6 +48,9 @@ const (
 	asInstant // which a batch has converted to UTC
 	asNested
 	asNestedIfValid // MariaDB reports its JSON columns as text
+	asQuotedNumber
+	asBoolean
+	asBooleanBit
 )
 
 // A field is one column of a loaded value.
@@ -60,8 +63,8 @@ type field struct {
 }
 
 func newField(column resultColumn, holdsJSON bool, zone *schema.Zone) field {
-	name := []byte(column.name)
-	f := field{name: name, member: append(appendString(nil, name), ':')}
+	var f field
+	f.setName(column.name)
 	switch kind := column.kind; {
 	case strings.HasSuffix(kind, "INT"), kind == "DECIMAL", kind == "FLOAT", kind == "DOUBLE", kind == "YEAR":
 		f.encoding = asNumber
@@ -81,6 +84,11 @@ func newField(column resultColumn, holdsJSON bool, zone *schema.Zone) field {
 	return f
 }
 
+func (f *field) setName(name string) {
+	f.name = []byte(name)
+	f.member = append(appendString(nil, f.name), ':')
+}
+
 func (f *field) isNumber() bool { return f.encoding == asNumber || f.encoding == asBits }
 
 // appendBare appends a value as it is outside JSON.
@@ -88,7 +96,11 @@ func (f *field) appendBare(dst, value []byte) []byte {
 	switch f.encoding {
 	case asBits:
 		return strconv.AppendUint(dst, schema.BigEndian(value), 10)
-	case asNumber:
+	case asBoolean:
+		return strconv.AppendBool(dst, len(bytes.TrimLeft(value, "0")) > 0)
+	case asBooleanBit:
+		return strconv.AppendBool(dst, schema.BigEndian(value) != 0)
+	case asNumber, asQuotedNumber:
 		for len(value) > 1 && value[0] == '0' && '0' <= value[1] && value[1] <= '9' {
 			value = value[1:] // ZEROFILL
 		}
@@ -100,8 +112,10 @@ func (f *field) appendJSON(dst, value []byte) []byte {
 	switch {
 	case value == nil:
 		return append(dst, "null"...)
-	case f.isNumber(), f.encoding == asNested, f.encoding == asNestedIfValid && json.Valid(value):
+	case f.isNumber(), f.encoding == asBoolean, f.encoding == asBooleanBit, f.encoding == asNested, f.encoding == asNestedIfValid && json.Valid(value):
 		return f.appendBare(dst, value)
+	case f.encoding == asQuotedNumber:
+		return append(f.appendBare(append(dst, '"'), value), '"')
 	case f.encoding == asBase64:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value), '"')
 	case f.encoding == asWallTime, f.encoding == asInstant:

@@ -69,8 +69,21 @@ func (p *plan) foldKeys(ctx context.Context) (err error) {
 			}
 		}
 	}
-	p.Grouped = p.Grouped || p.respells || p.hasFolds()
+	if p.Grouped = p.Grouped || p.hasFolds(); p.respells && !p.Grouped {
+		p.Grouped, p.IsNamed = true, p.isCanonical
+	}
 	return nil
+}
+
+// isCanonical reports whether a key has its values' canonical forms, however it is split.
+func (p *plan) isCanonical(key []byte) bool {
+	var buffer [4][]byte
+	for splits := p.policy.Pattern.Splits(key, p.Spellings); splits.Next(); {
+		if p.canonicalize(splits.Values(buffer[:0])) {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *plan) hasFolds() bool {

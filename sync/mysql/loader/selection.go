@@ -209,6 +209,7 @@ func (p *plan) fieldsOf(columns []resultColumn) []field {
 		fields = append(fields, newField(column, holdsJSON, p.settings.zone))
 	}
 	p.hideUnnamed(fields)
+	p.applyFormat(fields, columns)
 	return fields
 }
 

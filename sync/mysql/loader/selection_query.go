@@ -76,7 +76,7 @@ func (p *plan) planQuery(ctx context.Context) error {
 		if source.IsOutage(schema.Classify(err)) {
 			return err
 		}
-		if !slices.EqualFunc(columns, batched, survivesUnion) {
+		if !slices.EqualFunc(columns, batched, p.survivesUnion) {
 			s.most = 1
 		}
 	}
@@ -85,10 +85,12 @@ func (p *plan) planQuery(ctx context.Context) error {
 
 // survivesUnion reports whether a column's values are the same in a UNION, which stores them first:
 // that rounds a float of fixed scale, and turns bits into digits.
-func survivesUnion(alone, batched resultColumn) bool {
-	a, b := newField(alone, true, nil), newField(batched, true, nil)
+func (p *plan) survivesUnion(alone, batched resultColumn) bool {
+	fields := []field{newField(alone, true, nil), newField(batched, true, nil)}
+	p.applyFormat(fields, []resultColumn{alone, batched})
+	a, b := fields[0], fields[1]
 	if alone.kind == "FLOAT" || alone.kind == "DOUBLE" {
 		return alone == batched && alone.scale == math.MaxInt64
 	}
-	return a.encoding == b.encoding && a.encoding != asBits && alone.scale == batched.scale
+	return a.encoding == b.encoding && alone.kind != "BIT" && alone.scale == batched.scale
 }
