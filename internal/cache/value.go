@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // Value is what the database holds for a key.
@@ -38,6 +40,22 @@ func (v Value) Equal(other Value) bool {
 		}
 	}
 	return true
+}
+
+// Checksum is the same for values that are Equal, in every process.
+func (v Value) Checksum() uint64 {
+	sum := xxhash.Sum64(v.Text)
+	for element := range slices.Chunk(v.Fields, v.Type.Width()) {
+		switch first := xxhash.Sum64(element[0]); {
+		case len(element) == 2:
+			sum += (first | 1) * (xxhash.Sum64(element[1]) + 1)
+		case v.Type == List:
+			sum = sum*0x9e3779b97f4a7c15 + first
+		default:
+			sum += first
+		}
+	}
+	return sum
 }
 
 // Type is the Redis type of a Value.

@@ -2,6 +2,7 @@ package invalidate
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -22,14 +23,17 @@ type grouping struct {
 	// the group anyParent, which every cascade drops.
 	parents   int
 	anyParent uint64
+	// digest differs between groupings that put a key in different groups. It is 0 for none.
+	digest uint64
 }
 
 func newGrouping(plan *source.Plan, all policy.Subset) (g grouping) {
+	var parents [][]string
 	for _, rule := range plan.Rules {
 		switch subset := policy.SubsetOf(rule.Placeholders...); {
 		case subset == 0:
 		case subset == all:
-			g.byRow, g.parents = plan.Grouped, max(g.parents, len(rule.Parents))
+			g.byRow, parents = plan.Grouped, append(parents, rule.Parents...)
 		default:
 			g.ranges = append(g.ranges, subset)
 		}
@@ -39,8 +43,11 @@ func newGrouping(plan *source.Plan, all policy.Subset) (g grouping) {
 		room--
 	}
 	g.ranges = coarsen(g.ranges, room)
-	if g.parents = min(g.parents, room-len(g.ranges)); g.parents > 0 {
+	if g.parents = min(len(parents), room-len(g.ranges)); g.parents > 0 {
 		g.anyParent = plan.GroupHash(make([][]byte, all.Len()), 0)
+	}
+	if g.byRow || len(g.ranges)+g.parents > 0 {
+		g.digest = xxhash.Sum64(fmt.Append(nil, g.byRow, g.ranges, parents[:g.parents])) | 1
 	}
 	return g
 }
@@ -75,17 +82,6 @@ func (g *grouping) rangeWithin(known policy.Subset) policy.Subset {
 		}
 	}
 	return 0
-}
-
-// digest differs between groupings that put a key in different groups. It is 0 for none.
-func (g *grouping) digest() (sum uint64) {
-	if g.byRow {
-		sum = 1
-	}
-	for _, subset := range g.ranges {
-		sum = sum<<policy.MaxPlaceholders | uint64(subset)
-	}
-	return sum<<2 | uint64(g.parents)
 }
 
 // parentGroup returns the group of the copies whose rows have some values in a foreign key, or 0 if one is NULL.
@@ -130,7 +126,7 @@ func (plan *Plan) ScopeOf(key []byte) (s Scope) {
 }
 
 // HasGroups reports whether the keys are in any.
-func (plan *Plan) HasGroups() bool { return plan.digest() != 0 }
+func (plan *Plan) HasGroups() bool { return plan.digest != 0 }
 
 // GroupsCanonicalKeys is HasGroups, leaving aside the keys in other spellings.
 func (plan *Plan) GroupsCanonicalKeys() bool {

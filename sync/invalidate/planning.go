@@ -133,7 +133,7 @@ func (p *Policy) PlanAfter(ctx context.Context, old *Plan) (*Plan, error) {
 	if rewatch {
 		p.inv.updateWatches()
 	}
-	if previous != nil && previous.schemaVersion == next.schemaVersion && (rewatch || previous.Signature != next.Signature || previous.digest() != next.digest()) {
+	if previous != nil && previous.schemaVersion == next.schemaVersion && (rewatch || previous.Signature != next.Signature || previous.digest != next.digest) {
 		// The tables changed ahead of the feed, whose rows the new plan may group differently.
 		p.Filter.Outdate()
 		err = p.inv.Store.DropPolicy(ctx, p.ID)

@@ -53,7 +53,7 @@ func (inv *Invalidator) checkSettings(ctx context.Context) (err error) {
 }
 
 // format differs between plans whose copies cannot be shared, for their settings or their groups.
-func (plan *Plan) format() uint64 { return plan.Settings ^ plan.digest() }
+func (plan *Plan) format() uint64 { return plan.Settings ^ plan.digest }
 
 // suitsFleet reports whether a plan formats and groups rows as the cached rows of the fleet's present generation are.
 func (p *Policy) suitsFleet(plan *Plan) bool {

@@ -47,6 +47,7 @@ type Coordinator struct {
 
 	scanning    sync.Mutex // one table scan at a time
 	filterBytes atomic.Int64
+	history     loadHistory
 
 	scheduler scheduler
 	// Queries sent before these times may have missed a commit that a client

@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/glob"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/invalidate"
 )
 
 // Explanation says how one key is cached.
@@ -18,12 +19,24 @@ type Explanation struct {
 	Policy *policy.Policy
 	Values [][]byte // of its placeholders
 	Query  string
-	Copy   cache.Entry
+	// Effects says what each change drops, and is empty while the policy has no plan.
+	Effects []invalidate.Effect
+	Copy    cache.Entry
 	// Expired says that the cached row is past its ttl, and kept for refresh or stale_if_error.
 	Expired bool
 	// Filtered says that the Bloom filter rules the key out.
 	Filtered bool
 	Stats    PolicyStats
+}
+
+// Tables names those that the policy follows, without their databases.
+func (e *Explanation) Tables() (tables []string) {
+	for _, effect := range e.Effects {
+		if !slices.Contains(tables, effect.Table.Table) {
+			tables = append(tables, effect.Table.Table)
+		}
+	}
+	return tables
 }
 
 // State says in a word what is stored.
@@ -58,7 +71,7 @@ func (c *Coordinator) Explain(ctx context.Context, db int, key []byte) (Explanat
 	}
 	e.Values = e.Policy.Values(key)
 	if plan := st.followed.Plan(); plan != nil {
-		e.Query = plan.Query
+		e.Query, e.Effects = plan.Query, plan.Effects(&st.policy.Pattern)
 	}
 	e.Stats, e.Filtered = st.stats(), st.rulesOut(key, time.Now())
 	copies, err := c.store.Peek(ctx, []cache.Key{st.followed.Key(string(key))})

@@ -114,6 +114,9 @@ func (st *policyState) complete(batch []*flight, results []source.Result) {
 		if r.Err == nil {
 			r.Value.TTL = st.lifetime(r)
 			loaded++
+			if f.lease.Token != 0 { // and so not for CACHE.VERIFY
+				st.countReload(f.lease.Key, &r.Value)
+			}
 		}
 		switch lease := f.lease; {
 		case r.Value.TTL > 0 && f.storable && !r.NonCanonicalKey:

@@ -9,7 +9,7 @@ import (
 
 type counts struct {
 	reads, queries, loads, unstored, failures, shed atomic.Int64
-	filtered, ttlCapped                             atomic.Int64
+	filtered, ttlCapped, reloads, changedReloads    atomic.Int64
 }
 
 // Stats describes a Coordinator.
@@ -41,7 +41,9 @@ type PolicyStats struct {
 	Failures     int64 // keys whose query failed
 	Shed         int64 // keys that a limit or the breaker refused
 	Filtered     int64 // reads that the Bloom filter answered
-	// Invalidations counts changed keys, cached or not, and WholeDrops the invalidations of all keys.
+	// Reloads counts the loads of keys whose last load is remembered, and ChangedReloads those that found another value.
+	Reloads, ChangedReloads int64
+	// Invalidations counts changed keys and groups, cached or not, and WholeDrops the invalidations of all keys.
 	Invalidations, WholeDrops int64
 	// TTLCapped counts the application's writes that were limited to max_lag.
 	TTLCapped int64
@@ -64,7 +66,7 @@ func (st *policyState) stats() PolicyStats {
 		Fresh: st.followed.IsFresh(time.Now()) && st.followed.Reporting(), BreakerOpen: st.breaker.Open(), FilterReady: st.followed.Filter.Usable() != nil,
 		Hits: max(0, c.reads.Load()-misses), Misses: misses,
 		Queries: c.queries.Load(), Loads: c.loads.Load(), Unstored: c.unstored.Load(), Failures: c.failures.Load(),
-		Shed: c.shed.Load(), Filtered: c.filtered.Load(),
+		Shed: c.shed.Load(), Filtered: c.filtered.Load(), Reloads: c.reloads.Load(), ChangedReloads: c.changedReloads.Load(),
 		Invalidations: st.followed.Invalidations.Load(), WholeDrops: st.followed.WholeDrops.Load(), TTLCapped: c.ttlCapped.Load(),
 	}
 	if err := st.followed.OwnProblem(); err != nil {

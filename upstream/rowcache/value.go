@@ -3,8 +3,6 @@ package rowcache
 import (
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
@@ -94,18 +92,7 @@ func decodeValue(kind cache.Type, reply client.Reply) cache.Value {
 	return value
 }
 
-// checksum shows a write that did not come from a fill. It ignores the order of elements, but in a list.
+// checksum shows a write that did not come from a fill.
 func checksum(value *cache.Value) string {
-	sum := xxhash.Sum64(value.Text)
-	for element := range slices.Chunk(value.Fields, value.Type.Width()) {
-		switch first := xxhash.Sum64(element[0]); {
-		case len(element) == 2:
-			sum += (first | 1) * (xxhash.Sum64(element[1]) + 1)
-		case value.Type == cache.List:
-			sum = sum*0x9e3779b97f4a7c15 + first
-		default:
-			sum += first
-		}
-	}
-	return hexToken(sum)
+	return hexToken(value.Checksum())
 }

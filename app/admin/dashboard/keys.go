@@ -154,8 +154,6 @@ func (d *Dashboard) policyOf(ctx context.Context, key keystats.Key) (*keyPolicy,
 	for i, name := range e.Policy.Pattern.Names() {
 		p.Placeholders = append(p.Placeholders, name+" = "+quoteKey(string(e.Values[i])))
 	}
-	for _, source := range e.Policy.Sources {
-		p.Tables = append(p.Tables, source.Table)
-	}
+	p.Tables = e.Tables()
 	return p, nil
 }

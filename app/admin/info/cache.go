@@ -129,16 +129,17 @@ func (c *Control) explain(conn *proxy.Conn, args [][]byte) error {
 			out.Text(name)
 			out.Bulk(e.Values[i])
 		}
-		m.Add("tables").Array(len(e.Policy.Sources))
-		for _, source := range e.Policy.Sources {
-			out.Text(source.Table)
-		}
+		writeTexts(m.Add("tables"), e.Tables())
 		m.Add("state").Text(e.State())
 		if e.Copy.Value.TTL > 0 {
 			m.Add("ttl_ms").Int64(e.Copy.Value.TTL.Milliseconds())
 		}
 		m.Add("fresh").Int64(flag(e.Stats.Fresh))
 		m.TextIfAny("problem", e.Stats.Problem)
+		m.Add("rules").Array(len(e.Effects))
+		for i := range e.Effects {
+			writeEffect(out, &e.Effects[i])
+		}
 		return nil
 	})
 	return nil

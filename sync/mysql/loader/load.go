@@ -98,6 +98,7 @@ type batch struct {
 	fields  []field
 	values  [][]byte
 	id      []byte
+	parents [][][]byte // of the row at hand
 	text    []byte
 	bytes   int
 
@@ -247,7 +248,7 @@ func (b *batch) route(row [][]byte) error {
 			b.add(&b.results[i], row, true)
 		}
 	} else if known, _ := b.canonicalValues(b.values, leading, b.zone); known {
-		b.id = appendID(b.id[:0], b.values)
+		b.id, b.parents = appendID(b.id[:0], b.values), b.read.parentValues(leading[len(b.values):])
 		if i, asked := b.first[string(b.id)]; asked && b.read.routing == byKeyColumns {
 			b.add(&b.results[i], row, true)
 		}
@@ -265,7 +266,7 @@ func (b *batch) route(row [][]byte) error {
 
 func (b *batch) add(r *source.Result, row [][]byte, canonical bool) {
 	r.NonCanonicalKey = !canonical && (r.NonCanonicalKey || r.Rows == 0)
-	r.Rows++
+	r.Rows, r.Parents = r.Rows+1, b.parents
 	b.text = b.text[:0]
 	switch load := b.policy.Load; {
 	case load == policy.LoadRows:

@@ -86,7 +86,7 @@ func (l *Loader) planAlone(ctx context.Context, of *policy.Policy, known Definit
 
 // fit does all that follows the reading of the tables.
 func (p *plan) fit(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{p.readSettings, p.planLookups, p.checkEnds, p.foldKeys, p.planRead, p.writtenRules, p.checkZone} {
+	for _, step := range []func(context.Context) error{p.readSettings, p.planLookups, p.checkEnds, p.foldKeys, p.planRead, p.writtenRules, p.declareParents, p.checkZone} {
 		if err := step(ctx); err != nil {
 			return err
 		}

@@ -31,6 +31,7 @@ type selection struct {
 	probe   string         // is as the text for one key, and may be followed by LIMIT
 	most    int
 	unique  bool
+	parents []parent // whose columns follow the key's
 	fields  []field
 }
 
@@ -94,6 +95,10 @@ func (p *plan) planTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.unique {
+		s.parents = p.chooseParents(table)
+		s.leading += len(s.parentExpressions())
+	}
 	var conditions []string
 	for i, column := range p.keys {
 		s.params = append(s.params, i)
@@ -120,7 +125,7 @@ func (p *plan) planTable(ctx context.Context) error {
 		opening = "SELECT "
 	}
 	s.write(func(keys int) string {
-		leading, where := p.keyExpressions(), repeat(condition, " OR ", keys)
+		leading, where := append(p.keyExpressions(), s.parentExpressions()...), repeat(condition, " OR ", keys)
 		if s.routing == byFlags {
 			leading = append(leading, "CONCAT("+repeat(condition, ", ", keys)+")")
 		}
