@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/internal/cache"
 )
 
 const variantTables = `
@@ -75,4 +79,29 @@ policies:
 		r.commit("UPDATE product SET id = 7 WHERE id = 1")
 		r.want(`MGET price:1:1 price:2:1 price:3:1 price:7:1 => [nil "200" nil "100"]`)
 	})
+}
+
+// A load learns the parent's token only after its query, by when a cascade may have replaced it.
+func TestAFleetRefusesAFillThatACascadeOvertook(t *testing.T) {
+	r := newRig(t, testenv.Databases[0], true)
+	r.db.Exec(variantTables)
+	r.start(`policies: [{key: "variant:<id>", table: variant, load: json}]`)
+	member := r.sidecars[1].Member
+	p := member.Invalidator.Policies()[0]
+	for id, overtaken := range []bool{false, true} {
+		name := fmt.Sprint("variant:", id+1)
+		plan, key := p.Plan(), p.Key(name)
+		scope := plan.ScopeOf([]byte(name))
+		key.Groups = scope.Groups
+		leases, _ := member.Store.Lease(t.Context(), []cache.Key{key})
+		loaded := plan.Load(t.Context(), []string{name})[0]
+		if overtaken {
+			r.commit("DELETE FROM product WHERE id = ?", id+1)
+		}
+		leases[0].Key.Groups, loaded.Value.TTL = plan.GroupsOfCopy(scope, &loaded), time.Hour
+		if stored, err := member.Store.Fill(t.Context(), []cache.Fill{{Lease: leases[0], Value: loaded.Value}}); err != nil || stored[0] == overtaken {
+			t.Errorf("overtaken %v: stored %v, %v", overtaken, stored, err)
+		}
+	}
+	r.want("GET variant:2 => nil")
 }

@@ -151,6 +151,26 @@ func TestDropsSpareWhatIsNotTheirs(t *testing.T) {
 	expect("nil nil c d")
 }
 
+func TestEachOfAKeysGroupsDropsItsCopyAndItsLease(t *testing.T) {
+	key := cache.Key{Name: "k", Policy: 1, Groups: cache.Groups{1, 2, 3}}
+	for _, row := range []cache.Value{text("row"), {Type: cache.Hash, Fields: [][]byte{{'f'}, {'v'}}, TTL: time.Hour}, {TTL: time.Hour}} {
+		for group := uint64(1); group <= 4; group++ {
+			r, drop := newRig(t), cache.GroupDrop{Ranges: []uint64{group}}
+			r.load(key, row)
+			must(t, r.DropGroups(t.Context(), drop))
+			if entries, _ := r.Peek(t.Context(), []cache.Key{key}); entries[0].Held != (group == 4) {
+				t.Errorf("%v after the drop of group %d: %+v", row.Type, group, entries[0])
+			}
+			must(t, r.Drop(t.Context(), []cache.Key{key}))
+			lease := r.lease(key)
+			must(t, r.DropGroups(t.Context(), drop))
+			if stored := r.fill(lease, row); stored != (group == 4) {
+				t.Errorf("%v after the drop of group %d: stored is %v", row.Type, group, stored)
+			}
+		}
+	}
+}
+
 func TestWalks(t *testing.T) {
 	r := newRig(t)
 	r.load(keyOf("copy"), text("row"))

@@ -34,3 +34,18 @@ func TestZeroVersionStandsForNoKey(t *testing.T) {
 		t.Error("the zero Version is current, or ends another")
 	}
 }
+
+func TestAVersionEndsWithAnyOfItsGroups(t *testing.T) {
+	for changed := uint64(1); changed <= MaxGroups+2; changed++ {
+		table := NewVersionTable(64)
+		var groups Version
+		for group := range uint64(MaxGroups) {
+			groups = groups.And(table.Of(2 + group))
+		}
+		v := table.Of(1).And(groups)
+		table.Bump(changed)
+		if want := changed > 1+MaxGroups; table.Current(v, 0) != want {
+			t.Errorf("after a change of key %d, Current is not %v", changed, want)
+		}
+	}
+}

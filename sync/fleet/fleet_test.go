@@ -32,6 +32,39 @@ func TestOneSidecarLeadsForThePoliciesOfAll(t *testing.T) {
 	})
 }
 
+func TestMembersHearOfADroppedGroup(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.db.SetRules(source.Rule{Table: source.TableName{Database: "db", Table: "shop"}, Columns: []string{"id"}, Placeholders: []int{0}})
+		pages := policy.Config{Key: "page:<id>:<offset>", Table: "shop"}
+		r.join(pages)
+		member := r.join(pages)
+		pass(time.Minute)
+		r.db.Set("shop", "1", "")
+		pass(poll)
+		inWindow := func(key string) bool {
+			return member.policy().InFillWindow(member.policy().Plan().ScopeOf([]byte(key)))
+		}
+		r.equal("in the fill window", []bool{inWindow("page:1:20"), inWindow("page:2:20")}, "[true false]")
+	})
+}
+
+// The leader's drops would miss its copies.
+func TestAMemberWithOtherGroupsThanTheLeadersStoresNothing(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		pages := policy.Config{Key: "page:<id>:<offset>", Table: "shop", Load: "json"}
+		rule := source.Rule{Table: source.TableName{Database: "db", Table: "shop"}, Columns: []string{"id"}, Placeholders: []int{0}}
+		r.db.SetRules(rule)
+		leader := r.join(pages)
+		pass(time.Minute)
+		rule.Placeholders = []int{1}
+		r.db.SetRules(rule)
+		member := r.join(pages)
+		pass(time.Minute)
+		guards := func(s *sidecar) bool { return s.policy().Guards(s.policy().Plan()) }
+		r.equal("guarded", []bool{guards(leader), guards(member)}, "[true false]")
+	})
+}
+
 func TestPoliciesThatAreSignedWithAnotherKeyAreNotFollowed(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.join(users)

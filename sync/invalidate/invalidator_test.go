@@ -30,8 +30,12 @@ type rig struct {
 }
 
 func follow(t *testing.T, config policy.Config, test func(*rig)) {
+	followWith(t, fakes.Config(), config, test)
+}
+
+func followWith(t *testing.T, cfg invalidate.Config, config policy.Config, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r, cfg := &rig{t: t, db: fakes.NewServer(), cache: &fakes.Store{}}, fakes.Config()
+		r := &rig{t: t, db: fakes.NewServer(), cache: &fakes.Store{}}
 		cfg.Database, cfg.Store, cfg.Trackers = r.db.Open(), r.cache, r.cache
 		r.inv = invalidate.New(cfg)
 		defer r.inv.Close()

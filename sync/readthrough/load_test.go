@@ -129,3 +129,16 @@ func TestCloseFailsTheLoadsUnderWay(t *testing.T) {
 		}
 	})
 }
+
+func TestReloadsAreCountedByWhetherTheValueChanged(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.start(users)
+		r.begin("user:1 user:2 user:3")
+		r.db.Set("user", "1", "new")
+		r.db.Set("user", "2", "old")
+		r.pass(moment)
+		r.begin("user:1 user:2 user:3 user:4")
+		stats := r.policyStats()
+		r.equal("loads, reloads and changed ones", []int64{stats.Loads, stats.Reloads, stats.ChangedReloads}, "[6 2 1]")
+	})
+}

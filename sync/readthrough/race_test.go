@@ -8,6 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/invalidate"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // The query reads the row, the row changes and its key is dropped, and only then does the answer come.
@@ -151,5 +152,40 @@ func TestTheBloomFilterLearnsOfInsertedRows(t *testing.T) {
 		r.db.Set("user", "98", "unheard")
 		r.pass(fakes.MaxLag + moment)
 		r.equal("past max_lag", r.begin("user:98"), "unheard")
+	})
+}
+
+var byFirstPlaceholder = source.Rule{Table: source.TableName{Database: "db", Table: "user"}, Columns: []string{"id"}, Placeholders: []int{0}}
+
+func TestAGroupsChangeVoidsTheFillsOfItsKeys(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.db.SetRules(byFirstPlaceholder)
+		r.start(policy.Config{Key: "page:<id>:<offset>", Table: "user", Load: "json"})
+		release := r.db.HoldLoads()
+		overtaken := r.begin("page:1:0 page:2:0")
+		commit := r.db.Begin("user", "1", "new")
+		r.pass(moment)
+		release()
+		r.equal("the reads", []reading{overtaken, r.begin("page:1:20 page:2:20")}, "[old old old old]")
+		r.equal("stored", []bool{r.holds("page:1:0"), r.holds("page:1:20"), r.holds("page:2:0"), r.holds("page:2:20")}, "[false false true true]")
+		commit()
+		r.equal("after the commit", r.begin("page:1:0 page:1:20"), "new new")
+	})
+}
+
+// A lease cannot know the row's parent.
+func TestACascadeVoidsTheFillsUnderWay(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		rule := byFirstPlaceholder
+		rule.Parents = [][]string{{"team"}}
+		r.db.SetRules(rule)
+		r.start(users)
+		release := r.db.HoldLoads()
+		overtaken := r.begin("user:1")
+		r.db.Log("user", source.Row{Old: []source.Value{{}, {Text: []byte("old"), State: source.Known}}, Cascade: true})
+		r.pass(moment)
+		release()
+		r.equal("the read", overtaken, "old")
+		r.equal("stored", r.holds("user:1"), false)
 	})
 }
