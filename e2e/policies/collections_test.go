@@ -138,3 +138,40 @@ policies:
 		r.wantKept("SCARD pairs:20 => 10240")
 	})
 }
+
+func TestALargeCollectionIsNotFetchedForEachRead(t *testing.T) {
+	var rows []string
+	for i := range 300 {
+		rows = append(rows, fmt.Sprintf("(1, 'p%d', %[1]d)", i))
+	}
+	each(t, scores+"INSERT INTO score (game, player, points) VALUES "+strings.Join(rows, ", "), collections, func(r *rig) {
+		if r.upstream == nil {
+			r.t.Skip("the engine holds the collection itself")
+		}
+		direct := resptest.Dial(r.t, r.upstream.Addr)
+		next := 0
+		r.await("reads that fetch nothing", func() bool {
+			direct.Do("CONFIG RESETSTAT")
+			for range 10 {
+				next++
+				r.want(fmt.Sprintf("ZRANK zset:1 p%d => %[1]d\nZSCORE zset:1 absent%d => nil", next%300, next))
+			}
+			return !strings.Contains(direct.Do("INFO commandstats"), "cmdstat_zrange:") || r.t.Failed()
+		})
+		r.clients[0].Send("ZSCORE zset:1 none", "HELLO 3", "ZSCORE zset:1 none", "HELLO 2")
+		for i, want := range []string{"$-1\r\n", "%", "_\r\n", "*"} {
+			if got := r.clients[0].ReadRaw(); !strings.HasPrefix(got, want) {
+				r.t.Errorf("reply %d is %q, want %q", i, got, want)
+			}
+		}
+
+		direct.Do("UNLINK zset:1") // as an eviction does
+		r.wantKept("ZRANK zset:1 p298 => 298")
+		r.commit("UPDATE score SET points = -1 WHERE player = 'p299'")
+		r.wantKept("ZRANK zset:1 p299 => 0")
+		direct.Do("ZINCRBY zset:1 1000 p297")
+		for _, c := range r.clients {
+			c.Await("ZRANK zset:1 p297", "298")
+		}
+	})
+}

@@ -132,6 +132,9 @@ type Load struct {
 	Version Version
 	// Era is then one more than the number of deleting commands that the client had sent. A later one outdates the Load.
 	Era int
+	// Reply stands in for Value where a Remote has run the one call that reads the key. It is in RESP3 or not.
+	Reply []byte
+	RESP3 bool
 
 	done    atomic.Bool
 	mu      sync.Mutex

@@ -15,6 +15,9 @@ import (
 // Evaluate answers a call that only reads rows which are already loaded, without the upstream. For any other it returns nil.
 func (s *Session) Evaluate(call *store.Call) client.Reply {
 	c, spec, w := s.Cache, call.Spec, resp.Writer{RESP3: s.Pipe.Mode.RESP3}
+	if load := call.Dependencies[0].Load; load != nil && load.Reply != nil {
+		return load.Reply
+	}
 	if !spec.Is(command.ReadOnly) || slices.ContainsFunc(call.Dependencies, func(dep cache.KeyDependency) bool {
 		return dep.IsCacheAside() || s.Pipe.Own.IsTracked() && dep.Load.InKey // the upstream must see the read to track it
 	}) {
@@ -45,10 +48,14 @@ func (c *Cache) evaluate(call *store.Call, w resp.Writer) client.Reply {
 	return w.Buf
 }
 
+func isScan(spec *command.Spec) bool {
+	return spec == command.HScan || spec == command.SScan || spec == command.ZScan
+}
+
 // inOneStep makes a collection's scan return all of it, as Redis does for a small one.
 // The evaluator's cursor would mean nothing to another sidecar, or to the upstream.
 func inOneStep(spec *command.Spec, args [][]byte) [][]byte {
-	if spec != command.HScan && spec != command.SScan && spec != command.ZScan {
+	if !isScan(spec) {
 		return args
 	}
 	if _, err := strconv.ParseUint(string(args[2]), 10, 64); err != nil {

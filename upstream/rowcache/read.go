@@ -36,6 +36,7 @@ const provisionalRecord = "P"
 type fetched struct {
 	cache.Entry
 	version cache.Version // ends with the copy's life
+	record  []byte
 	inKey   bool
 	groups  cache.Groups
 	token   string
@@ -102,7 +103,7 @@ func (f *fetched) read(results []client.Reply, tag string, kind cache.Type) bool
 		return false
 	}
 	value.TTL = time.Duration(max(results[1].Int(), 1)) * time.Millisecond
-	f.Held, f.Value, f.inKey = true, value, record[kindAt] == inKeyKind
+	f.Held, f.Value, f.record, f.inKey = true, value, results[0].Bytes(), record[kindAt] == inKeyKind
 	f.groups, f.token = groups, string(record[tokenAt:kindAt])
 	return true
 }

@@ -85,7 +85,7 @@ func (s *Session) Resolve(calls []store.Call) bool {
 	deps, look := calls[0].Dependencies, false
 	for i := range deps {
 		dep := &deps[i]
-		if dep.Load != nil && s.isOutdated(dep.Load) {
+		if dep.Load != nil && (s.isOutdated(dep.Load) || s.isUnusable(&calls[0], dep.Load)) {
 			dep.Load = nil
 		}
 		if !isResolved(dep) {
@@ -134,7 +134,8 @@ func (s *Session) resolveOverlong(call *store.Call) bool {
 // With again it also fetches those that were missing before.
 func (s *Session) Fetch(calls []store.Call, again bool) {
 	var loaded, aside []*cache.KeyDependency
-	var locs []keyLocation
+	var inPlace []inPlaceRead
+	isDue := again && s.Pipe.IsEmpty()
 	due := 0 // how many of loaded belong to a call that nothing is ahead of
 	for i := range calls {
 		call := &calls[i]
@@ -146,12 +147,18 @@ func (s *Session) Fetch(calls []store.Call, again bool) {
 					aside = append(aside, dep)
 				case dep.BypassCache && !dep.ServeStale:
 					dep.Missing = true
+				case s.readsInPlace(call):
+					if record, version := s.L1.Vouched(dep); record != nil {
+						inPlace = append(inPlace, inPlaceRead{call, record, version})
+					} else {
+						loaded = append(loaded, dep)
+					}
 				case call.Spec != command.MGet || !s.resolveFromL1(dep):
-					loaded, locs = append(loaded, dep), append(locs, s.Cache.locateDependency(dep))
+					loaded = append(loaded, dep)
 				}
 			}
 		}
-		if i == 0 && again && s.Pipe.IsEmpty() {
+		if i == 0 && isDue {
 			due = len(loaded)
 			s.ReleaseFetched()
 		}
@@ -160,6 +167,17 @@ func (s *Session) Fetch(calls []store.Call, again bool) {
 		}
 	}
 	s.Pipe.Flush()
+	for _, r := range s.readInPlace(inPlace) {
+		if dep := &r.call.Dependencies[0]; r.call == &calls[0] && isDue {
+			loaded, due = slices.Insert(loaded, 0, dep), 1
+		} else {
+			loaded = append(loaded, dep)
+		}
+	}
+	locs := make([]keyLocation, len(loaded))
+	for i, dep := range loaded {
+		locs[i] = s.Cache.locateDependency(dep)
+	}
 	for i, f := range s.Cache.fetch(s.fetcher(), locs) {
 		// A row that does not fit is no miss: a load would find it cached. One fetched ahead of its turn gets another try.
 		if dep := loaded[i]; !f.noRoom {
@@ -200,6 +218,9 @@ func (s *Session) useFetched(dep *cache.KeyDependency, f *fetched) bool {
 	dep.Load = &cache.Load{InKey: f.inKey && !dep.ServeStale, Grouped: !f.groups.IsEmpty(), Era: s.removals + 1}
 	if !stale && !dep.ServeStale {
 		dep.Load.Version = f.version.Until(s.L1.Now() + (f.Value.TTL - hooks.StaleWindow).Milliseconds())
+		if f.inKey && len(f.Value.Fields) > smallCollection {
+			s.L1.Vouch(dep, f.record, dep.Load.Version)
+		}
 	} else if !dep.ServeStale {
 		hooks.OnStaleRead(dep.Key)
 	}
