@@ -105,7 +105,7 @@ func (l *log) FreshAsOf() time.Time {
 }
 
 func (l *log) Sync(ctx context.Context) error {
-	logged := read(l.s, func() source.Seq { return seqOf(len(l.s.events)) })
+	logged := read(l.s, func() source.Seq { l.s.syncs++; return seqOf(len(l.s.events)) })
 	for l.Visible() < logged || read(l.s, func() bool { return !l.s.stalled.IsZero() || !slices.Equal(l.wanted, l.defined) }) {
 		if !syncx.Sleep(ctx, time.Millisecond) {
 			return ctx.Err()

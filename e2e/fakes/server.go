@@ -21,20 +21,20 @@ import (
 
 // A Server is a database in which every table has an id and a value. Like MySQL, it logs a change before queries see it.
 type Server struct {
-	mu       sync.Mutex
-	identity string
-	rows     map[row]string
-	events   []*event // the Seq of each is its index + 2
-	logs     []*log
-	stalled  time.Time
-	gate     chan struct{}
-	loadErr  error
-	planErr  error
-	rules    []source.Rule
-	lookups  int
-	settings uint64
-	batches  [][]string
-	closes   int
+	mu                      sync.Mutex
+	identity                string
+	rows                    map[row]string
+	events                  []*event // the Seq of each is its index + 2
+	logs                    []*log
+	stalled                 time.Time
+	gate                    chan struct{}
+	loadErr                 error
+	planErr                 error
+	rules                   []source.Rule
+	chained, lookups, syncs int
+	settings                uint64
+	batches                 [][]string
+	closes                  int
 }
 
 type row struct{ table, id string }
@@ -110,6 +110,12 @@ func (s *Server) FailPlans(err error) { s.update(func() { s.planErr = err }) }
 // SetRules gives later plans these in place of the policies' written ones.
 func (s *Server) SetRules(rules ...source.Rule) { s.update(func() { s.rules = rules }) }
 
+// SetChainedLookups sets that of later plans.
+func (s *Server) SetChainedLookups(n int) { s.update(func() { s.chained = n }) }
+
+// Syncs counts the calls of any log's Sync.
+func (s *Server) Syncs() int { return read(s, func() int { return s.syncs }) }
+
 // Lookups counts their queries.
 func (s *Server) Lookups() int { return read(s, func() int { return s.lookups }) }
 
@@ -168,7 +174,7 @@ func (d database) Planner() source.Planner {
 		d.s.mu.Lock()
 		defer d.s.mu.Unlock()
 		plan := &source.Plan{
-			Spellings: make([]policy.Spelling, len(p.Pattern.Names())), Rules: d.s.rules, ChainedLookups: p.ChainedLookups(),
+			Spellings: make([]policy.Spelling, len(p.Pattern.Names())), Rules: d.s.rules, ChainedLookups: d.s.chained,
 			Grouped: p.Pattern.Wildcard(), Settings: d.s.settings, MaxBatch: MaxBatch, MayBeSlow: p.Query != nil,
 		}
 		if plan.Rules == nil {

@@ -1,6 +1,8 @@
 package keyspace
 
 import (
+	"iter"
+
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/store"
@@ -22,6 +24,14 @@ func slotOf(tag uint64) uint64   { return tag >> tickBits & (1<<slotBits - 1) }
 func stripeOf(tag uint64) uint64 { return tag >> stripeShift & (1<<stripeBits - 1) }
 
 func stripeFor(group uint64) uint64 { return group%(1<<stripeBits-1) + 1 }
+
+func stripesOf(tag, tail uint64) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for stripe := stripeOf(tag); stripe != 0 && yield(stripe); {
+			stripe, tail = tail&(1<<stripeBits-1), tail>>stripeBits
+		}
+	}
+}
 
 func IsGrouped(tag uint64) bool   { return stripeOf(tag) != 0 }
 func IsTTLCapped(tag uint64) bool { return tag&TTLCappedTag != 0 }
@@ -110,12 +120,12 @@ func (ks *Keyspace) restartGenerations() {
 }
 
 func (g *Generations) IsCurrent(tag, tail uint64) bool {
-	tick, stripe := tag&lastTick, stripeOf(tag)
-	current := tick >= g.slots[slotOf(tag)].floor
-	for ; current && stripe != 0; stripe, tail = tail&(1<<stripeBits-1), tail>>stripeBits {
-		current = tick >= g.stripes[stripe]
+	for stripe := range stripesOf(tag, tail) {
+		if tag&lastTick < g.stripes[stripe] {
+			return false
+		}
 	}
-	return current
+	return tag&lastTick >= g.slots[slotOf(tag)].floor
 }
 
 // PolicyOf takes a tag that is current.
@@ -134,8 +144,10 @@ func (g *Generations) Invalidate(policy cache.PolicyID) {
 	}
 }
 
-func (g *Generations) InvalidateGroup(group uint64) {
-	if g.stripes != nil {
+// InvalidateGroup ends the group's copies and leases, and the replies that L1 has of them.
+func (ks *Keyspace) InvalidateGroup(group uint64) {
+	if g := &ks.Generations; g.stripes != nil {
+		ks.Versions.Bump(stripeFor(group))
 		g.stripes[stripeFor(group)] = g.nextFloor()
 	}
 }

@@ -124,13 +124,13 @@ func (db *DB) replacedAll() {
 	}
 }
 
-// Version returns the version for L1 of a reply just made from a key. It holds until the key changes or expires. Marking the
+// Version returns the version for L1 of a reply just made from a key. It holds until the key changes or expires, or one of its groups is dropped. Marking the
 // entry spares writes to all other keys the cost of telling L1.
 func (db *DB) Version(key []byte) cache.Version {
 	// Hits in L1 do not touch the entry, so a hot key has to come by now and then to look in use.
 	const longestMillis = 10_000
 	e := db.Keys.Find(key)
-	if !e.Exists() || IsGrouped(e.Tag()) { // L1 would not hear of its group's drop
+	if !e.Exists() {
 		return cache.Version{}
 	}
 	until := db.Keyspace.Now + longestMillis
@@ -143,7 +143,11 @@ func (db *DB) Version(key []byte) cache.Version {
 	if !e.Marked(hashtable.Stamped) {
 		e.Flip(hashtable.Stamped)
 	}
-	return db.Keyspace.Versions.Of(hashtable.Hash(key)).Until(until)
+	version := db.Keyspace.Versions.Of(hashtable.Hash(key)).Until(until)
+	for stripe := range stripesOf(e.Tag(), e.TagTail()) {
+		version = version.And(db.Keyspace.Versions.Of(stripe))
+	}
+	return version
 }
 
 // InvalidateTracked tells every tracking client that all it holds may have changed.

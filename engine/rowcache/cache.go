@@ -98,7 +98,7 @@ func (c *Cache) DropGroups(_ context.Context, drop cache.GroupDrop) error {
 	for _, groups := range drop.All() {
 		c.ks.InSlices(len(groups), func(i int) {
 			c.leases.epoch.Add(1)
-			c.ks.Generations.InvalidateGroup(groups[i])
+			c.ks.InvalidateGroup(groups[i])
 		})
 	}
 	return nil

@@ -157,7 +157,11 @@ func TestEachOfAKeysGroupsDropsItsCopyAndItsLease(t *testing.T) {
 		for group := uint64(1); group <= 4; group++ {
 			r, drop := newRig(t), cache.GroupDrop{Ranges: []uint64{group}}
 			r.load(key, row)
+			version := r.db.Version([]byte(key.Name))
 			must(t, r.DropGroups(t.Context(), drop))
+			if current := r.db.Keyspace.Versions.Current(version, 0); current != (group == 4 && row.Exists()) {
+				t.Errorf("%v after the drop of group %d: L1's reply is current: %v", row.Type, group, current)
+			}
 			if entries, _ := r.Peek(t.Context(), []cache.Key{key}); entries[0].Held != (group == 4) {
 				t.Errorf("%v after the drop of group %d: %+v", row.Type, group, entries[0])
 			}

@@ -2,12 +2,9 @@ package invalidate
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
 	"math"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +13,6 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
-	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -32,11 +28,15 @@ type deferred struct {
 	// heldAt keeps the policy's freshness back while some changed rows' keys are not yet known.
 	heldAt atomic.Int64
 
-	mu               sync.Mutex
-	waiting, running *deferredBatch
-	wake             syncx.Signal
+	mu      sync.Mutex
+	waiting *deferredBatch
+	last    *deferredBatch // the latest that has not ended
+	wake    syncx.Signal
 
-	timedOutAt time.Time // of the last lookup that did; only run uses it
+	awaiting atomic.Int32 // counts the calls of await
+
+	// Only run uses these, which are of the last lookup that timed out, and that was logged.
+	timedOutAt, warnedAt time.Time
 }
 
 const notHeld int64 = math.MaxInt64
@@ -50,36 +50,18 @@ type deferredBatch struct {
 	seen    map[string]bool
 	names   []string
 	whole   bool // announce the whole policy in place of names
-	awaits  int  // how many more batches may find keys that its lookups missed
+	awaits  int  // how many more rounds may find keys that its lookups missed
 	done    chan struct{}
 }
 
 func (d *deferred) batchLocked(seq source.Seq) *deferredBatch {
 	if d.waiting == nil {
 		d.waiting = &deferredBatch{heldAt: notHeld, lookups: map[int][][][]byte{}, seen: map[string]bool{}, done: make(chan struct{})}
+		d.last = d.waiting
 		d.wake.Wake()
 	}
 	d.waiting.seq = max(d.waiting.seq, seq)
 	return d.waiting
-}
-
-// lookupTimeout leaves a policy fresh when its lookups are given up.
-func (inv *Invalidator) lookupTimeout() time.Duration {
-	return min(inv.Limits.QueryTimeout, inv.MaxLag/2)
-}
-
-// mostLookedUp is how many rows a batch may look up. It leaves the loads half of any limit on the rate.
-func (inv *Invalidator) mostLookedUp() int {
-	if inv.Limits.MaxQueriesPerSecond == 0 {
-		return maxDeferred
-	}
-	queries := max(1, inv.lookupTimeout().Seconds()*float64(inv.Limits.MaxQueriesPerSecond)/2)
-	return int(min(queries*source.MaxLookups, maxDeferred))
-}
-
-// hasRulesOf reports whether another plan's rules are the same.
-func (plan *Plan) hasRulesOf(other *Plan) bool {
-	return plan == other || reflect.DeepEqual(plan.Rules, other.Rules)
 }
 
 // addLookup queues a changed row, or reports that all keys must be dropped instead.
@@ -152,11 +134,14 @@ func (p *Policy) Announce(keys []cache.Key) { p.deferred.addAnnouncement(0, keys
 // await waits for the work that has been queued so far.
 func (d *deferred) await(ctx context.Context) error {
 	d.mu.Lock()
-	last := cmp.Or(d.waiting, d.running)
+	last := d.last
 	d.mu.Unlock()
 	if last == nil {
 		return nil
 	}
+	d.awaiting.Add(1)
+	defer d.awaiting.Add(-1)
+	d.wake.Wake()
 	select {
 	case <-last.done:
 		return nil
@@ -165,107 +150,89 @@ func (d *deferred) await(ctx context.Context) error {
 	}
 }
 
+// run works on each batch at once. Catching up costs the database several statements, so
+// it serves all the batches of a round, which lasts a small part of max_lag unless a Sync waits.
 func (d *deferred) run(ctx context.Context) {
+	const roundsPerLag = 8
 	var open []*deferredBatch
+	var roundEnds time.Time // zero until a batch has looked something up
 	for live := true; live; {
-		live = d.wake.Await(ctx)
+		if roundEnds.IsZero() {
+			live = d.wake.Await(ctx)
+		} else {
+			live = d.wake.Wait(ctx, time.Until(roundEnds))
+		}
 		d.mu.Lock()
 		r := d.waiting
-		d.waiting, d.running = nil, r
+		d.waiting = nil
 		d.mu.Unlock()
-		if r == nil {
-			continue
+		if r != nil {
+			if open = append(open, r); d.work(ctx, r) && roundEnds.IsZero() {
+				roundEnds = time.Now().Add(d.owner.inv.MaxLag / time.Duration(roundsPerLag*(1+r.awaits)))
+			}
 		}
-		for wait := 100 * time.Microsecond; d.owner.inv.Feed.Visible() < r.seq && syncx.Sleep(ctx, wait); {
-			wait = min(2*wait, 10*time.Millisecond)
+		if !roundEnds.IsZero() {
+			if live && d.awaiting.Load() == 0 && time.Now().Before(roundEnds) {
+				continue
+			}
+			d.tryOrDropAll(ctx, open[len(open)-1].seq, d.catchUp)
 		}
-		for len(r.lookups) > 0 && ctx.Err() == nil && d.lookUp(ctx, r) != nil && d.owner.invalidateAll(ctx, r.seq) != nil {
-			syncx.Sleep(ctx, retryDelay)
-		}
-		d.announce(ctx, r)
-		r.awaits = d.owner.policy.ChainedLookups()
-		open = d.closeBatches(append(open, r), live)
+		open, roundEnds = d.closeBatches(open, live), time.Time{}
 	}
+}
+
+// work reports whether it has dropped keys by looking them up.
+func (d *deferred) work(ctx context.Context, r *deferredBatch) (lookedUp bool) {
+	for wait := 100 * time.Microsecond; d.owner.inv.Feed.Visible() < r.seq && syncx.Sleep(ctx, wait); {
+		wait = min(2*wait, 10*time.Millisecond)
+	}
+	if len(r.lookups) > 0 {
+		r.awaits = r.plan.ChainedLookups
+		lookedUp = d.tryOrDropAll(ctx, r.seq, func(ctx context.Context) error { return d.lookUp(ctx, r) })
+	}
+	d.announce(ctx, r)
+	r.lookups, r.seen, r.names = nil, nil, nil
+	return lookedUp
+}
+
+// tryOrDropAll reports whether a step succeeded. If not, every key has been dropped.
+func (d *deferred) tryOrDropAll(ctx context.Context, seq source.Seq, step func(context.Context) error) bool {
+	for ctx.Err() == nil {
+		if step(ctx) == nil {
+			return true
+		} else if d.owner.invalidateAll(ctx, seq) == nil {
+			break
+		}
+		syncx.Sleep(ctx, retryDelay)
+	}
+	return false
 }
 
 // closeBatches ends the batches that no later one can add to, and returns the others.
 func (d *deferred) closeBatches(open []*deferredBatch, live bool) []*deferredBatch {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.running = nil
 	held, more := notHeld, false
 	if d.waiting != nil {
 		held, more = d.waiting.heldAt, live && len(d.waiting.lookups) > 0
 	}
 	ended := 0
-	for _, r := range open {
-		r.awaits--
-		if more && r.awaits >= 0 {
-			held = min(held, r.heldAt)
-		} else {
+	for i, r := range open {
+		// They end in order, so that the last stands for all.
+		if r.awaits--; ended == i && (!more || r.awaits < 0) {
 			ended++
+		} else {
+			held = min(held, r.heldAt)
 		}
+	}
+	if ended == len(open) && d.waiting == nil {
+		d.last = nil
 	}
 	d.heldAt.Store(held)
 	for _, r := range open[:ended] {
 		close(r.done)
 	}
 	return slices.Delete(open, 0, ended)
-}
-
-var (
-	errTooManyKeys = errors.New("the changed rows lead to too many keys to drop one by one")
-	errOtherRules  = errors.New("the policy's rules have changed")
-	errBackingOff  = errors.New("a keys query has just timed out")
-)
-
-// lookUp drops the keys of a batch's changed rows. Dropping all keys is always right
-// instead, so it gives up well before the policy would stop being fresh. It then backs off,
-// since a fleet's freshness waits for every policy's lookups, and would not outlast two such delays in a row.
-func (d *deferred) lookUp(ctx context.Context, r *deferredBatch) error {
-	if time.Since(d.timedOutAt) < min(d.owner.inv.MaxLag, d.owner.inv.Limits.QueryTimeout) {
-		return errBackingOff
-	}
-	ctx, cancel := context.WithTimeout(ctx, d.owner.inv.lookupTimeout())
-	defer cancel()
-	plan, err := d.owner.CurrentPlan(ctx)
-	if err != nil {
-		return err
-	}
-	if !plan.hasRulesOf(r.plan) {
-		return errOtherRules
-	}
-	var found invalidation
-	found.begin(d.owner, plan, r.seq)
-	values := make([][]byte, len(d.owner.policy.Pattern.Names()))
-	for rule, changed := range r.lookups {
-		placeholders := plan.Rules[rule].Placeholders
-		for rows := range slices.Chunk(changed, source.MaxLookups) {
-			d.owner.inv.Rate.Wait(ctx, d.owner.inv.Limits.MaxQueriesPerSecond)
-			err := plan.Lookup(ctx, rule, rows, func(given [][]byte) error {
-				for i, placeholder := range placeholders {
-					values[placeholder] = given[i]
-				}
-				if found.size() >= maxDeferred || !found.add(values, policy.SubsetOf(placeholders...)) {
-					return errTooManyKeys
-				}
-				return nil
-			})
-			if err != nil {
-				if ctx.Err() != nil {
-					d.timedOutAt = time.Now()
-				}
-				d.owner.inv.Logger.Warn("dropping all of a policy's keys, since a keys query failed", "policy", d.owner.policy.Name(), "error", err)
-				return err
-			}
-		}
-	}
-	if err := found.apply(ctx); err != nil {
-		return err
-	}
-	// The queries saw the tables as they are now, and missed any key whose link to a changed row has
-	// since gone. That change drops the key, so the batch is not over until it has been applied too.
-	return d.owner.inv.Feed.Sync(ctx)
 }
 
 func (d *deferred) announce(ctx context.Context, r *deferredBatch) {

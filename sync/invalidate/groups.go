@@ -126,7 +126,7 @@ func (plan *Plan) ScopeOf(key []byte) (s Scope) {
 }
 
 // HasGroups reports whether the keys are in any.
-func (plan *Plan) HasGroups() bool { return plan.digest != 0 }
+func (plan *Plan) HasGroups() bool { return plan != nil && plan.digest != 0 }
 
 // GroupsCanonicalKeys is HasGroups, leaving aside the keys in other spellings.
 func (plan *Plan) GroupsCanonicalKeys() bool {

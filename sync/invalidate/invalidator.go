@@ -75,6 +75,7 @@ type Invalidator struct {
 	changes       changes.Table
 	tracked       tracked.Reads
 	settings      settingsCheck
+	lookingUp     chan struct{} // has a place for each lookup that may run
 	nextReconnect atomic.Int64
 }
 
@@ -106,7 +107,7 @@ func Resume(ctx context.Context, cfg Config, log source.Log, from source.Checkpo
 
 func newInvalidator(cfg Config, r role, feed source.Feed) *Invalidator {
 	inv := &Invalidator{Config: cfg, Feed: feed, role: r, started: time.Now(), settings: settingsCheck{reading: make(chan struct{}, 1)}}
-	inv.Rate = cmp.Or(cfg.Rate, new(limit.Rate))
+	inv.Rate, inv.lookingUp = cmp.Or(cfg.Rate, new(limit.Rate)), make(chan struct{}, max(1, cfg.Limits.MaxQueries/2))
 	inv.ctx, inv.stop = context.WithCancel(context.Background())
 	inv.active.Store(new([]*Policy))
 	inv.watches.Store(&map[*source.Watch]*watch{})

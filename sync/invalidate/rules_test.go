@@ -213,3 +213,41 @@ func TestLookupsAreBatchedAndAFloodDropsThePolicy(t *testing.T) {
 		})
 	}
 }
+
+// Each Sync of the feed costs the database several statements.
+func TestLookupsDropAtOnceAndCatchUpTogether(t *testing.T) {
+	follow(t, users, func(r *rig) {
+		r.withRules(ruleOf("user", 0), lookupOf("link", 0))
+		began, syncs := time.Now(), r.db.Syncs()
+		for id := range 10 {
+			r.db.Set("link", "7", fmt.Sprint(id))
+			r.expect(fmt.Sprint("drop user:", id))
+		}
+		r.equal("syncs so far", r.db.Syncs()-syncs, 0)
+		r.equal("fresh past max_lag from the first change", r.IsFresh(began.Add(fakes.MaxLag+moment)), false)
+		pass(fakes.MaxLag / 8)
+		r.equal("syncs after the round", r.db.Syncs()-syncs, 1)
+		r.equal("fresh then", r.IsFresh(began.Add(fakes.MaxLag+moment)), true)
+	})
+}
+
+// The first lookup misses the key, whose link has gone. Only the lookup of that second change finds it.
+func TestSyncWaitsForChainedLookups(t *testing.T) {
+	follow(t, users, func(r *rig) {
+		r.db.SetChainedLookups(1)
+		r.withRules(ruleOf("user", 0), lookupOf("far", 0), lookupOf("near", 0))
+		first := r.db.HoldLoads()
+		r.db.Set("far", "7", "1")
+		synced := make(chan error, 1)
+		go func() { synced <- r.inv.Sync(r.t.Context()) }()
+		pass(moment)
+		second := r.db.HoldLoads()
+		r.db.Set("near", "7", "2")
+		first()
+		r.expect("drop user:1")
+		r.equal("Syncs that have returned", len(synced), 0)
+		second()
+		r.expect("drop user:2")
+		r.equal("Sync", <-synced, nil)
+	})
+}

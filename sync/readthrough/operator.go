@@ -74,7 +74,7 @@ func (c *Coordinator) Explain(ctx context.Context, db int, key []byte) (Explanat
 		e.Query, e.Effects = plan.Query, plan.Effects(&st.policy.Pattern)
 	}
 	e.Stats, e.Filtered = st.stats(), st.rulesOut(key, time.Now())
-	copies, err := c.store.Peek(ctx, []cache.Key{st.followed.Key(string(key))})
+	copies, err := c.store.Peek(ctx, []cache.Key{st.leaseKey(string(key))})
 	if err != nil {
 		return e, err
 	}

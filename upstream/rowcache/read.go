@@ -108,19 +108,20 @@ func (f *fetched) read(results []client.Reply, tag string, kind cache.Type) bool
 	return true
 }
 
-// Peek implements cache.RowCache. It leaves out the value of a cache-aside key.
+// Peek implements cache.RowCache. It leaves out the value of a cache-aside key, and takes the Key's word for its groups.
 func (c *Cache) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error) {
 	valid, copies := c.valid.Load(), make([]cache.Entry, len(keys))
 	var loaded []keyLocation
-	aside := c.router.Internal()
+	aside, groups := c.router.Internal(), groupLives{}
 	for _, key := range keys {
 		if loc := c.locateKey(key); valid.Policies[key.Policy].Type != cache.Nil {
 			loaded = append(loaded, loc)
 		} else {
 			aside.AddInternal(loc.db, loc.slot, &pipeline.Request{Atomic: []client.Words{{"GET", loc.record}, {"PTTL", loc.key}}})
+			groups.add(key.Groups, 0)
 		}
 	}
-	ops, rest := aside.Run(), c.fetch(c.router.Internal(), loaded)
+	ops, rest, tokens := aside.Run(), c.fetch(c.router.Internal(), loaded), c.readTokens(groups)
 	for i, key := range keys {
 		if valid.Policies[key.Policy].Type != cache.Nil {
 			if rest[0].Held {
@@ -132,6 +133,9 @@ func (c *Cache) Peek(_ context.Context, keys []cache.Key) ([]cache.Entry, error)
 		}
 		if results := ops[0].Reply.Items(); len(results) == 2 && results[1].Int() != -2 {
 			record, tag, e := results[0].Text(), valid.tagOn(ops[0].Batch.Conn, key.Policy), &copies[i]
+			if tag != "" && !key.Groups.IsEmpty() {
+				tag += tokens.of(key.Groups).digits()
+			}
 			record, provisional := strings.CutPrefix(record, provisionalRecord)
 			e.Held = provisional && (record == "" || tag == "") || tag != "" && strings.HasPrefix(record, tag)
 			e.TTLCapped = provisional && e.Held
