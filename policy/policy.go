@@ -39,9 +39,8 @@ type Policy struct {
 	DB      int
 	Load    Load
 	Format  Format
-	Query   *sqltext.Query // nil if the policy loads from its table, or not at all
-	// Sources are the tables whose changes invalidate the keys, `table` first.
-	// A policy without any leaves its keys to the application.
+	Query   *sqltext.Query // what it loads, or for cache-aside, what the values depend on
+	// Sources are the tables that it names, `table` first. Those that Query reads need not be among them.
 	Sources []Source
 	TTL     time.Duration // zero for a policy without sources
 	Jitter  float64       // the largest share of a lifetime that is taken off it
@@ -127,14 +126,13 @@ func (p *Policy) checkCombination() error {
 	follows, loads := p.Follows(), p.Loads()
 	fromTable := loads && c.Query == ""
 	columns, inWords := p.Load.Columns()
-	const needsSource, needsLoad = "needs table or invalidate_on", "needs load"
+	const needsSource, needsLoad = "needs table, query or invalidate_on", "needs load"
 	for _, rule := range []struct {
 		field   string
 		broken  bool
 		problem string
 	}{
 		{"load", fromTable && c.Table == "", "needs table or query"},
-		{"query", c.Query != "" && !loads, needsLoad},
 		{"key", loads && p.Pattern.wildcard, "a key that Tiercel loads cannot end in *"},
 		{"columns", len(c.Columns) > 0 && !fromTable, "needs load and table, without query"},
 		{"columns", fromTable && columns != 0 && len(c.Columns) != columns, "load: " + c.Load + " needs exactly " + inWords},
@@ -146,7 +144,7 @@ func (p *Policy) checkCombination() error {
 		{"null_value", c.NullValue != nil && p.Load.Type() != cache.String, "needs load: json, rows or value"},
 		{"refresh", c.Refresh && !loads, needsLoad},
 		{"writes", c.Writes != "" && !loads, needsLoad},
-		{"coalesce", c.Coalesce != 0 && (loads || !follows), "needs table or invalidate_on, without load; loads are always shared"},
+		{"coalesce", c.Coalesce != 0 && (loads || !follows), "needs table, query or invalidate_on, without load; loads are always shared"},
 		{"bloom", c.Bloom && (!fromTable || len(p.Pattern.names) == 0), "needs load, table and a placeholder, without query"},
 		{"warm", c.Warm && (!loads || c.Table == "" && len(p.Pattern.names) > 0), "needs load, and a table from which to list the keys"},
 	} {
@@ -171,7 +169,7 @@ func (p *Policy) setQuery() (err error) {
 		}
 	}
 	for _, name := range p.Pattern.names {
-		if !slices.ContainsFunc(p.Query.Params, func(used string) bool { return strings.EqualFold(used, name) }) {
+		if p.Loads() && !slices.ContainsFunc(p.Query.Params, func(used string) bool { return strings.EqualFold(used, name) }) {
 			return fmt.Errorf("query: does not use the key's <%s>", name)
 		}
 	}

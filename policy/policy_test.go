@@ -31,7 +31,6 @@ func TestRefusals(t *testing.T) {
 		"load: needs table or query":                                 {Key: "k", Load: "json"},
 		"key: a key that Tiercel loads cannot end in":                {Key: "k:*", Table: "t", Load: "json"},
 		"columns: load: value needs exactly one":                     {Key: "k", Table: "t", Load: "value"},
-		"query: needs load":                                          {Key: "k:<id>", Table: "t", Query: query},
 		"query: <id> is not in the key":                              {Key: "k", Table: "t", Load: "json", Query: query},
 		"query: does not use the key's <n>":                          {Key: "<id>:<n>", Table: "t", Load: "json", Query: query},
 		"ttl: needs table":                                           {Key: "k", TTL: new(time.Second)},
@@ -137,16 +136,6 @@ func BenchmarkMatch(b *testing.B) {
 				set.Match(0, key)
 			}
 		})
-	}
-}
-
-func TestChainedLookups(t *testing.T) {
-	review := SourceConfig{Table: "db.`review`", Keys: "SELECT type_id FROM shop WHERE id = <shop_id>"}
-	vote := SourceConfig{Table: "vote", Keys: "SELECT type_id FROM shop s JOIN review r ON s.id = r.shop_id WHERE r.id = <review_id>"}
-	for want, sources := range [][]SourceConfig{{{Table: "shop"}, review}, {{Table: "shop"}, review, vote}} {
-		if p, err := compile(Config{Key: "k:<type_id>", InvalidateOn: sources}); err != nil || p.ChainedLookups() != want {
-			t.Errorf("%v is not a chain of %d: %v", sources, want, err)
-		}
 	}
 }
 

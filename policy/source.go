@@ -70,25 +70,3 @@ func (p *Policy) source(c SourceConfig) (s Source, err error) {
 	}
 	return s, nil
 }
-
-// ChainedLookups is how many `keys` queries in a row may be needed after one that read a changed
-// table: the times that they mention a table which has such a query itself.
-func (p *Policy) ChainedLookups() (n int) {
-	for _, source := range p.Sources {
-		if source.Lookup == nil {
-			continue
-		}
-		for _, read := range source.Lookup.Tables {
-			if slices.ContainsFunc(p.Sources, func(s Source) bool { return s.Lookup != nil && s.mayBe(read.Name) }) {
-				n++
-			}
-		}
-	}
-	return n
-}
-
-func (s *Source) mayBe(table string) bool {
-	return slices.ContainsFunc(append([]string{s.Table}, s.Via...), func(text string) bool {
-		return strings.HasSuffix(strings.ToLower(strings.TrimSuffix(text, "`")), strings.ToLower(table))
-	})
-}

@@ -85,9 +85,8 @@ func (d *database) fit(ctx context.Context, policies []*policy.Policy) []fitting
 			f.plan = nil
 			continue
 		}
-		for _, src := range p.Sources {
-			table, _ := planner.Table(src.Table) // the plan has read it
-			f.watches = append(f.watches, &source.Watch{Table: table, Columns: src.Columns})
+		for _, rule := range f.plan.Rules {
+			f.watches = append(f.watches, &source.Watch{Table: rule.Table, Columns: rule.Columns})
 		}
 		watches = append(watches, f.watches...)
 	}
@@ -135,12 +134,6 @@ func (d *database) checkHidden(p *policy.Policy, f fitting) {
 
 // checkCost warns of what works, but loads the database more than it need.
 func (d *database) checkCost(ctx context.Context, p *policy.Policy, f fitting) {
-	for i, w := range f.watches {
-		if len(w.Columns) > 0 && len(f.plan.Rules[i].Columns) == 0 {
-			d.add(warning, remedy{fix: []string{"give the columns that are joined the same type and collation"}},
-				"policy %q: the columns of %s differ in type from the key's, so each change there drops all its keys", p.Name(), w.Table)
-		}
-	}
 	if !p.Loads() || p.Query != nil || len(p.Pattern.Names()) == 0 {
 		return
 	}

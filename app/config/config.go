@@ -148,6 +148,9 @@ func (c *Config) checkPolicies() error {
 		if table == "" && len(p.InvalidateOn) > 0 {
 			key, table = "invalidate_on[0].table", p.InvalidateOn[0].Table
 		}
+		if table == "" && p.Query != "" {
+			key, table = "query", p.Key
+		}
 		if table != "" && c.MySQL.URL == "" {
 			return fault(fmt.Sprintf("policies[%d].%s", i, key), "%q needs a database; set mysql.url (--mysql, TIERCEL_MYSQL_URL)", table)
 		}

@@ -80,7 +80,7 @@ func TestTrackingClientsHearOfEveryDrop(t *testing.T) {
 	each(t, shopTable, shopNames+`  - {key: "name:<name>", table: shop, load: value, columns: [id]}`, func(r *rig) {
 		exchange := r.track()
 		for _, step := range [][3]string{
-			{"shop:1", "UPDATE shop SET type_id = 1 WHERE id = 1", "shop:1"},
+			{"shop:1", "UPDATE shop SET name = 'mint' WHERE id = 1", "shop:1"},
 			{"shop:4", "INSERT INTO shop VALUES (4, 'oil', 1)", "shop:4"},
 			{"name:DILL", "INSERT INTO shop VALUES (5, 'dill', 1)", "name:DILL"},
 			{"shop:6", "TRUNCATE shop", "invalidate _"},

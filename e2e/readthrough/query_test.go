@@ -141,13 +141,11 @@ func TestPoliciesThatDoNotFit(t *testing.T) {
 		refused("table: typed, load: json", "typed is a view")
 		refused("table: shop, invalidate_on: [{table: region}]", `no column "id"`, "match, keys or all")
 		refused("table: shop, invalidate_on: [{table: review, keys: 'SELECT id, name FROM shop WHERE id = <shop_id>'}]", "selects 2 columns")
-		refused("invalidate_on: [{table: review, keys: 'SELECT type_id AS id FROM shop WHERE id = <shop_id>'}]", "keys query of review", ".shop, which invalidate_on does not cover")
 		refused("table: shop, load: value, query: 'SELECT * FROM shop WHERE id = <id>'", "one column, not 3")
 		refused(query("SELECT title FROM shop WHERE id = <id>"), "title")
 		refused(query("SELECT s.name, t.name FROM shop s, shop t WHERE s.id = <id>"), "Duplicate column name")
-		refused(query("SELECT name FROM shop WHERE id = <id> AND id IN (SELECT shop_id FROM review)"), ".review, which invalidate_on does not cover")
-		refused(query("SELECT (SELECT COUNT(*) FROM INFORMATION_SCHEMA.tables) FROM shop WHERE id = <id>"), "whose tables are not declared")
-		refused(query("SELECT (SELECT COUNT(*) FROM information_schema.tables) FROM shop WHERE id = <id>"), "whose tables are not declared")
+		refused(query("SELECT (SELECT COUNT(*) FROM INFORMATION_SCHEMA.tables) FROM shop WHERE id = <id>"), ".tables, which changes while no row does")
+		refused(query("SELECT (SELECT COUNT(*) FROM information_schema.tables) FROM shop WHERE id = <id>"), ".tables, which changes while no row does")
 		refused(query("SELECT reviews_of(id) FROM shop WHERE id = <id>"), "stored function", "via: [reviews_of]")
 		refused(query("SELECT name FROM typed WHERE id = <id>"), "the view", "via: [typed]")
 		db.Exec("CREATE TABLE sale (at DATETIME, id INT)")
@@ -155,8 +153,7 @@ func TestPoliciesThatDoNotFit(t *testing.T) {
 		r.wantWithin("GET sale:2024-02-29~13:00:00:1", `<at> ends at ":"`)
 		grant(db, "SHOW VIEW")
 		r.reload(`policies: [{key: "k:<id>", ` + query("SELECT name FROM typed WHERE id = <id>") + "}]")
-		r.await("the grant to be noticed", func() bool { return strings.Contains(r.do("GET k:1"), ".shop_type through the view") })
-		r.wantWithin("GET k:1", "does not cover")
+		r.await("the grant to be noticed", func() bool { return r.do("GET k:1") == `{"name":"food"}` })
 	})
 }
 
@@ -176,7 +173,7 @@ policies:
 	})
 }
 
-// A keys query sees the tables as they are now, which may be ahead of the follower. Here it
+// A lookup sees the tables as they are now, which may be ahead of the follower. Here it
 // finds no key for a changed row, since their link is gone, and the follower cannot hear of that.
 func TestKeysQueryAheadOfTheFollower(t *testing.T) {
 	t.Parallel()
@@ -190,7 +187,6 @@ policies:
     table: shop
     load: value
     query: SELECT t.name FROM shop s JOIN shop_type t ON t.id = s.type_id WHERE s.id = <id>
-    invalidate_on: [{table: shop_type, keys: SELECT id FROM shop WHERE type_id = <id>}]
 `)
 		r.wantKept("GET kind:3", "spice")
 		locker, err := db.DB.Conn(t.Context())

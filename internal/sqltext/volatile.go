@@ -18,20 +18,7 @@ var (
 
 // Volatile returns the first thing in any SQL text whose value changes while no row does, such as NOW(), or "".
 // It reads as far as it can.
-func Volatile(text string) string {
-	var tokens tokenList
-	for t := (token{}); text != ""; text = text[len(t.text):] {
-		var err error
-		t, err = next(t, text)
-		if err != nil {
-			t = token{other, text[:1]}
-		}
-		if t.kind != space && t.kind != comment {
-			tokens = append(tokens, t)
-		}
-	}
-	return tokens.volatile()
-}
+func Volatile(text string) string { return scan(text).volatile() }
 
 func (ts tokenList) volatile() string {
 	for i, t := range ts {

@@ -67,6 +67,8 @@ type Plan struct {
 	Spellings []policy.Spelling
 	// Rules, derived and written alike, say what each change drops. A change to a table goes through all of its rules.
 	Rules []Rule
+	// Derived says that the rules which come from the query are enough, whatever is written beside it.
+	Derived bool
 	// ChainedLookups is how many lookups in a row may be needed after one that read a changed
 	// table: the times that their queries read a table which has a lookup itself.
 	ChainedLookups int

@@ -1,8 +1,8 @@
-// Package derive works out, from a policy's SELECT, which keys a change to each table reaches.
 package derive
 
 import (
-	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser"
@@ -11,20 +11,93 @@ import (
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's own nodes for literals, for use outside TiDB
 
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-// Check refuses a statement that starts as a SELECT does, but is none. It passes what it cannot parse.
-func Check(query *sqltext.Query, sqlMode string) error {
-	p := parser.New()
+// parseQuery reads the text that the server gets, which has no comments for the two to read differently.
+func (b *builder) parseQuery(q Query) (ast.Node, error) {
+	b.placeholderAt = map[int]int{}
+	offset := 0
+	for i, param := range q.Text.Params {
+		offset += len(q.Text.Parts[i])
+		if at := slices.IndexFunc(q.Names, func(name string) bool { return strings.EqualFold(name, param) }); at >= 0 && q.Selects == nil {
+			b.placeholderAt[offset] = at
+		}
+		offset++
+	}
+	return b.parse(q.Text.SQL(func(int) string { return "?" }), q.SQLMode)
+}
+
+func (b *builder) parse(text, sqlMode string) (_ ast.Node, err error) {
+	if b.text += len(text); b.text > maxText {
+		return nil, UnsupportedError(fmt.Sprintf("it is longer than %d bytes", maxText))
+	}
+	defer func() {
+		if recover() != nil { // as for a decimal of very many digits
+			err = UnsupportedError("the parser cannot read it")
+		}
+	}()
 	var mode mysql.SQLMode
 	for name := range strings.SplitSeq(sqlMode, ",") {
 		mode |= mysql.Str2SQLMode[name]
 	}
+	p := parser.New()
 	p.SetSQLMode(mode)
-	statement, _ := p.ParseOneStmt(query.SQL(func(int) string { return "?" }), "", "")
-	switch statement.(type) {
-	case nil, *ast.SelectStmt, *ast.SetOprStmt:
-		return nil
+	statement, err := p.ParseOneStmt(text, "", "")
+	if err != nil {
+		_, near, _ := strings.Cut(err.Error(), `near "`)
+		return nil, UnsupportedError(fmt.Sprintf("the parser stops at %.30q", strings.TrimSuffix(strings.TrimSpace(near), `"`)))
 	}
-	return errors.New("the query is not a SELECT")
+	switch statement.(type) {
+	case *ast.SelectStmt, *ast.SetOprStmt:
+	default:
+		return nil, source.Misfit("the query is not a SELECT")
+	}
+	c := census{}
+	statement.Accept(c)
+	return statement, c.check(text)
+}
+
+// A census holds the keyword of each clause in a tree. Around nested parentheses the parser
+// lets an outer clause replace an inner one, which must not go unnoticed.
+type census map[ast.Node]string
+
+func (c census) Enter(node ast.Node) (ast.Node, bool) {
+	switch n := node.(type) {
+	case *ast.SelectStmt:
+		if n.SelectIntoOpt != nil {
+			c[n.SelectIntoOpt] = "INTO"
+		}
+	case *ast.Limit:
+		c[n] = "LIMIT"
+	case *ast.OrderByClause:
+		c[n] = "ORDER"
+	case *ast.WithClause:
+		c[n] = "WITH"
+	case *ast.GroupByClause:
+		if n.Rollup {
+			c[n] = "WITH"
+		}
+	}
+	return node, false
+}
+
+func (census) Leave(node ast.Node) (ast.Node, bool) { return node, true }
+
+func (c census) check(text string) error {
+	found := map[string]int{}
+	for _, keyword := range c {
+		found[keyword]++
+	}
+	if found["INTO"] > 0 {
+		return source.Misfit("the query has INTO; want a SELECT that returns its rows")
+	}
+	written := sqltext.CountWords(text)
+	written["LIMIT"] += written["FETCH"]
+	for _, keyword := range []string{"LIMIT", "ORDER", "WITH"} {
+		if found[keyword] < written[keyword] {
+			return UnsupportedError("the parser passes over one " + keyword)
+		}
+	}
+	return nil
 }

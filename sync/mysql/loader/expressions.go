@@ -70,6 +70,27 @@ func (p *plan) checkVirtual(table *schema.Table, column *schema.Column) error {
 	return p.checkVolatile(sqltext.Volatile(column.Expression), "the virtual column "+column.Name)
 }
 
+// checkViews looks at what the views and stored functions compute, once all the tables are known.
+func (p *plan) checkViews(context.Context) error {
+	for _, name := range p.Views {
+		p.mayConvert("the view " + name.String())
+		inner, err := sqltext.Parse(p.reads.relations[name].definition)
+		p.opaque = p.opaque || err != nil || inner.InnerOrder || inner.Ordered && !inner.Limited
+		if err != nil {
+			inner = &sqltext.Query{Shape: sqltext.Shape{Star: true}}
+			p.buildsText = true
+		}
+		inner.EscapesQuote = false // the server has read it already
+		if err := p.checkExpressions(inner, func(string) bool { return false }); err != nil {
+			return err
+		}
+	}
+	for _, name := range p.reads.called {
+		p.mayConvert("the function " + name.String())
+	}
+	return nil
+}
+
 // mayConvert notes a view or a stored function, which may do anything with a TIMESTAMP.
 func (p *plan) mayConvert(what string) {
 	for _, table := range p.tables {

@@ -225,7 +225,7 @@ func (b *batch) arguments() ([]driver.Value, error) {
 	}
 	for range size - len(b.keys) {
 		if s.routing == byNumber {
-			args = append(args, make([]driver.Value, len(s.params))...) // NULL, for which the server does next to no work
+			args = append(args, s.blank...)
 		} else {
 			args = append(args, args[:len(s.params)]...)
 		}

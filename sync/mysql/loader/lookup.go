@@ -6,17 +6,46 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
+	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-// A lookup is a source's `keys` query.
+// maxFound is the most rows that a generated lookup may find. Long before, it is cheaper to drop every key.
+const maxFound = 50_000
+
+// A lookup is a query that leads from changed rows to keys: a source's `keys`, or one that is generated.
 type lookup struct {
+	// params are the first of the rule's Columns. The others go straight into the keys.
 	params []*schema.Column
-	text   string // selects what plan.canonicalValues reads
+	found  []*schema.Column
+	// flagged says that each row found ends with a digit for each changed row: 1 if that leads to it.
+	flagged bool
+	// text is what follows SELECT in the query for so many changed rows.
+	text func(rows int) string
+}
+
+func joinLookup(rule *derive.Rule) *lookup {
+	l := &lookup{flagged: len(rule.Ties) > 0}
+	for _, link := range rule.Hops[0].On {
+		l.params = append(l.params, link.From)
+	}
+	for _, t := range rule.Found {
+		l.found = append(l.found, t.Column)
+	}
+	found, from, condition := rule.Lookup()
+	l.text = func(rows int) string {
+		selected := strings.Join(found, ", ")
+		if l.flagged {
+			selected += ", CONCAT(" + repeat(condition, ", ", rows) + ")"
+		}
+		return "DISTINCT " + selected + " FROM " + from + " WHERE " + repeat(condition, " OR ", rows) + " LIMIT " + strconv.Itoa(maxFound)
+	}
+	return l
 }
 
 func (p *plan) planLookups(ctx context.Context) error {
@@ -32,7 +61,7 @@ func (p *plan) planLookups(ctx context.Context) error {
 }
 
 func (p *plan) planLookup(ctx context.Context, src int, query *sqltext.Query) error {
-	l := &lookup{}
+	l := &lookup{found: p.keys}
 	for _, name := range query.Params {
 		column, err := p.tables[src].KeyColumn(name)
 		if err != nil {
@@ -41,7 +70,7 @@ func (p *plan) planLookup(ctx context.Context, src int, query *sqltext.Query) er
 		l.params = append(l.params, column)
 	}
 	inner := query.SQL(func(i int) string { return l.params[i].Placeholder() })
-	columns, err := p.describe(ctx, "SELECT * FROM ("+inner+") q LIMIT 0", len(l.params))
+	columns, err := p.describe(ctx, "SELECT * FROM ("+inner+") q LIMIT 0", make([]driver.Value, len(l.params)))
 	if err != nil {
 		return err
 	}
@@ -49,41 +78,42 @@ func (p *plan) planLookup(ctx context.Context, src int, query *sqltext.Query) er
 	if len(columns) != len(names) {
 		return source.Misfit("it selects %d columns; want one for each of the key's placeholders (%s)", len(columns), strings.Join(names, ", "))
 	}
-	selected := make([]string, len(columns))
+	selects := make([]int, len(columns)) // by name, in whatever order, or else by position
 	for i, column := range columns {
-		selected[i] = column.name
+		selects[i] = p.policy.Pattern.Index(column.name)
 	}
-	if !slices.ContainsFunc(selected, func(name string) bool { return p.policy.Pattern.Index(name) < 0 }) {
-		selected = names // matched by name, in whatever order
+	if slices.Contains(selects, -1) {
+		for i := range selects {
+			selects[i] = i
+		}
 	}
 	expressions := make([]string, len(names))
-	for i, name := range selected {
-		if p.keys[i] == nil {
-			p.keys[i], p.keysIn[i], err = p.findColumn(ctx, query, name)
+	for i, at := range selects {
+		if p.keys[at] == nil {
+			p.keys[at], p.keysIn[at], err = p.findColumn(query, columns[i].name)
 			if err != nil {
 				return err
 			}
 		}
-		expressions[i] = p.keys[i].Select("q." + schema.Quote(name))
+		expressions[at] = p.keys[at].Select("q." + schema.Quote(columns[i].name))
 	}
-	l.text = strings.Join(expressions, ", ") + " FROM (" + inner + ") q"
+	l.text = func(rows int) string {
+		return repeat(strings.Join(expressions, ", ")+" FROM ("+inner+") q", " UNION ALL SELECT ", rows)
+	}
 	p.lookups[src] = l
 	err = p.checkExpressions(query, func(param string) bool { return l.params[slices.Index(query.Params, param)].Kind == schema.Timestamp })
-	if err != nil {
+	if err != nil || p.Derived {
 		return err
 	}
-	// A change to a link that it follows moves rows from one key to another.
-	return p.checkReads(ctx, query, p.loader.dsn.Database, "", "")
+	// It runs after the change, so a row that it follows may have gone or moved by then. That row's own change must find the key.
+	_, err = p.derive(query, selects)
+	return err
 }
 
-// findColumn returns the named column of a table that the query reads, and that table.
-func (p *plan) findColumn(ctx context.Context, query *sqltext.Query, name string) (*schema.Column, source.TableName, error) {
+// findColumn returns the named column of a table or view that the query reads, and that table.
+func (p *plan) findColumn(query *sqltext.Query, name string) (*schema.Column, source.TableName, error) {
 	for _, mention := range query.Tables {
-		table, err := schema.ReadTable(ctx, p.loader.db, qualify(mention, p.loader.dsn.Database), p.loader.patience())
-		if err != nil && !source.IsMisfit(err) {
-			return nil, source.TableName{}, err
-		}
-		if err == nil {
+		if table, _, _ := p.reads.Table(qualify(mention, p.loader.dsn.Database)); table != nil {
 			if column, err := table.KeyColumn(name); err == nil {
 				return column, table.Name, nil
 			}
@@ -92,33 +122,61 @@ func (p *plan) findColumn(ctx context.Context, query *sqltext.Query, name string
 	return nil, source.TableName{}, source.Misfit("the type of %s is unknown; select a table's column under its own name", name)
 }
 
-var errRepeatedHour = errors.New("a TIMESTAMP lies in the hour that the clocks repeat")
+var (
+	errRepeatedHour = errors.New("a TIMESTAMP lies in the hour that the clocks repeat")
+	errTooManyFound = errors.New("the changed rows lead to too many keys")
+)
 
-func (p *plan) Lookup(ctx context.Context, src int, changed [][][]byte, visit func(values [][]byte) error) error {
-	l := p.lookups[src]
-	size, zone := batchSize(len(changed)), p.usualZone()
-	var args []driver.Value
-	for i := range size {
-		for j, text := range changed[min(i, len(changed)-1)] {
-			if !l.params[j].Accepts(text) {
-				return source.Misfit("the column %s has changed its type", l.params[j].Name)
-			}
-			arg, repeated := bindIn(zone, l.params[j], text)
-			if repeated {
-				return errRepeatedHour
-			}
-			args = append(args, arg)
-		}
+func (p *plan) Lookup(ctx context.Context, rule int, changed [][][]byte, visit func(values [][]byte) error) error {
+	l, size, zone := p.lookups[rule], batchSize(len(changed)), p.usualZone()
+	args, err := l.arguments(changed, size, zone)
+	if err != nil {
+		return err
 	}
 	p.loader.queries.Add(1)
-	values := make([][]byte, len(p.keys))
+	values, rows := make([][]byte, len(p.Rules[rule].Placeholders)), 0
 	return p.loader.eachIn(ctx, p.session(zone), func(row [][]byte) error {
-		switch known, repeated := p.canonicalValues(values, row, zone); {
+		rows++
+		switch known, repeated := canonicalValuesOf(l.found, values, row, zone); {
+		case rows == maxFound:
+			return errTooManyFound
 		case repeated:
 			return errRepeatedHour
 		case !known:
 			return nil
+		case !l.flagged:
+			return visit(values)
 		}
-		return visit(values)
-	}, p.loader.limited()+l.text+strings.Repeat(" UNION ALL SELECT "+l.text, size-1), args...)
+		for i, flags := 0, row[len(l.found)]; i < len(changed); i++ {
+			if i < len(flags) && flags[i] == '0' {
+				continue
+			}
+			copy(values[len(l.found):], changed[i][len(l.params):])
+			if err := visit(values); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, p.loader.limited()+l.text(size), args...)
+}
+
+// arguments binds changed rows, and the last again up to size.
+func (l *lookup) arguments(changed [][][]byte, size int, zone *schema.Zone) (args []driver.Value, _ error) {
+	for i := range size {
+		for j, column := range l.params {
+			text := changed[min(i, len(changed)-1)][j]
+			if !column.Accepts(text) {
+				return nil, source.Misfit("the column %s holds a value that its type does not, or has changed its type", column.Name)
+			}
+			arg, repeated := bindIn(zone, column, text)
+			if repeated {
+				return nil, errRepeatedHour
+			}
+			args = append(args, arg)
+		}
+	}
+	if l.flagged {
+		args = append(args, args...)
+	}
+	return args, nil
 }

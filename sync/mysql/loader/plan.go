@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -31,13 +32,14 @@ type plan struct {
 	loader  *Loader
 	policy  *policy.Policy
 	seed    uint64
-	tables  []*schema.Table    // for each source
+	tables  []*schema.Table    // for each source, and then the others that it reads
 	keys    []*schema.Column   // for each placeholder; nil if no table gives its type
 	keysIn  []source.TableName // for each of keys
 	folds   []*fold            // for each placeholder; nil if only equal canonical forms are equal
-	coarse  []bool             // for each source, that its columns are typed so unlike the key's that a change must drop every key
-	lookups []*lookup          // for each source; nil if it has none
-	read    *selection         // nil for cache-aside
+	lookups []*lookup          // for each rule; nil if it has none
+	reads   *reads
+	derived []derive.Rule
+	read    *selection // nil for cache-aside
 }
 
 // Definitions holds tables that have just been read, so that several plans can share the reading.
@@ -59,10 +61,13 @@ func (l *Loader) planAlone(ctx context.Context, of *policy.Policy, known Definit
 	n := len(of.Pattern.Names())
 	p := &plan{
 		loader: l, policy: of, seed: xxhash.Sum64String(of.Name()+of.ShardName()) + uint64(of.Fingerprint()),
-		keys: make([]*schema.Column, n), keysIn: make([]source.TableName, n), folds: make([]*fold, n), lookups: make([]*lookup, len(of.Sources)), coarse: make([]bool, len(of.Sources)),
+		keys: make([]*schema.Column, n), keysIn: make([]source.TableName, n), folds: make([]*fold, n), lookups: make([]*lookup, len(of.Sources)),
 	}
 	p.Plan = source.Plan{Rows: p, Grouped: of.Pattern.Wildcard(), Spellings: make([]policy.Spelling, n)}
 	err := p.readTables(ctx, known)
+	if err == nil {
+		err = p.findReads(ctx, known)
+	}
 	if err == nil {
 		var names []source.TableName
 		for _, table := range p.tables {
@@ -79,14 +84,17 @@ func (l *Loader) planAlone(ctx context.Context, of *policy.Policy, known Definit
 		}
 	}
 	if err != nil {
-		return &source.Plan{Spellings: p.Spellings}, fmt.Errorf("policy %q: %w", of.Name(), schema.Classify(err))
+		return &source.Plan{Spellings: p.Spellings, Rules: p.reads.bareRules()}, fmt.Errorf("policy %q: %w", of.Name(), schema.Classify(err))
 	}
 	return &p.Plan, nil
 }
 
 // fit does all that follows the reading of the tables.
 func (p *plan) fit(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{p.readSettings, p.planLookups, p.checkEnds, p.foldKeys, p.planRead, p.writtenRules, p.declareParents, p.checkZone} {
+	for _, step := range []func(context.Context) error{
+		p.readSettings, p.deriveFromQuery, p.planLookups, p.checkEnds, p.foldKeys, p.checkViews, p.planRead,
+		p.checkZone, p.reads.checkStillAbsent, p.writeRules, p.declareParents,
+	} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -100,16 +108,12 @@ func (p *plan) readTables(ctx context.Context, known Definitions) error {
 		if err != nil {
 			return source.Misfit("%v", err)
 		}
-		table := known[name]
-		if table == nil {
-			table, err = schema.ReadTable(ctx, p.loader.db, name, p.loader.patience())
-			if err != nil {
-				return err
-			}
-			known[name] = table
+		table, err := p.readTable(ctx, name, known)
+		if err != nil {
+			return err
 		}
 		if table.View {
-			return source.Misfit("%s is a view, and the binlog names only tables; read it with query, and list its tables under invalidate_on", name)
+			return source.Misfit("%s is a view, and the binlog names only tables; read it with query", name)
 		}
 		p.tables = append(p.tables, table)
 		if err := p.typeKeys(s); err != nil {
@@ -119,13 +123,24 @@ func (p *plan) readTables(ctx context.Context, known Definitions) error {
 	return nil
 }
 
-func (p *plan) RestsOn(src int, table source.Definition) bool {
-	return p.policy.Query == nil && p.lookups[src] == nil && p.tables[src].Equal(table)
+func (p *plan) readTable(ctx context.Context, name source.TableName, known Definitions) (*schema.Table, error) {
+	if table := known[name]; table != nil {
+		return table, nil
+	}
+	table, err := schema.ReadTable(ctx, p.loader.db, name, p.loader.patience())
+	if err == nil {
+		known[name] = table
+	}
+	return table, err
+}
+
+func (p *plan) RestsOn(rule int, table source.Definition) bool {
+	return p.policy.Query == nil && rule < len(p.policy.Sources) && p.lookups[rule] == nil && p.tables[rule].Equal(table)
 }
 
 func (p *plan) HasSameKeyTypes(ctx context.Context) bool {
 	for i, column := range p.keys {
-		if column != nil && !schema.HasColumn(ctx, p.loader.db, p.keysIn[i], column) {
+		if p.keysIn[i] != (source.TableName{}) && column != nil && !schema.HasColumn(ctx, p.loader.db, p.keysIn[i], column) {
 			return false
 		}
 	}
@@ -138,6 +153,8 @@ func (p *plan) typeKeys(s int) error {
 	for i, name := range src.Columns {
 		column, err := p.tables[s].KeyColumn(name)
 		switch {
+		case err != nil && src.Lookup == nil && p.policy.Query != nil:
+			return fmt.Errorf("%w; leave the table out, since the query shows what a change drops", err)
 		case err != nil && src.Lookup == nil && (s > 0 || p.policy.Config.Table == ""):
 			return fmt.Errorf("%w; under invalidate_on, say how the table leads to <%s> with match, keys or all", err, p.policy.Pattern.Names()[i])
 		case err != nil:
@@ -145,16 +162,9 @@ func (p *plan) typeKeys(s int) error {
 		case src.Lookup != nil:
 		case p.keys[i] == nil:
 			p.keys[i], p.keysIn[i] = column, p.tables[s].Name
-		case !sameCanonicalForm(p.keys[i], column):
-			p.coarse[s] = true
 		}
 	}
 	return nil
-}
-
-// sameCanonicalForm reports whether values that SQL finds equal in the two columns make the same key.
-func sameCanonicalForm(a, b *schema.Column) bool {
-	return a.Kind == b.Kind && a.Collation == b.Collation && (a.Kind == schema.Integer || a.Kind == schema.Text || a.Type == b.Type)
 }
 
 func (p *plan) Count(ctx context.Context) (n int64, err error) {
@@ -193,7 +203,11 @@ func (p *plan) keyExpressions() []string {
 // canonicalValues sets values from the start of a row that was read in a zone. known is false for a row that NULL
 // leaves without a key, and repeated is true if a TIMESTAMP in it may be another.
 func (p *plan) canonicalValues(values, row [][]byte, zone *schema.Zone) (known, repeated bool) {
-	for i, column := range p.keys {
+	return canonicalValuesOf(p.keys, values, row, zone)
+}
+
+func canonicalValuesOf(columns []*schema.Column, values, row [][]byte, zone *schema.Zone) (known, repeated bool) {
+	for i, column := range columns {
 		switch {
 		case row[i] == nil:
 			return false, false

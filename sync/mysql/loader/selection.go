@@ -27,6 +27,8 @@ type selection struct {
 	routing routing
 	leading int            // how many columns come before the fields
 	params  []int          // which placeholder each of one key's arguments is
+	blank   []driver.Value // one key's arguments, where there is no key
+	columns []string       // the table's that it reads, unless the policy has a query
 	texts   map[int]string // by number of keys
 	probe   string         // is as the text for one key, and may be followed by LIMIT
 	most    int
@@ -55,6 +57,8 @@ func batchSize(keys int) int {
 
 func (p *plan) planRead(ctx context.Context) (err error) {
 	switch {
+	case !p.policy.Loads() && p.policy.Query != nil:
+		return p.tryQuery(ctx)
 	case !p.policy.Loads():
 		return nil
 	case p.policy.Query != nil:
@@ -89,7 +93,7 @@ func (s *selection) write(text func(keys int) string) {
 
 func (p *plan) planTable(ctx context.Context) error {
 	table := p.tables[0]
-	s := &selection{leading: len(p.keys), most: maxTableBatch, unique: p.isUnique()}
+	s := &selection{leading: len(p.keys), most: maxTableBatch, unique: p.isUnique(), blank: make([]driver.Value, len(p.keys))}
 	p.read = s
 	selected, err := p.chooseColumns(table)
 	if err != nil {
@@ -107,7 +111,7 @@ func (p *plan) planTable(ctx context.Context) error {
 	condition, order := "("+strings.Join(conditions, " AND ")+")", ""
 	index := orderingIndex(table)
 	if p.policy.Load.IsOrdered() && index != nil {
-		order = " ORDER BY " + schema.QuoteList(index)
+		order, s.columns = " ORDER BY "+schema.QuoteList(index), append(s.columns, index...)
 	}
 	switch {
 	case len(p.keys) == 0:
@@ -165,7 +169,7 @@ func (p *plan) chooseColumns(table *schema.Table) (selected []string, err error)
 		if slices.Contains(selected, schema.Quote(name)) {
 			return nil, source.Misfit("columns lists %s twice", name)
 		}
-		selected = append(selected, schema.Quote(name))
+		selected, p.read.columns = append(selected, schema.Quote(name)), append(p.read.columns, name)
 	}
 	return selected, nil
 }
@@ -197,7 +201,7 @@ func (p *plan) describeRead(ctx context.Context, keys int) ([]resultColumn, erro
 	if keys == 1 {
 		text = p.read.probe
 	}
-	columns, err := p.describe(ctx, text+" LIMIT 0", p.read.arguments(keys))
+	columns, err := p.describe(ctx, text+" LIMIT 0", slices.Repeat(p.read.blank, p.read.arguments(keys)/max(1, len(p.read.params))))
 	if err != nil {
 		return nil, err
 	}
@@ -219,8 +223,8 @@ func (p *plan) fieldsOf(columns []resultColumn) []field {
 }
 
 // describe returns the columns of a query that selects no rows.
-func (p *plan) describe(ctx context.Context, query string, arguments int) (columns []resultColumn, err error) {
-	err = p.loader.read(ctx, p.session(p.usualZone()), query, make([]driver.Value, arguments), nil, func(rows schema.Rows) error {
+func (p *plan) describe(ctx context.Context, query string, args []driver.Value) (columns []resultColumn, err error) {
+	err = p.loader.read(ctx, p.session(p.usualZone()), query, args, nil, func(rows schema.Rows) error {
 		columns = columnsOf(rows)
 		return nil
 	})

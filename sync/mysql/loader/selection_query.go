@@ -2,33 +2,56 @@ package loader
 
 import (
 	"context"
+	"database/sql/driver"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
+// boundQuery returns the policy's query with a marker for each placeholder, and arguments for which it finds next to nothing.
+func (p *plan) boundQuery() (text string, blank []driver.Value) {
+	query := p.policy.Query
+	blank = make([]driver.Value, len(query.Params))
+	return query.SQL(func(i int) string {
+		if isCount(query, i) {
+			blank[i] = int64(0)
+		}
+		if column := p.keys[p.policy.Pattern.Index(query.Params[i])]; column != nil {
+			return column.Placeholder()
+		}
+		return "?"
+	}), blank
+}
+
+func (p *plan) checkQuery() error {
+	return p.checkExpressions(p.policy.Query, func(param string) bool {
+		column := p.keys[p.policy.Pattern.Index(param)]
+		return column != nil && column.Kind == schema.Timestamp
+	})
+}
+
+// tryQuery has the server check a query that is never run, since it only says what the application's values depend on.
+func (p *plan) tryQuery(ctx context.Context) error {
+	written, blank := p.boundQuery()
+	if _, err := p.describe(ctx, "SELECT 1 FROM DUAL WHERE FALSE AND EXISTS ("+written+") LIMIT 0", blank); err != nil {
+		return err
+	}
+	return p.checkQuery()
+}
+
 // planQuery makes a batch a UNION of the query for each key, where that is sure to give what the query gives alone.
 func (p *plan) planQuery(ctx context.Context) error {
 	query := p.policy.Query
-	if err := derive.Check(query, p.settings.sqlMode); err != nil {
-		return source.Misfit("%v", err)
-	}
-	s := &selection{routing: byNumber, leading: 1, most: maxQueryBatch}
+	written, blank := p.boundQuery()
+	s := &selection{routing: byNumber, leading: 1, most: maxQueryBatch, blank: blank}
 	p.read = s
 	for _, name := range query.Params {
 		s.params = append(s.params, p.policy.Pattern.Index(name))
 	}
-	written := query.SQL(func(i int) string {
-		if column := p.keys[s.params[i]]; column != nil {
-			return column.Placeholder()
-		}
-		return "?"
-	})
 	derived := "(" + written + ") q"
 	if query.Ordered && !query.Limited {
 		// Without a limit, the server is free to ignore the order of a derived table.
@@ -50,14 +73,7 @@ func (p *plan) planQuery(ctx context.Context) error {
 		return err
 	}
 	s.fields = p.fieldsOf(columns)
-	err = p.checkExpressions(query, func(param string) bool {
-		column := p.keys[p.policy.Pattern.Index(param)]
-		return column != nil && column.Kind == schema.Timestamp
-	})
-	if err == nil {
-		err = p.checkReads(ctx, query, p.loader.dsn.Database, "", "")
-	}
-	if err != nil {
+	if err := p.checkQuery(); err != nil {
 		return err
 	}
 
