@@ -114,3 +114,15 @@ engine:
 #    table: user
 #    load: hash            # HGETALL, HGET, HMGET; a NULL column is an absent field
 #    columns: [id, name, city]
+#
+#  - key: "order:<id>"     # a change to either table drops the orders that it concerns
+#    load: json
+#    query: >
+#      SELECT o.id, o.paid, c.first_name FROM orders o
+#      JOIN customer c ON c.id = o.customer_id WHERE o.id = <id>
+#    format: [camel_case, booleans, bigint_strings]
+#
+#  - key: "followers:<user_id>"
+#    table: follow
+#    load: set             # or list; zset and map take two columns
+#    columns: [follower_id]
