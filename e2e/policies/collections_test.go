@@ -17,7 +17,7 @@ policies:
   - {key: "set:<game>", table: score, load: set, columns: [player]}
   - {key: "zset:<game>", table: score, load: zset, columns: [player, points]}
   - {key: "map:<game>", table: score, load: map, columns: [player, points]}
-  - {key: "list:<game>", table: score, load: list, query: "SELECT player FROM score WHERE game = <game> ORDER BY points DESC, id"}
+  - {key: "list:<game>", load: list, query: "SELECT player FROM score WHERE game = <game> ORDER BY points DESC, id"}
 `
 
 // reads has every command that reads a collection, with # for the game. Those that start with ~ answer in any order.
@@ -132,7 +132,7 @@ func TestACollectionPastTheLimitIsRefused(t *testing.T) {
 	each(t, `CREATE TABLE n (n INT PRIMARY KEY); INSERT INTO n SELECT a.d*64 + b.d*8 + c.d FROM `+digits+" a, "+digits+" b, "+digits+" c", `
 max_memory: 256mb
 policies:
-  - {key: "pairs:<below>", load: set, query: "SELECT a.n*512 + b.n FROM n a, n b WHERE a.n < <below>", invalidate_on: [{table: n, all: true}]}
+  - {key: "pairs:<below>", load: set, query: "SELECT a.n*512 + b.n FROM n a, n b WHERE a.n < <below>"}
 `, func(r *rig) {
 		r.wantError("SCARD pairs:512", "larger than the limit")
 		r.wantKept("SCARD pairs:20 => 10240")

@@ -12,9 +12,8 @@ policies:
   - {key: "sale:<item_id>", table: item, load: value, columns: [on_sale], format: [booleans]}
   - {key: "plain:<item_id>", table: item, load: json, columns: [item_id, on_sale, is_new]}
   - key: "rows:<item_id>"
-    table: item
     load: rows
-    query: SELECT item_id AS the_id, on_sale, stars FROM item WHERE item_id = <item_id>
+    query: SELECT item_id AS the_id, s AS sold, stars AS is_new FROM (SELECT item_id, on_sale s, stars FROM item) i WHERE item_id = <item_id>
     format: [booleans, bigint_strings]
   - {key: "twice:<id>", table: twice, load: json, format: [camel_case]}
 `, func(r *rig) {
@@ -26,7 +25,7 @@ policies:
 			MGET sale:18446744073709551615 sale:2 sale:3 => ["true" "false" nil]
 			GET plain:2 => '{"item_id":2,"on_sale":0,"is_new":1}'
 			EXISTS rows:2 rows:3 => 2
-			GET rows:2 => '[{"the_id":"2","on_sale":false,"stars":0}]'`)
+			GET rows:2 => '[{"the_id":"2","sold":false,"is_new":0}]'`)
 		r.wantError("GET twice:1", "camel_case names two columns aB")
 	})
 }

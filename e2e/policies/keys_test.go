@@ -40,7 +40,7 @@ func TestOtherSpellingsFindTheirRow(t *testing.T) {
 			definitions, values = append(definitions, fmt.Sprintf("c%d %s UNIQUE", i, c.kind)), append(values, c.value)
 			settings += strings.ReplaceAll(`
   - {key: "row#:<c#>", table: t, load: value, columns: [v]}
-  - {key: "query#:<c#>", table: t, load: value, query: "SELECT v FROM t WHERE c# = <c#>"}
+  - {key: "query#:<c#>", load: value, query: "SELECT v FROM t WHERE c# = <c#>"}
   - {key: "aside#:<c#>", table: t}`, "#", fmt.Sprint(i))
 			for _, key := range c.keys {
 				loaded, aside = append(loaded, fmt.Sprintf(`"row%d:%s" "query%[1]d:%s"`, i, key, key)), append(aside, fmt.Sprintf(`"aside%d:%s"`, i, key))
@@ -98,7 +98,7 @@ func TestValuesThatHoldTheSeparator(t *testing.T) {
 policies:
   - {key: "perm:<role>:<action>", table: perm, load: value, columns: [v], bloom: true}
   - {key: "level:<role>:<level>", table: perm, load: set, columns: [action]}
-  - {key: "query:<role>:<action>", table: perm, load: value, query: "SELECT v FROM perm WHERE role = <role> AND action = <action>"}
+  - {key: "query:<role>:<action>", load: value, query: "SELECT v FROM perm WHERE role = <role> AND action = <action>"}
   - {key: "aside:<role>:<level>", table: perm}
   - {key: "pages:<role>:*", table: perm}
 `, func(r *rig) {

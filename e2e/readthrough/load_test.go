@@ -140,10 +140,10 @@ func TestCompositeKeyChanges(t *testing.T) {
 		`policies: [{key: "cart:{<cart>}:<item>:n", table: line, load: value, columns: [n], db: 0}]`, func(r *rig) {
 			const all = "MGET cart:{1}:a:n cart:{1}:b:n cart:{2}:a:n cart:{2}:b:n"
 			r.equal("queries", r.queriesOf(func() { r.wantKept(all, "[5 6 7 (nil)]") }), 1)
-			// The last row's key is not one that the pattern matches, so it is the application's.
-			r.want("SET cart:{3}:a:n:n mine", "OK")
+			r.wantKept("GET cart:{3}:a:n:n", "8")
+			r.want("SET cart:{3}:a:n:x mine", "OK")
 			r.commit("UPDATE line SET cart = 2 WHERE item = 'b'; DELETE FROM line WHERE cart = 3")
-			r.want(all, "[5 (nil) 7 6]", "GET cart:{3}:a:n:n", "mine")
+			r.want(all, "[5 (nil) 7 6]", "MGET cart:{3}:a:n:n cart:{3}:a:n:x", "[(nil) mine]")
 		})
 }
 

@@ -34,10 +34,7 @@ func (s *service) review(r *http.Request, user string) (any, error) {
 	if _, err := s.document(ctx, "shop:"+id); err != nil {
 		return nil, err
 	}
-	if _, err := s.db.ExecContext(ctx, "REPLACE INTO review VALUES (?, ?, ?)", id, user, stars); err != nil {
-		return nil, err
-	}
-	if err := s.readMyWrites(ctx); err != nil {
+	if err := s.write(ctx, "REPLACE INTO review VALUES (?, ?, ?)", id, user, stars); err != nil {
 		return nil, err
 	}
 	return s.document(ctx, "shop:"+id)

@@ -23,6 +23,16 @@ CREATE TABLE review (
   stars   TINYINT NOT NULL,
   PRIMARY KEY (shop_id, user_id)
 );
+CREATE TABLE shop_like (
+  shop_id BIGINT NOT NULL,
+  user_id BIGINT NOT NULL,
+  PRIMARY KEY (shop_id, user_id)
+);
+CREATE TABLE follow (
+  user_id     BIGINT NOT NULL,
+  followed_id BIGINT NOT NULL,
+  PRIMARY KEY (user_id, followed_id)
+);
 CREATE TABLE sale (
   id       BIGINT PRIMARY KEY,
   item     VARCHAR(100) NOT NULL,

@@ -97,4 +97,12 @@ func (s *service) readMyWrites(ctx context.Context) error {
 	return s.cache.Do(ctx, "CACHE.SYNC").Err()
 }
 
+// write runs a statement in MySQL, and returns once reads through Tiercel show it.
+func (s *service) write(ctx context.Context, statement string, args ...any) error {
+	if _, err := s.db.ExecContext(ctx, statement, args...); err != nil {
+		return err
+	}
+	return s.readMyWrites(ctx)
+}
+
 var done = map[string]bool{"ok": true}

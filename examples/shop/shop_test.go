@@ -127,6 +127,9 @@ func (r *rig) testLikes(t *testing.T) {
 	second.expect("PUT /shops/2/like", `200 {"likes":2}`)
 	second.expect("PUT /shops/99/like", notFound)
 	first.expect("GET /ranking", `200 [{"shop":`+noodles+`,"likes":2},{"shop":`+bakery+`,"likes":1}]`)
+
+	r.database.Exec("DELETE FROM shop_like WHERE shop_id = 2")
+	first.await("GET /ranking", `200 [{"shop":`+bakery+`,"likes":1}]`)
 }
 
 func (r *rig) testFollows(t *testing.T) {
@@ -138,6 +141,9 @@ func (r *rig) testFollows(t *testing.T) {
 	}
 	me.expect("PUT /users/9999/follow", notFound)
 	me.expect(common, `200 ["shared"]`)
+
+	r.database.Exec("INSERT INTO follow VALUES (?, ?)", other.id, mine.id)
+	me.await(common, `200 ["mine","shared"]`)
 }
 
 func (r *rig) testNearby(t *testing.T) {

@@ -8,26 +8,21 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const rankingKey = "{likes}:ranking"
-
-// addLike counts each user once, and changes the set and the ranking together.
-var addLike = redis.NewScript(`
-	redis.call('SADD', KEYS[1], ARGV[1])
-	local likes = redis.call('SCARD', KEYS[1])
-	redis.call('ZADD', KEYS[2], likes, ARGV[2])
-	return likes`)
-
+// like writes to MySQL alone. Tiercel loads the count and the ranking from the table.
 func (s *service) like(r *http.Request, user string) (any, error) {
 	ctx, id := r.Context(), pathID(r)
 	if _, err := s.document(ctx, "shop:"+id); err != nil {
 		return nil, err
 	}
-	likes, err := addLike.Run(ctx, s.cache, []string{"{likes}:shop:" + id, rankingKey}, user, id).Int()
+	if err := s.write(ctx, "INSERT IGNORE INTO shop_like VALUES (?, ?)", id, user); err != nil {
+		return nil, err
+	}
+	likes, err := s.cache.Get(ctx, "likes:"+id).Int()
 	return map[string]int{"likes": likes}, err
 }
 
 func (s *service) ranking(r *http.Request) (any, error) {
-	top, err := s.cache.ZRevRangeWithScores(r.Context(), rankingKey, 0, 9).Result()
+	top, err := s.cache.ZRevRangeWithScores(r.Context(), "ranking", 0, -1).Result()
 	if err != nil {
 		return nil, err
 	}
@@ -38,19 +33,17 @@ func (s *service) ranking(r *http.Request) (any, error) {
 	return s.describe(r.Context(), keys, listings)
 }
 
-func followsKey(user string) string { return "{follows}:" + user }
-
 func (s *service) follow(r *http.Request, user string) (any, error) {
 	if err := s.cache.HGet(r.Context(), "user:"+pathID(r), "name").Err(); err != nil {
 		return nil, err
 	}
-	return done, s.cache.SAdd(r.Context(), followsKey(user), pathID(r)).Err()
+	return done, s.write(r.Context(), "INSERT IGNORE INTO follow VALUES (?, ?)", user, pathID(r))
 }
 
 // commonFollows names the users whom both the caller and another follow.
 func (s *service) commonFollows(r *http.Request, user string) (any, error) {
 	ctx := r.Context()
-	ids, err := s.cache.SInter(ctx, followsKey(user), followsKey(pathID(r))).Result()
+	ids, err := s.cache.SInter(ctx, "follows:"+user, "follows:"+pathID(r)).Result()
 	if err != nil {
 		return nil, err
 	}

@@ -6,13 +6,8 @@ policies:
       SELECT s.id, s.name, t.name AS type,
         (SELECT ROUND(AVG(stars), 1) FROM review WHERE shop_id = s.id) AS stars
       FROM shop s JOIN shop_type t ON t.id = s.type_id WHERE s.id = <id>
-    invalidate_on:
-      - table: shop
-      - {table: review, match: [id=shop_id]}
-      - {table: shop_type, all: true}   # rarely changes
 
   - key: "type:<type_id>:shops"
-    table: shop
     load: rows
     query: SELECT id, name FROM shop WHERE type_id = <type_id> ORDER BY id LIMIT 100
 
@@ -27,6 +22,16 @@ policies:
     query: >
       SELECT s.id AS sale, s.item FROM sale_order o JOIN sale s ON s.id = o.sale_id
       WHERE o.user_id = <user_id> ORDER BY s.id
-    invalidate_on:
-      - table: sale_order
-      - {table: sale, all: true}
+
+  - key: "follows:<user_id>"
+    table: follow
+    load: set
+    columns: [followed_id]
+
+  - key: "likes:<shop_id>"
+    load: value
+    query: SELECT COUNT(*) FROM shop_like WHERE shop_id = <shop_id>
+
+  - key: ranking
+    load: zset
+    query: SELECT shop_id, COUNT(*) AS likes FROM shop_like GROUP BY shop_id ORDER BY likes DESC, shop_id LIMIT 10

@@ -28,17 +28,19 @@ func (p *plan) applyFormat(fields []field, columns []resultColumn) {
 	}
 }
 
-// isBoolean goes by the tables' columns of the same name, since the driver does not tell a TINYINT's width.
+// isBoolean goes by the tables' columns of the name that is selected, since the driver does not tell a TINYINT's width.
 func (p *plan) isBoolean(column resultColumn) (found bool) {
 	if column.kind != "BIT" && !strings.HasSuffix(column.kind, "TINYINT") {
 		return false
 	}
-	for _, table := range p.tables {
-		if c, err := table.Column(column.name); err == nil {
-			if !c.IsBoolean() {
-				return false
+	for _, name := range p.aliases.Origins(strings.ToLower(column.name)) {
+		for _, table := range p.tables {
+			if c, err := table.Column(name); err == nil {
+				if !c.IsBoolean() {
+					return false
+				}
+				found = true
 			}
-			found = true
 		}
 	}
 	return found

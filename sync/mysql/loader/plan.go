@@ -28,6 +28,8 @@ type plan struct {
 	opaque bool
 	// respells says that a key may hold a value in another form than the canonical one.
 	respells bool
+	// aliases are those in the query, where its format needs them.
+	aliases derive.Aliases
 
 	loader  *Loader
 	policy  *policy.Policy

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -62,6 +63,9 @@ func (p *plan) planRead(ctx context.Context) (err error) {
 	case !p.policy.Loads():
 		return nil
 	case p.policy.Query != nil:
+		if p.policy.Format.Booleans {
+			p.aliases = derive.AliasesIn(p.policy.Query, p.settings.sqlMode)
+		}
 		err = p.planQuery(ctx)
 	default:
 		err = p.planTable(ctx)
