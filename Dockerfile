@@ -15,7 +15,7 @@ COPY --from=build /out/tiercel /tiercel
 # The default engine.dir, seen from the working directory /.
 COPY --from=build --chown=65532:65532 /out/data /data
 VOLUME /data
-# For redis-cli --rdb with persistence off.
+# For redis-cli --rdb with persistence off, and an upstream's replies that do not fit in memory.
 ENV TMPDIR=/data
 # A number, so that Kubernetes can check runAsNonRoot.
 USER 65532:65532

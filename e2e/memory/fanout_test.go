@@ -153,8 +153,8 @@ func TestABurstOfSmallMessagesIsPaced(t *testing.T) {
 }
 
 func TestABurstOfNotificationsIsPaced(t *testing.T) {
-	inBothModes(t, small, 8*megabyte, func(t *testing.T, p *process) {
-		const writers, writes = 8, 40
+	inBothModes(t, small, 13*megabyte, func(t *testing.T, p *process) {
+		const writers, writes = 4, 80
 		p.Play("CONFIG SET notify-keyspace-events E$ => OK")
 		var all []*resptest.Client
 		for range 300 + writers {

@@ -59,6 +59,8 @@ spec:
           volumeMounts:
             # Without subPath, so that an edit reloads the policies.
             - {name: config, mountPath: /etc/tiercel, readOnly: true}
+            # For the reply to a write that does not fit in memory.
+            - {name: scratch, mountPath: /data}
       containers:
         - name: shop
           image: shop
@@ -77,6 +79,8 @@ spec:
       volumes:
         - name: config
           configMap: {name: shop-tiercel}
+        - name: scratch
+          emptyDir: {}
 ---
 apiVersion: v1
 kind: Service
