@@ -55,6 +55,9 @@ func (c *session) runBatch(calls []store.Call, began time.Duration) (done int, s
 		}
 		e.serveWaiters()
 		c.tx.Client.DrainPushes(out)
+		if c.tx.Client.Messages.Lags() {
+			limit = 0 // the proxy paces the rest
+		}
 	}
 	if c.postponed {
 		done-- // the last call has no reply yet

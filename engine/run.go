@@ -42,7 +42,7 @@ func (c *session) run(call *store.Call, behind []store.Call) (followers int) {
 				return followers
 			}
 		}
-		if followers >= len(behind) || c.tx.Out.Size() > limit || len(c.tx.Keyspace.Ready) > 0 || c.tx.Client.HasPushes() {
+		if followers >= len(behind) || c.tx.Out.Size() > limit || len(c.tx.Keyspace.Ready) > 0 || c.tx.Client.HasPushes() || c.tx.Client.Messages.Lags() {
 			return followers
 		}
 		call = &behind[followers]

@@ -20,7 +20,7 @@ func (c *Conn) doPaced(calls []store.Call) (done int, stop store.Stop) {
 		size += publishedBytes(&calls[end])
 	}
 	if size == 0 && messages.Lags() && (c.server.observer.HasMonitors() || slices.ContainsFunc(calls, mayNotify)) {
-		end, size = len(calls), 1 // nothing says how much, but the engine stops after a millisecond
+		end, size = len(calls), 1 // nothing says how much, but the engine stops once they lag again
 	}
 	if size == 0 {
 		return c.store.Do(calls, &c.Wire.Out)

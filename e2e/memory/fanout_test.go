@@ -153,7 +153,7 @@ func TestABurstOfSmallMessagesIsPaced(t *testing.T) {
 }
 
 func TestABurstOfNotificationsIsPaced(t *testing.T) {
-	inBothModes(t, small, 13*megabyte, func(t *testing.T, p *process) {
+	inBothModes(t, small, 10*megabyte, func(t *testing.T, p *process) {
 		const writers, writes = 4, 80
 		p.Play("CONFIG SET notify-keyspace-events E$ => OK")
 		var all []*resptest.Client

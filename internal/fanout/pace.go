@@ -73,8 +73,8 @@ func (p *Pool) couldFit(size int64) bool {
 	return size <= max(p.allowance(), p.ceiling()-p.allowance())
 }
 
-// Lags reports whether copies are being made faster than they are offered to their sockets.
-func (p *Pool) Lags() bool { return p.lags(0) }
+// Lags reports whether copies are being made faster than they are offered to their sockets. The Pool may be nil.
+func (p *Pool) Lags() bool { return p != nil && p.queued.Load() > 0 && p.lags(0) }
 
 // PaceRelay comes before a copy of a message that was published elsewhere. undrained tells of its receiver's earlier ones.
 func (p *Pool) PaceRelay(undrained func() bool) {
