@@ -57,6 +57,8 @@ func TestCollectionsReadAsOnRedis(t *testing.T) {
 		}
 		r.wantKept("EXISTS set:2 zset:2 list:2 map:2 set:0 zset:0 list:0 map:0 => 4")
 		r.want(`CACHE.VERIFY MATCH *:2 => ["checked" 4 "mismatched" 0 "keys" []]`)
+		r.commit("DELETE FROM score")
+		r.want("EXISTS set:1 zset:1 list:1 map:1 set:2 zset:2 list:2 map:2 => 0")
 	})
 }
 

@@ -19,6 +19,27 @@ import (
 // maxSplits is the most ways to split one key that are tried in the database.
 const maxSplits = 16
 
+// A keyReader finds the placeholders' values in a policy's keys, and hashes them.
+type keyReader struct {
+	pattern *policy.Pattern
+	seed    uint64
+	// These have one for each placeholder.
+	keys      []*schema.Column // nil if no table gives its type
+	spellings []policy.Spelling
+	folds     []*fold // nil if only equal canonical forms are equal
+	// respells says that a key may hold a value in another form than the canonical one.
+	respells bool
+	zone     *schema.Zone // of a DATETIME
+}
+
+func newKeyReader(of *policy.Policy) keyReader {
+	n := len(of.Pattern.Names())
+	return keyReader{
+		pattern: &of.Pattern, seed: xxhash.Sum64String(of.Name()+of.ShardName()) + uint64(of.Fingerprint()),
+		keys: make([]*schema.Column, n), spellings: make([]policy.Spelling, n), folds: make([]*fold, n),
+	}
+}
+
 // punctuation holds the marks that every value of a kind contains.
 var punctuation = map[schema.Kind]string{schema.Date: "-", schema.DateTime: "- :", schema.Timestamp: "- :", schema.Time: ":", schema.UUID: "-"}
 
@@ -56,6 +77,7 @@ func (l *Loader) checkLookalikes(ctx context.Context, of *policy.Policy, own []p
 }
 
 func (p *plan) foldKeys(ctx context.Context) (err error) {
+	p.keyReader.zone = p.settings.zone
 	for i, column := range p.keys {
 		if column == nil {
 			continue
@@ -76,40 +98,40 @@ func (p *plan) foldKeys(ctx context.Context) (err error) {
 }
 
 // isCanonical reports whether a key has its values' canonical forms, however it is split.
-func (p *plan) isCanonical(key []byte) bool {
+func (k *keyReader) isCanonical(key []byte) bool {
 	var buffer [4][]byte
-	for splits := p.policy.Pattern.Splits(key, p.Spellings); splits.Next(); {
-		if p.canonicalize(splits.Values(buffer[:0])) {
+	for splits := k.pattern.Splits(key, k.spellings); splits.Next(); {
+		if k.canonicalize(splits.Values(buffer[:0])) {
 			return false
 		}
 	}
 	return true
 }
 
-func (p *plan) hasFolds() bool {
-	return slices.ContainsFunc(p.folds, func(f *fold) bool { return f != nil })
+func (k *keyReader) hasFolds() bool {
+	return slices.ContainsFunc(k.folds, func(f *fold) bool { return f != nil })
 }
 
-func (p *plan) RowHash(values [][]byte) uint64 { return p.GroupHash(values, policy.Everything) }
+func (k *keyReader) RowHash(values [][]byte) uint64 { return k.GroupHash(values, policy.Everything) }
 
-func (p *plan) KeyRowHash(key []byte) uint64 { return p.KeyGroupHash(key, policy.Everything) }
+func (k *keyReader) KeyRowHash(key []byte) uint64 { return k.KeyGroupHash(key, policy.Everything) }
 
-func (p *plan) GroupHash(values [][]byte, of policy.Subset) uint64 {
+func (k *keyReader) GroupHash(values [][]byte, of policy.Subset) uint64 {
 	// All the rows that make one key get the hash of the first way to split it.
-	if pattern := &p.policy.Pattern; p.isAll(of) && pattern.HoldsSeparator(values) {
-		if splits := pattern.Splits(pattern.AppendKey(nil, values), p.Spellings); splits.Next() {
+	if k.isAll(of) && k.pattern.HoldsSeparator(values) {
+		if splits := k.pattern.Splits(k.pattern.AppendKey(nil, values), k.spellings); splits.Next() {
 			values = splits.Values(nil)
-			p.canonicalize(values)
+			k.canonicalize(values)
 		}
 	}
 	var buffer [128]byte
-	sum := p.seed
+	sum := k.seed
 	for i, value := range values {
 		sum *= 0x9e3779b97f4a7c15
 		if !of.Has(i) {
 			continue
 		}
-		if f := p.folds[i]; f != nil {
+		if f := k.folds[i]; f != nil {
 			var ok bool
 			value, ok = f.append(buffer[:0], value)
 			if !ok {
@@ -121,24 +143,24 @@ func (p *plan) GroupHash(values [][]byte, of policy.Subset) uint64 {
 	return max(sum, 1)
 }
 
-func (p *plan) isAll(of policy.Subset) bool { return p.policy.Pattern.All()&^of == 0 }
+func (k *keyReader) isAll(of policy.Subset) bool { return k.pattern.All()&^of == 0 }
 
 // KeyGroupHash is 0 if the ways to split the key lead to different hashes.
-func (p *plan) KeyGroupHash(key []byte, of policy.Subset) (hash uint64) {
+func (k *keyReader) KeyGroupHash(key []byte, of policy.Subset) (hash uint64) {
 	var buffer [4][]byte
-	splits := p.policy.Pattern.Splits(key, p.Spellings)
+	splits := k.pattern.Splits(key, k.spellings)
 	for ways := 1; splits.Next(); ways++ {
 		values := splits.Values(buffer[:0])
-		p.canonicalize(values)
-		own := p.GroupHash(values, of)
+		k.canonicalize(values)
+		own := k.GroupHash(values, of)
 		if own == 0 || ways > 1 && own != hash || ways > maxSplits {
 			return 0
 		}
 		hash = own
 	}
 	if hash == 0 { // a row may hold what no key may, such as a zero date
-		if values, ok := p.policy.Pattern.Split(buffer[:0], key); ok {
-			hash = p.GroupHash(values, of)
+		if values, ok := k.pattern.Split(buffer[:0], key); ok {
+			hash = k.GroupHash(values, of)
 		}
 	}
 	if splits.GaveUp() {
@@ -148,10 +170,10 @@ func (p *plan) KeyGroupHash(key []byte, of policy.Subset) (hash uint64) {
 }
 
 // canonicalize replaces each value that is in another spelling, and reports whether there was one.
-func (p *plan) canonicalize(values [][]byte) (respelled bool) {
-	for i := 0; p.respells && i < len(values); i++ {
-		if column := p.keys[i]; column != nil {
-			text, _ := column.Canonical(nil, values[i], p.settings.zone)
+func (k *keyReader) canonicalize(values [][]byte) (respelled bool) {
+	for i := 0; k.respells && i < len(values); i++ {
+		if column := k.keys[i]; column != nil {
+			text, _ := column.Canonical(nil, values[i], k.zone)
 			values[i], respelled = text, respelled || !bytes.Equal(text, values[i])
 		}
 	}
@@ -167,11 +189,11 @@ type reading struct {
 }
 
 // appendReadings appends at least one, or else returns why the key has none.
-func (p *plan) appendReadings(readings []reading, key string) ([]reading, error) {
-	start, splits := len(readings), p.policy.Pattern.Splits(unsafex.Bytes(key), p.Spellings)
+func (k *keyReader) appendReadings(readings []reading, key string) ([]reading, error) {
+	start, splits := len(readings), k.pattern.Splits(unsafex.Bytes(key), k.spellings)
 	for len(readings)-start <= maxSplits && splits.Next() {
-		values := splits.Values(make([][]byte, 0, len(p.keys)))
-		respelled := p.canonicalize(values)
+		values := splits.Values(make([][]byte, 0, len(k.keys)))
+		respelled := k.canonicalize(values)
 		readings = append(readings, reading{values, unsafex.String(appendID(make([]byte, 0, len(key)), values)), !respelled})
 	}
 	switch ways := len(readings) - start; {

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
@@ -18,6 +16,7 @@ import (
 // plan implements source.Rows for the source.Plan that it fills in.
 type plan struct {
 	source.Plan
+	keyReader
 
 	settings settings
 	// converts names something by which the policy's SQL turns instants into wall times or back, other than the present.
@@ -26,18 +25,13 @@ type plan struct {
 	buildsText bool
 	// opaque says that it reads a view that may have an order of its own.
 	opaque bool
-	// respells says that a key may hold a value in another form than the canonical one.
-	respells bool
 	// aliases are those in the query, where its format needs them.
 	aliases derive.Aliases
 
 	loader  *Loader
 	policy  *policy.Policy
-	seed    uint64
 	tables  []*schema.Table    // for each source, and then the others that it reads
-	keys    []*schema.Column   // for each placeholder; nil if no table gives its type
 	keysIn  []source.TableName // for each of keys
-	folds   []*fold            // for each placeholder; nil if only equal canonical forms are equal
 	lookups []*lookup          // for each rule; nil if it has none
 	reads   *reads
 	derived []derive.Rule
@@ -50,10 +44,10 @@ type Definitions map[source.TableName]*schema.Table
 // Plan is a source.Planner that reads only the tables that known lacks, and adds them to it.
 func (l *Loader) Plan(ctx context.Context, of *policy.Policy, known Definitions) (*source.Plan, error) {
 	plan, err := l.planAlone(ctx, of, known)
-	if err == nil {
-		err = l.checkLookalikes(ctx, of, plan.Spellings, known)
-	}
 	if err != nil {
+		return plan, err
+	}
+	if err := l.checkLookalikes(ctx, of, plan.Spellings, known); err != nil {
 		return &source.Plan{Spellings: plan.Spellings}, err
 	}
 	return plan, nil
@@ -62,10 +56,9 @@ func (l *Loader) Plan(ctx context.Context, of *policy.Policy, known Definitions)
 func (l *Loader) planAlone(ctx context.Context, of *policy.Policy, known Definitions) (*source.Plan, error) {
 	n := len(of.Pattern.Names())
 	p := &plan{
-		loader: l, policy: of, seed: xxhash.Sum64String(of.Name()+of.ShardName()) + uint64(of.Fingerprint()),
-		keys: make([]*schema.Column, n), keysIn: make([]source.TableName, n), folds: make([]*fold, n), lookups: make([]*lookup, len(of.Sources)),
+		loader: l, policy: of, keyReader: newKeyReader(of), keysIn: make([]source.TableName, n), lookups: make([]*lookup, len(of.Sources)),
 	}
-	p.Plan = source.Plan{Rows: p, Grouped: of.Pattern.Wildcard(), Spellings: make([]policy.Spelling, n)}
+	p.Plan = source.Plan{Rows: p, Grouped: of.Pattern.Wildcard(), Spellings: p.spellings}
 	err := p.readTables(ctx, known)
 	if err == nil {
 		err = p.findReads(ctx, known)

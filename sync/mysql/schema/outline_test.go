@@ -3,6 +3,7 @@ package schema
 import (
 	"math/big"
 	"slices"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -30,7 +31,9 @@ func follow(t *testing.T, o policy.Outline, text string) (possible, certain bool
 	if n := number(text); o.Max != "" {
 		possible = n != nil && n.String() == text && n.Cmp(number(o.Min)) >= 0 && n.Cmp(number(o.Max)) <= 0
 	}
-	return possible, possible && o.Certain != "" && matches(o.Certain)
+	certain = possible && o.Certain != "" && matches(o.Certain)
+	text = strings.ToLower(text)
+	return possible || slices.ContainsFunc(o.Others, matches), certain
 }
 
 func TestOutlinesAgreeWithAccepts(t *testing.T) {
