@@ -191,45 +191,69 @@ func (s *Sharding) Patterns() (patterns []string) {
 
 // route takes a key that fits a sharded policy's pattern. It returns the key's shard, or else p, and how the key fits that.
 func (p *Policy) route(key []byte) (*Policy, fit) {
-	s := p.Sharding
+	s, found := p.Sharding, p.Sharding.found.Load()
 	var buffer [64]byte
 	var split [MaxPlaceholders][]byte
-	values, _ := s.pattern.Split(split[:0], key)
-	route, ok := s.layout.AppendRoute(buffer[:0], values)
-	found := s.found.Load()
-	switch {
-	case !ok:
-		return p, uncovered
-	case found == nil:
-		return p, covered
-	}
-	if own := found.byRoute[string(route)]; own != nil {
-		return own, own.fit(key[len(own.Pattern.Prefix()):])
-	}
-	if len(found.policies) == 0 {
-		return p, covered
-	}
-	// Another shard's types tell the policy's keys from those that only look like them.
-	other, rest := found.policies[0], values[:0]
-	for i, value := range values {
-		if _, fixed := s.fixed(&other.Shard.Place, i); !fixed {
-			rest = append(rest, value)
+	best, how := p, uncovered
+	splits := s.pattern.Splits(key, anyText[:])
+	for splits.Next() {
+		values := splits.Values(split[:0])
+		route, ok := s.layout.AppendRoute(buffer[:0], values)
+		if !ok {
+			continue
+		}
+		if own := found.find(route); own == nil {
+			if how == uncovered && found.mayLack(values) {
+				how = covered
+			}
+		} else if fits := own.fit(key[len(own.Pattern.Prefix()):]); fits == covered {
+			return own, covered
+		} else if fits == coveredIfWider {
+			best, how = own, fits
 		}
 	}
-	if other.fit(other.Pattern.AppendKey(nil, rest)[len(other.Pattern.Prefix()):]) == uncovered {
-		return p, uncovered
+	if splits.GaveUp() {
+		return p, covered
 	}
-	return p, covered
+	return best, how
+}
+
+func (s *Shards) find(route []byte) *Policy {
+	if s == nil {
+		return nil
+	}
+	return s.byRoute[string(route)]
+}
+
+// mayLack reports whether values without a shard would suit one. Another shard's types tell the policy's keys from
+// those that only look like them.
+func (s *Shards) mayLack(values [][]byte) bool {
+	if s == nil || len(s.policies) == 0 {
+		return true
+	}
+	other := s.policies[0]
+	columns := other.spellings.Load()[:]
+	for i, value := range values {
+		if _, fixed := s.Of.fixed(&other.Shard.Place, i); fixed {
+			continue
+		}
+		if c := columns[0]; c != nil && !c.Accepts(value) && !c.WouldAcceptIfWider(value) {
+			return false
+		}
+		columns = columns[1:]
+	}
+	return true
 }
 
 // Missing says why a key that the policy covers has no shard.
 func (s *Sharding) Missing(key []byte) string {
 	if found := s.found.Load(); found != nil {
-		values, _ := s.pattern.Split(nil, key)
-		route, _ := s.layout.AppendRoute(nil, values)
-		if conflict := found.conflicts[string(route)]; conflict != "" {
-			return conflict
-		} else if found.TooMany != nil {
+		for splits := s.pattern.Splits(key, anyText[:]); splits.Next(); {
+			if route, _ := s.layout.AppendRoute(nil, splits.Values(nil)); found.conflicts[string(route)] != "" {
+				return found.conflicts[string(route)]
+			}
+		}
+		if found.TooMany != nil {
 			return found.TooMany.Error()
 		}
 	}

@@ -46,11 +46,12 @@ func TestMatchLeadsToShards(t *testing.T) {
 		Config{Key: "s:<id>", Table: "s<id % 4>"},
 		Config{Key: "<tenant>:a:<id>", Table: "t_<tenant>.a"},
 		Config{Key: "s:<name>:*", Table: "named"},
+		Config{Key: "p:<role>:<id>", Table: "s<id % 4>"},
 	)
 	useTables(t, set, "d.s1", "d.s2", "t_x.a", "t_y:a:z.a", "t_<id>.a")
 	for key, want := range map[string]string{
 		"s:5": "s:<id> s1", "s:2": "s:<id> s2", "s:3": "s:<id> ", "s:9": "s:9 ", "s:x": "", "s:5:x": "s:<name>:* ",
-		"x:a:1": "<tenant>:a:<id> t_x.a", "y:a:z:a:1": "<tenant>:a:<id> ", "<id>:a:1": "<tenant>:a:<id> ",
+		"p:org:admin:5": "p:<role>:<id> s1", "x:a:1": "<tenant>:a:<id> t_x.a", "y:a:z:a:1": "<tenant>:a:<id> ", "<id>:a:1": "<tenant>:a:<id> ",
 	} {
 		got := ""
 		if p := set.Match(0, []byte(key)); p != nil {

@@ -356,7 +356,9 @@ func TestFailoverThatLosesADrop(t *testing.T) {
 
 	// On a Cluster the proof can be on another shard, and survive.
 	board := strings.Trim(pair.Primary.Do("KEYS", "tiercel:fleet:*"), "[]")
-	pair.Replica.Do("HSET", board, "bulletin", pair.Primary.Do("HGET", board, "bulletin"))
+	for _, field := range []string{"bulletin", "version", "statuses", "baseline"} {
+		pair.Replica.Do("HSET", board, field, pair.Primary.Do("HGET", board, field))
+	}
 
 	name.Retarget(pair.Replica.Addr)
 	pair.Primary.Kill()
@@ -379,7 +381,7 @@ func TestForgedPoliciesAreIgnored(t *testing.T) {
 	server.Do("HSET", board, "digests", server.Do("HGET", board, "digests")+"abcdefabcdef ", "seen:abcdefabcdef", "99999999999999",
 		"policies:abcdefabcdef", `{"Policies":[{"Key":"x:<id>","Table":"shop"}],"MaxLag":1000000000}`)
 	c.Play(`CACHE.SYNC 60000 => OK`)
-	if bulletin := server.Do("HGET", board, "bulletin"); strings.Count(bulletin, "Generation") != 1 {
-		t.Errorf("the leader follows more than the one genuine policy: %s", bulletin)
+	if statuses := server.Do("HGET", board, "statuses"); strings.Count(statuses, "Generation") != 1 {
+		t.Errorf("the leader follows more than the one genuine policy: %s", statuses)
 	}
 }

@@ -110,7 +110,7 @@ func TestALeaderThatIsCutOffIsReplacedAfterItsLease(t *testing.T) {
 func TestADeposedLeaderCannotPost(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		a := r.join(users)
-		r.equal("its post", a.member.shared.post("an earlier term", &leaderStatus{}, nil), errDeposed)
+		r.equal("its post", a.member.shared.post("an earlier term", &leaderStatus{}, &leaderStatus{}, nil), errDeposed)
 		_, _, _, err := a.member.shared.begin("an earlier term", nil)
 		r.equal("its next epoch", err, errDeposed)
 	})

@@ -169,9 +169,10 @@ func (l *leader) checkpointLoop(ctx context.Context) error {
 			return err
 		}
 		d := l.config.Load()
-		if d != followed {
-			l.invalidator.Follow(slices.Collect(maps.Values(d.policies)))
+		if d != followed && l.follow(d) {
 			followed = d
+		} else if d != followed {
+			l.syncRequested.Wake()
 		}
 		if err == nil {
 			v := l.check(ctx, r, d)
@@ -191,6 +192,24 @@ func (l *leader) checkpointLoop(ctx context.Context) error {
 		}
 	}
 	return errStuck
+}
+
+// follow takes up a config's policies, and reports whether that was all of them. The whole fleet's freshness
+// waits while their tables are read, so shards come a few to a checkpoint.
+func (l *leader) follow(d *mergedConfig) (all bool) {
+	const shardsAtOnce = 16
+	var policies []*policy.Policy
+	added := 0
+	for id, p := range d.policies {
+		if p.Shard != nil && l.invalidator.ByID(id) == nil {
+			if added++; added > shardsAtOnce {
+				continue
+			}
+		}
+		policies = append(policies, p)
+	}
+	l.invalidator.Follow(policies)
+	return added <= shardsAtOnce
 }
 
 func (l *leader) stuckTimeout() time.Duration {

@@ -53,7 +53,7 @@ type Member struct {
 	electionState
 	relay           *invalidate.Relay
 	registered      []*policy.Policy
-	statuses        map[cache.PolicyID]invalidate.PolicyStatus // as last received
+	statuses        policyStatuses // as last received
 	digest, unsent  string
 	origin          string
 	lastSerial      int64

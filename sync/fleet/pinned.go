@@ -40,7 +40,7 @@ func (s pinnedStore) Drop(ctx context.Context, keys []cache.Key) error {
 		return nil
 	}
 	defer s.Notify(statusChangedNotice)
-	return s.member.shared.post("", nil, changed)
+	return s.member.shared.post("", nil, nil, changed)
 }
 
 // isSettled reports whether every query that may be ending now reached the followed server. Coming

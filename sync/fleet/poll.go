@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -57,7 +56,7 @@ func (m *Member) poll(ctx context.Context) error {
 		return err
 	}
 	sent := time.Since(m.started)
-	seen, err := m.shared.poll(m.term, m.requestedLease(configured), m.digest, m.unsent, m.lastSerial)
+	seen, err := m.shared.poll(m.term, m.requestedLease(configured), m.digest, m.unsent, m.lastSerial, m.statuses, m.stop != nil)
 	if err != nil {
 		return err
 	}
@@ -104,11 +103,11 @@ func (m *Member) applyStatus(seen *pollResult, policies []*policy.Policy) {
 	}
 	for id, ps := range status.Policies {
 		// The cause may be a lost privilege, which an open connection can keep.
-		if ps.Problem != "" && m.statuses[id].Generation != 0 {
+		if ps.Problem != "" && m.statuses.Policies[id].Generation != 0 {
 			m.cfg.Database.RetireConnections()
 		}
 	}
-	m.statuses = maps.Clone(status.Policies) // a new leader goes on to change them
+	m.statuses = status.policyStatuses
 	m.relay.ApplyStatus(seq, status.Policies, gap)
 	valid := &rowcache.ValidGenerations{Shards: status.Shards, Policies: map[cache.PolicyID]rowcache.Generation{}}
 	for _, p := range policies {

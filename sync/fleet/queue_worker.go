@@ -17,9 +17,9 @@ import (
 
 // queueWorker runs the queued tasks, and maintains the leaderStatus. Only its goroutine changes it.
 type queueWorker struct {
-	status        leaderStatus
-	layout        rowcache.Layout
-	redefinitions map[cache.PolicyID]uint64 // as of each policy's Edition
+	status, lastPost leaderStatus
+	layout           rowcache.Layout
+	redefinitions    map[cache.PolicyID]uint64 // as of each policy's Edition
 
 	posted    atomic.Pointer[rowcache.ValidGenerations]
 	wantSweep syncx.Signal
@@ -27,8 +27,10 @@ type queueWorker struct {
 
 func newQueueWorker(inherited leaderStatus) queueWorker {
 	if inherited.Policies == nil || inherited.Shards == nil {
-		inherited = leaderStatus{Policies: map[cache.PolicyID]invalidate.PolicyStatus{}, Shards: map[string]uint64{}}
+		inherited = leaderStatus{Shards: map[string]uint64{}}
+		inherited.Policies = map[cache.PolicyID]invalidate.PolicyStatus{}
 	}
+	inherited.policyStatuses = inherited.clone() // its member keeps them too
 	return queueWorker{status: inherited, redefinitions: map[cache.PolicyID]uint64{}, wantSweep: syncx.NewSignal()}
 }
 
@@ -74,7 +76,7 @@ func (l *leader) do(ctx context.Context, tasks []task) error {
 	before, after := l.posted.Load(), l.validGenerations()
 	renewed := !maps.Equal(before.Policies, after.Policies) || !maps.Equal(before.Shards, after.Shards)
 	if checkpointed || renewed || len(changed) > 0 {
-		if err := l.shared.post(l.term, &l.status, changed); err != nil {
+		if err := l.shared.post(l.term, &l.status, &l.lastPost, changed); err != nil {
 			return err
 		}
 	}

@@ -1,12 +1,16 @@
 package fleet
 
 import (
+	"bytes"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,10 +27,8 @@ type leaderStatus struct {
 	// Every commit from before this epoch began has been applied.
 	Round checkpointEpoch
 	// Checkpoint is a place in the binlog up to which that is so, and names the server that is followed.
-	Checkpoint source.Checkpoint
-	Policies   map[cache.PolicyID]invalidate.PolicyStatus
-	// Contested lists the policies that have the same keys as another, as in a rollout.
-	Contested []cache.PolicyID
+	Checkpoint     source.Checkpoint
+	policyStatuses `json:"-"`
 	// Shards has a token for each primary, by its history, that has had every drop since the token was made.
 	Shards map[string]uint64
 	// Resharded says that slots have moved since all the tokens were last replaced.
@@ -34,6 +36,21 @@ type leaderStatus struct {
 	// Swaps is rowcache.Layout's as of the tokens.
 	Swaps    string
 	Follower source.Status
+}
+
+// policyStatuses is the part of a leaderStatus that grows with the policies and seldom changes. Like the
+// checkpoint's Baseline it has a field of its own, so that a poll or a post need not carry it.
+type policyStatuses struct {
+	// Version is new whenever the rest is.
+	Version  string `json:"-"`
+	Policies map[cache.PolicyID]invalidate.PolicyStatus
+	// Contested lists the policies that have the same keys as another, as in a rollout.
+	Contested []cache.PolicyID
+}
+
+func (s policyStatuses) clone() policyStatuses {
+	s.Policies = maps.Clone(s.Policies)
+	return s
 }
 
 // A checkpointEpoch is a number from the shared state's counter, which only grows while the origin stays the same.
@@ -81,6 +98,7 @@ const keptEntries = 512
 const pollScript = `local lease, digest, registration, heard = tonumber(ARGV[2]), ARGV[3], ARGV[4], tonumber(ARGV[5])
 redis.call('HSETNX', board, 'epoch', term .. time[1] .. time[2])
 redis.call('PEXPIRE', board, ARGV[6])
+local version = get('version') or ''
 if lease > 0 and (leads or tonumber(get('until') or 0) < now) then
   redis.call('HSET', board, 'leader', term, 'until', now + lease)
   leads = true
@@ -95,7 +113,8 @@ local serial, entries = tonumber(get('serial') or 0), {}
 if heard >= 0 and serial - heard <= tonumber(ARGV[7]) then
   for n = heard + 1, serial do entries[#entries + 1] = get('entry:' .. n) or '' end
 end
-return {get('epoch'), tonumber(get('round') or 0), leads and 1 or 0, registered and 1 or 0, get('bulletin') or '{}', serial, entries}`
+return {get('epoch'), tonumber(get('round') or 0), leads and 1 or 0, registered and 1 or 0, get('bulletin') or '{}', serial, entries,
+  version, version ~= ARGV[8] and get('statuses') or '{}', leads and ARGV[9] == 'false' and get('baseline') or ''}`
 
 // A pollResult is what one poll saw.
 type pollResult struct {
@@ -109,14 +128,22 @@ type pollResult struct {
 
 // poll keeps a registration alive, and with a lease above 0 keeps or takes the lead.
 // It sends the registration itself only if that is given. lastSerial is -1 for a member that wants no entries.
-func (ss *sharedState) poll(term string, lease time.Duration, digest, registration string, lastSerial int64) (*pollResult, error) {
-	items, history, err := ss.eval(pollScript, term, millis(lease), digest, registration, strconv.FormatInt(lastSerial, 10), millis(2*linger), strconv.Itoa(keptEntries))
+// known is what the last poll saw, and leading says that a term is under way already.
+func (ss *sharedState) poll(term string, lease time.Duration, digest, registration string, lastSerial int64, known policyStatuses, leading bool) (*pollResult, error) {
+	items, history, err := ss.eval(pollScript, term, millis(lease), digest, registration, strconv.FormatInt(lastSerial, 10), millis(2*linger), strconv.Itoa(keptEntries),
+		known.Version, strconv.FormatBool(leading))
 	if err != nil {
 		return nil, err
 	}
 	s := &pollResult{begun: checkpointEpoch{items[0].Text() + history, items[1].Int()}, leads: items[2].Int() == 1, registered: items[3].Int() == 1, serial: items[5].Int()}
-	if json.Unmarshal(items[4].Bytes(), &s.status) != nil {
+	if version := items[7].Text(); version != known.Version {
+		known = policyStatuses{Version: version}
+		err = json.Unmarshal(items[8].Bytes(), &known)
+	}
+	if err != nil || json.Unmarshal(items[4].Bytes(), &s.status) != nil {
 		s.status = leaderStatus{} // so the leader starts afresh
+	} else {
+		s.status.policyStatuses, s.status.Checkpoint.Baseline = known, []byte(items[9].Text())
 	}
 	for _, item := range items[6].Items() {
 		var e entry
@@ -166,8 +193,10 @@ func (ss *sharedState) digest(registration []byte) string {
 
 // postScript lets any sidecar post an entry without a status.
 const postScript = `if ARGV[2] ~= '' then
-  if not leads then return false end
+  if not leads or ARGV[6] == '' and get('version') ~= ARGV[5] then return false end
   redis.call('HSET', board, 'bulletin', ARGV[2])
+  if ARGV[6] ~= '' then redis.call('HSET', board, 'version', ARGV[5], 'statuses', ARGV[6]) end
+  if ARGV[7] ~= 'same' then redis.call('HSET', board, 'baseline', ARGV[7]) end
 end
 if ARGV[3] ~= '' then
   local serial = redis.call('HINCRBY', board, 'serial', 1)
@@ -176,17 +205,30 @@ if ARGV[3] ~= '' then
 end
 return {}`
 
-// post takes a nil status from a sidecar that may not be the leader.
-func (ss *sharedState) post(term string, status *leaderStatus, changed entry) (err error) {
-	var text, rows []byte
+// post takes a nil status from a sidecar that may not be the leader. last is what the leader posted before, and is brought up to date.
+// If the upstream has lost that, the leader is deposed.
+func (ss *sharedState) post(term string, status, last *leaderStatus, changed entry) (err error) {
+	var text, statuses, rows []byte
+	var version, baseline string
 	if status != nil {
-		text, err = json.Marshal(status)
+		brief := *status
+		brief.Checkpoint.Baseline, baseline = nil, "same"
+		text, err = json.Marshal(brief)
+		if last.Version == "" || !bytes.Equal(status.Checkpoint.Baseline, last.Checkpoint.Baseline) {
+			baseline, last.Checkpoint = string(status.Checkpoint.Baseline), status.Checkpoint
+		}
+		if err == nil && (last.Version == "" || !maps.Equal(status.Policies, last.Policies) || !slices.Equal(status.Contested, last.Contested)) {
+			last.policyStatuses = status.clone()
+			last.Version = rand.Text()
+			statuses, err = json.Marshal(last.policyStatuses)
+		}
+		version = last.Version
 	}
 	if err == nil && len(changed) > 0 {
 		rows, err = json.Marshal(changed)
 	}
 	if err == nil {
-		_, _, err = ss.eval(postScript, term, string(text), string(rows), strconv.Itoa(keptEntries))
+		_, _, err = ss.eval(postScript, term, string(text), string(rows), strconv.Itoa(keptEntries), version, string(statuses), baseline)
 	}
 	return err
 }

@@ -31,9 +31,8 @@ func (inv *Invalidator) PlanAtStart(ctx context.Context, policies []*Policy) err
 // PlanFirst plans policies that are not yet in use, several at once. Neighbours, which often have the
 // same table, share its definition. A misfit or a locked table is no error, but an outage is.
 func (inv *Invalidator) PlanFirst(ctx context.Context, policies []*Policy) error {
-	const atOnce = 4
 	var planning sync.WaitGroup
-	for neighbours := range slices.Chunk(policies, max(2, (len(policies)+atOnce-1)/atOnce)) {
+	for neighbours := range slices.Chunk(policies, max(2, (len(policies)+plansAtOnce-1)/plansAtOnce)) {
 		planning.Go(func() { planInTurn(ctx, inv.Database.Planner(), neighbours) })
 	}
 	planning.Wait()

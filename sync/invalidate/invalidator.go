@@ -68,6 +68,7 @@ type Invalidator struct {
 	started time.Time
 
 	active   atomic.Pointer[[]*Policy]
+	byID     atomic.Pointer[map[cache.PolicyID]*Policy]
 	watching sync.Mutex // orders the updates of watches
 	watches  atomic.Pointer[map[*source.Watch]*watch]
 	version  atomic.Uint64 // counts the changes of any policy's plan or problem
@@ -77,6 +78,7 @@ type Invalidator struct {
 	settings      settingsCheck
 	lookingUp     chan struct{} // has a place for each lookup that may run
 	nextReconnect atomic.Int64
+	planners      planners
 }
 
 // New returns an Invalidator without policies, which follows the database's log until Close.
@@ -110,6 +112,8 @@ func newInvalidator(cfg Config, r role, feed source.Feed) *Invalidator {
 	inv.Rate, inv.lookingUp = cmp.Or(cfg.Rate, new(limit.Rate)), make(chan struct{}, max(1, cfg.Limits.MaxQueries/2))
 	inv.ctx, inv.stop = context.WithCancel(context.Background())
 	inv.active.Store(new([]*Policy))
+	inv.byID.Store(new(map[cache.PolicyID]*Policy))
+	inv.planners.places = make(chan struct{}, plansAtOnce)
 	inv.watches.Store(&map[*source.Watch]*watch{})
 	if r != leader {
 		inv.workers.Go(func() { inv.changes.Settle(inv.ctx, cfg.FillWindow, (&openTransactions{inv: inv}).visibleToAll) })
@@ -136,25 +140,23 @@ func (inv *Invalidator) clock(t time.Time) int64 { return int64(t.Sub(inv.starte
 func (inv *Invalidator) Policies() []*Policy { return *inv.active.Load() }
 
 // ByID returns a policy that is in use, or nil.
-func (inv *Invalidator) ByID(id cache.PolicyID) *Policy {
-	for _, p := range inv.Policies() {
-		if p.ID == id {
-			return p
-		}
-	}
-	return nil
-}
+func (inv *Invalidator) ByID(id cache.PolicyID) *Policy { return (*inv.byID.Load())[id] }
 
 // Use replaces the policies with some that Prepare has returned. Their keys may overlap.
 func (inv *Invalidator) Use(next []*Policy) {
-	old := *inv.active.Swap(&next)
+	byID := make(map[cache.PolicyID]*Policy, len(next))
 	for _, p := range next {
-		if !slices.Contains(old, p) {
+		byID[p.ID] = p
+	}
+	old := *inv.byID.Swap(&byID)
+	inv.active.Store(&next)
+	for _, p := range next {
+		if old[p.ID] != p {
 			p.start()
 		}
 	}
 	for _, p := range old {
-		if !slices.Contains(next, p) {
+		if byID[p.ID] != p {
 			p.retire()
 		}
 	}

@@ -166,17 +166,13 @@ func (p *Policy) planLoop(ctx context.Context) {
 		if planned {
 			continue
 		}
-		if p.check(ctx) == nil {
+		if p.checkInTurn(ctx) == nil {
 			p.mu.Lock()
 			p.planErr = nil
 			p.unlockChanged()
 			continue
 		}
-		delay := retryDelay
-		if p.Misfit() != nil {
-			delay = misfitRetryDelay
-		}
-		if syncx.Sleep(ctx, delay) {
+		if p.awaitRetry(ctx) {
 			p.replan.Wake()
 		}
 	}

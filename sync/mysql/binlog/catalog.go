@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -70,8 +71,13 @@ func appendTableKey[T string | []byte](dst []byte, database, table T, fold bool)
 	return dst
 }
 
-// setWatches brings the catalog up to the latest SetWatches, and retries those that did not fit.
-func (r *reader) setWatches(ctx context.Context) error {
+// watchesAtOnce bounds how long new watches hold up the stream, and with it the others' freshness.
+const watchesAtOnce = 16
+
+// setWatches brings the catalog up to the latest SetWatches, and retries some of those that did not fit.
+// With more than most to define, it has itself called again. That is only for watches that the sink has not
+// heard of, since the stream moves on meanwhile.
+func (r *reader) setWatches(ctx context.Context, most int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.beginCheck(ctx); err != nil {
@@ -82,10 +88,12 @@ func (r *reader) setWatches(ctx context.Context) error {
 		r.bindings = map[*source.Watch]*binding{}
 	}
 	wanted := make(map[*source.Watch]bool, len(*watches))
-	var due []*source.Watch
+	var due, misfits []*source.Watch
 	for _, w := range *watches {
-		if b := r.bindings[w]; !wanted[w] && (b == nil || source.IsMisfit(b.problem)) {
+		if b := r.bindings[w]; !wanted[w] && b == nil {
 			due = append(due, w)
+		} else if !wanted[w] && source.IsMisfit(b.problem) {
+			misfits = append(misfits, w)
 		}
 		wanted[w] = true
 	}
@@ -94,7 +102,12 @@ func (r *reader) setWatches(ctx context.Context) error {
 	if len(r.bindings) < known {
 		r.replan()
 	}
-	if err := r.define(ctx, due); err != nil {
+	if len(due) > most {
+		r.session.wantWatches.Wake()
+		return r.define(ctx, due[:most])
+	}
+	rand.Shuffle(len(misfits), func(i, j int) { misfits[i], misfits[j] = misfits[j], misfits[i] })
+	if err := r.define(ctx, append(due, misfits[:min(len(misfits), 2*watchesAtOnce)]...)); err != nil {
 		return err
 	}
 	r.session.publishWatches(watches)

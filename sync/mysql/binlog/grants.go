@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,23 +34,39 @@ func digestGrants(rows [][]string, refusal uint16) grantsDigest {
 }
 
 // readableColumns lists the columns that the user may SELECT. Any privilege on a table lets it see the definition.
-func (c *control) readableColumns(ctx context.Context, name source.TableName) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	rows, err := schema.QueryText(ctx, c.db, `SELECT COLUMN_NAME FROM information_schema.COLUMNS
-		WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND PRIVILEGES LIKE '%select%' ORDER BY ORDINAL_POSITION`, name.Database, name.Table)
-	return strings.Join(slices.Concat(rows...), "\x00"), err
+func (c *control) readableColumns(ctx context.Context, names ...source.TableName) (map[source.TableName]string, error) {
+	readable := map[source.TableName]string{}
+	for batch := range inBatches(names) {
+		query, args := c.server.AboutTables("COLUMN_NAME, ORDINAL_POSITION", "COLUMNS", "PRIVILEGES LIKE '%select%'", batch)
+		brief, cancel := context.WithTimeout(ctx, c.timeout)
+		rows, err := schema.QueryText(brief, c.db, "SELECT "+query+" ORDER BY 4", args...)
+		cancel()
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range batch {
+			var columns []string
+			for _, row := range rows {
+				if c.server.IsAbout(row, name) {
+					columns = append(columns, row[2])
+				}
+			}
+			readable[name] = strings.Join(columns, "\x00")
+		}
+	}
+	return readable, nil
 }
 
 // checkReadable refuses a watch of a table that the user may not read.
-func (res *resolver) checkReadable(ctx context.Context, b *binding) (err error) {
+func (res *resolver) checkReadable(ctx context.Context, b *binding) error {
 	name := b.watch.Table
 	d := res.tables[name]
 	if d.readable == "" {
-		d.readable, err = res.readableColumns(ctx, name)
+		readable, err := res.readableColumns(ctx, name)
 		if err != nil {
 			return err
 		}
+		d.readable = readable[name]
 		res.tables[name] = d
 	}
 	b.readable = d.readable
@@ -67,18 +84,18 @@ func (r *reader) applyGrants(ctx context.Context, grants grantsDigest) error {
 	s := r.session
 	// An open session keeps its roles, and its privileges on the server and on its database.
 	s.pool.RetireConnections()
-	readable, affected := map[source.TableName]string{}, map[source.TableName]bool{}
+	watched, affected := map[source.TableName]bool{}, map[source.TableName]bool{}
+	for w := range r.bindings {
+		watched[w.Table] = true
+	}
+	readable, err := s.readableColumns(ctx, slices.Collect(maps.Keys(watched))...)
+	if schema.ErrorNumber(err) == mysql.ER_DBACCESS_DENIED_ERROR {
+		return r.refusedAfterGrants(ctx, err)
+	}
+	if err != nil {
+		return err
+	}
 	for w, b := range r.bindings {
-		if _, ok := readable[w.Table]; !ok {
-			columns, err := s.readableColumns(ctx, w.Table)
-			if schema.ErrorNumber(err) == mysql.ER_DBACCESS_DENIED_ERROR {
-				return r.refusedAfterGrants(ctx, err)
-			}
-			if err != nil {
-				return err
-			}
-			readable[w.Table] = columns
-		}
 		// A problem with a table that could be seen is left to be retried.
 		if t := r.tables[w.Table]; readable[w.Table] != b.readable && (b.problem == nil || t == nil || t.Stats.Engine == "") {
 			affected[w.Table] = true

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -124,7 +125,7 @@ func (s *session) prepare(ctx context.Context) error {
 		s.reader = r
 	}
 	// Without a usable log the watches are defined all the same, for uncached reads.
-	if err := r.setWatches(ctx); unusable == nil {
+	if err := r.setWatches(ctx, math.MaxInt); unusable == nil {
 		return err
 	}
 	return unusable
@@ -173,7 +174,7 @@ func (s *session) redial(ctx context.Context) error {
 
 func (s *session) applyWatches(ctx context.Context) error {
 	for s.wantWatches.Wait(ctx, retryProblemsEvery) {
-		if err := s.reader.setWatches(ctx); err != nil {
+		if err := s.reader.setWatches(ctx, watchesAtOnce); err != nil {
 			return err
 		}
 	}

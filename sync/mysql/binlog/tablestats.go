@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +17,6 @@ import (
 )
 
 const (
-	tablesPerQuery    = 64
 	errQueryTimeout   = 3024 // MySQL's, for MAX_EXECUTION_TIME
 	shortestLockWait  = 10 * time.Millisecond
 	lockWaitsPerGrace = 8
@@ -49,21 +49,15 @@ func (c *control) readStats(ctx context.Context, names, wereLocked []source.Tabl
 	if _, err := r.conn.ExecContext(ctx, "SET time_zone = '+00:00' /*!80003 , information_schema_stats_expiry = 0 */"); err != nil {
 		return nil, err
 	}
-	byDatabase := map[string][]source.TableName{}
-	for _, name := range names {
-		byDatabase[name.Database] = append(byDatabase[name.Database], name)
-	}
 	briefly := max(grace/lockWaitsPerGrace, shortestLockWait)
 	singly, wait := slices.Clone(wereLocked), max(grace/2, briefly)
-	for _, names := range byDatabase {
-		for batch := range slices.Chunk(names, tablesPerQuery) {
-			locked, err := r.read(ctx, batch, wait)
-			if err != nil {
-				return nil, err
-			}
-			if locked {
-				singly, wait = append(singly, batch...), briefly
-			}
+	for batch := range inBatches(names) {
+		locked, err := r.read(ctx, batch, wait)
+		if err != nil {
+			return nil, err
+		}
+		if locked {
+			singly, wait = append(singly, batch...), briefly
 		}
 	}
 	for i, waited := 0, time.Duration(0); i < len(singly) && waited <= grace; i++ {
@@ -78,21 +72,17 @@ func (c *control) readStats(ctx context.Context, names, wereLocked []source.Tabl
 	return r.stats, nil
 }
 
-// read adds the statistics of some tables of one database, unless one is locked for longer than wait.
+// read adds the statistics of some tables, unless one is locked for longer than wait.
 func (r *statsReader) read(ctx context.Context, names []source.TableName, wait time.Duration) (locked bool, err error) {
 	query := fmt.Sprintf("SELECT /*+ MAX_EXECUTION_TIME(%d) */ ", wait.Milliseconds())
 	if r.server.MariaDB {
 		query = "SET STATEMENT lock_wait_timeout = 0 FOR SELECT "
 	}
 	// MariaDB takes its times from files, whose clock is a few milliseconds behind.
-	query += `TABLE_NAME, IF(TABLE_TYPE = 'VIEW', 'VIEW', ENGINE), CREATE_OPTIONS, TABLE_ROWS,
-		FLOOR(UNIX_TIMESTAMP(CREATE_TIME)), FLOOR(UNIX_TIMESTAMP(UPDATE_TIME)), FLOOR(UNIX_TIMESTAMP(NOW(3)) - 0.02)
-		FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME IN (?` + strings.Repeat(", ?", len(names)-1) + ")"
-	args := []any{names[0].Database}
-	for _, name := range names {
-		args = append(args, name.Table)
-	}
-	rows, err := schema.QueryText(ctx, r.conn, query, args...)
+	rest, args := r.server.AboutTables(`IF(TABLE_TYPE = 'VIEW', 'VIEW', ENGINE), CREATE_OPTIONS, TABLE_ROWS,
+		FLOOR(UNIX_TIMESTAMP(CREATE_TIME)), FLOOR(UNIX_TIMESTAMP(UPDATE_TIME)), FLOOR(UNIX_TIMESTAMP(NOW(3)) - 0.02)`,
+		"TABLES", "TRUE", names)
+	rows, err := schema.QueryText(ctx, r.conn, query+rest, args...)
 	// Any other refusal, as of a name that no table can have, leaves that one table missing.
 	switch n := schema.ErrorNumber(err); {
 	case n == errQueryTimeout, n == mysql.ER_LOCK_WAIT_TIMEOUT, n != 0 && len(names) > 1:
@@ -101,15 +91,21 @@ func (r *statsReader) read(ctx context.Context, names []source.TableName, wait t
 		return false, err
 	}
 	for _, name := range names {
-		i := slices.IndexFunc(rows, func(row []string) bool { return r.server.SameName(row[0], name.Table) })
+		i := slices.IndexFunc(rows, func(row []string) bool { return r.server.IsAbout(row, name) })
 		switch {
 		case i < 0:
 			r.stats[name] = unlogged.TableStats{}
-		case rows[i][1] != "": // MariaDB gives no engine for a table that it could not open
-			r.stats[name] = newTableStats(rows[i])
+		case rows[i][2] != "": // MariaDB gives no engine for a table that it could not open
+			r.stats[name] = newTableStats(rows[i][1:])
 		}
 	}
 	return false, nil
+}
+
+// inBatches keeps the tables of one database together.
+func inBatches(names []source.TableName) iter.Seq[[]source.TableName] {
+	byDatabase := func(a, b source.TableName) int { return strings.Compare(a.Database, b.Database) }
+	return slices.Chunk(slices.SortedFunc(slices.Values(names), byDatabase), schema.TablesPerQuery)
 }
 
 func newTableStats(row []string) unlogged.TableStats {
