@@ -107,6 +107,7 @@ func (d *database) checkPolicies(ctx context.Context, policies []*policy.Policy)
 	for i, f := range fittings {
 		from := len(d.findings)
 		if f.err == nil {
+			d.checkRules(policies[i], f.plan)
 			d.checkHidden(policies[i], f)
 			d.checkCost(ctx, policies[i], f)
 			d.mergeAlike(from, policies[i])

@@ -24,6 +24,7 @@ type finding struct {
 	severity severity
 	text     string
 	remedy
+	details []string // lines that complete the text
 	// For the finding of a shard: its tables, its text without their names, and how many other shards have the same.
 	shard, gist string
 	alike       int
@@ -66,6 +67,9 @@ func (r *Report) String() string {
 	}
 	for _, f := range r.findings {
 		fmt.Fprintf(&out, "%-8s %s\n", f.severity, printable(f.text+f.where()))
+		for _, line := range f.details {
+			fmt.Fprintf(&out, "         %s\n", printable(line))
+		}
 		steps("fix:", f.fix)
 		steps("RDS:", f.rds)
 		steps("Aurora:", f.aurora)

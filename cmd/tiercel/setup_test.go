@@ -29,6 +29,7 @@ func TestSetup(t *testing.T) {
 		initLeadsToACachedRead(t, db)
 		checksFixesWork(t, db)
 		checkNamesThePoliciesFaults(t, db)
+		checkExplainsAQuery(t, db)
 		checkRefusesAReplica(t, db)
 	})
 }
@@ -90,6 +91,24 @@ func checksFixesWork(t *testing.T, db *testenv.Database) {
 	step(1, "", "may not read the binlog", "each miss scans shop.user")
 	if report, _ := run(t, 0, check...); strings.Contains(report, "warning") {
 		t.Errorf("the fixes left:\n%s", report)
+	}
+}
+
+func checkExplainsAQuery(t *testing.T, db *testenv.Database) {
+	db.Exec("CREATE TABLE post (id INT PRIMARY KEY, author INT, sensor CHAR(2))")
+	check := []string{"check", "--mysql", db.URL(), "--config", writeFile(t, `
+policies:
+  - key: "post:<id>"
+    load: rows
+    query: SELECT u.name FROM post p JOIN user u ON u.id = p.author JOIN reading r ON r.sensor = p.sensor WHERE p.id = <id>
+    invalidate_on: [{table: post}]`)}
+	report, _ := run(t, 0, check...)
+	contains(t, report, "shop.post (id, author, sensor) drops post:<id>: as p, its id = <id>",
+		"shop.user (id, name) drops post:<id>: as u, it is joined to post, whose id = <id>", "lookup: SELECT DISTINCT t1.`id`",
+		"a change to shop.reading drops all its keys: as r, its sensor (int", "remove invalidate_on")
+	db.Exec(regexp.MustCompile("ALTER TABLE `shop`.`post` ADD INDEX .`author`.").FindString(report))
+	if report, _ = run(t, 0, check...); strings.Contains(report, "ADD INDEX") {
+		t.Errorf("the index is still missed:\n%s", report)
 	}
 }
 

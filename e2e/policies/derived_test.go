@@ -2,6 +2,8 @@ package policies
 
 import (
 	"testing"
+
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 const orders = `
@@ -200,5 +202,67 @@ policies:
 		r.want(`
 			GET note:en:10 => "HI"
 			GET note:fi:20 => "MOI"`)
+	})
+}
+
+func TestStoredFunctionsAreFollowedToAnyDepth(t *testing.T) {
+	eachUnstarted(t, func(r *rig) {
+		definitions := "SHOW_ROUTINE ON *.*"
+		if r.db.Flavor == testenv.MariaDB {
+			definitions = "SELECT ON mysql.proc"
+		}
+		r.db.Exec(orders + `;
+			CREATE FUNCTION spent(who INT) RETURNS INT READS SQL DATA RETURN (SELECT SUM(total) FROM orders WHERE customer_id = who);
+			CREATE FUNCTION doubled(who INT) RETURNS INT READS SQL DATA RETURN 2 * spent(who);
+			CREATE FUNCTION clock() RETURNS INT NO SQL RETURN YEAR(NOW());
+			CREATE FUNCTION age(born INT) RETURNS INT NO SQL RETURN clock() - born`)
+		r.db.Exec("GRANT EXECUTE ON * TO " + r.db.User + "; GRANT " + definitions + " TO " + r.db.User)
+		defer r.db.Exec("REVOKE " + definitions + " FROM " + r.db.User)
+		r.start(`
+policies:
+  - {key: "all:<id>", load: value, query: "SELECT doubled(id) FROM customer WHERE id = <id>"}
+  - key: "one:<id>"
+    load: value
+    query: SELECT doubled(id) FROM customer WHERE id = <id>
+    invalidate_on: [{table: orders, match: [id=customer_id], via: [doubled]}]
+  - {key: "age:<id>", load: value, query: "SELECT age(id) FROM customer WHERE id = <id>"}
+  - {key: "twice:<n>", load: value, query: "SELECT CONCAT(2 * <n>)"}
+`)
+		r.wantError("GET age:1", "clock", "NOW()", "set ttl")
+		r.wantKept(`
+			GET twice:4 => "8"
+			GET all:1 => "10"
+			GET one:1 => "10"
+			GET one:2 => "14"`)
+		r.commit("UPDATE orders SET total = 6 WHERE id = 10")
+		r.wantCached(`GET one:2 => "14"`)
+		r.wantKept(`
+			GET all:1 => "12"
+			GET one:1 => "12"`)
+
+		r.commit("DROP FUNCTION spent; CREATE FUNCTION spent(who INT) RETURNS INT READS SQL DATA RETURN (SELECT COUNT(*) FROM country)")
+		r.wantKept(`GET all:1 => "4"`)
+		r.commit("DELETE FROM country WHERE code = 'se'")
+		r.want(`
+			GET all:1 => "2"
+			GET one:1 => "2"`)
+	})
+}
+
+func TestARollupKeepsItsTotals(t *testing.T) {
+	each(t, orders, `policies: [{key: "sums:<id>", load: list, query: "SELECT COUNT(*) FROM orders WHERE id = <id> GROUP BY total, id WITH ROLLUP"}]`,
+		func(r *rig) { r.want("LLEN sums:10 => 3") })
+}
+
+func TestAQueryWaitsForItsTable(t *testing.T) {
+	each(t, orders, `policies: [{key: "tag:<id>", load: value, query: "SELECT name FROM tag WHERE id = <id>"}]`, func(r *rig) {
+		r.wantError("GET tag:1", "tag", "exist")
+		r.commit("CREATE TABLE tag (id INT PRIMARY KEY, name CHAR(4), hits INT); INSERT INTO tag VALUES (1, 'new', 0)")
+		r.await("a copy", func() bool { // a fleet hears that the policy fits at its next checkpoint
+			r.sync()
+			return r.loadsOf(func() { r.want(`GET tag:1 => "new"`) }) == 0
+		})
+		r.commit("UPDATE tag SET name = 'old'")
+		r.want(`GET tag:1 => "old"`)
 	})
 }

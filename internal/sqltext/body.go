@@ -28,6 +28,32 @@ func CountWords(text string) map[string]int {
 	return counts
 }
 
+// AddHint gives an optimizer hint to a statement's own SELECT: the first that is not in a common table expression.
+func AddHint(text, hint string) string {
+	depth, defining := 0, false
+	for at, t := 0, (token{}); at < len(text); {
+		var err error
+		if t, err = next(t, text[at:]); err != nil {
+			break
+		}
+		at += len(t.text)
+		switch {
+		case t.is("("):
+			depth++
+		case t.is(")"):
+			depth--
+		case t.is("WITH"):
+			defining = true
+		case t.is("SELECT") && (depth == 0 || !defining):
+			if rest, hinted := strings.CutPrefix(strings.TrimLeft(text[at:], " "), "/*+"); hinted { // the server reads only one comment
+				return text[:at] + " /*+ " + hint + " " + rest
+			}
+			return text[:at] + " /*+ " + hint + " */" + text[at:]
+		}
+	}
+	return text
+}
+
 // A Body is what the definition of a view or a stored routine names.
 type Body struct {
 	// Tables may be common table expressions, if they are in Defined too.

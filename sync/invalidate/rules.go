@@ -122,8 +122,9 @@ type Effect struct {
 	ByParent [][]string
 }
 
-// Effects describes the plan's rules as they are carried out.
-func (plan *Plan) Effects(pattern *policy.Pattern) []Effect {
+// Effects describes a plan's rules as they are carried out.
+func Effects(plan *source.Plan, pattern *policy.Pattern) []Effect {
+	groups := newGrouping(plan, pattern.All())
 	var names [][]byte
 	for _, name := range pattern.Names() {
 		names = append(names, []byte("<"+name+">"))
@@ -132,9 +133,9 @@ func (plan *Plan) Effects(pattern *policy.Pattern) []Effect {
 	for i, r := range plan.Rules {
 		gives := policy.SubsetOf(r.Placeholders...)
 		if gives != pattern.All() {
-			gives = plan.rangeWithin(gives)
+			gives = groups.rangeWithin(gives)
 		}
-		effects[i] = Effect{r, pattern.GlobOf(names, gives), r.Parents[:min(len(r.Parents), plan.parents)]}
+		effects[i] = Effect{r, pattern.GlobOf(names, gives), r.Parents[:min(len(r.Parents), groups.parents)]}
 	}
 	return effects
 }

@@ -116,7 +116,7 @@ func TestARuleDropsTheKeysThatShareItsPlaceholders(t *testing.T) {
 func TestGroupingsThatDoNotFitAreCoarsened(t *testing.T) {
 	follow(t, policy.Config{Key: "<a>:<b>:<c>:<d>", Table: "ab"}, func(r *rig) {
 		drops := func() (globs []string) {
-			for _, effect := range r.Plan().Effects(&r.Matching().Pattern) {
+			for _, effect := range invalidate.Effects(r.Plan().Plan, &r.Matching().Pattern) {
 				globs = append(globs, effect.Drops)
 			}
 			return globs

@@ -64,7 +64,7 @@ func (s *sink) addImage(r *rule, image []source.Value, isNew bool) (narrow bool)
 			return d.p.deferred.addLookup(d.plan, d.seq, r.index, s.texts)
 		}
 		// No key holds NULL, but a query with several placeholders may not need them all.
-		return len(image) == 1 && image[0].State == source.Null
+		return (r.Strict || len(image) == 1) && slices.ContainsFunc(image, func(v source.Value) bool { return v.State == source.Null })
 	}
 	var known policy.Subset
 	for i, value := range image {

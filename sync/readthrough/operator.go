@@ -71,7 +71,7 @@ func (c *Coordinator) Explain(ctx context.Context, db int, key []byte) (Explanat
 	}
 	e.Values = e.Policy.Values(key)
 	if plan := st.followed.Plan(); plan != nil {
-		e.Query, e.Effects = plan.Query, plan.Effects(&st.policy.Pattern)
+		e.Query, e.Effects = plan.Query, invalidate.Effects(plan.Plan, &st.policy.Pattern)
 	}
 	e.Stats, e.Filtered = st.stats(), st.rulesOut(key, time.Now())
 	copies, err := c.store.Peek(ctx, []cache.Key{st.leaseKey(string(key))})

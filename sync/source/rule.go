@@ -13,6 +13,8 @@ type Rule struct {
 	// Lookup says that Rows.Lookup leads from Columns to Placeholders. Otherwise Columns[i] holds the value of
 	// Placeholders[i], in the canonical form that a key has.
 	Lookup bool
+	// Strict says that its lookup finds nothing if any of the Columns is NULL.
+	Strict bool
 	// Parents are the columns of each cascading foreign key whose values a load reports in Result.Parents, so that
 	// a cascade drops only the copies of the rows that it reaches. At most one rule has any, and it gives every placeholder.
 	Parents [][]string

@@ -226,6 +226,10 @@ func (w *walker) read(node ast.Node) bool {
 	case *ast.BetweenExpr:
 		w.noteComparison(n.Expr, n.Left, false, s)
 		w.noteComparison(n.Expr, n.Right, false, s)
+	case *ast.PatternLikeOrIlikeExpr:
+		w.noteText([]ast.ExprNode{n.Expr, n.Pattern}, s)
+	case *ast.PatternRegexpExpr:
+		w.noteText([]ast.ExprNode{n.Expr, n.Pattern}, s)
 	case *ast.WindowSpec:
 		s.windows = append(s.windows, n)
 		return true
@@ -238,6 +242,7 @@ func (w *walker) read(node ast.Node) bool {
 			}
 		}
 	case *ast.FuncCallExpr:
+		w.noteText(n.Args, s)
 		if n.FnName.L == "rownum" {
 			w.unsupported("it numbers rows with ROWNUM()")
 		}

@@ -110,7 +110,7 @@ func (b *builder) view(view *schema.Table, definition string) relation {
 }
 
 func (b *builder) join(n *ast.Join, s, lateral *scope) relation {
-	if right, ok := n.Right.(*ast.Join); ok && !right.ExplicitParens && n.On == nil && n.Using == nil && (n.NaturalJoin || n.StraightJoin) {
+	if mayBeRegrouped(n) {
 		b.unsupported("the parser and the server may group its joins differently")
 	}
 	start := b.here()
@@ -158,6 +158,22 @@ func (b *builder) join(n *ast.Join, s, lateral *scope) relation {
 	b.restrict(onSpan, left.holds, right.holds, on)
 	r.holds = and(left.holds, matched)
 	return r
+}
+
+// mayBeRegrouped finds what the parser makes of `a JOIN (b NATURAL JOIN c) JOIN d ON ...`. It moves a into the
+// parentheses, where the condition would see its columns.
+func mayBeRegrouped(n *ast.Join) bool {
+	if !n.ExplicitParens {
+		return false
+	}
+	for conditional := false; ; {
+		isCross := n.On == nil && n.Using == nil && !n.NaturalJoin
+		left, ok := n.Left.(*ast.Join)
+		if !ok || left.Right == nil {
+			return conditional && isCross && !n.ExplicitParens
+		}
+		n, conditional = left, conditional || !isCross
+	}
 }
 
 func sideBySide(left, right relation) relation {

@@ -23,8 +23,10 @@ type use struct {
 	compared *variable
 	// equal says that a condition wants the two equal, and optional that it is one of several branches.
 	equal, optional bool
-	// withString says that it is compared with a string in the query, such as 'all'.
-	withString bool
+	// asText says that it is compared with a string such as 'all', or is a pattern or a function's argument.
+	asText bool
+	// withNumber says that it is compared with a number such as -1, which need not be a value of any column.
+	withNumber bool
 }
 
 // comparesAlike reports whether equality between two columns is the equality that each has with its own kind, so that it is transitive.
@@ -62,23 +64,35 @@ func (b *builder) noteComparison(left, right ast.ExprNode, equal bool, s *scope)
 	for i := range min(len(lefts), len(rights)) {
 		x, _ := b.plainValue(lefts[i], s)
 		y, _ := b.plainValue(rights[i], s)
-		b.noteUse(x.variable, use{compared: y.variable, equal: equal, withString: isString(rights[i])})
-		b.noteUse(y.variable, use{compared: x.variable, equal: equal, withString: isString(lefts[i])})
+		b.noteUse(x.variable, comparison(y, rights[i], equal))
+		b.noteUse(y.variable, comparison(x, lefts[i], equal))
 	}
 }
 
-func isString(e ast.ExprNode) (is bool) {
-	if literal, ok := bare(e).(ast.ValueExpr); ok {
-		_, is = literal.GetValue().(string)
+func comparison(with value, written ast.ExprNode, equal bool) use {
+	u := use{compared: with.variable, equal: equal}
+	if signed, ok := bare(written).(*ast.UnaryOperationExpr); ok {
+		written = signed.V
 	}
-	return is
+	if literal, ok := bare(written).(ast.ValueExpr); ok {
+		_, u.asText = literal.GetValue().(string)
+		_, u.withNumber = literal.GetValue().(int64)
+	}
+	return u
+}
+
+func (b *builder) noteText(arguments []ast.ExprNode, s *scope) {
+	for _, e := range arguments {
+		v, _ := b.plainValue(e, s)
+		b.noteUse(v.variable, use{asText: true})
+	}
 }
 
 func (b *builder) noteUse(v *variable, u use) {
 	if u.compared != nil && (b.isPlaceholder(u.compared) || !hasCanonicalForm(u.compared.column)) {
 		u.compared = nil
 	}
-	if v != nil && b.isPlaceholder(v) && (u.compared != nil || u.withString) {
+	if v != nil && b.isPlaceholder(v) && (u.compared != nil || u.asText || u.withNumber) {
 		u.optional = b.branches > 0
 		b.uses[v.id] = append(b.uses[v.id], u)
 	}
@@ -114,12 +128,15 @@ func chooseType(name string, uses []use) *schema.Column {
 		if chosen != nil {
 			kind = chosen.Kind
 		}
-		if len(uses) == 0 || kind != schema.Text && slices.ContainsFunc(uses, func(u use) bool { return u.withString || u.compared.column.Kind != kind }) {
+		differs := func(u use) bool {
+			return u.asText || u.withNumber && kind != schema.Integer || u.compared != nil && u.compared.column.Kind != kind
+		}
+		if first(func(use) bool { return true }) == nil || kind != schema.Text && slices.ContainsFunc(uses, differs) {
 			return nil
 		}
-	}
-	if chosen == nil || chosen.Kind == schema.Integer && first(func(u use) bool { return !u.equal }) != nil {
-		return schema.BigInteger(name, first(func(u use) bool { return u.compared.column.Accepts([]byte("18446744073709551615")) }) != nil)
+		if kind == schema.Integer && slices.ContainsFunc(uses, func(u use) bool { return !u.equal || u.withNumber }) {
+			return schema.BigInteger(name, first(func(u use) bool { return u.compared.column.Accepts([]byte("18446744073709551615")) }) != nil)
+		}
 	}
 	for _, u := range uses {
 		if u.compared != nil && comparesAlike(u.compared.column, chosen) && isWider(u.compared.column, chosen) {

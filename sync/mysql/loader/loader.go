@@ -66,7 +66,11 @@ func (l *Loader) patience() time.Duration {
 // limited starts a SELECT that the server ends after the timeout, since the driver
 // only closes its socket. Each of MariaDB and MySQL reads the other's part as a comment.
 func (l *Loader) limited() string {
-	return l.limitedOnMariaDB() + fmt.Sprintf("SELECT /*+ MAX_EXECUTION_TIME(%d) */ ", l.timeout.Milliseconds())
+	return l.limitedOnMariaDB() + "SELECT /*+ " + l.limitHint() + " */ "
+}
+
+func (l *Loader) limitHint() string {
+	return fmt.Sprintf("MAX_EXECUTION_TIME(%d)", l.timeout.Milliseconds())
 }
 
 // limitedOnMariaDB goes before any statement.

@@ -104,7 +104,7 @@ func (p *plan) writeRules(ctx context.Context) error {
 				return err
 			}
 			l = joinLookup(&r)
-			rule.Query = "SELECT " + l.text(1)
+			rule.Query, rule.Strict = "SELECT "+l.text(1), true
 		}
 		p.Rules, p.lookups = append(p.Rules, rule), append(p.lookups, l)
 	}
@@ -115,6 +115,9 @@ func (p *plan) writeRules(ctx context.Context) error {
 func (p *plan) writtenRule(s int, derived []derive.Rule) (source.Rule, []derive.Tie) {
 	src, table := p.policy.Sources[s], p.tables[s]
 	rule := source.Rule{Table: table.Name, Reads: p.readsOf(s, derived), Columns: src.Columns, Lookup: src.Lookup != nil, Why: "the policy says so"}
+	if s == 0 && p.policy.Config.Table != "" {
+		rule.Why = "it is the policy's table"
+	}
 	var ties []derive.Tie
 	for i := 0; i < len(p.keys) && len(src.Columns) > 0; i++ {
 		rule.Placeholders = append(rule.Placeholders, i)

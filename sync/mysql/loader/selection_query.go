@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -80,10 +81,12 @@ func (p *plan) planQuery(ctx context.Context) error {
 	// An order that the outermost query does not state is kept only by a statement that reads nothing else.
 	borrowsOrder := p.policy.Load.IsOrdered() && !query.Ordered && (query.InnerOrder || p.opaque)
 	losesOrder := p.policy.Load.IsOrdered() && query.Ordered && (query.Compound || !p.settings.hasRownum)
+	// MySQL takes a derived table that groups one row for a constant, and drops the rows that ROLLUP adds.
+	rollsUp := sqltext.CountWords(written)["ROLLUP"] > 0
 	switch {
-	case p.settings.mariaDB && (borrowsOrder || losesOrder):
+	case rollsUp || p.settings.mariaDB && (borrowsOrder || losesOrder):
 		s.routing, s.leading, s.most = unrouted, 0, 1
-		s.texts, s.probe = map[int]string{1: p.loader.limitedOnMariaDB() + written}, "SELECT * FROM "+derived
+		s.texts, s.probe = map[int]string{1: p.loader.limitedOnMariaDB() + sqltext.AddHint(written, p.loader.limitHint())}, "SELECT * FROM "+derived
 	case borrowsOrder || query.SelectsParam || len(s.params) == 0:
 		s.most = 1
 	default:
