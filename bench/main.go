@@ -20,8 +20,8 @@ import (
 )
 
 type options struct {
-	tiercel                  string
-	rounds, conns            int
+	tiercel, baseline        string
+	rounds, conns, ops       int
 	serverCPU, clientCPU     int
 	span, turn               time.Duration
 	seed                     uint64
@@ -32,13 +32,15 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.tiercel, "tiercel", "bin/tiercel", "the `binary` to measure")
+	flag.StringVar(&o.baseline, "baseline", "", "for the shop: a `binary` that derives no invalidation, to compare with")
+	flag.IntVar(&o.ops, "ops", 200_000, "operations in the shop")
 	flag.IntVar(&o.rounds, "rounds", 3, "runs of each server in each case; the median counts")
 	flag.IntVar(&o.conns, "conns", 32, "connections")
 	flag.IntVar(&o.serverCPU, "server-cpu", 0, "the core for the server")
 	flag.IntVar(&o.clientCPU, "client-cpu", 1, "the core for the load")
 	flag.DurationVar(&o.span, "for", 2*time.Second, "the timed span of each run")
 	flag.DurationVar(&o.turn, "turn", 100*time.Millisecond, "the timed span of each run in the wide set")
-	flag.Uint64Var(&o.seed, "seed", 2711, "picks the requests of the wide set")
+	flag.Uint64Var(&o.seed, "seed", 2711, "picks the requests of the wide set and the shop")
 	flag.BoolVar(&o.list, "list", false, "name the chosen cases of the wide or scaling set, and run none")
 	flag.StringVar(&o.results, "results", "", "a JSON `file` that gathers the figures of several runs")
 	flag.StringVar(&o.markdown, "markdown", "", "write the figures to this `file` as tables")
@@ -46,7 +48,7 @@ func main() {
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: bench [flags] [WORKLOAD/DEPTH[/zipf][/log] | memory | pause/... | restart/...]...\n"+
 			"       bench [flags] upstream[/CASE]...\n       bench [flags] wide[/GROUP[/CASE]]...\n"+
-			"       bench [flags] scaling[/GROUP[/CASE]]...\n       bench -results FILE [flags] report")
+			"       bench [flags] scaling[/GROUP[/CASE]]...\n       bench [flags] shop\n       bench -results FILE [flags] report")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -57,8 +59,8 @@ func main() {
 }
 
 func run(o options, names []string) error {
-	if o.rounds < 1 || o.conns < 1 || min(o.span, o.turn) < 10*time.Millisecond {
-		return errors.New("want -rounds and -conns of 1 or more, and -for and -turn of 10ms or more")
+	if o.rounds < 1 || o.conns < 1 || o.ops < 1 || min(o.span, o.turn) < 10*time.Millisecond {
+		return errors.New("want -rounds, -conns and -ops of 1 or more, and -for and -turn of 10ms or more")
 	}
 	if err := pinSelf(o.clientCPU); err != nil {
 		return err
@@ -75,6 +77,8 @@ func run(o options, names []string) error {
 		return runUpstream(o, names)
 	case widePrefix, scalingPrefix:
 		return runWide(o, names)
+	case shopCase:
+		return runShop(o)
 	case "report":
 		return report(o, nil)
 	}
