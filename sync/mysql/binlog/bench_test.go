@@ -26,7 +26,7 @@ func BenchmarkFollow(b *testing.B) {
 			}
 			b.ReportAllocs()
 			for b.Loop() {
-				h := prepare(b, db, db.URL(), options{}, "t:id,email")
+				h := prepare(b, db, db.URL(), options{}, "t:id,email/name,price,at,n") // the column that changes is the last to be compared
 				h.intercept(func(source.Seq, []source.Row) error { return nil })
 				h.reader = newReader(1, log)
 				stop := h.start()
