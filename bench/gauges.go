@@ -120,8 +120,11 @@ type audience struct {
 
 func (s *stage) subscribe(server int, c wideCase) *audience {
 	a := &audience{size: c.subscribers}
-	for _, subscriber := range s.connect(server, wideCase{conns: c.subscribers}) {
-		s.check(server, subscriber.do(one(strings.Fields(c.subscription)...)))
+	if strings.Contains(c.subscription, "$n") { // each has a channel of its own, on which nothing is published
+		a.size = 0
+	}
+	for n, subscriber := range s.connect(server, wideCase{conns: c.subscribers}) {
+		s.check(server, subscriber.do(c.data.request(parseTemplate(c.subscription), 0, n)))
 		go func() {
 			for buffer := make([]byte, 64<<10); ; {
 				n, err := subscriber.Read(buffer)

@@ -24,8 +24,11 @@ type row struct {
 
 // ratio is above 1 when Tiercel beats the better peer.
 func (r row) ratio() float64 {
-	if r.LowerWins {
-		return cmp.Or(r.Limit, slices.Min(r.Figures[1:])) / r.Figures[0]
+	switch {
+	case r.Limit > 0:
+		return r.Limit / r.Figures[0]
+	case r.LowerWins:
+		return slices.Min(r.Figures[1:]) / r.Figures[0]
 	}
 	return r.Figures[0] / slices.Max(r.Figures[1:])
 }

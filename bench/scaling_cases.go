@@ -80,6 +80,28 @@ var scalingFamilies = []family{
 		"list=?FUNCTION LIST LIBRARYNAME lib$unique"}},
 }
 
+var bigFilters = dataset{"bloom", 2, 10_000, 1, "BF.MADD $key + $member"}
+
+var bloomFamilies = []family{
+	{"bloom", bigFilters, deep, []string{"BF.EXISTS $key $member", "absent=?BF.EXISTS $key no$member", "?BF.ADD $key $member", "BF.CARD $key", "BF.INFO $key", renamings[1]}},
+	{"bloom", bigFilters, whole, []string{"COPY $key copy REPLACE", "DUMP $key"}},
+	{"bloom/arguments", arguments, whole, []string{"?BF.MADD $key ...$member; ?BF.MEXISTS $key ...$member; DEL $key"}},
+}
+
+// pubSubFamilies grow in their subscribers.
+var pubSubFamilies = []struct {
+	group        string
+	subscribers  int
+	subscription string
+	operations   []string
+}{
+	{"pubsub/subscribers", 20, "SUBSCRIBE news:0", []string{"PUBLISH $key $value"}},
+	{"pubsub/subscribers", 20, "PSUBSCRIBE news:?", []string{"pattern=PUBLISH $key $value"}},
+	{"pubsub/subscribers", 20, "SSUBSCRIBE news:0", []string{"SPUBLISH $key $value"}},
+	{"pubsub/channels", 50, "SUBSCRIBE other:$n", []string{"?PUBLISH $key $value", "numsub=PUBSUB NUMSUB other:1", "list=PUBSUB CHANNELS *1"}},
+	{"pubsub/patterns", 50, "PSUBSCRIBE other:$n:*", []string{"?PUBLISH $key $value", "numpat=PUBSUB NUMPAT"}},
+}
+
 // scalingScripts stand in for commands that depend on an earlier reply.
 var scalingScripts = map[string]string{
 	"deliver": `redis.pcall('XGROUP', 'CREATE', KEYS[1], 'workers', 0, 'MKSTREAM')

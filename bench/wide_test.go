@@ -19,7 +19,7 @@ func TestEveryTemplateGetsItsAnswers(t *testing.T) {
 	defer c.Close()
 	named := map[string]bool{}
 	for _, w := range slices.Concat(wideCases(), scalingCases()) {
-		if w.gauge == tenfold {
+		if w.gauge != nil && w.gauge.unit == tenfold.unit {
 			w.name = scalingPrefix + "/" + w.name
 		}
 		if named[w.name] {
