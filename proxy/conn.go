@@ -165,6 +165,13 @@ func (s *session) Pending() wire.Pending {
 	return wire.Pending{Queued: len(s.queue) > 0, InMulti: s.tx.open, Bytes: s.parsedBytes, MultiBytes: s.tx.bytes}
 }
 
+func (s *session) AbortTransaction() {
+	if s.tx.open {
+		s.tx.abort(errExecFull)
+		s.args = nil // they point into the input
+	}
+}
+
 func (s *session) Work() (relaying bool) { return (*Conn)(s).work() }
 func (s *session) OnKill()               { s.server.clients.remove((*Conn)(s)) }
 func (s *session) Name() string          { return s.identity.Load().Name }

@@ -152,7 +152,7 @@ func (c *Conn) refuse(call *store.Call, err error) {
 		call.Abort = resp.ExecAbort(err)
 		return
 	}
-	c.tx.dirtyExec = c.tx.open
+	c.tx.fail(errDirtyExec)
 	call.Spec, call.Reply = nil, resp.EncodeError(err)
 }
 
@@ -167,6 +167,7 @@ func (c *Conn) skipDiscarded() (ended bool) {
 	default:
 		err = memory.ErrFull
 	}
-	c.enqueue(nil, nil).Reply, c.tx.dirtyExec = resp.EncodeError(err), c.tx.open
+	c.enqueue(nil, nil).Reply = resp.EncodeError(err)
+	c.tx.fail(errDirtyExec)
 	return true
 }

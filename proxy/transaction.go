@@ -13,13 +13,15 @@ const (
 	errDirtyExec resp.Error = "EXECABORT Transaction discarded because of previous errors."
 )
 
+var errExecFull = resp.ExecAbort(memory.ErrFull)
+
 var replyOK, replyQueued = []byte("+OK\r\n"), []byte("+QUEUED\r\n")
 
 // A transaction is queued here and reaches the store whole, with its EXEC, so that its keys can be
 // loaded first. Its calls keep pointing into the input, which stays pinned while it is open.
 type transaction struct {
-	open      bool
-	dirtyExec bool // a command was refused, so EXEC will be
+	open    bool
+	refusal error // of its EXEC, since a command was refused
 	// calls[start:] are this transaction's; earlier ones belong to an EXEC that is still in the queue.
 	calls []store.Call
 	start int
@@ -27,7 +29,20 @@ type transaction struct {
 }
 
 func (t *transaction) end() {
-	t.open, t.dirtyExec, t.start, t.bytes = false, false, len(t.calls), 0
+	t.open, t.refusal, t.start, t.bytes = false, nil, len(t.calls), 0
+}
+
+// fail has the EXEC of an open transaction refused.
+func (t *transaction) fail(refusal error) {
+	if t.open && t.refusal == nil {
+		t.refusal = refusal
+	}
+}
+
+// abort also frees its commands.
+func (t *transaction) abort(refusal error) {
+	t.fail(refusal)
+	t.calls, t.start, t.bytes = nil, 0, 0
 }
 
 func (t *transaction) queued() []store.Call { return t.calls[t.start:] }
@@ -62,6 +77,8 @@ func (c *Conn) routeTransaction(call *store.Call, size int) error {
 		return resp.Error("ERR Command not allowed inside a transaction")
 	case spec.Is(command.DenyOOM) && c.server.wire.Memory.Full.Load():
 		return memory.ErrFull
+	case c.tx.refusal != nil:
+		call.Spec, call.Reply = nil, replyQueued
 	default:
 		const callOverhead = 256
 		c.tx.calls = append(c.tx.calls, store.Call{Request: store.Request{Spec: spec, Args: call.Args}})
@@ -73,8 +90,8 @@ func (c *Conn) routeTransaction(call *store.Call, size int) error {
 
 // commit makes the EXEC carry the queued commands and their key dependencies.
 func (c *Conn) commit(exec *store.Call) error {
-	if c.tx.dirtyExec {
-		exec.Abort = errDirtyExec
+	if c.tx.refusal != nil {
+		exec.Abort = c.tx.refusal
 		c.tx.end()
 		return nil
 	}

@@ -45,11 +45,14 @@ func TestSlowReadersAreNotClosedBeforeAnUpstream(t *testing.T) {
 	p.Await("SET k v", "OK")
 	var reading sync.WaitGroup
 	var hurry atomic.Bool
-	time.AfterFunc(2500*time.Millisecond, func() { hurry.Store(true) })
-	for i, size := range slices.Repeat([]int{10_000, 100_000, 4 * megabyte}, 4) {
-		c, value, count := resptest.Dial(t, p.Addr), textOf(size), 12*megabyte/size
-		p.SendRaw(encode("SET", fmt.Sprint(i), value))
+	sizes := slices.Repeat([]int{10_000, 100_000, 4 * megabyte}, 4)
+	for i, size := range sizes { // first, since the readers leave no room for a large request
+		p.SendRaw(encode("SET", fmt.Sprint(i), textOf(size)))
 		p.Expect("OK")
+	}
+	time.AfterFunc(2500*time.Millisecond, func() { hurry.Store(true) })
+	for i, size := range sizes {
+		c, value, count := resptest.Dial(t, p.Addr), textOf(size), 12*megabyte/size
 		c.Conn = slowConn{c.Conn, &hurry}
 		reading.Go(func() {
 			c.SendRaw(strings.Repeat(encode("GET", fmt.Sprint(i)), count))

@@ -108,18 +108,39 @@ func (b *inputBackpressure) growInputWhenAllowed(c *Conn, size int) {
 		b.waitMu.Lock()
 		defer b.waitMu.Unlock()
 		b.awaitRoomOrPriority(c, size)
-		c.usage.throttled.Store(false)
 	}
-	if !c.Killed() {
+	defer c.chargeBuffers()
+	defer c.usage.throttled.Store(false)
+	switch more := relayedCopies*size - c.usage.buffers; {
+	case c.usage.isDiscardRequested():
+		c.discardOversizeRequest()
+	case b.reserve(c, more):
 		c.buffers.in.moveTo(size)
-		c.chargeBuffers()
+	case c.discardState() != cannotDiscard:
+		c.discardInput()
 	}
+}
+
+// reserve waits for others' memory to come back, and takes it from those that have stopped reading or sending.
+func (b *inputBackpressure) reserve(c *Conn, bytes int) (fits bool) {
+	const longestPolls, pollsPerLook = 2000, 100
+	g, u := b.group, &c.usage
+	for polls := 0; bytes > 0 && !u.tryChargeInput(bytes); polls++ {
+		if isAlone := g.Stats.Buffered.Load()-u.total.Load() < largeOutput; polls == longestPolls || c.Killed() || isAlone && polls > pollsPerLook {
+			return false
+		}
+		if polls%pollsPerLook == 0 {
+			g.reclaimFromStalled()
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return true
 }
 
 // awaitRoomOrPriority runs with waitMu held. It counts polls and not time, so a paused process is not taken for a stalled client.
 func (b *inputBackpressure) awaitRoomOrPriority(c *Conn, size int) {
 	var received int64
-	for still := 0; !c.Killed() && !b.hasRoom(size); still++ {
+	for still := 0; !c.Killed() && !c.usage.isDiscardRequested() && !b.hasRoom(size); still++ {
 		other := b.priorityConn.Load()
 		if other == nil || other.usage.total.Load() <= 0 || other.Blocked.Load() || still == stalledPolls {
 			b.priorityConn.Store(c)

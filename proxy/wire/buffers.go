@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"time"
+
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/socket"
 )
@@ -78,8 +80,8 @@ func (c *Conn) chargeKeptBuffers() {
 	}
 	g, in := c.group, &c.buffers.in
 	in.limit = int(g.Limits.input.Load())
-	if g.backpressure != nil {
-		return // throttle allocates the next buffer
+	if g.backpressure != nil || c.canWaitWithInput() {
+		return // throttle allocates the next buffer, or mayGrowInput asks for it
 	}
 	c.usage.chargeGrowth(in.nextSize(c.Parser.Expected)) // for the next, larger buffer
 	if g.Memory.Excess() > 0 && g.Memory.Spare() < 0 && !c.usage.requestDiscard() {
@@ -128,8 +130,33 @@ func (c *Conn) awaitMemory() (alive bool) {
 	return !c.Killed()
 }
 
+// canWaitWithInput reports whether the input is whole requests that will run without the client sending more.
+func (c *Conn) canWaitWithInput() bool { return c.discardState() == cannotDiscard && !c.Blocked.Load() }
+
+// awaitRoomForWaitingInput reads no further behind requests that wait, until they have run or there is memory.
+// If they wait for a client that does not read, that is closed.
+func (c *Conn) awaitRoomForWaitingInput() {
+	const pollsPerLook = 100
+	g := c.group
+	for polls := 0; !c.Killed() && len(c.Unparsed()) > smallInput && c.canWaitWithInput(); polls++ {
+		size := c.buffers.in.nextSize(0)
+		if g.backpressure != nil {
+			size *= relayedCopies
+		}
+		if c.usage.tryChargeInput(size) {
+			return
+		}
+		if polls%pollsPerLook == 0 {
+			g.reclaimFromStalled()
+		}
+		time.Sleep(time.Millisecond)
+		c.work(0, false)
+	}
+}
+
 // mayGrowInput comes before a larger buffer is taken to read into.
 func (c *Conn) mayGrowInput() bool {
+	c.awaitRoomForWaitingInput()
 	for waits := 0; waits < memory.MaxBufferWaits && c.group.Memory.IsOverdrawn(); waits++ {
 		c.usage.publishDiscardState(c.discardState())
 		if !c.awaitMemory() {

@@ -19,6 +19,8 @@ type Session interface {
 	// queue, since that points into them.
 	AcquireBuffers(fresh bool) *Buffers
 	ReleaseBuffers(reuse bool)
+	// AbortTransaction lets go of the commands of an open transaction, whose EXEC then fails with OOM.
+	AbortTransaction()
 	// Name is the client's name for itself. Any goroutine may call it.
 	Name() string
 	// OnKill is called by Kill, and so by any goroutine and perhaps more than once.
@@ -129,7 +131,8 @@ func (c *Conn) killOverLimit(count *atomic.Int64, setting string, limit int64) {
 	if !c.killed.Swap(true) {
 		count.Add(1)
 		c.group.Log.Warn("closing a client that passed a limit", "setting", setting, "bytes", limit,
-			"client", c.client.ID, "name", c.session.Name(), "from", c.Socket.RemoteAddress())
+			"client", c.client.ID, "name", c.session.Name(), "from", c.Socket.RemoteAddress(),
+			"buffers", c.usage.total.Load(), "unparsed", c.usage.unparsed.Load(), "multi", c.usage.multi.Load(), "unsent", c.usage.unsent())
 		c.Kill()
 	}
 }

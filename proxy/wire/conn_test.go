@@ -47,6 +47,7 @@ func (*sizeSession) Pending() Pending             { return Pending{} }
 func (*sizeSession) AcquireBuffers(bool) *Buffers { return new(Buffers) }
 func (*sizeSession) ReleaseBuffers(bool)          {}
 func (*sizeSession) Name() string                 { return "" }
+func (*sizeSession) AbortTransaction()            {}
 func (*sizeSession) OnKill()                      {}
 
 // withConn serves one end of a pipe, on synctest's fake clock. send returns once the connection can do no more.

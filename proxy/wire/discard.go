@@ -7,7 +7,7 @@ import (
 )
 
 // When memory is short, a connection that holds mostly input is asked to discard that, and is not closed.
-// An unfinished request is lost: its bytes are thrown away as they arrive, and the answer is OOM.
+// An unfinished request is lost: its bytes are thrown away as they arrive, and the answer is OOM. So is an open transaction.
 //
 // bufferUsage.discardRequest is one of these, or else how many bytes the connection has been asked to free.
 const (
@@ -23,12 +23,12 @@ func (u *bufferUsage) publishDiscardState(state int64) {
 }
 
 // requestDiscard reports whether the connection will free most of its memory without being closed.
-// With an upstream, inputBackpressure applies instead. Any goroutine may call it.
+// Any goroutine may call it.
 func (u *bufferUsage) requestDiscard() bool {
 	for g := u.conn.group; ; {
 		requested, total := u.discardRequest.Load(), u.total.Load()
-		input := total - u.output.Load() - u.handedOver.Load() - u.replies.Load() - u.multi.Load()
-		if requested == cannotDiscard || input <= total/2 || g.backpressure != nil {
+		input := u.input(total)
+		if requested == cannotDiscard || input <= total/2 {
 			return requested > 0
 		}
 		more := max(0, input-requested)
@@ -41,6 +41,11 @@ func (u *bufferUsage) requestDiscard() bool {
 	}
 }
 
+// input is the part of a total that is requests, those of an open transaction included.
+func (u *bufferUsage) input(total int64) int64 {
+	return total - u.output.Load() - u.handedOver.Load() - u.replies.Load() - u.reserved.Load()
+}
+
 func (u *bufferUsage) isDiscardRequested() bool { return u.discardRequest.Load() > 0 }
 
 func (u *bufferUsage) endDiscardRequest(state int64) {
@@ -49,33 +54,39 @@ func (u *bufferUsage) endDiscardRequest(state int64) {
 
 // discardState is the value of bufferUsage.discardRequest while no discard is requested.
 func (c *Conn) discardState() int64 {
-	if c.buffers != nil && !c.Parser.IsWithinRequest() && (c.session.Pending().pinsInput() || len(c.Unparsed()) > smallInput) {
+	if c.buffers != nil && !c.Parser.IsWithinRequest() && (c.session.Pending().Queued || len(c.Unparsed()) > smallInput) {
 		return cannotDiscard
 	}
 	return noDiscard
 }
 
-// discardOversizeRequest frees the input if requestDiscard has asked for that. No parsed request is lost.
+// discardOversizeRequest frees the input if requestDiscard has asked for that. No request that is ready to run is lost.
 func (c *Conn) discardOversizeRequest() {
 	if !c.usage.isDiscardRequested() {
 		return
 	}
 	state := c.discardState()
 	if c.buffers != nil && state != cannotDiscard {
-		if c.Parser.IsWithinRequest() {
-			c.Consume(c.Parser.Abandon())
-			skipped, _ := c.Parser.Skip(c.Unparsed()) // SkipDiscarded gets the same error
-			c.Consume(skipped)
-			c.discarding = true
-		}
-		c.buffers.in.moveTo(len(c.Unparsed()) + smallestRead)
-		c.buffers.in.full, state = false, c.discardState()
+		c.discardInput()
+		state = c.discardState()
 	}
 	c.chargeBuffers()
 	c.usage.endDiscardRequest(state)
 	if state == cannotDiscard {
 		c.group.limitBuffers()
 	}
+}
+
+func (c *Conn) discardInput() {
+	c.session.AbortTransaction()
+	if c.Parser.IsWithinRequest() {
+		c.Consume(c.Parser.Abandon())
+		skipped, _ := c.Parser.Skip(c.Unparsed()) // SkipDiscarded gets the same error
+		c.Consume(skipped)
+		c.discarding = true
+	}
+	c.buffers.in.moveTo(len(c.Unparsed()) + smallestRead)
+	c.buffers.in.full = false
 }
 
 // IsDiscarding reports whether the input opens with the rest of a discarded request.

@@ -112,15 +112,32 @@ func (g *Group) closeStalledIf(holdsMemory func(*Conn) bool) (quiet time.Duratio
 	return quiet
 }
 
+// reclaimFromStalled closes the clients that have stopped reading, and discards the large requests that have stopped arriving.
+func (g *Group) reclaimFromStalled() {
+	g.closeStalledIf(func(c *Conn) bool { return c.usage.total.Load() >= largeOutput })
+	for _, c := range g.Conns() {
+		if c.usage.total.Load() >= largeOutput && !c.isActive() && !c.NoEvict.Load() {
+			c.usage.requestDiscard()
+		}
+	}
+}
+
+func (c *Conn) isActive() bool {
+	return c.Busy.Load() || c.usage.throttled.Load() || c.idleTime() <= fanout.StalledAfter+TickInterval
+}
+
 // draining is the memory of large replies that the client is reading, and of large requests that are on their way to
-// an upstream. They were let in only because there was room, and no more are meanwhile, so the memory is as good as free.
+// an answer. They were let in only because there was room, and no more are meanwhile, so the memory is as good as free.
 func (c *Conn) draining() int64 {
 	u := &c.usage
 	bytes := u.building.Load() + u.handedOver.Load() + u.reserved.Load()
-	if !c.Blocked.Load() && (c.Busy.Load() || u.throttled.Load() || c.idleTime() <= fanout.StalledAfter+TickInterval) {
-		bytes += u.relayed.Load()
+	switch {
+	case c.Blocked.Load() || !c.isActive():
+		return bytes
+	case u.discardRequest.Load() == cannotDiscard && u.unparsed.Load()+u.multi.Load() > smallInput:
+		return bytes + max(0, u.input(u.total.Load()))
 	}
-	return bytes
+	return bytes + u.relayed.Load()
 }
 
 // evictClients closes the connections that hold the most, or has them discard their input, until the rest
@@ -163,6 +180,7 @@ func (g *Group) evictClients(isShort bool) {
 		case needed:
 			c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
 		case h.draining > 0 && g.areBuffersPastLimit(draining+queued) && g.hasDefaultLimit():
+		case g.areBuffersPastLimit(draining+queued) && g.hasDefaultLimit() && c.usage.requestDiscard():
 		case g.areBuffersPastLimit(draining + queued):
 			c.killOverLimit(&g.Stats.Evicted, "maxmemory-clients", g.Limits.buffers.Load())
 		default:

@@ -32,14 +32,34 @@ func (u *bufferUsage) awaitRoom(bytes int) (fits bool) {
 		}
 	}
 	g.waitedInVain.Store(g.clock.Load())
-	g.closeStalledIf(func(c *Conn) bool { return c.usage.total.Load() >= largeOutput })
+	g.reclaimFromStalled()
 	g.awaitClosingConns()
 	return u.tryCharge(bytes, true)
 }
 
 func (u *bufferUsage) tryCharge(bytes int, mayCollect bool) (fits bool) {
+	return u.conn.group.hasRoomFor(int64(bytes), mayCollect) && u.chargeUnlessOverdrawn(bytes)
+}
+
+// tryChargeInput leaves nothing over, since a request within the limits must pass when it comes alone.
+// It is for the connection's goroutine.
+func (u *bufferUsage) tryChargeInput(bytes int) (fits bool) {
+	g, size := u.conn.group, int64(bytes)
+	total := g.Stats.Buffered.Load() + size
+	if !g.isWellWithinLimit(total) {
+		return false
+	}
+	g.Memory.Reclaim(size)
+	fits = (g.Memory.Admit(size) || total <= g.Memory.Reserve()) && u.chargeUnlessOverdrawn(bytes)
+	if fits {
+		u.buffers += bytes
+	}
+	return fits
+}
+
+func (u *bufferUsage) chargeUnlessOverdrawn(bytes int) (fits bool) {
 	g := u.conn.group
-	if !g.hasRoomFor(int64(bytes), mayCollect) || !u.charge(bytes) {
+	if !u.charge(bytes) {
 		return false
 	}
 	if !g.isWellWithinLimit(g.Stats.Buffered.Load()) || g.Memory.Excess() > 0 { // another was promised the same room

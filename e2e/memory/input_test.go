@@ -1,0 +1,34 @@
+package memory
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+)
+
+func TestTransactionsThatDoNotFitFailAndKeepTheirConnections(t *testing.T) {
+	inBothModes(t, 96*megabyte, 0, func(t *testing.T, p *process) {
+		value, clients := strings.Repeat("v", 100_000), make([]*resptest.Client, 8)
+		for i := range clients {
+			c := resptest.Dial(t, p.Addr)
+			c.Play("MULTI => OK")
+			for range p.largestValue(3) / (len(value) + 1000) {
+				if got := c.Do("SET k " + value); got != "QUEUED" && !strings.Contains(got, "OOM") {
+					t.Fatalf("client %d got %s", i, got)
+				}
+			}
+			clients[i] = c
+		}
+		failed := 0
+		for _, c := range clients {
+			if strings.Contains(c.Do("EXEC"), "EXECABORT") {
+				failed++
+			}
+			c.Play("PING => PONG")
+		}
+		if failed == 0 || failed == len(clients) {
+			t.Errorf("%d of %d transactions failed", failed, len(clients))
+		}
+	})
+}
