@@ -1,10 +1,18 @@
 package policies
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
+
+	"github.com/tiercel-cache/tiercel/app/apptest"
+	"github.com/tiercel-cache/tiercel/app/check"
+	"github.com/tiercel-cache/tiercel/app/config"
 	"github.com/tiercel-cache/tiercel/sync/readthrough"
 )
 
@@ -153,7 +161,6 @@ policies:
     query: >
       SELECT CONCAT(a.name, ' ', s.total) FROM t_<tenant>.sale_<id % 2> s
       JOIN t_<tenant>.account a ON a.id = s.id WHERE s.id = <id>
-    invalidate_on: [{table: "t_<tenant>.sale_<id % 2>"}, {table: "t_<tenant>.account"}]
 `))
 		r.wantKept(`MGET sale:1:a sale:2:a sale:1:b sale:2:b => ["a one 10" "a two 20" "b one 10" "b two 20"]`)
 		r.wantError("GET sale:1:bare", "no table")
@@ -179,5 +186,115 @@ policies:
 		r.commit("UPDATE sale_1 SET total = 11 WHERE id = 1")
 		r.want(`EVAL "return redis.call('MGET', KEYS[1], KEYS[2], KEYS[3])" 3 sale:1 aside:1 aside:2 => ["11" nil "y"]`)
 		r.wantError(`EVAL "return redis.call('GET', 'sale:3')" 0`, "KEYS")
+	})
+}
+
+func TestLookupsStayInTheirTenant(t *testing.T) {
+	eachUnstarted(t, func(r *rig) {
+		r.createTenants("a", "b")
+		r.db.Exec("CREATE TABLE plan (id INT PRIMARY KEY, label VARCHAR(9)); INSERT INTO plan VALUES (1, 'free'), (2, 'paid')")
+		for _, tenant := range []string{"t_a", "t_b"} {
+			r.db.Exec(r.tenants(fmt.Sprintf("CREATE TABLE %[1]s.bill (id INT PRIMARY KEY, payer INT, plan INT, KEY (plan), "+
+				"FOREIGN KEY (payer) REFERENCES account (id) ON DELETE CASCADE); INSERT INTO %[1]s.bill VALUES (7, 1, 1), (8, 2, 2)", tenant)))
+		}
+		r.start(r.tenants(`
+policies:
+  - key: "<tenant>:bill:<id>"
+    load: value
+    query: >
+      SELECT CONCAT(a.name, ' ', p.label) FROM t_<tenant>.bill b JOIN t_<tenant>.account a ON a.id = b.payer
+      JOIN plan p ON p.id = b.plan WHERE b.id = <id>
+  - {key: "<tenant>:page:<offset>", load: list, query: "SELECT name FROM t_<tenant>.account ORDER BY id LIMIT 1 OFFSET <offset>"}
+  - {key: "<tenant>:aside:<id>:*", query: "SELECT name FROM t_<tenant>.account WHERE id = <id>"}
+`))
+		r.wantKept(`
+			MGET a:bill:7 a:bill:8 b:bill:7 b:bill:8 => ["a one free" "a two paid" "b one free" "b two paid"]
+			LINDEX a:page:0 0 => "a one"
+			LINDEX b:page:0 0 => "b one"`)
+		r.wantOn(0, "MSET a:aside:1:x 1 b:aside:1:x 2 => OK")
+		r.commit(r.tenants("UPDATE t_a.account SET name = 'x' WHERE id = 1"))
+		r.wantCached(`
+			MGET a:bill:8 b:bill:7 a:aside:1:x b:aside:1:x => ["a two paid" "b one free" nil "2"]
+			LINDEX b:page:0 0 => "b one"`)
+		r.wantKept(`
+			GET a:bill:7 => "x free"
+			LINDEX a:page:0 0 => "x"`)
+		r.commit("UPDATE plan SET label = 'gold' WHERE id = 2")
+		r.wantCached(`MGET a:bill:7 b:bill:7 => ["x free" "b one free"]`)
+		r.wantKept(`MGET a:bill:8 b:bill:8 => ["a two gold" "b two gold"]`)
+		r.commit(r.tenants("DELETE FROM t_b.account WHERE id = 2"))
+		r.wantCached(`GET a:bill:8 => "a two gold"`)
+		r.want(`GET b:bill:8 => nil`)
+	})
+}
+
+func TestShardsAreWarmedAndSurviveAReloadAndALeader(t *testing.T) {
+	eachUnstarted(t, func(r *rig) {
+		r.createSales("sale_%d", 3, 6)
+		r.start(`policies:
+  - {key: "sale:<id>", table: "sale_<id % 3>", load: value, columns: [total], warm: true, bloom: true}
+`)
+		const all = `MGET sale:0 sale:1 sale:2 sale:5 => ["0" "10" "20" "50"]`
+		r.wantCached(all)
+		r.await("the filters", func() bool { return r.onlyPolicy().FilterReady })
+		if n := r.queriesOf(func() { r.wantOn(0, "GET sale:1000 => nil") }); n != 0 {
+			r.t.Errorf("an absent key took %d queries", n)
+		}
+
+		for _, s := range r.sidecars {
+			text, err := os.ReadFile(s.ConfigFile)
+			if err == nil {
+				err = os.WriteFile(s.ConfigFile, append(text, `  - {key: "again:<id>", table: "sale_<id % 3>", load: json}`...), 0o600)
+			}
+			if err = cmp.Or(err, s.Reload(r.t.Context())); err != nil {
+				r.t.Fatal(err)
+			}
+		}
+		r.sync()
+		r.wantCached(all)
+		r.wantKept(`GET again:4 => '{"id":4,"total":40}'`)
+
+		if leader := slices.IndexFunc(r.sidecars, func(s *apptest.Tiercel) bool { return s.Member != nil && s.Member.Leads() }); leader >= 0 {
+			r.sidecars[leader].Close()
+			r.sidecars, r.clients = slices.Delete(r.sidecars, leader, leader+1), slices.Delete(r.clients, leader, leader+1)
+		}
+		r.commit("UPDATE sale_1 SET total = 41 WHERE id = 4; INSERT INTO sale_1 VALUES (1000, 1)")
+		r.wantCached(all)
+		r.want(`MGET sale:4 sale:1000 => ["41" "1"]`)
+	})
+}
+
+func TestShardsAreSummarised(t *testing.T) {
+	eachUnstarted(t, func(r *rig) {
+		r.createSales("sale_%d", 8, 8)
+		r.db.Exec("DROP TABLE sale_5; ALTER TABLE sale_2 DROP total; ALTER TABLE sale_3 DROP total")
+		r.start(`
+policies:
+  - {key: "sale:<id>", table: "sale_<id % 8>", load: value, columns: [total]}
+  - {key: "by:<total>", table: "sale_<total % 2>", load: rows}
+  - {key: "none:<tenant>", table: "nowhere_<tenant>.account", load: rows}
+`)
+		for key, want := range map[string]string{"sale:9": "sale_1", "sale:5": "sale_<id % 8> does not exist for this key"} {
+			if got := r.do("CACHE.EXPLAIN " + key); !strings.Contains(got, want) || strings.Contains(got, "sale_0") {
+				r.t.Errorf("%s is explained as %s", key, got)
+			}
+		}
+
+		flags := pflag.NewFlagSet("tiercel", pflag.ContinueOnError)
+		config.RegisterFlags(flags)
+		parseErr := flags.Parse([]string{"--config", r.sidecars[0].ConfigFile, "--dir", r.t.TempDir(), "--mysql", r.db.URL()})
+		cfg, err := config.Load(flags)
+		if err = cmp.Or(parseErr, err); err != nil {
+			r.t.Fatal(err)
+		}
+		report, err := check.Check(r.t.Context(), cfg)
+		if err != nil || report.Problems() != 3 {
+			r.t.Errorf("got %v, want three problems in:\n%s", err, report)
+		}
+		for _, want := range []string{"has 7 shards", "<id % 8> = 5", `no column "total"`, "no index starts", "no tables match", "1 policy fits"} {
+			if strings.Count(report.String(), want) != 1 {
+				r.t.Errorf("want %q once in:\n%s", want, report)
+			}
+		}
 	})
 }

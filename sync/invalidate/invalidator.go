@@ -73,12 +73,13 @@ type Invalidator struct {
 	watches  atomic.Pointer[map[*source.Watch]*watch]
 	version  atomic.Uint64 // counts the changes of any policy's plan or problem
 
-	changes       changes.Table
-	tracked       tracked.Reads
-	settings      settingsCheck
-	lookingUp     chan struct{} // has a place for each lookup that may run
-	nextReconnect atomic.Int64
-	planners      planners
+	changes        changes.Table
+	tracked        tracked.Reads
+	settings       settingsCheck
+	lookingUp      chan struct{} // has a place for each lookup that may run
+	nextReconnect  atomic.Int64
+	hiddenInShards sync.Map // the warnings that have been logged
+	planners       planners
 }
 
 // New returns an Invalidator without policies, which follows the database's log until Close.

@@ -3,6 +3,7 @@ package invalidate
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
@@ -149,12 +150,22 @@ func (p *Policy) adopt(plan *Plan) (rewatch bool) {
 	p.matcher.SetSpellings(plan.Spellings)
 	p.planErr = nil
 	if previous := p.plan.Swap(plan); len(plan.Hidden) > 0 && p.inv.role != leader && (previous == nil || !slices.Equal(previous.Hidden, plan.Hidden)) {
-		p.inv.Logger.Warn("a policy leaves out columns that may be secret, since it does not name them", "policy", p.policy.Name(), "columns", plan.Hidden)
+		p.warnOfHidden(plan.Hidden)
 	}
 	if p.misfit.Swap(nil) != nil {
 		p.inv.Logger.Info("a policy fits the database again", "policy", p.policy.Name())
 	}
 	return rewatch
+}
+
+// warnOfHidden speaks once for the shards of a policy.
+func (p *Policy) warnOfHidden(columns []string) {
+	if p.policy.Shard != nil {
+		if _, said := p.inv.hiddenInShards.LoadOrStore(p.policy.Name()+" "+strings.Join(columns, " "), true); said {
+			return
+		}
+	}
+	p.inv.Logger.Warn("a policy leaves out columns that may be secret, since it does not name them", "policy", p.policy.Name(), "columns", columns)
 }
 
 // planLoop makes plans ahead of the reads that need them, and until one succeeds.

@@ -75,13 +75,13 @@ func appendTableKey[T string | []byte](dst []byte, database, table T, fold bool)
 const watchesAtOnce = 16
 
 // setWatches brings the catalog up to the latest SetWatches, and retries some of those that did not fit.
-// With more than most to define, it has itself called again. That is only for watches that the sink has not
-// heard of, since the stream moves on meanwhile.
-func (r *reader) setWatches(ctx context.Context, most int) error {
+// It defines at most so many, and reports whether more are left. A limit is only for watches that the sink
+// has not heard of, since the stream moves on without the rest.
+func (r *reader) setWatches(ctx context.Context, most int) (more bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.beginCheck(ctx); err != nil {
-		return err
+		return false, err
 	}
 	watches := r.session.watches.Load()
 	if r.bindings == nil {
@@ -103,15 +103,14 @@ func (r *reader) setWatches(ctx context.Context, most int) error {
 		r.replan()
 	}
 	if len(due) > most {
-		r.session.wantWatches.Wake()
-		return r.define(ctx, due[:most])
+		return true, r.define(ctx, due[:most])
 	}
 	rand.Shuffle(len(misfits), func(i, j int) { misfits[i], misfits[j] = misfits[j], misfits[i] })
 	if err := r.define(ctx, append(due, misfits[:min(len(misfits), 2*watchesAtOnce)]...)); err != nil {
-		return err
+		return false, err
 	}
 	r.session.publishWatches(watches)
-	return nil
+	return false, nil
 }
 
 // redefine reads again the definitions of the watches that depend on an affected table.
@@ -170,6 +169,9 @@ func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 	defer r.replan()
 	s := r.session
 	res := r.newResolver()
+	if len(*s.watches.Load()) > schema.TablesPerQuery {
+		res.alike = &s.alike
+	}
 	var fresh []*binding
 	for _, w := range due {
 		b, err := res.bind(ctx, w)
@@ -246,6 +248,7 @@ type resolver struct {
 	tables map[source.TableName]definition
 	// patience is for the lock of DDL that is logged but not yet committed. It is spent only once.
 	patience time.Duration
+	alike    *schema.Alike // only where many tables are watched
 }
 
 func (r *reader) newResolver() *resolver {
@@ -274,7 +277,7 @@ func (res *resolver) table(ctx context.Context, name source.TableName) (*schema.
 func (res *resolver) readTable(ctx context.Context, name source.TableName) (*schema.Table, error) {
 	ctx, cancel := context.WithTimeout(ctx, res.timeout)
 	defer cancel()
-	t, err := schema.ReadTable(ctx, res.db, name, res.patience)
+	t, err := res.alike.ReadTable(ctx, res.db, name, res.patience)
 	if source.IsLocked(err) {
 		res.patience = 0
 	}

@@ -161,6 +161,11 @@ func (f *Follower) Sync(ctx context.Context) error {
 	if err := f.await(ctx, func() bool { return f.watching == f.watches.Load() }); err != nil {
 		return err
 	}
+	return f.settle(ctx)
+}
+
+// settle returns once every earlier commit has been applied and is visible.
+func (f *Follower) settle(ctx context.Context) error {
 	called := f.now()
 	f.wantPoll.Wake()
 	f.wantSync.Wake()

@@ -35,6 +35,7 @@ type session struct {
 	control
 	generation uint64
 	tracker    *tracker
+	alike      schema.Alike
 	cancel     context.CancelCauseFunc
 	streaming  atomic.Bool
 	gap        atomic.Pointer[gapError]
@@ -125,7 +126,7 @@ func (s *session) prepare(ctx context.Context) error {
 		s.reader = r
 	}
 	// Without a usable log the watches are defined all the same, for uncached reads.
-	if err := r.setWatches(ctx, math.MaxInt); unusable == nil {
+	if _, err := r.setWatches(ctx, math.MaxInt); unusable == nil {
 		return err
 	}
 	return unusable
@@ -174,8 +175,15 @@ func (s *session) redial(ctx context.Context) error {
 
 func (s *session) applyWatches(ctx context.Context) error {
 	for s.wantWatches.Wait(ctx, retryProblemsEvery) {
-		if err := s.reader.setWatches(ctx, watchesAtOnce); err != nil {
+		more, err := s.reader.setWatches(ctx, watchesAtOnce)
+		if err != nil {
 			return err
+		}
+		if more {
+			brief, cancel := context.WithTimeout(ctx, s.pool.MaxLag)
+			_ = s.settle(brief) // the checks behind the watermark need the reader too
+			cancel()
+			s.wantWatches.Wake()
 		}
 	}
 	return ctx.Err()

@@ -36,6 +36,8 @@ type Loader struct {
 
 	lastLocked atomic.Pointer[time.Time] // when planning last met a lock
 
+	shards schema.Alike
+
 	foldsMu sync.Mutex
 	folds   map[string]*fold // by collation
 }

@@ -122,7 +122,11 @@ func (p *plan) readTable(ctx context.Context, name source.TableName, known Defin
 	if table := known[name]; table != nil {
 		return table, nil
 	}
-	table, err := schema.ReadTable(ctx, p.loader.db, name, p.loader.patience())
+	read := schema.ReadTable
+	if p.policy.Shard != nil {
+		read = p.loader.shards.ReadTable
+	}
+	table, err := read(ctx, p.loader.db, name, p.loader.patience())
 	if err == nil {
 		known[name] = table
 	}

@@ -66,7 +66,12 @@ func (t *Table) HoldsFor(later *Table) bool {
 // ReadTable reads the definition of a table or view, and waits about patience for a lock on it.
 // Any error but a misfit or a *source.LockedError means that the server could not be asked.
 func ReadTable(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (*Table, error) {
-	t, err := readTable(ctx, db, name, patience)
+	return (*Alike)(nil).ReadTable(ctx, db, name, patience)
+}
+
+// ReadTable is the function of that name.
+func (a *Alike) ReadTable(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (*Table, error) {
+	t, err := a.readTable(ctx, db, name, patience)
 	if IsTransient(err) {
 		return nil, err
 	}
@@ -80,13 +85,18 @@ func ReadTable(ctx context.Context, db Querier, name source.TableName, patience 
 	}
 }
 
-func readTable(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (*Table, error) {
+func (a *Alike) readTable(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (*Table, error) {
 	// This comes first because it waits for DDL that is logged but not yet
 	// committed, which information_schema does not. It is denied for a view
 	// even to those who may read it.
 	created, showErr := showCreate(ctx, db, name, patience)
 	if n := ErrorNumber(showErr); showErr != nil && n != mysql.ER_TABLEACCESS_DENIED_ERROR && n != mysql.ER_DBACCESS_DENIED_ERROR {
 		return nil, showErr
+	}
+	if showErr == nil {
+		if t := a.find(name, created[0][1]); t != nil {
+			return t, nil
+		}
 	}
 	about := func(columns, from, rest string) ([][]string, error) {
 		return QueryText(ctx, db, "SELECT "+columns+" FROM information_schema."+from+
@@ -140,6 +150,7 @@ func readTable(ctx context.Context, db Querier, name source.TableName, patience 
 	if !ok {
 		return nil, source.Misfit("the foreign keys in SHOW CREATE TABLE %s cannot be read", QuoteTable(name))
 	}
+	a.keep(ctx, db, t, created[0][1])
 	return t, nil
 }
 
