@@ -258,10 +258,8 @@ func TestAQueryWaitsForItsTable(t *testing.T) {
 	each(t, orders, `policies: [{key: "tag:<id>", load: value, query: "SELECT name FROM tag WHERE id = <id>"}]`, func(r *rig) {
 		r.wantError("GET tag:1", "tag", "exist")
 		r.commit("CREATE TABLE tag (id INT PRIMARY KEY, name CHAR(4), hits INT); INSERT INTO tag VALUES (1, 'new', 0)")
-		r.await("a copy", func() bool { // a fleet hears that the policy fits at its next checkpoint
-			r.sync()
-			return r.loadsOf(func() { r.want(`GET tag:1 => "new"`) }) == 0
-		})
+		r.want(`GET tag:1 => "new"`)
+		r.wantCached(`GET tag:1 => "new"`)
 		r.commit("UPDATE tag SET name = 'old'")
 		r.want(`GET tag:1 => "old"`)
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -151,7 +152,11 @@ func (p *Policy) Problem() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.watchProblemLocked(); err != nil && p.planErr == nil {
-		return fmt.Errorf("policy %q: %w", p.policy.Name(), err)
+		prefix := fmt.Sprintf("policy %q: ", p.policy.Name())
+		if strings.HasPrefix(err.Error(), prefix) { // as a leader's failure to plan has
+			return err
+		}
+		return fmt.Errorf("%s%w", prefix, err)
 	}
 	return p.planErr
 }
