@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/fakes"
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 

@@ -23,7 +23,8 @@ func (p *plan) chooseParents(table *schema.Table) (parents []parent) {
 				columns = append(columns, c)
 			}
 		}
-		cascades := fk.OnDelete != schema.Restrict || fk.OnUpdate != schema.Restrict
+		// Groups cost every read something, and a parent's key is seldom updated.
+		cascades := fk.OnDelete != schema.Restrict
 		givesKey := !slices.ContainsFunc(p.keys, func(c *schema.Column) bool { return !slices.Contains(columns, c) })
 		if cascades && !givesKey && len(columns) == len(fk.Columns) && len(parents) < cache.MaxGroups {
 			parents = append(parents, columns)
