@@ -49,7 +49,7 @@ func (a *App) startL1(cfg *config.Config) (*l1.Cache, error) {
 	cache, err := newCache(size)
 	if err == nil {
 		a.onClose(cache.Close)
-		a.memory.AddCache(cache, sizeFor)
+		a.memory.AddCache(cache, sizeFor, cfg.Upstream.URL == "" && cfg.L1.MaxMemory == config.ShareOfMemory)
 	}
 	return cache, err
 }

@@ -29,8 +29,28 @@ func (s shortage) relieve(budget *memory.Budget) {
 	}
 }
 
-// mayPostpone is false where the lock cannot be given up, and for a second attempt, which must come to an answer.
-func (c *session) mayPostpone() bool { return !c.tx.Nested && !c.repeating && c.wait == nil }
+// mostAttempts bounds how often a call is run, as other clients may make new garbage each time.
+const mostAttempts = 4
+
+// isAtomic reports whether the call is part of something that has begun, and cannot give up the lock: a script,
+// a transaction, or the write that has woken it. Only there is garbage ever collected under the lock.
+func (c *session) isAtomic() bool { return c.tx.Nested || c.wait != nil }
+
+func (c *session) mayPostpone() bool { return !c.isAtomic() && !c.lastAttempt }
+
+// AdmitHeap implements keyspace.Session.
+func (c *session) AdmitHeap(bytes int64) bool {
+	budget := c.engine.ks.Memory.Budget
+	switch {
+	case c.isAtomic():
+		return budget.Admit(bytes)
+	case budget.Fits(bytes):
+		return true
+	case c.mayPostpone() && budget.WouldCollectFor(bytes):
+		c.shortage.heap, c.postponed = int64(c.shortage.reply)+bytes, true
+	}
+	return false
+}
 
 // postponeFor postpones the call if making room for it would take a collection.
 func (c *session) postponeFor(wants cmd.Estimate) bool {
@@ -72,7 +92,7 @@ func (c *session) makeRoomFor(call *store.Call) bool {
 	if c.postponeFor(wants) {
 		return false
 	}
-	lacksScratch := func() bool { return wants.Scratch > keyspace.BulkyBytes && !e.ks.Memory.Budget.Admit(wants.Scratch) }
+	lacksScratch := func() bool { return wants.Scratch > keyspace.BulkyBytes && !c.AdmitHeap(wants.Scratch) }
 	var err error
 	switch deniesOOM := call.Spec.Is(command.DenyOOM); {
 	case lacksScratch(): // first, so that nothing is evicted in vain
@@ -83,7 +103,7 @@ func (c *session) makeRoomFor(call *store.Call) bool {
 	case wants.Data > keyspace.BulkyBytes && lacksScratch():
 		err = cmd.ErrTooMuch
 	}
-	if err != nil {
+	if err != nil && !c.postponed {
 		call.Result.Refused = true
 		c.refuse(call, err)
 	}
@@ -94,7 +114,10 @@ func (c *session) makeRoomFor(call *store.Call) bool {
 func (c *session) makeRoom(bytes int64, deniesOOM bool) bool {
 	m := &c.engine.ks.Memory
 	if c.tx.Nested {
-		return m.UseReserve(bytes)
+		return m.UseReserveNow(bytes)
+	}
+	if bytes > keyspace.BulkyBytes && m.IsCrowded(bytes) {
+		return false
 	}
 	return m.MakeRoom(bytes) || !deniesOOM && m.UseReserve(bytes)
 }
@@ -104,14 +127,24 @@ func (c *session) makeRoomForTransaction(call *store.Call) {
 	if c.tx.Nested {
 		return
 	}
-	bytes, deniesOOM := int64(0), false
+	var bytes int64
+	var estimated cmd.Estimate // only so that garbage is collected now and not within
+	deniesOOM := false
 	for i := range call.Queued {
-		if queued := &call.Queued[i]; queued.Reply == nil && queued.Spec.Is(command.DenyOOM) {
+		queued := &call.Queued[i]
+		if queued.Reply != nil {
+			continue
+		}
+		if queued.Spec.Is(command.DenyOOM) {
 			bytes, deniesOOM = bytes+keyspace.BytesFor(queued.Args), true
+		}
+		if entry := &c.engine.commands[queued.Spec.ID]; entry.OOM == cmd.Estimated {
+			wants := entry.Estimate(&c.tx, queued.Args)
+			estimated = cmd.Estimate{Data: estimated.Data + wants.Data, Scratch: max(estimated.Scratch, wants.Scratch)}
 		}
 	}
 	switch {
-	case c.postponeFor(cmd.Estimate{Data: bytes}):
+	case c.postponeFor(cmd.Estimate{Data: bytes + estimated.Data, Scratch: estimated.Scratch}):
 	case !c.engine.ks.Memory.MakeRoom(bytes) && deniesOOM:
 		call.Result.Abort = errExecFull
 	case len(call.Queued) > 0 && !c.reserveReplies(call) && !c.postponed:

@@ -18,17 +18,17 @@ const smallReply = 96
 func (c *session) Grant(least, size int) (capacity int) {
 	tx, budget := &c.tx, c.engine.ks.Memory.Budget
 	if !tx.Nested && c.shortage.reply > least {
-		size = c.shortage.reply // as the first attempt has counted it
+		size = c.shortage.reply // as an earlier attempt has counted it
 	}
 	switch bytes := int64(size); {
 	case !c.mayRefuse(least):
 	case !tx.InScript && bytes > budget.ClientRoom():
 		return 0
-	case c.mayRepeat(tx.Call):
-		if !budget.Fits(bytes) {
+	case c.isAtomic() || !isRepeatable(tx.Call):
+		if !budget.Admit(bytes) {
 			return 0
 		}
-	case !budget.Admit(bytes):
+	case !budget.Fits(bytes):
 		return 0
 	}
 	if !tx.InScript && c.wait == nil { // the others are not the connection's buffer
@@ -47,9 +47,9 @@ func (c *session) mayRefuse(length int) bool {
 	return !call.Spec.Is(command.Write) && !subscribes || c.previewOf(call) != nil
 }
 
-// mayRepeat reports whether a call whose reply is refused has changed nothing, and can wait for a collection.
-func (c *session) mayRepeat(call *store.Call) bool {
-	return c.mayPostpone() && (call.Spec == command.Exec || c.previewOf(call) != nil)
+// isRepeatable reports whether a call whose reply is refused can run again after a collection. A script cannot.
+func isRepeatable(call *store.Call) bool {
+	return call.Spec.Group != command.GroupScripting || !call.Spec.Is(command.MayReplicate) && !call.Spec.Is(command.ReadOnly)
 }
 
 // chargeOutput accounts for the output's growth during Do, which the connection has yet to see.
@@ -60,7 +60,7 @@ func (c *session) chargeOutput(bytes int64) {
 	}
 }
 
-// dropReply takes back a reply that has overflowed, and postpones its call if a second attempt may succeed.
+// dropReply takes back a reply that has overflowed, and postpones its call if another attempt may succeed.
 func (c *session) dropReply(call *store.Call) {
 	out, budget := c.tx.Out, c.engine.ks.Memory.Budget
 	wanted := out.Wanted()
@@ -73,7 +73,7 @@ func (c *session) dropReply(call *store.Call) {
 		c.chargeOutput(0)
 	}
 	wanted += wanted/64 + smallReply // it may differ by chance
-	if bytes := int64(wanted); c.mayRepeat(call) && bytes <= budget.ClientRoom() && (bytes <= budget.Spare() || budget.WouldCollectFor(bytes)) {
+	if bytes := int64(wanted); c.mayPostpone() && isRepeatable(call) && bytes <= budget.ClientRoom() && (bytes <= budget.Spare() || budget.WouldCollectFor(bytes)) {
 		c.shortage, c.postponed = shortage{reply: wanted, heap: bytes}, true
 	}
 }
@@ -92,7 +92,7 @@ func (c *session) reserveReplies(exec *store.Call) bool {
 	const replyPerStoredByte = 8 // a packed number grows as it is spelled, and a growing buffer is held twice
 	out, headroom, room := c.tx.Out, smallReply*len(exec.Queued), c.engine.ks.Memory.Budget.ClientRoom
 	stored := c.weighKeys(exec.Queued)
-	if bound := replyPerStoredByte*stored + int64(headroom); stored == 0 || bound <= keyspace.BatchOutput || bound <= min(room(), c.engine.ks.Memory.Budget.Spare()) {
+	if bound := replyPerStoredByte*stored + int64(headroom); stored == 0 || bound <= keyspace.BatchOutput || bound <= room() && c.engine.ks.Memory.Budget.Fits(bound) {
 		return true
 	}
 	bytes := c.measureReplies(exec.Queued, room())

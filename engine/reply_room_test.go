@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"bytes"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/engine/cmd"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
@@ -100,34 +102,50 @@ func TestATransactionIsWeighedByItsReplies(t *testing.T) {
 }
 
 func TestACallThatNeedsACollectionGivesUpTheLock(t *testing.T) {
-	for _, request := range []string{"LPOP l", "EXEC", "SORT l ALPHA", "SETRANGE s 9000000 x"} {
-		c := newCrampedEngine(t, "noeviction")
-		budget, s, calls := c.ks.Memory.Budget, c.session(), batchOf("LLEN l", request)
-		budget.SetLimit(1 << 30)
-		stop := budget.Enforce()
-		for range 8 { // the shares shrink with the limit
-			budget.SetLimit(budget.Limit() - budget.DataRoom() + 32<<20)
-		}
-		c.do("RPUSH l %s%s", strings.Repeat("v", 600_000), strings.Repeat(" a", 999))
-		if request == "EXEC" {
-			calls[1].Queued = batchOf("LPOP l")
-		}
-		passing := make([]byte, 64<<20)
-		budget.MeasureNow()
-		var out resp.Writer
-		done := 0
-		for done < len(calls) && !s.postponed {
-			ran, _ := s.attempt(calls[done:], &out)
-			done += ran
-		}
-		runtime.KeepAlive(passing)
-		if done != 1 || string(out.Buf) != ":1000\r\n" || c.do("LLEN l") != ":1000" {
-			t.Errorf("%s was not postponed: %.100q", request, out.Buf)
-		}
-		s.postponed = false
-		if reply := repliesTo(s, calls[1:])[0]; reply[0] == '-' {
-			t.Errorf("%s: %s once the memory is garbage", request, reply)
-		}
-		stop()
+	large := strings.Repeat("v", 600_000)
+	compressed := rdb.AppendCount(rdb.AppendCount([]byte{byte(rdb.TypeString), 0xc3}, 2+3*3000), 1+264*3000)
+	compressed = rdb.Seal(append(append(compressed, 0, 'v'), bytes.Repeat([]byte{0xe0, 0xff, 0}, 3000)...), rdb.Common)
+	restore := batchOf("RESTORE r 0 payload")
+	restore[0].Args[3] = compressed
+	for name, call := range map[string][]store.Call{
+		"a reply": batchOf("LPOP l"), "working memory": batchOf("SORT l ALPHA"), "data": batchOf("SETRANGE s 9000000 x"),
+		"a transaction's reply": execOf("LPOP l"), "a transaction's working memory": execOf("SORT l ALPHA LIMIT 0 0 STORE m"),
+		"a compressed payload": restore, "pending entries": batchOf("XREADGROUP GROUP g c STREAMS x >"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCrampedEngine(t, "noeviction")
+			budget, s := c.ks.Memory.Budget, c.session()
+			budget.SetLimit(1 << 30)
+			defer budget.Enforce()()
+			for range 8 { // the shares shrink with the limit
+				budget.SetLimit(budget.Limit() - budget.DataRoom() + 32<<20)
+			}
+			c.do("RPUSH l %s%s", large, strings.Repeat(" a", 999))
+			c.do("XGROUP CREATE x g 0 MKSTREAM")
+			for range 10_000 {
+				c.do("XADD x * f v")
+			}
+			c.ks.Lock() // the background work would collect too
+			passing := make([]byte, 64<<20)
+			budget.MeasureNow()
+			var out resp.Writer
+			s.tx.Out, out.Guard, c.ks.Running = &out, s, &s.tx
+			if done, _ := s.runBatch(slices.Clone(call), c.ks.Tick()); done > 0 || !s.postponed || out.Len() > 0 {
+				t.Errorf("it was not postponed: %.100q", out.Buf)
+			}
+			s.postponed, s.lastAttempt = false, true
+			if s.runBatch(slices.Clone(call), c.ks.Tick()); !strings.Contains(string(out.Buf), "OOM") {
+				t.Errorf("its last attempt gave %.100q", out.Buf)
+			}
+			if !budget.IsRoomUnverified() || !budget.WouldCollectFor(1<<20) {
+				t.Error("garbage was collected under the lock")
+			}
+			runtime.KeepAlive(passing)
+			s.lastAttempt, s.shortage = false, shortage{}
+			c.ks.Unlock()
+			if reply := repliesTo(s, call)[0]; strings.Contains(reply, "OOM") {
+				t.Errorf("%s once the memory is garbage", reply)
+			}
+		})
 	}
 }

@@ -73,7 +73,9 @@ func (c *session) finish(call *store.Call, err error) {
 		err = cmp.Or[error](err, cmd.ErrTooMuch)
 		c.dropReply(call)
 	}
-	if err != nil && !c.postponed {
+	if c.postponed {
+		tx.Out.Truncate(call.Result.Start)
+	} else if err != nil {
 		tx.Out.Truncate(call.Result.Start)
 		tx.Out.Error(err)
 		call.Result.End = tx.Out.Len()

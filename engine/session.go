@@ -22,9 +22,9 @@ type session struct {
 
 	// charged is the output's growth that the budget has been told of. Only the client's goroutine uses it.
 	charged int64
-	// postponed is set when a call has stopped the batch for a shortage, and repeating during its second attempt.
-	postponed, repeating bool
-	shortage             shortage
+	// postponed is set when a call has stopped the batch for a shortage, and lastAttempt when it must come to an answer.
+	postponed, lastAttempt bool
+	shortage               shortage
 }
 
 // Open starts a client's session, in database 0.
@@ -38,20 +38,23 @@ func (e *Engine) Open(client *store.Client) store.Conn {
 	return c
 }
 
-// Do runs calls under one hold of the lock. It takes a second for a call that has had to wait for a collection.
+// Do runs calls under one hold of the lock. It takes it again for a call that has had to wait for a collection.
 func (c *session) Do(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {
 	if c.engine.disk == nil { // or the replies have yet to wait for the log
 		defer c.chargeOutput(0)
 	}
 	done, stop = c.attempt(calls, out)
-	if !c.postponed {
-		return done, stop
+	for attempts := 2; c.postponed; attempts++ {
+		c.shortage.relieve(c.engine.ks.Memory.Budget)
+		c.postponed, c.lastAttempt = false, attempts == mostAttempts
+		var repeated int
+		repeated, stop = c.attempt(calls[done:done+1], out)
+		done += repeated
+		if !c.postponed {
+			c.lastAttempt, c.shortage = false, shortage{}
+		}
 	}
-	c.shortage.relieve(c.engine.ks.Memory.Budget)
-	c.postponed, c.repeating = false, true
-	repeated, stop := c.attempt(calls[done:done+1], out)
-	c.repeating, c.shortage = false, shortage{}
-	return done + repeated, stop
+	return done, stop
 }
 
 func (c *session) attempt(calls []store.Call, out *resp.Writer) (done int, stop store.Stop) {

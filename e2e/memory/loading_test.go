@@ -64,8 +64,8 @@ var shapes = map[string]shape{
 	"a long key":     {first: long("SET", "*long*", "v"), each: filler},
 }
 
-// fill repeats a command until memory is full.
-func (p *process) fill(command func(i int) []string) {
+// fill repeats a command until memory is full, and counts those that have succeeded.
+func (p *process) fill(command func(i int) []string) (writes int) {
 	for i, full := 0, false; !full; {
 		b, first := new(batch), i
 		for ; b.Len() < 32<<10; i++ {
@@ -77,9 +77,12 @@ func (p *process) fill(command func(i int) []string) {
 			full = full || strings.HasPrefix(reply, "-OOM")
 			if reply[0] == '-' && !full {
 				p.t.Fatal(reply)
+			} else if !full {
+				writes++
 			}
 		}
 	}
+	return writes
 }
 
 func TestWhatFittedLoadsWithinTheLimit(t *testing.T) {

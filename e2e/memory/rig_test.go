@@ -52,6 +52,10 @@ type process struct {
 }
 
 func start(t *testing.T, limit int, flags ...string) *process {
+	return startBinary(t, binary, limit, flags...)
+}
+
+func startBinary(t *testing.T, binary string, limit int, flags ...string) *process {
 	if runtime.GOOS != "linux" {
 		t.Skip("the peak of resident memory is read from /proc")
 	}

@@ -20,9 +20,11 @@ type Memory struct {
 	compaction compaction
 	// refusedAt is the load at which a write was last refused, or 0 once memory has been freed since.
 	refusedAt int64
+	// held is what the budget has been told that the arena may keep resident.
+	held int64
 }
 
-const slackShare, leastSlack = 32, 512 << 10
+const slackShare, leastSlack = 48, 512 << 10
 
 func slackOf(room int64) int64 { return max(room, 0)/slackShare + leastSlack }
 
@@ -38,18 +40,16 @@ func (m *Memory) HasRoom(bytes int64) bool {
 // Entries move, so it runs only between commands.
 func (m *Memory) MakeRoom(bytes int64) bool { return m.HasRoom(bytes) || m.FindRoom(bytes) }
 
-// roomFor returns the data's room. If that lacks so many bytes, it first makes sure that garbage is not the cause.
-func (m *Memory) roomFor(bytes int64) int64 {
-	if room := m.Budget.DataRoom(); m.isWithin(bytes, room) {
-		return room
-	}
-	m.Budget.VerifyRoom()
-	return m.Budget.DataRoom()
-}
-
-// MustVerify reports whether making room for so many bytes would begin with Budget.VerifyRoom's collection.
+// MustVerify reports whether the data lacks room for so many bytes and garbage may be the cause. The caller should then
+// give up the lock for Budget.VerifyRoom before it makes room, since nothing here collects but UseReserveNow and loading.
 func (m *Memory) MustVerify(bytes int64) bool {
 	return !m.isWithin(bytes, m.Budget.DataRoom()) && m.Budget.IsRoomUnverified()
+}
+
+// IsCrowded reports whether the data could grow by so many bytes only into memory that garbage holds.
+func (m *Memory) IsCrowded(bytes int64) bool {
+	growth := min(m.arena.Footprint()+bytes, m.Budget.DataRoom()) - m.held
+	return growth > 0 && m.Budget.IsCrowded(growth)
 }
 
 // GrowthFor is how much the heap may have to give way by, for the data to grow by so many bytes.
@@ -58,7 +58,7 @@ func (m *Memory) GrowthFor(bytes int64) int64 {
 		return 0
 	}
 	room := m.Budget.DataRoom()
-	return max(0, min(room, m.ceilingFor(bytes, room))-m.arena.Ceiling)
+	return max(0, min(room, m.ceilingFor(bytes, room))-m.held)
 }
 
 func (m *Memory) isWithin(bytes, bound int64) bool {
@@ -67,7 +67,7 @@ func (m *Memory) isWithin(bytes, bound int64) bool {
 
 // FindRoom is MakeRoom without the quick check, so it also ends the refusal of writes if it can.
 func (m *Memory) FindRoom(bytes int64) bool {
-	load, room := m.arena.Load(), m.roomFor(bytes)
+	load, room := m.arena.Load(), m.Budget.DataRoom()
 	slack := slackOf(room)
 	// The room wavers with the heap. Once writes are refused, they stay so until there is a reason.
 	const wavering = 2 << 20
@@ -91,22 +91,33 @@ func (m *Memory) FindRoom(bytes int64) bool {
 	return fits
 }
 
-// UseReserve is MakeRoom for work that Redis would not refuse, such as the rest of a script.
+// UseReserve is MakeRoom for work that Redis would not refuse.
 func (m *Memory) UseReserve(bytes int64) bool {
+	return m.HasRoom(bytes) || m.fit(bytes, m.Budget.DataCeiling(), m.ks.Eviction.EvictAny)
+}
+
+// UseReserveNow is UseReserve for the rest of a script or transaction, which cannot give up the lock and so collects under it.
+func (m *Memory) UseReserveNow(bytes int64) bool {
 	if m.HasRoom(bytes) {
 		return true
 	}
-	ceiling := m.Budget.DataCeiling()
-	if !m.isWithin(bytes, ceiling) {
+	if !m.isWithin(bytes, m.Budget.DataCeiling()) {
 		m.Budget.VerifyCeiling()
-		ceiling = m.Budget.DataCeiling()
 	}
-	return m.fit(bytes, ceiling, m.ks.Eviction.EvictAny)
+	held, fits := m.held, m.UseReserve(bytes)
+	if m.held > held {
+		m.Budget.CollectIfCrowded()
+	}
+	return fits
 }
 
 // RoomForCopy is MakeRoom for a copy of a row, to which only other copies give way.
 func (m *Memory) RoomForCopy(f *cache.Fill) bool {
 	bytes := BytesFor(f.Value.Fields) + BytesFor([][]byte{unsafex.Bytes(f.Lease.Key.Name), f.Value.Text})
+	if bytes > BulkyBytes && m.IsCrowded(bytes) { // it can do without being stored
+		m.Budget.Remeasure()
+		return false
+	}
 	return m.HasRoom(bytes) || m.fit(bytes, m.Budget.DataRoom(), m.ks.Eviction.EvictCopy)
 }
 
@@ -143,7 +154,7 @@ func (m *Memory) fit(bytes, bound int64, evict func() bool) bool {
 		}
 		m.CompactFor(math.MaxInt64)
 	}
-	if a.Footprint()+bytes > a.Ceiling || a.Ceiling > bound {
+	if a.Footprint()+bytes > a.Ceiling || m.held > bound {
 		m.hold(bytes, bound)
 	}
 	return true
@@ -170,21 +181,21 @@ func (m *Memory) shed(evict func() bool) bool {
 // hold tells the budget what the arena may keep resident: what it needs for so many more bytes and,
 // within a bound, some more, so that this is seldom called.
 func (m *Memory) hold(bytes, bound int64) {
-	a := m.arena
-	a.Ceiling = m.ceilingFor(bytes, bound)
-	a.TrimFor(0)
-	m.Budget.Hold(a.Ceiling)
+	m.held = m.arena.Limit(m.ceilingFor(bytes, bound), min(bound, m.Budget.DataRoom()))
+	m.Budget.Hold(m.held)
 }
 
+// ceilingFor takes the slack only as holes fill it, so that replies may have it meanwhile.
 func (m *Memory) ceilingFor(bytes, bound int64) int64 {
-	needed := m.arena.Footprint() + bytes
-	return max(needed, min(bound, needed+needed/16+1<<20))
+	needed, slack := m.arena.Footprint()+bytes, slackOf(bound)
+	return max(needed, min(bound, needed+needed/16+1<<20, max(needed, bound-slack)+slack/8))
 }
 
 // tend takes one step of the background work: it follows a room that has shrunk, closes holes,
 // and gives back what is no longer needed.
 func (m *Memory) tend() (more bool) {
 	const worthCompacting = 4 << 20
+	m.Budget.TendCache()
 	a, room := m.arena, m.Budget.DataRoom()
 	slack := slackOf(room)
 	if a.Load() > room-slack || m.refusedAt > 0 {
@@ -196,7 +207,7 @@ func (m *Memory) tend() (more bool) {
 	if a.Trim(pagesPerStep) {
 		return true
 	}
-	if reserved := a.Reserved(); reserved > a.Ceiling || a.Ceiling > min(room, reserved+reserved/8+2<<20) {
+	if reserved := a.Reserved(); reserved > a.Ceiling || m.held > room || a.Ceiling > reserved+reserved/8+2<<20 {
 		m.hold(0, room)
 	}
 	return more
@@ -217,6 +228,7 @@ func (m *Memory) CheckLoaded(reading int) error {
 	}
 	if m.arena.Footprint() > m.arena.Ceiling {
 		m.hold(0, ceiling)
+		budget.CollectIfCrowded()
 	}
 	return nil
 }
@@ -233,8 +245,7 @@ func (m *Memory) CompactLoaded() {
 
 // AffordRestoring stops a payload that holds much more than its size made room for.
 func (m *Memory) AffordRestoring(bytes int) error {
-	budget := m.Budget
-	if m.arena.Load()+int64(bytes) > budget.DataCeiling() || bytes > BulkyBytes && !budget.Admit(2*int64(bytes)) {
+	if m.arena.Load()+int64(bytes) > m.Budget.DataCeiling() || bytes > BulkyBytes && !m.ks.Running.AdmitHeap(2*int64(bytes)) {
 		return memory.ErrFull
 	}
 	return nil
@@ -254,6 +265,6 @@ func (m *Memory) IsFull() bool { return m.refusedAt > 0 }
 
 // Relieve evicts down to the data's room, and gives back the rest, for a budget that has run short.
 func (m *Memory) Relieve() {
-	m.fit(0, m.roomFor(0), m.ks.Eviction.EvictAny)
+	m.fit(0, m.Budget.DataRoom(), m.ks.Eviction.EvictAny)
 	m.hold(0, 0)
 }

@@ -33,6 +33,14 @@ type Session interface {
 	Block(BlockSpec)
 	// RunNested runs a command of a transaction or script, and has the host account for it.
 	RunNested(call *store.Call, fromScript bool)
+	// AdmitHeap is that of Tx.
+	AdmitHeap(bytes int64) bool
+}
+
+// AdmitHeap reports whether so many bytes fit on the heap. A command that is told no must fail and change nothing,
+// since it may be run again after a collection.
+func (tx *Tx) AdmitHeap(bytes int64) bool {
+	return tx == nil || tx.Session == nil || tx.Session.AdmitHeap(bytes)
 }
 
 // Inspect looks a key up for a command that only asks about it, which does not count as using it.

@@ -54,6 +54,8 @@ func (*rig) Admit(args [][]byte, call *store.Call) error {
 	return nil
 }
 
+func (r *rig) AdmitHeap(int64) bool { return true }
+
 func (r *rig) RunNested(call *store.Call, _ bool) {
 	if call.Spec == command.Select {
 		r.tx.Use(r.tx.Keyspace.DBs[1])

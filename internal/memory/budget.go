@@ -24,8 +24,8 @@ const (
 
 	// program is about what is set aside before the process holds anything: its file, its heap and the margins.
 	program = 32 << 20
-	// leastCode is set aside for the program's file, about 22 MB, whose pages come in as features are first
-	// used. The margin covers the rest of it until the next measure.
+	// leastCode is set aside for the program's file, whose pages come in as features are first used.
+	// The margin covers more of it until the next measure.
 	leastCode = 18 << 20
 	// leastCeiling lets a script finish a small write when the program and its heap fill the least limit. The margin covers it.
 	leastCeiling = 1 << 20
@@ -45,9 +45,9 @@ type Budget struct {
 	Full atomic.Bool
 
 	buffers atomic.Int64
-	// Derived from what mu guards, for paths that cannot take it.
-	dataRoom, dataCeiling, bufferCeiling, reserve atomic.Int64
-	reclaim                                       atomic.Pointer[func()]
+	// Derived from what mu guards, for paths that cannot take it. assured is the part of the reserve that data has not taken.
+	dataRoom, dataCeiling, bufferCeiling, reserve, assured atomic.Int64
+	reclaim                                                atomic.Pointer[func()]
 
 	// gcMu is held, and forcingGC set, while garbage is freed to make room.
 	gcMu      sync.Mutex
@@ -60,25 +60,6 @@ type Budget struct {
 	cache        cacheShare
 	heap         heap
 	peak         int64
-}
-
-// Cache is L1, whose full size is set aside so that it can fill after the data has.
-type Cache interface {
-	Bytes() int64
-	Resize(bytes int64)
-}
-
-type cacheShare struct {
-	Cache
-	sizeFor func(limit int64) int64
-	size    int64
-}
-
-func (c cacheShare) bytes() int64 {
-	if c.Cache == nil {
-		return 0
-	}
-	return c.Bytes()
 }
 
 // New returns a budget for so many bytes.
@@ -109,15 +90,9 @@ func (b *Budget) SetLimit(limit int64) {
 	b.change(func() {
 		b.limit = min(limit, Unlimited)
 		if b.cache.Cache != nil {
-			b.cache.size = b.cache.sizeFor(b.limit)
-			b.cache.Resize(b.cache.size)
+			b.cache.full = b.cache.sizeFor(b.limit)
 		}
 	})
-}
-
-// AddCache sets memory aside for a cache, whose size follows the limit.
-func (b *Budget) AddCache(c Cache, sizeFor func(limit int64) int64) {
-	b.change(func() { b.cache = cacheShare{c, sizeFor, sizeFor(b.limit)} })
 }
 
 func (b *Budget) change(apply func()) {
@@ -130,27 +105,29 @@ func (b *Budget) change(apply func()) {
 // working is the limit by which all but the data lives.
 func (b *Budget) working() int64 { return max(b.limit, Minimum) }
 
-// margin covers what no figure shows in time: a huge page in part, and the collector's overshoot.
-func (b *Budget) margin() int64 { return 5<<20 + b.working()/128 }
+// margin covers what no figure shows in time: the collector's overshoot, and pages of the program that come in.
+func (b *Budget) margin() int64 { return 2<<20 + b.working()/128 }
 
-// garbageRoom is the least that the heap may grow by between collections.
-func (b *Budget) garbageRoom() int64 { return 4<<20 + b.working()/48 }
+// garbageRoom is the least that the heap may grow by between collections. It also has what buffers leave of their reserve.
+func (b *Budget) garbageRoom() int64 { return 2<<20 + b.working()/96 }
 
 // overhead is all but data and buffers, given a measure of the heap.
 func (b *Budget) overhead(heap int64) int64 {
-	return b.heap.code + b.margin() + b.garbageRoom() + max(b.cache.size, b.cache.bytes()) + heap
+	return b.heap.code + b.margin() + b.garbageRoom() + b.cache.held() + heap
 }
 
 func (b *Budget) divide() {
-	reserve := 6<<20 + b.working()/32
+	reserve := 5<<20 + b.working()/64
+	b.reserve.Store(reserve)
+	b.cache.resize(b.limit - b.taken(b.heap.steady, b.heap.latest) + b.cache.held() - b.data)
 	// Clients, with what passes through the heap on their behalf, must not empty the cache.
-	share := max(0, b.working()-b.overhead(b.heap.steady)-reserve)
+	share := b.working() - b.overhead(b.heap.steady) - reserve
+	b.assured.Store(reserve - min(reserve/2, max(0, b.data-share)))
 	if b.reclaim.Load() != nil {
 		share /= 2
 	}
 	b.bufferCeiling.Store(reserve + max(0, share-(b.heap.latest-b.heap.steady)))
-	b.reserve.Store(reserve)
-	b.dataRoom.Store(b.limit - b.taken(b.heap.steady, b.heap.latest))
+	b.dataRoom.Store(b.limit - b.taken(b.heap.steady, b.heap.latest) - max(0, b.cache.claim-b.cache.held()))
 	b.dataCeiling.Store(max(leastCeiling, b.working()-b.overhead(b.heap.latest)-max(b.buffers.Load(), reserve/2)))
 	b.setMemoryLimit()
 }
@@ -182,13 +159,16 @@ func (b *Budget) ClientRoom() int64 {
 	return min(b.bufferCeiling.Load(), ClientShare(b.Limit())) - b.buffers.Load()
 }
 
-// Hold says how much the engine may keep resident from now on, and makes the heap give way to it.
+// Hold says how much the engine may keep resident from now on. It does not wait for the heap to give way:
+// one who will fill much of it at once calls Admit first, or CollectIfCrowded afterwards.
 func (b *Budget) Hold(data int64) {
-	var grows bool
-	b.change(func() { grows, b.data = data > b.data, data })
-	if grows {
-		b.forceGCFor(0)
-	}
+	b.change(func() {
+		grows := data > b.data
+		b.data = data
+		if grows && b.isCrowdedLocked(0) {
+			go b.CollectIfCrowded()
+		}
+	})
 }
 
 // OnShortage names what brings the data back within DataRoom.
@@ -207,14 +187,14 @@ func (b *Budget) spare() int64 {
 
 // Charge accounts for clients' buffers that grew or shrank.
 func (b *Budget) Charge(bytes int64) {
-	if total := b.buffers.Add(bytes); max(total, total-bytes) > b.reserve.Load() {
+	if total := b.buffers.Add(bytes); max(total, total-bytes) > b.assured.Load() {
 		b.change(func() {})
 	}
 }
 
 // Excess is how much of the buffers is too much.
 func (b *Budget) Excess() int64 {
-	if b.buffers.Load() <= b.reserve.Load() {
+	if b.buffers.Load() <= b.assured.Load() {
 		return 0
 	}
 	b.mu.Lock()
@@ -224,7 +204,7 @@ func (b *Budget) Excess() int64 {
 
 func (b *Budget) excessLocked() int64 {
 	total := b.buffers.Load()
-	return max(0, min(-b.spare(), total-b.reserve.Load()), total-b.bufferCeiling.Load())
+	return max(0, min(-b.spare(), total-b.assured.Load()), total-b.bufferCeiling.Load())
 }
 
 // IsOverdrawn reports whether buffers hold memory that has yet to be freed for them. None should grow meanwhile.

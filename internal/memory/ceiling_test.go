@@ -4,7 +4,7 @@ import "testing"
 
 func TestAFullHeapLeavesRoomToFinishASmallWrite(t *testing.T) {
 	b := New(1) // as after CONFIG SET maxmemory 1
-	b.change(func() { b.heap.code, b.heap.steady, b.heap.latest = 22<<20, 14<<20, 14<<20 })
+	b.change(func() { b.heap.code, b.heap.steady, b.heap.latest = 26<<20, 15<<20, 15<<20 })
 	if room := b.DataRoom(); room > 0 {
 		t.Errorf("new writes have %d bytes of room", room)
 	}

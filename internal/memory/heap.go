@@ -17,6 +17,8 @@ type heap struct {
 	remeasure syncx.Signal
 	// code is the program's own pages.
 	code int64
+	// untouched is what the runtime counts and is not resident.
+	untouched int64
 	// latest is what was in use at the last collection, L1 and buffers aside. steady leaves out
 	// what lasts less than a second, such as a script's tables or a large reply.
 	latest, steady int64
@@ -36,16 +38,39 @@ type heap struct {
 }
 
 // readRuntime returns what the runtime holds from the system, and how much of that is not garbage or free.
-func readRuntime() (resident, inUse int64) {
+func (h *heap) readRuntime() (resident, inUse int64) {
 	samples := [...]metrics.Sample{
 		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
 		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"},
 	}
 	metrics.Read(samples[:])
 	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
-	resident = value(0) - value(1)
+	resident = value(0) - value(1) - h.untouched
 	return resident, resident - value(2) - value(3) + value(4)
 }
+
+// untouchedTables is how much the runtime counts as its own that the system does not count as resident. It maps
+// tables for a far larger heap, and for profiles, and writes to little of them. The parts of the heap that are
+// not in use may be untouched too, but will not stay so, and are left out.
+func untouchedTables() int64 {
+	samples := [...]metrics.Sample{
+		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
+		{Name: "/memory/classes/heap/unused:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
+	}
+	metrics.Read(samples[:])
+	resident, code, known := readProcess()
+	if !known {
+		return 0
+	}
+	untouched := int64(samples[0].Value.Uint64()) - (resident - code)
+	for _, sample := range samples[1:] {
+		untouched -= int64(sample.Value.Uint64())
+	}
+	return min(max(0, untouched), mostUntouched)
+}
+
+// mostUntouched keeps a large allocation that has yet to be written from passing for such a table.
+const mostUntouched = 3 << 20
 
 // Enforce applies the budget to the whole process, by tuning the Go collector, until stop.
 func (b *Budget) Enforce() (stop func()) {
@@ -55,7 +80,8 @@ func (b *Budget) Enforce() (stop func()) {
 		b.heap = heap{enforced: true, remeasure: remeasure, least: Unlimited, ownLimit: debug.SetMemoryLimit(-1)}
 		b.heap.percent, b.heap.ownPercent = usualPercent, debug.SetGCPercent(usualPercent)
 	})
-	runtime.GC()
+	debug.FreeOSMemory()
+	b.change(func() { b.heap.untouched = untouchedTables() })
 	b.measure()
 	b.change(func() { b.heap.settled, b.heap.verified = b.heap.latest, b.heap.latest })
 	var running sync.WaitGroup
@@ -102,12 +128,13 @@ func (b *Budget) heapRoom(data int64) int64 { return b.working() - b.heap.code -
 // setMemoryLimit sets GOMEMLIMIT, a little ahead of data that may still grow. It always leaves some room for
 // garbage, since collecting without pause would free nothing more.
 func (b *Budget) setMemoryLimit() {
+	const leastLead = 6 << 20
 	h := &b.heap
 	if !h.enforced {
 		return
 	}
-	data := max(b.data, min(b.DataRoom(), b.data+b.data/4))
-	limit := min(h.ownLimit, max(b.heapRoom(data), h.latest+b.cache.bytes()+b.buffers.Load()+b.garbageRoom()/2))
+	data := max(b.data, min(b.DataRoom(), b.data+b.data/4+leastLead))
+	limit := min(h.ownLimit, h.untouched+max(b.heapRoom(data), h.latest+b.cache.bytes()+b.buffers.Load()+b.garbageRoom()))
 	if limit != h.softLimit {
 		h.softLimit = limit
 		debug.SetMemoryLimit(limit)
@@ -125,7 +152,7 @@ func (b *Budget) setGCPercent() {
 	metrics.Read(live[:])
 	h, percent := &b.heap, b.heap.ownPercent
 	if percent == usualPercent {
-		percent *= int(max(1, min(b.garbageRoom()/2, mostGrowth)/max(smallestHeap, int64(live[0].Value.Uint64()))))
+		percent *= int(max(1, min(b.garbageRoom(), mostGrowth)/max(smallestHeap, int64(live[0].Value.Uint64()))))
 	}
 	if h.enforced && percent != h.percent {
 		h.percent = percent
@@ -145,13 +172,23 @@ func (b *Budget) forceGCFor(bytes int64) {
 	b.collect()
 }
 
+// CollectIfCrowded frees garbage that lies where Hold has put the data.
+func (b *Budget) CollectIfCrowded() { b.forceGCFor(0) }
+
+// IsCrowded reports whether garbage may keep the process from growing by so much.
+func (b *Budget) IsCrowded(bytes int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.isCrowdedLocked(bytes)
+}
+
 // isCrowdedLocked reports whether garbage may keep the runtime from growing by so much.
 func (b *Budget) isCrowdedLocked(bytes int64) bool {
 	if !b.heap.enforced {
 		return false
 	}
-	resident, inUse := readRuntime()
-	return resident+bytes > b.heapRoom(b.data) && bytes+resident-inUse > b.garbageRoom()/4
+	resident, inUse := b.heap.readRuntime()
+	return resident+bytes > b.heapRoom(b.data) && bytes+resident-inUse > b.garbageRoom()/2
 }
 
 func (b *Budget) collect() {
@@ -221,9 +258,9 @@ type Usage struct {
 
 // Usage takes the size of the engine's data.
 func (b *Budget) Usage(data int64) Usage {
-	held, inUse := readRuntime()
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	held, inUse := b.heap.readRuntime()
 	b.peak = max(b.peak, data+inUse)
 	resident, _, known := readProcess()
 	if !known {

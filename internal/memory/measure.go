@@ -12,7 +12,7 @@ const backoffFactor, minBackoff, maxBackoff = 50, time.Second, 5 * time.Second
 // sampleLocked returns what heap.latest would be now, if buffers took so much at the last collection.
 // Some of many buffers may have been charged ahead, and be no part of the heap yet, so then it has a floor.
 func (b *Budget) sampleLocked(buffers, floor int64) int64 {
-	_, inUse := readRuntime()
+	_, inUse := b.heap.readRuntime()
 	if buffers <= b.reserve.Load()/2 {
 		floor = 0
 	}
@@ -23,7 +23,7 @@ func (b *Budget) sampleLocked(buffers, floor int64) int64 {
 func (b *Budget) isAlarming() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.sampleLocked(b.buffers.Load(), b.heap.steady)-b.heap.latest > max(b.spare(), b.garbageRoom()/4)
+	return b.sampleLocked(b.buffers.Load(), b.heap.steady)-b.heap.latest > max(b.spare(), b.garbageRoom()/2)
 }
 
 // measure follows a collection.
@@ -76,7 +76,7 @@ func (b *Budget) unverifiedRoom(h *heap) int64 {
 }
 
 func (b *Budget) isWorthVerifying(bytes int64) bool {
-	return b.heap.enforced && bytes > b.garbageRoom()/8
+	return b.heap.enforced && bytes > b.garbageRoom()/4
 }
 
 // VerifyCeiling is VerifyRoom for DataCeiling, and may come in the middle of a script.

@@ -184,6 +184,21 @@ func (a *Arena) Trim(limit int) (more bool) {
 	return a.idle() > keptBytes
 }
 
+// Limit sets the Ceiling, and returns the most that the arena keeps resident under it. That is more by the unused
+// ends of two huge pages, one for pages and one for blocks, so it does without huge pages if those would pass a bound.
+func (a *Arena) Limit(ceiling, bound int64) (resident int64) {
+	const unusedEnds = 2 * hugePageSize
+	huge := ceiling > firstChunkSize && ceiling+unusedEnds <= bound
+	a.Ceiling = ceiling
+	a.chunks.allowHugePages(huge)
+	a.blocks.shared.allowHugePages(huge)
+	a.TrimFor(0)
+	if huge {
+		return ceiling + unusedEnds
+	}
+	return ceiling
+}
+
 // TrimFor gives idle memory back until so many more bytes would fit under the Ceiling, or none is left.
 func (a *Arena) TrimFor(bytes int) {
 	for a.idle() > 0 && a.Reserved()+int64(bytes) > a.Ceiling {

@@ -18,6 +18,8 @@ const (
 type chunks struct {
 	mapped []chunk
 	rest   []byte // of the latest chunk
+	// smallPages is set while there is no room for the unused part of a huge page.
+	smallPages bool
 }
 
 type chunk struct {
@@ -29,7 +31,7 @@ type chunk struct {
 // The first chunk goes without, so that a small keyspace stays small.
 func (c *chunks) cut(size int) []byte {
 	if len(c.rest) < size {
-		room, huge := chunkSize, true
+		room, huge := chunkSize, !c.smallPages
 		if len(c.mapped) == 0 {
 			room, huge = firstChunkSize, false
 		}
@@ -45,12 +47,23 @@ func (c *chunks) cut(size int) []byte {
 	return piece
 }
 
+// allowHugePages takes effect with the next chunk if it allows them, and at once if not.
+func (c *chunks) allowHugePages(allow bool) {
+	c.smallPages = !allow
+	if !allow && len(c.rest) > 0 && c.mapped[len(c.mapped)-1].huge {
+		c.giveBack(c.rest)
+	}
+}
+
 // giveBack keeps the kernel from filling the hole again to make a huge page. Those that are whole stay.
 func (c *chunks) giveBack(piece []byte) {
 	from := slices.IndexFunc(c.mapped, func(ch chunk) bool { return uint(Offset(piece, ch.memory)) < uint(len(ch.memory)) })
 	if ch := &c.mapped[from]; ch.huge {
 		ch.huge = false
 		preferHugePages(ch.memory, false)
+		if from == len(c.mapped)-1 && len(c.rest) > 0 {
+			giveBack(c.rest) // the last huge page has made a part of it resident
+		}
 	}
 	giveBack(piece)
 }
