@@ -66,7 +66,7 @@ func FuzzSnapshot(f *testing.F) {
 	defer e.Close()
 	load := func(file []byte, window uint8) error {
 		file = append(bytes.Clone(file), "\xff\x00\x00\x00\x00\x00\x00\x00\x00"...) // an end without a checksum
-		_, err := e.snapshots.Load(rdb.OpenFile(bytes.NewReader(file), int64(len(file)), rdb.LeastWindow+int(window)))
+		_, err := e.snapshots.Load(rdb.OpenFile(bytes.NewReader(file), int64(len(file)), 1+int(window)))
 		return err
 	}
 	for _, item := range seedItems() {

@@ -67,7 +67,9 @@ func readSnapshot(path string, advance func(bytes int) error, read func(*rdb.Dec
 	if err != nil {
 		return from, err
 	}
-	from, err = read(rdb.OpenFile(watchedReader{file, advance}, info.Size(), rdb.UsualWindow), info)
+	decoder := rdb.OpenFile(watchedReader{file, advance}, info.Size(), rdb.UsualWindow)
+	defer decoder.Map(file)()
+	from, err = read(decoder, info)
 	if err != nil {
 		return from, fmt.Errorf("%s: %w", path, err)
 	}

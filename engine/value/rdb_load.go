@@ -133,11 +133,25 @@ func (l *Loader) hash(h *Hash) {
 			}
 		}
 	}, func(e *rdb.Element) bool {
-		added := h.Set(e.Name, e.Value)
-		if e.ExpireAt != 0 {
-			h.SetExpireAt(e.Name, e.ExpireAt)
+		if h.table == nil && max(len(e.Name), len(e.Value)) <= limits.HashValue {
+			added := h.Set(e.Name, e.Value)
+			if e.ExpireAt != 0 {
+				h.SetExpireAt(e.Name, e.ExpireAt)
+			}
+			return added
 		}
-		return added
+		if h.table == nil {
+			h.unpack()
+		}
+		if h.table.Find(e.Name).Exists() {
+			return false
+		}
+		ks := h.DB.Keyspace // a long name is not read again once it is stored
+		ks.Arena.Copy(h.table.Insert(e.Name, hashtable.Shape{ExpireAt: e.ExpireAt}, len(e.Value)).Value(), e.Value)
+		if e.ExpireAt != 0 {
+			ks.ExpectFieldExpiry(fieldExpiry{})
+		}
+		return true
 	})
 }
 

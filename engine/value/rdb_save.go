@@ -57,7 +57,7 @@ func (v *Saved) AppendWhole(dst []byte) []byte {
 	case ListObject:
 		dst = rdb.AppendCount(dst, o.Len())
 		o.Walk(0, o.Len(), false, func(item quicklist.Item) bool {
-			dst = appendItem(dst, item)
+			dst = appendItem(dst, item, nil)
 			return true
 		})
 		return dst
@@ -66,11 +66,11 @@ func (v *Saved) AppendWhole(dst []byte) []byte {
 		for node := range o.Nodes {
 			dst = rdb.AppendStreamNode(dst, node)
 		}
-		return rdb.AppendStreamState(dst, o.Stream)
+		return rdb.StreamWriter{}.AppendState(dst, o.Stream)
 	}
 	dst = v.AppendStart(dst, v.Table.Len())
 	for element := range v.Table.All() {
-		dst = v.AppendElement(dst, element)
+		dst = v.AppendElement(dst, element, nil)
 	}
 	return dst
 }
@@ -83,7 +83,7 @@ func (v *Saved) appendPacked(dst []byte) []byte {
 	case keyspace.KindList:
 		var l List
 		l.Open(nil, nil, v.Entry)
-		return AppendRun(rdb.AppendCount(dst, l.Len()), l.run)
+		return AppendRun(rdb.AppendCount(dst, l.Len()), l.run, nil)
 	case keyspace.KindSet:
 		s := Set{value: value}
 		dst = rdb.AppendCount(dst, s.Len())
@@ -107,27 +107,27 @@ func (v *Saved) appendPacked(dst []byte) []byte {
 		p := packedHash(value)
 		dst = v.AppendStart(dst, p.len())
 		p.each(func(field, text []byte, expireAt int64) bool {
-			dst = rdb.AppendString(v.appendName(dst, field, expireAt), text)
+			dst = rdb.AppendString(v.appendName(dst, field, expireAt, nil), text)
 			return true
 		})
 	}
 	return dst
 }
 
-func AppendRun(dst []byte, run quicklist.Run) []byte {
+func AppendRun(dst []byte, run quicklist.Run, sink rdb.Sink) []byte {
 	for offset := 0; offset < len(run); {
 		var item quicklist.Item
 		item, offset = run.After(offset)
-		dst = appendItem(dst, item)
+		dst = appendItem(dst, item, sink)
 	}
 	return dst
 }
 
-func appendItem(dst []byte, item quicklist.Item) []byte {
+func appendItem(dst []byte, item quicklist.Item, sink rdb.Sink) []byte {
 	if item.IsNumber() {
 		return rdb.AppendInteger(dst, item.Number)
 	}
-	return rdb.AppendString(dst, item.Text)
+	return sink.AppendString(dst, item.Text)
 }
 
 func (v *Saved) AppendStart(dst []byte, elements int) []byte {
@@ -137,22 +137,22 @@ func (v *Saved) AppendStart(dst []byte, elements int) []byte {
 	return rdb.AppendCount(dst, elements)
 }
 
-func (v *Saved) appendName(dst, name []byte, expireAt int64) []byte {
+func (v *Saved) appendName(dst, name []byte, expireAt int64, sink rdb.Sink) []byte {
 	if v.Form == rdb.TypeHashTTLs {
 		dst = rdb.AppendFieldExpireAt(dst, expireAt, v.soonest)
 	}
-	return rdb.AppendString(dst, name)
+	return sink.AppendString(dst, name)
 }
 
-func (v *Saved) AppendElement(dst []byte, element hashtable.Entry) []byte {
-	dst = v.appendName(dst, element.Key(), element.ExpireAt())
+func (v *Saved) AppendElement(dst []byte, element hashtable.Entry, sink rdb.Sink) []byte {
+	dst = v.appendName(dst, element.Key(), element.ExpireAt(), sink)
 	switch v.Form {
 	case rdb.TypeSet:
 		return dst
 	case rdb.TypeSortedSet:
 		return rdb.AppendDouble(dst, btree.Score(element.Value()))
 	}
-	return rdb.AppendString(dst, element.Value())
+	return sink.AppendString(dst, element.Value())
 }
 
 // IsLarge reports whether the value is a collection that takes too long to save at once.

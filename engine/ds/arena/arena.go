@@ -67,6 +67,9 @@ type Arena struct {
 
 	// Idle memory is given back before more is taken, if the two would pass Ceiling.
 	Ceiling int64
+	// Shed, if set, frees the source of a Copy as it proceeds, so that a load does not hold a long element twice.
+	Shed   func()
+	copied int // since Shed
 
 	used                   int64
 	openPages, openClasses int

@@ -13,15 +13,23 @@ type frozenBlock struct {
 	bytes []byte
 }
 
+// LongBlock is the size from which a block is too long to be copied to the heap.
+const LongBlock = 512 << 10
+
 // Freeze returns a Frozen with room for so many blocks.
 func Freeze(blocks int) *Frozen {
 	return &Frozen{blocks: make([]frozenBlock, 0, blocks), inPlace: make(map[Ref]int, blocks)}
 }
 
-// Add takes a block and the part of it that matters.
-func (f *Frozen) Add(r Ref, bytes []byte) {
+// Add takes a block and the part of it that matters. It declines a long one, for which Next gives nil.
+func (f *Frozen) Add(r Ref, bytes []byte) (added bool) {
+	if len(bytes) >= LongBlock {
+		f.blocks = append(f.blocks, frozenBlock{})
+		return false
+	}
 	f.inPlace[r] = len(f.blocks)
 	f.blocks = append(f.blocks, frozenBlock{r, bytes})
+	return true
 }
 
 // WillChange must come before that part of a block is written to, or the block is freed. f may be nil.

@@ -101,6 +101,9 @@ func (t *Table) insert(key []byte, shape Shape, valueLen int, unlinked Entry) En
 	if unlinked.Exists() {
 		start = unlinked.ValueOffset() - len(key)
 		t.bytes += t.arena.Size(block)
+		if old := unlinked.Key(); len(old) >= arena.MinPinned {
+			t.arena.WillWrite(block, old)
+		}
 	} else {
 		block = t.alloc(start + len(key) + valueLen)
 	}
@@ -108,7 +111,7 @@ func (t *Table) insert(key []byte, shape Shape, valueLen int, unlinked Entry) En
 	clear(e.bytes[:4])
 	e.Flip(t.visited)
 	e.format(flags, shape, start, len(key), valueLen)
-	copy(e.bytes[start:], key)
+	t.arena.Copy(e.bytes[start:], key)
 
 	s := t.roomFor(hash)
 	s.add(e.slot)

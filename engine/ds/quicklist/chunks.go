@@ -86,6 +86,9 @@ func (d *Quicklist) splice(c *chunk, at, cut, gap int) Run {
 	room, most, growth := d.arena.Size(c.block), d.limits.bytes(), gap-cut
 	size, block := len(run)+growth, d.arena.Bytes(c.block)
 	wasteful := size < room/4 || room > most && size < room/2
+	if len(run) >= arena.LongBlock && !wasteful {
+		d.arena.WillWrite(c.block, run)
+	}
 	switch start, tail := int(c.start), run[at+cut:]; {
 	case growth == 0:
 	case !wasteful && at < len(tail) && growth <= start:

@@ -1,6 +1,10 @@
 package quicklist
 
-import "github.com/klauspost/compress/s2"
+import (
+	"github.com/klauspost/compress/s2"
+
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+)
 
 func (d *Quicklist) isInner(i int) bool {
 	ends := d.limits.PlainEnds
@@ -23,7 +27,7 @@ func (d *Quicklist) compressInner(lo, hi int) {
 }
 
 func (d *Quicklist) compress(c *chunk) {
-	if c.compressed > 0 || c.incompressible {
+	if c.compressed > 0 || c.incompressible || c.size() >= arena.LongBlock { // which would pass through the heap at each read
 		return
 	}
 	size, short := c.size(), s2.Encode(nil, d.stored(c))

@@ -90,7 +90,7 @@ func (d *Quicklist) Insert(index int, element Item) {
 	size := element.Size()
 	d.count++
 	if d.count == 1 {
-		d.open(0, size, 1).Put(element)
+		d.arena.Copy(d.open(0, size, 1).putFrame(element), element.Text)
 		return
 	}
 	i, within := d.locate(index)
@@ -108,7 +108,7 @@ func (d *Quicklist) Insert(index int, element Item) {
 		c.end, c.count = c.start+uint32(offset), within
 	}
 	d.trim(c) // it is unlikely to grow again
-	d.open(i+min(offset, 1), size, 1).Put(element)
+	d.arena.Copy(d.open(i+min(offset, 1), size, 1).putFrame(element), element.Text)
 	d.tidy(i, i+3)
 }
 

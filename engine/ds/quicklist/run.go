@@ -16,7 +16,10 @@ var numberSizes = [8]uint8{0, 1, 2, 3, 4, 5, 6, 8}
 func marksNumber(b byte) bool { return b&0xe0 == numberMark }
 
 // Put writes an item into a gap of exactly its Size.
-func (r Run) Put(item Item) {
+func (r Run) Put(item Item) { copy(r.putFrame(item), item.Text) }
+
+// putFrame writes all of an item but its text, and returns the place for that.
+func (r Run) putFrame(item Item) []byte {
 	last := len(r) - 1
 	if n := uint64(item.Number); item.IsNumber() {
 		mark := numberMark | item.sizeCode()<<2
@@ -24,14 +27,14 @@ func (r Run) Put(item Item) {
 		var rest [8]byte
 		binary.LittleEndian.PutUint64(rest[:], n>>4)
 		copy(r[1:last], rest[:])
-		return
+		return nil
 	}
 	length, i := len(item.Text), 0
 	for ; length >= 0x80 || i == 0 && length >= numberMark; length, i = length>>7, i+1 {
 		r[i], r[last-i] = byte(length)|0x80, byte(length)|0x80
 	}
 	r[i], r[last-i] = byte(length), byte(length)
-	copy(r[i+1:], item.Text)
+	return r[i+1:]
 }
 
 // frame reads the size of an element's content, and of what lies at each side of that.

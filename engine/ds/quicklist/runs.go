@@ -4,12 +4,15 @@ import "github.com/tiercel-cache/tiercel/engine/ds/arena"
 
 // Freeze returns a function that gives the elements as they are now, a run at a time, whatever
 // happens to the quicklist meanwhile. It must be called until the last before the next Freeze.
-func (d *Quicklist) Freeze() func() (run Run, last bool) {
+// Long runs go to long at once, which may pin their blocks, and are nil in their turn.
+func (d *Quicklist) Freeze(long func(arena.Ref, Run)) func() (run Run, last bool) {
 	d.frozen = arena.Freeze(len(d.chunks))
 	compressed := make([]bool, len(d.chunks))
 	for i := range d.chunks {
 		c := &d.chunks[i]
-		d.frozen.Add(c.block, d.stored(c))
+		if !d.frozen.Add(c.block, d.stored(c)) {
+			long(c.block, d.stored(c))
+		}
 		compressed[i] = c.compressed > 0
 	}
 	return func() (Run, bool) {

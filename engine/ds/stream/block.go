@@ -137,10 +137,13 @@ func measure(elements [][]byte, step int) (size, weight int) {
 }
 
 // appendNested writes every step-th element into to's spare capacity, as one list of a size that measure gave.
-func appendNested(to listpack.List, size int, elements [][]byte, step int) {
+func (s *Stream) appendNested(to listpack.List, size int, elements [][]byte, step int) {
 	to = binary.AppendUvarint(to, uint64(size))
 	for i := 0; i < len(elements); i += step {
-		to = to.Append(elements[i])
+		to = binary.AppendUvarint(to, uint64(len(elements[i])))
+		end := len(to) + len(elements[i])
+		s.arena.Copy(to[len(to):end], elements[i])
+		to = to[:end]
 	}
 }
 

@@ -1,13 +1,16 @@
 package stream
 
 import (
+	"iter"
+	"maps"
+
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/ds/listpack"
 )
 
 // Node is the entries of one block. It is good until the stream changes.
 type Node struct {
-	// Len is at least 1.
+	// Len is at least 1, but for the place of a long block in Freeze.
 	Len   int
 	start int
 	reader
@@ -34,7 +37,8 @@ func (s *Stream) Nodes(yield func(Node) bool) {
 
 // Freeze returns a function that gives the blocks as they are now, whatever happens to the stream
 // meanwhile. There must be one, and it must be called until the last before the next Freeze.
-func (s *Stream) Freeze() func() (n Node, last bool) {
+// Long blocks go to long at once, which may pin them, and have no entries in their turn. Texts never change in place.
+func (s *Stream) Freeze(long func(arena.Ref, Node)) func() (n Node, last bool) {
 	type outline struct {
 		live, start int
 		baseMillis  uint64
@@ -42,7 +46,9 @@ func (s *Stream) Freeze() func() (n Node, last bool) {
 	s.frozen = arena.Freeze(s.blocks.count)
 	outlines := make([]outline, 0, s.blocks.count)
 	for b := range s.blocks.from(ID{}) {
-		s.frozen.Add(b.value.ref, s.arena.Bytes(b.value.ref)[:b.value.end])
+		if !s.frozen.Add(b.value.ref, s.arena.Bytes(b.value.ref)[:b.value.end]) {
+			long(b.value.ref, Node{int(b.value.live), b.value.start, s.reader(b)})
+		}
 		outlines = append(outlines, outline{int(b.value.live), b.value.start, b.id.Millis})
 	}
 	return func() (Node, bool) {
@@ -50,17 +56,41 @@ func (s *Stream) Freeze() func() (n Node, last bool) {
 		if last {
 			s.frozen = nil
 		}
+		if bytes == nil {
+			return Node{}, last
+		}
 		names, _ := listpack.List(bytes).At(0)
 		return Node{outlines[i].live, outlines[i].start, reader{bytes, names, outlines[i].baseMillis}}, last
 	}
 }
 
-// FreezeGroups returns the groups as they are now, in order of name. They belong to no stream,
-// and another goroutine may read their consumers and pending entries while the stream changes.
-func (s *Stream) FreezeGroups() []*Group {
-	groups := s.Groups()
-	for i, g := range groups {
-		groups[i] = g.cloneFor(nil)
+// AllGroups yields the groups in no order, which unlike Groups takes no memory.
+func (s *Stream) AllGroups() iter.Seq[*Group] { return maps.Values(s.groups) }
+
+// AllConsumers is the same for a group's consumers.
+func (g *Group) AllConsumers() iter.Seq[*Consumer] { return maps.Values(g.consumers) }
+
+// Deliveries yields what is pending, without its owners. If frozen, that is what is pending now,
+// and another goroutine may read it while the group changes.
+func (g *Group) Deliveries(frozen bool) iter.Seq[Pending] {
+	pending := g.pending.view(frozen)
+	return func(yield func(Pending) bool) {
+		for d := range pending.from(ID{}) {
+			if !yield(Pending{ID: d.id, Time: d.value.time, Count: d.value.count}) {
+				return
+			}
+		}
 	}
-	return groups
+}
+
+// PendingIDs is Deliveries for one consumer.
+func (c *Consumer) PendingIDs(frozen bool) iter.Seq[ID] {
+	pending := c.pending.view(frozen)
+	return func(yield func(ID) bool) {
+		for owned := range pending.from(ID{}) {
+			if !yield(owned.id) {
+				return
+			}
+		}
+	}
 }

@@ -144,6 +144,14 @@ func (x *index[V]) share() index[V] {
 	return index[V]{slices.Clone(x.leaves), x.count, true}
 }
 
+func (x *index[V]) view(frozen bool) *index[V] {
+	if !frozen {
+		return x
+	}
+	shared := x.share()
+	return &shared
+}
+
 func (x *index[V]) own(leaf int) []item[V] {
 	if items := x.leaves[leaf]; x.shared && len(items) == cap(items) {
 		x.leaves[leaf] = append(make([]item[V], 0, len(items)+1), items...)

@@ -54,12 +54,13 @@ func (s *Stream) Bytes() int { return s.bytes }
 // Add appends an entry with names and values in turn. Its ID must be greater than LastID.
 func (s *Stream) Add(id ID, fields [][]byte, limits Limits) {
 	tail := s.blocks.last()
-	if tail == nil || !tail.value.takes(fields, limits) {
+	opens := tail == nil || !tail.value.takes(fields, limits)
+	if opens {
 		tail = s.openBlock(id, fields)
 	}
 	b, millis := &tail.value, id.Millis-tail.id.Millis
 	flags, body, step, counted := byte(0), fields[1:], 2, int64(len(fields)/2)
-	if !hasNames(fields, s.reader(tail).names) {
+	if !opens && !hasNames(fields, s.reader(tail).names) {
 		b.weight += numberWeight(counted)
 		flags, body, step, counted = flagOwnNames, fields, 1, int64(len(fields)+1)
 	}
@@ -71,7 +72,7 @@ func (s *Stream) Add(id ID, fields [][]byte, limits Limits) {
 		s.resize(b, end+min(end/2, b.end))
 	}
 	filled := s.arena.Bytes(b.ref)[:b.end]
-	appendNested(binary.AppendUvarint(binary.AppendUvarint(append(filled, flags), millis), id.Seq), size, body, step)
+	s.appendNested(binary.AppendUvarint(binary.AppendUvarint(append(filled, flags), millis), id.Seq), size, body, step)
 	b.lastAt, b.end, b.last, s.LastID = b.end, end, id, id
 	b.live++
 	s.length++
@@ -101,8 +102,12 @@ func (s *Stream) openBlock(id ID, fields [][]byte) *item[block] {
 	}
 	size, weight := measure(fields, 2)
 	end := varintSize(uint64(size)) + size
+	if end > arena.MaxSlot { // long names must not be copied to make room for their values
+		values, _ := measure(fields[1:], 2)
+		expected = end + 1 + 3*binary.MaxVarintLen64 + values
+	}
 	ref := s.alloc(max(end, expected))
-	appendNested(s.arena.Bytes(ref)[:0], size, fields, 2)
+	s.appendNested(s.arena.Bytes(ref)[:0], size, fields, 2)
 	s.blocks.put(id, block{ref: ref, start: end, end: end, weight: emptyWeight + numberWeight(int64(len(fields)/2)) + weight})
 	return s.blocks.last()
 }

@@ -12,8 +12,6 @@ import (
 const (
 	// UsualWindow is how much of a file to read at a time.
 	UsualWindow = 256 << 10
-	// LeastWindow is the least that works.
-	LeastWindow = longHeader + longShown
 	// maxExpanded bounds what one compressed string may claim to hold: Redis's largest listpack.
 	maxExpanded = 1 << 30
 )
@@ -34,6 +32,7 @@ type Decoder struct {
 	// A string longer than windowSize is long.
 	windowSize int
 	lent       bool // keep has handed out a part of the window
+	mapping    mapping
 
 	version Version
 	current Type
@@ -74,6 +73,7 @@ func (d *Decoder) fill(n uint64) bool {
 		d.Fail("the data ends early: %d bytes are wanted and %d are left", n, d.left())
 		return false
 	}
+	d.Shed()
 	size, rest := int(min(max(int64(n), int64(d.windowSize)), d.left())), d.window[d.at:]
 	d.sum, d.passed, d.at = checksum(d.sum, d.window[:d.at]), d.passed+int64(d.at), 0
 	if size > cap(d.window) || size < cap(d.window)/4 || d.lent {
@@ -141,7 +141,11 @@ func (d *Decoder) Bytes() []byte {
 		d.expanded = strconv.AppendInt(d.expanded[:0], signed(d.fixed(1<<(first-firstInteger))), 10)
 		return d.expanded
 	default:
-		return d.take(d.lengthFrom(first))
+		n := d.lengthFrom(first)
+		if n > uint64(d.windowSize) {
+			return d.takeLong(n)
+		}
+		return d.take(n)
 	}
 }
 

@@ -75,11 +75,11 @@ func AppendSizes(dst []byte, keys, expiring int) []byte {
 }
 
 // AppendKey appends all that comes before a value in a file. An expiry time of 0 is none.
-func AppendKey(dst []byte, t Type, key []byte, expireAt int64) []byte {
+func AppendKey(dst []byte, t Type, key []byte, expireAt int64, sink Sink) []byte {
 	if expireAt != 0 {
 		dst = AppendMillis(append(dst, opExpireTimeMillis), expireAt)
 	}
-	return AppendString(append(dst, byte(t)), key)
+	return sink.AppendString(append(dst, byte(t)), key)
 }
 
 // Writer passes the bytes of a file or a payload on, and ends them with their checksum.

@@ -11,7 +11,7 @@ const longHeader, longShown = 1 + 4, 64
 
 // PeekLong returns the size and the first bytes of the next string if it is long, or else 0. It consumes nothing.
 func (d *Decoder) PeekLong() (size int, start []byte) {
-	window := int64(d.windowSize)
+	window := int64(max(d.windowSize, longHeader+longShown))
 	if d.at < len(d.window) && d.window[d.at] != 0x80 || d.left() <= window {
 		return 0, nil
 	}

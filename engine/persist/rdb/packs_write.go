@@ -11,11 +11,28 @@ import (
 // A listpackWriter builds a listpack in Redis's format, at the end of buf.
 type listpackWriter struct {
 	buf          []byte
-	start, count int
+	start, count int // start is negative once the sink has taken some
+	sink         Sink
 }
 
-func beginListpack(dst []byte) listpackWriter {
-	return listpackWriter{buf: append(dst, zeros[:listpackHeader]...), start: len(dst)}
+// beginListpack takes the listpack's size in bytes and in elements, or zeros until putHeader.
+func beginListpack(dst []byte, size, count int, sink Sink) listpackWriter {
+	l := listpackWriter{buf: append(dst, zeros[:listpackHeader]...), start: len(dst), sink: sink}
+	l.putHeader(size, count)
+	return l
+}
+
+func (l *listpackWriter) putHeader(size, count int) {
+	binary.LittleEndian.PutUint32(l.buf[l.start:], uint32(size))
+	binary.LittleEndian.PutUint16(l.buf[l.start+4:], uint16(min(count, math.MaxUint16)))
+}
+
+func (l *listpackWriter) size() int { return len(l.buf) - l.start }
+
+func (l *listpackWriter) put(text []byte) {
+	size := l.size() + len(text)
+	l.buf = l.sink.Append(l.buf, text)
+	l.start = len(l.buf) - size
 }
 
 // number, like text, ends its element with the size of that.
@@ -39,6 +56,7 @@ func (l *listpackWriter) text(text []byte) {
 	if len(text) > 0 && text[0] <= '9' {
 		if n, ok := resp.ParseInt(text); ok {
 			l.number(n)
+			l.put(nil)
 			return
 		}
 	}
@@ -51,19 +69,14 @@ func (l *listpackWriter) text(text []byte) {
 	default:
 		buf = binary.LittleEndian.AppendUint32(append(buf, 0xf0), uint32(n))
 	}
-	buf = append(buf, text...)
-	size := len(buf) - len(l.buf)
+	size := len(buf) - len(l.buf) + len(text)
+	l.buf = buf
+	l.put(text)
+	buf = l.buf
 	shift := 7 * (backLengthSize(size) - 1)
 	for buf = append(buf, byte(size>>shift)); shift > 0; {
 		shift -= 7
 		buf = append(buf, byte(size>>shift)|0x80)
 	}
 	l.buf, l.count = buf, l.count+1
-}
-
-func (l *listpackWriter) finish() []byte {
-	l.buf = append(l.buf, packEnd)
-	binary.LittleEndian.PutUint32(l.buf[l.start:], uint32(len(l.buf)-l.start))
-	binary.LittleEndian.PutUint16(l.buf[l.start+4:], uint16(min(l.count, math.MaxUint16)))
-	return l.buf
 }

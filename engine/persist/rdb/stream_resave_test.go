@@ -13,8 +13,12 @@ func TestAcceptedStreamCanBeSavedAndReadAgain(t *testing.T) {
 	const entries = 4000
 	mem := arena.New()
 	defer mem.Close()
-	l := beginListpack(nil)
-	l.nodeHeader(entries, [][]byte{bytes.Repeat([]byte("n"), 20_000)})
+	l := beginListpack(nil, 0, 0, nil)
+	for _, n := range []int64{entries, 0, 1} { // live and deleted entries, and names
+		l.number(n)
+	}
+	l.text(bytes.Repeat([]byte("n"), 20_000))
+	l.number(0)
 	for i := range entries + 1 {
 		flags, value := int64(entrySameNames), []byte("v")
 		if i == entries {
@@ -26,7 +30,9 @@ func TestAcceptedStreamCanBeSavedAndReadAgain(t *testing.T) {
 		l.text(value)
 		l.number(4)
 	}
-	node := AppendString(AppendString(nil, appendRawID(nil, stream.ID{Millis: 1})), l.finish())
+	l.buf = append(l.buf, packEnd)
+	l.putHeader(l.size(), l.count)
+	node := AppendString(AppendString(nil, appendRawID(nil, stream.ID{Millis: 1})), l.buf)
 	body := appendID(AppendCount(append([]byte{byte(typeStream1), 1}, node...), entries), stream.ID{Millis: entries + 1})
 	body = AppendCount(body, 0) // groups
 
@@ -45,6 +51,6 @@ func TestAcceptedStreamCanBeSavedAndReadAgain(t *testing.T) {
 		for node := range s.Nodes {
 			body = AppendStreamNode(body, node)
 		}
-		body = AppendStreamState(body, s)
+		body = StreamWriter{}.AppendState(body, s)
 	}
 }

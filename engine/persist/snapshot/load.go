@@ -60,6 +60,8 @@ func (l *loader) origin() wal.Origin { return cmp.Or(l.from, wal.Imported(l.valu
 // log may have extended their lives.
 func (src *Source) Load(file *rdb.Decoder) (wal.Origin, error) {
 	l, dbs := &loader{values: &value.Loader{Decoder: file}}, &src.ks.DBs
+	src.ks.Arena.Shed = file.Shed
+	defer func() { src.ks.Arena.Shed = nil }()
 	for item := &l.item; l.next(); {
 		switch {
 		case item.Kind == rdb.Function:
@@ -111,7 +113,7 @@ func (l *loader) loadKey(db *keyspace.DB) {
 	if db.Keys.Find(item.Key).Exists() {
 		d.Fail(repeatedKey)
 	} else {
-		finishLoading(db, item.Key, d.Load(db, item.Key, item.Kind), item.ExpireAt)
+		finishLoading(db, l.loadValue(db, item.Kind), item.ExpireAt)
 	}
 	if cap(d.Gathered) > KeptByLoad {
 		d.Gathered = nil
@@ -127,18 +129,37 @@ func (l *loader) loadLongText(db *keyspace.DB) (loaded bool) {
 	case size == 0 || db.Keys.Find(item.Key).Exists() || wrapped && !rdb.StartsBloom(payload):
 		return false
 	case wrapped:
-		d.EnterLong(size, len(wrappedValue), func(kind rdb.Kind) { finishLoading(db, item.Key, d.Load(db, item.Key, kind), item.ExpireAt) })
+		d.EnterLong(size, len(wrappedValue), func(kind rdb.Kind) { finishLoading(db, l.loadValue(db, kind), item.ExpireAt) })
 	default:
 		d.ReadLong(db.Put(item.Key, hashtable.Entry{}, hashtable.Shape{Kind: keyspace.KindString, ExpireAt: item.ExpireAt}, size).Value())
 	}
 	return true
 }
 
-func finishLoading(db *keyspace.DB, key []byte, e hashtable.Entry, expireAt int64) {
-	if e.Exists() && expireAt != 0 {
-		db.Keys.SetExpireAt(e, expireAt)
+// loadValue reads a long key only once, so that it need not stay resident in the file: the value takes shape under another name.
+func (l *loader) loadValue(db *keyspace.DB, kind rdb.Kind) hashtable.Entry {
+	key := l.item.Key
+	if len(key) <= rdb.UsualWindow {
+		return l.values.Load(db, key, kind)
 	}
-	db.ScheduleFields(key)
+	apart := db.Keyspace.NewTempDB()
+	defer apart.Discard()
+	built := l.values.Load(apart, []byte("value"), kind)
+	if !built.Exists() {
+		return built
+	}
+	defer apart.Keys.Remove(built)
+	return db.PutValue(key, hashtable.Entry{}, built.Shape(), built.Value())
+}
+
+func finishLoading(db *keyspace.DB, e hashtable.Entry, expireAt int64) {
+	if !e.Exists() {
+		return
+	}
+	if expireAt != 0 {
+		e = db.Keys.SetExpireAt(e, expireAt)
+	}
+	db.ScheduleFields(e.Key())
 }
 
 func (l *loader) addText(db *keyspace.DB, text loadedText) {
@@ -176,7 +197,7 @@ func (l *loader) loadText(db *keyspace.DB, text loadedText) {
 	}
 	if payload, wrapped := bytes.CutPrefix(text.value, []byte(wrappedValue)); wrapped {
 		if e := loadWrapped(db, text.key, payload); e.Exists() {
-			finishLoading(db, text.key, e, text.expireAt)
+			finishLoading(db, e, text.expireAt)
 			return
 		}
 	}

@@ -14,7 +14,7 @@ import (
 func fileOfHashes(hashes ...[]string) []byte {
 	file := rdb.AppendHeader(nil, rdb.Common)
 	for i, texts := range hashes {
-		file = rdb.AppendCount(rdb.AppendKey(file, rdb.TypeHash, fmt.Append(nil, i), 0), len(texts)/2)
+		file = rdb.AppendCount(rdb.AppendKey(file, rdb.TypeHash, fmt.Append(nil, i), 0, nil), len(texts)/2)
 		for _, text := range texts {
 			file = rdb.AppendString(file, []byte(text))
 		}

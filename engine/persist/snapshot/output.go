@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 )
 
 const outputPiece = 64 << 10
@@ -47,6 +48,36 @@ func (o *output) endPiece() {
 func (o *output) add(pieces ...piece) {
 	o.endPiece()
 	o.full = append(o.full, pieces...)
+}
+
+// appendName is an rdb.Sink for texts that never change.
+func (o *output) appendName(dst, name []byte) []byte {
+	if len(name) < outputPiece {
+		o.buf = append(dst, name...)
+		o.cut()
+		return o.buf
+	}
+	o.buf = dst
+	o.add(func(to io.Writer, err error) error { return writeUnless(err, to, name) })
+	return o.buf
+}
+
+// writeLater is rdb.StreamWriter's Later.
+func (o *output) writeLater(dst []byte, write func([]byte, rdb.Sink) []byte) []byte {
+	o.buf = dst
+	o.add(func(to io.Writer, err error) error {
+		if err != nil {
+			return err
+		}
+		rest := write(nil, func(buf, text []byte) []byte {
+			if buf = append(buf, text...); len(buf) >= outputPiece {
+				err, buf = writeUnless(err, to, buf), buf[:0]
+			}
+			return buf
+		})
+		return writeUnless(err, to, rest)
+	})
+	return o.buf
 }
 
 func (o *output) isEmpty() bool { return len(o.buf)+len(o.full) == 0 }

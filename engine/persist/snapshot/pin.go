@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 )
 
-// A pin is copy-on-write for a long string or a filter's bits, which a snapshot reads in place, a page at a time.
+// A pin is copy-on-write for a long string, key or element, or a filter's bits, which a snapshot reads in place, a page at a time.
 // Of a small write to a page that is still to come it notes the old bytes; before a large one, or
 // after many, it copies the page. So a command pays for what it writes, and not for the value's size.
 type pin struct {
@@ -47,6 +49,24 @@ func (o *output) pin(ks *keyspace.Keyspace, block arena.Ref, data []byte) {
 	p := &pin{ks: ks, spillBuffer: o.spillBuffer, block: block, data: data, pages: make([]pinnedPage, (len(data)+pinPageSize-1)/pinPageSize)}
 	ks.Arena.Pin(block, p)
 	o.add(p.writeTo)
+}
+
+// sinkFor returns a sink that adds texts which lie in one block. What it returns goes back in buf.
+func (o *output) sinkFor(ks *keyspace.Keyspace, block arena.Ref) rdb.Sink {
+	return func(dst, text []byte) []byte {
+		o.buf = dst
+		o.pin(ks, block, text)
+		o.cut()
+		return o.buf
+	}
+}
+
+// sinkIfLong is sinkFor an entry, or nil if so many bytes of it are as well copied.
+func (o *output) sinkIfLong(ks *keyspace.Keyspace, entry hashtable.Entry, bytes int) rdb.Sink {
+	if bytes < pinPageSize {
+		return nil
+	}
+	return o.sinkFor(ks, entry.Ref())
 }
 
 // WillWrite implements arena.PinHolder.

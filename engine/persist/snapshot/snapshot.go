@@ -144,8 +144,9 @@ func (s *snapshot) saverOf(db *keyspace.DB) func(hashtable.Entry) (enough bool) 
 		}
 		v.Open(s.ks, entry)
 		if v.IsLarge() {
-			out := &output{spillBuffer: s.spillBuffer, buf: rdb.AppendKey(rdb.AppendSelect(nil, number), v.Form, entry.Key(), entry.ExpireAt())}
-			s.large = append(s.large, largeValue{out, inSteps(v, out)})
+			out := &output{spillBuffer: s.spillBuffer, buf: rdb.AppendSelect(nil, number)}
+			writeKey(&v, s.ks, out, v.Form)
+			s.large = append(s.large, largeValue{out, inSteps(v, s.ks, out)})
 			return true
 		}
 		if s.selected != number {

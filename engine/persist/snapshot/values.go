@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"io"
 
+	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/engine/ds/quicklist"
 	"github.com/tiercel-cache/tiercel/engine/ds/stream"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
@@ -29,28 +31,35 @@ func writeWithKey(v *value.Saved, ks *keyspace.Keyspace, out *output) {
 				size += len(bits)
 			}
 		}
-		writeWrapped(v, out, &body, size)
+		writeWrapped(v, ks, out, &body, size)
 	case v.Form != rdb.TypeString:
-		out.buf = v.AppendWhole(rdb.AppendKey(out.buf, v.Form, entry.Key(), entry.ExpireAt()))
+		writeKey(v, ks, out, v.Form)
+		out.buf = v.AppendWhole(out.buf)
 	case bytes.HasPrefix(entry.Value(), []byte(wrappedValue)):
 		body := output{spillBuffer: out.spillBuffer, buf: rdb.AppendCount([]byte{byte(v.Form)}, len(entry.Value()))}
 		size := len(body.buf) + len(entry.Value())
 		body.pin(ks, entry.Ref(), entry.Value())
-		writeWrapped(v, out, &body, size)
+		writeWrapped(v, ks, out, &body, size)
 	default:
-		beginString(v, out, len(entry.Value()))
+		beginString(v, ks, out, len(entry.Value()))
 		out.pin(ks, entry.Ref(), entry.Value())
 	}
 }
 
-func beginString(v *value.Saved, out *output, size int) {
-	out.buf = rdb.AppendCount(rdb.AppendKey(out.buf, rdb.TypeString, v.Entry.Key(), v.Entry.ExpireAt()), size)
+func writeKey(v *value.Saved, ks *keyspace.Keyspace, out *output, form rdb.Type) {
+	key := v.Entry.Key()
+	out.buf = rdb.AppendKey(out.buf, form, key, v.Entry.ExpireAt(), out.sinkIfLong(ks, v.Entry, len(key)))
+}
+
+func beginString(v *value.Saved, ks *keyspace.Keyspace, out *output, size int) {
+	writeKey(v, ks, out, rdb.TypeString)
+	out.buf = rdb.AppendCount(out.buf, size)
 }
 
 // writeWrapped takes a payload's body, and its size.
-func writeWrapped(v *value.Saved, out, body *output, size int) {
+func writeWrapped(v *value.Saved, ks *keyspace.Keyspace, out, body *output, size int) {
 	version := v.Form.Version()
-	beginString(v, out, len(wrappedValue)+size+rdb.FooterSize)
+	beginString(v, ks, out, len(wrappedValue)+size+rdb.FooterSize)
 	out.buf = append(out.buf, wrappedValue...)
 	if len(body.full) == 0 {
 		out.buf = append(out.buf, rdb.Seal(body.buf, version)...)
@@ -68,51 +77,75 @@ func writeWrapped(v *value.Saved, out, body *output, size int) {
 
 // inSteps returns a function that writes a little more of a large value at each call. The result is
 // the value as it is now, whatever happens to it or its key meanwhile.
-func inSteps(v value.Saved, out *output) (step func() (done bool)) {
+func inSteps(v value.Saved, ks *keyspace.Keyspace, out *output) (step func() (done bool)) {
 	switch o := v.Object.(type) {
 	case value.ListObject:
-		out.buf = rdb.AppendCount(out.buf, o.Len())
-		next := o.Freeze()
-		return func() bool {
-			run, last := next()
-			out.buf = value.AppendRun(out.buf, run)
-			return last
-		}
+		return listInSteps(o.Quicklist, ks, out)
 	case value.StreamObject:
-		return streamInSteps(o.Stream, out)
+		return streamInSteps(o.Stream, ks, out)
 	}
 	out.buf = v.AppendStart(out.buf, v.Table.Len())
 	return v.Table.BeginSnapshot(func(element hashtable.Entry) (enough bool) {
-		out.buf = v.AppendElement(out.buf, element)
-		return out.cut()
+		sink := out.sinkIfLong(ks, element, len(element.Key())+len(element.Value()))
+		out.buf = v.AppendElement(out.buf, element, sink)
+		return out.cut() || sink != nil
 	}).Step
 }
 
-func streamInSteps(s *stream.Stream, out *output) (step func() (done bool)) {
+// longBlocks are the long blocks of a list or stream. They are pinned at once, and wait here for their turn.
+type longBlocks []*output
+
+func (l *longBlocks) add(spill *spillBuffer) *output {
+	out := &output{spillBuffer: spill}
+	*l = append(*l, out)
+	return out
+}
+
+func (l *longBlocks) moveFirstTo(out *output) {
+	(*l)[0].moveTo(out)
+	(*l)[0], *l = nil, (*l)[1:]
+}
+
+func listInSteps(list *quicklist.Quicklist, ks *keyspace.Keyspace, out *output) (step func() (done bool)) {
+	var long longBlocks
+	out.buf = rdb.AppendCount(out.buf, list.Len())
+	next := list.Freeze(func(block arena.Ref, run quicklist.Run) {
+		early := long.add(out.spillBuffer)
+		early.buf = value.AppendRun(nil, run, early.sinkFor(ks, block))
+	})
+	return func() bool {
+		run, last := next()
+		if run == nil {
+			long.moveFirstTo(out)
+		}
+		out.buf = value.AppendRun(out.buf, run, nil)
+		return last
+	}
+}
+
+func streamInSteps(s *stream.Stream, ks *keyspace.Keyspace, out *output) (step func() (done bool)) {
 	out.buf = rdb.AppendCount(out.buf, s.Blocks())
-	counters, groups := rdb.AppendStreamCounters(nil, s), s.FreezeGroups()
+	state := &output{spillBuffer: out.spillBuffer}
+	state.buf = rdb.StreamWriter{Sink: state.appendName, Later: state.writeLater}.AppendState(nil, s)
 	finish := func() bool {
-		out.add(func(to io.Writer, err error) error {
-			if err != nil {
-				return err
-			}
-			rest := rdb.AppendStreamGroups(counters, groups, func(buf []byte) []byte {
-				if len(buf) >= outputPiece {
-					err, buf = writeUnless(err, to, buf), buf[:0]
-				}
-				return buf
-			})
-			return writeUnless(err, to, rest)
-		})
+		state.moveTo(out)
 		return true
 	}
 	if s.Blocks() == 0 {
 		return finish
 	}
-	next := s.Freeze()
+	var long longBlocks
+	next := s.Freeze(func(block arena.Ref, node stream.Node) {
+		early := long.add(out.spillBuffer)
+		early.buf = rdb.AppendLongStreamNode(nil, node, early.sinkFor(ks, block))
+	})
 	return func() bool {
 		node, last := next()
-		out.buf = rdb.AppendStreamNode(out.buf, node)
+		if node.Len == 0 {
+			long.moveFirstTo(out)
+		} else {
+			out.buf = rdb.AppendStreamNode(out.buf, node)
+		}
 		return last && finish()
 	}
 }
