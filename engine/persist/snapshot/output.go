@@ -35,7 +35,7 @@ func (o *output) cut() bool {
 		return false
 	}
 	o.endPiece()
-	o.buf = make([]byte, 0, outputPiece+outputPiece/8)
+	o.buf = o.spillBuffer.newBuffer()
 	return true
 }
 

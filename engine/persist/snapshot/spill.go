@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +23,8 @@ type spillBuffer struct {
 
 	toSpill chan *heldBytes
 	closing chan struct{}
+	// unused has buffers to use again. Beside a large heap, the collector would fall behind so much garbage.
+	unused  chan []byte
 	spiller sync.WaitGroup
 
 	create func() (*os.File, error) // once
@@ -38,8 +41,8 @@ type heldBytes struct {
 }
 
 func newSpillBuffer(dir string, allowance int64) *spillBuffer {
-	const longestQueue = 1024
-	b := &spillBuffer{allowance: allowance, toSpill: make(chan *heldBytes, longestQueue), closing: make(chan struct{})}
+	const longestQueue, mostUnused = 1024, 8
+	b := &spillBuffer{allowance: allowance, toSpill: make(chan *heldBytes, longestQueue), closing: make(chan struct{}), unused: make(chan []byte, mostUnused)}
 	b.create = sync.OnceValues(func() (*os.File, error) { return createNameless(dir) })
 	b.spiller.Go(func() {
 		for {
@@ -52,6 +55,28 @@ func newSpillBuffer(dir string, allowance int64) *spillBuffer {
 		}
 	})
 	return b
+}
+
+const bufferSize = outputPiece + outputPiece/8
+
+func (b *spillBuffer) newBuffer() []byte {
+	select {
+	case buf := <-b.unused:
+		return buf
+	default:
+		return make([]byte, 0, bufferSize)
+	}
+}
+
+func (b *spillBuffer) release(h *heldBytes) {
+	b.held.Add(-int64(len(h.bytes)))
+	if cap(h.bytes) == bufferSize {
+		select {
+		case b.unused <- h.bytes[:0]:
+		default:
+		}
+	}
+	h.bytes = nil
 }
 
 // keep takes data over.
@@ -80,8 +105,8 @@ func (b *spillBuffer) spill(h *heldBytes) {
 	if err == nil {
 		_, err = file.WriteAt(h.bytes, offset)
 	}
-	h.bytes, h.spilled, h.err = nil, io.NewSectionReader(file, offset, size), err
-	b.held.Add(-size)
+	h.spilled, h.err = io.NewSectionReader(file, offset, size), err
+	b.release(h)
 }
 
 func (b *spillBuffer) write(h *heldBytes, to io.Writer, err error) error {
@@ -89,11 +114,11 @@ func (b *spillBuffer) write(h *heldBytes, to io.Writer, err error) error {
 	defer h.mu.Unlock()
 	err = cmp.Or(err, h.err)
 	if err == nil && h.spilled != nil {
-		_, err = io.Copy(to, h.spilled)
+		b.scratch = slices.Grow(b.scratch[:0], bufferSize)
+		_, err = io.CopyBuffer(to, h.spilled, b.scratch[:bufferSize])
 	}
 	err = writeUnless(err, to, h.bytes)
-	b.held.Add(-int64(len(h.bytes)))
-	h.bytes = nil
+	b.release(h)
 	return err
 }
 
