@@ -53,6 +53,8 @@ type Engine struct {
 	scores   zset.Prefetcher
 	// previewer is the Tx in which a transaction's replies are measured.
 	previewer keyspace.Tx
+	// uncrowdedAt is when the heap was last seen within its room.
+	uncrowdedAt time.Duration
 
 	rows *rowcache.Cache
 

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
@@ -14,13 +16,17 @@ var errExecFull, errExecTooMuch = resp.ExecAbort(memory.ErrFull), resp.ExecAbort
 // A shortage is memory that a call lacks and a collection may free. The call is postponed before it
 // has changed anything, so that other clients need not wait for the collector.
 type shortage struct {
-	heap   int64
-	reply  int  // the part of heap that is for the output
-	verify bool // the data's room may have been taken by garbage
+	heap    int64
+	reply   int  // the part of heap that is for the output
+	verify  bool // the data's room may have been taken by garbage
+	crowded bool // the heap has outgrown its room
 }
 
 // relieve runs without the engine's lock.
 func (s shortage) relieve(budget *memory.Budget) {
+	if s.crowded {
+		budget.CollectIfCrowded()
+	}
 	if s.verify {
 		budget.VerifyRoom()
 	}
@@ -66,6 +72,31 @@ func (c *session) postponeFor(wants cmd.Estimate) bool {
 		c.shortage, c.postponed = s, true
 	}
 	return c.postponed
+}
+
+// postponeIfCrowded holds back calls that may allocate while the heap is past its room. The collector's own limit
+// is soft, and clients can outrun it when a large heap makes it slow.
+func (c *session) postponeIfCrowded(calls []store.Call, now time.Duration) bool {
+	const period = time.Millisecond
+	e := c.engine
+	if now-e.uncrowdedAt < period || !c.mayPostpone() || !mayAllocate(calls) {
+		return false
+	}
+	if e.ks.Memory.Budget.IsCrowded(0) {
+		c.shortage.crowded, c.postponed = true, true
+	} else {
+		e.uncrowdedAt = now
+	}
+	return c.postponed
+}
+
+func mayAllocate(calls []store.Call) bool {
+	for i := range calls {
+		if call := &calls[i]; call.Reply == nil && (call.Spec.Is(command.Write) || !call.Spec.Is(command.Quick)) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkOOM makes room for a call that has yet to be answered. If there is none, it writes the reply or postpones the call.

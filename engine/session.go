@@ -75,7 +75,7 @@ func (c *session) attempt(calls []store.Call, out *resp.Writer) (done int, stop 
 		return c.resume(&calls[0], out)
 	}
 	c.tx.Client.DrainPushes(out)
-	if e.disk != nil && e.disk.Stalls(calls) {
+	if e.disk != nil && e.disk.Stalls(calls) || c.postponeIfCrowded(calls, began) {
 		return 0, store.Proceed
 	}
 	e.ks.Running, c.tx.Out, out.Guard = &c.tx, out, c

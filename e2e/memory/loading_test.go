@@ -66,7 +66,7 @@ var shapes = map[string]shape{
 	"a long tag":            {first: long("SADD", "s", "*long*"), each: filler},
 	"a hash's long key":     {first: long("HSET", "*long*", "f", "v"), each: filler},
 	"a long expiring field": {first: long("HSETEX", "h", "EX", "9999", "FIELDS", "1", "*long*", "v"), each: filler},
-	"consumers":             {always: true, first: func(p *process) { p.Play("XGROUP CREATE s g 0 MKSTREAM => OK") }, each: words("XGROUP CREATECONSUMER s g %d-%d")},
+	"consumers":             {first: func(p *process) { p.Play("XGROUP CREATE s g 0 MKSTREAM => OK") }, each: words("XGROUP CREATECONSUMER s g %d-%d")},
 	"groups":                {each: words("XGROUP CREATE s %d-%d 0 MKSTREAM")},
 }
 
@@ -109,5 +109,16 @@ func TestWhatFittedLoadsWithinTheLimit(t *testing.T) {
 			p.restart()
 			p.Play("DBSIZE => " + want)
 		})
+	}
+}
+
+// Consumers lie on the Go heap, so each collection takes long and a snapshot or scripts can outrun it.
+func TestGarbageBesideALargeHeap(t *testing.T) {
+	p, consumers := start(t, 96*megabyte, "--persistence", "everysec"), shapes["consumers"]
+	consumers.first(p)
+	p.fill(consumers.each)
+	p.Play("SAVE => OK")
+	for range 40 {
+		p.Play(`EVAL "local t = {} for i = 1, 2000 do t[i] = string.rep(i, 50) end return #t" 0 => 2000`)
 	}
 }

@@ -24,6 +24,9 @@ import (
 func (d *Disk) load(ctx context.Context, progress func(loaded int64)) (Saves, error) {
 	began, loaded := time.Now(), int64(0)
 	advance := func(bytes int) error {
+		if (loaded+int64(bytes))/rdb.UsualWindow > loaded/rdb.UsualWindow {
+			d.ks.Memory.Budget.CollectIfCrowded()
+		}
 		loaded += int64(bytes)
 		if progress != nil {
 			progress(loaded)

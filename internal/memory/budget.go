@@ -106,7 +106,11 @@ func (b *Budget) change(apply func()) {
 func (b *Budget) working() int64 { return max(b.limit, Minimum) }
 
 // margin covers what no figure shows in time: the collector's overshoot, and pages of the program that come in.
-func (b *Budget) margin() int64 { return 2<<20 + b.working()/128 }
+// The larger the heap, the longer a collection and the more is allocated meanwhile.
+func (b *Budget) margin() int64 {
+	const smallHeap = 10 << 20
+	return 2<<20 + b.working()/128 + max(0, b.heap.steady-smallHeap)/16
+}
 
 // garbageRoom is the least that the heap may grow by between collections. It also has what buffers leave of their reserve.
 func (b *Budget) garbageRoom() int64 { return 2<<20 + b.working()/96 }

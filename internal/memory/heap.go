@@ -172,7 +172,7 @@ func (b *Budget) forceGCFor(bytes int64) {
 	b.collect()
 }
 
-// CollectIfCrowded frees garbage that lies where Hold has put the data.
+// CollectIfCrowded frees garbage if the heap has outgrown its room, or Hold has given that to the data.
 func (b *Budget) CollectIfCrowded() { b.forceGCFor(0) }
 
 // IsCrowded reports whether garbage may keep the process from growing by so much.

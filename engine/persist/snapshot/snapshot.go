@@ -100,6 +100,7 @@ func (src *Source) WriteBase(ctx context.Context, to io.Writer, from wal.Origin,
 			return context.Canceled
 		default:
 		}
+		src.ks.Memory.Budget.CollectIfCrowded()
 		done = s.workBriefly()
 		err = s.ready.drain(&file, err)
 	}
