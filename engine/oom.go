@@ -147,7 +147,7 @@ func (c *session) makeRoom(bytes int64, deniesOOM bool) bool {
 	if c.tx.Nested {
 		return m.UseReserveNow(bytes)
 	}
-	if bytes > keyspace.BulkyBytes && m.IsCrowded(bytes) {
+	if bytes > keyspace.BulkyBytes && (m.IsCrowded(bytes) || m.MustVerify(bytes)) { // only on a last attempt
 		return false
 	}
 	return m.MakeRoom(bytes) || !deniesOOM && m.UseReserve(bytes)
@@ -176,6 +176,8 @@ func (c *session) makeRoomForTransaction(call *store.Call) {
 	}
 	switch {
 	case c.postponeFor(cmd.Estimate{Data: bytes + estimated.Data, Scratch: estimated.Scratch}):
+	case c.lastAttempt && estimated.Scratch > keyspace.BulkyBytes && c.engine.ks.Memory.Budget.WouldCollectFor(estimated.Scratch):
+		call.Result.Abort = errExecTooMuch
 	case !c.engine.ks.Memory.MakeRoom(bytes) && deniesOOM:
 		call.Result.Abort = errExecFull
 	case len(call.Queued) > 0 && !c.reserveReplies(call) && !c.postponed:

@@ -67,7 +67,7 @@ func (m *Memory) isWithin(bytes, bound int64) bool {
 
 // FindRoom is MakeRoom without the quick check, so it also ends the refusal of writes if it can.
 func (m *Memory) FindRoom(bytes int64) bool {
-	load, room := m.arena.Load(), m.Budget.DataRoom()
+	load, room := m.arena.Load(), m.Budget.VerifiedRoom()
 	slack := slackOf(room)
 	// The room wavers with the heap. Once writes are refused, they stay so until there is a reason.
 	const wavering = 2 << 20
@@ -265,6 +265,6 @@ func (m *Memory) IsFull() bool { return m.refusedAt > 0 }
 
 // Relieve evicts down to the data's room, and gives back the rest, for a budget that has run short.
 func (m *Memory) Relieve() {
-	m.fit(0, m.Budget.DataRoom(), m.ks.Eviction.EvictAny)
+	m.fit(0, m.Budget.VerifiedRoom(), m.ks.Eviction.EvictAny)
 	m.hold(0, 0)
 }

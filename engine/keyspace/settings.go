@@ -20,9 +20,7 @@ func (ks *Keyspace) memorySettings() []setting.Setting {
 	review := func() {
 		ks.Memory.refusedAt = 0
 		ks.Memory.Budget.Full.Store(false)
-		if !ks.Memory.MustVerify(0) { // or the next write or the background work does both
-			ks.Memory.MakeRoom(0)
-		}
+		ks.Memory.MakeRoom(0)
 	}
 	return []setting.Setting{
 		setting.Size("maxmemory", limitVariable{ks.Memory.Budget}, 0, math.MaxInt64).Then(review),

@@ -71,6 +71,16 @@ func (b *Budget) IsRoomUnverified() bool {
 	return b.isWorthVerifying(b.unverifiedRoom(&b.heap))
 }
 
+// VerifiedRoom is DataRoom without any loss that VerifyRoom has yet to look at.
+func (b *Budget) VerifiedRoom() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if lost := b.unverifiedRoom(&b.heap); b.isWorthVerifying(lost) {
+		return b.DataRoom() + lost
+	}
+	return b.DataRoom()
+}
+
 func (b *Budget) unverifiedRoom(h *heap) int64 {
 	return b.taken(h.steady, h.latest) - b.taken(h.settled, h.settled)
 }
