@@ -83,7 +83,7 @@ var scalingFamilies = []family{
 var bigFilters = dataset{"bloom", 2, 10_000, 1, "BF.MADD $key + $member"}
 
 var bloomFamilies = []family{
-	{"bloom", bigFilters, deep, []string{"BF.EXISTS $key $member", "absent=?BF.EXISTS $key no$member", "?BF.ADD $key $member", "BF.CARD $key", "BF.INFO $key", renamings[1]}},
+	{"bloom", bigFilters, deep, []string{"BF.EXISTS $key $member", "absent=?BF.EXISTS $key no$member", "?BF.ADD $key $member", "BF.INFO $key", renamings[1]}},
 	{"bloom", bigFilters, whole, []string{"COPY $key copy REPLACE", "DUMP $key"}},
 	{"bloom/arguments", arguments, whole, []string{"?BF.MADD $key ...$member; ?BF.MEXISTS $key ...$member; DEL $key"}},
 }
