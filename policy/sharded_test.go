@@ -29,7 +29,7 @@ func useTables(t *testing.T, set *Set, tables ...string) (shards []*Policy) {
 			names = append(names, sqltext.Name{Database: database, Name: name})
 		}
 		return names, false, nil
-	})
+	}, 20*shardBytes)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,13 +94,13 @@ func TestShardsLast(t *testing.T) {
 	}
 
 	var many []string
-	for i := range shard.Max + 1 {
+	for i := range 20 {
 		many = append(many, fmt.Sprintf("t_%d.a", i))
 	}
-	if kept := useTables(t, reloaded, many...); !slices.Equal(kept, next) {
+	if kept := useTables(t, reloaded, append(many, "t_w.a", "t_x.a")...); len(kept) != 10 || !slices.Equal(kept[8:], next) {
 		t.Errorf("too many tables left %d shards", len(kept))
 	}
-	if why := reloaded.Policies()[1].Sharding.Missing([]byte("7:1")); !strings.Contains(why, "more than") {
+	if why := reloaded.Policies()[1].Sharding.Missing([]byte("7:1")); !strings.Contains(why, "max_memory") {
 		t.Errorf("got %q", why)
 	}
 }

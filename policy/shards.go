@@ -15,7 +15,7 @@ import (
 // Shards are those of one policy, as its tables were listed at one time. They do not change.
 type Shards struct {
 	Of *Sharding
-	// TooMany, if it is set, says why these are still the shards of an earlier list.
+	// TooMany, if it is set, says why some tables have no shard.
 	TooMany error
 
 	policies  []*Policy
@@ -64,7 +64,8 @@ func (s *Set) InheritShards(from *Set) {
 }
 
 // FindShards looks up the tables of each sharded policy. A shard that is in use stays the same Policy.
-func (s *Set) FindShards(list shard.Lister) (all []*Shards, err error) {
+// memory is what the process may use, of which the shards take at most half.
+func (s *Set) FindShards(list shard.Lister, memory int64) (all []*Shards, err error) {
 	var places [][]Shard
 	for _, p := range s.policies {
 		if p.Sharding == nil {
@@ -76,6 +77,7 @@ func (s *Set) FindShards(list shard.Lister) (all []*Shards, err error) {
 		}
 		all, places = append(all, found), append(places, own)
 	}
+	limitShards(all, places, int(min(memory/2/shardBytes, shard.Max)))
 	s.assignIDs(places)
 	for i, found := range all {
 		used := found.Of.found.Load()
@@ -114,6 +116,32 @@ func (s *Sharding) find(list shard.Lister) (found *Shards, own []Shard, err erro
 		}
 	}
 	return found, own, err
+}
+
+// shardBytes is roughly what a shard's plan, watches and goroutines take.
+const shardBytes = 48 << 10
+
+// limitShards leaves the shards that are in use, and new ones as far as there is room.
+func limitShards(all []*Shards, places [][]Shard, most int) {
+	isNew := func(s Shard) bool { return s.Of.found.Load().find([]byte(s.Route())) == nil }
+	room := most
+	for _, s := range slices.Concat(places...) {
+		if !isNew(s) {
+			room--
+		}
+	}
+	for i, own := range places {
+		places[i] = slices.DeleteFunc(own, func(s Shard) bool {
+			if !isNew(s) {
+				return false
+			}
+			room--
+			return room < 0
+		})
+		if len(places[i]) < len(own) {
+			all[i].TooMany = fmt.Errorf("more tables match than the %d shards that there is room for; each 100 kB of max_memory allows one, up to %d", most, shard.Max)
+		}
+	}
 }
 
 // assignIDs hashes each shard's tables, so that all sidecars agree. Among thousands two hashes may be equal,

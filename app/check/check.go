@@ -31,7 +31,7 @@ func Check(ctx context.Context, cfg *config.Config) (*Report, error) {
 	if cfg.MySQL.URL != "" {
 		if d := connect(ctx, &cfg.MySQL, report); d != nil {
 			defer d.close()
-			policies := d.withShards(ctx, set)
+			policies := d.withShards(ctx, set, int64(cfg.MaxMemory))
 			fittings := d.checkPolicies(ctx, policies)
 			d.checkTransactions(ctx, set.Policies())
 			report.findForeign(ctx, cfg, set, policies, fittings)

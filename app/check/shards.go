@@ -1,22 +1,24 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
 // withShards returns the set's policies with the shards of each sharded one in its place, and reports on those.
-func (d *database) withShards(ctx context.Context, set *policy.Set) (policies []*policy.Policy) {
+func (d *database) withShards(ctx context.Context, set *policy.Set, maxMemory int64) (policies []*policy.Policy) {
 	all, err := set.FindShards(func(database, table string) ([]sqltext.Name, bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 		defer cancel()
 		return schema.ListTables(ctx, d.db, database, table)
-	})
+	}, memory.Usable(cmp.Or(maxMemory, memory.Unlimited)))
 	if err != nil {
 		d.add(problem, reachDatabase, "%v", err)
 	}

@@ -10,8 +10,12 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
 )
 
-// Max is the most places that one policy may have.
-const Max = 4096
+const (
+	// Max is the most places that a process may use.
+	Max = 4096
+	// maxFound bounds the search, since two patterns may make a place of every pair of tables.
+	maxFound = 16 * Max
+)
 
 // A Place is the tables that hold some of a policy's keys.
 type Place struct {
@@ -59,7 +63,7 @@ func (l *Layout) Find(list Lister) (places []Place, conflicts map[string]string,
 		own := slices.Concat(t.database.selectors, t.name.selectors)
 		shared := slices.DeleteFunc(slices.Clone(own), func(s int) bool { return !known[s] })
 		places = join(places, l.matches(t, names, ignoresCase), shared, own)
-		if len(places) > Max {
+		if len(places) > maxFound {
 			return nil, nil, &TooManyError{t.written}
 		}
 		for _, s := range own {
@@ -82,11 +86,11 @@ func (l *Layout) Find(list Lister) (places []Place, conflicts map[string]string,
 	return places, conflicts, nil
 }
 
-// A TooManyError says that a policy would have more than Max places.
+// A TooManyError says that a policy has too many places to list.
 type TooManyError struct{ Pattern sqltext.Name }
 
 func (e *TooManyError) Error() string {
-	return fmt.Sprintf("%s matches more than %d tables; narrow it, or divide the tables among policies", e.Pattern, Max)
+	return fmt.Sprintf("%s matches more than %d tables; narrow it", e.Pattern, maxFound)
 }
 
 // join pairs each place with the matches that agree with it on the shared selectors. It stops once there are too many.
@@ -107,7 +111,7 @@ func join(places, matches []Place, shared, own []int) (joined []Place) {
 			for _, s := range own {
 				both.Values[s] = m.Values[s]
 			}
-			if joined = append(joined, both); len(joined) > Max {
+			if joined = append(joined, both); len(joined) > maxFound {
 				return joined
 			}
 		}

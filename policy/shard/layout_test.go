@@ -76,11 +76,11 @@ func TestServerThatIgnoresCase(t *testing.T) {
 
 func TestTooMany(t *testing.T) {
 	var tables []string
-	for i := range 100 {
+	for i := range 300 {
 		tables = append(tables, fmt.Sprint("d.x", i), fmt.Sprint("d.y", i))
 	}
 	l, _ := layoutOf("x<a>", "y<b>")
-	if _, _, err := l.Find(listing(false, tables...)); !strings.Contains(fmt.Sprint(err), "more than 4096") {
+	if _, _, err := l.Find(listing(false, tables...)); !strings.Contains(fmt.Sprint(err), "more than 65536") {
 		t.Errorf("got %v", err)
 	}
 }

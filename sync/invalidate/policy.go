@@ -35,6 +35,7 @@ type Policy struct {
 	misfit        atomic.Pointer[misfit] // nil once a plan has been made
 	reporting     atomic.Bool
 	fleetSettings atomic.Uint64 // the PolicyStatus.Settings that was last received
+	relayed       PolicyStatus  // the last that was applied; only the Relay uses it
 
 	// lastFullInvalidation is the Seq of the last change that invalidated every key.
 	lastFullInvalidation syncx.Max[source.Seq]

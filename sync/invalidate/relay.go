@@ -26,8 +26,7 @@ type PolicyStatus struct {
 // A Relay tells an Invalidator of changes that another sidecar has already applied to their shared store.
 // One goroutine uses it.
 type Relay struct {
-	inv      *Invalidator
-	statuses map[*Policy]PolicyStatus
+	inv *Invalidator
 	// pending is what the trackers have yet to be sent, and unknown says that it is incomplete.
 	pending map[*Policy]*invalidation
 	unknown bool
@@ -101,11 +100,13 @@ var errNoLeader = errors.New("the sidecar that follows the binlog has not taken 
 // ApplyStatus brings every policy up to date. With gap, some changes were not received.
 // It must come before the store is given the new generations.
 func (r *Relay) ApplyStatus(seq source.Seq, statuses map[cache.PolicyID]PolicyStatus, gap bool) {
-	applied := map[*Policy]PolicyStatus{}
 	r.unknown = r.unknown || gap
 	for _, p := range r.inv.Policies() {
 		now, problem := statuses[p.ID], error(nil)
-		before := r.statuses[p]
+		before := p.relayed
+		if now == before && !gap && p.Reporting() && now.Generation != 0 && now.Problem == "" {
+			continue // as nearly all are in each poll
+		}
 		p.fleetSettings.Store(now.Settings)
 		switch {
 		case now.Misfit:
@@ -126,10 +127,9 @@ func (r *Relay) ApplyStatus(seq source.Seq, statuses map[cache.PolicyID]PolicySt
 			p.WholeDrops.Add(1)
 		}
 		p.setProblem(problem, p.currentWatches()...)
-		applied[p] = now
+		p.relayed = now
 		if renewed {
 			p.Filter.Rebuild.Wake() // it is built only for a policy that is followed
 		}
 	}
-	r.statuses = applied
 }

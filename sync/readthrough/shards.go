@@ -50,7 +50,7 @@ func (f *shardFinder) list(ctx context.Context, set *policy.Set) ([]*policy.Shar
 	defer cancel()
 	shards, err := set.FindShards(func(database, table string) ([]sqltext.Name, bool, error) {
 		return f.c.inv.Database.ListTables(ctx, database, table)
-	})
+	}, f.c.inv.Memory)
 	f.failure.Store(&err)
 	return shards, err
 }
