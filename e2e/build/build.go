@@ -14,7 +14,7 @@ import (
 // root is the module's directory, seen from that of a test.
 const root = "../.."
 
-// A Mutation replaces the one place where a file has Old. New may ask the variable `without`,
+// A Mutation replaces the one place where a file has Old. New may ask the variable `leftOut`,
 // which holds $WITHOUT, so that one build can leave out any of several safeguards.
 type Mutation struct{ File, Old, New string }
 
@@ -59,7 +59,7 @@ func mutate(mutations []Mutation) (map[string][]byte, error) {
 		}
 		sources[path] = bytes.Replace(sources[path], []byte(m.Old), []byte(m.New), 1)
 		dir := filepath.Dir(path)
-		sources[filepath.Join(dir, "without.go")] = fmt.Appendf(nil, `package %s; import "os"; var without = os.Getenv("WITHOUT")`, filepath.Base(dir))
+		sources[filepath.Join(dir, "without.go")] = fmt.Appendf(nil, `package %s; import "os"; var leftOut = os.Getenv("WITHOUT")`, filepath.Base(dir))
 	}
 	return sources, nil
 }

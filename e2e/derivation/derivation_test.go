@@ -19,9 +19,6 @@ var (
 	rounds    = flag.Int("rounds", 30, "how many times to change each and compare its keys")
 )
 
-// removals take one rule each out of the program.
-var removals = map[string]build.Mutation{}
-
 var program string
 
 func TestMain(m *testing.M) {

@@ -14,7 +14,11 @@ func (g *grammar) source(outer []column) (string, []column) {
 		conditions = append(conditions, g.equality(scope, outer))
 	}
 	if g.placeholders && (outer == nil && g.chance(80) || g.chance(20)) {
-		conditions = append(conditions, g.tie(scope))
+		tie := g.tie(scope)
+		if g.chance(12) {
+			tie = "(" + tie + " OR " + g.tie(scope) + ")"
+		}
+		conditions = append(conditions, tie)
 	}
 	for len(conditions) < 3 && g.chance(33) {
 		conditions = append(conditions, g.condition(scope, outer))
@@ -28,7 +32,7 @@ func (g *grammar) source(outer []column) (string, []column) {
 
 func (g *grammar) joins(outer []column) (string, []column) {
 	sql, scope := g.item(nil)
-	for g.budget > 0 && g.chance(45) {
+	for g.budget > 0 && g.chance(55) {
 		var right string
 		var columns []column
 		if g.budget > 1 && g.chance(10) {

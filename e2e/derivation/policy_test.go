@@ -34,7 +34,7 @@ type key struct {
 
 func (w *world) queryPolicy() *policy {
 	g := w.grammar(2 + w.IntN(4))
-	g.placeholders = true
+	g.placeholders, g.textual = true, w.chance(25)
 	p := &policy{load: pick(w.dice, "rows", "rows", "rows", "rows", "", "", "json", "hash", "value", "list", "set", "zset", "map")}
 	d := demand{printed: true, ordered: p.load == "list" || p.load == "rows" && w.chance(60)}
 	switch p.load {

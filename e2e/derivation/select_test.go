@@ -12,6 +12,7 @@ type grammar struct {
 	relations    []relation // a later one hides an earlier of its name
 	placeholders bool
 	lateral      bool // the server has LATERAL
+	textual      bool // it joins and filters mostly by text
 	budget       int  // how many more tables the query should read
 	names        int
 }
@@ -248,8 +249,11 @@ func (g *grammar) column(scope []column, fits func(column) bool) (column, bool) 
 	return pick(g.dice, fitting...), true
 }
 
-// anyColumn favours integers, as schemas do.
+// anyColumn favours integers, as schemas do, and in some queries text.
 func (g *grammar) anyColumn(scope []column) column {
+	if c, ok := g.column(scope, func(c column) bool { return c.kind.family == "text" }); ok && g.textual && g.chance(70) {
+		return c
+	}
 	if c := pick(g.dice, scope...); c.kind == integer {
 		return c
 	}

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -79,10 +78,15 @@ func (w *world) makeViews() {
 	w.db.Exec(fmt.Sprintf("GRANT SHOW VIEW ON `%s`.* TO '%s'@'%%'", w.db.Schema, w.db.User))
 }
 
-// add keeps a policy whose query the server accepts and that has a row for some key.
+// add keeps a policy whose query the server accepts. Most must have keys that differ, or changes would seldom reach them.
 func (w *world) add(p *policy) {
 	p.makeKeys(w.dice, fmt.Sprint("k", len(w.policies)))
-	if _, err := p.selectAll(w.db.DB); err == nil && slices.ContainsFunc(p.keys, func(k *key) bool { return k.want != "[]" }) {
+	_, err := p.selectAll(w.db.DB)
+	values := map[string]bool{}
+	for _, k := range p.keys {
+		values[k.want] = true
+	}
+	if err == nil && (len(values) > 2 || w.chance(10)) {
 		w.policies = append(w.policies, p)
 	}
 }

@@ -72,9 +72,9 @@ var safeguards = map[string]struct {
 	fault   fault
 	broken  string
 }{
-	"lease":      {build.Mutation{File: "engine/rowcache/cache.go", Old: "c.leases.end(fills[i].Lease)", New: `(c.leases.end(fills[i].Lease) || without == "lease")`}, overtakeFill, afterSync},
-	"visibility": {build.Mutation{File: "sync/mysql/binlog/follower.go", Old: "return source.Seq(f.visible.Load())", New: `if without == "visibility" { return source.Seq(f.seq.Load()) }; return source.Seq(f.visible.Load())`}, holdCommit, afterSync},
-	"proof":      {build.Mutation{File: "sync/mysql/binlog/follower.go", Old: "return f.origin.Add(time.Duration(at))", New: `if without == "proof" { return time.Now() }; return f.origin.Add(time.Duration(at))`}, stallLink, boundedStaleness},
+	"lease":      {build.Mutation{File: "engine/rowcache/cache.go", Old: "c.leases.end(fills[i].Lease)", New: `(c.leases.end(fills[i].Lease) || leftOut == "lease")`}, overtakeFill, afterSync},
+	"visibility": {build.Mutation{File: "sync/mysql/binlog/follower.go", Old: "return source.Seq(f.visible.Load())", New: `if leftOut == "visibility" { return source.Seq(f.seq.Load()) }; return source.Seq(f.visible.Load())`}, holdCommit, afterSync},
+	"proof":      {build.Mutation{File: "sync/mysql/binlog/follower.go", Old: "return f.origin.Add(time.Duration(at))", New: `if leftOut == "proof" { return time.Now() }; return f.origin.Add(time.Duration(at))`}, stallLink, boundedStaleness},
 }
 
 // The checker is worth something only if it catches a Tiercel that lacks a safeguard.
