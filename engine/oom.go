@@ -163,7 +163,7 @@ func (c *session) makeRoomForTransaction(call *store.Call) {
 	deniesOOM := false
 	for i := range call.Queued {
 		queued := &call.Queued[i]
-		if queued.Reply != nil {
+		if queued.Reply != nil || c.engine.commands[queued.Spec.ID].OOM == cmd.NoOOMCheck {
 			continue
 		}
 		if queued.Spec.Is(command.DenyOOM) {

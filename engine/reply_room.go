@@ -89,10 +89,10 @@ func (c *session) previewOf(call *store.Call) cmd.Handler {
 // reserveReplies makes room for a transaction's replies before any of it runs, and reports whether they fit.
 // It goes by the data as it is. A reply that the transaction's own writes make larger is refused by itself.
 func (c *session) reserveReplies(exec *store.Call) bool {
-	const replyPerStoredByte = 8 // a packed number grows as it is spelled, and a growing buffer is held twice
-	out, headroom, room := c.tx.Out, smallReply*len(exec.Queued), c.engine.ks.Memory.Budget.ClientRoom
+	budget := c.engine.ks.Memory.Budget
+	out, headroom, room := c.tx.Out, smallReply*len(exec.Queued), budget.ClientRoom
 	stored := c.weighKeys(exec.Queued)
-	if bound := replyPerStoredByte*stored + int64(headroom); stored == 0 || bound <= keyspace.BatchOutput || bound <= room() && c.engine.ks.Memory.Budget.Fits(bound) {
+	if bound := replyPerStoredByte*stored + int64(headroom); stored == 0 || bound <= keyspace.BatchOutput || bound <= room() && budget.Fits(bound) {
 		return true
 	}
 	bytes := c.measureReplies(exec.Queued, room())
@@ -104,12 +104,26 @@ func (c *session) reserveReplies(exec *store.Call) bool {
 	return fits
 }
 
-// weighKeys adds up the values that the replies come from. That spares most transactions the exact measure.
+// replyPerStoredByte allows for a packed number that grows as it is spelled, and a growing buffer that is held twice.
+const replyPerStoredByte = 8
+
+// weighKeys bounds the values that the replies come from. That spares most transactions the exact measure.
 func (c *session) weighKeys(queued []store.Call) (bytes int64) {
 	var scratch [8]command.Key
 	ks, db, keys := c.engine.ks, c.tx.DB, scratch[:0]
+	// While even the longest value would do for each, a GET needs no lookup.
+	short := keyspace.BatchOutput/len(queued) - smallReply
+	next := db.Keys.NextPrefetch()
 	for i := range queued {
 		call := &queued[i]
+		if call.Spec == command.Get && call.Reply == nil {
+			if longest := db.Keys.Longest(); longest <= short {
+				bytes += int64(longest/replyPerStoredByte + 1) // a string is sent as it is
+			} else if e := db.Keys.Find(call.Args[1]); e.Exists() {
+				bytes += int64(len(e.Value()))
+			}
+			continue
+		}
 		if c.previewOf(call) == nil {
 			db = c.selectedAfter(call, db)
 			continue
@@ -124,6 +138,7 @@ func (c *session) weighKeys(queued []store.Call) (bytes int64) {
 			}
 		}
 	}
+	c.tx.DB.Keys.RewindPrefetch(next)
 	return bytes
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -147,5 +148,25 @@ func TestACallThatNeedsACollectionGivesUpTheLock(t *testing.T) {
 				t.Errorf("%s once the memory is garbage", reply)
 			}
 		})
+	}
+}
+
+func TestWeighingWithoutLookupsBoundsTheReplies(t *testing.T) {
+	gets := batchOf(slices.Repeat([]string{"GET k"}, 20)...)
+	for _, size := range []int{0, 100, 10_000, 100_000} {
+		for _, writes := range []string{"SET k %s", "SET k v,APPEND k %s", "SET j %s,RENAME j k", "SELECT 1,SET k %s,MOVE k 0", "SELECT 1,SET k %s,SWAPDB 0 1"} {
+			c := newCrampedEngine(t, "noeviction")
+			for write := range strings.SplitSeq(fmt.Sprintf(writes, strings.Repeat("v", size+1)), ",") {
+				c.do("%s", write)
+			}
+			s := c.session()
+			s.tx.Out = new(resp.Writer)
+			c.conn.Exclusively(func() {
+				bound := replyPerStoredByte*s.weighKeys(gets) + int64(smallReply*len(gets))
+				if exact := s.measureReplies(gets, memory.Unlimited); bound < exact || exact < int64(size*len(gets)) {
+					t.Errorf("after %s of %d bytes, the replies take %d and their bound is %d", writes, size, exact, bound)
+				}
+			})
+		}
 	}
 }

@@ -59,6 +59,12 @@ func (t *Table) Prefetch() {
 	}
 }
 
+// NextPrefetch is the queue's position, for RewindPrefetch.
+func (t *Table) NextPrefetch() int { return t.queue.next }
+
+// RewindPrefetch expects lookups again that have been made ahead of their turn.
+func (t *Table) RewindPrefetch(next int) { t.queue.next = next }
+
 // findSlots, like touchHeads, loads in short loops with no branch to guess, so that the misses overlap
 // where lookups one after another would wait for each in turn.
 func (t *Table) findSlots(lookups []lookup) {

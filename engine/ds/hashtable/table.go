@@ -35,6 +35,7 @@ type Table struct {
 	visited         Mark              // the state of the Visited mark in entries that no iterator has yet to visit
 	iterator        *SnapshotIterator // nil unless one is under way
 	touched         byte              // keeps the compiler from removing Prefetch's loads
+	longest         uint32            // of all the values that it has had
 }
 
 // New returns an empty table, which holds none of the arena's memory until its first Insert.
@@ -46,6 +47,9 @@ func NewPrefetching(a *arena.Arena, queue *PrefetchQueue) *Table {
 }
 
 func (t *Table) Len() int { return t.count }
+
+// Longest is a length that no value exceeds.
+func (t *Table) Longest() int { return int(t.longest) }
 
 // Bytes is the arena memory that the table and its entries take.
 func (t *Table) Bytes() int { return t.bytes }
@@ -111,6 +115,7 @@ func (t *Table) insert(key []byte, shape Shape, valueLen int, unlinked Entry) En
 	clear(e.bytes[:4])
 	e.Flip(t.visited)
 	e.format(flags, shape, start, len(key), valueLen)
+	t.longest = max(t.longest, uint32(valueLen))
 	t.arena.Copy(e.bytes[start:], key)
 
 	s := t.roomFor(hash)
@@ -236,6 +241,7 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 		copy(e.bytes[end-tail:end], old.bytes[oldEnd-tail:oldEnd])
 	}
 	e.format(flags, shape, start, keyLen, valueLen)
+	t.longest = max(t.longest, uint32(valueLen))
 
 	if shape.ExpireAt != oldExpireAt {
 		t.countTTL(oldExpireAt, -1)
