@@ -70,6 +70,9 @@ const ruleCases = `
 	SELECT * FROM c WHERE id = <k> AND id NOT IN (SELECT cid FROM o) => c id=<k>; o *
 	SELECT * FROM c WHERE id = <k> AND id NOT IN (SELECT oid FROM i) => c id=<k>; i oid=<k>
 	SELECT * FROM c WHERE id = <k> AND id NOT IN (SELECT oid FROM p LEFT JOIN i ON pid = p.id) => c id=<k>; p *; i *
+	SELECT id IN (SELECT oid FROM i) FROM c WHERE id = <k> => c id=<k>; i oid=<k>
+	SELECT COUNT(*), id IN (SELECT oid FROM i) FROM c WHERE id = <k> => c id=<k>; i *
+	SELECT * FROM c WHERE id = <k> AND id IN (SELECT cid FROM o WHERE own(total)) => c id=<k>; o cid=<k>
 	SELECT id IN (SELECT cid FROM o) FROM c WHERE id = <k> => c id=<k>; o *
 	SELECT * FROM c WHERE id = <k> AND id = ALL (SELECT cid FROM o) => c id=<k>; o *
 	SELECT * FROM c WHERE id = <k> AND id = (SELECT cid FROM o) => c id=<k>; o *
@@ -153,6 +156,7 @@ func TestReads(t *testing.T) {
 		SELECT 1 FROM c WHERE EXISTS (SELECT * FROM o WHERE cid = c.id) => c [id]; o [cid]
 		SELECT 1 FROM c WHERE EXISTS (SELECT DISTINCT total FROM o LIMIT 1, 1) => c []; o [total]
 		SELECT 1 FROM c WHERE EXISTS (SELECT total AS t FROM o HAVING t > 1) => c []; o [total]
+		SELECT 1 FROM c WHERE EXISTS (SELECT 1 FROM o HAVING id > 1) => c [id]; o [id]
 		SELECT name FROM everyone => c [name]
 		SELECT id FROM (SELECT id, cat + 1 AS n, price FROM p ORDER BY 2 LIMIT 1) x => p [id cat]
 		SELECT COUNT(*) FROM (SELECT cid FROM o UNION ALL SELECT pid FROM i) x => o []; i []

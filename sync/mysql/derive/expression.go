@@ -246,8 +246,7 @@ func (w *walker) read(node ast.Node) bool {
 		if n.FnName.L == "rownum" {
 			w.unsupported("it numbers rows with ROWNUM()")
 		}
-		// MariaDB's stored functions, and loadable ones, can be aggregates.
-		s.aggregates = s.aggregates || n.Schema.O != "" || !isScalarFunction(n.FnName.L)
+		s.aggregates = s.aggregates || mayAggregate(n)
 	}
 	return false
 }

@@ -70,6 +70,8 @@ type scope struct {
 	aliases []column
 	// listing says that the select list itself is being read, where only subqueries and windows see aliases.
 	listing bool
+	// having says that HAVING is being read, which sees only the columns that are selected or grouped by.
+	having bool
 
 	// aggregating counts the aggregate functions around what is being read, and aggregates says that one may be this level's.
 	aggregating int
@@ -90,7 +92,13 @@ func (b *builder) resolve(name *ast.ColumnName, from *scope) value {
 		aggregated = aggregated || s.aggregating > 0
 		found, ok := b.find(name, s)
 		if alias := indexOf(s.aliases, name.Name.O); alias >= 0 && name.Table.O == "" && (!s.listing || s != from) {
-			return either(s.aliases[alias:], name.Name.O, found, ok)
+			if found = either(s.aliases[alias:], name.Name.O, found, ok); ok {
+				return found
+			}
+			return b.orOuter(found, name, s)
+		}
+		if ok && s.having {
+			return b.orOuter(found, name, s)
 		}
 		if ok {
 			return found
@@ -108,6 +116,23 @@ func either(aliases []column, name string, found value, isColumn bool) value {
 			v.reading.from = append(v.reading.from, alias.reading)
 			if alias.variable != v.variable || isColumn && alias.variable != found.variable {
 				v.variable = nil
+			}
+		}
+	}
+	return v
+}
+
+// orOuter stands for a value that the server may not see from where it is named, or else for an outer query's of that name.
+func (b *builder) orOuter(v value, name *ast.ColumnName, inner *scope) value {
+	for s := inner.outer; s != nil; s = s.outer {
+		candidates := slices.Concat(s.from.columns, s.aliases)
+		if name.Table.O != "" {
+			candidates = b.columnsOf(name.Schema.O, name.Table.O, s)
+		}
+		b.spend(1 + len(candidates)/64)
+		for _, c := range candidates {
+			if strings.EqualFold(c.name, name.Name.O) {
+				v = value{reading: &reading{from: []*reading{v.reading, c.reading}}}
 			}
 		}
 	}

@@ -50,6 +50,10 @@ func (b *builder) selectStatement(n *ast.SelectStmt, outer *scope) relation {
 	b.restrict(fromSpan, where)
 	b.restrict(whereSpan, rows)
 
+	s.aggregates = false // none is allowed so far
+	if mayLackRows(n) {
+		s.from = nullable(s.from)
+	}
 	columns := b.fields(n.Fields.Fields, s)
 	var keys []*variable
 	if n.GroupBy != nil {
@@ -57,7 +61,9 @@ func (b *builder) selectStatement(n *ast.SelectStmt, outer *scope) relation {
 	}
 	var having *formula
 	if n.Having != nil {
+		s.having = true
 		having = b.condition(n.Having.Expr, s)
+		s.having = false
 	}
 	if n.OrderBy != nil {
 		b.items(n.OrderBy.Items, columns, s)
@@ -74,9 +80,6 @@ func (b *builder) selectStatement(n *ast.SelectStmt, outer *scope) relation {
 		kept = func(v *variable) bool { return b.isPlaceholder(v) || isDetermined(v, keys) }
 	case n.GroupBy != nil || s.aggregates: // there is a row even if there are none to aggregate
 		kept, holds, rows = func(*variable) bool { return false }, nil, within(ifPresent, fromSpan, rows)
-	}
-	if s.aggregates || n.GroupBy != nil {
-		columns = nullable(relation{columns: columns}).columns
 	}
 	having = having.over(kept)
 	b.restrict(b.since(whereSpan.to), rows)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // The server's limit on prepared statements is shared by all its clients, so a connection keeps few.
@@ -80,11 +82,18 @@ func (c *Conn) Read(ctx context.Context, query string, args []driver.Value, read
 }
 
 func (c *Conn) read(query string, args []driver.Value, read func(Rows) error) error {
+	wasKept := slices.ContainsFunc(c.statements, func(kept statement) bool { return kept.text == query })
 	prepared, err := c.prepare(query)
 	if err != nil {
 		return err
 	}
 	rows, err := prepared.Query(args) //nolint:staticcheck // its successor only adds the watching
+	if wasKept && source.IsMisfit(Classify(err)) {
+		// MariaDB rewrites some statements as it runs them, and then cannot resolve their names a second time.
+		_ = prepared.Close() // fails only if the query will
+		c.statements = c.statements[:len(c.statements)-1]
+		return c.read(query, args, read)
+	}
 	if err != nil {
 		return err
 	}
