@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Name is a table or function. Database is empty if the query leaves it out.
@@ -47,6 +48,8 @@ func Parse(text string) (*Query, error) {
 			continue
 		case t.is(";"):
 			return nil, errors.New("want one statement")
+		case t.kind == word && strings.ContainsFunc(t.text, unicode.IsSpace):
+			return nil, fmt.Errorf("%.40q has a no-break or other special space, which SQL takes as part of a name; use a plain one", t.text)
 		case t.is("?"):
 			return nil, errors.New("write a placeholder as <name>, not ?")
 		case t.kind == placeholder:
