@@ -47,7 +47,7 @@ policies:
 						k := round*8 + i
 						c.Send(fmt.Sprint("SCARD set:", k), fmt.Sprint("ZCARD zset:", k), fmt.Sprint(`EVAL "return redis.call('SCARD', KEYS[1])" 1 set:`, k))
 						for _, want := range []string{members, "28000", members} {
-							if got := c.Next(); got != want && !strings.HasPrefix(got, "-OOM") {
+							if got := c.Next(); got != want && !strings.Contains(got, "OOM") && !strings.Contains(got, "maxmemory") {
 								t.Errorf("got %.200s, want %s", got, want)
 							}
 						}

@@ -175,5 +175,7 @@ func TestALargeCollectionIsNotFetchedForEachRead(t *testing.T) {
 		for _, c := range r.clients {
 			c.Await("ZRANK zset:1 p297", "298")
 		}
+		r.want(`EVAL "return redis.call('ZRANK', KEYS[1], 'p297')" 1 zset:1 => 298`)
+		direct.Play("ZRANK zset:1 p297 => 299") // it is now the other client's value, and is kept
 	})
 }

@@ -55,13 +55,14 @@ func (s *Session) checkFor(spec *command.Spec, dep *cache.KeyDependency) check {
 
 // overlayValue puts a loaded value under the key, if it is not there already, until restoreValue. KEYS are the key, the record,
 // where to set a foreign value aside, and a mark of the overlay, since a command may name a key twice.
-// ARGV is the TTL, the checksum, and then the value.
+// ARGV is the TTL, the checksum, whether the value under the key has just been checked, and then the value.
 const overlayValue = scriptguard.Ownership + putValue + `if redis.call('EXISTS', KEYS[4]) == 1 then return end
-local isFree = free(KEYS[1], KEYS[2])
-local exists, head = redis.call('EXISTS', KEYS[1]) == 1, read(KEYS[2])
-if not exists and ARGV[3] == 'none' or exists and isFree and #head > 65 and head:sub(50, 65) == ARGV[2] then return end
+local exists, head, life = redis.call('EXISTS', KEYS[1]) == 1, read(KEYS[2])
+local same = exists and #head > 65 and head:sub(50, 65) == ARGV[2]
+local isFree = not exists or describes(KEYS[1], same and ARGV[3] == '1' and head:sub(1, 65) or head, life)
+if not exists and ARGV[4] == 'none' or same and isFree then return end
 if not isFree then redis.call('RENAME', KEYS[1], KEYS[3]) end
-put(3, ARGV[1])
+put(4, ARGV[1])
 redis.call('SET', KEYS[4], '')`
 
 // restoreValue gets overlayValue's keys, and undoes it.
@@ -107,7 +108,8 @@ func (c *check) appendBefore(cn *client.Conn, w *resp.Writer) int {
 		return 0
 	case !c.aside:
 		value := &c.dep.Load.Value
-		return client.Append(w, appendValue(append(c.overlay(overlayValue), strconv.FormatInt(value.TTL.Milliseconds(), 10), checksum(value)), value))
+		checked := c.dep.Load.InKey && len(value.Fields) > smallCollection // its digest would hold the upstream up
+		return client.Append(w, appendValue(append(c.overlay(overlayValue), strconv.FormatInt(value.TTL.Milliseconds(), 10), checksum(value), flag(checked)), value))
 	}
 	// GETEX counts as a write, so a primary that has been demoted refuses it.
 	n := client.Append(w, c.dropIfStale(cn), client.Words{"GETEX", c.record})
