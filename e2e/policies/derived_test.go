@@ -47,6 +47,24 @@ policies:
 	})
 }
 
+// The window hides b's link to z from a change to b, so the lookup for b goes through a, and that for a through b.
+func TestLookupsThatReadEachOthersTables(t *testing.T) {
+	each(t, `CREATE TABLE y (id INT PRIMARY KEY, p INT); CREATE TABLE a (id INT PRIMARY KEY, y INT);
+		CREATE TABLE b (a INT, z INT); CREATE TABLE z (id INT PRIMARY KEY, p INT, q INT);
+		INSERT INTO y VALUES (1, 1); INSERT INTO a VALUES (1, 1); INSERT INTO b VALUES (1, 1); INSERT INTO z VALUES (1, 1, 1)`, `
+policies:
+  - key: "k:<p>:<q>"
+    load: value
+    query: >
+      SELECT COUNT(n) FROM a JOIN (SELECT a, z, COUNT(*) OVER (PARTITION BY a) n FROM b) w ON w.a = a.id
+      JOIN z ON z.id = w.z JOIN y ON y.id = a.y WHERE z.p = <p> AND z.q = <q> AND y.p = <p>
+`, func(r *rig) {
+		r.wantKept(`GET k:1:1 => "1"`)
+		r.commit("BEGIN; DELETE FROM a; DELETE FROM b; COMMIT")
+		r.want(`GET k:1:1 => "0"`)
+	})
+}
+
 func TestAWrittenTableNeverNarrows(t *testing.T) {
 	each(t, orders+`;
 		CREATE TABLE emp (id INT PRIMARY KEY, name VARCHAR(40), boss_id INT, KEY (boss_id));
@@ -246,6 +264,18 @@ policies:
 		r.want(`
 			GET all:1 => "2"
 			GET one:1 => "2"`)
+	})
+}
+
+func TestASecretIsServedOnlyToAKeyThatHoldsIt(t *testing.T) {
+	each(t, "CREATE TABLE app (name CHAR(4), api_key CHAR(4)); INSERT INTO app VALUES ('tea', 'hush')", `
+policies:
+  - {key: "key:<q>", load: json, query: "SELECT * FROM app WHERE api_key = <q>"}
+  - {key: "either:<q>", load: json, query: "SELECT * FROM app WHERE api_key = <q> OR name = <q>"}
+`, func(r *rig) {
+		r.want(`
+			GET key:hush => '{"name":"tea","api_key":"hush"}'
+			GET either:tea => '{"name":"tea"}'`)
 	})
 }
 

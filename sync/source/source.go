@@ -116,8 +116,8 @@ type Rows interface {
 	Count(context.Context) (int64, error)
 	// Scan calls visit with the placeholders' values for each of them, until it returns an error.
 	Scan(ctx context.Context, visit func(values [][]byte) error) error
-	// RestsOn reports whether the plan was made from this very definition of a rule's table, and from no SQL of
-	// the policy's own, whose meaning may change without it.
+	// RestsOn reports whether the plan was made from this very definition of a rule's table, and from no view
+	// or stored function, which may change without it.
 	RestsOn(rule int, table Definition) bool
 	// HasSameKeyTypes reports whether the key's columns are known to be typed as they were. LOCK TABLES does not hold it up.
 	HasSameKeyTypes(context.Context) bool

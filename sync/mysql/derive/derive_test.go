@@ -95,6 +95,7 @@ const ruleCases = `
 	SELECT * FROM (SELECT id, RANK() OVER (PARTITION BY cid ORDER BY total) r FROM o) x WHERE id = <k> => o *
 	SELECT * FROM (SELECT cid, RANK() OVER w r FROM o WINDOW w AS (PARTITION BY cid)) x WHERE cid = <k> => o cid=<k>
 	SELECT * FROM (SELECT cid, SUM(id) OVER (PARTITION BY cid) a, SUM(id) OVER (w) b FROM o WINDOW w AS ()) x WHERE cid = <k> => o *
+	SELECT * FROM p JOIN (SELECT pid, oid, COUNT(*) OVER (PARTITION BY pid) FROM i) x ON pid = p.id JOIN o ON o.id = oid JOIN c ON c.id = cat WHERE cid = <a> AND total = <b> AND city = <a> => p id>i.pid oid>o.id cid=<a> total=<b>; i pid>p.id cat>c.id city=<a>; p cat>c.id city=<a>; i oid>o.id cid=<a> total=<b>; o cid=<a> total=<b>; c id>p.cat id>i.pid oid>o.id cid=<a> total=<b>; c city=<a>
 
 	SELECT id FROM o WHERE cid = <k> UNION SELECT id FROM i WHERE pid = <k> ORDER BY 1 LIMIT 2 => o cid=<k>; i pid=<k>
 	SELECT id FROM o WHERE cid = <k> EXCEPT SELECT oid FROM i => o cid=<k>; i *

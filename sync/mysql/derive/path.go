@@ -60,7 +60,7 @@ func (a *alternative) paths() [][]*occurrence {
 }
 
 // best picks the path whose end gives the most placeholders. Where two ends give different ones, both lead
-// to the same end, which is one that the key finds by a unique index, or else the first in the query.
+// to the same end, which is one that the key finds by its primary key, or else the first in the query.
 func (a *alternative) best(paths [][]*occurrence) []*occurrence {
 	best, have := paths[0], a.ties(a.changed)
 	for _, path := range paths[1:] {

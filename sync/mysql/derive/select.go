@@ -109,18 +109,17 @@ func (b *builder) project(r relation, start int, kept, shared func(*variable) bo
 	return relation{columns: columns, holds: and(holds...)}
 }
 
-// isDetermined reports whether a variable is one of a group's keys, or of a row whose unique key is among them.
+// isDetermined reports whether a variable is one of a group's keys, or of a row whose primary key is among them.
 func isDetermined(v *variable, keys []*variable) bool {
 	return slices.Contains(keys, v) || v.of != nil && v.of.isUniqueBy(func(c column) bool { return c.notNull && slices.Contains(keys, c.variable) })
 }
 
-// isUniqueBy reports whether all the columns of some unique index pass a test.
+// isUniqueBy reports whether all the columns of the primary key pass a test. Other unique indexes do not count:
+// adding one makes no new plans, and the sidecars of a fleet must come to the same rules whenever they plan.
 func (o *occurrence) isUniqueBy(test func(column) bool) bool {
-	return slices.ContainsFunc(o.table.Unique, func(index []string) bool {
-		return !slices.ContainsFunc(index, func(name string) bool {
-			i := indexOf(o.columns, name)
-			return i < 0 || !test(o.columns[i])
-		})
+	return len(o.table.Unique) > 0 && !slices.ContainsFunc(o.table.Unique[0], func(name string) bool {
+		i := indexOf(o.columns, name)
+		return i < 0 || !test(o.columns[i])
 	})
 }
 

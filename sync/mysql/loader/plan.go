@@ -134,7 +134,7 @@ func (p *plan) readTable(ctx context.Context, name source.TableName, known Defin
 }
 
 func (p *plan) RestsOn(rule int, table source.Definition) bool {
-	return p.policy.Query == nil && rule < len(p.policy.Sources) && p.lookups[rule] == nil && p.tables[rule].Equal(table)
+	return len(p.Views) == 0 && !p.Indirect && slices.ContainsFunc(p.tables, func(t *schema.Table) bool { return t.Name == p.Rules[rule].Table && t.Equal(table) })
 }
 
 func (p *plan) HasSameKeyTypes(ctx context.Context) bool {
