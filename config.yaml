@@ -115,6 +115,10 @@ engine:
 #    load: hash            # HGETALL, HGET, HMGET; a NULL column is an absent field
 #    columns: [id, name, city]
 #
+#  - key: "<tenant>:sale:<id>"   # sharded tables, in a database for each tenant
+#    table: "t_<tenant>.sale_<id % 64>"
+#    load: json
+#
 #  - key: "order:<id>"     # a change to either table drops the orders that it concerns
 #    load: json
 #    query: >

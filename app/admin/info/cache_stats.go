@@ -57,6 +57,7 @@ func policyFigures(p *readthrough.PolicyStats) []figure {
 		{admin.Counter, "provisional_writes", "Writes that were limited to max_lag.", p.TTLCapped},
 		{admin.Gauge, "breaker_open", "1 while queries are paused after failures.", flag(p.BreakerOpen)},
 		{admin.Gauge, "bloom_ready", "1 while the Bloom filter is in use.", flag(p.FilterReady)},
+		{admin.Gauge, "shards", "Shards in use, if the policy's tables are named by a pattern.", int64(p.Shards)},
 	}
 }
 
