@@ -4,6 +4,7 @@ import (
 	"container/list"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 )
 
 // A DB is one numbered keyspace.
@@ -102,7 +103,7 @@ func (db *DB) Put(key []byte, old hashtable.Entry, shape hashtable.Shape, valueL
 // PutValue is Put for a value that lies elsewhere than in old.
 func (db *DB) PutValue(key []byte, old hashtable.Entry, shape hashtable.Shape, value []byte) hashtable.Entry {
 	e := db.Put(key, old, shape, len(value))
-	copy(e.Value(), value)
+	bulk.Copy(e.Value(), value)
 	return e
 }
 

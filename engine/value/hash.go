@@ -3,6 +3,7 @@ package value
 import (
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 )
 
 // A Hash is a key's fields: a packedHash in its entry, or a table once they outgrow that.
@@ -125,14 +126,14 @@ func (h *Hash) Write(field, value []byte, keepTTL bool) (added bool) {
 	default:
 		e = h.table.Reshape(e, hashtable.Shape{}, len(value))
 	}
-	copy(e.Value(), value)
+	bulk.Copy(e.Value(), value)
 	return added
 }
 
 func (h *Hash) unpack() {
 	table := hashtable.New(h.DB.Keyspace.Arena)
 	h.packed().each(func(field, value []byte, expireAt int64) bool {
-		copy(table.Insert(field, hashtable.Shape{ExpireAt: expireAt}, len(value)).Value(), value)
+		bulk.Copy(table.Insert(field, hashtable.Shape{ExpireAt: expireAt}, len(value)).Value(), value)
 		return true
 	})
 	h.Entry, h.table = h.DB.PutObject(h.Key, h.Entry, keptShape(h.Entry, keyspace.KindHash), tableObject{table}), table

@@ -4,6 +4,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 )
 
 // Overwrite returns a part of a string, to be written to in place. A long one may have been pinned.
@@ -29,7 +30,7 @@ func ExtendString(db *keyspace.DB, key []byte, e hashtable.Entry, length int) ha
 // RewriteString changes a string's bytes and nothing else of its key.
 func RewriteString(db *keyspace.DB, key []byte, e hashtable.Entry, value []byte) {
 	if e.Exists() && len(e.Value()) == len(value) {
-		copy(Overwrite(db, e, 0, len(value)), value)
+		bulk.Copy(Overwrite(db, e, 0, len(value)), value)
 	} else {
 		db.PutValue(key, e, keptShape(e, keyspace.KindString), value)
 	}

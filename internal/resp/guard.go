@@ -1,6 +1,10 @@
 package resp
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/bulk"
+)
 
 // A Guard keeps a Writer's memory in check.
 type Guard interface {
@@ -42,7 +46,7 @@ func (w *Writer) grow(bytes int) bool {
 		return true
 	default:
 		if capacity := w.Guard.Grant(least, max(least+slack, len(w.Buf)/2*3)+w.Headroom); capacity > 0 {
-			w.Buf = append(make([]byte, 0, capacity), w.Buf...)
+			w.Buf = bulk.Append(make([]byte, 0, capacity), w.Buf)
 			return true
 		}
 		w.overflowed, w.whole, w.Buf = true, w.Buf, slices.Clip(w.Buf)

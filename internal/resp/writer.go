@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
@@ -148,7 +149,7 @@ func (w *Writer) longBulk(value []byte) {
 // content appends what follows the header of a bulk string.
 func (w *Writer) content(value []byte) {
 	if size := len(value) + len("\r\n"); size <= cap(w.Buf)-len(w.Buf) || w.grow(size) {
-		w.Buf = append(append(w.Buf, value...), '\r', '\n')
+		w.Buf = append(bulk.Append(w.Buf, value), '\r', '\n')
 	}
 }
 

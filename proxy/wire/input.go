@@ -1,5 +1,7 @@
 package wire
 
+import "github.com/tiercel-cache/tiercel/internal/bulk"
+
 const (
 	smallestRead = 2 << 10
 	// A buffer that reads keep filling grows up to this size; beyond it, only to hold what is in it.
@@ -39,7 +41,7 @@ func (in *input) nextSize(expected int) int {
 
 // moveTo takes a new buffer.
 func (in *input) moveTo(size int) {
-	in.buf, in.parsed, in.largest = append(make([]byte, 0, size), in.unparsed()...), 0, max(in.largest, size)
+	in.buf, in.parsed, in.largest = bulk.Append(make([]byte, 0, size), in.unparsed()), 0, max(in.largest, size)
 }
 
 // space returns room to read into.

@@ -3,6 +3,8 @@ package client
 import (
 	"math/bits"
 	"sync"
+
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 )
 
 const (
@@ -33,7 +35,7 @@ func growPooled(buffer []byte, size int) (large []byte) {
 	} else {
 		large = make([]byte, 0, 1<<class)
 	}
-	large = append(large, buffer...)
+	large = bulk.Append(large, buffer)
 	recycleBuffer(buffer)
 	return large
 }

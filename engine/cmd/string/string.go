@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/ds/hashtable"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/value"
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
@@ -122,7 +123,7 @@ func setRange(tx *keyspace.Tx, args [][]byte) error {
 			return errStringTooLong
 		}
 		e = value.ExtendString(tx.DB, key, e, int(offset)+len(patch))
-		copy(value.Overwrite(tx.DB, e, int(offset), len(patch)), patch)
+		bulk.Copy(value.Overwrite(tx.DB, e, int(offset), len(patch)), patch)
 		tx.DB.Changed(key, keyspace.ClassString, "setrange")
 	}
 	tx.Out.Int(len(value.Of(e)))
@@ -139,7 +140,7 @@ func appendString(tx *keyspace.Tx, args [][]byte) error {
 	if old+len(suffix) > resp.MaxBulk {
 		return errStringTooLong
 	}
-	copy(value.ExtendString(tx.DB, key, e, old+len(suffix)).Value()[old:], suffix)
+	bulk.Copy(value.ExtendString(tx.DB, key, e, old+len(suffix)).Value()[old:], suffix)
 	tx.DB.Changed(key, keyspace.ClassString, "append")
 	tx.Out.Int(old + len(suffix))
 	return nil

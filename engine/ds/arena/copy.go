@@ -1,9 +1,11 @@
 package arena
 
+import "github.com/tiercel-cache/tiercel/internal/bulk"
+
 // Copy is copy for bytes on their way into a block. While Shed is set, it calls that after each megabyte.
 func (a *Arena) Copy(dst, src []byte) {
 	if a.Shed == nil {
-		copy(dst, src)
+		bulk.Copy(dst, src)
 	} else {
 		a.copyShedding(dst, src)
 	}

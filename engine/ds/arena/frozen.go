@@ -1,5 +1,7 @@
 package arena
 
+import "github.com/tiercel-cache/tiercel/internal/bulk"
+
 // Frozen gives a series of blocks back as they were when they were added, while their owner goes
 // on changing. It copies only those that change before their turn.
 type Frozen struct {
@@ -41,7 +43,7 @@ func (f *Frozen) WillChange(r Ref) {
 
 func (f *Frozen) keep(r Ref) {
 	if i, found := f.inPlace[r]; found {
-		f.blocks[i].bytes = append([]byte(nil), f.blocks[i].bytes...)
+		f.blocks[i].bytes = bulk.Append(nil, f.blocks[i].bytes)
 		delete(f.inPlace, r)
 	}
 }

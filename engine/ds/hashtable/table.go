@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 )
 
 // The seed is secret, so that nobody can choose keys that collide.
@@ -145,7 +146,7 @@ func (t *Table) Move(e Entry, to *Table, key []byte, shape Shape) Entry {
 		return to.insert(key, shape, len(value), e)
 	}
 	moved := to.Insert(key, shape, len(value))
-	copy(moved.Value(), value)
+	bulk.Copy(moved.Value(), value)
 	t.Remove(e)
 	return moved
 }
@@ -227,7 +228,7 @@ func (t *Table) rebuild(old Entry, shape Shape, head, tail, valueLen int) Entry 
 		hash := Hash(old.Key())
 		e = t.entry(newSlot(hash, t.alloc(size)))
 		copy(e.bytes, old.bytes[:4])
-		copy(e.bytes[start:], old.bytes[oldStart:oldStart+keyLen+head])
+		bulk.Copy(e.bytes[start:], old.bytes[oldStart:oldStart+keyLen+head])
 		s := t.segmentOf(hash)
 		s.slots.set(s.indexOf(newSlot(hash, old.Ref())), e.slot)
 		t.free(old.Ref())
@@ -284,7 +285,7 @@ func (t *Table) Clone() *Table {
 	clone := New(t.arena)
 	clone.Reserve(t.count)
 	for e := range t.All() {
-		copy(clone.Insert(e.Key(), e.Shape(), len(e.Value())).Value(), e.Value())
+		bulk.Copy(clone.Insert(e.Key(), e.Shape(), len(e.Value())).Value(), e.Value())
 	}
 	return clone
 }

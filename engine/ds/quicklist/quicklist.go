@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 )
 
 // Quicklist is a list of byte strings. Elements that it returns lie in place, and are valid until it
@@ -180,7 +181,7 @@ func (d *Quicklist) Clone() *Quicklist {
 	for i := range clone.chunks {
 		c, stored := &clone.chunks[i], d.stored(&d.chunks[i])
 		c.block, c.start, c.end = clone.alloc(len(stored)), 0, uint32(c.size())
-		copy(clone.stored(c), stored)
+		bulk.Copy(clone.stored(c), stored)
 	}
 	return clone
 }

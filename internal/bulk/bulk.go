@@ -1,0 +1,40 @@
+// Package bulk copies bytes that may be very many. The runtime cannot interrupt a copy, so a collection
+// that begins during a long one would stop every client until it ends.
+package bulk
+
+import (
+	"runtime"
+	"slices"
+)
+
+const step = 4 << 20
+
+// Copy is the built-in copy, for slices that do not overlap.
+func Copy(dst, src []byte) {
+	if len(src) <= step {
+		copy(dst, src)
+	} else {
+		copyInSteps(dst, src)
+	}
+}
+
+func copyInSteps(dst, src []byte) {
+	for piece := range slices.Chunk(src[:min(len(src), len(dst))], step) {
+		dst = dst[copy(dst, piece):]
+		runtime.Gosched()
+	}
+}
+
+// Append is the built-in append.
+func Append(dst, src []byte) []byte {
+	if len(src) <= step {
+		return append(dst, src...)
+	}
+	return appendInSteps(dst, src)
+}
+
+func appendInSteps(dst, src []byte) []byte {
+	all := slices.Grow(dst, len(src))[:len(dst)+len(src)]
+	copyInSteps(all[len(dst):], src)
+	return all
+}
