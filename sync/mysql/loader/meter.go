@@ -24,7 +24,7 @@ func errTooLarge(limit int) error {
 	return source.DataError(fmt.Sprintf("the value is larger than the limit of %d bytes", limit))
 }
 
-// received is told of each read from the socket.
+// received is told of what arrives on the socket.
 func (m *meter) received(bytes int) error {
 	switch m.arriving += bytes; {
 	case m.refusal != nil:
