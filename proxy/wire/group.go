@@ -31,6 +31,7 @@ type Group struct {
 	flusher      flushBatcher
 	backpressure *inputBackpressure // nil with the engine
 	evicting     sync.Mutex
+	limiting     atomic.Bool // for limitBuffersSoon
 	// closingBytes is the buffers of closed connections whose goroutines have yet to end.
 	// discardingBytes is the input that open ones have been asked to discard.
 	closingBytes, discardingBytes atomic.Int64
@@ -57,6 +58,16 @@ func (g *Group) Tick(now time.Time) { g.clock.Store(now.UnixMilli()) }
 func (g *Group) limitBuffers() {
 	if isShort := g.Memory.VerifiedExcess(&g.closingBytes) > 0; isShort || g.areBuffersPastLimit(0) {
 		g.evictClients(isShort)
+	}
+}
+
+// limitBuffersSoon is for one who must not wait for the collector. Those who send much are held back meanwhile.
+func (g *Group) limitBuffersSoon() {
+	if (g.Memory.Excess() > 0 || g.areBuffersPastLimit(0)) && !g.limiting.Swap(true) {
+		go func() {
+			defer g.limiting.Store(false)
+			g.limitBuffers()
+		}()
 	}
 }
 

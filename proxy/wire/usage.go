@@ -103,7 +103,11 @@ func (u *bufferUsage) chargeOutput(bytes int) (alive bool) {
 	if waiting := u.output.Add(int64(bytes)); bytes > 0 {
 		u.checkHardLimit(waiting + u.counted.Load())
 	}
-	if u.charge(bytes) {
+	switch {
+	case !u.charge(bytes):
+	case u.conn.Monitoring.Load(): // every client's command waits for this, even a PING
+		u.conn.group.limitBuffersSoon()
+	default:
 		u.conn.group.limitBuffers()
 	}
 	return !u.conn.Killed()
