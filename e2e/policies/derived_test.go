@@ -294,3 +294,22 @@ func TestAQueryWaitsForItsTable(t *testing.T) {
 		r.want(`GET tag:1 => "old"`)
 	})
 }
+
+// MariaDB 10.11 rewrites this statement as it runs it, and then no longer finds x.n.
+func TestAStatementThatCannotRunTwiceIsPreparedAgain(t *testing.T) {
+	eachWithViews(t, orders+"; CREATE VIEW two AS SELECT id, customer_id FROM orders ORDER BY id LIMIT 2", `
+policies:
+  - key: "k:<id>"
+    load: value
+    query: >
+      SELECT COALESCE((SELECT DISTINCT v.id FROM two v WHERE v.customer_id = <id> AND x.n = v.customer_id ORDER BY 1 LIMIT 1), 0) AS found
+      FROM (SELECT COUNT(*) OVER (PARTITION BY t.customer_id) n, t.customer_id FROM two t WHERE t.customer_id = <id>) x WHERE x.customer_id = <id>
+`, func(r *rig) {
+		for range 3 {
+			r.want(`
+				GET k:1 => "10"
+				GET k:2 => "0"`)
+			r.commit("UPDATE orders SET id = id + 100; UPDATE orders SET id = id - 100; FLUSH TABLES orders")
+		}
+	})
+}

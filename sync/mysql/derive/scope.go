@@ -85,7 +85,9 @@ func (s *scope) inner() *scope { return &scope{outer: s, database: s.database} }
 func (b *builder) resolve(name *ast.ColumnName, from *scope) value {
 	aggregated := false
 	for s := from; s != nil; s = s.outer {
-		b.spend(1 + len(s.from.columns)/64)
+		if !b.spend(1 + (len(s.from.columns)+len(s.aliases))/64) {
+			return value{}
+		}
 		if aggregated {
 			s.aggregates = true // an aggregate of an outer column may belong to any level up to that column's
 		}
