@@ -23,6 +23,7 @@ const (
 // shopCounts is what one Tiercel cost the database.
 type shopCounts struct {
 	reloads, changed map[string]int // by kind of key
+	unstored         int            // reloads that came too soon after a change to be kept
 	queries          int            // loads and lookups, by Tiercel's count
 	statements       int            // all that it sent, by the server's count
 }
@@ -46,11 +47,12 @@ func runShop(o options) error {
 			return fmt.Errorf("%s: %w", binary, err)
 		}
 		c := counts[i]
-		fmt.Printf("%s, in %s operations:\n", binary, spell(float64(o.ops)))
+		fmt.Printf("%s, in %d operations:\n", binary, o.ops)
 		for _, kind := range []string{"rows", "documents", "pages", "rankings"} {
-			fmt.Printf("  %-10s %8s reloads, of which %5.1f%% found a changed value\n", kind, spell(float64(c.reloads[kind])), 100*c.changedShare(kind))
+			fmt.Printf("  %-10s %8d reloads, of which %5.1f%% found a changed value\n", kind, c.reloads[kind], 100*c.changedShare(kind))
 		}
-		fmt.Printf("  MySQL got %s statements, of which %s were queries for keys\n", spell(float64(c.statements)), spell(float64(c.queries)))
+		fmt.Printf("  %d reloads could not be kept\n", c.unstored)
+		fmt.Printf("  MySQL got %d statements, of which %d were queries for keys\n", c.statements, c.queries)
 	}
 	share := counts[0].changedShare("rows", "documents")
 	fmt.Printf("Reloads of rows and documents that found a changed value: %.1f%% (target %.0f%%)\n", 100*share, 100*targetChangedShare)
@@ -83,6 +85,7 @@ func (r rig) shop(derived bool) shopCounts {
 		c := shopCounts{reloads: map[string]int{}, queries: r.figure(info, `mysql_queries:`)}
 		for _, p := range shopPolicies {
 			c.reloads[p.kind] += r.figure(info, `key=`+p.pattern+`,.*,loads=`)
+			c.unstored += r.figure(info, `key=`+p.pattern+`,.*,unstored=`)
 		}
 		r.must(db.DB.QueryRow("SHOW GLOBAL STATUS LIKE 'Questions'").Scan(new(string), &c.statements))
 		return c
@@ -104,6 +107,7 @@ func (r rig) shop(derived bool) shopCounts {
 	}
 	c := measure()
 	c.changed, c.queries, c.statements = changed, c.queries-before.queries, c.statements-before.statements-writes
+	c.unstored -= before.unstored
 	for kind, n := range before.reloads {
 		c.reloads[kind] -= n
 	}

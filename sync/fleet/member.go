@@ -117,6 +117,9 @@ func (m *Member) Visible() source.Seq {
 	return source.Seq(m.seq.Load())
 }
 
+// AwaitVisible implements source.Feed. A member hears only of changes that are visible.
+func (*Member) AwaitVisible(context.Context, source.Seq) {}
+
 // Sync implements source.Feed.
 func (m *Member) Sync(ctx context.Context) error {
 	m.syncing.Add(1)

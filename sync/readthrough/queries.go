@@ -29,6 +29,7 @@ func (st *policyState) run(batch []*flight) {
 	var results []source.Result
 	plan, err := st.followed.AwaitPlan(ctx)
 	if err == nil {
+		st.awaitVisible(ctx, plan, batch)
 		results, err = st.query(ctx, plan, batch)
 	}
 	if results != nil && source.IsMisfit(err) {
@@ -54,6 +55,26 @@ func (st *policyState) run(batch []*flight) {
 		return
 	}
 	st.complete(batch, results)
+}
+
+// maxVisibilityWait is a few round trips. A commit that takes longer to show is being held, as by semi-synchronous replication.
+const maxVisibilityWait = 2 * time.Millisecond
+
+// awaitVisible briefly holds back a query for keys that have only just changed. Its answers could not be stored,
+// and a hot key would be loaded for every read until the feed next looked.
+func (st *policyState) awaitVisible(ctx context.Context, plan *invalidate.Plan, batch []*flight) {
+	visible := st.followed.Visible()
+	last := visible
+	st.c.scheduler.mu.Lock()
+	for _, f := range batch {
+		last = max(last, st.followed.LastChange(plan.ScopeOf(unsafex.Bytes(f.lease.Key.Name))))
+	}
+	st.c.scheduler.mu.Unlock()
+	if visible != 0 && last > visible {
+		ctx, cancel := context.WithTimeout(ctx, maxVisibilityWait)
+		defer cancel()
+		st.c.inv.Feed.AwaitVisible(ctx, last)
+	}
 }
 
 // query decides which answers may be stored, and only then asks for them.

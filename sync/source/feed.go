@@ -133,6 +133,8 @@ type Feed interface {
 	// Visible returns the Seq up to which every change is seen by new queries, or 0 while nothing
 	// may be stored. Every read calls it.
 	Visible() Seq
+	// AwaitVisible hurries Visible on to a Seq that has been reported, and waits for that until ctx ends.
+	AwaitVisible(context.Context, Seq)
 	// Sync returns once every earlier commit has been applied and is visible, and
 	// earlier SetWatches calls have taken effect. If ctx ends first, the error says why.
 	Sync(context.Context) error

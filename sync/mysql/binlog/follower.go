@@ -45,7 +45,7 @@ type Follower struct {
 	freshAsOf atomic.Int64
 	visible   atomic.Uint64
 	watches   atomic.Pointer[[]*source.Watch]
-	syncing   atomic.Int32 // calls of Sync in progress
+	syncing   atomic.Int32 // calls of Sync and AwaitVisible in progress
 
 	wantPoll, wantProbe, wantSync, wantWatches syncx.Signal
 
@@ -58,7 +58,7 @@ type Follower struct {
 	failure  error            // why the last session ended
 	settled  time.Duration    // every commit before this is applied and visible
 	watching *[]*source.Watch // the watches that have taken effect
-	advanced sync.Cond        // broadcast when settled or watching changes
+	advanced sync.Cond        // broadcast when settled, visible or watching changes
 
 	inherited source.Checkpoint // where the first session resumes
 	reader    *reader           // Run's own: where the next session resumes, if it can
@@ -151,6 +151,14 @@ func (f *Follower) FreshAsOf() time.Time {
 // Visible implements source.Log.
 func (f *Follower) Visible() source.Seq { return source.Seq(f.visible.Load()) }
 
+// AwaitVisible implements source.Log.
+func (f *Follower) AwaitVisible(ctx context.Context, seq source.Seq) {
+	f.syncing.Add(1)
+	defer f.syncing.Add(-1)
+	f.wantSync.Wake()
+	syncx.Until(ctx, &f.advanced, func() bool { return f.Visible() >= seq })
+}
+
 // Latest implements source.Log.
 func (f *Follower) Latest() source.Seq { return source.Seq(f.seq.Load()) }
 
@@ -187,9 +195,9 @@ func (f *Follower) publish(generation uint64, p progress) {
 		return
 	}
 	f.freshAsOf.Store(max(f.freshAsOf.Load(), int64(p.fresh)))
-	f.visible.Store(max(f.visible.Load(), uint64(p.visible)))
-	if p.settled > f.settled {
-		f.settled = p.settled
+	if p.settled > f.settled || p.visible > f.Visible() {
+		f.settled = max(f.settled, p.settled)
+		f.visible.Store(max(f.visible.Load(), uint64(p.visible)))
 		f.advanced.Broadcast()
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-// probe advances Visible. Unless a Sync waits, it rests ten times as long as
+// probe advances Visible. Unless someone waits, it rests ten times as long as
 // it works, which keeps its cost to the server small under steady writes.
 func (s *session) probe(ctx context.Context) error {
 	// It asks the server how many of the pending transactions, all read before it asks, are visible.

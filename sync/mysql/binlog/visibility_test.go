@@ -50,6 +50,24 @@ func TestVisibility(t *testing.T) {
 	}
 }
 
+func TestAwaitVisible(t *testing.T) {
+	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(oneRow)
+		h := follow(t, db, db.URL(), "t:n")
+		reported := make(chan source.Seq, 1)
+		h.intercept(func(seq source.Seq, _ []source.Row) error { reported <- seq; return nil })
+		for range 20 {
+			db.Exec("UPDATE t SET n = n + 1")
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			seq := <-reported
+			if h.AwaitVisible(ctx, seq); ctx.Err() != nil || h.Visible() < seq {
+				t.Errorf("%d is visible after waiting for %d: %v", h.Visible(), seq, ctx.Err())
+			}
+			cancel()
+		}
+	})
+}
+
 const hold = 500 * time.Millisecond
 
 func (h *harness) checkHeld(n int, statements string) {
