@@ -70,7 +70,7 @@ func TestSampleFile(t *testing.T) {
 	// Its examples are the comments with no space after the #.
 	examples := regexp.MustCompile(`(?m)^#(\w|  )`).ReplaceAllString(string(sample), "$1")
 	c := mustLoad(t, examples, "REDIS_PASSWORD=a", "DB_PASSWORD=b", "SHOP_PASSWORD=c", "--listen=tls://127.0.0.1:6380")
-	equal(t, "policies", len(c.Policies), 4)
+	equal(t, "policies", len(c.Policies), 5)
 }
 
 func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
