@@ -229,6 +229,7 @@ func (r rows) Load(ctx context.Context, keys []string) []source.Result {
 	r.s.batches = append(r.s.batches, slices.Clone(keys))
 	for i, key := range keys {
 		values, _ := r.policy.Pattern.Split(nil, []byte(key))
+		results[i].Parents = make([][][]byte, 1)
 		if text, found := r.s.rows[row{r.rules[0].Table.Table, string(values[0])}]; found {
 			results[i] = source.Result{Value: cache.Value{Type: cache.String, Text: []byte(text)}, Rows: 1, Parents: [][][]byte{{[]byte(text)}}}
 		}

@@ -62,6 +62,26 @@ policies:
 	})
 }
 
+func TestACascadeDropsOnlyItsParentsResults(t *testing.T) {
+	each(t, variantTables, `
+policies:
+  - key: "label:<id>"
+    load: value
+    query: SELECT CONCAT(v.sku, p.id) FROM variant v JOIN product p ON p.id = v.product_id WHERE v.id = <id>
+  - {key: "plain:<id>", load: value, query: "SELECT stock FROM variant WHERE id = <id> AND colour_id IS NULL"}
+  - {key: "total:<id>", load: list, query: "SELECT SUM(stock) FROM variant WHERE id = <id> GROUP BY sku WITH ROLLUP"}
+`, func(r *rig) {
+		r.wantKept(`MGET label:1 label:2 label:3 plain:2 plain:4 => ["a1" "b2" "c3" nil "40"]
+			LRANGE total:1 0 -1 => ["10" "10"]`)
+		r.commit("DELETE FROM product WHERE id IN (1, 9)")
+		r.wantCached(`MGET label:2 label:3 plain:4 => ["b2" "c3" "40"]`)
+		r.wantKept("MGET label:1 plain:2 => [nil nil]\nLLEN total:1 => 0")
+		r.commit("DELETE FROM colour WHERE id = 1")
+		r.wantCached(`GET label:3 => "c3"`)
+		r.want(`GET plain:2 => "20"`)
+	})
+}
+
 // No copy of the new key has the old parent.
 func TestACascadeThatMovesAKeyDropsItsNegativeEntry(t *testing.T) {
 	each(t, `

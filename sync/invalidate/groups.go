@@ -84,13 +84,13 @@ func (g *grouping) rangeWithin(known policy.Subset) policy.Subset {
 	return 0
 }
 
-// parentGroup returns the group of the copies whose rows have some values in a foreign key, or 0 if one is NULL.
+// parentGroup returns the group of the copies whose rows have some values in a foreign key, or 0 if there are none or one is NULL.
 func (g *grouping) parentGroup(foreignKey int, values [][]byte) uint64 {
+	if len(values) == 0 || slices.ContainsFunc(values, func(value []byte) bool { return value == nil }) {
+		return 0
+	}
 	sum := g.anyParent + uint64(foreignKey)
 	for _, value := range values {
-		if value == nil {
-			return 0
-		}
 		sum = sum*0x9e3779b97f4a7c15 + xxhash.Sum64(value)
 	}
 	return max(sum, 1)
@@ -143,14 +143,13 @@ func (plan *Plan) GroupsOf(key []byte) cache.Groups {
 
 // GroupsOfCopy returns the groups that a loaded value must be stored in.
 func (plan *Plan) GroupsOfCopy(s Scope, r *source.Result) (groups cache.Groups) {
-	// A cascade leaves a key without a row as it is, and the same goes for a row without a parent.
-	parentsKnown := r.Rows == 0 || len(r.Parents) >= plan.parents
+	parentsKnown := len(r.Parents) >= plan.parents
 	for _, group := range s.Groups.List() {
 		if !(group == s.Row && r.Alone || group == plan.anyParent && parentsKnown) {
 			groups.Add(group)
 		}
 	}
-	for i := 0; r.Rows > 0 && parentsKnown && i < plan.parents; i++ {
+	for i := 0; parentsKnown && i < plan.parents; i++ {
 		if group := plan.parentGroup(i, r.Parents[i]); group != 0 {
 			groups.Add(group)
 		}

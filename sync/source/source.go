@@ -133,7 +133,8 @@ type Result struct {
 	NonCanonicalKey bool
 	// Alone says that a change which gives all the placeholders can change the value only by naming this very key.
 	Alone bool
-	// Parents has the row's values for each of Rule.Parents, in canonical form, with nil for NULL.
+	// Parents has the row's values for each of Rule.Parents, in canonical form, with nil for NULL, and no values
+	// if there is no row. It is nil if they are not known.
 	Parents [][][]byte
 }
 

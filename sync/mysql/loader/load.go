@@ -73,6 +73,9 @@ func (p *plan) load(ctx context.Context, keys []reading, results []source.Result
 			r.Value.Text = append(r.Value.Text, ']')
 		}
 		results[i].Alone = results[i].Rows > 0 && p.read.unique
+		if results[i].Rows == 0 && p.policy.Query == nil {
+			results[i].Parents = make([][][]byte, len(p.read.parents)) // where a query finds nothing, the row may exist all the same
+		}
 	}
 }
 
@@ -244,7 +247,7 @@ func (b *batch) route(row [][]byte) error {
 		b.add(&b.results[0], row, true)
 	} else if b.read.routing == byNumber {
 		i, err := strconv.Atoi(string(leading[0]))
-		if err == nil && i < len(b.keys) {
+		if b.parents = b.read.parentValues(leading[1:]); err == nil && i < len(b.keys) {
 			b.add(&b.results[i], row, true)
 		}
 	} else if known, _ := b.canonicalValues(b.values, leading, b.zone); known {

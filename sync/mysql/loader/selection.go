@@ -34,8 +34,11 @@ type selection struct {
 	probe   string         // is as the text for one key, and may be followed by LIMIT
 	most    int
 	unique  bool
-	parents []parent // whose columns follow the key's
-	fields  []field
+	// parents are those of the row of child whose childKey the key gives. Their columns follow the key's, or its number.
+	parents  []parent
+	child    *schema.Table
+	childKey []*schema.Column
+	fields   []field
 }
 
 type routing uint8
@@ -104,7 +107,7 @@ func (p *plan) planTable(ctx context.Context) error {
 		return err
 	}
 	if s.unique {
-		s.parents = p.chooseParents(table)
+		s.chooseParents(table, p.keys)
 		s.leading += len(s.parentExpressions())
 	}
 	var conditions []string

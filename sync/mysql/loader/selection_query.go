@@ -62,10 +62,18 @@ func (p *plan) planQuery(ctx context.Context) error {
 		// MariaDB's temporary table puts a short row wherever it fits, unless the statement numbers rows.
 		derived += " WHERE ROWNUM() > 0"
 	}
+	p.chooseQueryParents()
+	selected, own := append(p.parentSubqueries(), "q.*"), len(s.params)
+	for range selected[1:] {
+		for i := range slices.Backward(p.keys) {
+			s.params, s.blank = slices.Insert(s.params, 0, i), slices.Insert(s.blank, 0, nil)
+		}
+	}
+	s.leading = len(selected)
 	s.write(func(keys int) string {
 		parts := make([]string, keys)
 		for i := range parts {
-			parts[i] = fmt.Sprintf("%d, q.* FROM %s", i, derived)
+			parts[i] = fmt.Sprintf("%d, %s FROM %s", i, strings.Join(selected, ", "), derived)
 		}
 		return p.loader.limited() + strings.Join(parts, " UNION ALL SELECT ")
 	})
@@ -86,6 +94,7 @@ func (p *plan) planQuery(ctx context.Context) error {
 	switch {
 	case rollsUp || p.settings.mariaDB && (borrowsOrder || losesOrder):
 		s.routing, s.leading, s.most = unrouted, 0, 1
+		s.parents, s.params, s.blank = nil, s.params[len(s.params)-own:], s.blank[len(s.blank)-own:]
 		s.texts, s.probe = map[int]string{1: p.loader.limitedOnMariaDB() + sqltext.AddHint(written, p.loader.limitHint())}, "SELECT * FROM "+derived
 	case borrowsOrder || query.SelectsParam || len(s.params) == 0:
 		s.most = 1
