@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
@@ -47,7 +48,8 @@ func TestReads(t *testing.T) {
 
 func TestReadsOfGeneratedColumns(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
-		db.Exec(`CREATE TABLE v (id INT PRIMARY KEY, body TEXT, n INT, hits INT, a TEXT AS (CONCAT('it''s', body)), b TEXT AS (CONCAT(a, n)));
+		db.Exec(`CREATE TABLE v (id INT PRIMARY KEY, body TEXT, n INT, hits INT, a TEXT AS (CONCAT('it''s', body)), b TEXT AS (CONCAT(a, n)),
+				UNIQUE (n, id), KEY (body(3)), CHECK (n IN (0, 1, 2, 3)));
 			CREATE TABLE s (id INT PRIMARY KEY, n INT, hits INT, twice INT AS (n * 2) STORED);
 			INSERT INTO v (id, body, n, hits) VALUES (1, '', 0, 0); INSERT INTO s (id, n, hits) VALUES (1, 0, 0)`)
 		h := follow(t, db, db.URL(), "v:id/b", "s:id/twice")
@@ -56,6 +58,22 @@ func TestReadsOfGeneratedColumns(t *testing.T) {
 			h.runWith("binlog_row_image", image, "UPDATE v SET body = CONCAT(body, 'x'); UPDATE v SET n = n + 1; UPDATE s SET n = n + 1", "v 1>1", "v 1>1", "s 1>1")
 		}
 		h.run("UPDATE v SET hits = 1")
+	})
+}
+
+// A user with privileges on single columns is not shown the others, of which a virtual column may be made.
+func TestReadsOfAColumnMadeOfHiddenOnes(t *testing.T) {
+	eachOwn(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(strings.NewReplacer("READER", db.User).Replace(`CREATE DATABASE apart;
+			CREATE TABLE apart.t (id INT PRIMARY KEY, twice INT AS (hidden * 2), hidden INT); INSERT INTO apart.t (id, hidden) VALUES (1, 0);
+			GRANT SHOW VIEW, SELECT (id, twice) ON apart.t TO READER`))
+		h := prepare(t, db, db.URL(), options{}, "t:id/twice")
+		(*h.watches.Load())[0].Table.Database = "apart"
+		t.Cleanup(h.start())
+		h.started()
+		for _, image := range []string{"FULL", "MINIMAL"} {
+			h.runWith("binlog_row_image", image, "UPDATE apart.t SET hidden = hidden + 1", "t 1>1")
+		}
 	})
 }
 

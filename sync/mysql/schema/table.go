@@ -23,6 +23,8 @@ type Table struct {
 	Columns     []*Column  // in table order
 	Unique      [][]string // the columns of each unique index, the primary key first
 	ForeignKeys []ForeignKey
+
+	hidesColumns bool // it may have columns that the user is not shown, for want of a privilege on them
 }
 
 // ForeignKey is a reference from a table to its parent.
@@ -144,6 +146,7 @@ func (a *Alike) readTable(ctx context.Context, db Querier, name source.TableName
 		last := &t.Unique[len(t.Unique)-1]
 		*last = append(*last, part[1]) // "" for an expression, which matches no column
 	}
+	t.hidesColumns = t.lacksColumnOf(created[0][1])
 	// With only SELECT, information_schema hides the actions of foreign keys.
 	var ok bool
 	t.ForeignKeys, ok = parseForeignKeys(created[0][1], name.Database)
@@ -185,6 +188,34 @@ func HasColumn(ctx context.Context, db Querier, name source.TableName, c *Column
 func isCheckedAsJSON(definition, column string) bool {
 	return strings.Contains(definition, "CHECK (json_valid("+Quote(column)+"))") ||
 		strings.Contains(definition, `CHECK (json_valid("`+strings.ReplaceAll(column, `"`, `""`)+`"))`)
+}
+
+// lacksColumnOf reports whether a CREATE TABLE has an item that is neither one of t's columns nor a key or constraint.
+func (t *Table) lacksColumnOf(definition string) bool {
+	isKey := func(s scanner) bool {
+		return s.accept("PERIOD", "FOR") || s.accept("VECTOR", "KEY") ||
+			slices.ContainsFunc([]string{"PRIMARY", "UNIQUE", "KEY", "FULLTEXT", "SPATIAL", "CONSTRAINT"}, func(word string) bool { return s.accept(word) })
+	}
+	for s, depth := (scanner{rest: definition}), 0; s.rest != ""; {
+		switch {
+		case s.accept("("):
+			depth++
+		case s.accept(")"):
+			if depth--; depth == 0 {
+				return false
+			}
+			continue
+		case !s.accept(","):
+			s.next()
+			continue
+		}
+		if depth == 1 && !isKey(s) {
+			if name := s.next().text; !slices.ContainsFunc(t.Columns, func(c *Column) bool { return c.Name == name }) {
+				return true
+			}
+		}
+	}
+	return true
 }
 
 func parseForeignKeys(definition, database string) (keys []ForeignKey, ok bool) {
@@ -241,12 +272,12 @@ func (t *Table) Column(name string) (*Column, error) {
 }
 
 // Inputs returns the stored columns that decide the values of the named ones: those themselves, and in place of a
-// virtual column, whose logged value may not have been computed, those that it is made of. It is nil if a name is unknown.
+// virtual column, whose logged value may not have been computed, those that it is made of. It is nil if they are not all known.
 func (t *Table) Inputs(names []string) []*Column {
 	inputs := []*Column{}
 	for _, name := range names {
 		c, err := t.Column(name)
-		if err != nil {
+		if err != nil || c.Expression != "" && t.hidesColumns {
 			return nil
 		}
 		if !slices.Contains(inputs, c) {
