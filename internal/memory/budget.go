@@ -45,6 +45,8 @@ type Budget struct {
 	Full atomic.Bool
 
 	buffers atomic.Int64
+	// turnover is what small buffers have been charged since the last look at the garbage.
+	turnover atomic.Int64
 	// Derived from what mu guards, for paths that cannot take it. assured is the part of the reserve that data has not taken.
 	dataRoom, dataCeiling, bufferCeiling, reserve, assured atomic.Int64
 	reclaim                                                atomic.Pointer[func()]
@@ -246,6 +248,9 @@ func (b *Budget) ForceGCForBuffers(bytes int64) {
 	case bytes >= large: // so may any of the others
 		b.forceGCFor(total)
 	case total > b.reserve.Load()/2:
+		b.forceGCFor(bytes)
+	case b.turnover.Add(bytes) >= large: // a few that come and go can outrun the collector too
+		b.turnover.Store(0)
 		b.forceGCFor(bytes)
 	}
 }
