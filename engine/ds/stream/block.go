@@ -19,14 +19,14 @@ import (
 //	varint    length of the rest
 //	list      values, or names and values in turn where the names are not the block's
 //
-// A deleted entry keeps its place until the whole block goes.
+// A deleted entry keeps its place until the whole block goes. Like a Redis listpack, a block stays under 4 GB.
 type block struct {
 	ref        arena.Ref
 	last       ID
-	start, end int // the offsets of the first live entry and of the free space
-	lastAt     int // that of the last entry
+	start, end uint32 // the offsets of the first live entry and of the free space
+	lastAt     uint32 // that of the last entry
 	live, dead int32
-	weight     int
+	weight     uint32
 }
 
 const (

@@ -29,7 +29,7 @@ func (n Node) All(yield func(Entry) bool) {
 // Nodes yields each block.
 func (s *Stream) Nodes(yield func(Node) bool) {
 	for b := range s.blocks.from(ID{}) {
-		if !yield(Node{int(b.value.live), b.value.start, s.reader(b)}) {
+		if !yield(Node{int(b.value.live), int(b.value.start), s.reader(b)}) {
 			return
 		}
 	}
@@ -43,13 +43,13 @@ func (s *Stream) Freeze(long func(arena.Ref, Node)) func() (n Node, last bool) {
 		live, start int
 		baseMillis  uint64
 	}
-	s.frozen = arena.Freeze(s.blocks.count)
-	outlines := make([]outline, 0, s.blocks.count)
+	s.frozen = arena.Freeze(int(s.blocks.count))
+	outlines := make([]outline, 0, int(s.blocks.count))
 	for b := range s.blocks.from(ID{}) {
 		if !s.frozen.Add(b.value.ref, s.arena.Bytes(b.value.ref)[:b.value.end]) {
-			long(b.value.ref, Node{int(b.value.live), b.value.start, s.reader(b)})
+			long(b.value.ref, Node{int(b.value.live), int(b.value.start), s.reader(b)})
 		}
-		outlines = append(outlines, outline{int(b.value.live), b.value.start, b.id.Millis})
+		outlines = append(outlines, outline{int(b.value.live), int(b.value.start), b.id.Millis})
 	}
 	return func() (Node, bool) {
 		bytes, i, last := s.frozen.Next()

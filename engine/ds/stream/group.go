@@ -81,7 +81,7 @@ func (s *Stream) register(g *Group) {
 func (g *Group) Remove() {
 	s := g.stream
 	delete(s.groups, g.Name)
-	s.bytes -= groupBytes + len(g.Name) + g.pending.count*pendingBytes
+	s.bytes -= groupBytes + len(g.Name) + int(g.pending.count)*pendingBytes
 	for name := range g.consumers {
 		s.bytes -= consumerBytes + len(name)
 	}
@@ -131,10 +131,10 @@ func (g *Group) RemoveConsumer(c *Consumer) {
 }
 
 // PendingCount is the number of entries that the group has pending.
-func (g *Group) PendingCount() int { return g.pending.count }
+func (g *Group) PendingCount() int { return int(g.pending.count) }
 
 // PendingCount is the number of entries that the consumer has pending.
-func (c *Consumer) PendingCount() int { return c.pending.count }
+func (c *Consumer) PendingCount() int { return int(c.pending.count) }
 
 // PendingBounds returns the least and the greatest pending ID. There must be one.
 func (g *Group) PendingBounds() (first, last ID) { return g.pending.first().id, g.pending.last().id }

@@ -12,7 +12,7 @@ const leafItems = 256
 // A pointer to an item is good until the next put, update or delete.
 type index[V any] struct {
 	leaves [][]item[V]
-	count  int
+	count  uint32
 	// Once this is set, a leaf without spare capacity may also be another index's, and is copied before it changes.
 	shared bool
 }

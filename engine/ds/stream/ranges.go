@@ -19,7 +19,7 @@ func (s *Stream) walkForward(from, to ID, yield func(Entry) bool) {
 	}
 	for b := range s.blocks.from(start) {
 		r := s.reader(b)
-		for offset := r.seek(b.value.start, from); offset < b.value.end; {
+		for offset := r.seek(int(b.value.start), from); offset < int(b.value.end); {
 			e, next := r.at(offset)
 			if to.Before(e.ID) || r.isLive(offset) && !yield(e) {
 				return
@@ -33,11 +33,11 @@ func (s *Stream) walkBackward(from, to ID, yield func(Entry) bool) {
 	for b := s.blocks.floor(to); b != nil && !b.value.last.Before(from); {
 		r := s.reader(b)
 		// The last entry is often all that is wanted, and the only one found without reading those before it.
-		if e, _ := r.at(b.value.lastAt); r.isLive(b.value.lastAt) && !to.Before(e.ID) && !yield(e) {
+		if e, _ := r.at(int(b.value.lastAt)); r.isLive(int(b.value.lastAt)) && !to.Before(e.ID) && !yield(e) {
 			return
 		}
 		offsets := make([]int, 0, 128)
-		for offset := r.seek(b.value.start, from); offset < b.value.lastAt; {
+		for offset := r.seek(int(b.value.start), from); offset < int(b.value.lastAt); {
 			id, _, next := r.headAt(offset)
 			if to.Before(id) {
 				break

@@ -31,8 +31,8 @@ type Limits struct{ Entries, Bytes int64 }
 
 // What the parts of a stream take on the Go heap, roughly.
 const (
-	streamBytes   = 144
-	blockBytes    = 80
+	streamBytes   = 128
+	blockBytes    = 64
 	groupBytes    = 192
 	consumerBytes = 128
 	pendingBytes  = 56
@@ -43,7 +43,7 @@ func New(a *arena.Arena) *Stream { return &Stream{arena: a, bytes: streamBytes} 
 func (s *Stream) Len() int { return s.length }
 
 // Blocks is the number of blocks that hold the entries.
-func (s *Stream) Blocks() int { return s.blocks.count }
+func (s *Stream) Blocks() int { return int(s.blocks.count) }
 
 // IndexNodes is the number of nodes in the index of blocks.
 func (s *Stream) IndexNodes() int { return 1 + len(s.blocks.leaves) }
@@ -61,19 +61,19 @@ func (s *Stream) Add(id ID, fields [][]byte, limits Limits) {
 	b, millis := &tail.value, id.Millis-tail.id.Millis
 	flags, body, step, counted := byte(0), fields[1:], 2, int64(len(fields)/2)
 	if !opens && !hasNames(fields, s.reader(tail).names) {
-		b.weight += numberWeight(counted)
+		b.weight += uint32(numberWeight(counted))
 		flags, body, step, counted = flagOwnNames, fields, 1, int64(len(fields)+1)
 	}
 	size, weight := measure(body, step)
-	b.weight += weight + numberWeight(0) + numberWeight(int64(millis)) + numberWeight(int64(id.Seq-tail.id.Seq)) + numberWeight(counted+3)
+	b.weight += uint32(weight + numberWeight(0) + numberWeight(int64(millis)) + numberWeight(int64(id.Seq-tail.id.Seq)) + numberWeight(counted+3))
 
-	end := b.end + 1 + varintSize(millis) + varintSize(id.Seq) + varintSize(uint64(size)) + size
+	end := int(b.end) + 1 + varintSize(millis) + varintSize(id.Seq) + varintSize(uint64(size)) + size
 	if end > s.arena.Size(b.ref) {
-		s.resize(b, end+min(end/2, b.end))
+		s.resize(b, end+min(end/2, int(b.end)))
 	}
 	filled := s.arena.Bytes(b.ref)[:b.end]
 	s.appendNested(binary.AppendUvarint(binary.AppendUvarint(append(filled, flags), millis), id.Seq), size, body, step)
-	b.lastAt, b.end, b.last, s.LastID = b.end, end, id, id
+	b.lastAt, b.end, b.last, s.LastID = b.end, uint32(end), id, id
 	b.live++
 	s.length++
 	s.Added++
@@ -94,11 +94,11 @@ func (s *Stream) openBlock(id ID, fields [][]byte) *item[block] {
 	const emptyWeight = 13
 	expected := 0
 	if tail := s.blocks.last(); tail != nil {
-		b := &tail.value
-		if s.arena.Size(b.ref) > b.end+b.end/8 {
-			s.resize(b, b.end)
+		b, filled := &tail.value, int(tail.value.end)
+		if s.arena.Size(b.ref) > filled+filled/8 {
+			s.resize(b, filled)
 		}
-		expected = min(b.end+b.end/64, arena.MaxSlot)
+		expected = min(filled+filled/64, arena.MaxSlot)
 	}
 	size, weight := measure(fields, 2)
 	end := varintSize(uint64(size)) + size
@@ -108,7 +108,7 @@ func (s *Stream) openBlock(id ID, fields [][]byte) *item[block] {
 	}
 	ref := s.alloc(max(end, expected))
 	s.appendNested(s.arena.Bytes(ref)[:0], size, fields, 2)
-	s.blocks.put(id, block{ref: ref, start: end, end: end, weight: emptyWeight + numberWeight(int64(len(fields)/2)) + weight})
+	s.blocks.put(id, block{ref: ref, start: uint32(end), end: uint32(end), weight: uint32(emptyWeight + numberWeight(int64(len(fields)/2)) + weight)})
 	return s.blocks.last()
 }
 
@@ -151,7 +151,7 @@ func (s *Stream) FirstID() ID {
 		return ID{}
 	}
 	r := s.reader(head)
-	e, _ := r.at(head.value.start)
+	e, _ := r.at(int(head.value.start))
 	return e.ID
 }
 
@@ -173,8 +173,8 @@ func (s *Stream) Delete(id ID) (found bool) {
 		return false
 	}
 	r := s.reader(b)
-	offset := r.seek(b.value.start, id)
-	if offset == b.value.end {
+	offset := r.seek(int(b.value.start), id)
+	if offset == int(b.value.end) {
 		return false
 	}
 	if e, _ := r.at(offset); e.ID != id {
@@ -195,7 +195,7 @@ func (s *Stream) deleteAt(b *item[block], offset int) {
 	s.frozen.WillChange(b.value.ref)
 	r := s.reader(b)
 	r.bytes[offset] |= flagDeleted
-	b.value.start = r.seek(b.value.start, ID{})
+	b.value.start = uint32(r.seek(int(b.value.start), ID{}))
 	b.value.live--
 	b.value.dead++
 	s.length--
@@ -221,7 +221,7 @@ func (s *Stream) Trim(t Trimming) (removed int) {
 	}
 	for !t.Approximate && s.length > 0 && (s.length > t.MaxLen || s.FirstID().Before(t.MinID)) {
 		head := s.blocks.first()
-		s.deleteAt(head, head.value.start)
+		s.deleteAt(head, int(head.value.start))
 	}
 	return before - s.length
 }
@@ -232,7 +232,7 @@ func (s *Stream) Clone() *Stream {
 	clone.blocks, clone.groups, clone.frozen = s.blocks.clone(), nil, nil
 	for b := range clone.blocks.from(ID{}) {
 		original := b.value.ref
-		b.value.ref = s.arena.Alloc(b.value.end)
+		b.value.ref = s.arena.Alloc(int(b.value.end))
 		copy(s.arena.Bytes(b.value.ref), s.arena.Bytes(original)[:b.value.end])
 		clone.bytes += s.arena.Size(b.value.ref) - s.arena.Size(original)
 	}
