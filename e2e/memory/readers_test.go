@@ -64,20 +64,29 @@ func TestSlowReadersAreNotClosedBeforeAnUpstream(t *testing.T) {
 	reading.Wait()
 }
 
-func TestLargeRepliesOverTLSCloseNoReader(t *testing.T) {
+func TestLargeRepliesCloseNoReaderWithTLSOrWithout(t *testing.T) {
 	flags, dialTLS := withTLS(t)
 	inBothModes(t, small, 0, func(t *testing.T, p *process) {
-		for _, size := range []int{400 << 10, 3 * megabyte} {
-			value := textOf(size)
-			p.SendRaw(encode("SET", "k", value))
+		sizes := []int{400 << 10, 3 * megabyte}
+		for _, size := range sizes {
+			p.SendRaw(encode("SET", fmt.Sprint(size), textOf(size)))
 			p.Expect("OK")
+		}
+		for round, size := range slices.Repeat(sizes, 2) {
+			value, get := textOf(size), fmt.Sprint("GET ", size)
 			var reading sync.WaitGroup
 			var whole atomic.Int64
 			for range 40 {
-				c := dialTLS(t)
+				var c *resptest.Client
+				if round < len(sizes) {
+					c = dialTLS(t)
+				} else {
+					c = resptest.Dial(t, p.Addr)
+				}
 				reading.Go(func() {
-					c.Send("GET k", "GET k", "GET k")
-					whole.Add(int64(expectWholeOrRefused(t, c, 3, value)))
+					defer c.Close()
+					c.Send(get, get)
+					whole.Add(int64(expectWholeOrRefused(t, c, 2, value)))
 					c.Play("PING => PONG")
 				})
 			}

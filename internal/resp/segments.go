@@ -1,6 +1,9 @@
 package resp
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 const (
 	// minSegment is the size from which an iovec of its own costs less than a copy.
@@ -48,7 +51,7 @@ func (w *Writer) HasSegments() bool { return w.segmentBytes > 0 }
 
 // WouldBorrow reports whether so many bytes should become a segment, and not be copied.
 func (w *Writer) WouldBorrow(bytes int) bool {
-	return bytes >= minSegment && w.Borrows && !w.overflowed && w.Size()+bytes <= maxBorrowed
+	return bytes >= minSegment && w.Borrows && !w.overflowed && w.Size()+bytes <= cmp.Or(w.MostBorrowed, maxBorrowed)
 }
 
 // BulkSegment is Bulk without the copy.

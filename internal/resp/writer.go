@@ -15,6 +15,8 @@ type Writer struct {
 	RESP3 bool
 	// Borrows says that whoever sends the output can send segments, so that large values need not be copied.
 	Borrows bool
+	// MostBorrowed, if set, is a smaller size than usual past which nothing more is borrowed.
+	MostBorrowed int
 	// Guard, if set, is asked before a reply makes Buf large. Raw, OK and Error never ask.
 	Guard Guard
 	// Headroom is kept free in Buf whenever room is made, for replies to come that cannot be refused.

@@ -9,7 +9,7 @@ import (
 // FlushAt is how much output is sent without waiting for the end of the batch.
 const FlushAt = 128 << 10
 
-// largeOutput is the size from which output is never copied, not even to be encrypted.
+// largeOutput is the size from which output is never copied.
 const largeOutput = 512 << 10
 
 // A FlushMode says whether output may wait for that of other connections.
@@ -20,8 +20,17 @@ const (
 	Batched FlushMode = false
 )
 
-// AllowSegments says whether large replies may be sent by reference. With TLS they never are.
-func (c *Conn) AllowSegments(allow bool) { c.Out.Borrows = allow && c.Socket.tls == nil }
+// AllowSegments says whether large replies may be sent by reference.
+//
+// What the socket will not take of such a reply is copied, which cannot be refused. So the largest are built in the output,
+// where they can be, once buffers are filling up, and always with TLS, whose clients read more slowly.
+func (c *Conn) AllowSegments(allow bool) {
+	const crowded = 4
+	c.Out.Borrows, c.Out.MostBorrowed = allow, 0
+	if g := c.group; c.Socket.tls != nil || !g.isWellWithinLimit(crowded*g.Stats.Buffered.Load()) {
+		c.Out.MostBorrowed = largeOutput
+	}
+}
 
 // HasQueuedOutput reports whether flushed output waits for the client to read. Wake follows its end.
 func (c *Conn) HasQueuedOutput() bool { return c.outputQueue.active.Load() }
@@ -41,7 +50,7 @@ func (c *Conn) Flush(mode FlushMode) {
 	c.group.Stats.BytesOut.Add(int64(size))
 	// Large or shared output is encrypted only as it is sent, and so must all behind it be.
 	t := c.Socket.tls
-	plain := t != nil && (size >= largeOutput || c.Out.HasSegments() || c.outputQueue.encrypts.Load())
+	plain := t != nil && (size >= FlushAt || c.Out.HasSegments() || c.outputQueue.encrypts.Load())
 	if t != nil && !plain {
 		c.Out.Buf, c.buffers.spare = t.encrypt(c.buffers.spare, c.Out.Buf), c.Out.Buf
 	}
@@ -51,8 +60,8 @@ func (c *Conn) Flush(mode FlushMode) {
 	}
 	c.pendingWrite.flush(&c.outputQueue)
 	output := c.Out.Buf
-	if c.Out.HasSegments() {
-		if !c.idle.active.Load() { // or this is the flushBatcher
+	if c.Out.HasSegments() || plain {
+		if c.Out.HasSegments() && !c.idle.active.Load() { // or this is the flushBatcher
 			c.group.flusher.yieldBeforeLarge(c.group, size)
 		}
 		output, mode = c.sendSegments(plain), Now
@@ -84,12 +93,17 @@ func (c *Conn) queueOutput(rest chunk) {
 	}
 }
 
-// sendSegments sends output that has segments with one vectored write. What the socket will not take of them
+// sendSegments sends output that has segments, or has yet to be encrypted. What the socket will not take of the segments
 // goes to the output queue. It returns the unsent end of the output's own buffer. The caller empties the output.
 func (c *Conn) sendSegments(plain bool) (rest []byte) {
 	sent, copied, fd := 0, 0, c.Socket.fd
+	var records []byte
 	c.withPieces(func(pieces [][]byte) {
-		if fd != noDescriptor && !plain && !c.HasQueuedOutput() && !c.Killed() {
+		switch {
+		case fd == noDescriptor || c.HasQueuedOutput() || c.Killed():
+		case plain:
+			sent, records = c.sendEncrypted(pieces[:c.firstStream(pieces)])
+		default:
 			sent, _ = c.buffers.sender.Send(fd, pieces[:c.firstStream(pieces)]) // after an error, the output queue's writer finds the cause
 		}
 		skip(pieces, sent)
@@ -100,6 +114,9 @@ func (c *Conn) sendSegments(plain bool) (rest []byte) {
 			}
 		}
 	})
+	if len(records) > 0 {
+		c.outputQueue.add(chunk{bytes: records}, len(records))
+	}
 	if sent+len(rest) == c.Out.Size() {
 		return rest
 	}
@@ -118,6 +135,25 @@ func (c *Conn) sendSegments(plain bool) (rest []byte) {
 		c.outputQueue.add(unsent, len(unsent.bytes))
 	}
 	return rest
+}
+
+// sendEncrypted encrypts a little at a time while the socket takes it, so that TLS needs no more memory than a plain
+// connection. It returns how much of the pieces it has used, and the last records as far as they are unsent.
+func (c *Conn) sendEncrypted(pieces [][]byte) (used int, unsent []byte) {
+	const step = 48 << 10
+	b, parts := c.buffers, make([][]byte, 0, 4)
+	for at := 0; len(pieces) > 0 && len(unsent) == 0; parts = parts[:0] {
+		for room := step; room > 0 && len(pieces) > 0; {
+			part := pieces[0][at:min(len(pieces[0]), at+room)]
+			parts, room, at, used = append(parts, part), room-len(part), at+len(part), used+len(part)
+			if at == len(pieces[0]) {
+				pieces, at = pieces[1:], 0
+			}
+		}
+		b.spare = c.Socket.tls.encrypt(b.spare, parts...)
+		unsent = c.outputQueue.offer(c.Socket.fd, b.spare)
+	}
+	return used, bytes.Clone(unsent)
 }
 
 // lastingLoanOf returns the loan of one of the output's pieces if the output queue can keep it, or nil.
