@@ -101,12 +101,10 @@ func (s *Set) search(db int, key []byte) (first, outgrown *Policy) {
 				if p.Sharding != nil && how == covered {
 					found, how = p.route(key)
 				}
-				switch how {
-				case covered:
-					if !p.yields(key) {
-						first, firstAt = found, p.Index
-					}
-				case coveredIfWider:
+				switch {
+				case how == covered && !p.yields(key):
+					first, firstAt = found, p.Index
+				case how == coveredIfWider:
 					outgrown, outgrownAt = found, p.Index
 				}
 			}

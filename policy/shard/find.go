@@ -147,7 +147,7 @@ type matcher struct {
 // match calls found, with the values set, for each way to split a name.
 func (m *matcher) match(id identifier, name string, found func()) {
 	literal := id.literals[0]
-	if len(name) < len(literal) || name[:len(literal)] != literal && !(m.ignoresCase && strings.EqualFold(name[:len(literal)], literal)) {
+	if len(name) < len(literal) || name[:len(literal)] != literal && (!m.ignoresCase || !strings.EqualFold(name[:len(literal)], literal)) {
 		return
 	}
 	name = name[len(literal):]

@@ -74,17 +74,22 @@ func (c *Coordinator) Inspect(d *store.Decision, db int, spec *command.Spec, arg
 		} else if spec == command.Watch {
 			d.Barrier = true // a later read that was loaded ahead could be older than the watch
 		}
-		if dep.BypassCache && use == cache.Read && !st.policy.Loads() {
-			// A load would be refused by its connection. The application should hear the cause too.
-			if refusal := c.inv.Database.Refusal(); refusal != nil {
-				*d = refuse(notReadyBecause(refusal.Error()))
-				return
-			}
+		if dep.BypassCache && use == cache.Read && !st.policy.Loads() && c.refuseUnlessPrimary(d) {
+			return
 		}
 	}
 	if len(deps) > 0 {
 		d.Action, d.Dependencies = store.Load, deps
 	}
+}
+
+// refuseUnlessPrimary is for cache-aside. A load would be refused by its connection, and the application should hear the cause too.
+func (c *Coordinator) refuseUnlessPrimary(d *store.Decision) (refused bool) {
+	refusal := c.inv.Database.Refusal()
+	if refusal != nil {
+		*d = refuse(notReadyBecause(refusal.Error()))
+	}
+	return refusal != nil
 }
 
 func refuse(err error) store.Decision { return store.Decision{Action: store.Refuse, Err: err} }

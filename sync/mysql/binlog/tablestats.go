@@ -32,8 +32,8 @@ type statsReader struct {
 // readStats leaves out the tables that DDL holds locked, and waits about twice grace for them at most.
 // LOCK TABLES does not hold it up. The tables that were locked last time are asked about one by one.
 func (c *control) readStats(ctx context.Context, names, wereLocked []source.TableName, grace time.Duration) (_ map[source.TableName]unlogged.TableStats, err error) {
-	queries := time.Duration(1 + len(names)/schema.TablesPerQuery)
-	ctx, cancel := context.WithTimeout(ctx, queries*c.timeout+2*grace)
+	queries := 1 + len(names)/schema.TablesPerQuery
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(queries)*c.timeout+2*grace)
 	defer cancel()
 	defer func() {
 		if err != nil {

@@ -34,11 +34,12 @@ func bodyOf(created string) string {
 	return nextAutoIncrement.ReplaceAllString("\n"+body, "$1")
 }
 
-// find returns the definition of a table that is created as an earlier one was, or nil.
-func (a *Alike) find(name source.TableName, created string) *Table {
-	if a == nil {
+// find returns the definition of a table that is created as an earlier one was, or nil. It takes the result of SHOW CREATE TABLE, if any.
+func (a *Alike) find(name source.TableName, shown [][]string) *Table {
+	if a == nil || len(shown) == 0 {
 		return nil
 	}
+	created := shown[0][1]
 	body := bodyOf(created)
 	a.mu.Lock()
 	model := a.byBody[body]

@@ -95,10 +95,8 @@ func (a *Alike) readTable(ctx context.Context, db Querier, name source.TableName
 	if n := ErrorNumber(showErr); showErr != nil && n != mysql.ER_TABLEACCESS_DENIED_ERROR && n != mysql.ER_DBACCESS_DENIED_ERROR {
 		return nil, showErr
 	}
-	if showErr == nil {
-		if t := a.find(name, created[0][1]); t != nil {
-			return t, nil
-		}
+	if t := a.find(name, created); t != nil {
+		return t, nil
 	}
 	about := func(columns, from, rest string) ([][]string, error) {
 		return QueryText(ctx, db, "SELECT "+columns+" FROM information_schema."+from+
