@@ -52,12 +52,12 @@ func (o *output) add(pieces ...piece) {
 
 // appendName is an rdb.Sink for texts that never change.
 func (o *output) appendName(dst, name []byte) []byte {
+	o.buf = dst
 	if len(name) < outputPiece {
-		o.buf = append(dst, name...)
+		o.buf = append(o.buf, name...)
 		o.cut()
 		return o.buf
 	}
-	o.buf = dst
 	o.add(func(to io.Writer, err error) error { return writeUnless(err, to, name) })
 	return o.buf
 }
