@@ -29,9 +29,10 @@ type Conn struct {
 	// WantsSnapshot is set by REPLCONF rdb-only.
 	WantsSnapshot bool
 
-	server   *Server
-	store    store.Conn
-	recorder observe.Recorder
+	server    *Server
+	store     store.Conn
+	recorder  observe.Recorder
+	arguments argumentMemory
 	// pipeline is nil while there is nothing to do.
 	*pipeline
 	// nested is set while the store is calling back, from a transaction or script.
@@ -52,6 +53,7 @@ func newConn(s *Server, socket wire.Socket) *Conn {
 	c.Wire.Init(&s.wire, socket, (*session)(c), &c.Client)
 	c.Login.Init(&s.ACL, c, &c.Wire.Parser)
 	c.recorder.Init(&s.observer, (*session)(c), &c.Client, s.keys.Sampler())
+	c.arguments.Budget = s.wire.Memory
 	c.store = s.store.Open(&c.Client)
 	return c
 }
@@ -72,6 +74,7 @@ func (c *Conn) close() {
 	}
 	c.Wire.Out.Truncate(0) // releases its segments
 	c.store.Close()
+	c.arguments.release()
 	c.setBlocked(false)
 	c.SetMonitoring(false)
 	c.server.clients.remove(c)

@@ -104,6 +104,9 @@ func (c *Conn) dispatch(spec *command.Spec, args [][]byte, size int) {
 	if c.batch.restrictions != (restrictions{}) {
 		err = c.batch.restrictions.check(&c.Login, spec, args)
 	}
+	if len(args) > manyArguments && err == nil {
+		err = c.arguments.reserve(spec, len(args))
+	}
 	switch busy := c.server.backend.BusyState.Load(); {
 	case err != nil:
 	case busy != nil && !busy.Allows(spec):

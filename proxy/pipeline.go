@@ -99,6 +99,9 @@ func (c *Conn) work() (relaying bool) {
 		c.dropAnswered()
 		if len(c.queue) == 0 {
 			c.recorder.ForgetTransaction()
+			if c.tx.bytes == 0 {
+				c.arguments.release()
+			}
 		}
 		if parked || !more && len(c.queue) == 0 {
 			break

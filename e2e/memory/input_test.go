@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -31,4 +32,23 @@ func TestTransactionsThatDoNotFitFailAndKeepTheirConnections(t *testing.T) {
 			t.Errorf("%d of %d transactions failed", failed, len(clients))
 		}
 	})
+}
+
+func TestWaitingForVeryManyKeysStaysWithinTheLimit(t *testing.T) {
+	p := start(t, small)
+	request := []string{"BLPOP"}
+	for i := range 60_000 {
+		request = append(request, strconv.Itoa(i))
+	}
+	clients := make([]*resptest.Client, 4)
+	for i := range clients {
+		clients[i] = resptest.Dial(t, p.Addr)
+		clients[i].SendRaw(encode(append(request, "0.3")...))
+	}
+	for _, c := range clients {
+		if reply := c.ReadRaw(); reply != "*-1\r\n" && !strings.HasPrefix(reply, "-OOM") {
+			t.Errorf("got %.80q", reply)
+		}
+		c.Play("PING => PONG")
+	}
 }

@@ -1,6 +1,10 @@
 package command
 
-import "github.com/tiercel-cache/tiercel/internal/resp"
+import (
+	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/resp"
+)
 
 // Access says what a command does with a key: one of RO, RW, OW and RM, and
 // what happens to the user's data in it.
@@ -108,6 +112,9 @@ func (s *Spec) AppendKeys(dst []Key, args [][]byte) []Key {
 }
 
 func appendRun(dst []Key, first, last, step int, access Access) []Key {
+	if last-first > 1024 {
+		dst = slices.Grow(dst, (last-first)/step+1)
+	}
 	for i := first; i <= last; i += step {
 		dst = append(dst, Key{i, access})
 	}

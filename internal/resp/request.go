@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"slices"
 )
 
 // Limits on a request, as in Redis.
@@ -84,6 +85,10 @@ func (p *Parser) parseAny(args [][]byte, in []byte) (_ [][]byte, size int, err e
 // parseBulks reads the rest of a request, of which so many arguments already lie past the end of args.
 func (p *Parser) parseBulks(args [][]byte, taken int, in []byte, at, left int) (_ [][]byte, size int, err error) {
 	all := args[:len(args)+taken]
+	if left > 1024 { // to grow by steps would leave four times as much garbage
+		const emptyBulk = 6
+		all = slices.Grow(all, min(left, (len(in)-at)/emptyBulk))
+	}
 	for left > 0 {
 		arg, next, err := p.anyBulk(in, at)
 		if err != nil {

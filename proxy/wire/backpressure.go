@@ -126,10 +126,12 @@ func (b *inputBackpressure) reserve(c *Conn, bytes int) (fits bool) {
 	const longestPolls, pollsPerLook = 2000, 100
 	g, u := b.group, &c.usage
 	for polls := 0; bytes > 0 && !u.tryChargeInput(bytes); polls++ {
-		if isAlone := g.Stats.Buffered.Load()-u.total.Load() < largeOutput; polls == longestPolls || c.Killed() || isAlone && polls > pollsPerLook {
+		switch {
+		case polls == longestPolls || c.Killed():
 			return false
-		}
-		if polls%pollsPerLook == 0 {
+		case polls == 1, polls == 2: // buffers that lie in pools outlast one collection
+			g.Memory.MeasureNow()
+		case polls%pollsPerLook == 0:
 			g.reclaimFromStalled()
 		}
 		time.Sleep(time.Millisecond)

@@ -134,7 +134,7 @@ func (g *Group) reclaimFromStalled() {
 }
 
 func (c *Conn) isActive() bool {
-	return c.Busy.Load() || c.usage.throttled.Load() || c.idleTime() <= fanout.StalledAfter+TickInterval
+	return c.Busy.Load() && !c.Blocked.Load() || c.usage.throttled.Load() || c.idleTime() <= fanout.StalledAfter+TickInterval
 }
 
 // draining is the memory of large replies that the client is reading, and of large requests that are on their way to
@@ -142,13 +142,18 @@ func (c *Conn) isActive() bool {
 func (c *Conn) draining() int64 {
 	u := &c.usage
 	bytes := u.building.Load() + u.handedOver.Load() + u.reserved.Load()
-	switch {
-	case c.Blocked.Load() || !c.isActive():
+	switch input := u.input(u.total.Load()); {
+	case !c.isActive():
 		return bytes
-	case u.discardRequest.Load() == cannotDiscard && u.unparsed.Load()+u.multi.Load() > smallInput:
-		return bytes + max(0, u.input(u.total.Load()))
+	case u.discardRequest.Load() == cannotDiscard && (input > 2*largestRead || u.unparsed.Load()+u.multi.Load() > smallInput):
+		return bytes + max(0, input)
 	}
 	return bytes + u.relayed.Load()
+}
+
+// givesWay reports whether a connection's memory will come back without its being closed. It may ask it to discard its input.
+func (c *Conn) givesWay(bytes, draining int64) bool {
+	return draining > bytes/2 || c.usage.requestDiscard() || draining > 0
 }
 
 // evictClients closes the connections that hold the most, or has them discard their input, until the rest
@@ -185,13 +190,14 @@ func (g *Group) evictClients(isShort bool) {
 		c, needed := h.conn, isShort && g.closingBytes.Load()+draining < g.Memory.Excess()
 		switch {
 		case (needed || isShort && c.usage.isDiscardRequested()) && c.usage.requestDiscard():
+		case h.bytes <= smallInput && g.hasDefaultLimit():
+			return // maxclients bounds what such clients hold
 		case needed && (left <= g.Memory.Reserve() || c.usage.total.Load() < h.bytes/2 && !c.Killed()):
 			return // the list is out of date, and the next charge makes another
 		case needed && h.draining > 0:
 		case needed:
 			c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
-		case h.draining > 0 && g.areBuffersPastLimit(draining+queued) && g.hasDefaultLimit():
-		case g.areBuffersPastLimit(draining+queued) && g.hasDefaultLimit() && c.usage.requestDiscard():
+		case g.areBuffersPastLimit(draining+queued) && g.hasDefaultLimit() && c.givesWay(h.bytes, h.draining):
 		case g.areBuffersPastLimit(draining + queued):
 			c.killOverLimit(&g.Stats.Evicted, "maxmemory-clients", g.Limits.buffers.Load())
 		default:
