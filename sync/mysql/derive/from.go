@@ -135,10 +135,12 @@ func (b *builder) join(n *ast.Join, s, lateral *scope) relation {
 	}
 	onSpan := b.since(rightSpan.to)
 	outer := n.Tp == ast.LeftJoin || n.Tp == ast.RightJoin
-	if n.Tp == ast.LeftJoin {
+	switch n.Tp {
+	case ast.LeftJoin:
 		right = nullable(right)
-	} else if n.Tp == ast.RightJoin {
+	case ast.RightJoin:
 		left = nullable(left)
+	default:
 	}
 	r := sideBySide(left, right)
 	if n.Tp == ast.RightJoin {

@@ -69,11 +69,12 @@ func (a *alternative) assume(f *formula) {
 	}
 	switch f.kind {
 	case equal:
-		if comparesAlike(f.a.column, f.b.column) {
+		switch {
+		case comparesAlike(f.a.column, f.b.column):
 			a.unite(f.a, f.b, true)
-		} else if a.isPlaceholder(f.a) {
+		case a.isPlaceholder(f.a):
 			noteMismatch(f.b, "<"+a.names[f.a.id]+">", f.a.column)
-		} else {
+		default:
 			noteMismatch(f.a, "<"+a.names[f.b.id]+">", f.b.column)
 		}
 	case same:
