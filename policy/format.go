@@ -17,7 +17,9 @@ type Format struct {
 func (p *Policy) setFormat() error {
 	var words []string
 	for _, written := range p.Config.Format {
-		word, applies, needs := strings.ToLower(written), false, ""
+		var applies bool
+		var needs string
+		word := strings.ToLower(written)
 		switch word {
 		case "camel_case":
 			p.Format.CamelCase, applies, needs = true, p.Load.IsJSON() || p.Load == LoadHash, "json, rows or hash"

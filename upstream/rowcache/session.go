@@ -130,36 +130,25 @@ func (s *Session) resolveOverlong(call *store.Call) bool {
 	return true
 }
 
+// wanted sorts the dependencies of one Fetch by how they are looked for.
+type wanted struct {
+	loaded, aside []*cache.KeyDependency
+	inPlace       []inPlaceRead
+}
+
 // Fetch gives each dependency that is cached a finished Load, and marks the others Missing.
 // With again it also fetches those that were missing before.
 func (s *Session) Fetch(calls []store.Call, again bool) {
-	var loaded, aside []*cache.KeyDependency
-	var inPlace []inPlaceRead
+	var w wanted
 	isDue := again && s.Pipe.IsEmpty()
 	due := 0 // how many of loaded belong to a call that nothing is ahead of
 	for i := range calls {
 		call := &calls[i]
 		if len(call.Dependencies) > 0 && (i == 0 || s.L1.Peek(call) == nil) {
-			for n := range call.Dependencies {
-				switch dep := &call.Dependencies[n]; {
-				case !s.shouldFetch(dep, again) || i > 0 && s.L1.IsBeingWritten(dep.Key):
-				case dep.IsCacheAside():
-					aside = append(aside, dep)
-				case dep.BypassCache && !dep.ServeStale:
-					dep.Missing = true
-				case s.readsInPlace(call):
-					if record, version := s.L1.Vouched(dep); record != nil {
-						inPlace = append(inPlace, inPlaceRead{call, record, version})
-					} else {
-						loaded = append(loaded, dep)
-					}
-				case call.Spec != command.MGet || !s.resolveFromL1(dep):
-					loaded = append(loaded, dep)
-				}
-			}
+			s.want(&w, call, i == 0, again)
 		}
 		if i == 0 && isDue {
-			due = len(loaded)
+			due = len(w.loaded)
 			s.ReleaseFetched()
 		}
 		if again && removesRows(call) {
@@ -167,13 +156,40 @@ func (s *Session) Fetch(calls []store.Call, again bool) {
 		}
 	}
 	s.Pipe.Flush()
-	for _, r := range s.readInPlace(inPlace) {
+	for _, r := range s.readInPlace(w.inPlace) {
 		if dep := &r.call.Dependencies[0]; r.call == &calls[0] && isDue {
-			loaded, due = slices.Insert(loaded, 0, dep), 1
+			w.loaded, due = slices.Insert(w.loaded, 0, dep), 1
 		} else {
-			loaded = append(loaded, dep)
+			w.loaded = append(w.loaded, dep)
 		}
 	}
+	s.fetchLoaded(w.loaded, due)
+	if len(w.aside) > 0 {
+		s.fetchAside(calls, w.aside)
+	}
+}
+
+func (s *Session) want(w *wanted, call *store.Call, isFirst, again bool) {
+	for n := range call.Dependencies {
+		switch dep := &call.Dependencies[n]; {
+		case !s.shouldFetch(dep, again) || !isFirst && s.L1.IsBeingWritten(dep.Key):
+		case dep.IsCacheAside():
+			w.aside = append(w.aside, dep)
+		case dep.BypassCache && !dep.ServeStale:
+			dep.Missing = true
+		case s.readsInPlace(call):
+			if record, version := s.L1.Vouched(dep); record != nil {
+				w.inPlace = append(w.inPlace, inPlaceRead{call, record, version})
+			} else {
+				w.loaded = append(w.loaded, dep)
+			}
+		case call.Spec != command.MGet || !s.resolveFromL1(dep):
+			w.loaded = append(w.loaded, dep)
+		}
+	}
+}
+
+func (s *Session) fetchLoaded(loaded []*cache.KeyDependency, due int) {
 	locs := make([]keyLocation, len(loaded))
 	for i, dep := range loaded {
 		locs[i] = s.Cache.locateDependency(dep)
@@ -187,10 +203,10 @@ func (s *Session) Fetch(calls []store.Call, again bool) {
 			dep.Load.Finish(cache.Value{}, client.NoRoom.Err())
 		}
 	}
-	if len(aside) == 0 {
-		return
-	}
-	// These are under a policy whose readers wait for a rebuild of a missing key.
+}
+
+// fetchAside takes keys under a policy whose readers wait for a rebuild of a missing key.
+func (s *Session) fetchAside(calls []store.Call, aside []*cache.KeyDependency) {
 	s.readGroups(calls, true)
 	for i, o := range s.dropStale(s.Cache.router.Internal(), aside) {
 		aside[i].Missing = o.Reply.HasPrefix(":-2")

@@ -77,7 +77,7 @@ func (l *Loader) checkLookalikes(ctx context.Context, of *policy.Policy, own []p
 }
 
 func (p *plan) foldKeys(ctx context.Context) (err error) {
-	p.keyReader.zone = p.settings.zone
+	p.zone = p.settings.zone
 	for i, column := range p.keys {
 		if column == nil {
 			continue

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"math/big"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -72,10 +73,8 @@ func FuzzCanonical(f *testing.F) {
 			if possible, certain := follow(t, spelling.Outline(), text); ok != spelling.Accepts([]byte(text)) || ok && !possible || certain && string(got) != text {
 				t.Errorf("%s: %q is accepted: %t, said to be possible: %t, and certain: %t", s.column.Type, text, ok, possible, certain)
 			}
-			for _, b := range []byte(text) {
-				if ok && !spelling.MayContain(b) {
-					t.Errorf("%s accepts %q but is said to have no %q", s.column.Type, text, b)
-				}
+			if i := slices.IndexFunc([]byte(text), func(b byte) bool { return !spelling.MayContain(b) }); ok && i >= 0 {
+				t.Errorf("%s accepts %q but is said to have no %q", s.column.Type, text, text[i])
 			}
 			if ok && s.column.Kind == Decimal {
 				a, _ := new(big.Rat).SetString(text)
