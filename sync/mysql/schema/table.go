@@ -137,13 +137,7 @@ func (a *Alike) readTable(ctx context.Context, db Querier, name source.TableName
 	if err != nil {
 		return nil, err
 	}
-	for i, part := range parts {
-		if i == 0 || part[0] != parts[i-1][0] {
-			t.Unique = append(t.Unique, nil)
-		}
-		last := &t.Unique[len(t.Unique)-1]
-		*last = append(*last, part[1]) // "" for an expression, which matches no column
-	}
+	t.Unique = groupByIndex(parts)
 	t.hidesColumns = t.lacksColumnOf(created[0][1])
 	// With only SELECT, information_schema hides the actions of foreign keys.
 	var ok bool
@@ -153,6 +147,18 @@ func (a *Alike) readTable(ctx context.Context, db Querier, name source.TableName
 	}
 	a.keep(ctx, db, t, created[0][1])
 	return t, nil
+}
+
+// groupByIndex turns ordered pairs of an index and a column into each index's columns.
+func groupByIndex(parts [][]string) (indexes [][]string) {
+	for i, part := range parts {
+		if i == 0 || part[0] != parts[i-1][0] {
+			indexes = append(indexes, nil)
+		}
+		last := &indexes[len(indexes)-1]
+		*last = append(*last, part[1]) // "" for an expression, which matches no column
+	}
+	return indexes
 }
 
 // showCreate does its waiting in a SELECT. MariaDB's SHOW CREATE TABLE holds a lock while it waits,
