@@ -30,9 +30,9 @@ type grouping struct {
 func newGrouping(plan *source.Plan, all policy.Subset) (g grouping) {
 	var parents [][]string
 	for _, rule := range plan.Rules {
-		switch subset := policy.SubsetOf(rule.Placeholders...); {
-		case subset == 0:
-		case subset == all:
+		switch subset := policy.SubsetOf(rule.Placeholders...); subset {
+		case 0:
+		case all:
 			g.byRow, parents = plan.Grouped, append(parents, rule.Parents...)
 		default:
 			g.ranges = append(g.ranges, subset)
@@ -145,7 +145,7 @@ func (plan *Plan) GroupsOf(key []byte) cache.Groups {
 func (plan *Plan) GroupsOfCopy(s Scope, r *source.Result) (groups cache.Groups) {
 	parentsKnown := len(r.Parents) >= plan.parents
 	for _, group := range s.Groups.List() {
-		if !(group == s.Row && r.Alone || group == plan.anyParent && parentsKnown) {
+		if needless := group == s.Row && r.Alone || group == plan.anyParent && parentsKnown; !needless {
 			groups.Add(group)
 		}
 	}
