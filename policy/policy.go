@@ -169,9 +169,28 @@ func (p *Policy) setQuery() (err error) {
 		}
 	}
 	for _, name := range p.Pattern.names {
-		if p.Loads() && !slices.ContainsFunc(p.Query.Params, func(used string) bool { return strings.EqualFold(used, name) }) {
-			return fmt.Errorf("query: does not use the key's <%s>", name)
+		if err := p.checkUseOf(name); err != nil {
+			return fmt.Errorf("query: %w", err)
 		}
+	}
+	return nil
+}
+
+// checkUseOf refuses a query that lacks one of the key's placeholders, or seems to mean it within a string.
+func (p *Policy) checkUseOf(name string) error {
+	missing := p.Loads() && !slices.ContainsFunc(p.Query.Params, func(used string) bool { return strings.EqualFold(used, name) })
+	for _, text := range p.Query.Strings {
+		before, after, found := strings.Cut(strings.ToLower(text), "<"+strings.ToLower(name)+">")
+		switch {
+		case !found:
+		case before == "" && after == "":
+			return fmt.Errorf("write <%s> without quotes: it is sent as a bound value", name)
+		case missing || strings.HasSuffix(before, "%") || strings.HasPrefix(after, "%"):
+			return fmt.Errorf("<%[1]s> within quotes is plain text; join it to the rest, as in CONCAT('%%', <%[1]s>, '%%')", name)
+		}
+	}
+	if missing {
+		return fmt.Errorf("does not use the key's <%s>", name)
 	}
 	return nil
 }

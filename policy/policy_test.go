@@ -44,6 +44,7 @@ func TestRefusals(t *testing.T) {
 		"invalidate_on[0].table: is missing":                         on(SourceConfig{}),
 		"invalidate_on[0].match: want only one":                      on(SourceConfig{Table: "t", All: true, Keys: query}),
 		"invalidate_on[1].match: want placeholder=":                  on(SourceConfig{Table: "t"}, SourceConfig{Table: "u", Match: []string{"n=id"}}),
+		"keys: write <b> without quotes":                             on(SourceConfig{Table: "t", Keys: query + " AND b = '<b>'"}),
 		"keys: both the query and the key need":                      on(SourceConfig{Table: "t", Keys: "SELECT id FROM u"}),
 	} {
 		if _, err := Compile([]Config{{Key: "first"}, c}); err == nil || !strings.HasPrefix(err.Error(), "policies[1].") || !strings.Contains(err.Error(), want) {
@@ -52,6 +53,22 @@ func TestRefusals(t *testing.T) {
 	}
 	if _, err := Compile([]Config{{Key: "k"}, {Key: "k", DB: 1}, {Key: "k"}}); !strings.HasPrefix(fmt.Sprint(err), "policies[2].key") {
 		t.Errorf("a repeated key gave %v", err)
+	}
+}
+
+func TestNamesWithinStrings(t *testing.T) {
+	for query, want := range map[string]string{
+		`SELECT REPLACE(body, '\n', '<br>') FROM t WHERE id = <id>`: "",
+		`SELECT CONCAT('<a><id>', id) FROM t WHERE id = <id>`:       "",
+		`SELECT 1 FROM t WHERE id = '<ID>'`:                         "write <id> without quotes",
+		`SELECT 1 FROM t WHERE id = <id> OR code = "<id>"`:          "write <id> without quotes",
+		`SELECT 1 FROM t WHERE code = 'x-<id>'`:                     "CONCAT('%', <id>, '%')",
+		`SELECT 1 FROM t WHERE id = <id> OR code LIKE '%<id>%'`:     "CONCAT('%', <id>, '%')",
+	} {
+		_, err := Compile([]Config{{Key: "k:<id>", Load: "value", Query: query}})
+		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", query, err, want)
+		}
 	}
 }
 

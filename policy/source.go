@@ -53,6 +53,9 @@ func (p *Policy) source(c SourceConfig) (s Source, err error) {
 		if err != nil {
 			return s, fmt.Errorf("keys: %w", err)
 		}
+		if i := slices.IndexFunc(s.Lookup.Strings, sqltext.IsPlaceholder); i >= 0 { // any name may be a column's
+			return s, fmt.Errorf("keys: write %s without quotes: it is sent as a bound value", s.Lookup.Strings[i])
+		}
 		s.Columns = s.Lookup.Params
 		if len(s.Columns) == 0 || len(p.Pattern.names) == 0 {
 			return s, errors.New("keys: both the query and the key need a placeholder; use all: true to drop every key")

@@ -170,6 +170,7 @@ func TestRefusals(t *testing.T) {
 		{shop + "db: two}", "", `policies[0].db: want a whole number, got "two"`},
 		{shop + "jitter: 200%}", "", `policies[0].jitter: want a percentage`},
 		{"policies: [{key: 'a:<id>', table: a, load: json}]", "", "set mysql.url"},
+		{"policies: [{key: 'item:<id>'}]", "", `policies[0].key: "item:<id>" has a placeholder, but nothing says which rows`},
 		{"policies: {key: a}", "", "policies: want a list"},
 		{"l1: {max_memory: 64xb}", "", `l1.max_memory: want a size such as 64mb, 512MiB or 2gb, got "64xb"`},
 		{"l1: {max_memory: 99999999999tb}", "", "l1.max_memory: want a size"},

@@ -143,7 +143,7 @@ func TestPoliciesThatDoNotFit(t *testing.T) {
 		refused("table: shop, invalidate_on: [{table: review, keys: 'SELECT id, name FROM shop WHERE id = <shop_id>'}]", "selects 2 columns")
 		refused("table: shop, load: value, query: 'SELECT * FROM shop WHERE id = <id>'", "one column, not 3")
 		refused(query("SELECT title FROM shop WHERE id = <id>"), "title")
-		refused(query("SELECT s.name, t.name FROM shop s, shop t WHERE s.id = <id>"), "Duplicate column name")
+		refused(query("SELECT s.name, t.name FROM shop s, shop t WHERE s.id = <id>"), "two named name")
 		refused(query("SELECT (SELECT COUNT(*) FROM INFORMATION_SCHEMA.tables) FROM shop WHERE id = <id>"), ".tables, which changes while no row does")
 		refused(query("SELECT (SELECT COUNT(*) FROM information_schema.tables) FROM shop WHERE id = <id>"), ".tables, which changes while no row does")
 		refused(query("SELECT reviews_of(id) FROM shop WHERE id = <id>"), "stored function", "via: [reviews_of]")

@@ -20,6 +20,7 @@ type Name struct{ Database, Name string }
 type Query struct {
 	Parts     []string // one more than Params
 	Params    []string
+	Strings   []string // what it has in quotes, where <name> is no placeholder
 	Tables    []Name
 	Functions []Name
 	// Volatile is as the function of that name gives it.
@@ -55,8 +56,9 @@ func Parse(text string) (*Query, error) {
 		case t.kind == placeholder:
 			q.Parts, q.Params = append(q.Parts, part.String()), append(q.Params, t.name())
 			part.Reset()
-		case !t.isName() && t.text[0] == '\'' && isPlaceholder(t.name()):
-			return nil, fmt.Errorf("write %s without quotes: it is sent as a bound value", t.name())
+		case t.text[0] == '\'' || t.text[0] == '"':
+			q.Strings = append(q.Strings, t.name())
+			part.WriteString(t.text)
 		default:
 			part.WriteString(t.text)
 		}
@@ -77,7 +79,8 @@ func Parse(text string) (*Query, error) {
 	return q, nil
 }
 
-func isPlaceholder(s string) bool {
+// IsPlaceholder reports whether s has the form <name>.
+func IsPlaceholder(s string) bool {
 	return len(s) > 2 && s[0] == '<' && s[len(s)-1] == '>' && IsName(s[1:len(s)-1])
 }
 

@@ -55,7 +55,7 @@ func TestParts(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "want a SELECT", "DELETE FROM a": "want a SELECT", "SELECT 1; SELECT 2": "one statement", "SELECT ?": "<name>",
-		"SELECT 1 FROM .a": "right after a name", "SELECT '<id>'": "without quotes", "SELECT 'a": "never closed", "SELECT /* a": "never closed",
+		"SELECT 1 FROM .a": "right after a name", "SELECT 'a": "never closed", "SELECT /* a": "never closed",
 		"SELECT\u00a0a FROM b": "no-break", "SELECT a FROM\u3000b": "special space",
 		"SELECT @r := @r + 1": "user variable", "SELECT @`a b`": "user variable",
 		"SELECT 1 /*!FROM a*/": "write the SQL out", "SELECT (1": "has no )", "SELECT 1) q, (SELECT 2": "has no (",

@@ -40,6 +40,8 @@ type Query struct {
 	// Selects, for a query that finds keys, is the placeholder in each column of its result.
 	// Its own placeholders are then not the key's.
 	Selects []int
+	// KeepsText leaves a placeholder that has no type without one.
+	KeepsText bool
 }
 
 // A Result is what a query depends on.
@@ -75,7 +77,7 @@ func Derive(q Query, catalog Catalog) (*Result, error) {
 	for i, placeholder := range q.Selects {
 		b.restrict(b.since(0), b.equal(result.columns[i].variable, b.variables[placeholder]))
 	}
-	types := b.chooseTypes(q.Types)
+	types := b.chooseTypes(q.Types, q.KeepsText)
 	return &Result{Types: types, Rules: b.rules()}, nil
 }
 
@@ -95,8 +97,9 @@ type builder struct {
 	variables   []*variable // the placeholders come first
 	occurrences []*occurrence
 	uses        [][]use // for each placeholder
-	// branches counts the ORs and set operations around what is being read.
-	branches int
+	// branches counts the ORs and set operations around what is being read, and
+	// asides the outer joins, subqueries and lists, which need find nothing for the query to have rows.
+	branches, asides int
 
 	text, depth, steps int
 	err                error

@@ -80,6 +80,15 @@ const ruleCases = `
 	SELECT * FROM c WHERE id = <k> AND id IN (SELECT cid FROM o ORDER BY total LIMIT 3) => c id=<k>; o *
 	SELECT * FROM c, LATERAL (SELECT total FROM o WHERE cid = c.id LIMIT 1) x WHERE c.id = <k> => c id=<k>; o cid=<k>
 
+	SELECT * FROM c JOIN o ON o.id = (SELECT MAX(id) FROM o WHERE cid = c.id) WHERE c.id = <k> => c id=<k>; o id>o.id cid=<k>; o cid=<k>
+	SELECT * FROM o WHERE id IN (SELECT MIN(id) FROM o WHERE cid = <k> GROUP BY total) => o id>o.id cid=<k>; o cid=<k>
+	SELECT * FROM o WHERE id = (SELECT SUM(id) FROM o WHERE cid = <k>) => o *
+	SELECT * FROM (SELECT MAX(id) m FROM o) x WHERE m = <k> => o *
+	SELECT * FROM (SELECT MAX(id) m FROM o GROUP BY cid) x WHERE m = <k> => o *
+	SELECT * FROM c, (SELECT MAX(id) FROM o WHERE cid = <k>) x => c *; o cid=<k>
+	SELECT * FROM c WHERE EXISTS (SELECT MAX(o.id) FROM o WHERE cid = c.id AND o.id = <k>) => c *; o id=<k>
+	SELECT * FROM c, (SELECT MIN(cid) a, MAX(total) b FROM o) x WHERE c.id = a AND b = <k> => c *; o *
+
 	SELECT * FROM (SELECT cid AS who FROM o) x WHERE who = <k> => o cid=<k>
 	SELECT * FROM (SELECT DISTINCT cid FROM o) x WHERE cid = <k> => o cid=<k>
 	SELECT * FROM (SELECT cid FROM o ORDER BY total LIMIT 3) x WHERE cid = <k> => o *
@@ -177,14 +186,17 @@ func TestReads(t *testing.T) {
 func TestTypes(t *testing.T) {
 	check(t, `
 		SELECT 1 FROM c WHERE name = <a> AND <b> = id => a c.name; b c.id
-		SELECT 1 FROM everyone WHERE name IN (<a>, 'x') => a c.name
+		SELECT 1 FROM everyone WHERE name IN (<a>, 'x') => a .name
 		SELECT 1 FROM c WHERE <a> IN (SELECT cid FROM o) => a o.cid
 		SELECT 1 FROM o WHERE id > <a> AND total BETWEEN 1 AND <b> => a .a; b .b
-		SELECT 1 FROM c WHERE id = <a> OR name = <a> => a c.name
+		SELECT 1 FROM c WHERE id = <a> OR name = <a> => a .name
 		SELECT 1 FROM c WHERE <a> = 'all' OR id = <a> => a any
 		SELECT 1 FROM c WHERE name > <a> AND LOWER(name) = <b> AND name LIKE <c> => a any; b any; c any
 		SELECT 1 FROM c WHERE id = <a> OR name LIKE CONCAT(<a>, '%') => a any
-		SELECT 1 FROM c WHERE NOT EXISTS (SELECT 1 FROM tr WHERE locale = <a>) => a tr.locale
+		SELECT 1 FROM c WHERE NOT EXISTS (SELECT 1 FROM tr WHERE locale = <a>) => a .locale
+		SELECT 1 FROM c LEFT JOIN tr ON locale = <a> WHERE id = <b> => a .locale; b c.id
+		SELECT 1 FROM c LEFT JOIN o ON cid = <a> WHERE name = CONCAT(<a>) => a .a
+		SELECT 1 FROM c WHERE <a> IN ('all', id) => a any
 		SELECT 1 FROM o WHERE <a> = -1 OR cid = <a> => a .a
 		SELECT name = <a> FROM c => a any`,
 		func(result *Result, names []string) (lines []string) {
@@ -192,6 +204,21 @@ func TestTypes(t *testing.T) {
 				if lines = append(lines, names[i]+" any"); t.Column != nil {
 					lines[i] = names[i] + " " + t.Table.Table + "." + t.Column.Name
 				}
+			}
+			return lines
+		})
+}
+
+func TestComparisonsWithJSON(t *testing.T) {
+	check(t, `
+		SELECT 1 FROM c WHERE name->'$.n' = <a> AND <b> < JSON_EXTRACT(name, '$.n') AND name->'$.n' IN (1, <c>) => a true; b true; c true
+		SELECT 1 FROM c WHERE name->>'$.n' = <a> AND name->>'$.n' >= <b> AND name->>'$.n' BETWEEN 1 AND <c> => a false; b true; c true
+		SELECT 1 FROM c WHERE <a> MEMBER OF (name) AND CAST(<b> AS SIGNED) MEMBER OF (name) AND id MEMBER OF (<c>) => a true; b false; c false
+		SELECT 1 FROM c WHERE JSON_CONTAINS(name, <a>) AND JSON_OVERLAPS(name, JSON_OBJECT(<b>, <c>)) => a false; b false; c true
+		SELECT n AS m FROM (SELECT name->'$.n' n FROM c) x WHERE n = <a> HAVING m = <b> => a true; b true`,
+		func(result *Result, names []string) (lines []string) {
+			for i, t := range result.Types {
+				lines = append(lines, fmt.Sprint(names[i], " ", t.MeetsJSON))
 			}
 			return lines
 		})

@@ -52,13 +52,7 @@ func (b *builder) condition(e ast.ExprNode, s *scope) *formula {
 		if n.Sel != nil {
 			return b.in(n.Expr, n.Sel, true, s)
 		}
-		left := b.values(n.Expr, s)
-		var choices []*formula
-		for _, item := range n.List {
-			b.noteComparison(n.Expr, item, true, s)
-			choices = append(choices, b.pairs(left, b.values(item, s)))
-		}
-		return or(choices...)
+		return b.inList(n, s)
 	case *ast.CompareSubqueryExpr:
 		if n.Op == opcode.EQ && !n.All {
 			return b.in(n.L, n.R, true, s)
@@ -72,6 +66,29 @@ func (b *builder) condition(e ast.ExprNode, s *scope) *formula {
 	}
 	b.walk(e, s).mark()
 	return nil
+}
+
+func (b *builder) inList(n *ast.PatternInExpr, s *scope) *formula {
+	left := b.values(n.Expr, s)
+	if v := left[0].variable; len(n.List) > 1 && v != nil && b.isPlaceholder(v) {
+		b.branches++
+		defer func() { b.branches-- }()
+	}
+	var choices []*formula
+	for _, item := range n.List {
+		b.aside(len(n.List) > 1, func() { b.noteComparison(n.Expr, item, true, s) })
+		choices = append(choices, b.pairs(left, b.values(item, s)))
+	}
+	return or(choices...)
+}
+
+// aside calls read, for a part of the query that may be one of its asides.
+func (b *builder) aside(is bool, read func()) {
+	if is {
+		b.asides++
+		defer func() { b.asides-- }()
+	}
+	read()
 }
 
 func (b *builder) equality(n *ast.BinaryOperationExpr, s *scope) *formula {
@@ -153,7 +170,7 @@ func (b *builder) value(e ast.ExprNode, s *scope) value {
 	if v, ok := b.plainValue(e, s); ok {
 		return v
 	}
-	return value{reading: b.walk(e, s)}
+	return value{reading: b.walk(e, s), json: b.jsonFormOf(e, s)}
 }
 
 // plainValue takes only a column or a placeholder, which may be read any number of times.
@@ -172,7 +189,7 @@ func (b *builder) plainValue(e ast.ExprNode, s *scope) (_ value, ok bool) {
 // walk reads any expression for its columns and subqueries.
 func (b *builder) walk(node ast.Node, s *scope) *reading {
 	w := walker{builder: b, scope: s, reading: &reading{}}
-	node.Accept(&w)
+	b.aside(true, func() { node.Accept(&w) })
 	return w.reading
 }
 
@@ -220,12 +237,16 @@ func (w *walker) read(node ast.Node) bool {
 			w.noteComparison(n.Expr, item, false, s)
 		}
 	case *ast.BinaryOperationExpr:
-		if slices.Contains([]opcode.Op{opcode.EQ, opcode.NullEQ, opcode.NE, opcode.LT, opcode.LE, opcode.GT, opcode.GE}, n.Op) {
+		switch n.Op {
+		case opcode.EQ, opcode.NullEQ, opcode.NE:
 			w.noteComparison(n.L, n.R, false, s)
+		case opcode.LT, opcode.LE, opcode.GT, opcode.GE:
+			w.noteOrder(n.L, n.R, s)
+		default:
 		}
 	case *ast.BetweenExpr:
-		w.noteComparison(n.Expr, n.Left, false, s)
-		w.noteComparison(n.Expr, n.Right, false, s)
+		w.noteOrder(n.Expr, n.Left, s)
+		w.noteOrder(n.Expr, n.Right, s)
 	case *ast.PatternLikeOrIlikeExpr:
 		w.noteText([]ast.ExprNode{n.Expr, n.Pattern}, s)
 	case *ast.PatternRegexpExpr:
@@ -243,6 +264,7 @@ func (w *walker) read(node ast.Node) bool {
 		}
 	case *ast.FuncCallExpr:
 		w.noteText(n.Args, s)
+		w.noteJSONSearch(n, s)
 		if n.FnName.L == "rownum" {
 			w.unsupported("it numbers rows with ROWNUM()")
 		}

@@ -83,7 +83,7 @@ func (b *builder) named(name *ast.TableName, alias string, s *scope) relation {
 		for _, c := range table.Columns {
 			v := b.newVariable(c)
 			v.of = o
-			o.columns = append(o.columns, column{value{v, !c.Nullable, &reading{}}, c.Name, c.Invisible})
+			o.columns = append(o.columns, column{value{variable: v, notNull: !c.Nullable, reading: &reading{}}, c.Name, c.Invisible})
 		}
 		b.occurrences = append(b.occurrences, o)
 		return relation{columns: o.columns}
@@ -114,27 +114,28 @@ func (b *builder) join(n *ast.Join, s, lateral *scope) relation {
 		b.unsupported("the parser and the server may group its joins differently")
 	}
 	start := b.here()
-	left := b.from(n.Left, s, lateral)
+	var left, right relation
+	b.aside(n.Tp == ast.RightJoin, func() { left = b.from(n.Left, s, lateral) })
 	beside := s.inner()
 	beside.from = left
 	if lateral != s {
 		beside.from = sideBySide(lateral.from, left)
 	}
 	leftSpan := b.since(start)
-	right := b.from(n.Right, s, beside)
+	b.aside(n.Tp == ast.LeftJoin, func() { right = b.from(n.Right, s, beside) })
 	rightSpan := b.since(leftSpan.to)
 	if !b.spend(len(left.columns) + len(right.columns)) {
 		return relation{}
 	}
 
 	var on *formula
+	outer := n.Tp == ast.LeftJoin || n.Tp == ast.RightJoin
 	if n.On != nil {
 		both := s.inner()
 		both.from = sideBySide(left, right)
-		on = b.condition(n.On.Expr, both)
+		b.aside(outer, func() { on = b.condition(n.On.Expr, both) })
 	}
 	onSpan := b.since(rightSpan.to)
-	outer := n.Tp == ast.LeftJoin || n.Tp == ast.RightJoin
 	switch n.Tp {
 	case ast.LeftJoin:
 		right = nullable(right)

@@ -12,6 +12,7 @@ type value struct {
 	variable *variable // nil unless it is a bare column or a placeholder
 	notNull  bool
 	reading  *reading
+	json     jsonForm
 }
 
 // A reading says whether a value can affect the result, and so those that it is made from.
@@ -112,7 +113,7 @@ func (b *builder) resolve(name *ast.ColumnName, from *scope) value {
 
 // either stands for whichever of some aliases and a column the server prefers, which differs by clause.
 func either(aliases []column, name string, found value, isColumn bool) value {
-	v := value{variable: aliases[0].variable, reading: &reading{from: []*reading{found.reading}}}
+	v := value{variable: aliases[0].variable, json: aliases[0].json, reading: &reading{from: []*reading{found.reading}}}
 	for _, alias := range aliases {
 		if strings.EqualFold(alias.name, name) {
 			v.reading.from = append(v.reading.from, alias.reading)

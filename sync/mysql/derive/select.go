@@ -50,6 +50,7 @@ func (b *builder) selectStatement(n *ast.SelectStmt, outer *scope) relation {
 	b.restrict(fromSpan, where)
 	b.restrict(whereSpan, rows)
 
+	found := rows
 	s.aggregates = false // none is allowed so far
 	if mayLackRows(n) {
 		s.from = nullable(s.from)
@@ -84,9 +85,41 @@ func (b *builder) selectStatement(n *ast.SelectStmt, outer *scope) relation {
 	having = having.over(kept)
 	b.restrict(b.since(whereSpan.to), rows)
 	b.restrict(b.since(start), having)
-	return b.project(relation{columns: columns, holds: and(holds, having)}, start, kept, func(v *variable) bool {
+	r := b.project(relation{columns: columns, holds: and(holds, having)}, start, kept, func(v *variable) bool {
 		return n.Limit == nil && !slices.ContainsFunc(partitions, func(by []*variable) bool { return !slices.Contains(by, v) })
 	})
+	if at, of := b.extreme(n, s, fromSpan); of != nil {
+		if n.GroupBy != nil {
+			found = nil // r holds it already
+		}
+		last, v := b.here(), b.newVariable(of.column)
+		r.columns[at].variable = v
+		r.holds = and(r.holds, within(witness, b.since(start), within(ifPresent, b.since(last), and(found, &formula{kind: same, a: v, b: of}))))
+	}
+	return r
+}
+
+// extreme finds a field that is the MIN or MAX of a column, and so is NULL or some row's value.
+// It takes only the first, since that of another may be a different row's.
+func (b *builder) extreme(n *ast.SelectStmt, s *scope, from span) (at int, of *variable) {
+	if n.GroupBy != nil && n.GroupBy.Rollup || b.err != nil {
+		return 0, nil
+	}
+	for i, f := range n.Fields.Fields {
+		if f.WildCard != nil {
+			break
+		}
+		call, ok := bare(f.Expr).(*ast.AggregateFuncExpr)
+		if !ok || len(call.Args) != 1 || !strings.EqualFold(call.F, "min") && !strings.EqualFold(call.F, "max") {
+			continue
+		}
+		if name, ok := bare(call.Args[0]).(*ast.ColumnNameExpr); ok {
+			if v, _ := b.find(name.Name, s); survivesUnion(v.variable, v.variable) && from.has(v.variable) {
+				return i, v.variable
+			}
+		}
+	}
+	return 0, nil
 }
 
 // project gives a result variables of its own. Those that are kept are copies of the input's. A changed row has

@@ -16,6 +16,8 @@ import (
 type Type struct {
 	Column *schema.Column
 	Table  source.TableName
+	// MeetsJSON says that it is compared with JSON, in a way that takes 10 and "10" differently.
+	MeetsJSON bool
 }
 
 // A use is one comparison of a placeholder.
@@ -23,6 +25,8 @@ type use struct {
 	compared *variable
 	// equal says that a condition wants the two equal, and optional that it is one of several branches.
 	equal, optional bool
+	// aside says that the query may have rows though the comparison never holds, and withJSON is as a Type's MeetsJSON.
+	aside, withJSON bool
 	// asText says that it is compared with a string such as 'all', or is a pattern or a function's argument.
 	asText bool
 	// withNumber says that it is compared with a number such as -1, which need not be a value of any column.
@@ -66,7 +70,13 @@ func (b *builder) noteComparison(left, right ast.ExprNode, equal bool, s *scope)
 		y, _ := b.plainValue(rights[i], s)
 		b.noteUse(x.variable, comparison(y, rights[i], equal))
 		b.noteUse(y.variable, comparison(x, lefts[i], equal))
+		b.noteJSON(lefts[i], rights[i], asJSON, s)
 	}
+}
+
+func (b *builder) noteOrder(left, right ast.ExprNode, s *scope) {
+	b.noteComparison(left, right, false, s)
+	b.noteJSON(left, right, unquoted, s)
 }
 
 func comparison(with value, written ast.ExprNode, equal bool) use {
@@ -92,18 +102,20 @@ func (b *builder) noteUse(v *variable, u use) {
 	if u.compared != nil && (b.isPlaceholder(u.compared) || !hasCanonicalForm(u.compared.column)) {
 		u.compared = nil
 	}
-	if v != nil && b.isPlaceholder(v) && (u.compared != nil || u.asText || u.withNumber) {
-		u.optional = b.branches > 0
+	if v != nil && b.isPlaceholder(v) && (u.compared != nil || u.asText || u.withNumber || u.withJSON) {
+		u.optional, u.aside = b.branches > 0, b.asides > 0
 		b.uses[v.id] = append(b.uses[v.id], u)
 	}
 }
 
 // chooseTypes gives a type to each placeholder that has none, as far as its uses show one.
-func (b *builder) chooseTypes(given []*schema.Column) []Type {
+func (b *builder) chooseTypes(given []*schema.Column, keepsText bool) []Type {
 	types := make([]Type, len(b.names))
 	for i := range types {
-		if types[i].Column = given[i]; given[i] == nil {
-			types[i].Column = chooseType(b.names[i], b.uses[i])
+		uses := slices.DeleteFunc(slices.Clone(b.uses[i]), func(u use) bool { return u.withJSON })
+		types[i].MeetsJSON = len(uses) < len(b.uses[i])
+		if types[i].Column = given[i]; given[i] == nil && !keepsText {
+			types[i].Column = chooseType(b.names[i], uses)
 		}
 		b.variables[i].column = types[i].Column
 		if at := slices.IndexFunc(b.occurrences, func(o *occurrence) bool { return slices.Contains(o.table.Columns, types[i].Column) }); at >= 0 {
@@ -113,34 +125,52 @@ func (b *builder) chooseTypes(given []*schema.Column) []Type {
 	return types
 }
 
-// chooseType must leave out no key that could find rows: a bound need not be a value that its column can hold.
+// chooseType must leave out no key that could find rows.
 func chooseType(name string, uses []use) *schema.Column {
-	first := func(test func(use) bool) *schema.Column {
-		if i := slices.IndexFunc(uses, func(u use) bool { return u.compared != nil && test(u) }); i >= 0 {
-			return uses[i].compared.column
-		}
-		return nil
-	}
-	chosen := first(func(u use) bool { return u.equal && !u.optional })
+	chosen := firstCompared(uses, func(u use) bool { return u.equal && !u.optional && !u.aside })
 	if chosen == nil {
-		chosen = cmp.Or(first(func(u use) bool { return u.equal && u.compared.column.Kind == schema.Text }), first(func(u use) bool { return u.equal }))
-		kind := schema.Integer
-		if chosen != nil {
-			kind = chosen.Kind
-		}
-		differs := func(u use) bool {
-			return u.asText || u.withNumber && kind != schema.Integer || u.compared != nil && u.compared.column.Kind != kind
-		}
-		if first(func(use) bool { return true }) == nil || kind != schema.Text && slices.ContainsFunc(uses, differs) {
-			return nil
-		}
-		if kind == schema.Integer && slices.ContainsFunc(uses, func(u use) bool { return !u.equal || u.withNumber }) {
-			return schema.BigInteger(name, first(func(u use) bool { return u.compared.column.Accepts([]byte("18446744073709551615")) }) != nil)
-		}
+		return commonType(name, uses)
 	}
 	for _, u := range uses {
 		if u.compared != nil && comparesAlike(u.compared.column, chosen) && isWider(u.compared.column, chosen) {
 			chosen = u.compared.column
+		}
+	}
+	return chosen
+}
+
+func firstCompared(uses []use, test func(use) bool) *schema.Column {
+	if i := slices.IndexFunc(uses, func(u use) bool { return u.compared != nil && test(u) }); i >= 0 {
+		return uses[i].compared.column
+	}
+	return nil
+}
+
+// commonType is for a placeholder that need not equal any one column, and so need not be a value that it can hold.
+func commonType(name string, uses []use) *schema.Column {
+	if firstCompared(uses, func(u use) bool { return u.equal && !u.optional }) != nil {
+		uses = slices.DeleteFunc(slices.Clone(uses), func(u use) bool { return !u.equal || u.compared == nil && !u.optional })
+	}
+	chosen := cmp.Or(
+		firstCompared(uses, func(u use) bool { return u.equal && u.compared.column.Kind == schema.Text }),
+		firstCompared(uses, func(u use) bool { return u.equal }),
+		firstCompared(uses, func(u use) bool { return u.compared.column.Kind == schema.Integer }))
+	if chosen == nil {
+		return nil
+	}
+	kind := chosen.Kind
+	if kind != schema.Text && slices.ContainsFunc(uses, func(u use) bool {
+		return u.asText || u.withNumber && kind != schema.Integer || u.compared != nil && u.compared.column.Kind != kind
+	}) {
+		return nil
+	}
+	differs := func(u use) bool { return !u.equal || u.compared == nil || u.compared.column.Type != chosen.Type }
+	if kind == schema.Integer && (!chosen.HasOtherSpellings() || slices.ContainsFunc(uses, differs)) {
+		return schema.BigInteger(name, firstCompared(uses, func(u use) bool { return u.compared.column.Accepts([]byte("18446744073709551615")) }) != nil)
+	}
+	for _, u := range uses {
+		if chosen != nil && u.equal && u.compared != nil && u.compared.column.Kind == kind {
+			chosen = schema.Covering(chosen, u.compared.column)
 		}
 	}
 	return chosen

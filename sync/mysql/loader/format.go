@@ -5,6 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -46,17 +47,22 @@ func (p *plan) isBoolean(column resultColumn) (found bool) {
 	return found
 }
 
-// checkNames refuses columns that camel_case gives the same name.
+// checkNames refuses columns of one name, where the value shows names.
 func (p *plan) checkNames(fields []field) error {
-	if !p.policy.Format.CamelCase {
+	if load := p.policy.Load; !load.IsJSON() && load != policy.LoadHash {
 		return nil
 	}
 	taken := make(map[string]bool, len(fields))
 	for _, f := range fields {
-		if taken[string(f.name)] && !f.hidden {
+		switch {
+		case f.hidden:
+		case !taken[string(f.name)]:
+			taken[string(f.name)] = true
+		case p.policy.Format.CamelCase:
 			return source.Misfit("format: camel_case names two columns %s; leave one out, or rename it with AS", f.name)
+		default:
+			return source.Misfit("load: %s names each column, and the query has two named %s; leave one out, or rename it with AS", p.policy.Load, f.name)
 		}
-		taken[string(f.name)] = !f.hidden
 	}
 	return nil
 }

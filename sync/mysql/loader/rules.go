@@ -39,16 +39,32 @@ func (p *plan) deriveFromQuery(context.Context) error {
 		if p.keys[i] == nil {
 			p.keys[i], p.keysIn[i] = t.Column, t.Table
 		}
+		if t.MeetsJSON && t.Column == nil && p.policy.Loads() {
+			err = source.Misfit("<%[1]s> is compared with JSON, where a number and a string differ; write CAST(<%[1]s> AS SIGNED), "+
+				"CAST(<%[1]s> AS DOUBLE) or CAST(<%[1]s> AS CHAR)", p.policy.Pattern.Names()[i])
+		}
 	}
 	p.Derived = types != nil && p.policy.Loads() && !p.Indirect
 	return err
+}
+
+// listsAllWhole reports whether each of a query's tables is listed with `all`, so that types would only turn keys away.
+func (p *plan) listsAllWhole(query *sqltext.Query) bool {
+	whole := map[source.TableName]bool{}
+	for s, src := range p.policy.Sources {
+		if len(src.Columns) > 0 {
+			return false
+		}
+		whole[p.tables[s].Name] = true
+	}
+	return !slices.ContainsFunc(p.reads.tables[query], func(t *schema.Table) bool { return !whole[t.Name] })
 }
 
 // derive adds the rules of a query, and returns the types of the placeholders if it could be analysed.
 func (p *plan) derive(query *sqltext.Query, selects []int) (types []derive.Type, _ error) {
 	result, err := derive.Derive(derive.Query{
 		Text: query, Database: p.loader.dsn.Database, SQLMode: p.settings.sqlMode,
-		Names: p.policy.Pattern.Names(), Types: p.keys, Selects: selects,
+		Names: p.policy.Pattern.Names(), Types: p.keys, Selects: selects, KeepsText: selects == nil && p.listsAllWhole(query),
 	}, p.reads)
 	why := "the query names it in a way that is not understood"
 	var rules []derive.Rule

@@ -22,6 +22,8 @@ const (
 	maxQueryBatch  = 16 // the server plans the query once for each key
 )
 
+const noRows = " LIMIT 0"
+
 // A selection is the query that loads a policy's keys. Each row of its result starts
 // with columns that say which keys it belongs to, unless there is only one.
 type selection struct {
@@ -31,7 +33,7 @@ type selection struct {
 	blank   []driver.Value // one key's arguments, where there is no key
 	columns []string       // the table's that it reads, unless the policy has a query
 	texts   map[int]string // by number of keys
-	probe   string         // is as the text for one key, and may be followed by LIMIT
+	probe   string         // has the columns of the text for one key, and with blank finds next to nothing
 	most    int
 	unique  bool
 	// parents are those of the row of child whose childKey the key gives. Their columns follow the key's, or its number.
@@ -95,7 +97,7 @@ func (s *selection) write(text func(keys int) string) {
 	for size := 1; size <= s.most; size *= 4 {
 		s.texts[size] = text(size)
 	}
-	s.probe = s.texts[1]
+	s.probe = s.texts[1] + noRows
 }
 
 func (p *plan) planTable(ctx context.Context) error {
@@ -204,11 +206,11 @@ func (s *selection) arguments(keys int) int {
 
 // describeRead returns the columns that make up the values, in the statement for some keys.
 func (p *plan) describeRead(ctx context.Context, keys int) ([]resultColumn, error) {
-	text := p.read.texts[keys]
+	text := p.read.texts[keys] + noRows
 	if keys == 1 {
 		text = p.read.probe
 	}
-	columns, err := p.describe(ctx, text+" LIMIT 0", slices.Repeat(p.read.blank, p.read.arguments(keys)/max(1, len(p.read.params))))
+	columns, err := p.describe(ctx, text, slices.Repeat(p.read.blank, p.read.arguments(keys)/max(1, len(p.read.params))))
 	if err != nil {
 		return nil, err
 	}
@@ -236,9 +238,19 @@ func (p *plan) describe(ctx context.Context, query string, args []driver.Value) 
 		return nil
 	})
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && !schema.IsTransient(e) {
-		return nil, &source.MisfitError{Message: "the server refuses the query: " + e.Message, Denied: schema.IsDenied(e)}
+		err = &source.MisfitError{Message: "the server refuses the query: " + e.Message, Denied: schema.IsDenied(e)}
+		if e.Number == erDupFieldName {
+			err = sameNamesError{err}
+		}
 	}
 	return columns, err
 }
+
+const erDupFieldName = 1060
+
+// A sameNamesError says that two columns of a derived table have one name, as those of a result may.
+type sameNamesError struct{ error }
+
+func (e sameNamesError) Unwrap() error { return e.error }
 
 func repeat(text, separator string, n int) string { return strings.Repeat(text+separator, n-1) + text }

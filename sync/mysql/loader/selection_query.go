@@ -3,6 +3,7 @@ package loader
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -77,7 +78,17 @@ func (p *plan) planQuery(ctx context.Context) error {
 		}
 		return p.loader.limited() + strings.Join(parts, " UNION ALL SELECT ")
 	})
+	sendAsWritten := func() {
+		s.routing, s.leading, s.most = unrouted, 0, 1
+		s.parents, s.params, s.blank = nil, s.params[len(s.params)-own:], s.blank[len(s.blank)-own:]
+		s.texts = map[int]string{1: p.loader.limitedOnMariaDB() + sqltext.AddHint(written, p.loader.limitHint())}
+	}
 	columns, err := p.describeRead(ctx, 1)
+	if _, ok := errors.AsType[sameNamesError](err); ok {
+		sendAsWritten()
+		s.probe = s.texts[1] // MariaDB would wrap it too, to add a second LIMIT
+		columns, err = p.describeRead(ctx, 1)
+	}
 	if err != nil {
 		return err
 	}
@@ -92,10 +103,10 @@ func (p *plan) planQuery(ctx context.Context) error {
 	// MySQL takes a derived table that groups one row for a constant, and drops the rows that ROLLUP adds.
 	rollsUp := sqltext.CountWords(written)["ROLLUP"] > 0
 	switch {
+	case s.routing == unrouted:
 	case rollsUp || p.settings.mariaDB && (borrowsOrder || losesOrder):
-		s.routing, s.leading, s.most = unrouted, 0, 1
-		s.parents, s.params, s.blank = nil, s.params[len(s.params)-own:], s.blank[len(s.blank)-own:]
-		s.texts, s.probe = map[int]string{1: p.loader.limitedOnMariaDB() + sqltext.AddHint(written, p.loader.limitHint())}, "SELECT * FROM "+derived
+		sendAsWritten()
+		s.probe = "SELECT * FROM " + derived + noRows
 	case borrowsOrder || query.SelectsParam || len(s.params) == 0:
 		s.most = 1
 	default:

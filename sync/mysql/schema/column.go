@@ -109,6 +109,35 @@ func newColumn(fields []string) *Column {
 	return c
 }
 
+// Covering returns a column, which may be made up, that holds the values of two of one kind, or nil if there is none.
+// Text and VARBINARY then have any length.
+func Covering(a, b *Column) *Column {
+	c := *a
+	switch {
+	case a.Kind == Text, a.Kind == Binary && !a.padded && !b.padded && a.size != 16:
+		if a.Charset != "utf8mb4" && b.Charset == "utf8mb4" {
+			c = *b
+		}
+		c.size = math.MaxUint32
+	case a.Type == b.Type:
+		return a
+	case a.Kind == Decimal:
+		c.scale, c.unsigned = max(a.scale, b.scale), a.unsigned && b.unsigned
+		if c.precision = c.scale + max(a.precision-a.scale, b.precision-b.scale); c.precision > 65 {
+			return nil
+		}
+		c.Type = fmt.Sprintf("decimal(%d,%d)", c.precision, c.scale)
+	case a.Kind == DateTime, a.Kind == Timestamp, a.Kind == Time:
+		if a.scale < b.scale {
+			return b
+		}
+		return a
+	default:
+		return nil
+	}
+	return &c
+}
+
 // Bind turns accepted text into the query argument for Placeholder.
 func (c *Column) Bind(text []byte) any {
 	switch c.Kind {
