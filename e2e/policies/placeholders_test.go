@@ -20,6 +20,7 @@ policies:
       SELECT COALESCE(own.t, en.t) FROM a LEFT JOIN tr own ON own.id = a.id AND own.loc = <loc>
       LEFT JOIN tr en ON en.id = a.id AND en.loc = 'en' WHERE a.id = <id>
   - {key: "month:<y>-<m>", load: value, query: "SELECT code FROM a WHERE y = <y> AND m = <m>", invalidate_on: [{table: a, all: true}]}
+  - {key: "mixed:<y>-<m>", load: value, query: "SELECT code FROM a WHERE y = <y> AND m = <m>", invalidate_on: [{table: b, all: true}]}
   - {key: "cast:<y>-<m>", load: value, query: "SELECT code FROM a WHERE y = <y> AND m = CAST(<m> AS SIGNED)"}
 `, func(r *rig) {
 		r.wantKept(`
@@ -29,11 +30,11 @@ policies:
 			GET all:all => "abc"
 			GET in:zh-Hant-TW => "tea"
 			MGET tr:1234567:zh-Hant-TW tr:1234567:fi tr:1234567:SV => ["tea" "tee" "tea"]
-			MGET month:2024-01 cast:2024-01 => ["abc" "abc"]`)
+			MGET month:2024-01 mixed:2024-01 cast:2024-01 => ["abc" "abc" "abc"]`)
 		r.commit("INSERT INTO tr VALUES (1234567, 'sv', 'te'); UPDATE a SET code = 'xyz'")
 		r.want(`
 			MGET tr:1234567:SV either:1234567 either:abc price:500.00 => ["te" "xyz" nil "xyz"]
-			MGET month:2024-01 cast:2024-01 => ["xyz" "xyz"]`)
+			MGET month:2024-01 mixed:2024-01 cast:2024-01 => ["xyz" "xyz" "xyz"]`)
 	})
 }
 

@@ -40,8 +40,6 @@ type Query struct {
 	// Selects, for a query that finds keys, is the placeholder in each column of its result.
 	// Its own placeholders are then not the key's.
 	Selects []int
-	// KeepsText leaves a placeholder that has no type without one.
-	KeepsText bool
 }
 
 // A Result is what a query depends on.
@@ -77,7 +75,7 @@ func Derive(q Query, catalog Catalog) (*Result, error) {
 	for i, placeholder := range q.Selects {
 		b.restrict(b.since(0), b.equal(result.columns[i].variable, b.variables[placeholder]))
 	}
-	types := b.chooseTypes(q.Types, q.KeepsText)
+	types := b.chooseTypes(q.Types)
 	return &Result{Types: types, Rules: b.rules()}, nil
 }
 

@@ -109,12 +109,12 @@ func (b *builder) noteUse(v *variable, u use) {
 }
 
 // chooseTypes gives a type to each placeholder that has none, as far as its uses show one.
-func (b *builder) chooseTypes(given []*schema.Column, keepsText bool) []Type {
+func (b *builder) chooseTypes(given []*schema.Column) []Type {
 	types := make([]Type, len(b.names))
 	for i := range types {
 		uses := slices.DeleteFunc(slices.Clone(b.uses[i]), func(u use) bool { return u.withJSON })
 		types[i].MeetsJSON = len(uses) < len(b.uses[i])
-		if types[i].Column = given[i]; given[i] == nil && !keepsText {
+		if types[i].Column = given[i]; given[i] == nil {
 			types[i].Column = chooseType(b.names[i], uses)
 		}
 		b.variables[i].column = types[i].Column

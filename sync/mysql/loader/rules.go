@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
+	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -38,6 +39,9 @@ func (p *plan) deriveFromQuery(context.Context) error {
 	for i, t := range types {
 		if p.keys[i] == nil {
 			p.keys[i], p.keysIn[i] = t.Column, t.Table
+			if t.Column != nil && p.dropsAll() {
+				p.keys[i] = t.Column.WithLeadingZeros()
+			}
 		}
 		if t.MeetsJSON && t.Column == nil && p.policy.Loads() {
 			err = source.Misfit("<%[1]s> is compared with JSON, where a number and a string differ; write CAST(<%[1]s> AS SIGNED), "+
@@ -48,23 +52,16 @@ func (p *plan) deriveFromQuery(context.Context) error {
 	return err
 }
 
-// listsAllWhole reports whether each of a query's tables is listed with `all`, so that types would only turn keys away.
-func (p *plan) listsAllWhole(query *sqltext.Query) bool {
-	whole := map[source.TableName]bool{}
-	for s, src := range p.policy.Sources {
-		if len(src.Columns) > 0 {
-			return false
-		}
-		whole[p.tables[s].Name] = true
-	}
-	return !slices.ContainsFunc(p.reads.tables[query], func(t *schema.Table) bool { return !whole[t.Name] })
+// dropsAll reports whether the policy lists a table with `all`. Others are spared the group that further spellings take.
+func (p *plan) dropsAll() bool {
+	return slices.ContainsFunc(p.policy.Sources, func(s policy.Source) bool { return len(s.Columns) == 0 })
 }
 
 // derive adds the rules of a query, and returns the types of the placeholders if it could be analysed.
 func (p *plan) derive(query *sqltext.Query, selects []int) (types []derive.Type, _ error) {
 	result, err := derive.Derive(derive.Query{
 		Text: query, Database: p.loader.dsn.Database, SQLMode: p.settings.sqlMode,
-		Names: p.policy.Pattern.Names(), Types: p.keys, Selects: selects, KeepsText: selects == nil && p.listsAllWhole(query),
+		Names: p.policy.Pattern.Names(), Types: p.keys, Selects: selects,
 	}, p.reads)
 	why := "the query names it in a way that is not understood"
 	var rules []derive.Rule

@@ -64,6 +64,7 @@ type Column struct {
 	Collation  string
 
 	unsigned  bool
+	anyZeros  bool   // in a key, an integer may have leading zeros
 	padded    bool   // CHAR or BINARY
 	size      uint64 // characters of text, else bytes
 	precision int    // digits of a decimal, bits of a BIT

@@ -57,7 +57,7 @@ func (s spelling) Outline() policy.Outline {
 		if s.IsBoolean() {
 			o.Others = []string{"^true$", "^false$"}
 		}
-		if s.zeroFill() > 0 {
+		if s.anyZeros || s.zeroFill() > 0 {
 			o.Others = append(o.Others, "^0%d+$")
 		}
 	case Decimal, Float, Double:
@@ -91,11 +91,21 @@ func (c *Column) zeroFill() (width int) {
 	return width
 }
 
+// WithLeadingZeros returns a copy of an integer column that takes 01 for 1, or any other column as it is.
+func (c *Column) WithLeadingZeros() *Column {
+	if c.Kind != Integer {
+		return c
+	}
+	padded := *c
+	padded.anyZeros = true
+	return &padded
+}
+
 // HasOtherSpellings reports whether Canonical takes any text that Accepts does not.
 func (c *Column) HasOtherSpellings() bool {
 	switch c.Kind {
 	case Integer, Bit:
-		return c.IsBoolean() || c.zeroFill() > 0
+		return c.IsBoolean() || c.anyZeros || c.zeroFill() > 0
 	case Binary:
 		return c.padded || c.size == 16
 	case Enum:
@@ -150,7 +160,7 @@ func isASCIIFold(label string, text []byte) bool {
 
 func (c *Column) respellInteger(dst, text []byte) []byte {
 	switch word := string(text); {
-	case len(text) == c.zeroFill() && isDigits(text):
+	case (c.anyZeros || len(text) == c.zeroFill()) && isDigits(text):
 		return c.AppendResult(dst, text)
 	case !c.IsBoolean():
 	case word == "true", word == "True", word == "TRUE":
