@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -25,7 +26,19 @@ type shopCounts struct {
 	reloads, changed map[string]int // by kind of key
 	unstored         int            // reloads that came too soon after a change to be kept
 	queries          int            // loads and lookups, by Tiercel's count
+	probes           int            // questions whether a commit is visible
 	statements       int            // all that it sent, by the server's count
+	took             time.Duration  // the other statements are mostly polls, which go by the clock
+}
+
+const countProbes = `SELECT IFNULL(SUM(COUNT_STAR), 0) FROM performance_schema.events_statements_summary_by_digest
+	WHERE DIGEST_TEXT LIKE 'SHOW GLOBAL STATUS LIKE %' OR DIGEST_TEXT LIKE 'SELECT %gtid_owned%'`
+
+func total(byKind map[string]int) (sum int) {
+	for _, n := range byKind {
+		sum += n
+	}
+	return sum
 }
 
 func (c shopCounts) changedShare(kinds ...string) float64 {
@@ -52,15 +65,20 @@ func runShop(o options) error {
 			fmt.Printf("  %-10s %8d reloads, of which %5.1f%% found a changed value\n", kind, c.reloads[kind], 100*c.changedShare(kind))
 		}
 		fmt.Printf("  %d reloads could not be kept\n", c.unstored)
-		fmt.Printf("  MySQL got %d statements, of which %d were queries for keys\n", c.statements, c.queries)
+		reloads := total(c.reloads) // with one client, each is a query
+		fmt.Printf("  MySQL got %d statements: %d reloads, %d lookups, %d visibility probes, and %d others in %.0f s\n",
+			c.statements, reloads, c.queries-reloads, c.probes, c.statements-c.queries-c.probes, c.took.Seconds())
 	}
 	share := counts[0].changedShare("rows", "documents")
 	fmt.Printf("Reloads of rows and documents that found a changed value: %.1f%% (target %.0f%%)\n", 100*share, 100*targetChangedShare)
 	holds := share >= targetChangedShare
 	if len(counts) > 1 {
 		ratio := float64(counts[1].statements) / float64(counts[0].statements)
-		fmt.Printf("Fewer statements than the baseline: %.1fx (target %d); fewer queries for keys: %.1fx\n",
+		fmt.Printf("Fewer statements than the baseline: %.1fx (target %d); fewer reloads and lookups: %.1fx\n",
 			ratio, targetQueryRatio, float64(counts[1].queries)/float64(counts[0].queries))
+		needed := total(counts[0].changed)
+		fmt.Printf("With one query for each of the %d reads of a changed value, and no other statement: %.1fx\n",
+			needed, float64(counts[1].statements)/float64(max(needed, 1)))
 		holds = holds && ratio >= targetQueryRatio
 	}
 	if !holds {
@@ -71,7 +89,8 @@ func runShop(o options) error {
 
 // shop runs the workload on a database of its own. Every key is cached beforehand, so each load is a reload.
 func (r rig) shop(derived bool) shopCounts {
-	ctx, db := context.Background(), testenv.StartDatabase(r.t, testenv.MySQL, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0")
+	ctx, db := context.Background(), testenv.StartDatabase(r.t, testenv.MySQL, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0",
+		"--performance-schema=ON")
 	db.Exec(shopTables)
 	addr := testenv.Start(r.t, r.embedded(shopSettings(db.URL(), derived)).spec).Addr
 	cache := redis.NewClient(&redis.Options{Addr: addr, Protocol: 2, ReadTimeout: patience})
@@ -87,10 +106,11 @@ func (r rig) shop(derived bool) shopCounts {
 			c.reloads[p.kind] += r.figure(info, `key=`+p.pattern+`,.*,loads=`)
 			c.unstored += r.figure(info, `key=`+p.pattern+`,.*,unstored=`)
 		}
+		r.must(db.DB.QueryRow(countProbes).Scan(&c.probes))
 		r.must(db.DB.QueryRow("SHOW GLOBAL STATUS LIKE 'Questions'").Scan(new(string), &c.statements))
 		return c
 	}
-	before, changed, writes := measure(), map[string]int{}, 0
+	before, began, changed, writes := measure(), time.Now(), map[string]int{}, 0
 	for s, left := newShopper(r.seed), r.ops; left > 0; left-- {
 		statement, key, policy := s.next()
 		if statement != "" {
@@ -107,7 +127,7 @@ func (r rig) shop(derived bool) shopCounts {
 	}
 	c := measure()
 	c.changed, c.queries, c.statements = changed, c.queries-before.queries, c.statements-before.statements-writes
-	c.unstored -= before.unstored
+	c.unstored, c.probes, c.took = c.unstored-before.unstored, c.probes-before.probes, time.Since(began)
 	for kind, n := range before.reloads {
 		c.reloads[kind] -= n
 	}
