@@ -45,3 +45,55 @@ policies:
 		r.want(`GET shop:1 => '{"id":1,"name":"salt","stars":null}'`)
 	})
 }
+
+func TestDDLOnParentKeepsChildren(t *testing.T) {
+	each(t, `CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(40)); INSERT INTO users VALUES (1, 'a'), (2, 'b');
+		CREATE TABLE post (id INT PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE CASCADE);
+		INSERT INTO post VALUES (10, 1), (20, 2)`, `
+policies:
+  - {key: "user:<id>", table: users, load: json}
+  - {key: "post:<id>", table: post, load: json}
+`, func(r *rig) {
+		const first, second = `GET post:10 => '{"id":10,"user_id":1}'`, `GET post:20 => '{"id":20,"user_id":2}'`
+		r.wantKept(first + "\n" + second + "\n" + `GET user:1 => '{"id":1,"email":"a"}'`)
+		r.commit("ALTER TABLE users MODIFY email VARCHAR(100), ADD age INT DEFAULT 2 FIRST")
+		r.wantCached(first + "\n" + second)
+		r.want(`GET user:1 => '{"age":2,"id":1,"email":"a"}'`)
+		r.commit("DELETE FROM users WHERE id = 1")
+		r.want("GET post:10 => nil")
+		r.wantCached(second)
+	})
+}
+
+func TestNewColumn(t *testing.T) {
+	each(t, `CREATE TABLE post (id INT PRIMARY KEY, title VARCHAR(40)); INSERT INTO post VALUES (1, 'tea'), (2, 'rice');
+		CREATE TABLE flag (id INT PRIMARY KEY, edited INT); INSERT INTO flag VALUES (1, 1)`, `
+policies:
+  - {key: "listed:<id>", table: post, load: json, columns: [title]}
+  - {key: "named:<id>", query: "SELECT title FROM post WHERE id = <id>", load: json}
+  - {key: "all:<id>", table: post, load: json}
+  - {key: "star:<id>", query: "SELECT * FROM post WHERE id = <id>", load: json}
+  - {key: "natural:<id>", query: "SELECT title FROM post NATURAL JOIN flag WHERE id = <id>", load: json}
+  - {key: "outer:<id>", query: "SELECT (SELECT edited FROM post p WHERE p.id = f.id) AS n FROM flag f WHERE f.id = <id>", load: json}
+`, func(r *rig) {
+		const kept = `
+			GET listed:1 => '{"title":"tea"}'
+			GET named:1 => '{"title":"tea"}'`
+		r.wantKept(kept + `
+			GET named:2 => '{"title":"rice"}'
+			GET all:1 => '{"id":1,"title":"tea"}'
+			GET star:1 => '{"id":1,"title":"tea"}'
+			GET natural:1 => '{"title":"tea"}'
+			GET outer:1 => '{"n":1}'`)
+		r.commit("ALTER TABLE post ADD edited INT DEFAULT 5 FIRST")
+		r.wantCached(kept)
+		r.want(`
+			GET all:1 => '{"edited":5,"id":1,"title":"tea"}'
+			GET star:1 => '{"edited":5,"id":1,"title":"tea"}'
+			GET natural:1 => nil
+			GET outer:1 => '{"n":5}'`)
+		r.commit("UPDATE post SET edited = 6; UPDATE post SET title = 'salt' WHERE id = 2")
+		r.wantCached(kept)
+		r.want(`GET named:2 => '{"title":"salt"}'`)
+	})
+}

@@ -67,7 +67,9 @@ func (p *Policy) bindLocked(plan *Plan) []*watch {
 	for i := range plan.Rules {
 		r := rule{Rule: &plan.Rules[i], index: i, gives: policy.SubsetOf(plan.Rules[i].Placeholders...)}
 		r.parents = r.Parents[:min(len(r.Parents), plan.parents)]
-		w := set.add(source.Watch{Table: r.Table, Columns: slices.Concat(r.Columns, slices.Concat(r.parents...)), Reads: r.Reads, Indirect: plan.Indirect})
+		w := set.add(source.Watch{
+			Table: r.Table, Columns: slices.Concat(r.Columns, slices.Concat(r.parents...)), Reads: r.Reads, Queries: plan.Queries, Indirect: plan.Indirect,
+		})
 		plan.rules[w] = append(plan.rules[w], r)
 	}
 	for _, view := range plan.Views {

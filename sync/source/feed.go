@@ -32,6 +32,8 @@ type Watch struct {
 	// Reads are the columns on which the watcher depends; nil means all. An UPDATE that changes
 	// none of these and none of Columns is not reported.
 	Reads []string
+	// Queries, if set, holds all the SQL by which the watcher reads the table. A new column that cannot change its meaning is not reported.
+	Queries string
 	// Indirect says that the watcher depends on a stored function or a view that has no watch, so DDL on any of them redefines it.
 	Indirect bool
 }
@@ -80,7 +82,7 @@ type Sink interface {
 	TableChanged(ctx context.Context, seq Seq, w *Watch) error
 
 	// TableDefined is the first call for each watch, and comes again after DDL
-	// that names the table and after a gap in the log. It implies TableChanged.
+	// that may matter to it and after a gap in the log. It implies TableChanged.
 	// If problem is not nil (a lock, or a missing table, column or grant), table is nil
 	// and changes are not reported until a later call without one. Nothing that
 	// depends on w may be cached until then, nor before the first call.

@@ -79,8 +79,9 @@ type Plan struct {
 	Grouped bool
 	// IsNamed, if it is set, picks the keys that need no such group, since they are spelled as a change names them.
 	IsNamed func(key []byte) bool
-	// Indirect is that of every Watch.
+	// Indirect and Queries are those of every Watch.
 	Indirect bool
+	Queries  string
 	// Signature differs between plans that would name or encode a row differently.
 	Signature string
 	// Settings differs between plans that run under another time zone or sql_mode.

@@ -27,6 +27,7 @@ var safeEngines = []string{"innodb", "memory"}
 // The server gives only today's definitions, which a lagging stream applies to
 // rows from before some DDL. That DDL then arrives and changes the whole table,
 // so it is enough that the watermark does not advance until definedAt is applied.
+// Only DDL that comes after a binding's own definedAt may leave its copies alone.
 type catalog struct {
 	bindings  map[*source.Watch]*binding
 	plans     map[string]*plan // by tableKey
@@ -47,6 +48,7 @@ type binding struct {
 	depends   []source.TableName // DDL on these makes it out of date
 	readable  string             // the columns that the user may read
 	gainedKey bool               // one of its tables has had a unique index added since
+	definedAt position           // the log's end just after its definitions were read
 
 	written source.Seq // the last that may have written to its table, whether or not that was reported
 	whole   source.Seq // the last for which its whole table changed
@@ -115,19 +117,25 @@ func (r *reader) setWatches(ctx context.Context, most int) (more bool, err error
 
 // redefine reads again the definitions of the watches that depend on an affected table.
 func (r *reader) redefine(ctx context.Context, affected func(source.TableName) bool) error {
-	return r.rebind(ctx, affected, false)
+	return r.rebind(ctx, affected, false, nil)
 }
 
 // rebind is redefine, and with indirect also takes the watches that depend on unnamed views or routines.
-func (r *reader) rebind(ctx context.Context, affected func(source.TableName) bool, indirect bool) error {
+// It leaves out those that have been kept, and goes on checking their tables against the earlier statistics.
+func (r *reader) rebind(ctx context.Context, affected func(source.TableName) bool, indirect bool, kept map[*binding]bool) error {
+	stillChecked := map[source.TableName]bool{}
 	var due []*source.Watch
 	for w, b := range r.bindings {
-		if indirect && w.Indirect || slices.ContainsFunc(b.depends, affected) {
+		if kept[b] {
+			for _, name := range b.depends {
+				stillChecked[name] = true
+			}
+		} else if indirect && w.Indirect || slices.ContainsFunc(b.depends, affected) {
 			due = append(due, w)
 			delete(r.bindings, w)
 		}
 	}
-	maps.DeleteFunc(r.tables, func(name source.TableName, _ *unlogged.TableState) bool { return affected(name) })
+	maps.DeleteFunc(r.tables, func(name source.TableName, _ *unlogged.TableState) bool { return affected(name) && !stillChecked[name] })
 	return r.define(ctx, due)
 }
 
@@ -188,13 +196,8 @@ func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 	if err := r.trackTables(ctx, fresh); err != nil {
 		return err
 	}
-	if r.log.end.file != "" {
-		log, err := s.readLog(ctx)
-		if err != nil {
-			return err
-		}
-		r.definedAt = log.end
-		s.tracker.holdWatermark(log.end)
+	if err := r.markDefined(ctx, fresh); err != nil {
+		return err
 	}
 	r.xa.forget()
 	for _, b := range fresh {
@@ -204,6 +207,23 @@ func (r *reader) define(ctx context.Context, due []*source.Watch) error {
 		}
 	}
 	s.tracker.want(r.seq)
+	return nil
+}
+
+// markDefined follows the reading of definitions, which may be ahead of the stream.
+func (r *reader) markDefined(ctx context.Context, fresh []*binding) error {
+	if r.log.end.file == "" {
+		return nil
+	}
+	log, err := r.session.readLog(ctx)
+	if err != nil {
+		return err
+	}
+	r.definedAt = log.end
+	r.session.tracker.holdWatermark(log.end)
+	for _, b := range fresh {
+		b.definedAt = log.end
+	}
 	return nil
 }
 

@@ -65,12 +65,16 @@ func (r *reader) readDDL(ctx context.Context, e statement.Event, effect statemen
 		return err
 	}
 	if effect != statement.ChangesViewOrRoutine {
-		return r.rebind(ctx, d.Affects, d.Renames)
+		kept, err := r.keepCopies(ctx, d)
+		if err != nil {
+			return err
+		}
+		return r.rebind(ctx, d.Affects, d.Renames, kept)
 	}
 	return r.rebind(ctx, func(name source.TableName) bool {
 		p := r.planOf(name)
 		return (p == nil || p.table.View) && d.Affects(name)
-	}, true)
+	}, true, nil)
 }
 
 // keepDefinitions is for DDL that keeps the rows. It returns the tables whose definitions have changed in a way that matters.

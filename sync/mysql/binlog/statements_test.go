@@ -131,3 +131,50 @@ func TestDMLAsStatements(t *testing.T) {
 		h.expect("everything")
 	})
 }
+
+func TestDDLOnParent(t *testing.T) {
+	testenv.EachDatabase(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(`CREATE TABLE parent (id INT PRIMARY KEY, n INT, m INT); INSERT INTO parent VALUES (1, 7, 7), (2, 7, 7), (3, 7, 7);
+			CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE); INSERT INTO child VALUES (1), (2), (3)`)
+		h := follow(t, db, db.URL(), "child:id")
+		h.run("ALTER TABLE parent MODIFY n BIGINT")
+		h.run("ALTER TABLE parent MODIFY m INT FIRST; DELETE FROM parent WHERE id = 1", "child 1>>")
+
+		// The first statement finds the definition that the second leaves, and the delete between them is read by that.
+		func() {
+			r := h.currentSession().reader
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			db.Exec("ALTER TABLE parent MODIFY m INT FIRST; DELETE FROM parent WHERE id = 2; ALTER TABLE parent MODIFY m INT AFTER id")
+		}()
+		h.expect("child 7>>", "child defined")
+
+		h.run("SET foreign_key_checks = 0; TRUNCATE parent; SET foreign_key_checks = 1")
+		h.run("ALTER TABLE parent RENAME COLUMN id TO code", "child defined")
+		h.run("RENAME TABLE parent TO elder", "child defined")
+		h.run("SET foreign_key_checks = 0; DROP TABLE elder; SET foreign_key_checks = 1", "child defined")
+		h.run("CREATE TABLE elder (code INT PRIMARY KEY)", "child defined")
+		h.run("INSERT INTO elder VALUES (3); DELETE FROM elder", "child 3>>") // none of that has touched the child's row
+	})
+}
+
+// A new column must not hide unlogged DDL that leaves the same definition.
+func TestUnloggedDDLBesideNewColumn(t *testing.T) {
+	eachOwn(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(oneRow)
+		h := prepare(t, db, db.URL(), options{}, "t:id/n")
+		(*h.watches.Load())[0].Queries = "SELECT n FROM t"
+		t.Cleanup(h.start())
+		h.started().run("ALTER TABLE t ADD a INT FIRST; UPDATE t SET a = 5; UPDATE t SET n = 1", "t 1>1")
+		func() {
+			r := h.currentSession().reader
+			r.mu.Lock() // so that no check comes between them
+			defer r.mu.Unlock()
+			db.Exec("SET sql_log_bin = 0; CREATE TABLE u LIKE t; DROP TABLE t; RENAME TABLE u TO t; SET sql_log_bin = 1; ALTER TABLE t ADD b INT")
+		}()
+		h.sync()
+		if got := h.take(); len(got) == 0 || got[0] != "t defined" {
+			t.Errorf("the sink got %q", got)
+		}
+	})
+}

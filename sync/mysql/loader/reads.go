@@ -53,7 +53,23 @@ func (p *plan) findReads(ctx context.Context, known Definitions) error {
 		p.reads.tables[query] = tables
 		p.reads.noteCalls(query.Functions, caller{database: p.loader.dsn.Database})
 	}
-	return p.reads.findRoutines(ctx)
+	err := p.reads.findRoutines(ctx)
+	p.Queries = p.textOf(queries)
+	return err
+}
+
+// textOf returns source.Plan.Queries, which is empty unless the policy itself shows all that it reads.
+func (p *plan) textOf(queries []*sqltext.Query) string {
+	if len(p.Views) > 0 || p.Indirect || p.policy.Query == nil && len(p.policy.Config.Columns) == 0 {
+		return ""
+	}
+	texts := slices.Clone(p.policy.Config.Columns)
+	for _, query := range queries {
+		if query != nil {
+			texts = append(texts, query.Parts...)
+		}
+	}
+	return strings.Join(texts, " ")
 }
 
 // findAll returns the tables that some names stand for, and the names that stand for none.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,6 +72,16 @@ type Column struct {
 	scale     int    // digits after the point, of a decimal or a time
 	labels    []string
 	charset   *charset
+}
+
+// SameAs reports whether two columns differ in nothing but their positions. Either may be nil.
+func (c *Column) SameAs(other *Column) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	moved := *other
+	moved.Index = c.Index
+	return reflect.DeepEqual(c, &moved)
 }
 
 // columnFields are the fields of information_schema.COLUMNS that newColumn takes.

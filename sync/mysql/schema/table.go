@@ -65,6 +65,20 @@ func (t *Table) HoldsFor(later *Table) bool {
 	return t.Equal(&alike)
 }
 
+// Without returns the definition less some columns, with the rest numbered anew. It is only for comparing.
+func (t *Table) Without(leftOut func(column string) bool) *Table {
+	rest := *t
+	rest.Columns = nil
+	for _, c := range t.Columns {
+		if !leftOut(c.Name) {
+			moved := *c
+			moved.Index = len(rest.Columns)
+			rest.Columns = append(rest.Columns, &moved)
+		}
+	}
+	return &rest
+}
+
 // ReadTable reads the definition of a table or view, and waits about patience for a lock on it.
 // Any error but a misfit or a *source.LockedError means that the server could not be asked.
 func ReadTable(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (*Table, error) {

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ type DDL struct {
 	// AddsKey and DropsKey say that it may add or drop a unique index.
 	AddsKey, DropsKey bool
 	Renames           bool // it may rename a view
+	// AddsColumns, if not nil, says that it would keep the rows and keys but for adding these.
+	AddsColumns []string
 
 	targets          []source.TableName // nil if it may change whatever it mentions
 	folded, database string
@@ -42,9 +45,11 @@ func (e *Event) DDL(effect Effect) *DDL {
 	case *ast.DropIndexStmt:
 		targets, d.KeepsRows, d.DropsKey = append(targets, s.Table), true, true
 	case *ast.AlterTableStmt:
-		targets, d.KeepsRows = append(targets, s.Table), second == "TABLE" // ALTER IGNORE deletes duplicates
+		targets = append(targets, s.Table)
+		if second == "TABLE" { // ALTER IGNORE deletes duplicates
+			d.noteAlterations(s.Specs)
+		}
 		for _, spec := range s.Specs {
-			d.KeepsRows = d.noteAlteration(spec) && d.KeepsRows
 			if spec.NewTable != nil {
 				targets = append(targets, spec.NewTable)
 			}
@@ -67,8 +72,42 @@ var (
 	}
 	uniqueConstraints = []ast.ConstraintType{ast.ConstraintUniq, ast.ConstraintUniqKey, ast.ConstraintUniqIndex}
 	// A full-text index decides what MATCH finds, and a primary key may replace NULLs.
-	harmlessConstraints = append([]ast.ConstraintType{ast.ConstraintKey, ast.ConstraintIndex, ast.ConstraintCheck}, uniqueConstraints...)
+	harmlessConstraints   = append([]ast.ConstraintType{ast.ConstraintKey, ast.ConstraintIndex, ast.ConstraintCheck}, uniqueConstraints...)
+	harmlessColumnOptions = []ast.ColumnOptionType{
+		ast.ColumnOptionNull, ast.ColumnOptionNotNull, ast.ColumnOptionDefaultValue, ast.ColumnOptionOnUpdate,
+		ast.ColumnOptionComment, ast.ColumnOptionCollate, ast.ColumnOptionGenerated, ast.ColumnOptionCheck,
+	}
 )
+
+func (d *DDL) noteAlterations(specs []*ast.AlterTableSpec) {
+	var added []string
+	for _, spec := range specs {
+		if spec.Tp != ast.AlterTableAddColumns {
+			if !d.noteAlteration(spec) {
+				return
+			}
+			continue
+		}
+		if len(spec.NewConstraints) > 0 || !allPlain(spec.NewColumns) {
+			return
+		}
+		for _, column := range spec.NewColumns {
+			added = append(added, column.Name.Name.O)
+		}
+	}
+	d.KeepsRows = added == nil
+	if !d.AddsKey && !d.DropsKey {
+		d.AddsColumns = added
+	}
+}
+
+// allPlain reports whether new columns bring no key, and have names that can be compared without the server's collation.
+func allPlain(columns []*ast.ColumnDef) bool {
+	return !slices.ContainsFunc(columns, func(c *ast.ColumnDef) bool {
+		return strings.ContainsFunc(c.Name.Name.O, beyondASCII) ||
+			slices.ContainsFunc(c.Options, func(o *ast.ColumnOption) bool { return !slices.Contains(harmlessColumnOptions, o.Tp) })
+	})
+}
 
 func (d *DDL) noteAlteration(spec *ast.AlterTableSpec) (keepsRows bool) {
 	switch spec.Tp {
@@ -105,4 +144,24 @@ func (d *DDL) Affects(name source.TableName) bool {
 		return named
 	}
 	return (named || strings.EqualFold(d.database, name.Database)) && Mentions(d.folded, name.Table)
+}
+
+// Mentions reports whether the statement may hold a name.
+func (d *DDL) Mentions(name string) bool { return Mentions(d.folded, name) }
+
+// Adds reports whether a column is among AddsColumns.
+func (d *DDL) Adds(column string) bool {
+	return slices.ContainsFunc(d.AddsColumns, func(added string) bool { return strings.EqualFold(added, column) })
+}
+
+var countsRows = regexp.MustCompile(`\(\s*\*\s*\)`)
+
+// AddsOnlyUnusedColumns reports whether the statement only adds columns, and none can change what some queries mean.
+// A new column can take the place of any name in them: an alias, or a column of another table or of an outer query.
+func (d *DDL) AddsOnlyUnusedColumns(queries string) bool {
+	text := countsRows.ReplaceAllString(FoldASCII([]byte(queries)), " ")
+	mentioned := func(name string) bool { return Mentions(text, name) }
+	// These take columns without naming them, or may spell a name in another way.
+	unsure := strings.ContainsAny(text, `*\`) || mentioned("natural") || mentioned("table") || strings.ContainsFunc(text, beyondASCII)
+	return d.AddsColumns != nil && !unsure && !slices.ContainsFunc(d.AddsColumns, mentioned)
 }

@@ -118,7 +118,7 @@ func parseOne(p *parser.Parser, text string) (node ast.StmtNode) {
 }
 
 func (e *Event) isUTF8() bool {
-	if !bytes.ContainsFunc(e.Text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if !bytes.ContainsFunc(e.Text, beyondASCII) {
 		return true
 	}
 	c, _ := e.variable(statusCharset)

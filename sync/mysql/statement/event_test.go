@@ -159,3 +159,33 @@ func FuzzEvent(f *testing.F) {
 		}
 	})
 }
+
+func TestAddedColumns(t *testing.T) {
+	const add, plain = "ALTER TABLE t ADD Edited INT", "SELECT a, COUNT( * ), edited_at FROM t"
+	for _, c := range []struct {
+		ddl, query string
+		unused     bool
+	}{
+		{add, plain, true},
+		{"ALTER TABLE t ADD (x INT NOT NULL DEFAULT 1, y INT AS (a + 1)), ADD z TEXT AFTER a, ADD INDEX (x), LOCK = NONE", plain, true},
+		{add, "SELECT t.* FROM t", false},
+		{add, "SELECT a FROM t NATURAL JOIN u", false},
+		{add, "SELECT a FROM u WHERE (a, b) IN (TABLE t)", false},
+		{add, "SELECT a FROM u WHERE EXISTS (SELECT 1 FROM t WHERE `EDITED`)", false},
+		{add, "SELECT a + 1 AS edited FROM t GROUP BY edited", false},
+		{add, "SELECT édited FROM t, u", false},
+		{"ALTER TABLE t ADD é INT", plain, false},
+		{"ALTER TABLE t ADD x INT, DROP b", plain, false},
+		{"ALTER TABLE t ADD x INT, DROP INDEX i", plain, false},
+		{"ALTER TABLE t ADD x INT AUTO_INCREMENT PRIMARY KEY", plain, false},
+		{"ALTER TABLE t ADD x SERIAL", plain, false},
+		{"ALTER TABLE t ADD (x INT, PRIMARY KEY (a))", plain, false},
+		{"ALTER IGNORE TABLE t ADD x INT", plain, false},
+		{"TRUNCATE t", plain, false},
+	} {
+		d := event(c.ddl, 0, utf8Client).DDL(ChangesNamedTables)
+		if got := d.AddsOnlyUnusedColumns(c.query); got != c.unused || d.KeepsRows {
+			t.Errorf("%s, for %s: unused is %t and KeepsRows %t", c.ddl, c.query, got, d.KeepsRows)
+		}
+	}
+}

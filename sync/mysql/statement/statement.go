@@ -160,9 +160,10 @@ func FoldASCII(text []byte) string {
 	return string(folded)
 }
 
+func beyondASCII(r rune) bool { return r >= utf8.RuneSelf }
+
 // Mentions reports whether a folded statement may hold the name.
 func Mentions(statement, name string) bool {
-	beyondASCII := func(r rune) bool { return r >= utf8.RuneSelf }
 	switch {
 	case strings.ContainsAny(name, "`\""): // it would be escaped
 		return true
