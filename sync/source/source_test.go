@@ -7,7 +7,7 @@ import (
 
 // A fleet's leader posts its Status to sidecars of other versions.
 func TestStatusKeepsItsJSONNames(t *testing.T) {
-	const want = `{"Fresh":false,"Reason":"","Connected":false,"Lag":0,"Server":"","Position":"","Rows":0,"Resets":0,"Reconnects":0}`
+	const want = `{"Fresh":false,"Reason":"","Connected":false,"Lag":0,"Server":"","Position":"","Rows":0,"Resets":0,"Reconnects":0,"Statements":0}`
 	if got, err := json.Marshal(Status{}); err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}

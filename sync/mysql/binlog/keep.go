@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,8 +23,11 @@ func (r *reader) keepCopies(ctx context.Context, d *statement.DDL) (kept map[*bi
 		if !r.mayKeep(b, d) {
 			continue
 		}
-		// After an error the binding is defined in the usual way, which reports it.
-		if now, err := res.bind(ctx, b.watch); err == nil && b.holdsFor(now, d) {
+		now, err := res.bind(ctx, b.watch)
+		if err != nil {
+			return nil, fmt.Errorf("reading the definition of %s: %w", b.watch.Table, err)
+		}
+		if b.holdsFor(now, d) {
 			old, fresh = append(old, b), append(fresh, now)
 		}
 	}

@@ -154,7 +154,7 @@ func TestDDLOnParent(t *testing.T) {
 		h.run("RENAME TABLE parent TO elder", "child defined")
 		h.run("SET foreign_key_checks = 0; DROP TABLE elder; SET foreign_key_checks = 1", "child defined")
 		h.run("CREATE TABLE elder (code INT PRIMARY KEY)", "child defined")
-		h.run("INSERT INTO elder VALUES (3); DELETE FROM elder", "child 3>>") // none of that has touched the child's row
+		h.run("INSERT INTO elder SELECT id FROM child; DELETE FROM elder", "child 3>>") // none of that has touched the child's row
 	})
 }
 
