@@ -14,13 +14,17 @@ type argumentMemory struct {
 	bytes int64
 }
 
-// reserve covers the lists of a request's arguments and keys, and a blocked command's place in the queue of each key.
+// reserve covers the lists of a request's arguments, keys and dependencies, and a blocked command's place in the queue of each key.
 // A command that only deletes is never refused.
-func (m *argumentMemory) reserve(spec *command.Spec, arguments int) error {
-	const listed, awaited = 80, 320
-	bytes := m.bytes + int64(arguments)*listed
+func (m *argumentMemory) reserve(spec *command.Spec, args [][]byte, hasPolicies bool) error {
+	const listed, awaited, dependency = 80, 320, 96
+	arguments := int64(len(args))
+	bytes := m.bytes + arguments*listed
 	if spec.Is(command.Blocking) || spec == command.Watch {
-		bytes += int64(arguments) * awaited
+		bytes += arguments * awaited
+	}
+	if hasPolicies {
+		bytes += int64(len(spec.AppendKeys(nil, args))) * dependency
 	}
 	switch {
 	case m.Raise(bytes):

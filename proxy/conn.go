@@ -33,6 +33,7 @@ type Conn struct {
 	store     store.Conn
 	recorder  observe.Recorder
 	arguments argumentMemory
+	loads     loadMemory
 	// pipeline is nil while there is nothing to do.
 	*pipeline
 	// nested is set while the store is calling back, from a transaction or script.
@@ -54,6 +55,7 @@ func newConn(s *Server, socket wire.Socket) *Conn {
 	c.Login.Init(&s.ACL, c, &c.Wire.Parser)
 	c.recorder.Init(&s.observer, (*session)(c), &c.Client, s.keys.Sampler())
 	c.arguments.Budget = s.wire.Memory
+	c.loads.Quota, c.loads.Waker = &s.loadQuota, &c.Wire
 	c.store = s.store.Open(&c.Client)
 	return c
 }
@@ -75,6 +77,8 @@ func (c *Conn) close() {
 	c.Wire.Out.Truncate(0) // releases its segments
 	c.store.Close()
 	c.arguments.release()
+	c.loads.Leave()
+	c.loads.Lower(0)
 	c.setBlocked(false)
 	c.SetMonitoring(false)
 	c.server.clients.remove(c)

@@ -48,7 +48,7 @@ func (c *Conn) finish() {
 		if waiting && (!stopping || c.head < len(c.queue)) {
 			continue
 		}
-		if (waiting || len(c.queue) == 0) && !w.HasQueuedOutput() {
+		if (waiting || len(c.queue) == 0 && !c.loads.IsWaiting()) && !w.HasQueuedOutput() {
 			// Closing a socket that has unread input, or gets some later, resets the connection and discards what the kernel has yet to send.
 			for stopping && !w.Killed() && w.Socket.IsSending() {
 				time.Sleep(finishPoll)

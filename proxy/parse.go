@@ -77,6 +77,12 @@ func (c *Conn) parseRun(room int) (parsed bool) {
 		return false
 	}
 	spec, err := c.server.Commands.lookUp(request, c.Login.IsAuthenticated())
+	if count > manyFetched && spec == command.MGet && err == nil {
+		var fits bool
+		if fits, err = c.awaitFetch(count); !fits && err == nil {
+			return p.atBarrier // then it is parsed again once the queue is empty
+		}
+	}
 	p.args, p.batch.last = args, spec
 	if err != nil {
 		c.Wire.Consume(size)
@@ -105,7 +111,7 @@ func (c *Conn) dispatch(spec *command.Spec, args [][]byte, size int) {
 		err = c.batch.restrictions.check(&c.Login, spec, args)
 	}
 	if len(args) > manyArguments && err == nil {
-		err = c.arguments.reserve(spec, len(args))
+		err = c.arguments.reserve(spec, args, c.server.readThrough != nil)
 	}
 	switch busy := c.server.backend.BusyState.Load(); {
 	case err != nil:
@@ -130,7 +136,10 @@ func (c *Conn) dispatch(spec *command.Spec, args [][]byte, size int) {
 	if spec.Is(command.Cacheable) && call.Reply == nil {
 		c.addL1Lookup(call, c.Wire.LastConsumed(size))
 	}
-	c.atBarrier = call.Barrier
+	if keys := len(call.Dependencies); keys > 1 {
+		c.listedKeys += keys
+	}
+	c.atBarrier = call.Barrier || c.listedKeys > lookaheadKeys
 }
 
 // refuse answers a call that will not run.

@@ -68,6 +68,10 @@ func startCall(call *store.Call, spec *command.Spec, args [][]byte) {
 func (p *pipeline) dropAnswered() {
 	switch {
 	case p.head == len(p.queue):
+		if p.listedKeys > lookaheadKeys {
+			clear(p.queue) // long lists of dependencies are not kept
+			p.missing = nil
+		}
 		p.queue, p.head, p.atBarrier, p.loading = p.queue[:0], 0, false, loading{missing: p.missing}
 		p.parsedBytes, p.submitted, p.parkedAt = 0, 0, time.Time{}
 	case p.head > len(p.queue)/2:
@@ -91,13 +95,17 @@ func (c *Conn) work() (relaying bool) {
 	w := &c.Wire
 	c.relaying = false
 	for w.MayWork() {
-		more := c.parseRequests(batchCalls)
+		more := c.parseRequests(c.loads.step())
 		parked := c.runQueue()
+		c.loads.settle(c.probed > c.head)
 		if w.Out.Size() >= wire.FlushAt {
 			w.Flush(wire.Now)
 		}
 		c.dropAnswered()
 		if len(c.queue) == 0 {
+			if cap(c.queue) > 2*smallStep && !c.tx.open && c.loads.Quota.IsContended() {
+				c.queue, c.args, c.missing, c.l1Lookups = nil, nil, nil, l1Lookups{} // their reservation has ended
+			}
 			c.recorder.ForgetTransaction()
 			if c.tx.bytes == 0 {
 				c.arguments.release()
@@ -224,7 +232,9 @@ func (c *Conn) recordOwn(call *store.Call, reply []byte) {
 // relayMore hands the store the requests behind those that it is relaying, and reports whether the connection must wait.
 func (c *Conn) relayMore() (parked bool) {
 	queued := len(c.queue)
-	c.parseRequests(lookaheadCalls)
+	if c.probed <= c.head || !c.loads.Quota.IsContended() {
+		c.parseRequests(lookaheadCalls)
+	}
 	c.relaying = len(c.queue) == queued
 	return c.relaying
 }

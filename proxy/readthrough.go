@@ -16,6 +16,8 @@ type loading struct {
 	probed  int         // the calls before it have had their misses requested
 	awaited *cache.Load // will wake the connection
 	missing []*cache.KeyDependency
+	// listedKeys counts the dependencies of calls that have several.
+	listedKeys int
 	// reloaded has had its second try at finding memory.
 	reloaded *cache.KeyDependency
 }
@@ -42,10 +44,20 @@ func (c *Conn) applyPolicies(db int, call *store.Call, now time.Time) error {
 // load is called when the next call lacks a key. It requests that key together with those that the
 // calls behind it lack, and reports whether the connection must wait.
 func (c *Conn) load() (parked bool) {
-	c.parseRequests(lookaheadCalls)
-	end := len(c.queue)
-	if c.probed < end {
-		end = max(c.probed, c.head+loadableAhead(c.queue[c.head:]))
+	c.store.Probe(c.queue[c.head : c.head+1])
+	from := min(max(c.probed, c.head+1), len(c.queue))
+	bytes := loadBytes(c.queue[c.head:from])
+	c.loads.Lower(bytes)
+	if fits, err := c.loads.await(loadBytes(c.queue[c.head : c.head+1])); err != nil {
+		fail(&c.queue[c.head], err)
+		return false
+	} else if !fits {
+		c.loads.parked = true
+		return true
+	}
+	end := c.lookAhead(from, bytes)
+	if from < end {
+		end = max(from, c.head+loadableAhead(c.queue[c.head:end]))
 	}
 	if c.probed <= c.head {
 		c.requestLoads(c.queue[c.head:end])
@@ -54,7 +66,12 @@ func (c *Conn) load() (parked bool) {
 		c.requestLoads(c.queue[c.probed:end])
 	}
 	c.probed = end
+	c.loads.parked = c.awaitLoads()
+	return c.loads.parked
+}
 
+// awaitLoads takes the outcomes of the next call's loads, up to the first that is under way.
+func (c *Conn) awaitLoads() (parked bool) {
 	call := &c.queue[c.head]
 	for i := range call.Dependencies {
 		dep := &call.Dependencies[i]
@@ -146,7 +163,7 @@ func reloadDeleted(deps []cache.KeyDependency) {
 // forgetLoads lets go of an answered call's values, which its place in the queue would keep alive.
 func forgetLoads(call *store.Call) {
 	for i := range call.Dependencies {
-		call.Dependencies[i].Load = nil
+		call.Dependencies[i].Load, call.Dependencies[i].Reservation = nil, nil
 	}
 }
 

@@ -61,12 +61,14 @@ type Server struct {
 	log         *slog.Logger
 	openToAll   bool
 
-	clients  registry
-	wire     wire.Group
-	pauses   pauses
-	stats    observe.Stats
-	observer observe.Observer
-	keys     *keystats.Tracker
+	clients registry
+	wire    wire.Group
+	// loadQuota bounds the keys that all clients wait for.
+	loadQuota memory.Quota
+	pauses    pauses
+	stats     observe.Stats
+	observer  observe.Observer
+	keys      *keystats.Tracker
 
 	start     sync.Once
 	finishing atomic.Bool // Finish has been called
@@ -89,6 +91,7 @@ func New(o Options) *Server {
 	s.wire = wire.Group{
 		Memory: cmp.Or(o.Budget, memory.New(memory.Unlimited)), Stats: &s.stats, Log: o.Log, Running: &s.running, Conns: s.wireConns,
 	}
+	s.loadQuota.Budget = o.Budget
 	s.wire.Init(o.Memory, s.backend.Remote != nil)
 	s.Settings.Add(s.wire.Limits.Settings()...)
 	s.observer.Init(&s.stats, &s.Settings, &s.wire.Messages)

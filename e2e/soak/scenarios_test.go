@@ -20,6 +20,7 @@ var scenarios = []scenario{
 	{"large requests", (*worker).largeRequests}, {"pipeline", (*worker).pipeline}, {"large replies", (*worker).largeReplies},
 	{"transaction", (*worker).transaction}, {"script", (*worker).script}, {"messages", (*worker).messages},
 	{"monitor", (*worker).monitor}, {"stalled", (*worker).stalled}, {"loads", (*worker).loads}, {"save", (*worker).save},
+	{"cold reads", (*worker).coldReads},
 }
 
 // repeat sends count requests, in pipelines that stay within the limit on input. It gives up on one that ends in OOM.
@@ -279,6 +280,37 @@ func (w *worker) loads() {
 		}
 		w.do(r)
 	}
+}
+
+// coldReads has many clients read small rows that are not cached, in pipelines or with MGET.
+func (w *worker) coldReads() {
+	if _, err := w.db.DB.Exec("UPDATE item SET version = version + 1 WHERE id <= ?", smallRows); err != nil {
+		w.failure = err
+	}
+	w.do(request{"CACHE.SYNC", "10000"})
+	keys, pipelined := w.between(100, 1000), w.oneIn(2)
+	for range w.between(10, 60) {
+		requests, first := []request{{"MGET"}}, w.IntN(4*smallRows) // most have no row, and wait all the same
+		for i := range keys {
+			requests[0] = append(requests[0], fmt.Sprint("row:", coldID(first+i)))
+		}
+		if pipelined {
+			for _, key := range requests[0][1:] {
+				requests = append(requests, request{"GET", key})
+			}
+			requests = requests[1:]
+		}
+		w.stall(requests...) // the replies fit in the socket
+	}
+	w.repeat(keys, func(i int) request { return request{"GET", fmt.Sprint("row:", 1+i)} })
+}
+
+// coldID passes over the large rows.
+func coldID(n int) int {
+	if n > smallRows {
+		return n + hugeRows
+	}
+	return n
 }
 
 func (w *worker) save() {

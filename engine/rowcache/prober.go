@@ -59,10 +59,13 @@ func (p *Prober) probe(deps []cache.KeyDependency, again bool) (deletes bool) {
 	return deletes
 }
 
-// reserve leaves the leases of a very large batch to Cache.Lease, which lets other clients in between.
+// maxReserved is small since the client may have to wait for memory before it loads.
+const maxReserved = 8
+
+// reserve leaves the other leases of a large batch to Cache.Lease, which lets other clients in between.
 func (p *Prober) reserve(dep *cache.KeyDependency) {
 	needsQuery := dep.Missing && dep.Load == nil && !dep.IsCacheAside() && !dep.ExceedsColumnWidth
-	if !needsQuery || dep.Hooks.Groups == nil || len(p.reserved) == keyspace.EntriesPerStep {
+	if !needsQuery || dep.Hooks.Groups == nil || len(p.reserved) == maxReserved {
 		return
 	}
 	key := cache.Key{DB: dep.DB, Name: string(dep.Key), Policy: dep.Policy, Groups: dep.Hooks.Groups(dep.Key)}

@@ -141,6 +141,9 @@ type Load struct {
 	waiters []syncx.Waker
 }
 
+// SmallRow is how much of a loaded value the proxy has reserved memory for, with each key that a client waits for.
+const SmallRow = 384
+
 // ErrRetry has the proxy forget a Load and look again: the key was stored, or another holder's lease may have ended.
 const ErrRetry resp.Error = "TRYAGAIN the key is being loaded"
 

@@ -8,12 +8,15 @@ type Reservation struct {
 }
 
 // Raise makes it at least so large, and reports whether that fits. Data may be evicted for it, so the engine may not be locked.
-func (r *Reservation) Raise(bytes int64) (fits bool) {
+func (r *Reservation) Raise(bytes int64) (fits bool) { return r.raise(bytes, 2) }
+
+// raise leaves a part of the reserve free.
+func (r *Reservation) raise(bytes, part int64) (fits bool) {
 	b, more := r.Budget, bytes-r.bytes
 	if b == nil || more <= 0 {
 		return true
 	}
-	withHeadroom := more + b.Reserve()/2
+	withHeadroom := more + b.Reserve()/part
 	if b.buffers.Load()+more > b.Reserve()/2 {
 		b.Reclaim(withHeadroom)
 		if b.buffers.Load()+withHeadroom > b.BufferCeiling() || !b.Admit(withHeadroom) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
@@ -29,8 +30,17 @@ type flight struct {
 	visible  source.Seq
 }
 
+// leaseBatch bounds the working memory of taking leases.
+const leaseBatch = 256
+
 // Load implements store.ReadThrough.
 func (c *Coordinator) Load(deps []*cache.KeyDependency) {
+	for part := range slices.Chunk(deps, leaseBatch) {
+		c.load(part)
+	}
+}
+
+func (c *Coordinator) load(deps []*cache.KeyDependency) {
 	now := time.Now()
 	asked, keys := make([]*cache.KeyDependency, 0, len(deps)), make([]cache.Key, 0, len(deps))
 	for _, dep := range deps {

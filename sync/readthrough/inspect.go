@@ -1,6 +1,7 @@
 package readthrough
 
 import (
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -35,7 +36,7 @@ func (c *Coordinator) Inspect(d *store.Decision, db int, spec *command.Spec, arg
 		}
 		keys = keys[:1]
 	}
-	for _, key := range keys {
+	for i, key := range keys {
 		name := args[key.Index]
 		first, tooWide := ps.set.Search(db, name)
 		st := ps.stateOf(first)
@@ -66,7 +67,7 @@ func (c *Coordinator) Inspect(d *store.Decision, db int, spec *command.Spec, arg
 			*d = c.inspectWrite(db, spec, args, st)
 			return
 		}
-		deps = append(deps, cache.KeyDependency{})
+		deps = append(slices.Grow(deps, len(keys)-i), cache.KeyDependency{})
 		dep := &deps[len(deps)-1]
 		st.describe(dep, name, use, now)
 		if use == cache.Write {

@@ -130,6 +130,9 @@ func (s *Session) resolveOverlong(call *store.Call) bool {
 	return true
 }
 
+// fetchBatch bounds the working memory of a fetch, which is about 2 KB for each key.
+const fetchBatch = 512
+
 // wanted sorts the dependencies of one Fetch by how they are looked for.
 type wanted struct {
 	loaded, aside []*cache.KeyDependency
@@ -163,7 +166,10 @@ func (s *Session) Fetch(calls []store.Call, again bool) {
 			w.loaded = append(w.loaded, dep)
 		}
 	}
-	s.fetchLoaded(w.loaded, due)
+	for part := range slices.Chunk(w.loaded, fetchBatch) {
+		s.fetchLoaded(part, due)
+		due -= len(part)
+	}
 	if len(w.aside) > 0 {
 		s.fetchAside(calls, w.aside)
 	}

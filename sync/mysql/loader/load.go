@@ -118,8 +118,10 @@ func (b *batch) isAdmitted(alone bool) bool {
 	if !alone {
 		wanted += b.loader.maxBytes
 	}
-	return b.bytes <= bulkyBytes || b.loader.Admit == nil || b.loader.Admit(int64(wanted))
+	return b.unreservedBytes() <= bulkyBytes || b.loader.Admit == nil || b.loader.Admit(int64(wanted))
 }
+
+func (b *batch) unreservedBytes() int { return max(0, b.bytes-len(b.keys)*cache.SmallRow) }
 
 // partSize is how many keys to try at a time after a failure. The server sends all of a result that is
 // too large, so halving would fetch large values many times over.
@@ -189,7 +191,7 @@ func (b *batch) query(ctx context.Context, visit func(row [][]byte) error) error
 		suspect := false
 		err := eachRow(rows, func(row [][]byte) error {
 			suspect = suspect || b.buildsText && slices.ContainsFunc(row, b.mayBeTruncated)
-			if err := m.admit(b.bytes, row); err != nil {
+			if err := m.admit(b.unreservedBytes(), row); err != nil {
 				return err
 			}
 			return visit(row)

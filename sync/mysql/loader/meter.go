@@ -21,7 +21,7 @@ type meter struct {
 }
 
 func errTooLarge(limit int) error {
-	return source.DataError(fmt.Sprintf("the value is larger than the limit of %d bytes", limit))
+	return source.DataError(fmt.Sprintf("the value is larger than the limit of %d bytes, which grows with max_memory", limit))
 }
 
 // received is told of what arrives on the socket.

@@ -1,0 +1,88 @@
+package memory
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
+)
+
+func itemKeys(first, count int) []string {
+	keys := make([]string, count)
+	for i := range keys {
+		keys[i] = fmt.Sprint("i:", first+i)
+	}
+	return keys
+}
+
+func TestColdReadsStayWithinTheLimit(t *testing.T) {
+	const keys, sessions = 400, 200
+	const settings = `
+max_lag: 1m
+mysql: {query_timeout: 1m}
+policies: [{key: "i:<id>", load: json, table: item}]
+`
+	db := testenv.StartDatabase(t, testenv.MariaDB)
+	db.Exec(fmt.Sprint("CREATE TABLE item (id INT PRIMARY KEY, body TEXT); INSERT INTO item SELECT seq, REPEAT('v', 200) FROM seq_1_to_", 2*80*keys))
+	for name, extra := range map[string]string{"engine": "engine: {eviction: allkeys-lru}", "upstream": "upstream: {timeout: 1m}"} {
+		t.Run(name, func(t *testing.T) {
+			config := filepath.Join(t.TempDir(), "config.yaml")
+			if err := os.WriteFile(config, []byte(settings+extra), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			flags := []string{"--config", config, "--mysql", db.URL()}
+			clients, limit := 80, 64*megabyte
+			if name == "upstream" {
+				clients, limit = 30, 72*megabyte // L1 is larger, and each key takes longer
+				flags = append(flags, "--upstream", testenv.StartRedis(t, testenv.Redis).URL())
+			}
+			p := start(t, limit, flags...)
+			p.Await("CACHE.SYNC 60000", "OK")
+			for i := range sessions {
+				p.Play(fmt.Sprintf("SET session:%d %s => OK", i, strings.Repeat("v", 10_000)))
+			}
+			for round, read := range []func(*resptest.Client, []string) string{readPipelined, readTogether} {
+				var reading sync.WaitGroup
+				for i := range clients {
+					c, names := resptest.Dial(t, p.Addr), itemKeys(1+(round*clients+i)*keys, keys)
+					reading.Go(func() {
+						if got := read(c, names); strings.Count(got, "body") != keys {
+							t.Errorf("round %d: got %d of %d rows: %.200s", round, strings.Count(got, "body"), keys, got)
+						}
+					})
+				}
+				reading.Wait()
+			}
+			if got := readTogether(p.Client, itemKeys(1_000_000, 30_000)); !strings.Contains(got, "OOM") {
+				t.Errorf("an MGET that cannot fit got %.200s", got)
+			}
+			for i := range sessions {
+				p.Play(fmt.Sprintf("EXISTS session:%d => 1", i))
+			}
+		})
+	}
+}
+
+func readPipelined(c *resptest.Client, keys []string) string {
+	b, replies := new(batch), make([]string, len(keys))
+	for _, key := range keys {
+		b.add("GET", key)
+	}
+	c.SendRaw(string(b.Buf))
+	for i := range replies {
+		replies[i] = c.Next()
+	}
+	return strings.Join(replies, " ")
+}
+
+func readTogether(c *resptest.Client, keys []string) string {
+	b := new(batch)
+	b.add(append([]string{"MGET"}, keys...)...)
+	c.SendRaw(string(b.Buf))
+	return c.Next()
+}
