@@ -22,6 +22,11 @@ func (c *session) Grant(least, size int) (capacity int) {
 	}
 	switch bytes := int64(size); {
 	case !c.mayRefuse(least):
+	case tx.InScript && c.engine.runner.LackedRoom(least-tx.Out.Len()) > 0:
+		return 0
+	case !tx.InScript && c.engine.runner.ReplyRoom(least) > 0: // found before the script's commands ran
+		size = c.engine.runner.ReplyRoom(least) + tx.Out.Headroom + smallReply
+		budget.Admit(int64(size))
 	case !tx.InScript && bytes > budget.ClientRoom():
 		return 0
 	case c.isAtomic() || !isRepeatable(tx.Call):
@@ -35,6 +40,24 @@ func (c *session) Grant(least, size int) (capacity int) {
 		c.chargeOutput(int64(size))
 	}
 	return size
+}
+
+// AdmitScriptReply implements keyspace.Session.
+func (c *session) AdmitScriptReply(more int) bool {
+	c.scriptLacks = c.engine.runner.LackedRoom(more)
+	return c.scriptLacks == 0 && c.engine.runner.ReserveOutput(more)
+}
+
+// repeatForScript runs a script's command again, if it was refused for a reply that room can be made for.
+func (c *session) repeatForScript(call *store.Call) {
+	for attempts := 1; c.scriptLacks > 0 && attempts < mostAttempts && c.engine.runner.MakeRoom(c.scriptLacks); attempts++ {
+		c.scriptLacks = 0
+		c.tx.Out.Truncate(call.Result.Start)
+		if c.checkOOM(call) {
+			c.run(call, nil)
+		}
+	}
+	c.scriptLacks = 0
 }
 
 // mayRefuse reports whether the running command can still be refused, once the output has come to a length.
@@ -64,6 +87,9 @@ func (c *session) chargeOutput(bytes int64) {
 func (c *session) dropReply(call *store.Call) {
 	out, budget := c.tx.Out, c.engine.ks.Memory.Budget
 	wanted := out.Wanted()
+	if c.tx.InScript {
+		c.scriptLacks = max(int64(wanted), c.engine.runner.LackedRoom(wanted-out.Len()))
+	}
 	out.Truncate(call.Result.Start)
 	if c.tx.Nested {
 		return

@@ -104,6 +104,9 @@ func (c *session) RunNested(call *store.Call, fromScript bool) {
 	if call.Reply != nil || c.checkOOM(call) {
 		c.run(call, nil)
 	}
+	if c.scriptLacks > 0 {
+		c.repeatForScript(call)
+	}
 	if tx.Out.Headroom > 0 && call.Result.End-call.Result.Start > smallReply && !tx.Out.Reserve(0) {
 		tx.Out.Truncate(call.Result.Start)
 		c.refuse(call, cmd.ErrTooMuch)

@@ -25,6 +25,8 @@ type session struct {
 	// postponed is set when a call has stopped the batch for a shortage, and lastAttempt when it must come to an answer.
 	postponed, lastAttempt bool
 	shortage               shortage
+	// scriptLacks is the room for want of which a script's command has just been refused.
+	scriptLacks int64
 }
 
 // Open starts a client's session, in database 0.

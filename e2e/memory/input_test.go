@@ -52,3 +52,20 @@ func TestWaitingForVeryManyKeysStaysWithinTheLimit(t *testing.T) {
 		c.Play("PING => PONG")
 	}
 }
+
+func TestATransactionPastTheDefaultInputLimitKeepsItsConnection(t *testing.T) {
+	p := start(t, 64*megabyte)
+	if _, errors := p.exchange(inTransaction(onEach(50_000, "SET", strings.Repeat("k", 50)))); len(errors) != 1 || !strings.Contains(errors[0], "OOM") {
+		t.Errorf("%.300q", errors)
+	}
+	p.Play("DBSIZE => 0")
+}
+
+func TestLargeWritersTakeTurns(t *testing.T) {
+	const writers = 60
+	p, b := start(t, 128*megabyte), new(batch)
+	b.add("SET", "one", strings.Repeat("v", 2*megabyte))
+	if refusals := p.write(writers, 2*writers*2*megabyte, b); refusals > 0 {
+		t.Errorf("%d writes were refused", refusals)
+	}
+}

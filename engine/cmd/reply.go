@@ -77,7 +77,7 @@ func EchoBulk(tx *keyspace.Tx, value []byte) ([]byte, error) {
 // ReserveReply is a write's last chance to be refused. It makes room for the rest of the reply, and for so
 // many more bytes on the heap.
 func ReserveReply(tx *keyspace.Tx, reply, more int) error {
-	if !tx.Out.Reserve(reply) || more > keyspace.BatchOutput && !tx.AdmitHeap(int64(more)) {
+	if !tx.Out.Reserve(reply) || tx.InScript && !tx.Session.AdmitScriptReply(reply) || more > keyspace.BatchOutput && !tx.AdmitHeap(int64(more)) {
 		return ErrTooMuch
 	}
 	tx.ReplyReserved = true

@@ -268,3 +268,13 @@ func (m *Memory) Relieve() {
 	m.fit(0, m.Budget.VerifiedRoom(), m.ks.Eviction.EvictAny)
 	m.hold(0, 0)
 }
+
+// EvictForHeap is Relieve within a script, whose values have just been measured, for so many more bytes of them.
+func (m *Memory) EvictForHeap(bytes int64) {
+	m.Budget.EvictWith(bytes, func() {
+		if room := m.Budget.DataRoom(); !m.fit(0, room, m.ks.Eviction.EvictAny) && m.arena.Waste() > slackOf(room)/2 {
+			m.CompactFor(math.MaxInt64) // what the script has removed pays for a part
+		}
+		m.hold(0, 0)
+	})
+}

@@ -35,6 +35,8 @@ type Session interface {
 	RunNested(call *store.Call, fromScript bool)
 	// AdmitHeap is that of Tx.
 	AdmitHeap(bytes int64) bool
+	// AdmitScriptReply reports whether a script can take, and return, its command's reply with so many more bytes.
+	AdmitScriptReply(more int) bool
 }
 
 // AdmitHeap reports whether so many bytes fit on the heap. A command that is told no must fail and change nothing,

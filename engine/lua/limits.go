@@ -37,6 +37,8 @@ type Host interface {
 	Poll() error
 	// MemoryLimit is how many bytes a script may hold.
 	MemoryLimit() int64
+	// RaiseMemoryLimit comes before a script is ended for needing so many bytes, and returns the new limit.
+	RaiseMemoryLimit(used, more int64) int64
 }
 
 // Limits tracks the running script's use of time and memory.
@@ -105,14 +107,14 @@ func (l *Limits) Allocate(bytes int) {
 
 func (l *Limits) requireRoom(bytes int64) {
 	used, limit := l.Memory(), l.host.MemoryLimit()
-	if bytes > limit {
-		l.Abort(ErrTooLarge)
-	}
-	if used+bytes <= max(limit, l.collectAt) {
+	if bytes <= limit && used+bytes <= max(limit, l.collectAt) {
 		return
 	}
 	runtime.GC() // much of it may be garbage
 	used = l.Memory()
+	if used+bytes > limit {
+		limit = l.host.RaiseMemoryLimit(used, bytes)
+	}
 	if used+bytes > limit {
 		l.Abort(ErrTooLarge)
 	}

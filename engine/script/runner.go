@@ -35,11 +35,13 @@ type Runner struct {
 	tx      *keyspace.Tx // nil while no script runs
 	routine *sandbox.Routine
 	outer   *store.Call
+	out     *resp.Writer // for the script's own reply
 
 	readOnly, wrote bool
 	time            []byte // the reply to TIME, which stands still
 	pollsSince      time.Time
 	memoryLimit     int64 // 0 until it is asked for
+	room            replyRoom
 
 	call    store.Call
 	replies resp.Writer
@@ -79,6 +81,7 @@ func (r *Runner) run(tx *keyspace.Tx, routine *sandbox.Routine, keys, arguments 
 	r.readOnly, r.wrote, r.time = readOnly || !mayWrite, false, r.time[:0]
 
 	tx.Out, r.replies.Guard, r.memoryLimit = &r.replies, out.Guard, 0
+	r.out, r.room = out, replyRoom{most: roomStep}
 	r.outer.Result.PassedOn, err = r.interpreter().Run(routine, keys, arguments, out)
 	if r.busy != nil {
 		r.endBusy()
@@ -87,7 +90,7 @@ func (r *Runner) run(tx *keyspace.Tx, routine *sandbox.Routine, keys, arguments 
 	if tx.DB != db {
 		tx.Use(db)
 	}
-	r.tx, r.routine, r.outer, r.pollsSince = nil, nil, nil, time.Time{}
+	r.tx, r.routine, r.outer, r.out, r.pollsSince, r.room = nil, nil, nil, nil, time.Time{}, replyRoom{}
 	if cap(r.replies.Buf) > keyspace.BulkyBytes {
 		r.replies.Buf = nil
 	}
@@ -114,7 +117,7 @@ func (r *Runner) Call(args [][]byte, resp3 bool) []byte {
 		out.Raw(r.time)
 		tx.Client.Host.Record(call, out.Buf, true)
 	}
-	return out.Buf
+	return r.takeReply(call.Spec.Is(command.Write))
 }
 
 const noPermission = "NOPERM "
@@ -162,12 +165,4 @@ func (r *Runner) Allows(args [][]byte) (bool, error) {
 func (r *Runner) Log(level int, message string) {
 	levels := [...]slog.Level{slog.LevelDebug, slog.LevelDebug, slog.LevelInfo, slog.LevelWarn}
 	r.log.Log(context.Background(), levels[level], "a script says", "text", message)
-}
-
-// MemoryLimit implements sandbox.Host. Half of what is free stays so, for a table that doubles between two looks.
-func (r *Runner) MemoryLimit() int64 {
-	if r.memoryLimit == 0 {
-		r.memoryLimit = min(r.maxMemory, max(1<<20, r.ks.Memory.Budget.Spare()/2))
-	}
-	return r.memoryLimit
 }

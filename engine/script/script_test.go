@@ -54,6 +54,8 @@ func (*rig) Admit(args [][]byte, call *store.Call) error {
 	return nil
 }
 
+func (r *rig) AdmitScriptReply(int) bool { return true }
+
 func (r *rig) AdmitHeap(int64) bool { return true }
 
 func (r *rig) RunNested(call *store.Call, _ bool) {

@@ -256,9 +256,16 @@ func (b *Budget) ForceGCForBuffers(bytes int64) {
 }
 
 func (b *Budget) evictFor(bytes int64) {
-	if reclaim := b.reclaim.Load(); reclaim != nil && b.buffers.Load()+bytes <= b.bufferCeiling.Load() {
+	if reclaim := b.reclaim.Load(); reclaim != nil {
+		b.EvictWith(bytes, *reclaim)
+	}
+}
+
+// EvictWith calls evict while DataRoom is less by so many bytes, unless that is more than clients may take.
+func (b *Budget) EvictWith(bytes int64, evict func()) {
+	if b.buffers.Load()+bytes <= b.bufferCeiling.Load() {
 		b.change(func() { b.awaited += bytes })
 		defer b.change(func() { b.awaited -= bytes })
-		(*reclaim)()
+		evict()
 	}
 }

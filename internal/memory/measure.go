@@ -158,3 +158,14 @@ func (b *Budget) MeasureNow() {
 		b.collect()
 	}
 }
+
+// MeasureTransient collects, and returns how much of the heap is new, such as a script's values. Without Enforce, any amount may be.
+func (b *Budget) MeasureTransient() int64 {
+	b.MeasureNow()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.heap.enforced {
+		return Unlimited
+	}
+	return b.heap.latest - min(b.heap.steady, b.heap.settled)
+}

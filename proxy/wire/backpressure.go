@@ -30,13 +30,17 @@ type inputBackpressure struct {
 	priorityConn atomic.Pointer[Conn]
 }
 
-// hasRoom reports whether buffers can take so many more bytes of requests without backpressure.
-func (b *inputBackpressure) hasRoom(bytes int) bool {
-	limit := b.group.Memory.BufferCeiling()
-	if own := b.group.Limits.buffers.Load(); own > 0 {
+// hasRoomForInput reports whether buffers can take so many more bytes of requests without anyone waiting.
+func (g *Group) hasRoomForInput(bytes int) bool {
+	limit := g.Memory.BufferCeiling()
+	if own := g.Limits.buffers.Load(); own > 0 {
 		limit = min(limit, own)
 	}
-	return b.group.Stats.Buffered.Load()+relayedCopies*int64(bytes) <= limit/backpressureShare
+	return g.Stats.Buffered.Load()+int64(bytes) <= limit/backpressureShare
+}
+
+func (b *inputBackpressure) hasRoom(bytes int) bool {
+	return b.group.hasRoomForInput(relayedCopies * bytes)
 }
 
 func (b *inputBackpressure) mustWaitFor(bytes int) bool {

@@ -47,11 +47,16 @@ func (c *Conn) LastConsumed(bytes int) []byte {
 	return c.buffers.in.buf[c.buffers.in.parsed-bytes : c.buffers.in.parsed]
 }
 
-// FitsInput closes the connection if so many bytes of requests are past the limit.
+// FitsInput closes the connection if so many bytes of requests are past the limit. Under the default limit,
+// which stands for the memory, an open transaction is given up first.
 func (c *Conn) FitsInput(bytes int) bool {
 	limit := c.group.Limits.input.Load()
 	if c.Parser.Unauthenticated {
 		limit = SmallestLimit
+	}
+	if int64(bytes) > limit && limit == c.group.Limits.defaultInput {
+		bytes -= c.session.Pending().MultiBytes
+		c.session.AbortTransaction()
 	}
 	fits := int64(bytes) <= limit
 	if !fits {
@@ -62,6 +67,7 @@ func (c *Conn) FitsInput(bytes int) bool {
 
 // LimitInput applies the limits to the input that Work leaves, with an open transaction of some size.
 func (c *Conn) LimitInput(multiBytes int) {
+	c.group.turns.endIfServed(c)
 	if held := len(c.Unparsed()) + multiBytes; held > largestRead && c.FitsInput(held) {
 		c.chargeKeptBuffers()
 	}
@@ -83,7 +89,12 @@ func (c *Conn) chargeKeptBuffers() {
 	if g.backpressure != nil || c.canWaitWithInput() {
 		return // throttle allocates the next buffer, or mayGrowInput asks for it
 	}
-	c.usage.chargeGrowth(in.nextSize(c.Parser.Expected)) // for the next, larger buffer
+	size := in.nextSize(c.Parser.Expected)
+	g.turns.await(c, size)
+	if c.usage.isDiscardRequested() {
+		return
+	}
+	c.usage.chargeGrowth(size) // for the next, larger buffer
 	if g.Memory.Excess() > 0 && g.Memory.Spare() < 0 && !c.usage.requestDiscard() {
 		c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
 	}

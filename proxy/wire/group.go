@@ -30,6 +30,7 @@ type Group struct {
 	clock        atomic.Int64
 	flusher      flushBatcher
 	backpressure *inputBackpressure // nil with the engine
+	turns        inputTurns         // only with the engine
 	evicting     sync.Mutex
 	limiting     atomic.Bool // for limitBuffersSoon
 	// closingBytes is the buffers of closed connections whose goroutines have yet to end.

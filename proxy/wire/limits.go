@@ -33,6 +33,8 @@ type Limits struct {
 	output                                 atomic.Pointer[outputLimits]
 	// Past this many bytes of unsent replies a client's requests are still read, but wait to run.
 	outputQueue int64
+	// defaultInput is what input began as.
+	defaultInput int64
 }
 
 // A client is closed when its unsent output reaches hard, or has stayed at soft for softSeconds.
@@ -61,6 +63,7 @@ func (l *Limits) fit(memory int64, relays bool) {
 	}
 	input = max(SmallestLimit, min(1<<30, input))
 	l.input.Store(input)
+	l.defaultInput = input
 	l.bulk.Store(min(resp.MaxBulk, input))
 	l.clients.Store(max(1, min(10_000, memory/connectionBytes, openFileLimit()-reservedFiles)))
 	l.keepAliveSeconds.Store(300)

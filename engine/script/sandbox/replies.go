@@ -129,7 +129,9 @@ func (in *Interpreter) reserve(out *resp.Writer, bytes int) {
 	if out.HasRoom(bytes) {
 		return
 	}
-	limits.Allocate(max(out.Len()+bytes, out.Len()/2*3))
+	if in.host.ReplyRoom(out.Len()+bytes) == 0 {
+		limits.Allocate(max(out.Len()+bytes, out.Len()/2*3))
+	}
 	if !out.Reserve(bytes) {
 		limits.Abort(lua.ErrTooLarge)
 	}

@@ -19,6 +19,8 @@ type Host interface {
 	lua.Host
 	// Call runs a command and returns its reply, which is valid until the next call.
 	Call(args [][]byte, resp3 bool) []byte
+	// ReplyRoom returns the room that is set aside for the script's own reply, or 0 if an output of that length is past it.
+	ReplyRoom(length int) (capacity int)
 	// Allows reports whether the script's user may run a command.
 	Allows(args [][]byte) (bool, error)
 	// Log takes a level from 0, for debugging, to 3, for a warning.
