@@ -19,8 +19,9 @@ func Copy(dst, src []byte) {
 }
 
 func copyInSteps(dst, src []byte) {
-	for piece := range slices.Chunk(src[:min(len(src), len(dst))], step) {
-		dst = dst[copy(dst, piece):]
+	for len(src) > 0 && len(dst) > 0 { // slices.Chunk would move every caller's src to the heap
+		n := copy(dst, src[:min(len(src), step)])
+		dst, src = dst[n:], src[n:]
 		runtime.Gosched()
 	}
 }
