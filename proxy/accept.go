@@ -17,6 +17,7 @@ import (
 
 const (
 	errTooManyClients resp.Error = "ERR max number of clients reached"
+	errNoRoom         resp.Error = errTooManyClients + ": max_memory leaves no room for another connection"
 	errProtected      resp.Error = "DENIED The default user has no password, so Tiercel takes connections only from this machine. " +
 		"Set a password, or start it with allow_unauthenticated: true to let anyone in."
 )
@@ -43,7 +44,11 @@ func (s *Server) accept(listener net.Listener, secure *tls.Config) {
 func (s *Server) acceptConn(conn net.Conn, secure *tls.Config) {
 	const alwaysAccepted = 128 // so that a process that is full can still be used, and emptied
 	socket := wire.NewSocket(conn, &s.wire.Limits)
-	if s.stats.Connected.Load() >= alwaysAccepted && !s.wire.Memory.RestoreReserve() || !s.clients.reserveSlot(s.MaxClients()) {
+	if s.stats.Connected.Load() >= alwaysAccepted && !s.wire.Memory.RestoreReserve() {
+		s.wire.Memory.Remeasure() // others may have left since the last measure
+		s.reject(socket, errNoRoom)
+		return
+	} else if !s.clients.reserveSlot(s.MaxClients()) {
 		s.reject(socket, errTooManyClients)
 		return
 	}

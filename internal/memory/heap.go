@@ -206,6 +206,23 @@ func (b *Budget) Admit(bytes int64) bool {
 	return bytes <= b.Spare()
 }
 
+// AdmitLasting is Admit for something small that stays on the heap, and so must leave the whole reserve free.
+// It counts from now on, since many may be admitted before the next measure.
+func (b *Budget) AdmitLasting(bytes int64) (fits bool) {
+	needed := bytes + b.Reserve()
+	b.collectFor(needed)
+	b.change(func() {
+		fits = needed <= b.spare()
+		if fits && b.heap.enforced {
+			b.heap.latest += bytes
+		} else if !fits {
+			b.heap.remeasure.Wake()
+		}
+	})
+	b.forceGCFor(bytes)
+	return fits
+}
+
 // Fits is Admit for one who holds the engine's lock: it says no where Admit would collect.
 func (b *Budget) Fits(bytes int64) bool {
 	b.mu.Lock()

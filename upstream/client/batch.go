@@ -49,9 +49,14 @@ type Batch struct {
 // A Fill is completed by the connection's reader when its batch is done, so that those who share it never wait for the sender.
 type Fill interface{ Complete(*Batch) }
 
-// NewBatch returns an empty batch from the pool. It returns there once it is done and no longer used.
+// NewBatch returns an empty batch, which goes to a pool once it is done and no longer used.
 func NewBatch(waker syncx.Waker, reserve func(bytes int, mayWait bool) bool, shared, blocking bool) *Batch {
-	batch, _ := batchPool.Get().(*Batch)
+	var batch *Batch
+	if blocking {
+		batch = new(Batch) // one from the pool would keep its buffers for the whole wait
+	} else {
+		batch, _ = batchPool.Get().(*Batch)
+	}
 	batch.waker, batch.reserve, batch.blocking = waker, reserve, blocking
 	batch.Shared, batch.mayWait = shared, !shared
 	batch.holders.Store(2)

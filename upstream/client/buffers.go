@@ -12,7 +12,14 @@ const (
 	smallBuffer = 256 << 10
 	// largestBuffer is the most that is used again at all.
 	largestBuffer = 4 << 20
+	// idleBuffer is what a connection waits with.
+	idleBuffer = 512
 )
+
+// A readBuffer is lent to a connection that one client has to itself, while its socket has more to give.
+type readBuffer [16 << 10]byte
+
+var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 
 // largeBuffers[n] holds buffers of 1<<n bytes. Without them, clearing and collecting
 // a buffer for each large value costs several times what relaying it does.

@@ -28,6 +28,8 @@ type Conn struct {
 	Node *Node
 	mode Mode
 	use  Use // at first
+	// extra says that it did not fit the budget, and is lent only for Stateless use.
+	extra bool
 	// onPush gets each push, which is valid only during the call. It runs on the reader's goroutine.
 	onPush atomic.Pointer[func(Reply)]
 	// Messages, if it is set before any push is due, gives the room in which to read a large one. The reader waits for that.
@@ -47,6 +49,9 @@ type Conn struct {
 	awaiting []*Batch // written, and not yet seen by the reader
 	closed   bool     // takes no more batches
 	wake     syncx.Signal
+	// stoppedWriter is set while the writer has no goroutine, which Send then starts. writing counts that goroutine.
+	stoppedWriter *writer
+	writing       sync.WaitGroup
 
 	// HasState is set once a connection of a client's own is sent something that a new connection would lack.
 	HasState atomic.Bool
@@ -88,7 +93,15 @@ func (cn *Conn) Send(batch *Batch) {
 	}
 	first := len(cn.queued) == 0
 	cn.unsent, cn.queued = cn.unsent+batch.Out.Size(), append(cn.queued, batch)
+	stopped := cn.stoppedWriter
+	if stopped != nil {
+		cn.stoppedWriter = nil
+		cn.writing.Add(1)
+	}
 	cn.mu.Unlock()
+	if stopped != nil {
+		go stopped.run()
+	}
 	if first {
 		cn.wake.Wake()
 	}
@@ -211,29 +224,43 @@ func (cn *Conn) Retire() {
 	}
 }
 
-// run dials, starts the writer and reads until the connection ends. It then fails the unanswered batches.
-func (cn *Conn) run() {
-	r := reader{conn: cn}
+// connect dials, logs in and goes on as the writer. The reader gets a new goroutine, since dialling grows the stack.
+func (cn *Conn) connect() {
 	sock, err := cn.Node.dial(cn.Ctx)
 	if err != nil {
 		cn.fail(err)
 		close(cn.HandshakeDone)
-	} else {
-		context.AfterFunc(cn.Ctx, func() { _ = sock.Close() }) // nothing more is wanted from it
-		var writer sync.WaitGroup
-		writer.Go(func() {
-			// A server that hangs up may have said why. The reader takes that, and then ends the connection.
-			if err := cn.write(sock); !isHangUp(err) {
-				cn.fail(err)
-			}
-		})
+		cn.end(nil)
+		return
+	}
+	context.AfterFunc(cn.Ctx, func() {
+		_ = sock.Close() // nothing more is wanted from it
+		cn.wake.Wake()
+	})
+	cn.writing.Add(1)
+	go func() {
+		r := reader{conn: cn}
 		cn.fail(r.read(sock))
 		r.endPush()
-		writer.Wait()
+		cn.end(r.pending[r.next:])
+	}()
+	err = cn.handshake(sock)
+	if err != nil {
+		cn.fail(err)
 	}
+	close(cn.HandshakeDone)
+	(&writer{conn: cn, sock: sock, quick: quickWriter(sock)}).run()
+}
+
+// end fails the unanswered batches of a connection that has failed, starting with those that its reader had taken.
+func (cn *Conn) end(taken []*Batch) {
+	cn.mu.Lock()
+	cn.stoppedWriter = nil
+	cn.mu.Unlock()
+	cn.writing.Wait()
 	cn.mu.Lock()
 	cn.closed = true
-	unanswered := slices.Concat(r.pending[r.next:], cn.awaiting, cn.queued)
+	unanswered := slices.Concat(taken, cn.awaiting, cn.queued)
 	cn.unsent, cn.awaiting, cn.queued = 0, nil, nil
 	cn.mu.Unlock()
 	cn.Node.forget(cn)

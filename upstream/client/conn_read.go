@@ -14,8 +14,11 @@ import (
 
 // A reader hands a connection's replies to the batches that wait for them.
 type reader struct {
-	conn    *Conn
-	buf     []byte // what has been read and not consumed
+	conn *Conn
+	buf  []byte // what has been read and not consumed
+	// buf begins as idle, and lies in lent while that is set.
+	idle    [idleBuffer]byte
+	lent    *readBuffer
 	scanner scanner
 	pending []*Batch
 	next    int // the one being answered
@@ -31,8 +34,7 @@ var errHungUp = errors.New("the server closed the connection")
 
 // read returns why the connection has ended.
 func (r *reader) read(sock net.Conn) error {
-	const smallest = 2 << 10
-	r.buf = make([]byte, 0, smallest)
+	r.buf = r.idle[:0]
 	if direct, ok := sock.(*net.TCPConn); ok && r.conn.use == Stateless {
 		return r.readEagerly(direct)
 	}
@@ -111,11 +113,30 @@ func (r *reader) received(n int) error {
 	}
 	in := r.buf[:len(r.buf)+n]
 	used, err := r.consume(in)
-	if len(in) == cap(in) && (used == 0 || cap(in) < largest && (!r.pushing || cap(in) < fanout.Large)) { // each subscriber has a connection
-		r.buf = make([]byte, 0, 2*cap(in))
+	switch full, rest := len(in) == cap(in), in[used:]; {
+	case full && (used == 0 || r.conn.use == Stateless && cap(in) < largest):
+		r.buf = append(make([]byte, 0, 2*cap(in)), rest...)
+	case r.conn.use == Stateful && (!full || r.scanner.between()) && len(rest) < idleBuffer:
+		r.shrink(rest)
+	case r.conn.use == Stateful && r.lent == nil:
+		r.lent, _ = readBuffers.Get().(*readBuffer)
+		r.buf = append(r.lent[:0], rest...)
+	default:
+		r.buf = append(r.buf[:0], rest...)
 	}
-	r.buf = append(r.buf[:0], in[used:]...)
 	return err
+}
+
+// shrink lets go of the buffers before a wait that may be long.
+func (r *reader) shrink(rest []byte) {
+	r.buf = append(r.idle[:0], rest...)
+	if r.lent != nil {
+		readBuffers.Put(r.lent)
+		r.lent = nil
+	}
+	if len(r.push) == 0 && cap(r.push) > idleBuffer && r.releasePush == nil {
+		r.push = nil
+	}
 }
 
 func (r *reader) consume(in []byte) (used int, err error) {

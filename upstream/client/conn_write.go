@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"net"
 	"runtime"
 	"syscall"
@@ -27,24 +26,42 @@ type writer struct {
 	pieces [][]byte
 }
 
-// write returns why the connection has ended.
-func (cn *Conn) write(sock net.Conn) error {
-	err := cn.handshake(sock)
-	if err != nil {
-		cn.fail(err)
-	}
-	close(cn.HandshakeDone)
-	w := writer{conn: cn, sock: sock, quick: quickWriter(sock)}
-	context.AfterFunc(cn.Ctx, cn.wake.Wake)
-	for err == nil {
+// run writes until the connection ends, or until stopIfIdle.
+func (w *writer) run() {
+	cn := w.conn
+	defer cn.writing.Done()
+	for cn.Ctx.Err() == nil && !w.stopIfIdle() {
 		<-cn.wake
-		runtime.Gosched() // each runnable client that joins the write saves a system call and a wake-up of the server
-		err = cn.Ctx.Err()
-		if err == nil {
-			err = w.sendSome()
+		if cn.use == Stateless {
+			runtime.Gosched() // each runnable client that joins the write saves a system call and a wake-up of the server
+		}
+		if cn.Ctx.Err() != nil {
+			return
+		}
+		if err := w.sendSome(); isHangUp(err) {
+			return // the server may have said why. The reader takes that, and then ends the connection.
+		} else if err != nil {
+			cn.fail(err)
 		}
 	}
-	return err
+}
+
+// stopIfIdle gives up the goroutine and the buffer of a connection that one client has to itself, since thousands may be idle.
+func (w *writer) stopIfIdle() (stopped bool) {
+	cn := w.conn
+	if cn.use == Stateless {
+		return false
+	}
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	if len(cn.queued) > 0 {
+		return false
+	}
+	w.buf = nil
+	if cn.Ctx.Err() == nil {
+		cn.stoppedWriter = w
+	}
+	return true
 }
 
 func (w *writer) sendSome() error {
@@ -70,14 +87,14 @@ func (w *writer) sendSome() error {
 }
 
 // take moves the first queued batches to awaiting. It copies their requests to buf, or else
-// returns one large batch. If any are left, the writer is woken again.
+// returns one batch to be written from where it lies. If any are left, the writer is woken again.
 func (w *writer) take() (large *Batch) {
 	cn, taken, requests := w.conn, 0, 0
 	cn.mu.Lock()
 	defer cn.mu.Unlock()
 	for w.buf = w.buf[:0]; taken < len(cn.queued) && large == nil && len(w.buf) < largestBatch; taken++ {
 		batch := cn.queued[taken]
-		if batch.Out.Size() < largeBytes {
+		if batch.Out.Size() < largeBytes && (cn.use == Stateless || len(cn.queued) > 1 || batch.Out.Size() < idleBuffer) {
 			w.buf = append(w.buf, batch.Out.Buf...)
 		} else {
 			if taken > 0 {

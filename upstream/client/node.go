@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/upstream/endpoint"
 )
@@ -39,7 +40,8 @@ type Options struct {
 	// ServerChanged is woken when an address leads to another server, or its role or replication ID changes.
 	ServerChanged syncx.Signal
 
-	refusedDatabases sync.Map // those that have been logged
+	refusedDatabases sync.Map     // those that have been logged
+	conns            atomic.Int32 // of all nodes
 }
 
 // A Node is one server, and the connections to it.
@@ -68,10 +70,11 @@ type Node struct {
 	Fragile atomic.Bool
 	Counts  Counts
 
-	mu     sync.Mutex
-	conns  map[*Conn]Use
-	shared map[SharedKey]*Conn
-	idle   []*Conn
+	mu         sync.Mutex
+	conns      map[*Conn]Use
+	shared     map[SharedKey]*Conn
+	idle       []*Conn
+	extraConns int
 
 	// These are topology.Monitor's, under its lock.
 	Monitored bool
@@ -124,7 +127,8 @@ func (n *Node) openLocked(mode Mode, u Use, onPush func(Reply)) *Conn {
 	cn.SetOnPush(onPush)
 	cn.Ctx, cn.fail = context.WithCancelCause(n.Ctx)
 	n.conns[cn] = u
-	go cn.run()
+	n.opts.conns.Add(1)
+	go cn.connect()
 	return cn
 }
 
@@ -132,6 +136,10 @@ func (n *Node) forget(cn *Conn) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.conns, cn)
+	n.opts.conns.Add(-1)
+	if cn.extra {
+		n.extraConns--
+	}
 	n.idle = slices.DeleteFunc(n.idle, func(other *Conn) bool { return other == cn })
 	unshare := func() { maps.DeleteFunc(n.shared, func(_ SharedKey, other *Conn) bool { return other == cn }) }
 	if cn.Peer.ServerMode != "" {
@@ -170,18 +178,24 @@ func (n *Node) unshare(cn *Conn) {
 }
 
 // Borrow returns a connection for the caller alone, who gives it back without state or closes it.
-func (n *Node) Borrow(mode Mode, u Use) *Conn {
+// A new one must fit the budget, as in OpenWithin, but for a few Stateless ones.
+func (n *Node) Borrow(budget *memory.Budget, mode Mode, u Use) *Conn {
+	if cn := n.takeIdle(mode, u); cn != nil {
+		return cn
+	}
+	return n.openWithin(budget, mode, u, nil)
+}
+
+func (n *Node) takeIdle(mode Mode, u Use) *Conn {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for i, cn := range slices.Backward(n.idle) {
-		if cn.mode == mode {
+		if cn.mode == mode && (u == Stateless || !cn.extra) {
 			n.idle, n.conns[cn] = slices.Delete(n.idle, i, i+1), u
 			return cn
 		}
 	}
-	cn := n.openLocked(mode, Stateful, nil) // whatever its use now, it may be long idle later
-	n.conns[cn] = u
-	return cn
+	return nil
 }
 
 func (n *Node) Release(cn *Conn) {

@@ -53,7 +53,7 @@ func TestPoolKeepsNoConnectionThatIsBeingUnblocked(t *testing.T) {
 	named.Unblocking.Add(1)
 	n.Release(clean)
 	n.Release(named)
-	if len(n.idle) != 1 || named.Ctx.Err() == nil || n.Borrow(Mode{}, Stateful) != clean {
+	if len(n.idle) != 1 || named.Ctx.Err() == nil || n.Borrow(nil, Mode{}, Stateful) != clean {
 		t.Error("the pool kept the wrong connection")
 	}
 }

@@ -109,6 +109,9 @@ func (r Reply) Invalidated() Reply { return r.Field("invalidate") }
 
 // Unreachable is what a client is told when its command could not be sent.
 func Unreachable(cause error) error {
+	if errors.Is(cause, ErrNoRoomForConn) {
+		return ErrNoRoomForConn
+	}
 	return resp.Errorf("TRYAGAIN the upstream cannot be reached: %v", cause)
 }
 

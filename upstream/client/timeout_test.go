@@ -44,7 +44,7 @@ func TestBlockingBatchHasNoTimeout(t *testing.T) {
 		done := syncx.NewSignal()
 		batch := client.NewBatch(done, nil, false, true)
 		batch.Add(client.Words{"BLPOP", "k", "0"})
-		testNode(t, &network).Borrow(client.Mode{}, client.Stateful).Send(batch)
+		testNode(t, &network).Borrow(nil, client.Mode{}, client.Stateful).Send(batch)
 		<-done
 		if batch.Err != nil || batch.Reply(0).Int() != 1 {
 			t.Errorf("got %v", batch.Err)
@@ -77,7 +77,7 @@ func TestFailureToConnectStandsUntilTheBackoffEnds(t *testing.T) {
 func TestPoolClosesIdleConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := testNode(t, new(fakeredis.Network))
-		shared, borrowed := n.SharedConn(client.SharedKey{}), n.Borrow(client.Mode{}, client.Stateful)
+		shared, borrowed := n.SharedConn(client.SharedKey{}), n.Borrow(nil, client.Mode{}, client.Stateful)
 		if err := borrowed.AwaitHandshake(); err != nil {
 			t.Fatal(err)
 		}

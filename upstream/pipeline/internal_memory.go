@@ -1,5 +1,15 @@
 package pipeline
 
+import "github.com/tiercel-cache/tiercel/internal/memory"
+
+// connBudget is what the sender's new connections must fit. The sidecar's own are few, and never refused.
+func (pl *Pipeline) connBudget() *memory.Budget {
+	if pl.Client == &sidecar {
+		return nil
+	}
+	return pl.Router.Memory
+}
+
 // reserveOwn is store.Client's Reserve for the sidecar's own pipelines. They do not count against the clients' share,
 // and have a little room however full memory is, so that no client can hold up an invalidation.
 func (r *Router) reserveOwn(bytes int, mayWait bool) (fits bool) {

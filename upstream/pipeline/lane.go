@@ -89,7 +89,7 @@ func (pl *Pipeline) laneRoute(o *Op, n *client.Node) *route {
 	}
 	next := route{node: n, mode: o.Mode, lane: laneOf(o, n)}
 	if pl.isolating || pl.privateRounds > 0 || next.lane == privateLane {
-		next.lane, next.conn = privateLane, n.Borrow(o.Mode, client.Stateless)
+		next.lane, next.conn = privateLane, n.Borrow(pl.connBudget(), o.Mode, client.Stateless)
 	} else {
 		next.conn = n.SharedConn(client.SharedKey{Mode: o.Mode, Number: pl.affinity % pl.Router.Connections, Writes: next.lane == writeLane})
 	}

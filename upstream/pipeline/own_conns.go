@@ -50,7 +50,7 @@ func (pl *Pipeline) Pin() {
 
 // OpenOwn gives the client a new connection to a node.
 func (pl *Pipeline) OpenOwn(n *client.Node) *client.Conn {
-	return pl.keepOwn(n.Open(pl.Mode, client.Stateful, nil))
+	return pl.keepOwn(n.OpenWithin(pl.connBudget(), pl.Mode, nil))
 }
 
 func (pl *Pipeline) keepOwn(cn *client.Conn) *client.Conn {
@@ -100,7 +100,7 @@ func (pl *Pipeline) ReleaseConn(cn *client.Conn, mayHaveState bool) {
 // OpenForPushes opens a connection that brings the client's messages. If it is lost the client is
 // disconnected, so that it knows that it may have missed something.
 func (pl *Pipeline) OpenForPushes(n *client.Node, onPush func(client.Reply)) (*client.Conn, error) {
-	cn := n.Open(client.Mode{RESP3: true}, client.Stateful, onPush)
+	cn := n.OpenWithin(pl.connBudget(), client.Mode{RESP3: true}, onPush)
 	cn.Messages.Store(pl.Client.Messages)
 	if err := cn.AwaitHandshake(); err != nil {
 		return nil, client.Unreachable(err)

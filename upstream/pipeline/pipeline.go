@@ -21,7 +21,7 @@ type Router struct {
 	Topology *topology.Monitor
 	// Connections is how many shared connections a node gets for each database and protocol in use.
 	Connections int
-	// Memory, if set, is charged for the sidecar's own requests and their replies.
+	// Memory, if set, is charged for the sidecar's own requests and their replies, and admits clients' connections.
 	Memory   *memory.Budget
 	reserved atomic.Int64 // that charge
 	// Failures counts the ops that got the sidecar's error in place of a reply.
@@ -222,7 +222,7 @@ func (pl *Pipeline) routeFor(o *Op) (*route, error) {
 	case kind == Watching:
 		next.conn = pl.Watching
 	default:
-		next.conn = n.Borrow(o.Mode, client.Stateful)
+		next.conn = n.Borrow(pl.connBudget(), o.Mode, client.Stateful)
 	}
 	if next.conn == nil {
 		return nil, client.ErrDemoted

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +36,8 @@ const (
 	maxRedirects = 16
 	// maxLosses is how often a read is sent again after its connection has ended, for which it may be the cause.
 	maxLosses = 3
+	// laneWait is how long an op waits for another sender to give a connection back, if there is no room for a new one.
+	laneWait = time.Second
 )
 
 const errMoving resp.Error = "TRYAGAIN the command was not run, because its key is moving between the upstream's nodes"
@@ -251,6 +254,8 @@ func (pl *Pipeline) mayRetry(o *Op) bool {
 		return false
 	case time.Since(pl.retryingSince) >= pl.retryTimeout:
 		return false
+	case errors.Is(o.retry.err, client.ErrNoRoomForConn):
+		return o.takesLane() && time.Since(pl.retryingSince) < laneWait
 	case o.Batch != nil:
 		return o.Batch.Conn.Node.Health.CauseAfter(pl.retryTimeout) == nil
 	case len(pl.Map.Shards) == 0:
