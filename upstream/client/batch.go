@@ -3,6 +3,7 @@ package client
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
@@ -127,6 +128,13 @@ func (batch *Batch) End() {
 		batch.DropRequests()
 	}
 	batch.release()
+}
+
+// AwaitWriter follows the replies, which can come a moment before the writer has let go of the requests.
+func (batch *Batch) AwaitWriter() {
+	for batch.sending.Load() {
+		time.Sleep(50 * time.Microsecond)
+	}
 }
 
 // DropRequests lets go of the requests' memory, if the batch is done.

@@ -30,6 +30,7 @@ func (pl *Pipeline) boundOwnRequests(o *Op, added int) {
 	if batch := o.Batch; !batch.ReserveRequests(2*added) || batch.Out.Len() >= largestBatch { // a buffer doubles as it grows
 		pl.Flush()
 		pl.await(o)
+		batch.AwaitWriter()
 		batch.DropRequests()
 	}
 }
