@@ -53,6 +53,24 @@ func (w *world) queryPolicy() *policy {
 	return p
 }
 
+// joinPolicy returns a chain of joins by id, the commonest query and the one that needs lookups.
+func (w *world) joinPolicy() *policy {
+	var list []string
+	var from string
+	for i := range 2 + w.IntN(3) {
+		t := pick(w.dice, w.tables...)
+		list = append(list, fmt.Sprintf("x%d.%s AS c%[1]d", i, pick(w.dice, t.stored[:3]...).sql))
+		if i == 0 {
+			from = t.name + " x0"
+			continue
+		}
+		on := fmt.Sprintf(pick(w.dice, "x%d.id = x%d.%s", "x%d.id = x%d.%s", "x%[2]d.id = x%[1]d.%[3]s"), i, w.IntN(i), pick(w.dice, "a", "b"))
+		from += fmt.Sprintf(" %s %s x%d ON %s", pick(w.dice, "JOIN", "LEFT JOIN"), t.name, i, on)
+	}
+	return &policy{load: pick(w.dice, "rows", "rows", ""),
+		query: fmt.Sprintf("SELECT %s FROM %s WHERE x0.%s = <p>", strings.Join(list, ", "), from, pick(w.dice, "id", "id", "a"))}
+}
+
 func (w *world) tablePolicy() *policy {
 	t := pick(w.dice, w.tables[:4]...)
 	p, by := &policy{load: pick(w.dice, "json", "hash")}, "id"

@@ -10,7 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
-var removed = flag.String("without", "outer-joins", "the rules to remove, one build at a time: any of lookups, outer-joins, limits, or, collations")
+var removed = flag.String("without", "lookups", "the rules to remove, one build at a time: any of lookups, outer-joins, limits, or, collations")
 
 // removals take one rule each out of the program.
 var removals = map[string]build.Mutation{

@@ -12,6 +12,7 @@ import (
 
 const (
 	queriesPerWorld = 20
+	plainJoins      = 4 // of those
 	tablePolicies   = 2
 )
 
@@ -45,6 +46,9 @@ func newWorld(t *testing.T, flavor testenv.Flavor, seed uint64) *world {
 	}
 	w.apply(append(rows, "COMMIT"))
 	w.makeViews()
+	for len(w.policies) < plainJoins {
+		w.add(w.joinPolicy())
+	}
 	for len(w.policies) < queriesPerWorld {
 		w.add(w.queryPolicy())
 	}
