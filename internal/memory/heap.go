@@ -134,7 +134,9 @@ func (b *Budget) setMemoryLimit() {
 		return
 	}
 	data := max(b.data, min(b.DataRoom(), b.data+b.data/4+leastLead))
-	limit := min(h.ownLimit, h.untouched+max(b.heapRoom(data), h.latest+b.cache.bytes()+b.buffers.Load()+b.garbageRoom()))
+	// The limit is soft, and a large heap overshoots it by more, so garbage does not get all of the room.
+	goal := b.heapRoom(data) - b.heapRoom(data)/8
+	limit := min(h.ownLimit, h.untouched+max(goal, h.latest+b.cache.bytes()+b.buffers.Load()+b.garbageRoom()))
 	if limit != h.softLimit {
 		h.softLimit = limit
 		debug.SetMemoryLimit(limit)
