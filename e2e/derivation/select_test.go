@@ -156,7 +156,7 @@ func (g *grammar) output(candidates []column, d demand, i int) column {
 		wanted = d.kinds[i]
 	}
 	exact := d.kinds != nil || i == 0 && !d.printed // so that there is a column to join on
-	c, ok := g.column(candidates, func(c column) bool { return (!exact || c.kind == wanted) && !(d.printed && c.ambiguous) })
+	c, ok := g.column(candidates, func(c column) bool { return (!exact || c.kind == wanted) && (!d.printed || !c.ambiguous) })
 	if !ok {
 		return column{sql: "NULL", kind: wanted}
 	}

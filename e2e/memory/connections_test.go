@@ -32,16 +32,7 @@ func TestConnectionsToTheUpstreamStayWithinTheLimit(t *testing.T) {
 				eventually(t, "all have asked", func() bool { return p.info("blocked_clients") > 100 })
 				p.Do(kind.wake)
 			}
-			refused := 0
-			for _, c := range conns {
-				if reply := c.ReadRaw(); strings.HasPrefix(reply, "-OOM") && strings.Contains(reply, "max_memory") {
-					refused++
-					c.Send("PING")
-					c.Expect("PONG")
-				} else if reply[0] == '-' {
-					t.Fatalf("got %q", reply)
-				}
-			}
+			refused := countRefused(t, conns)
 			if t.Logf("%d of %d were refused", refused, clients); refused > clients-100 {
 				t.Error("that is too many")
 			}
@@ -56,6 +47,20 @@ func TestConnectionsToTheUpstreamStayWithinTheLimit(t *testing.T) {
 			}
 		})
 	}
+}
+
+// countRefused reads a reply from each client. Those that got an OOM error must still be connected.
+func countRefused(t *testing.T, conns []*resptest.Client) (refused int) {
+	for _, c := range conns {
+		if reply := c.ReadRaw(); strings.HasPrefix(reply, "-OOM") && strings.Contains(reply, "max_memory") {
+			refused++
+			c.Send("PING")
+			c.Expect("PONG")
+		} else if reply[0] == '-' {
+			t.Fatalf("got %q", reply)
+		}
+	}
+	return refused
 }
 
 func TestConnectionThatDoesNotFitIsToldWhy(t *testing.T) {

@@ -226,7 +226,8 @@ func (w *worker) monitor() {
 	if w.failure == nil {
 		w.monitors = append(w.monitors, c.LocalAddr().String())
 		go func() {
-			for _, err := c.read(); err == nil; _, err = c.read() {
+			for err := error(nil); err == nil; {
+				_, err = c.read()
 			}
 		}()
 	}

@@ -120,7 +120,8 @@ func (r *reader) received(n int) error {
 		r.shrink(rest)
 	case r.conn.use == Stateful && r.lent == nil:
 		r.lent, _ = readBuffers.Get().(*readBuffer)
-		r.buf = append(r.lent[:0], rest...)
+		r.buf = r.lent[:0]
+		r.buf = append(r.buf, rest...)
 	default:
 		r.buf = append(r.buf[:0], rest...)
 	}
