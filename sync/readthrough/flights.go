@@ -35,12 +35,20 @@ const leaseBatch = 256
 
 // Load implements store.ReadThrough.
 func (c *Coordinator) Load(deps []*cache.KeyDependency) {
+	var leased bool
 	for part := range slices.Chunk(deps, leaseBatch) {
-		c.load(part)
+		leased = c.enqueue(part) || leased
+	}
+	if leased { // only now, so that all the keys can share their queries
+		s := &c.scheduler
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.startWorkerLocked()
 	}
 }
 
-func (c *Coordinator) load(deps []*cache.KeyDependency) {
+// enqueue gives each dependency its answer or a flight, and reports whether that took leases.
+func (c *Coordinator) enqueue(deps []*cache.KeyDependency) (leased bool) {
 	now := time.Now()
 	asked, keys := make([]*cache.KeyDependency, 0, len(deps)), make([]cache.Key, 0, len(deps))
 	for _, dep := range deps {
@@ -60,7 +68,7 @@ func (c *Coordinator) load(deps []*cache.KeyDependency) {
 		asked, keys = append(asked, dep), append(keys, key)
 	}
 	if len(keys) == 0 {
-		return
+		return false
 	}
 	s := &c.scheduler
 	s.mu.Lock()
@@ -96,9 +104,9 @@ func (c *Coordinator) load(deps []*cache.KeyDependency) {
 	}
 	s.leasing--
 	s.forgetCompletedLocked(now)
-	s.startWorkerLocked()
 	s.mu.Unlock()
 	c.release(unused)
+	return true
 }
 
 // internalClient is the Client of a dependency that comes from warming or refresh, and not from a read.
