@@ -147,8 +147,13 @@ func (c *session) makeRoom(bytes int64, deniesOOM bool) bool {
 	if c.tx.Nested {
 		return m.UseReserveNow(bytes)
 	}
-	if bytes > keyspace.BulkyBytes && (m.IsCrowded(bytes) || m.MustVerify(bytes)) { // only on a last attempt
-		return false
+	if bytes > keyspace.BulkyBytes { // either case comes only on a last attempt
+		switch {
+		case m.MustVerify(bytes):
+			return false
+		case m.IsCrowded(bytes):
+			return m.MakeRoomWithoutGrowing(bytes)
+		}
 	}
 	return m.MakeRoom(bytes) || !deniesOOM && m.UseReserve(bytes)
 }

@@ -19,7 +19,7 @@ func TestAFullCacheMakesRoomForAScriptsReplies(t *testing.T) {
 		"return #(redis.call('lpop', KEYS[1]) .. '')": strconv.Itoa(len(job)),
 	} {
 		p.write(1, 40*megabyte, fillers)
-		p.Do("RPUSH jobs " + job)
+		p.Play("RPUSH jobs " + job + " => 1")
 		p.write(1, 5*megabyte, fillers)
 		if got := p.Do(`EVAL "` + script + `" 1 jobs`); strings.Trim(got, `"`) != want {
 			t.Errorf("%s: %.200s", script, got)

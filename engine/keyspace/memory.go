@@ -40,6 +40,12 @@ func (m *Memory) HasRoom(bytes int64) bool {
 // Entries move, so it runs only between commands.
 func (m *Memory) MakeRoom(bytes int64) bool { return m.HasRoom(bytes) || m.FindRoom(bytes) }
 
+// MakeRoomWithoutGrowing is MakeRoom within the memory that the data already has. A collection does not
+// always return the heap's free pages to the system.
+func (m *Memory) MakeRoomWithoutGrowing(bytes int64) bool {
+	return m.fit(bytes, m.held, m.ks.Eviction.EvictAny)
+}
+
 // MustVerify reports whether the data lacks room for so many bytes and garbage may be the cause. The caller should then
 // give up the lock for Budget.VerifyRoom before it makes room, since nothing here collects but UseReserveNow and loading.
 func (m *Memory) MustVerify(bytes int64) bool {

@@ -244,16 +244,36 @@ func (b *Budget) WouldCollectFor(bytes int64) bool {
 
 func (b *Budget) mayComeFreeLocked(bytes int64) bool {
 	h, short := &b.heap, bytes-b.spare()
-	return 0 < short && short < h.latest && (bytes < h.refused || !time.Now().Before(h.refusedUntil))
+	return 0 < short && short < h.latest && h.mayLookFor(bytes)
 }
 
 // collectFor collects if the room that is lacking may have come free since the last measure. After doing so in
 // vain it backs off, or each command of a pipeline would wait for a collection of its own.
 // Something smaller still gets one: the measure may count what the refused command had built so far.
 func (b *Budget) collectFor(bytes int64) {
+	b.collectIf(bytes, func() bool { return b.mayComeFreeLocked(bytes) }, func() bool { return bytes <= b.spare() })
+}
+
+// VerifyBufferCeiling comes before so many more bytes of buffers are refused for BufferCeiling. It collects if only
+// a passing use of the heap, such as that of a script which may have ended, has lowered the ceiling that far.
+func (b *Budget) VerifyBufferCeiling(bytes int64) {
+	short := func() int64 { return b.buffers.Load() + bytes - b.bufferCeiling.Load() }
+	if h := &b.heap; short() > 0 {
+		b.collectIf(bytes,
+			func() bool { return 0 < short() && short() <= h.latest-h.steady && h.mayLookFor(bytes) },
+			func() bool { return short() <= 0 })
+	}
+}
+
+func (h *heap) mayLookFor(bytes int64) bool {
+	return bytes < h.refused || !time.Now().Before(h.refusedUntil)
+}
+
+// collectIf calls both functions with mu held.
+func (b *Budget) collectIf(bytes int64, mayHelp, fits func() bool) {
 	const refusalBackoffFactor, shortest, longest = 10, 10 * time.Millisecond, time.Second
 	h := &b.heap
-	if !b.lockGCIf(func() bool { return b.mayComeFreeLocked(bytes) }) {
+	if !b.lockGCIf(mayHelp) {
 		return
 	}
 	defer b.gcMu.Unlock()
@@ -261,7 +281,7 @@ func (b *Budget) collectFor(bytes int64) {
 	b.collect()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if bytes > b.spare() {
+	if !fits() {
 		h.refused, h.refusedUntil = bytes, time.Now().Add(min(max(refusalBackoffFactor*time.Since(began), shortest), longest))
 	}
 }

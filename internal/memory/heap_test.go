@@ -43,3 +43,23 @@ func TestRefusalsShareOneCollection(t *testing.T) {
 		expect(tooMuch-held/4, true, true)
 	})
 }
+
+func TestTheBufferCeilingRecoversFromGarbage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(128 << 20)
+		b.change(func() { b.heap.steady = b.sampleLocked(0, 0) })
+		tables := make([]byte, 32<<20) // as of a script
+		b.collect()
+		runtime.KeepAlive(tables)
+		lowered, before := b.BufferCeiling(), forcedCollections()
+		b.VerifyBufferCeiling(lowered)
+		b.VerifyBufferCeiling(Unlimited)
+		if forcedCollections() > before {
+			t.Error("collected for buffers that fit, or never will")
+		}
+		wanted := lowered + 8<<20
+		if b.VerifyBufferCeiling(wanted); b.BufferCeiling() < wanted {
+			t.Errorf("the ceiling went from %d to %d, want at least %d", lowered, b.BufferCeiling(), wanted)
+		}
+	})
+}

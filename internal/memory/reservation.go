@@ -18,6 +18,7 @@ func (r *Reservation) raise(bytes, part int64) (fits bool) {
 	}
 	withHeadroom := more + b.Reserve()/part
 	if b.buffers.Load()+more > b.Reserve()/2 {
+		b.VerifyBufferCeiling(withHeadroom)
 		b.Reclaim(withHeadroom)
 		if b.buffers.Load()+withHeadroom > b.BufferCeiling() || !b.Admit(withHeadroom) {
 			return false

@@ -49,6 +49,7 @@ func (u *bufferUsage) tryChargeInput(bytes int) (fits bool) {
 	if !g.isWellWithinLimit(total) {
 		return false
 	}
+	g.Memory.VerifyBufferCeiling(size)
 	g.Memory.Reclaim(size)
 	fits = (g.Memory.Admit(size) || total <= g.Memory.Reserve()) && u.chargeUnlessOverdrawn(bytes)
 	if fits {
