@@ -203,6 +203,20 @@ policies:
 	})
 }
 
+// MariaDB answers a second execution of this prepared statement with "Invalid use of group function".
+func TestAStatementThatRunsOnlyOnceIsPreparedAgain(t *testing.T) {
+	eachWithViews(t, orders+`;
+		CREATE VIEW buyer AS SELECT c.id, (SELECT COUNT(*) FROM orders o WHERE o.customer_id = c.id) AS bought FROM customer c`, `
+policies:
+  - {key: "least:<id>", load: rows, query: "SELECT COUNT(*) AS n, MIN(bought) AS least FROM buyer WHERE id <=> <id> OR bought <=> 3 ORDER BY n, least LIMIT 2"}
+`, func(r *rig) {
+		r.want(`
+			GET least:1 => '[{"n":1,"least":1}]'
+			GET least:2 => '[{"n":1,"least":1}]'
+			GET least:3 => '[{"n":0,"least":null}]'`)
+	})
+}
+
 func TestALookupKeepsTheChangedRowsOwnPlaceholders(t *testing.T) {
 	each(t, orders+`;
 		CREATE TABLE greeting (customer_id INT, locale CHAR(2), text VARCHAR(20), PRIMARY KEY (customer_id, locale));

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-
-	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
 // The server's limit on prepared statements is shared by all its clients, so a connection keeps few.
@@ -88,8 +86,8 @@ func (c *Conn) read(query string, args []driver.Value, read func(Rows) error) er
 		return err
 	}
 	rows, err := prepared.Query(args) //nolint:staticcheck // its successor only adds the watching
-	if wasKept && source.IsMisfit(Classify(err)) {
-		// MariaDB rewrites some statements as it runs them, and then cannot resolve their names a second time.
+	if wasKept && ErrorNumber(err) != 0 && !IsTransient(err) {
+		// MariaDB rewrites some statements as it runs them, and refuses the result the second time.
 		_ = prepared.Close() // fails only if the query will
 		c.statements = c.statements[:len(c.statements)-1]
 		return c.read(query, args, read)
