@@ -189,3 +189,61 @@ func TestAShardThatMayLackADropGetsANewToken(t *testing.T) {
 		r.equal("the shards after a failover", slices.Collect(maps.Keys(a.valid.Load().Shards)), "[promoted]")
 	})
 }
+
+var viaLookup = policy.Config{Key: "user:<id>", Table: "user", Load: "json", InvalidateOn: []policy.SourceConfig{
+	{Table: "link", Keys: "SELECT user_id AS id FROM link WHERE link_id = <link_id>"},
+}}
+
+func TestAMembersSyncWaitsForTheLeadersLookups(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.join(viaLookup)
+		b := r.join(viaLookup)
+		release := r.db.HoldLoads()
+		r.db.Set("link", "7", "1")
+		pass(time.Millisecond)
+		synced := make(chan error, 1)
+		go func() { synced <- b.member.Sync(r.t.Context()) }()
+		pass(2 * poll)
+		r.equal("returns during the lookup", len(synced), 0)
+		release()
+		r.equal("its error", <-synced, nil)
+		r.equal("the drops by then", r.drops(), "[drop user:1]")
+	})
+}
+
+// The second change is read while a checkpoint waits for the first one's lookup, so that checkpoint must not include it.
+func TestTheNextLeaderRepeatsALookupThatWasUnderWay(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		a, b := r.join(viaLookup), r.join(viaLookup)
+		generation, first := b.generation(), r.db.HoldLoads()
+		r.db.Set("link", "7", "1")
+		pass(2 * poll)
+		second := r.db.HoldLoads()
+		r.db.Set("link", "8", "2")
+		pass(time.Millisecond)
+		first()
+		pass(poll)
+		r.equal("the first leader's drops", r.drops(), "[drop user:1]")
+		a.leave()
+		second()
+		pass(4 * poll)
+		r.equal("the next one's", r.drops(), "[drop user:2]")
+		r.equal("the generation", b.generation(), generation)
+	})
+}
+
+// Its drops would miss the copies in the last leader's groups.
+func TestALeaderWithOtherGroupsRenewsTheGeneration(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		pages := policy.Config{Key: "page:<id>:<offset>", Table: "shop", Load: "json"}
+		rule := source.Rule{Table: source.TableName{Database: "db", Table: "shop"}, Columns: []string{"id"}, Placeholders: []int{0}}
+		r.db.SetRules(rule)
+		a, b := r.join(pages), r.join(pages)
+		generation := b.generation()
+		rule.Placeholders = []int{1}
+		r.db.SetRules(rule)
+		a.leave()
+		pass(4 * poll)
+		r.equal("a new generation", b.generation() != generation && b.generation() != 0, true)
+	})
+}

@@ -67,3 +67,15 @@ func TestTheQueueKeepsItsOwnNames(t *testing.T) {
 		t.Errorf("got %+v, %v", tasks, err)
 	}
 }
+
+// The invalidator reuses their slices.
+func TestGroupsReachTheUpstreamAsTheyWereQueued(t *testing.T) {
+	q, groups := &invalidationQueue{log: &position{}, wake: syncx.NewSignal()}, []uint64{1, 2, 3}
+	err := q.DropGroups(t.Context(), cache.GroupDrop{Rows: groups[:1], Ranges: groups[1:2], Parents: groups[2:]})
+	clear(groups)
+	tasks, _ := q.takeVisible()
+	drops, _, _ := gather(tasks, &mergedConfig{})
+	if err != nil || !slices.Equal(drops.Groups, []uint64{1, 2}) || !slices.Equal(drops.Parents, []uint64{3}) {
+		t.Errorf("got %+v, %v", drops, err)
+	}
+}

@@ -167,6 +167,7 @@ func TestACascadeDropsByParent(t *testing.T) {
 			{change("1 red", "1 blue"), "[user:2 user:3]"},
 			{change("? red", "? red"), "[]"}, // its key may have changed too
 			{cascade("? ?", ""), "[]"},
+			{cascade("? red", "2 red"), "[]"}, // its rows come to stand behind another key
 		} {
 			r.equal(fmt.Sprint(test.row), r.survivors("user:1 user:2 user:3", "user", test.row), test.want)
 		}

@@ -189,3 +189,78 @@ func TestACascadeVoidsTheFillsUnderWay(t *testing.T) {
 		r.equal("stored", r.holds("user:1"), false)
 	})
 }
+
+// No cascade would find the copy in its lease's groups.
+func TestACopyIsStoredInItsParentsGroup(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		rule := byFirstPlaceholder
+		rule.Parents = [][]string{{"team"}}
+		r.db.SetRules(rule)
+		r.db.SetUnlogged("user", "2", "other")
+		r.start(users)
+		r.begin("user:1 user:2")
+		r.db.Log("user", source.Row{Old: []source.Value{{}, {Text: []byte("old"), State: source.Known}}, Cascade: true})
+		r.pass(moment)
+		r.equal("stored", []bool{r.holds("user:1"), r.holds("user:2")}, "[false true]")
+	})
+}
+
+// The drop of the key's group would not revoke it.
+func TestALeaseInAnEarlierPlansGroupsStoresNothing(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.db.SetRules(byFirstPlaceholder)
+		r.start(policy.Config{Key: "page:<id>:<offset>", Table: "user", Load: "json"})
+		st, rule := r.active.Load().following[0], byFirstPlaceholder
+		earlier := st.leaseKey("page:1:0")
+		rule.Placeholders = []int{1}
+		r.db.SetRules(rule)
+		r.db.Alter("user")
+		r.pass(moment)
+		batch := []*flight{{lease: cache.Lease{Key: earlier, Token: 1}}, {lease: cache.Lease{Key: st.leaseKey("page:1:0"), Token: 2}}}
+		_, err := st.query(r.t.Context(), st.followed.Plan(), batch)
+		r.check(err)
+		r.equal("storable", []bool{batch[0].storable, batch[1].storable}, "[false true]")
+	})
+}
+
+func TestACacheAsideWriteJoinsItsKeysGroups(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.db.SetRules(byFirstPlaceholder)
+		r.start(policy.Config{Key: "page:<id>:<offset>", Table: "user"})
+		st, key := r.active.Load().following[0], []byte("page:1:0")
+		groups := st.written(key, 0, true).Groups
+		r.equal("its groups", groups.List(), []uint64{st.followed.Plan().KeyGroupHash(key, policy.SubsetOf(0))})
+	})
+}
+
+// Its lease is live only because the change has not been heard of.
+func TestPastMaxLagAReadDoesNotShareAnOldQuery(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.cfg.Limits.QueryTimeout = time.Minute
+		r.start(users)
+		release := r.db.HoldLoads()
+		early := r.begin("user:1")
+		defer r.db.Stall()()
+		r.db.Set("user", "1", "new")
+		r.pass(fakes.MaxLag + moment)
+		late := r.begin("user:1")
+		release()
+		r.equal("the reads", []reading{early, late}, "[old new]")
+	})
+}
+
+// An earlier life of the policy may have left copies, and its watches drop them only later.
+func TestAnAddedPolicyIsDroppedBeforeItIsUsed(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		var inUse []int
+		r.cache.OnDrop = func() {
+			if r.Coordinator != nil {
+				inUse = append(inUse, len(r.active.Load().following))
+			}
+		}
+		r.start()
+		r.check(r.Reload(r.t.Context(), fakes.Policies(r.t, users)))
+		r.pass(moment)
+		r.equal("policies in use at each drop", inUse, "[0 1]")
+	})
+}

@@ -2,6 +2,7 @@ package readthrough
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -44,7 +45,7 @@ func inBubble(t *testing.T, test func(*rig)) {
 }
 
 func (r *rig) start(configs ...policy.Config) {
-	r.cfg.Database, r.cfg.Store, r.cfg.Trackers = r.db.Open(), r.cache, r.cache
+	r.cfg.Database, r.cfg.Store, r.cfg.Trackers = cmp.Or(r.cfg.Database, r.db.Open()), r.cache, r.cache
 	inv := invalidate.New(r.cfg)
 	r.t.Cleanup(inv.Close)
 	r.Coordinator = New(inv, r.cache)
