@@ -99,6 +99,10 @@ func (c *Coordinator) enqueue(deps []*cache.KeyDependency) (leased bool) {
 					unused = append(unused, leases[i])
 				}
 			}
+			if f.sent != 0 {
+				// The query may have missed a change that is visible by now, but whose lookup has yet to find this key.
+				dep.AsOf = min(dep.AsOf, uint64(f.visible))
+			}
 			dep.Load = &f.Load
 		}
 	}

@@ -264,3 +264,25 @@ func TestAnAddedPolicyIsDroppedBeforeItIsUsed(t *testing.T) {
 		r.equal("policies in use at each drop", inUse, "[0 1]")
 	})
 }
+
+// The change is visible when the second read arrives, but its key is not known yet, so that read shares the older query.
+// The key's drop comes before the reply, and no later one would end the client's copy.
+func TestAReadThatSharesAQueryFromBeforeALookupIsNotTracked(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		link := source.Rule{Table: source.TableName{Database: "db", Table: "link"}, Columns: []string{"id"}, Placeholders: []int{0}, Lookup: true}
+		r.db.SetRules(byFirstPlaceholder, link)
+		r.start(users)
+		answer := r.db.HoldLoads()
+		r.begin("user:1")
+		lookUp := r.db.HoldLoads()
+		r.db.SetUnlogged("user", "1", "new") // what the join gives after the link's change
+		r.db.Set("link", "7", "1")
+		r.pass(moment)
+		late := r.begin("user:1")
+		lookUp()
+		r.pass(moment)
+		answer()
+		r.equal("the read", late, "old")
+		r.equal("tracked", late[0].Hooks.Changes.Track(&late[0], 7), false)
+	})
+}
