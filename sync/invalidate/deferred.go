@@ -33,7 +33,8 @@ type deferred struct {
 	last    *deferredBatch // the latest that has not ended
 	wake    syncx.Signal
 
-	awaiting atomic.Int32 // counts the calls of await
+	awaiting atomic.Int32  // counts the calls of await
+	gaveUp   atomic.Uint32 // counts the drops of every key in place of a lookup, once they are done
 
 	// Only run uses these, which are of the last lookup that timed out, and that was logged.
 	timedOutAt, warnedAt time.Time
@@ -201,6 +202,7 @@ func (d *deferred) tryOrDropAll(ctx context.Context, seq source.Seq, step func(c
 		if step(ctx) == nil {
 			return true
 		} else if d.owner.invalidateAll(ctx, seq) == nil {
+			d.gaveUp.Add(1)
 			break
 		}
 		syncx.Sleep(ctx, retryDelay)

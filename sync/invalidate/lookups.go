@@ -65,7 +65,11 @@ func (d *deferred) lookUp(ctx context.Context, r *deferredBatch) error {
 			}
 		}
 	}
-	return found.apply(ctx)
+	err = found.apply(ctx)
+	for _, hash := range slices.Concat(found.rows, found.ranges) {
+		d.owner.inv.changes.CountLateDrop(hash)
+	}
+	return err
 }
 
 // warn logs at most once a minute, since every change may fail alike.

@@ -222,3 +222,50 @@ func TestAPlanWithOtherGroupsDropsEveryKey(t *testing.T) {
 		r.expect("drop policy")
 	})
 }
+
+// A lookup marks its group with its own change, which is earlier than a cascade that left the copy alone.
+func TestAWatchSeesALookupThatALaterChangeOvertook(t *testing.T) {
+	follow(t, pairs, func(r *rig) {
+		rule := ruleOf("first", 0, 1)
+		rule.Parents = [][]string{{"team"}}
+		r.withRules(rule, lookupOf("link", 0))
+		release := r.db.HoldLoads()
+		r.db.Set("link", "7", "1")
+		r.db.Log("first", cascade("? ? red", ""))
+		r.expect("drop groups", "flush p:")
+		inside, outside := r.Watch([]byte("p:1:1")), r.Watch([]byte("p:2:1"))
+		release()
+		r.expect("drop groups", "flush p:")
+		r.equal("watches", []bool{inside(), outside()}, "[true false]")
+	})
+}
+
+// The change is visible and its group is marked, but the reads after the WATCH still get the old copy.
+func TestAWatchBetweenALookupsMarkAndItsDropSeesTheChange(t *testing.T) {
+	follow(t, pairs, func(r *rig) {
+		r.withRules(ruleOf("first", 0, 1), lookupOf("link", 0))
+		proceed := make(chan struct{})
+		r.cache.OnDrop = func() { <-proceed }
+		r.db.Set("link", "7", "1")
+		pass(moment)
+		during := r.Watch([]byte("p:1:1"))
+		close(proceed)
+		r.expect("drop groups", "flush p:")
+		after := r.Watch([]byte("p:1:1"))
+		r.equal("watches", []bool{during(), after()}, "[true false]")
+	})
+}
+
+func TestAWatchSeesTheDropForAFailedLookup(t *testing.T) {
+	follow(t, viaLookup, func(r *rig) {
+		proceed := make(chan struct{})
+		r.cache.OnDrop = func() { <-proceed }
+		defer r.holdLookups()()
+		pass(fakes.QueryTimeout)
+		during := r.Watch([]byte("user:1"))
+		close(proceed)
+		r.expect("drop policy")
+		after := r.Watch([]byte("user:1"))
+		r.equal("watches", []bool{during(), after()}, "[true false]")
+	})
+}

@@ -12,6 +12,16 @@ func (p *Policy) isFeedCurrent(now time.Time) bool {
 	return p.Reporting() && p.IsFresh(now) && p.inv.Feed.Visible() != 0
 }
 
+// lateDrops changes whenever a lookup may have dropped a key. LastChange need not, since the lookup's change may be
+// marked already, or be earlier than the last.
+func (p *Policy) lateDrops(s Scope) uint32 {
+	sum := p.deferred.gaveUp.Load() + p.inv.changes.LateDrops(s.Row)
+	for _, group := range s.Groups.List() {
+		sum += p.inv.changes.LateDrops(group)
+	}
+	return sum
+}
+
 // Watch implements cache.Changes.
 //
 // Reads that follow the WATCH can still get the old row while its last change is not visible, so that
@@ -20,9 +30,10 @@ func (p *Policy) isFeedCurrent(now time.Time) bool {
 func (p *Policy) Watch(key []byte) (changed func() bool) {
 	began, scope := time.Now(), p.Plan().ScopeOf(key)
 	visible, wasCurrent, last := p.inv.Feed.Visible(), scope.Row != 0 && p.isFeedCurrent(began), p.LastChange(scope)
+	late := p.lateDrops(scope)
 	return func() bool {
 		switch now := time.Now(); {
-		case p.LastChange(scope) != last || visible != 0 && last > visible:
+		case p.LastChange(scope) != last || p.lateDrops(scope) != late || visible != 0 && last > visible:
 			return true
 		case scope.Row != 0 && p.isFeedCurrent(now):
 			return false
