@@ -128,7 +128,7 @@ linters:
           files: ["${base-path}/engine/propagate/**", "!$test"]
           deny:
             - pkg: github.com/tiercel-cache/tiercel/engine/persist
-        shared: # the second floor
+        shared: # layer 2
           files: ["${base-path}/l1/**", "${base-path}/policy/**", "${base-path}/scripts/**", "!$test"]
           list-mode: lax
           allow:
@@ -140,7 +140,7 @@ linters:
           files: ["${base-path}/sync/**", "!${base-path}/sync/fleet/**", "!$test"]
           deny:
             - pkg: github.com/tiercel-cache/tiercel/upstream
-        leaves: # the ground floor
+        leaves: # layer 1
           files: ["${base-path}/internal/**", "!$test"]
           list-mode: lax
           allow:
