@@ -5,6 +5,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
@@ -54,14 +55,9 @@ func (d *database) judgeShards(p *policy.Policy, found *policy.Shards) {
 }
 
 // describeSome lists the first few items.
-func describeSome(items []string) (text string) {
+func describeSome(items []string) string {
 	const most = 3
-	for i, item := range items[:min(len(items), most)] {
-		if i > 0 {
-			text += "; "
-		}
-		text += item
-	}
+	text := strings.Join(items[:min(len(items), most)], "; ")
 	if len(items) > most {
 		text += "; and " + Count(len(items)-most, "other", "others")
 	}

@@ -22,13 +22,15 @@ func (t *Template) Fill(name func(pattern Name) Name) string {
 	return text
 }
 
+// Quote quotes an identifier.
+func Quote(identifier string) string { return "`" + strings.ReplaceAll(identifier, "`", "``") + "`" }
+
 // Quoted returns the name as SQL.
 func (n Name) Quoted() string {
-	quote := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 	if n.Database == "" {
-		return quote(n.Name)
+		return Quote(n.Name)
 	}
-	return quote(n.Database) + "." + quote(n.Name)
+	return Quote(n.Database) + "." + Quote(n.Name)
 }
 
 // String is the name for messages.

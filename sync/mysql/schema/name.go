@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -24,7 +25,7 @@ func ParseName(text, defaultDatabase string) (source.TableName, error) {
 func QuoteTable(n source.TableName) string { return Quote(n.Database) + "." + Quote(n.Table) }
 
 // Quote quotes an identifier.
-func Quote(identifier string) string { return "`" + strings.ReplaceAll(identifier, "`", "``") + "`" }
+func Quote(identifier string) string { return sqltext.Quote(identifier) }
 
 // QuoteList quotes identifiers and joins them with commas.
 func QuoteList(identifiers []string) string {
