@@ -41,7 +41,8 @@ func (p *Policy) Hidden() []*Policy {
 	return nil
 }
 
-// Narrower is Hidden if every placeholder took any text. They keep the keys in which a value of this policy's would hold a separator.
+// Narrower returns what Hidden would if every placeholder took any text. Those policies keep the keys that
+// fit this one only with a separator inside a value.
 func (p *Policy) Narrower() []*Policy { return p.narrower }
 
 // yields reports whether a key that the policy covers belongs to a later one.

@@ -10,7 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy/shard"
 )
 
-// Sharding is what a policy has whose tables are named by patterns. Such a policy caches nothing itself. Each set
+// Sharding describes a policy whose tables are named by patterns. Such a policy caches nothing itself. Each set
 // of tables that exists gets a shard: an ordinary policy, with those tables' names and the keys that belong there.
 type Sharding struct {
 	config      Config // as written
@@ -55,7 +55,7 @@ type text struct {
 	isQuery bool
 }
 
-// texts first gives the config lists of its own, so that the values may be changed.
+// texts returns the settings that may name tables. It clones the config's lists, so that the values may be changed.
 func (c *Config) texts() []text {
 	texts := []text{{"table", &c.Table, false}, {"query", &c.Query, true}}
 	c.InvalidateOn = slices.Clone(c.InvalidateOn)

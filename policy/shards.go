@@ -12,7 +12,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy/shard"
 )
 
-// Shards are those of one policy, as its tables were listed at one time. They do not change.
+// Shards holds one policy's shards, as its tables were listed at one time. It does not change.
 type Shards struct {
 	Of *Sharding
 	// TooMany, if it is set, says why some tables have no shard.
@@ -38,7 +38,7 @@ func (s *Shards) Gaps() []string {
 	return s.Of.layout.Gaps(places)
 }
 
-// Use has Match lead to these shards.
+// Use makes these the shards that Set.Match returns.
 func (s *Shards) Use() { s.Of.found.Store(s) }
 
 // IsInUse reports whether the shards in use are the same as these.
@@ -52,7 +52,7 @@ func (s *Set) IsSharded() bool {
 	return slices.ContainsFunc(s.policies, func(p *Policy) bool { return p.Sharding != nil })
 }
 
-// InheritShards takes over those of the policies that another set has too. It must come before any use of s.
+// InheritShards takes over the shards of the policies that another set has too. It must come before any use of s.
 func (s *Set) InheritShards(from *Set) {
 	for _, p := range s.policies {
 		for _, old := range from.policies {

@@ -16,7 +16,7 @@ const (
 	unreserved = smallStep * (callBytes + missBytes)
 	// lookaheadKeys ends a batch of calls that have several keys each, since each key has a dependency.
 	lookaheadKeys = 2048
-	// manyFetched is the most keys that an MGET may fetch from an upstream without waiting its turn.
+	// manyFetched is the number of keys from which an MGET waits its turn to fetch them from an upstream.
 	manyFetched = 256
 )
 
@@ -45,7 +45,8 @@ func (m *loadMemory) await(bytes int64) (fits bool, err error) {
 	return fits, err
 }
 
-// settle follows a run of the queue.
+// settle comes after a run of the queue. Unless the connection waits, it gives up its place in the line,
+// and its memory too if it has no loads.
 func (m *loadMemory) settle(hasLoads bool) {
 	if m.InUse() && !m.parked {
 		m.Leave()

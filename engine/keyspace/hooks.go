@@ -124,8 +124,8 @@ func (db *DB) replacedAll() {
 	}
 }
 
-// Version returns the version for L1 of a reply just made from a key. It holds until the key changes or expires, or one of its groups is dropped. Marking the
-// entry spares writes to all other keys the cost of telling L1.
+// Version returns the version for L1 of a reply just made from a key. It holds until the key changes or expires,
+// or one of its groups is dropped. Marking the entry spares writes to all other keys the cost of telling L1.
 func (db *DB) Version(key []byte) cache.Version {
 	// Hits in L1 do not touch the entry, so a hot key has to come by now and then to look in use.
 	const longestMillis = 10_000

@@ -40,7 +40,7 @@ func (m *Memory) HasRoom(bytes int64) bool {
 // Entries move, so it runs only between commands.
 func (m *Memory) MakeRoom(bytes int64) bool { return m.HasRoom(bytes) || m.FindRoom(bytes) }
 
-// MakeRoomWithoutGrowing is MakeRoom within the memory that the data already has. A collection does not
+// MakeRoomWithoutGrowing is MakeRoom within the memory that the data already has. A garbage collection does not
 // always return the heap's free pages to the system.
 func (m *Memory) MakeRoomWithoutGrowing(bytes int64) bool {
 	return m.fit(bytes, m.held, m.ks.Eviction.EvictAny)
@@ -120,7 +120,7 @@ func (m *Memory) UseReserveNow(bytes int64) bool {
 // RoomForCopy is MakeRoom for a copy of a row, to which only other copies give way.
 func (m *Memory) RoomForCopy(f *cache.Fill) bool {
 	bytes := BytesFor(f.Value.Fields) + BytesFor([][]byte{unsafex.Bytes(f.Lease.Key.Name), f.Value.Text})
-	if bytes > BulkyBytes && m.IsCrowded(bytes) { // it can do without being stored
+	if bytes > BulkyBytes && m.IsCrowded(bytes) { // the row answers its read even if it is not stored
 		m.Budget.Remeasure()
 		return false
 	}

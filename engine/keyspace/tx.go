@@ -33,7 +33,7 @@ type Session interface {
 	Block(BlockSpec)
 	// RunNested runs a command of a transaction or script, and has the host account for it.
 	RunNested(call *store.Call, fromScript bool)
-	// AdmitHeap is that of Tx.
+	// AdmitHeap answers Tx.AdmitHeap.
 	AdmitHeap(bytes int64) bool
 	// AdmitScriptReply reports whether a script can take, and return, its command's reply with so many more bytes.
 	AdmitScriptReply(more int) bool

@@ -77,7 +77,7 @@ type Lease struct {
 	Void bool
 	// RemoteLoad is set while another process holds the lease, and finishes with ErrRetry when that may have ended.
 	RemoteLoad *Load
-	// Groups is the store's own note.
+	// Groups is set by a store that needs its groups' state again in Fill. Callers only carry it there.
 	Groups [MaxGroups]GroupToken
 }
 

@@ -78,7 +78,7 @@ const (
 type PolicyHooks struct {
 	// StaleWindow is how long a copy is kept past its lifetime. In that time it counts as missing, unless OnStaleRead is set.
 	StaleWindow time.Duration
-	// Groups returns those of a key's lease, or of a value that the application writes.
+	// Groups returns the groups of a key's lease, or of a value that the application writes.
 	Groups func(key []byte) Groups
 	// OnStaleRead is told of a read of a copy that is in its stale window and not being loaded.
 	OnStaleRead func(key []byte)
@@ -141,7 +141,7 @@ type Load struct {
 	waiters []syncx.Waker
 }
 
-// SmallRow is how much of a loaded value the proxy has reserved memory for, with each key that a client waits for.
+// SmallRow is the bytes of a loaded value that the proxy reserves for each key that a client waits for.
 const SmallRow = 384
 
 // ErrRetry has the proxy forget a Load and look again: the key was stored, or another holder's lease may have ended.

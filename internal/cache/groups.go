@@ -19,7 +19,7 @@ func (g *Groups) List() []uint64 {
 	return g[:]
 }
 
-// Add needs room for the group.
+// Add appends a group. There must be fewer than MaxGroups.
 func (g *Groups) Add(group uint64) { g[len(g.List())] = group }
 
 // A GroupDrop names some groups of one policy.

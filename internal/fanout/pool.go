@@ -24,7 +24,7 @@ type Pool struct {
 	// Buffered is all the clients' buffers, of which Messages are a part. Limit bounds it, unless it is 0.
 	Buffered, Limit *atomic.Int64
 	// CloseStalled closes the clients that hold Messages and do not read, and waits a moment for their memory.
-	// It returns the longest that one of the other holders has taken nothing.
+	// It returns the longest time for which any other holder has read nothing.
 	CloseStalled func() (quiet time.Duration)
 	Log          *slog.Logger
 

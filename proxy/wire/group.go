@@ -62,7 +62,8 @@ func (g *Group) limitBuffers() {
 	}
 }
 
-// limitBuffersSoon is for one who must not wait for the collector. Those who send much are held back meanwhile.
+// limitBuffersSoon is limitBuffers in the background, for a caller that must not wait for the collector.
+// Those who send much are held back meanwhile.
 func (g *Group) limitBuffersSoon() {
 	if (g.Memory.Excess() > 0 || g.areBuffersPastLimit(0)) && !g.limiting.Swap(true) {
 		go func() {
@@ -99,7 +100,7 @@ func (g *Group) awaitClosingConns() {
 }
 
 // closeStalled closes the clients that hold shared messages and do not read, and gives their writers a moment to let go.
-// It returns the longest that one of the other holders has taken nothing.
+// It returns the longest time for which any other holder has read nothing.
 func (g *Group) closeStalled() (quiet time.Duration) {
 	return g.closeStalledIf(func(c *Conn) bool { return c.outputQueue.shared.Load() != 0 })
 }

@@ -14,7 +14,7 @@ const Large = smallBuffer
 // A Body is a reply that goes to the client from where it lies, in its batch's memory or spill.
 //
 // Code that edits replies works on its outline, in which a short stub stands for each long part.
-// Expand then puts the parts in the stubs' places. Only the sender calls a Body's methods, but for those of a loan.
+// Expand then puts the parts in the stubs' places. Only the sender calls its methods, except those of resp.LastingLoan.
 type Body struct {
 	batch *Batch
 	size  int

@@ -23,7 +23,7 @@ type groupToken struct {
 // recentChange begins the token of a cache-aside group whose row has just changed.
 const recentChange = '!'
 
-// digits leaves out the token's first digit, whose place is a mark's.
+// digits leaves out the token's first digit, whose place holds recentChange or a record's count of further groups.
 func (t groupToken) digits() string { return hexToken(t.value)[1:] }
 
 // groupTokens are by group.

@@ -6,7 +6,7 @@ package scriptguard
 const expirySlack = "1000"
 
 // Ownership tells a cached row from a foreign value. A record describes a value that expires with it, and that has
-// the digest which a loaded copy's record has after its checksum. Earlier versions wrote no digest.
+// the digest which a loaded copy's record has after its checksum. A head that is cut before the digest skips that test.
 // Only a policy that loads a collection needs the right to read one; without it, the collection is no copy.
 const Ownership = `local function digest(key)
   local kind, sum = redis.call('TYPE', key).ok, 0

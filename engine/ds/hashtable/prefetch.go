@@ -62,7 +62,7 @@ func (t *Table) Prefetch() {
 // NextPrefetch is the queue's position, for RewindPrefetch.
 func (t *Table) NextPrefetch() int { return t.queue.next }
 
-// RewindPrefetch expects lookups again that have been made ahead of their turn.
+// RewindPrefetch goes back to an earlier position, for keys that were looked up early and will be again.
 func (t *Table) RewindPrefetch(next int) { t.queue.next = next }
 
 // findSlots, like touchHeads, loads in short loops with no branch to guess, so that the misses overlap

@@ -36,7 +36,7 @@ type Table struct {
 	visited         Mark              // the state of the Visited mark in entries that no iterator has yet to visit
 	iterator        *SnapshotIterator // nil unless one is under way
 	touched         byte              // keeps the compiler from removing Prefetch's loads
-	longest         uint32            // of all the values that it has had
+	longest         uint32            // the length of the longest value that it has ever had
 }
 
 // New returns an empty table, which holds none of the arena's memory until its first Insert.

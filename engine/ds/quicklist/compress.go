@@ -27,7 +27,7 @@ func (d *Quicklist) compressInner(lo, hi int) {
 }
 
 func (d *Quicklist) compress(c *chunk) {
-	if c.compressed > 0 || c.incompressible || c.size() >= arena.LongBlock { // which would pass through the heap at each read
+	if c.compressed > 0 || c.incompressible || c.size() >= arena.LongBlock { // a long one would be expanded on the heap at each read
 		return
 	}
 	size, short := c.size(), s2.Encode(nil, d.stored(c))

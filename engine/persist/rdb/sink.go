@@ -12,7 +12,7 @@ func (s Sink) Append(dst, text []byte) []byte {
 	return s(dst, text)
 }
 
-// AppendString is that of the package, through the sink.
+// AppendString appends a text's length, and then the text through the sink.
 func (s Sink) AppendString(dst, text []byte) []byte {
 	return s.Append(AppendCount(dst, len(text)), text)
 }

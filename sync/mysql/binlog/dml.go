@@ -14,7 +14,7 @@ import (
 
 // indirections holds what the server has said of the tables that DML names.
 //
-// It speaks of today's triggers and views, while the statement ran earlier. So the watermark waits
+// An answer describes the present triggers and views, while the statement ran earlier. So the watermark waits
 // until the log is applied as far as the answer, and DDL on the way there changes everything.
 type indirections struct {
 	known map[source.TableName]schema.Indirection

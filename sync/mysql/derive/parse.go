@@ -53,16 +53,16 @@ func (b *builder) parse(text, sqlMode string) (_ ast.Node, err error) {
 	default:
 		return nil, source.Misfit("the query is not a SELECT")
 	}
-	c := census{}
+	c := clauseSet{}
 	statement.Accept(c)
 	return statement, c.check(text)
 }
 
-// A census holds the keyword of each clause in a tree. Around nested parentheses the parser
+// A clauseSet holds the keyword of each clause in a tree. Around nested parentheses the parser
 // lets an outer clause replace an inner one, which must not go unnoticed.
-type census map[ast.Node]string
+type clauseSet map[ast.Node]string
 
-func (c census) Enter(node ast.Node) (ast.Node, bool) {
+func (c clauseSet) Enter(node ast.Node) (ast.Node, bool) {
 	switch n := node.(type) {
 	case *ast.SelectStmt:
 		if n.SelectIntoOpt != nil {
@@ -82,9 +82,9 @@ func (c census) Enter(node ast.Node) (ast.Node, bool) {
 	return node, false
 }
 
-func (census) Leave(node ast.Node) (ast.Node, bool) { return node, true }
+func (clauseSet) Leave(node ast.Node) (ast.Node, bool) { return node, true }
 
-func (c census) check(text string) error {
+func (c clauseSet) check(text string) error {
 	found := map[string]int{}
 	for _, keyword := range c {
 		found[keyword]++

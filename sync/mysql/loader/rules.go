@@ -52,7 +52,8 @@ func (p *plan) deriveFromQuery(context.Context) error {
 	return err
 }
 
-// dropsAll reports whether the policy lists a table with `all`. Others are spared the group that further spellings take.
+// dropsAll reports whether the policy lists a table with `all`. Only then may a derived integer have leading zeros,
+// since such spellings take one of a key's groups.
 func (p *plan) dropsAll() bool {
 	return slices.ContainsFunc(p.policy.Sources, func(s policy.Source) bool { return len(s.Columns) == 0 })
 }

@@ -31,12 +31,13 @@ type selection struct {
 	leading int            // how many columns come before the fields
 	params  []int          // which placeholder each of one key's arguments is
 	blank   []driver.Value // one key's arguments, where there is no key
-	columns []string       // the table's that it reads, unless the policy has a query
+	columns []string       // the table's columns that it reads, unless the policy has a query
 	texts   map[int]string // by number of keys
 	probe   string         // has the columns of the text for one key, and with blank finds next to nothing
 	most    int
 	unique  bool
-	// parents are those of the row of child whose childKey the key gives. Their columns follow the key's, or its number.
+	// parents are the cascading foreign keys of child, in which a key names one row by childKey.
+	// In a result, their columns follow the key's columns or its number.
 	parents  []parent
 	child    *schema.Table
 	childKey []*schema.Column

@@ -14,7 +14,8 @@ type socket struct {
 	net.Conn
 	meter func(bytes int) error
 
-	answered, encrypted bool // the greeting
+	// answered is set once the server's greeting has been answered, and encrypted if that answer asked for TLS.
+	answered, encrypted bool
 	// Of the packet that is being read: what has come of its header, and what is left of its payload.
 	header []byte
 	left   int

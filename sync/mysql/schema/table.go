@@ -85,7 +85,7 @@ func ReadTable(ctx context.Context, db Querier, name source.TableName, patience 
 	return (*Alike)(nil).ReadTable(ctx, db, name, patience)
 }
 
-// ReadTable is the function of that name.
+// ReadTable is like the package's ReadTable, but reuses the definition of a table that was created alike.
 func (a *Alike) ReadTable(ctx context.Context, db Querier, name source.TableName, patience time.Duration) (*Table, error) {
 	t, err := a.readTable(ctx, db, name, patience)
 	if IsTransient(err) {

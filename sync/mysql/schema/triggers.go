@@ -12,7 +12,7 @@ import (
 // Indirection is how much more than a table itself a statement that names it may change.
 type Indirection uint8
 
-// The indirections.
+// The values, from the one that may change the most to the one that may change the least.
 const (
 	MayBeView       Indirection = iota // reading it may call a function
 	MayHaveTriggers                    // reading it changes nothing
