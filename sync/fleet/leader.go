@@ -120,10 +120,12 @@ func (l *leader) compile(fresh map[string]registration, digest string) *compiled
 
 func (l *leader) mergeConfig() *mergedConfig {
 	d := &mergedConfig{policies: map[cache.PolicyID]*policy.Policy{}, maxLag: l.cfg.MaxLag}
+	var files [][]*policy.Policy
 	for _, reg := range l.registrations {
 		if reg == nil {
 			continue
 		}
+		files = append(files, reg.policies)
 		d.maxLag = min(d.maxLag, reg.MaxLag)
 		for _, p := range reg.policies {
 			d.policies[invalidate.IDOf(p)] = p
@@ -132,32 +134,8 @@ func (l *leader) mergeConfig() *mergedConfig {
 			}
 		}
 	}
-	d.contested = findContested(d.policies)
+	d.contested = findContested(files)
 	return d
-}
-
-// findContested lists the policies that have the same keys as another. The shards of one policy do not.
-func findContested(policies map[cache.PolicyID]*policy.Policy) (contested []cache.PolicyID) {
-	type keyspace struct {
-		db   int
-		glob string
-	}
-	users := map[keyspace]map[uint32][]cache.PolicyID{}
-	for id, p := range policies {
-		written, pattern := p.Written()
-		keys := keyspace{p.DB, pattern.Glob()}
-		if users[keys] == nil {
-			users[keys] = map[uint32][]cache.PolicyID{}
-		}
-		users[keys][written] = append(users[keys][written], id)
-	}
-	for _, rivals := range users {
-		if len(rivals) > 1 {
-			contested = append(contested, slices.Concat(slices.Collect(maps.Values(rivals))...)...)
-		}
-	}
-	slices.Sort(contested)
-	return contested
 }
 
 // checkpointLoop takes checkpoints. Each shows that every commit from before an epoch is in the queue.
