@@ -30,6 +30,14 @@ type flight struct {
 	visible  source.Seq
 }
 
+// scopeUnder sets the flight's plan and scope, and parses its key only if the plan is new. It needs the scheduler's mu.
+func (f *flight) scopeUnder(plan *invalidate.Plan) invalidate.Scope {
+	if f.plan != plan {
+		f.plan, f.scope = plan, plan.ScopeOf(unsafex.Bytes(f.lease.Key.Name))
+	}
+	return f.scope
+}
+
 // leaseBatch bounds the working memory of taking leases.
 const leaseBatch = 256
 

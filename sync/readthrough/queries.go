@@ -10,7 +10,6 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
-	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/sync/invalidate"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -67,7 +66,7 @@ func (st *policyState) awaitVisible(ctx context.Context, plan *invalidate.Plan, 
 	last := visible
 	st.c.scheduler.mu.Lock()
 	for _, f := range batch {
-		last = max(last, st.followed.LastChange(plan.ScopeOf(unsafex.Bytes(f.lease.Key.Name))))
+		last = max(last, st.followed.LastChange(f.scopeUnder(plan)))
 	}
 	st.c.scheduler.mu.Unlock()
 	if visible != 0 && last > visible {
@@ -94,9 +93,8 @@ func (st *policyState) query(ctx context.Context, plan *invalidate.Plan, batch [
 	visible, sent := st.followed.Visible(), c.clock(time.Now())
 	guarded := visible != 0 && st.followed.Guards(plan)
 	for i, f := range batch {
-		key := f.lease.Key
-		scope := plan.ScopeOf(unsafex.Bytes(key.Name))
-		names[i], f.sent, f.plan, f.scope, f.visible = key.Name, sent, plan, scope, visible
+		key, scope := f.lease.Key, f.scopeUnder(plan)
+		names[i], f.sent, f.visible = key.Name, sent, visible
 		leased := f.lease.Token != 0 && !f.lease.Void // no drop would revoke a void lease
 		// An earlier plan may have chosen the lease's groups.
 		droppable := scope.Row != 0 && key.Groups == scope.Groups
