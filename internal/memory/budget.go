@@ -123,7 +123,7 @@ func (b *Budget) overhead(heap int64) int64 {
 }
 
 func (b *Budget) divide() {
-	reserve := 5<<20 + b.working()/64
+	reserve := 4<<20 + max(2<<20, b.working()/64)
 	b.reserve.Store(reserve)
 	b.cache.resize(b.limit - b.taken(b.heap.steady, b.heap.latest) + b.cache.held() - b.data)
 	// Clients, with what passes through the heap on their behalf, must not empty the cache.
