@@ -22,6 +22,8 @@ type Memory struct {
 	refusedAt int64
 	// held is what the budget has been told that the arena may keep resident.
 	held int64
+	// replayed is what the budget has been charged for the records that are being replayed.
+	replayed int64
 }
 
 const slackShare, leastSlack = 48, 512 << 10
@@ -246,6 +248,20 @@ func (m *Memory) CompactLoaded() {
 		if m.arena.Waste() > slackOf(room) {
 			m.CompactFor(math.MaxInt64)
 		}
+	}
+}
+
+// ReserveForReplay comes before so many bytes of records take the place of the last. A large request had the data
+// give way, and so must its record.
+func (m *Memory) ReserveForReplay(bytes int64) {
+	if bytes <= m.Budget.Reserve()/2 {
+		bytes = 0
+	}
+	m.Budget.Charge(bytes - m.replayed)
+	if m.replayed = bytes; bytes > 0 {
+		m.CompactLoaded()
+		m.hold(0, 0)
+		m.Budget.ForceGCForBuffers(bytes)
 	}
 }
 

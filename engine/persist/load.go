@@ -43,9 +43,11 @@ func (d *Disk) load(ctx context.Context, progress func(loaded int64)) (Saves, er
 	}
 	replay := NewReplay(d.ks, d.stream.Commands())
 	defer replay.End()
+	d.dir.ExpectFrame = d.ks.Memory.ReserveForReplay
 	d.log, err = d.dir.Recover(from, d.logger, func(records []byte) error {
 		return cmp.Or(advance(len(records)), replay.Apply(records))
 	})
+	d.ks.Memory.ReserveForReplay(0)
 	if err == nil && loaded > 0 {
 		d.ks.Memory.Budget.MeasureNow() // or keys would be evicted for the load's buffers
 		keys := 0

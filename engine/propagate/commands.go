@@ -127,10 +127,10 @@ func (s *Stream) runWrite(tx *keyspace.Tx, c *cmd.Command, args [][]byte) error 
 		s.emitStates()
 	}
 	call := tx.Call
-	s.inCommand, s.ks.ReadCachedRow = true, cache.HasCacheAside(call.Dependencies)
+	s.running, s.ks.ReadCachedRow = args, cache.HasCacheAside(call.Dependencies)
 	s.hasWrite = s.hasWrite || call.Spec != command.PFCount
 	err := c.Run(tx, args)
-	s.inCommand = false
+	s.running = nil
 	switch {
 	case len(call.Spec.Keys) == 0: // FLUSHALL, SWAPDB, FUNCTION LOAD and their kin
 		if err == nil {
@@ -138,6 +138,7 @@ func (s *Stream) runWrite(tx *keyspace.Tx, c *cmd.Command, args [][]byte) error 
 		}
 	case !s.dirty:
 	case s.ks.ReadCachedRow || err != nil:
+		s.copyLongKeys()
 		return err // its keys' states follow later, once it is known which become copies
 	default:
 		s.emitCommand(tx, c)

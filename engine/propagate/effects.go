@@ -14,13 +14,15 @@ type touch struct {
 	db, start, end int
 	// wasKept says that the key existed and was no copy, so that a restart would bring it back.
 	wasKept, changed bool
+	long             bool // its name is a digest
 }
 
 // Touch implements keyspace.Log.
 func (s *Stream) Touch(db *keyspace.DB, key []byte, wasKept bool) {
 	if db.Number >= 0 {
-		s.touches = append(s.touches, touch{db: db.Number, start: len(s.names), end: len(s.names) + len(key), wasKept: wasKept})
-		s.names = append(s.names, key...)
+		name, long := nameFor(key)
+		s.touches = append(s.touches, touch{db: db.Number, start: len(s.names), end: len(s.names) + len(name), wasKept: wasKept, long: long})
+		s.names = append(s.names, name...)
 	}
 }
 
@@ -30,7 +32,8 @@ func (s *Stream) Changed(db *keyspace.DB, key []byte, class keyspace.EventClass,
 		return
 	}
 	i := len(s.touches) - 1
-	for i >= 0 && (s.touches[i].db != db.Number || !bytes.Equal(s.nameOf(i), key)) {
+	name, long := nameFor(key)
+	for i >= 0 && (s.touches[i].db != db.Number || s.touches[i].long != long || !bytes.Equal(s.nameOf(i), name)) {
 		i--
 	}
 	if i < 0 {
@@ -39,11 +42,14 @@ func (s *Stream) Changed(db *keyspace.DB, key []byte, class keyspace.EventClass,
 	}
 	t := &s.touches[i]
 	if class&(keyspace.ClassExpired|keyspace.ClassEvicted) == 0 {
+		if long && !t.changed {
+			s.keepLongKey(i, key)
+		}
 		t.changed, s.dirty = true, true
 		return
 	}
 	if t.wasKept {
-		s.emitDeletion(t.db, s.nameOf(i))
+		s.emitDeletion(t.db, key)
 	}
 	if i == len(s.touches)-1 && !t.changed {
 		s.touches, s.names = s.touches[:i], s.names[:t.start]
@@ -61,7 +67,7 @@ func (s *Stream) WillExpireFields(db *keyspace.DB, hash hashtable.Entry, fields 
 	if hash.Tag() != 0 {
 		return
 	}
-	if !s.inCommand {
+	if s.running == nil {
 		s.emitStates()
 	}
 	s.emitScratch(db.Number, 0, append(s.scratch(unsafex.Bytes("HDEL"), hash.Key()), fields...))
@@ -69,7 +75,7 @@ func (s *Stream) WillExpireFields(db *keyspace.DB, hash hashtable.Entry, fields 
 
 func (s *Stream) forgetTouches() {
 	const keptBytes = 64 << 10
-	s.touches, s.names, s.dirty = s.touches[:0], s.names[:0], false
+	s.touches, s.names, s.longKeys, s.dirty = s.touches[:0], s.names[:0], nil, false
 	if cap(s.names) > keptBytes {
 		s.touches, s.names = nil, nil
 	}
@@ -82,6 +88,9 @@ func (s *Stream) emitStates() {
 			continue
 		}
 		key := s.nameOf(i)
+		if t.long {
+			key = s.longKeys[i]
+		}
 		if e := s.ks.DBs[t.db].Keys.Find(key); e.Exists() && e.Tag() == 0 {
 			var v value.Saved
 			v.Open(s.ks, e)

@@ -39,13 +39,15 @@ type Stream struct {
 	// refusal is why the outermost command under way may not write.
 	refusal   error
 	readCheck ReadCheck
-	inCommand bool
+	running   [][]byte // the arguments of the write under way, or nil
 	hasWrite  bool
 
 	// touches are the keys that may have changed and have no effect yet, with their names end to end.
 	touches []touch
 	names   []byte
 	dirty   bool // one of them has changed
+	// longKeys has the key of each long touch that has changed, by its place in touches.
+	longKeys map[int][]byte
 
 	args [][]byte // scratch, since arguments that go through an interface cannot lie on the stack
 }
@@ -86,7 +88,7 @@ func (s *Stream) EndBatch() {
 }
 
 func (s *Stream) endBatch() {
-	s.inCommand = false // it may have ended in a panic
+	s.running = nil // it may have ended in a panic
 	if len(s.touches) > 0 {
 		s.emitStates()
 	}

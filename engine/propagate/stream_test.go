@@ -287,3 +287,24 @@ func TestEffectsDoNotAllocate(t *testing.T) {
 		t.Errorf("%v allocations for %d effects", allocations, c.effects)
 	}
 }
+
+func TestLongKeysHaveTheSameEffects(t *testing.T) {
+	for _, padding := range []string{"", strings.Repeat("k", longKey)} {
+		n := newNode(t)
+		f := follow(n)
+		db, a, b := n.ks.DBs[0], padding+"a", padding+"b"
+		tag, _ := n.ks.NewTag(1, cache.Groups{})
+		db.PutValue([]byte("row"), hashtable.Entry{}, hashtable.Shape{Kind: keyspace.KindString, Tag: tag}, []byte("loaded"))
+		n.batch("SET " + a + " v PX 10")
+		n.ks.SetNow(2000)
+
+		// This one's effect is its key's state, which is emitted after its request is gone.
+		call := parse("COPY row " + b)
+		if err := n.run(&call); err != nil {
+			t.Fatal(err)
+		}
+		clear(call.Args[2])
+		n.batch("GET " + a)
+		f.expect("0@1000 SET "+a+" v PX 10", "0@2000 DEL "+a+"; 0@2000 RESTORE "+b+" 0")
+	}
+}

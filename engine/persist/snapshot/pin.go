@@ -99,9 +99,15 @@ func (p *pin) Release(int) (done bool) {
 }
 
 func (p *pin) keep(i int) {
-	if page := &p.pages[i]; page.kept == nil {
-		page.kept = p.spillBuffer.keep(p.appendPage(nil, i))
+	page := &p.pages[i]
+	if page.kept != nil {
+		return
 	}
+	var buf []byte
+	if (i+1)*pinPageSize <= len(p.data) { // an eviction can copy whole pages faster than they are collected
+		buf = p.spillBuffer.newBuffer()
+	}
+	page.kept = p.spillBuffer.keep(p.appendPage(buf, i))
 }
 
 // appendPage undoes the writes to a page in a copy of it. dst must be empty.

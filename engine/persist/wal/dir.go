@@ -34,6 +34,9 @@ type File interface {
 
 // Dir is a data directory that this process has locked.
 type Dir struct {
+	// ExpectFrame, if set, hears the size of each frame before a replay takes memory for it.
+	ExpectFrame func(bytes int64)
+
 	// Intercept, if set, wraps each file that is written, so that tests can make it fail.
 	Intercept func(name string, file File) File
 

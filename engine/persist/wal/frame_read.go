@@ -11,8 +11,8 @@ import (
 )
 
 // readFrames gives apply the records of each whole batch, a frame at a time. It returns where it
-// stopped, and whether that was at the frame that hands over to the next log.
-func readFrames(from io.ReaderAt, size int64, apply func(records []byte) error) (end int64, continued bool, err error) {
+// stopped, and whether that was at the frame that hands over to the next log. expect, if any, is a Dir's ExpectFrame.
+func readFrames(from io.ReaderAt, size int64, expect func(bytes int64), apply func(records []byte) error) (end int64, continued bool, err error) {
 	r, ahead := newFrameReader(size), newFrameReader(size)
 	r.seek(from, 0, size)
 	for inParts := false; err == nil && !continued; {
@@ -24,6 +24,9 @@ func readFrames(from io.ReaderAt, size int64, apply func(records []byte) error) 
 			err = ahead.checkParts()
 		}
 		var records []byte
+		if err == nil && expect != nil && h.size < uint64(r.left) {
+			expect(int64(h.size))
+		}
 		if err == nil {
 			records, err = r.records(h)
 		}

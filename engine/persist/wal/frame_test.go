@@ -64,7 +64,7 @@ func FuzzFrames(f *testing.F) {
 			t.Fatalf("accepted the header as %v", at)
 		}
 		frames, accepted := log[fileHeaderSize:], []byte(nil)
-		end, _, _ := readFrames(bytes.NewReader(frames), int64(len(frames)), func(records []byte) error {
+		end, _, _ := readFrames(bytes.NewReader(frames), int64(len(frames)), nil, func(records []byte) error {
 			accepted = append(accepted, records...)
 			return nil
 		})

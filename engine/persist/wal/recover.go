@@ -145,7 +145,7 @@ func (d *Dir) replay(f found, apply func([]byte) error) (end int64, continued bo
 	}
 	defer file.Close()
 	size := f.size - fileHeaderSize
-	end, continued, err = readFrames(io.NewSectionReader(file, fileHeaderSize, size), size, apply)
+	end, continued, err = readFrames(io.NewSectionReader(file, fileHeaderSize, size), size, d.ExpectFrame, apply)
 	end += fileHeaderSize
 	if err != nil {
 		err = fmt.Errorf("%s: offset %d: %w", d.Path(f.name), end, err)

@@ -142,7 +142,7 @@ func TestABatchInPartsComesBackWholeOrNotAtAll(t *testing.T) {
 			want, wantEnd = "a;b123;c123;", whole
 		}
 		var got string
-		end, continued, err := readFrames(bytes.NewReader(data), int64(size), func(records []byte) error {
+		end, continued, err := readFrames(bytes.NewReader(data), int64(size), nil, func(records []byte) error {
 			got += string(records) + ";"
 			return nil
 		})
