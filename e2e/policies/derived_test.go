@@ -203,17 +203,24 @@ policies:
 	})
 }
 
-// MariaDB answers a second execution of this prepared statement with "Invalid use of group function".
-func TestAStatementThatRunsOnlyOnceIsPreparedAgain(t *testing.T) {
+// MariaDB refuses a second execution of the first as a prepared statement. Of the second, it remembers whether the subquery had rows.
+func TestALoadDoesNotDependOnTheLast(t *testing.T) {
 	eachWithViews(t, orders+`;
+		INSERT INTO customer (id) VALUES (3);
 		CREATE VIEW buyer AS SELECT c.id, (SELECT COUNT(*) FROM orders o WHERE o.customer_id = c.id) AS bought FROM customer c`, `
 policies:
   - {key: "least:<id>", load: rows, query: "SELECT COUNT(*) AS n, MIN(bought) AS least FROM buyer WHERE id <=> <id> OR bought <=> 3 ORDER BY n, least LIMIT 2"}
+  - key: "none:<name>"
+    load: value
+    query: SELECT IF(c.name NOT IN (SELECT code FROM country WHERE name = <name>), 'yes', 'no') FROM customer c WHERE c.id = 3 + 0 * c.visits
 `, func(r *rig) {
 		r.want(`
 			GET least:1 => '[{"n":1,"least":1}]'
 			GET least:2 => '[{"n":1,"least":1}]'
-			GET least:3 => '[{"n":0,"least":null}]'`)
+			GET least:4 => '[{"n":0,"least":null}]'
+			GET none:Finland => "no"
+			GET none:Norway => "yes"
+			GET none:Sweden => "no"`)
 	})
 }
 

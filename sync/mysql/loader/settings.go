@@ -11,6 +11,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -120,6 +121,9 @@ func (p *plan) presentOffset() *schema.Zone {
 	return schema.FixedZone(p.settings.zone.OffsetAt(time.Now().Unix()))
 }
 
+// session has MariaDB prepare a user's SQL each time. It rewrites a statement and keeps some results as it
+// runs it, so a second execution can fail, or answer for the arguments of the first.
 func (p *plan) session(zone *schema.Zone) schema.Session {
-	return schema.Session{TimeZone: zone.Name(), SQLMode: p.settings.sqlMode}
+	hasOwnSQL := p.policy.Query != nil || slices.ContainsFunc(p.policy.Sources, func(s policy.Source) bool { return s.Lookup != nil })
+	return schema.Session{TimeZone: zone.Name(), SQLMode: p.settings.sqlMode, PrepareEachTime: p.settings.mariaDB && hasOwnSQL}
 }

@@ -31,6 +31,8 @@ type Conn struct {
 	socket     socket
 	session    Session
 	statements []statement // the last used comes last
+
+	preparesEachTime bool
 }
 
 type statement struct {
@@ -80,18 +82,15 @@ func (c *Conn) Read(ctx context.Context, query string, args []driver.Value, read
 }
 
 func (c *Conn) read(query string, args []driver.Value, read func(Rows) error) error {
-	wasKept := slices.ContainsFunc(c.statements, func(kept statement) bool { return kept.text == query })
 	prepared, err := c.prepare(query)
 	if err != nil {
 		return err
 	}
-	rows, err := prepared.Query(args) //nolint:staticcheck // its successor only adds the watching
-	if wasKept && ErrorNumber(err) != 0 && !IsTransient(err) {
-		// MariaDB rewrites some statements as it runs them, and refuses the result the second time.
-		_ = prepared.Close() // fails only if the query will
+	if c.preparesEachTime {
 		c.statements = c.statements[:len(c.statements)-1]
-		return c.read(query, args, read)
+		defer func() { _ = prepared.Close() }() // fails only if the next query will
 	}
+	rows, err := prepared.Query(args) //nolint:staticcheck // its successor only adds the watching
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,11 @@ func (c *Conn) setUp(ctx context.Context, timeout time.Duration) error {
 }
 
 // Session holds the settings that a query chooses for itself. The zero value takes the connection as it is.
-type Session struct{ TimeZone, SQLMode string }
+type Session struct {
+	TimeZone, SQLMode string
+	// PrepareEachTime keeps a prepared statement from running twice.
+	PrepareEachTime bool
+}
 
 // InitialSession opens a connection to see the settings that the server's init_connect leaves it with.
 func (c Connector) InitialSession(ctx context.Context) (Session, error) {
@@ -54,6 +58,7 @@ func (c Connector) InitialSession(ctx context.Context) (Session, error) {
 
 // Use changes the settings for the reads that follow, if need be. It fails as Read does.
 func (c *Conn) Use(ctx context.Context, s Session) error {
+	c.preparesEachTime, s.PrepareEachTime = s.PrepareEachTime, false
 	if s == (Session{}) || s == c.session {
 		return nil
 	}
