@@ -2,6 +2,7 @@ package memory
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -109,6 +110,28 @@ func TestWhatFittedLoadsWithinTheLimit(t *testing.T) {
 			p.restart()
 			p.Play("DBSIZE => " + want)
 		})
+	}
+}
+
+func TestALargeWriteToAFullCacheIsLoggedAndReplayedWithinTheLimit(t *testing.T) {
+	const limit = 256 * megabyte
+	fillers := batchOf(func(i int) []string { return []string{"SET", serial + strconv.Itoa(i), strings.Repeat("v", valueBytes)} })
+	for _, isKey := range []bool{false, true} {
+		p := startEvicting(t, limit, "--persistence", "everysec", "--dir", ".")
+		p.Play("CONFIG SET auto-aof-rewrite-percentage 0 => OK")
+		p.write(1, limit, fillers)
+		key, value := "k", strings.Repeat("v", p.largestValue(2)*9/10)
+		if isKey {
+			key, value = value, key
+		}
+		p.SendRaw(setOf(key, len(value)))
+		p.Expect("OK")
+		want := p.Do("DBSIZE")
+		p.restart()
+		if got, _ := strconv.Atoi(p.Do("DBSIZE")); got < numberAfter(t, "keys:"+want, "keys")*9/10 {
+			t.Errorf("%d of %s keys are back", got, want)
+		}
+		p.kill()
 	}
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/persist/rdb"
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
 	"github.com/tiercel-cache/tiercel/engine/value"
-	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
 // Libraries holds the function libraries, which a file has beside the keys. It is called under the lock.
@@ -115,7 +114,7 @@ func (src *Source) begin(from wal.Origin, begun func()) *snapshot {
 	defer src.ks.Unlock()
 	src.ks.ObserveChanges()
 	s, version := &snapshot{ks: src.ks, selected: -1}, rdb.Common
-	s.spillBuffer = newSpillBuffer(src.Dir, memory.Usable(src.ks.Memory.Budget.Limit())/spillShare)
+	s.spillBuffer = newSpillBuffer(src.Dir, spillAllowance(src.ks.Memory.Budget))
 	s.keys.spillBuffer, s.ready.spillBuffer = s.spillBuffer, s.spillBuffer
 	for _, db := range src.ks.DBs {
 		if db.ExpiringHashes.Len() > 0 {

@@ -9,10 +9,14 @@ import (
 	"sync/atomic"
 
 	"github.com/tiercel-cache/tiercel/engine/persist/wal"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
-// spillShare is the part of the memory in which what is saved may wait.
-const spillShare = 32
+// spillAllowance is the memory in which what is saved may wait. One eviction can fill it before
+// the heap is measured again, so it must fit in the reserve.
+func spillAllowance(budget *memory.Budget) int64 {
+	return min(memory.Usable(budget.Limit())/32, budget.Reserve()/3)
+}
 
 // A spillBuffer holds the bytes that a snapshot has saved and not yet written. A flush could otherwise
 // need the data's size again. Past half its allowance of memory, a goroutine spills them to a file.
