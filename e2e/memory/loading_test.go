@@ -115,22 +115,25 @@ func TestWhatFittedLoadsWithinTheLimit(t *testing.T) {
 
 func TestALargeWriteToAFullCacheIsLoggedAndReplayedWithinTheLimit(t *testing.T) {
 	const limit = 256 * megabyte
-	fillers := batchOf(func(i int) []string { return []string{"SET", serial + strconv.Itoa(i), strings.Repeat("v", valueBytes)} })
+	fillers := batchOf(func(i int) []string {
+		return []string{"SET", serial + strconv.Itoa(i), strings.Repeat("v", valueBytes)}
+	})
 	for _, isKey := range []bool{false, true} {
 		p := startEvicting(t, limit, "--persistence", "everysec", "--dir", ".")
 		p.Play("CONFIG SET auto-aof-rewrite-percentage 0 => OK")
 		p.write(1, limit, fillers)
-		key, value := "k", strings.Repeat("v", p.largestValue(2)*9/10)
+		key, valueBytes := "k", p.largestValue(2)*9/10
 		if isKey {
-			key, value = value, key
+			key, valueBytes = strings.Repeat("k", valueBytes), 1
 		}
-		p.SendRaw(setOf(key, len(value)))
+		p.SendRaw(setOf(key, valueBytes))
 		p.Expect("OK")
-		want := p.Do("DBSIZE")
 		p.restart()
-		if got, _ := strconv.Atoi(p.Do("DBSIZE")); got < numberAfter(t, "keys:"+want, "keys")*9/10 {
-			t.Errorf("%d of %s keys are back", got, want)
-		}
+		length := new(batch)
+		length.add("STRLEN", key)
+		p.Play("CONFIG SET maxmemory-policy allkeys-lru => OK") // the request needs room
+		p.SendRaw(string(length.Buf))
+		p.Expect(strconv.Itoa(valueBytes))
 		p.kill()
 	}
 }

@@ -242,8 +242,9 @@ func (m *Memory) CheckLoaded(reading int) error {
 }
 
 // CompactLoaded comes between the keys of a snapshot and the commands of a replay, which both leave holes.
-func (m *Memory) CompactLoaded() {
-	if room := m.Budget.DataRoom(); m.arena.Footprint() > room {
+// The data is about to grow by so many bytes.
+func (m *Memory) CompactLoaded(bytes int64) {
+	if room := m.Budget.DataRoom(); m.arena.Footprint()+bytes > room {
 		m.arena.CloseEmptyPages()
 		if m.arena.Waste() > slackOf(room) {
 			m.CompactFor(math.MaxInt64)
@@ -259,7 +260,7 @@ func (m *Memory) ReserveForReplay(bytes int64) {
 	}
 	m.Budget.Charge(bytes - m.replayed)
 	if m.replayed = bytes; bytes > 0 {
-		m.CompactLoaded()
+		m.CompactLoaded(0)
 		m.hold(0, 0)
 		m.Budget.ForceGCForBuffers(bytes)
 	}

@@ -127,12 +127,15 @@ func (r *Replay) Apply(records []byte) error {
 		if run == nil {
 			return errNotLogged(call.Args[0])
 		}
+		if len(records) > snapshot.KeptByLoad {
+			ks.Memory.CompactLoaded(keyspace.BytesFor(call.Args))
+		}
 		if err := run(tx, call.Args); err != nil {
 			return fmt.Errorf("a logged %s fails: %w", call.Spec, err)
 		}
 		for ks.Objects.Collect(keyspace.EntriesPerStep) { // maintenance is locked out meanwhile
 		}
-		ks.Memory.CompactLoaded()
+		ks.Memory.CompactLoaded(0)
 	}
 	if len(records)+cap(tx.Out.Buf) > snapshot.KeptByLoad {
 		r.reader, r.ahead, tx.Out.Buf = recordReader{}, recordReader{}, nil

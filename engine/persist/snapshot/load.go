@@ -118,7 +118,7 @@ func (l *loader) loadKey(db *keyspace.DB) {
 	if cap(d.Gathered) > KeptByLoad {
 		d.Gathered = nil
 	}
-	db.Keyspace.Memory.CompactLoaded()
+	db.Keyspace.Memory.CompactLoaded(0)
 }
 
 // loadLongText reads a long string, or the filter in it, straight into the arena. It leaves all else to loadText.
