@@ -128,12 +128,10 @@ func TestALargeWriteToAFullCacheIsLoggedAndReplayedWithinTheLimit(t *testing.T) 
 		}
 		p.SendRaw(setOf(key, valueBytes))
 		p.Expect("OK")
+		p.Play("SET last 1 => OK")
 		p.restart()
-		length := new(batch)
-		length.add("STRLEN", key)
-		p.Play("CONFIG SET maxmemory-policy allkeys-lru => OK") // the request needs room
-		p.SendRaw(string(length.Buf))
-		p.Expect(strconv.Itoa(valueBytes))
+		p.Play("EXISTS last => 1\nCONFIG SET maxmemory-policy allkeys-lru => OK")
+		p.write(1, limit, fillers) // which evicts it
 		p.kill()
 	}
 }

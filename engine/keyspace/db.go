@@ -69,8 +69,16 @@ func (db *DB) DeleteExpired(e hashtable.Entry) {
 
 // removeUnasked takes all three steps for an entry that no command has asked to remove.
 func (db *DB) removeUnasked(e hashtable.Entry, class EventClass, event string) {
-	key := append(db.Keyspace.removedKey[:0], e.Key()...)
 	db.WillChange(e)
+	if len(e.Key()) > BulkyBytes { // there may be no memory for a copy, so it is announced first
+		db.Changed(e.Key(), class, event)
+		if due := db.ExpiringHashes.Find(e.Key()); due.Exists() {
+			db.ExpiringHashes.Remove(due)
+		}
+		db.Remove(e)
+		return
+	}
+	key := append(db.Keyspace.removedKey[:0], e.Key()...)
 	db.Remove(e)
 	db.Changed(key, class, event)
 }
