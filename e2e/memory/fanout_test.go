@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/e2e/resptest"
@@ -80,14 +82,27 @@ func (s subscriber) expect(t *testing.T, text string) {
 	}
 }
 
+// expectAtOnce has all read side by side. A socket that has been full on loopback may stay silent until its next
+// window probe, and the wait for that doubles while it is unread, so many that read in turn can take minutes.
+func expectAtOnce(t *testing.T, all []subscriber, messages int, text string) {
+	var reading sync.WaitGroup
+	for _, s := range all {
+		reading.Go(func() {
+			parts := []string{fmt.Sprintf("%s$%d\r\n", s.start, len(text)), text, "\r\n"}
+			if err := s.Consume(slices.Repeat(parts, messages)...); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	reading.Wait()
+}
+
 func TestAMessageToManyIsHeldOnce(t *testing.T) {
 	inBothModes(t, 128*megabyte, 55*megabyte, func(t *testing.T, p *process) {
 		all, text := p.subscribers(300), textOf(megabyte)
 		p.SendRaw(encode("PUBLISH", "news", text))
 		p.Expect("300")
-		for _, s := range all {
-			s.expect(t, text)
-		}
+		expectAtOnce(t, all, 1, text)
 	})
 }
 
@@ -144,11 +159,7 @@ func TestABurstOfSmallMessagesIsPaced(t *testing.T) {
 		for range messages {
 			p.Expect("300")
 		}
-		for _, s := range all {
-			for range messages {
-				s.expect(t, text)
-			}
-		}
+		expectAtOnce(t, all, messages, text)
 	})
 }
 
@@ -156,24 +167,24 @@ func TestABurstOfNotificationsIsPaced(t *testing.T) {
 	inBothModes(t, small, 10*megabyte, func(t *testing.T, p *process) {
 		const writers, writes = 4, 80
 		p.Play("CONFIG SET notify-keyspace-events E$ => OK")
-		var all []*resptest.Client
-		for range 300 + writers {
-			all = append(all, resptest.Dial(t, p.Addr))
+		var all []subscriber
+		for range 300 {
+			c := resptest.Dial(t, p.Addr)
+			c.Do("SUBSCRIBE __keyevent@0__:set")
+			all = append(all, subscriber{c, "*3\r\n$7\r\nmessage\r\n$18\r\n__keyevent@0__:set\r\n"})
+		}
+		var writing []*resptest.Client
+		for range writers {
+			writing = append(writing, resptest.Dial(t, p.Addr))
 		}
 		key := textOf(900)
-		for _, c := range all[writers:] {
-			c.Do("SUBSCRIBE __keyevent@0__:set")
-		}
-		for _, c := range all[:writers] {
+		for _, c := range writing {
 			c.SendRaw(strings.Repeat(encode("SET", key, "v"), writes))
 		}
-		for _, c := range all[writers:] {
-			for range writers * writes {
-				if got := c.ReadRaw(); !strings.HasSuffix(got, key+"\r\n") {
-					t.Fatalf("got %.80q", got)
-				}
-			}
+		for _, c := range writing {
+			c.Expect(slices.Repeat([]string{"OK"}, writes)...)
 		}
+		expectAtOnce(t, all, writers*writes, key)
 	})
 }
 
@@ -214,21 +225,17 @@ func TestAMessageThatDoesNotFitIsRefused(t *testing.T) {
 
 func TestAnInvalidationForManyIsHeldOnce(t *testing.T) {
 	inBothModes(t, small, 8*megabyte, func(t *testing.T, p *process) {
-		var all []*resptest.Client
+		var all []subscriber
 		for range 100 {
 			c := resptest.Dial(t, p.Addr)
 			c.Do("HELLO 3")
 			c.Play("CLIENT TRACKING ON BCAST => OK")
-			all = append(all, c)
+			all = append(all, subscriber{c, ">2\r\n$10\r\ninvalidate\r\n*1\r\n"})
 		}
 		key := textOf(megabyte / 2)
 		p.SendRaw(encode("SET", key, "v"))
 		p.Expect("OK")
-		for _, c := range all {
-			if got := c.ReadRaw(); got != ">2\r\n$10\r\ninvalidate\r\n"+encode(key) {
-				t.Fatalf("got %.80q", got)
-			}
-		}
+		expectAtOnce(t, all, 1, key)
 	})
 }
 

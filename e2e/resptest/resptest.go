@@ -3,6 +3,7 @@ package resptest
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -80,6 +81,25 @@ func (c *Client) ReadRaw() string {
 			c.t.Fatalf("reading a reply after %.200q: %v", c.in, err)
 		}
 	}
+}
+
+// Consume reads exactly these bytes and keeps none. It does not end the test, so any one goroutine may call it.
+func (c *Client) Consume(parts ...string) error {
+	for _, want := range parts {
+		for want != "" {
+			if len(c.in) == 0 {
+				if err := c.fill(); err != nil {
+					return fmt.Errorf("waiting for %.80q: %w", want, err)
+				}
+			}
+			n := min(len(want), len(c.in))
+			if string(c.in[:n]) != want[:n] {
+				return fmt.Errorf("got %.80q, want %.80q", c.in, want)
+			}
+			c.in, want = c.in[n:], want[n:]
+		}
+	}
+	return nil
 }
 
 func (c *Client) fill() error {
