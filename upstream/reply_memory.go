@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/pipeline"
@@ -114,6 +115,6 @@ func (s *session) growOutput(ops []pipeline.Op, out *resp.Writer) bool {
 	if !s.client.ReserveOutput(size) {
 		return false
 	}
-	out.Buf = append(make([]byte, 0, size), out.Buf...)
+	out.Buf = bulk.Append(make([]byte, 0, size), out.Buf)
 	return true
 }

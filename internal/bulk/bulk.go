@@ -28,14 +28,25 @@ func copyInSteps(dst, src []byte) {
 
 // Append is the built-in append.
 func Append(dst, src []byte) []byte {
-	if len(src) <= step {
+	if len(dst)+len(src) <= step {
 		return append(dst, src...)
 	}
 	return appendInSteps(dst, src)
 }
 
+// Grow is slices.Grow.
+func Grow(buffer []byte, more int) []byte {
+	size := len(buffer) + more
+	if size <= max(step, cap(buffer)) {
+		return slices.Grow(buffer, more)
+	}
+	grown := make([]byte, len(buffer), max(size, len(buffer)+len(buffer)/4)) // make clears in steps, which append does not
+	Copy(grown, buffer)
+	return grown
+}
+
 func appendInSteps(dst, src []byte) []byte {
-	all := slices.Grow(dst, len(src))[:len(dst)+len(src)]
-	copyInSteps(all[len(dst):], src)
+	all := Grow(dst, len(src))[:len(dst)+len(src)]
+	Copy(all[len(dst):], src)
 	return all
 }

@@ -14,6 +14,9 @@ func TestSameAsTheBuiltIns(t *testing.T) {
 		if got := Append([]byte("ab"), src); string(got[:2]) != "ab" || !bytes.Equal(got[2:], src) {
 			t.Errorf("Append of %d bytes differs", size)
 		}
+		if got := Grow(src[:size:size], step); !bytes.Equal(got, src) || cap(got) < size+step {
+			t.Errorf("Grow of %d bytes differs, or has room for only %d", size, cap(got))
+		}
 		for _, room := range []int{size / 2, size + 1} {
 			got, want := make([]byte, room), make([]byte, room)
 			copy(want, src)

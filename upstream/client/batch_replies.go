@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math/bits"
 	"slices"
+
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 )
 
 const (
@@ -140,7 +142,7 @@ func (b *replyBuffer) makeRoom(more int) {
 	}
 	b.Longest = max(b.Longest, len(begun)+more)
 	if size := max(len(begun)+more, len(begun)/4*5); b.Reserve(size) || size <= shortReply {
-		b.in, b.room = append(make([]byte, 0, size), begun...), size
+		b.in, b.room = bulk.Append(make([]byte, 0, size), begun), size
 	} else {
 		b.in, b.room, b.overflowing = nil, 0, true
 		b.overflow(begun, false)

@@ -25,12 +25,14 @@ var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 // a buffer for each large value costs several times what relaying it does.
 var largeBuffers [bits.UintSize]sync.Pool
 
-// grow makes room for more bytes, moving the content to a pooled buffer if it must.
-// Past largestBuffer it leaves the growing to append.
+// grow makes room for more bytes, moving the content to a larger buffer if it must. Up to largestBuffer that is a pooled one.
 func grow(buffer []byte, more int) []byte {
 	size := len(buffer) + more
-	if size <= cap(buffer) || size > largestBuffer {
+	switch {
+	case size <= cap(buffer):
 		return buffer
+	case size > largestBuffer:
+		return bulk.Grow(buffer, more)
 	}
 	return growPooled(buffer, size)
 }

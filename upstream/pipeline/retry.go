@@ -10,6 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 )
 
@@ -312,7 +313,7 @@ func (s *keySet) add(o *Op) {
 	}
 	keys := o.touched()
 	for _, key := range keys {
-		s.keys[string(o.Args[key.Index])] = true
+		s.keys[unsafex.String(o.Args[key.Index])] = true // the ops outlast the set
 	}
 	s.anyKey[o.Slot], s.slots[o.Slot] = true, s.slots[o.Slot] || len(keys) == 0
 }
