@@ -26,6 +26,8 @@ const (
 	entryOverhead = 200
 	// hitSample is how many hits make one that ristretto hears of, until replies compete for room.
 	hitSample = 256
+	// mostQueued bounds the replies in ristretto's queue of writes, which its limit does not count.
+	mostQueued = 512 << 10
 )
 
 // Cache is safe for concurrent use.
@@ -34,7 +36,8 @@ type Cache struct {
 	filter     hotFilter
 	seed       maphash.Seed
 	largest    int
-	nearlyFull atomic.Bool // most of its room is taken
+	queued     atomic.Int64 // offered since ristretto's queue was last seen empty
+	nearlyFull atomic.Bool  // most of its room is taken
 	// hitSampleWhenFull then takes hitSample's place, so that ristretto can rank the replies by use.
 	hitSampleWhenFull uint32
 }
@@ -221,8 +224,12 @@ func (c *Cache) Fill(l *Lookup, reply []byte, version cache.Version) []byte {
 	if old := cell.entry.Load(); old != nil && old.hash == l.Hash && cap(e.content) > cap(old.content) {
 		c.replies.Del(l.Hash) // ristretto makes room for a new entry, but not for one that grows
 	}
-	if fits && c.replies.Set(l.Hash, e, int64(cap(e.content)+entryOverhead)) {
+	if cost := int64(cap(e.content) + entryOverhead); fits && c.replies.Set(l.Hash, e, cost) {
 		cell.publish(e)
+		if c.queued.Add(cost) > mostQueued {
+			c.replies.Wait()
+			c.queued.Store(0)
+		}
 	}
 	if nearlyFull := c.replies.RemainingCost() < c.replies.MaxCost()/4; nearlyFull != c.nearlyFull.Load() {
 		c.nearlyFull.Store(nearlyFull)

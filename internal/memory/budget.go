@@ -125,7 +125,8 @@ func (b *Budget) overhead(heap int64) int64 {
 func (b *Budget) divide() {
 	reserve := 4<<20 + max(2<<20, b.working()/64)
 	b.reserve.Store(reserve)
-	b.cache.resize(b.limit - b.taken(b.heap.steady, b.heap.latest) + b.cache.held() - b.data)
+	own := b.cache.held()
+	b.cache.resize(b.limit-b.taken(b.heap.steady, b.heap.latest)+own-b.data, b.working()-b.overhead(b.heap.steady)+own-reserve)
 	// Clients, with what passes through the heap on their behalf, must not empty the cache.
 	share := b.working() - b.overhead(b.heap.steady) - reserve
 	b.assured.Store(reserve - min(reserve/2, max(0, b.data-share)))

@@ -30,6 +30,20 @@ func TestACacheOnDemandTakesOnlyWhatTheDataHasLeft(t *testing.T) {
 	}
 }
 
+func TestACacheOfFixedSizeLeavesTheReserve(t *testing.T) {
+	const full = 8 << 20
+	b, c := New(64<<20), new(fakeCache)
+	b.AddCache(c, func(int64) int64 { return full }, false)
+	if b.Charge(b.BufferCeiling()); c.size != full {
+		t.Errorf("clients' buffers left the cache %d bytes", c.size)
+	}
+	b.Charge(-b.BufferCeiling())
+	b.change(func() { b.heap.code, b.heap.steady, b.heap.latest = 40<<20, 9<<20, 9<<20 })
+	if c.size >= full || b.Spare() != b.Reserve() {
+		t.Errorf("beside a large program the cache has %d bytes, and %d are spare", c.size, b.Spare())
+	}
+}
+
 func TestTheReserveIsNotSpentTwice(t *testing.T) {
 	b := New(128 << 20)
 	b.Hold(b.DataRoom())

@@ -38,15 +38,16 @@ func (c *cacheShare) bytes() int64 {
 // held is the most that the cache takes before it is next resized. One that has shrunk lets go only as it is filled.
 func (c *cacheShare) held() int64 { return max(c.size, c.bytes()) }
 
-// resize takes the memory that is free, the cache's own included.
-func (c *cacheShare) resize(free int64) {
+// resize takes the memory that is free, and what would be without data and clients. Both include the cache's own.
+func (c *cacheShare) resize(free, most int64) {
 	if c.Cache == nil {
 		return
 	}
-	size := c.full
-	c.claim = c.full
-	if least := c.full / leastCacheShare; c.onDemand {
-		c.claim = min(c.full, max(least, 2*c.Bytes()))
+	least := c.full / leastCacheShare
+	c.claim = min(c.full, max(least, most))
+	size := c.claim
+	if c.onDemand {
+		c.claim = min(c.claim, max(least, 2*c.Bytes()))
 		size = min(c.claim, max(least, free))
 	}
 	if size != c.size {
