@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxQueuedKeys bounds the keys and groups that wait to be dropped. Past it, their policy's generation goes instead.
-	maxQueuedKeys = 100_000
+	// The keys and groups that wait to be dropped may take a share of the memory. Past it, their policy's generation goes instead.
+	queueShare, largestQueue = 32, 16 << 20
 	// batchKeys is about how many are dropped together.
 	batchKeys = 4096
 )
@@ -36,6 +36,16 @@ type task struct {
 
 func (t *task) size() int {
 	return len(t.keys) + len(t.groups.Rows) + len(t.groups.Ranges) + len(t.groups.Parents)
+}
+
+// bytes is about how much memory its keys and groups take.
+func (t *task) bytes() int64 {
+	const keyBytes, groupBytes = 128, 8
+	bytes := groupBytes * (t.size() - len(t.keys))
+	for i := range t.keys {
+		bytes += keyBytes + len(t.keys[i].Name)
+	}
+	return int64(bytes)
 }
 
 // A checkpointResult is the outcome of one checkpoint epoch.
@@ -59,10 +69,15 @@ type checkpointResult struct {
 type invalidationQueue struct {
 	log  source.Log
 	wake syncx.Signal
+	room int64
 
 	mu    sync.Mutex
 	tasks []task
-	keys  int
+	bytes int64
+}
+
+func newInvalidationQueue(log source.Log, memory int64) *invalidationQueue {
+	return &invalidationQueue{log: log, wake: syncx.NewSignal(), room: min(memory/queueShare, largestQueue)}
 }
 
 func (q *invalidationQueue) add(t task) {
@@ -71,10 +86,10 @@ func (q *invalidationQueue) add(t task) {
 	if t.result == nil {
 		t.seq = q.log.Latest()
 	}
-	if t.size() > 0 && q.keys > maxQueuedKeys {
+	if t.size() > 0 && q.bytes > q.room {
 		t = task{seq: t.seq, revoked: []cache.PolicyID{t.policy}}
 	}
-	q.tasks, q.keys = append(q.tasks, t), q.keys+t.size()
+	q.tasks, q.bytes = append(q.tasks, t), q.bytes+t.bytes()
 	q.wake.Wake()
 }
 
@@ -128,11 +143,11 @@ func (q *invalidationQueue) takeVisible() (tasks []task, waiting bool) {
 	defer q.mu.Unlock()
 	n, keys := 0, 0
 	for ; n < len(q.tasks) && q.tasks[n].seq <= visible && keys < batchKeys; n++ {
-		keys += q.tasks[n].size()
+		keys, q.bytes = keys+q.tasks[n].size(), q.bytes-q.tasks[n].bytes()
 	}
 	tasks = slices.Clone(q.tasks[:n])
 	clear(q.tasks[:n])
-	q.tasks, q.keys = q.tasks[n:], q.keys-keys
+	q.tasks = q.tasks[n:]
 	// While nothing is visible members still need the reason, so the result of a failed checkpoint may jump the queue.
 	if i := slices.IndexFunc(q.tasks, func(t task) bool { return t.result != nil && !t.result.synced }); n == 0 && i >= 0 {
 		tasks = append(tasks, q.tasks[i])

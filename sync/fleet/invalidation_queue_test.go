@@ -2,10 +2,10 @@ package fleet
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
-	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -22,7 +22,7 @@ func (p *position) Visible() source.Seq { return p.visible }
 // A good checkpoint says that everything before it is done. A failed one only carries the reason.
 func TestOnlyAFailedCheckpointJumpsTheQueue(t *testing.T) {
 	log := &position{latest: 2, visible: 1}
-	q := &invalidationQueue{log: log, wake: syncx.NewSignal()}
+	q := newInvalidationQueue(log, 96<<20)
 	good, failed := &checkpointResult{synced: true}, &checkpointResult{}
 	q.add(task{revoked: []cache.PolicyID{1}})
 	q.add(task{result: good})
@@ -40,9 +40,9 @@ func TestOnlyAFailedCheckpointJumpsTheQueue(t *testing.T) {
 }
 
 func TestAFullQueueRevokesThePolicy(t *testing.T) {
-	q := &invalidationQueue{log: &position{}, wake: syncx.NewSignal()}
-	keys := slices.Repeat([]cache.Key{{Name: "k", Policy: 7}}, batchKeys)
-	fitting := maxQueuedKeys/batchKeys + 1
+	q := newInvalidationQueue(&position{}, 96<<20)
+	keys := slices.Repeat([]cache.Key{{Name: strings.Repeat("k", 200), Policy: 7}}, batchKeys)
+	const fitting = 3 // of 1.3 MB each, so the third passes the room of 3 MB
 	for range fitting + 1 {
 		if err := q.Drop(t.Context(), keys); err != nil {
 			t.Fatal(err)
@@ -53,14 +53,14 @@ func TestAFullQueueRevokesThePolicy(t *testing.T) {
 			t.Fatalf("a batch has %d tasks", len(tasks))
 		}
 	}
-	if tasks, _ := q.takeVisible(); len(tasks) != 1 || !slices.Equal(tasks[0].revoked, []cache.PolicyID{7}) || q.keys != 0 {
-		t.Errorf("the last is %+v, with %d keys left", tasks, q.keys)
+	if tasks, _ := q.takeVisible(); len(tasks) != 1 || !slices.Equal(tasks[0].revoked, []cache.PolicyID{7}) || q.bytes != 0 {
+		t.Errorf("the last is %+v, with %d bytes left", tasks, q.bytes)
 	}
 }
 
 // The invalidator reuses the bytes of the names.
 func TestTheQueueKeepsItsOwnNames(t *testing.T) {
-	q, name := &invalidationQueue{log: &position{}, wake: syncx.NewSignal()}, []byte("user:1")
+	q, name := newInvalidationQueue(&position{}, 96<<20), []byte("user:1")
 	err := q.Drop(t.Context(), []cache.Key{{Name: unsafex.String(name)}})
 	clear(name)
 	if tasks, _ := q.takeVisible(); err != nil || tasks[0].keys[0].Name != "user:1" {
@@ -70,7 +70,7 @@ func TestTheQueueKeepsItsOwnNames(t *testing.T) {
 
 // The invalidator reuses their slices.
 func TestGroupsReachTheUpstreamAsTheyWereQueued(t *testing.T) {
-	q, groups := &invalidationQueue{log: &position{}, wake: syncx.NewSignal()}, []uint64{1, 2, 3}
+	q, groups := newInvalidationQueue(&position{}, 96<<20), []uint64{1, 2, 3}
 	err := q.DropGroups(t.Context(), cache.GroupDrop{Rows: groups[:1], Ranges: groups[1:2], Parents: groups[2:]})
 	clear(groups)
 	tasks, _ := q.takeVisible()

@@ -68,7 +68,7 @@ func (l *leader) lead(ctx context.Context, open func() source.Database) error {
 	}
 	l.cfg.Database = open()
 	l.log = l.cfg.Database.Log()
-	l.queue = &invalidationQueue{log: l.log, wake: syncx.NewSignal()}
+	l.queue = newInvalidationQueue(l.log, l.cfg.Memory)
 	l.cfg.Store = l.queue
 	// Only a policy that is followed without a break keeps its cached rows.
 	wanted := l.config.Load().policies

@@ -73,7 +73,7 @@ type Invalidator struct {
 	watches  atomic.Pointer[map[*source.Watch]*watch]
 	version  atomic.Uint64 // counts the changes of any policy's plan or problem
 
-	changes        changes.Table
+	changes        *changes.Table // nil for a leader, which serves no reads
 	tracked        tracked.Reads
 	settings       settingsCheck
 	lookingUp      chan struct{} // has a place for each lookup that may run
@@ -117,6 +117,7 @@ func newInvalidator(cfg Config, r role, feed source.Feed) *Invalidator {
 	inv.planners.places = make(chan struct{}, plansAtOnce)
 	inv.watches.Store(&map[*source.Watch]*watch{})
 	if r != leader {
+		inv.changes = new(changes.Table)
 		inv.workers.Go(func() { inv.changes.Settle(inv.ctx, cfg.FillWindow, (&openTransactions{inv: inv}).visibleToAll) })
 		inv.workers.Go(inv.watchLag)
 		inv.workers.Go(inv.refreshPlansWhileLagging)

@@ -54,48 +54,70 @@ func (out *Outcome) note(ops []pipeline.Op) []pipeline.Op {
 	return ops
 }
 
+// dropBatch bounds the working memory of Apply, which is about 1 KB for each key.
+const dropBatch = 512
+
 // Apply revokes the leases, and then removes the records and the values that they describe.
 func (c *Cache) Apply(d Drops) Outcome {
 	out := Outcome{Reached: map[string]bool{}, Forbidden: map[int]bool{}}
-	end := func(key, mark string) client.Words {
-		if d.Remember > 0 {
-			return client.Words{"SET", key, mark, "PX", client.Millis(d.Remember)}
+	c.revoke(d, &out)
+	for keys := range slices.Chunk(d.Keys, dropBatch) {
+		c.discard(c.findRecorded(keys, &out), &out)
+	}
+	return out
+}
+
+// revoke ends the keys' leases and the groups' tokens.
+func (c *Cache) revoke(d Drops, out *Outcome) {
+	pl := c.router.Internal()
+	run := func() {
+		out.note(pl.Run())
+		pl = c.router.Internal()
+	}
+	end := func(db, slot int, key, mark string) {
+		if len(pl.Ops()) == dropBatch {
+			run()
 		}
-		return client.Words{"DEL", key}
+		if d.Remember > 0 {
+			pl.AddCommand(db, slot, "SET", key, mark, "PX", client.Millis(d.Remember))
+		} else {
+			pl.AddCommand(db, slot, "DEL", key)
+		}
 	}
-	locs, leases := make([]keyLocation, len(d.Keys)), c.router.Internal()
-	for i, key := range d.Keys {
-		locs[i] = c.locateKey(key)
-		leases.AddCommand(key.DB, locs[i].slot, end(locs[i].lease, "")...)
-	}
-	endGroups := func(pl *pipeline.Pipeline, groups []uint64) {
+	endGroups := func(groups []uint64) {
 		for _, group := range groups {
 			key := c.groupKey(group)
-			pl.AddCommand(0, topology.Slot(unsafex.Bytes(key)), end(key, string(recentChange)+hexToken(rand.Uint64())[1:])...)
+			end(0, topology.Slot(unsafex.Bytes(key)), key, string(recentChange)+hexToken(rand.Uint64())[1:])
 		}
-		out.note(pl.Run())
+		run()
 	}
-	endGroups(leases, d.Groups)
+	for _, key := range d.Keys {
+		loc := c.locateKey(key)
+		end(key.DB, loc.slot, loc.lease, "")
+	}
+	endGroups(d.Groups)
 	if len(out.Missed) == 0 {
-		endGroups(c.router.Internal(), d.Parents)
+		endGroups(d.Parents)
 	} else { // a load whose lease is still live could take a parent's next token
 		for _, group := range d.Parents {
 			out.Missed = append(out.Missed, topology.Slot(unsafex.Bytes(c.groupKey(group))))
 		}
 	}
+}
 
-	records := c.router.Internal()
-	for _, loc := range locs {
-		records.AddCommand(loc.db, loc.slot, "EXISTS", loc.record)
+// findRecorded returns those of the keys that have a record.
+func (c *Cache) findRecorded(keys []cache.Key, out *Outcome) (recorded []keyLocation) {
+	locs, records := make([]keyLocation, len(keys)), c.router.Internal()
+	for i, key := range keys {
+		locs[i] = c.locateKey(key)
+		records.AddCommand(locs[i].db, locs[i].slot, "EXISTS", locs[i].record)
 	}
-	var recorded []keyLocation
 	for i, o := range out.note(records.Run()) {
 		if o.Reply.HasPrefix(":1") {
 			recorded = append(recorded, locs[i])
 		}
 	}
-	c.discard(recorded, &out)
-	return out
+	return recorded
 }
 
 const (

@@ -13,6 +13,7 @@ import (
 const stripes, lateStripes = 1 << 18, 1 << 16
 
 // Table is keyed by row hash, in constant memory. Rows that share a stripe only make each other look more recent.
+// A nil Table takes marks and counts, and keeps none.
 type Table struct {
 	stripes [stripes]syncx.Max[source.Seq]
 	late    [lateStripes]atomic.Uint32
@@ -22,14 +23,22 @@ type Table struct {
 
 // Mark must come before the drop that it explains. A fill or a write that is
 // too late for the drop then finds the mark.
-func (t *Table) Mark(rowHash uint64, seq source.Seq) { t.stripes[rowHash%stripes].Raise(seq) }
+func (t *Table) Mark(rowHash uint64, seq source.Seq) {
+	if t != nil {
+		t.stripes[rowHash%stripes].Raise(seq)
+	}
+}
 
 // Last returns the latest change that may have been the row's.
 func (t *Table) Last(rowHash uint64) source.Seq { return t.stripes[rowHash%stripes].Load() }
 
 // CountLateDrop must follow a drop that came after its change was visible. Until then the old
 // row could be read from the store, which the change's Seq does not show.
-func (t *Table) CountLateDrop(rowHash uint64) { t.late[rowHash%lateStripes].Add(1) }
+func (t *Table) CountLateDrop(rowHash uint64) {
+	if t != nil {
+		t.late[rowHash%lateStripes].Add(1)
+	}
+}
 
 // LateDrops counts those that may have been the row's.
 func (t *Table) LateDrops(rowHash uint64) uint32 { return t.late[rowHash%lateStripes].Load() }
