@@ -5,13 +5,22 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/memory"
 )
 
-// manyArguments is the most that a request may have without memory being reserved for them.
-const manyArguments = 8192
+const (
+	// manyArguments is the most that a request may have without memory being reserved for them.
+	manyArguments = 2048
+	// listedArgument and listedKey are what an argument and a key's dependency take in lists that double as they grow.
+	listedArgument, listedKey = 48, 192
+	// fetchedKey is what a key takes once it has been fetched from an upstream, beside its value.
+	fetchedKey = 768
+)
 
 // argumentMemory is what the requests in hand need for their arguments, beside the bytes of those.
 type argumentMemory struct {
 	memory.Reservation
 	bytes int64
+	// keys is for the dependencies of transactions.
+	keys     memory.Reservation
+	keyBytes int64
 }
 
 // reserve covers the lists of a request's arguments, keys and dependencies, and a blocked command's place in the queue of each key.
@@ -35,8 +44,24 @@ func (m *argumentMemory) reserve(spec *command.Spec, args [][]byte, hasPolicies 
 	return nil
 }
 
-func (m *argumentMemory) release() {
-	if m.bytes > 0 {
+// reserveKeys covers more dependencies of a transaction, which both it and its commands list. It goes in steps, of which the first is free.
+func (m *argumentMemory) reserveKeys(keys int, remote bool) (fits bool) {
+	const step = 32 << 10
+	m.keyBytes += int64(keys) * 2 * listedKey
+	if remote {
+		m.keyBytes += int64(keys) * fetchedKey
+	}
+	m.keys.Budget = m.Budget
+	return m.keys.Raise(m.keyBytes / step * step)
+}
+
+// release comes when no call is queued. The arguments of an open transaction stay reserved.
+func (m *argumentMemory) release(inTransaction bool) {
+	if m.keyBytes > 0 {
+		m.keys.Release()
+		m.keyBytes = 0
+	}
+	if m.bytes > 0 && !inTransaction {
 		m.Release()
 		m.bytes = 0
 	}

@@ -76,7 +76,7 @@ func (c *Conn) close() {
 	}
 	c.Wire.Out.Truncate(0) // releases its segments
 	c.store.Close()
-	c.arguments.release()
+	c.arguments.release(false)
 	c.loads.Leave()
 	c.loads.Lower(0)
 	c.setBlocked(false)
@@ -169,7 +169,9 @@ func (s *session) ReleaseBuffers(reuse bool) {
 }
 
 func (s *session) Pending() wire.Pending {
-	return wire.Pending{Queued: len(s.queue) > 0, InMulti: s.tx.open, Bytes: s.parsedBytes, MultiBytes: s.tx.bytes}
+	// One that waits its turn to be parsed counts as queued. Were the connection throttled, all behind it would wait too.
+	queued := len(s.queue) > 0 || s.loads.IsWaiting()
+	return wire.Pending{Queued: queued, InMulti: s.tx.open, Bytes: s.parsedBytes, MultiBytes: s.tx.bytes, ExecBytes: s.tx.committed}
 }
 
 func (s *session) AbortTransaction() {

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -16,11 +17,11 @@ const (
 	unreserved = smallStep * (callBytes + missBytes)
 	// lookaheadKeys ends a batch of calls that have several keys each, since each key has a dependency.
 	lookaheadKeys = 2048
-	// manyFetched is the number of keys from which an MGET waits its turn to fetch them from an upstream.
-	manyFetched = 256
+	// fewArguments is the most that a request may have and be queued without a look at the memory.
+	fewArguments = 16
 )
 
-// loadMemory is what a connection has reserved for the keys that it waits for.
+// loadMemory is what a connection has reserved for the keys and the upstream's replies that it waits for.
 type loadMemory struct {
 	memory.Claim
 	// parked is set when the connection begins to wait for a load or for its turn.
@@ -45,18 +46,6 @@ func (m *loadMemory) await(bytes int64) (fits bool, err error) {
 	return fits, err
 }
 
-// settle comes after a run of the queue. Unless the connection waits, it gives up its place in the line,
-// and its memory too if it has no loads.
-func (m *loadMemory) settle(hasLoads bool) {
-	if m.InUse() && !m.parked {
-		m.Leave()
-		if !hasLoads {
-			m.Lower(0)
-		}
-	}
-	m.parked = false
-}
-
 // step is how many calls to parse at a time. Any of them may have to wait for a load.
 func (m *loadMemory) step() int {
 	if m.Quota.IsContended() {
@@ -78,19 +67,61 @@ func loadBytes(calls []store.Call) int64 {
 	return bytes
 }
 
-// awaitFetch comes before the dependencies of a large MGET are listed and fetched from an upstream.
-// It waits its turn with no call ahead of it.
-func (c *Conn) awaitFetch(keys int) (fits bool, err error) {
-	const fetchedBytes = 768
+// settleLoads comes after a run of the queue. Unless the connection waits for a load, it gives up its place in
+// the line. If it has no loads, it keeps only the memory for the calls that an upstream has.
+func (c *Conn) settleLoads() {
+	if m := &c.loads; m.InUse() && !m.parked {
+		m.Leave()
+		switch {
+		case c.probed > c.head:
+		case c.head < len(c.queue) && c.server.backend.Remote != nil:
+			m.Lower(c.relayedBytes(0) + unreserved)
+		default:
+			m.Lower(0)
+		}
+	}
+	c.loads.parked = false
+}
+
+// relayedBytes is what the queue takes before an upstream, with so many more calls.
+func (c *Conn) relayedBytes(more int) int64 {
+	return int64(len(c.queue)+more)*callBytes + int64(c.parsedArgs)*listedArgument
+}
+
+// parseBehindRelayed parses more calls while there is memory for them.
+func (c *Conn) parseBehindRelayed() {
+	for queued := -1; queued < len(c.queue); {
+		queued = len(c.queue)
+		step := min(batchCalls, c.head+lookaheadCalls-queued, len(c.Wire.Unparsed()))
+		if !c.loads.covers(c.relayedBytes(max(0, step))) {
+			return
+		}
+		c.parseRequests(min(queued-c.head+batchCalls, lookaheadCalls))
+	}
+}
+
+// admit comes before a request with several arguments is queued. Without memory for it and those ahead, it goes alone.
+// An MGET that fetches its keys from an upstream then also waits its turn.
+func (c *Conn) admit(spec *command.Spec, arguments int) (fits bool, err error) {
+	each, fetches := int64(listedArgument), false
+	if c.server.readThrough != nil && !c.tx.open {
+		each, fetches = each+listedKey, spec == command.MGet && c.server.backend.Remote != nil
+	}
+	if fetches {
+		each = fetchedKey
+	}
 	switch {
-	case c.server.backend.Remote == nil || c.server.readThrough == nil || c.tx.open:
+	case !c.loads.IsWaiting() && c.loads.covers(int64(c.parsedArgs+arguments)*each):
 		return true, nil
 	case c.head < len(c.queue):
 		c.atBarrier = true
 		return false, nil
+	case !fetches:
+		return true, nil
 	}
-	fits, err = c.loads.await(int64(min(keys, lookaheadKeys)) * fetchedBytes)
+	fits, err = c.loads.await(int64(min(arguments, lookaheadKeys)) * each)
 	c.loads.parked = !fits && err == nil
+	c.relaying = c.loads.parked
 	return fits, err
 }
 

@@ -77,9 +77,9 @@ func (c *Conn) parseRun(room int) (parsed bool) {
 		return false
 	}
 	spec, err := c.server.Commands.lookUp(request, c.Login.IsAuthenticated())
-	if count > manyFetched && spec == command.MGet && err == nil {
+	if count > fewArguments && err == nil {
 		var fits bool
-		if fits, err = c.awaitFetch(count); !fits && err == nil {
+		if fits, err = c.admit(spec, count); !fits && err == nil {
 			return p.atBarrier // then it is parsed again once the queue is empty
 		}
 	}
@@ -90,7 +90,7 @@ func (c *Conn) parseRun(room int) (parsed bool) {
 		return true
 	}
 	c.dispatch(spec, request, size)
-	if resp.SeemsRepeated(in, size) && isFoundByName(spec) && !p.atBarrier && !p.batch.needsLimitChecks {
+	if count <= fewArguments && resp.SeemsRepeated(in, size) && isFoundByName(spec) && !p.atBarrier && !p.batch.needsLimitChecks {
 		repeats, _ := resp.ParseRepeats(args[len(args):cap(args)], p.ends[:min(room-1, len(p.ends))], in, size)
 		for i := 0; i < repeats && !p.atBarrier; i++ {
 			first, end := len(p.args), p.ends[i]

@@ -35,8 +35,8 @@ type pipeline struct {
 	atBarrier bool
 	// relaying is set while the first call waits for an upstream, which has all the others too.
 	relaying bool
-	// parsedBytes is the size of the requests that have come since the queue was last empty.
-	parsedBytes int
+	// parsedBytes and parsedArgs measure the requests that have come since the queue was last empty.
+	parsedBytes, parsedArgs int
 	// submitted is the end of the calls that the store has seen.
 	submitted int
 	// parkedAt is when the next call began to wait for MySQL or an upstream.
@@ -51,7 +51,7 @@ func (p *pipeline) enqueue(spec *command.Spec, args [][]byte) *store.Call {
 	if n == cap(p.queue) {
 		p.queue = append(p.queue, store.Call{})
 	}
-	p.queue = p.queue[:n+1]
+	p.queue, p.parsedArgs = p.queue[:n+1], p.parsedArgs+len(args)
 	call := &p.queue[n]
 	startCall(call, spec, args)
 	return call
@@ -73,7 +73,7 @@ func (p *pipeline) dropAnswered() {
 			p.missing = nil
 		}
 		p.queue, p.head, p.atBarrier, p.loading = p.queue[:0], 0, false, loading{missing: p.missing}
-		p.parsedBytes, p.submitted, p.parkedAt = 0, 0, time.Time{}
+		p.parsedBytes, p.parsedArgs, p.tx.committed, p.submitted, p.parkedAt = 0, 0, 0, 0, time.Time{}
 	case p.head > len(p.queue)/2:
 		left := copy(p.queue, p.queue[p.head:])
 		clear(p.queue[left:]) // or two calls would share their Dependencies
@@ -97,7 +97,7 @@ func (c *Conn) work() (relaying bool) {
 	for w.MayWork() {
 		more := c.parseRequests(c.loads.step())
 		parked := c.runQueue()
-		c.loads.settle(c.probed > c.head)
+		c.settleLoads()
 		if w.Out.Size() >= wire.FlushAt {
 			w.Flush(wire.Now)
 		}
@@ -107,9 +107,10 @@ func (c *Conn) work() (relaying bool) {
 				c.queue, c.args, c.missing, c.l1Lookups = nil, nil, nil, l1Lookups{} // their reservation has ended
 			}
 			c.recorder.ForgetTransaction()
-			if c.tx.bytes == 0 {
-				c.arguments.release()
+			if more {
+				w.LimitTransaction(c.tx.bytes)
 			}
+			c.arguments.release(c.tx.bytes > 0)
 		}
 		if parked || !more && len(c.queue) == 0 {
 			break
@@ -233,7 +234,7 @@ func (c *Conn) recordOwn(call *store.Call, reply []byte) {
 func (c *Conn) relayMore() (parked bool) {
 	queued := len(c.queue)
 	if c.probed <= c.head || !c.loads.Quota.IsContended() {
-		c.parseRequests(lookaheadCalls)
+		c.parseBehindRelayed()
 	}
 	c.relaying = len(c.queue) == queued
 	return c.relaying

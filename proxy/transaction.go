@@ -26,6 +26,8 @@ type transaction struct {
 	calls []store.Call
 	start int
 	bytes int
+	// committed is the size of the earlier ones.
+	committed int
 }
 
 func (t *transaction) end() {
@@ -82,7 +84,7 @@ func (c *Conn) routeTransaction(call *store.Call, size int) error {
 	default:
 		const callOverhead = 256
 		c.tx.calls = append(c.tx.calls, store.Call{Request: store.Request{Spec: spec, Args: call.Args}})
-		c.tx.bytes += size + callOverhead
+		c.tx.bytes += size + callOverhead + listedArgument*len(call.Args)
 		call.Spec, call.Reply = nil, replyQueued
 	}
 	return nil
@@ -108,6 +110,9 @@ func (c *Conn) commit(exec *store.Call) error {
 				return err
 			}
 			exec.Dependencies = append(exec.Dependencies, call.Dependencies...)
+			if !c.arguments.reserveKeys(len(call.Dependencies), c.server.backend.Remote != nil) {
+				return memory.ErrFull
+			}
 		}
 		exec.Barrier = exec.Barrier || call.Barrier || call.Spec.Is(command.Barrier)
 		if call.Spec == command.Select {
@@ -117,7 +122,7 @@ func (c *Conn) commit(exec *store.Call) error {
 		}
 	}
 	reloadDeleted(exec.Dependencies)
-	exec.Queued = queued
+	exec.Queued, c.tx.committed = queued, c.tx.committed+c.tx.bytes
 	c.tx.end()
 	return nil
 }

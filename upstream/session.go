@@ -37,7 +37,9 @@ type session struct {
 	// onlyCall is set while starting a call that is alone in its batch.
 	onlyCall bool
 	// replyBytes is about the largest of its recent replies.
-	replyBytes  int
+	replyBytes int
+	// checkBytes is the memory of the policy checks that are in flight.
+	checkBytes  int
 	reads       readCounts
 	watchedSlot int
 	watchedRows cache.WatchedRows
@@ -139,6 +141,7 @@ func (s *session) finish(call *store.Call, out *resp.Writer) bool {
 	if !s.client.Observer {
 		s.reads.count(call, reply, int64(ops[0].FromL1))
 	}
+	s.reserveChecks(-ops[0].CheckBytes, false)
 	s.pipe.Retire(len(ops))
 	s.sent--
 	if s.barrier && s.sent == 0 {

@@ -5,6 +5,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/pipeline"
+	"github.com/tiercel-cache/tiercel/upstream/rowcache"
 )
 
 // step is what became of a call that was started.
@@ -29,6 +30,12 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 	if len(call.Dependencies) > 0 && !s.rows.Resolve(calls) {
 		return needsLoad
 	}
+	solo, checkBytes := soloHandlerOf(call), 0
+	if solo == nil {
+		if checkBytes = rowcache.CheckBytes(call); !s.reserveChecks(checkBytes, true) {
+			solo = (*session).refuseChecks
+		}
+	}
 	if s.mustPin(call) {
 		s.pipe.Pin()
 	}
@@ -38,7 +45,7 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 	if s.tracking.IsOn() {
 		s.tracking.Prepare(call, mayWait(call))
 	}
-	if solo := soloHandlerOf(call); solo != nil {
+	if solo != nil {
 		if err := solo(s, call, out); err != nil {
 			out.Error(err)
 		}
@@ -49,7 +56,7 @@ func (s *session) startFirst(calls []store.Call, out *resp.Writer) step {
 		return answered
 	}
 	s.onlyCall = len(calls) == 1 && call.Spec != command.Exec
-	s.begin(call)
+	s.begin(call, checkBytes)
 	s.onlyCall = false
 	return dispatched
 }
@@ -68,9 +75,33 @@ func (s *session) startBehind(calls []store.Call) bool {
 	case soloHandlerOf(call) != nil, s.isBarrier(call), s.mustPin(call), s.l1.WouldOvertake(call), len(call.Dependencies) > 0 && !s.rows.Resolve(calls):
 		return false
 	default:
-		s.begin(call)
+		checkBytes := rowcache.CheckBytes(call)
+		if !s.reserveChecks(checkBytes, false) {
+			return false
+		}
+		s.begin(call, checkBytes)
 	}
 	return true
+}
+
+// reserveChecks takes memory for policy checks, or with a negative number gives it back. It goes in steps, of which the first is free.
+func (s *session) reserveChecks(bytes int, mayWait bool) (fits bool) {
+	const step = 32 << 10
+	due := ((s.checkBytes+bytes)/step - s.checkBytes/step) * step
+	if due != 0 && s.client.Reserve != nil && !s.client.Reserve(due, mayWait) {
+		return false
+	}
+	s.checkBytes += bytes
+	return true
+}
+
+func (s *session) refuseChecks(call *store.Call, _ *resp.Writer) error {
+	const err resp.Error = "OOM the checks of so many keys under policies need more memory than the sidecar's 'maxmemory' leaves free."
+	if call.Spec != command.Exec {
+		return err
+	}
+	s.endWatch(false)
+	return resp.ExecAbort(err)
 }
 
 // hasRoom reports whether anything more may be sent before what is in flight has finished.
@@ -109,12 +140,13 @@ func (s *session) mustPin(call *store.Call) bool {
 }
 
 // begin gives a call its ops.
-func (s *session) begin(call *store.Call) {
+func (s *session) begin(call *store.Call, checkBytes int) {
 	before, hits := len(s.pipe.Ops()), s.l1.Hits()
 	s.barrier = s.isBarrier(call)
 	merge := s.plan(call)
 	ops := s.pipe.Ops()[before:]
 	ops[0].Parts, ops[0].Merge, ops[0].FromL1 = int32(len(ops)), merge, int32(s.l1.Hits()-hits)
+	ops[0].CheckBytes = checkBytes
 	s.l1.Started(call, &ops[0])
 	s.rows.Started(call)
 	s.sent++

@@ -36,12 +36,13 @@ policies: [{key: "i:<id>", load: json, table: item}]
 				t.Fatal(err)
 			}
 			flags := []string{"--config", config, "--mysql", db.URL()}
-			clients, limit := 80, 64*megabyte
+			var upstream *testenv.RedisServer
+			clients := 80
 			if name == "upstream" {
-				clients, limit = 30, 72*megabyte // L1 is larger, and each key takes longer
-				flags = append(flags, "--upstream", testenv.StartRedis(t, testenv.Redis).URL())
+				clients, upstream = 30, testenv.StartRedis(t, testenv.Redis) // each key takes longer
+				flags = append(flags, "--upstream", upstream.URL())
 			}
-			p := start(t, limit, flags...)
+			p := start(t, small, flags...)
 			p.Await("CACHE.SYNC 60000", "OK")
 			for i := range sessions {
 				p.Play(fmt.Sprintf("SET session:%d %s => OK", i, strings.Repeat("v", 10_000)))
@@ -51,12 +52,16 @@ policies: [{key: "i:<id>", load: json, table: item}]
 				for i := range clients {
 					c, names := resptest.Dial(t, p.Addr), itemKeys(1+(round*clients+i)*keys, keys)
 					reading.Go(func() {
+						defer c.Close()
 						if got := read(c, names); strings.Count(got, "body") != keys {
 							t.Errorf("round %d: got %d of %d rows: %.200s", round, strings.Count(got, "body"), keys, got)
 						}
 					})
 				}
 				reading.Wait()
+			}
+			if upstream != nil {
+				fetchAtOnce(t, p, upstream)
 			}
 			if got := readTogether(p.Client, itemKeys(1_000_000, 30_000)); !strings.Contains(got, "OOM") {
 				t.Errorf("an MGET that cannot fit got %.200s", got)
@@ -66,6 +71,22 @@ policies: [{key: "i:<id>", load: json, table: item}]
 			}
 		})
 	}
+}
+
+// fetchAtOnce has many clients wait for rows that L1 lacks, while the upstream does not answer.
+func fetchAtOnce(t *testing.T, p *process, upstream *testenv.RedisServer) {
+	const clients, keys = 100, 200
+	resptest.Dial(t, upstream.Addr).Play("CLIENT PAUSE 300 => OK")
+	var reading sync.WaitGroup
+	for i := range clients {
+		c := resptest.Dial(t, p.Addr)
+		reading.Go(func() {
+			if got := readTogether(c, itemKeys(1+i*keys, keys)); strings.Count(got, "body") != keys {
+				t.Errorf("got %.200s", got)
+			}
+		})
+	}
+	reading.Wait()
 }
 
 func readPipelined(c *resptest.Client, keys []string) string {

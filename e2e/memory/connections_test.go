@@ -30,7 +30,9 @@ func TestConnectionsToTheUpstreamStayWithinTheLimit(t *testing.T) {
 			}
 			if kind.wake != "" {
 				eventually(t, "all have asked", func() bool { return p.info("blocked_clients") > 100 })
-				p.Do(kind.wake)
+				if reply := p.Do(kind.wake); reply[0] == '-' {
+					t.Fatal(reply)
+				}
 			}
 			refused := countRefused(t, conns)
 			if t.Logf("%d of %d were refused", refused, clients); refused > clients-100 {

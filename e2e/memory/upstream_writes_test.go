@@ -71,3 +71,14 @@ func (p *process) spillsIn(dir string) (count int) {
 	}
 	return count
 }
+
+func TestManyDeepPipelinesBeforeAnUpstream(t *testing.T) {
+	const clients = 150
+	p := start(t, small, "--upstream", testenv.StartRedis(t, testenv.Redis).URL())
+	p.Await("SET k v", "OK")
+	b := batchOf(func(int) []string { return []string{"INCR", "n"} })
+	if refusals := p.write(clients, clients*b.payload-1, b); refusals > 0 {
+		t.Errorf("%d requests were refused", refusals)
+	}
+	p.Play(fmt.Sprintf(`GET n => "%d"`, clients*b.payload))
+}

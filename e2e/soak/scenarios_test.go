@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,7 +21,7 @@ var scenarios = []scenario{
 	{"large requests", (*worker).largeRequests}, {"pipeline", (*worker).pipeline}, {"large replies", (*worker).largeReplies},
 	{"transaction", (*worker).transaction}, {"script", (*worker).script}, {"messages", (*worker).messages},
 	{"monitor", (*worker).monitor}, {"stalled", (*worker).stalled}, {"loads", (*worker).loads}, {"save", (*worker).save},
-	{"cold reads", (*worker).coldReads},
+	{"cold reads", (*worker).coldReads}, {"crowd", (*worker).crowd},
 }
 
 // repeat sends count requests, in pipelines that stay within the limit on input. It gives up on one that ends in OOM.
@@ -122,6 +123,41 @@ func (w *worker) smallRequest(int) request {
 
 func (w *worker) pipeline() { w.repeat(w.between(500, 20_000), w.smallRequest) }
 
+// crowd has many clients send the same pipeline at once, each of a size that needs no care alone.
+func (w *worker) crowd() {
+	clients, key := w.between(20, 120), fmt.Sprint("crowd:", w.Uint32())
+	next := pick(w.generator, w.smallRequest, func(int) request { return request{"GET", key} }, func(int) request {
+		r := request{"MGET"}
+		for range w.between(1, 300) {
+			r = append(r, fmt.Sprint("row:", 1+w.IntN(smallRows)))
+		}
+		return r
+	})
+	w.do(request{"SET", key, w.text(w.between(10, 10_000)), "EX", "10"})
+	var requests []request
+	for size, most := 0, w.between(1<<10, 100<<10); size < most; size += requests[len(requests)-1].size() {
+		requests = append(requests, next(0))
+	}
+	if w.oneIn(4) {
+		requests = slices.Concat([]request{{"MULTI"}}, requests, []request{{"EXEC"}})
+	}
+	var members []worker
+	for range clients {
+		if c := w.join(); c != nil {
+			members = append(members, worker{process: w.process, tally: w.tally, scripts: w.scripts, client: c})
+		}
+	}
+	var sending sync.WaitGroup
+	for i := range members {
+		sending.Go(func() { members[i].do(requests...) })
+	}
+	sending.Wait()
+	for i := range members {
+		w.failure = cmp.Or(w.failure, members[i].failure)
+	}
+	w.history = append(w.history, fmt.Sprint(len(members), " clients: ", describe(requests)))
+}
+
 // reads stores a value, and returns requests whose replies come to as much as twice the limit.
 func (w *worker) reads() []request {
 	key, size := fmt.Sprint("read:", w.Uint32()), w.between(4<<10, w.maxBytes-4<<10)
@@ -175,7 +211,10 @@ func (w *worker) script() {
 
 // listen has a new client send a request and read all that comes, up to a text.
 func (w *worker) listen(opening request, end string) (await func() error) {
-	c, done, refused := w.connect(), make(chan error, 1), false
+	c, done, refused := w.join(), make(chan error, 1), false
+	if c == nil {
+		return func() error { return nil }
+	}
 	w.exchange(c, []request{opening}, func(r reply) bool {
 		w.tally.add(opening, r)
 		refused = r.isError()
@@ -221,7 +260,10 @@ func (w *worker) messages() {
 
 // monitor sees the whole round. As on Redis, it may fall behind by more than client-output-buffer-limit, however fast it reads.
 func (w *worker) monitor() {
-	c := w.connect()
+	c := w.join()
+	if c == nil {
+		return
+	}
 	w.exchange(c, []request{{"MONITOR"}}, func(reply) bool { return false })
 	if w.failure == nil {
 		w.monitors = append(w.monitors, c.LocalAddr().String())

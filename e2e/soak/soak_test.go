@@ -127,9 +127,11 @@ func (r *run) playRound() (isSound bool) {
 	var took [workersPerRound]time.Duration
 	var playing sync.WaitGroup
 	for i := range workers {
-		w := r.newWorker(i)
+		workers[i] = r.newWorker(i) // before any scenario can use up the connections
+	}
+	for i, w := range workers {
 		s := r.scenarioOf(w, i)
-		workers[i], names[i] = w, s.name
+		names[i] = s.name
 		playing.Go(func() {
 			began := time.Now()
 			s.play(w)

@@ -40,6 +40,19 @@ func (w *worker) connect() *client {
 	return c
 }
 
+// join is connect for one of many. It also returns nil if the server turns the client away, as it may those past the first 128.
+func (w *worker) join() *client {
+	c := w.connect()
+	if c == nil {
+		return nil
+	}
+	_ = c.send(request{"PING"}) // the read fails too
+	if r, err := c.read(); err != nil || r.isError() {
+		return nil
+	}
+	return c
+}
+
 func describe(requests []request) string {
 	largest, size := requests[0], 0
 	for _, r := range requests {

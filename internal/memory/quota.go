@@ -76,6 +76,9 @@ func (c *Claim) raise(bytes int64, waits bool) (fits bool, err error) {
 	if !fits {
 		c.countLocked(before)
 		q.noteRefusalLocked()
+		if !c.waiting {
+			q.advanceLocked()
+		}
 	}
 	switch {
 	case fits || !waits:

@@ -68,8 +68,18 @@ func (c *Conn) FitsInput(bytes int) bool {
 // LimitInput applies the limits to the input that Work leaves, with an open transaction of some size.
 func (c *Conn) LimitInput(multiBytes int) {
 	c.group.turns.endIfServed(c)
-	if held := len(c.Unparsed()) + multiBytes; held > largestRead && c.FitsInput(held) {
+	if held := len(c.Unparsed()) + multiBytes; (held > largestRead || multiBytes > smallInput) && c.FitsInput(held) {
 		c.chargeKeptBuffers()
+	}
+}
+
+// LimitTransaction comes between the batches of an open transaction, which one read can make far larger than its bytes.
+// It may have the transaction aborted.
+func (c *Conn) LimitTransaction(multiBytes int) {
+	if multiBytes > smallInput {
+		c.usage.publishDiscardState(c.discardState())
+		c.chargeBuffers()
+		c.discardOversizeRequest()
 	}
 }
 
@@ -80,7 +90,7 @@ func (c *Conn) chargeKeptBuffers() {
 	if c.Out.Len() == 0 && cap(c.Out.Buf) >= largeOutput {
 		c.Out.Buf = nil
 	}
-	c.chargeBuffers()
+	c.chargeSentOutput()
 	if c.buffers == nil || len(c.Unparsed()) <= largestRead || c.buffers.in.room() >= smallestRead {
 		return
 	}
@@ -104,7 +114,7 @@ func (c *Conn) chargeBuffers() {
 	var unparsed, room, multi, replies, relayed, size int
 	if b := c.buffers; b != nil {
 		pending := c.session.Pending()
-		unparsed, room, multi = len(b.in.unparsed()), b.in.room(), pending.MultiBytes
+		unparsed, room, multi = len(b.in.unparsed()), b.in.room(), pending.MultiBytes+pending.ExecBytes
 		size = cap(b.in.buf) + multi
 		if c.group.backpressure != nil && !c.usage.throttled.Load() { // one that waits relays nothing
 			size = relayedCopies * (size + max(0, pending.Bytes-b.in.parsed-multi)) // with requests in earlier buffers

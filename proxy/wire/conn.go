@@ -32,6 +32,8 @@ type Pending struct {
 	Queued, InMulti bool
 	// Bytes is the size of the requests since none was last Queued, and MultiBytes that of an open transaction.
 	Bytes, MultiBytes int
+	// ExecBytes is that of the transactions whose EXEC is Queued.
+	ExecBytes int
 }
 
 // pinsInput reports whether any request still points into the input.

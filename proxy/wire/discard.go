@@ -54,7 +54,10 @@ func (u *bufferUsage) endDiscardRequest(state int64) {
 
 // discardState is the value of bufferUsage.discardRequest while no discard is requested.
 func (c *Conn) discardState() int64 {
-	if c.buffers != nil && !c.Parser.IsWithinRequest() && (c.session.Pending().Queued || len(c.Unparsed()) > smallInput) {
+	if c.buffers == nil || c.Parser.IsWithinRequest() {
+		return noDiscard
+	}
+	if pending := c.session.Pending(); pending.Queued || len(c.Unparsed()) > max(smallInput, pending.MultiBytes) {
 		return cannotDiscard
 	}
 	return noDiscard

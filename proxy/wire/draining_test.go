@@ -32,3 +32,23 @@ func TestALargeReplyClosesOnlyAClientThatDoesNotRead(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientThatHasReadEverythingIsNotClosedForItsBuffers(t *testing.T) {
+	withConn(t, func(c *Conn, send func(string)) {
+		const limit, buffer = 64 << 20, 60 << 20
+		send("PING\r\n")
+		g := c.group
+		g.Memory.SetLimit(limit)
+		g.Limits.buffers.Store(memory.ClientShare(limit))
+		c.usage.charge(buffer)
+		c.usage.replies.Add(buffer)
+
+		if g.limitBuffers(); c.Killed() {
+			t.Error("it was closed")
+		}
+		c.Blocked.Store(true)
+		if g.limitBuffers(); !c.Killed() {
+			t.Error("one that is blocked, and so keeps them, was not closed")
+		}
+	})
+}

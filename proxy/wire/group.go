@@ -147,15 +147,22 @@ func (c *Conn) draining() int64 {
 	switch input := u.input(u.total.Load()); {
 	case !c.isActive():
 		return bytes
+	case c.Busy.Load() && c.keepsUp() && u.discardRequest.Load() == cannotDiscard:
+		return u.total.Load()
 	case u.discardRequest.Load() == cannotDiscard && (input > 2*largestRead || u.unparsed.Load()+u.multi.Load() > smallInput):
 		return bytes + max(0, input)
 	}
 	return bytes + u.relayed.Load()
 }
 
+// keepsUp reports whether the client has read all that it was sent, and waits for nothing but its turn.
+func (c *Conn) keepsUp() bool {
+	return c.usage.unsent()+c.usage.handedOver.Load() == 0 && !c.Blocked.Load()
+}
+
 // givesWay reports whether a connection's memory will come back without its being closed. It may ask it to discard its input.
 func (c *Conn) givesWay(bytes, draining int64) bool {
-	return draining > bytes/2 || c.usage.requestDiscard() || draining > 0
+	return draining > bytes/2 || c.usage.requestDiscard() || draining > 0 || c.keepsUp()
 }
 
 // evictClients closes the connections that hold the most, or has them discard their input, until the rest
@@ -197,6 +204,8 @@ func (g *Group) evictClients(isShort bool) {
 		case needed && (left <= g.Memory.Reserve() || c.usage.total.Load() < h.bytes/2 && !c.Killed()):
 			return // the list is out of date, and the next charge makes another
 		case needed && h.draining > 0:
+		case needed && c.keepsUp():
+			c.Wake() // to give up its output's buffer
 		case needed:
 			c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
 		case g.areBuffersPastLimit(draining+queued) && g.hasDefaultLimit() && c.givesWay(h.bytes, h.draining):

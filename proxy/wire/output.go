@@ -9,8 +9,12 @@ import (
 // FlushAt is how much output is sent without waiting for the end of the batch.
 const FlushAt = 128 << 10
 
-// largeOutput is the size from which output is never copied.
-const largeOutput = 512 << 10
+const (
+	// smallOutput is the size below which output is not charged while its connection works.
+	smallOutput = 32 << 10
+	// largeOutput is the size from which output is never copied.
+	largeOutput = 512 << 10
+)
 
 // A FlushMode says whether output may wait for that of other connections.
 type FlushMode bool
@@ -54,9 +58,11 @@ func (c *Conn) Flush(mode FlushMode) {
 	if t != nil && !plain {
 		c.Out.Buf, c.buffers.spare = t.encrypt(c.buffers.spare, c.Out.Buf), c.Out.Buf
 	}
-	if c.Out.Len() >= FlushAt || cap(c.Out.Buf) > 2*FlushAt { // too large to go uncounted while the connection waits for its next turn
+	if cap(c.Out.Buf) >= largeOutput {
 		c.chargeBuffers()
-		defer c.chargeBuffers()
+	}
+	if c.Out.Len() >= smallOutput || cap(c.Out.Buf) > 2*FlushAt { // too large to go uncounted while the connection waits for its next turn
+		defer c.chargeSentOutput()
 	}
 	c.pendingWrite.flush(&c.outputQueue)
 	output := c.Out.Buf
@@ -75,6 +81,19 @@ func (c *Conn) Flush(mode FlushMode) {
 	}
 	if len(output) > 0 {
 		c.queueOutput(chunk{bytes: output, plain: plain})
+	}
+}
+
+// chargeSentOutput follows the write, so that no client waits for memory with a reply in hand.
+func (c *Conn) chargeSentOutput() {
+	c.shedOutput()
+	c.chargeBuffers()
+}
+
+// shedOutput gives up the output's empty buffer while memory is short, or each client that waits for the store would hold one.
+func (c *Conn) shedOutput() {
+	if g := c.group; c.Out.Len() == 0 && cap(c.Out.Buf) >= smallOutput && (g.Memory.IsTight() || !g.isWellWithinLimit(2*g.Stats.Buffered.Load())) {
+		c.Out.Buf = nil
 	}
 }
 

@@ -44,10 +44,11 @@ type Op struct {
 	Sharing bool // counted among its shared reads
 	Counted bool // among its unfinished writes
 	// OnlyFills says that its reply is no part of the call's.
-	OnlyFills bool
-	Parts     int32 // how many ops the call has
-	FromL1    int32 // how many of its keys L1 answered
-	Merge     func(ops []Op, out *resp.Writer)
+	OnlyFills  bool
+	Parts      int32 // how many ops the call has
+	FromL1     int32 // how many of its keys L1 answered
+	CheckBytes int   // what is reserved for its policy checks
+	Merge      func(ops []Op, out *resp.Writer)
 }
 
 // A Compound is a request of several commands that the server runs all or none of.

@@ -43,7 +43,7 @@ type Pipeline struct {
 	// Written holds the servers that were sent writes, for WAIT.
 	Written []WrittenServer
 
-	ops   []Op
+	opList
 	head  int
 	Bytes int // of the requests sent since the pipeline was last empty
 
@@ -125,15 +125,13 @@ func (pl *Pipeline) AwaitTopology() {
 }
 
 // Add appends an empty op.
-func (pl *Pipeline) Add() *Op {
-	pl.ops = append(pl.ops, Op{})
-	return &pl.ops[len(pl.ops)-1]
-}
+func (pl *Pipeline) Add() *Op { return pl.add() }
 
 // Send adds an op and dispatches it.
 func (pl *Pipeline) Send(o Op) {
-	pl.ops = append(pl.ops, o)
-	pl.Dispatch(&pl.ops[len(pl.ops)-1])
+	added := pl.Add()
+	*added = o
+	pl.Dispatch(added)
 }
 
 // Dispatch puts an op in a batch, which Flush sends.
@@ -316,8 +314,8 @@ func (pl *Pipeline) Retire(n int) {
 	if pl.IsEmpty() {
 		pl.releasePrivate()
 		pl.privateRounds = max(0, pl.privateRounds-1)
-		clear(pl.ops)
-		pl.ops, pl.head, pl.Bytes, pl.retryingSince = pl.ops[:0], 0, 0, time.Time{}
+		pl.reset()
+		pl.head, pl.Bytes, pl.retryingSince = 0, 0, time.Time{}
 	} else if pl.head > 1024 && pl.head > len(pl.ops)/2 {
 		pl.ops, pl.head = slices.Delete(pl.ops, 0, pl.head), 0
 	}
@@ -353,6 +351,6 @@ func (pl *Pipeline) Abandon() {
 			o.Batch.End()
 		}
 	}
-	pl.ops, pl.head = nil, 0
+	pl.opList, pl.head = opList{}, 0
 	pl.blockedOn.Store(nil)
 }

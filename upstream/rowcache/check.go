@@ -7,6 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/resp"
+	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/nearcache"
 	"github.com/tiercel-cache/tiercel/upstream/pipeline"
@@ -41,6 +42,24 @@ func (s *Session) ChecksFor(spec *command.Spec, deps []cache.KeyDependency, fill
 		checks[0].fill = fill
 	}
 	return checks
+}
+
+// CheckBytes is about how much memory the checks of a call take until it is answered. Its dependencies must be resolved.
+func CheckBytes(call *store.Call) (bytes int) {
+	const scripts, framing = 2 << 10, 16
+	evaluated := call.Spec.Is(command.ReadOnly) && call.Spec.Group != command.GroupScripting
+	for i := range call.Dependencies {
+		switch dep := &call.Dependencies[i]; {
+		case dep.IsCacheAside() || dep.Load == nil:
+			bytes += scripts
+		case !evaluated:
+			bytes += scripts + len(dep.Load.Value.Text)
+			for _, field := range dep.Load.Value.Fields {
+				bytes += framing + len(field)
+			}
+		}
+	}
+	return 2 * bytes // their buffer doubles as it grows
 }
 
 func (s *Session) checkFor(spec *command.Spec, dep *cache.KeyDependency) check {
@@ -147,7 +166,7 @@ func (checks Checks) Encode(cn *client.Conn, w *resp.Writer, n int, args [][]byt
 		checks[i].at = n
 		n += checks[i].appendBefore(cn, w)
 	}
-	w.Command(checks.substitute(args, check.deletesRowOnly)...)
+	client.AppendCommand(w, checks.substitute(args, check.deletesRowOnly))
 	next = n + 1
 	for i := range checks {
 		next += checks[i].appendAfter(cn, w)
@@ -227,7 +246,7 @@ func (b *checkedWait) Encode(cn *client.Conn, w *resp.Writer) (n int) {
 			n += b.checks[i].appendBefore(cn, w)
 		}
 	}
-	w.Command(b.checks.substitute(b.args, func(c check) bool { return !c.aside })...)
+	client.AppendCommand(w, b.checks.substitute(b.args, func(c check) bool { return !c.aside }))
 	return n + 1
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
@@ -81,6 +82,7 @@ type Cache struct {
 	topology *topology.Monitor
 	l1       *nearcache.Cache
 	trackers cache.Trackers
+	fetches  memory.Quota // the working memory of clients' fetches
 
 	prefix string
 	seed   maphash.Seed
@@ -100,6 +102,7 @@ type Cache struct {
 // New returns a Cache, which is off unless opts names a fleet.
 func New(opts Options, router *pipeline.Router, near *nearcache.Cache, trackers cache.Trackers) *Cache {
 	c := &Cache{opts: opts, router: router, topology: router.Topology, l1: near, trackers: trackers, seed: maphash.MakeSeed(), self: rand.Uint32() | 1}
+	c.fetches.Budget = router.Memory
 	c.valid.Store(new(ValidGenerations))
 	if opts.Fleet != "" {
 		c.prefix, c.evaluator = "tiercel:"+opts.Fleet+":", opts.Evaluator.Open(new(store.Client))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/store"
 	"github.com/tiercel-cache/tiercel/upstream/client"
 	"github.com/tiercel-cache/tiercel/upstream/nearcache"
@@ -130,8 +131,22 @@ func (s *Session) resolveOverlong(call *store.Call) bool {
 	return true
 }
 
-// fetchBatch bounds the working memory of a fetch, which is about 2 KB for each key.
-const fetchBatch = 512
+const (
+	// fetchBytes is the working memory that a fetch takes for each key.
+	fetchBytes = 2 << 10
+	// One fetch has up to fetchBatch keys. With no more than smallFetch, it reserves nothing.
+	fetchBatch, smallFetch = 512, 16
+)
+
+// reserveFetch returns how many of so many keys there is memory to fetch at once. It never waits for others,
+// whose nodes may be down.
+func reserveFetch(claim *memory.Claim, keys int) int {
+	keys = min(keys, fetchBatch)
+	for keys > smallFetch && !claim.Try(int64(keys)*fetchBytes) {
+		keys = max(smallFetch, keys/2)
+	}
+	return keys
+}
 
 // wanted sorts the dependencies of one Fetch by how they are looked for.
 type wanted struct {
@@ -166,10 +181,13 @@ func (s *Session) Fetch(calls []store.Call, again bool) {
 			w.loaded = append(w.loaded, dep)
 		}
 	}
-	for part := range slices.Chunk(w.loaded, fetchBatch) {
-		s.fetchLoaded(part, due)
-		due -= len(part)
+	claim := memory.Claim{Quota: &s.Cache.fetches}
+	for len(w.loaded) > 0 {
+		n := reserveFetch(&claim, len(w.loaded))
+		s.fetchLoaded(w.loaded[:n], due)
+		w.loaded, due = w.loaded[n:], due-n
 	}
+	claim.Lower(0)
 	if len(w.aside) > 0 {
 		s.fetchAside(calls, w.aside)
 	}
