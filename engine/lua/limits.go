@@ -37,8 +37,12 @@ type Host interface {
 	Poll() error
 	// MemoryLimit is how many bytes a script may hold.
 	MemoryLimit() int64
-	// RaiseMemoryLimit comes before a script is ended for needing so many bytes, and returns the new limit.
-	RaiseMemoryLimit(used, more int64) int64
+	// RaiseMemoryLimit comes before a script is ended for needing so many more bytes, and returns the new limit.
+	// It may collect garbage, so it measures what is used itself.
+	RaiseMemoryLimit(used func() int64, more int64) int64
+	// FreeGarbage comes before a script takes so many more bytes, for which garbage may leave no room.
+	// It lowers the limit if there is none without the garbage either.
+	FreeGarbage(used, more int64) (lowered bool)
 }
 
 // Limits tracks the running script's use of time and memory.
@@ -105,20 +109,32 @@ func (l *Limits) Allocate(bytes int) {
 	l.Spend(bytes)
 }
 
+// requireRoom asks the host too, since the script's limit leaves out the garbage that was there before it.
 func (l *Limits) requireRoom(bytes int64) {
-	used, limit := l.Memory(), l.host.MemoryLimit()
-	if bytes <= limit && used+bytes <= max(limit, l.collectAt) {
-		return
+	if used := l.checkLimit(bytes); l.host.FreeGarbage(used, bytes) {
+		l.collectAt = 0
+		l.checkLimit(bytes)
 	}
-	runtime.GC() // much of it may be garbage
-	used = l.Memory()
+}
+
+func (l *Limits) checkLimit(bytes int64) (used int64) {
+	used, limit := l.Memory(), l.host.MemoryLimit()
+	if bytes <= limit {
+		if used+bytes <= max(limit, l.collectAt) {
+			return used
+		}
+		runtime.GC() // much of it may be garbage
+		used = l.Memory()
+	}
 	if used+bytes > limit {
-		limit = l.host.RaiseMemoryLimit(used, bytes)
+		limit = l.host.RaiseMemoryLimit(l.Memory, bytes)
+		used = l.Memory()
 	}
 	if used+bytes > limit {
 		l.Abort(ErrTooLarge)
 	}
 	l.collectAt = used + limit/4 // or a script near the limit would do little but collect
+	return used
 }
 
 func (l *Limits) Memory() int64 {

@@ -124,13 +124,31 @@ func (r *Runner) MemoryLimit() int64 {
 }
 
 // RaiseMemoryLimit implements sandbox.Host. Keys are evicted only for a script that has written, which cannot be undone.
-func (r *Runner) RaiseMemoryLimit(used, more int64) int64 {
-	if memory := &r.ks.Memory; r.tx != nil && r.wrote && used+more <= r.maxMemory {
-		memory.Budget.MeasureNow()
+func (r *Runner) RaiseMemoryLimit(measure func() int64, more int64) int64 {
+	if r.tx == nil || !r.wrote || more > r.maxMemory {
+		return r.MemoryLimit()
+	}
+	memory := &r.ks.Memory
+	memory.Budget.MeasureNow()
+	if used := measure(); used+more <= r.maxMemory {
 		if wanted := 2*more + used; wanted > memory.Budget.Spare() {
 			memory.EvictForHeap(wanted + leastMemory)
 		}
 		r.memoryLimit = min(r.maxMemory, max(r.memoryLimit, used+memory.Budget.Spare()/2))
 	}
 	return r.MemoryLimit()
+}
+
+// FreeGarbage implements sandbox.Host.
+func (r *Runner) FreeGarbage(used, more int64) (lowered bool) {
+	budget := r.ks.Memory.Budget
+	if r.tx == nil || used+more <= leastMemory || !budget.IsCrowded(more) {
+		return false
+	}
+	budget.MeasureNow()
+	if more <= budget.Spare() {
+		return false
+	}
+	r.memoryLimit = leastMemory
+	return true
 }

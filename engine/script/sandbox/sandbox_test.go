@@ -14,12 +14,13 @@ type testHost struct{ pollsLeft int }
 
 var replyOne = []byte(":1\r\n")
 
-func (*testHost) Call([][]byte, bool) []byte          { return replyOne }
-func (*testHost) Allows([][]byte) (bool, error)       { return true, nil }
-func (*testHost) ReplyRoom(int) int                   { return 0 }
-func (h *testHost) RaiseMemoryLimit(_, _ int64) int64 { return h.MemoryLimit() }
-func (*testHost) MemoryLimit() int64                  { return 64 << 20 }
-func (*testHost) Log(int, string)                     {}
+func (*testHost) Call([][]byte, bool) []byte                   { return replyOne }
+func (*testHost) Allows([][]byte) (bool, error)                { return true, nil }
+func (*testHost) ReplyRoom(int) int                            { return 0 }
+func (h *testHost) RaiseMemoryLimit(func() int64, int64) int64 { return h.MemoryLimit() }
+func (*testHost) FreeGarbage(_, _ int64) bool                  { return false }
+func (*testHost) MemoryLimit() int64                           { return 64 << 20 }
+func (*testHost) Log(int, string)                              {}
 
 func (h *testHost) Poll() error {
 	h.pollsLeft--
