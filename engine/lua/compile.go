@@ -17,6 +17,7 @@ const compiledBytes = 16
 
 // Compile turns source into a function of the current environment. Errors call it name.
 func (r *Runtime) Compile(source, name string) (*vm.LFunction, error) {
+	r.Limits.Allocate(len(source) * compiledBytes) // one long token is copied before any progress is told
 	tree, err := syntax.Parse(source, func(bytes int) { r.Limits.Spend(bytes * compiledBytes) })
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", name, err)

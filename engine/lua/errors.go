@@ -34,6 +34,12 @@ type (
 func ArgError(index int, problem string) BadArgument { return BadArgument{index, problem} }
 func Errorf(format string, args ...any) Error        { return Error(fmt.Sprintf(format, args...)) }
 
+// Shorten cuts a script's text for a message, which is copied several times with no memory reserved.
+func Shorten(text string) string {
+	const longest = 64 << 10
+	return text[:min(len(text), longest)]
+}
+
 // A Failure is an error that has been caught.
 type Failure struct {
 	Value vm.LValue
@@ -87,7 +93,7 @@ func (r *Runtime) errorValue(thread *vm.LState, cause any, own, caller codegen.S
 			message = r.overflowed()
 		}
 	}
-	return vm.LString(caller.Prefix() + message)
+	return vm.LString(caller.Prefix() + Shorten(message))
 }
 
 func (r *Runtime) overflowed() string {

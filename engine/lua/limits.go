@@ -8,6 +8,7 @@ import (
 
 	vm "github.com/yuin/gopher-lua"
 
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 )
 
@@ -150,15 +151,42 @@ func (l *Limits) Memory() int64 {
 // Grow makes room for n more bytes in a string that is being built.
 func (l *Limits) Grow(buffer []byte, n int) []byte {
 	l.Spend(n + 1)
+	if len(buffer)+n >= largeBytes/2 {
+		return l.growLarge(buffer, n)
+	}
 	if n <= cap(buffer)-len(buffer) {
 		return buffer
 	}
-	l.Allocate(max(len(buffer)+n, len(buffer)/4*5))
+	l.Spend(len(buffer))
 	return slices.Grow(buffer, n)
+}
+
+// growLarge keeps room for the quotes, digits and brackets that callers append without asking, which would
+// otherwise copy the string unchecked.
+func (l *Limits) growLarge(buffer []byte, n int) []byte {
+	const unasked = 8 << 10
+	if n+unasked <= cap(buffer)-len(buffer) {
+		return buffer
+	}
+	size := max(len(buffer)+n+2*unasked, len(buffer)/4*5)
+	l.Allocate(size)
+	return bulk.Append(make([]byte, 0, size), buffer)
 }
 
 func (l *Limits) AppendText(buffer []byte, text string) []byte {
 	return append(l.Grow(buffer, len(text)), text...)
+}
+
+// AppendQuoted appends text in double quotes, with each byte that has an escape replaced by it.
+func (l *Limits) AppendQuoted(buffer []byte, text string, escapes *[256]string) []byte {
+	buffer = append(buffer, '"')
+	copied := 0
+	for i := range len(text) {
+		if escape := escapes[text[i]]; escape != "" {
+			buffer, copied = l.AppendText(l.AppendText(buffer, text[copied:i]), escape), i+1
+		}
+	}
+	return append(l.AppendText(buffer, text[copied:]), '"')
 }
 
 // newInterruptCounter builds codegen.Links.InterruptCounter, on a ring that polls once a turn.

@@ -172,7 +172,7 @@ func (ts *Tables) OptLength(thread *vm.LState, index int, table *vm.LTable) int 
 func (ts *Tables) FreezeStrictly(contents *vm.LTable) *vm.LTable {
 	strict := TableOf(Functions{"__index": func(thread *vm.LState) int {
 		name, _ := ToString(thread.Get(2))
-		panic(Errorf("Script attempted to access nonexistent global variable '%s'", name))
+		panic(Errorf("Script attempted to access nonexistent global variable '%s'", Shorten(name)))
 	}})
 	contents.Metatable = strict
 	standIn := ts.Freeze(contents)

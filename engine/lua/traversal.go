@@ -95,7 +95,9 @@ func (ts *Tables) shedDeletedKeys(table *vm.LTable) {
 	seen, noted := table.RawGetH(keysSeen).(vm.LNumber)
 	switch {
 	case wasteful && noted && keys > int(seen):
+		const fieldBytes = 128
 		ts.limits.Spend(keys * ElementWork)
+		ts.limits.Allocate(live * fieldBytes)
 		rebuild(table)
 	case wasteful || noted:
 		table.RawSetH(keysSeen, vm.LTrue) // it may lengthen the list itself

@@ -63,13 +63,17 @@ func (w *Writer) Error(err error) {
 // line blanks line breaks, so that quoted user text cannot end the reply early.
 func (w *Writer) line(kind byte, text string) {
 	w.Buf = append(append(w.Buf, kind), text...)
-	written := w.Buf[len(w.Buf)-len(text):]
-	for i, c := range written {
+	BlankLineBreaks(w.Buf[len(w.Buf)-len(text):])
+	w.Buf = append(w.Buf, '\r', '\n')
+}
+
+// BlankLineBreaks replaces each CR and LF with a space.
+func BlankLineBreaks(text []byte) {
+	for i, c := range text {
 		if c == '\r' || c == '\n' {
-			written[i] = ' '
+			text[i] = ' '
 		}
 	}
-	w.Buf = append(w.Buf, '\r', '\n')
 }
 
 // Int appends an integer.

@@ -116,7 +116,7 @@ func choice(setting *int, last int) option {
 				return values[i]
 			}
 		}
-		panic(lua.ArgError(argument, "invalid option '"+lua.CheckString(thread, argument)+"'"))
+		panic(lua.ArgError(argument, "invalid option '"+lua.Shorten(lua.CheckString(thread, argument))+"'"))
 	}
 }
 
@@ -135,7 +135,7 @@ func (c *Codec) appendValue(text []byte, value vm.LValue, depth int) []byte {
 	text = c.limits.Grow(text, 32)
 	switch value := value.(type) {
 	case vm.LString:
-		return c.appendString(text, string(value))
+		return c.limits.AppendQuoted(text, string(value), &escapes)
 	case vm.LNumber:
 		return c.appendNumber(text, float64(value))
 	case vm.LBool:
@@ -177,17 +177,6 @@ var escapes = func() (escapes [256]string) {
 }()
 
 const escapeLetters, escapedCharacters = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
-
-func (c *Codec) appendString(text []byte, value string) []byte {
-	text = append(text, '"')
-	copied := 0
-	for i := range len(value) {
-		if escape := escapes[value[i]]; escape != "" {
-			text, copied = c.limits.AppendText(c.limits.AppendText(text, value[copied:i]), escape), i+1
-		}
-	}
-	return append(c.limits.AppendText(text, value[copied:]), '"')
-}
 
 // appendTable spares the usual tables a count: those with only fields, and lists too short to count as sparse.
 func (c *Codec) appendTable(text []byte, table *vm.LTable, depth int) []byte {
@@ -246,7 +235,7 @@ func (c *Codec) appendObject(text []byte, table *vm.LTable, depth int) []byte {
 		}
 		switch key := key.(type) {
 		case vm.LString:
-			text = c.appendString(text, string(key))
+			text = c.limits.AppendQuoted(text, string(key), &escapes)
 		case vm.LNumber:
 			text = append(c.appendNumber(append(text, '"'), float64(key)), '"')
 		default:

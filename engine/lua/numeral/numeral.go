@@ -13,6 +13,9 @@ const Precision = 14
 
 const spaces = " \t\n\v\f\r"
 
+// longest bounds a number's text, since strconv copies all of one that it refuses.
+const longest = 64 << 10
+
 // Parse reads a decimal or hexadecimal number, with any space around it.
 func Parse(text string) (float64, bool) {
 	if n, ok := parsePlain(text); ok {
@@ -22,7 +25,7 @@ func Parse(text string) (float64, bool) {
 	text = strings.Trim(text, spaces)
 	unsigned := strings.TrimLeft(text, "+-")
 	switch {
-	case strings.Contains(text, "_") || len(text)-len(unsigned) > 1:
+	case len(text) > longest || strings.Contains(text, "_") || len(text)-len(unsigned) > 1:
 		return 0, false
 	case strings.EqualFold(unsigned, "nan") && text[0] == '-':
 		return math.Copysign(math.NaN(), -1), true
@@ -66,6 +69,9 @@ func ParseInBase(text string, base int) (float64, bool) {
 	}
 	if base == 16 && len(text) > 2 && strings.EqualFold(text[:2], "0x") {
 		text = text[2:]
+	}
+	if len(text) > longest {
+		return 0, false
 	}
 	n, err := strconv.ParseUint(text, base, 64)
 	if negative && err == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/lua"
 	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
+	"github.com/tiercel-cache/tiercel/internal/unsafex"
 )
 
 type baseLib struct {
@@ -21,7 +22,7 @@ type baseLib struct {
 func (b *baseLib) functions() lua.Functions {
 	next, nextElement := vm.LValue(lua.NewFunction(b.next)), vm.LValue(lua.NewFunction(nextElement))
 	return lua.Functions{
-		"assert": assert, "error": raise, "pcall": b.pcall, "xpcall": b.xpcall,
+		"assert": assert, "error": b.raise, "pcall": b.pcall, "xpcall": b.xpcall,
 		"load": b.loadPieces, "loadstring": b.loadString,
 		"type": typeOf, "tonumber": b.tonumber, "tostring": b.tostring,
 		"select": selectArguments, "unpack": b.unpack, "next": b.next,
@@ -158,14 +159,15 @@ func (b *baseLib) collectGarbage(thread *vm.LState) int {
 	case "collect", "stop", "restart", "setpause", "setstepmul":
 		return lua.Push(thread, lua.Integer(0))
 	default:
-		panic(lua.ArgError(1, "invalid option '"+option+"'"))
+		panic(lua.ArgError(1, "invalid option '"+lua.Shorten(option)+"'"))
 	}
 }
 
-func raise(thread *vm.LState) int {
+func (b *baseLib) raise(thread *vm.LState) int {
 	value := thread.Get(1)
 	if text, ok := lua.ToString(value); ok {
 		if level := lua.OptInt(thread, 2, 1); level > 0 {
+			b.limits.Allocate(len(text))
 			value = vm.LString(codegen.SiteAt(thread, level).Prefix() + text)
 		}
 	}
@@ -224,7 +226,7 @@ func (b *baseLib) loadPieces(thread *vm.LState) int {
 		piece := lua.Apply(thread, reader)
 		text, ok := lua.ToString(piece)
 		if piece == vm.LNil || ok && text == "" {
-			return b.pushChunk(thread, string(source), name)
+			return b.pushChunk(thread, unsafex.String(source), name)
 		}
 		if !ok {
 			return lua.Push(thread, vm.LNil, vm.LString("reader function must return a string"))
@@ -244,7 +246,7 @@ func (b *baseLib) pushChunk(thread *vm.LState, source, name string) int {
 func chunkName(name string) string {
 	const longest = 43
 	if strings.HasPrefix(name, "=") || strings.HasPrefix(name, "@") {
-		return name[1:]
+		return lua.Shorten(name[1:])
 	}
 	shown := name[:min(len(name), longest)]
 	if end := strings.IndexAny(shown, "\r\n"); end >= 0 {

@@ -92,9 +92,7 @@ func (l *stringLib) appendFormatted(result []byte, d directive, thread *vm.LStat
 		padded, _, _ = bytes.Cut(padded, []byte{0})
 		return append(result, padded...)
 	case 'q':
-		text := lua.CheckString(thread, argument)
-		l.limits.Allocate(2 * len(text))
-		return append(l.limits.AppendText(append(result, '"'), luaEscapes.Replace(text)), '"')
+		return l.limits.AppendQuoted(result, lua.CheckString(thread, argument), &luaEscapes)
 	case 's':
 		// Lua hands all but long strings to C, for which a zero byte is the end.
 		text := lua.CheckString(thread, argument)
@@ -109,7 +107,7 @@ func (l *stringLib) appendFormatted(result []byte, d directive, thread *vm.LStat
 	panic(lua.Error("invalid option '%" + string([]byte{d.verb}) + "' to 'format'"))
 }
 
-var luaEscapes = strings.NewReplacer(`"`, `\"`, `\`, `\\`, "\n", "\\\n", "\r", `\r`, "\x00", `\000`)
+var luaEscapes = [256]string{'"': `\"`, '\\': `\\`, '\n': "\\\n", '\r': `\r`, 0: `\000`}
 
 func (d directive) sign(negative bool) string {
 	switch {

@@ -17,7 +17,7 @@ import (
 func (in *Interpreter) serverAPI(forEval bool) *vm.LTable {
 	functions := lua.Functions{
 		"call": in.call, "pcall": in.protectedCall, "acl_check_cmd": in.checkPermission, "setresp": in.setProtocol, "log": in.log,
-		"sha1hex": in.sha1Hex, "set_repl": setReplication, "error_reply": errorReply, "status_reply": statusReply,
+		"sha1hex": in.sha1Hex, "set_repl": setReplication, "error_reply": in.errorReply, "status_reply": statusReply,
 	}
 	if forEval {
 		// These answer as they do on Redis, where effects are always replicated and no debugger is attached.
@@ -180,7 +180,7 @@ func (in *Interpreter) log(thread *vm.LState) int {
 		}
 	}
 	if in.lua.Env != in.load { // which is only a trial
-		in.host.Log(int(level), strings.TrimSuffix(unsafex.String(message), " "))
+		in.host.Log(int(level), lua.Shorten(strings.TrimSuffix(unsafex.String(message), " ")))
 	}
 	return 0
 }
@@ -204,11 +204,12 @@ func (in *Interpreter) sha1Hex(thread *vm.LState) int {
 
 const errReplyArguments = "ERR wrong number or type of arguments"
 
-func errorReply(thread *vm.LState) int {
+func (in *Interpreter) errorReply(thread *vm.LState) int {
 	text, ok := thread.Get(1).(vm.LString)
 	if !ok || thread.GetTop() != 1 {
 		return lua.Push(thread, lua.ErrorTable(errReplyArguments))
 	}
+	in.lua.Limits.Allocate(len(text))
 	code, message, hasCode := strings.Cut(strings.TrimPrefix(string(text), "-"), " ")
 	if !hasCode {
 		code, message = "ERR", code

@@ -182,15 +182,16 @@ func (in *Interpreter) textField(out *resp.Writer, table *vm.LTable, name string
 	return string(text), ok
 }
 
-var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
-
+// writeBigNumber blanks line breaks in the output, so that the digits are not copied for it.
 func writeBigNumber(out *resp.Writer, digits string) {
-	digits = lineBreaks.Replace(digits)
-	if out.RESP3 {
-		out.Raw([]byte("(" + digits + "\r\n"))
-	} else {
-		out.Text(digits)
+	if start := out.Len(); out.RESP3 {
+		out.Status(digits)
+		out.Buf[start] = '('
+		return
 	}
+	out.Text(digits)
+	end := out.Len() - len("\r\n")
+	resp.BlankLineBreaks(out.Buf[end-len(digits) : end])
 }
 
 func (in *Interpreter) writeVerbatim(out *resp.Writer, verbatim *vm.LTable) bool {
@@ -221,10 +222,10 @@ func (in *Interpreter) writeEntries(out *resp.Writer, kind resp.Aggregate, table
 func failureReply(f *lua.Failure) resp.Error {
 	table, ok := f.Value.(*vm.LTable)
 	if !ok {
-		return resp.Error("ERR " + lua.Describe(f.Value))
+		return resp.Error("ERR " + lua.Shorten(lua.Describe(f.Value)))
 	}
 	if message, ok := lua.ToString(table.RawGetString("err")); ok {
-		return resp.Error(strings.Clone(message))
+		return resp.Error(strings.Clone(lua.Shorten(message)))
 	}
 	return "ERR unknown error"
 }
