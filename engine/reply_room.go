@@ -7,6 +7,7 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/ds/arena"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
+	"github.com/tiercel-cache/tiercel/internal/memory"
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
@@ -99,8 +100,12 @@ func (c *session) dropReply(call *store.Call) {
 		c.chargeOutput(0)
 	}
 	wanted += wanted/64 + smallReply // it may differ by chance
-	if bytes := int64(wanted); c.mayPostpone() && isRepeatable(call) && bytes <= budget.ClientRoom() && (bytes <= budget.Spare() || budget.WouldCollectFor(bytes)) {
+	switch bytes := int64(wanted); {
+	case !c.mayPostpone() || !isRepeatable(call):
+	case bytes <= budget.ClientRoom() && (bytes <= budget.Spare() || budget.WouldCollectFor(bytes)):
 		c.shortage, c.postponed = shortage{reply: wanted, heap: bytes}, true
+	case bytes <= memory.ClientShare(budget.Limit()) && budget.IsRoomUnverified(): // a script's garbage lowers the clients' room too
+		c.shortage, c.postponed = shortage{reply: wanted, verify: true}, true
 	}
 }
 
