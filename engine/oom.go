@@ -7,11 +7,8 @@ import (
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/internal/command"
 	"github.com/tiercel-cache/tiercel/internal/memory"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/store"
 )
-
-var errExecFull, errExecTooMuch = resp.ExecAbort(memory.ErrFull), resp.ExecAbort(cmd.ErrTooMuch)
 
 // A shortage is memory that a call lacks and a collection may free. The call is postponed before it
 // has changed anything, so that other clients need not wait for the collector.
@@ -38,17 +35,23 @@ func (s shortage) relieve(budget *memory.Budget) {
 // mostAttempts bounds how often a call is run, as other clients may make new garbage each time.
 const mostAttempts = 4
 
-// isAtomic reports whether the call is part of something that has begun, and cannot give up the lock: a script,
-// a transaction, or the write that has woken it. Only there is garbage ever collected under the lock.
-func (c *session) isAtomic() bool { return c.tx.Nested || c.wait != nil }
+// mayPostpone is false for a call that is part of something that has begun, and cannot give up the lock: a script,
+// a transaction, or the write that has woken it.
+func (c *session) mayPostpone() bool { return !c.tx.Nested && c.wait == nil && !c.lastAttempt }
 
-func (c *session) mayPostpone() bool { return !c.isAtomic() && !c.lastAttempt }
+// mustCollectInPlace reports whether the garbage could not be foreseen before the lock was taken: a script may have
+// made it, or a write has woken the call. Only then is it collected under the lock.
+func (c *session) mustCollectInPlace() bool { return c.isScripted() || c.wait != nil }
+
+func (c *session) isScripted() bool {
+	return c.engine.runner.IsRunning() || c.tx.Nested && c.admitted.hasScript
+}
 
 // AdmitHeap implements keyspace.Session.
 func (c *session) AdmitHeap(bytes int64) bool {
 	budget := c.engine.ks.Memory.Budget
 	switch {
-	case c.isAtomic():
+	case c.mustCollectInPlace():
 		return budget.Admit(bytes)
 	case budget.Fits(bytes):
 		return true
@@ -70,6 +73,21 @@ func (c *session) postponeFor(wants cmd.Estimate) bool {
 	}
 	if s.verify || s.heap > 0 && m.Budget.WouldCollectFor(s.heap) {
 		c.shortage, c.postponed = s, true
+	}
+	return c.postponed
+}
+
+// PostponeForGarbage implements keyspace.Session.
+func (c *session) PostponeForGarbage(bytes int64) bool {
+	if bytes <= keyspace.BatchOutput || !c.mayPostpone() {
+		return false
+	}
+	budget := c.engine.ks.Memory.Budget
+	if !budget.WouldCollectFor(bytes) {
+		bytes = min(bytes, budget.Spare()) // the guess may be too high, and a part of it still fit
+	}
+	if bytes > 0 && budget.WouldCollectFor(bytes) {
+		c.shortage.heap, c.postponed = bytes, true
 	}
 	return c.postponed
 }
@@ -114,7 +132,7 @@ func (c *session) makeRoomFor(call *store.Call) bool {
 	var wants cmd.Estimate
 	switch class {
 	case cmd.RunsOthers:
-		c.makeRoomForTransaction(call)
+		c.prepareTransaction(call)
 		return !c.postponed
 	case cmd.Estimated:
 		wants = e.commands[call.Spec.ID].Estimate(&c.tx, call.Args)
@@ -122,6 +140,9 @@ func (c *session) makeRoomFor(call *store.Call) bool {
 	wants.Data += keyspace.BytesFor(call.Args)
 	if c.postponeFor(wants) {
 		return false
+	}
+	if c.tx.Nested && !c.isScripted() {
+		wants.Scratch = c.admitted.takeScratch(wants.Scratch)
 	}
 	lacksScratch := func() bool { return wants.Scratch > keyspace.BulkyBytes && !c.AdmitHeap(wants.Scratch) }
 	var err error
@@ -144,8 +165,11 @@ func (c *session) makeRoomFor(call *store.Call) bool {
 // makeRoom uses the reserve for what Redis would not refuse: a command within a transaction or script, or one that is not deny-oom.
 func (c *session) makeRoom(bytes int64, deniesOOM bool) bool {
 	m := &c.engine.ks.Memory
-	if c.tx.Nested {
+	switch {
+	case c.isScripted():
 		return m.UseReserveNow(bytes)
+	case c.tx.Nested:
+		return m.UseReserveWithoutCollecting(bytes)
 	}
 	if bytes > keyspace.BulkyBytes { // either case comes only on a last attempt
 		switch {
@@ -156,39 +180,6 @@ func (c *session) makeRoom(bytes int64, deniesOOM bool) bool {
 		}
 	}
 	return m.MakeRoom(bytes) || !deniesOOM && m.UseReserve(bytes)
-}
-
-// makeRoomForTransaction evicts before an EXEC or a script, so that it seldom has to within.
-func (c *session) makeRoomForTransaction(call *store.Call) {
-	if c.tx.Nested {
-		return
-	}
-	var bytes int64
-	var estimated cmd.Estimate // only so that garbage is collected now and not within
-	deniesOOM := false
-	for i := range call.Queued {
-		queued := &call.Queued[i]
-		if queued.Reply != nil || c.engine.commands[queued.Spec.ID].OOM == cmd.NoOOMCheck {
-			continue
-		}
-		if queued.Spec.Is(command.DenyOOM) {
-			bytes, deniesOOM = bytes+keyspace.BytesFor(queued.Args), true
-		}
-		if entry := &c.engine.commands[queued.Spec.ID]; entry.OOM == cmd.Estimated {
-			wants := entry.Estimate(&c.tx, queued.Args)
-			estimated = cmd.Estimate{Data: estimated.Data + wants.Data, Scratch: max(estimated.Scratch, wants.Scratch)}
-		}
-	}
-	switch {
-	case c.postponeFor(cmd.Estimate{Data: bytes + estimated.Data, Scratch: estimated.Scratch}):
-	case c.lastAttempt && estimated.Scratch > keyspace.BulkyBytes && c.engine.ks.Memory.Budget.WouldCollectFor(estimated.Scratch):
-		call.Result.Abort = errExecTooMuch
-	case !c.engine.ks.Memory.MakeRoom(bytes) && deniesOOM:
-		call.Result.Abort = errExecFull
-	case len(call.Queued) > 0 && !c.reserveReplies(call) && !c.postponed:
-		call.Result.Abort = errExecTooMuch
-	}
-	c.engine.ks.Eviction.TookCopy = false
 }
 
 // awaitMemory gives up the lock, before a batch, while the replies already built are more than fits.

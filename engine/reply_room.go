@@ -30,7 +30,7 @@ func (c *session) Grant(least, size int) (capacity int) {
 		budget.Admit(int64(size))
 	case !tx.InScript && bytes > budget.ClientRoom():
 		return 0
-	case c.isAtomic() || !isRepeatable(tx.Call):
+	case c.mustCollectInPlace():
 		if !budget.Admit(bytes) {
 			return 0
 		}
@@ -119,20 +119,21 @@ func (c *session) previewOf(call *store.Call) cmd.Handler {
 
 // reserveReplies makes room for a transaction's replies before any of it runs, and reports whether they fit.
 // It goes by the data as it is. A reply that the transaction's own writes make larger is refused by itself.
-func (c *session) reserveReplies(exec *store.Call) bool {
+// It also returns about how much more the commands may allocate for their replies.
+func (c *session) reserveReplies(exec *store.Call) (more int64, fits bool) {
 	budget := c.engine.ks.Memory.Budget
 	out, headroom, room := c.tx.Out, smallReply*len(exec.Queued), budget.ClientRoom
 	stored := c.weighKeys(exec.Queued)
 	if bound := replyPerStoredByte*stored + int64(headroom); stored == 0 || bound <= keyspace.BatchOutput || bound <= room() && budget.Fits(bound) {
-		return true
+		return stored, true
 	}
 	bytes := c.measureReplies(exec.Queued, room())
 	c.tx.Call, c.tx.ReplyReserved, exec.Result.Start = exec, false, out.Len()
-	fits := out.Reserve(int(bytes) + headroom)
-	if !fits {
+	if !out.Reserve(int(bytes) + headroom) {
 		c.dropReply(exec)
+		return 0, false
 	}
-	return fits
+	return 0, true
 }
 
 // replyPerStoredByte allows for a packed number that grows as it is spelled, and a growing buffer that is held twice.

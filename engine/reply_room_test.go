@@ -170,3 +170,18 @@ func TestWeighingWithoutLookupsBoundsTheReplies(t *testing.T) {
 		}
 	}
 }
+
+func TestGarbageInTheClientsRoomRefusesNoReply(t *testing.T) {
+	c := newCrampedEngine(t, "noeviction")
+	budget := c.enforce(t, 64<<20)
+	c.do("SETRANGE s 10000000 x")
+	budget.VerifyRoom()
+	c.conn.Exclusively(func() { // as a script's string would
+		passing := make([]byte, budget.BufferCeiling()-2<<20)
+		budget.MeasureNow()
+		runtime.KeepAlive(passing)
+	})
+	if reply := c.do("GET s"); !strings.HasPrefix(reply, "$") {
+		t.Errorf("%.100s", reply)
+	}
+}

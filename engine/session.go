@@ -25,6 +25,8 @@ type session struct {
 	// postponed is set when a call has stopped the batch for a shortage, and lastAttempt when it must come to an answer.
 	postponed, lastAttempt bool
 	shortage               shortage
+	// admitted is what room was made for before the running transaction.
+	admitted transactionNeeds
 	// scriptLacks is the room for want of which a script's command has just been refused.
 	scriptLacks int64
 }

@@ -104,7 +104,19 @@ func (m *Memory) UseReserve(bytes int64) bool {
 	return m.HasRoom(bytes) || m.fit(bytes, m.Budget.DataCeiling(), m.ks.Eviction.EvictAny)
 }
 
-// UseReserveNow is UseReserve for the rest of a script or transaction, which cannot give up the lock and so collects under it.
+// UseReserveWithoutCollecting is UseReserve for a command of a transaction. What only the transaction's garbage
+// seems to take costs no keys, and a large value does not grow into it.
+func (m *Memory) UseReserveWithoutCollecting(bytes int64) bool {
+	switch {
+	case m.HasRoom(bytes):
+		return true
+	case bytes > BulkyBytes && m.IsCrowded(bytes):
+		return m.MakeRoomWithoutGrowing(bytes)
+	}
+	return m.fit(bytes, max(m.Budget.DataCeiling(), m.Budget.VerifiedRoom()), m.ks.Eviction.EvictAny)
+}
+
+// UseReserveNow is UseReserve for the rest of a script, which cannot give up the lock and so collects under it.
 func (m *Memory) UseReserveNow(bytes int64) bool {
 	if m.HasRoom(bytes) {
 		return true

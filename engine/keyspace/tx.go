@@ -35,6 +35,9 @@ type Session interface {
 	RunNested(call *store.Call, fromScript bool)
 	// AdmitHeap answers Tx.AdmitHeap.
 	AdmitHeap(bytes int64) bool
+	// PostponeForGarbage postpones an outermost call that has done nothing yet and may need so much of the heap,
+	// if that would take a collection. The call must then return.
+	PostponeForGarbage(bytes int64) (postponed bool)
 	// AdmitScriptReply reports whether a script can take, and return, its command's reply with so many more bytes.
 	AdmitScriptReply(more int) bool
 }

@@ -125,7 +125,10 @@ func (r *Runner) MemoryLimit() int64 {
 
 // RaiseMemoryLimit implements sandbox.Host. Keys are evicted only for a script that has written, which cannot be undone.
 func (r *Runner) RaiseMemoryLimit(measure func() int64, more int64) int64 {
-	if r.tx == nil || !r.wrote || more > r.maxMemory {
+	if r.tx == nil || more > r.maxMemory {
+		return r.MemoryLimit()
+	}
+	if r.noteHeap(measure() + more); !r.wrote {
 		return r.MemoryLimit()
 	}
 	memory := &r.ks.Memory
@@ -141,8 +144,11 @@ func (r *Runner) RaiseMemoryLimit(measure func() int64, more int64) int64 {
 
 // FreeGarbage implements sandbox.Host.
 func (r *Runner) FreeGarbage(used, more int64) (lowered bool) {
+	if r.tx == nil || used+more <= leastMemory {
+		return false
+	}
 	budget := r.ks.Memory.Budget
-	if r.tx == nil || used+more <= leastMemory || !budget.IsCrowded(more) {
+	if r.noteHeap(used + more); !budget.IsCrowded(more) {
 		return false
 	}
 	budget.MeasureNow()
@@ -151,4 +157,11 @@ func (r *Runner) FreeGarbage(used, more int64) (lowered bool) {
 	}
 	r.memoryLimit = leastMemory
 	return true
+}
+
+// noteHeap lets the routine's next run have garbage collected before the lock is taken. A script may use half of what is free.
+func (r *Runner) noteHeap(bytes int64) {
+	if bytes > roomStep {
+		r.routine.LastHeap = max(r.routine.LastHeap, 2*bytes)
+	}
 }

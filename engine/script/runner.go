@@ -76,7 +76,11 @@ func (r *Runner) run(tx *keyspace.Tx, routine *sandbox.Routine, keys, arguments 
 	if routine.Declared && mayWrite && routine.Flags&sandbox.AllowOOM == 0 && r.ks.Memory.IsFull() {
 		return resp.Error("OOM allow-oom flag is not set on the script, can not run it when used memory > 'maxmemory'")
 	}
+	if routine.LastHeap > 0 && tx.Session.PostponeForGarbage(routine.LastHeap) {
+		return nil
+	}
 	out, db := tx.Out, tx.DB
+	routine.LastHeap = 0
 	r.tx, r.routine, r.outer = tx, routine, tx.Call
 	r.readOnly, r.wrote, r.time = readOnly || !mayWrite, false, r.time[:0]
 
@@ -86,6 +90,7 @@ func (r *Runner) run(tx *keyspace.Tx, routine *sandbox.Routine, keys, arguments 
 	if r.busy != nil {
 		r.endBusy()
 	}
+	r.noteHeap(r.room.held)
 	tx.Out = out
 	if tx.DB != db {
 		tx.Use(db)
@@ -96,6 +101,9 @@ func (r *Runner) run(tx *keyspace.Tx, routine *sandbox.Routine, keys, arguments 
 	}
 	return err
 }
+
+// IsRunning reports whether a script is under way.
+func (r *Runner) IsRunning() bool { return r.tx != nil }
 
 // Call implements sandbox.Host.
 func (r *Runner) Call(args [][]byte, resp3 bool) []byte {

@@ -56,6 +56,8 @@ func (*rig) Admit(args [][]byte, call *store.Call) error {
 
 func (r *rig) AdmitScriptReply(int) bool { return true }
 
+func (r *rig) PostponeForGarbage(int64) bool { return false }
+
 func (r *rig) AdmitHeap(int64) bool { return true }
 
 func (r *rig) RunNested(call *store.Call, _ bool) {

@@ -52,8 +52,10 @@ type Routine struct {
 	// Declared is false for a script without a shebang, whose flags say nothing.
 	Declared    bool
 	Description *string // of a function; nil for none
-	function    *vm.LFunction
-	env         *lua.Environment
+	// LastHeap is about how much memory its last run asked for. The host keeps it.
+	LastHeap int64
+	function *vm.LFunction
+	env      *lua.Environment
 	// keepsValues says that what it makes or is given may outlive the call.
 	keepsValues bool
 }
