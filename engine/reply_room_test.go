@@ -185,3 +185,25 @@ func TestGarbageInTheClientsRoomRefusesNoReply(t *testing.T) {
 		t.Errorf("%.100s", reply)
 	}
 }
+
+func TestAWholeCollectionsReplyIsAllocatedOnce(t *testing.T) {
+	c := newCrampedEngine(t, "noeviction")
+	c.ks.Memory.Budget.SetLimit(1 << 30)
+	for i := range 40_000 {
+		c.do("HSET h field:%d %s", i, kilobyte[:100])
+		c.do("XADD x 1700000000000-%d kind order body %s", i, kilobyte[:40])
+	}
+	s := c.session()
+	for _, request := range []string{
+		"HGETALL h", "XRANGE x - +", "XREVRANGE x + -", "XRANGE x - + COUNT 20000", "XREVRANGE x + 1700000000000-20000", "XREAD STREAMS x 0",
+	} {
+		var before, after runtime.MemStats
+		var out resp.Writer
+		runtime.ReadMemStats(&before)
+		s.Do(batchOf(request), &out)
+		runtime.ReadMemStats(&after)
+		if taken := int(after.TotalAlloc - before.TotalAlloc); out.Len() < 1<<20 || taken > out.Len()/2*3 {
+			t.Errorf("%s allocated %d bytes for a reply of %d", request, taken, out.Len())
+		}
+	}
+}

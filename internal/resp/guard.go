@@ -36,23 +36,39 @@ func (w *Writer) HasRoom(bytes int) bool { return bytes+w.Headroom < cap(w.Buf)-
 // Reserve makes room for so many more bytes. If it cannot, they count as dropped.
 func (w *Writer) Reserve(bytes int) bool { return w.HasRoom(bytes) || w.grow(bytes) }
 
+// Expect says that about so many more bytes follow, so that Buf grows once and not by half at a time.
+// It is only a hint: if that much is refused, Buf grows as usual. EndExpected must follow the reply.
+func (w *Writer) Expect(bytes int) { w.expected = len(w.Buf) + bytes }
+
+// EndExpected keeps a hint that was too high from enlarging Buf for a later reply.
+func (w *Writer) EndExpected() { w.expected = 0 }
+
 func (w *Writer) grow(bytes int) bool {
 	const large, slack = 512 << 10, 128
-	least := len(w.Buf) + bytes
+	least, expected := len(w.Buf)+bytes, w.expected
+	w.expected = 0
 	switch {
 	case w.overflowed:
+	case w.Guard != nil && expected > max(least, large) && w.growTo(expected, expected+w.Headroom+slack):
+		return true
 	case w.Guard == nil || least+w.Headroom <= large && bytes <= large/2:
 		w.Buf = slices.Grow(w.Buf, bytes+w.Headroom+1)
 		return true
+	case w.growTo(least, max(least+slack, len(w.Buf)/2*3)+w.Headroom):
+		return true
 	default:
-		if capacity := w.Guard.Grant(least, max(least+slack, len(w.Buf)/2*3)+w.Headroom); capacity > 0 {
-			w.Buf = bulk.Append(make([]byte, 0, capacity), w.Buf)
-			return true
-		}
 		w.overflowed, w.whole, w.Buf = true, w.Buf, slices.Clip(w.Buf)
 	}
 	w.dropped += bytes
 	return false
+}
+
+func (w *Writer) growTo(least, size int) (granted bool) {
+	capacity := w.Guard.Grant(least, size)
+	if capacity > 0 {
+		w.Buf = bulk.Append(make([]byte, 0, capacity), w.Buf)
+	}
+	return capacity > 0
 }
 
 // put is Raw for a part of a reply, which the Guard may refuse.

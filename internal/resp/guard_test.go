@@ -43,3 +43,39 @@ func TestAnOverflowedWriterCountsAndTakesNoMemory(t *testing.T) {
 		}
 	}
 }
+
+// A countingGuard counts the buffers that it grants.
+type countingGuard struct {
+	guardAt
+	granted int
+}
+
+func (g *countingGuard) Grant(least, size int) int {
+	capacity := g.guardAt.Grant(least, size)
+	g.granted += min(capacity, 1)
+	return capacity
+}
+
+func TestAnExpectedReplyGrowsOnce(t *testing.T) {
+	const values, size = 2000, 2000*len("$1000\r\n\r\n") + 2000*1000
+	value := strings.Repeat("v", 1000)
+	for name, c := range map[string]struct{ hint, grants int }{
+		"none": {0, 4}, "exact": {size, 1}, "too low": {size * 3 / 4, 2}, "refused": {100 * size, 4},
+	} {
+		guard := &countingGuard{guardAt: guardAt(4 * size)}
+		w := Writer{Guard: guard}
+		w.Expect(c.hint)
+		for range values {
+			w.Text(value)
+		}
+		if guard.granted != c.grants || string(w.Buf) != strings.Repeat("$1000\r\n"+value+"\r\n", values) {
+			t.Errorf("%s: %d buffers for %d bytes", name, guard.granted, w.Len())
+		}
+	}
+	w := Writer{Guard: guardAt(4 * size)}
+	w.Expect(size)
+	w.EndExpected()
+	if w.Text(value); cap(w.Buf) >= size {
+		t.Errorf("a later reply took %d bytes", cap(w.Buf))
+	}
+}

@@ -23,6 +23,7 @@ type Writer struct {
 	Headroom int
 
 	overflow
+	expected     int // the length that Buf is likely to reach, or 0
 	segments     []segment
 	segmentBytes int // their size
 }

@@ -100,6 +100,10 @@ func hgetAll(tx *keyspace.Tx, args [][]byte) error {
 		cmd.WriteAll(tx, from.List)
 		return err
 	}
+	if living > 0 {
+		tx.Out.Expect(tx.Keyspace.BytesOf(h.Entry)) // a field's header and slot outweigh its framing
+		defer tx.Out.EndExpected()
+	}
 	for field, value := range h.All {
 		tx.Out.Bulk(field)
 		tx.Out.Bulk(value)

@@ -28,7 +28,7 @@ func xrange(tx *keyspace.Tx, args [][]byte, start, end []byte, backward bool) er
 	case count <= 0:
 		tx.Out.NullArray()
 	case backward:
-		page := beginPage(tx, count)
+		page := beginRange(tx, s, from, count)
 		s.Backward(from, to)(page.add)
 		page.end()
 	default:
@@ -59,10 +59,42 @@ func (p *streamPage) add(e stream.Entry) (more bool) {
 	return p.counted()
 }
 
-func (p *streamPage) end() { p.tx.Out.Wrap(p.start, resp.Array, p.count) }
+func (p *streamPage) end() {
+	p.tx.Out.EndExpected()
+	p.tx.Out.Wrap(p.start, resp.Array, p.count)
+}
+
+// A rangePage is a streamPage of a stream's entries, up to an ID.
+type rangePage struct {
+	streamPage
+	stream *stream.Stream
+	last   stream.ID
+}
+
+func beginRange(tx *keyspace.Tx, s *stream.Stream, last stream.ID, limit int64) rangePage {
+	return rangePage{beginPage(tx, limit), s, last}
+}
+
+func (p *rangePage) add(e stream.Entry) (more bool) {
+	const long = 512 // a shorter range is not worth weighing
+	if p.count == long {
+		p.expectRest(e)
+	}
+	return p.streamPage.add(e)
+}
+
+func (p *rangePage) expectRest(e stream.Entry) {
+	const entryFrame, textFrame = 32, 6 // an ID with two arrays' headers; what a length adds
+	left := int64(math.MaxInt64)
+	if p.limit > 0 {
+		left = p.limit - int64(p.count)
+	}
+	entries, bytes := p.stream.Weigh(e.ID, p.last, left)
+	p.tx.Out.Expect(bytes + entries*(entryFrame+e.Len()*textFrame))
+}
 
 func writeRange(tx *keyspace.Tx, s *stream.Stream, from, to stream.ID, limit int64) {
-	page := beginPage(tx, limit)
+	page := beginRange(tx, s, to, limit)
 	s.Range(from, to)(page.add)
 	page.end()
 }

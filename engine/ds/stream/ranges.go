@@ -30,7 +30,7 @@ func (s *Stream) walkForward(from, to ID, yield func(Entry) bool) {
 }
 
 func (s *Stream) walkBackward(from, to ID, yield func(Entry) bool) {
-	for b := s.blocks.floor(to); b != nil && !b.value.last.Before(from); {
+	for b := s.blocks.floor(to); b != nil && !b.value.last.Before(from); b = s.blockBefore(b) {
 		r := s.reader(b)
 		// The last entry is often all that is wanted, and the only one found without reading those before it.
 		if e, _ := r.at(int(b.value.lastAt)); r.isLive(int(b.value.lastAt)) && !to.Before(e.ID) && !yield(e) {
@@ -52,7 +52,34 @@ func (s *Stream) walkBackward(from, to ID, yield func(Entry) bool) {
 				return
 			}
 		}
-		before, _ := b.id.Previous() // no entry has the least ID
-		b = s.blocks.floor(before)
 	}
+}
+
+func (s *Stream) blockBefore(b *item[block]) *item[block] {
+	before, _ := b.id.Previous() // no entry has the least ID
+	return s.blocks.floor(before)
+}
+
+// Weigh returns about how many entries follow one, up to an ID on either side of it and up to a limit, and
+// the bytes of their names and values. It counts whole blocks, and reads no entry.
+func (s *Stream) Weigh(at, end ID, limit int64) (entries, bytes int) {
+	add := func(b *item[block]) (more bool) {
+		live := int(b.value.live)
+		entries += live
+		bytes += int(b.value.end-b.value.start) + live*len(s.reader(b).names)
+		return int64(entries) < limit
+	}
+	first := s.blocks.floor(at)
+	if end.Before(at) {
+		for b := first; b != nil && !b.value.last.Before(end) && add(b); {
+			b = s.blockBefore(b)
+		}
+		return entries, bytes
+	}
+	for b := range s.blocks.from(first.id) {
+		if end.Before(b.id) || !add(b) {
+			break
+		}
+	}
+	return entries, bytes
 }
