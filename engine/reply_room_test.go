@@ -197,12 +197,8 @@ func TestAWholeCollectionsReplyIsAllocatedOnce(t *testing.T) {
 	for _, request := range []string{
 		"HGETALL h", "XRANGE x - +", "XREVRANGE x + -", "XRANGE x - + COUNT 20000", "XREVRANGE x + 1700000000000-20000", "XREAD STREAMS x 0",
 	} {
-		var before, after runtime.MemStats
 		var out resp.Writer
-		runtime.ReadMemStats(&before)
-		s.Do(batchOf(request), &out)
-		runtime.ReadMemStats(&after)
-		if taken := int(after.TotalAlloc - before.TotalAlloc); out.Len() < 1<<20 || taken > out.Len()/2*3 {
+		if taken := allocatedBy(func() { s.Do(batchOf(request), &out) }); out.Len() < 1<<20 || taken > out.Len()/2*3 {
 			t.Errorf("%s allocated %d bytes for a reply of %d", request, taken, out.Len())
 		}
 	}

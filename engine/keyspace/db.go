@@ -20,9 +20,11 @@ type DB struct {
 	Negatives *hashtable.Table
 	// ExpiringHashes says when to look at each hash that has fields with expiry times.
 	ExpiringHashes *hashtable.Table
-	Leases         map[string]*Lease
-	watchers       map[string]map[*Watch]struct{}
-	Waiters        map[string]*list.List // of the engine's sessions, longest waiting first
+	// beingExpired is the entry of ExpiringHashes whose key ExpireSomeFields is using, if any.
+	beingExpired hashtable.Entry
+	Leases       map[string]*Lease
+	watchers     map[string]map[*Watch]struct{}
+	Waiters      map[string]*list.List // of the engine's sessions, longest waiting first
 }
 
 func newDB(ks *Keyspace, number int) *DB {
@@ -67,20 +69,14 @@ func (db *DB) DeleteExpired(e hashtable.Entry) {
 	}
 }
 
-// removeUnasked takes all three steps for an entry that no command has asked to remove.
+// removeUnasked takes all three steps for an entry that no command has asked to remove. Its block
+// is freed last, since there may be no memory for a copy of a long key.
 func (db *DB) removeUnasked(e hashtable.Entry, class EventClass, event string) {
 	db.WillChange(e)
-	if len(e.Key()) > BulkyBytes { // there may be no memory for a copy, so it is announced first
-		db.Changed(e.Key(), class, event)
-		if due := db.ExpiringHashes.Find(e.Key()); due.Exists() {
-			db.ExpiringHashes.Remove(due)
-		}
-		db.Remove(e)
-		return
-	}
-	key := append(db.Keyspace.removedKey[:0], e.Key()...)
-	db.Remove(e)
-	db.Changed(key, class, event)
+	db.Keyspace.Objects.discardFrom(e)
+	db.Keys.Unlink(e)
+	db.Changed(e.Key(), class, event)
+	db.Keyspace.Arena.Free(e.Ref())
 }
 
 // Edit looks a key up for a command that may change it.

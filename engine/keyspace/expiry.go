@@ -61,6 +61,7 @@ func (db *DB) ScheduleFields(key []byte) {
 		return
 	}
 	switch due, soonest := db.ExpiringHashes.Find(key), db.soonestField(db.Keys.Find(key)); {
+	case due.Exists() && db.beingExpired.Exists() && due.Ref() == db.beingExpired.Ref(): // it must outlast the use of its key
 	case due.Exists() && soonest == 0:
 		db.ExpiringHashes.Remove(due)
 	case due.Exists():
@@ -74,11 +75,16 @@ func (db *DB) ScheduleFields(key []byte) {
 func (db *DB) ExpireSomeFields() (more bool) {
 	due, more := db.ExpiringHashes.AppendExpired(nil, db.Keyspace.Now, EntriesPerStep/8)
 	for _, e := range due {
-		key := append([]byte(nil), e.Key()...)
-		db.ExpiringHashes.Remove(e)
+		key := e.Key()
+		db.beingExpired = e
 		if hash := db.Find(key); db.soonestField(hash) != 0 {
 			db.Keyspace.fieldExpiry.ExpireSome(db, key, hash)
-			db.ScheduleFields(key)
+		}
+		db.beingExpired = hashtable.Entry{}
+		if soonest := db.soonestField(db.Keys.Find(key)); soonest != 0 {
+			db.ExpiringHashes.Reschedule(e, soonest)
+		} else {
+			db.ExpiringHashes.Remove(e)
 		}
 	}
 	return more || len(due) > 0

@@ -63,7 +63,6 @@ type Keyspace struct {
 
 	endedPins     endedPins
 	prefetchQueue hashtable.PrefetchQueue // shared by the databases
-	removedKey    [128]byte               // scratch: the name of an entry that has just gone
 }
 
 // New returns an empty keyspace. Closing its Arena frees it.

@@ -134,7 +134,7 @@ func (t *Table) insert(key []byte, shape Shape, valueLen int, unlinked Entry) En
 
 // Remove deletes an entry. Slices of its key and value must not be used afterwards.
 func (t *Table) Remove(e Entry) {
-	t.unlink(e)
+	t.Unlink(e)
 	t.arena.Free(e.Ref())
 }
 
@@ -142,7 +142,7 @@ func (t *Table) Remove(e Entry) {
 func (t *Table) Move(e Entry, to *Table, key []byte, shape Shape) Entry {
 	value := e.Value()
 	if e.HasRoomFor(key) {
-		t.unlink(e)
+		t.Unlink(e)
 		return to.insert(key, shape, len(value), e)
 	}
 	moved := to.Insert(key, shape, len(value))
@@ -151,8 +151,8 @@ func (t *Table) Move(e Entry, to *Table, key []byte, shape Shape) Entry {
 	return moved
 }
 
-// unlink leaves the entry's block to the caller.
-func (t *Table) unlink(e Entry) {
+// Unlink is Remove, but leaves the entry's block for the caller to free.
+func (t *Table) Unlink(e Entry) {
 	t.WillChange(e)
 	hash := Hash(e.Key())
 	s := t.segmentOf(hash)

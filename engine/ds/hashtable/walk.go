@@ -107,7 +107,7 @@ func (t *Table) appendEntries(dst []Entry, slots []slot) []Entry {
 	return dst
 }
 
-// AppendExpired appends entries whose expiry time is before now, which the caller must then remove.
+// AppendExpired appends entries whose expiry time is before now, which the caller must then remove or Reschedule.
 // It looks only where one may be, and stops after about limit looks; more says that it did.
 func (t *Table) AppendExpired(dst []Entry, now int64, limit int) (_ []Entry, more bool) {
 	if t.expiring == 0 || t.soonest >= now {
@@ -128,6 +128,13 @@ func (t *Table) AppendExpired(dst []Entry, now int64, limit int) (_ []Entry, mor
 	}
 	t.soonest = soonest
 	return dst, false
+}
+
+// Reschedule gives an entry that AppendExpired has returned a new expiry time, at which it will be returned again.
+func (t *Table) Reschedule(e Entry, expireAt int64) {
+	hash := Hash(t.SetExpireAt(e, expireAt).Key())
+	t.segmentOf(hash).expectExpiry(newSlot(hash, 0), expireAt)
+	t.soonest = min(t.soonest, expireAt)
 }
 
 func (t *Table) sweepSegment(dst []Entry, s *segment, now int64, limit *int) []Entry {
