@@ -42,6 +42,9 @@ func TestLongArraysAreCompact(t *testing.T) {
 			t.Errorf("%s: %s", step, got)
 		}
 	}
+	if got := c.eval("local t = setmetatable({}, {__index = table}) for i = 1, 200000 do t:insert(true) end return #t"); got != "200000" {
+		t.Errorf("with a class: %s", got)
+	}
 }
 
 func TestRunawayRecursionEndsOnlyTheScript(t *testing.T) {

@@ -48,7 +48,7 @@ func TestChurnedTablesAgreeWithRedis(t *testing.T) {
 			sums[#sums + 1], sums[#sums + 2] = visited, sum()
 		end
 		return sums`
-	for _, table := range []string{"{}", "setmetatable({}, {})"} {
+	for _, table := range []string{"{}", "setmetatable({}, {})", "setmetatable({}, {__call = type})"} {
 		for _, key := range []string{"i", "'k' .. i", "i * 40", "i % 2 == 0 and i or -i"} {
 			for _, window := range [][2]int{{0, 1}, {31_000, 1}, {34_000, -1}} {
 				source := fmt.Sprintf(program, table, key, window[0], window[1])
@@ -80,6 +80,36 @@ func TestALibraryCostsTheSameAmongMany(t *testing.T) {
 		load(500)
 		if last := load(50); last > 2*first {
 			t.Errorf("%s: the first libraries took %d bytes, and as many of the last %d", mode, first, last)
+		}
+	}
+}
+
+// The machine sees another metatable than the script does once such a table is long.
+func TestALongTableFollowsItsClass(t *testing.T) {
+	p := startPair(t)
+	const program = `local C = {__index = {[32790] = 'inherited', size = 1}}
+		local t, short = setmetatable({}, C), setmetatable({}, C)
+		for i = 1, 32800 do t[i] = i end
+		%s
+		t.new, t[32801] = 1, 2
+		local function try(f) return tostring(select(2, pcall(f))):gsub('0x%%x+', '') end
+		t[32790] = nil
+		return {
+			tostring(getmetatable(t) == C), type(getmetatable(C)), tostring(t[32790]), tostring(t.missing), t[32800], tostring(t == short),
+			tostring(rawget(t, 'new')), tostring(rawget(t, 32801)), tostring(rawget(t, 32790)), tostring(t.size),
+			(try(function() return t + 1 end)), (try(function() return t(1) end)), (try(function() return tostring(t) end)), tostring(C.extra),
+		}`
+	for _, change := range []string{
+		"", "C.extra = 1", "C.__index = nil", "C.__index = function(_, k) return k end", "C.__index = nil C.__index = {missing = 1}",
+		"C.__eq = function() return true end", "rawset(C, '__add', function() return 7 end)", "C['__' .. 'call'] = function(_, n) return n end",
+		"C.__newindex = function() end", "C.__tostring = function() return 'long' end", "C.__metatable = 'locked'",
+		"setmetatable(C, {}) C.__eq = function() return true end", "setmetatable(C, nil) C.__eq = function() return true end",
+		"setmetatable(t, nil) C.__add = function() return 7 end", "setmetatable(t, {__index = {missing = 2}}) C.__add = function() return 7 end",
+		"setmetatable(t, {__add = function() return 8 end})", "setmetatable(t, t)", "setmetatable(t, nil) setmetatable(t, C)",
+		"for i = 1, 32800 do C[i] = i end C.__add = function() return 7 end",
+	} {
+		if ours, theirs := p.do("EVAL", fmt.Sprintf(program, change), "0"); ours != theirs || ours[0] != '*' {
+			t.Errorf("after %s: got %.400q, want %.400q", change, ours, theirs)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // An arrayOverflow holds the elements of an array that has grown, one at a time, to arrayLimit. The machine would
 // put them in the hash part, at several times the memory. It reaches them through a metatable that
-// scripts never see, so a table with a metatable of its own has no overflow.
+// scripts never see, so a table with a metatable of its own has an overflow only if that is plain: see classWatch.
 //
 // The hash part has no index that lies within the overflow.
 //
@@ -17,19 +17,12 @@ import (
 type arrayOverflow struct {
 	limits   *Limits
 	elements []vm.LValue
+	class    *vm.LTable // the metatable that scripts see, or nil
 	// Neither the array part nor the overflow has an element outside these indexes.
 	first, last int
 }
 
-func overflowOf(table *vm.LTable) *arrayOverflow {
-	if metatable, ok := table.Metatable.(*vm.LTable); ok {
-		if box, ok := metatable.RawGetInt(1).(*vm.LUserData); ok {
-			t, _ := box.Value.(*arrayOverflow)
-			return t
-		}
-	}
-	return nil
-}
+func overflowOf(table *vm.LTable) *arrayOverflow { return hiddenIn[*arrayOverflow](table) }
 
 // slot returns where a key's value lies in the overflow, which may be nil, or else nil.
 func (t *arrayOverflow) slot(key vm.LValue) *vm.LValue {
@@ -123,16 +116,21 @@ func (ts *Tables) overflowIfFull(table *vm.LTable) {
 }
 
 func (ts *Tables) addOverflow(table *vm.LTable) {
-	if table.Metatable != vm.LNil {
+	class, hasClass := table.Metatable.(*vm.LTable)
+	if hasClass && (overflowOf(table) != nil || !ts.adopt(table, class)) {
 		return
 	}
-	t := &arrayOverflow{limits: ts.limits, first: 1, last: sizeOf(table, arrayField)}
-	metatable := TableOf(Functions{
+	t := &arrayOverflow{limits: ts.limits, class: class, first: 1, last: sizeOf(table, arrayField)}
+	table.Metatable = hiddenMetatable(t, Functions{
 		"__index": func(thread *vm.LState) int {
-			if slot := t.slot(thread.Get(2)); slot != nil {
+			key := thread.Get(2)
+			if slot := t.slot(key); slot != nil && !isNil(*slot) {
 				return Push(thread, *slot)
 			}
-			return 0
+			if t.class == nil {
+				return 0
+			}
+			return Push(thread, inherited(thread, t.class, thread.Get(1), key))
 		},
 		"__newindex": func(thread *vm.LState) int {
 			if table, key, value := CheckTable(thread, 1), thread.Get(2), thread.Get(3); !t.take(table, key, value) {
@@ -141,20 +139,27 @@ func (ts *Tables) addOverflow(table *vm.LTable) {
 			return 0
 		},
 	})
-	metatable.RawSetInt(1, &vm.LUserData{Value: t})
-	table.Metatable = metatable
 }
 
-// ReplaceMetatable moves the table's overflow, if it has one, to the hash part.
+// ReplaceMetatable keeps the table's overflow if it can.
 func (ts *Tables) ReplaceMetatable(table *vm.LTable, metatable vm.LValue) {
-	if t := overflowOf(table); t != nil {
-		if metatable == vm.LNil {
-			return
-		}
-		for i, value := range t.elements {
-			ts.limits.Spend(ElementWork)
-			table.RawSetInt(arrayLimit+i, value)
-		}
+	class, hasClass := metatable.(*vm.LTable)
+	switch t := overflowOf(table); {
+	case t == nil:
+		ts.unwatch(table)
+		table.Metatable = metatable
+	case !hasClass || class == t.class || ts.adopt(table, class):
+		t.class = class
+	default:
+		ts.removeOverflow(table, metatable)
+	}
+}
+
+// removeOverflow moves its elements to the hash part.
+func (ts *Tables) removeOverflow(table *vm.LTable, metatable vm.LValue) {
+	for i, value := range overflowOf(table).elements {
+		ts.limits.Spend(ElementWork)
+		table.RawSetInt(arrayLimit+i, value)
 	}
 	table.Metatable = metatable
 }

@@ -60,6 +60,7 @@ func (ts *Tables) RawSet(table *vm.LTable, key, value vm.LValue) {
 		ts.overflowIfFull(table)
 	}
 	if !overflowOf(table).take(table, key, value) {
+		ts.noteField(table, key)
 		table.RawSet(key, value)
 	}
 }
@@ -180,10 +181,14 @@ func (ts *Tables) FreezeStrictly(contents *vm.LTable) *vm.LTable {
 	return standIn
 }
 
-// GetMetatable is getmetatable, which hides those that make a table read-only or long.
+// GetMetatable is getmetatable, which hides those that make a table read-only, long or watched.
 func (ts *Tables) GetMetatable(thread *vm.LState) int {
-	if table, ok := thread.Get(1).(*vm.LTable); ok && overflowOf(table) != nil {
-		return Push(thread, vm.LNil)
+	if table, ok := thread.Get(1).(*vm.LTable); ok {
+		if t := overflowOf(table); t != nil && t.class != nil {
+			return Push(thread, t.class)
+		} else if t != nil || watchOf(table) != nil {
+			return Push(thread, vm.LNil)
+		}
 	}
 	metatable := thread.GetMetatable(CheckAny(thread, 1))
 	if visible, hidden := ts.visibleMetatables[metatable]; hidden {

@@ -9,12 +9,16 @@ import (
 
 // Passing nils counts as work, so a traversal that starts at index 1 each time spends the square of the steps.
 func TestTraversingAQueueCostsOnlyItsLength(t *testing.T) {
-	const steps, length = 2 * arrayLimit, 5
+	const steps, length, withAClass = 2 * arrayLimit, 5, "with a class"
 	for name, indexAt := range map[string]func(step int) int{
 		"upwards":   func(step int) int { return step },
 		"downwards": func(step int) int { return steps + 1 - step },
+		withAClass:  func(step int) int { return step },
 	} {
 		ts, queue := Tables{limits: &Limits{credit: math.MaxInt}}, NewTable(0, 0)
+		if name == withAClass {
+			ts.ReplaceMetatable(queue, Pair("__index", NewTable(0, 0)))
+		}
 		for step := 1; step <= steps; step++ {
 			ts.SetElement(queue, indexAt(step), vm.LTrue)
 			ts.SetElement(queue, indexAt(step-length), vm.LNil)
