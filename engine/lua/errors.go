@@ -107,8 +107,6 @@ var machinePosition = regexp.MustCompile(`^(:\d+:)? `)
 func reword(message string, thread *vm.LState, site codegen.Site) string {
 	starts := func(prefix string) bool { return strings.HasPrefix(message, prefix) }
 	switch first, second := site.Operands(thread); {
-	case starts("attempt to index") && first.Type() != vm.LTTable:
-		return badOperand{"index", 0, first}.describe(site)
 	case starts("attempt to call"):
 		return badOperand{"call", 0, first}.describe(site)
 	case starts("cannot perform"), starts("__unm"):

@@ -25,7 +25,15 @@ func (r *Runtime) linkOperators() {
 	for _, operator := range operators {
 		r.links.SignedZero[operator.sign] = NewFunction(signedZero(operator.compute))
 	}
+	r.Unindexable = TableOf(Functions{"__index": refuseIndex, "__newindex": refuseIndex})
+	r.Tables.visibleMetatables[r.Unindexable] = vm.LNil
+	for _, value := range []vm.LValue{vm.LNil, vm.LTrue, vm.LNumber(0), r.outermost, r.root} {
+		r.root.SetMetatable(value, r.Unindexable)
+	}
 }
+
+// refuseIndex stands in for the machine's own error, which copies the key several times, however long it is.
+func refuseIndex(thread *vm.LState) int { panic(badOperand{"index", 0, thread.Get(1)}) }
 
 var operators = []struct {
 	sign, event string
@@ -53,6 +61,7 @@ func signedZero(compute func(a, b float64) float64) vm.LGFunction {
 // machine looks there before it would read "010" as octal.
 func (r *Runtime) SetStringMethods(methods *vm.LTable) {
 	events := Functions{
+		"__newindex": refuseIndex,
 		"__unm": func(thread *vm.LState) int {
 			n, ok := ToNumber(thread.Get(1))
 			if !ok {

@@ -16,6 +16,8 @@ type Runtime struct {
 	Scratch Scratch
 	Tables  Tables
 	Env     *Environment // of the running script
+	// Unindexable is the hidden metatable of all values but tables and strings.
+	Unindexable *vm.LTable
 
 	root    *vm.LState
 	threads []*vm.LState // for protected calls, by depth

@@ -37,6 +37,9 @@ table.sort({3,1,2,5,4,7,6},function() return true end)
 return table.concat({1,{},3})
 
 -- Errors.
+local s='a' s.x=1
+local b=true return b:m()
+return {tostring(getmetatable(nil)),tostring(getmetatable(1)),tostring(getmetatable(type)),tostring(getmetatable(cjson.null)),select(2,pcall(function() return cjson.null.x end))}
 error('x')
 error({err='MY x'})
 error()

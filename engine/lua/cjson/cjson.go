@@ -46,7 +46,7 @@ var (
 )
 
 func New(r *lua.Runtime) *Codec {
-	return &Codec{&r.Limits, &r.Scratch, &r.Tables, defaults, &vm.LUserData{Metatable: vm.LNil}, r.Tables.Freeze(lua.Pair("__is_cjson_array", vm.LTrue))}
+	return &Codec{&r.Limits, &r.Scratch, &r.Tables, defaults, &vm.LUserData{Metatable: r.Unindexable}, r.Tables.Freeze(lua.Pair("__is_cjson_array", vm.LTrue))}
 }
 
 // Reset undoes what a script has configured.

@@ -26,6 +26,7 @@ func TestLargeCopiesAreAnnounced(t *testing.T) {
 	in := New(host, "8.0.0")
 	for _, body := range []string{
 		"error(s)", "error(s, 0)", "error({err = s})", "assert(false, s)", "return _G[s]", "collectgarbage(s)", "cjson.encode_keep_buffer(s)",
+		"local x return x[s]", "s[s] = 1", "return (1)[s]", "return cjson.null[s]", "return type[s]", "coroutine.create(function() end)[s] = 1",
 		"redis.error_reply(s)", "return {big_number = s}", "return {err = s}", "return s",
 		"tonumber(s)", "tonumber(s, 16)", "return s + 1", "loadstring('x x', '=' .. s)", "loadstring('x ' .. s:sub(1, #s / 2) .. '\"')",
 		"local t = s .. s", "s:rep(2)", "s:upper()", "s:reverse()", "s:gsub('^x', 'yy')", "table.concat({s, s}, ',')",
