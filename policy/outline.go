@@ -1,5 +1,10 @@
 package policy
 
+import (
+	"regexp"
+	"strings"
+)
+
 // An Outline describes a column's spellings to a Lua script in an upstream, which cannot ask a Spelling.
 // Text is no value if it misses Shape or a limit. It is one if it matches Certain too, and otherwise it may be.
 type Outline struct {
@@ -21,6 +26,13 @@ type Outline struct {
 
 // AnyText is the Lua pattern that takes every text.
 const AnyText = "^"
+
+var punctuation = regexp.MustCompile(`[[:punct:]]`)
+
+// WordPattern returns the one of Outline.Others that takes a word in any case.
+func WordPattern(word string) string {
+	return "^" + punctuation.ReplaceAllString(strings.ToLower(word), "%$0") + "$"
+}
 
 // Outlines returns one for each placeholder.
 func (p *Policy) Outlines() []Outline {

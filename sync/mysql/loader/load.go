@@ -213,7 +213,7 @@ func (b *batch) arguments() ([]driver.Value, error) {
 	s, size := b.read, batchSize(len(b.keys))
 	args := make([]driver.Value, 0, s.arguments(size))
 	for _, key := range b.keys {
-		for _, placeholder := range s.params {
+		for i, placeholder := range s.params {
 			arg, repeated := bindIn(b.zone, b.plan.keys[placeholder], key.values[placeholder])
 			switch {
 			case len(b.keys) > 1 && (repeated || len(key.id) > maxBatchedKey):
@@ -224,6 +224,8 @@ func (b *batch) arguments() ([]driver.Value, error) {
 			case repeated:
 				b.zone = b.presentOffset()
 				return b.arguments()
+			case b.isCutShort(i, key.values[placeholder]):
+				arg = nil
 			}
 			args = append(args, arg)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/mysql/coercion"
 	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -36,6 +37,8 @@ type plan struct {
 	reads   *reads
 	derived []derive.Rule
 	read    *selection // nil for cache-aside
+	// coercions has one for each of the query's Params, if it is run.
+	coercions []coercion.Target
 }
 
 // Definitions holds tables that have just been read, so that several plans can share the reading.
@@ -88,7 +91,7 @@ func (l *Loader) planAlone(ctx context.Context, of *policy.Policy, known Definit
 func (p *plan) fit(ctx context.Context) error {
 	for _, step := range []func(context.Context) error{
 		p.readSettings, p.deriveFromQuery, p.planLookups, p.checkEnds, p.foldKeys, p.checkViews, p.planRead,
-		p.checkZone, p.reads.checkStillAbsent, p.writeRules, p.declareParents,
+		p.findCoercions, p.checkZone, p.reads.checkStillAbsent, p.writeRules, p.declareParents,
 	} {
 		if err := step(ctx); err != nil {
 			return err

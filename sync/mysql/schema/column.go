@@ -74,6 +74,9 @@ type Column struct {
 	charset   *charset
 }
 
+// KindOf takes the bare name of a type, such as int.
+func KindOf(name string) Kind { return kinds[name] }
+
 // SameAs reports whether two columns differ in nothing but their positions. Either may be nil.
 func (c *Column) SameAs(other *Column) bool {
 	if c == nil || other == nil {

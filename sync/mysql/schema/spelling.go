@@ -68,15 +68,13 @@ func (s spelling) Outline() policy.Outline {
 		o.Others = []string{"^%-?%d+:[%d:.]+$"}
 	case Enum:
 		for _, label := range s.labels {
-			o.Others = append(o.Others, "^"+notAlphanumeric.ReplaceAllString(strings.ToLower(label), "%$0")+"$")
+			o.Others = append(o.Others, policy.WordPattern(label))
 		}
 	default:
 		o.Others = []string{"^%x[%x.:-]+$", "^::[%x.:]*$"}
 	}
 	return o
 }
-
-var notAlphanumeric = regexp.MustCompile(`[[:punct:]]`)
 
 // IsBoolean reports whether the column is a BOOLEAN, which the server calls TINYINT(1), or a BIT(1).
 func (c *Column) IsBoolean() bool {

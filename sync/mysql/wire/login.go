@@ -40,6 +40,7 @@ type LoginConn struct {
 	Cleartext  bool        // the password may be sent in clear
 
 	greeted, done bool
+	lacksTLS      bool
 	shift         byte   // 1 after the SSL request, a packet that go-mysql has not counted
 	unread        []byte // of the server's last packet
 }
@@ -85,7 +86,7 @@ func (c *LoginConn) readPacket() error {
 	case !c.greeted:
 		c.greeted = true
 		if c.Encryption != nil && !offersTLS(body) {
-			err = errNoTLS
+			c.lacksTLS, err = true, errNoTLS
 		}
 	case body[0] == mysql.EOF_HEADER:
 		body, err = c.correctSwitch(body)
