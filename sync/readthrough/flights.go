@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
@@ -43,11 +42,11 @@ const leaseBatch = 256
 
 // Load implements store.ReadThrough.
 func (c *Coordinator) Load(deps []*cache.KeyDependency) {
-	var leased bool
-	for part := range slices.Chunk(deps, leaseBatch) {
-		leased = c.enqueue(part) || leased
+	parted := len(deps) > leaseBatch
+	for ; len(deps) > leaseBatch; deps = deps[leaseBatch:] {
+		c.enqueue(deps[:leaseBatch], false)
 	}
-	if leased { // only now, so that all the keys can share their queries
+	if !c.enqueue(deps, true) && parted {
 		s := &c.scheduler
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -55,8 +54,9 @@ func (c *Coordinator) Load(deps []*cache.KeyDependency) {
 	}
 }
 
-// enqueue gives each dependency its answer or a flight, and reports whether that took leases.
-func (c *Coordinator) enqueue(deps []*cache.KeyDependency) (leased bool) {
+// enqueue gives each dependency its answer or a flight, and reports whether that took leases. Only
+// a call's last part starts a worker, so that all its keys can share their queries.
+func (c *Coordinator) enqueue(deps []*cache.KeyDependency, last bool) (leased bool) {
 	now := time.Now()
 	asked, keys := make([]*cache.KeyDependency, 0, len(deps)), make([]cache.Key, 0, len(deps))
 	for _, dep := range deps {
@@ -116,6 +116,9 @@ func (c *Coordinator) enqueue(deps []*cache.KeyDependency) (leased bool) {
 	}
 	s.leasing--
 	s.forgetCompletedLocked(now)
+	if last {
+		s.startWorkerLocked()
+	}
 	s.mu.Unlock()
 	c.release(unused)
 	return true
