@@ -82,14 +82,22 @@ func (c *Conn) Read(ctx context.Context, query string, args []driver.Value, read
 }
 
 func (c *Conn) read(query string, args []driver.Value, read func(Rows) error) error {
-	prepared, err := c.prepare(query)
+	if !c.preparesEachTime {
+		kept, err := c.prepare(query)
+		if err != nil {
+			return err
+		}
+		return run(kept, args, read)
+	}
+	prepared, err := c.PrepareContext(context.Background(), query)
 	if err != nil {
 		return err
 	}
-	if c.preparesEachTime {
-		c.statements = c.statements[:len(c.statements)-1]
-		defer func() { _ = prepared.Close() }() // fails only if the next query will
-	}
+	defer func() { _ = prepared.Close() }() // fails only if the next query will
+	return run(prepared, args, read)
+}
+
+func run(prepared driver.Stmt, args []driver.Value, read func(Rows) error) error {
 	rows, err := prepared.Query(args) //nolint:staticcheck // its successor only adds the watching
 	if err != nil {
 		return err
