@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/role"
-	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
 // statements is a remedy that an administrator runs as SQL, wherever the server is.
@@ -20,13 +20,13 @@ func (d *database) grant(privileges string) string {
 }
 
 func (d *database) grantSelect() string {
-	return d.grant("SELECT ON " + schema.Quote(d.dsn.Database) + ".*")
+	return d.grant("SELECT ON " + sqltext.Quote(d.dsn.Database) + ".*")
 }
 
 // quoteAccount turns user@host, as CURRENT_USER gives it, into SQL.
 func quoteAccount(account string) string {
 	at := max(strings.LastIndexByte(account, '@'), 0)
-	return schema.Quote(account[:at]) + "@" + schema.Quote(strings.TrimPrefix(account[at:], "@"))
+	return sqltext.Quote(account[:at]) + "@" + sqltext.Quote(strings.TrimPrefix(account[at:], "@"))
 }
 
 // setVariable changes a dynamic variable, so that it also outlasts a restart.

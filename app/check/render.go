@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/app/config"
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -93,7 +94,7 @@ func tableText(name string) string {
 	if plainName.MatchString(name) {
 		return name
 	}
-	return schema.Quote(name)
+	return sqltext.Quote(name)
 }
 
 // scalar writes text so that the config reads it back unchanged. Go's escapes are also YAML's.

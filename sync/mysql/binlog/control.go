@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
@@ -138,7 +139,7 @@ func explainConnection(err error, server *dsn.DSN) error {
 	case mysql.ER_ACCESS_DENIED_ERROR:
 		fix = ": check the user and password in mysql.url, and add ?tls=true if the account requires TLS"
 	case mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_BAD_DB_ERROR:
-		fix = ": check the database's name, then run GRANT SELECT ON " + schema.Quote(server.Database) + ".* TO the user in mysql.url"
+		fix = ": check the database's name, then run GRANT SELECT ON " + sqltext.Quote(server.Database) + ".* TO the user in mysql.url"
 	case insecureTransport:
 		fix = ": add ?tls=true to mysql.url"
 	}

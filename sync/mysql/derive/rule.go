@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
@@ -63,9 +64,9 @@ func (r *Rule) Lookup() (found []string, from, condition string) {
 		for _, link := range hop.On {
 			other := link.From.Placeholder()
 			if i > 0 {
-				other = alias(i-1) + "." + schema.Quote(link.From.Name)
+				other = alias(i-1) + "." + sqltext.Quote(link.From.Name)
 			}
-			equalities = append(equalities, alias(i)+"."+schema.Quote(link.To.Name)+" = "+other)
+			equalities = append(equalities, alias(i)+"."+sqltext.Quote(link.To.Name)+" = "+other)
 		}
 		if table, on := schema.QuoteTable(hop.Table.Name)+" "+alias(i), strings.Join(equalities, " AND "); i == 0 {
 			from, condition = table, on
@@ -74,7 +75,7 @@ func (r *Rule) Lookup() (found []string, from, condition string) {
 		}
 	}
 	for _, t := range r.Found {
-		found = append(found, t.Column.Select(alias(len(r.Hops)-1)+"."+schema.Quote(t.Column.Name)))
+		found = append(found, t.Column.Select(alias(len(r.Hops)-1)+"."+sqltext.Quote(t.Column.Name)))
 	}
 	return found, from, condition
 }

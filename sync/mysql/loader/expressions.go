@@ -54,7 +54,7 @@ func (p *plan) checkExpressions(query *sqltext.Query, isInstant func(param strin
 // checkVirtual looks at a column that is read, in case it is computed then.
 func (p *plan) checkVirtual(table *schema.Table, column *schema.Column) error {
 	for _, operand := range table.Columns {
-		if column.Expression == "" || operand == column || !strings.Contains(column.Expression, schema.Quote(operand.Name)) {
+		if column.Expression == "" || operand == column || !strings.Contains(column.Expression, sqltext.Quote(operand.Name)) {
 			continue
 		}
 		if operand.Kind == schema.Timestamp {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
@@ -85,7 +86,7 @@ func (l *Loader) weigh(ctx context.Context, column *schema.Column, count int, ex
 	}
 	query := fmt.Sprintf("SELECT n, WEIGHT_STRING(CONVERT(%s USING %s) COLLATE %s /*M! LEVEL 1 */) "+
 		"FROM (SELECT a.d*4096 + b.d*64 + c.d n FROM (%[4]s) a, (%[4]s) b, (%[4]s) c WHERE a.d*4096 < %[5]d) numbers WHERE n < %[5]d",
-		expression, schema.Quote(column.Charset), schema.Quote(column.Collation), digits, count)
+		expression, sqltext.Quote(column.Charset), sqltext.Quote(column.Collation), digits, count)
 	weights := make([]string, count)
 	levels := strings.Contains(column.Collation, "_0900_") && !strings.HasSuffix(column.Collation, "_bin")
 	err := l.each(ctx, func(row [][]byte) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
@@ -34,7 +35,7 @@ func (p *plan) missingIndex(ctx context.Context, hops []derive.Hop) (string, err
 		}
 		var columns []string
 		for _, link := range hop.On {
-			columns = append(columns, schema.Quote(link.To.Name))
+			columns = append(columns, sqltext.Quote(link.To.Name))
 			if strings.HasSuffix(link.To.Type, "text") || strings.HasSuffix(link.To.Type, "blob") {
 				columns[len(columns)-1] += "(191)"
 			}

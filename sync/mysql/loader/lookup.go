@@ -95,7 +95,7 @@ func (p *plan) planLookup(ctx context.Context, src int, query *sqltext.Query) er
 				return err
 			}
 		}
-		expressions[at] = p.keys[at].Select("q." + schema.Quote(columns[i].name))
+		expressions[at] = p.keys[at].Select("q." + sqltext.Quote(columns[i].name))
 	}
 	l.text = func(rows int) string {
 		return repeat(strings.Join(expressions, ", ")+" FROM ("+inner+") q", " UNION ALL SELECT ", rows)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tiercel-cache/tiercel/internal/cache"
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -57,7 +58,7 @@ func (p *plan) chooseQueryParents() {
 func (p *plan) parentSubqueries() (subqueries []string) {
 	var conditions []string
 	for i, column := range p.read.childKey {
-		conditions = append(conditions, schema.Quote(column.Name)+" = "+p.keys[i].Placeholder())
+		conditions = append(conditions, sqltext.Quote(column.Name)+" = "+p.keys[i].Placeholder())
 	}
 	for _, expression := range p.read.parentExpressions() {
 		subqueries = append(subqueries, "(SELECT "+expression+" FROM "+schema.QuoteTable(p.read.child.Name)+" WHERE "+strings.Join(conditions, " AND ")+")")
@@ -68,7 +69,7 @@ func (p *plan) parentSubqueries() (subqueries []string) {
 // parentExpressions selects what parentValues reads.
 func (s *selection) parentExpressions() (expressions []string) {
 	for _, column := range slices.Concat(s.parents...) {
-		expressions = append(expressions, column.Select(schema.Quote(column.Name)))
+		expressions = append(expressions, column.Select(sqltext.Quote(column.Name)))
 	}
 	return expressions
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/mysql/coercion"
 	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
@@ -197,7 +198,7 @@ func (p *plan) Scan(ctx context.Context, visit func(values [][]byte) error) erro
 func (p *plan) keyExpressions() []string {
 	expressions := make([]string, len(p.keys))
 	for i, column := range p.keys {
-		expressions[i] = column.Select(schema.Quote(column.Name))
+		expressions[i] = column.Select(sqltext.Quote(column.Name))
 	}
 	return expressions
 }

@@ -73,7 +73,7 @@ func (r *reads) findRoutines(ctx context.Context) error {
 		for _, name := range c.names {
 			definition, listed := definitions[strings.ToLower(name)]
 			// In a view the server quotes the names of stored functions, and of no others.
-			if err == nil && (listed || c.view != nil && strings.Contains(c.view.definition, schema.Quote(name)+"(")) {
+			if err == nil && (listed || c.view != nil && strings.Contains(c.view.definition, sqltext.Quote(name)+"(")) {
 				err = r.readRoutine(ctx, source.TableName{Database: c.in, Table: name}, definition, c.caller)
 			}
 		}

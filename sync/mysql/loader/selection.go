@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/mysql/derive"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 	"github.com/tiercel-cache/tiercel/sync/source"
@@ -116,7 +117,7 @@ func (p *plan) planTable(ctx context.Context) error {
 	var conditions []string
 	for i, column := range p.keys {
 		s.params = append(s.params, i)
-		conditions = append(conditions, schema.Quote(column.Name)+" = "+column.Placeholder())
+		conditions = append(conditions, sqltext.Quote(column.Name)+" = "+column.Placeholder())
 	}
 	condition, order := "("+strings.Join(conditions, " AND ")+")", ""
 	index := orderingIndex(table)
@@ -144,7 +145,7 @@ func (p *plan) planTable(ctx context.Context) error {
 			leading = append(leading, "CONCAT("+repeat(condition, ", ", keys)+")")
 		}
 		if len(p.keys) == 1 {
-			where = schema.Quote(p.keys[0].Name) + " IN (" + repeat(p.keys[0].Placeholder(), ",", keys) + ")"
+			where = sqltext.Quote(p.keys[0].Name) + " IN (" + repeat(p.keys[0].Placeholder(), ",", keys) + ")"
 		}
 		return opening + strings.Join(append(leading, selected...), ", ") + " FROM " + schema.QuoteTable(table.Name) + " WHERE " + where + order
 	})
@@ -176,10 +177,10 @@ func (p *plan) chooseColumns(table *schema.Table) (selected []string, err error)
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(selected, schema.Quote(name)) {
+		if slices.Contains(selected, sqltext.Quote(name)) {
 			return nil, source.Misfit("columns lists %s twice", name)
 		}
-		selected, p.read.columns = append(selected, schema.Quote(name)), append(p.read.columns, name)
+		selected, p.read.columns = append(selected, sqltext.Quote(name)), append(p.read.columns, name)
 	}
 	return selected, nil
 }

@@ -8,6 +8,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -52,7 +53,7 @@ func loadCharset(ctx context.Context, db Querier, name string) (*charset, error)
 		}
 	}
 	// MySQL refuses a lossy conversion of the parameter itself.
-	convert := "CONVERT(CONVERT(? USING utf8mb4) USING " + Quote(name) + ")"
+	convert := "CONVERT(CONVERT(? USING utf8mb4) USING " + sqltext.Quote(name) + ")"
 	err := db.QueryRowContext(ctx, "SELECT CAST("+convert+" AS BINARY), CONVERT("+convert+" USING utf8mb4)", string(all), string(all)).
 		Scan(&encoded, &decoded)
 	if err != nil {

@@ -22,16 +22,15 @@ func ParseName(text, defaultDatabase string) (source.TableName, error) {
 }
 
 // QuoteTable quotes a table's name.
-func QuoteTable(n source.TableName) string { return Quote(n.Database) + "." + Quote(n.Table) }
-
-// Quote quotes an identifier.
-func Quote(identifier string) string { return sqltext.Quote(identifier) }
+func QuoteTable(n source.TableName) string {
+	return sqltext.Quote(n.Database) + "." + sqltext.Quote(n.Table)
+}
 
 // QuoteList quotes identifiers and joins them with commas.
 func QuoteList(identifiers []string) string {
 	quoted := make([]string, len(identifiers))
 	for i, identifier := range identifiers {
-		quoted[i] = Quote(identifier)
+		quoted[i] = sqltext.Quote(identifier)
 	}
 	return strings.Join(quoted, ", ")
 }

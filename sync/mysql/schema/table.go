@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tiercel-cache/tiercel/internal/sqltext"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -204,7 +205,7 @@ func HasColumn(ctx context.Context, db Querier, name source.TableName, c *Column
 
 // isCheckedAsJSON finds what MariaDB makes of a JSON column, as it prints that with and without ANSI_QUOTES.
 func isCheckedAsJSON(definition, column string) bool {
-	return strings.Contains(definition, "CHECK (json_valid("+Quote(column)+"))") ||
+	return strings.Contains(definition, "CHECK (json_valid("+sqltext.Quote(column)+"))") ||
 		strings.Contains(definition, `CHECK (json_valid("`+strings.ReplaceAll(column, `"`, `""`)+`"))`)
 }
 
