@@ -83,6 +83,8 @@ func (l *log) SetWatches(watches []*source.Watch) { l.s.update(func() { l.wanted
 
 func (l *log) Latest() source.Seq { return read(l.s, func() source.Seq { return seqOf(l.begun) }) }
 
+func (*log) WantVisible(source.Seq) {}
+
 func (*log) AwaitVisible(context.Context, source.Seq) {}
 
 func (l *log) Visible() source.Seq {

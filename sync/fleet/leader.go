@@ -68,6 +68,7 @@ func (l *leader) lead(ctx context.Context, open func() source.Database) error {
 	}
 	l.cfg.Database = open()
 	l.log = l.cfg.Database.Log()
+	l.log.WantVisible(source.EverySeq) // the queue waits for each change
 	l.queue = newInvalidationQueue(l.log, l.cfg.Memory)
 	l.cfg.Store = l.queue
 	// Only a policy that is followed without a break keeps its cached rows.

@@ -117,7 +117,10 @@ func (m *Member) Visible() source.Seq {
 	return source.Seq(m.seq.Load())
 }
 
-// AwaitVisible implements source.Feed. A member hears only of changes that are visible.
+// WantVisible implements source.Feed. A member hears only of changes that are visible.
+func (*Member) WantVisible(source.Seq) {}
+
+// AwaitVisible implements source.Feed.
 func (*Member) AwaitVisible(context.Context, source.Seq) {}
 
 // Sync implements source.Feed.

@@ -62,6 +62,7 @@ func (d *deferred) batchLocked(seq source.Seq) *deferredBatch {
 		d.wake.Wake()
 	}
 	d.waiting.seq = max(d.waiting.seq, seq)
+	d.owner.inv.Feed.WantVisible(seq)
 	return d.waiting
 }
 

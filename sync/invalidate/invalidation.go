@@ -15,6 +15,7 @@ import (
 func (p *Policy) markAllChanged(seq source.Seq) {
 	p.lastFullInvalidation.Raise(seq)
 	p.Filter.Outdate()
+	p.inv.Feed.WantVisible(seq)
 }
 
 // invalidateAll is the answer to a change whose keys are unknown.
@@ -102,6 +103,9 @@ func (d *invalidation) apply(ctx context.Context) (err error) {
 	}
 	store, groups := d.p.inv.Store, cache.GroupDrop{Policy: d.p.ID, Ranges: d.ranges, Parents: d.parents}
 	d.p.Invalidations.Add(int64(d.size()))
+	if !d.p.policy.Loads() { // a load asks for itself, but the fill window must start unasked
+		d.p.inv.Feed.WantVisible(d.seq)
+	}
 	if d.plan.byRow {
 		groups.Rows = d.rows
 	}

@@ -28,6 +28,7 @@ func (p *Policy) lateDrops(s Scope) uint32 {
 // change counts too. While changes go unreported, a loaded row is read from the database, and a watch keeps
 // the promise of max_lag by lasting no longer. To fail at once would leave retry loops spinning.
 func (p *Policy) Watch(key []byte) (changed func() bool) {
+	p.inv.Feed.WantVisible(source.EverySeq) // from now on, or transactions would fail for changes that are long visible
 	began, scope := time.Now(), p.Plan().ScopeOf(key)
 	visible, wasCurrent, last := p.inv.Feed.Visible(), scope.Row != 0 && p.isFeedCurrent(began), p.LastChange(scope)
 	late := p.lateDrops(scope)
@@ -45,6 +46,7 @@ func (p *Policy) Watch(key []byte) (changed func() bool) {
 
 // Outdated implements cache.Changes.
 func (p *Policy) Outdated(dep *cache.KeyDependency) bool {
+	p.inv.Feed.WantVisible(source.EverySeq) // as in Watch
 	scope := p.Plan().ScopeOf(dep.Key)
 	return dep.BypassCache || scope.Row == 0 || !p.isFeedCurrent(time.Now()) || p.LastChange(scope) > source.Seq(dep.AsOf)
 }

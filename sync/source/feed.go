@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"math"
 	"time"
 )
 
@@ -14,6 +15,9 @@ import (
 // the last change to each key, and store a fill only if that is at most what
 // Feed.Visible returned before the query was sent.
 type Seq uint64
+
+// EverySeq is later than any change.
+const EverySeq Seq = math.MaxInt64
 
 // TableName names a table.
 type TableName struct{ Database, Table string }
@@ -135,7 +139,10 @@ type Feed interface {
 	// Visible returns the Seq up to which every change is seen by new queries, or 0 while nothing
 	// may be stored. Every read calls it.
 	Visible() Seq
-	// AwaitVisible hurries Visible on to a Seq that has been reported, and waits for that until ctx ends.
+	// WantVisible has Visible reach a Seq soon after it is reported. Otherwise it may trail until the
+	// watermark next moves, since asking costs the database a statement.
+	WantVisible(Seq)
+	// AwaitVisible is WantVisible in a hurry, and waits until ctx ends.
 	AwaitVisible(context.Context, Seq)
 	// Sync returns once every earlier commit has been applied and is visible, and
 	// earlier SetWatches calls have taken effect. If ctx ends first, the error says why.

@@ -45,7 +45,8 @@ type Follower struct {
 	freshAsOf atomic.Int64
 	visible   atomic.Uint64
 	watches   atomic.Pointer[[]*source.Watch]
-	syncing   atomic.Int32 // calls of Sync and AwaitVisible in progress
+	wanted    syncx.Max[source.Seq] // the last whose visibility anyone has asked for
+	syncing   atomic.Int32          // calls of Sync and AwaitVisible in progress
 
 	wantPoll, wantProbe, wantSync, wantWatches syncx.Signal
 
@@ -151,10 +152,19 @@ func (f *Follower) FreshAsOf() time.Time {
 // Visible implements source.Log.
 func (f *Follower) Visible() source.Seq { return source.Seq(f.visible.Load()) }
 
+// WantVisible implements source.Log.
+func (f *Follower) WantVisible(seq source.Seq) {
+	if seq > f.wanted.Load() {
+		f.wanted.Raise(seq)
+		f.wantProbe.Wake()
+	}
+}
+
 // AwaitVisible implements source.Log.
 func (f *Follower) AwaitVisible(ctx context.Context, seq source.Seq) {
 	f.syncing.Add(1)
 	defer f.syncing.Add(-1)
+	f.WantVisible(seq)
 	f.wantSync.Wake()
 	syncx.Until(ctx, &f.advanced, func() bool { return f.Visible() >= seq })
 }

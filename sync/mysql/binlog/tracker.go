@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/syncx"
@@ -47,6 +48,7 @@ type tracker struct {
 	generation         uint64
 	start              source.Seq
 	wantCheck, reached syncx.Signal
+	near               atomic.Bool // a probe has been quicker than distantProbe
 
 	mu        sync.Mutex
 	progress  progress
@@ -66,7 +68,7 @@ type tracker struct {
 
 func newTracker(f *Follower, generation uint64, end position) *tracker {
 	start := source.Seq(f.seq.Add(1))
-	f.wantProbe.Wake()
+	f.WantVisible(start)
 	return &tracker{
 		follower: f, generation: generation, start: start, end: end, wantCheck: syncx.NewSignal(), reached: syncx.NewSignal(),
 		last: start, reported: start, pending: []commit{{seq: start, end: end}},
@@ -120,7 +122,7 @@ func (t *tracker) advance(at position, endsTransaction bool, reported source.Seq
 	}
 	if n := len(t.pending); endsTransaction && n > 0 {
 		t.pending[n-1].end = at
-		t.wantLocked(reported)
+		t.reportLocked(reported)
 	}
 	if len(t.unapplied) > 0 {
 		t.settleLocked()
@@ -168,10 +170,21 @@ func (t *tracker) want(seq source.Seq) {
 }
 
 func (t *tracker) wantLocked(seq source.Seq) {
-	t.reported = max(t.reported, seq)
-	if t.reported > t.progress.visible {
+	t.follower.wanted.Raise(seq)
+	t.reportLocked(seq)
+}
+
+func (t *tracker) reportLocked(seq source.Seq) {
+	if t.reported = max(t.reported, seq); t.awaitedLocked() {
 		t.follower.wantProbe.Wake()
 	}
+}
+
+// lastReported returns the last transaction that the sink was told of.
+func (t *tracker) lastReported() source.Seq {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reported
 }
 
 // holdWatermark keeps the watermark from advancing until floor is applied.
@@ -240,7 +253,11 @@ func (t *tracker) settleLocked() {
 func (t *tracker) awaited() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.reported > t.progress.visible
+	return t.awaitedLocked()
+}
+
+func (t *tracker) awaitedLocked() bool {
+	return t.reported > t.progress.visible && (t.follower.wanted.Load() > t.progress.visible || !t.near.Load())
 }
 
 // snapshot appends the pending transactions to dst, and returns the applied position too.

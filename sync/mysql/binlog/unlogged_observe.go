@@ -95,6 +95,10 @@ func (s *session) observeTables(ctx context.Context, o *observation) (err error)
 		}
 	}
 	r.mu.Unlock()
+	// A logged write that is not known to be visible would excuse the next move of its table's statistics.
+	brief, cancel := context.WithTimeout(ctx, 2*distantProbe)
+	s.AwaitVisible(brief, s.tracker.lastReported())
+	cancel()
 	o.visible = s.Visible()
 	o.stats, err = s.readStats(ctx, names, wereLocked, s.grace())
 	if err != nil {

@@ -13,8 +13,12 @@ import (
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
-// probe advances Visible. Unless someone waits, it rests ten times as long as
-// it works, which keeps its cost to the server small under steady writes.
+// distantProbe is how long a probe may take for a load to wait for it. From a server that is never
+// so quick, each change's visibility is asked for at once, ahead of any need.
+const distantProbe = time.Millisecond
+
+// probe advances Visible as far as it is wanted. Unless someone waits, it rests ten times
+// as long as it works, which keeps its cost to the server small under steady writes.
 func (s *session) probe(ctx context.Context) error {
 	// It asks the server how many of the pending transactions, all read before it asks, are visible.
 	countVisible := (&mysqlProber{control: &s.control, start: s.tracker.start}).countVisible
@@ -23,8 +27,11 @@ func (s *session) probe(ctx context.Context) error {
 	}
 	var pending []commit
 	for {
-		if !s.tracker.awaited() && !s.wantProbe.Wait(ctx, time.Second) {
-			return ctx.Err()
+		// While the stream is behind, no watermark wants the pending transactions, which must not pile up.
+		for due := s.now() + time.Second; !s.tracker.awaited() && s.now() < due; {
+			if !s.wantProbe.Wait(ctx, due-s.now()) {
+				return ctx.Err()
+			}
 		}
 		var applied position // how far the log had been read
 		pending, applied = s.tracker.snapshot(pending[:0])
@@ -35,6 +42,9 @@ func (s *session) probe(ctx context.Context) error {
 		n, err := countVisible(ctx, pending, applied)
 		if err != nil {
 			return err
+		}
+		if s.now()-began < distantProbe {
+			s.tracker.near.Store(true)
 		}
 		if n > 0 {
 			s.tracker.seen(func(c commit) bool { return c.seq <= pending[n-1].seq })

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -66,6 +67,34 @@ func TestAwaitVisible(t *testing.T) {
 			cancel()
 		}
 	})
+}
+
+func TestVisibilityIsAskedForOnlyWhenWanted(t *testing.T) {
+	f := &Follower{wantProbe: syncx.NewSignal()}
+	tr := newTracker(f, 0, position{})
+	tr.progress.visible, tr.pending = tr.start, nil
+	report := func() source.Seq {
+		seq, _ := tr.begin(0)
+		tr.advance(position{}, true, seq)
+		return seq
+	}
+	first := report()
+	if !tr.awaited() {
+		t.Error("a distant server is not asked at once")
+	}
+	if tr.near.Store(true); tr.awaited() {
+		t.Error("a near server is asked though nobody waits")
+	}
+	if f.WantVisible(first); !tr.awaited() {
+		t.Error("it is not asked for a change that is wanted")
+	}
+	tr.progress.visible = first
+	if f.WantVisible(first + 1); tr.awaited() {
+		t.Error("it is asked for a change that has not been read to its end")
+	}
+	if report(); !tr.awaited() {
+		t.Error("it is not asked once that change has been")
+	}
 }
 
 const hold = 500 * time.Millisecond
