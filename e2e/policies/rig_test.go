@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"strings"
@@ -24,6 +25,7 @@ const patience = 30 * time.Second
 type rig struct {
 	t        *testing.T
 	db       *testenv.Database
+	url      string               // of the database, if the sidecars take another way to it
 	upstream *testenv.RedisServer // nil on the engine
 	sidecars []*apptest.Tiercel
 	clients  []*resptest.Client // one for each sidecar
@@ -79,7 +81,7 @@ func (r *rig) start(settings string) {
 		count, settings = 2, fmt.Sprintf("upstream: {url: %q, timeout: 30s}\n%s", r.upstream.URL(), settings)
 	}
 	for range count {
-		s := apptest.Start(r.t, settings, "--mysql", r.db.URL())
+		s := apptest.Start(r.t, settings, "--mysql", cmp.Or(r.url, r.db.URL()))
 		r.await("readiness", func() bool { return s.Ready() == nil })
 		r.sidecars, r.clients = append(r.sidecars, s), append(r.clients, resptest.Dial(r.t, s.Addr))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/cache"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/policy"
+	"github.com/tiercel-cache/tiercel/sync/invalidate/windows"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -40,10 +41,14 @@ type invalidation struct {
 	rows, ranges, parents []uint64
 	// globs stand for the ranges on the policy's channel.
 	globs []string
+	// moves, if there are any, are all the changes to those keys and groups.
+	moves []windows.Move
 }
 
 func (d *invalidation) begin(p *Policy, plan *Plan, seq source.Seq) {
-	*d = invalidation{p: p, plan: plan, seq: seq, names: d.names[:0], keys: d.keys[:0], rows: d.rows[:0], ranges: d.ranges[:0], parents: d.parents[:0]}
+	*d = invalidation{
+		p: p, plan: plan, seq: seq, names: d.names[:0], keys: d.keys[:0], rows: d.rows[:0], ranges: d.ranges[:0], parents: d.parents[:0], moves: d.moves[:0],
+	}
 }
 
 func (d *invalidation) size() int { return len(d.keys) + len(d.ranges) }
@@ -109,11 +114,15 @@ func (d *invalidation) apply(ctx context.Context) (err error) {
 	if d.plan.byRow {
 		groups.Rows = d.rows
 	}
+	keys := d.keys
+	if reached, known := d.reachedByMoves(); known {
+		keys, groups = reached, cache.GroupDrop{}
+	}
 	if len(groups.Rows)+len(groups.Ranges) > 0 { // first, since a fleet's members hear of a change with its keys
 		err = store.DropGroups(ctx, groups)
 	}
-	if len(d.keys) > 0 {
-		err = errors.Join(err, store.Drop(ctx, d.keys))
+	if len(keys) > 0 {
+		err = errors.Join(err, store.Drop(ctx, keys))
 	}
 	d.notifyTrackers()
 	d.p.deferred.addAnnouncement(d.seq, d.keys, d.globs)

@@ -19,6 +19,7 @@ import (
 	"github.com/tiercel-cache/tiercel/policy"
 	"github.com/tiercel-cache/tiercel/sync/invalidate/changes"
 	"github.com/tiercel-cache/tiercel/sync/invalidate/tracked"
+	"github.com/tiercel-cache/tiercel/sync/invalidate/windows"
 	"github.com/tiercel-cache/tiercel/sync/limit"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
@@ -73,13 +74,15 @@ type Invalidator struct {
 	watches  atomic.Pointer[map[*source.Watch]*watch]
 	version  atomic.Uint64 // counts the changes of any policy's plan or problem
 
-	changes        *changes.Table // nil for a leader, which serves no reads
-	tracked        tracked.Reads
-	settings       settingsCheck
-	lookingUp      chan struct{} // has a place for each lookup that may run
-	nextReconnect  atomic.Int64
-	hiddenInShards sync.Map // the warnings that have been logged
-	planners       planners
+	changes          *changes.Table // nil for a leader, which serves no reads
+	tracked          tracked.Reads
+	windows          windows.Table
+	plansWithWindows atomic.Uint64
+	settings         settingsCheck
+	lookingUp        chan struct{} // has a place for each lookup that may run
+	nextReconnect    atomic.Int64
+	hiddenInShards   sync.Map // the warnings that have been logged
+	planners         planners
 }
 
 // New returns an Invalidator without policies, which follows the database's log until Close.

@@ -26,6 +26,7 @@ type Plan struct {
 	made          time.Time
 	// These are set as it is adopted.
 	grouping
+	windowing
 	rules map[*watch][]rule
 }
 

@@ -21,7 +21,7 @@ type watch struct {
 
 var errNotFollowed = errors.New("its tables are not being followed yet")
 
-// A rule is a source.Rule, ready for rows. Its watch has its Columns, and then those of its parents.
+// A rule is a source.Rule, ready for rows. Its watch has its Columns, and then those of its parents or that of its window.
 type rule struct {
 	*source.Rule
 	index   int // in the plan's Rules
@@ -64,12 +64,15 @@ func (set *watchSet) add(wanted source.Watch) *watch {
 func (p *Policy) bindLocked(plan *Plan) []*watch {
 	set := p.newWatchSetLocked()
 	plan.grouping, plan.rules = newGrouping(plan.Plan, p.policy.Pattern.All()), map[*watch][]rule{}
+	plan.windowing = p.inv.newWindowing(plan)
 	for i := range plan.Rules {
 		r := rule{Rule: &plan.Rules[i], index: i, gives: policy.SubsetOf(plan.Rules[i].Placeholders...)}
 		r.parents = r.Parents[:min(len(r.Parents), plan.parents)]
-		w := set.add(source.Watch{
-			Table: r.Table, Columns: slices.Concat(r.Columns, slices.Concat(r.parents...)), Reads: r.Reads, Queries: plan.Queries, Indirect: plan.Indirect,
-		})
+		columns := slices.Concat(r.Columns, slices.Concat(r.parents...))
+		if plan.window != nil {
+			columns = append(columns, plan.window.Column)
+		}
+		w := set.add(source.Watch{Table: r.Table, Columns: columns, Reads: r.Reads, Queries: plan.Queries, Indirect: plan.Indirect})
 		plan.rules[w] = append(plan.rules[w], r)
 	}
 	for _, view := range plan.Views {

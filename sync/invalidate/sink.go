@@ -27,12 +27,17 @@ func (s *sink) RowsChanged(ctx context.Context, seq source.Seq, w *source.Watch,
 		return to.owner.invalidateAll(ctx, seq)
 	}
 	s.pending.begin(to.owner, plan, seq)
+	placed := plan.window != nil
 	for i, rules := 0, plan.rules[to]; i < len(rules); i++ {
 		for _, row := range rows {
 			if !s.addRow(&rules[i], row) {
 				return to.owner.invalidateAll(ctx, seq)
 			}
+			placed = placed && s.addMoves(&rules[i], row)
 		}
+	}
+	if !placed {
+		s.pending.moves = s.pending.moves[:0]
 	}
 	return s.pending.apply(ctx)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tiercel-cache/tiercel/internal/resp"
 	"github.com/tiercel-cache/tiercel/internal/unsafex"
 	"github.com/tiercel-cache/tiercel/sync/invalidate"
+	"github.com/tiercel-cache/tiercel/sync/invalidate/windows"
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
 
@@ -27,6 +28,9 @@ type flight struct {
 	plan     *invalidate.Plan
 	scope    invalidate.Scope
 	visible  source.Seq
+	copy     *windows.Copy
+
+	span *source.Span // of an answer that is offered to the store
 }
 
 // scopeUnder sets the flight's plan and scope, and parses its key only if the plan is new. It needs the scheduler's mu.

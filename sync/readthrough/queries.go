@@ -96,6 +96,9 @@ func (st *policyState) query(ctx context.Context, plan *invalidate.Plan, batch [
 		key, scope := f.lease.Key, f.scopeUnder(plan)
 		names[i], f.sent, f.visible = key.Name, sent, visible
 		leased := f.lease.Token != 0 && !f.lease.Void // no drop would revoke a void lease
+		if f.lease.Token != 0 {
+			f.copy = st.followed.BeginCopy(plan, key.Name)
+		}
 		// An earlier plan may have chosen the lease's groups.
 		droppable := scope.Row != 0 && key.Groups == scope.Groups
 		f.storable = guarded && leased && droppable && st.followed.LastChange(scope) <= visible
@@ -139,6 +142,7 @@ func (st *policyState) complete(batch []*flight, results []source.Result) {
 		}
 		switch lease := f.lease; {
 		case r.Value.TTL > 0 && f.storable && !r.NonCanonicalKey:
+			f.span = r.Span
 			lease.Key.Groups = f.plan.GroupsOfCopy(f.scope, r)
 			fills, filled = append(fills, cache.Fill{Lease: lease, Value: r.Value}), append(filled, f)
 		case lease.Token != 0:
@@ -154,6 +158,7 @@ func (st *policyState) complete(batch []*flight, results []source.Result) {
 		for i, ok := range outcomes {
 			if fill := &fills[i]; ok {
 				stored++
+				st.followed.StoredCopy(filled[i].copy, filled[i].span)
 				filled[i].InKey, filled[i].Grouped = !fill.Displaced && fill.Value.Exists(), !fill.Lease.Key.Groups.IsEmpty()
 			}
 		}

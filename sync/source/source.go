@@ -72,6 +72,8 @@ type Plan struct {
 	// ChainedLookups is how many lookups in a row may be needed after one that read a changed
 	// table: the times that their queries read a table which has a lookup itself.
 	ChainedLookups int
+	// Window is nil unless its values are pages or rankings whose results have a Span.
+	Window *Window
 	// Views are those that the policy reads. Redefining one changes every key.
 	Views []TableName
 	// Grouped says that one row stands behind several keys: their forms differ
@@ -137,6 +139,8 @@ type Result struct {
 	// Parents has the row's values for each of Rule.Parents, in canonical form, with nil for NULL, and no values
 	// if there is no row. It is nil if they are not known.
 	Parents [][][]byte
+	// Span is nil unless the plan has a Window, and may be then.
+	Span *Span
 }
 
 // Absent returns the value of a key without a row.

@@ -47,6 +47,8 @@ type Result struct {
 	// Types has one for each placeholder, with a nil Column for one that takes any text.
 	Types []Type
 	Rules []Rule
+	// Window is nil unless the query is a page or a ranking.
+	Window *Window
 }
 
 // An UnsupportedError says why a query cannot be analysed, though the server may take it.
@@ -76,7 +78,8 @@ func Derive(q Query, catalog Catalog) (*Result, error) {
 		b.restrict(b.since(0), b.equal(result.columns[i].variable, b.variables[placeholder]))
 	}
 	types := b.chooseTypes(q.Types)
-	return &Result{Types: types, Rules: b.rules()}, nil
+	rules := b.rules()
+	return &Result{Types: types, Rules: rules, Window: b.window(statement, q.Database, rules)}, nil
 }
 
 // IsUnsupported reports whether an error is an UnsupportedError.
@@ -98,6 +101,7 @@ type builder struct {
 	// branches counts the ORs and set operations around what is being read, and
 	// asides the outer joins, subqueries and lists, which need find nothing for the query to have rows.
 	branches, asides int
+	partitioned      bool // some SELECT has a window function
 
 	text, depth, steps int
 	err                error

@@ -231,6 +231,7 @@ func (b *builder) partitions(n *ast.SelectStmt, selected []column, s *scope) (pa
 	}
 	for i := 0; i < len(s.windows) && b.spend(1); i++ {
 		w := s.windows[i]
+		b.partitioned = true
 		var by []*variable
 		if w.PartitionBy != nil {
 			by = b.items(w.PartitionBy.Items, nil, s)

@@ -233,7 +233,7 @@ func choose(readings []reading, results []source.Result) source.Result {
 	}
 	results[chosen].Alone = results[chosen].Alone && readings[chosen].isOnly
 	if len(results) > 1 {
-		results[chosen].Parents = nil // the other readings' count too
+		results[chosen].Parents, results[chosen].Span = nil, nil // the other readings' count too
 	}
 	return results[chosen]
 }

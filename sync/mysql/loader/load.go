@@ -72,6 +72,7 @@ func (p *plan) load(ctx context.Context, keys []reading, results []source.Result
 		case p.policy.Load == policy.LoadRows:
 			r.Value.Text = append(r.Value.Text, ']')
 		}
+		p.closeSpan(&results[i], keys[i])
 		results[i].Alone = results[i].Rows > 0 && p.read.unique
 		if results[i].Rows == 0 && p.policy.Query == nil {
 			results[i].Parents = make([][][]byte, len(p.read.parents)) // where a query finds nothing, the row may exist all the same
@@ -274,6 +275,7 @@ func (b *batch) route(row [][]byte) error {
 func (b *batch) add(r *source.Result, row [][]byte, canonical bool) {
 	r.NonCanonicalKey = !canonical && (r.NonCanonicalKey || r.Rows == 0)
 	r.Rows, r.Parents = r.Rows+1, b.parents
+	b.extendSpan(r, row)
 	b.text = b.text[:0]
 	switch load := b.policy.Load; {
 	case load == policy.LoadRows:

@@ -37,6 +37,7 @@ type plan struct {
 	lookups []*lookup          // for each rule; nil if it has none
 	reads   *reads
 	derived []derive.Rule
+	window  *derive.Window
 	read    *selection // nil for cache-aside
 	// coercions has one for each of the query's Params, if it is run.
 	coercions []coercion.Target

@@ -73,6 +73,9 @@ func (p *plan) derive(query *sqltext.Query, selects []int) (types []derive.Type,
 		return nil, err
 	default:
 		types, rules = result.Types, result.Rules
+		if len(p.policy.Sources) == 0 && p.policy.Loads() && !p.Indirect { // so that the query's rule is the only one
+			p.window = result.Window
+		}
 	}
 	for _, table := range p.reads.tables[query] {
 		if !slices.ContainsFunc(rules, func(r derive.Rule) bool { return r.Table == table }) {
@@ -121,6 +124,9 @@ func (p *plan) writeRules(ctx context.Context) error {
 			rule.Query, rule.Strict = "SELECT "+l.text(1), true
 		}
 		p.Rules, p.lookups = append(p.Rules, rule), append(p.lookups, l)
+	}
+	if p.window != nil && len(p.Rules) == 1 {
+		p.Window = &p.window.Window
 	}
 	return nil
 }
