@@ -15,7 +15,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first world's seed")
-	worlds    = flag.Uint64("worlds", 2, "how many schemas to generate on each database, each with 20 queries")
+	worlds    = flag.Uint64("worlds", 2, "how many schemas to generate on each database, each with 26 queries")
 	rounds    = flag.Int("rounds", 30, "how many times to change each and compare its keys")
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
-var removed = flag.String("without", "lookups", "the rules to remove, one build at a time: any of lookups, outer-joins, limits, or, collations")
+var removed = flag.String("without", "lookups", "the rules to remove, one build at a time: any of lookups, outer-joins, limits, or, collations, page-shifts")
 
 // removals take one rule each out of the program.
 var removals = map[string]build.Mutation{
@@ -28,6 +28,11 @@ var removals = map[string]build.Mutation{
 		File: "sync/mysql/derive/select.go",
 		Old:  "return n.Limit == nil &&",
 		New:  `return leftOut == "limits" || n.Limit == nil &&`,
+	},
+	"page-shifts": {
+		File: "sync/invalidate/windows/windows.go",
+		Old:  "m.Stays && max",
+		New:  `(m.Stays || leftOut == "page-shifts") && max`,
 	},
 	"or": {
 		File: "sync/mysql/derive/expression.go",

@@ -28,8 +28,10 @@ func isRefusal(err error) bool {
 
 // run makes a change and compares every key, round after round.
 func (w *world) run(deployments []*deployment, rounds int, sum *tally) {
-	for _, p := range w.policies[:queriesPerWorld] {
-		sum.queries = append(sum.queries, p.query)
+	for _, p := range w.policies {
+		if p.table == "" {
+			sum.queries = append(sum.queries, p.query)
+		}
 	}
 	var changes []string
 	for round := range rounds {

@@ -14,6 +14,7 @@ const (
 	queriesPerWorld = 20
 	plainJoins      = 4 // of those
 	tablePolicies   = 2
+	eachRareShape   = 2 // beside those
 )
 
 // A world is all that one seed makes in a database: tables, views, rows, policies and changes.
@@ -54,6 +55,14 @@ func newWorld(t *testing.T, flavor testenv.Flavor, seed uint64) *world {
 	}
 	for range tablePolicies {
 		w.add(w.tablePolicy())
+	}
+	// These have dice of their own, so that another shape leaves the rest of a seed's world as it is.
+	defer func(shared dice) { w.dice = shared }(w.dice)
+	w.dice = dice{rand.New(rand.NewPCG(seed, 1))}
+	for _, shape := range rareShapes {
+		for wanted := len(w.policies) + eachRareShape; len(w.policies) < wanted; {
+			w.add(shape(w))
+		}
 	}
 	return w
 }
