@@ -34,6 +34,7 @@ type Catalog interface {
 type Query struct {
 	Text              *sqltext.Query
 	Database, SQLMode string
+	MariaDB           bool
 	// Names are the key's placeholders, and Types the columns that they are known to stand for, or nil.
 	Names []string
 	Types []*schema.Column
@@ -66,6 +67,9 @@ func Derive(q Query, catalog Catalog) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !q.MariaDB { // where UUID_TO_BIN can only be a stored function
+		b.findUUIDs(statement, q.Types)
+	}
 	result := b.query(statement, &scope{database: q.Database})
 	readAll(result.columns)
 	if q.Selects != nil && len(q.Selects) != len(result.columns) {
@@ -94,6 +98,7 @@ type builder struct {
 	names   []string
 	// placeholderAt gives the placeholder whose marker is at an offset in the query.
 	placeholderAt map[int]int
+	uuids         map[int]schema.UUIDOrder // by placeholder
 
 	variables   []*variable // the placeholders come first
 	occurrences []*occurrence

@@ -6,6 +6,8 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 	driver "github.com/pingcap/tidb/pkg/parser/test_driver"
+
+	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
 
 // bare removes parentheses.
@@ -181,6 +183,12 @@ func (b *builder) plainValue(e ast.ExprNode, s *scope) (_ value, ok bool) {
 	case *driver.ParamMarkerExpr:
 		if i, ok := b.placeholderAt[n.Offset]; ok {
 			return value{variable: b.variables[i], notNull: true}, true
+		}
+	case *ast.FuncCallExpr:
+		if marker, _ := uuidCall(n); marker != nil {
+			if i, ok := b.placeholderAt[marker.Offset]; ok && b.uuids[i] != schema.NoUUID {
+				return b.plainValue(marker, s)
+			}
 		}
 	}
 	return value{}, false

@@ -117,6 +117,9 @@ func (b *builder) chooseTypes(given []*schema.Column) []Type {
 		if types[i].Column = given[i]; given[i] == nil {
 			types[i].Column = chooseType(b.names[i], uses)
 		}
+		if order := b.uuids[i]; order != schema.NoUUID {
+			types[i].Column = types[i].Column.FromUUID(order)
+		}
 		b.variables[i].column = types[i].Column
 		if at := slices.IndexFunc(b.occurrences, func(o *occurrence) bool { return slices.Contains(o.table.Columns, types[i].Column) }); at >= 0 {
 			types[i].Table = b.occurrences[at].table.Name

@@ -61,7 +61,7 @@ func (p *plan) dropsAll() bool {
 // derive adds the rules of a query, and returns the types of the placeholders if it could be analysed.
 func (p *plan) derive(query *sqltext.Query, selects []int) (types []derive.Type, _ error) {
 	result, err := derive.Derive(derive.Query{
-		Text: query, Database: p.loader.dsn.Database, SQLMode: p.settings.sqlMode,
+		Text: query, Database: p.loader.dsn.Database, SQLMode: p.settings.sqlMode, MariaDB: p.settings.mariaDB,
 		Names: p.policy.Pattern.Names(), Types: p.keys, Selects: selects,
 	}, p.reads)
 	why := "the query names it in a way that is not understood"

@@ -23,7 +23,7 @@ func (p *plan) boundQuery() (text string, blank []driver.Value) {
 			blank[i] = int64(0)
 		}
 		if column := p.keys[p.policy.Pattern.Index(query.Params[i])]; column != nil {
-			return column.Placeholder()
+			return column.InQuery()
 		}
 		return "?"
 	}), blank

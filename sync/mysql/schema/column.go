@@ -71,6 +71,7 @@ type Column struct {
 	precision int    // digits of a decimal, bits of a BIT
 	scale     int    // digits after the point, of a decimal or a time
 	labels    []string
+	uuidOrder UUIDOrder
 	charset   *charset
 }
 

@@ -72,6 +72,9 @@ func (s spelling) Outline() policy.Outline {
 		}
 	default:
 		o.Others = []string{"^%x[%x.:-]+$", "^::[%x.:]*$"}
+		if s.uuidOrder != NoUUID {
+			o.Others = append(o.Others, "^{[%x-]+}$")
+		}
 	}
 	return o
 }
@@ -137,7 +140,7 @@ func (c *Column) Canonical(buffer, text []byte, zone *Zone) (_ []byte, ok bool) 
 	case Time:
 		buffer = c.respellTime(buffer, text)
 	case Binary, UUID:
-		buffer = c.respellHex(buffer, text)
+		buffer = c.respellUUID(buffer, text)
 	case Inet:
 		if addr, err := netip.ParseAddr(string(text)); err == nil && addr.Zone() == "" {
 			buffer = appendInet(buffer, addr.AsSlice())
