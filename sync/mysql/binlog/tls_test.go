@@ -16,7 +16,9 @@ import (
 	"time"
 
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
+	"github.com/tiercel-cache/tiercel/sync/mysql/dsn"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
+	"github.com/tiercel-cache/tiercel/sync/mysql/wire"
 )
 
 // writeCertificate makes a self-signed certificate for the name "db".
@@ -41,6 +43,24 @@ func writeCertificate(t *testing.T) (certFile, keyFile string) {
 	return certFile, keyFile
 }
 
+// checkDial covers the other connection that logs in as the stream does.
+func checkDial(t *testing.T, url string) {
+	t.Helper()
+	server, err := dsn.Parse(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
+	conn, err := wire.Dial(ctx, server)
+	if err == nil {
+		_, err = conn.Execute("SELECT id FROM t")
+	}
+	if err != nil {
+		t.Errorf("dialling %s: %v", url, err)
+	}
+}
+
 func TestTransports(t *testing.T) {
 	cert, key := writeCertificate(t)
 	stranger, _ := writeCertificate(t)
@@ -49,6 +69,7 @@ func TestTransports(t *testing.T) {
 		works := func(options string) {
 			t.Helper()
 			follow(t, db, db.URL()+options, "t:id").run("UPDATE t SET n = n + 1", "t 1>1")
+			checkDial(t, db.URL()+options)
 		}
 		socket, err := schema.QueryText(context.Background(), db.DB, "SELECT @@socket")
 		if err != nil {
@@ -74,4 +95,5 @@ func TestPreferredTLSFallsBack(t *testing.T) {
 	db := testenv.SharedDatabase(t, testenv.MariaDB)
 	db.Exec(oneRow)
 	follow(t, db, db.URL()+"?tls=preferred", "t:id").run("DELETE FROM t", "t 1>")
+	checkDial(t, db.URL()+"?tls=preferred")
 }
