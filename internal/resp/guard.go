@@ -52,7 +52,7 @@ func (w *Writer) grow(bytes int) bool {
 	case w.Guard != nil && expected > max(least, large) && w.growTo(expected, expected+w.Headroom+slack):
 		return true
 	case w.Guard == nil || least+w.Headroom <= large && bytes <= large/2:
-		w.Buf = slices.Grow(w.Buf, bytes+w.Headroom+1)
+		w.Buf = bulk.Grow(w.Buf, bytes+w.Headroom+1)
 		return true
 	case w.growTo(least, max(least+slack, len(w.Buf)/2*3)+w.Headroom):
 		return true
