@@ -101,7 +101,17 @@ func (m *Memory) FindRoom(bytes int64) bool {
 
 // UseReserve is MakeRoom for work that Redis would not refuse.
 func (m *Memory) UseReserve(bytes int64) bool {
-	return m.HasRoom(bytes) || m.fit(bytes, m.Budget.DataCeiling(), m.ks.Eviction.EvictAny)
+	return m.HasRoom(bytes) || m.fit(bytes, m.ceiling(), m.ks.Eviction.EvictAny)
+}
+
+// ceiling is the bound for work that should not be refused. A little is left for that however the program has grown
+// since the store filled, as it does with its first script.
+func (m *Memory) ceiling() int64 {
+	const least = 256 << 10
+	if m.refusedAt == 0 {
+		return m.Budget.DataCeiling()
+	}
+	return max(m.Budget.DataCeiling(), roomAt(m.refusedAt+least))
 }
 
 // UseReserveWithoutCollecting is UseReserve for a command of a transaction. What only the transaction's garbage
@@ -113,7 +123,7 @@ func (m *Memory) UseReserveWithoutCollecting(bytes int64) bool {
 	case bytes > BulkyBytes && m.IsCrowded(bytes):
 		return m.MakeRoomWithoutGrowing(bytes)
 	}
-	return m.fit(bytes, max(m.Budget.DataCeiling(), m.Budget.VerifiedRoom()), m.ks.Eviction.EvictAny)
+	return m.fit(bytes, max(m.ceiling(), m.Budget.VerifiedRoom()), m.ks.Eviction.EvictAny)
 }
 
 // UseReserveNow is UseReserve for the rest of a script, which cannot give up the lock and so collects under it.
@@ -121,7 +131,7 @@ func (m *Memory) UseReserveNow(bytes int64) bool {
 	if m.HasRoom(bytes) {
 		return true
 	}
-	if !m.isWithin(bytes, m.Budget.DataCeiling()) {
+	if !m.isWithin(bytes, m.ceiling()) {
 		m.Budget.VerifyCeiling()
 	}
 	held, fits := m.held, m.UseReserve(bytes)
