@@ -184,6 +184,15 @@ func (b *Budget) IsCrowded(bytes int64) bool {
 	return b.isCrowdedLocked(bytes)
 }
 
+// CanAllocate reports whether the live heap leaves room for a buffer that has been charged. Spare may not show a lack,
+// since a measure that comes between the charge and the allocation takes as much of a script's values for that buffer.
+func (b *Budget) CanAllocate(bytes int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, inUse := b.heap.readRuntime()
+	return !b.heap.enforced || inUse+bytes <= b.heapRoom(b.data) || b.buffers.Load() <= b.assured.Load()
+}
+
 // isCrowdedLocked reports whether garbage may keep the runtime from growing by so much.
 func (b *Budget) isCrowdedLocked(bytes int64) bool {
 	if !b.heap.enforced {

@@ -63,3 +63,18 @@ func TestTheBufferCeilingRecoversFromGarbage(t *testing.T) {
 		}
 	})
 }
+
+func TestABufferThatIsOnlyChargedDoesNotHideTheHeap(t *testing.T) {
+	const limit, held = 256 << 20, 100 << 20
+	b := New(limit)
+	defer b.Enforce()()
+	buffer, ballast := b.Spare()-held/2, make([]byte, held)
+	b.Charge(buffer)
+	if b.MeasureNow(); b.CanAllocate(buffer) {
+		t.Errorf("%d bytes fit beside %d", buffer, held)
+	}
+	runtime.KeepAlive(ballast)
+	if b.MeasureNow(); !b.CanAllocate(buffer) {
+		t.Errorf("%d bytes do not fit alone", buffer)
+	}
+}

@@ -105,7 +105,13 @@ func (c *Conn) chargeKeptBuffers() {
 		return
 	}
 	c.usage.chargeGrowth(size) // for the next, larger buffer
-	if g.Memory.Excess() > 0 && g.Memory.Spare() < 0 && !c.usage.requestDiscard() {
+	switch isShort := g.Memory.Excess() > 0 && g.Memory.Spare() < 0; {
+	case c.Killed() || c.usage.isDiscardRequested():
+	case !isShort && g.Memory.CanAllocate(int64(size)):
+		in.moveTo(size) // at once, since a measure of the heap takes all that is charged to be in it
+		in.full = false
+		c.chargeBuffers()
+	case !c.usage.requestDiscard() && isShort:
 		c.killOverLimit(&g.Stats.Evicted, "maxmemory", g.Memory.Limit())
 	}
 }
