@@ -99,6 +99,9 @@ func (ks *Keyspace) Tick() time.Duration {
 	return reading
 }
 
+// ForgetPrefetched lets go of the last requests that were prefetched for. One key keeps a whole buffer alive.
+func (ks *Keyspace) ForgetPrefetched() { ks.prefetchQueue = hashtable.PrefetchQueue{} }
+
 // SetNow sets the time that commands see.
 func (ks *Keyspace) SetNow(unixMilli int64) { ks.Now, ks.second = unixMilli, uint32(unixMilli/1000) }
 

@@ -226,6 +226,7 @@ func (m *Memory) ceilingFor(bytes, bound int64) int64 {
 func (m *Memory) tend() (more bool) {
 	const worthCompacting = 4 << 20
 	m.Budget.TendCache()
+	m.ks.ForgetPrefetched()
 	a, room := m.arena, m.Budget.DataRoom()
 	slack := slackOf(room)
 	if a.Load() > room-slack || m.refusedAt > 0 {

@@ -139,6 +139,7 @@ func (r *Replay) Apply(records []byte) error {
 	}
 	if len(records)+cap(tx.Out.Buf) > snapshot.KeptByLoad {
 		r.reader, r.ahead, tx.Out.Buf = recordReader{}, recordReader{}, nil
+		ks.ForgetPrefetched()
 	}
 	return nil
 }
