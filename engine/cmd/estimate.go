@@ -17,6 +17,9 @@ type Estimator func(tx *keyspace.Tx, args [][]byte) Estimate
 // ScratchPerElement covers an element's place in a slice and in a map, and their growth.
 const ScratchPerElement = 128
 
+// BytesPerMember is what a member of a large sorted set takes beside its name.
+const BytesPerMember = 32
+
 // A Size is the memory that a value takes, and the number of its elements.
 type Size struct{ Bytes, Elements int64 }
 

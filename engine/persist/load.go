@@ -123,14 +123,16 @@ func (r *Replay) Apply(records []byte) error {
 		ks.SetNow(r.reader.clock)
 		tx.DB, tx.Call = ks.DBs[r.reader.db], call
 		tx.Out.Truncate(0)
-		run := r.commands[call.Spec.ID].Run
-		if run == nil {
+		entry := &r.commands[call.Spec.ID]
+		switch {
+		case entry.Run == nil:
 			return errNotLogged(call.Args[0])
-		}
-		if len(records) > snapshot.KeptByLoad {
+		case entry.Estimate != nil:
+			ks.Memory.CompactLoaded(keyspace.BytesFor(call.Args) + entry.Estimate(tx, call.Args).Data)
+		case len(records) > snapshot.KeptByLoad:
 			ks.Memory.CompactLoaded(keyspace.BytesFor(call.Args))
 		}
-		if err := run(tx, call.Args); err != nil {
+		if err := entry.Run(tx, call.Args); err != nil {
 			return fmt.Errorf("a logged %s fails: %w", call.Spec, err)
 		}
 		for ks.Objects.Collect(keyspace.EntriesPerStep) { // maintenance is locked out meanwhile

@@ -23,6 +23,11 @@ func (b *ListBuilder) Add(text []byte) {
 	if b.count > 0 && !b.Ks.Limits.List.Allow(len(b.Run)+size, b.count+1) {
 		b.endRun()
 	}
+	if size > keyspace.BulkyBytes && !b.Ks.Limits.List.Allow(size, 1) { // the run would be one more copy of it
+		b.endRun()
+		b.long.Insert(b.long.Len(), item)
+		return
+	}
 	start := len(b.Run)
 	b.Run, b.count = slices.Grow(b.Run, size)[:start+size], b.count+1
 	b.Run[start:].Put(item)
@@ -31,7 +36,7 @@ func (b *ListBuilder) Add(text []byte) {
 func (b *ListBuilder) endRun() {
 	if b.long == nil {
 		b.long = quicklist.New(b.Ks.Arena, &b.Ks.Limits.List, b.Run, b.count)
-	} else {
+	} else if b.count > 0 {
 		b.long.AppendRun(b.Run, b.count)
 	}
 	b.Run, b.count = b.Run[:0], 0
@@ -42,7 +47,7 @@ func (b *ListBuilder) Store(db *keyspace.DB, key []byte, old hashtable.Entry) (s
 	shape := b.Shape
 	shape.Kind = keyspace.KindList
 	switch l := (List{db: db, key: key, entry: old}); {
-	case b.count == 0:
+	case b.count == 0 && b.long == nil:
 		return false
 	case b.long == nil && b.Ks.Limits.List.Allow(len(b.Run), b.count):
 		l.putRun(shape, b.Run, b.count)

@@ -205,25 +205,11 @@ func (l *Loader) zset(z *ZSet) {
 
 func (l *Loader) list(db *keyspace.DB, key []byte) {
 	b := ListBuilder{Ks: db.Keyspace, Run: l.Gathered[:0]}
-	var list List
-	building := true
 	l.Elements(func(element *rdb.Element) bool {
-		// The builder would make one more copy of a long element.
-		if building && len(element.Name) > rdb.UsualWindow {
-			b.Store(db, key, hashtable.Entry{})
-			list.Open(db, key, db.Keys.Find(key))
-			building = false
-		}
-		if building {
-			b.Add(element.Name)
-		} else {
-			list.Push(true, element.Name)
-		}
+		b.Add(element.Name)
 		return true
 	})
-	if building {
-		b.Store(db, key, hashtable.Entry{})
-	}
+	b.Store(db, key, hashtable.Entry{})
 	l.Gathered = b.Run
 }
 

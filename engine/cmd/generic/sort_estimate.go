@@ -19,12 +19,16 @@ func estimateSort(tx *keyspace.Tx, args [][]byte) cmd.Estimate {
 	if r.unsorted {
 		a.Scratch /= 4
 	}
-	switch {
+	looksUp := slices.ContainsFunc(r.gets, func(p sortPattern) bool { return p.starred })
+	if looksUp || r.by != nil && r.by.starred { // the name of a key is made from each element
+		a.Scratch += max(0, m.Bytes-m.Elements*cmd.ScratchPerElement)
+	}
+	switch all := m.Bytes * int64(len(r.gets)); {
 	case !r.stores:
-	case slices.ContainsFunc(r.gets, func(p sortPattern) bool { return p.starred }):
+	case looksUp || all > keyspace.BulkyBytes && int64(to-from) < m.Elements:
 		a.Data = estimateLookups(tx, args[1], &r)
 	default:
-		a.Data = m.Bytes / max(m.Elements, 1) * int64(to-from) * int64(len(r.gets))
+		a.Data = all
 	}
 	return a
 }
@@ -38,7 +42,7 @@ func estimateLookups(tx *keyspace.Tx, key []byte, r *sortRequest) int64 {
 		var bytes int64
 		for i := range r.gets {
 			p, value := &r.gets[i], element
-			if p.starred {
+			if p.starred && len(element) <= keyspace.BulkyBytes { // there is no memory yet for a longer name
 				name = p.appendKey(name[:0], element)
 				value = peekAt(tx, name, p.field)
 			}

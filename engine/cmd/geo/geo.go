@@ -20,12 +20,12 @@ var Commands = cmd.Family{
 	command.GeoPos:  {Run: geoPos},
 	command.GeoHash: {Run: geoHash},
 
-	command.GeoRadius:           {Run: search, Preview: cmd.UnlessStoring(search)},
+	command.GeoRadius:           {Run: search, Estimate: searchEstimator(command.GeoRadius), Preview: cmd.UnlessStoring(search)},
 	command.GeoRadiusRO:         {Run: search},
-	command.GeoRadiusByMember:   {Run: search, Preview: cmd.UnlessStoring(search)},
+	command.GeoRadiusByMember:   {Run: search, Estimate: searchEstimator(command.GeoRadiusByMember), Preview: cmd.UnlessStoring(search)},
 	command.GeoRadiusByMemberRO: {Run: search},
 	command.GeoSearch:           {Run: search},
-	command.GeoSearchStore:      {Run: search},
+	command.GeoSearchStore:      {Run: search, Estimate: searchEstimator(command.GeoSearchStore)},
 }
 
 func parsePoint(words [][]byte) (geo.Point, error) {

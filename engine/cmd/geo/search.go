@@ -2,56 +2,28 @@ package geo
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tiercel-cache/tiercel/engine/cmd"
 	"github.com/tiercel-cache/tiercel/engine/ds/geo"
 	"github.com/tiercel-cache/tiercel/engine/keyspace"
 	"github.com/tiercel-cache/tiercel/engine/value"
 	"github.com/tiercel-cache/tiercel/internal/command"
-	"github.com/tiercel-cache/tiercel/internal/resp"
 )
-
-// A geoSearch is the arguments of GEOSEARCH or one of its older forms.
-type geoSearch struct {
-	spec   *command.Spec
-	source value.ZSet
-	area   geo.Area
-	unit   float64 // in metres
-
-	fromMember, fromPoint, byRadius bool
-	withDist, withHash, withCoord   bool
-	direction                       int // 1 for ASC, -1 for DESC
-	count                           int // 0 is all
-	anyWillDo                       bool
-	stores, storesDistance          bool
-	destination                     []byte
-}
-
-// isModern reports whether the area is given by options, not by position.
-func (s *geoSearch) isModern() bool {
-	return s.spec == command.GeoSearch || s.spec == command.GeoSearchStore
-}
 
 func search(tx *keyspace.Tx, args [][]byte) (err error) {
 	s := geoSearch{spec: tx.Call.Spec}
-	words, event := args[1:], "georadiusstore"
-	if s.spec == command.GeoSearchStore {
-		s.stores, s.destination, words, event = true, args[1], args[2:], "geosearchstore"
-	}
-	s.source, err = value.ReadZSet(tx, words[0])
+	s.source, err = value.ReadZSet(tx, args[sourceOf(s.spec)])
 	if err != nil {
 		return err
 	}
-	words, err = s.parsePositional(words[1:])
-	for len(words) > 0 && err == nil {
-		var used int
-		used, err = s.parseOption(words[0], words[1:])
-		words = words[used:]
-	}
-	if err := cmp.Or(err, s.check(args[0])); err != nil {
+	if err := s.parse(args); err != nil {
 		return err
 	}
-	found := s.run()
+	found, err := s.run(tx)
+	if err != nil {
+		return err
+	}
 	if !s.stores {
 		writeGeoMatches(tx, &s, found)
 		return nil
@@ -63,130 +35,38 @@ func search(tx *keyspace.Tx, args [][]byte) (err error) {
 			members[i].Score = p.distance / s.unit
 		}
 	}
+	event := "georadiusstore"
+	if s.isModern() {
+		event = "geosearchstore"
+	}
 	tx.Out.Int(len(members))
 	value.StoreZSet(tx.DB, s.destination, members, event)
 	return nil
 }
 
-func (s *geoSearch) parsePositional(words [][]byte) (options [][]byte, err error) {
-	switch {
-	case s.isModern():
-		return words, nil
-	case s.spec == command.GeoRadius || s.spec == command.GeoRadiusRO:
-		s.area.Center, err = parsePoint(words)
-		return words[4:], cmp.Or(err, s.parseRadius(words[2:]))
-	case s.source.Len() == 0:
-		return words[3:], nil
-	}
-	return words[3:], cmp.Or(s.centerOn(words[0]), s.parseRadius(words[1:]))
-}
-
-func (s *geoSearch) centerOn(member []byte) error {
-	var found bool
-	s.area.Center, found = locate(&s.source, member)
-	if !found && s.source.Len() > 0 {
-		return resp.Error("ERR could not decode requested zset member")
-	}
-	return nil
-}
-
-func (s *geoSearch) parseRadius(words [][]byte) (err error) {
-	radius, ok := resp.ParseFloat(words[0])
-	switch {
-	case !ok:
-		return resp.Error("ERR need numeric radius")
-	case radius < 0:
-		return resp.Error("ERR radius cannot be negative")
-	}
-	s.unit, err = parseUnit(words[1])
-	s.byRadius, s.area.HalfWidth, s.area.HalfHeight = true, radius*s.unit, radius*s.unit
-	return err
-}
-
-func (s *geoSearch) parseBox(words [][]byte) (err error) {
-	width, widthOK := resp.ParseFloat(words[0])
-	height, heightOK := resp.ParseFloat(words[1])
-	switch {
-	case !widthOK:
-		return resp.Error("ERR need numeric width")
-	case !heightOK:
-		return resp.Error("ERR need numeric height")
-	case width < 0 || height < 0:
-		return resp.Error("ERR height or width cannot be negative")
-	}
-	s.unit, err = parseUnit(words[2])
-	s.area.Box, s.area.HalfWidth, s.area.HalfHeight = true, width*s.unit/2, height*s.unit/2
-	return err
-}
-
-// parseOption returns how many words it used, the option's own among them.
-func (s *geoSearch) parseOption(word []byte, rest [][]byte) (used int, err error) {
-	switch {
-	case resp.Is(word, "withdist"):
-		s.withDist = true
-	case resp.Is(word, "withhash"):
-		s.withHash = true
-	case resp.Is(word, "withcoord"):
-		s.withCoord = true
-	case resp.Is(word, "any"):
-		s.anyWillDo = true
-	case resp.Is(word, "asc"):
-		s.direction = 1
-	case resp.Is(word, "desc"):
-		s.direction = -1
-	case resp.Is(word, "storedist") && s.spec == command.GeoSearchStore:
-		s.storesDistance = true
-	case resp.Is(word, "count") && len(rest) > 0:
-		count, err := cmd.ParseInt(rest[0])
-		s.count = int(count)
-		if err == nil && count <= 0 {
-			err = resp.Error("ERR COUNT must be > 0")
+// searchEstimator measures what a search of a large set may store.
+func searchEstimator(spec *command.Spec) cmd.Estimator {
+	return func(tx *keyspace.Tx, args [][]byte) cmd.Estimate {
+		key := args[sourceOf(spec)]
+		var scratch [2]command.Key
+		e, _ := keyspace.OfKind(tx.DB.Keys.Find(key), keyspace.KindSortedSet)
+		if !e.Exists() || tx.Keyspace.BytesOf(e) <= keyspace.BulkyBytes || len(spec.AppendKeys(scratch[:0], args)) == 1 {
+			return cmd.Estimate{}
 		}
-		return 2, err
-	case s.isModern():
-		return s.parseAreaOption(word, rest)
-	case (resp.Is(word, "store") || resp.Is(word, "storedist")) && len(rest) > 0 && s.spec.Is(command.Write):
-		s.stores, s.storesDistance, s.destination = true, resp.Is(word, "storedist"), rest[0]
-		return 2, nil
-	default:
-		return 0, resp.ErrSyntax
-	}
-	return 1, nil
-}
-
-func (s *geoSearch) parseAreaOption(word []byte, rest [][]byte) (used int, err error) {
-	switch {
-	case resp.Is(word, "frommember") && len(rest) >= 1 && !s.fromPoint:
-		s.fromMember = true
-		return 2, s.centerOn(rest[0])
-	case resp.Is(word, "fromlonlat") && len(rest) >= 2 && !s.fromMember:
-		s.fromPoint = true
-		s.area.Center, err = parsePoint(rest)
-		return 3, err
-	case resp.Is(word, "byradius") && len(rest) >= 2 && !s.area.Box:
-		return 3, s.parseRadius(rest)
-	case resp.Is(word, "bybox") && len(rest) >= 3 && !s.byRadius:
-		return 4, s.parseBox(rest)
-	}
-	return 0, resp.ErrSyntax
-}
-
-func (s *geoSearch) check(name []byte) error {
-	switch {
-	case s.stores && (s.withDist || s.withHash || s.withCoord):
-		subject := "STORE option in GEORADIUS"
-		if s.isModern() {
-			subject = "GEOSEARCHSTORE"
+		s := geoSearch{spec: spec, source: value.ZSetIn(tx.DB, key, e)}
+		if s.parse(args) != nil {
+			return cmd.Estimate{}
 		}
-		return resp.Errorf("ERR %s is not compatible with WITHDIST, WITHHASH and WITHCOORD options", subject)
-	case s.isModern() && !s.fromMember && !s.fromPoint:
-		return resp.Errorf("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for %s", name)
-	case s.isModern() && !s.byRadius && !s.area.Box:
-		return resp.Errorf("ERR exactly one of BYRADIUS and BYBOX can be specified for %s", name)
-	case s.anyWillDo && s.count == 0:
-		return resp.Error("ERR the ANY argument requires COUNT argument")
+		var matches, total, largest int64
+		s.walk(false, func(p geoMatch) {
+			bytes := int64(len(p.Member)) + cmd.BytesPerMember
+			matches, total, largest = matches+1, total+bytes, max(largest, bytes)
+		})
+		if s.count > 0 {
+			matches = min(matches, int64(s.count))
+		}
+		return cmd.Estimate{Data: min(total, matches*largest), Scratch: matches * cmd.ScratchPerElement / 2}
 	}
-	return nil
 }
 
 type geoMatch struct {
@@ -194,12 +74,10 @@ type geoMatch struct {
 	distance float64
 }
 
-func (s *geoSearch) run() (found []geoMatch) {
-	if s.direction == 0 && s.count > 0 && !s.anyWillDo {
-		s.direction = 1
-	}
-	z, measured := &s.source, s.direction != 0 || s.withDist || s.storesDistance
-	wanted := func() bool { return !s.anyWillDo || len(found) < s.count }
+// walk visits the members in the area, or with ANY the first that are enough.
+func (s *geoSearch) walk(measured bool, visit func(geoMatch)) {
+	z, matches := &s.source, 0
+	wanted := func() bool { return !s.anyWillDo || matches < s.count }
 	for _, span := range s.area.Cover(make([]geo.Span, 0, 9)) {
 		if !wanted() {
 			break
@@ -207,10 +85,33 @@ func (s *geoSearch) run() (found []geoMatch) {
 		from, to := z.RanksBetween(&value.Bound{Score: span.Low}, &value.Bound{Score: span.High, Excluded: true})
 		z.Walk(from, to, false, func(member []byte, score float64) bool {
 			if distance, inside := s.area.Holds(geo.At(score), measured); inside {
-				found = append(found, geoMatch{value.Scored{Member: member, Score: score}, distance})
+				matches++
+				visit(geoMatch{value.Scored{Member: member, Score: score}, distance})
 			}
 			return wanted()
 		})
+	}
+}
+
+func (s *geoSearch) run(tx *keyspace.Tx) (found []geoMatch, err error) {
+	const manyMatches = 4096
+	if s.direction == 0 && s.count > 0 && !s.anyWillDo {
+		s.direction = 1
+	}
+	s.walk(s.direction != 0 || s.withDist || s.storesDistance, func(p geoMatch) {
+		if n := len(found); n == cap(found) && n >= manyMatches && err == nil {
+			if tx.AdmitHeap(2 * int64(n) * cmd.ScratchPerElement) { // also for the sort
+				found = slices.Grow(found, n)
+			} else {
+				err = cmd.ErrTooMuch
+			}
+		}
+		if err == nil {
+			found = append(found, p)
+		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	if s.direction != 0 {
 		value.SortByScore(found, func(p geoMatch) float64 { return float64(s.direction) * p.distance }, func(a, b geoMatch) int {
@@ -223,7 +124,7 @@ func (s *geoSearch) run() (found []geoMatch) {
 	if s.count > 0 {
 		found = found[:min(s.count, len(found))]
 	}
-	return found
+	return found, nil
 }
 
 func writeGeoMatches(tx *keyspace.Tx, s *geoSearch, found []geoMatch) {

@@ -268,7 +268,7 @@ func algebraEstimator(result func(*keyspace.Tx, [][]byte) cmd.Size, index int) c
 		keys := args[index+1:]
 		if n, _ := resp.ParseInt(args[index]); n > 0 && n <= int64(len(keys)) {
 			m := result(tx, keys[:n])
-			return cmd.Estimate{Data: m.Bytes * int64(index-1), Scratch: m.Elements * cmd.ScratchPerElement}
+			return cmd.Estimate{Data: max(m.Bytes, m.Elements*cmd.BytesPerMember) * int64(index-1), Scratch: m.Elements * cmd.ScratchPerElement}
 		}
 		return cmd.Estimate{}
 	}

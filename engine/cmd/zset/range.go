@@ -245,5 +245,13 @@ func estimateRangeStore(tx *keyspace.Tx, args [][]byte) cmd.Estimate {
 	}
 	z := value.ZSetIn(tx.DB, args[2], e)
 	from, to := r.ranks(&z)
-	return cmd.Estimate{Data: int64(tx.Keyspace.BytesOf(e) / z.Len() * (to - from)), Scratch: int64(to-from) * cmd.ScratchPerElement / 2}
+	wants := cmd.Estimate{Data: int64(tx.Keyspace.BytesOf(e)), Scratch: int64(to-from) * cmd.ScratchPerElement / 2}
+	if wants.Data > keyspace.BulkyBytes && to-from < z.Len() { // one member may be most of it
+		wants.Data = 0
+		z.Walk(from, to, false, func(member []byte, _ float64) bool {
+			wants.Data += int64(len(member)) + cmd.BytesPerMember
+			return true
+		})
+	}
+	return wants
 }
