@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -21,11 +22,11 @@ func TestAReplayKeepsNoLargeFrame(t *testing.T) {
 		}
 		return records
 	}
-	var frame []byte
-	for i := range 50_000 { // enough for keys to be prefetched
-		frame = appendSet(frame, fmt.Sprint(i), "v")
+	var earlier []byte
+	for i := range 10_000 { // enough for keys to be prefetched
+		earlier = appendSet(earlier, fmt.Sprint(i), "v")
 	}
-	frame = appendSet(frame, "large", strings.Repeat("v", 2<<20))
+	frame := appendSet(nil, "large", strings.Repeat("v", 2<<20))
 
 	e := New(Options{})
 	defer e.Close()
@@ -33,7 +34,7 @@ func TestAReplayKeepsNoLargeFrame(t *testing.T) {
 	defer e.ks.Unlock()
 	replay, kept := persist.NewReplay(e.ks, e.commands), weak.Make(&frame[0])
 	defer replay.End()
-	if err := replay.Apply(frame); err != nil {
+	if err := errors.Join(replay.Apply(earlier), replay.Apply(frame)); err != nil {
 		t.Fatal(err)
 	}
 	if runtime.GC(); kept.Value() != nil {
