@@ -8,6 +8,8 @@ import (
 const (
 	// manyArguments is the most that a request may have without memory being reserved for them.
 	manyArguments = 2048
+	// longNames is the same for the size of one that keepsNames.
+	longNames = 256 << 10
 	// listedArgument and listedKey are what an argument and a key's dependency take in lists that double as they grow.
 	listedArgument, listedKey = 48, 192
 	// fetchedKey is what a key takes once it has been fetched from an upstream, beside its value.
@@ -23,14 +25,19 @@ type argumentMemory struct {
 	keyBytes int64
 }
 
-// reserve covers the lists of a request's arguments, keys and dependencies, and a blocked command's place in the queue of each key.
+// keepsNames reports whether a command has the store keep copies of its keys or channels.
+func keepsNames(spec *command.Spec) bool {
+	return spec.Is(command.Blocking) || spec == command.Watch || spec == command.Subscribe || spec == command.PSubscribe || spec == command.SSubscribe
+}
+
+// reserve covers the lists of a request's arguments, keys and dependencies, and each name that the store keeps, with its place in a table.
 // A command that only deletes is never refused.
-func (m *argumentMemory) reserve(spec *command.Spec, args [][]byte, hasPolicies bool) error {
+func (m *argumentMemory) reserve(spec *command.Spec, args [][]byte, size int, hasPolicies bool) error {
 	const listed, awaited, dependency = 80, 320, 96
 	arguments := int64(len(args))
 	bytes := m.bytes + arguments*listed
-	if spec.Is(command.Blocking) || spec == command.Watch {
-		bytes += arguments * awaited
+	if keepsNames(spec) {
+		bytes += arguments*awaited + int64(size)
 	}
 	if hasPolicies {
 		bytes += int64(len(spec.AppendKeys(nil, args))) * dependency

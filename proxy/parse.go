@@ -110,8 +110,8 @@ func (c *Conn) dispatch(spec *command.Spec, args [][]byte, size int) {
 	if c.batch.restrictions != (restrictions{}) {
 		err = c.batch.restrictions.check(&c.Login, spec, args)
 	}
-	if len(args) > manyArguments && err == nil {
-		err = c.arguments.reserve(spec, args, c.server.readThrough != nil)
+	if (len(args) > manyArguments || size > longNames && keepsNames(spec)) && err == nil {
+		err = c.arguments.reserve(spec, args, size, c.server.readThrough != nil)
 	}
 	switch busy := c.server.backend.BusyState.Load(); {
 	case err != nil:

@@ -108,10 +108,10 @@ func (b *Budget) change(apply func()) {
 func (b *Budget) working() int64 { return max(b.limit, Minimum) }
 
 // margin covers what no figure shows in time: the collector's overshoot, and pages of the program that come in.
-// The larger the heap, the longer a collection and the more is allocated meanwhile.
+// The larger the heap, the longer a collection and the more is allocated meanwhile. A large limit allows large requests.
 func (b *Budget) margin() int64 {
-	const smallHeap = 10 << 20
-	return 2<<20 + b.working()/128 + max(0, b.heap.steady-smallHeap)/16
+	const smallHeap, smallLimit = 10 << 20, 128 << 20
+	return 2<<20 + (b.working()+max(0, b.working()-smallLimit))/128 + max(0, b.heap.steady-smallHeap)/16
 }
 
 // garbageRoom is the least that the heap may grow by between collections. It also has what buffers leave of their reserve.
