@@ -82,7 +82,7 @@ func (p *pipeline) dropAnswered() {
 	default:
 		return
 	}
-	if len(p.queue) > 0 || p.tx.open {
+	if len(p.queue) > 0 || len(p.tx.queued()) > 0 {
 		p.args = p.args[len(p.args):]
 		p.tx.calls, p.tx.start = p.tx.calls[p.tx.start:], 0
 	} else {
@@ -105,6 +105,10 @@ func (c *Conn) work() (relaying bool) {
 		if len(c.queue) == 0 {
 			if cap(c.queue) > 2*smallStep && !c.tx.open && c.loads.Quota.IsContended() {
 				c.queue, c.args, c.missing, c.l1Lookups = nil, nil, nil, l1Lookups{} // their reservation has ended
+			}
+			if cap(c.tx.calls) > batchCalls && !c.tx.open && w.IsMemoryShort() {
+				c.tx.calls, c.args = nil, nil // they keep the buffers of an earlier transaction alive
+				clear(c.queue[:cap(c.queue)])
 			}
 			c.recorder.ForgetTransaction()
 			if more {

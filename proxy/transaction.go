@@ -78,6 +78,7 @@ func (c *Conn) routeTransaction(call *store.Call, size int) error {
 	case spec.Is(command.NoMulti):
 		return resp.Error("ERR Command not allowed inside a transaction")
 	case spec.Is(command.DenyOOM) && c.server.wire.Memory.Full.Load():
+		c.tx.abort(errDirtyExec)
 		return memory.ErrFull
 	case c.tx.refusal != nil:
 		call.Spec, call.Reply = nil, replyQueued

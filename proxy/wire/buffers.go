@@ -192,5 +192,13 @@ func (c *Conn) mayGrowInput() bool {
 		c.discardOversizeRequest()
 	}
 	c.discardOversizeRequest()
+	c.buffers.in.frugal = c.group.backpressure == nil && c.IsMemoryShort()
 	return true
+}
+
+// IsMemoryShort reports whether to do without buffers that only save time. They are not charged while
+// their connection works, so many clients' together show only in the heap.
+func (c *Conn) IsMemoryShort() bool {
+	m := c.group.Memory
+	return m.Spare() < m.Reserve()/2
 }

@@ -16,6 +16,7 @@ type input struct {
 	largest int  // of all the buffers so far, to which old calls may still point
 	limit   int  // the limit on a request, once one is large
 	full    bool // the last read filled the buffer
+	frugal  bool // memory was short when a read last filled it
 }
 
 func (in *input) unparsed() []byte { return in.buf[in.parsed:] }
@@ -50,9 +51,13 @@ func (in *input) space(pinned bool, expected int) []byte {
 	if len(rest) == 0 && !pinned {
 		in.buf, in.parsed = in.buf[:0], 0
 	}
-	size := max(2*smallestRead, in.nextSize(expected), min(cap(in.buf), largestRead))
+	most := largestRead
+	if in.frugal {
+		most = smallInput
+	}
+	size := max(2*smallestRead, in.nextSize(expected), min(cap(in.buf), most))
 	if in.full {
-		size, in.full = max(size, min(2*cap(in.buf), largestRead)), false
+		size, in.full = max(size, min(2*cap(in.buf), most)), false
 	}
 	switch room := in.room(); {
 	case room >= smallestRead && (size <= cap(in.buf) || size > largestRead):
