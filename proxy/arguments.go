@@ -7,7 +7,7 @@ import (
 
 const (
 	// manyArguments is the most that a request may have without memory being reserved for them.
-	manyArguments = 2048
+	manyArguments = 8192
 	// longNames is the same for the size of one that keepsNames.
 	longNames = 256 << 10
 	// listedArgument and listedKey are what an argument and a key's dependency take in lists that double as they grow.
@@ -25,9 +25,15 @@ type argumentMemory struct {
 	keyBytes int64
 }
 
-// keepsNames reports whether a command has the store keep copies of its keys or channels.
+// keepsNames reports whether a command has the store keep copies of its keys, channels or consumers.
 func keepsNames(spec *command.Spec) bool {
-	return spec.Is(command.Blocking) || spec == command.Watch || spec == command.Subscribe || spec == command.PSubscribe || spec == command.SSubscribe
+	switch spec {
+	case command.Watch, command.Subscribe, command.PSubscribe, command.SSubscribe:
+		return true
+	case command.XGroupCreate, command.XGroupCreateConsumer, command.XClaim, command.XAutoClaim:
+		return true
+	}
+	return spec.Is(command.Blocking)
 }
 
 // reserve covers the lists of a request's arguments, keys and dependencies, and each name that the store keeps, with its place in a table.

@@ -85,7 +85,7 @@ func (c *Conn) settleLoads() {
 
 // relayedBytes is what the queue takes before an upstream, with so many more calls.
 func (c *Conn) relayedBytes(more int) int64 {
-	return int64(len(c.queue)+more)*callBytes + int64(c.parsedArgs)*listedArgument
+	return int64(len(c.queue)+more)*callBytes + max(c.admittedBytes, int64(c.parsedArgs)*listedArgument)
 }
 
 // parseBehindRelayed parses more calls while there is memory for them.
@@ -100,29 +100,48 @@ func (c *Conn) parseBehindRelayed() {
 	}
 }
 
-// admit comes before a request with several arguments is queued. Without memory for it and those ahead, it goes alone.
-// An MGET that fetches its keys from an upstream then also waits its turn.
-func (c *Conn) admit(spec *command.Spec, arguments int) (fits bool, err error) {
-	each, fetches := int64(listedArgument), false
-	if c.server.readThrough != nil && !c.tx.open {
-		each, fetches = each+listedKey, spec == command.MGet && c.server.backend.Remote != nil
-	}
-	if fetches {
-		each = fetchedKey
-	}
+// needsOf returns about how much memory a request takes until it is answered, beside its bytes, and whether
+// that is too much for many clients to take at once.
+func (c *Conn) needsOf(spec *command.Spec, arguments int) (bytes int64, takesTurns bool) {
+	const largeRequest, checkedKey = 1024, 4 << 10
+	hasPolicies, remote := c.server.readThrough != nil, c.server.backend.Remote != nil
 	switch {
-	case !c.loads.IsWaiting() && c.loads.covers(int64(c.parsedArgs+arguments)*each):
-		return true, nil
+	case spec == command.Exec && hasPolicies && remote:
+		return int64(max(len(c.tx.queued()), c.tx.arguments/4)) * (fetchedKey + checkedKey), true
+	case spec == command.Exec && hasPolicies:
+		return int64(c.tx.arguments) * listedKey, c.tx.arguments > largeRequest
+	case spec == command.Exec:
+		return 0, false
+	case c.tx.open:
+		return int64(arguments) * listedArgument, false
+	case spec == command.MGet && hasPolicies && remote:
+		return int64(arguments) * fetchedKey, true
+	case hasPolicies:
+		bytes = int64(arguments) * listedKey
+	}
+	return bytes + int64(arguments)*listedArgument, largeRequest < arguments && arguments <= manyArguments
+}
+
+// admit comes before an EXEC, or a request with several arguments, is queued. Without memory for it and those ahead,
+// it goes alone, and a large one waits its turn.
+func (c *Conn) admit(spec *command.Spec, arguments int) (admitted bool) {
+	const largestTurn = 1 << 20 // a request that needs more reserves that itself
+	m := &c.loads
+	bytes, takesTurns := c.needsOf(spec, arguments)
+	bytes = min(bytes, largestTurn)
+	switch {
+	case !m.IsWaiting() && m.covers(c.admittedBytes+bytes):
 	case c.head < len(c.queue):
 		c.atBarrier = true
-		return false, nil
-	case !fetches:
-		return true, nil
+		return false
+	case takesTurns:
+		if fits, err := m.await(bytes); !fits && err == nil {
+			m.parked, c.relaying = true, c.server.backend.Remote != nil
+			return false
+		}
 	}
-	fits, err = c.loads.await(int64(min(arguments, lookaheadKeys)) * each)
-	c.loads.parked = !fits && err == nil
-	c.relaying = c.loads.parked
-	return fits, err
+	c.admittedBytes += bytes
+	return true
 }
 
 // lookAhead returns the end of the calls whose keys may be requested, and parses more while there is memory for them.

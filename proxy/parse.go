@@ -77,11 +77,8 @@ func (c *Conn) parseRun(room int) (parsed bool) {
 		return false
 	}
 	spec, err := c.server.Commands.lookUp(request, c.Login.IsAuthenticated())
-	if count > fewArguments && err == nil {
-		var fits bool
-		if fits, err = c.admit(spec, count); !fits && err == nil {
-			return p.atBarrier // then it is parsed again once the queue is empty
-		}
+	if (count > fewArguments || spec == command.Exec && p.tx.arguments > fewArguments) && err == nil && !c.admit(spec, count) {
+		return p.atBarrier // then it is parsed again once the queue is empty
 	}
 	p.args, p.batch.last = args, spec
 	if err != nil {

@@ -37,6 +37,8 @@ type pipeline struct {
 	relaying bool
 	// parsedBytes and parsedArgs measure the requests that have come since the queue was last empty.
 	parsedBytes, parsedArgs int
+	// admittedBytes is what the larger of those requests need beside their bytes.
+	admittedBytes int64
 	// submitted is the end of the calls that the store has seen.
 	submitted int
 	// parkedAt is when the next call began to wait for MySQL or an upstream.
@@ -73,7 +75,7 @@ func (p *pipeline) dropAnswered() {
 			p.missing = nil
 		}
 		p.queue, p.head, p.atBarrier, p.loading = p.queue[:0], 0, false, loading{missing: p.missing}
-		p.parsedBytes, p.parsedArgs, p.tx.committed, p.submitted, p.parkedAt = 0, 0, 0, 0, time.Time{}
+		p.parsedBytes, p.parsedArgs, p.admittedBytes, p.tx.committed, p.submitted, p.parkedAt = 0, 0, 0, 0, 0, time.Time{}
 	case p.head > len(p.queue)/2:
 		left := copy(p.queue, p.queue[p.head:])
 		clear(p.queue[left:]) // or two calls would share their Dependencies

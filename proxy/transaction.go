@@ -25,13 +25,14 @@ type transaction struct {
 	// calls[start:] are this transaction's; earlier ones belong to an EXEC that is still in the queue.
 	calls []store.Call
 	start int
-	bytes int
+	// The size of its commands, and the number of their arguments.
+	bytes, arguments int
 	// committed is the size of the earlier ones.
 	committed int
 }
 
 func (t *transaction) end() {
-	t.open, t.refusal, t.start, t.bytes = false, nil, len(t.calls), 0
+	t.open, t.refusal, t.start, t.bytes, t.arguments = false, nil, len(t.calls), 0, 0
 }
 
 // fail has the EXEC of an open transaction refused.
@@ -44,7 +45,7 @@ func (t *transaction) fail(refusal error) {
 // abort also frees its commands.
 func (t *transaction) abort(refusal error) {
 	t.fail(refusal)
-	t.calls, t.start, t.bytes = nil, 0, 0
+	t.calls, t.start, t.bytes, t.arguments = nil, 0, 0, 0
 }
 
 func (t *transaction) queued() []store.Call { return t.calls[t.start:] }
@@ -86,6 +87,7 @@ func (c *Conn) routeTransaction(call *store.Call, size int) error {
 		const callOverhead = 256
 		c.tx.calls = append(c.tx.calls, store.Call{Request: store.Request{Spec: spec, Args: call.Args}})
 		c.tx.bytes += size + callOverhead + listedArgument*len(call.Args)
+		c.tx.arguments += len(call.Args)
 		call.Spec, call.Reply = nil, replyQueued
 	}
 	return nil

@@ -108,7 +108,7 @@ func (m *Memory) UseReserve(bytes int64) bool {
 // since the store filled, as it does with its first script.
 func (m *Memory) ceiling() int64 {
 	const least = 256 << 10
-	if m.refusedAt == 0 {
+	if m.refusedAt == 0 || m.arena.Load() < m.refusedAt-least { // what has been freed may have gone to others
 		return m.Budget.DataCeiling()
 	}
 	return max(m.Budget.DataCeiling(), roomAt(m.refusedAt+least))

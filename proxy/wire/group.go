@@ -188,6 +188,8 @@ func (g *Group) evictClients(isShort bool) {
 		}
 		if !stalled && g.backpressure != nil && !c.isSubscriber() { // it runs no more commands until it has read this
 			queued += c.usage.output.Load()
+		} else if !stalled && isShort && !c.isSubscriber() && c.outputQueue.isFull() { // nor does this one
+			replies = min(bytes, replies+c.usage.output.Load())
 		}
 		left, draining = left+bytes-replies, draining+replies
 		if bytes > 0 && !c.NoEvict.Load() {
