@@ -57,3 +57,18 @@ policies:
 		r.want(`HVALS top:1 => ["36"]`)
 	})
 }
+
+func TestAPageIsPlacedByItsStoredDates(t *testing.T) {
+	eachUnstarted(t, func(r *rig) {
+		r.db.Exec(`SET SESSION sql_mode = ''; CREATE TABLE film (id INT PRIMARY KEY, genre INT, released DATE);
+			INSERT INTO film VALUES (1, 1, '2024-02-00'), (2, 1, '2030-01-01'); SET SESSION sql_mode = DEFAULT`)
+		r.start(`
+policies:
+  - {key: "first:<genre>", load: map, query: "SELECT id, released FROM film WHERE genre = <genre> ORDER BY released LIMIT 1"}
+`)
+		r.commit("UPDATE film SET released = '2031-01-01' WHERE id = 2")
+		r.wantKept(`HKEYS first:1 => ["1"]`)
+		r.commit("INSERT INTO film VALUES (3, 1, '2020-01-01')")
+		r.want(`HKEYS first:1 => ["3"]`)
+	})
+}

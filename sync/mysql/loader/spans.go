@@ -1,11 +1,15 @@
 package loader
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 
 	"github.com/tiercel-cache/tiercel/sync/source"
 )
+
+// zeroDate has no position in a result. MySQL's temporary tables put it for any date that sql_mode forbids, such as 2024-02-00.
+var zeroDate = []byte("0000-00-00")
 
 // extendSpan takes a row that has been counted in a result. The span stays nil if any row has no position.
 func (p *plan) extendSpan(r *source.Result, row [][]byte) {
@@ -17,7 +21,7 @@ func (p *plan) extendSpan(r *source.Result, row [][]byte) {
 		value.State = source.Null
 	}
 	switch position, ok := p.window.Position(value); {
-	case !ok:
+	case !ok, bytes.HasPrefix(value.Text, zeroDate):
 		r.Span = nil
 	case r.Rows == 1:
 		r.Span = &source.Span{First: position, Last: position}
