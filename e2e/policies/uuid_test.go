@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tiercel-cache/tiercel/e2e/resptest"
 	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
@@ -29,5 +30,25 @@ policies:
 		r.commit("DELETE FROM team WHERE id = 1")
 		r.wantCached(uuids.Replace(`GET swapped:BO => "Bo"`))
 		r.want(ann + "[nil nil nil nil nil]")
+	}
+}
+
+func TestAConvertedUUIDIsAnnouncedAsText(t *testing.T) {
+	const uuid = "6ccd780c-baba-1026-9564-5b8c656024db"
+	for _, fleet := range []bool{false, true} {
+		r := newRig(t, testenv.MySQL, fleet)
+		r.db.Exec("CREATE TABLE u (id BINARY(16) PRIMARY KEY, n INT)")
+		r.start(`
+policies:
+  - {key: "one:<id>", load: value, publish: one, query: "SELECT n FROM u WHERE id = UUID_TO_BIN(<id>, 1)"}
+  - {key: "over:<id>:<n>", load: value, publish: over, query: "SELECT n FROM u WHERE id = UUID_TO_BIN(<id>, 1) AND n > <n>"}
+`)
+		r.commit("INSERT INTO u VALUES (UUID_TO_BIN(UUID()), 0)")
+		one, over := resptest.Dial(t, r.sidecars[0].Addr), resptest.Dial(t, r.sidecars[0].Addr)
+		one.Play(`SUBSCRIBE one => ["subscribe" "one" 1]`)
+		over.Play(`SUBSCRIBE over => ["subscribe" "over" 1]`)
+		r.commit("INSERT INTO u VALUES (UUID_TO_BIN('" + uuid + "', 1), 1)")
+		one.Expect(`["message" "one" "one:` + uuid + `"]`)
+		over.Expect(`["message" "over" "over:` + uuid + `:*"]`)
 	}
 }

@@ -41,6 +41,8 @@ type invalidation struct {
 	rows, ranges, parents []uint64
 	// globs stand for the ranges on the policy's channel.
 	globs []string
+	// printedKeys, if there are any, stand for the keys there.
+	printedKeys []cache.Key
 	// moves, if there are any, are all the changes to those keys and groups.
 	moves []windows.Move
 }
@@ -64,7 +66,7 @@ func (d *invalidation) add(values [][]byte, known policy.Subset) (narrow bool) {
 	}
 	group := d.plan.GroupHash(values, subset)
 	if group != 0 && d.markRange(group) && d.p.policy.Config.Publish != "" {
-		d.globs = append(d.globs, d.p.policy.Pattern.GlobOf(values, subset))
+		d.globs = append(d.globs, d.p.policy.Pattern.GlobOf(d.printed(values), subset))
 	}
 	return group != 0
 }
@@ -75,7 +77,17 @@ func (d *invalidation) addKey(values [][]byte) (hashed bool) {
 	start, pattern := len(d.names), &d.p.policy.Pattern
 	d.names = pattern.AppendKey(d.names, values)
 	d.keys = append(d.keys, d.p.Key(unsafex.String(d.names[start:])))
+	if d.plan.Printed != nil && d.p.policy.Config.Publish != "" {
+		d.printedKeys = append(d.printedKeys, d.p.Key(string(pattern.AppendKey(nil, d.printed(values)))))
+	}
 	return rowHash != 0
+}
+
+func (d *invalidation) printed(values [][]byte) [][]byte {
+	if d.plan.Printed == nil {
+		return values
+	}
+	return d.plan.Printed(values)
 }
 
 // addParent notes the copies whose rows had some values in a foreign key.
@@ -125,6 +137,9 @@ func (d *invalidation) apply(ctx context.Context) (err error) {
 		err = errors.Join(err, store.Drop(ctx, keys))
 	}
 	d.notifyTrackers()
-	d.p.deferred.addAnnouncement(d.seq, d.keys, d.globs)
+	if keys = d.keys; d.printedKeys != nil {
+		keys = d.printedKeys
+	}
+	d.p.deferred.addAnnouncement(d.seq, keys, d.globs)
 	return err
 }

@@ -81,6 +81,8 @@ type Plan struct {
 	Grouped bool
 	// IsNamed, if it is set, picks the keys that need no such group, since they are spelled as a change names them.
 	IsNamed func(key []byte) bool
+	// Printed, if it is set, turns the placeholders' canonical values into those that are announced.
+	Printed func(values [][]byte) [][]byte
 	// Indirect and Queries are those of every Watch.
 	Indirect bool
 	Queries  string

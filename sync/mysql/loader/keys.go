@@ -84,6 +84,9 @@ func (p *plan) foldKeys(ctx context.Context) (err error) {
 		}
 		p.Signature += column.Type + " " + column.Collation + ";"
 		p.respells = p.respells || column.HasOtherSpellings()
+		if column.IsFromUUID() {
+			p.Printed = p.printUUIDs
+		}
 		if column.Kind == schema.Text && !column.Exact() {
 			p.folds[i], err = p.loader.fold(ctx, column)
 			if err != nil {
@@ -95,6 +98,17 @@ func (p *plan) foldKeys(ctx context.Context) (err error) {
 		p.Grouped, p.IsNamed = true, p.isCanonical
 	}
 	return nil
+}
+
+// printUUIDs is a source.Plan's Printed. No client knows the bytes that UUID_TO_BIN makes of its keys.
+func (p *plan) printUUIDs(values [][]byte) [][]byte {
+	printed := slices.Clone(values)
+	for i, column := range p.keys {
+		if column != nil && column.IsFromUUID() {
+			printed[i] = column.UUIDText(values[i])
+		}
+	}
+	return printed
 }
 
 // isCanonical reports whether a key has its values' canonical forms, however it is split.

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 )
 
@@ -24,6 +25,20 @@ func (c *Column) FromUUID(order UUIDOrder) *Column {
 	converted := *c
 	converted.uuidOrder, converted.padded = order, true // UUID_TO_BIN gives nothing shorter
 	return &converted
+}
+
+// IsFromUUID reports whether FromUUID made the column.
+func (c *Column) IsFromUUID() bool { return c.uuidOrder != NoUUID }
+
+// UUIDText does what BIN_TO_UUID does. It returns a value of another length as it is.
+func (c *Column) UUIDText(raw []byte) []byte {
+	if len(raw) != 16 {
+		return raw
+	}
+	if c.uuidOrder == Swapped {
+		raw = slices.Concat(raw[4:8], raw[2:4], raw[:2], raw[8:])
+	}
+	return fmt.Appendf(nil, "%x-%x-%x-%x-%x", raw[:4], raw[4:6], raw[6:8], raw[8:10], raw[10:])
 }
 
 // respellUUID is respellHex, and for a placeholder of UUID_TO_BIN does what that does.
