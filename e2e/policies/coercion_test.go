@@ -1,9 +1,12 @@
 package policies
 
 import (
+	"database/sql"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/tiercel-cache/tiercel/e2e/testenv"
 )
 
 // MariaDB finds b and MySQL d by the start of any text, and without a warning.
@@ -67,5 +70,24 @@ func TestTextIsNotCutShortToANumberOrATime(t *testing.T) {
 			MGET text2:1 text2:all text2:1:coupon text2:none => ["one" "zero,one,1a" nil nil]
 			MGET text3:1 text3:all text3:1:coupon text3:none => ["one" "zero,one,1a" nil nil]
 			MGET text4:a text5:sku1 => ["one" "one"]`)
+	})
+}
+
+func TestPlanningMakesRoomForItsConnection(t *testing.T) {
+	testenv.EachOwnDatabase(t, func(t *testing.T, db *testenv.Database) {
+		db.Exec(coerced + "; ALTER USER " + db.User + " WITH MAX_USER_CONNECTIONS 20")
+		r := &rig{t: t, db: db}
+		r.start("policies:\n" + coercedPolicy("k", "", "price > <x>"))
+		r.want(`GET k:9 => "one"`)
+		others, err := sql.Open("mysql", db.DSN())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer others.Close()
+		for conn, err := others.Conn(t.Context()); err == nil; conn, err = others.Conn(t.Context()) {
+			defer conn.Close()
+		}
+		r.commit("ALTER TABLE t MODIFY price DECIMAL(7,3)")
+		r.want(`GET k:9 => "one"`)
 	})
 }

@@ -2,10 +2,13 @@ package loader
 
 import (
 	"context"
+	"database/sql/driver"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tiercel-cache/tiercel/internal/sqltext"
+	"github.com/tiercel-cache/tiercel/internal/syncx"
 	"github.com/tiercel-cache/tiercel/sync/mysql/coercion"
 	"github.com/tiercel-cache/tiercel/sync/mysql/schema"
 )
@@ -24,7 +27,11 @@ func (p *plan) findCoercions(ctx context.Context) (err error) {
 		}
 	}
 	server := coercion.Server{DSN: p.loader.dsn, MariaDB: p.settings.mariaDB, SQLMode: p.settings.sqlMode, Timeout: p.loader.timeout}
-	if p.coercions, err = server.Targets(ctx, uses); err != nil {
+	p.coercions, err = server.Targets(ctx, uses)
+	if schema.IsConnectionLimit(err) && p.loader.closeOneIdle(ctx) {
+		p.coercions, err = server.Targets(ctx, uses)
+	}
+	if err != nil {
 		return err
 	}
 	common := map[int]coercion.Target{}
@@ -44,6 +51,20 @@ func (p *plan) findCoercions(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// closeOneIdle makes room at the server, where the pool's idle connections may be all that the user is allowed.
+func (l *Loader) closeOneIdle(ctx context.Context) (closed bool) {
+	if l.db.Stats().Idle == 0 {
+		return false
+	}
+	conn, err := l.db.Conn(ctx)
+	if err != nil {
+		return false
+	}
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // which closes it
+	const untilNoticed = 20 * time.Millisecond
+	return syncx.Sleep(ctx, untilNoticed)
 }
 
 // mayBeCoerced reports whether a placeholder takes text, other than that of the one column that it is compared with.

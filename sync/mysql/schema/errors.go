@@ -25,6 +25,12 @@ func IsTransient(err error) bool {
 	}, e.Number))
 }
 
+// IsConnectionLimit reports whether the server may have refused a login for the number of connections.
+func IsConnectionLimit(err error) bool {
+	const server, everyUser, user = 1040, 1203, 1226
+	return slices.Contains([]uint16{server, everyUser, user}, ErrorNumber(err))
+}
+
 // ranOutOfTime reports whether the server ended a statement at a limit on its time or on its wait for a lock.
 func ranOutOfTime(err error) bool {
 	return slices.Contains([]uint16{lockWait, mariaDBTimeout, mysqlTimeout}, ErrorNumber(err))
