@@ -29,7 +29,7 @@ const (
 var forms = map[Kind]*regexp.Regexp{
 	Integer: regexp.MustCompile(`^ *[-+]?\d+(\.0*)? *$`),
 	Number:  regexp.MustCompile(`^ *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *$`),
-	Time: regexp.MustCompile(`^ *(\d+(\.\d*)?|\d{4}-\d\d?|-?(\d+ )?\d+(:\d\d?){1,2}(\.\d*)?|` +
+	Time: regexp.MustCompile(`^ *(\d+(\.\d*)?|\d{8}T\d{6}(\.\d*)?Z?|\d{4}-\d\d?|-?(\d+ )?\d+(:\d\d?){1,2}(\.\d*)?|` +
 		`\d{2,4}[-/._:]\d\d?[-/._:]\d\d?([T ]\d\d?([-:.]\d\d?){0,2}(\.\d*)?(Z| ?[-+]\d\d(:?\d\d)?)?( UTC)?)?) *$`),
 }
 

@@ -14,7 +14,7 @@ func TestAccepts(t *testing.T) {
 		{Target{Kind: Integer}, "1|-1|007|1.0| 1 ", "|1.4|1:coupon|1e|a"},
 		{Target{Kind: Number}, "1|+1.5|.5|1e-3|9007199254740993", "|.|1e|1-2|0x1|1 2|true"},
 		{Target{Number, []string{"all"}}, "1|all|ALL", "all:1|1:all"},
-		{Target{Kind: Time}, "2024-01-05|2024/1/5|20240105|2024-01|2024-01-05T10:00:00.5Z|2024-01-05 10:00:00 +0000 UTC|-10:30",
+		{Target{Kind: Time}, "2024-01-05|2024/1/5|20240105|20240105T100000|20240105T100000Z|2024-01|2024-01-05T10:00:00.5Z|2024-01-05 10:00:00 +0000 UTC|-10:30",
 			"|today|2024-01-05:x|2024-01-05:1|2024-01-05 x|10:30:x"},
 	} {
 		for text := range strings.SplitSeq(c.takes, "|") {
