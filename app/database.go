@@ -41,6 +41,8 @@ func (a *App) startReadThrough(ctx context.Context, cfg *config.Config, embedded
 	var inv *invalidate.Invalidator
 	var rows cache.RowCache
 	if embedded != nil {
+		const databaseCode = 8 << 20 // the driver, the follower and the SQL parser
+		a.memory.ExpectCode(databaseCode)
 		settings.Database, settings.Store, settings.Trackers = open(), embedded.Rows(), embedded.Trackers()
 		inv, rows = invalidate.New(settings), embedded.Rows()
 	} else {

@@ -56,3 +56,15 @@ func TestTheReserveIsNotSpentTwice(t *testing.T) {
 		t.Errorf("data has taken half of a reserve of %d, and %d bytes of buffers are too much", b.Reserve(), b.Excess())
 	}
 }
+
+func TestCodeThatIsExpectedStaysSetAside(t *testing.T) {
+	const expected = 8 << 20
+	b, least := New(128<<20), New(Minimum)
+	b.measure()
+	code, room := b.heap.code, least.DataRoom()
+	b.ExpectCode(expected)
+	least.ExpectCode(expected)
+	if b.measure(); b.heap.code < code+expected || least.DataRoom() != room {
+		t.Errorf("%d more bytes are set aside, and %d under the least limit", b.heap.code-code, room-least.DataRoom())
+	}
+}

@@ -15,8 +15,8 @@ import (
 type heap struct {
 	enforced  bool
 	remeasure syncx.Signal
-	// code is the program's own pages.
-	code int64
+	// code is the program's own pages, and expectedCode the least that is set aside for them.
+	code, expectedCode int64
 	// untouched is what the runtime counts and is not resident.
 	untouched int64
 	// latest is what was in use at the last collection, L1 and buffers aside. steady leaves out

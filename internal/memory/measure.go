@@ -33,9 +33,18 @@ func (b *Budget) measure() {
 	}
 	_, code, _ := readProcess()
 	b.change(func() {
-		b.heap.code = max(code, leastCode)
+		b.heap.code = max(code, leastCode, b.heap.expectedCode)
 		b.setGCPercent()
 		b.noteLocked(b.sampleLocked(b.buffers.Load(), b.heap.steady))
+	})
+}
+
+// ExpectCode sets memory aside for so many more bytes of the program, or fewer near the least limit. Data that
+// has filled the room before those pages come in may not be able to give way to them.
+func (b *Budget) ExpectCode(bytes int64) {
+	b.change(func() {
+		b.heap.code += min(bytes, (b.working()-Minimum)/2)
+		b.heap.expectedCode = b.heap.code
 	})
 }
 
