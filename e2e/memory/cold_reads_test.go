@@ -47,21 +47,11 @@ policies: [{key: "i:<id>", load: json, table: item}]
 			for i := range sessions {
 				p.Play(fmt.Sprintf("SET session:%d %s => OK", i, strings.Repeat("v", 10_000)))
 			}
-			for round, read := range []func(*resptest.Client, []string) string{readPipelined, readTogether} {
-				var reading sync.WaitGroup
-				for i := range clients {
-					c, names := resptest.Dial(t, p.Addr), itemKeys(1+(round*clients+i)*keys, keys)
-					reading.Go(func() {
-						defer c.Close()
-						if got := read(c, names); strings.Count(got, "body") != keys {
-							t.Errorf("round %d: got %d of %d rows: %.200s", round, strings.Count(got, "body"), keys, got)
-						}
-					})
-				}
-				reading.Wait()
-			}
-			if upstream != nil {
-				fetchAtOnce(t, p, upstream)
+			readAtOnce(t, p, readPipelined, 1, clients, keys)
+			readAtOnce(t, p, readTogether, 1+clients*keys, clients, keys)
+			if upstream != nil { // many clients wait for rows that L1 lacks
+				resptest.Dial(t, upstream.Addr).Play("CLIENT PAUSE 300 => OK")
+				readAtOnce(t, p, readTogether, 1, 100, 200)
 			}
 			if got := readTogether(p.Client, itemKeys(1_000_000, 30_000)); !strings.Contains(got, "OOM") {
 				t.Errorf("an MGET that cannot fit got %.200s", got)
@@ -73,16 +63,15 @@ policies: [{key: "i:<id>", load: json, table: item}]
 	}
 }
 
-// fetchAtOnce has many clients wait for rows that L1 lacks, while the upstream does not answer.
-func fetchAtOnce(t *testing.T, p *process, upstream *testenv.RedisServer) {
-	const clients, keys = 100, 200
-	resptest.Dial(t, upstream.Addr).Play("CLIENT PAUSE 300 => OK")
+// readAtOnce has each client read so many keys of its own.
+func readAtOnce(t *testing.T, p *process, read func(*resptest.Client, []string) string, first, clients, keys int) {
 	var reading sync.WaitGroup
 	for i := range clients {
 		c := resptest.Dial(t, p.Addr)
 		reading.Go(func() {
-			if got := readTogether(c, itemKeys(1+i*keys, keys)); strings.Count(got, "body") != keys {
-				t.Errorf("got %.200s", got)
+			defer c.Close()
+			if got := read(c, itemKeys(first+i*keys, keys)); strings.Count(got, "body") != keys {
+				t.Errorf("from key %d on: got %d of %d rows: %.200s", first+i*keys, strings.Count(got, "body"), keys, got)
 			}
 		})
 	}
