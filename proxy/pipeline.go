@@ -122,6 +122,9 @@ func (c *Conn) work() (relaying bool) {
 			break
 		}
 	}
+	if c.loads.IsWaiting() && !w.MayWork() {
+		c.loads.Leave() // or those behind it would wait until its client reads
+	}
 	if len(c.queue) == 0 || !w.Blocked.Load() { // pushes that a blocked command causes must follow its reply, so the store drains them
 		c.Client.DrainPushes(&w.Out)
 	}
