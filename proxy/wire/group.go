@@ -181,6 +181,7 @@ func (g *Group) evictClients(isShort bool) {
 	var holders []holder
 	var left int64 // what the connections held that have not had their turn, but for what is draining
 	var draining, queued int64
+	spared := g.Memory.Reserve() / 8 // of copied replies, since a crowd that has yet to stall looks like readers
 	for _, c := range g.Conns() {
 		bytes, replies, stalled := max(0, c.usage.total.Load()), int64(0), c.outputQueue.isStalled()
 		if !stalled {
@@ -188,8 +189,8 @@ func (g *Group) evictClients(isShort bool) {
 		}
 		if !stalled && g.backpressure != nil && !c.isSubscriber() { // it runs no more commands until it has read this
 			queued += c.usage.output.Load()
-		} else if !stalled && isShort && !c.isSubscriber() && c.outputQueue.isFull() { // nor does this one
-			replies = min(bytes, replies+c.usage.output.Load())
+		} else if output := c.usage.output.Load(); !stalled && output <= spared && !c.isSubscriber() && c.outputQueue.isFull() { // nor does this one
+			replies, spared = min(bytes, replies+output), spared-output
 		}
 		left, draining = left+bytes-replies, draining+replies
 		if bytes > 0 && !c.NoEvict.Load() {
