@@ -13,8 +13,20 @@ type Error string
 
 func (e Error) Error() string { return string(e) }
 
-// Errorf formats an error reply; the format starts with the code.
-func Errorf(format string, args ...any) Error { return Error(fmt.Sprintf(format, args...)) }
+// Errorf formats an error reply; the format starts with the code. It cuts very long text short, since an error
+// is copied several times with no memory reserved.
+func Errorf(format string, args ...any) Error {
+	const longest = 64 << 10
+	for i, arg := range args {
+		switch text := arg.(type) {
+		case []byte:
+			args[i] = text[:min(len(text), longest)]
+		case string:
+			args[i] = text[:min(len(text), longest)]
+		}
+	}
+	return Error(fmt.Sprintf(format, args...))
+}
 
 // BeforeNUL is as much of an argument as Redis sees where it takes it for a C string,
 // as it does when an error quotes one.

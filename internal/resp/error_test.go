@@ -12,3 +12,10 @@ func TestExecAbortKeepsEveryCodeButERR(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorQuotesOnlyTheStartOfALongArgument(t *testing.T) {
+	long := make([]byte, 1<<20)
+	if got := len(Errorf("%s%s", long, string(long))); got != 128<<10 {
+		t.Errorf("the error has %d bytes", got)
+	}
+}
