@@ -2,13 +2,13 @@ package lua
 
 import (
 	"math"
-	"slices"
 
 	vm "github.com/yuin/gopher-lua"
 
 	"github.com/tiercel-cache/tiercel/engine/lua/codegen"
 	"github.com/tiercel-cache/tiercel/engine/lua/numeral"
 	"github.com/tiercel-cache/tiercel/engine/lua/precise"
+	"github.com/tiercel-cache/tiercel/internal/bulk"
 )
 
 // linkOperators supplies the operators that the machine gets wrong: it prints all of a number's digits
@@ -162,7 +162,7 @@ func (r *Runtime) join(thread *vm.LState, first, last int) vm.LValue {
 		}
 	}
 	r.Limits.Allocate(size)
-	joined := slices.Grow(r.Scratch.Buffer(), size)
+	joined := bulk.Grow(r.Scratch.Buffer(), size)
 	for i := first; i <= last; i++ {
 		switch part := thread.Get(i).(type) {
 		case vm.LString:
