@@ -52,3 +52,15 @@ func TestAClientThatHasReadEverythingIsNotClosedForItsBuffers(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientIsClosedForACopyThatDoesNotFit(t *testing.T) {
+	withConn(t, func(c *Conn, send func(string)) {
+		const limit, unsent = 64 << 20, 60 << 20
+		send("PING\r\n")
+		c.group.Memory.SetLimit(limit)
+		c.group.Limits.buffers.Store(memory.ClientShare(limit))
+		if c.usage.chargeCopy(unsent); !c.Killed() {
+			t.Error("the copy would have been made")
+		}
+	})
+}

@@ -157,7 +157,7 @@ func (c *Conn) draining() int64 {
 
 // keepsUp reports whether the client has read all that it was sent, and waits for nothing but its turn.
 func (c *Conn) keepsUp() bool {
-	return c.usage.unsent()+c.usage.handedOver.Load() == 0 && !c.Blocked.Load()
+	return c.usage.unsent()+c.usage.handedOver.Load()+c.usage.copying.Load() == 0 && !c.Blocked.Load()
 }
 
 // givesWay reports whether a connection's memory will come back without its being closed. It may ask it to discard its input.
@@ -181,7 +181,6 @@ func (g *Group) evictClients(isShort bool) {
 	var holders []holder
 	var left int64 // what the connections held that have not had their turn, but for what is draining
 	var draining, queued int64
-	spared := g.Memory.Reserve() / 8 // of copied replies, since a crowd that has yet to stall looks like readers
 	for _, c := range g.Conns() {
 		bytes, replies, stalled := max(0, c.usage.total.Load()), int64(0), c.outputQueue.isStalled()
 		if !stalled {
@@ -189,8 +188,6 @@ func (g *Group) evictClients(isShort bool) {
 		}
 		if !stalled && g.backpressure != nil && !c.isSubscriber() { // it runs no more commands until it has read this
 			queued += c.usage.output.Load()
-		} else if output := c.usage.output.Load(); !stalled && output <= spared && !c.isSubscriber() && c.outputQueue.isFull() { // nor does this one
-			replies, spared = min(bytes, replies+output), spared-output
 		}
 		left, draining = left+bytes-replies, draining+replies
 		if bytes > 0 && !c.NoEvict.Load() {

@@ -26,6 +26,8 @@ type bufferUsage struct {
 	output, counted, handedOver atomic.Int64
 	// replies is the buffers in which they are built.
 	replies atomic.Int64
+	// copying is the part of those that is about to be copied, since the socket would not take it.
+	copying atomic.Int64
 	// building is the output's buffer if that is large. A connection has one only while it works.
 	building atomic.Int64
 	// reserved is the replies of an upstream, from before they are read until they have been sent.
@@ -84,6 +86,7 @@ func (u *bufferUsage) chargeGrowth(bytes int) {
 
 func (u *bufferUsage) chargeCopy(bytes int) {
 	u.replies.Add(int64(bytes))
+	u.copying.Add(int64(bytes))
 	u.chargeGrowth(bytes)
 }
 
